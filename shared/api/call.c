@@ -1,0 +1,71 @@
+#include "api/call.h"
+
+#include "api/methods.h"
+
+#include <stdlib.h>
+
+static trc_status read_filter(trc_call *call) {
+    trc_filter *filter = &call->filter;
+    *filter = (trc_filter){TRC_GLOBAL, TRC_ANY_STEP, TRC_NO_ID};
+
+    const cJSON *mode = trc_json_member(call->arguments, "mode");
+    if (mode != NULL && !trc_mode_parse(cJSON_GetStringValue(mode), &filter->mode))
+        return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "The mode must be TRAIN, EVAL, PREDICT or GLOBAL.");
+    const cJSON *step = trc_json_member(call->arguments, "step");
+    if (step != NULL && !trc_json_read_integer(step, &filter->step))
+        return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "A step must be a whole number, 0 or more.");
+    const cJSON *worker = trc_json_member(call->arguments, "worker");
+    if (worker == NULL)
+        return TRC_OK;
+    if (!cJSON_IsString(worker))
+        return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT,
+                        "A worker is given by its name, such as \"worker_0\".");
+    return trc_lookup_worker(call->trial, worker->valuestring, &filter->worker, &call->error);
+}
+
+trc_status trc_call_start(trc_call *call, trc_trial *trial, const uint8_t *request, size_t size) {
+    *call = (trc_call){.trial = trial, .tensor = TRC_NO_ID};
+    if (trc_json_parse(request, size, &call->arguments, &call->error) != TRC_OK)
+        return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "The arguments are not valid JSON or Unicode.");
+    call->method = trc_method_find(trc_json_member_text(call->arguments, "method"));
+    if (call->method == NULL)
+        return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "The request names no known method.");
+    TRC_TRY(read_filter(call));
+    return call->method->start != NULL ? call->method->start(call) : TRC_OK;
+}
+
+static trc_status adopt_error(trc_call *call, trc_status status) {
+    if (status != TRC_OK)
+        call->error = call->query->error;
+    return status;
+}
+
+trc_status trc_call_step(trc_call *call, size_t *request_count) {
+    *request_count = 0;
+    if (call->query != NULL) {
+        TRC_TRY(adopt_error(call, trc_query_step(call->query)));
+        *request_count = call->query->batch.count;
+    }
+    if (*request_count > 0 || call->answer_json != NULL)
+        return TRC_OK;
+    trc_json json = trc_json_begin();
+    const trc_status status = call->method->answer(call, &json);
+    if (status != TRC_OK) {
+        trc_json_discard(&json);
+        return status;
+    }
+    return trc_json_finish(&json, &call->answer_json);
+}
+
+trc_status trc_call_supply(trc_call *call, size_t batch_index, const trc_reply *reply) {
+    if (call->query == NULL)
+        return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "This call has made no requests.");
+    return adopt_error(call, trc_query_supply(call->query, batch_index, reply));
+}
+
+void trc_call_release(trc_call *call) {
+    trc_query_free(call->query);
+    cJSON_Delete(call->arguments);
+    cJSON_free(call->answer_json);
+    free(call->columns);
+}

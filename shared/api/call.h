@@ -1,0 +1,48 @@
+/* The whole reader behind one entry point, for hosts in other languages.
+ *
+ * A call starts from a JSON request such as {"method":"series","name":"loss","mode":"TRAIN"}. The host
+ * serves its query, if it has one, and then takes the answer: JSON, and bytes for whatever is bulky.
+ * methods.c lists the methods. */
+#ifndef TRC_CALL_H
+#define TRC_CALL_H
+
+#include "base/json.h"
+#include "trial/lookup.h"
+#include "trial/query.h"
+
+typedef struct trc_call trc_call;
+
+typedef struct {
+    const char *name;
+    trc_status (*start)(trc_call *call); /* optional; sets call->query */
+    trc_status (*answer)(trc_call *call, trc_json *json);
+} trc_method;
+
+struct trc_call {
+    trc_trial *trial;
+    trc_query *query; /* NULL if the catalog alone has the answer */
+    trc_error error;
+
+    /* The request */
+    const trc_method *method;
+    cJSON *arguments;
+    trc_filter filter; /* from "mode", "step" and "worker" */
+    uint32_t tensor;   /* from "name", or TRC_NO_ID */
+
+    /* The answer */
+    char *answer_json;
+    const void *answer_bytes;
+    size_t answer_size;
+    double *columns; /* what answer_bytes points to, unless the query owns that */
+};
+
+/* The caller owns `call` and releases it whatever these return. On failure, call->error says why. */
+trc_status trc_call_start(trc_call *call, trc_trial *trial, const uint8_t *request, size_t size);
+
+/* As trc_query_step and trc_query_supply. When nothing more is needed, the answer is in the call. */
+trc_status trc_call_step(trc_call *call, size_t *request_count);
+trc_status trc_call_supply(trc_call *call, size_t batch_index, const trc_reply *reply);
+
+void trc_call_release(trc_call *call);
+
+#endif

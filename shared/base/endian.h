@@ -1,0 +1,33 @@
+/* Little-endian integers at any alignment. */
+#ifndef TRC_ENDIAN_H
+#define TRC_ENDIAN_H
+
+#include <stdint.h>
+#include <string.h>
+
+/* Tensor bytes pass between memory and files as they lie. */
+#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "trialscope needs a little-endian processor"
+#endif
+
+static inline uint32_t trc_load_u32(const uint8_t *bytes) {
+    uint32_t number;
+    memcpy(&number, bytes, sizeof number);
+    return number;
+}
+
+static inline uint64_t trc_load_u64(const uint8_t *bytes) {
+    uint64_t number;
+    memcpy(&number, bytes, sizeof number);
+    return number;
+}
+
+static inline void trc_store_u32(uint8_t *bytes, uint32_t number) {
+    memcpy(bytes, &number, sizeof number);
+}
+
+static inline void trc_store_u64(uint8_t *bytes, uint64_t number) {
+    memcpy(bytes, &number, sizeof number);
+}
+
+#endif

@@ -1,0 +1,40 @@
+/* cJSON, with exact 64-bit integers and one allocation check per document. */
+#ifndef TRC_JSON_H
+#define TRC_JSON_H
+
+#include "base/names.h"
+
+#include <cJSON.h>
+#include <stdbool.h>
+
+/* Parses a document that must be an object. The caller releases *root with cJSON_Delete. */
+trc_status trc_json_parse(const uint8_t *bytes, size_t size, cJSON **root, trc_error *error);
+
+/* These accept NULL for `object`, and give NULL for a member that is absent or of another type. */
+const cJSON *trc_json_member(const cJSON *object, const char *key);
+const char *trc_json_member_text(const cJSON *object, const char *key);
+
+/* False unless `item` is a whole number from 0 to TRC_MAX_INTEGER. */
+bool trc_json_read_integer(const cJSON *item, int64_t *number);
+
+/* Builds a document. A failed allocation is remembered, and reported by trc_json_finish.
+ * `key` is NULL inside an array. Keys and texts are borrowed until the document is finished. */
+typedef struct {
+    cJSON *root;
+    bool failed;
+} trc_json;
+
+trc_json trc_json_begin(void);
+cJSON *trc_json_add_object(trc_json *json, cJSON *parent, const char *key);
+cJSON *trc_json_add_array(trc_json *json, cJSON *parent, const char *key);
+void trc_json_add_text(trc_json *json, cJSON *parent, const char *key, const char *text); /* NULL is null */
+void trc_json_add_texts(trc_json *json, cJSON *parent, const char *key, const trc_texts *texts);
+void trc_json_add_names(trc_json *json, cJSON *parent, const char *key, const trc_names *names);
+void trc_json_add_integer(trc_json *json, cJSON *parent, const char *key, int64_t number);
+void trc_json_add_bool(trc_json *json, cJSON *parent, const char *key, bool truth);
+
+/* Releases the document and gives its text, which the caller frees with cJSON_free. */
+trc_status trc_json_finish(trc_json *json, char **text);
+void trc_json_discard(trc_json *json);
+
+#endif

@@ -1,0 +1,98 @@
+#include "base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool is_digit(char character) {
+    return character >= '0' && character <= '9';
+}
+
+char *trc_text_copy(const char *text) {
+    const size_t size = strlen(text) + 1;
+    char *copy = malloc(size);
+    return copy != NULL ? memcpy(copy, text, size) : NULL;
+}
+
+const char *trc_text_after(const char *text, const char *prefix) {
+    const size_t size = strlen(prefix);
+    return strncmp(text, prefix, size) == 0 ? text + size : NULL;
+}
+
+bool trc_text_ends_with(const char *text, const char *suffix) {
+    const size_t text_size = strlen(text);
+    const size_t suffix_size = strlen(suffix);
+    return text_size >= suffix_size && strcmp(text + text_size - suffix_size, suffix) == 0;
+}
+
+bool trc_text_is_utf8(const char *text) {
+    static const uint32_t least_by_extra_bytes[] = {0, 0x80, 0x800, 0x10000};
+    for (const uint8_t *at = (const uint8_t *)text; *at != 0;) {
+        const uint8_t lead = *at++;
+        if (lead < 0x80)
+            continue;
+        if (lead < 0xC0 || lead >= 0xF8)
+            return false;
+        const unsigned extra = 1U + (lead >= 0xE0) + (lead >= 0xF0);
+        uint32_t point = lead & (0x3FU >> extra);
+        for (unsigned i = 0; i < extra; i++, at++) {
+            if ((*at & 0xC0) != 0x80)
+                return false;
+            point = point << 6 | (*at & 0x3FU);
+        }
+        if (point < least_by_extra_bytes[extra] || point > 0x10FFFF || (point >= 0xD800 && point <= 0xDFFF))
+            return false;
+    }
+    return true;
+}
+
+size_t trc_text_read_integer(const char *text, size_t size, int64_t *number) {
+    size_t digits = 0;
+    for (*number = 0; digits < size && is_digit(text[digits]); digits++) {
+        *number = *number * 10 + (text[digits] - '0');
+        if (*number > TRC_MAX_INTEGER)
+            return 0;
+    }
+    return digits;
+}
+
+/* Compares the numbers that start both texts, of any length, and moves past them. */
+static int compare_numbers(const char **left, const char **right) {
+    const char *a = *left + strspn(*left, "0");
+    const char *b = *right + strspn(*right, "0");
+    const size_t a_digits = strspn(a, "0123456789");
+    const size_t b_digits = strspn(b, "0123456789");
+    *left = a + a_digits;
+    *right = b + b_digits;
+    if (a_digits != b_digits)
+        return a_digits < b_digits ? -1 : 1;
+    return memcmp(a, b, a_digits);
+}
+
+int trc_text_compare(const char *left, const char *right) {
+    const char *a = left;
+    const char *b = right;
+    while (*a != '\0' || *b != '\0') {
+        const int order =
+            is_digit(*a) && is_digit(*b) ? compare_numbers(&a, &b) : (uint8_t)*a++ - (uint8_t)*b++;
+        if (order != 0)
+            return order;
+    }
+    return strcmp(left, right); /* "01" and "1" are still different names */
+}
+
+static int compare_slots(const void *left, const void *right) {
+    return trc_text_compare(*(const char *const *)left, *(const char *const *)right);
+}
+
+void trc_texts_sort(trc_texts *texts) {
+    if (texts->count > 1)
+        qsort(texts->items, texts->count, sizeof *texts->items, compare_slots);
+}
+
+void trc_error_append_list(trc_error *error, const trc_texts *texts) {
+    const size_t most_shown = 4;
+    for (size_t i = 0; i < texts->count && i < most_shown; i++)
+        trc_error_append(error, "%s%s", i > 0 ? ", " : "", texts->items[i]);
+    if (texts->count > most_shown)
+        trc_error_append(error, " and %zu more", texts->count - most_shown);
+}

@@ -1,0 +1,33 @@
+/* String helpers. None depends on the locale. */
+#ifndef TRC_TEXT_H
+#define TRC_TEXT_H
+
+#include "base/array.h"
+
+#include <stdbool.h>
+
+/* The greatest step, offset or size: JSON and JavaScript hold integers exactly up to here. */
+#define TRC_MAX_INTEGER INT64_C(9007199254740991)
+
+/* The caller frees the copy. NULL when out of memory. */
+char *trc_text_copy(const char *text);
+
+/* What follows `prefix` in `text`, or NULL if `text` starts otherwise. */
+const char *trc_text_after(const char *text, const char *prefix);
+
+bool trc_text_ends_with(const char *text, const char *suffix);
+
+bool trc_text_is_utf8(const char *text);
+
+/* Reads the digits that start `text`, within `size` bytes. Returns how many there were, or 0 if there
+ * are none or the number exceeds TRC_MAX_INTEGER. */
+size_t trc_text_read_integer(const char *text, size_t size, int64_t *number);
+
+/* Natural order, in which worker_2 comes before worker_10. */
+int trc_text_compare(const char *left, const char *right);
+void trc_texts_sort(trc_texts *texts);
+
+/* Appends "a, b, c and 5 more" to a message. */
+void trc_error_append_list(trc_error *error, const trc_texts *texts);
+
+#endif

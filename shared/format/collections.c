@@ -1,0 +1,82 @@
+#include "format/collections.h"
+
+#include "base/json.h"
+
+#include <stdlib.h>
+
+trc_status trc_collections_get(trc_collections *collections, const char *name, trc_collection **collection) {
+    uint32_t id = 0;
+    TRC_TRY(TRC_NAMES_ADD_WITH_ITEM(&collections->names, &collections->members, name, &id));
+    *collection = &collections->members.items[id];
+    return TRC_OK;
+}
+
+trc_status trc_collections_encode(const trc_collections *collections, char **text) {
+    trc_json json = trc_json_begin();
+    cJSON *all = trc_json_add_object(&json, json.root, "collections");
+    for (size_t id = 0; id < collections->names.texts.count; id++) {
+        const char *name = collections->names.texts.items[id];
+        cJSON *entry = trc_json_add_object(&json, all, name);
+        trc_json_add_text(&json, entry, "name", name);
+        trc_json_add_names(&json, entry, "include_regex", &collections->members.items[id].patterns);
+        trc_json_add_names(&json, entry, "tensor_names", &collections->members.items[id].tensors);
+        trc_json_add_text(&json, entry, "reduction_config", NULL);
+        trc_json_add_text(&json, entry, "save_config", NULL);
+        trc_json_add_bool(&json, entry, "save_histogram", true);
+    }
+    cJSON *meta = trc_json_add_object(&json, json.root, "_meta");
+    trc_json_add_integer(&json, meta, "num_workers", collections->worker_count);
+    return trc_json_finish(&json, text);
+}
+
+static trc_status decode_names(const cJSON *entry, const char *key, trc_names *names, trc_error *error) {
+    const cJSON *list = trc_json_member(entry, key);
+    if (list == NULL || cJSON_IsNull(list))
+        return TRC_OK;
+    bool valid = cJSON_IsArray(list);
+    for (const cJSON *item = list->child; valid && item != NULL; item = item->next) {
+        valid = cJSON_IsString(item);
+        if (valid)
+            TRC_TRY(trc_names_add(names, item->valuestring, NULL));
+    }
+    return valid ? TRC_OK
+                 : TRC_FAIL(error, TRC_DAMAGED, "%s of \"%s\" is not a list of strings", key, entry->string);
+}
+
+static trc_status decode_document(const cJSON *root, trc_collections *collections, trc_error *error) {
+    const cJSON *all = trc_json_member(root, "collections");
+    if (!cJSON_IsObject(all))
+        return TRC_FAIL(error, TRC_DAMAGED, "it has no \"collections\" object");
+    for (const cJSON *entry = all->child; entry != NULL; entry = entry->next) {
+        trc_collection *collection = NULL;
+        TRC_TRY(trc_collections_get(collections, entry->string, &collection));
+        TRC_TRY(decode_names(entry, "tensor_names", &collection->tensors, error));
+        TRC_TRY(decode_names(entry, "include_regex", &collection->patterns, error));
+    }
+    const cJSON *stated = trc_json_member(trc_json_member(root, "_meta"), "num_workers");
+    int64_t worker_count = 0;
+    if (stated != NULL && !trc_json_read_integer(stated, &worker_count))
+        return TRC_FAIL(error, TRC_DAMAGED, "_meta.num_workers is not a whole number");
+    if (worker_count > collections->worker_count)
+        collections->worker_count = worker_count;
+    return TRC_OK;
+}
+
+trc_status trc_collections_decode(const uint8_t *bytes, size_t size, trc_collections *collections,
+                                  trc_error *error) {
+    cJSON *root = NULL;
+    TRC_TRY(trc_json_parse(bytes, size, &root, error));
+    const trc_status status = decode_document(root, collections, error);
+    cJSON_Delete(root);
+    return status;
+}
+
+void trc_collections_release(trc_collections *collections) {
+    for (size_t id = 0; id < collections->members.count; id++) {
+        trc_names_release(&collections->members.items[id].tensors);
+        trc_names_release(&collections->members.items[id].patterns);
+    }
+    free(collections->members.items);
+    trc_names_release(&collections->names);
+    *collections = (trc_collections){0};
+}

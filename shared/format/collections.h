@@ -1,0 +1,33 @@
+/* Collections, and the file in which each worker lists them. */
+#ifndef TRC_COLLECTIONS_H
+#define TRC_COLLECTIONS_H
+
+#include "base/names.h"
+
+#define TRC_DEFAULT_COLLECTION "default"
+
+typedef struct {
+    trc_names tensors;
+    trc_names patterns; /* Python regular expressions, which the host matches */
+} trc_collection;
+
+/* All zeros is the empty set. */
+typedef struct {
+    trc_names names;
+    TRC_ARRAY(trc_collection) members; /* by the id of the name */
+    int64_t worker_count;              /* how many workers write each step; 0 if unknown */
+} trc_collections;
+
+/* Finds or adds a collection. The pointer dies when another is added. */
+trc_status trc_collections_get(trc_collections *collections, const char *name, trc_collection **collection);
+
+/* The caller frees *text with cJSON_free. */
+trc_status trc_collections_encode(const trc_collections *collections, char **text);
+
+/* Adds one file's content to `collections`, which so becomes the union over workers. */
+trc_status trc_collections_decode(const uint8_t *bytes, size_t size, trc_collections *collections,
+                                  trc_error *error);
+
+void trc_collections_release(trc_collections *collections);
+
+#endif

@@ -1,0 +1,22 @@
+/* CRC32C (Castagnoli), which is not zlib's crc32. */
+#ifndef TRC_CRC32C_H
+#define TRC_CRC32C_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct trc_crc32c trc_crc32c;
+
+/* The core has no globals, so whoever needs checksums owns one of these. It is read-only once set up. */
+struct trc_crc32c {
+    /* Advances the raw register. A host may put a routine for its processor here. */
+    uint32_t (*advance)(const trc_crc32c *engine, uint32_t state, const uint8_t *bytes, size_t size);
+    uint32_t tables[8][256];
+};
+
+void trc_crc32c_init(trc_crc32c *engine);
+
+/* The checksum of what `crc` covered followed by `bytes`. Start from 0. */
+uint32_t trc_crc32c_extend(const trc_crc32c *engine, uint32_t crc, const uint8_t *bytes, size_t size);
+
+#endif

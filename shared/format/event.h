@@ -1,0 +1,59 @@
+/* A record's payload: an event that holds one tensor.
+ *
+ * A payload is a head, the tensor's raw content, and a tail. protobuf-c sees only the head and the tail,
+ * so the content is never copied here and need never be in memory at once. */
+#ifndef TRC_EVENT_H
+#define TRC_EVENT_H
+
+#include "base/array.h"
+#include "format/mode.h"
+#include "tensor/dtype.h"
+
+#include <protobuf-c/protobuf-c.h>
+
+/* protobuf-c reads lengths of up to five bytes, which reach 32 GiB. */
+#define TRC_MAX_CONTENT_SIZE (UINT64_C(16) << 30)
+/* Of the rest of a record, which cannot be streamed. In practice that is strings. */
+#define TRC_MAX_FRAME_SIZE (UINT64_C(512) << 20)
+
+typedef ProtobufCBinaryData trc_string;
+
+typedef struct {
+    double wall_time;
+    trc_step step;
+    const char *name;
+    trc_dtype dtype;
+    trc_shape shape;
+    uint64_t element_count;
+    const trc_string *strings; /* element_count of them, in a string tensor; it has no raw content */
+    ProtobufCMessage *owner;   /* of a decoded event's name and strings */
+} trc_event;
+
+uint64_t trc_event_content_size(const trc_event *event);
+
+/* Appends the bytes that go before and after the content. */
+trc_status trc_event_encode(const trc_event *event, trc_bytes *head, trc_bytes *tail);
+
+enum { TRC_EVENT_DEPTH = 4 }; /* summary, value, tensor, content */
+
+/* Where the content lies in a payload. */
+typedef struct {
+    uint64_t head_size, content_size;
+    size_t length_count; /* 0 if no content was found */
+    struct {
+        size_t offset, width;
+        uint64_t value;
+    } lengths[TRC_EVENT_DEPTH]; /* the length prefixes that span the content */
+} trc_event_layout;
+
+/* Looks for the content within the first `known_size` bytes. If it does not start there, the whole
+ * payload counts as head. */
+trc_event_layout trc_event_locate(const uint8_t *payload, size_t known_size, uint64_t payload_size);
+
+/* On success the caller releases `event`. A message completes the phrase "the record ...". */
+trc_status trc_event_decode(const trc_event_layout *layout, const uint8_t *head, const uint8_t *tail,
+                            size_t tail_size, trc_event *event, trc_error *error);
+
+void trc_event_release(trc_event *event);
+
+#endif

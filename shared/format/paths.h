@@ -1,0 +1,48 @@
+/* The folder layout of a trial. Paths are relative to it and use '/'. */
+#ifndef TRC_PATHS_H
+#define TRC_PATHS_H
+
+#include "base/status.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define TRC_EVENTS_FOLDER "events/"
+#define TRC_INDEX_FOLDER "index/"
+#define TRC_COLLECTIONS_FOLDER "collections/"
+#define TRC_CLOSED_FOLDER "closed/"
+#define TRC_END_MARKER "training_job_end.ts"
+#define TRC_EVENTS_SUFFIX ".tfevents"
+#define TRC_INDEX_SUFFIX ".json"
+#define TRC_UNFINISHED_SUFFIX ".tmp"
+#define TRC_DEFAULT_WORKER "worker_0"
+
+/* With the step and the longest suffix, this still fits the 255 bytes of a file name. */
+enum { TRC_MAX_WORKER_SIZE = 220 };
+
+typedef struct {
+    char text[TRC_MAX_WORKER_SIZE + 1];
+} trc_worker_name;
+
+typedef struct {
+    char text[TRC_MAX_WORKER_SIZE + 80];
+} trc_path;
+
+/* Fails for a name that could not be read back from a file name. The path functions take checked names. */
+trc_status trc_worker_check(const char *worker, trc_error *error);
+
+trc_path trc_path_of_step_folder(int64_t step);
+trc_path trc_path_of_events(int64_t step, const char *worker);
+trc_path trc_path_of_index(int64_t step, const char *worker);
+trc_path trc_path_of_collections(const char *worker);
+trc_path trc_path_of_closed_marker(const char *worker);
+
+/* These take one name from a folder's listing, in which a folder ends with '/'. False means a stray file. */
+bool trc_parse_numbered_folder(const char *name, int64_t *number);
+bool trc_parse_step_file(const char *name, const char *suffix, int64_t *step, trc_worker_name *worker);
+bool trc_parse_collections_file(const char *name, trc_worker_name *worker);
+
+/* False for a path that, on some host, could name a file outside the trial. */
+bool trc_path_stays_inside(const char *path);
+
+#endif

@@ -1,0 +1,35 @@
+/* Saved reductions: records named smdebug/reductions/[abs_]<operation>/<tensor>. */
+#ifndef TRC_REDUCTION_H
+#define TRC_REDUCTION_H
+
+#include <stdbool.h>
+
+typedef enum {
+    TRC_REDUCE_MIN,
+    TRC_REDUCE_MAX,
+    TRC_REDUCE_MEAN,
+    TRC_REDUCE_STD,
+    TRC_REDUCE_VARIANCE,
+    TRC_REDUCE_SUM,
+    TRC_REDUCE_PROD,
+    TRC_REDUCE_L1,
+    TRC_REDUCE_L2,
+    TRC_REDUCE_ABS_MIN,
+    TRC_REDUCE_ABS_MAX,
+    TRC_REDUCE_ABS_MEAN,
+    TRC_REDUCE_ABS_STD,
+    TRC_REDUCE_ABS_VARIANCE,
+    TRC_REDUCE_ABS_SUM,
+    TRC_REDUCE_ABS_PROD,
+    TRC_REDUCE_ABS_L1,
+    TRC_REDUCE_ABS_L2,
+    TRC_REDUCTION_COUNT,
+} trc_reduction;
+
+/* Such as "abs_max". */
+const char *trc_reduction_name(trc_reduction reduction);
+
+/* If `record_name` is a reduction's, gives the tensor's name, which points into it. Otherwise NULL. */
+const char *trc_reduction_parse(const char *record_name, trc_reduction *reduction);
+
+#endif

@@ -1,0 +1,30 @@
+/* Statistics of a tensor, fed in as many pieces as the caller likes. */
+#ifndef TRC_STATS_H
+#define TRC_STATS_H
+
+#include "tensor/dtype.h"
+
+/* Pieces that are multiples of this many elements give the same result, bit for bit, as one piece. */
+enum { TRC_STATS_BLOCK = 1024 };
+
+typedef struct {
+    uint64_t count, zeros, nan, positive_inf, negative_inf;
+    /* Of the finite values; NaN if there are none. `std` is the population's. */
+    double min, max, mean, std, l1, l2;
+} trc_stats;
+
+/* All zeros is the empty state. */
+typedef struct {
+    uint64_t finite, zeros, nan, positive_inf, negative_inf;
+    double min, max;
+    /* The sums are of values divided by 2^exponent, so that float64's squares neither overflow nor vanish. */
+    int exponent;
+    double sum, absolute_sum, squared_deviations;
+} trc_stats_state;
+
+/* `dtype` must be numeric. `elements` may have any alignment. */
+void trc_stats_add(trc_stats_state *state, trc_dtype dtype, const uint8_t *elements, size_t count);
+
+trc_stats trc_stats_finish(const trc_stats_state *state);
+
+#endif

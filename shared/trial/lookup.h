@@ -1,0 +1,33 @@
+/* From the names and numbers that a user gives to things in the catalog, with a useful error on a miss. */
+#ifndef TRC_LOOKUP_H
+#define TRC_LOOKUP_H
+
+#include "trial/trial.h"
+
+#define TRC_ANY_STEP INT64_C(-1)
+
+/* Narrows a question down. */
+typedef struct {
+    trc_mode mode;   /* TRC_GLOBAL for all */
+    int64_t step;    /* by that mode's count, or TRC_ANY_STEP */
+    uint32_t worker; /* or TRC_NO_ID */
+} trc_filter;
+
+trc_status trc_lookup_tensor(const trc_trial *trial, const char *name, uint32_t *tensor, trc_error *error);
+trc_status trc_lookup_worker(const trc_trial *trial, const char *name, uint32_t *worker, trc_error *error);
+
+/* Like trc_catalog_next_sample, within a filter. */
+bool trc_lookup_next_sample(const trc_catalog *catalog, uint32_t tensor, trc_filter filter, size_t *cursor,
+                            trc_sample *sample);
+
+/* The first worker, in natural order, that recorded the tensor within `filter`; or TRC_NO_ID. */
+uint32_t trc_lookup_first_worker(const trc_trial *trial, uint32_t tensor, trc_filter filter);
+
+/* That worker's latest sample within `filter`. */
+trc_status trc_lookup_sample(const trc_trial *trial, uint32_t tensor, trc_filter filter, trc_sample *sample,
+                             trc_error *error);
+
+/* Appends the names of the tensors recorded within `filter`, in natural order. They belong to the trial. */
+trc_status trc_lookup_tensor_names(const trc_trial *trial, trc_filter filter, trc_texts *names);
+
+#endif

@@ -1,0 +1,256 @@
+/* A record up to PIECE_SIZE takes one read. A larger one takes its start, then its end, which together
+ * give the event, and then its content piece by piece. */
+#include "trial/record_task.h"
+
+#include "base/endian.h"
+#include "format/record.h"
+#include "tensor/stats.h"
+#include "trial/file_sizes.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { PIECE_SIZE = 8 << 20, START_SIZE = 64 << 10 };
+
+_Static_assert(PIECE_SIZE % (TRC_STATS_BLOCK * 16) == 0, "a piece is whole blocks of every dtype");
+
+#define CHECKSUM_PHRASE "does not match its checksum"
+
+static bool footer_matches(uint32_t footer, uint32_t payload_crc) {
+    return footer == TRC_RECORD_UNCHECKED_FOOTER || footer == trc_record_checked_footer(payload_crc);
+}
+
+static uint32_t extend_if_checked(const trc_crc32c *engine, uint32_t footer, uint32_t crc,
+                                  const uint8_t *bytes, size_t size) {
+    return footer == TRC_RECORD_UNCHECKED_FOOTER ? crc : trc_crc32c_extend(engine, crc, bytes, size);
+}
+
+trc_status trc_record_decode(const trc_crc32c *crc, const uint8_t *record, size_t size, trc_event *event,
+                             const uint8_t **content, trc_error *error) {
+    const uint8_t *payload = record + TRC_RECORD_HEADER_SIZE;
+    const size_t payload_size = size - TRC_RECORD_FRAMING_SIZE;
+    const uint32_t footer = trc_load_u32(payload + payload_size);
+    if (!footer_matches(footer, extend_if_checked(crc, footer, 0, payload, payload_size)))
+        return TRC_FAIL(error, TRC_DAMAGED, CHECKSUM_PHRASE);
+    const trc_event_layout layout = trc_event_locate(payload, payload_size, payload_size);
+    const size_t tail_start = (size_t)(layout.head_size + layout.content_size);
+    if (content != NULL)
+        *content = payload + layout.head_size;
+    return trc_event_decode(&layout, payload, payload + tail_start, payload_size - tail_start, event, error);
+}
+
+static void word_damage(uint64_t offset, const char *phrase, trc_error *cause) {
+    trc_error_set(cause, "the record at byte %" PRIu64 " %s", offset, phrase);
+}
+
+trc_status trc_record_note_damage(trc_trial *trial, const char *path, uint64_t offset, const char *phrase) {
+    trc_error cause;
+    word_damage(offset, phrase, &cause);
+    return trc_problems_note(&trial->problems, path, offset, cause.message, TRC_REMEDY_COPY_AGAIN);
+}
+
+static trc_status end_in_failure(trc_record_task *reader, const trc_error *cause, const char *remedy) {
+    trc_error failure;
+    trc_error_set(&failure, "%s/%s: %s. %s", reader->task.query->trial->location, reader->task.request.path,
+                  cause->message, remedy);
+    return reader->consumer->end(reader, &failure);
+}
+
+static trc_status end_in_damage(trc_record_task *reader, const char *phrase) {
+    TRC_TRY(
+        trc_record_note_damage(reader->task.query->trial, reader->task.request.path, reader->offset, phrase));
+    trc_error cause;
+    word_damage(reader->offset, phrase, &cause);
+    return end_in_failure(reader, &cause, TRC_REMEDY_COPY_AGAIN);
+}
+
+static trc_status end_in_success(trc_record_task *reader) {
+    trc_problems_clear(&reader->task.query->trial->problems, reader->task.request.path, reader->offset);
+    return reader->consumer->end(reader, NULL);
+}
+
+static bool is_complete(const trc_task *task, const trc_reply *reply) {
+    return reply->outcome == TRC_REPLY_OK && reply->size == task->request.size;
+}
+
+/* A file that is missing or cut short is one problem, however many records it takes with it. */
+static trc_status end_in_bad_file(trc_record_task *reader, const trc_reply *reply) {
+    trc_error cause;
+    const char *remedy = TRC_REMEDY_CUT_SHORT;
+    if (reply->outcome == TRC_REPLY_OK)
+        trc_error_set(&cause,
+                      "the file is cut short: it ends before the record at bytes %" PRIu64 " to %" PRIu64
+                      " does",
+                      reader->offset, reader->offset + reader->size);
+    else
+        remedy = trc_reply_explain(reply, &cause);
+    TRC_TRY(
+        trc_file_note_problem(reader->task.query->trial, reader->task.request.path, cause.message, remedy));
+    return end_in_failure(reader, &cause, remedy);
+}
+
+static trc_status check_identity(const trc_record_task *reader, const trc_event *event, trc_error *phrase) {
+    if (reader->tensor == TRC_NO_ID)
+        return TRC_OK;
+    const char *expected = reader->task.query->trial->catalog.tensor_names.texts.items[reader->tensor];
+    trc_reduction reduction = 0;
+    const char *described = trc_reduction_parse(event->name, &reduction);
+    const bool matches =
+        described != NULL
+            ? reader->kind == TRC_ENTRY_REDUCTION + reduction && strcmp(described, expected) == 0
+            : reader->kind == TRC_ENTRY_VALUE && strcmp(event->name, expected) == 0;
+    if (!matches)
+        return TRC_FAIL(phrase, TRC_DAMAGED, "holds \"%s\", where the index promises \"%s\"", event->name,
+                        expected);
+    return TRC_OK;
+}
+
+/* Takes ownership of `event`. */
+static trc_status announce(trc_record_task *reader, trc_event *event, trc_error *phrase) {
+    trc_status status = check_identity(reader, event, phrase);
+    if (status == TRC_OK && reader->consumer->begin != NULL)
+        status = reader->consumer->begin(reader, event);
+    trc_event_release(event);
+    return status;
+}
+
+static trc_status receive_whole(trc_task *task, const trc_reply *reply) {
+    trc_record_task *reader = (trc_record_task *)task;
+    if (!is_complete(task, reply))
+        return end_in_bad_file(reader, reply);
+    trc_event event;
+    trc_error phrase;
+    const uint8_t *content = NULL;
+    size_t content_size = 0;
+    trc_status status =
+        trc_record_decode(&task->query->trial->crc, reply->bytes, reply->size, &event, &content, &phrase);
+    if (status == TRC_OK) {
+        content_size = (size_t)trc_event_content_size(&event);
+        status = announce(reader, &event, &phrase);
+    }
+    if (status != TRC_OK)
+        return status == TRC_DAMAGED ? end_in_damage(reader, phrase.message) : status;
+    if (reader->consumer->content != NULL && content_size > 0)
+        TRC_TRY(reader->consumer->content(reader, content, content_size));
+    return end_in_success(reader);
+}
+
+static uint64_t content_offset(const trc_record_task *reader) {
+    return reader->offset + TRC_RECORD_HEADER_SIZE + reader->layout.head_size;
+}
+
+static trc_status receive_content(trc_task *task, const trc_reply *reply);
+
+static trc_status continue_content(trc_record_task *reader) {
+    const uint64_t left = reader->layout.content_size - reader->content_read;
+    if (left > 0) {
+        reader->task.receive = receive_content;
+        trc_task_read_more(&reader->task, content_offset(reader) + reader->content_read,
+                           left < PIECE_SIZE ? left : PIECE_SIZE);
+        return TRC_OK;
+    }
+    const size_t head_size = (size_t)reader->layout.head_size;
+    const uint32_t crc = extend_if_checked(&reader->task.query->trial->crc, reader->footer, reader->crc,
+                                           reader->frame.items + head_size, reader->frame.count - head_size);
+    return footer_matches(reader->footer, crc) ? end_in_success(reader)
+                                               : end_in_damage(reader, CHECKSUM_PHRASE);
+}
+
+static trc_status receive_content(trc_task *task, const trc_reply *reply) {
+    trc_record_task *reader = (trc_record_task *)task;
+    if (!is_complete(task, reply))
+        return end_in_bad_file(reader, reply);
+    reader->crc =
+        extend_if_checked(&task->query->trial->crc, reader->footer, reader->crc, reply->bytes, reply->size);
+    reader->content_read += reply->size;
+    TRC_TRY(reader->consumer->content(reader, reply->bytes, reply->size));
+    return continue_content(reader);
+}
+
+static trc_status receive_end(trc_task *task, const trc_reply *reply) {
+    trc_record_task *reader = (trc_record_task *)task;
+    if (!is_complete(task, reply))
+        return end_in_bad_file(reader, reply);
+    const size_t head_size = reader->frame.count;
+    const size_t tail_size = reply->size - TRC_RECORD_FOOTER_SIZE;
+    reader->footer = trc_load_u32(reply->bytes + tail_size);
+    TRC_TRY(trc_bytes_append(&reader->frame, reply->bytes, tail_size));
+
+    trc_event event;
+    trc_error phrase;
+    trc_status status =
+        trc_event_decode(&reader->layout, reader->frame.items, reply->bytes, tail_size, &event, &phrase);
+    if (status == TRC_OK)
+        status = announce(reader, &event, &phrase);
+    if (status != TRC_OK)
+        return status == TRC_DAMAGED ? end_in_damage(reader, phrase.message) : status;
+    if (reader->consumer->content == NULL)
+        return reader->consumer->end(reader, NULL); /* unverified, so any known problem stands */
+    reader->crc =
+        extend_if_checked(&task->query->trial->crc, reader->footer, 0, reader->frame.items, head_size);
+    return continue_content(reader);
+}
+
+static trc_status receive_start(trc_task *task, const trc_reply *reply) {
+    trc_record_task *reader = (trc_record_task *)task;
+    if (reply->outcome != TRC_REPLY_OK || reply->size < TRC_RECORD_HEADER_SIZE)
+        return end_in_bad_file(reader, reply);
+    uint64_t size = 0;
+    if (!trc_record_decode_header(&task->query->trial->crc, reply->bytes, &size))
+        return end_in_damage(reader, "has a damaged header, or the index points to the wrong place");
+    if (size != reader->size)
+        return end_in_damage(reader, "is not of the length that the index gives");
+    if (!is_complete(task, reply))
+        return end_in_bad_file(reader, reply);
+    if (reply->size == size)
+        return receive_whole(task, reply);
+
+    const uint8_t *payload = reply->bytes + TRC_RECORD_HEADER_SIZE;
+    reader->layout =
+        trc_event_locate(payload, reply->size - TRC_RECORD_HEADER_SIZE, size - TRC_RECORD_FRAMING_SIZE);
+    if (size - reader->layout.content_size > TRC_MAX_FRAME_SIZE)
+        return end_in_damage(reader, "holds over 512 MiB of strings or of unknown fields");
+    if (reader->layout.length_count == 0) {
+        task->receive = receive_whole;
+        trc_task_read_more(task, reader->offset, size);
+        return TRC_OK;
+    }
+    TRC_TRY(trc_bytes_append(&reader->frame, payload, (size_t)reader->layout.head_size));
+    const uint64_t tail_offset = content_offset(reader) + reader->layout.content_size;
+    task->receive = receive_end;
+    trc_task_read_more(task, tail_offset, reader->offset + size - tail_offset);
+    return TRC_OK;
+}
+
+static void release(trc_task *task) {
+    free(((trc_record_task *)task)->frame.items);
+}
+
+void *trc_record_task_at(trc_query *query, size_t task_size, const char *path, uint64_t offset, uint64_t size,
+                         const trc_record_consumer *consumer) {
+    const bool at_once = size <= (consumer->content != NULL ? PIECE_SIZE : START_SIZE);
+    const trc_request request = {TRC_REQUEST_READ, path, offset, at_once ? size : START_SIZE};
+    trc_record_task *reader = trc_task_new(query, task_size, request, receive_start);
+    if (reader != NULL) {
+        reader->task.release = release;
+        reader->consumer = consumer;
+        reader->offset = offset;
+        reader->size = size;
+        reader->tensor = TRC_NO_ID;
+    }
+    return reader;
+}
+
+void *trc_record_task_for_entry(trc_query *query, size_t task_size, uint32_t tensor, const trc_entry *entry,
+                                const trc_record_consumer *consumer) {
+    const trc_catalog *catalog = &query->trial->catalog;
+    const char *path = catalog->file_paths.texts.items[catalog->parts.items[entry->part].file];
+    trc_record_task *reader =
+        trc_record_task_at(query, task_size, path, entry->offset, entry->size, consumer);
+    if (reader != NULL) {
+        reader->tensor = tensor;
+        reader->kind = entry->kind;
+    }
+    return reader;
+}

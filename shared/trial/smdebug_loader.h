@@ -1,0 +1,11 @@
+/* Loads a trial in smdebug's layout into the catalog. */
+#ifndef TRC_SMDEBUG_LOADER_H
+#define TRC_SMDEBUG_LOADER_H
+
+#include "trial/query.h"
+
+/* A query that adds whatever is new in the folder, so it both opens and refreshes a trial. Run one at a
+ * time per trial. It fails with TRC_NOT_A_TRIAL if the folder is something else. NULL when out of memory. */
+trc_query *trc_smdebug_loader_new(trc_trial *trial);
+
+#endif
