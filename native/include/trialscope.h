@@ -1,0 +1,155 @@
+/* trialscope: records the tensors of a training run into a trial folder.
+ *
+ *     cc train.c $(pkg-config --cflags --libs trialscope)
+ *
+ * Open a writer; for each step that you want to keep, begin it, write its tensors and end it; then close
+ * the writer. Calls copy what they are given and return, and a background thread does the writing.
+ *
+ * Errors. Each function returns a trs_status and, on failure, fills `error` unless that is NULL. None
+ * aborts, exits or prints. After TRS_BAD_ARGUMENT nothing has changed and the writer is still usable.
+ * TRS_IO_ERROR may come from a later call than the one whose data was lost; it and TRS_NO_MEMORY stop the
+ * recording, and every later call returns the same. Steps that had reached the disk stay readable.
+ * Every function accepts the NULL writer that a failed open leaves, so training can simply carry on.
+ *
+ * Threads. Use a writer from one thread at a time, and not in a forked child. Writers are independent.
+ *
+ * Structs start with their size, so that later versions can add fields: start from the _INIT macro. */
+#ifndef TRIALSCOPE_H
+#define TRIALSCOPE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#if defined(__GNUC__)
+#define TRS_API __attribute__((visibility("default")))
+#else
+#define TRS_API
+#endif
+
+#define TRS_VERSION "0.1.0"
+
+/* The version of the library in use, which may be later than TRS_VERSION. */
+TRS_API const char *trs_version(void);
+
+typedef enum {
+    TRS_OK = 0,
+    TRS_BAD_ARGUMENT = 1, /* or a call out of order */
+    TRS_EXISTS = 2,       /* the folder already holds this worker's recording */
+    TRS_IO_ERROR = 3,
+    TRS_NO_MEMORY = 4
+} trs_status;
+
+typedef struct {
+    char message[1024]; /* what failed, why, and what to do about it */
+} trs_error;
+
+typedef enum { TRS_TRAIN = 1, TRS_EVAL = 2, TRS_PREDICT = 3, TRS_GLOBAL = 4 } trs_mode;
+
+typedef enum {
+    TRS_BOOL = 10, /* a byte each */
+    TRS_INT8 = 6,
+    TRS_INT16 = 5,
+    TRS_INT32 = 3,
+    TRS_INT64 = 9,
+    TRS_UINT8 = 4,
+    TRS_UINT16 = 17,
+    TRS_UINT32 = 22,
+    TRS_UINT64 = 23,
+    TRS_FLOAT8_E4M3FN = 25,
+    TRS_FLOAT8_E5M2 = 24,
+    TRS_FLOAT16 = 19,
+    TRS_BFLOAT16 = 14,
+    TRS_FLOAT32 = 1,
+    TRS_FLOAT64 = 2,
+    TRS_COMPLEX64 = 8,   /* pairs of float: real, imaginary */
+    TRS_COMPLEX128 = 18, /* pairs of double */
+    TRS_STRING = 7       /* each element is a `const char *` to NUL-terminated UTF-8 */
+} trs_dtype;
+
+typedef struct trs_writer trs_writer;
+
+/* A field left at zero takes its default. */
+typedef struct {
+    size_t struct_size;
+
+    /* This process's name among the workers of a distributed run. Default: "worker_0". */
+    const char *worker;
+
+    /* How many workers write to the folder. A step is complete when all have written it, and the run has
+     * ended when all have closed. Default: 1. */
+    size_t worker_count;
+
+    /* The most memory that data waiting to be written may take. Beyond it, calls wait for the disk. A
+     * tensor may be larger than this. Default: 64 MiB. */
+    size_t queue_size_bytes;
+
+    /* End each record with its true checksum, so that readers notice any damage to it. smdebug's trial
+     * reader rejects such records. Default: false. */
+    bool checksums;
+} trs_writer_options;
+
+#define TRS_WRITER_OPTIONS_INIT {sizeof(trs_writer_options), NULL, 0, 0, false}
+
+typedef struct {
+    size_t struct_size;
+    const char *name; /* UTF-8, not empty, and unique within the step */
+    trs_dtype dtype;
+    size_t rank;            /* 0 for a scalar; at most 64 */
+    const int64_t *shape;   /* `rank` sizes */
+    const void *data;       /* the elements in C order; may be NULL if there are none */
+    const char *collection; /* such as "weights", "gradients" or "losses"; NULL for "default" */
+} trs_tensor;
+
+#define TRS_TENSOR_INIT {sizeof(trs_tensor), NULL, TRS_FLOAT32, 0, NULL, NULL, NULL}
+
+/* Creates `directory` and its parents as needed, and starts this worker's recording there. An earlier
+ * recording is never overwritten. `options` may be NULL. On success the caller owns *writer and must pass
+ * it to trs_writer_close; on failure *writer is NULL. */
+TRS_API trs_status trs_writer_open(const char *directory, const trs_writer_options *options,
+                                   trs_writer **writer, trs_error *error);
+
+/* For either number of a step: one more than last time, starting from 0. */
+#define TRS_NEXT_STEP INT64_C(-1)
+
+/* `step` counts across modes, and must be greater than the last one. `mode_step` counts within `mode`; for
+ * TRS_GLOBAL it is ignored. Both may skip numbers, and must be below 2^53. */
+TRS_API trs_status trs_writer_begin_step(trs_writer *writer, int64_t step, trs_mode mode, int64_t mode_step,
+                                         trs_error *error);
+
+/* Adds a tensor to the open step. Its memory may change as soon as this returns. It may have up to 16 GiB
+ * of numbers, or 256 MiB of strings. */
+TRS_API trs_status trs_writer_write(trs_writer *writer, const trs_tensor *tensor, trs_error *error);
+
+/* Writes one float64 of rank 0, such as a loss. `collection` may be NULL. */
+TRS_API trs_status trs_writer_write_scalar(trs_writer *writer, const char *name, double value,
+                                           const char *collection, trs_error *error);
+
+/* Ends the open step. Readers see all of it or none of it. A step with no tensors leaves no trace. */
+TRS_API trs_status trs_writer_end_step(trs_writer *writer, trs_error *error);
+
+/* Puts a tensor in a further collection, before or after it is written. */
+TRS_API trs_status trs_writer_add_to_collection(trs_writer *writer, const char *collection,
+                                                const char *tensor_name, trs_error *error);
+
+/* Puts in a collection every tensor in whose name this Python regular expression finds a match. */
+TRS_API trs_status trs_writer_add_collection_pattern(trs_writer *writer, const char *collection,
+                                                     const char *pattern, trs_error *error);
+
+/* Waits until readers can see every step that has been ended. Those steps then survive a crash of the
+ * process, though not necessarily a power cut. */
+TRS_API trs_status trs_writer_flush(trs_writer *writer, trs_error *error);
+
+/* Ends any open step, waits for the disk, marks this worker as finished, and frees the writer, whatever it
+ * returns. Closing NULL does nothing. */
+TRS_API trs_status trs_writer_close(trs_writer *writer, trs_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,13 @@
+/* Serves the reader's requests from a folder on disk. */
+#ifndef TRC_FILE_HOST_H
+#define TRC_FILE_HOST_H
+
+#include "api/call.h"
+
+/* A trial whose location is `directory`. Nothing is read until a "refresh" call. NULL when out of memory. */
+trc_trial *trc_file_host_trial_new(const char *directory);
+
+/* Starts a call, and serves it until it has its answer. The caller releases `call` whatever this returns. */
+trc_status trc_file_host_call(trc_trial *trial, const char *request, trc_call *call);
+
+#endif

@@ -1,0 +1,39 @@
+/* One worker's recording: turns steps and tensors into a trial's files. It trusts its arguments' form,
+ * which writer.c has checked, and checks their order. */
+#ifndef TRC_RECORDER_H
+#define TRC_RECORDER_H
+
+#include "format/event.h"
+
+typedef struct trc_recorder trc_recorder;
+
+typedef struct {
+    const char *worker;
+    size_t worker_count;
+    size_t queue_size_bytes;
+    bool checksums;
+} trc_recorder_options;
+
+trc_status trc_recorder_open(const char *directory, const trc_recorder_options *options,
+                             trc_recorder **recorder, trc_error *error);
+
+/* A negative number means the one after the last. */
+trc_status trc_recorder_begin_step(trc_recorder *recorder, trc_step step, trc_error *error);
+
+/* Sets the event's step and time. `content` is its raw elements. */
+trc_status trc_recorder_write(trc_recorder *recorder, trc_event *event, const void *content,
+                              const char *collection, trc_error *error);
+
+trc_status trc_recorder_end_step(trc_recorder *recorder, trc_error *error);
+
+typedef enum { TRC_MEMBER_BY_NAME, TRC_MEMBER_BY_PATTERN } trc_member_kind;
+
+trc_status trc_recorder_add_member(trc_recorder *recorder, const char *collection, trc_member_kind kind,
+                                   const char *text);
+
+trc_status trc_recorder_flush(trc_recorder *recorder, trc_error *error);
+
+/* Frees the recorder. With `discard_open_step`, a step that has not been ended is dropped. */
+trc_status trc_recorder_close(trc_recorder *recorder, bool discard_open_step, trc_error *error);
+
+#endif

@@ -1,0 +1,225 @@
+/* Bytes travel in blocks that are reused, so that a long run neither allocates nor faults in new pages, and
+ * a tensor larger than the queue streams through it. */
+#include "spool.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_BLOCK_SIZE = 256 << 10, MIN_BLOCK_SIZE = 512, MIN_BLOCK_COUNT = 4 };
+
+typedef struct block {
+    struct block *next;
+    trc_path path; /* set in a file's first block */
+    bool starts_file, ends_file;
+    size_t size;
+    uint8_t bytes[];
+} block;
+
+struct trc_spool {
+    const trc_folder *folder;
+    size_t block_size;
+    pthread_t thread;
+
+    /* The producer's own */
+    block *filling;
+    trc_path path;
+    bool at_file_start;
+    size_t blocks_left_to_allocate;
+
+    /* Under `lock` */
+    pthread_mutex_t lock;
+    pthread_cond_t work_arrived, block_returned;
+    block *first_queued, *last_queued; /* the first stays queued while it is being written */
+    block *spare;
+    bool stopping;
+    trc_status status;
+    trc_error error;
+};
+
+/* The background thread */
+
+static trc_status write_block(const trc_folder *folder, trc_draft *draft, const block *piece,
+                              trc_error *error) {
+    if (piece->starts_file)
+        TRC_TRY(trc_draft_open(draft, folder, piece->path.text, error));
+    TRC_TRY(trc_draft_append(draft, piece->bytes, piece->size, error));
+    return piece->ends_file ? trc_draft_publish(draft, error) : TRC_OK;
+}
+
+static void *write_blocks(void *argument) {
+    trc_spool *spool = argument;
+    trc_draft draft = {.descriptor = -1};
+    trc_status status = TRC_OK;
+    trc_error error;
+    pthread_mutex_lock(&spool->lock);
+    for (;;) {
+        while (spool->first_queued == NULL && !spool->stopping)
+            pthread_cond_wait(&spool->work_arrived, &spool->lock);
+        block *piece = spool->first_queued;
+        if (piece == NULL)
+            break;
+        if (status == TRC_OK) {
+            pthread_mutex_unlock(&spool->lock);
+            status = write_block(spool->folder, &draft, piece, &error);
+            pthread_mutex_lock(&spool->lock);
+            spool->status = status;
+            if (status != TRC_OK)
+                spool->error = error;
+        }
+        spool->first_queued = piece->next;
+        piece->next = spool->spare;
+        spool->spare = piece;
+        pthread_cond_signal(&spool->block_returned);
+    }
+    pthread_mutex_unlock(&spool->lock);
+    trc_draft_discard(&draft);
+    return NULL;
+}
+
+/* With every signal blocked, the program's handlers never run on this thread, and a file size limit gives
+ * an error in place of a fatal SIGXFSZ. */
+static bool start_thread(trc_spool *spool) {
+    sigset_t all;
+    sigset_t previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    const bool started = pthread_create(&spool->thread, NULL, write_blocks, spool) == 0;
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    return started;
+}
+
+/* The producer */
+
+static trc_status unlock_with_status(trc_spool *spool, trc_error *error) {
+    const trc_status status = spool->status;
+    if (status != TRC_OK)
+        *error = spool->error;
+    pthread_mutex_unlock(&spool->lock);
+    return status;
+}
+
+static trc_status take_block(trc_spool *spool, trc_error *error) {
+    pthread_mutex_lock(&spool->lock);
+    while (spool->spare == NULL && spool->blocks_left_to_allocate == 0)
+        pthread_cond_wait(&spool->block_returned, &spool->lock);
+    block *taken = spool->spare;
+    if (taken != NULL)
+        spool->spare = taken->next;
+    const trc_status status = unlock_with_status(spool, error);
+
+    if (taken == NULL) {
+        taken = malloc(sizeof(block) + spool->block_size);
+        if (taken == NULL)
+            return TRC_NO_MEMORY;
+        spool->blocks_left_to_allocate--;
+    }
+    *taken = (block){.path = spool->path, .starts_file = spool->at_file_start};
+    spool->at_file_start = false;
+    spool->filling = taken;
+    return status;
+}
+
+static trc_status submit_block(trc_spool *spool, trc_error *error) {
+    pthread_mutex_lock(&spool->lock);
+    if (spool->first_queued == NULL)
+        spool->first_queued = spool->filling;
+    else
+        spool->last_queued->next = spool->filling;
+    spool->last_queued = spool->filling;
+    spool->filling = NULL;
+    pthread_cond_signal(&spool->work_arrived);
+    return unlock_with_status(spool, error);
+}
+
+void trc_spool_begin(trc_spool *spool, const char *path) {
+    snprintf(spool->path.text, sizeof spool->path.text, "%s", path);
+    spool->at_file_start = true;
+}
+
+trc_status trc_spool_append(trc_spool *spool, const void *bytes, size_t size, trc_error *error) {
+    for (const uint8_t *rest = bytes; size > 0;) {
+        if (spool->filling == NULL)
+            TRC_TRY(take_block(spool, error));
+        block *piece = spool->filling;
+        const size_t room = spool->block_size - piece->size;
+        const size_t copied = size < room ? size : room;
+        memcpy(piece->bytes + piece->size, rest, copied);
+        piece->size += copied;
+        rest += copied;
+        size -= copied;
+        if (copied == room)
+            TRC_TRY(submit_block(spool, error));
+    }
+    return TRC_OK;
+}
+
+trc_status trc_spool_publish(trc_spool *spool, trc_error *error) {
+    if (spool->filling == NULL)
+        TRC_TRY(take_block(spool, error));
+    spool->filling->ends_file = true;
+    return submit_block(spool, error);
+}
+
+trc_status trc_spool_drain(trc_spool *spool, trc_error *error) {
+    pthread_mutex_lock(&spool->lock);
+    while (spool->first_queued != NULL)
+        pthread_cond_wait(&spool->block_returned, &spool->lock);
+    return unlock_with_status(spool, error);
+}
+
+static void destroy(trc_spool *spool) {
+    free(spool->filling);
+    while (spool->spare != NULL) {
+        block *spare = spool->spare;
+        spool->spare = spare->next;
+        free(spare);
+    }
+    pthread_cond_destroy(&spool->work_arrived);
+    pthread_cond_destroy(&spool->block_returned);
+    pthread_mutex_destroy(&spool->lock);
+    free(spool);
+}
+
+trc_status trc_spool_new(const trc_folder *folder, size_t queue_size_bytes, trc_spool **spool,
+                         trc_error *error) {
+    size_t block_size = queue_size_bytes / MIN_BLOCK_COUNT;
+    if (block_size > MAX_BLOCK_SIZE)
+        block_size = MAX_BLOCK_SIZE;
+    if (block_size < MIN_BLOCK_SIZE)
+        block_size = MIN_BLOCK_SIZE;
+    const size_t block_count = queue_size_bytes / block_size;
+
+    trc_spool *created = malloc(sizeof *created);
+    if (created == NULL)
+        return TRC_NO_MEMORY;
+    *created = (trc_spool){
+        .folder = folder,
+        .block_size = block_size,
+        .blocks_left_to_allocate = block_count > 0 ? block_count : 1,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .work_arrived = PTHREAD_COND_INITIALIZER,
+        .block_returned = PTHREAD_COND_INITIALIZER,
+    };
+    if (!start_thread(created)) {
+        destroy(created);
+        return TRC_FAIL(error, TRC_IO_ERROR,
+                        "%s: the writing thread cannot be started. Check the limit on threads.",
+                        folder->path);
+    }
+    *spool = created;
+    return TRC_OK;
+}
+
+void trc_spool_free(trc_spool *spool) {
+    if (spool == NULL)
+        return;
+    pthread_mutex_lock(&spool->lock);
+    spool->stopping = true;
+    pthread_cond_signal(&spool->work_arrived);
+    pthread_mutex_unlock(&spool->lock);
+    pthread_join(spool->thread, NULL);
+    destroy(spool);
+}
