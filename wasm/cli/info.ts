@@ -1,0 +1,59 @@
+import { counted } from "../src/text.js";
+import type { Mode, Trial, TrialInfo } from "../src/types.js";
+import { printable, table, writeJson, writeLines } from "./output.js";
+import { withTrial } from "./with-trial.js";
+
+interface Summary extends TrialInfo {
+  /** The complete ones, by mode, in that mode's count. */
+  steps: Partial<Record<Mode, number[]>>;
+  incompleteSteps: number[];
+  tensorCount: number;
+  /** How many tensors each holds. */
+  collections: Record<string, number>;
+}
+
+async function summarise(trial: Trial): Promise<Summary> {
+  const { problems, ...facts } = await trial.info();
+  const steps: Summary["steps"] = {};
+  for (const mode of ["GLOBAL" as const, ...facts.modes]) steps[mode] = await trial.steps({ mode });
+  const timeline = await trial.timeline();
+  const collections = Object.entries(await trial.collections());
+  return {
+    ...facts,
+    steps,
+    incompleteSteps: Array.from(timeline.step).filter((_, row) => !timeline.complete[row]),
+    tensorCount: (await trial.tensorNames()).length,
+    collections: Object.fromEntries(collections.map(([name, members]) => [name, members.length])),
+    problems,
+  };
+}
+
+function describeSteps(steps: number[] = []): string {
+  if (steps.length === 0) return "none";
+  return steps.length === 1 ? `1, at ${steps[0]}` : `${steps.length}, from ${steps[0]} to ${steps.at(-1)}`;
+}
+
+function describe(location: string, summary: Summary): string[] {
+  const collections = Object.entries(summary.collections).filter(([, size]) => size > 0);
+  const rows = [
+    ["Trial", location],
+    ["Format", summary.format],
+    ["State", summary.ended ? "ended" : "not ended: still running, or stopped early"],
+    ["Workers", summary.workers.join(", ") || "none"],
+    ["Steps", describeSteps(summary.steps.GLOBAL)],
+    ...summary.modes.map((mode) => [`  ${mode}`, describeSteps(summary.steps[mode])]),
+    ...(summary.incompleteSteps.length > 0 ? [["Incomplete", describeSteps(summary.incompleteSteps)]] : []),
+    ["Tensors", String(summary.tensorCount)],
+    ["Collections", collections.map(([name, size]) => `${name} (${size})`).join(", ") || "none"],
+  ];
+  const problems = summary.problems.map(({ message }) => `  ${printable(message)}`);
+  return [
+    ...table(rows, "left"),
+    ...(problems.length > 0 ? ["", `${counted(problems.length, "problem")}:`, ...problems] : []),
+  ];
+}
+
+export async function info(location: string, options: { json?: boolean }): Promise<void> {
+  const summary = await withTrial(location, summarise);
+  await (options.json ? writeJson(summary) : writeLines(describe(location, summary)));
+}

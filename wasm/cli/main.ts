@@ -1,0 +1,94 @@
+// The `trialscope` command: its arguments, and its exit status.
+import { Command, CommanderError, InvalidArgumentError, Option } from "commander";
+import manifest from "../../package.json" with { type: "json" };
+import { messageOf, TrialError } from "../src/errors.js";
+import type { Mode } from "../src/types.js";
+import { info } from "./info.js";
+import { printable } from "./output.js";
+import { series } from "./series.js";
+import { tensors } from "./tensors.js";
+import { value } from "./value.js";
+import { DEFAULT_PORT, view } from "./view.js";
+
+const EXIT_BAD_INPUT = 2;
+const MODES: Mode[] = ["TRAIN", "EVAL", "PREDICT", "GLOBAL"];
+
+function wholeNumber(most: number): (text: string) => number {
+  return (text) => {
+    if (!/^\d+$/.test(text) || Number(text) > most)
+      throw new InvalidArgumentError(`Give a whole number from 0 to ${most}.`);
+    return Number(text);
+  };
+}
+
+function parseMode(text: string): Mode {
+  const mode = MODES.find((name) => name === text.toUpperCase());
+  if (!mode) throw new InvalidArgumentError(`Give one of ${MODES.join(", ")}.`);
+  return mode;
+}
+
+const stepOption = (description: string): Option =>
+  new Option("--step <n>", description).argParser(wholeNumber(Number.MAX_SAFE_INTEGER));
+
+const program = new Command("trialscope")
+  .description("Looks into the tensors that a training run recorded.")
+  .version(manifest.version)
+  .showHelpAfterError("(add --help for usage)")
+  .exitOverride();
+
+function dataCommand(name: string, description: string): Command {
+  return program
+    .command(name)
+    .description(description)
+    .argument("<trial>", "the trial's folder or URL")
+    .option("--json", "print JSON");
+}
+
+function tensorCommand(name: string, description: string): Command {
+  return dataCommand(name, description)
+    .option("--mode <mode>", "only TRAIN, EVAL or PREDICT, with steps by that mode's count", parseMode)
+    .option("--worker <name>", "only this worker (default: the first that recorded the tensor)");
+}
+
+dataCommand("info", "show a trial's steps, modes, workers, collections and problems").action(info);
+
+tensorCommand("tensors", "list the tensors, with their dtypes and shapes")
+  .addOption(stepOption("only those recorded at this step"))
+  .option("--collection <name>", "only those in this collection")
+  .option("--regex <pattern>", "only those in whose name this pattern is found")
+  .action(tensors);
+
+tensorCommand("series", "show a tensor's statistics at every step")
+  .argument("<name>", "the tensor")
+  .action(series);
+
+tensorCommand("value", "show a tensor's elements at one step")
+  .argument("<name>", "the tensor")
+  .addOption(stepOption("the step").makeOptionMandatory())
+  .action(value);
+
+program
+  .command("view")
+  .description("serve the viewer and a trial on this machine")
+  .argument("<path>", "the trial's folder")
+  .option(
+    "--port <n>",
+    `the port; 0 for any (default: ${DEFAULT_PORT}, or any if that is taken)`,
+    wholeNumber(65535),
+  )
+  .action(view);
+
+// The reader of a pipe, such as `head`, may leave early.
+process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+  if (error.code !== "EPIPE") console.error(`trialscope: the output cannot be written (${error.message}).`);
+  process.exit(error.code === "EPIPE" ? 0 : EXIT_BAD_INPUT);
+});
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof TrialError) console.error(`trialscope: ${printable(messageOf(error))}`);
+  else if (!(error instanceof CommanderError)) console.error(error);
+  // Status 1 is kept for a run that fails a check.
+  process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? 0 : EXIT_BAD_INPUT;
+}

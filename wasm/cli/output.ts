@@ -1,0 +1,55 @@
+// Text and JSON for the terminal.
+import { once } from "node:events";
+import { formatNumber } from "../src/text.js";
+
+/** Names come from the trial, and must not move the cursor or forge a line. */
+export function printable(text: string): string {
+  return text.replace(/[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu, (character) => {
+    return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  });
+}
+
+export async function write(text: string): Promise<void> {
+  if (!process.stdout.write(text)) await once(process.stdout, "drain");
+}
+
+export async function writeLines(lines: string[]): Promise<void> {
+  await write(lines.map((line) => `${line}\n`).join(""));
+}
+
+export function table(rows: string[][], alignment: "left" | "right"): string[] {
+  const cells = rows.map((row) => row.map(printable));
+  const widths: number[] = [];
+  for (const row of cells)
+    row.forEach((cell, column) => (widths[column] = Math.max(widths[column] ?? 0, cell.length)));
+  const pad = (cell: string, column: number): string =>
+    alignment === "left" ? cell.padEnd(widths[column] ?? 0) : cell.padStart(widths[column] ?? 0);
+  return cells.map((row) => row.map(pad).join("  ").trimEnd());
+}
+
+/** Unlike JSON.stringify, keeps NaN, infinities, -0 and every digit of a 64-bit integer. */
+function jsonNumber(number: number | bigint): string {
+  if (typeof number === "bigint") return String(number);
+  if (!Number.isFinite(number)) return `"${formatNumber(number)}"`;
+  return Object.is(number, -0) ? "-0.0" : String(number);
+}
+
+/** In pieces, since a tensor's text can be longer than a string may be. */
+export async function writeJsonNumbers(numbers: Iterable<number | bigint>): Promise<void> {
+  let pending = "[";
+  let separator = "";
+  for (const number of numbers) {
+    pending += separator + jsonNumber(number);
+    separator = ",";
+    if (pending.length > 1 << 16) {
+      await write(pending);
+      pending = "";
+    }
+  }
+  await write(`${pending}]`);
+}
+
+/** For plain data with finite numbers. */
+export async function writeJson(data: unknown): Promise<void> {
+  await write(`${JSON.stringify(data, null, 2)}\n`);
+}

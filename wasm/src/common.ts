@@ -1,0 +1,3 @@
+// What the Node and browser entry points both export.
+export { TrialError, type TrialErrorCode } from "./errors.js";
+export * from "./types.js";

@@ -1,0 +1,31 @@
+export type TrialErrorCode =
+  "bad_argument" | "not_found" | "not_a_trial" | "damaged" | "unreadable" | "out_of_memory" | "closed";
+
+/** A failure whose message is fit to show: it names the file, the cause and the remedy. */
+export class TrialError extends Error {
+  override readonly name = "TrialError";
+
+  constructor(
+    readonly code: TrialErrorCode,
+    message: string,
+    options?: ErrorOptions,
+  ) {
+    super(message, options);
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** For a trial given as a single file. */
+export function notAFolder(name: string): TrialError {
+  const remedy = /\.(zip|tar|tgz|gz)$/i.test(name)
+    ? "Unpack the archive, and open the folder in it."
+    : "Open the folder that holds events/, index/ and collections/.";
+  return new TrialError("not_a_trial", `${name}: this is a file, and a trial is a folder. ${remedy}`);
+}
+
+export function closedError(): TrialError {
+  return new TrialError("closed", "The trial has been closed.");
+}

@@ -1,0 +1,93 @@
+// Runs the core on this thread: the one place where its synchronous calls meet asynchronous bytes.
+import { Core, type Call, type Need, type Reply } from "./core.js";
+import type { Engine } from "./engine.js";
+import { closedError, messageOf, TrialError } from "./errors.js";
+import type { ByteSource } from "./types.js";
+
+// As many as a browser opens to one host, and as Python's http.server queues without dropping any.
+const CONCURRENT_READS = 6;
+const PROGRESS_INTERVAL_MS = 50;
+
+const encoder = new TextEncoder();
+
+async function fetchBytes(source: ByteSource, need: Need, signal: AbortSignal): Promise<Uint8Array | null> {
+  switch (need.kind) {
+    case "read":
+      return source.read(need.path, need.range, signal);
+    case "list": {
+      const names = await source.list(need.path, signal);
+      return names && encoder.encode(names.map((name) => `${name}\0`).join(""));
+    }
+    case "size": {
+      const size = await source.size(need.path, signal);
+      return size === null ? null : new Uint8Array(BigUint64Array.of(BigInt(size)).buffer);
+    }
+  }
+}
+
+async function serve(source: ByteSource, need: Need, signal: AbortSignal): Promise<Reply> {
+  try {
+    const bytes = await fetchBytes(source, need, signal);
+    return bytes ? { outcome: "ok", bytes } : { outcome: "missing", bytes: new Uint8Array() };
+  } catch (error) {
+    if (error instanceof TrialError) throw error;
+    return { outcome: "refused", bytes: encoder.encode(messageOf(error)) };
+  }
+}
+
+/** Supplies replies in the order of the needs, so that problems and ties come out the same every time. */
+async function serveBatch(
+  call: Call,
+  needs: Need[],
+  read: (need: Need) => Promise<Reply>,
+  afterEach: () => void,
+): Promise<void> {
+  const inFlight: Promise<Reply>[] = [];
+  let supplied = 0;
+  const supplyOldest = async (): Promise<void> => {
+    const reply = await inFlight.shift();
+    if (reply) call.supply(supplied++, reply);
+    afterEach();
+  };
+  for (const need of needs) {
+    const reply = read(need);
+    // Its turn to be awaited may never come, if an earlier one fails.
+    reply.catch(() => undefined);
+    if (inFlight.push(reply) === CONCURRENT_READS) await supplyOldest();
+  }
+  while (inFlight.length > 0) await supplyOldest();
+}
+
+export async function createLocalEngine(module: WebAssembly.Module, source: ByteSource): Promise<Engine> {
+  let core: Core | undefined = await Core.create(module, source.name);
+  return {
+    async call(request, signal, onProgress) {
+      if (!core) throw closedError();
+      const call = core.start(request);
+      const read = async (need: Need): Promise<Reply> => {
+        const reply = await serve(source, need, signal);
+        signal.throwIfAborted();
+        return reply;
+      };
+      let reportedAt = -Infinity;
+      const report = (): void => {
+        if (!onProgress) return;
+        const progress = call.progress();
+        if (progress.done < progress.total && performance.now() - reportedAt < PROGRESS_INTERVAL_MS) return;
+        reportedAt = performance.now();
+        onProgress(progress);
+      };
+      try {
+        for (let needs = call.step(); needs.length > 0; needs = call.step()) {
+          await serveBatch(call, needs, read, report);
+        }
+        return call.answer();
+      } finally {
+        call.free();
+      }
+    },
+    close() {
+      core = undefined;
+    },
+  };
+}

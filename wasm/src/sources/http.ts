@@ -1,0 +1,144 @@
+// A folder on a web server that lists folders. Ranges are used where the server has them.
+import { messageOf, notAFolder, TrialError } from "../errors.js";
+import type { ByteRange, ByteSource } from "../types.js";
+import { encodePath, parseListing } from "./listing.js";
+
+const RANGE_NOT_SATISFIABLE = 416;
+/** Hanging up costs the connection, so a little more than is needed is read to its end. */
+const MOST_BYTES_TO_DRAIN = 1 << 20;
+const HOW_TO_LIST =
+  'The server must list folders: use "autoindex on" in nginx, "python -m http.server", or "trialscope view".';
+
+/** Picks a range out of a whole file as it streams past, for servers that ignore Range. */
+async function cutRange(response: Response, { offset, size }: ByteRange): Promise<Uint8Array> {
+  const reader = response.body?.getReader();
+  const bytes = new Uint8Array(size);
+  let position = 0;
+  while (reader) {
+    const { done, value } = await reader.read();
+    if (done) break;
+    if (position < offset + size && position + value.length > offset) {
+      bytes.set(
+        value.subarray(Math.max(0, offset - position), offset + size - position),
+        Math.max(0, position - offset),
+      );
+    }
+    position += value.length;
+    if (position >= offset + size + MOST_BYTES_TO_DRAIN) await reader.cancel();
+  }
+  return bytes.subarray(0, Math.max(0, Math.min(size, position - offset)));
+}
+
+class HttpSource implements ByteSource {
+  readonly name: string;
+  readonly #root: URL;
+  /** "index.html" on a host that serves a folder's page only by that name. */
+  #listingName = "";
+
+  constructor(address: URL) {
+    this.#root = new URL(address);
+    this.#root.pathname = address.pathname.replace(/\/*$/, "/");
+    // Without the query, which may hold a token.
+    this.name = this.#root.origin + this.#root.pathname.slice(0, -1);
+  }
+
+  async list(folder: string, signal?: AbortSignal): Promise<string[] | null> {
+    if (folder === "") return this.#listRoot(signal);
+    return this.#request(folder + this.#listingName, { signal }, (response) =>
+      this.#readListing(folder, response),
+    );
+  }
+
+  read(path: string, range: ByteRange | null, signal?: AbortSignal): Promise<Uint8Array | null> {
+    const headers = range ? { Range: `bytes=${range.offset}-${range.offset + range.size - 1}` } : undefined;
+    return this.#request(path, { signal, headers }, async (response) => {
+      if (range && response.status === 200) return cutRange(response, range);
+      const bytes = new Uint8Array(await response.arrayBuffer());
+      return response.status === RANGE_NOT_SATISFIABLE ? new Uint8Array() : bytes;
+    });
+  }
+
+  async size(path: string, signal?: AbortSignal): Promise<number | null> {
+    const stated = await this.#request(path, { signal, method: "HEAD" }, ({ headers }) =>
+      Promise.resolve(headers.has("Content-Encoding") ? null : headers.get("Content-Length")),
+    ).catch((error: unknown) => {
+      if (error instanceof TrialError) throw error;
+      return null; // some servers refuse HEAD
+    });
+    return stated === null ? ((await this.read(path, null, signal))?.length ?? null) : Number(stated);
+  }
+
+  async #listRoot(signal?: AbortSignal): Promise<string[]> {
+    let refusal = "HTTP 404";
+    for (const listingName of new Set([this.#listingName, "index.html"])) {
+      try {
+        const names = await this.#request(listingName, { signal }, (response) =>
+          this.#readListing("", response),
+        );
+        if (names === null) continue;
+        this.#listingName = listingName;
+        return names;
+      } catch (error) {
+        if (error instanceof TrialError) throw error;
+        refusal = messageOf(error);
+      }
+    }
+    if (/\.(zip|tar|tgz|gz|json|tfevents)$/i.test(this.name)) throw notAFolder(this.name);
+    throw new TrialError(
+      "not_a_trial",
+      `${this.name}: the server gives no listing of this folder (${refusal}). Check the address. ${HOW_TO_LIST}`,
+    );
+  }
+
+  async #readListing(folder: string, response: Response): Promise<string[]> {
+    // After a redirect, links start from where it led.
+    const base = response.redirected ? new URL(".", response.url) : this.#urlOf(folder);
+    return parseListing(await response.text(), base);
+  }
+
+  #urlOf(path: string): URL {
+    const url = new URL(encodePath(path), this.#root);
+    url.search = this.#root.search;
+    return url;
+  }
+
+  /** A status is one file's problem; a failed connection is everyone's, and fails the call. */
+  async #request<T>(
+    path: string,
+    init: RequestInit,
+    read: (response: Response) => Promise<T>,
+  ): Promise<T | null> {
+    let response: Response;
+    try {
+      // A running job's files change, and Chromium queues cached range requests to one URL.
+      response = await fetch(this.#urlOf(path), { ...init, cache: "no-store" });
+      if (response.ok || response.status === RANGE_NOT_SATISFIABLE) return await read(response);
+      await response.body?.cancel();
+    } catch (error) {
+      throw this.#unreachable(path, error);
+    }
+    if (response.status === 404) return null;
+    throw new Error(`HTTP ${response.status}`);
+  }
+
+  #unreachable(path: string, error: unknown): TrialError {
+    const reason = messageOf((error as Error).cause ?? error);
+    const crossOrigin = "location" in globalThis && location.origin !== this.#root.origin;
+    const cors = crossOrigin ? `, and that it allows ${location.origin} to read it (CORS)` : "";
+    return new TrialError(
+      "unreadable",
+      `${this.name}/${path}: the request failed (${reason}). Check that the server is running${cors}.`,
+      { cause: error },
+    );
+  }
+}
+
+export function httpSource(address: URL): ByteSource {
+  if (address.protocol !== "http:" && address.protocol !== "https:") {
+    throw new TrialError(
+      "bad_argument",
+      `${address.href}: only http and https addresses can be read. Copy the trial to a local folder, and open that.`,
+    );
+  }
+  return new HttpSource(address);
+}

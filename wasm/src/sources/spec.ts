@@ -1,0 +1,56 @@
+// Sorts what users pass to openTrial into kinds, in a form that can be sent to a worker.
+import { TrialError } from "../errors.js";
+import type { ByteSource, TrialSource } from "../types.js";
+import { filesSource, type PickedFile } from "./files.js";
+import { handleSource } from "./handle.js";
+import { httpSource } from "./http.js";
+
+export type CloneableSpec =
+  | { kind: "url"; url: string }
+  | { kind: "handle"; handle: FileSystemDirectoryHandle }
+  | { kind: "files"; files: PickedFile[] };
+
+export type SourceSpec = CloneableSpec | { kind: "custom"; source: ByteSource };
+
+function urlSpec(address: string | URL, base?: string): SourceSpec {
+  if (address === "" || !URL.canParse(address, base)) {
+    throw new TrialError("bad_argument", `"${String(address)}" is not a valid URL.`);
+  }
+  return { kind: "url", url: new URL(address, base).href };
+}
+
+function filesSpec(files: Iterable<File>): SourceSpec {
+  // The path is taken here, because some browsers drop it when a File is sent to a worker.
+  return {
+    kind: "files",
+    files: Array.from(files, (file) => ({ path: file.webkitRelativePath || file.name, file })),
+  };
+}
+
+export function specOf(source: TrialSource, base?: string): SourceSpec {
+  if (typeof source === "string" || source instanceof URL) return urlSpec(source, base);
+  // Object() makes `in` safe for whatever an untyped caller passes.
+  const given = Object(source) as Exclude<TrialSource, string | URL> | File;
+  if ("getDirectoryHandle" in given) return { kind: "handle", handle: given };
+  if (given instanceof File) return filesSpec([given]);
+  if (Symbol.iterator in given) return filesSpec(given);
+  if (["list", "read", "size", "name"].every((member) => member in given))
+    return { kind: "custom", source: given };
+  throw new TrialError(
+    "bad_argument",
+    "A trial is opened from a path, a URL, a directory handle, a list of files, or a source with name, list, read and size.",
+  );
+}
+
+export function sourceFromSpec(spec: SourceSpec): ByteSource {
+  switch (spec.kind) {
+    case "url":
+      return httpSource(new URL(spec.url));
+    case "handle":
+      return handleSource(spec.handle);
+    case "files":
+      return filesSource(spec.files);
+    case "custom":
+      return spec.source;
+  }
+}

@@ -1,0 +1,190 @@
+// The public Trial, over any engine. It shapes answers; the core finds them.
+import { columnsOf, elementsOf } from "./answers.js";
+import {
+  membersAmong,
+  patternProblems,
+  regexFault,
+  type BareProblem,
+  type CollectionDefinition,
+} from "./collections.js";
+import type { Answer, Engine, Request } from "./engine.js";
+import { closedError, TrialError } from "./errors.js";
+import { fromPythonRegex } from "./python-regex.js";
+import type * as Api from "./types.js";
+
+type Options<Method extends keyof Api.Trial> = NonNullable<Required<Parameters<Api.Trial[Method]>>[0]>;
+
+function selection({ mode, worker }: Api.Selection): Api.Selection {
+  return { mode: mode ?? undefined, worker: worker ?? undefined };
+}
+
+function nameMatcher(regex: string | RegExp): (name: string) => boolean {
+  try {
+    const compiled = typeof regex === "string" ? fromPythonRegex(regex) : regex;
+    // Unlike test, search is not thrown off by a `g` flag.
+    return (name) => name.search(compiled) >= 0;
+  } catch (error) {
+    throw new TrialError(
+      "bad_argument",
+      `${JSON.stringify(regex)} is not a valid pattern: ${regexFault(error)}.`,
+    );
+  }
+}
+
+class EngineTrial implements Api.Trial {
+  readonly #engine: Engine;
+  readonly #calls = new Set<AbortController>();
+  #closed = false;
+  /** Calls wait for this, so that none sees a half-refreshed catalog. */
+  #refreshed: Promise<unknown> = Promise.resolve();
+
+  constructor(engine: Engine) {
+    this.#engine = engine;
+  }
+
+  async info({ checkFiles = true, ...options }: Options<"info"> = {}): Promise<Api.TrialInfo> {
+    type Facts = Omit<Api.TrialInfo, "problems"> & { problems: BareProblem[] };
+    const facts = (await this.#ask({ method: "info", checkFiles }, options)).json as Facts;
+    const problems = [...facts.problems, ...patternProblems(await this.#definitions())];
+    return {
+      ...facts,
+      problems: problems.map((bare) => ({ ...bare, message: `${bare.file}: ${bare.cause}. ${bare.remedy}` })),
+    };
+  }
+
+  async steps({ mode, incomplete }: Options<"steps"> = {}): Promise<number[]> {
+    const answer = await this.#ask({ method: "steps", ...selection({ mode }), incomplete });
+    return Array.from(columnsOf<"step">(answer).step);
+  }
+
+  async stepMode(step: number): Promise<{ mode: Api.Mode; modeStep: number }> {
+    return (await this.#ask({ method: "stepMode", step })).json as { mode: Api.Mode; modeStep: number };
+  }
+
+  async timeline({ worker }: Options<"timeline"> = {}): Promise<Api.Timeline> {
+    const answer = await this.#ask({ method: "timeline", ...selection({ worker }) });
+    const { modes } = answer.json as { modes: Api.Mode[] };
+    const { step, mode, modeStep, complete } = columnsOf<keyof Api.Timeline>(answer);
+    return {
+      step,
+      mode: Array.from(mode, (index) => modes[index] ?? "GLOBAL"),
+      modeStep,
+      complete: Array.from(complete, Boolean),
+    };
+  }
+
+  async collections(): Promise<Record<string, string[]>> {
+    const names = await this.tensorNames();
+    const definitions = await this.#definitions();
+    return Object.fromEntries(definitions.map((each) => [each.name, membersAmong(names, each)]));
+  }
+
+  async tensorNames({ step, collection, regex, ...options }: Options<"tensorNames"> = {}): Promise<string[]> {
+    const answer = await this.#ask({ method: "tensorNames", step, ...selection(options) });
+    let { names } = answer.json as { names: string[] };
+    if (collection !== undefined) names = membersAmong(names, await this.#definition(collection));
+    return regex === undefined ? names : names.filter(nameMatcher(regex));
+  }
+
+  async tensorInfo(name: string, options: Api.Selection & Api.ReadOptions = {}): Promise<Api.TensorInfo> {
+    return (await this.#ask({ method: "tensorInfo", name, ...selection(options) }, options))
+      .json as Api.TensorInfo;
+  }
+
+  async value(
+    name: string,
+    step: number,
+    { widen = false, ...options }: Api.Selection & Api.ReadOptions & { widen?: boolean } = {},
+  ): Promise<Api.TensorValue> {
+    const { json, bytes } = await this.#ask(
+      { method: "value", name, step, widen, ...selection(options) },
+      options,
+    );
+    const { dtype, shape } = json as Omit<Api.TensorValue, "data">;
+    return { dtype, shape, data: elementsOf(dtype, bytes, widen) };
+  }
+
+  async reductions(
+    name: string,
+    step: number,
+    options: Api.Selection & Api.ReadOptions = {},
+  ): Promise<Api.SavedReductions> {
+    const { json, bytes } = await this.#ask(
+      { method: "reductions", name, step, ...selection(options) },
+      options,
+    );
+    const { shape, columns } = json as { shape: number[] | null; columns: string[] };
+    const numbers = new Float64Array(bytes);
+    return {
+      shape,
+      values: Object.fromEntries(columns.map((column, index) => [column, numbers[index] ?? NaN])),
+    };
+  }
+
+  async series(name: string, options: Api.Selection & Api.ReadOptions = {}): Promise<Api.Series> {
+    return columnsOf<keyof Api.Series>(
+      await this.#ask({ method: "series", name, ...selection(options) }, options),
+    );
+  }
+
+  async refresh(options: Api.ReadOptions = {}): Promise<void> {
+    const refreshing = this.#ask({ method: "refresh" }, options);
+    this.#refreshed = refreshing.catch(() => undefined);
+    await refreshing;
+  }
+
+  close(): Promise<void> {
+    this.#closed = true;
+    for (const call of this.#calls) call.abort(closedError());
+    this.#engine.close();
+    return Promise.resolve();
+  }
+
+  async #definitions(): Promise<CollectionDefinition[]> {
+    return ((await this.#ask({ method: "collections" })).json as { collections: CollectionDefinition[] })
+      .collections;
+  }
+
+  async #definition(name: string): Promise<CollectionDefinition> {
+    const definitions = await this.#definitions();
+    const found = definitions.find((definition) => definition.name === name);
+    if (found) return found;
+    const known = definitions.map((definition) => definition.name).join(", ") || "none";
+    throw new TrialError(
+      "not_found",
+      `The trial has no collection named "${name}". Its collections: ${known}.`,
+    );
+  }
+
+  async #ask(request: Request, { signal, onProgress }: Api.ReadOptions = {}): Promise<Answer> {
+    await this.#refreshed;
+    if (this.#closed) throw closedError();
+    signal?.throwIfAborted();
+    const call = new AbortController();
+    const abort = (): void => call.abort(signal?.reason);
+    signal?.addEventListener("abort", abort);
+    this.#calls.add(call);
+    try {
+      return await this.#engine.call(request, call.signal, onProgress);
+    } catch (error) {
+      const reason: unknown = call.signal.aborted ? call.signal.reason : error;
+      call.abort(reason); // stops the reads that are still under way
+      throw reason;
+    } finally {
+      this.#calls.delete(call);
+      signal?.removeEventListener("abort", abort);
+    }
+  }
+}
+
+/** Takes ownership of `engine`. */
+export async function openWith(engine: Engine, options: Api.ReadOptions): Promise<Api.Trial> {
+  const trial = new EngineTrial(engine);
+  try {
+    await trial.refresh(options);
+    return trial;
+  } catch (error) {
+    await trial.close();
+    throw error;
+  }
+}
