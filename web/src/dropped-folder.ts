@@ -1,0 +1,66 @@
+// A trial from whatever was dropped on the page. Entries are the one form of that which every browser has.
+import { notAFolder } from "../../wasm/src/errors.js";
+import { blobSource, nullIfAbsent } from "../../wasm/src/sources/blob.js";
+import type { ByteSource } from "../../wasm/src/types.js";
+
+function nameOf(entry: FileSystemEntry): string {
+  return entry.isDirectory ? `${entry.name}/` : entry.name;
+}
+
+async function readFolder(folder: FileSystemDirectoryEntry): Promise<FileSystemEntry[]> {
+  const reader = folder.createReader();
+  const entries: FileSystemEntry[] = [];
+  // Chromium gives a hundred at a time.
+  for (;;) {
+    const more = await new Promise<FileSystemEntry[]>((resolve, reject) =>
+      reader.readEntries(resolve, reject),
+    );
+    if (more.length === 0) return entries;
+    entries.push(...more);
+  }
+}
+
+/** `top` gives what lies directly in the trial's folder. */
+function entriesSource(name: string, top: () => Promise<FileSystemEntry[]>): ByteSource {
+  let topEntries: FileSystemEntry[] = [];
+
+  async function find(path: string): Promise<FileSystemEntry | null> {
+    const [, first, rest = ""] = /^([^/]+\/?)(.*)$/s.exec(path) ?? [];
+    const entry = topEntries.find((each) => nameOf(each) === first);
+    if (!entry || rest === "") return entry ?? null;
+    const folder = entry as FileSystemDirectoryEntry;
+    return new Promise<FileSystemEntry>((resolve, reject) =>
+      rest.endsWith("/")
+        ? folder.getDirectory(rest, {}, resolve, reject)
+        : folder.getFile(rest, {}, resolve, reject),
+    ).catch(nullIfAbsent);
+  }
+
+  return blobSource(
+    name,
+    async (path) => {
+      if (path === "") return (topEntries = await top()).map(nameOf);
+      const folder = (await find(path)) as FileSystemDirectoryEntry | null;
+      return folder && (await readFolder(folder)).map(nameOf);
+    },
+    async (path) => {
+      const entry = (await find(path)) as FileSystemFileEntry | null;
+      return entry && new Promise<File>((resolve, reject) => entry.file(resolve, reject));
+    },
+  );
+}
+
+/** Call it during the drop event, after which the items are gone. Undefined if no file was dropped. */
+export function droppedSource(transfer: DataTransfer): ByteSource | undefined {
+  const entries = Array.from(transfer.items, (item) => item.webkitGetAsEntry()).filter(
+    (entry) => entry !== null,
+  );
+  const [first] = entries;
+  if (!first) return undefined;
+  if (entries.length > 1) return entriesSource("What was dropped", () => Promise.resolve(entries));
+  return entriesSource(first.name, () =>
+    first.isDirectory
+      ? readFolder(first as FileSystemDirectoryEntry)
+      : Promise.reject(notAFolder(first.name)),
+  );
+}
