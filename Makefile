@@ -1,0 +1,61 @@
+# Everything built goes to build/. CONTRIBUTING.md describes the targets.
+
+VERSION := $(shell sed -n 's/^\#define TRS_VERSION "\(.*\)"/\1/p' native/include/trialscope.h)
+PREFIX ?= /usr/local
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+.DELETE_ON_ERROR:
+.PHONY: all native demo test test-integration lint format install clean
+
+# `make V=1` shows each command in full.
+SHOW = $(if $(V),,@printf '  %-8s %s\n' $(1) $@;)
+
+# A public target first gets the system's packages, and then builds in a second make that can see them.
+need = @scripts/install-packages.sh $(1)
+then = @$(MAKE) $(if $(findstring -j,$(MAKEFLAGS)),,-j$(JOBS))
+
+all:
+	$(call need,native wasm)
+	+$(then) built
+
+native:
+	$(call need,native)
+	+$(then) built-native
+
+install: native
+	+@$(MAKE) installed
+
+demo: all
+	@rm -rf build/demo
+	build/examples/train build/demo/spirals --naive-softmax
+	@node build/js/cli.js view build/demo/spirals
+
+test:
+	$(call need,native wasm test)
+	+$(then) built built-tests
+	+@$(MAKE) -j1 test-core test-node test-browser
+
+test-integration:
+	$(call need,native wasm test integration)
+	+$(then) built built-tests browser build/oracle/.installed
+	$(NODE_TEST) tests/integration/*.test.js
+
+lint:
+	$(call need,native wasm lint)
+	+$(then) linted
+
+format:
+	$(call need,wasm lint)
+	+$(then) formatted
+
+clean:
+	rm -rf build
+
+include mk/native.mk mk/wasm.mk mk/web.mk mk/tests.mk mk/lint.mk
+
+.PHONY: built
+built: built-native built-js built-site
+	@:
+
+-include $(shell find build/objects -name '*.d' 2>/dev/null)

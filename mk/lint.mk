@@ -1,0 +1,34 @@
+# Linters, formatters and the type checker.
+
+C_FILES := $(shell find shared native wasm tests -name '*.[ch]')
+TIDIED := $(patsubst %,build/tidied/%.ok,$(filter %.c,$(C_FILES)))
+LINTERS := build/linters/bin
+
+.PHONY: linted formatted lint-c lint-web lint-scripts
+linted: lint-c lint-web lint-scripts
+
+build/linters/.installed: scripts/linter-requirements.txt
+	$(make_venv)
+
+build/tidied/%.ok: % $(filter %.h,$(C_FILES)) $(GENERATED) .clang-tidy | build/linters/.installed
+	@mkdir -p $(@D)
+	$(call SHOW,tidy) $(LINTERS)/clang-tidy --quiet $< -- $(NATIVE_FLAGS) -Inative/src 2>$@.log || { cat $@.log; exit 1; }
+	@touch $@
+
+lint-c: $(TIDIED) build/linters/.installed
+	@echo "  clang-format" && $(LINTERS)/clang-format --dry-run --Werror $(C_FILES)
+
+lint-web: $(NPM_INSTALLED)
+	$(NPM_BIN)/tsc
+	$(NPM_BIN)/eslint --max-warnings 0
+	$(NPM_BIN)/prettier --log-level warn --check .
+
+lint-scripts: build/linters/.installed
+	$(LINTERS)/ruff check --quiet --no-cache
+	$(LINTERS)/ruff format --quiet --no-cache --check
+	shellcheck scripts/*.sh .ci/run
+
+formatted: build/linters/.installed $(NPM_INSTALLED)
+	@$(LINTERS)/clang-format -i $(C_FILES)
+	@$(NPM_BIN)/prettier --log-level warn --write .
+	@$(LINTERS)/ruff format --quiet --no-cache

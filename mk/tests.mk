@@ -1,0 +1,47 @@
+# The test programs, and the three parts of `make test`.
+
+SANITIZE := -O1 -g -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZED_LIBRARY := $(call objects,sanitized,$(LIBRARY_SOURCES))
+CORE_TESTS := $(patsubst %.c,build/%,$(wildcard tests/core/test_*.c))
+TEST_TOOLS := $(patsubst %.c,build/%,$(wildcard tests/tools/*.c))
+NODE_TEST := node --test --test-reporter=spec
+
+.PHONY: built-tests browser test-core test-node test-browser
+built-tests: $(CORE_TESTS) $(TEST_TOOLS)
+	@:
+
+build/objects/sanitized/%.o: %.c $(GENERATED) mk/native.mk mk/tests.mk
+	@mkdir -p $(@D)
+	$(call SHOW,cc) $(CC) $(NATIVE_FLAGS) -Inative/src $(call warnings_for,$<) $(SANITIZE) -MMD -MP -c $< -o $@
+
+$(CORE_TESTS): build/%: build/objects/sanitized/%.o build/objects/sanitized/tests/core/support.o $(SANITIZED_LIBRARY)
+	@mkdir -p $(@D)
+	$(call SHOW,link) $(CC) $(SANITIZE) $^ $(NATIVE_LIBS) $(shell pkg-config --libs cmocka) -o $@
+
+$(TEST_TOOLS): build/%: build/objects/sanitized/%.o $(SANITIZED_LIBRARY)
+	@mkdir -p $(@D)
+	$(call SHOW,link) $(CC) $(SANITIZE) $^ $(NATIVE_LIBS) -o $@
+
+test-core: $(CORE_TESTS)
+	@for test in $^; do echo "$$test"; $$test || exit; done
+
+test-node: built built-tests
+	$(NODE_TEST) tests/node/*.test.js
+
+browser: $(NPM_INSTALLED)
+	@scripts/find-chromium.sh >/dev/null || { echo "About to install, with Playwright: Chromium"; \
+		$(NPM_BIN)/playwright-core install --with-deps --no-shell chromium; }
+
+test-browser: built built-tests browser
+	$(NODE_TEST) --test-concurrency=1 tests/browser/*.test.js
+
+# A Python environment in build/, from a list of requirements.
+define make_venv
+	@echo "About to install, into $(@D)/: the Python packages in $<"
+	@rm -rf $(@D) && python3 -m venv $(@D)
+	@$(@D)/bin/pip install --quiet --disable-pip-version-check -r $<
+	@touch $@
+endef
+
+build/oracle/.installed: tests/integration/smdebug-requirements.txt
+	$(make_venv)

@@ -1,0 +1,25 @@
+# The core under Emscripten: a standalone module, with no generated JavaScript.
+
+EMCC ?= emcc
+VENDORED := build/vendor/cJSON.c build/vendor/protobuf-c/protobuf-c.c
+WASM_SOURCES := $(CORE_SOURCES) $(VENDORED) wasm/exports.c
+WASM_FLAGS := -O3 -msimd128 -DNDEBUG
+
+# At most 2 GB, so that no pointer is negative in JavaScript. The stack allows for cJSON's 1,000 levels.
+WASM_LINK_FLAGS := --no-entry -sSTANDALONE_WASM -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=2GB -sINITIAL_MEMORY=4MB \
+	-sTOTAL_STACK=1MB -sFILESYSTEM=0
+
+build/vendor/.fetched: scripts/fetch-wasm-sources.sh
+	@$< $(@D)
+	@touch $@
+
+$(VENDORED): build/vendor/.fetched ;
+
+build/objects/wasm/%.o: %.c $(GENERATED) build/vendor/.fetched mk/wasm.mk
+	@mkdir -p $(@D)
+	$(call SHOW,emcc) $(EMCC) $(CORE_FLAGS) -isystem build/vendor $(call warnings_for,$<) $(WASM_FLAGS) -MMD -MP \
+		-c $< -o $@
+
+build/js/trialscope.wasm: $(call objects,wasm,$(WASM_SOURCES))
+	@mkdir -p $(@D)
+	$(call SHOW,link) $(EMCC) $(WASM_FLAGS) $(WASM_LINK_FLAGS) $^ -o $@

@@ -1,0 +1,37 @@
+# The npm package in build/js, and the static page in build/site.
+
+TYPESCRIPT := $(shell find wasm web scripts -name '*.ts')
+NPM_INSTALLED := node_modules/.package-lock.json
+NPM_BIN := node_modules/.bin
+SITE_FILES := $(patsubst web/static/%,build/site/%,$(wildcard web/static/*))
+
+.PHONY: built-js built-site
+built-js: build/js/trialscope.wasm build/js/cli.js build/js/types/node.d.ts
+	@:
+built-site: build/js/cli.js build/site/trialscope.wasm $(SITE_FILES) build/site/samples/.recorded
+	@:
+
+$(NPM_INSTALLED): package-lock.json
+	@echo "About to install, into node_modules/: the npm packages in package-lock.json"
+	@npm ci --include=dev --ignore-scripts --no-audit --no-fund --loglevel=error
+	@touch $@
+
+# Stands for every bundle.
+build/js/cli.js: scripts/bundle.js $(TYPESCRIPT) package.json tsconfig.json $(NPM_INSTALLED)
+	$(call SHOW,esbuild) node $<
+	@chmod +x $@
+
+build/js/types/node.d.ts: wasm/tsconfig.types.json $(filter wasm/src/%,$(TYPESCRIPT)) $(NPM_INSTALLED)
+	$(call SHOW,tsc) $(NPM_BIN)/tsc -p $<
+
+build/site/trialscope.wasm: build/js/trialscope.wasm
+	@mkdir -p $(@D) && cp $< $@
+
+$(SITE_FILES): build/site/%: web/static/%
+	@mkdir -p $(@D) && cp $< $@
+
+build/site/samples/.recorded: build/examples/train scripts/write-listings.ts | build/js/cli.js
+	@rm -rf $(@D)
+	$(call SHOW,train) $< $(@D)/healthy >/dev/null && $< $(@D)/blow-up --naive-softmax >/dev/null
+	@node build/tools/write-listings.js $(@D)/healthy $(@D)/blow-up
+	@touch $@

@@ -1,0 +1,34 @@
+// Bundles the npm package into build/js and the page into build/site.
+import { build } from "esbuild";
+
+const common = { bundle: true, format: "esm", target: "es2022", logLevel: "warning" };
+const inBrowser = { ...common, platform: "browser", minify: true };
+const inNode = { ...common, platform: "node" };
+const worker = "wasm/src/worker/worker.ts";
+
+// commander is CommonJS, and requires Node's own modules.
+const commandPreamble = `#!/usr/bin/env node
+import { createRequire } from "node:module";
+const require = createRequire(import.meta.url);`;
+
+await Promise.all([
+  build({ ...inNode, entryPoints: { node: "wasm/src/node.ts" }, outdir: "build/js" }),
+  build({
+    ...inNode,
+    entryPoints: { cli: "wasm/cli/main.ts" },
+    outdir: "build/js",
+    banner: { js: commandPreamble },
+  }),
+  build({ ...inBrowser, entryPoints: { browser: "wasm/src/browser.ts", worker }, outdir: "build/js" }),
+  build({ ...inBrowser, entryPoints: { page: "web/src/page.ts", worker }, outdir: "build/site" }),
+  // What the tests and the build need that the package does not export.
+  build({
+    ...inNode,
+    entryPoints: {
+      trial: "wasm/src/trial.ts",
+      "python-regex": "wasm/src/python-regex.ts",
+      "write-listings": "scripts/write-listings.ts",
+    },
+    outdir: "build/tools",
+  }),
+]);

@@ -1,0 +1,148 @@
+// Every way into the page ends at the same chart.
+import assert from "node:assert/strict";
+import { readdirSync, readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { describe, test } from "node:test";
+import { charted, drop, press, served, server, visit } from "../support/browser.js";
+import { assertClose, numberOf } from "../support/expectations.js";
+import { built, expectedOf, newFolder, unpack } from "../support/files.js";
+import { startHandler, startPythonServer, startView } from "../support/servers.js";
+
+const CASE = "pytorch-ddp";
+const folder = unpack(CASE, served);
+const expected = expectedOf(CASE);
+
+async function assertChart(page, tensor, mode, worker, stat) {
+  const points = (await charted(page, tensor, `${stat} by ${mode} step`))[mode];
+  assert.deepEqual(
+    points.map(([x]) => x),
+    expected.steps[mode],
+  );
+  const samples = expected.tensors[tensor].samples.filter(
+    (sample) => sample.worker === worker && expected.step_modes[sample.step][0] === mode,
+  );
+  assert.ok(samples.length > 0);
+  for (const { step, stats } of samples) {
+    const [, y] = points.find(([x]) => x === expected.step_modes[step][1]);
+    assertClose(y, numberOf(stats[stat === "value" ? "mean" : stat]), `${tensor} at ${step}`);
+  }
+}
+
+async function explore(page) {
+  await press(page, "EVAL");
+  await assertChart(page, "CrossEntropyLoss_output_0", "EVAL", "worker_0", "value");
+  await press(page, "TRAIN");
+  await page.getByRole("combobox", { name: "Worker" }).selectOption("worker_1");
+  await page.getByText(/3 steps · worker_1/).waitFor();
+  await assertChart(page, "CrossEntropyLoss_output_0", "TRAIN", "worker_1", "value");
+  await press(page, "gradient/Net_fc1.weight");
+  await assertChart(page, "gradient/Net_fc1.weight", "TRAIN", "worker_1", "mean");
+  await press(page, "l2");
+  await assertChart(page, "gradient/Net_fc1.weight", "TRAIN", "worker_1", "l2");
+  assert.equal(page.workers().length, 1);
+}
+
+async function visitEmpty(t) {
+  const page = await visit(t, "site/");
+  await page.getByText("Drop a trial folder here").waitFor();
+  return page;
+}
+
+describe("a trial from smdebug", () => {
+  test("by URL", async (t) => explore(await visit(t, `site/?trial=${server}${CASE}`)));
+
+  test("through trialscope view", async (t) => explore(await visit(t, await startView(t, folder))));
+
+  test("by picking its folder", async (t) => {
+    const page = await visitEmpty(t);
+    const [chooser] = await Promise.all([page.waitForEvent("filechooser"), press(page, "Choose a folder…")]);
+    await chooser.setFiles(folder);
+    await explore(page);
+    assert.equal(await page.title(), `${CASE} · trialscope`);
+  });
+
+  test("by dropping its folder", async (t) => {
+    const page = await visitEmpty(t);
+    await drop(page, [folder]);
+    await explore(page);
+  });
+
+  test("by dropping what is in its folder", async (t) => {
+    const page = await visitEmpty(t);
+    await drop(
+      page,
+      readdirSync(folder).map((name) => join(folder, name)),
+    );
+    await explore(page);
+  });
+});
+
+test("the sample opens from a host that lists no folders and knows no wasm type", async (t) => {
+  const { address } = await startHandler(t, (request, response) => {
+    const path = join(built("site"), new URL(request.url, server).pathname);
+    if (!statSync(path, { throwIfNoEntry: false })?.isFile()) return response.writeHead(403).end();
+    const type =
+      { js: "text/javascript", html: "text/html", css: "text/css" }[path.split(".").at(-1)] ??
+      "application/octet-stream";
+    response.writeHead(200, { "Content-Type": type }).end(readFileSync(path));
+  });
+  const page = await visit(t, `${address}index.html`);
+  await page.getByRole("link", { name: /blows up/ }).click();
+  const datasets = await charted(page, "loss", "value by global step");
+  assert.deepEqual([datasets.TRAIN.length, datasets.EVAL.length, datasets.NaN.at(-1)[0]], [300, 36, 335]);
+  assert.equal(await page.getByText(/problems? in this trial/).count(), 0);
+});
+
+test("a progress bar shows while a trial opens", async (t) => {
+  let release;
+  const held = new Promise((resolve) => (release = resolve));
+  const { address } = await startHandler(t, async (request, response) => {
+    if (request.url.endsWith("6_worker_1.json")) await held;
+    const answer = await fetch(new URL(request.url, server));
+    response
+      .writeHead(answer.status, { "Content-Type": answer.headers.get("Content-Type") })
+      .end(Buffer.from(await answer.arrayBuffer()));
+  });
+  const page = await visit(t, `${address}site/?trial=../${CASE}/`);
+  await page.getByText(/\d+ of \d+ files read/).waitFor();
+  assert.ok(await page.getByRole("progressbar").evaluate(({ value }) => value > 0));
+  release();
+  await charted(page, "CrossEntropyLoss_output_0", "value by global step");
+  assert.equal(await page.getByRole("progressbar").count(), 0);
+});
+
+test("several addresses can be switched between", async (t) => {
+  unpack("unfinished", served);
+  const page = await visit(t, `site/?trial=../${CASE}&trial=../unfinished`);
+  await charted(page, "CrossEntropyLoss_output_0", "value by global step");
+  await page.getByRole("combobox", { name: "Trial" }).selectOption("../unfinished");
+  await charted(page, "w", "mean by global step");
+});
+
+describe("what cannot be opened says why", () => {
+  const alertOf = (page) => page.getByRole("alert").textContent();
+
+  test("a folder one level too low, after which the right one opens", async (t) => {
+    const page = await visitEmpty(t);
+    await drop(page, [join(folder, "events")]);
+    assert.match(await alertOf(page), /events: this folder is inside a trial/);
+    await drop(page, [folder]);
+    await charted(page, "CrossEntropyLoss_output_0", "value by global step");
+  });
+
+  test("a file", async (t) => {
+    const page = await visitEmpty(t);
+    await drop(page, [join(folder, "training_job_end.ts")]);
+    assert.match(await alertOf(page), /training_job_end.ts: this is a file/);
+  });
+
+  test("a wrong address", async (t) =>
+    assert.match(await alertOf(await visit(t, "site/?trial=absent")), /absent: .*HTTP 404/));
+
+  test("a server that does not allow the page", async (t) => {
+    assert.match(
+      await alertOf(await visit(t, `site/?trial=${await startPythonServer(t, newFolder())}`)),
+      /CORS/,
+    );
+  });
+});

@@ -1,0 +1,251 @@
+#include "support.h"
+
+#include "file_host.h"
+#include "format/paths.h"
+
+#include <trialscope.h>
+
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+static trs_error error;
+
+static trs_writer *open_worker(const char *folder, const char *worker, size_t worker_count) {
+    trs_writer_options options = TRS_WRITER_OPTIONS_INIT;
+    options.worker = worker;
+    options.worker_count = worker_count;
+    trs_writer *writer = NULL;
+    assert_ok(trs_writer_open(folder, &options, &writer, &error));
+    return writer;
+}
+
+static void write_step(trs_writer *writer, trs_mode mode) {
+    assert_ok(trs_writer_begin_step(writer, TRS_NEXT_STEP, mode, TRS_NEXT_STEP, &error));
+    assert_ok(trs_writer_write_scalar(writer, "loss", 0.5, "losses", &error));
+    assert_ok(trs_writer_end_step(writer, &error));
+}
+
+static trs_tensor bytes_tensor(const uint8_t *data, const int64_t *size) {
+    trs_tensor tensor = TRS_TENSOR_INIT;
+    tensor.name = "bytes";
+    tensor.dtype = TRS_UINT8;
+    tensor.rank = 1;
+    tensor.shape = size;
+    tensor.data = data;
+    return tensor;
+}
+
+#define assert_refused(call, phrase)                                                                         \
+    do {                                                                                                     \
+        assert_int_equal((call), TRS_BAD_ARGUMENT);                                                          \
+        assert_mentions(error.message, phrase);                                                              \
+    } while (0)
+
+static void each_mode_counts_its_own_steps(void **state) {
+    trs_writer *writer = open_worker(*state, NULL, 0);
+    write_step(writer, TRS_TRAIN);
+    write_step(writer, TRS_EVAL);
+    write_step(writer, TRS_TRAIN);
+    write_step(writer, TRS_GLOBAL);
+    assert_ok(trs_writer_close(writer, &error));
+
+    trc_trial *trial = open_trial(*state);
+    assert_answer(trial, "{\"method\":\"stepMode\",\"step\":1}", "{\"mode\":\"EVAL\",\"modeStep\":0}");
+    assert_answer(trial, "{\"method\":\"stepMode\",\"step\":2}", "{\"mode\":\"TRAIN\",\"modeStep\":1}");
+    assert_answer(trial, "{\"method\":\"stepMode\",\"step\":3}", "{\"mode\":\"GLOBAL\",\"modeStep\":3}");
+    trc_trial_free(trial);
+}
+
+static void a_step_appears_whole_or_not_at_all(void **state) {
+    trs_writer *writer = open_worker(*state, NULL, 0);
+    write_step(writer, TRS_TRAIN);
+    assert_ok(trs_writer_begin_step(writer, 1, TRS_TRAIN, 1, &error));
+    assert_ok(trs_writer_end_step(writer, &error));
+
+    static const uint8_t more_than_a_block[1 << 20];
+    const trs_tensor tensor = bytes_tensor(more_than_a_block, &(int64_t){sizeof more_than_a_block});
+    assert_ok(trs_writer_begin_step(writer, 2, TRS_TRAIN, 2, &error));
+    assert_ok(trs_writer_write(writer, &tensor, &error));
+    assert_ok(trs_writer_flush(writer, &error));
+    assert_int_equal(count_steps(*state), 1);
+    assert_false(exists(*state, TRC_END_MARKER));
+
+    assert_ok(trs_writer_close(writer, &error));
+    assert_int_equal(count_steps(*state), 2);
+    assert_true(exists(*state, TRC_END_MARKER));
+}
+
+static void a_tensor_larger_than_the_queue_is_copied_before_the_call_returns(void **state) {
+    static uint8_t data[100000];
+    static uint8_t original[sizeof data];
+    uint64_t seed = 3;
+    for (size_t i = 0; i < sizeof data; i++)
+        original[i] = data[i] = (uint8_t)next_random(&seed);
+    trs_writer_options options = TRS_WRITER_OPTIONS_INIT;
+    options.queue_size_bytes = 1;
+    trs_writer *writer = NULL;
+    assert_ok(trs_writer_open(*state, &options, &writer, &error));
+    assert_ok(trs_writer_begin_step(writer, 0, TRS_TRAIN, 0, &error));
+    const trs_tensor tensor = bytes_tensor(data, &(int64_t){sizeof data});
+    assert_ok(trs_writer_write(writer, &tensor, &error));
+    memset(data, 0, sizeof data);
+    /* All but the queue's one block must be on the disk by now. */
+    trc_bytes written = read_file(*state, "events/000000000000/000000000000_worker_0.tfevents.tmp");
+    assert_true(written.count > sizeof data - 1024);
+    free(written.items);
+    assert_ok(trs_writer_close(writer, &error));
+
+    trc_trial *trial = open_trial(*state);
+    trc_call call;
+    assert_ok(trc_file_host_call(trial, "{\"method\":\"value\",\"name\":\"bytes\",\"step\":0}", &call));
+    assert_int_equal(call.answer_size, sizeof original);
+    assert_memory_equal(call.answer_bytes, original, sizeof original);
+    trc_call_release(&call);
+    trc_trial_free(trial);
+}
+
+static void the_last_worker_to_close_ends_the_run(void **state) {
+    trs_writer *first = open_worker(*state, "worker_0", 2);
+    write_step(first, TRS_TRAIN);
+    write_step(first, TRS_TRAIN);
+    assert_ok(trs_writer_close(first, &error));
+    assert_int_equal(count_steps(*state), 0);
+
+    trs_writer *late = open_worker(*state, "worker_1", 2);
+    write_step(late, TRS_TRAIN);
+    assert_ok(trs_writer_flush(late, &error));
+    assert_int_equal(count_steps(*state), 1);
+    assert_ok(trs_writer_close(late, &error));
+    assert_int_equal(count_steps(*state), 2);
+}
+
+static void a_recording_is_never_overwritten(void **state) {
+    trs_writer *writer = open_worker(*state, NULL, 0);
+    trs_writer *second = writer;
+    assert_int_equal(trs_writer_open(*state, NULL, &second, &error), TRS_EXISTS);
+    assert_null(second);
+    assert_mentions(error.message, (char *)*state);
+    assert_mentions(error.message, "Choose a new folder");
+    write_step(writer, TRS_TRAIN);
+    assert_ok(trs_writer_close(writer, &error));
+
+    trs_writer_options other = TRS_WRITER_OPTIONS_INIT;
+    other.worker = "another";
+    assert_int_equal(trs_writer_open(*state, &other, &second, &error), TRS_EXISTS);
+    assert_int_equal(count_steps(*state), 1);
+}
+
+static void a_folder_that_cannot_be_made_is_named(void **state) {
+    write_file(*state, "file", (const uint8_t *)"", 0);
+    trs_writer *writer = NULL;
+    assert_int_equal(trs_writer_open(path_in(*state, "file/run").text, NULL, &writer, &error), TRS_IO_ERROR);
+    assert_mentions(error.message, "file/run: cannot be written");
+    assert_mentions(error.message, "choose another folder");
+
+    assert_refused(trs_writer_begin_step(writer, 0, TRS_TRAIN, 0, &error), "NULL");
+    assert_int_equal(trs_writer_write_scalar(writer, "loss", 1, NULL, NULL), TRS_BAD_ARGUMENT);
+    assert_ok(trs_writer_close(writer, NULL));
+}
+
+static void worker_names_must_fit_a_file_name(void **state) {
+    const char *names[] = {"", "a/b", "..", "_hidden", "a\\b", "/job:my_job", "\xFF"};
+    trs_writer_options options = TRS_WRITER_OPTIONS_INIT;
+    trs_writer *writer = NULL;
+    for (size_t i = 0; i < TRC_COUNT_OF(names); i++) {
+        options.worker = names[i];
+        assert_refused(trs_writer_open(*state, &options, &writer, &error), "name");
+    }
+    assert_false(exists(*state, TRC_COLLECTIONS_FOLDER));
+}
+
+static void mistakes_are_refused_and_recording_goes_on(void **state) {
+    trs_writer *writer = open_worker(*state, NULL, 0);
+    assert_refused(trs_writer_write_scalar(writer, "loss", 1, NULL, &error), "trs_writer_begin_step");
+    assert_refused(trs_writer_end_step(writer, &error), "No step is open");
+    assert_refused(trs_writer_begin_step(writer, -2, TRS_TRAIN, 0, &error), "0 or more");
+    assert_refused(trs_writer_begin_step(writer, INT64_MAX, TRS_TRAIN, 0, &error), "2^53");
+    assert_ok(trs_writer_begin_step(writer, 5, TRS_TRAIN, 0, &error));
+    assert_refused(trs_writer_begin_step(writer, 6, TRS_TRAIN, 1, &error), "still open");
+    assert_ok(trs_writer_write_scalar(writer, "loss", 1, NULL, &error));
+    assert_refused(trs_writer_write_scalar(writer, "loss", 2, NULL, &error), "already been written");
+    assert_refused(trs_writer_write_scalar(writer, "", 2, NULL, &error), "name");
+    assert_refused(trs_writer_write(writer, NULL, &error), "NULL");
+    assert_refused(trs_writer_write(writer, &(trs_tensor){.name = "x"}, &error), "TRS_TENSOR_INIT");
+
+    trs_tensor tensor = bytes_tensor(NULL, &(int64_t){1});
+    assert_refused(trs_writer_write(writer, &tensor, &error), "data is NULL");
+    tensor.shape = &(int64_t){-1};
+    assert_refused(trs_writer_write(writer, &tensor, &error), "negative");
+    tensor.shape = &(int64_t){INT64_C(1) << 35};
+    assert_refused(trs_writer_write(writer, &tensor, &error), "16 GiB");
+    tensor.rank = 65;
+    assert_refused(trs_writer_write(writer, &tensor, &error), "rank");
+    tensor.rank = 0;
+    tensor.dtype = TRS_STRING;
+    tensor.data = &(const char *){"\xFF"};
+    assert_refused(trs_writer_write(writer, &tensor, &error), "UTF-8");
+
+    assert_ok(trs_writer_end_step(writer, &error));
+    assert_refused(trs_writer_begin_step(writer, 5, TRS_EVAL, 0, &error), "does not come after step 5");
+    assert_ok(trs_writer_add_to_collection(writer, "watched", "loss", &error));
+    assert_ok(trs_writer_close(writer, &error));
+
+    trc_trial *trial = open_trial(*state);
+    assert_answer(trial, "{\"method\":\"tensorNames\"}", "{\"names\":[\"loss\"]}");
+    assert_answer(trial, "{\"method\":\"collections\"}",
+                  "{\"collections\":[{\"name\":\"default\",\"tensors\":[\"loss\"],\"patterns\":[]},"
+                  "{\"name\":\"watched\",\"tensors\":[\"loss\"],\"patterns\":[]}]}");
+    trc_trial_free(trial);
+}
+
+static void a_full_disk_stops_the_recording_and_keeps_earlier_steps(void **state) {
+    trs_writer *writer = open_worker(*state, NULL, 0);
+    write_step(writer, TRS_TRAIN);
+    assert_ok(trs_writer_flush(writer, &error));
+
+    /* SIGXFSZ is left fatal: the writer must not let it kill the program. */
+    struct rlimit unlimited;
+    assert_ok(getrlimit(RLIMIT_FSIZE, &unlimited));
+    assert_ok(setrlimit(RLIMIT_FSIZE, &(struct rlimit){4096, unlimited.rlim_max}));
+    static const uint8_t data[20000];
+    const trs_tensor tensor = bytes_tensor(data, &(int64_t){sizeof data});
+    trs_writer_begin_step(writer, 1, TRS_TRAIN, 1, NULL);
+    trs_writer_write(writer, &tensor, NULL);
+    trs_writer_end_step(writer, NULL);
+    const trs_status status = trs_writer_flush(writer, &error);
+    assert_ok(setrlimit(RLIMIT_FSIZE, &unlimited));
+
+    assert_int_equal(status, TRS_IO_ERROR);
+    assert_mentions(error.message, "000000000001_worker_0.tfevents: cannot be written");
+    assert_mentions(error.message, "Free some space");
+    assert_int_equal(trs_writer_begin_step(writer, 2, TRS_TRAIN, 2, NULL), TRS_IO_ERROR);
+    assert_int_equal(trs_writer_close(writer, NULL), TRS_IO_ERROR);
+    assert_false(exists(*state, "events/000000000001/000000000001_worker_0.tfevents.tmp"));
+    assert_int_equal(count_steps(*state), 1);
+}
+
+static void a_relative_folder_survives_a_change_of_directory(void **state) {
+    assert_ok(chdir(*state));
+    trs_writer *writer = open_worker("runs/first try", NULL, 0);
+    assert_ok(chdir("/"));
+    write_step(writer, TRS_TRAIN);
+    assert_ok(trs_writer_close(writer, &error));
+    assert_int_equal(count_steps(path_in(*state, "runs/first try").text), 1);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        test_in_folder(each_mode_counts_its_own_steps),
+        test_in_folder(a_step_appears_whole_or_not_at_all),
+        test_in_folder(a_tensor_larger_than_the_queue_is_copied_before_the_call_returns),
+        test_in_folder(the_last_worker_to_close_ends_the_run),
+        test_in_folder(a_recording_is_never_overwritten),
+        test_in_folder(a_folder_that_cannot_be_made_is_named),
+        test_in_folder(worker_names_must_fit_a_file_name),
+        test_in_folder(mistakes_are_refused_and_recording_goes_on),
+        test_in_folder(a_full_disk_stops_the_recording_and_keeps_earlier_steps),
+        test_in_folder(a_relative_folder_survives_a_change_of_directory),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,66 @@
+import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
+import { once } from "node:events";
+import { readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { get } from "node:http";
+import { join } from "node:path";
+import { after, test } from "node:test";
+import { built, eventsPath, unpack } from "../support/files.js";
+import { startView, trialAddressIn } from "../support/servers.js";
+
+const folder = unpack("unfinished");
+writeFileSync(join(folder, "../unfinished-secret"), "secret");
+symlinkSync("../unfinished-secret", join(folder, "link"));
+writeFileSync(join(folder, "page.html"), "<script></script>");
+const page = await startView({ after }, folder);
+const trial = trialAddressIn(page);
+
+/** Unlike fetch, sends the path and the Host header as given. */
+async function statusOf(path, headers) {
+  const [response] = await once(
+    get({ host: "127.0.0.1", port: new URL(page).port, path, headers }),
+    "response",
+  );
+  response.resume();
+  return response.statusCode;
+}
+
+test("serves the page", async () => {
+  assert.match(await (await fetch(page)).text(), /<title>trialscope/);
+  assert.equal(
+    (await fetch(new URL("trialscope.wasm", page))).headers.get("Content-Type"),
+    "application/wasm",
+  );
+});
+
+test("serves ranges", async () => {
+  const bytes = readFileSync(join(folder, eventsPath(0)));
+  const range = (text) => fetch(trial + eventsPath(0), { headers: { Range: `bytes=${text}` } });
+  const middle = await range("10-19");
+  assert.deepEqual([middle.status, Buffer.from(await middle.arrayBuffer())], [206, bytes.subarray(10, 20)]);
+  assert.deepEqual(Buffer.from(await (await range("90-9999")).arrayBuffer()), bytes.subarray(90));
+  assert.equal((await range("9999-10000")).status, 416);
+});
+
+test("serves nothing outside the trial, and nothing in it as a page", async () => {
+  const mount = new URL(trial).pathname;
+  assert.equal(await statusOf(mount + eventsPath(0)), 200);
+  for (const path of ["../unfinished-secret", "%2e%2e%2funfinished-secret", "link"])
+    assert.equal(await statusOf(mount + path), 403, path);
+  assert.equal(await statusOf("/../js/cli.js"), 403);
+  for (const path of ["/%", "/%00"]) assert.equal(await statusOf(path), 400);
+  assert.equal((await fetch(`${trial}page.html`)).headers.get("Content-Type"), "application/octet-stream");
+});
+
+test("answers only to loopback names", async () => {
+  assert.equal(await statusOf("/", { Host: "localhost:9000" }), 200);
+  assert.equal(await statusOf("/", { Host: "localhost.example" }), 403);
+});
+
+test("says so when its port is taken", () => {
+  const { status, stderr } = spawnSync(built("js/cli.js"), ["view", folder, "--port", new URL(page).port], {
+    encoding: "utf8",
+  });
+  assert.equal(status, 2);
+  assert.match(stderr, /in use.*another --port/);
+});

@@ -1,0 +1,45 @@
+// The project's paths, temporary folders, and the corpus.
+import { execFileSync } from "node:child_process";
+import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+
+export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
+export const built = (path) => join(ROOT, "build", path);
+
+const scratch = mkdtempSync(join(tmpdir(), "trialscope-"));
+process.on("exit", () => rmSync(scratch, { recursive: true, force: true }));
+
+/** Removed when the test process exits. */
+export const newFolder = () => mkdtempSync(join(scratch, "t"));
+
+// The fixtures are part of a larger corpus, which is used too where it lies beside the checkout.
+const CORPUS_FOLDERS = [join(ROOT, "../shared/corpus/smdebug"), join(ROOT, "tests/fixtures")].filter(
+  existsSync,
+);
+const folderOf = (name) => CORPUS_FOLDERS.find((folder) => existsSync(join(folder, `${name}.tar.gz`)));
+
+export const CORPUS = [
+  ...new Set(
+    CORPUS_FOLDERS.flatMap((folder) => readdirSync(folder)).flatMap(
+      (file) => /^(.*)\.tar\.gz$/.exec(file)?.[1] ?? [],
+    ),
+  ),
+];
+
+/** A fresh copy of a case, to change at will. Gives the trial's folder. */
+export function unpack(name, parent = newFolder()) {
+  execFileSync("tar", ["-xzf", join(folderOf(name), `${name}.tar.gz`), "-C", parent]);
+  return join(parent, name);
+}
+
+export function expectedOf(name) {
+  return JSON.parse(readFileSync(join(folderOf(name), `${name}.expected.json`), "utf8"));
+}
+
+const padded = (step) => String(step).padStart(12, "0");
+export const eventsPath = (step, worker = "worker_0") =>
+  `events/${padded(step)}/${padded(step)}_${worker}.tfevents`;
+export const indexPath = (step, worker = "worker_0") => `index/000000000/${padded(step)}_${worker}.json`;
+export const COLLECTIONS_PATH = "collections/000000000/worker_0_collections.json";

@@ -1,0 +1,36 @@
+// Real servers on loopback, each stopped when its test or suite ends.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { createInterface } from "node:readline";
+import { built } from "./files.js";
+
+/** `scope` has node:test's `after`. Gives the first address that the program prints. */
+async function start(scope, command, args) {
+  const child = spawn(command, args, { stdio: ["ignore", "pipe", "ignore"] });
+  scope.after(() => child.kill());
+  for await (const line of createInterface({ input: child.stdout })) {
+    const address = /http:\/\/127\.0\.0\.1:[^\s)]+/.exec(line);
+    if (address) return address[0];
+  }
+  throw new Error(`${command} did not start`);
+}
+
+/** It lists folders and ignores Range. */
+export const startPythonServer = (scope, folder) =>
+  start(scope, "python3", ["-u", "-m", "http.server", "0", "--bind", "127.0.0.1", "--directory", folder]);
+
+/** Gives the page's address, with ?trial=. */
+export const startView = (scope, trial) =>
+  start(scope, process.execPath, [built("js/cli.js"), "view", trial, "--port", "0"]);
+
+export const trialAddressIn = (pageAddress) =>
+  new URL(new URL(pageAddress).searchParams.get("trial"), pageAddress).href;
+
+export async function startHandler(scope, handler) {
+  const server = createServer(handler);
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const stop = () => server.close().closeAllConnections();
+  scope.after(stop);
+  return { address: `http://127.0.0.1:${server.address().port}/`, stop };
+}

@@ -1,0 +1,100 @@
+// Records trials through libtrialscope, and says what a reader should then find.
+import { execFileSync } from "node:child_process";
+import { bytesOf, sha256 } from "./expectations.js";
+import { built, newFolder } from "./files.js";
+import { DTYPES, numbersOf, statsOf } from "./reference.js";
+
+const MODE_CODES = { TRAIN: 1, EVAL: 2, PREDICT: 3, GLOBAL: 4 };
+
+/** A float32 vector. */
+export const vector = (name, numbers, collection) => ({
+  name,
+  dtype: "float32",
+  shape: [numbers.length],
+  data: Float32Array.from(numbers),
+  collection,
+});
+
+export const scalar = (name, number, collection) => ({ ...vector(name, [number], collection), shape: [] });
+
+function writeCall({ name, dtype, shape, data, collection }) {
+  const elements = dtype === "string" ? { strings: data } : { hex: bytesOf(data).toString("hex") };
+  return { call: "write", name, dtype: DTYPES[dtype].code, shape, collection, ...elements };
+}
+
+/**
+ * Runs one worker. `steps` are { step, mode, modeStep, tensors }, and `patterns` are by collection.
+ * A worker that `dies` never closes. Gives the folder.
+ */
+export function record({ folder = newFolder(), steps, patterns = {}, dies = false, ...options }) {
+  const calls = [
+    { call: "open", ...options },
+    ...Object.entries(patterns).map(([collection, pattern]) => ({ call: "pattern", collection, pattern })),
+    ...steps.flatMap(({ step, mode = "GLOBAL", modeStep = step, tensors }) => [
+      { call: "begin", step, mode: MODE_CODES[mode], modeStep },
+      ...tensors.map(writeCall),
+      { call: "end" },
+    ]),
+    { call: dies ? "die" : "close" },
+  ];
+  execFileSync(built("tests/tools/write_trial"), [folder], {
+    input: calls.map((call) => `${JSON.stringify(call)}\n`).join(""),
+  });
+  return folder;
+}
+
+function sampleOf({ dtype, shape, data }, step, worker) {
+  const elements =
+    dtype === "string" ? { strings: data } : { sha256: sha256(data), stats: statsOf(numbersOf(dtype, data)) };
+  return { step, worker, dtype, shape, ...elements };
+}
+
+/** The expectation, in the corpus's form, for the arguments that each worker's `record` was given. */
+export function expectationOf(workers) {
+  const written = workers
+    .flatMap(({ worker = "worker_0", steps }) =>
+      steps.map((step) => ({ worker, mode: "GLOBAL", modeStep: step.step, ...step })),
+    )
+    .filter(({ tensors }) => tensors.length > 0)
+    .sort((a, b) => a.step - b.step);
+  const ended = !workers.some(({ dies }) => dies);
+  const unique = (items) => [...new Set(items)];
+  const byAll = written.filter(
+    ({ step }) => written.filter((other) => other.step === step).length === workers.length,
+  );
+  const complete = written.filter(({ step }) => ended || step <= (byAll.at(-1)?.step ?? -1));
+  const modes = unique(written.map(({ mode }) => mode)).filter((mode) => mode !== "GLOBAL");
+
+  const tensors = {};
+  const collections = { default: [] };
+  for (const { step, worker, tensors: inStep } of written) {
+    for (const tensor of inStep) {
+      const entry = (tensors[tensor.name] ??= { steps: [], samples: [] });
+      entry.steps = unique([...entry.steps, step]);
+      entry.samples.push(sampleOf(tensor, step, worker));
+      const collection = tensor.collection ?? "default";
+      collections[collection] = unique([...(collections[collection] ?? []), tensor.name]);
+    }
+  }
+  for (const [collection, pattern] of Object.entries(workers[0].patterns ?? {})) {
+    collections[collection] = Object.keys(tensors).filter((name) => new RegExp(pattern).test(name));
+  }
+  return {
+    ended,
+    workers: workers.map(({ worker = "worker_0" }) => worker),
+    modes,
+    steps: {
+      GLOBAL: unique(complete.map(({ step }) => step)),
+      ...Object.fromEntries(
+        modes.map((mode) => [
+          mode,
+          unique(complete.filter((each) => each.mode === mode).map(({ modeStep }) => modeStep)),
+        ]),
+      ),
+    },
+    all_steps: unique(written.map(({ step }) => step)),
+    step_modes: Object.fromEntries(written.map(({ step, mode, modeStep }) => [step, [mode, modeStep]])),
+    collections,
+    tensors,
+  };
+}

@@ -1,0 +1,108 @@
+/* Makes the calls that a script describes, through the public API. tests/support/writer.js writes scripts.
+ *
+ *     write_trial FOLDER < a line of JSON for each call */
+#include <trialscope.h>
+
+#include <cJSON.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char *text(const cJSON *call, const char *key) {
+    return cJSON_GetStringValue(cJSON_GetObjectItem(call, key));
+}
+
+static int64_t number(const cJSON *call, const char *key) {
+    const cJSON *item = cJSON_GetObjectItem(call, key);
+    return cJSON_IsNumber(item) ? (int64_t)item->valuedouble : 0;
+}
+
+static void *allocate(size_t size) {
+    void *memory = malloc(size + 1);
+    if (memory == NULL)
+        abort();
+    return memory;
+}
+
+static int digit_value(char digit) {
+    return digit <= '9' ? digit - '0' : digit - 'a' + 10;
+}
+
+static void *bytes_of(const char *hex) {
+    const size_t size = strlen(hex) / 2;
+    uint8_t *bytes = allocate(size);
+    for (size_t i = 0; i < size; i++)
+        bytes[i] = (uint8_t)(digit_value(hex[2 * i]) << 4 | digit_value(hex[2 * i + 1]));
+    return bytes;
+}
+
+static void *strings_of(const cJSON *list) {
+    const char **strings = allocate((size_t)cJSON_GetArraySize(list) * sizeof(char *));
+    size_t count = 0;
+    for (const cJSON *item = list->child; item != NULL; item = item->next)
+        strings[count++] = item->valuestring;
+    return strings;
+}
+
+static trs_status write_tensor(trs_writer *writer, const cJSON *call, trs_error *error) {
+    int64_t shape[64];
+    trs_tensor tensor = TRS_TENSOR_INIT;
+    for (const cJSON *size = cJSON_GetObjectItem(call, "shape")->child; size != NULL; size = size->next)
+        shape[tensor.rank++] = (int64_t)size->valuedouble;
+    tensor.shape = shape;
+    tensor.name = text(call, "name");
+    tensor.collection = text(call, "collection");
+    tensor.dtype = (trs_dtype)number(call, "dtype");
+    void *data = tensor.dtype == TRS_STRING ? strings_of(cJSON_GetObjectItem(call, "strings"))
+                                            : bytes_of(text(call, "hex"));
+    tensor.data = data;
+    const trs_status status = trs_writer_write(writer, &tensor, error);
+    free(data);
+    return status;
+}
+
+static trs_status perform(const char *folder, trs_writer **writer, const cJSON *call, trs_error *error) {
+    const char *name = text(call, "call");
+    if (strcmp(name, "open") == 0) {
+        trs_writer_options options = TRS_WRITER_OPTIONS_INIT;
+        options.worker = text(call, "worker");
+        options.worker_count = (size_t)number(call, "workerCount");
+        options.queue_size_bytes = (size_t)number(call, "queueSize");
+        options.checksums = cJSON_IsTrue(cJSON_GetObjectItem(call, "checksums"));
+        return trs_writer_open(folder, &options, writer, error);
+    }
+    if (strcmp(name, "begin") == 0)
+        return trs_writer_begin_step(*writer, number(call, "step"), (trs_mode)number(call, "mode"),
+                                     number(call, "modeStep"), error);
+    if (strcmp(name, "write") == 0)
+        return write_tensor(*writer, call, error);
+    if (strcmp(name, "end") == 0)
+        return trs_writer_end_step(*writer, error);
+    if (strcmp(name, "pattern") == 0)
+        return trs_writer_add_collection_pattern(*writer, text(call, "collection"), text(call, "pattern"),
+                                                 error);
+    if (strcmp(name, "close") == 0)
+        return trs_writer_close(*writer, error);
+    /* "die": as a job that is killed, after what it had finished reached the disk. */
+    _exit(trs_writer_flush(*writer, error) == TRS_OK ? 0 : 1);
+}
+
+int main(int argc, char **argv) {
+    if (argc != 2)
+        return 2;
+    trs_writer *writer = NULL;
+    trs_error error;
+    trs_status status = TRS_OK;
+    char *line = NULL;
+    size_t capacity = 0;
+    while (status == TRS_OK && getline(&line, &capacity, stdin) > 0) {
+        cJSON *call = cJSON_Parse(line);
+        status = perform(argv[1], &writer, call, &error);
+        cJSON_Delete(call);
+    }
+    free(line);
+    if (status != TRS_OK)
+        fprintf(stderr, "%s\n", error.message);
+    return status == TRS_OK ? 0 : 1;
+}
