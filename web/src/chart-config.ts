@@ -10,7 +10,7 @@ export type SeriesChartConfig = ChartConfiguration<"line", PlotPoint[]>;
 
 const MOST_POINTS_WITH_DOTS = 80;
 const BAND_OPACITY = "24";
-const LANE_WEIGHT = 0.065;
+const LANE_WEIGHT = 0.06;
 
 const MARK_SHAPES: Record<MarkLabel, { pointStyle: PointStyle; pointRotation?: number }> = {
   "+inf": { pointStyle: "triangle" },
@@ -111,17 +111,18 @@ function scales(plot: Plot, colour: Colours): ChartOptions<"line">["scales"] {
       ...frame,
       stack: "vertical",
       title: { display: true, text: plot.yLabel, color: muted },
-      ticks: { color: muted, autoSkipPadding: 12, callback: (tick) => formatNumber(Number(tick), 12) },
+      ticks: { color: muted, maxTicksLimit: plot.logarithmic ? 12 : 8, callback: (tick) => formatNumber(Number(tick), 12) },
     },
     ...(plot.marks.length > 0 && {
       marks: {
         type: "category",
         ...frame,
-        labels: plot.marks.map(({ label }) => label),
+        // The empty lane keeps the lowest label clear of the axis below.
+        labels: [...plot.marks.map(({ label }) => label), ""],
         position: "left",
         offset: true,
         stack: "vertical",
-        stackWeight: LANE_WEIGHT * (plot.marks.length + 0.5),
+        stackWeight: LANE_WEIGHT * (plot.marks.length + 1),
         grid: { display: false },
         ticks: { color: colour("alarm"), autoSkip: false },
       },

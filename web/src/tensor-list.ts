@@ -1,5 +1,5 @@
 // The tensors by collection, with a search box.
-import { css, html, LitElement, nothing, type TemplateResult } from "lit";
+import { css, html, LitElement, nothing, type PropertyValues, type TemplateResult } from "lit";
 import { customElement, property, state } from "lit/decorators.js";
 import { keyed } from "lit/directives/keyed.js";
 import { repeat } from "lit/directives/repeat.js";
@@ -71,6 +71,15 @@ export class TensorList extends LitElement {
   @property({ attribute: false }) selected?: string;
   @state() private search = "";
   @state() private shownByGroup = new Map<string, number>();
+
+  override updated(changed: PropertyValues): void {
+    const list = this.renderRoot.querySelector("nav");
+    const current = list?.querySelector<HTMLElement>('[aria-current="true"]');
+    // Not scrollIntoView, which would scroll the page too. A name that was just clicked is in view already.
+    if (changed.has("selected") && list && current && !list.matches(":focus-within")) {
+      list.scrollTop = current.offsetTop - list.offsetTop - list.clientHeight / 2;
+    }
+  }
 
   /** A name must hold every word, in any order and case. */
   private matchingGroups(): TensorGroup[] {
