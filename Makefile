@@ -38,7 +38,7 @@ test:
 
 test-integration:
 	$(call need,native wasm test integration)
-	+$(then) built built-tests browser build/oracle/.installed
+	+$(then) built built-tests browser build/oracle/.installed build/tests/kernels/properties-arm
 	$(NODE_TEST) tests/integration/*.test.js
 
 lint:

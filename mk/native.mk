@@ -1,6 +1,7 @@
 # The core's sources, libtrialscope and the example.
 
-CFLAGS ?= -O2 -g
+# At -O2, gcc does not vectorise the dtype conversions.
+CFLAGS ?= -O3 -g
 WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wstrict-prototypes -Wvla $(if $(CI),-Werror)
 # No fused multiply-add, so that every build rounds alike. Never fast-math: NaN is data here.
 CORE_FLAGS := -std=c11 -ffp-contract=off -Ishared -isystem build/generated

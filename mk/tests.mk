@@ -3,11 +3,11 @@
 SANITIZE := -O1 -g -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -fno-omit-frame-pointer
 SANITIZED_LIBRARY := $(call objects,sanitized,$(LIBRARY_SOURCES))
 CORE_TESTS := $(patsubst %.c,build/%,$(wildcard tests/core/test_*.c))
-TEST_TOOLS := $(patsubst %.c,build/%,$(wildcard tests/tools/*.c))
+TEST_TOOLS := $(patsubst %.c,build/%,$(wildcard tests/tools/*.c) tests/kernels/properties.c)
 NODE_TEST := node --test --test-reporter=spec
 
 .PHONY: built-tests browser test-core test-node test-browser
-built-tests: $(CORE_TESTS) $(TEST_TOOLS)
+built-tests: $(CORE_TESTS) $(TEST_TOOLS) build/tests/kernels/properties.wasm
 	@:
 
 build/objects/sanitized/%.o: %.c $(GENERATED) mk/native.mk mk/tests.mk
@@ -21,6 +21,20 @@ $(CORE_TESTS): build/%: build/objects/sanitized/%.o build/objects/sanitized/test
 $(TEST_TOOLS): build/%: build/objects/sanitized/%.o $(SANITIZED_LIBRARY)
 	@mkdir -p $(@D)
 	$(call SHOW,link) $(CC) $(SANITIZE) $^ $(NATIVE_LIBS) -o $@
+
+# A program that needs only the kernels builds for wasm and for Arm too.
+KERNEL_SOURCES := $(wildcard shared/tensor/*.c) shared/base/array.c shared/format/crc32c.c native/src/crc32c_hardware.c
+KERNEL_INPUTS := $(KERNEL_SOURCES) $(wildcard shared/tensor/*.h shared/base/*.h) mk/tests.mk
+KERNEL_FLAGS := $(CORE_FLAGS) -D_XOPEN_SOURCE=700 -Inative/src $(WARNINGS)
+
+build/tests/%.wasm: tests/%.c $(KERNEL_INPUTS)
+	@mkdir -p $(@D)
+	$(call SHOW,emcc) $(EMCC) $(KERNEL_FLAGS) $(WASM_FLAGS) -sSTANDALONE_WASM -sINITIAL_MEMORY=32MB -sTOTAL_STACK=1MB \
+		$< $(KERNEL_SOURCES) -o $@
+
+build/tests/%-arm: tests/%.c $(KERNEL_INPUTS)
+	@mkdir -p $(@D)
+	$(call SHOW,cc) aarch64-linux-gnu-gcc $(KERNEL_FLAGS) -O3 -static $< $(KERNEL_SOURCES) -lm -o $@
 
 test-core: $(CORE_TESTS)
 	@for test in $^; do echo "$$test"; $$test || exit; done

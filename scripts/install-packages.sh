@@ -6,7 +6,7 @@ set -euo pipefail
 have() { command -v "$1" >/dev/null; }
 have_library() { pkg-config --exists "$1" 2>/dev/null; }
 have_venv() { python3 -c 'import ensurepip, venv' 2>/dev/null; }
-have_libc_headers() { echo '#include <stdio.h>' | "${CC:-cc}" -E - >/dev/null 2>&1; }
+have_libc_headers() { echo '#include <stdio.h>' | "$1" -E - >/dev/null 2>&1; }
 have_nginx() { have nginx || [ -x /usr/sbin/nginx ]; }
 have_browser() { "$(dirname "$0")/find-chromium.sh" >/dev/null; }
 
@@ -24,7 +24,7 @@ for group in "$@"; do
     case $group in
     native)
         need gcc have "${CC:-cc}"
-        need libc6-dev have_libc_headers
+        need libc6-dev have_libc_headers "${CC:-cc}"
         need pkg-config have pkg-config
         need protobuf-c-compiler have protoc-c
         need libprotobuf-c-dev have_library libprotobuf-c
@@ -55,6 +55,9 @@ for group in "$@"; do
         ;;
     integration)
         need nginx-light have_nginx
+        need gcc-aarch64-linux-gnu have aarch64-linux-gnu-gcc
+        need libc6-dev-arm64-cross have_libc_headers aarch64-linux-gnu-gcc
+        need qemu-user have qemu-aarch64
         need python3-venv have_venv
         ;;
     *)

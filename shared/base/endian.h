@@ -1,4 +1,4 @@
-/* Little-endian integers at any alignment. */
+/* Little-endian integers at any alignment, and the bits of floats. */
 #ifndef TRC_ENDIAN_H
 #define TRC_ENDIAN_H
 
@@ -19,6 +19,18 @@ static inline uint32_t trc_load_u32(const uint8_t *bytes) {
 static inline uint64_t trc_load_u64(const uint8_t *bytes) {
     uint64_t number;
     memcpy(&number, bytes, sizeof number);
+    return number;
+}
+
+static inline uint32_t trc_bits_of_float(float number) {
+    uint32_t bits;
+    memcpy(&bits, &number, sizeof bits);
+    return bits;
+}
+
+static inline float trc_float_of_bits(uint32_t bits) {
+    float number;
+    memcpy(&number, &bits, sizeof number);
     return number;
 }
 

@@ -1,30 +1,33 @@
 #include "tensor/dtype.h"
 
 #include "base/array.h"
+#include "base/endian.h"
 #include "base/text.h"
 
 #include <math.h>
 #include <string.h>
 
-static float float_from_bits(uint32_t bits) {
-    float number;
-    memcpy(&number, &bits, sizeof number);
-    return number;
+/* These choose by masks, not branches, so that their loops vectorise; and they make no float32 subnormal on
+ * the way, which is slow and which a training process may have set to be flushed. */
+static float join(uint32_t sign, uint32_t magnitude, uint32_t least_normal, uint32_t normal_bits,
+                  float subnormal_unit) {
+    const uint32_t subnormal_bits = trc_bits_of_float((float)(int32_t)magnitude * subnormal_unit);
+    const uint32_t is_subnormal = 0U - (magnitude < least_normal);
+    return trc_float_of_bits(sign | (subnormal_bits & is_subnormal) | (normal_bits & ~is_subnormal));
 }
 
-/* Both rely on IEEE formats differing only in exponent bias: with the bits moved to float32's places,
- * one multiplication corrects the bias, for subnormals too. */
-static float from_float16(uint16_t bits) {
+static float from_float16(uint32_t bits) {
     const uint32_t magnitude = bits & 0x7FFFU;
-    const float size = magnitude >= 0x7C00 ? float_from_bits(0x7F800000U | magnitude << 13)
-                                           : float_from_bits(magnitude << 13) * 0x1p112F;
-    return bits & 0x8000U ? -size : size;
+    const uint32_t non_finite = (0U - (magnitude >= 0x7C00)) & 0x7F800000U;
+    return join((bits & 0x8000U) << 16, magnitude, 0x400,
+                ((magnitude << 13) + ((127U - 15) << 23)) | non_finite, 0x1p-24F);
 }
 
-static float from_float8_e4m3fn(uint8_t bits) {
+static float from_float8_e4m3fn(uint32_t bits) {
     const uint32_t magnitude = bits & 0x7FU;
-    const float size = magnitude == 0x7F ? NAN : float_from_bits(magnitude << 20) * 0x1p120F;
-    return bits & 0x80U ? -size : size;
+    const uint32_t nan = (0U - (magnitude == 0x7F)) & 0x7FC00000U;
+    return join((bits & 0x80U) << 24, magnitude, 0x8, ((magnitude << 20) + ((127U - 7) << 23)) | nan,
+                0x1p-9F);
 }
 
 /* Not hypot, whose last digit differs between C libraries and so between our builds. */
@@ -48,56 +51,60 @@ typedef struct {
     double real, imaginary;
 } complex128;
 
-#define DEFINE_CONVERTER(name, type, expression)                                                             \
-    static void convert_##name(const uint8_t *elements, size_t count, double *out) {                         \
+/* NOLINTBEGIN(bugprone-macro-parentheses): `result` is a type */
+#define DEFINE_CONVERTER(name, type, result, expression)                                                     \
+    static void convert_##name(const uint8_t *restrict elements, size_t count, result *restrict out) {       \
         for (size_t i = 0; i < count; i++) {                                                                 \
             type x;                                                                                          \
             memcpy(&x, elements + i * sizeof x, sizeof x);                                                   \
-            out[i] = (double)(expression);                                                                   \
+            out[i] = (result)(expression);                                                                   \
         }                                                                                                    \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
-DEFINE_CONVERTER(boolean, uint8_t, x != 0)
-DEFINE_CONVERTER(int8, int8_t, x)
-DEFINE_CONVERTER(int16, int16_t, x)
-DEFINE_CONVERTER(int32, int32_t, x)
-DEFINE_CONVERTER(int64, int64_t, x)
-DEFINE_CONVERTER(uint8, uint8_t, x)
-DEFINE_CONVERTER(uint16, uint16_t, x)
-DEFINE_CONVERTER(uint32, uint32_t, x)
-DEFINE_CONVERTER(uint64, uint64_t, x)
-DEFINE_CONVERTER(float8_e4m3fn, uint8_t, from_float8_e4m3fn(x))
-DEFINE_CONVERTER(float8_e5m2, uint8_t, from_float16((uint16_t)(x << 8)))
-DEFINE_CONVERTER(float16, uint16_t, from_float16(x))
-DEFINE_CONVERTER(bfloat16, uint16_t, float_from_bits((uint32_t)x << 16))
-DEFINE_CONVERTER(float32, float, x)
-DEFINE_CONVERTER(float64, double, x)
-DEFINE_CONVERTER(complex64, complex64, magnitude_of((double)x.real, (double)x.imaginary))
-DEFINE_CONVERTER(complex128, complex128, magnitude_of(x.real, x.imaginary))
+DEFINE_CONVERTER(boolean, uint8_t, float, x != 0)
+DEFINE_CONVERTER(int8, int8_t, float, x)
+DEFINE_CONVERTER(int16, int16_t, float, x)
+DEFINE_CONVERTER(uint8, uint8_t, float, x)
+DEFINE_CONVERTER(uint16, uint16_t, float, x)
+DEFINE_CONVERTER(float8_e4m3fn, uint8_t, float, from_float8_e4m3fn(x))
+DEFINE_CONVERTER(float8_e5m2, uint8_t, float, from_float16((uint32_t)x << 8))
+DEFINE_CONVERTER(float16, uint16_t, float, from_float16(x))
+DEFINE_CONVERTER(bfloat16, uint16_t, float, trc_float_of_bits((uint32_t)x << 16))
+DEFINE_CONVERTER(float32, float, float, x)
+DEFINE_CONVERTER(int32, int32_t, double, x)
+DEFINE_CONVERTER(int64, int64_t, double, x)
+DEFINE_CONVERTER(uint32, uint32_t, double, x)
+DEFINE_CONVERTER(uint64, uint64_t, double, x)
+DEFINE_CONVERTER(float64, double, double, x)
+DEFINE_CONVERTER(complex64, complex64, double, magnitude_of((double)x.real, (double)x.imaginary))
+DEFINE_CONVERTER(complex128, complex128, double, magnitude_of(x.real, x.imaginary))
 
+/* A numeric type has one converter, to the narrower type that holds its values. */
 static const struct {
     const char *name;
     size_t size;
-    void (*convert)(const uint8_t *elements, size_t count, double *out);
+    void (*to_floats)(const uint8_t *elements, size_t count, float *out);
+    void (*to_doubles)(const uint8_t *elements, size_t count, double *out);
 } dtypes[] = {
-    [TRC_BOOL] = {"bool", 1, convert_boolean},
-    [TRC_INT8] = {"int8", 1, convert_int8},
-    [TRC_INT16] = {"int16", 2, convert_int16},
-    [TRC_INT32] = {"int32", 4, convert_int32},
-    [TRC_INT64] = {"int64", 8, convert_int64},
-    [TRC_UINT8] = {"uint8", 1, convert_uint8},
-    [TRC_UINT16] = {"uint16", 2, convert_uint16},
-    [TRC_UINT32] = {"uint32", 4, convert_uint32},
-    [TRC_UINT64] = {"uint64", 8, convert_uint64},
-    [TRC_FLOAT8_E4M3FN] = {"float8_e4m3fn", 1, convert_float8_e4m3fn},
-    [TRC_FLOAT8_E5M2] = {"float8_e5m2", 1, convert_float8_e5m2},
-    [TRC_FLOAT16] = {"float16", 2, convert_float16},
-    [TRC_BFLOAT16] = {"bfloat16", 2, convert_bfloat16},
-    [TRC_FLOAT32] = {"float32", 4, convert_float32},
-    [TRC_FLOAT64] = {"float64", 8, convert_float64},
-    [TRC_COMPLEX64] = {"complex64", 8, convert_complex64},
-    [TRC_COMPLEX128] = {"complex128", 16, convert_complex128},
-    [TRC_STRING] = {"string", 0, NULL},
+    [TRC_BOOL] = {"bool", 1, convert_boolean, NULL},
+    [TRC_INT8] = {"int8", 1, convert_int8, NULL},
+    [TRC_INT16] = {"int16", 2, convert_int16, NULL},
+    [TRC_UINT8] = {"uint8", 1, convert_uint8, NULL},
+    [TRC_UINT16] = {"uint16", 2, convert_uint16, NULL},
+    [TRC_FLOAT8_E4M3FN] = {"float8_e4m3fn", 1, convert_float8_e4m3fn, NULL},
+    [TRC_FLOAT8_E5M2] = {"float8_e5m2", 1, convert_float8_e5m2, NULL},
+    [TRC_FLOAT16] = {"float16", 2, convert_float16, NULL},
+    [TRC_BFLOAT16] = {"bfloat16", 2, convert_bfloat16, NULL},
+    [TRC_FLOAT32] = {"float32", 4, convert_float32, NULL},
+    [TRC_INT32] = {"int32", 4, NULL, convert_int32},
+    [TRC_INT64] = {"int64", 8, NULL, convert_int64},
+    [TRC_UINT32] = {"uint32", 4, NULL, convert_uint32},
+    [TRC_UINT64] = {"uint64", 8, NULL, convert_uint64},
+    [TRC_FLOAT64] = {"float64", 8, NULL, convert_float64},
+    [TRC_COMPLEX64] = {"complex64", 8, NULL, convert_complex64},
+    [TRC_COMPLEX128] = {"complex128", 16, NULL, convert_complex128},
+    [TRC_STRING] = {"string", 0, NULL, NULL},
 };
 
 bool trc_dtype_is_known(int64_t number) {
@@ -117,8 +124,26 @@ bool trc_dtype_is_narrow_float(trc_dtype dtype) {
            dtype == TRC_FLOAT8_E4M3FN;
 }
 
+bool trc_dtype_fits_float(trc_dtype dtype) {
+    return dtypes[dtype].to_floats != NULL;
+}
+
+void trc_dtype_to_floats(trc_dtype dtype, const uint8_t *elements, size_t count, float *out) {
+    dtypes[dtype].to_floats(elements, count, out);
+}
+
 void trc_dtype_to_doubles(trc_dtype dtype, const uint8_t *elements, size_t count, double *out) {
-    dtypes[dtype].convert(elements, count, out);
+    dtypes[dtype].to_doubles(elements, count, out);
+}
+
+double trc_dtype_read(trc_dtype dtype, const uint8_t *element) {
+    float narrow = 0;
+    double wide = 0;
+    if (trc_dtype_fits_float(dtype))
+        trc_dtype_to_floats(dtype, element, 1, &narrow);
+    else
+        trc_dtype_to_doubles(dtype, element, 1, &wide);
+    return trc_dtype_fits_float(dtype) ? (double)narrow : wide;
 }
 
 bool trc_shape_count(const trc_shape *shape, uint64_t *element_count) {

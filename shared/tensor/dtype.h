@@ -39,8 +39,14 @@ size_t trc_dtype_size(trc_dtype dtype);
 /* True for the floats narrower than float32, which hosts have no array type for. */
 bool trc_dtype_is_narrow_float(trc_dtype dtype);
 
-/* Converts `count` numeric elements, at any alignment. A complex number gives its magnitude. */
+/* True if float32 holds every value exactly. */
+bool trc_dtype_fits_float(trc_dtype dtype);
+
+/* Convert numeric elements, at any alignment: the first for types that fit a float, the second for the rest,
+ * and the third for one element of either. A complex number gives its magnitude. */
+void trc_dtype_to_floats(trc_dtype dtype, const uint8_t *elements, size_t count, float *out);
 void trc_dtype_to_doubles(trc_dtype dtype, const uint8_t *elements, size_t count, double *out);
+double trc_dtype_read(trc_dtype dtype, const uint8_t *element);
 
 enum { TRC_MAX_RANK = 64 };
 

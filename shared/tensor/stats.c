@@ -1,172 +1,210 @@
-/* Works on blocks that stay in the cache. Each block's deviations are taken from its own mean and merged by
- * Chan's formula, because a variance from raw sums of squares is noise when the mean dwarfs the spread. */
+/* One pass over memory, in blocks that stay in the cache. Each block's deviations are taken from a value
+ * within it and merged by Chan's formula, because a variance from raw sums of squares is noise when the mean
+ * dwarfs the spread. */
 #include "tensor/stats.h"
 
+#include "tensor/tally.h"
+
 #include <math.h>
-#include <string.h>
 
-/* 128 bits compile to SSE2, NEON and wasm SIMD alike, with the same order of additions in each. */
-typedef double pair __attribute__((vector_size(16)));
-typedef int64_t pair_mask __attribute__((vector_size(16)));
+_Static_assert((int)TRC_STATS_BLOCK <= (int)TRC_TALLY_MAX_BLOCK, "a block is tallied at once");
 
-enum { PAIRS = 4, STRIDE = 2 * PAIRS, MAX_EXPONENT = 1000 };
+/* Between these magnitudes, any number of squares can be added with no scaling. */
+#define LEAST_UNSCALED 0x1p-400
+#define MOST_UNSCALED 0x1p400
+enum { MAX_EXPONENT = 1000 };
 
+/* Some finite values, of float32 or float64. */
 typedef struct {
-    double min, max, sum, absolute_sum;
-    uint64_t zeros;
-} block_summary;
+    const uint8_t *values;
+    size_t value_size, count;
+    trc_sums sums;
+} block;
 
-static pair load_pair(const double *values) {
-    pair loaded;
-    memcpy(&loaded, values, sizeof loaded);
-    return loaded;
-}
-
-static pair choose(pair_mask mask, pair if_set, pair otherwise) {
-    return (pair)(((pair_mask)if_set & mask) | ((pair_mask)otherwise & ~mask));
-}
-
-static double total(const pair sums[PAIRS]) {
-    const pair both = (sums[0] + sums[1]) + (sums[2] + sums[3]);
-    return both[0] + both[1];
-}
-
-static double lesser(double a, double b) {
-    return b < a ? b : a;
-}
-
-static double greater(double a, double b) {
-    return b > a ? b : a;
-}
-
-static block_summary summarise(const double *values, size_t count) {
-    pair low = {HUGE_VAL, HUGE_VAL};
-    pair high = -low;
-    pair sums[PAIRS] = {0};
-    pair absolute_sums[PAIRS] = {0};
-    pair_mask zeros = {0};
-    size_t at = 0;
-    for (; at + STRIDE <= count; at += STRIDE) {
-        for (size_t lane = 0; lane < PAIRS; lane++) {
-            const pair x = load_pair(values + at + 2 * lane);
-            low = choose((pair_mask)(x < low), x, low);
-            high = choose((pair_mask)(x > high), x, high);
-            sums[lane] += x;
-            absolute_sums[lane] += (pair)((pair_mask)x & INT64_MAX);
-            zeros -= (pair_mask)(x == 0); /* a true comparison is -1 */
-        }
+static void sum_block(const trc_kernel *kernel, block *part, double pivot) {
+    const size_t in_groups = part->count - part->count % TRC_KERNEL_GROUP;
+    trc_sums sums = (part->value_size == sizeof(float) ? kernel->sum_floats
+                                                       : kernel->sum_doubles)(part->values, in_groups, pivot);
+    for (size_t i = in_groups; i < part->count; i++) {
+        const double x = trc_load_real(part->values, part->value_size, i);
+        sums.min = trc_lesser(sums.min, x);
+        sums.max = trc_greater(sums.max, x);
+        sums.sum += x;
+        sums.absolute_sum += fabs(x);
+        sums.squares += (x - pivot) * (x - pivot);
+        sums.zeros += x == 0;
     }
-    block_summary block = {lesser(low[0], low[1]), greater(high[0], high[1]), total(sums),
-                           total(absolute_sums), (uint64_t)(zeros[0] + zeros[1])};
-    for (; at < count; at++) {
-        block.min = lesser(block.min, values[at]);
-        block.max = greater(block.max, values[at]);
-        block.sum += values[at];
-        block.absolute_sum += fabs(values[at]);
-        block.zeros += values[at] == 0;
+    if (part->count > 1) { /* -0 becomes 0, since kernels differ in which they meet first */
+        sums.min += 0;
+        sums.max += 0;
     }
-    return block;
+    part->sums = sums;
 }
 
-static double squared_deviations(const double *values, size_t count, double scale, double scaled_mean) {
-    pair sums[PAIRS] = {0};
-    size_t at = 0;
-    for (; at + STRIDE <= count; at += STRIDE) {
-        for (size_t lane = 0; lane < PAIRS; lane++) {
-            const pair deviation = load_pair(values + at + 2 * lane) * scale - scaled_mean;
-            sums[lane] += deviation * deviation;
-        }
-    }
-    double sum = total(sums);
-    for (; at < count; at++) {
-        const double deviation = values[at] * scale - scaled_mean;
-        sum += deviation * deviation;
-    }
-    return sum;
+static double first_value(const block *part) {
+    return trc_load_real(part->values, part->value_size, 0);
 }
 
-/* Counts the non-finite values and closes the gaps that they leave. Returns how many values remain. */
-static size_t drop_non_finite(trc_stats_state *state, double *values, size_t count) {
-    size_t kept = 0;
+/* Counts the non-finite values, and copies the rest to `kept`, which may be `values`. Has no branch to
+ * mispredict, since half of an attention mask is -inf. */
+static inline size_t keep_finite(trc_stats_state *state, const uint8_t *values, size_t value_size,
+                                 size_t count, uint8_t *kept) {
+    size_t kept_count = 0;
+    size_t positive_inf = 0;
+    size_t negative_inf = 0;
     for (size_t i = 0; i < count; i++) {
-        if (isfinite(values[i]))
-            values[kept++] = values[i];
-        else if (isnan(values[i]))
-            state->nan++;
-        else if (values[i] > 0)
-            state->positive_inf++;
-        else
-            state->negative_inf++;
+        const double x = trc_load_real(values, value_size, i);
+        memmove(kept + kept_count * value_size, values + i * value_size, value_size);
+        kept_count += fabs(x) < HUGE_VAL;
+        positive_inf += x == HUGE_VAL;
+        negative_inf += x == -HUGE_VAL;
     }
-    return kept;
+    state->positive_inf += positive_inf;
+    state->negative_inf += negative_inf;
+    state->nan += count - kept_count - positive_inf - negative_inf;
+    return kept_count;
 }
 
-/* Moves the sums to the scale of the greatest magnitude so far. Returns the factor to apply to values. */
-static double rescale(trc_stats_state *state) {
+/* Sums the finite values about the first of them. `spare` has room for all, and may be where they are. */
+static void sum_finite(const trc_kernel *kernel, trc_stats_state *state, block *part, uint8_t *spare) {
+    sum_block(kernel, part, first_value(part));
+    if (isfinite(part->sums.absolute_sum))
+        return;
+    /* A constant size lets the compiler make a loop for each. */
+    part->count = part->value_size == sizeof(float)
+                      ? keep_finite(state, part->values, sizeof(float), part->count, spare)
+                      : keep_finite(state, part->values, sizeof(double), part->count, spare);
+    part->values = spare;
+    if (part->count > 0)
+        sum_block(kernel, part, first_value(part));
+}
+
+/* Rounding can put a mean just outside its values, which would give a constant tensor a spread. */
+static double bounded_mean(double sum, uint64_t count, double min, double max) {
+    return trc_lesser(trc_greater(sum / (double)count, min), max);
+}
+
+static double mean_of(const block *part) {
+    return bounded_mean(part->sums.sum, part->count, part->sums.min, part->sums.max);
+}
+
+static double scale_of(const trc_stats_state *state) {
+    return state->exponent == 0 ? 1 : ldexp(1, -state->exponent);
+}
+
+static double scaled_mean(const trc_stats_state *state) {
+    const double scale = scale_of(state);
+    return bounded_mean(state->sum, state->finite, state->min * scale, state->max * scale);
+}
+
+static void merge_extremes(trc_stats_state *state, const trc_sums *sums) {
+    state->zeros += sums->zeros;
+    state->min = state->finite == 0 ? sums->min : trc_lesser(state->min, sums->min);
+    state->max = state->finite == 0 ? sums->max : trc_greater(state->max, sums->max);
+}
+
+/* The block is at the state's scale. */
+static void merge_sums(trc_stats_state *state, const block *part, double squared_deviations) {
+    state->squared_deviations += squared_deviations;
+    if (state->finite > 0) {
+        const double gap = mean_of(part) - scaled_mean(state);
+        const double before = (double)state->finite;
+        const double added = (double)part->count;
+        state->squared_deviations += gap * gap * (before * added / (before + added));
+    }
+    state->sum += part->sums.sum;
+    state->absolute_sum += part->sums.absolute_sum;
+    state->finite += part->count;
+}
+
+/* Floats that lie close together add up exactly in doubles, so the first value does as well as the mean for
+ * a pivot, and one visit is enough. */
+static trc_status add_floats(const trc_kernel *kernel, trc_stats_state *state, trc_tally *tally,
+                             trc_dtype dtype, const uint8_t *elements, size_t count) {
+    float spare[TRC_STATS_BLOCK];
+    block part = {.values = elements, .value_size = sizeof(float), .count = count};
+    if (dtype != TRC_FLOAT32) {
+        trc_dtype_to_floats(dtype, elements, count, spare);
+        part.values = (const uint8_t *)spare;
+    }
+    sum_finite(kernel, state, &part, (uint8_t *)spare);
+    if (part.count == 0)
+        return TRC_OK;
+    const double offset_sum = part.sums.sum - (double)part.count * first_value(&part);
+    merge_extremes(state, &part.sums);
+    merge_sums(state, &part,
+               trc_greater(0, part.sums.squares - offset_sum * offset_sum / (double)part.count));
+    return tally != NULL ? trc_tally_add(tally, part.values, part.count, &part.sums) : TRC_OK;
+}
+
+/* Moves the sums to a scale that suits the greatest magnitude so far. */
+static void rescale(trc_stats_state *state) {
+    const double greatest = trc_greater(-state->min, state->max);
     int exponent = 0;
-    (void)frexp(greater(-state->min, state->max), &exponent);
+    if (greatest < LEAST_UNSCALED || greatest > MOST_UNSCALED)
+        (void)frexp(greatest, &exponent);
     if (exponent > MAX_EXPONENT)
         exponent = MAX_EXPONENT;
     if (exponent < -MAX_EXPONENT)
         exponent = -MAX_EXPONENT;
     const int shift = state->exponent - exponent;
+    if (shift == 0)
+        return;
     state->sum = ldexp(state->sum, shift);
     state->absolute_sum = ldexp(state->absolute_sum, shift);
     state->squared_deviations = ldexp(state->squared_deviations, 2 * shift);
     state->exponent = exponent;
-    return ldexp(1, -exponent);
 }
 
-/* Rounding can put a mean just outside its values, which would give a constant tensor a spread. */
-static double bounded_mean(double sum, uint64_t count, double min, double max) {
-    return lesser(greater(sum / (double)count, min), max);
+static trc_status tally_doubles(trc_tally *tally, const double *values, size_t count, const trc_sums *sums) {
+    float narrowed[TRC_STATS_BLOCK];
+    for (size_t i = 0; i < count; i++)
+        narrowed[i] = trc_histogram_narrow(values[i]);
+    return trc_tally_add(tally, (const uint8_t *)narrowed, count, sums);
 }
 
-static double scaled_mean(const trc_stats_state *state) {
-    return bounded_mean(state->sum, state->finite, ldexp(state->min, -state->exponent),
-                        ldexp(state->max, -state->exponent));
-}
-
-static void add_block(trc_stats_state *state, double *values, size_t count) {
-    block_summary block = summarise(values, count);
-    if (!isfinite(block.absolute_sum)) {
-        count = drop_non_finite(state, values, count);
-        if (count == 0)
-            return;
-        block = summarise(values, count);
-    }
-    state->zeros += block.zeros;
-    state->min = state->finite == 0 ? block.min : lesser(state->min, block.min);
-    state->max = state->finite == 0 ? block.max : greater(state->max, block.max);
-
-    const double scale = rescale(state);
-    double unapplied_scale = scale;
-    if (isinf(block.absolute_sum)) { /* finite values whose sum overflowed */
-        for (size_t i = 0; i < count; i++)
-            values[i] *= scale;
-        block = summarise(values, count);
-        unapplied_scale = 1;
-    }
-    const double sum = block.sum * unapplied_scale;
-    const double mean = bounded_mean(sum, count, block.min * unapplied_scale, block.max * unapplied_scale);
-    state->squared_deviations += squared_deviations(values, count, unapplied_scale, mean);
-    if (state->finite > 0) {
-        const double gap = mean - scaled_mean(state);
-        const double before = (double)state->finite;
-        state->squared_deviations += gap * gap * (before * (double)count / (before + (double)count));
-    }
-    state->sum += sum;
-    state->absolute_sum += block.absolute_sum * unapplied_scale;
-    state->finite += count;
-}
-
-void trc_stats_add(trc_stats_state *state, trc_dtype dtype, const uint8_t *elements, size_t count) {
+/* Doubles have no spare digits, so a block is visited again once its mean is known. */
+static trc_status add_doubles(const trc_kernel *kernel, trc_stats_state *state, trc_tally *tally,
+                              trc_dtype dtype, const uint8_t *elements, size_t count) {
     double values[TRC_STATS_BLOCK];
+    trc_dtype_to_doubles(dtype, elements, count, values);
+    block part = {.values = (const uint8_t *)values, .value_size = sizeof(double), .count = count};
+    sum_finite(kernel, state, &part, (uint8_t *)values);
+    if (part.count == 0)
+        return TRC_OK;
+    if (tally != NULL)
+        TRC_TRY(tally_doubles(tally, values, part.count, &part.sums));
+    merge_extremes(state, &part.sums);
+    rescale(state);
+    if (state->exponent != 0) {
+        const double scale = scale_of(state);
+        for (size_t i = 0; i < part.count; i++)
+            values[i] *= scale;
+        sum_block(kernel, &part, 0);
+    }
+    sum_block(kernel, &part, mean_of(&part));
+    merge_sums(state, &part, part.sums.squares);
+    return TRC_OK;
+}
+
+static trc_status add_blocks(const trc_kernel *kernel, trc_stats_state *state, trc_tally *tally,
+                             trc_dtype dtype, const uint8_t *elements, size_t count) {
     for (size_t done = 0; done < count; done += TRC_STATS_BLOCK) {
         const size_t block_count = count - done < TRC_STATS_BLOCK ? count - done : TRC_STATS_BLOCK;
-        trc_dtype_to_doubles(dtype, elements + done * trc_dtype_size(dtype), block_count, values);
-        add_block(state, values, block_count);
+        TRC_TRY((trc_dtype_fits_float(dtype) ? add_floats : add_doubles)(
+            kernel, state, tally, dtype, elements + done * trc_dtype_size(dtype), block_count));
     }
+    return TRC_OK;
+}
+
+trc_status trc_stats_add(const trc_kernel *kernel, trc_stats_state *state, trc_histogram *histogram,
+                         trc_dtype dtype, const uint8_t *elements, size_t count) {
+    if (histogram == NULL)
+        return add_blocks(kernel, state, NULL, dtype, elements, count);
+    trc_tally tally;
+    trc_tally_init(&tally, kernel, count, histogram);
+    TRC_TRY(add_blocks(kernel, state, &tally, dtype, elements, count));
+    return trc_tally_flush(&tally);
 }
 
 trc_stats trc_stats_finish(const trc_stats_state *state) {

@@ -3,9 +3,11 @@
 #define TRC_STATS_H
 
 #include "tensor/dtype.h"
+#include "tensor/histogram.h"
+#include "tensor/kernel.h"
 
 /* Pieces that are multiples of this many elements give the same result, bit for bit, as one piece. */
-enum { TRC_STATS_BLOCK = 1024 };
+enum { TRC_STATS_BLOCK = 2048 };
 
 typedef struct {
     uint64_t count, zeros, nan, positive_inf, negative_inf;
@@ -22,8 +24,10 @@ typedef struct {
     double sum, absolute_sum, squared_deviations;
 } trc_stats_state;
 
-/* `dtype` must be numeric. `elements` may have any alignment. */
-void trc_stats_add(trc_stats_state *state, trc_dtype dtype, const uint8_t *elements, size_t count);
+/* `dtype` must be numeric, and the same for each piece. `elements` may have any alignment. Unless
+ * `histogram` is NULL, they are added to it in the same pass; only that can fail, for lack of memory. */
+trc_status trc_stats_add(const trc_kernel *kernel, trc_stats_state *state, trc_histogram *histogram,
+                         trc_dtype dtype, const uint8_t *elements, size_t count);
 
 trc_stats trc_stats_finish(const trc_stats_state *state);
 

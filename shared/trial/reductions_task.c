@@ -21,7 +21,7 @@ static trc_status content(trc_record_task *record, const uint8_t *bytes, size_t 
     (void)size;
     reduction_task *task = (reduction_task *)record;
     if (task->is_one_number)
-        trc_dtype_to_doubles(task->dtype, bytes, 1, &task->saved->values[task->reduction]);
+        task->saved->values[task->reduction] = trc_dtype_read(task->dtype, bytes);
     return TRC_OK;
 }
 

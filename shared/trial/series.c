@@ -75,8 +75,8 @@ static trc_status begin_row(trc_record_task *record, const trc_event *event) {
 
 static trc_status add_to_row(trc_record_task *record, const uint8_t *bytes, size_t size) {
     row_task *task = (row_task *)record;
-    trc_stats_add(&task->state, task->dtype, bytes, size / trc_dtype_size(task->dtype));
-    return TRC_OK;
+    return trc_stats_add(trc_kernel_best(), &task->state, NULL, task->dtype, bytes,
+                         size / trc_dtype_size(task->dtype));
 }
 
 static trc_status end_row(trc_record_task *record, const trc_error *failure) {

@@ -51,19 +51,11 @@ static trc_status begin(trc_record_task *record, const trc_event *event) {
 }
 
 static trc_status append_widened(trc_dtype dtype, const uint8_t *bytes, size_t size, trc_bytes *elements) {
-    enum { BLOCK = 256 };
-    const size_t element_size = trc_dtype_size(dtype);
-    for (size_t left = size / element_size; left > 0;) {
-        const size_t count = left < BLOCK ? left : BLOCK;
-        double exact[BLOCK];
-        float widened[BLOCK];
-        trc_dtype_to_doubles(dtype, bytes, count, exact);
-        for (size_t i = 0; i < count; i++)
-            widened[i] = (float)exact[i];
-        TRC_TRY(trc_bytes_append(elements, widened, count * sizeof *widened));
-        bytes += count * element_size;
-        left -= count;
-    }
+    const size_t count = size / trc_dtype_size(dtype);
+    void *room = TRC_ARRAY_OPEN(elements, elements->count, count * sizeof(float));
+    if (room == NULL)
+        return TRC_NO_MEMORY;
+    trc_dtype_to_floats(dtype, bytes, count, room);
     return TRC_OK;
 }
 

@@ -10,7 +10,7 @@ static double values[LONG_COUNT];
 
 static trc_stats stats_of(const double *elements, size_t count) {
     trc_stats_state state = {0};
-    trc_stats_add(&state, TRC_FLOAT64, (const uint8_t *)elements, count);
+    trc_stats_add(trc_kernel_best(), &state, NULL, TRC_FLOAT64, (const uint8_t *)elements, count);
     return trc_stats_finish(&state);
 }
 
@@ -57,7 +57,7 @@ static void a_constant_has_no_spread(void **state) {
 static void a_ramp_is_right_at_any_offset_and_magnitude(void **state) {
     (void)state;
     const double n = LONG_COUNT;
-    const double offsets[] = {0, -2000, 1e12};
+    const double offsets[] = {0, -4000, 1e12};
     for (int exponent = -1020; exponent <= 980; exponent += 100) {
         for (size_t o = 0; o < TRC_COUNT_OF(offsets); o++) {
             for (size_t i = 0; i < LONG_COUNT; i++)
@@ -80,8 +80,9 @@ static void whole_blocks_may_be_fed_apart(void **state) {
         values[i] = i % 97 == 0 ? (double)NAN : (double)next_random(&seed) / 3 - 1e8;
     trc_stats_state pieces = {0};
     const size_t first = (size_t)2 * TRC_STATS_BLOCK;
-    trc_stats_add(&pieces, TRC_FLOAT64, (const uint8_t *)values, first);
-    trc_stats_add(&pieces, TRC_FLOAT64, (const uint8_t *)(values + first), LONG_COUNT - first);
+    trc_stats_add(trc_kernel_best(), &pieces, NULL, TRC_FLOAT64, (const uint8_t *)values, first);
+    trc_stats_add(trc_kernel_best(), &pieces, NULL, TRC_FLOAT64, (const uint8_t *)(values + first),
+                  LONG_COUNT - first);
     const trc_stats apart = trc_stats_finish(&pieces);
     const trc_stats together = stats_of(values, LONG_COUNT);
     assert_memory_equal(&apart, &together, sizeof apart);
@@ -89,9 +90,7 @@ static void whole_blocks_may_be_fed_apart(void **state) {
 
 static double decode(trc_dtype dtype, uint16_t bits) {
     const uint8_t unaligned[] = {0, (uint8_t)bits, (uint8_t)(bits >> 8)};
-    double number = 0;
-    trc_dtype_to_doubles(dtype, unaligned + 1, 1, &number);
-    return number;
+    return trc_dtype_read(dtype, unaligned + 1);
 }
 
 static void narrow_floats_have_their_published_limits(void **state) {

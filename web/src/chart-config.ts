@@ -111,7 +111,11 @@ function scales(plot: Plot, colour: Colours): ChartOptions<"line">["scales"] {
       ...frame,
       stack: "vertical",
       title: { display: true, text: plot.yLabel, color: muted },
-      ticks: { color: muted, maxTicksLimit: plot.logarithmic ? 12 : 8, callback: (tick) => formatNumber(Number(tick), 12) },
+      ticks: {
+        color: muted,
+        maxTicksLimit: plot.logarithmic ? 12 : 8,
+        callback: (tick) => formatNumber(Number(tick), 12),
+      },
     },
     ...(plot.marks.length > 0 && {
       marks: {
