@@ -17,7 +17,6 @@
 #ifndef TRIALSCOPE_H
 #define TRIALSCOPE_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -88,12 +87,15 @@ typedef struct {
      * tensor may be larger than this. Default: 64 MiB. */
     size_t queue_size_bytes;
 
-    /* End each record with its true checksum, so that readers notice any damage to it. smdebug's trial
-     * reader rejects such records. Default: false. */
-    bool checksums;
+    /* A sum of the TRS_WRITE_ flags. */
+    uint64_t flags;
 } trs_writer_options;
 
-#define TRS_WRITER_OPTIONS_INIT {sizeof(trs_writer_options), NULL, 0, 0, false}
+#define TRS_WRITER_OPTIONS_INIT {sizeof(trs_writer_options), NULL, 0, 0, 0}
+
+/* End each record with its true checksum, so that readers notice any damage to it. smdebug's trial reader
+ * rejects such records. */
+#define TRS_WRITE_CHECKSUMS UINT64_C(1)
 
 typedef struct {
     size_t struct_size;
@@ -144,8 +146,8 @@ TRS_API trs_status trs_writer_add_collection_pattern(trs_writer *writer, const c
  * process, though not necessarily a power cut. */
 TRS_API trs_status trs_writer_flush(trs_writer *writer, trs_error *error);
 
-/* Ends any open step, waits for the disk, marks this worker as finished, and frees the writer, whatever it
- * returns. Closing NULL does nothing. */
+/* Ends any open step, waits for the disk, and frees the writer, whatever it returns. Unless the recording
+ * has failed, it marks this worker as finished. Closing NULL does nothing. */
 TRS_API trs_status trs_writer_close(trs_writer *writer, trs_error *error);
 
 #ifdef __cplusplus

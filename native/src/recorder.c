@@ -36,7 +36,7 @@ struct trc_recorder {
     trc_bytes head, tail; /* reused for each record */
 };
 
-static void free_recorder(trc_recorder *recorder) {
+void trc_recorder_free(trc_recorder *recorder) {
     trc_spool_free(recorder->spool);
     trc_folder_close(&recorder->folder);
     trc_collections_release(&recorder->collections);
@@ -55,7 +55,9 @@ static trc_status claim_folder(trc_recorder *recorder, trc_error *error) {
     const bool alone = recorder->collections.worker_count == 1;
     trc_status status = TRC_EXISTS;
     if (!trc_folder_has(folder, TRC_END_MARKER) && !trc_folder_has(folder, path.text) &&
-        !(alone && trc_folder_count(folder, TRC_EVENTS_FOLDER) > 0)) {
+        !(alone &&
+          trc_folder_count(folder, TRC_EVENTS_FOLDER) + trc_folder_count(folder, TRC_COLLECTIONS_FOLDER) >
+              0)) {
         char *text = NULL;
         TRC_TRY(trc_collections_encode(&recorder->collections, &text));
         status = trc_folder_write_new(folder, path.text, text, error);
@@ -64,7 +66,8 @@ static trc_status claim_folder(trc_recorder *recorder, trc_error *error) {
     if (status == TRC_EXISTS)
         trc_error_set(error,
                       "%s already holds a recording, which %s will not overwrite. Choose a new folder, "
-                      "or delete this one.",
+                      "or delete this one. Workers that share a folder need the same worker_count and names "
+                      "of their own.",
                       folder->path, recorder->worker.text);
     return status;
 }
@@ -94,7 +97,7 @@ trc_status trc_recorder_open(const char *directory, const trc_recorder_options *
     if (status == TRC_OK)
         *recorder = opened;
     else
-        free_recorder(opened);
+        trc_recorder_free(opened);
     return status;
 }
 
@@ -267,20 +270,9 @@ static trc_status mark_closed(trc_recorder *recorder, trc_error *error) {
     return trc_folder_touch(folder, TRC_END_MARKER, error);
 }
 
-static trc_status finish_writing(trc_recorder *recorder, trc_error *error) {
+trc_status trc_recorder_finish(trc_recorder *recorder, trc_error *error) {
     if (recorder->in_step)
         TRC_TRY(trc_recorder_end_step(recorder, error));
-    return trc_recorder_flush(recorder, error);
-}
-
-trc_status trc_recorder_close(trc_recorder *recorder, bool discard_open_step, trc_error *error) {
-    const trc_status writing = discard_open_step ? TRC_OK : finish_writing(recorder, error);
-    trc_spool_free(recorder->spool);
-    recorder->spool = NULL;
-
-    /* After a failure too, so that readers do not wait for steps that will never come. */
-    trc_error later_error;
-    const trc_status marking = mark_closed(recorder, writing == TRC_OK ? error : &later_error);
-    free_recorder(recorder);
-    return writing != TRC_OK ? writing : marking;
+    TRC_TRY(trc_recorder_flush(recorder, error));
+    return mark_closed(recorder, error);
 }

@@ -33,7 +33,10 @@ trc_status trc_recorder_add_member(trc_recorder *recorder, const char *collectio
 
 trc_status trc_recorder_flush(trc_recorder *recorder, trc_error *error);
 
-/* Frees the recorder. With `discard_open_step`, a step that has not been ended is dropped. */
-trc_status trc_recorder_close(trc_recorder *recorder, bool discard_open_step, trc_error *error);
+/* Ends any open step, waits for the disk and, if all went well, marks the worker as closed. */
+trc_status trc_recorder_finish(trc_recorder *recorder, trc_error *error);
+
+/* Drops any open step. */
+void trc_recorder_free(trc_recorder *recorder);
 
 #endif

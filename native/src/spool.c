@@ -1,5 +1,5 @@
 /* Bytes travel in blocks that are reused, so that a long run neither allocates nor faults in new pages, and
- * a tensor larger than the queue streams through it. */
+ * a tensor larger than the queue streams through it. A small file travels in a block of its own size. */
 #include "spool.h"
 
 #include <pthread.h>
@@ -14,7 +14,7 @@ typedef struct block {
     struct block *next;
     trc_path path; /* set in a file's first block */
     bool starts_file, ends_file;
-    size_t size;
+    size_t size, capacity;
     uint8_t bytes[];
 } block;
 
@@ -27,17 +27,32 @@ struct trc_spool {
     block *filling;
     trc_path path;
     bool at_file_start;
-    size_t blocks_left_to_allocate;
 
     /* Under `lock` */
     pthread_mutex_t lock;
     pthread_cond_t work_arrived, block_returned;
     block *first_queued, *last_queued; /* the first stays queued while it is being written */
-    block *spare;
+    block *spare;                      /* all of block_size */
+    size_t bytes_left;                 /* to allocate */
     bool stopping;
     trc_status status;
     trc_error error;
 };
+
+/* Under the lock. */
+static void free_block(trc_spool *spool, block *unused) {
+    spool->bytes_left += sizeof(block) + unused->capacity;
+    free(unused);
+}
+
+static void give_back(trc_spool *spool, block *used) {
+    if (used->capacity == spool->block_size) {
+        used->next = spool->spare;
+        spool->spare = used;
+    } else {
+        free_block(spool, used);
+    }
+}
 
 /* The background thread */
 
@@ -70,8 +85,7 @@ static void *write_blocks(void *argument) {
                 spool->error = error;
         }
         spool->first_queued = piece->next;
-        piece->next = spool->spare;
-        spool->spare = piece;
+        give_back(spool, piece);
         pthread_cond_signal(&spool->block_returned);
     }
     pthread_mutex_unlock(&spool->lock);
@@ -101,25 +115,53 @@ static trc_status unlock_with_status(trc_spool *spool, trc_error *error) {
     return status;
 }
 
-static trc_status take_block(trc_spool *spool, trc_error *error) {
+/* Waits until the queue has room. NULL when out of memory. */
+static block *obtain_block(trc_spool *spool, size_t capacity) {
+    const size_t size = sizeof(block) + capacity;
+    block *obtained = NULL;
     pthread_mutex_lock(&spool->lock);
-    while (spool->spare == NULL && spool->blocks_left_to_allocate == 0)
-        pthread_cond_wait(&spool->block_returned, &spool->lock);
-    block *taken = spool->spare;
-    if (taken != NULL)
-        spool->spare = taken->next;
-    const trc_status status = unlock_with_status(spool, error);
-
-    if (taken == NULL) {
-        taken = malloc(sizeof(block) + spool->block_size);
-        if (taken == NULL)
-            return TRC_NO_MEMORY;
-        spool->blocks_left_to_allocate--;
+    while (obtained == NULL) {
+        block *spare = spool->spare;
+        if (spare != NULL && capacity == spool->block_size) {
+            spool->spare = spare->next;
+            obtained = spare;
+        } else if (spool->bytes_left >= size) {
+            obtained = malloc(size);
+            spool->bytes_left -= obtained != NULL ? size : 0;
+            break;
+        } else if (spare != NULL) {
+            spool->spare = spare->next;
+            free_block(spool, spare);
+        } else {
+            pthread_cond_wait(&spool->block_returned, &spool->lock);
+        }
     }
-    *taken = (block){.path = spool->path, .starts_file = spool->at_file_start};
+    pthread_mutex_unlock(&spool->lock);
+    return obtained;
+}
+
+static trc_status start_block(trc_spool *spool) {
+    spool->filling = obtain_block(spool, spool->block_size);
+    if (spool->filling == NULL)
+        return TRC_NO_MEMORY;
+    *spool->filling =
+        (block){.path = spool->path, .starts_file = spool->at_file_start, .capacity = spool->block_size};
     spool->at_file_start = false;
-    spool->filling = taken;
-    return status;
+    return TRC_OK;
+}
+
+/* Or a queue of any size would hold only a few hundred small files. */
+static void shrink_block(trc_spool *spool) {
+    block *roomy = spool->filling;
+    block *tight = roomy->size < roomy->capacity / 4 ? obtain_block(spool, roomy->size) : NULL;
+    if (tight == NULL)
+        return;
+    memcpy(tight, roomy, sizeof(block) + roomy->size);
+    tight->capacity = roomy->size;
+    spool->filling = tight;
+    pthread_mutex_lock(&spool->lock);
+    give_back(spool, roomy);
+    pthread_mutex_unlock(&spool->lock);
 }
 
 static trc_status submit_block(trc_spool *spool, trc_error *error) {
@@ -142,7 +184,7 @@ void trc_spool_begin(trc_spool *spool, const char *path) {
 trc_status trc_spool_append(trc_spool *spool, const void *bytes, size_t size, trc_error *error) {
     for (const uint8_t *rest = bytes; size > 0;) {
         if (spool->filling == NULL)
-            TRC_TRY(take_block(spool, error));
+            TRC_TRY(start_block(spool));
         block *piece = spool->filling;
         const size_t room = spool->block_size - piece->size;
         const size_t copied = size < room ? size : room;
@@ -158,8 +200,9 @@ trc_status trc_spool_append(trc_spool *spool, const void *bytes, size_t size, tr
 
 trc_status trc_spool_publish(trc_spool *spool, trc_error *error) {
     if (spool->filling == NULL)
-        TRC_TRY(take_block(spool, error));
+        TRC_TRY(start_block(spool));
     spool->filling->ends_file = true;
+    shrink_block(spool);
     return submit_block(spool, error);
 }
 
@@ -190,7 +233,7 @@ trc_status trc_spool_new(const trc_folder *folder, size_t queue_size_bytes, trc_
         block_size = MAX_BLOCK_SIZE;
     if (block_size < MIN_BLOCK_SIZE)
         block_size = MIN_BLOCK_SIZE;
-    const size_t block_count = queue_size_bytes / block_size;
+    const size_t least_bytes = 2 * (sizeof(block) + block_size);
 
     trc_spool *created = malloc(sizeof *created);
     if (created == NULL)
@@ -198,7 +241,7 @@ trc_status trc_spool_new(const trc_folder *folder, size_t queue_size_bytes, trc_
     *created = (trc_spool){
         .folder = folder,
         .block_size = block_size,
-        .blocks_left_to_allocate = block_count > 0 ? block_count : 1,
+        .bytes_left = queue_size_bytes > least_bytes ? queue_size_bytes : least_bytes,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .work_arrived = PTHREAD_COND_INITIALIZER,
         .block_returned = PTHREAD_COND_INITIALIZER,

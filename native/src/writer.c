@@ -91,15 +91,18 @@ static trc_status open_recorder(const char *directory, const trs_writer_options 
     trs_writer_options options = {0};
     if (given != NULL)
         TRC_TRY(copy_sized(&options, sizeof options, given,
-                           offsetof(trs_writer_options, checksums) + sizeof(bool), "TRS_WRITER_OPTIONS_INIT",
+                           offsetof(trs_writer_options, flags) + sizeof(uint64_t), "TRS_WRITER_OPTIONS_INIT",
                            error));
+    if ((options.flags & ~TRS_WRITE_CHECKSUMS) != 0)
+        return TRC_FAIL(error, TRC_BAD_ARGUMENT,
+                        "`flags` has a bit that this version of the library does not know.");
     if (options.worker_count > MAX_WORKER_COUNT)
         return TRC_FAIL(error, TRC_BAD_ARGUMENT, "worker_count must be at most %d.", MAX_WORKER_COUNT);
     const trc_recorder_options filled = {
         .worker = options.worker != NULL ? options.worker : TRC_DEFAULT_WORKER,
         .worker_count = options.worker_count > 0 ? options.worker_count : 1,
         .queue_size_bytes = options.queue_size_bytes > 0 ? options.queue_size_bytes : DEFAULT_QUEUE_SIZE,
-        .checksums = options.checksums,
+        .checksums = (options.flags & TRS_WRITE_CHECKSUMS) != 0,
     };
     return trc_recorder_open(directory, &filled, recorder, error);
 }
@@ -242,11 +245,10 @@ trs_status trs_writer_flush(trs_writer *writer, trs_error *error) {
 trs_status trs_writer_close(trs_writer *writer, trs_error *error) {
     if (writer == NULL)
         return TRS_OK;
-    const bool stopped = writer->stopped_by != TRC_OK;
-    trc_error cause;
-    const trc_status status = trc_recorder_close(writer->recorder, stopped, &cause);
-    const trs_status result =
-        stopped ? report(writer->stopped_by, &writer->error, error) : report(status, &cause, error);
+    if (writer->stopped_by == TRC_OK)
+        writer->stopped_by = trc_recorder_finish(writer->recorder, &writer->error);
+    const trs_status result = report(writer->stopped_by, &writer->error, error);
+    trc_recorder_free(writer->recorder);
     free(writer);
     return result;
 }

@@ -12,6 +12,9 @@
 
 enum { TRC_KERNEL_GROUP = 8, TRC_KERNEL_LANES = 4 };
 
+/* How many values are worked on at a time: few enough to stay in the cache. */
+enum { TRC_STATS_BLOCK = 2048 };
+
 /* If any value is not finite, absolute_sum is not either, and the rest means nothing.
  * The sign of a zero in min or max is arbitrary. */
 typedef struct {

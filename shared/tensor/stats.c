@@ -7,8 +7,6 @@
 
 #include <math.h>
 
-_Static_assert((int)TRC_STATS_BLOCK <= (int)TRC_TALLY_MAX_BLOCK, "a block is tallied at once");
-
 /* Between these magnitudes, any number of squares can be added with no scaling. */
 #define LEAST_UNSCALED 0x1p-400
 #define MOST_UNSCALED 0x1p400

@@ -1,13 +1,11 @@
-/* Statistics of a tensor, fed in as many pieces as the caller likes. */
+/* Statistics of a tensor, fed in as many pieces as the caller likes. Pieces that are multiples of
+ * TRC_STATS_BLOCK give the same result, bit for bit, as one piece. */
 #ifndef TRC_STATS_H
 #define TRC_STATS_H
 
 #include "tensor/dtype.h"
 #include "tensor/histogram.h"
 #include "tensor/kernel.h"
-
-/* Pieces that are multiples of this many elements give the same result, bit for bit, as one piece. */
-enum { TRC_STATS_BLOCK = 2048 };
 
 typedef struct {
     uint64_t count, zeros, nan, positive_inf, negative_inf;

@@ -44,7 +44,7 @@ trc_status trc_tally_add(trc_tally *tally, const uint8_t *floats, size_t count, 
     tally->count += (uint32_t)count;
     tally->zeros += (uint32_t)sums->zeros;
 
-    uint32_t slots[TRC_TALLY_MAX_BLOCK];
+    uint32_t slots[TRC_STATS_BLOCK];
     const size_t in_groups = count - count % TRC_KERNEL_GROUP;
     tally->kernel->find_slots(floats, in_groups, shift, slots);
     for (size_t i = in_groups; i < count; i++)

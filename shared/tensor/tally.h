@@ -9,7 +9,7 @@
 #define TRC_TALLY_SLOTS (1U << (32 - TRC_HISTOGRAM_MAX_SHIFT))
 
 /* Neighbouring values go to different tables, so that a run of equal ones does not wait on one counter. */
-enum { TRC_TALLY_TABLES = 4, TRC_TALLY_MAX_BLOCK = 2048 };
+enum { TRC_TALLY_TABLES = 4 };
 
 static inline uint32_t trc_tally_slot(uint32_t float_bits, unsigned shift) {
     return trc_float_rank(float_bits) >> shift & (TRC_TALLY_SLOTS - 1);
@@ -31,7 +31,7 @@ typedef struct {
 void trc_tally_init(trc_tally *tally, const trc_kernel *kernel, size_t expected_count,
                     trc_histogram *histogram);
 
-/* Adds 1 to TRC_TALLY_MAX_BLOCK finite floats, whose extremes and zeros are in `sums`. */
+/* Adds 1 to TRC_STATS_BLOCK finite floats, whose extremes and zeros are in `sums`. */
 trc_status trc_tally_add(trc_tally *tally, const uint8_t *floats, size_t count, const trc_sums *sums);
 
 /* Moves what has been counted into the histogram. */

@@ -44,32 +44,48 @@ trc_status trc_catalog_add_part(trc_catalog *catalog, trc_step step, const char 
     return TRC_OK;
 }
 
-static int64_t step_of(const trc_catalog *catalog, const trc_entry *entry) {
-    return catalog->parts.items[entry->part].step.global;
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+static int compare_places(const trc_entry *a, const trc_entry *b) {
+    if (a->step != b->step)
+        return COMPARE(a->step, b->step);
+    return a->part != b->part ? COMPARE(a->part, b->part) : COMPARE(a->kind, b->kind);
 }
 
-static bool comes_before(const trc_catalog *catalog, const trc_entry *left, const trc_entry *right) {
-    if (left->part == right->part)
-        return left->kind < right->kind;
-    const int64_t left_step = step_of(catalog, left);
-    const int64_t right_step = step_of(catalog, right);
-    return left_step != right_step ? left_step < right_step : left->part < right->part;
+/* Of two entries for one place, the one written later comes later. */
+static int compare_entries(const void *left, const void *right) {
+    const trc_entry *a = left;
+    const trc_entry *b = right;
+    const int order = compare_places(a, b);
+    return order != 0 ? order : COMPARE(a->offset, b->offset);
+}
+
+void trc_catalog_settle(trc_catalog *catalog) {
+    for (size_t id = 0; id < catalog->tensors.count; id++) {
+        trc_tensor *tensor = &catalog->tensors.items[id];
+        if (!tensor->unsorted)
+            continue;
+        trc_entry *entries = tensor->entries.items;
+        qsort(entries, tensor->entries.count, sizeof *entries, compare_entries);
+        size_t kept = 0;
+        for (size_t i = 0; i < tensor->entries.count; i++)
+            if (i + 1 == tensor->entries.count || compare_places(&entries[i], &entries[i + 1]) != 0)
+                entries[kept++] = entries[i];
+        tensor->entries.count = kept;
+        tensor->unsorted = false;
+    }
 }
 
 static trc_status add_entry(trc_catalog *catalog, const char *tensor_name, trc_entry entry) {
     uint32_t id = 0;
     TRC_TRY(TRC_NAMES_ADD_WITH_ITEM(&catalog->tensor_names, &catalog->tensors, tensor_name, &id));
     trc_tensor *tensor = &catalog->tensors.items[id];
-
-    /* Loaders go in step order, so the place is at or near the end. */
-    size_t at = tensor->entries.count;
-    while (at > 0 && comes_before(catalog, &entry, &tensor->entries.items[at - 1]))
-        at--;
-    const bool replaces = at > 0 && !comes_before(catalog, &tensor->entries.items[at - 1], &entry);
-    trc_entry *stored = replaces ? &tensor->entries.items[at - 1] : TRC_ARRAY_OPEN(&tensor->entries, at, 1);
+    trc_entry *stored = TRC_ARRAY_PUSH(&tensor->entries);
     if (stored == NULL)
         return TRC_NO_MEMORY;
     *stored = entry;
+    stored->step = catalog->parts.items[entry.part].step.global;
+    tensor->unsorted |= tensor->entries.count > 1 && compare_places(stored - 1, stored) >= 0;
     return TRC_OK;
 }
 
@@ -81,9 +97,9 @@ trc_status trc_catalog_add_record(trc_catalog *catalog, uint32_t part, const cha
 
     trc_reduction reduction = 0;
     const char *described = trc_reduction_parse(record_name, &reduction);
-    const uint32_t kind = described != NULL ? TRC_ENTRY_REDUCTION + reduction : TRC_ENTRY_VALUE;
+    const uint32_t kind = described != NULL ? trc_entry_kind_of(reduction) : TRC_ENTRY_VALUE;
     return add_entry(catalog, described != NULL ? described : record_name,
-                     (trc_entry){part, kind, offset, size});
+                     (trc_entry){.part = part, .kind = kind, .offset = offset, .size = size});
 }
 
 trc_status trc_catalog_add_shape(trc_catalog *catalog, uint32_t part, const char *tensor_name,
@@ -93,7 +109,9 @@ trc_status trc_catalog_add_shape(trc_catalog *catalog, uint32_t part, const char
     if (sizes == NULL)
         return TRC_NO_MEMORY;
     memcpy(sizes, shape->sizes, shape->rank * sizeof *sizes);
-    return add_entry(catalog, tensor_name, (trc_entry){part, TRC_ENTRY_SHAPE, start, shape->rank});
+    return add_entry(
+        catalog, tensor_name,
+        (trc_entry){.part = part, .kind = TRC_ENTRY_SHAPE, .offset = start, .size = shape->rank});
 }
 
 void trc_catalog_read_shape(const trc_catalog *catalog, const trc_entry *entry, trc_shape *shape) {
@@ -106,7 +124,7 @@ size_t trc_catalog_seek_sample(const trc_catalog *catalog, uint32_t tensor, int6
     size_t low = 0;
     for (size_t high = found->entries.count; low < high;) {
         const size_t middle = low + (high - low) / 2;
-        if (step_of(catalog, &found->entries.items[middle]) < step)
+        if (found->entries.items[middle].step < step)
             low = middle + 1;
         else
             high = middle;

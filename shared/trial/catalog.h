@@ -25,8 +25,13 @@ typedef enum {
     TRC_ENTRY_REDUCTION, /* plus a trc_reduction */
 } trc_entry_kind;
 
+static inline uint32_t trc_entry_kind_of(trc_reduction reduction) {
+    return (uint32_t)TRC_ENTRY_REDUCTION + (uint32_t)reduction;
+}
+
 /* One saved fact about a tensor. */
 typedef struct {
+    int64_t step; /* the part's global step */
     uint32_t part;
     uint32_t kind;
     uint64_t offset, size; /* a record's, in the part's file; or a shape's, in `shape_sizes` */
@@ -34,6 +39,7 @@ typedef struct {
 
 typedef struct {
     TRC_ARRAY(trc_entry) entries; /* by global step, then part, then kind */
+    bool unsorted;
 } trc_tensor;
 
 /* All zeros is the empty catalog. Ids last as long as it does; pointers into it die when it is added to. */
@@ -58,6 +64,9 @@ trc_status trc_catalog_add_record(trc_catalog *catalog, uint32_t part, const cha
 
 trc_status trc_catalog_add_shape(trc_catalog *catalog, uint32_t part, const char *tensor_name,
                                  const trc_shape *shape);
+
+/* Puts what was added in order. A loader calls it before anything is looked up. */
+void trc_catalog_settle(trc_catalog *catalog);
 
 /* The first place in `parts_by_step` whose global step is at least `step`. */
 size_t trc_catalog_seek_step(const trc_catalog *catalog, int64_t step);

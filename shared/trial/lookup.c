@@ -144,27 +144,35 @@ static trc_status explain_no_sample(const trc_trial *trial, uint32_t tensor, trc
     return TRC_NOT_FOUND;
 }
 
+/* Turns a mode's step into the global step that it means. False if there is none. */
+static bool resolve_step(const trc_trial *trial, trc_filter *filter) {
+    trc_step step;
+    if (filter->step == TRC_ANY_STEP)
+        return true;
+    if (!trc_steps_find(trial, filter->mode, filter->step, &step))
+        return false;
+    filter->mode = TRC_GLOBAL;
+    filter->step = step.global;
+    return true;
+}
+
 trc_status trc_lookup_sample(const trc_trial *trial, uint32_t tensor, trc_filter filter, trc_sample *sample,
                              trc_error *error) {
-    const uint32_t worker = trc_lookup_first_worker(trial, tensor, filter);
-    if (worker == TRC_NO_ID)
+    trc_filter exact = filter;
+    const bool exists = resolve_step(trial, &exact);
+    exact.worker = exists ? trc_lookup_first_worker(trial, tensor, exact) : TRC_NO_ID;
+    if (exact.worker == TRC_NO_ID)
         return explain_no_sample(trial, tensor, filter, error);
-    filter.worker = worker;
     trc_sample later;
-    for (size_t cursor = 0; trc_lookup_next_sample(&trial->catalog, tensor, filter, &cursor, &later);)
+    for (size_t cursor = 0; trc_lookup_next_sample(&trial->catalog, tensor, exact, &cursor, &later);)
         *sample = later;
     return TRC_OK;
 }
 
 trc_status trc_lookup_tensor_names(const trc_trial *trial, trc_filter filter, trc_texts *names) {
     const trc_catalog *catalog = &trial->catalog;
-    if (filter.step != TRC_ANY_STEP) {
-        trc_step step;
-        if (!trc_steps_find(trial, filter.mode, filter.step, &step))
-            return TRC_OK;
-        filter.mode = TRC_GLOBAL;
-        filter.step = step.global;
-    }
+    if (!resolve_step(trial, &filter))
+        return TRC_OK;
     for (uint32_t tensor = 0; tensor < catalog->tensors.count; tensor++) {
         size_t cursor = 0;
         trc_sample sample;

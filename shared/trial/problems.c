@@ -39,6 +39,13 @@ void trc_problems_clear(trc_problems *problems, const char *file, uint64_t offse
     }
 }
 
+const trc_problem *trc_problems_first(const trc_problems *problems) {
+    for (size_t id = 0; id < problems->list.count; id++)
+        if (problems->list.items[id].cause != NULL)
+            return &problems->list.items[id];
+    return NULL;
+}
+
 void trc_problems_release(trc_problems *problems) {
     for (size_t id = 0; id < problems->list.count; id++) {
         free(problems->list.items[id].file);

@@ -9,7 +9,7 @@
 
 /* A remedy is a string constant. */
 #define TRC_REMEDY_COPY_AGAIN "Copy the file again from where the job wrote it."
-#define TRC_REMEDY_PERMISSIONS "Check that you have permission to read it."
+#define TRC_REMEDY_REFUSED "Check its permissions, or try again."
 
 typedef struct {
     char *file;
@@ -29,6 +29,9 @@ trc_status trc_problems_note(trc_problems *problems, const char *file, uint64_t 
 
 /* Notes that the place is fine now, as happens when a copy that was under way completes. */
 void trc_problems_clear(trc_problems *problems, const char *file, uint64_t offset);
+
+/* NULL if there is none. */
+const trc_problem *trc_problems_first(const trc_problems *problems);
 
 void trc_problems_release(trc_problems *problems);
 

@@ -139,7 +139,7 @@ const char *trc_reply_explain(const trc_reply *reply, trc_error *cause) {
     }
     trc_error_set(cause, "it cannot be read (%.*s)", (int)reply->size,
                   reply->size > 0 ? (const char *)reply->bytes : "");
-    return TRC_REMEDY_PERMISSIONS;
+    return TRC_REMEDY_REFUSED;
 }
 
 trc_status trc_task_note_failure(trc_task *task, const trc_reply *reply) {

@@ -66,7 +66,8 @@ static trc_status end_in_damage(trc_record_task *reader, const char *phrase) {
 }
 
 static trc_status end_in_success(trc_record_task *reader) {
-    trc_problems_clear(&reader->task.query->trial->problems, reader->task.request.path, reader->offset);
+    if (!reader->misplaced)
+        trc_problems_clear(&reader->task.query->trial->problems, reader->task.request.path, reader->offset);
     return reader->consumer->end(reader, NULL);
 }
 
@@ -97,18 +98,31 @@ static trc_status check_identity(const trc_record_task *reader, const trc_event 
     trc_reduction reduction = 0;
     const char *described = trc_reduction_parse(event->name, &reduction);
     const bool matches =
-        described != NULL
-            ? reader->kind == TRC_ENTRY_REDUCTION + reduction && strcmp(described, expected) == 0
-            : reader->kind == TRC_ENTRY_VALUE && strcmp(event->name, expected) == 0;
+        described != NULL ? reader->kind == trc_entry_kind_of(reduction) && strcmp(described, expected) == 0
+                          : reader->kind == TRC_ENTRY_VALUE && strcmp(event->name, expected) == 0;
     if (!matches)
         return TRC_FAIL(phrase, TRC_DAMAGED, "holds \"%s\", where the index promises \"%s\"", event->name,
                         expected);
     return TRC_OK;
 }
 
+/* smdebug goes by the file's name and gives such a record's value, so we do too, but not silently. */
+static trc_status check_step(trc_record_task *reader, const trc_event *event) {
+    reader->misplaced = reader->tensor != TRC_NO_ID && event->step.global != reader->step;
+    if (!reader->misplaced)
+        return TRC_OK;
+    trc_error phrase;
+    trc_error_set(&phrase, "was written at step %" PRId64 ", and is shown for step %" PRId64,
+                  event->step.global, reader->step);
+    return trc_record_note_damage(reader->task.query->trial, reader->task.request.path, reader->offset,
+                                  phrase.message);
+}
+
 /* Takes ownership of `event`. */
 static trc_status announce(trc_record_task *reader, trc_event *event, trc_error *phrase) {
     trc_status status = check_identity(reader, event, phrase);
+    if (status == TRC_OK)
+        status = check_step(reader, event);
     if (status == TRC_OK && reader->consumer->begin != NULL)
         status = reader->consumer->begin(reader, event);
     trc_event_release(event);
@@ -251,6 +265,7 @@ void *trc_record_task_for_entry(trc_query *query, size_t task_size, uint32_t ten
     if (reader != NULL) {
         reader->tensor = tensor;
         reader->kind = entry->kind;
+        reader->step = entry->step;
     }
     return reader;
 }

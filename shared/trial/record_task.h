@@ -23,6 +23,8 @@ struct trc_record_task {
     const trc_record_consumer *consumer;
     uint64_t offset, size;
     uint32_t tensor, kind; /* what the catalog expects here; `tensor` may be TRC_NO_ID */
+    int64_t step;
+    bool misplaced;
     trc_event_layout layout;
     trc_bytes frame; /* the record less its content */
     uint64_t content_read;

@@ -102,19 +102,19 @@ static double saved_or(const trc_saved_reductions *saved, trc_reduction reductio
     return saved->present[reduction] ? saved->values[reduction] : otherwise;
 }
 
-/* Only extremes are witnesses: a sum or a norm can overflow, and a deviation is NaN for one element. */
-static unsigned flags_of_reductions(const trc_saved_reductions *saved) {
-    const unsigned of_extremes =
+/* The extremes are sure witnesses. Without both, any non-finite reduction is the best sign that there is,
+ * but for a product, which overflows as a rule, and a deviation, which is NaN for a sample of one. */
+static unsigned flags_of_reductions(const trc_saved_reductions *saved, double count) {
+    unsigned flags =
         flags_of(saved_or(saved, TRC_REDUCE_MIN, 0)) | flags_of(saved_or(saved, TRC_REDUCE_MAX, 0));
     if (saved->present[TRC_REDUCE_MIN] && saved->present[TRC_REDUCE_MAX])
-        return of_extremes;
-    /* Without both, any non-finite reduction is the best sign that there is. */
-    static const trc_reduction signs[] = {TRC_REDUCE_MEAN,   TRC_REDUCE_SUM,     TRC_REDUCE_L1,
-                                          TRC_REDUCE_L2,     TRC_REDUCE_ABS_MAX, TRC_REDUCE_ABS_MEAN,
-                                          TRC_REDUCE_ABS_L1, TRC_REDUCE_ABS_L2};
-    unsigned flags = of_extremes;
-    for (size_t i = 0; flags == 0 && i < TRC_COUNT_OF(signs); i++)
-        flags = flags_of(saved_or(saved, signs[i], 0));
+        return flags;
+    for (trc_reduction reduction = 0; flags == 0 && reduction < TRC_REDUCTION_COUNT; reduction++) {
+        const trc_reduction operation = reduction % TRC_REDUCE_ABS_MIN;
+        const bool is_deviation = operation == TRC_REDUCE_STD || operation == TRC_REDUCE_VARIANCE;
+        if (operation != TRC_REDUCE_PROD && (!is_deviation || count > 1))
+            flags = flags_of(saved_or(saved, reduction, 0));
+    }
     return flags;
 }
 
@@ -133,8 +133,8 @@ static void set_reductions(const trc_series *series, size_t row, const trc_saved
         saved_or(saved, TRC_REDUCE_L1, saved_or(saved, TRC_REDUCE_ABS_L1, absolute_sum));
     *cell(series, TRC_COLUMN_L2, row) =
         saved_or(saved, TRC_REDUCE_L2, saved_or(saved, TRC_REDUCE_ABS_L2, unknown));
-    *cell(series, TRC_COLUMN_FLAGS, row) =
-        TRC_ROW_FROM_REDUCTIONS | flags_of_reductions(saved) | (saved->damaged ? TRC_ROW_UNREADABLE : 0);
+    *cell(series, TRC_COLUMN_FLAGS, row) = TRC_ROW_FROM_REDUCTIONS | flags_of_reductions(saved, count) |
+                                           (saved->damaged ? TRC_ROW_UNREADABLE : 0);
 }
 
 /* The query */

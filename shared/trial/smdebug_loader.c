@@ -1,5 +1,8 @@
 /* The phases: list the folders and read the collections; read the new index files; then scan the event
- * files that no index accounts for. */
+ * files that no index accounts for.
+ *
+ * A refresh adds to the catalog. If the trial had problems, or the folder now holds another run, it starts
+ * over in a fresh trial, which takes the old one's place only once it is whole. */
 #include "trial/smdebug_loader.h"
 
 #include "format/index.h"
@@ -23,6 +26,8 @@ typedef struct {
 
 typedef struct {
     trc_query query;
+    trc_trial *replaced; /* while starting over; query.trial is then the loader's own */
+    bool is_another_run;
     bool ended;
     bool recognised; /* some file of a trial has been seen */
     bool has_collections;
@@ -48,18 +53,15 @@ static trc_path path_inside(const trc_task *listing, const char *name) {
 
 /* A folder that has vanished is just empty. */
 static trc_status check_listing(trc_task *task, const trc_reply *reply) {
-    if (reply->outcome == TRC_REPLY_REFUSED)
-        return trc_task_note_failure(task, reply);
-    trc_problems_clear(&task->query->trial->problems, task->request.path, TRC_WHOLE_FILE);
-    return TRC_OK;
+    return reply->outcome == TRC_REPLY_REFUSED ? trc_task_note_failure(task, reply) : TRC_OK;
 }
 
-/* Turns the outcome of decoding a file into a problem, or into the end of one. */
+/* A file that does not decode is a problem, not a failure. */
 static trc_status settle_file(trc_task *task, trc_status status, const trc_error *cause, const char *remedy) {
     trc_problems *problems = &task->query->trial->problems;
     if (status == TRC_DAMAGED)
         return trc_problems_note(problems, task->request.path, TRC_WHOLE_FILE, cause->message, remedy);
-    trc_problems_clear(problems, task->request.path, TRC_WHOLE_FILE);
+
     return status;
 }
 
@@ -193,26 +195,66 @@ static trc_status receive_event_files(trc_task *task, const trc_reply *reply) {
     return check_listing(task, reply);
 }
 
+/* Telling runs apart */
+
+static size_t listed_count(const loader *self) {
+    return self->index_files.count + self->event_steps.count;
+}
+
+static trc_status receive_start(trc_task *task, const trc_reply *reply) {
+    trc_run_identity *identity = &task->query->trial->identity;
+    uint8_t start[sizeof identity->start] = {0};
+    if (reply->outcome == TRC_REPLY_OK && reply->size > 0)
+        memcpy(start, reply->bytes, reply->size);
+    if (identity->has_start)
+        loader_of(task)->is_another_run = memcmp(start, identity->start, sizeof start) != 0;
+    else
+        memcpy(identity->start, start, sizeof start);
+    identity->has_start = true;
+    return TRC_OK;
+}
+
+static trc_status request_start(trc_query *query) {
+    const trc_trial *trial = query->trial;
+    if (trial->catalog.files.count == 0)
+        return TRC_OK;
+    const trc_request request = {TRC_REQUEST_READ, trial->catalog.file_paths.texts.items[0], 0,
+                                 sizeof trial->identity.start};
+    return trc_task_new(query, sizeof(trc_task), request, receive_start) != NULL ? TRC_OK : TRC_NO_MEMORY;
+}
+
 /* Phases, last first */
+
+static trc_query_phase list_folders, start_over;
 
 static trc_status finish(trc_query *query) {
     const loader *self = (loader *)query;
     trc_trial *trial = query->trial;
+    trc_catalog_settle(&trial->catalog);
+    trial->ended = self->ended;
+    trial->identity.listed_count = listed_count(self);
+    if (self->replaced != NULL)
+        trc_trial_exchange(self->replaced, trial);
+    return TRC_OK;
+}
+
+static trc_status take_stock(trc_query *query) {
+    const loader *self = (loader *)query;
+    trc_trial *trial = query->trial;
     if (!self->recognised)
         return trc_wrong_folder_explain(query);
-    trial->ended = self->ended;
+    query->next_phase = finish;
     /* An offset of its own, apart from that of a failure to list the folder. */
     if (!self->has_collections)
-        return trc_problems_note(&trial->problems, TRC_COLLECTIONS_FOLDER, 0, "no collections file was found",
-                                 REMEDY_COLLECTIONS);
-    trc_problems_clear(&trial->problems, TRC_COLLECTIONS_FOLDER, 0);
-    return TRC_OK;
+        TRC_TRY(trc_problems_note(&trial->problems, TRC_COLLECTIONS_FOLDER, 0,
+                                  "no collections file was found", REMEDY_COLLECTIONS));
+    return trial->identity.has_start ? TRC_OK : request_start(query);
 }
 
 /* Lists only the step folders that could hold a file with no index, which in a sound trial is none. */
 static trc_status scan_unindexed_events(trc_query *query) {
     loader *self = (loader *)query;
-    query->next_phase = finish;
+    query->next_phase = take_stock;
     if (self->event_steps.count > 1)
         qsort(self->event_steps.items, self->event_steps.count, sizeof(int64_t), trc_steps_compare);
     size_t next_index = 0;
@@ -237,6 +279,10 @@ static trc_status scan_unindexed_events(trc_query *query) {
 
 static trc_status read_new_indexes(trc_query *query) {
     loader *self = (loader *)query;
+    const trc_trial *trial = query->trial;
+    if (self->is_another_run || listed_count(self) < trial->identity.listed_count ||
+        (trial->ended && !self->ended))
+        return start_over(query);
     query->next_phase = scan_unindexed_events;
     _Static_assert(offsetof(index_file, step) == 0, "trc_steps_compare reads the step at the start");
     if (self->index_files.count > 1)
@@ -265,6 +311,8 @@ static trc_status receive_root(trc_task *task, const trc_reply *reply) {
         {TRC_INDEX_FOLDER, receive_index_folders},
         {TRC_EVENTS_FOLDER, receive_event_folders},
     };
+    if (reply->outcome != TRC_REPLY_OK)
+        return trc_wrong_folder_unlisted(task->query, reply);
     size_t cursor = 0;
     for (const char *name; (name = trc_reply_next_name(reply, &cursor)) != NULL;) {
         loader_of(task)->ended |= strcmp(name, TRC_END_MARKER) == 0;
@@ -276,12 +324,34 @@ static trc_status receive_root(trc_task *task, const trc_reply *reply) {
 }
 
 static trc_status list_folders(trc_query *query) {
+    if (trc_problems_first(&query->trial->problems) != NULL)
+        return start_over(query);
     query->next_phase = read_new_indexes;
-    return trc_query_request(query, TRC_REQUEST_LIST, "", receive_root);
+    TRC_TRY(trc_query_request(query, TRC_REQUEST_LIST, "", receive_root));
+    return query->trial->identity.has_start ? request_start(query) : TRC_OK;
+}
+
+/* A fresh trial has no problems and no identity, so this happens at most once. */
+static trc_status start_over(trc_query *query) {
+    loader *self = (loader *)query;
+    trc_trial *fresh = trc_trial_new(query->trial->location);
+    if (fresh == NULL)
+        return TRC_NO_MEMORY;
+    fresh->crc.advance = query->trial->crc.advance;
+    self->replaced = query->trial;
+    self->is_another_run = self->ended = self->recognised = self->has_collections = false;
+    self->index_files.count = self->event_steps.count = 0;
+    query->trial = fresh;
+    query->next_phase = list_folders;
+    return TRC_OK;
 }
 
 static void release(trc_query *query) {
     loader *self = (loader *)query;
+    if (self->replaced != NULL)
+        trc_trial_free(query->trial);
+    else
+        trc_catalog_settle(&query->trial->catalog); /* it may have been dropped half way */
     trc_names_release(&self->worker_names);
     free(self->index_files.items);
     free(self->event_steps.items);

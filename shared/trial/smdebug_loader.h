@@ -4,8 +4,9 @@
 
 #include "trial/query.h"
 
-/* A query that adds whatever is new in the folder, so it both opens and refreshes a trial. Run one at a
- * time per trial. It fails with TRC_NOT_A_TRIAL if the folder is something else. NULL when out of memory. */
+/* A query that adds whatever is new in the folder, so it both opens and refreshes a trial. No other query of
+ * the trial may be under way, since ids can change. It fails with TRC_NOT_A_TRIAL if the folder is something
+ * else. NULL when out of memory. */
 trc_query *trc_smdebug_loader_new(trc_trial *trial);
 
 #endif

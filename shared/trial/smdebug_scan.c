@@ -15,7 +15,7 @@ typedef struct {
     int64_t step;
     trc_worker_name worker;
     uint32_t part; /* TRC_NO_ID until the first record gives the mode */
-    bool damaged;
+
     bool lost; /* looking for the next header, after a damaged one */
 } scan_state;
 
@@ -42,12 +42,12 @@ static trc_status add_record(trc_task *task, scan_state *state, const trc_event 
         TRC_TRY(trc_catalog_add_part(&trial->catalog, step, state->worker.text, task->request.path,
                                      &state->part));
     }
-    trc_problems_clear(&trial->problems, task->request.path, offset);
+
     return trc_catalog_add_record(&trial->catalog, state->part, event->name, offset, size);
 }
 
 static trc_status note_damage(window_task *window, uint64_t offset, const char *phrase) {
-    window->state.damaged = true;
+
     return trc_record_note_damage(window->task.query->trial, window->task.request.path, offset, phrase);
 }
 
@@ -58,7 +58,7 @@ static trc_status begin_large_record(trc_record_task *record, const trc_event *e
 
 static trc_status end_large_record(trc_record_task *record, const trc_error *failure) {
     scan_state *state = &((large_record_task *)record)->state;
-    state->damaged |= failure != NULL;
+    (void)failure; /* it has been noted */
     return scan_from(record->task.query, record->task.request.path, record->offset + record->size, state);
 }
 
@@ -86,16 +86,14 @@ static trc_status scan_record(window_task *window, const uint8_t *record, uint64
 
 static trc_status finish_file(window_task *window, uint64_t offset, size_t bytes_left) {
     trc_trial *trial = window->task.query->trial;
-    const char *path = window->task.request.path;
-    if (bytes_left > 0 && !window->state.lost) {
-        trc_error cause;
+    trc_error cause;
+    if (offset + bytes_left == 0)
+        trc_error_set(&cause, "the file is empty");
+    else if (bytes_left > 0 && !window->state.lost)
         trc_error_set(&cause, "the file is cut short, within the record at byte %" PRIu64, offset);
-        return trc_file_note_problem(trial, path, cause.message, TRC_REMEDY_COPY_AGAIN);
-    }
-    if (window->state.damaged)
-        return TRC_OK; /* a refresh tries again, in case a copy was under way */
-    trc_problems_clear(&trial->problems, path, TRC_WHOLE_FILE);
-    return trc_trial_set_file_progress(trial, path, TRC_FILE_SCANNED);
+    else
+        return trc_trial_set_file_progress(trial, window->task.request.path, TRC_FILE_SCANNED);
+    return trc_file_note_problem(trial, window->task.request.path, cause.message, TRC_REMEDY_COPY_AGAIN);
 }
 
 static trc_status receive_window(trc_task *task, const trc_reply *reply) {

@@ -4,7 +4,7 @@
 
 #include "trial/query.h"
 
-/* Adds tasks to `query`. A file that was read to its end without damage becomes TRC_FILE_SCANNED. */
+/* Adds tasks to `query`. A file that was read to its end becomes TRC_FILE_SCANNED. */
 trc_status trc_smdebug_scan(trc_query *query, int64_t step, const char *worker);
 
 #endif

@@ -29,6 +29,12 @@ void trc_trial_free(trc_trial *trial) {
     free(trial);
 }
 
+void trc_trial_exchange(trc_trial *a, trc_trial *b) {
+    const trc_trial held = *a;
+    *a = *b;
+    *b = held;
+}
+
 int64_t trc_trial_worker_count(const trc_trial *trial) {
     const int64_t stated = trial->collections.worker_count;
     return stated > 0 ? stated : (int64_t)trial->catalog.workers.texts.count;

@@ -10,9 +10,17 @@
 /* How far the loader has come with a file of records, so that a refresh reads only what is new. */
 typedef enum { TRC_FILE_UNREAD, TRC_FILE_SCANNED, TRC_FILE_INDEXED } trc_file_progress;
 
+/* What tells this run from another that is later recorded into the same folder. */
+typedef struct {
+    size_t listed_count; /* of index files and step folders, which a run only adds to */
+    bool has_start;
+    uint8_t start[32]; /* of the first event file, where its first record's time is */
+} trc_run_identity;
+
 typedef struct {
     char *location; /* what messages call the trial: a path or a URL */
     bool ended;
+    trc_run_identity identity;
     trc_crc32c crc;
     trc_catalog catalog;
     trc_collections collections;
@@ -25,6 +33,9 @@ typedef struct {
 trc_trial *trc_trial_new(const char *location);
 
 void trc_trial_free(trc_trial *trial); /* accepts NULL */
+
+/* Swaps the contents of two trials. */
+void trc_trial_exchange(trc_trial *a, trc_trial *b);
 
 /* How many workers write each step: as the collections files say, or else as many as have been seen. */
 int64_t trc_trial_worker_count(const trc_trial *trial);

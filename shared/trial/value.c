@@ -77,8 +77,7 @@ static trc_status explain_no_value(value_query *self, const trc_sample *sample) 
     const trc_trial *trial = self->query.trial;
     return TRC_FAIL(&self->query.error, TRC_NOT_FOUND,
                     "%s: only %s of \"%s\" at global step %" PRId64
-                    ", not its value. Its series shows what there "
-                    "is; to keep values, record with save_raw_tensor=True.",
+                    ", not its value. To keep values, record with save_raw_tensor=True.",
                     trial->location, sample->has_reductions ? "reductions were saved" : "the shape was saved",
                     trial->catalog.tensor_names.texts.items[self->tensor], sample->part->step.global);
 }

@@ -57,20 +57,28 @@ static trc_status receive_subfolder(trc_task *task, const trc_reply *reply) {
     return TRC_OK;
 }
 
-static trc_status conclude(trc_query *query) {
+static trc_status conclude(trc_query *query, const char *what_it_is) {
     const trc_error found = query->error;
     const char *location = query->trial->location;
     if (found.message[0] != '\0')
         return TRC_FAIL(&query->error, TRC_NOT_A_TRIAL,
                         "%s: this folder is one level above a trial. Open one of the trials inside it: %s.",
                         location, found.message);
-    return TRC_FAIL(&query->error, TRC_NOT_A_TRIAL,
-                    "%s: this folder is not a trial. Open " WHAT_A_TRIAL_IS ".", location);
+    return TRC_FAIL(&query->error, TRC_NOT_A_TRIAL, "%s: %s. Open " WHAT_A_TRIAL_IS ".", location,
+                    what_it_is);
 }
 
-static trc_status search_subfolders(trc_query *query, const trc_reply *listing) {
+static trc_status conclude_unknown(trc_query *query) {
+    return conclude(query, "this folder is not a trial");
+}
+
+static trc_status conclude_tensorboard(trc_query *query) {
+    return conclude(query, "this is a TensorBoard log folder, not a trial");
+}
+
+static trc_status search_subfolders(trc_query *query, const trc_reply *listing, trc_query_phase *conclusion) {
     query->error.message[0] = '\0';
-    query->next_phase = conclude;
+    query->next_phase = conclusion;
     size_t cursor = 0;
     size_t searched = 0;
     for (const char *name;
@@ -88,7 +96,6 @@ static trc_status receive_root(trc_task *task, const trc_reply *reply) {
         [HOLDS_NOTHING] =
             "the folder is empty. If the job has only just started, try again once it has saved a "
             "step; otherwise check the output folder that it was given.",
-        [HOLDS_TENSORBOARD_LOG] = "this is a TensorBoard log folder, not a trial. Open " WHAT_A_TRIAL_IS ".",
         [HOLDS_TRIAL_SKELETON] =
             "nothing has been recorded in this trial. If the job is running, try again once it "
             "has saved a step; otherwise check what its hook was told to save.",
@@ -97,29 +104,31 @@ static trc_status receive_root(trc_task *task, const trc_reply *reply) {
     };
     trc_query *query = task->query;
     const char *location = query->trial->location;
-    if (reply->outcome == TRC_REPLY_MISSING)
-        return TRC_FAIL(&query->error, TRC_NOT_A_TRIAL,
-                        "%s: there is no such folder. Check the path: a trial is " WHAT_A_TRIAL_IS ".",
-                        location);
-    if (reply->outcome != TRC_REPLY_OK) {
-        trc_error cause;
-        const char *remedy = trc_reply_explain(reply, &cause);
-        return TRC_FAIL(&query->error, TRC_IO_ERROR, "%s: %s. %s", location, cause.message, remedy);
-    }
+    if (reply->outcome != TRC_REPLY_OK)
+        return trc_wrong_folder_unlisted(query, reply);
     const folder_content content = classify(reply);
-    if (content == HOLDS_OTHER_FILES)
-        return search_subfolders(query, reply);
+    if (content == HOLDS_OTHER_FILES || content == HOLDS_TENSORBOARD_LOG)
+        return search_subfolders(query, reply,
+                                 content == HOLDS_OTHER_FILES ? conclude_unknown : conclude_tensorboard);
     return TRC_FAIL(&query->error, TRC_NOT_A_TRIAL, "%s: %s", location, explanations[content]);
 }
 
 trc_status trc_wrong_folder_explain(trc_query *query) {
     /* A folder inside that could not be listed says more than any guess. */
-    const trc_problems *problems = &query->trial->problems;
-    if (query->trial->catalog.parts.count == 0 && problems->list.count > 0 &&
-        problems->list.items[0].cause != NULL) {
-        const trc_problem *first = &problems->list.items[0];
+    const trc_problem *first = trc_problems_first(&query->trial->problems);
+    if (first != NULL)
         return TRC_FAIL(&query->error, TRC_IO_ERROR, "%s/%s: %s. %s", query->trial->location, first->file,
                         first->cause, first->remedy);
-    }
     return trc_query_request(query, TRC_REQUEST_LIST, "", receive_root);
+}
+
+trc_status trc_wrong_folder_unlisted(trc_query *query, const trc_reply *reply) {
+    const char *location = query->trial->location;
+    if (reply->outcome == TRC_REPLY_MISSING)
+        return TRC_FAIL(&query->error, TRC_NOT_A_TRIAL,
+                        "%s: there is no such folder. Check the path: a trial is " WHAT_A_TRIAL_IS ".",
+                        location);
+    trc_error cause;
+    const char *remedy = trc_reply_explain(reply, &cause);
+    return TRC_FAIL(&query->error, TRC_IO_ERROR, "%s: %s. %s", location, cause.message, remedy);
 }

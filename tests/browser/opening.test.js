@@ -114,7 +114,7 @@ test("a progress bar shows while a trial opens", async (t) => {
 test("several addresses can be switched between", async (t) => {
   unpack("unfinished", served);
   const page = await visit(t, `site/?trial=../${CASE}&trial=../unfinished`);
-  await charted(page, "CrossEntropyLoss_output_0", "value by global step");
+  await press(page, "Net_fc1.weight");
   await page.getByRole("combobox", { name: "Trial" }).selectOption("../unfinished");
   await charted(page, "w", "mean by global step");
 });
@@ -128,6 +128,8 @@ describe("what cannot be opened says why", () => {
     assert.match(await alertOf(page), /events: this folder is inside a trial/);
     await drop(page, [folder]);
     await charted(page, "CrossEntropyLoss_output_0", "value by global step");
+    await page.goBack();
+    assert.match(await alertOf(page), /inside a trial/);
   });
 
   test("a file", async (t) => {

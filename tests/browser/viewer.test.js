@@ -49,6 +49,18 @@ test("a lone point between NaNs is drawn, and a log axis says what it leaves out
   await page.getByText("leaves out 1 point at or below 0").waitFor();
 });
 
+test("a mode whose count starts again is charted by global step", async (t) => {
+  const steps = [0, 1, 0, 1].map((modeStep, step) => ({
+    step,
+    mode: "EVAL",
+    modeStep,
+    tensors: [scalar("loss", step)],
+  }));
+  record({ folder: join(served, "again"), steps });
+  const page = await visit(t, "site/?trial=../again#mode=EVAL");
+  assert.deepEqual(xs((await charted(page, "loss", "value by global step")).EVAL), [0, 1, 2, 3]);
+});
+
 test("the timeline colours steps by mode", async (t) => {
   const page = await visit(t, "site/?trial=../pytorch-blowup");
   await charted(page, "NaiveLoss_output_0", "value by global step");

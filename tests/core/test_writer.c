@@ -90,9 +90,9 @@ static void a_tensor_larger_than_the_queue_is_copied_before_the_call_returns(voi
     const trs_tensor tensor = bytes_tensor(data, &(int64_t){sizeof data});
     assert_ok(trs_writer_write(writer, &tensor, &error));
     memset(data, 0, sizeof data);
-    /* All but the queue's one block must be on the disk by now. */
+    /* All but the queue's two blocks must be on the disk by now. */
     trc_bytes written = read_file(*state, "events/000000000000/000000000000_worker_0.tfevents.tmp");
-    assert_true(written.count > sizeof data - 1024);
+    assert_true(written.count > sizeof data - 2048);
     free(written.items);
     assert_ok(trs_writer_close(writer, &error));
 
@@ -127,11 +127,13 @@ static void a_recording_is_never_overwritten(void **state) {
     assert_null(second);
     assert_mentions(error.message, (char *)*state);
     assert_mentions(error.message, "Choose a new folder");
+    trs_writer_options other = TRS_WRITER_OPTIONS_INIT;
+    other.worker = "forgot_the_count";
+    assert_int_equal(trs_writer_open(*state, &other, &second, &error), TRS_EXISTS);
     write_step(writer, TRS_TRAIN);
     assert_ok(trs_writer_close(writer, &error));
 
-    trs_writer_options other = TRS_WRITER_OPTIONS_INIT;
-    other.worker = "another";
+    other.worker_count = 2;
     assert_int_equal(trs_writer_open(*state, &other, &second, &error), TRS_EXISTS);
     assert_int_equal(count_steps(*state), 1);
 }
@@ -221,6 +223,7 @@ static void a_full_disk_stops_the_recording_and_keeps_earlier_steps(void **state
     assert_mentions(error.message, "Free some space");
     assert_int_equal(trs_writer_begin_step(writer, 2, TRS_TRAIN, 2, NULL), TRS_IO_ERROR);
     assert_int_equal(trs_writer_close(writer, NULL), TRS_IO_ERROR);
+    assert_false(exists(*state, TRC_END_MARKER));
     assert_false(exists(*state, "events/000000000001/000000000001_worker_0.tfevents.tmp"));
     assert_int_equal(count_steps(*state), 1);
 }

@@ -4,10 +4,10 @@ import { join } from "node:path";
 import { describe, test } from "node:test";
 import { openTrial, RowFlag, TrialError } from "trialscope";
 import { assertTrial } from "../support/expectations.js";
-import { expectedOf, indexPath, newFolder, unpack } from "../support/files.js";
-import { openInWasm as open } from "../support/readers.js";
+import { eventsPath, expectedOf, indexPath, newFolder, unpack } from "../support/files.js";
+import { openInWasm as open, READERS } from "../support/readers.js";
 import { memorySource } from "../support/memory-source.js";
-import { record, scalar, vector } from "../support/writer.js";
+import { expectationOf, record, scalar, vector } from "../support/writer.js";
 
 const stepsOf = (name, numbers) => numbers.map((number, step) => ({ step, tensors: [scalar(name, number)] }));
 
@@ -95,6 +95,20 @@ test("with no worker named, the first in natural order that has the tensor answe
   assert.deepEqual(await trial.tensorNames({ worker: "worker_2" }), ["both"]);
 });
 
+test("a mode's step number that repeats means the later step", async (t) => {
+  const steps = [[scalar("loss", 1), scalar("early", 1)], [scalar("loss", 2)]].map((tensors, step) => ({
+    step,
+    mode: "EVAL",
+    modeStep: 0,
+    tensors,
+  }));
+  const trial = await open(t, record({ steps }));
+  assert.deepEqual(await trial.tensorNames({ mode: "EVAL", step: 0 }), ["loss"]);
+  assert.deepEqual([...(await trial.value("loss", 0, { mode: "EVAL" })).data], [2]);
+  await assert.rejects(trial.value("early", 0, { mode: "EVAL" }), { code: "not_found" });
+  assert.deepEqual([...(await trial.series("loss", { mode: "EVAL" })).globalStep], [0, 1]);
+});
+
 test("tensorNames combines its filters", async (t) => {
   const trial = await open(t, unpack("pytorch-blowup"));
   assert.deepEqual(await trial.tensorNames({ collection: "gradients", regex: "fc2" }), [
@@ -142,6 +156,8 @@ test("a wrong question is answered with what there is", async (t) => {
     [trial.value("Net_fc1.weight"), "bad_argument", /step is needed/],
     [trial.series(), "bad_argument", /name is needed/],
     [trial.tensorNames({ regex: "(" }), "bad_argument", /not a valid pattern/],
+    [openTrial(["a"]), "bad_argument", /path, a URL/],
+    [openTrial("http://me:secret@127.0.0.1/"), "bad_argument", /^(?!.*secret).*password/],
     [openTrial(42), "bad_argument", /path, a URL/],
     [openTrial("s3://bucket/run"), "bad_argument", /only http and https/],
   ];
@@ -166,9 +182,40 @@ describe("refresh", () => {
     assert.equal((await trial.steps()).length, 8, "a call waits for a refresh under way");
     assert.deepEqual(
       source.reads.filter((path) => !path.startsWith("collections/")),
-      [5, 6, 7].map((step) => indexPath(step)),
+      // The start of the first file tells whether this is still the same run.
+      [eventsPath(0), ...[5, 6, 7].map((step) => indexPath(step))],
     );
     await assertTrial(trial, expectedOf("pytorch-blowup"));
+  });
+
+  for (const [build, openIn] of Object.entries(READERS)) {
+    test(`starts over when the folder holds another run, ${build}`, async (t) => {
+      const folder = record({ steps: stepsOf("loss", [1, 2, 3]) });
+      const trial = await openIn(t, folder);
+      for (const worker of [
+        { steps: stepsOf("longer", [4, 5, 6, 7]) },
+        { steps: stepsOf("shorter", [8]), dies: true },
+      ]) {
+        rmSync(folder, { recursive: true });
+        await assert.rejects(trial.refresh(), { message: /no such folder/ });
+        assert.ok((await trial.steps()).length > 0, "a failed refresh keeps what was known");
+        record({ folder, ...worker });
+        await trial.refresh();
+        await assertTrial(trial, expectationOf([worker]));
+      }
+    });
+  }
+
+  test("waits for the calls under way", async (t) => {
+    const folder = unpack("pytorch-blowup");
+    rmSync(join(folder, "collections"), { recursive: true });
+    const trial = await open(t, folder);
+    const order = [];
+    await Promise.all([
+      trial.series("log_output_0").then(() => order.push("series")),
+      trial.refresh().then(() => order.push("refresh")),
+    ]);
+    assert.deepEqual(order, ["series", "refresh"]);
   });
 
   test("takes in an index that arrives after its events", async (t) => {
@@ -213,6 +260,14 @@ describe("long calls", () => {
       code: "closed",
     });
     await assert.rejects(trial.steps(), (error) => error instanceof TrialError && error.code === "closed");
+  });
+
+  test("stop even if the source never answers", async (t) => {
+    const source = memorySource(unpack("unfinished"));
+    const trial = await open(t, source);
+    const controller = new AbortController();
+    source.read = () => new Promise(() => controller.abort());
+    await assert.rejects(trial.series("w", { signal: controller.signal }), { name: "AbortError" });
   });
 
   test("may run side by side", async (t) => {

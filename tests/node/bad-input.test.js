@@ -56,6 +56,10 @@ for (const [build, open] of Object.entries(READERS)) {
       "the events folder": [() => join(unpack(CASE), "events"), /inside a trial\. Open its parent/],
       "the index folder": [() => join(unpack(CASE), "index"), /inside a trial\. Open its parent/],
       "a step's folder": [() => dirname(join(unpack(CASE), eventsPath(1))), /two levels up/],
+      "trials beside a TensorBoard log": [
+        () => dirname(unpack(CASE, folderWith("events.out.tfevents.1.host"))),
+        /above a trial/,
+      ],
       "a TensorBoard log": [() => folderWith("events.out.tfevents.1.host"), /TensorBoard log/],
       "a project with a folder named index": [
         () => folderWith("index/notes.md", "train.py"),
@@ -215,6 +219,32 @@ for (const [build, open] of Object.entries(READERS)) {
       await trial.refresh();
       assert.deepEqual((await trial.info()).problems, []);
       await assertTrial(trial, expectedOf(CASE));
+    });
+
+    test("following a remedy and refreshing clears the problem", async (t) => {
+      const folder = unpack(CASE);
+      truncateSync(join(folder, indexPath(1)), 10);
+      editJson(join(folder, indexPath(2)), (index) => (index.tensor_payload[0].start_idx = 2 ** 40));
+      const trial = await open(t, folder);
+      assert.equal((await trial.info()).problems.length, 2);
+      for (const step of [1, 2]) rmSync(join(folder, indexPath(step)));
+      await trial.refresh();
+      await assertTrial(trial, expectedOf(CASE));
+    });
+
+    test("an empty event file with no index", async (t) => {
+      const folder = unpack(CASE);
+      truncateSync(join(folder, eventsPath(2)), 0);
+      rmSync(join(folder, indexPath(2)));
+      await assertOneProblem(await open(t, folder), eventsPath(2), /empty/, /Copy/);
+    });
+
+    test("another step's file in this one's place", async (t) => {
+      const folder = unpack(CASE);
+      cpSync(join(folder, eventsPath(1)), join(folder, eventsPath(2)));
+      const trial = await open(t, folder);
+      await trial.series(FIRST_TENSOR);
+      await assertOneProblem(trial, eventsPath(2), /written at step 1, and is shown for step 2/, /Copy/);
     });
 
     test("stray files, a BOM and CRLF are no damage", async (t) => {

@@ -138,6 +138,11 @@ test("bad usage and unreadable input exit with 2, and no stack trace", () => {
     [["value", blowup, "log_output_0", "--step", "1.5"], /whole number/],
     [["series", blowup, "log_output_0", "--mode", "test"], /TRAIN, EVAL/],
     [["series", blowup, "log_out"], /nearest names: log_output_0/],
+    [["tensors", blowup, "--step", "77"], /no global step 77/],
+    [
+      ["value", unpack("pytorch-reductions"), "gradient/Net_fc1.weight", "--step", "0"],
+      /Saved: .*abs_max 0\.065142/,
+    ],
     [["info", join(blowup, "absent")], /no such folder/],
     [["view", join(blowup, "events")], /Open its parent/],
   ];

@@ -69,9 +69,19 @@ describe("over HTTP", () => {
     });
   });
 
-  test("a server that will not list says how to make it", async (t) => {
-    const { address } = await startHandler(t, (_, response) => response.writeHead(403).end());
-    await assert.rejects(open(t, address), { message: /HTTP 403.*autoindex on/ });
+  test("a server that will not list says why", async (t) => {
+    const cases = {
+      403: /HTTP 403.*autoindex on/,
+      200: /some other page.*autoindex on/,
+      401: /HTTP 401\. Sign in/,
+      503: /HTTP 503.*try again/,
+    };
+    for (const [status, message] of Object.entries(cases)) {
+      const { address } = await startHandler(t, (_, response) =>
+        response.writeHead(status).end("<title>Welcome</title>"),
+      );
+      await assert.rejects(open(t, address), { message });
+    }
   });
 
   test("one refused file is a problem, and a lost server is an error", async (t) => {

@@ -69,7 +69,7 @@ static trs_status perform(const char *folder, trs_writer **writer, const cJSON *
         options.worker = text(call, "worker");
         options.worker_count = (size_t)number(call, "workerCount");
         options.queue_size_bytes = (size_t)number(call, "queueSize");
-        options.checksums = cJSON_IsTrue(cJSON_GetObjectItem(call, "checksums"));
+        options.flags = cJSON_IsTrue(cJSON_GetObjectItem(call, "checksums")) ? TRS_WRITE_CHECKSUMS : 0;
         return trs_writer_open(folder, &options, writer, error);
     }
     if (strcmp(name, "begin") == 0)

@@ -5,22 +5,23 @@ import { warnOfProblems, withTrial } from "./with-trial.js";
 
 const STATISTICS = ["count", "min", "max", "mean", "std", "l1", "l2", "nan", "inf", "zeros"] as const;
 
-/** "-" for what was not recorded, so that it is not taken for a NaN in the run. */
-function cell(number: number, flags: number): string {
-  const unrecorded = flags & RowFlag.unreadable || (flags & RowFlag.fromReductions && !(flags & RowFlag.nan));
-  return Number.isNaN(number) && unrecorded ? "-" : formatNumber(number);
+/** What a row's counts cannot say. */
+function remark(flags: number): string {
+  if (flags & RowFlag.unreadable) return "(unreadable)";
+  if (!(flags & RowFlag.fromReductions)) return "";
+  if (flags & RowFlag.nan) return "(holds nan)";
+  return flags & (RowFlag.positiveInf | RowFlag.negativeInf) ? "(holds inf)" : "";
 }
 
 function describe(columns: Series): string[] {
   const shown = columns.value ? (["value"] as const) : STATISTICS;
   const rows = Array.from(columns.step, (step, row) => {
-    const flags = columns.flags[row] ?? 0;
-    const cells = shown.map((name) => {
-      const number = columns[name]?.[row] ?? NaN;
-      const isCount = name === "count" || name === "nan" || name === "inf" || name === "zeros";
-      return isCount && Number.isNaN(number) ? "-" : cell(number, flags);
-    });
-    return [String(step), ...cells, flags & RowFlag.unreadable ? "(unreadable)" : ""];
+    // In a row whose elements were not counted, NaN stands for "not recorded".
+    const counted = !Number.isNaN(columns.nan[row]);
+    const cells = shown
+      .map((name) => columns[name]?.[row] ?? NaN)
+      .map((number) => (Number.isNaN(number) && !counted ? "-" : formatNumber(number)));
+    return [String(step), ...cells, remark(columns.flags[row] ?? 0)];
   });
   return table([["step", ...shown], ...rows], "right");
 }

@@ -1,3 +1,4 @@
+import { TrialError } from "../src/errors.js";
 import { formatShape } from "../src/text.js";
 import type { Selection, TensorInfo, Trial } from "../src/types.js";
 import { table, writeJson, writeLines } from "./output.js";
@@ -15,6 +16,13 @@ type Row = { name: string } & TensorInfo;
 const AT_ONCE = 6;
 
 async function describeAll(trial: Trial, options: Options): Promise<Row[]> {
+  const { step, mode } = options;
+  if (step !== undefined && !(await trial.steps({ mode, incomplete: true })).includes(step)) {
+    throw new TrialError(
+      "not_found",
+      `The trial has no ${mode ?? "global"} step ${step}. "trialscope info" shows its steps.`,
+    );
+  }
   const names = await trial.tensorNames(options);
   const rows: Row[] = [];
   for (let start = 0; start < names.length; start += AT_ONCE) {

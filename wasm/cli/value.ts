@@ -1,5 +1,6 @@
+import { TrialError } from "../src/errors.js";
 import { formatNumber, formatShape } from "../src/text.js";
-import type { Selection, TensorValue } from "../src/types.js";
+import type { SavedReductions, Selection, TensorValue } from "../src/types.js";
 import { printable, write, writeJsonNumbers, writeLines } from "./output.js";
 import { warnOfProblems, withTrial } from "./with-trial.js";
 
@@ -72,13 +73,24 @@ async function writeTensor({ dtype, shape, data }: TensorValue): Promise<void> {
   await write("}\n");
 }
 
+/** Where there is no value, tells what was saved instead. */
+function withReductions(error: unknown, { values }: SavedReductions): unknown {
+  const saved = Object.entries(values).map(([reduction, number]) => `${reduction} ${formatNumber(number)}`);
+  if (!(error instanceof TrialError) || saved.length === 0) return error;
+  return new TrialError(error.code, `${error.message} Saved: ${saved.join(", ")}.`);
+}
+
 export function value(
   location: string,
   name: string,
   options: Selection & { step: number; json?: boolean },
 ): Promise<void> {
   return withTrial(location, async (trial) => {
-    const tensor = await trial.value(name, options.step, { ...options, widen: true });
+    const tensor = await trial
+      .value(name, options.step, { ...options, widen: true })
+      .catch(async (error: unknown) => {
+        throw withReductions(error, await trial.reductions(name, options.step, options));
+      });
     await (options.json ? writeTensor(tensor) : writeLines(describe(tensor)));
     await warnOfProblems(trial);
   });

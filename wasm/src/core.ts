@@ -92,6 +92,7 @@ class Heap {
 
 /** A call in progress: step it, supply a reply to each need, and step again. Free it at the end. */
 export class Call {
+  private freed = false;
   constructor(
     private readonly heap: Heap,
     private readonly pointer: Pointer,
@@ -134,7 +135,8 @@ export class Call {
   }
 
   free(): void {
-    this.heap.wasm.call_free(this.pointer);
+    if (!this.freed) this.heap.wasm.call_free(this.pointer);
+    this.freed = true;
   }
 
   private error(): TrialError {

@@ -39,18 +39,21 @@ async function serve(source: ByteSource, need: Need, signal: AbortSignal): Promi
 async function serveBatch(
   call: Call,
   needs: Need[],
-  read: (need: Need) => Promise<Reply>,
+  source: ByteSource,
+  signal: AbortSignal,
   afterEach: () => void,
 ): Promise<void> {
   const inFlight: Promise<Reply>[] = [];
   let supplied = 0;
   const supplyOldest = async (): Promise<void> => {
     const reply = await inFlight.shift();
+    // An aborted call must not touch the core again: the catalog may have been rebuilt since.
+    signal.throwIfAborted();
     if (reply) call.supply(supplied++, reply);
     afterEach();
   };
   for (const need of needs) {
-    const reply = read(need);
+    const reply = serve(source, need, signal);
     // Its turn to be awaited may never come, if an earlier one fails.
     reply.catch(() => undefined);
     if (inFlight.push(reply) === CONCURRENT_READS) await supplyOldest();
@@ -64,11 +67,8 @@ export async function createLocalEngine(module: WebAssembly.Module, source: Byte
     async call(request, signal, onProgress) {
       if (!core) throw closedError();
       const call = core.start(request);
-      const read = async (need: Need): Promise<Reply> => {
-        const reply = await serve(source, need, signal);
-        signal.throwIfAborted();
-        return reply;
-      };
+      // At once, though a read may never settle: a dropped refresh tidies the catalog as it is freed.
+      signal.addEventListener("abort", () => call.free());
       let reportedAt = -Infinity;
       const report = (): void => {
         if (!onProgress) return;
@@ -79,7 +79,8 @@ export async function createLocalEngine(module: WebAssembly.Module, source: Byte
       };
       try {
         for (let needs = call.step(); needs.length > 0; needs = call.step()) {
-          await serveBatch(call, needs, read, report);
+          await serveBatch(call, needs, source, signal, report);
+          signal.throwIfAborted();
         }
         return call.answer();
       } finally {

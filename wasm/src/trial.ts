@@ -33,7 +33,7 @@ function nameMatcher(regex: string | RegExp): (name: string) => boolean {
 
 class EngineTrial implements Api.Trial {
   readonly #engine: Engine;
-  readonly #calls = new Set<AbortController>();
+  readonly #calls = new Map<AbortController, Promise<Answer>>();
   #closed = false;
   /** Calls wait for this, so that none sees a half-refreshed catalog. */
   #refreshed: Promise<unknown> = Promise.resolve();
@@ -80,10 +80,10 @@ class EngineTrial implements Api.Trial {
   }
 
   async tensorNames({ step, collection, regex, ...options }: Options<"tensorNames"> = {}): Promise<string[]> {
-    const answer = await this.#ask({ method: "tensorNames", step, ...selection(options) });
+    const answer = await this.#ask({ method: "tensorNames", step: step ?? undefined, ...selection(options) });
     let { names } = answer.json as { names: string[] };
-    if (collection !== undefined) names = membersAmong(names, await this.#definition(collection));
-    return regex === undefined ? names : names.filter(nameMatcher(regex));
+    if (collection != null) names = membersAmong(names, await this.#definition(collection));
+    return regex == null ? names : names.filter(nameMatcher(regex));
   }
 
   async tensorInfo(name: string, options: Api.Selection & Api.ReadOptions = {}): Promise<Api.TensorInfo> {
@@ -128,14 +128,17 @@ class EngineTrial implements Api.Trial {
   }
 
   async refresh(options: Api.ReadOptions = {}): Promise<void> {
-    const refreshing = this.#ask({ method: "refresh" }, options);
+    // A refresh may rebuild the catalog, so it runs alone.
+    const refreshing = this.#refreshed
+      .then(() => Promise.allSettled(this.#calls.values()))
+      .then(() => this.#run({ method: "refresh" }, options));
     this.#refreshed = refreshing.catch(() => undefined);
     await refreshing;
   }
 
   close(): Promise<void> {
     this.#closed = true;
-    for (const call of this.#calls) call.abort(closedError());
+    for (const call of this.#calls.keys()) call.abort(closedError());
     this.#engine.close();
     return Promise.resolve();
   }
@@ -156,20 +159,28 @@ class EngineTrial implements Api.Trial {
     );
   }
 
-  async #ask(request: Request, { signal, onProgress }: Api.ReadOptions = {}): Promise<Answer> {
-    await this.#refreshed;
+  #ask(request: Request, options: Api.ReadOptions = {}): Promise<Answer> {
+    return this.#refreshed.then(() => this.#run(request, options));
+  }
+
+  async #run(request: Request, { signal, onProgress }: Api.ReadOptions): Promise<Answer> {
     if (this.#closed) throw closedError();
+    if (typeof request.step === "bigint") request.step = Number(request.step);
     signal?.throwIfAborted();
     const call = new AbortController();
     const abort = (): void => call.abort(signal?.reason);
     signal?.addEventListener("abort", abort);
-    this.#calls.add(call);
+    // Rejected from here, because a source may ignore its signal, and a terminated worker answers nothing.
+    const answer = new Promise<Answer>((resolve, reject) => {
+      call.signal.addEventListener("abort", () => reject(call.signal.reason as Error));
+      this.#engine.call(request, call.signal, onProgress).then(resolve, reject);
+    });
+    this.#calls.set(call, answer);
     try {
-      return await this.#engine.call(request, call.signal, onProgress);
+      return await answer;
     } catch (error) {
-      const reason: unknown = call.signal.aborted ? call.signal.reason : error;
-      call.abort(reason); // stops the reads that are still under way
-      throw reason;
+      call.abort(error); // stops the reads that are still under way
+      throw error;
     } finally {
       this.#calls.delete(call);
       signal?.removeEventListener("abort", abort);

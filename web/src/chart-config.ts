@@ -60,7 +60,7 @@ function markDatasets(plot: Plot, colour: Colours): Dataset[] {
     const tint = colour(label === "unreadable" ? "muted" : "alarm");
     return {
       label,
-      data: rows.map((row) => ({ x: plot.series.step[row] ?? NaN, y: lane, row })),
+      data: rows.map((row) => ({ x: plot.x[row] ?? NaN, y: lane, row })),
       yAxisID: "marks",
       showLine: false,
       pointRadius: 4,
@@ -93,9 +93,8 @@ function describePoint({ series, yLabel, marks }: Plot, row: number): string[] {
 function scales(plot: Plot, colour: Colours): ChartOptions<"line">["scales"] {
   const muted = colour("muted");
   const frame = { grid: { color: colour("grid") }, border: { color: colour("line") } };
-  const steps = plot.series.step;
-  const first = steps.reduce((least, step) => Math.min(least, step), Infinity);
-  const last = steps.reduce((most, step) => Math.max(most, step), -Infinity);
+  const first = plot.x[0] ?? 0;
+  const last = plot.x.at(-1) ?? 0;
   const margin = first === last ? 1 : 0;
   return {
     x: {

@@ -12,7 +12,8 @@ export interface Overview {
   selection: Selection;
   timeline: Timeline;
   groups: TensorGroup[];
-  tensorCount: number;
+  /** In any mode, by any worker. */
+  tensorNames: string[];
   defaultTensor: string | undefined;
 }
 
@@ -54,7 +55,7 @@ export async function loadOverview(trial: Trial, wanted: Selection): Promise<Ove
     selection,
     timeline,
     groups: groupByCollection(collections, names),
-    tensorCount: everyName.length,
+    tensorNames: everyName,
     // From every name, so that changing a filter does not change the tensor.
     defaultTensor: groupByCollection(collections, everyName)[0]?.names[0],
   };

@@ -1,8 +1,9 @@
 // The static page: it finds a trial, by address, drop or picker, and keeps the view in the fragment.
 import { css, html, LitElement, nothing, type TemplateResult } from "lit";
 import { customElement, query, state } from "lit/decorators.js";
+import { droppedSource } from "../../wasm/src/sources/dropped.js";
 import type { TrialSource } from "../../wasm/src/types.js";
-import { droppedSource } from "./dropped-folder.js";
+
 import { controls, palette } from "./theme.js";
 import { parseFragment, toFragment, type ViewerEvent, type ViewState } from "./view-state.js";
 import "./viewer.js";
@@ -101,6 +102,8 @@ export class Page extends LitElement {
   @state() private addresses: string[] = [];
   @state() private chosenAddress = 0;
   @state() private local?: LocalTrial;
+  /** Files cannot be kept in the history, so its entries hold keys to this. */
+  private readonly localTrials = new Map<unknown, LocalTrial>();
   @state() private view: ViewState = {};
   @state() private dropping = false;
   @query("input") private picker!: HTMLInputElement;
@@ -128,7 +131,7 @@ export class Page extends LitElement {
 
   private readAddress(): void {
     this.addresses = new URLSearchParams(location.search).getAll("trial").filter(Boolean);
-    if (this.addresses.length > 0) this.local = undefined;
+    this.local = this.localTrials.get(history.state);
     const run = Number(new URLSearchParams(location.hash.slice(1)).get("run"));
     this.chosenAddress = run in this.addresses ? run : 0;
     this.view = parseFragment(location.hash);
@@ -136,14 +139,15 @@ export class Page extends LitElement {
 
   private navigate(view: ViewState, run: number): void {
     const fragment = [run > 0 ? `run=${run}` : "", toFragment(view)].filter(Boolean).join("&");
-    if (fragment !== location.hash.slice(1)) history.pushState(null, "", `#${fragment}`);
+    if (fragment !== location.hash.slice(1)) history.pushState(history.state, "", `#${fragment}`);
     this.readAddress();
   }
 
   private openLocal(trial: LocalTrial): void {
-    history.pushState(null, "", location.pathname);
+    const key = performance.timeOrigin + performance.now();
+    this.localTrials.set(key, trial);
+    history.pushState(key, "", location.pathname);
     this.readAddress();
-    this.local = trial;
   }
 
   private onPick(): void {

@@ -2,6 +2,9 @@
 import { RowFlag, type Mode, type Series, type Timeline } from "../../wasm/src/types.js";
 import type { Statistic } from "./view-state.js";
 
+/** Beyond this, the arithmetic of an axis overflows. Tooltips still give the true number. */
+const MOST_DRAWN = 1e300;
+
 export interface PlotPoint {
   x: number;
   /** NaN leaves a gap. */
@@ -26,6 +29,8 @@ export type MarkLabel = (typeof MARK_KINDS)[number]["label"];
 
 export interface Plot {
   series: Series;
+  /** By row; ascending. */
+  x: Float64Array;
   xLabel: string;
   yLabel: Statistic | "value";
   logarithmic: boolean;
@@ -51,12 +56,22 @@ export function makePlot(
   const placeOfStep = new Map(Array.from(timeline.step, (step, place) => [step, place]));
   const places = Array.from(series.globalStep, (step) => placeOfStep.get(step) ?? -1);
   const modes = places.map((place) => timeline.mode[place] ?? "GLOBAL");
+  // A mode's own count may start again, and a line must not double back.
+  const rises = series.step.every((step, row) => step > (series.step[row - 1] ?? -1));
+  const x = rises ? series.step : series.globalStep;
   const allRows = [...places.keys()];
 
   const pointsOf = (column: Float64Array, rows: number[]): PlotPoint[] =>
     rows.map((row) => {
       const y = column[row] ?? NaN;
-      return { x: series.step[row] ?? NaN, y: Number.isFinite(y) && (y > 0 || !logarithmic) ? y : NaN, row };
+      return {
+        x: x[row] ?? NaN,
+        y:
+          Number.isFinite(y) && (y > 0 || !logarithmic)
+            ? Math.max(-MOST_DRAWN, Math.min(y, MOST_DRAWN))
+            : NaN,
+        row,
+      };
     });
 
   const column = series.value ?? series[stat];
@@ -77,7 +92,8 @@ export function makePlot(
 
   return {
     series,
-    xLabel: `${mode ?? "global"} step`,
+    x,
+    xLabel: `${rises ? (mode ?? "global") : "global"} step`,
     yLabel: series.value ? "value" : stat,
     logarithmic,
     lines,

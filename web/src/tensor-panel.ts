@@ -176,7 +176,8 @@ export class TensorPanel extends LitElement {
               ${
                 info.dtype === "string"
                   ? html`Strings have no statistics to chart. <code>trialscope value</code> prints them.`
-                  : "Nothing that can be charted was saved of this tensor."
+                  : html`None of the charted statistics was saved of this tensor.
+                      <code>trialscope value</code> tells what was.`
               }
             </p>`
       }

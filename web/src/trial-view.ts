@@ -123,7 +123,7 @@ export class TrialView extends LitElement {
     }
   }
 
-  private renderFilters({ info, selection, timeline, tensorCount }: Overview): TemplateResult {
+  private renderFilters({ info, selection, timeline, tensorNames }: Overview): TemplateResult {
     const modeLabel = (mode: Mode | undefined): unknown =>
       mode
         ? html`<span class="swatch" style=${styleMap({ background: modeColour(mode) })}></span>${mode}`
@@ -133,7 +133,7 @@ export class TrialView extends LitElement {
     const incomplete = timeline.complete.filter((complete) => !complete).length;
     const facts = [
       counted(timeline.step.length, "step") + (incomplete > 0 ? ` (${incomplete} incomplete)` : ""),
-      counted(tensorCount, "tensor"),
+      counted(tensorNames.length, "tensor"),
       info.ended ? "ended" : "still running, or stopped early",
     ];
     return html`<div class="row">
@@ -165,7 +165,7 @@ export class TrialView extends LitElement {
   }
 
   private renderTensors(overview: Overview): TemplateResult {
-    const tensor = this.view.tensor ?? overview.defaultTensor;
+    const tensor = overview.tensorNames.find((name) => name === this.view.tensor) ?? overview.defaultTensor;
     if (tensor === undefined) {
       return html`<p class="card empty muted">
         No tensor has been recorded yet. Refresh once the job has saved a step.

@@ -6,8 +6,26 @@ import { encodePath, parseListing } from "./listing.js";
 const RANGE_NOT_SATISFIABLE = 416;
 /** Hanging up costs the connection, so a little more than is needed is read to its end. */
 const MOST_BYTES_TO_DRAIN = 1 << 20;
+const PATIENCE_SECONDS = 30;
 const HOW_TO_LIST =
   'The server must list folders: use "autoindex on" in nginx, "python -m http.server", or "trialscope view".';
+
+/** The limit is on the first sign of life; a large body may take as long as it needs. */
+async function fetchInTime(url: URL, init: RequestInit): Promise<Response> {
+  const patience = new AbortController();
+  const timer = setTimeout(
+    () => patience.abort(new Error(`no answer in ${PATIENCE_SECONDS} s`)),
+    PATIENCE_SECONDS * 1000,
+  );
+  try {
+    return await fetch(url, {
+      ...init,
+      signal: AbortSignal.any([patience.signal, ...(init.signal ? [init.signal] : [])]),
+    });
+  } finally {
+    clearTimeout(timer);
+  }
+}
 
 /** Picks a range out of a whole file as it streams past, for servers that ignore Range. */
 async function cutRange(response: Response, { offset, size }: ByteRange): Promise<Uint8Array> {
@@ -27,6 +45,12 @@ async function cutRange(response: Response, { offset, size }: ByteRange): Promis
     if (position >= offset + size + MOST_BYTES_TO_DRAIN) await reader.cancel();
   }
   return bytes.subarray(0, Math.max(0, Math.min(size, position - offset)));
+}
+
+class Refusal extends Error {
+  constructor(readonly status: number) {
+    super(`HTTP ${status}`);
+  }
 }
 
 class HttpSource implements ByteSource {
@@ -69,7 +93,7 @@ class HttpSource implements ByteSource {
   }
 
   async #listRoot(signal?: AbortSignal): Promise<string[]> {
-    let refusal = "HTTP 404";
+    let refusal = new Refusal(404);
     for (const listingName of new Set([this.#listingName, "index.html"])) {
       try {
         const names = await this.#request(listingName, { signal }, (response) =>
@@ -79,21 +103,33 @@ class HttpSource implements ByteSource {
         this.#listingName = listingName;
         return names;
       } catch (error) {
-        if (error instanceof TrialError) throw error;
-        refusal = messageOf(error);
+        if (!(error instanceof Refusal)) throw error;
+        refusal = error;
       }
     }
     if (/\.(zip|tar|tgz|gz|json|tfevents)$/i.test(this.name)) throw notAFolder(this.name);
-    throw new TrialError(
+    if (refusal.status !== 403 && refusal.status !== 404) {
+      const remedy =
+        refusal.status === 401 ? "Sign in to it first, or copy the trial." : "Check its log, or try again.";
+      throw new TrialError("unreadable", `${this.name}: the server answers ${refusal.message}. ${remedy}`);
+    }
+    throw this.#unlisted(refusal.message);
+  }
+
+  #unlisted(sign: string): TrialError {
+    return new TrialError(
       "not_a_trial",
-      `${this.name}: the server gives no listing of this folder (${refusal}). Check the address. ${HOW_TO_LIST}`,
+      `${this.name}: the server gives no listing of this folder (${sign}). Check the address. ${HOW_TO_LIST}`,
     );
   }
 
   async #readListing(folder: string, response: Response): Promise<string[]> {
     // After a redirect, links start from where it led.
     const base = response.redirected ? new URL(".", response.url) : this.#urlOf(folder);
-    return parseListing(await response.text(), base);
+    const names = parseListing(await response.text(), base);
+    if (names) return names;
+    if (folder === "") throw this.#unlisted("it sends some other page");
+    return [];
   }
 
   #urlOf(path: string): URL {
@@ -111,14 +147,14 @@ class HttpSource implements ByteSource {
     let response: Response;
     try {
       // A running job's files change, and Chromium queues cached range requests to one URL.
-      response = await fetch(this.#urlOf(path), { ...init, cache: "no-store" });
+      response = await fetchInTime(this.#urlOf(path), { ...init, cache: "no-store" });
       if (response.ok || response.status === RANGE_NOT_SATISFIABLE) return await read(response);
       await response.body?.cancel();
     } catch (error) {
-      throw this.#unreachable(path, error);
+      throw error instanceof TrialError ? error : this.#unreachable(path, error);
     }
     if (response.status === 404) return null;
-    throw new Error(`HTTP ${response.status}`);
+    throw new Refusal(response.status);
   }
 
   #unreachable(path: string, error: unknown): TrialError {
@@ -134,6 +170,12 @@ class HttpSource implements ByteSource {
 }
 
 export function httpSource(address: URL): ByteSource {
+  if (address.username || address.password) {
+    throw new TrialError(
+      "bad_argument",
+      `${address.host}: a user name or password cannot be given in the address. Copy the trial to a local folder, and open that.`,
+    );
+  }
   if (address.protocol !== "http:" && address.protocol !== "https:") {
     throw new TrialError(
       "bad_argument",

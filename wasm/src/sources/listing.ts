@@ -2,6 +2,8 @@
 
 const ENTITIES: Record<string, string> = { amp: "&", lt: "<", gt: ">", quot: '"', apos: "'" };
 
+const LISTING_TITLE = /<title>[^<]*(index of|listing|files within)/i;
+
 // A worker has no DOMParser.
 const LINK = /<a\s[^>]*?href\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s>]+))/gi;
 
@@ -34,14 +36,15 @@ function namesInJson(text: string): string[] {
   return entries.map(({ name, type }) => (type === "directory" ? `${name}/` : name));
 }
 
-export function parseListing(text: string, folder: URL): string[] {
+/** Null for a page that is no listing, such as a login form. */
+export function parseListing(text: string, folder: URL): string[] | null {
   if (text.trimStart().startsWith("[")) return namesInJson(text);
   const names = new Set<string>();
   for (const [, doubleQuoted, singleQuoted, bare] of text.matchAll(LINK)) {
     const name = childName(doubleQuoted ?? singleQuoted ?? bare ?? "", folder);
     if (name !== undefined) names.add(name);
   }
-  return [...names];
+  return names.size > 0 || LISTING_TITLE.test(text) ? [...names] : null;
 }
 
 export function encodePath(path: string): string {
@@ -53,5 +56,5 @@ export function renderListing(names: string[]): string {
     const text = name.replace(/[&<>]/g, (character) => `&#${character.charCodeAt(0)};`);
     return `<li><a href="${encodePath(name)}">${text}</a></li>\n`;
   });
-  return `<!doctype html>\n<meta charset="utf-8">\n<title>Folder</title>\n<ul>\n${links.join("")}</ul>\n`;
+  return `<!doctype html>\n<meta charset="utf-8">\n<title>Folder listing</title>\n<ul>\n${links.join("")}</ul>\n`;
 }

@@ -33,8 +33,10 @@ export function specOf(source: TrialSource, base?: string): SourceSpec {
   const given = Object(source) as Exclude<TrialSource, string | URL> | File;
   if ("getDirectoryHandle" in given) return { kind: "handle", handle: given };
   if (given instanceof File) return filesSpec([given]);
-  if (Symbol.iterator in given) return filesSpec(given);
-  if (["list", "read", "size", "name"].every((member) => member in given))
+  if (Symbol.iterator in given) {
+    const items: unknown[] = Array.from(given);
+    if (items.every((item) => item instanceof File)) return filesSpec(items);
+  } else if (["list", "read", "size", "name"].every((member) => member in given))
     return { kind: "custom", source: given };
   throw new TrialError(
     "bad_argument",

@@ -1,6 +1,6 @@
 // An engine whose work is done in a worker.
 import { proxy, wrap } from "comlink";
-import type { Answer, Engine } from "../engine.js";
+import type { Engine } from "../engine.js";
 import type { SourceSpec } from "../sources/spec.js";
 import type { Progress } from "../types.js";
 import { loadModule, missingAsset, startWorker } from "./assets.js";
@@ -35,14 +35,8 @@ export async function createWorkerEngine(spec: SourceSpec): Promise<Engine> {
     call(request, signal, onProgress) {
       const id = nextId++;
       if (onProgress) listeners.set(id, onProgress);
-      return new Promise<Answer>((resolve, reject) => {
-        // Rejected from this side, because a terminated worker answers nothing.
-        signal.addEventListener("abort", () => {
-          void remote.cancel(id);
-          reject(signal.reason as Error);
-        });
-        remote.call(id, request).then(resolve, reject);
-      }).finally(() => listeners.delete(id));
+      signal.addEventListener("abort", () => void remote.cancel(id));
+      return remote.call(id, request).finally(() => listeners.delete(id));
     },
     close: () => worker.terminate(),
   };

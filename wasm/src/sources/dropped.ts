@@ -1,7 +1,7 @@
 // A trial from whatever was dropped on the page. Entries are the one form of that which every browser has.
-import { notAFolder } from "../../wasm/src/errors.js";
-import { blobSource, nullIfAbsent } from "../../wasm/src/sources/blob.js";
-import type { ByteSource } from "../../wasm/src/types.js";
+import { notAFolder } from "../errors.js";
+import { blobSource, nullIfAbsent } from "./blob.js";
+import type { ByteSource } from "../types.js";
 
 function nameOf(entry: FileSystemEntry): string {
   return entry.isDirectory ? `${entry.name}/` : entry.name;
