@@ -6,7 +6,7 @@ JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
-.PHONY: all native demo test test-integration lint format install clean
+.PHONY: all native demo test test-integration bench lint format install clean
 
 # `make V=1` shows each command in full.
 SHOW = $(if $(V),,@printf '  %-8s %s\n' $(1) $@;)
@@ -40,6 +40,11 @@ test-integration:
 	$(call need,native wasm test integration)
 	+$(then) built built-tests browser build/oracle/.installed build/tests/kernels/properties-arm
 	$(NODE_TEST) tests/integration/*.test.js
+
+bench:
+	$(call need,native wasm bench)
+	+$(then) built built-bench
+	node tests/bench/run.js $(ONLY)
 
 lint:
 	$(call need,native wasm lint)

@@ -49,6 +49,15 @@ browser: $(NPM_INSTALLED)
 test-browser: built built-tests browser
 	$(NODE_TEST) --test-concurrency=1 tests/browser/*.test.js
 
+.PHONY: built-bench
+BENCH_PROGRAMS := $(patsubst %.c,build/%,$(wildcard tests/bench/*.c))
+built-bench: $(BENCH_PROGRAMS) build/tests/bench/kernels.wasm build/oracle/.installed
+	@:
+
+$(BENCH_PROGRAMS): build/%: build/objects/native/%.o build/lib/libtrialscope.a
+	@mkdir -p $(@D)
+	$(call SHOW,link) $(CC) $(LDFLAGS) $^ $(NATIVE_LIBS) -o $@
+
 # A Python environment in build/, from a list of requirements.
 define make_venv
 	@echo "About to install, into $(@D)/: the Python packages in $<"

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Makes sure that the system has what the named groups need: native, wasm, test, lint, integration.
+# Makes sure that the system has what the named groups need: native, wasm, test, lint, bench, integration.
 # On Debian and Ubuntu it installs what is missing; elsewhere it names it.
 set -euo pipefail
 
@@ -51,6 +51,9 @@ for group in "$@"; do
     lint)
         need libcmocka-dev have_library cmocka
         need shellcheck have shellcheck
+        need python3-venv have_venv
+        ;;
+    bench)
         need python3-venv have_venv
         ;;
     integration)

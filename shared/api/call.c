@@ -3,6 +3,16 @@
 #include "api/methods.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+static const trc_method *find_method(const char *name) {
+    const trc_method *const lists[] = {trc_trial_methods, trc_tensor_methods};
+    for (size_t list = 0; name != NULL && list < sizeof lists / sizeof(trc_method *); list++)
+        for (const trc_method *method = lists[list]; method->name != NULL; method++)
+            if (strcmp(name, method->name) == 0)
+                return method;
+    return NULL;
+}
 
 static trc_status read_filter(trc_call *call) {
     trc_filter *filter = &call->filter;
@@ -27,7 +37,7 @@ trc_status trc_call_start(trc_call *call, trc_trial *trial, const uint8_t *reque
     *call = (trc_call){.trial = trial, .tensor = TRC_NO_ID};
     if (trc_json_parse(request, size, &call->arguments, &call->error) != TRC_OK)
         return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "The arguments are not valid JSON or Unicode.");
-    call->method = trc_method_find(trc_json_member_text(call->arguments, "method"));
+    call->method = find_method(trc_json_member_text(call->arguments, "method"));
     if (call->method == NULL)
         return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "The request names no known method.");
     TRC_TRY(read_filter(call));

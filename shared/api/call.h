@@ -2,7 +2,7 @@
  *
  * A call starts from a JSON request such as {"method":"series","name":"loss","mode":"TRAIN"}. The host
  * serves its query, if it has one, and then takes the answer: JSON, and bytes for whatever is bulky.
- * methods.c lists the methods. */
+ * trial_methods.c and tensor_methods.c have the methods. */
 #ifndef TRC_CALL_H
 #define TRC_CALL_H
 

@@ -1,10 +1,23 @@
-/* What a call can ask for. */
+/* What a call can ask for. A method turns the call's arguments into a query, and its result into an answer.
+ * Numbers that are not integers cross as bytes, since JSON has no NaN: columns of doubles, one after
+ * another, named in "columns". They are equally long, unless "lengths" says otherwise. */
 #ifndef TRC_METHODS_H
 #define TRC_METHODS_H
 
 #include "api/call.h"
 
-/* NULL if `name` is NULL or unknown. */
-const trc_method *trc_method_find(const char *name);
+/* Each list ends with a method that has no name. */
+extern const trc_method trc_trial_methods[];
+extern const trc_method trc_tensor_methods[];
+
+bool trc_call_flag(const trc_call *call, const char *key);
+trc_status trc_call_require_step(trc_call *call);
+
+/* `query` is NULL if it could not be allocated. */
+trc_status trc_call_set_query(trc_call *call, trc_query *query);
+
+/* Names the answer's columns, and makes room for all their cells. NULL when out of memory. */
+double *trc_call_open_columns(trc_call *call, trc_json *json, const char **names, size_t column_count,
+                              size_t cell_count);
 
 #endif

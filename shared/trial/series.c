@@ -19,7 +19,7 @@ typedef struct {
     trc_series series;
     reduced_row *reduced_rows;
     size_t reduced_row_count;
-    bool has_strings;
+    bool with_histograms, has_strings;
 } series_query;
 
 typedef struct {
@@ -37,10 +37,6 @@ const char *trc_column_name(trc_column column) {
     return names[column];
 }
 
-static double *cell(const trc_series *series, trc_column column, size_t row) {
-    return &series->cells[column * series->row_count + row];
-}
-
 static unsigned flags_of(double number) {
     if (isnan(number))
         return TRC_ROW_HAS_NAN;
@@ -52,18 +48,18 @@ static unsigned flags_of(double number) {
 /* Rows from values */
 
 static void set_stats(const trc_series *series, size_t row, const trc_stats *stats) {
-    *cell(series, TRC_COLUMN_MIN, row) = stats->min;
-    *cell(series, TRC_COLUMN_MAX, row) = stats->max;
-    *cell(series, TRC_COLUMN_MEAN, row) = stats->mean;
-    *cell(series, TRC_COLUMN_STD, row) = stats->std;
-    *cell(series, TRC_COLUMN_L1, row) = stats->l1;
-    *cell(series, TRC_COLUMN_L2, row) = stats->l2;
-    *cell(series, TRC_COLUMN_NAN, row) = (double)stats->nan;
-    *cell(series, TRC_COLUMN_INF, row) = (double)(stats->positive_inf + stats->negative_inf);
-    *cell(series, TRC_COLUMN_ZEROS, row) = (double)stats->zeros;
-    *cell(series, TRC_COLUMN_FLAGS, row) = (stats->nan > 0 ? TRC_ROW_HAS_NAN : 0) |
-                                           (stats->positive_inf > 0 ? TRC_ROW_HAS_POSITIVE_INF : 0) |
-                                           (stats->negative_inf > 0 ? TRC_ROW_HAS_NEGATIVE_INF : 0);
+    *trc_series_cell(series, TRC_COLUMN_MIN, row) = stats->min;
+    *trc_series_cell(series, TRC_COLUMN_MAX, row) = stats->max;
+    *trc_series_cell(series, TRC_COLUMN_MEAN, row) = stats->mean;
+    *trc_series_cell(series, TRC_COLUMN_STD, row) = stats->std;
+    *trc_series_cell(series, TRC_COLUMN_L1, row) = stats->l1;
+    *trc_series_cell(series, TRC_COLUMN_L2, row) = stats->l2;
+    *trc_series_cell(series, TRC_COLUMN_NAN, row) = (double)stats->nan;
+    *trc_series_cell(series, TRC_COLUMN_INF, row) = (double)(stats->positive_inf + stats->negative_inf);
+    *trc_series_cell(series, TRC_COLUMN_ZEROS, row) = (double)stats->zeros;
+    *trc_series_cell(series, TRC_COLUMN_FLAGS, row) =
+        (stats->nan > 0 ? TRC_ROW_HAS_NAN : 0) | (stats->positive_inf > 0 ? TRC_ROW_HAS_POSITIVE_INF : 0) |
+        (stats->negative_inf > 0 ? TRC_ROW_HAS_NEGATIVE_INF : 0);
 }
 
 static trc_status begin_row(trc_record_task *record, const trc_event *event) {
@@ -75,18 +71,19 @@ static trc_status begin_row(trc_record_task *record, const trc_event *event) {
 
 static trc_status add_to_row(trc_record_task *record, const uint8_t *bytes, size_t size) {
     row_task *task = (row_task *)record;
-    return trc_stats_add(trc_kernel_best(), &task->state, NULL, task->dtype, bytes,
-                         size / trc_dtype_size(task->dtype));
+    trc_histogram *histograms = ((series_query *)record->task.query)->series.histograms;
+    return trc_stats_add(trc_kernel_best(), &task->state, histograms != NULL ? &histograms[task->row] : NULL,
+                         task->dtype, bytes, size / trc_dtype_size(task->dtype));
 }
 
 static trc_status end_row(trc_record_task *record, const trc_error *failure) {
     const row_task *task = (row_task *)record;
     series_query *self = (series_query *)record->task.query;
     if (failure != NULL) {
-        *cell(&self->series, TRC_COLUMN_FLAGS, task->row) = TRC_ROW_UNREADABLE;
+        *trc_series_cell(&self->series, TRC_COLUMN_FLAGS, task->row) = TRC_ROW_UNREADABLE;
         return TRC_OK;
     }
-    *cell(&self->series, TRC_COLUMN_COUNT, task->row) = (double)task->element_count;
+    *trc_series_cell(&self->series, TRC_COLUMN_COUNT, task->row) = (double)task->element_count;
     if (task->dtype == TRC_STRING) {
         self->has_strings = true;
     } else {
@@ -120,39 +117,40 @@ static unsigned flags_of_reductions(const trc_saved_reductions *saved, double co
 
 static void set_reductions(const trc_series *series, size_t row, const trc_saved_reductions *saved) {
     const double unknown = (double)NAN;
-    const double count = *cell(series, TRC_COLUMN_COUNT, row);
-    *cell(series, TRC_COLUMN_MIN, row) = saved_or(saved, TRC_REDUCE_MIN, unknown);
-    *cell(series, TRC_COLUMN_MAX, row) = saved_or(saved, TRC_REDUCE_MAX, unknown);
-    *cell(series, TRC_COLUMN_MEAN, row) =
+    const double count = *trc_series_cell(series, TRC_COLUMN_COUNT, row);
+    *trc_series_cell(series, TRC_COLUMN_MIN, row) = saved_or(saved, TRC_REDUCE_MIN, unknown);
+    *trc_series_cell(series, TRC_COLUMN_MAX, row) = saved_or(saved, TRC_REDUCE_MAX, unknown);
+    *trc_series_cell(series, TRC_COLUMN_MEAN, row) =
         saved_or(saved, TRC_REDUCE_MEAN, saved_or(saved, TRC_REDUCE_SUM, unknown) / count);
-    *cell(series, TRC_COLUMN_STD, row) =
+    *trc_series_cell(series, TRC_COLUMN_STD, row) =
         saved_or(saved, TRC_REDUCE_STD, sqrt(saved_or(saved, TRC_REDUCE_VARIANCE, unknown)));
     const double absolute_sum =
         saved_or(saved, TRC_REDUCE_ABS_SUM, saved_or(saved, TRC_REDUCE_ABS_MEAN, unknown) * count);
-    *cell(series, TRC_COLUMN_L1, row) =
+    *trc_series_cell(series, TRC_COLUMN_L1, row) =
         saved_or(saved, TRC_REDUCE_L1, saved_or(saved, TRC_REDUCE_ABS_L1, absolute_sum));
-    *cell(series, TRC_COLUMN_L2, row) =
+    *trc_series_cell(series, TRC_COLUMN_L2, row) =
         saved_or(saved, TRC_REDUCE_L2, saved_or(saved, TRC_REDUCE_ABS_L2, unknown));
-    *cell(series, TRC_COLUMN_FLAGS, row) = TRC_ROW_FROM_REDUCTIONS | flags_of_reductions(saved, count) |
-                                           (saved->damaged ? TRC_ROW_UNREADABLE : 0);
+    *trc_series_cell(series, TRC_COLUMN_FLAGS, row) = TRC_ROW_FROM_REDUCTIONS |
+                                                      flags_of_reductions(saved, count) |
+                                                      (saved->damaged ? TRC_ROW_UNREADABLE : 0);
 }
 
 /* The query */
 
 static double only_value(const trc_series *series, size_t row) {
-    const unsigned flags = (unsigned)*cell(series, TRC_COLUMN_FLAGS, row);
+    const unsigned flags = (unsigned)*trc_series_cell(series, TRC_COLUMN_FLAGS, row);
     if (flags & TRC_ROW_HAS_POSITIVE_INF)
         return HUGE_VAL;
     if (flags & TRC_ROW_HAS_NEGATIVE_INF)
         return -HUGE_VAL;
-    const double min = *cell(series, TRC_COLUMN_MIN, row);
-    return isnan(min) ? *cell(series, TRC_COLUMN_MEAN, row) : min;
+    const double min = *trc_series_cell(series, TRC_COLUMN_MIN, row);
+    return isnan(min) ? *trc_series_cell(series, TRC_COLUMN_MEAN, row) : min;
 }
 
 static bool is_of_one_element(const trc_series *series) {
     bool any_known = false;
     for (size_t row = 0; row < series->row_count; row++) {
-        const double count = *cell(series, TRC_COLUMN_COUNT, row);
+        const double count = *trc_series_cell(series, TRC_COLUMN_COUNT, row);
         if (!isnan(count) && count != 1)
             return false;
         any_known |= count == 1;
@@ -168,7 +166,7 @@ static trc_status finish(trc_query *query) {
     const bool has_value = !self->has_strings && is_of_one_element(series);
     series->column_count = has_value ? TRC_COLUMNS : TRC_COLUMN_VALUE;
     for (size_t row = 0; has_value && row < series->row_count; row++)
-        *cell(series, TRC_COLUMN_VALUE, row) = only_value(series, row);
+        *trc_series_cell(series, TRC_COLUMN_VALUE, row) = only_value(series, row);
     return TRC_OK;
 }
 
@@ -176,9 +174,10 @@ static trc_status start_row(series_query *self, size_t row, const trc_sample *sa
     static const trc_record_consumer consumer = {begin_row, add_to_row, end_row};
     const trc_series *series = &self->series;
     for (trc_column column = 0; column < TRC_COLUMNS; column++)
-        *cell(series, column, row) = column == TRC_COLUMN_FLAGS ? 0 : (double)NAN;
-    *cell(series, TRC_COLUMN_STEP, row) = (double)trc_step_number(sample->part->step, self->filter.mode);
-    *cell(series, TRC_COLUMN_GLOBAL_STEP, row) = (double)sample->part->step.global;
+        *trc_series_cell(series, column, row) = column == TRC_COLUMN_FLAGS ? 0 : (double)NAN;
+    *trc_series_cell(series, TRC_COLUMN_STEP, row) =
+        (double)trc_step_number(sample->part->step, self->filter.mode);
+    *trc_series_cell(series, TRC_COLUMN_GLOBAL_STEP, row) = (double)sample->part->step.global;
 
     if (sample->value != NULL) {
         row_task *task =
@@ -193,7 +192,7 @@ static trc_status start_row(series_query *self, size_t row, const trc_sample *sa
         uint64_t count = 0;
         trc_catalog_read_shape(&self->query.trial->catalog, sample->shape, &shape);
         if (trc_shape_count(&shape, &count))
-            *cell(series, TRC_COLUMN_COUNT, row) = (double)count;
+            *trc_series_cell(series, TRC_COLUMN_COUNT, row) = (double)count;
     }
     reduced_row *reduced = &self->reduced_rows[self->reduced_row_count++];
     reduced->row = row;
@@ -218,7 +217,10 @@ static trc_status start(trc_query *query) {
     /* One more of each, since calloc may answer a request for nothing with NULL. */
     self->series.cells = calloc(self->series.row_count + 1, TRC_COLUMNS * sizeof(double));
     self->reduced_rows = calloc(rows_without_value + 1, sizeof(reduced_row));
-    if (self->series.cells == NULL || self->reduced_rows == NULL)
+    if (self->with_histograms)
+        self->series.histograms = calloc(self->series.row_count + 1, sizeof(trc_histogram));
+    if (self->series.cells == NULL || self->reduced_rows == NULL ||
+        (self->with_histograms && self->series.histograms == NULL))
         return TRC_NO_MEMORY;
 
     size_t row = 0;
@@ -229,17 +231,21 @@ static trc_status start(trc_query *query) {
 
 static void release(trc_query *query) {
     series_query *self = (series_query *)query;
+    for (size_t row = 0; self->series.histograms != NULL && row < self->series.row_count; row++)
+        free(self->series.histograms[row].bins.items);
+    free(self->series.histograms);
     free(self->series.cells);
     free(self->reduced_rows);
 }
 
-trc_query *trc_series_query_new(trc_trial *trial, uint32_t tensor, trc_filter filter) {
+trc_query *trc_series_query_new(trc_trial *trial, uint32_t tensor, trc_filter filter, bool with_histograms) {
     series_query *self = trc_query_new(trial, sizeof *self, start);
     if (self == NULL)
         return NULL;
     self->query.release = release;
     self->tensor = tensor;
     self->filter = filter;
+    self->with_histograms = with_histograms;
     return &self->query;
 }
 

@@ -2,6 +2,7 @@
 #ifndef TRC_SERIES_H
 #define TRC_SERIES_H
 
+#include "tensor/histogram.h"
 #include "trial/lookup.h"
 #include "trial/query.h"
 
@@ -40,10 +41,15 @@ typedef struct {
     double *cells; /* column after column */
     size_t row_count;
     size_t column_count;
+    trc_histogram *histograms; /* by row, if they were asked for; empty where there is no value */
 } trc_series;
 
+static inline double *trc_series_cell(const trc_series *series, trc_column column, size_t row) {
+    return &series->cells[column * series->row_count + row];
+}
+
 /* filter.step is ignored. NULL when out of memory. */
-trc_query *trc_series_query_new(trc_trial *trial, uint32_t tensor, trc_filter filter);
+trc_query *trc_series_query_new(trc_trial *trial, uint32_t tensor, trc_filter filter, bool with_histograms);
 
 /* The answer of a finished query, which still owns it. */
 const trc_series *trc_series_query_answer(const trc_query *query);

@@ -7,29 +7,16 @@ import { assertTrial, sha256 } from "../support/expectations.js";
 import { built, eventsPath, newFolder, ROOT } from "../support/files.js";
 import { Random, randomTensor } from "../support/random-trial.js";
 import { openInWasm } from "../support/readers.js";
+import { ORACLE, ORACLE_ENV } from "../support/smdebug.js";
 import { expectationOf, record } from "../support/writer.js";
 
 const READS = ["bool", "uint8", "int32", "int64", "float16", "float32", "float64", "complex128"];
 const ONLY_WRITES = ["int8", "int16", "uint16", "uint32", "uint64", "complex64"];
 
 function smdebug(script, path) {
-  const env = {
-    ...process.env,
-    // Keeps the AWS libraries from looking for anything beyond this machine.
-    AWS_EC2_METADATA_DISABLED: "true",
-    AWS_ENDPOINT_URL: "http://127.0.0.1:9",
-    AWS_EC2_METADATA_SERVICE_ENDPOINT: "http://127.0.0.1:9",
-    SMDEBUG_LOG_LEVEL: "error",
-    SMDEBUG_TRAINING_END_DELAY_REFRESH: "0",
-    PYTHONWARNINGS: "ignore",
-  };
   // On a trial that it dislikes, smdebug waits forever.
-  const options = { env, timeout: 120_000, maxBuffer: 1 << 26, encoding: "utf8" };
-  const output = execFileSync(
-    built("oracle/bin/python"),
-    [join(ROOT, "tests/integration", script), path],
-    options,
-  );
+  const options = { env: ORACLE_ENV, timeout: 120_000, maxBuffer: 1 << 26, encoding: "utf8" };
+  const output = execFileSync(ORACLE, [join(ROOT, "tests/integration", script), path], options);
   return JSON.parse(output.trim().split("\n").at(-1));
 }
 

@@ -3,11 +3,14 @@ import type { Answer } from "./engine.js";
 import type { DataOf, Dtype } from "./types.js";
 
 export function columnsOf<Name extends string>({ json, bytes }: Answer): Record<Name, Float64Array> {
-  const names = (json as { columns: Name[] }).columns;
-  const rows = bytes.byteLength / Float64Array.BYTES_PER_ELEMENT / names.length;
+  const { columns: names, lengths } = json as { columns: Name[]; lengths?: number[] };
   const cells = new Float64Array(bytes);
+  let end = 0;
   // Copies, so that each column can be transferred or kept by itself.
-  const columns = names.map((name, index) => [name, cells.slice(index * rows, (index + 1) * rows)]);
+  const columns = names.map((name, index) => [
+    name,
+    cells.slice(end, (end += lengths?.[index] ?? cells.length / names.length)),
+  ]);
   return Object.fromEntries(columns) as Record<Name, Float64Array>;
 }
 

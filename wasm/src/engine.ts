@@ -1,7 +1,7 @@
 // The seam between the API and wherever the core runs: this thread, or a worker.
 import type { Progress } from "./types.js";
 
-/** One of the methods in shared/api/methods.c, with its arguments. */
+/** One of the methods in shared/api/, with its arguments. */
 export interface Request {
   method: string;
   [argument: string]: unknown;

@@ -127,6 +127,19 @@ class EngineTrial implements Api.Trial {
     );
   }
 
+  async histograms(
+    name: string,
+    { maxRows, quantiles = [], ...options }: Api.Selection & Api.ReadOptions & Api.HistogramOptions = {},
+  ): Promise<Api.Histograms> {
+    const request = { method: "histograms", name, maxRows, quantiles, ...selection(options) };
+    const columns = columnsOf<keyof Api.Histograms>(await this.#ask(request, options));
+    const rows = columns.step.length;
+    return {
+      ...columns,
+      quantiles: quantiles.map((_, at) => columns.quantiles.slice(at * rows, (at + 1) * rows)),
+    };
+  }
+
   async refresh(options: Api.ReadOptions = {}): Promise<void> {
     // A refresh may rebuild the catalog, so it runs alone.
     const refreshing = this.#refreshed

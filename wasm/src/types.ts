@@ -103,6 +103,29 @@ export interface Series {
   value?: Float64Array;
 }
 
+/** A row for each step, or run of steps. Row `r` has the bins from `binStart[r]` up to `binStart[r + 1]`. */
+export interface Histograms {
+  /** The row's first and last step, by the count of the mode that was asked for. */
+  step: Float64Array;
+  lastStep: Float64Array;
+  /** Sums of {@link RowFlag}, for any of its steps. */
+  flags: Float64Array;
+  binStart: Float64Array;
+  /** By bin: ascending within a row, of finite elements, and never empty. Zeros have a bin from 0 to 0. */
+  lower: Float64Array;
+  upper: Float64Array;
+  count: Float64Array;
+  /** For each quantile that was asked for, its value in each row. */
+  quantiles: Float64Array[];
+}
+
+export interface HistogramOptions {
+  /** With more steps than this, neighbours are merged. */
+  maxRows?: number;
+  /** From 0 to 1. */
+  quantiles?: number[];
+}
+
 /** The bits of {@link Series.flags}. */
 export const RowFlag = Object.freeze({
   nan: 1,
@@ -182,6 +205,7 @@ export interface Trial {
   /** The reductions that a hook saved at a step, as it saved them. */
   reductions(name: string, step: number, options?: Selection & ReadOptions): Promise<SavedReductions>;
   series(name: string, options?: Selection & ReadOptions): Promise<Series>;
+  histograms(name: string, options?: Selection & ReadOptions & HistogramOptions): Promise<Histograms>;
   /** Takes in what a running job has written since. */
   refresh(options?: ReadOptions): Promise<void>;
   /** Frees the trial's memory. Calls under way, and later ones, are rejected. */

@@ -1,0 +1,198 @@
+/* Methods about one tensor. */
+#include "api/methods.h"
+
+#include "format/index.h"
+#include "trial/distribution.h"
+#include "trial/value.h"
+
+#include <string.h>
+
+enum { MOST_QUANTILES = 1001 };
+
+static trc_status require_tensor(trc_call *call) {
+    const char *name = trc_json_member_text(call->arguments, "name");
+    if (name == NULL)
+        return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "A tensor's name is needed, as a string.");
+    return trc_lookup_tensor(call->trial, name, &call->tensor, &call->error);
+}
+
+/* series {name, mode, worker} */
+
+static trc_status start_series(trc_call *call) {
+    TRC_TRY(require_tensor(call));
+    return trc_call_set_query(call, trc_series_query_new(call->trial, call->tensor, call->filter, false));
+}
+
+static trc_status answer_series(trc_call *call, trc_json *json) {
+    const trc_series *series = trc_series_query_answer(call->query);
+    cJSON *columns = trc_json_add_array(json, json->root, "columns");
+    for (trc_column column = 0; column < series->column_count; column++)
+        trc_json_add_text(json, columns, NULL, trc_column_name(column));
+    call->answer_bytes = series->cells;
+    call->answer_size = series->column_count * series->row_count * sizeof(double);
+    return TRC_OK;
+}
+
+/* histograms {name, mode, worker, maxRows, quantiles}; "quantiles" holds each one's rows in turn */
+
+static trc_status read_most_rows(trc_call *call, int64_t *most_rows) {
+    const cJSON *given = trc_json_member(call->arguments, "maxRows");
+    *most_rows = INT64_MAX;
+    if (given != NULL && (!trc_json_read_integer(given, most_rows) || *most_rows == 0))
+        return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "maxRows must be a whole number, 1 or more.");
+    return TRC_OK;
+}
+
+static trc_status start_histograms(trc_call *call) {
+    TRC_TRY(require_tensor(call));
+    int64_t most_rows = 0;
+    TRC_TRY(read_most_rows(call, &most_rows));
+    const cJSON *shares = trc_json_member(call->arguments, "quantiles");
+    bool valid = cJSON_IsArray(shares) && cJSON_GetArraySize(shares) <= MOST_QUANTILES;
+    for (const cJSON *share = valid ? shares->child : NULL; share != NULL; share = share->next)
+        valid = valid && cJSON_IsNumber(share) && share->valuedouble >= 0 && share->valuedouble <= 1;
+    if (!valid)
+        return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT,
+                        "quantiles must be a list of at most %d numbers from 0 to 1.", MOST_QUANTILES);
+    return trc_call_set_query(call, trc_series_query_new(call->trial, call->tensor, call->filter, true));
+}
+
+static trc_status lay_out_distribution(trc_call *call, trc_json *json, const trc_distribution *distribution) {
+    const cJSON *shares = trc_json_member(call->arguments, "quantiles");
+    const size_t rows = distribution->rows.count;
+    const size_t bins = distribution->bins.count;
+    const char *names[] = {"step", "lastStep", "flags", "binStart", "lower", "upper", "count", "quantiles"};
+    const size_t lengths[] = {rows, rows, rows, rows + 1,
+                              bins, bins, bins, rows * (size_t)cJSON_GetArraySize(shares)};
+    cJSON *listed = trc_json_add_array(json, json->root, "lengths");
+    size_t cell_count = 0;
+    for (size_t i = 0; i < TRC_COUNT_OF(lengths); i++) {
+        trc_json_add_integer(json, listed, NULL, (int64_t)lengths[i]);
+        cell_count += lengths[i];
+    }
+    double *cells = trc_call_open_columns(call, json, names, TRC_COUNT_OF(names), cell_count);
+    if (cells == NULL)
+        return TRC_NO_MEMORY;
+
+    double *bin_cells = cells + 4 * rows + 1;
+    for (size_t bin = 0; bin < bins; bin++) {
+        bin_cells[bin] = distribution->bins.items[bin].lower;
+        bin_cells[bins + bin] = distribution->bins.items[bin].upper;
+        bin_cells[2 * bins + bin] = (double)distribution->bins.items[bin].count;
+    }
+    for (size_t at = 0; at < rows; at++) {
+        const trc_distribution_row row = distribution->rows.items[at];
+        cells[at] = row.first_step;
+        cells[rows + at] = row.last_step;
+        cells[2 * rows + at] = row.flags;
+        cells[3 * rows + at + 1] = (double)(row.first_bin + row.bin_count);
+        size_t cell = 3 * bins + at;
+        for (const cJSON *share = shares->child; share != NULL; share = share->next, cell += rows)
+            bin_cells[cell] = trc_intervals_quantile(distribution->bins.items + row.first_bin, row.bin_count,
+                                                     share->valuedouble);
+    }
+    return TRC_OK;
+}
+
+static trc_status answer_histograms(trc_call *call, trc_json *json) {
+    int64_t most_rows = 0;
+    TRC_TRY(read_most_rows(call, &most_rows));
+    trc_distribution distribution = {0};
+    trc_status status =
+        trc_distribution_of(trc_series_query_answer(call->query), (uint64_t)most_rows, &distribution);
+    if (status == TRC_OK)
+        status = lay_out_distribution(call, json, &distribution);
+    trc_distribution_release(&distribution);
+    return status;
+}
+
+/* value {name, step, mode, worker, widen} */
+
+static trc_status start_value_query(trc_call *call, trc_value_wish wish) {
+    TRC_TRY(require_tensor(call));
+    if (wish != TRC_WANT_TYPE)
+        TRC_TRY(trc_call_require_step(call));
+    return trc_call_set_query(call, trc_value_query_new(call->trial, call->tensor, call->filter, wish));
+}
+
+static void add_type(trc_json *json, const trc_value *value) {
+    trc_json_add_text(json, json->root, "dtype", value->has_dtype ? trc_dtype_name(value->dtype) : NULL);
+    if (value->has_shape)
+        trc_json_add_shape(json, json->root, "shape", &value->shape);
+    else
+        trc_json_add_text(json, json->root, "shape", NULL);
+}
+
+static trc_status start_value(trc_call *call) {
+    return start_value_query(call, trc_call_flag(call, "widen") ? TRC_WANT_WIDE_ELEMENTS : TRC_WANT_ELEMENTS);
+}
+
+static trc_status answer_value(trc_call *call, trc_json *json) {
+    const trc_value *value = trc_value_query_answer(call->query);
+    add_type(json, value);
+    call->answer_bytes = value->elements.items;
+    call->answer_size = value->elements.count;
+    return TRC_OK;
+}
+
+/* reductions {name, step, mode, worker}: one row, with a column for each that was saved */
+
+static trc_status start_reductions(trc_call *call) {
+    return start_value_query(call, TRC_WANT_REDUCTIONS);
+}
+
+static trc_status answer_reductions(trc_call *call, trc_json *json) {
+    const trc_value *value = trc_value_query_answer(call->query);
+    add_type(json, value);
+    const char *names[TRC_REDUCTION_COUNT];
+    double numbers[TRC_REDUCTION_COUNT];
+    size_t count = 0;
+    for (trc_reduction reduction = 0; reduction < TRC_REDUCTION_COUNT; reduction++) {
+        if (value->reductions.present[reduction]) {
+            names[count] = trc_reduction_name(reduction);
+            numbers[count++] = value->reductions.values[reduction];
+        }
+    }
+    double *columns = trc_call_open_columns(call, json, names, count, count);
+    if (columns == NULL)
+        return TRC_NO_MEMORY;
+    memcpy(columns, numbers, count * sizeof *numbers);
+    return TRC_OK;
+}
+
+/* tensorInfo {name, mode, worker} */
+
+static trc_status start_tensor_info(trc_call *call) {
+    return start_value_query(call, TRC_WANT_TYPE);
+}
+
+static trc_status answer_tensor_info(trc_call *call, trc_json *json) {
+    const trc_catalog *catalog = &call->trial->catalog;
+    add_type(json, trc_value_query_answer(call->query));
+
+    trc_filter filter = call->filter;
+    filter.worker = trc_lookup_first_worker(call->trial, call->tensor, filter);
+    int64_t step_count = 0;
+    bool has_values = false;
+    bool has_reductions = false;
+    trc_sample sample;
+    for (size_t cursor = 0; trc_lookup_next_sample(catalog, call->tensor, filter, &cursor, &sample);
+         step_count++) {
+        has_values |= sample.value != NULL;
+        has_reductions |= sample.has_reductions;
+    }
+    const char *without_values = has_reductions ? "reductions" : "shape";
+    trc_json_add_text(json, json->root, "saved", has_values ? "values" : without_values);
+    trc_json_add_text(json, json->root, "worker", catalog->workers.texts.items[filter.worker]);
+    trc_json_add_integer(json, json->root, "stepCount", step_count);
+    return TRC_OK;
+}
+
+const trc_method trc_tensor_methods[] = {
+    {"series", start_series, answer_series},
+    {"histograms", start_histograms, answer_histograms},
+    {"value", start_value, answer_value},
+    {"reductions", start_reductions, answer_reductions},
+    {"tensorInfo", start_tensor_info, answer_tensor_info},
+    {NULL, NULL, NULL},
+};
