@@ -1,7 +1,8 @@
 // A folder on disk, in Node.
-import { constants } from "node:fs";
-import { open, readdir, stat } from "node:fs/promises";
+import { closeSync, constants, fstatSync, openSync, readSync, statSync } from "node:fs";
+import { readdir, stat } from "node:fs/promises";
 import { join, resolve } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import { getSystemErrorMap } from "node:util";
 import { notAFolder, TrialError } from "../errors.js";
 import type { ByteRange, ByteSource } from "../types.js";
@@ -24,21 +25,40 @@ export async function listFolder(folder: string): Promise<string[]> {
   return names;
 }
 
-async function readRange(path: string, range: ByteRange | null): Promise<Uint8Array> {
+function readRange(path: string, range: ByteRange | null): Uint8Array {
   // Without O_NONBLOCK, opening a pipe would wait forever.
-  const file = await open(path, constants.O_RDONLY | constants.O_NONBLOCK);
+  const file = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
   try {
-    const { offset, size } = range ?? { offset: 0, size: (await file.stat()).size };
+    const { offset, size } = range ?? { offset: 0, size: fstatSync(file).size };
     const bytes = Buffer.allocUnsafe(size);
     let filled = 0;
     while (filled < size) {
-      const { bytesRead } = await file.read(bytes, filled, size - filled, offset + filled);
-      if (bytesRead === 0) break;
-      filled += bytesRead;
+      const got = readSync(file, bytes, filled, size - filled, offset + filled);
+      if (got === 0) break;
+      filled += got;
     }
     return bytes.subarray(0, filled);
   } finally {
-    await file.close();
+    closeSync(file);
+  }
+}
+
+/**
+ * Files are read synchronously, since for small ones the thread pool costs several times what the read
+ * does. The event loop still gets a turn this often.
+ */
+const TURN_MS = 10;
+let turnEndsAt = 0;
+
+async function inTurn<T>(read: () => T): Promise<T | null> {
+  if (performance.now() > turnEndsAt) {
+    await setImmediate();
+    turnEndsAt = performance.now() + TURN_MS;
+  }
+  try {
+    return read();
+  } catch (error) {
+    return nullIfAbsent(error);
   }
 }
 
@@ -53,7 +73,7 @@ export function pathSource(given: string): ByteSource {
       if (names === null && folder === "" && (await stat(root).catch(() => null))) throw notAFolder(given);
       return names;
     },
-    read: (path, range) => readRange(join(root, path), range).catch(nullIfAbsent),
-    size: (path) => stat(join(root, path)).then(({ size }) => size, nullIfAbsent),
+    read: (path, range) => inTurn(() => readRange(join(root, path), range)),
+    size: (path) => inTurn(() => statSync(join(root, path)).size),
   };
 }
