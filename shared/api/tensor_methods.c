@@ -20,7 +20,7 @@ static trc_status require_tensor(trc_call *call) {
 
 static trc_status start_series(trc_call *call) {
     TRC_TRY(require_tensor(call));
-    return trc_call_set_query(call, trc_series_query_new(call->trial, call->tensor, call->filter, false));
+    return trc_call_set_query(call, trc_series_query_new(call->trial, call->tensor, call->filter, 0));
 }
 
 static trc_status answer_series(trc_call *call, trc_json *json) {
@@ -35,18 +35,12 @@ static trc_status answer_series(trc_call *call, trc_json *json) {
 
 /* histograms {name, mode, worker, maxRows, quantiles}; "quantiles" holds each one's rows in turn */
 
-static trc_status read_most_rows(trc_call *call, int64_t *most_rows) {
-    const cJSON *given = trc_json_member(call->arguments, "maxRows");
-    *most_rows = INT64_MAX;
-    if (given != NULL && (!trc_json_read_integer(given, most_rows) || *most_rows == 0))
-        return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "maxRows must be a whole number, 1 or more.");
-    return TRC_OK;
-}
-
 static trc_status start_histograms(trc_call *call) {
     TRC_TRY(require_tensor(call));
-    int64_t most_rows = 0;
-    TRC_TRY(read_most_rows(call, &most_rows));
+    const cJSON *given = trc_json_member(call->arguments, "maxRows");
+    int64_t most_rows = INT64_MAX;
+    if (given != NULL && (!trc_json_read_integer(given, &most_rows) || most_rows == 0))
+        return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "maxRows must be a whole number, 1 or more.");
     const cJSON *shares = trc_json_member(call->arguments, "quantiles");
     bool valid = cJSON_IsArray(shares) && cJSON_GetArraySize(shares) <= MOST_QUANTILES;
     for (const cJSON *share = valid ? shares->child : NULL; share != NULL; share = share->next)
@@ -54,7 +48,8 @@ static trc_status start_histograms(trc_call *call) {
     if (!valid)
         return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT,
                         "quantiles must be a list of at most %d numbers from 0 to 1.", MOST_QUANTILES);
-    return trc_call_set_query(call, trc_series_query_new(call->trial, call->tensor, call->filter, true));
+    return trc_call_set_query(
+        call, trc_series_query_new(call->trial, call->tensor, call->filter, (uint64_t)most_rows));
 }
 
 static trc_status lay_out_distribution(trc_call *call, trc_json *json, const trc_distribution *distribution) {
@@ -95,11 +90,8 @@ static trc_status lay_out_distribution(trc_call *call, trc_json *json, const trc
 }
 
 static trc_status answer_histograms(trc_call *call, trc_json *json) {
-    int64_t most_rows = 0;
-    TRC_TRY(read_most_rows(call, &most_rows));
     trc_distribution distribution = {0};
-    trc_status status =
-        trc_distribution_of(trc_series_query_answer(call->query), (uint64_t)most_rows, &distribution);
+    trc_status status = trc_distribution_of(trc_series_query_answer(call->query), &distribution);
     if (status == TRC_OK)
         status = lay_out_distribution(call, json, &distribution);
     trc_distribution_release(&distribution);

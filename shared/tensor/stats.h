@@ -23,7 +23,8 @@ typedef struct {
 } trc_stats_state;
 
 /* `dtype` must be numeric, and the same for each piece. `elements` may have any alignment. Unless
- * `histogram` is NULL, they are added to it in the same pass; only that can fail, for lack of memory. */
+ * `histogram` is NULL, they are added to it in the same pass; only that can fail, for lack of memory.
+ * It takes up to 100 KB of stack, and the thread must not be set to flush subnormals to zero. */
 trc_status trc_stats_add(const trc_kernel *kernel, trc_stats_state *state, trc_histogram *histogram,
                          trc_dtype dtype, const uint8_t *elements, size_t count);
 

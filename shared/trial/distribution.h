@@ -1,4 +1,4 @@
-/* A tensor's distribution over time: a series' histograms, merged into rows. */
+/* A tensor's distribution over time: a series' histograms as intervals, with the steps that each covers. */
 #ifndef TRC_DISTRIBUTION_H
 #define TRC_DISTRIBUTION_H
 
@@ -16,9 +16,8 @@ typedef struct {
     trc_intervals bins;
 } trc_distribution;
 
-/* `series` must have histograms. If it has over `most_rows` steps, neighbours are merged, as evenly as they
- * go. The caller releases `distribution`, after a failure too. */
-trc_status trc_distribution_of(const trc_series *series, uint64_t most_rows, trc_distribution *distribution);
+/* The caller releases `distribution`, after a failure too. */
+trc_status trc_distribution_of(const trc_series *series, trc_distribution *distribution);
 
 void trc_distribution_release(trc_distribution *distribution);
 

@@ -89,6 +89,7 @@ trc_status trc_query_supply(trc_query *query, size_t batch_index, const trc_repl
                         batch_index);
     query->batch.items[batch_index] = NULL;
     query->requests_served++;
+    query->requests_refused += reply->outcome == TRC_REPLY_REFUSED;
 
     /* Receivers rely on getting no more than they asked for. */
     trc_reply bounded = *reply;
@@ -147,4 +148,12 @@ trc_status trc_task_note_failure(trc_task *task, const trc_reply *reply) {
     const char *remedy = trc_reply_explain(reply, &cause);
     return trc_problems_note(&task->query->trial->problems, task->request.path, TRC_WHOLE_FILE, cause.message,
                              remedy);
+}
+
+trc_status trc_query_fail_at_first_problem(trc_query *query) {
+    const trc_problem *first = trc_problems_first(&query->trial->problems);
+    if (first == NULL)
+        return TRC_OK;
+    return TRC_FAIL(&query->error, TRC_IO_ERROR, "%s/%s: %s. %s", query->trial->location, first->file,
+                    first->cause, first->remedy);
 }

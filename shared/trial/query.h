@@ -59,7 +59,7 @@ struct trc_query {
     trc_error error;
     trc_task *first_waiting, *last_waiting;
     TRC_ARRAY(trc_task *) batch; /* a task that has had its reply is NULL here */
-    uint64_t requests_made, requests_served;
+    uint64_t requests_made, requests_served, requests_refused;
 };
 
 /* For hosts. After any failure, read query->error and free the query. */
@@ -91,6 +91,9 @@ const char *trc_reply_next_name(const trc_reply *reply, size_t *cursor);
 
 /* Words a reply that is not TRC_REPLY_OK as a problem's cause, and returns the remedy. */
 const char *trc_reply_explain(const trc_reply *reply, trc_error *cause);
+
+/* Makes the trial's first problem the query's failure. TRC_OK if there is none. */
+trc_status trc_query_fail_at_first_problem(trc_query *query);
 
 /* Notes such a reply as a problem of the file that `task` asked for. */
 trc_status trc_task_note_failure(trc_task *task, const trc_reply *reply);

@@ -238,7 +238,10 @@ static trc_status receive_start(trc_task *task, const trc_reply *reply) {
 }
 
 static void release(trc_task *task) {
-    free(((trc_record_task *)task)->frame.items);
+    trc_record_task *reader = (trc_record_task *)task;
+    if (reader->consumer->release != NULL)
+        reader->consumer->release(reader);
+    free(reader->frame.items);
 }
 
 void *trc_record_task_at(trc_query *query, size_t task_size, const char *path, uint64_t offset, uint64_t size,

@@ -15,6 +15,8 @@ typedef struct {
     trc_status (*content)(trc_record_task *task, const uint8_t *bytes, size_t size);
     /* Called last, once. If `failure` is not NULL, what came before cannot be trusted. */
     trc_status (*end)(trc_record_task *task, const trc_error *failure);
+    /* Optional; frees what the task owns, whether or not it has ended. */
+    void (*release)(trc_record_task *task);
 } trc_record_consumer;
 
 /* The first member of a consumer's own task. Its fields are private. */

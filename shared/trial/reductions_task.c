@@ -36,7 +36,7 @@ static trc_status end(trc_record_task *record, const trc_error *failure) {
 
 trc_status trc_reductions_read(trc_query *query, uint32_t tensor, const trc_sample *sample, bool required,
                                trc_saved_reductions *saved) {
-    static const trc_record_consumer consumer = {begin, content, end};
+    static const trc_record_consumer consumer = {.begin = begin, .content = content, .end = end};
     for (trc_reduction reduction = 0; reduction < TRC_REDUCTION_COUNT; reduction++) {
         if (sample->reductions[reduction] == NULL)
             continue;

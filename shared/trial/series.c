@@ -19,7 +19,8 @@ typedef struct {
     trc_series series;
     reduced_row *reduced_rows;
     size_t reduced_row_count;
-    bool with_histograms, has_strings;
+    uint64_t most_histograms;
+    bool has_strings;
 } series_query;
 
 typedef struct {
@@ -28,6 +29,7 @@ typedef struct {
     trc_dtype dtype;
     uint64_t element_count;
     trc_stats_state state;
+    trc_histogram histogram; /* kept apart until the record has proved sound */
 } row_task;
 
 const char *trc_column_name(trc_column column) {
@@ -71,8 +73,8 @@ static trc_status begin_row(trc_record_task *record, const trc_event *event) {
 
 static trc_status add_to_row(trc_record_task *record, const uint8_t *bytes, size_t size) {
     row_task *task = (row_task *)record;
-    trc_histogram *histograms = ((series_query *)record->task.query)->series.histograms;
-    return trc_stats_add(trc_kernel_best(), &task->state, histograms != NULL ? &histograms[task->row] : NULL,
+    const bool with_histogram = ((series_query *)record->task.query)->series.histogram_count > 0;
+    return trc_stats_add(trc_kernel_best(), &task->state, with_histogram ? &task->histogram : NULL,
                          task->dtype, bytes, size / trc_dtype_size(task->dtype));
 }
 
@@ -90,7 +92,14 @@ static trc_status end_row(trc_record_task *record, const trc_error *failure) {
         const trc_stats stats = trc_stats_finish(&task->state);
         set_stats(&self->series, task->row, &stats);
     }
-    return TRC_OK;
+    if (self->series.histogram_count == 0)
+        return TRC_OK;
+    return trc_histogram_merge(&self->series.histograms[trc_series_histogram_of(&self->series, task->row)],
+                               &task->histogram);
+}
+
+static void release_row(trc_record_task *record) {
+    free(((row_task *)record)->histogram.bins.items);
 }
 
 /* Rows from saved reductions */
@@ -171,7 +180,7 @@ static trc_status finish(trc_query *query) {
 }
 
 static trc_status start_row(series_query *self, size_t row, const trc_sample *sample) {
-    static const trc_record_consumer consumer = {begin_row, add_to_row, end_row};
+    static const trc_record_consumer consumer = {begin_row, add_to_row, end_row, release_row};
     const trc_series *series = &self->series;
     for (trc_column column = 0; column < TRC_COLUMNS; column++)
         *trc_series_cell(series, column, row) = column == TRC_COLUMN_FLAGS ? 0 : (double)NAN;
@@ -217,11 +226,13 @@ static trc_status start(trc_query *query) {
     /* One more of each, since calloc may answer a request for nothing with NULL. */
     self->series.cells = calloc(self->series.row_count + 1, TRC_COLUMNS * sizeof(double));
     self->reduced_rows = calloc(rows_without_value + 1, sizeof(reduced_row));
-    if (self->with_histograms)
-        self->series.histograms = calloc(self->series.row_count + 1, sizeof(trc_histogram));
-    if (self->series.cells == NULL || self->reduced_rows == NULL ||
-        (self->with_histograms && self->series.histograms == NULL))
+    const size_t histogram_count =
+        (size_t)(self->series.row_count < self->most_histograms ? self->series.row_count
+                                                                : self->most_histograms);
+    self->series.histograms = calloc(histogram_count + 1, sizeof(trc_histogram));
+    if (self->series.cells == NULL || self->reduced_rows == NULL || self->series.histograms == NULL)
         return TRC_NO_MEMORY;
+    self->series.histogram_count = histogram_count;
 
     size_t row = 0;
     for (size_t cursor = 0; trc_lookup_next_sample(catalog, self->tensor, self->filter, &cursor, &sample);)
@@ -231,21 +242,22 @@ static trc_status start(trc_query *query) {
 
 static void release(trc_query *query) {
     series_query *self = (series_query *)query;
-    for (size_t row = 0; self->series.histograms != NULL && row < self->series.row_count; row++)
-        free(self->series.histograms[row].bins.items);
+    for (size_t i = 0; i < self->series.histogram_count; i++)
+        free(self->series.histograms[i].bins.items);
     free(self->series.histograms);
     free(self->series.cells);
     free(self->reduced_rows);
 }
 
-trc_query *trc_series_query_new(trc_trial *trial, uint32_t tensor, trc_filter filter, bool with_histograms) {
+trc_query *trc_series_query_new(trc_trial *trial, uint32_t tensor, trc_filter filter,
+                                uint64_t most_histograms) {
     series_query *self = trc_query_new(trial, sizeof *self, start);
     if (self == NULL)
         return NULL;
     self->query.release = release;
     self->tensor = tensor;
     self->filter = filter;
-    self->with_histograms = with_histograms;
+    self->most_histograms = most_histograms;
     return &self->query;
 }
 

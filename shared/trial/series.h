@@ -41,15 +41,22 @@ typedef struct {
     double *cells; /* column after column */
     size_t row_count;
     size_t column_count;
-    trc_histogram *histograms; /* by row, if they were asked for; empty where there is no value */
+    trc_histogram *histograms; /* each of a run of neighbouring rows */
+    size_t histogram_count;
 } trc_series;
 
 static inline double *trc_series_cell(const trc_series *series, trc_column column, size_t row) {
     return &series->cells[column * series->row_count + row];
 }
 
-/* filter.step is ignored. NULL when out of memory. */
-trc_query *trc_series_query_new(trc_trial *trial, uint32_t tensor, trc_filter filter, bool with_histograms);
+/* Which histogram a row counts in. The runs are as even as they can be. */
+static inline size_t trc_series_histogram_of(const trc_series *series, size_t row) {
+    return (size_t)((((uint64_t)row + 1) * series->histogram_count - 1) / series->row_count);
+}
+
+/* filter.step is ignored, and `most_histograms` may be 0. NULL when out of memory. */
+trc_query *trc_series_query_new(trc_trial *trial, uint32_t tensor, trc_filter filter,
+                                uint64_t most_histograms);
 
 /* The answer of a finished query, which still owns it. */
 const trc_series *trc_series_query_answer(const trc_query *query);

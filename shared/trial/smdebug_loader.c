@@ -28,6 +28,7 @@ typedef struct {
     trc_query query;
     trc_trial *replaced; /* while starting over; query.trial is then the loader's own */
     bool is_another_run;
+    bool is_scanning; /* a scanned step enters the catalog record by record */
     bool ended;
     bool recognised; /* some file of a trial has been seen */
     bool has_collections;
@@ -189,8 +190,10 @@ static trc_status receive_event_files(trc_task *task, const trc_reply *reply) {
             continue;
         loader_of(task)->recognised = true;
         if (trc_trial_file_progress(task->query->trial, trc_path_of_events(step, worker.text).text) ==
-            TRC_FILE_UNREAD)
+            TRC_FILE_UNREAD) {
+            loader_of(task)->is_scanning = true;
             TRC_TRY(trc_smdebug_scan(task->query, step, worker.text));
+        }
     }
     return check_listing(task, reply);
 }
@@ -201,26 +204,47 @@ static size_t listed_count(const loader *self) {
     return self->index_files.count + self->event_steps.count;
 }
 
-static trc_status receive_start(trc_task *task, const trc_reply *reply) {
-    trc_run_identity *identity = &task->query->trial->identity;
-    uint8_t start[sizeof identity->start] = {0};
+/* False if the reply says nothing of the file. One that is missing starts with zeros. */
+static bool copy_start(const trc_reply *reply, trc_run_identity *identity) {
+    memset(identity->start, 0, sizeof identity->start);
     if (reply->outcome == TRC_REPLY_OK && reply->size > 0)
-        memcpy(start, reply->bytes, reply->size);
-    if (identity->has_start)
-        loader_of(task)->is_another_run = memcmp(start, identity->start, sizeof start) != 0;
-    else
-        memcpy(identity->start, start, sizeof start);
-    identity->has_start = true;
+        memcpy(identity->start, reply->bytes, reply->size);
+    return reply->outcome != TRC_REPLY_REFUSED;
+}
+
+static trc_status remember_start(trc_task *task, const trc_reply *reply) {
+    trc_run_identity *identity = &task->query->trial->identity;
+    identity->has_start = copy_start(reply, identity);
     return TRC_OK;
 }
 
-static trc_status request_start(trc_query *query) {
+static trc_status compare_start(trc_task *task, const trc_reply *reply) {
+    trc_run_identity now;
+    loader_of(task)->is_another_run =
+        copy_start(reply, &now) &&
+        memcmp(now.start, task->query->trial->identity.start, sizeof now.start) != 0;
+    return TRC_OK;
+}
+
+static trc_status request_start(trc_query *query, trc_task_receiver *receive) {
     const trc_trial *trial = query->trial;
-    if (trial->catalog.files.count == 0)
-        return TRC_OK;
-    const trc_request request = {TRC_REQUEST_READ, trial->catalog.file_paths.texts.items[0], 0,
+    const trc_request request = {TRC_REQUEST_READ,
+                                 trial->catalog.file_paths.texts.items[trial->identity.file], 0,
                                  sizeof trial->identity.start};
-    return trc_task_new(query, sizeof(trc_task), request, receive_start) != NULL ? TRC_OK : TRC_NO_MEMORY;
+    return trc_task_new(query, sizeof(trc_task), request, receive) != NULL ? TRC_OK : TRC_NO_MEMORY;
+}
+
+static trc_status mark_latest_step(trc_query *query) {
+    const trc_catalog *catalog = &query->trial->catalog;
+    trc_run_identity *identity = &query->trial->identity;
+    if (catalog->parts_by_step.count == 0)
+        return TRC_OK;
+    const uint32_t latest = trc_catalog_part_at(catalog, catalog->parts_by_step.count - 1)->file;
+    if (identity->has_start && identity->file == latest)
+        return TRC_OK;
+    identity->has_start = false;
+    identity->file = latest;
+    return request_start(query, remember_start);
 }
 
 /* Phases, last first */
@@ -228,8 +252,13 @@ static trc_status request_start(trc_query *query) {
 static trc_query_phase list_folders, start_over;
 
 static trc_status finish(trc_query *query) {
-    const loader *self = (loader *)query;
+    loader *self = (loader *)query;
     trc_trial *trial = query->trial;
+    /* An outage must not pass for a trial that has shrunk. */
+    if (self->replaced != NULL && query->requests_refused > 0 &&
+        trial->catalog.parts.count < self->replaced->catalog.parts.count)
+        TRC_TRY(trc_query_fail_at_first_problem(query));
+    self->is_scanning = false;
     trc_catalog_settle(&trial->catalog);
     trial->ended = self->ended;
     trial->identity.listed_count = listed_count(self);
@@ -248,7 +277,7 @@ static trc_status take_stock(trc_query *query) {
     if (!self->has_collections)
         TRC_TRY(trc_problems_note(&trial->problems, TRC_COLLECTIONS_FOLDER, 0,
                                   "no collections file was found", REMEDY_COLLECTIONS));
-    return trial->identity.has_start ? TRC_OK : request_start(query);
+    return mark_latest_step(query);
 }
 
 /* Lists only the step folders that could hold a file with no index, which in a sound trial is none. */
@@ -328,7 +357,7 @@ static trc_status list_folders(trc_query *query) {
         return start_over(query);
     query->next_phase = read_new_indexes;
     TRC_TRY(trc_query_request(query, TRC_REQUEST_LIST, "", receive_root));
-    return query->trial->identity.has_start ? request_start(query) : TRC_OK;
+    return query->trial->identity.has_start ? request_start(query, compare_start) : TRC_OK;
 }
 
 /* A fresh trial has no problems and no identity, so this happens at most once. */
@@ -348,10 +377,15 @@ static trc_status start_over(trc_query *query) {
 
 static void release(trc_query *query) {
     loader *self = (loader *)query;
-    if (self->replaced != NULL)
+    if (self->replaced != NULL) {
         trc_trial_free(query->trial);
-    else
-        trc_catalog_settle(&query->trial->catalog); /* it may have been dropped half way */
+    } else { /* it may have been dropped half way */
+        trc_catalog_settle(&query->trial->catalog);
+        if (self->is_scanning)
+            (void)trc_problems_note(&query->trial->problems, TRC_EVENTS_FOLDER, 0,
+                                    "a refresh was interrupted, so the latest steps may lack tensors",
+                                    "Refresh again.");
+    }
     trc_names_release(&self->worker_names);
     free(self->index_files.items);
     free(self->event_steps.items);

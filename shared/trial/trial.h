@@ -10,11 +10,12 @@
 /* How far the loader has come with a file of records, so that a refresh reads only what is new. */
 typedef enum { TRC_FILE_UNREAD, TRC_FILE_SCANNED, TRC_FILE_INDEXED } trc_file_progress;
 
-/* What tells this run from another that is later recorded into the same folder. */
+/* What tells this run from one that later replaces it, or that resumes it and overwrites its last steps. */
 typedef struct {
     size_t listed_count; /* of index files and step folders, which a run only adds to */
     bool has_start;
-    uint8_t start[32]; /* of the first event file, where its first record's time is */
+    uint32_t file;     /* of the latest step */
+    uint8_t start[32]; /* of that file, where its first record's time is */
 } trc_run_identity;
 
 typedef struct {

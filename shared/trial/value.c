@@ -83,8 +83,8 @@ static trc_status explain_no_value(value_query *self, const trc_sample *sample) 
 }
 
 static trc_status start(trc_query *query) {
-    static const trc_record_consumer for_type = {begin, NULL, end};
-    static const trc_record_consumer for_elements = {begin, content, end};
+    static const trc_record_consumer for_type = {.begin = begin, .end = end};
+    static const trc_record_consumer for_elements = {.begin = begin, .content = content, .end = end};
     value_query *self = (value_query *)query;
     trc_sample sample = {0};
     TRC_TRY(trc_lookup_sample(query->trial, self->tensor, self->filter, &sample, &query->error));

@@ -115,10 +115,7 @@ static trc_status receive_root(trc_task *task, const trc_reply *reply) {
 
 trc_status trc_wrong_folder_explain(trc_query *query) {
     /* A folder inside that could not be listed says more than any guess. */
-    const trc_problem *first = trc_problems_first(&query->trial->problems);
-    if (first != NULL)
-        return TRC_FAIL(&query->error, TRC_IO_ERROR, "%s/%s: %s. %s", query->trial->location, first->file,
-                        first->cause, first->remedy);
+    TRC_TRY(trc_query_fail_at_first_problem(query));
     return trc_query_request(query, TRC_REQUEST_LIST, "", receive_root);
 }
 

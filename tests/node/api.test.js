@@ -182,8 +182,8 @@ describe("refresh", () => {
     assert.equal((await trial.steps()).length, 8, "a call waits for a refresh under way");
     assert.deepEqual(
       source.reads.filter((path) => !path.startsWith("collections/")),
-      // The start of the first file tells whether this is still the same run.
-      [eventsPath(0), ...[5, 6, 7].map((step) => indexPath(step))],
+      // The start of the latest file tells whether this is still the same run.
+      [eventsPath(4), ...[5, 6, 7].map((step) => indexPath(step)), eventsPath(7)],
     );
     await assertTrial(trial, expectedOf("pytorch-blowup"));
   });
@@ -205,6 +205,42 @@ describe("refresh", () => {
       }
     });
   }
+
+  test("notices that a resumed run has overwritten the last steps", async (t) => {
+    const folder = record({ steps: stepsOf("loss", [0, 1, 2]), dies: true });
+    const trial = await open(t, folder);
+    cpSync(record({ steps: stepsOf("new", [0, 1, 2, 3]).slice(2) }), folder, { recursive: true });
+    await trial.refresh();
+    assert.deepEqual([...(await trial.series("new")).step], [2, 3]);
+    assert.deepEqual([...(await trial.series("loss")).step], [0, 1]);
+  });
+
+  test("fails in an outage, and keeps what was known", async (t) => {
+    const source = memorySource(unpack("unfinished"));
+    const trial = await open(t, source);
+    const { list, read } = source;
+    source.read = () => Promise.reject(new Error("busy"));
+    source.list = (folder) => (/^(index|events)/.test(folder) ? source.read() : list.call(source, folder));
+    await assert.rejects(trial.refresh(), { code: "unreadable", message: /busy/ });
+    Object.assign(source, { list, read });
+    await assertTrial(trial, expectedOf("unfinished"));
+  });
+
+  test("that is interrupted in a scan says so, until the next one", async (t) => {
+    const folder = record({ steps: stepsOf("loss", [0]), dies: true });
+    const source = memorySource(folder);
+    const trial = await open(t, source);
+    cpSync(join(record({ steps: stepsOf("loss", [0, 1]).slice(1) }), "events"), join(folder, "events"), {
+      recursive: true,
+    });
+    source.load(folder);
+    const controller = new AbortController();
+    source.reads.push = (path) => path === eventsPath(1) && controller.abort();
+    await assert.rejects(trial.refresh({ signal: controller.signal }), { name: "AbortError" });
+    assert.match((await trial.info()).problems[0].message, /interrupted/);
+    await trial.refresh();
+    assert.deepEqual([await trial.steps(), (await trial.info()).problems], [[0, 1], []]);
+  });
 
   test("waits for the calls under way", async (t) => {
     const folder = unpack("pytorch-blowup");
@@ -268,6 +304,19 @@ describe("long calls", () => {
     const controller = new AbortController();
     source.read = () => new Promise(() => controller.abort());
     await assert.rejects(trial.series("w", { signal: controller.signal }), { name: "AbortError" });
+  });
+
+  test("stop while they wait their turn", async (t) => {
+    const source = memorySource(unpack("unfinished"));
+    const trial = await open(t, source);
+    source.read = () => new Promise(() => undefined);
+    trial.series("w").catch(() => undefined);
+    const controller = new AbortController();
+    const refreshing = assert.rejects(trial.refresh({ signal: controller.signal }), { name: "AbortError" });
+    await assert.rejects(trial.series("w", { signal: AbortSignal.abort() }), { name: "AbortError" });
+    controller.abort();
+    await refreshing;
+    assert.deepEqual(await trial.steps(), [0, 1, 2]);
   });
 
   test("may run side by side", async (t) => {

@@ -31,6 +31,17 @@ function nameMatcher(regex: string | RegExp): (name: string) => boolean {
   }
 }
 
+/** Settles as `work` does, or as soon as `signal` aborts. */
+function unlessAborted<T>(work: Promise<T>, signal?: AbortSignal): Promise<T> {
+  if (!signal) return work;
+  return new Promise((resolve, reject) => {
+    const abort = (): void => reject(signal.reason as Error);
+    if (signal.aborted) abort();
+    signal.addEventListener("abort", abort);
+    void work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
+  });
+}
+
 class EngineTrial implements Api.Trial {
   readonly #engine: Engine;
   readonly #calls = new Map<AbortController, Promise<Answer>>();
@@ -131,7 +142,13 @@ class EngineTrial implements Api.Trial {
     name: string,
     { maxRows, quantiles = [], ...options }: Api.Selection & Api.ReadOptions & Api.HistogramOptions = {},
   ): Promise<Api.Histograms> {
-    const request = { method: "histograms", name, maxRows, quantiles, ...selection(options) };
+    const request = {
+      method: "histograms",
+      name,
+      maxRows: maxRows === Infinity ? undefined : (maxRows ?? undefined),
+      quantiles,
+      ...selection(options),
+    };
     const columns = columnsOf<keyof Api.Histograms>(await this.#ask(request, options));
     const rows = columns.step.length;
     return {
@@ -140,13 +157,13 @@ class EngineTrial implements Api.Trial {
     };
   }
 
-  async refresh(options: Api.ReadOptions = {}): Promise<void> {
+  refresh(options: Api.ReadOptions = {}): Promise<void> {
     // A refresh may rebuild the catalog, so it runs alone.
     const refreshing = this.#refreshed
-      .then(() => Promise.allSettled(this.#calls.values()))
+      .then(() => unlessAborted(Promise.allSettled(this.#calls.values()), options.signal))
       .then(() => this.#run({ method: "refresh" }, options));
     this.#refreshed = refreshing.catch(() => undefined);
-    await refreshing;
+    return unlessAborted(refreshing, options.signal).then(() => undefined);
   }
 
   close(): Promise<void> {
@@ -173,7 +190,8 @@ class EngineTrial implements Api.Trial {
   }
 
   #ask(request: Request, options: Api.ReadOptions = {}): Promise<Answer> {
-    return this.#refreshed.then(() => this.#run(request, options));
+    const answer = this.#refreshed.then(() => this.#run(request, options));
+    return unlessAborted(answer, options.signal);
   }
 
   async #run(request: Request, { signal, onProgress }: Api.ReadOptions): Promise<Answer> {
@@ -184,10 +202,7 @@ class EngineTrial implements Api.Trial {
     const abort = (): void => call.abort(signal?.reason);
     signal?.addEventListener("abort", abort);
     // Rejected from here, because a source may ignore its signal, and a terminated worker answers nothing.
-    const answer = new Promise<Answer>((resolve, reject) => {
-      call.signal.addEventListener("abort", () => reject(call.signal.reason as Error));
-      this.#engine.call(request, call.signal, onProgress).then(resolve, reject);
-    });
+    const answer = unlessAborted(this.#engine.call(request, call.signal, onProgress), call.signal);
     this.#calls.set(call, answer);
     try {
       return await answer;

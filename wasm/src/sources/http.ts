@@ -6,26 +6,9 @@ import { encodePath, parseListing } from "./listing.js";
 const RANGE_NOT_SATISFIABLE = 416;
 /** Hanging up costs the connection, so a little more than is needed is read to its end. */
 const MOST_BYTES_TO_DRAIN = 1 << 20;
-const PATIENCE_SECONDS = 30;
+const PATIENCE_MS = 30_000;
 const HOW_TO_LIST =
   'The server must list folders: use "autoindex on" in nginx, "python -m http.server", or "trialscope view".';
-
-/** The limit is on the first sign of life; a large body may take as long as it needs. */
-async function fetchInTime(url: URL, init: RequestInit): Promise<Response> {
-  const patience = new AbortController();
-  const timer = setTimeout(
-    () => patience.abort(new Error(`no answer in ${PATIENCE_SECONDS} s`)),
-    PATIENCE_SECONDS * 1000,
-  );
-  try {
-    return await fetch(url, {
-      ...init,
-      signal: AbortSignal.any([patience.signal, ...(init.signal ? [init.signal] : [])]),
-    });
-  } finally {
-    clearTimeout(timer);
-  }
-}
 
 /** Picks a range out of a whole file as it streams past, for servers that ignore Range. */
 async function cutRange(response: Response, { offset, size }: ByteRange): Promise<Uint8Array> {
@@ -48,8 +31,11 @@ async function cutRange(response: Response, { offset, size }: ByteRange): Promis
 }
 
 class Refusal extends Error {
-  constructor(readonly status: number) {
-    super(`HTTP ${status}`);
+  constructor(
+    readonly status: number,
+    detail = "",
+  ) {
+    super(`HTTP ${status}${detail}`);
   }
 }
 
@@ -67,7 +53,9 @@ class HttpSource implements ByteSource {
   }
 
   async list(folder: string, signal?: AbortSignal): Promise<string[] | null> {
-    if (folder === "") return this.#listRoot(signal);
+    // Only here is there a time limit: later requests may wait their turn behind large ones.
+    if (folder === "")
+      return this.#listRoot(AbortSignal.any([AbortSignal.timeout(PATIENCE_MS), ...(signal ? [signal] : [])]));
     return this.#request(folder + this.#listingName, { signal }, (response) =>
       this.#readListing(folder, response),
     );
@@ -128,8 +116,9 @@ class HttpSource implements ByteSource {
     const base = response.redirected ? new URL(".", response.url) : this.#urlOf(folder);
     const names = parseListing(await response.text(), base);
     if (names) return names;
-    if (folder === "") throw this.#unlisted("it sends some other page");
-    return [];
+    throw folder === ""
+      ? this.#unlisted("it sends some other page")
+      : new Refusal(response.status, ", but not a listing");
   }
 
   #urlOf(path: string): URL {
@@ -147,11 +136,11 @@ class HttpSource implements ByteSource {
     let response: Response;
     try {
       // A running job's files change, and Chromium queues cached range requests to one URL.
-      response = await fetchInTime(this.#urlOf(path), { ...init, cache: "no-store" });
+      response = await fetch(this.#urlOf(path), { ...init, cache: "no-store" });
       if (response.ok || response.status === RANGE_NOT_SATISFIABLE) return await read(response);
       await response.body?.cancel();
     } catch (error) {
-      throw error instanceof TrialError ? error : this.#unreachable(path, error);
+      throw error instanceof TrialError || error instanceof Refusal ? error : this.#unreachable(path, error);
     }
     if (response.status === 404) return null;
     throw new Refusal(response.status);
