@@ -31,9 +31,9 @@ for group in "$@"; do
         need libcjson-dev have_library libcjson
         ;;
     wasm)
-        have node || { echo "Node 20 or later is needed: see https://nodejs.org." >&2 && exit 1; }
-        node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)' ||
-            { echo "Node 20 or later is needed, and this is $(node --version)." >&2 && exit 1; }
+        have node || { echo "Node 20.3 or later is needed: see https://nodejs.org." >&2 && exit 1; }
+        node -e 'process.exit(process.versions.node.localeCompare("20.3", "en", { numeric: true }) < 0 ? 1 : 0)' ||
+            { echo "Node 20.3 or later is needed, and this is $(node --version)." >&2 && exit 1; }
         need emscripten have "${EMCC:-emcc}"
         need protobuf-c-compiler have protoc-c
         need curl have curl

@@ -59,6 +59,8 @@ int main(int argc, char **argv) {
         return 2;
     workload work = {argv[2], strtol(argv[3], NULL, 10), strtol(argv[4], NULL, 10), strtol(argv[5], NULL, 10),
                      NULL};
+    if (work.elements < 1 || work.elements > INT32_MAX)
+        return 2;
     work.data = malloc((size_t)work.elements * sizeof(float));
     if (work.data == NULL)
         return 1;

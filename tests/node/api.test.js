@@ -222,7 +222,9 @@ describe("refresh", () => {
     source.read = () => Promise.reject(new Error("busy"));
     source.list = (folder) => (/^(index|events)/.test(folder) ? source.read() : list.call(source, folder));
     await assert.rejects(trial.refresh(), { code: "unreadable", message: /busy/ });
+    assert.deepEqual(await trial.steps(), [0, 1, 2]);
     Object.assign(source, { list, read });
+    await trial.refresh();
     await assertTrial(trial, expectedOf("unfinished"));
   });
 
