@@ -37,12 +37,12 @@ test:
 	+@$(MAKE) -j1 test-core test-node test-browser
 
 test-integration:
-	$(call need,native wasm test integration)
+	$(call need,native wasm test smdebug integration)
 	+$(then) built built-tests browser build/oracle/.installed build/tests/kernels/properties-arm
 	$(NODE_TEST) tests/integration/*.test.js
 
 bench:
-	$(call need,native wasm bench)
+	$(call need,native wasm smdebug)
 	+$(then) built built-bench
 	node tests/bench/run.js $(ONLY)
 

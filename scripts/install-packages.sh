@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Makes sure that the system has what the named groups need: native, wasm, test, lint, bench, integration.
+# Makes sure that the system has what the named groups need: native, wasm, test, lint, smdebug, integration.
 # On Debian and Ubuntu it installs what is missing; elsewhere it names it.
 set -euo pipefail
 
@@ -7,6 +7,7 @@ have() { command -v "$1" >/dev/null; }
 have_library() { pkg-config --exists "$1" 2>/dev/null; }
 have_venv() { python3 -c 'import ensurepip, venv' 2>/dev/null; }
 have_libc_headers() { echo '#include <stdio.h>' | "$1" -E - >/dev/null 2>&1; }
+have_python_headers() { [ -e "$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))' 2>/dev/null)/Python.h" ]; }
 have_nginx() { have nginx || [ -x /usr/sbin/nginx ]; }
 have_browser() { "$(dirname "$0")/find-chromium.sh" >/dev/null; }
 
@@ -53,15 +54,15 @@ for group in "$@"; do
         need shellcheck have shellcheck
         need python3-venv have_venv
         ;;
-    bench)
+    smdebug)
         need python3-venv have_venv
+        need python3-dev have_python_headers # one of its dependencies has no wheel
         ;;
     integration)
         need nginx-light have_nginx
         need gcc-aarch64-linux-gnu have aarch64-linux-gnu-gcc
         need libc6-dev-arm64-cross have_libc_headers aarch64-linux-gnu-gcc
         need qemu-user have qemu-aarch64
-        need python3-venv have_venv
         ;;
     *)
         echo "Unknown group: $group" >&2
