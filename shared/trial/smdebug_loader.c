@@ -7,6 +7,7 @@
 
 #include "format/index.h"
 #include "format/paths.h"
+#include "trial/run_identity.h"
 #include "trial/smdebug_scan.h"
 #include "trial/steps.h"
 #include "trial/wrong_folder.h"
@@ -27,7 +28,7 @@ typedef struct {
 typedef struct {
     trc_query query;
     trc_trial *replaced; /* while starting over; query.trial is then the loader's own */
-    bool is_another_run;
+
     bool is_scanning; /* a scanned step enters the catalog record by record */
     bool ended;
     bool recognised; /* some file of a trial has been seen */
@@ -198,56 +199,11 @@ static trc_status receive_event_files(trc_task *task, const trc_reply *reply) {
     return check_listing(task, reply);
 }
 
-/* Telling runs apart */
+/* Phases, last first */
 
 static size_t listed_count(const loader *self) {
     return self->index_files.count + self->event_steps.count;
 }
-
-/* False if the reply says nothing of the file. One that is missing starts with zeros. */
-static bool copy_start(const trc_reply *reply, trc_run_identity *identity) {
-    memset(identity->start, 0, sizeof identity->start);
-    if (reply->outcome == TRC_REPLY_OK && reply->size > 0)
-        memcpy(identity->start, reply->bytes, reply->size);
-    return reply->outcome != TRC_REPLY_REFUSED;
-}
-
-static trc_status remember_start(trc_task *task, const trc_reply *reply) {
-    trc_run_identity *identity = &task->query->trial->identity;
-    identity->has_start = copy_start(reply, identity);
-    return TRC_OK;
-}
-
-static trc_status compare_start(trc_task *task, const trc_reply *reply) {
-    trc_run_identity now;
-    loader_of(task)->is_another_run =
-        copy_start(reply, &now) &&
-        memcmp(now.start, task->query->trial->identity.start, sizeof now.start) != 0;
-    return TRC_OK;
-}
-
-static trc_status request_start(trc_query *query, trc_task_receiver *receive) {
-    const trc_trial *trial = query->trial;
-    const trc_request request = {TRC_REQUEST_READ,
-                                 trial->catalog.file_paths.texts.items[trial->identity.file], 0,
-                                 sizeof trial->identity.start};
-    return trc_task_new(query, sizeof(trc_task), request, receive) != NULL ? TRC_OK : TRC_NO_MEMORY;
-}
-
-static trc_status mark_latest_step(trc_query *query) {
-    const trc_catalog *catalog = &query->trial->catalog;
-    trc_run_identity *identity = &query->trial->identity;
-    if (catalog->parts_by_step.count == 0)
-        return TRC_OK;
-    const uint32_t latest = trc_catalog_part_at(catalog, catalog->parts_by_step.count - 1)->file;
-    if (identity->has_start && identity->file == latest)
-        return TRC_OK;
-    identity->has_start = false;
-    identity->file = latest;
-    return request_start(query, remember_start);
-}
-
-/* Phases, last first */
 
 static trc_query_phase list_folders, start_over;
 
@@ -277,7 +233,7 @@ static trc_status take_stock(trc_query *query) {
     if (!self->has_collections)
         TRC_TRY(trc_problems_note(&trial->problems, TRC_COLLECTIONS_FOLDER, 0,
                                   "no collections file was found", REMEDY_COLLECTIONS));
-    return mark_latest_step(query);
+    return trc_run_identity_mark(query);
 }
 
 /* Lists only the step folders that could hold a file with no index, which in a sound trial is none. */
@@ -309,7 +265,7 @@ static trc_status scan_unindexed_events(trc_query *query) {
 static trc_status read_new_indexes(trc_query *query) {
     loader *self = (loader *)query;
     const trc_trial *trial = query->trial;
-    if (self->is_another_run || listed_count(self) < trial->identity.listed_count ||
+    if (trial->identity.has_changed || listed_count(self) < trial->identity.listed_count ||
         (trial->ended && !self->ended))
         return start_over(query);
     query->next_phase = scan_unindexed_events;
@@ -357,7 +313,7 @@ static trc_status list_folders(trc_query *query) {
         return start_over(query);
     query->next_phase = read_new_indexes;
     TRC_TRY(trc_query_request(query, TRC_REQUEST_LIST, "", receive_root));
-    return query->trial->identity.has_start ? request_start(query, compare_start) : TRC_OK;
+    return trc_run_identity_check(query);
 }
 
 /* A fresh trial has no problems and no identity, so this happens at most once. */
@@ -368,7 +324,7 @@ static trc_status start_over(trc_query *query) {
         return TRC_NO_MEMORY;
     fresh->crc.advance = query->trial->crc.advance;
     self->replaced = query->trial;
-    self->is_another_run = self->ended = self->recognised = self->has_collections = false;
+    self->ended = self->recognised = self->has_collections = false;
     self->index_files.count = self->event_steps.count = 0;
     query->trial = fresh;
     query->next_phase = list_folders;

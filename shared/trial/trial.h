@@ -13,7 +13,7 @@ typedef enum { TRC_FILE_UNREAD, TRC_FILE_SCANNED, TRC_FILE_INDEXED } trc_file_pr
 /* What tells this run from one that later replaces it, or that resumes it and overwrites its last steps. */
 typedef struct {
     size_t listed_count; /* of index files and step folders, which a run only adds to */
-    bool has_start;
+    bool has_start, has_changed;
     uint32_t file;     /* of the latest step */
     uint8_t start[32]; /* of that file, where its first record's time is */
 } trc_run_identity;
