@@ -48,16 +48,21 @@ void trc_recorder_free(trc_recorder *recorder) {
     free(recorder);
 }
 
+static bool is_taken(const trc_recorder *recorder, const char *collections_path) {
+    const trc_folder *folder = &recorder->folder;
+    if (trc_folder_has(folder, TRC_END_MARKER) || trc_folder_has(folder, collections_path))
+        return true;
+    /* Other workers' files are expected only if there are other workers. */
+    return recorder->collections.worker_count == 1 && (trc_folder_count(folder, TRC_EVENTS_FOLDER) > 0 ||
+                                                       trc_folder_count(folder, TRC_COLLECTIONS_FOLDER) > 0);
+}
+
 /* A worker's collections file is its claim on the folder. */
 static trc_status claim_folder(trc_recorder *recorder, trc_error *error) {
     const trc_folder *folder = &recorder->folder;
     const trc_path path = trc_path_of_collections(recorder->worker.text);
-    const bool alone = recorder->collections.worker_count == 1;
     trc_status status = TRC_EXISTS;
-    if (!trc_folder_has(folder, TRC_END_MARKER) && !trc_folder_has(folder, path.text) &&
-        !(alone &&
-          trc_folder_count(folder, TRC_EVENTS_FOLDER) + trc_folder_count(folder, TRC_COLLECTIONS_FOLDER) >
-              0)) {
+    if (!is_taken(recorder, path.text)) {
         char *text = NULL;
         TRC_TRY(trc_collections_encode(&recorder->collections, &text));
         status = trc_folder_write_new(folder, path.text, text, error);

@@ -1,7 +1,6 @@
 /* Methods about one tensor. */
 #include "api/methods.h"
 
-#include "format/index.h"
 #include "trial/distribution.h"
 #include "trial/value.h"
 
@@ -109,10 +108,13 @@ static trc_status start_value_query(trc_call *call, trc_value_wish wish) {
 
 static void add_type(trc_json *json, const trc_value *value) {
     trc_json_add_text(json, json->root, "dtype", value->has_dtype ? trc_dtype_name(value->dtype) : NULL);
-    if (value->has_shape)
-        trc_json_add_shape(json, json->root, "shape", &value->shape);
-    else
+    if (!value->has_shape) {
         trc_json_add_text(json, json->root, "shape", NULL);
+        return;
+    }
+    cJSON *sizes = trc_json_add_array(json, json->root, "shape");
+    for (size_t axis = 0; axis < value->shape.rank; axis++)
+        trc_json_add_integer(json, sizes, NULL, value->shape.sizes[axis]);
 }
 
 static trc_status start_value(trc_call *call) {

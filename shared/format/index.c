@@ -109,9 +109,3 @@ void trc_index_release(trc_index *index) {
     cJSON_Delete(index->document);
     *index = (trc_index){0};
 }
-
-void trc_json_add_shape(trc_json *json, cJSON *parent, const char *key, const trc_shape *shape) {
-    cJSON *sizes = trc_json_add_array(json, parent, key);
-    for (size_t axis = 0; axis < shape->rank; axis++)
-        trc_json_add_integer(json, sizes, NULL, shape->sizes[axis]);
-}

@@ -34,7 +34,4 @@ trc_status trc_index_decode(const uint8_t *bytes, size_t size, trc_index *index,
 
 void trc_index_release(trc_index *index);
 
-/* A shape as a JSON array. */
-void trc_json_add_shape(trc_json *json, cJSON *parent, const char *key, const trc_shape *shape);
-
 #endif

@@ -15,8 +15,7 @@ typedef struct {
     int64_t step;
     trc_worker_name worker;
     uint32_t part; /* TRC_NO_ID until the first record gives the mode */
-
-    bool lost; /* looking for the next header, after a damaged one */
+    bool lost;     /* looking for the next header, after a damaged one */
 } scan_state;
 
 typedef struct {
@@ -47,7 +46,6 @@ static trc_status add_record(trc_task *task, scan_state *state, const trc_event 
 }
 
 static trc_status note_damage(window_task *window, uint64_t offset, const char *phrase) {
-
     return trc_record_note_damage(window->task.query->trial, window->task.request.path, offset, phrase);
 }
 

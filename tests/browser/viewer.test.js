@@ -79,6 +79,18 @@ test("the timeline colours steps by mode", async (t) => {
   await page.getByText("step 7 (EVAL 1)").waitFor();
 });
 
+test("both canvases are redrawn when the theme changes", async (t) => {
+  const page = await visit(t, "site/?trial=../pytorch-blowup");
+  await charted(page, "NaiveLoss_output_0", "value by global step");
+  const canvases = await page.locator("canvas").elementHandles();
+  const light = await Promise.all(canvases.map((canvas) => canvas.evaluate((each) => each.toDataURL())));
+  assert.equal(light.length, 2);
+  await page.emulateMedia({ colorScheme: "dark" });
+  for (const [at, canvas] of canvases.entries()) {
+    await page.waitForFunction(([each, before]) => each.toDataURL() !== before, [canvas, light[at]]);
+  }
+});
+
 test("the list follows the search and the mode", async (t) => {
   const page = await visit(t, "site/?trial=../pytorch-blowup#tensor=gradient/Net_fc1.bias");
   await page.getByRole("searchbox").fill("BIAS fc1");

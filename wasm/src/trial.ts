@@ -15,7 +15,13 @@ import type * as Api from "./types.js";
 type Options<Method extends keyof Api.Trial> = NonNullable<Required<Parameters<Api.Trial[Method]>>[0]>;
 
 function selection({ mode, worker }: Api.Selection): Api.Selection {
-  return { mode: mode ?? undefined, worker: worker ?? undefined };
+  return { mode, worker };
+}
+
+/** Untyped callers pass null for "not given", and a step may come as a BigInt from an int64 tensor. */
+function normalised({ step, ...request }: Request): Request {
+  const fields = Object.entries({ ...request, step: typeof step === "bigint" ? Number(step) : step });
+  return Object.fromEntries(fields.filter(([, value]) => value !== null)) as Request;
 }
 
 function nameMatcher(regex: string | RegExp): (name: string) => boolean {
@@ -64,7 +70,7 @@ class EngineTrial implements Api.Trial {
   }
 
   async steps({ mode, incomplete }: Options<"steps"> = {}): Promise<number[]> {
-    const answer = await this.#ask({ method: "steps", ...selection({ mode }), incomplete });
+    const answer = await this.#ask({ method: "steps", mode, incomplete });
     return Array.from(columnsOf<"step">(answer).step);
   }
 
@@ -73,7 +79,7 @@ class EngineTrial implements Api.Trial {
   }
 
   async timeline({ worker }: Options<"timeline"> = {}): Promise<Api.Timeline> {
-    const answer = await this.#ask({ method: "timeline", ...selection({ worker }) });
+    const answer = await this.#ask({ method: "timeline", worker });
     const { modes } = answer.json as { modes: Api.Mode[] };
     const { step, mode, modeStep, complete } = columnsOf<keyof Api.Timeline>(answer);
     return {
@@ -91,7 +97,7 @@ class EngineTrial implements Api.Trial {
   }
 
   async tensorNames({ step, collection, regex, ...options }: Options<"tensorNames"> = {}): Promise<string[]> {
-    const answer = await this.#ask({ method: "tensorNames", step: step ?? undefined, ...selection(options) });
+    const answer = await this.#ask({ method: "tensorNames", step, ...selection(options) });
     let { names } = answer.json as { names: string[] };
     if (collection != null) names = membersAmong(names, await this.#definition(collection));
     return regex == null ? names : names.filter(nameMatcher(regex));
@@ -120,16 +126,11 @@ class EngineTrial implements Api.Trial {
     step: number,
     options: Api.Selection & Api.ReadOptions = {},
   ): Promise<Api.SavedReductions> {
-    const { json, bytes } = await this.#ask(
-      { method: "reductions", name, step, ...selection(options) },
-      options,
+    const answer = await this.#ask({ method: "reductions", name, step, ...selection(options) }, options);
+    const values = Object.entries(columnsOf(answer)).map(
+      ([column, [number = NaN]]) => [column, number] as const,
     );
-    const { shape, columns } = json as { shape: number[] | null; columns: string[] };
-    const numbers = new Float64Array(bytes);
-    return {
-      shape,
-      values: Object.fromEntries(columns.map((column, index) => [column, numbers[index] ?? NaN])),
-    };
+    return { shape: (answer.json as { shape: number[] | null }).shape, values: Object.fromEntries(values) };
   }
 
   async series(name: string, options: Api.Selection & Api.ReadOptions = {}): Promise<Api.Series> {
@@ -145,7 +146,7 @@ class EngineTrial implements Api.Trial {
     const request = {
       method: "histograms",
       name,
-      maxRows: maxRows === Infinity ? undefined : (maxRows ?? undefined),
+      maxRows: maxRows === Infinity ? undefined : maxRows,
       quantiles,
       ...selection(options),
     };
@@ -196,13 +197,16 @@ class EngineTrial implements Api.Trial {
 
   async #run(request: Request, { signal, onProgress }: Api.ReadOptions): Promise<Answer> {
     if (this.#closed) throw closedError();
-    if (typeof request.step === "bigint") request.step = Number(request.step);
+
     signal?.throwIfAborted();
     const call = new AbortController();
     const abort = (): void => call.abort(signal?.reason);
     signal?.addEventListener("abort", abort);
     // Rejected from here, because a source may ignore its signal, and a terminated worker answers nothing.
-    const answer = unlessAborted(this.#engine.call(request, call.signal, onProgress), call.signal);
+    const answer = unlessAborted(
+      this.#engine.call(normalised(request), call.signal, onProgress),
+      call.signal,
+    );
     this.#calls.set(call, answer);
     try {
       return await answer;

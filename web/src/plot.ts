@@ -18,7 +18,7 @@ export interface PlotLine {
   points: PlotPoint[];
 }
 
-export const MARK_KINDS = [
+const MARK_KINDS = [
   { label: "+inf", flag: RowFlag.positiveInf },
   { label: "NaN", flag: RowFlag.nan },
   { label: "−inf", flag: RowFlag.negativeInf },

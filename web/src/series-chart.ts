@@ -57,18 +57,19 @@ export class SeriesChart extends LitElement {
   @query("canvas") private canvas?: HTMLCanvasElement;
 
   chart?: Chart<"line", PlotPoint[]>;
-  private connection?: AbortController;
+
+  constructor() {
+    super();
+    onThemeChange(this, () => this.draw());
+  }
 
   override connectedCallback(): void {
     super.connectedCallback();
-    this.connection = new AbortController();
-    onThemeChange(() => this.draw(), this.connection.signal);
     if (this.hasUpdated) this.draw();
   }
 
   override disconnectedCallback(): void {
     super.disconnectedCallback();
-    this.connection?.abort();
     this.chart?.destroy();
     this.chart = undefined;
   }

@@ -1,5 +1,5 @@
 // Colours and the controls that every element shares. The mode colours stay apart for colour-blind readers.
-import { css } from "lit";
+import { css, type ReactiveControllerHost } from "lit";
 import type { Mode } from "../../wasm/src/types.js";
 
 export const palette = css`
@@ -179,7 +179,11 @@ export function colourOf(element: Element, variable: string): string {
   return getComputedStyle(element).getPropertyValue(`--${variable}`).trim();
 }
 
-/** Calls `redraw` whenever the system's theme changes, until `signal` aborts. */
-export function onThemeChange(redraw: () => void, signal: AbortSignal): void {
-  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redraw, { signal });
+/** Calls `redraw` whenever the system's theme changes while `host` is on a page. */
+export function onThemeChange(host: ReactiveControllerHost, redraw: () => void): void {
+  const dark = matchMedia("(prefers-color-scheme: dark)");
+  host.addController({
+    hostConnected: () => dark.addEventListener("change", redraw),
+    hostDisconnected: () => dark.removeEventListener("change", redraw),
+  });
 }

@@ -41,19 +41,20 @@ export class StepTimeline extends LitElement {
   @state() private hoveredRow?: number;
   @query("canvas") private canvas?: HTMLCanvasElement;
 
-  private connection?: AbortController;
   private readonly resizing = new ResizeObserver(() => this.draw());
+
+  constructor() {
+    super();
+    onThemeChange(this, () => this.draw());
+  }
 
   override connectedCallback(): void {
     super.connectedCallback();
-    this.connection = new AbortController();
-    onThemeChange(() => this.draw(), this.connection.signal);
     this.resizing.observe(this);
   }
 
   override disconnectedCallback(): void {
     super.disconnectedCallback();
-    this.connection?.abort();
     this.resizing.disconnect();
   }
 
