@@ -51,20 +51,27 @@ test-browser: built built-tests browser
 
 .PHONY: built-bench
 BENCH_PROGRAMS := $(patsubst %.c,build/%,$(wildcard tests/bench/*.c))
-built-bench: $(BENCH_PROGRAMS) build/tests/bench/kernels.wasm build/oracle/.installed
+built-bench: $(BENCH_PROGRAMS) build/tests/bench/kernels.wasm build/oracle/.installed \
+	$(if $(filter size,$(or $(ONLY),size)),build/torch/.installed)
 	@:
 
 $(BENCH_PROGRAMS): build/%: build/objects/native/%.o build/lib/libtrialscope.a
 	@mkdir -p $(@D)
 	$(call SHOW,link) $(CC) $(LDFLAGS) $^ $(NATIVE_LIBS) -o $@
 
-# A Python environment in build/, from a list of requirements.
+# A Python environment in build/, from a list of requirements. The argument, if any, is the interpreter.
 define make_venv
 	@echo "About to install, into $(@D)/: the Python packages in $<"
-	@rm -rf $(@D) && python3 -m venv $(@D)
+	@rm -rf $(@D) && $(or $(1),python3) -m venv $(@D)
 	@$(@D)/bin/pip install --quiet --disable-pip-version-check -r $<
 	@touch $@
 endef
 
+# smdebug pins protobuf to 3.20, which on later Pythons has only its pure-Python form, and writes at under half the speed.
+SMDEBUG_PYTHON ?= $(shell python3.10 -c 'import ensurepip; print("python3.10")' 2>/dev/null)
+
 build/oracle/.installed: tests/integration/smdebug-requirements.txt
+	$(call make_venv,$(SMDEBUG_PYTHON))
+
+build/torch/.installed: tests/bench/torch-requirements.txt
 	$(make_venv)

@@ -1,13 +1,15 @@
 # The core under Emscripten: a standalone module, with no generated JavaScript.
 
 EMCC ?= emcc
-VENDORED := build/vendor/cJSON.c build/vendor/protobuf-c/protobuf-c.c
-WASM_SOURCES := $(CORE_SOURCES) $(VENDORED) wasm/exports.c
-WASM_FLAGS := -O3 -msimd128 -DNDEBUG
+ZLIB_PARTS := adler32 deflate inffast inflate inftrees trees zutil
+VENDORED := $(patsubst %,build/vendor/%.c,cJSON protobuf-c/protobuf-c $(ZLIB_PARTS))
+WASM_SOURCES := $(CORE_SOURCES) $(VENDORED) $(wildcard wasm/*.c)
+WASM_FLAGS := -O3 -msimd128 -DNDEBUG -DNO_GZIP
 
 # At most 2 GB, so that no pointer is negative in JavaScript. The stack allows for cJSON's 1,000 levels.
+# What wasm/store.c imports is undefined here.
 WASM_LINK_FLAGS := --no-entry -sSTANDALONE_WASM -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=2GB -sINITIAL_MEMORY=4MB \
-	-sTOTAL_STACK=1MB -sFILESYSTEM=0
+	-sTOTAL_STACK=1MB -sFILESYSTEM=0 -sERROR_ON_UNDEFINED_SYMBOLS=0 -sWARN_ON_UNDEFINED_SYMBOLS=0
 
 build/vendor/.fetched: scripts/fetch-wasm-sources.sh
 	@$< $(@D)

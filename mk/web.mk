@@ -1,6 +1,6 @@
 # The npm package in build/js, and the static page in build/site.
 
-TYPESCRIPT := $(shell find wasm web scripts -name '*.ts')
+TYPESCRIPT := $(shell find wasm web -name '*.ts')
 NPM_INSTALLED := node_modules/.package-lock.json
 NPM_BIN := node_modules/.bin
 SITE_FILES := $(patsubst web/static/%,build/site/%,$(wildcard web/static/*))
@@ -30,8 +30,7 @@ build/site/trialscope.wasm: build/js/trialscope.wasm
 $(SITE_FILES): build/site/%: web/static/%
 	@mkdir -p $(@D) && cp $< $@
 
-build/site/samples/.recorded: build/examples/train scripts/write-listings.ts | build/js/cli.js
+build/site/samples/.recorded: build/examples/train
 	@rm -rf $(@D)
 	$(call SHOW,train) $< $(@D)/healthy >/dev/null && $< $(@D)/blow-up --naive-softmax >/dev/null
-	@node build/tools/write-listings.js $(@D)/healthy $(@D)/blow-up
 	@touch $@

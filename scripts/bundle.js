@@ -12,7 +12,11 @@ import { createRequire } from "node:module";
 const require = createRequire(import.meta.url);`;
 
 await Promise.all([
-  build({ ...inNode, entryPoints: { node: "wasm/src/node.ts" }, outdir: "build/js" }),
+  build({
+    ...inNode,
+    entryPoints: { node: "wasm/src/node.ts", "index-thread": "wasm/cli/indexing/thread.ts" },
+    outdir: "build/js",
+  }),
   build({
     ...inNode,
     entryPoints: { cli: "wasm/cli/main.ts" },
@@ -21,13 +25,12 @@ await Promise.all([
   }),
   build({ ...inBrowser, entryPoints: { browser: "wasm/src/browser.ts", worker }, outdir: "build/js" }),
   build({ ...inBrowser, entryPoints: { page: "web/src/page.ts", worker }, outdir: "build/site" }),
-  // What the tests and the build need that the package does not export.
+  // What the tests need that the package does not export.
   build({
     ...inNode,
     entryPoints: {
       trial: "wasm/src/trial.ts",
       "python-regex": "wasm/src/python-regex.ts",
-      "write-listings": "scripts/write-listings.ts",
     },
     outdir: "build/tools",
   }),

@@ -30,6 +30,7 @@ for group in "$@"; do
         need protobuf-c-compiler have protoc-c
         need libprotobuf-c-dev have_library libprotobuf-c
         need libcjson-dev have_library libcjson
+        need zlib1g-dev have_library zlib
         ;;
     wasm)
         have node || { echo "Node 20.3 or later is needed: see https://nodejs.org." >&2 && exit 1; }
@@ -41,6 +42,7 @@ for group in "$@"; do
         need ca-certificates test -e /etc/ssl/certs -o -e /etc/ssl/cert.pem
         need patch have patch
         need xz-utils have xz
+        need bzip2 have bzip2
         ;;
     test)
         need libcmocka-dev have_library cmocka

@@ -1,6 +1,7 @@
 /* The wasm module's surface: api/call.h, flattened to numbers and pointers. src/core.ts is the other side.
  * Each instance holds one trial, which goes when the instance does. 64-bit numbers cross as doubles. */
 #include "api/call.h"
+#include "store.h"
 
 #include <stdlib.h>
 
@@ -24,8 +25,11 @@ EXPORT void bytes_free(void *bytes) {
     free(bytes);
 }
 
-EXPORT trc_trial *trial_new(const char *location) {
-    return trc_trial_new(location);
+EXPORT trc_trial *trial_new(const char *location, bool has_store) {
+    trc_trial *trial = trc_trial_new(location);
+    if (trial != NULL && has_store)
+        trial->store = imported_store();
+    return trial;
 }
 
 /* NULL when out of memory. */

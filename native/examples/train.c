@@ -23,9 +23,16 @@ typedef struct {
     long steps, seed;
 } settings;
 
+typedef struct {
+    const char *collection, *role;
+} kind;
+
+static const kind INPUT = {"inputs", "input"}, WEIGHT = {"weights", "weight"}, BIAS = {"biases", "bias"},
+                  ACTIVATION = {"activations", "activation"}, GRADIENT = {"gradients", "gradient"};
+
 /* Failures are left for trs_writer_close to report: a full disk should not stop the training. */
-static void record(trs_writer *writer, const char *collection, const char *name, const float *data,
-                   size_t rows, size_t columns) {
+static void record(trs_writer *writer, kind what, const char *name, const float *data, size_t rows,
+                   size_t columns) {
     const int64_t shape[] = {(int64_t)rows, (int64_t)columns};
     trs_tensor tensor = TRS_TENSOR_INIT;
     tensor.name = name;
@@ -33,26 +40,27 @@ static void record(trs_writer *writer, const char *collection, const char *name,
     tensor.rank = columns > 0 ? 2 : 1;
     tensor.shape = shape;
     tensor.data = data;
-    tensor.collection = collection;
+    tensor.collection = what.collection;
+    tensor.role = what.role;
     trs_writer_write(writer, &tensor, NULL);
 }
 
 static void record_forward(trs_writer *writer, const network *net, const batch *data) {
     char name[64];
-    record(writer, "inputs", "points", data->points, BATCH, FEATURES);
+    record(writer, INPUT, "points", data->points, BATCH, FEATURES);
     for (size_t l = 0; l < LAYERS; l++) {
         const layer *current = &net->layers[l];
         snprintf(name, sizeof name, "fc%zu.weight", l + 1);
-        record(writer, "weights", name, current->weight.values, current->outputs, current->inputs);
+        record(writer, WEIGHT, name, current->weight.values, current->outputs, current->inputs);
         snprintf(name, sizeof name, "fc%zu.bias", l + 1);
-        record(writer, "biases", name, current->bias.values, current->outputs, 0);
+        record(writer, BIAS, name, current->bias.values, current->outputs, 0);
         snprintf(name, sizeof name, l + 1 < LAYERS ? "relu%zu_output" : "fc%zu_output", l + 1);
-        record(writer, "activations", name, l + 1 < LAYERS ? current->activation : current->output, BATCH,
+        record(writer, ACTIVATION, name, l + 1 < LAYERS ? current->activation : current->output, BATCH,
                current->outputs);
     }
-    record(writer, "activations", "logits", net->logits, BATCH, CLASSES);
-    record(writer, "activations", "softmax_output", net->probabilities, BATCH, CLASSES);
-    record(writer, "activations", "log_output", net->log_probabilities, BATCH, CLASSES);
+    record(writer, ACTIVATION, "logits", net->logits, BATCH, CLASSES);
+    record(writer, ACTIVATION, "softmax_output", net->probabilities, BATCH, CLASSES);
+    record(writer, ACTIVATION, "log_output", net->log_probabilities, BATCH, CLASSES);
     trs_writer_write_scalar(writer, "loss", (double)net->loss, "losses", NULL);
     trs_writer_write_scalar(writer, "accuracy", (double)net->accuracy, "metrics", NULL);
     trs_writer_write_scalar(writer, "temperature", (double)net->temperature, "hyperparameters", NULL);
@@ -63,9 +71,9 @@ static void record_backward(trs_writer *writer, const network *net) {
     for (size_t l = LAYERS; l-- > 0;) {
         const layer *current = &net->layers[l];
         snprintf(name, sizeof name, "gradient/fc%zu.weight", l + 1);
-        record(writer, "gradients", name, current->weight.gradients, current->outputs, current->inputs);
+        record(writer, GRADIENT, name, current->weight.gradients, current->outputs, current->inputs);
         snprintf(name, sizeof name, "gradient/fc%zu.bias", l + 1);
-        record(writer, "gradients", name, current->bias.gradients, current->outputs, 0);
+        record(writer, GRADIENT, name, current->bias.gradients, current->outputs, 0);
     }
 }
 

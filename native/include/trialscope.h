@@ -3,7 +3,8 @@
  *     cc train.c $(pkg-config --cflags --libs trialscope)
  *
  * Open a writer; for each step that you want to keep, begin it, write its tensors and end it; then close
- * the writer. Calls copy what they are given and return, and a background thread does the writing.
+ * the writer. Calls measure and copy what they are given, and return, and a background thread does the
+ * writing.
  *
  * Errors. Each function returns a trs_status and, on failure, fills `error` unless that is NULL. None
  * aborts, exits or prints. After TRS_BAD_ARGUMENT nothing has changed and the writer is still usable.
@@ -38,7 +39,7 @@ TRS_API const char *trs_version(void);
 typedef enum {
     TRS_OK = 0,
     TRS_BAD_ARGUMENT = 1, /* or a call out of order */
-    TRS_EXISTS = 2,       /* the folder already holds this worker's recording */
+    TRS_EXISTS = 2,       /* the folder already holds this worker's recording, or it is still being made */
     TRS_IO_ERROR = 3,
     TRS_NO_MEMORY = 4
 } trs_status;
@@ -87,15 +88,24 @@ typedef struct {
      * tensor may be larger than this. Default: 64 MiB. */
     size_t queue_size_bytes;
 
-    /* A sum of the TRS_WRITE_ flags. */
+    /* A sum of the three flags below. */
     uint64_t flags;
 } trs_writer_options;
 
 #define TRS_WRITER_OPTIONS_INIT {sizeof(trs_writer_options), NULL, 0, 0, 0}
 
-/* End each record with its true checksum, so that readers notice any damage to it. smdebug's trial reader
+/* End each record with its true checksum, which is otherwise only in the digest. smdebug's trial reader
  * rejects such records. */
 #define TRS_WRITE_CHECKSUMS UINT64_C(1)
+
+/* Write only what smdebug would: no statistics, histograms or attempts. `trialscope index` can add a digest.
+ */
+#define TRS_NO_DIGEST UINT64_C(2)
+
+/* Carry on with whatever this worker has recorded in the folder, as a new attempt. Its first step may be an
+ * earlier one, as after loading a checkpoint; the steps from there on are then set aside, not overwritten.
+ * With several workers, that step must be given, and worker_count must be what it was. */
+#define TRS_RESUME UINT64_C(4)
 
 typedef struct {
     size_t struct_size;
@@ -105,9 +115,20 @@ typedef struct {
     const int64_t *shape;   /* `rank` sizes */
     const void *data;       /* the elements in C order; may be NULL if there are none */
     const char *collection; /* such as "weights", "gradients" or "losses"; NULL for "default" */
+
+    /* The digest keeps these two, which may be NULL. The usual roles are "weight", "bias", "gradient",
+     * "input", "activation", "loss" and "metric". */
+    const char *role;
+    const char *module; /* that owns the tensor, such as "encoder.layer3" */
+
+    uint64_t flags; /* 0 or TRS_STATISTICS_ONLY */
 } trs_tensor;
 
-#define TRS_TENSOR_INIT {sizeof(trs_tensor), NULL, TRS_FLOAT32, 0, NULL, NULL, NULL}
+#define TRS_TENSOR_INIT {sizeof(trs_tensor), NULL, TRS_FLOAT32, 0, NULL, NULL, NULL, NULL, NULL, 0}
+
+/* Keep the tensor's type, statistics and histogram, in under a hundred bytes, and not its value. A single
+ * number is still kept exactly. smdebug does not see such tensors. */
+#define TRS_STATISTICS_ONLY UINT64_C(256)
 
 /* Creates `directory` and its parents as needed, and starts this worker's recording there. An earlier
  * recording is never overwritten. `options` may be NULL. On success the caller owns *writer and must pass
@@ -115,7 +136,8 @@ typedef struct {
 TRS_API trs_status trs_writer_open(const char *directory, const trs_writer_options *options,
                                    trs_writer **writer, trs_error *error);
 
-/* For either number of a step: one more than last time, starting from 0. */
+/* For either number of a step: one more than last time, starting from 0 or from where a resumed run got to.
+ */
 #define TRS_NEXT_STEP INT64_C(-1)
 
 /* `step` counts across modes, and must be greater than the last one. `mode_step` counts within `mode`; for

@@ -1,86 +1,20 @@
 #include "file_host.h"
 
-#include "base/endian.h"
 #include "crc32c_hardware.h"
+#include "file_reading.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-/* These fill `out` and return 0, or return an errno value. */
-
-static int append(trc_bytes *out, const void *bytes, size_t size) {
-    return trc_bytes_append(out, bytes, size) == TRC_OK ? 0 : ENOMEM;
-}
-
-static int list_folder(const char *path, trc_bytes *out) {
-    DIR *folder = opendir(path);
-    if (folder == NULL)
-        return errno;
-    const int descriptor = dirfd(folder);
-    int code = 0;
-    for (const struct dirent *entry; code == 0 && (entry = readdir(folder)) != NULL;) {
-        const char *name = entry->d_name;
-        if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
-            continue;
-        struct stat facts;
-        const bool is_folder =
-            descriptor >= 0 && fstatat(descriptor, name, &facts, 0) == 0 && S_ISDIR(facts.st_mode);
-        code = append(out, name, strlen(name));
-        if (code == 0)
-            code = is_folder ? append(out, "/", 2) : append(out, "", 1);
-    }
-    closedir(folder);
-    return code;
-}
-
-static int read_range(int descriptor, uint64_t offset, size_t size, trc_bytes *out) {
-    uint8_t *bytes = TRC_ARRAY_OPEN(out, 0, size);
-    if (bytes == NULL)
-        return ENOMEM;
-    for (out->count = 0; out->count < size;) {
-        const ssize_t got =
-            pread(descriptor, bytes + out->count, size - out->count, (off_t)(offset + out->count));
-        if (got == 0)
-            break;
-        if (got > 0)
-            out->count += (size_t)got;
-        else if (errno != EINTR)
-            return errno;
-    }
-    return 0;
-}
-
-static int serve_open_file(int descriptor, const trc_request *request, trc_bytes *out) {
-    struct stat facts;
-    if (fstat(descriptor, &facts) != 0)
-        return errno;
-    if (!S_ISREG(facts.st_mode))
-        return S_ISDIR(facts.st_mode) ? EISDIR : EINVAL;
-    const uint64_t file_size = (uint64_t)facts.st_size;
-    if (request->kind == TRC_REQUEST_SIZE) {
-        uint8_t encoded[sizeof file_size];
-        trc_store_u64(encoded, file_size);
-        return append(out, encoded, sizeof encoded);
-    }
-    const uint64_t left = file_size > request->offset ? file_size - request->offset : 0;
-    const uint64_t size = request->size != TRC_TO_THE_END && request->size < left ? request->size : left;
-    return read_range(descriptor, request->offset, (size_t)size, out);
-}
 
 static int serve_path(const char *path, const trc_request *request, trc_bytes *out) {
     if (request->kind == TRC_REQUEST_LIST)
-        return list_folder(path, out);
-    const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* a pipe would wait forever */
-    if (descriptor < 0)
-        return errno;
-    const int code = serve_open_file(descriptor, request, out);
-    close(descriptor);
-    return code;
+        return trc_list_folder(AT_FDCWD, path, out);
+    if (request->kind == TRC_REQUEST_SIZE)
+        return trc_read_file_size(AT_FDCWD, path, out);
+    return trc_read_file(AT_FDCWD, path, request->offset,
+                         request->size != TRC_TO_THE_END ? request->size : UINT64_MAX, out);
 }
 
 typedef struct {
@@ -126,6 +60,15 @@ trc_status trc_file_host_call(trc_trial *trial, const char *request, trc_call *c
     const trc_status status = serve_all(call, &scratch);
     free(scratch.path.items);
     free(scratch.reply.items);
+    return status;
+}
+
+trc_status trc_file_host_load(trc_trial *trial, trc_error *error) {
+    trc_call call;
+    const trc_status status = trc_file_host_call(trial, "{\"method\":\"refresh\"}", &call);
+    if (status != TRC_OK)
+        *error = call.error;
+    trc_call_release(&call);
     return status;
 }
 

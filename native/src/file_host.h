@@ -4,8 +4,10 @@
 
 #include "api/call.h"
 
-/* A trial whose location is `directory`. Nothing is read until a "refresh" call. NULL when out of memory. */
+/* A trial whose location is `directory`. Nothing is read until it is loaded. NULL when out of memory. */
 trc_trial *trc_file_host_trial_new(const char *directory);
+
+trc_status trc_file_host_load(trc_trial *trial, trc_error *error);
 
 /* Starts a call, and serves it until it has its answer. The caller releases `call` whatever this returns. */
 trc_status trc_file_host_call(trc_trial *trial, const char *request, trc_call *call);

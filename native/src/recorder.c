@@ -1,13 +1,13 @@
 #include "recorder.h"
 
-#include "base/endian.h"
 #include "base/text.h"
+#include "claim.h"
 #include "crc32c_hardware.h"
-#include "format/collections.h"
-#include "format/index.h"
-#include "format/record.h"
+#include "digest_recorder.h"
+#include "event_writer.h"
+#include "float_mode.h"
 #include "format/reduction.h"
-#include "spool.h"
+#include "past.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -15,12 +15,21 @@
 #include <string.h>
 #include <time.h>
 
+/* A tensor is measured, checksummed and copied a piece at a time, so that it comes from memory only once. */
+enum { PIECE_SIZE = 64 << 10 };
+
+_Static_assert(PIECE_SIZE % (TRC_STATS_BLOCK * TRC_MAX_ELEMENT_SIZE) == 0,
+               "a piece is whole blocks of every dtype");
+
 struct trc_recorder {
     trc_worker_name worker;
-    bool checksums;
     trc_crc32c crc;
     trc_folder folder;
+    int lock;
     trc_spool *spool;
+    trc_digest_recorder *digest; /* or NULL */
+    bool digest_has_gaps;
+    trc_past past; /* until the first step of a recording that resumes */
 
     trc_collections collections;
     bool collections_changed;
@@ -30,60 +39,90 @@ struct trc_recorder {
     int64_t next_mode_steps[TRC_GLOBAL + 1];
 
     bool in_step;
-    trc_step step;
-    trc_index index;      /* of the open step */
-    uint64_t events_size; /* of the open step */
-    trc_bytes head, tail; /* reused for each record */
+    trc_event_writer events;
 };
 
 void trc_recorder_free(trc_recorder *recorder) {
     trc_spool_free(recorder->spool);
+    trc_digest_recorder_free(recorder->digest);
+    trc_past_release(&recorder->past);
+    trc_folder_unlock(recorder->lock);
     trc_folder_close(&recorder->folder);
     trc_collections_release(&recorder->collections);
     trc_names_release(&recorder->tensor_names);
-    trc_index_release(&recorder->index);
+    trc_event_writer_release(&recorder->events);
     free(recorder->step_after_last_write.items);
-    free(recorder->head.items);
-    free(recorder->tail.items);
     free(recorder);
 }
 
-static bool is_taken(const trc_recorder *recorder, const char *collections_path) {
-    const trc_folder *folder = &recorder->folder;
-    if (trc_folder_has(folder, TRC_END_MARKER) || trc_folder_has(folder, collections_path))
-        return true;
-    /* Other workers' files are expected only if there are other workers. */
-    return recorder->collections.worker_count == 1 && (trc_folder_count(folder, TRC_EVENTS_FOLDER) > 0 ||
-                                                       trc_folder_count(folder, TRC_COLLECTIONS_FOLDER) > 0);
+static double seconds_since_1970(void) {
+    struct timespec now = {0};
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
-/* A worker's collections file is its claim on the folder. */
-static trc_status claim_folder(trc_recorder *recorder, trc_error *error) {
-    const trc_folder *folder = &recorder->folder;
-    const trc_path path = trc_path_of_collections(recorder->worker.text);
-    trc_status status = TRC_EXISTS;
-    if (!is_taken(recorder, path.text)) {
-        char *text = NULL;
-        TRC_TRY(trc_collections_encode(&recorder->collections, &text));
-        status = trc_folder_write_new(folder, path.text, text, error);
-        cJSON_free(text);
-    }
-    if (status == TRC_EXISTS)
-        trc_error_set(error,
-                      "%s already holds a recording, which %s will not overwrite. Choose a new folder, "
-                      "or delete this one. Workers that share a folder need the same worker_count and names "
-                      "of their own.",
-                      folder->path, recorder->worker.text);
+static trc_status spool_collections_if_changed(trc_recorder *recorder, trc_error *error) {
+    if (!recorder->collections_changed)
+        return TRC_OK;
+    recorder->collections_changed = false;
+    char *text = NULL;
+    TRC_TRY(trc_collections_encode(&recorder->collections, &text));
+    const trc_status status = trc_spool_write_text(
+        recorder->spool, trc_path_of_collections(recorder->worker.text).text, text, error);
+    cJSON_free(text);
     return status;
 }
 
-static trc_status start(trc_recorder *recorder, const char *directory, size_t queue_size_bytes,
+static trc_status add_default_collection(trc_recorder *recorder) {
+    trc_collection *always_present = NULL;
+    return trc_collections_get(&recorder->collections, TRC_DEFAULT_COLLECTION, &always_present);
+}
+
+static trc_status claim_anew(trc_recorder *recorder, bool keeps_digest, trc_error *error) {
+    TRC_TRY(add_default_collection(recorder));
+    TRC_TRY(trc_claim_new(&recorder->folder, recorder->worker.text, &recorder->collections, error));
+    return keeps_digest ? trc_claim_lock(&recorder->folder, recorder->worker.text, &recorder->lock, error)
+                        : TRC_OK;
+}
+
+static trc_status claim_again(trc_recorder *recorder, trc_error *error) {
+    const char *worker = recorder->worker.text;
+    TRC_TRY(trc_claim_lock(&recorder->folder, worker, &recorder->lock, error));
+    const int64_t worker_count = recorder->collections.worker_count;
+    TRC_TRY(trc_past_read(&recorder->folder, worker, (size_t)worker_count, &recorder->past, error));
+    recorder->collections = recorder->past.collections;
+    recorder->collections.worker_count = worker_count;
+    recorder->past.collections = (trc_collections){0};
+    TRC_TRY(add_default_collection(recorder));
+    trc_claim_reopen(&recorder->folder, worker);
+    recorder->collections_changed = true;
+    return spool_collections_if_changed(recorder, error);
+}
+
+static trc_status start(trc_recorder *recorder, const char *directory, const trc_recorder_options *options,
                         trc_error *error) {
     TRC_TRY(trc_folder_open(&recorder->folder, directory, error));
-    trc_collection *always_present = NULL;
-    TRC_TRY(trc_collections_get(&recorder->collections, TRC_DEFAULT_COLLECTION, &always_present));
-    TRC_TRY(trc_spool_new(&recorder->folder, queue_size_bytes, &recorder->spool, error));
-    return claim_folder(recorder, error);
+    if (options->keeps_digest)
+        TRC_TRY(trc_claim_folder(&recorder->folder, error));
+    TRC_TRY(trc_spool_new(&recorder->folder, options->queue_size_bytes, &recorder->spool, error));
+    recorder->events = (trc_event_writer){.spool = recorder->spool,
+                                          .crc = &recorder->crc,
+                                          .worker = recorder->worker.text,
+                                          .takes_checksums = options->checksums || options->keeps_digest,
+                                          .writes_checksums = options->checksums};
+    TRC_TRY(options->resumes ? claim_again(recorder, error)
+                             : claim_anew(recorder, options->keeps_digest, error));
+    if (!options->keeps_digest)
+        return TRC_OK;
+    trc_manifest *manifest = &recorder->past.manifest;
+    if (!recorder->past.has_manifest)
+        manifest->created = seconds_since_1970();
+    manifest->worker_count = (uint32_t)options->worker_count;
+    manifest->indexed = manifest->closed = false;
+    manifest->closing_mark = 0;
+    recorder->digest_has_gaps = recorder->past.has_gaps;
+    return trc_digest_recorder_open(&recorder->folder, recorder->spool, &recorder->crc, recorder->worker.text,
+                                    manifest, &recorder->digest, error);
 }
 
 trc_status trc_recorder_open(const char *directory, const trc_recorder_options *options,
@@ -93,12 +132,12 @@ trc_status trc_recorder_open(const char *directory, const trc_recorder_options *
     if (opened == NULL)
         return TRC_NO_MEMORY;
     snprintf(opened->worker.text, sizeof opened->worker.text, "%s", options->worker);
-    opened->checksums = options->checksums;
+    opened->lock = -1;
     opened->collections.worker_count = (int64_t)options->worker_count;
     trc_crc32c_init(&opened->crc);
     trc_crc32c_use_hardware(&opened->crc);
 
-    const trc_status status = start(opened, directory, options->queue_size_bytes, error);
+    const trc_status status = start(opened, directory, options, error);
     if (status == TRC_OK)
         *recorder = opened;
     else
@@ -106,13 +145,31 @@ trc_status trc_recorder_open(const char *directory, const trc_recorder_options *
     return status;
 }
 
+/* The digest first: after a kill between the two, it tells the next attempt where the files belong. */
+static trc_status restart(trc_recorder *recorder, int64_t step, trc_error *error) {
+    const int64_t first_retired = trc_past_first_retired(&recorder->past, step);
+    TRC_TRY(trc_digest_recorder_restart(recorder->digest, first_retired, error));
+    TRC_TRY(
+        trc_past_set_aside(&recorder->past, &recorder->folder, recorder->worker.text, first_retired, error));
+    trc_past_release(&recorder->past);
+    return TRC_OK;
+}
+
 trc_status trc_recorder_begin_step(trc_recorder *recorder, trc_step step, trc_error *error) {
     if (recorder->in_step)
         return TRC_FAIL(error, TRC_BAD_ARGUMENT,
                         "Step %" PRId64 " is still open. Call trs_writer_end_step first.",
-                        recorder->step.global);
+                        recorder->events.step.global);
+    const bool is_restart = recorder->past.exists;
+    if (is_restart && step.global < 0 && recorder->collections.worker_count > 1)
+        return TRC_FAIL(
+            error, TRC_BAD_ARGUMENT,
+            "Workers stop at different steps, so those that resume cannot begin at TRS_NEXT_STEP. Pass the "
+            "checkpoint's step.");
     if (step.global < 0)
-        step.global = recorder->next_step;
+        step.global = is_restart ? recorder->past.next_step : recorder->next_step;
+    if (is_restart)
+        trc_past_next_mode_steps(&recorder->past, step.global, recorder->next_mode_steps);
     if (step.mode == TRC_GLOBAL)
         step.in_mode = step.global;
     if (step.in_mode < 0)
@@ -125,13 +182,12 @@ trc_status trc_recorder_begin_step(trc_recorder *recorder, trc_step step, trc_er
                         ". The step counts across modes; "
                         "pass a mode's own count as mode_step.",
                         step.global, recorder->next_step - 1);
+    if (is_restart)
+        TRC_TRY(restart(recorder, step.global, error));
     recorder->next_step = step.global + 1;
     recorder->next_mode_steps[step.mode] = step.in_mode + 1;
     recorder->in_step = true;
-    recorder->step = step;
-    recorder->index.records.count = 0;
-    recorder->events_size = 0;
-    return TRC_OK;
+    return trc_event_writer_begin_step(&recorder->events, step);
 }
 
 trc_status trc_recorder_add_member(trc_recorder *recorder, const char *collection, trc_member_kind kind,
@@ -151,44 +207,46 @@ static trc_status require_open_step(const trc_recorder *recorder, trc_error *err
     return TRC_OK;
 }
 
-static double seconds_since_1970(void) {
-    struct timespec now = {0};
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+static trc_status take_content(trc_recorder *recorder, const trc_event *event, const uint8_t *content,
+                               bool stores, trc_error *error) {
+    const size_t size = (size_t)trc_event_content_size(event);
+    for (size_t at = 0; at < size; at += PIECE_SIZE) {
+        const trc_span piece = {content + at, size - at < PIECE_SIZE ? size - at : PIECE_SIZE};
+        if (recorder->digest != NULL)
+            TRC_TRY(trc_digest_recorder_measure(recorder->digest, event->dtype, piece));
+        if (stores)
+            TRC_TRY(trc_event_writer_add(&recorder->events, piece, error));
+    }
+    return TRC_OK;
 }
 
-static trc_status spool_record(trc_recorder *recorder, const trc_event *event, const void *content,
-                               uint64_t *record_size, trc_error *error) {
-    recorder->head.count = recorder->tail.count = 0;
-    TRC_TRY(trc_event_encode(event, &recorder->head, &recorder->tail));
-    const struct {
-        const uint8_t *bytes;
-        size_t size;
-    } payload[] = {
-        {recorder->head.items, recorder->head.count},
-        {content, (size_t)trc_event_content_size(event)},
-        {recorder->tail.items, recorder->tail.count},
-    };
-    const uint64_t payload_size = (uint64_t)payload[0].size + payload[1].size + payload[2].size;
-    *record_size = payload_size + TRC_RECORD_FRAMING_SIZE;
-
-    uint8_t header[TRC_RECORD_HEADER_SIZE];
-    trc_record_encode_header(&recorder->crc, payload_size, header);
-    TRC_TRY(trc_spool_append(recorder->spool, header, sizeof header, error));
-    uint32_t crc = 0;
-    for (size_t i = 0; i < TRC_COUNT_OF(payload); i++) {
-        TRC_TRY(trc_spool_append(recorder->spool, payload[i].bytes, payload[i].size, error));
-        if (recorder->checksums)
-            crc = trc_crc32c_extend(&recorder->crc, crc, payload[i].bytes, payload[i].size);
-    }
-    uint8_t footer[TRC_RECORD_FOOTER_SIZE];
-    trc_store_u32(footer, recorder->checksums ? trc_record_checked_footer(crc) : TRC_RECORD_UNCHECKED_FOOTER);
-    return trc_spool_append(recorder->spool, footer, sizeof footer, error);
+static trc_status take_tensor(trc_recorder *recorder, trc_event *event, const void *content,
+                              const trc_write_options *options, trc_error *error) {
+    event->step = recorder->events.step;
+    event->wall_time = seconds_since_1970();
+    trc_row place = {0};
+    if (recorder->digest != NULL)
+        trc_digest_recorder_begin_tensor(recorder->digest, event);
+    if (options->stores_value)
+        TRC_TRY(trc_event_writer_begin_record(&recorder->events, event, error));
+    TRC_TRY(take_content(recorder, event, content, options->stores_value, error));
+    if (options->stores_value)
+        TRC_TRY(trc_event_writer_end_record(&recorder->events, &place, error));
+    if (recorder->digest == NULL)
+        return TRC_OK;
+    return trc_digest_recorder_add_tensor(recorder->digest, event, content,
+                                          (trc_label){event->name, options->role, options->module, false},
+                                          place);
 }
 
 trc_status trc_recorder_write(trc_recorder *recorder, trc_event *event, const void *content,
-                              const char *collection, trc_error *error) {
+                              const trc_write_options *options, trc_error *error) {
     TRC_TRY(require_open_step(recorder, error));
+    if (!options->stores_value && recorder->digest == NULL)
+        return TRC_FAIL(
+            error, TRC_BAD_ARGUMENT,
+            "\"%s\": TRS_STATISTICS_ONLY needs the digest. Open the writer without TRS_NO_DIGEST.",
+            event->name);
     uint32_t id = 0;
     TRC_TRY(
         TRC_NAMES_ADD_WITH_ITEM(&recorder->tensor_names, &recorder->step_after_last_write, event->name, &id));
@@ -196,64 +254,35 @@ trc_status trc_recorder_write(trc_recorder *recorder, trc_event *event, const vo
         return TRC_FAIL(error, TRC_BAD_ARGUMENT,
                         "\"%s\" has already been written in step %" PRId64
                         ". Give each tensor of a step its own name.",
-                        event->name, recorder->step.global);
+                        event->name, recorder->events.step.global);
     recorder->step_after_last_write.items[id] = recorder->next_step;
+    event->name = recorder->tensor_names.texts.items[id];
 
     trc_reduction reduction = 0;
     const char *described = trc_reduction_parse(event->name, &reduction);
-    TRC_TRY(trc_recorder_add_member(recorder, collection, TRC_MEMBER_BY_NAME,
+    TRC_TRY(trc_recorder_add_member(recorder, options->collection, TRC_MEMBER_BY_NAME,
                                     described != NULL ? described : event->name));
-
-    if (recorder->index.records.count == 0)
-        trc_spool_begin(recorder->spool,
-                        trc_path_of_events(recorder->step.global, recorder->worker.text).text);
-    trc_index_record *record = TRC_ARRAY_PUSH(&recorder->index.records);
-    if (record == NULL)
-        return TRC_NO_MEMORY;
-    *record =
-        (trc_index_record){.name = recorder->tensor_names.texts.items[id], .offset = recorder->events_size};
-    event->step = recorder->step;
-    event->wall_time = seconds_since_1970();
-    TRC_TRY(spool_record(recorder, event, content, &record->size, error));
-    recorder->events_size += record->size;
-    return TRC_OK;
+    const trc_float_mode callers_mode = trc_float_mode_enter();
+    const trc_status status = take_tensor(recorder, event, content, options, error);
+    trc_float_mode_leave(callers_mode);
+    return status;
 }
 
-/* Takes ownership of `text`. */
-static trc_status spool_json(trc_recorder *recorder, const char *path, char *text, trc_error *error) {
-    trc_spool_begin(recorder->spool, path);
-    const trc_status status = trc_spool_append(recorder->spool, text, strlen(text), error);
-    cJSON_free(text);
-    return status == TRC_OK ? trc_spool_publish(recorder->spool, error) : status;
-}
-
-static trc_status spool_collections_if_changed(trc_recorder *recorder, trc_error *error) {
-    if (!recorder->collections_changed)
-        return TRC_OK;
-    recorder->collections_changed = false;
-    char *text = NULL;
-    TRC_TRY(trc_collections_encode(&recorder->collections, &text));
-    return spool_json(recorder, trc_path_of_collections(recorder->worker.text).text, text, error);
-}
-
+/* The events come first and the digest last: a reader that sees either it or the index must find all that it
+ * points to. */
 trc_status trc_recorder_end_step(trc_recorder *recorder, trc_error *error) {
     TRC_TRY(require_open_step(recorder, error));
     recorder->in_step = false;
-    if (recorder->index.records.count == 0)
-        return TRC_OK;
-
-    /* The index comes last: a reader that sees it must find all that it points to. */
-    TRC_TRY(trc_spool_publish(recorder->spool, error));
+    TRC_TRY(trc_event_writer_publish_events(&recorder->events, error));
     TRC_TRY(spool_collections_if_changed(recorder, error));
-    const trc_step step = recorder->step;
-    const trc_path events_path = trc_path_of_events(step.global, recorder->worker.text);
-    trc_index index = recorder->index;
-    index.mode = step.mode;
-    index.mode_step = step.in_mode;
-    index.events_path = events_path.text;
-    char *text = NULL;
-    TRC_TRY(trc_index_encode(&index, &text));
-    return spool_json(recorder, trc_path_of_index(step.global, recorder->worker.text).text, text, error);
+    TRC_TRY(trc_event_writer_publish_index(&recorder->events, error));
+    if (recorder->digest == NULL)
+        return TRC_OK;
+    const trc_float_mode callers_mode = trc_float_mode_enter();
+    const trc_status status = trc_digest_recorder_end_step(recorder->digest, recorder->events.size,
+                                                           trc_event_writer_mark(&recorder->events), error);
+    trc_float_mode_leave(callers_mode);
+    return status;
 }
 
 trc_status trc_recorder_flush(trc_recorder *recorder, trc_error *error) {
@@ -262,22 +291,20 @@ trc_status trc_recorder_flush(trc_recorder *recorder, trc_error *error) {
     return trc_spool_drain(recorder->spool, error);
 }
 
-/* The end marker makes every step complete, so only the last worker to close may write it. Each leaves its
- * own mark before counting, so at least one of them counts all. */
-static trc_status mark_closed(trc_recorder *recorder, trc_error *error) {
-    const trc_folder *folder = &recorder->folder;
-    const size_t worker_count = (size_t)recorder->collections.worker_count;
-    if (worker_count > 1) {
-        TRC_TRY(trc_folder_touch(folder, trc_path_of_closed_marker(recorder->worker.text).text, error));
-        if (trc_folder_count(folder, TRC_CLOSED_FOLDER) < worker_count)
-            return TRC_OK;
-    }
-    return trc_folder_touch(folder, TRC_END_MARKER, error);
+static trc_status close_digest(trc_recorder *recorder, trc_error *error) {
+    char *text = NULL;
+    TRC_TRY(trc_collections_encode(&recorder->collections, &text));
+    const uint32_t mark = trc_crc32c_extend(&recorder->crc, 0, (const uint8_t *)text, strlen(text));
+    cJSON_free(text);
+    return trc_digest_recorder_finish(recorder->digest, recorder->digest_has_gaps ? 0 : mark, error);
 }
 
 trc_status trc_recorder_finish(trc_recorder *recorder, trc_error *error) {
     if (recorder->in_step)
         TRC_TRY(trc_recorder_end_step(recorder, error));
     TRC_TRY(trc_recorder_flush(recorder, error));
-    return mark_closed(recorder, error);
+    if (recorder->digest != NULL)
+        TRC_TRY(close_digest(recorder, error));
+    return trc_claim_close(&recorder->folder, recorder->worker.text,
+                           (size_t)recorder->collections.worker_count, error);
 }

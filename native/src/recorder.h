@@ -11,7 +11,7 @@ typedef struct {
     const char *worker;
     size_t worker_count;
     size_t queue_size_bytes;
-    bool checksums;
+    bool checksums, keeps_digest, resumes;
 } trc_recorder_options;
 
 trc_status trc_recorder_open(const char *directory, const trc_recorder_options *options,
@@ -20,9 +20,14 @@ trc_status trc_recorder_open(const char *directory, const trc_recorder_options *
 /* A negative number means the one after the last. */
 trc_status trc_recorder_begin_step(trc_recorder *recorder, trc_step step, trc_error *error);
 
+typedef struct {
+    const char *collection, *role, *module; /* the last two may be "" */
+    bool stores_value;
+} trc_write_options;
+
 /* Sets the event's step and time. `content` is its raw elements. */
 trc_status trc_recorder_write(trc_recorder *recorder, trc_event *event, const void *content,
-                              const char *collection, trc_error *error);
+                              const trc_write_options *options, trc_error *error);
 
 trc_status trc_recorder_end_step(trc_recorder *recorder, trc_error *error);
 

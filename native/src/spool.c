@@ -2,6 +2,8 @@
  * a tensor larger than the queue streams through it. A small file travels in a block of its own size. */
 #include "spool.h"
 
+#include "float_mode.h"
+
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -10,9 +12,16 @@
 
 enum { MAX_BLOCK_SIZE = 256 << 10, MIN_BLOCK_SIZE = 512, MIN_BLOCK_COUNT = 4 };
 
+/* A file, or else a job. */
+typedef struct {
+    trc_path path;
+    trc_spool_job *job;
+    void *context;
+} destination;
+
 typedef struct block {
     struct block *next;
-    trc_path path; /* set in a file's first block */
+    destination to;
     bool starts_file, ends_file;
     size_t size, capacity;
     uint8_t bytes[];
@@ -25,7 +34,7 @@ struct trc_spool {
 
     /* The producer's own */
     block *filling;
-    trc_path path;
+    destination to;
     bool at_file_start;
 
     /* Under `lock` */
@@ -56,10 +65,19 @@ static void give_back(trc_spool *spool, block *used) {
 
 /* The background thread */
 
+static trc_status gather_for_job(trc_bytes *gathered, const block *piece, trc_error *error) {
+    if (piece->starts_file && piece->ends_file)
+        return piece->to.job(piece->to.context, (trc_span){piece->bytes, piece->size}, error);
+    if (piece->starts_file)
+        gathered->count = 0;
+    TRC_TRY(trc_bytes_append(gathered, piece->bytes, piece->size));
+    return piece->ends_file ? piece->to.job(piece->to.context, trc_span_of(gathered), error) : TRC_OK;
+}
+
 static trc_status write_block(const trc_folder *folder, trc_draft *draft, const block *piece,
                               trc_error *error) {
     if (piece->starts_file)
-        TRC_TRY(trc_draft_open(draft, folder, piece->path.text, error));
+        TRC_TRY(trc_draft_open(draft, folder, piece->to.path.text, error));
     TRC_TRY(trc_draft_append(draft, piece->bytes, piece->size, error));
     return piece->ends_file ? trc_draft_publish(draft, error) : TRC_OK;
 }
@@ -67,8 +85,10 @@ static trc_status write_block(const trc_folder *folder, trc_draft *draft, const 
 static void *write_blocks(void *argument) {
     trc_spool *spool = argument;
     trc_draft draft = {.descriptor = -1};
+    trc_bytes gathered = {0};
     trc_status status = TRC_OK;
-    trc_error error;
+    trc_error error = {""};
+    (void)trc_float_mode_enter(); /* a thread inherits its creator's */
     pthread_mutex_lock(&spool->lock);
     for (;;) {
         while (spool->first_queued == NULL && !spool->stopping)
@@ -78,7 +98,8 @@ static void *write_blocks(void *argument) {
             break;
         if (status == TRC_OK) {
             pthread_mutex_unlock(&spool->lock);
-            status = write_block(spool->folder, &draft, piece, &error);
+            status = piece->to.job != NULL ? gather_for_job(&gathered, piece, &error)
+                                           : write_block(spool->folder, &draft, piece, &error);
             pthread_mutex_lock(&spool->lock);
             spool->status = status;
             if (status != TRC_OK)
@@ -90,6 +111,7 @@ static void *write_blocks(void *argument) {
     }
     pthread_mutex_unlock(&spool->lock);
     trc_draft_discard(&draft);
+    free(gathered.items);
     return NULL;
 }
 
@@ -145,7 +167,7 @@ static trc_status start_block(trc_spool *spool) {
     if (spool->filling == NULL)
         return TRC_NO_MEMORY;
     *spool->filling =
-        (block){.path = spool->path, .starts_file = spool->at_file_start, .capacity = spool->block_size};
+        (block){.to = spool->to, .starts_file = spool->at_file_start, .capacity = spool->block_size};
     spool->at_file_start = false;
     return TRC_OK;
 }
@@ -177,7 +199,8 @@ static trc_status submit_block(trc_spool *spool, trc_error *error) {
 }
 
 void trc_spool_begin(trc_spool *spool, const char *path) {
-    snprintf(spool->path.text, sizeof spool->path.text, "%s", path);
+    snprintf(spool->to.path.text, sizeof spool->to.path.text, "%s", path);
+    spool->to.job = NULL;
     spool->at_file_start = true;
 }
 
@@ -206,11 +229,32 @@ trc_status trc_spool_publish(trc_spool *spool, trc_error *error) {
     return submit_block(spool, error);
 }
 
+trc_status trc_spool_write_text(trc_spool *spool, const char *path, const char *text, trc_error *error) {
+    trc_spool_begin(spool, path);
+    TRC_TRY(trc_spool_append(spool, text, strlen(text), error));
+    return trc_spool_publish(spool, error);
+}
+
 trc_status trc_spool_drain(trc_spool *spool, trc_error *error) {
     pthread_mutex_lock(&spool->lock);
     while (spool->first_queued != NULL)
         pthread_cond_wait(&spool->block_returned, &spool->lock);
     return unlock_with_status(spool, error);
+}
+
+trc_status trc_spool_send(trc_spool *spool, trc_spool_job *job, void *context, trc_span bytes,
+                          trc_error *error) {
+    spool->to.job = job;
+    spool->to.context = context;
+    spool->at_file_start = true;
+    TRC_TRY(trc_spool_append(spool, bytes.bytes, bytes.size, error));
+    return trc_spool_publish(spool, error);
+}
+
+trc_status trc_spool_run(trc_spool *spool, trc_spool_job *job, void *context, trc_span bytes,
+                         trc_error *error) {
+    TRC_TRY(trc_spool_send(spool, job, context, bytes, error));
+    return trc_spool_drain(spool, error);
 }
 
 static void destroy(trc_spool *spool) {

@@ -17,6 +17,17 @@ void trc_spool_begin(trc_spool *spool, const char *path);
 trc_status trc_spool_append(trc_spool *spool, const void *bytes, size_t size, trc_error *error);
 trc_status trc_spool_publish(trc_spool *spool, trc_error *error);
 
+/* All three at once. */
+trc_status trc_spool_write_text(trc_spool *spool, const char *path, const char *text, trc_error *error);
+
+/* Between files: has the background thread call `job` in its turn, with a copy of `bytes`. Its failure counts
+ * as a write's. The second function also waits for it. */
+typedef trc_status trc_spool_job(void *context, trc_span bytes, trc_error *error);
+trc_status trc_spool_send(trc_spool *spool, trc_spool_job *job, void *context, trc_span bytes,
+                          trc_error *error);
+trc_status trc_spool_run(trc_spool *spool, trc_spool_job *job, void *context, trc_span bytes,
+                         trc_error *error);
+
 /* Waits until every published file is in place. */
 trc_status trc_spool_drain(trc_spool *spool, trc_error *error);
 

@@ -93,9 +93,12 @@ static trc_status open_recorder(const char *directory, const trs_writer_options 
         TRC_TRY(copy_sized(&options, sizeof options, given,
                            offsetof(trs_writer_options, flags) + sizeof(uint64_t), "TRS_WRITER_OPTIONS_INIT",
                            error));
-    if ((options.flags & ~TRS_WRITE_CHECKSUMS) != 0)
+    if ((options.flags & ~(TRS_WRITE_CHECKSUMS | TRS_NO_DIGEST | TRS_RESUME)) != 0)
         return TRC_FAIL(error, TRC_BAD_ARGUMENT,
                         "`flags` has a bit that this version of the library does not know.");
+    if ((options.flags & TRS_NO_DIGEST) && (options.flags & TRS_RESUME))
+        return TRC_FAIL(error, TRC_BAD_ARGUMENT,
+                        "TRS_RESUME needs the digest, which counts the attempts. Leave out TRS_NO_DIGEST.");
     if (options.worker_count > MAX_WORKER_COUNT)
         return TRC_FAIL(error, TRC_BAD_ARGUMENT, "worker_count must be at most %d.", MAX_WORKER_COUNT);
     const trc_recorder_options filled = {
@@ -103,6 +106,8 @@ static trc_status open_recorder(const char *directory, const trs_writer_options 
         .worker_count = options.worker_count > 0 ? options.worker_count : 1,
         .queue_size_bytes = options.queue_size_bytes > 0 ? options.queue_size_bytes : DEFAULT_QUEUE_SIZE,
         .checksums = (options.flags & TRS_WRITE_CHECKSUMS) != 0,
+        .keeps_digest = (options.flags & TRS_NO_DIGEST) == 0,
+        .resumes = (options.flags & TRS_RESUME) != 0,
     };
     return trc_recorder_open(directory, &filled, recorder, error);
 }
@@ -161,6 +166,21 @@ static trc_status describe_tensor(const trs_tensor *tensor, trc_event *event, tr
     return TRC_OK;
 }
 
+static trc_status read_write_options(const trs_tensor *tensor, trc_write_options *options, trc_error *error) {
+    *options = (trc_write_options){
+        .collection = tensor->collection != NULL ? tensor->collection : TRC_DEFAULT_COLLECTION,
+        .role = tensor->role != NULL ? tensor->role : "",
+        .module = tensor->module != NULL ? tensor->module : "",
+        .stores_value = (tensor->flags & TRS_STATISTICS_ONLY) == 0,
+    };
+    if ((tensor->flags & ~TRS_STATISTICS_ONLY) != 0)
+        return TRC_FAIL(error, TRC_BAD_ARGUMENT, "\"%s\": `flags` has a bit that is not one of a tensor's.",
+                        tensor->name);
+    if (!trc_text_is_utf8(options->role) || !trc_text_is_utf8(options->module))
+        return TRC_FAIL(error, TRC_BAD_ARGUMENT, "\"%s\": its role and module must be UTF-8.", tensor->name);
+    return check_text(options->collection, "A collection's name", error);
+}
+
 static trc_status measure_strings(const trs_tensor *tensor, size_t count, trc_string *strings,
                                   trc_error *error) {
     const char *const *texts = tensor->data;
@@ -185,12 +205,12 @@ static trc_status write_tensor(trs_writer *writer, const trs_tensor *given) {
     trs_tensor tensor = {0};
     TRC_TRY(copy_sized(&tensor, sizeof tensor, given, offsetof(trs_tensor, collection) + sizeof(char *),
                        "TRS_TENSOR_INIT", error));
-    const char *collection = tensor.collection != NULL ? tensor.collection : TRC_DEFAULT_COLLECTION;
-    TRC_TRY(check_text(collection, "A collection's name", error));
     trc_event event = {0};
+    trc_write_options options;
     TRC_TRY(describe_tensor(&tensor, &event, error));
+    TRC_TRY(read_write_options(&tensor, &options, error));
     if (event.dtype != TRC_STRING)
-        return trc_recorder_write(writer->recorder, &event, tensor.data, collection, error);
+        return trc_recorder_write(writer->recorder, &event, tensor.data, &options, error);
 
     trc_string *strings = calloc((size_t)event.element_count + 1, sizeof *strings);
     if (strings == NULL)
@@ -198,7 +218,7 @@ static trc_status write_tensor(trs_writer *writer, const trs_tensor *given) {
     event.strings = strings;
     trc_status status = measure_strings(&tensor, (size_t)event.element_count, strings, error);
     if (status == TRC_OK)
-        status = trc_recorder_write(writer->recorder, &event, NULL, collection, error);
+        status = trc_recorder_write(writer->recorder, &event, NULL, &options, error);
     free(strings);
     return status;
 }

@@ -6,7 +6,8 @@
 #include <string.h>
 
 static const trc_method *find_method(const char *name) {
-    const trc_method *const lists[] = {trc_trial_methods, trc_tensor_methods};
+    const trc_method *const lists[] = {trc_trial_methods, trc_tensor_methods, trc_survey_methods,
+                                       trc_index_methods};
     for (size_t list = 0; name != NULL && list < sizeof lists / sizeof(trc_method *); list++)
         for (const trc_method *method = lists[list]; method->name != NULL; method++)
             if (strcmp(name, method->name) == 0)
@@ -35,7 +36,11 @@ static trc_status read_filter(trc_call *call) {
 
 trc_status trc_call_start(trc_call *call, trc_trial *trial, const uint8_t *request, size_t size) {
     *call = (trc_call){.trial = trial, .tensor = TRC_NO_ID};
-    if (trc_json_parse(request, size, &call->arguments, &call->error) != TRC_OK)
+    const uint8_t *json_end = memchr(request, '\0', size);
+    const size_t json_size = json_end != NULL ? (size_t)(json_end - request) : size;
+    if (json_end != NULL)
+        call->payload = (trc_span){json_end + 1, size - json_size - 1};
+    if (trc_json_parse(request, json_size, &call->arguments, &call->error) != TRC_OK)
         return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "The arguments are not valid JSON or Unicode.");
     call->method = find_method(trc_json_member_text(call->arguments, "method"));
     if (call->method == NULL)
@@ -44,7 +49,10 @@ trc_status trc_call_start(trc_call *call, trc_trial *trial, const uint8_t *reque
     return call->method->start != NULL ? call->method->start(call) : TRC_OK;
 }
 
-static trc_status adopt_error(trc_call *call, trc_status status) {
+static trc_status status_of_query(trc_call *call, trc_status status) {
+    const bool is_over = status != TRC_OK || call->query->batch.count == 0;
+    if (is_over && call->query->wants_mending && trc_call_flag(call, "mendable"))
+        return TRC_FAIL(&call->error, TRC_OUTDATED, "The trial has changed since it was last refreshed.");
     if (status != TRC_OK)
         call->error = call->query->error;
     return status;
@@ -53,13 +61,13 @@ static trc_status adopt_error(trc_call *call, trc_status status) {
 trc_status trc_call_step(trc_call *call, size_t *request_count) {
     *request_count = 0;
     if (call->query != NULL) {
-        TRC_TRY(adopt_error(call, trc_query_step(call->query)));
+        TRC_TRY(status_of_query(call, trc_query_step(call->query)));
         *request_count = call->query->batch.count;
     }
     if (*request_count > 0 || call->answer_json != NULL)
         return TRC_OK;
     trc_json json = trc_json_begin();
-    const trc_status status = call->method->answer(call, &json);
+    const trc_status status = call->method->answer != NULL ? call->method->answer(call, &json) : TRC_OK;
     if (status != TRC_OK) {
         trc_json_discard(&json);
         return status;
@@ -70,7 +78,7 @@ trc_status trc_call_step(trc_call *call, size_t *request_count) {
 trc_status trc_call_supply(trc_call *call, size_t batch_index, const trc_reply *reply) {
     if (call->query == NULL)
         return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "This call has made no requests.");
-    return adopt_error(call, trc_query_supply(call->query, batch_index, reply));
+    return status_of_query(call, trc_query_supply(call->query, batch_index, reply));
 }
 
 void trc_call_release(trc_call *call) {
@@ -78,4 +86,5 @@ void trc_call_release(trc_call *call) {
     cJSON_Delete(call->arguments);
     cJSON_free(call->answer_json);
     free(call->columns);
+    trc_problems_release(&call->problems);
 }

@@ -1,8 +1,11 @@
 /* The whole reader behind one entry point, for hosts in other languages.
  *
- * A call starts from a JSON request such as {"method":"series","name":"loss","mode":"TRAIN"}. The host
- * serves its query, if it has one, and then takes the answer: JSON, and bytes for whatever is bulky.
- * trial_methods.c and tensor_methods.c have the methods. */
+ * A call starts from a JSON request such as {"method":"series","name":"loss","mode":"TRAIN"}, which a NUL and
+ * a payload may follow. The host serves its query, if it has one, and then takes the answer: JSON, and bytes
+ * for whatever is bulky. The files named *_methods.c have the methods.
+ *
+ * A request with "mendable": true may fail with TRC_OUTDATED. The host then calls {"method":"mend"}, with no
+ * other call under way, and asks again. */
 #ifndef TRC_CALL_H
 #define TRC_CALL_H
 
@@ -14,8 +17,8 @@ typedef struct trc_call trc_call;
 
 typedef struct {
     const char *name;
-    trc_status (*start)(trc_call *call); /* optional; sets call->query */
-    trc_status (*answer)(trc_call *call, trc_json *json);
+    trc_status (*start)(trc_call *call);                  /* optional; sets call->query */
+    trc_status (*answer)(trc_call *call, trc_json *json); /* optional */
 } trc_method;
 
 struct trc_call {
@@ -26,6 +29,7 @@ struct trc_call {
     /* The request */
     const trc_method *method;
     cJSON *arguments;
+    trc_span payload;  /* only while the method starts */
     trc_filter filter; /* from "mode", "step" and "worker" */
     uint32_t tensor;   /* from "name", or TRC_NO_ID */
 
@@ -33,7 +37,8 @@ struct trc_call {
     char *answer_json;
     const void *answer_bytes;
     size_t answer_size;
-    double *columns; /* what answer_bytes points to, unless the query owns that */
+    trc_problems problems; /* that the answer names, and the trial does not keep */
+    double *columns;       /* what answer_bytes points to, unless the query owns that */
 };
 
 /* The caller owns `call` and releases it whatever these return. On failure, call->error says why. */

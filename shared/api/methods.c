@@ -6,6 +6,13 @@ bool trc_call_flag(const trc_call *call, const char *key) {
     return cJSON_IsTrue(trc_json_member(call->arguments, key));
 }
 
+trc_status trc_call_read_limit(trc_call *call, const char *key, int64_t *limit) {
+    const cJSON *given = trc_json_member(call->arguments, key);
+    if (given != NULL && (!trc_json_read_integer(given, limit) || *limit == 0))
+        return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "%s must be a whole number, 1 or more.", key);
+    return TRC_OK;
+}
+
 trc_status trc_call_set_query(trc_call *call, trc_query *query) {
     call->query = query;
     return query != NULL ? TRC_OK : TRC_NO_MEMORY;
@@ -24,4 +31,29 @@ double *trc_call_open_columns(trc_call *call, trc_json *json, const char **names
     call->answer_bytes = call->columns;
     call->answer_size = cell_count * sizeof(double);
     return call->columns;
+}
+
+double *trc_call_open_uneven_columns(trc_call *call, trc_json *json, const char **names,
+                                     const size_t *lengths, size_t column_count) {
+    cJSON *listed = trc_json_add_array(json, json->root, "lengths");
+    size_t cell_count = 0;
+    for (size_t i = 0; i < column_count; i++) {
+        trc_json_add_integer(json, listed, NULL, (int64_t)lengths[i]);
+        cell_count += lengths[i];
+    }
+    return trc_call_open_columns(call, json, names, column_count, cell_count);
+}
+
+static const char *most_saved(const trc_sample *sample) {
+    if (sample->kinds & TRC_HAS_VALUE)
+        return sample->has_stored_value ? "values" : "statistics";
+    return sample->kinds & TRC_HAS_REDUCTIONS ? "reductions" : "shape";
+}
+
+void trc_add_what_was_saved(trc_json *json, cJSON *object, const trc_sample *sample) {
+    const trc_label *label = sample->label;
+    trc_json_add_text(json, object, "saved", most_saved(sample));
+    trc_json_add_text(json, object, "role", label != NULL && label->role[0] != '\0' ? label->role : NULL);
+    trc_json_add_text(json, object, "module",
+                      label != NULL && label->module[0] != '\0' ? label->module : NULL);
 }

@@ -9,9 +9,14 @@
 /* Each list ends with a method that has no name. */
 extern const trc_method trc_trial_methods[];
 extern const trc_method trc_tensor_methods[];
+extern const trc_method trc_survey_methods[];
+extern const trc_method trc_index_methods[];
 
 bool trc_call_flag(const trc_call *call, const char *key);
 trc_status trc_call_require_step(trc_call *call);
+
+/* Leaves *limit as it is if the argument is absent. */
+trc_status trc_call_read_limit(trc_call *call, const char *key, int64_t *limit);
 
 /* `query` is NULL if it could not be allocated. */
 trc_status trc_call_set_query(trc_call *call, trc_query *query);
@@ -19,5 +24,10 @@ trc_status trc_call_set_query(trc_call *call, trc_query *query);
 /* Names the answer's columns, and makes room for all their cells. NULL when out of memory. */
 double *trc_call_open_columns(trc_call *call, trc_json *json, const char **names, size_t column_count,
                               size_t cell_count);
+double *trc_call_open_uneven_columns(trc_call *call, trc_json *json, const char **names,
+                                     const size_t *lengths, size_t column_count);
+
+/* Adds "saved", "role" and "module" to an object. */
+void trc_add_what_was_saved(trc_json *json, cJSON *object, const trc_sample *sample);
 
 #endif

@@ -24,11 +24,12 @@ static trc_status start_series(trc_call *call) {
 
 static trc_status answer_series(trc_call *call, trc_json *json) {
     const trc_series *series = trc_series_query_answer(call->query);
+    const size_t column_count = TRC_COLUMN_VALUE + (size_t)series->has_value;
     cJSON *columns = trc_json_add_array(json, json->root, "columns");
-    for (trc_column column = 0; column < series->column_count; column++)
+    for (trc_column column = 0; column < column_count; column++)
         trc_json_add_text(json, columns, NULL, trc_column_name(column));
     call->answer_bytes = series->cells;
-    call->answer_size = series->column_count * series->row_count * sizeof(double);
+    call->answer_size = column_count * series->row_count * sizeof(double);
     return TRC_OK;
 }
 
@@ -36,10 +37,8 @@ static trc_status answer_series(trc_call *call, trc_json *json) {
 
 static trc_status start_histograms(trc_call *call) {
     TRC_TRY(require_tensor(call));
-    const cJSON *given = trc_json_member(call->arguments, "maxRows");
     int64_t most_rows = INT64_MAX;
-    if (given != NULL && (!trc_json_read_integer(given, &most_rows) || most_rows == 0))
-        return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "maxRows must be a whole number, 1 or more.");
+    TRC_TRY(trc_call_read_limit(call, "maxRows", &most_rows));
     const cJSON *shares = trc_json_member(call->arguments, "quantiles");
     bool valid = cJSON_IsArray(shares) && cJSON_GetArraySize(shares) <= MOST_QUANTILES;
     for (const cJSON *share = valid ? shares->child : NULL; share != NULL; share = share->next)
@@ -58,13 +57,7 @@ static trc_status lay_out_distribution(trc_call *call, trc_json *json, const trc
     const char *names[] = {"step", "lastStep", "flags", "binStart", "lower", "upper", "count", "quantiles"};
     const size_t lengths[] = {rows, rows, rows, rows + 1,
                               bins, bins, bins, rows * (size_t)cJSON_GetArraySize(shares)};
-    cJSON *listed = trc_json_add_array(json, json->root, "lengths");
-    size_t cell_count = 0;
-    for (size_t i = 0; i < TRC_COUNT_OF(lengths); i++) {
-        trc_json_add_integer(json, listed, NULL, (int64_t)lengths[i]);
-        cell_count += lengths[i];
-    }
-    double *cells = trc_call_open_columns(call, json, names, TRC_COUNT_OF(names), cell_count);
+    double *cells = trc_call_open_uneven_columns(call, json, names, lengths, TRC_COUNT_OF(names));
     if (cells == NULL)
         return TRC_NO_MEMORY;
 
@@ -167,16 +160,15 @@ static trc_status answer_tensor_info(trc_call *call, trc_json *json) {
     trc_filter filter = call->filter;
     filter.worker = trc_lookup_first_worker(call->trial, call->tensor, filter);
     int64_t step_count = 0;
-    bool has_values = false;
-    bool has_reductions = false;
+    trc_sample all = {0};
     trc_sample sample;
     for (size_t cursor = 0; trc_lookup_next_sample(catalog, call->tensor, filter, &cursor, &sample);
          step_count++) {
-        has_values |= sample.value != NULL;
-        has_reductions |= sample.has_reductions;
+        all.kinds |= sample.kinds;
+        all.has_stored_value |= sample.has_stored_value;
+        all.label = sample.label != NULL ? sample.label : all.label;
     }
-    const char *without_values = has_reductions ? "reductions" : "shape";
-    trc_json_add_text(json, json->root, "saved", has_values ? "values" : without_values);
+    trc_add_what_was_saved(json, json->root, &all);
     trc_json_add_text(json, json->root, "worker", catalog->workers.texts.items[filter.worker]);
     trc_json_add_integer(json, json->root, "stepCount", step_count);
     return TRC_OK;

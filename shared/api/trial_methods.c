@@ -1,9 +1,11 @@
 /* Methods about the trial as a whole. */
 #include "api/methods.h"
 
+#include "trial/digest_problems.h"
 #include "trial/file_sizes.h"
 #include "trial/smdebug_loader.h"
 #include "trial/steps.h"
+#include "trial/verify.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -15,23 +17,70 @@ static trc_status add_list(trc_json *json, const char *key, trc_texts *texts, tr
     return status;
 }
 
-/* refresh {} */
+/* refresh {attempt} and mend {}; the attempt is given on opening, or never */
 
 static trc_status start_refresh(trc_call *call) {
-    return trc_call_set_query(call, trc_smdebug_loader_new(call->trial));
+    const cJSON *given = trc_json_member(call->arguments, "attempt");
+    int64_t attempt = 0;
+    if (given != NULL && !trc_json_read_integer(given, &attempt))
+        return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "An attempt must be a whole number, 0 or more.");
+    if (given != NULL)
+        call->trial->digest.attempts_shown = attempt + 1;
+    return trc_call_set_query(call, trc_smdebug_loader_new(call->trial, TRC_LOAD_AFRESH));
 }
 
-static trc_status answer_nothing(trc_call *call, trc_json *json) {
-    (void)call;
-    (void)json;
-    return TRC_OK;
+static trc_status start_mend(trc_call *call) {
+    return trc_call_set_query(call, trc_smdebug_loader_new(call->trial, TRC_LOAD_TO_MEND));
+}
+
+/* A check should also find steps that were copied in beside a closed digest, which opening does not look for.
+ */
+static trc_status require_listed_steps(trc_call *call) {
+    if (!call->trial->trusts_closing_marks || !trc_call_flag(call, "mendable"))
+        return TRC_OK;
+    call->trial->doubts_closing_marks = true;
+    return TRC_FAIL(&call->error, TRC_OUTDATED, "The trial's steps have yet to be listed.");
 }
 
 /* info {checkFiles} */
 
 static trc_status start_info(trc_call *call) {
-    return trc_call_flag(call, "checkFiles") ? trc_call_set_query(call, trc_file_sizes_query_new(call->trial))
-                                             : TRC_OK;
+    if (!trc_call_flag(call, "checkFiles"))
+        return TRC_OK;
+    TRC_TRY(require_listed_steps(call));
+    return trc_call_set_query(call, trc_query_new(call->trial, sizeof(trc_query), trc_file_sizes_check));
+}
+
+static void add_problems(trc_json *json, cJSON *list, const trc_problems *problems) {
+    for (size_t i = 0; i < problems->list.count; i++) {
+        const trc_problem *problem = &problems->list.items[i];
+        if (problem->cause == NULL)
+            continue;
+        cJSON *entry = trc_json_add_object(json, list, NULL);
+        trc_json_add_text(json, entry, "file", problem->file);
+        trc_json_add_text(json, entry, "cause", problem->cause);
+        trc_json_add_text(json, entry, "remedy", problem->remedy);
+    }
+}
+
+static size_t parts_in_digest(const trc_catalog *catalog) {
+    size_t count = 0;
+    for (size_t i = 0; i < catalog->parts.count; i++)
+        count += catalog->parts.items[i].segment != TRC_NO_ID;
+    return count;
+}
+
+static const char *digest_coverage(const trc_trial *trial) {
+    const size_t covered = parts_in_digest(&trial->catalog);
+    bool is_whole = covered == trial->catalog.parts.count && trial->catalog.segments.count > 0;
+    for (size_t i = 0; i < trial->digest.workers.count; i++) {
+        const trc_worker_digest *digest = trial->digest.workers.items[i];
+        if (digest->is_on_roster || digest->journal.state != TRC_JOURNAL_ABSENT)
+            is_whole &= trc_worker_digest_is_whole(digest);
+    }
+    if (is_whole)
+        return "whole";
+    return covered > 0 ? "partial" : "none";
 }
 
 static trc_status answer_info(trc_call *call, trc_json *json) {
@@ -46,16 +95,31 @@ static trc_status answer_info(trc_call *call, trc_json *json) {
         if (trc_steps_have_mode(trial, mode))
             trc_json_add_text(json, modes, NULL, trc_mode_name(mode));
 
+    trc_json_add_text(json, json->root, "digest", digest_coverage(trial));
+    trc_json_add_integer(json, json->root, "attempts", trc_trial_attempt_count(trial));
     cJSON *problems = trc_json_add_array(json, json->root, "problems");
-    for (size_t i = 0; i < trial->problems.list.count; i++) {
-        const trc_problem *problem = &trial->problems.list.items[i];
-        if (problem->cause == NULL)
-            continue;
-        cJSON *entry = trc_json_add_object(json, problems, NULL);
-        trc_json_add_text(json, entry, "file", problem->file);
-        trc_json_add_text(json, entry, "cause", problem->cause);
-        trc_json_add_text(json, entry, "remedy", problem->remedy);
-    }
+    TRC_TRY(trc_digest_note_problems(trial, &call->problems));
+    add_problems(json, problems, &call->problems);
+    add_problems(json, problems, &trial->problems);
+    return TRC_OK;
+}
+
+/* verify {digestOnly} */
+
+static trc_status start_verify(trc_call *call) {
+    TRC_TRY(require_listed_steps(call));
+    return trc_call_set_query(call, trc_verify_query_new(call->trial, trc_call_flag(call, "digestOnly")
+                                                                          ? TRC_VERIFY_DIGEST
+                                                                          : TRC_VERIFY_EVERYTHING));
+}
+
+static trc_status answer_verify(trc_call *call, trc_json *json) {
+    const trc_verdict *verdict = trc_verify_query_answer(call->query);
+    cJSON *records = trc_json_add_object(json, json->root, "records");
+    trc_json_add_integer(json, records, "sound", verdict->sound);
+    trc_json_add_integer(json, records, "unchecked", verdict->unchecked);
+    trc_json_add_integer(json, records, "damaged", verdict->damaged);
+    trc_json_add_integer(json, json->root, "digestSteps", (int64_t)parts_in_digest(&call->trial->catalog));
     return TRC_OK;
 }
 
@@ -72,25 +136,36 @@ static trc_status answer_steps(trc_call *call, trc_json *json) {
     return column != NULL ? status : TRC_NO_MEMORY;
 }
 
-/* timeline {worker}; a mode is its place in "modes" */
+/* timeline {worker}; a mode is its place in "modes", and a first non-finite tensor its place in "tensors", or
+ * -1 */
 
 static trc_status answer_timeline(trc_call *call, trc_json *json) {
     cJSON *modes = trc_json_add_array(json, json->root, "modes");
     for (trc_mode mode = TRC_TRAIN; mode <= TRC_GLOBAL; mode++)
         trc_json_add_text(json, modes, NULL, trc_mode_name(mode));
+    trc_json_add_names(json, json->root, "tensors", &call->trial->catalog.tensor_names);
 
     trc_timeline timeline = {0};
     const trc_status status = trc_steps_timeline(call->trial, call->filter.worker, &timeline);
-    const char *names[] = {"step", "mode", "modeStep", "complete"};
+    const char *names[] = {"step",    "mode",       "modeStep",   "complete",      "wallTime",
+                           "attempt", "nanTensors", "infTensors", "firstNonFinite"};
     const size_t rows = timeline.count;
     double *columns =
         trc_call_open_columns(call, json, names, TRC_COUNT_OF(names), TRC_COUNT_OF(names) * rows);
     for (size_t row = 0; columns != NULL && row < rows; row++) {
-        const trc_step step = timeline.items[row].step;
-        columns[row] = (double)step.global;
-        columns[rows + row] = step.mode - TRC_TRAIN;
-        columns[2 * rows + row] = (double)step.in_mode;
-        columns[3 * rows + row] = timeline.items[row].complete;
+        const trc_step_state *state = &timeline.items[row];
+        const double cells[TRC_COUNT_OF(names)] = {
+            (double)state->step.global,
+            state->step.mode - TRC_TRAIN,
+            (double)state->step.in_mode,
+            state->complete,
+            state->wall_time,
+            state->attempt,
+            state->nan_tensors,
+            state->inf_tensors,
+            state->first_non_finite != TRC_NO_ID ? state->first_non_finite : -1.0};
+        for (size_t column = 0; column < TRC_COUNT_OF(names); column++)
+            columns[column * rows + row] = cells[column];
     }
     free(timeline.items);
     return columns != NULL ? status : TRC_NO_MEMORY;
@@ -136,7 +211,9 @@ static trc_status answer_tensor_names(trc_call *call, trc_json *json) {
 }
 
 const trc_method trc_trial_methods[] = {
-    {"refresh", start_refresh, answer_nothing},
+    {"refresh", start_refresh, NULL},
+    {"mend", start_mend, NULL},
+    {"verify", start_verify, answer_verify},
     {"info", start_info, answer_info},
     {"steps", NULL, answer_steps},
     {"timeline", NULL, answer_timeline},

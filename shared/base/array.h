@@ -26,12 +26,42 @@
 
 #define TRC_ARRAY_PUSH(array) TRC_ARRAY_OPEN(array, (array)->count, 1)
 
+/* Appends a copy of an item, and evaluates to a trc_status. The item must not depend on the array. */
+#define TRC_ARRAY_ADD(array, ...)                                                                            \
+    (TRC_ARRAY_PUSH(array) == NULL ? TRC_NO_MEMORY                                                           \
+                                   : ((array)->items[(array)->count - 1] = (__VA_ARGS__), TRC_OK))
+
+/* A binary search. Sets `at` to the first index below `count`, or to `count`, for which `is_before` is false.
+ * That is an expression of `at`. */
+#define TRC_SEEK(at, count, is_before)                                                                       \
+    do {                                                                                                     \
+        size_t low_ = 0;                                                                                     \
+        for (size_t high_ = (count); low_ < high_;) {                                                        \
+            (at) = low_ + (high_ - low_) / 2;                                                                \
+            if (is_before)                                                                                   \
+                low_ = (at) + 1;                                                                             \
+            else                                                                                             \
+                high_ = (at);                                                                                \
+        }                                                                                                    \
+        (at) = low_;                                                                                         \
+    } while (0)
+
 void *trc_array_open(void *items_field, size_t *count, size_t *capacity, size_t item_size, size_t at,
                      size_t added);
 
 typedef TRC_ARRAY(uint8_t) trc_bytes;
 typedef TRC_ARRAY(uint32_t) trc_ids;
 typedef TRC_ARRAY(const char *) trc_texts;
+
+/* Borrowed bytes. */
+typedef struct {
+    const uint8_t *bytes;
+    size_t size;
+} trc_span;
+
+static inline trc_span trc_span_of(const trc_bytes *bytes) {
+    return (trc_span){bytes->items, bytes->count};
+}
 
 trc_status trc_bytes_append(trc_bytes *bytes, const void *data, size_t size);
 

@@ -34,6 +34,18 @@ static inline float trc_float_of_bits(uint32_t bits) {
     return number;
 }
 
+static inline uint64_t trc_bits_of_double(double number) {
+    uint64_t bits;
+    memcpy(&bits, &number, sizeof bits);
+    return bits;
+}
+
+static inline double trc_double_of_bits(uint64_t bits) {
+    double number;
+    memcpy(&number, &bits, sizeof number);
+    return number;
+}
+
 static inline void trc_store_u32(uint8_t *bytes, uint32_t number) {
     memcpy(bytes, &number, sizeof number);
 }

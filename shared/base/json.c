@@ -2,8 +2,7 @@
 
 #include "base/text.h"
 
-#include <inttypes.h>
-#include <stdio.h>
+#include <stdint.h>
 
 static bool is_space(char character) {
     return character == ' ' || character == '\t' || character == '\r' || character == '\n';
@@ -86,8 +85,16 @@ void trc_json_add_names(trc_json *json, cJSON *parent, const char *key, const tr
 void trc_json_add_integer(trc_json *json, cJSON *parent, const char *key, int64_t number) {
     /* cJSON would print a large number as 1e+15, which Python reads as a float. */
     char digits[24];
-    snprintf(digits, sizeof digits, "%" PRId64, number);
-    attach(json, parent, key, cJSON_CreateRaw(digits));
+    char *first = &digits[sizeof digits - 1];
+    *first = '\0';
+    /* By hand, since an index has two for each tensor, and snprintf would take as long as their statistics.
+     */
+    for (uint64_t rest = number < 0 ? 0 - (uint64_t)number : (uint64_t)number; rest > 0 || *first == '\0';
+         rest /= 10)
+        *--first = (char)('0' + rest % 10);
+    if (number < 0)
+        *--first = '-';
+    attach(json, parent, key, cJSON_CreateRaw(first));
 }
 
 void trc_json_add_bool(trc_json *json, cJSON *parent, const char *key, bool truth) {

@@ -32,6 +32,7 @@ const char *trc_status_code(trc_status status) {
         [TRC_DAMAGED] = "damaged",
         [TRC_IO_ERROR] = "unreadable",
         [TRC_EXISTS] = "exists",
+        [TRC_OUTDATED] = "outdated",
         [TRC_NO_MEMORY] = "out_of_memory",
     };
     return codes[status];

@@ -10,6 +10,7 @@ typedef enum {
     TRC_DAMAGED,
     TRC_IO_ERROR,
     TRC_EXISTS,
+    TRC_OUTDATED,  /* what is known of the trial no longer fits its files: see trc_query.wants_mending */
     TRC_NO_MEMORY, /* comes with no message: see trc_error_message */
 } trc_status;
 

@@ -51,8 +51,8 @@ uint64_t trc_event_content_size(const trc_event *event) {
 
 /* Encoding. Messages laid end to end merge, so each level is its small fields and then the next level. */
 
-static trc_status append_message(trc_bytes *bytes, const ProtobufCMessage *message) {
-    uint8_t *room = TRC_ARRAY_OPEN(bytes, bytes->count, protobuf_c_message_get_packed_size(message));
+static trc_status append_message(trc_bytes *bytes, const ProtobufCMessage *message, size_t size) {
+    uint8_t *room = TRC_ARRAY_OPEN(bytes, bytes->count, size);
     if (room == NULL)
         return TRC_NO_MEMORY;
     protobuf_c_message_pack(message, room);
@@ -64,7 +64,7 @@ static trc_string decimal(char *digits, size_t capacity, int64_t number) {
                         .data = (uint8_t *)digits};
 }
 
-static trc_status encode_tail(trc_step step, trc_bytes *tail) {
+trc_status trc_event_encode_tail(trc_step step, trc_bytes *tail) {
     char mode_step_digits[24];
     char mode_digits[4];
     Trc__PluginData mode_step = TRC__PLUGIN_DATA__INIT;
@@ -80,7 +80,7 @@ static trc_status encode_tail(trc_step step, trc_bytes *tail) {
     metadata.n_plugin_data = 2;
     Trc__Value value = TRC__VALUE__INIT;
     value.metadata = &metadata;
-    return append_message(tail, &value.base);
+    return append_message(tail, &value.base, protobuf_c_message_get_packed_size(&value.base));
 }
 
 /* `small_fields[level]` holds the fields that come before the field that leads down from that level. */
@@ -90,21 +90,24 @@ static trc_status encode_levels(const ProtobufCMessage *small_fields[TRC_EVENT_D
     uint64_t lengths[TRC_EVENT_DEPTH] = {[TENSOR_LEVEL] = content_size};
     size_t prefix_sizes[TRC_EVENT_DEPTH] = {[TENSOR_LEVEL] =
                                                 content_size > 0 ? 1 + varint_size(content_size) : 0};
+    size_t small_sizes[TRC_EVENT_DEPTH];
+    for (size_t level = 0; level < TRC_EVENT_DEPTH; level++)
+        small_sizes[level] = protobuf_c_message_get_packed_size(small_fields[level]);
     for (size_t level = TENSOR_LEVEL; level > 0; level--) {
-        lengths[level - 1] = protobuf_c_message_get_packed_size(small_fields[level]) + prefix_sizes[level] +
-                             lengths[level] + (level == VALUE_LEVEL ? tail_size : 0);
+        lengths[level - 1] = small_sizes[level] + prefix_sizes[level] + lengths[level] +
+                             (level == VALUE_LEVEL ? tail_size : 0);
         prefix_sizes[level - 1] = 1 + varint_size(lengths[level - 1]);
     }
     for (size_t level = 0; level < TRC_EVENT_DEPTH; level++) {
         uint8_t prefix[1 + MAX_VARINT_SIZE] = {key_of_level(level)};
         store_varint(prefix + 1, varint_size(lengths[level]), lengths[level]);
-        TRC_TRY(append_message(head, small_fields[level]));
+        TRC_TRY(append_message(head, small_fields[level], small_sizes[level]));
         TRC_TRY(trc_bytes_append(head, prefix, prefix_sizes[level]));
     }
     return TRC_OK;
 }
 
-trc_status trc_event_encode(const trc_event *event, trc_bytes *head, trc_bytes *tail) {
+trc_status trc_event_encode_head(const trc_event *event, size_t tail_size, trc_bytes *head) {
     Trc__Dimension dimensions[TRC_MAX_RANK];
     Trc__Dimension *dimension_pointers[TRC_MAX_RANK];
     for (size_t axis = 0; axis < event->shape.rank; axis++) {
@@ -132,10 +135,8 @@ trc_status trc_event_encode(const trc_event *event, trc_bytes *head, trc_bytes *
     top.wall_time = event->wall_time;
     top.step = event->step.global;
 
-    const size_t tail_start = tail->count;
-    TRC_TRY(encode_tail(event->step, tail));
     const ProtobufCMessage *small_fields[] = {&top.base, &summary.base, &value.base, &tensor.base};
-    return encode_levels(small_fields, trc_event_content_size(event), tail->count - tail_start, head);
+    return encode_levels(small_fields, trc_event_content_size(event), tail_size, head);
 }
 
 /* Decoding */

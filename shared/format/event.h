@@ -31,8 +31,9 @@ typedef struct {
 
 uint64_t trc_event_content_size(const trc_event *event);
 
-/* Appends the bytes that go before and after the content. */
-trc_status trc_event_encode(const trc_event *event, trc_bytes *head, trc_bytes *tail);
+/* These append the bytes that go after the content, which are the same throughout a step, and before it. */
+trc_status trc_event_encode_tail(trc_step step, trc_bytes *tail);
+trc_status trc_event_encode_head(const trc_event *event, size_t tail_size, trc_bytes *head);
 
 enum { TRC_EVENT_DEPTH = 4 }; /* summary, value, tensor, content */
 

@@ -63,6 +63,12 @@ trc_path trc_path_of_step_folder(int64_t step) {
     return path;
 }
 
+trc_path trc_path_of_index_folder(int64_t step) {
+    trc_path path;
+    snprintf(path.text, sizeof path.text, TRC_INDEX_FOLDER "%09" PRId64 "/", step / STEPS_PER_INDEX_FOLDER);
+    return path;
+}
+
 trc_path trc_path_of_events(int64_t step, const char *worker) {
     trc_path path;
     snprintf(path.text, sizeof path.text,
@@ -91,6 +97,19 @@ trc_path trc_path_of_closed_marker(const char *worker) {
     return path;
 }
 
+trc_path trc_path_in_digest(const char *worker, const char *name) {
+    trc_path path;
+    snprintf(path.text, sizeof path.text, TRC_DIGEST_WORKERS_FOLDER "%s/%.88s", spell_for_file(worker).text,
+             name);
+    return path;
+}
+
+trc_path trc_path_set_aside(uint32_t attempt, const char *path) {
+    trc_path aside;
+    snprintf(aside.text, sizeof aside.text, TRC_ATTEMPTS_FOLDER "%" PRIu32 "/%.300s", attempt, path);
+    return aside;
+}
+
 bool trc_parse_numbered_folder(const char *name, int64_t *number) {
     const size_t digits = trc_text_read_integer(name, strlen(name), number);
     return digits >= LEAST_FOLDER_DIGITS && strcmp(name + digits, "/") == 0;
@@ -105,6 +124,10 @@ bool trc_parse_step_file(const char *name, const char *suffix, int64_t *step, tr
 bool trc_parse_collections_file(const char *name, trc_worker_name *worker) {
     /* macOS leaves a "._name" beside each file that it copies. */
     return name[0] != '.' && read_worker(name, COLLECTIONS_SUFFIX, worker);
+}
+
+bool trc_parse_worker_folder(const char *name, trc_worker_name *worker) {
+    return name[0] != '.' && read_worker(name, "/", worker);
 }
 
 bool trc_path_stays_inside(const char *path) {

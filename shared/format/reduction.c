@@ -22,3 +22,9 @@ const char *trc_reduction_parse(const char *record_name, trc_reduction *reductio
     }
     return NULL;
 }
+
+bool trc_reduction_shows_health(trc_reduction reduction, bool of_several_elements) {
+    const trc_reduction operation = reduction % TRC_REDUCE_ABS_MIN;
+    const bool is_deviation = operation == TRC_REDUCE_STD || operation == TRC_REDUCE_VARIANCE;
+    return operation != TRC_REDUCE_PROD && (!is_deviation || of_several_elements);
+}

@@ -29,6 +29,10 @@ typedef enum {
 /* Such as "abs_max". */
 const char *trc_reduction_name(trc_reduction reduction);
 
+/* True if it is finite for a healthy tensor. A product overflows as a rule, and the deviation of a sample of
+ * one is NaN. */
+bool trc_reduction_shows_health(trc_reduction reduction, bool of_several_elements);
+
 /* If `record_name` is a reduction's, gives the tensor's name, which points into it. Otherwise NULL. */
 const char *trc_reduction_parse(const char *record_name, trc_reduction *reduction);
 

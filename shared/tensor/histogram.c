@@ -5,7 +5,6 @@
 
 #include <float.h>
 #include <math.h>
-#include <stdbool.h>
 #include <stdlib.h>
 
 float trc_histogram_narrow(double number) {
@@ -29,7 +28,7 @@ unsigned trc_histogram_shift(double min, double max) {
     return shift;
 }
 
-static bool is_empty(const trc_histogram *histogram) {
+bool trc_histogram_is_empty(const trc_histogram *histogram) {
     return histogram->zeros == 0 && histogram->bins.count == 0;
 }
 
@@ -40,11 +39,11 @@ static uint64_t key_at(const trc_histogram *histogram, size_t index, unsigned sh
 }
 
 trc_status trc_histogram_merge(trc_histogram *into, const trc_histogram *from) {
-    if (is_empty(from))
+    if (trc_histogram_is_empty(from))
         return TRC_OK;
     trc_histogram merged = {
-        .min = is_empty(into) ? from->min : trc_lesser(into->min, from->min),
-        .max = is_empty(into) ? from->max : trc_greater(into->max, from->max),
+        .min = trc_histogram_is_empty(into) ? from->min : trc_lesser(into->min, from->min),
+        .max = trc_histogram_is_empty(into) ? from->max : trc_greater(into->max, from->max),
         .zeros = into->zeros + from->zeros,
     };
     merged.shift = trc_histogram_shift(merged.min, merged.max);

@@ -9,6 +9,8 @@
 
 #include "base/array.h"
 
+#include <stdbool.h>
+
 #define TRC_FLOAT_SIGN 0x80000000U
 
 enum { TRC_HISTOGRAM_MAX_SHIFT = 21, TRC_HISTOGRAM_NARROW_BINS = 64 };
@@ -33,6 +35,8 @@ typedef struct {
     unsigned shift;
     TRC_ARRAY(trc_bin) bins; /* ascending, and none empty */
 } trc_histogram;
+
+bool trc_histogram_is_empty(const trc_histogram *histogram);
 
 uint32_t trc_histogram_key(double number, unsigned shift);
 

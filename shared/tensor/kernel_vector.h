@@ -104,14 +104,15 @@ KERNEL_FUNCTION trc_sums sum_doubles(const uint8_t *values, size_t count, double
     return sums;
 }
 
-/* trc_tally_slot, a vector at a time. */
+/* trc_tally_slot, a vector at a time. It multiplies, because clang shifts by a variable lane by lane in wasm.
+ */
 KERNEL_FUNCTION void find_slots(const uint8_t *values, size_t count, unsigned shift, uint32_t *slots) {
     for (size_t at = 0; at < count; at += FLOAT_WIDTH) {
         uint32s bits;
         memcpy(&bits, values + at * sizeof(float), sizeof bits);
         bits &= (uint32s)(bits != TRC_FLOAT_SIGN);
         const uint32s ranks = bits ^ ((uint32s)((int32s)bits >> 31) | TRC_FLOAT_SIGN);
-        const uint32s found = ranks >> shift & (TRC_TALLY_SLOTS - 1);
+        const uint32s found = ranks * (1U << (TRC_HISTOGRAM_MAX_SHIFT - shift)) >> TRC_HISTOGRAM_MAX_SHIFT;
         memcpy(slots + at, &found, sizeof found);
     }
 }

@@ -6,7 +6,10 @@
 
 #define VECTOR_SIZE 16
 #define KERNEL_FUNCTION static inline
-#define WIDEN(address) wasm_f64x2_promote_low_f32x4(wasm_v128_load64_zero(address))
+/* Volatile, or clang takes the pair from the vector that it has loaded, by a shuffle that engines do slowly.
+ */
+typedef const volatile int64_t float_pair __attribute__((aligned(1), may_alias));
+#define WIDEN(address) wasm_f64x2_promote_low_f32x4(wasm_i64x2_splat(*(float_pair *)(address)))
 /* The "pseudo" forms are one instruction on x86, where the true ones take up to eight. */
 #define MIN_FLOATS(a, b) wasm_f32x4_pmin((v128_t)(a), (v128_t)(b))
 #define MAX_FLOATS(a, b) wasm_f32x4_pmax((v128_t)(a), (v128_t)(b))

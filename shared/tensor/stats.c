@@ -3,8 +3,6 @@
  * dwarfs the spread. */
 #include "tensor/stats.h"
 
-#include "tensor/tally.h"
-
 #include <math.h>
 
 /* Between these magnitudes, any number of squares can be added with no scaling. */
@@ -185,8 +183,8 @@ static trc_status add_doubles(const trc_kernel *kernel, trc_stats_state *state, 
     return TRC_OK;
 }
 
-static trc_status add_blocks(const trc_kernel *kernel, trc_stats_state *state, trc_tally *tally,
-                             trc_dtype dtype, const uint8_t *elements, size_t count) {
+trc_status trc_stats_add_tallied(const trc_kernel *kernel, trc_stats_state *state, trc_tally *tally,
+                                 trc_dtype dtype, const uint8_t *elements, size_t count) {
     for (size_t done = 0; done < count; done += TRC_STATS_BLOCK) {
         const size_t block_count = count - done < TRC_STATS_BLOCK ? count - done : TRC_STATS_BLOCK;
         TRC_TRY((trc_dtype_fits_float(dtype) ? add_floats : add_doubles)(
@@ -198,10 +196,11 @@ static trc_status add_blocks(const trc_kernel *kernel, trc_stats_state *state, t
 trc_status trc_stats_add(const trc_kernel *kernel, trc_stats_state *state, trc_histogram *histogram,
                          trc_dtype dtype, const uint8_t *elements, size_t count) {
     if (histogram == NULL)
-        return add_blocks(kernel, state, NULL, dtype, elements, count);
+        return trc_stats_add_tallied(kernel, state, NULL, dtype, elements, count);
     trc_tally tally;
-    trc_tally_init(&tally, kernel, count, histogram);
-    TRC_TRY(add_blocks(kernel, state, &tally, dtype, elements, count));
+    trc_tally_init(&tally, kernel);
+    trc_tally_begin(&tally, count, histogram);
+    TRC_TRY(trc_stats_add_tallied(kernel, state, &tally, dtype, elements, count));
     return trc_tally_flush(&tally);
 }
 
@@ -226,4 +225,12 @@ trc_stats trc_stats_finish(const trc_stats_state *state) {
     stats.l1 = ldexp(state->absolute_sum, state->exponent);
     stats.l2 = ldexp(sqrt(state->squared_deviations + finite * mean * mean), state->exponent);
     return stats;
+}
+
+trc_stats trc_stats_of_one(double element) {
+    if (isfinite(element))
+        return (trc_stats){
+            1, element == 0, 0, 0, 0, element, element, element, 0, fabs(element), fabs(element)};
+    return trc_stats_finish(&(trc_stats_state){
+        .nan = isnan(element) ? 1U : 0U, .positive_inf = element > 0, .negative_inf = element < 0});
 }

@@ -4,8 +4,7 @@
 #define TRC_STATS_H
 
 #include "tensor/dtype.h"
-#include "tensor/histogram.h"
-#include "tensor/kernel.h"
+#include "tensor/tally.h"
 
 typedef struct {
     uint64_t count, zeros, nan, positive_inf, negative_inf;
@@ -24,10 +23,17 @@ typedef struct {
 
 /* `dtype` must be numeric, and the same for each piece. `elements` may have any alignment. Unless
  * `histogram` is NULL, they are added to it in the same pass; only that can fail, for lack of memory.
- * It takes up to 100 KB of stack, and the thread must not be set to flush subnormals to zero. */
+ * It takes up to 64 KB of stack, and the thread must not be set to flush subnormals to zero. */
 trc_status trc_stats_add(const trc_kernel *kernel, trc_stats_state *state, trc_histogram *histogram,
                          trc_dtype dtype, const uint8_t *elements, size_t count);
 
+/* The same with a tally, or NULL, that the caller keeps from piece to piece and flushes after the last. */
+trc_status trc_stats_add_tallied(const trc_kernel *kernel, trc_stats_state *state, trc_tally *tally,
+                                 trc_dtype dtype, const uint8_t *elements, size_t count);
+
 trc_stats trc_stats_finish(const trc_stats_state *state);
+
+/* What those give for a tensor of one element. */
+trc_stats trc_stats_of_one(double element);
 
 #endif

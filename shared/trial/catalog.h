@@ -1,94 +1,129 @@
-/* What a trial holds and where: steps, workers and tensors. Loaders fill it; it knows no file format. */
+/* What a trial holds and where: steps, workers and tensors. Loaders fill it.
+ *
+ * A step is known record by record, from an index file or a scan; or as one of a segment's, which costs
+ * nothing per record because the rows stay in the segment until a query wants them. */
 #ifndef TRC_CATALOG_H
 #define TRC_CATALOG_H
 
-#include "base/names.h"
-#include "format/mode.h"
 #include "format/reduction.h"
-#include "tensor/dtype.h"
+#include "trial/held_segment.h"
 
 /* One worker's share of one step. */
 typedef struct {
     trc_step step;
     uint32_t worker;
-    uint32_t file; /* that holds its records */
+    uint32_t file;                /* that its entries point into; TRC_NO_ID if it has none */
+    uint32_t segment, step_index; /* which answers before the entries do; TRC_NO_ID if it is in none */
 } trc_part;
 
 typedef struct {
-    uint64_t needed_size; /* where its last known record ends */
+    trc_part part;
+    uint32_t entry_count;
+} trc_listed_part;
+
+typedef struct {
+    uint64_t needed_size; /* where its last entry ends */
+    uint32_t listed;      /* its latest part */
     bool size_confirmed;
 } trc_file;
 
 typedef enum {
-    TRC_ENTRY_VALUE,
+    TRC_ENTRY_VALUE, /* or its statistics */
     TRC_ENTRY_SHAPE,
     TRC_ENTRY_REDUCTION, /* plus a trc_reduction */
 } trc_entry_kind;
 
-static inline uint32_t trc_entry_kind_of(trc_reduction reduction) {
-    return (uint32_t)TRC_ENTRY_REDUCTION + (uint32_t)reduction;
-}
+/* Sets of kinds have a bit for each. */
+enum {
+    TRC_HAS_VALUE = 1 << TRC_ENTRY_VALUE,
+    TRC_HAS_SHAPE = 1 << TRC_ENTRY_SHAPE,
+    TRC_HAS_REDUCTIONS = ((1 << TRC_REDUCTION_COUNT) - 1) << TRC_ENTRY_REDUCTION,
+    TRC_HAS_ANYTHING = TRC_HAS_VALUE | TRC_HAS_SHAPE | TRC_HAS_REDUCTIONS,
+};
+
+/* The tensor that a record is about, which points into its name. A saved reduction goes under the tensor that
+ * it describes. */
+const char *trc_entry_classify(const char *record_name, uint32_t *kind);
 
 /* One saved fact about a tensor. */
 typedef struct {
-    int64_t step; /* the part's global step */
-    uint32_t part;
-    uint32_t kind;
+    int64_t step; /* global */
+    uint32_t worker;
+    unsigned kind : 5, order : 27;
     uint64_t offset, size; /* a record's, in the part's file; or a shape's, in `shape_sizes` */
 } trc_entry;
 
+/* A segment's track about a tensor. */
 typedef struct {
-    TRC_ARRAY(trc_entry) entries; /* by global step, then part, then kind */
+    uint32_t segment, track, kind;
+} trc_stretch;
+
+typedef struct {
+    TRC_ARRAY(trc_entry) entries;     /* by global step, then worker, then kind */
+    TRC_ARRAY(trc_stretch) stretches; /* by segment */
+    int64_t first_step, last_step;    /* it was recorded at none outside these */
     bool unsorted;
 } trc_tensor;
 
-/* All zeros is the empty catalog. Ids last as long as it does; pointers into it die when it is added to. */
+/* All zeros is the empty catalog. Ids of parts and segments last until it is next settled, and others as long
+ * as it does. Pointers into it die when it is added to. */
 typedef struct {
     trc_names workers;
+    trc_ids worker_ranks; /* by worker: its place in natural order */
     trc_names file_paths;
     TRC_ARRAY(trc_file) files;
     trc_names tensor_names;
     TRC_ARRAY(trc_tensor) tensors;
-    TRC_ARRAY(trc_part) parts;
-    trc_ids parts_by_step;
     TRC_ARRAY(int64_t) shape_sizes;
+    TRC_ARRAY(trc_listed_part) listed;
+    TRC_ARRAY(trc_held_segment *) segments; /* borrowed */
+    TRC_ARRAY(trc_part) parts;              /* by global step, then worker */
+    bool is_settled;
 } trc_catalog;
 
 /* Adding the same part, record or shape again replaces it. */
-trc_status trc_catalog_add_part(trc_catalog *catalog, trc_step step, const char *worker,
-                                const char *file_path, uint32_t *part);
-
-/* A saved reduction goes under the tensor that it describes. */
-trc_status trc_catalog_add_record(trc_catalog *catalog, uint32_t part, const char *record_name,
+trc_status trc_catalog_list_part(trc_catalog *catalog, trc_step step, const char *worker,
+                                 const char *file_path, uint32_t *listed);
+trc_status trc_catalog_add_record(trc_catalog *catalog, uint32_t listed, const char *record_name,
                                   uint64_t offset, uint64_t size);
-
-trc_status trc_catalog_add_shape(trc_catalog *catalog, uint32_t part, const char *tensor_name,
+trc_status trc_catalog_add_shape(trc_catalog *catalog, uint32_t listed, const char *tensor_name,
                                  const trc_shape *shape);
 
-/* Puts what was added in order. A loader calls it before anything is looked up. */
-void trc_catalog_settle(trc_catalog *catalog);
+/* Before anything is looked up, a loader clears the parts, adds each worker's segments from the oldest on,
+ * and settles. Segments come and go as a job merges them, so they are added afresh each time. Only the steps
+ * that counted at the end of `attempt` become parts. */
+void trc_catalog_clear_parts(trc_catalog *catalog);
+trc_status trc_catalog_add_segment(trc_catalog *catalog, const char *worker, const trc_manifest *manifest,
+                                   size_t attempt, trc_held_segment *segment);
+trc_status trc_catalog_settle(trc_catalog *catalog);
 
-/* The first place in `parts_by_step` whose global step is at least `step`. */
+/* Removes the parts whose segment a caller has taken away, unless they have entries. */
+void trc_catalog_drop_empty_parts(trc_catalog *catalog);
+
+/* The first part whose global step is at least `step`. */
 size_t trc_catalog_seek_step(const trc_catalog *catalog, int64_t step);
 
-static inline const trc_part *trc_catalog_part_at(const trc_catalog *catalog, size_t place) {
-    return &catalog->parts.items[catalog->parts_by_step.items[place]];
-}
+/* NULL if there is none. */
+trc_part *trc_catalog_find_part(const trc_catalog *catalog, int64_t step, uint32_t worker);
 
-/* All that one part saved of one tensor. What it did not save is NULL. */
+/* NULL unless the part is in a segment. */
+const trc_step_row *trc_catalog_step_row(const trc_catalog *catalog, const trc_part *part);
+
+/* The tensor's entries in a part, or its stretches in a segment: gives the first, and sets *count. */
+const trc_entry *trc_catalog_entries(const trc_catalog *catalog, uint32_t tensor, const trc_part *part,
+                                     size_t *count);
+const trc_stretch *trc_catalog_stretches(const trc_catalog *catalog, uint32_t tensor, uint32_t segment,
+                                         size_t *count);
+
+/* What one part saved of one tensor. */
 typedef struct {
     const trc_part *part;
-    const trc_entry *value;
-    const trc_entry *shape;
-    const trc_entry *reductions[TRC_REDUCTION_COUNT];
-    bool has_reductions;
+    uint32_t kinds;         /* 0 if nothing */
+    bool has_stored_value;  /* and not only its statistics */
+    const trc_label *label; /* NULL unless the part is in a segment */
 } trc_sample;
 
-/* A cursor for trc_catalog_next_sample, at the tensor's first sample from global step `step` on. */
-size_t trc_catalog_seek_sample(const trc_catalog *catalog, uint32_t tensor, int64_t step);
-
-/* Walks a tensor's samples in step order, from a cursor of 0. False at the end. */
-bool trc_catalog_next_sample(const trc_catalog *catalog, uint32_t tensor, size_t *cursor, trc_sample *sample);
+trc_sample trc_catalog_sample(const trc_catalog *catalog, uint32_t tensor, const trc_part *part);
 
 void trc_catalog_read_shape(const trc_catalog *catalog, const trc_entry *entry, trc_shape *shape);
 

@@ -12,7 +12,7 @@ trc_status trc_distribution_of(const trc_series *series, trc_distribution *distr
                                       .first_bin = distribution->bins.count};
         for (; step < series->row_count && trc_series_histogram_of(series, step) == i; step++) {
             row->last_step = *trc_series_cell(series, TRC_COLUMN_STEP, step);
-            row->flags |= (unsigned)*trc_series_cell(series, TRC_COLUMN_FLAGS, step);
+            row->flags |= (unsigned)*trc_series_statistic(series, TRC_STAT_FLAGS, step);
         }
         TRC_TRY(trc_histogram_intervals(&series->histograms[i], &distribution->bins));
         row->bin_count = distribution->bins.count - row->first_bin;

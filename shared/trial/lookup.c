@@ -37,10 +37,20 @@ static size_t edits_to_occur_in(const char *wanted, const char *name) {
     return fewest;
 }
 
-static trc_status find_nearest_names(const trc_names *names, const char *wanted, trc_texts *nearest) {
+/* A name can outlive its steps, which a restart retires. */
+static bool is_recorded(const trc_catalog *catalog, uint32_t tensor) {
+    size_t cursor = 0;
+    trc_sample sample;
+    return trc_lookup_next_sample(catalog, tensor, (trc_filter){TRC_GLOBAL, TRC_ANY_STEP, TRC_NO_ID}, &cursor,
+                                  &sample);
+}
+
+static trc_status find_nearest_names(const trc_catalog *catalog, const char *wanted, trc_texts *nearest) {
+    const trc_names *names = &catalog->tensor_names;
     size_t fewest = least(strlen(wanted), MAX_COMPARED_SIZE) / 3;
-    for (size_t id = 0; id < names->texts.count; id++) {
-        const size_t edits = edits_to_occur_in(wanted, names->texts.items[id]);
+    for (uint32_t id = 0; id < names->texts.count; id++) {
+        const size_t edits =
+            is_recorded(catalog, id) ? edits_to_occur_in(wanted, names->texts.items[id]) : SIZE_MAX;
         if (edits < fewest)
             nearest->count = 0;
         fewest = least(fewest, edits);
@@ -53,10 +63,14 @@ static trc_status find_nearest_names(const trc_names *names, const char *wanted,
 
 trc_status trc_lookup_tensor(const trc_trial *trial, const char *name, uint32_t *tensor, trc_error *error) {
     *tensor = trc_names_find(&trial->catalog.tensor_names, name);
-    if (*tensor != TRC_NO_ID)
+    if (*tensor != TRC_NO_ID && is_recorded(&trial->catalog, *tensor))
         return TRC_OK;
+    if (*tensor != TRC_NO_ID && trc_trial_attempt_count(trial) > 1)
+        return TRC_FAIL(error, TRC_NOT_FOUND,
+                        "%s: \"%s\" was recorded only in another attempt. Open that attempt to see it.",
+                        trial->location, name);
     trc_texts nearest = {0};
-    const trc_status status = find_nearest_names(&trial->catalog.tensor_names, name, &nearest);
+    const trc_status status = find_nearest_names(&trial->catalog, name, &nearest);
     trc_error_set(error, "%s has no tensor named \"%s\". ", trial->location, name);
     trc_error_append(error,
                      nearest.count > 0 ? "The nearest names: " : "List its tensors to see their names");
@@ -85,28 +99,56 @@ static bool accepts(trc_filter filter, const trc_part *part) {
            (filter.worker == TRC_NO_ID || part->worker == filter.worker);
 }
 
+/* The next part within the filter and the tensor's span, or NULL. */
+static const trc_part *next_part(const trc_catalog *catalog, uint32_t tensor, trc_filter filter,
+                                 size_t *cursor) {
+    int64_t first = tensor != TRC_NO_ID ? catalog->tensors.items[tensor].first_step : 0;
+    int64_t last = tensor != TRC_NO_ID ? catalog->tensors.items[tensor].last_step : INT64_MAX;
+    if (filter.mode == TRC_GLOBAL && filter.step != TRC_ANY_STEP)
+        first = last = filter.step;
+    if (*cursor == 0)
+        *cursor = trc_catalog_seek_step(catalog, first);
+    while (*cursor < catalog->parts.count && catalog->parts.items[*cursor].step.global <= last) {
+        const trc_part *part = &catalog->parts.items[(*cursor)++];
+        if (accepts(filter, part))
+            return part;
+    }
+    return NULL;
+}
+
+static bool take_sample(const trc_catalog *catalog, uint32_t tensor, const trc_part *part,
+                        trc_sample *sample) {
+    *sample = tensor != TRC_NO_ID ? trc_catalog_sample(catalog, tensor, part) : (trc_sample){.part = part};
+    return tensor == TRC_NO_ID || sample->kinds != 0;
+}
+
 bool trc_lookup_next_sample(const trc_catalog *catalog, uint32_t tensor, trc_filter filter, size_t *cursor,
                             trc_sample *sample) {
-    const bool one_global_step = filter.mode == TRC_GLOBAL && filter.step != TRC_ANY_STEP;
-    if (one_global_step && *cursor == 0)
-        *cursor = trc_catalog_seek_sample(catalog, tensor, filter.step);
-    while (trc_catalog_next_sample(catalog, tensor, cursor, sample)) {
-        if (accepts(filter, sample->part))
+    for (const trc_part *part; (part = next_part(catalog, tensor, filter, cursor)) != NULL;)
+        if (take_sample(catalog, tensor, part, sample))
             return true;
-        if (one_global_step && sample->part->step.global > filter.step)
-            break;
-    }
     return false;
 }
 
+trc_status trc_lookup_parts(const trc_catalog *catalog, uint32_t tensor, trc_filter filter, trc_ids *parts) {
+    trc_sample sample;
+    for (size_t cursor = 0; trc_lookup_next_sample(catalog, tensor, filter, &cursor, &sample);)
+        TRC_TRY(TRC_ARRAY_ADD(parts, (uint32_t)(sample.part - catalog->parts.items)));
+    return TRC_OK;
+}
+
 uint32_t trc_lookup_first_worker(const trc_trial *trial, uint32_t tensor, trc_filter filter) {
-    char *const *names = trial->catalog.workers.texts.items;
+    const trc_catalog *catalog = &trial->catalog;
+    const uint32_t *ranks = catalog->worker_ranks.items;
     uint32_t first = TRC_NO_ID;
     trc_sample sample;
-    for (size_t cursor = 0; trc_lookup_next_sample(&trial->catalog, tensor, filter, &cursor, &sample);) {
-        const uint32_t worker = sample.part->worker;
-        if (first == TRC_NO_ID || (worker != first && trc_text_compare(names[worker], names[first]) < 0))
-            first = worker;
+    size_t cursor = 0;
+    for (const trc_part *part; (part = next_part(catalog, tensor, filter, &cursor)) != NULL;) {
+        if ((first == TRC_NO_ID || ranks[part->worker] < ranks[first]) &&
+            take_sample(catalog, tensor, part, &sample))
+            first = part->worker;
+        if (first != TRC_NO_ID && (ranks[first] == 0 || filter.worker != TRC_NO_ID))
+            break;
     }
     return first;
 }
@@ -115,8 +157,12 @@ static trc_status explain_no_sample(const trc_trial *trial, uint32_t tensor, trc
                                     trc_error *error) {
     const trc_catalog *catalog = &trial->catalog;
     const char *mode = filter.mode == TRC_GLOBAL ? "global" : trc_mode_name(filter.mode);
-    trc_error_set(error, "%s: \"%s\" was not recorded", trial->location,
-                  catalog->tensor_names.texts.items[tensor]);
+    if (tensor == TRC_NO_ID)
+        trc_error_set(error, "%s: nothing was recorded", trial->location);
+    else
+        trc_error_set(error, "%s: \"%s\" was not recorded", trial->location,
+                      catalog->tensor_names.texts.items[tensor]);
+    const char *what = tensor == TRC_NO_ID ? "anything" : "it";
     if (filter.worker != TRC_NO_ID)
         trc_error_append(error, " by %s", catalog->workers.texts.items[filter.worker]);
 
@@ -135,12 +181,12 @@ static trc_status explain_no_sample(const trc_trial *trial, uint32_t tensor, trc
     if (before < 0 && after < 0)
         trc_error_append(error, " at any %s step. Try another mode or worker.", mode);
     else if (before < 0 || after < 0)
-        trc_error_append(error, " at %s step %" PRId64 ". The nearest step that has it is %" PRId64 ".", mode,
-                         wanted, before < 0 ? after : before);
+        trc_error_append(error, " at %s step %" PRId64 ". The nearest step that has %s is %" PRId64 ".", mode,
+                         wanted, what, before < 0 ? after : before);
     else
         trc_error_append(
-            error, " at %s step %" PRId64 ". The nearest steps that have it are %" PRId64 " and %" PRId64 ".",
-            mode, wanted, before, after);
+            error, " at %s step %" PRId64 ". The nearest steps that have %s are %" PRId64 " and %" PRId64 ".",
+            mode, wanted, what, before, after);
     return TRC_NOT_FOUND;
 }
 

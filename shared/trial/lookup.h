@@ -16,9 +16,14 @@ typedef struct {
 trc_status trc_lookup_tensor(const trc_trial *trial, const char *name, uint32_t *tensor, trc_error *error);
 trc_status trc_lookup_worker(const trc_trial *trial, const char *name, uint32_t *worker, trc_error *error);
 
-/* Like trc_catalog_next_sample, within a filter. */
+/* In the next four, a tensor of TRC_NO_ID stands for any. */
+
+/* Walks a tensor's samples within a filter, in step order, from a cursor of 0. False at the end. */
 bool trc_lookup_next_sample(const trc_catalog *catalog, uint32_t tensor, trc_filter filter, size_t *cursor,
                             trc_sample *sample);
+
+/* Appends those samples' parts. */
+trc_status trc_lookup_parts(const trc_catalog *catalog, uint32_t tensor, trc_filter filter, trc_ids *parts);
 
 /* The first worker, in natural order, that recorded the tensor within `filter`; or TRC_NO_ID. */
 uint32_t trc_lookup_first_worker(const trc_trial *trial, uint32_t tensor, trc_filter filter);

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct {
     char text[512];
@@ -36,6 +37,16 @@ void trc_problems_clear(trc_problems *problems, const char *file, uint64_t offse
     if (id != TRC_NO_ID) {
         free(problems->list.items[id].cause);
         problems->list.items[id].cause = NULL;
+    }
+}
+
+void trc_problems_clear_file(trc_problems *problems, const char *file) {
+    for (size_t id = 0; id < problems->list.count; id++) {
+        trc_problem *problem = &problems->list.items[id];
+        if (problem->cause != NULL && strcmp(problem->file, file) == 0) {
+            free(problem->cause);
+            problem->cause = NULL;
+        }
     }
 }
 

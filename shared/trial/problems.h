@@ -9,6 +9,8 @@
 
 /* A remedy is a string constant. */
 #define TRC_REMEDY_COPY_AGAIN "Copy the file again from where the job wrote it."
+#define TRC_REMEDY_INDEX                                                                                     \
+    "The step is read from its event file instead. Copy the index file again, or delete it."
 #define TRC_REMEDY_REFUSED "Check its permissions, or try again."
 
 typedef struct {
@@ -29,6 +31,8 @@ trc_status trc_problems_note(trc_problems *problems, const char *file, uint64_t 
 
 /* Notes that the place is fine now, as happens when a copy that was under way completes. */
 void trc_problems_clear(trc_problems *problems, const char *file, uint64_t offset);
+
+void trc_problems_clear_file(trc_problems *problems, const char *file);
 
 /* NULL if there is none. */
 const trc_problem *trc_problems_first(const trc_problems *problems);

@@ -40,9 +40,13 @@ void *trc_task_new(trc_query *query, size_t size, trc_request request, trc_task_
 }
 
 trc_status trc_query_request(trc_query *query, trc_request_kind kind, const char *path,
-                             trc_task_receiver *receive) {
+                             trc_task_receiver *receive, void *context) {
     const trc_request request = {.kind = kind, .path = path, .size = TRC_TO_THE_END};
-    return trc_task_new(query, sizeof(trc_task), request, receive) != NULL ? TRC_OK : TRC_NO_MEMORY;
+    trc_task *task = trc_task_new(query, sizeof *task, request, receive);
+    if (task == NULL)
+        return TRC_NO_MEMORY;
+    task->context = context;
+    return TRC_OK;
 }
 
 void trc_task_read_more(trc_task *task, uint64_t offset, uint64_t size) {
@@ -122,6 +126,10 @@ void trc_query_free(trc_query *query) {
     free(query);
 }
 
+trc_span trc_reply_span(const trc_reply *reply) {
+    return (trc_span){reply->bytes, reply->outcome == TRC_REPLY_OK ? reply->size : 0};
+}
+
 const char *trc_reply_next_name(const trc_reply *reply, size_t *cursor) {
     if (reply->outcome != TRC_REPLY_OK || *cursor >= reply->size)
         return NULL;
@@ -148,6 +156,14 @@ trc_status trc_task_note_failure(trc_task *task, const trc_reply *reply) {
     const char *remedy = trc_reply_explain(reply, &cause);
     return trc_problems_note(&task->query->trial->problems, task->request.path, TRC_WHOLE_FILE, cause.message,
                              remedy);
+}
+
+trc_status trc_task_note_if_damaged(trc_task *task, trc_status status, const trc_error *cause,
+                                    const char *remedy) {
+    if (status != TRC_DAMAGED)
+        return status;
+    return trc_problems_note(&task->query->trial->problems, task->request.path, TRC_WHOLE_FILE,
+                             cause->message, remedy);
 }
 
 trc_status trc_query_fail_at_first_problem(trc_query *query) {

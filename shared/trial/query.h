@@ -26,7 +26,8 @@ typedef struct {
 typedef enum {
     TRC_REPLY_OK,
     TRC_REPLY_MISSING,
-    TRC_REPLY_REFUSED, /* the bytes are the host's reason, as text */
+    TRC_REPLY_REFUSED,  /* the bytes are the host's reason, as text */
+    TRC_REPLY_UNLISTED, /* the host lists no folders; the bytes say so, and what to do about it */
 } trc_reply_outcome;
 
 typedef struct {
@@ -46,6 +47,7 @@ struct trc_task {
     trc_request request;
     trc_query *query;
     trc_task_receiver *receive;
+    void *context;                   /* for the receiver */
     void (*release)(trc_task *task); /* optional; frees what the task owns */
     trc_task *next;
     bool repeats;
@@ -60,6 +62,9 @@ struct trc_query {
     trc_task *first_waiting, *last_waiting;
     TRC_ARRAY(trc_task *) batch; /* a task that has had its reply is NULL here */
     uint64_t requests_made, requests_served, requests_refused;
+    /* It met a part of the digest that is gone, damaged or stale. Its answer or failure stands, but the same
+     * query may do better after a load of the kind TRC_LOAD_TO_MEND. */
+    bool wants_mending;
 };
 
 /* For hosts. After any failure, read query->error and free the query. */
@@ -79,12 +84,15 @@ void *trc_query_new(trc_trial *trial, size_t size, trc_query_phase *first_phase)
 /* The query owns the task, and frees it after its last reply. Copies request.path. */
 void *trc_task_new(trc_query *query, size_t size, trc_request request, trc_task_receiver *receive);
 
-/* A task with no state of its own. */
+/* A task with no state but its context, which may be NULL. */
 trc_status trc_query_request(trc_query *query, trc_request_kind kind, const char *path,
-                             trc_task_receiver *receive);
+                             trc_task_receiver *receive, void *context);
 
 /* Called by a receiver, to have another range of the same file sent to it. */
 void trc_task_read_more(trc_task *task, uint64_t offset, uint64_t size);
+
+/* The bytes of a reply; none if it failed. */
+trc_span trc_reply_span(const trc_reply *reply);
 
 /* Walks the names in a listing, from a cursor of 0. NULL at the end. */
 const char *trc_reply_next_name(const trc_reply *reply, size_t *cursor);
@@ -97,5 +105,9 @@ trc_status trc_query_fail_at_first_problem(trc_query *query);
 
 /* Notes such a reply as a problem of the file that `task` asked for. */
 trc_status trc_task_note_failure(trc_task *task, const trc_reply *reply);
+
+/* Passes on the status of decoding that file, except that TRC_DAMAGED becomes a problem. */
+trc_status trc_task_note_if_damaged(trc_task *task, trc_status status, const trc_error *cause,
+                                    const char *remedy);
 
 #endif

@@ -5,6 +5,7 @@
 #include "base/endian.h"
 #include "format/record.h"
 #include "tensor/stats.h"
+#include "trial/digest_audit.h"
 #include "trial/file_sizes.h"
 
 #include <inttypes.h>
@@ -21,23 +22,44 @@ static bool footer_matches(uint32_t footer, uint32_t payload_crc) {
     return footer == TRC_RECORD_UNCHECKED_FOOTER || footer == trc_record_checked_footer(payload_crc);
 }
 
-static uint32_t extend_if_checked(const trc_crc32c *engine, uint32_t footer, uint32_t crc,
-                                  const uint8_t *bytes, size_t size) {
-    return footer == TRC_RECORD_UNCHECKED_FOOTER ? crc : trc_crc32c_extend(engine, crc, bytes, size);
+static trc_status decode_payload(const uint8_t *record, size_t size, trc_event *event,
+                                 const uint8_t **content, trc_error *error) {
+    const uint8_t *payload = record + TRC_RECORD_HEADER_SIZE;
+    const size_t payload_size = size - TRC_RECORD_FRAMING_SIZE;
+    const trc_event_layout layout = trc_event_locate(payload, payload_size, payload_size);
+    const size_t tail_start = (size_t)(layout.head_size + layout.content_size);
+    *content = payload + layout.head_size;
+    return trc_event_decode(&layout, payload, payload + tail_start, payload_size - tail_start, event, error);
 }
 
 trc_status trc_record_decode(const trc_crc32c *crc, const uint8_t *record, size_t size, trc_event *event,
-                             const uint8_t **content, trc_error *error) {
-    const uint8_t *payload = record + TRC_RECORD_HEADER_SIZE;
-    const size_t payload_size = size - TRC_RECORD_FRAMING_SIZE;
-    const uint32_t footer = trc_load_u32(payload + payload_size);
-    if (!footer_matches(footer, extend_if_checked(crc, footer, 0, payload, payload_size)))
+                             trc_error *error) {
+    const uint32_t footer = trc_load_u32(record + size - TRC_RECORD_FOOTER_SIZE);
+    if (footer != TRC_RECORD_UNCHECKED_FOOTER &&
+        !footer_matches(footer, trc_crc32c_extend(crc, 0, record + TRC_RECORD_HEADER_SIZE,
+                                                  size - TRC_RECORD_FRAMING_SIZE)))
         return TRC_FAIL(error, TRC_DAMAGED, CHECKSUM_PHRASE);
-    const trc_event_layout layout = trc_event_locate(payload, payload_size, payload_size);
-    const size_t tail_start = (size_t)(layout.head_size + layout.content_size);
-    if (content != NULL)
-        *content = payload + layout.head_size;
-    return trc_event_decode(&layout, payload, payload + tail_start, payload_size - tail_start, event, error);
+    const uint8_t *content = NULL;
+    return decode_payload(record, size, event, &content, error);
+}
+
+static void take_footer(trc_record_task *reader, const uint8_t *footer) {
+    reader->footer = trc_load_u32(footer);
+    reader->has_checksum = reader->footer != TRC_RECORD_UNCHECKED_FOOTER || reader->promised.is_in_digest;
+}
+
+static void extend_crc(trc_record_task *reader, const uint8_t *bytes, size_t size) {
+    if (reader->has_checksum || reader->consumer->wants_crc)
+        reader->crc = trc_crc32c_extend(&reader->task.query->trial->crc, reader->crc, bytes, size);
+}
+
+static bool checksums_match(const trc_record_task *reader) {
+    return footer_matches(reader->footer, reader->crc) &&
+           (!reader->promised.is_in_digest || reader->promised.crc == reader->crc);
+}
+
+static const trc_part *promised_part(const trc_record_task *reader) {
+    return &reader->task.query->trial->catalog.parts.items[reader->promised.part];
 }
 
 static void word_damage(uint64_t offset, const char *phrase, trc_error *cause) {
@@ -51,6 +73,8 @@ trc_status trc_record_note_damage(trc_trial *trial, const char *path, uint64_t o
 }
 
 static trc_status end_in_failure(trc_record_task *reader, const trc_error *cause, const char *remedy) {
+    if (reader->promised.is_in_digest && reader->promised.tensor != TRC_NO_ID)
+        TRC_TRY(trc_audit_doubt(reader->task.query, promised_part(reader)));
     trc_error failure;
     trc_error_set(&failure, "%s/%s: %s. %s", reader->task.query->trial->location, reader->task.request.path,
                   cause->message, remedy);
@@ -78,7 +102,7 @@ static bool is_complete(const trc_task *task, const trc_reply *reply) {
 /* A file that is missing or cut short is one problem, however many records it takes with it. */
 static trc_status end_in_bad_file(trc_record_task *reader, const trc_reply *reply) {
     trc_error cause;
-    const char *remedy = TRC_REMEDY_CUT_SHORT;
+    const char *remedy = reader->promised.is_in_digest ? TRC_REMEDY_COPY_AGAIN : TRC_REMEDY_CUT_SHORT;
     if (reply->outcome == TRC_REPLY_OK)
         trc_error_set(&cause,
                       "the file is cut short: it ends before the record at bytes %" PRIu64 " to %" PRIu64
@@ -86,21 +110,19 @@ static trc_status end_in_bad_file(trc_record_task *reader, const trc_reply *repl
                       reader->offset, reader->offset + reader->size);
     else
         remedy = trc_reply_explain(reply, &cause);
+    reader->file_is_missing = reply->outcome == TRC_REPLY_MISSING;
     TRC_TRY(
         trc_file_note_problem(reader->task.query->trial, reader->task.request.path, cause.message, remedy));
     return end_in_failure(reader, &cause, remedy);
 }
 
 static trc_status check_identity(const trc_record_task *reader, const trc_event *event, trc_error *phrase) {
-    if (reader->tensor == TRC_NO_ID)
+    if (reader->promised.tensor == TRC_NO_ID)
         return TRC_OK;
-    const char *expected = reader->task.query->trial->catalog.tensor_names.texts.items[reader->tensor];
-    trc_reduction reduction = 0;
-    const char *described = trc_reduction_parse(event->name, &reduction);
-    const bool matches =
-        described != NULL ? reader->kind == trc_entry_kind_of(reduction) && strcmp(described, expected) == 0
-                          : reader->kind == TRC_ENTRY_VALUE && strcmp(event->name, expected) == 0;
-    if (!matches)
+    const char *expected =
+        reader->task.query->trial->catalog.tensor_names.texts.items[reader->promised.tensor];
+    uint32_t kind = 0;
+    if (strcmp(trc_entry_classify(event->name, &kind), expected) != 0 || kind != reader->promised.kind)
         return TRC_FAIL(phrase, TRC_DAMAGED, "holds \"%s\", where the index promises \"%s\"", event->name,
                         expected);
     return TRC_OK;
@@ -108,12 +130,13 @@ static trc_status check_identity(const trc_record_task *reader, const trc_event 
 
 /* smdebug goes by the file's name and gives such a record's value, so we do too, but not silently. */
 static trc_status check_step(trc_record_task *reader, const trc_event *event) {
-    reader->misplaced = reader->tensor != TRC_NO_ID && event->step.global != reader->step;
+    reader->misplaced =
+        reader->promised.tensor != TRC_NO_ID && event->step.global != promised_part(reader)->step.global;
     if (!reader->misplaced)
         return TRC_OK;
     trc_error phrase;
     trc_error_set(&phrase, "was written at step %" PRId64 ", and is shown for step %" PRId64,
-                  event->step.global, reader->step);
+                  event->step.global, promised_part(reader)->step.global);
     return trc_record_note_damage(reader->task.query->trial, reader->task.request.path, reader->offset,
                                   phrase.message);
 }
@@ -137,8 +160,11 @@ static trc_status receive_whole(trc_task *task, const trc_reply *reply) {
     trc_error phrase;
     const uint8_t *content = NULL;
     size_t content_size = 0;
-    trc_status status =
-        trc_record_decode(&task->query->trial->crc, reply->bytes, reply->size, &event, &content, &phrase);
+    take_footer(reader, reply->bytes + reply->size - TRC_RECORD_FOOTER_SIZE);
+    extend_crc(reader, reply->bytes + TRC_RECORD_HEADER_SIZE, reply->size - TRC_RECORD_FRAMING_SIZE);
+    if (!checksums_match(reader))
+        return end_in_damage(reader, CHECKSUM_PHRASE);
+    trc_status status = decode_payload(reply->bytes, reply->size, &event, &content, &phrase);
     if (status == TRC_OK) {
         content_size = (size_t)trc_event_content_size(&event);
         status = announce(reader, &event, &phrase);
@@ -165,18 +191,15 @@ static trc_status continue_content(trc_record_task *reader) {
         return TRC_OK;
     }
     const size_t head_size = (size_t)reader->layout.head_size;
-    const uint32_t crc = extend_if_checked(&reader->task.query->trial->crc, reader->footer, reader->crc,
-                                           reader->frame.items + head_size, reader->frame.count - head_size);
-    return footer_matches(reader->footer, crc) ? end_in_success(reader)
-                                               : end_in_damage(reader, CHECKSUM_PHRASE);
+    extend_crc(reader, reader->frame.items + head_size, reader->frame.count - head_size);
+    return checksums_match(reader) ? end_in_success(reader) : end_in_damage(reader, CHECKSUM_PHRASE);
 }
 
 static trc_status receive_content(trc_task *task, const trc_reply *reply) {
     trc_record_task *reader = (trc_record_task *)task;
     if (!is_complete(task, reply))
         return end_in_bad_file(reader, reply);
-    reader->crc =
-        extend_if_checked(&task->query->trial->crc, reader->footer, reader->crc, reply->bytes, reply->size);
+    extend_crc(reader, reply->bytes, reply->size);
     reader->content_read += reply->size;
     TRC_TRY(reader->consumer->content(reader, reply->bytes, reply->size));
     return continue_content(reader);
@@ -188,7 +211,7 @@ static trc_status receive_end(trc_task *task, const trc_reply *reply) {
         return end_in_bad_file(reader, reply);
     const size_t head_size = reader->frame.count;
     const size_t tail_size = reply->size - TRC_RECORD_FOOTER_SIZE;
-    reader->footer = trc_load_u32(reply->bytes + tail_size);
+    take_footer(reader, reply->bytes + tail_size);
     TRC_TRY(trc_bytes_append(&reader->frame, reply->bytes, tail_size));
 
     trc_event event;
@@ -201,8 +224,7 @@ static trc_status receive_end(trc_task *task, const trc_reply *reply) {
         return status == TRC_DAMAGED ? end_in_damage(reader, phrase.message) : status;
     if (reader->consumer->content == NULL)
         return reader->consumer->end(reader, NULL); /* unverified, so any known problem stands */
-    reader->crc =
-        extend_if_checked(&task->query->trial->crc, reader->footer, 0, reader->frame.items, head_size);
+    extend_crc(reader, reader->frame.items, head_size);
     return continue_content(reader);
 }
 
@@ -254,21 +276,27 @@ void *trc_record_task_at(trc_query *query, size_t task_size, const char *path, u
         reader->consumer = consumer;
         reader->offset = offset;
         reader->size = size;
-        reader->tensor = TRC_NO_ID;
+        reader->promised.tensor = TRC_NO_ID;
     }
     return reader;
 }
 
-void *trc_record_task_for_entry(trc_query *query, size_t task_size, uint32_t tensor, const trc_entry *entry,
-                                const trc_record_consumer *consumer) {
+void trc_record_task_expect_crc(trc_record_task *task, uint32_t crc) {
+    task->promised.is_in_digest = true;
+    task->promised.crc = crc;
+}
+
+void *trc_record_task_for(trc_query *query, size_t task_size, const trc_record_place *record,
+                          const trc_record_consumer *consumer) {
     const trc_catalog *catalog = &query->trial->catalog;
-    const char *path = catalog->file_paths.texts.items[catalog->parts.items[entry->part].file];
-    trc_record_task *reader =
-        trc_record_task_at(query, task_size, path, entry->offset, entry->size, consumer);
-    if (reader != NULL) {
-        reader->tensor = tensor;
-        reader->kind = entry->kind;
-        reader->step = entry->step;
-    }
+    const trc_part *part = &catalog->parts.items[record->part];
+    trc_path usual;
+    if (record->is_in_digest)
+        usual = trc_held_digest_events_path(&query->trial->digest, catalog, part);
+    trc_record_task *reader = trc_record_task_at(
+        query, task_size, record->is_in_digest ? usual.text : catalog->file_paths.texts.items[part->file],
+        record->place.offset, record->place.size, consumer);
+    if (reader != NULL)
+        reader->promised = *record;
     return reader;
 }

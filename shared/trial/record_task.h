@@ -5,6 +5,14 @@
 #include "format/event.h"
 #include "trial/query.h"
 
+/* A record that the catalog promises. */
+typedef struct {
+    uint32_t part, tensor, kind;
+    trc_place place;
+    bool is_in_digest;
+    uint32_t crc; /* of its payload, if so */
+} trc_record_place;
+
 typedef struct trc_record_task trc_record_task;
 
 typedef struct {
@@ -17,35 +25,42 @@ typedef struct {
     trc_status (*end)(trc_record_task *task, const trc_error *failure);
     /* Optional; frees what the task owns, whether or not it has ended. */
     void (*release)(trc_record_task *task);
+    bool wants_crc; /* even if there is none to compare it with */
 } trc_record_consumer;
 
-/* The first member of a consumer's own task. Its fields are private. */
+/* The first member of a consumer's own task. Its fields are private, but for the last three. */
 struct trc_record_task {
     trc_task task;
     const trc_record_consumer *consumer;
     uint64_t offset, size;
-    uint32_t tensor, kind; /* what the catalog expects here; `tensor` may be TRC_NO_ID */
-    int64_t step;
+    trc_record_place promised; /* its tensor is TRC_NO_ID if there is no promise */
     bool misplaced;
     trc_event_layout layout;
     trc_bytes frame; /* the record less its content */
     uint64_t content_read;
-    uint32_t footer, crc;
+    uint32_t footer;
+    bool file_is_missing;
+    /* Once all the content has come */
+    uint32_t crc;
+    bool has_checksum;
 };
 
 /* Both give `task_size` zeroed bytes that the query owns, or NULL when out of memory. */
 
-/* Reads the record that a catalog entry points to, and checks that it is the one promised. */
-void *trc_record_task_for_entry(trc_query *query, size_t task_size, uint32_t tensor, const trc_entry *entry,
-                                const trc_record_consumer *consumer);
+/* Also checks that the record is the one promised. */
+void *trc_record_task_for(trc_query *query, size_t task_size, const trc_record_place *record,
+                          const trc_record_consumer *consumer);
 
 void *trc_record_task_at(trc_query *query, size_t task_size, const char *path, uint64_t offset, uint64_t size,
                          const trc_record_consumer *consumer);
 
-/* Decodes a record that is all in memory, and whose header is sound. `content` may be NULL.
+/* For a task from trc_record_task_at, whose payload's checksum the digest has. */
+void trc_record_task_expect_crc(trc_record_task *task, uint32_t crc);
+
+/* Decodes a record that is all in memory, and whose header is sound.
  * A message completes the phrase "the record ...". On success the caller releases `event`. */
 trc_status trc_record_decode(const trc_crc32c *crc, const uint8_t *record, size_t size, trc_event *event,
-                             const uint8_t **content, trc_error *error);
+                             trc_error *error);
 
 trc_status trc_record_note_damage(trc_trial *trial, const char *path, uint64_t offset, const char *phrase);
 

@@ -1,8 +1,8 @@
-/* Reads the reductions that were saved for one sample. */
+/* Reads saved reductions. */
 #ifndef TRC_REDUCTIONS_TASK_H
 #define TRC_REDUCTIONS_TASK_H
 
-#include "trial/query.h"
+#include "trial/facts.h"
 
 typedef struct {
     double values[TRC_REDUCTION_COUNT];
@@ -10,9 +10,12 @@ typedef struct {
     bool damaged;
 } trc_saved_reductions;
 
-/* Adds tasks that fill `saved`, which must be zeroed and stay where it is until they are done.
- * With `required`, a record that cannot be read fails the query; otherwise it sets `damaged`. */
-trc_status trc_reductions_read(trc_query *query, uint32_t tensor, const trc_sample *sample, bool required,
+/* Puts a reduction in `saved`, at once or by a task; `saved` must stay where it is until that is done.
+ * With `required`, one that cannot be read fails the query; otherwise it sets `damaged`. */
+trc_status trc_reductions_take(trc_query *query, const trc_fact *fact, bool required,
                                trc_saved_reductions *saved);
+
+/* The statistics that they give. `count` is that of the tensor's elements, or NaN. */
+trc_figures trc_reductions_figures(const trc_saved_reductions *saved, double count);
 
 #endif

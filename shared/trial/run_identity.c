@@ -35,9 +35,12 @@ static trc_status request_start(trc_query *query, trc_task_receiver *receive) {
 trc_status trc_run_identity_mark(trc_query *query) {
     const trc_catalog *catalog = &query->trial->catalog;
     trc_run_identity *identity = &query->trial->identity;
-    if (catalog->parts_by_step.count == 0)
+    size_t end = catalog->listed.count > 0 ? catalog->parts.count : 0;
+    while (end > 0 && catalog->parts.items[end - 1].file == TRC_NO_ID)
+        end--;
+    if (end == 0)
         return TRC_OK;
-    const uint32_t latest = trc_catalog_part_at(catalog, catalog->parts_by_step.count - 1)->file;
+    const uint32_t latest = catalog->parts.items[end - 1].file;
     if (identity->has_start && identity->file == latest)
         return TRC_OK;
     identity->has_start = false;

@@ -2,37 +2,19 @@
 #ifndef TRC_SERIES_H
 #define TRC_SERIES_H
 
-#include "tensor/histogram.h"
 #include "trial/lookup.h"
-#include "trial/query.h"
+#include "trial/reductions_task.h"
 
 typedef enum {
-    TRC_COLUMN_STEP, /* by the count of the mode that was asked for */
-    TRC_COLUMN_GLOBAL_STEP,
-    TRC_COLUMN_COUNT,
-    TRC_COLUMN_MIN,
-    TRC_COLUMN_MAX,
-    TRC_COLUMN_MEAN,
-    TRC_COLUMN_STD,
-    TRC_COLUMN_L1,
-    TRC_COLUMN_L2,
-    TRC_COLUMN_NAN,
-    TRC_COLUMN_INF,
-    TRC_COLUMN_ZEROS,
-    TRC_COLUMN_FLAGS,
-    TRC_COLUMN_VALUE, /* last, because only a tensor of one element has it */
-    TRC_COLUMNS,
+    TRC_COLUMN_STEP = 0, /* by the count of the mode that was asked for */
+    TRC_COLUMN_GLOBAL_STEP = 1,
+    TRC_COLUMN_STATISTICS = 2, /* plus a trc_statistic */
+    /* These two are last, because only a tensor of one element has a value, and only a trace shows the order.
+     */
+    TRC_COLUMN_VALUE = TRC_COLUMN_STATISTICS + TRC_STATISTICS,
+    TRC_COLUMN_ORDER = TRC_COLUMN_VALUE + 1,
+    TRC_COLUMNS = TRC_COLUMN_ORDER + 1,
 } trc_column;
-
-/* The bits of TRC_COLUMN_FLAGS. They tell what counts cannot: saved reductions show that a tensor holds
- * NaN, but not how many. */
-enum {
-    TRC_ROW_HAS_NAN = 1,
-    TRC_ROW_HAS_POSITIVE_INF = 2,
-    TRC_ROW_HAS_NEGATIVE_INF = 4,
-    TRC_ROW_FROM_REDUCTIONS = 8,
-    TRC_ROW_UNREADABLE = 16,
-};
 
 const char *trc_column_name(trc_column column);
 
@@ -40,7 +22,7 @@ const char *trc_column_name(trc_column column);
 typedef struct {
     double *cells; /* column after column */
     size_t row_count;
-    size_t column_count;
+    bool has_value;
     trc_histogram *histograms; /* each of a run of neighbouring rows */
     size_t histogram_count;
 } trc_series;
@@ -49,12 +31,37 @@ static inline double *trc_series_cell(const trc_series *series, trc_column colum
     return &series->cells[column * series->row_count + row];
 }
 
+static inline double *trc_series_statistic(const trc_series *series, trc_statistic statistic, size_t row) {
+    return trc_series_cell(series, (trc_column)(TRC_COLUMN_STATISTICS + statistic), row);
+}
+
 /* Which histogram a row counts in. The runs are as even as they can be. */
 static inline size_t trc_series_histogram_of(const trc_series *series, size_t row) {
     return (size_t)((((uint64_t)row + 1) * series->histogram_count - 1) / series->row_count);
 }
 
-/* filter.step is ignored, and `most_histograms` may be 0. NULL when out of memory. */
+typedef struct trc_reduced_row trc_reduced_row;
+
+/* Makes a series within any query. Start from zeros, and put the parts that have the tensor in `facts.parts`.
+ * It must stay where it is until the query's tasks are done. */
+typedef struct {
+    trc_fact_reader facts;
+    trc_series series;
+    /* Private */
+    trc_reduced_row *reduced_rows;
+    bool has_strings;
+} trc_series_reader;
+
+/* Adds tasks. `most_histograms` may be 0. */
+trc_status trc_series_start(trc_series_reader *reader, trc_query *query, uint32_t tensor, trc_mode mode,
+                            uint64_t most_histograms);
+
+/* Once those are done. */
+void trc_series_finish(trc_series_reader *reader);
+
+void trc_series_release(trc_series_reader *reader);
+
+/* filter.step is ignored. NULL when out of memory. */
 trc_query *trc_series_query_new(trc_trial *trial, uint32_t tensor, trc_filter filter,
                                 uint64_t most_histograms);
 

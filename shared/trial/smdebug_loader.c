@@ -1,355 +1,341 @@
-/* The phases: list the folders and read the collections; read the new index files; then scan the event
- * files that no index accounts for.
+/* The phases: list the trial and read the roster; read the journals, the segments' heads and the collections;
+ * and then, from index files or by scanning, the steps that the digest lacks or has wrong. With a sound
+ * digest that is three rounds of requests.
  *
  * A refresh adds to the catalog. If the trial had problems, or the folder now holds another run, it starts
  * over in a fresh trial, which takes the old one's place only once it is whole. */
 #include "trial/smdebug_loader.h"
 
-#include "format/index.h"
-#include "format/paths.h"
+#include "trial/collections_loader.h"
+#include "trial/digest_audit.h"
+#include "trial/digest_loader.h"
 #include "trial/run_identity.h"
-#include "trial/smdebug_scan.h"
-#include "trial/steps.h"
+#include "trial/smdebug_index.h"
+#include "trial/step_finder.h"
 #include "trial/wrong_folder.h"
 
-#include <stdio.h>
+#include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
-#define REMEDY_INDEX "The step is read from its event file instead. Copy the index file again, or delete it."
-#define REMEDY_COLLECTIONS                                                                                   \
-    "Copy it from where the job wrote it. Tensors can be read without it, but have no collections."
-
+/* What one try at loading has found. */
 typedef struct {
-    int64_t step;
-    uint32_t worker; /* in `worker_names` */
-} index_file;
+    trc_status root_status; /* with its message in the query */
+    bool ended, has_collections_folder, has_bad_roster, skips_listings, has_listed_steps;
+    trc_names roster;
+    trc_digest_loader digest;
+    trc_collections_loader collections;
+    trc_step_finder finder;
+} findings;
 
 typedef struct {
     trc_query query;
+    trc_load_kind kind;
     trc_trial *replaced; /* while starting over; query.trial is then the loader's own */
-
-    bool is_scanning; /* a scanned step enters the catalog record by record */
-    bool ended;
-    bool recognised; /* some file of a trial has been seen */
-    bool has_collections;
-    trc_names worker_names;
-    TRC_ARRAY(index_file) index_files;
-    trc_step_numbers event_steps;
+    findings found;
 } loader;
 
+static void release_findings(findings *found) {
+    trc_names_release(&found->roster);
+    trc_collections_loader_release(&found->collections);
+    trc_digest_loader_release(&found->digest);
+    trc_finder_release(&found->finder);
+}
+
+static trc_status settle(trc_trial *trial) {
+    return trc_held_digest_settle(&trial->digest, &trial->catalog);
+}
+
 typedef struct {
-    trc_task task;
-    index_file file;
-} index_task;
+    int64_t present, closed, open;
+} digest_census;
 
-static loader *loader_of(const trc_task *task) {
-    return (loader *)task->query;
-}
-
-static trc_path path_inside(const trc_task *listing, const char *name) {
-    trc_path path;
-    snprintf(path.text, sizeof path.text, "%s%s", listing->request.path, name);
-    return path;
-}
-
-/* A folder that has vanished is just empty. */
-static trc_status check_listing(trc_task *task, const trc_reply *reply) {
-    return reply->outcome == TRC_REPLY_REFUSED ? trc_task_note_failure(task, reply) : TRC_OK;
-}
-
-/* A file that does not decode is a problem, not a failure. */
-static trc_status settle_file(trc_task *task, trc_status status, const trc_error *cause, const char *remedy) {
-    trc_problems *problems = &task->query->trial->problems;
-    if (status == TRC_DAMAGED)
-        return trc_problems_note(problems, task->request.path, TRC_WHOLE_FILE, cause->message, remedy);
-
-    return status;
-}
-
-static trc_status list_numbered_folders(trc_task *task, const trc_reply *reply, trc_task_receiver *receive) {
-    size_t cursor = 0;
-    int64_t number = 0;
-    for (const char *name; (name = trc_reply_next_name(reply, &cursor)) != NULL;)
-        if (trc_parse_numbered_folder(name, &number))
-            TRC_TRY(trc_query_request(task->query, TRC_REQUEST_LIST, path_inside(task, name).text, receive));
-    return check_listing(task, reply);
-}
-
-/* Collections */
-
-static trc_status receive_collections(trc_task *task, const trc_reply *reply) {
-    if (reply->outcome != TRC_REPLY_OK)
-        return trc_task_note_failure(task, reply);
-    trc_error cause;
-    const trc_status status =
-        trc_collections_decode(reply->bytes, reply->size, &task->query->trial->collections, &cause);
-    return settle_file(task, status, &cause, REMEDY_COLLECTIONS);
-}
-
-static trc_status receive_collections_files(trc_task *task, const trc_reply *reply) {
-    size_t cursor = 0;
-    trc_worker_name worker;
-    for (const char *name; (name = trc_reply_next_name(reply, &cursor)) != NULL;) {
-        if (!trc_parse_collections_file(name, &worker))
-            continue;
-        loader_of(task)->recognised = loader_of(task)->has_collections = true;
-        TRC_TRY(trc_names_add(&task->query->trial->catalog.workers, worker.text, NULL));
-        TRC_TRY(trc_query_request(task->query, TRC_REQUEST_READ, path_inside(task, name).text,
-                                  receive_collections));
+static digest_census count_digests(const trc_trial *trial) {
+    digest_census census = {0};
+    for (size_t i = 0; i < trial->digest.workers.count; i++) {
+        const trc_worker_digest *digest = trial->digest.workers.items[i];
+        census.present += digest->journal.state != TRC_JOURNAL_ABSENT;
+        census.closed += digest->journal.manifest.closed;
+        census.open += trc_worker_digest_is_open(digest);
     }
-    return check_listing(task, reply);
-}
-
-static trc_status receive_collections_folders(trc_task *task, const trc_reply *reply) {
-    return list_numbered_folders(task, reply, receive_collections_files);
-}
-
-/* Index */
-
-static trc_status receive_index_files(trc_task *task, const trc_reply *reply) {
-    loader *self = loader_of(task);
-    size_t cursor = 0;
-    index_file file;
-    trc_worker_name worker;
-    for (const char *name; (name = trc_reply_next_name(reply, &cursor)) != NULL;) {
-        if (!trc_parse_step_file(name, TRC_INDEX_SUFFIX, &file.step, &worker))
-            continue;
-        self->recognised = true;
-        TRC_TRY(trc_names_add(&self->worker_names, worker.text, &file.worker));
-        index_file *listed = TRC_ARRAY_PUSH(&self->index_files);
-        if (listed == NULL)
-            return TRC_NO_MEMORY;
-        *listed = file;
-    }
-    return check_listing(task, reply);
-}
-
-static trc_status receive_index_folders(trc_task *task, const trc_reply *reply) {
-    return list_numbered_folders(task, reply, receive_index_files);
-}
-
-static trc_status add_index(trc_trial *trial, int64_t step, const char *worker, const trc_index *index) {
-    if (index->records.count + index->shapes.count > 0) {
-        trc_catalog *catalog = &trial->catalog;
-        uint32_t part = 0;
-        TRC_TRY(trc_catalog_add_part(catalog, (trc_step){step, index->mode_step, index->mode}, worker,
-                                     index->events_path, &part));
-        for (size_t i = 0; i < index->records.count; i++) {
-            const trc_index_record *record = &index->records.items[i];
-            TRC_TRY(trc_catalog_add_record(catalog, part, record->name, record->offset, record->size));
-        }
-        for (size_t i = 0; i < index->shapes.count; i++)
-            TRC_TRY(trc_catalog_add_shape(catalog, part, index->shapes.items[i].name,
-                                          &index->shapes.items[i].shape));
-        TRC_TRY(trc_trial_set_file_progress(trial, index->events_path, TRC_FILE_INDEXED));
-    }
-    return trc_trial_set_file_progress(trial, trc_path_of_events(step, worker).text, TRC_FILE_INDEXED);
-}
-
-static trc_status receive_index(trc_task *task, const trc_reply *reply) {
-    if (reply->outcome != TRC_REPLY_OK)
-        return trc_task_note_failure(task, reply);
-    const index_file file = ((index_task *)task)->file;
-    trc_index index;
-    trc_error cause;
-    trc_status status = trc_index_decode(reply->bytes, reply->size, &index, &cause);
-    if (status == TRC_OK)
-        status = add_index(task->query->trial, file.step,
-                           loader_of(task)->worker_names.texts.items[file.worker], &index);
-    trc_index_release(&index);
-    return settle_file(task, status, &cause, REMEDY_INDEX);
-}
-
-static bool is_indexed(const loader *self, index_file file) {
-    const trc_path events = trc_path_of_events(file.step, self->worker_names.texts.items[file.worker]);
-    return trc_trial_file_progress(self->query.trial, events.text) == TRC_FILE_INDEXED;
-}
-
-/* Events */
-
-static trc_status receive_event_folders(trc_task *task, const trc_reply *reply) {
-    size_t cursor = 0;
-    int64_t step = 0;
-    for (const char *name; (name = trc_reply_next_name(reply, &cursor)) != NULL;) {
-        if (!trc_parse_numbered_folder(name, &step))
-            continue;
-        int64_t *listed = TRC_ARRAY_PUSH(&loader_of(task)->event_steps);
-        if (listed == NULL)
-            return TRC_NO_MEMORY;
-        *listed = step;
-    }
-    return check_listing(task, reply);
-}
-
-static trc_status receive_event_files(trc_task *task, const trc_reply *reply) {
-    size_t cursor = 0;
-    int64_t step = 0;
-    trc_worker_name worker;
-    for (const char *name; (name = trc_reply_next_name(reply, &cursor)) != NULL;) {
-        if (!trc_parse_step_file(name, TRC_EVENTS_SUFFIX, &step, &worker))
-            continue;
-        loader_of(task)->recognised = true;
-        if (trc_trial_file_progress(task->query->trial, trc_path_of_events(step, worker.text).text) ==
-            TRC_FILE_UNREAD) {
-            loader_of(task)->is_scanning = true;
-            TRC_TRY(trc_smdebug_scan(task->query, step, worker.text));
-        }
-    }
-    return check_listing(task, reply);
+    return census;
 }
 
 /* Phases, last first */
 
-static size_t listed_count(const loader *self) {
-    return self->index_files.count + self->event_steps.count;
-}
-
-static trc_query_phase list_folders, start_over;
+static trc_query_phase look_at_root, start_over;
 
 static trc_status finish(trc_query *query) {
     loader *self = (loader *)query;
     trc_trial *trial = query->trial;
     /* An outage must not pass for a trial that has shrunk. */
     if (self->replaced != NULL && query->requests_refused > 0 &&
-        trial->catalog.parts.count < self->replaced->catalog.parts.count)
+        trial->catalog.parts.count < self->replaced->catalog.parts.count) {
         TRC_TRY(trc_query_fail_at_first_problem(query));
-    self->is_scanning = false;
-    trc_catalog_settle(&trial->catalog);
-    trial->ended = self->ended;
-    trial->identity.listed_count = listed_count(self);
+        if (count_digests(self->replaced).present > 0)
+            return TRC_FAIL(&query->error, TRC_IO_ERROR,
+                            "%s/" TRC_DIGEST_FOLDER ": it cannot be read. " TRC_REMEDY_REFUSED,
+                            trial->location);
+    }
+    trial->is_scanning = false;
+    trial->is_listed = self->found.root_status == TRC_OK;
+    trial->has_digest_folder = self->found.finder.has_digest_folder;
+    trial->digest.has_bad_roster = self->found.has_bad_roster && trial->has_digest_folder;
+    for (size_t i = 0; i < trial->digest.workers.count; i++)
+        trial->digest.workers.items[i]->is_on_roster =
+            trc_names_find(&self->found.roster, trial->digest.workers.items[i]->worker) != TRC_NO_ID;
+    trial->ended =
+        trial->is_listed ? self->found.ended : count_digests(trial).closed >= trc_trial_worker_count(trial);
+    if (self->found.has_listed_steps)
+        trial->identity.listed_count = trc_finder_listed_count(&self->found.finder);
     if (self->replaced != NULL)
         trc_trial_exchange(self->replaced, trial);
     return TRC_OK;
 }
 
 static trc_status take_stock(trc_query *query) {
-    const loader *self = (loader *)query;
-    trc_trial *trial = query->trial;
-    if (!self->recognised)
+    const findings *found = &((loader *)query)->found;
+    if (!found->finder.has_found_any && !found->collections.has_found_any &&
+        count_digests(query->trial).present == 0)
         return trc_wrong_folder_explain(query);
     query->next_phase = finish;
-    /* An offset of its own, apart from that of a failure to list the folder. */
-    if (!self->has_collections)
-        TRC_TRY(trc_problems_note(&trial->problems, TRC_COLLECTIONS_FOLDER, 0,
-                                  "no collections file was found", REMEDY_COLLECTIONS));
+    TRC_TRY(settle(query->trial));
+    TRC_TRY(trc_collections_check_found(&found->collections));
     return trc_run_identity_mark(query);
 }
 
-/* Lists only the step folders that could hold a file with no index, which in a sound trial is none. */
-static trc_status scan_unindexed_events(trc_query *query) {
-    loader *self = (loader *)query;
+static trc_status scan_the_rest(trc_query *query) {
     query->next_phase = take_stock;
-    if (self->event_steps.count > 1)
-        qsort(self->event_steps.items, self->event_steps.count, sizeof(int64_t), trc_steps_compare);
-    size_t next_index = 0;
-    for (size_t i = 0; i < self->event_steps.count; i++) {
-        const int64_t step = self->event_steps.items[i];
-        int64_t indexed = 0;
-        bool has_bad_index = false;
-        for (; next_index < self->index_files.count && self->index_files.items[next_index].step <= step;
-             next_index++) {
-            const index_file file = self->index_files.items[next_index];
-            if (file.step == step) {
-                indexed++;
-                has_bad_index |= !is_indexed(self, file);
-            }
-        }
-        if (indexed == 0 || has_bad_index || indexed < trc_trial_worker_count(query->trial))
-            TRC_TRY(trc_query_request(query, TRC_REQUEST_LIST, trc_path_of_step_folder(step).text,
-                                      receive_event_files));
+    return trc_finder_scan_the_rest(&((loader *)query)->found.finder);
+}
+
+static trc_status read_indexes(trc_query *query) {
+    query->next_phase = scan_the_rest;
+    return trc_finder_read_indexes(&((loader *)query)->found.finder);
+}
+
+static trc_status back_segment(trc_query *query, const trc_worker_digest *digest, trc_held_segment *segment) {
+    for (size_t i = 0; i < segment->content.steps.count; i++) {
+        const trc_step_row *row = &segment->content.steps.items[i];
+        if (row->events_size > 0 && !trc_manifest_retires(&digest->journal.manifest, row))
+            TRC_TRY(trc_smdebug_load_step(query, row->global, digest->worker));
     }
+    segment->is_backed = true;
     return TRC_OK;
 }
 
-static trc_status read_new_indexes(trc_query *query) {
-    loader *self = (loader *)query;
-    const trc_trial *trial = query->trial;
-    if (trial->identity.has_changed || listed_count(self) < trial->identity.listed_count ||
-        (trial->ended && !self->ended))
-        return start_over(query);
-    query->next_phase = scan_unindexed_events;
-    _Static_assert(offsetof(index_file, step) == 0, "trc_steps_compare reads the step at the start");
-    if (self->index_files.count > 1)
-        qsort(self->index_files.items, self->index_files.count, sizeof(index_file), trc_steps_compare);
-    for (size_t i = 0; i < self->index_files.count; i++) {
-        const index_file file = self->index_files.items[i];
-        if (is_indexed(self, file))
+static trc_status load_stand_ins(trc_query *query, const trc_worker_digest *digest) {
+    for (size_t i = 0; i < digest->journal.manifest.segments.count; i++) {
+        trc_held_segment *segment = digest->segments.items[i];
+        if (segment->is_loaded && segment->failure != NULL && !segment->is_backed)
+            TRC_TRY(back_segment(query, digest, segment));
+    }
+    for (size_t i = 0; i < digest->stale_steps.count; i++) {
+        const int64_t step = digest->stale_steps.items[i];
+        const trc_path path = trc_path_of_events(step, digest->worker);
+        if (trc_worker_digest_sighting(digest, step)->state == TRC_SIGHTING_GONE ||
+            trc_trial_file_progress(query->trial, path.text) != TRC_FILE_UNREAD)
             continue;
-        const trc_path path = trc_path_of_index(file.step, self->worker_names.texts.items[file.worker]);
-        const trc_request request = {TRC_REQUEST_READ, path.text, 0, TRC_TO_THE_END};
-        index_task *task = trc_task_new(query, sizeof *task, request, receive_index);
-        if (task == NULL)
-            return TRC_NO_MEMORY;
-        task->file = file;
+        trc_problems_clear_file(&query->trial->problems, path.text); /* they came of trusting the digest */
+        TRC_TRY(trc_smdebug_load_step(query, step, digest->worker));
     }
     return TRC_OK;
 }
 
-/* The end marker is looked for before anything else is listed, so a trial that has ended misses no step. */
+/* The listings show the last attempt, so an earlier one is known from the digest alone. */
+static trc_status check_attempt(loader *self) {
+    const trc_trial *trial = self->query.trial;
+    const int64_t attempts = trc_trial_attempt_count(trial);
+    if (trial->digest.attempts_shown > attempts)
+        return TRC_FAIL(&self->query.error, TRC_NOT_FOUND,
+                        "%s has no attempt %" PRId64 ". They count from 0, and the last is %" PRId64 ".",
+                        trial->location, trial->digest.attempts_shown - 1, attempts - 1);
+    if (trial->digest.attempts_shown > 0 && trial->digest.attempts_shown < attempts)
+        self->found.finder.event_steps.count = 0;
+    return TRC_OK;
+}
+
+static trc_status work_around_digest(trc_query *query) {
+    loader *self = (loader *)query;
+    trc_trial *trial = query->trial;
+    if (self->replaced == NULL && self->found.has_listed_steps &&
+        trc_finder_listed_count(&self->found.finder) < trial->identity.listed_count)
+        return start_over(query);
+    query->next_phase = read_indexes;
+    TRC_TRY(settle(trial));
+    TRC_TRY(check_attempt(self));
+    for (size_t i = 0; i < trial->digest.workers.count; i++)
+        TRC_TRY(load_stand_ins(query, trial->digest.workers.items[i]));
+    return trc_finder_list_indexes(&self->found.finder);
+}
+
+static trc_status list_steps(trc_query *query) {
+    findings *found = &((loader *)query)->found;
+    if (found->skips_listings || found->has_listed_steps)
+        return TRC_OK;
+    found->has_listed_steps = true;
+    return trc_finder_list_folders(&found->finder);
+}
+
+/* True if each worker's job closed a digest of all its steps, and no job has been here since. The listing of
+ * steps, which grows with the run, then has nothing to add. */
+static bool is_digest_final(const loader *self) {
+    const trc_trial *trial = self->query.trial;
+    for (size_t i = 0; i < trial->catalog.workers.texts.count; i++) {
+        const trc_worker_digest *digest =
+            trc_held_digest_find(&trial->digest, trial->catalog.workers.texts.items[i]);
+        if (digest == NULL || !trc_worker_digest_is_whole(digest) || digest->stale_steps.count > 0 ||
+            digest->journal.manifest.closing_mark == 0 ||
+            digest->journal.manifest.closing_mark !=
+                trc_collections_mark(&self->found.collections, digest->worker))
+            return false;
+    }
+    return self->found.ended && count_digests(trial).present > 0;
+}
+
+/* One file that has been replaced casts doubt on all of that worker's. */
+static trc_status audit_digest(trc_query *query) {
+    loader *self = (loader *)query;
+    findings *found = &self->found;
+    trc_trial *trial = query->trial;
+    if (self->replaced == NULL && (trial->identity.has_changed || found->digest.run_has_changed ||
+                                   (trial->is_listed && trial->ended && !found->ended)))
+        return start_over(query);
+    query->next_phase = work_around_digest;
+    TRC_TRY(settle(trial));
+    trial->trusts_closing_marks =
+        !trial->doubts_closing_marks && !found->skips_listings && is_digest_final(self);
+    if (!trial->trusts_closing_marks)
+        TRC_TRY(list_steps(query));
+    for (size_t i = 0; i < trial->digest.workers.count; i++)
+        if (trial->digest.workers.items[i]->stale_steps.count > 0)
+            TRC_TRY(trc_audit_remaining_steps(query, trial->digest.workers.items[i]));
+    return TRC_OK;
+}
+
+static trc_status load_workers(findings *found, const trc_names *workers) {
+    for (size_t i = 0; i < workers->texts.count; i++) {
+        TRC_TRY(trc_digest_load_worker(&found->digest, workers->texts.items[i]));
+        TRC_TRY(trc_collections_load_worker(&found->collections, workers->texts.items[i]));
+    }
+    return TRC_OK;
+}
+
+/* The end marker was looked for before any of this, so a trial that has ended misses no step. */
+static trc_status read_digest(trc_query *query) {
+    loader *self = (loader *)query;
+    findings *found = &self->found;
+    const trc_trial *trial = query->trial;
+    const bool was_listed = (self->replaced != NULL ? self->replaced : trial)->is_listed;
+    /* Some hosts answer any folder with their home page, whose links pass for a listing. */
+    if (found->root_status == TRC_OK && found->roster.texts.count > 0 && !found->finder.has_digest_folder &&
+        !was_listed)
+        found->root_status = TRC_NOT_A_TRIAL;
+    if (found->root_status != TRC_OK && (found->roster.texts.count == 0 || was_listed))
+        return found->root_status;
+    query->next_phase = audit_digest;
+    TRC_TRY(load_workers(found, &found->roster));
+    TRC_TRY(load_workers(found, &trial->digest.worker_names));
+
+    /* While every worker's job keeps a digest, the journals tell of all that is new. */
+    const digest_census census = count_digests(trial);
+    found->skips_listings =
+        found->root_status != TRC_OK || (trial->is_listed && !found->ended && census.open > 0 &&
+                                         census.open + census.closed >= trc_trial_worker_count(trial));
+    if (found->skips_listings)
+        return TRC_OK;
+    if (found->finder.has_digest_folder)
+        TRC_TRY(trc_digest_load_listed_workers(&found->digest));
+    if (found->has_collections_folder)
+        TRC_TRY(trc_collections_load_listed(&found->collections));
+    return found->finder.has_digest_folder ? TRC_OK : list_steps(query);
+}
+
 static trc_status receive_root(trc_task *task, const trc_reply *reply) {
-    static const struct {
-        const char *name;
-        trc_task_receiver *receive;
-    } folders[] = {
-        {TRC_COLLECTIONS_FOLDER, receive_collections_folders},
-        {TRC_INDEX_FOLDER, receive_index_folders},
-        {TRC_EVENTS_FOLDER, receive_event_folders},
-    };
+    findings *found = task->context;
     if (reply->outcome != TRC_REPLY_OK)
-        return trc_wrong_folder_unlisted(task->query, reply);
+        found->root_status = trc_wrong_folder_unlisted(task->query, reply);
     size_t cursor = 0;
     for (const char *name; (name = trc_reply_next_name(reply, &cursor)) != NULL;) {
-        loader_of(task)->ended |= strcmp(name, TRC_END_MARKER) == 0;
-        for (size_t i = 0; i < TRC_COUNT_OF(folders); i++)
-            if (strcmp(name, folders[i].name) == 0)
-                TRC_TRY(trc_query_request(task->query, TRC_REQUEST_LIST, name, folders[i].receive));
+        found->ended |= strcmp(name, TRC_END_MARKER) == 0;
+        found->has_collections_folder |= strcmp(name, TRC_COLLECTIONS_FOLDER) == 0;
+        found->finder.has_events_folder |= strcmp(name, TRC_EVENTS_FOLDER) == 0;
+        found->finder.has_index_folder |= strcmp(name, TRC_INDEX_FOLDER) == 0;
+        found->finder.has_digest_folder |= strcmp(name, TRC_DIGEST_FOLDER) == 0;
     }
     return TRC_OK;
 }
 
-static trc_status list_folders(trc_query *query) {
-    if (trc_problems_first(&query->trial->problems) != NULL)
+static trc_status receive_roster(trc_task *task, const trc_reply *reply) {
+    findings *found = task->context;
+    if (reply->outcome != TRC_REPLY_OK)
+        return TRC_OK;
+    const trc_status status =
+        trc_roster_decode(&task->query->trial->crc, trc_reply_span(reply), &found->roster);
+    found->has_bad_roster = status == TRC_DAMAGED;
+    return found->has_bad_roster ? TRC_OK : status;
+}
+
+static void forget_failures(trc_trial *trial) {
+    for (size_t i = 0; i < trial->catalog.segments.count; i++) {
+        trc_held_segment *segment = trial->catalog.segments.items[i];
+        if (segment->is_sealed && segment->is_loaded) {
+            free(segment->failure);
+            segment->failure = NULL;
+        }
+    }
+}
+
+static trc_status look_at_root(trc_query *query) {
+    loader *self = (loader *)query;
+    trc_trial *trial = query->trial;
+    if (self->kind == TRC_LOAD_AFRESH && trc_problems_first(&trial->problems) != NULL)
         return start_over(query);
-    query->next_phase = read_new_indexes;
-    TRC_TRY(trc_query_request(query, TRC_REQUEST_LIST, "", receive_root));
+    if (self->kind == TRC_LOAD_AFRESH)
+        forget_failures(trial);
+    query->next_phase = read_digest;
+    self->found = (findings){.digest = {.query = query, .on_unmarked = list_steps},
+                             .collections.query = query,
+                             .finder.query = query};
+    TRC_TRY(trc_query_request(query, TRC_REQUEST_LIST, "", receive_root, &self->found));
+    if (!trial->is_listed || trial->has_digest_folder)
+        TRC_TRY(trc_query_request(query, TRC_REQUEST_READ, TRC_ROSTER, receive_roster, &self->found));
     return trc_run_identity_check(query);
 }
 
-/* A fresh trial has no problems and no identity, so this happens at most once. */
+/* This happens at most once. */
 static trc_status start_over(trc_query *query) {
     loader *self = (loader *)query;
-    trc_trial *fresh = trc_trial_new(query->trial->location);
+    TRC_TRY(settle(query->trial));
+    trc_trial *fresh = trc_trial_new_like(query->trial);
     if (fresh == NULL)
         return TRC_NO_MEMORY;
-    fresh->crc.advance = query->trial->crc.advance;
+    release_findings(&self->found);
     self->replaced = query->trial;
-    self->ended = self->recognised = self->has_collections = false;
-    self->index_files.count = self->event_steps.count = 0;
     query->trial = fresh;
-    query->next_phase = list_folders;
-    return TRC_OK;
+    query->next_phase = look_at_root;
+    return trc_audit_inherit(fresh, self->replaced);
 }
 
 static void release(trc_query *query) {
     loader *self = (loader *)query;
+    release_findings(&self->found);
     if (self->replaced != NULL) {
         trc_trial_free(query->trial);
-    } else { /* it may have been dropped half way */
-        trc_catalog_settle(&query->trial->catalog);
-        if (self->is_scanning)
-            (void)trc_problems_note(&query->trial->problems, TRC_EVENTS_FOLDER, 0,
-                                    "a refresh was interrupted, so the latest steps may lack tensors",
-                                    "Refresh again.");
+        return;
     }
-    trc_names_release(&self->worker_names);
-    free(self->index_files.items);
-    free(self->event_steps.items);
+    /* It may have been dropped half way. */
+    (void)settle(query->trial);
+    if (query->trial->is_scanning)
+        (void)trc_problems_note(&query->trial->problems, TRC_EVENTS_FOLDER, 0,
+                                "a refresh was interrupted, so the latest steps may lack tensors",
+                                "Refresh again.");
 }
 
-trc_query *trc_smdebug_loader_new(trc_trial *trial) {
-    trc_query *query = trc_query_new(trial, sizeof(loader), list_folders);
-    if (query != NULL)
-        query->release = release;
-    return query;
+trc_query *trc_smdebug_loader_new(trc_trial *trial, trc_load_kind kind) {
+    loader *self = trc_query_new(trial, sizeof *self, look_at_root);
+    if (self == NULL)
+        return NULL;
+    self->query.release = release;
+    self->kind = kind;
+    return &self->query;
 }

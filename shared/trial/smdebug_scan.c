@@ -38,8 +38,8 @@ static trc_status add_record(trc_task *task, scan_state *state, const trc_event 
         trc_step step = {state->step, event->step.in_mode, event->step.mode};
         if (step.mode == TRC_GLOBAL && step.in_mode == event->step.global)
             step.in_mode = state->step;
-        TRC_TRY(trc_catalog_add_part(&trial->catalog, step, state->worker.text, task->request.path,
-                                     &state->part));
+        TRC_TRY(trc_catalog_list_part(&trial->catalog, step, state->worker.text, task->request.path,
+                                      &state->part));
     }
 
     return trc_catalog_add_record(&trial->catalog, state->part, event->name, offset, size);
@@ -73,8 +73,7 @@ static trc_status hand_over_large_record(window_task *window, uint64_t offset, u
 static trc_status scan_record(window_task *window, const uint8_t *record, uint64_t offset, size_t size) {
     trc_event event;
     trc_error phrase;
-    trc_status status =
-        trc_record_decode(&window->task.query->trial->crc, record, size, &event, NULL, &phrase);
+    trc_status status = trc_record_decode(&window->task.query->trial->crc, record, size, &event, &phrase);
     if (status != TRC_OK)
         return status == TRC_DAMAGED ? note_damage(window, offset, phrase.message) : status;
     status = add_record(&window->task, &window->state, &event, offset, size);
@@ -139,5 +138,6 @@ static trc_status scan_from(trc_query *query, const char *path, uint64_t offset,
 trc_status trc_smdebug_scan(trc_query *query, int64_t step, const char *worker) {
     scan_state state = {.step = step, .part = TRC_NO_ID};
     snprintf(state.worker.text, sizeof state.worker.text, "%s", worker);
+    query->trial->is_scanning = true;
     return scan_from(query, trc_path_of_events(step, worker).text, 0, &state);
 }

@@ -1,6 +1,17 @@
 #include "trial/steps.h"
 
+#include <math.h>
 #include <stdlib.h>
+
+/* A job publishes a step's files before its digest, which alone has the tensors that are not stored. */
+static bool awaits_digest(const trc_trial *trial, const trc_part *part) {
+    if (part->segment != TRC_NO_ID)
+        return false;
+    const trc_worker_digest *digest =
+        trc_held_digest_find(&trial->digest, trial->catalog.workers.texts.items[part->worker]);
+    return digest != NULL && trc_worker_digest_awaits(digest, part) &&
+           (digest->has_unstored_rows || digest->last_step < 0);
+}
 
 /* -1 if no step is complete. */
 static int64_t last_complete_step(const trc_trial *trial) {
@@ -9,8 +20,10 @@ static int64_t last_complete_step(const trc_trial *trial) {
     const trc_catalog *catalog = &trial->catalog;
     int64_t step = -1;
     int64_t writers = 0;
-    for (size_t place = catalog->parts_by_step.count; place-- > 0;) {
-        const int64_t written = trc_catalog_part_at(catalog, place)->step.global;
+    for (size_t place = catalog->parts.count; place-- > 0;) {
+        if (awaits_digest(trial, &catalog->parts.items[place]))
+            continue;
+        const int64_t written = catalog->parts.items[place].step.global;
         writers = written == step ? writers + 1 : 1;
         step = written;
         if (writers >= trc_trial_worker_count(trial))
@@ -19,18 +32,40 @@ static int64_t last_complete_step(const trc_trial *trial) {
     return -1;
 }
 
+static void add_health(const trc_catalog *catalog, const trc_part *part, trc_step_state *state) {
+    const trc_step_row *row = trc_catalog_step_row(catalog, part);
+    if (row == NULL) {
+        state->nan_tensors = state->inf_tensors = (double)NAN;
+        return;
+    }
+    state->wall_time = fmin(state->wall_time, row->wall_time);
+    state->attempt = fmax(state->attempt, (double)row->attempt);
+    state->nan_tensors += (double)row->nan_tensors;
+    state->inf_tensors += (double)row->inf_tensors;
+    if (row->first_non_finite > 0 && state->first_non_finite == TRC_NO_ID) {
+        const trc_segment *segment = &catalog->segments.items[part->segment]->content;
+        uint32_t kind = 0;
+        state->first_non_finite = trc_names_find(
+            &catalog->tensor_names,
+            trc_entry_classify(segment->tracks.items[row->first_non_finite - 1].label.name, &kind));
+    }
+}
+
 trc_status trc_steps_timeline(const trc_trial *trial, uint32_t worker, trc_timeline *timeline) {
     const trc_catalog *catalog = &trial->catalog;
     const int64_t last_complete = last_complete_step(trial);
     int64_t previous = -1;
-    for (size_t place = 0; place < catalog->parts_by_step.count; place++) {
-        const trc_part *part = trc_catalog_part_at(catalog, place);
-        if (part->step.global == previous || (worker != TRC_NO_ID && part->worker != worker))
+    for (size_t place = 0; place < catalog->parts.count; place++) {
+        const trc_part *part = &catalog->parts.items[place];
+        if (worker != TRC_NO_ID && part->worker != worker)
             continue;
-        trc_step_state *state = TRC_ARRAY_PUSH(timeline);
-        if (state == NULL)
-            return TRC_NO_MEMORY;
-        *state = (trc_step_state){part->step, part->step.global <= last_complete};
+        if (part->step.global != previous)
+            TRC_TRY(TRC_ARRAY_ADD(timeline, (trc_step_state){.step = part->step,
+                                                             .complete = part->step.global <= last_complete,
+                                                             .wall_time = (double)NAN,
+                                                             .attempt = (double)NAN,
+                                                             .first_non_finite = TRC_NO_ID}));
+        add_health(catalog, part, &timeline->items[timeline->count - 1]);
         previous = part->step.global;
     }
     return TRC_OK;
@@ -46,8 +81,8 @@ trc_status trc_steps_numbers(const trc_trial *trial, trc_mode mode, bool with_in
                              trc_step_numbers *numbers) {
     const trc_catalog *catalog = &trial->catalog;
     const int64_t last = with_incomplete ? INT64_MAX : last_complete_step(trial);
-    for (size_t place = 0; place < catalog->parts_by_step.count; place++) {
-        const trc_step step = trc_catalog_part_at(catalog, place)->step;
+    for (size_t place = 0; place < catalog->parts.count; place++) {
+        const trc_step step = catalog->parts.items[place].step;
         if (step.global > last || !trc_step_is_in(step, mode))
             continue;
         int64_t *number = TRC_ARRAY_PUSH(numbers);
@@ -69,13 +104,13 @@ bool trc_steps_find(const trc_trial *trial, trc_mode mode, int64_t number, trc_s
     const trc_catalog *catalog = &trial->catalog;
     if (mode == TRC_GLOBAL) {
         const size_t place = trc_catalog_seek_step(catalog, number);
-        if (place == catalog->parts_by_step.count)
+        if (place == catalog->parts.count)
             return false;
-        *step = trc_catalog_part_at(catalog, place)->step;
+        *step = catalog->parts.items[place].step;
         return step->global == number;
     }
-    for (size_t place = catalog->parts_by_step.count; place-- > 0;) {
-        *step = trc_catalog_part_at(catalog, place)->step;
+    for (size_t place = catalog->parts.count; place-- > 0;) {
+        *step = catalog->parts.items[place].step;
         if (step->mode == mode && step->in_mode == number)
             return true;
     }

@@ -7,6 +7,9 @@
 typedef struct {
     trc_step step;
     bool complete;
+    /* From the digest, over the step's workers; NaN where that does not tell. */
+    double wall_time, attempt, nan_tensors, inf_tensors;
+    uint32_t first_non_finite; /* a tensor, or TRC_NO_ID */
 } trc_step_state;
 
 typedef TRC_ARRAY(trc_step_state) trc_timeline;

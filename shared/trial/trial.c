@@ -17,10 +17,23 @@ trc_trial *trc_trial_new(const char *location) {
     return trial;
 }
 
+trc_trial *trc_trial_new_like(const trc_trial *model) {
+    trc_trial *trial = trc_trial_new(model->location);
+    if (trial != NULL) {
+        trial->crc.advance = model->crc.advance;
+        trial->store = model->store;
+        trial->doubts_closing_marks = model->doubts_closing_marks;
+        trial->digest.attempts_shown = model->digest.attempts_shown;
+    }
+    return trial;
+}
+
 void trc_trial_free(trc_trial *trial) {
     if (trial == NULL)
         return;
+    trc_keeper_free(trial->keeper);
     trc_catalog_release(&trial->catalog);
+    trc_held_digest_release(&trial->digest);
     trc_collections_release(&trial->collections);
     trc_problems_release(&trial->problems);
     trc_names_release(&trial->seen_files);
@@ -33,11 +46,23 @@ void trc_trial_exchange(trc_trial *a, trc_trial *b) {
     const trc_trial held = *a;
     *a = *b;
     *b = held;
+    b->keeper = a->keeper;
+    a->keeper = held.keeper;
 }
 
 int64_t trc_trial_worker_count(const trc_trial *trial) {
-    const int64_t stated = trial->collections.worker_count;
+    int64_t stated = trial->collections.worker_count;
+    for (size_t i = 0; stated == 0 && i < trial->digest.workers.count; i++)
+        stated = trial->digest.workers.items[i]->journal.manifest.worker_count;
     return stated > 0 ? stated : (int64_t)trial->catalog.workers.texts.count;
+}
+
+int64_t trc_trial_attempt_count(const trc_trial *trial) {
+    size_t restarts = 0;
+    for (size_t i = 0; i < trial->digest.workers.count; i++)
+        if (trial->digest.workers.items[i]->journal.manifest.restarts.count > restarts)
+            restarts = trial->digest.workers.items[i]->journal.manifest.restarts.count;
+    return (int64_t)restarts + 1;
 }
 
 trc_file_progress trc_trial_file_progress(const trc_trial *trial, const char *path) {

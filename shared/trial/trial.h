@@ -2,9 +2,10 @@
 #ifndef TRC_TRIAL_H
 #define TRC_TRIAL_H
 
+#include "digest/keeper.h"
 #include "format/collections.h"
 #include "format/crc32c.h"
-#include "trial/catalog.h"
+#include "trial/held_digest.h"
 #include "trial/problems.h"
 
 /* How far the loader has come with a file of records, so that a refresh reads only what is new. */
@@ -14,32 +15,46 @@ typedef enum { TRC_FILE_UNREAD, TRC_FILE_SCANNED, TRC_FILE_INDEXED } trc_file_pr
 typedef struct {
     size_t listed_count; /* of index files and step folders, which a run only adds to */
     bool has_start, has_changed;
-    uint32_t file;     /* of the latest step */
+    uint32_t file;     /* of the latest step that the digest lacks */
     uint8_t start[32]; /* of that file, where its first record's time is */
 } trc_run_identity;
 
 typedef struct {
     char *location; /* what messages call the trial: a path or a URL */
     bool ended;
+    bool is_listed, has_digest_folder; /* as of the last load */
+    bool trusts_closing_marks;         /* the last load listed no steps, because of those */
+    bool doubts_closing_marks;         /* so loads list them */
+    bool is_scanning;                  /* a scanned step enters the catalog record by record */
     trc_run_identity identity;
     trc_crc32c crc;
+    trc_held_digest digest;
     trc_catalog catalog;
     trc_collections collections;
     trc_problems problems;
     trc_names seen_files;
     TRC_ARRAY(trc_file_progress) seen_file_progress;
+    trc_store *store;   /* lent by a host that builds digests, and otherwise NULL */
+    trc_keeper *keeper; /* while one is being built */
 } trc_trial;
 
 /* An empty trial, for a loader to fill. Copies `location`. NULL when out of memory. */
 trc_trial *trc_trial_new(const char *location);
 
+/* The same, at the location of `model`, and with what its host has given that. */
+trc_trial *trc_trial_new_like(const trc_trial *model);
+
 void trc_trial_free(trc_trial *trial); /* accepts NULL */
 
-/* Swaps the contents of two trials. */
+/* Swaps what two trials know. Each keeps its keeper. */
 void trc_trial_exchange(trc_trial *a, trc_trial *b);
 
-/* How many workers write each step: as the collections files say, or else as many as have been seen. */
+/* How many workers write each step: as the collections files or the digest say, or else as many as have been
+ * seen. */
 int64_t trc_trial_worker_count(const trc_trial *trial);
+
+/* One more than the most restarts that any worker has had. */
+int64_t trc_trial_attempt_count(const trc_trial *trial);
 
 trc_file_progress trc_trial_file_progress(const trc_trial *trial, const char *path);
 trc_status trc_trial_set_file_progress(trc_trial *trial, const char *path, trc_file_progress progress);

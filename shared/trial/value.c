@@ -1,14 +1,14 @@
 #include "trial/value.h"
 
 #include "base/endian.h"
-#include "trial/record_task.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 typedef struct {
     trc_query query;
-    uint32_t tensor;
+    trc_fact_reader facts;
+    uint32_t part;
     trc_filter filter;
     trc_value_wish wish;
     trc_value value;
@@ -37,6 +37,7 @@ static trc_status begin(trc_record_task *record, const trc_event *event) {
     trc_value *value = &self->value;
     value->dtype = event->dtype;
     value->shape = event->shape;
+    value->elements.count = 0;
     if (self->wish == TRC_WANT_TYPE)
         return TRC_OK;
     if (event->dtype == TRC_STRING)
@@ -59,48 +60,108 @@ static trc_status append_widened(trc_dtype dtype, const uint8_t *bytes, size_t s
     return TRC_OK;
 }
 
-static trc_status content(trc_record_task *record, const uint8_t *bytes, size_t size) {
-    value_query *self = query_of(record);
+static trc_status append_elements(value_query *self, const uint8_t *bytes, size_t size) {
     return widens(self) ? append_widened(self->value.dtype, bytes, size, &self->value.elements)
                         : trc_bytes_append(&self->value.elements, bytes, size);
 }
 
+static trc_status content(trc_record_task *record, const uint8_t *bytes, size_t size) {
+    return append_elements(query_of(record), bytes, size);
+}
+
 static trc_status end(trc_record_task *record, const trc_error *failure) {
     value_query *self = query_of(record);
+    if (record->file_is_missing && self->value.has_dtype)
+        return TRC_OK; /* the digest had it */
     if (failure != NULL && self->wish != TRC_WANT_TYPE)
         return TRC_FAIL(&self->query.error, TRC_DAMAGED, "%s", failure->message);
     self->value.has_dtype = self->value.has_shape = failure == NULL;
     return TRC_OK;
 }
 
-static trc_status explain_no_value(value_query *self, const trc_sample *sample) {
+static trc_status explain_no_value(value_query *self, const char *what_was_saved, const char *remedy) {
     const trc_trial *trial = self->query.trial;
     return TRC_FAIL(&self->query.error, TRC_NOT_FOUND,
-                    "%s: only %s of \"%s\" at global step %" PRId64
-                    ", not its value. To keep values, record with save_raw_tensor=True.",
-                    trial->location, sample->has_reductions ? "reductions were saved" : "the shape was saved",
-                    trial->catalog.tensor_names.texts.items[self->tensor], sample->part->step.global);
+                    "%s: only %s of \"%s\" at global step %" PRId64 ", not its value. %s", trial->location,
+                    what_was_saved, trial->catalog.tensor_names.texts.items[self->facts.tensor],
+                    trial->catalog.parts.items[self->part].step.global, remedy);
+}
+
+static trc_status explain_only_statistics(value_query *self) {
+    const trc_catalog *catalog = &self->query.trial->catalog;
+    const trc_part *part = &catalog->parts.items[self->part];
+    const trc_filter filter = {self->filter.mode, TRC_ANY_STEP, part->worker};
+    const trc_part *nearest = NULL;
+    trc_sample sample;
+    for (size_t cursor = 0; trc_lookup_next_sample(catalog, self->facts.tensor, filter, &cursor, &sample);)
+        if (sample.has_stored_value &&
+            (nearest == NULL || llabs(sample.part->step.global - part->step.global) <
+                                    llabs(nearest->step.global - part->step.global)))
+            nearest = sample.part;
+    trc_error remedy = {"Its series and histograms can be read."};
+    if (nearest != NULL)
+        trc_error_set(&remedy, "The nearest %s step that has its value is %" PRId64 ".",
+                      filter.mode == TRC_GLOBAL ? "global" : trc_mode_name(filter.mode),
+                      trc_step_number(nearest->step, filter.mode));
+    return explain_no_value(self, "statistics were saved", remedy.message);
+}
+
+/* The digest has the type of any tensor, and the value of one with a single element. */
+static trc_status take_row(value_query *self, const trc_fact *fact) {
+    trc_value *value = &self->value;
+    value->has_dtype = value->has_shape = true;
+    value->dtype = (trc_dtype)fact->row->dtype;
+    trc_row_shape(fact->rows, fact->row, &value->shape);
+    if (self->wish == TRC_WANT_TYPE)
+        return TRC_OK;
+    if (!trc_row_has_element(fact->rows, fact->row))
+        return explain_only_statistics(self);
+    return append_elements(self, fact->row->element, trc_dtype_size(value->dtype));
+}
+
+static trc_status visit(trc_fact_reader *reader, const trc_fact *fact) {
+    static const trc_record_consumer for_type = {.begin = begin, .end = end};
+    static const trc_record_consumer for_elements = {.begin = begin, .content = content, .end = end};
+    value_query *self = (value_query *)reader->query;
+    const bool wants_type = self->wish == TRC_WANT_TYPE;
+    if (fact->record.kind >= TRC_ENTRY_REDUCTION)
+        return trc_reductions_take(reader->query, fact, true, &self->value.reductions);
+    if (fact->lost_in != NULL)
+        return wants_type || fact->record.kind == TRC_ENTRY_SHAPE
+                   ? TRC_OK
+                   : trc_fact_fail_as_lost(reader->query, fact);
+    if (fact->record.kind == TRC_ENTRY_SHAPE) {
+        self->value.has_shape = true;
+        trc_fact_shape(&reader->query->trial->catalog, fact, &self->value.shape);
+        return TRC_OK;
+    }
+    if (fact->row != NULL && (wants_type || fact->record.place.size == 0))
+        return take_row(self, fact);
+    if (fact->row != NULL && trc_row_has_element(fact->rows, fact->row))
+        TRC_TRY(take_row(self, fact)); /* in case the event files have been deleted */
+    const void *task = trc_record_task_for(reader->query, sizeof(trc_record_task), &fact->record,
+                                           wants_type ? &for_type : &for_elements);
+    return task != NULL ? TRC_OK : TRC_NO_MEMORY;
 }
 
 static trc_status start(trc_query *query) {
-    static const trc_record_consumer for_type = {.begin = begin, .end = end};
-    static const trc_record_consumer for_elements = {.begin = begin, .content = content, .end = end};
     value_query *self = (value_query *)query;
     trc_sample sample = {0};
-    TRC_TRY(trc_lookup_sample(query->trial, self->tensor, self->filter, &sample, &query->error));
+    TRC_TRY(trc_lookup_sample(query->trial, self->facts.tensor, self->filter, &sample, &query->error));
+    self->part = (uint32_t)(sample.part - query->trial->catalog.parts.items);
+    self->facts.parts = (trc_ids){.items = &self->part, .count = 1};
 
-    if (sample.value != NULL && self->wish != TRC_WANT_REDUCTIONS) {
-        const trc_record_consumer *consumer = self->wish == TRC_WANT_TYPE ? &for_type : &for_elements;
-        const void *task =
-            trc_record_task_for_entry(query, sizeof(trc_record_task), self->tensor, sample.value, consumer);
-        return task != NULL ? TRC_OK : TRC_NO_MEMORY;
-    }
-    self->value.has_shape = sample.shape != NULL;
-    if (sample.shape != NULL)
-        trc_catalog_read_shape(&query->trial->catalog, sample.shape, &self->value.shape);
     if (self->wish == TRC_WANT_REDUCTIONS)
-        return trc_reductions_read(query, self->tensor, &sample, true, &self->value.reductions);
-    return self->wish == TRC_WANT_TYPE ? TRC_OK : explain_no_value(self, &sample);
+        self->facts.kinds = TRC_HAS_SHAPE | TRC_HAS_REDUCTIONS;
+    else if (sample.kinds & TRC_HAS_VALUE)
+        self->facts.kinds = TRC_HAS_VALUE;
+    else if (self->wish == TRC_WANT_TYPE)
+        self->facts.kinds = TRC_HAS_SHAPE;
+    else
+        return explain_no_value(
+            self, sample.kinds & TRC_HAS_REDUCTIONS ? "reductions were saved" : "the shape was saved",
+            "To keep values, record with save_raw_tensor=True.");
+    return trc_facts_read(&self->facts);
 }
 
 static void release(trc_query *query) {
@@ -112,7 +173,7 @@ trc_query *trc_value_query_new(trc_trial *trial, uint32_t tensor, trc_filter fil
     if (self == NULL)
         return NULL;
     self->query.release = release;
-    self->tensor = tensor;
+    self->facts = (trc_fact_reader){.query = &self->query, .tensor = tensor, .visit = visit};
     self->filter = filter;
     self->wish = wish;
     return &self->query;

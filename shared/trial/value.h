@@ -18,6 +18,7 @@ typedef struct {
     trc_shape shape;
     trc_bytes elements; /* raw; or for strings, each one's size as a little-endian u32 and then its bytes */
     trc_saved_reductions reductions;
+
 } trc_value;
 
 /* Reads the sample that trc_lookup_sample finds. NULL when out of memory. */

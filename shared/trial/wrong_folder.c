@@ -30,7 +30,7 @@ static folder_content classify_name(const char *name) {
     if (trc_parse_numbered_folder(name, &number) && name[0] == '0')
         return HOLDS_NUMBERED_FOLDERS;
     if (strcmp(name, TRC_EVENTS_FOLDER) == 0 || strcmp(name, TRC_COLLECTIONS_FOLDER) == 0 ||
-        strcmp(name, TRC_END_MARKER) == 0)
+        strcmp(name, TRC_DIGEST_FOLDER) == 0 || strcmp(name, TRC_END_MARKER) == 0)
         return HOLDS_TRIAL_SKELETON;
     return strstr(name, "tfevents") != NULL ? HOLDS_TENSORBOARD_LOG : HOLDS_OTHER_FILES;
 }
@@ -84,7 +84,7 @@ static trc_status search_subfolders(trc_query *query, const trc_reply *listing, 
     for (const char *name;
          searched < MAX_FOLDERS_SEARCHED && (name = trc_reply_next_name(listing, &cursor)) != NULL;) {
         if (name[0] != '.' && trc_text_ends_with(name, "/")) {
-            TRC_TRY(trc_query_request(query, TRC_REQUEST_LIST, name, receive_subfolder));
+            TRC_TRY(trc_query_request(query, TRC_REQUEST_LIST, name, receive_subfolder, NULL));
             searched++;
         }
     }
@@ -116,11 +116,14 @@ static trc_status receive_root(trc_task *task, const trc_reply *reply) {
 trc_status trc_wrong_folder_explain(trc_query *query) {
     /* A folder inside that could not be listed says more than any guess. */
     TRC_TRY(trc_query_fail_at_first_problem(query));
-    return trc_query_request(query, TRC_REQUEST_LIST, "", receive_root);
+    return trc_query_request(query, TRC_REQUEST_LIST, "", receive_root, NULL);
 }
 
 trc_status trc_wrong_folder_unlisted(trc_query *query, const trc_reply *reply) {
     const char *location = query->trial->location;
+    if (reply->outcome == TRC_REPLY_UNLISTED)
+        return TRC_FAIL(&query->error, TRC_NOT_A_TRIAL, "%s: %.*s", location, (int)reply->size,
+                        reply->size > 0 ? (const char *)reply->bytes : "");
     if (reply->outcome == TRC_REPLY_MISSING)
         return TRC_FAIL(&query->error, TRC_NOT_A_TRIAL,
                         "%s: there is no such folder. Check the path: a trial is " WHAT_A_TRIAL_IS ".",

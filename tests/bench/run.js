@@ -1,69 +1,65 @@
 // Runs us beside each peer, in turns, and prints the ratios: run.js [GROUP]... docs/performance.md has the method.
 import { execFileSync } from "node:child_process";
-import { closeSync, openSync, readFileSync, rmSync } from "node:fs";
+import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
+import { openTrial } from "trialscope";
+import { CLI } from "../support/cli.js";
+import { removeDigest } from "../support/digest.js";
 import { built, newFolder, ROOT } from "../support/files.js";
+import { filesUnder, memorySource } from "../support/memory-source.js";
 import { DTYPES } from "../support/reference.js";
-import { ORACLE, ORACLE_ENV } from "../support/smdebug.js";
+import { ORACLE } from "../support/smdebug.js";
+import {
+  figure,
+  here,
+  inNewFolder,
+  inTurns,
+  measure,
+  peer,
+  printCells,
+  printRow,
+  printTable,
+  write,
+} from "./harness.js";
 
-const ROUNDS = 5;
 const SIXTEEN_MB = 4 << 20; // in float32 elements
+const NAME = "layer25/weight";
+const FULL_ELEMENTS = 5000;
+const WATCHED_ELEMENTS = 4096;
 
-function measure(command, args, inputFile) {
-  const input = inputFile ? openSync(inputFile) : "ignore";
-  const output = execFileSync(command, args.map(String), {
-    env: ORACLE_ENV,
-    stdio: [input, "pipe", "inherit"],
-    encoding: "utf8",
-  });
-  if (inputFile) closeSync(input);
-  return JSON.parse(output.trim().split("\n").at(-1));
-}
+const printSpeeds = (title) => printTable(title, "Work", "trialscope", "Beside", "Our speed, as a multiple");
 
-const peer = (...args) => measure(ORACLE, [join(ROOT, "tests/bench/peers.py"), ...args]);
-const write = (...args) => measure(built("tests/bench/write"), args);
-const median = (numbers) => numbers.toSorted((a, b) => a - b)[Math.floor(numbers.length / 2)];
-const figure = (number) => String(Number(number.toPrecision(3)));
-
-/** Runs each side once per round, so that a drift in the machine's speed touches all alike. */
-function inTurns(sides) {
-  const runs = Object.fromEntries(Object.keys(sides).map((name) => [name, []]));
-  for (let round = 0; round < ROUNDS; round++)
-    for (const [name, run] of Object.entries(sides)) runs[name].push(run());
-  return runs;
-}
-
-function describe(name, runs) {
-  const megabytes = Math.max(...runs.map(({ kilobytes }) => kilobytes)) / 1024;
-  return `${name}: ${figure(1000 * median(runs.map(({ seconds }) => seconds)))} ms${megabytes > 0 ? `, ${Math.round(megabytes)} MB` : ""}`;
-}
-
-function printRow(work, runs, ours, theirs) {
-  const ratios = runs[ours].map(({ seconds }, round) => runs[theirs][round].seconds / seconds);
-  const spread = `${figure(Math.min(...ratios))} to ${figure(Math.max(...ratios))}`;
-  console.log(
-    `| ${work} | ${describe(ours, runs[ours])} | ${describe(theirs, runs[theirs])} | ${figure(median(ratios))}× (${spread}) |`,
-  );
-}
-
-function inNewFolder(use) {
+function trialOf(how, ...sizes) {
   const folder = newFolder();
-  try {
-    return use(folder);
-  } finally {
-    rmSync(folder, { recursive: true });
-  }
+  write(how, folder, ...sizes);
+  return folder;
+}
+
+/** Gives what times opening a trial of this kind and getting one series. */
+function seriesTimer(how, elements) {
+  const small = trialOf(how, 1, 50, elements);
+  return (folder) => measure(process.execPath, [here("series.js"), folder, NAME, small]);
+}
+
+function timeCommand(...args) {
+  const start = performance.now();
+  execFileSync(CLI, args);
+  return { seconds: (performance.now() - start) / 1000, kilobytes: 0 };
 }
 
 function benchWriting() {
+  const protobuf = "from google.protobuf.internal import api_implementation as a; print(a.Type())";
+  printSpeeds(
+    `Writing, digest included; smdebug's protobuf is its ${execFileSync(ORACLE, ["-c", protobuf], { encoding: "utf8" }).trim()} form`,
+  );
   const workloads = {
-    "Write 200 steps of 200 tensors of 1 KB": [200, 200, 256],
-    "Write 8 steps of 4 tensors of 16 MB": [8, 4, SIXTEEN_MB],
+    "200 steps of 200 tensors of 1 KB": [200, 200, 256],
+    "8 steps of 4 tensors of 16 MB": [8, 4, SIXTEEN_MB],
   };
   for (const [work, sizes] of Object.entries(workloads)) {
     const runs = inTurns({
-      C: () => inNewFolder((folder) => write("trialscope", folder, ...sizes)),
+      C: () => inNewFolder((folder) => write("values", folder, ...sizes)),
       "plain write": () => inNewFolder((folder) => write("plain", folder, ...sizes)),
       smdebug: () => inNewFolder((folder) => peer("write", folder, ...sizes)),
     });
@@ -73,13 +69,11 @@ function benchWriting() {
 }
 
 function benchStatistics() {
+  printSpeeds("Statistics");
   const values = join(newFolder(), "normal");
   peer("make_normal", values, SIXTEEN_MB);
   const inWasm = ["--no-warnings", join(ROOT, "tests/support/wasi.js"), built("tests/bench/kernels.wasm")];
-  for (const [withHistogram, work] of [
-    "Statistics of 16 MB of float32",
-    "The same with a histogram",
-  ].entries()) {
+  for (const [withHistogram, work] of ["16 MB of float32", "The same with a histogram"].entries()) {
     const args = [DTYPES.float32.code, withHistogram];
     const runs = inTurns({
       native: () => measure(built("tests/bench/kernels"), args, values),
@@ -92,31 +86,174 @@ function benchStatistics() {
 }
 
 function benchReading() {
-  const trialOf = (steps) => {
-    const folder = newFolder();
-    write("trialscope", folder, steps, 50, 5000);
-    return folder;
-  };
-  const [small, usual, long] = [1, 1000, 10_000].map(trialOf);
-  const name = "layer25/weight";
-  const ours = (folder) =>
-    measure(process.execPath, [join(ROOT, "tests/bench/series.js"), folder, name, small]);
+  printSpeeds("Reading 1,000 steps of 50 tensors of 20 KB");
+  const [digested, indexedLater, plain] = ["values", "no-digest", "no-digest"].map((how) =>
+    trialOf(how, 1000, 50, FULL_ELEMENTS),
+  );
+  timeCommand("index", indexedLater);
+  const [quickly, plainly] = ["values", "no-digest"].map((how) => seriesTimer(how, FULL_ELEMENTS));
   const runs = inTurns({
-    wasm: () => ours(usual),
-    smdebug: () => peer("series", usual, name),
-    "10,000 steps": () => ours(long),
+    "the job's digest": () => quickly(digested),
+    "a digest from `index`": () => quickly(indexedLater),
+    "no digest": () => plainly(plain),
+    smdebug: () => peer("series", plain, NAME),
   });
-  printRow("Open 1,000 steps of 50 tensors of 20 KB, and get one series", runs, "wasm", "smdebug");
-  printRow("The same beside ten times the steps", runs, "wasm", "10,000 steps");
+  for (const side of Object.keys(runs).slice(0, -1))
+    printRow("Open, and get one series", runs, side, "smdebug");
+  const index = (...args) => (removeDigest(plain), timeCommand("index", plain, ...args));
+  printRow(
+    "`trialscope index`",
+    inTurns({ "all cores": index, "one thread": () => index("--jobs", "1") }, 3),
+    "all cores",
+    "one thread",
+  );
+  for (const folder of [digested, indexedLater, plain]) rmSync(folder, { recursive: true });
 }
 
-const GROUPS = { writing: benchWriting, statistics: benchStatistics, reading: benchReading };
+const digestSize = (folder) =>
+  [...filesUnder(join(folder, "digest")).values()].reduce((sum, { length }) => sum + length, 0);
+
+async function benchWatching() {
+  const folder = trialOf("statistics", 10_000, 200, WATCHED_ELEMENTS);
+  const size = digestSize(folder);
+  printTable(
+    `A watch trial of 10,000 steps of 200 tensors, whose digest has ${figure(size / 1e6)} MB`,
+    "Open, and get",
+    "Bytes read",
+    "Share",
+    "Requests",
+    "Rounds",
+  );
+  const questions = {
+    "One series": (trial) => trial.series(NAME),
+    "One statistic of every tensor at 500 points": (trial) => trial.overview("l2", { maxPoints: 500 }),
+    "One tensor's histograms": (trial) => trial.histograms(NAME, { maxRows: 500 }),
+    "The first step that is not finite": (trial) => trial.timeline(),
+    "One step's trace": (trial) => trial.trace(5000),
+  };
+  for (const [question, ask] of Object.entries(questions)) {
+    const source = memorySource(folder);
+    await ask(await openTrial(source));
+    const { bytesRead, reads, listings, rounds } = source;
+    printCells(
+      question,
+      `${figure(bytesRead / 1000)} KB`,
+      `${figure((100 * bytesRead) / size)}%`,
+      reads.length + listings.length,
+      rounds,
+    );
+  }
+  rmSync(folder, { recursive: true });
+}
+
+async function benchSize() {
+  printTable(
+    "The digest of real training, with every weight, gradient and activation",
+    "Model",
+    "Steps",
+    "Tensors",
+    "Bytes per tensor and step",
+  );
+  for (const [model, steps] of [
+    ["MLP", 1000],
+    ["CNN", 128],
+    ["transformer", 128],
+  ]) {
+    const folder = newFolder();
+    const library = built(`lib/libtrialscope.${process.platform === "darwin" ? "dylib" : "so"}`);
+    execFileSync(built("torch/bin/python"), [
+      here("watch_training.py"),
+      library,
+      model,
+      folder,
+      String(steps),
+    ]);
+    const tensors = (await (await openTrial(folder)).tensorNames()).length;
+    printCells(model, steps, tensors, figure(digestSize(folder) / steps / tensors));
+  }
+}
+
+/** Writes one worker after another, and gives their time together. */
+function writeAll(how, folder, { steps, tensors, elements, workers = 1 }) {
+  const runs = Array.from({ length: workers }, (_, rank) =>
+    write(how, folder, steps, tensors, elements, `worker_${rank}`, workers),
+  );
+  return {
+    seconds: runs.reduce((sum, { seconds }) => sum + seconds, 0),
+    kilobytes: Math.max(...runs.map(({ kilobytes }) => kilobytes)),
+  };
+}
+
+function benchScale() {
+  printTable("Ten times the size", "Work", "Usual", "Ten times", "Its time, as a multiple");
+  const watch = { steps: 10_000, tensors: 200, elements: WATCHED_ELEMENTS };
+  const directions = {
+    "Watched steps, from 10,000": ["statistics", watch, { steps: 100_000 }],
+    "Watched tensors, from 200": ["statistics", watch, { tensors: 2000 }],
+    "Workers, from 8": ["statistics", { ...watch, steps: 1000, workers: 8 }, { workers: 80 }],
+    "Stored steps, from 1,000": [
+      "values",
+      { steps: 1000, tensors: 50, elements: FULL_ELEMENTS },
+      { steps: 10_000 },
+    ],
+  };
+  for (const [direction, [how, usual, growth]] of Object.entries(directions)) {
+    const [small, large] = [newFolder(), newFolder()];
+    const written = inTurns(
+      {
+        usual: () => writeAll(how, small, usual),
+        large: () => writeAll(how, large, { ...usual, ...growth }),
+      },
+      1,
+    );
+    printRow(`${direction}: write`, written, "usual", "large");
+    const series = seriesTimer(how, usual.elements);
+    printRow(
+      `${direction}: open, and one series`,
+      inTurns({ usual: () => series(small), large: () => series(large) }),
+      "usual",
+      "large",
+    );
+    for (const folder of [small, large]) rmSync(folder, { recursive: true });
+  }
+
+  const [usualSize, largeSize] = [25e6, 25e7];
+  for (const [how, work] of [
+    ["values", "write"],
+    ["plain", "plain write, for comparison"],
+  ]) {
+    const writeOne = (elements) => () => inNewFolder((folder) => write(how, folder, 1, 1, elements));
+    printRow(
+      `One tensor, from 100 MB: ${work}`,
+      inTurns({ usual: writeOne(usualSize), large: writeOne(largeSize) }, 3),
+      "usual",
+      "large",
+    );
+  }
+  const [small, large] = [usualSize, largeSize].map((elements) => trialOf("no-digest", 1, 1, elements));
+  const tiny = trialOf("no-digest", 1, 1, 1);
+  const stream = (folder) => measure(process.execPath, [here("series.js"), folder, "layer0/weight", tiny]);
+  printRow(
+    "One tensor, from 100 MB: one series, with no digest",
+    inTurns({ usual: () => stream(small), large: () => stream(large) }),
+    "usual",
+    "large",
+  );
+}
+
+const GROUPS = {
+  writing: benchWriting,
+  statistics: benchStatistics,
+  reading: benchReading,
+  watching: benchWatching,
+  size: benchSize,
+  scale: benchScale,
+};
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(GROUPS);
 if (!chosen.every((name) => name in GROUPS))
   throw new Error(`The groups are: ${Object.keys(GROUPS).join(", ")}.`);
 
-console.log("| Work | trialscope | Beside | Our speed, as a multiple |\n| --- | --- | --- | --- |");
-for (const name of chosen) GROUPS[name]();
+for (const name of chosen) await GROUPS[name]();
 console.log(
   `\nThe wasm module is ${Math.round(gzipSync(readFileSync(built("js/trialscope.wasm"))).length / 1000)} KB gzipped.`,
 );

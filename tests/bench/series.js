@@ -1,14 +1,19 @@
 // Times opening a trial and getting one series, with the wasm module loaded: series.js FOLDER NAME SMALL_TRIAL
 import { existsSync, readFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { openTrial } from "trialscope";
 
 const [folder, name, smallTrial] = process.argv.slice(2);
-await (await openTrial(smallTrial)).close();
+const seriesOf = async (trial) => (await openTrial(trial)).series(name);
+
+// Node compiles each function of the module when it is first called, and some again in the background.
+await seriesOf(smallTrial);
+await sleep(200);
 
 const start = performance.now();
-const { mean } = await (await openTrial(folder)).series(name);
+const { mean } = await seriesOf(folder);
 const seconds = (performance.now() - start) / 1000;
-if (!mean.every(Number.isFinite)) throw new Error("The series is incomplete.");
+if (mean.length === 0 || !mean.every(Number.isFinite)) throw new Error("The series is incomplete.");
 const peak = existsSync("/proc/self/status")
   ? /VmHWM:\s*(\d+)/.exec(readFileSync("/proc/self/status", "utf8"))[1]
   : 0;

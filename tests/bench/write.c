@@ -1,6 +1,6 @@
 /* Times the recording of float32 tensors, from opening to closing.
  *
- *     write trialscope|plain FOLDER STEPS TENSORS ELEMENTS
+ *     write values|no-digest|statistics|plain FOLDER STEPS TENSORS ELEMENTS [WORKER WORKER_COUNT]
  *
  * "plain" is the limit: it writes the same elements, a file a step, and does nothing else. */
 #include "measure.h"
@@ -8,29 +8,51 @@
 #include <trialscope.h>
 
 #include <fcntl.h>
+#include <math.h>
 #include <stdbool.h>
 #include <unistd.h>
+
+/* Each tensor is another stretch of one pool of normal numbers, so that its statistics change as real ones
+ * do. */
+enum { SPARE_ELEMENTS = 1 << 16, MOST_TENSORS = 2000 };
 
 typedef struct {
     const char *folder;
     long steps, tensors;
     int64_t elements;
-    float *data;
+    float *pool;
+    uint64_t random;
 } workload;
 
-static bool record(const workload *work) {
+static uint32_t next_random(workload *work) {
+    work->random = work->random * 6364136223846793005U + 1442695040888963407U;
+    return (uint32_t)(work->random >> 32);
+}
+
+static float next_normal(workload *work) {
+    const double radius = sqrt(-2 * log((next_random(work) + 1.0) * 0x1p-32));
+    return (float)(radius * cos(next_random(work) * 0x1p-32 * 2 * acos(-1)));
+}
+
+static const float *next_tensor(workload *work) {
+    return work->pool + next_random(work) % SPARE_ELEMENTS;
+}
+
+static bool record(workload *work, const trs_writer_options *options, uint64_t tensor_flags) {
     trs_writer *writer = NULL;
-    bool ok = trs_writer_open(work->folder, NULL, &writer, NULL) == TRS_OK;
-    char name[64];
+    bool ok = trs_writer_open(work->folder, options, &writer, NULL) == TRS_OK;
+    static char names[MOST_TENSORS][32];
+    for (long i = 0; i < work->tensors; i++)
+        snprintf(names[i], sizeof names[i], "layer%d/weight", (int)i);
     trs_tensor tensor = TRS_TENSOR_INIT;
-    tensor.name = name;
     tensor.rank = 1;
     tensor.shape = &work->elements;
-    tensor.data = work->data;
+    tensor.flags = tensor_flags;
     for (long step = 0; ok && step < work->steps; step++) {
         trs_writer_begin_step(writer, step, TRS_TRAIN, step, NULL);
         for (long i = 0; ok && i < work->tensors; i++) {
-            snprintf(name, sizeof name, "layer%ld/weight", i);
+            tensor.name = names[i];
+            tensor.data = next_tensor(work);
             ok = trs_writer_write(writer, &tensor, NULL) == TRS_OK;
         }
         trs_writer_end_step(writer, NULL);
@@ -38,7 +60,7 @@ static bool record(const workload *work) {
     return trs_writer_close(writer, NULL) == TRS_OK && ok;
 }
 
-static bool write_plainly(const workload *work) {
+static bool write_plainly(workload *work) {
     const size_t size = (size_t)work->elements * sizeof(float);
     bool ok = true;
     for (long step = 0; ok && step < work->steps; step++) {
@@ -48,27 +70,36 @@ static bool write_plainly(const workload *work) {
         if (file < 0)
             return false;
         for (long i = 0; ok && i < work->tensors; i++)
-            ok = write(file, work->data, size) == (ssize_t)size;
+            ok = write(file, next_tensor(work), size) == (ssize_t)size;
         close(file);
     }
     return ok;
 }
 
 int main(int argc, char **argv) {
-    if (argc != 6)
+    if (argc != 6 && argc != 8)
         return 2;
-    workload work = {argv[2], strtol(argv[3], NULL, 10), strtol(argv[4], NULL, 10), strtol(argv[5], NULL, 10),
-                     NULL};
-    if (work.elements < 1 || work.elements > INT32_MAX)
+    workload work = {
+        argv[2], strtol(argv[3], NULL, 10), strtol(argv[4], NULL, 10), strtol(argv[5], NULL, 10), NULL, 1};
+    if (work.elements < 1 || work.elements > INT32_MAX || work.tensors > MOST_TENSORS)
         return 2;
-    work.data = malloc((size_t)work.elements * sizeof(float));
-    if (work.data == NULL)
+    trs_writer_options options = TRS_WRITER_OPTIONS_INIT;
+    options.flags = strcmp(argv[1], "no-digest") == 0 ? TRS_NO_DIGEST : 0;
+    if (argc == 8) {
+        options.worker = argv[6];
+        options.worker_count = strtoul(argv[7], NULL, 10);
+    }
+    work.pool = malloc((size_t)(work.elements + SPARE_ELEMENTS) * sizeof(float));
+    if (work.pool == NULL)
         return 1;
-    for (int64_t i = 0; i < work.elements; i++)
-        work.data[i] = (float)(i * 7919 % 2001 - 1000) / 1000;
+    for (int64_t i = 0; i < work.elements + SPARE_ELEMENTS; i++)
+        work.pool[i] = next_normal(&work);
     const double start = seconds();
-    const bool ok = strcmp(argv[1], "plain") == 0 ? write_plainly(&work) : record(&work);
+    const bool ok =
+        strcmp(argv[1], "plain") == 0
+            ? write_plainly(&work)
+            : record(&work, &options, strcmp(argv[1], "statistics") == 0 ? TRS_STATISTICS_ONLY : 0);
     report(seconds() - start);
-    free(work.data);
+    free(work.pool);
     return ok ? 0 : 1;
 }

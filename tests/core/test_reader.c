@@ -12,15 +12,19 @@
 #define EVENTS "events/000000000000/000000000000_worker_0.tfevents"
 #define INDEX "index/000000000/000000000000_worker_0.json"
 
-static void record_checked_trial(const char *folder) {
+static void record_trial(const char *folder, uint64_t flags) {
     trs_writer_options options = TRS_WRITER_OPTIONS_INIT;
-    options.flags = TRS_WRITE_CHECKSUMS;
+    options.flags = flags;
     trs_writer *writer = NULL;
     assert_ok(trs_writer_open(folder, &options, &writer, NULL));
     assert_ok(trs_writer_begin_step(writer, 0, TRS_TRAIN, 0, NULL));
     assert_ok(trs_writer_write_scalar(writer, "a", 1.25, NULL, NULL));
     assert_ok(trs_writer_write_scalar(writer, "b", 2.5, NULL, NULL));
     assert_ok(trs_writer_close(writer, NULL));
+}
+
+static void record_checked_trial(const char *folder) {
+    record_trial(folder, TRS_WRITE_CHECKSUMS | TRS_NO_DIGEST);
 }
 
 /* 1 if the value is there and right, 0 if it is refused. A wrong value fails the test. */
@@ -72,6 +76,19 @@ static void the_same_holds_with_no_index(void **state) {
     damage_every_byte(*state, false);
 }
 
+static void the_digest_has_the_checksums_that_records_lack(void **state) {
+    record_trial(*state, 0);
+    trc_bytes events = read_file(*state, EVENTS);
+    for (size_t at = TRC_MARKED_SIZE; at < events.count;
+         at++) { /* a change before that makes the digest stale */
+        events.items[at] ^= 0x10;
+        write_file(*state, EVENTS, events.items, events.count);
+        assert_int_equal(count_readable(*state, true), 1);
+        events.items[at] ^= 0x10;
+    }
+    free(events.items);
+}
+
 static void an_index_cut_at_any_byte_gives_way_to_the_events(void **state) {
     record_checked_trial(*state);
     trc_bytes index = read_file(*state, INDEX);
@@ -99,6 +116,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         test_in_folder(a_flipped_or_cut_record_is_reported_and_its_neighbour_survives),
         test_in_folder(the_same_holds_with_no_index),
+        test_in_folder(the_digest_has_the_checksums_that_records_lack),
         test_in_folder(an_index_cut_at_any_byte_gives_way_to_the_events),
         test_in_folder(a_query_insists_on_one_reply_per_request_and_can_be_dropped),
     };

@@ -58,7 +58,8 @@ static void a_header_notices_any_flipped_bit(void **state) {
 static void assert_round_trip(const trc_event *event) {
     trc_bytes head = {0};
     trc_bytes tail = {0};
-    assert_ok(trc_event_encode(event, &head, &tail));
+    assert_ok(trc_event_encode_tail(event->step, &tail));
+    assert_ok(trc_event_encode_head(event, tail.count, &head));
     const uint64_t content_size = trc_event_content_size(event);
     if (content_size == 0) {
         assert_ok(trc_bytes_append(&head, tail.items, tail.count));
@@ -111,7 +112,8 @@ static trc_bytes make_record(void) {
     trc_bytes record = {0};
     trc_bytes tail = {0};
     assert_non_null(TRC_ARRAY_OPEN(&record, 0, TRC_RECORD_HEADER_SIZE));
-    assert_ok(trc_event_encode(&event, &record, &tail));
+    assert_ok(trc_event_encode_tail(event.step, &tail));
+    assert_ok(trc_event_encode_head(&event, tail.count, &record));
     assert_ok(trc_bytes_append(&record, content, sizeof content));
     assert_ok(trc_bytes_append(&record, tail.items, tail.count));
     trc_record_encode_header(&crc, record.count - TRC_RECORD_HEADER_SIZE, record.items);
@@ -132,11 +134,12 @@ static void a_payload_with_any_one_byte_changed_is_decoded_safely(void **state) 
             record.items[at] = (uint8_t)byte;
             trc_event event;
             trc_error error;
-            const uint8_t *content = NULL;
-            const trc_status status =
-                trc_record_decode(&crc, record.items, record.count, &event, &content, &error);
+            const trc_status status = trc_record_decode(&crc, record.items, record.count, &event, &error);
             if (status == TRC_OK) {
-                assert_true(content + trc_event_content_size(&event) <= record.items + record.count);
+                const size_t size = record.count - TRC_RECORD_FRAMING_SIZE;
+                const trc_event_layout layout =
+                    trc_event_locate(record.items + TRC_RECORD_HEADER_SIZE, size, size);
+                assert_true(layout.head_size + trc_event_content_size(&event) <= size);
                 trc_event_release(&event);
             } else {
                 assert_int_equal(status, TRC_DAMAGED);

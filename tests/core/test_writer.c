@@ -2,12 +2,19 @@
 
 #include "file_host.h"
 #include "format/paths.h"
+#include "trial/series.h"
 
 #include <trialscope.h>
 
+#include <fenv.h>
+#include <math.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
+
+#if defined(__x86_64__)
+#include <xmmintrin.h>
+#endif
 
 static trs_error error;
 
@@ -237,6 +244,93 @@ static void a_relative_folder_survives_a_change_of_directory(void **state) {
     assert_int_equal(count_steps(path_in(*state, "runs/first try").text), 1);
 }
 
+static trs_status open_with(const char *folder, uint64_t flags, trs_writer **writer) {
+    trs_writer_options options = TRS_WRITER_OPTIONS_INIT;
+    options.flags = flags;
+    return trs_writer_open(folder, &options, writer, &error);
+}
+
+static void what_needs_the_digest_is_refused_without_it(void **state) {
+    trs_writer *writer = NULL;
+    assert_refused(open_with(*state, TRS_NO_DIGEST | TRS_RESUME, &writer), "TRS_RESUME needs the digest");
+    assert_refused(open_with(*state, TRS_STATISTICS_ONLY, &writer), "flags");
+    assert_ok(open_with(*state, TRS_NO_DIGEST, &writer));
+    assert_ok(trs_writer_begin_step(writer, 0, TRS_TRAIN, 0, &error));
+    trs_tensor tensor = bytes_tensor((const uint8_t *)"a", &(int64_t){1});
+    tensor.flags = TRS_STATISTICS_ONLY;
+    assert_refused(trs_writer_write(writer, &tensor, &error), "needs the digest");
+    tensor.flags = TRS_RESUME;
+    assert_refused(trs_writer_write(writer, &tensor, &error), "flags");
+    tensor.flags = 0;
+    tensor.role = "\xFF";
+    assert_refused(trs_writer_write(writer, &tensor, &error), "role");
+    assert_ok(trs_writer_close(writer, &error));
+    assert_false(exists(*state, TRC_DIGEST_FOLDER));
+}
+
+static void a_resumed_run_carries_on_each_count(void **state) {
+    trs_writer *writer = NULL;
+    trs_writer *rival = NULL;
+    assert_ok(open_with(*state, TRS_RESUME, &writer));
+    assert_int_equal(open_with(*state, TRS_RESUME, &rival), TRS_EXISTS);
+    assert_mentions(error.message, "still recording");
+    write_step(writer, TRS_TRAIN);
+    write_step(writer, TRS_EVAL);
+    write_step(writer, TRS_TRAIN);
+    assert_ok(trs_writer_close(writer, &error));
+
+    assert_ok(open_with(*state, TRS_RESUME, &writer));
+    assert_false(exists(*state, TRC_END_MARKER));
+    write_step(writer, TRS_TRAIN);
+    write_step(writer, TRS_EVAL);
+    assert_ok(trs_writer_close(writer, &error));
+    assert_false(exists(*state, TRC_ATTEMPTS_FOLDER));
+
+    assert_ok(open_with(*state, TRS_RESUME, &writer));
+    assert_ok(trs_writer_begin_step(writer, 3, TRS_TRAIN, TRS_NEXT_STEP, &error));
+    assert_ok(trs_writer_write_scalar(writer, "loss", 1, NULL, &error));
+    assert_ok(trs_writer_end_step(writer, &error));
+    write_step(writer, TRS_EVAL);
+    assert_ok(trs_writer_close(writer, &error));
+
+    assert_int_equal(count_steps(*state), 5);
+    trc_trial *trial = open_trial(*state);
+    assert_answer(trial, "{\"method\":\"stepMode\",\"step\":3}", "{\"mode\":\"TRAIN\",\"modeStep\":2}");
+    assert_answer(trial, "{\"method\":\"stepMode\",\"step\":4}", "{\"mode\":\"EVAL\",\"modeStep\":1}");
+    trc_trial_free(trial);
+}
+
+static void the_callers_float_mode_changes_nothing_and_is_not_changed(void **state) {
+    const float values[] = {0x1p-140F, 0x1p-141F, 0, NAN, INFINITY};
+    trs_tensor tensor = bytes_tensor((const uint8_t *)values, &(int64_t){TRC_COUNT_OF(values)});
+    tensor.dtype = TRS_FLOAT32;
+    trs_writer *writer = open_worker(*state, NULL, 0);
+    assert_ok(trs_writer_begin_step(writer, 0, TRS_TRAIN, 0, &error));
+    fenv_t usual;
+    fegetenv(&usual);
+    fesetround(FE_UPWARD);
+    feclearexcept(FE_ALL_EXCEPT);
+#if defined(__x86_64__)
+    enum { FLUSH_SUBNORMALS = 0x8040 };
+    _mm_setcsr((_mm_getcsr() | FLUSH_SUBNORMALS) & ~(unsigned)_MM_MASK_INVALID); /* and trap on NaN */
+#endif
+    const bool written =
+        trs_writer_write(writer, &tensor, &error) == TRS_OK && trs_writer_end_step(writer, &error) == TRS_OK;
+    const bool untouched = fegetround() == FE_UPWARD && fetestexcept(FE_ALL_EXCEPT) == 0;
+    fesetenv(&usual);
+    assert_true(written && untouched);
+    assert_ok(trs_writer_close(writer, &error));
+
+    trc_trial *trial = open_trial(*state);
+    trc_call call;
+    assert_ok(trc_file_host_call(trial, "{\"method\":\"series\",\"name\":\"bytes\"}", &call));
+    const double *row = call.answer_bytes;
+    assert_true(row[TRC_COLUMN_STATISTICS + TRC_STAT_ZEROS] == 1 &&
+                row[TRC_COLUMN_STATISTICS + TRC_STAT_MAX] == 0x1p-140);
+    trc_call_release(&call);
+    trc_trial_free(trial);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         test_in_folder(each_mode_counts_its_own_steps),
@@ -249,6 +343,9 @@ int main(void) {
         test_in_folder(mistakes_are_refused_and_recording_goes_on),
         test_in_folder(a_full_disk_stops_the_recording_and_keeps_earlier_steps),
         test_in_folder(a_relative_folder_survives_a_change_of_directory),
+        test_in_folder(what_needs_the_digest_is_refused_without_it),
+        test_in_folder(a_resumed_run_carries_on_each_count),
+        test_in_folder(the_callers_float_mode_changes_nothing_and_is_not_changed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

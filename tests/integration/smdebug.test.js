@@ -3,12 +3,13 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { test } from "node:test";
+import { watched } from "../support/digest.js";
 import { assertTrial, sha256 } from "../support/expectations.js";
 import { built, eventsPath, newFolder, ROOT } from "../support/files.js";
 import { Random, randomTensor } from "../support/random-trial.js";
 import { openInWasm } from "../support/readers.js";
 import { ORACLE, ORACLE_ENV } from "../support/smdebug.js";
-import { expectationOf, record } from "../support/writer.js";
+import { expectationOf, record, scalar } from "../support/writer.js";
 
 const READS = ["bool", "uint8", "int32", "int64", "float16", "float32", "float64", "complex128"];
 const ONLY_WRITES = ["int8", "int16", "uint16", "uint32", "uint64", "complex64"];
@@ -110,4 +111,20 @@ test("both readers agree on the example's run", async (t) => {
   const found = smdebug("read_with_smdebug.py", folder);
   assert.equal(found.all_steps.length, 33);
   await assertTrial(await openInWasm(t, folder), found);
+});
+
+test("a run that was resumed shows its last attempt, and only what was stored", () => {
+  const [first, second] = [workerWriting(5, SCHEDULE.slice(0, 4)), workerWriting(6, SCHEDULE.slice(2, 3))];
+  const watching = ({ steps, ...worker }) => ({
+    ...worker,
+    steps: steps.map((step) => ({ ...step, tensors: [...step.tensors, watched(scalar("seen", 1))] })),
+  });
+  const folder = record({
+    folder: record({ ...watching(first), dies: true }),
+    ...watching(second),
+    resume: true,
+  });
+  const expected = expectationOf([{ ...first, steps: [...first.steps.slice(0, 2), ...second.steps] }]);
+  const found = smdebug("read_with_smdebug.py", folder);
+  assert.deepEqual(normalised({ ...found, collections: {} }), normalised({ ...expected, collections: {} }));
 });

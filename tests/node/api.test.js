@@ -122,7 +122,7 @@ test("tensorNames combines its filters", async (t) => {
 
 test("tensorInfo tells what was saved", async (t) => {
   const trial = await open(t, unpack("pytorch-reductions"));
-  const common = { shape: [12, 64], worker: "worker_0" };
+  const common = { shape: [12, 64], worker: "worker_0", role: null, module: null };
   assert.deepEqual(await trial.tensorInfo("Net_fc1.weight"), {
     ...common,
     dtype: "float32",
@@ -207,9 +207,11 @@ describe("refresh", () => {
   }
 
   test("notices that a resumed run has overwritten the last steps", async (t) => {
-    const folder = record({ steps: stepsOf("loss", [0, 1, 2]), dies: true });
+    const folder = record({ steps: stepsOf("loss", [0, 1, 2]), dies: true, noDigest: true });
     const trial = await open(t, folder);
-    cpSync(record({ steps: stepsOf("new", [0, 1, 2, 3]).slice(2) }), folder, { recursive: true });
+    cpSync(record({ steps: stepsOf("new", [0, 1, 2, 3]).slice(2), noDigest: true }), folder, {
+      recursive: true,
+    });
     await trial.refresh();
     assert.deepEqual([...(await trial.series("new")).step], [2, 3]);
     assert.deepEqual([...(await trial.series("loss")).step], [0, 1]);
@@ -229,7 +231,7 @@ describe("refresh", () => {
   });
 
   test("that is interrupted in a scan says so, until the next one", async (t) => {
-    const folder = record({ steps: stepsOf("loss", [0]), dies: true });
+    const folder = record({ steps: stepsOf("loss", [0]), dies: true, noDigest: true });
     const source = memorySource(folder);
     const trial = await open(t, source);
     cpSync(join(record({ steps: stepsOf("loss", [0, 1]).slice(1) }), "events"), join(folder, "events"), {

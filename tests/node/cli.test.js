@@ -1,21 +1,12 @@
 import assert from "node:assert/strict";
-import { execFileSync, spawnSync } from "node:child_process";
+import { execFileSync } from "node:child_process";
 import { truncateSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { built, eventsPath, expectedOf, unpack } from "../support/files.js";
+import { CLI, json, output, run } from "../support/cli.js";
+import { eventsPath, expectedOf, unpack } from "../support/files.js";
 import { record, scalar, vector } from "../support/writer.js";
 
-const CLI = built("js/cli.js");
-const run = (...args) => spawnSync(CLI, args, { encoding: "utf8", maxBuffer: 1 << 26 });
-
-function output(...args) {
-  const { status, stdout, stderr } = run(...args);
-  assert.deepEqual({ status, stderr }, { status: 0, stderr: "" });
-  return stdout;
-}
-
-const json = (...args) => JSON.parse(output(...args, "--json"));
 const blowup = unpack("pytorch-blowup");
 
 test("info", () => {
@@ -26,6 +17,8 @@ test("info", () => {
     ended,
     workers,
     modes,
+    digest: "none",
+    attempts: 1,
     steps,
     incompleteSteps: [3, 4],
     tensorCount: 1,
@@ -34,7 +27,7 @@ test("info", () => {
   });
   assert.match(
     output("info", folder),
-    /not ended.*\nWorkers +worker_0, worker_1\nSteps +3, from 0 to 2\n.*\nIncomplete +2, from 3 to 4/,
+    /not ended.*\nDigest +none.*\nWorkers +worker_0, worker_1\nSteps +3, from 0 to 2\n.*\nIncomplete +2, from 3 to 4/,
   );
 });
 
@@ -47,6 +40,8 @@ test("tensors", () => {
         dtype: "float32",
         shape: [10, 12],
         saved: "values",
+        role: null,
+        module: null,
         worker: "worker_0",
         stepCount: 2,
       },

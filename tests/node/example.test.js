@@ -17,6 +17,8 @@ test("the example learns, and stays finite", async (t) => {
     ended: true,
     workers: ["worker_0"],
     modes: ["TRAIN", "EVAL"],
+    digest: "whole",
+    attempts: 1,
     problems: [],
   });
   const collections = await trial.collections();

@@ -13,8 +13,8 @@ const binsOf = ({ binStart, lower, upper, count }, row) =>
   Array.from({ length: binStart[row + 1] - binStart[row] }, (_, i) =>
     [lower, upper, count].map((column) => column[binStart[row] + i]),
   );
-const recordSteps = (...steps) =>
-  record({ steps: steps.map((numbers, step) => ({ step, tensors: [vector("x", numbers)] })) });
+const stepsOf = (steps) => steps.map((numbers, step) => ({ step, tensors: [vector("x", numbers)] }));
+const recordSteps = (...steps) => record({ steps: stepsOf(steps) });
 
 const random = new Random(1);
 const normal = () => Math.sqrt(-2 * Math.log(1 - random.next())) * Math.cos(2 * Math.PI * random.next());
@@ -79,7 +79,7 @@ test("every finite element of every dtype is counted, alike in both builds", asy
 });
 
 test("a step with no readable value has a flag and no bins", async (t) => {
-  const folder = recordSteps([1], [2]);
+  const folder = record({ steps: stepsOf([[1], [2]]), noDigest: true });
   truncateSync(join(folder, eventsPath(0)), 20);
   const { flags, binStart, quantiles } = await (await open(t, folder)).histograms("x", { quantiles: [0.5] });
   assert.deepEqual(

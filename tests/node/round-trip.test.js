@@ -3,7 +3,9 @@ import assert from "node:assert/strict";
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
-import { assertTrial } from "../support/expectations.js";
+import { indexed } from "../support/cli.js";
+import { removeDigest } from "../support/digest.js";
+import { assertRoundedHistograms, assertTrial } from "../support/expectations.js";
 import { eventsPath, newFolder } from "../support/files.js";
 import { randomWorkers } from "../support/random-trial.js";
 import { openInWasm, READERS } from "../support/readers.js";
@@ -16,16 +18,33 @@ const removeIndex = (folder) => rmSync(join(folder, "index"), { recursive: true,
 describe("random trials", () => {
   for (let seed = 1; seed <= SEEDS; seed++) {
     test(`seed ${seed}`, async (t) => {
-      const folder = newFolder();
       const workers = randomWorkers(seed);
-      for (const worker of workers) record({ folder, ...worker });
-      const expected = expectationOf(workers);
+      const storing = workers.map(({ steps, ...worker }) => ({
+        ...worker,
+        steps: steps.map((step) => ({
+          ...step,
+          tensors: step.tensors.map((each) => ({ ...each, statisticsOnly: false })),
+        })),
+      }));
+      const [watchedFolder, folder] = [workers, storing].map((all) => {
+        const folder = newFolder();
+        for (const worker of all) record({ folder, ...worker });
+        return folder;
+      });
+      const digested = await READERS[seed % 2 ? "wasm" : "native"](t, watchedFolder);
+      await assertTrial(digested, expectationOf(workers));
+      assert.deepEqual((await digested.verify()).problems, []);
+
+      const expected = expectationOf(storing);
+      removeDigest(folder);
       await assertTrial(await openInWasm(t, folder), expected);
       removeIndex(folder);
       const [wasm, native] = [await READERS.wasm(t, folder), await READERS.native(t, folder)];
       await assertTrial(wasm, expected);
-      for (const name of await wasm.tensorNames())
+      for (const name of await wasm.tensorNames()) {
         assert.deepEqual(await native.series(name), await wasm.series(name), name);
+        assertRoundedHistograms(await digested.histograms(name), await wasm.histograms(name));
+      }
     });
   }
 });
@@ -59,14 +78,16 @@ describe("records larger than one read", () => {
   ];
   const worker = { checksums: true, steps: [{ step: 4, mode: "EVAL", modeStep: 1, tensors }] };
 
-  test("come back whole, with an index and without, and alike in both builds", async (t) => {
+  test("come back whole, with a digest and with no index, and alike in both builds", async (t) => {
     const folder = record(worker);
     const expected = expectationOf([worker]);
     await assertTrial(await openInWasm(t, folder), expected);
+    removeDigest(folder);
     removeIndex(folder);
     const [wasm, native] = [await READERS.wasm(t, folder), await READERS.native(t, folder)];
     await assertTrial(wasm, expected);
     assert.deepEqual(await native.series("large"), await wasm.series("large"));
+    await assertTrial(await openInWasm(t, indexed(folder)), expected);
   });
 
   test("are held to their checksum", async (t) => {

@@ -10,7 +10,10 @@ export const bytesOf = (data) => Buffer.from(data.buffer, data.byteOffset, data.
 export const sha256 = (data) => createHash("sha256").update(bytesOf(data)).digest("hex");
 export const numberOf = (json) => ({ nan: NaN, inf: Infinity, "-inf": -Infinity })[json] ?? json;
 
-export function assertClose(actual, expected, message, tolerance = 1e-9 * Math.abs(expected)) {
+// A digest keeps 29 bits of a mean, a deviation and a norm.
+const ROUNDING = 3e-9;
+
+export function assertClose(actual, expected, message, tolerance = ROUNDING * Math.abs(expected)) {
   const close = Number.isFinite(expected)
     ? Math.abs(actual - expected) <= tolerance
     : Object.is(actual, expected);
@@ -26,7 +29,8 @@ function assertStats(series, row, { dtype, stats }, where) {
     const expected = numberOf(json);
     const isCount = ["count", "nan", "inf", "zeros"].includes(name);
     let tolerance = isCount ? 0 : (ELEMENT_ROUNDING[dtype] ?? 0) * Math.max(greatest, Math.abs(expected));
-    if (["mean", "std", "l1", "l2"].includes(name)) tolerance += 1e-9 * Math.abs(expected) + Number.MIN_VALUE;
+    if (["mean", "std", "l1", "l2"].includes(name))
+      tolerance += ROUNDING * Math.abs(expected) + Number.MIN_VALUE;
     // Terms that cancel leave a mean only as exact as the greatest of them.
     if (name === "mean") tolerance += 1e-13 * greatest;
     assertClose(series[name][row], expected, `${where} ${name}`, tolerance);
@@ -55,17 +59,36 @@ async function assertSample(trial, expected, name, sample, hasShapes) {
   assert.ok(row >= 0, `${where} has no row`);
   if (sample.saved_reductions) return assertReductions(trial, name, sample, series, row, hasShapes);
 
+  if (sample.stats) assertStats(series, row, sample, where);
+  if (sample.lacksValue)
+    return assert.rejects(trial.value(name, step, { worker }), {
+      code: "not_found",
+      message: /only statistics/,
+    });
+
   const value = await trial.value(name, step, { worker });
   assert.deepEqual([value.dtype, value.shape], [sample.dtype, sample.shape], where);
   if (sample.strings) assert.deepEqual(value.data, sample.strings, where);
   else assert.equal(sha256(value.data), sample.sha256, where);
-  if (sample.stats) assertStats(series, row, sample, where);
 
   const [mode, modeStep] = expected.step_modes[step];
   const byMode = await trial.value(name, modeStep, { mode, worker });
   assert.deepEqual(byMode.data, value.data, `${where}, by mode`);
   const modeSeries = await trial.series(name, { mode, worker });
   assert.equal(modeSeries.mean[modeSeries.step.indexOf(modeStep)], series.mean[row], `${where}, by mode`);
+}
+
+/** There must be some, all of which match the pattern; or for null, none. */
+export async function assertProblems(trial, pattern, options) {
+  const messages = (await trial.info(options)).problems.map(({ message }) => message);
+  assert.equal(messages.length > 0, pattern !== null, messages.join("\n") || `no problem matches ${pattern}`);
+  for (const message of messages) assert.match(message, pattern);
+}
+
+/** A digest keeps every edge, and each count to a sixteenth. */
+export function assertRoundedHistograms(kept, exact) {
+  assert.deepEqual({ ...kept, count: null }, { ...exact, count: null });
+  assert.ok(kept.count.every((count, bin) => Math.abs(count - exact.count[bin]) <= exact.count[bin] / 16));
 }
 
 async function assertSteps(trial, expected) {
@@ -88,8 +111,8 @@ async function assertSteps(trial, expected) {
   }
 }
 
-/** Shapes that were saved in place of values are kept only in the index. */
-export async function assertTrial(trial, expected, { hasShapes = true } = {}) {
+/** Shapes that were saved in place of values are not in the event files. `problems` is as above. */
+export async function assertTrial(trial, expected, { hasShapes = true, problems = null } = {}) {
   await assertSteps(trial, expected);
   assert.deepEqual(sortedMembers(await trial.collections()), sortedMembers(expected.collections));
   assert.deepEqual(sorted(await trial.tensorNames()), sorted(Object.keys(expected.tensors)));
@@ -104,7 +127,8 @@ export async function assertTrial(trial, expected, { hasShapes = true } = {}) {
     );
     for (const sample of samples) await assertSample(trial, expected, name, sample, hasShapes);
   }
-  const { workers, modes, ...rest } = await trial.info();
-  assert.deepEqual(rest, { format: "smdebug", ended: expected.ended, problems: [] });
+  await assertProblems(trial, problems);
+  const { format, ended, workers, modes } = await trial.info();
+  assert.deepEqual([format, ended], ["smdebug", expected.ended]);
   assert.deepEqual([sorted(workers), sorted(modes)], [sorted(expected.workers), sorted(expected.modes)]);
 }

@@ -1,6 +1,6 @@
 // The project's paths, temporary folders, and the corpus.
 import { execFileSync } from "node:child_process";
-import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { cpSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -23,7 +23,7 @@ const folderOf = (name) => CORPUS_FOLDERS.find((folder) => existsSync(join(folde
 export const CORPUS = [
   ...new Set(
     CORPUS_FOLDERS.flatMap((folder) => readdirSync(folder)).flatMap(
-      (file) => /^(.*)\.tar\.gz$/.exec(file)?.[1] ?? [],
+      (file) => /^(?!golden)(.*)\.tar\.gz$/.exec(file)?.[1] ?? [],
     ),
   ),
 ];
@@ -32,6 +32,13 @@ export const CORPUS = [
 export function unpack(name, parent = newFolder()) {
   execFileSync("tar", ["-xzf", join(folderOf(name), `${name}.tar.gz`), "-C", parent]);
   return join(parent, name);
+}
+
+/** A copy of a trial, with the files that `filter` accepts. */
+export function copyOf(folder, filter) {
+  const copy = newFolder();
+  cpSync(folder, copy, { recursive: true, filter });
+  return copy;
 }
 
 export function expectedOf(name) {

@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join, relative } from "node:path";
+import { setImmediate } from "node:timers/promises";
 
 export function filesUnder(folder) {
   const files = readdirSync(folder, { recursive: true, withFileTypes: true }).filter((entry) =>
@@ -9,27 +10,51 @@ export function filesUnder(folder) {
   return new Map(paths.map((path) => [relative(folder, path), readFileSync(path)]));
 }
 
-/** A byte source such as a user would write, over a snapshot of a folder. It logs the paths that are read. */
-export function memorySource(folder) {
+/** A byte source such as a user would write. It logs what is asked of it. */
+function loggingSource(filesNow) {
+  let deepestAnswered = 0;
   return {
     name: "memory",
-    files: filesUnder(folder),
     reads: [],
-    load(other) {
-      this.files = filesUnder(other);
+    listings: [],
+    bytesRead: 0,
+    /** The longest chain of requests, each made after the one before was answered. */
+    rounds: 0,
+    async answerLater() {
+      const depth = deepestAnswered + 1;
+      await setImmediate();
+      this.rounds = deepestAnswered = Math.max(deepestAnswered, depth);
+      return filesNow(this);
     },
     async list(parent) {
-      const inside = [...this.files.keys()].filter((path) => path.startsWith(parent));
+      this.listings.push(parent);
+      const inside = [...(await this.answerLater()).keys()].filter((path) => path.startsWith(parent));
       return [...new Set(inside.map((path) => /^[^/]+\/?/.exec(path.slice(parent.length))[0]))];
     },
     async read(path, range) {
       this.reads.push(path);
-      return (
-        this.files.get(path)?.subarray(range?.offset, range ? range.offset + range.size : undefined) ?? null
-      );
+      const bytes = (await this.answerLater())
+        .get(path)
+        ?.subarray(range?.offset, range ? range.offset + range.size : undefined);
+      this.bytesRead += bytes?.length ?? 0;
+      return bytes ?? null;
     },
     async size(path) {
-      return this.files.get(path)?.length ?? null;
+      return (await this.answerLater()).get(path)?.length ?? null;
     },
   };
 }
+
+/** Over a snapshot of a folder. */
+export function memorySource(folder) {
+  return {
+    ...loggingSource(({ files }) => files),
+    files: filesUnder(folder),
+    load(other) {
+      this.files = filesUnder(other);
+    },
+  };
+}
+
+/** Over a small folder, as it is at each request. */
+export const liveSource = (folder) => loggingSource(() => filesUnder(folder));

@@ -101,9 +101,10 @@ export function randomWorkers(seed) {
       .filter(() => random.chance(0.8))
       .map((step) => ({
         ...step,
-        tensors: NAMES.filter(() => random.chance(0.4)).map((name) =>
-          randomTensor(random, name, random.pick(Object.keys(DTYPES)), randomShape(random)),
-        ),
+        tensors: NAMES.filter(() => random.chance(0.4)).map((name) => ({
+          ...randomTensor(random, name, random.pick(Object.keys(DTYPES)), randomShape(random)),
+          statisticsOnly: random.chance(0.4),
+        })),
       })),
   }));
 }

@@ -7,7 +7,7 @@ import { openTrial } from "trialscope";
 import { openWith } from "../../build/tools/trial.js";
 import { built } from "./files.js";
 
-async function openNatively(folder) {
+async function openNatively(folder, options = {}) {
   const child = spawn(built("tests/tools/native_reader"), [folder], { stdio: ["pipe", "pipe", "inherit"] });
   const exited = once(child, "exit");
   const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
@@ -22,7 +22,7 @@ async function openNatively(folder) {
     },
     close: () => child.stdin.end(),
   };
-  const trial = await openWith(engine, {});
+  const trial = await openWith(engine, options);
   const close = trial.close.bind(trial);
   trial.close = async () => {
     await close();

@@ -1,4 +1,4 @@
-// dtypes and statistics worked out plainly, apart from the core, for tests to hold it to.
+// dtypes, statistics and framing worked out plainly, apart from the core, for tests to hold it to.
 
 function narrowFloat(exponentBits, fractionBits, { hasInfinity = true } = {}) {
   const top = 2 ** exponentBits - 1;
@@ -71,4 +71,23 @@ export function statsOf(numbers) {
     l1: sum(Math.abs) * unit,
     l2: Math.sqrt(sum((x) => x * x)) * unit,
   };
+}
+
+function maskedCrc32c(bytes) {
+  let crc = ~0;
+  for (const byte of bytes) {
+    crc ^= byte;
+    for (let bit = 0; bit < 8; bit++) crc = (crc >>> 1) ^ (crc & 1 ? 0x82f63b78 : 0);
+  }
+  return (((~crc >>> 15) | (~crc << 17)) + 0xa282ead8) >>> 0;
+}
+
+/** A record with this payload. */
+export function framed(payload) {
+  const record = Buffer.alloc(payload.length + 16);
+  record.writeUInt32LE(payload.length);
+  record.writeUInt32LE(maskedCrc32c(record.subarray(0, 8)), 8);
+  record.set(payload, 12);
+  record.writeUInt32LE(maskedCrc32c(payload), 12 + payload.length);
+  return record;
 }

@@ -1,7 +1,9 @@
 // Real servers on loopback, each stopped when its test or suite ends.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { readFile } from "node:fs/promises";
 import { createServer } from "node:http";
+import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { built } from "./files.js";
 
@@ -33,4 +35,17 @@ export async function startHandler(scope, handler) {
   const stop = () => server.close().closeAllConnections();
   scope.after(stop);
   return { address: `http://127.0.0.1:${server.address().port}/`, stop };
+}
+
+/** As a bucket or a static host does: files and ranges, and no listings. */
+export async function startUnlistedServer(scope, folder) {
+  const { address } = await startHandler(scope, async (request, response) => {
+    const path = join(folder, decodeURIComponent(request.url));
+    const bytes = await readFile(path).catch(() => null);
+    if (bytes === null) return response.writeHead(request.url.endsWith("/") ? 403 : 404).end();
+    const [, first, last] = /bytes=(\d+)-(\d+)/.exec(request.headers.range) ?? [];
+    const body = first ? bytes.subarray(Number(first), Number(last) + 1) : bytes;
+    response.writeHead(first ? 206 : 200, { "Content-Length": body.length }).end(body);
+  });
+  return address;
 }

@@ -1,5 +1,8 @@
 // Records trials through libtrialscope, and says what a reader should then find.
-import { execFileSync } from "node:child_process";
+import assert from "node:assert/strict";
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { createInterface } from "node:readline";
 import { bytesOf, sha256 } from "./expectations.js";
 import { built, newFolder } from "./files.js";
 import { DTYPES, numbersOf, statsOf } from "./reference.js";
@@ -17,10 +20,18 @@ export const vector = (name, numbers, collection) => ({
 
 export const scalar = (name, number, collection) => ({ ...vector(name, [number], collection), shape: [] });
 
-function writeCall({ name, dtype, shape, data, collection }) {
+function writeCall({ dtype, data, ...rest }) {
   const elements = dtype === "string" ? { strings: data } : { hex: bytesOf(data).toString("hex") };
-  return { call: "write", name, dtype: DTYPES[dtype].code, shape, collection, ...elements };
+  return { call: "write", dtype: DTYPES[dtype].code, ...rest, ...elements };
 }
+
+const stepCalls = ({ step, mode = "GLOBAL", modeStep = step, tensors }) => [
+  { call: "begin", step, mode: MODE_CODES[mode], modeStep },
+  ...tensors.map(writeCall),
+  { call: "end" },
+];
+
+const script = (calls) => calls.map((call) => `${JSON.stringify(call)}\n`).join("");
 
 /**
  * Runs one worker. `steps` are { step, mode, modeStep, tensors }, and `patterns` are by collection.
@@ -30,23 +41,48 @@ export function record({ folder = newFolder(), steps, patterns = {}, dies = fals
   const calls = [
     { call: "open", ...options },
     ...Object.entries(patterns).map(([collection, pattern]) => ({ call: "pattern", collection, pattern })),
-    ...steps.flatMap(({ step, mode = "GLOBAL", modeStep = step, tensors }) => [
-      { call: "begin", step, mode: MODE_CODES[mode], modeStep },
-      ...tensors.map(writeCall),
-      { call: "end" },
-    ]),
+    ...steps.flatMap(stepCalls),
     { call: dies ? "die" : "close" },
   ];
-  execFileSync(built("tests/tools/write_trial"), [folder], {
-    input: calls.map((call) => `${JSON.stringify(call)}\n`).join(""),
-  });
+  execFileSync(built("tests/tools/write_trial"), [folder], { input: script(calls), stdio: "pipe" });
   return folder;
 }
 
-function sampleOf({ dtype, shape, data }, step, worker) {
+/** A worker that runs beside the test, and is killed when that ends. */
+export function startJob(t, { folder = newFolder(), ...options } = {}) {
+  const child = spawn(built("tests/tools/write_trial"), [folder], {
+    stdio: ["pipe", "pipe", options.isToFail ? "ignore" : "inherit"],
+  });
+  const exited = once(child, "exit");
+  const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
+  const send = (calls) => child.stdin.write(script(calls));
+  child.stdin.on("error", () => undefined); // it may be killed with input to go
+  t.after(() => child.kill());
+  send([{ call: "open", ...options }]);
+  return {
+    folder,
+    /** True once readers can see the steps, and false if the job is killed first. */
+    async write(steps) {
+      send([...steps.flatMap(stepCalls), { call: "flush" }]);
+      return !(await lines.next()).done;
+    },
+    async close() {
+      send([{ call: "close" }]);
+      child.stdin.end();
+      assert.deepEqual(await exited, [0, null]);
+    },
+    async kill() {
+      child.kill("SIGKILL");
+      await exited;
+    },
+  };
+}
+
+function sampleOf({ dtype, shape, data, statisticsOnly }, step, worker) {
   const elements =
     dtype === "string" ? { strings: data } : { sha256: sha256(data), stats: statsOf(numbersOf(dtype, data)) };
-  return { step, worker, dtype, shape, ...elements };
+  const lacksValue = statisticsOnly && (dtype === "string" || shape.some((size) => size !== 1));
+  return { step, worker, dtype, shape, ...(lacksValue && { lacksValue }), ...elements };
 }
 
 /** The expectation, in the corpus's form, for the arguments that each worker's `record` was given. */

@@ -18,6 +18,10 @@ static int64_t number(const cJSON *call, const char *key) {
     return cJSON_IsNumber(item) ? (int64_t)item->valuedouble : 0;
 }
 
+static uint64_t flag(const cJSON *call, const char *key, uint64_t bit) {
+    return cJSON_IsTrue(cJSON_GetObjectItem(call, key)) ? bit : 0;
+}
+
 static void *allocate(size_t size) {
     void *memory = malloc(size + 1);
     if (memory == NULL)
@@ -53,6 +57,9 @@ static trs_status write_tensor(trs_writer *writer, const cJSON *call, trs_error 
     tensor.shape = shape;
     tensor.name = text(call, "name");
     tensor.collection = text(call, "collection");
+    tensor.role = text(call, "role");
+    tensor.module = text(call, "module");
+    tensor.flags = flag(call, "statisticsOnly", TRS_STATISTICS_ONLY);
     tensor.dtype = (trs_dtype)number(call, "dtype");
     void *data = tensor.dtype == TRS_STRING ? strings_of(cJSON_GetObjectItem(call, "strings"))
                                             : bytes_of(text(call, "hex"));
@@ -69,7 +76,8 @@ static trs_status perform(const char *folder, trs_writer **writer, const cJSON *
         options.worker = text(call, "worker");
         options.worker_count = (size_t)number(call, "workerCount");
         options.queue_size_bytes = (size_t)number(call, "queueSize");
-        options.flags = cJSON_IsTrue(cJSON_GetObjectItem(call, "checksums")) ? TRS_WRITE_CHECKSUMS : 0;
+        options.flags = flag(call, "checksums", TRS_WRITE_CHECKSUMS) | flag(call, "noDigest", TRS_NO_DIGEST) |
+                        flag(call, "resume", TRS_RESUME);
         return trs_writer_open(folder, &options, writer, error);
     }
     if (strcmp(name, "begin") == 0)
@@ -82,6 +90,13 @@ static trs_status perform(const char *folder, trs_writer **writer, const cJSON *
     if (strcmp(name, "pattern") == 0)
         return trs_writer_add_collection_pattern(*writer, text(call, "collection"), text(call, "pattern"),
                                                  error);
+    if (strcmp(name, "flush") == 0) {
+        const trs_status status = trs_writer_flush(*writer, error);
+        if (status == TRS_OK)
+            puts("flushed");
+        fflush(stdout);
+        return status;
+    }
     if (strcmp(name, "close") == 0)
         return trs_writer_close(*writer, error);
     /* "die": as a job that is killed, after what it had finished reached the disk. */
@@ -102,7 +117,9 @@ int main(int argc, char **argv) {
         cJSON_Delete(call);
     }
     free(line);
-    if (status != TRS_OK)
+    if (status != TRS_OK) {
         fprintf(stderr, "%s\n", error.message);
-    return status == TRS_OK ? 0 : 1;
+        _exit(1); /* with the writer open, which is no leak to report */
+    }
+    return 0;
 }

@@ -1,7 +1,7 @@
 import { counted } from "../src/text.js";
 import type { Mode, Trial, TrialInfo } from "../src/types.js";
 import { printable, table, writeJson, writeLines } from "./output.js";
-import { withTrial } from "./with-trial.js";
+import { withTrial, type TrialOptions } from "./with-trial.js";
 
 interface Summary extends TrialInfo {
   /** The complete ones, by mode, in that mode's count. */
@@ -28,17 +28,32 @@ async function summarise(trial: Trial): Promise<Summary> {
   };
 }
 
+const DIGESTS = {
+  whole: "of every step",
+  partial: "of some steps",
+  none: 'none; "trialscope index" makes one, with which the trial opens at once',
+};
+
 function describeSteps(steps: number[] = []): string {
   if (steps.length === 0) return "none";
   return steps.length === 1 ? `1, at ${steps[0]}` : `${steps.length}, from ${steps[0]} to ${steps.at(-1)}`;
 }
 
-function describe(location: string, summary: Summary): string[] {
+function describe(location: string, summary: Summary, attempt = summary.attempts - 1): string[] {
   const collections = Object.entries(summary.collections).filter(([, size]) => size > 0);
   const rows = [
     ["Trial", location],
     ["Format", summary.format],
     ["State", summary.ended ? "ended" : "not ended: still running, or stopped early"],
+    ["Digest", DIGESTS[summary.digest]],
+    ...(summary.attempts > 1
+      ? [
+          [
+            "Attempts",
+            `${summary.attempts}, counted from 0; this is the run as of attempt ${attempt} (see --attempt)`,
+          ],
+        ]
+      : []),
     ["Workers", summary.workers.join(", ") || "none"],
     ["Steps", describeSteps(summary.steps.GLOBAL)],
     ...summary.modes.map((mode) => [`  ${mode}`, describeSteps(summary.steps[mode])]),
@@ -53,7 +68,7 @@ function describe(location: string, summary: Summary): string[] {
   ];
 }
 
-export async function info(location: string, options: { json?: boolean }): Promise<void> {
-  const summary = await withTrial(location, summarise);
-  await (options.json ? writeJson(summary) : writeLines(describe(location, summary)));
+export async function info(location: string, options: TrialOptions): Promise<void> {
+  const summary = await withTrial(location, options, summarise);
+  await (options.json ? writeJson(summary) : writeLines(describe(location, summary, options.attempt)));
 }

@@ -3,20 +3,22 @@ import { Command, CommanderError, InvalidArgumentError, Option } from "commander
 import manifest from "../../package.json" with { type: "json" };
 import { messageOf, TrialError } from "../src/errors.js";
 import type { Mode } from "../src/types.js";
+import { index } from "./indexing/command.js";
 import { info } from "./info.js";
 import { printable } from "./output.js";
 import { series } from "./series.js";
 import { tensors } from "./tensors.js";
 import { value } from "./value.js";
+import { verify } from "./verify.js";
 import { DEFAULT_PORT, view } from "./view.js";
 
 const EXIT_BAD_INPUT = 2;
 const MODES: Mode[] = ["TRAIN", "EVAL", "PREDICT", "GLOBAL"];
 
-function wholeNumber(most: number): (text: string) => number {
+function wholeNumber(most: number, least = 0): (text: string) => number {
   return (text) => {
-    if (!/^\d+$/.test(text) || Number(text) > most)
-      throw new InvalidArgumentError(`Give a whole number from 0 to ${most}.`);
+    if (!/^\d+$/.test(text) || Number(text) > most || Number(text) < least)
+      throw new InvalidArgumentError(`Give a whole number from ${least} to ${most}.`);
     return Number(text);
   };
 }
@@ -41,7 +43,12 @@ function dataCommand(name: string, description: string): Command {
     .command(name)
     .description(description)
     .argument("<trial>", "the trial's folder or URL")
-    .option("--json", "print JSON");
+    .option("--json", "print JSON")
+    .option(
+      "--attempt <n>",
+      "show a resumed run as it was when this attempt ended",
+      wholeNumber(2 ** 32 - 1),
+    );
 }
 
 function tensorCommand(name: string, description: string): Command {
@@ -66,6 +73,17 @@ tensorCommand("value", "show a tensor's elements at one step")
   .argument("<name>", "the tensor")
   .addOption(stepOption("the step").makeOptionMandatory())
   .action(value);
+
+dataCommand("verify", "check every record against its checksum").action(verify);
+
+program
+  .command("index")
+  .description("build or extend a trial's digest, with which it opens at once")
+  .argument("<path>", "the trial's folder")
+  .option("--json", "print JSON")
+  .option("--jobs <n>", "how many threads to use (default: one for each core)", wholeNumber(1024, 1))
+  .option("--stopped", "also mend a digest that its job never closed; that job must not be running")
+  .action(index);
 
 program
   .command("view")

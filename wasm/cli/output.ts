@@ -1,6 +1,6 @@
 // Text and JSON for the terminal.
 import { once } from "node:events";
-import { formatNumber } from "../src/text.js";
+import { counted, formatNumber } from "../src/text.js";
 
 /** Names come from the trial, and must not move the cursor or forge a line. */
 export function printable(text: string): string {
@@ -15,6 +15,14 @@ export async function write(text: string): Promise<void> {
 
 export async function writeLines(lines: string[]): Promise<void> {
   await write(lines.map((line) => `${line}\n`).join(""));
+}
+
+const MOST_WARNINGS = 5;
+
+export function warn(messages: string[]): void {
+  for (const message of messages.slice(0, MOST_WARNINGS)) console.error(`warning: ${printable(message)}`);
+  if (messages.length > MOST_WARNINGS)
+    console.error(`warning: and ${counted(messages.length - MOST_WARNINGS, "more problem")}.`);
 }
 
 export function table(rows: string[][], alignment: "left" | "right"): string[] {

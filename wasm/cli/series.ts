@@ -1,7 +1,7 @@
 import { formatNumber } from "../src/text.js";
 import { RowFlag, type Selection, type Series } from "../src/types.js";
 import { table, write, writeJsonNumbers, writeLines } from "./output.js";
-import { warnOfProblems, withTrial } from "./with-trial.js";
+import { warnOfProblems, withTrial, type TrialOptions } from "./with-trial.js";
 
 const STATISTICS = ["count", "min", "max", "mean", "std", "l1", "l2", "nan", "inf", "zeros"] as const;
 
@@ -36,12 +36,8 @@ async function writeColumns(columns: Series): Promise<void> {
   await write("\n}\n");
 }
 
-export function series(
-  location: string,
-  name: string,
-  options: Selection & { json?: boolean },
-): Promise<void> {
-  return withTrial(location, async (trial) => {
+export function series(location: string, name: string, options: Selection & TrialOptions): Promise<void> {
+  return withTrial(location, options, async (trial) => {
     const columns = await trial.series(name, options);
     if (options.json) await writeColumns(columns);
     else if (columns.step.length === 0)

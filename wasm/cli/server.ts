@@ -80,7 +80,7 @@ async function serve(mounts: Mount[], request: IncomingMessage, response: Server
 
   const facts = await stat(path);
   if (facts.isDirectory() && wanted.endsWith("/"))
-    return send(response, 200, renderListing(await listFolder(path)), HTML);
+    return send(response, 200, renderListing(listFolder(path)), HTML);
   if (!facts.isFile()) return send(response, 404, "Not found.\n");
   const type = mount.lists ? undefined : CONTENT_TYPES[extname(path)];
   await sendFile(request, response, path, facts.size, type ?? "application/octet-stream");

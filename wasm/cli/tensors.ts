@@ -2,10 +2,9 @@ import { TrialError } from "../src/errors.js";
 import { formatShape } from "../src/text.js";
 import type { Selection, TensorInfo, Trial } from "../src/types.js";
 import { table, writeJson, writeLines } from "./output.js";
-import { warnOfProblems, withTrial } from "./with-trial.js";
+import { warnOfProblems, withTrial, type TrialOptions } from "./with-trial.js";
 
-interface Options extends Selection {
-  json?: boolean;
+interface Options extends Selection, TrialOptions {
   step?: number;
   collection?: string;
   regex?: string;
@@ -41,7 +40,7 @@ function cells({ name, dtype, shape, stepCount, saved }: Row): string[] {
 }
 
 export function tensors(location: string, options: Options): Promise<void> {
-  return withTrial(location, async (trial) => {
+  return withTrial(location, options, async (trial) => {
     const rows = await describeAll(trial, options);
     if (options.json) await writeJson(rows);
     else if (rows.length === 0) console.error("No tensor matches.");

@@ -2,7 +2,7 @@ import { TrialError } from "../src/errors.js";
 import { formatNumber, formatShape } from "../src/text.js";
 import type { SavedReductions, Selection, TensorValue } from "../src/types.js";
 import { printable, write, writeJsonNumbers, writeLines } from "./output.js";
-import { warnOfProblems, withTrial } from "./with-trial.js";
+import { warnOfProblems, withTrial, type TrialOptions } from "./with-trial.js";
 
 // As in numpy: past this many elements, only the edges of each axis are shown.
 const MOST_SHOWN_WHOLE = 1000;
@@ -83,9 +83,9 @@ function withReductions(error: unknown, { values }: SavedReductions): unknown {
 export function value(
   location: string,
   name: string,
-  options: Selection & { step: number; json?: boolean },
+  options: Selection & TrialOptions & { step: number },
 ): Promise<void> {
-  return withTrial(location, async (trial) => {
+  return withTrial(location, options, async (trial) => {
     const tensor = await trial
       .value(name, options.step, { ...options, widen: true })
       .catch(async (error: unknown) => {

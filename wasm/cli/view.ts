@@ -25,7 +25,7 @@ export async function view(path: string, options: { port?: number }): Promise<vo
     );
   }
   // A wrong path is better heard of here than in the browser.
-  await withTrial(path, warnOfProblems);
+  await withTrial(path, {}, warnOfProblems);
 
   const trial = await realpath(path);
   const site = await realpath(fileURLToPath(new URL("../site", import.meta.url)));

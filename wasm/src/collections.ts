@@ -1,15 +1,13 @@
 // The host's half of collections: the core keeps names and patterns, and the host has the regex engine.
 import { messageOf } from "./errors.js";
+import type { BareProblem } from "./problems.js";
 import { fromPythonRegex } from "./python-regex.js";
-import type { Problem } from "./types.js";
 
 export interface CollectionDefinition {
   name: string;
   tensors: string[];
   patterns: string[];
 }
-
-export type BareProblem = Omit<Problem, "message">;
 
 function compile({ name, patterns }: CollectionDefinition): { regexes: RegExp[]; problems: BareProblem[] } {
   const regexes: RegExp[] = [];

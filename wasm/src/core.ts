@@ -1,6 +1,7 @@
 // One instance of the wasm module, holding one trial. The other side is ../exports.c.
 import type { Answer, Request } from "./engine.js";
 import { TrialError, type TrialErrorCode } from "./errors.js";
+import { storeImports, type Store } from "./store.js";
 import type { ByteRange, Progress } from "./types.js";
 
 type Pointer = number;
@@ -10,7 +11,7 @@ interface Exports {
   _initialize(): void;
   bytes_new(size: number): Pointer;
   bytes_free(bytes: Pointer): void;
-  trial_new(location: Pointer): Pointer;
+  trial_new(location: Pointer, hasStore: boolean): Pointer;
   call_new(trial: Pointer, request: Pointer, size: number): Pointer;
   call_free(call: Pointer): void;
   call_step(call: Pointer): number;
@@ -30,7 +31,7 @@ interface Exports {
 
 // Both follow the enums in shared/trial/query.h.
 const NEED_KINDS = ["read", "list", "size"] as const;
-const OUTCOMES = { ok: 0, missing: 1, refused: 2 };
+const OUTCOMES = { ok: 0, missing: 1, refused: 2, unlisted: 3 };
 
 /** Something that the core asks of the host. */
 export interface Need {
@@ -51,7 +52,7 @@ function outOfMemory(): TrialError {
   return new TrialError("out_of_memory", "Out of memory. The reader can hold 2 GB at a time.");
 }
 
-/** The core does no I/O, so all that libc imports is for aborting, but for a notice that needs no action. */
+/** With no store the core does no I/O, so all that it imports is for aborting, but for a notice that needs no action. */
 function importsFor(module: WebAssembly.Module): WebAssembly.Imports {
   const imports: Record<string, WebAssembly.ModuleImports> = {};
   for (const { module: group, name } of WebAssembly.Module.imports(module)) {
@@ -71,6 +72,10 @@ class Heap {
     return decoder.decode(bytes.subarray(0, bytes.indexOf(0)));
   }
 
+  view(pointer: Pointer, size: number): Uint8Array {
+    return new Uint8Array(this.wasm.memory.buffer, pointer, size);
+  }
+
   copyOut(pointer: Pointer, size: number): ArrayBuffer {
     return this.wasm.memory.buffer.slice(pointer, pointer + size);
   }
@@ -80,7 +85,7 @@ class Heap {
     const pointer = bytes.length < 2 ** 31 ? this.wasm.bytes_new(bytes.length + 1) : 0;
     if (pointer === 0) throw outOfMemory();
     try {
-      const copy = new Uint8Array(this.wasm.memory.buffer, pointer, bytes.length + 1);
+      const copy = this.view(pointer, bytes.length + 1);
       copy.set(bytes);
       copy[bytes.length] = 0;
       return use(pointer);
@@ -154,19 +159,26 @@ export class Core {
     private readonly trial: Pointer,
   ) {}
 
-  static async create(module: WebAssembly.Module, location: string): Promise<Core> {
-    const instance = await WebAssembly.instantiate(module, importsFor(module));
-    const heap = new Heap(instance.exports as unknown as Exports);
+  static create(module: WebAssembly.Module, location: string, store?: Store): Core {
+    const imports = { ...importsFor(module), ...(store && { store: storeImports(store, () => heap) }) };
+    // The asynchronous way makes Node wait for its optimising compiler. In a browser this runs in a worker.
+    const instance = new WebAssembly.Instance(module, imports);
+    const heap: Heap = new Heap(instance.exports as unknown as Exports);
     heap.wasm._initialize();
-    const trial = heap.withCopy(encoder.encode(location), (text) => heap.wasm.trial_new(text));
+    const trial = heap.withCopy(encoder.encode(location), (text) =>
+      heap.wasm.trial_new(text, store !== undefined),
+    );
     if (trial === 0) throw outOfMemory();
     return new Core(heap, trial);
   }
 
-  start(request: Request): Call {
+  start({ payload = new Uint8Array(), ...request }: Request): Call {
     const json = encoder.encode(JSON.stringify(request));
-    const pointer = this.heap.withCopy(json, (text) =>
-      this.heap.wasm.call_new(this.trial, text, json.length),
+    const bytes = new Uint8Array(json.length + 1 + payload.length);
+    bytes.set(json);
+    bytes.set(payload, json.length + 1);
+    const pointer = this.heap.withCopy(bytes, (copy) =>
+      this.heap.wasm.call_new(this.trial, copy, bytes.length),
     );
     if (pointer === 0) throw outOfMemory();
     return new Call(this.heap, pointer);

@@ -4,6 +4,7 @@ import type { Progress } from "./types.js";
 /** One of the methods in shared/api/, with its arguments. */
 export interface Request {
   method: string;
+  payload?: Uint8Array;
   [argument: string]: unknown;
 }
 

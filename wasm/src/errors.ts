@@ -14,6 +14,9 @@ export class TrialError extends Error {
   }
 }
 
+/** From a source that cannot list the trial. The core may manage without, and shows the message if not. */
+export class NoListing extends Error {}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

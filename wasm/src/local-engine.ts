@@ -1,11 +1,11 @@
 // Runs the core on this thread: the one place where its synchronous calls meet asynchronous bytes.
 import { Core, type Call, type Need, type Reply } from "./core.js";
 import type { Engine } from "./engine.js";
-import { closedError, messageOf, TrialError } from "./errors.js";
+import { closedError, messageOf, NoListing, TrialError } from "./errors.js";
+import type { Store } from "./store.js";
 import type { ByteSource } from "./types.js";
 
-// As many as a browser opens to one host, and as Python's http.server queues without dropping any.
-const CONCURRENT_READS = 6;
+const CONCURRENT_READS = 32;
 const PROGRESS_INTERVAL_MS = 50;
 
 const encoder = new TextEncoder();
@@ -16,7 +16,7 @@ async function fetchBytes(source: ByteSource, need: Need, signal: AbortSignal): 
       return source.read(need.path, need.range, signal);
     case "list": {
       const names = await source.list(need.path, signal);
-      return names && encoder.encode(names.map((name) => `${name}\0`).join(""));
+      return names && encoder.encode([...names, ""].join("\0"));
     }
     case "size": {
       const size = await source.size(need.path, signal);
@@ -30,6 +30,7 @@ async function serve(source: ByteSource, need: Need, signal: AbortSignal): Promi
     const bytes = await fetchBytes(source, need, signal);
     return bytes ? { outcome: "ok", bytes } : { outcome: "missing", bytes: new Uint8Array() };
   } catch (error) {
+    if (error instanceof NoListing) return { outcome: "unlisted", bytes: encoder.encode(error.message) };
     if (error instanceof TrialError) throw error;
     return { outcome: "refused", bytes: encoder.encode(messageOf(error)) };
   }
@@ -56,13 +57,13 @@ async function serveBatch(
     const reply = serve(source, need, signal);
     // Its turn to be awaited may never come, if an earlier one fails.
     reply.catch(() => undefined);
-    if (inFlight.push(reply) === CONCURRENT_READS) await supplyOldest();
+    if (inFlight.push(reply) >= (source.concurrency ?? CONCURRENT_READS)) await supplyOldest();
   }
   while (inFlight.length > 0) await supplyOldest();
 }
 
-export async function createLocalEngine(module: WebAssembly.Module, source: ByteSource): Promise<Engine> {
-  let core: Core | undefined = await Core.create(module, source.name);
+export function createLocalEngine(module: WebAssembly.Module, source: ByteSource, store?: Store): Engine {
+  let core: Core | undefined = Core.create(module, source.name, store);
   return {
     async call(request, signal, onProgress) {
       if (!core) throw closedError();

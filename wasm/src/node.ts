@@ -1,15 +1,13 @@
 // The package in Node.
-import { readFile } from "node:fs/promises";
 import { fileURLToPath } from "node:url";
 import { createLocalEngine } from "./local-engine.js";
+import { loadModule } from "./node-module.js";
 import { pathSource } from "./sources/path.js";
 import { sourceFromSpec, specOf } from "./sources/spec.js";
 import { openWith } from "./trial.js";
-import type { ByteSource, ReadOptions, Trial, TrialSource } from "./types.js";
+import type { ByteSource, OpenOptions, Trial, TrialSource } from "./types.js";
 
 export * from "./common.js";
-
-let compiled: Promise<WebAssembly.Module> | undefined;
 
 function byteSourceOf(source: TrialSource): ByteSource {
   if (typeof source === "string" && !/^[a-z][a-z0-9+.-]+:\/\//i.test(source)) return pathSource(source);
@@ -20,10 +18,7 @@ function byteSourceOf(source: TrialSource): ByteSource {
 }
 
 /** Opens a trial. Close it when you are done. */
-export async function openTrial(source: TrialSource, options: ReadOptions = {}): Promise<Trial> {
+export async function openTrial(source: TrialSource, options: OpenOptions = {}): Promise<Trial> {
   const bytes = byteSourceOf(source);
-  compiled ??= readFile(new URL("trialscope.wasm", import.meta.url)).then((code) =>
-    WebAssembly.compile(code),
-  );
-  return openWith(await createLocalEngine(await compiled, bytes), options);
+  return openWith(createLocalEngine(await loadModule(), bytes), options);
 }

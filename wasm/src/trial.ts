@@ -1,27 +1,19 @@
 // The public Trial, over any engine. It shapes answers; the core finds them.
 import { columnsOf, elementsOf } from "./answers.js";
-import {
-  membersAmong,
-  patternProblems,
-  regexFault,
-  type BareProblem,
-  type CollectionDefinition,
-} from "./collections.js";
+import { membersAmong, patternProblems, regexFault, type CollectionDefinition } from "./collections.js";
 import type { Answer, Engine, Request } from "./engine.js";
-import { closedError, TrialError } from "./errors.js";
+import { TrialError } from "./errors.js";
+import { withMessage, type BareProblem } from "./problems.js";
 import { fromPythonRegex } from "./python-regex.js";
+import { Session } from "./session.js";
 import type * as Api from "./types.js";
 
 type Options<Method extends keyof Api.Trial> = NonNullable<Required<Parameters<Api.Trial[Method]>>[0]>;
 
+type Facts = Omit<Api.TrialInfo, "problems"> & { problems: BareProblem[] };
+
 function selection({ mode, worker }: Api.Selection): Api.Selection {
   return { mode, worker };
-}
-
-/** Untyped callers pass null for "not given", and a step may come as a BigInt from an int64 tensor. */
-function normalised({ step, ...request }: Request): Request {
-  const fields = Object.entries({ ...request, step: typeof step === "bigint" ? Number(step) : step });
-  return Object.fromEntries(fields.filter(([, value]) => value !== null)) as Request;
 }
 
 function nameMatcher(regex: string | RegExp): (name: string) => boolean {
@@ -37,35 +29,24 @@ function nameMatcher(regex: string | RegExp): (name: string) => boolean {
   }
 }
 
-/** Settles as `work` does, or as soon as `signal` aborts. */
-function unlessAborted<T>(work: Promise<T>, signal?: AbortSignal): Promise<T> {
-  if (!signal) return work;
-  return new Promise((resolve, reject) => {
-    const abort = (): void => reject(signal.reason as Error);
-    if (signal.aborted) abort();
-    signal.addEventListener("abort", abort);
-    void work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
-  });
+/** Cuts a column that holds several series in turn. */
+function split(cells: Float64Array, count: number): Float64Array[] {
+  const length = cells.length / count;
+  return Array.from({ length: count }, (_, at) => cells.slice(at * length, (at + 1) * length));
 }
 
 class EngineTrial implements Api.Trial {
-  readonly #engine: Engine;
-  readonly #calls = new Map<AbortController, Promise<Answer>>();
-  #closed = false;
-  /** Calls wait for this, so that none sees a half-refreshed catalog. */
-  #refreshed: Promise<unknown> = Promise.resolve();
+  readonly #session: Session;
 
-  constructor(engine: Engine) {
-    this.#engine = engine;
+  constructor(session: Session) {
+    this.#session = session;
   }
 
   async info({ checkFiles = true, ...options }: Options<"info"> = {}): Promise<Api.TrialInfo> {
-    type Facts = Omit<Api.TrialInfo, "problems"> & { problems: BareProblem[] };
-    const facts = (await this.#ask({ method: "info", checkFiles }, options)).json as Facts;
-    const problems = [...facts.problems, ...patternProblems(await this.#definitions())];
+    const facts = await this.#facts(checkFiles, options);
     return {
       ...facts,
-      problems: problems.map((bare) => ({ ...bare, message: `${bare.file}: ${bare.cause}. ${bare.remedy}` })),
+      problems: [...facts.problems, ...patternProblems(await this.#definitions())].map(withMessage),
     };
   }
 
@@ -80,13 +61,13 @@ class EngineTrial implements Api.Trial {
 
   async timeline({ worker }: Options<"timeline"> = {}): Promise<Api.Timeline> {
     const answer = await this.#ask({ method: "timeline", worker });
-    const { modes } = answer.json as { modes: Api.Mode[] };
-    const { step, mode, modeStep, complete } = columnsOf<keyof Api.Timeline>(answer);
+    const { modes, tensors } = answer.json as { modes: Api.Mode[]; tensors: string[] };
+    const { mode, complete, firstNonFinite, ...numbers } = columnsOf<keyof Api.Timeline>(answer);
     return {
-      step,
+      ...numbers,
       mode: Array.from(mode, (index) => modes[index] ?? "GLOBAL"),
-      modeStep,
       complete: Array.from(complete, Boolean),
+      firstNonFinite: Array.from(firstNonFinite, (index) => tensors[index] ?? null),
     };
   }
 
@@ -151,27 +132,52 @@ class EngineTrial implements Api.Trial {
       ...selection(options),
     };
     const columns = columnsOf<keyof Api.Histograms>(await this.#ask(request, options));
-    const rows = columns.step.length;
-    return {
-      ...columns,
-      quantiles: quantiles.map((_, at) => columns.quantiles.slice(at * rows, (at + 1) * rows)),
-    };
+    return { ...columns, quantiles: split(columns.quantiles, quantiles.length) };
+  }
+
+  async overview(
+    statistic: Api.Statistic,
+    { maxPoints, ...options }: Api.Selection & Api.ReadOptions & { maxPoints?: number } = {},
+  ): Promise<Api.Overview> {
+    const answer = await this.#ask(
+      { method: "overview", statistic, maxPoints, ...selection(options) },
+      options,
+    );
+    const { names } = answer.json as { names: string[] };
+    const { step, lastStep, low, high, flags } = columnsOf<keyof Api.Overview>(answer);
+    const byName = (cells: Float64Array): Float64Array[] => split(cells, names.length);
+    return { names, step, lastStep, low: byName(low), high: byName(high), flags: byName(flags) };
+  }
+
+  async trace(step: number, options: Api.Selection & Api.ReadOptions = {}): Promise<Api.Trace> {
+    const answer = await this.#ask({ method: "trace", step, ...selection(options) }, options);
+    const { worker, tensors } = answer.json as Api.Trace;
+    const columns = Object.entries(columnsOf(answer));
+    const figures = (row: number): object =>
+      Object.fromEntries(columns.map(([name, cells]) => [name, cells[row]]));
+    return { worker, tensors: tensors.map((tensor, row) => ({ ...tensor, ...figures(row) })) };
+  }
+
+  async verify(options: Api.ReadOptions = {}): Promise<Api.Verdict> {
+    const counts = (await this.#ask({ method: "verify" }, options)).json as Omit<
+      Api.Verdict,
+      "ok" | "problems"
+    >;
+    const { problems } = await this.#facts(false, options);
+    return { ok: problems.length === 0, ...counts, problems: problems.map(withMessage) };
   }
 
   refresh(options: Api.ReadOptions = {}): Promise<void> {
-    // A refresh may rebuild the catalog, so it runs alone.
-    const refreshing = this.#refreshed
-      .then(() => unlessAborted(Promise.allSettled(this.#calls.values()), options.signal))
-      .then(() => this.#run({ method: "refresh" }, options));
-    this.#refreshed = refreshing.catch(() => undefined);
-    return unlessAborted(refreshing, options.signal).then(() => undefined);
+    return this.#session.refresh({}, options);
   }
 
   close(): Promise<void> {
-    this.#closed = true;
-    for (const call of this.#calls.keys()) call.abort(closedError());
-    this.#engine.close();
+    this.#session.close();
     return Promise.resolve();
+  }
+
+  async #facts(checkFiles: boolean, options: Api.ReadOptions): Promise<Facts> {
+    return (await this.#ask({ method: "info", checkFiles }, options)).json as Facts;
   }
 
   async #definitions(): Promise<CollectionDefinition[]> {
@@ -190,44 +196,19 @@ class EngineTrial implements Api.Trial {
     );
   }
 
-  #ask(request: Request, options: Api.ReadOptions = {}): Promise<Answer> {
-    const answer = this.#refreshed.then(() => this.#run(request, options));
-    return unlessAborted(answer, options.signal);
-  }
-
-  async #run(request: Request, { signal, onProgress }: Api.ReadOptions): Promise<Answer> {
-    if (this.#closed) throw closedError();
-
-    signal?.throwIfAborted();
-    const call = new AbortController();
-    const abort = (): void => call.abort(signal?.reason);
-    signal?.addEventListener("abort", abort);
-    // Rejected from here, because a source may ignore its signal, and a terminated worker answers nothing.
-    const answer = unlessAborted(
-      this.#engine.call(normalised(request), call.signal, onProgress),
-      call.signal,
-    );
-    this.#calls.set(call, answer);
-    try {
-      return await answer;
-    } catch (error) {
-      call.abort(error); // stops the reads that are still under way
-      throw error;
-    } finally {
-      this.#calls.delete(call);
-      signal?.removeEventListener("abort", abort);
-    }
+  #ask(request: Request, options?: Api.ReadOptions): Promise<Answer> {
+    return this.#session.ask(request, options);
   }
 }
 
 /** Takes ownership of `engine`. */
-export async function openWith(engine: Engine, options: Api.ReadOptions): Promise<Api.Trial> {
-  const trial = new EngineTrial(engine);
+export async function openWith(engine: Engine, { attempt, ...options }: Api.OpenOptions): Promise<Api.Trial> {
+  const session = new Session(engine);
   try {
-    await trial.refresh(options);
-    return trial;
+    await session.refresh({ attempt }, options);
+    return new EngineTrial(session);
   } catch (error) {
-    await trial.close();
+    session.close();
     throw error;
   }
 }

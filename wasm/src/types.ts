@@ -50,6 +50,20 @@ export interface TrialInfo {
   workers: string[];
   /** Without GLOBAL. */
   modes: Mode[];
+  /** How many of the steps the digest answers for. */
+  digest: "whole" | "partial" | "none";
+  /** 1, and one more for each time that the run was resumed. */
+  attempts: number;
+  problems: Problem[];
+}
+
+export interface Verdict {
+  /** True if there are no problems. */
+  ok: boolean;
+  /** Those in event files. `unchecked` ones are well formed, but have no checksum. */
+  records: { sound: number; unchecked: number; damaged: number };
+  /** How many steps were checked in the digest, counting each worker's. */
+  digestSteps: number;
   problems: Problem[];
 }
 
@@ -59,14 +73,29 @@ export interface Timeline {
   mode: Mode[];
   modeStep: Float64Array;
   complete: boolean[];
+  /** The rest is from the digest, and NaN or null for a step that it lacks. Seconds since 1970. */
+  wallTime: Float64Array;
+  /** From 0. */
+  attempt: Float64Array;
+  /** How many tensors hold NaN, and how many an infinity, summed over workers. */
+  nanTensors: Float64Array;
+  infTensors: Float64Array;
+  /** The first of those in execution order. */
+  firstNonFinite: (string | null)[];
 }
+
+/** `statistics` is a tensor's type, statistics and histogram, without its value. */
+export type Saved = "values" | "statistics" | "reductions" | "shape";
 
 export interface TensorInfo {
   /** At the latest step; null where it was not saved or cannot be read. */
   dtype: Dtype | null;
   shape: number[] | null;
   /** The most that any step holds. */
-  saved: "values" | "reductions" | "shape";
+  saved: Saved;
+  /** As the job gave them, such as `gradient` and `encoder.layer3`. */
+  role: string | null;
+  module: string | null;
   /** The worker that answered, and at how many steps it recorded the tensor. */
   worker: string;
   stepCount: number;
@@ -101,6 +130,33 @@ export interface Series {
   flags: Float64Array;
   /** Only for a tensor of one element. */
   value?: Float64Array;
+}
+
+export type Statistic = "count" | "min" | "max" | "mean" | "std" | "l1" | "l2" | "nan" | "inf" | "zeros";
+
+/** One statistic of every tensor. A point is a run of neighbouring steps. */
+export interface Overview {
+  /** In the order in which they were first recorded. */
+  names: string[];
+  /** Each point's first and last step, by the count of the mode that was asked for. */
+  step: Float64Array;
+  lastStep: Float64Array;
+  /** By name, then by point: the least and the greatest that the tensor's series has there, or NaN. */
+  low: Float64Array[];
+  high: Float64Array[];
+  /** Likewise: sums of {@link RowFlag} for any of its steps, or NaN if it was recorded at none. */
+  flags: Float64Array[];
+}
+
+/** One row of a {@link Series}, with the tensor that it is of. `value` is NaN unless that has one element. */
+export type TracedTensor = { name: string } & Pick<TensorInfo, "saved" | "role" | "module"> &
+  Record<Statistic | "flags" | "value", number>;
+
+/** One worker's step. */
+export interface Trace {
+  worker: string;
+  /** In the order in which they were written, which for a hook is the order of execution. */
+  tensors: TracedTensor[];
 }
 
 /** A row for each step, or run of steps. Row `r` has the bins from `binStart[r]` up to `binStart[r + 1]`. */
@@ -149,6 +205,11 @@ export interface ReadOptions {
   onProgress?: (progress: Progress) => void;
 }
 
+export interface OpenOptions extends ReadOptions {
+  /** Shows a resumed run as it was when this attempt ended. They count from 0. */
+  attempt?: number;
+}
+
 /** Narrows a question down. With a mode, steps are by that mode's own count. */
 export interface Selection {
   mode?: Mode;
@@ -168,6 +229,8 @@ export interface ByteRange {
 export interface ByteSource {
   /** What messages call the trial. */
   readonly name: string;
+  /** How many requests one call may have under way. 32 by default. */
+  readonly concurrency?: number;
   /** `folder` is `""` or ends with `/`. So does each subfolder's name in the result. */
   list(folder: string, signal?: AbortSignal): Promise<string[] | null>;
   /** The whole file if `range` is null. Fewer bytes than were asked for means that the file ends there. */
@@ -180,8 +243,8 @@ export type TrialSource = string | URL | FileSystemDirectoryHandle | Iterable<Fi
 
 export interface Trial {
   /**
-   * `problems` has what has been met so far. Unless `checkFiles` is false, the size of every event file is
-   * checked first, once.
+   * `problems` has what has been met so far. Unless `checkFiles` is false, the size and the start of every event
+   * file are checked first, once.
    */
   info(options?: ReadOptions & { checkFiles?: boolean }): Promise<TrialInfo>;
   /** Complete steps only, unless `incomplete` is true. */
@@ -206,6 +269,14 @@ export interface Trial {
   reductions(name: string, step: number, options?: Selection & ReadOptions): Promise<SavedReductions>;
   series(name: string, options?: Selection & ReadOptions): Promise<Series>;
   histograms(name: string, options?: Selection & ReadOptions & HistogramOptions): Promise<Histograms>;
+  /** At most `maxPoints` points, 500 by default. */
+  overview(
+    statistic: Statistic,
+    options?: Selection & ReadOptions & { maxPoints?: number },
+  ): Promise<Overview>;
+  trace(step: number, options?: Selection & ReadOptions): Promise<Trace>;
+  /** Reads every record, and holds it to its checksum. */
+  verify(options?: ReadOptions): Promise<Verdict>;
   /** Takes in what a running job has written since. */
   refresh(options?: ReadOptions): Promise<void>;
   /** Frees the trial's memory. Calls under way, and later ones, are rejected. */

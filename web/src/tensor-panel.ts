@@ -23,12 +23,17 @@ interface Reading {
   info?: TensorInfo;
 }
 
-function describeTensor({ dtype, shape, saved, worker, stepCount }: TensorInfo): string {
+function describeTensor({ dtype, shape, saved, worker, stepCount, role, module }: TensorInfo): string {
   const type = [dtype, shape && formatShape(shape)].filter(Boolean).join(" ");
-  const kept = { values: "", reductions: "saved as reductions only", shape: "only its shape was saved" }[
-    saved
-  ];
-  return [type, counted(stepCount, "step"), worker, kept].filter(Boolean).join(" · ");
+  const kept = {
+    values: "",
+    statistics: "saved as statistics only",
+    reductions: "saved as reductions only",
+    shape: "only its shape was saved",
+  }[saved];
+  return [type, role, module && `module ${module}`, counted(stepCount, "step"), worker, kept]
+    .filter(Boolean)
+    .join(" · ");
 }
 
 function describeNonFinite(plot: Plot): unknown {
@@ -149,7 +154,7 @@ export class TensorPanel extends LitElement {
         <p class="blank muted">This tensor was not recorded ${where}. Choose another mode or worker.</p>`;
     }
     // Saved reductions give only some statistics; a value gives all, even if none of them is finite.
-    const hasStatistics = info.saved === "values" && info.dtype !== "string";
+    const hasStatistics = (info.saved === "values" || info.saved === "statistics") && info.dtype !== "string";
     const statistics = STATISTICS.filter(
       (stat) => hasStatistics || series[stat].some((number) => !Number.isNaN(number)),
     );

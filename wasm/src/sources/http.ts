@@ -1,5 +1,5 @@
-// A folder on a web server that lists folders. Ranges are used where the server has them.
-import { messageOf, notAFolder, TrialError } from "../errors.js";
+// A folder on a web server. Listings and ranges are used where the server has them.
+import { messageOf, NoListing, notAFolder, TrialError } from "../errors.js";
 import type { ByteRange, ByteSource } from "../types.js";
 import { encodePath, parseListing } from "./listing.js";
 
@@ -8,7 +8,7 @@ const RANGE_NOT_SATISFIABLE = 416;
 const MOST_BYTES_TO_DRAIN = 1 << 20;
 const PATIENCE_MS = 30_000;
 const HOW_TO_LIST =
-  'The server must list folders: use "autoindex on" in nginx, "python -m http.server", or "trialscope view".';
+  'Give the trial a digest with "trialscope index", or have the server list folders ("autoindex on" in nginx).';
 
 /** Picks a range out of a whole file as it streams past, for servers that ignore Range. */
 async function cutRange(response: Response, { offset, size }: ByteRange): Promise<Uint8Array> {
@@ -41,6 +41,8 @@ class Refusal extends Error {
 
 class HttpSource implements ByteSource {
   readonly name: string;
+  /** Python's http.server drops connections beyond this. The limit goes once the server shows that it has ranges. */
+  concurrency?: number = 6;
   readonly #root: URL;
   /** "index.html" on a host that serves a folder's page only by that name. */
   #listingName = "";
@@ -104,10 +106,9 @@ class HttpSource implements ByteSource {
     throw this.#unlisted(refusal.message);
   }
 
-  #unlisted(sign: string): TrialError {
-    return new TrialError(
-      "not_a_trial",
-      `${this.name}: the server gives no listing of this folder (${sign}). Check the address. ${HOW_TO_LIST}`,
+  #unlisted(sign: string): NoListing {
+    return new NoListing(
+      `the server gives no listing of this folder (${sign}), and no digest. Check the address. ${HOW_TO_LIST}`,
     );
   }
 
@@ -137,10 +138,14 @@ class HttpSource implements ByteSource {
     try {
       // A running job's files change, and Chromium queues cached range requests to one URL.
       response = await fetch(this.#urlOf(path), { ...init, cache: "no-store" });
+      if (response.status === 206 || response.headers.get("Accept-Ranges") === "bytes")
+        this.concurrency = undefined;
       if (response.ok || response.status === RANGE_NOT_SATISFIABLE) return await read(response);
       await response.body?.cancel();
     } catch (error) {
-      throw error instanceof TrialError || error instanceof Refusal ? error : this.#unreachable(path, error);
+      throw [TrialError, Refusal, NoListing].some((kind) => error instanceof kind)
+        ? error
+        : this.#unreachable(path, error);
     }
     if (response.status === 404) return null;
     throw new Refusal(response.status);

@@ -1,39 +1,57 @@
 // A folder on disk, in Node.
-import { closeSync, constants, fstatSync, openSync, readSync, statSync } from "node:fs";
-import { readdir, stat } from "node:fs/promises";
+import {
+  closeSync,
+  constants,
+  existsSync,
+  fstatSync,
+  openSync,
+  readdirSync,
+  readSync,
+  statSync,
+} from "node:fs";
+
 import { join, resolve } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { getSystemErrorMap } from "node:util";
-import { notAFolder, TrialError } from "../errors.js";
+import { messageOf, notAFolder, TrialError } from "../errors.js";
 import type { ByteRange, ByteSource } from "../types.js";
 
+/** Node's own message repeats the path. */
+export function systemReason(error: unknown): string {
+  return getSystemErrorMap().get((error as NodeJS.ErrnoException).errno ?? 0)?.[1] ?? messageOf(error);
+}
+
 function nullIfAbsent(error: unknown): null {
-  const { code, errno } = error as NodeJS.ErrnoException;
+  const { code } = error as NodeJS.ErrnoException;
   if (code === "ENOENT" || code === "ENOTDIR") return null;
-  // Node's own message repeats the path.
-  const reason = errno === undefined ? undefined : getSystemErrorMap().get(errno)?.[1];
-  throw reason ? new Error(reason, { cause: error }) : error;
+  throw new Error(systemReason(error), { cause: error });
 }
 
-export async function listFolder(folder: string): Promise<string[]> {
-  const entries = await readdir(folder, { withFileTypes: true });
-  const names: string[] = [];
-  for (const entry of entries) {
-    const target = entry.isSymbolicLink() ? await stat(join(folder, entry.name)).catch(() => entry) : entry;
-    names.push(target.isDirectory() ? `${entry.name}/` : entry.name);
+function leadsToFolder(link: string): boolean {
+  try {
+    return statSync(link).isDirectory();
+  } catch {
+    return false;
   }
-  return names;
 }
 
-function readRange(path: string, range: ByteRange | null): Uint8Array {
+export function listFolder(folder: string): string[] {
+  return readdirSync(folder, { withFileTypes: true }).map((entry) => {
+    const isFolder =
+      entry.isDirectory() || (entry.isSymbolicLink() && leadsToFolder(join(folder, entry.name)));
+    return isFolder ? `${entry.name}/` : entry.name;
+  });
+}
+
+/** `allocate` is given the open file. Gives the part of its buffer that was filled. */
+export function readInto(path: string, offset: number, allocate: (file: number) => Uint8Array): Uint8Array {
   // Without O_NONBLOCK, opening a pipe would wait forever.
   const file = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
   try {
-    const { offset, size } = range ?? { offset: 0, size: fstatSync(file).size };
-    const bytes = Buffer.allocUnsafe(size);
+    const bytes = allocate(file);
     let filled = 0;
-    while (filled < size) {
-      const got = readSync(file, bytes, filled, size - filled, offset + filled);
+    while (filled < bytes.length) {
+      const got = readSync(file, bytes, filled, bytes.length - filled, offset + filled);
       if (got === 0) break;
       filled += got;
     }
@@ -43,18 +61,22 @@ function readRange(path: string, range: ByteRange | null): Uint8Array {
   }
 }
 
+function readRange(path: string, range: ByteRange | null): Uint8Array {
+  return readInto(path, range?.offset ?? 0, (file) =>
+    Buffer.allocUnsafe(range?.size ?? fstatSync(file).size),
+  );
+}
+
 /**
- * Files are read synchronously, since for small ones the thread pool costs several times what the read
+ * Files and folders are read synchronously, since for small ones the thread pool costs several times what the read
  * does. The event loop still gets a turn this often.
  */
 const TURN_MS = 10;
-let turnEndsAt = 0;
+let turn: { endsAt: number; over: Promise<unknown> } | undefined;
 
 async function inTurn<T>(read: () => T): Promise<T | null> {
-  if (performance.now() > turnEndsAt) {
-    await setImmediate();
-    turnEndsAt = performance.now() + TURN_MS;
-  }
+  if (turn && performance.now() > turn.endsAt) await turn.over;
+  turn ??= { endsAt: performance.now() + TURN_MS, over: setImmediate().then(() => (turn = undefined)) };
   try {
     return read();
   } catch (error) {
@@ -69,8 +91,8 @@ export function pathSource(given: string): ByteSource {
   return {
     name: given.replace(/(?<=.)\/+$/, ""),
     async list(folder) {
-      const names = await listFolder(join(root, folder)).catch(nullIfAbsent);
-      if (names === null && folder === "" && (await stat(root).catch(() => null))) throw notAFolder(given);
+      const names = await inTurn(() => listFolder(join(root, folder)));
+      if (names === null && folder === "" && existsSync(root)) throw notAFolder(given);
       return names;
     },
     read: (path, range) => inTurn(() => readRange(join(root, path), range)),

@@ -17,7 +17,10 @@ export async function createWorkerEngine(spec: SourceSpec): Promise<Engine> {
     report: (id, progress) => listeners.get(id)?.(progress),
     source: spec.kind === "custom" ? spec.source : undefined,
   };
-  const sent = spec.kind === "custom" ? { kind: "page" as const, name: spec.source.name } : spec;
+  const sent =
+    spec.kind === "custom"
+      ? { kind: "page" as const, name: spec.source.name, concurrency: spec.source.concurrency }
+      : spec;
   try {
     await new Promise((resolve, reject) => {
       worker.addEventListener("error", () => reject(missingAsset("worker.js")));

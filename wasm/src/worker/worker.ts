@@ -13,11 +13,14 @@ export interface PageSide {
   source?: ByteSource;
 }
 
+type PageSpec = { kind: "page" } & Pick<ByteSource, "name" | "concurrency">;
+
 /** A source that cannot be sent to the worker is called across the threads. Signals cannot cross. */
-function pageSource(page: Remote<PageSide>, name: string): ByteSource {
+function pageSource(page: Remote<PageSide>, { name, concurrency }: PageSpec): ByteSource {
   const source = page.source as unknown as ByteSource;
   return {
     name,
+    concurrency,
     list: (folder) => source.list(folder),
     read: (path, range) => source.read(path, range),
     size: (path) => source.size(path),
@@ -29,14 +32,10 @@ class WorkerSide {
   #page?: Remote<PageSide>;
   readonly #calls = new Map<number, AbortController>();
 
-  async open(
-    module: WebAssembly.Module,
-    spec: CloneableSpec | { kind: "page"; name: string },
-    page: PageSide,
-  ): Promise<void> {
+  open(module: WebAssembly.Module, spec: CloneableSpec | PageSpec, page: PageSide): void {
     this.#page = page as unknown as Remote<PageSide>;
-    const source = spec.kind === "page" ? pageSource(this.#page, spec.name) : sourceFromSpec(spec);
-    this.#engine = await createLocalEngine(module, source);
+    const source = spec.kind === "page" ? pageSource(this.#page, spec) : sourceFromSpec(spec);
+    this.#engine = createLocalEngine(module, source);
   }
 
   async call(id: number, request: Request): Promise<Answer> {

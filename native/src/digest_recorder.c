@@ -1,0 +1,176 @@
+#include "digest_recorder.h"
+
+#include "base/endian.h"
+#include "digest/journal.h"
+#include "digest/keeper.h"
+#include "folder_store.h"
+
+#include <stdlib.h>
+
+struct trc_digest_recorder {
+    trc_spool *spool;
+    const trc_crc32c *crc;
+    const char *worker;
+
+    /* The spool's thread's */
+    trc_folder_store store;
+    trc_keeper *keeper;
+    const trc_manifest *first_manifest; /* while opening */
+
+    /* The caller's thread's */
+    uint32_t attempt;
+    int64_t attempt_start;
+    trc_step_draft draft;
+    trc_bytes record;
+    trc_names texts; /* roles and modules */
+    trc_stats_state state;
+    trc_histogram histogram;
+    trc_tally tally;
+};
+
+/* Jobs for the spool's thread */
+
+static trc_status publish_roster(trc_digest_recorder *recorder, const trc_bytes *listing, trc_names *workers,
+                                 bool *has_grown, trc_error *error) {
+    const size_t count_before = workers->texts.count;
+    trc_worker_name worker;
+    trc_error unused;
+    for (size_t at = 0; at < listing->count; at += strlen((const char *)listing->items + at) + 1)
+        if (trc_parse_worker_folder((const char *)listing->items + at, &worker) &&
+            trc_worker_check(worker.text, &unused) == TRC_OK &&
+            trc_folder_has(recorder->store.folder, trc_path_in_digest(worker.text, TRC_JOURNAL).text))
+            TRC_TRY(trc_names_add(workers, worker.text, NULL));
+    *has_grown = workers->texts.count > count_before;
+    return *has_grown ? trc_keeper_write_roster(recorder->keeper, workers, error) : TRC_OK;
+}
+
+/* Workers that start together overwrite each other's rosters. Each looks again after writing, so the last one
+ * to be written has them all. */
+static trc_status join_roster(trc_digest_recorder *recorder, trc_error *error) {
+    trc_names workers = {0};
+    trc_bytes listing = {0};
+    trc_status status = TRC_OK;
+    for (bool has_grown = true; status == TRC_OK && has_grown;) {
+        listing.count = 0;
+        status = trc_folder_list(recorder->store.folder, TRC_DIGEST_WORKERS_FOLDER, &listing, error);
+        if (status == TRC_OK)
+            status = publish_roster(recorder, &listing, &workers, &has_grown, error);
+    }
+    free(listing.items);
+    trc_names_release(&workers);
+    return status;
+}
+
+static trc_status open_keeper(void *context, trc_span nothing, trc_error *error) {
+    (void)nothing;
+    trc_digest_recorder *recorder = context;
+    TRC_TRY(trc_keeper_open(&recorder->store.store, recorder->crc, recorder->worker, recorder->first_manifest,
+                            &recorder->keeper, error));
+    return join_roster(recorder, error);
+}
+
+static trc_status restart(void *context, trc_span step_bytes, trc_error *error) {
+    int64_t step = 0;
+    memcpy(&step, step_bytes.bytes, sizeof step);
+    return trc_keeper_restart(((trc_digest_recorder *)context)->keeper, step, error);
+}
+
+static trc_status add_step(void *context, trc_span record, trc_error *error) {
+    return trc_keeper_add(((trc_digest_recorder *)context)->keeper, record, error);
+}
+
+static trc_status close_keeper(void *context, trc_span mark, trc_error *error) {
+    const trc_ending ending = {.closed = true, .closing_mark = trc_load_u32(mark.bytes)};
+    return trc_keeper_finish(((trc_digest_recorder *)context)->keeper, ending, error);
+}
+
+/* The caller's thread */
+
+trc_status trc_digest_recorder_open(const trc_folder *folder, trc_spool *spool, const trc_crc32c *crc,
+                                    const char *worker, const trc_manifest *manifest,
+                                    trc_digest_recorder **recorder, trc_error *error) {
+    trc_digest_recorder *opened = *recorder = calloc(1, sizeof *opened);
+    if (opened == NULL)
+        return TRC_NO_MEMORY;
+    opened->spool = spool;
+    opened->crc = crc;
+    opened->worker = worker;
+    opened->store = trc_folder_store_of(folder);
+    opened->first_manifest = manifest;
+    opened->attempt = (uint32_t)manifest->restarts.count;
+    trc_tally_init(&opened->tally, trc_kernel_best());
+    return trc_spool_run(spool, open_keeper, opened, (trc_span){0}, error);
+}
+
+trc_status trc_digest_recorder_restart(trc_digest_recorder *recorder, int64_t step, trc_error *error) {
+    recorder->attempt++;
+    recorder->attempt_start = step;
+    return trc_spool_run(recorder->spool, restart, recorder, (trc_span){(const uint8_t *)&step, sizeof step},
+                         error);
+}
+
+void trc_digest_recorder_begin_tensor(trc_digest_recorder *recorder, const trc_event *event) {
+    recorder->state = (trc_stats_state){0};
+    recorder->histogram.zeros = recorder->histogram.bins.count = 0;
+    trc_tally_begin(&recorder->tally, (size_t)event->element_count, &recorder->histogram);
+}
+
+trc_status trc_digest_recorder_measure(trc_digest_recorder *recorder, trc_dtype dtype, trc_span piece) {
+    return trc_stats_add_tallied(recorder->tally.kernel, &recorder->state, &recorder->tally, dtype,
+                                 piece.bytes, piece.size / trc_dtype_size(dtype));
+}
+
+static trc_status keep_text(trc_digest_recorder *recorder, const char **text) {
+    uint32_t id = 0;
+    TRC_TRY(trc_names_add(&recorder->texts, *text, &id));
+    *text = recorder->texts.texts.items[id];
+    return TRC_OK;
+}
+
+trc_status trc_digest_recorder_add_tensor(trc_digest_recorder *recorder, const trc_event *event,
+                                          const void *content, trc_label label, trc_row place) {
+    trc_step_draft *draft = &recorder->draft;
+    if (draft->tracks.count == 0)
+        draft->step = (trc_step_row){.global = event->step.global,
+                                     .mode = event->step.mode,
+                                     .in_mode = event->step.in_mode,
+                                     .wall_time = event->wall_time,
+                                     .attempt = recorder->attempt,
+                                     .attempt_start = recorder->attempt_start};
+    TRC_TRY(keep_text(recorder, &label.role));
+    TRC_TRY(keep_text(recorder, &label.module));
+    TRC_TRY(trc_tally_flush(&recorder->tally));
+    const trc_stats stats = trc_stats_finish(&recorder->state);
+    place.order = draft->tracks.count;
+    trc_row_describe(&place, event->dtype, &stats, content);
+    return trc_step_draft_add(draft, &label, &place, &event->shape, &recorder->histogram);
+}
+
+trc_status trc_digest_recorder_end_step(trc_digest_recorder *recorder, uint64_t events_size,
+                                        uint32_t events_mark, trc_error *error) {
+    trc_step_draft *draft = &recorder->draft;
+    if (draft->tracks.count == 0)
+        return TRC_OK;
+    draft->step.events_size = events_size;
+    draft->step.events_mark = events_mark;
+    recorder->record.count = 0;
+    TRC_TRY(trc_step_draft_encode(draft, recorder->crc, &recorder->record));
+    return trc_spool_send(recorder->spool, add_step, recorder, trc_span_of(&recorder->record), error);
+}
+
+trc_status trc_digest_recorder_finish(trc_digest_recorder *recorder, uint32_t closing_mark,
+                                      trc_error *error) {
+    return trc_spool_run(recorder->spool, close_keeper, recorder,
+                         (trc_span){(const uint8_t *)&closing_mark, sizeof closing_mark}, error);
+}
+
+void trc_digest_recorder_free(trc_digest_recorder *recorder) {
+    if (recorder == NULL)
+        return;
+    trc_keeper_free(recorder->keeper);
+    trc_step_draft_release(&recorder->draft);
+    trc_names_release(&recorder->texts);
+    free(recorder->record.items);
+    free(recorder->histogram.bins.items);
+    free(recorder);
+}

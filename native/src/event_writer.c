@@ -1,0 +1,86 @@
+#include "event_writer.h"
+
+#include "base/endian.h"
+#include "format/record.h"
+
+#include <stdlib.h>
+
+trc_status trc_event_writer_begin_step(trc_event_writer *writer, trc_step step) {
+    writer->step = step;
+    writer->size = writer->index.records.count = writer->tail.count = 0;
+    return trc_event_encode_tail(step, &writer->tail);
+}
+
+static trc_path events_path(const trc_event_writer *writer) {
+    return trc_path_of_events(writer->step.global, writer->worker);
+}
+
+static trc_status append(trc_event_writer *writer, trc_span bytes, trc_error *error) {
+    if (writer->size < TRC_MARKED_SIZE && bytes.size > 0) {
+        const size_t room = TRC_MARKED_SIZE - (size_t)writer->size;
+        memcpy(writer->start + writer->size, bytes.bytes, bytes.size < room ? bytes.size : room);
+    }
+    writer->size += bytes.size;
+    return trc_spool_append(writer->spool, bytes.bytes, bytes.size, error);
+}
+
+trc_status trc_event_writer_add(trc_event_writer *writer, trc_span piece, trc_error *error) {
+    if (writer->takes_checksums)
+        writer->payload_crc = trc_crc32c_extend(writer->crc, writer->payload_crc, piece.bytes, piece.size);
+    return append(writer, piece, error);
+}
+
+trc_status trc_event_writer_begin_record(trc_event_writer *writer, const trc_event *event, trc_error *error) {
+    if (writer->size == 0)
+        trc_spool_begin(writer->spool, events_path(writer).text);
+    writer->head.count = 0;
+    TRC_TRY(trc_event_encode_head(event, writer->tail.count, &writer->head));
+    const uint64_t payload_size = writer->head.count + trc_event_content_size(event) + writer->tail.count;
+    const trc_index_record record = {event->name, writer->size, payload_size + TRC_RECORD_FRAMING_SIZE};
+    TRC_TRY(TRC_ARRAY_ADD(&writer->index.records, record));
+    uint8_t header[TRC_RECORD_HEADER_SIZE];
+    trc_record_encode_header(writer->crc, payload_size, header);
+    TRC_TRY(append(writer, (trc_span){header, sizeof header}, error));
+    writer->payload_crc = 0;
+    return trc_event_writer_add(writer, trc_span_of(&writer->head), error);
+}
+
+trc_status trc_event_writer_end_record(trc_event_writer *writer, trc_row *place, trc_error *error) {
+    TRC_TRY(trc_event_writer_add(writer, trc_span_of(&writer->tail), error));
+    const trc_index_record *record = &writer->index.records.items[writer->index.records.count - 1];
+    *place = (trc_row){.offset = record->offset, .size = record->size, .crc = writer->payload_crc};
+    uint8_t footer[TRC_RECORD_FOOTER_SIZE];
+    trc_store_u32(footer, writer->writes_checksums ? trc_record_checked_footer(writer->payload_crc)
+                                                   : TRC_RECORD_UNCHECKED_FOOTER);
+    return append(writer, (trc_span){footer, sizeof footer}, error);
+}
+
+trc_status trc_event_writer_publish_events(trc_event_writer *writer, trc_error *error) {
+    return writer->size > 0 ? trc_spool_publish(writer->spool, error) : TRC_OK;
+}
+
+trc_status trc_event_writer_publish_index(trc_event_writer *writer, trc_error *error) {
+    if (writer->size == 0)
+        return TRC_OK;
+    const trc_path path = events_path(writer);
+    trc_index index = writer->index;
+    index.mode = writer->step.mode;
+    index.mode_step = writer->step.in_mode;
+    index.events_path = path.text;
+    char *text = NULL;
+    TRC_TRY(trc_index_encode(&index, &text));
+    const trc_status status = trc_spool_write_text(
+        writer->spool, trc_path_of_index(writer->step.global, writer->worker).text, text, error);
+    cJSON_free(text);
+    return status;
+}
+
+uint32_t trc_event_writer_mark(const trc_event_writer *writer) {
+    return writer->size > 0 ? trc_crc32c_extend(writer->crc, 0, writer->start, TRC_MARKED_SIZE) : 0;
+}
+
+void trc_event_writer_release(trc_event_writer *writer) {
+    trc_index_release(&writer->index);
+    free(writer->head.items);
+    free(writer->tail.items);
+}

@@ -1,0 +1,87 @@
+#include "file_reading.h"
+
+#include "base/endian.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdbool.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static int append(trc_bytes *out, const void *bytes, size_t size) {
+    return trc_bytes_append(out, bytes, size) == TRC_OK ? 0 : ENOMEM;
+}
+
+int trc_list_folder(int base, const char *path, trc_bytes *out) {
+    const int descriptor = openat(base, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (descriptor < 0)
+        return errno;
+    DIR *folder = fdopendir(descriptor);
+    if (folder == NULL) {
+        close(descriptor);
+        return ENOMEM;
+    }
+    int code = 0;
+    for (const struct dirent *entry; code == 0 && (entry = readdir(folder)) != NULL;) {
+        const char *name = entry->d_name;
+        if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
+            continue;
+        struct stat facts;
+        const bool is_folder = fstatat(descriptor, name, &facts, 0) == 0 && S_ISDIR(facts.st_mode);
+        code = append(out, name, strlen(name));
+        if (code == 0)
+            code = is_folder ? append(out, "/", 2) : append(out, "", 1);
+    }
+    closedir(folder);
+    return code;
+}
+
+static int check_kind(const struct stat *facts) {
+    if (S_ISREG(facts->st_mode))
+        return 0;
+    return S_ISDIR(facts->st_mode) ? EISDIR : EINVAL;
+}
+
+static int read_open_file(int descriptor, uint64_t offset, uint64_t size, trc_bytes *out) {
+    struct stat facts;
+    if (fstat(descriptor, &facts) != 0)
+        return errno;
+    if (check_kind(&facts) != 0)
+        return check_kind(&facts);
+    const uint64_t left = (uint64_t)facts.st_size > offset ? (uint64_t)facts.st_size - offset : 0;
+    const size_t start = out->count;
+    if (TRC_ARRAY_OPEN(out, start, (size_t)(size < left ? size : left)) == NULL)
+        return ENOMEM;
+    const size_t end = out->count;
+    for (out->count = start; out->count < end;) {
+        const ssize_t got = pread(descriptor, out->items + out->count, end - out->count,
+                                  (off_t)(offset + out->count - start));
+        if (got == 0)
+            break;
+        if (got > 0)
+            out->count += (size_t)got;
+        else if (errno != EINTR)
+            return errno;
+    }
+    return 0;
+}
+
+int trc_read_file(int base, const char *path, uint64_t offset, uint64_t size, trc_bytes *out) {
+    const int descriptor =
+        openat(base, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* a pipe would wait forever */
+    if (descriptor < 0)
+        return errno;
+    const int code = read_open_file(descriptor, offset, size, out);
+    close(descriptor);
+    return code;
+}
+
+int trc_read_file_size(int base, const char *path, trc_bytes *out) {
+    struct stat facts;
+    if (fstatat(base, path, &facts, 0) != 0)
+        return errno;
+    uint8_t encoded[sizeof(uint64_t)];
+    trc_store_u64(encoded, (uint64_t)facts.st_size);
+    return check_kind(&facts) != 0 ? check_kind(&facts) : append(out, encoded, sizeof encoded);
+}

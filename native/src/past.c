@@ -1,0 +1,146 @@
+#include "past.h"
+
+#include "file_host.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static trc_status move_if_there(const trc_folder *folder, trc_path path, uint32_t attempt, trc_error *error) {
+    return trc_folder_has(folder, path.text)
+               ? trc_folder_move(folder, path.text, trc_path_set_aside(attempt, path.text).text, error)
+               : TRC_OK;
+}
+
+static trc_status set_step_aside(const trc_folder *folder, const char *worker, int64_t step, uint32_t attempt,
+                                 trc_error *error) {
+    TRC_TRY(move_if_there(folder, trc_path_of_index(step, worker), attempt, error));
+    TRC_TRY(move_if_there(folder, trc_path_of_events(step, worker), attempt, error));
+    trc_folder_remove_if_empty(folder, trc_path_of_step_folder(step).text);
+    return TRC_OK;
+}
+
+/* Moves the files that are still at a retired step's place: to that step's attempt, or if it has its own
+ * already, to the one that was killed while repeating it. Later steps go first. */
+static trc_status finish_setting_aside(const trc_folder *folder, const trc_catalog *catalog,
+                                       const trc_worker_digest *digest, const trc_held_segment *segment,
+                                       trc_error *error) {
+    for (size_t end = segment->content.steps.count; end > 0; end--) {
+        const trc_step_row *step = &segment->content.steps.items[end - 1];
+        if (step->events_size == 0 || !trc_worker_digest_disowns(digest, step->global) ||
+            trc_catalog_find_part(catalog, step->global, segment->worker) != NULL)
+            continue;
+        const trc_path events = trc_path_of_events(step->global, digest->worker);
+        if (!trc_folder_has(folder, events.text))
+            continue;
+        const bool has_own =
+            trc_folder_has(folder, trc_path_set_aside((uint32_t)step->attempt, events.text).text);
+        const uint32_t attempt = has_own ? trc_manifest_attempt_at(&digest->journal.manifest, step->global)
+                                         : (uint32_t)step->attempt;
+        TRC_TRY(set_step_aside(folder, digest->worker, step->global, attempt, error));
+    }
+    return TRC_OK;
+}
+
+static trc_status take_digest(const trc_folder *folder, const trc_trial *trial,
+                              const trc_worker_digest *digest, trc_past *past, trc_error *error) {
+    const trc_held_journal *journal = &digest->journal;
+    if (journal->state == TRC_JOURNAL_REFUSED)
+        return TRC_FAIL(error, TRC_IO_ERROR, "%s/%s: %s, so the run cannot be resumed. " TRC_REMEDY_REFUSED,
+                        folder->path, journal->steps.path.text, journal->steps.failure);
+    if (journal->state == TRC_JOURNAL_TOO_NEW)
+        return TRC_FAIL(error, TRC_IO_ERROR,
+                        "%s/%s: a later version wrote it, so the run cannot be resumed. Upgrade trialscope.",
+                        folder->path, journal->steps.path.text);
+    for (size_t i = journal->manifest.segments.count; i-- > 0;) {
+        TRC_TRY(finish_setting_aside(folder, &trial->catalog, digest, digest->segments.items[i], error));
+        /* Steps that cannot be read now must not be taken for the end of the run, and be retired. */
+        if (!digest->segments.items[i]->is_loaded &&
+            journal->manifest.segments.items[i].last_step >= past->next_step)
+            past->next_step = journal->manifest.segments.items[i].last_step + 1;
+    }
+
+    past->exists = past->has_manifest = true;
+    return trc_manifest_copy(&journal->manifest, &past->manifest);
+}
+
+static trc_status take_steps(const trc_catalog *catalog, uint32_t worker, const trc_worker_digest *digest,
+                             trc_past *past) {
+    size_t awaited = 0;
+    size_t lacking = 0;
+    for (const trc_part *part = catalog->parts.items; part < catalog->parts.items + catalog->parts.count;
+         part++) {
+        if (part->worker != worker)
+            continue;
+        awaited += digest != NULL && trc_worker_digest_awaits(digest, part);
+        lacking += part->segment == TRC_NO_ID;
+        TRC_TRY(TRC_ARRAY_ADD(&past->steps, part->step));
+        past->exists = true;
+    }
+    /* One step's files and no more come before the journal's record of it. */
+    past->finished_count = past->steps.count - (awaited == 1);
+    past->has_gaps = lacking > 0;
+    if (past->finished_count > 0 && past->steps.items[past->finished_count - 1].global >= past->next_step)
+        past->next_step = past->steps.items[past->finished_count - 1].global + 1;
+    return TRC_OK;
+}
+
+static trc_status take_past(const trc_folder *folder, trc_trial *trial, const char *worker,
+                            size_t worker_count, trc_past *past, trc_error *error) {
+    const trc_status status = trc_file_host_load(trial, error);
+    if (status != TRC_OK)
+        return status == TRC_NOT_A_TRIAL ? TRC_OK : status;
+    const int64_t count_before = trial->collections.worker_count;
+    if (count_before > 0 && count_before != (int64_t)worker_count)
+        return TRC_FAIL(error, TRC_BAD_ARGUMENT,
+                        "%s was recorded with a worker_count of %" PRId64
+                        ", and cannot be resumed with %zu. Choose a new folder.",
+                        folder->path, count_before, worker_count);
+    past->collections = trial->collections;
+    trial->collections = (trc_collections){0};
+    const trc_worker_digest *digest = trc_held_digest_find(&trial->digest, worker);
+    if (digest != NULL)
+        TRC_TRY(take_digest(folder, trial, digest, past, error));
+    return take_steps(&trial->catalog, trc_names_find(&trial->catalog.workers, worker), digest, past);
+}
+
+trc_status trc_past_read(const trc_folder *folder, const char *worker, size_t worker_count, trc_past *past,
+                         trc_error *error) {
+    trc_trial *trial = trc_file_host_trial_new(folder->path);
+    const trc_status status =
+        trial != NULL ? take_past(folder, trial, worker, worker_count, past, error) : TRC_NO_MEMORY;
+    trc_trial_free(trial);
+    return status;
+}
+
+int64_t trc_past_first_retired(const trc_past *past, int64_t step) {
+    const int64_t unfinished =
+        past->finished_count < past->steps.count ? past->steps.items[past->finished_count].global : step;
+    return unfinished < step ? unfinished : step;
+}
+
+void trc_past_next_mode_steps(const trc_past *past, int64_t step, int64_t next[TRC_GLOBAL + 1]) {
+    memset(next, 0, (TRC_GLOBAL + 1) * sizeof *next);
+    for (size_t i = 0; i < past->steps.count && past->steps.items[i].global <= step; i++) {
+        const trc_step known = past->steps.items[i];
+        next[known.mode] =
+            known.in_mode + (known.global < step); /* a step that is repeated keeps its number */
+    }
+}
+
+/* From the last, so that what is left is always a sound trial. */
+trc_status trc_past_set_aside(const trc_past *past, const trc_folder *folder, const char *worker,
+                              int64_t step, trc_error *error) {
+    for (size_t end = past->steps.count; end > 0 && past->steps.items[end - 1].global >= step; end--) {
+        const int64_t global = past->steps.items[end - 1].global;
+        TRC_TRY(
+            set_step_aside(folder, worker, global, trc_manifest_attempt_at(&past->manifest, global), error));
+    }
+    return TRC_OK;
+}
+
+void trc_past_release(trc_past *past) {
+    free(past->steps.items);
+    trc_manifest_release(&past->manifest);
+    trc_collections_release(&past->collections);
+    *past = (trc_past){0};
+}

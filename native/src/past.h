@@ -1,0 +1,37 @@
+/* What a worker that resumes had recorded before. */
+#ifndef TRC_PAST_H
+#define TRC_PAST_H
+
+#include "digest/manifest.h"
+#include "folder.h"
+#include "format/collections.h"
+
+/* All zeros is no past. */
+typedef struct {
+    bool exists;
+    TRC_ARRAY(trc_step) steps; /* ascending */
+    size_t finished_count;     /* the job may have been killed within the last */
+    int64_t next_step;         /* after the last that was finished */
+    bool has_manifest;
+    bool has_gaps; /* its digest lacks some of the steps */
+    trc_manifest manifest;
+    trc_collections collections; /* of all workers */
+} trc_past;
+
+/* Also finishes setting files aside, if the last attempt was killed at that. The caller releases `past`,
+ * after a failure too. */
+trc_status trc_past_read(const trc_folder *folder, const char *worker, size_t worker_count, trc_past *past,
+                         trc_error *error);
+
+/* For an attempt that begins at global step `step`: the first that it retires, and each mode's next number.
+ */
+int64_t trc_past_first_retired(const trc_past *past, int64_t step);
+void trc_past_next_mode_steps(const trc_past *past, int64_t step, int64_t next[TRC_GLOBAL + 1]);
+
+/* Moves the files of the steps from this one on to attempts/. */
+trc_status trc_past_set_aside(const trc_past *past, const trc_folder *folder, const char *worker,
+                              int64_t step, trc_error *error);
+
+void trc_past_release(trc_past *past);
+
+#endif

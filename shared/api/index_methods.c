@@ -1,0 +1,118 @@
+/* Methods that build a digest. All but indexStep need an open trial, and all but that and indexPlan need the
+ * host to have lent it a store. */
+#include "api/methods.h"
+
+#include "indexing/plan.h"
+#include "indexing/step_digest.h"
+
+static trc_status make_plan(trc_call *call, trc_plan *plan) {
+    *plan = (trc_plan){0};
+    const cJSON *now = trc_json_member(call->arguments, "now");
+    if (call->filter.worker == TRC_NO_ID)
+        return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "A worker is needed.");
+    TRC_TRY(trc_worker_check(call->trial->catalog.workers.texts.items[call->filter.worker], &call->error));
+    return trc_plan_make(call->trial, call->filter.worker, cJSON_IsNumber(now) ? now->valuedouble : 0, plan);
+}
+
+/* indexPlan {worker} */
+
+static trc_status describe_plan(trc_call *call, trc_json *json, const trc_plan *plan) {
+    static const char *const kinds[] = {[TRC_PLAN_NOTHING] = "nothing",
+                                        [TRC_PLAN_WORK] = "work",
+                                        [TRC_PLAN_WORK_IF_STOPPED] = "workIfStopped",
+                                        [TRC_PLAN_BLOCKED] = "blocked"};
+    trc_json_add_text(json, json->root, "kind", kinds[plan->kind]);
+    trc_json_add_texts(json, json->root, "setAside", &plan->set_aside);
+    const size_t rows = plan->steps.count;
+    double *columns =
+        trc_call_open_columns(call, json, (const char *[]){"step", "attempt", "attemptStart"}, 3, 3 * rows);
+    for (size_t row = 0; columns != NULL && row < rows; row++) {
+        columns[row] = (double)plan->steps.items[row];
+        const uint32_t attempt = trc_manifest_attempt_at(&plan->manifest, plan->steps.items[row]);
+        columns[rows + row] = attempt;
+        columns[2 * rows + row] = (double)trc_manifest_attempt_start(&plan->manifest, attempt);
+    }
+    return columns != NULL ? TRC_OK : TRC_NO_MEMORY;
+}
+
+static trc_status answer_plan(trc_call *call, trc_json *json) {
+    trc_plan plan;
+    trc_status status = make_plan(call, &plan);
+    if (status == TRC_OK)
+        status = describe_plan(call, json, &plan);
+    trc_plan_release(&plan);
+    return status;
+}
+
+/* indexStep {workerName, step, attempt, attemptStart}: the bytes are for indexAdd */
+
+static trc_status start_step(trc_call *call) {
+    const char *worker = trc_json_member_text(call->arguments, "workerName");
+    int64_t attempt = 0;
+    int64_t attempt_start = 0;
+    TRC_TRY(trc_call_require_step(call));
+    TRC_TRY(trc_worker_check(worker != NULL ? worker : "", &call->error));
+    (void)trc_json_read_integer(trc_json_member(call->arguments, "attempt"), &attempt);
+    (void)trc_json_read_integer(trc_json_member(call->arguments, "attemptStart"), &attempt_start);
+    return trc_call_set_query(call, trc_step_digest_query_new(call->trial, worker, call->filter.step,
+                                                              (uint32_t)attempt, attempt_start));
+}
+
+static trc_status answer_step(trc_call *call, trc_json *json) {
+    (void)json;
+    const trc_span record = trc_step_digest_query_answer(call->query);
+    call->answer_bytes = record.bytes;
+    call->answer_size = record.size;
+    return TRC_OK;
+}
+
+/* indexBegin {worker, now}, then indexAdd {} with a payload for each step, then indexEnd {complete, whole}:
+ * it is complete if it was not interrupted, and whole if it also left out no step */
+
+static trc_status end_unless(trc_call *call, bool goes_on, trc_status status) {
+    if (!goes_on) {
+        trc_keeper_free(call->trial->keeper);
+        call->trial->keeper = NULL;
+    }
+    return status;
+}
+
+static trc_status begin(trc_call *call) {
+    trc_trial *trial = call->trial;
+    if (trial->store == NULL || trial->keeper != NULL)
+        return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "The trial cannot be written to now.");
+    trc_plan plan;
+    trc_status status = make_plan(call, &plan);
+    if (status == TRC_OK && plan.kind == TRC_PLAN_BLOCKED)
+        status = TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "A journal that cannot be read is not replaced.");
+    if (status == TRC_OK)
+        status =
+            trc_plan_begin(trial, call->filter.worker, &plan, trial->store, &trial->keeper, &call->error);
+    trc_plan_release(&plan);
+    return end_unless(call, status == TRC_OK, status);
+}
+
+static trc_status require_keeper(trc_call *call) {
+    return call->trial->keeper != NULL ? TRC_OK
+                                       : TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "indexBegin comes first.");
+}
+
+static trc_status add(trc_call *call) {
+    TRC_TRY(require_keeper(call));
+    const trc_status status = trc_keeper_add(call->trial->keeper, call->payload, &call->error);
+    return end_unless(call, status == TRC_OK, status);
+}
+
+static trc_status end(trc_call *call) {
+    TRC_TRY(require_keeper(call));
+    const trc_ending ending = {.closed = call->trial->ended && trc_call_flag(call, "complete"),
+                               .whole_below =
+                                   trc_call_flag(call, "whole") ? trc_plan_end_step(call->trial) : 0};
+    return end_unless(call, false, trc_keeper_finish(call->trial->keeper, ending, &call->error));
+}
+
+const trc_method trc_index_methods[] = {
+    {"indexPlan", NULL, answer_plan}, {"indexStep", start_step, answer_step},
+    {"indexBegin", begin, NULL},      {"indexAdd", add, NULL},
+    {"indexEnd", end, NULL},          {NULL, NULL, NULL},
+};

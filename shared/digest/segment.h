@@ -1,0 +1,104 @@
+/* Which steps and tracks a segment has, and where their rows lie: its head. An unsealed journal is held in
+ * the same form, with its rows in memory. */
+#ifndef TRC_SEGMENT_H
+#define TRC_SEGMENT_H
+
+#include "base/names.h"
+#include "digest/bin_rows.h"
+#include "digest/framing.h"
+#include "format/mode.h"
+
+enum { TRC_MAX_SEGMENT_STEPS = 65536 };
+
+/* How much of an event file's start its mark covers. The first record's time is in there. */
+enum { TRC_MARKED_SIZE = 32 };
+
+/* The members are the step table's columns, in order. */
+typedef struct {
+    int64_t global, mode, in_mode;
+    double wall_time;
+    uint64_t attempt;
+    uint64_t events_size, events_mark; /* 0 and 0 if nothing was stored */
+    uint64_t nan_tensors, inf_tensors;
+    uint64_t first_non_finite; /* a track's index plus 1, or 0 */
+    int64_t attempt_start;     /* the global step at which its attempt began */
+} trc_step_row;
+
+static inline trc_step trc_step_of_row(const trc_step_row *row) {
+    return (trc_step){row->global, row->in_mode, (trc_mode)row->mode};
+}
+
+typedef struct {
+    uint64_t offset, size;
+} trc_place;
+
+/* What is not known is "". */
+typedef struct {
+    const char *name, *role, *module;
+    bool shape_only;
+} trc_label;
+
+typedef enum { TRC_NOT_RECORDED = '.', TRC_NOT_STORED = 's', TRC_STORED = 'v' } trc_schedule_letter;
+
+typedef struct {
+    trc_rows rows;
+    trc_bin_rows bins;
+    trc_bytes schedule;
+} trc_track_data;
+
+void trc_track_data_release(trc_track_data *data);
+
+/* It has a row for each step that its schedule says was recorded. */
+typedef struct {
+    trc_label label;
+    trc_span schedule; /* may stop before the last step */
+    size_t row_count;
+    trc_place rows_place, bins_place;
+    trc_track_data *data; /* NULL once sealed */
+} trc_track;
+
+static inline trc_schedule_letter trc_track_letter(const trc_track *track, size_t step_index) {
+    return step_index < track->schedule.size ? track->schedule.bytes[step_index] : TRC_NOT_RECORDED;
+}
+
+/* All zeros is empty. */
+typedef struct {
+    TRC_ARRAY(trc_step_row) steps; /* in order of writing */
+    TRC_ARRAY(trc_track) tracks;
+    trc_place summaries[TRC_STATISTICS]; /* of size 0 where there is none */
+
+    /* The owners of its texts */
+    Trc__Head *head;
+    trc_names track_keys, texts;
+} trc_segment;
+
+/* For a segment that is being put together: finds or adds the track. Copies the texts. */
+trc_status trc_segment_track(trc_segment *segment, const trc_label *label, uint32_t *track);
+
+/* True if it is the only record of some tensor: at any step, or at this one. */
+bool trc_segment_has_unstored_rows(const trc_segment *segment);
+bool trc_segment_step_has_unstored_rows(const trc_segment *segment, size_t step_index);
+
+bool trc_step_rows_are_sound(const trc_step_row *steps, size_t count, size_t track_count);
+
+/* The message borrows the texts. */
+Trc__Track trc_label_encode(const trc_label *label);
+bool trc_label_decode(const Trc__Track *message, trc_label *label);
+bool trc_label_fits(const trc_label *label, const trc_row *row);
+
+/* Every schedule must be full length, and end with NUL. */
+trc_status trc_segment_encode_head(const trc_crc32c *crc, trc_deflater *deflater, const trc_segment *segment,
+                                   trc_bytes *out);
+
+/* The caller releases `segment`, after a failure too. */
+trc_status trc_segment_decode_head(const trc_crc32c *crc, trc_span record, trc_segment *segment);
+
+/* Decode the record at one of a track's places. */
+trc_status trc_track_decode_rows(const trc_crc32c *crc, const trc_track *track, trc_span record,
+                                 trc_rows *rows);
+trc_status trc_track_decode_bins(const trc_crc32c *crc, const trc_track *track, trc_span record,
+                                 trc_bin_rows *bins);
+
+void trc_segment_release(trc_segment *segment);
+
+#endif

@@ -1,0 +1,110 @@
+// The calls to one engine, in an order that the core allows: questions run side by side, and loads run alone.
+import type { Answer, Engine, Request } from "./engine.js";
+import { closedError } from "./errors.js";
+import type { ReadOptions } from "./types.js";
+
+/** A fast job can merge its segments again while a reader is catching up. */
+const MOST_MENDS = 8;
+
+/** Untyped callers pass null for "not given", and a step may come as a BigInt from an int64 tensor. */
+function normalised({ step, ...request }: Request): Request {
+  const fields = Object.entries({ ...request, step: typeof step === "bigint" ? Number(step) : step });
+  return Object.fromEntries(fields.filter(([, value]) => value !== null)) as Request;
+}
+
+/** Settles as `work` does, or as soon as `signal` aborts. */
+function unlessAborted<T>(work: Promise<T>, signal?: AbortSignal): Promise<T> {
+  if (!signal) return work;
+  return new Promise((resolve, reject) => {
+    const abort = (): void => reject(signal.reason as Error);
+    if (signal.aborted) abort();
+    signal.addEventListener("abort", abort);
+    void work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
+  });
+}
+
+export class Session {
+  readonly #engine: Engine;
+  readonly #calls = new Map<AbortController, Promise<Answer>>();
+  #closed = false;
+  /** Calls wait for this, so that none sees a half-loaded catalog. */
+  #loaded: Promise<unknown> = Promise.resolve();
+  /** A mend that has not started, and so will do for any call that is outdated now. */
+  #nextMend?: Promise<unknown>;
+
+  /** Takes ownership of `engine`. */
+  constructor(engine: Engine) {
+    this.#engine = engine;
+  }
+
+  async ask(request: Request, options: ReadOptions = {}): Promise<Answer> {
+    for (let mendsLeft = MOST_MENDS; ; mendsLeft--) {
+      const mendable = mendsLeft > 0;
+      const answer = this.#loaded.then(() => this.#run({ ...request, mendable }, options));
+      try {
+        return await unlessAborted(answer, options.signal);
+      } catch (error) {
+        if ((error as { code?: unknown }).code !== "outdated") throw error;
+      }
+      // If that fails, the answer says what it can without it.
+      if (!(await unlessAborted(this.#mend(), options.signal))) mendsLeft = 0;
+    }
+  }
+
+  async refresh(request: Omit<Request, "method"> = {}, options: ReadOptions = {}): Promise<void> {
+    const refreshing = this.#alone(
+      () => this.#run({ ...request, method: "refresh" }, options),
+      options.signal,
+    );
+    await unlessAborted(refreshing, options.signal);
+  }
+
+  close(): void {
+    this.#closed = true;
+    for (const call of this.#calls.keys()) call.abort(closedError());
+    this.#engine.close();
+  }
+
+  #mend(): Promise<boolean> {
+    this.#nextMend ??= this.#alone(() => {
+      this.#nextMend = undefined;
+      return this.#run({ method: "mend" }, {});
+    });
+    return this.#nextMend.then(
+      () => true,
+      () => false,
+    );
+  }
+
+  #alone(load: () => Promise<Answer>, signal?: AbortSignal): Promise<Answer> {
+    const loading = this.#loaded
+      .then(() => unlessAborted(Promise.allSettled(this.#calls.values()), signal))
+      .then(load);
+    this.#loaded = loading.catch(() => undefined);
+    return loading;
+  }
+
+  async #run(request: Request, { signal, onProgress }: ReadOptions): Promise<Answer> {
+    if (this.#closed) throw closedError();
+
+    signal?.throwIfAborted();
+    const call = new AbortController();
+    const abort = (): void => call.abort(signal?.reason);
+    signal?.addEventListener("abort", abort);
+    // Rejected from here, because a source may ignore its signal, and a terminated worker answers nothing.
+    const answer = unlessAborted(
+      this.#engine.call(normalised(request), call.signal, onProgress),
+      call.signal,
+    );
+    this.#calls.set(call, answer);
+    try {
+      return await answer;
+    } catch (error) {
+      call.abort(error); // stops the reads that are still under way
+      throw error;
+    } finally {
+      this.#calls.delete(call);
+      signal?.removeEventListener("abort", abort);
+    }
+  }
+}
