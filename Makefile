@@ -6,7 +6,7 @@ JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
-.PHONY: all native demo test test-integration bench lint format install clean
+.PHONY: all native python demo demo-pytorch test test-integration bench lint format install clean
 
 # `make V=1` shows each command in full.
 SHOW = $(if $(V),,@printf '  %-8s %s\n' $(1) $@;)
@@ -16,38 +16,50 @@ need = @scripts/install-packages.sh $(1)
 then = @$(MAKE) $(if $(findstring -j,$(MAKEFLAGS)),,-j$(JOBS))
 
 all:
-	$(call need,native wasm)
+	$(call need,native wasm python)
 	+$(then) built
 
 native:
 	$(call need,native)
 	+$(then) built-native
 
+python:
+	$(call need,native wasm python)
+	+$(then) built-python
+
 install: native
 	+@$(MAKE) installed
 
 demo: all
-	@rm -rf build/demo
+	@rm -rf build/demo/spirals
 	build/examples/train build/demo/spirals --naive-softmax
 	@node build/js/cli.js view build/demo/spirals
 
+demo-pytorch: all
+	+@$(MAKE) .venv/.has-torch
+	@rm -rf build/demo/pytorch
+	.venv/bin/python native/examples/watch_pytorch.py build/demo/pytorch
+	@.venv/bin/python -m trialscope view build/demo/pytorch
+
 test:
-	$(call need,native wasm test)
+	$(call need,native wasm python test)
 	+$(then) built built-tests
-	+@$(MAKE) -j1 test-core test-node test-browser
+	+@$(MAKE) -j1 test-core test-node test-python test-browser
 
 test-integration:
-	$(call need,native wasm test smdebug integration)
-	+$(then) built built-tests browser build/oracle/.installed build/tests/kernels/properties-arm
-	$(NODE_TEST) tests/integration/*.test.js
+	$(call need,native wasm python test integration)
+	+$(then) built built-tests browser build/oracle/.installed build/oracle-torch/.installed \
+		build/tests/kernels/properties-arm
+	$(WITH_PACKAGE) $(NODE_TEST) tests/integration/*.test.js
+	$(WITH_PACKAGE) build/torch/bin/python -m pytest -q tests/python/pytorch
 
 bench:
-	$(call need,native wasm smdebug)
+	$(call need,native wasm python)
 	+$(then) built built-bench
-	node tests/bench/run.js $(ONLY)
+	$(WITH_PACKAGE) node tests/bench/run.js $(ONLY)
 
 lint:
-	$(call need,native wasm lint)
+	$(call need,native wasm python lint)
 	+$(then) linted
 
 format:
@@ -57,10 +69,10 @@ format:
 clean:
 	rm -rf build
 
-include mk/native.mk mk/wasm.mk mk/web.mk mk/tests.mk mk/lint.mk
+include mk/native.mk mk/wasm.mk mk/web.mk mk/python.mk mk/tests.mk mk/lint.mk
 
 .PHONY: built
-built: built-native built-js built-site
+built: built-native built-js built-site built-python .venv/.installed
 	@:
 
 -include $(shell find build/objects -name '*.d' 2>/dev/null)

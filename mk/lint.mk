@@ -4,15 +4,15 @@ C_FILES := $(shell find shared native wasm tests -name '*.[ch]')
 TIDIED := $(patsubst %,build/tidied/%.ok,$(filter %.c,$(C_FILES)))
 LINTERS := build/linters/bin
 
-.PHONY: linted formatted lint-c lint-web lint-scripts
-linted: lint-c lint-web lint-scripts
+.PHONY: linted formatted lint-c lint-web lint-scripts lint-python
+linted: lint-c lint-web lint-scripts lint-python
 
 build/linters/.installed: scripts/linter-requirements.txt
 	$(make_venv)
 
 build/tidied/%.ok: % $(filter %.h,$(C_FILES)) $(GENERATED) .clang-tidy | build/linters/.installed
 	@mkdir -p $(@D)
-	$(call SHOW,tidy) $(LINTERS)/clang-tidy --quiet $< -- $(NATIVE_FLAGS) -Inative/src 2>$@.log || { cat $@.log; exit 1; }
+	$(call SHOW,tidy) $(LINTERS)/clang-tidy --quiet $< -- $(NATIVE_FLAGS) $(BINDING_FLAGS) 2>$@.log || { cat $@.log; exit 1; }
 	@touch $@
 
 lint-c: $(TIDIED) build/linters/.installed
@@ -27,6 +27,10 @@ lint-scripts: build/linters/.installed
 	$(LINTERS)/ruff check --quiet --no-cache
 	$(LINTERS)/ruff format --quiet --no-cache --check
 	shellcheck scripts/*.sh .ci/run
+
+# Against the frameworks' own types.
+lint-python: build/torch/.installed
+	build/torch/bin/mypy
 
 formatted: build/linters/.installed $(NPM_INSTALLED)
 	@$(LINTERS)/clang-format -i $(C_FILES)

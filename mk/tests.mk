@@ -1,12 +1,14 @@
-# The test programs, and the three parts of `make test`.
+# The test programs, and the parts of `make test`.
 
 SANITIZE := -O1 -g -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -fno-omit-frame-pointer
 SANITIZED_LIBRARY := $(call objects,sanitized,$(LIBRARY_SOURCES))
 CORE_TESTS := $(patsubst %.c,build/%,$(wildcard tests/core/test_*.c))
 TEST_TOOLS := $(patsubst %.c,build/%,$(wildcard tests/tools/*.c) tests/kernels/properties.c)
 NODE_TEST := node --test --test-reporter=spec
+WITH_PACKAGE := PYTHONPATH="$(CURDIR)/build/python"
+PRINT_PACKAGES := import sysconfig; print(sysconfig.get_path("purelib"))
 
-.PHONY: built-tests browser test-core test-node test-browser
+.PHONY: built-tests browser test-core test-node test-browser test-python
 built-tests: $(CORE_TESTS) $(TEST_TOOLS) build/tests/kernels/properties.wasm
 	@:
 
@@ -52,20 +54,21 @@ test-browser: built built-tests browser
 .PHONY: built-bench
 BENCH_PROGRAMS := $(patsubst %.c,build/%,$(wildcard tests/bench/*.c))
 built-bench: $(BENCH_PROGRAMS) build/tests/bench/kernels.wasm build/oracle/.installed \
-	$(if $(filter size,$(or $(ONLY),size)),build/torch/.installed)
+	$(if $(filter size training,$(or $(ONLY),size)),build/oracle-torch/.installed)
 	@:
 
 $(BENCH_PROGRAMS): build/%: build/objects/native/%.o build/lib/libtrialscope.a
 	@mkdir -p $(@D)
 	$(call SHOW,link) $(CC) $(LDFLAGS) $^ $(NATIVE_LIBS) -o $@
 
-# A Python environment in build/, from a list of requirements. The argument, if any, is the interpreter.
-define make_venv
-	@echo "About to install, into $(@D)/: the Python packages in $<"
-	@rm -rf $(@D) && $(or $(1),python3) -m venv $(@D)
-	@$(@D)/bin/pip install --quiet --disable-pip-version-check -r $<
-	@touch $@
-endef
+test-python: built built-tests build/pytest/.installed
+	$(WITH_PACKAGE) build/pytest/bin/python -m pytest -q tests/python/core
+
+build/pytest/.installed: tests/python/requirements.txt
+	$(make_venv)
+
+build/torch/.installed: tests/python/pytorch/requirements.txt
+	$(make_venv)
 
 # smdebug pins protobuf to 3.20, which on later Pythons has only its pure-Python form, and writes at under half the speed.
 SMDEBUG_PYTHON ?= $(shell python3.10 -c 'import ensurepip; print("python3.10")' 2>/dev/null)
@@ -73,5 +76,7 @@ SMDEBUG_PYTHON ?= $(shell python3.10 -c 'import ensurepip; print("python3.10")' 
 build/oracle/.installed: tests/integration/smdebug-requirements.txt
 	$(call make_venv,$(SMDEBUG_PYTHON))
 
-build/torch/.installed: tests/bench/torch-requirements.txt
+# smdebug for scripts that also need PyTorch: its own packages come first, and then those of build/torch.
+build/oracle-torch/.installed: tests/integration/smdebug-requirements.txt | build/torch/.installed
 	$(make_venv)
+	@build/torch/bin/python -c '$(PRINT_PACKAGES)' >"$$($(@D)/bin/python -c '$(PRINT_PACKAGES)')/torch.pth"

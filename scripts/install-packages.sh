@@ -1,13 +1,15 @@
 #!/usr/bin/env bash
-# Makes sure that the system has what the named groups need: native, wasm, test, lint, smdebug, integration.
-# On Debian and Ubuntu it installs what is missing; elsewhere it names it.
+# Makes sure that the system has what the named groups need: native, wasm, python, test, lint, integration.
+# On Debian and Ubuntu it installs what is missing; elsewhere, or with INSTALL_PACKAGES=no, it names it.
 set -euo pipefail
+
+python=${PYTHON:-python3}
 
 have() { command -v "$1" >/dev/null; }
 have_library() { pkg-config --exists "$1" 2>/dev/null; }
-have_venv() { python3 -c 'import ensurepip, venv' 2>/dev/null; }
+have_venv() { "$python" -c 'import ensurepip, venv' 2>/dev/null; }
 have_libc_headers() { echo '#include <stdio.h>' | "$1" -E - >/dev/null 2>&1; }
-have_python_headers() { [ -e "$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))' 2>/dev/null)/Python.h" ]; }
+have_python_headers() { [ -e "$("$python" -c 'import sysconfig; print(sysconfig.get_path("include"))' 2>/dev/null)/Python.h" ]; }
 have_nginx() { have nginx || [ -x /usr/sbin/nginx ]; }
 have_browser() { "$(dirname "$0")/find-chromium.sh" >/dev/null; }
 
@@ -56,9 +58,11 @@ for group in "$@"; do
         need shellcheck have shellcheck
         need python3-venv have_venv
         ;;
-    smdebug)
+    python)
+        ! have "$python" || "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
+            { echo "Python 3.11 or later is needed: name one with make PYTHON=python3.11." >&2 && exit 1; }
         need python3-venv have_venv
-        need python3-dev have_python_headers # one of its dependencies has no wheel
+        need python3-dev have_python_headers
         ;;
     integration)
         need nginx-light have_nginx
@@ -75,7 +79,7 @@ done
 
 [ ${#missing[@]} -gt 0 ] || exit 0
 
-if ! system_is debian || ! have apt-get; then
+if [ "${INSTALL_PACKAGES:-yes}" = no ] || ! system_is debian || ! have apt-get; then
     echo "These are missing (by their Debian names): ${missing[*]}" >&2
     echo "Install them with this system's package manager, and run make again." >&2
     exit 1

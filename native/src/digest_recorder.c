@@ -127,8 +127,8 @@ static trc_status keep_text(trc_digest_recorder *recorder, const char **text) {
     return TRC_OK;
 }
 
-trc_status trc_digest_recorder_add_tensor(trc_digest_recorder *recorder, const trc_event *event,
-                                          const void *content, trc_label label, trc_row place) {
+trc_status trc_digest_recorder_add_row(trc_digest_recorder *recorder, const trc_event *event, trc_label label,
+                                       trc_row row, const trc_histogram *histogram) {
     trc_step_draft *draft = &recorder->draft;
     if (draft->tracks.count == 0)
         draft->step = (trc_step_row){.global = event->step.global,
@@ -139,11 +139,16 @@ trc_status trc_digest_recorder_add_tensor(trc_digest_recorder *recorder, const t
                                      .attempt_start = recorder->attempt_start};
     TRC_TRY(keep_text(recorder, &label.role));
     TRC_TRY(keep_text(recorder, &label.module));
+    row.order = draft->tracks.count;
+    return trc_step_draft_add(draft, &label, &row, &event->shape, histogram);
+}
+
+trc_status trc_digest_recorder_add_tensor(trc_digest_recorder *recorder, const trc_event *event,
+                                          const void *content, trc_label label, trc_row place) {
     TRC_TRY(trc_tally_flush(&recorder->tally));
     const trc_stats stats = trc_stats_finish(&recorder->state);
-    place.order = draft->tracks.count;
     trc_row_describe(&place, event->dtype, &stats, content);
-    return trc_step_draft_add(draft, &label, &place, &event->shape, &recorder->histogram);
+    return trc_digest_recorder_add_row(recorder, event, label, place, &recorder->histogram);
 }
 
 trc_status trc_digest_recorder_end_step(trc_digest_recorder *recorder, uint64_t events_size,

@@ -25,7 +25,11 @@ trc_status trc_digest_recorder_measure(trc_digest_recorder *recorder, trc_dtype 
 trc_status trc_digest_recorder_add_tensor(trc_digest_recorder *recorder, const trc_event *event,
                                           const void *content, trc_label label, trc_row place);
 
-/* Queues the step, unless it has no tensors.  */
+/* In place of those three, for a tensor that was measured elsewhere. `histogram` may be NULL. */
+trc_status trc_digest_recorder_add_row(trc_digest_recorder *recorder, const trc_event *event, trc_label label,
+                                       trc_row row, const trc_histogram *histogram);
+
+/* Queues the step, unless it has no tensors. */
 trc_status trc_digest_recorder_end_step(trc_digest_recorder *recorder, uint64_t events_size,
                                         uint32_t events_mark, trc_error *error);
 

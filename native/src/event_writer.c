@@ -7,7 +7,12 @@
 
 trc_status trc_event_writer_begin_step(trc_event_writer *writer, trc_step step) {
     writer->step = step;
-    writer->size = writer->index.records.count = writer->tail.count = 0;
+    writer->size = writer->index.records.count = writer->index.shapes.count = 0;
+    return trc_event_writer_change_mode(writer, step);
+}
+
+trc_status trc_event_writer_change_mode(trc_event_writer *writer, trc_step step) {
+    writer->tail.count = 0;
     return trc_event_encode_tail(step, &writer->tail);
 }
 
@@ -55,12 +60,16 @@ trc_status trc_event_writer_end_record(trc_event_writer *writer, trc_row *place,
     return append(writer, (trc_span){footer, sizeof footer}, error);
 }
 
+trc_status trc_event_writer_add_shape(trc_event_writer *writer, const char *name, const trc_shape *shape) {
+    return TRC_ARRAY_ADD(&writer->index.shapes, (trc_index_shape){name, *shape});
+}
+
 trc_status trc_event_writer_publish_events(trc_event_writer *writer, trc_error *error) {
     return writer->size > 0 ? trc_spool_publish(writer->spool, error) : TRC_OK;
 }
 
 trc_status trc_event_writer_publish_index(trc_event_writer *writer, trc_error *error) {
-    if (writer->size == 0)
+    if (writer->index.records.count + writer->index.shapes.count == 0)
         return TRC_OK;
     const trc_path path = events_path(writer);
     trc_index index = writer->index;

@@ -25,13 +25,19 @@ typedef struct {
 
 trc_status trc_event_writer_begin_step(trc_event_writer *writer, trc_step step);
 
+/* For the step's later records. Its index keeps the mode that it began with. */
+trc_status trc_event_writer_change_mode(trc_event_writer *writer, trc_step step);
+
 /* For each record: begin, add its content in any pieces, and end. The event's name must last until the index
  * has been published. Ending sets the offset, size and checksum of `place`. */
 trc_status trc_event_writer_begin_record(trc_event_writer *writer, const trc_event *event, trc_error *error);
 trc_status trc_event_writer_add(trc_event_writer *writer, trc_span piece, trc_error *error);
 trc_status trc_event_writer_end_record(trc_event_writer *writer, trc_row *place, trc_error *error);
 
-/* Neither does anything for a step with no records. */
+/* In place of a record. The name must last as long. */
+trc_status trc_event_writer_add_shape(trc_event_writer *writer, const char *name, const trc_shape *shape);
+
+/* Neither writes a file that would be empty. */
 trc_status trc_event_writer_publish_events(trc_event_writer *writer, trc_error *error);
 trc_status trc_event_writer_publish_index(trc_event_writer *writer, trc_error *error);
 

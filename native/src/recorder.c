@@ -8,12 +8,12 @@
 #include "float_mode.h"
 #include "format/reduction.h"
 #include "past.h"
+#include "wall_time.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 /* A tensor is measured, checksummed and copied a piece at a time, so that it comes from memory only once. */
 enum { PIECE_SIZE = 64 << 10 };
@@ -53,12 +53,6 @@ void trc_recorder_free(trc_recorder *recorder) {
     trc_event_writer_release(&recorder->events);
     free(recorder->step_after_last_write.items);
     free(recorder);
-}
-
-static double seconds_since_1970(void) {
-    struct timespec now = {0};
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
 static trc_status spool_collections_if_changed(trc_recorder *recorder, trc_error *error) {
@@ -116,7 +110,7 @@ static trc_status start(trc_recorder *recorder, const char *directory, const trc
         return TRC_OK;
     trc_manifest *manifest = &recorder->past.manifest;
     if (!recorder->past.has_manifest)
-        manifest->created = seconds_since_1970();
+        manifest->created = trc_wall_time();
     manifest->worker_count = (uint32_t)options->worker_count;
     manifest->indexed = manifest->closed = false;
     manifest->closing_mark = 0;
@@ -201,6 +195,11 @@ trc_status trc_recorder_add_member(trc_recorder *recorder, const char *collectio
     return TRC_OK;
 }
 
+trc_status trc_recorder_merge_collections(trc_recorder *recorder, trc_span text, trc_error *error) {
+    recorder->collections_changed = true;
+    return trc_collections_decode(text.bytes, text.size, &recorder->collections, error);
+}
+
 static trc_status require_open_step(const trc_recorder *recorder, trc_error *error) {
     if (!recorder->in_step)
         return TRC_FAIL(error, TRC_BAD_ARGUMENT, "No step is open. Call trs_writer_begin_step first.");
@@ -222,8 +221,6 @@ static trc_status take_content(trc_recorder *recorder, const trc_event *event, c
 
 static trc_status take_tensor(trc_recorder *recorder, trc_event *event, const void *content,
                               const trc_write_options *options, trc_error *error) {
-    event->step = recorder->events.step;
-    event->wall_time = seconds_since_1970();
     trc_row place = {0};
     if (recorder->digest != NULL)
         trc_digest_recorder_begin_tensor(recorder->digest, event);
@@ -239,8 +236,9 @@ static trc_status take_tensor(trc_recorder *recorder, trc_event *event, const vo
                                           place);
 }
 
-trc_status trc_recorder_write(trc_recorder *recorder, trc_event *event, const void *content,
-                              const trc_write_options *options, trc_error *error) {
+/* Gives the event its step and time, and a name that lasts. */
+static trc_status admit(trc_recorder *recorder, trc_event *event, const trc_write_options *options,
+                        trc_error *error) {
     TRC_TRY(require_open_step(recorder, error));
     if (!options->stores_value && recorder->digest == NULL)
         return TRC_FAIL(
@@ -257,15 +255,49 @@ trc_status trc_recorder_write(trc_recorder *recorder, trc_event *event, const vo
                         event->name, recorder->events.step.global);
     recorder->step_after_last_write.items[id] = recorder->next_step;
     event->name = recorder->tensor_names.texts.items[id];
+    event->step = recorder->events.step;
+    if (event->wall_time == 0)
+        event->wall_time = trc_wall_time();
+    if (options->collection == NULL)
+        return TRC_OK;
 
     trc_reduction reduction = 0;
     const char *described = trc_reduction_parse(event->name, &reduction);
-    TRC_TRY(trc_recorder_add_member(recorder, options->collection, TRC_MEMBER_BY_NAME,
-                                    described != NULL ? described : event->name));
+    return trc_recorder_add_member(recorder, options->collection, TRC_MEMBER_BY_NAME,
+                                   described != NULL ? described : event->name);
+}
+
+trc_status trc_recorder_write(trc_recorder *recorder, trc_event *event, const void *content,
+                              const trc_write_options *options, trc_error *error) {
+    TRC_TRY(admit(recorder, event, options, error));
     const trc_float_mode callers_mode = trc_float_mode_enter();
     const trc_status status = take_tensor(recorder, event, content, options, error);
     trc_float_mode_leave(callers_mode);
     return status;
+}
+
+trc_status trc_recorder_write_measured(trc_recorder *recorder, const char *name,
+                                       const trc_measurement *measurement, const trc_write_options *options,
+                                       trc_error *error) {
+    trc_event event = {.name = name, .shape = measurement->shape};
+    TRC_TRY(admit(recorder, &event, options, error));
+    const trc_label label = {event.name, options->role, options->module, false};
+    const trc_float_mode callers_mode = trc_float_mode_enter();
+    trc_row row = {0};
+    trc_row_describe(&row, measurement->dtype, &measurement->stats, measurement->element);
+    const trc_status status =
+        trc_digest_recorder_add_row(recorder->digest, &event, label, row, &measurement->histogram);
+    trc_float_mode_leave(callers_mode);
+    return status;
+}
+
+trc_status trc_recorder_write_shape(trc_recorder *recorder, const char *name, const trc_shape *shape,
+                                    const trc_write_options *options, trc_error *error) {
+    trc_event event = {.name = name, .shape = *shape};
+    TRC_TRY(admit(recorder, &event, options, error));
+    TRC_TRY(trc_event_writer_add_shape(&recorder->events, event.name, shape));
+    const trc_label label = {event.name, options->role, options->module, true};
+    return trc_digest_recorder_add_row(recorder->digest, &event, label, (trc_row){0}, NULL);
 }
 
 /* The events come first and the digest last: a reader that sees either it or the index must find all that it

@@ -1,9 +1,10 @@
 /* One worker's recording: turns steps and tensors into a trial's files. It trusts its arguments' form,
- * which writer.c has checked, and checks their order. */
+ * which writer.c or the Python binding has checked, and checks their order. */
 #ifndef TRC_RECORDER_H
 #define TRC_RECORDER_H
 
 #include "format/event.h"
+#include "tensor/measurement.h"
 
 typedef struct trc_recorder trc_recorder;
 
@@ -21,13 +22,20 @@ trc_status trc_recorder_open(const char *directory, const trc_recorder_options *
 trc_status trc_recorder_begin_step(trc_recorder *recorder, trc_step step, trc_error *error);
 
 typedef struct {
-    const char *collection, *role, *module; /* the last two may be "" */
+    const char *collection, *role, *module; /* the first may be NULL, and the others "" */
     bool stores_value;
 } trc_write_options;
 
-/* Sets the event's step and time. `content` is its raw elements. */
+/* Sets the event's step, and its time unless it has one. `content` is its raw elements. */
 trc_status trc_recorder_write(trc_recorder *recorder, trc_event *event, const void *content,
                               const trc_write_options *options, trc_error *error);
+
+/* These two store no value, and need the digest. */
+trc_status trc_recorder_write_measured(trc_recorder *recorder, const char *name,
+                                       const trc_measurement *measurement, const trc_write_options *options,
+                                       trc_error *error);
+trc_status trc_recorder_write_shape(trc_recorder *recorder, const char *name, const trc_shape *shape,
+                                    const trc_write_options *options, trc_error *error);
 
 trc_status trc_recorder_end_step(trc_recorder *recorder, trc_error *error);
 
@@ -35,6 +43,9 @@ typedef enum { TRC_MEMBER_BY_NAME, TRC_MEMBER_BY_PATTERN } trc_member_kind;
 
 trc_status trc_recorder_add_member(trc_recorder *recorder, const char *collection, trc_member_kind kind,
                                    const char *text);
+
+/* Adds the members in the text of a collections file, and takes its settings. */
+trc_status trc_recorder_merge_collections(trc_recorder *recorder, trc_span text, trc_error *error);
 
 trc_status trc_recorder_flush(trc_recorder *recorder, trc_error *error);
 

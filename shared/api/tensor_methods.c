@@ -4,6 +4,7 @@
 #include "trial/distribution.h"
 #include "trial/value.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum { MOST_QUANTILES = 1001 };
@@ -174,7 +175,28 @@ static trc_status answer_tensor_info(trc_call *call, trc_json *json) {
     return TRC_OK;
 }
 
+/* samples {name, mode, step, worker}: where it was recorded; a worker is its place in "workers" */
+
+static trc_status answer_samples(trc_call *call, trc_json *json) {
+    const trc_catalog *catalog = &call->trial->catalog;
+    trc_json_add_names(json, json->root, "workers", &catalog->workers);
+    trc_ids parts = {0};
+    const trc_status status = trc_lookup_parts(catalog, call->tensor, call->filter, &parts);
+    const char *names[] = {"step", "globalStep", "worker"};
+    const size_t rows = parts.count;
+    double *cells = trc_call_open_columns(call, json, names, TRC_COUNT_OF(names), TRC_COUNT_OF(names) * rows);
+    for (size_t row = 0; cells != NULL && row < rows; row++) {
+        const trc_part *part = &catalog->parts.items[parts.items[row]];
+        cells[row] = (double)trc_step_number(part->step, call->filter.mode);
+        cells[rows + row] = (double)part->step.global;
+        cells[2 * rows + row] = part->worker;
+    }
+    free(parts.items);
+    return cells != NULL ? status : TRC_NO_MEMORY;
+}
+
 const trc_method trc_tensor_methods[] = {
+    {"samples", require_tensor, answer_samples},
     {"series", start_series, answer_series},
     {"histograms", start_histograms, answer_histograms},
     {"value", start_value, answer_value},

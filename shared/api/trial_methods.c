@@ -184,7 +184,7 @@ static trc_status answer_step_mode(trc_call *call, trc_json *json) {
     return TRC_OK;
 }
 
-/* collections {}: each one's names and patterns, for the host to match */
+/* collections {}: each one's settings, and its names and patterns for the host to match */
 
 static trc_status answer_collections(trc_call *call, trc_json *json) {
     const trc_collections *collections = &call->trial->collections;
@@ -198,6 +198,7 @@ static trc_status answer_collections(trc_call *call, trc_json *json) {
         trc_json_add_text(json, entry, "name", names.items[i]);
         trc_json_add_names(json, entry, "tensors", &collection->tensors);
         trc_json_add_names(json, entry, "patterns", &collection->patterns);
+        trc_collection_add_settings(json, entry, collection);
     }
     free(names.items);
     return status;

@@ -11,18 +11,6 @@
 
 enum { GREATEST_DEFLATE_RATIO = 1032 };
 
-trc_status trc_frame_append(const trc_crc32c *crc, const ProtobufCMessage *message, trc_bytes *out) {
-    const size_t size = protobuf_c_message_get_packed_size(message);
-    uint8_t *record = TRC_ARRAY_OPEN(out, out->count, size + TRC_RECORD_FRAMING_SIZE);
-    if (record == NULL)
-        return TRC_NO_MEMORY;
-    uint8_t *payload = record + TRC_RECORD_HEADER_SIZE;
-    trc_record_encode_header(crc, size, record);
-    protobuf_c_message_pack(message, payload);
-    trc_store_u32(payload + size, trc_record_checked_footer(trc_crc32c_extend(crc, 0, payload, size)));
-    return TRC_OK;
-}
-
 trc_status trc_frame_decode(const trc_crc32c *crc, trc_span record, const ProtobufCMessageDescriptor *type,
                             void **message) {
     uint64_t stated_size = 0;
@@ -135,5 +123,5 @@ trc_status trc_frame_append_deflated(const trc_crc32c *crc, trc_deflater *deflat
     Trc__Packed packed = TRC__PACKED__INIT;
     packed.size = size;
     packed.deflated = (ProtobufCBinaryData){stream->total_out, deflated};
-    return trc_frame_append(crc, &packed.base, out);
+    return trc_record_append(crc, &packed.base, out);
 }

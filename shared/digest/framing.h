@@ -3,20 +3,14 @@
 #ifndef TRC_FRAMING_H
 #define TRC_FRAMING_H
 
-#include "base/array.h"
-#include "format/crc32c.h"
-
-#include <protobuf-c/protobuf-c.h>
-#include <stdbool.h>
+#include "format/record.h"
 
 #define TRC_DIGEST_VERSION 1
 
 /* Of one record, inflated. */
 enum { TRC_MAX_DIGEST_RECORD_SIZE = 256 << 20 };
 
-trc_status trc_frame_append(const trc_crc32c *crc, const ProtobufCMessage *message, trc_bytes *out);
-
-/* `record` is exactly one record. On success the caller passes *message to trc_message_free. */
+/* `record` is exactly one, from trc_record_append. On success the caller passes *message to trc_message_free. */
 trc_status trc_frame_decode(const trc_crc32c *crc, trc_span record, const ProtobufCMessageDescriptor *type,
                             void **message);
 

@@ -72,7 +72,7 @@ static trc_status encode_step(trc_step_draft *draft, const trc_crc32c *crc, step
     message.n_tracks = draft->tracks.count;
     message.rows = &parts->rows.message;
     message.bins = &parts->bins.message;
-    return trc_frame_append(crc, &message.base, out);
+    return trc_record_append(crc, &message.base, out);
 }
 
 trc_status trc_step_draft_encode(trc_step_draft *draft, const trc_crc32c *crc, trc_bytes *out) {

@@ -93,7 +93,7 @@ trc_status trc_manifest_encode(const trc_crc32c *crc, const trc_manifest *manife
     message.witnesses = (int64_t *)manifest->witnesses;
     message.n_witnesses = manifest->witness_count;
     if (status == TRC_OK)
-        status = trc_frame_append(crc, &message.base, out);
+        status = trc_record_append(crc, &message.base, out);
     free(names);
     free(pointers);
     return status;
@@ -251,7 +251,7 @@ trc_status trc_roster_encode(const trc_crc32c *crc, const trc_names *workers, tr
     Trc__Roster message = TRC__ROSTER__INIT;
     message.workers = workers->texts.items;
     message.n_workers = workers->texts.count;
-    return trc_frame_append(crc, &message.base, out);
+    return trc_record_append(crc, &message.base, out);
 }
 
 trc_status trc_roster_decode(const trc_crc32c *crc, trc_span record, trc_names *workers) {

@@ -6,8 +6,6 @@
 #include "digest/table.h"
 #include "tensor/statistic.h"
 
-enum { TRC_MAX_ELEMENT_SIZE = 16 };
-
 /* The members are the table's columns, in order. */
 typedef struct {
     uint64_t order;             /* of execution, within the step */

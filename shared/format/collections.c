@@ -1,14 +1,26 @@
 #include "format/collections.h"
 
-#include "base/json.h"
-
 #include <stdlib.h>
+
+static const char *const setting_keys[] = {"reduction_config", "save_config", "save_histogram"};
 
 trc_status trc_collections_get(trc_collections *collections, const char *name, trc_collection **collection) {
     uint32_t id = 0;
     TRC_TRY(TRC_NAMES_ADD_WITH_ITEM(&collections->names, &collections->members, name, &id));
     *collection = &collections->members.items[id];
     return TRC_OK;
+}
+
+void trc_collection_add_settings(trc_json *json, cJSON *object, const trc_collection *collection) {
+    for (size_t i = 0; i < TRC_COUNT_OF(setting_keys); i++) {
+        cJSON *setting = cJSON_GetObjectItemCaseSensitive(collection->settings, setting_keys[i]);
+        if (setting != NULL)
+            json->failed |= !cJSON_AddItemReferenceToObject(object, setting_keys[i], setting);
+        else if (i + 1 < TRC_COUNT_OF(setting_keys))
+            trc_json_add_text(json, object, setting_keys[i], NULL);
+        else
+            trc_json_add_bool(json, object, setting_keys[i], true);
+    }
 }
 
 trc_status trc_collections_encode(const trc_collections *collections, char **text) {
@@ -20,9 +32,7 @@ trc_status trc_collections_encode(const trc_collections *collections, char **tex
         trc_json_add_text(&json, entry, "name", name);
         trc_json_add_names(&json, entry, "include_regex", &collections->members.items[id].patterns);
         trc_json_add_names(&json, entry, "tensor_names", &collections->members.items[id].tensors);
-        trc_json_add_text(&json, entry, "reduction_config", NULL);
-        trc_json_add_text(&json, entry, "save_config", NULL);
-        trc_json_add_bool(&json, entry, "save_histogram", true);
+        trc_collection_add_settings(&json, entry, &collections->members.items[id]);
     }
     cJSON *meta = trc_json_add_object(&json, json.root, "_meta");
     trc_json_add_integer(&json, meta, "num_workers", collections->worker_count);
@@ -43,15 +53,28 @@ static trc_status decode_names(const cJSON *entry, const char *key, trc_names *n
                  : TRC_FAIL(error, TRC_DAMAGED, "%s of \"%s\" is not a list of strings", key, entry->string);
 }
 
-static trc_status decode_document(const cJSON *root, trc_collections *collections, trc_error *error) {
-    const cJSON *all = trc_json_member(root, "collections");
+/* Takes them out of `entry`. */
+static trc_status take_settings(cJSON *entry, trc_collection *collection) {
+    cJSON_Delete(collection->settings);
+    collection->settings = cJSON_CreateObject();
+    if (collection->settings == NULL)
+        return TRC_NO_MEMORY;
+    for (size_t i = 0; i < TRC_COUNT_OF(setting_keys); i++)
+        cJSON_AddItemToObjectCS(collection->settings, setting_keys[i],
+                                cJSON_DetachItemFromObjectCaseSensitive(entry, setting_keys[i]));
+    return TRC_OK;
+}
+
+static trc_status decode_document(cJSON *root, trc_collections *collections, trc_error *error) {
+    cJSON *all = cJSON_GetObjectItemCaseSensitive(root, "collections");
     if (!cJSON_IsObject(all))
         return TRC_FAIL(error, TRC_DAMAGED, "it has no \"collections\" object");
-    for (const cJSON *entry = all->child; entry != NULL; entry = entry->next) {
+    for (cJSON *entry = all->child; entry != NULL; entry = entry->next) {
         trc_collection *collection = NULL;
         TRC_TRY(trc_collections_get(collections, entry->string, &collection));
         TRC_TRY(decode_names(entry, "tensor_names", &collection->tensors, error));
         TRC_TRY(decode_names(entry, "include_regex", &collection->patterns, error));
+        TRC_TRY(take_settings(entry, collection));
     }
     const cJSON *stated = trc_json_member(trc_json_member(root, "_meta"), "num_workers");
     int64_t worker_count = 0;
@@ -75,6 +98,7 @@ void trc_collections_release(trc_collections *collections) {
     for (size_t id = 0; id < collections->members.count; id++) {
         trc_names_release(&collections->members.items[id].tensors);
         trc_names_release(&collections->members.items[id].patterns);
+        cJSON_Delete(collections->members.items[id].settings);
     }
     free(collections->members.items);
     trc_names_release(&collections->names);

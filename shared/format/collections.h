@@ -2,13 +2,14 @@
 #ifndef TRC_COLLECTIONS_H
 #define TRC_COLLECTIONS_H
 
-#include "base/names.h"
+#include "base/json.h"
 
 #define TRC_DEFAULT_COLLECTION "default"
 
 typedef struct {
     trc_names tensors;
     trc_names patterns; /* Python regular expressions, which the host matches */
+    cJSON *settings;    /* how a hook saved it, which the core only passes on; or NULL */
 } trc_collection;
 
 /* All zeros is the empty set. */
@@ -20,6 +21,9 @@ typedef struct {
 
 /* Finds or adds a collection. The pointer dies when another is added. */
 trc_status trc_collections_get(trc_collections *collections, const char *name, trc_collection **collection);
+
+/* Adds "reduction_config", "save_config" and "save_histogram" to an object, which borrows them. */
+void trc_collection_add_settings(trc_json *json, cJSON *object, const trc_collection *collection);
 
 /* The caller frees *text with cJSON_free. */
 trc_status trc_collections_encode(const trc_collections *collections, char **text);

@@ -6,6 +6,19 @@
 
 #include <stdlib.h>
 
+static void encode_shapes(trc_json *json, const trc_index *index) {
+    cJSON *shapes = trc_json_add_array(json, json->root, "shape_payload");
+    for (const trc_index_shape *saved = index->shapes.items; saved < index->shapes.items + index->shapes.count;
+         saved++) {
+        cJSON *entry = trc_json_add_object(json, shapes, NULL);
+        trc_json_add_text(json, entry, "tensorname", saved->name);
+        trc_json_add_text(json, entry, "originalname", saved->name);
+        cJSON *sizes = trc_json_add_array(json, entry, "shape");
+        for (size_t axis = 0; axis < saved->shape.rank; axis++)
+            trc_json_add_integer(json, sizes, NULL, saved->shape.sizes[axis]);
+    }
+}
+
 trc_status trc_index_encode(const trc_index *index, char **text) {
     trc_json json = trc_json_begin();
     cJSON *meta = trc_json_add_object(&json, json.root, "meta");
@@ -21,6 +34,8 @@ trc_status trc_index_encode(const trc_index *index, char **text) {
         trc_json_add_integer(&json, entry, "start_idx", (int64_t)record->offset);
         trc_json_add_integer(&json, entry, "length", (int64_t)record->size);
     }
+    if (index->shapes.count > 0)
+        encode_shapes(&json, index);
     return trc_json_finish(&json, text);
 }
 

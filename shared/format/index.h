@@ -22,7 +22,7 @@ typedef struct {
     int64_t mode_step;
     const char *events_path;
     TRC_ARRAY(trc_index_record) records; /* in order of writing */
-    TRC_ARRAY(trc_index_shape) shapes;   /* saved in place of values; only smdebug writes them */
+    TRC_ARRAY(trc_index_shape) shapes;   /* saved in place of values */
     cJSON *document;
 } trc_index;
 

@@ -28,3 +28,15 @@ bool trc_record_decode_header(const trc_crc32c *crc, const uint8_t header[TRC_RE
 uint32_t trc_record_checked_footer(uint32_t payload_crc) {
     return mask(payload_crc);
 }
+
+trc_status trc_record_append(const trc_crc32c *crc, const ProtobufCMessage *message, trc_bytes *out) {
+    const size_t size = protobuf_c_message_get_packed_size(message);
+    uint8_t *record = TRC_ARRAY_OPEN(out, out->count, size + TRC_RECORD_FRAMING_SIZE);
+    if (record == NULL)
+        return TRC_NO_MEMORY;
+    uint8_t *payload = record + TRC_RECORD_HEADER_SIZE;
+    trc_record_encode_header(crc, size, record);
+    protobuf_c_message_pack(message, payload);
+    trc_store_u32(payload + size, trc_record_checked_footer(trc_crc32c_extend(crc, 0, payload, size)));
+    return TRC_OK;
+}

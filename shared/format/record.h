@@ -2,8 +2,10 @@
 #ifndef TRC_RECORD_H
 #define TRC_RECORD_H
 
+#include "base/array.h"
 #include "format/crc32c.h"
 
+#include <protobuf-c/protobuf-c.h>
 #include <stdbool.h>
 
 enum {
@@ -24,5 +26,8 @@ bool trc_record_decode_header(const trc_crc32c *crc, const uint8_t header[TRC_RE
 
 /* The footer of a payload with this CRC32C. */
 uint32_t trc_record_checked_footer(uint32_t payload_crc);
+
+/* Appends a message as a record with its true checksum. */
+trc_status trc_record_append(const trc_crc32c *crc, const ProtobufCMessage *message, trc_bytes *out);
 
 #endif

@@ -33,6 +33,8 @@ bool trc_dtype_is_known(int64_t number);
 /* The rest take known types only. */
 const char *trc_dtype_name(trc_dtype dtype);
 
+enum { TRC_MAX_ELEMENT_SIZE = 16 };
+
 /* Bytes per element; 0 for strings. */
 size_t trc_dtype_size(trc_dtype dtype);
 

@@ -204,6 +204,15 @@ trc_status trc_stats_add(const trc_kernel *kernel, trc_stats_state *state, trc_h
     return trc_tally_flush(&tally);
 }
 
+void trc_stats_add_zeros(trc_stats_state *state, uint64_t count) {
+    const block zeros = {.count = (size_t)count, .sums = {.zeros = count}};
+    merge_sums(state, &zeros, 0);
+    const bool are_all = state->finite == count;
+    state->zeros += count;
+    state->min = are_all ? 0 : trc_lesser(state->min, 0);
+    state->max = are_all ? 0 : trc_greater(state->max, 0);
+}
+
 trc_stats trc_stats_finish(const trc_stats_state *state) {
     trc_stats stats = {
         .count = state->finite + state->nan + state->positive_inf + state->negative_inf,

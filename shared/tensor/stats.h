@@ -31,6 +31,9 @@ trc_status trc_stats_add(const trc_kernel *kernel, trc_stats_state *state, trc_h
 trc_status trc_stats_add_tallied(const trc_kernel *kernel, trc_stats_state *state, trc_tally *tally,
                                  trc_dtype dtype, const uint8_t *elements, size_t count);
 
+/* Zeros that are nowhere in memory. They must come last. */
+void trc_stats_add_zeros(trc_stats_state *state, uint64_t count);
+
 trc_stats trc_stats_finish(const trc_stats_state *state);
 
 /* What those give for a tensor of one element. */

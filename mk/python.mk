@@ -1,0 +1,50 @@
+# The Python package, laid out in build/python as links to its sources, and the environments that have it.
+
+PYTHON ?= python3
+BINDING_SOURCES := $(wildcard native/python/binding/*.c)
+# The stable ABI gives its slots as `void *`, which ISO C forbids for functions.
+BINDING_FLAGS = -Inative/src -isystem $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))') \
+	-Wno-pedantic
+EXTENSION := build/python/trialscope/_native.abi3.so
+EXTENSION_FLAGS := -shared $(if $(filter Darwin,$(shell uname)),-undefined dynamic_lookup,-Xlinker --gc-sections)
+PYTHON_SOURCES := $(shell find native/python/trialscope -type f -not -path '*/__pycache__/*')
+PYTHON_LINKS := $(patsubst native/%,build/%,$(PYTHON_SOURCES))
+
+.PHONY: built-python
+built-python: $(EXTENSION) $(PYTHON_LINKS) build/python/trialscope/_site built-site
+	@:
+
+build/objects/binding/%.o: %.c $(GENERATED) mk/native.mk mk/python.mk
+	@mkdir -p $(@D)
+	$(call SHOW,cc) $(CC) $(NATIVE_FLAGS) $(WARNINGS) $(BINDING_FLAGS) -fPIC -fvisibility=hidden $(CPPFLAGS) $(CFLAGS) \
+		-MMD -MP -c $< -o $@
+
+$(EXTENSION): $(call objects,binding,$(BINDING_SOURCES)) build/lib/libtrialscope.a
+	@mkdir -p $(@D)
+	$(call SHOW,link) $(CC) $(EXTENSION_FLAGS) $(LDFLAGS) $^ $(NATIVE_LIBS) -o $@
+
+$(PYTHON_LINKS): build/%: native/%
+	@mkdir -p $(@D) && ln -sf "$(CURDIR)/$<" $@
+
+build/python/trialscope/_site: | built-site
+	@mkdir -p $(@D) && ln -sfn ../../site $@
+
+# A Python environment, from a list of requirements. The argument, if any, is the interpreter.
+define make_venv
+	@echo "About to install, into $(@D)/: the Python packages in $<"
+	@rm -rf $(@D) && $(or $(1),$(PYTHON)) -m venv $(@D)
+	@$(@D)/bin/pip install --quiet --disable-pip-version-check -r $<
+	@touch $@
+endef
+
+# It is not made anew, since users install their own frameworks into it.
+.venv/.installed: pyproject.toml | built-python
+	@echo "About to install, into .venv/: trialscope and numpy"
+	@[ -x .venv/bin/pip ] || $(PYTHON) -m venv .venv
+	@.venv/bin/pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+.venv/.has-torch: .venv/.installed
+	@.venv/bin/python -c 'import torch' 2>/dev/null || { echo "About to install, into .venv/: PyTorch, which is large"; \
+		.venv/bin/pip install --quiet --disable-pip-version-check torch; }
+	@touch $@

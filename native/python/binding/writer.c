@@ -1,0 +1,144 @@
+/* _native.Writer: one worker's recording. */
+#include "view.h"
+
+#include "recorder.h"
+
+enum { QUEUE_SIZE = 64 << 20 };
+
+static PyObject *new_writer(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
+    (void)keywords;
+    const char *directory = NULL;
+    trc_recorder_options options = {.queue_size_bytes = QUEUE_SIZE, .keeps_digest = true};
+    unsigned worker_count = 0;
+    int resumes = 0;
+    if (!PyArg_ParseTuple(arguments, "ysIp", &directory, &options.worker, &worker_count, &resumes))
+        return NULL;
+    options.worker_count = worker_count > 0 ? worker_count : 1;
+    options.resumes = resumes != 0;
+    trp_handle *self = trp_handle_new(type);
+    if (self == NULL)
+        return NULL;
+    trc_recorder *recorder = NULL;
+    PyThreadState *state = trp_release_gil(TRP_LONG_WORK);
+    const trc_status status = trc_recorder_open(directory, &options, &recorder, &self->error);
+    trp_acquire_gil(state);
+    self->handle = recorder;
+    return trp_opened(self, status);
+}
+
+static void free_recorder(trp_handle *self) {
+    trc_recorder *recorder = trp_take_handle(self);
+    if (recorder != NULL)
+        trc_recorder_free(recorder);
+}
+
+static void dealloc(PyObject *self) {
+    free_recorder((trp_handle *)self);
+    trp_free_object(self);
+}
+
+static PyObject *begin_step(trp_handle *self, PyObject *arguments) {
+    trc_step step;
+    PyThreadState *state = NULL;
+    if (!PyArg_ParseTuple(arguments, "O&O&O&", trp_to_step, &step.global, trp_to_mode, &step.mode, trp_to_step,
+                          &step.in_mode) ||
+        !trp_enter(self, 0, &state))
+        return NULL;
+    return trp_leave(self, state, trc_recorder_begin_step(self->handle, step, &self->error));
+}
+
+static trc_status write_view(trp_handle *self, trp_view *view, const trc_write_options *options) {
+    TRC_TRY(trp_view_prepare_record(view, &self->error));
+    return trc_recorder_write(self->handle, &view->event, view->data, options, &self->error);
+}
+
+static PyObject *write_value(trp_handle *self, PyObject *arguments) {
+    const char *name = NULL;
+    PyObject *tensor = NULL;
+    trc_write_options options = {.stores_value = true};
+    double wall_time = 0;
+    trp_view view;
+    if (!PyArg_ParseTuple(arguments, "sOssz|d", &name, &tensor, &options.role, &options.module,
+                          &options.collection, &wall_time) ||
+        !trp_view_open(tensor, &view))
+        return NULL;
+    view.event.name = name;
+    view.event.wall_time = wall_time;
+    PyThreadState *state = NULL;
+    PyObject *outcome = trp_enter(self, trc_event_content_size(&view.event), &state)
+                            ? trp_leave(self, state, write_view(self, &view, &options))
+                            : NULL;
+    trp_view_close(&view);
+    return outcome;
+}
+
+static PyObject *write_measurement(trp_handle *self, PyObject *arguments) {
+    const char *name = NULL;
+    PyObject *measured = NULL;
+    trc_write_options options = {0};
+    PyThreadState *state = NULL;
+    if (!PyArg_ParseTuple(arguments, "sO!ssz", &name, trp_measurement_type, &measured, &options.role,
+                          &options.module, &options.collection) ||
+        !trp_enter(self, 0, &state))
+        return NULL;
+    return trp_leave(
+        self, state,
+        trc_recorder_write_measured(self->handle, name, trp_measurement_of(measured), &options, &self->error));
+}
+
+static PyObject *write_shape(trp_handle *self, PyObject *arguments) {
+    const char *name = NULL;
+    trc_shape shape;
+    trc_write_options options = {0};
+    PyThreadState *state = NULL;
+    if (!PyArg_ParseTuple(arguments, "sO&ss", &name, trp_to_shape, &shape, &options.role, &options.module) ||
+        !trp_enter(self, 0, &state))
+        return NULL;
+    return trp_leave(self, state, trc_recorder_write_shape(self->handle, name, &shape, &options, &self->error));
+}
+
+static PyObject *merge_collections(trp_handle *self, PyObject *arguments) {
+    const uint8_t *text = NULL;
+    Py_ssize_t size = 0;
+    PyThreadState *state = NULL;
+    if (!PyArg_ParseTuple(arguments, "s#", &text, &size) || !trp_enter(self, 0, &state))
+        return NULL;
+    return trp_leave(self, state,
+                     trc_recorder_merge_collections(self->handle, (trc_span){text, (size_t)size}, &self->error));
+}
+
+static PyObject *wait_for(trp_handle *self, trc_status (*work)(trc_recorder *, trc_error *)) {
+    PyThreadState *state = NULL;
+    return trp_enter(self, TRP_LONG_WORK, &state) ? trp_leave(self, state, work(self->handle, &self->error)) : NULL;
+}
+
+static PyObject *end_step(trp_handle *self, PyObject *unused) {
+    (void)unused;
+    return wait_for(self, trc_recorder_end_step);
+}
+
+static PyObject *flush(trp_handle *self, PyObject *unused) {
+    (void)unused;
+    return wait_for(self, trc_recorder_flush);
+}
+
+static PyObject *finish(trp_handle *self, PyObject *unused) {
+    (void)unused;
+    PyObject *outcome = wait_for(self, trc_recorder_finish);
+    free_recorder(self);
+    return outcome;
+}
+
+static PyMethodDef methods[] = {TRP_METHOD(begin_step, METH_VARARGS),
+                                TRP_METHOD(write_value, METH_VARARGS),
+                                TRP_METHOD(write_measurement, METH_VARARGS),
+                                TRP_METHOD(write_shape, METH_VARARGS),
+                                TRP_METHOD(merge_collections, METH_VARARGS),
+                                TRP_METHOD(end_step, METH_NOARGS),
+                                TRP_METHOD(flush, METH_NOARGS),
+                                TRP_METHOD(finish, METH_NOARGS),
+                                {0}};
+
+PyType_Spec trp_writer_spec = {
+    "trialscope._native.Writer", sizeof(trp_handle), 0, Py_TPFLAGS_DEFAULT,
+    (PyType_Slot[]){{Py_tp_new, new_writer}, {Py_tp_dealloc, dealloc}, {Py_tp_methods, methods}, {0}}};

@@ -1,0 +1,74 @@
+"""Records the tensors of a training run, and reads them back. Importing this imports no framework."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Iterable, Sequence
+from os import PathLike
+from typing import TYPE_CHECKING, Literal
+
+from trialscope import _native
+from trialscope.core.collection import Collection, CollectionKeys
+from trialscope.core.modes import ModeKeys
+from trialscope.core.reduction_config import ReductionConfig
+from trialscope.core.save_config import SaveConfig, SaveConfigMode
+from trialscope.trials import create_trial
+
+if TYPE_CHECKING:
+    import torch
+
+    from trialscope.pytorch import Run
+
+__all__ = [
+    "Collection",
+    "CollectionKeys",
+    "ModeKeys",
+    "ReductionConfig",
+    "SaveConfig",
+    "SaveConfigMode",
+    "create_trial",
+    "modes",
+    "watch",
+]
+__version__ = _native.VERSION
+
+# As in smdebug, `modes` is the enum. The module of that name is imported first, or it would replace this later.
+importlib.import_module("trialscope.modes")
+modes = ModeKeys
+
+
+def watch(
+    model: torch.nn.Module,
+    out_dir: str | PathLike[str],
+    *,
+    optimizer: torch.optim.Optimizer | Iterable[torch.optim.Optimizer] | None = None,
+    every: int = 1,
+    include: str | Sequence[str] | None = None,
+    exclude: str | Sequence[str] | None = None,
+    activations: bool | None = None,
+    evidence_bytes: int = 128 << 20,
+    resume: bool = False,
+    start_step: int | None = None,
+    on_error: Literal["warn", "raise"] = "warn",
+) -> Run:
+    """Records statistics and a histogram of every weight, gradient and activation, at every step.
+
+    Args:
+        model: A PyTorch module, plain or wrapped by DDP, FSDP or `torch.compile`.
+        out_dir: The trial's folder. All workers give the same one.
+        optimizer: One or several. Without any, each backward pass ends a step.
+        every: Record one step in this many. What `log` is given is kept at every step.
+        include: Record only the tensors in whose names one of these regular expressions finds a match.
+        exclude: Leave out those that one of these finds.
+        activations: None records them except in compiled code; True there too, at a graph break for each
+            module; False never.
+        evidence_bytes: The most to store in full at the first unexpected NaN or infinity.
+        resume: Carry on with the trial that is in `out_dir`, if there is one.
+        start_step: The optimizer steps already taken, as by a checkpoint. By default 0, or those in the trial.
+        on_error: Whether a failure to record gives one warning, or raises `RecordingError`.
+    """
+    from trialscope.pytorch._watch.options import Options
+    from trialscope.pytorch._watch.run import Run
+
+    options = Options(every, include, exclude, activations, evidence_bytes, resume, start_step, on_error)
+    return Run(model, out_dir, optimizer, options)

@@ -1,0 +1,88 @@
+"""python -m trialscope view | run"""
+
+import argparse
+import contextlib
+import os
+import sys
+import warnings
+from pathlib import Path
+from socketserver import ThreadingMixIn
+from typing import NoReturn
+from urllib.parse import quote
+from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
+
+from trialscope import __version__, create_trial
+from trialscope._messages import printable, tell
+from trialscope._server import FolderApp, Mount
+from trialscope.exceptions import SMDebugError
+
+_PACKAGE = Path(__file__).parent
+_DEFAULT_PORT = 6007
+_LOOPBACK = "127.0.0.1"
+
+
+class _Server(ThreadingMixIn, WSGIServer):
+    daemon_threads = True
+    request_queue_size = 128
+
+
+class _QuietHandler(WSGIRequestHandler):
+    def log_message(self, format: str, *args: object) -> None:
+        pass
+
+
+def _fail(message: str) -> NoReturn:
+    tell(message)
+    sys.exit(2)
+
+
+def _listen(app: FolderApp, port: int | None) -> _Server:
+    try:
+        return make_server(_LOOPBACK, _DEFAULT_PORT if port is None else port, app, _Server, _QuietHandler)
+    except (OSError, OverflowError) as error:
+        if port is None:
+            return _listen(app, 0)
+        _fail(f"The server cannot start ({error}). Choose another --port.")
+
+
+def _view(path: str, port: int | None) -> None:
+    try:  # a wrong path is better heard of here than in the browser
+        with warnings.catch_warnings(record=True) as problems:
+            folder = Path(create_trial(path).path).resolve()
+    except SMDebugError as error:
+        _fail(str(error))
+    for problem in problems:
+        tell(str(problem.message))
+    prefix = f"trials/{folder.name or 'trial'}/"
+    app = FolderApp([Mount(f"/{prefix}", folder, True), Mount("/", (_PACKAGE / "_site").resolve(), False)])
+    with _listen(app, port) as server, contextlib.suppress(KeyboardInterrupt):
+        print(f"Serving {printable(path)}. Open this address, and press Ctrl-C when done:")
+        print(f"http://{_LOOPBACK}:{server.server_port}/?trial={quote(quote(os.fsencode(prefix)))}", flush=True)
+        server.serve_forever()
+
+
+def _run(arguments: list[str]) -> NoReturn:
+    """By way of the environment, so that the script's own subprocesses get the alias too."""
+    search_path = [str(_PACKAGE.absolute() / "_alias"), os.environ.get("PYTHONPATH", "")]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, search_path))}
+    os.execve(sys.executable, [sys.executable, *arguments], environment)
+
+
+def _main(arguments: list[str]) -> None:
+    if arguments[:1] == ["run"] and arguments[1:] not in ([], ["-h"], ["--help"]):
+        _run(arguments[1:])
+    parser = argparse.ArgumentParser(prog="python -m trialscope", description="Records and shows a run's tensors.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True)
+    view = commands.add_parser("view", help="serve the viewer on a trial, to this machine alone")
+    view.add_argument("path", help="the trial's folder")
+    view.add_argument("--port", type=int, help=f"{_DEFAULT_PORT} by default, or any free one if that is taken")
+    run = commands.add_parser("run", help="run a script written for smdebug, unchanged")
+    run.add_argument("script", help="a file, or -m and a module")
+    run.add_argument("arguments", nargs="*", default=[], help="passed on to the script")
+    options = parser.parse_args(arguments)
+    _view(options.path, options.port)
+
+
+if __name__ == "__main__":
+    _main(sys.argv[1:])

@@ -1,0 +1,69 @@
+"""Between numpy's arrays and the forms in which tensors cross to and from the C core."""
+
+import struct
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trialscope import _native
+from trialscope.exceptions import SMDebugTypeError
+
+Array: TypeAlias = NDArray[Any]
+
+_NARROW_FLOATS = ("float16", "bfloat16", "float8_e4m3fn", "float8_e5m2")
+_STRING_SIZE = struct.Struct("<I")
+_DOUBLE = struct.Struct("<d")
+
+
+def as_array(value: object) -> Array:
+    """As in smdebug, a bare number or string becomes an array of one."""
+    if isinstance(value, np.ndarray):
+        return value
+    return np.array([value]) if np.isscalar(value) else np.asarray(value)
+
+
+def _encoded(text: object) -> bytes:
+    if not isinstance(text, str | bytes):
+        raise SMDebugTypeError(f"A tensor holds numbers or strings, and not {type(text).__name__}.")
+    return text.encode(errors="backslashreplace") if isinstance(text, str) else text
+
+
+def to_native(array: Array) -> object:
+    dtype = array.dtype
+    if dtype.char in "fdeqlihbQLIHB?FD":
+        return array if dtype.isnative else array.astype(dtype.newbyteorder("="))
+    if dtype.name in _NARROW_FLOATS:  # ml_dtypes' arrays have no buffer
+        return dtype.name, array.shape, array.tobytes()
+    if dtype.kind in "USOT":
+        return "string", array.shape, tuple(map(_encoded, array.flat))
+    raise SMDebugTypeError(f"A trial cannot hold the dtype {dtype}. Convert it, as with astype(float).")
+
+
+def measure_number(number: float) -> _native.Measurement:
+    return _native.measure(("float64", (), _DOUBLE.pack(number)))
+
+
+def _strings(elements: bytearray) -> list[str]:
+    strings, at = [], 0
+    while at < len(elements):
+        start = at + _STRING_SIZE.size
+        at = start + _STRING_SIZE.unpack_from(elements, at)[0]
+        strings.append(elements[start:at].decode(errors="replace"))
+    return strings
+
+
+def from_native(dtype: str, shape: Sequence[int], elements: bytearray) -> Array:
+    """Narrow floats arrive as float32, and stay so unless numpy has their type."""
+    if dtype == "string":
+        return np.array(_strings(elements), dtype=str).reshape(shape)
+    array = np.frombuffer(elements, "float32" if dtype in _NARROW_FLOATS else dtype).reshape(shape)
+    return array.astype(np.float16) if dtype == "float16" else array
+
+
+class Reading:
+    """A place for a tensor's measurement, which an accelerator delivers later."""
+
+    __slots__ = ("measurement",)
+    measurement: _native.Measurement

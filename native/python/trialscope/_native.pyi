@@ -1,0 +1,70 @@
+"""The C core. Its source is in native/python/binding/."""
+
+from collections.abc import Sequence
+from typing import TypeAlias, final
+
+from typing_extensions import Buffer
+
+# A buffer, a DLPack capsule, or (dtype, shape, C-ordered buffer or tuple of UTF-8 strings).
+_Tensor: TypeAlias = object
+
+VERSION: str
+
+class Error(Exception):
+    args: tuple[str, str]  # a code such as "not_found", and a message
+
+@final
+class Measurement:
+    count: int
+    zeros: int
+    nan: int
+    positive_inf: int
+    negative_inf: int
+    min: float  # this and the next five are of the finite values
+    max: float
+    mean: float
+    std: float
+    l1: float
+    l2: float
+    number: float | None  # of a tensor with one element
+    is_finite: bool
+    bins: tuple[tuple[float, float, int], ...]
+
+def measure(tensor: _Tensor, dense_shape: Sequence[int] = ..., /) -> Measurement: ...
+def from_device(dtype: str, shape: Sequence[int], figures: object, /) -> Measurement: ...
+def reduce(tensor: _Tensor, reduction: str, /) -> float: ...
+def step_paths(step: int, worker: str, /) -> tuple[str, str]: ...
+def summary(tag: str, step: int, wall_time: float, content: float | Measurement, /) -> bytes: ...
+def decode_record(
+    rest: Buffer, checks: bool, /
+) -> tuple[int, str, int, int, int, str, tuple[int, ...], bytearray]: ...
+
+@final
+class Writer:
+    def __new__(cls, directory: bytes, worker: str, worker_count: int, resumes: bool, /) -> Writer: ...
+    def begin_step(self, step: int, mode: int, mode_step: int, /) -> None: ...
+    def write_value(
+        self, name: str, tensor: _Tensor, role: str, module: str, collection: str | None, time: float = 0, /
+    ) -> None: ...
+    def write_measurement(
+        self, name: str, measurement: Measurement, role: str, module: str, collection: str | None, /
+    ) -> None: ...
+    def write_shape(self, name: str, shape: Sequence[int], role: str, module: str, /) -> None: ...
+    def merge_collections(self, text: str, /) -> None: ...
+    def end_step(self) -> None: ...
+    def flush(self) -> None: ...
+    def finish(self) -> None: ...
+
+@final
+class StepFile:
+    def __new__(cls, directory: bytes, worker: str, step: int, checksums: bool, /) -> StepFile: ...
+    def write_value(
+        self, name: str, tensor: _Tensor, mode: int, mode_step: int, is_indexed: bool, time: float, /
+    ) -> None: ...
+    def write_shape(self, name: str, shape: Sequence[int], mode: int, mode_step: int, /) -> None: ...
+    def finish(self) -> None: ...
+
+@final
+class Reader:
+    def __new__(cls, directory: bytes, /) -> Reader: ...
+    def ask(self, request: str, /) -> tuple[bytes, bytearray]: ...

@@ -1,0 +1,42 @@
+"""Where a recording stands: the numbers that its next steps will have."""
+
+from dataclasses import dataclass, field
+
+from trialscope._source import Source
+from trialscope.core.modes import ModeKeys
+from trialscope.exceptions import MissingCollectionFiles
+
+
+@dataclass
+class Position:
+    next_step: int = 0
+    next_in_mode: dict[ModeKeys, int] = field(default_factory=lambda: dict.fromkeys(ModeKeys, 0))
+
+
+def _recorded_steps(folder: str) -> list[tuple[int, ModeKeys, int]]:
+    source = Source(folder)
+    try:
+        source.ask("refresh")
+    except MissingCollectionFiles:
+        return []
+    answer = source.ask("timeline")
+    modes, columns = answer.json["modes"], answer.columns()
+    rows = zip(columns["step"], columns["mode"], columns["modeStep"], strict=True)
+    return [(int(step), ModeKeys[modes[int(mode)]], int(in_mode)) for step, mode, in_mode in rows]
+
+
+def resumed_position(folder: str, training_step: int | None = None) -> Position:
+    """After the trial's last step; or at a TRAIN step, so that those from there on are set aside.
+
+    It goes by all workers' steps, so each of them finds the same position.
+    """
+    position = Position()
+    for step, mode, in_mode in _recorded_steps(folder):
+        if training_step is not None and mode is ModeKeys.TRAIN and in_mode >= training_step:
+            break
+        position.next_step = step + 1
+        position.next_in_mode[mode] = in_mode + 1
+    if training_step is not None:
+        position.next_step += training_step - position.next_in_mode[ModeKeys.TRAIN]
+        position.next_in_mode[ModeKeys.TRAIN] = training_step
+    return position

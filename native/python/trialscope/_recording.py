@@ -1,0 +1,144 @@
+"""A writer's life within a training process: it opens, fails without harm, and is closed come what may."""
+
+import atexit
+import itertools
+import os
+import sys
+import threading
+from collections.abc import Callable
+from typing import NamedTuple, ParamSpec
+
+from trialscope import _native
+from trialscope._messages import warn
+from trialscope.exceptions import RecordingError, SMDebugValueError, TrialExists
+
+P = ParamSpec("P")
+
+
+class Worker(NamedTuple):
+    rank: int = 0
+    world_size: int = 1
+
+    @property
+    def name(self) -> str:
+        return f"worker_{self.rank}"
+
+
+def is_disabled() -> bool:
+    return os.environ.get("TRIALSCOPE_DISABLE", "").strip().lower() not in ("", "0", "false", "no", "off")
+
+
+def _unused_name(folder: str) -> str:
+    names = (f"{os.path.normpath(folder)}-{number}" for number in itertools.count(2))
+    return next(name for name in names if not os.path.lexists(name))
+
+
+def _explain(error: _native.Error, folder: str, resumes: bool) -> Exception:
+    code, message = error.args
+    if code == "exists" and not resumes and "TRS_RESUME" in message:
+        message = (
+            f'{folder} already holds a trial, which will not be overwritten. Choose a new name, such as "'
+            f'{_unused_name(folder)}", or pass resume=True to carry on in this one.'
+        )
+    return {"exists": TrialExists, "bad_argument": SMDebugValueError}.get(code, RecordingError)(message)
+
+
+class Recording:
+    """Off until it is opened, and again after a failure, after closing, and in a forked child."""
+
+    writer: _native.Writer
+
+    def __init__(self, folder: str, on_error: str) -> None:
+        if on_error not in ("warn", "raise"):
+            raise SMDebugValueError(f'on_error must be "warn" or "raise", and is {on_error!r}.')
+        self.folder = folder
+        self.is_on = False
+        self._raises = on_error == "raise"
+        self._lock = threading.RLock()
+        self._warned_of: set[str] = set()
+
+    def open(self, worker: Worker, resumes: bool, close_owner: Callable[[], None]) -> None:
+        """Raises for a mistake that the user can mend. A disk's fault is a failure like any other."""
+        try:
+            self.writer = _native.Writer(os.fsencode(self.folder), worker.name, worker.world_size, resumes)
+        except _native.Error as error:
+            explained = _explain(error, self.folder, resumes)
+            if type(explained) is not RecordingError:
+                raise explained from None
+            self._fail(error)
+            return
+        self.is_on = True
+        _close_at_exit(self, close_owner)
+
+    def guard(self, work: Callable[P, None]) -> Callable[P, None]:
+        """Makes `work` run alone, only while recording, and with no exception reaching the training loop."""
+
+        def guarded(*arguments: P.args, **keywords: P.kwargs) -> None:
+            if self.is_on:
+                with self._lock:
+                    try:
+                        if self.is_on:
+                            work(*arguments, **keywords)
+                    except Exception as error:
+                        self._fail(error)
+
+        return guarded
+
+    def warn_once(self, message: str) -> None:
+        if message not in self._warned_of:
+            self._warned_of.add(message)
+            warn(f"{self.folder}: {message}")
+
+    def close(self, last_work: Callable[[], None]) -> None:
+        def finish() -> None:
+            last_work()
+            self.writer.finish()
+
+        try:
+            self.guard(finish)()
+        finally:
+            self._stop()
+            _owners.pop(self, None)
+
+    def _stop(self) -> None:
+        self.is_on = False
+        self.__dict__.pop("writer", None)  # which writes out the finished steps, and lets go of the folder
+
+    def _fail(self, error: Exception) -> None:
+        self._stop()
+        is_native = isinstance(error, _native.Error)
+        cause = error.args[1] if is_native else f"{self.folder}: {type(error).__name__}: {error}."
+        if self._raises:
+            raise RecordingError(cause) from (None if is_native else error)
+        warn(f"{cause} Recording has stopped, and training goes on. The steps written so far can be read.")
+
+
+_owners: dict[Recording, Callable[[], None]] = {}
+_process_with_handlers = 0
+
+
+def _close_all() -> None:
+    for close in list(_owners.values()):
+        try:
+            close()
+        except RecordingError as error:
+            warn(str(error))
+
+
+def _close_at_exit(recording: Recording, close: Callable[[], None]) -> None:
+    global _process_with_handlers
+    _owners[recording] = close
+    if _process_with_handlers != os.getpid():
+        _process_with_handlers = os.getpid()
+        atexit.register(_close_all)
+        if multiprocessing := sys.modules.get("multiprocessing.util"):  # its children skip atexit
+            multiprocessing.Finalize(None, _close_all, exitpriority=0)
+
+
+def _disown_all() -> None:
+    for recording in _owners:
+        recording.is_on = False
+    _owners.clear()
+
+
+os.register_at_fork(after_in_child=_disown_all)

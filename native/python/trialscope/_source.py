@@ -1,0 +1,72 @@
+"""Questions to the C reader, and its answers. shared/api/ defines both."""
+
+import json
+import operator
+import os
+import threading
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trialscope import _native, exceptions
+
+Columns: TypeAlias = dict[str, NDArray[np.float64]]
+
+# A fast job can merge its segments again while a reader is catching up.
+_MOST_MENDS = 8
+
+
+class NotFound(exceptions.SMDebugError):
+    """The trial has no such tensor, step or worker. Callers turn this into one of smdebug's exceptions."""
+
+
+_EXCEPTIONS: dict[str, type[Exception]] = {
+    "bad_argument": exceptions.SMDebugValueError,
+    "not_found": NotFound,
+    "not_a_trial": exceptions.MissingCollectionFiles,
+    "out_of_memory": MemoryError,
+}
+
+
+class Answer(NamedTuple):
+    json: dict[str, Any]
+    elements: bytearray
+
+    def columns(self) -> Columns:
+        names = self.json["columns"]
+        cells = np.frombuffer(self.elements, np.float64)
+        lengths = self.json.get("lengths") or [len(cells) // len(names) for _ in names]
+        return dict(zip(names, np.split(cells, np.cumsum(lengths, dtype=int)[:-1]), strict=False))
+
+
+class Source:
+    def __init__(self, folder: str) -> None:
+        self._reader = _native.Reader(os.fsencode(folder))
+        self._lock = threading.Lock()
+
+    def ask(self, method: str, **arguments: object) -> Answer:
+        request = {"method": method} | {key: value for key, value in arguments.items() if value is not None}
+        try:
+            with self._lock:
+                return self._ask_and_mend(request)
+        except _native.Error as error:
+            code, message = error.args
+            raise _EXCEPTIONS.get(code, exceptions.IndexReaderException)(message) from None
+
+    def _ask_and_mend(self, request: dict[str, object]) -> Answer:
+        for _ in range(0 if request["method"] == "refresh" else _MOST_MENDS):
+            try:
+                return self._call(request | {"mendable": True})
+            except _native.Error as error:
+                if error.args[0] != "outdated":
+                    raise
+            try:
+                self._call({"method": "mend"})
+            except _native.Error:
+                break  # the answer says what it can without it
+        return self._call(request)
+
+    def _call(self, request: dict[str, object]) -> Answer:
+        text, elements = self._reader.ask(json.dumps(request, default=operator.index))
+        return Answer(json.loads(text.decode(errors="replace")), elements)

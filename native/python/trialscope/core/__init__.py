@@ -1,0 +1,1 @@
+"""smdebug's building blocks, under its module names."""

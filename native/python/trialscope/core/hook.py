@@ -1,0 +1,341 @@
+"""What all frameworks' hooks share: smdebug's arguments, and its counting and saving of steps."""
+
+import json
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Literal, Self
+
+from trialscope._arrays import Reading
+from trialscope._paths import PathLike, local_folder
+from trialscope._position import Position, resumed_position
+from trialscope._recording import Recording, Worker, is_disabled
+from trialscope._schedule import Plan, Schedule
+from trialscope._tensorboard import TensorBoardExport
+from trialscope._values import check_name, flattened, mode_of
+from trialscope.core import singleton_utils
+from trialscope.core.access_layer.utils import has_training_ended
+from trialscope.core.collection import Collection, CollectionKeys
+from trialscope.core.collection_manager import CollectionManager
+from trialscope.core.json_config import create_hook_from_json_config
+from trialscope.core.modes import ModeKeys
+from trialscope.core.reduction_config import ReductionConfig
+from trialscope.core.save_config import AnySaveConfig, SaveConfig
+from trialscope.core.state_store import StateStore
+from trialscope.exceptions import SMDebugTypeError, SMDebugValueError
+
+
+class Framework(ABC):
+    """What a hook needs done to a framework's tensors, and to numpy's. It may deliver late, until `settle`."""
+
+    always_saved: Sequence[str]
+
+    @abstractmethod
+    def new_collections(self) -> CollectionManager: ...
+
+    @abstractmethod
+    def worker(self) -> Worker: ...
+
+    @abstractmethod
+    def snapshot(self, value: object) -> Any:
+        """A copy, with a `shape`. Raises TypeError or ValueError for what a trial cannot hold."""
+
+    @abstractmethod
+    def reduce(self, value: Any, reduction: str) -> Any: ...
+
+    @abstractmethod
+    def export(self, value: Any, deliver: Callable[[object], None]) -> None:
+        """Delivers the value in a form that the C core takes."""
+
+    @abstractmethod
+    def measure(self, value: Any, reading: Reading) -> None: ...
+
+    @abstractmethod
+    def settle(self) -> None: ...
+
+
+class BaseHook:
+    _framework_type: type[Framework]
+
+    def __init__(
+        self,
+        out_dir: PathLike | None = None,
+        export_tensorboard: bool = False,
+        tensorboard_dir: PathLike | None = None,
+        dry_run: bool = False,
+        reduction_config: ReductionConfig | None = None,
+        save_config: AnySaveConfig | None = None,
+        include_regex: str | Iterable[str] | None = None,
+        include_collections: str | Iterable[str] | None = None,
+        save_all: bool = False,
+        include_workers: Literal["one", "all"] = "one",
+        *,
+        resume: bool = False,
+        on_error: Literal["warn", "raise"] = "warn",
+    ) -> None:
+        """The arguments are smdebug's, and these two.
+
+        Args:
+            resume: Carry on after the last step of the trial that is in `out_dir`, if there is one.
+            on_error: Whether a failure to record gives one warning, or raises `RecordingError`.
+        """
+        if include_workers not in ("one", "all"):
+            raise SMDebugValueError(f'include_workers must be "one" or "all", and is {include_workers!r}.')
+        if not isinstance(reduction_config, ReductionConfig | None):
+            raise SMDebugTypeError(f"reduction_config must be a ReductionConfig, and is {reduction_config!r}.")
+        self.out_dir = local_folder(out_dir, "out_dir")
+        default_board = os.path.join(self.out_dir, "tensorboard") if export_tensorboard else None
+        self.tensorboard_dir = local_folder(tensorboard_dir, "tensorboard_dir") if tensorboard_dir else default_board
+        self.dry_run, self.save_all, self.include_regex = dry_run, save_all, include_regex
+        self.save_all_workers = include_workers == "all"
+        self.save_config = SaveConfig.parse(save_config)
+        self.reduction_config = reduction_config or ReductionConfig(save_raw_tensor=True)
+        self.mode = ModeKeys.GLOBAL
+        self.last_saved_step: int | None = None
+
+        self._framework = self._framework_type()
+        self.collection_manager = self._framework.new_collections()
+        self.include_collections = self._choose_collections(flattened(include_collections))
+        self._worker = self._framework.worker()
+        self.worker = self._worker.name
+
+        self._recording = Recording(self.out_dir, on_error)
+        self._position = Position()
+        self._states: StateStore | None = None
+        self._board: TensorBoardExport | None = None
+        self._schedule: Schedule | None = None
+        self._step_mode: ModeKeys | None = None  # while a step is open
+        self._written: set[str] = set()
+        self._scalars: dict[str, tuple[Any, float]] = {}
+        self._custom: dict[str, Any] = {}
+        self._given_names: set[str] = set()
+        if not (dry_run or is_disabled()) and (self.save_all_workers or self._worker.rank == 0):
+            self._open(resume)
+        self._attach()
+        if not dry_run or singleton_utils.get_hook(hook_class=BaseHook) is None:
+            singleton_utils.set_hook(self)
+
+    @classmethod
+    def create_from_json_file(cls, json_file_path: PathLike | None = None) -> Self:
+        return create_hook_from_json_config(cls, json_file_path)
+
+    @property
+    def step(self) -> int:
+        """The global step that is under way, or -1 before the first."""
+        self._recording.guard(self._catch_up)()
+        return self._position.next_step - 1
+
+    @property
+    def mode_steps(self) -> dict[ModeKeys, int]:
+        step = self.step
+        return {mode: count - 1 for mode, count in self._position.next_in_mode.items()} | {ModeKeys.GLOBAL: step}
+
+    def set_mode(self, mode: ModeKeys | str) -> None:
+        """For the steps that begin from now on."""
+        self._recording.guard(self._catch_up)()
+        self.mode = mode_of(mode)
+
+    def get_collection(self, name: str, create: bool = True) -> Collection:
+        return self.collection_manager.get(name, create)
+
+    def get_collections(self) -> dict[str, Collection]:
+        return self.collection_manager.get_collections()
+
+    def add_collection(self, collection: Collection) -> None:
+        if not isinstance(collection, Collection):
+            raise SMDebugTypeError(f"A Collection is needed, and this is {collection!r}.")
+        self.collection_manager.add(collection)
+
+    def export_collections(self) -> None:
+        """A hook does this by itself whenever they change."""
+        self._recording.guard(self._export_collections)()
+
+    def save_scalar(self, name: str, value: object, sm_metric: bool = False, timestamp: float | None = None) -> None:
+        """Saves "scalar/<name>" with this step if that is saved, and else with the next that is."""
+        number = self._snapshot(f"scalar/{name}", value)
+        if number is not None and any(size != 1 for size in number.shape):
+            raise SMDebugTypeError(f'"{name}" must be one number, and has the shape {tuple(number.shape)}.')
+        if number is not None:
+            self._recording.guard(self._keep_scalar)(f"scalar/{name}", number, timestamp)
+
+    def save_tensor(
+        self,
+        tensor_name: str,
+        tensor_value: object,
+        collections_to_write: str | Iterable[str] = CollectionKeys.DEFAULT,
+    ) -> None:
+        """Saves a value with the step of the next forward or backward pass, if that step is saved."""
+        value = self._snapshot(tensor_name, tensor_value)
+        if value is not None:
+            self._recording.guard(self._keep_tensor)(tensor_name, value, flattened(collections_to_write))
+
+    def close(self) -> None:
+        """Writes what is left, marks the run as ended, and removes every hook. It also runs at exit."""
+        try:
+            self._recording.close(self._finish)
+        finally:
+            self._detach()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy, as in a pickled model or a DataLoader's worker, records nothing."""
+        return type(self), (self.out_dir, False, None, True)
+
+    # For a framework's hook to fill in
+
+    def _attach(self) -> None:
+        pass
+
+    def _detach(self) -> None:
+        pass
+
+    def _catch_up(self) -> None:
+        """Begins any steps that the framework could not report as they began."""
+
+    def _complete_collections(self) -> None:
+        pass
+
+    # The rest runs under the recording's guard, but for opening
+
+    def _choose_collections(self, named: list[str]) -> list[str]:
+        if self.include_regex is not None:
+            self.get_collection(CollectionKeys.DEFAULT).include(self.include_regex)
+            named.append(CollectionKeys.DEFAULT)
+        if self.save_all:
+            self.get_collection(CollectionKeys.ALL).include(".*")
+            named.append(CollectionKeys.ALL)
+        return list(dict.fromkeys([*named, *self._framework.always_saved]))
+
+    def _open(self, resume: bool) -> None:
+        self._states = states = StateStore.from_environment()
+        if states is not None and states.position is not None:
+            resume, self._position, self.last_saved_step = True, states.position, states.last_saved_step
+        elif resume:
+            self._position = resumed_position(self.out_dir)
+        elif states is not None:  # a spot job that was stopped before its first checkpoint starts over
+            resume = not has_training_ended(self.out_dir)
+        worker = self._worker if self.save_all_workers else Worker()
+        self.collection_manager.set_num_workers(worker.world_size)
+        self._recording.open(worker, resume, self.close)
+        if self.tensorboard_dir is not None and worker.rank == 0:
+            self._board = TensorBoardExport(self.tensorboard_dir)
+
+    def _snapshot(self, name: str, value: object) -> Any:
+        if not self._recording.is_on:
+            return None
+        try:
+            check_name(name)
+            return self._framework.snapshot(value)
+        except (TypeError, ValueError) as error:
+            self._recording.warn_once(f'"{name}" is not saved. {error}')
+            return None
+
+    def _keep_scalar(self, name: str, number: Any, timestamp: float | None) -> None:
+        self._catch_up()
+        self._given_names.add(name)
+        self._scalars[name] = number, timestamp or 0
+        if self._board is not None:
+            self._framework.measure(number, reading := Reading())
+            self._board.add(name, reading, True, timestamp)
+
+    def _keep_tensor(self, name: str, value: Any, collections: list[str]) -> None:
+        self._catch_up()
+        self._given_names.add(name)
+        self._custom[name] = value
+        for collection in map(self.get_collection, collections):
+            if self._schedule is not None and not collection.has_tensor_name(name):
+                self._schedule.has_new_members = True
+            collection.add_tensor_name(name)
+
+    def _export_collections(self) -> None:
+        self._recording.writer.merge_collections(json.dumps(self.collection_manager.to_json_dict()))
+
+    @property
+    def _is_saving(self) -> bool:
+        return self._step_mode is not None and self._schedule is not None and self._schedule.is_due
+
+    def _begin_step(self) -> None:
+        self._end_step()
+        if self._schedule is None:
+            self._complete_collections()
+            self._schedule = Schedule(
+                self.collection_manager, self.include_collections, self.save_config, self.reduction_config
+            )
+        position, mode = self._position, self.mode
+        step = position.next_step
+        mode_step = step if mode is ModeKeys.GLOBAL else position.next_in_mode[mode]
+        position.next_step, position.next_in_mode[mode] = step + 1, mode_step + 1
+        self._schedule.begin_step(mode, mode_step)
+        self._recording.writer.begin_step(step, mode.value, mode_step)
+        self._step_mode = mode
+
+    def _end_step(self, is_last: bool = False) -> None:
+        schedule, mode = self._schedule, self._step_mode
+        if schedule is None or mode is None:
+            return
+        if schedule.is_due or is_last:
+            scalars, self._scalars = self._scalars, {}
+            for name, (number, timestamp) in scalars.items():
+                self._write(name, number, "metric", "", timestamp)
+        if is_last:
+            self._save_custom_tensors()
+        self._framework.settle()
+        if is_last or (schedule.is_due and mode in (ModeKeys.TRAIN, ModeKeys.GLOBAL)):
+            schedule.warn_of_idle_selectors(self._given_names)
+        if schedule.has_new_members:
+            schedule.has_new_members = False
+            self._export_collections()
+        step = self._position.next_step - 1
+        if self._written:
+            self.last_saved_step = step
+            self._written.clear()
+        self._step_mode = None
+        self._recording.writer.end_step()
+        if self._board is not None:
+            self._board.end_step(step, mode)
+        if self._states is not None:
+            self._states.save_if_checkpointed(self._position, self.last_saved_step)
+
+    def _finish(self) -> None:
+        self._catch_up()
+        if self._step_mode is None and (self._scalars or self._custom):
+            self._begin_step()
+        self._end_step(is_last=True)
+        self._export_collections()
+
+    def _plan(self, name: str) -> Plan | None:
+        return self._schedule.plan(name) if self._schedule is not None and self._is_saving else None
+
+    def _save(self, name: str, value: Any, plan: Plan, role: str, module: str) -> None:
+        if name in self._written or 0 in value.shape:  # smdebug cannot read an empty tensor
+            return
+        if plan.saves_shape:
+            self._recording.writer.write_shape(name, value.shape, role, module)
+        for reduction in plan.reductions:
+            reduced = self._framework.reduce(value, reduction)
+            self._write(f"smdebug/reductions/{reduction}/{name}", reduced, role, module)
+        if plan.saves_value:
+            self._write(name, value, role, module)
+        self._written.add(name)
+        if self._board is not None and (plan.is_scalar or plan.histogram_collection):
+            self._framework.measure(value, reading := Reading())
+            if plan.is_scalar:
+                self._board.add(name, reading, True)
+            if plan.histogram_collection:
+                self._board.add(f"{plan.histogram_collection}/{name}", reading, False)
+
+    def _save_custom_tensors(self) -> None:
+        custom, self._custom = self._custom, {}
+        for name, value in custom.items() if self._is_saving else ():
+            self._write(name, value, "", "")
+
+    def _write(self, name: str, value: Any, role: str, module: str, timestamp: float = 0) -> None:
+        if name not in self._written:
+            self._written.add(name)
+            write = self._recording.writer.write_value
+            self._framework.export(value, lambda tensor: write(name, tensor, role, module, None, timestamp))

@@ -1,0 +1,55 @@
+"""`watch` for Lightning: `Trainer(callbacks=[WatchCallback("runs/a")])`."""
+
+import importlib.util
+import sys
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from trialscope._callback import WatchingCallback
+
+# Lightning has two packages, and a Trainer takes only its own package's callbacks.
+_USES_OLD_NAME = "lightning" not in sys.modules and (
+    "pytorch_lightning" in sys.modules or importlib.util.find_spec("lightning") is None
+)
+if TYPE_CHECKING or not _USES_OLD_NAME:
+    from lightning.pytorch import Callback
+else:
+    from pytorch_lightning import Callback
+
+__all__ = ["WatchCallback"]
+
+
+class WatchCallback(WatchingCallback, Callback):
+    """Watches the LightningModule during `fit`, with its batches and the losses that its steps return."""
+
+    def on_train_start(self, trainer: Any, pl_module: Any) -> None:
+        self._start(pl_module, trainer.optimizers, trainer.global_step // max(len(trainer.optimizers), 1))
+
+    def on_train_batch_start(self, trainer: Any, pl_module: Any, batch: Any, batch_idx: int) -> None:
+        if self.run is not None:
+            self.run.set_batch(batch)
+
+    def on_train_batch_end(self, trainer: Any, pl_module: Any, outputs: Any, batch: Any, batch_idx: int) -> None:
+        # Lightning has divided it by this.
+        self._log_loss(outputs, trainer.accumulate_grad_batches)
+
+    def on_validation_batch_start(
+        self, trainer: Any, pl_module: Any, batch: Any, batch_idx: int, dataloader_idx: int = 0
+    ) -> None:
+        self.on_train_batch_start(trainer, pl_module, batch, batch_idx)
+
+    def on_validation_batch_end(
+        self, trainer: Any, pl_module: Any, outputs: Any, batch: Any, batch_idx: int, dataloader_idx: int = 0
+    ) -> None:
+        self._log_loss(outputs, 1)
+
+    def on_train_end(self, trainer: Any, pl_module: Any) -> None:
+        self._stop()
+
+    def on_exception(self, trainer: Any, pl_module: Any, exception: BaseException) -> None:
+        self._stop()
+
+    def _log_loss(self, outputs: Any, factor: int) -> None:
+        loss = outputs.get("loss") if isinstance(outputs, Mapping) else outputs
+        if self.run is not None and getattr(loss, "ndim", None) == 0:
+            self.run.log(loss=loss * factor)

@@ -1,0 +1,92 @@
+"""smdebug's names for a model's tensors, the same whether or not the model is compiled, sharded or checkpointed."""
+
+import dataclasses
+import re
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import torch
+from torch import nn
+
+_WRAPPED = ("_orig_mod", "_fsdp_wrapped_module", "_checkpoint_wrapped_module")
+_WRAPPER_IN_PATH = re.compile(rf"(^|\.)({'|'.join(_WRAPPED)})(?=\.|$)")
+_MOST_NESTING = 8
+
+
+class NamedParameter(NamedTuple):
+    name: str
+    parameter: nn.Parameter
+    role: str
+    module: str
+
+
+def _plain_path(path: str) -> str:
+    return _WRAPPER_IN_PATH.sub("", path).lstrip(".")
+
+
+def _wrapped_by(module: nn.Module) -> nn.Module | None:
+    return next((module._modules[key] for key in _WRAPPED if key in module._modules), None)
+
+
+def unwrapped(model: nn.Module) -> nn.Module:
+    while (inner := _wrapped_by(model)) is not None:
+        model = inner
+    return model
+
+
+def without_replication(model: nn.Module) -> nn.Module:
+    inner = unwrapped(model)
+    return inner.module if isinstance(inner, nn.parallel.DistributedDataParallel | nn.DataParallel) else model
+
+
+def model_name(model: nn.Module) -> str:
+    kind = type(unwrapped(model))
+    is_made_by_fsdp = any(base.__name__ == "FSDPModule" for base in kind.__bases__)
+    return kind.__name__.removeprefix("FSDP") if is_made_by_fsdp else kind.__name__
+
+
+def named_modules(model: nn.Module) -> Iterator[tuple[str, nn.Module]]:
+    for path, module in model.named_modules():
+        if _wrapped_by(module) is None:
+            yield _plain_path(path) or model_name(model), module
+
+
+def named_parameters(model: nn.Module) -> list[NamedParameter]:
+    """A tied parameter comes once, under its first name."""
+    prefix, found = model_name(model), []
+    for path, parameter in model.named_parameters():
+        owner, _, own_name = _plain_path(path).rpartition(".")
+        role = "bias" if "bias" in own_name else "weight"
+        found.append(NamedParameter(f"{prefix}_{_plain_path(path)}", parameter, role, owner or prefix))
+    return found
+
+
+class Numbering:
+    """Tensors in sequences are numbered on from one call to the next, and those in dicts have their keys."""
+
+    def __init__(self) -> None:
+        self.counts: dict[str, int] = {}
+
+    def name(self, stem: str, value: object) -> list[tuple[str, torch.Tensor]]:
+        found: list[tuple[str, torch.Tensor]] = []
+        self._walk(stem, value, True, found, _MOST_NESTING)
+        return found
+
+    def _walk(
+        self, stem: str, value: object, is_numbered: bool, found: list[tuple[str, torch.Tensor]], depth: int
+    ) -> None:
+        if isinstance(value, torch.Tensor):
+            number = self.counts.get(stem, 0)
+            self.counts[stem] = number + 1
+            found.append((f"{stem}_{number}" if is_numbered or number else stem, value))
+        elif value is None or depth == 0:
+            return
+        elif isinstance(value, tuple | list):
+            for item in value:
+                self._walk(stem, item, True, found, depth - 1)
+        elif isinstance(value, Mapping):
+            for key, item in value.items():
+                self._walk(f"{stem}_{key}", item, False, found, depth - 1)
+        elif dataclasses.is_dataclass(value):
+            for field in dataclasses.fields(value):
+                self._walk(f"{stem}_{field.name}", getattr(value, field.name, None), False, found, depth - 1)

@@ -1,0 +1,137 @@
+"""Hooks on a model that leave it as it was: in its results, under torch.compile, in copies, and afterwards."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ParamSpec, cast
+
+import torch
+from torch import nn
+from torch.utils.hooks import RemovableHandle
+
+from trialscope._recording import Recording
+
+P = ParamSpec("P")
+
+
+@dataclass(eq=False)
+class Site:
+    name: str
+    module: nn.Module
+    breaks_graph: bool = False  # in compiled code, where it is otherwise passed over
+
+
+def outside_graphs(recording: Recording, work: Callable[P, None]) -> Callable[P, None]:
+    """Guards `work`, and keeps torch.compile from tracing it."""
+    return cast(Callable[P, None], torch.compiler.disable(recording.guard(work)))
+
+
+def _is_replay() -> bool:
+    """Activation checkpointing runs a forward pass again during the backward one."""
+    return bool(torch._C._current_graph_task_id() != -1 or torch._C._is_tracing())
+
+
+def _ignore(*_: object) -> None:
+    pass
+
+
+class _Tap:
+    def __init__(self, site: Site, handle: Callable[..., None], note_call: Callable[[], None] | None) -> None:
+        self.site = site
+        self.handle = handle
+        self.note_call = note_call
+
+    def __call__(self, _: nn.Module, *passed: object) -> None:
+        if not torch.compiler.is_compiling():
+            if not _is_replay():
+                self.handle(self.site, *passed)
+        elif torch.compiler.is_exporting():
+            return
+        elif self.site.breaks_graph:
+            self.handle(self.site, *passed)
+        elif self.note_call is not None:
+            self.note_call()
+
+    def __deepcopy__(self, _: object) -> Callable[..., None]:
+        """A copy of the model, such as a moving average, is not recorded."""
+        return _ignore
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Unpickles as a built-in that takes anything and does nothing, so a saved model loads without trialscope."""
+        return getattr, ("", "__init__")
+
+
+class Taps:
+    def __init__(self) -> None:
+        self._by_module: dict[nn.Module, list[tuple[_Tap, bool]]] = {}
+        self._module_handles: dict[nn.Module, list[RemovableHandle]] = {}
+        self._fusible: dict[nn.Module, bool] = {}  # and whether each is tapped now
+        self._parameter_handles: dict[int, tuple[torch.Tensor, RemovableHandle]] = {}
+
+    def before(self, site: Site, handle: Callable[..., None], note_call: Callable[[], None] | None = None) -> None:
+        """Calls handle(site, args, kwargs). Compiled code calls `note_call` instead, which must be traceable."""
+        self._add(_Tap(site, handle, note_call), is_before=True)
+
+    def after(self, site: Site, handle: Callable[..., None]) -> None:
+        """Calls handle(site, args, kwargs, output)."""
+        self._add(_Tap(site, handle, None), is_before=False)
+
+    def spare_fusible_layers(self, model: nn.Module) -> None:
+        layers = (each for each in model.modules() if isinstance(each, nn.TransformerEncoderLayer))
+        self._fusible |= {layer: True for layer in layers if layer is not model}
+        self.follow_modes()
+
+    def follow_modes(self) -> None:
+        """In eval mode a TransformerEncoderLayer runs one fused kernel, but not if there is a hook inside it.
+
+        The two ways round differently, so the hooks come off for as long as that mode lasts.
+        """
+        for layer, is_tapped in self._fusible.items():
+            if layer.training != is_tapped:
+                self._fusible[layer] = layer.training
+                for module in layer.modules():
+                    self._remove_from(module)
+                    for tap, is_before in self._by_module.get(module, []) if layer.training else ():
+                        self._register(tap, is_before)
+
+    def is_on(self, parameter: torch.Tensor) -> bool:
+        return id(parameter) in self._parameter_handles
+
+    def keep(self, parameter: torch.Tensor, handle: RemovableHandle) -> None:
+        self._parameter_handles[id(parameter)] = parameter, handle
+
+    def remove_all(self) -> None:
+        for module in list(self._module_handles):
+            self._remove_from(module)
+        for _, handle in self._parameter_handles.values():
+            handle.remove()
+        for kept in (self._by_module, self._fusible, self._parameter_handles):
+            kept.clear()
+
+    def _add(self, tap: _Tap, is_before: bool) -> None:
+        if not isinstance(tap.site.module, torch.jit.ScriptModule):  # which takes no hooks
+            self._by_module.setdefault(tap.site.module, []).append((tap, is_before))
+            self._register(tap, is_before)
+
+    def _register(self, tap: _Tap, is_before: bool) -> None:
+        module = tap.site.module
+        # First, so as to come before FSDP gathers the parameters.
+        handle = (
+            module.register_forward_pre_hook(tap, with_kwargs=True, prepend=True)
+            if is_before
+            else module.register_forward_hook(tap, with_kwargs=True)
+        )
+        self._module_handles.setdefault(module, []).append(handle)
+
+    def _remove_from(self, module: nn.Module) -> None:
+        for handle in self._module_handles.pop(module, []):
+            handle.remove()
+
+
+def can_have_gradient(parameter: torch.Tensor) -> bool:
+    is_lazy = isinstance(parameter, nn.parameter.UninitializedTensorMixin)
+    return parameter.requires_grad and not is_lazy and parameter.is_leaf
+
+
+def parameter_hook(work: Callable[[torch.Tensor], None]) -> Callable[[torch.Tensor], None]:
+    """Marked so that torch.save does not warn of it."""
+    return cast(Callable[[torch.Tensor], None], torch.utils.hooks.unserializable_hook(work))

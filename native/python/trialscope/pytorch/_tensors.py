@@ -1,0 +1,72 @@
+"""From any of PyTorch's kinds of tensor to plain memory."""
+
+import os
+import sys
+
+import torch
+from torch.utils.dlpack import to_dlpack
+
+from trialscope._recording import Worker
+
+_HELD_DTYPES = frozenset(
+    getattr(torch, name, None)
+    for name in (
+        *("float32", "float64", "float16", "bfloat16", "float8_e4m3fn", "float8_e5m2", "complex64", "complex128"),
+        *("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "bool"),
+    )
+)
+_ORDINARY_DISPATCH = torch.Tensor.__torch_dispatch__
+
+
+def dtype_name(tensor: torch.Tensor) -> str:
+    return str(tensor.dtype).removeprefix("torch.")
+
+
+def is_sharded(parameter: torch.Tensor) -> bool:
+    placements = getattr(parameter, "placements", ())
+    is_flattened = hasattr(parameter, "_fsdp_flattened") or hasattr(parameter, "_is_flat_param")
+    return is_flattened or any(not placement.is_replicate() for placement in placements)
+
+
+def plain(tensor: torch.Tensor) -> torch.Tensor | None:
+    """Detached, and this worker's shard of it; strided, or else coalesced COO. None if it has no memory to read."""
+    if type(tensor) is not torch.Tensor:
+        tensor = getattr(tensor, "_local_tensor", tensor)
+        if isinstance(tensor, torch.nn.parameter.UninitializedTensorMixin):
+            return None
+        if type(tensor).__torch_dispatch__ is not _ORDINARY_DISPATCH and not tensor.is_nested:
+            return None
+    if tensor.is_meta or torch._C._functorch.is_functorch_wrapped_tensor(tensor):
+        return None
+    tensor = tensor.detach()
+    if tensor.is_nested:
+        tensor = tensor.values()
+    if tensor.dtype not in _HELD_DTYPES:
+        tensor = _of_held_dtype(tensor)
+    if tensor.layout is not torch.strided:
+        return tensor.to_dense() if tensor.is_mkldnn else tensor.to_sparse_coo().coalesce()
+    if tensor.is_conj() or tensor.is_neg():
+        return tensor.resolve_conj().resolve_neg()
+    # FSDP frees the memory behind a parameter that keeps its shape.
+    return tensor if tensor.untyped_storage().nbytes() > 0 or tensor.numel() == 0 else None
+
+
+def _of_held_dtype(tensor: torch.Tensor) -> torch.Tensor:
+    if tensor.is_quantized:
+        return tensor.dequantize()
+    return tensor.to(torch.complex64 if tensor.is_complex() else torch.float32)
+
+
+def to_native(tensor: torch.Tensor) -> object:
+    """Of a plain, strided tensor on the CPU."""
+    return to_dlpack(tensor)
+
+
+def this_worker() -> Worker:
+    distributed = sys.modules.get("torch.distributed")
+    if distributed is not None and distributed.is_available() and distributed.is_initialized():
+        return Worker(distributed.get_rank(), distributed.get_world_size())
+    rank, world_size = os.environ.get("RANK", ""), os.environ.get("WORLD_SIZE", "")
+    if rank.isdecimal() and world_size.isdecimal() and int(rank) < int(world_size):  # torchrun sets these
+        return Worker(int(rank), int(world_size))
+    return Worker()

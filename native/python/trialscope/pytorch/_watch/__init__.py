@@ -1,0 +1,1 @@
+"""trialscope.watch, for PyTorch."""

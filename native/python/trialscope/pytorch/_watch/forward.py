@@ -1,0 +1,128 @@
+"""Measures a forward pass, and holds on to its tensors in case they become evidence."""
+
+import re
+import weakref
+
+import torch
+from torch import nn
+
+from trialscope.pytorch._gauge import Gauge
+from trialscope.pytorch._names import Numbering
+from trialscope.pytorch._taps import Site
+from trialscope.pytorch._tensors import plain
+from trialscope.pytorch._watch.options import Options
+from trialscope.pytorch._watch.step import Call, Entry, Held, Pass, version_of
+
+_MOST_OUTPUTS = 256  # of one module in one pass, such as a recurrent cell's
+_RECTIFIER = re.compile(r"(?<!Leaky)(?<![PR])ReLU|GELU|SiLU|[Ss]wish|Mish")
+_CHANNELS_FIRST = (nn.modules.conv._ConvNd, nn.modules.batchnorm._NormBase, nn.GroupNorm)
+_CHANNELS_LAST = (nn.Linear, nn.LayerNorm, nn.Embedding)
+
+
+def _dead_share(output: torch.Tensor, axis: int) -> torch.Tensor:
+    others = [each for each in range(output.dim()) if each != axis]
+    return (output.amax(others) <= 0).mean(dtype=torch.float32)
+
+
+class ForwardMeter:
+    def __init__(self, gauge: Gauge, options: Options) -> None:
+        self._gauge = gauge
+        self._selection = options.selection
+        self._budget = options.evidence_bytes
+        self._kinds: dict[type, str] = {}
+        self._has_channels_first: bool | None = None  # as the latest layer that tells had them
+        self._last: tuple[weakref.ref[torch.Tensor], int | None, Entry] | None = None
+        self.harmless: set[str] = set()  # the tensors that have been non-finite in a sound step
+
+    def measure_inputs(self, current: Pass, stem: str, inputs: object, module: str) -> None:
+        self._last = None
+        if current.numbering.counts.get(stem, 0) >= _MOST_OUTPUTS:
+            return
+        for name, value in current.numbering.name(stem, inputs):
+            if (tensor := plain(value)) is not None:
+                current.batch.append(Held(name, "input", tensor))
+                if self._selection.has(name):
+                    self._gauge.measure(tensor, entry := Entry(name, "input", module))
+                    current.forward.append(entry)
+
+    def measure_outputs(self, current: Pass, site: Site, inputs: object, output: object) -> list[Entry]:
+        stem = f"{site.name}_output"
+        number = current.numbering.counts.get(stem, 0)
+        if number >= _MOST_OUTPUTS:
+            return []
+        kind = self._kind_of(site.module)
+        entries, tensors = [], []
+        for name, value in current.numbering.name(stem, output):
+            tensor = plain(value) if self._selection.has(name) else None
+            if tensor is None:
+                continue
+            self._measure(value, tensor, entry := Entry(name, "activation", site.name))
+            entries.append(entry)
+            tensors.append(tensor)
+            current.forward.append(entry)
+            if kind == "rectifier":
+                self._measure_dead_units(current, tensor, entry)
+        if entries and self._budget > 0:
+            self._hold(current, site, inputs, entries, tensors)
+        return entries
+
+    def _kind_of(self, module: nn.Module) -> str:
+        kind = self._kinds.get(type(module))
+        if kind is None:
+            kind = "rectifier" if _RECTIFIER.search(type(module).__name__) and not module._modules else ""
+            kind = "first" if isinstance(module, _CHANNELS_FIRST) else kind
+            kind = self._kinds[type(module)] = "last" if isinstance(module, _CHANNELS_LAST) else kind
+        if kind in ("first", "last"):
+            self._has_channels_first = kind == "first"
+        return kind
+
+    def _measure(self, value: torch.Tensor, tensor: torch.Tensor, entry: Entry) -> None:
+        """A container's output is usually its last child's."""
+        version = version_of(tensor)
+        if self._last is not None and self._last[0]() is value and version is not None and self._last[1] == version:
+            self._gauge.repeat(self._last[2], entry)
+        else:
+            self._gauge.measure(tensor, entry)
+            self._last = weakref.ref(value), version, entry
+
+    def _measure_dead_units(self, current: Pass, tensor: torch.Tensor, of: Entry) -> None:
+        if tensor.dim() < 2 or tensor.numel() == 0 or tensor.is_sparse or not tensor.is_floating_point():
+            return
+        is_first = tensor.dim() > 3 if self._has_channels_first is None else self._has_channels_first
+        entry = Entry(f"dead_units/{of.name}", "dead_units", of.module)
+        self._gauge.measure_number(_dead_share(tensor, 1 if is_first else tensor.dim() - 1), entry)
+        current.forward.append(entry)
+
+    def _is_suspect(self, entry: Entry) -> bool:
+        """Known at once only on the CPU."""
+        is_known = hasattr(entry, "measurement")
+        return is_known and not entry.measurement.is_finite and entry.name not in self.harmless
+
+    def _hold(
+        self, current: Pass, site: Site, inputs: object, entries: list[Entry], outputs: list[torch.Tensor]
+    ) -> None:
+        """The first calls' tensors, up to the budget; and up to as much again, copies of the suspect ones'."""
+        is_suspect = current.copied_bytes < self._budget and any(map(self._is_suspect, entries))
+        if not is_suspect and current.held_bytes >= self._budget:
+            return
+        found = [(name, "input", plain(value)) for name, value in Numbering().name(f"{site.name}_input", inputs)]
+        found += [(entry.name, entry.role, tensor) for entry, tensor in zip(entries, outputs, strict=True)]
+        held = []
+        for name, role, tensor in found:
+            if tensor is None or tensor.is_sparse:
+                continue
+            if is_suspect and tensor.nbytes <= self._budget:
+                current.copied_bytes += tensor.nbytes
+                held.append(Held(name, role, tensor.clone()))
+            elif self._has_room_for(current, tensor):
+                held.append(Held(name, role, tensor))
+        current.calls.append(Call(site.name, entries, held, len(found) - len(held)))
+
+    def _has_room_for(self, current: Pass, tensor: torch.Tensor) -> bool:
+        storage = tensor.untyped_storage()
+        if storage.data_ptr() not in current.held_storages:
+            if current.held_bytes + storage.nbytes() > self._budget:
+                return False
+            current.held_storages.add(storage.data_ptr())
+            current.held_bytes += storage.nbytes()
+        return True

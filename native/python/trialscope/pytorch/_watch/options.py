@@ -1,0 +1,48 @@
+"""The arguments of `watch`, checked, and the choice of tensors that its patterns make."""
+
+from collections.abc import Sequence
+
+from trialscope._messages import compile_pattern, warn_if_unmatched
+from trialscope._values import flattened, truth, whole_number
+
+
+class Selection:
+    def __init__(self, include: str | Sequence[str] | None, exclude: str | Sequence[str] | None) -> None:
+        self._included = [compile_pattern(pattern, "include") for pattern in flattened(include)]
+        self._excluded = [compile_pattern(pattern, "exclude") for pattern in flattened(exclude)]
+        self._verdicts: dict[str, bool] = {}
+        self._has_warned = False
+
+    def has(self, name: str) -> bool:
+        if name not in self._verdicts:
+            is_included = not self._included or any(pattern.search(name) for pattern in self._included)
+            self._verdicts[name] = is_included and not any(pattern.search(name) for pattern in self._excluded)
+        return self._verdicts[name]
+
+    def warn_of_idle_patterns(self) -> None:
+        """Once, when a step has shown which tensors there are."""
+        for argument, patterns in () if self._has_warned else (("include", self._included), ("exclude", self._excluded)):
+            for pattern in patterns:
+                warn_if_unmatched(pattern.pattern, argument, self._verdicts)
+        self._has_warned = True
+
+
+class Options:
+    def __init__(
+        self,
+        every: int,
+        include: str | Sequence[str] | None,
+        exclude: str | Sequence[str] | None,
+        activations: bool | None,
+        evidence_bytes: int,
+        resume: bool,
+        start_step: int | None,
+        on_error: str,
+    ) -> None:
+        self.every = whole_number(every, "every", 1)
+        self.selection = Selection(include, exclude)
+        self.activations = None if activations is None else truth(activations, "activations")
+        self.evidence_bytes = whole_number(evidence_bytes, "evidence_bytes")
+        self.resume = truth(resume, "resume")
+        self.start_step = None if start_step is None else whole_number(start_step, "start_step")
+        self.on_error = on_error

@@ -1,0 +1,106 @@
+"""Writes a step, in execution order, with the figures that follow from its measurements."""
+
+import json
+import math
+from collections.abc import Iterator
+
+from trialscope import _native
+from trialscope._arrays import measure_number
+from trialscope.pytorch._tensors import to_native
+from trialscope.pytorch._watch.options import Selection
+from trialscope.pytorch._watch.step import Entry, Step
+
+_COLLECTION_OF_ROLE = {
+    "weight": "weights",
+    "bias": "biases",
+    "input": "inputs",
+    "activation": "activations",
+    "dead_units": "dead_units",
+    "loss": "losses",
+    "gradient": "gradients",
+    "gradient_norm": "optimizer",
+    "learning_rate": "optimizer",
+    "loss_scale": "optimizer",
+    "skipped": "optimizer",
+    "update_ratio": "update_ratios",
+    "metric": "metrics",
+}
+
+
+def add_to_collection(writer: _native.Writer, collection: str, names: list[str]) -> None:
+    if names:
+        writer.merge_collections(json.dumps({"collections": {collection: {"tensor_names": names}}}))
+
+
+def _with_number(entry: Entry, number: float) -> Entry:
+    entry.measurement = measure_number(number)
+    return entry
+
+
+def _combined(entries: list[Entry], sums: bool = False) -> Entry:
+    numbers = [number for entry in entries if (number := entry.measurement.number) is not None]
+    if len(entries) == 1 or len(numbers) < len(entries):
+        return entries[-1]
+    return _with_number(Entry(entries[0].name, entries[0].role), sum(numbers) / (1 if sums else len(numbers)))
+
+
+def _gradient_norm(gradients: list[Entry]) -> float:
+    figures = [entry.measurement for entry in gradients]
+    if all(each.is_finite for each in figures):
+        return math.hypot(*(each.l2 for each in figures if each.count > 0))
+    return math.nan if any(each.nan for each in figures) else math.inf
+
+
+def _after_backward(step: Step, selection: Selection) -> Iterator[Entry]:
+    yield from (entry for entry in step.gradients if selection.has(entry.name))
+    norm = _gradient_norm(step.gradients)
+    if step.gradients:
+        yield _with_number(Entry("optimizer/gradient_norm", "gradient_norm"), norm)
+    yield from step.optimizer_figures.values()
+    is_skipped = step.is_scaled and not math.isfinite(norm)
+    if step.is_scaled:
+        yield _with_number(Entry("optimizer/skipped", "skipped"), is_skipped)
+    for entry, change, weight in () if is_skipped else step.update_norms:
+        moved, size = change.measurement.number, weight.measurement.number
+        if size and moved is not None:  # weights that are all zero have no ratio
+            yield _with_number(entry, moved / size)
+
+
+def _in_order(step: Step, selection: Selection) -> Iterator[Entry]:
+    logged = [_combined(entries) for entries in step.logged.values()]
+    if step.model_losses and "loss" not in step.logged:
+        logged.insert(0, _combined(step.model_losses, step.sums_model_losses))
+    yield from step.weights or ()
+    yield from step.current.forward
+    yield from (entry for entry in logged if entry.role == "loss")
+    yield from _after_backward(step, selection)
+    yield from (entry for entry in logged if entry.role != "loss")
+
+
+def _with_evidence(step: Step, entries: list[Entry]) -> list[Entry]:
+    """What was not being measured, such as the failing module's inputs, goes just ahead of that module."""
+    if step.evidence is None:
+        return entries
+    known = {entry.name for entry in entries}
+    added = [entry for entry, _ in step.evidence.values.values() if entry.name not in known]
+    origin = step.evidence.origin
+    places = (at for at, each in enumerate(entries) if each.role == "activation" and each.module == origin.module)
+    at = entries.index(origin) if origin.role == "activation" else next(places, len(step.weights or ()))
+    return [*entries[:at], *added, *entries[at:]]
+
+
+def write_step(writer: _native.Writer, number: int, step: Step, selection: Selection) -> None:
+    values = step.evidence.values if step.evidence is not None else {}
+    written = set()
+    writer.begin_step(number, step.mode.value, step.mode_step)
+    for entry in _with_evidence(step, list(_in_order(step, selection))):
+        name, collection = entry.name, _COLLECTION_OF_ROLE[entry.role]
+        if name in written:
+            continue
+        written.add(name)
+        if name in values:
+            writer.write_value(name, to_native(values[name][1]), entry.role, entry.module, collection)
+        else:
+            writer.write_measurement(name, entry.measurement, entry.role, entry.module, collection)
+    add_to_collection(writer, "evidence", list(values))
+    writer.end_step()

@@ -1,0 +1,126 @@
+"""What `watch` returns."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import nn
+
+from trialscope._paths import PathLike, local_folder
+from trialscope._position import Position, resumed_position
+from trialscope._recording import Recording, is_disabled
+from trialscope._values import check_name
+from trialscope.core.modes import ModeKeys
+from trialscope.exceptions import SMDebugTypeError
+from trialscope.pytorch._names import without_replication
+from trialscope.pytorch._taps import outside_graphs
+from trialscope.pytorch._tensors import plain, this_worker
+from trialscope.pytorch._watch.options import Options
+from trialscope.pytorch._watch.updates import list_optimizers
+from trialscope.pytorch._watch.watcher import Watcher
+from trialscope.pytorch._watch.wiring import Wiring
+
+
+def _loggable(value: Any) -> torch.Tensor | float:
+    if isinstance(value, int | float):
+        return float(value)
+    tensor = plain(value if isinstance(value, torch.Tensor) else torch.from_numpy(np.array(value)))
+    if tensor is None:
+        raise SMDebugTypeError("It has no memory to read.")
+    return tensor
+
+
+def _starting_position(folder: str, options: Options) -> Position:
+    if options.resume:
+        return resumed_position(folder, options.start_step)
+    position = Position(options.start_step or 0)
+    position.next_in_mode[ModeKeys.TRAIN] = position.next_step
+    return position
+
+
+class Run:
+    """A model that is being watched. `trialscope.watch` makes one; closing it, or the end of the program, ends it."""
+
+    def __init__(self, model: nn.Module, out_dir: PathLike, optimizer: object, options: Options) -> None:
+        if not isinstance(model, nn.Module):
+            raise SMDebugTypeError(f"watch takes a torch.nn.Module and then a folder, and was given {type(model).__name__}.")
+        optimizers = list_optimizers(optimizer)
+        self.out_dir = local_folder(out_dir, "out_dir")
+        self._recording = recording = Recording(self.out_dir, options.on_error)
+        self._wiring = Wiring(recording)
+        self._watcher: Watcher | None = None
+        if is_disabled():
+            return
+        worker, position = this_worker(), _starting_position(self.out_dir, options)
+        recording.open(worker, options.resume, self.close)
+        if recording.is_on:
+            model = without_replication(model)
+            self._watcher = Watcher(model, optimizers, options, recording, worker, position, self._wiring.follow)
+            self._wiring.connect(self._watcher, model, optimizers, options.activations)
+            self._log = outside_graphs(recording, self._log_each)
+            self._set_batch = outside_graphs(recording, self._watcher.on_batch)
+
+    def log(self, values: Mapping[str, object] | None = None, /, **named: object) -> None:
+        """Records numbers with the latest step: their mean, if a name comes several times in it.
+
+        A name with "loss" in it is a loss. A tensor of several elements is recorded by its statistics.
+        """
+        if self._watcher is not None:
+            self._log(values, named)
+
+    def set_batch(self, batch: object) -> None:
+        """Before a forward pass: gives its whole batch, for where the model is not passed the labels."""
+        if self._watcher is not None:
+            self._set_batch(batch)
+
+    def flush(self) -> None:
+        """Waits until readers can see every step whose update is done."""
+        self._recording.guard(self._write_out)()
+
+    def close(self) -> None:
+        """Writes what is left, marks the run as ended, and removes every hook."""
+        watcher, self._watcher = self._watcher, None
+        try:
+            if watcher is not None:
+                self._recording.close(watcher.finish)
+        finally:
+            self._wiring.disconnect()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy, as in a pickled model, records nothing."""
+        return _inert_run, (self.out_dir,)
+
+    def __repr__(self) -> str:
+        return f"<Run {self.out_dir!r}: {'recording' if self._recording.is_on else 'not recording'}>"
+
+    def _log_each(self, values: object, named: Mapping[str, object]) -> None:
+        if not isinstance(values, Mapping | None):
+            self._recording.warn_once("log needs names, as in log(loss=loss). A value without one is not recorded.")
+        for name, value in {**(values if isinstance(values, Mapping) else {}), **named}.items():
+            try:
+                check_name(name)
+                loggable = _loggable(value)
+            except (TypeError, ValueError, RuntimeError, OverflowError):
+                self._recording.warn_once(f"{name!r} is not logged. That takes a name, and a number or a tensor.")
+                continue
+            if self._watcher is not None:
+                self._watcher.on_log(name, loggable)
+
+    def _write_out(self) -> None:
+        if self._watcher is not None:
+            self._watcher.write_if_over()
+            self._recording.writer.flush()
+
+
+def _inert_run(out_dir: str) -> Run:
+    run = Run.__new__(Run)
+    run.out_dir, run._recording, run._watcher = out_dir, Recording(out_dir, "warn"), None
+    run._wiring = Wiring(run._recording)
+    return run

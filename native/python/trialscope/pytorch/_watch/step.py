@@ -1,0 +1,101 @@
+"""What has been seen of one step. It is written only at its end, when any evidence can go with it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import torch
+
+from trialscope._arrays import Reading
+from trialscope.core.modes import ModeKeys
+from trialscope.pytorch._names import Numbering
+
+
+class Entry(Reading):
+    __slots__ = ("module", "name", "role")
+
+    def __init__(self, name: str, role: str, module: str = "") -> None:
+        self.name, self.role, self.module = name, role, module
+
+
+class Held:
+    """A tensor that is not copied unless it turns out to be evidence."""
+
+    __slots__ = ("_tensor", "_version", "name", "role")
+
+    def __init__(self, name: str, role: str, tensor: torch.Tensor) -> None:
+        self.name, self.role, self._tensor = name, role, tensor
+        self._version = version_of(tensor)
+
+    @property
+    def size(self) -> int:
+        return self._tensor.numel() * self._tensor.element_size()
+
+    def unchanged(self) -> torch.Tensor | None:
+        """None if it has been overwritten, or FSDP has freed it."""
+        is_freed = not self._tensor.is_sparse and self._tensor.untyped_storage().nbytes() == 0
+        return self._tensor if version_of(self._tensor) == self._version and not is_freed else None
+
+
+def version_of(tensor: torch.Tensor) -> int | None:
+    return None if tensor.is_inference() else tensor._version
+
+
+@dataclass(slots=True)
+class Call:
+    module: str
+    outputs: list[Entry]
+    held: list[Held]
+    not_held: int
+
+
+@dataclass
+class Pass:
+    """A batch's forward calls and backward pass. Of a step's several, the last is kept, or the first that failed."""
+
+    numbering: Numbering = field(default_factory=Numbering)
+    batch: list[Held] = field(default_factory=list)
+    has_given_batch: bool = False
+    forward: list[Entry] = field(default_factory=list)
+    model_outputs: list[Entry] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
+    held_storages: set[int] = field(default_factory=set)
+    held_bytes: int = 0
+    copied_bytes: int = 0
+    tracks_gradients: bool = False
+    has_backward: bool = False
+
+
+@dataclass
+class Evidence:
+    origin: Entry
+    values: dict[str, tuple[Entry, torch.Tensor]]
+    left_out: int
+
+
+@dataclass
+class Step:
+    mode: ModeKeys
+    mode_step: int
+    is_recorded: bool
+    weights: list[Entry] | None = None
+    current: Pass = field(default_factory=Pass)
+    logged: dict[str, list[Entry]] = field(default_factory=dict)
+    model_losses: list[Entry] = field(default_factory=list)
+    sums_model_losses: bool = False
+    gradients: list[Entry] = field(default_factory=list)
+    is_scaled: bool = False
+    optimizer_figures: dict[str, Entry] = field(default_factory=dict)
+    update_norms: list[tuple[Entry, Reading, Reading]] = field(default_factory=list)  # of the change and the weight
+    has_backward: bool = False
+    is_over: bool = False
+    has_new_weights: bool = False
+    evidence: Evidence | None = None
+
+    @property
+    def is_training(self) -> bool:
+        """A model may well be trained in eval mode."""
+        return self.mode is ModeKeys.TRAIN or self.has_backward
+
+    def losses(self) -> Iterator[Entry]:
+        yield from self.model_losses
+        yield from (entry for entries in self.logged.values() for entry in entries if entry.role == "loss")

@@ -1,0 +1,91 @@
+"""What an optimizer does: its learning rates, and how far it moves each weight."""
+
+from typing import Any
+
+import torch
+from torch.optim import Optimizer
+
+from trialscope._arrays import Reading, measure_number
+from trialscope.exceptions import SMDebugTypeError
+from trialscope.pytorch._gauge import Gauge
+from trialscope.pytorch._names import NamedParameter
+from trialscope.pytorch._tensors import plain
+from trialscope.pytorch._watch.step import Entry, Step
+
+# A copy of a large model's weights might not fit on its device, so beyond this they are sampled evenly.
+_MOST_COPIED_BYTES = 64 << 20
+_LEAST_SAMPLE = 4096
+
+
+def unwrapped_optimizer(optimizer: Any) -> Any:
+    """Accelerate's and Lightning's wrappers step an inner optimizer."""
+    while isinstance(inner := getattr(optimizer, "optimizer", None), Optimizer) and inner is not optimizer:
+        optimizer = inner
+    return optimizer
+
+
+def list_optimizers(given: Any) -> list[Optimizer]:
+    listed = [] if given is None else list(given) if hasattr(given, "__iter__") else [given]
+    optimizers = [unwrapped_optimizer(each) for each in listed]
+    for each in optimizers:
+        if not isinstance(each, Optimizer):
+            raise SMDebugTypeError(f"optimizer must be a torch.optim.Optimizer, and is {type(each).__name__}.")
+    return list(dict.fromkeys(optimizers))
+
+
+def _sample(tensor: torch.Tensor, stride: int) -> torch.Tensor:
+    stride = min(stride, tensor.numel() // _LEAST_SAMPLE)
+    # An odd stride does not keep to the same few columns of a matrix whose width is a power of two.
+    return tensor if stride <= 1 else tensor.reshape(-1)[:: stride | 1]
+
+
+class UpdateMeter:
+    def __init__(self, gauge: Gauge, optimizers: list[Optimizer]) -> None:
+        self._gauge = gauge
+        self._optimizers = optimizers
+        self._before: list[tuple[NamedParameter, torch.Tensor]] = []
+        self._stride = 1
+
+    def note_learning_rates(self, step: Step) -> None:
+        rates = [group.get("lr") for optimizer in self._optimizers for group in optimizer.param_groups]
+        for number, rate in enumerate(rates):
+            entry = Entry("optimizer/lr" if len(rates) == 1 else f"optimizer/lr_{number}", "learning_rate")
+            if rate is None or entry.name in step.optimizer_figures:
+                continue
+            step.optimizer_figures[entry.name] = entry
+            if isinstance(rate, torch.Tensor):
+                self._gauge.measure_number(rate.detach(), entry)
+            else:
+                entry.measurement = measure_number(float(rate))
+
+    def before(self, optimizer: Optimizer, parameters: list[NamedParameter]) -> None:
+        """The first optimizer also answers for the parameters that none has, whose ratio is then seen to be 0."""
+        owners = {id(each): owner for owner in self._optimizers for group in owner.param_groups for each in group["params"]}
+        found = [
+            (named, tensor)
+            for named in parameters
+            if named.parameter.requires_grad
+            and owners.get(id(named.parameter), self._optimizers[0]) is optimizer
+            and (tensor := plain(named.parameter)) is not None
+            and tensor.numel() > 0
+            and not tensor.is_sparse
+        ]
+        self._stride = -(-sum(tensor.nbytes for _, tensor in found) // _MOST_COPIED_BYTES)
+        self._before = [(named, _sample(tensor, self._stride).clone()) for named, tensor in found]
+
+    def after(self, step: Step) -> None:
+        before, self._before = self._before, []
+        for named, old in before:
+            new = plain(named.parameter)
+            if new is None:
+                continue
+            weight, change = Reading(), Reading()
+            self._gauge.measure_number(_norm(old), weight)
+            self._gauge.measure_number(_norm(old.sub_(_sample(new, self._stride))), change)
+            step.update_norms.append((Entry(f"update_ratio/{named.name}", "update_ratio", named.module), change, weight))
+
+
+def _norm(tensor: torch.Tensor) -> torch.Tensor:
+    is_half = tensor.dtype in (torch.float16, torch.bfloat16)
+    norm: torch.Tensor = torch.linalg.vector_norm(tensor, dtype=torch.float32 if is_half else None)
+    return norm

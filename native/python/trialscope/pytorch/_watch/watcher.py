@@ -1,0 +1,324 @@
+"""Cuts what a training loop does into steps. Every method runs under the recording's guard.
+
+A step stays open after its update, for what the loop logs then, and is written when the next one begins.
+"""
+
+from collections.abc import Callable, Mapping
+
+import torch
+from torch import nn
+from torch.optim import Optimizer
+
+from trialscope._arrays import measure_number
+from trialscope._messages import tell
+from trialscope._position import Position
+from trialscope._recording import Recording, Worker
+from trialscope.core.modes import ModeKeys
+from trialscope.pytorch._gauge import Gauge
+from trialscope.pytorch._names import NamedParameter, named_modules, named_parameters
+from trialscope.pytorch._taps import Site
+from trialscope.pytorch._tensors import is_sharded, plain
+from trialscope.pytorch._watch import evidence, report
+from trialscope.pytorch._watch.forward import ForwardMeter
+from trialscope.pytorch._watch.options import Options
+from trialscope.pytorch._watch.step import Entry, Pass, Step
+from trialscope.pytorch._watch.updates import UpdateMeter, unwrapped_optimizer
+
+
+class Watcher:
+    def __init__(
+        self,
+        model: nn.Module,
+        optimizers: list[Optimizer],
+        options: Options,
+        recording: Recording,
+        worker: Worker,
+        position: Position,
+        on_new_step: Callable[[list[NamedParameter]], None],
+    ) -> None:
+        self._model, self._optimizers, self._options = model, optimizers, options
+        self._recording, self._worker, self._position = recording, worker, position
+        self._on_new_step = on_new_step
+        self._gauge = Gauge()
+        self._forward = ForwardMeter(self._gauge, options)
+        self._updates = UpdateMeter(self._gauge, optimizers)
+        self._parameters: list[NamedParameter] | None = None
+        self._step: Step | None = None
+        self._interrupted: Step | None = None  # a training step, while the model is evaluated in the midst of it
+        self._has_measured_weights = False  # since they last changed
+        self._arrived: dict[int, None] = {}  # the parameters whose gradients have, in order
+        self._scale: Callable[[torch.Tensor], torch.Tensor] | None = None
+        self._has_evidence = False
+        self._records_next_step = False
+        self.has_compiled_call = False
+
+    def note_compiled_call(self) -> None:
+        """Traced, and so only stores: torch.compile would guard on anything that it read."""
+        self.has_compiled_call = True
+
+    # The forward pass
+
+    def on_batch(self, batch: object) -> None:
+        step = self._begin_pass(is_given=True)
+        if self._takes_tensors(step):
+            self._forward.measure_inputs(step.current, "batch", batch, "")
+
+    def on_model_call(self, site: Site, args: object, kwargs: object) -> None:
+        step = self._begin_pass(is_given=False)
+        if self._takes_tensors(step):
+            self._forward.measure_inputs(step.current, f"{site.name}_input", (args, kwargs), site.name)
+
+    def on_outputs(self, site: Site, args: object, kwargs: object, output: object) -> list[Entry]:
+        self._catch_up()
+        step = self._step
+        if step is None or step.is_over or step.current.has_backward or step.mode is not self._mode():
+            step = self._begin_pass(is_given=False)  # the loop calls the model's parts, and not the model
+        if not self._takes_tensors(step) or self._options.activations is False:
+            return []
+        return self._forward.measure_outputs(step.current, site, (args, kwargs), output)
+
+    def on_model_outputs(self, site: Site, args: object, kwargs: Mapping[str, object], output: object) -> None:
+        entries = self.on_outputs(site, args, kwargs, output)
+        step = self._open_step()
+        step.current.model_outputs += entries
+        loss = output.get("loss") if isinstance(output, Mapping) else getattr(output, "loss", None)
+        if isinstance(loss, torch.Tensor) and loss.numel() == 1 and (tensor := plain(loss)) is not None:
+            self._gauge.measure(tensor, entry := Entry("loss", "loss"))
+            step.model_losses.append(entry)
+            # Hugging Face's Trainer has the model divide by the items of all the step's batches.
+            step.sums_model_losses = kwargs.get("num_items_in_batch") is not None
+
+    def on_log(self, name: str, value: torch.Tensor | float) -> None:
+        entry = Entry(name, "loss" if "loss" in name.lower() else "metric")
+        if isinstance(value, torch.Tensor):
+            self._gauge.measure(value, entry)
+        else:
+            entry.measurement = measure_number(value)
+        self._open_step().logged.setdefault(name, []).append(entry)
+
+    # The backward pass
+
+    def on_scale(self, scale: Callable[[torch.Tensor], torch.Tensor]) -> None:
+        self._catch_up()
+        self._scale = scale
+
+    def on_gradient(self, parameter: torch.Tensor) -> None:
+        if not self._arrived:
+            self._begin_backward()
+        self._arrived[id(parameter)] = None
+
+    def after_backward(self) -> None:
+        """By now DDP has averaged the gradients, and nothing has clipped or unscaled them."""
+        if not self._arrived and any(is_sharded(named.parameter) for named in self._list_parameters()):
+            self._begin_backward()  # FSDP may set them with no hook called
+            self._measure_gradients()
+        self.collect_gradients()
+
+    def collect_gradients(self) -> None:
+        if self._arrived:
+            self._measure_gradients()
+
+    # The update
+
+    def before_update(self, optimizer: Optimizer) -> None:
+        self.collect_gradients()
+        step = self._step_to_update()
+        if step.is_recorded:
+            self._measure_weights(step)
+            self._updates.note_learning_rates(step)
+            has = self._options.selection.has
+            wanted = [named for named in self._list_parameters() if has(named.name)]
+            self._updates.before(optimizer, wanted)
+
+    def after_update(self) -> None:
+        step = self._training_step()
+        if step.is_recorded:
+            self._updates.after(step)
+        step.is_over = step.has_new_weights = True
+        self._has_measured_weights = False
+
+    def after_scaler_step(self, optimizer: object) -> None:
+        if unwrapped_optimizer(optimizer) in self._optimizers:
+            step = self._training_step()
+            if step.is_recorded:
+                self._updates.note_learning_rates(step)
+            step.is_over = True
+
+    # Ending
+
+    def write_if_over(self) -> None:
+        if self._step is not None and self._step.is_over:
+            self._finish_step()
+
+    def finish(self) -> None:
+        self._catch_up()
+        self.collect_gradients()
+        self._finish_step()
+        self._step, self._interrupted = self._interrupted, None
+        self._finish_step()
+        self._options.selection.warn_of_idle_patterns()
+
+    # Finding the step that an event belongs to
+
+    def _mode(self) -> ModeKeys:
+        return ModeKeys.TRAIN if self._model.training else ModeKeys.EVAL
+
+    def _takes_tensors(self, step: Step) -> bool:
+        return step.is_recorded and step.evidence is None
+
+    def _catch_up(self) -> None:
+        if self.has_compiled_call:
+            self._begin_pass(is_given=False)
+
+    def _open_step(self) -> Step:
+        self._catch_up()
+        return self._step or self._begin_step(self._mode())
+
+    def _training_step(self) -> Step:
+        step = self._open_step()
+        if self._interrupted is not None and not step.is_training:
+            self._finish_step()
+            step = self._begin_step(self._interrupted.mode)
+        return step
+
+    def _step_to_update(self) -> Step:
+        """Several optimizers may step in turn. With a closure, the passes come after this."""
+        step = self._training_step()
+        if not step.is_training and self._model.training:
+            self._finish_step()
+            step = self._begin_step(ModeKeys.TRAIN)
+        return step
+
+    def _begin_pass(self, is_given: bool) -> Step:
+        """A pass whose batch was given lasts until the next is, or until its backward pass."""
+        self.has_compiled_call = False
+        self.collect_gradients()
+        self._scale = None
+        step, mode = self._step, self._mode()
+        if step is not None and not step.is_over and step.mode is mode:
+            current = step.current
+            if not is_given and current.has_given_batch and not current.has_backward:
+                return step
+            if step.is_training:
+                goes_on = not is_given and current.tracks_gradients and not current.has_backward
+                if not goes_on and step.evidence is None:
+                    step.current = Pass(has_given_batch=is_given, tracks_gradients=torch.is_grad_enabled())
+                return step
+        if step is not None and step.is_training and not step.is_over and self._interrupted is None:
+            self._interrupted, self._step = step, None
+        self._finish_step()
+        step = self._begin_step(mode)
+        if step.evidence is None:
+            step.current = Pass(has_given_batch=is_given, tracks_gradients=torch.is_grad_enabled())
+        return step
+
+    def _begin_step(self, mode: ModeKeys) -> Step:
+        if self._interrupted is not None and self._interrupted.mode is mode:
+            step, self._interrupted = self._interrupted, None
+        else:
+            number = self._position.next_in_mode[mode]
+            self._position.next_in_mode[mode] += 1
+            step = Step(mode, number, self._records_next_step or number % self._options.every == 0)
+            self._records_next_step = False
+        self._step = step
+        self._on_new_step(self._list_parameters())
+        if step.is_recorded and (mode is ModeKeys.TRAIN or not self._has_measured_weights):
+            self._measure_weights(step)
+        return step
+
+    def _begin_backward(self) -> None:
+        if self._step is not None and self._step.is_over and self._optimizers:
+            self._begin_pass(is_given=False)  # its forward pass went unseen
+        step = self._training_step()
+        step.has_backward = step.current.has_backward = True
+        step.is_over = not self._optimizers
+
+    def _finish_step(self) -> None:
+        step, self._step = self._step, None
+        if step is None:
+            return
+        self._examine(step)
+        number = self._position.next_step
+        self._position.next_step += 1
+        report.write_step(self._recording.writer, number, step, self._options.selection)
+        if step.evidence is not None:
+            self._recording.writer.flush()
+            worker = self._worker.name if self._worker.world_size > 1 else None
+            tell(evidence.describe(step, step.evidence, self._recording.folder, worker))
+        elif step.is_recorded and not self._has_evidence:
+            evidence.learn_harmless(step, self._forward.harmless)
+        if step.is_recorded and step.has_backward:
+            self._options.selection.warn_of_idle_patterns()
+
+    # Measuring
+
+    def _list_parameters(self) -> list[NamedParameter]:
+        """At the first step, by when any sharding has replaced them."""
+        if self._parameters is None:
+            self._parameters = named_parameters(self._model)
+            shards = [named.name for named in self._parameters if is_sharded(named.parameter)]
+            report.add_to_collection(self._recording.writer, "shards", shards + [f"gradient/{name}" for name in shards])
+        return self._parameters
+
+    def _measure_weights(self, step: Step) -> None:
+        if step.weights is not None:
+            return
+        step.weights = []
+        self._has_measured_weights = True
+        for name, parameter, role, module in self._list_parameters():
+            if self._options.selection.has(name) and (tensor := plain(parameter)) is not None:
+                self._gauge.measure(tensor, entry := Entry(name, role, module))
+                step.weights.append(entry)
+
+    def _measure_gradients(self) -> None:
+        places = {key: place for place, key in enumerate(self._arrived)}
+        self._arrived = {}
+        step = self._training_step()
+        step.is_scaled = self._scale is not None
+        if not self._takes_tensors(step):
+            return
+        self._measure_weights(step)
+        step.gradients = []
+        scale = None
+        in_order = sorted(reversed(self._list_parameters()), key=lambda each: places.get(id(each.parameter), len(places)))
+        for name, parameter, _, module in in_order:
+            gradient = plain(parameter.grad) if parameter.requires_grad and parameter.grad is not None else None
+            if gradient is None:
+                continue
+            if self._scale is not None:
+                scale = self._measure_scale(step, self._scale, gradient.device) if scale is None else scale
+                gradient = _unscaled(gradient, scale)
+            self._gauge.measure(gradient, entry := Entry(f"gradient/{name}", "gradient", module))
+            step.gradients.append(entry)
+        self._examine(step)  # now, while the weights are still those that went wrong
+
+    def _measure_scale(
+        self, step: Step, scale: Callable[[torch.Tensor], torch.Tensor], device: torch.device
+    ) -> torch.Tensor:
+        """By scaling 1, since asking the scaler would wait for the device."""
+        factor = scale(torch.ones((), dtype=torch.float32, device=device))
+        entry = step.optimizer_figures["optimizer/loss_scale"] = Entry("optimizer/loss_scale", "loss_scale")
+        self._gauge.measure_number(factor, entry)
+        return factor
+
+    def _examine(self, step: Step) -> None:
+        self._gauge.settle()
+        origin = None if self._has_evidence else evidence.find_origin(step, self._forward.harmless)
+        if origin is None:
+            return
+        if not step.is_recorded:
+            self._records_next_step = True
+            return
+        self._has_evidence = True
+        step.evidence = evidence.gather(step, origin, self._parameters_of(origin.module), self._options.evidence_bytes)
+
+    def _parameters_of(self, module_name: str) -> list[NamedParameter]:
+        """Its own, by identity, since a tied one bears another module's name."""
+        module = dict(named_modules(self._model)).get(module_name)
+        own = {id(each) for each in module.parameters(recurse=False)} if module is not None else set()
+        return [named for named in self._list_parameters() if named.module == module_name or id(named.parameter) in own]
+
+
+def _unscaled(gradient: torch.Tensor, scale: torch.Tensor) -> torch.Tensor:
+    unscaled = gradient / scale.to(gradient.device, non_blocking=not gradient.is_cpu)
+    return unscaled.coalesce() if unscaled.is_sparse else unscaled

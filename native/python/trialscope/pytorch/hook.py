@@ -1,0 +1,218 @@
+"""smdebug's PyTorch hook."""
+
+import re
+from functools import partial
+
+import torch
+from torch import nn
+from torch.optim.optimizer import register_optimizer_step_pre_hook
+from torch.utils.hooks import RemovableHandle
+
+from trialscope._paths import PathLike
+from trialscope._schedule import saved_collections, would_save
+from trialscope._values import check_name
+from trialscope.core import singleton_utils
+from trialscope.core.collection import CollectionKeys
+from trialscope.core.hook import BaseHook
+from trialscope.exceptions import SMDebugTypeError
+from trialscope.pytorch._framework import Torch
+from trialscope.pytorch._names import NamedParameter, Numbering, model_name, named_modules, named_parameters, unwrapped
+from trialscope.pytorch._taps import Site, Taps, can_have_gradient, outside_graphs, parameter_hook
+from trialscope.pytorch._tensors import is_sharded, plain
+
+_PROBED_TENSORS = 4  # of each module, to tell before it runs whether any of its tensors is saved
+
+
+def _require_module(module: object) -> None:
+    if not isinstance(module, nn.Module):
+        raise SMDebugTypeError(
+            f"A torch.nn.Module is needed, and this is {type(module).__name__}. "
+            "For a functional loss, pass its result to record_tensor_value."
+        )
+
+
+class _Model:
+    """A registered module, each of whose calls begins a step."""
+
+    def __init__(self, module: nn.Module) -> None:
+        self.module = module
+        self.parameters: list[NamedParameter] | None = None  # listed at its first call, when wrapping is done
+        # A Python counter would have torch.compile compile again for each of its values.
+        self._compiled_calls = torch.zeros((), dtype=torch.int64, device="cpu")
+        self._count = self._compiled_calls.numpy()
+
+    def note_compiled_call(self) -> None:
+        self._compiled_calls.add_(1)
+
+    def take_compiled_calls(self) -> int:
+        count = int(self._count)
+        self._count.fill(0)
+        return count
+
+
+class Hook(BaseHook):
+    """A step begins at each forward call of a registered module."""
+
+    _framework_type = Torch
+
+    def register_module(self, module: nn.Module) -> None:
+        """Saves its parameters, their gradients, and the inputs and outputs of it and of all within it."""
+        _require_module(module)
+        if isinstance(module, torch.jit.ScriptModule):
+            raise SMDebugTypeError("A TorchScript module takes no hooks. Register the module that it was made from.")
+        if self._recording.is_on and all(model.module is not module for model in self._models):
+            self._register(_Model(module))
+        self.has_registered_module = True
+
+    def register_hook(self, module: nn.Module) -> None:
+        self.register_module(module)
+
+    def register_loss(self, loss_module: nn.Module) -> None:
+        """Saves its inputs and outputs under its class's name, the outputs in the collection "losses"."""
+        _require_module(loss_module)
+        name = model_name(loss_module)
+        losses = self.get_collection(CollectionKeys.LOSSES)
+        if not would_save([losses], [f"{name}_output_0"]):
+            losses.include(f"^{re.escape(name)}_output_")
+        if self._recording.is_on:
+            self._tap(name, loss_module).name = name
+            self._choose_graph_breaks()
+        self.has_registered_loss_module = True
+
+    def record_tensor_value(self, tensor_name: str, tensor_value: torch.Tensor) -> None:
+        """Saves "<tensor_name>_output_0" with this step. A name that ends in "loss" is a loss."""
+        check_name(tensor_name)
+        if not isinstance(tensor_value, torch.Tensor):
+            raise SMDebugTypeError(f'"{tensor_name}" must be a torch.Tensor. For a number, use save_scalar.')
+        self._record_value(tensor_name, tensor_value)
+
+    def _attach(self) -> None:
+        self.has_registered_module = self.has_registered_loss_module = False
+        self._taps = Taps()
+        self._models: list[_Model] = []
+        self._sites: dict[nn.Module, Site] = {}
+        self._numbering = Numbering()
+        self._optimizer_handle: RemovableHandle | None = None
+        self._record_value = outside_graphs(self._recording, self._save_given_value)
+
+    def _detach(self) -> None:
+        self._taps.remove_all()
+        self._models.clear()
+        self._sites.clear()
+        if self._optimizer_handle is not None:
+            self._optimizer_handle.remove()
+
+    def _register(self, model: _Model) -> None:
+        self._models.append(model)
+        for name, module in named_modules(model.module):
+            self._tap(name, module)
+        # On the outermost wrapper, and ahead of the tap that saves the module's own inputs.
+        entry = Site("", model.module)
+        begin = outside_graphs(self._recording, lambda *_: self._on_call(model))
+        self._taps.before(entry, begin, model.note_compiled_call)
+        self._taps.spare_fusible_layers(model.module)
+        self._tap_gradients(named_parameters(model.module))
+        self._choose_graph_breaks()
+        if self._optimizer_handle is None:
+            before_update = outside_graphs(self._recording, lambda *_: self._save_sharded_gradients())
+            self._optimizer_handle = register_optimizer_step_pre_hook(before_update)
+
+    def _tap(self, name: str, module: nn.Module) -> Site:
+        if module not in self._sites:
+            self._sites[module] = site = Site(name, module)
+            # Inputs are saved before the call, since an in-place activation overwrites them.
+            self._taps.before(site, outside_graphs(self._recording, self._save_inputs))
+            self._taps.after(site, outside_graphs(self._recording, self._save_outputs))
+        return self._sites[module]
+
+    def _tap_gradients(self, parameters: list[NamedParameter]) -> None:
+        for named in parameters:
+            parameter = named.parameter
+            if not self._taps.is_on(parameter) and can_have_gradient(parameter) and not is_sharded(parameter):
+                save = outside_graphs(self._recording, partial(self._save_gradient, named))
+                self._taps.keep(parameter, parameter.register_hook(parameter_hook(save)))
+
+    def _complete_collections(self) -> None:
+        for collection in self.get_collections().values():
+            for module, wanted in getattr(collection, "modules", {}).items():
+                site = self._sites.get(unwrapped(module))
+                for kind, is_wanted in zip(("input", "output"), wanted, strict=True):
+                    pattern = f"^{re.escape(site.name)}_{kind}_" if site is not None and is_wanted else None
+                    if pattern is not None and pattern not in collection.include_regex:
+                        collection.include(pattern)
+
+    def _choose_graph_breaks(self) -> None:
+        """Compiled code is broken only at the modules whose inputs or outputs are saved."""
+        self._complete_collections()
+        saved = saved_collections(self.collection_manager, self.include_collections)
+        for site in self._sites.values():
+            names = [f"{site.name}_{kind}_{number}" for kind in ("input", "output") for number in range(_PROBED_TENSORS)]
+            site.breaks_graph = would_save(saved, names)
+
+    def _catch_up(self) -> None:
+        for model in self._models:
+            for _ in range(model.take_compiled_calls()):
+                self._begin_call(model)
+
+    def _on_call(self, model: _Model) -> None:
+        self._catch_up()
+        self._begin_call(model)
+
+    def _begin_call(self, model: _Model) -> None:
+        if self._schedule is None:
+            self._choose_graph_breaks()
+        self._begin_step()
+        self._taps.follow_modes()
+        self._numbering = Numbering()
+        if model.parameters is None:
+            model.parameters = named_parameters(model.module)
+        if self._is_saving:
+            self._tap_gradients(model.parameters)  # those that have been unfrozen
+            for named in model.parameters:
+                self._offer(named.name, named.parameter, named.role, named.module)
+
+    def _offer(self, name: str, value: torch.Tensor, role: str, module: str) -> None:
+        plan = self._plan(name)
+        tensor = plain(value) if plan is not None else None
+        if plan is not None and tensor is not None:
+            is_loss = self.get_collection(CollectionKeys.LOSSES).has_tensor_name(name)
+            self._save(name, tensor, plan, "loss" if is_loss else role, module)
+
+    def _save_all_in(self, value: object, stem: str, role: str, module: str) -> None:
+        self._catch_up()
+        if self._is_saving:
+            for name, tensor in self._numbering.name(stem, value):
+                self._offer(name, tensor, role, module)
+
+    def _save_inputs(self, site: Site, args: object, kwargs: object) -> None:
+        self._save_all_in((args, kwargs), f"{site.name}_input", "input", site.name)
+
+    def _save_outputs(self, site: Site, _args: object, _kwargs: object, output: object) -> None:
+        self._save_all_in(output, f"{site.name}_output", "activation", site.name)
+        if self._custom and self._is_saving:
+            self._save_custom_tensors()
+
+    def _save_given_value(self, name: str, value: torch.Tensor) -> None:
+        self._save_all_in(value, f"{name}_output", "activation", "")
+
+    def _save_gradient(self, named: NamedParameter, gradient: torch.Tensor | None) -> None:
+        self._catch_up()
+        if gradient is not None and self._is_saving and not is_sharded(named.parameter):
+            self._offer(f"gradient/{named.name}", gradient, "gradient", named.module)
+        if self._custom:
+            self._save_custom_tensors()
+
+    def _save_sharded_gradients(self) -> None:
+        """FSDP sets these itself, so no hook on the parameter sees them."""
+        self._catch_up()
+        for model in self._models if self._is_saving else ():
+            for name, parameter, _, module in reversed(model.parameters or []):
+                if is_sharded(parameter) and parameter.grad is not None:
+                    self._offer(f"gradient/{name}", parameter.grad, "gradient", module)
+
+
+def get_hook(json_config_path: PathLike | None = None, create_if_not_exists: bool = False) -> Hook | None:
+    """The latest hook; or else, if asked, one from the JSON config, if there is such a file."""
+    return singleton_utils.get_hook(
+        hook_class=Hook, json_config_path=json_config_path, create_if_not_exists=create_if_not_exists
+    )

@@ -1,0 +1,5 @@
+"""Reading a trial."""
+
+from trialscope.trials.trial import LocalTrial, Trial, create_trial
+
+__all__ = ["LocalTrial", "Trial", "create_trial"]

@@ -1,0 +1,344 @@
+"""A trial, finished or still being written."""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+import time
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from trialscope import exceptions
+from trialscope._arrays import Array
+from trialscope._messages import compile_pattern, warn
+from trialscope._paths import PathLike, local_folder
+from trialscope._source import NotFound, Source
+from trialscope._values import flattened, mode_of, whole_number
+from trialscope.core.collection import Collection, CollectionKeys
+from trialscope.core.collection_manager import CollectionManager
+from trialscope.core.modes import ModeKeys
+from trialscope.core.tensor import StepState, Tensor
+from trialscope.trials._timeline import Timeline
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+GLOBAL = ModeKeys.GLOBAL
+_POLL_SECONDS = 0.2
+
+
+def _shown_steps(range_steps: tuple[int | None, int | None] | None) -> slice:
+    first, end = range_steps or (None, None)
+    first = whole_number(first or 0, "The start of range_steps")
+    return slice(first, math.inf if end is None else whole_number(end, "The end of range_steps", first + 1))
+
+
+def _collection_from(definition: dict[str, Any]) -> Collection:
+    members = {"name": definition["name"], "tensor_names": definition["tensors"], "include_regex": definition["patterns"]}
+    try:
+        return Collection.from_dict(definition | members)
+    except (ValueError, TypeError, AttributeError):  # how it was saved does not matter for reading it
+        return Collection.from_dict(members)
+
+
+def _last_number(name: str) -> int:
+    found = re.search(r"_(\d+)$", name)
+    return int(found[1]) if found else 0
+
+
+class Trial:
+    """Until the run has ended, each question first looks for new steps, unless `dynamic_refresh` is off.
+
+    `parallel`, `check`, `index_mode` and `cache` are smdebug's, and have no effect.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        dirname: PathLike,
+        range_steps: tuple[int | None, int | None] | None = None,
+        parallel: bool = True,
+        check: bool | str = False,
+        index_mode: bool = True,
+        cache: bool = False,
+        *,
+        attempt: int | None = None,
+    ) -> None:
+        self.name = name
+        self.path = self.trial_dir = local_folder(dirname, "path")
+        self.range_steps = range_steps
+        self.dynamic_refresh = True
+        self._shown = _shown_steps(range_steps)
+        self._source = Source(os.path.abspath(self.path))
+        self._attempt = attempt
+        self._reported: set[str] = set()
+        self._source.ask("refresh", attempt=attempt)
+        self._take_stock()
+
+    def refresh_data(self) -> None:
+        self._source.ask("refresh")
+        self._take_stock()
+
+    def maybe_refresh(self, name: str | None = None) -> None:
+        if self.dynamic_refresh and not self.loaded_all_steps:
+            self.refresh_data()
+
+    def problems(self) -> list[dict[str, str]]:
+        """What is damaged or missing, each with its "file", "cause" and "remedy"."""
+        problems: list[dict[str, str]] = self._source.ask("info", checkFiles=True).json["problems"]
+        return problems
+
+    # Steps
+
+    def steps(self, mode: ModeKeys = GLOBAL, show_incomplete_steps: bool = False) -> list[int]:
+        self.maybe_refresh()
+        return self._timeline.steps(mode_of(mode), show_incomplete_steps)
+
+    def modes(self) -> list[ModeKeys]:
+        self.maybe_refresh()
+        return [mode for mode in ModeKeys if mode is not GLOBAL and self._timeline.steps(mode, True)]
+
+    def mode_modestep(self, global_step: int) -> tuple[ModeKeys, int] | tuple[None, None]:
+        if global_step not in self._timeline.by_global_step:
+            self.maybe_refresh()
+        return self._timeline.by_global_step.get(global_step, (None, None))
+
+    def mode(self, global_step: int) -> ModeKeys | None:
+        return self.mode_modestep(global_step)[0]
+
+    def mode_step(self, global_step: int) -> int | None:
+        return self.mode_modestep(global_step)[1]
+
+    def global_step(self, mode: ModeKeys, mode_step: int) -> int | None:
+        if mode_of(mode) is GLOBAL:
+            return mode_step
+        if self._timeline.global_step(mode_of(mode), mode_step) is None:
+            self.maybe_refresh()
+        return self._timeline.global_step(mode_of(mode), mode_step)
+
+    def has_passed_step(self, step: int, mode: ModeKeys = GLOBAL) -> StepState:
+        self.maybe_refresh()
+        return self._timeline.state(mode_of(mode), step, self.loaded_all_steps)
+
+    def wait_for_steps(
+        self, required_steps: Iterable[int], mode: ModeKeys = GLOBAL, timeout: float | None = None
+    ) -> None:
+        """Raises StepUnavailable if one was passed over, NoMoreData if the run ends first, and
+        StepNotYetAvailable after `timeout` seconds.
+        """
+        mode = mode_of(mode)
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        for step in required_steps:
+            state = self._timeline.state(mode, step, self.loaded_all_steps)
+            while state is StepState.NOT_YET_AVAILABLE:
+                self.refresh_data()
+                state = self._timeline.state(mode, step, self.loaded_all_steps)
+                if state is StepState.NOT_YET_AVAILABLE:
+                    if time.monotonic() >= deadline:
+                        raise exceptions.StepNotYetAvailable(step, mode)
+                    time.sleep(_POLL_SECONDS)
+            if state is StepState.UNAVAILABLE:
+                last_step = max(self._timeline.steps(mode, True), default=-1)
+                if step > last_step:
+                    raise exceptions.NoMoreData(step, mode, last_step)
+                raise exceptions.StepUnavailable(step, mode)
+
+    # Workers and collections
+
+    def workers(self) -> list[str]:
+        self.maybe_refresh()
+        return list(self._workers)
+
+    @property
+    def num_workers(self) -> int:
+        return len(self._workers)
+
+    @property
+    def collection_manager(self) -> CollectionManager:
+        if self._collections is None:
+            definitions = self._source.ask("collections").json["collections"]
+            self._collections = CollectionManager({each["name"]: _collection_from(each) for each in definitions})
+        return self._collections
+
+    def collections(self) -> dict[str, Collection]:
+        self.maybe_refresh()
+        return self.collection_manager.get_collections()
+
+    def collection(self, coll_name: str) -> Collection:
+        """An empty one, if the trial has none of that name."""
+        return self.collections().get(coll_name) or Collection(coll_name)
+
+    # Tensors
+
+    def tensor_names(
+        self,
+        show_prefixed_tensors: bool = False,
+        *,
+        step: int | None = None,
+        mode: ModeKeys = GLOBAL,
+        regex: str | Iterable[str] | None = None,
+        collection: str | Collection | None = None,
+    ) -> list[str]:
+        """Those that pass every filter given, sorted."""
+        self.maybe_refresh()
+        names = self._names(step, mode_of(mode))
+        if collection is not None:
+            name = collection.name if isinstance(collection, Collection) else collection
+            found = self.collection_manager.get_collections().get(name) or Collection(name)
+            names = self._matching(names, found.include_regex) | (names & found.tensor_names)
+        return sorted(names if regex is None else self._matching(names, flattened(regex)))
+
+    def has_tensor(self, tname: str) -> bool:
+        if tname not in self._names(None, GLOBAL):
+            self.maybe_refresh()
+        return tname in self._names(None, GLOBAL)
+
+    def tensor(self, tname: str) -> Tensor:
+        if self.has_tensor(tname):
+            return Tensor(tname, self)
+        try:
+            self._source.ask("samples", name=tname)
+        except NotFound as error:  # which has the nearest names
+            raise exceptions.TensorUnavailable(tname, str(error)) from None
+        raise exceptions.TensorUnavailable(tname)
+
+    def inputs(self, step: int, mode: ModeKeys = GLOBAL) -> list[Array]:
+        return self._values(self.tensor_names(step=step, mode=mode, collection=CollectionKeys.INPUTS), step, mode)
+
+    def labels(self, step: int, mode: ModeKeys = GLOBAL) -> list[Array]:
+        return self._values(self.tensor_names(step=step, mode=mode, regex="label"), step, mode)
+
+    def predictions(self, step: int, mode: ModeKeys = GLOBAL) -> list[Array]:
+        return self._values(self.tensor_names(step=step, mode=mode, regex="prediction"), step, mode)
+
+    def series(self, name: str, mode: ModeKeys = GLOBAL, worker: str | None = None) -> dict[str, Array]:
+        return self.tensor(name).series(mode, worker)
+
+    def trace(self, step: int, mode: ModeKeys = GLOBAL, worker: str | None = None) -> list[dict[str, Any]]:
+        """Every tensor of one step, with its role, module and statistics, in execution order."""
+        state = self.has_passed_step(step, mode)
+        if worker not in (None, *self._workers):
+            raise exceptions.InvalidWorker(str(worker))
+        try:
+            answer = self._source.ask("trace", step=step, mode=mode_of(mode).name, worker=worker)
+        except NotFound:
+            is_to_come = state is StepState.NOT_YET_AVAILABLE
+            kind = exceptions.StepNotYetAvailable if is_to_come else exceptions.StepUnavailable
+            raise kind(step, mode_of(mode)) from None
+        columns = {name: cells.tolist() for name, cells in answer.columns().items()}
+        return [
+            tensor | {name: cells[row] for name, cells in columns.items()}
+            for row, tensor in enumerate(answer.json["tensors"])
+        ]
+
+    def to_pandas(
+        self,
+        *,
+        mode: ModeKeys = GLOBAL,
+        regex: str | Iterable[str] | None = None,
+        collection: str | Collection | None = None,
+        worker: str | None = None,
+    ) -> pd.DataFrame:
+        """A row of statistics for each tensor, worker and step."""
+        from trialscope.trials._table import table_of
+
+        names = self.tensor_names(mode=mode, regex=regex, collection=collection)
+        return table_of(self, names, mode_of(mode), self._workers if worker is None else [worker])
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Trial) and (self.name, self.path) == (other.name, other.path)
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.path))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _reopen, (self.name, self.path, self.range_steps, self._attempt)
+
+    def __repr__(self) -> str:
+        counts = f"{len(self._timeline.by_global_step)} steps, {len(self._names(None, GLOBAL))} tensors"
+        return f"<Trial {self.path!r}: {counts}, {'ended' if self.loaded_all_steps else 'not ended'}>"
+
+    def _take_stock(self) -> None:
+        facts = self._source.ask("info").json
+        self.loaded_all_steps: bool = facts["ended"]
+        self._workers: list[str] = facts["workers"]
+        self._known_timeline: Timeline | None = None
+        self._collections: CollectionManager | None = None
+        self._names_by_mode: dict[ModeKeys, set[str]] = {}
+        new = [each for each in facts["problems"] if each["file"] not in self._reported]
+        self._reported.update(each["file"] for each in new)
+        if new:
+            others = f" problems() lists {len(new) - 1} more." if len(new) > 1 else ""
+            warn("{path}/{file}: {cause}. {remedy}".format(path=self.path, **new[0]) + others)
+
+    @property
+    def _timeline(self) -> Timeline:
+        if self._known_timeline is None:
+            self._known_timeline = Timeline(self._source.ask("timeline"), self._shown)
+        return self._known_timeline
+
+    def _is_in_range(self, global_steps: Array) -> Array:
+        return np.logical_and(global_steps >= self._shown.start, global_steps < self._shown.stop)
+
+    def _names(self, step: int | None, mode: ModeKeys) -> set[str]:
+        if step is not None:
+            if self._timeline.global_step(mode, step) is None:
+                return set()
+            return set(self._source.ask("tensorNames", step=step, mode=mode.name).json["names"])
+        if mode not in self._names_by_mode:
+            names = self._source.ask("tensorNames", mode=mode.name).json["names"]
+            self._names_by_mode[mode] = {name for name in names if self._has_shown_step(name, mode)}
+        return self._names_by_mode[mode]
+
+    def _has_shown_step(self, name: str, mode: ModeKeys) -> bool:
+        if self.range_steps is None:
+            return True
+        steps = self._source.ask("samples", name=name, mode=mode.name).columns()["globalStep"]
+        return bool(self._is_in_range(steps).any())
+
+    def _matching(self, names: set[str], patterns: Iterable[str]) -> set[str]:
+        compiled = [compile_pattern(pattern, self.path) for pattern in patterns]
+        return {name for name in names if any(pattern.search(name) for pattern in compiled)}
+
+    def _values(self, names: list[str], step: int, mode: ModeKeys) -> list[Array]:
+        return [self.tensor(name).value(step, mode) for name in sorted(names, key=_last_number)]
+
+
+LocalTrial = Trial
+
+
+def _reopen(name: str, path: str, range_steps: Any, attempt: int | None) -> Trial:
+    return Trial(name, path, range_steps, attempt=attempt)
+
+
+def create_trial(
+    path: PathLike,
+    name: str | None = None,
+    *,
+    range_steps: tuple[int | None, int | None] | None = None,
+    attempt: int | None = None,
+    timeout: float = 0,
+    **smdebug_options: Any,
+) -> Trial:
+    """Opens a trial's folder.
+
+    Args:
+        range_steps: Show only the global steps from the first of these up to, and not including, the second.
+        attempt: Show the run as it was in this attempt, counting from 0, and not as it stands.
+        timeout: Wait this many seconds for a job to start the trial, before raising MissingCollectionFiles.
+    """
+    if smdebug_options.pop("profiler", False):
+        raise exceptions.SMDebugNotImplementedError("trialscope has no system profiler. Try torch.profiler.")
+    folder = local_folder(path.strip() if isinstance(path, str) and not os.path.exists(path) else path, "path")
+    name = name or os.path.basename(os.path.normpath(folder))
+    deadline = time.monotonic() + timeout
+    while True:
+        try:
+            return Trial(name, folder, range_steps, attempt=attempt, **smdebug_options)
+        except exceptions.MissingCollectionFiles:
+            if time.monotonic() >= deadline:
+                raise
+        time.sleep(_POLL_SECONDS)

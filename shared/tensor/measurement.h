@@ -1,0 +1,32 @@
+/* All that the digest keeps of one tensor, for a host that measures now and writes later. */
+#ifndef TRC_MEASUREMENT_H
+#define TRC_MEASUREMENT_H
+
+#include "tensor/stats.h"
+
+/* Start from zeros, a numeric dtype and a valid shape; free(measurement.histogram.bins.items) releases one. */
+typedef struct {
+    trc_dtype dtype;
+    trc_shape shape;
+    trc_stats stats;
+    trc_histogram histogram;
+    uint8_t element[TRC_MAX_ELEMENT_SIZE]; /* of a tensor that has just one */
+} trc_measurement;
+
+/* The elements may be in any order. Those that the shape has beyond `count` are zeros, as in a sparse tensor. */
+trc_status trc_measurement_take(trc_measurement *measurement, const uint8_t *elements, size_t count);
+
+/* What an accelerator sends back for a tensor of several elements. Its kernels fill this layout. */
+typedef struct {
+    double finite, zeros, nan, positive_inf, negative_inf;
+    double min, max;
+    double exponent, sum, absolute_sum, squared_deviations; /* as in trc_stats_state */
+    double spare;
+    /* Of the finite values but the zeros. A value's slot is the low bits of `(rank - 2^31) >> shift`. */
+    uint32_t counts[TRC_TALLY_SLOTS];
+} trc_device_figures;
+
+/* TRC_BAD_ARGUMENT, with no message, if the figures do not add up to the shape. */
+trc_status trc_measurement_from_device(trc_measurement *measurement, const trc_device_figures *figures);
+
+#endif
