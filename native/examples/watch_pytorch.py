@@ -27,14 +27,14 @@ class Classifier(nn.Module):
 
 def spirals(count: int) -> tuple[torch.Tensor, torch.Tensor]:
     labels, radius = torch.randint(3, (count,)), torch.rand(count)
-    angle = labels * 2 * math.pi / 3 + 4 * radius + 0.15 * torch.randn(count)
+    angle = labels * 2 * math.pi / 3 + 4 * radius + 0.1 * torch.randn(count)
     return torch.stack([radius * angle.cos(), radius * angle.sin()], dim=1), labels
 
 
 def train(folder: str) -> None:
     torch.manual_seed(0)
     model = Classifier()
-    optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
+    optimizer = torch.optim.Adam(model.parameters(), lr=0.05)
     with trialscope.watch(model, folder, optimizer=optimizer) as run:
         for step in range(2000):
             points, labels = spirals(128)

@@ -1,0 +1,59 @@
+"""What the Python tests share. It imports no framework."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+BUILD = ROOT / "build"
+
+ENVIRONMENT = os.environ | {
+    # Keeps the AWS libraries from looking for anything beyond this machine.
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_ENDPOINT_URL": "http://127.0.0.1:9",
+    "AWS_EC2_METADATA_SERVICE_ENDPOINT": "http://127.0.0.1:9",
+    "SMDEBUG_LOG_LEVEL": "error",
+    "SMDEBUG_TRAINING_END_DELAY_REFRESH": "0",
+    "GLOO_SOCKET_IFNAME": "lo",
+    "OMP_NUM_THREADS": "1",
+}
+
+
+def start(*command, cwd=None, **variables):
+    return subprocess.Popen(
+        list(map(str, command)),
+        cwd=cwd,
+        env=ENVIRONMENT | {name: str(value) for name, value in variables.items()},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+
+
+def finish(process, status=0):
+    try:
+        output, errors = process.communicate(timeout=600)
+    finally:
+        process.kill()
+    assert process.returncode == status, errors
+    return subprocess.CompletedProcess(process.args, status, output, errors)
+
+
+def run(*command, status=0, **options):
+    return finish(start(*command, **options), status)
+
+
+def script(folder, source):
+    """The command that runs this source as a file."""
+    path = folder / "script.py"
+    path.write_text(textwrap.dedent(source))
+    return sys.executable, path
+
+
+def assert_sound(folder):
+    """By the wasm reader, which holds every record to its checksum."""
+    assert json.loads(run(BUILD / "js/cli.js", "verify", folder, "--json").stdout)["problems"] == []
