@@ -21,9 +21,10 @@ export function measure(command, args, inputFile) {
 }
 
 export const peer = (...args) => measure(ORACLE, [here("peers.py"), ...args]);
+export const ours = (...args) => measure(join(ROOT, ".venv/bin/python"), [here("peers.py"), ...args]);
 export const write = (...args) => measure(built("tests/bench/write"), args);
 
-const median = (numbers) => numbers.toSorted((a, b) => a - b)[Math.floor(numbers.length / 2)];
+export const median = (numbers) => numbers.toSorted((a, b) => a - b)[Math.floor(numbers.length / 2)];
 export const figure = (number) => String(Number(number.toPrecision(3)));
 
 /** Runs each side once per round, so that a drift in the machine's speed touches all alike. */

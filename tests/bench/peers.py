@@ -1,5 +1,6 @@
-"""The peers' side of each benchmark: peers.py NAME ARGUMENT... Imports are not timed."""
+"""The benchmarks' Python sides: peers.py NAME ARGUMENT... Imports are not timed."""
 
+import importlib
 import json
 import re
 import sys
@@ -28,17 +29,16 @@ def statistics(path, with_histogram):
     return run
 
 
-def write(folder, steps, tensors, elements):
-    from smdebug.core.modes import ModeKeys
-    from smdebug.core.writer import FileWriter
-
+def write(folder, steps, tensors, elements, package):
+    train = importlib.import_module(f"{package}.core.modes").ModeKeys.TRAIN
+    file_writer = importlib.import_module(f"{package}.core.writer").FileWriter
     data = np.random.default_rng(0).standard_normal(int(elements), dtype=np.float32)
 
     def run():
         for step in range(int(steps)):
-            with FileWriter(trial_dir=folder, worker="worker_0", step=step) as writer:
+            with file_writer(trial_dir=folder, worker="worker_0", step=step) as writer:
                 for i in range(int(tensors)):
-                    writer.write_tensor(data, f"layer{i}/weight", mode=ModeKeys.TRAIN, mode_step=step)
+                    writer.write_tensor(data, f"layer{i}/weight", mode=train, mode_step=step)
 
     return run
 

@@ -16,12 +16,14 @@ import {
   inNewFolder,
   inTurns,
   measure,
+  ours,
   peer,
   printCells,
   printRow,
   printTable,
   write,
 } from "./harness.js";
+import { benchTraining } from "./training.js";
 
 const SIXTEEN_MB = 4 << 20; // in float32 elements
 const NAME = "layer25/weight";
@@ -61,9 +63,11 @@ function benchWriting() {
     const runs = inTurns({
       C: () => inNewFolder((folder) => write("values", folder, ...sizes)),
       "plain write": () => inNewFolder((folder) => write("plain", folder, ...sizes)),
-      smdebug: () => inNewFolder((folder) => peer("write", folder, ...sizes)),
+      Python: () => inNewFolder((folder) => ours("write", folder, ...sizes, "trialscope")),
+      smdebug: () => inNewFolder((folder) => peer("write", folder, ...sizes, "smdebug")),
     });
     printRow(work, runs, "C", "smdebug");
+    printRow(work, runs, "Python", "smdebug");
     printRow(work, runs, "C", "plain write");
   }
 }
@@ -160,14 +164,7 @@ async function benchSize() {
     ["transformer", 128],
   ]) {
     const folder = newFolder();
-    const library = built(`lib/libtrialscope.${process.platform === "darwin" ? "dylib" : "so"}`);
-    execFileSync(built("torch/bin/python"), [
-      here("watch_training.py"),
-      library,
-      model,
-      folder,
-      String(steps),
-    ]);
+    execFileSync(built("torch/bin/python"), [here("watch_training.py"), model, folder, String(steps)]);
     const tensors = (await (await openTrial(folder)).tensorNames()).length;
     printCells(model, steps, tensors, figure(digestSize(folder) / steps / tensors));
   }
@@ -246,6 +243,7 @@ const GROUPS = {
   statistics: benchStatistics,
   reading: benchReading,
   watching: benchWatching,
+  training: benchTraining,
   size: benchSize,
   scale: benchScale,
 };

@@ -5,7 +5,7 @@ import { readFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
-import { built } from "./files.js";
+import { built, ROOT } from "./files.js";
 
 /** `scope` has node:test's `after`. Gives the first address that the program prints. */
 async function start(scope, command, args) {
@@ -25,6 +25,9 @@ export const startPythonServer = (scope, folder) =>
 /** Gives the page's address, with ?trial=. */
 export const startView = (scope, trial) =>
   start(scope, process.execPath, [built("js/cli.js"), "view", trial, "--port", "0"]);
+
+export const startPythonViewer = (scope, trial) =>
+  start(scope, join(ROOT, ".venv/bin/python"), ["-m", "trialscope", "view", trial, "--port", "0"]);
 
 export const trialAddressIn = (pageAddress) =>
   new URL(new URL(pageAddress).searchParams.get("trial"), pageAddress).href;

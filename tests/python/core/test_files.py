@@ -36,6 +36,7 @@ def write(folder, arrays, **options):
     with FileWriter(folder, "worker_0", step=7, **options) as writer:
         for name, array in arrays.items():
             writer.write_tensor(array, name, mode=modes.EVAL, mode_step=2)
+    CollectionManager().export(folder, "worker_0_collections.json")
     return writer.name()
 
 

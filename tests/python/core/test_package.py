@@ -11,6 +11,7 @@ from support import BUILD, ROOT, finish, run, script, start
 
 import trialscope
 from trialscope.core.access_layer.utils import training_has_ended
+from trialscope.core.collection_manager import CollectionManager
 from trialscope.core.writer import FileWriter
 
 
@@ -79,6 +80,7 @@ def viewed(tmp_path):
     trial = tmp_path / "run #1 é"
     with FileWriter(trial, "worker_0") as writer:
         writer.write_tensor(1.0, "loss")
+    CollectionManager().export(trial, "worker_0_collections.json")
     training_has_ended(trial)
     (trial / "<b>.html").write_text("0123456789")
     (tmp_path / "secret").write_text("no")

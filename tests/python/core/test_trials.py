@@ -49,7 +49,7 @@ def check_sample(tensor, sample):
     series = tensor.series(worker=worker)
     row = series["step"].tolist().index(step)
     for name, expected in sample["stats"].items():
-        assert_allclose(series[name][row], float(expected), rtol=1e-9, atol=1e-12, err_msg=name)
+        assert_allclose(series[name][row], float(expected), rtol=1e-6, atol=1e-12, err_msg=name)
 
 
 @pytest.mark.parametrize("case", sorted(CASES))

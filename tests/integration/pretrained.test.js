@@ -1,0 +1,41 @@
+// Real models, fine-tuned by real trainers under `watch`, and opened in the page that Python serves.
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { join } from "node:path";
+import { test } from "node:test";
+import { openTrial } from "trialscope";
+import { charted, visit } from "../support/browser.js";
+import { built, newFolder, ROOT } from "../support/files.js";
+import { startPythonViewer } from "../support/servers.js";
+
+const LAYERS = {
+  distilgpt2: ["GPT2LMHeadModel_transformer.h.3.mlp.c_fc.weight", "transformer.h.3.mlp.act_output_0"],
+  resnet18: ["DigitReader_resnet.layer2.0.conv1.weight", "resnet.layer2.0.act1_output_0"],
+};
+
+for (const [model, [weight, activation]] of Object.entries(LAYERS)) {
+  test(`a fine-tune of ${model}`, async (t) => {
+    const folder = join(newFolder(), model);
+    const script = join(ROOT, "tests/python/pytorch/scripts/fine_tune.py");
+    const output = execFileSync(built("torch/bin/python"), [script, model, folder], { stdio: "pipe" });
+    const losses = JSON.parse(String(output).trim().split("\n").at(-1));
+
+    const trial = await openTrial(folder);
+    const { ended, problems, modes } = await trial.info();
+    assert.deepEqual({ ended, problems, modes }, { ended: true, problems: [], modes: ["TRAIN", "EVAL"] });
+    assert.deepEqual(await trial.steps({ mode: "EVAL" }), [0, 1]);
+    assert.equal((await trial.collections()).evidence, undefined);
+    const derived = [`gradient/${weight}`, `update_ratio/${weight}`, `dead_units/${activation}`];
+    for (const name of [weight, activation, ...derived, "optimizer/lr", "optimizer/gradient_norm"]) {
+      const { max } = await trial.series(name, { mode: "TRAIN" });
+      assert.equal(max.filter(Number.isFinite).length, losses.length, name);
+    }
+
+    const page = await visit(t, await startPythonViewer(t, folder));
+    const { TRAIN, EVAL } = await charted(page, "loss", "value by global step");
+    assert.equal(EVAL.length, 2);
+    const shown = TRAIN.map(([, loss]) => loss).filter(Number.isFinite);
+    assert.equal(shown.length, losses.length);
+    shown.forEach((loss, step) => assert.ok(Math.abs(loss - losses[step]) < 1e-3, `${loss} at ${step}`));
+  });
+}
