@@ -13,7 +13,9 @@ class WheelHook(BuildHookInterface):  # type: ignore[type-arg]
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         # pip hides what a build prints, so missing system packages are named, and not installed.
         environment = os.environ | {"INSTALL_PACKAGES": "no", "MAKEFLAGS": ""}
-        subprocess.run(["make", "python", f"PYTHON={sys.executable}"], cwd=self.root, env=environment, check=True)
+        subprocess.run(
+            ["make", "python", f"PYTHON={sys.executable}"], cwd=self.root, env=environment, check=True
+        )
         build_data["pure_python"] = False
         build_data["tag"] = "cp311-abi3-" + sysconfig.get_platform().replace("-", "_").replace(".", "_")
         if version != "editable":

@@ -17,7 +17,9 @@ class Log(nn.Module):
 class Classifier(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.layers = nn.Sequential(nn.Linear(2, 64), nn.ReLU(), nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 3))
+        self.layers = nn.Sequential(
+            nn.Linear(2, 64), nn.ReLU(), nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 3)
+        )
         self.softmax, self.log = nn.Softmax(dim=1), Log()  # the fault: nn.LogSoftmax would be safe
 
     def forward(self, points: torch.Tensor) -> torch.Tensor:
@@ -50,7 +52,10 @@ def train(folder: str) -> None:
                 with torch.no_grad():
                     points, labels = spirals(512)
                     scores = model(points)
-                run.log(loss=nn.functional.nll_loss(scores, labels), accuracy=(scores.argmax(1) == labels).float().mean())
+                run.log(
+                    loss=nn.functional.nll_loss(scores, labels),
+                    accuracy=(scores.argmax(1) == labels).float().mean(),
+                )
                 model.train()
 
 

@@ -34,9 +34,10 @@ trc_status trc_step_file_open(const char *directory, const char *worker, int64_t
     const trc_path paths[] = {trc_path_of_events(step, worker), trc_path_of_index(step, worker)};
     for (size_t i = 0; i < TRC_COUNT_OF(paths); i++)
         if (trc_folder_has(&opened->folder, paths[i].text))
-            return TRC_FAIL(error, TRC_EXISTS,
-                            "%s/%s exists, and will not be overwritten. Choose another folder, step or worker.",
-                            directory, paths[i].text);
+            return TRC_FAIL(
+                error, TRC_EXISTS,
+                "%s/%s exists, and will not be overwritten. Choose another folder, step or worker.",
+                directory, paths[i].text);
     opened->events = (trc_event_writer){.crc = &opened->crc,
                                         .worker = opened->worker.text,
                                         .takes_checksums = checksums,

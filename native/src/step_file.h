@@ -11,8 +11,8 @@ typedef struct trc_step_file trc_step_file;
 trc_status trc_step_file_open(const char *directory, const char *worker, int64_t step, bool checksums,
                               trc_step_file **file, trc_error *error);
 
-/* Takes the mode and the mode step from the event, and its time if it has one. The index has those of the first
- * entry. */
+/* Takes the mode and the mode step from the event, and its time if it has one. The index has those of the
+ * first entry. */
 trc_status trc_step_file_write(trc_step_file *file, trc_event *event, const void *content, bool is_indexed,
                                trc_error *error);
 trc_status trc_step_file_write_shape(trc_step_file *file, trc_event *event);

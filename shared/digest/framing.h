@@ -10,7 +10,8 @@
 /* Of one record, inflated. */
 enum { TRC_MAX_DIGEST_RECORD_SIZE = 256 << 20 };
 
-/* `record` is exactly one, from trc_record_append. On success the caller passes *message to trc_message_free. */
+/* `record` is exactly one, from trc_record_append. On success the caller passes *message to trc_message_free.
+ */
 trc_status trc_frame_decode(const trc_crc32c *crc, trc_span record, const ProtobufCMessageDescriptor *type,
                             void **message);
 

@@ -214,6 +214,11 @@ static trc_status read_mode(const Trc__Metadata *metadata, trc_step *step, trc_e
         const bool is_mode = strcmp(plugin->plugin_name, MODE_PLUGIN) == 0;
         if (!is_mode && strcmp(plugin->plugin_name, MODE_STEP_PLUGIN) != 0)
             continue;
+        /* smdebug's count for a scalar that it writes between set_mode and that mode's first step. */
+        if (!is_mode && plugin->content.len == 2 && memcmp(plugin->content.data, "-1", 2) == 0) {
+            step->in_mode = 0;
+            continue;
+        }
         int64_t number = 0;
         const size_t digits =
             trc_text_read_integer((const char *)plugin->content.data, plugin->content.len, &number);

@@ -8,8 +8,8 @@
 
 static void encode_shapes(trc_json *json, const trc_index *index) {
     cJSON *shapes = trc_json_add_array(json, json->root, "shape_payload");
-    for (const trc_index_shape *saved = index->shapes.items; saved < index->shapes.items + index->shapes.count;
-         saved++) {
+    for (const trc_index_shape *saved = index->shapes.items;
+         saved < index->shapes.items + index->shapes.count; saved++) {
         cJSON *entry = trc_json_add_object(json, shapes, NULL);
         trc_json_add_text(json, entry, "tensorname", saved->name);
         trc_json_add_text(json, entry, "originalname", saved->name);
@@ -42,7 +42,10 @@ trc_status trc_index_encode(const trc_index *index, char **text) {
 static trc_status decode_meta(const cJSON *meta, trc_index *index, trc_error *error) {
     if (!trc_mode_parse(trc_json_member_text(meta, "mode"), &index->mode))
         return TRC_FAIL(error, TRC_DAMAGED, "meta.mode is not TRAIN, EVAL, PREDICT or GLOBAL");
-    if (!trc_json_read_integer(trc_json_member(meta, "mode_step"), &index->mode_step))
+    const cJSON *mode_step = trc_json_member(meta, "mode_step");
+    if (cJSON_IsNumber(mode_step) && mode_step->valuedouble == -1) /* see read_mode, in event.c */
+        index->mode_step = 0;
+    else if (!trc_json_read_integer(mode_step, &index->mode_step))
         return TRC_FAIL(error, TRC_DAMAGED, "meta.mode_step is not a step number");
     index->events_path = trc_json_member_text(meta, "event_file_name");
     if (index->events_path == NULL)

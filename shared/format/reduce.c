@@ -44,7 +44,8 @@ double trc_reduce(trc_reduction reduction, trc_dtype dtype, const uint8_t *eleme
             sum += values[i];
             product *= values[i];
         }
-        (void)trc_stats_add(trc_kernel_best(), &state, NULL, TRC_FLOAT64, (const uint8_t *)values, block_count);
+        (void)trc_stats_add(trc_kernel_best(), &state, NULL, TRC_FLOAT64, (const uint8_t *)values,
+                            block_count);
     }
     if (operation == TRC_REDUCE_SUM || operation == TRC_REDUCE_PROD)
         return operation == TRC_REDUCE_SUM ? sum : product;

@@ -1,4 +1,5 @@
-/* Computes one of smdebug's reductions from a value, for a trial that saved the value and not that reduction. */
+/* Computes one of smdebug's reductions from a value, for a trial that saved the value and not that reduction.
+ */
 #ifndef TRC_REDUCE_H
 #define TRC_REDUCE_H
 

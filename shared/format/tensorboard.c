@@ -21,7 +21,8 @@ static trc_status append_value(const trc_crc32c *crc, trc_summary_label label, T
     return trc_record_append(crc, &event.base, out);
 }
 
-trc_status trc_tensorboard_scalar(const trc_crc32c *crc, trc_summary_label label, double value, trc_bytes *out) {
+trc_status trc_tensorboard_scalar(const trc_crc32c *crc, trc_summary_label label, double value,
+                                  trc_bytes *out) {
     Trc__Board__Value scalar = TRC__BOARD__VALUE__INIT;
     scalar.has_simple_value = true;
     scalar.simple_value = (float)(fabs(value) > (double)FLT_MAX ? value * HUGE_VAL : value);

@@ -11,7 +11,8 @@ typedef struct {
     double wall_time;
 } trc_summary_label;
 
-trc_status trc_tensorboard_scalar(const trc_crc32c *crc, trc_summary_label label, double value, trc_bytes *out);
+trc_status trc_tensorboard_scalar(const trc_crc32c *crc, trc_summary_label label, double value,
+                                  trc_bytes *out);
 
 /* Of the finite values. If there are none, it appends nothing. */
 trc_status trc_tensorboard_histogram(const trc_crc32c *crc, trc_summary_label label,

@@ -4,7 +4,8 @@
 
 #include "tensor/stats.h"
 
-/* Start from zeros, a numeric dtype and a valid shape; free(measurement.histogram.bins.items) releases one. */
+/* Start from zeros, a numeric dtype and a valid shape; free(measurement.histogram.bins.items) releases one.
+ */
 typedef struct {
     trc_dtype dtype;
     trc_shape shape;
@@ -13,7 +14,8 @@ typedef struct {
     uint8_t element[TRC_MAX_ELEMENT_SIZE]; /* of a tensor that has just one */
 } trc_measurement;
 
-/* The elements may be in any order. Those that the shape has beyond `count` are zeros, as in a sparse tensor. */
+/* The elements may be in any order. Those that the shape has beyond `count` are zeros, as in a sparse tensor.
+ */
 trc_status trc_measurement_take(trc_measurement *measurement, const uint8_t *elements, size_t count);
 
 /* What an accelerator sends back for a tensor of several elements. Its kernels fill this layout. */

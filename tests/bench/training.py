@@ -1,7 +1,7 @@
 """Prints each recorder's seconds per step, round by round: training.py MODEL FOLDER STEPS ROUNDS SIDE...
 
-Each side has its own copy of the model. They take turns in one process, since the machine's speed drifts by more
-than the differences that are measured. A turn ends when what it recorded is on disk.
+Each side has its own copy of the model. They take turns in one process, since the machine's speed drifts by
+more than the differences that are measured. A turn ends when what it recorded is on disk.
 """
 
 import json
@@ -99,7 +99,9 @@ def main(name, folder, steps, rounds, *sides):
                 trainings[side].step(*batch)
             flushes[side]()
             seconds[side].append((time.perf_counter() - start) / len(batches))
-            for events in sorted(Path(folder, side).glob("events/*"))[:-1]:  # or they would fill the page cache
+            for events in sorted(Path(folder, side).glob("events/*"))[
+                :-1
+            ]:  # or they would fill the page cache
                 shutil.rmtree(events)
     print(json.dumps({side: times[1:] for side, times in seconds.items()}))  # the first round warms up
 

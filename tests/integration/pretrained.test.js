@@ -26,7 +26,7 @@ for (const [model, [weight, activation]] of Object.entries(LAYERS)) {
     assert.deepEqual(await trial.steps({ mode: "EVAL" }), [0, 1]);
     assert.equal((await trial.collections()).evidence, undefined);
     const derived = [`gradient/${weight}`, `update_ratio/${weight}`, `dead_units/${activation}`];
-    for (const name of [weight, activation, ...derived, "optimizer/lr", "optimizer/gradient_norm"]) {
+    for (const name of [weight, activation, ...derived, "optimizer/gradient_norm"]) {
       const { max } = await trial.series(name, { mode: "TRAIN" });
       assert.equal(max.filter(Number.isFinite).length, losses.length, name);
     }

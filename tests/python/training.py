@@ -8,7 +8,12 @@ from torch import nn
 class Net(nn.Module):
     def __init__(self):
         super().__init__()
-        self.fc1, self.relu, self.drop, self.fc2 = nn.Linear(8, 16), nn.ReLU(inplace=True), nn.Dropout(0.2), nn.Linear(16, 3)
+        self.fc1, self.relu, self.drop, self.fc2 = (
+            nn.Linear(8, 16),
+            nn.ReLU(inplace=True),
+            nn.Dropout(0.2),
+            nn.Linear(16, 3),
+        )
 
     def forward(self, x):
         return self.fc2(self.drop(self.relu(self.fc1(x))))
@@ -55,11 +60,22 @@ def trace(trial, step, **options):
 
 def assert_measured(row, tensor):
     values = tensor.detach().double().to_dense()
-    expected = {"count": values.numel(), "zeros": (values == 0).sum(), "min": values.min(), "max": values.max(), "l2": values.norm()}
-    assert {name: row[name] for name in expected} == pytest.approx({name: float(each) for name, each in expected.items()})
+    expected = {
+        "count": values.numel(),
+        "zeros": (values == 0).sum(),
+        "min": values.min(),
+        "max": values.max(),
+        "l2": values.norm(),
+    }
+    assert {name: row[name] for name in expected} == pytest.approx(
+        {name: float(each) for name, each in expected.items()}
+    )
 
 
 def count_hooks(model):
     on_modules = sum(len(each._forward_hooks) + len(each._forward_pre_hooks) for each in model.modules())
-    on_tensors = sum(len(each._backward_hooks or ()) + len(each._post_accumulate_grad_hooks or ()) for each in model.parameters())
+    on_tensors = sum(
+        len(each._backward_hooks or ()) + len(each._post_accumulate_grad_hooks or ())
+        for each in model.parameters()
+    )
     return on_modules + on_tensors

@@ -1,4 +1,5 @@
-/* The pieces of the formats that Python needs one at a time: paths, single records and TensorBoard's summaries. */
+/* The pieces of the formats that Python needs one at a time: paths, single records and TensorBoard's
+ * summaries. */
 #include "binding.h"
 
 #include "base/endian.h"
@@ -38,7 +39,8 @@ static PyObject *summary(PyObject *module, PyObject *arguments) {
     (void)module;
     trc_summary_label label;
     PyObject *content = NULL;
-    if (!PyArg_ParseTuple(arguments, "sO&dO", &label.tag, trp_to_step, &label.step, &label.wall_time, &content))
+    if (!PyArg_ParseTuple(arguments, "sO&dO", &label.tag, trp_to_step, &label.step, &label.wall_time,
+                          &content))
         return NULL;
     const bool is_histogram = PyObject_TypeCheck(content, trp_measurement_type);
     const double number = is_histogram ? 0 : PyFloat_AsDouble(content);
@@ -48,8 +50,9 @@ static PyObject *summary(PyObject *module, PyObject *arguments) {
     const trc_status status =
         is_histogram ? trc_tensorboard_histogram(checksummer(), label, trp_measurement_of(content), &record)
                      : trc_tensorboard_scalar(checksummer(), label, number, &record);
-    PyObject *bytes = status == TRC_OK ? PyBytes_FromStringAndSize((char *)record.items, (Py_ssize_t)record.count)
-                                       : PyErr_NoMemory();
+    PyObject *bytes = status == TRC_OK
+                          ? PyBytes_FromStringAndSize((char *)record.items, (Py_ssize_t)record.count)
+                          : PyErr_NoMemory();
     free(record.items);
     return bytes;
 }
@@ -81,8 +84,8 @@ static PyObject *elements_of(const trc_event *event, const uint8_t *content) {
 }
 
 /* A message completes the phrase "the record ...". */
-static trc_status decode(trc_span rest, bool checks, uint64_t *size, trc_event *event, const uint8_t **content,
-                         trc_error *error) {
+static trc_status decode(trc_span rest, bool checks, uint64_t *size, trc_event *event,
+                         const uint8_t **content, trc_error *error) {
     if (rest.size >= TRC_RECORD_HEADER_SIZE && !trc_record_decode_header(checksummer(), rest.bytes, size))
         return TRC_FAIL(error, TRC_DAMAGED, "has no valid header");
     if (rest.size < TRC_RECORD_FRAMING_SIZE || *size > rest.size)

@@ -42,7 +42,8 @@ static PyObject *get_bins(PyObject *self, void *unused) {
     PyObject *bins = status == TRC_OK ? PyTuple_New((Py_ssize_t)intervals.count) : PyErr_NoMemory();
     for (size_t i = 0; bins != NULL && i < intervals.count; i++) {
         const trc_interval interval = intervals.items[i];
-        PyObject *bin = Py_BuildValue("ddK", interval.lower, interval.upper, (unsigned long long)interval.count);
+        PyObject *bin =
+            Py_BuildValue("ddK", interval.lower, interval.upper, (unsigned long long)interval.count);
         if (bin == NULL || PyTuple_SetItem(bins, (Py_ssize_t)i, bin) < 0)
             Py_CLEAR(bins);
     }
@@ -53,10 +54,18 @@ static PyObject *get_bins(PyObject *self, void *unused) {
 #define FIGURE(name, type) {#name, type, offsetof(measurement_object, measurement.stats.name), READONLY, NULL}
 
 static PyMemberDef figures[] = {
-    FIGURE(count, T_ULONGLONG),        FIGURE(zeros, T_ULONGLONG),        FIGURE(nan, T_ULONGLONG),
-    FIGURE(positive_inf, T_ULONGLONG), FIGURE(negative_inf, T_ULONGLONG), FIGURE(min, T_DOUBLE),
-    FIGURE(max, T_DOUBLE),             FIGURE(mean, T_DOUBLE),            FIGURE(std, T_DOUBLE),
-    FIGURE(l1, T_DOUBLE),              FIGURE(l2, T_DOUBLE),              {0},
+    FIGURE(count, T_ULONGLONG),
+    FIGURE(zeros, T_ULONGLONG),
+    FIGURE(nan, T_ULONGLONG),
+    FIGURE(positive_inf, T_ULONGLONG),
+    FIGURE(negative_inf, T_ULONGLONG),
+    FIGURE(min, T_DOUBLE),
+    FIGURE(max, T_DOUBLE),
+    FIGURE(mean, T_DOUBLE),
+    FIGURE(std, T_DOUBLE),
+    FIGURE(l1, T_DOUBLE),
+    FIGURE(l2, T_DOUBLE),
+    {0},
 };
 
 static PyGetSetDef properties[] = {{.name = "number", .get = get_number},
@@ -72,7 +81,8 @@ PyType_Spec trp_measurement_spec = {
 /* Takes ownership of the measurement, and passes on the status of making it. */
 static PyObject *wrap(trc_measurement *measurement, trc_status status) {
     static const trc_error mismatch = {"The device's figures do not fit the tensor's shape."};
-    PyObject *object = status == TRC_OK ? PyType_GenericAlloc(trp_measurement_type, 0) : trp_raise(status, &mismatch);
+    PyObject *object =
+        status == TRC_OK ? PyType_GenericAlloc(trp_measurement_type, 0) : trp_raise(status, &mismatch);
     if (object != NULL)
         ((measurement_object *)object)->measurement = *measurement;
     else
@@ -119,8 +129,8 @@ static PyObject *from_device(PyObject *module, PyObject *arguments) {
     (void)module;
     trc_measurement measurement = {0};
     Py_buffer row;
-    if (!PyArg_ParseTuple(arguments, "O&O&y*", trp_to_dtype, &measurement.dtype, trp_to_shape, &measurement.shape,
-                          &row))
+    if (!PyArg_ParseTuple(arguments, "O&O&y*", trp_to_dtype, &measurement.dtype, trp_to_shape,
+                          &measurement.shape, &row))
         return NULL;
     const bool fits = row.len == sizeof(trc_device_figures) && measurement.dtype != TRC_STRING &&
                       (uintptr_t)row.buf % _Alignof(trc_device_figures) == 0;
@@ -148,13 +158,16 @@ static PyObject *reduce(PyObject *module, PyObject *arguments) {
     PyThreadState *state = trp_release_gil(trc_event_content_size(&view.event));
     const trc_float_mode callers_mode = trc_float_mode_enter();
     const trc_status status = trp_view_pack(&view, TRP_ANY_ORDER);
-    const double result =
-        status == TRC_OK ? trc_reduce(reduction, view.event.dtype, view.data, (size_t)view.event.element_count) : 0;
+    const double result = status == TRC_OK ? trc_reduce(reduction, view.event.dtype, view.data,
+                                                        (size_t)view.event.element_count)
+                                           : 0;
     trc_float_mode_leave(callers_mode);
     trp_acquire_gil(state);
     trp_view_close(&view);
     return status == TRC_OK ? PyFloat_FromDouble(result) : PyErr_NoMemory();
 }
 
-PyMethodDef trp_measuring_functions[] = {TRP_METHOD(measure, METH_VARARGS), TRP_METHOD(from_device, METH_VARARGS), TRP_METHOD(reduce, METH_VARARGS),
+PyMethodDef trp_measuring_functions[] = {TRP_METHOD(measure, METH_VARARGS),
+                                         TRP_METHOD(from_device, METH_VARARGS),
+                                         TRP_METHOD(reduce, METH_VARARGS),
                                          {0}};

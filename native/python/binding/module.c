@@ -117,7 +117,8 @@ int trp_to_shape(PyObject *sizes, void *shape) {
         Py_XDECREF(size);
     }
     uint64_t count = 0;
-    return !PyErr_Occurred() && trc_shape_count(read, &count) ? 1 : refuse("A shape's sizes must be 0 or more.");
+    return !PyErr_Occurred() && trc_shape_count(read, &count) ? 1
+                                                              : refuse("A shape's sizes must be 0 or more.");
 }
 
 int trp_to_mode(PyObject *number, void *mode) {
@@ -135,7 +136,8 @@ int trp_to_step(PyObject *number, void *step) {
 }
 
 int trp_to_dtype(PyObject *name, void *dtype) {
-    for (trc_dtype candidate = TRC_FLOAT32; PyUnicode_Check(name) && candidate <= TRC_FLOAT8_E4M3FN; candidate++)
+    for (trc_dtype candidate = TRC_FLOAT32; PyUnicode_Check(name) && candidate <= TRC_FLOAT8_E4M3FN;
+         candidate++)
         if (trc_dtype_is_known(candidate) &&
             PyUnicode_CompareWithASCIIString(name, trc_dtype_name(candidate)) == 0) {
             *(trc_dtype *)dtype = candidate;

@@ -35,10 +35,11 @@ static PyObject *ask(trp_handle *self, PyObject *arguments) {
     const trc_status status = trc_file_host_call(self->handle, request, &call);
     trc_float_mode_leave(callers_mode);
     trp_acquire_gil(state);
-    PyObject *answer = status == TRC_OK
-                           ? Py_BuildValue("yN", call.answer_json,
-                                           PyByteArray_FromStringAndSize(call.answer_bytes, (Py_ssize_t)call.answer_size))
-                           : trp_raise(status, &call.error);
+    PyObject *answer =
+        status == TRC_OK
+            ? Py_BuildValue("yN", call.answer_json,
+                            PyByteArray_FromStringAndSize(call.answer_bytes, (Py_ssize_t)call.answer_size))
+            : trp_raise(status, &call.error);
     trc_call_release(&call);
     self->is_busy = false;
     return answer;

@@ -15,7 +15,8 @@ static PyObject *new_step_file(PyTypeObject *type, PyObject *arguments, PyObject
     if (self == NULL)
         return NULL;
     trc_step_file *file = NULL;
-    const trc_status status = trc_step_file_open(directory, worker, step, checksums != 0, &file, &self->error);
+    const trc_status status =
+        trc_step_file_open(directory, worker, step, checksums != 0, &file, &self->error);
     self->handle = file;
     return trp_opened(self, status);
 }

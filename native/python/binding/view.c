@@ -17,7 +17,16 @@ typedef struct {
 enum { DLPACK_CPU = 1, DLPACK_PINNED_CUDA = 3, DLPACK_PINNED_ROCM = 11 };
 
 /* DLPack's type codes, which also serve for a buffer's. */
-typedef enum { SIGNED = 0, UNSIGNED = 1, REAL = 2, BRAIN = 4, COMPLEX = 5, TRUTH = 6, E4M3FN = 10, E5M2 = 12 } kind;
+typedef enum {
+    SIGNED = 0,
+    UNSIGNED = 1,
+    REAL = 2,
+    BRAIN = 4,
+    COMPLEX = 5,
+    TRUTH = 6,
+    E4M3FN = 10,
+    E5M2 = 12
+} kind;
 
 static bool refuse(PyObject *exception, const char *message) {
     PyErr_SetString(exception, message);
@@ -28,12 +37,12 @@ static bool find_dtype(int wanted, size_t size, trc_dtype *dtype) {
     static const struct {
         kind kind;
         trc_dtype dtype;
-    } types[] = {{REAL, TRC_FLOAT32},      {REAL, TRC_FLOAT64},        {REAL, TRC_FLOAT16},
-                 {BRAIN, TRC_BFLOAT16},    {SIGNED, TRC_INT64},        {SIGNED, TRC_INT32},
-                 {SIGNED, TRC_INT16},      {SIGNED, TRC_INT8},         {UNSIGNED, TRC_UINT64},
-                 {UNSIGNED, TRC_UINT32},   {UNSIGNED, TRC_UINT16},     {UNSIGNED, TRC_UINT8},
-                 {TRUTH, TRC_BOOL},        {COMPLEX, TRC_COMPLEX64},   {COMPLEX, TRC_COMPLEX128},
-                 {E5M2, TRC_FLOAT8_E5M2},  {E4M3FN, TRC_FLOAT8_E4M3FN}};
+    } types[] = {{REAL, TRC_FLOAT32},     {REAL, TRC_FLOAT64},        {REAL, TRC_FLOAT16},
+                 {BRAIN, TRC_BFLOAT16},   {SIGNED, TRC_INT64},        {SIGNED, TRC_INT32},
+                 {SIGNED, TRC_INT16},     {SIGNED, TRC_INT8},         {UNSIGNED, TRC_UINT64},
+                 {UNSIGNED, TRC_UINT32},  {UNSIGNED, TRC_UINT16},     {UNSIGNED, TRC_UINT8},
+                 {TRUTH, TRC_BOOL},       {COMPLEX, TRC_COMPLEX64},   {COMPLEX, TRC_COMPLEX128},
+                 {E5M2, TRC_FLOAT8_E5M2}, {E4M3FN, TRC_FLOAT8_E4M3FN}};
     for (size_t i = 0; i < TRC_COUNT_OF(types); i++)
         if ((int)types[i].kind == wanted && trc_dtype_size(types[i].dtype) == size) {
             *dtype = types[i].dtype;
@@ -67,7 +76,8 @@ static void set_c_strides(trp_view *view) {
 
 static bool set_rank(trp_view *view, int rank) {
     view->event.shape.rank = (size_t)rank;
-    return (rank >= 0 && rank <= TRC_MAX_RANK) || refuse(PyExc_ValueError, "A tensor may have at most 64 axes.");
+    return (rank >= 0 && rank <= TRC_MAX_RANK) ||
+           refuse(PyExc_ValueError, "A tensor may have at most 64 axes.");
 }
 
 static bool open_buffer(PyObject *object, trp_view *view) {
@@ -117,12 +127,14 @@ static bool open_strings(PyObject *texts, uint64_t count, trp_view *view) {
     uint64_t total_size = 0;
     for (size_t i = 0; i < count; i++) {
         Py_ssize_t size = 0;
-        if (PyBytes_AsStringAndSize(PyTuple_GetItem(texts, (Py_ssize_t)i), (char **)&strings[i].data, &size) < 0)
+        if (PyBytes_AsStringAndSize(PyTuple_GetItem(texts, (Py_ssize_t)i), (char **)&strings[i].data, &size) <
+            0)
             return false;
         strings[i].len = (size_t)size;
         total_size += strings[i].len + MOST_OVERHEAD_PER_STRING;
     }
-    return total_size <= TRC_MAX_FRAME_SIZE / 2 || refuse(PyExc_ValueError, "The strings come to over 256 MiB.");
+    return total_size <= TRC_MAX_FRAME_SIZE / 2 ||
+           refuse(PyExc_ValueError, "The strings come to over 256 MiB.");
 }
 
 static bool open_parts(PyObject *parts, trp_view *view) {

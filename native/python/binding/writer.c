@@ -40,8 +40,8 @@ static void dealloc(PyObject *self) {
 static PyObject *begin_step(trp_handle *self, PyObject *arguments) {
     trc_step step;
     PyThreadState *state = NULL;
-    if (!PyArg_ParseTuple(arguments, "O&O&O&", trp_to_step, &step.global, trp_to_mode, &step.mode, trp_to_step,
-                          &step.in_mode) ||
+    if (!PyArg_ParseTuple(arguments, "O&O&O&", trp_to_step, &step.global, trp_to_mode, &step.mode,
+                          trp_to_step, &step.in_mode) ||
         !trp_enter(self, 0, &state))
         return NULL;
     return trp_leave(self, state, trc_recorder_begin_step(self->handle, step, &self->error));
@@ -81,9 +81,9 @@ static PyObject *write_measurement(trp_handle *self, PyObject *arguments) {
                           &options.module, &options.collection) ||
         !trp_enter(self, 0, &state))
         return NULL;
-    return trp_leave(
-        self, state,
-        trc_recorder_write_measured(self->handle, name, trp_measurement_of(measured), &options, &self->error));
+    return trp_leave(self, state,
+                     trc_recorder_write_measured(self->handle, name, trp_measurement_of(measured), &options,
+                                                 &self->error));
 }
 
 static PyObject *write_shape(trp_handle *self, PyObject *arguments) {
@@ -94,7 +94,8 @@ static PyObject *write_shape(trp_handle *self, PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "sO&ss", &name, trp_to_shape, &shape, &options.role, &options.module) ||
         !trp_enter(self, 0, &state))
         return NULL;
-    return trp_leave(self, state, trc_recorder_write_shape(self->handle, name, &shape, &options, &self->error));
+    return trp_leave(self, state,
+                     trc_recorder_write_shape(self->handle, name, &shape, &options, &self->error));
 }
 
 static PyObject *merge_collections(trp_handle *self, PyObject *arguments) {
@@ -103,13 +104,15 @@ static PyObject *merge_collections(trp_handle *self, PyObject *arguments) {
     PyThreadState *state = NULL;
     if (!PyArg_ParseTuple(arguments, "s#", &text, &size) || !trp_enter(self, 0, &state))
         return NULL;
-    return trp_leave(self, state,
-                     trc_recorder_merge_collections(self->handle, (trc_span){text, (size_t)size}, &self->error));
+    return trp_leave(
+        self, state,
+        trc_recorder_merge_collections(self->handle, (trc_span){text, (size_t)size}, &self->error));
 }
 
 static PyObject *wait_for(trp_handle *self, trc_status (*work)(trc_recorder *, trc_error *)) {
     PyThreadState *state = NULL;
-    return trp_enter(self, TRP_LONG_WORK, &state) ? trp_leave(self, state, work(self->handle, &self->error)) : NULL;
+    return trp_enter(self, TRP_LONG_WORK, &state) ? trp_leave(self, state, work(self->handle, &self->error))
+                                                  : NULL;
 }
 
 static PyObject *end_step(trp_handle *self, PyObject *unused) {

@@ -32,7 +32,7 @@ __all__ = [
 ]
 __version__ = _native.VERSION
 
-# As in smdebug, `modes` is the enum. The module of that name is imported first, or it would replace this later.
+# As in smdebug, `modes` is the enum. The module of that name comes first, or it would replace this later.
 importlib.import_module("trialscope.modes")
 modes = ModeKeys
 
@@ -64,7 +64,7 @@ def watch(
             module; False never.
         evidence_bytes: The most to store in full at the first unexpected NaN or infinity.
         resume: Carry on with the trial that is in `out_dir`, if there is one.
-        start_step: The optimizer steps already taken, as by a checkpoint. By default 0, or those in the trial.
+        start_step: The optimizer steps already taken. By default 0, or those in the trial.
         on_error: Whether a failure to record gives one warning, or raises `RecordingError`.
     """
     from trialscope.pytorch._watch.options import Options

@@ -57,7 +57,9 @@ def _view(path: str, port: int | None) -> None:
     app = FolderApp([Mount(f"/{prefix}", folder, True), Mount("/", (_PACKAGE / "_site").resolve(), False)])
     with _listen(app, port) as server, contextlib.suppress(KeyboardInterrupt):
         print(f"Serving {printable(path)}. Open this address, and press Ctrl-C when done:")
-        print(f"http://{_LOOPBACK}:{server.server_port}/?trial={quote(quote(os.fsencode(prefix)))}", flush=True)
+        print(
+            f"http://{_LOOPBACK}:{server.server_port}/?trial={quote(quote(os.fsencode(prefix)))}", flush=True
+        )
         server.serve_forever()
 
 
@@ -71,12 +73,16 @@ def _run(arguments: list[str]) -> NoReturn:
 def _main(arguments: list[str]) -> None:
     if arguments[:1] == ["run"] and arguments[1:] not in ([], ["-h"], ["--help"]):
         _run(arguments[1:])
-    parser = argparse.ArgumentParser(prog="python -m trialscope", description="Records and shows a run's tensors.")
+    parser = argparse.ArgumentParser(
+        prog="python -m trialscope", description="Records and shows a run's tensors."
+    )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True)
     view = commands.add_parser("view", help="serve the viewer on a trial, to this machine alone")
     view.add_argument("path", help="the trial's folder")
-    view.add_argument("--port", type=int, help=f"{_DEFAULT_PORT} by default, or any free one if that is taken")
+    view.add_argument(
+        "--port", type=int, help=f"{_DEFAULT_PORT} by default, or any free one if that is taken"
+    )
     run = commands.add_parser("run", help="run a script written for smdebug, unchanged")
     run.add_argument("script", help="a file, or -m and a module")
     run.add_argument("arguments", nargs="*", default=[], help="passed on to the script")

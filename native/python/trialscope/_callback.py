@@ -13,7 +13,7 @@ from trialscope.pytorch import Run
 
 class WatchingCallback:
     def __init__(self, out_dir: PathLike, **options: Any) -> None:
-        """Takes the keywords of `trialscope.watch`, but for `optimizer` and `start_step`, which the trainer knows.
+        """Takes `watch`'s keywords, but for `optimizer` and `start_step`, which the trainer knows.
 
         Training that goes on from a checkpoint resumes the trial at that step.
         """

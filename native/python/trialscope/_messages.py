@@ -29,7 +29,9 @@ def warn(message: str) -> None:
 
 def nearest(word: str, known: Iterable[str], count: int = 3) -> list[str]:
     by_folded = {name.casefold(): name for name in known}
-    return [by_folded[name] for name in difflib.get_close_matches(word.casefold(), by_folded, count, cutoff=0)]
+    return [
+        by_folded[name] for name in difflib.get_close_matches(word.casefold(), by_folded, count, cutoff=0)
+    ]
 
 
 def compile_pattern(pattern: str, owner: str) -> re.Pattern[str]:

@@ -16,7 +16,9 @@ def local_folder(path: PathLike | None, argument: str) -> str:
     if not folder or "\0" in folder:
         raise SMDebugValueError(f"{argument} must be a folder's path, and is {folder!r}.")
     if re.match(r"[a-z][a-z0-9+]+://", folder, re.IGNORECASE):
-        raise SMDebugValueError(f"{folder}: {argument} must be a local folder. Copy the trial, or mount its store.")
+        raise SMDebugValueError(
+            f"{folder}: {argument} must be a local folder. Copy the trial, or mount its store."
+        )
     return folder
 
 

@@ -44,7 +44,9 @@ def _text(status: HTTPStatus, text: str = "", headers: dict[str, str] | None = N
 def _listing(folder: Path) -> _Response:
     with os.scandir(folder) as entries:
         names = [entry.name + ("/" if entry.is_dir() else "") for entry in entries]
-    links = "".join(f'<li><a href="{quote(os.fsencode(name))}">{html.escape(name)}</a></li>\n' for name in names)
+    links = "".join(
+        f'<li><a href="{quote(os.fsencode(name))}">{html.escape(name)}</a></li>\n' for name in names
+    )
     page = f'<!doctype html>\n<meta charset="utf-8">\n<title>Folder listing</title>\n<ul>\n{links}</ul>\n'
     return _text(HTTPStatus.OK, page, {"Content-Type": _HTML})
 
@@ -69,7 +71,9 @@ def _file(path: Path, content_type: str, wanted_range: str) -> _Response:
     headers = {"Content-Type": content_type, "Content-Length": str(end - start), "Accept-Ranges": "bytes"}
     if bounds:
         headers["Content-Range"] = f"bytes {start}-{end - 1}/{size}"
-    return _Response(HTTPStatus.PARTIAL_CONTENT if bounds else HTTPStatus.OK, headers, _chunks(file, start, end - start))
+    return _Response(
+        HTTPStatus.PARTIAL_CONTENT if bounds else HTTPStatus.OK, headers, _chunks(file, start, end - start)
+    )
 
 
 class FolderApp:

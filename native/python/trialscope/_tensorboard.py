@@ -9,8 +9,12 @@ from trialscope._arrays import Reading
 from trialscope.core.modes import ModeKeys
 
 
-def encode_summary(name: str, step: int, content: float | _native.Measurement, timestamp: float | None) -> bytes:
-    tag = re.sub(r"[^\w./-]", "_", name).lstrip("/")  # as smdebug's are, so that old and new runs share charts
+def encode_summary(
+    name: str, step: int, content: float | _native.Measurement, timestamp: float | None
+) -> bytes:
+    tag = re.sub(r"[^\w./-]", "_", name).lstrip(
+        "/"
+    )  # as smdebug's are, so that old and new runs share charts
     return _native.summary(tag, step, timestamp or time.time(), content)
 
 

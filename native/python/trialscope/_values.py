@@ -8,7 +8,16 @@ from typing import Any
 from trialscope.core.modes import ModeKeys
 from trialscope.exceptions import SMDebugValueError
 
-_TRUTHS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+_TRUTHS = {
+    "true": True,
+    "yes": True,
+    "on": True,
+    "1": True,
+    "false": False,
+    "no": False,
+    "off": False,
+    "0": False,
+}
 
 
 def whole_number(value: Any, setting: str, least: int = 0) -> int:

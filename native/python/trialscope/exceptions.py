@@ -93,7 +93,7 @@ class TensorUnavailableForStep(SMDebugError):
 
     def __str__(self) -> str:
         return self._detail or (
-            f'"{self.tname}" was not saved at {self.mode.name} step {self.step}. Its steps() lists where it was.'
+            f'"{self.tname}" was not saved at {self.mode.name} step {self.step}. See its steps().'
         )
 
 
@@ -124,7 +124,9 @@ class StepNotYetAvailable(SMDebugError):
         self.step, self.mode = step, mode
 
     def __str__(self) -> str:
-        return f"The run has not yet written {self.mode.name} step {self.step}. wait_for_steps() waits for it."
+        return (
+            f"The run has not yet written {self.mode.name} step {self.step}. wait_for_steps() waits for it."
+        )
 
 
 class NoMoreData(SMDebugError):

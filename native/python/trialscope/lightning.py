@@ -29,7 +29,9 @@ class WatchCallback(WatchingCallback, Callback):
         if self.run is not None:
             self.run.set_batch(batch)
 
-    def on_train_batch_end(self, trainer: Any, pl_module: Any, outputs: Any, batch: Any, batch_idx: int) -> None:
+    def on_train_batch_end(
+        self, trainer: Any, pl_module: Any, outputs: Any, batch: Any, batch_idx: int
+    ) -> None:
         # Lightning has divided it by this.
         self._log_loss(outputs, trainer.accumulate_grad_batches)
 
@@ -50,6 +52,6 @@ class WatchCallback(WatchingCallback, Callback):
         self._stop()
 
     def _log_loss(self, outputs: Any, factor: int) -> None:
-        loss = outputs.get("loss") if isinstance(outputs, Mapping) else outputs
+        loss: Any = outputs.get("loss") if isinstance(outputs, Mapping) else outputs
         if self.run is not None and getattr(loss, "ndim", None) == 0:
             self.run.log(loss=loss * factor)

@@ -18,7 +18,10 @@ def test_a_step_is_saved_if_listed_or_on_the_interval():
 def test_a_collection_survives_json():
     reductions = ReductionConfig(["min"], ["max"], ["l1"], ["l2"], save_shape=True)
     collection = Collection("c", ["^a"], ["b"], reductions, {modes.TRAIN: SaveConfigMode(3)}, False)
-    assert json.loads(collection.to_json())["reduction_config"]["reductions"] == "min,l1_norm,abs_max,abs_l2_norm"
+    assert (
+        json.loads(collection.to_json())["reduction_config"]["reductions"]
+        == "min,l1_norm,abs_max,abs_l2_norm"
+    )
     copy = Collection.from_json(collection.to_json())
     assert (copy, copy.reduction_config, copy.save_config) == (collection, reductions, collection.save_config)
     assert copy != Collection("c")
@@ -51,16 +54,26 @@ class Arguments:
 
 TIDY = {
     "LocalPath": "runs/a",
-    "HookParameters": {"save_interval": 10, "eval.save_interval": 2, "save_all": False, "include_regex": "a{1,2},b"},
+    "HookParameters": {
+        "save_interval": 10,
+        "eval.save_interval": 2,
+        "save_all": False,
+        "include_regex": "a{1,2},b",
+    },
     "CollectionConfigurations": [
-        {"CollectionName": "weights", "CollectionParameters": {"save_steps": "1,2", "reductions": "min,abs_l2_norm"}},
+        {
+            "CollectionName": "weights",
+            "CollectionParameters": {"save_steps": "1,2", "reductions": "min,abs_l2_norm"},
+        },
         {"CollectionName": "Mine", "CollectionParameters": {"train.start_step": 5, "include_regex": "relu"}},
     ],
 }
-TYPED = """{"localpath": " runs/a ", "S3OutputPath": "s3://b", "hook_parameters": {"Save_Interval": " 10", "EVAL.save_interval": 2.0,
+TYPED = """{"localpath": " runs/a ", "S3OutputPath": "s3://b",
+  "hook_parameters": {"Save_Interval": " 10", "EVAL.save_interval": 2.0,
   "save_all": "FALSE", "include_regex": "a{1,2}, b,", "end_step": ""},
   "collectionConfigurations": [
-    {"CollectionName": "Weights", "CollectionParameters": {"save_steps": [1, "2"], "reductions": "Min, ABS_L2_norm"}},
+    {"CollectionName": "Weights",
+     "CollectionParameters": {"save_steps": [1, "2"], "reductions": "Min, ABS_L2_norm"}},
     {"collectionname": "Mine", "CollectionParameters": {"train.start_step": "5", "include_regex": ["relu"]}}]}
 """
 
@@ -75,7 +88,9 @@ def test_a_collection_inherits_the_hooks_schedule_by_mode(tmp_path):
     hook = load(tmp_path, TIDY)
     assert hook.arguments["include_regex"] == ["a{1,2}", "b"]
     assert hook.arguments["include_collections"] == ["weights", "Mine"]
-    assert hook.get_collection("weights").save_config.get_save_config(modes.EVAL) == SaveConfigMode(2, save_steps=[1, 2])
+    assert hook.get_collection("weights").save_config.get_save_config(modes.EVAL) == SaveConfigMode(
+        2, save_steps=[1, 2]
+    )
     assert hook.get_collection("weights").reduction_config == ReductionConfig(["min"], abs_norms=["l2"])
     assert hook.get_collection("Mine").save_config.get_save_config(modes.TRAIN) == SaveConfigMode(10, 5)
 
@@ -89,12 +104,22 @@ def test_a_config_as_people_type_it_means_the_same(tmp_path, encoding):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ({"HookParameters": {"save_intervl": 1}}, 'HookParameters: "save_intervl" is not a key here. Is it "save_interval"'),
+        (
+            {"HookParameters": {"save_intervl": 1}},
+            'HookParameters: "save_intervl" is not a key here. Is it "save_interval"',
+        ),
         ({"HookParameters": {"train.save_interval": "ten"}}, "train.save_interval: .*'ten'"),
         ({"HookParameters": {"save_all": "maybe"}}, "save_all must be true or false"),
         ({"HookParameters": {"include_regex": "*a"}}, "include_regex: '\\*a' is not a regular expression"),
         ({"CollectionConfigurations": [{}]}, r"CollectionConfigurations\[0\]: CollectionName is needed"),
-        ({"CollectionConfigurations": [{"CollectionName": "a", "CollectionParameters": {"reductions": "avg"}}]}, "reductions.*'avg'"),
+        (
+            {
+                "CollectionConfigurations": [
+                    {"CollectionName": "a", "CollectionParameters": {"reductions": "avg"}}
+                ]
+            },
+            "reductions.*'avg'",
+        ),
         ({"LocalPath": 3}, "LocalPath must be a folder"),
         ([], "an object in braces"),
         (b'{"LocalPath": "a",\n}', "line 2, column 1"),

@@ -77,7 +77,10 @@ def test_measuring_any_layout_agrees_with_numpy():
 
 @pytest.mark.parametrize("values", [[1.0, 1.5], [-2.0, np.nan, 0.0], [], [np.inf], [1e300, 3e300]])
 def test_a_sparse_tensor_measures_as_its_dense_form(values):
-    sparse, dense = _native.measure(np.array(values), (2, 5)), _native.measure(np.array(values + [0.0] * (10 - len(values))))
+    sparse, dense = (
+        _native.measure(np.array(values), (2, 5)),
+        _native.measure(np.array(values + [0.0] * (10 - len(values)))),
+    )
     for name in ("count", "zeros", "nan", "positive_inf", "min", "max", "mean", "std", "l1", "l2"):
         assert getattr(sparse, name) == pytest.approx(getattr(dense, name)), name
     assert sparse.bins == dense.bins
@@ -95,7 +98,9 @@ def test_a_trial_made_by_hand(folder):
     training_has_ended(folder)
 
     assert writer.name() == TensorFileLocation(1234, "worker_0").get_file_location(folder)
-    index = json.loads(Path(IndexFileLocationUtils.get_index_key_for_step(folder, 1234, "worker_0")).read_text())
+    index = json.loads(
+        Path(IndexFileLocationUtils.get_index_key_for_step(folder, 1234, "worker_0")).read_text()
+    )
     assert [entry["tensorname"] for entry in index["tensor_payload"]] == ["w"]
     assert [(name, mode) for name, _, _, mode, _ in FileReader(writer.name()).read_tensors()] == [
         ("w", modes.GLOBAL),

@@ -20,7 +20,8 @@ def test_importing_loads_nothing_but_numpy_and_opens_no_socket(tmp_path):
         import sys
         sys.addaudithook(lambda event, _: event.startswith("socket.") and print(event))
         before = set(sys.modules)
-        import trialscope, trialscope.trials, trialscope.core.writer, trialscope.core.hook, trialscope.analysis.utils
+        import trialscope, trialscope.trials, trialscope.core.writer
+        import trialscope.core.hook, trialscope.analysis.utils
         print(*sorted({name.split(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names))
     """
     assert run(*script(tmp_path, source)).stdout.split() == ["numpy", "trialscope"]
@@ -33,7 +34,9 @@ def test_modes_is_both_smdebugs_enum_and_a_module():
 
 
 def test_make_installs_the_package(tmp_path):
-    shown = run(ROOT / ".venv/bin/python", "-m", "trialscope", "--version", cwd=tmp_path, PYTHONPATH="").stdout
+    shown = run(
+        ROOT / ".venv/bin/python", "-m", "trialscope", "--version", cwd=tmp_path, PYTHONPATH=""
+    ).stdout
     assert shown.strip() == trialscope.__version__
 
 
@@ -43,7 +46,9 @@ def test_the_wheel_is_for_the_stable_abi_and_whole(tmp_path):
     zipfile.ZipFile(wheel).extractall(tmp_path / "site")
     for name in ("_site/index.html", "_site/trialscope.wasm", "py.typed", "_alias/smdebug/__init__.py"):
         assert (tmp_path / "site/trialscope" / name).is_file()
-    found = run(sys.executable, "-c", "import trialscope; print(trialscope.__file__)", PYTHONPATH=tmp_path / "site")
+    found = run(
+        sys.executable, "-c", "import trialscope; print(trialscope.__file__)", PYTHONPATH=tmp_path / "site"
+    )
     assert found.stdout.startswith(str(tmp_path))
 
 
@@ -95,7 +100,9 @@ def viewed(tmp_path):
 
 def fetch(address, **headers):
     try:
-        return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(urllib.request.Request(address, headers=headers))
+        return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+            urllib.request.Request(address, headers=headers)
+        )
     except urllib.error.HTTPError as error:
         return error
 
@@ -123,4 +130,7 @@ def test_view_serves_nothing_else(viewed):
 
 
 def test_view_names_a_wrong_folder(tmp_path):
-    assert str(tmp_path / "nowhere") in run(sys.executable, "-m", "trialscope", "view", tmp_path / "nowhere", status=2).stderr
+    assert (
+        str(tmp_path / "nowhere")
+        in run(sys.executable, "-m", "trialscope", "view", tmp_path / "nowhere", status=2).stderr
+    )

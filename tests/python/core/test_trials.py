@@ -36,8 +36,13 @@ def check_sample(tensor, sample):
     step, worker = sample["step"], sample["worker"]
     assert worker in tensor.workers(step)
     if "saved_reductions" in sample:
-        found = {("abs_" if is_absolute else "") + name: value for (name, is_absolute), value in tensor.reduction_values(step, worker=worker).items()}
-        assert found == pytest.approx({name: float(value) for name, value in sample["saved_reductions"].items()}, nan_ok=True)
+        found = {
+            ("abs_" if is_absolute else "") + name: value
+            for (name, is_absolute), value in tensor.reduction_values(step, worker=worker).items()
+        }
+        assert found == pytest.approx(
+            {name: float(value) for name, value in sample["saved_reductions"].items()}, nan_ok=True
+        )
     if "dtype" not in sample:
         return
     value = tensor.value(step, worker=worker)
@@ -45,7 +50,10 @@ def check_sample(tensor, sample):
     if "strings" in sample:
         assert value.tolist() == sample["strings"]
         return
-    assert (value.dtype.name, hashlib.sha256(value.tobytes()).hexdigest()) == (sample["dtype"], sample["sha256"])
+    assert (value.dtype.name, hashlib.sha256(value.tobytes()).hexdigest()) == (
+        sample["dtype"],
+        sample["sha256"],
+    )
     series = tensor.series(worker=worker)
     row = series["step"].tolist().index(step)
     for name, expected in sample["stats"].items():
@@ -88,7 +96,9 @@ class Job:
         self.writer.begin_step(step, mode.value, step if in_mode is None else in_mode)
         for name, value in (tensors or {"w": [step, -1.0]}).items():
             self.writer.write_value(name, np.array(value), "weight", "fc", "weights")
-        self.writer.write_measurement("watched", _native.measure(np.array([3.0, -4.0])), "activation", "fc", None)
+        self.writer.write_measurement(
+            "watched", _native.measure(np.array([3.0, -4.0])), "activation", "fc", None
+        )
         self.writer.end_step()
         self.writer.flush()
 
@@ -124,7 +134,11 @@ def test_each_miss_has_smdebugs_exception(job, folder):
 
 def test_it_follows_a_running_job(job, folder):
     trial = create_trial(folder)
-    assert [trial.has_passed_step(step).name for step in (1, 3, 4)] == ["UNAVAILABLE", "AVAILABLE", "NOT_YET_AVAILABLE"]
+    assert [trial.has_passed_step(step).name for step in (1, 3, 4)] == [
+        "UNAVAILABLE",
+        "AVAILABLE",
+        "NOT_YET_AVAILABLE",
+    ]
     job.step(4, late=[1])
     with no_refresh(trial):
         assert trial.steps() == [0, 2, 3]
@@ -163,7 +177,10 @@ def test_a_step_waits_for_all_workers(folder):
     second.step(0, w=[5.0])
     assert trial.tensor("w").value(0, worker="worker_1").tolist() == [5]
     assert trial.tensor("w").workers(0) == ["worker_0", "worker_1"]
-    assert trial.to_pandas(regex="^w$")[["worker", "max"]].values.tolist() == [["worker_0", 0], ["worker_1", 5]]
+    assert trial.to_pandas(regex="^w$")[["worker", "max"]].values.tolist() == [
+        ["worker_0", 0],
+        ["worker_1", 5],
+    ]
 
 
 def test_steps_by_mode_and_range(job, folder):
@@ -184,30 +201,45 @@ def test_tables_traces_and_histograms(job, folder):
         *(["w", mode, step, step] for mode, step in (("TRAIN", 0), ("TRAIN", 2), ("EVAL", 3))),
     ]
     assert list(trial.to_pandas(regex="nothing").columns) == list(table.columns)
-    assert [(each["name"], each["saved"]) for each in trial.trace(0)] == [("w", "values"), ("watched", "statistics")]
+    assert [(each["name"], each["saved"]) for each in trial.trace(0)] == [
+        ("w", "values"),
+        ("watched", "statistics"),
+    ]
     (merged,) = trial.tensor("w").histograms(max_rows=1, quantiles=[0, 1])
     assert (merged["last_step"], merged["count"].sum(), merged["quantiles"].tolist()) == (3, 6, [-1, 3])
 
 
-NUMPY_REDUCTIONS = {"variance": np.var, "l1": lambda x: np.abs(x).sum(), "l2": lambda x: np.sqrt((x * x).sum())}
+NUMPY_REDUCTIONS = {
+    "variance": np.var,
+    "l1": lambda x: np.abs(x).sum(),
+    "l2": lambda x: np.sqrt((x * x).sum()),
+}
 
 
 @pytest.mark.parametrize("extra", [[], [np.nan], [np.inf], [-np.inf], [np.inf, -np.inf], None])
 @np.errstate(all="ignore")
 def test_a_reduction_that_was_not_saved_is_numpys(folder, extra):
-    value = np.array([[np.inf] if extra is None else [*np.random.default_rng(0).normal(1, 0.01, 5000), -2, *extra]])
+    value = np.array(
+        [[np.inf] if extra is None else [*np.random.default_rng(0).normal(1, 0.01, 5000), -2, *extra]]
+    )
     with FileWriter(folder, "worker_0") as writer:
         writer.write_tensor(value, "x")
     tensor = create_trial(folder).tensor("x")
     for name in ("min", "max", "mean", "std", "variance", "sum", "prod", "l1", "l2"):
         reduce = NUMPY_REDUCTIONS.get(name) or getattr(np, name)
         assert_allclose(tensor.reduction_value(0, name), reduce(value), rtol=1e-10, err_msg=name)
-        assert_allclose(tensor.reduction_value(0, name, abs=True), reduce(np.abs(value)), rtol=1e-10, err_msg=name)
+        assert_allclose(
+            tensor.reduction_value(0, name, abs=True), reduce(np.abs(value)), rtol=1e-10, err_msg=name
+        )
 
 
 def test_statistics_stand_in_for_reductions(job, folder):
     watched = create_trial(folder).tensor("watched")
-    assert (watched.reduction_value(2, "l2"), watched.reduction_value(0, "min", modes.EVAL), watched.shape(0)) == (5, -4, (2,))
+    assert (
+        watched.reduction_value(2, "l2"),
+        watched.reduction_value(0, "min", modes.EVAL),
+        watched.shape(0),
+    ) == (5, -4, (2,))
     with pytest.raises(exceptions.TensorUnavailableForStep):
         watched.reduction_value(2, "prod")
 

@@ -35,8 +35,12 @@ def compiled(how, model, record, **options):
     return torch.compile(model if how == "wrapped afterwards" else lambda x: model(x), **options), recorder
 
 
-WAYS = pytest.mark.parametrize("how", ["the wrapper is recorded", "wrapped afterwards", "in place", "within a function"])
-MODELS = pytest.mark.parametrize("make", [Net, lambda: nn.Sequential(nn.Linear(8, 4), nn.ReLU(), nn.Linear(4, 3))])
+WAYS = pytest.mark.parametrize(
+    "how", ["the wrapper is recorded", "wrapped afterwards", "in place", "within a function"]
+)
+MODELS = pytest.mark.parametrize(
+    "make", [Net, lambda: nn.Sequential(nn.Linear(8, 4), nn.ReLU(), nn.Linear(4, 3))]
+)
 
 
 def hooked(folder, **options):
@@ -53,7 +57,9 @@ def hooked(folder, **options):
 def test_watch_breaks_no_graph(folder, how, make):
     model, graphs = make(), Graphs()
     optimizer = sgd(model)
-    call, run = compiled(how, model, lambda each: watch(each, folder, optimizer=optimizer), backend=graphs, fullgraph=True)
+    call, run = compiled(
+        how, model, lambda each: watch(each, folder, optimizer=optimizer), backend=graphs, fullgraph=True
+    )
     with run:
         losses = train(call, optimizer, 12, run)
         model.eval()
@@ -61,7 +67,10 @@ def test_watch_breaks_no_graph(folder, how, make):
             run.log(loss=loss_of(call))
     assert len(graphs) <= 2  # one for each mode
     trial = create_trial(folder)
-    assert (trial.series("loss", modes.TRAIN)["value"].tolist(), trial.steps(modes.EVAL)) == (losses, list(range(12)))
+    assert (trial.series("loss", modes.TRAIN)["value"].tolist(), trial.steps(modes.EVAL)) == (
+        losses,
+        list(range(12)),
+    )
     name, parameter = next(model.named_parameters())
     assert_measured(trace(trial, 11)[f"gradient/{type(model).__name__}_{name}"], parameter.grad)
 
@@ -70,7 +79,13 @@ def test_watch_breaks_no_graph(folder, how, make):
 @MODELS
 def test_the_hook_breaks_no_graph_for_weights_and_gradients(folder, how, make):
     model, graphs = make(), Graphs()
-    call, hook = compiled(how, model, hooked(folder, include_collections=["weights", "gradients"]), backend=graphs, fullgraph=True)
+    call, hook = compiled(
+        how,
+        model,
+        hooked(folder, include_collections=["weights", "gradients"]),
+        backend=graphs,
+        fullgraph=True,
+    )
     name, parameter = next(model.named_parameters())
     with hook:
         hook.set_mode(modes.TRAIN)
@@ -92,12 +107,18 @@ def test_the_hook_breaks_no_graph_for_weights_and_gradients(folder, how, make):
 def test_activations_that_are_asked_for_are_recorded_at_graph_breaks(folder, how, kind):
     model = Net()
     optimizer = sgd(model)
-    record = hooked(folder, save_all=True) if kind == "hook" else lambda each: watch(each, folder, optimizer=optimizer, activations=True)
+    record = (
+        hooked(folder, save_all=True)
+        if kind == "hook"
+        else lambda each: watch(each, folder, optimizer=optimizer, activations=True)
+    )
     call, recorder = compiled(how, model, record, backend="aot_eager")
     with recorder:
         train(call, optimizer, 3)
     trial = create_trial(folder)
-    assert trial.tensor_names(regex="_output_") == [f"{name}_output_0" for name in ("Net", "drop", "fc1", "fc2", "relu")]
+    assert trial.tensor_names(regex=r"^\w+_output_") == [
+        f"{name}_output_0" for name in ("Net", "drop", "fc1", "fc2", "relu")
+    ]
     assert trial.tensor("relu_output_0").steps() == trial.steps() == [0, 1, 2]
 
 

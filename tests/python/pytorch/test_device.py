@@ -39,7 +39,9 @@ FLOAT32_CASES = {
     "a large mean": lambda: 1e6 + torch.randn(COUNT),
     "narrow and negative": lambda: -1 - torch.rand(COUNT) / 100,
     "narrow shares of a narrow whole": lambda: (1 + torch.rand(COUNT) ** 8).sort().values,
-    "narrow shares of a wide whole": lambda: torch.cat([torch.ones(2048), -torch.ones(2048), torch.randn(2048), torch.zeros(2048)]),
+    "narrow shares of a wide whole": lambda: torch.cat(
+        [torch.ones(2048), -torch.ones(2048), torch.randn(2048), torch.zeros(2048)]
+    ),
     "a share with nothing finite": lambda: torch.cat([torch.full((4096,), torch.nan), 2 + torch.rand(100)]),
     "squares that overflow": lambda: torch.randn(COUNT).clamp(-3, 3) * 1e38,
     "constant": lambda: torch.full((COUNT,), 0.1),
@@ -51,7 +53,9 @@ FLOAT32_CASES = {
     "several blocks to a share": lambda: torch.randn(256 * 2048 + 77),
 }
 OTHER_CASES = {
-    "float64": lambda: with_specials(torch.randn(COUNT, dtype=torch.float64) * 10 ** (600 * torch.rand(COUNT).double() - 300)),
+    "float64": lambda: with_specials(
+        torch.randn(COUNT, dtype=torch.float64) * 10 ** (600 * torch.rand(COUNT).double() - 300)
+    ),
     "tiny float64": lambda: torch.randn(COUNT, dtype=torch.float64) * 1e-300,
     "int64": lambda: torch.randint(-(2**62), 2**62, (COUNT,)),
     "bool": lambda: torch.randn(COUNT) > 0,
@@ -74,9 +78,13 @@ def assert_as_in_c(tensor):
     found, expected = reading.measurement, _native.measure(to_native(tensor))
     exactly = 1e-15 if tensor.is_complex() else 0
     for name in ("count", "zeros", "nan", "positive_inf", "negative_inf", "min", "max"):
-        assert getattr(found, name) == pytest.approx(getattr(expected, name), rel=exactly, abs=0, nan_ok=True), name
+        assert getattr(found, name) == pytest.approx(
+            getattr(expected, name), rel=exactly, abs=0, nan_ok=True
+        ), name
     for name in ("mean", "std", "l1", "l2"):
-        assert getattr(found, name) == pytest.approx(getattr(expected, name), rel=1e-10, abs=0, nan_ok=True), name
+        assert getattr(found, name) == pytest.approx(
+            getattr(expected, name), rel=1e-10, abs=0, nan_ok=True
+        ), name
     assert found.bins[1:-1] == expected.bins[1:-1]
     assert [count for *_, count in found.bins] == [count for *_, count in expected.bins]
 
@@ -124,7 +132,11 @@ from triton.backends.compiler import GPUTarget
 from trialscope.pytorch._triton import measure_kernel
 for dtype, count, architecture in (("fp32", "i32", 90), ("bf16", "i64", 80), ("fp16", "i32", 75)):
     types = dict(zip(measure_kernel.arg_names, ["*" + dtype, count, "i32", "*fp64", "*i32", "i32"]))
-    compiled = triton.compile(triton.compiler.ASTSource(measure_kernel, types), target=GPUTarget("cuda", architecture, 32))
+    source = triton.compiler.ASTSource(measure_kernel, types)
+    compiled = triton.compile(source, target=GPUTarget("cuda", architecture, 32))
     print(compiled.asm["cubin"][1:4].decode())
 """
-    assert run(sys.executable, "-c", source, TRITON_INTERPRET=0, TRITON_CACHE_DIR=tmp_path).stdout.split() == ["ELF"] * 3
+    assert (
+        run(sys.executable, "-c", source, TRITON_INTERPRET=0, TRITON_CACHE_DIR=tmp_path).stdout.split()
+        == ["ELF"] * 3
+    )

@@ -1,9 +1,12 @@
 """What watch does at the first NaN or infinity."""
 
+import re
+import sys
+
 import pytest
 import torch
 from numpy.testing import assert_array_equal
-from support import assert_sound
+from support import ROOT, assert_sound, finish, start
 from torch import nn
 from training import Apply, Net, batch, sgd, train
 
@@ -21,7 +24,11 @@ class Faulty(nn.Linear):
 
     def forward(self, x):
         self.calls_left -= 1
-        self.seen = (x.detach().clone(), self.weight.detach().clone()) if self.calls_left == -1 else getattr(self, "seen", None)
+        self.seen = (
+            (x.detach().clone(), self.weight.detach().clone())
+            if self.calls_left == -1
+            else getattr(self, "seen", None)
+        )
         return self.fault(super().forward(x)) if self.calls_left == -1 else super().forward(x)
 
 
@@ -45,7 +52,13 @@ def test_a_forward_fault_stores_the_module_and_the_batch_once(tmp_path, capsys):
         f"Open with: python -m trialscope view '{folder}'\n"
     )
     stored = [row["name"] for step in trial.steps() for row in trial.trace(step) if row["saved"] == "values"]
-    assert stored == ["Sequential_1.weight", "Sequential_1.bias", "Sequential_input_0", "1_input_0", "1_output_0"]
+    assert stored == [
+        "Sequential_1.weight",
+        "Sequential_1.bias",
+        "Sequential_input_0",
+        "1_input_0",
+        "1_output_0",
+    ]
     assert trial.tensor_names(collection="evidence") == sorted(stored)
     assert_array_equal(trial.tensor("1_input_0").value(2), model[1].seen[0])
     assert_array_equal(trial.tensor("Sequential_1.weight").value(2), model[1].seen[1])
@@ -108,7 +121,13 @@ def test_a_weight_that_an_update_ruined(folder, capsys):
 @pytest.mark.parametrize("fault_at", [0, 3, None])
 def test_a_mask_is_neither_a_fault_nor_blamed_for_one(folder, capsys, fault_at):
     mask = Apply(lambda x: x.masked_fill(torch.arange(8) == 0, -torch.inf))
-    layers = [nn.Linear(8, 8), mask, nn.Softmax(1), Faulty(torch.log, -5 if fault_at is None else fault_at), nn.Linear(8, 3)]
+    layers = [
+        nn.Linear(8, 8),
+        mask,
+        nn.Softmax(1),
+        Faulty(torch.log, -5 if fault_at is None else fault_at),
+        nn.Linear(8, 3),
+    ]
     watched(nn.Sequential(*layers), folder)
     said = capsys.readouterr().err
     assert said == "" if fault_at is None else f"step {fault_at}, in 3_output_0" in said
@@ -125,3 +144,9 @@ def test_a_thinned_out_run_records_the_step_after_a_bad_loss(folder, capsys):
     trial = watched(around(Faulty(torch.log, at=2)), folder, steps=6, every=100)
     assert trial.tensor("1_output_0").steps() == [0, 3]
     assert "TRAIN step 3" in capsys.readouterr().err
+
+
+def test_the_example_is_traced_to_its_logarithm(folder):
+    told = finish(start(sys.executable, ROOT / "native/examples/watch_pytorch.py", folder)).stderr
+    assert re.match(r"trialscope: first -inf at \w+ step \d+, in log_output_0 \(forward pass\)", told)
+    assert "log_input_0" in create_trial(folder).tensor_names(collection="evidence")

@@ -32,7 +32,14 @@ def kind(request):
 
 
 def convolutional():
-    layers = [nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.ReLU(inplace=True), nn.Dropout2d(), nn.Flatten(), nn.Linear(288, 3)]
+    layers = [
+        nn.Conv2d(3, 8, 3),
+        nn.BatchNorm2d(8),
+        nn.ReLU(inplace=True),
+        nn.Dropout2d(),
+        nn.Flatten(),
+        nn.Linear(288, 3),
+    ]
     return nn.Sequential(*layers).to(memory_format=torch.channels_last), (4, 3, 8, 8)
 
 
@@ -54,7 +61,12 @@ def outcome(make, recorder, autocast):
                 optimizer.zero_grad()
                 output.square().mean().backward()
                 optimizer.step()
-    return [*losses, *model.state_dict().values(), torch.get_rng_state(), torch.tensor([random.random(), np.random.rand()])]
+    return [
+        *losses,
+        *model.state_dict().values(),
+        torch.get_rng_state(),
+        torch.tensor([random.random(), np.random.rand()]),
+    ]
 
 
 @pytest.mark.parametrize("make", [convolutional, transformer])
@@ -78,7 +90,11 @@ def test_closing_removes_every_hook(kind, folder):
     from torch.optim.optimizer import _global_optimizer_pre_hooks
 
     assert count_hooks(model) == 0
-    assert not (optimizer._optimizer_step_pre_hooks or optimizer._optimizer_step_post_hooks or _global_optimizer_pre_hooks)
+    assert not (
+        optimizer._optimizer_step_pre_hooks
+        or optimizer._optimizer_step_post_hooks
+        or _global_optimizer_pre_hooks
+    )
 
 
 def test_copies_of_the_model_are_not_recorded_and_need_no_trialscope(kind, folder, tmp_path):
@@ -93,7 +109,8 @@ def test_copies_of_the_model_are_not_recorded_and_need_no_trialscope(kind, folde
         torch.export.export(model, (batch()[0],))
         train(model, optimizer, 1)
     assert create_trial(folder).steps() == [0, 1]
-    source = f"import sys, torch; torch.load({str(tmp_path / 'model.pt')!r}, weights_only=False)(torch.ones(8)); print('trialscope' in sys.modules)"
+    load = f"torch.load({str(tmp_path / 'model.pt')!r}, weights_only=False)"
+    source = f"import sys, torch; {load}(torch.ones(8)); print('trialscope' in sys.modules)"
     assert run(sys.executable, "-c", source, PYTHONPATH=ROOT / "tests/python").stdout == "False\n"
 
 
@@ -110,7 +127,10 @@ def test_disabled_it_touches_nothing(kind, folder, monkeypatch):
 def test_a_folder_that_cannot_be_made_warns_or_raises(kind, tmp_path):
     (tmp_path / "file").touch()
     model = Net()
-    with pytest.warns(TrialscopeWarning, match="A file is in the way"), record(kind, model, tmp_path / "file/trial"):
+    with (
+        pytest.warns(TrialscopeWarning, match="A file is in the way"),
+        record(kind, model, tmp_path / "file/trial"),
+    ):
         train(model, sgd(model), 1)
     with pytest.raises(RecordingError, match="A file is in the way"):
         record(kind, model, tmp_path / "file/trial", on_error="raise")
@@ -155,7 +175,10 @@ def test_a_full_disk_gives_one_warning_and_keeps_the_earlier_steps(kind, folder,
 
 
 def test_or_raises_if_asked_to(folder, tmp_path):
-    assert "RecordingError" in finish(start_job(tmp_path, FILLS_THE_DISK, "watch", folder, "raise"), status=1).stderr
+    assert (
+        "RecordingError"
+        in finish(start_job(tmp_path, FILLS_THE_DISK, "watch", folder, "raise"), status=1).stderr
+    )
 
 
 FORKS_AND_NEVER_CLOSES = """
@@ -195,7 +218,9 @@ def test_a_script_that_forks_and_never_closes(kind, folder, tmp_path, body):
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_run(kind, folder, tmp_path, stop):
-    job = start_job(tmp_path, "record(kind, model, folder, optimizer)\ntrain(model, optimizer, 10**7)", kind, folder)
+    job = start_job(
+        tmp_path, "record(kind, model, folder, optimizer)\ntrain(model, optimizer, 10**7)", kind, folder
+    )
     create_trial(folder, timeout=120).wait_for_steps([20], timeout=120)
     job.send_signal(stop)
     assert "TrialscopeWarning" not in finish(job, status=-stop).stderr

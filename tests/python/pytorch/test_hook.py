@@ -32,7 +32,9 @@ class Result:
 
 
 def test_outputs_of_any_structure_are_named(folder):
-    model = Apply(lambda x: (x, {"extra": x + 1, "none": None}, Result(x + 2, "text", [x + 3, x + 4]), [x + 5]))
+    model = Apply(
+        lambda x: (x, {"extra": x + 1, "none": None}, Result(x + 2, "text", [x + 3, x + 4]), [x + 5])
+    )
     with hooked(model, folder):
         model(x=torch.zeros(()))
     trial = smd.create_trial(folder)
@@ -59,17 +61,27 @@ def test_an_in_place_activation_has_its_true_input(folder):
 
 
 def test_tied_frozen_sparse_and_twice_called(folder):
-    tokens, frozen, head = nn.Embedding(5, 4, sparse=True), nn.Linear(4, 4).requires_grad_(False), nn.Linear(4, 4)
+    tokens, frozen, head = (
+        nn.Embedding(5, 4, sparse=True),
+        nn.Linear(4, 4).requires_grad_(False),
+        nn.Linear(4, 4),
+    )
     tied = nn.Linear(4, 4)
     tied.weight = head.weight
     model = nn.Sequential(tokens, frozen, frozen, head, tied)
     with hooked(model, folder):
         model(torch.tensor([1, 1, 3])).sum().backward()
-        gradients = {name: each.grad.to_dense().clone() for name, each in model.named_parameters() if each.grad is not None}
+        gradients = {
+            name: each.grad.to_dense().clone()
+            for name, each in model.named_parameters()
+            if each.grad is not None
+        }
         frozen.requires_grad_(True)
         model(torch.tensor([1])).sum().backward()
     trial = smd.create_trial(folder)
-    assert trial.tensor_names(step=0, collection="gradients") == sorted(f"gradient/Sequential_{name}" for name in gradients)
+    assert trial.tensor_names(step=0, collection="gradients") == sorted(
+        f"gradient/Sequential_{name}" for name in gradients
+    )
     for name, gradient in gradients.items():
         assert_array_equal(trial.tensor(f"gradient/Sequential_{name}").value(0), gradient)
     assert trial.tensor("gradient/Sequential_1.weight").steps() == [1]
@@ -99,11 +111,17 @@ def test_autocast_tensors_keep_their_dtype_and_reduce_in_float32(folder):
 
 def test_shapes_are_saved_alone_and_hide_no_value(folder):
     model = Net()
-    with hooked(model, folder, save_all=False, include_collections=["weights", "biases", "gradients"]) as hook:
+    with hooked(
+        model, folder, save_all=False, include_collections=["weights", "biases", "gradients"]
+    ) as hook:
         hook.get_collection("weights").reduction_config = smd.ReductionConfig(save_shape=True)
-        hook.get_collection("biases").reduction_config = smd.ReductionConfig(save_shape=True, save_raw_tensor=True)
+        hook.get_collection("biases").reduction_config = smd.ReductionConfig(
+            save_shape=True, save_raw_tensor=True
+        )
         hook.get_collection("gradients").reduction_config = smd.ReductionConfig(["max"])
-        hook.get_collection("biases").save_config = hook.get_collection("gradients").save_config = smd.SaveConfig(save_interval=2)
+        hook.get_collection("biases").save_config = hook.get_collection("gradients").save_config = (
+            smd.SaveConfig(save_interval=2)
+        )
         train(model, sgd(model), 2)
     trial = smd.create_trial(folder)
     assert trial.tensor("Net_fc1.weight").shape(1) == (16, 8)
@@ -118,7 +136,9 @@ def test_a_loss_module_of_any_name_is_a_loss(folder):
     with hooked(model, folder, save_all=False) as hook:
         hook.register_loss(criterion)
         criterion(model(batch()[0]))
-    assert [(row["name"], row["role"]) for row in smd.create_trial(folder).trace(0)] == [("Apply_output_0", "loss")]
+    assert [(row["name"], row["role"]) for row in smd.create_trial(folder).trace(0)] == [
+        ("Apply_output_0", "loss")
+    ]
 
 
 def test_given_values_are_copied_and_bad_ones_warn_once(folder):
@@ -141,7 +161,11 @@ def test_given_values_are_copied_and_bad_ones_warn_once(folder):
 
 def test_tensorboard_loads_the_export(folder):
     model, criterion = Net(), nn.CrossEntropyLoss()
-    options = {"export_tensorboard": True, "include_collections": ["weights"], "save_config": smd.SaveConfig(save_interval=2)}
+    options = {
+        "export_tensorboard": True,
+        "include_collections": ["weights"],
+        "save_config": smd.SaveConfig(save_interval=2),
+    }
     with hooked(model, folder, save_all=False, **options) as hook:
         hook.register_loss(criterion)
         losses = []
@@ -150,16 +174,31 @@ def test_tensorboard_loads_the_export(folder):
             x, y = batch()
             losses.append(criterion(model(x), y).item())
             hook.save_scalar("count", step)
-    training, evaluation = (EventAccumulator(str(folder / "tensorboard" / mode), {"histograms": 0}).Reload() for mode in ("TRAIN", "EVAL"))
-    assert [(each.step, each.value) for each in training.Scalars("CrossEntropyLoss_output_0")] == [(0, losses[0]), (2, losses[2])]
+    training, evaluation = (
+        EventAccumulator(str(folder / "tensorboard" / mode), {"histograms": 0}).Reload()
+        for mode in ("TRAIN", "EVAL")
+    )
+    assert [(each.step, each.value) for each in training.Scalars("CrossEntropyLoss_output_0")] == [
+        (0, losses[0]),
+        (2, losses[2]),
+    ]
     assert [(each.step, each.value) for each in training.Scalars("scalar/count")] == [(0, 0), (1, 1), (2, 2)]
     (histogram,) = evaluation.Histograms("weights/Net_fc1.weight")
-    assert (histogram.step, histogram.histogram_value.num, histogram.histogram_value.max) == (3, 128, model.fc1.weight.max().item())
+    assert (histogram.step, histogram.histogram_value.num, histogram.histogram_value.max) == (
+        3,
+        128,
+        model.fc1.weight.max().item(),
+    )
 
 
 def test_selectors_that_find_nothing_warn(folder):
     model = Net()
-    with pytest.warns(TrialscopeWarning) as warned, hooked(model, folder, save_all=False, include_regex=["ReLU_output", "fc1"], include_collections="weigths"):
+    with (
+        pytest.warns(TrialscopeWarning) as warned,
+        hooked(
+            model, folder, save_all=False, include_regex=["ReLU_output", "fc1"], include_collections="weigths"
+        ),
+    ):
         train(model, sgd(model), 3)
     pattern, collection = (str(each.message) for each in warned)
     assert '"ReLU_output" has matched no tensor. The nearest names are: relu_output_0' in pattern

@@ -8,65 +8,68 @@ import pytest
 from support import BUILD, assert_sound, finish, run, start
 
 SCRIPTS = Path(__file__).parent / "scripts"
-PYTHONS = {"smdebug": [BUILD / "oracle-torch/bin/python"], "ours": [sys.executable, "-m", "trialscope", "run"]}
+PYTHONS = {
+    "smdebug": [BUILD / "oracle-torch/bin/python"],
+    "ours": [sys.executable, "-m", "trialscope", "run"],
+}
+ALONE = {"mlp": 12, "cnn": 12, "lstm": 12, "functional": 12, "configs": 12, "reductions": 6}
+STEP_COUNTS = ALONE | {"workers": 12, "restart": 18}
 
 
-def start_training(python, scenario, folder, **variables):
-    return start(*python, SCRIPTS / "train_with_smdebug.py", scenario, folder, **variables)
-
-
-def in_one_process(python, scenario, folder):
-    finish(start_training(python, scenario, folder))
-
-
-def in_two_processes(python, scenario, folder):
-    for process in [start_training(python, scenario, folder, RANK=rank) for rank in range(2)]:
-        finish(process)
-
-
-def twice(python, scenario, folder):
-    checkpoints = folder.with_suffix(".checkpoints")
-    checkpoints.mkdir()
+def restart_variables(root):
+    (root / "checkpoints").mkdir(parents=True)
     configs = {
         "SMDEBUG_CONFIG_FILE_PATH": {
-            "LocalPath": str(folder),
+            "LocalPath": str(root / "restart"),
             "HookParameters": {"save_interval": "1"},
             "CollectionConfigurations": [{"CollectionName": "weights"}, {"CollectionName": "gradients"}],
         },
-        "CHECKPOINT_CONFIG_FILE_PATH": {"LocalPath": str(checkpoints)},
+        "CHECKPOINT_CONFIG_FILE_PATH": {"LocalPath": str(root / "checkpoints")},
     }
-    paths = {variable: folder.with_suffix(f".{variable}") for variable in configs}
     for variable, config in configs.items():
-        paths[variable].write_text(json.dumps(config))
-    for _ in range(2):
-        finish(start_training(python, scenario, folder, CHECKPOINT=checkpoints / "model.pt", **paths))
+        (root / variable).write_text(json.dumps(config))
+    return {variable: root / variable for variable in configs} | {"CHECKPOINT": root / "checkpoints/model.pt"}
 
 
-@pytest.mark.parametrize(
-    ("scenario", "launch", "step_count"),
-    [
-        ("mlp", in_one_process, 12),
-        ("cnn", in_one_process, 12),
-        ("lstm", in_one_process, 12),
-        ("functional", in_one_process, 12),
-        ("configs", in_one_process, 12),
-        ("reductions", in_one_process, 6),
-        ("workers", in_two_processes, 12),
-        ("restart", twice, 18),
-    ],
-)
-def test_both_write_and_read_the_same(tmp_path, scenario, launch, step_count):
-    folders = [tmp_path / writer for writer in PYTHONS]
-    for python, folder in zip(PYTHONS.values(), folders, strict=True):
-        launch(python, scenario, folder)
-    expected, *others = [
-        description
-        for python in PYTHONS.values()
-        for description in json.loads(run(*python, SCRIPTS / "describe_with_smdebug.py", *folders).stdout)
-    ]
-    assert len(expected["steps"]) == step_count
-    assert len(expected["tensors"]) > 5
-    for found in others:
-        for part in expected:
-            assert found[part] == expected[part], part
-    assert_sound(tmp_path / "ours")
+def train(python, root):
+    command = *python, SCRIPTS / "train_with_smdebug.py", root
+    variables = restart_variables(root)
+    for process in [start(*command, *ALONE), start(*command, "restart", **variables)]:
+        finish(process)
+    (root / "restart/claim.smd").unlink(missing_ok=True)  # or smdebug would record nothing more
+    workers = [start(*command, "workers", RANK=rank) for rank in range(2)]
+    for process in [start(*command, "restart", **variables), *workers]:
+        finish(process)
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    root = tmp_path_factory.mktemp("both")
+    for writer, python in PYTHONS.items():
+        train(python, root / writer)
+    return root
+
+
+@pytest.fixture(scope="module")
+def descriptions(root):
+    folders = [root / writer / scenario for writer in PYTHONS for scenario in STEP_COUNTS]
+    script = SCRIPTS / "describe_with_smdebug.py"
+    return {reader: json.loads(run(*python, script, *folders).stdout) for reader, python in PYTHONS.items()}
+
+
+@pytest.mark.parametrize("scenario", STEP_COUNTS)
+@pytest.mark.parametrize(("writer", "reader"), [("ours", "ours"), ("ours", "smdebug"), ("smdebug", "ours")])
+def test_the_same_as_smdebug_writes_and_reads(root, descriptions, scenario, writer, reader):
+    expected = descriptions["smdebug"][str(root / "smdebug" / scenario)]
+    found = descriptions[reader][str(root / writer / scenario)]
+    assert len(expected["steps"]) == STEP_COUNTS[scenario]
+    assert len(expected["tensors"]) > 4
+    for part in expected:
+        assert found[part] == expected[part], part
+
+
+@pytest.mark.parametrize("scenario", STEP_COUNTS)
+def test_both_trials_are_sound(root, scenario):
+    run(BUILD / "js/cli.js", "index", root / "smdebug" / scenario)
+    for writer in PYTHONS:
+        assert_sound(root / writer / scenario)

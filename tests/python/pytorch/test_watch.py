@@ -34,7 +34,14 @@ def test_one_step_has_everything_in_execution_order(folder):
     parameters = ["Net_fc1.weight", "Net_fc1.bias", "Net_fc2.weight", "Net_fc2.bias"]
     assert list(rows) == [
         *parameters,
-        *("Net_input_0", "fc1_output_0", "relu_output_0", "dead_units/relu_output_0", "drop_output_0", "fc2_output_0"),
+        *(
+            "Net_input_0",
+            "fc1_output_0",
+            "relu_output_0",
+            "dead_units/relu_output_0",
+            "drop_output_0",
+            "fc2_output_0",
+        ),
         *("Net_output_0", "loss"),
         *(f"gradient/{name}" for name in reversed(parameters)),
         *("optimizer/gradient_norm", "optimizer/lr"),
@@ -42,13 +49,23 @@ def test_one_step_has_everything_in_execution_order(folder):
         "top 1",
     ]
     assert_measured(rows["Net_fc1.weight"], weight)
-    assert_measured(rows["fc1_output_0"], nn.functional.linear(x, weight, model.fc1.bias + 0.1 * model.fc1.bias.grad))
+    assert_measured(
+        rows["fc1_output_0"], nn.functional.linear(x, weight, model.fc1.bias + 0.1 * model.fc1.bias.grad)
+    )
     assert_measured(rows["Net_output_0"], output)
     assert_measured(rows["gradient/Net_fc1.weight"], gradient)
     ratio = (model.fc1.weight - weight).norm() / weight.norm()
-    expected = {"loss": loss.item(), "optimizer/gradient_norm": norm.item(), "optimizer/lr": 0.1, "update_ratio/Net_fc1.weight": ratio.item()}
+    expected = {
+        "loss": loss.item(),
+        "optimizer/gradient_norm": norm.item(),
+        "optimizer/lr": 0.1,
+        "update_ratio/Net_fc1.weight": ratio.item(),
+    }
     assert {name: rows[name]["value"] for name in expected} == pytest.approx(expected, rel=1e-5)
-    assert (rows["gradient/Net_fc1.bias"]["role"], rows["gradient/Net_fc1.bias"]["module"]) == ("gradient", "fc1")
+    assert (rows["gradient/Net_fc1.bias"]["role"], rows["gradient/Net_fc1.bias"]["module"]) == (
+        "gradient",
+        "fc1",
+    )
     assert not (folder / "events").exists()
     assert_sound(folder)
 
@@ -63,7 +80,16 @@ def test_the_mode_follows_the_model(folder):
                 losses = [loss_of(model.eval()) for _ in range(2)]
                 run.log(accuracy=losses[-1])
     trial = create_trial(folder)
-    assert [trial.mode(step).name[0] + str(trial.mode_step(step)) for step in trial.steps()] == "T0 T1 E0 E1 T2 T3 E2 E3".split()
+    assert [trial.mode(step).name[0] + str(trial.mode_step(step)) for step in trial.steps()] == [
+        "T0",
+        "T1",
+        "E0",
+        "E1",
+        "T2",
+        "T3",
+        "E2",
+        "E3",
+    ]
     assert trial.tensor("accuracy").steps(modes.EVAL) == [1, 3]
     assert trial.tensor("Net_fc1.weight").steps(modes.EVAL) == [0, 2]
 
@@ -90,7 +116,11 @@ def test_accumulated_batches_are_one_step_even_around_an_evaluation(folder):
 @pytest.mark.parametrize("kind", ["none", "two", "closure", "eval mode", "parts"])
 def test_other_kinds_of_loop(folder, kind):
     model = Net().train(kind != "eval mode")
-    optimizers = {"none": [], "two": [sgd(model.fc1), sgd(model.fc2)], "closure": [torch.optim.LBFGS(model.parameters(), max_iter=3)]}.get(kind, [sgd(model)])
+    optimizers = {
+        "none": [],
+        "two": [sgd(model.fc1), sgd(model.fc2)],
+        "closure": [torch.optim.LBFGS(model.parameters(), max_iter=3)],
+    }.get(kind, [sgd(model)])
 
     def closure():
         model.zero_grad()
@@ -105,8 +135,17 @@ def test_other_kinds_of_loop(folder, kind):
             for optimizer in optimizers:
                 optimizer.step(closure if kind == "closure" else None)
     trial = create_trial(folder)
-    names = ["Net_fc1.weight", "fc2_output_0", "gradient/Net_fc1.weight", *(["update_ratio/Net_fc2.bias"] if optimizers else [])]
-    assert [trial.tensor(name).steps() for name in names] == [trial.steps()] * len(names) == [[0, 1, 2]] * len(names)
+    names = [
+        "Net_fc1.weight",
+        "fc2_output_0",
+        "gradient/Net_fc1.weight",
+        *(["update_ratio/Net_fc2.bias"] if optimizers else []),
+    ]
+    assert (
+        [trial.tensor(name).steps() for name in names]
+        == [trial.steps()] * len(names)
+        == [[0, 1, 2]] * len(names)
+    )
     assert kind != "two" or trial.tensor_names(regex="/lr") == ["optimizer/lr_0", "optimizer/lr_1"]
 
 
@@ -128,7 +167,10 @@ def test_a_loss_scaler_is_found_and_its_overflows_are_no_fault(folder, capsys, f
             scaler.update()
     is_skipped = [not torch.tensor(norm).isfinite() for norm in norms]
     assert is_skipped[0] and not all(is_skipped)
-    assert (values(folder, "optimizer/loss_scale"), values(folder, "optimizer/skipped")) == (scales, is_skipped)
+    assert (values(folder, "optimizer/loss_scale"), values(folder, "optimizer/skipped")) == (
+        scales,
+        is_skipped,
+    )
     assert values(folder, "optimizer/gradient_norm") == pytest.approx(norms, rel=1e-5, nan_ok=True)
     assert len(values(folder, "update_ratio/Net_fc1.weight")) == is_skipped.count(False)
     assert capsys.readouterr().err == ""
@@ -138,7 +180,11 @@ def test_a_loss_scaler_is_found_and_its_overflows_are_no_fault(folder, capsys, f
 @pytest.mark.parametrize("use_reentrant", [False, True])
 def test_checkpointed_gradients_are_measured_whole_and_before_clipping(folder, use_reentrant):
     first, second = nn.Linear(8, 8), nn.Linear(8, 3)
-    model = Apply(lambda x: checkpoint(second, checkpoint(first, x, use_reentrant=use_reentrant), use_reentrant=use_reentrant))
+    model = Apply(
+        lambda x: checkpoint(
+            second, checkpoint(first, x, use_reentrant=use_reentrant), use_reentrant=use_reentrant
+        )
+    )
     model.first, model.second = first, second
     optimizer = sgd(model)
     with watch(model, folder, optimizer=optimizer):
@@ -150,7 +196,12 @@ def test_checkpointed_gradients_are_measured_whole_and_before_clipping(folder, u
 
 
 def test_sparse_frozen_lazy_and_forgotten_parameters(folder):
-    model = nn.Sequential(nn.Embedding(5000, 4, sparse=True), nn.Linear(4, 4).requires_grad_(False), nn.LazyLinear(2), nn.LayerNorm(2))
+    model = nn.Sequential(
+        nn.Embedding(5000, 4, sparse=True),
+        nn.Linear(4, 4).requires_grad_(False),
+        nn.LazyLinear(2),
+        nn.LayerNorm(2),
+    )
     optimizer = torch.optim.SGD([*model[0].parameters(), *model[2].parameters()], lr=0.1)
     with watch(model, folder, optimizer=optimizer):
         for _ in range(2):
@@ -177,7 +228,10 @@ def test_a_large_models_update_ratio_is_sampled(folder, monkeypatch):
     assert sampled == pytest.approx(exact, rel=0.05) and sampled != pytest.approx(exact, rel=1e-5)
 
 
-@pytest.mark.parametrize(("layer", "shape"), [(nn.Linear(4, 4), (64, 5, 4)), (nn.Conv1d(4, 4, 1), (64, 4, 5)), (nn.Conv2d(4, 4, 1), (64, 4, 3, 3))])
+@pytest.mark.parametrize(
+    ("layer", "shape"),
+    [(nn.Linear(4, 4), (64, 5, 4)), (nn.Conv1d(4, 4, 1), (64, 4, 5)), (nn.Conv2d(4, 4, 1), (64, 4, 3, 3))],
+)
 def test_dead_units_are_counted_along_the_layers_own_axis(folder, layer, shape):
     layer.bias.data = torch.tensor([0.0, -100, 0, 0])
     model = nn.Sequential(layer, nn.ReLU())
@@ -199,7 +253,11 @@ def test_unusual_tensors_are_measured_or_passed_over(folder):
         "mask": base > 0,
         "tokens": (base * 1000).long(),
     }
-    others = {"empty": base[:0], "meta": base.to("meta"), "nested": torch.nested.nested_tensor([base[0], base[1, :2]], layout=torch.jagged)}
+    others = {
+        "empty": base[:0],
+        "meta": base.to("meta"),
+        "nested": torch.nested.nested_tensor([base[0], base[1, :2]], layout=torch.jagged),
+    }
     model = Apply(lambda _: measured | others)
     with watch(model, folder):
         model(None)
@@ -224,7 +282,13 @@ def test_every_and_patterns_thin_it_out_but_not_what_is_logged(folder):
     with watch(model, folder, optimizer=optimizer, every=3, include="fc1", exclude=["bias"]) as run:
         losses = train(model, optimizer, 7, run)
     trial = create_trial(folder)
-    assert trial.tensor_names(regex="^(?!optimizer)") == ["Net_fc1.weight", "fc1_output_0", "gradient/Net_fc1.weight", "loss", "update_ratio/Net_fc1.weight"]
+    assert trial.tensor_names(regex="^(?!optimizer)") == [
+        "Net_fc1.weight",
+        "fc1_output_0",
+        "gradient/Net_fc1.weight",
+        "loss",
+        "update_ratio/Net_fc1.weight",
+    ]
     assert trial.tensor("fc1_output_0").steps() == [0, 3, 6]
     assert values(folder, "loss") == losses
 
@@ -232,17 +296,25 @@ def test_every_and_patterns_thin_it_out_but_not_what_is_logged(folder):
 def test_mistakes_warn_once_and_recording_goes_on(folder):
     model = Net()
     optimizer = sgd(model)
-    with pytest.warns(TrialscopeWarning) as warned, watch(model, folder, optimizer=optimizer, exclude="dorp_output") as run:
+    with (
+        pytest.warns(TrialscopeWarning) as warned,
+        watch(model, folder, optimizer=optimizer, exclude="dorp_output") as run,
+    ):
         for _ in range(3):
             train(model, optimizer, 1, run)
             run.log(note="text")
     logging, pattern = (str(each.message) for each in warned)
     assert "'note' is not logged" in logging
-    assert 'exclude: the pattern "dorp_output" has matched no tensor. The nearest names are: drop_output_0' in pattern
+    assert (
+        'exclude: the pattern "dorp_output" has matched no tensor. The nearest names are: drop_output_0'
+        in pattern
+    )
     assert len(values(folder, "loss")) == 3
 
 
-@pytest.mark.parametrize("options", [{"every": 0}, {"include": "("}, {"on_error": "ignore"}, {"optimizer": "adam"}])
+@pytest.mark.parametrize(
+    "options", [{"every": 0}, {"include": "("}, {"on_error": "ignore"}, {"optimizer": "adam"}]
+)
 def test_a_bad_argument_is_named_before_anything_is_written(folder, options):
     with pytest.raises((TypeError, ValueError), match=next(iter(options))):
         watch(Net(), folder, **options)

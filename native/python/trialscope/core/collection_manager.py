@@ -15,7 +15,9 @@ from trialscope.exceptions import SMDebugError, SMDebugTypeError, SMDebugValueEr
 class CollectionManager:
     _collection_type = Collection
 
-    def __init__(self, collections: dict[str, Collection] | None = None, create_default: bool = False) -> None:
+    def __init__(
+        self, collections: dict[str, Collection] | None = None, create_default: bool = False
+    ) -> None:
         self.collections = {} if collections is None else collections
         self._meta: dict[str, Any] = {"num_workers": 1}
         if create_default:
@@ -38,7 +40,9 @@ class CollectionManager:
 
     def get(self, name: str, create: bool = True) -> Collection:
         if not create and name not in self.collections:
-            raise SMDebugError(f'There is no collection "{name}". There are: {", ".join(sorted(self.collections))}.')
+            raise SMDebugError(
+                f'There is no collection "{name}". There are: {", ".join(sorted(self.collections))}.'
+            )
         self.create_collection(name)
         return self.collections[name]
 

@@ -26,7 +26,7 @@ from trialscope.exceptions import SMDebugTypeError, SMDebugValueError
 
 
 class Framework(ABC):
-    """What a hook needs done to a framework's tensors, and to numpy's. It may deliver late, until `settle`."""
+    """What a hook needs done to a framework's tensors and numpy's. It may deliver late, until `settle`."""
 
     always_saved: Sequence[str]
 
@@ -82,10 +82,14 @@ class BaseHook:
         if include_workers not in ("one", "all"):
             raise SMDebugValueError(f'include_workers must be "one" or "all", and is {include_workers!r}.')
         if not isinstance(reduction_config, ReductionConfig | None):
-            raise SMDebugTypeError(f"reduction_config must be a ReductionConfig, and is {reduction_config!r}.")
+            raise SMDebugTypeError(
+                f"reduction_config must be a ReductionConfig, and is {reduction_config!r}."
+            )
         self.out_dir = local_folder(out_dir, "out_dir")
         default_board = os.path.join(self.out_dir, "tensorboard") if export_tensorboard else None
-        self.tensorboard_dir = local_folder(tensorboard_dir, "tensorboard_dir") if tensorboard_dir else default_board
+        self.tensorboard_dir = (
+            local_folder(tensorboard_dir, "tensorboard_dir") if tensorboard_dir else default_board
+        )
         self.dry_run, self.save_all, self.include_regex = dry_run, save_all, include_regex
         self.save_all_workers = include_workers == "all"
         self.save_config = SaveConfig.parse(save_config)
@@ -128,7 +132,9 @@ class BaseHook:
     @property
     def mode_steps(self) -> dict[ModeKeys, int]:
         step = self.step
-        return {mode: count - 1 for mode, count in self._position.next_in_mode.items()} | {ModeKeys.GLOBAL: step}
+        return {mode: count - 1 for mode, count in self._position.next_in_mode.items()} | {
+            ModeKeys.GLOBAL: step
+        }
 
     def set_mode(self, mode: ModeKeys | str) -> None:
         """For the steps that begin from now on."""
@@ -150,7 +156,9 @@ class BaseHook:
         """A hook does this by itself whenever they change."""
         self._recording.guard(self._export_collections)()
 
-    def save_scalar(self, name: str, value: object, sm_metric: bool = False, timestamp: float | None = None) -> None:
+    def save_scalar(
+        self, name: str, value: object, sm_metric: bool = False, timestamp: float | None = None
+    ) -> None:
         """Saves "scalar/<name>" with this step if that is saved, and else with the next that is."""
         number = self._snapshot(f"scalar/{name}", value)
         if number is not None and any(size != 1 for size in number.shape):

@@ -56,8 +56,8 @@ def _read(path: PathLike) -> object:
         return json.loads(Path(path).read_bytes(), object_pairs_hook=_without_repeats)  # finds any BOM
     except json.JSONDecodeError as error:
         raise SMDebugValueError(
-            f"it is not JSON, at line {error.lineno}, column {error.colno} ({error.msg}). Look there for a comment, "
-            "a stray comma, a curly quote or a single backslash."
+            f"it is not JSON, at line {error.lineno}, column {error.colno} ({error.msg}). Look there for "
+            "a comment, a stray comma, a curly quote or a single backslash."
         ) from None
     except UnicodeDecodeError:
         raise SMDebugValueError("it is neither UTF-8 nor UTF-16. Save it as UTF-8.") from None
@@ -82,14 +82,18 @@ def _fields(section: object, known: Collection[str], allows_others: bool = False
     return fields
 
 
-def _schedules(fields: Mapping[str, Any], inherited: Mapping[ModeKeys, Any]) -> dict[ModeKeys, dict[str, Any]]:
+def _schedules(
+    fields: Mapping[str, Any], inherited: Mapping[ModeKeys, Any]
+) -> dict[ModeKeys, dict[str, Any]]:
     for key in fields.keys() & _BY_MODE:
         with _within(key):
             SaveConfigMode(**{key.partition(".")[2]: fields[key]})
     schedules = {}
     for mode in ModeKeys:
         prefixes = ("", f"{mode.name.lower()}.")
-        own = {key: fields[prefix + key] for prefix in prefixes for key in _SCHEDULE if prefix + key in fields}
+        own = {
+            key: fields[prefix + key] for prefix in prefixes for key in _SCHEDULE if prefix + key in fields
+        }
         schedules[mode] = {**inherited[mode], **own}
     return schedules
 
@@ -130,7 +134,9 @@ def _hook_arguments(fields: Mapping[str, Any], schedules: Mapping[ModeKeys, Any]
         "save_config": SaveConfig.from_dict(schedules),
         "reduction_config": _reduction_config(fields),
         "include_regex": _patterns(fields) or None,
-        "include_collections": [_collection_name(name) for name in items(fields.get("include_collections", ""))],
+        "include_collections": [
+            _collection_name(name) for name in items(fields.get("include_collections", ""))
+        ],
         "tensorboard_dir": fields.get("tensorboard_dir"),
         **{key: str(fields[key]).lower() for key in ("include_workers", "on_error") if key in fields},
     }
@@ -154,8 +160,12 @@ def create_hook_from_json_config(
     """Without a path, it reads the file that SMDEBUG_CONFIG_FILE_PATH names."""
     path = json_config_path or os.environ.get(CONFIG_FILE_PATH_ENV_STR) or constants.DEFAULT_CONFIG_FILE_PATH
     if not os.path.exists(path):
-        raise FileNotFoundError(f"{path}: there is no such config. Pass its path, or set {CONFIG_FILE_PATH_ENV_STR}.")
-    board = folder_named_by(constants.TENSORBOARD_CONFIG_FILE_PATH_ENV_STR, constants.DEFAULT_SAGEMAKER_TENSORBOARD_PATH)
+        raise FileNotFoundError(
+            f"{path}: there is no such config. Pass its path, or set {CONFIG_FILE_PATH_ENV_STR}."
+        )
+    board = folder_named_by(
+        constants.TENSORBOARD_CONFIG_FILE_PATH_ENV_STR, constants.DEFAULT_SAGEMAKER_TENSORBOARD_PATH
+    )
     with _within(path):
         top = _fields(_read(path), _TOP_KEYS)
         with _within("HookParameters"):

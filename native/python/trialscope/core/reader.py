@@ -19,10 +19,14 @@ class FileReader:
         self._path = os.fspath(fname)
         with open(self._path, "rb") as file:
             is_empty = os.fstat(file.fileno()).st_size == 0
-            self._bytes = memoryview(b"" if is_empty else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+            self._bytes = memoryview(
+                b"" if is_empty else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            )
 
-    def read_tensors(self, check: str | bool | None = "minimal") -> Iterator[tuple[str, int, Array, ModeKeys, int]]:
-        """Yields (name, step, value, mode, mode step). Unless `check` is false, true checksums are checked."""
+    def read_tensors(
+        self, check: str | bool | None = "minimal"
+    ) -> Iterator[tuple[str, int, Array, ModeKeys, int]]:
+        """Yields (name, step, value, mode, mode step). With `check`, true checksums are checked."""
         offset = 0
         while offset < len(self._bytes):
             try:

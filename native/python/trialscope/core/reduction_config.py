@@ -39,7 +39,12 @@ class ReductionConfig:
         self.save_shape = truth(save_shape, "save_shape")
 
     def to_json_dict(self) -> dict[str, Any]:
-        forms = {"{}": self.reductions, "{}_norm": self.norms, "abs_{}": self.abs_reductions, "abs_{}_norm": self.abs_norms}
+        forms = {
+            "{}": self.reductions,
+            "{}_norm": self.norms,
+            "abs_{}": self.abs_reductions,
+            "abs_{}_norm": self.abs_norms,
+        }
         listed = ",".join(form.format(name) for form, names in forms.items() for name in names)
         return {"save_raw_tensor": self.save_raw_tensor, "reductions": listed, "save_shape": self.save_shape}
 
@@ -51,7 +56,9 @@ class ReductionConfig:
         """Its "reductions" mixes all four kinds, as in "min,abs_max,l1_norm,abs_l2_norm"."""
         if params is None:
             return None
-        config = cls(save_raw_tensor=params.get("save_raw_tensor", False), save_shape=params.get("save_shape", False))
+        config = cls(
+            save_raw_tensor=params.get("save_raw_tensor", False), save_shape=params.get("save_shape", False)
+        )
         for typed in items(params.get("reductions") or ""):
             word = str(typed).strip().lower()
             is_absolute, name = word.startswith("abs_"), word.removeprefix("abs_")
@@ -61,7 +68,9 @@ class ReductionConfig:
                 (config.abs_reductions if is_absolute else config.reductions).append(name)
             else:
                 known = ", ".join(ALLOWED_REDUCTIONS + [f"{norm}_norm" for norm in ALLOWED_NORMS])
-                raise SMDebugValueError(f"reductions may have {known}, each also after abs_, and has {typed!r}.")
+                raise SMDebugValueError(
+                    f"reductions may have {known}, each also after abs_, and has {typed!r}."
+                )
         return config
 
     @classmethod

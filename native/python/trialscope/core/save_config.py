@@ -41,7 +41,9 @@ class SaveConfigMode:
         if params is None:
             return None
         if not isinstance(params, Mapping):
-            raise SMDebugTypeError(f"A mode's save config must be a SaveConfigMode or a dict, and is {params!r}.")
+            raise SMDebugTypeError(
+                f"A mode's save config must be a SaveConfigMode or a dict, and is {params!r}."
+            )
         given = {**(default_values or {}), **params}
         return cls(**{name: given.get(name) for name in _FIELDS})
 
@@ -68,7 +70,9 @@ class SaveConfig:
                 mode: SaveConfigMode(save_interval, start_step, end_step, save_steps) for mode in ModeKeys
             }
         if not isinstance(mode_save_configs, Mapping):
-            raise SMDebugTypeError("SaveConfig's first argument is a dict by mode. Name the others: save_interval=10.")
+            raise SMDebugTypeError(
+                "SaveConfig's first argument is a dict by mode. Name the others: save_interval=10."
+            )
         self.mode_save_configs: dict[ModeKeys, SaveConfigMode | None] = dict.fromkeys(ModeKeys)
         for mode, config in mode_save_configs.items():
             if config is not None:
@@ -79,7 +83,9 @@ class SaveConfig:
 
     def set_save_config(self, mode: ModeKeys, save_config_mode: SaveConfigMode) -> None:
         if not isinstance(save_config_mode, SaveConfigMode):
-            raise SMDebugValueError(f"A mode's save config must be a SaveConfigMode, and is {save_config_mode!r}.")
+            raise SMDebugValueError(
+                f"A mode's save config must be a SaveConfigMode, and is {save_config_mode!r}."
+            )
         self.mode_save_configs[mode_of(mode)] = save_config_mode
 
     def should_save_step(self, mode: ModeKeys, step_num: int) -> bool:
@@ -90,7 +96,9 @@ class SaveConfig:
             self.mode_save_configs[mode] = config or default_save_config.get_save_config(mode)
 
     def to_json_dict(self) -> dict[str, Any]:
-        return {mode.name: config and config.to_json_dict() for mode, config in self.mode_save_configs.items()}
+        return {
+            mode.name: config and config.to_json_dict() for mode, config in self.mode_save_configs.items()
+        }
 
     def to_json(self) -> str:
         return json.dumps(self.to_json_dict())
@@ -102,7 +110,9 @@ class SaveConfig:
         if params is None:
             return None
         by_mode = {
-            mode_of(mode): each if isinstance(each, SaveConfigMode) else SaveConfigMode.from_dict(each, default_values)
+            mode_of(mode): each
+            if isinstance(each, SaveConfigMode)
+            else SaveConfigMode.from_dict(each, default_values)
             for mode, each in params.items()
         }
         return cls(by_mode)

@@ -31,7 +31,9 @@ class StateStore:
 
     @classmethod
     def from_environment(cls) -> "StateStore | None":
-        folder = folder_named_by(constants.CHECKPOINT_CONFIG_FILE_PATH_ENV_VAR, constants.DEFAULT_CHECKPOINT_CONFIG_FILE)
+        folder = folder_named_by(
+            constants.CHECKPOINT_CONFIG_FILE_PATH_ENV_VAR, constants.DEFAULT_CHECKPOINT_CONFIG_FILE
+        )
         return None if folder is None else cls(folder)
 
     def save_if_checkpointed(self, position: Position, last_saved_step: int | None) -> None:
@@ -62,7 +64,8 @@ class StateStore:
                 self.position.next_in_mode[mode_of(mode)] = whole_number(step, "A mode's step", -1) + 1
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise SMDebugValueError(
-                f"{self._path} is not a hook's saved state ({error!r}). Restore it, or delete it to count from step 0."
+                f"{self._path} is not a hook's saved state ({error!r}). "
+                "Restore it, or delete it to count from step 0."
             ) from None
 
     def _list_checkpoints(self) -> dict[str, tuple[int, int]]:

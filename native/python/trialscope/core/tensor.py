@@ -79,7 +79,9 @@ class Tensor:
         """Those that were saved, by name and by whether they are of the magnitudes."""
         self._require(step_num, mode, worker)
         saved = self._ask("reductions", mode, step=step_num, worker=worker).columns()
-        return {(name.removeprefix("abs_"), name.startswith("abs_")): cells[0] for name, cells in saved.items()}
+        return {
+            (name.removeprefix("abs_"), name.startswith("abs_")): cells[0] for name, cells in saved.items()
+        }
 
     def reduction_value(
         self,
@@ -92,7 +94,9 @@ class Tensor:
         """As it was saved; or else computed from the value, or taken from the statistics."""
         if reduction_name not in ALLOWED_REDUCTIONS + ALLOWED_NORMS:
             known = ", ".join(ALLOWED_REDUCTIONS + ALLOWED_NORMS)
-            raise exceptions.SMDebugValueError(f"A reduction is one of {known}, and this is {reduction_name!r}.")
+            raise exceptions.SMDebugValueError(
+                f"A reduction is one of {known}, and this is {reduction_name!r}."
+            )
         saved = self.reduction_values(step_num, mode, worker).get((reduction_name, bool(abs)))
         if saved is not None:
             return saved
@@ -103,7 +107,9 @@ class Tensor:
             if statistic is None:
                 raise
             return statistic
-        return np.float64(_native.reduce(to_native(value), f"abs_{reduction_name}" if abs else reduction_name))
+        return np.float64(
+            _native.reduce(to_native(value), f"abs_{reduction_name}" if abs else reduction_name)
+        )
 
     def series(self, mode: ModeKeys = GLOBAL, worker: str | None = None) -> dict[str, Array]:
         """Its statistics at every step, as columns, from the digest where there is one."""
@@ -170,10 +176,15 @@ class Tensor:
             raise exceptions.TensorUnavailableForStep(self.name, step, mode_of(mode))
         raise exceptions.StepUnavailable(step, mode_of(mode))
 
-    def _statistic(self, step: int, name: str, mode: ModeKeys, worker: str | None, abs: bool) -> np.float64 | None:
+    def _statistic(
+        self, step: int, name: str, mode: ModeKeys, worker: str | None, abs: bool
+    ) -> np.float64 | None:
         """The digest's figures are of the finite values, so they stand for a reduction only if all were."""
         is_kept = name in ALLOWED_NORMS or (not abs and name in ("min", "max", "mean", "std"))
-        if not is_kept or self._ask("tensorInfo", mode, step=step, worker=worker).json["saved"] != "statistics":
+        if (
+            not is_kept
+            or self._ask("tensorInfo", mode, step=step, worker=worker).json["saved"] != "statistics"
+        ):
             return None
         series = self.series(mode, worker or self._workers(step, mode)[0])
         row = np.flatnonzero(series["step"] == step)[-1]

@@ -86,7 +86,9 @@ class FileWriter:
         try:
             with self._lock:
                 if file := self._file or self._open():
-                    file.write_shape(name, shape, mode_of(mode).value, self.step if mode_step is None else mode_step)
+                    file.write_shape(
+                        name, shape, mode_of(mode).value, self.step if mode_step is None else mode_step
+                    )
         except _native.Error as error:
             raise _explain(error) from None
 
@@ -98,9 +100,13 @@ class FileWriter:
             raise SMDebugValueError(f'"{name}" must be one number to be a scalar summary.')
         self._add_summary(encode_summary(name, global_step, number, timestamp))
 
-    def write_histogram_summary(self, tdata: object, tname: str, global_step: int, bins: object = "default") -> None:
+    def write_histogram_summary(
+        self, tdata: object, tname: str, global_step: int, bins: object = "default"
+    ) -> None:
         """The bins are always trialscope's own."""
-        self._add_summary(encode_summary(tname, global_step, _native.measure(to_native(as_array(tdata))), None))
+        self._add_summary(
+            encode_summary(tname, global_step, _native.measure(to_native(as_array(tdata))), None)
+        )
 
     def name(self) -> str:
         return self.event_file_path
@@ -130,14 +136,18 @@ class FileWriter:
 
     def _require(self, wtype: str, what: str) -> None:
         if self._is_closed:
-            raise SMDebugRuntimeError(f"{self.event_file_path} has been closed. Open a FileWriter for a new step.")
+            raise SMDebugRuntimeError(
+                f"{self.event_file_path} has been closed. Open a FileWriter for a new step."
+            )
         if self.wtype != wtype:
             raise SMDebugValueError(f'{what} need a FileWriter with wtype="{wtype}".')
 
     def _open(self) -> _native.StepFile | None:
         self._require("events", "Tensors and shapes")
         if not self._is_disabled:
-            self._file = _native.StepFile(os.fsencode(self.trial_dir), self.worker, self.step, self.write_checksum)
+            self._file = _native.StepFile(
+                os.fsencode(self.trial_dir), self.worker, self.step, self.write_checksum
+            )
         return self._file
 
     def _add_summary(self, record: bytes) -> None:

@@ -45,7 +45,7 @@ def fill_row(tensor: torch.Tensor, row: torch.Tensor) -> None:
     extremes = torch.stack([low, high]).nan_to_num(0, 0, 0)
     keys = _signed_rank(extremes)[:, None] >> torch.arange(MOST_SHIFT, device=tensor.device)
     shift = (keys[1] - keys[0] >= NARROW_BINS).sum()
-    # A power of two that keeps float64's squares from overflowing or vanishing, built from its bits to be exact.
+    # A power of two that keeps float64's squares in range, built from its bits to be exact.
     exponent = extremes.abs().amax().frexp().exponent.clamp(-_MOST_EXPONENT, _MOST_EXPONENT).long()
     scale = ((1023 - exponent) << 52).view(torch.float64)
 

@@ -61,7 +61,9 @@ class Torch(Framework):
             is_exact_in_float32 = tensor.is_floating_point() or tensor.is_mps
             tensor = tensor.to(torch.float32 if is_exact_in_float32 else torch.float64)
         with torch.autocast(tensor.device.type, enabled=False):
-            return _REDUCERS[reduction.removeprefix("abs_")](tensor.abs() if reduction.startswith("abs_") else tensor)
+            return _REDUCERS[reduction.removeprefix("abs_")](
+                tensor.abs() if reduction.startswith("abs_") else tensor
+            )
 
     def export(self, value: torch.Tensor | Array, deliver: Callable[[object], None]) -> None:
         if isinstance(value, torch.Tensor):

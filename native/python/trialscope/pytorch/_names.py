@@ -1,4 +1,4 @@
-"""smdebug's names for a model's tensors, the same whether or not the model is compiled, sharded or checkpointed."""
+"""smdebug's names for a model's tensors, which compiling, sharding and checkpointing do not change."""
 
 import dataclasses
 import re

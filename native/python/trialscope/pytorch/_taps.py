@@ -1,4 +1,4 @@
-"""Hooks on a model that leave it as it was: in its results, under torch.compile, in copies, and afterwards."""
+"""Hooks that leave a model as it was: in its results, under torch.compile, in copies, and afterwards."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,8 +21,14 @@ class Site:
 
 
 def outside_graphs(recording: Recording, work: Callable[P, None]) -> Callable[P, None]:
-    """Guards `work`, and keeps torch.compile from tracing it."""
-    return cast(Callable[P, None], torch.compiler.disable(recording.guard(work)))
+    """Guards `work`, keeps torch.compile from tracing it, and leaves it undone within torch.func."""
+    guarded = recording.guard(work)
+
+    def unless_transformed(*arguments: P.args, **keywords: P.kwargs) -> None:
+        if not torch._C._are_functorch_transforms_active():
+            guarded(*arguments, **keywords)
+
+    return cast(Callable[P, None], torch.compiler.disable(unless_transformed))
 
 
 def _is_replay() -> bool:
@@ -56,7 +62,7 @@ class _Tap:
         return _ignore
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Unpickles as a built-in that takes anything and does nothing, so a saved model loads without trialscope."""
+        """Unpickles as a built-in that does nothing, so a saved model loads without trialscope."""
         return getattr, ("", "__init__")
 
 
@@ -67,8 +73,10 @@ class Taps:
         self._fusible: dict[nn.Module, bool] = {}  # and whether each is tapped now
         self._parameter_handles: dict[int, tuple[torch.Tensor, RemovableHandle]] = {}
 
-    def before(self, site: Site, handle: Callable[..., None], note_call: Callable[[], None] | None = None) -> None:
-        """Calls handle(site, args, kwargs). Compiled code calls `note_call` instead, which must be traceable."""
+    def before(
+        self, site: Site, handle: Callable[..., None], note_call: Callable[[], None] | None = None
+    ) -> None:
+        """Calls handle(site, args, kwargs). Compiled code calls the traceable `note_call` instead."""
         self._add(_Tap(site, handle, note_call), is_before=True)
 
     def after(self, site: Site, handle: Callable[..., None]) -> None:
@@ -128,8 +136,7 @@ class Taps:
 
 
 def can_have_gradient(parameter: torch.Tensor) -> bool:
-    is_lazy = isinstance(parameter, nn.parameter.UninitializedTensorMixin)
-    return parameter.requires_grad and not is_lazy and parameter.is_leaf
+    return parameter.requires_grad and not nn.parameter.is_lazy(parameter) and parameter.is_leaf
 
 
 def parameter_hook(work: Callable[[torch.Tensor], None]) -> Callable[[torch.Tensor], None]:

@@ -4,14 +4,22 @@ import os
 import sys
 
 import torch
-from torch.utils.dlpack import to_dlpack
 
 from trialscope._recording import Worker
 
 _HELD_DTYPES = frozenset(
     getattr(torch, name, None)
     for name in (
-        *("float32", "float64", "float16", "bfloat16", "float8_e4m3fn", "float8_e5m2", "complex64", "complex128"),
+        *(
+            "float32",
+            "float64",
+            "float16",
+            "bfloat16",
+            "float8_e4m3fn",
+            "float8_e5m2",
+            "complex64",
+            "complex128",
+        ),
         *("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "bool"),
     )
 )
@@ -29,10 +37,10 @@ def is_sharded(parameter: torch.Tensor) -> bool:
 
 
 def plain(tensor: torch.Tensor) -> torch.Tensor | None:
-    """Detached, and this worker's shard of it; strided, or else coalesced COO. None if it has no memory to read."""
+    """This worker's shard, detached; strided, or else coalesced COO. None if it has no memory to read."""
     if type(tensor) is not torch.Tensor:
         tensor = getattr(tensor, "_local_tensor", tensor)
-        if isinstance(tensor, torch.nn.parameter.UninitializedTensorMixin):
+        if torch.nn.parameter.is_lazy(tensor):
             return None
         if type(tensor).__torch_dispatch__ is not _ORDINARY_DISPATCH and not tensor.is_nested:
             return None
@@ -59,7 +67,7 @@ def _of_held_dtype(tensor: torch.Tensor) -> torch.Tensor:
 
 def to_native(tensor: torch.Tensor) -> object:
     """Of a plain, strided tensor on the CPU."""
-    return to_dlpack(tensor)
+    return torch._C._to_dlpack(tensor)
 
 
 def this_worker() -> Worker:

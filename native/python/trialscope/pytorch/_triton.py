@@ -26,8 +26,8 @@ _NARROW_BINS = tl.constexpr(_figures.NARROW_BINS)
 _SHARE_FIGURES = tl.constexpr(16)  # and then a share's narrow bins
 _SHARE_WIDTH = tl.constexpr(16 + _figures.NARROW_BINS)
 
-# tl.histogram costs more with each bin, so a wide share counts the 127 greatest magnitudes of each sign that way,
-# which is 31 octaves, and the few values below them one by one. The last bin takes what is not to be counted.
+# tl.histogram costs more with each bin, so a wide share counts the 127 greatest magnitudes of each sign that
+# way, which is 31 octaves, and the few values below them one by one. The last bin takes what is not counted.
 _DEPTH = tl.constexpr(127)
 _LOCAL_BINS = tl.constexpr(256)
 
@@ -36,7 +36,7 @@ _INFINITY = tl.constexpr(0x7F800000)
 
 
 @triton.jit
-def _load(elements: Any, start: Any, count: Any) -> Any:
+def _load(elements: tl.tensor, start: tl.tensor, count: tl.tensor) -> Any:
     """Gives the values, their magnitudes' bits, their signed ranks, and which of them are finite."""
     offsets = start + tl.arange(0, _BLOCK)
     values = tl.load(elements + offsets, mask=offsets < count, other=0).to(tl.float32)
@@ -47,27 +47,34 @@ def _load(elements: Any, start: Any, count: Any) -> Any:
 
 
 @triton.jit
-def _shift_between(low: Any, high: Any) -> Any:
+def _shift_between(low: tl.tensor, high: tl.tensor) -> Any:
     shifts = tl.arange(0, 32).to(tl.int64)
     spans = (high.to(tl.int64) >> shifts) - (low.to(tl.int64) >> shifts)
     return tl.sum(((spans >= _NARROW_BINS) & (shifts < _MOST_SHIFT)).to(tl.int32))
 
 
 @triton.jit
-def _value_of(rank: Any) -> Any:
+def _value_of(rank: tl.tensor) -> Any:
     magnitude = tl.where(rank < 0, -1 - rank, rank).to(tl.float32, bitcast=True).to(tl.float64)
     return tl.where(rank < 0, -magnitude, magnitude)
 
 
 @triton.jit
-def _mean_within(total: Any, finite: Any, low: Any, high: Any) -> Any:
+def _mean_within(total: tl.tensor, finite: tl.tensor, low: tl.tensor, high: tl.tensor) -> Any:
     """Rounding can put a mean just outside its values, which would give a constant tensor a spread."""
     mean = tl.minimum(tl.maximum(total / tl.maximum(finite, 1), _value_of(low)), _value_of(high))
     return tl.where(finite > 0, mean, 0)
 
 
 @triton.jit
-def _measure_share(elements: Any, count: Any, start: Any, end: Any, share: Any, counts: Any) -> None:
+def _measure_share(
+    elements: tl.tensor,
+    count: tl.tensor,
+    start: tl.tensor,
+    end: tl.tensor,
+    share: tl.tensor,
+    counts: tl.tensor,
+) -> None:
     finite, zeros = tl.zeros([], tl.int64), tl.zeros([], tl.int64)
     positive_inf, negative_inf = tl.zeros([], tl.int64), tl.zeros([], tl.int64)
     low, high = tl.full([], _INFINITY, tl.int32), tl.full([], -1 - _INFINITY, tl.int32)
@@ -99,7 +106,7 @@ def _measure_share(elements: Any, count: Any, start: Any, end: Any, share: Any, 
         squares += tl.sum(deviation * deviation)
         is_binned = is_finite & (magnitude != 0)
         depth = top - (magnitude >> _MOST_SHIFT)
-        is_deep = is_binned & is_wide & (depth >= _DEPTH)
+        is_deep = is_binned & (tl.where(is_wide, depth, 0) >= _DEPTH)
         bins = tl.where(is_wide, depth + tl.where(rank < 0, _DEPTH, 0), (rank >> shift) - (low >> shift))
         local += tl.histogram(tl.where(is_binned & ~is_deep, bins, _LOCAL_BINS - 1), _LOCAL_BINS)
         tl.atomic_add(counts + ((rank >> _MOST_SHIFT) & _SLOT_MASK), 1, mask=is_deep, sem="relaxed")
@@ -107,9 +114,11 @@ def _measure_share(elements: Any, count: Any, start: Any, end: Any, share: Any, 
 
     index = tl.arange(0, _LOCAL_BINS)
     keys = tl.where(index < _DEPTH, top - index, -1 - (top - (index - _DEPTH)))
-    is_counted = is_wide & (index < 2 * _DEPTH) & (local > 0)
+    is_counted = (index < 2 * _DEPTH) & (tl.where(is_wide, local, 0) > 0)
     tl.atomic_add(counts + (keys & _SLOT_MASK), local, mask=is_counted, sem="relaxed")
-    tl.store(share + _SHARE_FIGURES + index, tl.where(is_wide, 0, local).to(tl.float64), mask=index < _NARROW_BINS)
+    tl.store(
+        share + _SHARE_FIGURES + index, tl.where(is_wide, 0, local).to(tl.float64), mask=index < _NARROW_BINS
+    )
     tl.store(share + 0, finite.to(tl.float64))
     tl.store(share + 1, zeros.to(tl.float64))
     tl.store(share + 2, positive_inf.to(tl.float64))
@@ -123,7 +132,7 @@ def _measure_share(elements: Any, count: Any, start: Any, end: Any, share: Any, 
 
 
 @triton.jit
-def _merge_shares(shares: Any, count: Any, figures: Any, counts: Any) -> None:
+def _merge_shares(shares: tl.tensor, count: tl.tensor, figures: tl.tensor, counts: tl.tensor) -> None:
     """The loads are volatile because other programs wrote what they read."""
     program = tl.arange(0, _MOST_PROGRAMS)
     exists = program < tl.num_programs(0)
@@ -132,7 +141,9 @@ def _merge_shares(shares: Any, count: Any, figures: Any, counts: Any) -> None:
     positive_inf = tl.sum(tl.load(share + 2, mask=exists, other=0, volatile=True))
     negative_inf = tl.sum(tl.load(share + 3, mask=exists, other=0, volatile=True))
     lows = tl.where(exists, tl.load(share + 4, mask=exists, other=0, volatile=True).to(tl.int32), _INFINITY)
-    highs = tl.where(exists, tl.load(share + 5, mask=exists, other=0, volatile=True).to(tl.int32), -1 - _INFINITY)
+    highs = tl.where(
+        exists, tl.load(share + 5, mask=exists, other=0, volatile=True).to(tl.int32), -1 - _INFINITY
+    )
     totals = tl.load(share + 6, mask=exists, other=0, volatile=True)
     finite, total, low, high = tl.sum(finites), tl.sum(totals), tl.min(lows), tl.max(highs)
     gaps = _mean_within(totals, finites, lows, highs) - _mean_within(total, finite, low, high)
@@ -159,11 +170,20 @@ def _merge_shares(shares: Any, count: Any, figures: Any, counts: Any) -> None:
 
 
 @triton.jit(do_not_specialize=["count", "share_size", "row"])
-def measure_kernel(elements: Any, count: Any, share_size: Any, shares: Any, rows: Any, row: Any) -> None:
+def measure_kernel(
+    elements: tl.tensor,
+    count: tl.tensor,
+    share_size: tl.tensor,
+    shares: tl.tensor,
+    rows: tl.tensor,
+    row: tl.tensor,
+) -> None:
     words = rows + row * _ROW_WIDTH
     start = tl.program_id(0).to(tl.int64) * share_size
     share = shares + tl.program_id(0) * _SHARE_WIDTH
-    _measure_share(elements, count, start, tl.minimum(start + share_size, count), share, words + _COUNTS_START)
+    _measure_share(
+        elements, count, start, tl.minimum(start + share_size, count), share, words + _COUNTS_START
+    )
     tl.debug_barrier()  # all of this program's threads have stored before one of them takes its ticket
     if tl.atomic_add(words + _TICKET, 1, sem="acq_rel") == tl.num_programs(0) - 1:
         _merge_shares(shares, count, words.to(tl.pointer_type(tl.float64)), words + _COUNTS_START)
@@ -175,4 +195,4 @@ def fill_row(tensor: torch.Tensor, rows: torch.Tensor, row: int) -> None:
     share_size = -(-count // (_MOST_PROGRAMS.value * _BLOCK.value)) * _BLOCK.value
     programs = -(-count // share_size)
     shares = torch.empty((programs, _SHARE_WIDTH.value), dtype=torch.float64, device=tensor.device)
-    measure_kernel[(programs,)](tensor, count, share_size, shares, rows, row)
+    measure_kernel[(programs,)](tensor, count, share_size, shares, rows, row, enable_fp_fusion=False)

@@ -16,7 +16,14 @@ from trialscope.core.collection import CollectionKeys
 from trialscope.core.hook import BaseHook
 from trialscope.exceptions import SMDebugTypeError
 from trialscope.pytorch._framework import Torch
-from trialscope.pytorch._names import NamedParameter, Numbering, model_name, named_modules, named_parameters, unwrapped
+from trialscope.pytorch._names import (
+    NamedParameter,
+    Numbering,
+    model_name,
+    named_modules,
+    named_parameters,
+    unwrapped,
+)
 from trialscope.pytorch._taps import Site, Taps, can_have_gradient, outside_graphs, parameter_hook
 from trialscope.pytorch._tensors import is_sharded, plain
 
@@ -59,7 +66,9 @@ class Hook(BaseHook):
         """Saves its parameters, their gradients, and the inputs and outputs of it and of all within it."""
         _require_module(module)
         if isinstance(module, torch.jit.ScriptModule):
-            raise SMDebugTypeError("A TorchScript module takes no hooks. Register the module that it was made from.")
+            raise SMDebugTypeError(
+                "A TorchScript module takes no hooks. Register the module that it was made from."
+            )
         if self._recording.is_on and all(model.module is not module for model in self._models):
             self._register(_Model(module))
         self.has_registered_module = True
@@ -146,7 +155,11 @@ class Hook(BaseHook):
         self._complete_collections()
         saved = saved_collections(self.collection_manager, self.include_collections)
         for site in self._sites.values():
-            names = [f"{site.name}_{kind}_{number}" for kind in ("input", "output") for number in range(_PROBED_TENSORS)]
+            names = [
+                f"{site.name}_{kind}_{number}"
+                for kind in ("input", "output")
+                for number in range(_PROBED_TENSORS)
+            ]
             site.breaks_graph = would_save(saved, names)
 
     def _catch_up(self) -> None:

@@ -22,7 +22,11 @@ _COLUMNS = [
 def table_of(trial: "Trial", names: list[str], mode: ModeKeys, workers: list[str]) -> pd.DataFrame:
     with no_refresh(trial):
         series = ((name, worker, trial.series(name, mode, worker)) for name in names for worker in workers)
-        parts = [pd.DataFrame(each).assign(tensor=name, worker=worker) for name, worker, each in series if len(each["step"])]
+        parts = [
+            pd.DataFrame(each).assign(tensor=name, worker=worker)
+            for name, worker, each in series
+            if len(each["step"])
+        ]
         if not parts:
             return pd.DataFrame(columns=_COLUMNS)
         table = pd.concat(parts, ignore_index=True)

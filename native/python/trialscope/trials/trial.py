@@ -37,7 +37,11 @@ def _shown_steps(range_steps: tuple[int | None, int | None] | None) -> slice:
 
 
 def _collection_from(definition: dict[str, Any]) -> Collection:
-    members = {"name": definition["name"], "tensor_names": definition["tensors"], "include_regex": definition["patterns"]}
+    members = {
+        "name": definition["name"],
+        "tensor_names": definition["tensors"],
+        "include_regex": definition["patterns"],
+    }
     try:
         return Collection.from_dict(definition | members)
     except (ValueError, TypeError, AttributeError):  # how it was saved does not matter for reading it
@@ -75,6 +79,7 @@ class Trial:
         self._source = Source(os.path.abspath(self.path))
         self._attempt = attempt
         self._reported: set[str] = set()
+        self._collections: CollectionManager | None = None
         self._source.ask("refresh", attempt=attempt)
         self._take_stock()
 
@@ -160,7 +165,9 @@ class Trial:
     def collection_manager(self) -> CollectionManager:
         if self._collections is None:
             definitions = self._source.ask("collections").json["collections"]
-            self._collections = CollectionManager({each["name"]: _collection_from(each) for each in definitions})
+            self._collections = CollectionManager(
+                {each["name"]: _collection_from(each) for each in definitions}
+            )
         return self._collections
 
     def collections(self) -> dict[str, Collection]:
@@ -206,7 +213,9 @@ class Trial:
         raise exceptions.TensorUnavailable(tname)
 
     def inputs(self, step: int, mode: ModeKeys = GLOBAL) -> list[Array]:
-        return self._values(self.tensor_names(step=step, mode=mode, collection=CollectionKeys.INPUTS), step, mode)
+        return self._values(
+            self.tensor_names(step=step, mode=mode, collection=CollectionKeys.INPUTS), step, mode
+        )
 
     def labels(self, step: int, mode: ModeKeys = GLOBAL) -> list[Array]:
         return self._values(self.tensor_names(step=step, mode=mode, regex="label"), step, mode)
@@ -266,7 +275,7 @@ class Trial:
         self.loaded_all_steps: bool = facts["ended"]
         self._workers: list[str] = facts["workers"]
         self._known_timeline: Timeline | None = None
-        self._collections: CollectionManager | None = None
+        self._collections = None
         self._names_by_mode: dict[ModeKeys, set[str]] = {}
         new = [each for each in facts["problems"] if each["file"] not in self._reported]
         self._reported.update(each["file"] for each in new)
@@ -281,7 +290,7 @@ class Trial:
         return self._known_timeline
 
     def _is_in_range(self, global_steps: Array) -> Array:
-        return np.logical_and(global_steps >= self._shown.start, global_steps < self._shown.stop)
+        return np.asarray((global_steps >= self._shown.start) & (global_steps < self._shown.stop))
 
     def _names(self, step: int | None, mode: ModeKeys) -> set[str]:
         if step is not None:
@@ -332,7 +341,9 @@ def create_trial(
     """
     if smdebug_options.pop("profiler", False):
         raise exceptions.SMDebugNotImplementedError("trialscope has no system profiler. Try torch.profiler.")
-    folder = local_folder(path.strip() if isinstance(path, str) and not os.path.exists(path) else path, "path")
+    folder = local_folder(
+        path.strip() if isinstance(path, str) and not os.path.exists(path) else path, "path"
+    )
     name = name or os.path.basename(os.path.normpath(folder))
     deadline = time.monotonic() + timeout
     while True:

@@ -28,13 +28,13 @@ def describe_tensor(tensor):
 
 def describe(trial):
     return {
-        "ended": trial.loaded_all_steps,
         "workers": sorted(trial.workers()),
         "steps": {step: [trial.mode(step).name, trial.mode_step(step)] for step in trial.steps()},
         "modes": {mode.name: trial.steps(mode) for mode in trial.modes()},
         "collections": {name: trial.tensor_names(collection=name) for name in trial.collections()},
         "tensors": {name: describe_tensor(trial.tensor(name)) for name in trial.tensor_names()},
+        "ended": trial.loaded_all_steps,
     }
 
 
-print(json.dumps([describe(create_trial(folder)) for folder in sys.argv[1:]]))
+print(json.dumps({folder: describe(create_trial(folder)) for folder in sys.argv[1:]}))

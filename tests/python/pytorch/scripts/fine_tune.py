@@ -65,7 +65,9 @@ class DigitReader(lightning.LightningModule):
 def resnet18(folder):
     digits = load_digits()
     images = nn.functional.interpolate(torch.tensor(digits.images).float()[:, None] / 8 - 1, 64)
-    batches = list(zip(images.expand(-1, 3, -1, -1).split(16), torch.tensor(digits.target).split(16), strict=True))
+    batches = list(
+        zip(images.expand(-1, 3, -1, -1).split(16), torch.tensor(digits.target).split(16), strict=True)
+    )
     trainer = lightning.Trainer(
         max_epochs=2,
         logger=False,
@@ -73,7 +75,9 @@ def resnet18(folder):
         enable_progress_bar=False,
         callbacks=[trialscope.lightning.WatchCallback(folder, on_error="raise")],
     )
-    loaders = [torch.utils.data.DataLoader(part, batch_size=None) for part in (batches[: STEPS // 2], batches[-1:])]
+    loaders = [
+        torch.utils.data.DataLoader(part, batch_size=None) for part in (batches[: STEPS // 2], batches[-1:])
+    ]
     trainer.fit(model := DigitReader(), *loaders)
     return model.losses
 

@@ -51,7 +51,9 @@ def losses_with(wrap, record, folder):
 
 
 def main(strategy, folder):
-    distributed.init_process_group("gloo", f"file://{folder}.store", rank=int(os.environ["RANK"]), world_size=2)
+    distributed.init_process_group(
+        "gloo", f"file://{folder}.store", rank=int(os.environ["RANK"]), world_size=2
+    )
     wrap = {"ddp": nn.parallel.DistributedDataParallel, "fsdp": flattened, "fsdp2": per_parameter}[strategy]
     bare, hooked, watched = (losses_with(wrap, record, folder) for record in (None, hook, watch))
     assert bare == hooked == watched

@@ -1,4 +1,4 @@
-"""A seeded job written for smdebug: train_with_smdebug.py SCENARIO FOLDER"""
+"""A seeded job written for smdebug: train_with_smdebug.py FOLDER SCENARIO..."""
 
 import os
 import sys
@@ -74,7 +74,10 @@ def reductions(folder):
     config = smd.ReductionConfig(["min", "mean", "std"], ["max", "variance"], ["l2"], ["l1"])
     names = ["weights", "gradients", "biases"]
     hook = smd.Hook(
-        folder, save_config=smd.SaveConfig(save_interval=2), reduction_config=config, include_collections=names
+        folder,
+        save_config=smd.SaveConfig(save_interval=2),
+        reduction_config=config,
+        include_collections=names,
     )
     hook.get_collection("biases").reduction_config = smd.ReductionConfig(["sum"], save_raw_tensor=True)
     train(hook, *mlp())
@@ -108,5 +111,6 @@ SCENARIOS = {
     "workers": workers,
     "restart": restart,
 }
-torch.manual_seed(0)
-SCENARIOS[sys.argv[1]](sys.argv[2])
+for scenario in sys.argv[2:]:
+    torch.manual_seed(0)
+    SCENARIOS[scenario](f"{sys.argv[1]}/{scenario}")

@@ -16,11 +16,15 @@ def _our_name(name: str) -> str:
 class _Aliases(MetaPathFinder, Loader):
     """Each name gets the one real module, so that both names' classes are the same."""
 
-    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
         if not name.startswith("smdebug."):
             return None
         if importlib.util.find_spec(_our_name(name)) is None:
-            raise ModuleNotFoundError(f"trialscope has nothing in place of {name}. Remove its use.", name=name)
+            raise ModuleNotFoundError(
+                f"trialscope has nothing in place of {name}. Remove its use.", name=name
+            )
         return ModuleSpec(name, self)
 
     def exec_module(self, module: ModuleType) -> None:

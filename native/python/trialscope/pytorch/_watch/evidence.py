@@ -60,14 +60,19 @@ def gather(step: Step, origin: Entry, parameters: list[NamedParameter], budget: 
     wanted += [(held, origin.module) for held in _of_parameters(step, origin, parameters)]
 
     evidence = Evidence(origin, {}, left_out)
-    for held, module in sorted({held.name: (held, module) for held, module in wanted}.values(), key=lambda each: each[0].size):
+    for held, module in sorted(
+        {held.name: (held, module) for held, module in wanted}.values(), key=lambda each: each[0].size
+    ):
         tensor = held.unchanged()
         if tensor is None or held.size > budget:
             evidence.left_out += 1
             continue
         budget -= held.size
         copy = tensor.to("cpu", copy=True)
-        evidence.values[held.name] = Entry(held.name, held.role, module), copy.to_dense() if copy.is_sparse else copy
+        evidence.values[held.name] = (
+            Entry(held.name, held.role, module),
+            copy.to_dense() if copy.is_sparse else copy,
+        )
     return evidence
 
 
@@ -81,7 +86,11 @@ def _of_parameters(step: Step, origin: Entry, parameters: list[NamedParameter]) 
     for name, parameter, role, _ in () if step.has_new_weights else parameters:
         if (tensor := plain(parameter)) is not None:
             held.append(Held(name, role, tensor))
-        if origin.role == "gradient" and parameter.grad is not None and (gradient := plain(parameter.grad)) is not None:
+        if (
+            origin.role == "gradient"
+            and parameter.grad is not None
+            and (gradient := plain(parameter.grad)) is not None
+        ):
             held.append(Held(f"gradient/{name}", "gradient", gradient))
     return held
 
@@ -94,7 +103,9 @@ def describe(step: Step, evidence: Evidence, folder: str, worker: str | None) ->
     stage = {"gradient": "backward pass", "input": "batch", "loss": "loss", "activation": "forward pass"}
     where = f"{step.mode.name} step {step.mode_step}" + (f" on {worker}" if worker else "")
     stored = len(evidence.values)
-    lacking = f" ({evidence.left_out} more had changed, or did not fit evidence_bytes)" if evidence.left_out else ""
+    lacking = (
+        f" ({evidence.left_out} more had changed, or did not fit evidence_bytes)" if evidence.left_out else ""
+    )
     return (
         f"first {what} at {where}, in {origin.name} ({stage.get(origin.role, 'weights')}). "
         f"Stored {stored} tensor{'' if stored == 1 else 's'} as evidence{lacking}. "

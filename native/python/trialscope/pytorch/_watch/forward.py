@@ -79,7 +79,12 @@ class ForwardMeter:
     def _measure(self, value: torch.Tensor, tensor: torch.Tensor, entry: Entry) -> None:
         """A container's output is usually its last child's."""
         version = version_of(tensor)
-        if self._last is not None and self._last[0]() is value and version is not None and self._last[1] == version:
+        if (
+            self._last is not None
+            and self._last[0]() is value
+            and version is not None
+            and self._last[1] == version
+        ):
             self._gauge.repeat(self._last[2], entry)
         else:
             self._gauge.measure(tensor, entry)
@@ -101,11 +106,13 @@ class ForwardMeter:
     def _hold(
         self, current: Pass, site: Site, inputs: object, entries: list[Entry], outputs: list[torch.Tensor]
     ) -> None:
-        """The first calls' tensors, up to the budget; and up to as much again, copies of the suspect ones'."""
+        """The first calls' tensors, up to the budget; and as much again of copies of the suspect ones'."""
         is_suspect = current.copied_bytes < self._budget and any(map(self._is_suspect, entries))
         if not is_suspect and current.held_bytes >= self._budget:
             return
-        found = [(name, "input", plain(value)) for name, value in Numbering().name(f"{site.name}_input", inputs)]
+        found = [
+            (name, "input", plain(value)) for name, value in Numbering().name(f"{site.name}_input", inputs)
+        ]
         found += [(entry.name, entry.role, tensor) for entry, tensor in zip(entries, outputs, strict=True)]
         held = []
         for name, role, tensor in found:

@@ -21,7 +21,9 @@ class Selection:
 
     def warn_of_idle_patterns(self) -> None:
         """Once, when a step has shown which tensors there are."""
-        for argument, patterns in () if self._has_warned else (("include", self._included), ("exclude", self._excluded)):
+        for argument, patterns in (
+            () if self._has_warned else (("include", self._included), ("exclude", self._excluded))
+        ):
             for pattern in patterns:
                 warn_if_unmatched(pattern.pattern, argument, self._verdicts)
         self._has_warned = True

@@ -84,7 +84,9 @@ def _with_evidence(step: Step, entries: list[Entry]) -> list[Entry]:
     known = {entry.name for entry in entries}
     added = [entry for entry, _ in step.evidence.values.values() if entry.name not in known]
     origin = step.evidence.origin
-    places = (at for at, each in enumerate(entries) if each.role == "activation" and each.module == origin.module)
+    places = (
+        at for at, each in enumerate(entries) if each.role == "activation" and each.module == origin.module
+    )
     at = entries.index(origin) if origin.role == "activation" else next(places, len(step.weights or ()))
     return [*entries[:at], *added, *entries[at:]]
 

@@ -40,11 +40,13 @@ def _starting_position(folder: str, options: Options) -> Position:
 
 
 class Run:
-    """A model that is being watched. `trialscope.watch` makes one; closing it, or the end of the program, ends it."""
+    """A model that `trialscope.watch` is watching. Closing it, or the end of the program, ends it."""
 
     def __init__(self, model: nn.Module, out_dir: PathLike, optimizer: object, options: Options) -> None:
         if not isinstance(model, nn.Module):
-            raise SMDebugTypeError(f"watch takes a torch.nn.Module and then a folder, and was given {type(model).__name__}.")
+            raise SMDebugTypeError(
+                f"watch takes a torch.nn.Module and then a folder, and was given {type(model).__name__}."
+            )
         optimizers = list_optimizers(optimizer)
         self.out_dir = local_folder(out_dir, "out_dir")
         self._recording = recording = Recording(self.out_dir, options.on_error)
@@ -56,7 +58,9 @@ class Run:
         recording.open(worker, options.resume, self.close)
         if recording.is_on:
             model = without_replication(model)
-            self._watcher = Watcher(model, optimizers, options, recording, worker, position, self._wiring.follow)
+            self._watcher = Watcher(
+                model, optimizers, options, recording, worker, position, self._wiring.follow
+            )
             self._wiring.connect(self._watcher, model, optimizers, options.activations)
             self._log = outside_graphs(recording, self._log_each)
             self._set_batch = outside_graphs(recording, self._watcher.on_batch)
@@ -102,13 +106,17 @@ class Run:
 
     def _log_each(self, values: object, named: Mapping[str, object]) -> None:
         if not isinstance(values, Mapping | None):
-            self._recording.warn_once("log needs names, as in log(loss=loss). A value without one is not recorded.")
+            self._recording.warn_once(
+                "log needs names, as in log(loss=loss). A value without one is not recorded."
+            )
         for name, value in {**(values if isinstance(values, Mapping) else {}), **named}.items():
             try:
                 check_name(name)
                 loggable = _loggable(value)
             except (TypeError, ValueError, RuntimeError, OverflowError):
-                self._recording.warn_once(f"{name!r} is not logged. That takes a name, and a number or a tensor.")
+                self._recording.warn_once(
+                    f"{name!r} is not logged. That takes a name, and a number or a tensor."
+                )
                 continue
             if self._watcher is not None:
                 self._watcher.on_log(name, loggable)

@@ -43,12 +43,16 @@ def _step(original: Any, scaler: Any, optimizer: Any, *args: Any, **kwargs: Any)
 def _wrapped(original: Any, around: Callable[..., Any]) -> Any:
     @functools.wraps(original)
     def method(scaler: Any, *args: Any, **kwargs: Any) -> Any:
-        return around(original, scaler, *args, **kwargs) if scaler.is_enabled() else original(scaler, *args, **kwargs)
+        return (
+            around(original, scaler, *args, **kwargs)
+            if scaler.is_enabled()
+            else original(scaler, *args, **kwargs)
+        )
 
     return method
 
 
-def _with_subclasses(kind: type) -> Iterator[type]:
+def _with_subclasses(kind: type[object]) -> Iterator[type[object]]:
     yield kind
     for subclass in kind.__subclasses__():
         yield from _with_subclasses(subclass)

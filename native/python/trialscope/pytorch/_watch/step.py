@@ -50,7 +50,7 @@ class Call:
 
 @dataclass
 class Pass:
-    """A batch's forward calls and backward pass. Of a step's several, the last is kept, or the first that failed."""
+    """A batch's forward calls and backward pass. A step keeps its last, or the first that failed."""
 
     numbering: Numbering = field(default_factory=Numbering)
     batch: list[Held] = field(default_factory=list)
@@ -85,7 +85,9 @@ class Step:
     gradients: list[Entry] = field(default_factory=list)
     is_scaled: bool = False
     optimizer_figures: dict[str, Entry] = field(default_factory=dict)
-    update_norms: list[tuple[Entry, Reading, Reading]] = field(default_factory=list)  # of the change and the weight
+    update_norms: list[tuple[Entry, Reading, Reading]] = field(
+        default_factory=list
+    )  # of the change and the weight
     has_backward: bool = False
     is_over: bool = False
     has_new_weights: bool = False

@@ -29,7 +29,9 @@ def list_optimizers(given: Any) -> list[Optimizer]:
     optimizers = [unwrapped_optimizer(each) for each in listed]
     for each in optimizers:
         if not isinstance(each, Optimizer):
-            raise SMDebugTypeError(f"optimizer must be a torch.optim.Optimizer, and is {type(each).__name__}.")
+            raise SMDebugTypeError(
+                f"optimizer must be a torch.optim.Optimizer, and is {type(each).__name__}."
+            )
     return list(dict.fromkeys(optimizers))
 
 
@@ -59,8 +61,13 @@ class UpdateMeter:
                 entry.measurement = measure_number(float(rate))
 
     def before(self, optimizer: Optimizer, parameters: list[NamedParameter]) -> None:
-        """The first optimizer also answers for the parameters that none has, whose ratio is then seen to be 0."""
-        owners = {id(each): owner for owner in self._optimizers for group in owner.param_groups for each in group["params"]}
+        """The first optimizer also answers for the parameters that none has, whose ratio is then 0."""
+        owners = {
+            id(each): owner
+            for owner in self._optimizers
+            for group in owner.param_groups
+            for each in group["params"]
+        }
         found = [
             (named, tensor)
             for named in parameters
@@ -82,7 +89,9 @@ class UpdateMeter:
             weight, change = Reading(), Reading()
             self._gauge.measure_number(_norm(old), weight)
             self._gauge.measure_number(_norm(old.sub_(_sample(new, self._stride))), change)
-            step.update_norms.append((Entry(f"update_ratio/{named.name}", "update_ratio", named.module), change, weight))
+            step.update_norms.append(
+                (Entry(f"update_ratio/{named.name}", "update_ratio", named.module), change, weight)
+            )
 
 
 def _norm(tensor: torch.Tensor) -> torch.Tensor:

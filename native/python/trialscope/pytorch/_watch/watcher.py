@@ -44,7 +44,9 @@ class Watcher:
         self._updates = UpdateMeter(self._gauge, optimizers)
         self._parameters: list[NamedParameter] | None = None
         self._step: Step | None = None
-        self._interrupted: Step | None = None  # a training step, while the model is evaluated in the midst of it
+        self._interrupted: Step | None = (
+            None  # a training step, while the model is evaluated in the midst of it
+        )
         self._has_measured_weights = False  # since they last changed
         self._arrived: dict[int, None] = {}  # the parameters whose gradients have, in order
         self._scale: Callable[[torch.Tensor], torch.Tensor] | None = None
@@ -77,7 +79,9 @@ class Watcher:
             return []
         return self._forward.measure_outputs(step.current, site, (args, kwargs), output)
 
-    def on_model_outputs(self, site: Site, args: object, kwargs: Mapping[str, object], output: object) -> None:
+    def on_model_outputs(
+        self, site: Site, args: object, kwargs: Mapping[str, object], output: object
+    ) -> None:
         entries = self.on_outputs(site, args, kwargs, output)
         step = self._open_step()
         step.current.model_outputs += entries
@@ -257,7 +261,9 @@ class Watcher:
         if self._parameters is None:
             self._parameters = named_parameters(self._model)
             shards = [named.name for named in self._parameters if is_sharded(named.parameter)]
-            report.add_to_collection(self._recording.writer, "shards", shards + [f"gradient/{name}" for name in shards])
+            report.add_to_collection(
+                self._recording.writer, "shards", shards + [f"gradient/{name}" for name in shards]
+            )
         return self._parameters
 
     def _measure_weights(self, step: Step) -> None:
@@ -280,9 +286,13 @@ class Watcher:
         self._measure_weights(step)
         step.gradients = []
         scale = None
-        in_order = sorted(reversed(self._list_parameters()), key=lambda each: places.get(id(each.parameter), len(places)))
+        in_order = sorted(
+            reversed(self._list_parameters()), key=lambda each: places.get(id(each.parameter), len(places))
+        )
         for name, parameter, _, module in in_order:
-            gradient = plain(parameter.grad) if parameter.requires_grad and parameter.grad is not None else None
+            gradient = (
+                plain(parameter.grad) if parameter.requires_grad and parameter.grad is not None else None
+            )
             if gradient is None:
                 continue
             if self._scale is not None:
@@ -310,13 +320,19 @@ class Watcher:
             self._records_next_step = True
             return
         self._has_evidence = True
-        step.evidence = evidence.gather(step, origin, self._parameters_of(origin.module), self._options.evidence_bytes)
+        step.evidence = evidence.gather(
+            step, origin, self._parameters_of(origin.module), self._options.evidence_bytes
+        )
 
     def _parameters_of(self, module_name: str) -> list[NamedParameter]:
         """Its own, by identity, since a tied one bears another module's name."""
         module = dict(named_modules(self._model)).get(module_name)
         own = {id(each) for each in module.parameters(recurse=False)} if module is not None else set()
-        return [named for named in self._list_parameters() if named.module == module_name or id(named.parameter) in own]
+        return [
+            named
+            for named in self._list_parameters()
+            if named.module == module_name or id(named.parameter) in own
+        ]
 
 
 def _unscaled(gradient: torch.Tensor, scale: torch.Tensor) -> torch.Tensor:

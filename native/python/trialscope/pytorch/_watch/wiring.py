@@ -8,7 +8,14 @@ from torch.optim import Optimizer
 from torch.utils.hooks import RemovableHandle
 
 from trialscope._recording import Recording
-from trialscope.pytorch._names import NamedParameter, Numbering, model_name, named_modules, named_parameters, unwrapped
+from trialscope.pytorch._names import (
+    NamedParameter,
+    Numbering,
+    model_name,
+    named_modules,
+    named_parameters,
+    unwrapped,
+)
 from trialscope.pytorch._taps import Site, Taps, can_have_gradient, outside_graphs, parameter_hook
 from trialscope.pytorch._watch import scaling
 from trialscope.pytorch._watch.watcher import Watcher
@@ -62,7 +69,9 @@ class Wiring:
         self._taps.follow_modes()
         for named in parameters:
             if not self._taps.is_on(named.parameter) and can_have_gradient(named.parameter):
-                self._taps.keep(named.parameter, named.parameter.register_post_accumulate_grad_hook(self._on_gradient))
+                self._taps.keep(
+                    named.parameter, named.parameter.register_post_accumulate_grad_hook(self._on_gradient)
+                )
 
     def disconnect(self) -> None:
         self._taps.remove_all()
@@ -80,7 +89,7 @@ class Wiring:
         names = {module: name for name, module in named_modules(model)}
         for entry in _entry_points(model):
             # A wrapper's hooks run outside the graph that torch.compile makes of the model within.
-            site = Site(names.pop(unwrapped(entry), None) or model_name(entry), entry, activations is True)
+            site = Site(names.pop(unwrapped(entry), "") or model_name(entry), entry, activations is True)
             self._taps.before(site, on_call, watcher.note_compiled_call)
             self._taps.after(site, on_model_outputs)
         for module, name in names.items() if activations is not False else ():
@@ -90,11 +99,13 @@ class Wiring:
     def _note_outputs(self, site: Site, args: object, kwargs: object, output: object) -> None:
         self._watcher.on_outputs(site, args, kwargs, output)
 
-    def _note_model_outputs(self, site: Site, args: object, kwargs: Mapping[str, object], output: object) -> None:
+    def _note_model_outputs(
+        self, site: Site, args: object, kwargs: Mapping[str, object], output: object
+    ) -> None:
         self._watcher.on_model_outputs(site, args, kwargs, output)
         # Under FSDP or reentrant checkpointing, no parameter's hook need run in the outermost backward pass.
         for _, tensor in Numbering().name("", output) if torch.is_grad_enabled() else ():
-            if tensor.grad_fn is not None and not torch._C._functorch.is_functorch_wrapped_tensor(tensor):
+            if tensor.grad_fn is not None:
                 tensor.register_hook(parameter_hook(self._on_output_gradient))
 
     def _note_gradient(self, parameter: torch.Tensor) -> None:

@@ -1,0 +1,86 @@
+"""The callbacks, under the real trainers. tests/integration/pretrained.test.js has them on real models."""
+
+import lightning
+import pytest
+import torch
+import transformers
+from torch import nn
+from training import Net, batch, count_hooks, sgd
+
+import trialscope.lightning
+import trialscope.transformers
+from trialscope import create_trial, modes
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:(lightning|torch).*")
+
+
+class Lit(lightning.LightningModule):
+    def __init__(self):
+        super().__init__()
+        self.net, self.losses = Net(), []
+
+    def training_step(self, batch):
+        loss = nn.functional.cross_entropy(self.net(batch[0]), batch[1])
+        self.losses.append(loss.item())
+        return loss
+
+    def configure_optimizers(self):
+        return sgd(self)
+
+
+def fit(folder, epochs, batches, checkpoint=None, **options):
+    trainer = lightning.Trainer(
+        max_epochs=epochs,
+        logger=False,
+        enable_checkpointing=False,
+        callbacks=[trialscope.lightning.WatchCallback(folder, on_error="raise")],
+        **options,
+    )
+    trainer.fit(Lit(), torch.utils.data.DataLoader(batches, batch_size=None), ckpt_path=checkpoint)
+    return trainer
+
+
+def test_lightning_accumulates_and_resumes(folder, tmp_path):
+    batches = [batch() for _ in range(4)]
+    first = fit(folder, 1, batches, accumulate_grad_batches=2)
+    assert count_hooks(first.lightning_module) == 0
+    first.save_checkpoint(tmp_path / "first.ckpt")
+    second = fit(folder, 2, batches, tmp_path / "first.ckpt", accumulate_grad_batches=2)
+    losses = torch.tensor(first.lightning_module.losses + second.lightning_module.losses)
+    series = create_trial(folder).series("loss", modes.TRAIN)
+    assert series["step"].tolist() == [0, 1, 2, 3]
+    assert series["value"].tolist() == pytest.approx(losses.view(4, 2).mean(1).tolist())
+
+
+def test_lightning_keeps_the_labels_of_a_bad_batch(folder, capsys):
+    batches = [batch() for _ in range(3)]
+    batches[1][0][0, 0] = torch.nan
+    fit(folder, 1, batches)
+    assert "first NaN at TRAIN step 1, in batch_0 (batch)" in capsys.readouterr().err
+    assert create_trial(folder).tensor("batch_1").value(1).tolist() == batches[1][1].tolist()
+
+
+def test_hugging_face_resumes_from_an_earlier_checkpoint(folder, tmp_path):
+    def train(checkpoint):
+        config = transformers.GPT2Config(vocab_size=20, n_positions=8, n_embd=8, n_layer=1, n_head=1)
+        trainer = transformers.Trainer(
+            transformers.GPT2LMHeadModel(config),
+            transformers.TrainingArguments(
+                tmp_path, max_steps=4, save_steps=2, logging_steps=1, report_to=[]
+            ),
+            train_dataset=[{"input_ids": row, "labels": row} for row in torch.randint(20, (32, 8))],
+            callbacks=[trialscope.transformers.WatchCallback(folder, on_error="raise")],
+        )
+        trainer.train(checkpoint)
+        return [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
+
+    attempts = [train(None), train(str(tmp_path / "checkpoint-2"))]
+    assert attempts[0] != attempts[1]
+    for attempt, losses in enumerate(attempts):
+        found = create_trial(folder, attempt=attempt).series("loss", modes.TRAIN)["value"]
+        assert found.tolist() == pytest.approx(losses, abs=1e-3)
+
+
+def test_an_unknown_option_is_refused_before_training(folder):
+    with pytest.raises(TypeError, match='"evry" is not an option'):
+        trialscope.lightning.WatchCallback(folder, evry=2)
