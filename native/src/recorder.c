@@ -21,6 +21,13 @@ enum { PIECE_SIZE = 64 << 10 };
 _Static_assert(PIECE_SIZE % (TRC_STATS_BLOCK * TRC_MAX_ELEMENT_SIZE) == 0,
                "a piece is whole blocks of every dtype");
 
+typedef struct {
+    uintptr_t address;
+    uint64_t size;
+    trc_dtype dtype;
+    uint32_t crc;
+} stored_content;
+
 struct trc_recorder {
     trc_worker_name worker;
     trc_crc32c crc;
@@ -40,6 +47,7 @@ struct trc_recorder {
 
     bool in_step;
     trc_event_writer events;
+    stored_content last_stored;
 };
 
 void trc_recorder_free(trc_recorder *recorder) {
@@ -207,11 +215,13 @@ static trc_status require_open_step(const trc_recorder *recorder, trc_error *err
 }
 
 static trc_status take_content(trc_recorder *recorder, const trc_event *event, const uint8_t *content,
-                               bool stores, trc_error *error) {
+                               bool measures, bool stores, trc_error *error) {
     const size_t size = (size_t)trc_event_content_size(event);
+    if (measures)
+        trc_digest_recorder_begin_tensor(recorder->digest, event);
     for (size_t at = 0; at < size; at += PIECE_SIZE) {
         const trc_span piece = {content + at, size - at < PIECE_SIZE ? size - at : PIECE_SIZE};
-        if (recorder->digest != NULL)
+        if (measures)
             TRC_TRY(trc_digest_recorder_measure(recorder->digest, event->dtype, piece));
         if (stores)
             TRC_TRY(trc_event_writer_add(&recorder->events, piece, error));
@@ -219,14 +229,35 @@ static trc_status take_content(trc_recorder *recorder, const trc_event *event, c
     return TRC_OK;
 }
 
+/* A layer's input is usually the output that was stored just before it, whose measurement the digest recorder
+ * still has. The same memory may have been changed since, so the checksums decide. */
+static trc_status store_large_content(trc_recorder *recorder, const trc_event *event, const uint8_t *content,
+                                      stored_content last, trc_error *error) {
+    const uint64_t size = trc_event_content_size(event);
+    const bool may_repeat =
+        last.address == (uintptr_t)content && last.size == size && last.dtype == event->dtype;
+    const uint32_t head_crc = recorder->events.payload_crc;
+    TRC_TRY(take_content(recorder, event, content, !may_repeat, true, error));
+    const uint32_t crc =
+        recorder->events.payload_crc ^ trc_crc32c_multiply(head_crc, trc_crc32c_carrier(size));
+    if (may_repeat && crc != last.crc)
+        TRC_TRY(take_content(recorder, event, content, true, false, error));
+    recorder->last_stored = (stored_content){(uintptr_t)content, size, event->dtype, crc};
+    return TRC_OK;
+}
+
 static trc_status take_tensor(trc_recorder *recorder, trc_event *event, const void *content,
                               const trc_write_options *options, trc_error *error) {
     trc_row place = {0};
-    if (recorder->digest != NULL)
-        trc_digest_recorder_begin_tensor(recorder->digest, event);
+    const bool measures = recorder->digest != NULL;
+    const stored_content last = recorder->last_stored;
+    recorder->last_stored = (stored_content){0};
     if (options->stores_value)
         TRC_TRY(trc_event_writer_begin_record(&recorder->events, event, error));
-    TRC_TRY(take_content(recorder, event, content, options->stores_value, error));
+    if (measures && options->stores_value && trc_event_content_size(event) >= PIECE_SIZE)
+        TRC_TRY(store_large_content(recorder, event, content, last, error));
+    else
+        TRC_TRY(take_content(recorder, event, content, measures, options->stores_value, error));
     if (options->stores_value)
         TRC_TRY(trc_event_writer_end_record(&recorder->events, &place, error));
     if (recorder->digest == NULL)

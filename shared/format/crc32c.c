@@ -34,3 +34,20 @@ void trc_crc32c_init(trc_crc32c *engine) {
 uint32_t trc_crc32c_extend(const trc_crc32c *engine, uint32_t crc, const uint8_t *bytes, size_t size) {
     return ~engine->advance(engine, ~crc, bytes, size);
 }
+
+uint32_t trc_crc32c_multiply(uint32_t a, uint32_t b) {
+    uint32_t product = 0;
+    for (; a != 0; a <<= 1) {
+        product ^= b & -(a >> 31);
+        b = b >> 1 ^ (REFLECTED_POLYNOMIAL & -(b & 1));
+    }
+    return product;
+}
+
+uint32_t trc_crc32c_carrier(uint64_t size) {
+    uint32_t carrier = 1U << 31; /* the polynomial 1 */
+    for (uint32_t power = carrier >> 8; size > 0; size >>= 1, power = trc_crc32c_multiply(power, power))
+        if (size & 1)
+            carrier = trc_crc32c_multiply(carrier, power);
+    return carrier;
+}

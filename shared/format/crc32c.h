@@ -19,4 +19,9 @@ void trc_crc32c_init(trc_crc32c *engine);
 /* The checksum of what `crc` covered followed by `bytes`. Start from 0. */
 uint32_t trc_crc32c_extend(const trc_crc32c *engine, uint32_t crc, const uint8_t *bytes, size_t size);
 
+/* The checksum of A followed by B is trc_crc32c_multiply(that of A, trc_crc32c_carrier(size of B)), XOR that
+ * of B. */
+uint32_t trc_crc32c_multiply(uint32_t a, uint32_t b);
+uint32_t trc_crc32c_carrier(uint64_t size);
+
 #endif

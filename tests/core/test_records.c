@@ -39,6 +39,24 @@ static void hardware_crc_agrees_at_every_length_and_alignment(void **state) {
     }
 }
 
+static void long_checksums_agree_and_join(void **state) {
+    (void)state;
+    trc_crc32c hardware = crc;
+    assert_true(trc_crc32c_use_hardware(&hardware));
+    static uint8_t bytes[200003];
+    uint64_t seed = 1;
+    for (size_t i = 0; i < sizeof bytes; i++)
+        bytes[i] = (uint8_t)next_random(&seed);
+    const uint32_t whole = trc_crc32c_extend(&crc, 0, bytes, sizeof bytes);
+    for (size_t cut = 0; cut < sizeof bytes; cut += 32768 + cut % 7 + 1) {
+        const size_t rest = sizeof bytes - cut;
+        const uint32_t first = trc_crc32c_extend(&hardware, 0, bytes, cut);
+        const uint32_t second = trc_crc32c_extend(&hardware, 0, bytes + cut, rest);
+        assert_int_equal(trc_crc32c_extend(&hardware, first, bytes + cut, rest), whole);
+        assert_int_equal(trc_crc32c_multiply(first, trc_crc32c_carrier(rest)) ^ second, whole);
+    }
+}
+
 static void a_header_notices_any_flipped_bit(void **state) {
     (void)state;
     const uint64_t payload_size = UINT64_C(5) << 30;
@@ -158,6 +176,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(crc_gives_the_published_check_values),
         cmocka_unit_test(hardware_crc_agrees_at_every_length_and_alignment),
+        cmocka_unit_test(long_checksums_agree_and_join),
         cmocka_unit_test(a_header_notices_any_flipped_bit),
         cmocka_unit_test(events_round_trip_wherever_a_length_gains_a_byte),
         cmocka_unit_test(a_payload_with_any_one_byte_changed_is_decoded_safely),

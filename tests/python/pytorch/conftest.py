@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from trialscope.pytorch import _gauge, del_hook
+from trialscope.pytorch._watch import holding
 
 
 @pytest.fixture(autouse=True)
@@ -17,4 +18,5 @@ def either_path(request, monkeypatch):
     if request.param == "deferred":
         monkeypatch.setattr(_gauge, "is_asynchronous", lambda _: True)
         monkeypatch.setattr(_gauge, "_triton_kernel", lambda: None)
+    monkeypatch.setattr(holding, "_LEAST_RELEASED_BYTES", 0)  # as for a model of real size
     return request.param

@@ -10,7 +10,7 @@ from support import assert_sound
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from torch import nn
 from torch.utils.checkpoint import checkpoint
-from training import Apply, Net, batch, count_hooks, loss_of, sgd, train
+from training import Apply, Net, assert_measured, batch, count_hooks, loss_of, sgd, trace, train
 
 import trialscope.pytorch as smd
 from trialscope.exceptions import ShapeUnavailableForStep, TrialExists, TrialscopeWarning
@@ -58,6 +58,19 @@ def test_an_in_place_activation_has_its_true_input(folder):
     assert before.min() < 0
     assert_array_equal(before, trial.tensor("fc1_output_0").value(0))
     assert_array_equal(before.clip(0), trial.tensor("relu_output_0").value(0))
+
+
+def test_a_large_tensor_is_measured_again_if_the_same_memory_has_changed(folder):
+    model = nn.Sequential(nn.Identity(), nn.ReLU(inplace=True), Apply(lambda x: x.view(torch.int32)))
+    with hooked(model, folder):
+        model(torch.randn(50_001))
+    trial = smd.create_trial(folder)
+    rows = trace(trial, 0)
+    assert len({row["l2"] for row in rows.values()}) == 3
+    for name, row in rows.items():
+        assert_measured(row, torch.from_numpy(trial.tensor(name).value(0)))
+        assert trial.tensor(name).histograms()[0]["upper"][-1] >= row["max"]
+    assert_sound(folder)
 
 
 def test_tied_frozen_sparse_and_twice_called(folder):

@@ -47,17 +47,17 @@ def learn_harmless(step: Step, harmless: set[str]) -> None:
 def gather(step: Step, origin: Entry, parameters: list[NamedParameter], budget: int) -> Evidence:
     """Copies the failing module's inputs, outputs and parameters, and the batch, the smallest first."""
     calls = step.current.calls
-    if origin.role == "loss":  # made from what the model gave last
-        call = calls[-1] if calls and calls[-1].outputs[-1] is _last_activation(step) else None
-    elif origin.role == "activation":
+    if origin.role == "activation":
         call = next((each for each in calls if origin in each.outputs), None)
     else:
-        call = next((each for each in calls if each.module == origin.module), None)
+        call = next((each for each in calls if each.site.name == origin.module), None)
     wanted = [(held, "") for held in step.current.batch]
-    left_out = call.not_held if call is not None else int(origin.role == "activation")
-    if call is not None:
-        wanted += [(held, call.module) for held in call.held if origin.role != "loss" or held.role != "input"]
+    wanted += [(held, origin.module) for held in call.held] if call is not None else []
+    if origin.role == "loss":  # made from what the model gave last
+        modules = {entry.name: entry.module for entry in step.current.forward}
+        wanted += [(held, modules[held.name]) for held in step.current.last_outputs]
     wanted += [(held, origin.module) for held in _of_parameters(step, origin, parameters)]
+    left_out = call.not_held if call is not None else int(origin.role == "activation")
 
     evidence = Evidence(origin, {}, left_out)
     for held, module in sorted(
@@ -74,10 +74,6 @@ def gather(step: Step, origin: Entry, parameters: list[NamedParameter], budget: 
             copy.to_dense() if copy.is_sparse else copy,
         )
     return evidence
-
-
-def _last_activation(step: Step) -> Entry | None:
-    return next((entry for entry in reversed(step.current.forward) if entry.role == "activation"), None)
 
 
 def _of_parameters(step: Step, origin: Entry, parameters: list[NamedParameter]) -> list[Held]:

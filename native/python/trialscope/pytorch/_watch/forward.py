@@ -1,4 +1,4 @@
-"""Measures a forward pass, and holds on to its tensors in case they become evidence."""
+"""Measures a forward pass."""
 
 import re
 import weakref
@@ -7,11 +7,11 @@ import torch
 from torch import nn
 
 from trialscope.pytorch._gauge import Gauge
-from trialscope.pytorch._names import Numbering
 from trialscope.pytorch._taps import Site
 from trialscope.pytorch._tensors import plain
+from trialscope.pytorch._watch import holding
 from trialscope.pytorch._watch.options import Options
-from trialscope.pytorch._watch.step import Call, Entry, Held, Pass, version_of
+from trialscope.pytorch._watch.step import Entry, Held, Pass, version_of
 
 _MOST_OUTPUTS = 256  # of one module in one pass, such as a recurrent cell's
 _RECTIFIER = re.compile(r"(?<!Leaky)(?<![PR])ReLU|GELU|SiLU|[Ss]wish|Mish")
@@ -63,7 +63,9 @@ class ForwardMeter:
             if kind == "rectifier":
                 self._measure_dead_units(current, tensor, entry)
         if entries and self._budget > 0:
-            self._hold(current, site, inputs, entries, tensors)
+            holding.hold(
+                current, site, inputs, dict(zip(entries, tensors, strict=True)), self._budget, self.harmless
+            )
         return entries
 
     def _kind_of(self, module: nn.Module) -> str:
@@ -97,39 +99,3 @@ class ForwardMeter:
         entry = Entry(f"dead_units/{of.name}", "dead_units", of.module)
         self._gauge.measure_number(_dead_share(tensor, 1 if is_first else tensor.dim() - 1), entry)
         current.forward.append(entry)
-
-    def _is_suspect(self, entry: Entry) -> bool:
-        """Known at once only on the CPU."""
-        is_known = hasattr(entry, "measurement")
-        return is_known and not entry.measurement.is_finite and entry.name not in self.harmless
-
-    def _hold(
-        self, current: Pass, site: Site, inputs: object, entries: list[Entry], outputs: list[torch.Tensor]
-    ) -> None:
-        """The first calls' tensors, up to the budget; and as much again of copies of the suspect ones'."""
-        is_suspect = current.copied_bytes < self._budget and any(map(self._is_suspect, entries))
-        if not is_suspect and current.held_bytes >= self._budget:
-            return
-        found = [
-            (name, "input", plain(value)) for name, value in Numbering().name(f"{site.name}_input", inputs)
-        ]
-        found += [(entry.name, entry.role, tensor) for entry, tensor in zip(entries, outputs, strict=True)]
-        held = []
-        for name, role, tensor in found:
-            if tensor is None or tensor.is_sparse:
-                continue
-            if is_suspect and tensor.nbytes <= self._budget:
-                current.copied_bytes += tensor.nbytes
-                held.append(Held(name, role, tensor.clone()))
-            elif self._has_room_for(current, tensor):
-                held.append(Held(name, role, tensor))
-        current.calls.append(Call(site.name, entries, held, len(found) - len(held)))
-
-    def _has_room_for(self, current: Pass, tensor: torch.Tensor) -> bool:
-        storage = tensor.untyped_storage()
-        if storage.data_ptr() not in current.held_storages:
-            if current.held_bytes + storage.nbytes() > self._budget:
-                return False
-            current.held_storages.add(storage.data_ptr())
-            current.held_bytes += storage.nbytes()
-        return True

@@ -60,10 +60,7 @@ def _after_backward(step: Step, selection: Selection) -> Iterator[Entry]:
     is_skipped = step.is_scaled and not math.isfinite(norm)
     if step.is_scaled:
         yield _with_number(Entry("optimizer/skipped", "skipped"), is_skipped)
-    for entry, change, weight in () if is_skipped else step.update_norms:
-        moved, size = change.measurement.number, weight.measurement.number
-        if size and moved is not None:  # weights that are all zero have no ratio
-            yield _with_number(entry, moved / size)
+    yield from () if is_skipped else step.update_ratios
 
 
 def _in_order(step: Step, selection: Selection) -> Iterator[Entry]:

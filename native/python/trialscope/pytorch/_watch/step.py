@@ -8,6 +8,7 @@ import torch
 from trialscope._arrays import Reading
 from trialscope.core.modes import ModeKeys
 from trialscope.pytorch._names import Numbering
+from trialscope.pytorch._taps import Site
 
 
 class Entry(Reading):
@@ -20,20 +21,20 @@ class Entry(Reading):
 class Held:
     """A tensor that is not copied unless it turns out to be evidence."""
 
-    __slots__ = ("_tensor", "_version", "name", "role")
+    __slots__ = ("_version", "name", "role", "tensor")
 
     def __init__(self, name: str, role: str, tensor: torch.Tensor) -> None:
-        self.name, self.role, self._tensor = name, role, tensor
+        self.name, self.role, self.tensor = name, role, tensor
         self._version = version_of(tensor)
 
     @property
     def size(self) -> int:
-        return self._tensor.numel() * self._tensor.element_size()
+        return self.tensor.numel() * self.tensor.element_size()
 
     def unchanged(self) -> torch.Tensor | None:
         """None if it has been overwritten, or FSDP has freed it."""
-        is_freed = not self._tensor.is_sparse and self._tensor.untyped_storage().nbytes() == 0
-        return self._tensor if version_of(self._tensor) == self._version and not is_freed else None
+        is_freed = not self.tensor.is_sparse and self.tensor.untyped_storage().nbytes() == 0
+        return self.tensor if version_of(self.tensor) == self._version and not is_freed else None
 
 
 def version_of(tensor: torch.Tensor) -> int | None:
@@ -42,10 +43,11 @@ def version_of(tensor: torch.Tensor) -> int | None:
 
 @dataclass(slots=True)
 class Call:
-    module: str
+    site: Site
     outputs: list[Entry]
     held: list[Held]
     not_held: int
+    is_suspect: bool
 
 
 @dataclass
@@ -58,6 +60,8 @@ class Pass:
     forward: list[Entry] = field(default_factory=list)
     model_outputs: list[Entry] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
+    last_outputs: list[Held] = field(default_factory=list)
+    releases: bool = True
     held_storages: set[int] = field(default_factory=set)
     held_bytes: int = 0
     copied_bytes: int = 0
@@ -85,9 +89,7 @@ class Step:
     gradients: list[Entry] = field(default_factory=list)
     is_scaled: bool = False
     optimizer_figures: dict[str, Entry] = field(default_factory=dict)
-    update_norms: list[tuple[Entry, Reading, Reading]] = field(
-        default_factory=list
-    )  # of the change and the weight
+    update_ratios: list[Entry] = field(default_factory=list)
     has_backward: bool = False
     is_over: bool = False
     has_new_weights: bool = False

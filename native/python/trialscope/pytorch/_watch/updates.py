@@ -1,11 +1,12 @@
 """What an optimizer does: its learning rates, and how far it moves each weight."""
 
+from functools import partial
 from typing import Any
 
 import torch
 from torch.optim import Optimizer
 
-from trialscope._arrays import Reading, measure_number
+from trialscope._arrays import measure_number
 from trialscope.exceptions import SMDebugTypeError
 from trialscope.pytorch._gauge import Gauge
 from trialscope.pytorch._names import NamedParameter
@@ -45,7 +46,8 @@ class UpdateMeter:
     def __init__(self, gauge: Gauge, optimizers: list[Optimizer]) -> None:
         self._gauge = gauge
         self._optimizers = optimizers
-        self._before: list[tuple[NamedParameter, torch.Tensor]] = []
+        self._named: list[NamedParameter] = []
+        self._copies: list[torch.Tensor] = []  # from before the update
         self._stride = 1
 
     def note_learning_rates(self, step: Step) -> None:
@@ -78,23 +80,28 @@ class UpdateMeter:
             and not tensor.is_sparse
         ]
         self._stride = -(-sum(tensor.nbytes for _, tensor in found) // _MOST_COPIED_BYTES)
-        self._before = [(named, _sample(tensor, self._stride).clone()) for named, tensor in found]
+        self._named = [named for named, _ in found]
+        self._copies = [_sample(tensor, self._stride).clone() for _, tensor in found]
 
     def after(self, step: Step) -> None:
-        before, self._before = self._before, []
-        for named, old in before:
-            new = plain(named.parameter)
-            if new is None:
-                continue
-            weight, change = Reading(), Reading()
-            self._gauge.measure_number(_norm(old), weight)
-            self._gauge.measure_number(_norm(old.sub_(_sample(new, self._stride))), change)
-            step.update_norms.append(
-                (Entry(f"update_ratio/{named.name}", "update_ratio", named.module), change, weight)
-            )
+        """All at once, since on a GPU each operation is a launch."""
+        named, copies, self._named, self._copies = self._named, self._copies, [], []
+        weights = {at: new for at, each in enumerate(named) if (new := plain(each.parameter)) is not None}
+        by_kind: dict[tuple[torch.device, torch.dtype], list[int]] = {}
+        for at, weight in weights.items():
+            by_kind.setdefault((weight.device, weight.dtype), []).append(at)
+        for (_, dtype), places in by_kind.items():
+            old = [copies[at] for at in places]
+            widened = torch.float32 if dtype in (torch.float16, torch.bfloat16) else None
+            sizes = torch._foreach_norm(old, 2, widened)
+            torch._foreach_sub_(old, [_sample(weights[at], self._stride) for at in places])
+            norms = torch.stack([*sizes, *torch._foreach_norm(old, 2, widened)])
+            self._gauge.fetch(norms, partial(_note_ratios, step, [named[at] for at in places]))
 
 
-def _norm(tensor: torch.Tensor) -> torch.Tensor:
-    is_half = tensor.dtype in (torch.float16, torch.bfloat16)
-    norm: torch.Tensor = torch.linalg.vector_norm(tensor, dtype=torch.float32 if is_half else None)
-    return norm
+def _note_ratios(step: Step, parameters: list[NamedParameter], norms: torch.Tensor) -> None:
+    for named, size, moved in zip(parameters, *norms.view(2, -1).tolist(), strict=True):
+        if size:  # weights that are all zero have no ratio
+            entry = Entry(f"update_ratio/{named.name}", "update_ratio", named.module)
+            entry.measurement = measure_number(moved / size)
+            step.update_ratios.append(entry)

@@ -18,7 +18,7 @@ from trialscope.pytorch._gauge import Gauge
 from trialscope.pytorch._names import NamedParameter, named_modules, named_parameters
 from trialscope.pytorch._taps import Site
 from trialscope.pytorch._tensors import is_sharded, plain
-from trialscope.pytorch._watch import evidence, report
+from trialscope.pytorch._watch import evidence, holding, report
 from trialscope.pytorch._watch.forward import ForwardMeter
 from trialscope.pytorch._watch.options import Options
 from trialscope.pytorch._watch.step import Entry, Pass, Step
@@ -110,6 +110,7 @@ class Watcher:
         if not self._arrived:
             self._begin_backward()
         self._arrived[id(parameter)] = None
+        holding.release_behind(self._training_step().current, parameter)
 
     def after_backward(self) -> None:
         """By now DDP has averaged the gradients, and nothing has clipped or unscaled them."""
