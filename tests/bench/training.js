@@ -2,7 +2,6 @@
 import { built } from "../support/files.js";
 import { figure, here, inNewFolder, measure, median, printCells, printTable } from "./harness.js";
 
-const STEPS_PER_TURN = { MLP: 50, CNN: 3, transformer: 2 };
 const LABELS = {
   save_all: "`save_all`",
   smdebug: "smdebug's `save_all`",
@@ -40,8 +39,10 @@ function compare(model, steps, rounds, sides) {
 
 export function benchTraining() {
   printTable("Time added to a step", "Bare step", "Recorder", "Adds", "Share (quartiles)", "Beside its peer");
-  for (const [model, steps] of Object.entries(STEPS_PER_TURN))
-    compare(model, steps, 15, ["bare", "save_all", "smdebug", "watch", "plain hooks"]);
-  compare("CNN", 1, 101, ["bare", "idle hook", "idle watch"]);
+  const sides = ["bare", "save_all", "smdebug", "watch"];
+  compare("MLP", 20, 31, [...sides, "plain hooks"]);
+  compare("CNN", 2, 41, sides);
+  compare("transformer", 1, 31, sides);
+  compare("CNN", 1, 151, ["bare", "idle hook", "idle watch"]);
   compare("CNN", 3, 15, ["compiled", "compiled watch", "compiled activations"]);
 }

@@ -202,9 +202,12 @@ static void mistakes_are_refused_and_recording_goes_on(void **state) {
 
     trc_trial *trial = open_trial(*state);
     assert_answer(trial, "{\"method\":\"tensorNames\"}", "{\"names\":[\"loss\"]}");
+#define WITH_ONLY_THE_LOSS                                                                                   \
+    "\"tensors\":[\"loss\"],\"patterns\":[],\"reduction_config\":null,\"save_config\":null,\"save_"          \
+    "histogram\":true"
     assert_answer(trial, "{\"method\":\"collections\"}",
-                  "{\"collections\":[{\"name\":\"default\",\"tensors\":[\"loss\"],\"patterns\":[]},"
-                  "{\"name\":\"watched\",\"tensors\":[\"loss\"],\"patterns\":[]}]}");
+                  "{\"collections\":[{\"name\":\"default\"," WITH_ONLY_THE_LOSS "},"
+                  "{\"name\":\"watched\"," WITH_ONLY_THE_LOSS "}]}");
     trc_trial_free(trial);
 }
 

@@ -2,6 +2,7 @@
 
 import atexit
 import itertools
+import json
 import os
 import sys
 import threading
@@ -26,6 +27,11 @@ class Worker(NamedTuple):
 
 def is_disabled() -> bool:
     return os.environ.get("TRIALSCOPE_DISABLE", "").strip().lower() not in ("", "0", "false", "no", "off")
+
+
+def add_to_collection(writer: _native.Writer, collection: str, names: list[str]) -> None:
+    if names:
+        writer.merge_collections(json.dumps({"collections": {collection: {"tensor_names": names}}}))
 
 
 def _unused_name(folder: str) -> str:

@@ -59,6 +59,6 @@ def test_each_worker_records_its_shard(folder, first_step, strategy):
         rows = [trace(watched, 0, worker=worker)[name] for worker in WORKERS]
         assert [row["count"] for row in rows] == list(map(len, shards))
         assert math.hypot(*(row["l2"] for row in rows)) == pytest.approx(np.linalg.norm(whole))
-        assert name in watched.tensor_names(collection="shards")
+        assert all(name in trial.tensor_names(collection="shards") for trial in (hooked, watched))
     assert watched.tensor("update_ratio/Net_fc1.weight").steps() == [0, 1, 2]
     assert watched.tensor("fc1_output_0").shape(0) == (4, 16)

@@ -18,6 +18,7 @@ class Site:
     name: str
     module: nn.Module
     breaks_graph: bool = False  # in compiled code, where it is otherwise passed over
+    is_inner: bool = False  # and so passed over while Taps.are_resting
 
 
 def outside_graphs(recording: Recording, work: Callable[P, None]) -> Callable[P, None]:
@@ -41,14 +42,17 @@ def _ignore(*_: object) -> None:
 
 
 class _Tap:
-    def __init__(self, site: Site, handle: Callable[..., None], note_call: Callable[[], None] | None) -> None:
+    def __init__(
+        self, taps: "Taps", site: Site, handle: Callable[..., None], note_call: Callable[[], None] | None
+    ) -> None:
+        self.taps = taps
         self.site = site
         self.handle = handle
         self.note_call = note_call
 
     def __call__(self, _: nn.Module, *passed: object) -> None:
         if not torch.compiler.is_compiling():
-            if not _is_replay():
+            if not (self.taps.are_resting and self.site.is_inner) and not _is_replay():
                 self.handle(self.site, *passed)
         elif torch.compiler.is_exporting():
             return
@@ -68,6 +72,7 @@ class _Tap:
 
 class Taps:
     def __init__(self) -> None:
+        self.are_resting = False  # within a call of the model, of which nothing is recorded
         self._by_module: dict[nn.Module, list[tuple[_Tap, bool]]] = {}
         self._module_handles: dict[nn.Module, list[RemovableHandle]] = {}
         self._fusible: dict[nn.Module, bool] = {}  # and whether each is tapped now
@@ -77,11 +82,11 @@ class Taps:
         self, site: Site, handle: Callable[..., None], note_call: Callable[[], None] | None = None
     ) -> None:
         """Calls handle(site, args, kwargs). Compiled code calls the traceable `note_call` instead."""
-        self._add(_Tap(site, handle, note_call), is_before=True)
+        self._add(_Tap(self, site, handle, note_call), is_before=True)
 
     def after(self, site: Site, handle: Callable[..., None]) -> None:
         """Calls handle(site, args, kwargs, output)."""
-        self._add(_Tap(site, handle, None), is_before=False)
+        self._add(_Tap(self, site, handle, None), is_before=False)
 
     def spare_fusible_layers(self, model: nn.Module) -> None:
         layers = (each for each in model.modules() if isinstance(each, nn.TransformerEncoderLayer))

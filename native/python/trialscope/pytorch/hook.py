@@ -9,6 +9,7 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 from torch.utils.hooks import RemovableHandle
 
 from trialscope._paths import PathLike
+from trialscope._recording import add_to_collection
 from trialscope._schedule import saved_collections, would_save
 from trialscope._values import check_name
 from trialscope.core import singleton_utils
@@ -114,7 +115,7 @@ class Hook(BaseHook):
     def _register(self, model: _Model) -> None:
         self._models.append(model)
         for name, module in named_modules(model.module):
-            self._tap(name, module)
+            self._tap(name, module).is_inner = module is not unwrapped(model.module)
         # On the outermost wrapper, and ahead of the tap that saves the module's own inputs.
         entry = Site("", model.module)
         begin = outside_graphs(self._recording, lambda *_: self._on_call(model))
@@ -170,6 +171,7 @@ class Hook(BaseHook):
     def _on_call(self, model: _Model) -> None:
         self._catch_up()
         self._begin_call(model)
+        self._taps.are_resting = not self._is_saving
 
     def _begin_call(self, model: _Model) -> None:
         if self._schedule is None:
@@ -179,10 +181,17 @@ class Hook(BaseHook):
         self._numbering = Numbering()
         if model.parameters is None:
             model.parameters = named_parameters(model.module)
+            self._note_shards(model.parameters)
         if self._is_saving:
             self._tap_gradients(model.parameters)  # those that have been unfrozen
             for named in model.parameters:
                 self._offer(named.name, named.parameter, named.role, named.module)
+
+    def _note_shards(self, parameters: list[NamedParameter]) -> None:
+        """So that a check does not take them for replicas that differ."""
+        for named in parameters:
+            if is_sharded(named.parameter):
+                add_to_collection(self._recording.writer, "shards", [named.name, f"gradient/{named.name}"])
 
     def _offer(self, name: str, value: torch.Tensor, role: str, module: str) -> None:
         plan = self._plan(name)
@@ -201,6 +210,7 @@ class Hook(BaseHook):
         self._save_all_in((args, kwargs), f"{site.name}_input", "input", site.name)
 
     def _save_outputs(self, site: Site, _args: object, _kwargs: object, output: object) -> None:
+        self._taps.are_resting = False
         self._save_all_in(output, f"{site.name}_output", "activation", site.name)
         if self._custom and self._is_saving:
             self._save_custom_tensors()

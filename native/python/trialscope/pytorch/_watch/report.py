@@ -1,11 +1,11 @@
 """Writes a step, in execution order, with the figures that follow from its measurements."""
 
-import json
 import math
 from collections.abc import Iterator
 
 from trialscope import _native
 from trialscope._arrays import measure_number
+from trialscope._recording import add_to_collection
 from trialscope.pytorch._tensors import to_native
 from trialscope.pytorch._watch.options import Selection
 from trialscope.pytorch._watch.step import Entry, Step
@@ -25,11 +25,6 @@ _COLLECTION_OF_ROLE = {
     "update_ratio": "update_ratios",
     "metric": "metrics",
 }
-
-
-def add_to_collection(writer: _native.Writer, collection: str, names: list[str]) -> None:
-    if names:
-        writer.merge_collections(json.dumps({"collections": {collection: {"tensor_names": names}}}))
 
 
 def _with_number(entry: Entry, number: float) -> Entry:

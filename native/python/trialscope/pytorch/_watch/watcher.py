@@ -12,7 +12,7 @@ from torch.optim import Optimizer
 from trialscope._arrays import measure_number
 from trialscope._messages import tell
 from trialscope._position import Position
-from trialscope._recording import Recording, Worker
+from trialscope._recording import Recording, Worker, add_to_collection
 from trialscope.core.modes import ModeKeys
 from trialscope.pytorch._gauge import Gauge
 from trialscope.pytorch._names import NamedParameter, named_modules, named_parameters
@@ -57,6 +57,10 @@ class Watcher:
     def note_compiled_call(self) -> None:
         """Traced, and so only stores: torch.compile would guard on anything that it read."""
         self.has_compiled_call = True
+
+    @property
+    def is_resting(self) -> bool:
+        return self._step is not None and not self._takes_tensors(self._step)
 
     # The forward pass
 
@@ -262,7 +266,7 @@ class Watcher:
         if self._parameters is None:
             self._parameters = named_parameters(self._model)
             shards = [named.name for named in self._parameters if is_sharded(named.parameter)]
-            report.add_to_collection(
+            add_to_collection(
                 self._recording.writer, "shards", shards + [f"gradient/{name}" for name in shards]
             )
         return self._parameters

@@ -83,7 +83,7 @@ class Wiring:
 
     def _tap_modules(self, model: nn.Module, activations: bool | None) -> None:
         watcher, recording = self._watcher, self._recording
-        on_call = outside_graphs(recording, watcher.on_model_call)
+        on_call = outside_graphs(recording, self._note_model_call)
         on_model_outputs = outside_graphs(recording, self._note_model_outputs)
         on_outputs = outside_graphs(recording, self._note_outputs)
         names = {module: name for name, module in named_modules(model)}
@@ -93,8 +93,12 @@ class Wiring:
             self._taps.before(site, on_call, watcher.note_compiled_call)
             self._taps.after(site, on_model_outputs)
         for module, name in names.items() if activations is not False else ():
-            self._taps.after(Site(name, module, activations is True), on_outputs)
+            self._taps.after(Site(name, module, activations is True, is_inner=True), on_outputs)
         self._taps.spare_fusible_layers(model)
+
+    def _note_model_call(self, site: Site, args: object, kwargs: object) -> None:
+        self._watcher.on_model_call(site, args, kwargs)
+        self._taps.are_resting = self._watcher.is_resting
 
     def _note_outputs(self, site: Site, args: object, kwargs: object, output: object) -> None:
         self._watcher.on_outputs(site, args, kwargs, output)
@@ -102,6 +106,7 @@ class Wiring:
     def _note_model_outputs(
         self, site: Site, args: object, kwargs: Mapping[str, object], output: object
     ) -> None:
+        self._taps.are_resting = False
         self._watcher.on_model_outputs(site, args, kwargs, output)
         # Under FSDP or reentrant checkpointing, no parameter's hook need run in the outermost backward pass.
         for _, tensor in Numbering().name("", output) if torch.is_grad_enabled() else ():
