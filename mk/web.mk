@@ -6,7 +6,7 @@ NPM_BIN := node_modules/.bin
 SITE_FILES := $(patsubst web/static/%,build/site/%,$(wildcard web/static/*))
 
 .PHONY: built-js built-site
-built-js: build/js/trialscope.wasm build/js/cli.js build/js/types/node.d.ts
+built-js: build/js/trialscope.wasm build/js/cli.js build/js/types/node.d.ts build/js/config.schema.json
 	@:
 built-site: build/js/cli.js build/site/trialscope.wasm $(SITE_FILES) build/site/samples/.recorded
 	@:
@@ -23,6 +23,9 @@ build/js/cli.js: scripts/bundle.js $(TYPESCRIPT) package.json tsconfig.json $(NP
 
 build/js/types/node.d.ts: wasm/tsconfig.types.json $(filter wasm/src/%,$(TYPESCRIPT)) $(NPM_INSTALLED)
 	$(call SHOW,tsc) $(NPM_BIN)/tsc -p $<
+
+build/js/config.schema.json: build/js/cli.js build/js/trialscope.wasm
+	$(call SHOW,schema) node $< rules --schema >$@
 
 build/site/trialscope.wasm: build/js/trialscope.wasm
 	@mkdir -p $(@D) && cp $< $@

@@ -17,6 +17,8 @@ await Promise.all([
     entryPoints: { node: "wasm/src/node.ts", "index-thread": "wasm/cli/indexing/thread.ts" },
     outdir: "build/js",
   }),
+  // It must take the trials that the package's own copy of the code has opened.
+  build({ ...inNode, entryPoints: ["wasm/src/assert.ts"], outdir: "build/js", external: ["./node.js"] }),
   build({
     ...inNode,
     entryPoints: { cli: "wasm/cli/main.ts" },

@@ -1,5 +1,6 @@
 #include "file_host.h"
 
+#include "base/text.h"
 #include "crc32c_hardware.h"
 #include "file_reading.h"
 
@@ -54,8 +55,8 @@ static trc_status serve_all(trc_call *call, buffers *scratch) {
     }
 }
 
-trc_status trc_file_host_call(trc_trial *trial, const char *request, trc_call *call) {
-    TRC_TRY(trc_call_start(call, trial, (const uint8_t *)request, strlen(request)));
+trc_status trc_file_host_call(trc_trial *trial, trc_span request, trc_call *call) {
+    TRC_TRY(trc_call_start(call, trial, request.bytes, request.size));
     buffers scratch = {0};
     const trc_status status = serve_all(call, &scratch);
     free(scratch.path.items);
@@ -65,7 +66,7 @@ trc_status trc_file_host_call(trc_trial *trial, const char *request, trc_call *c
 
 trc_status trc_file_host_load(trc_trial *trial, trc_error *error) {
     trc_call call;
-    const trc_status status = trc_file_host_call(trial, "{\"method\":\"refresh\"}", &call);
+    const trc_status status = trc_file_host_call(trial, trc_span_of_text("{\"method\":\"refresh\"}"), &call);
     if (status != TRC_OK)
         *error = call.error;
     trc_call_release(&call);

@@ -10,6 +10,6 @@ trc_trial *trc_file_host_trial_new(const char *directory);
 trc_status trc_file_host_load(trc_trial *trial, trc_error *error);
 
 /* Starts a call, and serves it until it has its answer. The caller releases `call` whatever this returns. */
-trc_status trc_file_host_call(trc_trial *trial, const char *request, trc_call *call);
+trc_status trc_file_host_call(trc_trial *trial, trc_span request, trc_call *call);
 
 #endif

@@ -7,7 +7,7 @@
 
 static const trc_method *find_method(const char *name) {
     const trc_method *const lists[] = {trc_trial_methods, trc_tensor_methods, trc_survey_methods,
-                                       trc_index_methods};
+                                       trc_index_methods, trc_check_methods};
     for (size_t list = 0; name != NULL && list < sizeof lists / sizeof(trc_method *); list++)
         for (const trc_method *method = lists[list]; method->name != NULL; method++)
             if (strcmp(name, method->name) == 0)
@@ -86,5 +86,6 @@ void trc_call_release(trc_call *call) {
     cJSON_Delete(call->arguments);
     cJSON_free(call->answer_json);
     free(call->columns);
+    free(call->text.items);
     trc_problems_release(&call->problems);
 }

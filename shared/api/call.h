@@ -39,6 +39,7 @@ struct trc_call {
     size_t answer_size;
     trc_problems problems; /* that the answer names, and the trial does not keep */
     double *columns;       /* what answer_bytes points to, unless the query owns that */
+    trc_bytes text;        /* likewise, for an answer that is text */
 };
 
 /* The caller owns `call` and releases it whatever these return. On failure, call->error says why. */

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 bool trc_call_flag(const trc_call *call, const char *key) {
-    return cJSON_IsTrue(trc_json_member(call->arguments, key));
+    return trc_json_member_is_true(call->arguments, key);
 }
 
 trc_status trc_call_read_limit(trc_call *call, const char *key, int64_t *limit) {

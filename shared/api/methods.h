@@ -11,6 +11,7 @@ extern const trc_method trc_trial_methods[];
 extern const trc_method trc_tensor_methods[];
 extern const trc_method trc_survey_methods[];
 extern const trc_method trc_index_methods[];
+extern const trc_method trc_check_methods[];
 
 bool trc_call_flag(const trc_call *call, const char *key);
 trc_status trc_call_require_step(trc_call *call);

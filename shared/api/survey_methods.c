@@ -17,8 +17,8 @@ static trc_status start_overview(trc_call *call) {
                         "The statistic must be count, min, max, mean, std, l1, l2, nan, inf or zeros.");
     int64_t most_points = DEFAULT_POINTS;
     TRC_TRY(trc_call_read_limit(call, "maxPoints", &most_points));
-    return trc_call_set_query(
-        call, trc_overview_query_new(call->trial, call->filter, statistic, (uint64_t)most_points));
+    const trc_overview_wish wish = {call->filter, 0, INT64_MAX, 1U << statistic, (uint64_t)most_points};
+    return trc_call_set_query(call, trc_overview_query_new(call->trial, wish));
 }
 
 static trc_status answer_overview(trc_call *call, trc_json *json) {
@@ -39,10 +39,12 @@ static trc_status answer_overview(trc_call *call, trc_json *json) {
         out[points + i] = (double)overview->points.items[i].last_step;
     }
     out += 2 * points;
+    trc_statistic statistic = 0;
+    (void)trc_statistic_parse(trc_json_member_text(call->arguments, "statistic"), &statistic);
     for (size_t i = 0; i < count; i++) {
-        out[i] = overview->cells[i].extent.low;
-        out[count + i] = overview->cells[i].extent.high;
-        out[2 * count + i] = overview->cells[i].flags;
+        out[i] = overview->cells[statistic][i].low;
+        out[count + i] = overview->cells[statistic][i].high;
+        out[2 * count + i] = overview->cells[TRC_STAT_FLAGS][i].high;
     }
     return TRC_OK;
 }

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <math.h>
 #include <stdint.h>
 
 static bool is_space(char character) {
@@ -35,6 +36,20 @@ const cJSON *trc_json_member(const cJSON *object, const char *key) {
 
 const char *trc_json_member_text(const cJSON *object, const char *key) {
     return cJSON_GetStringValue(trc_json_member(object, key));
+}
+
+double trc_json_member_number(const cJSON *object, const char *key) {
+    const cJSON *member = trc_json_member(object, key);
+    return cJSON_IsNumber(member) ? member->valuedouble : (double)NAN;
+}
+
+bool trc_json_member_is_true(const cJSON *object, const char *key) {
+    return cJSON_IsTrue(trc_json_member(object, key));
+}
+
+const cJSON *trc_json_first(const cJSON *object, const char *key) {
+    const cJSON *member = trc_json_member(object, key);
+    return member != NULL ? member->child : NULL;
 }
 
 bool trc_json_read_integer(const cJSON *item, int64_t *number) {
@@ -95,6 +110,21 @@ void trc_json_add_integer(trc_json *json, cJSON *parent, const char *key, int64_
     if (number < 0)
         *--first = '-';
     attach(json, parent, key, cJSON_CreateRaw(first));
+}
+
+void trc_json_add_number(trc_json *json, cJSON *parent, const char *key, double number) {
+    if (isfinite(number))
+        attach(json, parent, key, cJSON_CreateNumber(number));
+    else
+        trc_json_add_text(json, parent, key, isnan(number) ? "nan" : number > 0 ? "inf" : "-inf");
+}
+
+void trc_json_add_text_copy(trc_json *json, cJSON *parent, const char *key, const char *text) {
+    attach(json, parent, key, text != NULL ? cJSON_CreateString(text) : cJSON_CreateNull());
+}
+
+cJSON *trc_json_add_copy(trc_json *json, cJSON *parent, const char *key, const cJSON *item) {
+    return attach(json, parent, key, cJSON_Duplicate(item, true));
 }
 
 void trc_json_add_bool(trc_json *json, cJSON *parent, const char *key, bool truth) {

@@ -13,6 +13,11 @@ trc_status trc_json_parse(const uint8_t *bytes, size_t size, cJSON **root, trc_e
 /* These accept NULL for `object`, and give NULL for a member that is absent or of another type. */
 const cJSON *trc_json_member(const cJSON *object, const char *key);
 const char *trc_json_member_text(const cJSON *object, const char *key);
+double trc_json_member_number(const cJSON *object, const char *key); /* or NaN */
+bool trc_json_member_is_true(const cJSON *object, const char *key);
+
+/* The first item of an array or an object, from which `next` leads on; or NULL. */
+const cJSON *trc_json_first(const cJSON *object, const char *key);
 
 /* False unless `item` is a whole number from 0 to TRC_MAX_INTEGER. */
 bool trc_json_read_integer(const cJSON *item, int64_t *number);
@@ -31,6 +36,9 @@ void trc_json_add_text(trc_json *json, cJSON *parent, const char *key, const cha
 void trc_json_add_texts(trc_json *json, cJSON *parent, const char *key, const trc_texts *texts);
 void trc_json_add_names(trc_json *json, cJSON *parent, const char *key, const trc_names *names);
 void trc_json_add_integer(trc_json *json, cJSON *parent, const char *key, int64_t number);
+void trc_json_add_number(trc_json *json, cJSON *parent, const char *key, double number); /* or "nan", "inf" */
+void trc_json_add_text_copy(trc_json *json, cJSON *parent, const char *key, const char *text);
+cJSON *trc_json_add_copy(trc_json *json, cJSON *parent, const char *key, const cJSON *item);
 void trc_json_add_bool(trc_json *json, cJSON *parent, const char *key, bool truth);
 
 /* Releases the document and gives its text, which the caller frees with cJSON_free. */

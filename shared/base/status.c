@@ -33,6 +33,7 @@ const char *trc_status_code(trc_status status) {
         [TRC_IO_ERROR] = "unreadable",
         [TRC_EXISTS] = "exists",
         [TRC_OUTDATED] = "outdated",
+        [TRC_PENDING] = "pending",
         [TRC_NO_MEMORY] = "out_of_memory",
     };
     return codes[status];

@@ -11,6 +11,7 @@ typedef enum {
     TRC_IO_ERROR,
     TRC_EXISTS,
     TRC_OUTDATED,  /* what is known of the trial no longer fits its files: see trc_query.wants_mending */
+    TRC_PENDING,   /* a rule has to wait for data: see checks/job.h */
     TRC_NO_MEMORY, /* comes with no message: see trc_error_message */
 } trc_status;
 

@@ -7,6 +7,10 @@ static bool is_digit(char character) {
     return character >= '0' && character <= '9';
 }
 
+trc_span trc_span_of_text(const char *text) {
+    return (trc_span){(const uint8_t *)text, strlen(text)};
+}
+
 char *trc_text_copy(const char *text) {
     const size_t size = strlen(text) + 1;
     char *copy = malloc(size);
@@ -95,4 +99,59 @@ void trc_error_append_list(trc_error *error, const trc_texts *texts) {
         trc_error_append(error, "%s%s", i > 0 ? ", " : "", texts->items[i]);
     if (texts->count > most_shown)
         trc_error_append(error, " and %zu more", texts->count - most_shown);
+}
+
+enum { MAX_COMPARED_SIZE = 128 };
+
+static char lower(char character) {
+    return (char)(character >= 'A' && character <= 'Z' ? character - 'A' + 'a' : character);
+}
+
+static size_t least(size_t a, size_t b) {
+    return b < a ? b : a;
+}
+
+size_t trc_text_edits_to_occur_in(const char *wanted, const char *name) {
+    const size_t size = least(strlen(wanted), MAX_COMPARED_SIZE);
+    size_t edits[MAX_COMPARED_SIZE + 1];
+    for (size_t i = 0; i <= size; i++)
+        edits[i] = i;
+    size_t fewest = size;
+    for (; *name != '\0'; name++) {
+        size_t diagonal = 0;
+        for (size_t i = 1; i <= size; i++) {
+            const size_t by_substitution = diagonal + (lower(wanted[i - 1]) != lower(*name));
+            diagonal = edits[i];
+            edits[i] = least(by_substitution, least(edits[i], edits[i - 1]) + 1);
+        }
+        fewest = least(fewest, edits[size]);
+    }
+    return fewest;
+}
+
+bool trc_text_has(const char *text, const char *word) {
+    for (; *text != '\0'; text++) {
+        size_t at = 0;
+        while (word[at] != '\0' && lower(text[at]) == word[at])
+            at++;
+        if (word[at] == '\0')
+            return true;
+    }
+    return false;
+}
+
+bool trc_text_is_alike(const char *left, const char *right) {
+    for (;; left++, right++) {
+        left += strspn(left, "_- ");
+        right += strspn(right, "_- ");
+        if (lower(*left) != lower(*right) || *left == '\0')
+            return *left == '\0' && *right == '\0';
+    }
+}
+
+void trc_nearest_consider(trc_nearest *nearest, const char *name) {
+    const size_t edits = 2 * trc_text_edits_to_occur_in(nearest->wanted, name) +
+                         trc_text_edits_to_occur_in(name, nearest->wanted);
+    if (nearest->found == NULL || edits < nearest->edits)
+        *nearest = (trc_nearest){nearest->wanted, name, edits};
 }

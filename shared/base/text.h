@@ -9,6 +9,8 @@
 /* The greatest step, offset or size: JSON and JavaScript hold integers exactly up to here. */
 #define TRC_MAX_INTEGER INT64_C(9007199254740991)
 
+trc_span trc_span_of_text(const char *text);
+
 /* The caller frees the copy. NULL when out of memory. */
 char *trc_text_copy(const char *text);
 
@@ -26,6 +28,24 @@ size_t trc_text_read_integer(const char *text, size_t size, int64_t *number);
 /* Natural order, in which worker_2 comes before worker_10. */
 int trc_text_compare(const char *left, const char *right);
 void trc_texts_sort(trc_texts *texts);
+
+/* The fewest edits that make `wanted` a part of `name`, ignoring case: people mistype, and they abbreviate.
+ */
+size_t trc_text_edits_to_occur_in(const char *wanted, const char *name);
+
+/* Whether a lower-case word occurs in `text`, in any case. */
+bool trc_text_has(const char *text, const char *word);
+
+/* Equal but for case, underscores, hyphens and spaces. */
+bool trc_text_is_alike(const char *left, const char *right);
+
+/* Finds a suggestion among the names that it is shown. Start from zeros and `wanted`. */
+typedef struct {
+    const char *wanted, *found;
+    size_t edits;
+} trc_nearest;
+
+void trc_nearest_consider(trc_nearest *nearest, const char *name);
 
 /* Appends "a, b, c and 5 more" to a message. */
 void trc_error_append_list(trc_error *error, const trc_texts *texts);

@@ -5,37 +5,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
-
-enum { MAX_COMPARED_SIZE = 128 };
-
-static char lower(char character) {
-    return (char)(character >= 'A' && character <= 'Z' ? character - 'A' + 'a' : character);
-}
-
-static size_t least(size_t a, size_t b) {
-    return b < a ? b : a;
-}
-
-/* The fewest edits that make `wanted` a part of `name`, ignoring case: people mistype, and they abbreviate.
- */
-static size_t edits_to_occur_in(const char *wanted, const char *name) {
-    const size_t size = least(strlen(wanted), MAX_COMPARED_SIZE);
-    size_t edits[MAX_COMPARED_SIZE + 1];
-    for (size_t i = 0; i <= size; i++)
-        edits[i] = i;
-    size_t fewest = size;
-    for (; *name != '\0'; name++) {
-        size_t diagonal = 0;
-        for (size_t i = 1; i <= size; i++) {
-            const size_t by_substitution = diagonal + (lower(wanted[i - 1]) != lower(*name));
-            diagonal = edits[i];
-            edits[i] = least(by_substitution, least(edits[i], edits[i - 1]) + 1);
-        }
-        fewest = least(fewest, edits[size]);
-    }
-    return fewest;
-}
 
 /* A name can outlive its steps, which a restart retires. */
 static bool is_recorded(const trc_catalog *catalog, uint32_t tensor) {
@@ -47,13 +16,14 @@ static bool is_recorded(const trc_catalog *catalog, uint32_t tensor) {
 
 static trc_status find_nearest_names(const trc_catalog *catalog, const char *wanted, trc_texts *nearest) {
     const trc_names *names = &catalog->tensor_names;
-    size_t fewest = least(strlen(wanted), MAX_COMPARED_SIZE) / 3;
+    size_t fewest = trc_text_edits_to_occur_in(wanted, "") / 3;
     for (uint32_t id = 0; id < names->texts.count; id++) {
         const size_t edits =
-            is_recorded(catalog, id) ? edits_to_occur_in(wanted, names->texts.items[id]) : SIZE_MAX;
-        if (edits < fewest)
+            is_recorded(catalog, id) ? trc_text_edits_to_occur_in(wanted, names->texts.items[id]) : SIZE_MAX;
+        if (edits < fewest) {
             nearest->count = 0;
-        fewest = least(fewest, edits);
+            fewest = edits;
+        }
         if (edits == fewest)
             TRC_TRY(trc_texts_push(nearest, names->texts.items[id]));
     }

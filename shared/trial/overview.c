@@ -15,14 +15,11 @@ enum { WAVE_ROWS = 1 << 16, WAVE_TENSORS = 512, MOST_CELLS = 1 << 24 };
 
 typedef struct {
     trc_query query;
-    trc_filter filter;
-    trc_statistic statistic;
-    uint64_t most_points;
+    trc_overview_wish wish;
     trc_overview overview;
 
     trc_ids parts, unsummarised_parts; /* within the filter */
     uint32_t *point_of;                /* by part, if it is within the filter */
-    uint32_t *place_of;                /* by tensor: its place in the overview */
     bool *is_summarised;               /* by segment */
     size_t next_tensor, wave_size;
     trc_series_reader wave[WAVE_TENSORS];
@@ -40,14 +37,11 @@ static const trc_catalog *catalog_of(const overview_query *self) {
 
 static void include(overview_query *self, uint32_t tensor, uint32_t point, trc_statistic statistic,
                     trc_extent extent) {
-    trc_overview_cell *cell =
-        &self->overview.cells[self->place_of[tensor] * self->overview.points.count + point];
-    if (statistic == self->statistic)
-        trc_extent_include(&cell->extent, statistic, extent);
-    if (statistic == TRC_STAT_FLAGS) {
-        trc_extent_include(&extent, statistic, (trc_extent){cell->flags, cell->flags});
-        cell->flags = extent.high;
-    }
+    const trc_overview *overview = &self->overview;
+    const size_t place = overview->place_of[tensor];
+    if (overview->cells[statistic] != NULL && place != TRC_NO_ID && point != TRC_NO_ID)
+        trc_extent_include(&overview->cells[statistic][place * overview->points.count + point], statistic,
+                           extent);
 }
 
 /* From series */
@@ -71,16 +65,15 @@ static trc_status start_series(overview_query *self, uint32_t tensor, size_t *ro
         if (trc_catalog_sample(catalog, tensor, &catalog->parts.items[parts->items[at]]).kinds != 0)
             TRC_TRY(TRC_ARRAY_ADD(&reader->facts.parts, parts->items[at]));
     *rows += reader->facts.parts.count;
-    return trc_series_start(reader, &self->query, tensor, self->filter.mode, 0);
+    return trc_series_start(reader, &self->query, tensor, self->wish.filter.mode, 0);
 }
 
 static void take_series(overview_query *self, trc_series_reader *reader) {
-    const trc_statistic statistics[] = {self->statistic, TRC_STAT_FLAGS};
     trc_series_finish(reader);
-    for (size_t row = 0; row < reader->series.row_count; row++) {
-        for (size_t i = 0; i < TRC_COUNT_OF(statistics); i++) {
-            const double figure = *trc_series_statistic(&reader->series, statistics[i], row);
-            include(self, reader->facts.tensor, self->point_of[reader->facts.parts.items[row]], statistics[i],
+    for (trc_statistic statistic = 0; statistic < TRC_STATISTICS; statistic++) {
+        for (size_t row = 0; row < reader->series.row_count; row++) {
+            const double figure = *trc_series_statistic(&reader->series, statistic, row);
+            include(self, reader->facts.tensor, self->point_of[reader->facts.parts.items[row]], statistic,
                     (trc_extent){figure, figure});
         }
     }
@@ -142,7 +135,7 @@ static trc_status take_summary(overview_query *self, const trc_held_segment *seg
             tensor = trc_names_find(&catalog->tensor_names, segment->content.tracks.items[track].label.name);
             tensor = tensor != TRC_NO_ID && has_only_values(catalog, tensor) ? tensor : TRC_NO_ID;
         }
-        if (tensor != TRC_NO_ID && trc_step_is_in((trc_step){.mode = block.mode}, self->filter.mode))
+        if (tensor != TRC_NO_ID && trc_step_is_in((trc_step){.mode = block.mode}, self->wish.filter.mode))
             include(self, tensor, points[block.group], statistic, *cell);
     }
     free(points);
@@ -182,7 +175,7 @@ static void find_whole_segments(overview_query *self) {
     bool is_unbroken = false;
     for (const trc_part *part = catalog->parts.items; part < catalog->parts.items + catalog->parts.count;
          part++) {
-        if (part->worker != self->filter.worker)
+        if (part->worker != self->wish.filter.worker)
             continue;
         is_unbroken = part->segment != TRC_NO_ID &&
                       (part->step_index == 0 || (is_unbroken && part->segment == previous->segment &&
@@ -199,16 +192,26 @@ static bool share_group(const overview_query *self, const trc_part *a, const trc
            a->step_index / TRC_GROUP_STEPS == b->step_index / TRC_GROUP_STEPS;
 }
 
+static trc_status choose_parts(overview_query *self) {
+    const trc_catalog *catalog = catalog_of(self);
+    size_t cursor = trc_catalog_seek_step(catalog, self->wish.first_step);
+    for (trc_sample sample; trc_lookup_next_sample(catalog, TRC_NO_ID, self->wish.filter, &cursor, &sample) &&
+                            sample.part->step.global <= self->wish.last_step;)
+        TRC_TRY(TRC_ARRAY_ADD(&self->parts, (uint32_t)(sample.part - catalog->parts.items)));
+    return TRC_OK;
+}
+
 static trc_status choose_points(overview_query *self, const trc_ids *parts) {
     const trc_catalog *catalog = catalog_of(self);
     trc_overview *overview = &self->overview;
-    const uint64_t point_count = parts->count < self->most_points ? parts->count : self->most_points;
+    const uint64_t point_count =
+        parts->count < self->wish.most_points ? parts->count : self->wish.most_points;
     if (parts->count > point_count * MOST_STEPS_PER_FINE_POINT)
         find_whole_segments(self);
     uint64_t slot = 0;
     for (size_t i = 0; i < parts->count; i++) {
         const trc_part *part = &catalog->parts.items[parts->items[i]];
-        const int64_t number = trc_step_number(part->step, self->filter.mode);
+        const int64_t number = trc_step_number(part->step, self->wish.filter.mode);
         const uint64_t even_slot = i * point_count / parts->count;
         if (i == 0 ||
             (even_slot != slot && !share_group(self, part, &catalog->parts.items[parts->items[i - 1]]))) {
@@ -225,8 +228,10 @@ static trc_status choose_tensors(overview_query *self) {
     const trc_catalog *catalog = catalog_of(self);
     trc_overview *overview = &self->overview;
     for (uint32_t tensor = 0; tensor < catalog->tensors.count; tensor++) {
-        self->place_of[tensor] = (uint32_t)overview->tensors.count;
-        if (trc_lookup_first_worker(self->query.trial, tensor, self->filter) != TRC_NO_ID)
+        const bool is_recorded =
+            trc_lookup_first_worker(self->query.trial, tensor, self->wish.filter) != TRC_NO_ID;
+        overview->place_of[tensor] = is_recorded ? (uint32_t)overview->tensors.count : TRC_NO_ID;
+        if (is_recorded)
             TRC_TRY(TRC_ARRAY_ADD(&overview->tensors, tensor));
     }
     const uint64_t count = (uint64_t)overview->tensors.count * overview->points.count;
@@ -235,41 +240,52 @@ static trc_status choose_tensors(overview_query *self) {
             &self->query.error, TRC_BAD_ARGUMENT,
             "An overview of %zu tensors at %zu points is over the limit of %d cells. Ask for fewer points.",
             overview->tensors.count, overview->points.count, MOST_CELLS);
-    overview->cells = malloc(((size_t)count + 1) * sizeof *overview->cells);
-    if (overview->cells == NULL)
-        return TRC_NO_MEMORY;
-    for (size_t i = 0; i < count; i++)
-        overview->cells[i] = (trc_overview_cell){trc_extent_unknown(), (double)NAN};
+    for (trc_statistic statistic = 0; statistic < TRC_STATISTICS; statistic++) {
+        if (statistic != TRC_STAT_FLAGS && (self->wish.statistics >> statistic & 1) == 0)
+            continue;
+        trc_extent *cells = overview->cells[statistic] = malloc(((size_t)count + 1) * sizeof *cells);
+        if (cells == NULL)
+            return TRC_NO_MEMORY;
+        for (size_t i = 0; i < count; i++)
+            cells[i] = trc_extent_unknown();
+    }
     return TRC_OK;
 }
 
 static trc_status lay_out(overview_query *self) {
     const trc_catalog *catalog = catalog_of(self);
     self->point_of = malloc((catalog->parts.count + 1) * sizeof *self->point_of);
-    self->place_of = calloc(catalog->tensors.count + 1, sizeof *self->place_of);
+    self->overview.place_of = calloc(catalog->tensors.count + 1, sizeof *self->overview.place_of);
     self->is_summarised = calloc(catalog->segments.count + 1, sizeof *self->is_summarised);
-    if (self->point_of == NULL || self->place_of == NULL || self->is_summarised == NULL)
+    if (self->point_of == NULL || self->overview.place_of == NULL || self->is_summarised == NULL)
         return TRC_NO_MEMORY;
     for (size_t i = 0; i < catalog->parts.count; i++)
         self->point_of[i] = TRC_NO_ID;
-    TRC_TRY(trc_lookup_parts(catalog, TRC_NO_ID, self->filter, &self->parts));
+    TRC_TRY(choose_parts(self));
     TRC_TRY(choose_points(self, &self->parts));
     return choose_tensors(self);
 }
 
+static bool is_within_span(const overview_query *self, uint32_t segment) {
+    const trc_segment *content = &catalog_of(self)->segments.items[segment]->content;
+    return content->steps.items[0].global <= self->wish.last_step &&
+           content->steps.items[content->steps.count - 1].global >= self->wish.first_step;
+}
+
 static trc_status start(trc_query *query) {
     overview_query *self = (overview_query *)query;
-    self->filter.step = TRC_ANY_STEP;
-    self->filter.worker = trc_lookup_first_worker(query->trial, TRC_NO_ID, self->filter);
-    if (self->filter.worker == TRC_NO_ID)
+    self->wish.filter.step = TRC_ANY_STEP;
+    self->wish.filter.worker = trc_lookup_first_worker(query->trial, TRC_NO_ID, self->wish.filter);
+    if (self->wish.filter.worker == TRC_NO_ID)
         return TRC_OK;
     TRC_TRY(lay_out(self));
     query->next_phase = read_the_rest;
     for (uint32_t segment = 0; segment < catalog_of(self)->segments.count; segment++) {
-        if (self->is_summarised[segment])
-            TRC_TRY(request_summary(self, segment, TRC_STAT_FLAGS));
-        if (self->is_summarised[segment] && self->statistic != TRC_STAT_FLAGS)
-            TRC_TRY(request_summary(self, segment, self->statistic));
+        self->is_summarised[segment] = self->is_summarised[segment] && is_within_span(self, segment);
+        for (trc_statistic statistic = 0; self->is_summarised[segment] && statistic < TRC_STATISTICS;
+             statistic++)
+            if (self->overview.cells[statistic] != NULL)
+                TRC_TRY(request_summary(self, segment, statistic));
     }
     return TRC_OK;
 }
@@ -280,26 +296,31 @@ static void release(trc_query *query) {
         trc_series_release(&self->wave[i]);
     free(self->overview.tensors.items);
     free(self->overview.points.items);
-    free(self->overview.cells);
+    for (trc_statistic statistic = 0; statistic < TRC_STATISTICS; statistic++)
+        free(self->overview.cells[statistic]);
     free(self->parts.items);
     free(self->unsummarised_parts.items);
     free(self->point_of);
-    free(self->place_of);
+    free(self->overview.place_of);
     free(self->is_summarised);
 }
 
-trc_query *trc_overview_query_new(trc_trial *trial, trc_filter filter, trc_statistic statistic,
-                                  uint64_t most_points) {
+trc_query *trc_overview_query_new(trc_trial *trial, trc_overview_wish wish) {
     overview_query *self = trc_query_new(trial, sizeof *self, start);
     if (self == NULL)
         return NULL;
     self->query.release = release;
-    self->filter = filter;
-    self->statistic = statistic;
-    self->most_points = most_points;
+    self->wish = wish;
     return &self->query;
 }
 
 const trc_overview *trc_overview_query_answer(const trc_query *query) {
     return &((const overview_query *)query)->overview;
+}
+
+trc_extent trc_overview_cell(const trc_overview *overview, trc_statistic statistic, uint32_t tensor,
+                             size_t point) {
+    if (point >= overview->points.count || overview->place_of[tensor] == TRC_NO_ID)
+        return trc_extent_unknown();
+    return overview->cells[statistic][overview->place_of[tensor] * overview->points.count + point];
 }

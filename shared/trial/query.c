@@ -110,6 +110,38 @@ trc_status trc_query_supply(trc_query *query, size_t batch_index, const trc_repl
     return status;
 }
 
+typedef struct {
+    trc_task task;
+    trc_query *inner;
+    size_t batch_index;
+} forwarded_task;
+
+static trc_status receive_forwarded(trc_task *task, const trc_reply *reply) {
+    const forwarded_task *self = (forwarded_task *)task;
+    trc_status *outcome = task->context;
+    if (*outcome == TRC_OK)
+        *outcome = trc_query_supply(self->inner, self->batch_index, reply);
+    task->query->wants_mending |= self->inner->wants_mending;
+    return TRC_OK;
+}
+
+trc_status trc_query_forward(trc_query *query, trc_query *inner, trc_status *outcome, bool *is_done) {
+    if (*outcome == TRC_OK)
+        *outcome = trc_query_step(inner);
+    query->wants_mending |= inner->wants_mending;
+    *is_done = *outcome != TRC_OK || inner->batch.count == 0;
+    for (size_t i = 0; !*is_done && i < inner->batch.count; i++) {
+        forwarded_task *task =
+            trc_task_new(query, sizeof *task, inner->batch.items[i]->request, receive_forwarded);
+        if (task == NULL)
+            return TRC_NO_MEMORY;
+        task->task.context = outcome;
+        task->inner = inner;
+        task->batch_index = i;
+    }
+    return *outcome == TRC_NO_MEMORY ? TRC_NO_MEMORY : TRC_OK;
+}
+
 void trc_query_free(trc_query *query) {
     if (query == NULL)
         return;

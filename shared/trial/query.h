@@ -88,6 +88,10 @@ void *trc_task_new(trc_query *query, size_t size, trc_request request, trc_task_
 trc_status trc_query_request(trc_query *query, trc_request_kind kind, const char *path,
                              trc_task_receiver *receive, void *context);
 
+/* Has `query` make the next requests of `inner`, which must outlive them. Sets *is_done if there are none.
+ * A failure while they are served is put in *outcome, and from then on `inner` is done. */
+trc_status trc_query_forward(trc_query *query, trc_query *inner, trc_status *outcome, bool *is_done);
+
 /* Called by a receiver, to have another range of the same file sent to it. */
 void trc_task_read_more(trc_task *task, uint64_t offset, uint64_t size);
 

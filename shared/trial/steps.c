@@ -13,8 +13,7 @@ static bool awaits_digest(const trc_trial *trial, const trc_part *part) {
            (digest->has_unstored_rows || digest->last_step < 0);
 }
 
-/* -1 if no step is complete. */
-static int64_t last_complete_step(const trc_trial *trial) {
+int64_t trc_steps_last_complete(const trc_trial *trial) {
     if (trial->ended)
         return INT64_MAX;
     const trc_catalog *catalog = &trial->catalog;
@@ -53,7 +52,7 @@ static void add_health(const trc_catalog *catalog, const trc_part *part, trc_ste
 
 trc_status trc_steps_timeline(const trc_trial *trial, uint32_t worker, trc_timeline *timeline) {
     const trc_catalog *catalog = &trial->catalog;
-    const int64_t last_complete = last_complete_step(trial);
+    const int64_t last_complete = trc_steps_last_complete(trial);
     int64_t previous = -1;
     for (size_t place = 0; place < catalog->parts.count; place++) {
         const trc_part *part = &catalog->parts.items[place];
@@ -80,7 +79,7 @@ int trc_steps_compare(const void *left, const void *right) {
 trc_status trc_steps_numbers(const trc_trial *trial, trc_mode mode, bool with_incomplete,
                              trc_step_numbers *numbers) {
     const trc_catalog *catalog = &trial->catalog;
-    const int64_t last = with_incomplete ? INT64_MAX : last_complete_step(trial);
+    const int64_t last = with_incomplete ? INT64_MAX : trc_steps_last_complete(trial);
     for (size_t place = 0; place < catalog->parts.count; place++) {
         const trc_step step = catalog->parts.items[place].step;
         if (step.global > last || !trc_step_is_in(step, mode))

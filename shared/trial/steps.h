@@ -19,6 +19,9 @@ typedef TRC_ARRAY(int64_t) trc_step_numbers;
  * complete when every worker has written it, when a later step is complete, or when the run has ended. */
 trc_status trc_steps_timeline(const trc_trial *trial, uint32_t worker, trc_timeline *timeline);
 
+/* -1 if no step is complete, and INT64_MAX if the run has ended. */
+int64_t trc_steps_last_complete(const trc_trial *trial);
+
 /* Appends the steps of `mode` by that mode's count, ascending and without repeats. */
 trc_status trc_steps_numbers(const trc_trial *trial, trc_mode mode, bool with_incomplete,
                              trc_step_numbers *numbers);

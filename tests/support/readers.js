@@ -12,8 +12,8 @@ async function openNatively(folder, options = {}) {
   const exited = once(child, "exit");
   const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
   const engine = {
-    async call(request) {
-      child.stdin.write(`${JSON.stringify(request)}\n`);
+    async call({ payload = [], ...request }) {
+      child.stdin.write(`${JSON.stringify(request)}\t${Buffer.from(payload).toString("hex")}\n`);
       const { value, done } = await lines.next();
       assert.ok(!done, "the native reader died");
       const { json, hex, code, message } = JSON.parse(value);
@@ -22,7 +22,7 @@ async function openNatively(folder, options = {}) {
     },
     close: () => child.stdin.end(),
   };
-  const trial = await openWith(engine, options);
+  const trial = await openWith(engine, options, (other) => openNatively(other));
   const close = trial.close.bind(trial);
   trial.close = async () => {
     await close();

@@ -1,10 +1,12 @@
 /* The native build of the reader, for the Node tests: a request per line in, an answer per line out.
+ * A tab and a payload, in hex, may follow a request.
  *
  *     native_reader TRIAL */
 #include "file_host.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static void print_hex(const uint8_t *bytes, size_t size) {
     for (size_t i = 0; i < size; i++) {
@@ -24,6 +26,14 @@ static void print_failure(trc_status status, const trc_error *error) {
     cJSON_free(text);
 }
 
+static trc_span with_payload_decoded(char *line) {
+    char *end = line + strcspn(line, "\t\n");
+    const char *hex = end + (*end == '\t');
+    for (*end++ = '\0'; hex[0] > ' ' && hex[1] > ' '; hex += 2)
+        *end++ = (char)strtol((const char[]){hex[0], hex[1], '\0'}, NULL, 16);
+    return (trc_span){(const uint8_t *)line, (size_t)(end - line)};
+}
+
 int main(int argc, char **argv) {
     trc_trial *trial = argc == 2 ? trc_file_host_trial_new(argv[1]) : NULL;
     if (trial == NULL)
@@ -32,7 +42,7 @@ int main(int argc, char **argv) {
     size_t capacity = 0;
     while (getline(&request, &capacity, stdin) > 0) {
         trc_call call;
-        const trc_status status = trc_file_host_call(trial, request, &call);
+        const trc_status status = trc_file_host_call(trial, with_payload_decoded(request), &call);
         if (status == TRC_OK) {
             printf("{\"json\":%s,\"hex\":\"", call.answer_json);
             print_hex(call.answer_bytes, call.answer_size);

@@ -3,9 +3,12 @@ import { Command, CommanderError, InvalidArgumentError, Option } from "commander
 import manifest from "../../package.json" with { type: "json" };
 import { messageOf, TrialError } from "../src/errors.js";
 import type { Mode } from "../src/types.js";
+import { check, DEFAULT_WAIT_SECONDS } from "./check.js";
+import { diff } from "./diff.js";
 import { index } from "./indexing/command.js";
 import { info } from "./info.js";
 import { printable } from "./output.js";
+import { rules } from "./rules.js";
 import { series } from "./series.js";
 import { tensors } from "./tensors.js";
 import { value } from "./value.js";
@@ -74,6 +77,52 @@ tensorCommand("value", "show a tensor's elements at one step")
   .addOption(stepOption("the step").makeOptionMandatory())
   .action(value);
 
+dataCommand("check", "name the first thing that went wrong, and fail if anything did")
+  .option(
+    "--rule <name[:key=value,...]>",
+    'run only this rule, or those of a .js file; repeat for more, with "defaults" for the usual ones',
+    (rule: string, earlier: string[] = []) => [...earlier, rule],
+  )
+  .option("--config <file>", "a JSON file of rules and their parameters")
+  .option("--baseline <trial>", "also fail where the run parts from this one")
+  .option("--strict", "fail on warnings too")
+  .option("--follow", "check a running job until a rule fails or the run ends")
+  .option(
+    "--wait <seconds>",
+    "with --follow, how long to wait for the trial to appear",
+    wholeNumber(1e9),
+    DEFAULT_WAIT_SECONDS,
+  )
+  .addOption(
+    new Option("--format <format>", "the report's form")
+      .choices(["text", "json", "junit", "markdown"])
+      .default("text"),
+  )
+  .option("-o, --output <file>", "write the report there, and print it as text")
+  .action(check);
+
+program
+  .command("diff")
+  .description("find the first step and tensor at which two runs part")
+  .argument("<trial>", "a trial's folder or URL")
+  .argument("<baseline>", "the one to compare it with")
+  .option("--json", "print JSON")
+  .option("--rtol <share>", "the relative tolerance (default: 1e-5)")
+  .option("--atol <number>", "the absolute tolerance (default: 1e-8)")
+  .option("--mode <mode>", "only TRAIN, EVAL or PREDICT", parseMode)
+  .option("--worker <name>", "the worker to compare (default: the baseline's first)")
+  .option("--regex <pattern>", "only the tensors in whose names this pattern is found")
+  .option("--exclude <pattern>", "leave out those that this one finds")
+  .action(diff);
+
+program
+  .command("rules")
+  .description("list the rules of check, or show one's parameters")
+  .argument("[name]", "a rule")
+  .option("--json", "print JSON")
+  .option("--schema", "print the JSON schema of a config file")
+  .action(rules);
+
 dataCommand("verify", "check every record against its checksum").action(verify);
 
 program
@@ -99,7 +148,7 @@ program
 // The reader of a pipe, such as `head`, may leave early.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {
   if (error.code !== "EPIPE") console.error(`trialscope: the output cannot be written (${error.message}).`);
-  process.exit(error.code === "EPIPE" ? 0 : EXIT_BAD_INPUT);
+  process.exit(error.code === "EPIPE" ? (process.exitCode ?? 0) : EXIT_BAD_INPUT);
 });
 
 try {

@@ -8,5 +8,7 @@ export * from "./common.js";
 
 /** Opens a trial. A relative URL starts from the page's. Close the trial when you are done. */
 export async function openTrial(source: TrialSource, options: OpenOptions = {}): Promise<Trial> {
-  return openWith(await createWorkerEngine(specOf(source, document.baseURI)), options);
+  return openWith(await createWorkerEngine(specOf(source, document.baseURI)), options, (other) =>
+    openTrial(other),
+  );
 }

@@ -1,5 +1,5 @@
 // The host's half of collections: the core keeps names and patterns, and the host has the regex engine.
-import { messageOf } from "./errors.js";
+import { messageOf, TrialError } from "./errors.js";
 import type { BareProblem } from "./problems.js";
 import { fromPythonRegex } from "./python-regex.js";
 
@@ -26,8 +26,21 @@ function compile({ name, patterns }: CollectionDefinition): { regexes: RegExp[];
   return { regexes, problems };
 }
 
+export function nameMatcher(regex: string | RegExp): (name: string) => boolean {
+  try {
+    const compiled = typeof regex === "string" ? fromPythonRegex(regex) : regex;
+    // Unlike test, search is not thrown off by a `g` flag.
+    return (name) => name.search(compiled) >= 0;
+  } catch (error) {
+    throw new TrialError(
+      "bad_argument",
+      `${JSON.stringify(regex)} is not a valid pattern: ${regexFault(error)}.`,
+    );
+  }
+}
+
 /** The engine's reason, without its echo of the translated pattern. */
-export function regexFault(error: unknown): string {
+function regexFault(error: unknown): string {
   return messageOf(error).replace(/^.*: /s, "").toLowerCase();
 }
 

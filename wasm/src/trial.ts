@@ -1,32 +1,23 @@
 // The public Trial, over any engine. It shapes answers; the core finds them.
 import { columnsOf, elementsOf } from "./answers.js";
-import { membersAmong, patternProblems, regexFault, type CollectionDefinition } from "./collections.js";
+import type { CheckOptions, Report, ReportFormat } from "./check-types.js";
+import { runCheck } from "./check.js";
+import { membersAmong, nameMatcher, patternProblems, type CollectionDefinition } from "./collections.js";
 import type { Answer, Engine, Request } from "./engine.js";
 import { TrialError } from "./errors.js";
 import { withMessage, type BareProblem } from "./problems.js";
-import { fromPythonRegex } from "./python-regex.js";
 import { Session } from "./session.js";
 import type * as Api from "./types.js";
 
 type Options<Method extends keyof Api.Trial> = NonNullable<Required<Parameters<Api.Trial[Method]>>[0]>;
 
+/** Opens another trial. A relative path starts from the file `from`, if that is given. */
+export type Opener = (source: Api.TrialSource, from?: string) => Promise<Api.Trial>;
+
 type Facts = Omit<Api.TrialInfo, "problems"> & { problems: BareProblem[] };
 
 function selection({ mode, worker }: Api.Selection): Api.Selection {
   return { mode, worker };
-}
-
-function nameMatcher(regex: string | RegExp): (name: string) => boolean {
-  try {
-    const compiled = typeof regex === "string" ? fromPythonRegex(regex) : regex;
-    // Unlike test, search is not thrown off by a `g` flag.
-    return (name) => name.search(compiled) >= 0;
-  } catch (error) {
-    throw new TrialError(
-      "bad_argument",
-      `${JSON.stringify(regex)} is not a valid pattern: ${regexFault(error)}.`,
-    );
-  }
 }
 
 /** Cuts a column that holds several series in turn. */
@@ -37,9 +28,11 @@ function split(cells: Float64Array, count: number): Float64Array[] {
 
 class EngineTrial implements Api.Trial {
   readonly #session: Session;
+  readonly #open: Opener;
 
-  constructor(session: Session) {
+  constructor(session: Session, open: Opener) {
     this.#session = session;
+    this.#open = open;
   }
 
   async info({ checkFiles = true, ...options }: Options<"info"> = {}): Promise<Api.TrialInfo> {
@@ -167,6 +160,15 @@ class EngineTrial implements Api.Trial {
     return { ok: problems.length === 0, ...counts, problems: problems.map(withMessage) };
   }
 
+  check(options: CheckOptions = {}): Promise<Report> {
+    return runCheck({ trial: this, session: this.#session, withOther: this.#withOther.bind(this) }, options);
+  }
+
+  async formatReport(report: Report, format: ReportFormat = "text"): Promise<string> {
+    if (format === "json") return `${JSON.stringify(report, null, 2)}\n`;
+    return new TextDecoder().decode((await this.#ask({ method: "render", report, format })).bytes);
+  }
+
   refresh(options: Api.ReadOptions = {}): Promise<void> {
     return this.#session.refresh({}, options);
   }
@@ -174,6 +176,20 @@ class EngineTrial implements Api.Trial {
   close(): Promise<void> {
     this.#session.close();
     return Promise.resolve();
+  }
+
+  async #withOther<T>(
+    source: Api.Trial | Api.TrialSource,
+    from: string | undefined,
+    use: (session: Session) => Promise<T>,
+  ): Promise<T> {
+    if (source instanceof EngineTrial) return use(source.#session);
+    const other = await this.#open(source as Api.TrialSource, from);
+    try {
+      return await this.#withOther(other, from, use);
+    } finally {
+      await other.close();
+    }
   }
 
   async #facts(checkFiles: boolean, options: Api.ReadOptions): Promise<Facts> {
@@ -202,11 +218,15 @@ class EngineTrial implements Api.Trial {
 }
 
 /** Takes ownership of `engine`. */
-export async function openWith(engine: Engine, { attempt, ...options }: Api.OpenOptions): Promise<Api.Trial> {
+export async function openWith(
+  engine: Engine,
+  { attempt, ...options }: Api.OpenOptions,
+  open: Opener,
+): Promise<Api.Trial> {
   const session = new Session(engine);
   try {
     await session.refresh({ attempt }, options);
-    return new EngineTrial(session);
+    return new EngineTrial(session, open);
   } catch (error) {
     session.close();
     throw error;

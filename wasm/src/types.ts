@@ -1,4 +1,5 @@
 // The public types.
+import type { CheckOptions, Report, ReportFormat } from "./check-types.js";
 
 export type Mode = "TRAIN" | "EVAL" | "PREDICT" | "GLOBAL";
 
@@ -277,6 +278,10 @@ export interface Trial {
   trace(step: number, options?: Selection & ReadOptions): Promise<Trace>;
   /** Reads every record, and holds it to its checksum. */
   verify(options?: ReadOptions): Promise<Verdict>;
+  /** Runs rules on the trial. A rule that fires is in the report; only bad options or an unreadable trial reject. */
+  check(options?: CheckOptions): Promise<Report>;
+  /** As `trialscope check --format` prints it. */
+  formatReport(report: Report, format?: ReportFormat): Promise<string>;
   /** Takes in what a running job has written since. */
   refresh(options?: ReadOptions): Promise<void>;
   /** Frees the trial's memory. Calls under way, and later ones, are rejected. */

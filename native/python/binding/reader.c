@@ -23,8 +23,9 @@ static void dealloc(PyObject *self) {
 
 /* Unlike a writer, a reader goes on after a failure, and in a forked child. */
 static PyObject *ask(trp_handle *self, PyObject *arguments) {
-    const char *request = NULL;
-    if (!PyArg_ParseTuple(arguments, "s", &request))
+    const uint8_t *request = NULL;
+    Py_ssize_t size = 0;
+    if (!PyArg_ParseTuple(arguments, "y#", &request, &size))
         return NULL;
     if (self->is_busy)
         return PyErr_Format(PyExc_RuntimeError, "Another thread is using the trial.");
@@ -32,7 +33,7 @@ static PyObject *ask(trp_handle *self, PyObject *arguments) {
     trc_call call;
     PyThreadState *state = trp_release_gil(TRP_LONG_WORK);
     const trc_float_mode callers_mode = trc_float_mode_enter();
-    const trc_status status = trc_file_host_call(self->handle, request, &call);
+    const trc_status status = trc_file_host_call(self->handle, (trc_span){request, (size_t)size}, &call);
     trc_float_mode_leave(callers_mode);
     trp_acquire_gil(state);
     PyObject *answer =

@@ -1,10 +1,10 @@
 """Questions to the C reader, and its answers. shared/api/ defines both."""
 
 import json
-import operator
 import os
 import threading
-from typing import Any, NamedTuple, TypeAlias
+from enum import Enum
+from typing import Any, NamedTuple, SupportsIndex, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,24 +40,36 @@ class Answer(NamedTuple):
         return dict(zip(names, np.split(cells, np.cumsum(lengths, dtype=int)[:-1]), strict=False))
 
 
+def _plain(value: object) -> object:
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, Enum):
+        return value.name
+    if isinstance(value, SupportsIndex):
+        return value.__index__()
+    raise exceptions.SMDebugTypeError(f"{value!r} is not a number, a string or a list.")
+
+
 class Source:
     def __init__(self, folder: str) -> None:
         self._reader = _native.Reader(os.fsencode(folder))
         self._lock = threading.Lock()
 
-    def ask(self, method: str, **arguments: object) -> Answer:
+    def ask(self, method: str, payload: bytes | bytearray = b"", **arguments: object) -> Answer:
         request = {"method": method} | {key: value for key, value in arguments.items() if value is not None}
         try:
             with self._lock:
-                return self._ask_and_mend(request)
+                return self._ask_and_mend(request, payload)
         except _native.Error as error:
             code, message = error.args
             raise _EXCEPTIONS.get(code, exceptions.IndexReaderException)(message) from None
 
-    def _ask_and_mend(self, request: dict[str, object]) -> Answer:
+    def _ask_and_mend(self, request: dict[str, object], payload: bytes | bytearray = b"") -> Answer:
         for _ in range(0 if request["method"] == "refresh" else _MOST_MENDS):
             try:
-                return self._call(request | {"mendable": True})
+                return self._call(request | {"mendable": True}, payload)
             except _native.Error as error:
                 if error.args[0] != "outdated":
                     raise
@@ -65,8 +77,8 @@ class Source:
                 self._call({"method": "mend"})
             except _native.Error:
                 break  # the answer says what it can without it
-        return self._call(request)
+        return self._call(request, payload)
 
-    def _call(self, request: dict[str, object]) -> Answer:
-        text, elements = self._reader.ask(json.dumps(request, default=operator.index))
+    def _call(self, request: dict[str, object], payload: bytes | bytearray = b"") -> Answer:
+        text, elements = self._reader.ask(json.dumps(request, default=_plain).encode() + b"\0" + payload)
         return Answer(json.loads(text.decode(errors="replace")), elements)

@@ -15,6 +15,7 @@ from trialscope.pytorch._watch.step import Entry, Held, Pass, version_of
 
 _MOST_OUTPUTS = 256  # of one module in one pass, such as a recurrent cell's
 _RECTIFIER = re.compile(r"(?<!Leaky)(?<![PR])ReLU|GELU|SiLU|[Ss]wish|Mish")
+_SQUASHERS = {"Tanh": "tanh", "Sigmoid": "sigmoid"}
 _CHANNELS_FIRST = (nn.modules.conv._ConvNd, nn.modules.batchnorm._NormBase, nn.GroupNorm)
 _CHANNELS_LAST = (nn.Linear, nn.LayerNorm, nn.Embedding)
 
@@ -29,6 +30,8 @@ class ForwardMeter:
         self._gauge = gauge
         self._selection = options.selection
         self._budget = options.evidence_bytes
+        self._squashed: set[str] = set()
+        self.new_members: list[tuple[str, str]] = []  # of collections, by which a check knows a layer
         self._kinds: dict[type, str] = {}
         self._has_channels_first: bool | None = None  # as the latest layer that tells had them
         self._last: tuple[weakref.ref[torch.Tensor], int | None, Entry] | None = None
@@ -60,6 +63,9 @@ class ForwardMeter:
             entries.append(entry)
             tensors.append(tensor)
             current.forward.append(entry)
+            if kind in _SQUASHERS.values() and name not in self._squashed:
+                self._squashed.add(name)
+                self.new_members.append((kind, name))
             if kind == "rectifier":
                 self._measure_dead_units(current, tensor, entry)
         if entries and self._budget > 0:
@@ -72,6 +78,7 @@ class ForwardMeter:
         kind = self._kinds.get(type(module))
         if kind is None:
             kind = "rectifier" if _RECTIFIER.search(type(module).__name__) and not module._modules else ""
+            kind = _SQUASHERS.get(type(module).__name__, kind)
             kind = "first" if isinstance(module, _CHANNELS_FIRST) else kind
             kind = self._kinds[type(module)] = "last" if isinstance(module, _CHANNELS_LAST) else kind
         if kind in ("first", "last"):

@@ -249,6 +249,9 @@ class Watcher:
         self._examine(step)
         number = self._position.next_step
         self._position.next_step += 1
+        while self._forward.new_members:
+            collection, name = self._forward.new_members.pop()
+            add_to_collection(self._recording.writer, collection, [name])
         report.write_step(self._recording.writer, number, step, self._options.selection)
         if step.evidence is not None:
             self._recording.writer.flush()

@@ -1,0 +1,85 @@
+/* Methods for checks. A host asks for a plan, seeks its patterns, has its rules run, and asks for their
+ * report. A rule that needs a baseline is run by itself, on one snapshot after another while it "wantsMore".
+ */
+#include "api/methods.h"
+
+#include "checks/check.h"
+#include "checks/plan.h"
+#include "checks/report.h"
+#include "checks/rule.h"
+#include "checks/snapshot.h"
+
+/* rules {}, configSchema {} and checkPlan {see plan.h} also answer for a trial that has not been loaded */
+
+static trc_status answer_rules(trc_call *call, trc_json *json) {
+    (void)call;
+    trc_rules_describe(json);
+    return TRC_OK;
+}
+
+static trc_status answer_schema(trc_call *call, trc_json *json) {
+    (void)call;
+    trc_rules_add_schema(json);
+    return TRC_OK;
+}
+
+static trc_status answer_plan(trc_call *call, trc_json *json) {
+    return trc_check_plan(call->trial, call->arguments, json, &call->error);
+}
+
+/* check {see check.h} */
+
+static trc_status start_check(trc_call *call) {
+    return trc_call_set_query(call, trc_check_query_new(call->trial, call->arguments, call->payload));
+}
+
+static trc_status answer_check(trc_call *call, trc_json *json) {
+    trc_check_query_answer(call->query, json);
+    return TRC_OK;
+}
+
+/* snapshot {step, worker} */
+
+static trc_status start_snapshot(trc_call *call) {
+    return trc_call_set_query(call,
+                              trc_snapshot_query_new(call->trial, call->filter.worker, call->filter.step));
+}
+
+static trc_status answer_snapshot(trc_call *call, trc_json *json) {
+    const trc_span rows = trc_snapshot_query_answer(call->query, json);
+    call->answer_bytes = rows.bytes;
+    call->answer_size = rows.size;
+    return TRC_OK;
+}
+
+/* report {results, strict} */
+
+static trc_status answer_report(trc_call *call, trc_json *json) {
+    trc_report_make(json, call->trial->location, trc_json_member(call->arguments, "results"),
+                    trc_call_flag(call, "strict"));
+    return TRC_OK;
+}
+
+/* render {report, format}; the text is the answer's bytes */
+
+static trc_status start_render(trc_call *call) {
+    trc_prose text = {0};
+    const trc_status status =
+        trc_report_render(trc_json_member(call->arguments, "report"),
+                          trc_report_text(call->arguments, "format"), &text, &call->error);
+    call->text = text.bytes;
+    call->answer_bytes = text.bytes.items;
+    call->answer_size = text.bytes.count;
+    return status;
+}
+
+const trc_method trc_check_methods[] = {
+    {"rules", NULL, answer_rules},
+    {"configSchema", NULL, answer_schema},
+    {"checkPlan", NULL, answer_plan},
+    {"check", start_check, answer_check},
+    {"snapshot", start_snapshot, answer_snapshot},
+    {"report", NULL, answer_report},
+    {"render", start_render, NULL},
+    {NULL, NULL, NULL},
+};

@@ -1,0 +1,93 @@
+#include "checks/losses.h"
+
+#include "base/text.h"
+
+enum { CONVERGENCE_WINDOW = 8 };
+
+static bool is_named_as_total(const char *name) {
+    static const char *const totals[] = {"loss",       "loss:0",        "total_loss",
+                                         "train_loss", "training_loss", "train/loss",
+                                         "loss/train", "loss/total",    "train/total_loss"};
+    const char *rest = trc_text_after(name, "scalar/");
+    for (size_t i = 0; i < TRC_COUNT_OF(totals); i++)
+        if (trc_text_is_alike(rest != NULL ? rest : name, totals[i]))
+            return true;
+    return false;
+}
+
+uint32_t trc_find_main_loss(const trc_trial *trial, const trc_role *roles) {
+    uint32_t found = TRC_NO_ID;
+    size_t count = 0;
+    for (uint32_t tensor = 0; tensor < trial->catalog.tensors.count; tensor++) {
+        const char *name = trial->catalog.tensor_names.texts.items[tensor];
+        if (roles[tensor] != TRC_ROLE_LOSS || trc_name_is_of_validation(name))
+            continue;
+        if (is_named_as_total(name))
+            return tensor;
+        found = tensor;
+        count++;
+    }
+    return count == 1 ? found : TRC_NO_ID;
+}
+
+bool trc_is_main_loss(const trc_job *job, uint32_t tensor) {
+    return tensor == job->check->main_loss;
+}
+
+static uint32_t find_validation_loss(const trc_job *job, uint32_t training) {
+    trc_nearest nearest = {.wanted = trc_name(job, training)};
+    for (uint32_t tensor = 0; tensor < trc_tensor_count(job); tensor++)
+        if (trc_role_of(job, tensor) == TRC_ROLE_LOSS && trc_name_is_of_validation(trc_name(job, tensor)))
+            trc_nearest_consider(&nearest, trc_name(job, tensor));
+    return nearest.found != NULL ? trc_named(job, "", nearest.found) : TRC_NO_ID;
+}
+
+/* Neighbours by the global count, as an evaluation's batches are, have as many EVAL steps as steps between
+ * them. */
+static bool are_of_one_evaluation(const trc_part *earlier, const trc_part *later) {
+    return later->step.global - earlier->step.global == later->step.in_mode - earlier->step.in_mode;
+}
+
+trc_status trc_need_evaluations(trc_job *job, uint32_t tensor, uint32_t *validation, trc_curve *evaluations) {
+    trc_scope scope = trc_scope_of(job, tensor);
+    scope.mode = TRC_EVAL;
+    trc_curve batches;
+    TRC_TRY(trc_need_curve(job, scope, trc_mean, &batches));
+    *validation = batches.count > 0 ? tensor : find_validation_loss(job, tensor);
+    if (*validation != tensor && *validation != TRC_NO_ID) {
+        scope = trc_scope_of(job, *validation);
+        scope.mode = TRC_GLOBAL;
+        TRC_TRY(trc_need_curve(job, scope, trc_mean, &batches));
+    }
+    TRC_TRY(trc_curve_new(job, batches.count, evaluations));
+    for (size_t first = 0, end = 0; first < batches.count; first = end) {
+        double sum = batches.values[end++];
+        while (end < batches.count && batches.parts[end]->step.mode == TRC_EVAL &&
+               are_of_one_evaluation(batches.parts[end - 1], batches.parts[end]))
+            sum += batches.values[end++];
+        const trc_catalog *catalog = &job->trial->catalog;
+        const bool may_go_on =
+            !job->trial->ended && batches.parts[end - 1]->step.mode == TRC_EVAL &&
+            batches.parts[end - 1]->step.global == catalog->parts.items[catalog->parts.count - 1].step.global;
+        if (!may_go_on)
+            trc_curve_add(evaluations, batches.parts[end - 1], sum / (double)(end - first));
+    }
+    return TRC_OK;
+}
+
+trc_status trc_end_at_convergence(trc_job *job, trc_scope *scope) {
+    if (job->is_chosen || job->check->main_loss == TRC_NO_ID)
+        return TRC_OK;
+    trc_curve loss;
+    TRC_TRY(trc_need_curve(job, trc_scope_of(job, job->check->main_loss), trc_mean, &loss));
+    const double goal = loss.count > 0 ? loss.values[0] / 100 : 0;
+    for (size_t at = 0, below = 0; goal > 0 && at < loss.count; at++) {
+        below = loss.values[at] >= 0 && loss.values[at] < goal ? below + 1 : 0;
+        if (below == CONVERGENCE_WINDOW || (below > 1 && at + 1 == loss.count)) {
+            const int64_t step = loss.parts[at + 1 - below]->step.global;
+            scope->last_step = step < scope->last_step ? step : scope->last_step;
+            break;
+        }
+    }
+    return TRC_OK;
+}

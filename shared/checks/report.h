@@ -1,0 +1,48 @@
+/* A check's report: its verdict, and its forms for people and for CI. docs/checks.md describes them. */
+#ifndef TRC_REPORT_H
+#define TRC_REPORT_H
+
+#include "base/json.h"
+#include "base/prose.h"
+
+/* Makes the document the report of these results, which it puts in order: what fails, then what warns. */
+void trc_report_make(trc_json *json, const char *location, const cJSON *results, bool is_strict);
+
+/* `format` is "text", "junit" or "markdown". */
+trc_status trc_report_render(const cJSON *report, const char *format, trc_prose *out, trc_error *error);
+
+/* For the formats */
+
+typedef enum {
+    TRC_FAILS,
+    TRC_LACKS_VERDICT,
+    TRC_WARNS,
+    TRC_PASSES,
+    TRC_DOES_NOT_APPLY,
+    TRC_STANDINGS
+} trc_standing;
+
+trc_standing trc_result_standing(const cJSON *result, bool is_strict);
+
+/* "" for what is absent, since a report may come from anywhere. */
+const char *trc_report_text(const cJSON *object, const char *key);
+
+/* Adds text with its control characters spelled out, so that a name can neither forge a line nor move the
+ * cursor. `escape` gives what stands for any other ASCII character, or NULL for the character itself; and may
+ * be NULL. */
+void trc_prose_add_escaped(trc_prose *out, const char *text, const char *(*escape)(char character));
+
+typedef struct {
+    const char *(*escape)(char character);
+    const char *bullet, *inner_bullet;
+    size_t most_findings;
+} trc_style;
+
+/* Lines for a result's findings, reason, notes and advice. */
+void trc_result_add_body(trc_prose *out, const cJSON *result, const trc_style *style);
+
+void trc_report_as_text(const cJSON *report, trc_prose *out);
+void trc_report_as_markdown(const cJSON *report, trc_prose *out);
+void trc_report_as_junit(const cJSON *report, trc_prose *out);
+
+#endif

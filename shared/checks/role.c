@@ -1,0 +1,122 @@
+#include "checks/role.h"
+
+#include "base/text.h"
+
+#include <string.h>
+
+typedef struct {
+    const char *word;
+    trc_role role;
+} meaning;
+
+trc_role trc_role_parse(const char *word) {
+    static const char *const words[] = {
+        "weight",  "bias",         "input",         "activation",    "",
+        "loss",    "gradient",     "gradient_norm", "learning_rate", "loss_scale",
+        "skipped", "update_ratio", "dead_units",    "metric"};
+    for (size_t role = 0; role < TRC_COUNT_OF(words); role++)
+        if (strcmp(word, words[role]) == 0)
+            return (trc_role)role;
+    return TRC_ROLE_OTHER;
+}
+
+bool trc_name_is_of_module(const char *name, const char *suffix) {
+    for (const char *found = strstr(name, suffix); found != NULL; found = strstr(found + 1, suffix)) {
+        const char *number = found + strlen(suffix);
+        if (*number != '\0' && number[strspn(number, "0123456789")] == '\0')
+            return true;
+    }
+    return false;
+}
+
+static bool has_word(const char *name, const char *word) {
+    static const char separators[] = "/_-.: ";
+    for (const char *at = name; *at != '\0'; at += strspn(at, separators)) {
+        char found[16] = "";
+        const size_t size = strcspn(at, separators);
+        if (size < sizeof found && trc_text_is_alike(memcpy(found, at, size), word))
+            return true;
+        at += size;
+    }
+    return false;
+}
+
+bool trc_name_is_of_validation(const char *name) {
+    static const char *const words[] = {"val", "valid", "validation", "eval", "test", "dev"};
+    for (size_t i = 0; i < TRC_COUNT_OF(words); i++)
+        if (has_word(name, words[i]))
+            return true;
+    return false;
+}
+
+static trc_role of_logged_number(const char *name, trc_role otherwise) {
+    if (trc_text_has(name, "loss"))
+        return has_word(name, "scale") ? TRC_ROLE_LOSS_SCALE : TRC_ROLE_LOSS;
+    if (has_word(name, "lr") || trc_text_has(name, "learning_rate"))
+        return TRC_ROLE_LEARNING_RATE;
+    return otherwise;
+}
+
+static trc_role by_collection(const trc_collections *collections, const char *name) {
+    static const meaning meanings[] = {
+        {"gradients", TRC_ROLE_GRADIENT},
+        {"losses", TRC_ROLE_LOSS},
+        {"biases", TRC_ROLE_BIAS},
+        {"weights", TRC_ROLE_WEIGHT},
+        {"inputs", TRC_ROLE_INPUT},
+        {"labels", TRC_ROLE_INPUT},
+        {"activations", TRC_ROLE_ACTIVATION},
+        {"layers", TRC_ROLE_ACTIVATION},
+        {"outputs", TRC_ROLE_ACTIVATION},
+        {"metrics", TRC_ROLE_METRIC},
+        {"sm_metrics", TRC_ROLE_METRIC},
+    };
+    for (size_t i = 0; i < TRC_COUNT_OF(meanings); i++) {
+        const uint32_t id = trc_names_find(&collections->names, meanings[i].word);
+        if (id != TRC_NO_ID && trc_names_find(&collections->members.items[id].tensors, name) != TRC_NO_ID)
+            return meanings[i].role;
+    }
+    return TRC_ROLE_OTHER;
+}
+
+static trc_role by_name(const trc_collections *collections, const char *name) {
+    static const meaning prefixes[] = {
+        {"gradient", TRC_ROLE_GRADIENT},          {"trees/", TRC_ROLE_METRIC},
+        {"feature_importance/", TRC_ROLE_METRIC}, {"average_shap/", TRC_ROLE_METRIC},
+        {"full_shap/", TRC_ROLE_METRIC},          {"hyperparameters/", TRC_ROLE_METRIC},
+    };
+    for (size_t i = 0; i < TRC_COUNT_OF(prefixes); i++)
+        if (trc_text_after(name, prefixes[i].word) != NULL)
+            return prefixes[i].role;
+    if (trc_text_after(name, "scalar/") != NULL)
+        return of_logged_number(name, TRC_ROLE_METRIC);
+    if (trc_name_is_of_module(name, "_input_"))
+        return TRC_ROLE_INPUT;
+    const trc_role collected = by_collection(collections, name);
+    if (collected != TRC_ROLE_LOSS && trc_name_is_of_module(name, "_output_"))
+        return trc_text_has(name, "loss_output_") ? TRC_ROLE_LOSS : TRC_ROLE_ACTIVATION;
+    if (collected != TRC_ROLE_OTHER)
+        return collected == TRC_ROLE_METRIC ? of_logged_number(name, collected) : collected;
+    if (has_word(name, "grad"))
+        return TRC_ROLE_GRADIENT;
+    if (has_word(name, "bias") || has_word(name, "biases"))
+        return TRC_ROLE_BIAS;
+    if (has_word(name, "weight") || has_word(name, "weights") || has_word(name, "kernel"))
+        return TRC_ROLE_WEIGHT;
+    return of_logged_number(name, trc_text_ends_with(name, ":0") ? TRC_ROLE_ACTIVATION : TRC_ROLE_OTHER);
+}
+
+trc_role trc_role_find(const trc_trial *trial, uint32_t tensor) {
+    const trc_catalog *catalog = &trial->catalog;
+    const char *name = catalog->tensor_names.texts.items[tensor];
+    const trc_tensor *found = &catalog->tensors.items[tensor];
+    trc_role said = TRC_ROLE_OTHER;
+    for (size_t i = 0; said == TRC_ROLE_OTHER && i < found->stretches.count; i++) {
+        const trc_stretch stretch = found->stretches.items[i];
+        said = trc_role_parse(
+            catalog->segments.items[stretch.segment]->content.tracks.items[stretch.track].label.role);
+    }
+    if (said == TRC_ROLE_METRIC || said == TRC_ROLE_LOSS)
+        return of_logged_number(name, said);
+    return said != TRC_ROLE_OTHER ? said : by_name(&trial->collections, name);
+}

@@ -1,0 +1,21 @@
+/* A stretch of one worker's statistics, by which a baseline is carried to the trial that is compared with it.
+ * It passes only between two cores of one build, and is never stored. */
+#ifndef TRC_SNAPSHOT_H
+#define TRC_SNAPSHOT_H
+
+#include "trial/query.h"
+
+typedef struct {
+    double mode, mode_step;
+    trc_figures figures;
+} trc_snapshot_row;
+
+/* From this global step on. NULL when out of memory. */
+trc_query *trc_snapshot_query_new(trc_trial *trial, uint32_t worker, int64_t first_step);
+
+/* Adds "worker"; "series", each a {name, rows}; and "next", a step, unless this stretch is the last. Gives
+ * all those rows in turn, which the query still owns. The host adds "compared", as the last check answered
+ * it. */
+trc_span trc_snapshot_query_answer(const trc_query *query, trc_json *json);
+
+#endif

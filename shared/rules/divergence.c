@@ -1,0 +1,52 @@
+#include "checks/losses.h"
+
+enum { LEAST_WINDOW = 8, FIRST_POINTS = 3 };
+
+static trc_status examine(trc_job *job) {
+    trc_curve loss;
+    TRC_TRY(trc_need_curve(job, job->scope, trc_mean, &loss));
+    const size_t wanted = trc_whole_number(job, "window");
+    const size_t window = job->trial->ended && loss.count / 4 < wanted ? loss.count / 4 : wanted;
+    if ((window < LEAST_WINDOW && window < wanted) || loss.count <= 2 * window)
+        return trc_abstain(job, "The loss was recorded at too few steps. Record it at every step.");
+    /* A loss that is ruined by the first updates has no good window, but it has its start. */
+    const double start = trc_median(job, trc_curve_slice(loss, 0, FIRST_POINTS));
+    double best = fmin(start, loss.values[0] + 2 * trc_median_error(job, trc_curve_slice(loss, 0, window)));
+    size_t since = 0;
+    for (size_t at = 1; at + window <= loss.count; at += window / 8 + 1) {
+        const trc_curve recent = trc_curve_slice(loss, at, window);
+        const double median = trc_median(job, recent);
+        /* Near zero, half of the best is nothing beside the ground that was gained. */
+        const double threshold = best + fmax(trc_number(job, "ratio") * fabs(best), (start - best) / 4);
+        const bool is_high = median > threshold && median - 3 * trc_median_error(job, recent) > best;
+        since = !is_high ? 0 : since > 0 ? since : at;
+        best = fmin(best, median);
+        if (is_high && at >= since + window) {
+            while (loss.values[since] <= threshold)
+                since++;
+            trc_fire(job, TRC_FINDING(job->scope.tensor, loss.parts[since], median, threshold),
+                     "%s rises from %s to a median of %s, and stays there, from %s on.",
+                     trc_name(job, job->scope.tensor), trc_shown(best).text, trc_shown(median).text,
+                     trc_when(job, loss.parts[since]).text);
+            break;
+        }
+    }
+    return TRC_OK;
+}
+
+const trc_rule trc_rule_divergence = {
+    .name = "Divergence",
+    .summary = "the loss's median rises well above its best, and stays there for another window",
+    .needs = TRC_NEEDS_MAIN_LOSS,
+    .advice = "Lower the learning rate, add a warm-up, or clip the gradients; and go back to a checkpoint "
+              "from before that step.",
+    .parameters =
+        (const trc_parameter[]){
+            {"window", TRC_POSITIVE_WHOLE_NUMBER, 128,
+             "How many recorded points a median is of; at most a quarter of a run that has ended", NULL},
+            {"ratio", TRC_NUMBER, 0.5, "By what share of its best it must rise", NULL},
+            {0}},
+    .suits = trc_is_main_loss,
+    .is_by_tensor = true,
+    .examine = examine,
+};

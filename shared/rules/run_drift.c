@@ -1,0 +1,84 @@
+#include "base/text.h"
+#include "checks/comparison.h"
+
+/* Timings differ in every run. */
+static bool suits(const trc_job *job, uint32_t tensor) {
+    const char *name = trc_name(job, tensor);
+    return trc_role_of(job, tensor) != TRC_ROLE_METRIC ||
+           !(trc_text_has(name, "time") || trc_text_has(name, "sec"));
+}
+
+static void report(trc_job *job, const trc_parting *parting) {
+    static const char *const names[TRC_STATISTICS] = {
+        "count of elements",  "minimum", "maximum", "mean", "deviation", "L1 norm", "L2 norm", "count of NaN",
+        "count of infinities"};
+    const double found = parting->found.of[parting->statistic];
+    const double expected = parting->expected.of[parting->statistic];
+    const char *name = trc_name(job, parting->tensor);
+    const trc_phrase when = trc_when(job, parting->part);
+    trc_finding finding = TRC_FINDING(parting->tensor, parting->part, found, expected);
+    finding.order = parting->order;
+    if (parting->statistic == TRC_STAT_FLAGS) {
+        finding.value = finding.threshold = TRC_UNSET;
+        trc_fire(job, finding,
+                 "%s parts from the baseline at %s: they do not hold the same non-finite values.", name,
+                 when.text);
+        return;
+    }
+    const bool is_scalar = parting->statistic == TRC_STAT_MEAN && parting->found.of[TRC_STAT_COUNT] == 1;
+    trc_fire(job, finding, "%s parts from the baseline at %s: its %s is %s, against %s.", name, when.text,
+             is_scalar ? "value" : names[parting->statistic], trc_shown_to(found, 7).text,
+             trc_shown_to(expected, 7).text);
+}
+
+static const char *advice_for(trc_role role, bool is_at_start) {
+    if (trc_role_is_parameter(role))
+        return is_at_start ? "The runs start from different weights. Compare their seeds, initialisation and "
+                             "checkpoints."
+                           : "The step before was the same, as far as it was recorded. Compare the "
+                             "optimizers and their settings.";
+    if (role == TRC_ROLE_INPUT)
+        return "The runs were given different data. Compare their samplers, shuffling and augmentation.";
+    return role == TRC_ROLE_LEARNING_RATE ? "Compare the runs' learning rates and schedules." : NULL;
+}
+
+static trc_status examine(trc_job *job) {
+    trc_comparison comparison;
+    TRC_TRY(trc_need_comparison(job, &comparison));
+    const trc_parting *first = NULL;
+    for (const trc_parting *each = comparison.partings;
+         each != NULL && each < comparison.partings + comparison.count; each++) {
+        if (first == NULL || each->part < first->part ||
+            (each->part == first->part && each->order < first->order))
+            first = each;
+    }
+    if (first == NULL) {
+        if (comparison.last != NULL && comparison.is_last_stretch)
+            trc_note(job, "The runs agree in all %s that both have, up to %s.",
+                     trc_counted((size_t)job->outcome.compared, "record").text,
+                     trc_when(job, comparison.last).text);
+        return TRC_OK;
+    }
+    report(job, first);
+    if (comparison.count > 1)
+        trc_detail(job, "At least %s more part after it.", trc_shown((double)comparison.count - 1).text);
+    const bool is_at_start =
+        first->part->step.global == job->trial->catalog.tensors.items[first->tensor].first_step;
+    job->outcome.advice = advice_for(trc_role_of(job, first->tensor), is_at_start);
+    return TRC_OK;
+}
+
+const trc_rule trc_rule_run_drift = {
+    .name = "RunDrift",
+    .summary = "a tensor's statistics differ from the baseline's at the same step",
+    .needs = "Give it a baseline.",
+    .advice = "Look at what computes that tensor. If the change is intended, record the baseline again; if "
+              "it is only "
+              "rounding, raise rtol.",
+    .is_fact = true,
+    .occasion = TRC_GIVEN_A_BASELINE,
+    .parameters = (const trc_parameter[]){TRC_TOLERANCES, {0}},
+    .suits = suits,
+    .needs_baseline = true,
+    .examine = examine,
+};

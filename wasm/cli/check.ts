@@ -1,0 +1,105 @@
+import { mkdir, readFile, writeFile } from "node:fs/promises";
+import { dirname } from "node:path";
+import { setTimeout } from "node:timers/promises";
+import { pathToFileURL } from "node:url";
+import type { CustomRule, Report, ReportFormat, RuleChoice } from "../src/check-types.js";
+import { messageOf, TrialError } from "../src/errors.js";
+import { openTrial } from "../src/node.js";
+import { printable, write } from "./output.js";
+import { ProgressBar, withProgress } from "./progress.js";
+import { withTrial, type TrialOptions } from "./with-trial.js";
+
+export const DEFAULT_WAIT_SECONDS = 300;
+const POLL_MS = 250;
+
+interface Options extends TrialOptions {
+  rule?: string[];
+  config?: string;
+  baseline?: string;
+  strict?: boolean;
+  follow?: boolean;
+  wait: number;
+  format: ReportFormat;
+  output?: string;
+}
+
+async function loadRules(choice: string): Promise<RuleChoice[]> {
+  if (!/^[^=]*\.[cm]?js$/.test(choice)) return [choice];
+  const module = (await import(pathToFileURL(choice).href).catch((error: unknown) => {
+    throw new TrialError("bad_argument", `${choice}: it cannot be loaded (${messageOf(error)}).`);
+  })) as { default?: Partial<CustomRule> | Partial<CustomRule>[] };
+  const rules = [module.default].flat();
+  if (!rules.every((rule) => typeof rule?.check === "function"))
+    throw new TrialError(
+      "bad_argument",
+      `${choice}: its default export must be { name, check(trial) }, or a list of those.`,
+    );
+  return rules as CustomRule[];
+}
+
+async function readConfig(path: string): Promise<string> {
+  const bytes = await readFile(path).catch((error: unknown) => {
+    throw new TrialError("bad_argument", `${path}: the config cannot be read (${messageOf(error)}).`);
+  });
+  const encoding =
+    bytes[0] === 0xff || bytes[1] === 0
+      ? "utf-16le"
+      : bytes[0] === 0xfe || bytes[0] === 0
+        ? "utf-16be"
+        : "utf-8";
+  return new TextDecoder(encoding).decode(bytes);
+}
+
+/** A job that was started beside the check may not have made its folder yet. */
+async function waitFor(location: string, seconds: number): Promise<void> {
+  const deadline = performance.now() + 1000 * seconds;
+  for (let tries = 0; performance.now() < deadline; tries++) {
+    try {
+      return await (await openTrial(location)).close();
+    } catch (error) {
+      if (!(error instanceof TrialError && error.code === "not_a_trial")) throw error;
+    }
+    if (tries === 0) console.error(`Waiting up to ${seconds} s for a job to start ${printable(location)}.`);
+    await setTimeout(POLL_MS);
+  }
+}
+
+function warningTeller(): (report: Report) => void {
+  const told = new Set<string>();
+  return ({ status, results }) => {
+    for (const { rule, findings } of status === 1 ? [] : results) {
+      if (findings[0] && !told.has(rule))
+        console.error(`warning: ${rule}: ${printable(findings[0].message)}`);
+      if (findings[0]) told.add(rule);
+    }
+  };
+}
+
+async function save(path: string, text: string): Promise<void> {
+  try {
+    await mkdir(dirname(path), { recursive: true });
+    await writeFile(path, text);
+  } catch (error) {
+    throw new TrialError(
+      "unreadable",
+      `${path}: the report cannot be written (${messageOf(error)}). Choose another --output.`,
+    );
+  }
+}
+
+export async function check(location: string, options: Options): Promise<void> {
+  const { baseline, strict, follow, output } = options;
+  const rules = options.rule && (await Promise.all(options.rule.map(loadRules))).flat();
+  const config = options.config === undefined ? undefined : await readConfig(options.config);
+  if (follow) await waitFor(location, options.wait);
+  await withTrial(location, options, async (trial) => {
+    const wishes = { rules, baseline, strict, config, configPath: options.config };
+    const report = await (follow
+      ? trial.check({ ...wishes, follow, onReport: warningTeller() })
+      : withProgress(new ProgressBar("Checking"), (onProgress) => trial.check({ ...wishes, onProgress })));
+    process.exitCode = report.status;
+    const formatted = await trial.formatReport(report, options.json ? "json" : options.format);
+    await write(output === undefined ? formatted : await trial.formatReport(report, "text"));
+    if (output !== undefined) await save(output, formatted);
+  });
+}

@@ -1,0 +1,93 @@
+// The public types of checks. docs/checks.md has the rules.
+import type { Mode, ReadOptions, Trial, TrialSource } from "./types.js";
+
+export type Level = "error" | "warning";
+export type ReportFormat = "text" | "json" | "junit" | "markdown";
+export type RuleParameters = Record<
+  string,
+  string | number | boolean | null | undefined | (string | number)[]
+>;
+
+export interface Finding {
+  /** These five are null for a finding about no one tensor, or no one step. */
+  tensor: string | null;
+  /** Global. */
+  step: number | null;
+  mode: Mode | null;
+  modeStep: number | null;
+  worker: string | null;
+  /** A sentence that stands by itself. */
+  message: string;
+  /** What was measured, and what it was held to, to seven digits. */
+  value?: number | "inf" | "-inf";
+  threshold?: number | "inf" | "-inf";
+  details?: string[];
+}
+
+export interface RuleResult {
+  rule: string;
+  outcome: "passed" | "fired" | "not_evaluated";
+  level: Level;
+  /** False for a default rule, which need not apply to every trial. */
+  requested: boolean;
+  /** Those that were given. */
+  parameters?: RuleParameters;
+  /** By step. At most 100; `omitted` counts the rest. */
+  findings: Finding[];
+  omitted?: number;
+  /** What to try, if it fired. */
+  advice?: string;
+  /** Why it was not evaluated, and what to record. */
+  reason?: string;
+  notes?: string[];
+}
+
+export interface Report {
+  ok: boolean;
+  /** The command's exit status: 1 if a rule failed, else 2 if a requested one was not evaluated, else 0. */
+  status: 0 | 1 | 2;
+  summary: string;
+  trial: string;
+  strict: boolean;
+  /** Errors, requested rules that were not evaluated, warnings, and then the rest; causes before symptoms. */
+  results: RuleResult[];
+}
+
+export type CustomFinding = Pick<Finding, "message" | "details"> &
+  Partial<Record<"tensor" | "worker", string> & Record<"step" | "value" | "threshold", number>>;
+
+export interface CustomRule {
+  name: string;
+  /** An error by default. */
+  level?: Level;
+  advice?: string;
+  /** Gives its findings, none if it passes; or the reason why it cannot be evaluated. */
+  check(trial: Trial): Promise<CustomFinding[] | { reason: string }> | CustomFinding[] | { reason: string };
+}
+
+/** `"Name"`, `"Name:key=value,..."`, `"defaults"`, or `{ rule: "Name", key: value }`. */
+export type RuleChoice = string | ({ rule: string } & RuleParameters) | CustomRule;
+
+export interface CheckConfig {
+  strict?: boolean;
+  defaults?: boolean;
+  baseline?: string;
+  rules?: Record<string, boolean | RuleParameters | RuleParameters[]>;
+}
+
+export interface CheckOptions extends ReadOptions {
+  /** Only these, unless there is a config too. By default, all that apply. */
+  rules?: RuleChoice[];
+  /** Another run to compare with. One that is open is left open. */
+  baseline?: Trial | TrialSource;
+  /** Fails on warnings too. */
+  strict?: boolean;
+  /** A config, or its file's text. */
+  config?: CheckConfig | string;
+  /** That file's path, for messages and for the baseline that it names. */
+  configPath?: string;
+  /** Refreshes and checks again, until a rule fails or the run ends. */
+  follow?: boolean;
+  /** Called with each report along the way. */
+  onReport?: (report: Report) => void;
+}

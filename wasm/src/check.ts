@@ -1,0 +1,200 @@
+// The host's half of a check: patterns, baselines, users' own rules, and following. The rules are in the core.
+import type {
+  CheckOptions,
+  CustomFinding,
+  CustomRule,
+  Finding,
+  Report,
+  RuleChoice,
+  RuleResult,
+} from "./check-types.js";
+import { nameMatcher } from "./collections.js";
+import { TrialError } from "./errors.js";
+import type { Session } from "./session.js";
+import type { ReadOptions, Trial, TrialSource } from "./types.js";
+
+const LEAST_PAUSE_MS = 500;
+/** So that following a long run takes a fifth of a core at most. */
+const PAUSE_PER_WORK = 4;
+
+/** What a check needs of the trial that it is on. */
+export interface Subject {
+  trial: Trial;
+  session: Session;
+  /** Lends another trial's session. A relative path starts from the file `from`, if that is given. */
+  withOther<T>(
+    other: Trial | TrialSource,
+    from: string | undefined,
+    use: (session: Session) => Promise<T>,
+  ): Promise<T>;
+}
+
+interface PlannedRule {
+  needsBaseline: boolean;
+  parameters: { other_trials?: string; worker?: string };
+}
+
+interface Plan {
+  rules: PlannedRule[];
+  strict: boolean;
+  baseline: string | null;
+  tensors: string[];
+  patterns: string[];
+  collectionPatterns: string[];
+}
+
+interface Outcome {
+  results: RuleResult[];
+  wantsMore?: boolean;
+  compared?: number;
+}
+
+interface Following {
+  follows: true;
+  lastGrowth: number;
+  hasGrown: boolean;
+}
+
+const isCustom = (choice: RuleChoice): choice is CustomRule =>
+  typeof (choice as Partial<CustomRule> | null)?.check === "function";
+
+const seconds = (): number => Date.now() / 1000;
+
+function matchesFor({ patterns, collectionPatterns, tensors }: Plan): { pattern: string; names: string[] }[] {
+  const match = (pattern: string) => [{ pattern, names: tensors.filter(nameMatcher(pattern)) }];
+  const matchIfValid = (pattern: string): ReturnType<typeof match> => {
+    try {
+      return match(pattern);
+    } catch {
+      return []; // `info` reports it
+    }
+  };
+  return [...patterns.flatMap(match), ...collectionPatterns.flatMap(matchIfValid)];
+}
+
+async function compare(
+  own: Session,
+  other: Session,
+  request: object,
+  rule: PlannedRule,
+  reading: ReadOptions,
+): Promise<Outcome> {
+  let outcome: Outcome = { results: [] };
+  let step: number | undefined;
+  do {
+    const { json, bytes } = await other.ask(
+      { method: "snapshot", step, worker: rule.parameters.worker },
+      reading,
+    );
+    const baseline = { ...(json as { next?: number }), compared: outcome.compared };
+    const payload = new Uint8Array(bytes);
+    outcome = (await own.ask({ method: "check", ...request, rules: [rule], baseline, payload }, reading))
+      .json as Outcome;
+    step = baseline.next;
+  } while (outcome.wantsMore);
+  return outcome;
+}
+
+async function placed(trial: Trial, rule: string, finding: CustomFinding): Promise<Finding> {
+  if (typeof (finding as Partial<CustomFinding> | null)?.message !== "string")
+    throw new TrialError("bad_argument", `The rule ${rule} gave a finding with no message.`);
+  const { tensor = null, step = null, worker = null, message, ...rest } = finding;
+  const place = step === null ? { mode: null, modeStep: null } : await trial.stepMode(step);
+  return { tensor, step, ...place, worker, message, ...rest };
+}
+
+async function runCustom(trial: Trial, custom: CustomRule): Promise<RuleResult> {
+  const { name: rule, level = "error", advice } = custom;
+  if (typeof rule !== "string" || !["error", "warning"].includes(level))
+    throw new TrialError(
+      "bad_argument",
+      'A rule of your own needs a name, and its level is "error" or "warning".',
+    );
+  const resultOf = (outcome: RuleResult["outcome"]): RuleResult => ({
+    rule,
+    outcome,
+    level,
+    requested: true,
+    findings: [],
+  });
+  let found;
+  try {
+    found = await custom.check(trial);
+  } catch (error) {
+    if ((error as Partial<TrialError> | null)?.code !== "not_found") throw error;
+    found = { reason: (error as TrialError).message };
+  }
+  if (Array.isArray(found)) {
+    const findings = await Promise.all(found.map((finding) => placed(trial, rule, finding)));
+    return findings.length > 0 ? { ...resultOf("fired"), findings, advice } : resultOf("passed");
+  }
+  if (typeof (found as { reason?: unknown } | undefined)?.reason !== "string")
+    throw new TrialError("bad_argument", `The rule ${rule} must give a list of findings, or { reason }.`);
+  return { ...resultOf("not_evaluated"), reason: found.reason };
+}
+
+async function checkOnce(subject: Subject, options: CheckOptions, following?: Following): Promise<Report> {
+  const { trial, session } = subject;
+  const { rules, baseline, strict, config, configPath } = options;
+  const listed = Array.isArray(rules) ? rules : [];
+  const wishes = {
+    rules: Array.isArray(rules) ? rules.filter((choice) => !isCustom(choice)) : rules,
+    ...{ strict, config, configName: configPath, hasBaseline: baseline != null, follows: following?.follows },
+  };
+  const plan = (await session.ask({ method: "checkPlan", ...wishes }, options)).json as Plan;
+  const request = { matches: matchesFor(plan), now: seconds(), ...following };
+
+  const results: RuleResult[] = [];
+  const alone: PlannedRule[] = [];
+  for (const rule of plan.rules) {
+    const other = rule.needsBaseline ? (rule.parameters.other_trials ?? baseline ?? plan.baseline) : null;
+    if (other === null) alone.push(rule);
+    else {
+      const from = other === baseline ? undefined : configPath;
+      const outcome = await subject.withOther(other, from, (theirs) =>
+        compare(session, theirs, request, rule, options),
+      );
+      results.push(...outcome.results);
+    }
+  }
+  results.push(
+    ...((await session.ask({ method: "check", ...request, rules: alone }, options)).json as Outcome).results,
+  );
+  for (const custom of listed.filter(isCustom)) results.push(await runCustom(trial, custom));
+  if (results.length === 0)
+    throw new TrialError("bad_argument", "No rule is left to run. Name one, or keep the defaults.");
+  return (await session.ask({ method: "report", results, strict: plan.strict }, options)).json as Report;
+}
+
+function pause(milliseconds: number, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    const end = (): void => {
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", end);
+      resolve();
+    };
+    const timer = setTimeout(end, milliseconds);
+    signal?.addEventListener("abort", end);
+  });
+}
+
+async function follow(subject: Subject, options: CheckOptions): Promise<Report> {
+  const { trial } = subject;
+  const lastStep = async (): Promise<number | undefined> => (await trial.steps({ incomplete: true })).at(-1);
+  const following: Following = { follows: true, lastGrowth: seconds(), hasGrown: false };
+  for (;;) {
+    const start = performance.now();
+    const { ended } = await trial.info({ checkFiles: false });
+    const before = await lastStep();
+    const report = await checkOnce(subject, options, following);
+    options.onReport?.(report);
+    if (ended || report.status === 1) return report;
+    await pause(Math.max(LEAST_PAUSE_MS, PAUSE_PER_WORK * (performance.now() - start)), options.signal);
+    await trial.refresh(options);
+    if ((await lastStep()) !== before) Object.assign(following, { lastGrowth: seconds(), hasGrown: true });
+  }
+}
+
+export function runCheck(subject: Subject, options: CheckOptions): Promise<Report> {
+  return options.follow ? follow(subject, options) : checkOnce(subject, options);
+}
