@@ -1,5 +1,6 @@
 #include "support.h"
 
+#include "base/text.h"
 #include "file_host.h"
 
 #include <ftw.h>
@@ -71,7 +72,7 @@ uint64_t next_random(uint64_t *seed) {
 
 void assert_answer(trc_trial *trial, const char *request, const char *expected_json) {
     trc_call call;
-    if (trc_file_host_call(trial, request, &call) != TRC_OK)
+    if (trc_file_host_call(trial, trc_span_of_text(request), &call) != TRC_OK)
         fail_msg("%s", call.error.message);
     assert_string_equal(call.answer_json, expected_json);
     trc_call_release(&call);
@@ -86,7 +87,7 @@ trc_trial *open_trial(const char *folder) {
 size_t count_steps(const char *folder) {
     trc_trial *trial = open_trial(folder);
     trc_call call;
-    assert_ok(trc_file_host_call(trial, "{\"method\":\"steps\"}", &call));
+    assert_ok(trc_file_host_call(trial, trc_span_of_text("{\"method\":\"steps\"}"), &call));
     const size_t count = call.answer_size / sizeof(double);
     trc_call_release(&call);
     trc_trial_free(trial);
