@@ -23,6 +23,7 @@ import {
   printTable,
   write,
 } from "./harness.js";
+import { benchChecking } from "./checking.js";
 import { benchTraining } from "./training.js";
 
 const SIXTEEN_MB = 4 << 20; // in float32 elements
@@ -243,6 +244,7 @@ const GROUPS = {
   statistics: benchStatistics,
   reading: benchReading,
   watching: benchWatching,
+  checking: benchChecking,
   training: benchTraining,
   size: benchSize,
   scale: benchScale,

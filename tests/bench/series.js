@@ -1,7 +1,7 @@
 // Times opening a trial and getting one series, with the wasm module loaded: series.js FOLDER NAME SMALL_TRIAL
-import { existsSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { openTrial } from "trialscope";
+import { report } from "./report.js";
 
 const [folder, name, smallTrial] = process.argv.slice(2);
 const seriesOf = async (trial) => (await openTrial(trial)).series(name);
@@ -14,7 +14,4 @@ const start = performance.now();
 const { mean } = await seriesOf(folder);
 const seconds = (performance.now() - start) / 1000;
 if (mean.length === 0 || !mean.every(Number.isFinite)) throw new Error("The series is incomplete.");
-const peak = existsSync("/proc/self/status")
-  ? /VmHWM:\s*(\d+)/.exec(readFileSync("/proc/self/status", "utf8"))[1]
-  : 0;
-console.log(JSON.stringify({ seconds, kilobytes: Number(peak) }));
+report(seconds);

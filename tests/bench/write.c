@@ -1,8 +1,11 @@
 /* Times the recording of float32 tensors, from opening to closing.
  *
- *     write values|no-digest|statistics|plain FOLDER STEPS TENSORS ELEMENTS [WORKER WORKER_COUNT]
+ *     write values|no-digest|statistics|healthy|blow-up|plain FOLDER STEPS TENSORS ELEMENTS [WORKER
+ * WORKER_COUNT]
  *
- * "plain" is the limit: it writes the same elements, a file a step, and does nothing else. */
+ * "plain" is the limit: it writes the same elements, a file a step, and does nothing else. "healthy" and
+ * "blow-up" are statistics under the roles that `watch` gives, and the latter turns to NaN after three
+ * quarters. */
 #include "measure.h"
 
 #include <trialscope.h>
@@ -60,6 +63,50 @@ static bool record(workload *work, const trs_writer_options *options, uint64_t t
     return trs_writer_close(writer, NULL) == TRS_OK && ok;
 }
 
+static void watch(trs_writer *writer, const char *role, const char *stem, long layer, const float *data,
+                  int64_t count) {
+    char name[64];
+    snprintf(name, sizeof name, layer >= 0 ? "%s%ld" : "%s", stem, layer);
+    trs_tensor tensor = TRS_TENSOR_INIT;
+    tensor.name = name;
+    tensor.role = role;
+    tensor.rank = 1;
+    tensor.shape = &count;
+    tensor.data = data;
+    tensor.flags = TRS_STATISTICS_ONLY;
+    trs_writer_write(writer, &tensor, NULL);
+}
+
+static bool record_training(workload *work, long faulty_step) {
+    trs_writer *writer = NULL;
+    if (trs_writer_open(work->folder, NULL, &writer, NULL) != TRS_OK)
+        return false;
+    const long layers = (work->tensors - 4) / 4;
+    for (long step = 0; step < work->steps; step++) {
+        trs_writer_begin_step(writer, step, TRS_TRAIN, step, NULL);
+        for (long i = 0; i < layers; i++)
+            watch(writer, "weight", "weight", i, next_tensor(work), work->elements);
+        watch(writer, "input", "batch_", 0, next_tensor(work), work->elements);
+        for (long i = 0; i < layers; i++) {
+            for (int64_t at = 0;
+                 step == faulty_step && i == layers / 2 && at < work->elements + SPARE_ELEMENTS; at += 64)
+                work->pool[at] = NAN;
+            watch(writer, "activation", "layer_output_", i, next_tensor(work), work->elements);
+        }
+        const float noise = step < faulty_step ? next_normal(work) / 20 : NAN;
+        watch(writer, "loss", "loss", -1, &(float){1 + 1000 / (float)(1000 + step) + noise}, 1);
+        for (long i = layers; i-- > 0;)
+            watch(writer, "gradient", "gradient/weight", i, next_tensor(work), work->elements);
+        watch(writer, "gradient_norm", "optimizer/gradient_norm", -1, &(float){1 + noise}, 1);
+        watch(writer, "learning_rate", "optimizer/lr", -1, &(float){1e-3F}, 1);
+        for (long i = 0; i < layers; i++)
+            watch(writer, "update_ratio", "update_ratio/weight", i,
+                  &(float){1e-3F * (1 + noise + next_normal(work) / 20)}, 1);
+        trs_writer_end_step(writer, NULL);
+    }
+    return trs_writer_close(writer, NULL) == TRS_OK;
+}
+
 static bool write_plainly(workload *work) {
     const size_t size = (size_t)work->elements * sizeof(float);
     bool ok = true;
@@ -95,10 +142,13 @@ int main(int argc, char **argv) {
     for (int64_t i = 0; i < work.elements + SPARE_ELEMENTS; i++)
         work.pool[i] = next_normal(&work);
     const double start = seconds();
-    const bool ok =
-        strcmp(argv[1], "plain") == 0
-            ? write_plainly(&work)
-            : record(&work, &options, strcmp(argv[1], "statistics") == 0 ? TRS_STATISTICS_ONLY : 0);
+    bool ok = false;
+    if (strcmp(argv[1], "plain") == 0)
+        ok = write_plainly(&work);
+    else if (strcmp(argv[1], "healthy") == 0 || strcmp(argv[1], "blow-up") == 0)
+        ok = record_training(&work, strcmp(argv[1], "healthy") == 0 ? work.steps : work.steps / 4 * 3);
+    else
+        ok = record(&work, &options, strcmp(argv[1], "statistics") == 0 ? TRS_STATISTICS_ONLY : 0);
     report(seconds() - start);
     free(work.pool);
     return ok ? 0 : 1;

@@ -62,6 +62,6 @@ const trc_measurement *trp_measurement_of(PyObject *object);
 
 extern PyTypeObject *trp_measurement_type;
 extern PyType_Spec trp_measurement_spec, trp_writer_spec, trp_step_file_spec, trp_reader_spec;
-extern PyMethodDef trp_measuring_functions[], trp_format_functions[];
+extern PyMethodDef trp_measuring_functions[], trp_format_functions[], trp_origin_functions[];
 
 #endif

@@ -8,6 +8,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Literal
 
 from trialscope import _native
+from trialscope._checks import RuleChoice
 from trialscope.core.collection import Collection, CollectionKeys
 from trialscope.core.modes import ModeKeys
 from trialscope.core.reduction_config import ReductionConfig
@@ -50,6 +51,7 @@ def watch(
     resume: bool = False,
     start_step: int | None = None,
     on_error: Literal["warn", "raise"] = "warn",
+    stop_on: RuleChoice | Iterable[RuleChoice] = (),
 ) -> Run:
     """Records statistics and a histogram of every weight, gradient and activation, at every step.
 
@@ -66,9 +68,12 @@ def watch(
         resume: Carry on with the trial that is in `out_dir`, if there is one.
         start_step: The optimizer steps already taken. By default 0, or those in the trial.
         on_error: Whether a failure to record gives one warning, or raises `RecordingError`.
+        stop_on: Rules, as `Trial.check` takes them. When one fires, every worker raises `RunStopped`.
     """
     from trialscope.pytorch._watch.options import Options
     from trialscope.pytorch._watch.run import Run
 
-    options = Options(every, include, exclude, activations, evidence_bytes, resume, start_step, on_error)
+    options = Options(
+        every, include, exclude, activations, evidence_bytes, resume, start_step, on_error, stop_on
+    )
     return Run(model, out_dir, optimizer, options)

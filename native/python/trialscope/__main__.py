@@ -1,4 +1,4 @@
-"""python -m trialscope view | run"""
+"""python -m trialscope view | check | run"""
 
 import argparse
 import contextlib
@@ -13,8 +13,9 @@ from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
 
 from trialscope import __version__, create_trial
 from trialscope._messages import printable, tell
+from trialscope._paths import write_whole
 from trialscope._server import FolderApp, Mount
-from trialscope.exceptions import SMDebugError
+from trialscope.exceptions import SMDebugError, TrialscopeWarning
 
 _PACKAGE = Path(__file__).parent
 _DEFAULT_PORT = 6007
@@ -63,6 +64,51 @@ def _view(path: str, port: int | None) -> None:
         server.serve_forever()
 
 
+def _check(options: argparse.Namespace) -> NoReturn:
+    try:
+        with warnings.catch_warnings(action="ignore", category=TrialscopeWarning):  # the report has them
+            trial = create_trial(
+                options.path, attempt=options.attempt, timeout=options.wait if options.follow else 0
+            )
+            report = trial.check(
+                options.rule,
+                baseline=options.baseline,
+                strict=options.strict,
+                config=options.config,
+                follow=options.follow,
+            )
+        formatted = trial.format_report(report, "json" if options.json else options.format)
+        sys.stdout.buffer.write((trial.format_report(report) if options.output else formatted).encode())
+        if options.output:
+            write_whole(os.path.abspath(options.output), formatted)
+    except (SMDebugError, OSError) as error:
+        _fail(str(error))
+    sys.exit(report["status"])
+
+
+def _add_check_options(check: argparse.ArgumentParser) -> None:
+    check.add_argument("path", help="the trial's folder")
+    check.add_argument(
+        "--rule",
+        action="append",
+        metavar="NAME[:KEY=VALUE,...]",
+        help='only this rule; repeat for more, or "defaults"',
+    )
+    check.add_argument("--config", metavar="FILE", help="a JSON file of rules and their parameters")
+    check.add_argument("--baseline", metavar="TRIAL", help="also fail where the run parts from this one")
+    check.add_argument("--strict", action="store_true", help="fail on warnings too")
+    check.add_argument(
+        "--follow", action="store_true", help="check a running job until a rule fails or it ends"
+    )
+    check.add_argument(
+        "--wait", type=int, default=300, metavar="SECONDS", help="with --follow, for the trial to appear"
+    )
+    check.add_argument("--attempt", type=int, metavar="N", help="check an earlier attempt of a resumed run")
+    check.add_argument("--format", choices=["text", "json", "junit", "markdown"], default="text")
+    check.add_argument("--json", action="store_true", help="the same as --format json")
+    check.add_argument("-o", "--output", metavar="FILE", help="write the report there, and print it as text")
+
+
 def _run(arguments: list[str]) -> NoReturn:
     """By way of the environment, so that the script's own subprocesses get the alias too."""
     search_path = [str(_PACKAGE.absolute() / "_alias"), os.environ.get("PYTHONPATH", "")]
@@ -83,10 +129,13 @@ def _main(arguments: list[str]) -> None:
     view.add_argument(
         "--port", type=int, help=f"{_DEFAULT_PORT} by default, or any free one if that is taken"
     )
+    _add_check_options(commands.add_parser("check", help="name the first thing that went wrong"))
     run = commands.add_parser("run", help="run a script written for smdebug, unchanged")
     run.add_argument("script", help="a file, or -m and a module")
     run.add_argument("arguments", nargs="*", default=[], help="passed on to the script")
     options = parser.parse_args(arguments)
+    if options.command == "check":
+        _check(options)
     _view(options.path, options.port)
 
 

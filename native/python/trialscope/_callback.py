@@ -15,7 +15,8 @@ class WatchingCallback:
     def __init__(self, out_dir: PathLike, **options: Any) -> None:
         """Takes `watch`'s keywords, but for `optimizer` and `start_step`, which the trainer knows.
 
-        Training that goes on from a checkpoint resumes the trial at that step.
+        Training that goes on from a checkpoint resumes the trial at that step, and training that starts over
+        begins a new attempt.
         """
         allowed = set(inspect.signature(watch).parameters) - {"model", "out_dir", "optimizer", "start_step"}
         for unknown in options.keys() - allowed:
@@ -26,7 +27,7 @@ class WatchingCallback:
 
     def _start(self, model: torch.nn.Module, optimizers: Any, steps_taken: int) -> None:
         self._stop()
-        options: dict[str, Any] = {"resume": steps_taken > 0} | self._options
+        options: dict[str, Any] = {"resume": steps_taken > 0 or self.run is not None} | self._options
         self.run = watch(model, self.out_dir, optimizer=optimizers, start_step=steps_taken, **options)
 
     def _stop(self) -> None:

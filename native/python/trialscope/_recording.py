@@ -34,6 +34,11 @@ def add_to_collection(writer: _native.Writer, collection: str, names: list[str])
         writer.merge_collections(json.dumps({"collections": {collection: {"tensor_names": names}}}))
 
 
+def note_shards(writer: _native.Writer, names: list[str]) -> None:
+    """So that a check does not take them for replicas that differ."""
+    add_to_collection(writer, "shards", names + [f"gradient/{name}" for name in names])
+
+
 def _unused_name(folder: str) -> str:
     names = (f"{os.path.normpath(folder)}-{number}" for number in itertools.count(2))
     return next(name for name in names if not os.path.lexists(name))
@@ -59,12 +64,20 @@ class Recording:
             raise SMDebugValueError(f'on_error must be "warn" or "raise", and is {on_error!r}.')
         self.folder = folder
         self.is_on = False
+        self._place, self._worker = os.path.realpath(folder), Worker()
         self._raises = on_error == "raise"
         self._lock = threading.RLock()
         self._warned_of: set[str] = set()
 
+    def take_over(self, worker: Worker, resumes: bool) -> None:
+        """Closes this process's own recording in the folder, as when a notebook's cell is run again."""
+        for earlier, close in list(_owners.items()) if resumes else ():
+            if (earlier._place, earlier._worker) == (self._place, worker):
+                close()
+
     def open(self, worker: Worker, resumes: bool, close_owner: Callable[[], None]) -> None:
         """Raises for a mistake that the user can mend. A disk's fault is a failure like any other."""
+        self._worker = worker
         try:
             self.writer = _native.Writer(os.fsencode(self.folder), worker.name, worker.world_size, resumes)
         except _native.Error as error:

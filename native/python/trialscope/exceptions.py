@@ -140,9 +140,26 @@ class NoMoreData(SMDebugError):
 
 
 class RuleEvaluationConditionMet(SMDebugError):
-    def __init__(self, rule_name: str, step: int, end_of_rule: bool = False) -> None:
-        super().__init__(rule_name, step, end_of_rule)
-        self.rule_name, self.step, self.end_of_rule = rule_name, step, end_of_rule
+    def __init__(self, rule_name: str, step: int, end_of_rule: bool = False, message: str = "") -> None:
+        super().__init__(rule_name, step, end_of_rule, message)
+        self.rule_name, self.step, self.end_of_rule, self.message = rule_name, step, end_of_rule, message
 
     def __str__(self) -> str:
-        return f"The rule {self.rule_name} fired at step {self.step}."
+        return f"The rule {self.rule_name} fired at step {self.step}. {self.message}".rstrip()
+
+
+class RunStopped(RuleEvaluationConditionMet):
+    """A rule in `watch`'s `stop_on` has fired. The trial is closed."""
+
+    def __init__(self, rule_name: str, step: int, message: str) -> None:
+        super().__init__(rule_name, step, True, message)
+        self.args = rule_name, step, message
+
+
+class InsufficientInformationForRuleInvocation(SMDebugError):
+    def __init__(self, rule_name: str, message: str) -> None:
+        super().__init__(rule_name, message)
+        self.rule_name, self.message = rule_name, message
+
+    def __str__(self) -> str:
+        return f"The rule {self.rule_name} could not be evaluated. {self.message}"

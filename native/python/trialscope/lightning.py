@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from trialscope._callback import WatchingCallback
+from trialscope.core.modes import ModeKeys
 
 # Lightning has two packages, and a Trainer takes only its own package's callbacks.
 _USES_OLD_NAME = "lightning" not in sys.modules and (
@@ -22,8 +23,18 @@ __all__ = ["WatchCallback"]
 class WatchCallback(WatchingCallback, Callback):
     """Watches the LightningModule during `fit`, with its batches and the losses that its steps return."""
 
+    _checkpointed_steps: int | None = None
+
     def on_train_start(self, trainer: Any, pl_module: Any) -> None:
-        self._start(pl_module, trainer.optimizers, trainer.global_step // max(len(trainer.optimizers), 1))
+        steps = self._checkpointed_steps if trainer.global_step > 0 else 0
+        self._start(pl_module, trainer.optimizers, trainer.global_step if steps is None else steps)
+
+    def state_dict(self) -> dict[str, Any]:
+        """With several optimizers, Lightning's count of steps is not the trial's."""
+        return {} if self.run is None else {"steps": self.run._position.next_in_mode[ModeKeys.TRAIN]}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self._checkpointed_steps = state_dict.get("steps")
 
     def on_train_batch_start(self, trainer: Any, pl_module: Any, batch: Any, batch_idx: int) -> None:
         if self.run is not None:
@@ -46,6 +57,7 @@ class WatchCallback(WatchingCallback, Callback):
         self._log_loss(outputs, 1)
 
     def on_train_end(self, trainer: Any, pl_module: Any) -> None:
+        self._checkpointed_steps = self.state_dict().get("steps")  # for another call of fit
         self._stop()
 
     def on_exception(self, trainer: Any, pl_module: Any, exception: BaseException) -> None:

@@ -15,6 +15,13 @@ class WatchCallback(WatchingCallback, TrainerCallback):
     def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         self._start(kwargs["model"], kwargs["optimizer"], state.global_step)
 
+    def on_log(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        """Under label smoothing, the Trainer computes the loss and the model does not."""
+        loss = (kwargs.get("logs") or {}).get("loss")
+        watcher = self.run._watcher if self.run is not None else None
+        if self.run is not None and watcher is not None and loss is not None and not watcher.has_model_losses:
+            self.run.log(loss=float(loss))
+
     def on_evaluate(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         if self.run is not None:
             self.run.log(kwargs.get("metrics"))

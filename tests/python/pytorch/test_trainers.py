@@ -28,7 +28,7 @@ class Lit(lightning.LightningModule):
         return sgd(self)
 
 
-def fit(folder, epochs, batches, checkpoint=None, **options):
+def fit(folder, epochs, batches, checkpoint=None, kind=Lit, **options):
     trainer = lightning.Trainer(
         max_epochs=epochs,
         logger=False,
@@ -36,7 +36,7 @@ def fit(folder, epochs, batches, checkpoint=None, **options):
         callbacks=[trialscope.lightning.WatchCallback(folder, on_error="raise")],
         **options,
     )
-    trainer.fit(Lit(), torch.utils.data.DataLoader(batches, batch_size=None), ckpt_path=checkpoint)
+    trainer.fit(kind(), torch.utils.data.DataLoader(batches, batch_size=None), ckpt_path=checkpoint)
     return trainer
 
 
@@ -84,3 +84,40 @@ def test_hugging_face_resumes_from_an_earlier_checkpoint(folder, tmp_path):
 def test_an_unknown_option_is_refused_before_training(folder):
     with pytest.raises(TypeError, match='"evry" is not an option'):
         trialscope.lightning.WatchCallback(folder, evry=2)
+
+
+class Alternating(Lit):
+    def __init__(self):
+        super().__init__()
+        self.automatic_optimization = False
+
+    def training_step(self, batch):
+        for optimizer in self.optimizers():
+            self.manual_backward(super().training_step(batch))
+            optimizer.step()
+
+    def configure_optimizers(self):
+        return [sgd(self.net.fc1), sgd(self.net.fc2)]
+
+
+def test_lightning_resumes_with_several_optimizers(folder, tmp_path):
+    batches = [batch() for _ in range(2)]
+    fit(folder, 1, batches, kind=Alternating).save_checkpoint(tmp_path / "first.ckpt")
+    fit(folder, 2, batches, tmp_path / "first.ckpt", kind=Alternating)
+    assert create_trial(folder).steps(modes.TRAIN) == list(range(8))
+
+
+def test_hugging_face_starts_over_and_smooths_labels(folder, tmp_path):
+    config = transformers.GPT2Config(vocab_size=20, n_positions=8, n_embd=8, n_layer=1, n_head=1)
+    trainer = transformers.Trainer(
+        transformers.GPT2LMHeadModel(config),
+        transformers.TrainingArguments(
+            tmp_path, max_steps=2, logging_steps=1, label_smoothing_factor=0.1, report_to=[]
+        ),
+        train_dataset=[{"input_ids": row, "labels": row} for row in torch.randint(20, (16, 8))],
+        callbacks=[trialscope.transformers.WatchCallback(folder, on_error="raise")],
+    )
+    trainer.train()
+    trainer.train()  # as auto_find_batch_size does
+    losses = [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
+    assert create_trial(folder).series("loss")["value"].tolist() == pytest.approx(losses)

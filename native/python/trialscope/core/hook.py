@@ -220,6 +220,8 @@ class BaseHook:
         return list(dict.fromkeys([*named, *self._framework.always_saved]))
 
     def _open(self, resume: bool) -> None:
+        worker = self._worker if self.save_all_workers else Worker()
+        self._recording.take_over(worker, resume)
         self._states = states = StateStore.from_environment()
         if states is not None and states.position is not None:
             resume, self._position, self.last_saved_step = True, states.position, states.last_saved_step
@@ -227,7 +229,6 @@ class BaseHook:
             self._position = resumed_position(self.out_dir)
         elif states is not None:  # a spot job that was stopped before its first checkpoint starts over
             resume = not has_training_ended(self.out_dir)
-        worker = self._worker if self.save_all_workers else Worker()
         self.collection_manager.set_num_workers(worker.world_size)
         self._recording.open(worker, resume, self.close)
         if self.tensorboard_dir is not None and worker.rank == 0:

@@ -145,7 +145,7 @@ class Tensor:
         return f"Tensor({self.name!r})"
 
     def _ask(self, method: str, mode: ModeKeys, **arguments: object) -> Answer:
-        return self.trial._source.ask(method, name=self.name, mode=mode_of(mode).name, **arguments)
+        return self.trial._source.ask(method, b"", name=self.name, mode=mode_of(mode).name, **arguments)
 
     def _columns(self, method: str, mode: ModeKeys, worker: str | None, **arguments: object) -> Columns:
         if worker is not None and worker not in self.trial.workers():

@@ -1,12 +1,15 @@
 """smdebug's names for a model's tensors, which compiling, sharding and checkpointing do not change."""
 
 import dataclasses
+import operator
 import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import torch
 from torch import nn
+
+from trialscope.pytorch._tensors import is_sharded
 
 _WRAPPED = ("_orig_mod", "_fsdp_wrapped_module", "_checkpoint_wrapped_module")
 _WRAPPER_IN_PATH = re.compile(rf"(^|\.)({'|'.join(_WRAPPED)})(?=\.|$)")
@@ -47,7 +50,8 @@ def model_name(model: nn.Module) -> str:
 
 def named_modules(model: nn.Module) -> Iterator[tuple[str, nn.Module]]:
     for path, module in model.named_modules():
-        if _wrapped_by(module) is None:
+        # A parametrization is called whenever its weight is read, which is no forward pass.
+        if _wrapped_by(module) is None and "parametrizations" not in path.split("."):
             yield _plain_path(path) or model_name(model), module
 
 
@@ -59,6 +63,27 @@ def named_parameters(model: nn.Module) -> list[NamedParameter]:
         role = "bias" if "bias" in own_name else "weight"
         found.append(NamedParameter(f"{prefix}_{_plain_path(path)}", parameter, role, owner or prefix))
     return found
+
+
+class Inventory:
+    """A model's parameters, and a quick way to tell that a module or a parameter has since been replaced."""
+
+    def __init__(self, model: nn.Module) -> None:
+        self.parameters = named_parameters(model)
+        self.shards = [named.name for named in self.parameters if is_sharded(named.parameter)]
+        # FSDP swaps its parameters in and out at every pass.
+        modules = () if self.shards else model.modules()
+        tables: list[Mapping[str, object]] = [
+            table for each in modules for table in (each._modules, each._parameters) if table
+        ]
+        self._contents = [(table, list(table.values())) for table in tables]
+
+    def is_stale(self) -> bool:
+        for table, known in self._contents:
+            if len(table) != len(known) or any(map(operator.is_not, table.values(), known)):
+                # functional_call lends plain tensors, and takes them back.
+                return not any(type(each) is torch.Tensor for each in table.values())
+        return False
 
 
 class Numbering:

@@ -1,6 +1,6 @@
 """Hooks that leave a model as it was: in its results, under torch.compile, in copies, and afterwards."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, ParamSpec, cast
 
@@ -22,11 +22,13 @@ class Site:
 
 
 def outside_graphs(recording: Recording, work: Callable[P, None]) -> Callable[P, None]:
-    """Guards `work`, keeps torch.compile from tracing it, and leaves it undone within torch.func."""
+    """Guards `work`, keeps torch.compile from tracing it, and skips it in torch.func or a CUDA graph."""
     guarded = recording.guard(work)
 
     def unless_transformed(*arguments: P.args, **keywords: P.kwargs) -> None:
-        if not torch._C._are_functorch_transforms_active():
+        if torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing():
+            recording.warn_once("What runs in a CUDA graph is not recorded.")
+        elif not torch._C._are_functorch_transforms_active():
             guarded(*arguments, **keywords)
 
     return cast(Callable[P, None], torch.compiler.disable(unless_transformed))
@@ -90,7 +92,7 @@ class Taps:
 
     def spare_fusible_layers(self, model: nn.Module) -> None:
         layers = (each for each in model.modules() if isinstance(each, nn.TransformerEncoderLayer))
-        self._fusible |= {layer: True for layer in layers if layer is not model}
+        self._fusible = {layer: True for layer in layers if layer is not model} | self._fusible
         self.follow_modes()
 
     def follow_modes(self) -> None:
@@ -111,6 +113,15 @@ class Taps:
 
     def keep(self, parameter: torch.Tensor, handle: RemovableHandle) -> None:
         self._parameter_handles[id(parameter)] = parameter, handle
+
+    def has(self, module: nn.Module) -> bool:
+        return module in self._by_module
+
+    def keep_only(self, models: Iterable[nn.Module]) -> None:
+        """Lets go of the parameters that these no longer have."""
+        present = {id(parameter) for model in models for parameter in model.parameters()}
+        for key in self._parameter_handles.keys() - present:
+            self._parameter_handles.pop(key)[1].remove()
 
     def remove_all(self) -> None:
         for module in list(self._module_handles):

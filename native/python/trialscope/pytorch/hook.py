@@ -9,7 +9,7 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 from torch.utils.hooks import RemovableHandle
 
 from trialscope._paths import PathLike
-from trialscope._recording import add_to_collection
+from trialscope._recording import note_shards
 from trialscope._schedule import saved_collections, would_save
 from trialscope._values import check_name
 from trialscope.core import singleton_utils
@@ -18,6 +18,7 @@ from trialscope.core.hook import BaseHook
 from trialscope.exceptions import SMDebugTypeError
 from trialscope.pytorch._framework import Torch
 from trialscope.pytorch._names import (
+    Inventory,
     NamedParameter,
     Numbering,
     model_name,
@@ -44,7 +45,7 @@ class _Model:
 
     def __init__(self, module: nn.Module) -> None:
         self.module = module
-        self.parameters: list[NamedParameter] | None = None  # listed at its first call, when wrapping is done
+        self.inventory: Inventory | None = None  # taken at its first call, when wrapping is done
         # A Python counter would have torch.compile compile again for each of its values.
         self._compiled_calls = torch.zeros((), dtype=torch.int64, device="cpu")
         self._count = self._compiled_calls.numpy()
@@ -114,8 +115,7 @@ class Hook(BaseHook):
 
     def _register(self, model: _Model) -> None:
         self._models.append(model)
-        for name, module in named_modules(model.module):
-            self._tap(name, module).is_inner = module is not unwrapped(model.module)
+        self._tap_modules(model.module)
         # On the outermost wrapper, and ahead of the tap that saves the module's own inputs.
         entry = Site("", model.module)
         begin = outside_graphs(self._recording, lambda *_: self._on_call(model))
@@ -126,6 +126,10 @@ class Hook(BaseHook):
         if self._optimizer_handle is None:
             before_update = outside_graphs(self._recording, lambda *_: self._save_sharded_gradients())
             self._optimizer_handle = register_optimizer_step_pre_hook(before_update)
+
+    def _tap_modules(self, model: nn.Module) -> None:
+        for name, module in named_modules(model):
+            self._tap(name, module).is_inner = module is not unwrapped(model)
 
     def _tap(self, name: str, module: nn.Module) -> Site:
         if module not in self._sites:
@@ -179,19 +183,15 @@ class Hook(BaseHook):
         self._begin_step()
         self._taps.follow_modes()
         self._numbering = Numbering()
-        if model.parameters is None:
-            model.parameters = named_parameters(model.module)
-            self._note_shards(model.parameters)
+        if model.inventory is None or (self._is_saving and model.inventory.is_stale()):
+            model.inventory = Inventory(model.module)
+            note_shards(self._recording.writer, model.inventory.shards)
+            self._taps.keep_only(each.module for each in self._models)
+            self._tap_modules(model.module)
         if self._is_saving:
-            self._tap_gradients(model.parameters)  # those that have been unfrozen
-            for named in model.parameters:
+            self._tap_gradients(model.inventory.parameters)  # those that have been unfrozen
+            for named in model.inventory.parameters:
                 self._offer(named.name, named.parameter, named.role, named.module)
-
-    def _note_shards(self, parameters: list[NamedParameter]) -> None:
-        """So that a check does not take them for replicas that differ."""
-        for named in parameters:
-            if is_sharded(named.parameter):
-                add_to_collection(self._recording.writer, "shards", [named.name, f"gradient/{named.name}"])
 
     def _offer(self, name: str, value: torch.Tensor, role: str, module: str) -> None:
         plan = self._plan(name)
@@ -229,7 +229,7 @@ class Hook(BaseHook):
         """FSDP sets these itself, so no hook on the parameter sees them."""
         self._catch_up()
         for model in self._models if self._is_saving else ():
-            for name, parameter, _, module in reversed(model.parameters or []):
+            for name, parameter, _, module in reversed(model.inventory.parameters if model.inventory else []):
                 if is_sharded(parameter) and parameter.grad is not None:
                     self._offer(f"gradient/{name}", parameter.grad, "gradient", module)
 

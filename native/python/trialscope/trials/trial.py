@@ -6,13 +6,14 @@ import math
 import os
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from trialscope import exceptions
+from trialscope import _checks, exceptions
 from trialscope._arrays import Array
+from trialscope._checks import Report, RuleChoice
 from trialscope._messages import compile_pattern, warn
 from trialscope._paths import PathLike, local_folder
 from trialscope._source import NotFound, Source
@@ -256,6 +257,38 @@ class Trial:
 
         names = self.tensor_names(mode=mode, regex=regex, collection=collection)
         return table_of(self, names, mode_of(mode), self._workers if worker is None else [worker])
+
+    # Checks
+
+    def check(
+        self,
+        rules: RuleChoice | Iterable[RuleChoice] | None = None,
+        *,
+        baseline: Trial | PathLike | None = None,
+        strict: bool = False,
+        config: Mapping[str, Any] | PathLike | None = None,
+        follow: bool = False,
+    ) -> Report:
+        """The report of `trialscope check`. A rule is "Name:key=value", or {"rule": name, key: value}."""
+        other = baseline._source if isinstance(baseline, Trial) else baseline
+        chosen = None if rules is None else _checks.listed(rules)
+
+        def run(following: _checks.Following | None) -> Report:
+            return _checks.run(
+                self._source, rules=chosen, baseline=other, strict=strict, config=config, following=following
+            )
+
+        self.maybe_refresh()
+        if not follow:
+            return run(None)
+        try:
+            return _checks.follow(self._source, run)
+        finally:
+            self._take_stock()
+
+    def format_report(self, report: Report, format: str = "text") -> str:
+        """As "text", "json", "junit" or "markdown"."""
+        return _checks.render(self._source, report, format)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Trial) and (self.name, self.path) == (other.name, other.path)

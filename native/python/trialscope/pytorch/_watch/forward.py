@@ -2,6 +2,7 @@
 
 import re
 import weakref
+from collections.abc import Callable
 
 import torch
 from torch import nn
@@ -26,7 +27,7 @@ def _dead_share(output: torch.Tensor, axis: int) -> torch.Tensor:
 
 
 class ForwardMeter:
-    def __init__(self, gauge: Gauge, options: Options) -> None:
+    def __init__(self, gauge: Gauge, options: Options, is_suspect: Callable[[Entry], bool]) -> None:
         self._gauge = gauge
         self._selection = options.selection
         self._budget = options.evidence_bytes
@@ -35,7 +36,7 @@ class ForwardMeter:
         self._kinds: dict[type, str] = {}
         self._has_channels_first: bool | None = None  # as the latest layer that tells had them
         self._last: tuple[weakref.ref[torch.Tensor], int | None, Entry] | None = None
-        self.harmless: set[str] = set()  # the tensors that have been non-finite in a sound step
+        self._is_suspect = is_suspect
 
     def measure_inputs(self, current: Pass, stem: str, inputs: object, module: str) -> None:
         self._last = None
@@ -56,21 +57,29 @@ class ForwardMeter:
         kind = self._kind_of(site.module)
         entries, tensors = [], []
         for name, value in current.numbering.name(stem, output):
-            tensor = plain(value) if self._selection.has(name) else None
-            if tensor is None:
-                continue
-            self._measure(value, tensor, entry := Entry(name, "activation", site.name))
-            entries.append(entry)
-            tensors.append(tensor)
-            current.forward.append(entry)
+            is_wanted = self._selection.has(name)
+            wants_dead_units = kind == "rectifier" and self._selection.has_derived(f"dead_units/{name}", name)
+            tensor = plain(value) if is_wanted or wants_dead_units else None
+            if tensor is not None and is_wanted:
+                self._measure(value, tensor, entry := Entry(name, "activation", site.name))
+                entries.append(entry)
+                tensors.append(tensor)
+                current.forward.append(entry)
+            if tensor is not None and wants_dead_units:
+                self._measure_dead_units(
+                    current, tensor, Entry(f"dead_units/{name}", "dead_units", site.name)
+                )
             if kind in _SQUASHERS.values() and name not in self._squashed:
                 self._squashed.add(name)
                 self.new_members.append((kind, name))
-            if kind == "rectifier":
-                self._measure_dead_units(current, tensor, entry)
         if entries and self._budget > 0:
             holding.hold(
-                current, site, inputs, dict(zip(entries, tensors, strict=True)), self._budget, self.harmless
+                current,
+                site,
+                inputs,
+                dict(zip(entries, tensors, strict=True)),
+                self._budget,
+                self._is_suspect,
             )
         return entries
 
@@ -99,10 +108,9 @@ class ForwardMeter:
             self._gauge.measure(tensor, entry)
             self._last = weakref.ref(value), version, entry
 
-    def _measure_dead_units(self, current: Pass, tensor: torch.Tensor, of: Entry) -> None:
+    def _measure_dead_units(self, current: Pass, tensor: torch.Tensor, entry: Entry) -> None:
         if tensor.dim() < 2 or tensor.numel() == 0 or tensor.is_sparse or not tensor.is_floating_point():
             return
         is_first = tensor.dim() > 3 if self._has_channels_first is None else self._has_channels_first
-        entry = Entry(f"dead_units/{of.name}", "dead_units", of.module)
         self._gauge.measure_number(_dead_share(tensor, 1 if is_first else tensor.dim() - 1), entry)
         current.forward.append(entry)

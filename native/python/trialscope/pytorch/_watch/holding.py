@@ -5,6 +5,7 @@ held is not reused while it is still in the cache.
 """
 
 import math
+from collections.abc import Callable
 
 import torch
 
@@ -23,22 +24,21 @@ def hold(
     inputs: object,
     outputs: dict[Entry, torch.Tensor],
     budget: int,
-    harmless: set[str],
+    is_unusual: Callable[[Entry], bool],
 ) -> None:
     """The first calls' tensors, up to the budget; and as much again of copies of the suspect ones'."""
     is_known = all(hasattr(entry, "measurement") for entry in outputs)
-    is_suspect = is_known and any(
-        not each.measurement.is_finite and each.name not in harmless for each in outputs
-    )
+    is_suspect = is_known and any(map(is_unusual, outputs))
     is_copied = is_suspect and current.copied_bytes < budget
-    current.last_outputs = [Held(entry.name, entry.role, tensor) for entry, tensor in outputs.items()]
+    made = [Held(entry.name, entry.role, tensor) for entry, tensor in outputs.items()]
+    current.last_outputs = made if current.held_bytes + sum(each.size for each in made) <= budget else []
     can_have_fault = not is_known or is_suspect or site.module._parameters  # in their gradients
     if not is_copied and (not can_have_fault or current.held_bytes >= budget):
         return
     named = Numbering().name(f"{site.name}_input", inputs)
     found = [Held(name, "input", tensor) for name, value in named if (tensor := plain(value)) is not None]
     held = []
-    for each in found + current.last_outputs:
+    for each in found + made:
         if each.tensor.is_sparse:
             continue
         if is_copied and each.size <= budget:

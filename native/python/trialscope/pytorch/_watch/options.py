@@ -1,7 +1,8 @@
 """The arguments of `watch`, checked, and the choice of tensors that its patterns make."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+from trialscope._checks import RuleChoice, listed
 from trialscope._messages import compile_pattern, warn_if_unmatched
 from trialscope._values import flattened, truth, whole_number
 
@@ -14,8 +15,15 @@ class Selection:
         self._has_warned = False
 
     def has(self, name: str) -> bool:
+        return self._judge(name, not self._included)
+
+    def has_derived(self, name: str, source: str | None = None) -> bool:
+        """A figure comes with its tensor. One that has none comes unless it is excluded."""
+        return self._judge(name, source is None or self.has(source))
+
+    def _judge(self, name: str, is_implied: bool) -> bool:
         if name not in self._verdicts:
-            is_included = not self._included or any(pattern.search(name) for pattern in self._included)
+            is_included = is_implied or any(pattern.search(name) for pattern in self._included)
             self._verdicts[name] = is_included and not any(pattern.search(name) for pattern in self._excluded)
         return self._verdicts[name]
 
@@ -40,6 +48,7 @@ class Options:
         resume: bool,
         start_step: int | None,
         on_error: str,
+        stop_on: RuleChoice | Iterable[RuleChoice] | None,
     ) -> None:
         self.every = whole_number(every, "every", 1)
         self.selection = Selection(include, exclude)
@@ -48,3 +57,4 @@ class Options:
         self.resume = truth(resume, "resume")
         self.start_step = None if start_step is None else whole_number(start_step, "start_step")
         self.on_error = on_error
+        self.stop_on = listed(stop_on or ())

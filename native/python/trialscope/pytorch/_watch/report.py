@@ -32,13 +32,6 @@ def _with_number(entry: Entry, number: float) -> Entry:
     return entry
 
 
-def _combined(entries: list[Entry], sums: bool = False) -> Entry:
-    numbers = [number for entry in entries if (number := entry.measurement.number) is not None]
-    if len(entries) == 1 or len(numbers) < len(entries):
-        return entries[-1]
-    return _with_number(Entry(entries[0].name, entries[0].role), sum(numbers) / (1 if sums else len(numbers)))
-
-
 def _gradient_norm(gradients: list[Entry]) -> float:
     figures = [entry.measurement for entry in gradients]
     if all(each.is_finite for each in figures):
@@ -46,8 +39,7 @@ def _gradient_norm(gradients: list[Entry]) -> float:
     return math.nan if any(each.nan for each in figures) else math.inf
 
 
-def _after_backward(step: Step, selection: Selection) -> Iterator[Entry]:
-    yield from (entry for entry in step.gradients if selection.has(entry.name))
+def _optimizer_figures(step: Step) -> Iterator[Entry]:
     norm = _gradient_norm(step.gradients)
     if step.gradients:
         yield _with_number(Entry("optimizer/gradient_norm", "gradient_norm"), norm)
@@ -59,13 +51,14 @@ def _after_backward(step: Step, selection: Selection) -> Iterator[Entry]:
 
 
 def _in_order(step: Step, selection: Selection) -> Iterator[Entry]:
-    logged = [_combined(entries) for entries in step.logged.values()]
-    if step.model_losses and "loss" not in step.logged:
-        logged.insert(0, _combined(step.model_losses, step.sums_model_losses))
+    logged = [each.combined() for each in step.logged.values()]
+    if step.model_losses.entries and "loss" not in step.logged:
+        logged.insert(0, step.model_losses.combined(step.sums_model_losses))
     yield from step.weights or ()
     yield from step.current.forward
     yield from (entry for entry in logged if entry.role == "loss")
-    yield from _after_backward(step, selection)
+    yield from (entry for entry in step.gradients if selection.has(entry.name))
+    yield from (entry for entry in _optimizer_figures(step) if selection.has_derived(entry.name))
     yield from (entry for entry in logged if entry.role != "loss")
 
 

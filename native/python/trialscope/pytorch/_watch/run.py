@@ -1,6 +1,7 @@
 """What `watch` returns."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from trialscope.pytorch._names import without_replication
 from trialscope.pytorch._taps import outside_graphs
 from trialscope.pytorch._tensors import plain, this_worker
 from trialscope.pytorch._watch.options import Options
+from trialscope.pytorch._watch.stopping import Stopper
 from trialscope.pytorch._watch.updates import list_optimizers
 from trialscope.pytorch._watch.watcher import Watcher
 from trialscope.pytorch._watch.wiring import Wiring
@@ -52,16 +54,22 @@ class Run:
         self._recording = recording = Recording(self.out_dir, options.on_error)
         self._wiring = Wiring(recording)
         self._watcher: Watcher | None = None
+        self._position = Position()
         if is_disabled():
             return
+        recording.take_over(this_worker(), options.resume)
         worker, position = this_worker(), _starting_position(self.out_dir, options)
+        stopper = Stopper(options.stop_on, recording, worker, position.next_step) if options.stop_on else None
         recording.open(worker, options.resume, self.close)
+        self._position = position
         if recording.is_on:
             model = without_replication(model)
+            on_evidence = stopper.note_evidence if stopper is not None else lambda *_: None
             self._watcher = Watcher(
-                model, optimizers, options, recording, worker, position, self._wiring.follow
+                model, optimizers, options, recording, worker, position, self._wiring.follow, on_evidence
             )
             self._wiring.connect(self._watcher, model, optimizers, options.activations)
+            self._wiring.on_update = partial(stopper.at_update, self.close) if stopper is not None else None
             self._log = outside_graphs(recording, self._log_each)
             self._set_batch = outside_graphs(recording, self._watcher.on_batch)
 
@@ -79,7 +87,7 @@ class Run:
             self._set_batch(batch)
 
     def flush(self) -> None:
-        """Waits until readers can see every step whose update is done."""
+        """Waits until readers can see every step whose update is done. Call it after `log`."""
         self._recording.guard(self._write_out)()
 
     def close(self) -> None:
@@ -90,6 +98,8 @@ class Run:
                 self._recording.close(watcher.finish)
         finally:
             self._wiring.disconnect()
+            self._wiring = Wiring(self._recording)  # which lets go of the model
+            vars(self).pop("_set_batch", None)
 
     def __enter__(self) -> Self:
         return self

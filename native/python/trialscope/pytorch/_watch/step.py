@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import torch
 
-from trialscope._arrays import Reading
+from trialscope._arrays import Reading, measure_number
 from trialscope.core.modes import ModeKeys
 from trialscope.pytorch._names import Numbering
 from trialscope.pytorch._taps import Site
@@ -74,6 +74,33 @@ class Evidence:
     origin: Entry
     values: dict[str, tuple[Entry, torch.Tensor]]
     left_out: int
+    bytes_left: int
+    missed: "Step | None" = None  # an earlier one that went wrong, and that `every` left out
+
+
+@dataclass
+class Logged:
+    """One name's values in a step."""
+
+    entries: list[Entry] = field(default_factory=list)
+    folded_sum: float = 0
+    folded_count: int = 0
+
+    def fold(self) -> None:
+        """Keeps only the last, so that an endless step does not grow. They must have been delivered."""
+        numbers = [number for entry in self.entries[:-1] if (number := entry.measurement.number) is not None]
+        self.folded_sum += sum(numbers)
+        self.folded_count += len(numbers)
+        del self.entries[:-1]
+
+    def combined(self, sums: bool = False) -> Entry:
+        self.fold()
+        (last,) = self.entries
+        if last.measurement.number is None or self.folded_count == 0:
+            return last
+        total, entry = self.folded_sum + last.measurement.number, Entry(last.name, last.role)
+        entry.measurement = measure_number(total if sums else total / (self.folded_count + 1))
+        return entry
 
 
 @dataclass
@@ -83,8 +110,8 @@ class Step:
     is_recorded: bool
     weights: list[Entry] | None = None
     current: Pass = field(default_factory=Pass)
-    logged: dict[str, list[Entry]] = field(default_factory=dict)
-    model_losses: list[Entry] = field(default_factory=list)
+    logged: dict[str, Logged] = field(default_factory=dict)
+    model_losses: Logged = field(default_factory=Logged)
     sums_model_losses: bool = False
     gradients: list[Entry] = field(default_factory=list)
     is_scaled: bool = False
@@ -92,7 +119,7 @@ class Step:
     update_ratios: list[Entry] = field(default_factory=list)
     has_backward: bool = False
     is_over: bool = False
-    has_new_weights: bool = False
+    stepped: set[int] = field(default_factory=set)  # the optimizers that have, by id
     evidence: Evidence | None = None
 
     @property
@@ -101,5 +128,5 @@ class Step:
         return self.mode is ModeKeys.TRAIN or self.has_backward
 
     def losses(self) -> Iterator[Entry]:
-        yield from self.model_losses
-        yield from (entry for entries in self.logged.values() for entry in entries if entry.role == "loss")
+        for logged in (self.model_losses, *self.logged.values()):
+            yield from (entry for entry in logged.entries if entry.role == "loss")

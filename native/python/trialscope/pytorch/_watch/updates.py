@@ -36,6 +36,19 @@ def list_optimizers(given: Any) -> list[Optimizer]:
     return list(dict.fromkeys(optimizers))
 
 
+def _parameter_ids(optimizer: Optimizer) -> set[int]:
+    return {id(each) for group in optimizer.param_groups for each in group["params"]}
+
+
+def adopt(optimizers: list[Optimizer], new: Optimizer, model: torch.nn.Module) -> bool:
+    """If it trains the model, it joins the list, in place of any whose parameters it has taken over."""
+    owned = _parameter_ids(new)
+    if owned.isdisjoint(map(id, model.parameters())):
+        return False
+    optimizers[:] = [*(each for each in optimizers if owned.isdisjoint(_parameter_ids(each))), new]
+    return True
+
+
 def _sample(tensor: torch.Tensor, stride: int) -> torch.Tensor:
     stride = min(stride, tensor.numel() // _LEAST_SAMPLE)
     # An odd stride does not keep to the same few columns of a matrix whose width is a power of two.

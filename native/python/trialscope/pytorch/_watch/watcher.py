@@ -12,17 +12,20 @@ from torch.optim import Optimizer
 from trialscope._arrays import measure_number
 from trialscope._messages import tell
 from trialscope._position import Position
-from trialscope._recording import Recording, Worker, add_to_collection
+from trialscope._recording import Recording, Worker, add_to_collection, note_shards
 from trialscope.core.modes import ModeKeys
 from trialscope.pytorch._gauge import Gauge
-from trialscope.pytorch._names import NamedParameter, named_modules, named_parameters
+from trialscope.pytorch._names import Inventory, NamedParameter, named_modules
 from trialscope.pytorch._taps import Site
-from trialscope.pytorch._tensors import is_sharded, plain
+from trialscope.pytorch._tensors import plain
 from trialscope.pytorch._watch import evidence, holding, report
+from trialscope.pytorch._watch.detective import Detective
 from trialscope.pytorch._watch.forward import ForwardMeter
 from trialscope.pytorch._watch.options import Options
-from trialscope.pytorch._watch.step import Entry, Pass, Step
+from trialscope.pytorch._watch.step import Entry, Evidence, Logged, Pass, Step
 from trialscope.pytorch._watch.updates import UpdateMeter, unwrapped_optimizer
+
+_MOST_LOGGED = 256
 
 
 class Watcher:
@@ -34,24 +37,24 @@ class Watcher:
         recording: Recording,
         worker: Worker,
         position: Position,
-        on_new_step: Callable[[list[NamedParameter]], None],
+        on_new_step: Callable[[Inventory], None],
+        on_evidence: Callable[[int, str], None],
     ) -> None:
         self._model, self._optimizers, self._options = model, optimizers, options
         self._recording, self._worker, self._position = recording, worker, position
-        self._on_new_step = on_new_step
+        self._on_new_step, self._on_evidence = on_new_step, on_evidence
         self._gauge = Gauge()
-        self._forward = ForwardMeter(self._gauge, options)
+        self._detective = Detective(options.evidence_bytes, self._parameters_of)
+        self._forward = ForwardMeter(self._gauge, options, self._detective.is_suspect)
         self._updates = UpdateMeter(self._gauge, optimizers)
-        self._parameters: list[NamedParameter] | None = None
+        self._inventory: Inventory | None = None
         self._step: Step | None = None
-        self._interrupted: Step | None = (
-            None  # a training step, while the model is evaluated in the midst of it
-        )
+        self._interrupted: Step | None = None  # a training step, during an evaluation in the midst of it
+        self._is_aside = False  # a pass with no gradients, between a backward pass and its update
         self._has_measured_weights = False  # since they last changed
         self._arrived: dict[int, None] = {}  # the parameters whose gradients have, in order
         self._scale: Callable[[torch.Tensor], torch.Tensor] | None = None
-        self._has_evidence = False
-        self._records_next_step = False
+        self.has_model_losses = False
         self.has_compiled_call = False
 
     def note_compiled_call(self) -> None:
@@ -92,17 +95,24 @@ class Watcher:
         loss = output.get("loss") if isinstance(output, Mapping) else getattr(output, "loss", None)
         if isinstance(loss, torch.Tensor) and loss.numel() == 1 and (tensor := plain(loss)) is not None:
             self._gauge.measure(tensor, entry := Entry("loss", "loss"))
-            step.model_losses.append(entry)
+            self._add(step.model_losses, entry)
+            self.has_model_losses = True
             # Hugging Face's Trainer has the model divide by the items of all the step's batches.
             step.sums_model_losses = kwargs.get("num_items_in_batch") is not None
 
     def on_log(self, name: str, value: torch.Tensor | float) -> None:
-        entry = Entry(name, "loss" if "loss" in name.lower() else "metric")
+        entry = Entry(name, "loss" if "loss" in name.lower() and "best" not in name.lower() else "metric")
         if isinstance(value, torch.Tensor):
             self._gauge.measure(value, entry)
         else:
             entry.measurement = measure_number(value)
-        self._open_step().logged.setdefault(name, []).append(entry)
+        self._add(self._open_step().logged.setdefault(name, Logged()), entry)
+
+    def _add(self, logged: Logged, entry: Entry) -> None:
+        logged.entries.append(entry)
+        if len(logged.entries) > _MOST_LOGGED:
+            self._gauge.settle()
+            logged.fold()
 
     # The backward pass
 
@@ -118,7 +128,7 @@ class Watcher:
 
     def after_backward(self) -> None:
         """By now DDP has averaged the gradients, and nothing has clipped or unscaled them."""
-        if not self._arrived and any(is_sharded(named.parameter) for named in self._list_parameters()):
+        if not self._arrived and self._inventory is not None and self._inventory.shards:
             self._begin_backward()  # FSDP may set them with no hook called
             self._measure_gradients()
         self.collect_gradients()
@@ -131,19 +141,20 @@ class Watcher:
 
     def before_update(self, optimizer: Optimizer) -> None:
         self.collect_gradients()
-        step = self._step_to_update()
+        step = self._step_to_update(optimizer)
         if step.is_recorded:
             self._measure_weights(step)
             self._updates.note_learning_rates(step)
-            has = self._options.selection.has
-            wanted = [named for named in self._list_parameters() if has(named.name)]
+            has = self._options.selection.has_derived
+            wanted = [each for each in self._list_parameters() if has(f"update_ratio/{each.name}", each.name)]
             self._updates.before(optimizer, wanted)
 
-    def after_update(self) -> None:
+    def after_update(self, optimizer: Optimizer) -> None:
         step = self._training_step()
         if step.is_recorded:
             self._updates.after(step)
-        step.is_over = step.has_new_weights = True
+        step.is_over = True
+        step.stepped.add(id(optimizer))
         self._has_measured_weights = False
 
     def after_scaler_step(self, optimizer: object) -> None:
@@ -173,7 +184,7 @@ class Watcher:
         return ModeKeys.TRAIN if self._model.training else ModeKeys.EVAL
 
     def _takes_tensors(self, step: Step) -> bool:
-        return step.is_recorded and step.evidence is None
+        return step.is_recorded and step.evidence is None and not self._is_aside
 
     def _catch_up(self) -> None:
         if self.has_compiled_call:
@@ -190,12 +201,12 @@ class Watcher:
             step = self._begin_step(self._interrupted.mode)
         return step
 
-    def _step_to_update(self) -> Step:
+    def _step_to_update(self, optimizer: Optimizer) -> Step:
         """Several optimizers may step in turn. With a closure, the passes come after this."""
         step = self._training_step()
-        if not step.is_training and self._model.training:
+        if id(optimizer) in step.stepped or (not step.is_training and self._model.training):
             self._finish_step()
-            step = self._begin_step(ModeKeys.TRAIN)
+            step = self._begin_step(self._mode())
         return step
 
     def _begin_pass(self, is_given: bool) -> Step:
@@ -203,17 +214,16 @@ class Watcher:
         self.has_compiled_call = False
         self.collect_gradients()
         self._scale = None
+        self._is_aside = False
         step, mode = self._step, self._mode()
-        if step is not None and not step.is_over and step.mode is mode:
-            current = step.current
-            if not is_given and current.has_given_batch and not current.has_backward:
-                return step
-            if step.is_training:
-                goes_on = not is_given and current.tracks_gradients and not current.has_backward
-                if not goes_on and step.evidence is None:
-                    step.current = Pass(has_given_batch=is_given, tracks_gradients=torch.is_grad_enabled())
-                return step
-        if step is not None and step.is_training and not step.is_over and self._interrupted is None:
+        if step is not None and not step.is_over and step.mode is mode and self._goes_on(step, is_given):
+            return step
+        if (
+            step is not None
+            and step.mode is ModeKeys.TRAIN
+            and not step.is_over
+            and self._interrupted is None
+        ):
             self._interrupted, self._step = step, None
         self._finish_step()
         step = self._begin_step(mode)
@@ -221,16 +231,32 @@ class Watcher:
             step.current = Pass(has_given_batch=is_given, tracks_gradients=torch.is_grad_enabled())
         return step
 
+    def _goes_on(self, step: Step, is_given: bool) -> bool:
+        """Whether a new pass belongs to the open step. If so, it replaces or joins the current one."""
+        current, tracks_gradients = step.current, torch.is_grad_enabled()
+        if not is_given and current.has_given_batch and not current.has_backward:
+            return True
+        if step.mode is not ModeKeys.TRAIN and not (step.has_backward and tracks_gradients):
+            return False  # or it is being trained in eval mode
+        if not current.has_backward and any(map(_is_known_not_finite, current.model_outputs)):
+            self._examine(step)  # the loop may be dropping that batch
+        joins = not is_given and current.tracks_gradients and not current.has_backward
+        self._is_aside = current.has_backward and not tracks_gradients
+        if not joins and not self._is_aside and step.evidence is None:
+            step.current = Pass(has_given_batch=is_given, tracks_gradients=tracks_gradients)
+        return True
+
     def _begin_step(self, mode: ModeKeys) -> Step:
         if self._interrupted is not None and self._interrupted.mode is mode:
             step, self._interrupted = self._interrupted, None
         else:
             number = self._position.next_in_mode[mode]
             self._position.next_in_mode[mode] += 1
-            step = Step(mode, number, self._records_next_step or number % self._options.every == 0)
-            self._records_next_step = False
-        self._step = step
-        self._on_new_step(self._list_parameters())
+            step = Step(mode, number, self._detective.missed is not None or number % self._options.every == 0)
+        self._step, self._is_aside = step, False
+        if step.is_recorded and self._inventory is not None and self._inventory.is_stale():
+            self._inventory = None
+        self._on_new_step(self._take_inventory())
         if step.is_recorded and (mode is ModeKeys.TRAIN or not self._has_measured_weights):
             self._measure_weights(step)
         return step
@@ -238,6 +264,7 @@ class Watcher:
     def _begin_backward(self) -> None:
         if self._step is not None and self._step.is_over and self._optimizers:
             self._begin_pass(is_given=False)  # its forward pass went unseen
+        self._is_aside = False
         step = self._training_step()
         step.has_backward = step.current.has_backward = True
         step.is_over = not self._optimizers
@@ -253,26 +280,24 @@ class Watcher:
             collection, name = self._forward.new_members.pop()
             add_to_collection(self._recording.writer, collection, [name])
         report.write_step(self._recording.writer, number, step, self._options.selection)
+        self._detective.close(step)
         if step.evidence is not None:
             self._recording.writer.flush()
-            worker = self._worker.name if self._worker.world_size > 1 else None
-            tell(evidence.describe(step, step.evidence, self._recording.folder, worker))
-        elif step.is_recorded and not self._has_evidence:
-            evidence.learn_harmless(step, self._forward.harmless)
+            tell(self._describe(step, step.evidence))
         if step.is_recorded and step.has_backward:
             self._options.selection.warn_of_idle_patterns()
 
     # Measuring
 
+    def _take_inventory(self) -> Inventory:
+        """At the first step, by when any sharding has replaced the parameters."""
+        if self._inventory is None:
+            self._inventory = Inventory(self._model)
+            note_shards(self._recording.writer, self._inventory.shards)
+        return self._inventory
+
     def _list_parameters(self) -> list[NamedParameter]:
-        """At the first step, by when any sharding has replaced them."""
-        if self._parameters is None:
-            self._parameters = named_parameters(self._model)
-            shards = [named.name for named in self._parameters if is_sharded(named.parameter)]
-            add_to_collection(
-                self._recording.writer, "shards", shards + [f"gradient/{name}" for name in shards]
-            )
-        return self._parameters
+        return self._take_inventory().parameters
 
     def _measure_weights(self, step: Step) -> None:
         if step.weights is not None:
@@ -321,16 +346,13 @@ class Watcher:
 
     def _examine(self, step: Step) -> None:
         self._gauge.settle()
-        origin = None if self._has_evidence else evidence.find_origin(step, self._forward.harmless)
-        if origin is None:
-            return
-        if not step.is_recorded:
-            self._records_next_step = True
-            return
-        self._has_evidence = True
-        step.evidence = evidence.gather(
-            step, origin, self._parameters_of(origin.module), self._options.evidence_bytes
-        )
+        self._detective.examine(step)
+        if step.evidence is not None:
+            self._on_evidence(self._position.next_step, self._describe(step, step.evidence))
+
+    def _describe(self, step: Step, found: Evidence) -> str:
+        worker = self._worker.name if self._worker.world_size > 1 else None
+        return evidence.describe(step, found, self._recording.folder, worker)
 
     def _parameters_of(self, module_name: str) -> list[NamedParameter]:
         """Its own, by identity, since a tied one bears another module's name."""
@@ -341,6 +363,10 @@ class Watcher:
             for named in self._list_parameters()
             if named.module == module_name or id(named.parameter) in own
         ]
+
+
+def _is_known_not_finite(entry: Entry) -> bool:
+    return hasattr(entry, "measurement") and not entry.measurement.is_finite
 
 
 def _unscaled(gradient: torch.Tensor, scale: torch.Tensor) -> torch.Tensor:

@@ -1,14 +1,18 @@
 """Connects a watcher to the model, the optimizers, autograd and any loss scaler; and disconnects it."""
 
+import weakref
 from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
 import torch
 from torch import nn
 from torch.optim import Optimizer
+from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 from torch.utils.hooks import RemovableHandle
 
 from trialscope._recording import Recording
 from trialscope.pytorch._names import (
+    Inventory,
     NamedParameter,
     Numbering,
     model_name,
@@ -18,6 +22,7 @@ from trialscope.pytorch._names import (
 )
 from trialscope.pytorch._taps import Site, Taps, can_have_gradient, outside_graphs, parameter_hook
 from trialscope.pytorch._watch import scaling
+from trialscope.pytorch._watch.updates import adopt, unwrapped_optimizer
 from trialscope.pytorch._watch.watcher import Watcher
 
 
@@ -41,37 +46,50 @@ class Wiring:
         self._handles: list[RemovableHandle] = []
         self._scaler_listener: scaling.ScalerListener | None = None
         self._awaited_backward = -1
+        self._inventory: Inventory | None = None
+        self._strangers: weakref.WeakSet[Optimizer] = weakref.WeakSet()
+        self._is_updating = self._has_updated = False
+        self.on_update: Callable[[], None] | None = None  # once in a step, before its update. It may raise
 
     def connect(
         self, watcher: Watcher, model: nn.Module, optimizers: list[Optimizer], activations: bool | None
     ) -> None:
-        self._watcher = watcher
+        self._watcher, self._model, self._optimizers, self._activations = (
+            watcher,
+            model,
+            optimizers,
+            activations,
+        )
         recording = self._recording
         self._on_gradient = parameter_hook(outside_graphs(recording, self._note_gradient))
         self._on_output_gradient = outside_graphs(recording, lambda _: self._await_end_of_backward())
         self._after_backward = outside_graphs(recording, watcher.after_backward)
-        self._tap_modules(model, activations)
-        self.follow(named_parameters(model))
-        before_update = outside_graphs(recording, lambda optimizer, *_: watcher.before_update(optimizer))
-        after_update = outside_graphs(recording, lambda *_: watcher.after_update())
-        for optimizer in optimizers:
-            self._handles.append(optimizer.register_step_pre_hook(before_update))
-            self._handles.append(optimizer.register_step_post_hook(after_update))
+        self._before_update = outside_graphs(recording, watcher.before_update)
+        self._after_update = outside_graphs(recording, watcher.after_update)
+        self._after_scaler_step = outside_graphs(recording, watcher.after_scaler_step)
+        self._tap_entry_points()
+        self._tap_inner_modules()
+        self._tap_gradients(named_parameters(model))
+        if optimizers:  # the hooks are on all, since the loop may make a new one
+            self._handles.append(
+                register_optimizer_step_pre_hook(torch.compiler.disable(self._note_coming_update))
+            )
+            self._handles.append(register_optimizer_step_post_hook(torch.compiler.disable(self._note_update)))
         self._scaler_listener = scaling.ScalerListener(
             outside_graphs(recording, watcher.on_scale),
             outside_graphs(recording, watcher.collect_gradients),
-            outside_graphs(recording, watcher.after_scaler_step),
+            self._note_scaler_step,
         )
         scaling.listen(self._scaler_listener)
 
-    def follow(self, parameters: list[NamedParameter]) -> None:
-        """At each step, since parameters are unfrozen and modes change."""
+    def follow(self, inventory: Inventory) -> None:
+        """At each step, since parameters are unfrozen or replaced, and modes change."""
+        if inventory is not self._inventory:
+            self._inventory = inventory
+            self._taps.keep_only([self._model])
+            self._tap_inner_modules()
         self._taps.follow_modes()
-        for named in parameters:
-            if not self._taps.is_on(named.parameter) and can_have_gradient(named.parameter):
-                self._taps.keep(
-                    named.parameter, named.parameter.register_post_accumulate_grad_hook(self._on_gradient)
-                )
+        self._tap_gradients(inventory.parameters)
 
     def disconnect(self) -> None:
         self._taps.remove_all()
@@ -81,20 +99,59 @@ class Wiring:
             scaling.stop_listening(self._scaler_listener)
             self._scaler_listener = None
 
-    def _tap_modules(self, model: nn.Module, activations: bool | None) -> None:
-        watcher, recording = self._watcher, self._recording
-        on_call = outside_graphs(recording, self._note_model_call)
-        on_model_outputs = outside_graphs(recording, self._note_model_outputs)
-        on_outputs = outside_graphs(recording, self._note_outputs)
-        names = {module: name for name, module in named_modules(model)}
-        for entry in _entry_points(model):
+    def _tap_entry_points(self) -> None:
+        on_call = outside_graphs(self._recording, self._note_model_call)
+        on_model_outputs = outside_graphs(self._recording, self._note_model_outputs)
+        names = {module: name for name, module in named_modules(self._model)}
+        for entry in _entry_points(self._model):
             # A wrapper's hooks run outside the graph that torch.compile makes of the model within.
-            site = Site(names.pop(unwrapped(entry), "") or model_name(entry), entry, activations is True)
-            self._taps.before(site, on_call, watcher.note_compiled_call)
+            site = Site(names.get(unwrapped(entry)) or model_name(entry), entry, self._activations is True)
+            self._taps.before(site, on_call, self._watcher.note_compiled_call)
             self._taps.after(site, on_model_outputs)
-        for module, name in names.items() if activations is not False else ():
-            self._taps.after(Site(name, module, activations is True, is_inner=True), on_outputs)
-        self._taps.spare_fusible_layers(model)
+
+    def _tap_inner_modules(self) -> None:
+        on_outputs = outside_graphs(self._recording, self._note_outputs)
+        entries = set(map(unwrapped, _entry_points(self._model)))
+        for name, module in named_modules(self._model) if self._activations is not False else ():
+            if module not in entries and not self._taps.has(module):
+                self._taps.after(Site(name, module, self._activations is True, is_inner=True), on_outputs)
+        self._taps.spare_fusible_layers(self._model)
+
+    def _tap_gradients(self, parameters: list[NamedParameter]) -> None:
+        for _, parameter, _, _ in parameters:
+            if not self._taps.is_on(parameter) and can_have_gradient(parameter):
+                self._taps.keep(parameter, parameter.register_post_accumulate_grad_hook(self._on_gradient))
+
+    def _is_ours(self, optimizer: Optimizer) -> bool:
+        if optimizer in self._optimizers:
+            return True
+        # One that wraps ours, as Lookahead does, is not another.
+        is_wrapper = unwrapped_optimizer(optimizer) is not optimizer or self._is_updating
+        if optimizer in self._strangers or is_wrapper or not adopt(self._optimizers, optimizer, self._model):
+            self._strangers.add(optimizer)
+            return False
+        return True
+
+    def _note_coming_update(self, optimizer: Optimizer, *_: object) -> None:
+        if self._is_ours(optimizer):
+            self._is_updating = self._has_updated = True
+            self._before_update(optimizer)
+            self._at_update(optimizer)
+
+    def _note_update(self, optimizer: Optimizer, *_: object) -> None:
+        if optimizer in self._optimizers:
+            self._is_updating = False
+            self._after_update(optimizer)
+
+    def _note_scaler_step(self, optimizer: Any) -> None:
+        self._after_scaler_step(optimizer)
+        was_skipped, self._has_updated = not self._has_updated, False
+        if was_skipped and unwrapped_optimizer(optimizer) in self._optimizers:
+            self._at_update(unwrapped_optimizer(optimizer))
+
+    def _at_update(self, optimizer: Optimizer | None) -> None:
+        if self.on_update is not None and optimizer is next(iter(self._optimizers), None):
+            self.on_update()
 
     def _note_model_call(self, site: Site, args: object, kwargs: object) -> None:
         self._watcher.on_model_call(site, args, kwargs)
@@ -126,4 +183,8 @@ class Wiring:
     def _queue_last(self) -> None:
         """Behind the callbacks by which DDP and FSDP finish their gradients. A nested pass is not the end."""
         if torch._C._current_autograd_node() is None:
-            _when_backward_ends(self._after_backward)
+            _when_backward_ends(self._end_backward)
+
+    def _end_backward(self) -> None:
+        self._after_backward()
+        self._at_update(None)

@@ -1,0 +1,136 @@
+"""The host's half of a check: patterns, baselines and following. The rules are in the C core."""
+
+import contextlib
+import json
+import os
+import re
+import time
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from trialscope._messages import compile_pattern
+from trialscope._paths import PathLike, local_folder
+from trialscope._source import Source
+from trialscope.exceptions import SMDebugValueError
+
+RuleChoice: TypeAlias = str | Mapping[str, Any]
+Report: TypeAlias = dict[str, Any]
+
+_LEAST_PAUSE_SECONDS = 0.5
+_PAUSE_PER_WORK = 4
+
+
+@dataclass
+class Following:
+    last_growth: float = field(default_factory=time.time)
+    has_grown: bool = False
+
+
+def listed(rules: RuleChoice | Iterable[RuleChoice]) -> list[RuleChoice]:
+    each = [rules] if isinstance(rules, str | Mapping) else list(rules)
+    return [dict(rule) if isinstance(rule, Mapping) else rule for rule in each]
+
+
+def _read_config(path: PathLike) -> str:
+    try:
+        content = Path(path).read_bytes()
+    except OSError as error:
+        raise SMDebugValueError(f"{os.fspath(path)}: the config cannot be read ({error.strerror}).") from None
+    return content.decode(json.detect_encoding(content), errors="replace")
+
+
+def plan(
+    source: Source, config: Mapping[str, Any] | PathLike | None = None, **wishes: object
+) -> dict[str, Any]:
+    """It also checks the wishes of a trial that has yet to be written."""
+    if config is None or isinstance(config, Mapping):
+        wishes["config"] = None if config is None else dict(config)
+    else:
+        wishes |= {"config": _read_config(config), "configName": os.fspath(config)}
+    planned = source.ask("checkPlan", b"", **wishes).json
+    for pattern in planned["patterns"]:
+        compile_pattern(pattern, "A rule")
+    return planned
+
+
+def _matches(planned: dict[str, Any]) -> list[dict[str, Any]]:
+    matches = []
+    for pattern in dict.fromkeys(planned["patterns"] + planned["collectionPatterns"]):
+        with contextlib.suppress(re.error):  # a collection's, which then has only the tensors that it names
+            matches.append(
+                {"pattern": pattern, "names": list(filter(re.compile(pattern).search, planned["tensors"]))}
+            )
+    return matches
+
+
+def _opened(other: Source | PathLike, beside: object) -> Source:
+    if isinstance(other, Source):
+        return other
+    folder = os.path.dirname(beside) if isinstance(beside, str | os.PathLike) else ""
+    source = Source(os.path.join(folder, local_folder(other, "baseline")))
+    source.ask("refresh")
+    return source
+
+
+def _compare(own: Source, other: Source, rule: dict[str, Any], request: dict[str, Any]) -> list[Any]:
+    step, outcome = None, {"compared": 0}
+    while True:
+        snapshot, rows = other.ask("snapshot", step=step, worker=rule["parameters"].get("worker"))
+        baseline = snapshot | {"compared": outcome["compared"]}
+        outcome = (answer := own.ask("check", rows, rules=[rule], baseline=baseline, **request)).json
+        if not outcome["wantsMore"]:
+            return list(answer.json["results"])
+        step = snapshot["next"]
+
+
+def run(
+    source: Source,
+    *,
+    rules: list[RuleChoice] | None = None,
+    baseline: Source | PathLike | None = None,
+    strict: bool = False,
+    config: Mapping[str, Any] | PathLike | None = None,
+    following: Following | None = None,
+) -> Report:
+    follows = following is not None
+    planned = plan(
+        source, config, rules=rules, strict=strict, hasBaseline=baseline is not None, follows=follows
+    )
+    request: dict[str, Any] = {"matches": _matches(planned), "now": time.time(), "follows": follows}
+    if following is not None:
+        request |= {"lastGrowth": following.last_growth, "hasGrown": following.has_grown}
+    results, alone = [], []
+    for rule in planned["rules"]:
+        other = rule["parameters"].get("other_trials") or baseline or planned["baseline"]
+        if rule["needsBaseline"] and other is not None:
+            results += _compare(source, _opened(other, None if other is baseline else config), rule, request)
+        else:
+            alone.append(rule)
+    results += source.ask("check", rules=alone, **request).json["results"]
+    if not results:
+        raise SMDebugValueError("No rule is left to run. Name one, or keep the defaults.")
+    return source.ask("report", results=results, strict=planned["strict"]).json
+
+
+def follow(source: Source, check: Callable[[Following], Report]) -> Report:
+    def steps() -> bytearray:
+        return source.ask("steps", incomplete=True).elements
+
+    following = Following()
+    while True:
+        start, has_ended, before = time.monotonic(), source.ask("info").json["ended"], steps()
+        report = check(following)
+        if has_ended or report["status"] == 1:
+            return report
+        time.sleep(max(_LEAST_PAUSE_SECONDS, _PAUSE_PER_WORK * (time.monotonic() - start)))
+        source.ask("refresh")
+        if steps() != before:
+            following = Following(has_grown=True)
+
+
+def render(source: Source, report: Report, format: str) -> str:
+    if format == "json":
+        return json.dumps(report, indent=2, ensure_ascii=False) + "\n"
+    return source.ask("render", report=report, format=format).elements.decode()

@@ -1,0 +1,73 @@
+"""watch(stop_on=...)"""
+
+import contextlib
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from support import BUILD, ROOT, finish, start
+from training import Net, batch, count_hooks, loss_of, sgd, train
+
+from trialscope import create_trial, watch
+from trialscope.exceptions import RunStopped
+from trialscope.pytorch._watch import stopping
+
+
+@pytest.mark.parametrize("how", ["optimizer", "no optimizer", "scaler"])
+def test_a_nan_stops_the_run_before_it_reaches_the_weights(folder, how):
+    model = Net()
+    optimizer, scaler = sgd(model), torch.amp.GradScaler("cpu", enabled=how == "scaler")
+    run = watch(
+        model, folder, optimizer=None if how == "no optimizer" else optimizer, stop_on="FirstNonFinite"
+    )
+    with pytest.raises(RunStopped, match=r"first NaN at TRAIN step 3, in Net_input_0") as stopped:
+        for step in range(9):
+            optimizer.zero_grad()
+            scaler.scale(model(batch()[0] * (torch.nan if step == 3 else 1)).sum()).backward()
+            scaler.step(optimizer)
+            scaler.update()
+    assert (stopped.value.rule_name, stopped.value.step, step) == ("FirstNonFinite", 3, 3)
+    assert model.fc1.weight.isfinite().all() and count_hooks(model) == 0
+    trial = create_trial(run.out_dir)
+    assert trial.loaded_all_steps
+    finding = trial.check()["results"][0]["findings"][0]
+    assert (finding["tensor"], finding["step"]) == ("Net_input_0", 3)
+
+
+@pytest.mark.parametrize("is_left_out", [True, False])
+def test_any_rule_can_stop_it(folder, monkeypatch, is_left_out):
+    monkeypatch.setattr(stopping, "_PAUSE_PER_WORK", 0)
+    model = Net()
+    optimizer = sgd(model.fc2 if is_left_out else model)
+    outcome = (
+        pytest.raises(RunStopped, match="weight has not changed") if is_left_out else contextlib.nullcontext()
+    )
+    with outcome, watch(model, folder, optimizer=optimizer, stop_on=[{"rule": "UnchangedTensor"}]):
+        train(model, optimizer, 60)
+    assert (len(create_trial(folder).steps()) < 60) == is_left_out
+
+
+def test_a_wrong_rule_is_refused_before_anything_is_written(folder):
+    with pytest.raises(ValueError, match='Is it "Divergence"'):
+        watch(Net(), folder, stop_on="Divergance")
+    assert not folder.exists()
+
+
+def test_a_resumed_run_is_not_stopped_for_an_earlier_attempt(folder):
+    model = Net()
+    optimizer = sgd(model)
+    with watch(model, folder, optimizer=optimizer):
+        (loss_of(model) * torch.inf).backward()
+    with watch(model, folder, optimizer=optimizer, resume=True, stop_on="ExplodingTensor"):
+        train(model, optimizer, 3)
+    assert create_trial(folder).steps() == [0, 1, 2, 3]
+
+
+def test_workers_stop_at_the_same_update(folder):
+    command = sys.executable, Path(__file__).parent / "scripts/stop_together.py", folder
+    path = f"{BUILD / 'python'}:{ROOT / 'tests/python'}"
+    processes = [start(*command, RANK=rank, PYTHONPATH=path) for rank in range(2)]
+    told = [finish(process).stdout for process in processes]
+    assert told[0] == told[1] and "on worker_1" in told[0]
+    assert create_trial(folder).loaded_all_steps
