@@ -51,7 +51,7 @@ test-integration:
 	+$(then) built built-tests browser build/oracle/.installed build/oracle-torch/.installed \
 		build/tests/kernels/properties-arm
 	$(WITH_PACKAGE) $(NODE_TEST) tests/integration/*.test.js
-	$(WITH_PACKAGE) build/torch/bin/python -m pytest -q tests/python/pytorch
+	$(WITH_PACKAGE) build/torch/bin/python -m pytest -q tests/python/pytorch tests/zoo
 
 bench:
 	$(call need,native wasm python)

@@ -22,6 +22,9 @@ build/objects/wasm/%.o: %.c $(GENERATED) build/vendor/.fetched mk/wasm.mk
 	$(call SHOW,emcc) $(EMCC) $(CORE_FLAGS) -isystem build/vendor $(call warnings_for,$<) $(WASM_FLAGS) -MMD -MP \
 		-c $< -o $@
 
+# Their time goes in reading, so size matters more.
+build/objects/wasm/shared/checks/%.o build/objects/wasm/shared/rules/%.o: WASM_FLAGS += -Os
+
 build/js/trialscope.wasm: $(call objects,wasm,$(WASM_SOURCES))
 	@mkdir -p $(@D)
 	$(call SHOW,link) $(EMCC) $(WASM_FLAGS) $(WASM_LINK_FLAGS) $^ -o $@
