@@ -25,6 +25,7 @@ for (const [model, [weight, activation]] of Object.entries(LAYERS)) {
     assert.deepEqual({ ended, problems, modes }, { ended: true, problems: [], modes: ["TRAIN", "EVAL"] });
     assert.deepEqual(await trial.steps({ mode: "EVAL" }), [0, 1]);
     assert.equal((await trial.collections()).evidence, undefined);
+    assert.match((await trial.check({ strict: true })).summary, /^Passed/);
     const derived = [`gradient/${weight}`, `update_ratio/${weight}`, `dead_units/${activation}`];
     for (const name of [weight, activation, ...derived, "optimizer/gradient_norm"]) {
       const { max } = await trial.series(name, { mode: "TRAIN" });

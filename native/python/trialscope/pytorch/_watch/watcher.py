@@ -12,16 +12,17 @@ from torch.optim import Optimizer
 from trialscope._arrays import measure_number
 from trialscope._messages import tell
 from trialscope._position import Position
-from trialscope._recording import Recording, Worker, add_to_collection, note_shards
+from trialscope._recording import Recording, Worker, add_to_collection
 from trialscope.core.modes import ModeKeys
 from trialscope.pytorch._gauge import Gauge
-from trialscope.pytorch._names import Inventory, NamedParameter, named_modules
+from trialscope.pytorch._names import Inventory
 from trialscope.pytorch._taps import Site
 from trialscope.pytorch._tensors import plain
 from trialscope.pytorch._watch import evidence, holding, report
 from trialscope.pytorch._watch.detective import Detective
 from trialscope.pytorch._watch.forward import ForwardMeter
 from trialscope.pytorch._watch.options import Options
+from trialscope.pytorch._watch.parameters import ParameterMeter, Scale
 from trialscope.pytorch._watch.step import Entry, Evidence, Logged, Pass, Step
 from trialscope.pytorch._watch.updates import UpdateMeter, unwrapped_optimizer
 
@@ -44,16 +45,15 @@ class Watcher:
         self._recording, self._worker, self._position = recording, worker, position
         self._on_new_step, self._on_evidence = on_new_step, on_evidence
         self._gauge = Gauge()
-        self._detective = Detective(options.evidence_bytes, self._parameters_of)
+        self._parameters = ParameterMeter(model, self._gauge, options.selection, recording)
+        self._detective = Detective(options.evidence_bytes, self._parameters.of_module)
         self._forward = ForwardMeter(self._gauge, options, self._detective.is_suspect)
         self._updates = UpdateMeter(self._gauge, optimizers)
-        self._inventory: Inventory | None = None
         self._step: Step | None = None
         self._interrupted: Step | None = None  # a training step, during an evaluation in the midst of it
         self._is_aside = False  # a pass with no gradients, between a backward pass and its update
-        self._has_measured_weights = False  # since they last changed
         self._arrived: dict[int, None] = {}  # the parameters whose gradients have, in order
-        self._scale: Callable[[torch.Tensor], torch.Tensor] | None = None
+        self._scale: Scale | None = None
         self.has_model_losses = False
         self.has_compiled_call = False
 
@@ -116,7 +116,7 @@ class Watcher:
 
     # The backward pass
 
-    def on_scale(self, scale: Callable[[torch.Tensor], torch.Tensor]) -> None:
+    def on_scale(self, scale: Scale) -> None:
         self._catch_up()
         self._scale = scale
 
@@ -128,7 +128,7 @@ class Watcher:
 
     def after_backward(self) -> None:
         """By now DDP has averaged the gradients, and nothing has clipped or unscaled them."""
-        if not self._arrived and self._inventory is not None and self._inventory.shards:
+        if not self._arrived and self._parameters.inventory().shards:
             self._begin_backward()  # FSDP may set them with no hook called
             self._measure_gradients()
         self.collect_gradients()
@@ -143,10 +143,14 @@ class Watcher:
         self.collect_gradients()
         step = self._step_to_update(optimizer)
         if step.is_recorded:
-            self._measure_weights(step)
+            self._parameters.measure_weights(step)
             self._updates.note_learning_rates(step)
             has = self._options.selection.has_derived
-            wanted = [each for each in self._list_parameters() if has(f"update_ratio/{each.name}", each.name)]
+            wanted = [
+                each
+                for each in self._parameters.inventory().parameters
+                if has(f"update_ratio/{each.name}", each.name)
+            ]
             self._updates.before(optimizer, wanted)
 
     def after_update(self, optimizer: Optimizer) -> None:
@@ -155,7 +159,7 @@ class Watcher:
             self._updates.after(step)
         step.is_over = True
         step.stepped.add(id(optimizer))
-        self._has_measured_weights = False
+        self._parameters.are_measured = False
 
     def after_scaler_step(self, optimizer: object) -> None:
         if unwrapped_optimizer(optimizer) in self._optimizers:
@@ -254,11 +258,9 @@ class Watcher:
             self._position.next_in_mode[mode] += 1
             step = Step(mode, number, self._detective.missed is not None or number % self._options.every == 0)
         self._step, self._is_aside = step, False
-        if step.is_recorded and self._inventory is not None and self._inventory.is_stale():
-            self._inventory = None
-        self._on_new_step(self._take_inventory())
-        if step.is_recorded and (mode is ModeKeys.TRAIN or not self._has_measured_weights):
-            self._measure_weights(step)
+        self._on_new_step(self._parameters.inventory(looks_again=step.is_recorded))
+        if step.is_recorded and (mode is ModeKeys.TRAIN or not self._parameters.are_measured):
+            self._parameters.measure_weights(step)
         return step
 
     def _begin_backward(self) -> None:
@@ -289,60 +291,14 @@ class Watcher:
 
     # Measuring
 
-    def _take_inventory(self) -> Inventory:
-        """At the first step, by when any sharding has replaced the parameters."""
-        if self._inventory is None:
-            self._inventory = Inventory(self._model)
-            note_shards(self._recording.writer, self._inventory.shards)
-        return self._inventory
-
-    def _list_parameters(self) -> list[NamedParameter]:
-        return self._take_inventory().parameters
-
-    def _measure_weights(self, step: Step) -> None:
-        if step.weights is not None:
-            return
-        step.weights = []
-        self._has_measured_weights = True
-        for name, parameter, role, module in self._list_parameters():
-            if self._options.selection.has(name) and (tensor := plain(parameter)) is not None:
-                self._gauge.measure(tensor, entry := Entry(name, role, module))
-                step.weights.append(entry)
-
     def _measure_gradients(self) -> None:
-        places = {key: place for place, key in enumerate(self._arrived)}
-        self._arrived = {}
+        arrivals, self._arrived = self._arrived, {}
         step = self._training_step()
         step.is_scaled = self._scale is not None
-        if not self._takes_tensors(step):
-            return
-        self._measure_weights(step)
-        step.gradients = []
-        scale = None
-        in_order = sorted(
-            reversed(self._list_parameters()), key=lambda each: places.get(id(each.parameter), len(places))
-        )
-        for name, parameter, _, module in in_order:
-            gradient = (
-                plain(parameter.grad) if parameter.requires_grad and parameter.grad is not None else None
-            )
-            if gradient is None:
-                continue
-            if self._scale is not None:
-                scale = self._measure_scale(step, self._scale, gradient.device) if scale is None else scale
-                gradient = _unscaled(gradient, scale)
-            self._gauge.measure(gradient, entry := Entry(f"gradient/{name}", "gradient", module))
-            step.gradients.append(entry)
-        self._examine(step)  # now, while the weights are still those that went wrong
-
-    def _measure_scale(
-        self, step: Step, scale: Callable[[torch.Tensor], torch.Tensor], device: torch.device
-    ) -> torch.Tensor:
-        """By scaling 1, since asking the scaler would wait for the device."""
-        factor = scale(torch.ones((), dtype=torch.float32, device=device))
-        entry = step.optimizer_figures["optimizer/loss_scale"] = Entry("optimizer/loss_scale", "loss_scale")
-        self._gauge.measure_number(factor, entry)
-        return factor
+        if self._takes_tensors(step):
+            self._parameters.measure_weights(step)
+            self._parameters.measure_gradients(step, arrivals, self._scale)
+            self._examine(step)  # now, while the weights are still those that went wrong
 
     def _examine(self, step: Step) -> None:
         self._gauge.settle()
@@ -354,21 +310,6 @@ class Watcher:
         worker = self._worker.name if self._worker.world_size > 1 else None
         return evidence.describe(step, found, self._recording.folder, worker)
 
-    def _parameters_of(self, module_name: str) -> list[NamedParameter]:
-        """Its own, by identity, since a tied one bears another module's name."""
-        module = dict(named_modules(self._model)).get(module_name)
-        own = {id(each) for each in module.parameters(recurse=False)} if module is not None else set()
-        return [
-            named
-            for named in self._list_parameters()
-            if named.module == module_name or id(named.parameter) in own
-        ]
-
 
 def _is_known_not_finite(entry: Entry) -> bool:
     return hasattr(entry, "measurement") and not entry.measurement.is_finite
-
-
-def _unscaled(gradient: torch.Tensor, scale: torch.Tensor) -> torch.Tensor:
-    unscaled = gradient / scale.to(gradient.device, non_blocking=not gradient.is_cpu)
-    return unscaled.coalesce() if unscaled.is_sparse else unscaled
