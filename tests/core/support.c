@@ -1,6 +1,5 @@
 #include "support.h"
 
-#include "base/text.h"
 #include "file_host.h"
 
 #include <ftw.h>

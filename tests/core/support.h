@@ -9,6 +9,7 @@
 #include <cmocka.h>
 
 #include "api/call.h"
+#include "base/text.h"
 
 #include <string.h>
 

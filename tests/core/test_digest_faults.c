@@ -104,13 +104,14 @@ static void assert_counts_up_to(const char *folder, size_t count) {
     trc_trial *trial = open_trial(folder);
     trc_call call;
     if (count > 0) {
-        assert_ok(trc_file_host_call(trial, "{\"method\":\"series\",\"name\":\"x\"}", &call));
+        assert_ok(
+            trc_file_host_call(trial, trc_span_of_text("{\"method\":\"series\",\"name\":\"x\"}"), &call));
         const double *values = (const double *)call.answer_bytes + TRC_COLUMN_VALUE * count;
         for (size_t step = 0; step < count; step++)
             assert_true(values[step] == (double)step);
         trc_call_release(&call);
     }
-    assert_ok(trc_file_host_call(trial, "{\"method\":\"info\"}", &call));
+    assert_ok(trc_file_host_call(trial, trc_span_of_text("{\"method\":\"info\"}"), &call));
     assert_null(strstr(call.answer_json, "\"file\":\"digest"));
     trc_call_release(&call);
     trc_trial_free(trial);
@@ -162,11 +163,11 @@ static trs_writer *record_two_steps(const char *folder) {
 static void ask(trc_trial *trial, const char *arguments, trc_call *call) {
     char request[256];
     snprintf(request, sizeof request, "{%s,\"mendable\":true}", arguments);
-    trc_status status = trc_file_host_call(trial, request, call);
+    trc_status status = trc_file_host_call(trial, trc_span_of_text(request), call);
     for (int mends = 0; status == TRC_OUTDATED && mends < 2; mends++) {
         trc_call_release(call);
         assert_answer(trial, "{\"method\":\"mend\"}", "{}");
-        status = trc_file_host_call(trial, request, call);
+        status = trc_file_host_call(trial, trc_span_of_text(request), call);
     }
     assert_ok(status);
 }

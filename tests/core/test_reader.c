@@ -30,7 +30,7 @@ static void record_checked_trial(const char *folder) {
 /* 1 if the value is there and right, 0 if it is refused. A wrong value fails the test. */
 static size_t read_value(trc_trial *trial, const char *request, double expected) {
     trc_call call;
-    const trc_status status = trc_file_host_call(trial, request, &call);
+    const trc_status status = trc_file_host_call(trial, trc_span_of_text(request), &call);
     if (status == TRC_OK) {
         assert_int_equal(call.answer_size, sizeof expected);
         assert_memory_equal(call.answer_bytes, &expected, sizeof expected);

@@ -105,7 +105,8 @@ static void a_tensor_larger_than_the_queue_is_copied_before_the_call_returns(voi
 
     trc_trial *trial = open_trial(*state);
     trc_call call;
-    assert_ok(trc_file_host_call(trial, "{\"method\":\"value\",\"name\":\"bytes\",\"step\":0}", &call));
+    assert_ok(trc_file_host_call(
+        trial, trc_span_of_text("{\"method\":\"value\",\"name\":\"bytes\",\"step\":0}"), &call));
     assert_int_equal(call.answer_size, sizeof original);
     assert_memory_equal(call.answer_bytes, original, sizeof original);
     trc_call_release(&call);
@@ -326,7 +327,8 @@ static void the_callers_float_mode_changes_nothing_and_is_not_changed(void **sta
 
     trc_trial *trial = open_trial(*state);
     trc_call call;
-    assert_ok(trc_file_host_call(trial, "{\"method\":\"series\",\"name\":\"bytes\"}", &call));
+    assert_ok(
+        trc_file_host_call(trial, trc_span_of_text("{\"method\":\"series\",\"name\":\"bytes\"}"), &call));
     const double *row = call.answer_bytes;
     assert_true(row[TRC_COLUMN_STATISTICS + TRC_STAT_ZEROS] == 1 &&
                 row[TRC_COLUMN_STATISTICS + TRC_STAT_MAX] == 0x1p-140);

@@ -6,7 +6,6 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 static void print_hex(const uint8_t *bytes, size_t size) {
     for (size_t i = 0; i < size; i++) {
@@ -27,8 +26,10 @@ static void print_failure(trc_status status, const trc_error *error) {
 }
 
 static trc_span with_payload_decoded(char *line) {
-    char *end = line + strcspn(line, "\t\n");
-    const char *hex = end + (*end == '\t');
+    char *end = line;
+    while (*end != '\t' && *end != '\0')
+        end++;
+    const char *hex = *end == '\t' ? end + 1 : end;
     for (*end++ = '\0'; hex[0] > ' ' && hex[1] > ' '; hex += 2)
         *end++ = (char)strtol((const char[]){hex[0], hex[1], '\0'}, NULL, 16);
     return (trc_span){(const uint8_t *)line, (size_t)(end - line)};
