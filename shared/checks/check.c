@@ -51,13 +51,22 @@ static trc_job job_for(check_query *self, const rule_run *run) {
     return job;
 }
 
+static bool has_empty_range(const trc_job *job) {
+    if (!trc_is_given(job, "start_step") && !trc_is_given(job, "end_step"))
+        return false;
+    const trc_catalog *catalog = &job->trial->catalog;
+    const trc_scope scope = trc_scope_of(job, TRC_NO_ID);
+    const size_t first = trc_catalog_seek_step(catalog, scope.first_step);
+    return first == catalog->parts.count || catalog->parts.items[first].step.global > scope.last_step;
+}
+
 /* False if the rule has no more. */
 static bool begin_job(check_query *self, rule_run *run, trc_job *slot) {
     trc_job job = job_for(self, run);
     const char *worker = trc_word(&job, "worker");
     if (worker != NULL && trc_names_find(&job.trial->catalog.workers, worker) == TRC_NO_ID)
         return false;
-    if (!run->rule->is_by_tensor && run->job_count > 0)
+    if (run->job_count == 0 ? has_empty_range(&job) : !run->rule->is_by_tensor)
         return false;
     job.scope.worker = TRC_NO_ID;
     while (run->rule->is_by_tensor && job.scope.worker == TRC_NO_ID) {
@@ -86,6 +95,20 @@ static trc_status work(check_query *self, rule_run *run, trc_job *job) {
         trc_job_release(job);
     }
     return TRC_OK;
+}
+
+/* The steps of a lost segment leave the catalog unless they were stored too, and so no rule meets them. */
+static bool has_lost_steps(const trc_trial *trial) {
+    for (size_t worker = 0; worker < trial->digest.workers.count; worker++) {
+        const trc_worker_digest *digest = trial->digest.workers.items[worker];
+        if (digest->journal.state == TRC_JOURNAL_SKIPS_DAMAGE && digest->has_unstored_rows)
+            return true;
+        for (size_t i = 0; i < digest->journal.manifest.segments.count; i++)
+            if (digest->segments.items[i]->failure != NULL &&
+                !digest->journal.manifest.segments.items[i].all_stored)
+                return true;
+    }
+    return false;
 }
 
 static trc_status advance(trc_query *query) {
@@ -143,8 +166,12 @@ static trc_status start(trc_query *query) {
                          .last_sound_step = INT64_MAX};
     if (check->roles == NULL)
         return TRC_NO_MEMORY;
-    for (uint32_t tensor = 0; tensor < trial->catalog.tensors.count; tensor++)
+    for (size_t role = 0; role < TRC_COUNT_OF(check->first_with_role); role++)
+        check->first_with_role[role] = TRC_NO_ID;
+    for (uint32_t tensor = (uint32_t)trial->catalog.tensors.count; tensor-- > 0;) {
         check->roles[tensor] = trc_role_find(trial, tensor);
+        check->first_with_role[check->roles[tensor]] = tensor;
+    }
     check->main_loss = trc_find_main_loss(trial, check->roles);
     TRC_TRY(take_matches(self));
     for (const trc_rule *const *rule = trc_rules; *rule != NULL; rule++) {
@@ -216,6 +243,9 @@ static void explain(check_query *self, const rule_run *run, trc_prose *reason) {
     else if (worker != NULL && trc_names_find(&job.trial->catalog.workers, worker) == TRC_NO_ID)
         trc_prose_add(reason, "The trial has no worker named \"%s\". \"trialscope info\" lists its workers.",
                       worker);
+    else if (has_empty_range(&job))
+        trc_prose_add(reason,
+                      "The trial has no step from start_step to before end_step. Both are global steps.");
     else if (job.is_chosen && selected == 0)
         explain_empty_choice(&job, reason);
     else if (run->outcome.reasons.count > 0)
@@ -226,6 +256,7 @@ static void explain(check_query *self, const rule_run *run, trc_prose *reason) {
 
 static void add_result(check_query *self, rule_run *run, trc_json *json, cJSON *result) {
     trc_outcome *outcome = &run->outcome;
+    outcome->met_damage |= outcome->is_evaluated && has_lost_steps(self->query.trial);
     const bool has_fired = outcome->findings.count > 0;
     const bool has_passed = !has_fired && outcome->is_evaluated && !outcome->met_damage;
     const cJSON *parameters = trc_json_member(run->entry, "parameters");
@@ -237,6 +268,8 @@ static void add_result(check_query *self, rule_run *run, trc_json *json, cJSON *
                       : run->rule->is_fact && !outcome->is_uncertain ? "error"
                                                                      : "warning");
     trc_json_add_bool(json, result, "requested", is_requested(run));
+    if (!has_fired && outcome->met_damage)
+        trc_json_add_bool(json, result, "damaged", true);
     if (parameters != NULL && parameters->child != NULL)
         trc_json_add_copy(json, result, "parameters", parameters);
     trc_outcome_add_findings(outcome, &self->query.trial->catalog, json, result);

@@ -20,7 +20,8 @@ typedef struct {
     bool follows, has_grown; /* the latter since the host began to follow */
     double now, last_growth; /* seconds since 1970; NaN if the host did not say */
     trc_role *roles;         /* by tensor */
-    uint32_t main_loss;      /* or TRC_NO_ID */
+    uint32_t first_with_role[TRC_ROLE_METRIC + 1];
+    uint32_t main_loss; /* or TRC_NO_ID */
     bool has_training_mode;
     int64_t last_sound_step; /* before the fault that FirstNonFinite found; or INT64_MAX */
     trc_fetches shared;

@@ -20,7 +20,9 @@ trc_standing trc_result_standing(const cJSON *result, bool is_strict) {
         return is_strict || is_error(result) ? TRC_FAILS : TRC_WARNS;
     if (strcmp(outcome, "passed") == 0)
         return TRC_PASSES;
-    return trc_json_member_is_true(result, "requested") ? TRC_LACKS_VERDICT : TRC_DOES_NOT_APPLY;
+    const bool is_due =
+        trc_json_member_is_true(result, "requested") || trc_json_member_is_true(result, "damaged");
+    return is_due ? TRC_LACKS_VERDICT : TRC_DOES_NOT_APPLY;
 }
 
 static void add_summary(trc_json *json, const size_t counts[TRC_STANDINGS], bool is_strict) {

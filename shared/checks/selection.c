@@ -16,10 +16,7 @@ trc_role trc_role_of(const trc_job *job, uint32_t tensor) {
 }
 
 uint32_t trc_first_with_role(const trc_job *job, trc_role role) {
-    for (uint32_t tensor = 0; tensor < trc_tensor_count(job); tensor++)
-        if (trc_role_of(job, tensor) == role)
-            return tensor;
-    return TRC_NO_ID;
+    return job->check->first_with_role[role];
 }
 
 uint32_t trc_named(const trc_job *job, const char *prefix, const char *rest) {

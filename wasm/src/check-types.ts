@@ -30,6 +30,8 @@ export interface RuleResult {
   level: Level;
   /** False for a default rule, which need not apply to every trial. */
   requested: boolean;
+  /** It met damage, so the check has no verdict even if this rule was not requested. */
+  damaged?: true;
   /** Those that were given. */
   parameters?: RuleParameters;
   /** By step. At most 100; `omitted` counts the rest. */
@@ -44,7 +46,7 @@ export interface RuleResult {
 
 export interface Report {
   ok: boolean;
-  /** The command's exit status: 1 if a rule failed, else 2 if a requested one was not evaluated, else 0. */
+  /** The command's exit status: 1 if a rule failed, else 2 if one that was due could not be evaluated, else 0. */
   status: 0 | 1 | 2;
   summary: string;
   trial: string;
