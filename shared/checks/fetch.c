@@ -13,6 +13,7 @@ typedef struct {
 
 struct trc_fetch {
     fetch_key key;
+    trc_fetch *next; /* in its bucket */
     trc_query *query;
     trc_status outcome;
     bool is_done;
@@ -95,18 +96,24 @@ static void release_history(trc_query *query) {
 
 /* Fetches */
 
+static trc_fetch **bucket_of(trc_fetches *fetches, fetch_key key) {
+    const uint64_t sum = (uint64_t)key.tensor + 31 * (uint64_t)key.worker + (uint64_t)key.first_step;
+    return &fetches->buckets[sum % TRC_FETCH_BUCKETS];
+}
+
 /* Adds one with no query, if there is none. NULL when out of memory. */
 static trc_fetch *find(trc_fetches *fetches, fetch_key key) {
-    for (size_t i = 0; i < fetches->list.count; i++)
-        if (memcmp(&fetches->list.items[i]->key, &key, sizeof key) == 0)
-            return fetches->list.items[i];
+    trc_fetch **bucket = bucket_of(fetches, key);
+    for (trc_fetch *each = *bucket; each != NULL; each = each->next)
+        if (memcmp(&each->key, &key, sizeof key) == 0)
+            return each;
     trc_fetch *fetch = calloc(1, sizeof *fetch);
     if (fetch == NULL || TRC_ARRAY_ADD(&fetches->list, fetch) != TRC_OK) {
         free(fetch);
         return NULL;
     }
-    fetch->key = key;
-    return fetch;
+    *fetch = (trc_fetch){.key = key, .next = *bucket};
+    return *bucket = fetch;
 }
 
 static trc_status begin(trc_query *query, trc_fetch *fetch, trc_query *inner) {
@@ -193,12 +200,16 @@ static void free_fetch(trc_fetch *fetch) {
 
 void trc_fetches_forget_values(trc_fetches *fetches) {
     size_t kept = 0;
+    memset((void *)fetches->buckets, 0, sizeof fetches->buckets);
     for (size_t i = 0; i < fetches->list.count; i++) {
         trc_fetch *fetch = fetches->list.items[i];
-        if (fetch->key.kind == VALUE && fetch->is_done)
+        if (fetch->key.kind == VALUE && fetch->is_done) {
             free_fetch(fetch);
-        else
-            fetches->list.items[kept++] = fetch;
+            continue;
+        }
+        trc_fetch **bucket = bucket_of(fetches, fetch->key);
+        fetch->next = *bucket;
+        *bucket = fetches->list.items[kept++] = fetch;
     }
     fetches->list.count = kept;
 }

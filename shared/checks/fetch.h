@@ -49,10 +49,13 @@ double trc_value_at(const trc_value *value, size_t index);
 
 typedef struct trc_fetch trc_fetch;
 
+enum { TRC_FETCH_BUCKETS = 256 };
+
 /* All zeros is empty. */
 typedef struct {
     TRC_ARRAY(trc_fetch *) list;
-    bool met_damage; /* in a value */
+    trc_fetch *buckets[TRC_FETCH_BUCKETS]; /* since a rule may ask for every tensor, again at each call */
+    bool met_damage;                       /* in a value */
 } trc_fetches;
 
 /* Each adds its requests to `query`. The answers last until the fetches are released. */
