@@ -142,8 +142,17 @@ static trc_status take_config_text(planner *self, const char *text, cJSON *setti
     return status;
 }
 
+static bool is_baseline_used(const planner *self) {
+    for (const cJSON *entry = self->rules != NULL ? self->rules->child : NULL; entry != NULL;
+         entry = entry->next)
+        if (trc_json_member_is_true(entry, "needsBaseline") &&
+            trc_json_member(trc_json_member(entry, "parameters"), "other_trials") == NULL)
+            return true;
+    return false;
+}
+
 static void add_unnamed_rules(planner *self, bool has_baseline, bool follows) {
-    const bool has_comparison = trc_names_find(&self->named, "SimilarAcrossRuns") != TRC_NO_ID;
+    const bool has_comparison = is_baseline_used(self);
     for (const trc_rule *const *rule = trc_rules; *rule != NULL; rule++) {
         const trc_occasion occasion = (*rule)->occasion;
         const bool is_implied = occasion == TRC_GIVEN_A_BASELINE && has_baseline && !has_comparison;

@@ -53,15 +53,17 @@ static trc_status examine(trc_job *job) {
             first = each;
     }
     if (first == NULL) {
-        if (comparison.last != NULL && comparison.is_last_stretch)
-            trc_note(job, "The runs agree in all %s that both have, up to %s.",
+        if (job->outcome.compared > 0 && comparison.is_last_stretch && !job->outcome.met_damage)
+            trc_note(job, "The runs agree in all %s that both have%s%s.",
                      trc_counted((size_t)job->outcome.compared, "record").text,
-                     trc_when(job, comparison.last).text);
+                     comparison.last != NULL ? ", up to " : "",
+                     comparison.last != NULL ? trc_when(job, comparison.last).text : "");
         return TRC_OK;
     }
     report(job, first);
     if (comparison.count > 1)
-        trc_detail(job, "At least %s more part after it.", trc_shown((double)comparison.count - 1).text);
+        trc_detail(job, "After it, the runs differ in at least %s.",
+                   trc_counted(comparison.count - 1, "more tensor").text);
     const bool is_at_start =
         first->part->step.global == job->trial->catalog.tensors.items[first->tensor].first_step;
     job->outcome.advice = advice_for(trc_role_of(job, first->tensor), is_at_start);

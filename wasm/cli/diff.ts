@@ -15,7 +15,9 @@ interface Options {
 
 export async function diff(location: string, baseline: string, options: Options): Promise<void> {
   const { rtol, atol, mode, worker, regex, exclude } = options;
-  const rule = { rule: "RunDrift", rtol, atol, mode, worker, tensor_regex: regex, exclude_regex: exclude };
+  // In lists, since a string would be split at its commas.
+  const patterns = { tensor_regex: regex && [regex], exclude_regex: exclude && [exclude] };
+  const rule = { rule: "RunDrift", rtol, atol, mode, worker, ...patterns };
   const report = await withTrial(location, {}, (trial) =>
     withProgress(new ProgressBar("Comparing"), (onProgress) =>
       trial.check({ rules: [rule], baseline, onProgress }),
