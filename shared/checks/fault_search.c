@@ -210,15 +210,17 @@ static trc_status examine_point(const search *self, size_t point, int64_t first_
     return TRC_OK;
 }
 
-static size_t count_later_tensors(const search *self, size_t point) {
+/* A forward tensor that holds only -inf may be a mask, and is left out. */
+static size_t count_later_tensors(const search *self, size_t point, uint32_t origin) {
     size_t count = 0;
     for (uint32_t tensor = 0; tensor < trc_tensor_count(self->job); tensor++) {
-        unsigned flags[2] = {0};
+        unsigned flags[2] = {
+            trc_role_is_forward(trc_role_of(self->job, tensor)) ? TRC_ROW_HAS_NEGATIVE_INF : 0, 0};
         for (size_t at = 0; at < self->flags->points.count; at++)
             flags[at >= point] |= flags_in(self->flags, tensor, at);
-        count += (flags[1] & ~flags[0]) != 0;
+        count += tensor != origin && (flags[1] & ~flags[0]) != 0 && matters(self->job, tensor);
     }
-    return count > 0 ? count - 1 : 0;
+    return count;
 }
 
 static trc_status search_from(const search *self, int64_t first_step, trc_fault *fault) {
@@ -227,7 +229,7 @@ static trc_status search_from(const search *self, int64_t first_step, trc_fault 
         if (self->flags->points.items[point].last_step >= first_step && shows_symptom(self, point))
             TRC_TRY(examine_point(self, point, first_step, fault));
         if (fault->part != NULL)
-            fault->later_tensors = count_later_tensors(self, point);
+            fault->later_tensors = count_later_tensors(self, point, fault->tensors[fault->origin]);
     }
     return TRC_OK;
 }

@@ -108,7 +108,7 @@ static const char *advice_for(const trc_suspect *origin, const source *from, trc
     if (origin->role == TRC_ROLE_OTHER)
         return "If this is intended, leave the tensor out with exclude_regex.";
     if ((origin->flags & TRC_ROW_HAS_POSITIVE_INF) == 0 && from->figures.of[TRC_STAT_MIN] == 0)
-        return "This looks like the logarithm of a zero, or a division by one. Use a fused form, such as "
+        return "This looks like the logarithm of a zero, or a division by zero. Use a fused form, such as "
                "log_softmax or "
                "cross_entropy on the logits, or clamp the input.";
     if (dtype == TRC_FLOAT16 && (origin->flags & ~(unsigned)TRC_ROW_HAS_NAN))
@@ -132,6 +132,13 @@ static trc_status tell_of_last_clean_step(trc_job *job, uint32_t tensor, const t
     if (before.count == 0) {
         trc_detail(job, "It had not been recorded at any earlier%s%s step.", has_mode ? " " : "",
                    has_mode ? trc_mode_name(part->step.mode) : "");
+        return TRC_OK;
+    }
+    const trc_history *history = NULL;
+    TRC_TRY(trc_need_history(job, at_step(before.items[0], tensor), &history));
+    if (trc_flags_at(history, 0) & TRC_NON_FINITE & ~(unsigned)TRC_ROW_HAS_NEGATIVE_INF) {
+        trc_detail(job, "It was not finite at %s either, so the fault may have begun earlier.",
+                   trc_when(job, before.items[0]).text);
         return TRC_OK;
     }
     const int64_t gap = trc_step_number(part->step, part->step.mode) -
