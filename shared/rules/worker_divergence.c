@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "checks/comparison.h"
 
-enum { MOST_CELLS = 1 << 19, MOST_READ = 8 };
+enum { MOST_CELLS = 1 << 19, FIRST_BATCH = 8 };
 
 #define STATISTICS (1U << TRC_STAT_L2 | 1U << TRC_STAT_MEAN)
 
@@ -46,19 +46,20 @@ typedef struct {
 
 /* The odd one is that which agrees with the fewest. */
 static void report(trc_job *job, const replicas *all, int64_t step) {
+    const uint32_t *ranks = job->trial->catalog.worker_ranks.items; /* ids go by the host's listing */
     size_t odd = 0;
     size_t most = 0;
     size_t other = 0;
     for (size_t worker = 0; worker < all->worker_count; worker++) {
         size_t disagreements = 0;
         size_t with = 0;
-        for (size_t each = all->worker_count; each-- > 0;) {
+        for (size_t each = 0; each < all->worker_count; each++) {
             if (differ_at(job, all->histories[worker], all->histories[each], step)) {
+                with = disagreements == 0 || ranks[each] < ranks[with] ? each : with;
                 disagreements++;
-                with = each;
             }
         }
-        if (disagreements > 0 && disagreements >= most) {
+        if (disagreements > most || (disagreements == most && most > 0 && ranks[worker] > ranks[odd])) {
             most = disagreements;
             odd = worker;
             other = with;
@@ -84,7 +85,9 @@ static trc_status compare_rows(trc_job *job, trc_scope scope, bool *has_agreed) 
         return TRC_NO_MEMORY;
     for (scope.worker = 0; scope.worker < all.worker_count; scope.worker++)
         TRC_GATHER(trc_need_history(job, scope, &all.histories[scope.worker]));
-    TRC_TRY(trc_job_wait(job));
+    for (size_t worker = 0; worker < all.worker_count; worker++)
+        if (all.histories[worker] == NULL)
+            return TRC_PENDING;
     for (size_t row = 0; row < all.histories[reference]->series.row_count; row++) {
         const int64_t step = trc_part_at(all.histories[reference], row)->step.global;
         for (size_t worker = 0; worker < all.worker_count; worker++) {
@@ -118,8 +121,11 @@ static trc_status examine(trc_job *job) {
     scope.mode = TRC_GLOBAL;
     const trc_overview **overviews = trc_job_allocate(job, workers, sizeof(const trc_overview *));
     TRC_TRY(overviews != NULL ? need_overviews(job, scope, overviews) : TRC_NO_MEMORY);
+    const uint32_t *ranks = job->trial->catalog.worker_ranks.items;
     size_t replicated = 0;
     size_t doubted = 0;
+    size_t batch_end = FIRST_BATCH;
+    bool is_pending = false;
     bool has_agreed = false;
     for (scope.tensor = 0; scope.tensor < trc_tensor_count(job); scope.tensor++) {
         size_t holders = 0;
@@ -128,15 +134,23 @@ static trc_status examine(trc_job *job) {
             if (overviews[worker]->points.count == 0 ||
                 overviews[worker]->place_of[scope.tensor] == TRC_NO_ID)
                 continue;
-            scope.worker = holders++ == 0 ? (uint32_t)worker : scope.worker;
-            const int64_t doubt = first_doubt(overviews[scope.worker], overviews[worker], scope.tensor);
+            const uint32_t earlier = holders++ == 0 ? (uint32_t)worker : scope.worker;
+            scope.worker = ranks[worker] <= ranks[earlier] ? (uint32_t)worker : earlier;
+            const int64_t doubt = first_doubt(overviews[earlier], overviews[worker], scope.tensor);
             scope.first_step = doubt >= 0 && doubt < scope.first_step ? doubt : scope.first_step;
         }
         replicated += holders > 1;
-        /* Replicas part together, and reading all of them would take long. */
-        if (scope.first_step < INT64_MAX &&
-            (doubted++ < MOST_READ || (job->outcome.findings.count == 0 && trc_job_wait(job) == TRC_OK)))
-            TRC_GATHER(compare_rows(job, scope, &has_agreed));
+        if (scope.first_step == INT64_MAX)
+            continue;
+        /* Replicas part together, and reading all of them would take long. So it reads in growing batches. */
+        if (doubted++ == batch_end) {
+            if (is_pending || job->outcome.findings.count > 0)
+                break;
+            batch_end *= 2;
+        }
+        const trc_status status = compare_rows(job, scope, &has_agreed);
+        TRC_GATHER(status);
+        is_pending |= status == TRC_PENDING;
     }
     TRC_TRY(trc_job_wait(job));
     job->outcome.is_uncertain = job->outcome.findings.count > 0 && !has_agreed && !job->is_chosen;
