@@ -6,7 +6,20 @@
 
 #define NOWHERE TRC_FINDING(TRC_NO_ID, NULL, TRC_UNSET, TRC_UNSET)
 
-/* Gives how many are worse than a missing list of collections. */
+static bool is_all_indexed(const trc_trial *trial) {
+    for (size_t i = 0; i < trial->digest.workers.count; i++)
+        if (!trial->digest.workers.items[i]->journal.manifest.indexed)
+            return false;
+    return true;
+}
+
+/* A run that went on after `index` has all that its digest lacks in the event files. */
+static bool is_harmless(const trc_trial *trial, const trc_problem *problem) {
+    return trc_text_after(problem->file, "collections/") != NULL ||
+           (trc_text_after(problem->cause, "the digest lacks ") != NULL && is_all_indexed(trial));
+}
+
+/* Gives how many are not harmless. */
 static size_t report_problems(trc_job *job, const trc_problems *problems) {
     size_t count = 0;
     for (size_t i = 0; i < problems->list.count; i++) {
@@ -14,7 +27,7 @@ static size_t report_problems(trc_job *job, const trc_problems *problems) {
         if (problem->cause == NULL)
             continue;
         trc_fire(job, NOWHERE, "%s: %s. %s", problem->file, problem->cause, problem->remedy);
-        count += trc_text_after(problem->file, "collections/") == NULL;
+        count += !is_harmless(job->trial, problem);
     }
     return count;
 }
