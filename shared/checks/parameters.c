@@ -149,7 +149,7 @@ trc_status trc_parameters_take(trc_json *json, cJSON *object, const trc_rule *ru
 }
 
 static bool starts_with_key(const char *text) {
-    const size_t size = strspn(text, " _-abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ");
+    const size_t size = strspn(text, " _-0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ");
     return size > 0 && text[size] == '=';
 }
 

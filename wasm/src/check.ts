@@ -13,6 +13,8 @@ import { TrialError } from "./errors.js";
 import type { Session } from "./session.js";
 import type { ReadOptions, Trial, TrialSource } from "./types.js";
 
+/** As of a built-in rule. */
+const MOST_FINDINGS = 100;
 const LEAST_PAUSE_MS = 500;
 /** So that following a long run takes a fifth of a core at most. */
 const PAUSE_PER_WORK = 4;
@@ -125,8 +127,12 @@ async function runCustom(trial: Trial, custom: CustomRule): Promise<RuleResult> 
     found = { reason: (error as TrialError).message };
   }
   if (Array.isArray(found)) {
-    const findings = await Promise.all(found.map((finding) => placed(trial, rule, finding)));
-    return findings.length > 0 ? { ...resultOf("fired"), findings, advice } : resultOf("passed");
+    if (found.length === 0) return resultOf("passed");
+    const stepOf = (finding: CustomFinding | null): number => finding?.step ?? -1;
+    const first = [...found].sort((a, b) => stepOf(a) - stepOf(b)).slice(0, MOST_FINDINGS);
+    const findings = await Promise.all(first.map((finding) => placed(trial, rule, finding)));
+    const omitted = found.length - first.length;
+    return { ...resultOf("fired"), findings, advice, ...(omitted > 0 && { omitted }) };
   }
   if (typeof (found as { reason?: unknown } | undefined)?.reason !== "string")
     throw new TrialError("bad_argument", `The rule ${rule} must give a list of findings, or { reason }.`);
