@@ -7,7 +7,7 @@ import { filesUnder } from "../support/memory-source.js";
 import { openInWasm } from "../support/readers.js";
 
 const folder = unpack("dtypes", served);
-unpack("pytorch-blowup", served);
+const blowup = unpack("pytorch-blowup", served);
 
 test("a directory handle gives what Node gives", async (t) => {
   const page = await visit(t, "js/");
@@ -68,4 +68,18 @@ test("errors, signals and close work across the worker", async (t) => {
   });
   assert.deepEqual(outcomes, ["AbortError", "not_found", "resolved", "closed", "closed"]);
   await workerClosed;
+});
+
+test("a check with a baseline gives what Node gives", async (t) => {
+  const page = await visit(t, "js/");
+  const found = await page.evaluate(async () => {
+    const { openTrial } = await import("/js/browser.js");
+    const trial = await openTrial("../pytorch-blowup");
+    const baselines = ["../pytorch-blowup", await openTrial("../pytorch-blowup")];
+    return Promise.all(baselines.map(async (baseline) => (await trial.check({ baseline })).results));
+  });
+  const { results } = await (await openInWasm(t, blowup)).check({ baseline: blowup });
+  assert.deepEqual(found, [results, results]);
+  assert.equal(results[0].findings[0].tensor, "log_output_0");
+  assert.equal(results.find(({ rule }) => rule === "RunDrift").outcome, "passed");
 });
