@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "checks/job.h"
 #include "checks/losses.h"
+#include "checks/lost_steps.h"
 #include "trial/steps.h"
 
 #include <stdlib.h>
@@ -95,20 +96,6 @@ static trc_status work(check_query *self, rule_run *run, trc_job *job) {
         trc_job_release(job);
     }
     return TRC_OK;
-}
-
-/* The steps of a lost segment leave the catalog unless they were stored too, and so no rule meets them. */
-static bool has_lost_steps(const trc_trial *trial) {
-    for (size_t worker = 0; worker < trial->digest.workers.count; worker++) {
-        const trc_worker_digest *digest = trial->digest.workers.items[worker];
-        if (digest->journal.state == TRC_JOURNAL_SKIPS_DAMAGE && digest->has_unstored_rows)
-            return true;
-        for (size_t i = 0; i < digest->journal.manifest.segments.count; i++)
-            if (digest->segments.items[i]->failure != NULL &&
-                !digest->journal.manifest.segments.items[i].all_stored)
-                return true;
-    }
-    return false;
 }
 
 static trc_status advance(trc_query *query) {
@@ -256,7 +243,7 @@ static void explain(check_query *self, const rule_run *run, trc_prose *reason) {
 
 static void add_result(check_query *self, rule_run *run, trc_json *json, cJSON *result) {
     trc_outcome *outcome = &run->outcome;
-    outcome->met_damage |= outcome->is_evaluated && has_lost_steps(self->query.trial);
+    outcome->met_damage |= outcome->is_evaluated && trc_has_lost_steps(self->query.trial);
     const bool has_fired = outcome->findings.count > 0;
     const bool has_passed = !has_fired && outcome->is_evaluated && !outcome->met_damage;
     const cJSON *parameters = trc_json_member(run->entry, "parameters");

@@ -150,6 +150,9 @@ trc_status trc_need_comparison(trc_job *job, trc_comparison *comparison) {
             compare(job, &pairs[i], comparison);
     job->outcome.wants_more =
         !comparison->is_last_stretch && comparison->count == 0 && !job->outcome.met_damage;
+    if (comparison->count == 0 && trc_json_member_is_true(baseline, "hasLostSteps"))
+        return trc_abstain(
+            job, "The baseline has lost steps to damage. \"trialscope verify\" on it lists the files.");
     if (job->outcome.compared == 0)
         return trc_abstain(job, "The two runs have no tensor in common at any step. Record both with the "
                                 "same names, modes and steps.");

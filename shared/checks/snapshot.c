@@ -1,6 +1,7 @@
 #include "checks/snapshot.h"
 
 #include "checks/fetch.h"
+#include "checks/lost_steps.h"
 
 #include <stdlib.h>
 
@@ -94,6 +95,7 @@ trc_span trc_snapshot_query_answer(const trc_query *query, trc_json *json) {
         trc_json_add_text(json, json->root, "worker", catalog->workers.texts.items[self->scope.worker]);
     if (self->next_step >= 0)
         trc_json_add_integer(json, json->root, "next", self->next_step);
+    trc_json_add_bool(json, json->root, "hasLostSteps", trc_has_lost_steps(query->trial));
     cJSON *list = trc_json_add_array(json, json->root, "series");
     for (size_t tensor = 0; tensor < self->tensor_count; tensor++) {
         cJSON *entry = trc_json_add_object(json, list, NULL);

@@ -13,9 +13,9 @@ typedef struct {
 /* From this global step on. NULL when out of memory. */
 trc_query *trc_snapshot_query_new(trc_trial *trial, uint32_t worker, int64_t first_step);
 
-/* Adds "worker"; "series", each a {name, rows}; and "next", a step, unless this stretch is the last. Gives
- * all those rows in turn, which the query still owns. The host adds "compared", as the last check answered
- * it. */
+/* Adds "worker"; "hasLostSteps"; "series", each a {name, rows}; and "next", a step, unless this stretch is
+ * the last. Gives all those rows in turn, which the query still owns. The host adds "compared", as the last
+ * check answered it. */
 trc_span trc_snapshot_query_answer(const trc_query *query, trc_json *json);
 
 #endif

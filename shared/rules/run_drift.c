@@ -53,7 +53,7 @@ static trc_status examine(trc_job *job) {
             first = each;
     }
     if (first == NULL) {
-        if (job->outcome.compared > 0 && comparison.is_last_stretch && !job->outcome.met_damage)
+        if (job->outcome.is_evaluated && comparison.is_last_stretch && !job->outcome.met_damage)
             trc_note(job, "The runs agree in all %s that both have%s%s.",
                      trc_counted((size_t)job->outcome.compared, "record").text,
                      comparison.last != NULL ? ", up to " : "",

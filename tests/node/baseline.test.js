@@ -66,6 +66,17 @@ test("runs with nothing in common get no verdict", () => {
   }
 });
 
+test("a baseline that has lost a segment gives no pass", async (t) => {
+  const whole = FORMS.statistics(
+    trainingSteps(0, 1100, (step) => [loss(step)]),
+    { dies: true },
+  );
+  const damaged = copyOf(whole, (path) => !path.endsWith(".segment"));
+  const { status, results } = await reportOf(t, whole, { rules: ["RunDrift"], baseline: damaged });
+  assert.equal(status, 2);
+  assert.match(results[0].reason, /baseline has lost steps/);
+});
+
 test("a baseline is compared with unless another rule takes it", async (t) => {
   for (const [options, fired] of [
     [{}, ["RunDrift"]],

@@ -1,6 +1,6 @@
 // FirstNonFinite: where a blow-up began, and what only looks like one.
 import assert from "node:assert/strict";
-import { cpSync, rmSync, statSync } from "node:fs";
+import { cpSync, rmSync, statSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import {
@@ -15,7 +15,7 @@ import {
   trainingSteps,
 } from "../support/checks.js";
 import { indexed } from "../support/cli.js";
-import { flipByte, range, segmentsOf } from "../support/digest.js";
+import { flipByte, JOURNAL, range, segmentsOf } from "../support/digest.js";
 import { copyOf, CORPUS, eventsPath, indexPath, newFolder, unpack } from "../support/files.js";
 import { vector } from "../support/writer.js";
 
@@ -196,7 +196,24 @@ test("a damaged or missing segment never hides a fault", async (t) => {
   }
 });
 
-test("a damaged event file is never passed, even with RecordingHealth turned off", async (t) => {
+test("nor does a journal that is damaged, cut short or missing", async (t) => {
+  const whole = FORMS.statistics(ruinedSteps(1100, 1099, nanFrom("loss")));
+  // A job that is killed leaves its last steps in the journal.
+  const killed = FORMS.statistics(ruinedSteps(1100, 1090, nanFrom("loss")), { dies: true });
+  for (const [source, harm] of [
+    [killed, rmSync],
+    [killed, (file) => flipByte(file, 20)],
+    [killed, (file) => flipByte(file, statSync(file).size >> 1)],
+    [whole, rmSync],
+    [whole, (file) => truncateSync(file, 20)],
+  ]) {
+    const folder = copyOf(source);
+    harm(join(folder, JOURNAL));
+    assert.notEqual((await diagnose(t, folder)).outcome, "passed", String(harm));
+  }
+});
+
+test("a missing event file is never passed, even with RecordingHealth turned off", async (t) => {
   const folder = FORMS["no digest"](trainingSteps(0, 4, networkAt));
   rmSync(join(folder, eventsPath(2)));
   assert.equal((await reportOf(t, folder)).status, 1);
