@@ -10,7 +10,7 @@ typedef struct {
     trc_json *json;
     cJSON *rules, *patterns;
     trc_names named; /* the rules that were asked for, or turned off */
-    bool wants_defaults;
+    bool wants_defaults, is_in_config;
     trc_error *error;
 } planner;
 
@@ -38,6 +38,7 @@ static cJSON *add_rule(planner *self, const trc_rule *rule, bool is_requested) {
     cJSON *entry = trc_json_add_object(self->json, self->rules, NULL);
     trc_json_add_text(self->json, entry, "rule", rule->name);
     trc_json_add_bool(self->json, entry, "requested", is_requested);
+    trc_json_add_bool(self->json, entry, "isFromConfig", self->is_in_config);
     trc_json_add_bool(self->json, entry, "needsBaseline", rule->needs_baseline);
     return trc_json_add_object(self->json, entry, "parameters");
 }
@@ -187,11 +188,13 @@ static trc_status make_plan(planner *self, const trc_trial *trial, const cJSON *
     cJSON *settings = trc_json_add_object(json, json->root, "settings");
     const cJSON *config = trc_json_member(wishes, "config");
     const char *config_name = trc_json_member_text(wishes, "configName");
+    self->is_in_config = true;
     if (config != NULL)
         TRC_TRY(within(config_name != NULL ? config_name : "The config",
                        cJSON_IsString(config) ? take_config_text(self, config->valuestring, settings)
                                               : take_config(self, config, settings),
                        self->error));
+    self->is_in_config = false;
     const cJSON *wished = trc_json_member(wishes, "rules");
     if (wished != NULL && !cJSON_IsArray(wished))
         return TRC_FAIL(self->error, TRC_BAD_ARGUMENT, "The rules must be a list.");

@@ -144,6 +144,8 @@ test("a config's baseline is a path from that file, and --baseline overrides it"
   const config = fileWith(JSON.stringify({ baseline: relative(folder, ruined) }), "checks.json", folder);
   assert.deepEqual(firedIn(reportOf(healthy, "--config", config)), ["RunDrift"]);
   assert.equal(reportOf(healthy, "--config", config, "--baseline", relative(".", healthy)).status, 0);
+  const typed = `SimilarAcrossRuns:other_trials=${relative(".", healthy)}`;
+  assert.ok(firedIn(reportOf(healthy, "--config", config, "--rule", typed)).includes("SimilarAcrossRuns"));
 });
 
 const ODD_NAME = '<img src="x">&\'|*a*]]>\n\u001b[31m\u009b\u202eé';

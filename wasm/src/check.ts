@@ -33,6 +33,7 @@ export interface Subject {
 
 interface PlannedRule {
   needsBaseline: boolean;
+  isFromConfig: boolean;
   parameters: { other_trials?: string; worker?: string };
 }
 
@@ -62,9 +63,11 @@ const isCustom = (choice: RuleChoice): choice is CustomRule =>
 
 const seconds = (): number => Date.now() / 1000;
 
-function matchesFor({ patterns, collectionPatterns, tensors }: Plan): { pattern: string; names: string[] }[] {
-  const match = (pattern: string) => [{ pattern, names: tensors.filter(nameMatcher(pattern)) }];
-  const matchIfValid = (pattern: string): ReturnType<typeof match> => {
+type Matches = { pattern: string; names: string[] }[];
+
+function matchesFor({ patterns, collectionPatterns, tensors }: Plan): Matches {
+  const match = (pattern: string): Matches => [{ pattern, names: tensors.filter(nameMatcher(pattern)) }];
+  const matchIfValid = (pattern: string): Matches => {
     try {
       return match(pattern);
     } catch {
@@ -156,7 +159,8 @@ async function checkOnce(subject: Subject, options: CheckOptions, following?: Fo
     const other = rule.needsBaseline ? (rule.parameters.other_trials ?? baseline ?? plan.baseline) : null;
     if (other === null) alone.push(rule);
     else {
-      const from = other === baseline ? undefined : configPath;
+      const isFromConfig = rule.parameters.other_trials === undefined ? baseline == null : rule.isFromConfig;
+      const from = isFromConfig ? configPath : undefined;
       const outcome = await subject.withOther(other, from, (theirs) =>
         compare(session, theirs, request, rule, options),
       );
