@@ -1,13 +1,15 @@
 // The npm package in a browser, with no page of ours around it.
 import assert from "node:assert/strict";
+import { join } from "node:path";
 import { test } from "node:test";
 import { served, visit } from "../support/browser.js";
+import { firedIn, FORMS, nanFrom, ruinedSteps } from "../support/checks.js";
 import { unpack } from "../support/files.js";
 import { filesUnder } from "../support/memory-source.js";
 import { openInWasm } from "../support/readers.js";
 
 const folder = unpack("dtypes", served);
-const blowup = unpack("pytorch-blowup", served);
+unpack("pytorch-blowup", served);
 
 test("a directory handle gives what Node gives", async (t) => {
   const page = await visit(t, "js/");
@@ -71,15 +73,16 @@ test("errors, signals and close work across the worker", async (t) => {
 });
 
 test("a check with a baseline gives what Node gives", async (t) => {
+  const ruined = FORMS.statistics(ruinedSteps(6, 3, nanFrom("loss")), { folder: join(served, "ruined") });
+  const healthy = FORMS.statistics(ruinedSteps(6, 6, {}), { folder: join(served, "healthy") });
   const page = await visit(t, "js/");
   const found = await page.evaluate(async () => {
     const { openTrial } = await import("/js/browser.js");
-    const trial = await openTrial("../pytorch-blowup");
-    const baselines = ["../pytorch-blowup", await openTrial("../pytorch-blowup")];
+    const trial = await openTrial("../ruined");
+    const baselines = ["../healthy", await openTrial("../healthy")];
     return Promise.all(baselines.map(async (baseline) => (await trial.check({ baseline })).results));
   });
-  const { results } = await (await openInWasm(t, blowup)).check({ baseline: blowup });
-  assert.deepEqual(found, [results, results]);
-  assert.equal(results[0].findings[0].tensor, "log_output_0");
-  assert.equal(results.find(({ rule }) => rule === "RunDrift").outcome, "passed");
+  const report = await (await openInWasm(t, ruined)).check({ baseline: healthy });
+  assert.deepEqual(found, [report.results, report.results]);
+  assert.deepEqual(firedIn(report), ["FirstNonFinite", "RunDrift"]);
 });
