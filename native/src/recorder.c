@@ -300,9 +300,10 @@ static trc_status admit(trc_recorder *recorder, trc_event *event, const trc_writ
 
 trc_status trc_recorder_write(trc_recorder *recorder, trc_event *event, const void *content,
                               const trc_write_options *options, trc_error *error) {
-    TRC_TRY(admit(recorder, event, options, error));
-    const trc_float_mode callers_mode = trc_float_mode_enter();
-    const trc_status status = take_tensor(recorder, event, content, options, error);
+    const trc_float_mode callers_mode = trc_float_mode_enter(); /* even the clock's time is rounded */
+    trc_status status = admit(recorder, event, options, error);
+    if (status == TRC_OK)
+        status = take_tensor(recorder, event, content, options, error);
     trc_float_mode_leave(callers_mode);
     return status;
 }

@@ -50,6 +50,8 @@ bool trc_name_is_of_validation(const char *name) {
 }
 
 static trc_role of_logged_number(const char *name, trc_role otherwise) {
+    if (trc_text_has(name, "loss") && trc_text_has(name, "best")) /* which may well start as infinity */
+        return TRC_ROLE_METRIC;
     if (trc_text_has(name, "loss"))
         return has_word(name, "scale") ? TRC_ROLE_LOSS_SCALE : TRC_ROLE_LOSS;
     if (has_word(name, "lr") || trc_text_has(name, "learning_rate"))

@@ -54,8 +54,8 @@ for (const [form, prepare] of Object.entries({ "as it is": String, indexed })) {
     assert.match(advice, /logarithm of a zero/);
   });
 
-  for (const name of ["pytorch-cnn", "pytorch-ddp", "pytorch-reductions", "tf-session", "xgboost"]) {
-    test(`the healthy ${name} passes: ${form}`, { skip: !CORPUS.includes(name) }, async (t) => {
+  for (const name of CORPUS.filter((each) => /^(pytorch-(?!blowup)|tf-|xgboost)/.test(each))) {
+    test(`the healthy ${name} passes: ${form}`, async (t) => {
       const report = await reportOf(t, prepare(unpack(name)));
       assert.equal(report.status, 0, firedIn(report).join());
       assert.equal(resultIn(report, "FirstNonFinite").outcome, "passed");

@@ -103,9 +103,11 @@ def run(
         request |= {"lastGrowth": following.last_growth, "hasGrown": following.has_grown}
     results, alone = [], []
     for rule in planned["rules"]:
-        other = rule["parameters"].get("other_trials") or baseline or planned["baseline"]
+        own_choice = rule["parameters"].get("other_trials")
+        other = own_choice or baseline or planned["baseline"]
+        is_from_config = rule["isFromConfig"] if own_choice else baseline is None
         if rule["needsBaseline"] and other is not None:
-            results += _compare(source, _opened(other, None if other is baseline else config), rule, request)
+            results += _compare(source, _opened(other, config if is_from_config else None), rule, request)
         else:
             alone.append(rule)
     results += source.ask("check", rules=alone, **request).json["results"]
