@@ -16,8 +16,15 @@ static trc_status examine(trc_job *job) {
     if (loss.count <= trc_whole_number(job, "window") / 4 + 1)
         return trc_abstain(job, "The loss was recorded at too few steps. Record it at every step.");
     const double start = trc_median(job, trc_curve_slice(loss, 0, 3));
+    size_t hard_batches = 0;
     trc_spike spike;
     for (size_t cursor = 0; trc_next_spike(job, loss, floor_of, &start, &cursor, &spike);) {
+        /* Had the model been harmed, the next point would show it. */
+        const bool is_lone = spike.recovery == spike.first + 1 && spike.recovery < loss.count;
+        if (is_lone && loss.values[spike.peak] < start) {
+            hard_batches++;
+            continue;
+        }
         trc_fire(
             job,
             TRC_FINDING(job->scope.tensor, loss.parts[spike.first], loss.values[spike.peak], spike.threshold),
@@ -26,12 +33,16 @@ static trc_status examine(trc_job *job) {
             trc_shown(loss.values[spike.peak]).text);
         trc_tell_of_recovery(job, loss, &spike);
     }
+    if (hard_batches > 0)
+        trc_note(job, "%s jumps at %s, as with a hard batch, but stays under where it began.",
+                 trc_name(job, job->scope.tensor), trc_counted(hard_batches, "lone point").text);
     return TRC_OK;
 }
 
 const trc_rule trc_rule_loss_spike = {
     .name = "LossSpike",
-    .summary = "the loss jumps far above the points before it",
+    .summary = "the loss jumps far above the points before it, unless for one point only and to less than it "
+               "began at",
     .needs = TRC_NEEDS_MAIN_LOSS,
     .advice = "Look at that step's batch. If spikes recur, lower the learning rate or Adam's beta2, or clip "
               "the gradients.",
