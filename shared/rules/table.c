@@ -1,7 +1,7 @@
 #include "checks/rule.h"
 
 /* FirstNonFinite is first, since others stop where it finds a fault. RecordingHealth is last, to tell of the
- * damage that the others met. */
+ * damage that the others met. In between, a cause comes before its symptoms. */
 #define EACH_RULE(DO)                                                                                        \
     DO(first_non_finite)                                                                                     \
     DO(exploding_tensor)                                                                                     \
@@ -11,15 +11,15 @@
     DO(check_input_images)                                                                                   \
     DO(poor_weight_initialization)                                                                           \
     DO(lost_update)                                                                                          \
-    DO(unchanged_tensor)                                                                                     \
     DO(loss_scale_collapse)                                                                                  \
     DO(overflow_risk)                                                                                        \
     DO(underflow)                                                                                            \
     DO(divergence)                                                                                           \
-    DO(weight_update_ratio)                                                                                  \
     DO(dead_relu)                                                                                            \
     DO(saturated_activation)                                                                                 \
     DO(vanishing_gradient)                                                                                   \
+    DO(unchanged_tensor)                                                                                     \
+    DO(weight_update_ratio)                                                                                  \
     DO(all_zero)                                                                                             \
     DO(tensor_variance)                                                                                      \
     DO(class_imbalance)                                                                                      \
