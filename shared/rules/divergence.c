@@ -2,26 +2,28 @@
 
 enum { LEAST_WINDOW = 8, FIRST_POINTS = 3, LEAP_POINTS = 3, LEAP_FACTOR = 3 };
 
-/* The first updates can throw the loss far up and leave a wrecked model, which settles at chance. That is
- * where the loss began, so no median is high. */
-static void find_early_leap(trc_job *job, trc_curve loss, size_t window) {
+/* Updates can throw the loss far up and leave a wrecked model, which settles at chance. If it had learnt
+ * little by then, no median is much above the best. */
+static void find_leap(trc_job *job, trc_curve loss, size_t window, double best) {
     const double first = loss.values[0];
     const trc_curve last = trc_curve_slice(loss, loss.count - window, window);
     const double end = trc_median(job, last);
     if (first <= 0 || end < 0.75 * first)
         return;
     const double threshold = fmax(LEAP_FACTOR * fmax(first, end), end + 6 * trc_spread(job, last));
-    for (size_t at = 1, high = 0; at <= window; at++) {
+    for (size_t at = 1, high = 0; at + window < loss.count; at++) {
         high = loss.values[at] > threshold ? high + 1 : 0;
-        if (high == LEAP_POINTS) {
-            const trc_curve leap = trc_curve_slice(loss, at + 1 - high, high);
-            const double height = trc_median(job, leap);
-            trc_fire(job, TRC_FINDING(job->scope.tensor, leap.parts[0], height, threshold),
-                     "%s leaps from %s to %s at %s, and ends little or no better than it began, at %s.",
-                     trc_name(job, job->scope.tensor), trc_shown(first).text, trc_shown(height).text,
-                     trc_when(job, leap.parts[0]).text, trc_shown(end).text);
-            return;
-        }
+        if (high != LEAP_POINTS)
+            continue;
+        const size_t since = at + 1 - high;
+        if (since >= window && end <= best + 5 * trc_median_error(job, last))
+            return; /* it recovered, which is LossSpike's to tell */
+        const double height = trc_median(job, trc_curve_slice(loss, since, high));
+        trc_fire(job, TRC_FINDING(job->scope.tensor, loss.parts[since], height, threshold),
+                 "%s leaps to %s at %s, and ends at %s, little or no better than the %s it began at.",
+                 trc_name(job, job->scope.tensor), trc_shown(height).text,
+                 trc_when(job, loss.parts[since]).text, trc_shown(end).text, trc_shown(first).text);
+        return;
     }
 }
 
@@ -54,14 +56,14 @@ static trc_status examine(trc_job *job) {
             return TRC_OK;
         }
     }
-    find_early_leap(job, loss, window);
+    find_leap(job, loss, window, best);
     return TRC_OK;
 }
 
 const trc_rule trc_rule_divergence = {
     .name = "Divergence",
     .summary = "the loss's median rises well above its best, and stays there for another window; or the loss "
-               "leaps at the start and ends little or no better than it began",
+               "leaps, and ends little or no better than it began",
     .needs = TRC_NEEDS_MAIN_LOSS,
     .advice = "Lower the learning rate, add a warm-up, or clip the gradients; and go back to a checkpoint "
               "from before that step.",
