@@ -13,7 +13,8 @@ static void find_leap(trc_job *job, trc_curve loss, size_t window, double best) 
     const double threshold = fmax(LEAP_FACTOR * fmax(first, end), end + 6 * trc_spread(job, last));
     for (size_t at = 1, high = 0; at + window < loss.count; at++) {
         high = loss.values[at] > threshold ? high + 1 : 0;
-        if (high != LEAP_POINTS)
+        /* A shorter leap must be higher. */
+        if (high != LEAP_POINTS && loss.values[at] <= LEAP_FACTOR * threshold)
             continue;
         const size_t since = at + 1 - high;
         if (since >= window && end <= best + 5 * trc_median_error(job, last))

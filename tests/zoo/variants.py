@@ -13,8 +13,8 @@ SETS = {
         Variant(5, "dense", 48, 5, None, "rmsprop", 24),
     ],
     "held-out": [
-        Variant(101, "conv", 40, 4, None, "nesterov", 40),
-        Variant(102, "dense", 96, 3, None, "adamw", 28),
-        Variant(103, "dense", 56, 5, "layer", "nadam", 56),
+        Variant(201, "conv", 44, 3, None, "nesterov", 36),
+        Variant(202, "dense", 88, 3, None, "adamw", 40),
+        Variant(203, "dense", 60, 4, "layer", "nadam", 28),
     ],
 }
