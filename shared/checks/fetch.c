@@ -108,7 +108,8 @@ static trc_fetch *find(trc_fetches *fetches, fetch_key key) {
         if (memcmp(&each->key, &key, sizeof key) == 0)
             return each;
     trc_fetch *fetch = calloc(1, sizeof *fetch);
-    if (fetch == NULL || TRC_ARRAY_ADD(&fetches->list, fetch) != TRC_OK) {
+    const trc_status status = fetch != NULL ? TRC_ARRAY_ADD(&fetches->list, fetch) : TRC_NO_MEMORY;
+    if (status != TRC_OK) {
         free(fetch);
         return NULL;
     }

@@ -8,10 +8,9 @@ enum { MOST_STEPS = 256 };
 
 /* Only what comes before any activation is the model's own input. */
 static bool suits(const trc_job *job, uint32_t tensor) {
-    for (uint32_t earlier = 0; earlier < tensor; earlier++)
-        if (trc_role_is_forward(trc_role_of(job, earlier)))
-            return false;
-    return trc_role_of(job, tensor) == TRC_ROLE_INPUT && !trc_text_has(trc_name(job, tensor), "mask");
+    return tensor == trc_first_with_role(job, TRC_ROLE_INPUT) &&
+           tensor < trc_first_with_role(job, TRC_ROLE_ACTIVATION) &&
+           !trc_text_has(trc_name(job, tensor), "mask");
 }
 
 static bool could_be_measurements(const trc_value *type) {

@@ -67,12 +67,10 @@ static trc_status name_layers(trc_job *job, trc_scope scope, trc_curve norms, co
         trc_curve own = {0};
         if (is_gradient(job, scope.tensor))
             TRC_GATHER(trc_need_curve(job, scope, norm_of, &own));
-        const double usual =
-            own.count > 1
-                ? trc_median(
-                      job, trc_curve_slice(own, 0,
-                                           own.count - 1 < TRC_GROUP_STEPS ? own.count - 1 : TRC_GROUP_STEPS))
-                : 0;
+        if (own.count < 2)
+            continue;
+        const size_t before = own.count - 1 < TRC_GROUP_STEPS ? own.count - 1 : TRC_GROUP_STEPS;
+        const double usual = trc_median(job, trc_curve_slice(own, 0, before));
         gains[scope.tensor] = usual > 0 ? own.values[own.count - 1] / usual : 0;
     }
     TRC_TRY(trc_job_wait(job));
