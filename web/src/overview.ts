@@ -57,6 +57,8 @@ export async function loadOverview(trial: Trial, wanted: Selection): Promise<Ove
     groups: groupByCollection(collections, names),
     tensorNames: everyName,
     // From every name, so that changing a filter does not change the tensor.
-    defaultTensor: groupByCollection(collections, everyName)[0]?.names[0],
+    defaultTensor: everyName.includes("loss")
+      ? "loss"
+      : groupByCollection(collections, everyName)[0]?.names[0],
   };
 }
