@@ -113,6 +113,26 @@ static trc_status need_overviews(trc_job *job, trc_scope scope, const trc_overvi
     return trc_job_wait(job);
 }
 
+/* Gives how many workers have the scope's tensor. It sets the scope to the first of them, and to the first
+ * step in doubt, or INT64_MAX. */
+static size_t screen(const trc_job *job, const trc_overview *const *overviews, trc_scope *scope) {
+    const trc_catalog *catalog = &job->trial->catalog;
+    const uint32_t *ranks = catalog->worker_ranks.items;
+    size_t holders = 0;
+    scope->first_step = INT64_MAX;
+    if (!trc_is_selected(job, scope->tensor))
+        return 0;
+    for (uint32_t worker = 0; worker < catalog->workers.texts.count; worker++) {
+        if (overviews[worker]->points.count == 0 || overviews[worker]->place_of[scope->tensor] == TRC_NO_ID)
+            continue;
+        const uint32_t earlier = holders++ == 0 ? worker : scope->worker;
+        scope->worker = ranks[worker] <= ranks[earlier] ? worker : earlier;
+        const int64_t doubt = first_doubt(overviews[earlier], overviews[worker], scope->tensor);
+        scope->first_step = doubt >= 0 && doubt < scope->first_step ? doubt : scope->first_step;
+    }
+    return holders;
+}
+
 static trc_status examine(trc_job *job) {
     const size_t workers = job->trial->catalog.workers.texts.count;
     if (workers < 2 || job->scope.worker == TRC_NO_ID)
@@ -121,25 +141,13 @@ static trc_status examine(trc_job *job) {
     scope.mode = TRC_GLOBAL;
     const trc_overview **overviews = trc_job_allocate(job, workers, sizeof(const trc_overview *));
     TRC_TRY(overviews != NULL ? need_overviews(job, scope, overviews) : TRC_NO_MEMORY);
-    const uint32_t *ranks = job->trial->catalog.worker_ranks.items;
     size_t replicated = 0;
     size_t doubted = 0;
     size_t batch_end = FIRST_BATCH;
     bool is_pending = false;
     bool has_agreed = false;
     for (scope.tensor = 0; scope.tensor < trc_tensor_count(job); scope.tensor++) {
-        size_t holders = 0;
-        scope.first_step = INT64_MAX;
-        for (size_t worker = 0; trc_is_selected(job, scope.tensor) && worker < workers; worker++) {
-            if (overviews[worker]->points.count == 0 ||
-                overviews[worker]->place_of[scope.tensor] == TRC_NO_ID)
-                continue;
-            const uint32_t earlier = holders++ == 0 ? (uint32_t)worker : scope.worker;
-            scope.worker = ranks[worker] <= ranks[earlier] ? (uint32_t)worker : earlier;
-            const int64_t doubt = first_doubt(overviews[earlier], overviews[worker], scope.tensor);
-            scope.first_step = doubt >= 0 && doubt < scope.first_step ? doubt : scope.first_step;
-        }
-        replicated += holders > 1;
+        replicated += screen(job, overviews, &scope) > 1;
         if (scope.first_step == INT64_MAX)
             continue;
         /* Replicas part together, and reading all of them would take long. So it reads in growing batches. */

@@ -25,7 +25,7 @@ test("assertPasses fails on a warning, and on a rule that was not evaluated", as
 });
 
 test("assertFires gives the result, or says that it did not fire", async () => {
-  assert.equal((await assertFires(ruined, "FirstNonFinite")).findings[0].step, 3);
+  assert.equal((await assertFires(ruined, "FirstNonFinite")).results[0].findings[0].step, 3);
   await assertFails(assertFires(healthy, "FirstNonFinite"), /expected to fire/);
 });
 

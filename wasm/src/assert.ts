@@ -1,7 +1,7 @@
 // `trialscope/assert`: assertions on a trial, for node:test or any runner. A failure's message is the diagnosis.
 import { AssertionError } from "node:assert";
 import { openTrial } from "./node.js";
-import type { CheckOptions, Report, RuleChoice, RuleParameters, RuleResult } from "./check-types.js";
+import type { CheckOptions, Report, RuleChoice, RuleParameters } from "./check-types.js";
 import type { Trial, TrialSource } from "./types.js";
 
 type Subject = Trial | TrialSource;
@@ -51,14 +51,7 @@ export function assertMatches(
 }
 
 /** For a test that a known fault is caught. */
-export async function assertFires(trial: Subject, rule: RuleChoice): Promise<RuleResult> {
-  const fired = ({ results }: Report): RuleResult | undefined =>
-    results.find(({ outcome }) => outcome === "fired");
-  const report = await assertOf(
-    trial,
-    { rules: [rule] },
-    (found) => fired(found) !== undefined,
-    "The rule was expected to fire.\n",
-  );
-  return fired(report) as RuleResult;
+export function assertFires(trial: Subject, rule: RuleChoice): Promise<Report> {
+  const hasFired = ({ results }: Report): boolean => results.some(({ outcome }) => outcome === "fired");
+  return assertOf(trial, { rules: [rule] }, hasFired, "The rule was expected to fire.\n");
 }
