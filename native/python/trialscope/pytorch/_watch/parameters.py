@@ -73,6 +73,6 @@ class ParameterMeter:
     def _measure_scale(self, step: Step, scale: Scale, device: torch.device) -> torch.Tensor:
         """By scaling 1, since asking the scaler would wait for the device."""
         factor = scale(torch.ones((), dtype=torch.float32, device=device))
-        entry = step.optimizer_figures["optimizer/loss_scale"] = Entry("optimizer/loss_scale", "loss_scale")
-        self._gauge.measure_number(factor, entry)
+        self._gauge.measure_number(factor, entry := Entry("optimizer/loss_scale", "loss_scale"))
+        step.optimizer_figures[entry.name] = entry
         return factor

@@ -69,11 +69,11 @@ class UpdateMeter:
             entry = Entry("optimizer/lr" if len(rates) == 1 else f"optimizer/lr_{number}", "learning_rate")
             if rate is None or entry.name in step.optimizer_figures:
                 continue
-            step.optimizer_figures[entry.name] = entry
             if isinstance(rate, torch.Tensor):
                 self._gauge.measure_number(rate.detach(), entry)
             else:
                 entry.measurement = measure_number(float(rate))
+            step.optimizer_figures[entry.name] = entry  # last, since Ctrl-C may come at any line
 
     def before(self, optimizer: Optimizer, parameters: list[NamedParameter]) -> None:
         """The first optimizer also answers for the parameters that none has, whose ratio is then 0."""
