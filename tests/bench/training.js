@@ -44,5 +44,5 @@ export function benchTraining() {
   compare("CNN", 2, 41, sides);
   compare("transformer", 1, 31, sides);
   compare("CNN", 1, 151, ["bare", "idle hook", "idle watch"]);
-  compare("CNN", 2, 31, ["compiled", "compiled watch", "compiled activations"]);
+  compare("CNN", 2, 15, ["compiled", "compiled watch", "compiled activations"]);
 }

@@ -65,6 +65,8 @@ def plain_hooks(training, folder):
 
 def compiled(attach):
     def attach_to_compiled(training, folder):
+        # A class of its own, or it would be given the graph of a copy that has other hooks.
+        training.model.__class__ = type("Model", (type(training.model),), {})
         training.model = torch.compile(training.model)
         return attach(training, folder)
 
