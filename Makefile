@@ -48,10 +48,8 @@ test:
 
 test-integration:
 	$(call need,native wasm python test integration)
-	+$(then) built built-tests browser build/oracle/.installed build/oracle-torch/.installed \
-		build/tests/kernels/properties-arm
-	$(WITH_PACKAGE) $(NODE_TEST) tests/integration/*.test.js
-	$(WITH_PACKAGE) build/torch/bin/python -m pytest -q tests/python/pytorch tests/zoo
+	+$(then) built built-tests browser
+	+$(then) --output-sync=target --keep-going $(INTEGRATION_PARTS)
 
 bench:
 	$(call need,native wasm python)
@@ -69,7 +67,7 @@ format:
 clean:
 	rm -rf build
 
-include mk/native.mk mk/wasm.mk mk/web.mk mk/python.mk mk/tests.mk mk/lint.mk
+include mk/native.mk mk/wasm.mk mk/web.mk mk/python.mk mk/tests.mk mk/lint.mk $(sort $(wildcard mk/integration/*.mk))
 
 .PHONY: built
 built: built-native built-js built-site built-python .venv/.installed

@@ -7,7 +7,7 @@ LINTERS := build/linters/bin
 .PHONY: linted formatted lint-c lint-web lint-scripts lint-python
 linted: lint-c lint-web lint-scripts lint-python
 
-build/linters/.installed: scripts/linter-requirements.txt
+build/linters/.installed: scripts/linter-requirements.txt | $(UV)
 	$(make_venv)
 
 build/tidied/%.ok: % $(filter %.h,$(C_FILES)) $(GENERATED) .clang-tidy | build/linters/.installed

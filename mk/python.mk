@@ -29,11 +29,16 @@ $(PYTHON_LINKS): build/%: native/%
 build/python/trialscope/_site: | built-site
 	@mkdir -p $(@D) && ln -sfn ../../site $@
 
-# A Python environment, from a list of requirements. The argument, if any, is the interpreter.
+UV := build/uv/.installed
+
+$(UV):
+	@echo "About to install, into $(@D)/: uv"
+	@rm -rf $(@D) && $(PYTHON) -m venv $(@D) && $(@D)/bin/pip install --quiet --disable-pip-version-check uv==0.13.15
+	@touch $@
+
+# A Python environment, from a list of requirements; its rule needs `| $(UV)`. The argument, if any, is the interpreter.
 define make_venv
-	@echo "About to install, into $(@D)/: the Python packages in $<"
-	@rm -rf $(@D) && $(or $(1),$(PYTHON)) -m venv $(@D)
-	@$(@D)/bin/pip install --quiet --disable-pip-version-check -r $<
+	@scripts/make-venv.sh $(@D) $< $(or $(1),$(PYTHON))
 	@touch $@
 endef
 

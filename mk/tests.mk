@@ -64,16 +64,30 @@ $(BENCH_PROGRAMS): build/%: build/objects/native/%.o build/lib/libtrialscope.a
 test-python: built built-tests build/pytest/.installed
 	$(WITH_PACKAGE) build/pytest/bin/python -m pytest -q tests/python/core
 
-build/pytest/.installed: tests/python/requirements.txt
+# The parts of `make test-integration` run side by side, each on one core. The files in mk/integration/ add to them.
+ON_ONE_CORE := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+INTEGRATION_PARTS := integration-pytorch integration-zoo integration-peers
+.PHONY: $(INTEGRATION_PARTS)
+
+integration-pytorch: build/oracle-torch/.installed
+	$(WITH_PACKAGE) $(ON_ONE_CORE) build/torch/bin/python -m pytest -q tests/python/pytorch
+
+integration-zoo: build/torch/.installed
+	$(WITH_PACKAGE) $(ON_ONE_CORE) build/torch/bin/python -m pytest -q tests/zoo
+
+integration-peers: build/oracle/.installed build/torch/.installed build/tests/kernels/properties-arm
+	$(WITH_PACKAGE) $(ON_ONE_CORE) $(NODE_TEST) --test-concurrency=1 tests/integration/*.test.js
+
+build/pytest/.installed: tests/python/requirements.txt | $(UV)
 	$(make_venv)
 
-build/torch/.installed: tests/python/pytorch/requirements.txt
+build/torch/.installed: tests/python/pytorch/requirements.txt | $(UV)
 	$(make_venv)
 
 # smdebug pins protobuf to 3.20, which on later Pythons has only its pure-Python form, and writes at under half the speed.
 SMDEBUG_PYTHON ?= $(shell python3.10 -c 'import ensurepip; print("python3.10")' 2>/dev/null)
 
-build/oracle/.installed: tests/integration/smdebug-requirements.txt
+build/oracle/.installed: tests/integration/smdebug-requirements.txt | $(UV)
 	$(call make_venv,$(SMDEBUG_PYTHON))
 
 # smdebug for scripts that also need PyTorch: its own packages come first, and then those of build/torch.

@@ -11,6 +11,7 @@ have_venv() { "$python" -c 'import ensurepip, venv' 2>/dev/null; }
 have_libc_headers() { echo '#include <stdio.h>' | "$1" -E - >/dev/null 2>&1; }
 have_python_headers() { [ -e "$("$python" -c 'import sysconfig; print(sysconfig.get_path("include"))' 2>/dev/null)/Python.h" ]; }
 have_nginx() { have nginx || [ -x /usr/sbin/nginx ]; }
+have_firefox() { have firefox-esr || have firefox; }
 have_browser() { "$(dirname "$0")/find-chromium.sh" >/dev/null; }
 
 system_is() { [ -r /etc/os-release ] && grep -Eq "^ID(_LIKE)?=.*$1" /etc/os-release; }
@@ -69,6 +70,8 @@ for group in "$@"; do
         need gcc-aarch64-linux-gnu have aarch64-linux-gnu-gcc
         need libc6-dev-arm64-cross have_libc_headers aarch64-linux-gnu-gcc
         need qemu-user have qemu-aarch64
+        # Ubuntu has Firefox only as a snap.
+        system_is ubuntu || need firefox-esr have_firefox
         ;;
     *)
         echo "Unknown group: $group" >&2
