@@ -9,15 +9,19 @@ typedef struct {
     trc_role role;
 } meaning;
 
+static const char *const role_names[] = {
+    "weight",        "bias",          "input",      "activation", "other",        "loss",       "gradient",
+    "gradient_norm", "learning_rate", "loss_scale", "skipped",    "update_ratio", "dead_units", "metric"};
+
 trc_role trc_role_parse(const char *word) {
-    static const char *const words[] = {
-        "weight",  "bias",         "input",         "activation",    "",
-        "loss",    "gradient",     "gradient_norm", "learning_rate", "loss_scale",
-        "skipped", "update_ratio", "dead_units",    "metric"};
-    for (size_t role = 0; role < TRC_COUNT_OF(words); role++)
-        if (strcmp(word, words[role]) == 0)
+    for (size_t role = 0; role < TRC_COUNT_OF(role_names); role++)
+        if (strcmp(word, role_names[role]) == 0)
             return (trc_role)role;
     return TRC_ROLE_OTHER;
+}
+
+const char *trc_role_name(trc_role role) {
+    return role_names[role];
 }
 
 bool trc_name_is_of_module(const char *name, const char *suffix) {

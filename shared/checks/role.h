@@ -25,6 +25,8 @@ typedef enum {
 /* TRC_ROLE_OTHER for a word that is no role's. */
 trc_role trc_role_parse(const char *word);
 
+const char *trc_role_name(trc_role role);
+
 trc_role trc_role_find(const trc_trial *trial, uint32_t tensor);
 
 static inline bool trc_role_is_parameter(trc_role role) {

@@ -1,5 +1,8 @@
 // The public types.
 import type { CheckOptions, Report, ReportFormat } from "./check-types.js";
+import type { ReadOptions } from "./source-types.js";
+
+export type * from "./source-types.js";
 
 export type Mode = "TRAIN" | "EVAL" | "PREDICT" | "GLOBAL";
 
@@ -194,53 +197,12 @@ export const RowFlag = Object.freeze({
   unreadable: 16,
 });
 
-/** Reads so far. `total` grows as more work is found. */
-export interface Progress {
-  done: number;
-  total: number;
-}
-
-/** For any call that reads. */
-export interface ReadOptions {
-  signal?: AbortSignal;
-  onProgress?: (progress: Progress) => void;
-}
-
-export interface OpenOptions extends ReadOptions {
-  /** Shows a resumed run as it was when this attempt ended. They count from 0. */
-  attempt?: number;
-}
-
 /** Narrows a question down. With a mode, steps are by that mode's own count. */
 export interface Selection {
   mode?: Mode;
   /** By default, the first in natural order that recorded the tensor. */
   worker?: string;
 }
-
-export interface ByteRange {
-  offset: number;
-  size: number;
-}
-
-/**
- * Where a trial's bytes come from. Paths are relative to the trial and use `/`. Each method gives null for
- * what does not exist. A rejection becomes a problem of that file, except that a `TrialError` fails the call.
- */
-export interface ByteSource {
-  /** What messages call the trial. */
-  readonly name: string;
-  /** How many requests one call may have under way. 32 by default. */
-  readonly concurrency?: number;
-  /** `folder` is `""` or ends with `/`. So does each subfolder's name in the result. */
-  list(folder: string, signal?: AbortSignal): Promise<string[] | null>;
-  /** The whole file if `range` is null. Fewer bytes than were asked for means that the file ends there. */
-  read(path: string, range: ByteRange | null, signal?: AbortSignal): Promise<Uint8Array | null>;
-  size(path: string, signal?: AbortSignal): Promise<number | null>;
-}
-
-/** A path (in Node) or a URL; a picked folder's handle or files; or a source of your own. */
-export type TrialSource = string | URL | FileSystemDirectoryHandle | Iterable<File> | ByteSource;
 
 export interface Trial {
   /**

@@ -1,0 +1,2 @@
+// The custom elements, for any page.
+export { Viewer } from "./viewer.js";
