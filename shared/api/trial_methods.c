@@ -3,6 +3,7 @@
 
 #include "trial/digest_problems.h"
 #include "trial/file_sizes.h"
+#include "trial/runs.h"
 #include "trial/smdebug_loader.h"
 #include "trial/steps.h"
 #include "trial/verify.h"
@@ -14,6 +15,26 @@
 static trc_status add_list(trc_json *json, const char *key, trc_texts *texts, trc_status status) {
     trc_json_add_texts(json, json->root, key, texts);
     free(texts->items);
+    return status;
+}
+
+/* findRuns {}, which needs no refresh before it */
+
+static trc_status start_find_runs(trc_call *call) {
+    return trc_call_set_query(call, trc_runs_query_new(call->trial));
+}
+
+static trc_status answer_find_runs(trc_call *call, trc_json *json) {
+    trc_json_add_text(json, json->root, "location", call->trial->location);
+    cJSON *runs = trc_json_add_array(json, json->root, "runs");
+    trc_texts paths = {0};
+    const trc_status status = trc_names_sorted(trc_runs_query_answer(call->query), &paths);
+    for (size_t i = 0; i < paths.count; i++) {
+        cJSON *run = trc_json_add_object(json, runs, NULL);
+        trc_json_add_text(json, run, "path", paths.items[i]);
+        trc_json_add_text(json, run, "format", "smdebug");
+    }
+    free(paths.items);
     return status;
 }
 
@@ -212,6 +233,7 @@ static trc_status answer_tensor_names(trc_call *call, trc_json *json) {
 }
 
 const trc_method trc_trial_methods[] = {
+    {"findRuns", start_find_runs, answer_find_runs},
     {"refresh", start_refresh, NULL},
     {"mend", start_mend, NULL},
     {"verify", start_verify, answer_verify},

@@ -1,5 +1,6 @@
 // The npm package in a browser, with no page of ours around it.
 import assert from "node:assert/strict";
+import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { served, visit } from "../support/browser.js";
@@ -85,4 +86,28 @@ test("a check with a baseline gives what Node gives", async (t) => {
   const report = await (await openInWasm(t, ruined)).check({ baseline: healthy });
   assert.deepEqual(found, [report.results, report.results]);
   assert.deepEqual(firedIn(report), ["FirstNonFinite", "RunDrift"]);
+});
+
+test("the runs under a folder share one worker, which ends after the last is closed", async (t) => {
+  mkdirSync(join(served, "runs"));
+  for (const name of ["dtypes", "unfinished"]) unpack(name, join(served, "runs"));
+  const page = await visit(t, "js/");
+  const closings = [];
+  page.on("worker", (worker) => closings.push(new Promise((resolve) => worker.on("close", resolve))));
+  const found = await page.evaluate(async () => {
+    const { findRuns } = await import("/js/browser.js");
+    const runs = await findRuns("../runs");
+    const [first, second] = await Promise.all(runs.map((run) => run.open()));
+    await first.close();
+    await findRuns("../runs");
+    const steps = await second.steps();
+    await second.close();
+    return { names: runs.map(({ name }) => name), steps };
+  });
+  assert.deepEqual(found, {
+    names: ["dtypes", "unfinished"],
+    steps: await (await openInWasm(t, join(served, "runs/unfinished"))).steps(),
+  });
+  assert.equal(closings.length, 1);
+  await closings[0];
 });

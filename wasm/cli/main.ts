@@ -137,7 +137,7 @@ program
 program
   .command("view")
   .description("serve the viewer and a trial on this machine")
-  .argument("<path>", "the trial's folder")
+  .argument("<path>", "the trial's folder, or a folder of runs")
   .option(
     "--port <n>",
     `the port; 0 for any (default: ${DEFAULT_PORT}, or any if that is taken)`,

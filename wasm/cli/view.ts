@@ -5,6 +5,7 @@ import type { AddressInfo } from "node:net";
 import { basename } from "node:path";
 import { fileURLToPath } from "node:url";
 import { messageOf, TrialError } from "../src/errors.js";
+import { findRuns } from "../src/node.js";
 import { encodePath } from "../src/sources/listing.js";
 import { printable, writeLines } from "./output.js";
 import { createViewServer } from "./server.js";
@@ -25,7 +26,8 @@ export async function view(path: string, options: { port?: number }): Promise<vo
     );
   }
   // A wrong path is better heard of here than in the browser.
-  await withTrial(path, {}, warnOfProblems);
+  const runs = await findRuns(path);
+  if (runs.every((run) => run.path === "")) await withTrial(path, {}, warnOfProblems);
 
   const trial = await realpath(path);
   const site = await realpath(fileURLToPath(new URL("../site", import.meta.url)));

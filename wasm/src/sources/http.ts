@@ -47,9 +47,12 @@ class HttpSource implements ByteSource {
   /** "index.html" on a host that serves a folder's page only by that name. */
   #listingName = "";
 
-  constructor(address: URL) {
+  readonly #headers: Record<string, string>;
+
+  constructor(address: URL, folder: string, headers: Record<string, string>) {
+    this.#headers = headers;
     this.#root = new URL(address);
-    this.#root.pathname = address.pathname.replace(/\/*$/, "/");
+    this.#root.pathname = address.pathname.replace(/\/*$/, "/") + (folder && `${encodePath(folder)}/`);
     // Without the query, which may hold a token.
     this.name = this.#root.origin + this.#root.pathname.slice(0, -1);
   }
@@ -137,7 +140,11 @@ class HttpSource implements ByteSource {
     let response: Response;
     try {
       // A running job's files change, and Chromium queues cached range requests to one URL.
-      response = await fetch(this.#urlOf(path), { ...init, cache: "no-store" });
+      response = await fetch(this.#urlOf(path), {
+        ...init,
+        headers: { ...this.#headers, ...(init.headers as object) },
+        cache: "no-store",
+      });
       if (response.status === 206 || response.headers.get("Accept-Ranges") === "bytes")
         this.concurrency = undefined;
       if (response.ok || response.status === RANGE_NOT_SATISFIABLE) return await read(response);
@@ -163,7 +170,7 @@ class HttpSource implements ByteSource {
   }
 }
 
-export function httpSource(address: URL): ByteSource {
+export function httpSource(address: URL, folder: string, headers: Record<string, string> = {}): ByteSource {
   if (address.username || address.password) {
     throw new TrialError(
       "bad_argument",
@@ -176,5 +183,5 @@ export function httpSource(address: URL): ByteSource {
       `${address.href}: only http and https addresses can be read. Copy the trial to a local folder, and open that.`,
     );
   }
-  return new HttpSource(address);
+  return new HttpSource(address, folder, headers);
 }

@@ -7,10 +7,11 @@ import {
   openSync,
   readdirSync,
   readSync,
+  realpathSync,
   statSync,
 } from "node:fs";
 
-import { join, resolve } from "node:path";
+import { dirname, join, resolve, sep } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { getSystemErrorMap } from "node:util";
 import { messageOf, notAFolder, TrialError } from "../errors.js";
@@ -27,9 +28,13 @@ function nullIfAbsent(error: unknown): null {
   throw new Error(systemReason(error), { cause: error });
 }
 
+/** Not if it leads back up, since a search would find everything again at each level. */
 function leadsToFolder(link: string): boolean {
   try {
-    return statSync(link).isDirectory();
+    return (
+      statSync(link).isDirectory() &&
+      !join(realpathSync(dirname(link)), sep).startsWith(join(realpathSync(link), sep))
+    );
   } catch {
     return false;
   }

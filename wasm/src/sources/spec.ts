@@ -1,22 +1,23 @@
 // Sorts what users pass to openTrial into kinds, in a form that can be sent to a worker.
 import { TrialError } from "../errors.js";
-import type { ByteSource, TrialSource } from "../types.js";
+import type { ByteSource, FindOptions, TrialSource } from "../types.js";
 import { filesSource, type PickedFile } from "./files.js";
 import { handleSource } from "./handle.js";
 import { httpSource } from "./http.js";
+import { subfolderSource } from "./subfolder.js";
 
 export type CloneableSpec =
-  | { kind: "url"; url: string }
+  | { kind: "url"; url: string; headers?: Record<string, string> }
   | { kind: "handle"; handle: FileSystemDirectoryHandle }
   | { kind: "files"; files: PickedFile[] };
 
 export type SourceSpec = CloneableSpec | { kind: "custom"; source: ByteSource };
 
-function urlSpec(address: string | URL, base?: string): SourceSpec {
+function absoluteUrl(address: string | URL, base?: string): string {
   if (address === "" || !URL.canParse(address, base)) {
     throw new TrialError("bad_argument", `"${String(address)}" is not a valid URL.`);
   }
-  return { kind: "url", url: new URL(address, base).href };
+  return new URL(address, base).href;
 }
 
 function filesSpec(files: Iterable<File>): SourceSpec {
@@ -27,8 +28,16 @@ function filesSpec(files: Iterable<File>): SourceSpec {
   };
 }
 
-export function specOf(source: TrialSource, base?: string): SourceSpec {
-  if (typeof source === "string" || source instanceof URL) return urlSpec(source, base);
+/** The same source, in a form that outlasts a change of the page's address, or the clearing of a file input. */
+export function lasting(source: TrialSource, base?: string): TrialSource {
+  const spec = specOf(source, {}, base);
+  if (spec.kind === "url") return spec.url;
+  return spec.kind === "files" ? spec.files.map(({ file }) => file as File) : source;
+}
+
+export function specOf(source: TrialSource, { headers }: FindOptions, base?: string): SourceSpec {
+  if (typeof source === "string" || source instanceof URL)
+    return { kind: "url", url: absoluteUrl(source, base), headers };
   // Object() makes `in` safe for whatever an untyped caller passes.
   const given = Object(source) as Exclude<TrialSource, string | URL> | File;
   if ("getDirectoryHandle" in given) return { kind: "handle", handle: given };
@@ -44,15 +53,15 @@ export function specOf(source: TrialSource, base?: string): SourceSpec {
   );
 }
 
-export function sourceFromSpec(spec: SourceSpec): ByteSource {
+export function sourceFromSpec(spec: SourceSpec, folder: string): ByteSource {
   switch (spec.kind) {
     case "url":
-      return httpSource(new URL(spec.url));
+      return httpSource(new URL(spec.url), folder, spec.headers);
     case "handle":
-      return handleSource(spec.handle);
+      return subfolderSource(handleSource(spec.handle), folder);
     case "files":
-      return filesSource(spec.files);
+      return subfolderSource(filesSource(spec.files), folder);
     case "custom":
-      return spec.source;
+      return subfolderSource(spec.source, folder);
   }
 }

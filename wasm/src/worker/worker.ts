@@ -1,9 +1,9 @@
-// The worker's entry point: a local engine for one trial, behind Comlink.
-import { expose, transfer, type Remote } from "comlink";
+// The worker's entry point: a local engine for each open trial, behind Comlink.
+import { expose, releaseProxy, transfer, type Remote } from "comlink";
 import type { Answer, Engine, Request } from "../engine.js";
 import { closedError } from "../errors.js";
 import { createLocalEngine } from "../local-engine.js";
-import { sourceFromSpec, type CloneableSpec } from "../sources/spec.js";
+import { sourceFromSpec, type CloneableSpec, type SourceSpec } from "../sources/spec.js";
 import type { ByteSource, Progress } from "../types.js";
 import { keepTrialErrors } from "./errors.js";
 
@@ -28,25 +28,39 @@ function pageSource(page: Remote<PageSide>, { name, concurrency }: PageSpec): By
 }
 
 class WorkerSide {
-  #engine?: Engine;
-  #page?: Remote<PageSide>;
+  readonly #open = new Map<number, { engine: Engine; page: Remote<PageSide> }>();
   readonly #calls = new Map<number, AbortController>();
 
-  open(module: WebAssembly.Module, spec: CloneableSpec | PageSpec, page: PageSide): void {
-    this.#page = page as unknown as Remote<PageSide>;
-    const source = spec.kind === "page" ? pageSource(this.#page, spec) : sourceFromSpec(spec);
-    this.#engine = createLocalEngine(module, source);
+  open(
+    engineId: number,
+    module: WebAssembly.Module,
+    spec: CloneableSpec | PageSpec,
+    folder: string,
+    pageSide: PageSide,
+  ): void {
+    const page = pageSide as unknown as Remote<PageSide>;
+    const known: SourceSpec =
+      spec.kind === "page" ? { kind: "custom", source: pageSource(page, spec) } : spec;
+    this.#open.set(engineId, { engine: createLocalEngine(module, sourceFromSpec(known, folder)), page });
   }
 
-  async call(id: number, request: Request): Promise<Answer> {
-    if (!this.#engine) throw closedError();
+  close(engineId: number): void {
+    const held = this.#open.get(engineId);
+    this.#open.delete(engineId);
+    held?.engine.close();
+    held?.page[releaseProxy]();
+  }
+
+  async call(engineId: number, id: number, request: Request): Promise<Answer> {
+    const held = this.#open.get(engineId);
+    if (!held) throw closedError();
     const call = new AbortController();
     this.#calls.set(id, call);
     try {
-      const answer = await this.#engine.call(
+      const answer = await held.engine.call(
         request,
         call.signal,
-        (progress) => void this.#page?.report(id, progress),
+        (progress) => void held.page.report(id, progress),
       );
       return transfer(answer, [answer.bytes]);
     } finally {

@@ -1,0 +1,39 @@
+// The runs under a folder, over any engine.
+import type { Engine } from "./engine.js";
+import { Session } from "./session.js";
+import type { FindOptions, OpenOptions, Run, Trial } from "./types.js";
+
+interface Found {
+  location: string;
+  runs: Pick<Run, "path" | "format">[];
+}
+
+function lastName(location: string): string {
+  const name = location.slice(location.lastIndexOf("/") + 1);
+  try {
+    return /^https?:/.test(location) ? decodeURIComponent(name) : name;
+  } catch {
+    return name;
+  }
+}
+
+/** Takes ownership of `engine`. `topName` is for a source whose own name may say nothing, such as ".". */
+export async function findWith(
+  engine: Engine,
+  { headers, ...options }: FindOptions,
+  open: (path: string, options: OpenOptions) => Promise<Trial>,
+  topName?: string,
+): Promise<Run[]> {
+  const session = new Session(engine);
+  try {
+    const { location, runs } = (await session.ask({ method: "findRuns" }, options)).json as Found;
+    return runs.map(({ path, format }) => ({
+      name: path || topName || lastName(location),
+      path,
+      format,
+      open: (given) => open(path, { headers, ...given }),
+    }));
+  } finally {
+    session.close();
+  }
+}
