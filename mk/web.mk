@@ -2,11 +2,12 @@
 
 TYPESCRIPT := $(shell find wasm web -name '*.ts')
 NPM_INSTALLED := node_modules/.package-lock.json
+TYPES := build/js/types/wasm/src/node.d.ts
 NPM_BIN := node_modules/.bin
 SITE_FILES := $(patsubst web/static/%,build/site/%,$(wildcard web/static/*))
 
 .PHONY: built-js built-site
-built-js: build/js/trialscope.wasm build/js/cli.js build/js/types/node.d.ts build/js/config.schema.json
+built-js: build/js/trialscope.wasm build/js/cli.js $(TYPES) build/js/config.schema.json
 	@:
 built-site: build/js/cli.js build/site/trialscope.wasm $(SITE_FILES) build/site/samples/.recorded
 	@:
@@ -17,11 +18,11 @@ $(NPM_INSTALLED): package-lock.json
 	@touch $@
 
 # Stands for every bundle.
-build/js/cli.js: scripts/bundle.js $(TYPESCRIPT) package.json tsconfig.json $(NPM_INSTALLED)
+build/js/cli.js: scripts/bundle.js $(TYPESCRIPT) build/js/trialscope.wasm package.json tsconfig.json $(NPM_INSTALLED)
 	$(call SHOW,esbuild) node $<
 	@chmod +x $@
 
-build/js/types/node.d.ts: wasm/tsconfig.types.json $(filter wasm/src/%,$(TYPESCRIPT)) $(NPM_INSTALLED)
+$(TYPES): wasm/tsconfig.types.json $(filter wasm/src/%,$(TYPESCRIPT)) web/src/element-types.ts $(NPM_INSTALLED)
 	$(call SHOW,tsc) $(NPM_BIN)/tsc -p $<
 
 build/js/config.schema.json: build/js/cli.js build/js/trialscope.wasm

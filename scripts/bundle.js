@@ -1,15 +1,29 @@
 // Bundles the npm package into build/js and the page into build/site.
+import { readFileSync } from "node:fs";
+import { resolve } from "node:path";
+import { gzipSync } from "node:zlib";
 import { build } from "esbuild";
 
 const common = { bundle: true, format: "esm", target: "es2022", logLevel: "warning" };
 const inBrowser = { ...common, platform: "browser", minify: true };
 const inNode = { ...common, platform: "node" };
-const worker = "wasm/src/worker/worker.ts";
+const elements = "web/src/elements.ts";
 
 // commander is CommonJS, and requires Node's own modules.
 const commandPreamble = `#!/usr/bin/env node
 import { createRequire } from "node:module";
 const require = createRequire(import.meta.url);`;
+
+const packed = (file) => JSON.stringify(gzipSync(readFileSync(file), { level: 9 }).toString("base64"));
+
+const inlineAssets = {
+  name: "inline-assets",
+  setup: ({ onResolve }) =>
+    onResolve({ filter: /^\.\/assets\.js$/ }, () => ({ path: resolve("wasm/src/worker/inline-assets.ts") })),
+};
+
+for (const outdir of ["build/js", "build/site"])
+  await build({ ...inBrowser, format: "iife", entryPoints: ["wasm/src/worker/worker.ts"], outdir });
 
 await Promise.all([
   build({
@@ -25,8 +39,25 @@ await Promise.all([
     outdir: "build/js",
     banner: { js: commandPreamble },
   }),
-  build({ ...inBrowser, entryPoints: { browser: "wasm/src/browser.ts", worker }, outdir: "build/js" }),
-  build({ ...inBrowser, entryPoints: { page: "web/src/page.ts", worker }, outdir: "build/site" }),
+  // Split, so that a page which imports both has one worker and one TrialError.
+  build({
+    ...inBrowser,
+    entryPoints: { browser: "wasm/src/browser.ts", elements },
+    splitting: true,
+    chunkNames: "common",
+    outdir: "build/js",
+  }),
+  build({ ...inBrowser, entryPoints: { page: "web/src/page.ts", elements }, outdir: "build/site" }),
+  build({
+    ...inBrowser,
+    entryPoints: { "elements.inline": elements },
+    plugins: [inlineAssets],
+    define: {
+      INLINE_WORKER: packed("build/site/worker.js"),
+      INLINE_WASM: packed("build/js/trialscope.wasm"),
+    },
+    outdir: "build/site",
+  }),
   // What the tests need that the package does not export.
   build({
     ...inNode,

@@ -1,29 +1,29 @@
-// How a browser gets the worker and the wasm. A host with other rules replaces only this file.
+// How a browser gets the worker and the wasm, from beside this script. inline-assets.ts is the other way.
 import { TrialError } from "../errors.js";
+import { startScript } from "./start.js";
 
-export function startWorker(): Worker {
-  return new Worker(new URL("./worker.js", import.meta.url), { type: "module", name: "trialscope" });
+export async function startWorker(): Promise<Worker> {
+  // Bundlers know this form, and copy the file.
+  const address = new URL("./worker.js", import.meta.url);
+  if (address.origin === location.origin) return startScript(address.href);
+  // A worker must be of the page's origin, so one from a CDN is copied.
+  return startScript(new Blob([await fetchAsset(address, "worker.js")], { type: "text/javascript" }));
 }
 
-export function missingAsset(name: string): TrialError {
-  return new TrialError(
-    "unreadable",
-    `${name} could not be loaded. Serve it from the same folder as the page's script.`,
-  );
+async function fetchAsset(address: URL, name: string): Promise<ArrayBuffer> {
+  try {
+    const response = await fetch(address);
+    if (!response.ok) throw new Error(`HTTP ${response.status}`);
+    return await response.arrayBuffer();
+  } catch (cause) {
+    throw new TrialError(
+      "unreadable",
+      `${name} could not be loaded. Serve it from the same folder as the script that needs it.`,
+      { cause },
+    );
+  }
 }
 
-let compiled: Promise<WebAssembly.Module> | undefined;
-
-async function compile(): Promise<WebAssembly.Module> {
-  const response = await fetch(new URL("./trialscope.wasm", import.meta.url));
-  if (!response.ok) throw new Error(`HTTP ${response.status}`);
-  // Not compileStreaming, which needs a content type that some servers do not send.
-  return WebAssembly.compile(await response.arrayBuffer());
-}
-
-export function loadModule(): Promise<WebAssembly.Module> {
-  return (compiled ??= compile().catch((cause: unknown) => {
-    compiled = undefined;
-    throw Object.assign(missingAsset("trialscope.wasm"), { cause });
-  }));
+export function wasmCode(): Promise<ArrayBuffer> {
+  return fetchAsset(new URL("./trialscope.wasm", import.meta.url), "trialscope.wasm");
 }

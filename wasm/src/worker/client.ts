@@ -1,57 +1,18 @@
-// Engines whose work is done in one worker, which runs while any of them is open.
-import { proxy, wrap, type Remote } from "comlink";
+// An engine whose work is done in the page's worker.
+import { proxy } from "comlink";
 import type { Engine } from "../engine.js";
 import type { SourceSpec } from "../sources/spec.js";
 import type { Progress } from "../types.js";
-import { loadModule, missingAsset, startWorker } from "./assets.js";
 import { keepTrialErrors } from "./errors.js";
-import type { PageSide, WorkerSide } from "./worker.js";
-
-/** Long enough to get from finding a run to opening it. */
-const IDLE_MS = 500;
+import { acquireThread, releaseThread } from "./thread.js";
+import type { PageSide } from "./worker.js";
 
 keepTrialErrors();
-
-class SharedThread {
-  static #running?: SharedThread;
-
-  readonly #worker = startWorker();
-  readonly remote: Remote<WorkerSide> = wrap<WorkerSide>(this.#worker);
-  /** Rejects if the worker's script cannot be run. */
-  readonly failure = new Promise<never>((_, reject) => {
-    this.#worker.addEventListener("error", () => {
-      this.#retire();
-      reject(missingAsset("worker.js"));
-    });
-  });
-  #users = 0;
-  #idle?: ReturnType<typeof setTimeout>;
-
-  static acquire(): SharedThread {
-    const thread = (SharedThread.#running ??= new SharedThread());
-    thread.#users++;
-    clearTimeout(thread.#idle);
-    return thread;
-  }
-
-  release(): void {
-    if (--this.#users > 0) return;
-    this.#idle = setTimeout(() => {
-      this.#retire();
-      this.#worker.terminate();
-    }, IDLE_MS);
-  }
-
-  #retire(): void {
-    if (SharedThread.#running === this) SharedThread.#running = undefined;
-  }
-}
 
 let nextId = 0;
 
 export async function createWorkerEngine(spec: SourceSpec, folder: string): Promise<Engine> {
-  const thread = SharedThread.acquire();
-  const { remote } = thread;
+  const { remote } = await acquireThread();
   const engineId = nextId++;
   const listeners = new Map<number, (progress: Progress) => void>();
   const page: PageSide = {
@@ -63,10 +24,9 @@ export async function createWorkerEngine(spec: SourceSpec, folder: string): Prom
       ? { kind: "page" as const, name: spec.source.name, concurrency: spec.source.concurrency }
       : spec;
   try {
-    const opened = loadModule().then((module) => remote.open(engineId, module, sent, folder, proxy(page)));
-    await Promise.race([opened, thread.failure]);
+    await remote.open(engineId, sent, folder, proxy(page));
   } catch (error) {
-    thread.release();
+    releaseThread();
     throw error;
   }
 
@@ -82,7 +42,7 @@ export async function createWorkerEngine(spec: SourceSpec, folder: string): Prom
       if (!isOpen) return;
       isOpen = false;
       void remote.close(engineId);
-      thread.release();
+      releaseThread();
     },
   };
 }

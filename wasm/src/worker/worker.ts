@@ -30,18 +30,21 @@ function pageSource(page: Remote<PageSide>, { name, concurrency }: PageSpec): By
 class WorkerSide {
   readonly #open = new Map<number, { engine: Engine; page: Remote<PageSide> }>();
   readonly #calls = new Map<number, AbortController>();
+  #module!: WebAssembly.Module;
 
-  open(
-    engineId: number,
-    module: WebAssembly.Module,
-    spec: CloneableSpec | PageSpec,
-    folder: string,
-    pageSide: PageSide,
-  ): void {
+  /** Comes before any other call. */
+  load(module: WebAssembly.Module): void {
+    this.#module = module;
+  }
+
+  open(engineId: number, spec: CloneableSpec | PageSpec, folder: string, pageSide: PageSide): void {
     const page = pageSide as unknown as Remote<PageSide>;
     const known: SourceSpec =
       spec.kind === "page" ? { kind: "custom", source: pageSource(page, spec) } : spec;
-    this.#open.set(engineId, { engine: createLocalEngine(module, sourceFromSpec(known, folder)), page });
+    this.#open.set(engineId, {
+      engine: createLocalEngine(this.#module, sourceFromSpec(known, folder)),
+      page,
+    });
   }
 
   close(engineId: number): void {
