@@ -13,6 +13,20 @@ trc_status trc_call_read_limit(trc_call *call, const char *key, int64_t *limit) 
     return TRC_OK;
 }
 
+bool trc_read_pair(const cJSON *item, int64_t *first, int64_t *second) {
+    return cJSON_IsArray(item) && cJSON_GetArraySize(item) == 2 &&
+           trc_json_read_integer(item->child, first) && trc_json_read_integer(item->child->next, second);
+}
+
+trc_status trc_call_read_span(trc_call *call, trc_step_span *span) {
+    const cJSON *given = trc_json_member(call->arguments, "globalSteps");
+    *span = TRC_ALL_STEPS;
+    if (given != NULL && !trc_read_pair(given, &span->first, &span->last))
+        return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT,
+                        "globalSteps must be a list of a first and a last step.");
+    return TRC_OK;
+}
+
 trc_status trc_call_set_query(trc_call *call, trc_query *query) {
     call->query = query;
     return query != NULL ? TRC_OK : TRC_NO_MEMORY;

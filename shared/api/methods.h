@@ -16,8 +16,14 @@ extern const trc_method trc_check_methods[];
 bool trc_call_flag(const trc_call *call, const char *key);
 trc_status trc_call_require_step(trc_call *call);
 
+/* False unless `item` is a list of two whole numbers. */
+bool trc_read_pair(const cJSON *item, int64_t *first, int64_t *second);
+
 /* Leaves *limit as it is if the argument is absent. */
 trc_status trc_call_read_limit(trc_call *call, const char *key, int64_t *limit);
+
+/* From "globalSteps", a list of the first and the last; all steps if that is absent. */
+trc_status trc_call_read_span(trc_call *call, trc_step_span *span);
 
 /* `query` is NULL if it could not be allocated. */
 trc_status trc_call_set_query(trc_call *call, trc_query *query);

@@ -1,24 +1,84 @@
 /* Methods about all the tensors at once. */
 #include "api/methods.h"
 
+#include "checks/role.h"
 #include "trial/overview.h"
 #include "trial/trace.h"
 
 enum { DEFAULT_POINTS = 500 };
 
-/* overview {statistic, mode, worker, maxPoints}; "low", "high" and "flags" hold each tensor's points in turn
- */
+/* tensors {mode, worker} */
+
+static const char *module_of(const trc_catalog *catalog, uint32_t tensor) {
+    const trc_tensor *found = &catalog->tensors.items[tensor];
+    for (size_t i = 0; i < found->stretches.count; i++) {
+        const trc_stretch stretch = found->stretches.items[i];
+        const char *module =
+            catalog->segments.items[stretch.segment]->content.tracks.items[stretch.track].label.module;
+        if (module[0] != '\0')
+            return module;
+    }
+    return NULL;
+}
+
+static trc_status answer_tensors(trc_call *call, trc_json *json) {
+    const trc_catalog *catalog = &call->trial->catalog;
+    cJSON *tensors = trc_json_add_array(json, json->root, "tensors");
+    for (uint32_t tensor = 0; tensor < catalog->tensors.count; tensor++) {
+        size_t cursor = 0;
+        trc_sample sample;
+        if (!trc_lookup_next_sample(catalog, tensor, call->filter, &cursor, &sample))
+            continue;
+        cJSON *entry = trc_json_add_object(json, tensors, NULL);
+        trc_json_add_text(json, entry, "name", catalog->tensor_names.texts.items[tensor]);
+        trc_json_add_text(json, entry, "kind", trc_role_name(trc_role_find(call->trial, tensor)));
+        trc_json_add_text(json, entry, "module", module_of(catalog, tensor));
+    }
+    return TRC_OK;
+}
+
+/* overview {statistics, mode, worker, names, globalSteps, maxPoints}. "flags" holds each tensor's points in
+ * turn, and "low" and "high" hold those for each statistic in turn. */
+
+static trc_status read_statistics(trc_call *call, uint64_t *statistics) {
+    for (const cJSON *name = trc_json_first(call->arguments, "statistics"); name != NULL; name = name->next) {
+        trc_statistic statistic = 0;
+        if (!trc_statistic_parse(cJSON_GetStringValue(name), &statistic) || statistic == TRC_STAT_FLAGS)
+            return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT,
+                            "The statistic must be count, min, max, mean, std, l1, l2, nan, inf or zeros.");
+        *statistics |= 1U << statistic;
+    }
+    return TRC_OK;
+}
+
+static trc_status keep_to_names(trc_call *call) {
+    const cJSON *names = trc_json_member(call->arguments, "names");
+    if (names == NULL)
+        return TRC_OK;
+    bool *is_wanted = trc_overview_query_narrow(call->query);
+    if (is_wanted == NULL)
+        return TRC_NO_MEMORY;
+    bool valid = cJSON_IsArray(names);
+    for (const cJSON *name = names->child; valid && name != NULL; name = name->next) {
+        valid = cJSON_IsString(name);
+        const uint32_t tensor =
+            valid ? trc_names_find(&call->trial->catalog.tensor_names, name->valuestring) : TRC_NO_ID;
+        if (tensor != TRC_NO_ID)
+            is_wanted[tensor] = true;
+    }
+    return valid ? TRC_OK : TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "names must be a list of strings.");
+}
 
 static trc_status start_overview(trc_call *call) {
-    trc_statistic statistic = 0;
-    if (!trc_statistic_parse(trc_json_member_text(call->arguments, "statistic"), &statistic) ||
-        statistic == TRC_STAT_FLAGS)
-        return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT,
-                        "The statistic must be count, min, max, mean, std, l1, l2, nan, inf or zeros.");
+    uint64_t statistics = 0;
+    TRC_TRY(read_statistics(call, &statistics));
     int64_t most_points = DEFAULT_POINTS;
     TRC_TRY(trc_call_read_limit(call, "maxPoints", &most_points));
-    const trc_overview_wish wish = {call->filter, 0, INT64_MAX, 1U << statistic, (uint64_t)most_points};
-    return trc_call_set_query(call, trc_overview_query_new(call->trial, wish));
+    trc_step_span span;
+    TRC_TRY(trc_call_read_span(call, &span));
+    const trc_overview_wish wish = {call->filter, span.first, span.last, statistics, (uint64_t)most_points};
+    TRC_TRY(trc_call_set_query(call, trc_overview_query_new(call->trial, wish)));
+    return keep_to_names(call);
 }
 
 static trc_status answer_overview(trc_call *call, trc_json *json) {
@@ -29,22 +89,29 @@ static trc_status answer_overview(trc_call *call, trc_json *json) {
                           call->trial->catalog.tensor_names.texts.items[overview->tensors.items[i]]);
     const size_t points = overview->points.count;
     const size_t count = points * overview->tensors.count;
-    const char *names[] = {"step", "lastStep", "low", "high", "flags"};
-    double *out = trc_call_open_uneven_columns(
-        call, json, names, (const size_t[]){points, points, count, count, count}, TRC_COUNT_OF(names));
+    const size_t figures = count * (size_t)cJSON_GetArraySize(trc_json_member(call->arguments, "statistics"));
+    const char *names[] = {"step", "lastStep", "globalStep", "lastGlobalStep", "flags", "low", "high"};
+    const size_t lengths[] = {points, points, points, points, count, figures, figures};
+    double *out = trc_call_open_uneven_columns(call, json, names, lengths, TRC_COUNT_OF(names));
     if (out == NULL)
         return TRC_NO_MEMORY;
     for (size_t i = 0; i < points; i++) {
-        out[i] = (double)overview->points.items[i].first_step;
-        out[points + i] = (double)overview->points.items[i].last_step;
+        const trc_point point = overview->points.items[i];
+        out[i] = (double)point.first_step;
+        out[points + i] = (double)point.last_step;
+        out[2 * points + i] = (double)point.global.first;
+        out[3 * points + i] = (double)point.global.last;
     }
-    out += 2 * points;
-    trc_statistic statistic = 0;
-    (void)trc_statistic_parse(trc_json_member_text(call->arguments, "statistic"), &statistic);
-    for (size_t i = 0; i < count; i++) {
-        out[i] = overview->cells[statistic][i].low;
-        out[count + i] = overview->cells[statistic][i].high;
-        out[2 * count + i] = overview->cells[TRC_STAT_FLAGS][i].high;
+    out += 4 * points;
+    for (size_t i = 0; i < count; i++)
+        *out++ = overview->cells[TRC_STAT_FLAGS][i].high;
+    for (const cJSON *name = trc_json_first(call->arguments, "statistics"); name != NULL; name = name->next) {
+        trc_statistic statistic = 0;
+        (void)trc_statistic_parse(name->valuestring, &statistic);
+        for (size_t i = 0; i < count; i++, out++) {
+            out[0] = overview->cells[statistic][i].low;
+            out[figures] = overview->cells[statistic][i].high;
+        }
     }
     return TRC_OK;
 }
@@ -82,6 +149,7 @@ static trc_status answer_trace(trc_call *call, trc_json *json) {
 }
 
 const trc_method trc_survey_methods[] = {
+    {"tensors", NULL, answer_tensors},
     {"overview", start_overview, answer_overview},
     {"trace", start_trace, answer_trace},
     {NULL, NULL, NULL},

@@ -2,7 +2,8 @@
 #include "api/methods.h"
 
 #include "trial/distribution.h"
-#include "trial/value.h"
+#include "trial/non_finite_search.h"
+#include "trial/slice.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -20,7 +21,8 @@ static trc_status require_tensor(trc_call *call) {
 
 static trc_status start_series(trc_call *call) {
     TRC_TRY(require_tensor(call));
-    return trc_call_set_query(call, trc_series_query_new(call->trial, call->tensor, call->filter, 0));
+    return trc_call_set_query(
+        call, trc_series_query_new(call->trial, call->tensor, call->filter, TRC_ALL_STEPS, 0));
 }
 
 static trc_status answer_series(trc_call *call, trc_json *json) {
@@ -34,12 +36,15 @@ static trc_status answer_series(trc_call *call, trc_json *json) {
     return TRC_OK;
 }
 
-/* histograms {name, mode, worker, maxRows, quantiles}; "quantiles" holds each one's rows in turn */
+/* histograms {name, mode, worker, globalSteps, maxRows, quantiles}; "quantiles" holds each one's rows in turn
+ */
 
 static trc_status start_histograms(trc_call *call) {
     TRC_TRY(require_tensor(call));
     int64_t most_rows = INT64_MAX;
     TRC_TRY(trc_call_read_limit(call, "maxRows", &most_rows));
+    trc_step_span span;
+    TRC_TRY(trc_call_read_span(call, &span));
     const cJSON *shares = trc_json_member(call->arguments, "quantiles");
     bool valid = cJSON_IsArray(shares) && cJSON_GetArraySize(shares) <= MOST_QUANTILES;
     for (const cJSON *share = valid ? shares->child : NULL; share != NULL; share = share->next)
@@ -48,7 +53,7 @@ static trc_status start_histograms(trc_call *call) {
         return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT,
                         "quantiles must be a list of at most %d numbers from 0 to 1.", MOST_QUANTILES);
     return trc_call_set_query(
-        call, trc_series_query_new(call->trial, call->tensor, call->filter, (uint64_t)most_rows));
+        call, trc_series_query_new(call->trial, call->tensor, call->filter, span, (uint64_t)most_rows));
 }
 
 static trc_status lay_out_distribution(trc_call *call, trc_json *json, const trc_distribution *distribution) {
@@ -91,7 +96,7 @@ static trc_status answer_histograms(trc_call *call, trc_json *json) {
     return status;
 }
 
-/* value {name, step, mode, worker, widen} */
+/* value {name, step, mode, worker, widen, slice} */
 
 static trc_status start_value_query(trc_call *call, trc_value_wish wish) {
     TRC_TRY(require_tensor(call));
@@ -100,19 +105,41 @@ static trc_status start_value_query(trc_call *call, trc_value_wish wish) {
     return trc_call_set_query(call, trc_value_query_new(call->trial, call->tensor, call->filter, wish));
 }
 
+static void add_axes(trc_json *json, const char *key, const trc_shape *axes) {
+    cJSON *list = trc_json_add_array(json, json->root, key);
+    for (size_t axis = 0; axis < axes->rank; axis++)
+        trc_json_add_integer(json, list, NULL, axes->sizes[axis]);
+}
+
 static void add_type(trc_json *json, const trc_value *value) {
     trc_json_add_text(json, json->root, "dtype", value->has_dtype ? trc_dtype_name(value->dtype) : NULL);
     if (!value->has_shape) {
         trc_json_add_text(json, json->root, "shape", NULL);
         return;
     }
-    cJSON *sizes = trc_json_add_array(json, json->root, "shape");
-    for (size_t axis = 0; axis < value->shape.rank; axis++)
-        trc_json_add_integer(json, sizes, NULL, value->shape.sizes[axis]);
+    add_axes(json, "shape", &value->shape);
 }
 
 static trc_status start_value(trc_call *call) {
-    return start_value_query(call, trc_call_flag(call, "widen") ? TRC_WANT_WIDE_ELEMENTS : TRC_WANT_ELEMENTS);
+    const trc_value_wish wish = trc_call_flag(call, "widen") ? TRC_WANT_WIDE_ELEMENTS : TRC_WANT_ELEMENTS;
+    const cJSON *slice = trc_json_member(call->arguments, "slice");
+    if (slice == NULL)
+        return start_value_query(call, wish);
+    trc_range ranges[TRC_MAX_RANK];
+    size_t count = 0;
+    bool valid = cJSON_IsArray(slice) && cJSON_GetArraySize(slice) <= TRC_MAX_RANK;
+    for (const cJSON *range = slice->child; valid && range != NULL; range = range->next, count++) {
+        ranges[count] = (trc_range){0, INT64_MAX};
+        valid = cJSON_IsNull(range) || trc_read_pair(range, &ranges[count].start, &ranges[count].stop);
+    }
+    if (!valid)
+        return TRC_FAIL(
+            &call->error, TRC_BAD_ARGUMENT,
+            "A slice is a list with [start, stop] or null for each axis, in whole numbers from 0.");
+    TRC_TRY(require_tensor(call));
+    TRC_TRY(trc_call_require_step(call));
+    return trc_call_set_query(
+        call, trc_slice_query_new(call->trial, call->tensor, call->filter, wish, ranges, count));
 }
 
 static trc_status answer_value(trc_call *call, trc_json *json) {
@@ -120,6 +147,31 @@ static trc_status answer_value(trc_call *call, trc_json *json) {
     add_type(json, value);
     call->answer_bytes = value->elements.items;
     call->answer_size = value->elements.count;
+    return TRC_OK;
+}
+
+/* firstNonFinite {name, step, mode, worker, kind} */
+
+static trc_status start_search(trc_call *call) {
+    const unsigned infinities = TRC_ROW_HAS_POSITIVE_INF | TRC_ROW_HAS_NEGATIVE_INF;
+    const char *kind = trc_json_member_text(call->arguments, "kind");
+    unsigned kinds = TRC_ROW_HAS_NAN | infinities;
+    if (kind != NULL && strcmp(kind, "nan") == 0)
+        kinds = TRC_ROW_HAS_NAN;
+    else if (kind != NULL && strcmp(kind, "inf") == 0)
+        kinds = infinities;
+    else if (trc_json_member(call->arguments, "kind") != NULL)
+        return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "The kind must be nan or inf.");
+    TRC_TRY(require_tensor(call));
+    TRC_TRY(trc_call_require_step(call));
+    return trc_call_set_query(call,
+                              trc_non_finite_search_new(call->trial, call->tensor, call->filter, kinds));
+}
+
+static trc_status answer_search(trc_call *call, trc_json *json) {
+    trc_shape index;
+    if (trc_non_finite_search_answer(call->query, &index))
+        add_axes(json, "index", &index);
     return TRC_OK;
 }
 
@@ -148,7 +200,7 @@ static trc_status answer_reductions(trc_call *call, trc_json *json) {
     return TRC_OK;
 }
 
-/* tensorInfo {name, mode, worker} */
+/* tensorInfo {name, step, mode, worker} */
 
 static trc_status start_tensor_info(trc_call *call) {
     return start_value_query(call, TRC_WANT_TYPE);
@@ -181,8 +233,8 @@ static trc_status answer_samples(trc_call *call, trc_json *json) {
     const trc_catalog *catalog = &call->trial->catalog;
     trc_json_add_names(json, json->root, "workers", &catalog->workers);
     trc_ids parts = {0};
-    const trc_status status = trc_lookup_parts(catalog, call->tensor, call->filter, &parts);
-    const char *names[] = {"step", "globalStep", "worker"};
+    const trc_status status = trc_lookup_parts(catalog, call->tensor, call->filter, TRC_ALL_STEPS, &parts);
+    const char *names[] = {"step", "globalStep", "worker", "stored"};
     const size_t rows = parts.count;
     double *cells = trc_call_open_columns(call, json, names, TRC_COUNT_OF(names), TRC_COUNT_OF(names) * rows);
     for (size_t row = 0; cells != NULL && row < rows; row++) {
@@ -190,6 +242,7 @@ static trc_status answer_samples(trc_call *call, trc_json *json) {
         cells[row] = (double)trc_step_number(part->step, call->filter.mode);
         cells[rows + row] = (double)part->step.global;
         cells[2 * rows + row] = part->worker;
+        cells[3 * rows + row] = trc_catalog_sample(catalog, call->tensor, part).has_stored_value;
     }
     free(parts.items);
     return cells != NULL ? status : TRC_NO_MEMORY;
@@ -200,6 +253,7 @@ const trc_method trc_tensor_methods[] = {
     {"series", start_series, answer_series},
     {"histograms", start_histograms, answer_histograms},
     {"value", start_value, answer_value},
+    {"firstNonFinite", start_search, answer_search},
     {"reductions", start_reductions, answer_reductions},
     {"tensorInfo", start_tensor_info, answer_tensor_info},
     {NULL, NULL, NULL},

@@ -100,9 +100,12 @@ bool trc_lookup_next_sample(const trc_catalog *catalog, uint32_t tensor, trc_fil
     return false;
 }
 
-trc_status trc_lookup_parts(const trc_catalog *catalog, uint32_t tensor, trc_filter filter, trc_ids *parts) {
+trc_status trc_lookup_parts(const trc_catalog *catalog, uint32_t tensor, trc_filter filter,
+                            trc_step_span span, trc_ids *parts) {
     trc_sample sample;
-    for (size_t cursor = 0; trc_lookup_next_sample(catalog, tensor, filter, &cursor, &sample);)
+    for (size_t cursor = trc_catalog_seek_step(catalog, span.first);
+         trc_lookup_next_sample(catalog, tensor, filter, &cursor, &sample) &&
+         sample.part->step.global <= span.last;)
         TRC_TRY(TRC_ARRAY_ADD(parts, (uint32_t)(sample.part - catalog->parts.items)));
     return TRC_OK;
 }

@@ -13,6 +13,13 @@ typedef struct {
     uint32_t worker; /* or TRC_NO_ID */
 } trc_filter;
 
+/* Global steps, both included. */
+typedef struct {
+    int64_t first, last;
+} trc_step_span;
+
+#define TRC_ALL_STEPS ((trc_step_span){0, INT64_MAX})
+
 trc_status trc_lookup_tensor(const trc_trial *trial, const char *name, uint32_t *tensor, trc_error *error);
 trc_status trc_lookup_worker(const trc_trial *trial, const char *name, uint32_t *worker, trc_error *error);
 
@@ -22,8 +29,9 @@ trc_status trc_lookup_worker(const trc_trial *trial, const char *name, uint32_t 
 bool trc_lookup_next_sample(const trc_catalog *catalog, uint32_t tensor, trc_filter filter, size_t *cursor,
                             trc_sample *sample);
 
-/* Appends those samples' parts. */
-trc_status trc_lookup_parts(const trc_catalog *catalog, uint32_t tensor, trc_filter filter, trc_ids *parts);
+/* Appends the parts of those samples that lie within a span. */
+trc_status trc_lookup_parts(const trc_catalog *catalog, uint32_t tensor, trc_filter filter,
+                            trc_step_span span, trc_ids *parts);
 
 /* The first worker, in natural order, that recorded the tensor within `filter`; or TRC_NO_ID. */
 uint32_t trc_lookup_first_worker(const trc_trial *trial, uint32_t tensor, trc_filter filter);

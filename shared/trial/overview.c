@@ -20,6 +20,7 @@ typedef struct {
 
     trc_ids parts, unsummarised_parts; /* within the filter */
     uint32_t *point_of;                /* by part, if it is within the filter */
+    bool *is_wanted;                   /* by tensor; NULL if all are */
     bool *is_summarised;               /* by segment */
     size_t next_tensor, wave_size;
     trc_series_reader wave[WAVE_TENSORS];
@@ -192,15 +193,6 @@ static bool share_group(const overview_query *self, const trc_part *a, const trc
            a->step_index / TRC_GROUP_STEPS == b->step_index / TRC_GROUP_STEPS;
 }
 
-static trc_status choose_parts(overview_query *self) {
-    const trc_catalog *catalog = catalog_of(self);
-    size_t cursor = trc_catalog_seek_step(catalog, self->wish.first_step);
-    for (trc_sample sample; trc_lookup_next_sample(catalog, TRC_NO_ID, self->wish.filter, &cursor, &sample) &&
-                            sample.part->step.global <= self->wish.last_step;)
-        TRC_TRY(TRC_ARRAY_ADD(&self->parts, (uint32_t)(sample.part - catalog->parts.items)));
-    return TRC_OK;
-}
-
 static trc_status choose_points(overview_query *self, const trc_ids *parts) {
     const trc_catalog *catalog = catalog_of(self);
     trc_overview *overview = &self->overview;
@@ -215,10 +207,12 @@ static trc_status choose_points(overview_query *self, const trc_ids *parts) {
         const uint64_t even_slot = i * point_count / parts->count;
         if (i == 0 ||
             (even_slot != slot && !share_group(self, part, &catalog->parts.items[parts->items[i - 1]]))) {
-            TRC_TRY(TRC_ARRAY_ADD(&overview->points, (trc_point){number, number}));
+            TRC_TRY(TRC_ARRAY_ADD(&overview->points,
+                                  (trc_point){.first_step = number, .global.first = part->step.global}));
             slot = even_slot;
         }
         overview->points.items[overview->points.count - 1].last_step = number;
+        overview->points.items[overview->points.count - 1].global.last = part->step.global;
         self->point_of[parts->items[i]] = (uint32_t)overview->points.count - 1;
     }
     return TRC_OK;
@@ -229,6 +223,7 @@ static trc_status choose_tensors(overview_query *self) {
     trc_overview *overview = &self->overview;
     for (uint32_t tensor = 0; tensor < catalog->tensors.count; tensor++) {
         const bool is_recorded =
+            (self->is_wanted == NULL || self->is_wanted[tensor]) &&
             trc_lookup_first_worker(self->query.trial, tensor, self->wish.filter) != TRC_NO_ID;
         overview->place_of[tensor] = is_recorded ? (uint32_t)overview->tensors.count : TRC_NO_ID;
         if (is_recorded)
@@ -261,7 +256,8 @@ static trc_status lay_out(overview_query *self) {
         return TRC_NO_MEMORY;
     for (size_t i = 0; i < catalog->parts.count; i++)
         self->point_of[i] = TRC_NO_ID;
-    TRC_TRY(choose_parts(self));
+    const trc_step_span span = {self->wish.first_step, self->wish.last_step};
+    TRC_TRY(trc_lookup_parts(catalog, TRC_NO_ID, self->wish.filter, span, &self->parts));
     TRC_TRY(choose_points(self, &self->parts));
     return choose_tensors(self);
 }
@@ -303,6 +299,7 @@ static void release(trc_query *query) {
     free(self->point_of);
     free(self->overview.place_of);
     free(self->is_summarised);
+    free(self->is_wanted);
 }
 
 trc_query *trc_overview_query_new(trc_trial *trial, trc_overview_wish wish) {
@@ -312,6 +309,11 @@ trc_query *trc_overview_query_new(trc_trial *trial, trc_overview_wish wish) {
     self->query.release = release;
     self->wish = wish;
     return &self->query;
+}
+
+bool *trc_overview_query_narrow(trc_query *query) {
+    return ((overview_query *)query)->is_wanted =
+               calloc(query->trial->catalog.tensors.count + 1, sizeof(bool));
 }
 
 const trc_overview *trc_overview_query_answer(const trc_query *query) {

@@ -6,9 +6,10 @@
 #include "trial/lookup.h"
 #include "trial/query.h"
 
-/* A run of neighbouring steps, by the count of the mode that was asked for. */
+/* A run of neighbouring steps. */
 typedef struct {
-    int64_t first_step, last_step;
+    int64_t first_step, last_step; /* by the count of the mode that was asked for */
+    trc_step_span global;
 } trc_point;
 
 typedef struct {
@@ -31,6 +32,10 @@ typedef struct {
 
 /* NULL when out of memory. */
 trc_query *trc_overview_query_new(trc_trial *trial, trc_overview_wish wish);
+
+/* Keeps a new query to some tensors. Gives a flag for each, which the query owns and the caller sets for
+ * those that it wants; or NULL when out of memory. */
+bool *trc_overview_query_narrow(trc_query *query);
 
 /* The answer of a finished query, which still owns it. */
 const trc_overview *trc_overview_query_answer(const trc_query *query);

@@ -176,17 +176,19 @@ static trc_status receive_whole(trc_task *task, const trc_reply *reply) {
     return end_in_success(reader);
 }
 
-static uint64_t content_offset(const trc_record_task *reader) {
-    return reader->offset + TRC_RECORD_HEADER_SIZE + reader->layout.head_size;
+uint64_t trc_record_task_content_offset(const trc_record_task *task) {
+    return task->layout.length_count > 0 ? task->offset + TRC_RECORD_HEADER_SIZE + task->layout.head_size : 0;
 }
 
 static trc_status receive_content(trc_task *task, const trc_reply *reply);
 
 static trc_status continue_content(trc_record_task *reader) {
     const uint64_t left = reader->layout.content_size - reader->content_read;
+    if (left > 0 && reader->has_had_enough)
+        return reader->consumer->end(reader, NULL);
     if (left > 0) {
         reader->task.receive = receive_content;
-        trc_task_read_more(&reader->task, content_offset(reader) + reader->content_read,
+        trc_task_read_more(&reader->task, trc_record_task_content_offset(reader) + reader->content_read,
                            left < PIECE_SIZE ? left : PIECE_SIZE);
         return TRC_OK;
     }
@@ -253,7 +255,7 @@ static trc_status receive_start(trc_task *task, const trc_reply *reply) {
         return TRC_OK;
     }
     TRC_TRY(trc_bytes_append(&reader->frame, payload, (size_t)reader->layout.head_size));
-    const uint64_t tail_offset = content_offset(reader) + reader->layout.content_size;
+    const uint64_t tail_offset = trc_record_task_content_offset(reader) + reader->layout.content_size;
     task->receive = receive_end;
     trc_task_read_more(task, tail_offset, reader->offset + size - tail_offset);
     return TRC_OK;

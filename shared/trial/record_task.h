@@ -28,7 +28,7 @@ typedef struct {
     bool wants_crc; /* even if there is none to compare it with */
 } trc_record_consumer;
 
-/* The first member of a consumer's own task. Its fields are private, but for the last three. */
+/* The first member of a consumer's own task. Its fields are private, but for the last four. */
 struct trc_record_task {
     trc_task task;
     const trc_record_consumer *consumer;
@@ -40,6 +40,7 @@ struct trc_record_task {
     uint64_t content_read;
     uint32_t footer;
     bool file_is_missing;
+    bool has_had_enough; /* a consumer sets it to skip the rest of the content, and with that the checksum */
     /* Once all the content has come */
     uint32_t crc;
     bool has_checksum;
@@ -53,6 +54,10 @@ void *trc_record_task_for(trc_query *query, size_t task_size, const trc_record_p
 
 void *trc_record_task_at(trc_query *query, size_t task_size, const char *path, uint64_t offset, uint64_t size,
                          const trc_record_consumer *consumer);
+
+/* Where the content lies in the file, once a large record has begun; 0 if the record was read in one piece.
+ */
+uint64_t trc_record_task_content_offset(const trc_record_task *task);
 
 /* For a task from trc_record_task_at, whose payload's checksum the digest has. */
 void trc_record_task_expect_crc(trc_record_task *task, uint32_t crc);

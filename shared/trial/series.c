@@ -219,6 +219,7 @@ typedef struct {
     trc_query query;
     uint32_t tensor;
     trc_filter filter;
+    trc_step_span span;
     uint64_t most_histograms;
     trc_series_reader reader;
 } series_query;
@@ -234,8 +235,8 @@ static trc_status start(trc_query *query) {
     self->filter.step = TRC_ANY_STEP;
     self->filter.worker = trc_lookup_first_worker(query->trial, self->tensor, self->filter);
     if (self->filter.worker != TRC_NO_ID)
-        TRC_TRY(
-            trc_lookup_parts(&query->trial->catalog, self->tensor, self->filter, &self->reader.facts.parts));
+        TRC_TRY(trc_lookup_parts(&query->trial->catalog, self->tensor, self->filter, self->span,
+                                 &self->reader.facts.parts));
     return trc_series_start(&self->reader, query, self->tensor, self->filter.mode, self->most_histograms);
 }
 
@@ -243,7 +244,7 @@ static void release(trc_query *query) {
     trc_series_release(&((series_query *)query)->reader);
 }
 
-trc_query *trc_series_query_new(trc_trial *trial, uint32_t tensor, trc_filter filter,
+trc_query *trc_series_query_new(trc_trial *trial, uint32_t tensor, trc_filter filter, trc_step_span span,
                                 uint64_t most_histograms) {
     series_query *self = trc_query_new(trial, sizeof *self, start);
     if (self == NULL)
@@ -251,6 +252,7 @@ trc_query *trc_series_query_new(trc_trial *trial, uint32_t tensor, trc_filter fi
     self->query.release = release;
     self->tensor = tensor;
     self->filter = filter;
+    self->span = span;
     self->most_histograms = most_histograms;
     return &self->query;
 }

@@ -62,7 +62,7 @@ void trc_series_finish(trc_series_reader *reader);
 void trc_series_release(trc_series_reader *reader);
 
 /* filter.step is ignored. NULL when out of memory. */
-trc_query *trc_series_query_new(trc_trial *trial, uint32_t tensor, trc_filter filter,
+trc_query *trc_series_query_new(trc_trial *trial, uint32_t tensor, trc_filter filter, trc_step_span span,
                                 uint64_t most_histograms);
 
 /* The answer of a finished query, which still owns it. */

@@ -5,35 +5,26 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-typedef struct {
-    trc_query query;
-    trc_fact_reader facts;
-    uint32_t part;
-    trc_filter filter;
-    trc_value_wish wish;
-    trc_value value;
-} value_query;
-
-static value_query *query_of(const trc_record_task *record) {
-    return (value_query *)record->task.query;
+static trc_value_query *query_of(const trc_record_task *record) {
+    return (trc_value_query *)record->task.query;
 }
 
-static bool widens(const value_query *self) {
+static bool widens(const trc_value_query *self) {
     return self->wish == TRC_WANT_WIDE_ELEMENTS && trc_dtype_is_narrow_float(self->value.dtype);
 }
 
-static trc_status copy_strings(const trc_event *event, trc_bytes *elements) {
-    for (size_t i = 0; i < event->element_count; i++) {
+trc_status trc_value_add_strings(trc_value *value, const trc_string *strings, size_t count) {
+    for (size_t i = 0; i < count; i++) {
         uint8_t size[sizeof(uint32_t)];
-        trc_store_u32(size, (uint32_t)event->strings[i].len);
-        TRC_TRY(trc_bytes_append(elements, size, sizeof size));
-        TRC_TRY(trc_bytes_append(elements, event->strings[i].data, event->strings[i].len));
+        trc_store_u32(size, (uint32_t)strings[i].len);
+        TRC_TRY(trc_bytes_append(&value->elements, size, sizeof size));
+        TRC_TRY(trc_bytes_append(&value->elements, strings[i].data, strings[i].len));
     }
     return TRC_OK;
 }
 
 static trc_status begin(trc_record_task *record, const trc_event *event) {
-    value_query *self = query_of(record);
+    trc_value_query *self = query_of(record);
     trc_value *value = &self->value;
     value->dtype = event->dtype;
     value->shape = event->shape;
@@ -41,7 +32,7 @@ static trc_status begin(trc_record_task *record, const trc_event *event) {
     if (self->wish == TRC_WANT_TYPE)
         return TRC_OK;
     if (event->dtype == TRC_STRING)
-        return copy_strings(event, &value->elements);
+        return trc_value_add_strings(value, event->strings, (size_t)event->element_count);
 
     /* Exactly once: growing by steps would need room for the tensor twice over. */
     const uint64_t size = widens(self) ? event->element_count * sizeof(float) : trc_event_content_size(event);
@@ -51,17 +42,17 @@ static trc_status begin(trc_record_task *record, const trc_event *event) {
     return TRC_OK;
 }
 
-static trc_status append_widened(trc_dtype dtype, const uint8_t *bytes, size_t size, trc_bytes *elements) {
-    const size_t count = size / trc_dtype_size(dtype);
-    void *room = TRC_ARRAY_OPEN(elements, elements->count, count * sizeof(float));
+trc_status trc_value_add_widened(trc_value *value, const uint8_t *bytes, size_t size) {
+    const size_t count = size / trc_dtype_size(value->dtype);
+    void *room = TRC_ARRAY_OPEN(&value->elements, value->elements.count, count * sizeof(float));
     if (room == NULL)
         return TRC_NO_MEMORY;
-    trc_dtype_to_floats(dtype, bytes, count, room);
+    trc_dtype_to_floats(value->dtype, bytes, count, room);
     return TRC_OK;
 }
 
-static trc_status append_elements(value_query *self, const uint8_t *bytes, size_t size) {
-    return widens(self) ? append_widened(self->value.dtype, bytes, size, &self->value.elements)
+static trc_status append_elements(trc_value_query *self, const uint8_t *bytes, size_t size) {
+    return widens(self) ? trc_value_add_widened(&self->value, bytes, size)
                         : trc_bytes_append(&self->value.elements, bytes, size);
 }
 
@@ -69,8 +60,8 @@ static trc_status content(trc_record_task *record, const uint8_t *bytes, size_t 
     return append_elements(query_of(record), bytes, size);
 }
 
-static trc_status end(trc_record_task *record, const trc_error *failure) {
-    value_query *self = query_of(record);
+trc_status trc_value_end_record(trc_record_task *record, const trc_error *failure) {
+    trc_value_query *self = query_of(record);
     if (record->file_is_missing && self->value.has_dtype)
         return TRC_OK; /* the digest had it */
     if (failure != NULL && self->wish != TRC_WANT_TYPE)
@@ -79,7 +70,7 @@ static trc_status end(trc_record_task *record, const trc_error *failure) {
     return TRC_OK;
 }
 
-static trc_status explain_no_value(value_query *self, const char *what_was_saved, const char *remedy) {
+static trc_status explain_no_value(trc_value_query *self, const char *what_was_saved, const char *remedy) {
     const trc_trial *trial = self->query.trial;
     return TRC_FAIL(&self->query.error, TRC_NOT_FOUND,
                     "%s: only %s of \"%s\" at global step %" PRId64 ", not its value. %s", trial->location,
@@ -87,7 +78,7 @@ static trc_status explain_no_value(value_query *self, const char *what_was_saved
                     trial->catalog.parts.items[self->part].step.global, remedy);
 }
 
-static trc_status explain_only_statistics(value_query *self) {
+static trc_status explain_only_statistics(trc_value_query *self) {
     const trc_catalog *catalog = &self->query.trial->catalog;
     const trc_part *part = &catalog->parts.items[self->part];
     const trc_filter filter = {self->filter.mode, TRC_ANY_STEP, part->worker};
@@ -107,7 +98,7 @@ static trc_status explain_only_statistics(value_query *self) {
 }
 
 /* The digest has the type of any tensor, and the value of one with a single element. */
-static trc_status take_row(value_query *self, const trc_fact *fact) {
+static trc_status take_row(trc_value_query *self, const trc_fact *fact) {
     trc_value *value = &self->value;
     value->has_dtype = value->has_shape = true;
     value->dtype = (trc_dtype)fact->row->dtype;
@@ -119,10 +110,22 @@ static trc_status take_row(value_query *self, const trc_fact *fact) {
     return append_elements(self, fact->row->element, trc_dtype_size(value->dtype));
 }
 
+trc_status trc_value_read_record(trc_value_query *self, const trc_record_place *record,
+                                 const trc_record_consumer *consumer) {
+    return trc_record_task_for(&self->query, sizeof(trc_record_task), record, consumer) != NULL
+               ? TRC_OK
+               : TRC_NO_MEMORY;
+}
+
+static trc_status read_plainly(trc_value_query *self, const trc_record_place *record) {
+    static const trc_record_consumer for_type = {.begin = begin, .end = trc_value_end_record};
+    static const trc_record_consumer for_elements = {
+        .begin = begin, .content = content, .end = trc_value_end_record};
+    return trc_value_read_record(self, record, self->wish == TRC_WANT_TYPE ? &for_type : &for_elements);
+}
+
 static trc_status visit(trc_fact_reader *reader, const trc_fact *fact) {
-    static const trc_record_consumer for_type = {.begin = begin, .end = end};
-    static const trc_record_consumer for_elements = {.begin = begin, .content = content, .end = end};
-    value_query *self = (value_query *)reader->query;
+    trc_value_query *self = (trc_value_query *)reader->query;
     const bool wants_type = self->wish == TRC_WANT_TYPE;
     if (fact->record.kind >= TRC_ENTRY_REDUCTION)
         return trc_reductions_take(reader->query, fact, true, &self->value.reductions);
@@ -139,17 +142,16 @@ static trc_status visit(trc_fact_reader *reader, const trc_fact *fact) {
         return take_row(self, fact);
     if (fact->row != NULL && trc_row_has_element(fact->rows, fact->row))
         TRC_TRY(take_row(self, fact)); /* in case the event files have been deleted */
-    const void *task = trc_record_task_for(reader->query, sizeof(trc_record_task), &fact->record,
-                                           wants_type ? &for_type : &for_elements);
-    return task != NULL ? TRC_OK : TRC_NO_MEMORY;
+    return self->read_record(self, &fact->record);
 }
 
 static trc_status start(trc_query *query) {
-    value_query *self = (value_query *)query;
+    trc_value_query *self = (trc_value_query *)query;
     trc_sample sample = {0};
     TRC_TRY(trc_lookup_sample(query->trial, self->facts.tensor, self->filter, &sample, &query->error));
     self->part = (uint32_t)(sample.part - query->trial->catalog.parts.items);
     self->facts.parts = (trc_ids){.items = &self->part, .count = 1};
+    query->next_phase = self->finish;
 
     if (self->wish == TRC_WANT_REDUCTIONS)
         self->facts.kinds = TRC_HAS_SHAPE | TRC_HAS_REDUCTIONS;
@@ -165,20 +167,31 @@ static trc_status start(trc_query *query) {
 }
 
 static void release(trc_query *query) {
-    free(((value_query *)query)->value.elements.items);
+    free(((trc_value_query *)query)->value.elements.items);
 }
 
-trc_query *trc_value_query_new(trc_trial *trial, uint32_t tensor, trc_filter filter, trc_value_wish wish) {
-    value_query *self = trc_query_new(trial, sizeof *self, start);
+void *trc_value_query_derive(trc_trial *trial, size_t size, uint32_t tensor, trc_filter filter,
+                             trc_value_record_reader *read_record, trc_query_phase *finish) {
+    trc_value_query *self = trc_query_new(trial, size, start);
     if (self == NULL)
         return NULL;
     self->query.release = release;
     self->facts = (trc_fact_reader){.query = &self->query, .tensor = tensor, .visit = visit};
     self->filter = filter;
+    self->wish = TRC_WANT_ELEMENTS;
+    self->read_record = read_record;
+    self->finish = finish;
+    return self;
+}
+
+trc_query *trc_value_query_new(trc_trial *trial, uint32_t tensor, trc_filter filter, trc_value_wish wish) {
+    trc_value_query *self = trc_value_query_derive(trial, sizeof *self, tensor, filter, read_plainly, NULL);
+    if (self == NULL)
+        return NULL;
     self->wish = wish;
     return &self->query;
 }
 
 const trc_value *trc_value_query_answer(const trc_query *query) {
-    return &((const value_query *)query)->value;
+    return &((const trc_value_query *)query)->value;
 }

@@ -75,6 +75,48 @@ test("it has the points asked for, names tensors as they came, and shows one ste
   assert.ok(step[point] <= 4500 && lastStep[point] >= 4500);
 });
 
+for (const [build, openIn] of Object.entries(READERS)) {
+  test(`overviews and histograms keep to some steps, and the former to some tensors, ${build}`, async (t) => {
+    const trial = await openIn(t, ended);
+    const globalSteps = [300, 420];
+    const options = { mode: "TRAIN", globalSteps, names: ["gradient", "absent"] };
+    const [max, l2] = await trial.overviews(["max", "l2"], options);
+    const series = await trial.series("gradient", { mode: "TRAIN" });
+    const within = (column) =>
+      column.filter((_, row) => series.globalStep[row] >= 300 && series.globalStep[row] <= 420);
+    assert.deepEqual(
+      [max.names, max.step, max.lastGlobalStep, max.high[0], l2.low[0]],
+      [["gradient"], ...[series.step, series.globalStep, series.max, series.l2].map(within)],
+    );
+    assert.deepEqual((await trial.histograms("gradient", { globalSteps })).step, max.globalStep);
+    await assert.rejects(trial.overview("max", { globalSteps: [3] }), /a first and a last step/);
+    await assert.rejects(trial.overview("max", { names: "gradient" }), /a list of strings/);
+  });
+}
+
+test("tensors are listed as they came, with what each is for", async (t) => {
+  const tensors = [
+    { ...vector("w", [1]), role: "bias", module: "fc" },
+    vector("gradient/w", [1]),
+    scalar("val_loss", 1),
+  ];
+  const trial = await open(
+    t,
+    record({
+      steps: [
+        { step: 0, tensors },
+        { step: 1, mode: "EVAL", tensors: tensors.slice(2) },
+      ],
+    }),
+  );
+  assert.deepEqual(await trial.tensors(), [
+    { name: "w", kind: "bias", module: "fc" },
+    { name: "gradient/w", kind: "gradient", module: null },
+    { name: "val_loss", kind: "loss", module: null },
+  ]);
+  assert.equal((await trial.tensors({ mode: "EVAL" })).length, 1);
+});
+
 test("it reads a small part of what the series do", async (t) => {
   const steps = stepsOf(0, 2048).map((step) => ({ ...step, tensors: step.tensors.slice(0, 1) }));
   const source = memorySource(record({ steps }));

@@ -14,16 +14,17 @@ type Options<Method extends keyof Api.Trial> = NonNullable<Required<Parameters<A
 /** Opens another trial. A relative path starts from the file `from`, if that is given. */
 export type Opener = (source: Api.TrialSource, from?: string) => Promise<Api.Trial>;
 
+type Reading = Api.Selection & Api.ReadOptions;
 type Facts = Omit<Api.TrialInfo, "problems"> & { problems: BareProblem[] };
 
 function selection({ mode, worker }: Api.Selection): Api.Selection {
   return { mode, worker };
 }
 
-/** Cuts a column that holds several series in turn. */
+/** Cuts a column that holds several series in turn. They stay views, since there may be tens of thousands. */
 function split(cells: Float64Array, count: number): Float64Array[] {
   const length = cells.length / count;
-  return Array.from({ length: count }, (_, at) => cells.slice(at * length, (at + 1) * length));
+  return Array.from({ length: count }, (_, at) => cells.subarray(at * length, (at + 1) * length));
 }
 
 class EngineTrial implements Api.Trial {
@@ -77,29 +78,51 @@ class EngineTrial implements Api.Trial {
     return regex == null ? names : names.filter(nameMatcher(regex));
   }
 
-  async tensorInfo(name: string, options: Api.Selection & Api.ReadOptions = {}): Promise<Api.TensorInfo> {
-    return (await this.#ask({ method: "tensorInfo", name, ...selection(options) }, options))
+  async tensors(options: Api.Selection = {}): Promise<Api.ListedTensor[]> {
+    const answer = await this.#ask({ method: "tensors", ...selection(options) });
+    return (answer.json as { tensors: Api.ListedTensor[] }).tensors;
+  }
+
+  async tensorInfo(
+    name: string,
+    { step, ...options }: Reading & { step?: number } = {},
+  ): Promise<Api.TensorInfo> {
+    return (await this.#ask({ method: "tensorInfo", name, step, ...selection(options) }, options))
       .json as Api.TensorInfo;
+  }
+
+  async storedSteps(name: string, options: Api.Selection = {}): Promise<number[]> {
+    const answer = await this.#ask({ method: "samples", name, ...selection(options) });
+    const { step, stored } = columnsOf<"step" | "stored">(answer);
+    return [...new Set(step.filter((_, row) => stored[row]))];
   }
 
   async value(
     name: string,
     step: number,
-    { widen = false, ...options }: Api.Selection & Api.ReadOptions & { widen?: boolean } = {},
+    { widen = false, slice, ...options }: Reading & Api.ValueOptions = {},
   ): Promise<Api.TensorValue> {
     const { json, bytes } = await this.#ask(
-      { method: "value", name, step, widen, ...selection(options) },
+      { method: "value", name, step, widen, slice, ...selection(options) },
       options,
     );
     const { dtype, shape } = json as Omit<Api.TensorValue, "data">;
     return { dtype, shape, data: elementsOf(dtype, bytes, widen) };
   }
 
-  async reductions(
+  async firstNonFinite(
     name: string,
     step: number,
-    options: Api.Selection & Api.ReadOptions = {},
-  ): Promise<Api.SavedReductions> {
+    { kind, ...options }: Reading & { kind?: "nan" | "inf" } = {},
+  ): Promise<number[] | null> {
+    const answer = await this.#ask(
+      { method: "firstNonFinite", name, step, kind, ...selection(options) },
+      options,
+    );
+    return (answer.json as { index?: number[] }).index ?? null;
+  }
+
+  async reductions(name: string, step: number, options: Reading = {}): Promise<Api.SavedReductions> {
     const answer = await this.#ask({ method: "reductions", name, step, ...selection(options) }, options);
     const values = Object.entries(columnsOf(answer)).map(
       ([column, [number = NaN]]) => [column, number] as const,
@@ -107,7 +130,7 @@ class EngineTrial implements Api.Trial {
     return { shape: (answer.json as { shape: number[] | null }).shape, values: Object.fromEntries(values) };
   }
 
-  async series(name: string, options: Api.Selection & Api.ReadOptions = {}): Promise<Api.Series> {
+  async series(name: string, options: Reading = {}): Promise<Api.Series> {
     return columnsOf<keyof Api.Series>(
       await this.#ask({ method: "series", name, ...selection(options) }, options),
     );
@@ -115,34 +138,39 @@ class EngineTrial implements Api.Trial {
 
   async histograms(
     name: string,
-    { maxRows, quantiles = [], ...options }: Api.Selection & Api.ReadOptions & Api.HistogramOptions = {},
+    { maxRows, quantiles = [], globalSteps, ...options }: Reading & Api.HistogramOptions = {},
   ): Promise<Api.Histograms> {
     const request = {
       method: "histograms",
       name,
       maxRows: maxRows === Infinity ? undefined : maxRows,
       quantiles,
+      globalSteps,
       ...selection(options),
     };
     const columns = columnsOf<keyof Api.Histograms>(await this.#ask(request, options));
     return { ...columns, quantiles: split(columns.quantiles, quantiles.length) };
   }
 
-  async overview(
-    statistic: Api.Statistic,
-    { maxPoints, ...options }: Api.Selection & Api.ReadOptions & { maxPoints?: number } = {},
-  ): Promise<Api.Overview> {
-    const answer = await this.#ask(
-      { method: "overview", statistic, maxPoints, ...selection(options) },
-      options,
-    );
-    const { names } = answer.json as { names: string[] };
-    const { step, lastStep, low, high, flags } = columnsOf<keyof Api.Overview>(answer);
-    const byName = (cells: Float64Array): Float64Array[] => split(cells, names.length);
-    return { names, step, lastStep, low: byName(low), high: byName(high), flags: byName(flags) };
+  async overview(statistic: Api.Statistic, options?: Reading & Api.OverviewOptions): Promise<Api.Overview> {
+    return ((await this.overviews([statistic], options)) as [Api.Overview])[0];
   }
 
-  async trace(step: number, options: Api.Selection & Api.ReadOptions = {}): Promise<Api.Trace> {
+  async overviews(
+    statistics: readonly Api.Statistic[],
+    { maxPoints, names: wanted, globalSteps, ...options }: Reading & Api.OverviewOptions = {},
+  ): Promise<Api.Overview[]> {
+    const request = { method: "overview", statistics, maxPoints, names: wanted, globalSteps };
+    const answer = await this.#ask({ ...request, ...selection(options) }, options);
+    const { names } = answer.json as { names: string[] };
+    const { low, high, flags, ...steps } = columnsOf<Exclude<keyof Api.Overview, "names">>(answer);
+    const shared = { names, ...steps, flags: split(flags, names.length) };
+    const byName = (cells: Float64Array, at: number): Float64Array[] =>
+      split(cells.subarray(at * flags.length, (at + 1) * flags.length), names.length);
+    return statistics.map((_, at) => ({ ...shared, low: byName(low, at), high: byName(high, at) }));
+  }
+
+  async trace(step: number, options: Reading = {}): Promise<Api.Trace> {
     const answer = await this.#ask({ method: "trace", step, ...selection(options) }, options);
     const { worker, tensors } = answer.json as Api.Trace;
     const columns = Object.entries(columnsOf(answer));

@@ -105,6 +105,40 @@ export interface TensorInfo {
   stepCount: number;
 }
 
+/** What a tensor is for: as the job said, or else as its name and collections suggest. */
+export type TensorKind =
+  | "weight"
+  | "bias"
+  | "input"
+  | "activation"
+  | "loss"
+  | "gradient"
+  | "gradient_norm"
+  | "learning_rate"
+  | "loss_scale"
+  | "skipped"
+  | "update_ratio"
+  | "dead_units"
+  | "metric"
+  | "other";
+
+export interface ListedTensor {
+  name: string;
+  kind: TensorKind;
+  /** As the job gave it. */
+  module: string | null;
+}
+
+/** For each axis from the first: from `start` up to `stop`, or null for all of it. */
+export type Slice = readonly (readonly [start: number, stop: number] | null)[];
+
+export interface ValueOptions {
+  /** Gives float16, bfloat16 and fp8 as their numbers in a Float32Array, not as raw bits. */
+  widen?: boolean;
+  /** Reads only this part. No axis is dropped, and a range ends where its axis does. */
+  slice?: Slice;
+}
+
 export interface SavedReductions {
   /** null unless the shape was saved too. */
   shape: number[] | null;
@@ -145,11 +179,25 @@ export interface Overview {
   /** Each point's first and last step, by the count of the mode that was asked for. */
   step: Float64Array;
   lastStep: Float64Array;
+  globalStep: Float64Array;
+  lastGlobalStep: Float64Array;
   /** By name, then by point: the least and the greatest that the tensor's series has there, or NaN. */
   low: Float64Array[];
   high: Float64Array[];
   /** Likewise: sums of {@link RowFlag} for any of its steps, or NaN if it was recorded at none. */
   flags: Float64Array[];
+}
+
+/** The first and the last, both included. */
+export type StepSpan = readonly [first: number, last: number];
+
+export interface OverviewOptions {
+  /** 500 by default. */
+  maxPoints?: number;
+  /** Only these tensors. A name that the trial lacks is passed over. */
+  names?: readonly string[];
+  /** Only these steps. A point of many steps at either end may take in up to 15 beyond it. */
+  globalSteps?: StepSpan;
 }
 
 /** One row of a {@link Series}, with the tensor that it is of. `value` is NaN unless that has one element. */
@@ -184,6 +232,8 @@ export interface HistogramOptions {
   maxRows?: number;
   /** From 0 to 1. */
   quantiles?: number[];
+  /** Only these steps. */
+  globalSteps?: StepSpan;
 }
 
 /** The bits of {@link Series.flags}. */
@@ -221,22 +271,29 @@ export interface Trial {
   tensorNames(
     options?: Selection & { step?: number; collection?: string; regex?: string | RegExp },
   ): Promise<string[]>;
-  tensorInfo(name: string, options?: Selection & ReadOptions): Promise<TensorInfo>;
-  /** With `widen`, float16, bfloat16 and fp8 come as their numbers in a Float32Array, not as raw bits. */
-  value(
+  /** In the order in which they were first recorded, which for a hook is the order of execution. */
+  tensors(options?: Selection): Promise<ListedTensor[]>;
+  /** With a `step`, it is about that step alone. */
+  tensorInfo(name: string, options?: Selection & ReadOptions & { step?: number }): Promise<TensorInfo>;
+  /** The steps at which its value was stored, and not only its statistics. With no worker, by any. */
+  storedSteps(name: string, options?: Selection): Promise<number[]>;
+  value(name: string, step: number, options?: Selection & ReadOptions & ValueOptions): Promise<TensorValue>;
+  /** The index of the stored value's first NaN or infinity, or of the first of one kind; null if it has none. */
+  firstNonFinite(
     name: string,
     step: number,
-    options?: Selection & ReadOptions & { widen?: boolean },
-  ): Promise<TensorValue>;
+    options?: Selection & ReadOptions & { kind?: "nan" | "inf" },
+  ): Promise<number[] | null>;
   /** The reductions that a hook saved at a step, as it saved them. */
   reductions(name: string, step: number, options?: Selection & ReadOptions): Promise<SavedReductions>;
   series(name: string, options?: Selection & ReadOptions): Promise<Series>;
   histograms(name: string, options?: Selection & ReadOptions & HistogramOptions): Promise<Histograms>;
-  /** At most `maxPoints` points, 500 by default. */
-  overview(
-    statistic: Statistic,
-    options?: Selection & ReadOptions & { maxPoints?: number },
-  ): Promise<Overview>;
+  overview(statistic: Statistic, options?: Selection & ReadOptions & OverviewOptions): Promise<Overview>;
+  /** One for each statistic, in a single reading. */
+  overviews(
+    statistics: readonly Statistic[],
+    options?: Selection & ReadOptions & OverviewOptions,
+  ): Promise<Overview[]>;
   trace(step: number, options?: Selection & ReadOptions): Promise<Trace>;
   /** Reads every record, and holds it to its checksum. */
   verify(options?: ReadOptions): Promise<Verdict>;

@@ -1,0 +1,136 @@
+// Parts of a stored value, and the search within one.
+import assert from "node:assert/strict";
+import { statSync, truncateSync } from "node:fs";
+import { join } from "node:path";
+import { describe, test } from "node:test";
+import { flipByte, range, watched } from "../support/digest.js";
+import { copyOf, eventsPath } from "../support/files.js";
+import { memorySource } from "../support/memory-source.js";
+import { Random } from "../support/random-trial.js";
+import { openInWasm, READERS } from "../support/readers.js";
+import { record, scalar, vector } from "../support/writer.js";
+
+const product = (sizes) => sizes.reduce((a, b) => a * b, 1);
+
+/** Each element is its own place in C order. */
+const numbered = (name, shape) => ({
+  name,
+  dtype: "int32",
+  shape,
+  data: Int32Array.from(range(0, product(shape))),
+});
+
+function placesIn(shape, slice) {
+  return shape.reduce(
+    (places, size, axis) => {
+      const [start, stop] = slice[axis] ?? [0, size];
+      const along = range(0, size).slice(start, stop);
+      return places.flatMap((place) => along.map((index) => place * size + index));
+    },
+    [0],
+  );
+}
+
+const SHAPES = { small: [3, 4, 5, 2], large: [6, 10, 9000], empty: [2, 0, 3] };
+const faulty = new Float32Array(3 << 20).fill(-Infinity, 1030, 1031).fill(NaN, 5 << 19);
+const folder = record({
+  steps: [
+    {
+      step: 0,
+      tensors: [
+        ...Object.entries(SHAPES).map(([name, shape]) => numbered(name, shape)),
+        { name: "words", dtype: "string", shape: [2, 3], data: ["a", "", "ç", "d", "ee", "f"] },
+        { name: "half", dtype: "float16", shape: [3], data: Uint16Array.of(0x3c00, 0xc000, 0x7e00) },
+        watched({ ...scalar("one", NaN), shape: [1, 1] }),
+        watched(vector("unstored", [1, NaN])),
+      ],
+    },
+    { step: 1, tensors: [{ name: "faulty", dtype: "float32", shape: [3072, 1024], data: faulty }] },
+    { step: 2, tensors: [vector("unstored", [1, 2])] },
+  ],
+});
+
+for (const [reader, open] of Object.entries(READERS)) {
+  describe(reader, () => {
+    test("a slice has just the elements within its ranges", async (t) => {
+      const trial = await open(t, folder);
+      const random = new Random(1);
+      const below = (limit) => Math.floor(random.next() * limit);
+      for (const [name, shape] of Object.entries(SHAPES)) {
+        for (let round = 0; round < 25; round++) {
+          const slice = shape.slice(0, round % 5 || undefined).map((size) => {
+            const start = below(size + 1);
+            return below(4) === 0 ? null : [start, start + below(Math.min(size, 40) + 2)];
+          });
+          const { data, shape: sizes } = await trial.value(name, 0, { slice });
+          assert.deepEqual(data, Int32Array.from(placesIn(shape, slice)), JSON.stringify(slice));
+          assert.deepEqual([sizes.length, product(sizes)], [shape.length, data.length]);
+        }
+      }
+    });
+
+    test("strings, narrow floats and the digest's one element are sliced too", async (t) => {
+      const trial = await open(t, folder);
+      const dataOf = async (name, slice, widen) => [...(await trial.value(name, 0, { slice, widen })).data];
+      assert.deepEqual(await dataOf("words", [null, [1, 3]]), ["", "ç", "ee", "f"]);
+      assert.deepEqual(await dataOf("half", [[1, 3]], true), [-2, NaN]);
+      assert.deepEqual(await dataOf("half", [[1, 2]]), [0xc000]);
+      assert.deepEqual(await dataOf("one", [[0, 1]]), [NaN]);
+      assert.deepEqual(await dataOf("one", [[1, 1]]), []);
+    });
+
+    test("a slice that cannot be taken says why", async (t) => {
+      const trial = await open(t, folder);
+      await assert.rejects(
+        trial.value("half", 0, { slice: [null, null] }),
+        /2 ranges, and the tensor only 1/,
+      );
+      for (const slice of [[[-1, 2]], [3], "all"])
+        await assert.rejects(trial.value("half", 0, { slice }), /A slice is a list/);
+      await assert.rejects(trial.value("unstored", 0, { slice: [] }), /nearest global step .* is 2/);
+      assert.deepEqual(await trial.storedSteps("unstored"), [2]);
+      assert.equal((await trial.tensorInfo("unstored", { step: 0 })).saved, "statistics");
+    });
+
+    test("damage fails a slice of a small value, and a cut one of a large", async (t) => {
+      const damaged = copyOf(folder);
+      flipByte(join(damaged, eventsPath(0)), 300);
+      truncateSync(join(damaged, eventsPath(1)), 1 << 20);
+      const trial = await open(t, damaged);
+      await assert.rejects(trial.value("small", 0, { slice: [[2, 3]] }), /checksum/);
+      await assert.rejects(trial.value("faulty", 1, { slice: [[0, 1]] }), /cut short/);
+    });
+
+    test("the first element of each non-finite kind is found", async (t) => {
+      const trial = await open(t, folder);
+      assert.deepEqual(await trial.firstNonFinite("faulty", 1), [1, 6]);
+      assert.deepEqual(await trial.firstNonFinite("faulty", 1, { kind: "nan" }), [2560, 0]);
+      assert.deepEqual(await trial.firstNonFinite("half", 0), [2]);
+      assert.deepEqual(await trial.firstNonFinite("one", 0), [0, 0]);
+      for (const name of ["half", "small", "words", "one"])
+        assert.equal(await trial.firstNonFinite(name, 0, { kind: "inf" }), null);
+      await assert.rejects(trial.firstNonFinite("half", 0, { kind: "big" }), /must be nan or inf/);
+    });
+  });
+}
+
+test("a slice of a large value, and a search that ends early, read a part of it", async (t) => {
+  const source = memorySource(folder);
+  const trial = await openInWasm(t, source);
+  const size = statSync(join(folder, eventsPath(1))).size;
+  const bytesFor = async (ask) => {
+    source.bytesRead = 0;
+    await ask();
+    return source.bytesRead;
+  };
+  const window = await bytesFor(() =>
+    trial.value("faulty", 1, {
+      slice: [
+        [2000, 2064],
+        [0, 64],
+      ],
+    }),
+  );
+  assert.ok(window > 64 * 64 * 4 && window < size / 30, `${window} of ${size}`);
+  assert.ok((await bytesFor(() => trial.firstNonFinite("faulty", 1))) < 0.7 * size);
+});
