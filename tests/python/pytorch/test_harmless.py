@@ -253,3 +253,16 @@ def test_an_interrupt_at_any_line_of_ours_leaves_a_trial_that_closes(kind, tmp_p
         if lines_left > 0:
             break
     assert line > 100
+
+
+def test_an_optimizer_that_cannot_be_looked_into_does_not_reach_the_loop(folder):
+    class Guarded(torch.optim.SGD):
+        @property
+        def optimizer(self):
+            raise RuntimeError("not set up")
+
+    model, other = Net(), Net()
+    with watch(model, folder, optimizer=sgd(model)), pytest.warns(TrialscopeWarning, match="not set up"):
+        before = other.fc1.weight.clone()
+        train(other, Guarded(other.parameters(), lr=0.1), 2)
+    assert not torch.equal(other.fc1.weight, before)

@@ -10,7 +10,7 @@ from support import BUILD, ROOT, finish, start
 from training import Net, batch, count_hooks, loss_of, sgd, train
 
 from trialscope import create_trial, watch
-from trialscope.exceptions import RunStopped
+from trialscope.exceptions import RunStopped, TrialscopeWarning
 from trialscope.pytorch._watch import stopping
 
 
@@ -71,3 +71,17 @@ def test_workers_stop_at_the_same_update(folder):
     told = [finish(process).stdout for process in processes]
     assert told[0] == told[1] and "on worker_1" in told[0]
     assert create_trial(folder).loaded_all_steps
+
+
+def test_a_store_that_has_gone_does_not_reach_the_loop(folder, monkeypatch):
+    server = torch.distributed.TCPStore("127.0.0.1", 0, is_master=True)
+    client = torch.distributed.TCPStore("127.0.0.1", server.port)
+    monkeypatch.setattr(stopping, "_shared_store", lambda _: client)
+    model = Net()
+    optimizer = sgd(model)
+    with watch(model, folder, optimizer=optimizer, stop_on="FirstNonFinite"):
+        train(model, optimizer, 2)
+        del server
+        with pytest.warns(TrialscopeWarning, match="will stop only this worker") as warned:
+            train(model, optimizer, 2)
+    assert len(warned) == 1 and create_trial(folder).steps() == [0, 1, 2, 3]

@@ -71,7 +71,6 @@ class Run:
             self._wiring.connect(self._watcher, model, optimizers, options.activations)
             self._wiring.on_update = partial(stopper.at_update, self.close) if stopper is not None else None
             self._log = outside_graphs(recording, self._log_each)
-            self._set_batch = outside_graphs(recording, self._watcher.on_batch)
 
     def log(self, values: Mapping[str, object] | None = None, /, **named: object) -> None:
         """Records numbers with the latest step: their mean, if a name comes several times in it.
@@ -84,7 +83,7 @@ class Run:
     def set_batch(self, batch: object) -> None:
         """Before a forward pass: gives its whole batch, for where the model is not passed the labels."""
         if self._watcher is not None:
-            self._set_batch(batch)
+            self._wiring.on_batch(batch)
 
     def flush(self) -> None:
         """Waits until readers can see every step whose update is done. Call it after `log`."""
@@ -98,8 +97,6 @@ class Run:
                 self._recording.close(watcher.finish)
         finally:
             self._wiring.disconnect()
-            self._wiring = Wiring(self._recording)  # which lets go of the model
-            vars(self).pop("_set_batch", None)
 
     def __enter__(self) -> Self:
         return self

@@ -56,12 +56,22 @@ class Stopper:
         """Outside the recording's guard, since a worker that can no longer record must still stop."""
         if self._rules and self._verdict is None and time.monotonic() >= self._next_check:
             self._recording.guard(self._check)()
-        if self._store is not None and self._verdict is None and self._store.check([self._key]):
-            self._verdict = json.loads(self._store.get(self._key))
+        if self._store is not None and self._verdict is None:
+            self._hear_from_others()
         self._updates += 1
         if self._verdict is not None and self._updates > self._verdict["update"]:
             end_run()
             raise RunStopped(self._verdict["rule"], self._verdict["step"], self._verdict["message"])
+
+    def _hear_from_others(self) -> None:
+        try:
+            if self._store.check([self._key]):
+                self._verdict = json.loads(self._store.get(self._key))
+        except Exception as error:
+            self._store = None
+            self._recording.warn_once(
+                f"The workers' store has failed ({error!r:.200}), so stop_on will stop only this worker."
+            )
 
     def _check(self) -> None:
         start = time.monotonic()

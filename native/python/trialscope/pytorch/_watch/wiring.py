@@ -61,12 +61,17 @@ class Wiring:
             activations,
         )
         recording = self._recording
+        # These outlive the connection, so they reach the watcher through self.
+        self.on_batch = outside_graphs(recording, lambda batch: self._watcher.on_batch(batch))
+        self._consider = recording.guard(self._adopt_if_ours)
         self._on_gradient = parameter_hook(outside_graphs(recording, self._note_gradient))
         self._on_output_gradient = outside_graphs(recording, lambda _: self._await_end_of_backward())
-        self._after_backward = outside_graphs(recording, watcher.after_backward)
-        self._before_update = outside_graphs(recording, watcher.before_update)
-        self._after_update = outside_graphs(recording, watcher.after_update)
-        self._after_scaler_step = outside_graphs(recording, watcher.after_scaler_step)
+        self._after_backward = outside_graphs(recording, lambda: self._watcher.after_backward())
+        self._before_update = outside_graphs(recording, lambda each: self._watcher.before_update(each))
+        self._after_update = outside_graphs(recording, lambda each: self._watcher.after_update(each))
+        self._after_scaler_step = outside_graphs(
+            recording, lambda each: self._watcher.after_scaler_step(each)
+        )
         self._tap_entry_points()
         self._tap_inner_modules()
         self._tap_gradients(named_parameters(model))
@@ -92,12 +97,15 @@ class Wiring:
         self._tap_gradients(inventory.parameters)
 
     def disconnect(self) -> None:
+        """Also lets go of the model and the optimizers, since the user may keep the run."""
         self._taps.remove_all()
         while self._handles:
             self._handles.pop().remove()
         if self._scaler_listener is not None:
             scaling.stop_listening(self._scaler_listener)
             self._scaler_listener = None
+            self._optimizers, self._inventory, self.on_update = [], None, None
+            del self._watcher, self._model
 
     def _tap_entry_points(self) -> None:
         on_call = outside_graphs(self._recording, self._note_model_call)
@@ -122,18 +130,16 @@ class Wiring:
             if not self._taps.is_on(parameter) and can_have_gradient(parameter):
                 self._taps.keep(parameter, parameter.register_post_accumulate_grad_hook(self._on_gradient))
 
-    def _is_ours(self, optimizer: Optimizer) -> bool:
-        if optimizer in self._optimizers:
-            return True
+    def _adopt_if_ours(self, optimizer: Optimizer) -> None:
         # One that wraps ours, as Lookahead does, is not another.
         is_wrapper = unwrapped_optimizer(optimizer) is not optimizer or self._is_updating
         if optimizer in self._strangers or is_wrapper or not adopt(self._optimizers, optimizer, self._model):
             self._strangers.add(optimizer)
-            return False
-        return True
 
     def _note_coming_update(self, optimizer: Optimizer, *_: object) -> None:
-        if self._is_ours(optimizer):
+        if optimizer not in self._optimizers:
+            self._consider(optimizer)
+        if optimizer in self._optimizers:
             self._is_updating = self._has_updated = True
             self._before_update(optimizer)
             self._at_update(optimizer)
