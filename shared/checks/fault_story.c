@@ -1,5 +1,7 @@
 #include "checks/fault.h"
 
+#include "base/text.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -44,27 +46,60 @@ static uint32_t forward_tensor_before(trc_job *job, uint32_t origin, const trc_p
     return TRC_NO_ID;
 }
 
+static void add_input(const trc_job *job, uint32_t tensor, const trc_part *part, trc_inputs *inputs) {
+    if (inputs->count < TRC_MOST_INPUTS && is_at(job, tensor, part))
+        inputs->tensors[inputs->count++] = tensor;
+}
+
+/* A recorder that knows the graph lists them in the collection "inputs_of/NAME". Otherwise they are named as
+ * the module's: "fc_input_0", or "dense/inputs" in Keras. */
+static trc_inputs own_inputs(trc_job *job, uint32_t origin, const trc_part *part) {
+    const char *name = trc_name(job, origin);
+    const char *suffix = strstr(name, "_output") != NULL ? "_output" : "/outputs";
+    const char *end = strstr(name, suffix);
+    trc_prose collection = {0};
+    trc_prose prefix = {0};
+    trc_prose_add(&collection, "inputs_of/%s", name);
+    if (end != NULL)
+        trc_prose_add(&prefix, "%.*s%s", (int)(end - name), name, suffix[0] == '_' ? "_input_" : "/inputs");
+    trc_inputs inputs = {0};
+    for (uint32_t tensor = 0; tensor < trc_tensor_count(job); tensor++)
+        if (trc_is_in_collection(job, trc_prose_text(&collection), tensor) ||
+            (end != NULL && trc_text_after(trc_name(job, tensor), trc_prose_text(&prefix)) != NULL))
+            add_input(job, tensor, part, &inputs);
+    job->outcome.lacks_memory |= collection.failed || prefix.failed;
+    free(collection.bytes.items);
+    free(prefix.bytes.items);
+    return inputs;
+}
+
 typedef struct {
-    uint32_t tensor; /* or TRC_NO_ID */
+    uint32_t tensor; /* the first of the inputs, or TRC_NO_ID */
     bool is_own_input;
     trc_figures figures;
+    trc_inputs inputs;
 } source;
+
+static source no_source(void) {
+    return (source){.tensor = TRC_NO_ID, .figures = trc_figures_unknown()};
+}
 
 static trc_status find_source(trc_job *job, const trc_fault *fault, source *found) {
     const uint32_t origin = fault->tensors[fault->origin];
     const trc_role role = trc_role_of(job, origin);
-    *found = (source){TRC_NO_ID, false, trc_figures_unknown()};
     if (!trc_role_is_forward(role) && role != TRC_ROLE_LOSS)
         return TRC_OK;
-    const uint32_t input = of_same_module(job, origin, "_output", "_input_0");
-    found->is_own_input = is_at(job, input, fault->part);
-    const uint32_t tensor = found->is_own_input ? input : forward_tensor_before(job, origin, fault->part);
-    if (tensor == TRC_NO_ID)
+    trc_inputs inputs = own_inputs(job, origin, fault->part);
+    const bool are_own = inputs.count > 0;
+    if (!are_own)
+        add_input(job, forward_tensor_before(job, origin, fault->part), fault->part, &inputs);
+    if (inputs.count == 0)
         return TRC_OK;
+    const uint32_t tensor = inputs.tensors[0];
     const trc_history *history = NULL;
     TRC_TRY(trc_need_history(job, at_step(fault->part, tensor), &history));
     if (history->series.row_count == 1 && trc_order_at(history, 0) < fault->suspects[fault->origin].order)
-        *found = (source){tensor, found->is_own_input, trc_figures_at(history, 0)};
+        *found = (source){tensor, are_own, trc_figures_at(history, 0), inputs};
     return TRC_OK;
 }
 
@@ -177,7 +212,7 @@ static void tell_of_first_nan(trc_job *job, const trc_fault *fault) {
     trc_fire(job, finding, "From it came the first NaN, in %s.", trc_name(job, fault->tensors[at]));
 }
 
-static void announce(trc_job *job, const trc_fault *fault, const trc_figures *figures, const char *stage) {
+static void announce(trc_job *job, const trc_fault *fault, const trc_figures *figures, const source *from) {
     const uint32_t tensor = fault->tensors[fault->origin];
     const double count = figures->of[TRC_STAT_NAN] + figures->of[TRC_STAT_INF];
     trc_phrase share = {""};
@@ -186,9 +221,10 @@ static void announce(trc_job *job, const trc_fault *fault, const trc_figures *fi
                  figures->of[TRC_STAT_COUNT]);
     trc_finding finding = TRC_FINDING(tensor, fault->part, TRC_UNSET, TRC_UNSET);
     finding.order = 0;
+    finding.inputs = from->inputs;
     trc_fire(job, finding, "%s is the first to hold %s%s, at %s%s.", trc_name(job, tensor),
              trc_non_finite_kinds(fault->suspects[fault->origin].flags).text, share.text,
-             trc_when(job, fault->part).text, stage);
+             trc_when(job, fault->part).text, stage_of(fault->suspects[fault->origin].role, from));
 }
 
 trc_status trc_tell_of_fault(trc_job *job, const trc_fault *fault) {
@@ -197,7 +233,7 @@ trc_status trc_tell_of_fault(trc_job *job, const trc_fault *fault) {
     const bool has_order = trc_is_order_recorded(job, fault->part);
     const trc_history *history = NULL;
     const trc_value *type = NULL;
-    source from = {TRC_NO_ID, false, trc_figures_unknown()};
+    source from = no_source();
     TRC_GATHER(trc_need_history(job, at_step(fault->part, tensor), &history));
     TRC_GATHER(trc_need_type(job, at_step(fault->part, tensor), &type));
     if (has_order)
@@ -205,7 +241,7 @@ trc_status trc_tell_of_fault(trc_job *job, const trc_fault *fault) {
     TRC_TRY(trc_job_wait(job));
 
     const trc_figures figures = trc_figures_at(history, 0);
-    announce(job, fault, &figures, stage_of(origin->role, &from));
+    announce(job, fault, &figures, &from);
     if (from.tensor != TRC_NO_ID)
         tell_of_source(job, &from);
     if (origin->role == TRC_ROLE_INPUT && from.tensor != TRC_NO_ID)

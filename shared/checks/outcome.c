@@ -98,6 +98,9 @@ static void add_finding(const trc_finding *finding, const trc_catalog *catalog, 
     add_figure(json, entry, "value", finding->value);
     add_figure(json, entry, "threshold", finding->threshold);
     add_sentences(json, entry, "details", finding->sentences.items + 1, finding->sentences.count - 1);
+    cJSON *inputs = finding->inputs.count > 0 ? trc_json_add_array(json, entry, "inputs") : NULL;
+    for (size_t i = 0; i < finding->inputs.count; i++)
+        trc_json_add_text(json, inputs, NULL, catalog->tensor_names.texts.items[finding->inputs.tensors[i]]);
 }
 
 void trc_outcome_add_findings(trc_outcome *outcome, const trc_catalog *catalog, trc_json *json,

@@ -12,16 +12,24 @@ typedef TRC_ARRAY(char *) trc_sentences;
 __attribute__((format(printf, 2, 0))) trc_status trc_sentences_add(trc_sentences *sentences,
                                                                    const char *format, va_list arguments);
 
+enum { TRC_MOST_INPUTS = 8 };
+
+typedef struct {
+    uint32_t tensors[TRC_MOST_INPUTS];
+    size_t count;
+} trc_inputs;
+
 typedef struct {
     uint32_t tensor;         /* or TRC_NO_ID */
     const trc_part *part;    /* or NULL */
     double value, threshold; /* NaN where there is none */
     size_t order;            /* among those of one step */
     trc_sentences sentences; /* the message, and then details */
+    trc_inputs inputs;       /* what the tensor was computed from, where a rule tells of that */
 } trc_finding;
 
 #define TRC_FINDING(tensor, part, value, threshold)                                                          \
-    ((trc_finding){(tensor), (part), (value), (threshold), (tensor), {0}})
+    ((trc_finding){(tensor), (part), (value), (threshold), (tensor), {0}, {{0}, 0}})
 
 /* All zeros is empty, and not evaluated. */
 typedef struct {

@@ -4,6 +4,7 @@ import { cpSync, rmSync, statSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import {
+  activation,
   firedIn,
   FORMS,
   logged,
@@ -51,6 +52,7 @@ for (const [form, prepare] of Object.entries({ "as it is": String, indexed })) {
       ],
     );
     assert.match(findings[0].details[0], /^Its input, log_input_0, was finite.*exact zero/);
+    assert.deepEqual(findings[0].inputs, ["log_input_0"]);
     assert.match(advice, /logarithm of a zero/);
   });
 
@@ -74,6 +76,21 @@ for (const [form, recorded] of Object.entries(FORMS)) {
     ]) {
       const found = await diagnose(t, recorded(ruinedSteps(6, 3, nanFrom(tensor))));
       assertOrigin(found, tensor, 3, ...phrases, /last clean step is TRAIN step 2\./, /9 more tensors/);
+    }
+  });
+
+  test(`the origin's inputs are its module's, or else the tensor before it: ${form}`, async (t) => {
+    const inputsOf = async (steps) => (await diagnose(t, recorded(steps))).inputs;
+    assert.deepEqual(await inputsOf(ruinedSteps(2, 1, nanFrom("norm_output_0"))), ["attention_output_0"]);
+    assert.equal(await inputsOf(ruinedSteps(2, 1, nanFrom("batch"))), undefined);
+    for (const names of [
+      ["div_input_0", "div_input_mask", "div_output_0"],
+      // smdebug's Keras hook writes in an order of its own, so only a digest vouches for that.
+      ...(form === "no digest" ? [] : [["div/inputs_0", "div/inputs_1", "div/outputs"]]),
+    ]) {
+      const tensors = names.map((name, at) => activation(name, [at < 2 ? 0 : NaN, 1]));
+      const steps = trainingSteps(0, 1, () => [activation("other", [1, 2]), ...tensors]);
+      assert.deepEqual(await inputsOf(steps), names.slice(0, 2));
     }
   });
 

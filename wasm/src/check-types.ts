@@ -22,6 +22,8 @@ export interface Finding {
   value?: number | "inf" | "-inf";
   threshold?: number | "inf" | "-inf";
   details?: string[];
+  /** Of FirstNonFinite's origin: its recorded inputs, up to eight, or else the tensor recorded before it. */
+  inputs?: string[];
 }
 
 export interface RuleResult {
