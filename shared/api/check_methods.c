@@ -4,10 +4,13 @@
 #include "api/methods.h"
 
 #include "checks/check.h"
+#include "checks/confusion_query.h"
 #include "checks/plan.h"
 #include "checks/report.h"
 #include "checks/rule.h"
 #include "checks/snapshot.h"
+
+#include <string.h>
 
 /* rules {}, configSchema {} and checkPlan {see plan.h} also answer for a trial that has not been loaded */
 
@@ -52,6 +55,25 @@ static trc_status answer_snapshot(trc_call *call, trc_json *json) {
     return TRC_OK;
 }
 
+/* confusion {step, mode, worker, labels, predictions}; the counts are by label, then prediction */
+
+static trc_status start_confusion(trc_call *call) {
+    return trc_call_set_query(call,
+                              trc_confusion_query_new(call->trial, call->filter,
+                                                      trc_json_member_text(call->arguments, "labels"),
+                                                      trc_json_member_text(call->arguments, "predictions")));
+}
+
+static trc_status answer_confusion(trc_call *call, trc_json *json) {
+    size_t cell_count = 0;
+    const double *counts = trc_confusion_query_answer(call->query, json, &cell_count);
+    double *column = trc_call_open_columns(call, json, (const char *[]){"counts"}, 1, cell_count);
+    if (column == NULL)
+        return TRC_NO_MEMORY;
+    memcpy(column, counts, cell_count * sizeof *counts);
+    return TRC_OK;
+}
+
 /* report {results, strict} */
 
 static trc_status answer_report(trc_call *call, trc_json *json) {
@@ -79,6 +101,7 @@ const trc_method trc_check_methods[] = {
     {"checkPlan", NULL, answer_plan},
     {"check", start_check, answer_check},
     {"snapshot", start_snapshot, answer_snapshot},
+    {"confusion", start_confusion, answer_confusion},
     {"report", NULL, answer_report},
     {"render", start_render, NULL},
     {NULL, NULL, NULL},

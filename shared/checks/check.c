@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "checks/job.h"
-#include "checks/losses.h"
 #include "checks/lost_steps.h"
 #include "trial/steps.h"
 
@@ -139,27 +138,13 @@ static trc_status take_matches(check_query *self) {
 
 static trc_status start(trc_query *query) {
     check_query *self = (check_query *)query;
-    const trc_trial *trial = query->trial;
-    trc_check *check = &self->check;
-    *check = (trc_check){.query = query,
-                         .baseline = trc_json_member(self->request, "baseline"),
-                         .baseline_rows = trc_span_of(&self->payload),
-                         .follows = trc_json_member_is_true(self->request, "follows"),
-                         .has_grown = trc_json_member_is_true(self->request, "hasGrown"),
-                         .now = trc_json_member_number(self->request, "now"),
-                         .last_growth = trc_json_member_number(self->request, "lastGrowth"),
-                         .roles = calloc(trial->catalog.tensors.count + 1, sizeof(trc_role)),
-                         .has_training_mode = trc_steps_have_mode(trial, TRC_TRAIN),
-                         .last_sound_step = INT64_MAX};
-    if (check->roles == NULL)
-        return TRC_NO_MEMORY;
-    for (size_t role = 0; role < TRC_COUNT_OF(check->first_with_role); role++)
-        check->first_with_role[role] = TRC_NO_ID;
-    for (uint32_t tensor = (uint32_t)trial->catalog.tensors.count; tensor-- > 0;) {
-        check->roles[tensor] = trc_role_find(trial, tensor);
-        check->first_with_role[check->roles[tensor]] = tensor;
-    }
-    check->main_loss = trc_find_main_loss(trial, check->roles);
+    self->check = (trc_check){.baseline = trc_json_member(self->request, "baseline"),
+                              .baseline_rows = trc_span_of(&self->payload),
+                              .follows = trc_json_member_is_true(self->request, "follows"),
+                              .has_grown = trc_json_member_is_true(self->request, "hasGrown"),
+                              .now = trc_json_member_number(self->request, "now"),
+                              .last_growth = trc_json_member_number(self->request, "lastGrowth")};
+    TRC_TRY(trc_check_begin(&self->check, query));
     TRC_TRY(take_matches(self));
     for (const trc_rule *const *rule = trc_rules; *rule != NULL; rule++) {
         for (const cJSON *entry = trc_json_first(self->request, "rules"); entry != NULL;
@@ -178,12 +163,7 @@ static void release(trc_query *query) {
         trc_job_release(&self->jobs[i]);
     for (size_t i = 0; i < self->runs.count; i++)
         trc_outcome_release(&self->runs.items[i].outcome);
-    for (size_t i = 0; i < self->check.found_by.count; i++)
-        free(self->check.found_by.items[i]);
-    trc_fetches_release(&self->check.shared);
-    trc_names_release(&self->check.patterns);
-    free(self->check.found_by.items);
-    free(self->check.roles);
+    trc_check_release(&self->check);
     free(self->runs.items);
     free(self->payload.items);
 }

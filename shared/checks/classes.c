@@ -33,25 +33,40 @@ uint32_t trc_find_classes(const trc_job *job, trc_class_source source) {
     return TRC_NO_ID;
 }
 
-static double predicted(const trc_value *predictions, size_t sample, size_t width) {
+/* The place of the sample's highest score; or its one number. */
+static double class_of(const trc_value *value, size_t sample, size_t width) {
     size_t best = 0;
     for (size_t at = 1; at < width; at++)
         best =
-            trc_value_at(predictions, sample * width + at) > trc_value_at(predictions, sample * width + best)
-                ? at
-                : best;
-    return width > 1 ? (double)best : round(trc_value_at(predictions, sample));
+            trc_value_at(value, sample * width + at) > trc_value_at(value, sample * width + best) ? at : best;
+    return width > 1 ? (double)best : trc_value_at(value, sample);
+}
+
+/* The length of a row, if they are one-hot, and otherwise 1. */
+static size_t width_of_labels(const trc_value *labels) {
+    const size_t width = labels->shape.rank == 2 ? (size_t)labels->shape.sizes[1] : 0;
+    size_t ones = 0;
+    for (size_t at = 0; width > 1 && at < trc_value_count(labels); at++) {
+        const double element = trc_value_at(labels, at);
+        ones += element == 1;
+        if ((element != 0 && element != 1) || (at % width == width - 1 && ones != at / width + 1))
+            return 1;
+    }
+    return width > 1 ? width : 1;
 }
 
 /* Sets `classes` high enough; or, once there is room, counts. False if these are no classes. */
 static bool tally(trc_confusion *confusion, const trc_value *labels, const trc_value *predictions) {
-    const size_t count = labels != NULL ? trc_value_count(labels) : 0;
+    const size_t width = labels != NULL ? width_of_labels(labels) : 1;
+    const size_t count = labels != NULL ? trc_value_count(labels) / width : 0;
     if (count == 0 || predictions == NULL || trc_value_count(predictions) % count != 0 ||
         trc_value_count(predictions) == 0)
         return false;
     for (size_t sample = 0; sample < count; sample++) {
-        const double label = trc_value_at(labels, sample);
-        const double guess = fmax(predicted(predictions, sample, trc_value_count(predictions) / count), 0);
+        const double label = class_of(labels, sample, width);
+        const double predicted = class_of(predictions, sample, trc_value_count(predictions) / count);
+        const double guess = fmax(round(predicted), 0);
+        confusion->is_rounded |= predicted != round(predicted);
         if (label != floor(label) || fmax(label, guess) >= TRC_MOST_CLASSES)
             return false;
         if (label >= 0 && confusion->counts == NULL)
@@ -64,16 +79,15 @@ static bool tally(trc_confusion *confusion, const trc_value *labels, const trc_v
     return true;
 }
 
-trc_status trc_need_confusion(trc_job *job, uint32_t labels, uint32_t predictions, size_t samples,
+trc_status trc_need_confusion(trc_job *job, trc_scope labels, uint32_t predictions, size_t samples,
                               trc_confusion *confusion) {
     *confusion = (trc_confusion){0};
-    trc_scope scope = trc_scope_of(job, labels);
-    scope.only_stored = true;
+    labels.only_stored = true;
     trc_parts parts;
     const trc_value *type = NULL;
     uint64_t size = 0;
-    TRC_TRY(trc_parts_in(job, scope, &parts));
-    TRC_TRY(trc_need_type(job, scope, &type));
+    TRC_TRY(trc_parts_in(job, labels, &parts));
+    TRC_TRY(trc_need_type(job, labels, &type));
     if (parts.count == 0 || !trc_shape_count(&type->shape, &size) || size == 0)
         return TRC_OK;
     const size_t steps =
@@ -81,8 +95,9 @@ trc_status trc_need_confusion(trc_job *job, uint32_t labels, uint32_t prediction
     const trc_value *values[MOST_STEPS][2] = {0};
     for (size_t i = 0; i < steps; i++) {
         const trc_part *part = parts.items[parts.count - 1 - i];
-        TRC_GATHER(trc_need_value(job, labels, part, &values[i][0]));
-        TRC_GATHER(trc_need_value(job, predictions != TRC_NO_ID ? predictions : labels, part, &values[i][1]));
+        TRC_GATHER(trc_need_value(job, labels.tensor, part, &values[i][0]));
+        TRC_GATHER(
+            trc_need_value(job, predictions != TRC_NO_ID ? predictions : labels.tensor, part, &values[i][1]));
     }
     TRC_TRY(trc_job_wait(job));
     trc_confusion found = {.last = parts.items[parts.count - 1]};

@@ -25,11 +25,13 @@ typedef struct {
     double *counts; /* by label, then prediction */
     double *totals; /* by label */
     const trc_part *last;
+    bool is_rounded; /* some prediction was a single number, and not a whole one */
 } trc_confusion;
 
-/* Of the last steps that stored the labels, until there are this many. Without predictions, each label is its
- * own. Those with a further axis are scores, and others are rounded. Negative labels are ignored. */
-trc_status trc_need_confusion(trc_job *job, uint32_t labels, uint32_t predictions, size_t samples,
+/* Of the scope's last steps that stored the labels, until there are this many. Without predictions, each
+ * label is its own. Those with a further axis are scores, and others are rounded. Labels may be one-hot.
+ * Negative ones are ignored. */
+trc_status trc_need_confusion(trc_job *job, trc_scope labels, uint32_t predictions, size_t samples,
                               trc_confusion *confusion);
 
 #endif

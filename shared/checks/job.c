@@ -1,9 +1,39 @@
 #include "checks/job.h"
 
+#include "checks/losses.h"
+#include "trial/steps.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+trc_status trc_check_begin(trc_check *check, trc_query *query) {
+    const trc_trial *trial = query->trial;
+    check->query = query;
+    check->has_training_mode = trc_steps_have_mode(trial, TRC_TRAIN);
+    check->last_sound_step = INT64_MAX;
+    check->roles = calloc(trial->catalog.tensors.count + 1, sizeof(trc_role));
+    if (check->roles == NULL)
+        return TRC_NO_MEMORY;
+    for (size_t role = 0; role < TRC_COUNT_OF(check->first_with_role); role++)
+        check->first_with_role[role] = TRC_NO_ID;
+    for (uint32_t tensor = (uint32_t)trial->catalog.tensors.count; tensor-- > 0;) {
+        check->roles[tensor] = trc_role_find(trial, tensor);
+        check->first_with_role[check->roles[tensor]] = tensor;
+    }
+    check->main_loss = trc_find_main_loss(trial, check->roles);
+    return TRC_OK;
+}
+
+void trc_check_release(trc_check *check) {
+    for (size_t i = 0; i < check->found_by.count; i++)
+        free(check->found_by.items[i]);
+    trc_fetches_release(&check->shared);
+    trc_names_release(&check->patterns);
+    free(check->found_by.items);
+    free(check->roles);
+}
 
 trc_status trc_job_wait(const trc_job *job) {
     return trc_fetches_are_done(&job->fetches) && trc_fetches_are_done(&job->check->shared) ? TRC_OK

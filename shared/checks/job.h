@@ -29,6 +29,10 @@ typedef struct {
     TRC_ARRAY(bool *) found_by; /* by pattern, then tensor */
 } trc_check;
 
+/* Fills in what follows from the query's trial. The caller releases `check` whatever this returns. */
+trc_status trc_check_begin(trc_check *check, trc_query *query);
+void trc_check_release(trc_check *check);
+
 struct trc_job {
     trc_check *check;
     const trc_trial *trial;

@@ -69,7 +69,7 @@ static bool are_whole_numbers(const trc_value *type) {
 static trc_status take_census(trc_job *job, trc_scope scope, const trc_value *type, size_t samples,
                               census *found) {
     trc_confusion confusion;
-    TRC_TRY(trc_need_confusion(job, scope.tensor, TRC_NO_ID, samples, &confusion));
+    TRC_TRY(trc_need_confusion(job, trc_scope_of(job, scope.tensor), TRC_NO_ID, samples, &confusion));
     for (size_t label = 0; label < confusion.classes; label++)
         count_class(found, (double)label, confusion.totals[label]);
     if (found->total >= (double)samples || !are_whole_numbers(type))
@@ -115,7 +115,7 @@ static trc_status examine(trc_job *job) {
         trc_find_classes(job, (trc_class_source){NULL, "predictions_regex", NULL, trc_is_predictions});
     trc_confusion confusion = {0};
     if (predictions != TRC_NO_ID)
-        TRC_TRY(trc_need_confusion(job, labels, predictions, samples, &confusion));
+        TRC_TRY(trc_need_confusion(job, trc_scope_of(job, labels), predictions, samples, &confusion));
     examine_predictions(job, labels, &confusion);
     return TRC_OK;
 }

@@ -25,7 +25,7 @@ static trc_status examine(trc_job *job) {
     if (labels == TRC_NO_ID || predictions == TRC_NO_ID)
         return trc_skip(job);
     trc_confusion confusion;
-    TRC_TRY(trc_need_confusion(job, labels, predictions, 1, &confusion));
+    TRC_TRY(trc_need_confusion(job, trc_scope_of(job, labels), predictions, 1, &confusion));
     if (confusion.classes < 2)
         return trc_abstain(
             job, "%s and %s are not stored as classes from 0 to %d, of which there are two or more.",
