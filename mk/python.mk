@@ -9,9 +9,10 @@ EXTENSION := build/python/trialscope/_native.abi3.so
 EXTENSION_FLAGS := -shared $(if $(filter Darwin,$(shell uname)),-undefined dynamic_lookup,-Xlinker --gc-sections)
 PYTHON_SOURCES := $(shell find native/python/trialscope -type f -not -path '*/__pycache__/*')
 PYTHON_LINKS := $(patsubst native/%,build/%,$(PYTHON_SOURCES))
+HOST_SCRIPTS := $(patsubst %,build/python/trialscope/_hosts/%.js,notebook tensorboard)
 
 .PHONY: built-python
-built-python: $(EXTENSION) $(PYTHON_LINKS) build/python/trialscope/_site built-site
+built-python: $(EXTENSION) $(PYTHON_LINKS) $(HOST_SCRIPTS) build/python/trialscope/_site built-site
 	@:
 
 build/objects/binding/%.o: %.c $(GENERATED) mk/native.mk mk/python.mk
@@ -28,6 +29,10 @@ $(PYTHON_LINKS): build/%: native/%
 
 build/python/trialscope/_site: | built-site
 	@mkdir -p $(@D) && ln -sfn ../../site $@
+
+# What puts the viewer into a notebook, and into TensorBoard.
+$(HOST_SCRIPTS): build/python/trialscope/_hosts/%.js: web/hosts/%.ts $(wildcard web/hosts/*.ts) $(NPM_INSTALLED)
+	$(call SHOW,esbuild) $(NPM_BIN)/esbuild $< --bundle --format=esm --target=es2022 --minify --log-level=warning --outfile=$@
 
 UV := build/uv/.installed
 

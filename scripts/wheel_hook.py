@@ -21,5 +21,6 @@ class WheelHook(BuildHookInterface):  # type: ignore[type-arg]
         if version != "editable":
             build_data["force_include"] = {
                 "build/python/trialscope/_native.abi3.so": "trialscope/_native.abi3.so",
+                "build/python/trialscope/_hosts": "trialscope/_hosts",
                 "build/site": "trialscope/_site",
             }

@@ -4,6 +4,7 @@
 
 #include "base/endian.h"
 #include "crc32c_hardware.h"
+#include "digest/manifest.h"
 #include "format/paths.h"
 #include "format/record.h"
 #include "format/tensorboard.h"
@@ -35,6 +36,47 @@ static PyObject *step_paths(PyObject *module, PyObject *arguments) {
     return Py_BuildValue("ss", trc_path_of_events(step, worker).text, trc_path_of_index(step, worker).text);
 }
 
+static PyObject *worker_paths(PyObject *module, PyObject *arguments) {
+    (void)module;
+    const char *worker = NULL;
+    trc_error error;
+    if (!PyArg_ParseTuple(arguments, "s", &worker))
+        return NULL;
+    const trc_status status = trc_worker_check(worker, &error);
+    if (status != TRC_OK)
+        return trp_raise(status, &error);
+    return Py_BuildValue("sss", trc_path_of_collections(worker).text, trc_path_in_digest(worker, "").text,
+                         trc_path_of_closed_marker(worker).text);
+}
+
+/* Frees the record, whose encoding can only have failed for lack of memory. */
+static PyObject *take_record(trc_status status, trc_bytes *record) {
+    PyObject *bytes = status == TRC_OK
+                          ? PyBytes_FromStringAndSize((char *)record->items, (Py_ssize_t)record->count)
+                          : PyErr_NoMemory();
+    free(record->items);
+    return bytes;
+}
+
+static PyObject *roster(PyObject *module, PyObject *arguments) {
+    (void)module;
+    const char *listing = NULL;
+    Py_ssize_t size = 0;
+    if (!PyArg_ParseTuple(arguments, "s#", &listing, &size))
+        return NULL;
+    trc_names workers = {0};
+    trc_worker_name worker;
+    trc_status status = TRC_OK;
+    for (const char *name = listing; status == TRC_OK && name < listing + size; name += strlen(name) + 1)
+        if (trc_parse_worker_folder(name, &worker))
+            status = trc_names_add(&workers, worker.text, NULL);
+    trc_bytes record = {0};
+    if (status == TRC_OK)
+        status = trc_roster_encode(checksummer(), &workers, &record);
+    trc_names_release(&workers);
+    return take_record(status, &record);
+}
+
 static PyObject *summary(PyObject *module, PyObject *arguments) {
     (void)module;
     trc_summary_label label;
@@ -50,11 +92,7 @@ static PyObject *summary(PyObject *module, PyObject *arguments) {
     const trc_status status =
         is_histogram ? trc_tensorboard_histogram(checksummer(), label, trp_measurement_of(content), &record)
                      : trc_tensorboard_scalar(checksummer(), label, number, &record);
-    PyObject *bytes = status == TRC_OK
-                          ? PyBytes_FromStringAndSize((char *)record.items, (Py_ssize_t)record.count)
-                          : PyErr_NoMemory();
-    free(record.items);
-    return bytes;
+    return take_record(status, &record);
 }
 
 /* As a value crosses in shared/api/: narrow floats widened, and each string after its length. */
@@ -125,7 +163,7 @@ static PyObject *decode_record(PyObject *module, PyObject *arguments) {
     return record;
 }
 
-PyMethodDef trp_format_functions[] = {TRP_METHOD(step_paths, METH_VARARGS),
-                                      TRP_METHOD(summary, METH_VARARGS),
-                                      TRP_METHOD(decode_record, METH_VARARGS),
-                                      {0}};
+PyMethodDef trp_format_functions[] = {
+    TRP_METHOD(step_paths, METH_VARARGS),    TRP_METHOD(worker_paths, METH_VARARGS),
+    TRP_METHOD(roster, METH_VARARGS),        TRP_METHOD(summary, METH_VARARGS),
+    TRP_METHOD(decode_record, METH_VARARGS), {0}};

@@ -18,6 +18,7 @@ from trialscope.trials import create_trial
 if TYPE_CHECKING:
     import torch
 
+    from trialscope._notebook import Viewer
     from trialscope.pytorch import Run
 
 __all__ = [
@@ -29,6 +30,7 @@ __all__ = [
     "SaveConfigMode",
     "create_trial",
     "modes",
+    "show",
     "watch",
 ]
 __version__ = _native.VERSION
@@ -57,7 +59,7 @@ def watch(
 
     Args:
         model: A PyTorch module, plain or wrapped by DDP, FSDP or `torch.compile`.
-        out_dir: The trial's folder. All workers give the same one.
+        out_dir: The trial's folder, or an s3:// address. All workers give the same one.
         optimizer: One or several. Without any, each backward pass ends a step.
         every: Record one step in this many. What `log` is given is kept at every step.
         include: Record only the tensors in whose names one of these regular expressions finds a match.
@@ -77,3 +79,23 @@ def watch(
         every, include, exclude, activations, evidence_bytes, resume, start_step, on_error, stop_on
     )
     return Run(model, out_dir, optimizer, options)
+
+
+def show(
+    path: str | PathLike[str],
+    *,
+    tensor: str | None = None,
+    step: int | None = None,
+    mode: ModeKeys | str | None = None,
+    height: int = 720,
+) -> Viewer:
+    """The viewer as a notebook's widget, which follows a running job. It needs anywidget.
+
+    Args:
+        path: A trial, a folder of them, an archive or an s3:// address, as the kernel sees it.
+        tensor: The one to open on. This, `step` and `mode` are also traits, which follow the selection.
+        height: In pixels.
+    """
+    from trialscope._notebook import Viewer
+
+    return Viewer(path, tensor=tensor, step=step, mode=mode, height=height)

@@ -1,4 +1,4 @@
-"""python -m trialscope view | check | run"""
+"""python -m trialscope view | check | run | upload"""
 
 import argparse
 import contextlib
@@ -13,8 +13,10 @@ from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
 
 from trialscope import __version__, create_trial
 from trialscope._messages import printable, tell
-from trialscope._paths import write_whole
-from trialscope._server import FolderApp, Mount
+from trialscope._paths import location_of, write_whole
+from trialscope._server import SITE, Mount, ViewerApp, data_mount
+from trialscope._source import Source, find_runs
+from trialscope._stores import open_store
 from trialscope.exceptions import SMDebugError, TrialscopeWarning
 
 _PACKAGE = Path(__file__).parent
@@ -37,7 +39,7 @@ def _fail(message: str) -> NoReturn:
     sys.exit(2)
 
 
-def _listen(app: FolderApp, port: int | None) -> _Server:
+def _listen(app: ViewerApp, port: int | None) -> _Server:
     try:
         return make_server(_LOOPBACK, _DEFAULT_PORT if port is None else port, app, _Server, _QuietHandler)
     except (OSError, OverflowError) as error:
@@ -48,14 +50,14 @@ def _listen(app: FolderApp, port: int | None) -> _Server:
 
 def _view(path: str, port: int | None) -> None:
     try:  # a wrong path is better heard of here than in the browser
-        with warnings.catch_warnings(record=True) as problems:
-            folder = Path(create_trial(path).path).resolve()
+        store = open_store(location_of(path, "The path"))
+        if not find_runs(store):
+            Source(store).ask("refresh")  # which says what is there instead
     except SMDebugError as error:
         _fail(str(error))
-    for problem in problems:
-        tell(str(problem.message))
-    prefix = f"trials/{folder.name or 'trial'}/"
-    app = FolderApp([Mount(f"/{prefix}", folder, True), Mount("/", (_PACKAGE / "_site").resolve(), False)])
+    trials = data_mount(store)
+    prefix = trials.prefix.removeprefix("/")
+    app = ViewerApp([trials, Mount("/", SITE, False)])
     with _listen(app, port) as server, contextlib.suppress(KeyboardInterrupt):
         print(f"Serving {printable(path)}. Open this address, and press Ctrl-C when done:")
         print(
@@ -87,7 +89,7 @@ def _check(options: argparse.Namespace) -> NoReturn:
 
 
 def _add_check_options(check: argparse.ArgumentParser) -> None:
-    check.add_argument("path", help="the trial's folder")
+    check.add_argument("path", help="the trial: a folder, an archive or an s3:// address")
     check.add_argument(
         "--rule",
         action="append",
@@ -109,6 +111,26 @@ def _add_check_options(check: argparse.ArgumentParser) -> None:
     check.add_argument("-o", "--output", metavar="FILE", help="write the report there, and print it as text")
 
 
+def _upload() -> NoReturn:
+    status, count = 0, 0
+    try:
+        from trialscope._upload.spool import left_over, spools_folder
+        from trialscope._upload.uploader import upload_left_over
+    except SMDebugError as error:
+        _fail(str(error))
+    for spool in left_over():
+        count += 1
+        try:
+            upload_left_over(spool)
+            print(printable(f"Uploaded the rest of {spool.label.worker} to {spool.label.address}."))
+        except SMDebugError as error:
+            tell(str(error))
+            status = 2
+    if count == 0:
+        print(printable(f"Nothing is left over in {spools_folder()}."))
+    sys.exit(status)
+
+
 def _run(arguments: list[str]) -> NoReturn:
     """By way of the environment, so that the script's own subprocesses get the alias too."""
     search_path = [str(_PACKAGE.absolute() / "_alias"), os.environ.get("PYTHONPATH", "")]
@@ -124,8 +146,8 @@ def _main(arguments: list[str]) -> None:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True)
-    view = commands.add_parser("view", help="serve the viewer on a trial, to this machine alone")
-    view.add_argument("path", help="the trial's folder")
+    view = commands.add_parser("view", help="serve the viewer, to this machine alone")
+    view.add_argument("path", help="a trial or a folder of them, on disk, in an archive or on S3")
     view.add_argument(
         "--port", type=int, help=f"{_DEFAULT_PORT} by default, or any free one if that is taken"
     )
@@ -133,9 +155,12 @@ def _main(arguments: list[str]) -> None:
     run = commands.add_parser("run", help="run a script written for smdebug, unchanged")
     run.add_argument("script", help="a file, or -m and a module")
     run.add_argument("arguments", nargs="*", default=[], help="passed on to the script")
+    commands.add_parser("upload", help="send to S3 what stopped jobs have left on this machine")
     options = parser.parse_args(arguments)
     if options.command == "check":
         _check(options)
+    if options.command == "upload":
+        _upload()
     _view(options.path, options.port)
 
 

@@ -1,12 +1,14 @@
 """The C core. Its source is in native/python/binding/."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeAlias, final
 
 from typing_extensions import Buffer
 
 # A buffer, a DLPack capsule, or (dtype, shape, C-ordered buffer or tuple of UTF-8 strings).
 _Tensor: TypeAlias = object
+# From each (kind, path, offset, size) to its (outcome, bytes). Without one, the location is a folder on disk.
+_Serve: TypeAlias = Callable[[list[tuple[int, str, int, int]]], list[tuple[int, bytes]]]
 
 VERSION: str
 
@@ -39,6 +41,8 @@ def find_origin(
     suspects: tuple[tuple[str, int, int, int, bool, bool], ...], counts_gradients: bool, /
 ) -> int | None: ...
 def step_paths(step: int, worker: str, /) -> tuple[str, str]: ...
+def worker_paths(worker: str, /) -> tuple[str, str, str]: ...  # collections, digest folder, closed marker
+def roster(worker_folders: str, /) -> bytes: ...  # with a NUL between one and the next
 def summary(tag: str, step: int, wall_time: float, content: float | Measurement, /) -> bytes: ...
 def decode_record(
     rest: Buffer, checks: bool, /
@@ -71,5 +75,5 @@ class StepFile:
 
 @final
 class Reader:
-    def __new__(cls, directory: bytes, /) -> Reader: ...
-    def ask(self, request: bytes, /) -> tuple[bytes, bytearray]: ...
+    def __new__(cls, location: bytes, /) -> Reader: ...
+    def ask(self, request: bytes, serve: _Serve | None, /) -> tuple[bytes, bytearray]: ...

@@ -1,4 +1,4 @@
-"""Folders as users give them."""
+"""Folders and addresses as users give them."""
 
 import os
 import re
@@ -7,6 +7,24 @@ from typing import TypeAlias
 from trialscope.exceptions import SMDebugTypeError, SMDebugValueError
 
 PathLike: TypeAlias = str | os.PathLike[str]
+
+END_MARKER = "training_job_end.ts"
+
+
+def is_on_s3(location: str) -> bool:
+    return location.startswith("s3://")
+
+
+def location_of(path: PathLike | None, argument: str) -> str:
+    """A local path; or an s3:// address, with no "/" at its end."""
+    text = os.fspath(path) if isinstance(path, str | os.PathLike) else None
+    # pathlib makes one slash of two.
+    found = re.fullmatch(r"s3:/+(.*?)/*", text, re.IGNORECASE | re.DOTALL) if isinstance(text, str) else None
+    if found is None:
+        return local_folder(path, argument)
+    if {"", ".", ".."} & set(found[1].split("/")) or not found[1].isprintable():
+        raise SMDebugValueError(f"{argument} must be like s3://bucket/runs/a, and is {text!r}.")
+    return f"s3://{found[1]}"
 
 
 def local_folder(path: PathLike | None, argument: str) -> str:
@@ -17,7 +35,7 @@ def local_folder(path: PathLike | None, argument: str) -> str:
         raise SMDebugValueError(f"{argument} must be a folder's path, and is {folder!r}.")
     if re.match(r"[a-z][a-z0-9+]+://", folder, re.IGNORECASE):
         raise SMDebugValueError(
-            f"{folder}: {argument} must be a local folder. Copy the trial, or mount its store."
+            f"{folder}: {argument} cannot be an address of this kind. Use a local folder, or mount the store."
         )
     return folder
 

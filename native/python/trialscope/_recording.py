@@ -1,17 +1,29 @@
 """A writer's life within a training process: it opens, fails without harm, and is closed come what may."""
 
 import atexit
+import contextlib
 import itertools
 import json
 import os
 import sys
 import threading
 from collections.abc import Callable
-from typing import NamedTuple, ParamSpec
+from typing import TYPE_CHECKING, NamedTuple, ParamSpec
 
 from trialscope import _native
 from trialscope._messages import warn
-from trialscope.exceptions import RecordingError, SMDebugValueError, TrialExists
+from trialscope._paths import is_on_s3
+from trialscope._source import Source
+from trialscope.exceptions import (
+    RecordingError,
+    SMDebugValueError,
+    StoreRefused,
+    StoreUnavailable,
+    TrialExists,
+)
+
+if TYPE_CHECKING:  # it imports boto3
+    from trialscope._upload.uploader import Uploader
 
 P = ParamSpec("P")
 
@@ -64,7 +76,8 @@ class Recording:
             raise SMDebugValueError(f'on_error must be "warn" or "raise", and is {on_error!r}.')
         self.folder = folder
         self.is_on = False
-        self._place, self._worker = os.path.realpath(folder), Worker()
+        self._place, self._worker = folder if is_on_s3(folder) else os.path.realpath(folder), Worker()
+        self._uploader: Uploader | None = None
         self._raises = on_error == "raise"
         self._lock = threading.RLock()
         self._warned_of: set[str] = set()
@@ -74,12 +87,23 @@ class Recording:
         for earlier, close in list(_owners.items()) if resumes else ():
             if (earlier._place, earlier._worker) == (self._place, worker):
                 close()
+        if resumes and is_on_s3(self.folder):
+            from trialscope._upload.uploader import catch_up
+
+            with contextlib.suppress(StoreUnavailable, OSError):  # opening tries again, and reports it
+                catch_up(self.folder)
 
     def open(self, worker: Worker, resumes: bool, close_owner: Callable[[], None]) -> None:
         """Raises for a mistake that the user can mend. A disk's fault is a failure like any other."""
         self._worker = worker
         try:
-            self.writer = _native.Writer(os.fsencode(self.folder), worker.name, worker.world_size, resumes)
+            if is_on_s3(self.folder):
+                self._open_spool(resumes)
+            else:
+                self._open_writer(self.folder, resumes)
+        except (StoreUnavailable, OSError) as error:
+            self._fail(error)
+            return
         except _native.Error as error:
             explained = _explain(error, self.folder, resumes)
             if type(explained) is not RecordingError:
@@ -88,6 +112,24 @@ class Recording:
             return
         self.is_on = True
         _close_at_exit(self, close_owner)
+
+    def on_disk(self, path: str) -> str:
+        """Where to write what is to be at `path`, which on S3 must be the trial's tensorboard/ folder."""
+        if self._uploader is None or not is_on_s3(path):
+            return path
+        return self._uploader.folder + path.removeprefix(self.folder)
+
+    def new_source(self) -> Source:
+        """For reading the trial on the training thread. Ask it nothing while `is_cut_off`."""
+        if not is_on_s3(self.folder):
+            return Source(self.folder)
+        from trialscope._stores.s3 import S3Store
+
+        return Source(S3Store(self.folder, is_hasty=True))
+
+    @property
+    def is_cut_off(self) -> bool:
+        return self._uploader is not None and self._uploader.failure is not None
 
     def guard(self, work: Callable[P, None]) -> Callable[P, None]:
         """Makes `work` run alone, only while recording, and with no exception reaching the training loop."""
@@ -117,7 +159,46 @@ class Recording:
             self.guard(finish)()
         finally:
             self._stop()
-            _owners.pop(self, None)
+            if _owners.pop(self, None) is not None:  # which a forked child's is not
+                self._finish_upload()
+
+    def _open_writer(self, folder: str, resumes: bool) -> None:
+        worker = self._worker
+        self.writer = _native.Writer(os.fsencode(folder), worker.name, worker.world_size, resumes)
+
+    def _open_spool(self, resumes: bool) -> None:
+        from trialscope._upload.spool import Label
+        from trialscope._upload.uploader import Uploader
+
+        uploader = Uploader(Label(self.folder, self._worker.name, self._worker.world_size))
+        try:
+            uploader.prepare(resumes)
+            if self._raises and isinstance(uploader.failure, StoreRefused):
+                raise uploader.failure
+            self._open_writer(uploader.folder, resumes)
+            self.writer.flush()
+            uploader.start(resumes)
+        except BaseException as error:
+            self._stop()
+            uploader.discard()
+            if isinstance(error, TrialExists):
+                raise TrialExists(
+                    f"{error} Choose a new name, or pass resume=True to carry on in it."
+                ) from None
+            if isinstance(error, _native.Error) and error.args[0] == "bad_argument":
+                raise SMDebugValueError(error.args[1].replace(uploader.folder, self.folder)) from None
+            raise
+        self._uploader = uploader
+
+    def _finish_upload(self) -> None:
+        uploader, self._uploader = self._uploader, None
+        try:
+            if uploader is not None:
+                uploader.finish()
+        except RecordingError as error:
+            if self._raises:
+                raise
+            warn(str(error))
 
     def _stop(self) -> None:
         self.is_on = False
@@ -125,10 +206,10 @@ class Recording:
 
     def _fail(self, error: Exception) -> None:
         self._stop()
-        is_native = isinstance(error, _native.Error)
-        cause = error.args[1] if is_native else f"{self.folder}: {type(error).__name__}: {error}."
+        is_worded = isinstance(error, _native.Error | StoreUnavailable)
+        cause = error.args[-1] if is_worded else f"{self.folder}: {type(error).__name__}: {error}."
         if self._raises:
-            raise RecordingError(cause) from (None if is_native else error)
+            raise RecordingError(cause) from (None if is_worded else error)
         warn(f"{cause} Recording has stopped, and training goes on. The steps written so far can be read.")
 
 

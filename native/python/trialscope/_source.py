@@ -4,12 +4,15 @@ import json
 import os
 import threading
 from enum import Enum
+from functools import partial
 from typing import Any, NamedTuple, SupportsIndex, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from trialscope import _native, exceptions
+from trialscope._stores import FolderStore, Store, open_store
+from trialscope._stores.requests import serve
 
 Columns: TypeAlias = dict[str, NDArray[np.float64]]
 
@@ -53,8 +56,12 @@ def _plain(value: object) -> object:
 
 
 class Source:
-    def __init__(self, folder: str) -> None:
-        self._reader = _native.Reader(os.fsencode(folder))
+    def __init__(self, location: str | Store) -> None:
+        store = open_store(location) if isinstance(location, str) else location
+        self._reader = _native.Reader(os.fsencode(store.name))
+        self._serve = (
+            None if isinstance(store, FolderStore) else partial(serve, store)
+        )  # C reads a disk itself
         self._lock = threading.Lock()
 
     def ask(self, method: str, payload: bytes | bytearray = b"", **arguments: object) -> Answer:
@@ -80,5 +87,11 @@ class Source:
         return self._call(request, payload)
 
     def _call(self, request: dict[str, object], payload: bytes | bytearray = b"") -> Answer:
-        text, elements = self._reader.ask(json.dumps(request, default=_plain).encode() + b"\0" + payload)
+        encoded = json.dumps(request, default=_plain).encode() + b"\0" + payload
+        text, elements = self._reader.ask(encoded, self._serve)
         return Answer(json.loads(text.decode(errors="replace")), elements)
+
+
+def find_runs(store: Store) -> list[str]:
+    """Their folders. The store's own is ""."""
+    return [run["path"] for run in Source(store).ask("findRuns").json["runs"]]

@@ -43,6 +43,14 @@ class IndexReaderException(SMDebugError):
     """A file of the trial is damaged, or cannot be read."""
 
 
+class StoreUnavailable(IndexReaderException):
+    """S3 cannot be reached, or has failed. Asking again later may work."""
+
+
+class StoreRefused(StoreUnavailable):
+    """S3 will not answer until the address, the credentials or their permissions are mended."""
+
+
 class MissingCollectionFiles(SMDebugError):
     """The folder is not a trial, or is not one yet."""
 

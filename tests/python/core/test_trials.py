@@ -260,7 +260,7 @@ def test_a_wrong_path_is_an_error_and_a_late_job_can_be_waited_for(folder):
     with pytest.raises(exceptions.MissingCollectionFiles, match=str(folder)):
         create_trial(folder)
     with pytest.raises(ValueError, match="local folder"):
-        create_trial("s3://bucket/trial")
+        create_trial("gs://bucket/trial")
     threading.Timer(0.3, lambda: Job(folder).step(0)).start()
     create_trial(folder, timeout=60).wait_for_steps([0])
 

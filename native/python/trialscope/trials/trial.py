@@ -15,7 +15,7 @@ from trialscope import _checks, exceptions
 from trialscope._arrays import Array
 from trialscope._checks import Report, RuleChoice
 from trialscope._messages import compile_pattern, warn
-from trialscope._paths import PathLike, local_folder
+from trialscope._paths import PathLike, location_of
 from trialscope._source import NotFound, Source
 from trialscope._values import flattened, mode_of, whole_number
 from trialscope.core.collection import Collection, CollectionKeys
@@ -73,11 +73,11 @@ class Trial:
         attempt: int | None = None,
     ) -> None:
         self.name = name
-        self.path = self.trial_dir = local_folder(dirname, "path")
+        self.path = self.trial_dir = location_of(dirname, "path")
         self.range_steps = range_steps
         self.dynamic_refresh = True
         self._shown = _shown_steps(range_steps)
-        self._source = Source(os.path.abspath(self.path))
+        self._source = Source(self.path)
         self._attempt = attempt
         self._reported: set[str] = set()
         self._collections: CollectionManager | None = None
@@ -365,7 +365,7 @@ def create_trial(
     timeout: float = 0,
     **smdebug_options: Any,
 ) -> Trial:
-    """Opens a trial's folder.
+    """Opens a trial: a folder, an s3:// address, a zip or a tar file.
 
     Args:
         range_steps: Show only the global steps from the first of these up to, and not including, the second.
@@ -374,9 +374,7 @@ def create_trial(
     """
     if smdebug_options.pop("profiler", False):
         raise exceptions.SMDebugNotImplementedError("trialscope has no system profiler. Try torch.profiler.")
-    folder = local_folder(
-        path.strip() if isinstance(path, str) and not os.path.exists(path) else path, "path"
-    )
+    folder = location_of(path.strip() if isinstance(path, str) and not os.path.exists(path) else path, "path")
     name = name or os.path.basename(os.path.normpath(folder))
     deadline = time.monotonic() + timeout
     while True:

@@ -1,21 +1,31 @@
 """The marker of a run's end."""
 
-import os
 from pathlib import Path
 
-from trialscope._paths import PathLike, local_folder
+from trialscope._paths import END_MARKER, PathLike, is_on_s3, location_of
 from trialscope._recording import is_disabled
+from trialscope._stores import open_store
 
-END_OF_JOB_FILENAME = "training_job_end.ts"
+END_OF_JOB_FILENAME = END_MARKER
 
 
 def has_training_ended(trial_prefix: PathLike) -> bool:
-    return os.path.exists(os.path.join(local_folder(trial_prefix, "trial_prefix"), END_OF_JOB_FILENAME))
+    try:
+        open_store(location_of(trial_prefix, "trial_prefix")).size(END_MARKER)
+    except OSError:
+        return False
+    return True
 
 
 def training_has_ended(trial_prefix: PathLike) -> None:
     """Marks the run as ended. Hooks do that themselves; this is for a trial made with `FileWriter`."""
-    folder = Path(local_folder(trial_prefix, "trial_prefix"))
-    if not is_disabled():
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / END_OF_JOB_FILENAME).touch()
+    location = location_of(trial_prefix, "trial_prefix")
+    if is_disabled():
+        return
+    if is_on_s3(location):
+        from trialscope._stores.s3 import S3Store
+
+        S3Store(location).put(END_MARKER, b"")
+    else:
+        Path(location).mkdir(parents=True, exist_ok=True)
+        Path(location, END_MARKER).touch()

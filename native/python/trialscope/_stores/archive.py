@@ -1,0 +1,109 @@
+"""A zip or a tar file. What is inflated goes to one nameless scratch file, never to a member's path."""
+
+import contextlib
+import errno
+import lzma
+import os
+import shutil
+import tarfile
+import tempfile
+import threading
+import weakref
+import zipfile
+import zlib
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import IO
+
+from trialscope._stores.base import Part, Store, chunks_of, missing, size_within
+from trialscope.exceptions import IndexReaderException
+
+# RuntimeError is for a password, or a method of compression that Python lacks.
+_FAULTS = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError)
+_SUFFIXES = (".zip", ".tar", ".tgz", ".tar.gz")
+
+
+class ArchiveStore(Store):
+    def __init__(self, file: Path, folder: Sequence[str]) -> None:
+        self.name = str(file.joinpath(*folder))
+        self._folders: defaultdict[str, set[str]] = defaultdict(set)
+        self._sizes: dict[str, int] = {}
+        self._offsets: dict[str, int] = {}  # in the scratch file
+        self._zipped: dict[str, zipfile.ZipInfo] = {}
+        self._lock = threading.Lock()
+        open_files = contextlib.ExitStack()
+        weakref.finalize(self, open_files.close)
+        self._scratch = open_files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        if tarfile.is_tarfile(file):
+            self._unpack_tar(file)
+        else:
+            self._zip = open_files.enter_context(zipfile.ZipFile(file))
+            for member in self._zip.infolist():
+                if not member.is_dir() and (path := self._add(member.filename, member.file_size)):
+                    self._zipped[path] = member
+        self._root = self._unwrap("".join(f"{name}/" for name in folder))
+
+    def names(self, folder: str) -> list[str]:
+        if self._root + folder not in self._folders:
+            raise missing()
+        return sorted(self._folders[self._root + folder])
+
+    def size(self, path: str) -> int:
+        if self._root + path not in self._sizes:
+            raise missing()
+        return self._sizes[self._root + path]
+
+    def part(self, path: str, offset: int = 0, size: int | None = None) -> Part:
+        file_size, path = self.size(path), self._root + path
+        with self._lock:
+            if path not in self._offsets:
+                try:
+                    self._inflate(path, self._zip.open(self._zipped[path]))
+                except _FAULTS as error:
+                    raise OSError(errno.EIO, str(error)) from None
+        start = self._offsets[path] + offset
+        return Part(file_size, chunks_of(self._scratch, start, size_within(file_size, offset, size)))
+
+    def _add(self, member: str, size: int) -> str | None:
+        names = [name for name in member.replace("\\", "/").split("/") if name not in ("", ".")]
+        if not names or ".." in names or names[0] == "__MACOSX" or names[-1].startswith(("._", ".DS_Store")):
+            return None
+        path = ""
+        for name in [f"{each}/" for each in names[:-1]] + names[-1:]:
+            self._folders[path].add(name)
+            path += name
+        self._sizes[path] = size
+        return path
+
+    def _inflate(self, path: str, content: IO[bytes]) -> None:
+        start = self._scratch.seek(0, os.SEEK_END)
+        with content:
+            shutil.copyfileobj(content, self._scratch)
+        self._scratch.flush()
+        self._offsets[path] = start
+
+    def _unpack_tar(self, file: Path) -> None:
+        """All at once, since a compressed one can only be read from its start."""
+        with tarfile.open(file) as archive:
+            for member in archive:
+                if member.isfile() and (path := self._add(member.name, member.size)):
+                    content = archive.extractfile(member)
+                    assert content is not None
+                    self._inflate(path, content)
+
+    def _unwrap(self, root: str) -> str:
+        """Goes down through folders that hold one folder and nothing else."""
+        while len(names := list(self._folders.get(root, ()))) == 1 and names[0].endswith("/"):
+            root += names[0]
+        return root
+
+
+def open_archive(file: Path, folder: Sequence[str]) -> Store | None:
+    """None for a file that is not meant to be one."""
+    try:
+        if file.name.lower().endswith(_SUFFIXES) or zipfile.is_zipfile(file):
+            return ArchiveStore(file, folder)
+    except _FAULTS as error:
+        raise IndexReaderException(f"{file}: the archive cannot be read ({error}). Copy it again.") from None
+    return None

@@ -1,0 +1,26 @@
+"""Serves the C reader's requests from a store. shared/trial/query.h defines the numbers."""
+
+import os
+from functools import partial
+
+from trialscope._stores.base import Store, in_parallel
+
+_READ, _LIST, _SIZE = range(3)
+_OK, _MISSING, _REFUSED = range(3)
+
+
+def _reply(store: Store, request: tuple[int, str, int, int]) -> tuple[int, bytes]:
+    kind, path, offset, size = request
+    try:
+        if kind == _LIST:
+            return _OK, b"".join(os.fsencode(name) + b"\0" for name in store.names(path))
+        if kind == _SIZE:
+            return _OK, store.size(path).to_bytes(8, "little")
+        return _OK, store.read(path, offset, size or None)
+    except OSError as error:
+        outcome = _MISSING if isinstance(error, FileNotFoundError | NotADirectoryError) else _REFUSED
+        return outcome, (error.strerror or str(error)).encode(errors="replace")
+
+
+def serve(store: Store, batch: list[tuple[int, str, int, int]]) -> list[tuple[int, bytes]]:
+    return in_parallel(partial(_reply, store), batch, store.concurrency)

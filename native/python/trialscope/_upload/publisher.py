@@ -1,0 +1,250 @@
+"""Copies a spool to S3, in an order that leaves the trial there readable after every request.
+
+A round looks at the spool in the reverse of the order in which the writer makes its files, so that it finds
+whatever a file points to. It then sends them in the writer's order. A round that fails is simply run again.
+"""
+
+import contextlib
+import os
+import time
+from collections.abc import Callable
+from typing import IO, NamedTuple
+
+from trialscope import _native
+from trialscope._paths import END_MARKER
+from trialscope._source import Source
+from trialscope._stores.base import in_parallel
+from trialscope._stores.s3 import S3Store
+from trialscope._upload.spool import Spool, is_inherited
+from trialscope.core.locations import IndexFileLocationUtils
+from trialscope.exceptions import MissingCollectionFiles, TrialExists
+
+_OWNER = "trialscope-spool"
+_WORKERS = "digest/workers/"
+# An export for TensorBoard is one growing file, which has to be sent whole.
+_EXPORT_PAUSE_SECONDS = 60
+
+
+class _Snapshot(NamedTuple):
+    markers: list[str]
+    journal: bytes
+    segments: list[str]
+    unsent_segments: dict[str, IO[bytes]]  # held open, since a merge may delete them
+    new_indexes: list[str]
+    inherited_indexes: list[str]
+    set_aside: list[str]
+
+
+class Publisher:
+    def __init__(
+        self, spool: Spool, store: S3Store, on_progress: Callable[..., None] = lambda *_: None
+    ) -> None:
+        self.spool, self.store, self._on_progress = spool, store, on_progress
+        self._collections, self._digest, self._closed_marker = _native.worker_paths(spool.label.worker)
+        self._journal = f"{self._digest}journal"
+        self._signature = {_OWNER: spool.folder.name}
+        self._sent_collections = self._sent_journal = b""
+        self._sent_segments: set[str] = set()
+        self._sent_exports: dict[str, int] = {}
+        self._next_export = 0.0
+        self._retired: set[str] = set()  # to delete, once no journal points to them
+        self._is_known_to_roster = False
+
+    # Whose the address is. The worker's collections file there names the one spool that may write.
+
+    def require_vacancy(self) -> None:
+        """Other workers' files are expected only if there are other workers."""
+        folders = ["collections/", "events/"] if self.spool.label.worker_count == 1 else []
+        if (
+            any(any(self.store.each_under(each, MaxKeys=1)) for each in [self._digest, *folders])
+            or self.store.has(self._collections)
+            or self.store.has(END_MARKER)
+        ):
+            raise self._taken()
+
+    def inherit(self) -> None:
+        """Gives the spool as much of the trial as the writer needs in order to resume it."""
+
+        def fetch(path: str) -> None:
+            with contextlib.suppress(FileNotFoundError):
+                self.spool.inherit(path, self.store.read(path))
+
+        def own_files(folder: str) -> list[str]:
+            paths = (folder + path for path in self.store.each_under(folder))
+            return [path for path in paths if f"_{self.spool.label.worker}." in path]
+
+        digest = [self._digest + name for name in self.store.each_under(self._digest)]
+        collections = [f"collections/{path}" for path in self.store.each_under("collections/")]
+        in_parallel(fetch, digest + collections, self.store.concurrency)
+        digested, indexes, events = self._digested_files(), own_files("index/"), own_files("events/")
+        for path in indexes + events + own_files("attempts/"):
+            self.spool.inherit(path)
+        unindexed = set(events) - set(map(self._events_of, indexes))
+        in_parallel(fetch, list({*indexes, *unindexed} - digested), self.store.concurrency)
+
+    def take_over(self) -> None:
+        """For a run that resumes. Any spool that wrote here before can no longer."""
+        self._sent_collections = (self.spool.trial / self._collections).read_bytes()
+        self.store.put(self._collections, self._sent_collections, self._signature)
+        self.spool.note_claim()
+        self.store.delete(self._closed_marker)
+        self.store.delete(END_MARKER)
+
+    def _digested_files(self) -> set[str]:
+        source = Source(str(self.spool.trial))
+        try:
+            source.ask("refresh")
+        except MissingCollectionFiles:
+            return set()
+        steps = source.ask("timeline").columns()["step"]
+        return {path for step in steps for path in _native.step_paths(int(step), self.spool.label.worker)}
+
+    def _claim(self, collections: bytes) -> None:
+        found = self.store.metadata(self._collections)
+        if found is None and not self.spool.has_claimed:
+            self.require_vacancy()
+            with contextlib.suppress(
+                FileExistsError
+            ):  # another job was quicker, or an earlier try got through
+                self.store.put(self._collections, collections, self._signature, is_new=True)
+            found = self.store.metadata(self._collections)
+        if (found or {}).get(_OWNER) != self._signature[_OWNER]:
+            raise self._taken()
+        self.spool.note_claim()
+
+    def _taken(self) -> TrialExists:
+        if self.spool.has_claimed:
+            return TrialExists(f"{self.store.name} has since been resumed by another job, or deleted.")
+        return TrialExists(f"{self.store.name} already holds a trial, which will not be overwritten.")
+
+    # A round
+
+    def publish(self, is_last: bool) -> None:
+        """Raises TrialExists if the address is not this spool's to write."""
+        with contextlib.ExitStack() as held:
+            found = self._look(held)
+            if found.set_aside:  # which a restart does after it has written the journal
+                found = self._look(held)
+            collections = self._read(self._collections)
+            is_new = (found.journal, collections) != (self._sent_journal, self._sent_collections)
+            if not collections or not (is_new or is_last or found.new_indexes):
+                return
+            self._claim(collections)
+            self._move_aside(found.set_aside)
+            if collections != self._sent_collections:
+                self.store.put(self._collections, collections, self._signature)
+                self._sent_collections = collections
+            self._send_steps(found)
+            self._send_digest(found)
+        if is_last or found.markers or time.monotonic() >= self._next_export:
+            self._send_exports()
+        if found.markers:
+            self._mark_closed()
+
+    def _look(self, held: contextlib.ExitStack) -> _Snapshot:
+        markers = [path for path in (self._closed_marker, END_MARKER) if (self.spool.trial / path).exists()]
+        journal, segments, unsent = self._look_at_digest(held)
+        new, inherited = list[str](), list[str]()
+        for path in self.spool.files("index"):
+            with contextlib.suppress(FileNotFoundError):  # being set aside
+                (inherited if is_inherited(self._stat(path)) else new).append(path)
+        return _Snapshot(markers, journal, segments, unsent, new, inherited, self.spool.files("attempts"))
+
+    def _look_at_digest(self, held: contextlib.ExitStack) -> tuple[bytes, list[str], dict[str, IO[bytes]]]:
+        """Tries again if the writer seals meanwhile: that replaces the journal before it deletes."""
+        while (self.spool.trial / self._journal).exists():
+            with contextlib.suppress(FileNotFoundError), self._open(self._journal) as file:
+                journal = file.read()
+                segments = [path for path in self.spool.files(self._digest) if path != self._journal]
+                unsent = {
+                    path: held.enter_context(self._open(path))
+                    for path in segments
+                    if path not in self._sent_segments and not is_inherited(self._stat(path))
+                }
+                if os.path.samestat(os.fstat(file.fileno()), self._stat(self._journal)):
+                    return journal, segments, unsent
+        return b"", [], {}
+
+    def _move_aside(self, paths: list[str]) -> None:
+        """Indexes go first, and at once: an old one must never point into a new event file."""
+        for path in reversed(paths):
+            origin = path.split("/", 2)[2]
+            if not self.store.has(path):
+                with contextlib.suppress(FileNotFoundError):
+                    self.store.copy(origin, path)
+                if origin.startswith("index/"):
+                    self.store.delete(origin)
+                else:
+                    self._retired.add(origin)
+            (self.spool.trial / path).unlink()
+            self._on_progress()
+
+    def _send_steps(self, found: _Snapshot) -> None:
+        """One at a time, since readers take a step that a later one has passed for one that was not saved."""
+        for index in found.new_indexes:
+            events = self._events_of(index)
+            for path in (events, index):
+                if (file := self.spool.trial / path).exists() and not is_inherited(file.stat()):
+                    with self._open(path) as content:
+                        self.store.upload(path, content, self._on_progress)
+                    self._retired.discard(path)
+                    file.unlink()
+            with contextlib.suppress(OSError):
+                (self.spool.trial / events).parent.rmdir()
+        for path in found.inherited_indexes if found.new_indexes else ():  # the writer is done with them
+            (self.spool.trial / path).unlink(missing_ok=True)
+
+    def _send_digest(self, found: _Snapshot) -> None:
+        for path, file in found.unsent_segments.items():
+            self.store.upload(path, file, self._on_progress)
+            self._sent_segments.add(path)
+        if found.journal != self._sent_journal:
+            self.store.put(self._journal, found.journal)
+            if not self._is_known_to_roster:
+                self._retired.update(self._digest + name for name in self.store.each_under(self._digest))
+                self._join_roster()
+            self._sent_journal = found.journal
+        for path in sorted((self._sent_segments | self._retired) - {self._journal, *found.segments}):
+            self.store.delete(path)
+            self._sent_segments.discard(path)
+            self._retired.discard(path)
+            self._on_progress()
+
+    def _join_roster(self) -> None:
+        """Workers overwrite each other's. Each looks again after writing, so the last has them all."""
+        written: set[str] = set()
+        while not (workers := set(self.store.names(_WORKERS))) <= written:
+            self.store.put("digest/roster", _native.roster("\0".join(sorted(workers))))
+            written = workers
+        self._is_known_to_roster = True
+
+    def _send_exports(self) -> None:
+        for path in self.spool.files("tensorboard"):
+            if self._sent_exports.get(path) != self._stat(path).st_size:
+                content = self._read(path)
+                self.store.put(path, content)
+                self._sent_exports[path] = len(content)
+                self._next_export = time.monotonic() + _EXPORT_PAUSE_SECONDS
+
+    def _mark_closed(self) -> None:
+        """Each worker leaves its own mark before counting, so at least one of them counts all."""
+        count = self.spool.label.worker_count
+        if count > 1:
+            self.store.put(self._closed_marker, b"")
+        if count == 1 or len(self.store.names("closed/")) >= count:
+            self.store.put(END_MARKER, b"")
+
+    def _events_of(self, index: str) -> str:
+        step = IndexFileLocationUtils.parse_step_from_index_file_name(index)
+        return _native.step_paths(step, self.spool.label.worker)[0]
+
+    def _open(self, path: str) -> IO[bytes]:
+        return (self.spool.trial / path).open("rb")
+
+    def _stat(self, path: str) -> os.stat_result:
+        return (self.spool.trial / path).stat()
+
+    def _read(self, path: str) -> bytes:
+        with contextlib.suppress(FileNotFoundError), self._open(path) as file:
+            return file.read()
+        return b""
