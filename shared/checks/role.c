@@ -53,6 +53,11 @@ bool trc_name_is_of_validation(const char *name) {
     return false;
 }
 
+static bool is_of_graph(const char *name) {
+    const char *colon = strrchr(name, ':');
+    return colon != NULL && colon[1] != '\0' && colon[1 + strspn(colon + 1, "0123456789")] == '\0';
+}
+
 static trc_role of_logged_number(const char *name, trc_role otherwise) {
     if (trc_text_has(name, "loss") && trc_text_has(name, "best")) /* which may well start as infinity */
         return TRC_ROLE_METRIC;
@@ -109,7 +114,7 @@ static trc_role by_name(const trc_collections *collections, const char *name) {
         return TRC_ROLE_BIAS;
     if (has_word(name, "weight") || has_word(name, "weights") || has_word(name, "kernel"))
         return TRC_ROLE_WEIGHT;
-    return of_logged_number(name, trc_text_ends_with(name, ":0") ? TRC_ROLE_ACTIVATION : TRC_ROLE_OTHER);
+    return of_logged_number(name, is_of_graph(name) ? TRC_ROLE_ACTIVATION : TRC_ROLE_OTHER);
 }
 
 trc_role trc_role_find(const trc_trial *trial, uint32_t tensor) {
@@ -122,7 +127,8 @@ trc_role trc_role_find(const trc_trial *trial, uint32_t tensor) {
         said = trc_role_parse(
             catalog->segments.items[stretch.segment]->content.tracks.items[stretch.track].label.role);
     }
-    if (said == TRC_ROLE_METRIC || said == TRC_ROLE_LOSS)
+    /* A graph's tensor, such as "loss/Const:0", is named for its scope and not for what it holds. */
+    if ((said == TRC_ROLE_METRIC || said == TRC_ROLE_LOSS) && !is_of_graph(name))
         return of_logged_number(name, said);
     return said != TRC_ROLE_OTHER ? said : by_name(&trial->collections, name);
 }

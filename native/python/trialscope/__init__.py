@@ -72,7 +72,7 @@ def watch(
         on_error: Whether a failure to record gives one warning, or raises `RecordingError`.
         stop_on: Rules, as `Trial.check` takes them. When one fires, every worker raises `RunStopped`.
     """
-    from trialscope.pytorch._watch.options import Options
+    from trialscope._watch_options import Options
     from trialscope.pytorch._watch.run import Run
 
     options = Options(

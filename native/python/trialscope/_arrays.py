@@ -1,5 +1,6 @@
 """Between numpy's arrays and the forms in which tensors cross to and from the C core."""
 
+import math
 import struct
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -43,6 +44,22 @@ def to_native(array: Array) -> object:
 
 def measure_number(number: float) -> _native.Measurement:
     return _native.measure(("float64", (), _DOUBLE.pack(number)))
+
+
+def global_norm(figures: Sequence[_native.Measurement]) -> float:
+    if all(each.is_finite for each in figures):
+        return math.hypot(*(each.l2 for each in figures if each.count > 0))
+    return math.nan if any(each.nan for each in figures) else math.inf
+
+
+def non_finite_flags(figures: _native.Measurement) -> int:
+    """As the core's `find_origin` takes them."""
+    return (figures.nan > 0) | (figures.positive_inf > 0) << 1 | (figures.negative_inf > 0) << 2
+
+
+def non_finite_kinds(figures: _native.Measurement) -> str:
+    kinds = {"NaN": figures.nan, "+inf": figures.positive_inf, "-inf": figures.negative_inf}
+    return " and ".join(kind for kind, count in kinds.items() if count)
 
 
 def _strings(elements: bytearray) -> list[str]:

@@ -106,6 +106,12 @@ class Schedule:
             self._current_plans[name] = _plan_for(due) if due else None
         return self._current_plans[name]
 
+    def may_want(self, collection: str, names: Iterable[str]) -> bool:
+        """For tensors that take work to get: whether their collection is due, or another that finds one."""
+        return collection in self._due or would_save(
+            [each for each in self.saved if each.name in self._due], names
+        )
+
     def warn_of_idle_selectors(self, other_names: Iterable[str]) -> None:
         """Once, when a step has shown which tensors there are."""
         for name, pattern in sorted(self._unchecked):

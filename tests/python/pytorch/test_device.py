@@ -16,6 +16,7 @@ if DEVICE == "cpu":
 
 from trialscope import _native  # noqa: E402
 from trialscope._arrays import Reading  # noqa: E402
+from trialscope._device_figures import ROW_WIDTH  # noqa: E402
 from trialscope.exceptions import TrialscopeWarning  # noqa: E402
 from trialscope.pytorch import _figures, _gauge, _triton  # noqa: E402
 from trialscope.pytorch._tensors import to_native  # noqa: E402
@@ -104,7 +105,7 @@ def test_torchs_operations(case, monkeypatch):
 
 def test_torchs_operations_never_read_a_value_back():
     """A meta tensor has none, so anything that would wait for a device fails on it."""
-    row = torch.zeros(_figures.ROW_WIDTH, dtype=torch.int32, device="meta")
+    row = torch.zeros(ROW_WIDTH, dtype=torch.int32, device="meta")
     _figures.fill_row(torch.empty(COUNT, device="meta"), row)
     assert row.is_meta
 

@@ -9,9 +9,8 @@ import torch
 from support import BUILD, ROOT, finish, start
 from training import Net, batch, count_hooks, loss_of, sgd, train
 
-from trialscope import create_trial, watch
+from trialscope import _stopping, create_trial, watch
 from trialscope.exceptions import RunStopped, TrialscopeWarning
-from trialscope.pytorch._watch import stopping
 
 
 @pytest.mark.parametrize("how", ["optimizer", "no optimizer", "scaler"])
@@ -37,7 +36,7 @@ def test_a_nan_stops_the_run_before_it_reaches_the_weights(folder, how):
 
 @pytest.mark.parametrize("is_left_out", [True, False])
 def test_any_rule_can_stop_it(folder, monkeypatch, is_left_out):
-    monkeypatch.setattr(stopping, "_PAUSE_PER_WORK", 0)
+    monkeypatch.setattr(_stopping, "_PAUSE_PER_WORK", 0)
     model = Net()
     optimizer = sgd(model.fc2 if is_left_out else model)
     outcome = (
@@ -76,7 +75,7 @@ def test_workers_stop_at_the_same_update(folder):
 def test_a_store_that_has_gone_does_not_reach_the_loop(folder, monkeypatch):
     server = torch.distributed.TCPStore("127.0.0.1", 0, is_master=True)
     client = torch.distributed.TCPStore("127.0.0.1", server.port)
-    monkeypatch.setattr(stopping, "_shared_store", lambda _: client)
+    monkeypatch.setattr(_stopping, "_shared_store", lambda _: client)
     model = Net()
     optimizer = sgd(model)
     with watch(model, folder, optimizer=optimizer, stop_on="FirstNonFinite"):

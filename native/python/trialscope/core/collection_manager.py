@@ -2,9 +2,9 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from trialscope._paths import PathLike, local_folder, write_whole
 from trialscope._recording import is_disabled
@@ -14,17 +14,14 @@ from trialscope.exceptions import SMDebugError, SMDebugTypeError, SMDebugValueEr
 
 class CollectionManager:
     _collection_type = Collection
+    _built_in_patterns: ClassVar[Mapping[str, Sequence[str]]] = {}  # each framework has its own
 
-    def __init__(
-        self, collections: dict[str, Collection] | None = None, create_default: bool = False
-    ) -> None:
+    def __init__(self, collections: dict[str, Collection] | None = None, create_default: bool = True) -> None:
         self.collections = {} if collections is None else collections
         self._meta: dict[str, Any] = {"num_workers": 1}
         if create_default:
-            self._create_defaults()
-
-    def _create_defaults(self) -> None:
-        """Each framework has its own."""
+            for name, patterns in self._built_in_patterns.items():
+                self.collections.setdefault(name, self._collection_type(name, patterns))
 
     def create_collection(self, name: str) -> None:
         if name not in self.collections:

@@ -4,10 +4,10 @@ import json
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from trialscope._arrays import Reading
-from trialscope._paths import PathLike, local_folder
+from trialscope._paths import PathLike, local_folder, location_of
 from trialscope._position import Position, resumed_position
 from trialscope._recording import Recording, Worker, is_disabled
 from trialscope._schedule import Plan, Schedule
@@ -34,7 +34,8 @@ class Framework(ABC):
     def new_collections(self) -> CollectionManager: ...
 
     @abstractmethod
-    def worker(self) -> Worker: ...
+    def worker(self) -> Worker:
+        """A process that does not train, such as a parameter server, has a negative rank."""
 
     @abstractmethod
     def snapshot(self, value: object) -> Any:
@@ -56,6 +57,7 @@ class Framework(ABC):
 
 class BaseHook:
     _framework_type: type[Framework]
+    _default_schedule: ClassVar[dict[str, Any]] = {}  # where it is not SaveConfig's
 
     def __init__(
         self,
@@ -85,14 +87,16 @@ class BaseHook:
             raise SMDebugTypeError(
                 f"reduction_config must be a ReductionConfig, and is {reduction_config!r}."
             )
-        self.out_dir = local_folder(out_dir, "out_dir")
+        self.out_dir = location_of(out_dir, "out_dir")
         default_board = os.path.join(self.out_dir, "tensorboard") if export_tensorboard else None
         self.tensorboard_dir = (
             local_folder(tensorboard_dir, "tensorboard_dir") if tensorboard_dir else default_board
         )
         self.dry_run, self.save_all, self.include_regex = dry_run, save_all, include_regex
         self.save_all_workers = include_workers == "all"
-        self.save_config = SaveConfig.parse(save_config)
+        self.save_config = SaveConfig.parse(
+            SaveConfig(**self._default_schedule) if save_config is None else save_config
+        )
         self.reduction_config = reduction_config or ReductionConfig(save_raw_tensor=True)
         self.mode = ModeKeys.GLOBAL
         self.last_saved_step: int | None = None
@@ -113,7 +117,8 @@ class BaseHook:
         self._scalars: dict[str, tuple[Any, float]] = {}
         self._custom: dict[str, Any] = {}
         self._given_names: set[str] = set()
-        if not (dry_run or is_disabled()) and (self.save_all_workers or self._worker.rank == 0):
+        is_included = self._worker.rank >= 0 if self.save_all_workers else self._worker.rank == 0
+        if is_included and not (dry_run or is_disabled()):
             self._open(resume)
         self._attach()
         if not dry_run or singleton_utils.get_hook(hook_class=BaseHook) is None:
@@ -121,7 +126,7 @@ class BaseHook:
 
     @classmethod
     def create_from_json_file(cls, json_file_path: PathLike | None = None) -> Self:
-        return create_hook_from_json_config(cls, json_file_path)
+        return create_hook_from_json_config(cls, json_file_path, cls._default_schedule)
 
     @property
     def step(self) -> int:
@@ -220,7 +225,7 @@ class BaseHook:
         return list(dict.fromkeys([*named, *self._framework.always_saved]))
 
     def _open(self, resume: bool) -> None:
-        worker = self._worker if self.save_all_workers else Worker()
+        worker = self._worker if self.save_all_workers else self._worker._replace(world_size=1)
         self._recording.take_over(worker, resume)
         self._states = states = StateStore.from_environment()
         if states is not None and states.position is not None:
@@ -231,8 +236,8 @@ class BaseHook:
             resume = not has_training_ended(self.out_dir)
         self.collection_manager.set_num_workers(worker.world_size)
         self._recording.open(worker, resume, self.close)
-        if self.tensorboard_dir is not None and worker.rank == 0:
-            self._board = TensorBoardExport(self.tensorboard_dir)
+        if self.tensorboard_dir is not None and worker.rank == 0 and self._recording.is_on:
+            self._board = TensorBoardExport(self._recording.on_disk(self.tensorboard_dir))
 
     def _snapshot(self, name: str, value: object) -> Any:
         if not self._recording.is_on:
@@ -268,18 +273,27 @@ class BaseHook:
     def _is_saving(self) -> bool:
         return self._step_mode is not None and self._schedule is not None and self._schedule.is_due
 
-    def _begin_step(self) -> None:
+    def _look_ahead(self) -> Schedule:
+        """Ends the open step, and turns the schedule to the next, which may yet come to nothing."""
         self._end_step()
         if self._schedule is None:
             self._complete_collections()
             self._schedule = Schedule(
                 self.collection_manager, self.include_collections, self.save_config, self.reduction_config
             )
-        position, mode = self._position, self.mode
+        self._schedule.begin_step(self.mode, self._next_mode_step)
+        return self._schedule
+
+    @property
+    def _next_mode_step(self) -> int:
+        position = self._position
+        return position.next_step if self.mode is ModeKeys.GLOBAL else position.next_in_mode[self.mode]
+
+    def _begin_step(self) -> None:
+        self._look_ahead()
+        position, mode, mode_step = self._position, self.mode, self._next_mode_step
         step = position.next_step
-        mode_step = step if mode is ModeKeys.GLOBAL else position.next_in_mode[mode]
         position.next_step, position.next_in_mode[mode] = step + 1, mode_step + 1
-        self._schedule.begin_step(mode, mode_step)
         self._recording.writer.begin_step(step, mode.value, mode_step)
         self._step_mode = mode
 

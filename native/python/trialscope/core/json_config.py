@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from trialscope._messages import compile_pattern, nearest
-from trialscope._paths import PathLike, local_folder
+from trialscope._paths import PathLike, local_folder, location_of
 from trialscope._values import items, truth
 from trialscope.core import config_constants as constants
 from trialscope.core.collection import CollectionKeys
@@ -179,7 +179,7 @@ def create_hook_from_json_config(
                 collections.append(_collection_settings(entry, schedules))
         arguments["include_collections"] += [name for name, _ in collections]
         arguments["tensorboard_dir"] = arguments["tensorboard_dir"] or board
-        out_dir = local_folder(top.get("LocalPath", constants.DEFAULT_SAGEMAKER_OUTDIR), "LocalPath")
+        out_dir = location_of(top.get("LocalPath", constants.DEFAULT_SAGEMAKER_OUTDIR), "LocalPath")
         hook = hook_cls(out_dir=out_dir, **arguments)
     for name, settings in collections:
         collection = hook.get_collection(name)

@@ -1,6 +1,6 @@
 """The process's latest hook."""
 
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from trialscope._paths import PathLike
 
@@ -8,6 +8,14 @@ if TYPE_CHECKING:
     from trialscope.core.hook import BaseHook
 
 Hook = TypeVar("Hook", bound="BaseHook")
+Found = TypeVar("Found", covariant=True)
+
+
+class HookGetter(Protocol[Found]):
+    def __call__(
+        self, json_config_path: PathLike | None = None, create_if_not_exists: bool = ...
+    ) -> Found | None: ...
+
 
 _latest: "BaseHook | None" = None
 
@@ -23,6 +31,20 @@ def get_hook(
         if json_config_path is not None:
             raise
         return None  # scripts use this to run unrecorded outside SageMaker
+
+
+def hook_getter(hook_class: type[Hook], creates: bool = False) -> HookGetter[Hook]:
+    """A framework's `get_hook`."""
+
+    def get(json_config_path: PathLike | None = None, create_if_not_exists: bool = creates) -> Hook | None:
+        """The latest hook; or else, if asked, one from the JSON config, if there is such a file."""
+        return get_hook(
+            hook_class=hook_class,
+            json_config_path=json_config_path,
+            create_if_not_exists=create_if_not_exists,
+        )
+
+    return get
 
 
 def set_hook(custom_hook: "BaseHook") -> None:

@@ -1,15 +1,8 @@
-"""A tensor's figures by torch's own operations, none of which waits for the device.
-
-A row is trc_device_figures, in shared/tensor/measurement.h: float64 figures, and then int32 counts.
-"""
+"""A tensor's figures by torch's own operations, none of which waits for the device."""
 
 import torch
 
-FIGURE_COUNT = 12
-SLOT_COUNT = 2048
-ROW_WIDTH = 2 * FIGURE_COUNT + SLOT_COUNT
-MOST_SHIFT = 21
-NARROW_BINS = 64
+from trialscope._device_figures import FIGURE_COUNT, MOST_SHIFT, NARROW_BINS, SLOT_COUNT
 
 _CHUNK = 1 << 22  # bounds the float64 copies
 _FLOAT32_MAX = torch.finfo(torch.float32).max

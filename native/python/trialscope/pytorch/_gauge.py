@@ -11,6 +11,7 @@ import torch
 
 from trialscope import _native
 from trialscope._arrays import Reading, measure_number
+from trialscope._device_figures import ROW_WIDTH
 from trialscope._messages import warn
 from trialscope.pytorch import _figures
 from trialscope.pytorch._tensors import dtype_name, to_native
@@ -74,7 +75,7 @@ class Gauge:
                 reading.measurement = _native.measure(to_native(tensor.values().cpu()), tensor.shape)
             else:
                 reading.measurement = _native.measure(to_native(tensor if tensor.is_cpu else tensor.cpu()))
-        elif tensor.is_sparse or tensor.numel() <= _figures.ROW_WIDTH:  # it is smaller than its figures
+        elif tensor.is_sparse or tensor.numel() <= ROW_WIDTH:  # it is smaller than its figures
             shape = tensor.shape
             self.fetch(
                 tensor.values() if tensor.is_sparse else tensor,
@@ -128,7 +129,7 @@ class Gauge:
         slabs = self._slabs.setdefault((device, _stream_of(device)), [])
         if not slabs or len(slabs[-1].takers) == _ROWS_PER_SLAB:
             with torch.inference_mode(False):  # or it could not be written outside that mode
-                shape = _ROWS_PER_SLAB, _figures.ROW_WIDTH
+                shape = _ROWS_PER_SLAB, ROW_WIDTH
                 slabs.append(_Slab(torch.zeros(shape, dtype=torch.int32, device=device)))
         rows, row = slabs[-1].rows, len(slabs[-1].takers)
         ordered = _in_memory_order(tensor)

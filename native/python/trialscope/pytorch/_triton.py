@@ -11,20 +11,20 @@ import torch
 import triton
 import triton.language as tl
 
-from trialscope.pytorch import _figures
+from trialscope import _device_figures
 
 DTYPES = (torch.float32, torch.float16, torch.bfloat16)
 
 _BLOCK = tl.constexpr(2048)
 _MOST_PROGRAMS = tl.constexpr(256)
-_ROW_WIDTH = tl.constexpr(_figures.ROW_WIDTH)
-_COUNTS_START = tl.constexpr(2 * _figures.FIGURE_COUNT)
-_TICKET = tl.constexpr(2 * _figures.FIGURE_COUNT - 2)  # in the spare figure
-_SLOT_MASK = tl.constexpr(_figures.SLOT_COUNT - 1)
-_MOST_SHIFT = tl.constexpr(_figures.MOST_SHIFT)
-_NARROW_BINS = tl.constexpr(_figures.NARROW_BINS)
+_ROW_WIDTH = tl.constexpr(_device_figures.ROW_WIDTH)
+_COUNTS_START = tl.constexpr(2 * _device_figures.FIGURE_COUNT)
+_TICKET = tl.constexpr(2 * _device_figures.FIGURE_COUNT - 2)  # in the spare figure
+_SLOT_MASK = tl.constexpr(_device_figures.SLOT_COUNT - 1)
+_MOST_SHIFT = tl.constexpr(_device_figures.MOST_SHIFT)
+_NARROW_BINS = tl.constexpr(_device_figures.NARROW_BINS)
 _SHARE_FIGURES = tl.constexpr(16)  # and then a share's narrow bins
-_SHARE_WIDTH = tl.constexpr(16 + _figures.NARROW_BINS)
+_SHARE_WIDTH = tl.constexpr(16 + _device_figures.NARROW_BINS)
 
 # tl.histogram costs more with each bin, so a wide share counts the 127 greatest magnitudes of each sign that
 # way, which is 31 octaves, and the few values below them one by one. The last bin takes what is not counted.

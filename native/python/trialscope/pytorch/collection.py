@@ -31,12 +31,4 @@ class Collection(collection.Collection):
 
 class CollectionManager(collection_manager.CollectionManager):
     _collection_type = Collection
-
-    def __init__(
-        self, collections: dict[str, collection.Collection] | None = None, create_default: bool = True
-    ) -> None:
-        super().__init__(collections, create_default)
-
-    def _create_defaults(self) -> None:
-        for name, patterns in _BUILT_IN_PATTERNS.items():
-            self.collections.setdefault(name, Collection(name, patterns))
+    _built_in_patterns = _BUILT_IN_PATTERNS

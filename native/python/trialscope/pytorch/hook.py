@@ -8,7 +8,6 @@ from torch import nn
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 from torch.utils.hooks import RemovableHandle
 
-from trialscope._paths import PathLike
 from trialscope._recording import note_shards
 from trialscope._schedule import saved_collections, would_save
 from trialscope._values import check_name
@@ -234,8 +233,4 @@ class Hook(BaseHook):
                     self._offer(f"gradient/{name}", parameter.grad, "gradient", module)
 
 
-def get_hook(json_config_path: PathLike | None = None, create_if_not_exists: bool = False) -> Hook | None:
-    """The latest hook; or else, if asked, one from the JSON config, if there is such a file."""
-    return singleton_utils.get_hook(
-        hook_class=Hook, json_config_path=json_config_path, create_if_not_exists=create_if_not_exists
-    )
+get_hook = singleton_utils.hook_getter(Hook)

@@ -3,15 +3,11 @@
 from collections.abc import Callable
 
 from trialscope import _native
+from trialscope._arrays import non_finite_flags
 from trialscope.core.modes import ModeKeys
 from trialscope.pytorch._names import NamedParameter
 from trialscope.pytorch._watch import evidence
 from trialscope.pytorch._watch.step import Entry, Step
-
-
-def _flags(entry: Entry) -> int:
-    figures = entry.measurement
-    return (figures.nan > 0) | (figures.positive_inf > 0) << 1 | (figures.negative_inf > 0) << 2
 
 
 class Detective:
@@ -29,7 +25,7 @@ class Detective:
     def is_suspect(self, entry: Entry) -> bool:
         return (
             not entry.measurement.is_finite
-            and _flags(entry) & ~self._usual_in_training.get(entry.name, 0) != 0
+            and non_finite_flags(entry.measurement) & ~self._usual_in_training.get(entry.name, 0) != 0
         )
 
     def examine(self, step: Step) -> None:
@@ -68,7 +64,7 @@ class Detective:
         for entry in step.current.forward:
             if not entry.measurement.is_finite:
                 for usual in (self._usual, self._usual_in_training) if step.is_training else (self._usual,):
-                    usual[entry.name] = usual.get(entry.name, 0) | _flags(entry)
+                    usual[entry.name] = usual.get(entry.name, 0) | non_finite_flags(entry.measurement)
 
     def _find_origin(self, step: Step) -> Entry | None:
         losses = (entry for entry in step.losses() if entry.name not in self._reported_losses)
@@ -79,7 +75,14 @@ class Detective:
         usual = self._usual_in_training if step.mode is ModeKeys.TRAIN else self._usual
         is_new, outputs = not self._has_seen_sound_step, step.current.model_outputs
         suspects = tuple(
-            (entry.role, order, _flags(entry), usual.get(entry.name, 0), is_new, entry in outputs)
+            (
+                entry.role,
+                order,
+                non_finite_flags(entry.measurement),
+                usual.get(entry.name, 0),
+                is_new,
+                entry in outputs,
+            )
             for order, entry in found
         )
         place = _native.find_origin(suspects, not step.is_scaled)

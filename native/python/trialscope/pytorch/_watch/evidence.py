@@ -2,6 +2,7 @@
 
 import shlex
 
+from trialscope._arrays import non_finite_kinds
 from trialscope.pytorch._names import NamedParameter
 from trialscope.pytorch._tensors import plain
 from trialscope.pytorch._watch.step import Entry, Evidence, Held, Step
@@ -69,9 +70,6 @@ def _of_parameters(step: Step, origin: Entry, parameters: list[NamedParameter]) 
 
 def describe(step: Step, evidence: Evidence, folder: str, worker: str | None) -> str:
     origin = evidence.origin
-    figures = origin.measurement
-    kinds = {"NaN": figures.nan, "+inf": figures.positive_inf, "-inf": figures.negative_inf}
-    what = " and ".join(kind for kind, count in kinds.items() if count)
     stage = {"gradient": "backward pass", "input": "batch", "loss": "loss", "activation": "forward pass"}
     where = f"{step.mode.name} step {step.mode_step}" + (f" on {worker}" if worker else "")
     place = stage.get(origin.role, "weights")
@@ -86,7 +84,7 @@ def describe(step: Step, evidence: Evidence, folder: str, worker: str | None) ->
         f" ({evidence.left_out} more had changed, or did not fit evidence_bytes)" if evidence.left_out else ""
     )
     return (
-        f"first {what} at {where}, in {origin.name} ({place}). "
+        f"first {non_finite_kinds(origin.measurement)} at {where}, in {origin.name} ({place}). "
         f"Stored {stored} tensor{'' if stored == 1 else 's'} as evidence{lacking}. "
         f"Open with: python -m trialscope view {shlex.quote(folder)}"
     )

@@ -7,11 +7,11 @@ from collections.abc import Callable
 import torch
 from torch import nn
 
+from trialscope._watch_options import Options
 from trialscope.pytorch._gauge import Gauge
 from trialscope.pytorch._taps import Site
 from trialscope.pytorch._tensors import plain
 from trialscope.pytorch._watch import holding
-from trialscope.pytorch._watch.options import Options
 from trialscope.pytorch._watch.step import Entry, Held, Pass, version_of
 
 _MOST_OUTPUTS = 256  # of one module in one pass, such as a recurrent cell's

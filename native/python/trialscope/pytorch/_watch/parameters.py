@@ -6,10 +6,10 @@ import torch
 from torch import nn
 
 from trialscope._recording import Recording, note_shards
+from trialscope._watch_options import Selection
 from trialscope.pytorch._gauge import Gauge
 from trialscope.pytorch._names import Inventory, NamedParameter, named_modules
 from trialscope.pytorch._tensors import plain
-from trialscope.pytorch._watch.options import Selection
 from trialscope.pytorch._watch.step import Entry, Step
 
 Scale = Callable[[torch.Tensor], torch.Tensor]

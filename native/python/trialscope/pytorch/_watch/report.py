@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator
 
 from trialscope import _native
-from trialscope._arrays import measure_number
+from trialscope._arrays import global_norm, measure_number
 from trialscope._recording import add_to_collection
+from trialscope._watch_options import Selection
 from trialscope.pytorch._tensors import to_native
-from trialscope.pytorch._watch.options import Selection
 from trialscope.pytorch._watch.step import Entry, Step
 
 _COLLECTION_OF_ROLE = {
@@ -32,15 +32,8 @@ def _with_number(entry: Entry, number: float) -> Entry:
     return entry
 
 
-def _gradient_norm(gradients: list[Entry]) -> float:
-    figures = [entry.measurement for entry in gradients]
-    if all(each.is_finite for each in figures):
-        return math.hypot(*(each.l2 for each in figures if each.count > 0))
-    return math.nan if any(each.nan for each in figures) else math.inf
-
-
 def _optimizer_figures(step: Step) -> Iterator[Entry]:
-    norm = _gradient_norm(step.gradients)
+    norm = global_norm([entry.measurement for entry in step.gradients])
     if step.gradients:
         yield _with_number(Entry("optimizer/gradient_norm", "gradient_norm"), norm)
     yield from step.optimizer_figures.values()

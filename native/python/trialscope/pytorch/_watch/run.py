@@ -8,17 +8,16 @@ import numpy as np
 import torch
 from torch import nn
 
-from trialscope._paths import PathLike, local_folder
-from trialscope._position import Position, resumed_position
+from trialscope._paths import PathLike, location_of
+from trialscope._position import Position
 from trialscope._recording import Recording, is_disabled
+from trialscope._stopping import Stopper
 from trialscope._values import check_name
-from trialscope.core.modes import ModeKeys
+from trialscope._watch_options import Options
 from trialscope.exceptions import SMDebugTypeError
 from trialscope.pytorch._names import without_replication
 from trialscope.pytorch._taps import outside_graphs
 from trialscope.pytorch._tensors import plain, this_worker
-from trialscope.pytorch._watch.options import Options
-from trialscope.pytorch._watch.stopping import Stopper
 from trialscope.pytorch._watch.updates import list_optimizers
 from trialscope.pytorch._watch.watcher import Watcher
 from trialscope.pytorch._watch.wiring import Wiring
@@ -33,14 +32,6 @@ def _loggable(value: Any) -> torch.Tensor | float:
     return tensor
 
 
-def _starting_position(folder: str, options: Options) -> Position:
-    if options.resume:
-        return resumed_position(folder, options.start_step)
-    position = Position(options.start_step or 0)
-    position.next_in_mode[ModeKeys.TRAIN] = position.next_step
-    return position
-
-
 class Run:
     """A model that `trialscope.watch` is watching. Closing it, or the end of the program, ends it."""
 
@@ -50,7 +41,7 @@ class Run:
                 f"watch takes a torch.nn.Module and then a folder, and was given {type(model).__name__}."
             )
         optimizers = list_optimizers(optimizer)
-        self.out_dir = local_folder(out_dir, "out_dir")
+        self.out_dir = location_of(out_dir, "out_dir")
         self._recording = recording = Recording(self.out_dir, options.on_error)
         self._wiring = Wiring(recording)
         self._watcher: Watcher | None = None
@@ -58,7 +49,7 @@ class Run:
         if is_disabled():
             return
         recording.take_over(this_worker(), options.resume)
-        worker, position = this_worker(), _starting_position(self.out_dir, options)
+        worker, position = this_worker(), options.starting_position(self.out_dir)
         stopper = Stopper(options.stop_on, recording, worker, position.next_step) if options.stop_on else None
         recording.open(worker, options.resume, self.close)
         self._position = position

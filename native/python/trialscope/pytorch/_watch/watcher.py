@@ -13,6 +13,7 @@ from trialscope._arrays import measure_number
 from trialscope._messages import tell
 from trialscope._position import Position
 from trialscope._recording import Recording, Worker, add_to_collection
+from trialscope._watch_options import Options
 from trialscope.core.modes import ModeKeys
 from trialscope.pytorch._gauge import Gauge
 from trialscope.pytorch._names import Inventory
@@ -21,7 +22,6 @@ from trialscope.pytorch._tensors import plain
 from trialscope.pytorch._watch import evidence, holding, report
 from trialscope.pytorch._watch.detective import Detective
 from trialscope.pytorch._watch.forward import ForwardMeter
-from trialscope.pytorch._watch.options import Options
 from trialscope.pytorch._watch.parameters import ParameterMeter, Scale
 from trialscope.pytorch._watch.step import Entry, Evidence, Logged, Pass, Step
 from trialscope.pytorch._watch.updates import UpdateMeter, unwrapped_optimizer

@@ -9,8 +9,7 @@ from typing import Any
 from trialscope import _checks
 from trialscope._checks import RuleChoice
 from trialscope._recording import Recording, Worker
-from trialscope._source import Source
-from trialscope.exceptions import MissingCollectionFiles, RunStopped
+from trialscope.exceptions import MissingCollectionFiles, RunStopped, StoreUnavailable
 
 # A check runs on the training thread, so it waits this many times as long as the last one took.
 _PAUSE_PER_WORK = 50
@@ -31,7 +30,7 @@ class Stopper:
         self, rules: list[RuleChoice], recording: Recording, worker: Worker, first_step: int
     ) -> None:
         self._recording = recording
-        self._source = Source(recording.folder)
+        self._source = recording.new_source()
         planned = _checks.plan(self._source, rules=rules)["rules"]
         at_once = [each for each in planned if each["rule"] == "FirstNonFinite" and not each["parameters"]]
         self._stops_at_evidence = bool(at_once)
@@ -74,14 +73,16 @@ class Stopper:
             )
 
     def _check(self) -> None:
+        if self._recording.is_cut_off:
+            return
         start = time.monotonic()
         self._recording.writer.flush()
         try:
             self._source.ask("refresh")
-        except MissingCollectionFiles:
-            return
-        report = _checks.run(self._source, rules=self._rules, following=_checks.Following())
-        for result in report["results"]:
+            results = _checks.run(self._source, rules=self._rules, following=_checks.Following())["results"]
+        except (MissingCollectionFiles, StoreUnavailable):
+            results = []
+        for result in results:
             for finding in result["findings"][:1]:
                 self._decide(result["rule"], finding["step"] or 0, finding["message"])
         self._next_check = start + _PAUSE_PER_WORK * (time.monotonic() - start)

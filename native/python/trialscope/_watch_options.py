@@ -4,7 +4,9 @@ from collections.abc import Iterable, Sequence
 
 from trialscope._checks import RuleChoice, listed
 from trialscope._messages import compile_pattern, warn_if_unmatched
+from trialscope._position import Position, resumed_position
 from trialscope._values import flattened, truth, whole_number
+from trialscope.core.modes import ModeKeys
 
 
 class Selection:
@@ -58,3 +60,10 @@ class Options:
         self.start_step = None if start_step is None else whole_number(start_step, "start_step")
         self.on_error = on_error
         self.stop_on = listed(stop_on or ())
+
+    def starting_position(self, folder: str) -> Position:
+        if self.resume:
+            return resumed_position(folder, self.start_step)
+        position = Position(self.start_step or 0)
+        position.next_in_mode[ModeKeys.TRAIN] = position.next_step
+        return position
