@@ -6,7 +6,7 @@ import { build } from "esbuild";
 
 const common = { bundle: true, format: "esm", target: "es2022", logLevel: "warning" };
 const inBrowser = { ...common, platform: "browser", minify: true };
-const inNode = { ...common, platform: "node" };
+const inNode = { ...common, platform: "node", external: ["@aws-sdk/client-s3"] };
 const elements = "web/src/elements.ts";
 
 // commander is CommonJS, and requires Node's own modules.

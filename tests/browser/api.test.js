@@ -1,8 +1,9 @@
 // The npm package in a browser, with no page of ours around it.
 import assert from "node:assert/strict";
-import { mkdirSync } from "node:fs";
-import { join } from "node:path";
+import { copyFileSync, mkdirSync } from "node:fs";
+import { basename, join } from "node:path";
 import { test } from "node:test";
+import { tarOf, zipOf } from "../support/archives.js";
 import { served, visit } from "../support/browser.js";
 import { firedIn, FORMS, nanFrom, ruinedSteps } from "../support/checks.js";
 import { unpack } from "../support/files.js";
@@ -110,4 +111,25 @@ test("the runs under a folder share one worker, which ends after the last is clo
   });
   assert.equal(closings.length, 1);
   await closings[0];
+});
+
+test("archives open from a File and from a host without ranges", async (t) => {
+  const archives = [zipOf(folder, "finder"), tarOf(folder)];
+  for (const path of archives) copyFileSync(path, join(served, basename(path)));
+  const page = await visit(t, "js/");
+  const found = await page.evaluate(async () => {
+    const { openTrial } = await import("/js/browser.js");
+    const fileOf = async (url, size) => new File([(await (await fetch(url)).blob()).slice(0, size)], "given");
+    const sources = ["/run.zip", "/run.tar.gz", await fileOf("/run.zip"), await fileOf("/run.tar.gz")];
+    return Promise.all(
+      [...sources, await fileOf("/run.tar.gz", 900)].map((source) =>
+        openTrial(source).then(
+          async (trial) => [...(await trial.value("int64", 999)).data],
+          ({ code }) => code,
+        ),
+      ),
+    );
+  });
+  const expected = [...(await (await openInWasm(t, folder)).value("int64", 999)).data];
+  assert.deepEqual(found, [expected, expected, expected, expected, "damaged"]);
 });

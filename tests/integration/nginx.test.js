@@ -4,6 +4,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
+import { zipOf } from "../support/archives.js";
 import { charted, served, visit } from "../support/browser.js";
 import { indexed } from "../support/cli.js";
 import { assertTrial } from "../support/expectations.js";
@@ -34,6 +35,11 @@ async function startNginx() {
         location /json/ { alias ${served}/; autoindex on; autoindex_format json; }
         location /gzip/ { alias ${served}/; autoindex on; gzip on; gzip_types *; }
         location /unlisted/ { alias ${served}/; }
+        location /no-ranges/ { alias ${served}/; max_ranges 0; }
+        location /app/ { alias ${served}/; try_files $uri /html/site/index.html; }
+        location /private/ { alias ${served}/; if ($http_x_key != "k") { return 403; } }
+        # Without "always", its 403s and 404s have no such header.
+        location /cors/ { alias ${served}/; add_header Access-Control-Allow-Origin *; gzip on; gzip_types *; }
       }
     }`,
   );
@@ -50,6 +56,8 @@ async function startNginx() {
 }
 
 unpack(CASE, served);
+const INDEXED = "pytorch-blowup";
+zipOf(indexed(unpack(INDEXED, served)), "plain", join(served, "run.zip"));
 const address = await startNginx();
 
 for (const location of ["html", "json", "gzip"]) {
@@ -67,10 +75,42 @@ test("the page and the trial both come from nginx", async (t) => {
 });
 
 test("with a digest, the page needs no autoindex", async (t) => {
-  const name = "pytorch-blowup";
-  indexed(unpack(name, served));
+  const name = INDEXED;
   await assertTrial(await open(t, `${address}unlisted/${name}`), expectedOf(name));
   const page = await visit(t, `${address}html/site/?trial=/unlisted/${name}/#tensor=Net_fc1.weight&stat=max`);
   const { TRAIN } = await charted(page, "Net_fc1.weight", "max by global step");
   assert.deepEqual(TRAIN[0], [0, expectedOf(name).tensors["Net_fc1.weight"].samples[0].stats.max]);
+});
+
+for (const path of [
+  `no-ranges/${INDEXED}`,
+  `app/${INDEXED}`,
+  "html/run.zip",
+  "gzip/run.zip",
+  "no-ranges/run.zip",
+]) {
+  test(`a trial with a digest is read through nginx: ${path}`, async (t) =>
+    assertTrial(await open(t, address + path), expectedOf(INDEXED)));
+}
+
+test("a 403, and a page in place of a missing digest, say what to change", async (t) => {
+  await assert.rejects(open(t, `${address}private/${INDEXED}`), /HTTP 403.*request header/);
+  await open(t, `${address}private/${INDEXED}`, { headers: { "X-Key": "k" } });
+  await assert.rejects(open(t, `${address}app/${CASE}`), /no digest.*trialscope index/);
+});
+
+test("from another origin, the page reads what CORS allows, and says what to add where it does not", async (t) => {
+  const page = await visit(t, "js/");
+  const outcomeOf = (path) =>
+    page.evaluate(async (url) => {
+      const { openTrial } = await import("/js/browser.js");
+      return openTrial(url).then(
+        async (trial) => (await trial.verify()).problems,
+        ({ message }) => message,
+      );
+    }, address + path);
+  assert.deepEqual(await outcomeOf(`cors/${INDEXED}`), []);
+  assert.deepEqual(await outcomeOf("cors/run.zip"), []);
+  for (const path of [`html/${INDEXED}`, "html/run.zip"])
+    assert.match(await outcomeOf(path), /CORS.*Access-Control-Allow-Origin: http:\/\/127/);
 });

@@ -268,8 +268,8 @@ for (const [build, open] of Object.entries(READERS)) {
 }
 
 test("a file in place of a folder", async (t) => {
-  await assert.rejects(openInWasm(t, join(folderWith("run.tar.gz"), "run.tar.gz")), {
+  await assert.rejects(openInWasm(t, join(folderWith("model.pt"), "model.pt")), {
     code: "not_a_trial",
-    message: /run\.tar\.gz: this is a file.*Unpack/,
+    message: /model\.pt: this is a file.*Open the folder/,
   });
 });

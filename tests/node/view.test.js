@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync, symlinkSync, writeFileSync } from "node:fs";
-import { get } from "node:http";
+import { createServer, get } from "node:http";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { built, eventsPath, unpack } from "../support/files.js";
@@ -50,6 +50,23 @@ test("serves nothing outside the trial, and nothing in it as a page", async () =
   assert.equal(await statusOf("/../js/cli.js"), 403);
   for (const path of ["/%", "/%00"]) assert.equal(await statusOf(path), 400);
   assert.equal((await fetch(`${trial}page.html`)).headers.get("Content-Type"), "application/octet-stream");
+});
+
+test("serves no folder outside through a link, and only reads", async () => {
+  symlinkSync("..", join(folder, "up"));
+  const mount = new URL(trial).pathname;
+  for (const path of ["up/", "up/unfinished-secret", "../", "events/../../"])
+    assert.equal(await statusOf(mount + path), 403, path);
+  assert.equal((await fetch(trial + eventsPath(0), { method: "DELETE" })).status, 405);
+});
+
+test("listens on 127.0.0.1 alone", async () => {
+  const { port } = new URL(page);
+  // Linux refuses this while another socket has the port on every address.
+  const beside = createServer().listen(port, "127.0.0.2");
+  await once(beside, "listening");
+  beside.close();
+  await assert.rejects(once(createServer().listen(port, "127.0.0.1"), "listening"), { code: "EADDRINUSE" });
 });
 
 test("answers only to loopback names", async () => {

@@ -8,7 +8,7 @@ import { createInterface } from "node:readline";
 import { built, ROOT } from "./files.js";
 
 /** `scope` has node:test's `after`. Gives the first address that the program prints. */
-async function start(scope, command, args) {
+export async function start(scope, command, args) {
   const child = spawn(command, args, { stdio: ["ignore", "pipe", "ignore"] });
   scope.after(() => child.kill());
   for await (const line of createInterface({ input: child.stdout })) {
@@ -46,8 +46,8 @@ export async function startUnlistedServer(scope, folder) {
     const path = join(folder, decodeURIComponent(request.url));
     const bytes = await readFile(path).catch(() => null);
     if (bytes === null) return response.writeHead(request.url.endsWith("/") ? 403 : 404).end();
-    const [, first, last] = /bytes=(\d+)-(\d+)/.exec(request.headers.range) ?? [];
-    const body = first ? bytes.subarray(Number(first), Number(last) + 1) : bytes;
+    const [, first, last] = /bytes=(\d+)-(\d*)/.exec(request.headers.range) ?? [];
+    const body = first ? bytes.subarray(Number(first), last ? Number(last) + 1 : undefined) : bytes;
     response.writeHead(first ? 206 : 200, { "Content-Length": body.length }).end(body);
   });
   return address;

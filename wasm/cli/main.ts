@@ -45,7 +45,7 @@ function dataCommand(name: string, description: string): Command {
   return program
     .command(name)
     .description(description)
-    .argument("<trial>", "the trial's folder or URL")
+    .argument("<trial>", "the trial's folder, archive, URL or s3:// address")
     .option("--json", "print JSON")
     .option(
       "--attempt <n>",
@@ -137,7 +137,7 @@ program
 program
   .command("view")
   .description("serve the viewer and a trial on this machine")
-  .argument("<path>", "the trial's folder, or a folder of runs")
+  .argument("<path>", "a trial or a folder of runs: a folder, an archive or an s3:// address")
   .option(
     "--port <n>",
     `the port; 0 for any (default: ${DEFAULT_PORT}, or any if that is taken)`,

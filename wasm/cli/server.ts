@@ -1,22 +1,32 @@
-// A read-only file server with ranges and listings, which serves nothing outside the folders it is given.
+// A read-only file server with ranges and listings, which serves nothing outside what it is given.
 import { once } from "node:events";
 import { createReadStream } from "node:fs";
 import { realpath, stat } from "node:fs/promises";
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import { extname, join, sep } from "node:path";
+import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
+import { TrialError } from "../src/errors.js";
 import { renderListing } from "../src/sources/listing.js";
 import { listFolder } from "../src/sources/path.js";
+import type { ByteSource } from "../src/types.js";
+import { chunksOf } from "./files.js";
+import { warn } from "./output.js";
 
-export interface Mount {
-  /** Starts and ends with "/". The first mount that matches serves. */
-  prefix: string;
+/** `prefix` starts and ends with "/". The first mount that matches serves. */
+export type Mount = { prefix: string } & (FolderMount | { source: ByteSource });
+
+interface FolderMount {
   /** A real path, with no symbolic link in it. */
   folder: string;
   /** True for data: folders are listed, and no file is served as a page or a script. */
   lists: boolean;
 }
 
+const LARGEST_AT_ONCE = 64 << 20;
+const DATA = "application/octet-stream";
+const OUTSIDE = "Outside the served folder.\n";
+const NOT_FOUND = "Not found.\n";
 const HTML = "text/html; charset=utf-8";
 const CONTENT_TYPES: Record<string, string> = {
   ".html": HTML,
@@ -29,39 +39,94 @@ const CONTENT_TYPES: Record<string, string> = {
 // Any other name could be a web page's own, pointed at this machine in order to read the trial.
 const LOOPBACK_HOST = /^(localhost|127\.0\.0\.1|\[::1\])(:\d+)?$/i;
 
+const isFolderPath = (path: string): boolean => path === "" || path.endsWith("/");
+
 function send(
   response: ServerResponse,
   status: number,
-  body: string,
+  body: string | Uint8Array,
   type = "text/plain; charset=utf-8",
 ): void {
   response.writeHead(status, { "Content-Type": type, "Content-Length": Buffer.byteLength(body) }).end(body);
 }
 
+/** Other forms of Range may be ignored. */
+function rangeOf(request: IncomingMessage): { start: number; last: number } | undefined {
+  const [, first, last] = /^bytes=(\d+)-(\d*)$/.exec(request.headers.range ?? "") ?? [];
+  return first === undefined ? undefined : { start: Number(first), last: last ? Number(last) : Infinity };
+}
+
 async function sendFile(
   request: IncomingMessage,
   response: ServerResponse,
-  path: string,
-  size: number,
-  type: string,
+  { size, type }: { size: number; type: string },
+  open: (start: number, end: number) => Promise<Readable>,
 ): Promise<void> {
-  // Other forms of Range may be ignored.
-  const [, first, last] = /^bytes=(\d+)-(\d*)$/.exec(request.headers.range ?? "") ?? [];
-  const start = first === undefined ? 0 : Number(first);
-  const end = Math.min(last ? Number(last) : Infinity, size - 1);
-  if (first !== undefined && start > end)
-    return send(response.setHeader("Content-Range", `bytes */${size}`), 416, "");
+  const range = rangeOf(request);
+  const start = range?.start ?? 0;
+  const end = Math.min(range?.last ?? Infinity, size - 1);
+  if (range && start > end) return send(response.setHeader("Content-Range", `bytes */${size}`), 416, "");
 
-  const body = request.method === "GET" && size > 0 ? createReadStream(path, { start, end }) : undefined;
-  if (body) await once(body, "open");
-  if (first !== undefined) response.setHeader("Content-Range", `bytes ${start}-${end}/${size}`);
-  response.writeHead(first === undefined ? 200 : 206, {
+  const body = request.method === "GET" && size > 0 ? await open(start, end) : undefined;
+  if (range) response.setHeader("Content-Range", `bytes ${start}-${end}/${size}`);
+  response.writeHead(range ? 206 : 200, {
     "Content-Type": type,
     "Content-Length": end - start + 1,
     "Accept-Ranges": "bytes",
   });
   if (body) await pipeline(body, response);
   else response.end();
+}
+
+async function serveFolder(
+  { folder, lists }: FolderMount,
+  wanted: string,
+  request: IncomingMessage,
+  response: ServerResponse,
+): Promise<void> {
+  const path = await realpath(join(folder, wanted, !lists && isFolderPath(wanted) ? "index.html" : ""));
+  if (!join(path, sep).startsWith(join(folder, sep))) return send(response, 403, OUTSIDE);
+
+  const facts = await stat(path);
+  if (facts.isDirectory() && isFolderPath(wanted))
+    return send(response, 200, renderListing(listFolder(path)), HTML);
+  if (!facts.isFile()) return send(response, 404, NOT_FOUND);
+  const type = (lists ? undefined : CONTENT_TYPES[extname(path)]) ?? DATA;
+  await sendFile(request, response, { size: facts.size, type }, async (start, end) => {
+    const body = createReadStream(path, { start, end });
+    await once(body, "open");
+    return body;
+  });
+}
+
+async function serveSource(
+  source: ByteSource,
+  path: string,
+  request: IncomingMessage,
+  response: ServerResponse,
+): Promise<void> {
+  // Some object stores resolve these, though S3 does not.
+  if (path.split(/[/\\]/).includes("..")) return send(response, 403, OUTSIDE);
+  if (isFolderPath(path)) {
+    const names = await source.list(path);
+    return names ? send(response, 200, renderListing(names), HTML) : send(response, 404, NOT_FOUND);
+  }
+  const { start = 0, last = Infinity } = rangeOf(request) ?? {};
+  const isBounded = start <= last && last - start < LARGEST_AT_ONCE;
+  // Asking for the size first would double the requests to a bucket.
+  if (request.method === "GET" && (isBounded || !request.headers.range)) {
+    const bytes = await source.read(path, isBounded ? { offset: start, size: last - start + 1 } : null);
+    if (!bytes) return send(response, 404, NOT_FOUND);
+    if (!isBounded) return send(response, 200, bytes, DATA);
+    if (bytes.length === 0) return send(response, 416, "");
+    response.setHeader("Content-Range", `bytes ${start}-${start + bytes.length - 1}/*`);
+    return send(response, 206, bytes, DATA);
+  }
+  const size = await source.size(path);
+  if (size === null) return send(response, 404, NOT_FOUND);
+  await sendFile(request, response, { size, type: DATA }, (first, end) =>
+    Promise.resolve(Readable.from(chunksOf(source, path, { offset: first, size: end - first + 1 }))),
+  );
 }
 
 async function serve(mounts: Mount[], request: IncomingMessage, response: ServerResponse): Promise<void> {
@@ -72,18 +137,11 @@ async function serve(mounts: Mount[], request: IncomingMessage, response: Server
 
   const wanted = decodeURIComponent((request.url ?? "").replace(/\?.*/s, ""));
   const mount = mounts.find(({ prefix }) => wanted.startsWith(prefix));
-  if (!mount) return send(response, 404, "Not found.\n");
-  const page = !mount.lists && wanted.endsWith("/") ? "index.html" : "";
-  const path = await realpath(join(mount.folder, wanted.slice(mount.prefix.length), page));
-  if (!join(path, sep).startsWith(join(mount.folder, sep)))
-    return send(response, 403, "Outside the served folder.\n");
-
-  const facts = await stat(path);
-  if (facts.isDirectory() && wanted.endsWith("/"))
-    return send(response, 200, renderListing(listFolder(path)), HTML);
-  if (!facts.isFile()) return send(response, 404, "Not found.\n");
-  const type = mount.lists ? undefined : CONTENT_TYPES[extname(path)];
-  await sendFile(request, response, path, facts.size, type ?? "application/octet-stream");
+  if (!mount) return send(response, 404, NOT_FOUND);
+  const path = wanted.slice(mount.prefix.length);
+  await ("source" in mount
+    ? serveSource(mount.source, path, request, response)
+    : serveFolder(mount, path, request, response));
 }
 
 export function createViewServer(mounts: Mount[]): Server {
@@ -92,8 +150,11 @@ export function createViewServer(mounts: Mount[]): Server {
     serve(mounts, request, response).catch((error: unknown) => {
       const { code = "" } = error as NodeJS.ErrnoException;
       if (response.headersSent) response.destroy();
-      else if (code === "ENOENT" || code === "ENOTDIR") send(response, 404, "Not found.\n");
-      else if (code === "EACCES") send(response, 403, "Permission denied.\n");
+      else if (code === "ENOENT" || code === "ENOTDIR") send(response, 404, NOT_FOUND);
+      else if (error instanceof TrialError) {
+        warn([error.message]);
+        send(response, 502, "The terminal that runs this server says what failed.\n");
+      } else if (code === "EACCES") send(response, 403, "Permission denied.\n");
       else
         send(
           response,

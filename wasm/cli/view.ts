@@ -6,6 +6,7 @@ import { basename } from "node:path";
 import { fileURLToPath } from "node:url";
 import { messageOf, TrialError } from "../src/errors.js";
 import { findRuns } from "../src/node.js";
+import { byteSourceOf, isFile, isPath, s3AddressOf } from "../src/node-sources.js";
 import { encodePath } from "../src/sources/listing.js";
 import { printable, writeLines } from "./output.js";
 import { createViewServer } from "./server.js";
@@ -19,21 +20,24 @@ async function listen(server: Server, port: number): Promise<void> {
 }
 
 export async function view(path: string, options: { port?: number }): Promise<void> {
-  if (path.includes("://")) {
+  if (!isPath(path) && s3AddressOf(path) === undefined) {
     throw new TrialError(
       "bad_argument",
-      `${path}: view serves a local folder. For a trial on a server, give its address to the page, as ?trial=URL.`,
+      `${path}: view serves a folder, an archive or an s3:// address. For a trial on a server, give its address to the page, as ?trial=URL.`,
     );
   }
   // A wrong path is better heard of here than in the browser.
   const runs = await findRuns(path);
   if (runs.every((run) => run.path === "")) await withTrial(path, {}, warnOfProblems);
 
-  const trial = await realpath(path);
+  const data =
+    isPath(path) && !isFile(path)
+      ? { folder: await realpath(path), lists: true }
+      : { source: await byteSourceOf(path, {}) };
   const site = await realpath(fileURLToPath(new URL("../site", import.meta.url)));
-  const mount = `trials/${basename(trial) || "trial"}/`;
+  const mount = `trials/${basename(data.folder ?? path) || "trial"}/`;
   const server = createViewServer([
-    { prefix: `/${mount}`, folder: trial, lists: true },
+    { prefix: `/${mount}`, ...data },
     { prefix: "/", folder: site, lists: false },
   ]);
   try {

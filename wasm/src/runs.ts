@@ -1,7 +1,7 @@
 // The runs under a folder, over any engine.
 import type { Engine } from "./engine.js";
 import { Session } from "./session.js";
-import type { FindOptions, OpenOptions, Run, Trial } from "./types.js";
+import type { FindOptions, OpenOptions, ReadOptions, Run, Trial } from "./types.js";
 
 interface Found {
   location: string;
@@ -17,6 +17,16 @@ function lastName(location: string): string {
   }
 }
 
+/** Takes ownership of `engine`. */
+export async function runsIn(engine: Engine, options: ReadOptions): Promise<Found> {
+  const session = new Session(engine);
+  try {
+    return (await session.ask({ method: "findRuns" }, options)).json as Found;
+  } finally {
+    session.close();
+  }
+}
+
 /** Takes ownership of `engine`. `topName` is for a source whose own name may say nothing, such as ".". */
 export async function findWith(
   engine: Engine,
@@ -24,16 +34,11 @@ export async function findWith(
   open: (path: string, options: OpenOptions) => Promise<Trial>,
   topName?: string,
 ): Promise<Run[]> {
-  const session = new Session(engine);
-  try {
-    const { location, runs } = (await session.ask({ method: "findRuns" }, options)).json as Found;
-    return runs.map(({ path, format }) => ({
-      name: path || topName || lastName(location),
-      path,
-      format,
-      open: (given) => open(path, { headers, ...given }),
-    }));
-  } finally {
-    session.close();
-  }
+  const { location, runs } = await runsIn(engine, options);
+  return runs.map(({ path, format }) => ({
+    name: path || topName || lastName(location),
+    path,
+    format,
+    open: (given) => open(path, { headers, ...given }),
+  }));
 }

@@ -54,5 +54,5 @@ export interface ByteSource {
   size(path: string, signal?: AbortSignal): Promise<number | null>;
 }
 
-/** A path (in Node) or a URL; a picked folder's handle or files; or a source of your own. */
-export type TrialSource = string | URL | FileSystemDirectoryHandle | Iterable<File> | ByteSource;
+/** A path (in Node) or a URL; a picked folder's handle or files; an archive; or a source of your own. */
+export type TrialSource = string | URL | FileSystemDirectoryHandle | Iterable<File> | File | ByteSource;

@@ -1,5 +1,4 @@
 // A trial from whatever was dropped on the page. Entries are the one form of that which every browser has.
-import { notAFolder } from "../errors.js";
 import { blobSource, nullIfAbsent } from "./blob.js";
 import type { ByteSource } from "../types.js";
 
@@ -51,16 +50,13 @@ function entriesSource(name: string, top: () => Promise<FileSystemEntry[]>): Byt
 }
 
 /** Call it during the drop event, after which the items are gone. Undefined if no file was dropped. */
-export function droppedSource(transfer: DataTransfer): ByteSource | undefined {
+export function droppedSource(transfer: DataTransfer): ByteSource | File | undefined {
   const entries = Array.from(transfer.items, (item) => item.webkitGetAsEntry()).filter(
     (entry) => entry !== null,
   );
   const [first] = entries;
   if (!first) return undefined;
   if (entries.length > 1) return entriesSource("What was dropped", () => Promise.resolve(entries));
-  return entriesSource(first.name, () =>
-    first.isDirectory
-      ? readFolder(first as FileSystemDirectoryEntry)
-      : Promise.reject(notAFolder(first.name)),
-  );
+  if (!first.isDirectory) return transfer.files[0];
+  return entriesSource(first.name, () => readFolder(first as FileSystemDirectoryEntry));
 }

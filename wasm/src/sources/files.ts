@@ -1,7 +1,7 @@
 // The files of a picked folder, as <input webkitdirectory> gives them.
-import { notAFolder } from "../errors.js";
 import type { ByteSource } from "../types.js";
 import { blobSource } from "./blob.js";
+import { foldersOf } from "./tree.js";
 
 export interface PickedFile {
   path: string;
@@ -16,20 +16,11 @@ function sharedRoot(files: PickedFile[]): string {
 
 export function filesSource(files: PickedFile[]): ByteSource {
   const root = sharedRoot(files);
-  if (files.length === 1 && files[0] && root === "") throw notAFolder(files[0].path);
-
   const byPath = new Map(files.map(({ path, file }) => [path.slice(root.length), file]));
-  const folders = new Map([["", new Set<string>()]]);
-  for (const path of byPath.keys()) {
-    let folder = "";
-    for (const name of path.split(/(?<=\/)/)) {
-      folders.set(folder, (folders.get(folder) ?? new Set<string>()).add(name));
-      folder += name;
-    }
-  }
+  const list = foldersOf(byPath.keys());
   return blobSource(
     root.slice(0, -1) || "The chosen folder",
-    (folder) => Promise.resolve(folders.has(folder) ? [...(folders.get(folder) ?? [])] : null),
+    (folder) => Promise.resolve(list(folder)),
     (path) => Promise.resolve(byPath.get(path) ?? null),
   );
 }

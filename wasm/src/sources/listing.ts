@@ -31,9 +31,13 @@ function childName(link: string, folder: URL): string | undefined {
   }
 }
 
-function namesInJson(text: string): string[] {
-  const entries = JSON.parse(text) as { name: string; type: string }[];
-  return entries.map(({ name, type }) => (type === "directory" ? `${name}/` : name));
+function namesInJson(text: string): string[] | null {
+  try {
+    const entries = JSON.parse(text) as { name: string; type: string }[];
+    return entries.map(({ name, type }) => (type === "directory" ? `${name}/` : name));
+  } catch {
+    return null;
+  }
 }
 
 /** Null for a page that is no listing, such as a login form. */

@@ -48,19 +48,23 @@ export function listFolder(folder: string): string[] {
   });
 }
 
-/** `allocate` is given the open file. Gives the part of its buffer that was filled. */
+/** Gives the part of `bytes` that was filled. */
+export function fill(file: number, offset: number, bytes: Uint8Array): Uint8Array {
+  let filled = 0;
+  while (filled < bytes.length) {
+    const got = readSync(file, bytes, filled, bytes.length - filled, offset + filled);
+    if (got === 0) break;
+    filled += got;
+  }
+  return bytes.subarray(0, filled);
+}
+
+/** `allocate` is given the open file. */
 export function readInto(path: string, offset: number, allocate: (file: number) => Uint8Array): Uint8Array {
   // Without O_NONBLOCK, opening a pipe would wait forever.
   const file = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
   try {
-    const bytes = allocate(file);
-    let filled = 0;
-    while (filled < bytes.length) {
-      const got = readSync(file, bytes, filled, bytes.length - filled, offset + filled);
-      if (got === 0) break;
-      filled += got;
-    }
-    return bytes.subarray(0, filled);
+    return fill(file, offset, allocate(file));
   } finally {
     closeSync(file);
   }

@@ -1,13 +1,11 @@
 // Sorts what users pass to openTrial into kinds, in a form that can be sent to a worker.
 import { TrialError } from "../errors.js";
 import type { ByteSource, FindOptions, TrialSource } from "../types.js";
-import { filesSource, type PickedFile } from "./files.js";
-import { handleSource } from "./handle.js";
-import { httpSource } from "./http.js";
-import { subfolderSource } from "./subfolder.js";
+import type { PickedFile } from "./files.js";
 
 export type CloneableSpec =
   | { kind: "url"; url: string; headers?: Record<string, string> }
+  | { kind: "file"; file: File; id: string }
   | { kind: "handle"; handle: FileSystemDirectoryHandle }
   | { kind: "files"; files: PickedFile[] };
 
@@ -20,7 +18,17 @@ function absoluteUrl(address: string | URL, base?: string): string {
   return new URL(address, base).href;
 }
 
-function filesSpec(files: Iterable<File>): SourceSpec {
+/** A File arrives in a worker as a new object each time. */
+const fileIds = new WeakMap<File, string>();
+let filesSeen = 0;
+
+function filesSpec(files: File[]): SourceSpec {
+  const [file, other] = files;
+  if (file && !other && !file.webkitRelativePath) {
+    const id = fileIds.get(file) ?? String(filesSeen++);
+    fileIds.set(file, id);
+    return { kind: "file", file, id };
+  }
   // The path is taken here, because some browsers drop it when a File is sent to a worker.
   return {
     kind: "files",
@@ -32,6 +40,7 @@ function filesSpec(files: Iterable<File>): SourceSpec {
 export function lasting(source: TrialSource, base?: string): TrialSource {
   const spec = specOf(source, {}, base);
   if (spec.kind === "url") return spec.url;
+  if (spec.kind === "file") return spec.file;
   return spec.kind === "files" ? spec.files.map(({ file }) => file as File) : source;
 }
 
@@ -39,7 +48,7 @@ export function specOf(source: TrialSource, { headers }: FindOptions, base?: str
   if (typeof source === "string" || source instanceof URL)
     return { kind: "url", url: absoluteUrl(source, base), headers };
   // Object() makes `in` safe for whatever an untyped caller passes.
-  const given = Object(source) as Exclude<TrialSource, string | URL> | File;
+  const given = Object(source) as Exclude<TrialSource, string | URL>;
   if ("getDirectoryHandle" in given) return { kind: "handle", handle: given };
   if (given instanceof File) return filesSpec([given]);
   if (Symbol.iterator in given) {
@@ -49,19 +58,6 @@ export function specOf(source: TrialSource, { headers }: FindOptions, base?: str
     return { kind: "custom", source: given };
   throw new TrialError(
     "bad_argument",
-    "A trial is opened from a path, a URL, a directory handle, a list of files, or a source with name, list, read and size.",
+    "A trial is opened from a path, a URL, a directory handle, an archive's File, a list of files, or a source with name, list, read and size.",
   );
-}
-
-export function sourceFromSpec(spec: SourceSpec, folder: string): ByteSource {
-  switch (spec.kind) {
-    case "url":
-      return httpSource(new URL(spec.url), folder, spec.headers);
-    case "handle":
-      return subfolderSource(handleSource(spec.handle), folder);
-    case "files":
-      return subfolderSource(filesSource(spec.files), folder);
-    case "custom":
-      return subfolderSource(spec.source, folder);
-  }
 }

@@ -1,9 +1,11 @@
 // The worker's entry point: a local engine for each open trial, behind Comlink.
 import { expose, releaseProxy, transfer, type Remote } from "comlink";
+import { spoolInBlob } from "../archives/contents.js";
 import type { Answer, Engine, Request } from "../engine.js";
 import { closedError } from "../errors.js";
 import { createLocalEngine } from "../local-engine.js";
-import { sourceFromSpec, type CloneableSpec, type SourceSpec } from "../sources/spec.js";
+import { sourceFromSpec } from "../sources/from-spec.js";
+import type { CloneableSpec, SourceSpec } from "../sources/spec.js";
 import type { ByteSource, Progress } from "../types.js";
 import { keepTrialErrors } from "./errors.js";
 
@@ -41,8 +43,9 @@ class WorkerSide {
     const page = pageSide as unknown as Remote<PageSide>;
     const known: SourceSpec =
       spec.kind === "page" ? { kind: "custom", source: pageSource(page, spec) } : spec;
+    const source = sourceFromSpec(known, folder, { module: this.#module, spool: spoolInBlob });
     this.#open.set(engineId, {
-      engine: createLocalEngine(this.#module, sourceFromSpec(known, folder)),
+      engine: createLocalEngine(this.#module, source),
       page,
     });
   }

@@ -1,0 +1,117 @@
+// The Node API and the commands, on a real S3 server.
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { get } from "node:http";
+import { once } from "node:events";
+import { join } from "node:path";
+import { after, test } from "node:test";
+import { PutObjectCommand, S3Client } from "@aws-sdk/client-s3";
+import pLimit from "p-limit";
+import { findRuns } from "trialscope";
+import { tarOf, zipOf } from "../../support/archives.js";
+import { indexed, run } from "../../support/cli.js";
+import { assertTrial } from "../../support/expectations.js";
+import { expectedOf, newFolder, ROOT, unpack } from "../../support/files.js";
+import { filesUnder } from "../../support/memory-source.js";
+import { openInWasm as open } from "../../support/readers.js";
+import { start, startHandler, startView, trialAddressIn } from "../../support/servers.js";
+
+const CASE = "unfinished";
+const AWKWARD = "runs/lr 1%+größe#2";
+
+// Nothing of the developer's own account may be used, nor any address but the server's.
+for (const name of Object.keys(process.env)) if (name.startsWith("AWS_")) delete process.env[name];
+const endpoint = await start({ after }, join(ROOT, "scripts/s3-server.sh"), [newFolder()]);
+Object.assign(process.env, {
+  AWS_EC2_METADATA_DISABLED: "true",
+  AWS_CONFIG_FILE: "/dev/null",
+  AWS_SHARED_CREDENTIALS_FILE: "/dev/null",
+  // By name, which needs path-style requests.
+  AWS_ENDPOINT_URL: endpoint.replace("127.0.0.1", "localhost"),
+  AWS_ACCESS_KEY_ID: "trialscope",
+  AWS_SECRET_ACCESS_KEY: "trialscope-secret",
+});
+
+const client = new S3Client({ endpoint, region: "us-east-1", forcePathStyle: true });
+const put = (Key, Body) => client.send(new PutObjectCommand({ Bucket: "trials", Key, Body }));
+const upload = (files, prefix) => pLimit(8).map(files, ([path, bytes]) => put(`${prefix}/${path}`, bytes));
+
+const folder = unpack(CASE);
+await upload(filesUnder(folder), AWKWARD);
+await upload(filesUnder(indexed(unpack("pytorch-blowup"))), "runs/blowup");
+
+function withEnvironment(t, changes) {
+  const before = { ...process.env };
+  for (const [name, value] of Object.entries(changes)) {
+    if (value === undefined) delete process.env[name];
+    else process.env[name] = value;
+  }
+  t.after(() => Object.assign(process.env, before));
+}
+
+test("trials are found and read, with a digest or without", async (t) => {
+  const runs = await findRuns("s3://trials/runs/");
+  assert.deepEqual(
+    runs.map(({ name }) => `runs/${name}`),
+    ["runs/blowup", AWKWARD],
+  );
+  const first = await runs[0].open();
+  t.after(() => first.close());
+  await assertTrial(first, expectedOf("pytorch-blowup"));
+  await assertTrial(await open(t, `s3://trials/${AWKWARD}`), expectedOf(CASE));
+});
+
+test("a listing of over 1,000 keys is read to its end", async (t) => {
+  // These sort first, so the trial's own folders are on the second page.
+  await upload(
+    Array.from({ length: 1001 }, (_, i) => [`${i}.log`, "x"]),
+    "long",
+  );
+  await upload(filesUnder(folder), "long");
+  await assertTrial(await open(t, "s3://trials/long"), expectedOf(CASE));
+});
+
+test("archives are read in the bucket", async (t) => {
+  for (const [key, path] of Object.entries({ "run.zip": zipOf(folder), "model.tar.gz": tarOf(folder) })) {
+    await put(key, readFileSync(path));
+    await assertTrial(await open(t, `s3://trials/${key}`), expectedOf(CASE));
+  }
+});
+
+test("check fails a run that blew up", () => {
+  const { status, stdout } = run("check", "s3://trials/runs/blowup");
+  assert.equal(status, 1);
+  assert.match(stdout, /FirstNonFinite/);
+});
+
+test("view serves the prefix and no more, to a reader with no credentials", async (t) => {
+  const served = new URL(trialAddressIn(await startView(t, "s3://trials/runs/blowup")));
+  await assertTrial(await open(t, served), expectedOf("pytorch-blowup"));
+  const [response] = await once(
+    get({ host: served.hostname, port: served.port, path: `${served.pathname}../` }),
+    "response",
+  );
+  assert.equal(response.resume().statusCode, 403);
+});
+
+test("a wrong prefix, bucket or key says so", async (t) => {
+  await assert.rejects(open(t, "s3://trials/absent"), /s3:\/\/trials\/absent: there is no such folder/);
+  await assert.rejects(open(t, "s3://trials/absent.zip"), /no such object/);
+  await assert.rejects(open(t, "s3://absent/run"), /s3:\/\/absent\/run/);
+  await assert.rejects(open(t, "s3://"), /names no bucket/);
+});
+
+test("no credentials", async (t) => {
+  withEnvironment(t, { AWS_ACCESS_KEY_ID: undefined, AWS_SECRET_ACCESS_KEY: undefined });
+  await assert.rejects(open(t, "s3://trials/long"), { code: "unreadable", message: /AWS_PROFILE/ });
+});
+
+test("a server that refuses, and one that is gone", async (t) => {
+  const { address, stop } = await startHandler(t, (_, response) =>
+    response.writeHead(403).end("<Error><Code>AccessDenied</Code></Error>"),
+  );
+  withEnvironment(t, { AWS_ENDPOINT_URL: address });
+  await assert.rejects(open(t, "s3://trials/long"), /AccessDenied, HTTP 403.*s3:ListBucket/);
+  stop();
+  await assert.rejects(open(t, "s3://trials/long"), /ECONNREFUSED.*AWS_ENDPOINT_URL/);
+});

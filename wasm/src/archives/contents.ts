@@ -1,0 +1,70 @@
+// What the readers of zip and tar have in common.
+import { TrialError } from "../errors.js";
+import type { ByteRange } from "../types.js";
+
+/** One file, to be read at any place. A read is cut short only at the end. */
+export interface Contents {
+  size: number;
+  read(range: ByteRange, signal?: AbortSignal): Promise<Uint8Array>;
+}
+
+/** Keeps a stream, outside the JavaScript heap, for as long as the result is referred to. */
+export type Spool = (stream: ReadableStream<Uint8Array>) => Promise<Contents>;
+
+/** An archive's files, by path. */
+export type Members = Map<string, Contents>;
+
+/** An archive before it is read. */
+export interface ArchiveFile {
+  name: string;
+  /** `version` changes when the file does. `contents` may be costly. */
+  find(signal?: AbortSignal): Promise<{ version: string; contents(): Promise<Contents> }>;
+}
+
+const CHUNK_SIZE = 4 << 20;
+
+export function blobContents(blob: Blob): Contents {
+  return {
+    size: blob.size,
+    read: async ({ offset, size }) => new Uint8Array(await blob.slice(offset, offset + size).arrayBuffer()),
+  };
+}
+
+/** A browser moves a large blob to disk. */
+export const spoolInBlob: Spool = async (stream) => blobContents(await new Response(stream).blob());
+
+export function partOf(whole: Contents, start: number, size: number): Contents {
+  return {
+    size,
+    read(range, signal) {
+      const wanted = Math.min(range.size, size - range.offset);
+      if (wanted <= 0) return Promise.resolve(new Uint8Array());
+      return whole.read({ offset: start + range.offset, size: wanted }, signal);
+    },
+  };
+}
+
+export function streamOf(contents: Contents, signal?: AbortSignal): ReadableStream<Uint8Array> {
+  let offset = 0;
+  return new ReadableStream({
+    async pull(controller) {
+      signal?.throwIfAborted();
+      const size = Math.min(CHUNK_SIZE, contents.size - offset);
+      const chunk = size > 0 ? await contents.read({ offset, size }, signal) : undefined;
+      if (!chunk?.length) return controller.close();
+      offset += chunk.length;
+      controller.enqueue(chunk);
+    },
+  });
+}
+
+/** Undefined for a folder, and for what macOS adds. Nothing is unpacked, so no name can do harm. */
+export function memberPath(stored: string): string | undefined {
+  const names = stored.split("/").filter((name) => name !== "" && name !== ".");
+  const isFinders = names[0] === "__MACOSX" || names.at(-1)?.startsWith("._");
+  return stored.endsWith("/") || names.length === 0 || isFinders ? undefined : names.join("/");
+}
+
+export function damagedArchive(name: string, cause: string): TrialError {
+  return new TrialError("damaged", `${name}: ${cause}. Download or make the archive again.`);
+}

@@ -1,0 +1,50 @@
+// Archives on disk, and spools in temporary files, in Node.
+import { randomUUID } from "node:crypto";
+import { close, closeSync, openSync, statSync, unlinkSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import type { ArchiveFile, Contents, Spool } from "./contents.js";
+import { fill, readInto } from "../sources/path.js";
+
+const unreferenced = new FinalizationRegistry<number>((file) => close(file, () => undefined));
+
+export const spoolOnDisk: Spool = async (stream) => {
+  const path = join(tmpdir(), `trialscope-${randomUUID()}`);
+  const file = openSync(path, "wx+", 0o600);
+  let size = 0;
+  try {
+    // With no name, it is gone however the process ends.
+    unlinkSync(path);
+    for await (const chunk of stream) {
+      writeFileSync(file, chunk);
+      size += chunk.length;
+    }
+  } catch (error) {
+    closeSync(file);
+    throw error;
+  }
+  const contents: Contents = {
+    size,
+    read: (range) => Promise.resolve(fill(file, range.offset, Buffer.allocUnsafe(range.size))),
+  };
+  unreferenced.register(contents, file);
+  return contents;
+};
+
+export function archiveOnDisk(name: string): ArchiveFile {
+  const path = resolve(name);
+  return {
+    name,
+    find() {
+      const { size, mtimeMs, ino } = statSync(path);
+      const contents: Contents = {
+        size,
+        read: (range) => Promise.resolve(readInto(path, range.offset, () => Buffer.allocUnsafe(range.size))),
+      };
+      return Promise.resolve({
+        version: `${path} ${ino} ${size} ${mtimeMs}`,
+        contents: () => Promise.resolve(contents),
+      });
+    },
+  };
+}

@@ -1,0 +1,43 @@
+// An archive on a web server: read by ranges where it has them, and otherwise fetched once.
+import { TrialError } from "../errors.js";
+import { HttpClient, Refusal, shownAddress } from "../sources/http-client.js";
+import { HttpFiles } from "../sources/http-files.js";
+import type { ArchiveFile, Contents, Spool } from "./contents.js";
+
+export function archiveOnServer(url: URL, spool: Spool, headers?: Record<string, string>): ArchiveFile {
+  const name = shownAddress(url);
+  const client = new HttpClient(url, headers);
+  const files = new HttpFiles(client, () => url);
+
+  async function required<T>(asking: Promise<T | null>): Promise<T> {
+    const answer = await asking.catch((error: unknown) => {
+      throw error instanceof Refusal ? client.explain(name, error) : error;
+    });
+    if (answer !== null) return answer;
+    throw new TrialError("not_a_trial", `${name}: the server has no such file. Check the address.`);
+  }
+
+  const download = (signal?: AbortSignal): Promise<Contents> =>
+    required(client.request(url, { signal }, ({ body }) => spool(body ?? new Blob().stream())));
+
+  return {
+    name,
+    async find(signal) {
+      // Not HEAD, which a presigned address does not allow. From another origin, only Content-Length can be seen.
+      const { status, headers: told } = await required(
+        client.request(url, { signal, range: "0-" }, async (response) => {
+          await response.body?.cancel();
+          return response;
+        }),
+      );
+      const size = Number(told.get("Content-Length") ?? NaN);
+      const stamp = told.get("ETag") ?? told.get("Last-Modified") ?? Math.random();
+      const read: Contents["read"] = (range, readSignal) => required(files.read("", range, readSignal));
+      const hasRanges = status === 206 && size > 0 && !told.has("Content-Encoding");
+      return {
+        version: `${url.search} ${size} ${stamp}`,
+        contents: () => (hasRanges ? Promise.resolve({ size, read }) : download(signal)),
+      };
+    },
+  };
+}

@@ -1,0 +1,45 @@
+// A tar has no directory, and gzip no way in but the start, so the files are first copied end to end into a spool.
+import { createTarDecoder } from "modern-tar";
+import { messageOf, TrialError } from "../errors.js";
+import { damagedArchive, memberPath, partOf, type Members, type Spool } from "./contents.js";
+
+export async function readTar(name: string, tar: ReadableStream<Uint8Array>, spool: Spool): Promise<Members> {
+  const places = new Map<string, { start: number; size: number }>();
+  const entries = tar.pipeThrough(createTarDecoder({ strict: true })).getReader();
+  let body: ReadableStreamDefaultReader<Uint8Array> | undefined;
+  let end = 0;
+  // A browser's spool hides the reason why its stream failed.
+  let failure: unknown;
+
+  async function nextChunk(): Promise<Uint8Array | undefined> {
+    for (;;) {
+      const chunk = (await body?.read())?.value;
+      if (chunk) return chunk;
+      const entry = (await entries.read()).value;
+      if (!entry) return undefined;
+      const { type, name: stored, size, linkname = "" } = entry.header;
+      const path = memberPath(stored);
+      const linked = type === "link" ? places.get(memberPath(linkname) ?? "") : undefined;
+      body = path && type === "file" ? entry.body.getReader() : undefined;
+      if (path && (body ?? linked)) places.set(path, linked ?? { start: end, size });
+      if (body) end += size;
+      else await entry.body.cancel();
+    }
+  }
+
+  const bodies = new ReadableStream<Uint8Array>({
+    async pull(controller) {
+      const chunk = await nextChunk().catch((error: unknown) => {
+        throw (failure = error);
+      });
+      if (chunk) controller.enqueue(chunk);
+      else controller.close();
+    },
+    cancel: (reason) => entries.cancel(reason),
+  });
+  const spooled = await spool(bodies).catch((error: unknown) => {
+    if (failure === undefined || failure instanceof TrialError) throw failure ?? error;
+    throw damagedArchive(name, `it is cut short, or is no tar archive (${messageOf(failure)})`);
+  });
+  return new Map(Array.from(places, ([path, { start, size }]) => [path, partOf(spooled, start, size)]));
+}

@@ -1,0 +1,55 @@
+// What each kind of source is in Node.
+import { statSync } from "node:fs";
+import { fileURLToPath } from "node:url";
+import { archiveSource, hasArchiveName } from "./archives/archive.js";
+import { archiveOnDisk, spoolOnDisk } from "./archives/disk.js";
+import { loadModule } from "./node-module.js";
+import { pathSource } from "./sources/path.js";
+import { archiveInBucket, s3Source } from "./sources/s3.js";
+import { sourceFromSpec } from "./sources/from-spec.js";
+import { specOf } from "./sources/spec.js";
+import { subfolderSource } from "./sources/subfolder.js";
+import type { ByteSource, FindOptions, TrialSource } from "./types.js";
+
+/** Branded, since a string that is no path is still a string. */
+type Path = string & { isPath: true };
+
+export const isPath = (source: TrialSource): source is Path =>
+  typeof source === "string" && !/^[a-z][a-z0-9+.-]+:\/\//i.test(source);
+
+/** The address as it was written, if it is one in S3. */
+export function s3AddressOf(source: TrialSource): string | undefined {
+  if (source instanceof URL && source.protocol === "s3:") return decodeURIComponent(source.href);
+  return typeof source === "string" && /^s3:\/\//i.test(source) ? source : undefined;
+}
+
+export function isFile(path: string): boolean {
+  try {
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
+}
+
+export async function byteSourceOf(
+  source: TrialSource,
+  options: FindOptions,
+  folder = "",
+): Promise<ByteSource> {
+  const platform = { module: await loadModule(), spool: spoolOnDisk };
+  const s3 = s3AddressOf(source);
+  if (s3 !== undefined)
+    return subfolderSource(
+      hasArchiveName(s3) ? archiveSource(archiveInBucket(s3), platform) : s3Source(s3),
+      folder,
+    );
+  if (isPath(source))
+    return subfolderSource(
+      isFile(source) ? archiveSource(archiveOnDisk(source), platform) : pathSource(source),
+      folder,
+    );
+  const spec = specOf(source, options);
+  return spec.kind === "url" && spec.url.startsWith("file:")
+    ? byteSourceOf(fileURLToPath(spec.url), options, folder)
+    : sourceFromSpec(spec, folder, platform);
+}

@@ -1,0 +1,33 @@
+// Makes the sources that Node and a browser's worker both have.
+import { archiveSource, hasArchiveName, type Platform } from "../archives/archive.js";
+import { blobContents } from "../archives/contents.js";
+import { archiveOnServer } from "../archives/http.js";
+import type { ByteSource } from "../types.js";
+import { filesSource } from "./files.js";
+import { handleSource } from "./handle.js";
+import { HttpSource } from "./http.js";
+import type { SourceSpec } from "./spec.js";
+import { subfolderSource } from "./subfolder.js";
+
+function wholeSource(spec: SourceSpec, platform: Platform): ByteSource {
+  switch (spec.kind) {
+    case "url":
+      return archiveSource(archiveOnServer(new URL(spec.url), platform.spool, spec.headers), platform);
+    case "file": {
+      const found = { version: spec.id, contents: () => Promise.resolve(blobContents(spec.file)) };
+      return archiveSource({ name: spec.file.name, find: () => Promise.resolve(found) }, platform);
+    }
+    case "handle":
+      return handleSource(spec.handle);
+    case "files":
+      return filesSource(spec.files);
+    case "custom":
+      return spec.source;
+  }
+}
+
+export function sourceFromSpec(spec: SourceSpec, folder: string, platform: Platform): ByteSource {
+  if (spec.kind === "url" && !hasArchiveName(new URL(spec.url).pathname))
+    return new HttpSource(new URL(spec.url), folder, spec.headers);
+  return subfolderSource(wholeSource(spec, platform), folder);
+}

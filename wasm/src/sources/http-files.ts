@@ -1,0 +1,113 @@
+// The bytes of files on a web server, whether or not it has ranges, compresses, or admits to a 404.
+import type { ByteRange } from "../types.js";
+import { RANGE_NOT_SATISFIABLE, Refusal, type HttpClient } from "./http-client.js";
+import { merging, USUAL_GAP } from "./merging.js";
+
+/** Hanging up costs the connection, so a little more than is needed is read to its end. */
+const MOST_BYTES_TO_DRAIN = 1 << 20;
+const START_OF_FILE = { offset: 0, size: 256 };
+
+/** Picks a range out of a whole file as it streams past, for servers that ignore Range. */
+async function cutRange(response: Response, { offset, size }: ByteRange): Promise<Uint8Array> {
+  const reader = response.body?.getReader();
+  const bytes = new Uint8Array(size);
+  let position = 0;
+  while (reader) {
+    const { done, value } = await reader.read();
+    if (done) break;
+    if (position < offset + size && position + value.length > offset) {
+      bytes.set(
+        value.subarray(Math.max(0, offset - position), offset + size - position),
+        Math.max(0, position - offset),
+      );
+    }
+    position += value.length;
+    if (position >= offset + size + MOST_BYTES_TO_DRAIN) await reader.cancel();
+  }
+  return bytes.subarray(0, Math.max(0, Math.min(size, position - offset)));
+}
+
+const isLabelledPage = ({ ok, headers }: Response): boolean =>
+  ok && /^text\/html/i.test(headers.get("Content-Type") ?? "");
+
+const isEncoded = ({ headers }: Response): boolean =>
+  (headers.get("Content-Encoding") ?? "identity") !== "identity";
+
+const startsAsPage = (bytes: Uint8Array): boolean =>
+  /^\s*<(!doctype|!--|html|head|meta|title|body)/i.test(
+    new TextDecoder().decode(bytes.subarray(0, START_OF_FILE.size)),
+  );
+
+export class HttpFiles {
+  readonly #client: HttpClient;
+  readonly #urlOf: (path: string) => URL;
+  /** It keeps files compressed, so its ranges are of the wrong bytes. */
+  #storesEncoded = false;
+  /** It calls every unknown file HTML. */
+  #mislabels = false;
+  readonly #readMerged = merging(
+    (path, range, signal) => this.#readFile(path, range, signal),
+    // Without ranges, each request passes over all that comes before.
+    () => (this.#client.hasRanges && !this.#storesEncoded ? USUAL_GAP : Infinity),
+  );
+
+  constructor(client: HttpClient, urlOf: (path: string) => URL) {
+    this.#client = client;
+    this.#urlOf = urlOf;
+  }
+
+  read(path: string, range: ByteRange | null, signal?: AbortSignal): Promise<Uint8Array | null> {
+    return range ? this.#readMerged(path, range, signal) : this.#readFile(path, null, signal);
+  }
+
+  async size(path: string, signal?: AbortSignal): Promise<number | null> {
+    // A request for a range is not answered compressed.
+    const asking = { signal, method: "HEAD", range: "0-" } as const;
+    const stated = await this.#client
+      .request(this.#urlOf(path), asking, (response) => {
+        const isSure = response.ok && !isEncoded(response) && (this.#mislabels || !isLabelledPage(response));
+        return Promise.resolve(isSure ? response.headers.get("Content-Length") : null);
+      })
+      .catch((error: unknown) => {
+        if (error instanceof Refusal) return null; // some servers refuse HEAD
+        throw error;
+      });
+    return stated === null ? ((await this.read(path, null, signal))?.length ?? null) : Number(stated);
+  }
+
+  /** A single-page host sends its page for whatever it lacks. No file of a trial is HTML. */
+  async #readFile(path: string, range: ByteRange | null, signal?: AbortSignal): Promise<Uint8Array | null> {
+    const got = await this.#fetch(path, range, signal);
+    if (!got?.isLabelledPage) return got?.bytes ?? null;
+    const hasStart = !range || (range.offset === 0 && range.size >= START_OF_FILE.size);
+    if (!hasStart && this.#mislabels) return got.bytes;
+    const start = hasStart ? got : await this.#fetch(path, START_OF_FILE, signal);
+    if (!start || startsAsPage(start.bytes)) return null;
+    this.#mislabels = true;
+    return got.bytes;
+  }
+
+  async #fetch(
+    path: string,
+    range: ByteRange | null,
+    signal?: AbortSignal,
+  ): Promise<{ bytes: Uint8Array; isLabelledPage: boolean } | null> {
+    const asked =
+      range && !this.#storesEncoded ? `${range.offset}-${range.offset + range.size - 1}` : undefined;
+    const got = await this.#client.request(this.#urlOf(path), { signal, range: asked }, async (response) => {
+      if (asked && response.status !== 200 && isEncoded(response)) {
+        await response.body?.cancel().catch(() => undefined);
+        return "encoded";
+      }
+      const bytes =
+        range && response.status === 200
+          ? await cutRange(response, range)
+          : new Uint8Array(await response.arrayBuffer());
+      const isPastEnd = response.status === RANGE_NOT_SATISFIABLE;
+      return { bytes: isPastEnd ? new Uint8Array() : bytes, isLabelledPage: isLabelledPage(response) };
+    });
+    if (got !== "encoded") return got;
+    this.#storesEncoded = true;
+    return this.#fetch(path, range, signal);
+  }
+}
