@@ -36,7 +36,7 @@ export async function findWith(
 ): Promise<Run[]> {
   const { location, runs } = await runsIn(engine, options);
   return runs.map(({ path, format }) => ({
-    name: path || topName || lastName(location),
+    name: path || (topName ?? lastName(location)),
     path,
     format,
     open: (given) => open(path, { headers, ...given }),
