@@ -60,14 +60,15 @@ static trc_status lay_out_distribution(trc_call *call, trc_json *json, const trc
     const cJSON *shares = trc_json_member(call->arguments, "quantiles");
     const size_t rows = distribution->rows.count;
     const size_t bins = distribution->bins.count;
-    const char *names[] = {"step", "lastStep", "flags", "binStart", "lower", "upper", "count", "quantiles"};
-    const size_t lengths[] = {rows, rows, rows, rows + 1,
-                              bins, bins, bins, rows * (size_t)cJSON_GetArraySize(shares)};
+    const char *names[] = {"step",     "lastStep", "globalStep", "lastGlobalStep", "flags",
+                           "binStart", "lower",    "upper",      "count",          "quantiles"};
+    const size_t lengths[] = {rows,     rows, rows, rows, rows,
+                              rows + 1, bins, bins, bins, rows * (size_t)cJSON_GetArraySize(shares)};
     double *cells = trc_call_open_uneven_columns(call, json, names, lengths, TRC_COUNT_OF(names));
     if (cells == NULL)
         return TRC_NO_MEMORY;
 
-    double *bin_cells = cells + 4 * rows + 1;
+    double *bin_cells = cells + 6 * rows + 1;
     for (size_t bin = 0; bin < bins; bin++) {
         bin_cells[bin] = distribution->bins.items[bin].lower;
         bin_cells[bins + bin] = distribution->bins.items[bin].upper;
@@ -77,8 +78,10 @@ static trc_status lay_out_distribution(trc_call *call, trc_json *json, const trc
         const trc_distribution_row row = distribution->rows.items[at];
         cells[at] = row.first_step;
         cells[rows + at] = row.last_step;
-        cells[2 * rows + at] = row.flags;
-        cells[3 * rows + at + 1] = (double)(row.first_bin + row.bin_count);
+        cells[2 * rows + at] = row.first_global_step;
+        cells[3 * rows + at] = row.last_global_step;
+        cells[4 * rows + at] = row.flags;
+        cells[5 * rows + at + 1] = (double)(row.first_bin + row.bin_count);
         size_t cell = 3 * bins + at;
         for (const cJSON *share = shares->child; share != NULL; share = share->next, cell += rows)
             bin_cells[cell] = trc_intervals_quantile(distribution->bins.items + row.first_bin, row.bin_count,

@@ -9,9 +9,12 @@ trc_status trc_distribution_of(const trc_series *series, trc_distribution *distr
         if (row == NULL)
             return TRC_NO_MEMORY;
         *row = (trc_distribution_row){.first_step = *trc_series_cell(series, TRC_COLUMN_STEP, step),
+                                      .first_global_step =
+                                          *trc_series_cell(series, TRC_COLUMN_GLOBAL_STEP, step),
                                       .first_bin = distribution->bins.count};
         for (; step < series->row_count && trc_series_histogram_of(series, step) == i; step++) {
             row->last_step = *trc_series_cell(series, TRC_COLUMN_STEP, step);
+            row->last_global_step = *trc_series_cell(series, TRC_COLUMN_GLOBAL_STEP, step);
             row->flags |= (unsigned)*trc_series_statistic(series, TRC_STAT_FLAGS, step);
         }
         TRC_TRY(trc_histogram_intervals(&series->histograms[i], &distribution->bins));

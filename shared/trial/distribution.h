@@ -5,7 +5,7 @@
 #include "trial/series.h"
 
 typedef struct {
-    double first_step, last_step;
+    double first_step, last_step, first_global_step, last_global_step;
     unsigned flags;              /* of all its steps */
     size_t first_bin, bin_count; /* in `bins` */
 } trc_distribution_row;

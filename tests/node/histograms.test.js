@@ -62,7 +62,8 @@ test("merged steps give the histogram of their values together", async (t) => {
   const together = await (
     await open(t, recordSteps(steps.slice(0, 2).flat(), steps.slice(2).flat()))
   ).histograms("x", { quantiles: [0, 1] });
-  assert.deepEqual(merged, { ...together, step: Float64Array.of(0, 2), lastStep: Float64Array.of(1, 4) });
+  const [step, lastStep] = [Float64Array.of(0, 2), Float64Array.of(1, 4)];
+  assert.deepEqual(merged, { ...together, step, lastStep, globalStep: step, lastGlobalStep: lastStep });
   assert.deepEqual([...merged.quantiles[1]], [Math.fround(1.002), 7]);
 });
 

@@ -179,6 +179,21 @@ class EngineTrial implements Api.Trial {
     return { worker, tensors: tensors.map((tensor, row) => ({ ...tensor, ...figures(row) })) };
   }
 
+  async confusion({
+    step,
+    labels,
+    predictions,
+    ...options
+  }: Options<"confusion"> = {}): Promise<Api.Confusion> {
+    const answer = await this.#ask(
+      { method: "confusion", step, labels, predictions, ...selection(options) },
+      options,
+    );
+    const found = answer.json as Omit<Api.Confusion, "counts"> & { classes: number };
+    const counts = split(columnsOf<"counts">(answer).counts, found.classes);
+    return { labels: found.labels, predictions: found.predictions, step: found.step, counts };
+  }
+
   async verify(options: Api.ReadOptions = {}): Promise<Api.Verdict> {
     const counts = (await this.#ask({ method: "verify" }, options)).json as Omit<
       Api.Verdict,

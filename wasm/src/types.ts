@@ -216,6 +216,8 @@ export interface Histograms {
   /** The row's first and last step, by the count of the mode that was asked for. */
   step: Float64Array;
   lastStep: Float64Array;
+  globalStep: Float64Array;
+  lastGlobalStep: Float64Array;
   /** Sums of {@link RowFlag}, for any of its steps. */
   flags: Float64Array;
   binStart: Float64Array;
@@ -234,6 +236,25 @@ export interface HistogramOptions {
   quantiles?: number[];
   /** Only these steps. */
   globalSteps?: StepSpan;
+}
+
+/** A classifier's stored labels against its predictions. */
+export interface Confusion {
+  /** The two tensors' names. */
+  labels: string;
+  predictions: string;
+  /** By the count of the mode that was asked for. */
+  step: number;
+  /** By label, then by prediction. */
+  counts: Float64Array[];
+}
+
+export interface ConfusionOptions {
+  /** The last that stored them, by default. */
+  step?: number;
+  /** By default they are found by their names and collections. */
+  labels?: string;
+  predictions?: string;
 }
 
 /** The bits of {@link Series.flags}. */
@@ -295,6 +316,7 @@ export interface Trial {
     options?: Selection & ReadOptions & OverviewOptions,
   ): Promise<Overview[]>;
   trace(step: number, options?: Selection & ReadOptions): Promise<Trace>;
+  confusion(options?: Selection & ReadOptions & ConfusionOptions): Promise<Confusion>;
   /** Reads every record, and holds it to its checksum. */
   verify(options?: ReadOptions): Promise<Verdict>;
   /** Runs rules on the trial. A rule that fires is in the report; only bad options or an unreadable trial reject. */

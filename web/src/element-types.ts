@@ -2,37 +2,34 @@
 import type { Report } from "../../wasm/src/check-types.js";
 import type { Mode, Statistic, TrialSource } from "../../wasm/src/types.js";
 
-/** The `detail` of a `trialscope-select` event. */
+/** What an element shows, and the `detail` of a `trialscope-select` event. */
 export interface SelectDetail {
+  /** Its name, where the source is a folder of runs. */
+  run?: string;
   tensor?: string;
+  /** By the count of `mode`, or global if there is none. */
   step?: number;
   mode?: Mode;
   worker?: string;
 }
 
-export interface TrialElement extends HTMLElement {
-  /** The trial's URL. */
+export interface TrialElement extends HTMLElement, SelectDetail {
+  /** The URL of a trial, or of a folder of runs. */
   src?: string;
-  /** In place of `src`: anything that `openTrial` takes. */
+  /** In place of `src`: anything that `findRuns` takes. */
   source?: TrialSource;
   headers?: Record<string, string>;
   /** The system's by default. */
   theme?: "light" | "dark";
 }
 
-interface SelectingElement extends TrialElement {
-  tensor?: string;
-  step?: number;
-  mode?: Mode;
-}
-
-export interface ViewerElement extends SelectingElement {
+export interface ViewerElement extends TrialElement {
   /** Shown in place of running the checks. */
   report?: Report;
 }
 
-export interface ChartElement extends SelectingElement {
-  stat?: Statistic;
+export interface ChartElement extends TrialElement {
+  stat?: Statistic | "rms" | "peak" | "sparsity";
 }
 
 declare global {

@@ -1,2 +1,6 @@
-// The custom elements, for any page.
-export { Viewer } from "./viewer.js";
+// The custom elements, for any page. Importing this defines them.
+import "./elements/chart.js";
+import "./elements/findings.js";
+import "./elements/viewer.js";
+
+export type * from "./element-types.js";

@@ -1,85 +1,70 @@
-// The static page: it finds a trial, by address, drop or picker, and keeps the view in the fragment.
-import { css, html, LitElement, nothing, type TemplateResult } from "lit";
-import { customElement, query, state } from "lit/decorators.js";
+// The static page: it finds its runs by address, drop or picker, and keeps the view in the fragment.
+import { css, html, type TemplateResult } from "lit";
+import { query, state } from "lit/decorators.js";
 import { droppedSource } from "../../wasm/src/sources/dropped.js";
 import type { TrialSource } from "../../wasm/src/types.js";
+import type { Sources } from "./data/library.js";
+import { Host } from "./shell/host.js";
+import "./shell/welcome.js";
+import "./shell/workspace.js";
+import type { Workspace } from "./shell/workspace.js";
+import type { Scope } from "./state/scope.js";
+import { parseFragment, toFragment } from "./state/view-state.js";
+import { element, type Change } from "./ui/part.js";
+import type { ThemeName } from "./ui/theme.js";
+import { iconButton } from "./ui/widgets.js";
 
-import { controls, palette } from "./theme.js";
-import { parseFragment, toFragment, type ViewerEvent, type ViewState } from "./view-state.js";
-import "./viewer.js";
-import "./welcome.js";
+const THEME_KEY = "trialscope-theme";
+/** Browsers limit how often the address may change. */
+const ADDRESS_DELAY_MS = 200;
 
-interface LocalTrial {
-  name: string;
-  source: TrialSource;
-}
-
-function nameInAddress(address: string): string {
-  const name =
-    address
-      .replace(/[?#].*/s, "")
-      .split("/")
-      .findLast((part) => part !== "") ?? address;
+/** Storage may be forbidden. */
+function withStorage<T>(use: (storage: Storage) => T): T | undefined {
   try {
-    return decodeURIComponent(name);
+    return use(localStorage);
   } catch {
-    return name;
+    return undefined;
   }
 }
 
-@customElement("trs-page")
-export class Page extends LitElement {
+@element("trs-page")
+export class Page extends Host {
   static override styles = [
-    palette,
-    controls,
+    Host.styles,
     css`
       :host {
-        display: grid;
-        grid-template: auto minmax(0, 1fr) / minmax(0, 1fr);
         height: 100%;
       }
-      header {
-        display: flex;
-        align-items: center;
-        gap: 12px;
-        height: 48px;
-        padding: 0 16px;
+      .themed {
+        background: var(--page);
+      }
+      .lobby {
+        display: grid;
+        grid-template: auto minmax(0, 1fr) / minmax(0, 1fr);
+      }
+      .lobby > header {
+        height: 45px;
+        padding: 0 10px 0 14px;
         border-bottom: 1px solid var(--line);
         background: var(--surface);
+      }
+      .lobby > div {
+        display: grid;
+        overflow: auto;
       }
       .brand {
         display: flex;
         align-items: center;
         gap: 8px;
         color: inherit;
-        font-size: 15px;
+        font-size: 14px;
         font-weight: 650;
         text-decoration: none;
-      }
-      h1 {
-        overflow: hidden;
-        padding-left: 12px;
-        border-left: 1px solid var(--line);
-        font-size: 15px;
-        font-weight: 500;
-        text-overflow: ellipsis;
-        white-space: nowrap;
-      }
-      header select {
-        min-width: 0;
-      }
-      header button {
-        margin-left: auto;
-      }
-      main {
-        display: grid;
-        grid-template: minmax(0, 1fr) / minmax(0, 1fr);
-        overflow: auto;
       }
       .dropping {
         position: fixed;
         inset: 8px;
-        z-index: 2;
+        z-index: 4;
         display: grid;
         place-content: center;
         border: 2px dashed var(--accent);
@@ -91,114 +76,148 @@ export class Page extends LitElement {
         opacity: 0.95;
         pointer-events: none;
       }
-      @media (max-width: 480px) {
-        .brand:not(:only-child) span {
+      trs-workspace .brand span {
+        padding-right: 12px;
+        border-right: 1px solid var(--line);
+      }
+      @media (max-width: 1000px) {
+        trs-workspace .brand span {
           display: none;
         }
       }
     `,
   ];
 
-  @state() private addresses: string[] = [];
-  @state() private chosenAddress = 0;
-  @state() private local?: LocalTrial;
+  @state() private given: readonly TrialSource[] = [];
+  @state() private theme = (["light", "dark"] as const).find(
+    (name) => name === withStorage((storage) => storage.getItem(THEME_KEY)),
+  );
+  @state() private isDropping = false;
+  @query("trs-workspace") private workspace!: Workspace | null;
+  @query("#folder") private folderPicker!: HTMLInputElement;
+  @query("#archive") private archivePicker!: HTMLInputElement;
+
   /** Files cannot be kept in the history, so its entries hold keys to this. */
-  private readonly localTrials = new Map<unknown, LocalTrial>();
-  @state() private view: ViewState = {};
-  @state() private dropping = false;
-  @query("input") private picker!: HTMLInputElement;
+  readonly #local = new Map<unknown, TrialSource>();
+  /** The fields of the last change, if it was fleeting. */
+  #stream?: string;
+  #addressTimer?: ReturnType<typeof setTimeout>;
 
   constructor() {
     super();
-    this.readAddress();
+    this.#readAddress();
     // The page lives as long as the window, so these are never removed.
-    addEventListener("popstate", () => this.readAddress());
+    addEventListener("popstate", () => this.#readAddress());
+    addEventListener("keydown", (event) => this.workspace?.onKey(event));
     const accept = (event: DragEvent): void => {
       if (!event.dataTransfer?.types.includes("Files")) return;
       event.preventDefault();
-      this.dropping = true;
+      this.isDropping = true;
     };
     addEventListener("dragenter", accept);
     addEventListener("dragover", accept);
-    addEventListener("dragleave", ({ relatedTarget }) => (this.dropping &&= relatedTarget !== null));
+    addEventListener("dragleave", ({ relatedTarget }) => (this.isDropping &&= relatedTarget !== null));
     addEventListener("drop", (event) => {
       const source = event.dataTransfer ? droppedSource(event.dataTransfer) : undefined;
       if (source) event.preventDefault();
-      this.dropping = false;
-      if (source) this.openLocal({ name: source.name, source });
+      this.isDropping = false;
+      if (source) this.#openLocal(source);
     });
   }
 
-  private readAddress(): void {
-    this.addresses = new URLSearchParams(location.search).getAll("trial").filter(Boolean);
-    this.local = this.localTrials.get(history.state);
-    const run = Number(new URLSearchParams(location.hash.slice(1)).get("run"));
-    this.chosenAddress = run in this.addresses ? run : 0;
+  protected override get sources(): Sources {
+    return { sources: this.given };
+  }
+
+  protected override get chosenTheme(): ThemeName | undefined {
+    return this.theme;
+  }
+
+  #readAddress(): void {
+    const addresses = new URLSearchParams(location.search).getAll("trial").filter(Boolean);
+    const local = this.#local.get(history.state);
+    clearTimeout(this.#addressTimer);
+    this.#stream = undefined;
+    this.given = local ? [local] : addresses;
     this.view = parseFragment(location.hash);
   }
 
-  private navigate(view: ViewState, run: number): void {
-    const fragment = [run > 0 ? `run=${run}` : "", toFragment(view)].filter(Boolean).join("&");
-    if (fragment !== location.hash.slice(1)) history.pushState(history.state, "", `#${fragment}`);
-    this.readAddress();
-  }
-
-  private openLocal(trial: LocalTrial): void {
+  #openLocal(source: TrialSource): void {
     const key = performance.timeOrigin + performance.now();
-    this.localTrials.set(key, trial);
+    this.#local.set(key, source);
     history.pushState(key, "", location.pathname);
-    this.readAddress();
+    this.#readAddress();
   }
 
-  private onPick(): void {
-    const files = Array.from(this.picker.files ?? []);
-    this.picker.value = ""; // so that the same folder can be picked again
-    this.openLocal({ name: files[0]?.webkitRelativePath.split("/")[0] ?? "Empty folder", source: files });
+  protected override onChange({ patch, isFleeting }: Change): void {
+    const stream = isFleeting ? Object.keys(patch).join() : undefined;
+    const fragment = toFragment(this.view);
+    const address = `${location.pathname}${location.search}${fragment && `#${fragment}`}`;
+    clearTimeout(this.#addressTimer);
+    if (stream !== undefined && stream === this.#stream) {
+      this.#addressTimer = setTimeout(
+        () => history.replaceState(history.state, "", address),
+        ADDRESS_DELAY_MS,
+      );
+    } else if (fragment !== location.hash.slice(1)) {
+      history.pushState(history.state, "", address);
+      this.#stream = stream;
+    }
   }
 
-  private get trial(): LocalTrial | undefined {
-    const address = this.addresses[this.chosenAddress];
-    return address === undefined ? this.local : { name: nameInAddress(address), source: address };
+  #turnTheme(): void {
+    const theme = (this.theme = this.themeName === "dark" ? "light" : "dark");
+    withStorage((storage) => storage.setItem(THEME_KEY, theme));
+  }
+
+  #onPick({ target }: Event): void {
+    const picker = target as HTMLInputElement;
+    const files = Array.from(picker.files ?? []);
+    picker.value = ""; // so that the same can be picked again
+    this.#openLocal(files);
   }
 
   override updated(): void {
-    document.title = this.trial ? `${this.trial.name} · trialscope` : "trialscope";
+    document.title = this.scope ? `${this.scope.runName} · trialscope` : "trialscope";
   }
 
-  private renderTitle(name: string): TemplateResult {
-    if (this.addresses.length < 2) return html`<h1>${name}</h1>`;
-    const choose = (event: Event): void =>
-      this.navigate(this.view, (event.target as HTMLSelectElement).selectedIndex);
-    return html`<select aria-label="Trial" @change=${choose}>
-      ${this.addresses.map((address, index) => html`<option .selected=${index === this.chosenAddress}>${address}</option>`)}
-    </select>`;
+  #renderBrand(): TemplateResult {
+    return html`<a slot="brand" class="brand" href=${location.pathname} aria-label="trialscope"
+      ><img src="icon.svg" width="22" height="22" alt="" /><span>trialscope</span></a
+    >`;
   }
 
-  override render(): TemplateResult {
-    const { trial } = this;
-    const pick = (): void => this.picker.click();
+  #renderActions(): TemplateResult {
+    return html`<span slot="actions" class="row pair">
+      ${iconButton("folder", "Open a folder", () => this.folderPicker.click())}
+      ${iconButton("theme", this.themeName === "dark" ? "Light theme" : "Dark theme", () => this.#turnTheme())}
+    </span>`;
+  }
+
+  #renderOverlays(): TemplateResult {
+    const onPick = (event: Event): void => this.#onPick(event);
     return html`
-      <header>
-        <a class="brand" href=${location.pathname} aria-label="trialscope"
-          ><img src="icon.svg" width="22" height="22" alt="" /><span>trialscope</span></a
-        >
-        ${trial ? html`${this.renderTitle(trial.name)}<button @click=${pick}>Open folder…</button>` : nothing}
-      </header>
-      <main>
-        ${
-          trial
-            ? html`<trialscope-viewer
-                .source=${trial.source}
-                .view=${this.view}
-                @trs-change=${({ detail }: ViewerEvent<"trs-change">) => this.navigate({ ...this.view, ...detail }, this.chosenAddress)}
-              ></trialscope-viewer>`
-            : html`<trs-welcome
-                ><button class="primary" @click=${pick}>Choose a folder…</button></trs-welcome
-              >`
-        }
-      </main>
-      <input type="file" webkitdirectory hidden @change=${() => this.onPick()} />
-      <div class="dropping" ?hidden=${!this.dropping}>Drop to open the trial</div>
+      <input id="folder" type="file" webkitdirectory hidden @change=${onPick} />
+      <input id="archive" type="file" accept=".zip,.tar,.gz,.tgz" hidden @change=${onPick} />
+      <div class="dropping" ?hidden=${!this.isDropping}>Drop to open</div>
     `;
+  }
+
+  protected override renderRun(scope: Scope): TemplateResult {
+    return html`<trs-workspace role="main" .scope=${scope}
+        >${this.#renderBrand()}${this.#renderActions()}</trs-workspace
+      >${this.#renderOverlays()}`;
+  }
+
+  protected override renderWithoutRun(): TemplateResult {
+    const welcome = html`<trs-welcome>
+      <button class="primary" @click=${() => this.folderPicker.click()}>Choose a folder…</button>
+      <button @click=${() => this.archivePicker.click()}>Choose an archive…</button>
+    </trs-welcome>`;
+    return html`<div class="lobby" role="main">
+        <header class="row">${this.#renderBrand()}<span class="grow"></span>${this.#renderActions()}</header>
+        <div>${this.given.length > 0 ? super.renderWithoutRun() : welcome}</div>
+      </div>
+      ${this.#renderOverlays()}`;
   }
 }

@@ -1,0 +1,166 @@
+// A plan, in Chart.js's terms.
+import {
+  Chart,
+  LinearScale,
+  LineController,
+  LineElement,
+  PointElement,
+  type ChartDataset,
+  type ChartOptions,
+  type Plugin,
+  type ScaleOptions,
+} from "chart.js";
+import zoomPlugin from "chartjs-plugin-zoom";
+import type { Range } from "../data/steps.js";
+import { tickLabel } from "../ui/format.js";
+import type { Palette } from "../ui/theme.js";
+import type { AxisPlan, Frame, Plan, Point, Sheet, Stroke } from "./plan.js";
+
+Chart.register(LineController, LineElement, PointElement, LinearScale, zoomPlugin);
+
+export type PlannedChart = Chart<"line", Point[]>;
+
+export interface Zooming {
+  limits: Range;
+  leastWidth: number;
+  onZoom(range: Range): void;
+}
+
+export const TICK_SIZE = 11;
+const LEAST_Y_WIDTH = 52;
+const LEAST_DRAG = 5;
+
+const plans = new WeakMap<object, { plan: Plan; palette: Palette }>();
+
+export function frameOf({ ctx, chartArea, scales }: PlannedChart): Frame {
+  return {
+    context: ctx,
+    ...chartArea,
+    x: (place) => scales.x?.getPixelForValue(place) ?? NaN,
+    y: (place) => scales.y?.getPixelForValue(place) ?? NaN,
+  };
+}
+
+const painter: Plugin<"line"> = {
+  id: "painter",
+  beforeDatasetsDraw(chart) {
+    const { plan, palette } = plans.get(chart) ?? {};
+    chart.ctx.save();
+    chart.ctx.font = `${TICK_SIZE}px ${palette?.font}`;
+    chart.ctx.textBaseline = "middle";
+    plan?.paint?.(frameOf(chart as PlannedChart));
+    chart.ctx.restore();
+  },
+};
+
+function scaleOf(axis: AxisPlan, side: "x" | "y", palette: Palette): ScaleOptions<"linear"> {
+  const { range, ticks, size } = axis;
+  const font = { family: palette.font, size: TICK_SIZE };
+  return {
+    min: range[0],
+    max: range[1],
+    reverse: axis.isReversed,
+    border: { display: false },
+    grid: { display: axis.hasGrid ?? true, color: palette.grid, drawTicks: false },
+    title: { display: axis.title !== undefined, text: axis.title, color: palette.muted, font, padding: 0 },
+    ticks: {
+      color: palette.muted,
+      font,
+      padding: 5,
+      maxRotation: 0,
+      autoSkipPadding: side === "x" ? 28 : 6,
+      maxTicksLimit: ticks ? undefined : side === "x" ? 11 : 7,
+      includeBounds: false,
+      precision: axis.isWhole ? 0 : undefined,
+      callback: (value) =>
+        ticks?.find((tick) => tick.value === value)?.label ??
+        (axis.isWhole ? String(value) : tickLabel(Number(value))),
+    },
+    afterBuildTicks(scale) {
+      if (ticks) scale.ticks = ticks.map(({ value }) => ({ value }));
+    },
+    afterFit(scale) {
+      if (side === "y") scale.width = size ?? Math.max(scale.width, LEAST_Y_WIDTH);
+      else if (size !== undefined) scale.height = size;
+    },
+  };
+}
+
+function datasetOf({
+  label,
+  points,
+  colour,
+  width,
+  dotRadius = 0,
+  dash,
+}: Stroke): ChartDataset<"line", Point[]> {
+  return {
+    label,
+    data: points,
+    showLine: width > 0,
+    borderWidth: width,
+    borderColor: colour,
+    borderDash: dash,
+    borderJoinStyle: "round",
+    backgroundColor: colour,
+    pointRadius: dotRadius,
+    pointBorderWidth: 0,
+    clip: 3,
+  };
+}
+
+function zoomOptions(zooming: Zooming, palette: Palette): NonNullable<ChartOptions["plugins"]>["zoom"] {
+  const report = ({ chart }: { chart: Chart }): void =>
+    zooming.onZoom([chart.scales.x?.min ?? NaN, chart.scales.x?.max ?? NaN]);
+  return {
+    limits: { x: { min: zooming.limits[0], max: zooming.limits[1], minRange: zooming.leastWidth } },
+    pan: { enabled: true, mode: "x", modifierKey: "shift", onPanComplete: report },
+    zoom: {
+      mode: "x",
+      drag: {
+        enabled: true,
+        threshold: LEAST_DRAG,
+        drawTime: "afterDraw",
+        backgroundColor: "#8496ab44",
+        borderColor: palette.accent,
+        borderWidth: 1,
+      },
+      // A plain wheel scrolls the page.
+      wheel: { enabled: true, modifierKey: "ctrl" },
+      pinch: { enabled: true },
+      onZoomComplete: report,
+    },
+  };
+}
+
+/** Draws on `chart`, or on a new one. */
+export function draw(
+  canvas: HTMLCanvasElement,
+  chart: PlannedChart | undefined,
+  plan: Plan,
+  { width, height, palette }: Sheet,
+  zooming?: Zooming,
+): PlannedChart {
+  const options: ChartOptions<"line"> = {
+    animation: false,
+    responsive: false,
+    maintainAspectRatio: false,
+    parsing: false,
+    events: [],
+    layout: { autoPadding: false, padding: { top: plan.headroom ?? 6, right: 12 } },
+    scales: {
+      x: { type: "linear", ...scaleOf(plan.x, "x", palette) },
+      y: { type: "linear", ...scaleOf(plan.y, "y", palette) },
+    },
+    plugins: { zoom: zooming ? zoomOptions(zooming, palette) : false } as ChartOptions["plugins"],
+  };
+  // Chart.js draws the first dataset on top.
+  const data = { datasets: (plan.strokes ?? []).map(datasetOf).reverse() };
+  const drawn =
+    chart ?? new Chart(canvas, { type: "line", data: { datasets: [] }, options, plugins: [painter] });
+  plans.set(drawn, { plan, palette });
+  drawn.resize(width, height);
+  Object.assign(drawn, { options, data });
+  drawn.update();
+  return drawn;
+}

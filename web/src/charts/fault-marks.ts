@@ -1,0 +1,64 @@
+// Lanes above a chart for the steps that hold NaN or an infinity, each with a shape of its own.
+import { counted } from "../../../wasm/src/text.js";
+import { FAULTS, type Fault } from "../ui/format.js";
+import type { Colour, Palette } from "../ui/theme.js";
+import { paintRowLabel, type Frame, type LegendItem } from "./plan.js";
+
+const LANE_HEIGHT = 12;
+const MARK_WIDTH = 8;
+const SIGNS: Record<Fault["label"], string> = { "+inf": "▲", NaN: "✕", "−inf": "▼", unreadable: "?" };
+
+export interface Flagged {
+  x: Float64Array;
+  flags: Float64Array;
+}
+
+export interface Lane {
+  fault: Fault;
+  /** Ascending. */
+  x: Float64Array;
+}
+
+export function lanesOf(sources: readonly Flagged[]): Lane[] {
+  const lanes = FAULTS.map((fault) => {
+    const marked: number[] = [];
+    for (const { x, flags } of sources)
+      flags.forEach((each, row) => each & fault.flag && marked.push(x[row] ?? NaN));
+    return { fault, x: Float64Array.from(marked).sort() };
+  });
+  return lanes.filter(({ x }) => x.length > 0);
+}
+
+export function headroomFor(lanes: readonly Lane[]): number {
+  return 6 + lanes.length * LANE_HEIGHT;
+}
+
+const colourOf = ({ label }: Fault): Colour => (label === "unreadable" ? "muted" : "alarm");
+
+export function paintLanes(frame: Frame, lanes: readonly Lane[], palette: Palette): void {
+  const { context, left, right } = frame;
+  for (const [at, { fault, x }] of lanes.entries()) {
+    const y = (at + 0.5) * LANE_HEIGHT + 1;
+    context.fillStyle = palette[colourOf(fault)];
+    paintRowLabel(frame, fault.label === "unreadable" ? "lost" : fault.label, y);
+    context.textAlign = "center";
+    const [origin, pixelsPerUnit] = [frame.x(0), frame.x(1) - frame.x(0)];
+    let free = -Infinity;
+    for (const place of x) {
+      const pixel = origin + place * pixelsPerUnit;
+      if (pixel < Math.max(free, left - 1) || pixel > right + 1) continue;
+      context.fillText(SIGNS[fault.label], pixel, y);
+      free = pixel + MARK_WIDTH;
+    }
+  }
+}
+
+/** `firstOf` words the step of a lane's first mark. Without it there are no counts. */
+export function laneLegend(lanes: readonly Lane[], firstOf?: (lane: Lane) => string): LegendItem[] {
+  return lanes.map((lane) => ({
+    label:
+      lane.fault.label + (firstOf ? ` at ${counted(lane.x.length, "step")}, first at ${firstOf(lane)}` : ""),
+    colour: colourOf(lane.fault),
+    sign: SIGNS[lane.fault.label],
+  }));
+}

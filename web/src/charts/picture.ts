@@ -1,0 +1,73 @@
+// A chart as a PNG that stands by itself, with its heading, legend and notes.
+import type { Palette } from "../ui/theme.js";
+import type { LegendItem, Plan } from "./plan.js";
+
+const MARGIN = 14;
+const LINE = 19;
+
+interface Word {
+  text: string;
+  colour: string;
+}
+
+function captionOf(
+  { notes = [], colourBar }: Plan,
+  legend: readonly LegendItem[],
+  palette: Palette,
+): Word[][] {
+  const muted = (text: string): Word => ({ text, colour: palette.muted });
+  const keys = legend.map(({ label, colour = "muted", sign = "■" }) => [
+    { text: `${sign} `, colour: palette[colour] },
+    muted(`${label}   `),
+  ]);
+  const bar = colourBar && [
+    muted(`${colourBar.low} `),
+    ...colourBar.colours.map((colour) => ({ text: "█", colour })),
+    muted(` ${colourBar.high}   `),
+  ];
+  return [
+    ...(bar ? [bar] : []),
+    ...keys,
+    ...notes.flatMap((note) => note.split(" ")).map((word) => [muted(`${word} `)]),
+  ];
+}
+
+export function pictureOf(
+  chart: HTMLCanvasElement,
+  heading: string,
+  plan: Plan,
+  legend: readonly LegendItem[],
+  palette: Palette,
+): Promise<Blob | null> {
+  const canvas = document.createElement("canvas");
+  const context = canvas.getContext("2d");
+  if (!context) return Promise.resolve(null);
+  const { clientWidth: width, clientHeight: height } = chart;
+  const font = `12px ${palette.font}`;
+
+  context.font = font;
+  const widthOf = ({ text }: Word): number => context.measureText(text).width;
+  let [x, y] = [0, LINE + height + LINE];
+  const placed = captionOf(plan, legend, palette).flatMap((group) => {
+    if (x > 0 && group.reduce((end, word) => end + widthOf(word), x) > width) [x, y] = [0, y + LINE];
+    return group.map((word) => ({ ...word, y, x: (x += widthOf(word)) - widthOf(word) }));
+  });
+
+  const ratio = chart.width / width;
+  canvas.width = (width + 2 * MARGIN) * ratio;
+  canvas.height = (y + 2 * MARGIN) * ratio;
+  context.fillStyle = palette.surface;
+  context.fillRect(0, 0, canvas.width, canvas.height);
+  context.scale(ratio, ratio);
+  context.translate(MARGIN, MARGIN);
+  context.drawImage(chart, 0, LINE, width, height);
+  context.font = `600 13px ${palette.font}`;
+  context.fillStyle = palette.text;
+  context.fillText(heading, 0, LINE / 2, width);
+  context.font = font;
+  for (const word of placed) {
+    context.fillStyle = word.colour;
+    context.fillText(word.text, word.x, word.y);
+  }
+  return new Promise((resolve) => canvas.toBlob(resolve));
+}

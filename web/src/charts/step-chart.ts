@@ -1,0 +1,100 @@
+// A chart along the steps. All of them share the zoom, the cursor and the chosen step.
+import { html, nothing } from "lit";
+import type { Range } from "../data/steps.js";
+import { duration } from "../ui/format.js";
+import { CanvasChart } from "./canvas-chart.js";
+import { frameOf, type PlannedChart, type Zooming } from "./chartjs.js";
+import type { AxisPlan, Point, Tick } from "./plan.js";
+import { leastWidth, padded, zoomedTo } from "./zoom.js";
+
+const MOST_TIME_TICKS = 8;
+const [MINUTE, HOUR, DAY] = [60, 3600, 86_400];
+const TIME_STEPS = [
+  ...[0.001, 0.01, 0.1, 1].flatMap((unit) => [unit, 2 * unit, 5 * unit]),
+  ...[
+    10,
+    15,
+    30,
+    MINUTE,
+    2 * MINUTE,
+    5 * MINUTE,
+    10 * MINUTE,
+    30 * MINUTE,
+    HOUR,
+    3 * HOUR,
+    6 * HOUR,
+    12 * HOUR,
+  ],
+];
+
+function timeTicks([from, to]: Range): Tick[] {
+  const least = (to - from) / MOST_TIME_TICKS;
+  const step = TIME_STEPS.find((each) => each >= least) ?? DAY * Math.ceil(least / DAY);
+  const first = Math.ceil(from / step);
+  return Array.from({ length: Math.max(0, Math.floor(to / step) - first + 1) }, (_, at) => {
+    const value = (first + at) * step;
+    return { value, label: duration(value) };
+  });
+}
+
+export abstract class StepChart<Data> extends CanvasChart<Data> {
+  #unsubscribe?: () => void;
+
+  /** What x spans. */
+  protected get range(): Range {
+    return this.scope.view.zoom ?? padded(this.scope.axis);
+  }
+
+  /** Where the legend's figures are taken. */
+  protected get readoutPlace(): number | undefined {
+    const { cursor, view, axis } = this.scope;
+    return cursor.place ?? (view.step === undefined ? undefined : axis.place(view.step));
+  }
+
+  protected get xPlan(): AxisPlan {
+    const { kind, label } = this.scope.axis;
+    const { range } = this;
+    return { range, title: label, isWhole: true, ticks: kind === "time" ? timeTicks(range) : undefined };
+  }
+
+  override connectedCallback(): void {
+    super.connectedCallback();
+    this.#unsubscribe = this.scope.cursor.subscribe(() => this.requestUpdate());
+  }
+
+  override disconnectedCallback(): void {
+    super.disconnectedCallback();
+    this.#unsubscribe?.();
+  }
+
+  protected override looks(): readonly unknown[] {
+    return [...this.range, this.scope.axis.label];
+  }
+
+  protected override zooming(): Zooming {
+    const { axis } = this.scope;
+    const onZoom = (range: Range): void => {
+      this.change({ zoom: zoomedTo(axis, range) });
+      this.redraw(); // the drag has moved the scale, though the view may not have changed
+    };
+    return { limits: padded(axis), leastWidth: leastWidth(axis), onZoom };
+  }
+
+  protected override onPoint(place: Point | undefined): void {
+    this.scope.cursor.move(place?.x);
+  }
+
+  protected override renderOverlay(chart: PlannedChart): unknown {
+    const { cursor, view, axis } = this.scope;
+    const frame = frameOf(chart);
+    const rule = (place: number | undefined, kind: string): unknown => {
+      const x = Math.round(frame.x(place ?? NaN));
+      if (!(x >= frame.left - 1 && x <= frame.right + 1)) return nothing;
+      return html`<div class="rule ${kind}" .style=${`left: ${x}px; height: ${frame.bottom}px`}></div>`;
+    };
+    return [
+      rule(cursor.place, ""),
+      rule(view.step === undefined ? undefined : axis.place(view.step), "chosen"),
+    ];
+  }
+}

@@ -1,0 +1,52 @@
+// One tensor's statistic in the run on screen, with a line for each mode.
+import { MEASURES, measuresIn, type MeasureName } from "../data/measures.js";
+import type { Series } from "../../../wasm/src/types.js";
+import type { Scope } from "../state/scope.js";
+import { faultsIn } from "../ui/format.js";
+import type { Question } from "../ui/reading.js";
+import { linesOf, type Plot } from "./lines.js";
+
+export function notRecorded({ mode, worker }: Scope): string {
+  const where = [mode && `in ${mode}`, worker && `by ${worker}`].filter(Boolean).join(" ");
+  return `This tensor was not recorded ${where || "here"}. Choose another mode or worker.`;
+}
+
+/** The wanted one, or else the first that was recorded. */
+export function measureFor(series: Series, wanted: MeasureName | undefined): MeasureName {
+  if (wanted) return wanted;
+  const known = measuresIn(series);
+  return (
+    known.find((name) => MEASURES[name].needs.length === 1 && name !== "nan" && name !== "count") ?? "mean"
+  );
+}
+
+export function quantityOf(series: Series, measure: MeasureName): string {
+  return series.value ? "value" : MEASURES[measure].label;
+}
+
+export function tensorPlot(scope: Scope, name: string, wanted?: MeasureName): Question<Plot> {
+  const { snapshot, axis, mode, worker } = scope;
+  return {
+    key: [snapshot, axis, mode, worker, name, wanted],
+    async ask(signal) {
+      const series = await snapshot.series(name, worker, signal);
+      const measure = measureFor(series, wanted);
+      const quantity = quantityOf(series, measure);
+      const lines = linesOf(series, { steps: snapshot.steps, axis, measure, mode, hasBand: true });
+      const hasNothing =
+        lines.length > 0 &&
+        lines.every(({ y, flags }) =>
+          y.every((value, row) => Number.isNaN(value) && !faultsIn(flags[row] ?? 0)),
+        );
+      return {
+        heading: series.value ? name : `${name}: ${quantity}`,
+        quantity,
+        lines: hasNothing ? [] : lines,
+        emptiness: hasNothing
+          ? `No ${quantity} was recorded for this tensor. Choose another statistic, or inspect it.`
+          : notRecorded(scope),
+        notes: lines.some(({ bands }) => bands.length > 0) ? ["The band runs from min to max."] : [],
+      };
+    },
+  };
+}

@@ -1,0 +1,114 @@
+// The runs in one source. All the elements on a source share its folder, which closes when the last lets go.
+import { findRuns, openTrial, type Run as FoundRun, type TrialSource } from "../../../wasm/src/browser.js";
+import { Observable } from "./observable.js";
+import { repeat } from "./repeat.js";
+import { Run } from "./run.js";
+import { Work } from "./work.js";
+
+const SEARCH_AGAIN_MS = 5000;
+/** An element that is moved is removed and put back. */
+const LINGER_MS = 100;
+
+export type Headers = Record<string, string> | undefined;
+
+const folders = new Map<unknown, Folder>();
+
+function keyOf(source: TrialSource, headers: Headers): unknown {
+  if (typeof source !== "string" && !(source instanceof URL)) return source;
+  const address = URL.canParse(source, document.baseURI)
+    ? new URL(source, document.baseURI).href
+    : String(source);
+  return JSON.stringify([address.replace(/\/+$/, ""), headers]);
+}
+
+export class Folder extends Observable {
+  readonly work = new Work();
+  /** Undefined until the first search is over. */
+  found?: readonly FoundRun[];
+  error: unknown;
+
+  #users = 0;
+  readonly #runs = new Map<string, Promise<Run>>();
+  readonly #closing = new AbortController();
+
+  private constructor(
+    private readonly key: unknown,
+    private readonly source: TrialSource,
+    private readonly headers: Headers,
+  ) {
+    super();
+    void this.search();
+    const mayGainRuns = (): boolean => !this.#closing.signal.aborted && this.found?.[0]?.path !== "";
+    void repeat(SEARCH_AGAIN_MS, mayGainRuns, () => this.#searchQuietly());
+  }
+
+  /** Release it when you are done. */
+  static acquire(source: TrialSource, headers: Headers): Folder {
+    const key = keyOf(source, headers);
+    const folder = folders.get(key) ?? new Folder(key, source, headers);
+    folders.set(key, folder);
+    folder.#users++;
+    return folder;
+  }
+
+  release(): void {
+    setTimeout(() => {
+      if (--this.#users > 0) return;
+      folders.delete(this.key);
+      this.#closing.abort();
+      for (const opening of this.#runs.values())
+        opening.then(
+          (run) => run.close(),
+          () => undefined,
+        );
+    }, LINGER_MS);
+  }
+
+  async search(): Promise<void> {
+    const { source, headers } = this;
+    this.error = undefined;
+    this.notify();
+    try {
+      const found = await this.work.track(
+        "Looking for runs",
+        (options) => findRuns(source, { headers, ...options }),
+        this.#closing.signal,
+      );
+      // Only for the error, which says what the folder is instead.
+      if (found.length === 0) await (await openTrial(source, { headers })).close();
+      this.found = found;
+    } catch (error) {
+      this.error = error;
+    }
+    this.notify();
+  }
+
+  /** The latest attempt by default. */
+  open(found: FoundRun, attempt?: number): Promise<Run> {
+    const key = JSON.stringify([found.path, attempt]);
+    let opening = this.#runs.get(key);
+    if (!opening) {
+      opening = this.work
+        .track(
+          `Opening ${found.name}`,
+          (options) => found.open({ attempt, ...options }),
+          this.#closing.signal,
+        )
+        .then((trial) => Run.open(found.name, trial, this.work, attempt === undefined));
+      this.#runs.set(key, opening);
+      opening.catch(() => this.#runs.delete(key));
+    }
+    return opening;
+  }
+
+  /** A job may start after the page has. */
+  async #searchQuietly(): Promise<void> {
+    if (!this.found && !this.error) return;
+    const found = await findRuns(this.source, { headers: this.headers }).catch(() => []);
+    const paths = (runs: readonly FoundRun[] = []): string => JSON.stringify(runs.map(({ path }) => path));
+    if (found.length === 0 || paths(found) === paths(this.found)) return;
+    this.found = found;
+    this.error = undefined;
+    this.notify();
+  }
+}

@@ -1,0 +1,24 @@
+// Work that is done again and again while a page is open, without taking it over.
+const MOST_SHARE_OF_TIME = 0.1;
+
+export function pause(milliseconds: number): Promise<void> {
+  return new Promise((resolve) => setTimeout(resolve, milliseconds));
+}
+
+/** How long to rest after work that began at `start`, by performance.now(). */
+export function restAfter(start: number): number {
+  return (performance.now() - start) / MOST_SHARE_OF_TIME;
+}
+
+/** `work` must not reject. It waits while the page is hidden. */
+export async function repeat(
+  intervalMs: number,
+  isDue: () => boolean,
+  work: () => Promise<void>,
+): Promise<void> {
+  for (let rest = intervalMs; await pause(rest).then(isDue);) {
+    const start = performance.now();
+    if (!document.hidden) await work();
+    rest = Math.max(intervalMs, restAfter(start));
+  }
+}

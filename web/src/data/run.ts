@@ -1,0 +1,123 @@
+// An open trial, which follows its job and keeps the checks' verdict up to date.
+import type { Report } from "../../../wasm/src/check-types.js";
+import type { Problem, Trial } from "../../../wasm/src/types.js";
+import { Observable } from "./observable.js";
+import { pause, repeat, restAfter } from "./repeat.js";
+import { Snapshot } from "./snapshot.js";
+import type { Work } from "./work.js";
+
+const FOLLOW_MS = 1500;
+const QUIET_MS = 50;
+const MOST_WAITS_FOR_QUIET = 40;
+
+/** Neither is there before the first check is over. */
+export interface Diagnosis {
+  report?: Report;
+  error?: unknown;
+}
+
+export class Run extends Observable {
+  diagnosis: Diagnosis = {};
+  /** Why the last refresh failed, if it did. */
+  trouble: unknown;
+  /** Reading finds more of them than opening does. */
+  problems: readonly Problem[];
+
+  readonly #unsubscribe: () => void;
+  #isClosed = false;
+  #checked?: Snapshot;
+  #checking?: Promise<void>;
+  #nextCheckAt = 0;
+
+  private constructor(
+    readonly name: string,
+    public snapshot: Snapshot,
+    follows: boolean,
+  ) {
+    super();
+    this.problems = snapshot.info.problems;
+    this.#unsubscribe = snapshot.work.quieted.subscribe(() => void this.#noteProblems());
+    const isLive = (): boolean => follows && !this.#isClosed && !this.snapshot.info.ended;
+    void repeat(FOLLOW_MS, isLive, () => this.#follow());
+  }
+
+  /** Takes ownership of `trial`. */
+  static async open(name: string, trial: Trial, work: Work, follows: boolean): Promise<Run> {
+    try {
+      return new Run(name, await Snapshot.take(trial, work), follows);
+    } catch (error) {
+      await trial.close();
+      throw error;
+    }
+  }
+
+  /** From now on the verdict is wanted. */
+  diagnose(): void {
+    if (!this.#checked) this.check();
+  }
+
+  check(): void {
+    this.#checking ??= this.#check().finally(() => (this.#checking = undefined));
+  }
+
+  /** For the Refresh button. */
+  async refresh(): Promise<void> {
+    await this.#refresh(undefined);
+    if (this.#checked) this.check();
+  }
+
+  close(): void {
+    this.#isClosed = true;
+    this.#unsubscribe();
+    void this.snapshot.trial.close();
+  }
+
+  async #noteProblems(): Promise<void> {
+    const { problems } = await this.snapshot.trial.info({ checkFiles: false }).catch(() => this);
+    if (JSON.stringify(problems) === JSON.stringify(this.problems)) return;
+    this.problems = problems;
+    this.notify();
+  }
+
+  async #follow(): Promise<void> {
+    // A refresh would wait for the check, and every chart for the refresh.
+    if (this.#checking) return;
+    await this.#refresh(this.snapshot);
+    const isOutdated = this.#checked !== undefined && this.#checked !== this.snapshot;
+    if (isOutdated && (this.snapshot.info.ended || performance.now() > this.#nextCheckAt)) this.check();
+  }
+
+  async #refresh(earlier: Snapshot | undefined): Promise<void> {
+    const { trial, work } = this.snapshot;
+    const before = [this.snapshot, this.trouble];
+    try {
+      await trial.refresh();
+      this.snapshot = await Snapshot.take(trial, work, earlier);
+      this.trouble = undefined;
+    } catch (error) {
+      this.trouble = error;
+    }
+    if (before[0] !== this.snapshot || before[1] !== this.trouble) this.notify();
+    await this.#noteProblems();
+  }
+
+  async #check(): Promise<void> {
+    const { trial, work } = (this.#checked = this.snapshot);
+    if (this.diagnosis.error) this.#conclude({});
+    // The charts go first.
+    for (let waits = 0; waits === 0 || (!work.isIdle && waits < MOST_WAITS_FOR_QUIET); waits++)
+      await pause(QUIET_MS);
+    const start = performance.now();
+    try {
+      this.#conclude({ report: await work.track("Checking the run", (options) => trial.check(options)) });
+    } catch (error) {
+      this.#conclude({ error });
+    }
+    this.#nextCheckAt = performance.now() + restAfter(start);
+  }
+
+  #conclude(diagnosis: Diagnosis): void {
+    this.diagnosis = diagnosis;
+    this.notify();
+  }
+}

@@ -1,0 +1,114 @@
+// A run's steps, and the ways to lay them along a chart. The viewer knows a step by its global number.
+import type { Mode, StepSpan, Timeline } from "../../../wasm/src/types.js";
+import { countBelow, countUpTo, indexOf, nearestIndex } from "./sorted.js";
+
+export const AXIS_KINDS = ["mode", "global", "time"] as const;
+export type AxisKind = (typeof AXIS_KINDS)[number];
+export type Range = readonly [from: number, to: number];
+
+export class Axis {
+  /** `places` never fall, and there is one for each of `steps`. */
+  constructor(
+    readonly kind: AxisKind,
+    readonly label: string,
+    readonly steps: Float64Array,
+    readonly places: Float64Array,
+  ) {}
+
+  get whole(): Range {
+    const [first = 0, last = 0] = [this.places[0], this.places.at(-1)];
+    return first === last ? [first - 1, last + 1] : [first, last];
+  }
+
+  place(step: number): number {
+    return this.places[nearestIndex(this.steps, step)] ?? NaN;
+  }
+
+  /** Of ascending steps. */
+  placesOf(steps: Float64Array): Float64Array {
+    let row = 0;
+    return steps.map((step) => {
+      while ((this.steps[row + 1] ?? Infinity) <= step) row++;
+      return this.places[row] ?? NaN;
+    });
+  }
+
+  stepAt(place: number): number | undefined {
+    return this.steps[nearestIndex(this.places, place)];
+  }
+
+  /** The steps within a range, and one beyond each end. */
+  span([from, to]: Range): StepSpan {
+    const first = this.steps[Math.max(0, countBelow(this.places, from) - 1)] ?? 0;
+    return [first, this.steps[countUpTo(this.places, to)] ?? this.steps.at(-1) ?? 0];
+  }
+}
+
+export class Steps {
+  readonly #axes = new Map<string, Axis | undefined>();
+  readonly #global: Axis;
+
+  constructor(readonly timeline: Timeline) {
+    this.#global = new Axis("global", "global step", this.all, this.all);
+  }
+
+  get all(): Float64Array {
+    return this.timeline.step;
+  }
+
+  of(mode: Mode | undefined): Float64Array {
+    return mode ? this.all.filter((_, row) => this.timeline.mode[row] === mode) : this.all;
+  }
+
+  /** Its mode and its number in that mode, or undefined if the run has no such step. */
+  inMode(step: number): { mode: Mode; modeStep: number } | undefined {
+    const row = indexOf(this.all, step);
+    const mode = this.timeline.mode[row];
+    return mode && { mode, modeStep: this.timeline.modeStep[row] ?? step };
+  }
+
+  /** The reverse. Where a count has started again, the later step wins. */
+  find(mode: Mode | undefined, modeStep: number): number | undefined {
+    if (mode === undefined || mode === "GLOBAL") return this.all[indexOf(this.all, modeStep)];
+    const { timeline } = this;
+    return this.all.findLast((_, row) => timeline.modeStep[row] === modeStep && timeline.mode[row] === mode);
+  }
+
+  /** As the checks word it. */
+  label(step: number): string {
+    const { mode = "GLOBAL", modeStep } = this.inMode(step) ?? {};
+    return mode === "GLOBAL" ? `step ${step}` : `${mode} step ${modeStep}`;
+  }
+
+  /** Undefined if the run cannot be laid out so: it has no times, say, or the mode's count starts again. */
+  axis(kind: AxisKind, mode: Mode | undefined): Axis | undefined {
+    const key = kind === "mode" ? mode : kind;
+    if (key === undefined) return undefined;
+    if (!this.#axes.has(key)) this.#axes.set(key, this.#layOut(kind, mode));
+    return this.#axes.get(key);
+  }
+
+  /** The wanted axis, or else global steps. */
+  nearestAxis(kind: AxisKind, mode: Mode | undefined): Axis {
+    return this.axis(kind, mode) ?? this.#global;
+  }
+
+  #layOut(kind: AxisKind, mode: Mode | undefined): Axis | undefined {
+    if (kind === "global") return this.#global;
+    const { wallTime, modeStep, mode: modes } = this.timeline;
+    // A step of another mode lies where this one's count then stood, which puts EVAL beside TRAIN.
+    const known =
+      kind === "time" ? wallTime : modeStep.map((number, row) => (modes[row] === mode ? number : NaN));
+    const first = known.find(Number.isFinite);
+    if (first === undefined) return undefined;
+    let latest = first;
+    let hasFallen = false;
+    const places = known.map((number) => {
+      hasFallen ||= number < latest;
+      if (number > latest) latest = number;
+      return kind === "time" ? latest - first : latest;
+    });
+    if (kind === "time") return new Axis(kind, "wall time", this.all, places);
+    return hasFallen ? undefined : new Axis(kind, `${mode} step`, this.all, places);
+  }
+}

@@ -1,0 +1,87 @@
+// The attributes, properties and event that all the public elements have.
+import type { PropertyValues } from "lit";
+import { property } from "lit/decorators.js";
+import type { Mode, TrialSource } from "../../../wasm/src/types.js";
+import type { Sources } from "../data/library.js";
+import { nearest } from "../data/sorted.js";
+import type { SelectDetail } from "../element-types.js";
+import { Host } from "../shell/host.js";
+import type { Scope } from "../state/scope.js";
+import type { ViewState } from "../state/view-state.js";
+import type { Change } from "../ui/part.js";
+import type { ThemeName } from "../ui/theme.js";
+
+const SELECTION = ["run", "tensor", "step", "mode", "worker"] as const;
+
+export abstract class PublicElement extends Host {
+  @property() src?: string;
+  @property({ attribute: false }) source?: TrialSource;
+  @property({ attribute: false }) headers?: Record<string, string>;
+  @property() theme?: ThemeName;
+  @property() run?: string;
+  @property() tensor?: string;
+  /** By the count of `mode`, if there is one. The view has it as a global step. */
+  @property({ type: Number }) step?: number;
+  @property() mode?: Mode;
+  @property() worker?: string;
+
+  protected override get sources(): Sources {
+    const source = this.source ?? this.src;
+    return { sources: source ? [source] : [], headers: this.headers };
+  }
+
+  protected override get chosenTheme(): ThemeName | undefined {
+    return (["light", "dark"] as const).find((name) => name === this.theme);
+  }
+
+  /** Whether `step` was set from outside, and has yet to be turned into a global step. */
+  #isStepGiven = false;
+  /** What the last event reported, and so the properties already agree with. */
+  #reported: SelectDetail = {};
+
+  override willUpdate(changed: PropertyValues): void {
+    const isGiven = (name: (typeof SELECTION)[number]): boolean =>
+      changed.has(name) && this[name] !== this.#reported[name];
+    // A removed attribute gives null.
+    for (const name of ["run", "tensor", "mode", "worker"] as const)
+      if (isGiven(name)) this.view = { ...this.view, [name]: this[name] ?? undefined };
+    if (!SELECTION.some(isGiven)) return;
+    this.#isStepGiven ||= isGiven("step") || isGiven("mode");
+    this.#reported = this.#selection;
+  }
+
+  get #selection(): SelectDetail {
+    return Object.fromEntries(SELECTION.map((name) => [name, this[name] ?? undefined]));
+  }
+
+  protected override settle({ snapshot: { steps }, mode }: Scope): ViewState | undefined {
+    if (!this.#isStepGiven) return undefined;
+    const wanted = Number(this.step ?? NaN);
+    if (Number.isNaN(wanted)) return { step: undefined };
+    const numbers = steps.of(mode).map((step) => (mode ? (steps.inMode(step)?.modeStep ?? NaN) : step));
+    return { step: steps.find(mode, nearest(numbers.toSorted(), wanted) ?? wanted) };
+  }
+
+  protected override apply({ patch, isFleeting }: Change): void {
+    const settled = this.#isStepGiven ? { step: this.scope?.view.step } : {};
+    this.#isStepGiven = false;
+    super.apply({ patch: { ...settled, ...patch }, isFleeting });
+  }
+
+  protected override onChange(): void {
+    const { run, tensor, step, mode, worker } = this.view;
+    const place = step === undefined ? undefined : this.scope?.snapshot.steps.inMode(step);
+    const detail: SelectDetail = {
+      run,
+      tensor,
+      step: mode ? (place?.mode === mode ? place.modeStep : undefined) : step,
+      mode,
+      worker,
+    };
+    if (SELECTION.every((name) => detail[name] === this.#reported[name])) return;
+    Object.assign(this, (this.#reported = detail));
+    this.dispatchEvent(
+      new CustomEvent("trialscope-select", { detail: { ...detail }, bubbles: true, composed: true }),
+    );
+  }
+}

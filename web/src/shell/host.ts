@@ -1,0 +1,150 @@
+// What the page and the public elements have in common: they open a run, and give their parts a scope on it.
+import { css, html, LitElement, nothing, type CSSResultGroup, type TemplateResult } from "lit";
+import { state } from "lit/decorators.js";
+import type { Report } from "../../../wasm/src/check-types.js";
+import { messageOf } from "../../../wasm/src/errors.js";
+import { Library, type Sources } from "../data/library.js";
+import type { Run } from "../data/run.js";
+import { Cursor, Scope } from "../state/scope.js";
+import type { ViewState } from "../state/view-state.js";
+import { controls } from "../ui/controls.js";
+import type { Change } from "../ui/part.js";
+import { Reading } from "../ui/reading.js";
+import { SystemTheme, themed, type ThemeName } from "../ui/theme.js";
+import { menu } from "../ui/widgets.js";
+import "./progress.js";
+
+export abstract class Host extends LitElement {
+  static override styles: CSSResultGroup = [
+    controls,
+    themed,
+    css`
+      :host {
+        display: grid;
+        grid-template: minmax(0, 1fr) / minmax(0, 1fr);
+      }
+      :host([hidden]) {
+        display: none;
+      }
+      .themed {
+        position: relative;
+      }
+      .message {
+        place-self: center;
+        justify-items: start;
+        width: min(560px, 100% - 32px);
+        margin: 16px 0;
+        padding: 20px 22px;
+        overflow-wrap: anywhere;
+      }
+      .message trs-progress {
+        justify-self: stretch;
+      }
+      trs-progress.floating {
+        position: absolute;
+        z-index: 3;
+        right: 14px;
+        bottom: 14px;
+        width: min(340px, 100% - 28px);
+      }
+    `,
+  ];
+
+  @state() protected view: ViewState = {};
+
+  protected readonly library = new Library(this, () => this.sources);
+  protected scope?: Scope;
+  readonly #cursor = new Cursor();
+  readonly #systemTheme = new SystemTheme(this);
+  readonly #opening = new Reading<Run>(this, () => {
+    const name = this.#runName;
+    const { attempt } = this.view;
+    return name === undefined
+      ? undefined
+      : { key: [...this.library.identity(name), attempt], ask: () => this.library.open(name, attempt) };
+  });
+
+  protected abstract get sources(): Sources;
+  protected abstract get chosenTheme(): ThemeName | undefined;
+  protected abstract renderRun(scope: Scope): unknown;
+  /** The view has changed from within. */
+  protected abstract onChange(change: Change): void;
+  /** In place of the run's own. */
+  protected givenReport?(): Report | undefined;
+  /** What a new scope makes of the view. */
+  protected settle?(scope: Scope): ViewState | undefined;
+
+  protected get themeName(): ThemeName {
+    return this.chosenTheme ?? this.#systemTheme.name;
+  }
+
+  get #runName(): string | undefined {
+    const { names, isSearching } = this.library;
+    return names.find((name) => name === this.view.run) ?? (isSearching ? undefined : names[0]);
+  }
+
+  protected apply(change: Change): void {
+    this.view = { ...this.view, ...change.patch };
+    this.onChange(change);
+  }
+
+  #renderFailure(errors: unknown[]): TemplateResult {
+    const { names } = this.library;
+    const retry = (): void => {
+      this.library.searchAgain();
+      this.#opening.retry();
+    };
+    const choose = (run: string | undefined): void =>
+      this.apply({ patch: { run, attempt: undefined }, isFleeting: false });
+    return html`<div class="card stack message" role="alert">
+      <h2 class="title">This cannot be opened</h2>
+      ${errors.map((error) => html`<p>${messageOf(error)}</p>`)}
+      <div class="row">
+        <button @click=${retry}>Try again</button
+        >${names.length > 1 ? menu("Run", names, this.#runName, choose) : nothing}
+      </div>
+    </div>`;
+  }
+
+  protected renderWithoutRun(): unknown {
+    const errors = this.#opening.error
+      ? [this.#opening.error]
+      : this.#runName === undefined
+        ? this.library.errors
+        : [];
+    if (errors.length > 0) return this.#renderFailure(errors);
+    if (this.sources.sources.length === 0)
+      return html`<p class="empty">No trial is set. Give this element a <code>src</code>.</p>`;
+    return html`<div class="card stack message" aria-busy="true">
+      <h2 class="title" role="status">Opening…</h2>
+      <trs-progress .work=${this.library.work}></trs-progress>
+    </div>`;
+  }
+
+  #scopeOn(run: Run, runName: string): Scope {
+    const setting = {
+      library: this.library,
+      run,
+      runName,
+      cursor: this.#cursor,
+      theme: this.themeName,
+      report: this.givenReport?.(),
+    };
+    const scope = new Scope({ ...setting, view: this.view });
+    const settled = this.settle?.(scope);
+    return settled ? new Scope({ ...setting, view: { ...this.view, ...settled } }) : scope;
+  }
+
+  override render(): TemplateResult {
+    const runName = this.#runName;
+    const run = this.#opening.isPending ? undefined : this.#opening.value;
+    const scope = (this.scope = run && runName !== undefined ? this.#scopeOn(run, runName) : undefined);
+    const onChange = (event: CustomEvent<Change>): void => {
+      event.stopPropagation();
+      this.apply(event.detail);
+    };
+    return html`<div class="themed ${this.themeName}" @trs-change=${onChange}>
+      ${scope ? html`${this.renderRun(scope)}<trs-progress class="floating" .work=${this.library.work}></trs-progress>` : this.renderWithoutRun()}
+    </div>`;
+  }
+}

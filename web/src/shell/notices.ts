@@ -1,0 +1,32 @@
+// What is amiss with the trial itself, above every view.
+import { html, nothing } from "lit";
+import { messageOf } from "../../../wasm/src/errors.js";
+import { counted } from "../../../wasm/src/text.js";
+import type { Scope } from "../state/scope.js";
+
+const MOST_PROBLEMS_SHOWN = 50;
+/** With more, reading without a digest is slow enough to mention. */
+const MOST_STEPS_WITHOUT_DIGEST = 200;
+
+export function renderNotices({ run, snapshot, library }: Scope): unknown {
+  const { problems } = run;
+  const isSlow = snapshot.info.digest === "none" && snapshot.steps.all.length > MOST_STEPS_WITHOUT_DIGEST;
+  return html`
+    ${library.errors.map((error) => html`<p class="notice alarm" role="alert">${messageOf(error)}</p>`)}
+    ${run.trouble ? html`<p class="notice" role="status">The run cannot be followed just now, and is shown as it last was. ${messageOf(run.trouble)}</p>` : nothing}
+    ${
+      problems.length > 0
+        ? html`<details class="notice problems">
+            <summary>
+              ${counted(problems.length, "problem")} in this trial's files. The rest is shown.
+            </summary>
+            <ul>
+              ${problems.slice(0, MOST_PROBLEMS_SHOWN).map(({ message }) => html`<li>${message}</li>`)}
+            </ul>
+            <button @click=${() => run.refresh()}>Read it again</button>
+          </details>`
+        : nothing
+    }
+    ${isSlow ? html`<p class="notice">This trial has no digest, so each chart reads every step. <code>trialscope index</code> makes it open at once.</p>` : nothing}
+  `;
+}

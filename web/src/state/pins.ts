@@ -1,0 +1,28 @@
+// The charts that stay while other tensors are looked at.
+import { MEASURE_NAMES, type MeasureName } from "../data/measures.js";
+import type { Scope } from "./scope.js";
+import { splitAtColon, type ViewState } from "./view-state.js";
+
+export interface Pin {
+  id: string;
+  tensor: string;
+  stat?: MeasureName;
+}
+
+export function pinsIn({ pin = [] }: ViewState): Pin[] {
+  return [...new Set(pin)].map((id) => {
+    const [stat, tensor] = splitAtColon(id);
+    return { id, tensor, stat: MEASURE_NAMES.find((name) => name === stat) };
+  });
+}
+
+/** Of the chart on screen. */
+export function pinIdOf({ view, tensor }: Scope): string {
+  return `${view.stat ?? ""}:${tensor}`;
+}
+
+/** Pins it, or unpins it. */
+export function pinTurned({ pin: ids = [] }: ViewState, id: string): ViewState {
+  const turned = ids.includes(id) ? ids.filter((each) => each !== id) : [...ids, id];
+  return { pin: turned.length > 0 ? turned : undefined };
+}

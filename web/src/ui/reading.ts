@@ -1,0 +1,51 @@
+// An answer that an element waits for. The last one stays on screen until the next has come.
+import { Task, TaskStatus } from "@lit/task";
+import { html, nothing, type ReactiveElement } from "lit";
+import { messageOf } from "../../../wasm/src/errors.js";
+
+export interface Question<T> {
+  /** It is asked again when any of these changes. */
+  key: readonly unknown[];
+  ask(signal: AbortSignal): Promise<T>;
+}
+
+export class Reading<T> {
+  readonly #task: Task<readonly unknown[], T | undefined>;
+
+  constructor(host: ReactiveElement, question: () => Question<T> | undefined) {
+    const now = (): Question<T> | undefined => (host.isConnected ? question() : undefined);
+    const update = (): void => host.requestUpdate();
+    // So that an element which leaves the page ends its reading.
+    host.addController({ hostConnected: update, hostDisconnected: update });
+    this.#task = new Task(host, {
+      args: () => now()?.key ?? [],
+      task: async (_, { signal }) => now()?.ask(signal),
+    });
+  }
+
+  get value(): T | undefined {
+    return this.error ? undefined : this.#task.value;
+  }
+
+  get error(): unknown {
+    return this.#task.status === TaskStatus.ERROR ? this.#task.error : undefined;
+  }
+
+  get isPending(): boolean {
+    return this.#task.status <= TaskStatus.PENDING;
+  }
+
+  retry(): void {
+    void this.#task.run();
+  }
+
+  renderError(): unknown {
+    return this.error ? failure(this.error, () => this.retry()) : nothing;
+  }
+}
+
+export function failure(error: unknown, retry: () => void): unknown {
+  return html`<div class="notice alarm row" role="alert">
+    <span class="grow">${messageOf(error)}</span><button @click=${retry}>Try again</button>
+  </div>`;
+}

@@ -1,0 +1,108 @@
+// Several runs, workers or attempts, overlaid.
+import { css, html, nothing, type TemplateResult } from "lit";
+import { live } from "lit/directives/live.js";
+import { repeat } from "lit/directives/repeat.js";
+import "../../charts/line-chart.js";
+import { MEASURE_NAMES, type MeasureName } from "../../data/measures.js";
+import { pinsIn } from "../../state/pins.js";
+import { controls } from "../../ui/controls.js";
+import { capitalised } from "../../ui/format.js";
+import { element, Part } from "../../ui/part.js";
+import { seriesColour } from "../../ui/theme.js";
+import { choices, swatch, toggle } from "../../ui/widgets.js";
+import { measureMenu, pinButton } from "../chart-tools.js";
+import { hiddenAmong, membersOf, overlaysIn, type Member } from "./members.js";
+import { overlayPlot, type Overlaid } from "./overlay-plot.js";
+import "./parting.js";
+
+@element("trs-compare")
+export class CompareView extends Part {
+  static override styles = [
+    controls,
+    css`
+      .members {
+        max-height: 116px;
+        overflow: auto;
+        gap: 2px 16px;
+      }
+      .members label {
+        color: var(--text);
+        white-space: normal;
+        overflow-wrap: anywhere;
+      }
+      .card.stack {
+        gap: 8px;
+      }
+      .main {
+        --plot-height: 260px;
+      }
+    `,
+  ];
+
+  #renderMembers(all: readonly Member[], { members, colourIndexOf }: Overlaid): TemplateResult {
+    const hidden = hiddenAmong(all, this.scope.view);
+    const turn = ({ name }: Member): void => {
+      const hide = hidden.includes(name) ? hidden.filter((each) => each !== name) : [...hidden, name];
+      this.change({ hide: hide.length > 0 ? hide : [""] });
+    };
+    return html`<div class="members row" role="group" aria-label="Shown">
+      ${all.map((member) => html`<label><input type="checkbox" .checked=${live(members.includes(member))} @change=${() => turn(member)} />${swatch(seriesColour(colourIndexOf(member)))}${member.name}</label>`)}
+    </div>`;
+  }
+
+  override render(): TemplateResult {
+    const { scope } = this;
+    const { view, tensor: name = "" } = scope;
+    const overlays = overlaysIn(scope);
+    const overlay = overlays.find((each) => each === view.overlay) ?? overlays[0];
+    if (!overlay)
+      return html`<div class="card empty">
+        <h2>There is nothing to compare this run with</h2>
+        <p>
+          It has one worker, and was never restarted. Open the folder that holds several runs, as with
+          <code>trialscope view runs</code>.
+        </p>
+      </div>`;
+
+    const all = membersOf(scope, overlay);
+    const groups = [...new Set(all.map(({ group }) => group))];
+    const isGrouped = groups.length < all.length && (view.seeds ?? (overlay === "runs" && groups.length > 1));
+    const hidden = hiddenAmong(all, view);
+    const overlaid: Overlaid = {
+      members: all.filter((member) => !hidden.includes(member.name)),
+      colourIndexOf: (member) => (isGrouped ? groups.indexOf(member.group) : all.indexOf(member)),
+      isGrouped,
+    };
+    const plot = (tensor: string, stat: MeasureName | undefined): unknown =>
+      overlayPlot(scope, overlaid, tensor, stat);
+    const isScalar = ["loss", "metric", "learning_rate", "gradient_norm", "update_ratio"].includes(
+      scope.snapshot.tensor(name)?.kind ?? "",
+    );
+    return html`<div class="stack">
+      <div class="card stack">
+        <div class="row">
+          <h2>Overlay</h2>
+          ${choices("Overlay", overlays, overlay, (chosen) => this.change({ overlay: chosen, hide: undefined, seeds: undefined, baseline: undefined }), capitalised)}
+          ${groups.length < all.length ? toggle(overlay === "runs" ? "Group seeds" : "Mean and band", isGrouped, (seeds) => this.change({ seeds })) : nothing}
+        </div>
+        ${this.#renderMembers(all, overlaid)}
+      </div>
+      <trs-line-chart class="main" .scope=${scope} .heading=${name} .plotOf=${plot(name, view.stat)}>
+        ${isScalar ? nothing : measureMenu(this, MEASURE_NAMES, view.stat ?? "l2")}${pinButton(this)}
+      </trs-line-chart>
+      <trs-parting .scope=${scope} .overlay=${overlay}></trs-parting>
+      <div class="tiles">
+        ${repeat(
+          pinsIn(view),
+          ({ id }) => id,
+          ({ tensor, stat }) =>
+            html`<trs-line-chart
+              .scope=${scope}
+              .heading=${tensor}
+              .plotOf=${plot(tensor, stat)}
+            ></trs-line-chart>`,
+        )}
+      </div>
+    </div>`;
+  }
+}

@@ -1,0 +1,36 @@
+// A window's elements, or their difference from another sample's.
+import type { Question } from "../../ui/reading.js";
+import type { Elements } from "./elements.js";
+import { readElements, type Sample } from "./sample.js";
+import type { Window } from "./window.js";
+
+export interface Matrix {
+  window: Window;
+  own: Elements;
+  other?: Elements;
+  otherLabel?: string;
+  /** What the colours show, in the slice's order. */
+  numbers: Float64Array;
+}
+
+export function matrixOf(sample: Sample, other: Sample | undefined, window: Window): Question<Matrix> {
+  return {
+    key: [sample, other, window.rowTitle, window.columnTitle, JSON.stringify(window.slice)],
+    async ask(signal) {
+      const [own, theirs] = await Promise.all([
+        readElements(sample, window.slice, signal),
+        other && readElements(other, window.slice, signal),
+      ]);
+      const numbers = new Float64Array(own.length).map((_, at) =>
+        theirs ? own.minus(theirs, at) : own.number(at),
+      );
+      return { window, own, other: theirs, otherLabel: other?.label, numbers };
+    },
+  };
+}
+
+export function describeElement({ own, other, otherLabel, numbers }: Matrix, offset: number): string {
+  return other
+    ? `${own.text(offset)} here, ${other.text(offset)} in ${otherLabel}: a difference of ${numbers[offset]}`
+    : own.text(offset);
+}

@@ -1,0 +1,223 @@
+// The verdict of the checks, in plain words. Each finding leads to its tensor and step.
+import { css, html, nothing, type TemplateResult } from "lit";
+import { property } from "lit/decorators.js";
+import type { Finding, Report, RuleResult } from "../../../../wasm/src/check-types.js";
+import { counted } from "../../../../wasm/src/text.js";
+import type { ViewState } from "../../state/view-state.js";
+import { controls } from "../../ui/controls.js";
+import { element, Part } from "../../ui/part.js";
+import { failure } from "../../ui/reading.js";
+import { icon } from "../../ui/widgets.js";
+
+const FINDINGS_IN_SIGHT = 2;
+
+/** Where a rule's finding is best understood, if not in the inspector. */
+const FURTHER: Record<string, { label: string; view: ViewState } | undefined> = {
+  FirstNonFinite: { label: "Trace this step", view: { view: "trace" } },
+  VanishingGradient: { label: "Trace this step", view: { view: "trace" } },
+  WorkerDivergence: { label: "Compare the workers", view: { view: "compare", overlay: "workers" } },
+};
+
+function verdictOf(
+  { results }: Report,
+  hasEnded: boolean,
+): { level: "error" | "warning" | "good"; text: string } {
+  const fired = results.filter(({ outcome }) => outcome === "fired");
+  if (fired.some(({ level }) => level === "error")) return { level: "error", text: "Something went wrong" };
+  if (fired.length > 0) return { level: "warning", text: "Worth a look" };
+  if (results.some(({ damaged }) => damaged)) return { level: "warning", text: "Too damaged to judge" };
+  if (!results.some(({ outcome }) => outcome === "passed"))
+    return { level: "warning", text: "Too little to judge" };
+  return { level: "good", text: hasEnded ? "No problems found" : "No problems so far" };
+}
+
+/** "LossNotDecreasing" is "Loss not decreasing". */
+function inWords(rule: string): string {
+  return rule
+    .replace(/(?<=[a-z])[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`)
+    .replace("non finite", "non-finite value")
+    .replace(/\brelu\b/, "ReLU");
+}
+
+@element("trs-findings")
+export class Findings extends Part {
+  static override styles = [
+    controls,
+    css`
+      :host {
+        display: block;
+        min-width: 0;
+      }
+      section.stack {
+        gap: 10px;
+      }
+      header {
+        display: grid;
+        grid-template-columns: auto 1fr;
+        align-items: center;
+        gap: 0 9px;
+      }
+      header svg.icon {
+        grid-row: span 2;
+        width: 28px;
+        height: 28px;
+        stroke-width: 1.3;
+      }
+      header.error svg {
+        color: var(--alarm);
+      }
+      header.warning svg {
+        color: var(--caution);
+      }
+      header.good svg {
+        color: var(--good);
+      }
+      article {
+        display: grid;
+        grid-template-columns: minmax(0, 1fr);
+        gap: 6px;
+        padding-top: 10px;
+        border-top: 1px solid var(--line);
+        overflow-wrap: anywhere;
+      }
+      button.finding {
+        display: block;
+        width: 100%;
+        height: auto;
+        padding: 6px 9px;
+        border-width: 0 0 0 3px;
+        border-radius: 0 6px 6px 0;
+        text-align: left;
+        white-space: normal;
+      }
+      .error button.finding {
+        border-color: var(--alarm);
+        background: var(--alarm-wash);
+      }
+      .warning button.finding {
+        border-color: var(--caution);
+        background: var(--caution-wash);
+      }
+      button.finding:hover {
+        text-decoration: underline;
+      }
+      button.finding:disabled {
+        opacity: 1;
+        text-decoration: none;
+      }
+      ul {
+        display: grid;
+        gap: 3px;
+        padding-left: 16px;
+        color: var(--muted);
+        font-size: 12px;
+      }
+      details > * + * {
+        margin-top: 6px;
+      }
+      summary {
+        color: var(--muted);
+        font-size: 12px;
+      }
+    `,
+  ];
+
+  /** There are no other views to lead to. */
+  @property({ type: Boolean }) isAlone = false;
+
+  override willUpdate(): void {
+    if (!this.scope.diagnosis.report) this.scope.run.diagnose();
+  }
+
+  #renderFinding(finding: Finding): TemplateResult {
+    const hasPlace = finding.tensor !== null || finding.step !== null;
+    const show = (): void =>
+      this.change({ ...this.scope.placeOf(finding), view: finding.tensor === null ? "trace" : "inspector" });
+    return html`<button class="finding" ?disabled=${!hasPlace} @click=${show}>${finding.message}</button>`;
+  }
+
+  #renderFired(
+    { rule, level, findings, omitted = 0, advice, notes = [] }: RuleResult,
+    at: number,
+  ): TemplateResult {
+    const [first] = findings;
+    const further = this.isAlone ? undefined : FURTHER[rule];
+    const [inSight, rest] = [
+      findings.slice(0, at === 0 ? FINDINGS_IN_SIGHT : 1),
+      findings.slice(at === 0 ? FINDINGS_IN_SIGHT : 1),
+    ];
+    const details = [...(first?.details ?? []), ...notes];
+    return html`<article class=${level} aria-label=${rule}>
+      <div class="row">
+        <h3 class="grow" title=${rule}>${inWords(rule)}</h3>
+        <span class="badge ${level}">${level}</span>
+      </div>
+      ${inSight.map((finding) => this.#renderFinding(finding))} ${at === 0 ? list(details) : nothing}
+      ${advice ? html`<p class="small"><b>Try:</b> ${advice}</p>` : nothing}
+      ${
+        at > 0 && details.length > 0
+          ? html`<details>
+              <summary>Details</summary>
+              ${list(details)}
+            </details>`
+          : nothing
+      }
+      ${
+        rest.length > 0
+          ? html`<details>
+              <summary>
+                ${counted(rest.length + omitted, "more finding")}${omitted > 0 ? `, of which ${rest.length} are here` : ""}
+              </summary>
+              ${rest.map((finding) => this.#renderFinding(finding))}
+            </details>`
+          : nothing
+      }
+      ${first && further ? html`<p><button @click=${() => this.change({ ...this.scope.placeOf(first), ...further.view })}>${further.label}</button></p>` : nothing}
+    </article>`;
+  }
+
+  #renderReport(report: Report): TemplateResult {
+    const { level, text } = verdictOf(report, this.scope.snapshot.info.ended);
+    const [fired = [], passed = [], unused = []] = ["fired", "passed", "not_evaluated"].map((wanted) =>
+      report.results.filter(({ outcome }) => outcome === wanted),
+    );
+    const quiet = (results: RuleResult[], what: string): unknown =>
+      results.length === 0
+        ? nothing
+        : html`<details ?open=${what === "passed" && fired.length === 0}>
+            <summary>${counted(results.length, "check")} ${what}</summary>
+            ${list(results.map(({ rule, reason, notes = [] }) => [inWords(rule), [reason, ...notes].filter(Boolean).join(" ")].filter(Boolean).join(": ")))}
+          </details>`;
+    return html`
+      <header class=${level} role="status">
+        ${icon(level)}
+        <h2 class="title">${text}</h2>
+        <p class="muted small">${report.summary}</p>
+      </header>
+      ${fired.map((result, at) => this.#renderFired(result, at))}
+      <article>${quiet(passed, "passed")}${quiet(unused, "could not be made")}</article>
+    `;
+  }
+
+  override render(): TemplateResult {
+    const {
+      run,
+      diagnosis: { report, error },
+    } = this.scope;
+    const waiting = error
+      ? html`<h2 class="title">The run is unchecked</h2>
+          ${failure(error, () => run.check())}`
+      : html`<h2 class="title muted" role="status">Checking the run…</h2>`;
+    return html`<section class="card stack" aria-label="Findings" aria-busy=${!report && !error}>
+      ${report ? this.#renderReport(report) : waiting}
+    </section>`;
+  }
+}
+
+function list(sentences: readonly string[]): unknown {
+  return sentences.length > 0
+    ? html`<ul>
+        ${sentences.map((sentence) => html`<li>${sentence}</li>`)}
+      </ul>`
+    : nothing;
+}

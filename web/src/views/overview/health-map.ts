@@ -1,0 +1,246 @@
+// Layers in execution order against steps, coloured by a statistic.
+import { css, html, nothing } from "lit";
+import { state } from "lit/decorators.js";
+import { faultLegend } from "../../charts/heat.js";
+import type { LegendItem, Plan, Point, Sheet } from "../../charts/plan.js";
+import { StepChart } from "../../charts/step-chart.js";
+import { columnOf, MEASURES, NON_FINITE } from "../../data/measures.js";
+import { clamp, countBelow, countUpTo } from "../../data/sorted.js";
+import type { Cell, Table } from "../../ui/download.js";
+import { faultsIn, figure, tickLabel } from "../../ui/format.js";
+import { element } from "../../ui/part.js";
+import type { Question } from "../../ui/reading.js";
+import { menu, searchField, toggle } from "../../ui/widgets.js";
+import { LABELLED_ROW, layOut, painterOf, rampOf, rowAt, type Layout } from "./health-picture.js";
+import { hasFigures, MAP_MEASURES, readHealth, type Health, type HealthRow } from "./health.js";
+
+const ROOM = 380;
+/** A canvas cannot be much taller on a phone. */
+const MOST_ROOM = 4000;
+const X_AXIS_HEIGHT = 36;
+const LABEL_WIDTH = { share: 0.3, least: 96, most: 210 };
+
+interface MapCell {
+  row: HealthRow;
+  column: number;
+}
+
+const rowsOf = ({ sections }: Health): HealthRow[] => sections.flatMap(({ rows }) => rows);
+
+function* cellsOf(health: Health): Generator<Cell[]> {
+  for (const { name, values, flags } of rowsOf(health))
+    for (const [column, value] of values.entries())
+      if (!Number.isNaN(flags[column]))
+        yield [
+          name,
+          health.firstStep[column],
+          health.lastStep[column],
+          value,
+          String(((flags[column] ?? 0) & NON_FINITE) !== 0),
+        ];
+}
+
+@element("trs-health-map")
+export class HealthMap extends StepChart<Health> {
+  // The map may be taller than the screen, so its key comes first.
+  static override styles = [
+    StepChart.styles,
+    css`
+      .plot,
+      [role="status"] {
+        order: 1;
+      }
+    `,
+  ];
+
+  override heading = "Health map";
+  @state() private isTall = false;
+  /** The cell that the arrow keys have led to. */
+  @state() private focused?: { row: number; column: number };
+
+  protected override question(): Question<Health> {
+    const { scope } = this;
+    const { snapshot, axis, mainMode, worker, view } = scope;
+    return {
+      key: [snapshot, axis, mainMode, worker, view.colour, view.relative, view.layers, String(view.zoom)],
+      ask: (signal) => readHealth(scope, this.clientWidth - LABEL_WIDTH.least || ROOM, signal),
+    };
+  }
+
+  protected override looks(): readonly unknown[] {
+    return [...super.looks(), this.isTall];
+  }
+
+  protected override emptiness(health: Health): string | undefined {
+    if (health.sections.length === 0)
+      return "No weight, gradient or activation is here. Clear the filter, or choose another mode or worker.";
+    return hasFigures(health) || health.faults
+      ? undefined
+      : "This statistic was not recorded. Choose another.";
+  }
+
+  #layoutOf(health: Health): Layout {
+    return layOut(health, this.isTall ? Math.min(MOST_ROOM, rowsOf(health).length * LABELLED_ROW) : ROOM);
+  }
+
+  protected override heightOf(health: Health): number {
+    return this.#layoutOf(health).height + X_AXIS_HEIGHT;
+  }
+
+  protected override planOf(health: Health, sheet: Sheet): Plan {
+    const layout = this.#layoutOf(health);
+    const { measure, isRelative, range, firstStep, lastStep } = health;
+    const isShare = measure === "sparsity" && !isRelative;
+    const [low, high] = range.map((level) =>
+      isShare ? `${100 * level}%` : `${tickLabel(10 ** level)}${isRelative ? "×" : ""}`,
+    );
+    const { label } = MEASURES[measure];
+    const { worker, mainMode, snapshot } = this.scope;
+    const whose = [
+      mainMode && `${mainMode} steps`,
+      snapshot.info.workers.length > 1 && (worker ?? snapshot.info.workers[0]),
+    ]
+      .filter(Boolean)
+      .join(" of ");
+    const isMerged = firstStep.some((step, column) => step !== lastStep[column]);
+    return {
+      x: { ...this.xPlan, hasGrid: false, size: X_AXIS_HEIGHT },
+      y: {
+        range: [0, layout.height],
+        isReversed: true,
+        ticks: [],
+        size: clamp(sheet.width * LABEL_WIDTH.share, LABEL_WIDTH.least, LABEL_WIDTH.most),
+      },
+      headroom: 0,
+      paint: painterOf(health, layout, this.range, sheet),
+      colourBar: rampOf(health).bar(isShare ? `${low}` : `≤ ${low}`, isShare ? `${high}` : `≥ ${high}`),
+      notes: [
+        `${isMerged ? "The greatest " : ""}${label}${isMerged ? " in each cell" : ""}${isRelative ? ", over the row's first" : ""}${whose ? `, for ${whose}` : ""}.`,
+      ],
+    };
+  }
+
+  protected override legendOf({ faults, hasZeros }: Health): LegendItem[] {
+    return [...(hasZeros ? [{ label: "zero", colour: "muted" } as const] : []), ...faultLegend(faults)];
+  }
+
+  protected override tableOf(health: Health): Table {
+    return {
+      columns: [
+        "tensor",
+        "first global step",
+        "last global step",
+        `greatest ${MEASURES[health.measure].label}`,
+        "non-finite",
+      ],
+      rows: cellsOf(health),
+    };
+  }
+
+  #cellAt(health: Health, { x, y }: Point): MapCell | undefined {
+    const column = clamp(countUpTo(health.edges, x) - 1, 0, health.firstStep.length - 1);
+    const row = rowAt(health, this.#layoutOf(health), y, column);
+    return row && { row, column };
+  }
+
+  #describe({ firstStep, lastStep, measure }: Health, { row, column }: MapCell): string {
+    const { steps } = this.scope.snapshot;
+    const [first = 0, last = 0] = [firstStep[column], lastStep[column]];
+    const when = steps.label(first) + (last > first ? ` to ${steps.inMode(last)?.modeStep ?? last}` : "");
+    const flags = row.flags[column] ?? NaN;
+    const value = Number.isNaN(row.values[column])
+      ? undefined
+      : `${MEASURES[measure].label} ${last > first ? "up to " : ""}${figure(row.values[column])}`;
+    const found = [value, faultsIn(flags) && `holds ${faultsIn(flags)}`].filter(Boolean).join(", ");
+    return `${when}: ${found || "not recorded"}`;
+  }
+
+  protected override tipOf(health: Health, place: Point): unknown {
+    const cell = this.#cellAt(health, place);
+    return cell && html`<b>${cell.row.name}</b><br />${this.#describe(health, cell)}`;
+  }
+
+  protected override onPick(health: Health, place: Point): void {
+    const cell = this.#cellAt(health, place);
+    if (cell) void this.#open(health, cell);
+  }
+
+  /** Of a cell's steps, that which gave it its colour. */
+  async #open({ firstStep, lastStep, measure }: Health, { row: { name }, column }: MapCell): Promise<void> {
+    const { snapshot, worker, mainMode } = this.scope;
+    let step = firstStep[column] ?? 0;
+    const series =
+      step === lastStep[column]
+        ? undefined
+        : await snapshot.series(name, worker, new AbortController().signal).catch(() => undefined);
+    if (series) {
+      const { globalStep, flags } = series;
+      const values = columnOf(series, measure);
+      let greatest = -1;
+      for (
+        let row = countBelow(globalStep, step);
+        (globalStep[row] ?? Infinity) <= (lastStep[column] ?? 0);
+        row++
+      ) {
+        const weight = (flags[row] ?? 0) & NON_FINITE ? Infinity : Math.abs(values[row] ?? NaN);
+        const isShown = !mainMode || snapshot.steps.inMode(globalStep[row] ?? 0)?.mode === mainMode;
+        if (isShown && weight > greatest) [greatest, step] = [weight, globalStep[row] ?? step];
+      }
+    }
+    this.choose(name, { view: "inspector", step });
+  }
+
+  get #focusedCell(): MapCell | undefined {
+    const row = this.focused && this.reading.value && rowsOf(this.reading.value)[this.focused.row];
+    return row && this.focused && { row, column: Math.min(this.focused.column, row.values.length - 1) };
+  }
+
+  protected override onKey(event: KeyboardEvent): void {
+    const health = this.reading.value;
+    const cell = this.#focusedCell;
+    if (health && cell && event.key === "Enter") void this.#open(health, cell);
+    const stride = event.shiftKey ? 10 : 1;
+    const moves: Record<string, number[]> = {
+      ArrowUp: [-stride, 0],
+      ArrowDown: [stride, 0],
+      ArrowLeft: [0, -stride],
+      ArrowRight: [0, stride],
+    };
+    const [down, across] = moves[event.key] ?? [];
+    if (!health || down === undefined || across === undefined) return;
+    event.preventDefault();
+    const { row, column } = this.focused ?? { row: -down, column: -across };
+    this.focused = {
+      row: clamp(row + down, 0, rowsOf(health).length - 1),
+      column: clamp(column + across, 0, health.firstStep.length - 1),
+    };
+    this.scope.cursor.move(this.scope.axis.place(health.firstStep[this.focused.column] ?? 0));
+  }
+
+  protected override renderTools(health: Health | undefined): unknown {
+    const { view } = this.scope;
+    const isCrowded = health && rowsOf(health).length * LABELLED_ROW > ROOM;
+    return html`
+      ${searchField("Filter layers", view.layers, (layers) => this.adjust({ layers }))}
+      ${menu(
+        "Colour by",
+        MAP_MEASURES,
+        view.colour ?? health?.measure,
+        (colour) => this.change({ colour }),
+        (name) => MEASURES[name ?? "rms"].label,
+      )}
+      ${toggle("Change", view.relative ?? false, (isOn) => this.change({ relative: isOn || undefined }))}
+      ${isCrowded ? toggle("Every name", this.isTall, (isOn) => (this.isTall = isOn)) : nothing}
+    `;
+  }
+
+  protected override renderContent(health: Health | undefined): unknown {
+    const cell = this.#focusedCell;
+    const said =
+      health && cell
+        ? html`<b>${cell.row.name}</b>, ${this.#describe(health, cell)}. Enter opens it.`
+        : nothing;
+    return html`${super.renderContent(health)}
+      <p class="small" role="status" ?hidden=${!cell}>${said}</p>`;
+  }
+}

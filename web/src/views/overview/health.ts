@@ -1,0 +1,165 @@
+// The figures behind the health map: a row for each layer's tensor, and a column for each run of steps.
+import type { ListedTensor, Overview, TensorKind } from "../../../../wasm/src/types.js";
+import { edgesOf } from "../../charts/heat.js";
+import { MEASURES, NON_FINITE, type Measure, type MeasureName } from "../../data/measures.js";
+import { clamp } from "../../data/sorted.js";
+import type { Range } from "../../data/steps.js";
+import type { Scope } from "../../state/scope.js";
+import { nameFilter } from "../../ui/name-filter.js";
+
+export const MAP_MEASURES = ["rms", "peak", "std", "l2", "sparsity"] as const satisfies MeasureName[];
+
+const MOST_CELLS = 200_000;
+const [LEAST_COLUMNS, MOST_COLUMNS] = [12, 240];
+/** Of log10. With fewer, the noise of a healthy run would look alarming. */
+const LEAST_DECADES = 5;
+/** So that an explosion does not take all the colours. */
+const DECADES: Range = [-14, 6];
+const RELATIVE_DECADES: Range = [1, 4];
+
+/** In the order of a step, from the forward pass to the update. */
+const SECTIONS: { title: string; kinds: TensorKind[] }[] = [
+  { title: "Activations", kinds: ["input", "activation"] },
+  { title: "Gradients", kinds: ["gradient"] },
+  { title: "Weights", kinds: ["weight", "bias"] },
+  { title: "Other tensors", kinds: ["other"] },
+];
+
+export interface HealthRow {
+  name: string;
+  /** The greatest within each column. */
+  values: Float64Array;
+  /** The same along the colour scale. */
+  levels: Float64Array;
+  flags: Float64Array;
+}
+
+export interface Health {
+  measure: MeasureName;
+  isRelative: boolean;
+  sections: { title: string; rows: HealthRow[] }[];
+  firstStep: Float64Array;
+  lastStep: Float64Array;
+  /** Along x. */
+  edges: Float64Array;
+  /** Of the levels. */
+  range: Range;
+  /** Of all cells together. */
+  faults: number;
+  hasZeros: boolean;
+}
+
+export function mappedTensors(tensors: readonly ListedTensor[], search?: string): ListedTensor[] {
+  const matches = nameFilter(search);
+  return tensors.filter(
+    ({ name, kind }) => SECTIONS.some(({ kinds }) => kinds.includes(kind)) && matches(name),
+  );
+}
+
+function rowOf(
+  overviews: readonly Overview[],
+  at: number,
+  name: MeasureName,
+  isRelative: boolean,
+): HealthRow {
+  const measure: Measure = MEASURES[name];
+  const [first] = overviews as [Overview];
+  const extremes = Object.fromEntries(
+    measure.needs.map((statistic, place) => [
+      statistic,
+      overviews[place]?.[statistic === "min" ? "low" : "high"][at],
+    ]),
+  );
+  let column = 0;
+  const figure = (statistic: string): number => extremes[statistic]?.[column] ?? NaN;
+  const values = first.step.map((_, each) => {
+    column = each;
+    return measure.of(figure);
+  });
+  const start = isRelative ? (values.find((value) => value > 0) ?? NaN) : 1;
+  const levels =
+    name === "sparsity" && !isRelative ? values : values.map((value) => Math.log10(value / start));
+  return { name: first.names[at] ?? "", values, levels, flags: first.flags[at] ?? new Float64Array() };
+}
+
+function rangeOf(rows: readonly HealthRow[], measure: MeasureName, isRelative: boolean): Range {
+  if (measure === "sparsity" && !isRelative) return [0, 1];
+  let [least, most] = [Infinity, -Infinity];
+  for (const { levels } of rows) {
+    for (const level of levels) {
+      if (level < least && level > -Infinity) least = level;
+      if (level > most && level < Infinity) most = level;
+    }
+  }
+  if (isRelative) {
+    const reach = clamp(Math.ceil(Math.max(-least, most)), ...RELATIVE_DECADES);
+    return [-reach, reach];
+  }
+  const high = least <= most ? clamp(Math.ceil(most), DECADES[0] + LEAST_DECADES, DECADES[1]) : 0;
+  return [clamp(Math.floor(least), DECADES[0], high - LEAST_DECADES), high];
+}
+
+async function read(
+  scope: Scope,
+  measure: MeasureName,
+  widthInPixels: number,
+  signal: AbortSignal,
+): Promise<Health> {
+  const { snapshot, view, axis, mainMode: mode, worker } = scope;
+  const tensors = mappedTensors(snapshot.tensors, view.layers);
+  const maxPoints = Math.round(
+    clamp(Math.min(MOST_CELLS / tensors.length, widthInPixels / 2), LEAST_COLUMNS, MOST_COLUMNS),
+  );
+  const wish = { mode, worker, maxPoints, globalSteps: view.zoom && axis.span(view.zoom) };
+  const overviews = await snapshot.ask(
+    ["Reading the health map", measure, view.layers, wish],
+    (trial, options) =>
+      trial.overviews(MEASURES[measure].needs, {
+        ...wish,
+        names: tensors.map(({ name }) => name),
+        ...options,
+      }),
+    signal,
+  );
+  const [{ names, globalStep: firstStep, lastGlobalStep: lastStep }] = overviews as [Overview];
+  const isRelative = view.relative ?? false;
+  // Evidence is recorded once and out of order, and repeats the row of the layer before.
+  const isEvidence = ({ name, flags }: HealthRow): boolean =>
+    flags.length > 2 &&
+    snapshot.tensor(name)?.kind === "input" &&
+    flags.filter((each) => !Number.isNaN(each)).length <= 1;
+  const rows = names
+    .map((_, at) => rowOf(overviews, at, measure, isRelative))
+    .filter((row) => !isEvidence(row));
+  const sections = SECTIONS.map(({ title, kinds }) => ({
+    title,
+    rows: rows.filter(({ name }) => kinds.includes(snapshot.tensor(name)?.kind ?? "other")),
+  }));
+  return {
+    measure,
+    isRelative,
+    sections: sections.filter((section) => section.rows.length > 0),
+    firstStep,
+    lastStep,
+    edges: edgesOf(axis.placesOf(firstStep), axis.placesOf(lastStep)),
+    range: rangeOf(rows, measure, isRelative),
+    faults: rows.reduce((all, { flags }) => flags.reduce((sum, each) => sum | each, all), 0) & NON_FINITE,
+    hasZeros: rows.some(({ levels }) => levels.includes(-Infinity)),
+  };
+}
+
+export function hasFigures({ sections }: Health): boolean {
+  return sections.some(({ rows }) => rows.some(({ values }) => values.some((value) => !Number.isNaN(value))));
+}
+
+/** With no measure chosen, it takes the first that the run has: saved reductions have only some. */
+export async function readHealth(scope: Scope, widthInPixels: number, signal: AbortSignal): Promise<Health> {
+  const chosen = MAP_MEASURES.find((measure) => measure === scope.view.colour);
+  const first = await read(scope, chosen ?? "rms", widthInPixels, signal);
+  if (chosen || first.sections.length === 0 || hasFigures(first)) return first;
+  for (const measure of ["peak", "l2", "std"] as const) {
+    const health = await read(scope, measure, widthInPixels, signal);
+    if (hasFigures(health)) return health;
+  }
+  return first;
+}

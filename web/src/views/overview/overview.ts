@@ -1,0 +1,101 @@
+// The first screen: the verdict, the losses and metrics, and the health map.
+import { css, html, nothing, type TemplateResult } from "lit";
+import { state } from "lit/decorators.js";
+import { repeat } from "lit/directives/repeat.js";
+import { counted } from "../../../../wasm/src/text.js";
+import type { ListedTensor, TensorKind } from "../../../../wasm/src/types.js";
+import "../../charts/line-chart.js";
+import { tensorPlot } from "../../charts/tensor-plot.js";
+import { controls } from "../../ui/controls.js";
+import { Memo } from "../../ui/memo.js";
+import { element, Part } from "../../ui/part.js";
+import "./confusion.js";
+import "./findings.js";
+import "./health-map.js";
+import { mappedTensors } from "./health.js";
+import { importancePrefixes } from "./importances.js";
+
+const CURVES_ABOVE_THE_MAP = 2;
+const CURVES_AT_A_TIME = 8;
+const CURVE_KINDS: TensorKind[] = ["loss", "metric", "gradient_norm", "learning_rate", "loss_scale"];
+/** These come by the hundred, and are no curves. */
+const TREE_MODEL_PARTS = /^(trees|feature_importance|average_shap|full_shap|hyperparameters)\//;
+const CLASS_TENSORS = /labels|predictions|batch_1|loss_input_1/i;
+
+interface Contents {
+  curves: string[];
+  hasLayers: boolean;
+  hasImportances: boolean;
+  mayHaveClasses: boolean;
+}
+
+function contentsOf(tensors: readonly ListedTensor[]): Contents {
+  const curves = CURVE_KINDS.flatMap((wanted) =>
+    tensors.filter(({ kind, name }) => kind === wanted && !TREE_MODEL_PARTS.test(name)),
+  );
+  const hasImportances = importancePrefixes(tensors).length > 0;
+  return {
+    curves: curves.map(({ name }) => name).sort((a, b) => Number(b === "loss") - Number(a === "loss")),
+    hasLayers: mappedTensors(tensors).some(({ name }) => !/^(labels|predictions)$/.test(name)),
+    hasImportances,
+    mayHaveClasses: tensors.some(({ name }) => CLASS_TENSORS.test(name)),
+  };
+}
+
+@element("trs-overview")
+export class OverviewView extends Part {
+  static override styles = [
+    controls,
+    css`
+      :host {
+        display: grid;
+        grid-template-columns: minmax(300px, 350px) minmax(0, 1fr);
+        align-items: start;
+        gap: 12px;
+        --plot-height: 150px;
+      }
+      @container (width < 860px) {
+        :host {
+          grid-template-columns: minmax(0, 1fr);
+        }
+      }
+    `,
+  ];
+
+  @state() private curveCount = CURVES_AT_A_TIME;
+  readonly #contents = new Memo<Contents>();
+
+  #renderCurves(names: string[]): unknown {
+    const { scope } = this;
+    const chart = (name: string): TemplateResult =>
+      html`<trs-line-chart
+        .scope=${scope}
+        .heading=${name}
+        .plotOf=${tensorPlot(scope, name)}
+      ></trs-line-chart>`;
+    return names.length > 0
+      ? html`<div class="tiles">${repeat(names, (name) => name, chart)}</div>`
+      : nothing;
+  }
+
+  override render(): TemplateResult {
+    const { scope, curveCount } = this;
+    const { tensors } = scope.snapshot;
+    const { curves, hasLayers, hasImportances, mayHaveClasses } = this.#contents.get([tensors], () =>
+      contentsOf(tensors),
+    );
+    const more = curves.length - curveCount;
+    return html`
+      <trs-findings .scope=${scope}></trs-findings>
+      <div class="stack">
+        ${this.#renderCurves(curves.slice(0, CURVES_ABOVE_THE_MAP))}
+        ${curves.length === 0 ? html`<p class="card muted">No loss or metric was recorded. With <code>watch</code>, call <code>run.log(loss=loss)</code>.</p>` : nothing}
+        ${hasLayers ? html`<trs-health-map .scope=${scope}></trs-health-map>` : nothing}
+        ${hasImportances ? html`<trs-importances .scope=${scope}></trs-importances>` : nothing}
+        ${mayHaveClasses ? html`<trs-confusion .scope=${scope}></trs-confusion>` : nothing}
+        ${this.#renderCurves(curves.slice(CURVES_ABOVE_THE_MAP, curveCount))}
+        ${more > 0 ? html`<button @click=${() => (this.curveCount += CURVES_AT_A_TIME)}>Show more of the ${counted(more, "other metric")}</button>` : nothing}
+      </div>
+    `;
+  }
+}

@@ -1,0 +1,115 @@
+// Tensors as a tree, by module or by collection.
+import type { ListedTensor } from "../../../../wasm/src/types.js";
+
+export interface Branch {
+  /** The same across refreshes. */
+  id: string;
+  label: string;
+  children: (Branch | string)[];
+  /** Of the tensors in and under it. */
+  count: number;
+}
+
+export interface TreeRow {
+  id: string;
+  label: string;
+  depth: number;
+  /** One of these two. */
+  tensor?: string;
+  branch?: Branch;
+  isOpen?: boolean;
+}
+
+const FIRST_COLLECTIONS = ["losses", "metrics"];
+/** "all" would repeat every other, and the rest are a graph's wiring. */
+const HIDDEN_COLLECTIONS = /^(all$|inputs_of\/)/;
+const KIND_PREFIX = /^(gradients?|update_ratio|dead_units)\//;
+const CURVE_KINDS = ["loss", "metric"];
+
+/** Where no module was recorded, the name's own folders stand in. */
+function pathOf({ name, module }: ListedTensor): string[] {
+  if (module !== null) return module.split(/[./]/).filter(Boolean);
+  return name.replace(KIND_PREFIX, "").split(/[./]/).slice(0, -1).filter(Boolean);
+}
+
+/** A branch that holds only another becomes one with it. */
+function folded(branch: Branch): Branch {
+  const children = branch.children.map((child) => (typeof child === "string" ? child : folded(child)));
+  const [only] = children;
+  return children.length === 1 && typeof only === "object" && branch.id !== ""
+    ? { ...only, label: `${branch.label}.${only.label}` }
+    : { ...branch, children };
+}
+
+export function byModule(tensors: readonly ListedTensor[]): Branch {
+  const root: Branch = { id: "", label: "", children: [], count: tensors.length };
+  const branches = new Map<string, Branch>();
+  const isCurve = (tensor: ListedTensor): boolean =>
+    CURVE_KINDS.includes(tensor.kind) && pathOf(tensor).length === 0;
+  for (const tensor of [...tensors.filter(isCurve), ...tensors.filter((each) => !isCurve(each))]) {
+    let parent = root;
+    for (const label of pathOf(tensor)) {
+      const id = `${parent.id}/${label}`;
+      let branch = branches.get(id);
+      if (!branch) {
+        branches.set(id, (branch = { id, label, children: [], count: 0 }));
+        parent.children.push(branch);
+      }
+      branch.count++;
+      parent = branch;
+    }
+    parent.children.push(tensor.name);
+  }
+  return folded(root);
+}
+
+export function byCollection(
+  tensors: readonly ListedTensor[],
+  collections: Record<string, string[]>,
+): Branch {
+  const names = tensors.map(({ name }) => name);
+  const kept = new Set(names);
+  const members = new Map(Object.entries(collections).filter(([label]) => !HIDDEN_COLLECTIONS.test(label)));
+  const collected = new Set([...members.values()].flat());
+  const branchOf = (label: string, children: string[]): Branch => ({
+    id: `:${label}`,
+    label,
+    children,
+    count: children.length,
+  });
+  const branches = [...new Set([...FIRST_COLLECTIONS, ...members.keys()])].map((label) =>
+    branchOf(label, members.get(label)?.filter((name) => kept.has(name)) ?? []),
+  );
+  branches.push(
+    branchOf(
+      "in no collection",
+      names.filter((name) => !collected.has(name)),
+    ),
+  );
+  return { id: "", label: "", children: branches.filter(({ count }) => count > 0), count: names.length };
+}
+
+export function rowsOf(root: Branch, isOpen: (branch: Branch) => boolean): TreeRow[] {
+  const rows: TreeRow[] = [];
+  const add = ({ id, children }: Branch, depth: number): void => {
+    for (const child of children) {
+      if (typeof child === "string") {
+        rows.push({ id: `${id} ${child}`, label: child, depth, tensor: child });
+        continue;
+      }
+      rows.push({ id: child.id, label: child.label, depth, branch: child, isOpen: isOpen(child) });
+      if (isOpen(child)) add(child, depth + 1);
+    }
+  };
+  add(root, 0);
+  return rows;
+}
+
+/** The ids of the branches that lead to a tensor, or undefined if none does. */
+export function branchesTo(branch: Branch, tensor: string): string[] | undefined {
+  for (const child of branch.children) {
+    const rest = typeof child === "string" ? (child === tensor ? [] : undefined) : branchesTo(child, tensor);
+    if (rest) return [branch.id, ...rest];
+  }
+  return undefined;
+}

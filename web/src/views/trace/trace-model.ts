@@ -1,0 +1,99 @@
+// A step's tensors in execution order, under the phases of a training step.
+import type { TensorKind, Trace, TracedTensor } from "../../../../wasm/src/types.js";
+import { MEASURES, NON_FINITE, type Figures } from "../../data/measures.js";
+import { clamp } from "../../data/sorted.js";
+import type { Range } from "../../data/steps.js";
+import type { Scope } from "../../state/scope.js";
+
+const MOST_DECADES = 20;
+
+const PHASES: Partial<Record<TensorKind, string>> = {
+  weight: "Parameters",
+  bias: "Parameters",
+  input: "Forward",
+  activation: "Forward",
+  loss: "Forward",
+  gradient: "Backward",
+  gradient_norm: "Backward",
+  learning_rate: "Update",
+  loss_scale: "Update",
+  skipped: "Update",
+  update_ratio: "Update",
+};
+
+export interface TraceEntry extends TracedTensor {
+  rms: number;
+  peak: number;
+}
+
+/** A string is a phase's heading. */
+export type TraceRow = TraceEntry | string;
+
+export interface StepTrace {
+  step: number;
+  worker: string;
+  entries: TraceEntry[];
+  rows: TraceRow[];
+  /** Of log10 of the magnitudes. */
+  decades: Range;
+}
+
+function decadesOf(entries: readonly TraceEntry[]): Range {
+  const sizes = entries
+    .flatMap(({ rms, peak }) => [rms, peak])
+    .filter((size) => size > 0 && size < Infinity)
+    .map(Math.log10);
+  const high = Math.ceil(sizes.reduce((most, size) => Math.max(most, size), 0));
+  return [
+    clamp(
+      Math.floor(sizes.reduce((least, size) => Math.min(least, size), high)) - 1,
+      Math.min(high, 0) - MOST_DECADES,
+      high - 2,
+    ),
+    high,
+  ];
+}
+
+export function stepTraceOf({ snapshot }: Scope, step: number, { worker, tensors }: Trace): StepTrace {
+  const entries = tensors.map((tensor) => {
+    const figure: Figures = (statistic) => tensor[statistic];
+    return { ...tensor, rms: MEASURES.rms.of(figure), peak: MEASURES.peak.of(figure) };
+  });
+  // The order is the recorded one. A recorder that mixes the phases gets a heading only where each begins.
+  const begun = new Set<string>();
+  const rows = entries.flatMap((entry): TraceRow[] => {
+    const phase = PHASES[snapshot.tensor(entry.name)?.kind ?? "other"];
+    if (phase === undefined || begun.has(phase) || (phase === "Parameters" && begun.size > 0)) return [entry];
+    begun.add(phase);
+    return [phase, entry];
+  });
+  return { step, worker, entries, rows: begun.size > 1 ? rows : entries, decades: decadesOf(entries) };
+}
+
+export interface Origin {
+  entry: TraceEntry;
+  /** Whether the checks take it for the run's first fault. */
+  isFirstOfRun: boolean;
+  inputs: TraceEntry[];
+  /** Where an infinity first turned into NaN. */
+  firstNan?: TraceEntry;
+}
+
+/** The checks know which infinities are by design, as in a mask. At other steps it is simply the first. */
+export function originOf({ findings }: Scope, { step, worker, entries }: StepTrace): Origin | undefined {
+  const named = (name: string | null | undefined): TraceEntry | undefined =>
+    entries.find((entry) => entry.name === name);
+  const [found, next] = findings.filter(
+    (each) => each.result.rule === "FirstNonFinite" && each.step === step && each.worker === worker,
+  );
+  const entry = named(found?.tensor) ?? entries.find(({ flags }) => flags & NON_FINITE);
+  if (!entry) return undefined;
+  if (found)
+    return {
+      entry,
+      isFirstOfRun: true,
+      inputs: (found.inputs ?? []).flatMap((name) => named(name) ?? []),
+      firstNan: named(next?.tensor),
+    };
+  return { entry, isFirstOfRun: false, inputs: [] };
+}

@@ -1,0 +1,356 @@
+// The tensors of one step in execution order, with the first non-finite one marked and its inputs beside it.
+import { css, html, nothing, type TemplateResult } from "lit";
+import { query } from "lit/decorators.js";
+import { counted } from "../../../../wasm/src/text.js";
+import { shareOf } from "../../charts/heat.js";
+import { NON_FINITE } from "../../data/measures.js";
+import { clamp } from "../../data/sorted.js";
+import { controls } from "../../ui/controls.js";
+import { csvOf, download } from "../../ui/download.js";
+import { faultsIn, figure, tickLabel } from "../../ui/format.js";
+import { Memo } from "../../ui/memo.js";
+import { element, Part } from "../../ui/part.js";
+import { Reading } from "../../ui/reading.js";
+import { rowAfterKey, Windowed } from "../../ui/windowed.js";
+import { renderStepSlider, stepAmong, type Stepping } from "../step-slider.js";
+import {
+  originOf,
+  stepTraceOf,
+  type Origin,
+  type StepTrace,
+  type TraceEntry,
+  type TraceRow,
+} from "./trace-model.js";
+
+const ROW_HEIGHT = 25;
+const COLUMNS = ["rms", "min", "max", "mean", "std", "count", "zeros", "nan", "inf"] as const;
+
+function faultsOf({ flags, nan, inf, count }: TraceEntry): string {
+  return faultsIn(flags) + (nan + inf > 0 && count > 1 ? ` in ${nan + inf} of ${count}` : "");
+}
+
+@element("trs-trace")
+export class TraceView extends Part implements Stepping {
+  static override styles = [
+    controls,
+    css`
+      :host {
+        display: grid;
+        grid-template: auto minmax(320px, 1fr) / minmax(0, 1fr) 330px;
+        gap: 12px;
+        height: 100%;
+      }
+      .wide {
+        grid-column: 1 / -1;
+      }
+      .listing {
+        display: flex;
+        flex-direction: column;
+        padding: 0;
+        overflow: hidden;
+      }
+      [role="listbox"] {
+        flex: 1;
+        min-height: 0;
+        overflow: hidden scroll;
+      }
+      .line {
+        display: grid;
+        grid-template-columns: minmax(0, 5fr) minmax(70px, 4fr) 70px 70px;
+        align-items: center;
+        gap: 10px;
+        height: ${ROW_HEIGHT}px;
+        padding: 0 12px;
+        font-variant-numeric: tabular-nums;
+      }
+      .line > :nth-child(n + 3) {
+        text-align: right;
+      }
+      .head {
+        height: 30px;
+        overflow: hidden scroll;
+        border-bottom: 1px solid var(--line);
+        scrollbar-color: transparent transparent;
+      }
+      .head :nth-child(2) {
+        display: flex;
+        justify-content: space-between;
+        gap: 8px;
+        white-space: nowrap;
+      }
+      .phase {
+        background: var(--hover);
+        font-weight: 600;
+      }
+      [role="option"] {
+        cursor: pointer;
+      }
+      [role="option"]:hover {
+        background: var(--hover);
+      }
+      [role="option"][aria-selected="true"] {
+        background: var(--accent-wash);
+      }
+      [role="option"].origin {
+        background: var(--alarm-wash);
+        box-shadow: inset 3px 0 var(--alarm);
+        font-weight: 600;
+      }
+      .name {
+        display: flex;
+        align-items: center;
+        gap: 6px;
+      }
+      .bar {
+        position: relative;
+        height: 11px;
+      }
+      .bar > * {
+        position: absolute;
+        inset: 0 auto 0 0;
+        border-radius: 2px;
+        background: var(--series-1);
+      }
+      .bar .peak {
+        opacity: 0.3;
+      }
+      aside.stack {
+        overflow: auto;
+      }
+      aside .card {
+        display: grid;
+        grid-template-columns: minmax(0, 1fr);
+        gap: 5px;
+      }
+      dl {
+        display: grid;
+        grid-template-columns: auto 1fr auto 1fr;
+        gap: 0 8px;
+        font-size: 12px;
+        font-variant-numeric: tabular-nums;
+      }
+      dt {
+        color: var(--muted);
+      }
+      @container (width < 860px) {
+        :host {
+          grid-template: auto auto 420px / minmax(0, 1fr);
+          height: auto;
+        }
+        .listing {
+          order: 1;
+        }
+      }
+      @container (width < 600px) {
+        .line {
+          grid-template-columns: minmax(0, 1fr) 56px 58px;
+          gap: 6px;
+        }
+        .line > :nth-child(4),
+        .head :nth-child(2) > *,
+        .line .share {
+          display: none;
+        }
+      }
+    `,
+  ];
+
+  @query('[role="listbox"]') private list!: HTMLElement | null;
+
+  #revealed?: unknown;
+  readonly #steps = new Memo<Float64Array>();
+  readonly #window = new Windowed(this, ROW_HEIGHT, () => this.list);
+  readonly #reading = new Reading(this, () => {
+    const { scope } = this;
+    const { snapshot, worker } = scope;
+    const step = stepAmong(scope, this.steps);
+    if (step === undefined) return undefined;
+    const ask = async (signal: AbortSignal): Promise<StepTrace> =>
+      stepTraceOf(
+        scope,
+        step,
+        await snapshot.ask(
+          ["Reading the step", step, worker],
+          (trial, options) => trial.trace(step, { worker, ...options }),
+          signal,
+        ),
+      );
+    return { key: [snapshot, step, worker], ask };
+  });
+
+  get steps(): Float64Array {
+    const { snapshot, mode } = this.scope;
+    return this.#steps.get([snapshot, mode], () => snapshot.steps.of(mode));
+  }
+
+  override willUpdate(): void {
+    if (!this.scope.diagnosis.report) this.scope.run.diagnose();
+  }
+
+  override updated(): void {
+    const trace = this.#reading.value;
+    const name = trace && (this.scope.view.tensor ?? originOf(this.scope, trace)?.entry.name);
+    if (name === this.#revealed) return;
+    this.#revealed = name;
+    this.#window.reveal(trace?.rows.findIndex((row) => typeof row === "object" && row.name === name) ?? -1);
+  }
+
+  #inspect(name: string, { step }: StepTrace): void {
+    this.choose(name, { view: "inspector", step });
+  }
+
+  #onKey(event: KeyboardEvent, trace: StepTrace): void {
+    const { entries } = trace;
+    const { tensor } = this.scope.view;
+    const next =
+      entries[
+        rowAfterKey(
+          event.key,
+          entries.findIndex(({ name }) => name === tensor),
+          entries.length,
+        ) ?? -1
+      ];
+    if (next) this.adjust({ tensor: next.name });
+    else if (event.key === "Enter" && tensor !== undefined) this.#inspect(tensor, trace);
+    else return;
+    event.preventDefault();
+  }
+
+  #save({ step, entries }: StepTrace): void {
+    const rows = entries.map((entry) => [entry.name, ...COLUMNS.map((column) => entry[column])]);
+    download(`trace of step ${step}`, "csv", csvOf({ columns: ["tensor", ...COLUMNS], rows }));
+  }
+
+  #renderRow(row: TraceRow, trace: StepTrace, origin: Origin | undefined): TemplateResult {
+    if (typeof row === "string") return html`<div class="line phase" aria-hidden="true">${row}</div>`;
+    const { name, rms, peak, flags } = row;
+    const isChosen = name === this.scope.view.tensor;
+    const widthOf = (size: number): string =>
+      `width: ${100 * clamp(shareOf(Math.log10(size), trace.decades) || 0, 0, 1)}%`;
+    return html`<div
+      id=${isChosen ? "chosen" : nothing}
+      role="option"
+      class="line ${row === origin?.entry ? "origin" : ""}"
+      aria-selected=${isChosen}
+      title=${name}
+      @click=${() => this.choose(name)}
+      @dblclick=${() => this.#inspect(name, trace)}
+    >
+      <span class="name">
+        <span class="cut">${name}</span>
+        ${faultsIn(flags) ? html`<span class="badge error">${row === origin?.entry ? "first " : ""}${faultsIn(flags)}</span>` : nothing}
+        ${origin?.inputs.includes(row) ? html`<span class="badge">input</span>` : nothing}
+      </span>
+      <span class="bar"
+        ><span class="peak" .style=${widthOf(peak)}></span><span .style=${widthOf(rms)}></span
+      ></span>
+      <span>${figure(rms, 3)}</span><span>${figure(peak, 3)}</span>
+    </div>`;
+  }
+
+  #renderEntry(entry: TraceEntry, trace: StepTrace): TemplateResult {
+    return html`
+      <div class="row">
+        <button class="link" title="Inspect it" @click=${() => this.#inspect(entry.name, trace)}>
+          ${entry.name}
+        </button>
+        ${faultsIn(entry.flags) ? html`<span class="badge error">${faultsOf(entry)}</span>` : nothing}
+      </div>
+      <dl>
+        ${(["min", "max", "mean", "std", "zeros", "count"] as const).map(
+          (name) =>
+            html`<dt>${name === "count" ? "elements" : name}</dt>
+              <dd>${figure(entry[name])}</dd>`,
+        )}
+      </dl>
+    `;
+  }
+
+  #renderAside(trace: StepTrace, origin: Origin | undefined): TemplateResult {
+    const card = (title: string, entries: readonly (TraceEntry | undefined)[], note?: unknown): unknown =>
+      entries[0]
+        ? html`<section class="card" role="group" aria-label=${title}>
+            <h3>${title}</h3>
+            ${entries.map((entry) => entry && this.#renderEntry(entry, trace))}${note}
+          </section>`
+        : nothing;
+    const first = this.scope.findings.find(({ result }) => result.rule === "FirstNonFinite");
+    const toFirst =
+      first && !origin?.isFirstOfRun
+        ? html`<p>
+            <button @click=${() => this.change(this.scope.placeOf(first))}>
+              Go to the run's first fault
+            </button>
+          </p>`
+        : nothing;
+    const before =
+      origin && !origin.isFirstOfRun ? trace.entries[trace.entries.indexOf(origin.entry) - 1] : undefined;
+    const chosen = trace.entries.find(({ name }) => name === this.scope.view.tensor);
+    const faulty = trace.entries.filter(({ flags }) => flags & NON_FINITE).length;
+    return html`<aside class="stack" aria-label="Details">
+      ${
+        origin
+          ? card(
+              origin.isFirstOfRun ? "The run's first fault" : "First non-finite in this step",
+              [origin.entry],
+              html`<p class="muted small">
+                  ${counted(faulty, "tensor")} of ${trace.entries.length} non-finite in this step.
+                </p>
+                ${toFirst}`,
+            )
+          : html`<section class="card">
+              <h3>No NaN or infinity in this step</h3>
+              ${toFirst}
+            </section>`
+      }
+      ${card(origin?.inputs.length === 1 ? "Its input" : "Its inputs", origin?.inputs ?? [])}
+      ${card("Recorded just before it", [before])} ${card("The first NaN", [origin?.firstNan])}
+      ${[origin?.entry, origin?.firstNan, before, ...(origin?.inputs ?? [])].includes(chosen) ? nothing : card("Chosen", [chosen])}
+    </aside>`;
+  }
+
+  override render(): unknown {
+    const { scope, steps } = this;
+    const trace = this.#reading.value;
+    const step = stepAmong(scope, steps);
+    if (step === undefined) return nothing;
+    const origin = trace && originOf(scope, trace);
+    const isChosenInSight = this.#window
+      .inSight(trace?.rows ?? [])
+      .some((row) => typeof row === "object" && row.name === scope.view.tensor);
+    const [low, high] = (trace?.decades ?? []).map((decade) => tickLabel(10 ** decade));
+    return html`
+      <div class="card row wide" aria-busy=${this.#reading.isPending}>
+        <h2 class="spoken">Step trace</h2>
+        ${renderStepSlider(scope, steps, step, (step) => this.adjust({ step }))}
+        ${scope.snapshot.info.workers.length > 1 ? html`<span class="badge">${trace?.worker}</span>` : nothing}
+        <button
+          class="quiet"
+          title="Save as CSV"
+          ?disabled=${!trace}
+          @click=${() => trace && this.#save(trace)}
+        >
+          CSV
+        </button>
+      </div>
+      <div class="card listing">
+        ${this.#reading.renderError()}
+        <div class="line head muted small">
+          <span>In execution order</span
+          ><span><span>${low}</span><span>log scale</span><span>${high}</span></span
+          ><span>RMS</span><span>max |x|</span>
+        </div>
+        <div
+          role="listbox"
+          aria-label="Tensors in execution order"
+          tabindex="0"
+          aria-activedescendant=${isChosenInSight ? "chosen" : nothing}
+          @keydown=${(event: KeyboardEvent) => trace && this.#onKey(event, trace)}
+        >
+          ${trace ? this.#window.render(trace.rows, (row) => this.#renderRow(row, trace, origin)) : nothing}
+        </div>
+      </div>
+      ${trace ? this.#renderAside(trace, origin) : nothing}
+    `;
+  }
+}
