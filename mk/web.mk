@@ -6,7 +6,22 @@ TYPES := build/js/types/wasm/src/node.d.ts
 NPM_BIN := node_modules/.bin
 SITE_FILES := $(patsubst web/static/%,build/site/%,$(wildcard web/static/*))
 
-.PHONY: built-js built-site
+.PHONY: js dist-js packed-js built-js built-site
+
+# What npm runs when it installs from a git URL.
+js:
+	$(call need,native wasm)
+	+$(then) built-js built-site
+
+dist-js: js
+	+@$(MAKE) packed-js
+
+packed-js:
+	@mkdir -p build/dist
+	@npm pack --ignore-scripts --silent --pack-destination build/dist >/dev/null
+	@rm -rf build/staged && mkdir build/staged && cp -R build/site build/staged/trialscope-site-$(VERSION)
+	@tar -czf build/dist/trialscope-site-$(VERSION).tar.gz -C build/staged trialscope-site-$(VERSION) && rm -rf build/staged
+
 built-js: build/js/trialscope.wasm build/js/cli.js $(TYPES) build/js/config.schema.json
 	@:
 built-site: build/js/cli.js build/site/trialscope.wasm $(SITE_FILES) build/site/samples/.recorded
@@ -18,8 +33,8 @@ $(NPM_INSTALLED): package-lock.json
 	@touch $@
 
 # Stands for every bundle.
-build/js/cli.js: scripts/bundle.js $(TYPESCRIPT) build/js/trialscope.wasm package.json tsconfig.json $(NPM_INSTALLED)
-	$(call SHOW,esbuild) node $<
+build/js/cli.js: scripts/bundle.js scripts/licenses.js $(TYPESCRIPT) build/js/trialscope.wasm package.json tsconfig.json $(NPM_INSTALLED)
+	$(call SHOW,esbuild) EMCC="$(EMCC)" node $<
 	@chmod +x $@
 
 $(TYPES): wasm/tsconfig.types.json $(filter wasm/src/%,$(TYPESCRIPT)) web/src/element-types.ts $(NPM_INSTALLED)
@@ -34,7 +49,9 @@ build/site/trialscope.wasm: build/js/trialscope.wasm
 $(SITE_FILES): build/site/%: web/static/%
 	@mkdir -p $(@D) && cp $< $@
 
+SAMPLE_FLAGS := --values-every 20 >/dev/null
+
 build/site/samples/.recorded: build/examples/train
 	@rm -rf $(@D)
-	$(call SHOW,train) $< $(@D)/healthy >/dev/null && $< $(@D)/blow-up --naive-softmax >/dev/null
+	$(call SHOW,train) $< $(@D)/healthy $(SAMPLE_FLAGS) && $< $(@D)/blow-up --naive-softmax $(SAMPLE_FLAGS)
 	@touch $@

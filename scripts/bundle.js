@@ -1,8 +1,9 @@
 // Bundles the npm package into build/js and the page into build/site.
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { gzipSync } from "node:zlib";
-import { build } from "esbuild";
+import { build as esbuild } from "esbuild";
+import { licensesOf } from "./licenses.js";
 
 const common = { bundle: true, format: "esm", target: "es2022", logLevel: "warning" };
 const inBrowser = { ...common, platform: "browser", minify: true };
@@ -14,6 +15,13 @@ const commandPreamble = `#!/usr/bin/env node
 import { createRequire } from "node:module";
 const require = createRequire(import.meta.url);`;
 
+const metafiles = { "build/js": [], "build/site": [] };
+
+async function build(options) {
+  const { metafile } = await esbuild({ ...options, metafile: true });
+  metafiles[options.outdir]?.push(metafile);
+}
+
 const packed = (file) => JSON.stringify(gzipSync(readFileSync(file), { level: 9 }).toString("base64"));
 
 const inlineAssets = {
@@ -24,6 +32,12 @@ const inlineAssets = {
 
 for (const outdir of ["build/js", "build/site"])
   await build({ ...inBrowser, format: "iife", entryPoints: ["wasm/src/worker/worker.ts"], outdir });
+
+const inline = {
+  ...inBrowser,
+  plugins: [inlineAssets],
+  define: { INLINE_WORKER: packed("build/site/worker.js"), INLINE_WASM: packed("build/js/trialscope.wasm") },
+};
 
 await Promise.all([
   build({
@@ -48,23 +62,20 @@ await Promise.all([
     outdir: "build/js",
   }),
   build({ ...inBrowser, entryPoints: { page: "web/src/page.ts", elements }, outdir: "build/site" }),
-  build({
-    ...inBrowser,
-    entryPoints: { "elements.inline": elements },
-    plugins: [inlineAssets],
-    define: {
-      INLINE_WORKER: packed("build/site/worker.js"),
-      INLINE_WASM: packed("build/js/trialscope.wasm"),
-    },
-    outdir: "build/site",
-  }),
+  build({ ...inline, entryPoints: { "elements.inline": elements }, outdir: "build/site" }),
+  build({ ...inline, entryPoints: { report: "web/src/packed-report.ts" }, outdir: "build/js" }),
   // What the tests need that the package does not export.
   build({
     ...inNode,
     entryPoints: {
       trial: "wasm/src/trial.ts",
       "python-regex": "wasm/src/python-regex.ts",
+      "report-data": "wasm/src/report-data.ts",
+      snapshot: "wasm/src/sources/snapshot.ts",
     },
     outdir: "build/tools",
   }),
 ]);
+
+for (const [folder, found] of Object.entries(metafiles))
+  writeFileSync(`${folder}/THIRD-PARTY-LICENSES.txt`, licensesOf(found));

@@ -23,8 +23,8 @@ export const startPythonServer = (scope, folder) =>
   start(scope, "python3", ["-u", "-m", "http.server", "0", "--bind", "127.0.0.1", "--directory", folder]);
 
 /** Gives the page's address, with ?trial=. */
-export const startView = (scope, trial) =>
-  start(scope, process.execPath, [built("js/cli.js"), "view", trial, "--port", "0"]);
+export const startView = (scope, trial, command = built("js/cli.js")) =>
+  start(scope, process.execPath, [command, "view", trial, "--port", "0"]);
 
 export const startPythonViewer = (scope, trial) =>
   start(scope, join(ROOT, ".venv/bin/python"), ["-m", "trialscope", "view", trial, "--port", "0"]);

@@ -2,7 +2,7 @@ import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
-import type { CustomRule, Report, ReportFormat, RuleChoice } from "../src/check-types.js";
+import type { CheckOptions, CustomRule, Report, ReportFormat, RuleChoice } from "../src/check-types.js";
 import { messageOf, TrialError } from "../src/errors.js";
 import { openTrial } from "../src/node.js";
 import { printable, write } from "./output.js";
@@ -12,11 +12,14 @@ import { withTrial, type TrialOptions } from "./with-trial.js";
 export const DEFAULT_WAIT_SECONDS = 300;
 const POLL_MS = 250;
 
-interface Options extends TrialOptions {
+export interface RuleOptions {
   rule?: string[];
   config?: string;
   baseline?: string;
   strict?: boolean;
+}
+
+interface Options extends TrialOptions, RuleOptions {
   follow?: boolean;
   wait: number;
   format: ReportFormat;
@@ -87,13 +90,17 @@ async function save(path: string, text: string): Promise<void> {
   }
 }
 
-export async function check(location: string, options: Options): Promise<void> {
-  const { baseline, strict, follow, output } = options;
+export async function checkOptionsOf(options: RuleOptions): Promise<CheckOptions> {
   const rules = options.rule && (await Promise.all(options.rule.map(loadRules))).flat();
   const config = options.config === undefined ? undefined : await readConfig(options.config);
+  return { rules, baseline: options.baseline, strict: options.strict, config, configPath: options.config };
+}
+
+export async function check(location: string, options: Options): Promise<void> {
+  const { follow, output } = options;
+  const wishes = await checkOptionsOf(options);
   if (follow) await waitFor(location, options.wait);
   await withTrial(location, options, async (trial) => {
-    const wishes = { rules, baseline, strict, config, configPath: options.config };
     const report = await (follow
       ? trial.check({ ...wishes, follow, onReport: warningTeller() })
       : withProgress(new ProgressBar("Checking"), (onProgress) => trial.check({ ...wishes, onProgress })));

@@ -8,6 +8,7 @@ import { diff } from "./diff.js";
 import { index } from "./indexing/command.js";
 import { info } from "./info.js";
 import { printable } from "./output.js";
+import { DEFAULT_MEGABYTES, pack } from "./pack/command.js";
 import { rules } from "./rules.js";
 import { series } from "./series.js";
 import { tensors } from "./tensors.js";
@@ -16,6 +17,9 @@ import { verify } from "./verify.js";
 import { DEFAULT_PORT, view } from "./view.js";
 
 const EXIT_BAD_INPUT = 2;
+const TRIAL = "the trial's folder, archive, URL or s3:// address";
+/** A page is one string, and V8's are limited. */
+const MOST_MEGABYTES = 400;
 const MODES: Mode[] = ["TRAIN", "EVAL", "PREDICT", "GLOBAL"];
 
 function wholeNumber(most: number, least = 0): (text: string) => number {
@@ -24,6 +28,12 @@ function wholeNumber(most: number, least = 0): (text: string) => number {
       throw new InvalidArgumentError(`Give a whole number from ${least} to ${most}.`);
     return Number(text);
   };
+}
+
+function parseMegabytes(text: string): number {
+  if (!(Number(text) > 0 && Number(text) <= MOST_MEGABYTES))
+    throw new InvalidArgumentError(`Give a number of megabytes, up to ${MOST_MEGABYTES}.`);
+  return Number(text);
 }
 
 function parseMode(text: string): Mode {
@@ -45,7 +55,7 @@ function dataCommand(name: string, description: string): Command {
   return program
     .command(name)
     .description(description)
-    .argument("<trial>", "the trial's folder, archive, URL or s3:// address")
+    .argument("<trial>", TRIAL)
     .option("--json", "print JSON")
     .option(
       "--attempt <n>",
@@ -77,15 +87,19 @@ tensorCommand("value", "show a tensor's elements at one step")
   .addOption(stepOption("the step").makeOptionMandatory())
   .action(value);
 
-dataCommand("check", "name the first thing that went wrong, and fail if anything did")
-  .option(
-    "--rule <name[:key=value,...]>",
-    'run only this rule, or those of a .js file; repeat for more, with "defaults" for the usual ones',
-    (rule: string, earlier: string[] = []) => [...earlier, rule],
-  )
-  .option("--config <file>", "a JSON file of rules and their parameters")
-  .option("--baseline <trial>", "also fail where the run parts from this one")
-  .option("--strict", "fail on warnings too")
+function withRuleOptions(command: Command): Command {
+  return command
+    .option(
+      "--rule <name[:key=value,...]>",
+      'run only this rule, or those of a .js file; repeat for more, with "defaults" for the usual ones',
+      (rule: string, earlier: string[] = []) => [...earlier, rule],
+    )
+    .option("--config <file>", "a JSON file of rules and their parameters")
+    .option("--baseline <trial>", "also fail where the run parts from this one")
+    .option("--strict", "fail on warnings too");
+}
+
+withRuleOptions(dataCommand("check", "name the first thing that went wrong, and fail if anything did"))
   .option("--follow", "check a running job until a rule fails or the run ends")
   .option(
     "--wait <seconds>",
@@ -104,7 +118,7 @@ dataCommand("check", "name the first thing that went wrong, and fail if anything
 program
   .command("diff")
   .description("find the first step and tensor at which two runs part")
-  .argument("<trial>", "a trial's folder or URL")
+  .argument("<trial>", TRIAL)
   .argument("<baseline>", "the one to compare it with")
   .option("--json", "print JSON")
   .option("--rtol <share>", "the relative tolerance (default: 1e-5)")
@@ -144,6 +158,19 @@ program
     wholeNumber(65535),
   )
   .action(view);
+
+withRuleOptions(
+  program
+    .command("pack")
+    .description("make one file of a trial: a report that opens offline, or an archive")
+    .argument("<trial>", TRIAL)
+    .requiredOption("-o, --output <file>", "a name that ends with .html or .zip")
+    .option(
+      "--max-size <MB>",
+      `the most that a report may take (default: ${DEFAULT_MEGABYTES})`,
+      parseMegabytes,
+    ),
+).action(pack);
 
 // The reader of a pipe, such as `head`, may leave early.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {

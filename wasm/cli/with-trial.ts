@@ -1,5 +1,5 @@
 import { openTrial } from "../src/node.js";
-import type { Trial } from "../src/types.js";
+import type { Trial, TrialSource } from "../src/types.js";
 import { warn } from "./output.js";
 
 export interface TrialOptions {
@@ -8,7 +8,7 @@ export interface TrialOptions {
 }
 
 export async function withTrial<T>(
-  location: string,
+  location: TrialSource,
   { attempt }: TrialOptions,
   use: (trial: Trial) => Promise<T>,
 ): Promise<T> {

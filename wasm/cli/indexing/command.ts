@@ -1,7 +1,6 @@
 // `trialscope index`. The core plans the work and writes the files; threads measure the steps.
 import { availableParallelism, constants } from "node:os";
 import { fileURLToPath } from "node:url";
-import { columnsOf } from "../../src/answers.js";
 import { withMessage, type BareProblem } from "../../src/problems.js";
 import { TrialError } from "../../src/errors.js";
 import { createLocalEngine } from "../../src/local-engine.js";
@@ -14,57 +13,13 @@ import { ProgressBar, withProgress } from "../progress.js";
 
 import { folderStore } from "./folder-store.js";
 import { lockFolder } from "./lock.js";
+import { carryOut, openAndCheck, planAll, type Plan, type Report } from "./plans.js";
 import { Pool } from "./pool.js";
-import type { Job } from "./thread.js";
 
 interface Options {
   json?: boolean;
   jobs?: number;
   stopped?: boolean;
-}
-
-interface Plan {
-  worker: string;
-  kind: "nothing" | "work" | "workIfStopped" | "blocked";
-  setAside: string[];
-  jobs: Job[];
-}
-
-/** Steps are counted once for each worker. */
-interface Report {
-  /** Those whose digest was written to. */
-  workers: number;
-  indexed: number;
-  /** Because they cannot be read. */
-  skipped: number;
-  /** After an interruption. */
-  left: number;
-  warnings: string[];
-}
-
-function openAndCheck(session: Session): Promise<void> {
-  return withProgress(new ProgressBar("Checking"), async (onProgress) => {
-    await session.refresh({}, { onProgress });
-    await session.ask({ method: "verify", digestOnly: true }, { onProgress });
-  });
-}
-
-async function planAll(session: Session): Promise<Plan[]> {
-  await openAndCheck(session);
-  const { workers } = (await session.ask({ method: "info" })).json as { workers: string[] };
-  return Promise.all(
-    workers.map(async (worker) => {
-      const answer = await session.ask({ method: "indexPlan", worker });
-      const { step, attempt, attemptStart } = columnsOf<keyof Job>(answer);
-      const jobs = Array.from(step, (each, row) => ({
-        workerName: worker,
-        step: each,
-        attempt: attempt[row] ?? 0,
-        attemptStart: attemptStart[row] ?? 0,
-      }));
-      return { ...(answer.json as Pick<Plan, "kind" | "setAside">), worker, jobs };
-    }),
-  );
 }
 
 /** Gives the plans that are to be carried out. */
@@ -82,30 +37,6 @@ function choose(location: string, plans: Plan[], { stopped }: Options, warnings:
     );
   }
   return plans.filter(({ kind }) => kind === "work" || (kind === "workIfStopped" && stopped));
-}
-
-async function carryOut(
-  session: Session,
-  plan: Plan,
-  pool: Pool,
-  report: Report,
-  goesOn: () => boolean,
-): Promise<void> {
-  const skippedBefore = report.skipped;
-  await session.ask({ method: "indexBegin", worker: plan.worker, now: Date.now() / 1000 });
-  for (const path of plan.setAside)
-    report.warnings.push(`${path} is damaged or missing, and is rebuilt from the event files.`);
-  for await (const outcome of pool.perform(plan.jobs)) {
-    if ("record" in outcome)
-      await session.ask({ method: "indexAdd", payload: new Uint8Array(outcome.record) });
-    else report.warnings.push(outcome.failure);
-    report["record" in outcome ? "indexed" : "skipped"]++;
-    report.left--;
-    if (!goesOn()) break;
-  }
-  const complete = goesOn();
-  await session.ask({ method: "indexEnd", complete, whole: complete && report.skipped === skippedBefore });
-  report.workers++;
 }
 
 /** What the event files could not make up for. */

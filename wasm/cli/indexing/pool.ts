@@ -1,6 +1,7 @@
 // Spreads steps over threads, and gives their outcomes back in order.
 import { Worker } from "node:worker_threads";
-import type { Job, Outcome, Setup } from "./thread.js";
+import type { Job, Outcome } from "./job.js";
+import type { Setup } from "./thread.js";
 
 /** Enough to keep the threads busy while the main one seals a segment. */
 const JOBS_AHEAD_PER_THREAD = 32;

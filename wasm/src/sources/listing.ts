@@ -55,10 +55,12 @@ export function encodePath(path: string): string {
   return path.split("/").map(encodeURIComponent).join("/");
 }
 
+/** For text between tags. */
+export function escapeHtml(text: string): string {
+  return text.replace(/[&<>]/g, (character) => `&#${character.charCodeAt(0)};`);
+}
+
 export function renderListing(names: string[]): string {
-  const links = names.map((name) => {
-    const text = name.replace(/[&<>]/g, (character) => `&#${character.charCodeAt(0)};`);
-    return `<li><a href="${encodePath(name)}">${text}</a></li>\n`;
-  });
+  const links = names.map((name) => `<li><a href="${encodePath(name)}">${escapeHtml(name)}</a></li>\n`);
   return `<!doctype html>\n<meta charset="utf-8">\n<title>Folder listing</title>\n<ul>\n${links.join("")}</ul>\n`;
 }

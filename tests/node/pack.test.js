@@ -1,0 +1,133 @@
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { randomFillSync } from "node:crypto";
+import { existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { gunzipSync } from "node:zlib";
+import { decodeReportData } from "../../build/tools/report-data.js";
+import { snapshotSource } from "../../build/tools/snapshot.js";
+import { tarOf } from "../support/archives.js";
+import { nanFrom, ruinedSteps } from "../support/checks.js";
+import { output, run } from "../support/cli.js";
+import { assertTrial } from "../support/expectations.js";
+import { eventsPath, expectedOf, newFolder, unpack } from "../support/files.js";
+import { openInWasm as open } from "../support/readers.js";
+import { record } from "../support/writer.js";
+import { TrialError } from "trialscope";
+
+const CASE = "pytorch-blowup";
+const named = (name) => join(newFolder(), name);
+
+/** What the page would give its viewer. */
+async function openReport(t, path) {
+  const [, text] = /id="trial">([^<]*)/.exec(readFileSync(path, "utf8"));
+  const { name, report, facts } = decodeReportData(gunzipSync(Buffer.from(text, "base64")));
+  const source = snapshotSource(name, facts);
+  // The package has a TrialError class of its own.
+  const relayed =
+    (method) =>
+    (...given) =>
+      source[method](...given).catch((error) =>
+        Promise.reject(error.code ? new TrialError(error.code, error.message) : error),
+      );
+  return {
+    report,
+    trial: await open(t, { name, list: relayed("list"), read: relayed("read"), size: relayed("size") }),
+  };
+}
+
+test("a zip holds the trial and a new digest, and leaves the trial as it was", async (t) => {
+  const folder = unpack(CASE);
+  const path = named("run.zip");
+  assert.match(output("pack", folder, "-o", path), /whole trial/);
+  const trial = await open(t, path);
+  await assertTrial(trial, expectedOf(CASE));
+  assert.deepEqual([(await trial.info()).digest, (await trial.verify()).ok], ["whole", true]);
+  assert.ok(!existsSync(join(folder, "digest")));
+
+  const unpacked = newFolder();
+  execFileSync("python3", ["-m", "zipfile", "-e", path, unpacked]);
+  assert.deepEqual(
+    readFileSync(join(unpacked, CASE, eventsPath(0))),
+    readFileSync(join(folder, eventsPath(0))),
+  );
+});
+
+test("a report of a small trial holds all of it, from an archive too", async (t) => {
+  const path = named("report.html");
+  assert.match(output("pack", tarOf(unpack(CASE)), "-o", path, "--rule", "FirstNonFinite"), /whole trial/);
+  const { trial, report } = await openReport(t, path);
+  await assertTrial(trial, expectedOf(CASE));
+  assert.deepEqual(
+    report.results.map(({ rule, outcome }) => [rule, outcome]),
+    [["FirstNonFinite", "fired"]],
+  );
+});
+
+for (const noDigest of [false, true]) {
+  test(`a report of a large trial keeps to its budget, with the evidence: ${noDigest ? "no digest" : "a digest"}`, async (t) => {
+    const bulk = () => ({
+      name: "bulk",
+      dtype: "uint8",
+      shape: [600_000],
+      data: randomFillSync(new Uint8Array(600_000)),
+    });
+    const steps = ruinedSteps(8, 5, nanFrom("norm_output_0")).map((step) => ({
+      ...step,
+      tensors: [...step.tensors, bulk()],
+    }));
+    const folder = record({ steps, noDigest });
+    const path = named("report.html");
+    assert.match(
+      output("pack", folder, "-o", path, "--max-size", "1.2"),
+      /Left out .* 1\.2 MB: stored values other than/,
+    );
+    assert.ok(statSync(path).size <= 1.2e6);
+
+    const { trial, report } = await openReport(t, path);
+    const whole = await open(t, folder);
+    const { tensor, step } = report.results[0].findings[0];
+    assert.deepEqual([tensor, step], ["norm_output_0", 5]);
+    assert.deepEqual(await trial.value(tensor, step), await whole.value(tensor, step));
+    assert.deepEqual((await trial.series("bulk")).max, (await whole.series("bulk")).max);
+    assert.equal((await trial.trace(step)).tensors.length, 11);
+    await assert.rejects(trial.value("bulk", 2), { code: "not_found", message: /left out of the report/ });
+    await trial.refresh();
+    assert.deepEqual((await trial.info()).problems, []);
+  });
+}
+
+test("real damage is still damage in a report", async (t) => {
+  const folder = record({ steps: ruinedSteps(4, 4, {}) });
+  rmSync(join(folder, eventsPath(2)));
+  const path = named("report.html");
+  assert.match(run("pack", folder, "-o", path).stderr, /warning: .*missing/);
+  const { problems } = await (await openReport(t, path)).trial.info();
+  assert.deepEqual(
+    problems.map(({ file }) => file),
+    [eventsPath(2)],
+  );
+});
+
+test("bad usage says what to change, and spares an earlier file", () => {
+  const folder = unpack(CASE);
+  const out = newFolder();
+  writeFileSync(join(out, "kept.html"), "earlier");
+  const cases = [
+    [[folder, "-o", join(out, "kept.html"), "--max-size", "0.1"], /Raise --max-size/],
+    [[join(folder, "absent"), "-o", join(out, "kept.html")], /no such folder/],
+    [[folder, "-o", join(out, "run.pdf")], /\.html for a report/],
+    [[folder, "-o", join(out, "run.zip"), "--max-size", "1"], /only --output/],
+    [[folder, "-o", join(out, "kept.html/run.zip")], /another --output/],
+  ];
+  for (const [args, message] of cases) {
+    const { status, stderr } = run("pack", ...args);
+    assert.equal(status, 2);
+    assert.match(stderr, message);
+  }
+  assert.deepEqual(
+    [readdirSync(out), readFileSync(join(out, "kept.html"), "utf8")],
+    [["kept.html"], "earlier"],
+  );
+});

@@ -1,0 +1,24 @@
+// Turns one step into a journal record.
+import type { Engine } from "../../src/engine.js";
+import { TrialError } from "../../src/errors.js";
+
+export interface Job {
+  workerName: string;
+  step: number;
+  attempt: number;
+  attemptStart: number;
+}
+
+/** A step that cannot be read has the reason in place of a record. */
+export type Outcome = { record: ArrayBuffer } | { failure: string };
+
+export async function measure(engine: Engine, job: Job): Promise<Outcome> {
+  try {
+    return {
+      record: (await engine.call({ method: "indexStep", ...job }, new AbortController().signal)).bytes,
+    };
+  } catch (error) {
+    if (!(error instanceof TrialError)) throw error;
+    return { failure: error.message };
+  }
+}

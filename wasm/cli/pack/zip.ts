@@ -1,0 +1,26 @@
+// A whole trial as a zip file that can be read in place.
+import { Readable } from "node:stream";
+import { ZipFile } from "yazl";
+import type { ByteSource } from "../../src/types.js";
+import { chunksOf, filesIn } from "../files.js";
+
+/** The rest is read by ranges, and tensors hardly shrink. */
+const isCompressed = (path: string): boolean => path.endsWith(".json");
+
+/** The files go under `folder`, so that unpacking makes one. */
+export async function zipOf(source: ByteSource, folder: string): Promise<Readable> {
+  const zip = new ZipFile();
+  const output = zip.outputStream as Readable;
+  zip.on("error", (error: Error) => output.destroy(error));
+  for await (const { path, size } of filesIn(source)) {
+    zip.addReadStreamLazy(`${folder}/${path}`, { size, compress: isCompressed(path) }, (give) => {
+      const bytes = Readable.from(chunksOf(source, path, { offset: 0, size }));
+      give(
+        null,
+        bytes.on("error", (error) => output.destroy(error)),
+      );
+    });
+  }
+  zip.end();
+  return output;
+}
