@@ -1,8 +1,9 @@
 /* Trains a small classifier and records it: weights, activations, the loss and gradients, at every step.
  *
- *     train FOLDER [--naive-softmax] [--steps N] [--seed N]
+ *     train FOLDER [--naive-softmax] [--steps N] [--seed N] [--values-every N]
  *
- * With --naive-softmax the same run blows up: first to -inf, then to NaN. */
+ * With --naive-softmax the same run blows up: first to -inf, then to NaN. With --values-every, other
+ * steps keep only statistics, but for the first few whose loss is not finite. */
 #include "network.h"
 
 #include <trialscope.h>
@@ -12,7 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { EVALUATE_EVERY = 25, EVALUATION_BATCHES = 3 };
+enum { EVALUATE_EVERY = 25, EVALUATION_BATCHES = 3, BAD_STEPS_KEPT = 3 };
 #define LEARNING_RATE 0.02F /* at a temperature of 1; it falls as that does */
 #define COOLING 0.986F      /* of the temperature, per step */
 #define LEAST_TEMPERATURE 0.01F
@@ -20,8 +21,14 @@ enum { EVALUATE_EVERY = 25, EVALUATION_BATCHES = 3 };
 typedef struct {
     const char *folder;
     bool naive_softmax;
-    long steps, seed;
+    long steps, seed, values_every;
 } settings;
+
+typedef struct {
+    trs_writer *writer;
+    long values_every, steps_done, bad_steps;
+    uint64_t flags; /* for this step's tensors */
+} recording;
 
 typedef struct {
     const char *collection, *role;
@@ -31,7 +38,7 @@ static const kind INPUT = {"inputs", "input"}, WEIGHT = {"weights", "weight"}, B
                   ACTIVATION = {"activations", "activation"}, GRADIENT = {"gradients", "gradient"};
 
 /* Failures are left for trs_writer_close to report: a full disk should not stop the training. */
-static void record(trs_writer *writer, kind what, const char *name, const float *data, size_t rows,
+static void record(const recording *to, kind what, const char *name, const float *data, size_t rows,
                    size_t columns) {
     const int64_t shape[] = {(int64_t)rows, (int64_t)columns};
     trs_tensor tensor = TRS_TENSOR_INIT;
@@ -42,67 +49,83 @@ static void record(trs_writer *writer, kind what, const char *name, const float 
     tensor.data = data;
     tensor.collection = what.collection;
     tensor.role = what.role;
-    trs_writer_write(writer, &tensor, NULL);
+    tensor.flags = to->flags;
+    trs_writer_write(to->writer, &tensor, NULL);
 }
 
-static void record_forward(trs_writer *writer, const network *net, const batch *data) {
+static void record_number(const recording *to, const char *collection, const char *name, float number) {
+    const double wide = (double)number;
+    trs_tensor tensor = TRS_TENSOR_INIT;
+    tensor.name = name;
+    tensor.dtype = TRS_FLOAT64;
+    tensor.data = &wide;
+    tensor.collection = collection;
+    tensor.flags = to->flags;
+    trs_writer_write(to->writer, &tensor, NULL);
+}
+
+static void record_forward(const recording *to, const network *net, const batch *data) {
     char name[64];
-    record(writer, INPUT, "points", data->points, BATCH, FEATURES);
+    record(to, INPUT, "points", data->points, BATCH, FEATURES);
     for (size_t l = 0; l < LAYERS; l++) {
         const layer *current = &net->layers[l];
         snprintf(name, sizeof name, "fc%zu.weight", l + 1);
-        record(writer, WEIGHT, name, current->weight.values, current->outputs, current->inputs);
+        record(to, WEIGHT, name, current->weight.values, current->outputs, current->inputs);
         snprintf(name, sizeof name, "fc%zu.bias", l + 1);
-        record(writer, BIAS, name, current->bias.values, current->outputs, 0);
+        record(to, BIAS, name, current->bias.values, current->outputs, 0);
         snprintf(name, sizeof name, l + 1 < LAYERS ? "relu%zu_output" : "fc%zu_output", l + 1);
-        record(writer, ACTIVATION, name, l + 1 < LAYERS ? current->activation : current->output, BATCH,
+        record(to, ACTIVATION, name, l + 1 < LAYERS ? current->activation : current->output, BATCH,
                current->outputs);
     }
-    record(writer, ACTIVATION, "logits", net->logits, BATCH, CLASSES);
-    record(writer, ACTIVATION, "softmax_output", net->probabilities, BATCH, CLASSES);
-    record(writer, ACTIVATION, "log_output", net->log_probabilities, BATCH, CLASSES);
-    trs_writer_write_scalar(writer, "loss", (double)net->loss, "losses", NULL);
-    trs_writer_write_scalar(writer, "accuracy", (double)net->accuracy, "metrics", NULL);
-    trs_writer_write_scalar(writer, "temperature", (double)net->temperature, "hyperparameters", NULL);
+    record(to, ACTIVATION, "logits", net->logits, BATCH, CLASSES);
+    record(to, ACTIVATION, "softmax_output", net->probabilities, BATCH, CLASSES);
+    record(to, ACTIVATION, "log_output", net->log_probabilities, BATCH, CLASSES);
+    record_number(to, "losses", "loss", net->loss);
+    record_number(to, "metrics", "accuracy", net->accuracy);
+    record_number(to, "hyperparameters", "temperature", net->temperature);
 }
 
-static void record_backward(trs_writer *writer, const network *net) {
+static void record_backward(const recording *to, const network *net) {
     char name[64];
     for (size_t l = LAYERS; l-- > 0;) {
         const layer *current = &net->layers[l];
         snprintf(name, sizeof name, "gradient/fc%zu.weight", l + 1);
-        record(writer, GRADIENT, name, current->weight.gradients, current->outputs, current->inputs);
+        record(to, GRADIENT, name, current->weight.gradients, current->outputs, current->inputs);
         snprintf(name, sizeof name, "gradient/fc%zu.bias", l + 1);
-        record(writer, GRADIENT, name, current->bias.gradients, current->outputs, 0);
+        record(to, GRADIENT, name, current->bias.gradients, current->outputs, 0);
     }
 }
 
-static void run_step(trs_writer *writer, network *net, trs_mode mode, generator *random) {
+static void run_step(recording *to, network *net, trs_mode mode, generator *random) {
     const batch data = draw_batch(random);
-    trs_writer_begin_step(writer, TRS_NEXT_STEP, mode, TRS_NEXT_STEP, NULL);
+    trs_writer_begin_step(to->writer, TRS_NEXT_STEP, mode, TRS_NEXT_STEP, NULL);
     network_forward(net, &data);
-    record_forward(writer, net, &data);
+    const bool is_due = to->steps_done++ % to->values_every == 0;
+    const bool is_going_bad = !isfinite(net->loss) && to->bad_steps++ < BAD_STEPS_KEPT;
+    to->flags = is_due || is_going_bad ? 0 : TRS_STATISTICS_ONLY;
+    record_forward(to, net, &data);
     if (mode == TRS_TRAIN) {
         network_backward(net, &data);
-        record_backward(writer, net);
+        record_backward(to, net);
         network_update(net, LEARNING_RATE * net->temperature);
         net->temperature = fmaxf(net->temperature * COOLING, LEAST_TEMPERATURE);
     }
-    trs_writer_end_step(writer, NULL);
+    trs_writer_end_step(to->writer, NULL);
 }
 
 static void train(trs_writer *writer, const settings *chosen) {
     static network net;
+    recording to = {.writer = writer, .values_every = chosen->values_every};
     generator random = {(uint64_t)chosen->seed};
     network_init(&net, chosen->naive_softmax, &random);
     for (long step = 1; step <= chosen->steps; step++) {
-        run_step(writer, &net, TRS_TRAIN, &random);
+        run_step(&to, &net, TRS_TRAIN, &random);
         if (step % EVALUATE_EVERY != 0)
             continue;
         double loss = 0;
         double accuracy = 0;
         for (int i = 0; i < EVALUATION_BATCHES; i++) {
-            run_step(writer, &net, TRS_EVAL, &random);
+            run_step(&to, &net, TRS_EVAL, &random);
             loss += (double)net.loss / EVALUATION_BATCHES;
             accuracy += (double)net.accuracy / EVALUATION_BATCHES;
         }
@@ -124,6 +147,9 @@ static bool parse_arguments(char **arguments, settings *chosen) {
         } else if (strcmp(argument, "--steps") == 0 || strcmp(argument, "--seed") == 0) {
             if (!parse_count(*++arguments, strcmp(argument, "--steps") == 0 ? &chosen->steps : &chosen->seed))
                 return false;
+        } else if (strcmp(argument, "--values-every") == 0) {
+            if (!parse_count(*++arguments, &chosen->values_every) || chosen->values_every == 0)
+                return false;
         } else if (argument[0] != '-' && chosen->folder == NULL) {
             chosen->folder = argument;
         } else {
@@ -134,9 +160,9 @@ static bool parse_arguments(char **arguments, settings *chosen) {
 }
 
 int main(int argc, char **argv) {
-    settings chosen = {.steps = 300, .seed = 1};
+    settings chosen = {.steps = 300, .seed = 1, .values_every = 1};
     if (argc < 2 || !parse_arguments(argv + 1, &chosen)) {
-        fputs("usage: train FOLDER [--naive-softmax] [--steps N] [--seed N]\n", stderr);
+        fputs("usage: train FOLDER [--naive-softmax] [--steps N] [--seed N] [--values-every N]\n", stderr);
         return 2;
     }
     trs_writer *writer = NULL;

@@ -50,3 +50,9 @@ test("it will not record over an earlier run", () => {
   assert.equal(status, 1);
   assert.match(stderr, /already holds a recording/);
 });
+
+test("with few values kept, those of the first bad step are among them", async (t) => {
+  const trial = await open(t, train("--naive-softmax", "--values-every", "100"));
+  const { tensor, step } = (await trial.check()).results[0].findings[0];
+  assert.deepEqual(await trial.storedSteps(tensor), [0, 100, 200, step, step + 1, step + 2, 300]);
+});
