@@ -87,12 +87,10 @@ export class LineChart extends StepChart<Plot> {
     const items = lines.map((line): LegendItem => {
       const row = this.#rowOf(line);
       const step = line.step[row] ?? NaN;
-      const { modeStep = step } = line.steps.inMode(step) ?? {};
+      const { mode, modeStep = step } = line.steps.inMode(step) ?? {};
       const isElsewhere = line === first || step !== firstAt;
       return {
-        label:
-          line.label +
-          (isElsewhere ? `${line.steps.label(step).startsWith(line.label) ? "" : ","} step ${modeStep}` : ""),
+        label: `${line.label}${isElsewhere ? `${line.label === mode ? "" : ","} step ${modeStep}` : ""}:`,
         colour: line.colour,
         sign: line.isDashed ? "╍" : undefined,
         value: readout(line, row),

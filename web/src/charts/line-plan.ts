@@ -33,7 +33,8 @@ function cropped(line: ShownLine, range: Range): ShownLine {
 /** A point beyond the zoom is drawn, but a spike there must not flatten what is within. */
 function valuesInSight({ x, y, bands }: ShownLine, [from, to]: Range): Float64Array[] {
   const [start, end] = [(x[0] ?? NaN) < from ? 1 : 0, (x.at(-1) ?? NaN) > to ? x.length - 1 : x.length];
-  return [y, ...bands.flatMap(({ low, high }) => [low, high])].map((column) =>
+  const [widest] = bands;
+  return (widest ? [widest.low, widest.high] : [y]).map((column) =>
     end - start >= 1 ? column.subarray(start, end) : column,
   );
 }

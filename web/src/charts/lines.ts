@@ -62,7 +62,8 @@ export function linesOf(series: Series, { steps, axis, measure, mode, hasBand }:
     rowsByMode.get(own)?.push(row);
   });
   const y = columnOf(series, measure);
-  const isBanded = hasBand && !series.value && BANDED.includes(measure);
+  // Only the first line gets the band, since two would muddy each other.
+  let isBanded = hasBand && !series.value && BANDED.includes(measure);
   return (["TRAIN", "GLOBAL", "EVAL", "PREDICT"] as const).flatMap((each) => {
     const rows = rowsByMode.get(each);
     if (!rows) return [];
@@ -74,6 +75,7 @@ export function linesOf(series: Series, { steps, axis, measure, mode, hasBand }:
     const bands: Band[] = isBanded
       ? [{ labels: ["min", "max"], low: pick(series.min), high: pick(series.max) }]
       : [];
+    isBanded = false;
     return {
       label: each,
       colour: modeColour(each),

@@ -137,6 +137,8 @@ export class Timeline extends StepChart<Strip> {
       context.fillRect(from, top, to - from, bottom - top);
       context.strokeRect(from, top + 0.5, to - from, bottom - top - 1);
     }
+    context.fillStyle = palette.line;
+    context.fillRect(left, top + (LANES.main[0] + LANES.main[1]) / 2 - 1, right - left, 2);
     for (const [at, [mode, rows]] of byCount.entries())
       marks(modeColour(mode), rows, LANES.main, at === 0 ? stepWidth : 2);
     marks("muted", incomplete, [LANES.main[0] + 4, LANES.main[1]]);

@@ -269,6 +269,10 @@ export class Workspace extends Part {
     this.onkeydown = (event) => this.onKey(event);
   }
 
+  override willUpdate(): void {
+    this.scope.diagnose();
+  }
+
   onKey(event: KeyboardEvent): void {
     const [target] = event.composedPath();
     const isTyping =

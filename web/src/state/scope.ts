@@ -83,6 +83,15 @@ export class Scope {
     );
   }
 
+  get isChecking(): boolean {
+    return !this.diagnosis.report && !this.diagnosis.error;
+  }
+
+  /** Has the run checked, unless a report was given. */
+  diagnose(): void {
+    if (!this.diagnosis.report) this.run.diagnose();
+  }
+
   /** In the report's order, which has causes before symptoms. */
   get findings(): FiredFinding[] {
     const results = this.diagnosis.report?.results ?? [];

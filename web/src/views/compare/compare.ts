@@ -81,8 +81,8 @@ export class CompareView extends Part {
     return html`<div class="stack">
       <div class="card stack">
         <div class="row">
-          <h2>Overlay</h2>
-          ${choices("Overlay", overlays, overlay, (chosen) => this.change({ overlay: chosen, hide: undefined, seeds: undefined, baseline: undefined }), capitalised)}
+          <h2>${overlays.length > 1 ? "Overlay" : capitalised(overlay)}</h2>
+          ${overlays.length > 1 ? choices("Overlay", overlays, overlay, (chosen) => this.change({ overlay: chosen, hide: undefined, seeds: undefined, baseline: undefined }), capitalised) : nothing}
           ${groups.length < all.length ? toggle(overlay === "runs" ? "Group seeds" : "Mean and band", isGrouped, (seeds) => this.change({ seeds })) : nothing}
         </div>
         ${this.#renderMembers(all, overlaid)}

@@ -16,7 +16,8 @@ import { pageAround } from "./window.js";
 const MOST_TILES = 64;
 const MOST_ELEMENTS = 1 << 19;
 const GAP = 6;
-const HEIGHT = 360;
+const MOST_HEIGHT = 420;
+const CARD_PADDING = 26;
 
 interface Page {
   tiling: Tiling;
@@ -37,7 +38,7 @@ interface Grid {
   height: number;
 }
 
-function gridFor({ count, width, height }: Page, sheet: Sheet): Grid {
+function gridFor({ count, width, height }: Page, sheet: Pick<Sheet, "width" | "height">): Grid {
   const zoomFor = (columns: number): number =>
     Math.min(
       ((sheet.width - 12) / columns - GAP) / width,
@@ -122,8 +123,12 @@ export class Gallery extends CanvasChart<Page> {
     return capitalised((page?.tiling ?? this.tiling).noun) + which;
   }
 
-  protected override heightOf(): number {
-    return HEIGHT;
+  protected override heightOf(page: Page): number {
+    const { columns, height } = gridFor(page, {
+      width: this.clientWidth - CARD_PADDING,
+      height: MOST_HEIGHT,
+    });
+    return Math.ceil(page.count / columns) * (height + GAP);
   }
 
   protected override planOf(page: Page, sheet: Sheet): Plan {

@@ -9,7 +9,7 @@ import { Reading, type Question } from "../../ui/reading.js";
 import { describeElement, type Matrix } from "./matrix.js";
 import { pageAround, type Cell } from "./window.js";
 
-const PAGE = { rows: 8, columns: 8 };
+const PAGE = { rows: 12, columns: 4 };
 const MOST_CHARACTERS = 4000;
 
 const numbersFrom = ([start, stop]: [number, number]): number[] =>
@@ -21,7 +21,7 @@ export class ValueTable extends Part {
     controls,
     css`
       :host {
-        display: block;
+        display: grid;
         min-width: 0;
       }
       section.stack {

@@ -32,6 +32,9 @@ export class Values extends Part {
       .axes label span {
         min-width: 92px;
       }
+      .tiles {
+        grid-template-columns: repeat(auto-fit, minmax(min(100%, 470px), 1fr));
+      }
       .card.stack {
         gap: 8px;
       }
@@ -151,8 +154,10 @@ export class Values extends Part {
               .tiling=${pictured}
               .index=${index}
             ></trs-gallery>`
-          : html`${hasMap ? html`<trs-matrix-map .scope=${scope} .matrixOf=${matrix} .index=${index}></trs-matrix-map>` : nothing}
-              <trs-value-table .scope=${scope} .matrixOf=${matrix} .index=${index}></trs-value-table>`
+          : html`<div class="tiles">
+              ${hasMap ? html`<trs-matrix-map .scope=${scope} .matrixOf=${matrix} .index=${index}></trs-matrix-map>` : nothing}
+              <trs-value-table .scope=${scope} .matrixOf=${matrix} .index=${index}></trs-value-table>
+            </div>`
       }
     </div>`;
   }

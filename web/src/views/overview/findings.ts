@@ -31,6 +31,14 @@ function verdictOf(
   return { level: "good", text: hasEnded ? "No problems found" : "No problems so far" };
 }
 
+function tallyOf(fired: readonly RuleResult[], passed: readonly RuleResult[]): string {
+  const levels = (["error", "warning"] as const).flatMap((wanted) => {
+    const { length } = fired.filter(({ level }) => level === wanted);
+    return length > 0 ? counted(length, wanted) : [];
+  });
+  return `${levels.join(" and ") || "Nothing"} from ${counted(fired.length + passed.length, "check")}`;
+}
+
 /** "LossNotDecreasing" is "Loss not decreasing". */
 function inWords(rule: string): string {
   return rule
@@ -126,7 +134,7 @@ export class Findings extends Part {
   @property({ type: Boolean }) isAlone = false;
 
   override willUpdate(): void {
-    if (!this.scope.diagnosis.report) this.scope.run.diagnose();
+    this.scope.diagnose();
   }
 
   #renderFinding(finding: Finding): TemplateResult {
@@ -192,7 +200,7 @@ export class Findings extends Part {
       <header class=${level} role="status">
         ${icon(level)}
         <h2 class="title">${text}</h2>
-        <p class="muted small">${report.summary}</p>
+        <p class="muted small">${tallyOf(fired, passed)}</p>
       </header>
       ${fired.map((result, at) => this.#renderFired(result, at))}
       <article>${quiet(passed, "passed")}${quiet(unused, "could not be made")}</article>
@@ -208,7 +216,7 @@ export class Findings extends Part {
       ? html`<h2 class="title">The run is unchecked</h2>
           ${failure(error, () => run.check())}`
       : html`<h2 class="title muted" role="status">Checking the run…</h2>`;
-    return html`<section class="card stack" aria-label="Findings" aria-busy=${!report && !error}>
+    return html`<section class="card stack" aria-label="Findings" aria-busy=${this.scope.isChecking}>
       ${report ? this.#renderReport(report) : waiting}
     </section>`;
   }

@@ -123,17 +123,22 @@ function pictureOf(
   return { bitmap, faults };
 }
 
+/** What all their names begin with, such as "gradient/Net_". */
+function sharedStart(rows: readonly HealthRow[]): string {
+  let start = /^([^/]*\/)*([A-Z][^_.]*_)?/.exec(rows[0]?.name ?? "")?.[0] ?? "";
+  for (const { name } of rows)
+    while (start && (!name.startsWith(start) || name === start)) start = start.replace(/[^/]*.$/s, "");
+  return rows.length > 1 ? start : "";
+}
+
 function paintLabels(frame: Frame, { title, rows, top, rowHeight }: PlacedSection, { palette }: Sheet): void {
   const { context, left, right } = frame;
   const font = context.font;
   context.fillStyle = palette.muted;
+  const shared = sharedStart(rows).length;
   const stride = Math.ceil((LABELLED_ROW - 1) / rowHeight);
   for (let row = Math.floor(stride / 2); row < rows.length; row += stride)
-    paintRowLabel(
-      frame,
-      rows[row]?.name.replace(/^gradients?\//, "") ?? "",
-      frame.y(top + (row + 0.5) * rowHeight),
-    );
+    paintRowLabel(frame, rows[row]?.name.slice(shared) ?? "", frame.y(top + (row + 0.5) * rowHeight));
   context.fillStyle = palette.surface;
   for (let row = 1; rowHeight >= LABELLED_ROW - 1 && row < rows.length; row++)
     context.fillRect(left, Math.round(frame.y(top + row * rowHeight)), right - left, 1);

@@ -15,6 +15,8 @@ const [LEAST_COLUMNS, MOST_COLUMNS] = [12, 240];
 const LEAST_DECADES = 5;
 /** So that an explosion does not take all the colours. */
 const DECADES: Range = [-14, 6];
+/** So that values around 1 are not at the bright end, where an explosion belongs. */
+const LEAST_TOP = 2;
 const RELATIVE_DECADES: Range = [1, 4];
 
 /** In the order of a step, from the forward pass to the update. */
@@ -95,7 +97,7 @@ function rangeOf(rows: readonly HealthRow[], measure: MeasureName, isRelative: b
     const reach = clamp(Math.ceil(Math.max(-least, most)), ...RELATIVE_DECADES);
     return [-reach, reach];
   }
-  const high = least <= most ? clamp(Math.ceil(most), DECADES[0] + LEAST_DECADES, DECADES[1]) : 0;
+  const high = clamp(Math.ceil(most), LEAST_TOP, DECADES[1]);
   return [clamp(Math.floor(least), DECADES[0], high - LEAST_DECADES), high];
 }
 
@@ -142,7 +144,12 @@ async function read(
     firstStep,
     lastStep,
     edges: edgesOf(axis.placesOf(firstStep), axis.placesOf(lastStep)),
-    range: rangeOf(rows, measure, isRelative),
+    // Inputs such as token numbers have a scale of their own.
+    range: rangeOf(
+      rows.filter(({ name }) => snapshot.tensor(name)?.kind !== "input"),
+      measure,
+      isRelative,
+    ),
     faults: rows.reduce((all, { flags }) => flags.reduce((sum, each) => sum | each, all), 0) & NON_FINITE,
     hasZeros: rows.some(({ levels }) => levels.includes(-Infinity)),
   };

@@ -46,19 +46,25 @@ export function byModule(tensors: readonly ListedTensor[]): Branch {
   const branches = new Map<string, Branch>();
   const isCurve = (tensor: ListedTensor): boolean =>
     CURVE_KINDS.includes(tensor.kind) && pathOf(tensor).length === 0;
-  for (const tensor of [...tensors.filter(isCurve), ...tensors.filter((each) => !isCurve(each))]) {
+  const branchesOf = (tensor: ListedTensor): Branch[] => {
     let parent = root;
-    for (const label of pathOf(tensor)) {
+    return pathOf(tensor).map((label) => {
       const id = `${parent.id}/${label}`;
       let branch = branches.get(id);
       if (!branch) {
         branches.set(id, (branch = { id, label, children: [], count: 0 }));
         parent.children.push(branch);
       }
-      branch.count++;
-      parent = branch;
-    }
-    parent.children.push(tensor.name);
+      return (parent = branch);
+    });
+  };
+  root.children.push(...tensors.filter(isCurve).map(({ name }) => name));
+  // Weights are recorded first, but the modules should stand in the order of the forward pass.
+  tensors.filter(({ kind }) => kind === "activation").forEach(branchesOf);
+  for (const tensor of tensors.filter((each) => !isCurve(each))) {
+    const path = branchesOf(tensor);
+    for (const branch of path) branch.count++;
+    (path.at(-1) ?? root).children.push(tensor.name);
   }
   return folded(root);
 }
@@ -89,12 +95,22 @@ export function byCollection(
   return { id: "", label: "", children: branches.filter(({ count }) => count > 0), count: names.length };
 }
 
+/** Under the module "/layers/0", "gradient/Net_layers.0.weight" is "weight · gradient". */
+function labelUnder(branchId: string, name: string): string {
+  if (!branchId.startsWith("/")) return name;
+  const [prefix = "", kind] = KIND_PREFIX.exec(name) ?? [];
+  const rest = name.slice(prefix.length);
+  const at = rest.replaceAll(".", "/").lastIndexOf(branchId.slice(1));
+  const tail = at < 0 ? "" : rest.slice(at + branchId.length - 1);
+  return /^[._/]./.test(tail) ? tail.slice(1) + (kind ? ` · ${kind.replace("_", " ")}` : "") : name;
+}
+
 export function rowsOf(root: Branch, isOpen: (branch: Branch) => boolean): TreeRow[] {
   const rows: TreeRow[] = [];
   const add = ({ id, children }: Branch, depth: number): void => {
     for (const child of children) {
       if (typeof child === "string") {
-        rows.push({ id: `${id} ${child}`, label: child, depth, tensor: child });
+        rows.push({ id: `${id} ${child}`, label: labelUnder(id, child), depth, tensor: child });
         continue;
       }
       rows.push({ id: child.id, label: child.label, depth, branch: child, isOpen: isOpen(child) });

@@ -215,13 +215,14 @@ export class TensorTree extends Part {
       aria-level=${depth + 1}
       aria-expanded=${branch ? isOpen : nothing}
       aria-selected=${tensor !== undefined && tensor === chosen}
-      title=${label}
+      title=${tensor ?? label}
+      aria-label=${tensor ?? nothing}
       .style=${`padding-left: ${10 + INDENT * Math.min(depth, 6)}px`}
       @click=${() => this.#activate(row)}
     >
       ${branch ? icon(isOpen ? "down" : "right") : nothing}
       <span class="name grow cut"><bdi>${label}</bdi></span>
-      ${branch ? html`<span class="count muted small">${branch.count}</span>` : renderSparkline(this.#sparklines.value?.get(label))}
+      ${branch ? html`<span class="count muted small">${branch.count}</span>` : renderSparkline(this.#sparklines.value?.get(tensor ?? ""))}
     </div>`;
   }
 

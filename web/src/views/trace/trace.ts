@@ -183,10 +183,6 @@ export class TraceView extends Part implements Stepping {
     return this.#steps.get([snapshot, mode], () => snapshot.steps.of(mode));
   }
 
-  override willUpdate(): void {
-    if (!this.scope.diagnosis.report) this.scope.run.diagnose();
-  }
-
   override updated(): void {
     const trace = this.#reading.value;
     const name = trace && (this.scope.view.tensor ?? originOf(this.scope, trace)?.entry.name);
@@ -320,7 +316,7 @@ export class TraceView extends Part implements Stepping {
       .some((row) => typeof row === "object" && row.name === scope.view.tensor);
     const [low, high] = (trace?.decades ?? []).map((decade) => tickLabel(10 ** decade));
     return html`
-      <div class="card row wide" aria-busy=${this.#reading.isPending}>
+      <div class="card row wide" aria-busy=${this.#reading.isPending || scope.isChecking}>
         <h2 class="spoken">Step trace</h2>
         ${renderStepSlider(scope, steps, step, (step) => this.adjust({ step }))}
         ${scope.snapshot.info.workers.length > 1 ? html`<span class="badge">${trace?.worker}</span>` : nothing}
