@@ -9,7 +9,7 @@ WITH_PACKAGE := PYTHONPATH="$(CURDIR)/build/python"
 PRINT_PACKAGES := import sysconfig; print(sysconfig.get_path("purelib"))
 
 .PHONY: built-tests browser test-core test-node test-browser test-python
-built-tests: $(CORE_TESTS) $(TEST_TOOLS) build/tests/kernels/properties.wasm
+built-tests: $(CORE_TESTS) $(TEST_TOOLS) build/tests/kernels/properties.wasm build/tests/bench/write
 	@:
 
 build/objects/sanitized/%.o: %.c $(GENERATED) mk/native.mk mk/tests.mk

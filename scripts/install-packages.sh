@@ -11,7 +11,7 @@ have_venv() { "$python" -c 'import ensurepip, venv' 2>/dev/null; }
 have_libc_headers() { echo '#include <stdio.h>' | "$1" -E - >/dev/null 2>&1; }
 have_python_headers() { [ -e "$("$python" -c 'import sysconfig; print(sysconfig.get_path("include"))' 2>/dev/null)/Python.h" ]; }
 have_nginx() { have nginx || [ -x /usr/sbin/nginx ]; }
-have_firefox() { have firefox-esr || have firefox; }
+have_firefox() { "$(dirname "$0")/find-firefox.sh" >/dev/null 2>&1; }
 have_browser() { "$(dirname "$0")/find-chromium.sh" >/dev/null; }
 
 system_is() { [ -r /etc/os-release ] && grep -Eq "^ID(_LIKE)?=.*$1" /etc/os-release; }

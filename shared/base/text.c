@@ -72,12 +72,24 @@ static int compare_numbers(const char **left, const char **right) {
     return memcmp(a, b, a_digits);
 }
 
+/* The same for what follows a point and has a leading zero, so that 0.03 comes before 0.1. */
+static int compare_fractions(const char **left, const char **right) {
+    for (; is_digit(**left) && **left == **right; ++*left)
+        ++*right;
+    return (is_digit(**left) ? **left : 0) - (is_digit(**right) ? **right : 0);
+}
+
 int trc_text_compare(const char *left, const char *right) {
     const char *a = left;
     const char *b = right;
     while (*a != '\0' || *b != '\0') {
-        const int order =
-            is_digit(*a) && is_digit(*b) ? compare_numbers(&a, &b) : (uint8_t)*a++ - (uint8_t)*b++;
+        int order = 0;
+        if (!is_digit(*a) || !is_digit(*b))
+            order = (uint8_t)*a++ - (uint8_t)*b++;
+        else if (a > left && a[-1] == '.' && (*a == '0' || *b == '0'))
+            order = compare_fractions(&a, &b);
+        else
+            order = compare_numbers(&a, &b);
         if (order != 0)
             return order;
     }

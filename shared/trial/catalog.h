@@ -25,6 +25,7 @@ typedef struct {
     uint64_t needed_size; /* where its last entry ends */
     uint32_t listed;      /* its latest part */
     bool size_confirmed;
+    bool was_refused; /* a read of it, which a sound size does not make good */
 } trc_file;
 
 typedef enum {

@@ -23,6 +23,13 @@ trc_status trc_file_note_problem(trc_trial *trial, const char *path, const char 
     return trc_problems_note(&trial->problems, path, TRC_WHOLE_FILE, cause, remedy);
 }
 
+trc_status trc_file_note_refusal(trc_trial *trial, const char *path) {
+    uint32_t file = 0;
+    TRC_TRY(TRC_NAMES_ADD_WITH_ITEM(&trial->catalog.file_paths, &trial->catalog.files, path, &file));
+    trial->catalog.files.items[file].was_refused = true;
+    return TRC_OK;
+}
+
 static trc_status receive_size(trc_task *task, const trc_reply *reply) {
     const size_task *self = (size_task *)task;
     if (reply->outcome == TRC_REPLY_MISSING && self->digested != NULL)
@@ -33,8 +40,10 @@ static trc_status receive_size(trc_task *task, const trc_reply *reply) {
     const char *path = task->request.path;
     const uint64_t size = trc_load_u64(reply->bytes);
     if (size >= self->needed_size) {
-        find_file(trial, path)->size_confirmed = true;
-        trc_problems_clear(&trial->problems, path, TRC_WHOLE_FILE);
+        trc_file *file = find_file(trial, path);
+        file->size_confirmed = true;
+        if (!file->was_refused)
+            trc_problems_clear(&trial->problems, path, TRC_WHOLE_FILE);
         return TRC_OK;
     }
     trc_error cause;

@@ -14,4 +14,7 @@ trc_status trc_file_sizes_check(trc_query *query);
 /* Notes a problem with a whole file, which the next such query looks at again. */
 trc_status trc_file_note_problem(trc_trial *trial, const char *path, const char *cause, const char *remedy);
 
+/* Keeps a check of its size from clearing the problem of a read that was refused. */
+trc_status trc_file_note_refusal(trc_trial *trial, const char *path);
+
 #endif

@@ -111,6 +111,8 @@ static trc_status end_in_bad_file(trc_record_task *reader, const trc_reply *repl
     else
         remedy = trc_reply_explain(reply, &cause);
     reader->file_is_missing = reply->outcome == TRC_REPLY_MISSING;
+    if (reply->outcome == TRC_REPLY_REFUSED)
+        TRC_TRY(trc_file_note_refusal(reader->task.query->trial, reader->task.request.path));
     TRC_TRY(
         trc_file_note_problem(reader->task.query->trial, reader->task.request.path, cause.message, remedy));
     return end_in_failure(reader, &cause, remedy);

@@ -1,21 +1,24 @@
 // Every way into the page ends at the same chart.
 import assert from "node:assert/strict";
-import { readdirSync, readFileSync, statSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
-import { charted, drop, press, served, server, visit } from "../support/browser.js";
+import { charted, choose, drop, press, served, server, tableOf, visit } from "../support/browser.js";
 import { assertClose, numberOf } from "../support/expectations.js";
-import { built, expectedOf, newFolder, unpack } from "../support/files.js";
+import { built, expectedOf, newFolder, ROOT, unpack } from "../support/files.js";
 import { startHandler, startPythonServer, startView } from "../support/servers.js";
 
 const CASE = "pytorch-ddp";
 const folder = unpack(CASE, served);
 const expected = expectedOf(CASE);
 
+const LOSS = "CrossEntropyLoss_output_0";
+
 async function assertChart(page, tensor, mode, worker, stat) {
-  const points = (await charted(page, tensor, `${stat} by ${mode} step`))[mode];
+  const quantity = { l2: "L2 norm" }[stat] ?? stat;
+  const rows = await tableOf(page, stat === "value" ? tensor : `${tensor}: ${quantity}`);
   assert.deepEqual(
-    points.map(([x]) => x),
+    rows.map((row) => Number(row["mode step"])),
     expected.steps[mode],
   );
   const samples = expected.tensors[tensor].samples.filter(
@@ -23,28 +26,31 @@ async function assertChart(page, tensor, mode, worker, stat) {
   );
   assert.ok(samples.length > 0);
   for (const { step, stats } of samples) {
-    const [, y] = points.find(([x]) => x === expected.step_modes[step][1]);
-    assertClose(y, numberOf(stats[stat === "value" ? "mean" : stat]), `${tensor} at ${step}`);
+    const row = rows.find((each) => Number(each["global step"]) === step);
+    assertClose(
+      Number(row[quantity]),
+      numberOf(stats[stat === "value" ? "mean" : stat]),
+      `${tensor} at ${step}`,
+    );
   }
 }
 
 async function explore(page) {
   await press(page, "EVAL");
-  await assertChart(page, "CrossEntropyLoss_output_0", "EVAL", "worker_0", "value");
+  await assertChart(page, LOSS, "EVAL", "worker_0", "value");
   await press(page, "TRAIN");
-  await page.getByRole("combobox", { name: "Worker" }).selectOption("worker_1");
-  await page.getByText(/3 steps · worker_1/).waitFor();
-  await assertChart(page, "CrossEntropyLoss_output_0", "TRAIN", "worker_1", "value");
-  await press(page, "gradient/Net_fc1.weight");
-  await assertChart(page, "gradient/Net_fc1.weight", "TRAIN", "worker_1", "mean");
-  await press(page, "l2");
+  await choose(page, "Worker", "worker_1");
+  await assertChart(page, LOSS, "TRAIN", "worker_1", "value");
+  await press(page, "Tensors");
+  await page.getByRole("treeitem", { name: "gradient/Net_fc1.weight", exact: true }).click();
+  await choose(page, "Statistic", "L2 norm");
   await assertChart(page, "gradient/Net_fc1.weight", "TRAIN", "worker_1", "l2");
   assert.equal(page.workers().length, 1);
 }
 
 async function visitEmpty(t) {
   const page = await visit(t, "site/");
-  await page.getByText("Drop a trial folder here").waitFor();
+  await page.getByText("Drop a run here").waitFor();
   return page;
 }
 
@@ -88,12 +94,13 @@ test("the sample opens from a host that lists no folders and knows no wasm type"
   });
   const page = await visit(t, `${address}index.html`);
   await page.getByRole("link", { name: /blows up/ }).click();
-  const datasets = await charted(page, "loss", "value by global step");
-  assert.deepEqual([datasets.TRAIN.length, datasets.EVAL.length, datasets.NaN.at(-1)[0]], [300, 36, 335]);
+  const rows = await tableOf(page, "loss");
+  const of = (mode) => rows.filter(({ line }) => line === mode);
+  assert.deepEqual([of("TRAIN").length, of("EVAL").length, of("TRAIN").at(-1).value], [300, 36, "nan"]);
   assert.equal(await page.getByText(/problems? in this trial/).count(), 0);
 });
 
-test("a progress bar shows while a trial opens", async (t) => {
+test("opening shows its progress, and can be cancelled and tried again", async (t) => {
   let release;
   const held = new Promise((resolve) => (release = resolve));
   const { address } = await startHandler(t, async (request, response) => {
@@ -104,19 +111,45 @@ test("a progress bar shows while a trial opens", async (t) => {
       .end(Buffer.from(await answer.arrayBuffer()));
   });
   const page = await visit(t, `${address}site/?trial=../${CASE}/`);
-  await page.getByText(/\d+ of \d+ files read/).waitFor();
+  await page.getByText(/Opening pytorch-ddp \d+ of \d+/).waitFor();
   assert.ok(await page.getByRole("progressbar").evaluate(({ value }) => value > 0));
+  await press(page, "Cancel");
+  await page.getByRole("alert").getByText("Cancelled.").waitFor();
   release();
-  await charted(page, "CrossEntropyLoss_output_0", "value by global step");
+  await press(page, "Try again");
+  await charted(page, LOSS);
   assert.equal(await page.getByRole("progressbar").count(), 0);
 });
 
 test("several addresses can be switched between", async (t) => {
   unpack("unfinished", served);
   const page = await visit(t, `site/?trial=../${CASE}&trial=../unfinished`);
-  await press(page, "Net_fc1.weight");
-  await page.getByRole("combobox", { name: "Trial" }).selectOption("../unfinished");
-  await charted(page, "w", "mean by global step");
+  await press(page, "Tensors");
+  await choose(page, "Run", "unfinished");
+  await charted(page, "w: mean");
+});
+
+test("a dropped folder of runs lists them, and leaves out what is no run", async (t) => {
+  const runs = newFolder();
+  for (const name of ["old/a", "notes"]) mkdirSync(join(runs, name), { recursive: true });
+  unpack("unfinished", join(runs, "old/a"));
+  unpack(CASE, runs);
+  const page = await visitEmpty(t);
+  await drop(page, [runs]);
+  await choose(page, "Run", CASE);
+  await charted(page, LOSS);
+  const names = await page.getByRole("combobox", { name: "Run" }).getByRole("option").allInnerTexts();
+  assert.deepEqual(
+    names.map((name) => name.trim()),
+    ["old/a/unfinished", CASE],
+  );
+});
+
+test("an archive can be chosen", async (t) => {
+  const page = await visitEmpty(t);
+  const [chooser] = await Promise.all([page.waitForEvent("filechooser"), press(page, "Choose an archive…")]);
+  await chooser.setFiles(join(ROOT, `tests/fixtures/${CASE}.tar.gz`));
+  await charted(page, LOSS);
 });
 
 describe("what cannot be opened says why", () => {
@@ -127,7 +160,7 @@ describe("what cannot be opened says why", () => {
     await drop(page, [join(folder, "events")]);
     assert.match(await alertOf(page), /events: this folder is inside a trial/);
     await drop(page, [folder]);
-    await charted(page, "CrossEntropyLoss_output_0", "value by global step");
+    await charted(page, LOSS);
     await page.goBack();
     assert.match(await alertOf(page), /inside a trial/);
   });

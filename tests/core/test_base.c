@@ -25,8 +25,22 @@ static void names_keep_their_ids_as_the_table_grows(void **state) {
 
 static void natural_order_compares_numbers_by_value(void **state) {
     (void)state;
-    const char *ascending[] = {
-        "", "a", "a01", "a1", "a1b", "a2", "a10", "a99999999999999999999", "a100000000000000000000", "b"};
+    const char *ascending[] = {"",
+                               "a",
+                               "a01",
+                               "a1",
+                               "a1b",
+                               "a2",
+                               "a10",
+                               "a99999999999999999999",
+                               "a100000000000000000000",
+                               "b",
+                               "b0.0",
+                               "b0.003",
+                               "b0.03/1",
+                               "b0.03/2",
+                               "b0.3/1",
+                               "b0.10"};
     for (size_t i = 0; i < TRC_COUNT_OF(ascending); i++) {
         for (size_t j = 0; j < TRC_COUNT_OF(ascending); j++) {
             const int order = trc_text_compare(ascending[i], ascending[j]);

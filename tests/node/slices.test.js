@@ -134,3 +134,16 @@ test("a slice of a large value, and a search that ends early, read a part of it"
   assert.ok(window > 64 * 64 * 4 && window < size / 30, `${window} of ${size}`);
   assert.ok((await bytesFor(() => trial.firstNonFinite("faulty", 1))) < 0.7 * size);
 });
+
+test("a refused read stays a problem though the file's size is sound", async (t) => {
+  const source = memorySource(folder);
+  const trial = await openInWasm(t, source);
+  const read = source.read.bind(source);
+  source.read = (path, range) =>
+    path === eventsPath(2) ? Promise.reject(new Error("HTTP 403")) : read(path, range);
+  await assert.rejects(trial.value("unstored", 2), /HTTP 403/);
+  assert.match((await trial.info()).problems[0].message, /HTTP 403/);
+  source.read = read;
+  await trial.refresh();
+  assert.deepEqual((await trial.info()).problems, []);
+});

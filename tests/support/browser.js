@@ -1,9 +1,10 @@
 // Chromium on the built page, served by a plain file server.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { symlinkSync } from "node:fs";
+import { readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { after } from "node:test";
+import axe from "axe-core";
 import { chromium } from "playwright-core";
 import { built, newFolder, ROOT } from "./files.js";
 import { startPythonServer } from "./servers.js";
@@ -19,8 +20,8 @@ const browser = await chromium.launch({ executablePath });
 after(() => browser.close());
 
 /** The test fails if the page throws, or asks anything of a host that is not ours. */
-export async function visit(t, address, options) {
-  const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, ...options });
+export async function visit(t, address, { browser: other = browser, ...options } = {}) {
+  const context = await other.newContext({ viewport: { width: 1280, height: 800 }, ...options });
   const faults = [];
   context.on("weberror", (error) => faults.push(error.error()));
   context.on("request", (request) => {
@@ -30,21 +31,115 @@ export async function visit(t, address, options) {
     await context.close();
     assert.deepEqual(faults, []);
   });
+  context.setDefaultTimeout(Number(process.env.BROWSER_TIMEOUT_MS ?? 30_000));
   const page = await context.newPage();
   await page.goto(new URL(address, server).href);
   return page;
 }
 
-/** Waits until the chart is of this tensor and axis, and gives each dataset's [x, y] points by its label. */
-export async function charted(page, tensor, axes) {
-  const panel = page
-    .locator('section[aria-label="Chart"][aria-busy="false"]')
-    .filter({ has: page.getByRole("heading", { name: tensor, exact: true }) });
-  await panel.getByRole("img", { name: `Chart of ${axes}`, exact: true }).waitFor();
-  return panel.locator("trs-series-chart").evaluate(({ chart }) => {
-    const labelled = chart.data.datasets.filter(({ label }) => label);
-    return Object.fromEntries(labelled.map(({ label, data }) => [label, data.map(({ x, y }) => [x, y])]));
+/** Waits until nothing is being read or drawn. One thing leads to the next, so it looks several times. */
+export async function settled(page) {
+  for (
+    let quiet = 0;
+    quiet < 3;
+    quiet = (await page.locator('[aria-busy="true"]').count()) > 0 ? 0 : quiet + 1
+  ) {
+    await page.locator('[aria-busy="true"]').first().waitFor({ state: "detached" });
+    await page.evaluate(() => new Promise((resolve) => setTimeout(resolve, 25)));
+  }
+}
+
+export const card = (page, heading) => page.getByRole("group", { name: heading, exact: true }).first();
+
+/** Waits until the chart is drawn, and gives each line's [x, y] points by its label. On a log scale, y is log10. */
+export async function charted(page, heading) {
+  await card(page, heading).getByRole("img").waitFor();
+  await settled(page);
+  return card(page, heading).evaluate((section) => {
+    const { datasets } = section.getRootNode().host.chart.data;
+    return Object.fromEntries(datasets.map(({ label, data }) => [label, data.map(({ x, y }) => [x, y])]));
   });
+}
+
+/** The least and the greatest of a chart's axis. */
+export async function rangeOf(page, heading, axis = "x") {
+  await charted(page, heading);
+  return card(page, heading).evaluate((section, axis) => {
+    const { min, max } = section.getRootNode().host.chart.scales[axis];
+    return [min, max];
+  }, axis);
+}
+
+/** Where on the page a place in a chart's units lies. */
+export async function pixelAt(page, heading, x, y) {
+  await charted(page, heading);
+  await card(page, heading).getByRole("img").scrollIntoViewIfNeeded();
+  return card(page, heading).evaluate(
+    (section, [x, y]) => {
+      const { canvas, scales, chartArea } = section.getRootNode().host.chart;
+      const { left, top } = canvas.getBoundingClientRect();
+      const down = y === undefined ? (chartArea.top + chartArea.bottom) / 2 : scales.y.getPixelForValue(y);
+      return [left + scales.x.getPixelForValue(x), top + down];
+    },
+    [x, y],
+  );
+}
+
+export async function dragAcross(page, heading, from, to) {
+  const [start, end] = [await pixelAt(page, heading, from), await pixelAt(page, heading, to)];
+  await page.mouse.move(...start);
+  await page.mouse.down();
+  await page.mouse.move(...end, { steps: 3 });
+  await page.mouse.up();
+}
+
+/** An element's text as it reads, on one line. */
+export const textOf = async (locator) => (await locator.innerText()).replace(/\s+/g, " ").trim();
+
+export async function legendOf(page, heading) {
+  await charted(page, heading);
+  return textOf(card(page, heading).getByRole("list"));
+}
+
+/** The inspector's statistics, as text by their names. */
+export async function figuresOn(page) {
+  await card(page, "Statistics").waitFor();
+  await settled(page);
+  const rows = await card(page, "Statistics").locator("tbody tr").allInnerTexts();
+  return Object.fromEntries(
+    rows.map((row) => row.trim().split(/\s*\t\s*/)).map(([name, ...cells]) => [name, cells.join(" ")]),
+  );
+}
+
+/** Presses a button, and gives the name and the bytes of the file that it saves. */
+export async function saved(page, button) {
+  await settled(page);
+  const [download] = await Promise.all([page.waitForEvent("download"), button.click()]);
+  return { name: download.suggestedFilename(), bytes: readFileSync(await download.path()) };
+}
+
+/** A chart's CSV file as objects. No cell may hold a comma. */
+export async function tableOf(page, heading) {
+  await charted(page, heading);
+  const { bytes } = await saved(page, card(page, heading).getByRole("button", { name: "CSV" }));
+  const [columns, ...rows] = bytes
+    .toString()
+    .trim()
+    .split("\r\n")
+    .map((line) => line.split(","));
+  return rows.map((row) => Object.fromEntries(columns.map((column, at) => [column, row[at]])));
+}
+
+export const choose = (page, label, option) =>
+  page.getByRole("combobox", { name: label, exact: true }).selectOption({ label: option });
+
+/** What axe-core finds that is serious or worse. */
+export async function barriersOn(page) {
+  await settled(page);
+  await page.evaluate(axe.source);
+  const { violations } = await page.evaluate(() => window.axe.run({ resultTypes: ["violations"] }));
+  const grave = violations.filter(({ impact }) => ["serious", "critical"].includes(impact));
+  return grave.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html}`));
 }
 
 export const press = (page, name) => page.getByRole("button", { name, exact: true }).first().click();

@@ -63,7 +63,7 @@ export const SHORTCUTS: readonly Shortcut[] = [
     keys: ["1", "2", "3", "4", "5"],
     label: "1 to 5",
     does: "Go to a view",
-    patch: ({ event }) => ({ view: VIEWS[Number(event.key) - 1] }),
+    patch: ({ scope, event }) => scope.goingTo(VIEWS[Number(event.key) - 1]),
   },
   {
     keys: ["ArrowLeft", "ArrowRight"],

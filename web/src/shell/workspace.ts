@@ -345,7 +345,7 @@ export class Workspace extends Part {
           ${isLive ? html`<span class="badge live" title="Its job has not closed it, so the page looks for new steps">following</span>` : nothing}
         </div>
         <nav aria-label="Views">
-          ${VIEWS.map((view) => html`<button aria-current=${view === current ? "page" : "false"} @click=${() => this.change({ view })}>${PARTS[view].title}</button>`)}
+          ${VIEWS.map((view) => html`<button aria-current=${view === current ? "page" : "false"} @click=${() => this.change(scope.goingTo(view))}>${PARTS[view].title}</button>`)}
         </nav>
         <div class="actions">
           <slot name="actions"></slot>${iconButton("help", "Keyboard shortcuts", () => this.help.showModal())}

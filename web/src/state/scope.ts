@@ -98,6 +98,14 @@ export class Scope {
     return results.flatMap((result) => result.findings.map((finding) => ({ ...finding, result })));
   }
 
+  /** With no step chosen yet, the one worth tracing is the first finding's. */
+  goingTo(view: ViewState["view"]): ViewState {
+    const [finding] = this.findings;
+    return view === "trace" && finding && this.view.step === undefined
+      ? { ...this.placeOf(finding), view }
+      : { view };
+  }
+
   /** What shows a finding's tensor at its step. */
   placeOf({ tensor, step, worker, mode }: Finding): ViewState {
     return {

@@ -4,9 +4,9 @@ import { countBelow, countUpTo, indexOf, nearest } from "../data/sorted.js";
 import type { Scope } from "../state/scope.js";
 import { iconButton, slider, wholeNumberField } from "../ui/widgets.js";
 
-/** The chosen step if it is among them, or else the nearest. With none chosen, the first finding's or the last. */
-export function stepAmong({ view, findings }: Scope, steps: Float64Array): number | undefined {
-  return nearest(steps, view.step ?? findings[0]?.step ?? Number.MAX_SAFE_INTEGER);
+/** The chosen step if it is among them, or else the nearest. With none chosen, the last. */
+export function stepAmong({ view }: Scope, steps: Float64Array): number | undefined {
+  return nearest(steps, view.step ?? Number.MAX_SAFE_INTEGER);
 }
 
 /** `count` places on, or back, as far as there are any. */

@@ -1,0 +1,7 @@
+# The viewer's journeys on real PyTorch runs, in Chromium and Firefox.
+
+INTEGRATION_PARTS += integration-viewer
+.PHONY: integration-viewer
+
+integration-viewer: build/torch/.installed
+	$(WITH_PACKAGE) $(ON_ONE_CORE) $(NODE_TEST) tests/integration/viewer/journeys.test.js
