@@ -1,10 +1,15 @@
 """What the Python tests share. It imports no framework."""
 
+import contextlib
 import json
 import os
+import signal
 import subprocess
 import sys
 import textwrap
+import urllib.error
+import urllib.parse
+import urllib.request
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
@@ -57,3 +62,25 @@ def script(folder, source):
 def assert_sound(folder):
     """By the wasm reader, which holds every record to its checksum."""
     assert json.loads(run(BUILD / "js/cli.js", "verify", folder, "--json").stdout)["problems"] == []
+
+
+@contextlib.contextmanager
+def viewing(location, python=sys.executable, **options):
+    """Runs `view` with no other program to be found. Gives the address of the page, and that of the data."""
+    server = start(python, "-m", "trialscope", "view", location, "--port", "0", PATH="", **options)
+    try:
+        server.stdout.readline()
+        site, _, query = server.stdout.readline().strip().partition("?trial=")
+        yield site, site + urllib.parse.unquote(query)
+    finally:
+        server.terminate()
+    assert finish(server, -signal.SIGTERM).stderr == ""
+
+
+def fetch(address, method="GET", **headers):
+    try:
+        return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+            urllib.request.Request(address, headers=headers, method=method)
+        )
+    except urllib.error.HTTPError as error:
+        return error

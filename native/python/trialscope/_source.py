@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from trialscope import _native, exceptions
 from trialscope._stores import FolderStore, Store, open_store
+from trialscope._stores.archive import ArchiveStore
 from trialscope._stores.requests import serve
 
 Columns: TypeAlias = dict[str, NDArray[np.float64]]
@@ -57,7 +58,7 @@ def _plain(value: object) -> object:
 
 class Source:
     def __init__(self, location: str | Store) -> None:
-        store = open_store(location) if isinstance(location, str) else location
+        store = _open_trial(location) if isinstance(location, str) else location
         self._reader = _native.Reader(os.fsencode(store.name))
         self._serve = (
             None if isinstance(store, FolderStore) else partial(serve, store)
@@ -95,3 +96,11 @@ class Source:
 def find_runs(store: Store) -> list[str]:
     """Their folders. The store's own is ""."""
     return [run["path"] for run in Source(store).ask("findRuns").json["runs"]]
+
+
+def _open_trial(location: str) -> Store:
+    """An archive stands for its only run, wherever in it that lies."""
+    store = open_store(location)
+    if isinstance(store, ArchiveStore) and len(runs := find_runs(store)) == 1 and runs[0]:
+        store.descend(runs[0])
+    return store

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from trialscope._paths import is_on_s3
+from trialscope._stores.archive import open_archive
 from trialscope._stores.base import Store
 from trialscope._stores.folder import FolderStore
 
@@ -18,9 +19,5 @@ def open_store(location: str) -> Store:
         return S3Store(location)
     path = Path(location).absolute()
     file = next((each for each in (path, *path.parents) if os.path.isfile(each)), None)
-    if file is not None:
-        from trialscope._stores.archive import open_archive
-
-        if archive := open_archive(file, path.relative_to(file).parts):
-            return archive
-    return FolderStore(path)
+    archive = None if file is None else open_archive(file, path.relative_to(file).parts)
+    return archive or FolderStore(path)

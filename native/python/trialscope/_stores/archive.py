@@ -2,7 +2,6 @@
 
 import contextlib
 import errno
-import lzma
 import os
 import shutil
 import tarfile
@@ -20,7 +19,7 @@ from trialscope._stores.base import Part, Store, chunks_of, missing, size_within
 from trialscope.exceptions import IndexReaderException
 
 # RuntimeError is for a password, or a method of compression that Python lacks.
-_FAULTS = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError)
+_FAULTS = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, tarfile.TarError, zlib.error)
 _SUFFIXES = (".zip", ".tar", ".tgz", ".tar.gz")
 
 
@@ -42,7 +41,11 @@ class ArchiveStore(Store):
             for member in self._zip.infolist():
                 if not member.is_dir() and (path := self._add(member.filename, member.file_size)):
                     self._zipped[path] = member
-        self._root = self._unwrap("".join(f"{name}/" for name in folder))
+        chosen = "".join(f"{name}/" for name in folder)
+        self._root = self._unwrap(chosen if chosen in self._folders else self._unwrap("") + chosen)
+
+    def descend(self, folder: str) -> None:
+        self._root += f"{folder}/"
 
     def names(self, folder: str) -> list[str]:
         if self._root + folder not in self._folders:
@@ -93,8 +96,10 @@ class ArchiveStore(Store):
                     self._inflate(path, content)
 
     def _unwrap(self, root: str) -> str:
-        """Goes down through folders that hold one folder and nothing else."""
+        """Goes down through folders that hold one folder and nothing else, short of a bare trial's own."""
         while len(names := list(self._folders.get(root, ()))) == 1 and names[0].endswith("/"):
+            if names[0] in ("events/", "digest/"):
+                break
             root += names[0]
         return root
 

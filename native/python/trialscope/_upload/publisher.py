@@ -43,7 +43,7 @@ class Publisher:
         self._collections, self._digest, self._closed_marker = _native.worker_paths(spool.label.worker)
         self._journal = f"{self._digest}journal"
         self._signature = {_OWNER: spool.folder.name}
-        self._sent_collections = self._sent_journal = b""
+        self._sent_collections = self._sent_journal = self._opening_journal = b""
         self._sent_segments: set[str] = set()
         self._sent_exports: dict[str, int] = {}
         self._next_export = 0.0
@@ -81,6 +81,10 @@ class Publisher:
             self.spool.inherit(path)
         unindexed = set(events) - set(map(self._events_of, indexes))
         in_parallel(fetch, list({*indexes, *unindexed} - digested), self.store.concurrency)
+
+    def note_opening(self) -> None:
+        """A new trial's journal goes up empty first, or readers would count steps that it then hides."""
+        self._opening_journal = self._read(self._journal)
 
     def take_over(self) -> None:
         """For a run that resumes. Any spool that wrote here before can no longer."""
@@ -130,6 +134,9 @@ class Publisher:
             if not collections or not (is_new or is_last or found.new_indexes):
                 return
             self._claim(collections)
+            if self._opening_journal:
+                self.store.put(self._journal, self._opening_journal)
+                self._opening_journal = b""
             self._move_aside(found.set_aside)
             if collections != self._sent_collections:
                 self.store.put(self._collections, collections, self._signature)
@@ -186,7 +193,7 @@ class Publisher:
             for path in (events, index):
                 if (file := self.spool.trial / path).exists() and not is_inherited(file.stat()):
                     with self._open(path) as content:
-                        self.store.upload(path, content, self._on_progress)
+                        self._upload(path, content)
                     self._retired.discard(path)
                     file.unlink()
             with contextlib.suppress(OSError):
@@ -196,7 +203,7 @@ class Publisher:
 
     def _send_digest(self, found: _Snapshot) -> None:
         for path, file in found.unsent_segments.items():
-            self.store.upload(path, file, self._on_progress)
+            self._upload(path, file)
             self._sent_segments.add(path)
         if found.journal != self._sent_journal:
             self.store.put(self._journal, found.journal)
@@ -233,6 +240,10 @@ class Publisher:
             self.store.put(self._closed_marker, b"")
         if count == 1 or len(self.store.names("closed/")) >= count:
             self.store.put(END_MARKER, b"")
+
+    def _upload(self, path: str, file: IO[bytes]) -> None:
+        self.store.upload(path, file, self._on_progress)
+        self._on_progress()
 
     def _events_of(self, index: str) -> str:
         step = IndexFileLocationUtils.parse_step_from_index_file_name(index)

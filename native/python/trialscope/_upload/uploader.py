@@ -98,6 +98,8 @@ class Uploader:
     def start(self, resumes: bool) -> None:
         if resumes:
             self._publisher.take_over()
+        else:
+            self._publisher.note_opening()
         if self.failure is not None:
             self._report(self.failure)
         self._thread.start()
@@ -122,8 +124,10 @@ class Uploader:
             cause = self.failure or f"{self._spool.label.address}: S3 has not answered in time."
             raise RecordingError(_stranded(self._spool, cause))
 
-    def _note_progress(self, *_: object) -> None:
-        self._last_progress = time.monotonic()
+    def _note_progress(self, bytes_sent: int | None = None) -> None:
+        """After a failure only whole files count, or closing would wait forever on one that always fails."""
+        if bytes_sent is None or self.failure is None:
+            self._last_progress = time.monotonic()
 
     def _report(self, error: Exception) -> None:
         outlook = "" if isinstance(error, TrialExists) else ", and the upload will be tried again"

@@ -1,20 +1,21 @@
 """The marker of a run's end."""
 
+import os
 from pathlib import Path
 
 from trialscope._paths import END_MARKER, PathLike, is_on_s3, location_of
 from trialscope._recording import is_disabled
-from trialscope._stores import open_store
 
 END_OF_JOB_FILENAME = END_MARKER
 
 
 def has_training_ended(trial_prefix: PathLike) -> bool:
-    try:
-        open_store(location_of(trial_prefix, "trial_prefix")).size(END_MARKER)
-    except OSError:
-        return False
-    return True
+    location = location_of(trial_prefix, "trial_prefix")
+    if is_on_s3(location):
+        from trialscope._stores.s3 import S3Store
+
+        return S3Store(location).has(END_MARKER)
+    return os.path.exists(os.path.join(location, END_MARKER))
 
 
 def training_has_ended(trial_prefix: PathLike) -> None:

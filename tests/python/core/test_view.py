@@ -1,0 +1,60 @@
+"""python -m trialscope view"""
+
+import os
+import sys
+
+import pytest
+from jobs import Job
+from support import fetch, run, viewing
+
+from trialscope.__main__ import _listen
+from trialscope._server import ViewerApp
+
+
+@pytest.fixture
+def viewed(tmp_path):
+    """A folder of runs."""
+    runs = tmp_path / "runs #1 é"
+    Job(runs / "a").train(range(2)).close()
+    (runs / "<b>.html").write_text("0123456789")
+    (tmp_path / "secret").write_text("no")
+    (runs / "link").symlink_to(tmp_path / "secret")
+    (runs / "up").symlink_to(tmp_path)
+    os.mkfifo(runs / "pipe")
+    with viewing(runs) as addresses:
+        yield addresses
+
+
+def test_view_serves_the_page_listings_and_ranges_with_no_node(viewed):
+    site, trial = viewed
+    assert b"trialscope" in fetch(site).read()
+    assert fetch(site + "trialscope.wasm").headers["Content-Type"] == "application/wasm"
+    assert '<a href="%3Cb%3E.html">&lt;b&gt;.html</a>' in fetch(trial).read().decode()
+    part = fetch(trial + "%3Cb%3E.html", Range="bytes=2-4")
+    assert (part.status, part.read(), part.headers["Content-Range"]) == (206, b"234", "bytes 2-4/10")
+    assert part.headers["Content-Type"] == "application/octet-stream"
+    assert fetch(trial + "%3Cb%3E.html", Range="bytes=10-").status == 416
+
+
+def test_view_serves_nothing_else(viewed):
+    site, trial = viewed
+    for path in ("link", "up/", "up/secret", "../secret", "%2E%2E/secret", "a/..%2F..%2Fsecret", "/etc/"):
+        assert fetch(trial + path).status == fetch(trial + path, "HEAD").status == 403, path
+    assert fetch(site + "../__init__.py").status == 403
+    assert fetch(trial + "pipe").status == 404
+    assert fetch(trial + "missing").status == fetch(trial + "%00").status == 404
+    assert fetch(trial, Host="example.test").status == 403
+    assert fetch(site, Host="localhost.example.test").status == 403
+    assert fetch(site, "DELETE").status == 405
+
+
+def test_view_listens_on_loopback_alone():
+    with _listen(ViewerApp([]), 0) as server:
+        assert server.socket.getsockname()[0] == "127.0.0.1"
+
+
+def test_view_names_a_wrong_folder(tmp_path):
+    assert (
+        str(tmp_path / "nowhere")
+        in run(sys.executable, "-m", "trialscope", "view", tmp_path / "nowhere", status=2).stderr
+    )

@@ -1,0 +1,42 @@
+"""A training job with no framework, which records as every hook does."""
+
+import time
+
+import numpy as np
+
+from trialscope import modes
+from trialscope._arrays import to_native
+from trialscope._native import measure
+from trialscope._recording import Recording, Worker
+
+
+class Job:
+    """At each step it stores "loss", which is the step plus `offset`, unless told to keep only statistics."""
+
+    def __init__(self, location, rank=0, world_size=1, resume=False, offset=0, on_error="warn"):
+        self.recording, self.offset = Recording(str(location), on_error), offset
+        self.recording.take_over(Worker(rank, world_size), resume)
+        self.recording.open(Worker(rank, world_size), resume, self.close)
+
+    def train(self, steps, stores=True, name="loss"):
+        writer = self.recording.writer
+        for step in steps:
+            loss = to_native(np.array(step + self.offset, np.float32))
+            writer.begin_step(step, modes.TRAIN.value, step)
+            if stores:
+                writer.write_value(name, loss, "loss", "", "losses")
+            else:
+                writer.write_measurement(name, measure(loss), "loss", "", "losses")
+            writer.end_step()
+        writer.flush()
+        return self
+
+    def close(self):
+        self.recording.close(lambda: None)
+
+
+def until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
