@@ -6,7 +6,7 @@ const SELECTED = ["tensor", "step", "mode"] as const;
 type Selection = Partial<Record<(typeof SELECTED)[number], string | number | null>>;
 
 interface Reply {
-  id: string;
+  ticket: string;
   value?: unknown;
   error?: string;
 }
@@ -24,7 +24,10 @@ interface Model {
   send(request: object): void;
   on(event: "msg:custom", listener: (reply: Reply, buffers: DataView[]) => void): void;
   on(event: `change:${string}`, listener: () => void): void;
-  widget_manager?: { get_model(id: string): Promise<{ comm?: { jsServicesComm?: Comm } }> };
+  widget_manager?: {
+    kernel?: { supportsSubshells?: boolean };
+    get_model(id: string): Promise<{ comm?: { jsServicesComm?: Comm } }>;
+  };
 }
 
 type Ask = <Answer>(request: object) => Promise<Answer>;
@@ -35,7 +38,9 @@ const BUSY_NOTICE = "Waiting for the kernel. Unless it has subshells, it answers
 async function askForSubshell(model: Model): Promise<void> {
   const own = await model.widget_manager?.get_model(String(model.get("_own_id")));
   const comm = own?.comm?.jsServicesComm;
-  if (comm?.commsOverSubshells === "disabled") comm.commsOverSubshells = "perCommTarget";
+  if (comm?.commsOverSubshells === undefined || !model.widget_manager?.kernel?.supportsSubshells) return;
+  if (comm.commsOverSubshells === "disabled") comm.commsOverSubshells = "perCommTarget";
+  await comm.subshellStarted;
 }
 
 function connect(model: Model): Ask {
@@ -43,17 +48,17 @@ function connect(model: Model): Ask {
   // Every view of the widget, in every window, hears every reply.
   const view = Math.random().toString(36);
   let count = 0;
-  model.on("msg:custom", (reply, [bytes]) => waiting.get(reply.id)?.(reply, bytes));
+  model.on("msg:custom", (reply, [bytes]) => waiting.get(reply.ticket)?.(reply, bytes));
   return <Answer>(request: object) =>
     new Promise<Answer>((resolve, reject) => {
-      const id = `${view}/${count++}`;
-      waiting.set(id, ({ value, error }, bytes) => {
-        waiting.delete(id);
+      const ticket = `${view}/${count++}`;
+      waiting.set(ticket, ({ value, error }, bytes) => {
+        waiting.delete(ticket);
         if (error !== undefined) return reject(new Error(error));
         const copy = bytes?.buffer.slice(bytes.byteOffset, bytes.byteOffset + bytes.byteLength);
         resolve((value === undefined ? new Uint8Array(copy ?? new ArrayBuffer(0)) : value) as Answer);
       });
-      model.send({ ...request, id });
+      model.send({ ...request, ticket });
     });
 }
 

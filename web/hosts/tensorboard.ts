@@ -2,7 +2,13 @@
 import { followTheme } from "./theme.js";
 
 export async function render(): Promise<void> {
-  await import(new URL("elements.js", document.baseURI).href);
+  const elements = new URL("elements.js", document.baseURI).href;
+  try {
+    await import(elements);
+  } catch {
+    document.body.textContent = await (await fetch(elements)).text(); // the server's reason
+    return;
+  }
   const viewer = document.createElement("trialscope-viewer");
   viewer.setAttribute("src", new URL(import.meta.url).searchParams.get("src") ?? "");
   viewer.style.height = "100vh";

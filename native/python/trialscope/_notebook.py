@@ -53,13 +53,16 @@ class Viewer(anywidget.AnyWidget):
             mode=None if mode is None else mode_of(mode).name,
         )
         self._own_id = self.model_id
+        if hasattr(self.comm, "_reply_subshell_for"):
+            # ipykernel would send requests to the shell that made the widget, which may be training.
+            self.comm._reply_subshell_for = lambda _message, asked_for: asked_for
         self.on_msg(lambda _widget, request, _buffers: _servers.submit(self._reply_to, request))
 
     def __repr__(self) -> str:
         return f"<trialscope's viewer on {self._store.name!r}, for a notebook that shows widgets>"
 
     def _reply_to(self, request: dict[str, Any]) -> None:
-        reply, buffers = {"id": request["id"]}, []
+        reply, buffers = {"ticket": request["ticket"]}, []
         try:
             found = self._serve(request)
         except (FileNotFoundError, NotADirectoryError):

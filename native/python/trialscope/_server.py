@@ -91,16 +91,23 @@ def _file(mount: Mount, path: str, request: WSGIEnvironment) -> _Response:
 class ViewerApp:
     """The first mount that matches serves."""
 
-    def __init__(self, mounts: list[Mount], allows_host: Callable[[str], bool] = is_loopback) -> None:
-        self._mounts, self._allows_host = mounts, allows_host
+    def __init__(
+        self,
+        mounts: list[Mount],
+        allows_host: Callable[[str], bool] = is_loopback,
+        host_advice: str = "Use localhost or 127.0.0.1.",
+    ) -> None:
+        self._mounts, self._allows_host, self._host_advice = mounts, allows_host, host_advice
 
     def __call__(self, request: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         try:
             status, headers, body = self._respond(request)
         except PermissionError as error:
             status, headers, body = _text(HTTPStatus.FORBIDDEN, f"{error.strerror}.\n")
-        except (OSError, UnicodeError):
+        except (FileNotFoundError, NotADirectoryError, UnicodeError):
             status, headers, body = _text(HTTPStatus.NOT_FOUND)
+        except OSError as error:
+            status, headers, body = _text(HTTPStatus.INTERNAL_SERVER_ERROR, f"{error.strerror}.\n")
         except StoreUnavailable as error:
             status, headers, body = _text(HTTPStatus.BAD_GATEWAY, f"{error}\n")
         headers |= {"Cache-Control": "no-cache", "X-Content-Type-Options": "nosniff"}
@@ -109,7 +116,7 @@ class ViewerApp:
 
     def _respond(self, request: WSGIEnvironment) -> _Response:
         if not self._allows_host(request.get("HTTP_HOST", "")):
-            return _text(HTTPStatus.FORBIDDEN, "Use localhost or 127.0.0.1.\n")
+            return _text(HTTPStatus.FORBIDDEN, f"{self._host_advice}\n")
         if request["REQUEST_METHOD"] not in ("GET", "HEAD"):
             return _text(HTTPStatus.METHOD_NOT_ALLOWED, headers={"Allow": "GET, HEAD"})
         wanted = os.fsdecode(request["PATH_INFO"].encode("latin-1"))

@@ -1,10 +1,9 @@
 """The trialscope tab of TensorBoard, found by an entry point. web/hosts/tensorboard.ts fills it."""
 
 import os
-from collections.abc import Iterable
 from typing import Any
 from urllib.parse import quote
-from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+from wsgiref.types import WSGIApplication
 
 from tensorboard.plugins import base_plugin
 
@@ -16,6 +15,7 @@ from trialscope.exceptions import SMDebugError
 
 _ROUTE = "/data/plugin/trialscope"
 _LOOPBACK_ADDRESSES = (None, "localhost", "127.0.0.1", "::1")
+_HOST_ADVICE = "Use localhost, or start TensorBoard with this host's name in TRIALSCOPE_ALLOWED_HOSTS."
 
 
 class Loader(base_plugin.TBLoader):
@@ -35,13 +35,8 @@ class Plugin(base_plugin.TBPlugin):
         self._store = open_store(location_of(flags.logdir, "--logdir"))
         self._trials = data_mount(self._store)
         self._has_runs = False
-        # Whoever opens TensorBoard to the network, or puts it behind a proxy, reaches it by other names.
-        is_private = flags.host in _LOOPBACK_ADDRESSES and not flags.bind_all
-        names = os.environ.get("TRIALSCOPE_ALLOWED_HOSTS", "").lower().replace(",", " ").split()
-        self._app = ViewerApp(
-            [self._trials, Mount("/hosts/", HOST_SCRIPTS, False), Mount("/", SITE, False)],
-            lambda host: not is_private or is_loopback(host) or host.lower().partition(":")[0] in names,
-        )
+        # Whoever opens TensorBoard to the network reaches it by names that cannot be known here.
+        self._is_public = flags.bind_all or flags.host not in _LOOPBACK_ADDRESSES
 
     def is_active(self) -> bool:
         try:
@@ -57,7 +52,17 @@ class Plugin(base_plugin.TBPlugin):
         )
 
     def get_plugin_apps(self) -> dict[str, WSGIApplication]:
-        return {"/*": self._serve}
+        # The script goes to any host, so that it can say why the rest does not.
+        scripts = ViewerApp([Mount("/hosts/", HOST_SCRIPTS, False)], lambda _: True)
+        viewer = ViewerApp([self._trials, Mount("/", SITE, False)], self._allows_host, _HOST_ADVICE)
+        return {"/hosts/*": _routed(scripts), "/*": _routed(viewer)}
 
-    def _serve(self, request: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        return self._app(request | {"PATH_INFO": request["PATH_INFO"].removeprefix(_ROUTE)}, start_response)
+    def _allows_host(self, host: str) -> bool:
+        names = os.environ.get("TRIALSCOPE_ALLOWED_HOSTS", "").lower().replace(",", " ").split()
+        return self._is_public or is_loopback(host) or host.lower().partition(":")[0] in names
+
+
+def _routed(app: ViewerApp) -> WSGIApplication:
+    return lambda request, start_response: app(
+        request | {"PATH_INFO": request["PATH_INFO"].removeprefix(_ROUTE)}, start_response
+    )
