@@ -20,9 +20,15 @@ build/objects/binding/%.o: %.c $(GENERATED) mk/native.mk mk/python.mk
 	$(call SHOW,cc) $(CC) $(NATIVE_FLAGS) $(WARNINGS) $(BINDING_FLAGS) -fPIC -fvisibility=hidden $(CPPFLAGS) $(CFLAGS) \
 		-MMD -MP -c $< -o $@
 
-$(EXTENSION): $(call objects,binding,$(BINDING_SOURCES)) build/lib/libtrialscope.a
+# The extension has its own copy of the libraries, from the sources that the wasm uses, so it runs anywhere.
+build/objects/vendored/%.o: %.c build/vendor/.fetched mk/python.mk
 	@mkdir -p $(@D)
-	$(call SHOW,link) $(CC) $(EXTENSION_FLAGS) $(LDFLAGS) $^ $(NATIVE_LIBS) -o $@
+	$(call SHOW,cc) $(CC) -w -isystem build/vendor -DNO_GZIP -DENABLE_LOCALES -fPIC -fvisibility=hidden $(CPPFLAGS) $(CFLAGS) \
+		-c $< -o $@
+
+$(EXTENSION): $(call objects,binding,$(BINDING_SOURCES)) build/lib/libtrialscope.a $(call objects,vendored,$(VENDORED))
+	@mkdir -p $(@D)
+	$(call SHOW,link) $(CC) $(EXTENSION_FLAGS) $(LDFLAGS) $^ -lm -pthread -o $@
 
 $(PYTHON_LINKS): build/%: native/%
 	@mkdir -p $(@D) && ln -sf "$(CURDIR)/$<" $@
@@ -58,3 +64,5 @@ endef
 	@.venv/bin/python -c 'import torch' 2>/dev/null || { echo "About to install, into .venv/: PyTorch, which is large"; \
 		.venv/bin/pip install --quiet --disable-pip-version-check torch; }
 	@touch $@
+
+include mk/dist.mk

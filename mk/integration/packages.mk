@@ -1,0 +1,14 @@
+# The Python packages, installed outside the checkout; and the wheel in TensorBoard and JupyterLab.
+
+INTEGRATION_PARTS += integration-packages integration-dashboards
+.PHONY: integration-packages integration-dashboards
+
+integration-packages: dist-wheel dist-sdist build/pytest/.installed
+	$(ON_ONE_CORE) build/pytest/bin/python -m pytest -q -o filterwarnings= tests/integration/packages
+
+integration-dashboards: dist-wheel build/dashboards/.installed
+	@build/uv/bin/uv pip install --quiet --python build/dashboards/bin/python --reinstall --no-deps --no-index build/dist/*.whl
+	$(ON_ONE_CORE) $(NODE_TEST) --test-concurrency=1 tests/integration/dashboards/*.test.js
+
+build/dashboards/.installed: tests/integration/dashboards/requirements.txt | $(UV)
+	$(make_venv)

@@ -1,0 +1,80 @@
+"""Each way to install the Python package, into a new environment outside the checkout."""
+
+import os
+import re
+import shutil
+import sys
+import zipfile
+
+from support import BUILD, ROOT, fetch, run, script, viewing
+
+(WHEEL,) = (BUILD / "dist").glob("*.whl")
+(SDIST,) = (BUILD / "dist").glob("trialscope-[0-9]*.tar.gz")
+# Optimising is most of a build's time, and the wheel has been built with it.
+QUICKLY = {"CFLAGS": "-O0", "EMCC_CFLAGS": "-O1", "JOBS": "1"}
+
+
+def install(folder, requirement, status=0, **variables):
+    run(sys.executable, "-m", "venv", "--without-pip", folder / "env")
+    pip = sys.executable, "-m", "pip", "--python", folder / "env/bin/python"
+    return run(*pip, "install", "--no-compile", requirement, cwd=folder, status=status, **variables)
+
+
+def path_without(folder, pattern):
+    (folder / "bin").mkdir()
+    for place in filter(os.path.isdir, os.get_exec_path()):
+        for name in os.listdir(place):
+            if not re.search(pattern, name) and not os.path.lexists(folder / "bin" / name):
+                (folder / "bin" / name).symlink_to(os.path.join(place, name))
+    return folder / "bin"
+
+
+def assert_records_checks_and_views(folder):
+    python, alone = folder / "env/bin/python", {"cwd": folder, "PATH": "", "PYTHONPATH": ""}
+    shutil.copy(ROOT / "tests/python/jobs.py", folder)
+    source = """
+        import jobs, trialscope
+        job = jobs.Job("run").train(range(3))
+        job.offset = float("nan")
+        job.train([3]).close()
+        print(trialscope.__file__)
+    """
+    assert run(python, script(folder, source)[1], **alone).stdout.startswith(str(folder / "env"))
+    report = run(python, "-m", "trialscope", "check", "run", status=1, **alone).stdout
+    assert re.search("FirstNonFinite.*step 3", report, re.DOTALL)
+    with viewing("run", python, cwd=folder, PYTHONPATH="") as (site, _):
+        assert b"trialscope" in fetch(site).read()
+        assert fetch(site + "trialscope.wasm").read(4) == b"\0asm"
+
+
+def test_the_wheel_needs_no_other_program(tmp_path):
+    install(tmp_path, WHEEL, PATH="")
+    assert_records_checks_and_views(tmp_path)
+
+
+def test_the_wheel_needs_only_the_glibc_that_it_names_and_has_its_licences(tmp_path):
+    with zipfile.ZipFile(WHEEL) as wheel:
+        names = wheel.namelist()
+        extension = wheel.extract("trialscope/_native.abi3.so", tmp_path)
+        (licences,) = [wheel.read(name).decode() for name in names if ".dist-info/licenses/" in name]
+    needs = run("readelf", "--dynamic", "--version-info", extension).stdout
+    assert set(re.findall(r"Shared library: \[(\w+)", needs)) <= {"libc", "libm", "libpthread", "ld"}
+    newest = max(17, *map(int, re.findall(r"GLIBC_2\.(\d+)", needs)))
+    assert f"-cp311-abi3-manylinux_2_{newest}_" in WHEEL.name
+    assert all(library in licences for library in ("cJSON", "protobuf-c", "zlib", "chart.js"))
+    assert {"trialscope/py.typed", "trialscope/_alias/smdebug/__init__.py"} <= set(names)
+
+
+def test_the_sdist_needs_neither_node_nor_emscripten(tmp_path):
+    install(tmp_path, SDIST, PATH=path_without(tmp_path, "^(node|npm|emcc)"), **QUICKLY)
+    assert_records_checks_and_views(tmp_path)
+
+
+def test_a_git_url_builds_everything(tmp_path):
+    install(tmp_path, f"git+{ROOT.as_uri()}", **QUICKLY)
+    assert_records_checks_and_views(tmp_path)
+
+
+def test_a_build_names_the_packages_that_the_system_lacks(tmp_path):
+    failed = install(tmp_path, SDIST, status=1, PATH=path_without(tmp_path, "^protoc"))
+    assert re.search("missing.*: protobuf-c-compiler\n", failed.stderr)
