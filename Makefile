@@ -52,7 +52,7 @@ test-integration:
 	+$(then) --output-sync=target --keep-going $(INTEGRATION_PARTS)
 
 bench:
-	$(call need,native wasm python)
+	$(call need,native wasm python test)
 	+$(then) built built-bench
 	$(WITH_PACKAGE) node tests/bench/run.js $(ONLY)
 

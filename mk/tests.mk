@@ -54,6 +54,7 @@ test-browser: built built-tests browser
 .PHONY: built-bench
 BENCH_PROGRAMS := $(patsubst %.c,build/%,$(wildcard tests/bench/*.c))
 built-bench: $(BENCH_PROGRAMS) build/tests/bench/kernels.wasm build/oracle/.installed \
+	$(if $(filter viewing,$(or $(ONLY),viewing)),browser build/pytest/.installed) \
 	$(if $(filter size training,$(or $(ONLY),size)),build/oracle-torch/.installed)
 	@:
 

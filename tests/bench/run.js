@@ -25,6 +25,7 @@ import {
 } from "./harness.js";
 import { benchChecking } from "./checking.js";
 import { benchTraining } from "./training.js";
+import { benchViewing } from "./viewing.js";
 
 const SIXTEEN_MB = 4 << 20; // in float32 elements
 const NAME = "layer25/weight";
@@ -245,6 +246,7 @@ const GROUPS = {
   reading: benchReading,
   watching: benchWatching,
   checking: benchChecking,
+  viewing: benchViewing,
   training: benchTraining,
   size: benchSize,
   scale: benchScale,

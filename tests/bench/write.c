@@ -17,7 +17,7 @@
 
 /* Each tensor is another stretch of one pool of normal numbers, so that its statistics change as real ones
  * do. */
-enum { SPARE_ELEMENTS = 1 << 16, MOST_TENSORS = 2000 };
+enum { SPARE_ELEMENTS = 1 << 16, MOST_TENSORS = 20000 };
 
 typedef struct {
     const char *folder;

@@ -103,7 +103,7 @@ test("elements on one trial share a worker and their reads, and let go when the 
   );
   await closed;
   await page.evaluate(() => document.body.append(window.removed[0]));
-  assert.equal((await charted(page, "Net_fc1.weight: std")).TRAIN.length, 2);
+  assert.equal((await charted(page, "Net_fc1.weight: std")).TRAIN.length, 6);
 });
 
 test("styles pass neither way, but variables and the theme attribute do", async (t) => {

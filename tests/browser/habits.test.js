@@ -8,6 +8,8 @@ import {
   charted,
   choose,
   figuresOn,
+  inTree,
+  legendOf,
   press,
   rangeOf,
   saved,
@@ -26,12 +28,14 @@ const VIEWS = ["Overview", "Tensors", "Inspector", "Step trace", "Compare"];
 
 const fieldsOf = (page) => Object.fromEntries(new URLSearchParams(new URL(page.url()).hash.slice(1)));
 const leaves = (page) =>
-  page.locator('[role="treeitem"][aria-label]').evaluateAll((items) => items.map((item) => item.ariaLabel));
+  page
+    .locator('[role="treeitem"]:not([aria-expanded])')
+    .evaluateAll((items) => items.map((item) => item.title));
 
 test("the address restores the view, and Back undoes a change or a whole drag of a slider", async (t) => {
   const page = await visit(t, BLOWUP);
   for (const name of ["TRAIN", "Tensors"]) await press(page, name);
-  await page.getByRole("treeitem", { name: "relu_output_0" }).click();
+  await inTree(page, "relu_output_0").click();
   await choose(page, "Statistic", "zeros");
   await press(page, "Pin");
   for (const place of ["1", "2", "3"]) await page.getByRole("slider", { name: "Smoothing" }).fill(place);
@@ -105,10 +109,7 @@ test("the tree groups by module or collection, and searches by words or a patter
   await press(page, "Regular expression");
   await search.fill("^(log|softmax)_out");
   assert.deepEqual((await leaves(page)).sort(), ["log_output_0", "softmax_output_0"]);
-  await page
-    .getByRole("treeitem", { name: "log_output_0" })
-    .getByRole("img", { name: "holds NaN or inf" })
-    .waitFor();
+  await inTree(page, "log_output_0").getByRole("img", { name: "holds NaN or inf" }).waitFor();
   await search.fill("(");
   await page
     .getByRole("alert")
@@ -125,7 +126,7 @@ test("of 20,000 names only those in sight are in the page, and the last can be r
   await page.getByText("20,000 of 20,000").waitFor();
   await page.getByRole("tree").press("End");
   await page.keyboard.press("Enter");
-  assert.deepEqual((await charted(page, "blocks.1999.w9: mean")).GLOBAL, [[0, 10000]]);
+  assert.match(await legendOf(page, "blocks.1999.w9: mean"), /step 0: 10000 /);
   assert.ok((await page.getByRole("treeitem").count()) < 60);
 });
 

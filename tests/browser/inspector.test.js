@@ -8,6 +8,7 @@ import {
   charted,
   choose,
   figuresOn,
+  inTree,
   legendOf,
   pixelAt,
   press,
@@ -142,7 +143,7 @@ test("images and filters are shown as pictures, and lead to their values", async
     );
   assert.deepEqual(colours, ["0,0,0,255", "255,0,0,255", "0,0,0,255"]);
 
-  await page.getByRole("treeitem", { name: "kernel" }).click();
+  await inTree(page, "kernel").click();
   await charted(page, "Filters 0 to 63 of 70");
   await page.getByRole("slider", { name: "Axis 3" }).fill("69");
   assert.deepEqual((await tableOf(page, "Filters 64 to 69 of 70")).at(-1), {
@@ -172,7 +173,7 @@ test("every dtype's values are exact, strings stay text, and numpy reads the dow
   const load =
     "import io, sys, numpy; a = numpy.load(io.BytesIO(sys.stdin.buffer.read())); print(a.dtype, a.shape, a.flat[-1].item())";
   for (const [name, [cells, loaded]] of Object.entries(cases)) {
-    await page.getByRole("treeitem", { name, exact: true }).click();
+    await inTree(page, name).click();
     assert.deepEqual((await cellsOn(page)).slice(0, 2), cells);
     const file = await saved(page, page.getByRole("button", { name: "Download .npy" }));
     assert.equal(file.name, `${name}_step_2.npy`);
@@ -184,7 +185,7 @@ test("every dtype's values are exact, strings stay text, and numpy reads the dow
       loaded,
     );
   }
-  await page.getByRole("treeitem", { name: "none" }).click();
+  await inTree(page, "none").click();
   await page.getByText("This tensor has no elements.").waitFor();
 });
 

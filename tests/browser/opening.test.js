@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { mkdirSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
-import { charted, choose, drop, press, served, server, tableOf, visit } from "../support/browser.js";
+import { charted, choose, drop, inTree, press, served, server, tableOf, visit } from "../support/browser.js";
 import { assertClose, numberOf } from "../support/expectations.js";
 import { built, expectedOf, newFolder, ROOT, unpack } from "../support/files.js";
 import { startHandler, startPythonServer, startView } from "../support/servers.js";
@@ -42,7 +42,7 @@ async function explore(page) {
   await choose(page, "Worker", "worker_1");
   await assertChart(page, LOSS, "TRAIN", "worker_1", "value");
   await press(page, "Tensors");
-  await page.getByRole("treeitem", { name: "gradient/Net_fc1.weight", exact: true }).click();
+  await inTree(page, "gradient/Net_fc1.weight").click();
   await choose(page, "Statistic", "L2 norm");
   await assertChart(page, "gradient/Net_fc1.weight", "TRAIN", "worker_1", "l2");
   assert.equal(page.workers().length, 1);

@@ -69,7 +69,9 @@ def replica(rank, folder):
 
 def replicas(folder):
     # Before anything has started a thread, a fork is safe, and saves importing torch three times.
-    workers = [multiprocessing.get_context("fork").Process(target=replica, args=(rank, folder)) for rank in range(3)]
+    workers = [
+        multiprocessing.get_context("fork").Process(target=replica, args=(rank, folder)) for rank in range(3)
+    ]
     for worker in workers:
         worker.start()
     for worker in workers:
@@ -82,7 +84,9 @@ def sweep(folder):
     for rate in (0.03, 0.3):
         for seed in range(3):
             torch.manual_seed(seed)
-            losses[f"lr-{rate}/seed-{seed}"] = losses_of(f"{folder}/lr-{rate}/seed-{seed}", 50, network(), rate)
+            losses[f"lr-{rate}/seed-{seed}"] = losses_of(
+                f"{folder}/lr-{rate}/seed-{seed}", 50, network(), rate
+            )
     return losses
 
 

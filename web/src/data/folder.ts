@@ -102,13 +102,15 @@ export class Folder extends Observable {
   }
 
   /** A job may start after the page has. */
-  async #searchQuietly(): Promise<void> {
-    if (!this.found && !this.error) return;
+  async #searchQuietly(): Promise<boolean> {
+    if (!this.found && !this.error) return false;
     const found = await findRuns(this.source, { headers: this.headers }).catch(() => []);
     const paths = (runs: readonly FoundRun[] = []): string => JSON.stringify(runs.map(({ path }) => path));
-    if (found.length === 0 || paths(found) === paths(this.found)) return;
-    this.found = found;
-    this.error = undefined;
-    this.notify();
+    if (found.length > 0 && paths(found) !== paths(this.found)) {
+      this.found = found;
+      this.error = undefined;
+      this.notify();
+    }
+    return true;
   }
 }

@@ -10,15 +10,15 @@ export function restAfter(start: number): number {
   return (performance.now() - start) / MOST_SHARE_OF_TIME;
 }
 
-/** `work` must not reject. It waits while the page is hidden. */
+/** `work` must not reject, and gives false if it failed. It waits while the page is hidden. */
 export async function repeat(
   intervalMs: number,
   isDue: () => boolean,
-  work: () => Promise<void>,
+  work: () => Promise<boolean>,
 ): Promise<void> {
   for (let rest = intervalMs; await pause(rest).then(isDue);) {
     const start = performance.now();
-    if (!document.hidden) await work();
-    rest = Math.max(intervalMs, restAfter(start));
+    // A failure's time went in waiting, not in work.
+    rest = !document.hidden && (await work()) ? Math.max(intervalMs, restAfter(start)) : intervalMs;
   }
 }

@@ -79,12 +79,13 @@ export class Run extends Observable {
     this.notify();
   }
 
-  async #follow(): Promise<void> {
+  async #follow(): Promise<boolean> {
     // A refresh would wait for the check, and every chart for the refresh.
-    if (this.#checking) return;
+    if (this.#checking) return true;
     await this.#refresh(this.snapshot);
     const isOutdated = this.#checked !== undefined && this.#checked !== this.snapshot;
     if (isOutdated && (this.snapshot.info.ended || performance.now() > this.#nextCheckAt)) this.check();
+    return !this.trouble;
   }
 
   async #refresh(earlier: Snapshot | undefined): Promise<void> {

@@ -216,7 +216,6 @@ export class TensorTree extends Part {
       aria-expanded=${branch ? isOpen : nothing}
       aria-selected=${tensor !== undefined && tensor === chosen}
       title=${tensor ?? label}
-      aria-label=${tensor ?? nothing}
       .style=${`padding-left: ${10 + INDENT * Math.min(depth, 6)}px`}
       @click=${() => this.#activate(row)}
     >
