@@ -24,7 +24,10 @@ viewer`,
 wait_for("go-on")
 job.train(range(30, 40), stores=False, name="late_arrival")
 wait_for("stop")
-print("selected", viewer.tensor)`,
+while viewer.tensor == "loss":
+    time.sleep(0.05)
+print("selected", viewer.tensor)
+viewer.tensor = "loss"`,
 ];
 
 function writeNotebook(path) {
@@ -67,4 +70,5 @@ test("show follows a run while the kernel is busy training it", async (t) => {
   await viewer.and(page.locator('[theme="dark"]')).waitFor();
   writeFileSync(join(elsewhere, "stop"), "");
   await page.locator(".jp-OutputArea-output", { hasText: "selected late_arrival" }).waitFor();
+  await chartOf(viewer, "loss").waitFor();
 });

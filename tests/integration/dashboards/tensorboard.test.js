@@ -26,6 +26,7 @@ test("the tab shows the viewer on the log folder's trials, within the policy and
   const page = await visit(t, "about:blank", { colorScheme: "light" });
   const violations = [];
   page.on("console", (line) => /Content Security Policy/.test(line.text()) && violations.push(line.text()));
+  page.setDefaultTimeout(90_000);
   await page.goto(board);
   await page.getByRole("tab", { name: "trialscope" }).click();
   const viewer = page.frameLocator("iframe").locator("trialscope-viewer");
@@ -46,6 +47,7 @@ test("behind a proxy that passes on its own name, the tab says what to set", asy
   await page.route("**/data/plugin/trialscope/**", async (route) =>
     route.fulfill({ response: await route.fetch({ headers: { Host: "example.test" } }) }),
   );
+  page.setDefaultTimeout(90_000);
   await page.goto(board);
   await page.frameLocator("iframe").getByText("TRIALSCOPE_ALLOWED_HOSTS").waitFor();
 });

@@ -8,6 +8,7 @@ import threading
 import warnings
 from unittest.mock import Mock
 
+import numpy as np
 import pytest
 from jobs import Job, until
 from support import BUILD, ROOT, assert_sound, run, script
@@ -64,9 +65,9 @@ def test_an_outage_in_mid_run_loses_nothing_and_smdebug_reads_the_2000_keys(link
     address = "s3://trials/long"
     job = Job(address).train(range(20))
     until(lambda: len(losses(address)) == 20)
-    link.set("silent")  # so a step that waited for S3 would never end
-    job.train(range(20, 500))
     with pytest.warns(TrialscopeWarning, match="cannot be reached.*Recording goes on") as warned:
+        link.set("silent")  # so a step that waited for S3 would never end
+        job.train(range(20, 500))
         link.set("down")
         job.train(range(500, 1010))
         until(lambda: len(warned) > 0)
@@ -164,6 +165,16 @@ def test_a_resumed_run_leaves_the_files_that_it_would_on_disk(address, tmp_path)
 
     assert files(download(address, tmp_path / "copy")) == files(tmp_path / "local")
     assert_sound(tmp_path / "copy")
+
+
+def test_a_value_that_goes_up_in_parts_can_be_set_aside(address):
+    weights = np.arange(17 << 20, dtype=np.int32)
+    job = Job(address, on_error="raise")
+    job.recording.writer.begin_step(0, 1, 0)
+    job.recording.writer.write_value("weights", weights, "weight", "", None)
+    job.close()
+    Job(address, resume=True, on_error="raise").train([0]).close()
+    assert np.array_equal(create_trial(address, attempt=0).tensor("weights").value(0), weights)
 
 
 def test_a_trial_of_smdebugs_can_be_resumed(address, tmp_path):

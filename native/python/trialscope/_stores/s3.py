@@ -28,6 +28,8 @@ _TRANSFERS = TransferConfig(
     multipart_chunksize=64 << 20,
     preferred_transfer_client="classic",
 )
+# One request copies up to 5 GiB, and not every server can copy in parts.
+_COPIES = TransferConfig(use_threads=False, multipart_threshold=5 << 30, multipart_chunksize=1 << 30)
 _PASSING_FAULTS = ("RequestTimeout", "ConditionalRequestConflict", "408", "429")
 _CHECK_ACCESS = (
     "Check the address, and the credentials (AWS_PROFILE, or AWS_ACCESS_KEY_ID) and what they allow."
@@ -107,7 +109,7 @@ class S3Store(Store):
 
     def copy(self, origin: str, path: str) -> None:
         with self._requests() as client:
-            client.copy(self._place(origin), **self._place(path), Config=_TRANSFERS)
+            client.copy(self._place(origin), **self._place(path), Config=_COPIES)
 
     def delete(self, path: str) -> None:
         with contextlib.suppress(FileNotFoundError), self._requests() as client:

@@ -46,9 +46,10 @@ def upload_left_over(spool: Spool) -> None:
     """Deletes the spool; or leaves it, and raises TrialExists or StoreUnavailable."""
     try:
         Publisher(spool, S3Store(spool.label.address)).publish(is_last=True)
-    except (TrialExists, StoreUnavailable) as error:
+    except Exception as error:
         spool.release()
-        raise type(error)(_stranded(spool, error)) from None
+        kind = TrialExists if isinstance(error, TrialExists) else StoreUnavailable
+        raise kind(_stranded(spool, error)) from None
     spool.delete()
 
 
