@@ -98,7 +98,7 @@ test("smoothing is an exponential average with no pull towards zero, over the fa
 
 test("a log axis says what it cannot show, and keeps the sign of what is negative", async (t) => {
   const address = lossRun("signs", [100, 0, 1, 0, 10], (step) => [
-    scalar("val_loss", [-100, 1, 1000, 1, 1][step]),
+    scalar("margin_loss", [-100, 1, 1000, 1, 1][step]),
   ]);
   const page = await visit(t, address);
   await choose(page, "Scale", "log");
@@ -108,9 +108,9 @@ test("a log axis says what it cannot show, and keeps the sign of what is negativ
     [2, 0],
     [4, 1],
   ]);
-  assert.match(await legendOf(page, "val_loss"), /Log scale on both sides of 0, and linear within ±1\./);
+  assert.match(await legendOf(page, "margin_loss"), /Log scale on both sides of 0, and linear within ±1\./);
   assert.deepEqual(
-    (await charted(page, "val_loss")).GLOBAL.map(([, y]) => Math.sign(y)),
+    (await charted(page, "margin_loss")).GLOBAL.map(([, y]) => Math.sign(y)),
     [-1, 1, 1, 1, 1],
   );
 });
@@ -171,6 +171,11 @@ test("EVAL lies beside TRAIN, and the zoom and the cursor are shared and survive
   await choose(page, "x axis", "wall time");
   const times = (await tableOf(page, "loss")).map((row) => Number(row["wall time"]));
   assert.equal((await charted(page, "loss")).EVAL.at(-1)[0], Math.max(...times) - times[0]);
+});
+
+test("a metric shares its chart with the same on other data", async (t) => {
+  const address = lossRun("splits", [3, 2], (step) => [scalar("val_loss", 5 + step)]);
+  assert.equal(await legendOf(await visit(t, address), "loss"), "loss, step 1: 2 val_loss: 6");
 });
 
 test("a mode whose count starts again is charted by global step", async (t) => {

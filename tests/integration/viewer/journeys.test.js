@@ -82,9 +82,11 @@ test("the origin of a NaN is one click away, its element two, and its input thre
 test("and in Firefox", async (t) => {
   const executablePath = execFileSync(join(ROOT, "scripts/find-firefox.sh"), { encoding: "utf8" }).trim();
   const browser = await firefox.launch({ channel: "moz-firefox", executablePath });
+  // Playwright drives a stock Firefox by WebDriver BiDi, which there cannot emulate these.
+  const unemulated = { colorScheme: null, reducedMotion: null, forcedColors: null, contrast: null };
   try {
     await t.test("the same journey", async (inner) =>
-      findTheOrigin(await open(inner, "blow-up", { browser })),
+      findTheOrigin(await open(inner, "blow-up", { browser, ...unemulated })),
     );
   } finally {
     await browser.close();

@@ -34,7 +34,7 @@ export abstract class CanvasChart<Data> extends Part {
         min-height: 26px;
       }
       header h3 {
-        flex: 1 1 110px;
+        flex: 1 1 auto;
       }
       .exports {
         display: flex;

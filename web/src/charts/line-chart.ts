@@ -1,5 +1,6 @@
 // Lines along the steps, with their figures at the cursor.
 import { property } from "lit/decorators.js";
+import type { Mode } from "../../../wasm/src/types.js";
 import { NON_FINITE } from "../data/measures.js";
 import { indexOf, nearestIndex } from "../data/sorted.js";
 import type { Cell, Table } from "../ui/download.js";
@@ -27,6 +28,11 @@ function readout({ y, flags, bands, smooth }: ShownLine, row: number): string {
     (flags[row] ?? 0) & NON_FINITE && `with ${faults}`,
   ].filter(Boolean);
   return figure(value, DIGITS) + (asides.length > 0 ? ` (${asides.join("; ")})` : "");
+}
+
+function placed(label: string, mode: Mode | undefined, modeStep: number): string {
+  if (label !== mode) return `${label}, step ${modeStep}`;
+  return mode === "GLOBAL" ? `step ${modeStep}` : `${mode} step ${modeStep}`;
 }
 
 function* rowsOf({ lines }: Plot): Generator<Cell[]> {
@@ -90,7 +96,7 @@ export class LineChart extends StepChart<Plot> {
       const { mode, modeStep = step } = line.steps.inMode(step) ?? {};
       const isElsewhere = line === first || step !== firstAt;
       return {
-        label: `${line.label}${isElsewhere ? `${line.label === mode ? "" : ","} step ${modeStep}` : ""}:`,
+        label: `${isElsewhere ? placed(line.label, mode, modeStep) : line.label}:`,
         colour: line.colour,
         sign: line.isDashed ? "╍" : undefined,
         value: readout(line, row),

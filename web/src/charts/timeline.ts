@@ -85,6 +85,12 @@ export class Timeline extends StepChart<Strip> {
       .exports {
         margin: 0;
       }
+      @container (width < 860px) {
+        ::slotted(*) {
+          order: 1;
+          flex-basis: 100%;
+        }
+      }
     `,
   ];
 

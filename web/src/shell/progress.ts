@@ -56,7 +56,9 @@ export class ProgressBar extends LitElement {
   }
 
   override render(): unknown {
-    const { label, progress } = this.work.find(({ shown }) => shown)?.shown ?? {};
+    const { label, progress: reads } = this.work.find(({ shown }) => shown)?.shown ?? {};
+    // With every read done it is still computing, and a full bar would look stuck.
+    const progress = reads && reads.done < reads.total ? reads : undefined;
     if (label === undefined) return nothing;
     return html`<div>
       <span class="cut small"

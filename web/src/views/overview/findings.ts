@@ -36,7 +36,7 @@ function tallyOf(fired: readonly RuleResult[], passed: readonly RuleResult[]): s
     const { length } = fired.filter(({ level }) => level === wanted);
     return length > 0 ? counted(length, wanted) : [];
   });
-  return `${levels.join(" and ") || "Nothing"} from ${counted(fired.length + passed.length, "check")}`;
+  return `${levels.join(" and ") || "No error or warning"}, from ${counted(fired.length + passed.length, "check")}`;
 }
 
 /** "LossNotDecreasing" is "Loss not decreasing". */

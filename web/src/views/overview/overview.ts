@@ -3,13 +3,13 @@ import { css, html, nothing, type TemplateResult } from "lit";
 import { state } from "lit/decorators.js";
 import { repeat } from "lit/directives/repeat.js";
 import { counted } from "../../../../wasm/src/text.js";
-import type { ListedTensor, TensorKind } from "../../../../wasm/src/types.js";
+import type { ListedTensor } from "../../../../wasm/src/types.js";
 import "../../charts/line-chart.js";
-import { tensorPlot } from "../../charts/tensor-plot.js";
 import { controls } from "../../ui/controls.js";
 import { Memo } from "../../ui/memo.js";
 import { element, Part } from "../../ui/part.js";
 import "./confusion.js";
+import { curvePlot, curvesIn, type Curve } from "./curves.js";
 import "./findings.js";
 import "./health-map.js";
 import { mappedTensors } from "./health.js";
@@ -17,25 +17,19 @@ import { importancePrefixes } from "./importances.js";
 
 const CURVES_ABOVE_THE_MAP = 2;
 const CURVES_AT_A_TIME = 8;
-const CURVE_KINDS: TensorKind[] = ["loss", "metric", "gradient_norm", "learning_rate", "loss_scale"];
-/** These come by the hundred, and are no curves. */
-const TREE_MODEL_PARTS = /^(trees|feature_importance|average_shap|full_shap|hyperparameters)\//;
 const CLASS_TENSORS = /labels|predictions|batch_1|loss_input_1/i;
 
 interface Contents {
-  curves: string[];
+  curves: Curve[];
   hasLayers: boolean;
   hasImportances: boolean;
   mayHaveClasses: boolean;
 }
 
 function contentsOf(tensors: readonly ListedTensor[]): Contents {
-  const curves = CURVE_KINDS.flatMap((wanted) =>
-    tensors.filter(({ kind, name }) => kind === wanted && !TREE_MODEL_PARTS.test(name)),
-  );
   const hasImportances = importancePrefixes(tensors).length > 0;
   return {
-    curves: curves.map(({ name }) => name).sort((a, b) => Number(b === "loss") - Number(a === "loss")),
+    curves: curvesIn(tensors),
     hasLayers: mappedTensors(tensors).some(({ name }) => !/^(labels|predictions)$/.test(name)),
     hasImportances,
     mayHaveClasses: tensors.some(({ name }) => CLASS_TENSORS.test(name)),
@@ -54,6 +48,9 @@ export class OverviewView extends Part {
         gap: 12px;
         --plot-height: 150px;
       }
+      .classes:not(:has(> :not([hidden]))) {
+        display: none;
+      }
       @container (width < 860px) {
         :host {
           grid-template-columns: minmax(0, 1fr);
@@ -65,16 +62,16 @@ export class OverviewView extends Part {
   @state() private curveCount = CURVES_AT_A_TIME;
   readonly #contents = new Memo<Contents>();
 
-  #renderCurves(names: string[]): unknown {
+  #renderCurves(curves: Curve[]): unknown {
     const { scope } = this;
-    const chart = (name: string): TemplateResult =>
+    const chart = (curve: Curve): TemplateResult =>
       html`<trs-line-chart
         .scope=${scope}
-        .heading=${name}
-        .plotOf=${tensorPlot(scope, name)}
+        .heading=${curve.heading}
+        .plotOf=${curvePlot(scope, curve)}
       ></trs-line-chart>`;
-    return names.length > 0
-      ? html`<div class="tiles">${repeat(names, (name) => name, chart)}</div>`
+    return curves.length > 0
+      ? html`<div class="tiles">${repeat(curves, ({ heading }) => heading, chart)}</div>`
       : nothing;
   }
 
@@ -91,8 +88,10 @@ export class OverviewView extends Part {
         ${this.#renderCurves(curves.slice(0, CURVES_ABOVE_THE_MAP))}
         ${curves.length === 0 ? html`<p class="card muted">No loss or metric was recorded. With <code>watch</code>, call <code>run.log(loss=loss)</code>.</p>` : nothing}
         ${hasLayers ? html`<trs-health-map .scope=${scope}></trs-health-map>` : nothing}
-        ${hasImportances ? html`<trs-importances .scope=${scope}></trs-importances>` : nothing}
-        ${mayHaveClasses ? html`<trs-confusion .scope=${scope}></trs-confusion>` : nothing}
+        <div class="tiles classes">
+          ${hasImportances ? html`<trs-importances .scope=${scope}></trs-importances>` : nothing}
+          ${mayHaveClasses ? html`<trs-confusion .scope=${scope}></trs-confusion>` : nothing}
+        </div>
         ${this.#renderCurves(curves.slice(CURVES_ABOVE_THE_MAP, curveCount))}
         ${more > 0 ? html`<button @click=${() => (this.curveCount += CURVES_AT_A_TIME)}>Show more of the ${counted(more, "other metric")}</button>` : nothing}
       </div>

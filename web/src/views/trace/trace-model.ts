@@ -1,11 +1,10 @@
 // A step's tensors in execution order, under the phases of a training step.
 import type { TensorKind, Trace, TracedTensor } from "../../../../wasm/src/types.js";
 import { MEASURES, NON_FINITE, type Figures } from "../../data/measures.js";
-import { clamp } from "../../data/sorted.js";
 import type { Range } from "../../data/steps.js";
 import type { Scope } from "../../state/scope.js";
 
-const MOST_DECADES = 20;
+const EXTREME_SHARE = 0.04;
 
 const PHASES: Partial<Record<TensorKind, string>> = {
   weight: "Parameters",
@@ -38,20 +37,17 @@ export interface StepTrace {
   decades: Range;
 }
 
+/** Of all but the few most extreme, which would leave the other bars alike. */
 function decadesOf(entries: readonly TraceEntry[]): Range {
-  const sizes = entries
-    .flatMap(({ rms, peak }) => [rms, peak])
-    .filter((size) => size > 0 && size < Infinity)
-    .map(Math.log10);
-  const high = Math.ceil(sizes.reduce((most, size) => Math.max(most, size), 0));
-  return [
-    clamp(
-      Math.floor(sizes.reduce((least, size) => Math.min(least, size), high)) - 1,
-      Math.min(high, 0) - MOST_DECADES,
-      high - 2,
-    ),
-    high,
-  ];
+  const levels = Float64Array.from(
+    entries.flatMap(({ rms, peak }) => [rms, peak]),
+    Math.log10,
+  )
+    .filter(Number.isFinite)
+    .sort();
+  const spared = Math.floor(levels.length * EXTREME_SHARE);
+  const high = Math.ceil(levels.at(-1 - spared) ?? 0);
+  return [Math.min(Math.floor(levels[spared] ?? 0) - 1, high - 2), high];
 }
 
 export function stepTraceOf({ snapshot }: Scope, step: number, { worker, tensors }: Trace): StepTrace {

@@ -72,7 +72,7 @@ export class TraceView extends Part implements Stepping {
         border-bottom: 1px solid var(--line);
         scrollbar-color: transparent transparent;
       }
-      .head :nth-child(2) {
+      .head > :nth-child(2) {
         display: flex;
         justify-content: space-between;
         gap: 8px;
@@ -147,8 +147,7 @@ export class TraceView extends Part implements Stepping {
           gap: 6px;
         }
         .line > :nth-child(4),
-        .head :nth-child(2) > *,
-        .line .share {
+        .head > :nth-child(2) > * {
           display: none;
         }
       }
@@ -320,20 +319,20 @@ export class TraceView extends Part implements Stepping {
         <h2 class="spoken">Step trace</h2>
         ${renderStepSlider(scope, steps, step, (step) => this.adjust({ step }))}
         ${scope.snapshot.info.workers.length > 1 ? html`<span class="badge">${trace?.worker}</span>` : nothing}
-        <button
-          class="quiet"
-          title="Save as CSV"
-          ?disabled=${!trace}
-          @click=${() => trace && this.#save(trace)}
-        >
-          CSV
-        </button>
       </div>
       <div class="card listing">
         ${this.#reading.renderError()}
         <div class="line head muted small">
-          <span>In execution order</span
-          ><span><span>${low}</span><span>log scale</span><span>${high}</span></span
+          <span class="name"
+            >In execution order<button
+              class="quiet"
+              title="Save as CSV"
+              ?disabled=${!trace}
+              @click=${() => trace && this.#save(trace)}
+            >
+              CSV
+            </button></span
+          ><span><span>≤ ${low}</span><span>log scale</span><span>≥ ${high}</span></span
           ><span>RMS</span><span>max |x|</span>
         </div>
         <div
