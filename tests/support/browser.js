@@ -21,8 +21,8 @@ const browser = await chromium.launch({ executablePath });
 after(() => browser.close());
 
 /** The test fails if the page throws, or asks anything of a host that is not ours. */
-export async function visit(t, address, { browser: other = browser, ...options } = {}) {
-  const context = await other.newContext({ viewport: { width: 1280, height: 800 }, ...options });
+export async function visit(t, address, options) {
+  const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, ...options });
   const faults = [];
   context.on("weberror", (error) => faults.push(error.error()));
   context.on("request", (request) => {

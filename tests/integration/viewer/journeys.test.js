@@ -4,7 +4,8 @@ import { execFileSync, spawn } from "node:child_process";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { after, test } from "node:test";
-import { firefox } from "playwright-core";
+import { setTimeout } from "node:timers/promises";
+import puppeteer from "puppeteer-core";
 import {
   barriersOn,
   card,
@@ -33,12 +34,13 @@ const lines = createInterface({ input: job.stdout })[Symbol.asyncIterator]();
 const nextAnswer = async () => JSON.parse((await lines.next()).value ?? assert.fail(messages));
 const measured = await nextAnswer();
 
-const open = async (t, run, options) => visit(t, await startView(t, join(served, run)), options);
+const open = async (t, run) => visit(t, await startView(t, join(served, run)));
 const findings = (page) => page.getByRole("region", { name: "Findings" });
 const assertNear = (shown, expected, digits) =>
   assert.ok(Math.abs(Number(shown) / expected - 1) < 10 ** (1 - digits), `${shown} for ${expected}`);
 
-async function findTheOrigin(page) {
+test("the origin of a NaN is one click away, its element two, and its input three", async (t) => {
+  const page = await open(t, "blow-up");
   const [, step] = /first -inf at TRAIN step (\d+), in log_output_0/.exec(messages);
   await findings(page).getByRole("heading", { name: "Something went wrong" }).waitFor();
   assert.match(await legendOf(page, "loss"), /NaN at 1 step/);
@@ -71,26 +73,43 @@ async function findTheOrigin(page) {
     await textOf(page.getByRole("option", { selected: true }).and(page.locator("div"))),
     /^log_output_0 first −inf/,
   );
-}
-
-test("the origin of a NaN is one click away, its element two, and its input three", async (t) => {
-  const page = await open(t, "blow-up");
-  await findTheOrigin(page);
   assert.deepEqual(await barriersOn(page), []);
 });
 
+// Playwright needs a patched Firefox, and Puppeteer drives the one that people have.
 test("and in Firefox", async (t) => {
   const executablePath = execFileSync(join(ROOT, "scripts/find-firefox.sh"), { encoding: "utf8" }).trim();
-  const browser = await firefox.launch({ channel: "moz-firefox", executablePath });
-  // Playwright drives a stock Firefox by WebDriver BiDi, which there cannot emulate these.
-  const unemulated = { colorScheme: null, reducedMotion: null, forcedColors: null, contrast: null };
-  try {
-    await t.test("the same journey", async (inner) =>
-      findTheOrigin(await open(inner, "blow-up", { browser, ...unemulated })),
-    );
-  } finally {
-    await browser.close();
-  }
+  const browser = await puppeteer.launch({
+    browser: "firefox",
+    executablePath,
+    defaultViewport: { width: 1280, height: 800 },
+  });
+  t.after(() => browser.close());
+  const page = await browser.newPage();
+  const errors = [];
+  page.on("pageerror", (error) => errors.push(error));
+  // Its waits do not see changes within shadow roots, unless they poll.
+  const find = async (selector) => {
+    for (const end = Date.now() + 60_000; Date.now() < end; await setTimeout(100)) {
+      const found = await page.$(`trs-page >>> ${selector}`);
+      if (found) return found;
+    }
+    return assert.fail(`${selector} did not appear`);
+  };
+  const textIn = async (selector) =>
+    (await (await find(selector)).evaluate((found) => found.innerText)).replace(/\s+/g, " ");
+  const click = async (text) => (await find(`button::-p-text(${text})`)).click();
+
+  await page.goto(await startView(t, join(served, "blow-up")));
+  assert.match(await textIn('[aria-label="loss"][aria-busy="false"] ul'), /NaN at 1 step/);
+  assert.match(await textIn('[aria-label="Health map"][aria-busy="false"] ul'), /NaN .*infinity/);
+  await click("is the first to hold");
+  assert.match(await textIn('[aria-label="Statistics"]'), /holds −inf .* elements 384 .* NaN count 0/);
+  await click("First infinity");
+  assert.equal(await textIn('td.fault[aria-selected="true"]'), "−inf");
+  await click("Trace this step");
+  assert.match(await textIn('[aria-label="Its input"]'), /log_input_0 min 0 max 1/);
+  assert.deepEqual(errors, []);
 });
 
 test("a vanishing gradient darkens the health map towards the first layer, and a cell leads to it", async (t) => {

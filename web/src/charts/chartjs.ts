@@ -30,7 +30,7 @@ export const TICK_SIZE = 11;
 const LEAST_Y_WIDTH = 52;
 const LEAST_DRAG = 5;
 
-const plans = new WeakMap<object, { plan: Plan; palette: Palette }>();
+const plans = new WeakMap<HTMLCanvasElement, { plan: Plan; palette: Palette }>();
 
 export function frameOf({ ctx, chartArea, scales }: PlannedChart): Frame {
   return {
@@ -44,7 +44,7 @@ export function frameOf({ ctx, chartArea, scales }: PlannedChart): Frame {
 const painter: Plugin<"line"> = {
   id: "painter",
   beforeDatasetsDraw(chart) {
-    const { plan, palette } = plans.get(chart) ?? {};
+    const { plan, palette } = plans.get(chart.canvas) ?? {};
     chart.ctx.save();
     chart.ctx.font = `${TICK_SIZE}px ${palette?.font}`;
     chart.ctx.textBaseline = "middle";
@@ -156,11 +156,13 @@ export function draw(
   };
   // Chart.js draws the first dataset on top.
   const data = { datasets: (plan.strokes ?? []).map(datasetOf).reverse() };
-  const drawn =
-    chart ?? new Chart(canvas, { type: "line", data: { datasets: [] }, options, plugins: [painter] });
-  plans.set(drawn, { plan, palette });
-  drawn.resize(width, height);
-  Object.assign(drawn, { options, data });
-  drawn.update();
-  return drawn;
+  plans.set(canvas, { plan, palette });
+  if (!chart) {
+    Object.assign(canvas, { width, height });
+    return new Chart(canvas, { type: "line", data, options, plugins: [painter] });
+  }
+  Object.assign(chart, { options, data });
+  chart.resize(width, height);
+  chart.update();
+  return chart;
 }
