@@ -83,6 +83,9 @@ trc_role trc_role_of(const trc_job *job, uint32_t tensor);
 uint32_t trc_first_with_role(const trc_job *job, trc_role role);
 uint32_t trc_named(const trc_job *job, const char *prefix, const char *rest);
 
+/* By PyTorch's names or Keras's; or TRC_NO_ID. */
+uint32_t trc_gradient_of(const trc_job *job, uint32_t weight);
+
 bool trc_is_in_collection(const trc_job *job, const char *collection, uint32_t tensor);
 bool trc_is_found_by(const trc_job *job, const char *patterns_parameter, uint32_t tensor);
 
