@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import importlib
+import sys
 from collections.abc import Iterable, Sequence
 from os import PathLike
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypedDict, Unpack, cast, overload
 
 from trialscope import _native
 from trialscope._checks import RuleChoice
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     import torch
 
     from trialscope._notebook import Viewer
+    from trialscope.keras import Run as KerasRun
     from trialscope.pytorch import Run
 
 __all__ = [
@@ -40,8 +42,35 @@ importlib.import_module("trialscope.modes")
 modes = ModeKeys
 
 
+class _WatchOptions(TypedDict, total=False):
+    every: int
+    include: str | Sequence[str] | None
+    exclude: str | Sequence[str] | None
+    activations: bool | None
+    evidence_bytes: int
+    resume: bool
+    start_step: int | None
+    on_error: Literal["warn", "raise"]
+    stop_on: RuleChoice | Iterable[RuleChoice]
+
+
+class _KerasModel(Protocol):
+    def fit(self, *args: Any, **kwargs: Any) -> Any: ...
+    def compute_loss(self, *args: Any, **kwargs: Any) -> Any: ...
+
+
+@overload
+def watch(model: _KerasModel, out_dir: str | PathLike[str], **options: Unpack[_WatchOptions]) -> KerasRun: ...
+@overload
 def watch(
     model: torch.nn.Module,
+    out_dir: str | PathLike[str],
+    *,
+    optimizer: torch.optim.Optimizer | Iterable[torch.optim.Optimizer] | None = None,
+    **options: Unpack[_WatchOptions],
+) -> Run: ...
+def watch(
+    model: torch.nn.Module | _KerasModel,
     out_dir: str | PathLike[str],
     *,
     optimizer: torch.optim.Optimizer | Iterable[torch.optim.Optimizer] | None = None,
@@ -54,13 +83,13 @@ def watch(
     start_step: int | None = None,
     on_error: Literal["warn", "raise"] = "warn",
     stop_on: RuleChoice | Iterable[RuleChoice] = (),
-) -> Run:
+) -> Run | KerasRun:
     """Records statistics and a histogram of every weight, gradient and activation, at every step.
 
     Args:
-        model: A PyTorch module, plain or wrapped by DDP, FSDP or `torch.compile`.
+        model: A PyTorch module, plain or wrapped by DDP, FSDP or `torch.compile`; or a Keras model.
         out_dir: The trial's folder, or an s3:// address. All workers give the same one.
-        optimizer: One or several. Without any, each backward pass ends a step.
+        optimizer: One or several. Without any, each backward pass ends a step. Keras knows its own.
         every: Record one step in this many. What `log` is given is kept at every step.
         include: Record only the tensors in whose names one of these regular expressions finds a match.
         exclude: Leave out those that one of these finds.
@@ -73,12 +102,18 @@ def watch(
         stop_on: Rules, as `Trial.check` takes them. When one fires, every worker raises `RunStopped`.
     """
     from trialscope._watch_options import Options
-    from trialscope.pytorch._watch.run import Run
 
     options = Options(
         every, include, exclude, activations, evidence_bytes, resume, start_step, on_error, stop_on
     )
-    return Run(model, out_dir, optimizer, options)
+    keras = sys.modules.get("keras")
+    if keras is not None and isinstance(model, keras.Model):  # which on PyTorch's back end is a module too
+        from trialscope.keras import Run as KerasRun
+
+        return KerasRun(model, out_dir, options)
+    from trialscope.pytorch import Run
+
+    return Run(cast("torch.nn.Module", model), out_dir, optimizer, options)
 
 
 def show(

@@ -13,6 +13,7 @@ from trialscope._arrays import measure_number
 from trialscope._messages import tell
 from trialscope._position import Position
 from trialscope._recording import Recording, Worker, add_to_collection
+from trialscope._values import is_named_as_loss
 from trialscope._watch_options import Options
 from trialscope.core.modes import ModeKeys
 from trialscope.pytorch._gauge import Gauge
@@ -101,7 +102,7 @@ class Watcher:
             step.sums_model_losses = kwargs.get("num_items_in_batch") is not None
 
     def on_log(self, name: str, value: torch.Tensor | float) -> None:
-        entry = Entry(name, "loss" if "loss" in name.lower() and "best" not in name.lower() else "metric")
+        entry = Entry(name, "loss" if is_named_as_loss(name) else "metric")
         if isinstance(value, torch.Tensor):
             self._gauge.measure(value, entry)
         else:

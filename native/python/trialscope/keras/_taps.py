@@ -1,0 +1,139 @@
+"""Sees the tensors of one pass through a model, whether that is running or being traced."""
+
+import contextlib
+import functools
+import importlib
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import keras
+
+from trialscope._recording import Recording
+from trialscope.core._array_hook import Label
+from trialscope.core.collection import CollectionKeys as Keys
+from trialscope.keras._names import Unique, gradient_label, named_layers, named_weights
+
+MODEL_INPUT = Label("model_input", "input", Keys.INPUTS)
+PREDICTIONS = Label("predictions", "activation", Keys.OUTPUTS)
+LABELS = Label("labels", "input", Keys.OUTPUTS)
+BATCH_LOSS = Label("batch_loss", "loss", Keys.LOSSES)
+
+
+@contextlib.contextmanager
+def patched(owner: object, name: str, replacement: object) -> Iterator[None]:
+    """Around Keras's own __setattr__, which tracks what it is given."""
+    attributes = vars(owner)
+    before = {name: attributes[name]} if name in attributes else {}
+    attributes[name] = replacement
+    try:
+        yield
+    finally:
+        del attributes[name]
+        attributes.update(before)
+
+
+def _current_trace() -> object:
+    """A tensor cannot be taken out of an inner one, such as a loop's body."""
+    if keras.backend.backend() == "tensorflow":
+        return importlib.import_module("tensorflow").compat.v1.get_default_graph()
+    if keras.backend.backend() == "jax":
+        return importlib.import_module("jax.extend.core").get_opaque_trace_state()
+    return None
+
+
+class _Pass(threading.local):  # each replica has a thread
+    def __init__(self) -> None:
+        self.seen: dict[str, Any] | None = None
+        self.trace: object = None
+        self.unique = Unique()
+
+
+class Taps:
+    def __init__(self, model: Any, recording: Recording, takes_layers: bool) -> None:
+        self.model = model
+        self.labels: dict[
+            str, Label
+        ] = {}  # in execution order, which a compiled function's result would lose
+        self._takes_layers = takes_layers
+        self._pass = _Pass()
+        self._note = recording.guard(self._note_each)
+        self.note_gradients = recording.guard(self._note_gradients)
+
+    @contextlib.contextmanager
+    def installed(self) -> Iterator[None]:
+        """Only for a step, so that the model is as it was whenever it is saved or copied."""
+        model = self.model
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(patched(model, "call", self._around(model.call, MODEL_INPUT, PREDICTIONS)))
+            stack.enter_context(patched(model, "compute_loss", self._around_loss(model.compute_loss)))
+            if isinstance(optimizer := getattr(model, "optimizer", None), keras.Optimizer):
+                stack.enter_context(patched(optimizer, "apply", self._around_update(optimizer.apply)))
+            for name, layer in named_layers(model) if self._takes_layers else ():
+                inputs = Label(f"{name}/inputs", "input", Keys.LAYERS, name)
+                outputs = Label(f"{name}/outputs", "activation", Keys.LAYERS, name)
+                stack.enter_context(patched(layer, "call", self._around(layer.call, inputs, outputs)))
+            yield
+
+    @contextlib.contextmanager
+    def seeing(self) -> Iterator[dict[str, Any]]:
+        current = self._pass
+        current.seen, current.trace, current.unique = {}, _current_trace(), Unique()
+        try:
+            yield current.seen
+        finally:
+            current.seen = current.trace = None
+
+    def in_order(self, seen: dict[str, Any]) -> list[tuple[Label, Any]]:
+        return [(label, seen[name]) for name, label in self.labels.items() if name in seen]
+
+    def _around(self, call: Callable[..., Any], inputs: Label, outputs: Label) -> Callable[..., Any]:
+        @functools.wraps(call)
+        def tapped(*args: Any, **kwargs: Any) -> Any:
+            self._note(inputs, (args, [value for key, value in kwargs.items() if "mask" not in key]))
+            result = call(*args, **kwargs)
+            self._note(outputs, result)
+            return result
+
+        return tapped
+
+    def _around_loss(self, compute: Callable[..., Any]) -> Callable[..., Any]:
+        def tapped(*args: Any, **kwargs: Any) -> Any:
+            self._note(LABELS, args[1] if len(args) > 1 else kwargs.get("y"))
+            loss = compute(*args, **kwargs)
+            self._note(BATCH_LOSS, loss)
+            return loss
+
+        return tapped
+
+    def _around_update(self, apply: Callable[..., Any]) -> Callable[..., Any]:
+        def tapped(grads: Any, trainable_variables: Any = None) -> Any:
+            variables = None if trainable_variables is None else list(trainable_variables)
+            self.note_gradients(grads, variables or self.model.trainable_weights)
+            return apply(grads, variables)
+
+        return tapped
+
+    def _note_gradients(self, gradients: Any, variables: list[Any]) -> None:
+        weights = named_weights(self.model)
+        by_id = dict(zip(map(id, variables), gradients, strict=False))
+        for key in reversed(weights):
+            self._note_each(gradient_label(*weights[key][:2]), by_id.get(key))
+
+    def _note_each(self, label: Label, structure: object) -> None:
+        current = self._pass
+        if current.seen is None or _current_trace() != current.trace:
+            return
+        tensors = [each for each in keras.tree.flatten(structure) if is_readable(each)]
+        for number, tensor in enumerate(tensors):
+            name = current.unique(label.name if len(tensors) == 1 else f"{label.name}_{number}")
+            self.labels.setdefault(name, label._replace(name=name))
+            current.seen[name] = tensor
+
+
+def is_readable(value: object) -> bool:
+    return bool(keras.ops.is_tensor(value)) and type(value).__name__ not in (
+        "RaggedTensor",
+        "SparseTensor",
+        "BCOO",
+    )

@@ -1,0 +1,212 @@
+"""`trialscope.watch`, for a Keras model."""
+
+import contextlib
+import functools
+import inspect
+import shlex
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import keras
+
+from trialscope import _native
+from trialscope._arrays import global_norm, measure_number, non_finite_flags, non_finite_kinds, to_native
+from trialscope._messages import tell
+from trialscope._paths import PathLike
+from trialscope._recording import add_to_collection
+from trialscope._stopping import Stopper
+from trialscope._watch_options import Options
+from trialscope.core._array_hook import Label, is_text
+from trialscope.core.collection import CollectionKeys as Keys
+from trialscope.core.save_config import SaveConfig
+from trialscope.keras._taps import PREDICTIONS, patched
+from trialscope.keras.hook import Items, KerasHook, Logs
+
+_GRADIENT_NORM = Label("optimizer/gradient_norm", "gradient_norm", "optimizer")
+_LEARNING_RATE = Label("optimizer/lr", "learning_rate", "optimizer")
+
+Measured = dict[Label, _native.Measurement]
+
+
+def _is_layer_input(label: Label) -> bool:
+    """Which is mostly another layer's output, and so is kept only as evidence."""
+    return label.role == "input" and label.collection == Keys.LAYERS
+
+
+class Run(KerasHook):
+    """Until it is closed, the watched model's `fit` and `evaluate` get this as a callback."""
+
+    def __init__(self, model: Any, out_dir: PathLike, options: Options) -> None:
+        self._options = options
+        self._stopper: Stopper | None = None
+        self._usual: dict[str, int] = {}  # what each tensor has held in sound steps
+        self._has_evidence = self._is_recorded = False
+        self._patches = contextlib.ExitStack()
+        on_error: Any = options.on_error
+        super().__init__(
+            out_dir,
+            save_config=SaveConfig(save_interval=1),
+            include_workers="all",
+            resume=options.resume,
+            on_error=on_error,
+        )
+        self.set_model(model)
+        for method in ("fit", "evaluate") if self._recording.is_on else ():
+            self._patches.enter_context(patched(model, method, self._with_callback(getattr(model, method))))
+
+    def log(self, values: Mapping[str, object] | None = None, /, **named: object) -> None:
+        """Records numbers with the latest batch. A name with "loss" in it is a loss."""
+        for name, value in {**(values or {}), **named}.items():
+            self.record_tensor_value(name, value)
+
+    def on_train_batch_end(self, batch: int, logs: Logs = None) -> None:
+        super().on_train_batch_end(batch, logs)
+        if self._stopper is not None:
+            self._stopper.at_update(self.close)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return KerasHook, (self.out_dir, False, None, True)
+
+    def _with_callback(self, method: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(method)
+        def watched(*args: Any, **kwargs: Any) -> Any:
+            place = (
+                list(inspect.signature(getattr(keras.Model, method.__name__)).parameters).index("callbacks")
+                - 1
+            )
+            given = args[place] if len(args) > place else kwargs.get("callbacks")
+            others = [each for each in keras.tree.flatten(given) if each not in (None, self)]
+            # A list of Keras's own making is how `fit` passes its callbacks on to `evaluate`.
+            callbacks = given if isinstance(given, keras.callbacks.CallbackList) else [self, *others]
+            if len(args) > place:
+                return method(*args[:place], callbacks, *args[place + 1 :], **kwargs)
+            return method(*args, **kwargs | {"callbacks": callbacks})
+
+        return watched
+
+    def _open(self, resume: bool) -> None:
+        self._recording.take_over(self._worker, resume)
+        self._position = self._options.starting_position(self.out_dir)
+        if self._options.stop_on:
+            self._stopper = Stopper(
+                self._options.stop_on, self._recording, self._worker, self._position.next_step
+            )
+        self.collection_manager.set_num_workers(self._worker.world_size)
+        self._recording.open(self._worker, resume, self.close)
+
+    def _detach(self) -> None:
+        self._patches.close()
+        super()._detach()
+
+    def _is_due(self) -> bool:
+        self._look_ahead()
+        self._is_recorded = self._next_mode_step % self._options.every == 0
+        return self._is_recorded
+
+    def _prepare(self, kind: str) -> None:
+        super()._prepare(kind)
+        if self._is_recorded and kind == "train" and self._wants(_LEARNING_RATE) and self._model.optimizer:
+            self._items.append(
+                (_LEARNING_RATE, self._framework.snapshot(self._model.optimizer.learning_rate))
+            )
+
+    def _may_want(self, collection: str, names: Iterable[str]) -> bool:
+        is_left_out = collection != Keys.GRADIENTS and self._options.activations is False
+        return not is_left_out and any([self._options.selection.has(name) for name in names])
+
+    def _wants(self, label: Label) -> bool:
+        if label.collection == Keys.OPTIMIZER_VARIABLES:
+            return False
+        if label.collection in (Keys.LOSSES, Keys.METRICS, "optimizer"):
+            return self._options.selection.has_derived(label.name)
+        return (
+            self._may_want(label.collection or "", [label.name])
+            if label.role in ("input", "activation")
+            else self._options.selection.has(label.name)
+        )
+
+    def _put(self, label: Label, value: object) -> None:
+        if self._step_mode is not None and label.name not in self._written:
+            for measurement in self._measure([(label, value)]).values():
+                self._put_measurement(label, measurement)
+
+    def _record_validation(self, logs: Mapping[str, Any]) -> None:
+        self.log({name: value for name, value in logs.items() if name.startswith("val_")})
+
+    def _measure(self, items: Items) -> Measured:
+        arrays = (
+            (label, self._framework.to_array(value))
+            for label, value in items
+            if self._wants(label) and not _is_layer_input(label)
+        )
+        return {label: _native.measure(to_native(array)) for label, array in arrays if not is_text(array)}
+
+    def _write_step(self, items: Items) -> None:
+        measured = self._measure(items)
+        origin = None if self._has_evidence else self._find_origin(measured)
+        evidence = {} if origin is None else self._evidence(origin, items)
+        for label, _ in items:
+            if label in evidence:
+                self._written.add(label.name)
+                self._recording.writer.write_value(
+                    label.name, to_native(evidence[label]), label.role, label.module, label.collection
+                )
+            elif label in measured:
+                self._put_measurement(label, measured[label])
+        gradients = [figures for label, figures in measured.items() if label.role == "gradient"]
+        if gradients and self._wants(_GRADIENT_NORM):
+            self._put_measurement(_GRADIENT_NORM, measure_number(global_norm(gradients)))
+            self._options.selection.warn_of_idle_patterns()
+        if origin is not None:
+            self._tell_of(origin, measured[origin], [label.name for label in evidence])
+
+    def _find_origin(self, measured: Measured) -> Label | None:
+        found = [
+            (order, label, non_finite_flags(figures))
+            for order, (label, figures) in enumerate(measured.items())
+            if not figures.is_finite
+        ]
+        suspects = tuple(
+            (
+                label.role,
+                order,
+                flags,
+                self._usual.get(label.name, 0),
+                self.last_saved_step is None,
+                label == PREDICTIONS,
+            )
+            for order, label, flags in found
+        )
+        is_scaled = any(label.role == "loss_scale" for label in measured)
+        place = _native.find_origin(suspects, not is_scaled) if found and self._is_recorded else None
+        for _, label, flags in found if place is None else ():
+            self._usual[label.name] = self._usual.get(label.name, 0) | flags
+        return None if place is None else found[place][1]
+
+    def _evidence(self, origin: Label, items: Items) -> dict[Label, Any]:
+        """The failing layer's tensors and the batch, the smallest first."""
+        wanted = [
+            (label, self._framework.to_array(value))
+            for label, value in items
+            if label == origin
+            or label.collection in (Keys.INPUTS, Keys.OUTPUTS)
+            or label.module == origin.module != ""
+        ]
+        evidence, bytes_left = {}, self._options.evidence_bytes
+        for label, array in sorted(wanted, key=lambda each: each[1].nbytes):
+            bytes_left -= array.nbytes
+            if bytes_left >= 0:
+                evidence[label] = array
+        return evidence
+
+    def _tell_of(self, origin: Label, figures: _native.Measurement, stored: list[str]) -> None:
+        self._has_evidence = True
+        add_to_collection(self._recording.writer, "evidence", stored)
+        message = (
+            f"first {non_finite_kinds(figures)} at {self.mode.name} step {self._next_mode_step - 1}, "
+            f"in {origin.name}. Tensors stored as evidence: {len(stored)}. "
+            f"Open with: python -m trialscope view {shlex.quote(self.out_dir)}"
+        )
+        tell(message)
+        if self._stopper is not None:
+            self._stopper.note_evidence(self._position.next_step - 1, message)

@@ -1,0 +1,147 @@
+"""smdebug's hook for MXNet's Gluon."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import mxnet
+
+from trialscope._arrays import Array, as_array
+from trialscope.core import collection, collection_manager, singleton_utils
+from trialscope.core._array_hook import ArrayFramework, ArrayHook, Label, parameter_label
+from trialscope.core.collection import CollectionKeys as Keys
+from trialscope.exceptions import SMDebugTypeError
+
+
+class Collection(collection.Collection):
+    def add_block_tensors(self, block: Any, inputs: bool = False, outputs: bool = True) -> None:
+        self.include(
+            f"^{re.escape(block.name)}_{kind}_" for kind in ["input"] * inputs + ["output"] * outputs
+        )
+
+
+class CollectionManager(collection_manager.CollectionManager):
+    _collection_type = Collection
+    _built_in_patterns = dict.fromkeys(
+        (Keys.DEFAULT, Keys.ALL, Keys.WEIGHTS, Keys.BIASES, Keys.GRADIENTS, Keys.LOSSES), ()
+    )
+
+
+class _MXNet(ArrayFramework):
+    always_saved = (Keys.LOSSES,)
+
+    def new_collections(self) -> CollectionManager:
+        return CollectionManager()
+
+    def to_array(self, value: object) -> Array:
+        return as_array(value.asnumpy() if hasattr(value, "asnumpy") else value)
+
+
+def _arrays_in(value: object) -> list[Any]:
+    """None while a hybridised block is being traced, when it is passed symbols."""
+    if isinstance(value, list | tuple):
+        return [array for each in value for array in _arrays_in(each)]
+    return [value] if isinstance(value, mxnet.nd.NDArray) else []
+
+
+def _blocks_in(block: Any) -> list[Any]:
+    found: list[Any] = []
+    block.apply(found.append)
+    return found
+
+
+def _parameters(model: Any) -> Iterator[tuple[str, Any]]:
+    """Those that are initialised, each with its block's name."""
+    for block in _blocks_in(model):
+        yield from ((block.name, each) for each in block.params.values() if each._data is not None)
+
+
+class Hook(ArrayHook):
+    """A step begins at each forward call of a registered block that is not a loss."""
+
+    _framework_type = _MXNet
+
+    def register_block(self, block: Any) -> None:
+        """Saves its parameters, their gradients, and the inputs and outputs of it and of all within it."""
+        if not isinstance(block, mxnet.gluon.Block):
+            raise SMDebugTypeError(f"A gluon.Block is needed, and this is {type(block).__name__}.")
+        if not self._recording.is_on or block in self._tapped:
+            return
+        guard, is_loss = self._recording.guard, isinstance(block, mxnet.gluon.loss.Loss)
+        if not is_loss:
+            self._handles.append(block.register_forward_pre_hook(guard(self._begin_call)))
+        for each in [block] if is_loss else _blocks_in(block):
+            if each not in self._tapped:
+                self._tapped.add(each)
+                self._handles.append(each.register_forward_hook(guard(self._note_call)))
+
+    def register_hook(self, block: Any) -> None:
+        self.register_block(block)
+
+    def _attach(self) -> None:
+        self._handles: list[Any] = []
+        self._tapped: set[Any] = set()
+        self._running: Any = None  # the model, during its call
+        self._trained: Any = None  # the model, if its gradients are still to be saved
+        self._seen: list[tuple[Label, Array]] = []
+
+    def _detach(self) -> None:
+        while self._handles:
+            self._handles.pop().detach()
+        self._attach()
+
+    def _begin_call(self, model: Any, _inputs: object) -> None:
+        self._begin_step()
+        self._running, self._seen = model, []
+        if self._is_saving:
+            self._trained = model if mxnet.autograd.is_recording() else None
+            self._warn_of_hidden_blocks(model)
+
+    def _note_call(self, block: Any, inputs: object, outputs: object) -> None:
+        if not self._is_saving:
+            return
+        is_loss = isinstance(block, mxnet.gluon.loss.Loss)
+        kinds = [
+            ("input", inputs, "input", None),
+            ("output", outputs, "loss", Keys.LOSSES) if is_loss else ("output", outputs, "activation", None),
+        ]
+        for kind, values, role, owner in kinds:
+            for number, array in enumerate(_arrays_in(values)):
+                if self._wants(label := Label(f"{block.name}_{kind}_{number}", role, owner, block.name)):
+                    self._seen.append((label, array.asnumpy()))
+        if block is self._running:  # only now are deferred parameters made, yet they are written first
+            self._running = None
+            for module, parameter in _parameters(block):
+                self._put(
+                    parameter_label(parameter.name, "bias" in parameter.name, module), parameter._data[0]
+                )
+        if self._running is None:
+            seen, self._seen = self._seen, []
+            for label, value in seen:
+                self._put(label, value)
+            self._save_custom_tensors()
+
+    def _end_step(self, is_last: bool = False) -> None:
+        """Gluon has no hook on the backward pass, but gradients stay until the next one."""
+        model, self._trained = self._trained, None
+        for module, parameter in reversed(list(_parameters(model))) if model is not None else ():
+            if parameter.grad_req != "null":
+                self._put(
+                    Label(f"gradient/{parameter.name}", "gradient", Keys.GRADIENTS, module),
+                    parameter.list_grad()[0],
+                )
+        super()._end_step(is_last)
+
+    def _warn_of_hidden_blocks(self, model: Any) -> None:
+        hybridised = (each for each in _blocks_in(model) if getattr(each, "_active", False))
+        hidden = [inner.name for each in hybridised for inner in _blocks_in(each) if inner is not each]
+        names = [f"{name}_{kind}_0" for name in hidden for kind in ("input", "output")]
+        self._given_names.update(names)
+        if names and self._may_want(Keys.ALL, names):
+            self._recording.warn_once(
+                "The inputs and outputs of the blocks inside a hybridised one are not saved. "
+                "Leave out hybridize() to have them."
+            )
+
+
+get_hook = singleton_utils.hook_getter(Hook)

@@ -1,0 +1,99 @@
+"""Which of a graph's tensors a run computes, and which more it could compute with no effect on anything."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import tensorflow as tf
+
+# Their outputs may be dead, and to fetch a dead tensor fails the run.
+_BRANCHES = ("Switch", "RefSwitch")
+# TensorFlow calls these stateless, but they need a feed or run the user's own code.
+_NEVER_ADDED = ("Placeholder", "PlaceholderV2", "PyFuncStateless", "CheckNumerics", *_BRANCHES)
+
+
+def elements_of(graph: Any, structure: object) -> list[Any]:
+    """The tensors and operations in a run's fetches, or in the keys of its feeds."""
+    found = []
+    for item in tf.nest.flatten(structure):
+        is_composite = isinstance(item, tf.SparseTensor | tf.IndexedSlices | tf.RaggedTensor)
+        parts = tf.nest.flatten(item, expand_composites=True) if is_composite else [item]
+        found += [graph.as_graph_element(part) for part in parts if part is not None]
+    return found
+
+
+def _inside_branches(graph: Any) -> set[str]:
+    """The tensors that only some runs compute. TensorFlow 1's `cond` leaves them in the main graph."""
+    ops = graph.get_operations()
+    conditions: dict[Any, frozenset[tuple[str, int]]] = defaultdict(
+        frozenset
+    )  # each a predicate and its outcome
+
+    def of_tensor(tensor: Any) -> frozenset[tuple[str, int]]:
+        op = tensor.op
+        is_branch = op.type in _BRANCHES and op.inputs[1].op.type != "LoopCond"
+        return conditions[op] | {(op.inputs[1].name, tensor.value_index)} if is_branch else conditions[op]
+
+    has_changed = any(op.type in _BRANCHES for op in ops)
+    while has_changed:  # since a switch may be made after the op that it feeds
+        has_changed = False
+        for op in ops:
+            inputs = [of_tensor(each) for each in op.inputs if "NextIteration" not in each.op.type]
+            if op.type in ("Merge", "RefMerge"):
+                needed = frozenset.intersection(*inputs)
+            else:
+                needed = frozenset().union(*inputs, *(conditions[each] for each in op.control_inputs))
+            has_changed |= needed != conditions[op]
+            conditions[op] = needed
+    return {tensor.name for op in ops for tensor in op.outputs if of_tensor(tensor)}
+
+
+def fetchable_names(graph: Any) -> set[str]:
+    return {
+        tensor.name
+        for op in graph.get_operations()
+        if op.type not in _BRANCHES and op._control_flow_context is None and graph.is_fetchable(op)
+        for tensor in op.outputs
+        # A reference would be read while it is being updated.
+        if tensor.dtype.is_numpy_compatible
+        and not tensor.dtype.is_quantized
+        and not tensor.dtype._is_ref_dtype
+    } - _inside_branches(graph)
+
+
+class Reach:
+    def __init__(self, fetches: Iterable[Any], feeds: Iterable[Any]) -> None:
+        self.fed = {tensor.name for tensor in feeds}
+        self.tensors: dict[
+            str, Any
+        ] = {}  # only those that are used, since an op's spare outputs may hold anything
+        self.ops: set[Any] = set()
+        self._take(*self._beyond(fetches))
+
+    def extend_to(self, tensor: Any) -> None:
+        """If that takes only pure arithmetic on what the run has. A training op seldom needs its loss."""
+        tensors, ops = self._beyond([tensor])
+        if all(map(self._is_harmless, ops)):
+            self._take(tensors, ops)
+
+    def _is_harmless(self, op: Any) -> bool:
+        if op.type == "ReadVariableOp":  # of a variable that the run uses, and which is therefore initialised
+            return op.inputs[0].name in self.tensors
+        return not op.op_def.is_stateful and op.type not in _NEVER_ADDED
+
+    def _take(self, tensors: dict[str, Any], ops: set[Any]) -> None:
+        self.tensors |= tensors
+        self.ops |= ops
+
+    def _beyond(self, targets: Iterable[Any]) -> tuple[dict[str, Any], set[Any]]:
+        tensors, ops, waiting = {}, set(), list(targets)
+        while waiting:
+            element = waiting.pop()
+            if not isinstance(element, tf.Operation):
+                tensors[element.name] = element
+                if element.name not in self.fed:
+                    waiting.append(element.op)
+            elif element not in ops and element not in self.ops:
+                ops.add(element)
+                waiting += [*element.inputs, *element.control_inputs]
+        return tensors, ops

@@ -1,0 +1,135 @@
+"""What each of a graph's variables and tensors is for."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import tensorflow as tf
+
+from trialscope.core._array_hook import Label, parameter_label
+from trialscope.core.collection import CollectionKeys
+from trialscope.tensorflow._reach import Reach, fetchable_names
+
+_Keys = tf.compat.v1.GraphKeys
+_UPDATE = re.compile(r"(Resource)?(Sparse)?Apply[A-Z]")
+_BACKWARD = re.compile(r"(^|/)gradients(_\d+)?/")
+_VARIABLES = ("VariableV2", "Variable", "VarHandleOp")
+_BATCHES = (
+    "Placeholder",
+    "PlaceholderV2",
+    "IteratorGetNext",
+    "IteratorGetNextSync",
+    "QueueDequeueManyV2",
+    "QueueDequeueUpToV2",
+)
+
+
+def _scope_of(name: str) -> str:
+    return name.rpartition("/")[0]
+
+
+def _variable_behind(tensor: Any) -> Any:
+    """The variable's op, if the tensor is that or a plain read of it; or None."""
+    op = tensor.op
+    while op.type in ("Identity", "ReadVariableOp", "RefSwitch", "Switch"):
+        op = op.inputs[0].op
+    return op if op.type in _VARIABLES else None
+
+
+def input_names(tensor: Any) -> list[str]:
+    """As they are recorded: a variable is under its own name, and not that of the op that reads it."""
+    return [
+        each.name if (op := _variable_behind(each)) is None else f"{op.name}:0" for each in tensor.op.inputs
+    ]
+
+
+def summaries(graph: Any) -> Iterator[tuple[str, Any]]:
+    """Each tag, with the tensor behind it. A summary itself is never run: a histogram's fails on a NaN."""
+    for summary in graph.get_collection(_Keys.SUMMARIES):
+        if summary.op.type in ("ScalarSummary", "HistogramSummary"):
+            tag = tf.get_static_value(summary.op.inputs[0])
+            yield (
+                tag.decode(errors="replace") if isinstance(tag, bytes) else summary.op.name,
+                summary.op.inputs[1],
+            )
+
+
+class Survey:
+    def __init__(self, graph: Any, gradients: Mapping[str, str], losses: Iterable[Any]) -> None:
+        """`gradients` has the names of those that the script pointed out, with their variables' if known."""
+        self.graph, self.version = graph, graph.version
+        self.fetchable = fetchable_names(graph)
+        self.losses = [*graph.get_collection(_Keys.LOSSES), *losses]
+        self._gradients = dict(gradients)
+        self._optimizer_state: set[str] = set()
+        for op in graph.get_operations():
+            if _UPDATE.match(op.type):
+                self._note_update(op)
+
+    def _note_update(self, op: Any) -> None:
+        inputs = {
+            argument.name: tensor for argument, tensor in zip(op.op_def.input_arg, op.inputs, strict=True)
+        }
+        variables = [each.name for each in map(_variable_behind, op.inputs) if each is not None]
+        self._optimizer_state.update(variables[1:])
+        gradient = inputs.get("grad", inputs.get("delta"))
+        if gradient is not None and variables:
+            self._gradients.setdefault(gradient.name, variables[0])
+
+    def variables(self) -> Iterator[tuple[Label, Any]]:
+        trainable = {each.name for each in self.graph.get_collection(_Keys.TRAINABLE_VARIABLES)}
+        listed = (_Keys.TRAINABLE_VARIABLES, _Keys.GLOBAL_VARIABLES, _Keys.LOCAL_VARIABLES)
+        for name, variable in {
+            each.name: each for key in listed for each in self.graph.get_collection(key)
+        }.items():
+            if name in trainable:
+                yield parameter_label(name, "bias" in name.lower(), _scope_of(name)), variable
+            else:
+                is_state = name.rpartition(":")[0] in self._optimizer_state
+                yield (
+                    Label(
+                        name,
+                        "metric",
+                        CollectionKeys.OPTIMIZER_VARIABLES if is_state else None,
+                        _scope_of(name),
+                    ),
+                    variable,
+                )
+
+    def tensors(self, reach: Reach) -> Iterator[tuple[Label, Any]]:
+        """In the order in which the graph was built, in which each op comes after its inputs."""
+        losses = {each.name for each in self.losses}
+        from_batch: set[str] = set()
+        from_gradient: set[str] = set()
+        for op in self.graph.get_operations():
+            for tensor in (each for each in op.outputs if each.name in reach.tensors):
+                name, inputs = tensor.name, {each.name for each in op.inputs}
+                is_batch = name in reach.fed or op.type in _BATCHES
+                if is_batch or not from_batch.isdisjoint(inputs):
+                    from_batch.add(name)
+                if name in self._gradients or not from_gradient.isdisjoint(inputs):
+                    from_gradient.add(name)
+                if name not in self.fetchable or _variable_behind(tensor) is not None:
+                    continue
+                if name in self._gradients:
+                    yield (
+                        Label(name, "gradient", CollectionKeys.GRADIENTS, _scope_of(self._gradients[name])),
+                        tensor,
+                    )
+                elif name in losses:
+                    yield Label(name, "loss", CollectionKeys.LOSSES, _scope_of(name)), tensor
+                elif is_batch:
+                    yield Label(name, "input", CollectionKeys.INPUTS, _scope_of(name)), tensor
+                else:
+                    is_computed = name in from_batch and name not in from_gradient
+                    yield (
+                        Label(name, _role_of(tensor) if is_computed else "metric", None, _scope_of(name)),
+                        tensor,
+                    )
+
+
+def _role_of(tensor: Any) -> str:
+    """Shapes and indices only describe the run, as do constants and an optimizer's arithmetic."""
+    if not (tensor.dtype.is_floating or tensor.dtype.is_complex):
+        return "metric"
+    return "gradient" if _BACKWARD.search(tensor.name) else "activation"

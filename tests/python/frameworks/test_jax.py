@@ -1,0 +1,196 @@
+"""The JAX hook."""
+
+import json
+from functools import partial
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pytest
+from flax import nnx
+from hooks import EVERY_STEP, assert_same_bits, checked, run_example
+
+import trialscope.jax as smd
+from trialscope import _native, create_trial
+from trialscope._arrays import to_native
+from trialscope.exceptions import TrialscopeWarning
+from trialscope.jax._figures import pack
+
+NORMAL = np.random.default_rng(0).normal(size=5000)
+X = abs(NORMAL[:3072].reshape(48, 64)).astype(np.float32)
+
+
+class Log(nn.Module):
+    def __call__(self, inputs):
+        return jnp.log(inputs)
+
+
+class Net(nn.Module):
+    @nn.compact
+    def __call__(self, inputs):  # the names are against the order of the alphabet
+        return nn.Dense(1, name="a")(nn.tanh(nn.Dense(64, name="m")(Log(name="z")(inputs))))
+
+
+def train(hook, batches):
+    model = Net()
+
+    def loss_of(params, inputs):
+        outputs, state = model.apply(params, inputs, capture_intermediates=True)
+        return (outputs**2).mean(), smd.in_order(state)
+
+    @jax.jit
+    def step(params, inputs):
+        (loss, inner), gradients = jax.value_and_grad(loss_of, has_aux=True)(params, inputs)
+        seen = hook and hook.observe(
+            params=params, inputs=inputs, intermediates=inner, gradients=gradients, loss=loss
+        )
+        return jax.tree.map(lambda weight, gradient: weight - gradient / 50, params, gradients), loss, seen
+
+    params, steps = jax.jit(model.init)(jax.random.key(0), X), []
+    for inputs in batches:
+        updated, loss, seen = step(params, inputs)
+        steps.append(
+            (
+                params["params"],
+                loss,
+                jax.jit(jax.grad(loss_of, has_aux=True))(params, inputs) if not steps else None,
+            )
+        )
+        params = updated
+        if hook:
+            hook.record(seen)
+    return steps
+
+
+def test_it_records_what_jax_computes_and_changes_no_bit(folder):
+    with smd.Hook(
+        folder, include_collections=["weights"], save_config=smd.SaveConfig(save_interval=2), on_error="raise"
+    ) as hook:
+        steps = train(hook, [X] * 9)
+    assert_same_bits(
+        *(jax.tree.leaves([step[:2] for step in each]) for each in (steps, train(None, [X] * 9)))
+    )
+    trial = create_trial(folder)
+    assert trial.series("loss")["value"].tolist() == [float(loss) for _, loss, _ in steps]
+    assert trial.series("m/kernel")["std"] == pytest.approx(
+        [float(params["m"]["kernel"].std()) for params, *_ in steps], 1e-5
+    )
+    assert_same_bits(
+        [trial.tensor(f"{name}/kernel").value(2) for name in "am"],
+        [steps[2][0][name]["kernel"] for name in "am"],
+    )
+    gradients, inner = steps[0][2]
+    assert trial.series("gradient/m/kernel")["l2"][0] == pytest.approx(
+        np.linalg.norm(gradients["params"]["m"]["kernel"]), 1e-5
+    )
+    assert trial.series("m/__call__/0")["max"][0] == pytest.approx(
+        float(inner["intermediates/m/__call__/0"].max()), 1e-5
+    )
+    forward = [(row["name"], row["module"]) for row in trial.trace(0) if row["role"] == "activation"]
+    assert forward == [*((f"{name}/__call__/0", name) for name in "zma"), ("__call__/0", None)]
+
+
+def test_a_transformer_under_adam_has_the_same_bits_behind_a_barrier(folder):
+    model, optimizer = (
+        nn.Sequential([nn.Dense(64), nn.LayerNorm(), nn.SelfAttention(4), nn.gelu]),
+        optax.adam(0.01),
+    )
+    inputs = X.reshape(4, 12, 64)
+    initial = jax.jit(model.init)(jax.random.key(0), inputs)
+
+    def loss_of(params, inputs):
+        outputs, state = model.apply(params, inputs, capture_intermediates=True)
+        return (outputs**2).mean(), smd.in_order(state)
+
+    @partial(jax.jit, static_argnums=0)
+    def step(hook, params, moments, inputs):
+        gradients, inner = jax.grad(loss_of, has_aux=True)(params, inputs)
+        gradients = jax.lax.optimization_barrier(gradients)
+        seen = hook and hook.observe(params=params, intermediates=inner, gradients=gradients)
+        updates, moments = optimizer.update(gradients, moments)
+        return optax.apply_updates(params, updates), moments, seen
+
+    results = []
+    for hook in (smd.Hook(folder), None):
+        params, moments = initial, optimizer.init(initial)
+        for _ in range(10):
+            params, moments, _ = step(hook, params, moments, inputs)
+        results.append(jax.tree.leaves(params))
+    assert_same_bits(*results)
+
+
+def test_the_first_bad_module_is_named(folder):
+    with smd.Hook(folder, on_error="raise") as hook:
+        train(hook, [X, -X])
+    (origin,) = checked(folder, status=1)["FirstNonFinite"]
+    assert (origin["tensor"], origin["step"], origin["inputs"]) == ("z/__call__/0", 1, ["batch"])
+
+
+TENSORS = {
+    "normal": NORMAL.astype(np.float32),
+    "far from zero": (NORMAL + 1000).astype(np.float32),
+    "huge": (NORMAL * 5e37).astype(np.float32),
+    "tiny": (NORMAL * 1e-30).astype(np.float32),
+    "not finite": np.r_[NORMAL[:-4], np.nan, np.inf, -np.inf, 0].astype(np.float32),
+    "all NaN": np.full(5000, np.nan, np.float32),
+    "zeros": np.zeros(5000, np.float32),
+    "constant": np.full(5000, -0.1, np.float32),
+    "bfloat16": NORMAL.astype(jnp.bfloat16),
+    "integers": (NORMAL * 100).astype(np.int32),
+    "flags": NORMAL > 0,
+    "float64": NORMAL * 1e200,
+    "small": NORMAL[:6].reshape(2, 3).astype(jnp.bfloat16),
+    "small flags": NORMAL[:6] > 0,
+    "small complex": (NORMAL[:6] + 1j).astype(np.complex64),
+}
+
+
+@pytest.mark.parametrize("kind", TENSORS)
+def test_the_figures_are_the_cores(kind):
+    with jax.enable_x64(kind == "float64"):
+        layout, packed = pack(jnp.asarray(TENSORS[kind]))
+    ours, cores = layout.measurement(np.asarray(packed).tobytes()), _native.measure(to_native(TENSORS[kind]))
+    for exact in ("count", "zeros", "nan", "positive_inf", "negative_inf", "min", "max", "bins"):
+        np.testing.assert_equal(getattr(ours, exact), getattr(cores, exact), exact)
+    np.testing.assert_allclose([ours.std, ours.l1, ours.l2], [cores.std, cores.l1, cores.l2], 1e-5)
+    np.testing.assert_allclose(ours.mean, cores.mean, 1e-6, np.nan_to_num(cores.std) * 1e-6)
+
+
+def test_one_array_leaves_the_device(folder):
+    with smd.Hook(folder) as hook:
+        seen = jax.eval_shape(
+            lambda: hook.observe(params={"w": jnp.ones((999, 999)), "b": jnp.ones(9)}, loss=1.0)
+        )
+    (packed,) = jax.tree.leaves(seen)
+    assert packed.size < 9000
+
+
+def test_nnx_state_and_the_json_config(folder):
+    config = {
+        "LocalPath": str(folder),
+        "HookParameters": {"include_collections": "biases", "export_tensorboard": True},
+    }
+    (path := folder.parent / "config.json").write_text(json.dumps(config))
+    with smd.Hook.create_from_json_file(path) as hook:
+        hook.record(hook.observe(params=nnx.state(nnx.Linear(2, 3, rngs=nnx.Rngs(0))), accuracy=0.5))
+    trial = create_trial(folder)
+    assert trial.tensor_names() == ["accuracy", "bias", "kernel"]
+    assert trial.tensor("bias").value(0).tolist() == [0, 0, 0]
+    assert b"biases/bias" in next(folder.glob("tensorboard/GLOBAL/*")).read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [({"intermediates": {"a": 1.0}}, "in_order"), ({"note": "text"}, '"note" is not recorded')],
+)
+def test_it_warns_and_records_the_rest(folder, given, message):
+    with smd.Hook(folder, **EVERY_STEP) as hook, pytest.warns(TrialscopeWarning, match=message):
+        hook.record(hook.observe(loss=2.0, **given))
+    assert create_trial(folder).tensor("loss").value(0) == 2
+
+
+def test_the_example_is_healthy(folder):
+    run_example("jax_flax.py", folder)
+    assert checked(folder) == {}

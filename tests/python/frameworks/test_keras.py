@@ -1,0 +1,178 @@
+"""KerasHook and watch, on whichever back end KERAS_BACKEND names."""
+
+import keras
+import numpy as np
+import pytest
+from hooks import EVERY_STEP, assert_same_bits, checked, run_example
+from keras import layers
+
+import trialscope.keras as smd
+from trialscope import create_trial, watch
+from trialscope.exceptions import RunStopped, TrialscopeWarning
+
+RANDOM = np.random.default_rng(0)
+X, Y = RANDOM.normal(size=(12, 4)).astype(np.float32), RANDOM.normal(size=(12, 2)).astype(np.float32)
+KERNEL = "fc/weights/fc/kernel:0"
+QUIETLY = {"batch_size": 4, "verbose": 0}
+
+
+def linear(optimizer=None, **options):
+    keras.utils.set_random_seed(0)
+    model = keras.Sequential([keras.Input([4]), layers.Dense(2, name="fc")])
+    model.compile(optimizer or keras.optimizers.SGD(0.5, momentum=0.5), "mse", metrics=["mae"], **options)
+    return model
+
+
+class Reports(keras.callbacks.Callback):
+    """Keras's own account of each batch."""
+
+    def __init__(self):
+        super().__init__()
+        self.weights, self.logs = [], []
+
+    def on_train_batch_begin(self, batch, logs=None):
+        self.weights.append([each.copy() for each in self.model.get_weights()])
+
+    def on_train_batch_end(self, batch, logs=None):
+        self.logs.append(logs)
+
+
+def gradient_at(weights, rows):
+    return X[rows].T @ (X[rows] @ weights[0] + weights[1] - Y[rows]) * 2 / Y[rows].size
+
+
+@pytest.mark.parametrize("run_eagerly", [False, True])
+def test_it_saves_what_keras_computes(folder, run_eagerly):
+    model, reports = linear(run_eagerly=run_eagerly), Reports()
+    with smd.KerasHook(folder, save_all=True, **EVERY_STEP) as hook:
+        history = model.fit(X, Y, shuffle=False, validation_data=(X, Y), callbacks=[hook, reports], **QUIETLY)
+        predicted = model.predict(X, callbacks=[hook], **QUIETLY)
+    trial = create_trial(folder)
+    assert [len(trial.steps(smd.modes[mode])) for mode in ("TRAIN", "EVAL", "PREDICT")] == [3, 3, 3]
+    for step, (weights, logs) in enumerate(zip(reports.weights, reports.logs, strict=True)):
+        saved, rows = (
+            {name: trial.tensor(name).value(step) for name in trial.tensor_names(step=step)},
+            slice(4 * step, 4 * step + 4),
+        )
+        assert_same_bits(
+            [saved[name] for name in (KERNEL, "fc/weights/fc/bias:0", "fc/inputs", "labels")],
+            [*weights, X[rows], Y[rows]],
+        )
+        assert (saved["loss"], saved["mae"], saved["SGD/iteration:0"]) == (logs["loss"], logs["mae"], step)
+        np.testing.assert_allclose(saved["fc/outputs"], X[rows] @ weights[0] + weights[1], atol=1e-5)
+        np.testing.assert_allclose(saved["batch_loss"], ((saved["predictions"] - Y[rows]) ** 2).mean(), 1e-5)
+        np.testing.assert_allclose(saved["gradients/fc/kernelGrad"], gradient_at(weights, rows), atol=1e-5)
+    assert trial.tensor("val_loss").value(5) == history.history["val_loss"][0]
+    np.testing.assert_allclose(
+        trial.tensor("predictions").value(2, smd.modes.PREDICT), predicted[8:], atol=1e-6
+    )
+    assert trial.tensor_names(collection="layers") == ["fc/inputs", "fc/outputs"]
+    assert not {"call", "compute_loss", "train_step"} & vars(model).keys()
+
+
+def mixed():
+    keras.utils.set_random_seed(0)
+    tokens = keras.Input([4])
+    flow = layers.Embedding(3, 4, name="embed")(keras.ops.cast(tokens > 0, "int32"))
+    flow = layers.Conv1D(4, 2)(flow)
+    flow = layers.Dropout(0.2)(layers.ReLU()(layers.BatchNormalization()(flow)))
+    output, *_ = layers.LSTM(2, return_state=True, name="lstm")(flow)
+    model = keras.Model(tokens, output)
+    model.compile(keras.optimizers.RMSprop(0.05), "mse")
+    return model
+
+
+def test_results_have_the_same_bits_with_recurrent_and_random_layers(folder):
+    hook = smd.KerasHook(folder, save_all=True, save_config=smd.SaveConfig(save_interval=2), on_error="raise")
+    results = []
+    for callbacks in ([hook], []):
+        model = mixed()
+        history = model.fit(X, Y, epochs=4, shuffle=False, callbacks=callbacks, **QUIETLY)
+        results.append([history.history["loss"], *model.get_weights()])
+    assert_same_bits(*results)
+    trial = create_trial(folder)
+    assert trial.tensor_names(regex="^lstm/(in|out)") == [
+        "lstm/inputs",
+        *(f"lstm/outputs_{at}" for at in range(3)),
+    ]
+    assert trial.tensor("gradients/lstm/lstm_cell/recurrent_kernelGrad").steps() == [0, 2, 4, 6, 8, 10]
+    assert trial.tensor("gradients/embed/embeddingsGrad").value(0).shape == (3, 4)
+
+
+def test_a_collection_can_have_a_layer_or_a_variable(folder):
+    model = linear()
+    with smd.KerasHook(folder, include_collections=["mine"], **EVERY_STEP) as hook:
+        hook.get_collection("mine").add_keras_layer(model.layers[0])
+        hook.add_to_collection("mine", [model.weights[0], keras.Variable(1.0, name="rate")])
+        model.fit(X, Y, callbacks=[hook], **QUIETLY)
+    assert create_trial(folder).tensor_names(collection="mine") == ["fc/outputs", KERNEL, "rate:0"]
+
+
+def test_a_batch_that_never_comes_is_no_step(folder):
+    with smd.KerasHook(folder, include_collections=["weights"], **EVERY_STEP) as hook:
+        linear().fit(((X, Y) for _ in range(3)), shuffle=False, callbacks=[hook], verbose=0)
+    assert create_trial(folder).steps() == [0, 1, 2]
+
+
+def test_it_warns_of_what_cannot_be_had(folder):
+    hook = smd.KerasHook(folder, include_collections=["weights", "gradients"], **EVERY_STEP)
+    with hook, pytest.warns(TrialscopeWarning, match="Gradients.*not recorded.*steps_per_execution=1"):
+        linear(steps_per_execution=3).fit(X, Y, callbacks=[hook], **QUIETLY)
+    assert create_trial(folder).tensor_names() == [KERNEL, "loss", "mae"]
+
+
+def test_scaled_gradients_are_unscaled(folder):
+    model = linear(keras.optimizers.LossScaleOptimizer(keras.optimizers.SGD(), initial_scale=1024.0))
+    expected = gradient_at(model.get_weights(), slice(4))
+    with smd.KerasHook(folder, include_collections=["gradients"], **EVERY_STEP) as hook:
+        model.fit(X, Y, shuffle=False, callbacks=[hook], **QUIETLY)
+    trial = create_trial(folder)
+    np.testing.assert_allclose(trial.tensor("gradients/fc/kernelGrad").value(0), expected, atol=1e-5)
+    assert trial.tensor("optimizer/loss_scale").value(0) == 1024
+
+
+def test_watch_keeps_statistics_and_leaves_the_model_as_it_was(folder):
+    model, bare, reports = linear(), linear(), Reports()
+    with watch(model, folder, every=2, exclude="bias", on_error="raise"):
+        model.fit(X, Y, 4, 2, 0, [reports], shuffle=False, validation_data=(X, Y))
+        model.save(folder.parent / "model.keras")
+    bare.fit(X, Y, epochs=2, shuffle=False, **QUIETLY)
+    assert_same_bits(model.get_weights(), bare.get_weights())
+    assert "fit" not in vars(model)
+    trial = create_trial(folder)
+
+    def series(name):
+        return trial.tensor(name).series(mode=smd.modes.TRAIN)
+
+    assert series("loss")["value"].tolist() == [logs["loss"] for logs in reports.logs]
+    assert series(KERNEL)["max"] == pytest.approx([weights[0].max() for weights in reports.weights[::2]])
+    assert series("gradients/fc/kernelGrad")["l2"][0] == pytest.approx(
+        np.linalg.norm(gradient_at(reports.weights[0], slice(4))), 1e-5
+    )
+    assert series("optimizer/lr")["value"].tolist() == [0.5] * 3
+    assert (len(trial.tensor("val_loss").steps()), trial.tensor_names(regex="bias|SGD|inputs")) == (2, [])
+
+
+def test_watch_names_the_layer_that_fails_and_can_stop(folder, capsys):
+    model = keras.Sequential([keras.Input([4]), layers.Lambda(keras.ops.log, name="log"), layers.Dense(2)])
+    model.compile("sgd", "mse")
+    inputs = abs(X)
+    inputs[5, 0] = -1
+    with pytest.raises(RunStopped), watch(model, folder, stop_on="FirstNonFinite", on_error="raise"):
+        model.fit(inputs, Y, shuffle=False, **QUIETLY)
+    assert "first NaN at TRAIN step 1, in log/outputs" in capsys.readouterr().err
+    (origin,) = checked(folder, status=1)["FirstNonFinite"]
+    assert (origin["tensor"], origin["step"], origin["inputs"]) == ("log/outputs", 1, ["log/inputs"])
+    assert_same_bits([create_trial(folder).tensor("log/inputs").value(1)], [inputs[4:8]])
+
+
+def test_a_weight_that_never_moves_is_found(folder):
+    model = linear(keras.optimizers.SGD(0.0))
+    with watch(model, folder, on_error="raise"):
+        model.fit(X, Y, epochs=20, **QUIETLY)
+    assert checked(folder)["UnchangedTensor"][0]["tensor"] == KERNEL
+
+
+def test_the_example_is_healthy(folder):
+    run_example("watch_keras.py", folder)
+    assert checked(folder) == {}

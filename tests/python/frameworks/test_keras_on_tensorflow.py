@@ -1,0 +1,94 @@
+"""What KerasHook does only on TensorFlow's back end: tapes, XLA and strategies."""
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from hooks import EVERY_STEP, assert_same_bits
+
+import trialscope.tensorflow as smd
+from trialscope import create_trial
+from trialscope.exceptions import TrialscopeWarning
+
+# It must come before TensorFlow starts, and so as the tests are collected.
+tf.config.set_logical_device_configuration(
+    tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
+)
+
+RANDOM = np.random.default_rng(0)
+X, Y = RANDOM.normal(size=(7, 4)).astype(np.float32), RANDOM.normal(size=(7, 2)).astype(np.float32)
+
+
+def linear(**options):
+    keras.utils.set_random_seed(0)
+    model = keras.Sequential([keras.Input([4]), keras.layers.Dense(2, name="fc")])
+    model.compile(keras.optimizers.SGD(0.1, momentum=0.5), "mse", **options)
+    return model
+
+
+def train_with_tape(hook, wrap):
+    model, steps = linear(), []
+    model.optimizer.build(model.trainable_variables)
+    if hook:
+        hook.register_model(model)
+        hook.wrap_optimizer(model.optimizer)
+
+    @wrap
+    def step():
+        with hook.wrap_tape(tf.GradientTape()) if hook else tf.GradientTape() as tape:
+            outputs = model(X)
+            loss = tf.reduce_mean((outputs - Y) ** 2)
+        gradients = tape.gradient(loss, model.trainable_variables)
+        model.optimizer.apply(gradients, model.trainable_variables)
+        return outputs, loss, gradients[0]
+
+    for number in range(3):
+        steps.append([model.get_weights()[0], *step()])
+        if hook:
+            hook.record_tensor_value("number", tf.constant(number))
+    return steps
+
+
+@pytest.mark.parametrize("wrap", [lambda step: step, tf.function], ids=["eager", "compiled"])
+def test_a_tape_is_a_step(folder, wrap):
+    with smd.KerasHook(
+        folder, save_all=True, save_config=smd.SaveConfig(save_interval=2), on_error="raise"
+    ) as hook:
+        train_with_tape(hook, wrap)
+    bare, trial = train_with_tape(None, wrap), create_trial(folder)
+    assert trial.steps() == [0, 2]
+    for step in trial.steps():
+        names = "weights/fc/kernel:0", "fc/outputs", "loss", "gradients/fc/kernelGrad"
+        assert_same_bits([trial.tensor(name).value(step) for name in names], bare[step])
+        assert trial.tensor("number").value(step) == trial.tensor("SGD/iteration:0").value(step) == step
+
+
+def test_a_tape_under_xla_warns_and_trains(folder):
+    with smd.KerasHook(folder, **EVERY_STEP) as hook, pytest.warns(TrialscopeWarning, match="XLA"):
+        steps = train_with_tape(hook, tf.function(jit_compile=True))
+    assert steps[2][2] < steps[0][2]
+
+
+def test_jit_compile_keeps_the_weights_and_warns_of_the_rest(folder):
+    hook = smd.KerasHook(folder, include_collections=["weights", "layers"], **EVERY_STEP)
+    with hook, pytest.warns(TrialscopeWarning, match="jit_compile=False"):
+        linear(jit_compile=True).fit(X, Y, callbacks=[hook], verbose=0)
+    assert create_trial(folder).tensor_names() == ["fc/weights/fc/kernel:0", "loss"]
+
+
+def test_mirrored_replicas_make_up_the_whole_batch(folder):
+    strategy, results = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]), []
+    with smd.KerasHook(folder, save_all=True, **EVERY_STEP) as hook:
+        for callbacks in ([hook], []):
+            with strategy.scope():
+                model = linear()
+            kernel, bias = model.get_weights()
+            model.fit(X, Y, batch_size=4, epochs=2, shuffle=False, callbacks=callbacks, verbose=0)
+            results.append([*model.get_weights(), model.predict(X, callbacks=callbacks, verbose=0)])
+    assert_same_bits(*results)
+    trial, errors = create_trial(folder), X[:4] @ kernel + bias - Y[:4]
+    assert_same_bits([trial.tensor("fc/inputs").value(step) for step in (0, 1)], [X[:4], X[4:]])
+    np.testing.assert_allclose(
+        trial.tensor("gradients/fc/kernelGrad").value(0), X[:4].T @ errors / 4, atol=1e-5
+    )
+    np.testing.assert_allclose(trial.tensor("batch_loss").value(0), (errors**2).mean(), 1e-5)
