@@ -24,6 +24,7 @@ typedef struct {
     trc_check check;
     TRC_ARRAY(rule_run) runs;
     size_t current;
+    int64_t last_step; /* that any rule may look at */
     uint32_t next_tensor;
     trc_job jobs[MOST_JOBS]; /* one with no rule is free */
 } check_query;
@@ -34,9 +35,9 @@ static bool is_requested(const rule_run *run) {
 
 /* What follows a NaN is only its consequence, so the heuristics that nobody asked for stop before it. */
 static int64_t last_step_for(const check_query *self, const rule_run *run) {
-    const int64_t last = self->check.follows ? trc_steps_last_complete(self->query.trial) : INT64_MAX;
-    const bool stops_early = !run->rule->is_fact && !is_requested(run) && self->check.last_sound_step < last;
-    return stops_early ? self->check.last_sound_step : last;
+    const bool stops_early =
+        !run->rule->is_fact && !is_requested(run) && self->check.last_sound_step < self->last_step;
+    return stops_early ? self->check.last_sound_step : self->last_step;
 }
 
 static trc_job job_for(check_query *self, const rule_run *run) {
@@ -145,6 +146,7 @@ static trc_status start(trc_query *query) {
                               .now = trc_json_member_number(self->request, "now"),
                               .last_growth = trc_json_member_number(self->request, "lastGrowth")};
     TRC_TRY(trc_check_begin(&self->check, query));
+    self->last_step = self->check.follows ? trc_steps_last_complete(query->trial) : INT64_MAX;
     TRC_TRY(take_matches(self));
     for (const trc_rule *const *rule = trc_rules; *rule != NULL; rule++) {
         for (const cJSON *entry = trc_json_first(self->request, "rules"); entry != NULL;
@@ -223,7 +225,6 @@ static void explain(check_query *self, const rule_run *run, trc_prose *reason) {
 
 static void add_result(check_query *self, rule_run *run, trc_json *json, cJSON *result) {
     trc_outcome *outcome = &run->outcome;
-    outcome->met_damage |= outcome->is_evaluated && trc_has_lost_steps(self->query.trial);
     const bool has_fired = outcome->findings.count > 0;
     const bool has_passed = !has_fired && outcome->is_evaluated && !outcome->met_damage;
     const cJSON *parameters = trc_json_member(run->entry, "parameters");
@@ -255,8 +256,12 @@ static void add_result(check_query *self, rule_run *run, trc_json *json, cJSON *
 void trc_check_query_answer(trc_query *query, trc_json *json) {
     check_query *self = (check_query *)query;
     cJSON *results = trc_json_add_array(json, json->root, "results");
-    for (size_t i = 0; i < self->runs.count; i++)
-        add_result(self, &self->runs.items[i], json, trc_json_add_object(json, results, NULL));
+    const bool has_lost_steps = trc_has_lost_steps(query->trial);
+    for (size_t i = 0; i < self->runs.count; i++) {
+        rule_run *run = &self->runs.items[i];
+        run->outcome.met_damage |= run->outcome.is_evaluated && has_lost_steps;
+        add_result(self, run, json, trc_json_add_object(json, results, NULL));
+    }
     if (self->runs.count > 0) {
         trc_json_add_bool(json, json->root, "wantsMore", self->runs.items[0].outcome.wants_more);
         trc_json_add_integer(json, json->root, "compared", self->runs.items[0].outcome.compared);

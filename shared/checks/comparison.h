@@ -5,10 +5,10 @@
 #include "checks/job.h"
 
 #define TRC_TOLERANCES                                                                                       \
-    {"rtol", TRC_NUMBER, 1e-5,                                                                               \
+    {"rtol", TRC_NON_NEGATIVE_NUMBER, 1e-5,                                                                  \
      "The tolerance, as a share of the baseline's figure or of its elements' root mean square", NULL},       \
     {                                                                                                        \
-        "atol", TRC_NUMBER, 1e-8, "A further tolerance, in the elements' units", NULL                        \
+        "atol", TRC_NON_NEGATIVE_NUMBER, 1e-8, "A further tolerance, in the elements' units", NULL           \
     }
 
 /* The first statistic in which two rows differ by more than the tolerances, or TRC_STATISTICS. Only what both

@@ -34,9 +34,9 @@ void trc_rules_describe(trc_json *json) {
 }
 
 static void add_type(trc_json *json, cJSON *object, trc_parameter_kind kind) {
-    static const char *const types[] = {"number", "integer", "integer", "boolean",
-                                        "string", "number",  "string",  "string"};
-    if (kind == TRC_WHOLE_NUMBER || kind == TRC_POSITIVE_WHOLE_NUMBER)
+    static const char *const types[] = {"number", "number", "integer", "integer", "boolean",
+                                        "string", "number", "string",  "string"};
+    if (kind == TRC_NON_NEGATIVE_NUMBER || kind == TRC_WHOLE_NUMBER || kind == TRC_POSITIVE_WHOLE_NUMBER)
         trc_json_add_integer(json, object, "minimum", kind == TRC_POSITIVE_WHOLE_NUMBER);
     if (kind >= TRC_NUMBERS) {
         cJSON *forms = trc_json_add_array(json, object, "anyOf");

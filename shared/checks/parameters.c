@@ -13,19 +13,27 @@ static char *trimmed(char *text) {
     return text;
 }
 
-/* Cuts off the text up to the next comma that is not inside a pattern's brackets. NULL at the end. */
+/* The next comma that is neither escaped nor inside a pattern's brackets; or the end. */
+static char *next_separator(char *at) {
+    int depth = 0;
+    bool is_in_class = false;
+    for (; *at != '\0' && (*at != ',' || depth > 0 || is_in_class); at++) {
+        if (*at == '\\' && at[1] != '\0')
+            at++;
+        else if (is_in_class || *at == '[')
+            is_in_class = *at != ']';
+        else
+            depth += (strchr("{(", *at) != NULL) - (strchr("})", *at) != NULL);
+    }
+    return at;
+}
+
+/* Cuts off the text up to the next separator. NULL at the end. */
 static char *next_item(char **rest) {
     char *item = *rest;
     if (item == NULL)
         return NULL;
-    int depth = 0;
-    char *at = item;
-    for (; *at != '\0' && (*at != ',' || depth > 0); at++) {
-        if (*at == '\\' && at[1] != '\0')
-            at++;
-        else
-            depth += (strchr("{[(", *at) != NULL) - (strchr("}])", *at) != NULL);
-    }
+    char *at = next_separator(item);
     *rest = *at == ',' ? at + 1 : NULL;
     *at = '\0';
     return trimmed(item);
@@ -75,6 +83,8 @@ static bool take_one(trc_json *json, cJSON *parent, const char *key, const trc_p
     trc_json_add_number(json, parent, key, number);
     const bool is_whole =
         number == floor(number) && number >= (kind == TRC_POSITIVE_WHOLE_NUMBER) && number <= 1e15;
+    if (kind == TRC_NON_NEGATIVE_NUMBER)
+        return is_number && number >= 0;
     return is_number && (is_whole || kind == TRC_NUMBER || kind == TRC_NUMBERS);
 }
 
@@ -103,9 +113,15 @@ static bool take(trc_json *json, cJSON *object, const trc_parameter *parameter, 
 
 trc_status trc_parameter_take(trc_json *json, cJSON *object, const trc_parameter *parameter,
                               const cJSON *given, trc_error *error) {
-    static const char *const kinds[] = {
-        "a number", "a whole number, 0 or more", "a whole number, 1 or more", "true or false",
-        "a string", "one number or several",     "one string or several",     "one pattern or several"};
+    static const char *const kinds[] = {"a number",
+                                        "a number, 0 or more",
+                                        "a whole number, 0 or more",
+                                        "a whole number, 1 or more",
+                                        "true or false",
+                                        "a string",
+                                        "one number or several",
+                                        "one string or several",
+                                        "one pattern or several"};
     if (trc_json_member(object, parameter->name) != NULL)
         return TRC_FAIL(error, TRC_BAD_ARGUMENT, "\"%s\" is given twice. Keep one.", parameter->name);
     char *text = cJSON_IsString(given) ? trc_text_copy(given->valuestring) : NULL;
@@ -155,16 +171,16 @@ static bool starts_with_key(const char *text) {
 
 static trc_status parse_pairs(trc_json *json, cJSON *object, const trc_rule *rule, char *rest,
                               trc_error *error) {
-    while (rest != NULL && *rest != '\0') {
+    while (*rest != '\0') {
         if (!starts_with_key(rest))
             return TRC_FAIL(error, TRC_BAD_ARGUMENT,
                             "\"%s\" has no value. Write parameters as key=value,key=value.", rest);
         char *key = rest;
         char *value = strchr(key, '=');
         *value++ = '\0';
-        for (rest = strchr(value, ','); rest != NULL && !starts_with_key(rest + 1);)
-            rest = strchr(rest + 1, ',');
-        if (rest != NULL)
+        for (rest = next_separator(value); *rest != '\0' && !starts_with_key(rest + 1);)
+            rest = next_separator(rest + 1);
+        if (*rest != '\0')
             *rest++ = '\0';
         const cJSON given = text_item(value);
         TRC_TRY(take_named(json, object, rule, trimmed(key), &given, error));

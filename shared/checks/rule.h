@@ -10,6 +10,7 @@ typedef struct trc_job trc_job;
 
 typedef enum {
     TRC_NUMBER,
+    TRC_NON_NEGATIVE_NUMBER,
     TRC_WHOLE_NUMBER,
     TRC_POSITIVE_WHOLE_NUMBER,
     TRC_FLAG,

@@ -113,8 +113,8 @@ const trc_rule trc_rule_unchanged_tensor = {
     .parameters =
         (const trc_parameter[]){
             {"num_steps", TRC_POSITIVE_WHOLE_NUMBER, 3, "How many recorded steps to compare", NULL},
-            {"rtol", TRC_NUMBER, 1e-5, "As in numpy.allclose, for chosen tensors", NULL},
-            {"atol", TRC_NUMBER, 1e-8, "Likewise", NULL},
+            {"rtol", TRC_NON_NEGATIVE_NUMBER, 1e-5, "As in numpy.allclose, for chosen tensors", NULL},
+            {"atol", TRC_NON_NEGATIVE_NUMBER, 1e-8, "Likewise", NULL},
             {"equal_nan", TRC_FLAG, 0, "Likewise", NULL},
             {0}},
     .suits = suits,

@@ -179,7 +179,8 @@ const trc_rule trc_rule_worker_divergence = {
               "random number.",
     .is_fact = true,
     .parameters =
-        (const trc_parameter[]){{"rtol", TRC_NUMBER, 1e-6, "The tolerance of its statistics", NULL}, {0}},
+        (const trc_parameter[]){
+            {"rtol", TRC_NON_NEGATIVE_NUMBER, 1e-6, "The tolerance of its statistics", NULL}, {0}},
     .suits = suits,
     .examine = examine,
 };

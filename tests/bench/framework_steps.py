@@ -1,4 +1,4 @@
-"""framework_steps.py FRAMEWORK FOLDER SIDE...: prints each side's seconds for a step, in every round, as JSON.
+"""framework_steps.py FRAMEWORK FOLDER SIDE...: prints each side's seconds for a step, by round, as JSON.
 
 The sides take turns, so that a drift in the machine's speed touches all alike.
 """

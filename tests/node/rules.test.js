@@ -116,3 +116,18 @@ for (const form of Object.keys(FORMS)) {
     assert.equal(report.results[0].rule, "FirstNonFinite");
   });
 }
+
+test("a tolerance cannot be negative", async (t) => {
+  const folder = FORMS.statistics(trainingSteps(0, 2, networkAt));
+  await assert.rejects(
+    reportOf(t, folder, { rules: ["WorkerDivergence:rtol=-1"] }),
+    /"rtol" must be a number, 0 or more/,
+  );
+});
+
+test("a pattern keeps a comma and an equals sign that are in its brackets, or escaped", async (t) => {
+  const folder = FORMS.statistics(trainingSteps(0, 2, networkAt));
+  const patterns = ["(fc1|a,b=c)", "x\\,y=z", "[(]"];
+  const { results } = await reportOf(t, folder, { rules: [`AllZero:tensor_regex=${patterns},threshold=50`] });
+  assert.deepEqual(results[0].parameters, { tensor_regex: patterns, threshold: 50 });
+});
