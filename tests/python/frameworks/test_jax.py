@@ -94,7 +94,7 @@ def test_it_records_what_jax_computes_and_changes_no_bit(folder):
 
 def test_a_transformer_under_adam_has_the_same_bits_behind_a_barrier(folder):
     model, optimizer = (
-        nn.Sequential([nn.Dense(64), nn.LayerNorm(), nn.SelfAttention(4), nn.gelu]),
+        nn.Sequential([nn.Dense(64), nn.LayerNorm(), nn.MultiHeadAttention(4), nn.gelu]),
         optax.adam(0.01),
     )
     inputs = X.reshape(4, 12, 64)

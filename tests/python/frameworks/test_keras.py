@@ -1,5 +1,7 @@
 """KerasHook and watch, on whichever back end KERAS_BACKEND names."""
 
+import json
+
 import keras
 import numpy as np
 import pytest
@@ -106,6 +108,18 @@ def test_a_collection_can_have_a_layer_or_a_variable(folder):
         hook.add_to_collection("mine", [model.weights[0], keras.Variable(1.0, name="rate")])
         model.fit(X, Y, callbacks=[hook], **QUIETLY)
     assert create_trial(folder).tensor_names(collection="mine") == ["fc/outputs", KERNEL, "rate:0"]
+
+
+def test_the_json_config_and_tensorboard(folder):
+    config = {
+        "LocalPath": str(folder),
+        "HookParameters": {"include_collections": "weights", "export_tensorboard": True},
+    }
+    (path := folder.parent / "config.json").write_text(json.dumps(config))
+    with smd.KerasHook.create_from_json_file(path) as hook:
+        linear().fit(X, Y, validation_data=(X, Y), callbacks=[hook], **QUIETLY)
+    exported = {path.parent.name: path.read_bytes() for path in folder.glob("tensorboard/*/*")}
+    assert b"weights/fc/weights/fc/kernel_0" in exported["TRAIN"] and b"val_loss" in exported["EVAL"]
 
 
 def test_a_batch_that_never_comes_is_no_step(folder):

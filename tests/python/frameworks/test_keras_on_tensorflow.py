@@ -1,5 +1,7 @@
 """What KerasHook does only on TensorFlow's back end: tapes, XLA and strategies."""
 
+import contextlib
+
 import keras
 import numpy as np
 import pytest
@@ -67,6 +69,28 @@ def test_a_tape_under_xla_warns_and_trains(folder):
     with smd.KerasHook(folder, **EVERY_STEP) as hook, pytest.warns(TrialscopeWarning, match="XLA"):
         steps = train_with_tape(hook, tf.function(jit_compile=True))
     assert steps[2][2] < steps[0][2]
+
+
+@pytest.mark.parametrize("has_optimizer", [True, False])
+def test_a_step_of_the_models_own(folder, has_optimizer):
+    class Own(keras.Sequential):
+        def train_step(self, data):
+            with tf.GradientTape() as tape:
+                loss = tf.reduce_sum(self(data))
+            optimizer.apply_gradients(zip(tape.gradient(loss, self.weights), self.weights, strict=True))
+            return {"own_loss": loss}
+
+    model, optimizer = Own([keras.Input([4]), keras.layers.Dense(1, name="fc")]), keras.optimizers.SGD()
+    model.second_optimizer = optimizer if has_optimizer else None
+    model.compile()
+    warning = (
+        contextlib.nullcontext() if has_optimizer else pytest.warns(TrialscopeWarning, match="gave none")
+    )
+    with smd.KerasHook(folder, include_collections=["gradients"], **EVERY_STEP) as hook, warning:
+        model.fit(X, callbacks=[hook], verbose=0)
+    assert create_trial(folder).tensor_names(regex="bias|loss") == [
+        "gradients/fc/biasGrad"
+    ] * has_optimizer + ["own_loss"]
 
 
 def test_jit_compile_keeps_the_weights_and_warns_of_the_rest(folder):

@@ -155,6 +155,21 @@ def test_it_warns_of_what_cannot_be_had(folder, collection, need):
     assert create_trial(folder).tensor_names() == ["train-rmse", "validation-rmse"]
 
 
+def test_what_xgboost_cannot_give_does_not_end_the_recording(folder):
+    with (
+        smd.Hook(folder, include_collections=["trees"], **EVERY_STEP) as hook,
+        pytest.warns(TrialscopeWarning, match="cannot give this model's trees") as warned,
+    ):
+        xgboost.train(
+            {"multi_strategy": "multi_output_tree"},
+            data := xgboost.DMatrix(X, X[:, :2]),
+            2,
+            evals=[(data, "train")],
+            callbacks=[hook],
+        )
+    assert len(warned) == 1 and create_trial(folder).steps() == [0, 1]
+
+
 def test_the_example_has_a_confusion_matrix(folder):
     run_example("xgboost_wine.py", folder)
     source = Source(str(folder))

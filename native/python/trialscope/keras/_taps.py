@@ -67,7 +67,8 @@ class Taps:
         with contextlib.ExitStack() as stack:
             stack.enter_context(patched(model, "call", self._around(model.call, MODEL_INPUT, PREDICTIONS)))
             stack.enter_context(patched(model, "compute_loss", self._around_loss(model.compute_loss)))
-            if isinstance(optimizer := getattr(model, "optimizer", None), keras.Optimizer):
+            # A model with its own train_step may have several.
+            for optimizer in {each for each in vars(model).values() if isinstance(each, keras.Optimizer)}:
                 stack.enter_context(patched(optimizer, "apply", self._around_update(optimizer.apply)))
             for name, layer in named_layers(model) if self._takes_layers else ():
                 inputs = Label(f"{name}/inputs", "input", Keys.LAYERS, name)

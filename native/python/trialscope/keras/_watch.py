@@ -112,7 +112,8 @@ class Run(KerasHook):
 
     def _may_want(self, collection: str, names: Iterable[str]) -> bool:
         is_left_out = collection != Keys.GRADIENTS and self._options.activations is False
-        return not is_left_out and any([self._options.selection.has(name) for name in names])
+        chosen = [name for name in names if self._options.selection.has(name)]  # so it learns every name
+        return not is_left_out and bool(chosen)
 
     def _wants(self, label: Label) -> bool:
         if label.collection == Keys.OPTIMIZER_VARIABLES:

@@ -207,14 +207,14 @@ class KerasHook(TensorFlowHook, keras.callbacks.Callback):
                 f"Gradients, and the inputs and outputs of layers, are not recorded: {reason}."
             )
         elif wanted:
-            self._tap_next_step(model, kind, Keys.LAYERS in wanted)
+            self._tap_next_step(model, kind, wanted)
             if isinstance(optimizer, keras.optimizers.LossScaleOptimizer) or getattr(
                 optimizer, "loss_scale_factor", None
             ):
                 self._items.append((_LOSS_SCALE, self._framework.snapshot(optimizer.scale_loss(1.0))))
 
-    def _tap_next_step(self, model: Any, kind: str, takes_layers: bool) -> None:
-        attribute = f"{kind}_function"
+    def _tap_next_step(self, model: Any, kind: str, wanted: list[str]) -> None:
+        attribute, takes_layers = f"{kind}_function", Keys.LAYERS in wanted
         own = getattr(model, attribute)
         own = getattr(own, "in_place_of", own)  # if an exception came between the last call and its step
         tapped = self._tapped.get((kind, takes_layers))
@@ -227,7 +227,11 @@ class KerasHook(TensorFlowHook, keras.callbacks.Callback):
         def once(*arguments: Any) -> Any:
             vars(model)[attribute] = own
             result, seen = tapped.run(*arguments)
-            self._items += tapped.taps.in_order(seen)
+            self._items += (items := tapped.taps.in_order(seen))
+            if Keys.GRADIENTS in wanted and all(label.role != "gradient" for label, _ in items):
+                self._recording.warn_once(
+                    "Gradients are not recorded: the step gave none to an optimizer that the model has."
+                )
             return result
 
         vars(once)["in_place_of"] = own

@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 from typing import TypeAlias
 
 import xgboost
@@ -10,6 +11,11 @@ from trialscope._paths import PathLike
 from trialscope.exceptions import SMDebugTypeError, SMDebugValueError
 
 Data: TypeAlias = xgboost.DMatrix | PathLike | tuple[PathLike, str | None] | None
+
+
+def cause_of(error: Exception) -> str:
+    """Without XGBoost's time of day and stack trace."""
+    return re.sub(r"^\[[\d:]+\] \S+ ", "", str(error).partition("\n")[0])
 
 
 def _csv_options(path: str) -> str:
@@ -48,7 +54,7 @@ def as_matrix(data: Data, argument: str) -> xgboost.DMatrix | None:
     try:
         return xgboost.DMatrix(f"{path}?format={kind}{_csv_options(path) if kind == 'csv' else ''}")
     except xgboost.core.XGBoostError as error:
-        cause = str(error).partition("\n")[0]
         raise SMDebugValueError(
-            f"{argument}: {path} cannot be read as {kind} ({cause}). Load it yourself, and give the DMatrix."
+            f"{argument}: {path} cannot be read as {kind} ({cause_of(error)}). "
+            "Load it yourself, and give the DMatrix."
         ) from None

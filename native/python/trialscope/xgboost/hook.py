@@ -15,7 +15,7 @@ from trialscope.core._array_hook import ArrayFramework, ArrayHook, Label
 from trialscope.core.collection import CollectionKeys as Keys
 from trialscope.core.reduction_config import ReductionConfig
 from trialscope.core.save_config import AnySaveConfig
-from trialscope.xgboost._data import Data, as_matrix
+from trialscope.xgboost._data import Data, as_matrix, cause_of
 from trialscope.xgboost._trees import COLUMNS, last_trees
 
 _IMPORTANCES = ("weight", "gain", "cover", "total_gain", "total_cover")
@@ -129,11 +129,21 @@ class Hook(ArrayHook, xgboost.callback.TrainingCallback):
             self._save_metrics(evals_log)
             self._save_hyperparameters()
             if isinstance(model, xgboost.Booster):  # in xgboost.cv it is not, and there is one for each fold
-                self._save_predictions(model)
-                self._save_importances(model)
-                self._save_trees(model)
-                self._save_shap(model)
+                self._save_from(model)
         self._save_custom_tensors()
+
+    def _save_from(self, model: xgboost.Booster) -> None:
+        parts = {
+            "predictions": self._save_predictions,
+            "importances": self._save_importances,
+            "trees": self._save_trees,
+            "SHAP values": self._save_shap,
+        }
+        for name, save in parts.items():
+            try:
+                save(model)
+            except xgboost.core.XGBoostError as error:
+                self._recording.warn_once(f"XGBoost cannot give this model's {name} ({cause_of(error)}).")
 
     def _can_have(self, collection: str, names: Iterable[str], has_need: bool, need: str) -> bool:
         """Whether it is due and possible. Only a collection that was asked for by name is worth a warning."""
