@@ -8,8 +8,9 @@ import { gunzipSync } from "node:zlib";
 import { decodeReportData } from "../../build/tools/report-data.js";
 import { snapshotSource } from "../../build/tools/snapshot.js";
 import { tarOf } from "../support/archives.js";
-import { nanFrom, ruinedSteps } from "../support/checks.js";
+import { activation, FORMS, nanFrom, ruinedSteps, spread } from "../support/checks.js";
 import { output, run } from "../support/cli.js";
+import { range } from "../support/digest.js";
 import { assertTrial } from "../support/expectations.js";
 import { eventsPath, expectedOf, newFolder, unpack } from "../support/files.js";
 import { openInWasm as open } from "../support/readers.js";
@@ -130,4 +131,28 @@ test("bad usage says what to change, and spares an earlier file", () => {
     [readdirSync(out), readFileSync(join(out, "kept.html"), "utf8")],
     [["kept.html"], "earlier"],
   );
+});
+
+test("where the series do not all fit, the finding's and the loss come first, and the rest are counted", async (t) => {
+  const filler = (step) =>
+    range(0, 60).map((at) => activation(`filler${at}`, spread(1 + at, step * 61 + at)));
+  const steps = ruinedSteps(600, 598, nanFrom("norm_output_0")).map((each) => ({
+    ...each,
+    tensors: [...filler(each.step), ...each.tensors],
+  }));
+  const folder = FORMS.statistics(steps);
+  const path = named("report.html");
+  const [, lacking] = /the series of (\d+) of 70 tensors/.exec(
+    output("pack", folder, "-o", path, "--max-size", "1.1"),
+  );
+  assert.ok(statSync(path).size <= 1.1e6);
+  const { trial } = await openReport(t, path);
+  const has = (name) =>
+    trial.series(name).then(
+      ({ step }) => step.length === 600,
+      () => false,
+    );
+  assert.ok((await has("norm_output_0")) && (await has("loss")));
+  const held = (await Promise.all((await trial.tensorNames()).map(has))).filter(Boolean).length;
+  assert.ok(held < 70 && held >= 70 - lacking, `${held} held, and ${lacking} said to be left out`);
 });

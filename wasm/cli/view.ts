@@ -34,6 +34,8 @@ export async function view(path: string, options: { port?: number }): Promise<vo
     isPath(path) && !isFile(path)
       ? { folder: await realpath(path), lists: true }
       : { source: await byteSourceOf(path, {}) };
+  // So that it holds on to an archive that has just been unpacked.
+  await data.source?.list("");
   const site = await realpath(fileURLToPath(new URL("../site", import.meta.url)));
   const mount = `trials/${basename(data.folder ?? path) || "trial"}/`;
   const server = createViewServer([

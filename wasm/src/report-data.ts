@@ -18,9 +18,12 @@ const counted = (fact: Fact): CountedFact =>
 
 const encoder = new TextEncoder();
 
-/** What a fact adds to the encoding. */
-export function encodedSize(fact: Fact): number {
-  return encoder.encode(JSON.stringify(counted(fact))).length + 1 + ("bytes" in fact ? fact.bytes.length : 0);
+/** Paths repeat, so gzip shrinks the JSON at least this much, as a rule. */
+const JSON_SHRINKS = 8;
+
+/** About what a fact adds, after gzip. */
+export function packedSize(fact: Fact): number {
+  return JSON.stringify(counted(fact)).length / JSON_SHRINKS + ("bytes" in fact ? fact.bytes.length : 0);
 }
 
 export function encodeReportData(data: ReportData): Uint8Array[] {

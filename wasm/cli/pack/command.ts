@@ -5,6 +5,7 @@ import { constants, tmpdir } from "node:os";
 import { dirname, extname, join } from "node:path";
 import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
+import { ARCHIVE_SUFFIX } from "../../src/archives/archive.js";
 import { TrialError } from "../../src/errors.js";
 import { byteSourceOf } from "../../src/node-sources.js";
 import { findRuns } from "../../src/node.js";
@@ -89,7 +90,7 @@ export async function pack(location: string, options: Options): Promise<void> {
     process.once(signal, () => process.exit(128 + constants.signals[signal]));
 
   await withTrial(location, {}, () => Promise.resolve());
-  const name = (await findRuns(location))[0]?.name.replace(/\.(zip|tar|tgz|tar\.gz)$/i, "") ?? "trial";
+  const name = (await findRuns(location))[0]?.name.replace(ARCHIVE_SUFFIX, "") ?? "trial";
   const scratch = removeAtExit(mkdtempSync(join(tmpdir(), "trialscope-")));
   const source = await withDigest(await byteSourceOf(location, {}), scratch);
   const notice = await (kind === ".zip" ? packZip : packPage)(source, name, options);

@@ -11,9 +11,9 @@ import { select } from "./selection.js";
 
 const POLICY =
   "default-src 'none'; script-src 'unsafe-inline' 'wasm-unsafe-eval'; worker-src blob:; style-src 'unsafe-inline'; img-src data: blob:";
-const LONGEST_NOTICE = 1000;
-/** Base64 takes four bytes for three, and gzip adds a little to what it cannot shrink. */
-const DATA_PER_BYTE = 0.749;
+const BYTES_PER_CHARACTER = 3 / 4;
+/** Sizes are estimated, so a page may turn out too large, and is then made again with less room. */
+const SHRINK = 0.8;
 
 interface Viewer {
   script: string;
@@ -52,18 +52,21 @@ export async function reportPage(
     licenses: await built("../site/THIRD-PARTY-LICENSES.txt"),
   };
   const bare = { name, report, facts: [] };
-  const room = maxSize - Buffer.byteLength(render(viewer, bare, "")) - LONGEST_NOTICE;
-  const recorder = new Recorder(source, room * DATA_PER_BYTE);
-  const leftOut = await select(recorder, report);
-  if (!leftOut) {
-    throw new TrialError(
-      "bad_argument",
-      `${source.name}: ${megabytes(maxSize)} cannot hold the viewer and this trial's list of steps. Raise --max-size, or pack a .zip.`,
-    );
+  const spare = maxSize - Buffer.byteLength(render(viewer, bare, ""));
+  for (let room = spare * BYTES_PER_CHARACTER; ; room *= SHRINK) {
+    const recorder = new Recorder(source, room);
+    const leftOut = await select(recorder, report);
+    if (!leftOut) {
+      throw new TrialError(
+        "bad_argument",
+        `${source.name}: ${megabytes(maxSize)} cannot hold the viewer and this trial's list of steps. Raise --max-size, or pack a .zip.`,
+      );
+    }
+    const notice =
+      leftOut.length === 0
+        ? "This report holds the whole trial."
+        : `Left out to keep this report within ${megabytes(maxSize)}: ${leftOut.join("; ")}.`;
+    const page = render(viewer, { ...bare, facts: recorder.facts }, notice);
+    if (Buffer.byteLength(page) <= maxSize) return { page, notice };
   }
-  const notice =
-    leftOut.length === 0
-      ? "This report holds the whole trial."
-      : `Left out to keep this report within ${megabytes(maxSize)}: ${leftOut.join("; ")}.`;
-  return { page: render(viewer, { ...bare, facts: recorder.facts }, notice), notice };
 }

@@ -1,6 +1,6 @@
 // A source that keeps what is read through it, within a budget. What it has kept stays so, though the job goes on.
 import { messageOf, TrialError } from "../../src/errors.js";
-import { encodedSize } from "../../src/report-data.js";
+import { packedSize } from "../../src/report-data.js";
 import { Snapshot, type Fact } from "../../src/sources/snapshot.js";
 import type { ByteRange, ByteSource } from "../../src/types.js";
 
@@ -95,7 +95,7 @@ export class Recorder implements ByteSource {
   }
 
   #keep(fact: Fact): void {
-    const size = encodedSize(fact);
+    const size = packedSize(fact);
     this.expect(size);
     this.#room -= size;
     this.facts.push(fact);

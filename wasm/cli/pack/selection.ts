@@ -92,8 +92,9 @@ async function selectParts(
   workers: string[],
 ): Promise<string[]> {
   const places = placesOf(report);
-  const names = tensors.map(({ name }) => name);
   const curves = tensors.filter(({ kind }) => !LAYER_KINDS.includes(kind)).map(({ name }) => name);
+  const named = places.flatMap(({ tensor }) => tensor ?? []);
+  const names = [...new Set([...named, ...curves, ...tensors.map(({ name }) => name)])];
   const seriesOf = (trial: Trial, name: string, worker?: string): Promise<unknown> =>
     Promise.all([trial.tensorInfo(name, { worker }), trial.series(name, { worker })]);
   const valueAt = (trial: Trial, { tensor, step, worker }: Place): Promise<unknown> =>
@@ -102,8 +103,6 @@ async function selectParts(
     await trial.trace(step, { worker });
     if (tensor !== undefined) await seriesOf(trial, tensor, worker);
   };
-  const histogramsOf = (trial: Trial, name?: string, worker?: string): Promise<unknown> =>
-    name === undefined ? Promise.resolve() : trial.histograms(name, { worker });
   const others =
     workers.length > 1 ? workers.flatMap((worker) => names.map((name) => ({ name, worker }))) : [];
 
@@ -116,22 +115,21 @@ async function selectParts(
   const evidence = await selector.askEach(places, evidenceAt);
   const series = await selector.askEach(names, seriesOf);
   const values = await selector.askEach(places, valueAt);
-  await selector.askEach(leading, (trial, { tensor, worker }) => histogramsOf(trial, tensor, worker));
   const otherSeries = await selector.askEach(others, (trial, { name, worker }) =>
     seriesOf(trial, name, worker),
   );
   const beside = leading.flatMap((place) => names.map((tensor) => ({ ...place, tensor })));
   await selector.askEach(beside, valueAt);
-  const histograms = await selector.askEach(names, histogramsOf);
+  const histograms = await selector.askEach(names, (trial, name) => trial.histograms(name));
 
   const ofAll = (count: number, all: unknown[], noun: string): string =>
     `${count.toLocaleString("en")} of ${counted(all.length, noun)}`;
   return [
     evidence > 0 && `the evidence for ${ofAll(evidence, places, "finding")}`,
     !hasOverview && "the overview",
-    series > 0 && `the series of up to ${ofAll(series, names, "tensor")}`,
+    series > 0 && `the series of ${ofAll(series, names, "tensor")}`,
     otherSeries > 0 && "series of workers after the first",
-    histograms > 0 && `the histograms of up to ${ofAll(histograms, names, "tensor")}`,
+    histograms > 0 && `the histograms of ${ofAll(histograms, names, "tensor")}`,
     values > 0 || places.length === 0 ? "stored values" : "stored values other than those that findings name",
   ].filter((part) => part !== false);
 }

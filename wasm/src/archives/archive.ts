@@ -23,7 +23,8 @@ const KEPT_MS = 5000;
 /** The trials in one archive share it. */
 const loaded = new Map<string, WeakRef<ByteSource>>();
 
-export const hasArchiveName = (name: string): boolean => /\.(zip|tar|tgz|tar\.gz)$/i.test(name);
+export const ARCHIVE_SUFFIX = /\.(zip|tar|tgz|tar\.gz)$/i;
+export const hasArchiveName = (name: string): boolean => ARCHIVE_SUFFIX.test(name);
 
 async function readMembers(
   name: string,

@@ -1,0 +1,5 @@
+INTEGRATION_PARTS += integration-npm
+.PHONY: integration-npm
+
+integration-npm: packed-js
+	$(NODE_TEST) --test-concurrency=1 tests/integration/npm/*.test.js

@@ -1,0 +1,43 @@
+// The one-file report, from disk with the network off.
+import assert from "node:assert/strict";
+import { cpSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { pathToFileURL } from "node:url";
+import { press, visit } from "../support/browser.js";
+import { output } from "../support/cli.js";
+import { built, newFolder } from "../support/files.js";
+
+const NAME = "<img src=x> & co";
+
+test("a report shows the findings, their evidence and the series, and says what it left out", async (t) => {
+  const folder = join(newFolder(), NAME);
+  cpSync(built("site/samples/blow-up"), folder, { recursive: true });
+  const path = `${folder}.html`;
+  output("pack", folder, "-o", path, "--max-size", "1.2");
+
+  const page = await visit(t, pathToFileURL(path), { offline: true });
+  const faults = [];
+  page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
+  await page.reload();
+
+  await page.getByRole("heading", { name: NAME }).waitFor();
+  await page.getByText(/Left out to keep this report within 1.2 MB: .*stored values other than/).waitFor();
+  await page
+    .getByRole("img", { name: /^Chart of loss by/ })
+    .first()
+    .waitFor();
+  await page
+    .getByRole("region", { name: "Findings" })
+    .getByRole("button", { name: /softmax_output/ })
+    .first()
+    .click();
+  await press(page, "Inspector");
+  await page.getByRole("heading", { name: "Heat map" }).waitFor();
+
+  await page.getByRole("spinbutton", { name: "Step number" }).fill("0");
+  await page.keyboard.press("Enter");
+  await page.getByText("This was left out of the report").first().waitFor();
+  assert.equal(await page.getByText(/problem|damage/i).count(), 0);
+  assert.deepEqual(faults, []);
+});
