@@ -1,10 +1,10 @@
-// The one-file report, from disk with the network off.
+// What `trialscope pack` makes, in a browser. The report is opened from disk, with the network off.
 import assert from "node:assert/strict";
 import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
-import { press, visit } from "../support/browser.js";
+import { drop, press, visit } from "../support/browser.js";
 import { output } from "../support/cli.js";
 import { built, newFolder } from "../support/files.js";
 
@@ -40,4 +40,17 @@ test("a report shows the findings, their evidence and the series, and says what 
   await page.getByText("This was left out of the report").first().waitFor();
   assert.equal(await page.getByText(/problem|damage/i).count(), 0);
   assert.deepEqual(faults, []);
+});
+
+test("a packed zip opens when it is dropped on the page", async (t) => {
+  const path = join(newFolder(), "run.zip");
+  output("pack", built("site/samples/blow-up"), "-o", path);
+  const page = await visit(t, "site/");
+  await page.getByRole("button", { name: "Choose an archive…" }).waitFor();
+  await drop(page, [path]);
+  await page
+    .getByRole("region", { name: "Findings" })
+    .getByText(/softmax_output/)
+    .first()
+    .waitFor();
 });
