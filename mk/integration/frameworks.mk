@@ -1,6 +1,6 @@
 # The hooks for TensorFlow, Keras, XGBoost, JAX and MXNet. MXNet needs an old numpy, and so an environment of its own.
 
-FRAMEWORK_PARTS := integration-tensorflow integration-jax integration-mxnet
+FRAMEWORK_PARTS := integration-tensorflow integration-jax integration-mxnet integration-examples
 INTEGRATION_PARTS += $(FRAMEWORK_PARTS)
 .PHONY: $(FRAMEWORK_PARTS)
 
@@ -17,6 +17,9 @@ integration-jax: build/frameworks/.installed build/torch/.installed
 	$(WITH_PACKAGE) KERAS_BACKEND=jax $(TEST_FRAMEWORKS) $(patsubst %,$(FRAMEWORK_TESTS),jax keras xgboost)
 	$(WITH_PACKAGE):"$(call packages_of,torch)" KERAS_BACKEND=torch $(TEST_FRAMEWORKS) \
 		$(patsubst %,$(FRAMEWORK_TESTS),keras)
+
+integration-examples: build/frameworks/.installed build/mxnet/.installed
+	$(WITH_PACKAGE) $(ON_ONE_CORE) $(NODE_TEST) tests/integration/frameworks/*.test.js
 
 integration-mxnet: build/mxnet/.installed
 	$(WITH_PACKAGE) $(ON_ONE_CORE) build/mxnet/bin/python -m pytest -q tests/python/mxnet
