@@ -20,10 +20,12 @@ import { TrialError } from "trialscope";
 const CASE = "pytorch-blowup";
 const named = (name) => join(newFolder(), name);
 
+const dataOf = (page) =>
+  gunzipSync(Buffer.from(/id="trial">([^<]*)/.exec(readFileSync(page, "utf8"))[1], "base64"));
+
 /** What the page would give its viewer. */
 async function openReport(t, path) {
-  const [, text] = /id="trial">([^<]*)/.exec(readFileSync(path, "utf8"));
-  const { name, report, facts } = decodeReportData(gunzipSync(Buffer.from(text, "base64")));
+  const { name, report, facts } = decodeReportData(dataOf(path));
   const source = snapshotSource(name, facts);
   // The package has a TrialError class of its own.
   const relayed =
@@ -155,4 +157,14 @@ test("where the series do not all fit, the finding's and the loss come first, an
   assert.ok((await has("norm_output_0")) && (await has("loss")));
   const held = (await Promise.all((await trial.tensorNames()).map(has))).filter(Boolean).length;
   assert.ok(held < 70 && held >= 70 - lacking, `${held} held, and ${lacking} said to be left out`);
+});
+
+test("what lies beside the trial is not handed on", async (t) => {
+  const folder = record({ steps: ruinedSteps(2, 2, {}) });
+  writeFileSync(join(folder, "args.json"), "a token");
+  const [page, zip] = [named("report.html"), named("run.zip")];
+  for (const path of [page, zip]) assert.match(output("pack", folder, "-o", path), /whole trial/);
+  assert.doesNotMatch(dataOf(page).toString("latin1"), /args\.json|a token/);
+  assert.doesNotMatch(readFileSync(zip, "latin1"), /args\.json/);
+  assert.equal((await (await open(t, zip)).info()).ended, true);
 });

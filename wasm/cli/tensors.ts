@@ -28,7 +28,10 @@ async function describeAll(trial: Trial, options: Options): Promise<Row[]> {
     const group = names.slice(start, start + AT_ONCE);
     rows.push(
       ...(await Promise.all(
-        group.map(async (name) => ({ name, ...(await trial.tensorInfo(name, options)) })),
+        group.map(async (name) => ({
+          name,
+          ...(await trial.tensorInfo(name, { ...options, step: undefined })),
+        })),
       )),
     );
   }

@@ -16,6 +16,7 @@ import { printable, writeLines } from "../output.js";
 import { ProgressBar, withProgress } from "../progress.js";
 import { warnOfProblems, withTrial } from "../with-trial.js";
 import { withDigest } from "./digest.js";
+import { ownFilesOf } from "./own-files.js";
 import { megabytes, reportPage } from "./page.js";
 import { zipOf } from "./zip.js";
 
@@ -92,7 +93,7 @@ export async function pack(location: string, options: Options): Promise<void> {
   await withTrial(location, {}, () => Promise.resolve());
   const name = (await findRuns(location))[0]?.name.replace(ARCHIVE_SUFFIX, "") ?? "trial";
   const scratch = removeAtExit(mkdtempSync(join(tmpdir(), "trialscope-")));
-  const source = await withDigest(await byteSourceOf(location, {}), scratch);
+  const source = await withDigest(ownFilesOf(await byteSourceOf(location, {})), scratch);
   const notice = await (kind === ".zip" ? packZip : packPage)(source, name, options);
   await writeLines([`Wrote ${printable(output)} (${megabytes((await stat(output)).size)}). ${notice}`]);
 }

@@ -1,5 +1,6 @@
 // Requests to a web server: bounded in number, retried, and explained when they fail.
 import { messageOf, TrialError } from "../errors.js";
+import { pause } from "../pause.js";
 import { Gate } from "./gate.js";
 
 export const RANGE_NOT_SATISFIABLE = 416;
@@ -35,18 +36,6 @@ export interface Asking {
 }
 
 const gates = new Map<string, Gate>();
-
-function pause(milliseconds: number, signal?: AbortSignal): Promise<void> {
-  return new Promise((resolve) => {
-    const end = (): void => {
-      clearTimeout(timer);
-      signal?.removeEventListener("abort", end);
-      resolve();
-    };
-    const timer = setTimeout(end, milliseconds);
-    signal?.addEventListener("abort", end);
-  });
-}
 
 function refusalOf({ status, headers }: Response): Refusal {
   const given = headers.get("Retry-After") ?? "";
