@@ -5,12 +5,13 @@ import { join } from "node:path";
 import { after, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { zipOf } from "../support/archives.js";
-import { charted, served, visit } from "../support/browser.js";
+import { served, visit } from "../support/browser.js";
 import { indexed } from "../support/cli.js";
 import { assertTrial } from "../support/expectations.js";
 import { expectedOf, newFolder, unpack } from "../support/files.js";
 import { openInWasm as open } from "../support/readers.js";
 import { startHandler } from "../support/servers.js";
+import { charted } from "../support/viewer.js";
 
 const CASE = "pytorch-reductions";
 
@@ -69,16 +70,19 @@ test("without autoindex, the error says to turn it on", (t) =>
   assert.rejects(open(t, `${address}unlisted/${CASE}`), { message: /HTTP 403.*autoindex on/ }));
 
 test("the page and the trial both come from nginx", async (t) => {
-  const page = await visit(t, `${address}html/site/?trial=/html/${CASE}/`);
-  const { TRAIN } = await charted(page, "CrossEntropyLoss_output_0", "value by global step");
+  const page = await visit(t, `${address}html/site/?trial=/html/${CASE}/#scale=linear`);
+  const { TRAIN } = await charted(page, "CrossEntropyLoss_output_0");
   assert.deepEqual(TRAIN[0], [0, expectedOf(CASE).tensors.CrossEntropyLoss_output_0.samples[0].stats.mean]);
 });
 
 test("with a digest, the page needs no autoindex", async (t) => {
   const name = INDEXED;
   await assertTrial(await open(t, `${address}unlisted/${name}`), expectedOf(name));
-  const page = await visit(t, `${address}html/site/?trial=/unlisted/${name}/#tensor=Net_fc1.weight&stat=max`);
-  const { TRAIN } = await charted(page, "Net_fc1.weight", "max by global step");
+  const page = await visit(
+    t,
+    `${address}html/site/?trial=/unlisted/${name}/#tensor=Net_fc1.weight&stat=max&scale=linear`,
+  );
+  const { TRAIN } = await charted(page, "Net_fc1.weight: max");
   assert.deepEqual(TRAIN[0], [0, expectedOf(name).tensors["Net_fc1.weight"].samples[0].stats.max]);
 });
 
