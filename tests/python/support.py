@@ -74,7 +74,7 @@ def viewing(location, python=sys.executable, **options):
         yield site, site + urllib.parse.unquote(query)
     finally:
         server.terminate()
-    assert finish(server, -signal.SIGTERM).stderr == ""
+    assert "Traceback" not in finish(server, -signal.SIGTERM).stderr
 
 
 def fetch(address, method="GET", **headers):

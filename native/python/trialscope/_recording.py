@@ -129,7 +129,7 @@ class Recording:
 
     @property
     def is_cut_off(self) -> bool:
-        return self._uploader is not None and self._uploader.failure is not None
+        return self._uploader is not None and self._uploader.is_cut_off
 
     def guard(self, work: Callable[P, None]) -> Callable[P, None]:
         """Makes `work` run alone, only while recording, and with no exception reaching the training loop."""

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 from wsgiref.types import StartResponse, WSGIEnvironment
 
+from trialscope._messages import tell
 from trialscope._stores import FolderStore, Store
 from trialscope._stores.base import size_within
 from trialscope.exceptions import StoreUnavailable
@@ -109,7 +110,10 @@ class ViewerApp:
         except OSError as error:
             status, headers, body = _text(HTTPStatus.INTERNAL_SERVER_ERROR, f"{error.strerror}.\n")
         except StoreUnavailable as error:
-            status, headers, body = _text(HTTPStatus.BAD_GATEWAY, f"{error}\n")
+            tell(str(error))
+            status, headers, body = _text(
+                HTTPStatus.BAD_GATEWAY, "S3 has failed. The server's log says how.\n"
+            )
         headers |= {"Cache-Control": "no-cache", "X-Content-Type-Options": "nosniff"}
         start_response(f"{status.value} {status.phrase}", list(headers.items()))
         return [] if request["REQUEST_METHOD"] == "HEAD" else body

@@ -72,6 +72,10 @@ def test_a_wrong_address_and_missing_credentials_are_named(address, monkeypatch)
         create_trial(address)
     with pytest.raises(StoreRefused, match=r"s3://absent/a: .*NoSuchBucket"):
         create_trial("s3://absent/a")
+    monkeypatch.setenv("AWS_SESSION_TOKEN", "made-up-token\n")
+    with pytest.raises(StoreUnavailable, match="credentials") as raised:
+        create_trial(address)
+    assert "made-up-token" not in str(raised.value)
     monkeypatch.setenv("AWS_PROFILE", "absent")
     with pytest.raises(StoreRefused, match=r"absent.*credentials"):
         create_trial(address)

@@ -21,6 +21,7 @@ from trialscope.exceptions import (
     RecordingError,
     SMDebugValueError,
     StoreRefused,
+    StoreUnavailable,
     TrialExists,
     TrialscopeWarning,
 )
@@ -175,6 +176,26 @@ def test_a_value_that_goes_up_in_parts_can_be_set_aside(address):
     job.close()
     Job(address, resume=True, on_error="raise").train([0]).close()
     assert np.array_equal(create_trial(address, attempt=0).tensor("weights").value(0), weights)
+
+
+def test_retired_steps_are_not_checked_and_go_even_if_a_delete_fails(address, monkeypatch):
+    Job(address).train(range(4)).close()
+    job = Job(address, resume=True)
+    assert job.recording.is_cut_off
+    faults, delete = [StoreUnavailable("once")], S3Store.delete
+
+    def failing_once(store, path):
+        if faults and path.startswith("index/"):
+            raise faults.pop()
+        delete(store, path)
+
+    monkeypatch.setattr(S3Store, "delete", failing_once)
+    with pytest.warns(TrialscopeWarning, match="once"):
+        job.train([1])
+        until(lambda: not job.recording.is_cut_off)
+    assert losses(address) == [0, 1]
+    job.close()
+    assert len(list(S3Store(address).each_under("index/"))) == 2
 
 
 def test_a_trial_of_smdebugs_can_be_resumed(address, tmp_path):

@@ -1,7 +1,9 @@
 """Trials in zips and tar files."""
 
 import shutil
+import tarfile
 import zipfile
+from pathlib import Path
 
 import pytest
 from jobs import Job
@@ -54,6 +56,17 @@ def test_an_archive_that_is_cut_short_is_named(runs, tmp_path, kind):
         file.truncate(300)
     with pytest.raises(IndexReaderException, match=r"run\..*cannot be read.*Copy it again"):
         create_trial(archive)
+
+
+def test_damage_that_tarfile_passes_over_is_named(runs, tmp_path):
+    cut, changed = (Path(shutil.make_archive(tmp_path / "run", kind, runs)) for kind in ("tar", "gztar"))
+    with tarfile.open(cut) as opened:
+        last_header = opened.getmembers()[-1].offset
+    cut.write_bytes(cut.read_bytes()[: last_header + 100])
+    changed.write_bytes(changed.read_bytes()[:-8] + bytes(8))
+    for archive in (cut, changed):
+        with pytest.raises(IndexReaderException, match="cannot be read"):
+            create_trial(archive)
 
 
 def test_a_damaged_member_costs_only_itself(runs, tmp_path):

@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
 
-from trialscope._stores.base import Part, Store, chunks_of, missing, size_within
+from trialscope._stores.base import CHUNK_SIZE, Part, Store, chunks_of, missing, size_within
 from trialscope.exceptions import IndexReaderException
 
 # RuntimeError is for a password, or a method of compression that Python lacks.
@@ -88,12 +88,23 @@ class ArchiveStore(Store):
 
     def _unpack_tar(self, file: Path) -> None:
         """All at once, since a compressed one can only be read from its start."""
+        paths: dict[str, str] = {}  # by a member's name
         with tarfile.open(file) as archive:
             for member in archive:
                 if member.isfile() and (path := self._add(member.name, member.size)):
                     content = archive.extractfile(member)
                     assert content is not None
                     self._inflate(path, content)
+                    paths[member.name] = path
+                target = paths.get(member.linkname) if member.islnk() else None
+                if target and (path := self._add(member.name, self._sizes[target])):
+                    self._offsets[path] = self._offsets[target]
+            # tarfile takes a bad header for the end, and stops short of gzip's checksum.
+            archive.fileobj.seek(archive.offset)
+            if archive.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+                raise tarfile.ReadError("it is cut short or damaged")
+            while archive.fileobj.read(CHUNK_SIZE):
+                pass
 
     def _unwrap(self, root: str) -> str:
         """Goes down through folders that hold one folder and nothing else, short of a bare trial's own."""

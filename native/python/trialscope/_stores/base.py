@@ -46,7 +46,11 @@ def in_parallel(work: Callable[[Item], Result], items: list[Item], concurrency: 
     if min(concurrency, len(items)) <= 1:
         return list(map(work, items))
     with ThreadPoolExecutor(concurrency) as pool:
-        return list(pool.map(work, items))
+        try:
+            results = pool.map(work, items)
+        except RuntimeError:  # no thread starts once the interpreter is exiting
+            results = map(work, items)
+        return list(results)
 
 
 def missing() -> OSError:

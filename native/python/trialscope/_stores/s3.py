@@ -143,6 +143,9 @@ class S3Store(Store):
         except (faults.NoCredentialsError, faults.ProfileNotFound, faults.ParamValidationError) as error:
             raise StoreRefused(f"{self.name}: {' '.join(str(error).split())}. {_CHECK_ACCESS}") from None
         except faults.BotoCoreError as error:
+            if type(error) in (faults.HTTPClientError, faults.CredentialRetrievalError):  # may quote a secret
+                cause = f"no request can be made ({type(error).__name__})"
+                raise StoreUnavailable(f"{self.name}: {cause}. {_CHECK_ACCESS}") from None
             raise StoreUnavailable(f"{self.name}: S3 cannot be reached ({error}). {_CHECK_NETWORK}") from None
 
     def _explain(self, response: dict[str, Any]) -> Exception:

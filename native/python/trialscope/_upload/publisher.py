@@ -23,6 +23,7 @@ _OWNER = "trialscope-spool"
 _WORKERS = "digest/workers/"
 # An export for TensorBoard is one growing file, which has to be sent whole.
 _EXPORT_PAUSE_SECONDS = 60
+_CLAIM_SECONDS = 1
 
 
 class _Snapshot(NamedTuple):
@@ -46,7 +47,9 @@ class Publisher:
         self._sent_collections = self._sent_journal = self._opening_journal = b""
         self._sent_segments: set[str] = set()
         self._sent_exports: dict[str, int] = {}
-        self._next_export = 0.0
+        self._next_export = self._next_claim = 0.0
+        self._set_aside_before: list[str] = []
+        self._past_journal: bytes | None = None
         self._retired: set[str] = set()  # to delete, once no journal points to them
         self._is_known_to_roster = False
 
@@ -77,7 +80,8 @@ class Publisher:
         collections = [f"collections/{path}" for path in self.store.each_under("collections/")]
         in_parallel(fetch, digest + collections, self.store.concurrency)
         digested, indexes, events = self._digested_files(), own_files("index/"), own_files("events/")
-        for path in indexes + events + own_files("attempts/"):
+        self._set_aside_before = own_files("attempts/")
+        for path in indexes + events + self._set_aside_before:
             self.spool.inherit(path)
         unindexed = set(events) - set(map(self._events_of, indexes))
         in_parallel(fetch, list({*indexes, *unindexed} - digested), self.store.concurrency)
@@ -88,11 +92,21 @@ class Publisher:
 
     def take_over(self) -> None:
         """For a run that resumes. Any spool that wrote here before can no longer."""
+        for path in self._set_aside_before:  # so that all under attempts/ is yet to be moved there
+            (self.spool.trial / path).unlink()
+        self._past_journal = self._read(self._journal)
+        if not self.store.has(self._journal):
+            self.note_opening()
         self._sent_collections = (self.spool.trial / self._collections).read_bytes()
         self.store.put(self._collections, self._sent_collections, self._signature)
         self.spool.note_claim()
         self.store.delete(self._closed_marker)
         self.store.delete(END_MARKER)
+
+    @property
+    def shows_earlier_attempt(self) -> bool:
+        """Until the journal that a resumed run's first step has changed is up."""
+        return self._past_journal is not None and self._sent_journal in (b"", self._past_journal)
 
     def _digested_files(self) -> set[str]:
         source = Source(str(self.spool.trial))
@@ -115,6 +129,12 @@ class Publisher:
         if (found or {}).get(_OWNER) != self._signature[_OWNER]:
             raise self._taken()
         self.spool.note_claim()
+        self._next_claim = time.monotonic() + _CLAIM_SECONDS
+
+    def _renew_claim(self) -> None:
+        """A round with a backlog is long enough for another job to take over."""
+        if time.monotonic() >= self._next_claim:
+            self._claim(self._sent_collections)
 
     def _taken(self) -> TrialExists:
         if self.spool.has_claimed:
@@ -175,14 +195,15 @@ class Publisher:
     def _move_aside(self, paths: list[str]) -> None:
         """Indexes go first, and at once: an old one must never point into a new event file."""
         for path in reversed(paths):
+            self._renew_claim()
             origin = path.split("/", 2)[2]
             if not self.store.has(path):
                 with contextlib.suppress(FileNotFoundError):
                     self.store.copy(origin, path)
-                if origin.startswith("index/"):
-                    self.store.delete(origin)
-                else:
-                    self._retired.add(origin)
+            if origin.startswith("index/"):
+                self.store.delete(origin)
+            else:
+                self._retired.add(origin)
             (self.spool.trial / path).unlink()
             self._on_progress()
 
@@ -206,6 +227,7 @@ class Publisher:
             self._upload(path, file)
             self._sent_segments.add(path)
         if found.journal != self._sent_journal:
+            self._renew_claim()
             self.store.put(self._journal, found.journal)
             if not self._is_known_to_roster:
                 self._retired.update(self._digest + name for name in self.store.each_under(self._digest))
@@ -235,6 +257,7 @@ class Publisher:
 
     def _mark_closed(self) -> None:
         """Each worker leaves its own mark before counting, so at least one of them counts all."""
+        self._renew_claim()
         count = self.spool.label.worker_count
         if count > 1:
             self.store.put(self._closed_marker, b"")
@@ -242,6 +265,7 @@ class Publisher:
             self.store.put(END_MARKER, b"")
 
     def _upload(self, path: str, file: IO[bytes]) -> None:
+        self._renew_claim()
         self.store.upload(path, file, self._on_progress)
         self._on_progress()
 

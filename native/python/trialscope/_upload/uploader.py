@@ -105,6 +105,11 @@ class Uploader:
             self._report(self.failure)
         self._thread.start()
 
+    @property
+    def is_cut_off(self) -> bool:
+        """Whether what S3 shows may not be read as this run: it fails, or has steps since retired."""
+        return self.failure is not None or self._publisher.shows_earlier_attempt
+
     def discard(self) -> None:
         self._spool.delete()
 
