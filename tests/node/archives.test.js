@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { randomFillSync } from "node:crypto";
-import { cpSync, readFileSync, statSync, truncateSync, writeFileSync } from "node:fs";
+import { cpSync, readFileSync, renameSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, test } from "node:test";
 import { findRuns } from "trialscope";
@@ -133,4 +133,21 @@ describe("a bad archive says what is wrong", () => {
       await opening.catch((error) => assert.equal(error.name, "TrialError", error.stack));
     }
   });
+});
+
+test("an archive that is replaced while open is not mixed with the new one", async (t) => {
+  const path = zipOf(folder, "stored");
+  const onDisk = await open(t, path);
+  let version = 1;
+  const bytes = readFileSync(path);
+  const { address } = await startHandler(t, ({ headers }, response) => {
+    const [, first, last] = /(\d+)-(\d*)/.exec(headers.range);
+    const body = bytes.subarray(Number(first), last ? Number(last) + 1 : undefined);
+    response.writeHead(206, { ETag: `"${version}"`, "Content-Length": body.length }).end(body);
+  });
+  const onServer = await open(t, `${address}run.zip`);
+  renameSync(zipOf(buried()), path);
+  version++;
+  await assertTrial(onDisk, expectedOf(CASE));
+  await assert.rejects(onServer.series("w"), /replaced since it was opened/);
 });

@@ -14,7 +14,7 @@ import { record, scalar } from "../support/writer.js";
 
 const CASE = "pytorch-blowup";
 const FILES = filesUnder(indexed(unpack(CASE)));
-const PAGE = Buffer.from(`<!DOCTYPE html><title>App</title>${" ".repeat(100_000)}`);
+const PAGE = Buffer.from(`<h1>Not found</h1>${" ".repeat(100_000)}`);
 
 function sendBytes(request, response, bytes, headers = {}) {
   const [, first, last] = /bytes=(\d+)-(\d*)/.exec(request.headers.range) ?? [];

@@ -11,7 +11,7 @@ function changedMeanwhile(source: ByteSource, path: string): TrialError {
   );
 }
 
-const failureAt =
+export const failureAt =
   (source: ByteSource, path: string) =>
   (error: unknown): never => {
     if (error instanceof TrialError) throw error;

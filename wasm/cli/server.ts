@@ -6,7 +6,7 @@ import { createServer, type IncomingMessage, type Server, type ServerResponse } 
 import { extname, join, sep } from "node:path";
 import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
-import { TrialError } from "../src/errors.js";
+import { messageOf, TrialError } from "../src/errors.js";
 import { renderListing } from "../src/sources/listing.js";
 import { listFolder } from "../src/sources/path.js";
 import type { ByteSource } from "../src/types.js";
@@ -151,8 +151,8 @@ export function createViewServer(mounts: Mount[]): Server {
       const { code = "" } = error as NodeJS.ErrnoException;
       if (response.headersSent) response.destroy();
       else if (code === "ENOENT" || code === "ENOTDIR") send(response, 404, NOT_FOUND);
-      else if (error instanceof TrialError) {
-        warn([error.message]);
+      else if (error instanceof TrialError || (code === "" && !(error instanceof URIError))) {
+        warn([error instanceof TrialError ? error.message : `${request.url}: ${messageOf(error)}`]);
         send(response, 502, "The terminal that runs this server says what failed.\n");
       } else if (code === "EACCES") send(response, 403, "Permission denied.\n");
       else

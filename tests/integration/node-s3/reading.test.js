@@ -78,6 +78,13 @@ test("archives are read in the bucket", async (t) => {
   }
 });
 
+test("an archive that is replaced while open says so", async (t) => {
+  await put("replaced.zip", readFileSync(zipOf(folder)));
+  const trial = await open(t, "s3://trials/replaced.zip");
+  await put("replaced.zip", readFileSync(zipOf(folder, "stored")));
+  await assert.rejects(trial.series("w"), /replaced since it was opened/);
+});
+
 test("check fails a run that blew up", () => {
   const { status, stdout } = run("check", "s3://trials/runs/blowup");
   assert.equal(status, 1);

@@ -65,6 +65,10 @@ export function memberPath(stored: string): string | undefined {
   return stored.endsWith("/") || names.length === 0 || isFinders ? undefined : names.join("/");
 }
 
+export function changedArchive(name: string): TrialError {
+  return new TrialError("unreadable", `${name}: it has been replaced since it was opened. Open it again.`);
+}
+
 export function damagedArchive(name: string, cause: string): TrialError {
   return new TrialError("damaged", `${name}: ${cause}. Download or make the archive again.`);
 }

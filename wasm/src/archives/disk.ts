@@ -4,9 +4,19 @@ import { close, closeSync, openSync, statSync, unlinkSync, writeFileSync } from 
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import type { ArchiveFile, Contents, Spool } from "./contents.js";
-import { fill, readInto } from "../sources/path.js";
+import { fill } from "../sources/path.js";
 
 const unreferenced = new FinalizationRegistry<number>((file) => close(file, () => undefined));
+
+/** Takes ownership of `file`. */
+function fileContents(file: number, size: number): Contents {
+  const contents: Contents = {
+    size,
+    read: (range) => Promise.resolve(fill(file, range.offset, Buffer.allocUnsafe(range.size))),
+  };
+  unreferenced.register(contents, file);
+  return contents;
+}
 
 export const spoolOnDisk: Spool = async (stream) => {
   const path = join(tmpdir(), `trialscope-${randomUUID()}`);
@@ -23,12 +33,7 @@ export const spoolOnDisk: Spool = async (stream) => {
     closeSync(file);
     throw error;
   }
-  const contents: Contents = {
-    size,
-    read: (range) => Promise.resolve(fill(file, range.offset, Buffer.allocUnsafe(range.size))),
-  };
-  unreferenced.register(contents, file);
-  return contents;
+  return fileContents(file, size);
 };
 
 export function archiveOnDisk(name: string): ArchiveFile {
@@ -37,13 +42,10 @@ export function archiveOnDisk(name: string): ArchiveFile {
     name,
     find() {
       const { size, mtimeMs, ino } = statSync(path);
-      const contents: Contents = {
-        size,
-        read: (range) => Promise.resolve(readInto(path, range.offset, () => Buffer.allocUnsafe(range.size))),
-      };
       return Promise.resolve({
         version: `${path} ${ino} ${size} ${mtimeMs}`,
-        contents: () => Promise.resolve(contents),
+        // Held open, so that a new file of its name is not read by the old one's directory.
+        contents: () => Promise.resolve(fileContents(openSync(path, "r"), size)),
       });
     },
   };

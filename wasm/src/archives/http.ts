@@ -2,7 +2,9 @@
 import { TrialError } from "../errors.js";
 import { HttpClient, Refusal, shownAddress } from "../sources/http-client.js";
 import { HttpFiles } from "../sources/http-files.js";
-import type { ArchiveFile, Contents, Spool } from "./contents.js";
+import { changedArchive, type ArchiveFile, type Contents, type Spool } from "./contents.js";
+
+const stampOf = (headers: Headers): string | null => headers.get("ETag") ?? headers.get("Last-Modified");
 
 export function archiveOnServer(url: URL, spool: Spool, headers?: Record<string, string>): ArchiveFile {
   const name = shownAddress(url);
@@ -31,11 +33,14 @@ export function archiveOnServer(url: URL, spool: Spool, headers?: Record<string,
         }),
       );
       const size = Number(told.get("Content-Length") ?? NaN);
-      const stamp = told.get("ETag") ?? told.get("Last-Modified") ?? Math.random();
+      const stamp = stampOf(told);
+      client.inspect = (later) => {
+        if (later.status === 206 && stampOf(later.headers) !== stamp) throw changedArchive(name);
+      };
       const read: Contents["read"] = (range, readSignal) => required(files.read("", range, readSignal));
       const hasRanges = status === 206 && size > 0 && !told.has("Content-Encoding");
       return {
-        version: `${url.search} ${size} ${stamp}`,
+        version: `${url.search} ${size} ${stamp ?? Math.random()}`,
         contents: () => (hasRanges ? Promise.resolve({ size, read }) : download(signal)),
       };
     },

@@ -6,6 +6,8 @@ import { Gate } from "./gate.js";
 export const RANGE_NOT_SATISFIABLE = 416;
 const PASSING_STATUSES = [408, 429, 500, 502, 503, 504];
 const DELAYS_MS = [100, 400, 1600];
+/** For the headers. A body takes as long as it is large. */
+const PATIENCE_MS = 30_000;
 const LONGEST_DELAY_MS = 10_000;
 /** Python's http.server drops connections beyond the first. A server that has ranges gets the second. */
 const FEW_AT_ONCE = 6;
@@ -49,6 +51,8 @@ export const shownAddress = (url: URL): string => url.origin + url.pathname;
 export class HttpClient {
   /** The server has shown that it serves ranges. */
   hasRanges = false;
+  /** Sees each successful answer first, and may throw. */
+  inspect?: (response: Response) => void;
   readonly #headers: Headers;
   readonly #gate: Gate;
   readonly #isCrossOrigin: boolean;
@@ -125,11 +129,15 @@ export class HttpClient {
   ): Promise<T | null> {
     const headers = new Headers(this.#headers);
     if (range) headers.set("Range", `bytes=${range}`);
-    const response = await this.#fetch(url, { ...init, headers });
+    const patience = new AbortController();
+    const timer = setTimeout(() => patience.abort(new Error("no answer came")), PATIENCE_MS);
+    const signal = AbortSignal.any([patience.signal, ...(init.signal ? [init.signal] : [])]);
+    const response = await this.#fetch(url, { ...init, headers, signal }).finally(() => clearTimeout(timer));
     if (response.status === 206 || response.headers.get("Accept-Ranges") === "bytes") {
       this.hasRanges = true;
       this.#gate.widen(MANY_AT_ONCE);
     }
+    if (response.ok) this.inspect?.(response);
     if (response.ok || response.status === RANGE_NOT_SATISFIABLE) return read(response);
     await response.body?.cancel();
     if (response.status === 404) return null;
@@ -146,7 +154,9 @@ export class HttpClient {
     }
     // A browser reports CORS as it does a lost connection, but lets through a request that asks to read nothing.
     await ask({ method: "HEAD", mode: "no-cors", signal: init.signal });
-    return ask(init).catch(() => Promise.reject(new CorsRefusal()));
+    return ask(init).catch((error: unknown) => {
+      throw init.signal?.aborted ? error : new CorsRefusal();
+    });
   }
 
   #unreachable(url: URL, error: unknown): Error {

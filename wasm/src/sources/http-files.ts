@@ -33,10 +33,9 @@ const isLabelledPage = ({ ok, headers }: Response): boolean =>
 const isEncoded = ({ headers }: Response): boolean =>
   (headers.get("Content-Encoding") ?? "identity") !== "identity";
 
+/** A record's length could start like a tag, but would have NULs next. */
 const startsAsPage = (bytes: Uint8Array): boolean =>
-  /^\s*<(!doctype|!--|html|head|meta|title|body)/i.test(
-    new TextDecoder().decode(bytes.subarray(0, START_OF_FILE.size)),
-  );
+  /^\s*<[!?a-z][\s!-~]{2}/i.test(new TextDecoder().decode(bytes.subarray(0, START_OF_FILE.size)));
 
 export class HttpFiles {
   readonly #client: HttpClient;

@@ -6,7 +6,6 @@ import { HttpFiles } from "./http-files.js";
 import { encodePath, parseListing } from "./listing.js";
 import { WHOLE_BATCH } from "./merging.js";
 
-const PATIENCE_MS = 30_000;
 const HOW_TO_LIST =
   'Give the trial a digest with "trialscope index" and upload its digest/ too, or have the server list folders ("autoindex on" in nginx).';
 
@@ -32,9 +31,7 @@ export class HttpSource implements ByteSource {
 
   list(folder: string, signal?: AbortSignal): Promise<string[] | null> {
     if (folder !== "") return this.#list(folder, this.#listingName, signal);
-    // Only here is there a time limit: later requests may wait their turn behind large ones.
-    const limited = AbortSignal.any([AbortSignal.timeout(PATIENCE_MS), ...(signal ? [signal] : [])]);
-    return (this.#rootListing = this.#listRoot(limited));
+    return (this.#rootListing = this.#listRoot(signal));
   }
 
   async read(path: string, range: ByteRange | null, signal?: AbortSignal): Promise<Uint8Array | null> {
@@ -56,7 +53,7 @@ export class HttpSource implements ByteSource {
     return this.#files.size(path, signal);
   }
 
-  async #listRoot(signal: AbortSignal): Promise<string[]> {
+  async #listRoot(signal?: AbortSignal): Promise<string[]> {
     let refusal = new Refusal(404);
     for (const listingName of new Set([this.#listingName, "index.html"])) {
       try {

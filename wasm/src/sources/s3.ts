@@ -1,13 +1,15 @@
 // A prefix or an archive in an S3 bucket, in Node. The client brings its credential chain, settings and retries.
 import { setMaxListeners } from "node:events";
 import type * as Sdk from "@aws-sdk/client-s3";
-import type { ArchiveFile } from "../archives/contents.js";
+import { changedArchive, type ArchiveFile } from "../archives/contents.js";
 import { messageOf, TrialError } from "../errors.js";
 import type { ByteRange, ByteSource } from "../types.js";
 import { Gate } from "./gate.js";
+import { RANGE_NOT_SATISFIABLE } from "./http-client.js";
 import { merging, WHOLE_BATCH } from "./merging.js";
 
 const AT_ONCE = 32;
+const BODY_RETRIES = 2;
 const gate = new Gate(AT_ONCE);
 
 const REMEDIES: Record<string, string> = {
@@ -44,6 +46,8 @@ const statusOf = (error: unknown): number | undefined =>
   (error as Partial<Sdk.S3ServiceException>).$metadata?.httpStatusCode;
 
 class Bucket {
+  /** If set, the ETag that whatever is read must have. */
+  pinnedTag?: string;
   readonly #name: string;
   #connection?: ReturnType<typeof connect>;
   readonly #readMerged = merging((key, range, signal) => this.#get(key, range, signal));
@@ -80,14 +84,17 @@ class Bucket {
   #get(Key: string, range: ByteRange | null, abortSignal?: AbortSignal): Promise<Uint8Array | null> {
     const Range = range ? `bytes=${range.offset}-${range.offset + range.size - 1}` : undefined;
     return this.#ask(Key, abortSignal, async (sdk, client) => {
-      try {
-        const { Body } = await client.send(new sdk.GetObjectCommand({ Bucket: this.#name, Key, Range }), {
-          abortSignal,
+      const command = new sdk.GetObjectCommand({ Bucket: this.#name, Key, Range, IfMatch: this.pinnedTag });
+      // The client retries only as far as the headers.
+      for (let triesLeft = BODY_RETRIES; ; triesLeft--) {
+        const answer = await client.send(command, { abortSignal }).catch((error: unknown) => {
+          if (statusOf(error) !== RANGE_NOT_SATISFIABLE) throw error;
         });
-        return (await Body?.transformToByteArray()) ?? new Uint8Array();
-      } catch (error) {
-        if (statusOf(error) === 416) return new Uint8Array();
-        throw error;
+        try {
+          return (await answer?.Body?.transformToByteArray()) ?? new Uint8Array();
+        } catch (error) {
+          if (triesLeft === 0) throw error;
+        }
       }
     });
   }
@@ -105,6 +112,7 @@ class Bucket {
       const status = statusOf(error);
       const { name, code } = error as NodeJS.ErrnoException;
       if (status === 404 && name !== "NoSuchBucket") return null;
+      if (name === "PreconditionFailed") throw changedArchive(`s3://${this.#name}/${key}`);
       const remedy = REMEDIES[name] ?? (status === 400 || status === 403 ? IF_REFUSED : IF_UNREACHABLE);
       const reason = status ? `${name}, HTTP ${status}` : messageOf(error) || code;
       throw new TrialError(
@@ -145,6 +153,7 @@ export function archiveInBucket(address: string): ArchiveFile {
     name,
     async find(signal) {
       const { ContentLength: size = 0, ETag } = (await bucket.head(key, signal)) ?? absent();
+      bucket.pinnedTag = ETag;
       return {
         version: `${size} ${ETag}`,
         contents: () =>
