@@ -10,6 +10,7 @@ import type {
 } from "./check-types.js";
 import { nameMatcher } from "./collections.js";
 import { TrialError } from "./errors.js";
+import { pause } from "./pause.js";
 import type { Session } from "./session.js";
 import type { ReadOptions, Trial, TrialSource } from "./types.js";
 
@@ -174,18 +175,6 @@ async function checkOnce(subject: Subject, options: CheckOptions, following?: Fo
   if (results.length === 0)
     throw new TrialError("bad_argument", "No rule is left to run. Name one, or keep the defaults.");
   return (await session.ask({ method: "report", results, strict: plan.strict }, options)).json as Report;
-}
-
-function pause(milliseconds: number, signal?: AbortSignal): Promise<void> {
-  return new Promise((resolve) => {
-    const end = (): void => {
-      clearTimeout(timer);
-      signal?.removeEventListener("abort", end);
-      resolve();
-    };
-    const timer = setTimeout(end, milliseconds);
-    signal?.addEventListener("abort", end);
-  });
 }
 
 async function follow(subject: Subject, options: CheckOptions): Promise<Report> {
