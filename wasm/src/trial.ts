@@ -173,10 +173,9 @@ class EngineTrial implements Api.Trial {
   async trace(step: number, options: Reading = {}): Promise<Api.Trace> {
     const answer = await this.#ask({ method: "trace", step, ...selection(options) }, options);
     const { worker, tensors } = answer.json as Api.Trace;
-    const columns = Object.entries(columnsOf(answer));
-    const figures = (row: number): object =>
-      Object.fromEntries(columns.map(([name, cells]) => [name, cells[row]]));
-    return { worker, tensors: tensors.map((tensor, row) => ({ ...tensor, ...figures(row) })) };
+    for (const [name, cells] of Object.entries(columnsOf(answer)))
+      tensors.forEach((tensor, row) => (tensor[name as Api.Statistic] = cells[row] ?? NaN));
+    return { worker, tensors };
   }
 
   async confusion({

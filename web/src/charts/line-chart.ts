@@ -44,7 +44,16 @@ function* rowsOf({ lines }: Plot): Generator<Cell[]> {
       const holds = faultsIn(flags[row] ?? 0)
         .replace("+inf", "inf")
         .replace("−inf", "minus inf");
-      yield [label, global, mode[at], modeStep[at], wallTime[at] || undefined, y[row], holds, ...edges];
+      yield [
+        label,
+        global,
+        mode[at],
+        modeStep[at],
+        Number.isNaN(wallTime[at]) ? undefined : wallTime[at],
+        y[row],
+        holds,
+        ...edges,
+      ];
     }
   }
 }
@@ -89,7 +98,7 @@ export class LineChart extends StepChart<Plot> {
   protected override legendOf(plot: Plot): LegendItem[] {
     const lines = this.#linesOf(plot);
     const [first] = lines;
-    const firstAt = first && first.step[this.#rowOf(first)];
+    const firstAt = first?.step[this.#rowOf(first)];
     const items = lines.map((line): LegendItem => {
       const row = this.#rowOf(line);
       const step = line.step[row] ?? NaN;

@@ -6,6 +6,15 @@ export const AXIS_KINDS = ["mode", "global", "time"] as const;
 export type AxisKind = (typeof AXIS_KINDS)[number];
 export type Range = readonly [from: number, to: number];
 
+/** The value at each of the wanted keys, or at the one before it. Both lists of keys ascend. */
+function lookUp(keys: Float64Array, values: Float64Array, wanted: Float64Array): Float64Array {
+  let row = 0;
+  return wanted.map((key) => {
+    while ((keys[row + 1] ?? Infinity) <= key) row++;
+    return values[row] ?? NaN;
+  });
+}
+
 export class Axis {
   /** `places` never fall, and there is one for each of `steps`. */
   constructor(
@@ -26,11 +35,7 @@ export class Axis {
 
   /** Of ascending steps. */
   placesOf(steps: Float64Array): Float64Array {
-    let row = 0;
-    return steps.map((step) => {
-      while ((this.steps[row + 1] ?? Infinity) <= step) row++;
-      return this.places[row] ?? NaN;
-    });
+    return lookUp(this.steps, this.places, steps);
   }
 
   stepAt(place: number): number | undefined {
@@ -65,6 +70,11 @@ export class Steps {
     const row = indexOf(this.all, step);
     const mode = this.timeline.mode[row];
     return mode && { mode, modeStep: this.timeline.modeStep[row] ?? step };
+  }
+
+  /** Of ascending steps. */
+  modeStepsOf(steps: Float64Array): Float64Array {
+    return lookUp(this.all, this.timeline.modeStep, steps);
   }
 
   /** The reverse. Where a count has started again, the later step wins. */

@@ -8,6 +8,7 @@ import type { SelectDetail } from "../element-types.js";
 import { Host } from "../shell/host.js";
 import type { Scope } from "../state/scope.js";
 import type { ViewState } from "../state/view-state.js";
+import { Memo } from "../ui/memo.js";
 import type { Change } from "../ui/part.js";
 import type { ThemeName } from "../ui/theme.js";
 
@@ -38,6 +39,7 @@ export abstract class PublicElement extends Host {
   #isStepGiven = false;
   /** What the last event reported, and so the properties already agree with. */
   #reported: SelectDetail = {};
+  readonly #settled = new Memo<ViewState>();
 
   override willUpdate(changed: PropertyValues): void {
     const isGiven = (name: (typeof SELECTION)[number]): boolean =>
@@ -58,8 +60,10 @@ export abstract class PublicElement extends Host {
     if (!this.#isStepGiven) return undefined;
     const wanted = Number(this.step ?? NaN);
     if (Number.isNaN(wanted)) return { step: undefined };
-    const numbers = steps.of(mode).map((step) => (mode ? (steps.inMode(step)?.modeStep ?? NaN) : step));
-    return { step: steps.find(mode, nearest(numbers.toSorted(), wanted) ?? wanted) };
+    return this.#settled.get([steps, mode, wanted], () => {
+      const numbers = mode ? steps.modeStepsOf(steps.of(mode)).sort() : steps.all;
+      return { step: steps.find(mode, nearest(numbers, wanted) ?? wanted) };
+    });
   }
 
   protected override apply({ patch, isFleeting }: Change): void {

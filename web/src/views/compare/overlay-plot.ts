@@ -1,47 +1,20 @@
 // One tensor's statistic in several runs, workers or attempts.
+import type { Series } from "../../../../wasm/src/types.js";
 import { linesOf, type Line, type Plot } from "../../charts/lines.js";
 import { measureFor, quantityOf } from "../../charts/tensor-plot.js";
 import { MEASURES, type MeasureName } from "../../data/measures.js";
-import { indexOf } from "../../data/sorted.js";
+import type { Steps } from "../../data/steps.js";
 import type { Scope } from "../../state/scope.js";
 import type { Question } from "../../ui/reading.js";
 import { SERIES_COLOURS, seriesColour } from "../../ui/theme.js";
+import { meanOf } from "./mean.js";
 import type { Member } from "./members.js";
 
 export interface Overlaid {
   members: readonly Member[];
   /** By member or group, so that hiding one does not recolour the rest. */
-  colourIndexOf(member: Member): number;
+  colourIndexOf: (member: Member) => number;
   isGrouped: boolean;
-}
-
-/** Over the steps that all have, so that the mean does not jump where one ends. A fault in any is the group's. */
-function meanOf(lines: readonly Line[], label: string): Line[] {
-  const [first] = lines;
-  if (!first || lines.length === 1) return [...lines];
-  const rowsOf = (row: number): number[] => lines.map(({ step }) => indexOf(step, first.step[row] ?? NaN));
-  const shared = Array.from(first.step, (_, row) => rowsOf(row)).filter((rows) => !rows.includes(-1));
-  const column = (name: "y" | "x" | "step" | "flags", combine: (values: number[]) => number): Float64Array =>
-    Float64Array.from(shared, (rows) => combine(lines.map((line, at) => line[name][rows[at] ?? 0] ?? NaN)));
-  const mean = ([base = NaN, ...rest]: number[]): number =>
-    base + rest.reduce((sum, value) => sum + (value - base), 0) / (rest.length + 1);
-  return [
-    {
-      ...first,
-      label: `${label} (mean of ${lines.length})`,
-      step: column("step", ([step = NaN]) => step),
-      x: column("x", mean),
-      y: column("y", mean),
-      flags: column("flags", (flags) => flags.reduce((all, each) => all | each)),
-      bands: [
-        {
-          labels: ["least", "greatest"],
-          low: column("y", (values) => Math.min(...values)),
-          high: column("y", (values) => Math.max(...values)),
-        },
-      ],
-    },
-  ];
 }
 
 export function overlayPlot(
@@ -51,7 +24,10 @@ export function overlayPlot(
   wanted: MeasureName | undefined,
 ): Question<Plot> {
   const { library, axis, mode, mainMode, worker, snapshot } = scope;
-  const read = async (member: Member, signal: AbortSignal) => {
+  const read = async (
+    member: Member,
+    signal: AbortSignal,
+  ): Promise<{ member: Member; steps: Steps; series?: Series }> => {
     const opened = await member.open();
     return {
       member,

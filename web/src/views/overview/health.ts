@@ -2,6 +2,7 @@
 import type { ListedTensor, Overview, TensorKind } from "../../../../wasm/src/types.js";
 import { edgesOf } from "../../charts/heat.js";
 import { MEASURES, NON_FINITE, type Measure, type MeasureName } from "../../data/measures.js";
+import { pause } from "../../data/repeat.js";
 import { clamp } from "../../data/sorted.js";
 import type { Range } from "../../data/steps.js";
 import type { Scope } from "../../state/scope.js";
@@ -9,6 +10,7 @@ import { nameFilter } from "../../ui/name-filter.js";
 
 export const MAP_MEASURES = ["rms", "peak", "std", "l2", "sparsity"] as const satisfies MeasureName[];
 
+const ROWS_PER_TASK = 1000;
 const MOST_CELLS = 200_000;
 const [LEAST_COLUMNS, MOST_COLUMNS] = [12, 240];
 /** Of log10. With fewer, the noise of a healthy run would look alarming. */
@@ -130,9 +132,12 @@ async function read(
     flags.length > 2 &&
     snapshot.tensor(name)?.kind === "input" &&
     flags.filter((each) => !Number.isNaN(each)).length <= 1;
-  const rows = names
-    .map((_, at) => rowOf(overviews, at, measure, isRelative))
-    .filter((row) => !isEvidence(row));
+  const rows: HealthRow[] = [];
+  for (const at of names.keys()) {
+    if (at % ROWS_PER_TASK === 0 && at > 0) await pause(0).then(() => signal.throwIfAborted());
+    const row = rowOf(overviews, at, measure, isRelative);
+    if (!isEvidence(row)) rows.push(row);
+  }
   const sections = SECTIONS.map(({ title, kinds }) => ({
     title,
     rows: rows.filter(({ name }) => kinds.includes(snapshot.tensor(name)?.kind ?? "other")),

@@ -12,7 +12,7 @@ export interface Branch {
 
 export interface TreeRow {
   id: string;
-  label: string;
+  parent: Branch;
   depth: number;
   /** One of these two. */
   tensor?: string;
@@ -27,9 +27,18 @@ const KIND_PREFIX = /^(gradients?|update_ratio|dead_units)\//;
 const CURVE_KINDS = ["loss", "metric"];
 
 /** Where no module was recorded, the name's own folders stand in. */
-function pathOf({ name, module }: ListedTensor): string[] {
+function findPath({ name, module }: ListedTensor): string[] {
   if (module !== null) return module.split(/[./]/).filter(Boolean);
   return name.replace(KIND_PREFIX, "").split(/[./]/).slice(0, -1).filter(Boolean);
+}
+
+/** Each key that is typed in the search builds the tree again. */
+const paths = new WeakMap<ListedTensor, string[]>();
+
+function pathOf(tensor: ListedTensor): string[] {
+  const path = paths.get(tensor) ?? findPath(tensor);
+  paths.set(tensor, path);
+  return path;
 }
 
 /** A branch that holds only another becomes one with it. */
@@ -96,7 +105,8 @@ export function byCollection(
 }
 
 /** Under the module "/layers/0", "gradient/Net_layers.0.weight" is "weight · gradient". */
-function labelUnder(branchId: string, name: string): string {
+export function labelOf({ parent: { id: branchId }, tensor: name = "", branch }: TreeRow): string {
+  if (branch) return branch.label;
   if (!branchId.startsWith("/")) return name;
   const [prefix = "", kind] = KIND_PREFIX.exec(name) ?? [];
   const rest = name.slice(prefix.length);
@@ -107,13 +117,13 @@ function labelUnder(branchId: string, name: string): string {
 
 export function rowsOf(root: Branch, isOpen: (branch: Branch) => boolean): TreeRow[] {
   const rows: TreeRow[] = [];
-  const add = ({ id, children }: Branch, depth: number): void => {
-    for (const child of children) {
+  const add = (parent: Branch, depth: number): void => {
+    for (const child of parent.children) {
       if (typeof child === "string") {
-        rows.push({ id: `${id} ${child}`, label: labelUnder(id, child), depth, tensor: child });
+        rows.push({ id: `${parent.id} ${child}`, parent, depth, tensor: child });
         continue;
       }
-      rows.push({ id: child.id, label: child.label, depth, branch: child, isOpen: isOpen(child) });
+      rows.push({ id: child.id, parent, depth, branch: child, isOpen: isOpen(child) });
       if (isOpen(child)) add(child, depth + 1);
     }
   };

@@ -11,7 +11,15 @@ import { Reading } from "../../ui/reading.js";
 import { choices, icon, searchField } from "../../ui/widgets.js";
 import { rowAfterKey, Windowed } from "../../ui/windowed.js";
 import { renderSparkline, sparklinesOf } from "./sparklines.js";
-import { branchesTo, byCollection, byModule, rowsOf, type Branch, type TreeRow } from "./tree-model.js";
+import {
+  branchesTo,
+  byCollection,
+  byModule,
+  labelOf,
+  rowsOf,
+  type Branch,
+  type TreeRow,
+} from "./tree-model.js";
 
 const ROW_HEIGHT = 26;
 const INDENT = 11;
@@ -207,7 +215,8 @@ export class TensorTree extends Part {
   }
 
   #renderRow(row: TreeRow, index: number, active: number, chosen: string | undefined): TemplateResult {
-    const { tensor, branch, label, depth, isOpen } = row;
+    const { tensor, branch, depth, isOpen } = row;
+    const label = labelOf(row);
     return html`<div
       id="row-${index}"
       role="treeitem"
