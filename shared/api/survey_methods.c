@@ -46,6 +46,9 @@ static trc_status read_statistics(trc_call *call, uint64_t *statistics) {
         if (!trc_statistic_parse(cJSON_GetStringValue(name), &statistic) || statistic == TRC_STAT_FLAGS)
             return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT,
                             "The statistic must be count, min, max, mean, std, l1, l2, nan, inf or zeros.");
+        if (*statistics >> statistic & 1)
+            return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "%s is among the statistics twice.",
+                            name->valuestring);
         *statistics |= 1U << statistic;
     }
     return TRC_OK;

@@ -24,6 +24,7 @@ import {
   write,
 } from "./harness.js";
 import { benchChecking } from "./checking.js";
+import { benchFrameworks } from "./frameworks.js";
 import { benchTraining } from "./training.js";
 import { benchViewing } from "./viewing.js";
 
@@ -248,6 +249,7 @@ const GROUPS = {
   checking: benchChecking,
   viewing: benchViewing,
   training: benchTraining,
+  frameworks: benchFrameworks,
   size: benchSize,
   scale: benchScale,
 };

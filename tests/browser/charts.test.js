@@ -285,3 +285,32 @@ test("every chart of every view saves a PNG and a CSV file", async (t) => {
   }
   assert.equal(seen.size, 8);
 });
+
+test("a mean that was saved with no minimum is in sight, and has no band", async (t) => {
+  const saved = (step) => [
+    scalar("smdebug/reductions/mean/v", 5 + step),
+    scalar("smdebug/reductions/max/v", 100),
+  ];
+  const page = await visit(t, `${lossRun("partial", [1, 1, 1], saved)}#tensor=v`);
+  assert.deepEqual(await rangeOf(page, "v: mean", "y"), [4.9, 7.1]);
+});
+
+test("the health map has the RMS of the finite elements, and a mask does not hide a NaN on the timeline", async (t) => {
+  const masked = (step) => [
+    { ...vector("scores", [3, -Infinity, -3, step === 2 ? NaN : -Infinity]), role: "activation" },
+  ];
+  const page = await visit(t, lossRun("masked", [1, 1, 1], masked));
+  assert.deepEqual(
+    (await tableOf(page, "Health map")).map((row) => row["greatest RMS"]),
+    ["3", "3", "3"],
+  );
+  assert.match(await legendOf(page, "the timeline"), /with NaN 1 with only inf 2/);
+});
+
+test("a mode's filter says what it hides, and a finding clears it and the zoom", async (t) => {
+  const page = await visit(t, "site/?trial=../pytorch-blowup#view=trace&step=1&mode=EVAL");
+  await page.getByText("Only EVAL steps are shown, so this is the nearest to TRAIN step 1.").waitFor();
+  await page.goto(page.url().replace(/#.*/, "#x=global&zoom=4,7&mode=EVAL"));
+  await page.getByRole("button", { name: /is the first to hold/ }).click();
+  assert.equal(new URL(page.url()).hash, "#view=inspector&tensor=log_output_0&step=1&x=global");
+});

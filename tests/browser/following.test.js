@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { card, charted, dragAcross, rangeOf, served, visit } from "../support/browser.js";
 import { range } from "../support/digest.js";
-import { scalar, startJob } from "../support/writer.js";
+import { record, scalar, startJob } from "../support/writer.js";
 
 const stepsOf = (first, end, loss = (step) => step) =>
   range(first, end).map((step) => ({ step, tensors: [scalar("loss", loss(step))] }));
@@ -23,6 +23,9 @@ test("a page opened before its job finds it, grows in place, keeps the zoom and 
   await card(page, "loss").getByText("step 29:").waitFor();
   assert.equal((await charted(page, "loss")).GLOBAL.length, 30);
   await dragAcross(page, "loss", 5, 15);
+
+  record({ folder: join(served, "runs/0 sorts first"), steps: stepsOf(0, 1) });
+  assert.equal(await page.getByRole("combobox", { name: "Run" }).inputValue(), "a");
 
   await job.write(stepsOf(30, 32, () => NaN));
   await job.close();

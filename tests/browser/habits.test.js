@@ -59,10 +59,13 @@ test("the address restores the view, and Back undoes a change or a whole drag of
 test("an address with nonsense in it still opens, and a wrong name is explained", async (t) => {
   const page = await visit(
     t,
-    `${BLOWUP}#view=inspector&tensor=Net_fc1.weight&step=999&zoom=5,a&mode=X&worker=w&at=99,99,99&axes=7,7&smooth=2&run=none`,
+    `${BLOWUP}#view=inspector&tensor=Net_fc1.weight&step=999&zoom=5,a&mode=X&worker=w&at=99,99,99&axes=7,7&smooth=2`,
   );
   await page.getByText("This is the nearest step that has it.").waitFor();
+  await page.getByText('This run has no worker named "w".').waitFor();
   await page.getByRole("grid").waitFor();
+  await page.goto(page.url().replace(/#.*/, "#run=none"));
+  await page.getByText('There is no run named "none". The runs: pytorch-blowup.').waitFor();
   await page.goto(page.url().replace(/#.*/, "#tensor=Net_fc1.wieght"));
   await page
     .getByRole("alert")
@@ -87,7 +90,7 @@ test("the keyboard reaches findings, steps, search, zoom and the health map", as
   await page.keyboard.type("FC2 bias");
   await type("ArrowDown", "ArrowDown", "Enter", "2", "p", "+");
   assert.deepEqual(await rangeOf(page, "gradient/Net_fc2.bias: mean"), [0, 3]);
-  assert.equal(fieldsOf(page).pin, ":gradient/Net_fc2.bias");
+  assert.equal(fieldsOf(page).pin, "mean:gradient/Net_fc2.bias");
 
   await type("0", "1");
   await card(page, "Health map").getByRole("img").focus();

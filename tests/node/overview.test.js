@@ -90,6 +90,7 @@ for (const [build, openIn] of Object.entries(READERS)) {
     );
     assert.deepEqual((await trial.histograms("gradient", { globalSteps })).step, max.globalStep);
     await assert.rejects(trial.overview("max", { globalSteps: [3] }), /a first and a last step/);
+    await assert.rejects(trial.overviews(["max", "max"]), /twice/);
     await assert.rejects(trial.overview("max", { names: "gradient" }), /a list of strings/);
   });
 }

@@ -46,10 +46,6 @@ export abstract class CanvasChart<Data> extends Part {
         height: var(--plot-height, 200px);
         overflow: hidden;
       }
-      [aria-busy="true"] canvas {
-        opacity: 0.4;
-        transition: opacity 0.2s 0.4s;
-      }
       canvas {
         position: absolute;
         cursor: crosshair;

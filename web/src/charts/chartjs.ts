@@ -26,7 +26,7 @@ export interface Zooming {
   onZoom(range: Range): void;
 }
 
-export const TICK_SIZE = 11;
+const TICK_SIZE = 11;
 const LEAST_Y_WIDTH = 52;
 const LEAST_DRAG = 5;
 

@@ -33,10 +33,13 @@ function cropped(line: ShownLine, range: Range): ShownLine {
 /** A point beyond the zoom is drawn, but a spike there must not flatten what is within. */
 function valuesInSight({ x, y, bands }: ShownLine, [from, to]: Range): Float64Array[] {
   const [start, end] = [(x[0] ?? NaN) < from ? 1 : 0, (x.at(-1) ?? NaN) > to ? x.length - 1 : x.length];
+  const inSight = (column: Float64Array): Float64Array =>
+    end > start ? column.subarray(start, end) : column;
   const [widest] = bands;
-  return (widest ? [widest.low, widest.high] : [y]).map((column) =>
-    end - start >= 1 ? column.subarray(start, end) : column,
-  );
+  if (!widest) return [inSight(y)];
+  // A mean near zero must not decide the kind of scale, so it counts only where the band is missing.
+  const [low, high] = [inSight(widest.low), inSight(widest.high)];
+  return [low, high, inSight(y).filter((_, row) => Number.isNaN((low[row] ?? NaN) + (high[row] ?? NaN)))];
 }
 
 function strokesOf(line: ShownLine, { range, scale, stretches, sheet }: Drawing): Stroke[] {

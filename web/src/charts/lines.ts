@@ -1,6 +1,6 @@
 // Lines along the steps, and how a series becomes them.
 import type { Mode, Series } from "../../../wasm/src/types.js";
-import { columnOf, type MeasureName } from "../data/measures.js";
+import { columnOf, measuresIn, type MeasureName } from "../data/measures.js";
 import type { Axis, Steps } from "../data/steps.js";
 import { modeColour, type Colour } from "../ui/theme.js";
 
@@ -63,7 +63,7 @@ export function linesOf(series: Series, { steps, axis, measure, mode, hasBand }:
   });
   const y = columnOf(series, measure);
   // Only the first line gets the band, since two would muddy each other.
-  let isBanded = hasBand && !series.value && BANDED.includes(measure);
+  let isBanded = hasBand && !series.value && BANDED.includes(measure) && measuresIn(series).includes("peak");
   return (["TRAIN", "GLOBAL", "EVAL", "PREDICT"] as const).flatMap((each) => {
     const rows = rowsByMode.get(each);
     if (!rows) return [];

@@ -6,18 +6,22 @@ import { faultsIn } from "../ui/format.js";
 import type { Question } from "../ui/reading.js";
 import { linesOf, type Plot } from "./lines.js";
 
+const FALLBACKS: MeasureName[] = ["mean", "l2", "max", "min", "std", "l1"];
+
 export function notRecorded({ mode, worker }: Scope): string {
   const where = [mode && `in ${mode}`, worker && `by ${worker}`].filter(Boolean).join(" ");
   return `This tensor was not recorded ${where || "here"}. Choose another mode or worker.`;
 }
 
-/** The wanted one, or else the first that was recorded. */
-export function measureFor(series: Series, wanted: MeasureName | undefined): MeasureName {
+/** The wanted one; or else the usual one, if it was recorded; or else the first that was. */
+export function measureFor(
+  series: Series,
+  wanted: MeasureName | undefined,
+  usual: MeasureName = "mean",
+): MeasureName {
   if (wanted) return wanted;
   const known = measuresIn(series);
-  return (
-    known.find((name) => MEASURES[name].needs.length === 1 && name !== "nan" && name !== "count") ?? "mean"
-  );
+  return [usual, ...FALLBACKS].find((name) => known.includes(name)) ?? usual;
 }
 
 export function quantityOf(series: Series, measure: MeasureName): string {

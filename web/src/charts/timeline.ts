@@ -25,17 +25,28 @@ interface Strip {
   /** The rows of the timeline that each kind of mark is for. */
   modes: Map<Mode, number[]>;
   incomplete: number[];
-  faulty: number[];
+  withNan: number[];
+  /** And no NaN. A mask has them at every step, and must not hide one. */
+  withInf: number[];
   restarts: number[];
 }
 
 function stripOf(steps: Steps, axis: Axis): Strip {
   const { mode: modes, complete, nanTensors, infTensors, attempt } = steps.timeline;
-  const strip: Strip = { steps, axis, modes: new Map(), incomplete: [], faulty: [], restarts: [] };
+  const strip: Strip = {
+    steps,
+    axis,
+    modes: new Map(),
+    incomplete: [],
+    withNan: [],
+    withInf: [],
+    restarts: [],
+  };
   modes.forEach((mode, row) => {
     if (!strip.modes.has(mode)) strip.modes.set(mode, []);
     (complete[row] ? strip.modes.get(mode) : strip.incomplete)?.push(row);
-    if (nanTensors[row] || infTensors[row]) strip.faulty.push(row);
+    if (nanTensors[row]) strip.withNan.push(row);
+    else if (infTensors[row]) strip.withInf.push(row);
     if ((attempt[row] ?? NaN) > (attempt[row - 1] ?? NaN)) strip.restarts.push(row);
   });
   return strip;
@@ -125,7 +136,11 @@ export class Timeline extends StepChart<Strip> {
     };
   }
 
-  #paint(frame: Frame, { axis, modes, incomplete, faulty, restarts }: Strip, palette: Palette): void {
+  #paint(
+    frame: Frame,
+    { axis, modes, incomplete, withNan, withInf, restarts }: Strip,
+    palette: Palette,
+  ): void {
     const { context, top, bottom, left, right } = frame;
     const byCount = [...modes].sort(([, a], [, b]) => b.length - a.length);
     const room = (right - left) / (byCount[0]?.[1].length ?? 1);
@@ -148,7 +163,8 @@ export class Timeline extends StepChart<Strip> {
     for (const [at, [mode, rows]] of byCount.entries())
       marks(modeColour(mode), rows, LANES.main, at === 0 ? stepWidth : 2);
     marks("muted", incomplete, [LANES.main[0] + 4, LANES.main[1]]);
-    marks("nan", faulty, LANES.fault);
+    marks("inf", withInf, [LANES.fault[0], LANES.fault[0] + 2]);
+    marks("nan", withNan, LANES.fault);
     context.textAlign = "center";
     const sign = (text: string, colour: Colour, place: number): void => {
       context.fillStyle = palette[colour];
@@ -173,7 +189,15 @@ export class Timeline extends StepChart<Strip> {
     this.change(finding ? { ...this.scope.placeOf(finding), view: "inspector" } : { step: axis.stepAt(x) });
   }
 
-  protected override legendOf({ steps, axis, modes, incomplete, faulty, restarts }: Strip): LegendItem[] {
+  protected override legendOf({
+    steps,
+    axis,
+    modes,
+    incomplete,
+    withNan,
+    withInf,
+    restarts,
+  }: Strip): LegendItem[] {
     const { cursor, view } = this.scope;
     const step = cursor.place === undefined ? view.step : axis.stepAt(cursor.place);
     const counts = (
@@ -188,7 +212,8 @@ export class Timeline extends StepChart<Strip> {
         counts(mode === "GLOBAL" ? "steps" : mode, modeColour(mode), rows),
       ),
       ...counts("incomplete", "muted", incomplete),
-      ...counts("with NaN or inf", "nan", faulty),
+      ...counts("with NaN", "nan", withNan),
+      ...counts("with only inf", "inf", withInf),
       ...counts("restarts", "text", restarts, "↻"),
       ...(step === undefined
         ? []

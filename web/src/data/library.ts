@@ -36,6 +36,10 @@ export class Library implements ReactiveController {
     return this.#folders.map(({ error }) => error).filter(Boolean);
   }
 
+  get opened(): Run[] {
+    return [...this.#followed];
+  }
+
   get work(): Work[] {
     return this.#folders.map(({ work }) => work);
   }
@@ -47,10 +51,11 @@ export class Library implements ReactiveController {
 
   async open(name: string, attempt?: number): Promise<Run> {
     const entry = this.#entries.get(name);
-    if (!entry) throw new Error(`There is no run named "${name}". Choose one from the list.`);
+    if (!entry) throw new Error(`There is no run named "${name}". The runs: ${this.names.join(", ")}.`);
     const run = await entry.folder.open(entry.found, attempt);
     if (!this.#followed.has(run) && this.#folders.includes(entry.folder)) {
       this.#followed.add(run);
+      this.host.requestUpdate();
       let { snapshot } = run;
       this.#releases.push(
         run.subscribe(() => {

@@ -22,8 +22,8 @@ export const MEASURES = {
   max: plain("max"),
   rms: {
     label: "RMS",
-    needs: ["l2", "count"],
-    of: (figure) => figure("l2") / Math.sqrt(figure("count") - (figure("nan") || 0) - (figure("inf") || 0)),
+    needs: ["mean", "std"],
+    of: (figure) => Math.hypot(figure("mean"), figure("std")),
   },
   peak: {
     label: "max |x|",

@@ -7,6 +7,8 @@ import { Snapshot } from "./snapshot.js";
 import type { Work } from "./work.js";
 
 const FOLLOW_MS = 1500;
+/** A job that was killed never ends, so one that stays silent is asked only at every so many rounds. */
+const [ROUNDS_UNTIL_DORMANT, DORMANT_ROUNDS] = [40, 8];
 const QUIET_MS = 50;
 const MOST_WAITS_FOR_QUIET = 40;
 
@@ -28,6 +30,7 @@ export class Run extends Observable {
   #checked?: Snapshot;
   #checking?: Promise<void>;
   #nextCheckAt = 0;
+  #quietRounds = 0;
 
   private constructor(
     readonly name: string,
@@ -82,6 +85,7 @@ export class Run extends Observable {
   async #follow(): Promise<boolean> {
     // A refresh would wait for the check, and every chart for the refresh.
     if (this.#checking) return true;
+    if (++this.#quietRounds > ROUNDS_UNTIL_DORMANT && this.#quietRounds % DORMANT_ROUNDS !== 0) return true;
     await this.#refresh(this.snapshot);
     const isOutdated = this.#checked !== undefined && this.#checked !== this.snapshot;
     if (isOutdated && (this.snapshot.info.ended || performance.now() > this.#nextCheckAt)) this.check();
@@ -98,6 +102,7 @@ export class Run extends Observable {
     } catch (error) {
       this.trouble = error;
     }
+    if (before[0] !== this.snapshot) this.#quietRounds = 0;
     if (before[0] !== this.snapshot || before[1] !== this.trouble) this.notify();
     await this.#noteProblems();
   }

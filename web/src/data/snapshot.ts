@@ -11,8 +11,12 @@ import { Answers } from "./answers.js";
 import { Steps } from "./steps.js";
 import type { Work } from "./work.js";
 
+/** One budget for all runs, however many are open. */
+const answers = new Answers();
+let snapshots = 0;
+
 export class Snapshot {
-  readonly #answers = new Answers();
+  readonly #id = snapshots++;
   readonly #byName: Map<string, ListedTensor>;
 
   private constructor(
@@ -51,7 +55,7 @@ export class Snapshot {
   ): Promise<T> {
     const start = (shared: AbortSignal): Promise<T> =>
       this.work.track(key[0], (options) => read(this.trial, options), shared);
-    return this.#answers.get(JSON.stringify(key), start, signal);
+    return answers.get(JSON.stringify([this.#id, key]), start, signal);
   }
 
   /** Of every mode. It has no rows if that worker never recorded the tensor. */

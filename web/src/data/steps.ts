@@ -22,11 +22,25 @@ export class Axis {
     readonly label: string,
     readonly steps: Float64Array,
     readonly places: Float64Array,
+    private readonly ends: Range = [places[0] ?? 0, places.at(-1) ?? 0],
   ) {}
 
+  #widened?: Axis;
+
   get whole(): Range {
-    const [first = 0, last = 0] = [this.places[0], this.places.at(-1)];
-    return first === last ? [first - 1, last + 1] : [first, last];
+    const [first, last] = this.ends;
+    return first === last ? [first - 1, last + 1] : this.ends;
+  }
+
+  /** With room for other runs. The same others give the same axis. */
+  widenedFor(others: readonly Axis[]): Axis {
+    const ends = [this, ...others]
+      .filter(({ label, steps }) => label === this.label && steps.length > 0)
+      .flatMap((axis) => axis.ends);
+    const wanted: Range = ends.length > 0 ? [Math.min(...ends), Math.max(...ends)] : this.ends;
+    if (String(wanted) !== String(this.#widened?.ends))
+      this.#widened = new Axis(this.kind, this.label, this.steps, this.places, wanted);
+    return this.#widened ?? this;
   }
 
   place(step: number): number {

@@ -20,6 +20,7 @@ export class OneChart extends PublicElement implements ChartElement {
       return html`<p class="notice alarm" role="alert">
         "${this.stat}" is no statistic. Use one of ${MEASURE_NAMES.join(", ")}.
       </p>`;
+    if (scope.misfit) return html`<p class="notice alarm" role="alert">${scope.misfit}</p>`;
     if (tensor === undefined) return html`<p class="card empty">Nothing has been recorded yet.</p>`;
     const reset = ({ target }: Event): void => announce(target as Element, { zoom: undefined });
     return html`<trs-line-chart .scope=${scope} .heading=${tensor} .plotOf=${tensorPlot(scope, tensor, stat)}>

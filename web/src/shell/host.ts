@@ -54,6 +54,7 @@ export abstract class Host extends LitElement {
 
   protected readonly library = new Library(this, () => this.sources);
   protected scope?: Scope;
+  #firstRun?: string;
   readonly #cursor = new Cursor();
   readonly #systemTheme = new SystemTheme(this);
   readonly #opening = new Reading<Run>(this, () => {
@@ -80,7 +81,11 @@ export abstract class Host extends LitElement {
 
   get #runName(): string | undefined {
     const { names, isSearching } = this.library;
-    return names.find((name) => name === this.view.run) ?? (isSearching ? undefined : names[0]);
+    const { run } = this.view;
+    if (run !== undefined && names.includes(run)) return run;
+    if (isSearching || names.length === 0) return undefined;
+    // A run that is found later must not take its place.
+    return run ?? (this.#firstRun = names.find((name) => name === this.#firstRun) ?? names[0]);
   }
 
   protected apply(change: Change): void {
@@ -89,7 +94,7 @@ export abstract class Host extends LitElement {
   }
 
   #renderFailure(errors: unknown[]): TemplateResult {
-    const { names } = this.library;
+    const others = this.library.names.filter((name) => name !== this.#runName);
     const retry = (): void => {
       this.library.searchAgain();
       this.#opening.retry();
@@ -101,7 +106,7 @@ export abstract class Host extends LitElement {
       ${errors.map((error) => html`<p>${messageOf(error)}</p>`)}
       <div class="row">
         <button @click=${retry}>Try again</button
-        >${names.length > 1 ? menu("Run", names, this.#runName, choose) : nothing}
+        >${others.length > 0 ? menu("Run", [this.#runName, ...others], this.#runName, choose) : nothing}
       </div>
     </div>`;
   }

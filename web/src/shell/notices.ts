@@ -3,15 +3,34 @@ import { html, nothing } from "lit";
 import { messageOf } from "../../../wasm/src/errors.js";
 import { counted } from "../../../wasm/src/text.js";
 import type { Scope } from "../state/scope.js";
+import type { Changer } from "./toolbar.js";
 
 const MOST_PROBLEMS_SHOWN = 50;
 /** With more, reading without a digest is slow enough to mention. */
 const MOST_STEPS_WITHOUT_DIGEST = 200;
 
-export function renderNotices({ run, snapshot, library }: Scope): unknown {
+function renderMisfit(scope: Scope, change: Changer): unknown {
+  const { view, mode, snapshot, misfit } = scope;
+  const isAtStep = view.view === "inspector" || view.view === "trace";
+  const isHidden =
+    isAtStep && mode && view.step !== undefined && (snapshot.steps.inMode(view.step)?.mode ?? mode) !== mode;
+  const text = isHidden
+    ? `Only ${mode} steps are shown, so this is the nearest to ${snapshot.steps.label(view.step ?? 0)}.`
+    : misfit && `${misfit} It is shown without that filter.`;
+  if (text === undefined) return nothing;
+  const clear = (): void =>
+    change({ mode: isHidden ? undefined : mode, worker: scope.worker, zoom: undefined });
+  return html`<p class="notice row">
+    <span class="grow">${text}</span><button @click=${clear}>Clear the filter</button>
+  </p>`;
+}
+
+export function renderNotices(scope: Scope, change: Changer): unknown {
+  const { run, snapshot, library } = scope;
   const { problems } = run;
   const isSlow = snapshot.info.digest === "none" && snapshot.steps.all.length > MOST_STEPS_WITHOUT_DIGEST;
   return html`
+    ${renderMisfit(scope, change)}
     ${library.errors.map((error) => html`<p class="notice alarm" role="alert">${messageOf(error)}</p>`)}
     ${run.trouble ? html`<p class="notice" role="status">The run cannot be followed just now, and is shown as it last was. ${messageOf(run.trouble)}</p>` : nothing}
     ${

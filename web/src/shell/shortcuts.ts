@@ -1,7 +1,7 @@
 // The keys that work anywhere in the viewer, and their list.
 import { html, type TemplateResult } from "lit";
 import { zoomedBy, zoomedTo } from "../charts/zoom.js";
-import { pinIdOf, pinTurned } from "../state/pins.js";
+import { pinTurned } from "../state/pins.js";
 import type { Scope } from "../state/scope.js";
 import { VIEWS, type ViewState } from "../state/view-state.js";
 import { stepAfter, stepAmong } from "../views/step-slider.js";
@@ -15,6 +15,7 @@ export interface KeyContext {
   event: KeyboardEvent;
   /** That the view on screen can show. */
   steps: Float64Array;
+  pinId?: string;
 }
 
 interface Shortcut {
@@ -77,7 +78,7 @@ export const SHORTCUTS: readonly Shortcut[] = [
   {
     keys: ["p"],
     does: "Pin the tensor's chart, or unpin it",
-    patch: ({ scope }) => pinTurned(scope.view, pinIdOf(scope)),
+    patch: ({ scope, pinId }) => (pinId === undefined ? undefined : pinTurned(scope.view, pinId)),
   },
   {
     keys: ["+", "=", "-"],

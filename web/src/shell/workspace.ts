@@ -3,6 +3,7 @@ import { css, html, nothing, type TemplateResult } from "lit";
 import { query, state } from "lit/decorators.js";
 import { keyed } from "lit/directives/keyed.js";
 import "../charts/timeline.js";
+import type { Pinning } from "../state/pins.js";
 import type { Scope } from "../state/scope.js";
 import { VIEWS } from "../state/view-state.js";
 import { controls } from "../ui/controls.js";
@@ -254,6 +255,7 @@ export class Workspace extends Part {
   @query("dialog") private help!: HTMLDialogElement;
   @query("trs-tensor-tree") private tree!: TensorTree | null;
   @query("trs-inspector, trs-trace") private stepping!: Stepping | null;
+  @query("trs-tensors, trs-compare") private pinning!: Pinning | null;
 
   readonly #change: Changer = (patch, isFleeting) => announce(this, patch, isFleeting);
 
@@ -288,6 +290,7 @@ export class Workspace extends Part {
     const patch = shortcut.patch?.({
       scope,
       event,
+      pinId: this.pinning?.pinId,
       steps: this.stepping?.steps ?? scope.snapshot.steps.of(scope.mode),
     });
     if (patch) this.#change(patch, shortcut.isFleeting);
@@ -361,7 +364,7 @@ export class Workspace extends Part {
         </div>
         <div class="body">
           ${PARTS[current].hasTree ? this.#renderTree() : nothing}
-          ${keyed(current, html`<div class="content"><slot name="notice"></slot>${renderNotices(scope)}${this.#renderView()}</div>`)}
+          ${keyed(current, html`<div class="content"><slot name="notice"></slot>${renderNotices(scope, this.#change)}${this.#renderView()}</div>`)}
         </div>
       </div>
       <dialog

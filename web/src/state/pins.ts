@@ -1,6 +1,5 @@
 // The charts that stay while other tensors are looked at.
 import { MEASURE_NAMES, type MeasureName } from "../data/measures.js";
-import type { Scope } from "./scope.js";
 import { splitAtColon, type ViewState } from "./view-state.js";
 
 export interface Pin {
@@ -16,9 +15,14 @@ export function pinsIn({ pin = [] }: ViewState): Pin[] {
   });
 }
 
-/** Of the chart on screen. */
-export function pinIdOf({ view, tensor }: Scope): string {
-  return `${view.stat ?? ""}:${tensor}`;
+/** A view whose main chart can be pinned. */
+export interface Pinning {
+  readonly pinId: string;
+}
+
+/** A scalar has no statistic. */
+export function pinIdOf(tensor: string | undefined, stat: MeasureName | undefined): string {
+  return `${stat ?? ""}:${tensor}`;
 }
 
 /** Pins it, or unpins it. */

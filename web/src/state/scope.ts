@@ -44,20 +44,23 @@ export class Scope {
   /** The view's, unless the run lacks them. */
   readonly mode?: Mode;
   readonly worker?: string;
+  readonly axis: Axis;
 
   constructor({ library, run, runName, view, cursor, theme, report }: Setting) {
-    [this.library, this.run, this.runName, this.view, this.cursor, this.theme] = [
-      library,
-      run,
-      runName,
-      view,
-      cursor,
-      theme,
-    ];
+    this.library = library;
+    this.run = run;
+    this.runName = runName;
+    this.cursor = cursor;
+    this.theme = theme;
     this.snapshot = run.snapshot;
     this.diagnosis = report ? { report } : run.diagnosis;
     this.mode = this.snapshot.info.modes.find((mode) => mode === view.mode);
     this.worker = this.snapshot.info.workers.find((worker) => worker === view.worker);
+    this.axis = this.#axisFor(view);
+    const [first, last] = this.axis.whole;
+    // It may be from a longer run.
+    this.view =
+      view.zoom && (view.zoom[0] >= last || view.zoom[1] <= first) ? { ...view, zoom: undefined } : view;
   }
 
   /** The one whose count the x axis has, and the health map shows. */
@@ -65,8 +68,22 @@ export class Scope {
     return this.mode ?? this.snapshot.info.modes[0];
   }
 
-  get axis(): Axis {
-    return this.snapshot.steps.nearestAxis(this.view.x ?? "mode", this.mainMode);
+  #axisFor({ view, x = "mode", overlay, hide = [] }: ViewState): Axis {
+    const axisOf = ({ snapshot }: Run): Axis => snapshot.steps.nearestAxis(x, this.mainMode);
+    if (view !== "compare" || overlay === "workers") return axisOf(this.run);
+    return axisOf(this.run).widenedFor(
+      this.library.opened.filter(({ name }) => !hide.includes(name)).map(axisOf),
+    );
+  }
+
+  /** What was asked for that the run lacks. */
+  get misfit(): string | undefined {
+    const { view, snapshot } = this;
+    if (snapshot.tensors.length === 0) return undefined;
+    if (view.worker !== this.worker) return `This run has no worker named "${view.worker}".`;
+    return view.mode === this.mode || view.mode === "GLOBAL"
+      ? undefined
+      : `This run has no ${view.mode} steps.`;
   }
 
   get range(): Range {
@@ -108,11 +125,14 @@ export class Scope {
 
   /** What shows a finding's tensor at its step. */
   placeOf({ tensor, step, worker, mode }: Finding): ViewState {
+    const place = step === null ? this.range[0] : this.axis.place(step);
+    const keepsMode = this.mode === undefined || mode === this.mode;
     return {
+      zoom: keepsMode && place >= this.range[0] && place <= this.range[1] ? this.view.zoom : undefined,
       tensor: tensor ?? this.view.tensor,
       step: step ?? this.view.step,
       worker: this.snapshot.info.workers.length > 1 ? (worker ?? this.worker) : undefined,
-      mode: mode === this.mode ? this.mode : undefined,
+      mode: keepsMode ? this.mode : undefined,
       at: undefined,
       axes: undefined,
       as: undefined,

@@ -64,7 +64,7 @@ const FIELDS = {
   as: oneOf(["values", "images"]),
   axes: indices,
   at: indices,
-  /** "step", "worker" or "run", a colon, and which. */
+  /** "step", "worker", "run" or "attempt", a colon, and which. */
   against: text,
 
   overlay: oneOf(OVERLAYS),

@@ -260,6 +260,12 @@ export const controls = css`
     white-space: nowrap;
   }
 
+  /* What is on screen is of the last question until the next is answered. */
+  [aria-busy="true"] :is(canvas, table, [role="listbox"], trs-values) {
+    opacity: 0.4;
+    transition: opacity 0.15s 0.3s;
+  }
+
   .scrolls {
     position: relative;
     overflow-x: auto;

@@ -1,7 +1,7 @@
 // The controls in the heading of a view's main chart.
 import { html, type TemplateResult } from "lit";
 import { MEASURE_NAMES, MEASURES, type MeasureName } from "../data/measures.js";
-import { pinIdOf, pinTurned } from "../state/pins.js";
+import { pinTurned, type Pinning } from "../state/pins.js";
 import { announce, type Part } from "../ui/part.js";
 import { icon, menu, toggle } from "../ui/widgets.js";
 
@@ -20,9 +20,9 @@ export function measureMenu(
   );
 }
 
-export function pinButton(part: Part): TemplateResult {
+export function pinButton(part: Part & Pinning): TemplateResult {
   const { view } = part.scope;
-  const id = pinIdOf(part.scope);
+  const id = part.pinId;
   return toggle(html`${icon("pin")}Pin`, view.pin?.includes(id) ?? false, () =>
     announce(part, pinTurned(view, id)),
   );

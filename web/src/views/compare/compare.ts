@@ -3,11 +3,13 @@ import { css, html, nothing, type TemplateResult } from "lit";
 import { live } from "lit/directives/live.js";
 import { repeat } from "lit/directives/repeat.js";
 import "../../charts/line-chart.js";
+import { measureFor } from "../../charts/tensor-plot.js";
 import { MEASURE_NAMES, type MeasureName } from "../../data/measures.js";
-import { pinsIn } from "../../state/pins.js";
+import { pinIdOf, pinsIn, type Pinning } from "../../state/pins.js";
 import { controls } from "../../ui/controls.js";
 import { capitalised } from "../../ui/format.js";
 import { element, Part } from "../../ui/part.js";
+import { Reading } from "../../ui/reading.js";
 import { seriesColour } from "../../ui/theme.js";
 import { choices, swatch, toggle } from "../../ui/widgets.js";
 import { measureMenu, pinButton } from "../chart-tools.js";
@@ -16,7 +18,7 @@ import { overlayPlot, type Overlaid } from "./overlay-plot.js";
 import "./parting.js";
 
 @element("trs-compare")
-export class CompareView extends Part {
+export class CompareView extends Part implements Pinning {
   static override styles = [
     controls,
     css`
@@ -38,6 +40,21 @@ export class CompareView extends Part {
       }
     `,
   ];
+
+  readonly #series = new Reading(this, () => {
+    const { snapshot, tensor = "", worker } = this.scope;
+    return { key: [snapshot, tensor, worker], ask: (signal) => snapshot.series(tensor, worker, signal) };
+  });
+
+  /** Runs differ more tellingly in a tensor's norm than in its mean. Undefined for a scalar. */
+  get #stat(): MeasureName | undefined {
+    const series = this.#series.value;
+    return series && !series.value ? measureFor(series, this.scope.view.stat, "l2") : undefined;
+  }
+
+  get pinId(): string {
+    return pinIdOf(this.scope.tensor, this.#stat);
+  }
 
   #renderMembers(all: readonly Member[], { members, colourIndexOf }: Overlaid): TemplateResult {
     const hidden = hiddenAmong(all, this.scope.view);
@@ -75,9 +92,7 @@ export class CompareView extends Part {
     };
     const plot = (tensor: string, stat: MeasureName | undefined): unknown =>
       overlayPlot(scope, overlaid, tensor, stat);
-    const isScalar = ["loss", "metric", "learning_rate", "gradient_norm", "update_ratio"].includes(
-      scope.snapshot.tensor(name)?.kind ?? "",
-    );
+    const stat = this.#stat;
     return html`<div class="stack">
       <div class="card stack">
         <div class="row">
@@ -88,7 +103,7 @@ export class CompareView extends Part {
         ${this.#renderMembers(all, overlaid)}
       </div>
       <trs-line-chart class="main" .scope=${scope} .heading=${name} .plotOf=${plot(name, view.stat)}>
-        ${isScalar ? nothing : measureMenu(this, MEASURE_NAMES, view.stat ?? "l2")}${pinButton(this)}
+        ${stat ? measureMenu(this, MEASURE_NAMES, stat) : nothing}${pinButton(this)}
       </trs-line-chart>
       <trs-parting .scope=${scope} .overlay=${overlay}></trs-parting>
       <div class="tiles">

@@ -55,12 +55,7 @@ export function overlayPlot(
       const failure = settled.find((each) => each.status === "rejected");
       if (failure && found.length === 0) throw failure.reason;
       const [first] = found;
-      const measure = first
-        ? measureFor(
-            first.series,
-            wanted ?? (first.series.l2.some((norm) => !Number.isNaN(norm)) ? "l2" : undefined),
-          )
-        : "mean";
+      const measure = first ? measureFor(first.series, wanted, "l2") : "mean";
       // One mode at a time, or the lines could not be told apart.
       let shownMode = mode;
       const groups = new Map<string, Line[]>();

@@ -44,7 +44,7 @@ export class Parting extends Part {
       const other = (await baseline?.open())?.snapshot.trial;
       const check = { rules: [other ? "RunDrift" : "WorkerDivergence"], baseline: other };
       const report = await snapshot.ask(
-        ["Comparing", this.overlay, baseline?.name],
+        ["Comparing", this.overlay, baseline?.name, this.scope.library.revision],
         (trial, options) => trial.check({ ...check, ...options }),
         signal,
       );
@@ -61,7 +61,7 @@ export class Parting extends Part {
     const against = {
       runs: `run:${this.#baseline?.name}`,
       workers: `worker:${otherWorker}`,
-      attempts: undefined,
+      attempts: `attempt:${this.#baseline?.view.attempt ?? ""}`,
     }[this.overlay];
     return html`
       <p><b>${finding.message}</b> <span class="muted">${finding.details?.join(" ")} ${advice}</span></p>
@@ -86,6 +86,7 @@ export class Parting extends Part {
   override render(): TemplateResult {
     const { isPending, value } = this.#reading;
     const baseline = this.#baseline;
+    const mayGrow = this.scope.library.opened.some(({ snapshot }) => !snapshot.info.ended);
     const names = this.#others.map(({ name }) => name);
     return html`<section class="card stack" aria-label="Where they part" aria-busy=${isPending}>
       <div class="row">
@@ -93,6 +94,7 @@ export class Parting extends Part {
         ${baseline ? menu("Baseline", names, baseline.name, (name) => this.change({ baseline: name })) : nothing}
       </div>
       ${this.#reading.renderError()}${isPending ? html`<p class="muted">Comparing…</p>` : value ? this.#renderResult(value) : nothing}
+      ${mayGrow && value?.findings.length === 0 ? html`<p class="muted">That is of the steps so far. <button @click=${() => this.#reading.retry()}>Compare again</button></p>` : nothing}
     </section>`;
   }
 }

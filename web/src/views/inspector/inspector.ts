@@ -8,6 +8,7 @@ import { controls } from "../../ui/controls.js";
 import { element, Part } from "../../ui/part.js";
 import { Reading } from "../../ui/reading.js";
 import { menu } from "../../ui/widgets.js";
+import { attemptName, attemptsOf } from "../compare/members.js";
 import { renderStepSlider, stepAfter, stepAmong, type Stepping } from "../step-slider.js";
 import { renderTensorHeading } from "../tensors/tensor-heading.js";
 import { renderFigures } from "./figures.js";
@@ -77,7 +78,7 @@ export class InspectorView extends Part implements Stepping {
         snapshot.series(name, worker, signal),
         snapshot.trial.storedSteps(name, { worker }),
       ]);
-      return { name, steps: inMode(series.globalStep), stored: inMode(Float64Array.from(stored)) };
+      return { name, steps: inMode(series.globalStep), stored: Float64Array.from(stored) };
     };
     return { key: [snapshot, name, worker, mode], ask };
   });
@@ -119,9 +120,13 @@ export class InspectorView extends Part implements Stepping {
         .filter((worker) => worker !== sample.info.worker)
         .map((worker) => `worker:${worker}`),
       ...library.names.filter((name) => name !== runName).map((name) => `run:${name}`),
+      ...attemptsOf(this.scope.snapshot)
+        .filter((attempt) => attempt !== view.attempt)
+        .map((attempt) => `attempt:${attempt ?? ""}`),
     ];
     const label = (option: string | undefined): string => {
       const [kind, which] = splitAtColon(option ?? ":nothing");
+      if (kind === "attempt") return attemptName(which ? Number(which) : undefined);
       return kind !== "step"
         ? which
         : snapshot.steps.label(Number(which)) +
@@ -141,7 +146,7 @@ export class InspectorView extends Part implements Stepping {
         elements.
         ${nearby === undefined ? "No step has them. To store values, record with a hook that saves this tensor." : ""}</span
       >
-      ${nearby === undefined ? nothing : html`<button @click=${() => this.change({ step: nearby })}>Go to ${this.scope.snapshot.steps.label(nearby)}, the nearest stored</button>`}
+      ${nearby === undefined ? nothing : html`<button @click=${() => this.change({ step: nearby, mode: this.scope.snapshot.steps.inMode(nearby)?.mode === this.scope.mode ? this.scope.mode : undefined })}>Go to ${this.scope.snapshot.steps.label(nearby)}, the nearest stored</button>`}
     </p>`;
   }
 
@@ -149,7 +154,8 @@ export class InspectorView extends Part implements Stepping {
     const { scope } = this;
     const other = this.#other.value;
     const { step } = scope.view;
-    const isElsewhere = step !== undefined && !recorded.steps.includes(step);
+    const isInMode = !scope.mode || scope.snapshot.steps.inMode(step ?? -1)?.mode === scope.mode;
+    const isElsewhere = step !== undefined && isInMode && !recorded.steps.includes(step);
     return html`
       <div class="card row">
         ${renderStepSlider(scope, recorded.steps, stepAmong(scope, recorded.steps) ?? sample.step, (step) => this.adjust({ step }))}

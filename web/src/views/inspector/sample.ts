@@ -4,6 +4,7 @@ import { indexOf } from "../../data/sorted.js";
 import type { Snapshot } from "../../data/snapshot.js";
 import type { Scope } from "../../state/scope.js";
 import { splitAtColon } from "../../state/view-state.js";
+import { attemptName } from "../compare/members.js";
 import { Elements } from "./elements.js";
 
 export interface Sample {
@@ -55,7 +56,7 @@ export async function readElements(
 
 /** Undefined if the view compares with nothing. */
 export async function readOther(
-  { view, library }: Scope,
+  { view, library, runName }: Scope,
   { snapshot, name, step, info }: Sample,
   signal: AbortSignal,
 ): Promise<Sample | undefined> {
@@ -70,14 +71,16 @@ export async function readOther(
       info.worker,
       signal,
     );
-  if (kind !== "run") return undefined;
-  const other = (await library.open(which)).snapshot;
+  if (kind !== "run" && kind !== "attempt") return undefined;
+  const attempt = which ? Number(which) : undefined;
+  const label = kind === "run" ? which : attemptName(attempt);
+  const other = (await (kind === "run" ? library.open(which) : library.open(runName, attempt))).snapshot;
   const { mode, modeStep = step } = snapshot.steps.inMode(step) ?? {};
   const same = other.steps.find(mode, modeStep);
   if (same === undefined)
-    throw new Error(`${which} has no ${snapshot.steps.label(step)}. Choose another step.`);
+    throw new Error(`${label} has no ${snapshot.steps.label(step)}. Choose another step.`);
   return readSample(
-    which,
+    label,
     other,
     name,
     same,

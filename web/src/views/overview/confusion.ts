@@ -3,10 +3,10 @@ import type { Confusion } from "../../../../wasm/src/types.js";
 import { CanvasChart } from "../../charts/canvas-chart.js";
 import { bitmapOf, paintBitmap, SEQUENTIAL } from "../../charts/heat.js";
 import type { Plan, Point, Sheet } from "../../charts/plan.js";
-import { nearest } from "../../data/sorted.js";
 import type { Table } from "../../ui/download.js";
 import { element } from "../../ui/part.js";
 import type { Question } from "../../ui/reading.js";
+import { stepAmong } from "../step-slider.js";
 
 const LEAST_CELL_FOR_TEXT = { width: 26, height: 14 };
 const HEIGHT = 285;
@@ -18,7 +18,7 @@ const percent = (share: number): string => `${Number((100 * share).toFixed(1))}%
 @element("trs-confusion")
 export class ConfusionMatrix extends CanvasChart<Confusion | null> {
   protected override question(): Question<Confusion | null> {
-    const { snapshot, worker, view } = this.scope;
+    const { snapshot, worker, mode, view } = this.scope;
     const read = (step: number | undefined, signal: AbortSignal): Promise<Confusion> =>
       snapshot.ask(
         ["Counting the predictions", step, worker],
@@ -28,17 +28,18 @@ export class ConfusionMatrix extends CanvasChart<Confusion | null> {
     const ask = async (signal: AbortSignal): Promise<Confusion | null> => {
       try {
         const last = await read(undefined, signal);
-        if (view.step === undefined) return last;
-        return await read(
-          nearest(await snapshot.trial.storedSteps(last.predictions, { worker }), view.step),
-          signal,
+        const stored = await snapshot.trial.storedSteps(last.predictions, { worker });
+        const step = stepAmong(
+          this.scope,
+          Float64Array.from(stored.filter((each) => !mode || snapshot.steps.inMode(each)?.mode === mode)),
         );
+        return step === undefined ? null : step === last.step ? last : await read(step, signal);
       } catch (error) {
         if ((error as { code?: string }).code === "not_found") return null; // a regression, say
         throw error;
       }
     };
-    return { key: [snapshot, worker, view.step], ask };
+    return { key: [snapshot, worker, mode, view.step], ask };
   }
 
   protected override headingOf(confusion: Confusion | null | undefined): string {

@@ -17,7 +17,13 @@ export interface Curve {
   names: string[];
 }
 
-export function curvesIn(tensors: readonly ListedTensor[]): Curve[] {
+/** A TensorFlow graph's shapes and constants describe the run as metrics do, but only those that were collected are curves. */
+export function isGraphMetric({ kind, name }: ListedTensor): boolean {
+  return kind === "metric" && /:\d+$/.test(name);
+}
+
+export function curvesIn(all: readonly ListedTensor[], collected: readonly string[] = []): Curve[] {
+  const tensors = all.filter((tensor) => !isGraphMetric(tensor) || collected.includes(tensor.name));
   const byStem = new Map<string, string[]>(tensors.some(({ name }) => name === "loss") ? [["loss", []]] : []);
   for (const wanted of KINDS) {
     for (const { name } of tensors.filter(

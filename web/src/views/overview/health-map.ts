@@ -1,6 +1,7 @@
 // Layers in execution order against steps, coloured by a statistic.
 import { css, html, nothing } from "lit";
 import { state } from "lit/decorators.js";
+import { RowFlag } from "../../../../wasm/src/types.js";
 import { faultLegend } from "../../charts/heat.js";
 import type { LegendItem, Plan, Point, Sheet } from "../../charts/plan.js";
 import { StepChart } from "../../charts/step-chart.js";
@@ -63,7 +64,7 @@ export class HealthMap extends StepChart<Health> {
     const { snapshot, axis, mainMode, worker, view } = scope;
     return {
       key: [snapshot, axis, mainMode, worker, view.colour, view.relative, view.layers, String(view.zoom)],
-      ask: (signal) => readHealth(scope, this.clientWidth - LABEL_WIDTH.least || ROOM, signal),
+      ask: (signal) => readHealth(scope, (this.clientWidth || innerWidth) - LABEL_WIDTH.least, signal),
     };
   }
 
@@ -95,13 +96,19 @@ export class HealthMap extends StepChart<Health> {
       isShare ? `${100 * level}%` : `${tickLabel(10 ** level)}${isRelative ? "×" : ""}`,
     );
     const { label } = MEASURES[measure];
-    const { worker, mainMode, snapshot } = this.scope;
+    const { worker, mainMode, snapshot, view } = this.scope;
     const whose = [
       mainMode && `${mainMode} steps`,
       snapshot.info.workers.length > 1 && (worker ?? snapshot.info.workers[0]),
     ]
       .filter(Boolean)
       .join(" of ");
+    const hasOthersNan =
+      !view.zoom &&
+      !view.layers &&
+      !(health.faults & RowFlag.nan) &&
+      snapshot.info.workers.length > 1 &&
+      snapshot.steps.timeline.nanTensors.some(Boolean);
     const isMerged = firstStep.some((step, column) => step !== lastStep[column]);
     return {
       x: { ...this.xPlan, hasGrid: false, size: X_AXIS_HEIGHT },
@@ -115,7 +122,8 @@ export class HealthMap extends StepChart<Health> {
       paint: painterOf(health, layout, this.range, sheet),
       colourBar: rampOf(health).bar(isShare ? `${low}` : `≤ ${low}`, isShare ? `${high}` : `≥ ${high}`),
       notes: [
-        `${isMerged ? "The greatest " : ""}${label}${isMerged ? " in each cell" : ""}${isRelative ? ", over the row's first" : ""}${whose ? `, for ${whose}` : ""}.`,
+        `${isMerged ? "The greatest " : ""}${label}${isMerged ? " in each cell" : ""}${isRelative ? ", over the row's first on screen" : ""}${whose ? `, for ${whose}` : ""}.`,
+        ...(hasOthersNan ? ["The run has NaN elsewhere: try another worker."] : []),
       ],
     };
   }

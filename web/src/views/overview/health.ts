@@ -1,7 +1,7 @@
 // The figures behind the health map: a row for each layer's tensor, and a column for each run of steps.
 import type { ListedTensor, Overview, TensorKind } from "../../../../wasm/src/types.js";
 import { edgesOf } from "../../charts/heat.js";
-import { MEASURES, NON_FINITE, type Measure, type MeasureName } from "../../data/measures.js";
+import { MEASURES, NON_FINITE, type Figures, type Measure, type MeasureName } from "../../data/measures.js";
 import { pause } from "../../data/repeat.js";
 import { clamp } from "../../data/sorted.js";
 import type { Range } from "../../data/steps.js";
@@ -68,14 +68,13 @@ function rowOf(
 ): HealthRow {
   const measure: Measure = MEASURES[name];
   const [first] = overviews as [Overview];
-  const extremes = Object.fromEntries(
-    measure.needs.map((statistic, place) => [
-      statistic,
-      overviews[place]?.[statistic === "min" ? "low" : "high"][at],
-    ]),
-  );
   let column = 0;
-  const figure = (statistic: string): number => extremes[statistic]?.[column] ?? NaN;
+  // Each at its largest, so that of several steps the measure is a bound.
+  const figure: Figures = (statistic) => {
+    const overview = overviews[measure.needs.indexOf(statistic)];
+    const [low, high] = [overview?.low[at]?.[column] ?? NaN, overview?.high[at]?.[column] ?? NaN];
+    return statistic === "min" || (statistic === "mean" && -low > high) ? low : high;
+  };
   const values = first.step.map((_, each) => {
     column = each;
     return measure.of(figure);

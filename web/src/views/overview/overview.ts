@@ -8,8 +8,9 @@ import "../../charts/line-chart.js";
 import { controls } from "../../ui/controls.js";
 import { Memo } from "../../ui/memo.js";
 import { element, Part } from "../../ui/part.js";
+import { Reading } from "../../ui/reading.js";
 import "./confusion.js";
-import { curvePlot, curvesIn, type Curve } from "./curves.js";
+import { curvePlot, curvesIn, isGraphMetric, type Curve } from "./curves.js";
 import "./findings.js";
 import "./health-map.js";
 import { mappedTensors } from "./health.js";
@@ -26,10 +27,10 @@ interface Contents {
   mayHaveClasses: boolean;
 }
 
-function contentsOf(tensors: readonly ListedTensor[]): Contents {
+function contentsOf(tensors: readonly ListedTensor[], metrics: readonly string[] | undefined): Contents {
   const hasImportances = importancePrefixes(tensors).length > 0;
   return {
-    curves: curvesIn(tensors),
+    curves: curvesIn(tensors, metrics),
     hasLayers: mappedTensors(tensors).some(({ name }) => !/^(labels|predictions)$/.test(name)),
     hasImportances,
     mayHaveClasses: tensors.some(({ name }) => CLASS_TENSORS.test(name)),
@@ -61,6 +62,13 @@ export class OverviewView extends Part {
 
   @state() private curveCount = CURVES_AT_A_TIME;
   readonly #contents = new Memo<Contents>();
+  readonly #metrics = new Reading(this, () => {
+    const { tensors, trial } = this.scope.snapshot;
+    return {
+      key: [tensors],
+      ask: async () => (tensors.some(isGraphMetric) ? (await trial.collections()).metrics : undefined),
+    };
+  });
 
   #renderCurves(curves: Curve[]): unknown {
     const { scope } = this;
@@ -78,8 +86,9 @@ export class OverviewView extends Part {
   override render(): TemplateResult {
     const { scope, curveCount } = this;
     const { tensors } = scope.snapshot;
-    const { curves, hasLayers, hasImportances, mayHaveClasses } = this.#contents.get([tensors], () =>
-      contentsOf(tensors),
+    const metrics = this.#metrics.value;
+    const { curves, hasLayers, hasImportances, mayHaveClasses } = this.#contents.get([tensors, metrics], () =>
+      contentsOf(tensors, metrics),
     );
     const more = curves.length - curveCount;
     return html`

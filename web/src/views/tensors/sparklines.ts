@@ -1,6 +1,6 @@
 // Tiny charts of the tensors in sight: a scalar's value, or else a tensor's norm.
 import { html, nothing, svg } from "lit";
-import type { Overview } from "../../../../wasm/src/types.js";
+import type { Overview, Selection } from "../../../../wasm/src/types.js";
 import { shareOf } from "../../charts/heat.js";
 import { scaleFor } from "../../charts/value-scale.js";
 import { NON_FINITE } from "../../data/measures.js";
@@ -28,42 +28,52 @@ function batchesOf({ tensors }: Snapshot, names: readonly string[], size: number
   return [...new Set(names.map((name) => Math.floor((placeOf.get(name) ?? 0) / size)))].sort((a, b) => a - b);
 }
 
+async function read(
+  snapshot: Snapshot,
+  wish: Selection & { names: string[] },
+  signal: AbortSignal,
+): Promise<[string, Sparkline][]> {
+  const [count, mean, l2] = (await snapshot.ask(
+    ["Reading the sparklines", wish],
+    (trial, options) => trial.overviews(["count", "mean", "l2"], { ...wish, maxPoints: POINTS, ...options }),
+    signal,
+  )) as [Overview, Overview, Overview];
+  return count.names.map((name, at) => {
+    const hasNorm = !count.high[at]?.includes(1) && l2.high[at]?.some((norm) => !Number.isNaN(norm));
+    return [
+      name,
+      {
+        values: (hasNorm ? l2 : mean).high[at] ?? new Float64Array(),
+        flags: count.flags[at] ?? new Float64Array(),
+      },
+    ];
+  });
+}
+
 export function sparklinesOf(
   { snapshot, mode, worker }: Scope,
   names: readonly string[],
 ): Question<Sparklines> {
   const size = snapshot.info.digest === "none" ? BATCH.without : BATCH.withDigest;
   const batches = batchesOf(snapshot, names, size);
-  const read = async (batch: number, signal: AbortSignal): Promise<[string, Sparkline][]> => {
-    const wish = {
-      mode,
-      worker,
-      maxPoints: POINTS,
-      names: snapshot.tensors.slice(batch * size, (batch + 1) * size).map(({ name }) => name),
-    };
-    const [count, mean, l2] = (await snapshot.ask(
-      ["Reading the sparklines", batch, mode, worker],
-      (trial, options) => trial.overviews(["count", "mean", "l2"], { ...wish, ...options }),
-      signal,
-    )) as [Overview, Overview, Overview];
-    return count.names.map((name, at) => {
-      const hasNorm = !count.high[at]?.includes(1) && l2.high[at]?.some((norm) => !Number.isNaN(norm));
-      return [
-        name,
-        {
-          values: (hasNorm ? l2 : mean).high[at] ?? new Float64Array(),
-          flags: count.flags[at] ?? new Float64Array(),
-        },
-      ];
-    });
-  };
+  // Each is of the first mode that has it, since another's batches may be of another size.
+  const modes = mode ? [mode] : [...snapshot.info.modes, undefined];
   return {
     key: [snapshot, mode, worker, batches.join()],
     async ask(signal) {
-      const found: [string, Sparkline][] = [];
+      const found = new Map<string, Sparkline>();
       // One at a time, to leave room for the charts.
-      for (const batch of batches) found.push(...(await read(batch, signal)));
-      return new Map(found);
+      for (const batch of batches) {
+        for (const each of modes) {
+          const left = snapshot.tensors
+            .slice(batch * size, (batch + 1) * size)
+            .flatMap(({ name }) => (found.has(name) ? [] : name));
+          if (left.length === 0) break;
+          for (const entry of await read(snapshot, { mode: each, worker, names: left }, signal))
+            found.set(...entry);
+        }
+      }
+      return found;
     },
   };
 }
@@ -73,10 +83,13 @@ export function renderSparkline(sparkline: Sparkline | undefined): unknown {
   const { values, flags } = sparkline;
   const scale = scaleFor([values], undefined);
   const xOf = (at: number): string => (2 + ((WIDTH - 4) * at) / Math.max(1, values.length - 1)).toFixed(1);
-  let [line, faults] = ["", ""];
+  let [line, faults, isJoined] = ["", "", false];
   for (const [at, value] of values.entries()) {
     const y = HEIGHT - 2 - (HEIGHT - 4) * shareOf(scale.place(value), scale.range);
-    if (!Number.isNaN(y)) line += `${line ? "L" : `M${xOf(at)} ${y.toFixed(1)}L`}${xOf(at)} ${y.toFixed(1)}`;
+    if (!Number.isNaN(y))
+      line += `${isJoined ? "" : `M${xOf(at)} ${y.toFixed(1)}`}L${xOf(at)} ${y.toFixed(1)}`;
+    // A point that was not recorded is bridged, and one that is not finite is not.
+    if (!Number.isNaN(flags[at])) isJoined = !Number.isNaN(y);
     if ((flags[at] ?? 0) & NON_FINITE) faults += `M${xOf(at)} 2V${HEIGHT - 2}`;
   }
   return html`<svg

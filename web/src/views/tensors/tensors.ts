@@ -5,7 +5,7 @@ import type { Series, TensorInfo } from "../../../../wasm/src/types.js";
 import "../../charts/line-chart.js";
 import { measureFor, tensorPlot } from "../../charts/tensor-plot.js";
 import { measuresIn, type MeasureName } from "../../data/measures.js";
-import { pinsIn, pinTurned, type Pin } from "../../state/pins.js";
+import { pinIdOf, pinsIn, pinTurned, type Pin, type Pinning } from "../../state/pins.js";
 import { element, Part } from "../../ui/part.js";
 import { Reading } from "../../ui/reading.js";
 import { iconButton } from "../../ui/widgets.js";
@@ -22,7 +22,7 @@ interface Facts {
 }
 
 @element("trs-tensors")
-export class TensorsView extends Part {
+export class TensorsView extends Part implements Pinning {
   readonly #facts = new Reading(this, () => {
     const { snapshot, tensor: name = "", worker } = this.scope;
     const ask = async (signal: AbortSignal): Promise<Facts> => {
@@ -32,6 +32,14 @@ export class TensorsView extends Part {
     };
     return { key: [snapshot, name, worker], ask };
   });
+
+  get pinId(): string {
+    const series = this.#facts.value?.series;
+    return pinIdOf(
+      this.scope.tensor,
+      series && !series.value ? measureFor(series, this.scope.view.stat) : undefined,
+    );
+  }
 
   #renderPin({ id, tensor: name, stat }: Pin): TemplateResult {
     const { scope } = this;

@@ -4,7 +4,7 @@ import { query } from "lit/decorators.js";
 import { counted } from "../../../../wasm/src/text.js";
 import { shareOf } from "../../charts/heat.js";
 import { NON_FINITE } from "../../data/measures.js";
-import { clamp } from "../../data/sorted.js";
+import { clamp, indexOf } from "../../data/sorted.js";
 import { controls } from "../../ui/controls.js";
 import { csvOf, download } from "../../ui/download.js";
 import { faultsIn, figure, tickLabel } from "../../ui/format.js";
@@ -280,6 +280,12 @@ export class TraceView extends Part implements Stepping {
         : nothing;
     const before =
       origin && !origin.isFirstOfRun ? trace.entries[trace.entries.indexOf(origin.entry) - 1] : undefined;
+    const {
+      steps,
+      info: { workers },
+    } = this.scope.snapshot;
+    const row = indexOf(steps.all, trace.step);
+    const isElsewhere = (steps.timeline.nanTensors[row] ?? 0) + (steps.timeline.infTensors[row] ?? 0) > 0;
     const chosen = trace.entries.find(({ name }) => name === this.scope.view.tensor);
     const faulty = trace.entries.filter(({ flags }) => flags & NON_FINITE).length;
     return html`<aside class="stack" aria-label="Details">
@@ -294,7 +300,8 @@ export class TraceView extends Part implements Stepping {
                 ${toFirst}`,
             )
           : html`<section class="card">
-              <h3>No NaN or infinity in this step</h3>
+              <h3>No NaN or infinity in this step${workers.length > 1 ? ` on ${trace.worker}` : ""}</h3>
+              ${isElsewhere ? html`<p>Another worker has some here. Choose it above.</p>` : nothing}
               ${toFirst}
             </section>`
       }
@@ -315,12 +322,12 @@ export class TraceView extends Part implements Stepping {
       .some((row) => typeof row === "object" && row.name === scope.view.tensor);
     const [low, high] = (trace?.decades ?? []).map((decade) => tickLabel(10 ** decade));
     return html`
-      <div class="card row wide" aria-busy=${this.#reading.isPending || scope.isChecking}>
+      <div class="card row wide" aria-busy=${scope.isChecking}>
         <h2 class="spoken">Step trace</h2>
         ${renderStepSlider(scope, steps, step, (step) => this.adjust({ step }))}
         ${scope.snapshot.info.workers.length > 1 ? html`<span class="badge">${trace?.worker}</span>` : nothing}
       </div>
-      <div class="card listing">
+      <div class="card listing" aria-busy=${this.#reading.isPending}>
         ${this.#reading.renderError()}
         <div class="line head muted small">
           <span class="name"
