@@ -1,7 +1,7 @@
-# The viewer's journeys on real PyTorch runs, in Chromium and Firefox.
+# The viewer's journeys on real runs, in Chromium and Firefox.
 
 INTEGRATION_PARTS += integration-viewer
 .PHONY: integration-viewer
 
-integration-viewer: build/torch/.installed
-	$(WITH_PACKAGE) $(ON_ONE_CORE) $(NODE_TEST) tests/integration/viewer/journeys.test.js
+integration-viewer: build/torch/.installed build/frameworks/.installed
+	$(WITH_PACKAGE) $(ON_ONE_CORE) $(NODE_TEST) --test-concurrency=1 tests/integration/viewer/*.test.js
