@@ -10,7 +10,8 @@ import { built, ROOT } from "./files.js";
 /** `scope` has node:test's `after`. Gives the first address that the program prints. */
 export async function start(scope, command, args) {
   const child = spawn(command, args, { stdio: ["ignore", "pipe", "ignore"] });
-  scope.after(() => child.kill());
+  // SeaweedFS takes half a minute to stop politely.
+  scope.after(() => child.kill("SIGKILL"));
   for await (const line of createInterface({ input: child.stdout })) {
     const address = /http:\/\/127\.0\.0\.1:[^\s)]+/.exec(line);
     if (address) return address[0];
