@@ -44,7 +44,7 @@ demo-pytorch: all
 test:
 	$(call need,native wasm python test)
 	+$(then) built built-tests
-	+@$(MAKE) -j1 test-core test-node test-python test-browser
+	+$(then) --output-sync=target test-browser test-node test-python test-core
 
 test-integration:
 	$(call need,native wasm python test integration)

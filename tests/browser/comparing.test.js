@@ -73,5 +73,5 @@ test("a clean worker's step says that another's is not", async (t) => {
   await page.getByText("No NaN or infinity in this step on worker_0").waitFor();
   await page.getByText("Another worker has some here.").waitFor();
   await press(page, "Go to the run's first fault");
-  await card(page, "The run's first fault").getByRole("button", { name: "loss" }).waitFor();
+  await card(page, "The run's first fault").getByRole("button", { name: "w" }).waitFor();
 });

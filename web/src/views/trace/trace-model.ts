@@ -71,6 +71,8 @@ export interface Origin {
   /** Whether the checks take it for the run's first fault. */
   isFirstOfRun: boolean;
   inputs: TraceEntry[];
+  /** What the checks say of it, where they name no inputs. */
+  details?: string[];
   /** Where an infinity first turned into NaN. */
   firstNan?: TraceEntry;
 }
@@ -88,6 +90,7 @@ export function originOf({ findings }: Scope, { step, worker, entries }: StepTra
     return {
       entry,
       isFirstOfRun: true,
+      details: found.inputs ? undefined : found.details,
       inputs: (found.inputs ?? []).flatMap((name) => named(name) ?? []),
       firstNan: named(next?.tensor),
     };

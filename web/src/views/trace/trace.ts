@@ -296,6 +296,7 @@ export class TraceView extends Part implements Stepping {
               [origin.entry],
               html`<p class="muted small">
                   ${counted(faulty, "tensor")} of ${trace.entries.length} non-finite in this step.
+                  ${origin.details?.join(" ")}
                 </p>
                 ${toFirst}`,
             )
