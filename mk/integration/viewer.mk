@@ -3,5 +3,5 @@
 INTEGRATION_PARTS += integration-viewer
 .PHONY: integration-viewer
 
-integration-viewer: build/torch/.installed build/frameworks/.installed
-	$(WITH_PACKAGE) $(ON_ONE_CORE) $(NODE_TEST) --test-concurrency=1 tests/integration/viewer/*.test.js
+integration-viewer: build/torch/.installed
+	$(WITH_PACKAGE) $(ON_ONE_CORE) $(NODE_TEST) tests/integration/viewer/*.test.js

@@ -1,6 +1,7 @@
 """Real runs for the viewer's journeys: runs.py FOLDER
 
-Once they are recorded it prints what PyTorch itself measured, and trains "live" for ten steps at each line of input.
+Once they are recorded it prints what PyTorch itself measured, and trains "live" for ten steps at each
+line of input.
 """
 
 import json
