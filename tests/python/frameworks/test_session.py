@@ -15,6 +15,7 @@ from support import finish, start
 
 import trialscope.tensorflow as smd
 from trialscope import create_trial
+from trialscope.exceptions import TrialscopeWarning
 
 BATCH = np.random.default_rng(0).normal(size=(8, 4)).astype(np.float32)
 
@@ -119,6 +120,52 @@ def test_it_sets_nothing_off(folder):
     trial = create_trial(folder)
     assert trial.tensor_names(collection="losses") == [net.loss.name]
     assert (trial.tensor(net.loss.name).steps(), len(trial.steps())) == ([1, 3, 5], 7)
+
+
+FAILING = {
+    "bad labels": lambda x: tf.nn.sparse_softmax_cross_entropy_with_logits(labels=[-1] * 8, logits=x),
+    "bad index": lambda x: tf.gather(x, 99),
+    "bad broadcast": lambda x: x + tf.ones([3, 4]),
+    "bad reshape": lambda x: tf.reshape(x, [3, 4]),
+    "division by zero": lambda x: tf.cast(tf.div(1, tf.cast(x * 0, tf.int32)), tf.float32),
+}
+
+
+@pytest.mark.parametrize("kind", FAILING)
+def test_a_loss_that_could_fail_is_not_computed(folder, kind):
+    x = tf.placeholder(tf.float32, [None, 4])
+    logits = tf.tanh(x)
+    tf.losses.add_loss(failing := tf.reduce_mean(FAILING[kind](logits)))
+    tf.losses.add_loss(tf.multiply(tf.reduce_mean(tf.square(logits)), 2, name="sound"))
+    with pytest.raises(tf.errors.InvalidArgumentError):
+        train(None, SimpleNamespace(x=x), 1, failing)
+    train(smd.SessionHook(folder, **EVERY_STEP), SimpleNamespace(x=x), 1, logits)
+    assert create_trial(folder).tensor_names() == ["sound:0"]
+
+
+@pytest.mark.parametrize("shape", [[8, 4], [None, 4]])
+def test_a_training_op_alone_has_the_usual_losses(folder, shape):
+    x = tf.placeholder(tf.float32, shape)
+    logits = x * (weight := tf.Variable([1.0] * 4))
+    tf.losses.sparse_softmax_cross_entropy(tf.argmax(x, 1), logits)
+    tf.losses.softmax_cross_entropy(tf.nn.softmax(x), logits)
+    tf.losses.sigmoid_cross_entropy(tf.sigmoid(x), logits)
+    tf.losses.mean_squared_error(x, logits)
+    tf.losses.add_loss(0.1 * tf.nn.l2_loss(weight))
+    hook, total = smd.SessionHook(folder, **EVERY_STEP), tf.losses.get_total_loss()
+    step = hook.wrap_optimizer(tf.train.GradientDescentOptimizer(0.1)).minimize(total)
+    train(hook, SimpleNamespace(x=x), 1, step)
+    assert create_trial(folder).tensor_names() == sorted(
+        each.name for each in [total, *tf.losses.get_losses()]
+    )
+
+
+def test_a_training_run_without_its_loss_warns(folder):
+    x = tf.placeholder(tf.float32, [8, 4])
+    tf.losses.add_loss(loss := tf.reduce_sum(x * tf.Variable(1.0), 0)[0])
+    step = tf.train.GradientDescentOptimizer(0.1).minimize(loss)
+    with pytest.warns(TrialscopeWarning, match="Fetch the loss"):
+        train(smd.SessionHook(folder, **EVERY_STEP), SimpleNamespace(x=x), 1, step)
 
 
 @pytest.mark.parametrize("version", [1, 2])

@@ -6,10 +6,11 @@ from typing import Any
 
 import tensorflow as tf
 
+from trialscope.tensorflow._infallible import cannot_fail
+
 # Their outputs may be dead, and to fetch a dead tensor fails the run.
 _BRANCHES = ("Switch", "RefSwitch")
-# TensorFlow calls these stateless, but they need a feed or run the user's own code.
-_NEVER_ADDED = ("Placeholder", "PlaceholderV2", "PyFuncStateless", "CheckNumerics", *_BRANCHES)
+_READS = ("ReadVariableOp", "ResourceGather")
 
 
 def elements_of(graph: Any, structure: object) -> list[Any]:
@@ -71,15 +72,15 @@ class Reach:
         self._take(*self._beyond(fetches))
 
     def extend_to(self, tensor: Any) -> None:
-        """If that takes only pure arithmetic on what the run has. A training op seldom needs its loss."""
+        """If that takes only arithmetic that cannot fail. A training op seldom needs its loss's last ops."""
         tensors, ops = self._beyond([tensor])
         if all(map(self._is_harmless, ops)):
             self._take(tensors, ops)
 
     def _is_harmless(self, op: Any) -> bool:
-        if op.type == "ReadVariableOp":  # of a variable that the run uses, and which is therefore initialised
-            return op.inputs[0].name in self.tensors
-        return not op.op_def.is_stateful and op.type not in _NEVER_ADDED
+        if op.type == "ReadVariableOp":  # of a variable that the run reads, and so needs initialised
+            return any(each.type in _READS and each in self.ops for each in op.inputs[0].consumers())
+        return cannot_fail(op)
 
     def _take(self, tensors: dict[str, Any], ops: set[Any]) -> None:
         self.tensors |= tensors

@@ -175,6 +175,12 @@ class SessionHook(TensorFlowHook, tf.compat.v1.train.SessionRunHook):
                     if tensor.name in reach.tensors and tensor.name in survey.fetchable
                 ),
             ]
+            found = {label.collection for label, _ in self._reachable[key]}
+            if survey.losses and CollectionKeys.GRADIENTS in found and CollectionKeys.LOSSES not in found:
+                self._recording.warn_once(
+                    "A training run's loss is not saved, since the ops that it would add could fail. "
+                    "Fetch the loss with the training op."
+                )
         return self._reachable[key]
 
     def _summary_label(self, tag: str, tensor: Any) -> Label:
