@@ -65,6 +65,61 @@ def test_a_tape_is_a_step(folder, wrap):
         assert trial.tensor("number").value(step) == trial.tensor("SGD/iteration:0").value(step) == step
 
 
+@pytest.mark.parametrize("wrap", [lambda step: step, tf.function], ids=["eager", "compiled"])
+def test_tapes_that_are_open_together_share_a_step(folder, wrap):
+    first, second = tf.Variable(2.0), tf.Variable(3.0)
+    hook = smd.KerasHook(folder, save_all=True, save_config=smd.SaveConfig(save_interval=2), on_error="raise")
+
+    @wrap
+    def step():
+        with hook.wrap_tape(tf.GradientTape()) as one, hook.wrap_tape(tf.GradientTape()) as other:
+            product, total = first * second, first + second
+        first.assign_add(one.gradient(product, first))
+        other.gradient(total, second)
+
+    with hook:
+        for _ in range(4):
+            step()
+    trial = create_trial(folder)
+    assert trial.steps() == [0, 2]
+    assert {name: trial.tensor(name).value(2) for name in trial.tensor_names()} == {
+        "weights/Variable:0": 8,
+        "weights/Variable_1:0": 3,
+        "loss": 24,
+        "loss_1": 11,
+        "gradients/VariableGrad": 3,
+        "gradients/Variable_1Grad": 1,
+    }
+
+
+def train_with_noise(callbacks, is_seeded=True, **options):
+    keras.utils.set_random_seed(1)
+    if not is_seeded:
+        tf.random.set_seed(None)
+    noise = keras.layers.Lambda(lambda inputs: inputs + tf.random.normal(tf.shape(inputs)), output_shape=(4,))
+    model = keras.Sequential([noise, keras.layers.Dense(2, name="fc")])  # which its first batch builds
+    model.compile("sgd", "mse", jit_compile=False, **options)
+    model.fit(X[:6], Y[:6], batch_size=2, shuffle=False, callbacks=callbacks, verbose=0)
+    return model.get_weights()
+
+
+@pytest.mark.parametrize("is_eager", [False, True])
+def test_seeded_random_ops_keep_their_numbers(folder, is_eager):
+    warning = contextlib.nullcontext() if is_eager else pytest.warns(TrialscopeWarning, match="tf.random")
+    with smd.KerasHook(folder, save_all=True, save_config=smd.SaveConfig(save_interval=2)) as hook, warning:
+        weights = train_with_noise([hook], run_eagerly=is_eager)
+    assert_same_bits(weights, train_with_noise([], run_eagerly=is_eager))
+    trial = create_trial(folder)
+    assert trial.tensor("fc/weights/fc/kernel:0").steps() == [2]
+    assert trial.has_tensor("gradients/fc/kernelGrad") == is_eager
+
+
+def test_random_ops_without_a_seed_are_no_obstacle(folder):
+    with smd.KerasHook(folder, include_collections=["gradients"], **EVERY_STEP) as hook:
+        train_with_noise([hook], is_seeded=False)
+    assert create_trial(folder).tensor("gradients/fc/kernelGrad").steps() == [0, 1, 2]
+
+
 def test_a_tape_under_xla_warns_and_trains(folder):
     with smd.KerasHook(folder, **EVERY_STEP) as hook, pytest.warns(TrialscopeWarning, match="XLA"):
         steps = train_with_tape(hook, tf.function(jit_compile=True))

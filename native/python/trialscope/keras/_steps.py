@@ -9,8 +9,9 @@ import keras
 from trialscope._recording import Recording
 from trialscope.keras._taps import Taps, patched
 
-# It takes the arguments of Keras's function, and gives that one's result and the tensors by name.
-TappedStep = Callable[..., tuple[Any, dict[str, Any]]]
+# It takes the arguments of Keras's function, and gives that one's result and the tensors by name;
+# or None for them, having warned why.
+TappedStep = Callable[..., tuple[Any, dict[str, Any] | None]]
 
 
 def obstacle(model: Any, kind: str) -> str | None:
@@ -31,6 +32,10 @@ def obstacle(model: Any, kind: str) -> str | None:
     if backend == "tensorflow" and model.distribute_strategy.extended._in_multi_worker_mode():
         return "the strategy spans several workers"
     return None
+
+
+def warn_of_obstacle(recording: Recording, reason: str) -> None:
+    recording.warn_once(f"Gradients, and the inputs and outputs of layers, are not recorded: {reason}.")
 
 
 def _join_replicas(strategy: Any, seen: dict[str, Any], taps: Taps) -> dict[str, Any]:
@@ -65,9 +70,42 @@ def _with_taps_inside(taps: Taps, kind: str) -> TappedStep:
         getattr(model, f"make_{kind}_function")(force=True)
         function: TappedStep = getattr(model, f"{kind}_function")
 
-    def run(*arguments: Any) -> tuple[Any, dict[str, Any]]:
+    def run(*arguments: Any) -> tuple[Any, dict[str, Any] | None]:
         with taps.installed(), patched(model, f"{kind}_step", tapped_step):
             return function(*arguments)
+
+    return run
+
+
+def _has_seeded_random_ops(step: TappedStep, batch: Any) -> bool:
+    """It traces the step, which keeps that trace for later, and does not run it."""
+    tf = importlib.import_module("tensorflow")
+
+    def trace() -> None:
+        step([batch])
+
+    graph = tf.function(trace, autograph=False).get_concrete_function().graph.as_graph_def()
+    nodes = (node for function in graph.library.function for node in function.node_def)
+    return any(name in node.attr and node.attr[name].i for node in nodes for name in ("seed", "seed2"))
+
+
+def _unless_random(tapped: TappedStep, own_function: Callable[..., Any], recording: Recording) -> TappedStep:
+    """Each trace of a seeded tf.random op starts its sequence anew, so a second would repeat the numbers."""
+    is_random: bool | None = None
+
+    def run(iterator: Any) -> tuple[Any, dict[str, Any] | None]:
+        nonlocal is_random
+        if is_random is None:
+            iterator = [next(iter(iterator))]  # `predict` gives a list
+            is_random = _has_seeded_random_ops(tapped, iterator[0])
+        if not is_random:
+            return tapped(iterator)
+        warn_of_obstacle(
+            recording,
+            "the step has a seeded tf.random op, whose numbers that would change. Use keras.random with "
+            "a SeedGenerator, or compile with run_eagerly=True",
+        )
+        return own_function(iterator), None
 
     return run
 
@@ -113,4 +151,8 @@ def _with_pass_beside(
 def tapped_step(taps: Taps, kind: str, own_function: Callable[..., Any], recording: Recording) -> TappedStep:
     if keras.backend.backend() == "jax":
         return _with_pass_beside(taps, kind, own_function, recording)
-    return _with_taps_inside(taps, kind)
+    tapped = _with_taps_inside(taps, kind)
+    is_traced = keras.backend.backend() == "tensorflow" and not (
+        taps.model.run_eagerly or importlib.import_module("tensorflow").config.functions_run_eagerly()
+    )
+    return _unless_random(tapped, own_function, recording) if is_traced else tapped

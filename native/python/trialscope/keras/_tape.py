@@ -1,7 +1,9 @@
 """A tf.GradientTape whose use is a step, in eager code or in a tf.function."""
 
 import contextlib
+import threading
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -21,12 +23,24 @@ def _is_first_replica() -> bool:
     return replica is None or not tf.get_static_value(replica.replica_id_in_sync_group)
 
 
+@dataclass
+class _Step:
+    """What the tapes that are open together share."""
+
+    is_saved: Any = False  # in a graph, a tensor
+    taps: Taps | None = None
+    seen: dict[str, Any] = field(default_factory=dict)
+    unique: Unique = field(default_factory=Unique)
+    paths: dict[int, str] = field(default_factory=dict)  # of the variables that the model lacks, by id
+
+
 class Tape:
     def __init__(
         self,
         tape: Any,
         recording: Recording,
         taps: Taps | None,
+        open_steps: dict[object, _Step],
         begin: Callable[[], bool],
         state: Callable[[], Items],
         record: Callable[[Items], None],
@@ -35,8 +49,7 @@ class Tape:
         self._wrapped, self._recording, self._taps = tape, recording, taps
         self._begin, self._state, self._record = begin, state, record
         self._stack = contextlib.ExitStack()
-        self._seen: dict[str, Any] = {}
-        self._is_saved: Any = False  # in a graph, a tensor
+        self._open_steps, self._step, self._loss_name = open_steps, _Step(), "loss"
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._wrapped, name)
@@ -54,7 +67,7 @@ class Tape:
     @tf.autograph.experimental.do_not_convert
     def gradient(self, target: Any, sources: Any, *args: Any, **kwargs: Any) -> Any:
         gradients = self._wrapped.gradient(target, sources, *args, **kwargs)
-        if self._is_saved is not False:
+        if self._step.is_saved is not False:
             self._recording.guard(self._deliver)(target, tf.nest.flatten(sources), tf.nest.flatten(gradients))
         return gradients
 
@@ -62,29 +75,43 @@ class Tape:
         if tf.__internal__.get_enclosing_xla_context() is not None:
             self._recording.warn_once("A tape in XLA's code records nothing. Leave out jit_compile=True.")
         elif _is_first_replica():
-            is_eager = tf.executing_eagerly()
-            self._is_saved = (
-                self._begin() if is_eager else tf.numpy_function(lambda: np.bool_(self._begin()), [], tf.bool)
-            )
-        if self._is_saved is not False and self._taps is not None:
-            self._stack.enter_context(self._taps.installed())
-            self._seen = self._stack.enter_context(self._taps.seeing())
+            place = threading.get_ident(), tf.compat.v1.get_default_graph()
+            if place not in self._open_steps:
+                self._open_steps[place] = self._new_step()
+                self._stack.callback(self._open_steps.pop, place)
+            self._step = self._open_steps[place]
+            self._loss_name = self._step.unique("loss")
+
+    def _new_step(self) -> _Step:
+        is_eager = tf.executing_eagerly()
+        step = _Step(
+            self._begin() if is_eager else tf.numpy_function(lambda: np.bool_(self._begin()), [], tf.bool),
+            self._taps,
+        )
+        if step.is_saved is not False and step.taps is not None:
+            self._stack.enter_context(step.taps.installed())
+            step.seen = self._stack.enter_context(step.taps.seeing())
+        return step
 
     def _items(self, target: Any, sources: list[Any], gradients: list[Any]) -> Items:
-        known = named_weights(self._taps.model) if self._taps is not None else {}
-        unique = Unique()
+        step = self._step
+        known = named_weights(step.taps.model) if step.taps is not None else {}
         weights, backward = [], []
         for source, gradient in zip(sources, gradients, strict=True):
             if hasattr(source, "assign"):
+                if id(source) not in known and id(source) not in step.paths:
+                    step.paths[id(source)] = step.unique(path_of(source))
                 module, path, _ = known.get(id(source)) or (
                     path_of(source).rpartition("/")[0],
-                    unique(path_of(source)),
+                    step.paths[id(source)],
                     None,
                 )
                 weights.append((weight_label(f"weights/{path}:0", module, path), source))
                 backward += [] if gradient is None else [(gradient_label(module, path), gradient)]
-        forward = self._taps.in_order(self._seen) if self._taps is not None else []
-        loss = [(Label("loss", "loss", CollectionKeys.LOSSES), target)] if tf.is_tensor(target) else []
+        forward = step.taps.in_order(step.seen) if step.taps is not None else []
+        loss = (
+            [(Label(self._loss_name, "loss", CollectionKeys.LOSSES), target)] if tf.is_tensor(target) else []
+        )
         return [*weights, *self._state(), *forward, *loss, *reversed(backward)]
 
     def _deliver(self, target: Any, sources: list[Any], gradients: list[Any]) -> None:
@@ -100,4 +127,4 @@ class Tape:
         def send() -> None:
             tf.numpy_function(record, [tf.convert_to_tensor(value) for _, value in items], [])
 
-        tf.cond(tf.reshape(self._is_saved, []), send, lambda: None)
+        tf.cond(tf.reshape(self._step.is_saved, []), send, lambda: None)

@@ -22,7 +22,7 @@ from trialscope.keras._names import (
     path_of,
     weight_label,
 )
-from trialscope.keras._steps import TappedStep, obstacle, tapped_step
+from trialscope.keras._steps import TappedStep, obstacle, tapped_step, warn_of_obstacle
 from trialscope.keras._taps import LABELS, MODEL_INPUT, PREDICTIONS, Taps
 
 Items = list[tuple[Label, Any]]
@@ -68,7 +68,10 @@ class KerasHook(TensorFlowHook, keras.callbacks.Callback):
         return optimizer
 
     def wrap_tape(self, tape: Any) -> Any:
-        """Each use of the tape is a step, with the target, the variables and the gradients of `gradient`."""
+        """Each use of the tape is a step, with the target, the variables and the gradients of `gradient`.
+
+        Tapes that are open together share one step.
+        """
         import tensorflow as tf
 
         from trialscope.keras._tape import Tape
@@ -87,6 +90,7 @@ class KerasHook(TensorFlowHook, keras.callbacks.Callback):
             tape,
             self._recording,
             taps,
+            self._taped_steps,
             begin,
             lambda: self._other_variables(self._optimizer),
             self._recording.guard(self._write_step),
@@ -144,6 +148,7 @@ class KerasHook(TensorFlowHook, keras.callbacks.Callback):
         keras.callbacks.Callback.__init__(self)
         self._optimizer = None
         self._is_fitting = False
+        self._taped_steps: dict[object, Any] = {}
         self._tapped: dict[tuple[str, bool], _Tapped] = {}
         self._items: Items = []  # of the batch that is under way
 
@@ -203,9 +208,7 @@ class KerasHook(TensorFlowHook, keras.callbacks.Callback):
         inner |= {Keys.GRADIENTS: gradients} if kind == "train" else {}
         wanted = [collection for collection, names in inner.items() if self._may_want(collection, names)]
         if wanted and (reason := obstacle(model, kind)) is not None:
-            self._recording.warn_once(
-                f"Gradients, and the inputs and outputs of layers, are not recorded: {reason}."
-            )
+            warn_of_obstacle(self._recording, reason)
         elif wanted:
             self._tap_next_step(model, kind, wanted)
             if isinstance(optimizer, keras.optimizers.LossScaleOptimizer) or getattr(
@@ -227,6 +230,8 @@ class KerasHook(TensorFlowHook, keras.callbacks.Callback):
         def once(*arguments: Any) -> Any:
             vars(model)[attribute] = own
             result, seen = tapped.run(*arguments)
+            if seen is None:
+                return result
             self._items += (items := tapped.taps.in_order(seen))
             if Keys.GRADIENTS in wanted and all(label.role != "gradient" for label, _ in items):
                 self._recording.warn_once(
