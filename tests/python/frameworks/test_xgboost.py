@@ -211,3 +211,30 @@ def test_two_workers(tmp_path):
     for rank, error in enumerate(errors):
         assert everyone.tensor("train-rmse").value(2, worker=f"worker_{rank}") == error
         assert everyone.tensor("labels").value(2, worker=f"worker_{rank}")[0] == rank
+
+
+def test_a_file_serves_a_model_with_named_features(folder, tmp_path):
+    whole = np.round(X * 100)  # which XGBoost's parser reads exactly
+    data = xgboost.DMatrix(whole, Y, feature_names=list("abcdefghij"))
+    np.savetxt(path := tmp_path / "data.csv", np.c_[Y, whole], "%d", delimiter=",")
+    with smd.Hook(folder, save_all=True, train_data=path, validation_data=path, **EVERY_STEP) as hook:
+        booster = xgboost.train(SETTINGS, data, 2, callbacks=[hook])
+    trial = create_trial(folder)
+    np.testing.assert_allclose(trial.tensor("predictions").value(1), booster.predict(data), 1e-5)
+    assert trial.tensor("average_shap/c").steps() == [0, 1]
+
+
+def test_features_of_other_names_cost_only_the_predictions(folder):
+    data, other = (xgboost.DMatrix(X[:, :2], Y, feature_names=list(names)) for names in ("ab", "ba"))
+    hook = smd.Hook(folder, save_all=True, validation_data=other, **EVERY_STEP)
+    with hook, pytest.warns(TrialscopeWarning, match="predictions.*feature_names mismatch"):
+        xgboost.train(SETTINGS, data, 2, callbacks=[hook])
+    assert create_trial(folder).tensor("trees/Gain").steps() == [0, 1]
+
+
+def test_a_custom_metric_is_a_loss_only_if_it_is_named_as_one(folder):
+    names = "accuracy", "f1", "r2_score", "mean_absolute_error", "my_loss", "MSE"
+    with smd.Hook(folder, **EVERY_STEP) as hook:
+        train(hook, rounds=1, custom_metric=lambda *_: [(name, 0.5) for name in names])
+    losses = [name for name in create_trial(folder).tensor_names(collection="losses") if "train" in name]
+    assert losses == ["train-MSE", "train-mean_absolute_error", "train-my_loss", "train-rmse"]

@@ -19,7 +19,11 @@ from trialscope.xgboost._data import Data, as_matrix, cause_of
 from trialscope.xgboost._trees import COLUMNS, last_trees
 
 _IMPORTANCES = ("weight", "gain", "cover", "total_gain", "total_cover")
-_RISING_METRIC = re.compile(r"(auc|aucpr|map|ndcg|pre|ams|interval-regression-accuracy)(@.*|-)?")
+# XGBoost's own that should fall, and the usual names of a custom one. Any other may well rise.
+_FALLING_METRIC = re.compile(
+    r"loss|err(or)?(?![a-z])|nloglik|deviance|(?<![a-z])(r?msl?e|s?map?e|mphe|quantile|expectile)(?![a-z])",
+    re.IGNORECASE,
+)
 _BUILT_IN = (
     Keys.DEFAULT,
     Keys.ALL,
@@ -142,7 +146,7 @@ class Hook(ArrayHook, xgboost.callback.TrainingCallback):
         for name, save in parts.items():
             try:
                 save(model)
-            except xgboost.core.XGBoostError as error:
+            except ValueError as error:  # as XGBoostError is, and a mismatch of features' names
                 self._recording.warn_once(f"XGBoost cannot give this model's {name} ({cause_of(error)}).")
 
     def _can_have(self, collection: str, names: Iterable[str], has_need: bool, need: str) -> bool:
@@ -154,7 +158,7 @@ class Hook(ArrayHook, xgboost.callback.TrainingCallback):
     def _save_metrics(self, evals_log: xgboost.callback.TrainingCallback.EvalsLog) -> None:
         for data, metrics in evals_log.items():
             for metric, history in metrics.items():
-                name, is_loss = f"{data}-{metric}", not _RISING_METRIC.fullmatch(metric)
+                name, is_loss = f"{data}-{metric}", bool(_FALLING_METRIC.search(metric))
                 if is_loss:
                     self.get_collection(Keys.LOSSES).add_tensor_name(name)
                 latest = (
@@ -175,7 +179,7 @@ class Hook(ArrayHook, xgboost.callback.TrainingCallback):
         if self._can_have(Keys.LABELS, ["labels"], data is not None, "validation_data") and data:
             self._put(Label("labels", "input", Keys.LABELS), data.get_label())
         if self._can_have(Keys.PREDICTIONS, ["predictions"], data is not None, "validation_data") and data:
-            self._put(Label("predictions", "activation", Keys.PREDICTIONS), model.predict(data))
+            self._put(Label("predictions", "activation", Keys.PREDICTIONS), _predict(model, data))
 
     def _save_importances(self, model: xgboost.Booster) -> None:
         names = (
@@ -210,13 +214,18 @@ class Hook(ArrayHook, xgboost.callback.TrainingCallback):
             )
         ]
         if wanted and data:
-            full = model.predict(data, pred_contribs=True)
+            full = _predict(model, data, pred_contribs=True)
             means = full.mean(axis=tuple(range(full.ndim - 1)))
             for kind in wanted:
                 for feature, mean in zip(features, means, strict=True):
                     # As in smdebug, the bias is in neither collection, and each name has the whole matrix.
                     label = Label(f"{kind}/{feature}", "", None if feature == "bias" else kind)
                     self._put(label, full if kind == Keys.FULL_SHAP else mean)
+
+
+def _predict(model: xgboost.Booster, data: xgboost.DMatrix, pred_contribs: bool = False) -> Any:
+    """A file's columns have no names, so they go by their order."""
+    return model.predict(data, pred_contribs=pred_contribs, validate_features=data.feature_names is not None)
 
 
 def _has_trees(model: xgboost.Booster) -> bool:
