@@ -1,6 +1,7 @@
 """The JAX hook."""
 
 import json
+from contextlib import nullcontext
 from functools import partial
 
 import flax.linen as nn
@@ -189,6 +190,30 @@ def test_it_warns_and_records_the_rest(folder, given, message):
     with smd.Hook(folder, **EVERY_STEP) as hook, pytest.warns(TrialscopeWarning, match=message):
         hook.record(hook.observe(loss=2.0, **given))
     assert create_trial(folder).tensor("loss").value(0) == 2
+
+
+def test_an_intermediate_may_be_one_array(folder):
+    with smd.Hook(folder, **EVERY_STEP) as hook:
+        hook.record(jax.jit(lambda value: hook.observe(intermediates=value))(jnp.arange(3.0)))
+    assert create_trial(folder).series("intermediate")["max"].tolist() == [2]
+
+
+@pytest.mark.parametrize("kind", ["pmap", "vmap", "scan"])
+def test_a_stack_gives_its_first_or_the_one_that_is_chosen(folder, kind):
+    stack = np.stack([X, -X][: 1 if kind == "pmap" else 2])  # there is one device
+    hook = smd.Hook(folder, include_collections=["weights"], **EVERY_STEP)
+
+    def observe(weights):
+        return hook.observe(params={"w": weights}, loss=weights[0, 0])
+
+    seen = jax.lax.map(observe, stack) if kind == "scan" else getattr(jax, kind)(observe)(stack)
+    with hook:
+        with pytest.warns(TrialscopeWarning, match="only the first") if len(stack) > 1 else nullcontext():
+            hook.record(seen)
+        hook.record(jax.tree.map(lambda leaf: leaf[-1], seen))
+    trial = create_trial(folder)
+    assert_same_bits([trial.tensor("w").value(step) for step in (0, 1)], stack[[0, -1]])
+    assert trial.series("loss")["value"].tolist() == stack[[0, -1], 0, 0].tolist()
 
 
 def test_the_example_is_healthy(folder):

@@ -1,5 +1,6 @@
 """The JAX hook."""
 
+import math
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -119,7 +120,7 @@ class Hook(ArrayHook):
             gradients: With the structure of `params`.
             logged: Numbers, such as `loss=loss`. A name with "loss" in it is a loss.
         """
-        if intermediates and not isinstance(intermediates, OrderedDict):
+        if not isinstance(intermediates, OrderedDict) and any(path for path, _ in leaves(intermediates)):
             self._recording.warn_once(
                 "JAX may have sorted these intermediates by name, and the checks take their order for "
                 "that of execution. Pass them through in_order inside the loss function."
@@ -152,6 +153,18 @@ class Hook(ArrayHook):
             return None
         return lax.stop_gradient(tensor) if tensor.size > 0 else None
 
+    def _first_of_stacked(self, packed: Any, values: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        """Nothing tells a scan's steps from a map's replicas."""
+        stacked = packed.shape[:-1]
+        if math.prod(stacked) > 1:
+            self._recording.warn_once(
+                "This is a stack of observations, as from pmap, vmap or scan, and only the first is "
+                "recorded. To choose, or to make a step of each, record "
+                "jax.tree.map(lambda leaf: leaf[i], observation)."
+            )
+        first = (0,) * len(stacked)
+        return packed[first], {name: value[first] for name, value in values.items()}
+
     def _record(self, observation: Observation) -> None:
         if not isinstance(observation, Observation):
             raise SMDebugTypeError(
@@ -162,6 +175,8 @@ class Hook(ArrayHook):
         packed, values = jax.device_get(
             (observation.packed, {name: observation.values[name] for name in due & observation.values.keys()})
         )
+        if packed is not None and packed.ndim > 1:
+            packed, values = self._first_of_stacked(packed, values)
         start = 0
         for label, layout in observation.contents:
             content = packed[start : start + layout.size_bytes].tobytes()
