@@ -71,6 +71,31 @@ def test_a_collection_can_have_a_blocks_tensors(folder):
     assert create_trial(folder).tensor_names(step=0, mode=smd.modes.EVAL) == ["fc_input_0", "fc_output_0"]
 
 
+@pytest.mark.parametrize("kind", ["two blocks", "one block twice", "detached"])
+def test_a_step_lasts_until_its_backward_pass(folder, kind):
+    first = gluon.nn.Dense(3, in_units=3, prefix="first_")
+    second = first if kind == "one block twice" else gluon.nn.Dense(3, in_units=3, prefix="second_")
+    config, expected = smd.SaveConfig(save_interval=2), []
+    with smd.Hook(folder, include_collections=["gradients"], save_config=config, on_error="raise") as hook:
+        for block in {first, second}:
+            block.initialize()
+            hook.register_block(block)
+        reached = [second] if kind == "detached" else [first, second]
+        for step in range(4):
+            with autograd.record():
+                hidden = first(mx.nd.ones((2, 3)) * (step + 1))
+                output = second(hidden.detach() if kind == "detached" else hidden)
+            output.backward()
+            expected.append(
+                {f"gradient/{each.weight.name}": each.weight.grad().asnumpy() for each in reached}
+            )
+            second.collect_params().zero_grad()
+    trial = create_trial(folder)
+    assert trial.steps() == [0, 2] and trial.tensor_names(regex="weight") == sorted(expected[0])
+    for step in trial.steps():
+        assert_same_bits([trial.tensor(name).value(step) for name in expected[step]], expected[step].values())
+
+
 def test_the_example_is_healthy(folder):
     run_example("mxnet_gluon.py", folder)
     assert checked(folder) == {}

@@ -11,6 +11,7 @@ from trialscope.core import collection, collection_manager, singleton_utils
 from trialscope.core._array_hook import ArrayFramework, ArrayHook, Label, parameter_label
 from trialscope.core.collection import CollectionKeys as Keys
 from trialscope.exceptions import SMDebugTypeError
+from trialscope.mxnet._backward import BackwardHook
 
 
 class Collection(collection.Collection):
@@ -57,7 +58,7 @@ def _parameters(model: Any) -> Iterator[tuple[str, Any]]:
 
 
 class Hook(ArrayHook):
-    """A step begins at each forward call of a registered block that is not a loss."""
+    """A step begins at a call of a registered block that is not a loss, unless a backward pass is awaited."""
 
     _framework_type = _MXNet
 
@@ -68,6 +69,8 @@ class Hook(ArrayHook):
         if not self._recording.is_on or block in self._tapped:
             return
         guard, is_loss = self._recording.guard, isinstance(block, mxnet.gluon.loss.Loss)
+        if not self._handles:
+            self._handles.append(BackwardHook(guard(self._note_backward)))
         if not is_loss:
             self._handles.append(block.register_forward_pre_hook(guard(self._begin_call)))
         for each in [block] if is_loss else _blocks_in(block):
@@ -82,7 +85,9 @@ class Hook(ArrayHook):
         self._handles: list[Any] = []
         self._tapped: set[Any] = set()
         self._running: Any = None  # the model, during its call
-        self._trained: Any = None  # the model, if its gradients are still to be saved
+        self._trained: dict[Any, None] = {}  # the models that this step has called under autograd.record()
+        self._awaits_backward = False
+        self._gradients: dict[Label, Array] = {}
         self._seen: list[tuple[Label, Array]] = []
 
     def _detach(self) -> None:
@@ -91,10 +96,12 @@ class Hook(ArrayHook):
         self._attach()
 
     def _begin_call(self, model: Any, _inputs: object) -> None:
-        self._begin_step()
+        if not self._awaits_backward or self.mode is not self._step_mode:
+            self._begin_step()
         self._running, self._seen = model, []
+        if mxnet.autograd.is_recording():
+            self._trained[model], self._awaits_backward = None, True
         if self._is_saving:
-            self._trained = model if mxnet.autograd.is_recording() else None
             self._warn_of_hidden_blocks(model)
 
     def _note_call(self, block: Any, inputs: object, outputs: object) -> None:
@@ -121,15 +128,21 @@ class Hook(ArrayHook):
                 self._put(label, value)
             self._save_custom_tensors()
 
+    def _note_backward(self) -> None:
+        """They are written as the step ends, since another pass may add to them."""
+        self._awaits_backward = False
+        for model in reversed(self._trained) if self._is_saving else ():
+            for module, parameter in reversed(list(_parameters(model))):
+                label = Label(f"gradient/{parameter.name}", "gradient", Keys.GRADIENTS, module)
+                # One that the pass did not reach has an earlier iteration's gradient.
+                if parameter.grad_req != "null" and parameter._data[0]._fresh_grad and self._wants(label):
+                    self._gradients[label] = parameter.list_grad()[0].asnumpy()
+
     def _end_step(self, is_last: bool = False) -> None:
-        """Gluon has no hook on the backward pass, but gradients stay until the next one."""
-        model, self._trained = self._trained, None
-        for module, parameter in reversed(list(_parameters(model))) if model is not None else ():
-            if parameter.grad_req != "null":
-                self._put(
-                    Label(f"gradient/{parameter.name}", "gradient", Keys.GRADIENTS, module),
-                    parameter.list_grad()[0],
-                )
+        gradients = self._gradients
+        self._trained, self._gradients, self._awaits_backward = {}, {}, False
+        for label, gradient in gradients.items():
+            self._put(label, gradient)
         super()._end_step(is_last)
 
     def _warn_of_hidden_blocks(self, model: Any) -> None:
