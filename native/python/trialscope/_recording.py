@@ -7,7 +7,7 @@ import json
 import os
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, NamedTuple, ParamSpec
 
 from trialscope import _native
@@ -92,6 +92,14 @@ class Recording:
 
             with contextlib.suppress(StoreUnavailable, OSError):  # opening tries again, and reports it
                 catch_up(self.folder)
+
+    @contextlib.contextmanager
+    def opening(self) -> Iterator[None]:
+        """Around `open` and what is read before it, so that an outage there is a failure like any other."""
+        try:
+            yield
+        except StoreUnavailable as error:
+            self._fail(error)
 
     def open(self, worker: Worker, resumes: bool, close_owner: Callable[[], None]) -> None:
         """Raises for a mistake that the user can mend. A disk's fault is a failure like any other."""

@@ -1,5 +1,6 @@
 """Recording to S3."""
 
+import json
 import shutil
 import signal
 import sys
@@ -315,3 +316,33 @@ def test_watch_and_a_hook_record_there_and_finish_at_exit(address, spools, tmp_p
     assert hooked.loaded_all_steps and hooked.tensor("Linear_weight").value(2).shape == (1, 4)
     assert any(S3Store(address).each_under("hooked/tensorboard/"))
     assert spools() == [] and not (tmp_path / "s3:").exists()
+
+
+def test_resuming_in_an_outage_follows_on_error(address, link, spools, tmp_path):
+    (config := tmp_path / "spot.json").write_text(json.dumps({"LocalPath": str(tmp_path / "checkpoints")}))
+    source = f"""
+        import os, pytest, torch, trialscope, trialscope.pytorch as smd
+        from trialscope.exceptions import RecordingError, TrialscopeWarning
+
+        def spot_job(**options):
+            os.environ["CHECKPOINT_CONFIG_FILE_PATH"] = {str(config)!r}
+            return smd.Hook({address!r}, **options)
+
+        model = torch.nn.Linear(4, 1)
+        for start in (
+            lambda **options: trialscope.watch(model, {address!r}, resume=True, **options),
+            lambda **options: smd.Hook({address!r}, resume=True, **options),
+            spot_job,
+        ):
+            with pytest.raises(RecordingError, match="cannot be reached"):
+                start(on_error="raise")
+            with pytest.warns(TrialscopeWarning, match="cannot be reached.*training goes on"):
+                recorder = start()
+            with recorder:
+                recorder.register_module(model) if isinstance(recorder, smd.Hook) else recorder.log(loss=1)
+                model(torch.ones(2, 4)).sum().backward()
+            print("trained")
+    """
+    link.set("down")
+    assert run(*script(tmp_path, source)).stdout.split() == ["trained"] * 3
+    assert spools() == []

@@ -119,7 +119,8 @@ class BaseHook:
         self._given_names: set[str] = set()
         is_included = self._worker.rank >= 0 if self.save_all_workers else self._worker.rank == 0
         if is_included and not (dry_run or is_disabled()):
-            self._open(resume)
+            with self._recording.opening():
+                self._open(resume)
         self._attach()
         if not dry_run or singleton_utils.get_hook(hook_class=BaseHook) is None:
             singleton_utils.set_hook(self)

@@ -49,10 +49,13 @@ class Run:
         if is_disabled():
             return
         recording.take_over(this_worker(), options.resume)
-        worker, position = this_worker(), options.starting_position(self.out_dir)
-        stopper = Stopper(options.stop_on, recording, worker, position.next_step) if options.stop_on else None
-        recording.open(worker, options.resume, self.close)
-        self._position = position
+        with recording.opening():
+            worker, position = this_worker(), options.starting_position(self.out_dir)
+            stopper = (
+                Stopper(options.stop_on, recording, worker, position.next_step) if options.stop_on else None
+            )
+            recording.open(worker, options.resume, self.close)
+            self._position = position
         if recording.is_on:
             model = without_replication(model)
             on_evidence = stopper.note_evidence if stopper is not None else lambda *_: None
