@@ -28,22 +28,30 @@ bool trc_text_ends_with(const char *text, const char *suffix) {
     return text_size >= suffix_size && strcmp(text + text_size - suffix_size, suffix) == 0;
 }
 
-bool trc_text_is_utf8(const char *text) {
+size_t trc_text_decode(const char *text, uint32_t *point) {
     static const uint32_t least_by_extra_bytes[] = {0, 0x80, 0x800, 0x10000};
-    for (const uint8_t *at = (const uint8_t *)text; *at != 0;) {
-        const uint8_t lead = *at++;
-        if (lead < 0x80)
-            continue;
-        if (lead < 0xC0 || lead >= 0xF8)
-            return false;
-        const unsigned extra = 1U + (lead >= 0xE0) + (lead >= 0xF0);
-        uint32_t point = lead & (0x3FU >> extra);
-        for (unsigned i = 0; i < extra; i++, at++) {
-            if ((*at & 0xC0) != 0x80)
-                return false;
-            point = point << 6 | (*at & 0x3FU);
-        }
-        if (point < least_by_extra_bytes[extra] || point > 0x10FFFF || (point >= 0xD800 && point <= 0xDFFF))
+    const uint8_t *bytes = (const uint8_t *)text;
+    *point = bytes[0];
+    if (bytes[0] < 0x80)
+        return 1;
+    if (bytes[0] < 0xC0 || bytes[0] >= 0xF8)
+        return 0;
+    const unsigned extra = 1U + (bytes[0] >= 0xE0) + (bytes[0] >= 0xF0);
+    *point &= 0x3FU >> extra;
+    for (unsigned i = 1; i <= extra; i++) {
+        if ((bytes[i] & 0xC0) != 0x80)
+            return 0;
+        *point = *point << 6 | (bytes[i] & 0x3FU);
+    }
+    const bool is_surrogate = *point >= 0xD800 && *point <= 0xDFFF;
+    return *point < least_by_extra_bytes[extra] || *point > 0x10FFFF || is_surrogate ? 0 : 1 + extra;
+}
+
+bool trc_text_is_utf8(const char *text) {
+    uint32_t point = 0;
+    for (size_t size = 0; *text != '\0'; text += size) {
+        size = trc_text_decode(text, &point);
+        if (size == 0)
             return false;
     }
     return true;

@@ -19,6 +19,9 @@ const char *trc_text_after(const char *text, const char *prefix);
 
 bool trc_text_ends_with(const char *text, const char *suffix);
 
+/* Gives how many bytes the first character has, or 0 if they are not UTF-8. */
+size_t trc_text_decode(const char *text, uint32_t *point);
+
 bool trc_text_is_utf8(const char *text);
 
 /* Reads the digits that start `text`, within `size` bytes. Returns how many there were, or 0 if there

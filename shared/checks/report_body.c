@@ -1,31 +1,18 @@
 /* What the formats share. */
 #include "checks/report.h"
 
-/* Gives its size, or 0 if it is not valid UTF-8. */
-static size_t decode(const uint8_t *text, uint32_t *point) {
-    const size_t size = text[0] < 0x80   ? 1
-                        : text[0] < 0xC2 ? 0
-                                         : 2 + (size_t)(text[0] >= 0xE0) + (size_t)(text[0] >= 0xF0);
-    *point = size > 1 ? text[0] & (0x7FU >> size) : text[0];
-    for (size_t i = 1; i < size; i++) {
-        if ((text[i] & 0xC0) != 0x80)
-            return 0;
-        *point = *point << 6 | (text[i] & 0x3FU);
-    }
-    return size;
-}
+#include "base/text.h"
 
 static bool is_unprintable(uint32_t point) {
     const bool sets_direction = (point >= 0x2028 && point <= 0x202E) || (point >= 0x2066 && point <= 0x2069);
-    const bool is_no_character =
-        (point >= 0xD800 && point <= 0xDFFF) || point == 0xFFFE || point == 0xFFFF || point > 0x10FFFF;
+    const bool is_no_character = point == 0xFFFE || point == 0xFFFF;
     return point < ' ' || (point >= 0x7F && point <= 0x9F) || sets_direction || is_no_character;
 }
 
 void trc_prose_add_escaped(trc_prose *out, const char *text, const char *(*escape)(char character)) {
     for (size_t size = 0; *text != '\0'; text += size > 0 ? size : 1) {
         uint32_t point = 0;
-        size = decode((const uint8_t *)text, &point);
+        size = trc_text_decode(text, &point);
         const char *escaped = size == 1 && escape != NULL ? escape(*text) : NULL;
         if (size == 0 || is_unprintable(point))
             trc_prose_add(out, "\\u%04x", size > 0 ? (unsigned)point : 0xFFFDU);

@@ -6,10 +6,10 @@ export function columnsOf<Name extends string>({ json, bytes }: Answer): Record<
   const { columns: names, lengths } = json as { columns: Name[]; lengths?: number[] };
   const cells = new Float64Array(bytes);
   let end = 0;
-  // Copies, so that each column can be transferred or kept by itself.
+  // Views, since a copy of a long series costs as much memory again.
   const columns = names.map((name, index) => [
     name,
-    cells.slice(end, (end += lengths?.[index] ?? cells.length / names.length)),
+    cells.subarray(end, (end += lengths?.[index] ?? cells.length / names.length)),
   ]);
   return Object.fromEntries(columns) as Record<Name, Float64Array>;
 }

@@ -57,7 +57,11 @@ async function serveBatch(
     const reply = serve(source, need, signal);
     // Its turn to be awaited may never come, if an earlier one fails.
     reply.catch(() => undefined);
-    if (inFlight.push(reply) >= (source.concurrency ?? CONCURRENT_READS)) await supplyOldest();
+    const most = source.concurrency ?? CONCURRENT_READS;
+    if (inFlight.push(reply) < most) continue;
+    // Room for many at once, since a source can merge only the ranges that it is asked for together.
+    do await supplyOldest();
+    while (inFlight.length > Math.max(most / 2, Math.min(most - 1, CONCURRENT_READS)));
   }
   while (inFlight.length > 0) await supplyOldest();
 }

@@ -21,7 +21,7 @@ function selection({ mode, worker }: Api.Selection): Api.Selection {
   return { mode, worker };
 }
 
-/** Cuts a column that holds several series in turn. They stay views, since there may be tens of thousands. */
+/** Cuts a column that holds several series in turn. */
 function split(cells: Float64Array, count: number): Float64Array[] {
   const length = cells.length / count;
   return Array.from({ length: count }, (_, at) => cells.subarray(at * length, (at + 1) * length));

@@ -100,10 +100,14 @@ export abstract class CanvasChart<Data> extends Part {
       }
       .legend li {
         display: flex;
+        flex-wrap: wrap;
         align-items: center;
-        gap: 5px;
+        gap: 0 5px;
         min-width: 0;
         overflow-wrap: anywhere;
+      }
+      .legend li > span:nth-child(2) {
+        max-width: calc(100% - 18px);
       }
       .legend b {
         color: var(--text);

@@ -20,13 +20,16 @@ export interface Lane {
 }
 
 export function lanesOf(sources: readonly Flagged[]): Lane[] {
-  const lanes = FAULTS.map((fault) => {
-    const marked: number[] = [];
-    for (const { x, flags } of sources)
-      flags.forEach((each, row) => each & fault.flag && marked.push(x[row] ?? NaN));
-    return { fault, x: Float64Array.from(marked).sort() };
-  });
-  return lanes.filter(({ x }) => x.length > 0);
+  const marked = FAULTS.map((): number[] => []);
+  for (const { x, flags } of sources) {
+    for (let row = 0; row < flags.length; row++) {
+      const held = flags[row] ?? 0;
+      if (held !== 0) FAULTS.forEach(({ flag }, at) => held & flag && marked[at]?.push(x[row] ?? NaN));
+    }
+  }
+  return FAULTS.map((fault, at) => ({ fault, x: new Float64Array(marked[at] ?? []).sort() })).filter(
+    ({ x }) => x.length > 0,
+  );
 }
 
 export function headroomFor(lanes: readonly Lane[]): number {

@@ -1,5 +1,5 @@
 // Answers that several charts share. A read ends when nobody waits for it, and old answers make room for new.
-const MOST_BYTES = 48 << 20;
+const MOST_BYTES = 32 << 20;
 const BYTES_PER_ITEM = 64;
 
 interface Entry {
@@ -12,7 +12,7 @@ interface Entry {
 
 /** Roughly: a list is taken to be as its first item. */
 function bytesOf(value: unknown): number {
-  if (ArrayBuffer.isView(value)) return value.byteLength;
+  if (ArrayBuffer.isView(value)) return value.byteLength + 2 * BYTES_PER_ITEM;
   if (Array.isArray(value)) return value.length * bytesOf(value[0]);
   if (typeof value !== "object" || value === null) return BYTES_PER_ITEM;
   return Object.values(value).reduce((sum: number, each) => sum + bytesOf(each), 0);

@@ -32,6 +32,9 @@ export class Welcome extends LitElement {
         border-radius: 12px;
         background: var(--surface);
       }
+      .target .row {
+        justify-content: center;
+      }
       .target strong {
         font-size: 17px;
       }

@@ -211,6 +211,11 @@ export const controls = css`
     text-overflow: ellipsis;
     white-space: nowrap;
   }
+  /* The end of a name tells it from its neighbours. The name goes in a <bdi>. */
+  .cut.start {
+    direction: rtl;
+    text-align: left;
+  }
   .notice {
     padding: 8px 12px;
     border-radius: 7px;

@@ -77,7 +77,7 @@ export class Histogram extends CanvasChart<Labelled[]> {
       y: { range: [0, 1.05 * Math.max(...bars.flatMap((each) => [...each]))], isWhole: true },
       strokes: [{ label: "other", points: outline, colour: palette[seriesColour(1)], width: 1.6 }],
       notes: [
-        `Of the finite elements, and coarser away from 0. ${scale.kind === "linear" ? "" : (scale.note ?? "Log scale.")}`,
+        `Finite elements; coarser away from 0. ${scale.kind === "linear" ? "" : (scale.note ?? "Log scale.")}`,
       ],
       paint(frame) {
         frame.context.fillStyle = palette[seriesColour(0)];

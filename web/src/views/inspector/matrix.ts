@@ -1,4 +1,5 @@
 // A window's elements, or their difference from another sample's.
+import { shown } from "../../ui/format.js";
 import type { Question } from "../../ui/reading.js";
 import type { Elements } from "./elements.js";
 import { readElements, type Sample } from "./sample.js";
@@ -31,6 +32,6 @@ export function matrixOf(sample: Sample, other: Sample | undefined, window: Wind
 
 export function describeElement({ own, other, otherLabel, numbers }: Matrix, offset: number): string {
   return other
-    ? `${own.text(offset)} here, ${other.text(offset)} in ${otherLabel}: a difference of ${numbers[offset]}`
+    ? `${own.text(offset)} here, ${other.text(offset)} in ${otherLabel}: a difference of ${shown(numbers[offset] ?? NaN, 7)}`
     : own.text(offset);
 }

@@ -133,7 +133,8 @@ async function read(
     flags.filter((each) => !Number.isNaN(each)).length <= 1;
   const rows: HealthRow[] = [];
   for (const at of names.keys()) {
-    if (at % ROWS_PER_TASK === 0 && at > 0) await pause(0).then(() => signal.throwIfAborted());
+    if (at % ROWS_PER_TASK === 0 && names.length > ROWS_PER_TASK)
+      await pause(0).then(() => signal.throwIfAborted());
     const row = rowOf(overviews, at, measure, isRelative);
     if (!isEvidence(row)) rows.push(row);
   }

@@ -82,11 +82,6 @@ export class TensorTree extends Part {
       .count {
         font-weight: 400;
       }
-      /* The end of a name tells it from its neighbours, so the start is what is cut. */
-      .name {
-        direction: rtl;
-        text-align: left;
-      }
       .spark {
         flex: none;
         width: 56px;
@@ -229,7 +224,7 @@ export class TensorTree extends Part {
       @click=${() => this.#activate(row)}
     >
       ${branch ? icon(isOpen ? "down" : "right") : nothing}
-      <span class="name grow cut"><bdi>${label}</bdi></span>
+      <span class="grow cut start"><bdi>${label}</bdi></span>
       ${branch ? html`<span class="count muted small">${branch.count}</span>` : renderSparkline(this.#sparklines.value?.get(tensor ?? ""))}
     </div>`;
   }

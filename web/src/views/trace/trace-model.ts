@@ -39,12 +39,10 @@ export interface StepTrace {
 
 /** Of all but the few most extreme, which would leave the other bars alike. */
 function decadesOf(entries: readonly TraceEntry[]): Range {
-  const levels = Float64Array.from(
-    entries.flatMap(({ rms, peak }) => [rms, peak]),
-    Math.log10,
-  )
-    .filter(Number.isFinite)
-    .sort();
+  const sizes = new Float64Array(2 * entries.length).map(
+    (_, at) => entries[at >> 1]?.[at % 2 ? "peak" : "rms"] ?? NaN,
+  );
+  const levels = sizes.map(Math.log10).filter(Number.isFinite).sort();
   const spared = Math.floor(levels.length * EXTREME_SHARE);
   const high = Math.ceil(levels.at(-1 - spared) ?? 0);
   return [Math.min(Math.floor(levels[spared] ?? 0) - 1, high - 2), high];

@@ -232,7 +232,7 @@ export class TraceView extends Part implements Stepping {
       @dblclick=${() => this.#inspect(name, trace)}
     >
       <span class="name">
-        <span class="cut">${name}</span>
+        <span class="cut start"><bdi>${name}</bdi></span>
         ${faultsIn(flags) ? html`<span class="badge error">${row === origin?.entry ? "first " : ""}${faultsIn(flags)}</span>` : nothing}
         ${origin?.inputs.includes(row) ? html`<span class="badge">input</span>` : nothing}
       </span>
