@@ -52,7 +52,7 @@ for group in "$@"; do
         need g++ have "${CXX:-c++}"
         need python3 have python3
         # Ubuntu has Chromium only as a snap; the Makefile gets Playwright's build there.
-        system_is ubuntu || need chromium have_browser
+        system_is ubuntu || need chromium-headless-shell have_browser
         ;;
     lint)
         need libcmocka-dev have_library cmocka
