@@ -159,7 +159,7 @@ test("a wrong question is answered with what there is", async (t) => {
     [openTrial(["a"]), "bad_argument", /path, a URL/],
     [openTrial("http://me:secret@127.0.0.1/"), "bad_argument", /^(?!.*secret).*password/],
     [openTrial(42), "bad_argument", /path, a URL/],
-    [openTrial("s3://bucket/run"), "bad_argument", /only http and https/],
+    [openTrial("gs://bucket/run"), "bad_argument", /only http and https/],
   ];
   await Promise.all(
     cases.map(([answer, code, message]) => assert.rejects(answer, { name: "TrialError", code, message })),

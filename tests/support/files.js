@@ -5,6 +5,9 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 
+// Every test imports this file. None may reach Amazon, or look for credentials at a cloud's metadata address.
+Object.assign(process.env, { AWS_EC2_METADATA_DISABLED: "true", AWS_ENDPOINT_URL: "http://127.0.0.1:1" });
+
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const built = (path) => join(ROOT, "build", path);
 
