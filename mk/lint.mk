@@ -5,7 +5,8 @@ TIDIED := $(patsubst %,build/tidied/%.ok,$(filter %.c,$(C_FILES)))
 LINTERS := build/linters/bin
 
 .PHONY: linted formatted lint-c lint-web lint-scripts lint-python
-linted: lint-c lint-web lint-scripts lint-python
+# The long single jobs go first, so that clang-tidy fills the cores around them.
+linted: lint-python lint-web lint-c lint-scripts
 
 build/linters/.installed: scripts/linter-requirements.txt | $(UV)
 	$(make_venv)

@@ -1,10 +1,8 @@
 // The tensors of one step in execution order, with the first non-finite one marked and its inputs beside it.
 import { css, html, nothing, type TemplateResult } from "lit";
 import { query } from "lit/decorators.js";
-import { counted } from "../../../../wasm/src/text.js";
 import { shareOf } from "../../charts/heat.js";
-import { NON_FINITE } from "../../data/measures.js";
-import { clamp, indexOf } from "../../data/sorted.js";
+import { clamp } from "../../data/sorted.js";
 import { controls } from "../../ui/controls.js";
 import { csvOf, download } from "../../ui/download.js";
 import { faultsIn, figure, tickLabel } from "../../ui/format.js";
@@ -13,21 +11,11 @@ import { element, Part } from "../../ui/part.js";
 import { Reading } from "../../ui/reading.js";
 import { rowAfterKey, Windowed } from "../../ui/windowed.js";
 import { renderStepSlider, stepAmong, type Stepping } from "../step-slider.js";
-import {
-  originOf,
-  stepTraceOf,
-  type Origin,
-  type StepTrace,
-  type TraceEntry,
-  type TraceRow,
-} from "./trace-model.js";
+import "./details.js";
+import { originOf, stepTraceOf, type Origin, type StepTrace, type TraceRow } from "./trace-model.js";
 
 const ROW_HEIGHT = 25;
 const COLUMNS = ["rms", "min", "max", "mean", "std", "count", "zeros", "nan", "inf"] as const;
-
-function faultsOf({ flags, nan, inf, count }: TraceEntry): string {
-  return faultsIn(flags) + (nan + inf > 0 && count > 1 ? ` in ${nan + inf} of ${count}` : "");
-}
 
 @element("trs-trace")
 export class TraceView extends Part implements Stepping {
@@ -113,24 +101,6 @@ export class TraceView extends Part implements Stepping {
       }
       .bar .peak {
         opacity: 0.3;
-      }
-      aside.stack {
-        overflow: auto;
-      }
-      aside .card {
-        display: grid;
-        grid-template-columns: minmax(0, 1fr);
-        gap: 5px;
-      }
-      dl {
-        display: grid;
-        grid-template-columns: auto 1fr auto 1fr;
-        gap: 0 8px;
-        font-size: 12px;
-        font-variant-numeric: tabular-nums;
-      }
-      dt {
-        color: var(--muted);
       }
       @container (width < 860px) {
         :host {
@@ -243,75 +213,6 @@ export class TraceView extends Part implements Stepping {
     </div>`;
   }
 
-  #renderEntry(entry: TraceEntry, trace: StepTrace): TemplateResult {
-    return html`
-      <div class="row">
-        <button class="link" title="Inspect it" @click=${() => this.#inspect(entry.name, trace)}>
-          ${entry.name}
-        </button>
-        ${faultsIn(entry.flags) ? html`<span class="badge error">${faultsOf(entry)}</span>` : nothing}
-      </div>
-      <dl>
-        ${(["min", "max", "mean", "std", "zeros", "count"] as const).map(
-          (name) =>
-            html`<dt>${name === "count" ? "elements" : name}</dt>
-              <dd>${figure(entry[name])}</dd>`,
-        )}
-      </dl>
-    `;
-  }
-
-  #renderAside(trace: StepTrace, origin: Origin | undefined): TemplateResult {
-    const card = (title: string, entries: readonly (TraceEntry | undefined)[], note?: unknown): unknown =>
-      entries[0]
-        ? html`<section class="card" role="group" aria-label=${title}>
-            <h3>${title}</h3>
-            ${entries.map((entry) => entry && this.#renderEntry(entry, trace))}${note}
-          </section>`
-        : nothing;
-    const first = this.scope.findings.find(({ result }) => result.rule === "FirstNonFinite");
-    const toFirst =
-      first && !origin?.isFirstOfRun
-        ? html`<p>
-            <button @click=${() => this.change(this.scope.placeOf(first))}>
-              Go to the run's first fault
-            </button>
-          </p>`
-        : nothing;
-    const before =
-      origin && !origin.isFirstOfRun ? trace.entries[trace.entries.indexOf(origin.entry) - 1] : undefined;
-    const {
-      steps,
-      info: { workers },
-    } = this.scope.snapshot;
-    const row = indexOf(steps.all, trace.step);
-    const isElsewhere = (steps.timeline.nanTensors[row] ?? 0) + (steps.timeline.infTensors[row] ?? 0) > 0;
-    const chosen = trace.entries.find(({ name }) => name === this.scope.view.tensor);
-    const faulty = trace.entries.filter(({ flags }) => flags & NON_FINITE).length;
-    return html`<aside class="stack" aria-label="Details">
-      ${
-        origin
-          ? card(
-              origin.isFirstOfRun ? "The run's first fault" : "First non-finite in this step",
-              [origin.entry],
-              html`<p class="muted small">
-                  ${counted(faulty, "tensor")} of ${trace.entries.length} non-finite in this step.
-                  ${origin.details?.join(" ")}
-                </p>
-                ${toFirst}`,
-            )
-          : html`<section class="card">
-              <h3>No NaN or infinity in this step${workers.length > 1 ? ` on ${trace.worker}` : ""}</h3>
-              ${isElsewhere ? html`<p>Another worker has some here. Choose it above.</p>` : nothing}
-              ${toFirst}
-            </section>`
-      }
-      ${card(origin?.inputs.length === 1 ? "Its input" : "Its inputs", origin?.inputs ?? [])}
-      ${card("Recorded just before it", [before])} ${card("The first NaN", [origin?.firstNan])}
-      ${[origin?.entry, origin?.firstNan, before, ...(origin?.inputs ?? [])].includes(chosen) ? nothing : card("Chosen", [chosen])}
-    </aside>`;
-  }
-
   override render(): unknown {
     const { scope, steps } = this;
     const trace = this.#reading.value;
@@ -353,7 +254,7 @@ export class TraceView extends Part implements Stepping {
           ${trace ? this.#window.render(trace.rows, (row) => this.#renderRow(row, trace, origin)) : nothing}
         </div>
       </div>
-      ${trace ? this.#renderAside(trace, origin) : nothing}
+      ${trace ? html`<trs-trace-details .scope=${scope} .trace=${trace} .origin=${origin}></trs-trace-details>` : nothing}
     `;
   }
 }
