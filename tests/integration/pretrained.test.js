@@ -32,8 +32,8 @@ for (const [model, [weight, activation]] of Object.entries(LAYERS)) {
       assert.equal(max.filter(Number.isFinite).length, losses.length, name);
     }
 
-    const page = await visit(t, await startPythonViewer(t, folder));
-    const { TRAIN, EVAL } = await charted(page, "loss", "value by global step");
+    const page = await visit(t, `${await startPythonViewer(t, folder)}#tensor=loss`);
+    const { TRAIN, EVAL } = await charted(page, "loss");
     assert.equal(EVAL.length, 2);
     const shown = TRAIN.map(([, loss]) => loss).filter(Number.isFinite);
     assert.equal(shown.length, losses.length);

@@ -198,6 +198,14 @@ for x in torch.utils.data.DataLoader(Pairs(), 2, num_workers=2, multiprocessing_
     optimizer.step()
 """
 
+# A suite that a shell runs in the background would otherwise pass on an ignored SIGINT.
+TRAINS_FOR_EVER = """
+import signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
+record(kind, model, folder, optimizer)
+train(model, optimizer, 10**7)
+"""
+
 RECORDS_IN_A_CHILD = """
 import multiprocessing
 def work():
@@ -218,9 +226,7 @@ def test_a_script_that_forks_and_never_closes(kind, folder, tmp_path, body):
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_run(kind, folder, tmp_path, stop):
-    job = start_job(
-        tmp_path, "record(kind, model, folder, optimizer)\ntrain(model, optimizer, 10**7)", kind, folder
-    )
+    job = start_job(tmp_path, TRAINS_FOR_EVER, kind, folder)
     create_trial(folder, timeout=120).wait_for_steps([20], timeout=120)
     job.send_signal(stop)
     assert "TrialscopeWarning" not in finish(job, status=-stop).stderr
