@@ -1,5 +1,5 @@
 // Charts are drawn a few to a task, so that a page of them does not hold up the pointer.
-const BUDGET_MS = 12;
+const BUDGET_MS = 6;
 
 const waiting = new Set<() => void>();
 

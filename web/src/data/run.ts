@@ -10,6 +10,7 @@ const FOLLOW_MS = 1500;
 /** A job that was killed never ends, so one that stays silent is asked only at every so many rounds. */
 const [ROUNDS_UNTIL_DORMANT, DORMANT_ROUNDS] = [40, 8];
 const QUIET_MS = 50;
+const QUIET_WAITS = 3;
 const MOST_WAITS_FOR_QUIET = 40;
 
 /** Neither is there before the first check is over. */
@@ -110,9 +111,11 @@ export class Run extends Observable {
   async #check(): Promise<void> {
     const { trial, work } = (this.#checked = this.snapshot);
     if (this.diagnosis.error) this.#conclude({});
-    // The charts go first.
-    for (let waits = 0; waits === 0 || (!work.isIdle && waits < MOST_WAITS_FOR_QUIET); waits++)
+    // The charts go first, and are drawn a little after they are read.
+    for (let waits = 0, quiet = 0; quiet < QUIET_WAITS && waits < MOST_WAITS_FOR_QUIET; waits++) {
       await pause(QUIET_MS);
+      quiet = work.isIdle ? quiet + 1 : 0;
+    }
     const start = performance.now();
     try {
       this.#conclude({ report: await work.track("Checking the run", (options) => trial.check(options)) });

@@ -3,6 +3,7 @@ import { css, html, LitElement, nothing, type CSSResultGroup, type TemplateResul
 import { state } from "lit/decorators.js";
 import type { Report } from "../../../wasm/src/check-types.js";
 import { messageOf } from "../../../wasm/src/errors.js";
+import { warmUp } from "../charts/warm-up.js";
 import { Library, type Sources } from "../data/library.js";
 import type { Run } from "../data/run.js";
 import { Cursor, Scope } from "../state/scope.js";
@@ -138,6 +139,10 @@ export abstract class Host extends LitElement {
     const scope = new Scope({ ...setting, view: this.view });
     const settled = this.settle?.(scope);
     return settled ? new Scope({ ...setting, view: { ...this.view, ...settled } }) : scope;
+  }
+
+  override firstUpdated(): void {
+    if (this.sources.sources.length > 0) warmUp(this.renderRoot.firstElementChild ?? this);
   }
 
   override render(): TemplateResult {

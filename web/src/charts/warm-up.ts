@@ -1,0 +1,28 @@
+// The first chart of a page costs several times what the next does: code is compiled, and fonts and locale data
+// are loaded. That is done here in small tasks, while the worker opens the run.
+import { paletteOf } from "../ui/theme.js";
+import { draw } from "./chartjs.js";
+import type { Plan } from "./plan.js";
+
+let isWarm = false;
+
+/** `themed` has the palette. */
+export function warmUp(themed: Element): void {
+  if (isWarm) return;
+  isWarm = true;
+  const palette = paletteOf(themed);
+  const canvas = document.createElement("canvas");
+  const points = [0, 1].map((x) => ({ x, y: x }));
+  const plan: Plan = {
+    x: { range: [0, 1] },
+    y: { range: [0, 1] },
+    strokes: [{ label: "", points, colour: palette.text, width: 1 }],
+  };
+  const steps = [
+    () => (1).toLocaleString("en"),
+    () => Object.assign(canvas.getContext("2d") ?? {}, { font: `11px ${palette.font}` }),
+    () => canvas.getContext("2d")?.fillText("0 ✕▲◆↻", 0, 0),
+    () => draw(canvas, undefined, plan, { width: 100, height: 60, palette }).destroy(),
+  ];
+  for (const step of steps) setTimeout(step);
+}
