@@ -11,7 +11,7 @@ const address = await startView(
 const browser = await chromium.launch({
   executablePath: execFileSync("scripts/find-chromium.sh", { encoding: "utf8" }).trim(),
 });
-const page = await browser.newPage({ viewport: { width: 1360, height: 960 } });
+const page = await browser.newPage({ viewport: { width: 1360, height: 1000 } });
 await page.goto(`${address}#zoom=196,226`);
 await page.getByText("Something went wrong").waitFor();
 await settled(page);

@@ -106,9 +106,6 @@ export abstract class CanvasChart<Data> extends Part {
         min-width: 0;
         overflow-wrap: anywhere;
       }
-      .legend li > span:nth-child(2) {
-        max-width: calc(100% - 18px);
-      }
       .legend b {
         color: var(--text);
         font-weight: 500;
