@@ -79,7 +79,8 @@ export function createLocalEngine(module: WebAssembly.Module, source: ByteSource
         if (!onProgress) return;
         const progress = call.progress();
         if (progress.done < progress.total && performance.now() - reportedAt < PROGRESS_INTERVAL_MS) return;
-        reportedAt = performance.now();
+        // A round's end must not hold back the next one's start, or a stalled call would look finished.
+        reportedAt = progress.done < progress.total ? performance.now() : -Infinity;
         onProgress(progress);
       };
       try {
