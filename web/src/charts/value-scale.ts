@@ -1,4 +1,5 @@
 // How values lie along an axis. Only finite ones have a say.
+import { clamp } from "../data/sorted.js";
 import type { Range } from "../data/steps.js";
 import { tickLabel } from "../ui/format.js";
 import type { AxisPlan, Tick } from "./plan.js";
@@ -70,8 +71,7 @@ const within = ([low, high]: Range, ticks: Tick[]): Tick[] =>
   ticks.filter(({ value }) => value >= low && value <= high);
 
 function linear({ least, most }: Survey): ValueScale {
-  const place = (value: number): number =>
-    Number.isFinite(value) ? Math.max(-HUGE, Math.min(HUGE, value)) : NaN;
+  const place = (value: number): number => (Number.isFinite(value) ? clamp(value, -HUGE, HUGE) : NaN);
   return {
     kind: "linear",
     place,

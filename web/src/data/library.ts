@@ -16,8 +16,6 @@ export class Library implements ReactiveController {
   #releases: (() => void)[] = [];
   #followed = new Set<Run>();
   #entries = new Map<string, { folder: Folder; found: FoundRun }>();
-  /** The same list for as long as it has the same names. */
-  names: readonly string[] = [];
   /** It rises whenever a run that was opened here has changed. */
   revision = 0;
 
@@ -26,6 +24,10 @@ export class Library implements ReactiveController {
     private readonly given: () => Sources,
   ) {
     host.addController(this);
+  }
+
+  get names(): string[] {
+    return [...this.#entries.keys()];
   }
 
   get isSearching(): boolean {
@@ -90,8 +92,6 @@ export class Library implements ReactiveController {
         this.#entries.set(name, { folder, found });
       }
     }
-    const names = [...this.#entries.keys()];
-    if (JSON.stringify(names) !== JSON.stringify(this.names)) this.names = names;
   }
 
   #hold(given: Sources): void {

@@ -1,9 +1,7 @@
 // Work that is done again and again while a page is open, without taking it over.
-const MOST_SHARE_OF_TIME = 0.1;
+import { pause } from "../../../wasm/src/pause.js";
 
-export function pause(milliseconds: number): Promise<void> {
-  return new Promise((resolve) => setTimeout(resolve, milliseconds));
-}
+const MOST_SHARE_OF_TIME = 0.1;
 
 /** How long to rest after work that began at `start`, by performance.now(). */
 export function restAfter(start: number): number {

@@ -1,8 +1,9 @@
 // An open trial, which follows its job and keeps the checks' verdict up to date.
 import type { Report } from "../../../wasm/src/check-types.js";
+import { pause } from "../../../wasm/src/pause.js";
 import type { Problem, Trial } from "../../../wasm/src/types.js";
 import { Observable } from "./observable.js";
-import { pause, repeat, restAfter } from "./repeat.js";
+import { repeat, restAfter } from "./repeat.js";
 import { Snapshot } from "./snapshot.js";
 import type { Work } from "./work.js";
 
@@ -64,7 +65,7 @@ export class Run extends Observable {
     this.#checking ??= this.#check().finally(() => (this.#checking = undefined));
   }
 
-  /** For the Refresh button. */
+  /** Reads everything again, as after damaged files have been mended. */
   async refresh(): Promise<void> {
     await this.#refresh(undefined);
     if (this.#checked) this.check();

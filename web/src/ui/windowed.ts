@@ -1,5 +1,6 @@
 // A long list of equally high rows, of which only those in sight are in the document.
 import { html, type ReactiveController, type ReactiveElement, type TemplateResult } from "lit";
+import { clamp } from "../data/sorted.js";
 
 const SPARE_ROWS = 6;
 
@@ -73,5 +74,5 @@ export function rowAfterKey(key: string, row: number, count: number): number | u
     End: count,
   };
   const move = moves[key];
-  return move === undefined ? undefined : Math.max(0, Math.min(count - 1, row + move));
+  return move === undefined ? undefined : clamp(row + move, 0, count - 1);
 }

@@ -1,6 +1,6 @@
 // Moving among the steps that a view can show.
 import { html, type TemplateResult } from "lit";
-import { countBelow, countUpTo, indexOf, nearest } from "../data/sorted.js";
+import { clamp, countBelow, countUpTo, indexOf, nearest } from "../data/sorted.js";
 import type { Scope } from "../state/scope.js";
 import { iconButton, slider, wholeNumberField } from "../ui/widgets.js";
 
@@ -12,7 +12,7 @@ export function stepAmong({ view }: Scope, steps: Float64Array): number | undefi
 /** `count` places on, or back, as far as there are any. */
 export function stepAfter(steps: Float64Array, step: number, count: number): number | undefined {
   const row = count > 0 ? countUpTo(steps, step) + count - 1 : countBelow(steps, step) + count;
-  return steps[Math.max(0, Math.min(steps.length - 1, row))];
+  return steps[clamp(row, 0, steps.length - 1)];
 }
 
 /** A view that has steps of its own for the arrow keys to move among. */

@@ -1,5 +1,6 @@
 // The part of a tensor that is on screen: two axes as a grid, a page of them at a time, and one place along each other.
 import type { Slice } from "../../../../wasm/src/types.js";
+import { clamp } from "../../data/sorted.js";
 
 const PAGE = { rows: 128, columns: 256 };
 /** A vector is wrapped like text. */
@@ -28,7 +29,7 @@ export interface Window {
 
 /** An index that the tensor has, from one that it may not. */
 export function within(shape: readonly number[], index: readonly number[] = []): number[] {
-  return shape.map((size, axis) => Math.max(0, Math.min(index[axis] ?? 0, size - 1)));
+  return shape.map((size, axis) => clamp(index[axis] ?? 0, 0, size - 1));
 }
 
 /** Two different axes: the last two, unless others are wanted. */

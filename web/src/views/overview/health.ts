@@ -2,7 +2,7 @@
 import type { ListedTensor, Overview, TensorKind } from "../../../../wasm/src/types.js";
 import { edgesOf } from "../../charts/heat.js";
 import { MEASURES, NON_FINITE, type Figures, type Measure, type MeasureName } from "../../data/measures.js";
-import { pause } from "../../data/repeat.js";
+import { pause } from "../../../../wasm/src/pause.js";
 import { clamp } from "../../data/sorted.js";
 import type { Range } from "../../data/steps.js";
 import type { Scope } from "../../state/scope.js";
