@@ -2,6 +2,16 @@
 
 #include <stdlib.h>
 
+const trc_method *const trc_method_lists[] = {
+    trc_trial_methods,
+    trc_tensor_methods,
+    trc_survey_methods,
+    trc_index_methods,
+    trc_check_methods,
+    trc_export_methods,
+    NULL,
+};
+
 bool trc_call_flag(const trc_call *call, const char *key) {
     return trc_json_member_is_true(call->arguments, key);
 }

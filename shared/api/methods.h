@@ -12,6 +12,9 @@ extern const trc_method trc_tensor_methods[];
 extern const trc_method trc_survey_methods[];
 extern const trc_method trc_index_methods[];
 extern const trc_method trc_check_methods[];
+extern const trc_method trc_export_methods[];
+
+extern const trc_method *const trc_method_lists[]; /* all of those, and then NULL */
 
 bool trc_call_flag(const trc_call *call, const char *key);
 trc_status trc_call_require_step(trc_call *call);

@@ -45,8 +45,8 @@ static void fill_buckets(const trc_intervals *intervals, Trc__Board__Histogram *
     histogram->n_bucket_limit = histogram->n_bucket = count;
 }
 
-static trc_status append_histogram(const trc_crc32c *crc, trc_summary_label label, const trc_stats *stats,
-                                   const trc_intervals *intervals, trc_bytes *out) {
+trc_status trc_tensorboard_intervals(const trc_crc32c *crc, trc_summary_label label, const trc_stats *stats,
+                                     const trc_intervals *intervals, trc_bytes *out) {
     double *cells = calloc(4 * intervals->count, sizeof(double));
     if (cells == NULL)
         return TRC_NO_MEMORY;
@@ -70,7 +70,7 @@ trc_status trc_tensorboard_histogram(const trc_crc32c *crc, trc_summary_label la
     trc_intervals intervals = {0};
     trc_status status = trc_histogram_intervals(&measurement->histogram, &intervals);
     if (status == TRC_OK && intervals.count > 0)
-        status = append_histogram(crc, label, &measurement->stats, &intervals, out);
+        status = trc_tensorboard_intervals(crc, label, &measurement->stats, &intervals, out);
     free(intervals.items);
     return status;
 }

@@ -18,4 +18,9 @@ trc_status trc_tensorboard_scalar(const trc_crc32c *crc, trc_summary_label label
 trc_status trc_tensorboard_histogram(const trc_crc32c *crc, trc_summary_label label,
                                      const trc_measurement *measurement, trc_bytes *out);
 
+/* The same from its intervals, of which there is at least one. It takes min, max, mean and l2 from `stats`.
+ */
+trc_status trc_tensorboard_intervals(const trc_crc32c *crc, trc_summary_label label, const trc_stats *stats,
+                                     const trc_intervals *intervals, trc_bytes *out);
+
 #endif
