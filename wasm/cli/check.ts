@@ -4,10 +4,11 @@ import { setTimeout } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import type { CheckOptions, CustomRule, Report, ReportFormat, RuleChoice } from "../src/check-types.js";
 import { messageOf, TrialError } from "../src/errors.js";
-import { openTrial } from "../src/node.js";
+import { checkRuns, formatFolderReport } from "./check-runs.js";
 import { printable, write } from "./output.js";
 import { ProgressBar, withProgress } from "./progress.js";
-import { withTrial, type TrialOptions } from "./with-trial.js";
+import { pickOneRun, pickRuns, type PickedRun, type RunOptions } from "./runs.js";
+import { withTrial } from "./with-trial.js";
 
 export const DEFAULT_WAIT_SECONDS = 300;
 const POLL_MS = 250;
@@ -19,7 +20,7 @@ export interface RuleOptions {
   strict?: boolean;
 }
 
-interface Options extends TrialOptions, RuleOptions {
+interface Options extends RunOptions, RuleOptions {
   follow?: boolean;
   wait: number;
   format: ReportFormat;
@@ -54,13 +55,16 @@ async function readConfig(path: string): Promise<string> {
 }
 
 /** A job that was started beside the check may not have made its folder yet. */
-async function waitFor(location: string, seconds: number): Promise<void> {
+async function waitForRun(location: string, options: Options): Promise<PickedRun> {
+  const seconds = options.wait;
   const deadline = performance.now() + 1000 * seconds;
-  for (let tries = 0; performance.now() < deadline; tries++) {
+  for (let tries = 0; ; tries++) {
     try {
-      return await (await openTrial(location)).close();
+      const run = await pickOneRun(location, options, "--follow");
+      return await withTrial(run.source, {}, () => Promise.resolve(run));
     } catch (error) {
-      if (!(error instanceof TrialError && error.code === "not_a_trial")) throw error;
+      const isAbsent = error instanceof TrialError && ["not_a_trial", "not_found"].includes(error.code);
+      if (!isAbsent || performance.now() >= deadline) throw error;
     }
     if (tries === 0) console.error(`Waiting up to ${seconds} s for a job to start ${printable(location)}.`);
     await setTimeout(POLL_MS);
@@ -96,17 +100,31 @@ export async function checkOptionsOf(options: RuleOptions): Promise<CheckOptions
   return { rules, baseline: options.baseline, strict: options.strict, config, configPath: options.config };
 }
 
-export async function check(location: string, options: Options): Promise<void> {
-  const { follow, output } = options;
+async function deliver(
+  status: number,
+  formatted: (format: ReportFormat) => Promise<string>,
+  { format, output }: Options,
+): Promise<void> {
+  process.exitCode = status;
+  await write(await formatted(output === undefined ? format : "text"));
+  if (output !== undefined) await save(output, await formatted(format));
+}
+
+export async function check(location: string, given: Options): Promise<void> {
+  const options: Options = { ...given, format: given.json ? "json" : given.format };
+  const { follow } = options;
   const wishes = await checkOptionsOf(options);
-  if (follow) await waitFor(location, options.wait);
-  await withTrial(location, options, async (trial) => {
+  const { runs, single } = follow
+    ? { runs: [], single: await waitForRun(location, options) }
+    : await pickRuns(location, { ...options, json: options.format === "json" });
+  if (!single) {
+    const report = await checkRuns(runs, options, wishes);
+    return deliver(report.status, (format) => formatFolderReport(report, format), options);
+  }
+  await withTrial(single.source, options, async (trial) => {
     const report = await (follow
       ? trial.check({ ...wishes, follow, onReport: warningTeller() })
       : withProgress(new ProgressBar("Checking"), (onProgress) => trial.check({ ...wishes, onProgress })));
-    process.exitCode = report.status;
-    const formatted = await trial.formatReport(report, options.json ? "json" : options.format);
-    await write(output === undefined ? formatted : await trial.formatReport(report, "text"));
-    if (output !== undefined) await save(output, formatted);
+    await deliver(report.status, (format) => trial.formatReport(report, format), options);
   });
 }

@@ -1,6 +1,7 @@
 import { TrialError } from "../src/errors.js";
 import { printable, writeJson, writeLines } from "./output.js";
 import { ProgressBar, withProgress } from "./progress.js";
+import { pickOneRun } from "./runs.js";
 import { withTrial } from "./with-trial.js";
 
 interface Options {
@@ -18,9 +19,10 @@ export async function diff(location: string, baseline: string, options: Options)
   // In lists, since a string would be split at its commas.
   const patterns = { tensor_regex: regex && [regex], exclude_regex: exclude && [exclude] };
   const rule = { rule: "RunDrift", rtol, atol, mode, worker, ...patterns };
-  const report = await withTrial(location, {}, (trial) =>
+  const [own, other] = [await pickOneRun(location, {}, "diff"), await pickOneRun(baseline, {}, "diff")];
+  const report = await withTrial(own.source, {}, (trial) =>
     withProgress(new ProgressBar("Comparing"), (onProgress) =>
-      trial.check({ rules: [rule], baseline, onProgress }),
+      trial.check({ rules: [rule], baseline: other.source, onProgress }),
     ),
   );
   process.exitCode = report.status;

@@ -1,7 +1,8 @@
 import { counted } from "../src/text.js";
 import type { Mode, Trial, TrialInfo } from "../src/types.js";
 import { printable, table, writeJson, writeLines } from "./output.js";
-import { withTrial, type TrialOptions } from "./with-trial.js";
+import { collect, eachRun, pickRuns, type Outcome, type RunOptions } from "./runs.js";
+import { withTrial } from "./with-trial.js";
 
 interface Summary extends TrialInfo {
   /** The complete ones, by mode, in that mode's count. */
@@ -68,7 +69,29 @@ function describe(location: string, summary: Summary, attempt = summary.attempts
   ];
 }
 
-export async function info(location: string, options: TrialOptions): Promise<void> {
-  const summary = await withTrial(location, options, summarise);
-  await (options.json ? writeJson(summary) : writeLines(describe(location, summary, options.attempt)));
+function describeRuns(runs: Outcome<Summary>[]): string[] {
+  const rows = runs.map((run) =>
+    "error" in run
+      ? [run.run, "-", "-", "-", "unreadable"]
+      : [run.run, run.format, describeSteps(run.steps.GLOBAL), String(run.tensorCount), stateOf(run)],
+  );
+  return table([["run", "format", "steps", "tensors", "state"], ...rows], "left");
+}
+
+function stateOf({ ended, problems }: Summary): string {
+  return (
+    (ended ? "ended" : "not ended") + (problems.length > 0 ? `, ${counted(problems.length, "problem")}` : "")
+  );
+}
+
+export async function info(location: string, options: RunOptions): Promise<void> {
+  const { runs, single } = await pickRuns(location, options);
+  if (single) {
+    const summary = await withTrial(single.source, options, summarise);
+    return options.json
+      ? writeJson(summary)
+      : writeLines(describe(single.source.name, summary, options.attempt));
+  }
+  const outcomes = await collect(eachRun(runs, options, summarise));
+  await (options.json ? writeJson({ runs: outcomes }) : writeLines(describeRuns(outcomes)));
 }

@@ -5,19 +5,20 @@ import { messageOf, TrialError } from "../src/errors.js";
 import type { Mode } from "../src/types.js";
 import { check, DEFAULT_WAIT_SECONDS } from "./check.js";
 import { diff } from "./diff.js";
+import { EXPORT_FORMATS, exportSeries } from "./export/command.js";
 import { index } from "./indexing/command.js";
 import { info } from "./info.js";
 import { printable } from "./output.js";
 import { DEFAULT_MEGABYTES, pack } from "./pack/command.js";
 import { rules } from "./rules.js";
+import { EXIT_BAD_INPUT } from "./runs.js";
 import { series } from "./series.js";
 import { tensors } from "./tensors.js";
 import { value } from "./value.js";
 import { verify } from "./verify.js";
 import { DEFAULT_PORT, view } from "./view.js";
 
-const EXIT_BAD_INPUT = 2;
-const TRIAL = "the trial's folder, archive, URL or s3:// address";
+const TRIAL = "a trial or a folder of runs: a folder, an archive, a URL or an s3:// address";
 /** A page is one string, and V8's are limited. */
 const MOST_MEGABYTES = 400;
 const MODES: Mode[] = ["TRAIN", "EVAL", "PREDICT", "GLOBAL"];
@@ -42,6 +43,16 @@ function parseMode(text: string): Mode {
   return mode;
 }
 
+function parseSteps(text: string): { first: number; last: number } {
+  const [, first, colon, last] = /^(\d*)(:?)(\d*)$/.exec(text) ?? [];
+  const span = { first: Number(first), last: colon ? Number(last || Infinity) : Number(first) };
+  if (text === "" || !(span.first <= span.last))
+    throw new InvalidArgumentError("Give a step, or a first and a last such as 100:200, 100: or :200.");
+  return span;
+}
+
+const repeated = (text: string, earlier: string[] = []): string[] => [...earlier, text];
+
 const stepOption = (description: string): Option =>
   new Option("--step <n>", description).argParser(wholeNumber(Number.MAX_SAFE_INTEGER));
 
@@ -51,17 +62,25 @@ const program = new Command("trialscope")
   .showHelpAfterError("(add --help for usage)")
   .exitOverride();
 
-function dataCommand(name: string, description: string): Command {
+function runCommand(name: string, description: string): Command {
   return program
     .command(name)
     .description(description)
     .argument("<trial>", TRIAL)
-    .option("--json", "print JSON")
     .option(
-      "--attempt <n>",
-      "show a resumed run as it was when this attempt ended",
-      wholeNumber(2 ** 32 - 1),
+      "--run <name>",
+      "in a folder, only the run of this name, or those that this pattern finds; repeat for more",
+      repeated,
     );
+}
+
+const attemptOption = (): Option =>
+  new Option("--attempt <n>", "show a resumed run as it was when this attempt ended").argParser(
+    wholeNumber(2 ** 32 - 1),
+  );
+
+function dataCommand(name: string, description: string): Command {
+  return runCommand(name, description).option("--json", "print JSON").addOption(attemptOption());
 }
 
 function tensorCommand(name: string, description: string): Command {
@@ -87,12 +106,28 @@ tensorCommand("value", "show a tensor's elements at one step")
   .addOption(stepOption("the step").makeOptionMandatory())
   .action(value);
 
+runCommand("export", "write every point of the series, as a table or a TensorBoard log")
+  .requiredOption(
+    "-o, --output <file>",
+    "a name that ends with .csv, .jsonl or .parquet; - for stdout; or a log's folder",
+  )
+  .addOption(
+    new Option("--format <format>", "the form (default: by the output's name)").choices(EXPORT_FORMATS),
+  )
+  .option("--regex <pattern>", "only the tensors in whose names this pattern is found")
+  .option("--collection <name>", "only those in this collection")
+  .option("--mode <mode>", "only TRAIN, EVAL or PREDICT, with --steps by that mode's count", parseMode)
+  .option("--steps <first:last>", "only these steps, both included; either may be left out", parseSteps)
+  .option("--worker <name>", "only this worker (default: all)")
+  .addOption(attemptOption())
+  .action(exportSeries);
+
 function withRuleOptions(command: Command): Command {
   return command
     .option(
       "--rule <name[:key=value,...]>",
       'run only this rule, or those of a .js file; repeat for more, with "defaults" for the usual ones',
-      (rule: string, earlier: string[] = []) => [...earlier, rule],
+      repeated,
     )
     .option("--config <file>", "a JSON file of rules and their parameters")
     .option("--baseline <trial>", "also fail where the run parts from this one")
@@ -160,10 +195,7 @@ program
   .action(view);
 
 withRuleOptions(
-  program
-    .command("pack")
-    .description("make one file of a trial: a report that opens offline, or an archive")
-    .argument("<trial>", TRIAL)
+  runCommand("pack", "make one file of a trial: a report that opens offline, or an archive")
     .requiredOption("-o, --output <file>", "a name that ends with .html or .zip")
     .option(
       "--max-size <MB>",

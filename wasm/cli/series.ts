@@ -1,8 +1,12 @@
 import { formatNumber } from "../src/text.js";
 import { RowFlag, type Selection, type Series } from "../src/types.js";
-import { table, write, writeJsonNumbers, writeLines } from "./output.js";
-import { warnOfProblems, withTrial, type TrialOptions } from "./with-trial.js";
+import { printable, table, write, writeJsonNumbers, writeLines } from "./output.js";
+import { eachRun, pickRuns, type PickedRun, type RunOptions } from "./runs.js";
+import { warnOfProblems, withTrial } from "./with-trial.js";
 
+type Options = Selection & RunOptions;
+
+const NO_ROWS = "The tensor was not recorded in that mode, or by that worker.";
 const STATISTICS = ["count", "min", "max", "mean", "std", "l1", "l2", "nan", "inf", "zeros"] as const;
 
 /** What a row's counts cannot say. */
@@ -26,22 +30,46 @@ function describe(columns: Series): string[] {
   return table([["step", ...shown], ...rows], "right");
 }
 
-async function writeColumns(columns: Series): Promise<void> {
-  let opening = "{";
+/** `run` is its name, among several. */
+async function writeColumns(columns: Series, run?: string): Promise<void> {
+  let opening = run === undefined ? "{" : `{\n  "run": ${JSON.stringify(run)},`;
   for (const [name, numbers] of Object.entries(columns) as [string, Float64Array][]) {
     await write(`${opening}\n  "${name}": `);
     await writeJsonNumbers(numbers);
     opening = ",";
   }
-  await write("\n}\n");
+  await write("\n}");
 }
 
-export function series(location: string, name: string, options: Selection & TrialOptions): Promise<void> {
-  return withTrial(location, options, async (trial) => {
+async function seriesOfRuns(runs: PickedRun[], name: string, options: Options): Promise<void> {
+  const outcomes = eachRun(runs, options, async (trial, run) => {
     const columns = await trial.series(name, options);
-    if (options.json) await writeColumns(columns);
-    else if (columns.step.length === 0)
-      console.error("The tensor was not recorded in that mode, or by that worker.");
+    await warnOfProblems(trial, run.name);
+    return { columns };
+  });
+  let isFirst = true;
+  for await (const outcome of outcomes) {
+    if (options.json) {
+      await write(isFirst ? '{"runs": [' : ", ");
+      await ("error" in outcome
+        ? write(JSON.stringify(outcome))
+        : writeColumns(outcome.columns, outcome.run));
+    } else if ("columns" in outcome) {
+      const lines = outcome.columns.step.length > 0 ? describe(outcome.columns) : [NO_ROWS];
+      await writeLines([...(isFirst ? [] : [""]), `${printable(outcome.run)}:`, ...lines]);
+    }
+    isFirst = false;
+  }
+  if (options.json) await write("]}\n");
+}
+
+export async function series(location: string, name: string, options: Options): Promise<void> {
+  const { runs, single } = await pickRuns(location, options);
+  if (!single) return seriesOfRuns(runs, name, options);
+  await withTrial(single.source, options, async (trial) => {
+    const columns = await trial.series(name, options);
+    if (options.json) await writeColumns(columns).then(() => write("\n"));
+    else if (columns.step.length === 0) console.error(NO_ROWS);
     else await writeLines(describe(columns));
     await warnOfProblems(trial);
   });

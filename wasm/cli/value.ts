@@ -2,7 +2,8 @@ import { TrialError } from "../src/errors.js";
 import { formatNumber, formatShape } from "../src/text.js";
 import type { SavedReductions, Selection, TensorValue } from "../src/types.js";
 import { printable, write, writeJsonNumbers, writeLines } from "./output.js";
-import { warnOfProblems, withTrial, type TrialOptions } from "./with-trial.js";
+import { pickOneRun, type RunOptions } from "./runs.js";
+import { warnOfProblems, withTrial } from "./with-trial.js";
 
 // As in numpy: past this many elements, only the edges of each axis are shown.
 const MOST_SHOWN_WHOLE = 1000;
@@ -80,12 +81,13 @@ function withReductions(error: unknown, { values }: SavedReductions): unknown {
   return new TrialError(error.code, `${error.message} Saved: ${saved.join(", ")}.`);
 }
 
-export function value(
+export async function value(
   location: string,
   name: string,
-  options: Selection & TrialOptions & { step: number },
+  options: Selection & RunOptions & { step: number },
 ): Promise<void> {
-  return withTrial(location, options, async (trial) => {
+  const { source } = await pickOneRun(location, options, "value");
+  await withTrial(source, options, async (trial) => {
     const tensor = await trial
       .value(name, options.step, { ...options, widen: true })
       .catch(async (error: unknown) => {

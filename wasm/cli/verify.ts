@@ -1,8 +1,9 @@
 import { counted } from "../src/text.js";
-import type { Verdict } from "../src/types.js";
-import { printable, writeJson, writeLines } from "./output.js";
+import type { Trial, Verdict } from "../src/types.js";
+import { printable, table, writeJson, writeLines } from "./output.js";
 import { ProgressBar, withProgress } from "./progress.js";
-import { withTrial, type TrialOptions } from "./with-trial.js";
+import { collect, eachRun, pickRuns, type Outcome, type RunOptions } from "./runs.js";
+import { withTrial } from "./with-trial.js";
 
 const EXIT_DAMAGE = 1;
 
@@ -20,10 +21,39 @@ function describe({ ok, records, digestSteps, problems }: Verdict): string[] {
   ];
 }
 
-export async function verify(location: string, options: TrialOptions): Promise<void> {
-  const verdict = await withTrial(location, options, (trial) =>
-    withProgress(new ProgressBar("Verifying"), (onProgress) => trial.verify({ onProgress })),
+function describeRuns(runs: Outcome<Verdict>[]): string[] {
+  const problems = runs.flatMap((run) =>
+    "error" in run ? [] : run.problems.map(({ message }) => printable(`${run.run}: ${message}`)),
+  );
+  const rows = runs.map((run) =>
+    "error" in run
+      ? [run.run, "-", "-", "-", "unreadable"]
+      : [
+          run.run,
+          ...[run.records.sound, run.records.unchecked, run.records.damaged, run.problems.length].map(String),
+        ],
+  );
+  return [
+    ...(problems.length > 0 ? [...problems, ""] : []),
+    ...table([["run", "sound", "no checksum", "damaged", "problems"], ...rows], "left"),
+  ];
+}
+
+async function verdictOn(trial: Trial): Promise<Verdict> {
+  const verdict = await withProgress(new ProgressBar("Verifying"), (onProgress) =>
+    trial.verify({ onProgress }),
   );
   if (!verdict.ok) process.exitCode = EXIT_DAMAGE;
-  await (options.json ? writeJson(verdict) : writeLines(describe(verdict)));
+  return verdict;
+}
+
+export async function verify(location: string, options: RunOptions): Promise<void> {
+  const { runs, single } = await pickRuns(location, options);
+  if (single) {
+    const verdict = await withTrial(single.source, options, verdictOn);
+    return options.json ? writeJson(verdict) : writeLines(describe(verdict));
+  }
+  const outcomes = await collect(eachRun(runs, options, verdictOn));
+  const ok = outcomes.every((outcome) => "ok" in outcome && outcome.ok);
+  await (options.json ? writeJson({ ok, runs: outcomes }) : writeLines(describeRuns(outcomes)));
 }

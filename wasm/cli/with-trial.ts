@@ -20,7 +20,8 @@ export async function withTrial<T>(
   }
 }
 
-/** Tells, on stderr, of the problems that the command has met. */
-export async function warnOfProblems(trial: Trial): Promise<void> {
-  warn((await trial.info({ checkFiles: false })).problems.map(({ message }) => message));
+/** Tells, on stderr, of the problems that the command has met. Give `run` where there are several. */
+export async function warnOfProblems(trial: Trial, run?: string): Promise<void> {
+  const { problems } = await trial.info({ checkFiles: false });
+  warn(problems.map(({ message }) => (run === undefined ? message : `${run}: ${message}`)));
 }

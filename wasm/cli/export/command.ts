@@ -1,0 +1,130 @@
+// `trialscope export`: every point of the chosen series, as a table or a TensorBoard log.
+import { createWriteStream } from "node:fs";
+import { readdir } from "node:fs/promises";
+import { extname, join } from "node:path";
+import type { Writable } from "node:stream";
+import { finished } from "node:stream/promises";
+import { TrialError } from "../../src/errors.js";
+import { counted } from "../../src/text.js";
+import type { Trial } from "../../src/types.js";
+import { bareSession } from "../bare-session.js";
+import { printable, writeLines } from "../output.js";
+import { ProgressBar, withProgress } from "../progress.js";
+import { collect, eachRun, pickRuns, type Picked, type RunOptions } from "../runs.js";
+import { saveWith } from "../save.js";
+import { warnOfProblems } from "../with-trial.js";
+import { sheetsOf, type Filter, type Sheet } from "./sheets.js";
+import { TABLE_ENCODERS, type Piece, type TableEncoder } from "./tables.js";
+import { addToLog } from "./tensorboard.js";
+
+export const EXPORT_FORMATS = ["csv", "jsonl", "parquet", "tensorboard"] as const;
+const STDOUT = "-";
+
+type Format = (typeof EXPORT_FORMATS)[number];
+
+interface Options extends RunOptions, Filter {
+  output: string;
+  format?: Format;
+}
+
+type Take = (sheet: Sheet, run: string, trial: Trial) => Promise<void>;
+
+function formatOf({ output, format }: Options): Format {
+  const suffix = output === STDOUT ? "csv" : extname(output).slice(1).toLowerCase();
+  const chosen = format ?? EXPORT_FORMATS.find((name) => name === suffix.replace("ndjson", "jsonl"));
+  if (chosen) return chosen;
+  throw new TrialError(
+    "bad_argument",
+    `${output}: end the name with .csv, .jsonl or .parquet, or add --format tensorboard for a log directory.`,
+  );
+}
+
+/** Gives what was taken, in words. */
+async function takeAll({ runs }: Picked, options: Options, take: Take): Promise<string> {
+  const totals = { rows: 0, series: 0, runs: new Set<string>() };
+  await withProgress(new ProgressBar("Exporting", "runs"), (onProgress) =>
+    collect(
+      eachRun(runs, options, async (trial, run) => {
+        onProgress({ done: runs.indexOf(run), total: runs.length });
+        for await (const sheet of sheetsOf(trial, options)) {
+          await take(sheet, run.name, trial);
+          totals.rows += sheet.rows.length;
+          totals.series++;
+          totals.runs.add(run.name);
+        }
+        await warnOfProblems(trial, runs.length > 1 ? run.name : undefined);
+        return {};
+      }),
+    ),
+  );
+  if (totals.rows === 0)
+    throw new TrialError(
+      "not_found",
+      'There is nothing to export. "trialscope tensors" lists the names, and "trialscope info" the modes and steps.',
+    );
+  return `${counted(totals.rows, "point")} of ${totals.series.toLocaleString("en")} series, from ${counted(totals.runs.size, "run")}`;
+}
+
+async function writeTable(
+  stream: Writable,
+  encoder: TableEncoder,
+  picked: Picked,
+  options: Options,
+): Promise<string> {
+  let heading: Piece | undefined = encoder.start();
+  const put = (piece: Piece): Promise<void> =>
+    new Promise((resolve, reject) => stream.write(piece, (error) => (error ? reject(error) : resolve())));
+  const taken = await takeAll(picked, options, async (sheet, run) => {
+    if (heading !== undefined) await put(heading);
+    heading = undefined;
+    for (const piece of encoder.add(run, sheet)) await put(piece);
+  });
+  await put(encoder.end());
+  return taken;
+}
+
+async function writeTableFile(
+  path: string,
+  encoder: TableEncoder,
+  picked: Picked,
+  options: Options,
+): Promise<string> {
+  const file = createWriteStream(path);
+  const writing = writeTable(file, encoder, picked, options).finally(() => file.end());
+  return (await Promise.all([writing, finished(file)]))[0];
+}
+
+async function writeLog(path: string, picked: Picked, options: Options): Promise<string> {
+  const core = await bareSession();
+  return takeAll(picked, options, async (sheet, run, trial) => {
+    const { workers } = await trial.info({ checkFiles: false });
+    // A worker's name comes from the trial, and must not lead out of the folder.
+    const worker = workers.length > 1 ? sheet.worker.replace(/^\.|[/\\]/g, "_") : "";
+    await addToLog(core, join(path, picked.single ? "" : run, worker), trial, sheet);
+  });
+}
+
+async function requireRoomForLog(output: string): Promise<void> {
+  if (output !== STDOUT && (await readdir(output).catch(() => [])).length === 0) return;
+  throw new TrialError(
+    "bad_argument",
+    `${output}: a TensorBoard log needs a new or empty folder as --output.`,
+  );
+}
+
+export async function exportSeries(location: string, options: Options): Promise<void> {
+  const { output } = options;
+  const format = formatOf(options);
+  if (format === "tensorboard") await requireRoomForLog(output);
+  const picked = await pickRuns(location, options);
+  if (format !== "tensorboard" && output === STDOUT) {
+    await writeTable(process.stdout, TABLE_ENCODERS[format](), picked, options);
+    return;
+  }
+  const taken = await saveWith(output, (path) =>
+    format === "tensorboard"
+      ? writeLog(path, picked, options)
+      : writeTableFile(path, TABLE_ENCODERS[format](), picked, options),
+  );
+  await writeLines([`Wrote ${printable(output)}: ${taken}.`]);
+}
