@@ -66,7 +66,8 @@ trc_status trc_file_host_call(trc_trial *trial, trc_span request, trc_call *call
 
 trc_status trc_file_host_load(trc_trial *trial, trc_error *error) {
     trc_call call;
-    const trc_status status = trc_file_host_call(trial, trc_span_of_text("{\"method\":\"refresh\"}"), &call);
+    const trc_status status =
+        trc_file_host_call(trial, trc_span_of_text("{\"method\":\"refresh\",\"notLogs\":true}"), &call);
     if (status != TRC_OK)
         *error = call.error;
     trc_call_release(&call);

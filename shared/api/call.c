@@ -60,9 +60,15 @@ static trc_status status_of_query(trc_call *call, trc_status status) {
 
 trc_status trc_call_step(trc_call *call, size_t *request_count) {
     *request_count = 0;
-    if (call->query != NULL) {
+    while (call->query != NULL) {
         TRC_TRY(status_of_query(call, trc_query_step(call->query)));
         *request_count = call->query->batch.count;
+        trc_query *done = call->query;
+        if (*request_count > 0 || done->successor == NULL)
+            break;
+        call->query = done->successor;
+        done->successor = NULL;
+        trc_query_free(done);
     }
     if (*request_count > 0 || call->answer_json != NULL)
         return TRC_OK;

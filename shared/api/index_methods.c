@@ -8,6 +8,10 @@
 static trc_status make_plan(trc_call *call, trc_plan *plan) {
     *plan = (trc_plan){0};
     const cJSON *now = trc_json_member(call->arguments, "now");
+    if (call->trial->format != TRC_SMDEBUG)
+        return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT,
+                        "%s: this is a %s folder, which is read as it is. Only a trial takes a digest.",
+                        call->trial->location, trc_format_name(call->trial->format));
     if (call->filter.worker == TRC_NO_ID)
         return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "A worker is needed.");
     TRC_TRY(trc_worker_check(call->trial->catalog.workers.texts.items[call->filter.worker], &call->error));

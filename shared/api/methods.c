@@ -81,3 +81,10 @@ void trc_add_what_was_saved(trc_json *json, cJSON *object, const trc_sample *sam
     trc_json_add_text(json, object, "module",
                       label != NULL && label->module[0] != '\0' ? label->module : NULL);
 }
+
+void trc_add_op(trc_json *json, cJSON *object, const trc_trial *trial, uint32_t tensor) {
+    if (tensor >= trial->log.dump.ops.count)
+        return;
+    trc_json_add_text(json, object, "op", trial->log.dump.ops.items[tensor].type);
+    trc_json_add_text(json, object, "source", trial->log.dump.ops.items[tensor].source);
+}

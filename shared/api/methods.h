@@ -40,4 +40,7 @@ double *trc_call_open_uneven_columns(trc_call *call, trc_json *json, const char 
 /* Adds "saved", "role" and "module" to an object. */
 void trc_add_what_was_saved(trc_json *json, cJSON *object, const trc_sample *sample);
 
+/* Adds "op" and "source", if the tensor is a dump's. */
+void trc_add_op(trc_json *json, cJSON *object, const trc_trial *trial, uint32_t tensor);
+
 #endif

@@ -9,16 +9,11 @@ enum { DEFAULT_POINTS = 500 };
 
 /* tensors {mode, worker} */
 
-static const char *module_of(const trc_catalog *catalog, uint32_t tensor) {
-    const trc_tensor *found = &catalog->tensors.items[tensor];
-    for (size_t i = 0; i < found->stretches.count; i++) {
-        const trc_stretch stretch = found->stretches.items[i];
-        const char *module =
-            catalog->segments.items[stretch.segment]->content.tracks.items[stretch.track].label.module;
-        if (module[0] != '\0')
-            return module;
-    }
-    return NULL;
+static const char *kind_of(const trc_trial *trial, uint32_t tensor) {
+    const trc_log_track *track = trc_catalog_any_track(&trial->catalog, tensor);
+    if (trial->format == TRC_TENSORBOARD && track != NULL && track->dtype == TRC_STRING)
+        return track->form == TRC_LOGGED_IMAGES ? "image" : "text";
+    return trc_role_name(trc_role_find(trial, tensor));
 }
 
 static trc_status answer_tensors(trc_call *call, trc_json *json) {
@@ -31,8 +26,9 @@ static trc_status answer_tensors(trc_call *call, trc_json *json) {
             continue;
         cJSON *entry = trc_json_add_object(json, tensors, NULL);
         trc_json_add_text(json, entry, "name", catalog->tensor_names.texts.items[tensor]);
-        trc_json_add_text(json, entry, "kind", trc_role_name(trc_role_find(call->trial, tensor)));
-        trc_json_add_text(json, entry, "module", module_of(catalog, tensor));
+        trc_json_add_text(json, entry, "kind", kind_of(call->trial, tensor));
+        const char *module = trc_catalog_label(catalog, tensor).module;
+        trc_json_add_text(json, entry, "module", module[0] != '\0' ? module : NULL);
     }
     return TRC_OK;
 }
@@ -140,10 +136,12 @@ static trc_status answer_trace(trc_call *call, trc_json *json) {
         return TRC_NO_MEMORY;
     for (size_t row = 0; row < rows; row++) {
         const trc_series_reader *reader = &trace->tensors[row];
-        const trc_sample sample = trc_catalog_sample(catalog, reader->facts.tensor, trace->part);
+        const trc_sample sample = trc_catalog_sample(catalog, reader->facts.tensor,
+                                                     &catalog->parts.items[reader->facts.parts.items[0]]);
         cJSON *entry = trc_json_add_object(json, tensors, NULL);
         trc_json_add_text(json, entry, "name", catalog->tensor_names.texts.items[reader->facts.tensor]);
         trc_add_what_was_saved(json, entry, &sample);
+        trc_add_op(json, entry, call->trial, reader->facts.tensor);
         for (size_t i = 0; i < TRC_COUNT_OF(names); i++)
             out[i * rows + row] =
                 *trc_series_cell(&reader->series, (trc_column)(TRC_COLUMN_STATISTICS + i), 0);

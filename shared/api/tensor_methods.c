@@ -2,6 +2,7 @@
 #include "api/methods.h"
 
 #include "trial/distribution.h"
+#include "trial/images.h"
 #include "trial/non_finite_search.h"
 #include "trial/slice.h"
 
@@ -153,6 +154,30 @@ static trc_status answer_value(trc_call *call, trc_json *json) {
     return TRC_OK;
 }
 
+/* images {name, step, mode}: the bytes are each one's in turn */
+
+static trc_status start_images(trc_call *call) {
+    TRC_TRY(require_tensor(call));
+    TRC_TRY(trc_call_require_step(call));
+    return trc_call_set_query(call, trc_images_query_new(call->trial, call->tensor, call->filter));
+}
+
+static trc_status answer_images(trc_call *call, trc_json *json) {
+    const trc_gallery *gallery = trc_images_query_answer(call->query);
+    cJSON *list = trc_json_add_array(json, json->root, "images");
+    for (size_t i = 0; i < gallery->images.count; i++) {
+        const trc_image *image = &gallery->images.items[i];
+        cJSON *entry = trc_json_add_object(json, list, NULL);
+        trc_json_add_text(json, entry, "type", image->media_type);
+        trc_json_add_integer(json, entry, "width", image->width);
+        trc_json_add_integer(json, entry, "height", image->height);
+        trc_json_add_integer(json, entry, "size", (int64_t)image->encoded.size);
+    }
+    call->answer_bytes = gallery->encoded.items;
+    call->answer_size = gallery->encoded.count;
+    return TRC_OK;
+}
+
 /* firstNonFinite {name, step, mode, worker, kind} */
 
 static trc_status start_search(trc_call *call) {
@@ -225,6 +250,7 @@ static trc_status answer_tensor_info(trc_call *call, trc_json *json) {
         all.label = sample.label != NULL ? sample.label : all.label;
     }
     trc_add_what_was_saved(json, json->root, &all);
+    trc_add_op(json, json->root, call->trial, call->tensor);
     trc_json_add_text(json, json->root, "worker", catalog->workers.texts.items[filter.worker]);
     trc_json_add_integer(json, json->root, "stepCount", step_count);
     return TRC_OK;
@@ -237,7 +263,7 @@ static trc_status answer_samples(trc_call *call, trc_json *json) {
     trc_json_add_names(json, json->root, "workers", &catalog->workers);
     trc_ids parts = {0};
     const trc_status status = trc_lookup_parts(catalog, call->tensor, call->filter, TRC_ALL_STEPS, &parts);
-    const char *names[] = {"step", "globalStep", "worker", "stored"};
+    const char *names[] = {"step", "globalStep", "worker", "stored", "wallTime"};
     const size_t rows = parts.count;
     double *cells = trc_call_open_columns(call, json, names, TRC_COUNT_OF(names), TRC_COUNT_OF(names) * rows);
     for (size_t row = 0; cells != NULL && row < rows; row++) {
@@ -245,7 +271,9 @@ static trc_status answer_samples(trc_call *call, trc_json *json) {
         cells[row] = (double)trc_step_number(part->step, call->filter.mode);
         cells[rows + row] = (double)part->step.global;
         cells[2 * rows + row] = part->worker;
-        cells[3 * rows + row] = trc_catalog_sample(catalog, call->tensor, part).has_stored_value;
+        const trc_sample sample = trc_catalog_sample(catalog, call->tensor, part);
+        cells[3 * rows + row] = sample.has_stored_value;
+        cells[4 * rows + row] = trc_sample_wall_time(catalog, &sample);
     }
     free(parts.items);
     return cells != NULL ? status : TRC_NO_MEMORY;
@@ -256,6 +284,7 @@ const trc_method trc_tensor_methods[] = {
     {"series", start_series, answer_series},
     {"histograms", start_histograms, answer_histograms},
     {"value", start_value, answer_value},
+    {"images", start_images, answer_images},
     {"firstNonFinite", start_search, answer_search},
     {"reductions", start_reductions, answer_reductions},
     {"tensorInfo", start_tensor_info, answer_tensor_info},

@@ -1,6 +1,8 @@
 /* Methods about the trial as a whole. */
 #include "api/methods.h"
 
+#include "logs/loader.h"
+#include "logs/verify.h"
 #include "trial/digest_problems.h"
 #include "trial/file_sizes.h"
 #include "trial/runs.h"
@@ -27,18 +29,31 @@ static trc_status start_find_runs(trc_call *call) {
 static trc_status answer_find_runs(trc_call *call, trc_json *json) {
     trc_json_add_text(json, json->root, "location", call->trial->location);
     cJSON *runs = trc_json_add_array(json, json->root, "runs");
+    const trc_runs *found = trc_runs_query_answer(call->query);
     trc_texts paths = {0};
-    const trc_status status = trc_names_sorted(trc_runs_query_answer(call->query), &paths);
+    const trc_status status = trc_names_sorted(&found->paths, &paths);
     for (size_t i = 0; i < paths.count; i++) {
         cJSON *run = trc_json_add_object(json, runs, NULL);
         trc_json_add_text(json, run, "path", paths.items[i]);
-        trc_json_add_text(json, run, "format", "smdebug");
+        trc_json_add_text(
+            json, run, "format",
+            trc_format_name(found->formats.items[trc_names_find(&found->paths, paths.items[i])]));
     }
     free(paths.items);
     return status;
 }
 
-/* refresh {attempt} and mend {}; the attempt is given on opening, or never */
+/* refresh {attempt, notLogs} and mend {}; the arguments are given on opening, or never */
+
+static trc_status start_load(trc_call *call, trc_load_kind kind) {
+    trc_trial *trial = call->trial;
+    if (trial->format != TRC_SMDEBUG)
+        return trc_call_set_query(call, trc_log_loader_new(trial));
+    const bool may_be_log =
+        !trial->is_listed && trial->catalog.workers.texts.count == 0 && !trc_call_flag(call, "notLogs");
+    return trc_call_set_query(
+        call, trc_smdebug_loader_new(trial, kind, may_be_log ? trc_log_loader_take_over : NULL));
+}
 
 static trc_status start_refresh(trc_call *call) {
     const cJSON *given = trc_json_member(call->arguments, "attempt");
@@ -47,11 +62,11 @@ static trc_status start_refresh(trc_call *call) {
         return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "An attempt must be a whole number, 0 or more.");
     if (given != NULL)
         call->trial->digest.attempts_shown = attempt + 1;
-    return trc_call_set_query(call, trc_smdebug_loader_new(call->trial, TRC_LOAD_AFRESH));
+    return start_load(call, TRC_LOAD_AFRESH);
 }
 
 static trc_status start_mend(trc_call *call) {
-    return trc_call_set_query(call, trc_smdebug_loader_new(call->trial, TRC_LOAD_TO_MEND));
+    return start_load(call, TRC_LOAD_TO_MEND);
 }
 
 /* A check should also find steps that were copied in beside a closed digest, which opening does not look for.
@@ -66,7 +81,7 @@ static trc_status require_listed_steps(trc_call *call) {
 /* info {checkFiles} */
 
 static trc_status start_info(trc_call *call) {
-    if (!trc_call_flag(call, "checkFiles"))
+    if (!trc_call_flag(call, "checkFiles") || call->trial->format != TRC_SMDEBUG)
         return TRC_OK;
     TRC_TRY(require_listed_steps(call));
     return trc_call_set_query(call, trc_query_new(call->trial, sizeof(trc_query), trc_file_sizes_check));
@@ -104,9 +119,18 @@ static const char *digest_coverage(const trc_trial *trial) {
     return covered > 0 ? "partial" : "none";
 }
 
+static void add_unshown(trc_json *json, const trc_held_log *log) {
+    cJSON *list = trc_json_add_array(json, json->root, "notShown");
+    for (size_t i = 0; i < log->unshown.count; i++) {
+        cJSON *entry = trc_json_add_object(json, list, NULL);
+        trc_json_add_text(json, entry, "kind", log->unshown_kinds.texts.items[i]);
+        trc_json_add_names(json, entry, "names", &log->unshown.items[i]);
+    }
+}
+
 static trc_status answer_info(trc_call *call, trc_json *json) {
     const trc_trial *trial = call->trial;
-    trc_json_add_text(json, json->root, "format", "smdebug");
+    trc_json_add_text(json, json->root, "format", trc_format_name(trial->format));
     trc_json_add_bool(json, json->root, "ended", trial->ended);
     trc_texts workers = {0};
     TRC_TRY(add_list(json, "workers", &workers, trc_names_sorted(&trial->catalog.workers, &workers)));
@@ -118,6 +142,7 @@ static trc_status answer_info(trc_call *call, trc_json *json) {
 
     trc_json_add_text(json, json->root, "digest", digest_coverage(trial));
     trc_json_add_integer(json, json->root, "attempts", trc_trial_attempt_count(trial));
+    add_unshown(json, &trial->log);
     cJSON *problems = trc_json_add_array(json, json->root, "problems");
     TRC_TRY(trc_digest_note_problems(trial, &call->problems));
     add_problems(json, problems, &call->problems);
@@ -125,9 +150,20 @@ static trc_status answer_info(trc_call *call, trc_json *json) {
     return TRC_OK;
 }
 
+/* hyperparameters {} */
+
+static trc_status answer_hyperparameters(trc_call *call, trc_json *json) {
+    const cJSON *values = call->trial->log.hyperparameters.root;
+    if (values != NULL)
+        trc_json_add_copy(json, json->root, "values", values);
+    return TRC_OK;
+}
+
 /* verify {digestOnly} */
 
 static trc_status start_verify(trc_call *call) {
+    if (call->trial->format != TRC_SMDEBUG)
+        return trc_call_set_query(call, trc_log_verify_query_new(call->trial));
     TRC_TRY(require_listed_steps(call));
     return trc_call_set_query(call, trc_verify_query_new(call->trial, trc_call_flag(call, "digestOnly")
                                                                           ? TRC_VERIFY_DIGEST
@@ -238,6 +274,7 @@ const trc_method trc_trial_methods[] = {
     {"mend", start_mend, NULL},
     {"verify", start_verify, answer_verify},
     {"info", start_info, answer_info},
+    {"hyperparameters", NULL, answer_hyperparameters},
     {"steps", NULL, answer_steps},
     {"timeline", NULL, answer_timeline},
     {"stepMode", trc_call_require_step, answer_step_mode},

@@ -160,6 +160,18 @@ bool trc_text_has(const char *text, const char *word) {
     return false;
 }
 
+bool trc_text_has_word(const char *text, const char *word) {
+    static const char separators[] = "/_-.: ";
+    for (const char *at = text; *at != '\0'; at += strspn(at, separators)) {
+        char found[16] = "";
+        const size_t size = strcspn(at, separators);
+        if (size < sizeof found && trc_text_is_alike(memcpy(found, at, size), word))
+            return true;
+        at += size;
+    }
+    return false;
+}
+
 bool trc_text_is_alike(const char *left, const char *right) {
     for (;; left++, right++) {
         left += strspn(left, "_- ");

@@ -39,6 +39,9 @@ size_t trc_text_edits_to_occur_in(const char *wanted, const char *name);
 /* Whether a lower-case word occurs in `text`, in any case. */
 bool trc_text_has(const char *text, const char *word);
 
+/* The same, between separators such as '/' and '_'. */
+bool trc_text_has_word(const char *text, const char *word);
+
 /* Equal but for case, underscores, hyphens and spaces. */
 bool trc_text_is_alike(const char *left, const char *right);
 

@@ -51,7 +51,7 @@ trc_status trc_need_histogram_curve(trc_job *job, trc_scope scope, trc_measure_o
     trc_status status = TRC_OK;
     for (size_t row = 0; status == TRC_OK && row < history->series.histogram_count; row++) {
         bins.count = 0;
-        status = trc_histogram_intervals(&history->series.histograms[row], &bins);
+        status = trc_series_intervals(&history->series, row, &bins);
         if (bins.count > 0)
             trc_curve_add(curve, trc_part_at(history, row),
                           measure(&bins, trc_part_at(history, row), context));
@@ -185,7 +185,7 @@ trc_curve trc_find_streak(const trc_job *job, trc_curve curve, double low, doubl
             end++;
         const trc_curve streak = trc_curve_slice(curve, first, end - first);
         const bool ends_the_run =
-            job->trial->ended && end == curve.count && streak.count > 1 && streak.count > first;
+            trc_has_ended(job) && end == curve.count && streak.count > 1 && streak.count > first;
         if (streak.count > 0 && ((double)steps_spanned(streak) >= patience || ends_the_run))
             return streak;
     }

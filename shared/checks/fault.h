@@ -17,6 +17,15 @@ typedef struct {
 /* The scope is of all modes. Adds a note if it passed over steps that a loss scaler seems to have skipped. */
 trc_status trc_find_fault(trc_job *job, trc_scope scope, trc_fault *fault);
 
+/* The same for a TensorBoard log. Its tags can count on different axes, so the first is the first in time. */
+trc_status trc_find_logged_fault(trc_job *job, trc_scope scope, trc_fault *fault);
+
+/* Finds the first op of a tfdbg dump that gave an infinity or NaN, and fires if there is one. */
+trc_status trc_tell_of_faulty_op(trc_job *job, trc_scope scope);
+
+#define TRC_DUMP_LACKS_HEALTH                                                                                \
+    "The dump does not tell which outputs were finite. Record it with tensor_debug_mode=\"FULL_HEALTH\"."
+
 /* Our recorders keep it, as do smdebug's hooks on modules. Its others write in an order of their own. */
 bool trc_is_order_recorded(const trc_job *job, const trc_part *part);
 

@@ -255,7 +255,7 @@ static trc_status weigh_gradients(search *self, trc_fault *fault) {
                                  trc_first_with_role(self->job, TRC_ROLE_WEIGHT) == TRC_NO_ID);
     self->counts_gradients = true;
     int64_t step = -1;
-    if (follows_update || (fault->part == NULL && self->job->trial->ended))
+    if (follows_update || (fault->part == NULL && trc_has_ended(self->job)))
         TRC_TRY(last_backward_step(self, follows_update ? fault->part->step.global : INT64_MAX, &step));
     trc_fault earlier = {0};
     if (step >= 0)
@@ -275,6 +275,8 @@ static trc_status weigh_gradients(search *self, trc_fault *fault) {
 
 trc_status trc_find_fault(trc_job *job, trc_scope scope, trc_fault *fault) {
     *fault = (trc_fault){0};
+    if (job->trial->catalog.is_of_log)
+        return trc_find_logged_fault(job, scope, fault);
     trc_parts parts;
     TRC_TRY(trc_parts_in(job, scope, &parts));
     size_t finite = 0;
@@ -298,7 +300,7 @@ trc_status trc_find_fault(trc_job *job, trc_scope scope, trc_fault *fault) {
 }
 
 bool trc_is_order_recorded(const trc_job *job, const trc_part *part) {
-    for (uint32_t tensor = 0; tensor < trc_tensor_count(job); tensor++) {
+    for (uint32_t tensor = 0; !job->trial->catalog.is_of_log && tensor < trc_tensor_count(job); tensor++) {
         const trc_label *label = trc_catalog_sample(&job->trial->catalog, tensor, part).label;
         if ((label != NULL && label->role[0] != '\0') ||
             trc_name_is_of_module(trc_name(job, tensor), "_output_"))

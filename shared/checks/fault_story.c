@@ -17,8 +17,8 @@ trc_phrase trc_non_finite_kinds(unsigned flags) {
 }
 
 static trc_scope at_step(const trc_part *part, uint32_t tensor) {
-    return (trc_scope){tensor, part->worker, TRC_GLOBAL, part->step.global, part->step.global,
-                       0,      false,        false};
+    return (trc_scope){tensor, part->worker, part->step.mode, part->step.global, part->step.global, 0,
+                       false,  false};
 }
 
 static bool is_at(const trc_job *job, uint32_t tensor, const trc_part *part) {
@@ -224,7 +224,8 @@ static void announce(trc_job *job, const trc_fault *fault, const trc_figures *fi
     finding.inputs = from->inputs;
     trc_fire(job, finding, "%s is the first to hold %s%s, at %s%s.", trc_name(job, tensor),
              trc_non_finite_kinds(fault->suspects[fault->origin].flags).text, share.text,
-             trc_when(job, fault->part).text, stage_of(fault->suspects[fault->origin].role, from));
+             trc_when(job, fault->part).text,
+             job->trial->catalog.is_of_log ? "" : stage_of(fault->suspects[fault->origin].role, from));
 }
 
 trc_status trc_tell_of_fault(trc_job *job, const trc_fault *fault) {
@@ -246,7 +247,7 @@ trc_status trc_tell_of_fault(trc_job *job, const trc_fault *fault) {
         tell_of_source(job, &from);
     if (origin->role == TRC_ROLE_INPUT && from.tensor != TRC_NO_ID)
         trc_detail(job, "So it arose between those two, in an operation that is not a module.");
-    if (trc_role_is_backward(origin->role) && fault->origin == 0)
+    if (trc_role_is_backward(origin->role) && fault->origin == 0 && !job->trial->catalog.is_of_log)
         trc_detail(job, "All that was recorded of the forward pass was finite.");
     if (!has_order && fault->count > 1)
         tell_of_some(job, fault, 0, fault->count,
@@ -260,7 +261,10 @@ trc_status trc_tell_of_fault(trc_job *job, const trc_fault *fault) {
                    trc_counted(fault->later_tensors, "more tensor").text);
     if (trc_is_in_collection(job, "evidence", tensor))
         trc_detail(job, "Its value and its inputs' are stored, in the collection \"evidence\".");
-    job->outcome.advice = advice_for(origin, &from, type->has_dtype ? type->dtype : TRC_FLOAT32);
+    job->outcome.advice =
+        job->trial->catalog.is_of_log
+            ? "A log shows when, but not where. Run it again under trialscope.watch, which names the layer."
+            : advice_for(origin, &from, type->has_dtype ? type->dtype : TRC_FLOAT32);
     if (has_order)
         tell_of_first_nan(job, fault);
     return TRC_OK;

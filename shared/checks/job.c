@@ -63,6 +63,10 @@ void trc_job_release(trc_job *job) {
     *job = (trc_job){0};
 }
 
+bool trc_has_ended(const trc_job *job) {
+    return job->trial->ended || (job->trial->catalog.is_of_log && !job->check->follows);
+}
+
 /* Parameters */
 
 bool trc_is_given(const trc_job *job, const char *parameter) {
@@ -147,7 +151,8 @@ trc_status trc_need_type(trc_job *job, trc_scope scope, const trc_value **type) 
 }
 
 trc_status trc_need_value(trc_job *job, uint32_t tensor, const trc_part *part, const trc_value **value) {
-    const trc_filter filter = {TRC_GLOBAL, part->step.global, part->worker};
+    const trc_mode mode = job->trial->catalog.is_of_log ? part->step.mode : TRC_GLOBAL;
+    const trc_filter filter = {mode, part->step.global, part->worker};
     TRC_TRY(trc_fetch_value(job->check->query, &job->fetches, tensor, filter, TRC_WANT_ELEMENTS, value));
     *value = *value != NULL && (*value)->dtype != TRC_STRING ? *value : NULL;
     return TRC_OK;

@@ -66,6 +66,9 @@ void *trc_job_allocate(trc_job *job, size_t count, size_t item_size);
 trc_status trc_job_run(trc_job *job);
 void trc_job_release(trc_job *job);
 
+/* A log does not tell, and is taken to have unless it is being followed. */
+bool trc_has_ended(const trc_job *job);
+
 /* Parameters */
 
 bool trc_is_given(const trc_job *job, const char *parameter);

@@ -5,9 +5,11 @@
 enum { CONVERGENCE_WINDOW = 8 };
 
 static bool is_named_as_total(const char *name) {
-    static const char *const totals[] = {"loss",       "loss:0",        "total_loss",
-                                         "train_loss", "training_loss", "train/loss",
-                                         "loss/train", "loss/total",    "train/total_loss"};
+    static const char *const totals[] = {"loss",          "loss:0",          "total_loss",
+                                         "train_loss",    "training_loss",   "train/loss",
+                                         "loss/train",    "loss/total",      "train/total_loss",
+                                         "epoch_loss",    "train_loss_step", "train/loss_step",
+                                         "training/loss", "loss/training"};
     const char *rest = trc_text_after(name, "scalar/");
     for (size_t i = 0; i < TRC_COUNT_OF(totals); i++)
         if (trc_text_is_alike(rest != NULL ? rest : name, totals[i]))
@@ -20,7 +22,7 @@ uint32_t trc_find_main_loss(const trc_trial *trial, const trc_role *roles) {
     size_t count = 0;
     for (uint32_t tensor = 0; tensor < trial->catalog.tensors.count; tensor++) {
         const char *name = trial->catalog.tensor_names.texts.items[tensor];
-        if (roles[tensor] != TRC_ROLE_LOSS || trc_name_is_of_validation(name))
+        if (roles[tensor] != TRC_ROLE_LOSS || trc_mode_suggested_by(name) == TRC_EVAL)
             continue;
         if (is_named_as_total(name))
             return tensor;
@@ -37,7 +39,8 @@ bool trc_is_main_loss(const trc_job *job, uint32_t tensor) {
 static uint32_t find_validation_loss(const trc_job *job, uint32_t training) {
     trc_nearest nearest = {.wanted = trc_name(job, training)};
     for (uint32_t tensor = 0; tensor < trc_tensor_count(job); tensor++)
-        if (trc_role_of(job, tensor) == TRC_ROLE_LOSS && trc_name_is_of_validation(trc_name(job, tensor)))
+        if (trc_role_of(job, tensor) == TRC_ROLE_LOSS &&
+            trc_mode_suggested_by(trc_name(job, tensor)) == TRC_EVAL)
             trc_nearest_consider(&nearest, trc_name(job, tensor));
     return nearest.found != NULL ? trc_named(job, "", nearest.found) : TRC_NO_ID;
 }
@@ -60,14 +63,14 @@ trc_status trc_need_evaluations(trc_job *job, uint32_t tensor, uint32_t *validat
         TRC_TRY(trc_need_curve(job, scope, trc_mean, &batches));
     }
     TRC_TRY(trc_curve_new(job, batches.count, evaluations));
+    const trc_catalog *catalog = &job->trial->catalog;
     for (size_t first = 0, end = 0; first < batches.count; first = end) {
         double sum = batches.values[end++];
-        while (end < batches.count && batches.parts[end]->step.mode == TRC_EVAL &&
+        while (!catalog->is_of_log && end < batches.count && batches.parts[end]->step.mode == TRC_EVAL &&
                are_of_one_evaluation(batches.parts[end - 1], batches.parts[end]))
             sum += batches.values[end++];
-        const trc_catalog *catalog = &job->trial->catalog;
         const bool may_go_on =
-            !job->trial->ended && batches.parts[end - 1]->step.mode == TRC_EVAL &&
+            !job->trial->ended && !catalog->is_of_log && batches.parts[end - 1]->step.mode == TRC_EVAL &&
             batches.parts[end - 1]->step.global == catalog->parts.items[catalog->parts.count - 1].step.global;
         if (!may_go_on)
             trc_curve_add(evaluations, batches.parts[end - 1], sum / (double)(end - first));

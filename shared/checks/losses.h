@@ -15,6 +15,7 @@ bool trc_is_main_loss(const trc_job *job, uint32_t tensor);
     "Record the loss, as with run.log(loss=loss) or register_loss. Among several, choose with tensor_regex."
 
 /* A point for each evaluation: the mean of a run of EVAL steps, or a loss with a name such as "val_loss".
+ * In a log each point is one.
  * `tensor` is the training loss, and *validation becomes the tensor that answered. */
 trc_status trc_need_evaluations(trc_job *job, uint32_t tensor, uint32_t *validation, trc_curve *evaluations);
 

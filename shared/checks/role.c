@@ -33,26 +33,6 @@ bool trc_name_is_of_module(const char *name, const char *suffix) {
     return false;
 }
 
-static bool has_word(const char *name, const char *word) {
-    static const char separators[] = "/_-.: ";
-    for (const char *at = name; *at != '\0'; at += strspn(at, separators)) {
-        char found[16] = "";
-        const size_t size = strcspn(at, separators);
-        if (size < sizeof found && trc_text_is_alike(memcpy(found, at, size), word))
-            return true;
-        at += size;
-    }
-    return false;
-}
-
-bool trc_name_is_of_validation(const char *name) {
-    static const char *const words[] = {"val", "valid", "validation", "eval", "test", "dev"};
-    for (size_t i = 0; i < TRC_COUNT_OF(words); i++)
-        if (has_word(name, words[i]))
-            return true;
-    return false;
-}
-
 static bool is_of_graph(const char *name) {
     const char *colon = strrchr(name, ':');
     return colon != NULL && colon[1] != '\0' && colon[1 + strspn(colon + 1, "0123456789")] == '\0';
@@ -62,8 +42,8 @@ static trc_role of_logged_number(const char *name, trc_role otherwise) {
     if (trc_text_has(name, "loss") && trc_text_has(name, "best")) /* which may well start as infinity */
         return TRC_ROLE_METRIC;
     if (trc_text_has(name, "loss"))
-        return has_word(name, "scale") ? TRC_ROLE_LOSS_SCALE : TRC_ROLE_LOSS;
-    if (has_word(name, "lr") || trc_text_has(name, "learning_rate"))
+        return trc_text_has_word(name, "scale") ? TRC_ROLE_LOSS_SCALE : TRC_ROLE_LOSS;
+    if (trc_text_has_word(name, "lr") || trc_text_has(name, "learning_rate"))
         return TRC_ROLE_LEARNING_RATE;
     return otherwise;
 }
@@ -108,25 +88,51 @@ static trc_role by_name(const trc_collections *collections, const char *name) {
         return trc_text_has(name, "loss_output_") ? TRC_ROLE_LOSS : TRC_ROLE_ACTIVATION;
     if (collected != TRC_ROLE_OTHER)
         return collected == TRC_ROLE_METRIC ? of_logged_number(name, collected) : collected;
-    if (has_word(name, "grad"))
+    if (trc_text_has_word(name, "grad"))
         return TRC_ROLE_GRADIENT;
-    if (has_word(name, "bias") || has_word(name, "biases"))
+    if (trc_text_has_word(name, "bias") || trc_text_has_word(name, "biases"))
         return TRC_ROLE_BIAS;
-    if (has_word(name, "weight") || has_word(name, "weights") || has_word(name, "kernel"))
+    if (trc_text_has_word(name, "weight") || trc_text_has_word(name, "weights") ||
+        trc_text_has_word(name, "kernel"))
         return TRC_ROLE_WEIGHT;
     return of_logged_number(name, is_of_graph(name) ? TRC_ROLE_ACTIVATION : TRC_ROLE_OTHER);
 }
 
+/* Of all the gradients, and not of one layer's: "train/grad_norm", or Lightning's "grad_2.0_norm_total". */
+static bool is_gradient_norm(const char *name) {
+    static const char *const names[] = {"grad_norm",          "gradient_norm",   "global_norm",
+                                        "global_grad_norm",   "total_grad_norm", "train_grad_norm",
+                                        "grad_2.0_norm_total"};
+    const char *slash = strrchr(name, '/');
+    const bool is_of_run =
+        slash == NULL || (strchr(name, '/') == slash && strpbrk(name, "0123456789") == NULL);
+    for (size_t i = 0; is_of_run && i < TRC_COUNT_OF(names); i++)
+        if (trc_text_is_alike(slash != NULL ? slash + 1 : name, names[i]))
+            return true;
+    return false;
+}
+
+static trc_role of_logged(const trc_trial *trial, const char *name, const trc_log_track *track) {
+    if (trial->format == TRC_TFDBG)
+        return TRC_ROLE_ACTIVATION;
+    if (track->form == TRC_LOGGED_NUMBER)
+        return is_gradient_norm(name) ? TRC_ROLE_GRADIENT_NORM : of_logged_number(name, TRC_ROLE_METRIC);
+    if (track->dtype == TRC_STRING)
+        return TRC_ROLE_METRIC;
+    if (trc_text_has_word(name, "grads") || trc_text_has_word(name, "gradients") ||
+        trc_text_has_word(name, "gradient"))
+        return TRC_ROLE_GRADIENT;
+    const trc_role role = by_name(&trial->collections, name);
+    return role == TRC_ROLE_LOSS ? TRC_ROLE_OTHER : role; /* a histogram of losses is no curve */
+}
+
 trc_role trc_role_find(const trc_trial *trial, uint32_t tensor) {
-    const trc_catalog *catalog = &trial->catalog;
-    const char *name = catalog->tensor_names.texts.items[tensor];
-    const trc_tensor *found = &catalog->tensors.items[tensor];
-    trc_role said = TRC_ROLE_OTHER;
-    for (size_t i = 0; said == TRC_ROLE_OTHER && i < found->stretches.count; i++) {
-        const trc_stretch stretch = found->stretches.items[i];
-        said = trc_role_parse(
-            catalog->segments.items[stretch.segment]->content.tracks.items[stretch.track].label.role);
-    }
+    const trc_label label = trc_catalog_label(&trial->catalog, tensor);
+    const char *name = label.name;
+    const trc_log_track *track = trc_catalog_any_track(&trial->catalog, tensor);
+    if (track != NULL)
+        return of_logged(trial, name, track);
+    const trc_role said = trc_role_parse(label.role);
     /* A graph's tensor, such as "loss/Const:0", is named for its scope and not for what it holds. */
     if ((said == TRC_ROLE_METRIC || said == TRC_ROLE_LOSS) && !is_of_graph(name))
         return of_logged_number(name, said);

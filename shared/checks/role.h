@@ -44,7 +44,4 @@ static inline bool trc_role_is_backward(trc_role role) {
 /* Whether it is named as smdebug's hooks name a module's tensors. `suffix` is "_input_" or "_output_". */
 bool trc_name_is_of_module(const char *name, const char *suffix);
 
-/* As "val_loss", "eval/loss" and "validation-rmse" are. */
-bool trc_name_is_of_validation(const char *name);
-
 #endif

@@ -1,5 +1,7 @@
 #include "format/mode.h"
 
+#include "base/text.h"
+
 #include <string.h>
 
 static const char *const names[] = {
@@ -21,4 +23,13 @@ bool trc_mode_parse(const char *name, trc_mode *mode) {
         }
     }
     return false;
+}
+
+trc_mode trc_mode_suggested_by(const char *tensor_name) {
+    static const char *const words[] = {"val", "valid", "validation", "eval", "evaluation", "test", "dev"};
+    for (size_t i = 0; i < TRC_COUNT_OF(words); i++)
+        if (trc_text_has_word(tensor_name, words[i]))
+            return TRC_EVAL;
+    return trc_text_has_word(tensor_name, "train") || trc_text_has_word(tensor_name, "training") ? TRC_TRAIN
+                                                                                                 : TRC_GLOBAL;
 }

@@ -32,7 +32,7 @@ static trc_status examine(trc_job *job) {
     trc_curve loss;
     TRC_TRY(trc_need_curve(job, job->scope, trc_mean, &loss));
     const size_t wanted = trc_whole_number(job, "window");
-    const size_t window = job->trial->ended && loss.count / 4 < wanted ? loss.count / 4 : wanted;
+    const size_t window = trc_has_ended(job) && loss.count / 4 < wanted ? loss.count / 4 : wanted;
     if ((window < LEAST_WINDOW && window < wanted) || loss.count <= 2 * window)
         return trc_abstain(job, "The loss was recorded at too few steps. Record it at every step.");
     /* A loss that is ruined by the first updates has no good window, but it has its start. */

@@ -18,6 +18,8 @@ static trc_status examine(trc_job *job) {
         return trc_skip(job);
     trc_scope scope = job->scope;
     scope.mode = trc_is_given(job, "mode") ? scope.mode : TRC_GLOBAL;
+    if (job->trial->format == TRC_TFDBG)
+        return trc_tell_of_faulty_op(job, scope);
     trc_fault first = {0};
     size_t faulty_workers = 0;
     for (scope.worker = 0; scope.worker < job->trial->catalog.workers.texts.count; scope.worker++) {

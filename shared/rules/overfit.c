@@ -2,14 +2,37 @@
 
 enum { LEAST_TRAINING_POINTS = 20 };
 
+typedef struct {
+    const trc_catalog *catalog;
+    uint32_t training, validation;
+    bool goes_by_time;
+} losses;
+
+static double place_of(const losses *both, uint32_t tensor, const trc_part *part) {
+    if (!both->goes_by_time)
+        return (double)part->step.global;
+    const trc_sample sample = trc_catalog_sample(both->catalog, tensor, part);
+    return trc_sample_wall_time(both->catalog, &sample);
+}
+
+/* In a log, one loss may count batches and the other epochs. */
+static bool count_differently(const trc_catalog *catalog, trc_curve training, trc_curve evaluations) {
+    return catalog->is_of_log && training.count > 0 &&
+           training.parts[training.count - 1]->step.global / 2 >
+               evaluations.parts[evaluations.count - 1]->step.global + 1;
+}
+
 /* The mean of the training losses since the last evaluation, or of a few more if those are noisy. */
-static double training_loss_before(trc_curve training, const trc_part *previous, const trc_part *evaluation) {
+static double training_loss_before(const losses *both, trc_curve training, const trc_part *previous,
+                                   const trc_part *evaluation) {
     size_t end = 0;
-    TRC_SEEK(end, training.count, training.parts[end]->step.global <= evaluation->step.global);
-    const bool is_by_batch = evaluation->step.mode == TRC_EVAL;
+    const double since = place_of(both, both->validation, previous);
+    const double until = place_of(both, both->validation, evaluation);
+    TRC_SEEK(end, training.count, place_of(both, both->training, training.parts[end]) <= until);
+    const bool is_by_batch = evaluation->step.mode == TRC_EVAL && !both->catalog->is_of_log;
     double sum = 0;
     size_t count = 0;
-    while (count < end && (training.parts[end - 1 - count]->step.global > previous->step.global ||
+    while (count < end && (place_of(both, both->training, training.parts[end - 1 - count]) > since ||
                            (is_by_batch && count < LEAST_TRAINING_POINTS)))
         sum += training.values[end - ++count];
     return sum / (double)count;
@@ -23,6 +46,9 @@ static trc_status examine(trc_job *job) {
     TRC_TRY(trc_need_evaluations(job, job->scope.tensor, &validation, &evaluations));
     if (evaluations.count < 3)
         return trc_skip(job);
+    const trc_catalog *catalog = &job->trial->catalog;
+    const losses both = {catalog, job->scope.tensor, validation,
+                         count_differently(catalog, training, evaluations)};
     const double ratio = trc_number(job, "ratio_threshold");
     const size_t patience = trc_whole_number(job, "patience");
     size_t best = 0;
@@ -35,12 +61,12 @@ static trc_status examine(trc_job *job) {
     const double limit =
         least + fmax(ratio * fmax(fabs(least), gained),
                      3 * trc_median_error(job, evaluations) * sqrt((double)evaluations.count) / 1.2533);
-    const double trained_then =
-        training_loss_before(training, evaluations.parts[best > 0 ? best - 1 : 0], evaluations.parts[best]);
+    const double trained_then = training_loss_before(
+        &both, training, evaluations.parts[best > 0 ? best - 1 : 0], evaluations.parts[best]);
     size_t worse = 0;
     double trained = 0;
     for (size_t at = best + 1; at < evaluations.count; at++) {
-        trained = training_loss_before(training, evaluations.parts[at - 1], evaluations.parts[at]);
+        trained = training_loss_before(&both, training, evaluations.parts[at - 1], evaluations.parts[at]);
         const bool has_gap = evaluations.values[at] - trained > ratio * fabs(trained);
         worse = has_gap && evaluations.values[at] > limit && !(trained >= trained_then) ? worse + 1 : 0;
     }

@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "checks/job.h"
+#include "checks/fault.h"
 #include "trial/digest_problems.h"
 
 #include <inttypes.h>
@@ -108,6 +108,20 @@ static void report_idle_collections(trc_job *job) {
     }
 }
 
+static trc_status report_on_log(trc_job *job) {
+    const trc_held_log *log = &job->trial->log;
+    if (job->trial->catalog.parts.count == 0 && !job->check->follows)
+        trc_fire(job, NOWHERE, "The log has no steps. See that the job flushes or closes its writer.");
+    else if (job->trial->format == TRC_TFDBG && !log->dump.has_health && !job->check->follows)
+        trc_fire(job, NOWHERE, TRC_DUMP_LACKS_HEALTH);
+    if (log->rewritten_tag != NULL)
+        trc_note(job,
+                 "%s was written more than once at a step. The last value counts, and the others are in "
+                 "earlier attempts.",
+                 log->rewritten_tag);
+    return TRC_OK;
+}
+
 static trc_status examine(trc_job *job) {
     const bool is_running = job->check->follows && !job->trial->ended;
     trc_problems of_digest = {0};
@@ -115,6 +129,8 @@ static trc_status examine(trc_job *job) {
     size_t faults = report_problems(job, &of_digest) + report_problems(job, &job->trial->problems);
     trc_problems_release(&of_digest);
     TRC_TRY(status);
+    if (job->trial->catalog.is_of_log)
+        return report_on_log(job);
     if (job->trial->catalog.parts.count == 0) {
         if (!is_running)
             trc_fire(

@@ -22,7 +22,7 @@ static bool is_constant(const trc_bounds *bounds) {
 static trc_status examine_whole_run(trc_job *job, trc_parts parts) {
     const uint32_t tensor = job->scope.tensor;
     const trc_part *last = parts.items[parts.count - 1];
-    if (!job->trial->ended && last->step.global - parts.items[0]->step.global < LEAST_STEPS_OF_A_LIVE_RUN)
+    if (!trc_has_ended(job) && last->step.global - parts.items[0]->step.global < LEAST_STEPS_OF_A_LIVE_RUN)
         return trc_abstain(job, "The run is too young to tell.");
     trc_bounds bounds;
     TRC_TRY(trc_need_bounds(job, job->scope, &bounds));

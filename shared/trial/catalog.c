@@ -215,6 +215,8 @@ void trc_catalog_release(trc_catalog *catalog) {
     for (size_t id = 0; id < catalog->tensors.count; id++) {
         free(catalog->tensors.items[id].entries.items);
         free(catalog->tensors.items[id].stretches.items);
+        for (size_t i = 0; i < TRC_GLOBAL; i++)
+            trc_log_track_free(catalog->tensors.items[id].logged[i]);
     }
     free(catalog->tensors.items);
     free(catalog->files.items);

@@ -1,12 +1,16 @@
 /* What a trial holds and where: steps, workers and tensors. Loaders fill it.
  *
  * A step is known record by record, from an index file or a scan; or as one of a segment's, which costs
- * nothing per record because the rows stay in the segment until a query wants them. */
+ * nothing per record because the rows stay in the segment until a query wants them.
+ *
+ * A log has tracks in place of both. It has one worker, a step has the same number in every mode, and each
+ * mode that the step has is a part. */
 #ifndef TRC_CATALOG_H
 #define TRC_CATALOG_H
 
 #include "format/reduction.h"
 #include "trial/held_segment.h"
+#include "trial/log_track.h"
 
 /* One worker's share of one step. */
 typedef struct {
@@ -60,9 +64,10 @@ typedef struct {
 } trc_stretch;
 
 typedef struct {
-    TRC_ARRAY(trc_entry) entries;     /* by global step, then worker, then kind */
-    TRC_ARRAY(trc_stretch) stretches; /* by segment */
-    int64_t first_step, last_step;    /* it was recorded at none outside these */
+    TRC_ARRAY(trc_entry) entries;      /* by global step, then worker, then kind */
+    TRC_ARRAY(trc_stretch) stretches;  /* by segment */
+    trc_log_track *logged[TRC_GLOBAL]; /* see trc_catalog_track */
+    int64_t first_step, last_step;     /* it was recorded at none outside these */
     bool unsorted;
 } trc_tensor;
 
@@ -78,8 +83,8 @@ typedef struct {
     TRC_ARRAY(int64_t) shape_sizes;
     TRC_ARRAY(trc_listed_part) listed;
     TRC_ARRAY(trc_held_segment *) segments; /* borrowed */
-    TRC_ARRAY(trc_part) parts;              /* by global step, then worker */
-    bool is_settled;
+    TRC_ARRAY(trc_part) parts;              /* by global step, then worker, then mode */
+    bool is_settled, is_of_log;
 } trc_catalog;
 
 /* Adding the same part, record or shape again replaces it. */
@@ -101,6 +106,23 @@ trc_status trc_catalog_settle(trc_catalog *catalog);
 /* Removes the parts whose segment a caller has taken away, unless they have entries. */
 void trc_catalog_drop_empty_parts(trc_catalog *catalog);
 
+/* For a log's loader. Finds a tensor and its track, or adds them: the track then has this form. The catalog
+ * owns it, and it stays where it is. Whoever changes a track clears `is_settled`. */
+trc_status trc_catalog_log_track(trc_catalog *catalog, const char *name, trc_mode mode, trc_logged_form form,
+                                 uint32_t *tensor, trc_log_track **track);
+trc_status trc_catalog_settle_log(trc_catalog *catalog);
+
+/* Both give NULL if there is none. */
+static inline const trc_log_track *trc_catalog_track(const trc_catalog *catalog, uint32_t tensor,
+                                                     trc_mode mode) {
+    return catalog->tensors.items[tensor].logged[mode - TRC_TRAIN];
+}
+
+const trc_log_track *trc_catalog_any_track(const trc_catalog *catalog, uint32_t tensor);
+
+/* The first of a log's parts that is not before this step and mode. It is at `from` or later. */
+size_t trc_catalog_seek_logged(const trc_catalog *catalog, int64_t step, trc_mode mode, size_t from);
+
 /* The first part whose global step is at least `step`. */
 size_t trc_catalog_seek_step(const trc_catalog *catalog, int64_t step);
 
@@ -116,15 +138,22 @@ const trc_entry *trc_catalog_entries(const trc_catalog *catalog, uint32_t tensor
 const trc_stretch *trc_catalog_stretches(const trc_catalog *catalog, uint32_t tensor, uint32_t segment,
                                          size_t *count);
 
+/* With the first role and the first module that any segment gives it. */
+trc_label trc_catalog_label(const trc_catalog *catalog, uint32_t tensor);
+
 /* What one part saved of one tensor. */
 typedef struct {
     const trc_part *part;
     uint32_t kinds;         /* 0 if nothing */
     bool has_stored_value;  /* and not only its statistics */
     const trc_label *label; /* NULL unless the part is in a segment */
+    trc_logged logged;      /* if it is a log's */
 } trc_sample;
 
 trc_sample trc_catalog_sample(const trc_catalog *catalog, uint32_t tensor, const trc_part *part);
+
+/* Seconds since 1970; NaN if neither a digest nor a log tells. */
+double trc_sample_wall_time(const trc_catalog *catalog, const trc_sample *sample);
 
 void trc_catalog_read_shape(const trc_catalog *catalog, const trc_entry *entry, trc_shape *shape);
 

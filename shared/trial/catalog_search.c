@@ -1,5 +1,7 @@
 #include "trial/catalog.h"
 
+#include <math.h>
+
 static size_t seek_part(const trc_catalog *catalog, int64_t step, uint32_t worker) {
     size_t at = 0;
     const trc_part *parts = catalog->parts.items;
@@ -52,8 +54,28 @@ const trc_stretch *trc_catalog_stretches(const trc_catalog *catalog, uint32_t te
     return *count > 0 ? stretches + at : NULL;
 }
 
+trc_label trc_catalog_label(const trc_catalog *catalog, uint32_t tensor) {
+    const trc_tensor *found = &catalog->tensors.items[tensor];
+    trc_label label = {catalog->tensor_names.texts.items[tensor], "", "", false};
+    for (size_t i = 0; i < found->stretches.count; i++) {
+        const trc_stretch stretch = found->stretches.items[i];
+        const trc_label *given =
+            &catalog->segments.items[stretch.segment]->content.tracks.items[stretch.track].label;
+        label.role = label.role[0] != '\0' ? label.role : given->role;
+        label.module = label.module[0] != '\0' ? label.module : given->module;
+    }
+    return label;
+}
+
 trc_sample trc_catalog_sample(const trc_catalog *catalog, uint32_t tensor, const trc_part *part) {
     trc_sample sample = {.part = part};
+    if (catalog->is_of_log) {
+        sample.logged =
+            trc_log_track_find(trc_catalog_track(catalog, tensor, part->step.mode), part->step.global);
+        sample.kinds = sample.logged.point != NULL ? TRC_HAS_VALUE : 0;
+        sample.has_stored_value = sample.logged.point != NULL && trc_logged_has_value(sample.logged);
+        return sample;
+    }
     size_t count = 0;
     if (part->segment == TRC_NO_ID) {
         const trc_entry *entries = trc_catalog_entries(catalog, tensor, part, &count);
@@ -75,6 +97,13 @@ trc_sample trc_catalog_sample(const trc_catalog *catalog, uint32_t tensor, const
             sample.label = &track->label;
     }
     return sample;
+}
+
+double trc_sample_wall_time(const trc_catalog *catalog, const trc_sample *sample) {
+    const trc_step_row *row = trc_catalog_step_row(catalog, sample->part);
+    if (sample->logged.point != NULL)
+        return sample->logged.point->wall_time;
+    return row != NULL ? row->wall_time : (double)NAN;
 }
 
 void trc_catalog_read_shape(const trc_catalog *catalog, const trc_entry *entry, trc_shape *shape) {

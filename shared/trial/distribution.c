@@ -17,7 +17,7 @@ trc_status trc_distribution_of(const trc_series *series, trc_distribution *distr
             row->last_global_step = *trc_series_cell(series, TRC_COLUMN_GLOBAL_STEP, step);
             row->flags |= (unsigned)*trc_series_statistic(series, TRC_STAT_FLAGS, step);
         }
-        TRC_TRY(trc_histogram_intervals(&series->histograms[i], &distribution->bins));
+        TRC_TRY(trc_series_intervals(series, i, &distribution->bins));
         row->bin_count = distribution->bins.count - row->first_bin;
     }
     return TRC_OK;

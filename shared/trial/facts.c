@@ -134,7 +134,21 @@ static trc_status read_parts(trc_fact_reader *reader, bool *is_segment_read) {
     return TRC_OK;
 }
 
+static trc_status read_logged(trc_fact_reader *reader) {
+    for (size_t index = 0; (reader->kinds & TRC_HAS_VALUE) != 0 && index < reader->parts.count; index++) {
+        trc_fact fact = fact_at(reader, index, TRC_ENTRY_VALUE);
+        fact.logged =
+            trc_catalog_sample(&reader->query->trial->catalog, reader->tensor, part_at(reader, index)).logged;
+        fact.order = fact.logged.detail != NULL ? fact.logged.detail->order : 0;
+        if (fact.logged.point != NULL)
+            TRC_TRY(reader->visit(reader, &fact));
+    }
+    return TRC_OK;
+}
+
 trc_status trc_facts_read(trc_fact_reader *reader) {
+    if (reader->query->trial->catalog.is_of_log)
+        return read_logged(reader);
     bool *is_segment_read = calloc(reader->query->trial->catalog.segments.count + 1, sizeof(bool));
     const trc_status status = is_segment_read != NULL ? read_parts(reader, is_segment_read) : TRC_NO_MEMORY;
     free(is_segment_read);

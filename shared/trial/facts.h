@@ -11,10 +11,11 @@ typedef struct {
     uint32_t order;
     trc_record_place record; /* of size 0 if there is none; the kind is always set */
 
-    /* One of these three is set. */
+    /* One of these four is set. */
     const trc_entry *entry;
     const trc_row *row;
     const trc_held_segment *lost_in; /* it is damaged, and nothing stands in for it */
+    trc_logged logged;
 
     /* With a row */
     const trc_rows *rows;

@@ -74,7 +74,7 @@ static const trc_part *next_part(const trc_catalog *catalog, uint32_t tensor, tr
                                  size_t *cursor) {
     int64_t first = tensor != TRC_NO_ID ? catalog->tensors.items[tensor].first_step : 0;
     int64_t last = tensor != TRC_NO_ID ? catalog->tensors.items[tensor].last_step : INT64_MAX;
-    if (filter.mode == TRC_GLOBAL && filter.step != TRC_ANY_STEP)
+    if ((filter.mode == TRC_GLOBAL || catalog->is_of_log) && filter.step != TRC_ANY_STEP)
         first = last = filter.step;
     if (*cursor == 0)
         *cursor = trc_catalog_seek_step(catalog, first);
@@ -166,7 +166,7 @@ static trc_status explain_no_sample(const trc_trial *trial, uint32_t tensor, trc
 /* Turns a mode's step into the global step that it means. False if there is none. */
 static bool resolve_step(const trc_trial *trial, trc_filter *filter) {
     trc_step step;
-    if (filter->step == TRC_ANY_STEP)
+    if (filter->step == TRC_ANY_STEP || trial->catalog.is_of_log)
         return true;
     if (!trc_steps_find(trial, filter->mode, filter->step, &step))
         return false;
@@ -183,8 +183,10 @@ trc_status trc_lookup_sample(const trc_trial *trial, uint32_t tensor, trc_filter
     if (exact.worker == TRC_NO_ID)
         return explain_no_sample(trial, tensor, filter, error);
     trc_sample later;
+    sample->part = NULL;
     for (size_t cursor = 0; trc_lookup_next_sample(&trial->catalog, tensor, exact, &cursor, &later);)
-        *sample = later;
+        if (sample->part == NULL || later.part->step.global > sample->part->step.global)
+            *sample = later;
     return TRC_OK;
 }
 

@@ -36,7 +36,7 @@ trc_status trc_lookup_parts(const trc_catalog *catalog, uint32_t tensor, trc_fil
 /* The first worker, in natural order, that recorded the tensor within `filter`; or TRC_NO_ID. */
 uint32_t trc_lookup_first_worker(const trc_trial *trial, uint32_t tensor, trc_filter filter);
 
-/* That worker's latest sample within `filter`. */
+/* That worker's latest sample within `filter`; of the first mode, if a log has several at that step. */
 trc_status trc_lookup_sample(const trc_trial *trial, uint32_t tensor, trc_filter filter, trc_sample *sample,
                              trc_error *error);
 

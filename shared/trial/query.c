@@ -142,9 +142,7 @@ trc_status trc_query_forward(trc_query *query, trc_query *inner, trc_status *out
     return *outcome == TRC_NO_MEMORY ? TRC_NO_MEMORY : TRC_OK;
 }
 
-void trc_query_free(trc_query *query) {
-    if (query == NULL)
-        return;
+static void free_query(trc_query *query) {
     for (size_t i = 0; i < query->batch.count; i++)
         free_task(query->batch.items[i]);
     while (query->first_waiting != NULL) {
@@ -156,6 +154,14 @@ void trc_query_free(trc_query *query) {
         query->release(query);
     free(query->batch.items);
     free(query);
+}
+
+void trc_query_free(trc_query *query) {
+    while (query != NULL) {
+        trc_query *successor = query->successor;
+        free_query(query);
+        query = successor;
+    }
 }
 
 trc_span trc_reply_span(const trc_reply *reply) {

@@ -58,6 +58,7 @@ struct trc_query {
     trc_trial *trial;
     trc_query_phase *next_phase;       /* runs once no task is left, and may name its successor */
     void (*release)(trc_query *query); /* optional; frees what the query owns */
+    trc_query *successor;              /* optional, and owned; it takes this one's place once this is done */
     trc_error error;
     trc_task *first_waiting, *last_waiting;
     TRC_ARRAY(trc_task *) batch; /* a task that has had its reply is NULL here */

@@ -10,7 +10,8 @@ typedef struct {
     uint32_t part, tensor, kind;
     trc_place place;
     bool is_in_digest;
-    uint32_t crc; /* of its payload, if so */
+    uint32_t crc;                /* of its payload, if so */
+    const trc_log_place *logged; /* in place of all those, for a log: see logged_task.h */
 } trc_record_place;
 
 typedef struct trc_record_task trc_record_task;

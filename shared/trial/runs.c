@@ -2,9 +2,11 @@
 
 #include "base/text.h"
 #include "digest/manifest.h"
+#include "format/log_paths.h"
 #include "trial/wrong_folder.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* Links can loop, and a data set can lie beside the runs. Shallow folders are searched first. */
@@ -12,7 +14,8 @@ enum { MAX_DEPTH = 8, MAX_FOLDERS = 10000, MAX_PATH_SIZE = 2048 };
 
 typedef struct {
     trc_query query;
-    trc_names runs;
+    trc_runs runs;
+    trc_names logs; /* folders that have TensorBoard files, each with its last '/' */
     size_t folders_listed;
     trc_status root_status;
 } search;
@@ -27,13 +30,12 @@ static bool is_trial_folder(const char *name) {
     return false;
 }
 
-/* One such name proves little: many projects have an events/ or a collections/. */
-static bool lists_trial(const trc_reply *listing) {
+size_t trc_count_signs_of_trial(const trc_reply *listing) {
     size_t signs = 0;
     size_t cursor = 0;
     for (const char *name; (name = trc_reply_next_name(listing, &cursor)) != NULL;)
         signs += is_trial_folder(name) || strcmp(name, TRC_END_MARKER) == 0;
-    return signs > 1;
+    return signs;
 }
 
 static bool lists_part_of_trial(const char *folder_name, const trc_reply *listing) {
@@ -50,11 +52,78 @@ static bool lists_part_of_trial(const char *folder_name, const trc_reply *listin
 }
 
 /* The run's folder is the first `size` bytes of `path`. */
-static trc_status add_run(search *self, const char *path, size_t size) {
-    char folder[MAX_PATH_SIZE];
-    snprintf(folder, sizeof folder, "%.*s", size > 0 ? (int)size - 1 : 0, path);
-    return trc_names_add(&self->runs, folder, NULL);
+static uint32_t find_run(const search *self, const char *path, size_t size, char folder[MAX_PATH_SIZE]) {
+    snprintf(folder, MAX_PATH_SIZE, "%.*s", size > 0 ? (int)size - 1 : 0, path);
+    return trc_names_find(&self->runs.paths, folder);
 }
+
+/* A folder is of the format that it was first found to be. */
+static trc_status add_run(search *self, const char *path, size_t size, trc_format format) {
+    char folder[MAX_PATH_SIZE];
+    uint32_t id = find_run(self, path, size, folder);
+    if (id != TRC_NO_ID)
+        return TRC_OK;
+    TRC_TRY(TRC_NAMES_ADD_WITH_ITEM(&self->runs.paths, &self->runs.formats, folder, &id));
+    self->runs.formats.items[id] = format;
+    return TRC_OK;
+}
+
+/* Of the path of a folder's parent, with its last '/'. */
+static size_t parent_size_of(const char *path) {
+    size_t size = strlen(path) - (path[0] != '\0');
+    while (size > 0 && path[size - 1] != '/')
+        size--;
+    return size;
+}
+
+/* Logs */
+
+static trc_status note_logs(search *self, const char *path, const trc_reply *listing) {
+    bool has_events = false;
+    size_t cursor = 0;
+    for (const char *name; (name = trc_reply_next_name(listing, &cursor)) != NULL;) {
+        if (trc_dump_file_named(name) != TRC_NO_DUMP_FILE)
+            return add_run(self, path, strlen(path), TRC_TFDBG);
+        has_events |= trc_is_log_file(path[0] != '\0' ? path : self->query.trial->location, name);
+    }
+    return has_events ? trc_names_add(&self->logs, path, NULL) : TRC_OK;
+}
+
+static unsigned rank_of(const char *path) {
+    return trc_rank_of_log_folder(path + parent_size_of(path));
+}
+
+/* As its loader has it: train/ is, unless the folder above is of another format; and then so is the best
+ * evaluation beside it. */
+static bool is_mode_of_parent(const search *self, const char *path) {
+    const size_t parent_size = parent_size_of(path);
+    const unsigned rank = rank_of(path);
+    char folder[MAX_PATH_SIZE];
+    const uint32_t parent = rank != TRC_NO_RANK ? find_run(self, path, parent_size, folder) : TRC_NO_ID;
+    if (rank == TRC_NO_RANK || (parent != TRC_NO_ID && self->runs.formats.items[parent] != TRC_TENSORBOARD))
+        return false;
+    bool has_training = rank == TRC_TRAINING_RANK;
+    for (size_t i = 0; rank != TRC_TRAINING_RANK && i < self->logs.texts.count; i++) {
+        const char *other = self->logs.texts.items[i];
+        if (strncmp(other, path, parent_size) != 0 || parent_size_of(other) != parent_size)
+            continue;
+        if (rank_of(other) != TRC_TRAINING_RANK && rank_of(other) < rank)
+            return false;
+        has_training |= rank_of(other) == TRC_TRAINING_RANK;
+    }
+    return has_training;
+}
+
+static trc_status add_logs(search *self) {
+    for (size_t i = 0; i < self->logs.texts.count; i++) {
+        const char *path = self->logs.texts.items[i];
+        TRC_TRY(add_run(self, path, is_mode_of_parent(self, path) ? parent_size_of(path) : strlen(path),
+                        TRC_TENSORBOARD));
+    }
+    return TRC_OK;
+}
+
+/* The search */
 
 static bool is_worth_searching(const char *name) {
     return trc_text_ends_with(name, "/") && name[0] != '.' && strcmp(name, "node_modules/") != 0 &&
@@ -64,18 +133,15 @@ static bool is_worth_searching(const char *name) {
 static trc_status receive_folder(trc_task *task, const trc_reply *listing) {
     search *self = (search *)task->query;
     const char *path = task->request.path;
-    if (lists_trial(listing))
-        return add_run(self, path, strlen(path));
+    if (trc_count_signs_of_trial(listing) >= TRC_SIGNS_OF_TRIAL)
+        return add_run(self, path, strlen(path), TRC_SMDEBUG);
 
     size_t depth = 0;
-    size_t parent_size = 0;
-    for (size_t i = 0; path[i] != '\0'; i++) {
+    for (size_t i = 0; path[i] != '\0'; i++)
         depth += path[i] == '/';
-        if (path[i] == '/' && path[i + 1] != '\0')
-            parent_size = i + 1;
-    }
-    if (lists_part_of_trial(path + parent_size, listing))
-        return add_run(self, path, parent_size);
+    if (lists_part_of_trial(path + parent_size_of(path), listing))
+        return add_run(self, path, parent_size_of(path), TRC_SMDEBUG);
+    TRC_TRY(note_logs(self, path, listing));
 
     size_t cursor = 0;
     for (const char *name; depth < MAX_DEPTH && self->folders_listed < MAX_FOLDERS &&
@@ -97,12 +163,13 @@ static trc_status receive_roster(trc_task *task, const trc_reply *reply) {
     trc_names_release(&workers);
     if (status == TRC_NO_MEMORY)
         return status;
-    return is_trial ? add_run(self, "", 0) : self->root_status;
+    return is_trial ? add_run(self, "", 0, TRC_SMDEBUG) : self->root_status;
 }
 
 /* A host may list no folders, or answer each with its home page, whose links pass for a listing. */
 static trc_status fall_back_on_roster(trc_query *query) {
-    if (((search *)query)->runs.texts.count > 0)
+    TRC_TRY(add_logs((search *)query));
+    if (((search *)query)->runs.paths.texts.count > 0)
         return TRC_OK;
     return trc_query_request(query, TRC_REQUEST_READ, TRC_ROSTER, receive_roster, NULL);
 }
@@ -119,7 +186,10 @@ static trc_status list_root(trc_query *query) {
 }
 
 static void release(trc_query *query) {
-    trc_names_release(&((search *)query)->runs);
+    search *self = (search *)query;
+    trc_names_release(&self->runs.paths);
+    trc_names_release(&self->logs);
+    free(self->runs.formats.items);
 }
 
 trc_query *trc_runs_query_new(trc_trial *trial) {
@@ -129,6 +199,6 @@ trc_query *trc_runs_query_new(trc_trial *trial) {
     return query;
 }
 
-const trc_names *trc_runs_query_answer(const trc_query *query) {
+const trc_runs *trc_runs_query_answer(const trc_query *query) {
     return &((const search *)query)->runs;
 }

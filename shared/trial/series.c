@@ -1,5 +1,8 @@
 #include "trial/series.h"
 
+#include "tensor/buckets.h"
+#include "trial/logged_rows.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -31,7 +34,7 @@ static void set_figures(const trc_series *series, size_t row, const trc_figures 
         *trc_series_statistic(series, statistic, row) = figures->of[statistic];
 }
 
-static void flag_unreadable(const trc_series *series, size_t row) {
+void trc_series_flag_unreadable(const trc_series *series, size_t row) {
     double *flags = trc_series_statistic(series, TRC_STAT_FLAGS, row);
     *flags = (unsigned)*flags | TRC_ROW_UNREADABLE;
 }
@@ -42,10 +45,34 @@ static trc_status set_row(trc_series_reader *reader, size_t row, trc_dtype dtype
     const trc_series *series = &reader->series;
     const trc_figures figures = trc_figures_of(dtype, stats);
     set_figures(series, row, &figures);
-    reader->has_strings |= dtype == TRC_STRING;
+    reader->lacks_number |= dtype == TRC_STRING;
     if (series->histogram_count == 0 || histogram == NULL)
         return TRC_OK;
     return trc_histogram_merge(&series->histograms[trc_series_histogram_of(series, row)], histogram);
+}
+
+static bool has_several_rows(const trc_series *series, size_t histogram) {
+    const uint64_t first = (uint64_t)histogram * series->row_count / series->histogram_count;
+    return first + 1 < series->row_count && trc_series_histogram_of(series, (size_t)first + 1) == histogram;
+}
+
+trc_status trc_series_intervals(const trc_series *series, size_t histogram, trc_intervals *intervals) {
+    if (series->buckets == NULL)
+        return trc_histogram_intervals(&series->histograms[histogram], intervals);
+    trc_intervals *buckets = &series->buckets[histogram];
+    if (has_several_rows(series, histogram))
+        TRC_TRY(trc_buckets_merge(buckets));
+    for (size_t i = 0; i < buckets->count; i++)
+        TRC_TRY(TRC_ARRAY_ADD(intervals, buckets->items[i]));
+    return TRC_OK;
+}
+
+static trc_status take_logged(trc_series_reader *reader, const trc_fact *fact) {
+    const trc_figures figures = trc_logged_figures(fact->logged);
+    set_figures(&reader->series, fact->index, &figures);
+    reader->lacks_number |= fact->logged.track->dtype == TRC_STRING || !trc_logged_has_value(fact->logged);
+    return reader->facts.with_histograms ? trc_logged_row_add_buckets(reader, fact->index, fact->logged)
+                                         : TRC_OK;
 }
 
 /* Rows from values */
@@ -69,7 +96,7 @@ static trc_status end_row(trc_record_task *record, const trc_error *failure) {
     const row_task *task = (row_task *)record;
     trc_series_reader *reader = record->task.context;
     if (failure != NULL) {
-        flag_unreadable(&reader->series, task->row);
+        trc_series_flag_unreadable(&reader->series, task->row);
         return TRC_OK;
     }
     trc_stats stats = trc_stats_finish(&task->state);
@@ -90,7 +117,7 @@ static trc_status take_value(trc_series_reader *reader, const trc_fact *fact) {
             return TRC_OK;
     }
     if (fact->record.place.size == 0) {
-        flag_unreadable(&reader->series, fact->index);
+        trc_series_flag_unreadable(&reader->series, fact->index);
         return TRC_OK;
     }
     row_task *task = trc_record_task_for(reader->facts.query, sizeof *task, &fact->record, &consumer);
@@ -120,7 +147,7 @@ static trc_status visit(trc_fact_reader *facts, const trc_fact *fact) {
     double *order = trc_series_cell(&reader->series, TRC_COLUMN_ORDER, fact->index);
     *order = trc_lesser(*order, fact->order);
     if (is_value)
-        return take_value(reader, fact);
+        return fact->logged.point != NULL ? take_logged(reader, fact) : take_value(reader, fact);
     if (fact->record.kind != TRC_ENTRY_SHAPE)
         return trc_reductions_take(facts->query, fact, false, &reduced->saved);
     if (fact->lost_in == NULL)
@@ -137,7 +164,7 @@ static trc_status start_row(trc_series_reader *reader, size_t row, trc_mode mode
     *trc_series_cell(series, TRC_COLUMN_STEP, row) = (double)trc_step_number(part->step, mode);
     *trc_series_cell(series, TRC_COLUMN_GLOBAL_STEP, row) = (double)part->step.global;
     *trc_series_cell(series, TRC_COLUMN_ORDER, row) = HUGE_VAL;
-    if (trc_catalog_sample(catalog, reader->facts.tensor, part).kinds & TRC_HAS_VALUE)
+    if (catalog->is_of_log || trc_catalog_sample(catalog, reader->facts.tensor, part).kinds & TRC_HAS_VALUE)
         return TRC_OK;
     if (reader->reduced_rows == NULL)
         reader->reduced_rows = calloc(series->row_count, sizeof(trc_reduced_row));
@@ -158,7 +185,9 @@ trc_status trc_series_start(trc_series_reader *reader, trc_query *query, uint32_
     /* One more of each, since calloc may answer a request for nothing with NULL. */
     series->cells = calloc(row_count + 1, TRC_COLUMNS * sizeof(double));
     series->histograms = calloc(histogram_count + 1, sizeof(trc_histogram));
-    if (series->cells == NULL || series->histograms == NULL)
+    const bool has_buckets = query->trial->catalog.is_of_log && histogram_count > 0;
+    series->buckets = has_buckets ? calloc(histogram_count, sizeof(trc_intervals)) : NULL;
+    if (series->cells == NULL || series->histograms == NULL || (has_buckets && series->buckets == NULL))
         return TRC_NO_MEMORY;
     series->row_count = row_count;
     series->histogram_count = histogram_count;
@@ -197,7 +226,7 @@ void trc_series_finish(trc_series_reader *reader) {
             &reader->reduced_rows[row].saved, *trc_series_statistic(series, TRC_STAT_COUNT, row));
         set_figures(series, row, &figures);
     }
-    series->has_value = !reader->has_strings && is_of_one_element(series);
+    series->has_value = !reader->lacks_number && is_of_one_element(series);
     for (size_t row = 0; row < series->row_count; row++)
         *trc_series_cell(series, TRC_COLUMN_VALUE, row) =
             series->has_value ? only_value(series, row) : (double)NAN;
@@ -206,7 +235,10 @@ void trc_series_finish(trc_series_reader *reader) {
 void trc_series_release(trc_series_reader *reader) {
     for (size_t i = 0; i < reader->series.histogram_count; i++)
         free(reader->series.histograms[i].bins.items);
+    for (size_t i = 0; reader->series.buckets != NULL && i < reader->series.histogram_count; i++)
+        free(reader->series.buckets[i].items);
     free(reader->series.histograms);
+    free(reader->series.buckets);
     free(reader->series.cells);
     free(reader->reduced_rows);
     free(reader->facts.parts.items);

@@ -24,6 +24,7 @@ typedef struct {
     size_t row_count;
     bool has_value;
     trc_histogram *histograms; /* each of a run of neighbouring rows */
+    trc_intervals *buckets;    /* in place of those, for a log */
     size_t histogram_count;
 } trc_series;
 
@@ -40,6 +41,11 @@ static inline size_t trc_series_histogram_of(const trc_series *series, size_t ro
     return (size_t)((((uint64_t)row + 1) * series->histogram_count - 1) / series->row_count);
 }
 
+/* Appends the bins of one of its histograms. */
+trc_status trc_series_intervals(const trc_series *series, size_t histogram, trc_intervals *intervals);
+
+void trc_series_flag_unreadable(const trc_series *series, size_t row);
+
 typedef struct trc_reduced_row trc_reduced_row;
 
 /* Makes a series within any query. Start from zeros, and put the parts that have the tensor in `facts.parts`.
@@ -49,7 +55,7 @@ typedef struct {
     trc_series series;
     /* Private */
     trc_reduced_row *reduced_rows;
-    bool has_strings;
+    bool lacks_number;
 } trc_series_reader;
 
 /* Adds tasks. `most_histograms` may be 0. */

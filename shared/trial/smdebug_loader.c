@@ -14,7 +14,6 @@
 #include "trial/step_finder.h"
 #include "trial/wrong_folder.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 /* What one try at loading has found. */
@@ -30,6 +29,7 @@ typedef struct {
 typedef struct {
     trc_query query;
     trc_load_kind kind;
+    trc_other_loader *other;
     trc_trial *replaced; /* while starting over; query.trial is then the loader's own */
     findings found;
 } loader;
@@ -145,10 +145,7 @@ static trc_status load_stand_ins(trc_query *query, const trc_worker_digest *dige
 static trc_status check_attempt(loader *self) {
     const trc_trial *trial = self->query.trial;
     const int64_t attempts = trc_trial_attempt_count(trial);
-    if (trial->digest.attempts_shown > attempts)
-        return TRC_FAIL(&self->query.error, TRC_NOT_FOUND,
-                        "%s has no attempt %" PRId64 ". They count from 0, and the last is %" PRId64 ".",
-                        trial->location, trial->digest.attempts_shown - 1, attempts - 1);
+    TRC_TRY(trc_trial_check_attempt(trial, &self->query.error));
     if (trial->digest.attempts_shown > 0 && trial->digest.attempts_shown < attempts)
         self->found.finder.event_steps.count = 0;
     return TRC_OK;
@@ -225,6 +222,8 @@ static trc_status read_digest(trc_query *query) {
     loader *self = (loader *)query;
     findings *found = &self->found;
     const trc_trial *trial = query->trial;
+    if (query->successor != NULL)
+        return TRC_OK;
     const bool was_listed = (self->replaced != NULL ? self->replaced : trial)->is_listed;
     /* Some hosts answer any folder with their home page, whose links pass for a listing. */
     if (found->root_status == TRC_OK && found->roster.texts.count > 0 && !found->finder.has_digest_folder &&
@@ -262,7 +261,8 @@ static trc_status receive_root(trc_task *task, const trc_reply *reply) {
         found->finder.has_index_folder |= strcmp(name, TRC_INDEX_FOLDER) == 0;
         found->finder.has_digest_folder |= strcmp(name, TRC_DIGEST_FOLDER) == 0;
     }
-    return TRC_OK;
+    trc_other_loader *other = ((loader *)task->query)->other;
+    return other != NULL ? other(task->query, reply) : TRC_OK;
 }
 
 static trc_status receive_roster(trc_task *task, const trc_reply *reply) {
@@ -323,6 +323,8 @@ static void release(trc_query *query) {
         trc_trial_free(query->trial);
         return;
     }
+    if (query->trial->format != TRC_SMDEBUG)
+        return;
     /* It may have been dropped half way. */
     (void)settle(query->trial);
     if (query->trial->is_scanning)
@@ -331,11 +333,12 @@ static void release(trc_query *query) {
                                 "Refresh again.");
 }
 
-trc_query *trc_smdebug_loader_new(trc_trial *trial, trc_load_kind kind) {
+trc_query *trc_smdebug_loader_new(trc_trial *trial, trc_load_kind kind, trc_other_loader *other) {
     loader *self = trc_query_new(trial, sizeof *self, look_at_root);
     if (self == NULL)
         return NULL;
     self->query.release = release;
     self->kind = kind;
+    self->other = other;
     return &self->query;
 }

@@ -14,7 +14,7 @@ static bool awaits_digest(const trc_trial *trial, const trc_part *part) {
 }
 
 int64_t trc_steps_last_complete(const trc_trial *trial) {
-    if (trial->ended)
+    if (trial->ended || trial->catalog.is_of_log)
         return INT64_MAX;
     const trc_catalog *catalog = &trial->catalog;
     int64_t step = -1;
@@ -50,8 +50,51 @@ static void add_health(const trc_catalog *catalog, const trc_part *part, trc_ste
     }
 }
 
+static uint32_t order_of(trc_logged logged) {
+    return logged.detail != NULL ? logged.detail->order : 0;
+}
+
+static void add_logged_health(const trc_catalog *catalog, uint32_t tensor, trc_logged logged,
+                              trc_step_state *state) {
+    const unsigned flags = trc_logged_flags(logged);
+    state->wall_time = trc_lesser(state->wall_time, logged.point->wall_time);
+    state->attempt = trc_greater(state->attempt, trc_logged_attempt(logged));
+    if (flags == 0)
+        return;
+    state->nan_tensors += (flags & TRC_ROW_HAS_NAN) != 0;
+    state->inf_tensors += (flags & (TRC_ROW_HAS_POSITIVE_INF | TRC_ROW_HAS_NEGATIVE_INF)) != 0;
+    if (state->first_non_finite == TRC_NO_ID ||
+        order_of(logged) <
+            order_of(trc_log_track_find(trc_catalog_track(catalog, state->first_non_finite, state->step.mode),
+                                        state->step.global)))
+        state->first_non_finite = tensor;
+}
+
+static trc_status list_logged_steps(const trc_catalog *catalog, trc_timeline *timeline) {
+    trc_step_state *states = TRC_ARRAY_OPEN(timeline, timeline->count, catalog->parts.count);
+    if (states == NULL)
+        return TRC_NO_MEMORY;
+    for (size_t place = 0; place < catalog->parts.count; place++)
+        states[place] = (trc_step_state){.step = catalog->parts.items[place].step,
+                                         .complete = true,
+                                         .wall_time = HUGE_VAL,
+                                         .first_non_finite = TRC_NO_ID};
+    for (uint32_t tensor = 0; catalog->is_settled && tensor < catalog->tensors.count; tensor++) {
+        for (trc_mode mode = TRC_TRAIN; mode <= TRC_GLOBAL; mode++) {
+            const trc_log_track *track = trc_catalog_track(catalog, tensor, mode);
+            for (size_t i = 0, place = 0; track != NULL && i < track->points.count; i++) {
+                place = trc_catalog_seek_logged(catalog, track->points.items[i].step, mode, place);
+                add_logged_health(catalog, tensor, trc_log_track_at(track, i), &states[place]);
+            }
+        }
+    }
+    return TRC_OK;
+}
+
 trc_status trc_steps_timeline(const trc_trial *trial, uint32_t worker, trc_timeline *timeline) {
     const trc_catalog *catalog = &trial->catalog;
+    if (catalog->is_of_log)
+        return list_logged_steps(catalog, timeline);
     const int64_t last_complete = trc_steps_last_complete(trial);
     int64_t previous = -1;
     for (size_t place = 0; place < catalog->parts.count; place++) {

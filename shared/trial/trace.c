@@ -37,11 +37,15 @@ static trc_status start(trc_query *query) {
     if (trace->tensors == NULL)
         return TRC_NO_MEMORY;
     query->next_phase = finish;
+    const trc_filter exact = {catalog->is_of_log ? self->filter.mode : TRC_GLOBAL, trace->part->step.global,
+                              trace->part->worker};
     for (uint32_t tensor = 0; tensor < catalog->tensors.count; tensor++) {
-        if (trc_catalog_sample(catalog, tensor, trace->part).kinds == 0)
+        /* In a log, the step may have parts in other modes too. */
+        size_t cursor = 0;
+        if (!trc_lookup_next_sample(catalog, tensor, exact, &cursor, &sample))
             continue;
         trc_series_reader *reader = &trace->tensors[trace->tensor_count++];
-        TRC_TRY(TRC_ARRAY_ADD(&reader->facts.parts, (uint32_t)(trace->part - catalog->parts.items)));
+        TRC_TRY(TRC_ARRAY_ADD(&reader->facts.parts, (uint32_t)(sample.part - catalog->parts.items)));
         TRC_TRY(trc_series_start(reader, query, tensor, self->filter.mode, 0));
     }
     return TRC_OK;

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 trc_trial *trc_trial_new(const char *location) {
@@ -34,6 +35,7 @@ void trc_trial_free(trc_trial *trial) {
     trc_keeper_free(trial->keeper);
     trc_catalog_release(&trial->catalog);
     trc_held_digest_release(&trial->digest);
+    trc_held_log_release(&trial->log);
     trc_collections_release(&trial->collections);
     trc_problems_release(&trial->problems);
     trc_names_release(&trial->seen_files);
@@ -62,7 +64,19 @@ int64_t trc_trial_attempt_count(const trc_trial *trial) {
     for (size_t i = 0; i < trial->digest.workers.count; i++)
         if (trial->digest.workers.items[i]->journal.manifest.restarts.count > restarts)
             restarts = trial->digest.workers.items[i]->journal.manifest.restarts.count;
+    for (size_t i = 0; i < TRC_LOG_FOLDERS; i++)
+        if (trial->log.folders[i].attempt > restarts)
+            restarts = trial->log.folders[i].attempt;
     return (int64_t)restarts + 1;
+}
+
+trc_status trc_trial_check_attempt(const trc_trial *trial, trc_error *error) {
+    const int64_t attempts = trc_trial_attempt_count(trial);
+    if (trial->digest.attempts_shown > attempts)
+        return TRC_FAIL(error, TRC_NOT_FOUND,
+                        "%s has no attempt %" PRId64 ". They count from 0, and the last is %" PRId64 ".",
+                        trial->location, trial->digest.attempts_shown - 1, attempts - 1);
+    return TRC_OK;
 }
 
 trc_file_progress trc_trial_file_progress(const trc_trial *trial, const char *path) {

@@ -6,6 +6,7 @@
 #include "format/collections.h"
 #include "format/crc32c.h"
 #include "trial/held_digest.h"
+#include "trial/held_log.h"
 #include "trial/problems.h"
 
 /* How far the loader has come with a file of records, so that a refresh reads only what is new. */
@@ -21,7 +22,8 @@ typedef struct {
 
 typedef struct {
     char *location; /* what messages call the trial: a path or a URL */
-    bool ended;
+    trc_format format;
+    bool ended;                        /* never, for a log: it has no such marker */
     bool is_listed, has_digest_folder; /* as of the last load */
     bool trusts_closing_marks;         /* the last load listed no steps, because of those */
     bool doubts_closing_marks;         /* so loads list them */
@@ -29,6 +31,7 @@ typedef struct {
     trc_run_identity identity;
     trc_crc32c crc;
     trc_held_digest digest;
+    trc_held_log log;
     trc_catalog catalog;
     trc_collections collections;
     trc_problems problems;
@@ -55,6 +58,9 @@ int64_t trc_trial_worker_count(const trc_trial *trial);
 
 /* One more than the most restarts that any worker has had. */
 int64_t trc_trial_attempt_count(const trc_trial *trial);
+
+/* Fails if it was opened at an attempt that it lacks. */
+trc_status trc_trial_check_attempt(const trc_trial *trial, trc_error *error);
 
 trc_file_progress trc_trial_file_progress(const trc_trial *trial, const char *path);
 trc_status trc_trial_set_file_progress(trc_trial *trial, const char *path, trc_file_progress progress);

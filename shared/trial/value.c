@@ -1,6 +1,7 @@
 #include "trial/value.h"
 
 #include "base/endian.h"
+#include "trial/logged_task.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -112,6 +113,8 @@ static trc_status take_row(trc_value_query *self, const trc_fact *fact) {
 
 trc_status trc_value_read_record(trc_value_query *self, const trc_record_place *record,
                                  const trc_record_consumer *consumer) {
+    if (record->logged != NULL)
+        return trc_logged_tensor_read(&self->query, record->logged, consumer);
     return trc_record_task_for(&self->query, sizeof(trc_record_task), record, consumer) != NULL
                ? TRC_OK
                : TRC_NO_MEMORY;
@@ -124,9 +127,35 @@ static trc_status read_plainly(trc_value_query *self, const trc_record_place *re
     return trc_value_read_record(self, record, self->wish == TRC_WANT_TYPE ? &for_type : &for_elements);
 }
 
+static trc_status take_logged(trc_value_query *self, const trc_fact *fact) {
+    const trc_logged logged = fact->logged;
+    trc_value *value = &self->value;
+    value->dtype = logged.detail != NULL ? logged.detail->dtype : logged.track->dtype;
+    if (logged.detail == NULL) {
+        const float narrow = value->dtype == TRC_FLOAT32 ? (float)logged.point->number : 0;
+        const void *element = value->dtype == TRC_FLOAT32 ? (const void *)&narrow : &logged.point->number;
+        value->has_dtype = value->has_shape = true;
+        return self->wish == TRC_WANT_TYPE ? TRC_OK
+                                           : append_elements(self, element, trc_dtype_size(value->dtype));
+    }
+    if (logged.track->form == TRC_LOGGED_TENSOR && trc_logged_has_value(logged)) {
+        trc_record_place record = fact->record;
+        record.logged = &logged.detail->place;
+        return self->read_record(self, &record);
+    }
+    value->has_dtype = logged.track->form == TRC_LOGGED_TENSOR && value->dtype != 0;
+    if (self->wish == TRC_WANT_TYPE)
+        return TRC_OK;
+    if (logged.track->form == TRC_LOGGED_IMAGES)
+        return explain_no_value(self, "encoded images were saved", "Ask for its images.");
+    return explain_only_statistics(self);
+}
+
 static trc_status visit(trc_fact_reader *reader, const trc_fact *fact) {
     trc_value_query *self = (trc_value_query *)reader->query;
     const bool wants_type = self->wish == TRC_WANT_TYPE;
+    if (fact->logged.point != NULL)
+        return take_logged(self, fact);
     if (fact->record.kind >= TRC_ENTRY_REDUCTION)
         return trc_reductions_take(reader->query, fact, true, &self->value.reductions);
     if (fact->lost_in != NULL)

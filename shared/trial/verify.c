@@ -13,9 +13,8 @@
 enum { WAVE_PARTS = 1024, WAVE_TENSORS = 32 };
 
 typedef struct {
-    trc_query query;
+    trc_verdict_query base;
     trc_verify_scope scope;
-    trc_verdict verdict;
     size_t next_segment, next_part;
     uint32_t worker, next_tensor;
     trc_ids parts; /* that are being read */
@@ -32,7 +31,7 @@ static trc_status ignore_content(trc_record_task *record, const uint8_t *bytes, 
 }
 
 static trc_status count_record(trc_record_task *record, const trc_error *failure) {
-    trc_verdict *verdict = &((verify_query *)record->task.query)->verdict;
+    trc_verdict *verdict = &((trc_verdict_query *)record->task.query)->verdict;
     if (failure != NULL)
         verdict->damaged++;
     else if (record->has_checksum)
@@ -58,7 +57,7 @@ static bool has_events(const trc_catalog *catalog, const trc_part *part) {
 
 /* Of one worker, so that they lie in few segments. */
 static trc_status take_parts(verify_query *self) {
-    const trc_catalog *catalog = &self->query.trial->catalog;
+    const trc_catalog *catalog = &self->base.query.trial->catalog;
     self->parts.count = self->next_tensor = 0;
     while (self->parts.count == 0 && self->worker < catalog->workers.texts.count) {
         for (; self->next_part < catalog->parts.count && self->parts.count < WAVE_PARTS; self->next_part++) {
@@ -196,11 +195,11 @@ trc_query *trc_verify_query_new(trc_trial *trial, trc_verify_scope scope) {
     verify_query *self = trc_query_new(trial, sizeof *self, check_files);
     if (self == NULL)
         return NULL;
-    self->query.release = release;
+    self->base.query.release = release;
     self->scope = scope;
-    return &self->query;
+    return &self->base.query;
 }
 
 const trc_verdict *trc_verify_query_answer(const trc_query *query) {
-    return &((const verify_query *)query)->verdict;
+    return &((const trc_verdict_query *)query)->verdict;
 }

@@ -6,12 +6,11 @@
 
 typedef enum { TRC_VERIFY_EVERYTHING, TRC_VERIFY_DIGEST } trc_verify_scope;
 
-/* Of the records in event files. */
+/* The first member of each query that verifies. */
 typedef struct {
-    int64_t sound;
-    int64_t unchecked; /* they are well formed, but have no checksum */
-    int64_t damaged;
-} trc_verdict;
+    trc_query query;
+    trc_verdict verdict;
+} trc_verdict_query;
 
 /* NULL when out of memory. */
 trc_query *trc_verify_query_new(trc_trial *trial, trc_verify_scope scope);

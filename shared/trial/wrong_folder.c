@@ -1,6 +1,7 @@
 #include "trial/wrong_folder.h"
 
 #include "base/text.h"
+#include "format/log_paths.h"
 #include "format/paths.h"
 
 #include <string.h>
@@ -12,7 +13,7 @@ enum { MAX_FOLDERS_SEARCHED = 64 };
 typedef enum {
     HOLDS_NOTHING,
     HOLDS_OTHER_FILES,
-    HOLDS_TENSORBOARD_LOG,
+    HOLDS_LOG,
     HOLDS_TRIAL_SKELETON,
     HOLDS_NUMBERED_FOLDERS,
     HOLDS_STEP_FILES,
@@ -32,7 +33,8 @@ static folder_content classify_name(const char *name) {
     if (strcmp(name, TRC_EVENTS_FOLDER) == 0 || strcmp(name, TRC_COLLECTIONS_FOLDER) == 0 ||
         strcmp(name, TRC_DIGEST_FOLDER) == 0 || strcmp(name, TRC_END_MARKER) == 0)
         return HOLDS_TRIAL_SKELETON;
-    return strstr(name, "tfevents") != NULL ? HOLDS_TENSORBOARD_LOG : HOLDS_OTHER_FILES;
+    const bool is_of_log = trc_is_log_file("", name) || trc_dump_file_named(name) != TRC_NO_DUMP_FILE;
+    return is_of_log || strcmp(name, "train/") == 0 ? HOLDS_LOG : HOLDS_OTHER_FILES;
 }
 
 /* The most telling name decides. */
@@ -47,38 +49,33 @@ static folder_content classify(const trc_reply *listing) {
     return content;
 }
 
-/* Until the last phase, the query's message gathers the names of the trials found. */
+/* Until the last phase, the query's message gathers the names of the runs found. */
 static trc_status receive_subfolder(trc_task *task, const trc_reply *reply) {
     trc_error *found = &task->query->error;
     const char *path = task->request.path;
-    if (classify(reply) == HOLDS_TRIAL_SKELETON &&
+    const folder_content content = classify(reply);
+    if ((content == HOLDS_TRIAL_SKELETON || content == HOLDS_LOG) &&
         strlen(found->message) + strlen(path) < sizeof found->message / 4)
         trc_error_append(found, "%s%.*s", found->message[0] != '\0' ? ", " : "", (int)strlen(path) - 1, path);
     return TRC_OK;
 }
 
-static trc_status conclude(trc_query *query, const char *what_it_is) {
+static trc_status conclude(trc_query *query) {
     const trc_error found = query->error;
     const char *location = query->trial->location;
     if (found.message[0] != '\0')
         return TRC_FAIL(&query->error, TRC_NOT_A_TRIAL,
-                        "%s: this folder is one level above a trial. Open one of the trials inside it: %s.",
+                        "%s: this folder is one level above a run. Open one of the runs inside it: %s.",
                         location, found.message);
-    return TRC_FAIL(&query->error, TRC_NOT_A_TRIAL, "%s: %s. Open " WHAT_A_TRIAL_IS ".", location,
-                    what_it_is);
+    return TRC_FAIL(&query->error, TRC_NOT_A_TRIAL,
+                    "%s: this folder is not a trial. Open " WHAT_A_TRIAL_IS
+                    ", or one with TensorBoard or tfdbg event files.",
+                    location);
 }
 
-static trc_status conclude_unknown(trc_query *query) {
-    return conclude(query, "this folder is not a trial");
-}
-
-static trc_status conclude_tensorboard(trc_query *query) {
-    return conclude(query, "this is a TensorBoard log folder, not a trial");
-}
-
-static trc_status search_subfolders(trc_query *query, const trc_reply *listing, trc_query_phase *conclusion) {
+static trc_status search_subfolders(trc_query *query, const trc_reply *listing) {
     query->error.message[0] = '\0';
-    query->next_phase = conclusion;
+    query->next_phase = conclude;
     size_t cursor = 0;
     size_t searched = 0;
     for (const char *name;
@@ -107,9 +104,8 @@ static trc_status receive_root(trc_task *task, const trc_reply *reply) {
     if (reply->outcome != TRC_REPLY_OK)
         return trc_wrong_folder_unlisted(query, reply);
     const folder_content content = classify(reply);
-    if (content == HOLDS_OTHER_FILES || content == HOLDS_TENSORBOARD_LOG)
-        return search_subfolders(query, reply,
-                                 content == HOLDS_OTHER_FILES ? conclude_unknown : conclude_tensorboard);
+    if (content == HOLDS_OTHER_FILES || content == HOLDS_LOG)
+        return search_subfolders(query, reply);
     return TRC_FAIL(&query->error, TRC_NOT_A_TRIAL, "%s: %s", location, explanations[content]);
 }
 

@@ -71,6 +71,11 @@ class EngineTrial implements Api.Trial {
     return Object.fromEntries(definitions.map((each) => [each.name, membersAmong(names, each)]));
   }
 
+  async hyperparameters(): ReturnType<Api.Trial["hyperparameters"]> {
+    const { json } = await this.#ask({ method: "hyperparameters" });
+    return (json as { values?: Record<string, string | number | boolean> }).values ?? {};
+  }
+
   async tensorNames({ step, collection, regex, ...options }: Options<"tensorNames"> = {}): Promise<string[]> {
     const answer = await this.#ask({ method: "tensorNames", step, ...selection(options) });
     let { names } = answer.json as { names: string[] };
@@ -108,6 +113,16 @@ class EngineTrial implements Api.Trial {
     );
     const { dtype, shape } = json as Omit<Api.TensorValue, "data">;
     return { dtype, shape, data: elementsOf(dtype, bytes, widen) };
+  }
+
+  async images(name: string, step: number, options: Reading = {}): Promise<Api.LoggedImage[]> {
+    const { json, bytes } = await this.#ask({ method: "images", name, step, ...selection(options) }, options);
+    const { images } = json as { images: (Omit<Api.LoggedImage, "data"> & { size: number })[] };
+    let end = 0;
+    return images.map(({ size, ...image }) => ({
+      ...image,
+      data: new Uint8Array(bytes.slice(end, (end += size))),
+    }));
   }
 
   async firstNonFinite(

@@ -48,7 +48,8 @@ export interface Problem {
 }
 
 export interface TrialInfo {
-  format: string;
+  format: "smdebug" | "tensorboard" | "tfdbg";
+  /** Never true of a TensorBoard log or a tfdbg dump, which have no such marker. */
   ended: boolean;
   /** In natural order. */
   workers: string[];
@@ -58,6 +59,8 @@ export interface TrialInfo {
   digest: "whole" | "partial" | "none";
   /** 1, and one more for each time that the run was resumed. */
   attempts: number;
+  /** What a TensorBoard log holds that cannot be shown, such as audio, and under which tags. */
+  notShown: { kind: string; names: string[] }[];
   problems: Problem[];
 }
 
@@ -71,13 +74,13 @@ export interface Verdict {
   problems: Problem[];
 }
 
-/** Every step, in global order, as columns. */
+/** Every step, in global order, as columns. A step of a TensorBoard log comes once for each of its modes. */
 export interface Timeline {
   step: Float64Array;
   mode: Mode[];
   modeStep: Float64Array;
   complete: boolean[];
-  /** The rest is from the digest, and NaN or null for a step that it lacks. Seconds since 1970. */
+  /** The rest is from the digest or the log, and NaN or null for a step that it lacks. Seconds since 1970. */
   wallTime: Float64Array;
   /** From 0. */
   attempt: Float64Array;
@@ -103,6 +106,9 @@ export interface TensorInfo {
   /** The worker that answered, and at how many steps it recorded the tensor. */
   worker: string;
   stepCount: number;
+  /** Only in a tfdbg dump: the op's type, and the `file:line: code` that made it. */
+  op?: string;
+  source?: string | null;
 }
 
 /** What a tensor is for: as the job said, or else as its name and collections suggest. */
@@ -120,6 +126,8 @@ export type TensorKind =
   | "update_ratio"
   | "dead_units"
   | "metric"
+  | "image"
+  | "text"
   | "other";
 
 export interface ListedTensor {
@@ -137,6 +145,15 @@ export interface ValueOptions {
   widen?: boolean;
   /** Reads only this part. No axis is dropped, and a range ends where its axis does. */
   slice?: Slice;
+}
+
+/** As the job encoded it. */
+export interface LoggedImage {
+  /** `image/png`, `image/jpeg`, `image/gif`, or `application/octet-stream` if it is none of those. */
+  type: string;
+  width: number;
+  height: number;
+  data: Uint8Array;
 }
 
 export interface SavedReductions {
@@ -201,7 +218,10 @@ export interface OverviewOptions {
 }
 
 /** One row of a {@link Series}, with the tensor that it is of. `value` is NaN unless that has one element. */
-export type TracedTensor = { name: string } & Pick<TensorInfo, "saved" | "role" | "module"> &
+export type TracedTensor = { name: string } & Pick<
+  TensorInfo,
+  "saved" | "role" | "module" | "op" | "source"
+> &
   Record<Statistic | "flags" | "value", number>;
 
 /** One worker's step. */
@@ -288,6 +308,8 @@ export interface Trial {
   /** The steps that `worker` wrote, or that any did. */
   timeline(options?: { worker?: string }): Promise<Timeline>;
   collections(): Promise<Record<string, string[]>>;
+  /** Those of a TensorBoard log. Empty if it has none. */
+  hyperparameters(): Promise<Record<string, string | number | boolean>>;
   /** In natural order. A string `regex` is a Python pattern, searched for anywhere in a name. */
   tensorNames(
     options?: Selection & { step?: number; collection?: string; regex?: string | RegExp },
@@ -299,6 +321,8 @@ export interface Trial {
   /** The steps at which its value was stored, and not only its statistics. With no worker, by any. */
   storedSteps(name: string, options?: Selection): Promise<number[]>;
   value(name: string, step: number, options?: Selection & ReadOptions & ValueOptions): Promise<TensorValue>;
+  /** For a tensor of the kind `image`. */
+  images(name: string, step: number, options?: Selection & ReadOptions): Promise<LoggedImage[]>;
   /** The index of the stored value's first NaN or infinity, or of the first of one kind; null if it has none. */
   firstNonFinite(
     name: string,

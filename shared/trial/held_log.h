@@ -1,0 +1,110 @@
+/* What the reader keeps of a TensorBoard log or a tfdbg dump, beside the tracks in its catalog. */
+#ifndef TRC_HELD_LOG_H
+#define TRC_HELD_LOG_H
+
+#include "base/json.h"
+#include "format/mode.h"
+#include "trial/log_track.h"
+
+typedef enum { TRC_SMDEBUG, TRC_TENSORBOARD, TRC_TFDBG } trc_format;
+
+const char *trc_format_name(trc_format format);
+
+/* Bytes that a refresh reads again, to see that the file is still the same one. */
+typedef struct {
+    uint64_t offset;
+    uint32_t size, crc;
+} trc_log_mark;
+
+/* Of the records in event files. */
+typedef struct {
+    int64_t sound;
+    int64_t unchecked; /* they are well formed, but have no checksum */
+    int64_t damaged;
+} trc_verdict;
+
+/* All zeros is a file that has not been read. */
+typedef struct {
+    uint64_t read_to;  /* the end of its last sound record */
+    trc_log_mark tail; /* which ends there */
+    TRC_ARRAY(trc_log_mark) damage;
+    bool ends_in_damage;
+    trc_verdict records;
+} trc_log_file;
+
+typedef enum {
+    TRC_NO_PLUGIN,
+    TRC_SCALARS,
+    TRC_HISTOGRAMS,
+    TRC_IMAGES,
+    TRC_TEXT,
+    TRC_HPARAMS,
+    TRC_OTHER_PLUGIN
+} trc_plugin;
+
+typedef struct {
+    trc_plugin plugin;      /* a writer may name it with the first value alone */
+    trc_log_track *track;   /* the catalog's; NULL until the tag has had a point */
+    uint32_t file, attempt; /* of its latest point */
+    uint32_t successor;     /* the tag that came after it last time, and so is likely to again */
+    size_t name_size;
+} trc_log_tag;
+
+/* A run's own folder, its train/ and its evaluation's each restart by themselves. */
+enum { TRC_OWN_FOLDER, TRC_TRAINING_FOLDER, TRC_EVALUATION_FOLDER, TRC_LOG_FOLDERS };
+
+typedef struct {
+    trc_names names;
+    TRC_ARRAY(trc_log_tag) tags; /* by the id of the name */
+    uint32_t latest_tag;
+    uint32_t attempt, attempt_file; /* the latest, and where it began */
+} trc_log_folder;
+
+/* One output of one run of an op. */
+typedef struct {
+    uint32_t tensor;
+    int64_t step;
+    double negatives; /* how many of its elements are; NaN if that is not known */
+} trc_op_output;
+
+enum { TRC_MOST_OP_INPUTS = 8 };
+
+typedef struct {
+    trc_op_output output, inputs[TRC_MOST_OP_INPUTS]; /* those that were recorded */
+    size_t input_count;
+} trc_faulty_op;
+
+/* Both are among the dump's `texts`. */
+typedef struct {
+    const char *type;
+    const char *source; /* "file:line: code", or NULL */
+} trc_op;
+
+typedef struct {
+    trc_names texts;
+    TRC_ARRAY(trc_op) ops;           /* by tensor */
+    TRC_ARRAY(trc_faulty_op) faults; /* each output that was not finite, in order */
+    bool has_health;                 /* or values: so whether some output was finite is known */
+    bool is_curt;                    /* it does not tell NaN from infinity, and both count as NaN */
+    bool may_lack_its_start;
+} trc_held_dump;
+
+/* All zeros is a trial that is no log. */
+typedef struct {
+    TRC_ARRAY(trc_log_file) files; /* by their ids in the catalog */
+    trc_log_folder folders[TRC_LOG_FOLDERS];
+    trc_json hyperparameters; /* its root is NULL if there are none */
+    trc_names hyperparameter_texts;
+    trc_names unshown_kinds;
+    TRC_ARRAY(trc_names) unshown; /* by kind */
+    const char *rewritten_tag;    /* one that a job wrote twice at a step; or NULL */
+    double latest_time;
+    bool is_doubted; /* the files no longer fit what is kept, so the next load starts over */
+    trc_held_dump dump;
+} trc_held_log;
+
+trc_status trc_held_log_note_unshown(trc_held_log *log, const char *kind, const char *name);
+
+void trc_held_log_release(trc_held_log *log);
+
+#endif
