@@ -119,7 +119,12 @@ static const char *digest_coverage(const trc_trial *trial) {
     return covered > 0 ? "partial" : "none";
 }
 
-static void add_unshown(trc_json *json, const trc_held_log *log) {
+static void add_log_facts(trc_json *json, const trc_held_log *log) {
+    uint64_t size = 0;
+    for (size_t i = 0; i < log->files.count; i++)
+        size += log->files.items[i].read_to;
+    if (log->files.count > 0)
+        trc_json_add_integer(json, json->root, "logBytes", (int64_t)size);
     cJSON *list = trc_json_add_array(json, json->root, "notShown");
     for (size_t i = 0; i < log->unshown.count; i++) {
         cJSON *entry = trc_json_add_object(json, list, NULL);
@@ -142,7 +147,7 @@ static trc_status answer_info(trc_call *call, trc_json *json) {
 
     trc_json_add_text(json, json->root, "digest", digest_coverage(trial));
     trc_json_add_integer(json, json->root, "attempts", trc_trial_attempt_count(trial));
-    add_unshown(json, &trial->log);
+    add_log_facts(json, &trial->log);
     cJSON *problems = trc_json_add_array(json, json->root, "problems");
     TRC_TRY(trc_digest_note_problems(trial, &call->problems));
     add_problems(json, problems, &call->problems);

@@ -123,7 +123,9 @@ static trc_role of_logged(const trc_trial *trial, const char *name, const trc_lo
         trc_text_has_word(name, "gradient"))
         return TRC_ROLE_GRADIENT;
     const trc_role role = by_name(&trial->collections, name);
-    return role == TRC_ROLE_LOSS ? TRC_ROLE_OTHER : role; /* a histogram of losses is no curve */
+    return role < TRC_ROLE_LOSS || role == TRC_ROLE_GRADIENT
+               ? role
+               : TRC_ROLE_OTHER; /* a histogram of losses is no curve */
 }
 
 trc_role trc_role_find(const trc_trial *trial, uint32_t tensor) {

@@ -36,6 +36,10 @@ class EngineTrial implements Api.Trial {
     this.#open = open;
   }
 
+  static sessionOf(trial: Api.Trial): Session {
+    return (trial as EngineTrial).#session;
+  }
+
   async info({ checkFiles = true, ...options }: Options<"info"> = {}): Promise<Api.TrialInfo> {
     const facts = await this.#facts(checkFiles, options);
     return {
@@ -272,6 +276,11 @@ class EngineTrial implements Api.Trial {
   #ask(request: Request, options?: Api.ReadOptions): Promise<Answer> {
     return this.#session.ask(request, options);
   }
+}
+
+/** For the project's own commands, which also use methods that are not public. */
+export function sessionOf(trial: Api.Trial): Session {
+  return EngineTrial.sessionOf(trial);
 }
 
 /** Takes ownership of `engine`. */

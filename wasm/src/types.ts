@@ -61,6 +61,8 @@ export interface TrialInfo {
   attempts: number;
   /** What a TensorBoard log holds that cannot be shown, such as audio, and under which tags. */
   notShown: { kind: string; names: string[] }[];
+  /** Only of a log or a dump: how much of its files has been read, which grows with each new point. */
+  logBytes?: number;
   problems: Problem[];
 }
 

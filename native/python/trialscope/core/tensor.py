@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import itertools
 from collections.abc import Sequence
 from enum import Enum
 from typing import TYPE_CHECKING, Any
@@ -65,6 +66,18 @@ class Tensor:
 
     def values(self, mode: ModeKeys = GLOBAL, worker: str | None = None) -> dict[int, Array]:
         return {step: self.value(step, mode, worker) for step in self.steps(mode)}
+
+    def images(self, step_num: int, mode: ModeKeys = GLOBAL) -> list[bytes]:
+        """Those of a TensorBoard log, each as the job encoded it: usually a PNG file."""
+        self._require(step_num, mode, None)
+        try:
+            facts, encoded = self._ask("images", mode, step=step_num)
+        except NotFound as error:
+            raise exceptions.TensorUnavailableForStep(
+                self.name, step_num, mode_of(mode), False, str(error)
+            ) from None
+        ends = itertools.accumulate((image["size"] for image in facts["images"]), initial=0)
+        return [bytes(encoded[start:end]) for start, end in itertools.pairwise(ends)]
 
     def shape(self, step_num: int, mode: ModeKeys = GLOBAL, worker: str | None = None) -> tuple[int, ...]:
         self._require(step_num, mode, worker)

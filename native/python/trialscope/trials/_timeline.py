@@ -17,7 +17,7 @@ class Timeline:
         self._incomplete = set()
         for step, mode, mode_step, is_complete in zip(*rows, strict=True):
             if shown.start <= step < shown.stop:
-                self.by_global_step[step] = modes[mode], mode_step
+                self.by_global_step.setdefault(step, (modes[mode], mode_step))  # a log's has several modes
                 self._by_mode[modes[mode]][mode_step] = self._by_mode[ModeKeys.GLOBAL][step] = step
                 if not is_complete:
                     self._incomplete.add(step)

@@ -80,6 +80,7 @@ class Trial:
         self._source = Source(self.path)
         self._attempt = attempt
         self._reported: set[str] = set()
+        self._facts: dict[str, Any] = {}
         self._collections: CollectionManager | None = None
         self._source.ask("refresh", attempt=attempt)
         self._take_stock()
@@ -96,6 +97,16 @@ class Trial:
         """What is damaged or missing, each with its "file", "cause" and "remedy"."""
         problems: list[dict[str, str]] = self._source.ask("info", checkFiles=True).json["problems"]
         return problems
+
+    def hyperparameters(self) -> dict[str, str | float | bool]:
+        """Those of a TensorBoard log."""
+        self.maybe_refresh()
+        return dict(self._source.ask("hyperparameters").json.get("values", {}))
+
+    def not_shown(self) -> dict[str, list[str]]:
+        """The tags of a TensorBoard log that cannot be read, by their kind, such as "audio"."""
+        self.maybe_refresh()
+        return {each["kind"]: each["names"] for each in self._source.ask("info").json["notShown"]}
 
     # Steps
 
@@ -305,6 +316,12 @@ class Trial:
 
     def _take_stock(self) -> None:
         facts = self._source.ask("info").json
+        if (
+            "logBytes" in facts and facts == self._facts
+        ):  # a log never ends, so it is refreshed at each question
+            return
+        self._facts = facts
+        self.format: str = facts["format"]
         self.loaded_all_steps: bool = facts["ended"]
         self._workers: list[str] = facts["workers"]
         self._known_timeline: Timeline | None = None
@@ -365,7 +382,7 @@ def create_trial(
     timeout: float = 0,
     **smdebug_options: Any,
 ) -> Trial:
-    """Opens a trial: a folder, an s3:// address, a zip or a tar file.
+    """Opens a trial, a TensorBoard log or a tfdbg dump: a folder, an s3:// address, a zip or a tar file.
 
     Args:
         range_steps: Show only the global steps from the first of these up to, and not including, the second.

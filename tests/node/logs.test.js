@@ -1,0 +1,341 @@
+// What a TensorBoard log holds. log-changes.test.js has restarts, damage and files that change.
+import assert from "node:assert/strict";
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { describe, test } from "node:test";
+import { findRuns } from "trialscope";
+import { run } from "../support/cli.js";
+import { newFolder, unpack } from "../support/files.js";
+import {
+  buckets,
+  double,
+  eventFile,
+  expectedOfLog,
+  float,
+  LOG_CORPUS,
+  pointsOf,
+  range,
+  scalar,
+  scalars,
+  sized,
+  summary,
+  tensor,
+  unpackLog,
+  whole,
+  writeLog,
+} from "../support/logs.js";
+import { memorySource } from "../support/memory-source.js";
+import { openInWasm, READERS } from "../support/readers.js";
+
+const numbers = (points) =>
+  points.map(([step, value]) => [step, { inf: Infinity, "-inf": -Infinity, nan: NaN }[value] ?? value]);
+const rowsOf = ({ step, binStart, lower, upper, count }) =>
+  Array.from(step, (_, row) =>
+    range(binStart[row], binStart[row + 1]).map((at) => [lower[at], upper[at], count[at]]),
+  );
+const totalOf = (bins) => bins.reduce((sum, bin) => sum + bin[2], 0);
+const logOf = (...records) => writeLog({ [eventFile()]: records });
+
+async function assertFolder(trial, { scalars, histograms = {}, other = {} }, options) {
+  for (const [tag, { points }] of Object.entries(scalars))
+    assert.deepEqual(await pointsOf(trial, tag, options), numbers(points), tag);
+  for (const [tag, totals] of Object.entries(histograms)) {
+    const found = await trial.histograms(tag, options);
+    assert.deepEqual(
+      rowsOf(found).map((bins, row) => [found.step[row], totalOf(bins)]),
+      totals,
+      tag,
+    );
+  }
+  const shown = Object.keys(other).filter((tag) => ["text", "images"].includes(other[tag]));
+  assert.deepEqual(
+    (await trial.tensorNames(options)).toSorted(),
+    [...Object.keys(scalars), ...Object.keys(histograms), ...shown].toSorted(),
+  );
+  const { notShown, problems, format } = await trial.info();
+  assert.deepEqual([format, problems], ["tensorboard", []]);
+  for (const [tag, kind] of Object.entries(other))
+    if (!shown.includes(tag) && kind !== "hparams")
+      assert.ok(
+        notShown.some((each) => each.kind === kind && each.names.includes(tag)),
+        tag,
+      );
+}
+
+test("the corpus of logs is there", () => assert.ok(LOG_CORPUS.includes("keras")));
+
+for (const [reader, open] of Object.entries(READERS)) {
+  describe(reader, () => {
+    for (const name of LOG_CORPUS) {
+      test(`${name} reads as it does in TensorBoard`, async (t) => {
+        const root = unpackLog(name);
+        for (const [folder, expected] of Object.entries(expectedOfLog(name).runs)) {
+          const trial = await open(t, join(root, folder));
+          await assertFolder(trial, expected);
+          assert.equal((await trial.verify()).ok, true);
+          await trial.check();
+        }
+      });
+    }
+
+    test("Keras's train and validation folders are the modes of one run", async (t) => {
+      const trial = await open(t, unpackLog("keras"));
+      const { train, validation } = expectedOfLog("keras").runs;
+      assert.deepEqual((await trial.info()).modes, ["TRAIN", "EVAL"]);
+      await assertFolder(trial, train, { mode: "TRAIN" });
+      await assertFolder(trial, validation, { mode: "EVAL" });
+      const lossAt = async (mode) => (await trial.value("epoch_loss", 2, { mode })).data[0];
+      const [trained, validated] = [train, validation].map((each) => each.scalars.epoch_loss.points[2][1]);
+      assert.deepEqual(
+        [await lossAt("TRAIN"), await lossAt("EVAL"), await lossAt()],
+        [trained, validated, trained],
+      );
+      const { step, mode } = await trial.timeline();
+      assert.deepEqual(
+        [[...step.slice(0, 3)], mode.slice(0, 3)],
+        [
+          [0, 0, 1],
+          ["TRAIN", "EVAL", "TRAIN"],
+        ],
+      );
+      const traced = (await trial.trace(3)).tensors.map(({ name }) => name);
+      assert.ok(traced.includes("epoch_learning_rate") && traced.includes("evaluation_loss_vs_iterations"));
+    });
+
+    test("PyTorch's text, image, hyperparameters and non-finite losses", async (t) => {
+      const root = unpackLog("pytorch");
+      const trial = await open(t, root);
+      const kinds = Object.fromEntries((await trial.tensors()).map(({ name, kind }) => [name, kind]));
+      assert.deepEqual(
+        [kinds.sample, kinds["notes/text_summary"], kinds["fc1.weight"], kinds.lr],
+        ["image", "text", "weight", "learning_rate"],
+      );
+      const [step] = await trial.storedSteps("sample");
+      const [image] = await trial.images("sample", step);
+      assert.deepEqual([image.type, image.width], ["image/png", Buffer.from(image.data).readUInt32BE(16)]);
+      await assert.rejects(trial.value("sample", step), /Ask for its images/);
+      await assert.rejects(trial.images("lr", 0), /is not an image/);
+      await assert.rejects(trial.value("fc1.weight", 0), /only statistics were saved/);
+      assert.deepEqual(await trial.tensorNames({ mode: "EVAL" }), ["Loss/test"]);
+      const { findings } = (await trial.check({ rules: ["FirstNonFinite"] })).results[0];
+      assert.deepEqual(
+        findings.map((each) => [each.tensor, each.step, each.mode]),
+        [["Loss/train", 40, "TRAIN"]],
+      );
+      const { step: steps, firstNonFinite } = await trial.timeline();
+      assert.deepEqual([...steps.filter((_, row) => firstNonFinite[row])], [40, 41, 43]);
+      const chosen = await (await open(t, join(root, "hparams"))).hyperparameters();
+      assert.deepEqual(chosen, { lr: 0.001, optimizer: "sgd", nesterov: 1 });
+    });
+
+    test("typed lists, which repeat their last value, and metadata that comes only once", async (t) => {
+      const trial = await open(
+        t,
+        logOf(
+          summary("floats", 0, tensor(1, [2, 3], sized(5, Float32Array.of(1, 2)))),
+          summary("unpacked", 0, tensor(2, [3], Buffer.concat([double(6, 1), double(6, 2)]))),
+          summary("integers", 0, tensor(9, [3], Buffer.concat([whole(10, -5), whole(10, 2n ** 60n)]))),
+          summary("halves", 0, tensor(19, [2], whole(13, 0x3c00))),
+          summary("zeros", 0, tensor(3, [2], Buffer.alloc(0))),
+          summary("words", 0, tensor(7, [2], sized(8, "é"), "text")),
+          summary("count", 0, tensor(3, [], whole(7, 7), "scalars")),
+          summary("count", 1, tensor(3, [], whole(7, 8))),
+        ),
+      );
+      const data = async (name, options) => [
+        ...(await trial.value(name, 0, { widen: true, ...options })).data,
+      ];
+      assert.deepEqual(await data("floats"), [1, 2, 2, 2, 2, 2]);
+      assert.deepEqual(await data("floats", { slice: [null, [0, 1]] }), [1, 2]);
+      assert.deepEqual(await data("unpacked"), [1, 2, 2]);
+      assert.deepEqual(await data("integers"), [-5n, 2n ** 60n, 2n ** 60n]);
+      assert.deepEqual(
+        [await data("halves"), await data("zeros"), await data("words")],
+        [
+          [1, 1],
+          [0, 0],
+          ["é", "é"],
+        ],
+      );
+      assert.deepEqual(await pointsOf(trial, "count"), [
+        [0, 7],
+        [1, 8],
+      ]);
+      assert.deepEqual(
+        [(await trial.series("floats")).max[0], totalOf(rowsOf(await trial.histograms("floats"))[0])],
+        [2, 6],
+      );
+    });
+
+    test("a histogram keeps its own buckets, and merged steps keep their total", async (t) => {
+      const rows = [
+        [
+          [0, 1, 3],
+          [1, 2, 0],
+          [2, 3, 5],
+        ],
+        [
+          [-1, 0.5, 7],
+          [0.5, 2, 1],
+        ],
+        [[4, 4, 9]],
+      ];
+      const trial = await open(t, logOf(rows.map((each, step) => summary("w", step, buckets(each)))));
+      assert.deepEqual(
+        rowsOf(await trial.histograms("w")),
+        rows.map((each) => each.filter((bin) => bin[2] > 0)),
+      );
+      const [merged] = rowsOf(await trial.histograms("w", { maxRows: 1 }));
+      assert.deepEqual([totalOf(merged), merged[0][0], merged.at(-1)[1]], [25, -1, 4]);
+      assert.ok(merged.every((bin, at) => at === 0 || merged[at - 1][1] <= bin[0]));
+      const { count, min, max, mean, value } = await trial.series("w");
+      assert.deepEqual(
+        [[...count], [...min], [...max], mean[0], value],
+        [[8, 8, 9], [0, -1, 4], [3, 2, 4], NaN, undefined],
+      );
+    });
+
+    test("what cannot be shown is named, and a bad value costs only itself", async (t) => {
+      const trial = await open(
+        t,
+        logOf(
+          scalar("early", -1, 1),
+          scalar("changed", 0, 1),
+          summary("changed", 1, buckets([[0, 1, 1]])),
+          summary("sound", 0, sized(6, "RIFF")),
+          summary("huge", 0, tensor(1, [2 ** 40], float(5, 1))),
+          scalar(Buffer.from("bad\xff\0tag", "latin1"), 2 ** 40, 1),
+        ),
+      );
+      const { notShown, problems } = await trial.info();
+      assert.deepEqual(
+        notShown.map(({ names }) => names),
+        [["early"], ["changed"], ["sound"]],
+      );
+      assert.match(
+        problems.map(({ cause }) => cause).join(),
+        /^the record at byte \d+ does not hold the 1099511627776 float32/,
+      );
+      assert.deepEqual(await pointsOf(trial, "bad??tag"), [[2 ** 40, 1]]);
+    });
+  });
+}
+
+test("scalars are read from memory, and an image by its own bytes alone", async (t) => {
+  const picture = (step) => summary("picture", step, sized(4, sized(4, Buffer.alloc(300_000, step))));
+  const source = memorySource(
+    logOf(
+      range(0, 10)
+        .map((step) => [picture(step), scalar("loss", step, 1)])
+        .flat(),
+    ),
+  );
+  const trial = await openInWasm(t, source);
+  source.bytesRead = 0;
+  assert.equal((await trial.series("loss")).step.length, 10);
+  await trial.check();
+  assert.equal(source.bytesRead, 0);
+  assert.deepEqual((await trial.images("picture", 7))[0].data, new Uint8Array(300_000).fill(7));
+  assert.ok(source.bytesRead < 301_000);
+});
+
+test("findRuns finds logs beside trials, and joins the folders of modes", async () => {
+  const one = [scalar("loss", 0, 1)];
+  const root = writeLog(
+    Object.fromEntries(
+      ["a", "b/train", "b/validation", "b/test", "b", "c/eval", "d/TRAIN", "d/train/inner"].map((path) => [
+        `${path}/${eventFile()}`,
+        one,
+      ]),
+    ),
+  );
+  writeLog(
+    { [`e/.${eventFile()}.Xa3f`]: one, [`e/${eventFile()}.tmp`]: one, [`e/._${eventFile()}`]: one },
+    root,
+  );
+  writeLog({ [eventFile()]: one }, unpack("dtypes", root));
+  const runs = await findRuns(root);
+  const found = [];
+  for (const { path, format, open } of runs) {
+    const trial = await open();
+    assert.equal((await trial.info()).format, format);
+    found.push([path, format, format === "smdebug" ? null : (await trial.timeline()).mode.join()]);
+    await trial.close();
+  }
+  assert.deepEqual(found, [
+    ["a", "tensorboard", "GLOBAL"],
+    ["b", "tensorboard", "TRAIN,EVAL,GLOBAL"],
+    ["b/test", "tensorboard", "GLOBAL"],
+    ["c/eval", "tensorboard", "GLOBAL"],
+    ["d", "tensorboard", "TRAIN"],
+    ["d/train/inner", "tensorboard", "GLOBAL"],
+    ["dtypes", "smdebug", null],
+  ]);
+});
+
+test("a folder of logs names its runs, and `index` leaves a log alone", async (t) => {
+  const root = newFolder();
+  const folder = unpackLog("keras", root);
+  await assert.rejects(openInWasm(t, root), /one level above a run.*: keras\./);
+  const { status, stderr } = run("index", folder);
+  assert.deepEqual([status, readdirSync(folder)], [2, ["train", "validation"]]);
+  assert.match(stderr, /Only a trial takes a digest/);
+});
+
+describe("checks", () => {
+  const fired = async (t, folder) =>
+    (await (await openInWasm(t, folder)).check()).results.flatMap(({ rule, findings }) =>
+      findings.map(({ tensor, step }) => [rule, tensor, step]),
+    );
+  /** Each epoch is 50 batches, and then an evaluation that is logged by the epoch. */
+  const byEpoch = (training, validation) =>
+    logOf(
+      range(0, 12).flatMap((epoch) => [
+        ...scalars("Loss/train", range(50 * epoch, 50 * epoch + 50), training),
+        scalar("Loss/val", epoch, validation(epoch), 1.7e9 + 50 * epoch + 49.5),
+      ]),
+    );
+  const falling = (step) => 2 * 0.99 ** step + 0.01 * Math.sin(step);
+
+  test("the first NaN is the first in time, though an epoch's number is lower", async (t) => {
+    const folder = byEpoch(
+      (step) => (step < 320 ? falling(step) : NaN),
+      (epoch) => (epoch < 6 ? falling(50 * epoch) : NaN),
+    );
+    assert.deepEqual(await fired(t, folder), [["FirstNonFinite", "Loss/train", 320]]);
+  });
+
+  test("overfitting is found across the two axes, and a sound run is quiet", async (t) => {
+    const [found, ...rest] = await fired(
+      t,
+      byEpoch(falling, (epoch) => 0.8 + 0.02 * (epoch - 4) ** 2),
+    );
+    assert.deepEqual([found.slice(0, 2), rest], [["Overfit", "Loss/val"], []]);
+    assert.deepEqual(
+      await fired(
+        t,
+        byEpoch(falling, (epoch) => falling(50 * epoch + 50) + 0.1),
+      ),
+      [],
+    );
+  });
+
+  test("a gradient norm that overflows and recovers is a loss scaler's doing", async (t) => {
+    const norms = (isBad) =>
+      logOf(scalars("grad_norm", range(0, 40), (step) => (isBad(step) ? Infinity : 1)));
+    assert.deepEqual(
+      await fired(
+        t,
+        norms((step) => step === 3),
+      ),
+      [],
+    );
+    assert.deepEqual(
+      await fired(
+        t,
+        norms((step) => step === 3 || step >= 30),
+      ),
+      [["FirstNonFinite", "grad_norm", 30]],
+    );
+  });
+});
