@@ -5,8 +5,8 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout } from "node:timers/promises";
 import { gzipSync } from "node:zlib";
-import { chromium } from "playwright-core";
-import { built, newFolder, ROOT } from "../support/files.js";
+import { launchChromium } from "../support/chromium.js";
+import { built, newFolder } from "../support/files.js";
 import { startView } from "../support/servers.js";
 import { dragAcross, press, settled } from "../support/viewer.js";
 import { figure, here, median, printCells, printRow, printTable, write } from "./harness.js";
@@ -188,9 +188,7 @@ async function benchLargeTensor(browser) {
 }
 
 export async function benchViewing() {
-  const browser = await chromium.launch({
-    executablePath: execFileSync(join(ROOT, "scripts/find-chromium.sh"), { encoding: "utf8" }).trim(),
-  });
+  const browser = await launchChromium();
   const results = [];
   let cold;
   for (const [title, [steps, tensors]] of Object.entries(TRIALS)) {

@@ -1,20 +1,22 @@
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
+import { execFile, execFileSync } from "node:child_process";
 import { randomFillSync } from "node:crypto";
 import { existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { setTimeout } from "node:timers/promises";
+import { promisify } from "node:util";
 import { gunzipSync } from "node:zlib";
 import { decodeReportData } from "../../build/tools/report-data.js";
 import { snapshotSource } from "../../build/tools/snapshot.js";
 import { tarOf } from "../support/archives.js";
 import { activation, FORMS, nanFrom, ruinedSteps, spread } from "../support/checks.js";
-import { output, run } from "../support/cli.js";
+import { CLI, output, run } from "../support/cli.js";
 import { range } from "../support/digest.js";
 import { assertTrial } from "../support/expectations.js";
 import { eventsPath, expectedOf, newFolder, unpack } from "../support/files.js";
 import { openInWasm as open } from "../support/readers.js";
-import { record } from "../support/writer.js";
+import { record, scalar, startJob, vector } from "../support/writer.js";
 import { TrialError } from "trialscope";
 
 const CASE = "pytorch-blowup";
@@ -157,6 +159,31 @@ test("where the series do not all fit, the finding's and the loss come first, an
   assert.ok((await has("norm_output_0")) && (await has("loss")));
   const held = (await Promise.all((await trial.tensorNames()).map(has))).filter(Boolean).length;
   assert.ok(held < 70 && held >= 70 - lacking, `${held} held, and ${lacking} said to be left out`);
+});
+
+test("a job that goes on writing is packed as it stood, with every step that it had finished", async (t) => {
+  const job = startJob(t);
+  const stepsOf = (first, end) =>
+    range(first, end).map((step) => ({ step, tensors: [scalar("loss", step), vector("w", [step, 1])] }));
+  await job.write(stepsOf(0, 20));
+  let isPacked = false;
+  const writing = (async () => {
+    for (let step = 20; !isPacked; step++)
+      await job.write(stepsOf(step, step + 1)).then(() => setTimeout(25));
+  })();
+  const [zip, page] = [named("run.zip"), named("run.html")];
+  const packing = (async () => {
+    for (const path of [zip, page]) await promisify(execFile)(CLI, ["pack", job.folder, "-o", path]);
+  })();
+  await Promise.all([packing.finally(() => (isPacked = true)), writing]);
+  for (const trial of [await open(t, zip), (await openReport(t, page)).trial]) {
+    const { step, value } = await trial.series("loss");
+    assert.ok(step.length > 20);
+    assert.deepEqual([[...step], [...value]], [range(0, step.length), range(0, step.length)]);
+    assert.deepEqual([...(await trial.value("w", 19)).data], [19, 1]);
+    const { ended, problems } = await trial.info();
+    assert.deepEqual([ended, problems], [false, []]);
+  }
 });
 
 test("what lies beside the trial is not handed on", async (t) => {

@@ -1,11 +1,10 @@
 // Chromium on the built page, served by a plain file server.
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { after } from "node:test";
-import { chromium } from "playwright-core";
-import { built, newFolder, ROOT } from "./files.js";
+import { launchChromium } from "./chromium.js";
+import { built, newFolder } from "./files.js";
 import { startPythonServer } from "./servers.js";
 
 export * from "./viewer.js";
@@ -16,8 +15,7 @@ symlinkSync(built("site"), join(served, "site"));
 symlinkSync(built("js"), join(served, "js"));
 export const server = await startPythonServer({ after }, served);
 
-const executablePath = execFileSync(join(ROOT, "scripts/find-chromium.sh"), { encoding: "utf8" }).trim();
-const browser = await chromium.launch({ executablePath });
+const browser = await launchChromium();
 after(() => browser.close());
 
 /** The test fails if the page throws, or asks anything of a host that is not ours. */

@@ -2,6 +2,7 @@
 import { css, html, type TemplateResult } from "lit";
 import { query, state } from "lit/decorators.js";
 import { droppedSource } from "../../wasm/src/sources/dropped.js";
+import { acquireThread } from "../../wasm/src/worker/thread.js";
 import type { TrialSource } from "../../wasm/src/types.js";
 import type { Sources } from "./data/library.js";
 import { Host } from "./shell/host.js";
@@ -17,6 +18,9 @@ import { iconButton } from "./ui/widgets.js";
 const THEME_KEY = "trialscope-theme";
 /** Browsers limit how often the address may change. */
 const ADDRESS_DELAY_MS = 200;
+
+// The worker starts while the page is laid out, and is ready for any drop. Whoever needs it hears of a failure.
+acquireThread().catch(() => undefined);
 
 /** Storage may be forbidden. */
 function withStorage<T>(use: (storage: Storage) => T): T | undefined {

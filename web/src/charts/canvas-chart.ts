@@ -120,6 +120,10 @@ export abstract class CanvasChart<Data> extends Part {
   ];
 
   @property() heading = "";
+  /** It reads nothing before this, so that another chart can have the worker and the connections first. */
+  @property({ attribute: false }) waitsFor?: Promise<void>;
+  /** Called whenever it has drawn, or given up. */
+  @property({ attribute: false }) onSettled?: () => void;
   protected plan?: Plan;
   /** In pixels. */
   @state() private pointer?: Point;
@@ -127,7 +131,12 @@ export abstract class CanvasChart<Data> extends Part {
   @query(".plot") private plot!: HTMLElement;
 
   chart?: PlannedChart;
-  protected readonly reading = new Reading<Data>(this, () => this.question());
+  protected readonly reading = new Reading<Data>(this, () => {
+    const [question, after] = [this.question(), this.waitsFor];
+    return question && after
+      ? { ...question, ask: (signal) => after.then(() => question.ask(signal)) }
+      : question;
+  });
   #looks: readonly unknown[] = [];
   #isStale = true;
   #pressedAt = 0;
@@ -289,6 +298,7 @@ export abstract class CanvasChart<Data> extends Part {
     if (!areSame(looks, this.#looks)) this.redraw();
     this.#looks = looks;
     const isBusy = this.reading.isPending || this.#isStale;
+    if (!isBusy) this.onSettled?.();
     return html`<section class="card" role="group" aria-label=${this.#title} aria-busy=${isBusy}>
       ${this.renderContent(data)}
     </section>`;

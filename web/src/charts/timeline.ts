@@ -1,5 +1,6 @@
 // The whole run on one strip: its modes, restarts, incomplete steps, faults and findings, and the zoom.
 import { css, html, type CSSResultGroup } from "lit";
+import { pause } from "../../../wasm/src/pause.js";
 import type { Mode } from "../../../wasm/src/types.js";
 import { clamp, indexOf } from "../data/sorted.js";
 import type { Axis, Range, Steps } from "../data/steps.js";
@@ -120,7 +121,8 @@ export class Timeline extends StepChart<Strip> {
 
   protected override question(): Question<Strip> {
     const { snapshot, axis } = this.scope;
-    return { key: [snapshot.steps, axis], ask: () => Promise.resolve(stripOf(snapshot.steps, axis)) };
+    // In a task of its own, since that which shows a long run is long already.
+    return { key: [snapshot.steps, axis], ask: () => pause(0).then(() => stripOf(snapshot.steps, axis)) };
   }
 
   protected override looks(): readonly unknown[] {

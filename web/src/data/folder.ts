@@ -11,6 +11,11 @@ const LINGER_MS = 100;
 
 export type Headers = Record<string, string> | undefined;
 
+export interface Lease {
+  opening: Promise<Run>;
+  release(): void;
+}
+
 const folders = new Map<unknown, Folder>();
 
 function keyOf(source: TrialSource, headers: Headers): unknown {
@@ -28,7 +33,7 @@ export class Folder extends Observable {
   error: unknown;
 
   #users = 0;
-  readonly #runs = new Map<string, Promise<Run>>();
+  readonly #runs = new Map<string, { opening: Promise<Run>; users: number }>();
   readonly #closing = new AbortController();
 
   private constructor(
@@ -56,11 +61,6 @@ export class Folder extends Observable {
       if (--this.#users > 0) return;
       folders.delete(this.key);
       this.#closing.abort();
-      for (const opening of this.#runs.values())
-        opening.then(
-          (run) => run.close(),
-          () => undefined,
-        );
     }, LINGER_MS);
   }
 
@@ -83,22 +83,32 @@ export class Folder extends Observable {
     this.notify();
   }
 
-  /** The latest attempt by default. */
-  open(found: FoundRun, attempt?: number): Promise<Run> {
+  /** The latest attempt by default. The run closes when its last lease is released. */
+  lease(found: FoundRun, attempt?: number): Lease {
     const key = JSON.stringify([found.path, attempt]);
-    let opening = this.#runs.get(key);
-    if (!opening) {
-      opening = this.work
-        .track(
-          `Opening ${found.name}`,
-          (options) => found.open({ attempt, ...options }),
-          this.#closing.signal,
-        )
-        .then((trial) => Run.open(found.name, trial, this.work, attempt === undefined));
-      this.#runs.set(key, opening);
-      opening.catch(() => this.#runs.delete(key));
-    }
-    return opening;
+    const shared = this.#runs.get(key) ?? { opening: this.#open(found, attempt), users: 0 };
+    const forget = (): unknown => this.#runs.get(key) === shared && this.#runs.delete(key);
+    this.#runs.set(key, shared);
+    shared.users++;
+    shared.opening.catch(forget);
+    const release = (): void => {
+      if (--shared.users > 0) return;
+      forget();
+      shared.opening.then(
+        (run) => run.close(),
+        () => undefined,
+      );
+    };
+    return { opening: shared.opening, release: () => void setTimeout(release, LINGER_MS) };
+  }
+
+  async #open(found: FoundRun, attempt: number | undefined): Promise<Run> {
+    const trial = await this.work.track(
+      `Opening ${found.name}`,
+      (options) => found.open({ attempt, ...options }),
+      this.#closing.signal,
+    );
+    return Run.open(found.name, trial, this.work, attempt === undefined);
   }
 
   /** A job may start after the page has. */

@@ -1,21 +1,50 @@
 // The runs in all of an element's sources, held for as long as the element is on a page.
 import type { ReactiveController, ReactiveElement } from "lit";
 import type { Run as FoundRun, TrialSource } from "../../../wasm/src/types.js";
+import { areSame, Memo } from "../ui/memo.js";
 import { Folder, type Headers } from "./folder.js";
 import type { Run } from "./run.js";
 import type { Work } from "./work.js";
+
+/** Each takes some megabytes, and asks its job for news. */
+const MOST_RUNS_KEPT = 8;
 
 export interface Sources {
   sources: readonly TrialSource[];
   headers?: Headers;
 }
 
+interface Entry {
+  folder: Folder;
+  found: FoundRun;
+}
+
+interface Held {
+  opening: Promise<Run>;
+  /** Once it has opened. */
+  run?: Run;
+  releases: (() => void)[];
+}
+
+function entriesOf(folders: readonly Folder[]): Map<string, Entry> {
+  const entries = new Map<string, Entry>();
+  for (const folder of folders) {
+    for (const found of folder.found ?? []) {
+      let { name } = found;
+      for (let copy = 2; entries.has(name); copy++) name = `${found.name} (${copy})`;
+      entries.set(name, { folder, found });
+    }
+  }
+  return entries;
+}
+
 export class Library implements ReactiveController {
   #given: Sources = { sources: [] };
   #folders: Folder[] = [];
   #releases: (() => void)[] = [];
-  #followed = new Set<Run>();
-  #entries = new Map<string, { folder: Folder; found: FoundRun }>();
+  /** From the least recently asked for. */
+  readonly #held = new Map<string, Held>();
+  readonly #listed = new Memo<Map<string, Entry>>();
   /** It rises whenever a run that was opened here has changed. */
   revision = 0;
 
@@ -24,6 +53,11 @@ export class Library implements ReactiveController {
     private readonly given: () => Sources,
   ) {
     host.addController(this);
+  }
+
+  get #entries(): Map<string, Entry> {
+    const folders = this.#folders;
+    return this.#listed.get([folders, ...folders.map(({ found }) => found)], () => entriesOf(folders));
   }
 
   get names(): string[] {
@@ -39,7 +73,7 @@ export class Library implements ReactiveController {
   }
 
   get opened(): Run[] {
-    return [...this.#followed];
+    return [...this.#held.values()].flatMap(({ run }) => run ?? []);
   }
 
   get work(): Work[] {
@@ -51,23 +85,22 @@ export class Library implements ReactiveController {
     return [name, this.#entries.get(name)?.folder];
   }
 
+  /** It stays open until the sources change, or `trim` finds it stale. */
   async open(name: string, attempt?: number): Promise<Run> {
-    const entry = this.#entries.get(name);
-    if (!entry) throw new Error(`There is no run named "${name}". The runs: ${this.names.join(", ")}.`);
-    const run = await entry.folder.open(entry.found, attempt);
-    if (!this.#followed.has(run) && this.#folders.includes(entry.folder)) {
-      this.#followed.add(run);
-      this.host.requestUpdate();
-      let { snapshot } = run;
-      this.#releases.push(
-        run.subscribe(() => {
-          if (snapshot !== run.snapshot) this.revision++;
-          snapshot = run.snapshot;
-          this.host.requestUpdate();
-        }),
-      );
+    const key = JSON.stringify([name, attempt]);
+    const held = this.#held.get(key) ?? this.#lease(key, this.#entry(name), attempt);
+    this.#held.delete(key);
+    this.#held.set(key, held);
+    return held.opening;
+  }
+
+  /** Closes all but the runs that were last asked for. */
+  trim(kept = MOST_RUNS_KEPT): void {
+    for (const [key, { releases }] of this.#held) {
+      if (this.#held.size <= kept) break;
+      this.#held.delete(key);
+      for (const release of releases) release();
     }
-    return run;
   }
 
   searchAgain(): void {
@@ -84,25 +117,42 @@ export class Library implements ReactiveController {
 
   hostUpdate(): void {
     this.#hold(this.host.isConnected ? this.given() : { sources: [] });
-    this.#entries = new Map();
-    for (const folder of this.#folders) {
-      for (const found of folder.found ?? []) {
-        let { name } = found;
-        for (let copy = 2; this.#entries.has(name); copy++) name = `${found.name} (${copy})`;
-        this.#entries.set(name, { folder, found });
-      }
-    }
+  }
+
+  #entry(name: string): Entry {
+    const entry = this.#entries.get(name);
+    if (!entry) throw new Error(`There is no run named "${name}". The runs: ${this.names.join(", ")}.`);
+    return entry;
+  }
+
+  #lease(key: string, { folder, found }: Entry, attempt: number | undefined): Held {
+    const lease = folder.lease(found, attempt);
+    const held: Held = { opening: lease.opening, releases: [() => lease.release()] };
+    const isHeld = (): boolean => this.#held.get(key) === held;
+    lease.opening.then(
+      (run) => isHeld() && held.releases.push(this.#follow((held.run = run))),
+      () => isHeld() && this.#held.delete(key),
+    );
+    return held;
+  }
+
+  #follow(run: Run): () => void {
+    let { snapshot } = run;
+    this.host.requestUpdate();
+    return run.subscribe(() => {
+      if (snapshot !== run.snapshot) this.revision++;
+      snapshot = run.snapshot;
+      this.host.requestUpdate();
+    });
   }
 
   #hold(given: Sources): void {
     const { sources, headers } = given;
     const held = this.#given;
-    const areSame =
-      sources.length === held.sources.length && sources.every((each, at) => each === held.sources[at]);
-    if (areSame && JSON.stringify(headers) === JSON.stringify(held.headers)) return;
+    if (areSame(sources, held.sources) && JSON.stringify(headers) === JSON.stringify(held.headers)) return;
+    this.trim(0);
     for (const release of this.#releases) release();
     this.#given = given;
-    this.#followed = new Set();
     this.#folders = sources.map((source) => Folder.acquire(source, headers));
     this.#releases = this.#folders.flatMap((folder) => [
       folder.subscribe(() => this.host.requestUpdate()),

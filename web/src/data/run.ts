@@ -41,7 +41,9 @@ export class Run extends Observable {
   ) {
     super();
     this.problems = snapshot.info.problems;
-    this.#unsubscribe = snapshot.work.quieted.subscribe(() => void this.#noteProblems());
+    this.#unsubscribe = snapshot.work.quieted.subscribe(() => {
+      if (this.snapshot.hasUnnotedReads) void this.#noteProblems();
+    });
     const isLive = (): boolean => follows && !this.#isClosed && !this.snapshot.info.ended;
     void repeat(FOLLOW_MS, isLive, () => this.#follow());
   }
@@ -78,6 +80,7 @@ export class Run extends Observable {
   }
 
   async #noteProblems(): Promise<void> {
+    this.snapshot.hasUnnotedReads = false;
     const { problems } = await this.snapshot.trial.info({ checkFiles: false }).catch(() => this);
     if (JSON.stringify(problems) === JSON.stringify(this.problems)) return;
     this.problems = problems;
@@ -110,16 +113,18 @@ export class Run extends Observable {
   }
 
   async #check(): Promise<void> {
-    const { trial, work } = (this.#checked = this.snapshot);
+    const snapshot = (this.#checked = this.snapshot);
     if (this.diagnosis.error) this.#conclude({});
     // The charts go first, and are drawn a little after they are read.
     for (let waits = 0, quiet = 0; quiet < QUIET_WAITS && waits < MOST_WAITS_FOR_QUIET; waits++) {
       await pause(QUIET_MS);
-      quiet = work.isIdle ? quiet + 1 : 0;
+      quiet = snapshot.work.isIdle ? quiet + 1 : 0;
     }
     const start = performance.now();
     try {
-      this.#conclude({ report: await work.track("Checking the run", (options) => trial.check(options)) });
+      this.#conclude({
+        report: await snapshot.read("Checking the run", (trial, options) => trial.check(options)),
+      });
     } catch (error) {
       this.#conclude({ error });
     }

@@ -16,6 +16,8 @@ const answers = new Answers();
 let snapshots = 0;
 
 export class Snapshot {
+  /** A read may have met damage, which the run has yet to ask about. */
+  hasUnnotedReads = false;
   readonly #id = snapshots++;
   readonly #byName: Map<string, ListedTensor>;
 
@@ -32,10 +34,14 @@ export class Snapshot {
 
   /** Gives `earlier` itself if the run has not changed since. */
   static async take(trial: Trial, work: Work, earlier?: Snapshot): Promise<Snapshot> {
-    const [info, timeline] = await Promise.all([trial.info({ checkFiles: false }), trial.timeline()]);
+    const [info, timeline, listed] = await Promise.all([
+      trial.info({ checkFiles: false }),
+      trial.timeline(),
+      earlier ? undefined : trial.tensors(),
+    ]);
     const steps = new Steps(timeline);
     if (earlier && progressOf(earlier.info, earlier.steps) === progressOf(info, steps)) return earlier;
-    const tensors = await trial.tensors();
+    const tensors = listed ?? (await trial.tensors());
     const isSame = (tensor: ListedTensor, at: number): boolean => tensor.name === earlier?.tensors[at]?.name;
     // The same list, so that what is built from it need not be built again.
     const kept =
@@ -53,9 +59,18 @@ export class Snapshot {
     read: (trial: Trial, options: ReadOptions) => Promise<T>,
     signal: AbortSignal,
   ): Promise<T> {
-    const start = (shared: AbortSignal): Promise<T> =>
-      this.work.track(key[0], (options) => read(this.trial, options), shared);
-    return answers.get(JSON.stringify([this.#id, key]), start, signal);
+    return answers.get(JSON.stringify([this.#id, key]), (shared) => this.read(key[0], read, shared), signal);
+  }
+
+  /** Without the cache. */
+  read<T>(
+    label: string,
+    read: (trial: Trial, options: ReadOptions) => Promise<T>,
+    signal?: AbortSignal,
+  ): Promise<T> {
+    const reading = (options: ReadOptions): Promise<T> =>
+      read(this.trial, options).finally(() => (this.hasUnnotedReads = true));
+    return this.work.track(label, reading, signal);
   }
 
   /** Of every mode. It has no rows if that worker never recorded the tensor. */

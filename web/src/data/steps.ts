@@ -8,11 +8,12 @@ export type Range = readonly [from: number, to: number];
 
 /** The value at each of the wanted keys, or at the one before it. Both lists of keys ascend. */
 function lookUp(keys: Float64Array, values: Float64Array, wanted: Float64Array): Float64Array {
-  let row = 0;
-  return wanted.map((key) => {
-    while ((keys[row + 1] ?? Infinity) <= key) row++;
-    return values[row] ?? NaN;
-  });
+  const found = new Float64Array(wanted.length);
+  for (let at = 0, row = 0; at < wanted.length; at++) {
+    while (row + 1 < keys.length && (keys[row + 1] ?? NaN) <= (wanted[at] ?? NaN)) row++;
+    found[at] = values[row] ?? NaN;
+  }
+  return found;
 }
 
 export class Axis {
@@ -120,19 +121,19 @@ export class Steps {
   #layOut(kind: AxisKind, mode: Mode | undefined): Axis | undefined {
     if (kind === "global") return this.#global;
     const { wallTime, modeStep, mode: modes } = this.timeline;
-    // A step of another mode lies where this one's count then stood, which puts EVAL beside TRAIN.
-    const known =
-      kind === "time" ? wallTime : modeStep.map((number, row) => (modes[row] === mode ? number : NaN));
-    const first = known.find(Number.isFinite);
+    const known = kind === "time" ? wallTime : modeStep;
+    const counts = (row: number): boolean =>
+      kind === "time" ? !Number.isNaN(known[row]) : modes[row] === mode;
+    const first = known[modes.findIndex((_, row) => counts(row))];
     if (first === undefined) return undefined;
-    let latest = first;
-    let hasFallen = false;
-    const places = known.map((number) => {
-      hasFallen ||= number < latest;
+    // A step of another mode lies where this one's count then stood, which puts EVAL beside TRAIN.
+    const places = new Float64Array(known.length);
+    for (let row = 0, latest = first; row < known.length; row++) {
+      const number = counts(row) ? (known[row] ?? latest) : latest;
+      if (number < latest && kind === "mode") return undefined;
       if (number > latest) latest = number;
-      return kind === "time" ? latest - first : latest;
-    });
-    if (kind === "time") return new Axis(kind, "wall time", this.all, places);
-    return hasFallen ? undefined : new Axis(kind, `${mode} step`, this.all, places);
+      places[row] = kind === "time" ? latest - first : latest;
+    }
+    return new Axis(kind, kind === "time" ? "wall time" : `${mode} step`, this.all, places);
   }
 }

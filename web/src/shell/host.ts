@@ -63,7 +63,7 @@ export abstract class Host extends LitElement {
     const { attempt } = this.view;
     return name === undefined
       ? undefined
-      : { key: [...this.library.identity(name), attempt], ask: () => this.library.open(name, attempt) };
+      : { key: [...this.library.identity(name), attempt], ask: () => this.#open(name, attempt) };
   });
 
   protected abstract get sources(): Sources;
@@ -87,6 +87,13 @@ export abstract class Host extends LitElement {
     if (isSearching || names.length === 0) return undefined;
     // A run that is found later must not take its place.
     return run ?? (this.#firstRun = names.find((name) => name === this.#firstRun) ?? names[0]);
+  }
+
+  #open(name: string, attempt: number | undefined): Promise<Run> {
+    const opening = this.library.open(name, attempt);
+    // A comparison is of all that are ticked.
+    if (this.view.view !== "compare") this.library.trim();
+    return opening;
   }
 
   protected apply(change: Change): void {

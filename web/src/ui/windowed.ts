@@ -1,6 +1,5 @@
 // A long list of equally high rows, of which only those in sight are in the document.
 import { html, type ReactiveController, type ReactiveElement, type TemplateResult } from "lit";
-import { clamp } from "../data/sorted.js";
 
 const SPARE_ROWS = 6;
 
@@ -60,19 +59,4 @@ export class Windowed implements ReactiveController {
     this.#end = Math.ceil((scrollTop + clientHeight) / this.rowHeight) + SPARE_ROWS;
     this.host.requestUpdate();
   }
-}
-
-/** Where an arrow or paging key leads in a list. Undefined for any other key. */
-export function rowAfterKey(key: string, row: number, count: number): number | undefined {
-  const page = 10;
-  const moves: Record<string, number> = {
-    ArrowDown: 1,
-    ArrowUp: -1,
-    PageDown: page,
-    PageUp: -page,
-    Home: -count,
-    End: count,
-  };
-  const move = moves[key];
-  return move === undefined ? undefined : clamp(row + move, 0, count - 1);
 }

@@ -4,6 +4,7 @@ import { property, query } from "lit/decorators.js";
 import { formatShape } from "../../../../wasm/src/text.js";
 import { controls } from "../../ui/controls.js";
 import { shown } from "../../ui/format.js";
+import { moveOfKey } from "../../ui/keys.js";
 import { element, Part } from "../../ui/part.js";
 import { Reading, type Question } from "../../ui/reading.js";
 import { describeElement, type Matrix } from "./matrix.js";
@@ -81,19 +82,11 @@ export class ValueTable extends Part {
   }
 
   #onKey(event: KeyboardEvent, { window }: Matrix): void {
-    const moves: Record<string, number[]> = {
-      ArrowUp: [-1, 0],
-      ArrowDown: [1, 0],
-      ArrowLeft: [0, -1],
-      ArrowRight: [0, 1],
-      PageUp: [-PAGE.rows, 0],
-      PageDown: [PAGE.rows, 0],
-    };
-    const [down, across] = moves[event.key] ?? [];
-    if (down === undefined || across === undefined) return;
+    const move = moveOfKey(event, PAGE.rows);
+    if (!move) return;
     event.preventDefault();
     const { row, column } = window.cellOf(this.index);
-    this.adjust({ at: window.indexOf({ row: row + down, column: column + across }) });
+    this.adjust({ at: window.indexOf({ row: row + move.down, column: column + move.across }) });
   }
 
   #renderCell({ window, own, other, numbers }: Matrix, cell: Cell, isChosen: boolean): TemplateResult {

@@ -9,6 +9,7 @@ import { columnOf, MEASURES, NON_FINITE } from "../../data/measures.js";
 import { clamp, countBelow, countUpTo } from "../../data/sorted.js";
 import type { Cell, Table } from "../../ui/download.js";
 import { faultsIn, figure, tickLabel } from "../../ui/format.js";
+import { moveOfKey } from "../../ui/keys.js";
 import { element } from "../../ui/part.js";
 import type { Question } from "../../ui/reading.js";
 import { menu, searchField, toggle } from "../../ui/widgets.js";
@@ -207,15 +208,9 @@ export class HealthMap extends StepChart<Health> {
     const health = this.reading.value;
     const cell = this.#focusedCell;
     if (health && cell && event.key === "Enter") void this.#open(health, cell);
-    const stride = event.shiftKey ? 10 : 1;
-    const moves: Record<string, number[]> = {
-      ArrowUp: [-stride, 0],
-      ArrowDown: [stride, 0],
-      ArrowLeft: [0, -stride],
-      ArrowRight: [0, stride],
-    };
-    const [down, across] = moves[event.key] ?? [];
-    if (!health || down === undefined || across === undefined) return;
+    const move = moveOfKey(event);
+    if (!health || !move) return;
+    const { down, across } = move;
     event.preventDefault();
     const { row, column } = this.focused ?? { row: -down, column: -across };
     this.focused = {

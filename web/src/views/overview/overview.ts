@@ -61,6 +61,9 @@ export class OverviewView extends Part {
   ];
 
   @state() private curveCount = CURVES_AT_A_TIME;
+  #leadOn?: () => void;
+  /** Until the first curve is drawn. */
+  readonly #lead = new Promise<void>((resolve) => (this.#leadOn = resolve));
   readonly #contents = new Memo<Contents>();
   readonly #metrics = new Reading(this, () => {
     const { tensors, trial } = this.scope.snapshot;
@@ -70,13 +73,15 @@ export class OverviewView extends Part {
     };
   });
 
-  #renderCurves(curves: Curve[]): unknown {
+  #renderCurves(curves: Curve[], first?: Curve): unknown {
     const { scope } = this;
     const chart = (curve: Curve): TemplateResult =>
       html`<trs-line-chart
         .scope=${scope}
         .heading=${curve.heading}
         .plotOf=${curvePlot(scope, curve)}
+        .waitsFor=${curve === first ? undefined : this.#lead}
+        .onSettled=${this.#leadOn}
       ></trs-line-chart>`;
     return curves.length > 0
       ? html`<div class="tiles">${repeat(curves, ({ heading }) => heading, chart)}</div>`
@@ -90,13 +95,14 @@ export class OverviewView extends Part {
     const { curves, hasLayers, hasImportances, mayHaveClasses } = this.#contents.get([tensors, metrics], () =>
       contentsOf(tensors, metrics),
     );
+    if (curves.length === 0) this.#leadOn?.();
     const more = curves.length - curveCount;
     return html`
       <trs-findings .scope=${scope}></trs-findings>
       <div class="stack">
-        ${this.#renderCurves(curves.slice(0, CURVES_ABOVE_THE_MAP))}
+        ${this.#renderCurves(curves.slice(0, CURVES_ABOVE_THE_MAP), curves[0])}
         ${curves.length === 0 ? html`<p class="card muted">No loss or metric was recorded. With <code>watch</code>, call <code>run.log(loss=loss)</code>.</p>` : nothing}
-        ${hasLayers ? html`<trs-health-map .scope=${scope}></trs-health-map>` : nothing}
+        ${hasLayers ? html`<trs-health-map .scope=${scope} .waitsFor=${this.#lead}></trs-health-map>` : nothing}
         <div class="tiles classes">
           ${hasImportances ? html`<trs-importances .scope=${scope}></trs-importances>` : nothing}
           ${mayHaveClasses ? html`<trs-confusion .scope=${scope}></trs-confusion>` : nothing}

@@ -4,12 +4,13 @@ import { query, state } from "lit/decorators.js";
 import { messageOf } from "../../../../wasm/src/errors.js";
 import type { ListedTensor } from "../../../../wasm/src/types.js";
 import { controls } from "../../ui/controls.js";
+import { rowAfterKey } from "../../ui/keys.js";
 import { Memo } from "../../ui/memo.js";
 import { nameFilter } from "../../ui/name-filter.js";
 import { element, Part } from "../../ui/part.js";
 import { Reading } from "../../ui/reading.js";
 import { choices, icon, searchField } from "../../ui/widgets.js";
-import { rowAfterKey, Windowed } from "../../ui/windowed.js";
+import { Windowed } from "../../ui/windowed.js";
 import { renderSparkline, sparklinesOf } from "./sparklines.js";
 import {
   branchesTo,

@@ -1,0 +1,9 @@
+import { execFileSync } from "node:child_process";
+import { join } from "node:path";
+import { chromium } from "playwright-core";
+import { ROOT } from "./files.js";
+
+export function launchChromium() {
+  const executablePath = execFileSync(join(ROOT, "scripts/find-chromium.sh"), { encoding: "utf8" }).trim();
+  return chromium.launch({ executablePath });
+}
