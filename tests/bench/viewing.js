@@ -10,6 +10,7 @@ import { built, newFolder } from "../support/files.js";
 import { startView } from "../support/servers.js";
 import { dragAcross, press, settled } from "../support/viewer.js";
 import { figure, here, median, printCells, printRow, printTable, write } from "./harness.js";
+import { peakMemory, walkOver } from "./page-memory.js";
 
 const ROUNDS = 5;
 const ELEMENTS = 256;
@@ -100,16 +101,8 @@ async function inTurns(browser, sides) {
   return runs;
 }
 
-/** The page's process has its worker too. */
-async function peakMegabytes(browser) {
-  const { processInfo } = await (await browser.newBrowserCDPSession()).send("SystemInfo.getProcessInfo");
-  const peakOf = ({ id }) =>
-    Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${id}/status`, "utf8"))[1]) / 1024;
-  return Math.max(...processInfo.filter(({ type }) => type === "renderer").map(peakOf));
-}
-
 /** Gives the longest task of each part, in milliseconds, and 0 if none took 50. */
-async function walkThrough(browser, page, address, steps) {
+async function walkThrough(page, address, steps) {
   const longestOf = async (act) => {
     await act();
     await settled(page);
@@ -131,7 +124,7 @@ async function walkThrough(browser, page, address, steps) {
   const others = await longestOf(async () => {
     for (const view of ["Inspector", "Step trace"]) await press(page, view).then(() => settled(page));
   });
-  return { opening, zooming, searching, others, verdict, megabytes: await peakMegabytes(browser) };
+  return { opening, zooming, searching, others, verdict };
 }
 
 async function benchTrial(browser, title, folder, steps) {
@@ -143,7 +136,8 @@ async function benchTrial(browser, title, folder, steps) {
   });
   const walks = [];
   for (let round = 0; round < 3; round++)
-    walks.push(await inNewPage(browser, (page) => walkThrough(browser, page, address, steps)));
+    walks.push(await inNewPage(browser, (page) => walkThrough(page, address, steps)));
+  const megabytes = await peakMemory(address, walkOver(steps));
   for (const stop of stops) await stop();
   const middle = (name) => median(walks.map((walk) => walk[name]));
   const tasks = ["opening", "zooming", "searching", "others"].map((name) =>
@@ -152,7 +146,7 @@ async function benchTrial(browser, title, folder, steps) {
   return {
     title,
     loads,
-    cells: [...tasks, `${figure(middle("verdict"))} s`, `${Math.round(middle("megabytes"))} MB`],
+    cells: [...tasks, `${figure(middle("verdict"))} s`, `${Math.round(megabytes)} MB`],
   };
 }
 

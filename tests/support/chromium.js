@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { chromium } from "playwright-core";
 import { ROOT } from "./files.js";
 
-export function launchChromium() {
-  const executablePath = execFileSync(join(ROOT, "scripts/find-chromium.sh"), { encoding: "utf8" }).trim();
-  return chromium.launch({ executablePath });
-}
+export const chromiumPath = () =>
+  execFileSync(join(ROOT, "scripts/find-chromium.sh"), { encoding: "utf8" }).trim();
+
+export const launchChromium = () => chromium.launch({ executablePath: chromiumPath() });
