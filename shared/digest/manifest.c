@@ -86,6 +86,8 @@ trc_status trc_manifest_encode(const trc_crc32c *crc, const trc_manifest *manife
     message.closed = manifest->closed;
     message.whole_below = manifest->whole_below;
     message.closing_mark = manifest->closing_mark;
+    message.spent_max_bytes = manifest->spent_max_bytes;
+    message.spent_at = manifest->spent_at;
     message.segments = pointers;
     message.n_segments = count;
     message.restarts = manifest->restarts.items;
@@ -117,6 +119,8 @@ static trc_status read_manifest(const Trc__Manifest *message, trc_manifest *mani
     manifest->closed = message->closed;
     manifest->whole_below = message->whole_below;
     manifest->closing_mark = message->closing_mark;
+    manifest->spent_max_bytes = message->spent_max_bytes;
+    manifest->spent_at = message->spent_at;
     for (size_t i = 0; i < message->n_segments; i++) {
         const Trc__SegmentName *given = message->segments[i];
         const trc_segment_name name = {

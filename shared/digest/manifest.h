@@ -36,6 +36,8 @@ typedef struct {
     size_t witness_count;
     int64_t whole_below;
     uint32_t closing_mark;
+    uint64_t spent_max_bytes;
+    int64_t spent_at;
 } trc_manifest;
 
 trc_status trc_manifest_encode(const trc_crc32c *crc, const trc_manifest *manifest, trc_bytes *out);

@@ -1,5 +1,14 @@
 // A trial's folder, for the core to write its digest into.
-import { appendFileSync, mkdirSync, renameSync, rmSync, statSync } from "node:fs";
+import {
+  appendFileSync,
+  closeSync,
+  fsyncSync,
+  mkdirSync,
+  openSync,
+  renameSync,
+  rmSync,
+  statSync,
+} from "node:fs";
 import { dirname, join } from "node:path";
 import { TrialError } from "../../src/errors.js";
 import { readInto, systemReason } from "../../src/sources/path.js";
@@ -13,6 +22,26 @@ function failure(file: string, error: unknown): TrialError {
     "unreadable",
     `${file}: the digest cannot be written (${systemReason(error)}). ${remedy}`,
   );
+}
+
+/** Where it can be done: Windows syncs no folder, and some file systems nothing. */
+function sync(path: string): void {
+  let file: number | undefined;
+  try {
+    fsyncSync((file = openSync(path, "r")));
+  } catch (error) {
+    const { code = "" } = error as NodeJS.ErrnoException;
+    if (!["EINVAL", "EPERM", "EISDIR", "ENOTSUP"].includes(code)) throw error;
+  } finally {
+    if (file !== undefined) closeSync(file);
+  }
+}
+
+/** A merge goes on to delete what may be the only other copy, so this one must outlast a power cut. */
+function renameDurably(from: string, to: string): void {
+  sync(from);
+  renameSync(from, to);
+  sync(dirname(to));
 }
 
 export function folderStore(root: string): Store {
@@ -31,7 +60,7 @@ export function folderStore(root: string): Store {
         mkdirSync(dirname(file), { recursive: true });
         appendFileSync(file, bytes);
       }),
-    rename: (from, to) => at(to, (file) => renameSync(join(root, from), file)),
+    rename: (from, to) => at(to, (file) => renameDurably(join(root, from), file)),
     remove: (path) => at(path, (file) => rmSync(file, { force: true })),
   };
 }
