@@ -15,7 +15,7 @@ static int serve_path(const char *path, const trc_request *request, trc_bytes *o
     if (request->kind == TRC_REQUEST_SIZE)
         return trc_read_file_size(AT_FDCWD, path, out);
     return trc_read_file(AT_FDCWD, path, request->offset,
-                         request->size != TRC_TO_THE_END ? request->size : UINT64_MAX, out);
+                         request->size != TRC_TO_THE_END ? request->size : TRC_MAX_WHOLE_FILE_SIZE + 1, out);
 }
 
 typedef struct {

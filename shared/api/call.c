@@ -6,10 +6,8 @@
 #include <string.h>
 
 static const trc_method *find_method(const char *name) {
-    const trc_method *const lists[] = {trc_trial_methods, trc_tensor_methods, trc_survey_methods,
-                                       trc_index_methods, trc_check_methods};
-    for (size_t list = 0; name != NULL && list < sizeof lists / sizeof(trc_method *); list++)
-        for (const trc_method *method = lists[list]; method->name != NULL; method++)
+    for (const trc_method *const *list = trc_method_lists; name != NULL && *list != NULL; list++)
+        for (const trc_method *method = *list; method->name != NULL; method++)
             if (strcmp(name, method->name) == 0)
                 return method;
     return NULL;
@@ -40,8 +38,14 @@ trc_status trc_call_start(trc_call *call, trc_trial *trial, const uint8_t *reque
     const size_t json_size = json_end != NULL ? (size_t)(json_end - request) : size;
     if (json_end != NULL)
         call->payload = (trc_span){json_end + 1, size - json_size - 1};
-    if (trc_json_parse(request, json_size, &call->arguments, &call->error) != TRC_OK)
+    size_t fault = 0;
+    const trc_status status = trc_json_parse_value((trc_span){request, json_size}, &call->arguments, &fault);
+    if (status == TRC_TOO_LARGE)
+        return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT,
+                        "The arguments are nested over the limit of %d levels.", TRC_MAX_JSON_DEPTH);
+    if (status == TRC_DAMAGED)
         return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "The arguments are not valid JSON or Unicode.");
+    TRC_TRY(status);
     call->method = find_method(trc_json_member_text(call->arguments, "method"));
     if (call->method == NULL)
         return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "The request names no known method.");

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdint.h>
 
@@ -9,25 +10,61 @@ static bool is_space(char character) {
     return character == ' ' || character == '\t' || character == '\r' || character == '\n';
 }
 
+/* The offset of the first bracket past the limit, or the size. cJSON's own limit is more than hosts can
+ * parse. */
+static size_t find_excess_depth(trc_span text) {
+    ptrdiff_t depth = 0;
+    for (size_t at = 0; at < text.size; at++) {
+        const uint8_t byte = text.bytes[at];
+        if (byte == '"')
+            for (at++; at < text.size && text.bytes[at] != '"';)
+                at += text.bytes[at] == '\\' ? 2 : 1;
+        depth += (byte == '[' || byte == '{') - (byte == ']' || byte == '}');
+        if (depth > TRC_MAX_JSON_DEPTH)
+            return at;
+    }
+    return text.size;
+}
+
+trc_status trc_json_parse_value(trc_span text, cJSON **root, size_t *fault) {
+    *root = NULL;
+    *fault = find_excess_depth(text);
+    if (*fault < text.size)
+        return TRC_TOO_LARGE;
+    const char *start = (const char *)text.bytes;
+    const char *end = start;
+    errno = 0; /* the only sign of a failed allocation, short of hooks that are global */
+    cJSON *parsed = cJSON_ParseWithLengthOpts(start, text.size, &end, false);
+    if (parsed == NULL && errno == ENOMEM)
+        return TRC_NO_MEMORY;
+    for (*fault = (size_t)(end - start); parsed != NULL && *fault < text.size && is_space(start[*fault]);)
+        ++*fault;
+    if (parsed == NULL || *fault < text.size) {
+        cJSON_Delete(parsed);
+        return TRC_DAMAGED;
+    }
+    *root = parsed;
+    return TRC_OK;
+}
+
 trc_status trc_json_parse(const uint8_t *bytes, size_t size, cJSON **root, trc_error *error) {
     *root = NULL;
     if (size == 0)
         return TRC_FAIL(error, TRC_DAMAGED, "the file is empty");
-    const char *text = (const char *)bytes;
-    const char *end = text;
-    cJSON *parsed = cJSON_ParseWithLengthOpts(text, size, &end, false);
-    while (parsed != NULL && end < text + size && is_space(*end))
-        end++;
-    if (parsed == NULL || end != text + size) {
-        cJSON_Delete(parsed);
-        return TRC_FAIL(error, TRC_DAMAGED, "invalid JSON at byte %td of %zu", end - text, size);
-    }
-    if (!cJSON_IsObject(parsed)) {
-        cJSON_Delete(parsed);
-        return TRC_FAIL(error, TRC_DAMAGED, "the JSON is not an object");
-    }
-    *root = parsed;
-    return TRC_OK;
+    size_t fault = 0;
+    const trc_status status = trc_json_parse_value((trc_span){bytes, size}, root, &fault);
+    if (status == TRC_TOO_LARGE)
+        return TRC_FAIL(error, TRC_DAMAGED, "the JSON is nested over the limit of %d levels",
+                        TRC_MAX_JSON_DEPTH);
+    if (status == TRC_DAMAGED && size > 1 && (bytes[0] >= 0xFE || (bytes[0] == '{' && bytes[1] == '\0')))
+        return TRC_FAIL(error, status, "it has been saved as UTF-16, and must be UTF-8");
+    if (status != TRC_OK)
+        return TRC_FAIL(error, status, "invalid JSON at byte %zu of %zu", fault, size);
+    if (cJSON_IsObject(*root))
+        return TRC_OK;
+    cJSON_Delete(*root);
+    *root = NULL;
+    return TRC_FAIL(error, TRC_DAMAGED, "the JSON is not an object");
 }
 
 const cJSON *trc_json_member(const cJSON *object, const char *key) {

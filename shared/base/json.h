@@ -7,7 +7,11 @@
 #include <cJSON.h>
 #include <stdbool.h>
 
-/* Parses a document that must be an object. The caller releases *root with cJSON_Delete. */
+/* Parses any value, which the caller releases with cJSON_Delete. With TRC_DAMAGED, or TRC_TOO_LARGE for one
+ * that is nested too deep, comes no message but the offset of the fault. */
+trc_status trc_json_parse_value(trc_span text, cJSON **root, size_t *fault);
+
+/* The same for a file, which must hold an object. */
 trc_status trc_json_parse(const uint8_t *bytes, size_t size, cJSON **root, trc_error *error);
 
 /* These accept NULL for `object`, and give NULL for a member that is absent or of another type. */

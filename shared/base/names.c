@@ -1,21 +1,15 @@
 #include "base/names.h"
 
+#include "base/hash.h"
 #include "base/text.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static uint32_t fnv1a(const char *text) {
-    uint32_t hash = 2166136261U;
-    for (; *text != '\0'; text++)
-        hash = (hash ^ (uint8_t)*text) * 16777619U;
-    return hash;
-}
-
 /* The slot that holds `text`, or the empty one where it belongs. */
 static uint32_t *slot_of(const trc_names *names, const char *text) {
     const size_t mask = names->slot_count - 1;
-    for (size_t at = fnv1a(text) & mask;; at = (at + 1) & mask) {
+    for (size_t at = trc_hash_text(TRC_HASH_START, text) & mask;; at = (at + 1) & mask) {
         uint32_t *slot = &names->slots[at];
         if (*slot == 0 || strcmp(names->texts.items[*slot - 1], text) == 0)
             return slot;

@@ -30,6 +30,7 @@ const char *trc_status_code(trc_status status) {
         [TRC_NOT_FOUND] = "not_found",
         [TRC_NOT_A_TRIAL] = "not_a_trial",
         [TRC_DAMAGED] = "damaged",
+        [TRC_TOO_LARGE] = "too_large",
         [TRC_IO_ERROR] = "unreadable",
         [TRC_EXISTS] = "exists",
         [TRC_OUTDATED] = "outdated",

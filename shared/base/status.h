@@ -2,12 +2,15 @@
 #ifndef TRC_STATUS_H
 #define TRC_STATUS_H
 
+#include "base/limits.h"
+
 typedef enum {
     TRC_OK,
     TRC_BAD_ARGUMENT,
     TRC_NOT_FOUND,   /* the trial has no such tensor, step or worker */
     TRC_NOT_A_TRIAL, /* the folder is something else */
     TRC_DAMAGED,
+    TRC_TOO_LARGE, /* the trial as a whole is past a limit; one file or record that is counts as damage */
     TRC_IO_ERROR,
     TRC_EXISTS,
     TRC_OUTDATED,  /* what is known of the trial no longer fits its files: see trc_query.wants_mending */

@@ -6,9 +6,6 @@
 
 #include <stdbool.h>
 
-/* The greatest step, offset or size: JSON and JavaScript hold integers exactly up to here. */
-#define TRC_MAX_INTEGER INT64_C(9007199254740991)
-
 trc_span trc_span_of_text(const char *text);
 
 /* The caller frees the copy. NULL when out of memory. */

@@ -40,7 +40,7 @@ static char *next_item(char **rest) {
 }
 
 /* By hand, since strtod goes by the locale. */
-static bool read_number(const cJSON *given, double *number) {
+static bool read_number(trc_json *json, const cJSON *given, double *number) {
     *number = cJSON_IsNumber(given) ? given->valuedouble : (double)NAN;
     const char *text = cJSON_GetStringValue(given);
     if (text == NULL || strlen(text) > 60)
@@ -48,7 +48,9 @@ static bool read_number(const cJSON *given, double *number) {
     char digits[64] = "0";
     const bool lacks_zero = text[0] == '.';
     memcpy(digits + lacks_zero, text, strlen(text) + 1);
-    cJSON *parsed = cJSON_ParseWithOpts(digits, NULL, true);
+    cJSON *parsed = NULL;
+    size_t fault = 0;
+    json->failed |= trc_json_parse_value(trc_span_of_text(digits), &parsed, &fault) == TRC_NO_MEMORY;
     *number = cJSON_IsNumber(parsed) ? parsed->valuedouble : (double)NAN;
     cJSON_Delete(parsed);
     return isfinite(*number);
@@ -79,7 +81,7 @@ static bool take_one(trc_json *json, cJSON *parent, const char *key, const trc_p
     if (kind == TRC_WORD || kind == TRC_WORDS || kind == TRC_PATTERNS)
         return take_word(json, parent, key, parameter, cJSON_GetStringValue(given));
     double number = 0;
-    const bool is_number = read_number(given, &number);
+    const bool is_number = read_number(json, given, &number);
     trc_json_add_number(json, parent, key, number);
     const bool is_whole =
         number == floor(number) && number >= (kind == TRC_POSITIVE_WHOLE_NUMBER) && number <= 1e15;
@@ -129,8 +131,8 @@ trc_status trc_parameter_take(trc_json *json, cJSON *object, const trc_parameter
         return TRC_NO_MEMORY;
     const bool is_valid = take(json, object, parameter, given, text);
     free(text);
-    if (is_valid)
-        return TRC_OK;
+    if (is_valid || json->failed)
+        return is_valid ? TRC_OK : TRC_NO_MEMORY;
     trc_error_set(error, "\"%s\" must be %s", parameter->name,
                   parameter->choices != NULL ? "one of" : kinds[parameter->kind]);
     for (size_t i = 0; parameter->choices != NULL && parameter->choices[i] != NULL; i++)

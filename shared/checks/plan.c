@@ -126,19 +126,24 @@ static trc_status take_config(planner *self, const cJSON *config, cJSON *setting
 }
 
 static trc_status take_config_text(planner *self, const char *text, cJSON *settings) {
-    const char *end = text;
-    cJSON *config = cJSON_ParseWithOpts(text, &end, true);
-    if (config == NULL) {
+    cJSON *config = NULL;
+    size_t fault = 0;
+    trc_status status = trc_json_parse_value(trc_span_of_text(text), &config, &fault);
+    if (status == TRC_TOO_LARGE)
+        return TRC_FAIL(self->error, TRC_BAD_ARGUMENT, "it is nested over the limit of %d levels.",
+                        TRC_MAX_JSON_DEPTH);
+    if (status == TRC_DAMAGED) {
         size_t line = 1;
-        for (const char *at = text; at < end; at++)
-            line += *at == '\n';
+        for (size_t at = 0; at < fault; at++)
+            line += text[at] == '\n';
         return TRC_FAIL(
             self->error, TRC_BAD_ARGUMENT,
             "it is not JSON, at or just before line %zu. Look there for a comment, a stray comma, a curly "
             "quote or a single backslash.",
             line);
     }
-    const trc_status status = take_config(self, config, settings);
+    if (status == TRC_OK)
+        status = take_config(self, config, settings);
     cJSON_Delete(config);
     return status;
 }

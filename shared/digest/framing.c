@@ -21,8 +21,7 @@ trc_status trc_frame_decode(const trc_crc32c *crc, trc_span record, const Protob
     const size_t size = record.size - TRC_RECORD_FRAMING_SIZE;
     if (trc_load_u32(payload + size) != trc_record_checked_footer(trc_crc32c_extend(crc, 0, payload, size)))
         return TRC_DAMAGED;
-    *message = protobuf_c_message_unpack(type, NULL, size, payload);
-    return *message != NULL ? TRC_OK : TRC_DAMAGED;
+    return trc_message_unpack(type, (trc_span){payload, size}, message);
 }
 
 static trc_status inflate_exactly(ProtobufCBinaryData deflated, uint8_t *out, size_t size) {
@@ -44,10 +43,8 @@ static trc_status unpack(const Trc__Packed *packed, const ProtobufCMessageDescri
     const size_t size = (size_t)packed->size;
     uint8_t *inflated = malloc(size + 1);
     trc_status status = inflated != NULL ? inflate_exactly(packed->deflated, inflated, size) : TRC_NO_MEMORY;
-    if (status == TRC_OK) {
-        *message = protobuf_c_message_unpack(type, NULL, size, inflated);
-        status = *message != NULL ? TRC_OK : TRC_DAMAGED;
-    }
+    if (status == TRC_OK)
+        status = trc_message_unpack(type, (trc_span){inflated, size}, message);
     free(inflated);
     return status;
 }
@@ -59,11 +56,6 @@ trc_status trc_frame_inflate(const trc_crc32c *crc, trc_span record, const Proto
     const trc_status status = unpack(packed, type, message);
     trc_message_free(packed);
     return status;
-}
-
-void trc_message_free(void *message) {
-    if (message != NULL)
-        protobuf_c_message_free_unpacked(message, NULL);
 }
 
 struct trc_deflater {

@@ -7,9 +7,6 @@
 
 #define TRC_DIGEST_VERSION 1
 
-/* Of one record, inflated. */
-enum { TRC_MAX_DIGEST_RECORD_SIZE = 256 << 20 };
-
 /* `record` is exactly one, from trc_record_append. On success the caller passes *message to trc_message_free.
  */
 trc_status trc_frame_decode(const trc_crc32c *crc, trc_span record, const ProtobufCMessageDescriptor *type,
@@ -18,8 +15,6 @@ trc_status trc_frame_decode(const trc_crc32c *crc, trc_span record, const Protob
 /* The same for a deflated record. */
 trc_status trc_frame_inflate(const trc_crc32c *crc, trc_span record, const ProtobufCMessageDescriptor *type,
                              void **message);
-
-void trc_message_free(void *message); /* accepts NULL */
 
 /* Keeps zlib's state and its buffers from one record to the next. NULL when out of memory. */
 typedef struct trc_deflater trc_deflater;

@@ -81,7 +81,8 @@ Trc__Track trc_label_encode(const trc_label *label) {
 
 bool trc_label_decode(const Trc__Track *message, trc_label *label) {
     *label = (trc_label){message->name, message->role, message->module, message->shape_only};
-    return trc_text_is_utf8(label->name) && trc_text_is_utf8(label->role) && trc_text_is_utf8(label->module);
+    return strlen(label->name) <= TRC_MAX_NAME_SIZE && trc_text_is_utf8(label->name) &&
+           trc_text_is_utf8(label->role) && trc_text_is_utf8(label->module);
 }
 
 bool trc_label_fits(const trc_label *label, const trc_row *row) {

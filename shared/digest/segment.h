@@ -8,8 +8,6 @@
 #include "digest/framing.h"
 #include "format/mode.h"
 
-enum { TRC_MAX_SEGMENT_STEPS = 65536 };
-
 /* How much of an event file's start its mark covers. The first record's time is in there. */
 enum { TRC_MARKED_SIZE = 32 };
 

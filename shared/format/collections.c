@@ -1,5 +1,7 @@
 #include "format/collections.h"
 
+#include "format/json_checksum.h"
+
 #include <stdlib.h>
 
 static const char *const setting_keys[] = {"reduction_config", "save_config", "save_histogram"};
@@ -36,6 +38,7 @@ trc_status trc_collections_encode(const trc_collections *collections, char **tex
     }
     cJSON *meta = trc_json_add_object(&json, json.root, "_meta");
     trc_json_add_integer(&json, meta, "num_workers", collections->worker_count);
+    trc_json_add_checksum(&json, meta);
     return trc_json_finish(&json, text);
 }
 
@@ -85,13 +88,23 @@ static trc_status decode_document(cJSON *root, trc_collections *collections, trc
     return TRC_OK;
 }
 
-trc_status trc_collections_decode(const uint8_t *bytes, size_t size, trc_collections *collections,
-                                  trc_error *error) {
+static trc_status decode(trc_span text, bool verifies, trc_collections *collections, trc_error *error) {
     cJSON *root = NULL;
-    TRC_TRY(trc_json_parse(bytes, size, &root, error));
+    TRC_TRY(trc_json_parse(text.bytes, text.size, &root, error));
+    const trc_status verdict =
+        verifies ? trc_json_verify_checksum(root, trc_json_member(root, "_meta"), error) : TRC_OK;
     const trc_status status = decode_document(root, collections, error);
     cJSON_Delete(root);
-    return status;
+    return status != TRC_OK ? status : verdict;
+}
+
+trc_status trc_collections_decode(const uint8_t *bytes, size_t size, trc_collections *collections,
+                                  trc_error *error) {
+    return decode((trc_span){bytes, size}, false, collections, error);
+}
+
+trc_status trc_collections_read_file(trc_span file, trc_collections *collections, trc_error *error) {
+    return decode(file, true, collections, error);
 }
 
 void trc_collections_release(trc_collections *collections) {

@@ -28,9 +28,12 @@ void trc_collection_add_settings(trc_json *json, cJSON *object, const trc_collec
 /* The caller frees *text with cJSON_free. */
 trc_status trc_collections_encode(const trc_collections *collections, char **text);
 
-/* Adds one file's content to `collections`, which so becomes the union over workers. */
+/* Adds one document's content to `collections`, which so becomes the union over workers. */
 trc_status trc_collections_decode(const uint8_t *bytes, size_t size, trc_collections *collections,
                                   trc_error *error);
+
+/* The same, and then it is TRC_DAMAGED if the content does not match its checksum. */
+trc_status trc_collections_read_file(trc_span file, trc_collections *collections, trc_error *error);
 
 void trc_collections_release(trc_collections *collections);
 

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "event.pb-c.h"
+#include "format/record.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -187,14 +188,12 @@ trc_event_layout trc_event_locate(const uint8_t *payload, size_t known_size, uin
     return layout;
 }
 
-/* Unpacks the message that is left when the content is cut out. *message is NULL if it is malformed. */
+/* Unpacks the message that is left when the content is cut out. */
 static trc_status unpack_without_content(const trc_event_layout *layout, const uint8_t *head,
-                                         const uint8_t *tail, size_t tail_size, Trc__Event **message) {
+                                         const uint8_t *tail, size_t tail_size, void **message) {
     const size_t head_size = (size_t)layout->head_size;
-    if (layout->length_count == 0) {
-        *message = trc__event__unpack(NULL, head_size, head);
-        return TRC_OK;
-    }
+    if (layout->length_count == 0)
+        return trc_message_unpack(&trc__event__descriptor, (trc_span){head, head_size}, message);
     uint8_t *joined = malloc(head_size + tail_size);
     if (joined == NULL)
         return TRC_NO_MEMORY;
@@ -203,9 +202,10 @@ static trc_status unpack_without_content(const trc_event_layout *layout, const u
     for (size_t level = 0; level < layout->length_count; level++)
         store_varint(joined + layout->lengths[level].offset, layout->lengths[level].width,
                      layout->lengths[level].value - layout->content_size);
-    *message = trc__event__unpack(NULL, head_size + tail_size, joined);
+    const trc_status status =
+        trc_message_unpack(&trc__event__descriptor, (trc_span){joined, head_size + tail_size}, message);
     free(joined);
-    return TRC_OK;
+    return status;
 }
 
 static trc_status read_mode(const Trc__Metadata *metadata, trc_step *step, trc_error *error) {
@@ -264,6 +264,11 @@ static trc_status read_event(const Trc__Event *message, uint64_t content_size, t
     const Trc__Value *value = summary->value[0];
     if (!trc_text_is_utf8(value->tag))
         return TRC_FAIL(error, TRC_DAMAGED, "has a name that is not UTF-8");
+    if (strlen(value->tag) > TRC_MAX_NAME_SIZE)
+        return TRC_FAIL(error, TRC_DAMAGED, "has a name over the limit of %d bytes", TRC_MAX_NAME_SIZE);
+    if (message->step < 0 || message->step > TRC_MAX_INTEGER)
+        return TRC_FAIL(error, TRC_DAMAGED, "has the step %" PRId64 ", outside the limits of 0 and 2^53 - 1",
+                        message->step);
     event->name = value->tag;
     event->wall_time = message->wall_time;
     event->step = (trc_step){.global = message->step, .in_mode = message->step, .mode = TRC_GLOBAL};
@@ -274,19 +279,18 @@ static trc_status read_event(const Trc__Event *message, uint64_t content_size, t
 trc_status trc_event_decode(const trc_event_layout *layout, const uint8_t *head, const uint8_t *tail,
                             size_t tail_size, trc_event *event, trc_error *error) {
     event->owner = NULL;
-    Trc__Event *message = NULL;
-    TRC_TRY(unpack_without_content(layout, head, tail, tail_size, &message));
-    if (message == NULL)
-        return TRC_FAIL(error, TRC_DAMAGED, "is not a valid event");
-    event->owner = &message->base;
-    const trc_status status = read_event(message, layout->content_size, event, error);
+    void *message = NULL;
+    trc_status status = unpack_without_content(layout, head, tail, tail_size, &message);
+    if (status != TRC_OK)
+        return TRC_FAIL(error, status, "is not a valid event");
+    event->owner = message;
+    status = read_event(message, layout->content_size, event, error);
     if (status != TRC_OK)
         trc_event_release(event);
     return status;
 }
 
 void trc_event_release(trc_event *event) {
-    if (event->owner != NULL)
-        protobuf_c_message_free_unpacked(event->owner, NULL);
+    trc_message_free(event->owner);
     event->owner = NULL;
 }

@@ -11,11 +11,6 @@
 
 #include <protobuf-c/protobuf-c.h>
 
-/* protobuf-c reads lengths of up to five bytes, which reach 32 GiB. */
-#define TRC_MAX_CONTENT_SIZE (UINT64_C(16) << 30)
-/* Of the rest of a record, which cannot be streamed. In practice that is strings. */
-#define TRC_MAX_FRAME_SIZE (UINT64_C(512) << 20)
-
 typedef ProtobufCBinaryData trc_string;
 
 typedef struct {

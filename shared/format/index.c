@@ -1,10 +1,12 @@
 #include "format/index.h"
 
 #include "base/text.h"
+#include "format/json_checksum.h"
 #include "format/paths.h"
 #include "format/record.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static void encode_shapes(trc_json *json, const trc_index *index) {
     cJSON *shapes = trc_json_add_array(json, json->root, "shape_payload");
@@ -36,6 +38,7 @@ trc_status trc_index_encode(const trc_index *index, char **text) {
     }
     if (index->shapes.count > 0)
         encode_shapes(&json, index);
+    trc_json_add_checksum(&json, meta);
     return trc_json_finish(&json, text);
 }
 
@@ -87,7 +90,8 @@ static trc_status decode_shape(const cJSON *entry, const char *name, trc_index *
         return TRC_NO_MEMORY;
     saved->name = name;
     if (!read_shape(trc_json_member(entry, "shape"), &saved->shape))
-        return TRC_FAIL(error, TRC_DAMAGED, "the shape of \"%s\" is not a list of sizes", name);
+        return TRC_FAIL(error, TRC_DAMAGED, "the shape of \"%s\" is not a list of at most %d sizes", name,
+                        TRC_MAX_RANK);
     return TRC_OK;
 }
 
@@ -102,6 +106,9 @@ static trc_status decode_list(const cJSON *list, entry_decoder *decode, trc_inde
         const char *name = trc_json_member_text(entry, "tensorname");
         if (name == NULL || !trc_text_is_utf8(name))
             return TRC_FAIL(error, TRC_DAMAGED, "an entry of %s has no valid tensorname", list->string);
+        if (strlen(name) > TRC_MAX_NAME_SIZE)
+            return TRC_FAIL(error, TRC_DAMAGED, "a tensorname is over the limit of %d bytes",
+                            TRC_MAX_NAME_SIZE);
         TRC_TRY(decode(entry, name, index, error));
     }
     return TRC_OK;
@@ -110,6 +117,8 @@ static trc_status decode_list(const cJSON *list, entry_decoder *decode, trc_inde
 trc_status trc_index_decode(const uint8_t *bytes, size_t size, trc_index *index, trc_error *error) {
     *index = (trc_index){0};
     TRC_TRY(trc_json_parse(bytes, size, &index->document, error));
+    const cJSON *meta = trc_json_member(index->document, "meta");
+    TRC_TRY(trc_json_verify_checksum(index->document, meta, error));
     const cJSON *records = trc_json_member(index->document, "tensor_payload");
     const cJSON *shapes = trc_json_member(index->document, "shape_payload");
     if (records == NULL && shapes == NULL)
@@ -118,7 +127,7 @@ trc_status trc_index_decode(const uint8_t *bytes, size_t size, trc_index *index,
     TRC_TRY(decode_list(shapes, decode_shape, index, error));
     if (index->records.count + index->shapes.count == 0)
         return TRC_OK; /* not a step, so its meta does not matter */
-    return decode_meta(trc_json_member(index->document, "meta"), index, error);
+    return decode_meta(meta, index, error);
 }
 
 void trc_index_release(trc_index *index) {

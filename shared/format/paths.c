@@ -34,6 +34,8 @@ static bool read_worker(const char *text, const char *suffix, trc_worker_name *w
         return false;
     memcpy(worker->text, text, size);
     worker->text[size] = '\0';
+    if (strpbrk(worker->text, "/\\") != NULL)
+        return false;
     if (worker->text[0] == '_') {
         replace_all(worker->text, '_', '/');
         replace_all(worker->text, '-', ':');
@@ -47,8 +49,7 @@ trc_status trc_worker_check(const char *worker, trc_error *error) {
                         TRC_MAX_WORKER_SIZE);
     const trc_worker_name spelled = spell_for_file(worker);
     trc_worker_name read_back;
-    if (worker[0] == '.' || strpbrk(spelled.text, "/\\") != NULL ||
-        !read_worker(spelled.text, "", &read_back) || strcmp(read_back.text, worker) != 0)
+    if (worker[0] == '.' || !read_worker(spelled.text, "", &read_back) || strcmp(read_back.text, worker) != 0)
         return TRC_FAIL(
             error, TRC_BAD_ARGUMENT,
             "The worker name \"%s\" cannot be part of a file name. Use a name such as \"worker_1\", "

@@ -23,9 +23,6 @@
 #define TRC_DAMAGED_SUFFIX ".damaged"
 #define TRC_DEFAULT_WORKER "worker_0"
 
-/* With the step and the longest suffix, this still fits the 255 bytes of a file name. */
-enum { TRC_MAX_WORKER_SIZE = 220 };
-
 typedef struct {
     char text[TRC_MAX_WORKER_SIZE + 1];
 } trc_worker_name;

@@ -1,7 +1,8 @@
 #include "format/record.h"
 
 #include "base/endian.h"
-#include "base/text.h"
+
+#include <stdlib.h>
 
 enum { LENGTH_SIZE = 8 };
 
@@ -27,6 +28,32 @@ bool trc_record_decode_header(const trc_crc32c *crc, const uint8_t header[TRC_RE
 
 uint32_t trc_record_checked_footer(uint32_t payload_crc) {
     return mask(payload_crc);
+}
+
+/* protobuf-c gives NULL for bad bytes and for a failed allocation alike. */
+static void *allocate_noting_failure(void *has_failed, size_t size) {
+    void *memory = malloc(size);
+    *(bool *)has_failed |= memory == NULL;
+    return memory;
+}
+
+static void deallocate(void *has_failed, void *memory) {
+    (void)has_failed;
+    free(memory);
+}
+
+trc_status trc_message_unpack(const ProtobufCMessageDescriptor *type, trc_span bytes, void **message) {
+    bool has_failed = false;
+    ProtobufCAllocator allocator = {allocate_noting_failure, deallocate, &has_failed};
+    *message = protobuf_c_message_unpack(type, &allocator, bytes.size, bytes.bytes);
+    if (*message != NULL)
+        return TRC_OK;
+    return has_failed ? TRC_NO_MEMORY : TRC_DAMAGED;
+}
+
+void trc_message_free(void *message) {
+    if (message != NULL)
+        protobuf_c_message_free_unpacked(message, NULL);
 }
 
 trc_status trc_record_append(const trc_crc32c *crc, const ProtobufCMessage *message, trc_bytes *out) {

@@ -27,6 +27,11 @@ bool trc_record_decode_header(const trc_crc32c *crc, const uint8_t header[TRC_RE
 /* The footer of a payload with this CRC32C. */
 uint32_t trc_record_checked_footer(uint32_t payload_crc);
 
+/* TRC_DAMAGED comes with no message. On success the caller passes *message to trc_message_free. */
+trc_status trc_message_unpack(const ProtobufCMessageDescriptor *type, trc_span bytes, void **message);
+
+void trc_message_free(void *message); /* accepts NULL */
+
 /* Appends a message as a record with its true checksum. */
 trc_status trc_record_append(const trc_crc32c *crc, const ProtobufCMessage *message, trc_bytes *out);
 

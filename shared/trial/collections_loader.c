@@ -23,7 +23,7 @@ static trc_status receive_file(trc_task *task, const trc_reply *reply) {
     loader->marks.items[trc_names_find(&loader->paths, task->request.path)] =
         trc_crc32c_extend(&trial->crc, 0, reply->bytes, reply->size);
     trc_error cause;
-    const trc_status status = trc_collections_decode(reply->bytes, reply->size, &trial->collections, &cause);
+    const trc_status status = trc_collections_read_file(trc_reply_span(reply), &trial->collections, &cause);
     return trc_task_note_if_damaged(task, status, &cause, REMEDY);
 }
 

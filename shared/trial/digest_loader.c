@@ -7,6 +7,7 @@
 #include "format/record.h"
 #include "trial/digest_audit.h"
 #include "trial/segment_task.h"
+#include "trial/too_large.h"
 
 #include <stdlib.h>
 
@@ -17,6 +18,7 @@ struct trc_journal_update {
     trc_worker_digest *digest;
     trc_held_journal next;
     size_t heads_awaited;
+    uint64_t step_count;
     bool misses_segment;
     unsigned tries;
     uint32_t manifest_crc; /* at the last try */
@@ -154,8 +156,20 @@ static trc_held_segment *hold_segment(trc_worker_digest *digest, size_t likely_i
     return segment;
 }
 
+/* By what the manifests say, so before any of it takes memory. */
+static trc_status count_steps(trc_journal_update *update) {
+    const trc_segment_names *names = &update->next.manifest.segments;
+    update->loader->step_count -= update->step_count;
+    update->step_count = 0;
+    for (size_t i = 0; i < names->count; i++)
+        update->step_count += names->items[i].step_count;
+    update->loader->step_count += update->step_count;
+    return trc_check_step_count(query_of(update), update->loader->step_count);
+}
+
 static trc_status request_heads(trc_journal_update *update) {
     const trc_segment_names *names = &update->next.manifest.segments;
+    TRC_TRY(count_steps(update));
     for (size_t i = 0; i < names->count; i++) {
         trc_held_segment *segment = hold_segment(update->digest, i, &names->items[i]);
         if (segment == NULL)

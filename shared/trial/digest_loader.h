@@ -10,6 +10,7 @@ typedef struct trc_journal_update trc_journal_update;
 typedef struct {
     trc_query *query;
     trc_query_phase *on_unmarked; /* called at once for each manifest that has no closing mark */
+    uint64_t step_count;          /* in the segments of the journals that it has read */
     bool run_has_changed;         /* or it has been resumed; what is held has then been left as it was */
     trc_names workers;
     TRC_ARRAY(trc_journal_update *) updates; /* by worker */

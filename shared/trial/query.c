@@ -100,6 +100,9 @@ trc_status trc_query_supply(trc_query *query, size_t batch_index, const trc_repl
     if (reply->outcome == TRC_REPLY_OK && task->request.size != TRC_TO_THE_END &&
         reply->size > task->request.size)
         bounded.size = (size_t)task->request.size;
+    if (reply->outcome == TRC_REPLY_OK && task->request.kind == TRC_REQUEST_READ &&
+        task->request.size == TRC_TO_THE_END && reply->size > TRC_MAX_WHOLE_FILE_SIZE)
+        bounded = (trc_reply){.outcome = TRC_REPLY_TOO_LARGE};
 
     task->repeats = false;
     const trc_status status = task->receive(task, &bounded);
@@ -183,6 +186,10 @@ const char *trc_reply_explain(const trc_reply *reply, trc_error *cause) {
     if (reply->outcome == TRC_REPLY_MISSING) {
         trc_error_set(cause, "the file is missing");
         return TRC_REMEDY_COPY_AGAIN;
+    }
+    if (reply->outcome == TRC_REPLY_TOO_LARGE) {
+        trc_error_set(cause, "the file is over the limit of %d MiB", TRC_MAX_WHOLE_FILE_SIZE >> 20);
+        return TRC_REMEDY_COPY_AGAIN " If it is as large there, record fewer tensors.";
     }
     trc_error_set(cause, "it cannot be read (%.*s)", (int)reply->size,
                   reply->size > 0 ? (const char *)reply->bytes : "");

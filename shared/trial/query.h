@@ -26,8 +26,9 @@ typedef struct {
 typedef enum {
     TRC_REPLY_OK,
     TRC_REPLY_MISSING,
-    TRC_REPLY_REFUSED,  /* the bytes are the host's reason, as text */
-    TRC_REPLY_UNLISTED, /* the host lists no folders; the bytes say so, and what to do about it */
+    TRC_REPLY_REFUSED,   /* the bytes are the host's reason, as text */
+    TRC_REPLY_UNLISTED,  /* the host lists no folders; the bytes say so, and what to do about it */
+    TRC_REPLY_TOO_LARGE, /* a whole file was asked for, and is over TRC_MAX_WHOLE_FILE_SIZE */
 } trc_reply_outcome;
 
 typedef struct {

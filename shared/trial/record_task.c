@@ -250,7 +250,9 @@ static trc_status receive_start(trc_task *task, const trc_reply *reply) {
     reader->layout =
         trc_event_locate(payload, reply->size - TRC_RECORD_HEADER_SIZE, size - TRC_RECORD_FRAMING_SIZE);
     if (size - reader->layout.content_size > TRC_MAX_FRAME_SIZE)
-        return end_in_damage(reader, "holds over 512 MiB of strings or of unknown fields");
+        return end_in_damage(reader, "is over the limit of 512 MiB of strings and unknown fields");
+    if (reader->layout.content_size > TRC_MAX_CONTENT_SIZE)
+        return end_in_damage(reader, "is over the limit of 16 GiB of numbers");
     if (reader->layout.length_count == 0) {
         task->receive = receive_whole;
         trc_task_read_more(task, reader->offset, size);

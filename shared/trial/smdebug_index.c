@@ -2,6 +2,7 @@
 
 #include "format/index.h"
 #include "trial/smdebug_scan.h"
+#include "trial/too_large.h"
 
 #include <stdio.h>
 
@@ -41,6 +42,7 @@ static trc_status decode(index_task *self, const trc_reply *reply) {
     if (status == TRC_OK)
         status = add_index(self->task.query->trial, self->step, self->worker.text, &index);
     trc_index_release(&index);
+    TRC_TRY(trc_check_tensor_count(self->task.query));
     return trc_task_note_if_damaged(&self->task, status, &cause, TRC_REMEDY_INDEX);
 }
 

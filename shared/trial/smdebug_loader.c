@@ -12,6 +12,7 @@
 #include "trial/run_identity.h"
 #include "trial/smdebug_index.h"
 #include "trial/step_finder.h"
+#include "trial/too_large.h"
 #include "trial/wrong_folder.h"
 
 #include <stdlib.h>
@@ -99,6 +100,7 @@ static trc_status take_stock(trc_query *query) {
         return trc_wrong_folder_explain(query);
     query->next_phase = finish;
     TRC_TRY(settle(query->trial));
+    TRC_TRY(trc_check_tensor_count(query));
     TRC_TRY(trc_collections_check_found(&found->collections));
     return trc_run_identity_mark(query);
 }
@@ -267,7 +269,7 @@ static trc_status receive_root(trc_task *task, const trc_reply *reply) {
 
 static trc_status receive_roster(trc_task *task, const trc_reply *reply) {
     findings *found = task->context;
-    if (reply->outcome != TRC_REPLY_OK)
+    if (reply->outcome != TRC_REPLY_OK && reply->outcome != TRC_REPLY_TOO_LARGE)
         return TRC_OK;
     const trc_status status =
         trc_roster_decode(&task->query->trial->crc, trc_reply_span(reply), &found->roster);

@@ -4,6 +4,7 @@
 #include "format/record.h"
 #include "trial/file_sizes.h"
 #include "trial/record_task.h"
+#include "trial/too_large.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -41,8 +42,8 @@ static trc_status add_record(trc_task *task, scan_state *state, const trc_event 
         TRC_TRY(trc_catalog_list_part(&trial->catalog, step, state->worker.text, task->request.path,
                                       &state->part));
     }
-
-    return trc_catalog_add_record(&trial->catalog, state->part, event->name, offset, size);
+    TRC_TRY(trc_catalog_add_record(&trial->catalog, state->part, event->name, offset, size));
+    return trc_check_tensor_count(task->query);
 }
 
 static trc_status note_damage(window_task *window, uint64_t offset, const char *phrase) {

@@ -104,15 +104,3 @@ describe("over HTTP", () => {
     });
   });
 });
-
-test("offsets past 4 GB reach the source whole", async (t) => {
-  const shift = 5 * 2 ** 30;
-  const source = memorySource(record({ steps: [{ step: 0, tensors: [scalar("far", 7)] }], noDigest: true }));
-  const read = source.read.bind(source);
-  source.read = async (path, range) => {
-    if (path === "digest/roster") return null;
-    if (range) return read(path, { ...range, offset: range.offset - shift });
-    return Buffer.from((await read(path, null)).toString().replace('"start_idx":0', `"start_idx":${shift}`));
-  };
-  assert.deepEqual([...(await (await open(t, source)).value("far", 0)).data], [7]);
-});

@@ -1,5 +1,6 @@
 // A source's files, for commands that copy them.
 import { messageOf, TrialError } from "../src/errors.js";
+import { HugeFile } from "../src/limits.js";
 import type { ByteRange, ByteSource } from "../src/types.js";
 
 const CHUNK_SIZE = 4 << 20;
@@ -14,7 +15,7 @@ function changedMeanwhile(source: ByteSource, path: string): TrialError {
 export const failureAt =
   (source: ByteSource, path: string) =>
   (error: unknown): never => {
-    if (error instanceof TrialError) throw error;
+    if (error instanceof TrialError && !(error instanceof HugeFile)) throw error;
     throw new TrialError("unreadable", `${source.name}/${path}: it cannot be copied (${messageOf(error)}).`, {
       cause: error,
     });

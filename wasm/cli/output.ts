@@ -57,7 +57,7 @@ export async function writeJsonNumbers(numbers: Iterable<number | bigint>): Prom
   await write(`${pending}]`);
 }
 
-/** For plain data with finite numbers. */
+/** For plain data with finite numbers. JSON.stringify escapes only the controls of ASCII, and `printable` the rest. */
 export async function writeJson(data: unknown): Promise<void> {
-  await write(`${JSON.stringify(data, null, 2)}\n`);
+  await writeLines(JSON.stringify(data, null, 2).split("\n").map(printable));
 }

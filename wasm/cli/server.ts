@@ -8,6 +8,7 @@ import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { messageOf, TrialError } from "../src/errors.js";
 import { renderListing } from "../src/sources/listing.js";
+import { HugeFile } from "../src/limits.js";
 import { listFolder } from "../src/sources/path.js";
 import type { ByteSource } from "../src/types.js";
 import { chunksOf } from "./files.js";
@@ -115,12 +116,16 @@ async function serveSource(
   const isBounded = start <= last && last - start < LARGEST_AT_ONCE;
   // Asking for the size first would double the requests to a bucket.
   if (request.method === "GET" && (isBounded || !request.headers.range)) {
-    const bytes = await source.read(path, isBounded ? { offset: start, size: last - start + 1 } : null);
-    if (!bytes) return send(response, 404, NOT_FOUND);
-    if (!isBounded) return send(response, 200, bytes, DATA);
-    if (bytes.length === 0) return send(response, 416, "");
-    response.setHeader("Content-Range", `bytes ${start}-${start + bytes.length - 1}/*`);
-    return send(response, 206, bytes, DATA);
+    try {
+      const bytes = await source.read(path, isBounded ? { offset: start, size: last - start + 1 } : null);
+      if (!bytes) return send(response, 404, NOT_FOUND);
+      if (!isBounded) return send(response, 200, bytes, DATA);
+      if (bytes.length === 0) return send(response, 416, "");
+      response.setHeader("Content-Range", `bytes ${start}-${start + bytes.length - 1}/*`);
+      return send(response, 206, bytes, DATA);
+    } catch (error) {
+      if (!(error instanceof HugeFile)) throw error; // that one is streamed
+    }
   }
   const size = await source.size(path);
   if (size === null) return send(response, 404, NOT_FOUND);

@@ -1,6 +1,6 @@
 // One instance of the wasm module, holding one trial. The other side is ../exports.c.
 import type { Answer, Request } from "./engine.js";
-import { TrialError, type TrialErrorCode } from "./errors.js";
+import { failIfOutOfMemory, outOfMemory, TrialError, type TrialErrorCode } from "./errors.js";
 import { storeImports, type Store } from "./store.js";
 import type { ByteRange, Progress } from "./types.js";
 
@@ -31,7 +31,7 @@ interface Exports {
 
 // Both follow the enums in shared/trial/query.h.
 const NEED_KINDS = ["read", "list", "size"] as const;
-const OUTCOMES = { ok: 0, missing: 1, refused: 2, unlisted: 3 };
+const OUTCOMES = { ok: 0, missing: 1, refused: 2, unlisted: 3, tooLarge: 4 };
 
 /** Something that the core asks of the host. */
 export interface Need {
@@ -48,10 +48,6 @@ export interface Reply {
 const encoder = new TextEncoder();
 const decoder = new TextDecoder();
 
-function outOfMemory(): TrialError {
-  return new TrialError("out_of_memory", "Out of memory. The reader can hold 2 GB at a time.");
-}
-
 /** With no store the core does no I/O, so all that it imports is for aborting, but for a notice that needs no action. */
 function importsFor(module: WebAssembly.Module): WebAssembly.Imports {
   const imports: Record<string, WebAssembly.ModuleImports> = {};
@@ -61,6 +57,16 @@ function importsFor(module: WebAssembly.Module): WebAssembly.Imports {
     };
   }
   return imports;
+}
+
+function instantiate(module: WebAssembly.Module, imports: WebAssembly.Imports): Exports {
+  try {
+    // The asynchronous way makes Node wait for its optimising compiler. In a browser this runs in a worker.
+    return new WebAssembly.Instance(module, imports).exports as unknown as Exports;
+  } catch (error) {
+    failIfOutOfMemory(error);
+    throw error;
+  }
 }
 
 /** The module's memory. Views are made afresh each time, because they die when it grows. */
@@ -161,9 +167,7 @@ export class Core {
 
   static create(module: WebAssembly.Module, location: string, store?: Store): Core {
     const imports = { ...importsFor(module), ...(store && { store: storeImports(store, () => heap) }) };
-    // The asynchronous way makes Node wait for its optimising compiler. In a browser this runs in a worker.
-    const instance = new WebAssembly.Instance(module, imports);
-    const heap: Heap = new Heap(instance.exports as unknown as Exports);
+    const heap: Heap = new Heap(instantiate(module, imports));
     heap.wasm._initialize();
     const trial = heap.withCopy(encoder.encode(location), (text) =>
       heap.wasm.trial_new(text, store !== undefined),

@@ -1,5 +1,12 @@
 export type TrialErrorCode =
-  "bad_argument" | "not_found" | "not_a_trial" | "damaged" | "unreadable" | "out_of_memory" | "closed";
+  | "bad_argument"
+  | "not_found"
+  | "not_a_trial"
+  | "damaged"
+  | "too_large"
+  | "unreadable"
+  | "out_of_memory"
+  | "closed";
 
 /** A failure whose message is fit to show: it names the file, the cause and the remedy. */
 export class TrialError extends Error {
@@ -27,6 +34,22 @@ export function notAFolder(name: string): TrialError {
     ? "Unpack the archive, and open the folder in it."
     : "Open the folder that holds events/, index/ and collections/.";
   return new TrialError("not_a_trial", `${name}: this is a file, and a trial is a folder. ${remedy}`);
+}
+
+export function outOfMemory(): TrialError {
+  return new TrialError(
+    "out_of_memory",
+    "Out of memory. The reader can hold 2 GB at most. Close other runs, ask for a slice, or use the Python package.",
+  );
+}
+
+/** JavaScript has no class for an allocation that fails. These are V8's, Firefox's and Safari's words. */
+export function failIfOutOfMemory(error: unknown): void {
+  if (
+    !(error instanceof TrialError) &&
+    /out of memory|allocation (failed|size overflow)|create a string longer/i.test(messageOf(error))
+  )
+    throw outOfMemory();
 }
 
 export function closedError(): TrialError {

@@ -1,7 +1,8 @@
 // Runs the core on this thread: the one place where its synchronous calls meet asynchronous bytes.
 import { Core, type Call, type Need, type Reply } from "./core.js";
 import type { Engine } from "./engine.js";
-import { closedError, messageOf, NoListing, TrialError } from "./errors.js";
+import { closedError, failIfOutOfMemory, messageOf, NoListing, TrialError } from "./errors.js";
+import { HugeFile } from "./limits.js";
 import type { Store } from "./store.js";
 import type { ByteSource } from "./types.js";
 
@@ -31,7 +32,9 @@ async function serve(source: ByteSource, need: Need, signal: AbortSignal): Promi
     return bytes ? { outcome: "ok", bytes } : { outcome: "missing", bytes: new Uint8Array() };
   } catch (error) {
     if (error instanceof NoListing) return { outcome: "unlisted", bytes: encoder.encode(error.message) };
+    if (error instanceof HugeFile) return { outcome: "tooLarge", bytes: new Uint8Array() };
     if (error instanceof TrialError) throw error;
+    failIfOutOfMemory(error);
     return { outcome: "refused", bytes: encoder.encode(messageOf(error)) };
   }
 }
@@ -89,6 +92,9 @@ export function createLocalEngine(module: WebAssembly.Module, source: ByteSource
           signal.throwIfAborted();
         }
         return call.answer();
+      } catch (error) {
+        failIfOutOfMemory(error);
+        throw error;
       } finally {
         call.free();
       }

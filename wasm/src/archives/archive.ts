@@ -1,13 +1,21 @@
 // A zip, tar or tar.gz file as a source.
 import { gunzip } from "../bytes.js";
-import { messageOf, notAFolder, TrialError } from "../errors.js";
+import { failIfOutOfMemory, messageOf, notAFolder, TrialError } from "../errors.js";
+import { wholeSize } from "../limits.js";
 import { createLocalEngine } from "../local-engine.js";
 import { runsIn } from "../runs.js";
 import { WHOLE_BATCH } from "../sources/merging.js";
 import { subfolderSource } from "../sources/subfolder.js";
 import { foldersOf } from "../sources/tree.js";
 import type { ByteSource } from "../types.js";
-import { streamOf, type ArchiveFile, type Contents, type Members, type Spool } from "./contents.js";
+import {
+  INFLATE_STEP,
+  streamOf,
+  type ArchiveFile,
+  type Contents,
+  type Members,
+  type Spool,
+} from "./contents.js";
 import { readTar } from "./tar.js";
 import { readZip } from "./zip.js";
 
@@ -34,7 +42,7 @@ async function readMembers(
 ): Promise<Members> {
   const start = String.fromCharCode(...(await file.read({ offset: 0, size: 512 }, signal)));
   if (start.startsWith("PK")) return readZip(name, file, spool, signal);
-  if (start.startsWith("\x1f\x8b")) return readTar(name, gunzip(streamOf(file, signal)), spool);
+  if (start.startsWith("\x1f\x8b")) return readTar(name, gunzip(streamOf(file, signal, INFLATE_STEP)), spool);
   if (start.startsWith("ustar", 257)) return readTar(name, streamOf(file, signal), spool);
   if (!hasArchiveName(name)) throw notAFolder(name);
   const what = /^\s*</.test(start) ? "a web page, not an archive" : "no zip, tar or tar.gz archive";
@@ -51,7 +59,7 @@ function membersSource(name: string, members: Members): ByteSource {
     list: (folder) => Promise.resolve(list(folder)),
     async read(path, range, signal) {
       const member = members.get(path);
-      return member ? await member.read(range ?? { offset: 0, size: member.size }, signal) : null;
+      return member ? await member.read(range ?? { offset: 0, size: wholeSize(member.size) }, signal) : null;
     },
     size: (path) => Promise.resolve(members.get(path)?.size ?? null),
   };
@@ -90,6 +98,7 @@ export function archiveSource(file: ArchiveFile, platform: Platform): ByteSource
     (loading ??= load(file, platform, signal).catch((error: unknown) => {
       loading = undefined;
       if (error instanceof TrialError) throw error;
+      failIfOutOfMemory(error);
       throw new TrialError(
         "unreadable",
         `${file.name}: it cannot be read (${messageOf(error)}). Check the file, and that there is disk space to unpack it.`,

@@ -22,6 +22,8 @@ export interface ArchiveFile {
 }
 
 const CHUNK_SIZE = 4 << 20;
+/** Deflate can expand a thousandfold, so it is fed in small pieces. */
+export const INFLATE_STEP = 16 << 10;
 
 export function blobContents(blob: Blob): Contents {
   return {
@@ -44,7 +46,12 @@ export function partOf(whole: Contents, start: number, size: number): Contents {
   };
 }
 
-export function streamOf(contents: Contents, signal?: AbortSignal): ReadableStream<Uint8Array> {
+/** It reads large chunks, and hands them on in pieces of at most `pieceSize`. */
+export function streamOf(
+  contents: Contents,
+  signal?: AbortSignal,
+  pieceSize = CHUNK_SIZE,
+): ReadableStream<Uint8Array> {
   let offset = 0;
   return new ReadableStream({
     async pull(controller) {
@@ -53,7 +60,8 @@ export function streamOf(contents: Contents, signal?: AbortSignal): ReadableStre
       const chunk = size > 0 ? await contents.read({ offset, size }, signal) : undefined;
       if (!chunk?.length) return controller.close();
       offset += chunk.length;
-      controller.enqueue(chunk);
+      for (let at = 0; at < chunk.length; at += pieceSize)
+        controller.enqueue(chunk.subarray(at, at + pieceSize));
     },
   });
 }

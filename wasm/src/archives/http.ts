@@ -1,5 +1,6 @@
 // An archive on a web server: read by ranges where it has them, and otherwise fetched once.
 import { TrialError } from "../errors.js";
+import { bodyStream } from "../sources/http-body.js";
 import { HttpClient, Refusal, shownAddress } from "../sources/http-client.js";
 import { HttpFiles } from "../sources/http-files.js";
 import { changedArchive, type ArchiveFile, type Contents, type Spool } from "./contents.js";
@@ -20,7 +21,7 @@ export function archiveOnServer(url: URL, spool: Spool, headers?: Record<string,
   }
 
   const download = (signal?: AbortSignal): Promise<Contents> =>
-    required(client.request(url, { signal }, ({ body }) => spool(body ?? new Blob().stream())));
+    required(client.request(url, { signal }, (response) => spool(bodyStream(response))));
 
   return {
     name,

@@ -1,6 +1,7 @@
 // A tar has no directory, and gzip no way in but the start, so the files are first copied end to end into a spool.
 import { createTarDecoder } from "modern-tar";
 import { messageOf, TrialError } from "../errors.js";
+import { hugeArchive, MOST_ARCHIVE_ENTRIES, MOST_PATH_LENGTH, MOST_UNPACKED_BYTES } from "../limits.js";
 import { damagedArchive, memberPath, partOf, type Members, type Spool } from "./contents.js";
 
 export async function readTar(name: string, tar: ReadableStream<Uint8Array>, spool: Spool): Promise<Members> {
@@ -8,6 +9,7 @@ export async function readTar(name: string, tar: ReadableStream<Uint8Array>, spo
   const entries = tar.pipeThrough(createTarDecoder({ strict: true })).getReader();
   let body: ReadableStreamDefaultReader<Uint8Array> | undefined;
   let end = 0;
+  const met = { entries: 0, bytes: 0 };
   // A browser's spool hides the reason why its stream failed.
   let failure: unknown;
 
@@ -18,6 +20,9 @@ export async function readTar(name: string, tar: ReadableStream<Uint8Array>, spo
       const entry = (await entries.read()).value;
       if (!entry) return undefined;
       const { type, name: stored, size, linkname = "" } = entry.header;
+      if (++met.entries > MOST_ARCHIVE_ENTRIES) throw hugeArchive(name, "entries");
+      if ((met.bytes += size) > MOST_UNPACKED_BYTES) throw hugeArchive(name, "unpacked");
+      if (stored.length > MOST_PATH_LENGTH) throw hugeArchive(name, "path");
       const path = memberPath(stored);
       const linked = type === "link" ? places.get(memberPath(linkname) ?? "") : undefined;
       body = path && type === "file" ? entry.body.getReader() : undefined;

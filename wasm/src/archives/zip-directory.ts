@@ -1,5 +1,7 @@
 // The directory at the end of a zip file, as PKWARE's APPNOTE lays it out. Libraries unpack whole members, and
 // reading a range of one in place needs to know where it lies.
+import { failIfOutOfMemory } from "../errors.js";
+import { hugeArchive, MOST_ARCHIVE_ENTRIES, MOST_DIRECTORY_BYTES, MOST_PATH_LENGTH } from "../limits.js";
 import { damagedArchive, type Contents } from "./contents.js";
 
 export interface ZipEntry {
@@ -22,7 +24,6 @@ const ENTRY = { signature: 0x02014b50, size: 46 };
 const LONGEST_COMMENT = 0xffff;
 const SEE_ZIP64 = 0xffffffff;
 const ZIP64_FIELD = 1;
-const LARGEST_DIRECTORY = 1 << 30;
 
 export const viewOf = (bytes: Uint8Array): DataView =>
   new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
@@ -63,14 +64,25 @@ function decodeName(bytes: Uint8Array): string {
   }
 }
 
-function parse(directory: Uint8Array): ZipEntry[] {
+/** Where each entry starts. By size, since some writers let the count wrap at 65,536. */
+function startsIn(name: string, directory: DataView): number[] {
+  const starts: number[] = [];
+  for (let at = 0; at < directory.byteLength;) {
+    if (directory.getUint32(at, true) !== ENTRY.signature) throw new RangeError();
+    if (starts.push(at) > MOST_ARCHIVE_ENTRIES) throw hugeArchive(name, "entries");
+    at +=
+      ENTRY.size +
+      directory.getUint16(at + 28, true) +
+      directory.getUint16(at + 30, true) +
+      directory.getUint16(at + 32, true);
+  }
+  return starts;
+}
+
+function parse(name: string, directory: Uint8Array): ZipEntry[] {
   const view = viewOf(directory);
-  const entries: ZipEntry[] = [];
-  // By size, since some writers let the count wrap at 65,536.
-  for (let at = 0; at < directory.length;) {
-    if (view.getUint32(at, true) !== ENTRY.signature) throw new RangeError();
+  return startsIn(name, view).map((at) => {
     const nameEnd = at + ENTRY.size + view.getUint16(at + 28, true);
-    const extraEnd = nameEnd + view.getUint16(at + 30, true);
     const entry = {
       // PowerShell writes backslashes.
       name: decodeName(directory.subarray(at + ENTRY.size, nameEnd)).replaceAll("\\", "/"),
@@ -82,22 +94,23 @@ function parse(directory: Uint8Array): ZipEntry[] {
       offset: view.getUint32(at + 42, true),
       end: 0,
     };
-    widen(entry, viewOf(directory.subarray(nameEnd, extraEnd)));
-    entries.push(entry);
-    at = extraEnd + view.getUint16(at + 32, true);
-  }
-  return entries;
+    if (entry.name.length > MOST_PATH_LENGTH) throw hugeArchive(name, "path");
+    widen(entry, viewOf(directory.subarray(nameEnd, nameEnd + view.getUint16(at + 30, true))));
+    return entry;
+  });
 }
 
 export async function readDirectory(name: string, zip: Contents, signal?: AbortSignal): Promise<ZipEntry[]> {
   try {
     const place = await locate(zip, signal);
-    if (place.offset + place.size > zip.size || place.size > LARGEST_DIRECTORY) throw new RangeError();
-    const entries = place.size > 0 ? parse(await zip.read(place, signal)) : [];
+    if (place.offset + place.size > zip.size) throw new RangeError();
+    if (place.size > MOST_DIRECTORY_BYTES) throw hugeArchive(name, "directory");
+    const entries = place.size > 0 ? parse(name, await zip.read(place, signal)) : [];
     entries.sort((left, right) => left.offset - right.offset);
     for (const [index, entry] of entries.entries()) entry.end = entries[index + 1]?.offset ?? place.offset;
     return entries;
   } catch (error) {
+    failIfOutOfMemory(error);
     // A DataView throws it too, for any place outside what was read.
     if (error instanceof RangeError) throw damagedArchive(name, "this zip file is cut short or damaged");
     throw error;

@@ -1,8 +1,17 @@
 // The members of a zip file, read in place: a stored one by ranges, and a compressed one when it is first needed.
 import { Inflate } from "fflate/browser";
 import { TrialError } from "../errors.js";
+import { hugeArchive, MOST_UNPACKED_BYTES } from "../limits.js";
 import type { ByteRange } from "../types.js";
-import { memberPath, partOf, streamOf, type Contents, type Members, type Spool } from "./contents.js";
+import {
+  INFLATE_STEP,
+  memberPath,
+  partOf,
+  streamOf,
+  type Contents,
+  type Members,
+  type Spool,
+} from "./contents.js";
 import { readDirectory, viewOf, type ZipEntry } from "./zip-directory.js";
 
 const STORED = 0;
@@ -13,8 +22,6 @@ const SMALL_MEMBER = 32 << 10;
 /** A member that unpacks to more goes to a spool. */
 const LARGEST_IN_MEMORY = 16 << 20;
 const CACHE_SIZE = 128 << 20;
-/** Deflate can expand a thousandfold, so it is fed in small pieces. */
-const INFLATE_STEP = 32 << 10;
 
 const CRC_TABLE = Int32Array.from({ length: 256 }, (_, crc) => {
   for (let bit = 0; bit < 8; bit++) crc = (crc >>> 1) ^ (crc & 1 ? 0xedb88320 : 0);
@@ -127,7 +134,7 @@ class Zip {
       start: (controller) => void (feed = unpacker(entry, (piece) => controller.enqueue(piece))),
       transform: (piece) => feed(piece),
     });
-    return this.#spool(streamOf(packed, signal).pipeThrough(unpacking));
+    return this.#spool(streamOf(packed, signal, INFLATE_STEP).pipeThrough(unpacking));
   }
 }
 
@@ -138,6 +145,13 @@ function isReadWhole({ method, size, offset, end }: ZipEntry): boolean {
 /** A spool takes no memory, but only so many should be held. */
 function costOf(entry: ZipEntry): number {
   return entry.method === STORED && !isReadWhole(entry) ? 0 : Math.min(entry.size, LARGEST_IN_MEMORY);
+}
+
+function requireReadable(name: string, { isEncrypted, method, size }: ZipEntry): void {
+  if (method === DEFLATED && size > MOST_UNPACKED_BYTES) throw hugeArchive(name, "unpacked");
+  if (!isEncrypted && (method === STORED || method === DEFLATED)) return;
+  const obstacle = isEncrypted ? "has a password" : `is compressed by method ${method}, not deflate`;
+  throw new TrialError("unreadable", `${name} ${obstacle}. Unpack the archive, and open its folder.`);
 }
 
 export async function readZip(
@@ -151,20 +165,10 @@ export async function readZip(
   for (const entry of await readDirectory(name, file, signal)) {
     const path = memberPath(entry.name);
     if (path === undefined) continue;
-    const obstacle = entry.isEncrypted
-      ? "has a password"
-      : entry.method !== STORED &&
-        entry.method !== DEFLATED &&
-        `is compressed by method ${entry.method}, not deflate`;
-    const read: Contents["read"] = obstacle
-      ? () =>
-          Promise.reject(
-            new TrialError(
-              "unreadable",
-              `${name}: ${path} ${obstacle}. Unpack the archive, and open its folder.`,
-            ),
-          )
-      : (range, readSignal) => zip.read(entry, range, readSignal);
+    const read: Contents["read"] = async (range, readSignal) => {
+      requireReadable(`${name}: ${path}`, entry);
+      return await zip.read(entry, range, readSignal);
+    };
     members.set(path, { size: entry.size, read });
   }
   return members;

@@ -1,4 +1,5 @@
 // What every browser folder has in common, once it can list a folder and find a file.
+import { wholeSize } from "../limits.js";
 import type { ByteSource } from "../types.js";
 
 export function blobSource(
@@ -11,6 +12,7 @@ export function blobSource(
     list,
     async read(path, range) {
       const file = await find(path);
+      if (file && !range) wholeSize(file.size);
       const wanted = range ? file?.slice(range.offset, range.offset + range.size) : file;
       return wanted ? new Uint8Array(await wanted.arrayBuffer()) : null;
     },

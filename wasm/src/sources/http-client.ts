@@ -1,13 +1,12 @@
 // Requests to a web server: bounded in number, retried, and explained when they fail.
-import { messageOf, TrialError } from "../errors.js";
+import { failIfOutOfMemory, messageOf, TrialError } from "../errors.js";
 import { pause } from "../pause.js";
 import { Gate } from "./gate.js";
+import { PATIENCE_MS } from "./http-body.js";
 
 export const RANGE_NOT_SATISFIABLE = 416;
 const PASSING_STATUSES = [408, 429, 500, 502, 503, 504];
 const DELAYS_MS = [100, 400, 1600];
-/** For the headers. A body takes as long as it is large. */
-const PATIENCE_MS = 30_000;
 const LONGEST_DELAY_MS = 10_000;
 /** Python's http.server drops connections beyond the first. A server that has ranges gets the second. */
 const FEW_AT_ONCE = 6;
@@ -100,6 +99,7 @@ export class HttpClient {
           return await this.#once(url, asking, read);
         } catch (error) {
           if (error instanceof TrialError) throw error;
+          failIfOutOfMemory(error);
           const delay = asking.signal?.aborted ? undefined : DELAYS_MS[tries];
           const refusal = error instanceof Refusal ? error : undefined;
           if (refusal && !PASSING_STATUSES.includes(refusal.status)) throw refusal;

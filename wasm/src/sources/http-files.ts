@@ -1,31 +1,11 @@
 // The bytes of files on a web server, whether or not it has ranges, compresses, or admits to a 404.
+import { HugeFile } from "../limits.js";
 import type { ByteRange } from "../types.js";
+import { bodySize, partOfBody, wholeBody } from "./http-body.js";
 import { RANGE_NOT_SATISFIABLE, Refusal, type HttpClient } from "./http-client.js";
 import { merging, USUAL_GAP } from "./merging.js";
 
-/** Hanging up costs the connection, so a little more than is needed is read to its end. */
-const MOST_BYTES_TO_DRAIN = 1 << 20;
 const START_OF_FILE = { offset: 0, size: 256 };
-
-/** Picks a range out of a whole file as it streams past, for servers that ignore Range. */
-async function cutRange(response: Response, { offset, size }: ByteRange): Promise<Uint8Array> {
-  const reader = response.body?.getReader();
-  const bytes = new Uint8Array(size);
-  let position = 0;
-  while (reader) {
-    const { done, value } = await reader.read();
-    if (done) break;
-    if (position < offset + size && position + value.length > offset) {
-      bytes.set(
-        value.subarray(Math.max(0, offset - position), offset + size - position),
-        Math.max(0, position - offset),
-      );
-    }
-    position += value.length;
-    if (position >= offset + size + MOST_BYTES_TO_DRAIN) await reader.cancel();
-  }
-  return bytes.subarray(0, Math.max(0, Math.min(size, position - offset)));
-}
 
 const isLabelledPage = ({ ok, headers }: Response): boolean =>
   ok && /^text\/html/i.test(headers.get("Content-Type") ?? "");
@@ -71,7 +51,13 @@ export class HttpFiles {
         if (error instanceof Refusal) return null; // some servers refuse HEAD
         throw error;
       });
-    return stated === null ? ((await this.read(path, null, signal))?.length ?? null) : Number(stated);
+    if (stated !== null) return Number(stated);
+    try {
+      return (await this.read(path, null, signal))?.length ?? null;
+    } catch (error) {
+      if (error instanceof HugeFile) return this.#client.request(this.#urlOf(path), { signal }, bodySize);
+      throw error;
+    }
   }
 
   /** A single-page host sends its page for whatever it lacks. No file of a trial is HTML. */
@@ -98,10 +84,10 @@ export class HttpFiles {
         await response.body?.cancel().catch(() => undefined);
         return "encoded";
       }
-      const bytes =
-        range && response.status === 200
-          ? await cutRange(response, range)
-          : new Uint8Array(await response.arrayBuffer());
+      // A server that ignores Range sends the whole file.
+      const bytes = await (range
+        ? partOfBody(response, { ...range, offset: response.status === 200 ? range.offset : 0 })
+        : wholeBody(response));
       const isPastEnd = response.status === RANGE_NOT_SATISFIABLE;
       return { bytes: isPastEnd ? new Uint8Array() : bytes, isLabelledPage: isLabelledPage(response) };
     });

@@ -1,6 +1,7 @@
 // A folder on a web server. Listings are used where the server has them.
 import { NoListing, notAFolder, TrialError } from "../errors.js";
 import type { ByteRange, ByteSource } from "../types.js";
+import { wholeBody } from "./http-body.js";
 import { CorsRefusal, HttpClient, Refusal, shownAddress } from "./http-client.js";
 import { HttpFiles } from "./http-files.js";
 import { encodePath, parseListing } from "./listing.js";
@@ -80,7 +81,7 @@ export class HttpSource implements ByteSource {
     return this.#client.request(this.#urlOf(folder + listingName), { signal }, async (response) => {
       // After a redirect, links start from where it led.
       const base = response.redirected ? new URL(".", response.url) : this.#urlOf(folder);
-      const names = parseListing(await response.text(), base);
+      const names = parseListing(new TextDecoder().decode(await wholeBody(response)), base);
       if (!names) throw new Refusal(response.status, "it sends some other page");
       return names;
     });

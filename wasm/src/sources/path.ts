@@ -10,11 +10,11 @@ import {
   realpathSync,
   statSync,
 } from "node:fs";
-
 import { dirname, join, resolve, sep } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { getSystemErrorMap } from "node:util";
 import { messageOf, notAFolder, TrialError } from "../errors.js";
+import { wholeSize } from "../limits.js";
 import type { ByteRange, ByteSource } from "../types.js";
 
 /** Node's own message repeats the path. */
@@ -23,18 +23,20 @@ export function systemReason(error: unknown): string {
 }
 
 function nullIfAbsent(error: unknown): null {
-  const { code } = error as NodeJS.ErrnoException;
-  if (code === "ENOENT" || code === "ENOTDIR") return null;
+  const { code, errno } = error as NodeJS.ErrnoException;
+  if (code === "ENOENT" || code === "ENOTDIR" || code === "ELOOP") return null;
+  if (errno === undefined) throw error;
   throw new Error(systemReason(error), { cause: error });
 }
 
-/** Not if it leads back up, since a search would find everything again at each level. */
+/** Not if it leads back to or above any folder on the way here, since a search would then go round and round. */
 function leadsToFolder(link: string): boolean {
   try {
-    return (
-      statSync(link).isDirectory() &&
-      !join(realpathSync(dirname(link)), sep).startsWith(join(realpathSync(link), sep))
-    );
+    if (!statSync(link).isDirectory()) return false;
+    const target = join(realpathSync(link), sep);
+    for (let passed = link; passed !== dirname(passed);)
+      if (join(realpathSync((passed = dirname(passed))), sep).startsWith(target)) return false;
+    return true;
   } catch {
     return false;
   }
@@ -72,7 +74,7 @@ export function readInto(path: string, offset: number, allocate: (file: number) 
 
 function readRange(path: string, range: ByteRange | null): Uint8Array {
   return readInto(path, range?.offset ?? 0, (file) =>
-    Buffer.allocUnsafe(range?.size ?? fstatSync(file).size),
+    Buffer.allocUnsafe(range?.size ?? wholeSize(fstatSync(file).size)),
   );
 }
 
@@ -105,6 +107,10 @@ export function pathSource(given: string): ByteSource {
       return names;
     },
     read: (path, range) => inTurn(() => readRange(join(root, path), range)),
-    size: (path) => inTurn(() => statSync(join(root, path)).size),
+    size: (path) =>
+      inTurn(() => {
+        const facts = statSync(join(root, path));
+        return facts.isDirectory() ? null : facts.size; // a link that was not followed
+      }),
   };
 }

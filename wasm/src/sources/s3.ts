@@ -1,8 +1,10 @@
 // A prefix or an archive in an S3 bucket, in Node. The client brings its credential chain, settings and retries.
 import { setMaxListeners } from "node:events";
+import type { Readable } from "node:stream";
 import type * as Sdk from "@aws-sdk/client-s3";
 import { changedArchive, type ArchiveFile } from "../archives/contents.js";
 import { messageOf, TrialError } from "../errors.js";
+import { HugeFile, wholeSize } from "../limits.js";
 import type { ByteRange, ByteSource } from "../types.js";
 import { Gate } from "./gate.js";
 import { RANGE_NOT_SATISFIABLE } from "./http-client.js";
@@ -91,9 +93,11 @@ class Bucket {
           if (statusOf(error) !== RANGE_NOT_SATISFIABLE) throw error;
         });
         try {
+          if (!range) wholeSize(answer?.ContentLength ?? 0);
           return (await answer?.Body?.transformToByteArray()) ?? new Uint8Array();
         } catch (error) {
-          if (triesLeft === 0) throw error;
+          (answer?.Body as Readable | undefined)?.destroy();
+          if (triesLeft === 0 || error instanceof HugeFile) throw error;
         }
       }
     });
@@ -109,6 +113,7 @@ class Bucket {
     try {
       return await gate.pass(signal, () => send(sdk, client));
     } catch (error) {
+      if (error instanceof HugeFile) throw error;
       const status = statusOf(error);
       const { name, code } = error as NodeJS.ErrnoException;
       if (status === 404 && name !== "NoSuchBucket") return null;

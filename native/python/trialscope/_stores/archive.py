@@ -11,21 +11,68 @@ import weakref
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, Self
 
+from trialscope._stores import limits
 from trialscope._stores.base import CHUNK_SIZE, Part, Store, chunks_of, missing, size_within
 from trialscope.exceptions import IndexReaderException
 
-# RuntimeError is for a password, or a method of compression that Python lacks.
-_FAULTS = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, tarfile.TarError, zlib.error)
+# RuntimeError is for a password, or a method of compression that Python lacks. ValueError and OverflowError
+# are for names and offsets that make no sense.
+_FAULTS = (
+    OSError,
+    EOFError,
+    RuntimeError,
+    ValueError,
+    OverflowError,
+    zipfile.BadZipFile,
+    tarfile.TarError,
+    zlib.error,
+)
 _SUFFIXES = (".zip", ".tar", ".tgz", ".tar.gz")
+
+_MOST_HEADER_BYTES = 8 << 20
+
+
+class _TarEntry(tarfile.TarInfo):
+    """tarfile reads a long name or an extended header into memory, whatever size it claims."""
+
+    def _proc_member(self, archive: tarfile.TarFile) -> Self:
+        is_header = self.type in (
+            tarfile.GNUTYPE_LONGNAME,
+            tarfile.GNUTYPE_LONGLINK,
+            tarfile.XHDTYPE,
+            tarfile.XGLTYPE,
+            tarfile.SOLARIS_XHDTYPE,
+        )
+        if self.size < 0 or (is_header and self.size > _MOST_HEADER_BYTES):
+            raise tarfile.ReadError("a header is damaged")
+        return super()._proc_member(archive)  # type: ignore[misc, no-any-return]  # its source calls this the hook for subclasses
+
+
+def _open_tar(file: Path) -> tarfile.TarFile | None:
+    try:
+        return tarfile.open(file, tarinfo=_TarEntry)
+    except tarfile.ReadError:
+        return None
+
+
+def _open_zip(file: Path) -> zipfile.ZipFile:
+    """ZipFile takes in the whole directory, so what its last record says of that is looked at first."""
+    with file.open("rb") as opened:
+        if end := zipfile._EndRecData(opened):  # type: ignore[attr-defined]
+            entry_count, directory_size = end[4:6]
+            limits.ENTRIES.check(file, entry_count)
+            limits.DIRECTORY.check(file, min(directory_size, file.stat().st_size))
+    return zipfile.ZipFile(file)
 
 
 class ArchiveStore(Store):
     def __init__(self, file: Path, folder: Sequence[str]) -> None:
         self.name = str(file.joinpath(*folder))
+        self._file = file
         self._folders: defaultdict[str, set[str]] = defaultdict(set)
         self._sizes: dict[str, int] = {}
         self._offsets: dict[str, int] = {}  # in the scratch file
@@ -34,10 +81,11 @@ class ArchiveStore(Store):
         open_files = contextlib.ExitStack()
         weakref.finalize(self, open_files.close)
         self._scratch = open_files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        if tarfile.is_tarfile(file):
-            self._unpack_tar(file)
+        if tar := _open_tar(file):
+            with tar:
+                self._unpack_tar(tar)
         else:
-            self._zip = open_files.enter_context(zipfile.ZipFile(file))
+            self._zip = open_files.enter_context(_open_zip(file))
             for member in self._zip.infolist():
                 if not member.is_dir() and (path := self._add(member.filename, member.file_size)):
                     self._zipped[path] = member
@@ -59,16 +107,30 @@ class ArchiveStore(Store):
 
     def part(self, path: str, offset: int = 0, size: int | None = None) -> Part:
         file_size, path = self.size(path), self._root + path
+
+        def chunks() -> Iterator[bytes]:
+            yield from chunks_of(
+                self._scratch, self._place(path) + offset, size_within(file_size, offset, size)
+            )
+
+        # A fault should come before the first chunk, but one this large may be refused for its size alone.
+        if file_size <= limits.MOST_WHOLE_FILE_BYTES:
+            self._place(path)
+        return Part(file_size, chunks())
+
+    def _place(self, path: str) -> int:
+        """In the scratch file, to which a zip's member goes when it is first read."""
         with self._lock:
             if path not in self._offsets:
+                limits.UNPACKED.check(f"{self._file}: {path}", self._sizes[path])
                 try:
                     self._inflate(path, self._zip.open(self._zipped[path]))
                 except _FAULTS as error:
                     raise OSError(errno.EIO, str(error)) from None
-        start = self._offsets[path] + offset
-        return Part(file_size, chunks_of(self._scratch, start, size_within(file_size, offset, size)))
+            return self._offsets[path]
 
     def _add(self, member: str, size: int) -> str | None:
+        limits.PATH.check(self._file, len(member))
         names = [name for name in member.replace("\\", "/").split("/") if name not in ("", ".")]
         if not names or ".." in names or names[0] == "__MACOSX" or names[-1].startswith(("._", ".DS_Store")):
             return None
@@ -84,27 +146,31 @@ class ArchiveStore(Store):
         with content:
             shutil.copyfileobj(content, self._scratch)
         self._scratch.flush()
+        if self._scratch.tell() - start != self._sizes[path]:  # or the next member would be read as its end
+            raise EOFError("it is not of the size that the archive gives")
         self._offsets[path] = start
 
-    def _unpack_tar(self, file: Path) -> None:
+    def _unpack_tar(self, archive: tarfile.TarFile) -> None:
         """All at once, since a compressed one can only be read from its start."""
         paths: dict[str, str] = {}  # by a member's name
-        with tarfile.open(file) as archive:
-            for member in archive:
-                if member.isfile() and (path := self._add(member.name, member.size)):
-                    content = archive.extractfile(member)
-                    assert content is not None
-                    self._inflate(path, content)
-                    paths[member.name] = path
-                target = paths.get(member.linkname) if member.islnk() else None
-                if target and (path := self._add(member.name, self._sizes[target])):
-                    self._offsets[path] = self._offsets[target]
-            # tarfile takes a bad header for the end, and stops short of gzip's checksum.
-            archive.fileobj.seek(archive.offset)
-            if archive.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
-                raise tarfile.ReadError("it is cut short or damaged")
-            while archive.fileobj.read(CHUNK_SIZE):
-                pass
+        total_size = 0
+        for count, member in enumerate(archive, 1):
+            limits.ENTRIES.check(self._file, count)
+            limits.UNPACKED.check(self._file, total_size := total_size + member.size)
+            if member.isfile() and (path := self._add(member.name, member.size)):
+                content = archive.extractfile(member)
+                assert content is not None
+                self._inflate(path, content)
+                paths[member.name] = path
+            target = paths.get(member.linkname) if member.islnk() else None
+            if target and (path := self._add(member.name, self._sizes[target])):
+                self._offsets[path] = self._offsets[target]
+        # tarfile takes a bad header for the end, and stops short of gzip's checksum.
+        archive.fileobj.seek(archive.offset)
+        if archive.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+            raise tarfile.ReadError("it is cut short or damaged")
+        while archive.fileobj.read(CHUNK_SIZE):
+            pass
 
     def _unwrap(self, root: str) -> str:
         """Goes down through folders that hold one folder and nothing else, short of a bare trial's own."""
