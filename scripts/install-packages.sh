@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Makes sure that the system has what the named groups need: native, wasm, python, test, lint, integration.
+# Makes sure that the system has what the named groups need: native, wasm, python, test, lint, fuzz, integration.
 # On Debian and Ubuntu it installs what is missing; elsewhere, or with INSTALL_PACKAGES=no, it names it.
 set -euo pipefail
 
@@ -12,6 +12,7 @@ have_libc_headers() { echo '#include <stdio.h>' | "$1" -E - >/dev/null 2>&1; }
 have_python_headers() { [ -e "$("$python" -c 'import sysconfig; print(sysconfig.get_path("include"))' 2>/dev/null)/Python.h" ]; }
 have_nginx() { have nginx || [ -x /usr/sbin/nginx ]; }
 have_firefox() { "$(dirname "$0")/find-firefox.sh" >/dev/null 2>&1; }
+have_libfuzzer() { [ -n "${FUZZ_CC:-}" ] || "$(dirname "$0")/find-clang.sh" >/dev/null; }
 have_browser() { "$(dirname "$0")/find-chromium.sh" >/dev/null; }
 
 system_is() { [ -r /etc/os-release ] && grep -Eq "^ID(_LIKE)?=.*$1" /etc/os-release; }
@@ -65,7 +66,12 @@ for group in "$@"; do
         need python3-venv have_venv
         need python3-dev have_python_headers
         ;;
+    fuzz)
+        need clang have_libfuzzer
+        need libclang-rt-dev have_libfuzzer
+        ;;
     integration)
+        "$0" fuzz
         need nginx-light have_nginx
         need gcc-aarch64-linux-gnu have aarch64-linux-gnu-gcc
         need libc6-dev-arm64-cross have_libc_headers aarch64-linux-gnu-gcc

@@ -10,7 +10,19 @@ export function filesUnder(folder) {
   return new Map(paths.map((path) => [relative(folder, path), readFileSync(path)]));
 }
 
-/** A byte source such as a user would write. It logs what is asked of it. */
+/** A byte source such as a user would write, over a map from paths to bytes. */
+export const instantSource = (files) => ({
+  name: "memory",
+  async list(parent) {
+    const inside = [...files.keys()].filter((path) => path.startsWith(parent));
+    return [...new Set(inside.map((path) => /^[^/]+\/?/.exec(path.slice(parent.length))[0]))];
+  },
+  read: async (path, range) =>
+    files.get(path)?.subarray(range?.offset, range ? range.offset + range.size : undefined) ?? null,
+  size: async (path) => files.get(path)?.length ?? null,
+});
+
+/** One that answers later, and logs what is asked of it. */
 function loggingSource(filesNow) {
   let deepestAnswered = 0;
   return {
@@ -28,19 +40,16 @@ function loggingSource(filesNow) {
     },
     async list(parent) {
       this.listings.push(parent);
-      const inside = [...(await this.answerLater()).keys()].filter((path) => path.startsWith(parent));
-      return [...new Set(inside.map((path) => /^[^/]+\/?/.exec(path.slice(parent.length))[0]))];
+      return instantSource(await this.answerLater()).list(parent);
     },
     async read(path, range) {
       this.reads.push(path);
-      const bytes = (await this.answerLater())
-        .get(path)
-        ?.subarray(range?.offset, range ? range.offset + range.size : undefined);
+      const bytes = await instantSource(await this.answerLater()).read(path, range);
       this.bytesRead += bytes?.length ?? 0;
-      return bytes ?? null;
+      return bytes;
     },
     async size(path) {
-      return (await this.answerLater()).get(path)?.length ?? null;
+      return instantSource(await this.answerLater()).size(path);
     },
   };
 }

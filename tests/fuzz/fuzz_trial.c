@@ -1,0 +1,73 @@
+/* A whole folder, of any format, through each of the reader's methods; or through every rule, which takes
+ * longer, if a C comes before the bundle. */
+#include "checks/rule.h"
+#include "host.h"
+
+#include <math.h>
+
+enum { MOST_TENSORS = 6 };
+
+/* The middle one of those in the last answer's first column. */
+static double some_step(const fuzz_host *host, size_t column_count) {
+    const double step = fuzz_cell(host, host->bytes.count / sizeof(double) / column_count / 2);
+    return isfinite(step) ? step : 0;
+}
+
+static void ask_of_tensor(fuzz_host *host, const char *name) {
+    fuzz_ask(host, "samples", "\"name\":%s", name);
+    const double step = some_step(host, 4);
+    fuzz_ask(host, "series", "\"name\":%s", name);
+    fuzz_ask(host, "histograms", "\"name\":%s,\"quantiles\":[0,0.5],\"maxRows\":2", name);
+    static const char *const methods[] = {"tensorInfo", "value", "firstNonFinite", "reductions"};
+    for (size_t i = 0; i < TRC_COUNT_OF(methods); i++)
+        fuzz_ask(host, methods[i], "\"name\":%s,\"step\":%.0f", name, step);
+    fuzz_ask(host, "value", "\"name\":%s,\"step\":%.0f,\"widen\":true,\"slice\":[[1,3]]", name, step);
+}
+
+static void ask_of_tensors(fuzz_host *host) {
+    fuzz_ask(host, "tensorNames", " ");
+    cJSON *answer = fuzz_take_answer(host);
+    const cJSON *name = trc_json_first(answer, "names");
+    for (size_t i = 0; i < MOST_TENSORS && name != NULL; i++, name = name->next) {
+        char *quoted = cJSON_PrintUnformatted(name);
+        ask_of_tensor(host, quoted);
+        cJSON_free(quoted);
+    }
+    cJSON_Delete(answer);
+}
+
+static void check(fuzz_host *host) {
+    cJSON *wishes = cJSON_CreateObject();
+    cJSON *rules = cJSON_AddArrayToObject(wishes, "rules");
+    for (const trc_rule *const *rule = trc_rules; *rule != NULL; rule++)
+        cJSON_AddItemToArray(rules, cJSON_CreateString((*rule)->name));
+    REQUIRE(fuzz_ask_with(host, "checkPlan", wishes, (trc_span){0}) != NULL);
+    fuzz_run_plan(host);
+    cJSON_Delete(wishes);
+}
+
+static void ask_everything(fuzz_host *host) {
+    static const char *const methods[] = {"info", "timeline", "collections", "tensors", "confusion", "steps"};
+    for (size_t i = 0; i < TRC_COUNT_OF(methods); i++)
+        fuzz_ask(host, methods[i], "\"incomplete\":true");
+    const double step = some_step(host, 1);
+    fuzz_ask(host, "stepMode", "\"step\":%.0f", step);
+    fuzz_ask(host, "trace", "\"step\":%.0f", step);
+    fuzz_ask(host, "overview", "\"statistics\":[\"l2\",\"min\"],\"maxPoints\":2");
+    fuzz_ask(host, "overview", "\"statistics\":[\"nan\"],\"mode\":\"TRAIN\"");
+    ask_of_tensors(host);
+    fuzz_ask(host, "verify", " ");
+    fuzz_ask(host, "refresh", " ");
+    fuzz_ask(host, "info", "\"checkFiles\":true");
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    fuzz_folder folder = fuzz_folder_of((trc_span){data, size});
+    fuzz_host host;
+    if (fuzz_open(&host, &folder))
+        (data[0] == 'C' ? check : ask_everything)(&host);
+    fuzz_ask(&host, "findRuns", " ");
+    fuzz_close(&host);
+    fuzz_folder_release(&folder);
+    return 0;
+}
