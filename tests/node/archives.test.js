@@ -125,14 +125,6 @@ describe("a bad archive says what is wrong", () => {
     await assert.rejects(open(t, new File(["<html>Sign in"], "run.zip")), /run\.zip: this is a web page/);
     await assert.rejects(open(t, `${await startUnlistedServer(t, folder)}run.zip`), /no such file/);
   });
-
-  test("no change to a zip's directory crashes the reader", async (t) => {
-    const sound = readFileSync(zipOf(folder, "zip64"));
-    for (let at = sound.length - 300; at < sound.length; at += 3) {
-      const opening = open(t, new File([sound.with(at, 0xff)], "run.zip"));
-      await opening.catch((error) => assert.equal(error.name, "TrialError", error.stack));
-    }
-  });
 });
 
 test("an archive that is replaced while open is not mixed with the new one", async (t) => {

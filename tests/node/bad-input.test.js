@@ -141,7 +141,7 @@ for (const [build, open] of Object.entries(READERS)) {
 
     const badIndexes = {
       "invalid JSON": [(file) => truncateSync(file, 100), /invalid JSON at byte \d+/],
-      "nested without end": [(file) => writeFileSync(file, "[".repeat(100_000)), /invalid JSON/],
+      "nested without end": [(file) => writeFileSync(file, "[".repeat(100_000)), /limit of 100 levels/],
       "pointing above the trial": [
         (file) => editJson(file, ({ meta }) => (meta.event_file_name = `../${CASE}/${eventsPath(1)}`)),
         /outside the trial/,

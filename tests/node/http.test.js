@@ -155,3 +155,36 @@ test("with no listing and no digest, the error says to upload one", async (t) =>
   const files = new Map([...FILES].filter(([path]) => !path.startsWith("digest/")));
   await assert.rejects(open(t, await startHost(t, () => false, files)), /no digest.*upload its digest\//);
 });
+
+const SILENCES = {
+  "before its headers": () => true,
+  "within its answer": (response) => response.writeHead(200, { "Content-Length": 999 }).write("x") || true,
+};
+
+for (const [when, fallSilent] of Object.entries(SILENCES)) {
+  test(`a server that falls silent ${when} is asked again, four times in all`, async (t) => {
+    let silences = 0;
+    const address = await startHost(t, ({ url }, response) => {
+      if (!url.endsWith(eventsPath(0)) || silences === 0) return false;
+      silences--;
+      return fallSilent(response);
+    });
+    const trial = await open(t, address);
+    const right = await trial.value("Net_fc1.weight", 0);
+    // Half a minute of patience becomes a fifth of a second.
+    const wait = globalThis.setTimeout;
+    t.mock.method(globalThis, "setTimeout", (act, ms, ...rest) =>
+      wait(act, ms === 30_000 ? 200 : ms, ...rest),
+    );
+
+    silences = 1;
+    assert.deepEqual([await trial.value("Net_fc1.weight", 0), silences], [right, 0]);
+    silences = 5;
+    await assert.rejects(trial.value("Net_fc1.weight", 0), {
+      code: "unreadable",
+      message:
+        /tfevents: the request failed \((no answer came|the answer stopped coming)\)\. Check that the server/,
+    });
+    assert.equal(silences, 1);
+  });
+}
