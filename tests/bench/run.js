@@ -25,6 +25,7 @@ import {
 } from "./harness.js";
 import { benchChecking } from "./checking.js";
 import { benchFrameworks } from "./frameworks.js";
+import { benchLogs } from "./logs.js";
 import { benchTraining } from "./training.js";
 import { benchViewing } from "./viewing.js";
 
@@ -247,6 +248,7 @@ const GROUPS = {
   reading: benchReading,
   watching: benchWatching,
   checking: benchChecking,
+  logs: benchLogs,
   viewing: benchViewing,
   training: benchTraining,
   frameworks: benchFrameworks,

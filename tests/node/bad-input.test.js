@@ -56,11 +56,6 @@ for (const [build, open] of Object.entries(READERS)) {
       "the events folder": [() => join(unpack(CASE), "events"), /inside a trial\. Open its parent/],
       "the index folder": [() => join(unpack(CASE), "index"), /inside a trial\. Open its parent/],
       "a step's folder": [() => dirname(join(unpack(CASE), eventsPath(1))), /two levels up/],
-      "trials beside a TensorBoard log": [
-        () => dirname(unpack(CASE, folderWith("events.out.tfevents.1.host"))),
-        /above a trial/,
-      ],
-      "a TensorBoard log": [() => folderWith("events.out.tfevents.1.host"), /TensorBoard log/],
       "a project with a folder named index": [
         () => folderWith("index/notes.md", "train.py"),
         /not a trial\. Open the folder/,

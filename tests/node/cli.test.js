@@ -19,6 +19,7 @@ test("info", () => {
     modes,
     digest: "none",
     attempts: 1,
+    notShown: [],
     steps,
     incompleteSteps: [3, 4],
     tensorCount: 1,

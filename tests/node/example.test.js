@@ -19,6 +19,7 @@ test("the example learns, and stays finite", async (t) => {
     modes: ["TRAIN", "EVAL"],
     digest: "whole",
     attempts: 1,
+    notShown: [],
     problems: [],
   });
   const collections = await trial.collections();

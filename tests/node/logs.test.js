@@ -276,7 +276,7 @@ test("findRuns finds logs beside trials, and joins the folders of modes", async 
 test("a folder of logs names its runs, and `index` leaves a log alone", async (t) => {
   const root = newFolder();
   const folder = unpackLog("keras", root);
-  await assert.rejects(openInWasm(t, root), /one level above a run.*: keras\./);
+  await assert.rejects(openInWasm(t, root), /one level above a trial or a log.*: keras\./);
   const { status, stderr } = run("index", folder);
   assert.deepEqual([status, readdirSync(folder)], [2, ["train", "validation"]]);
   assert.match(stderr, /Only a trial takes a digest/);
