@@ -35,28 +35,36 @@
 
 #ifdef CRC_TARGET
 
-enum { LANES = 4, LANE_SIZE = 16 << 10, STRIPE_SIZE = LANES * LANE_SIZE };
+enum { LANES = 4, KINDS = 3 };
 
-#define LANE_CARRIER 0xBF455269U /* trc_crc32c_carrier(LANE_SIZE) */
+typedef struct {
+    size_t size;
+    uint32_t carrier; /* trc_crc32c_carrier(size) */
+} lane_kind;
+
+/* Joining lanes takes time, so the longest that fit go first. */
+static const lane_kind lane_kinds[KINDS] = {{16384, 0xBF455269U}, {2048, 0x0D65762AU}, {512, 0x74C360A4U}};
 
 /* The instruction takes three cycles, but another can start in each. */
-CRC_TARGET static uint32_t advance_in_lanes(uint32_t state, const uint8_t *stripe) {
+CRC_TARGET static uint32_t advance_in_lanes(uint32_t state, const uint8_t *stripe, lane_kind kind) {
     uint32_t lanes[LANES] = {state};
-    for (size_t at = 0; at < LANE_SIZE; at += 8) {
+    for (size_t at = 0; at < kind.size; at += 8) {
 #pragma GCC unroll 4
         for (size_t lane = 0; lane < LANES; lane++)
-            lanes[lane] = CRC_OF_WORD(lanes[lane], trc_load_u64(stripe + lane * LANE_SIZE + at));
+            lanes[lane] = CRC_OF_WORD(lanes[lane], trc_load_u64(stripe + lane * kind.size + at));
     }
     for (size_t lane = 1; lane < LANES; lane++)
-        lanes[lane] ^= trc_crc32c_multiply(lanes[lane - 1], LANE_CARRIER);
+        lanes[lane] ^= trc_crc32c_multiply(lanes[lane - 1], kind.carrier);
     return lanes[LANES - 1];
 }
 
 CRC_TARGET static uint32_t advance(const trc_crc32c *engine, uint32_t state, const uint8_t *bytes,
                                    size_t size) {
     (void)engine;
-    for (; size >= STRIPE_SIZE; bytes += STRIPE_SIZE, size -= STRIPE_SIZE)
-        state = advance_in_lanes(state, bytes);
+    for (size_t i = 0; size >= LANES * lane_kinds[KINDS - 1].size && i < KINDS; i++)
+        for (const size_t stripe = LANES * lane_kinds[i].size; size >= stripe;
+             bytes += stripe, size -= stripe)
+            state = advance_in_lanes(state, bytes, lane_kinds[i]);
     for (; size >= 8; bytes += 8, size -= 8)
         state = CRC_OF_WORD(state, trc_load_u64(bytes));
     for (; size > 0; bytes++, size--)

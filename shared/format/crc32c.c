@@ -26,9 +26,10 @@ static uint32_t advance_by_tables(const trc_crc32c *engine, uint32_t state, cons
     return state;
 }
 
-/* x^79 + x^75 + x^71 + x^58 + x^18 + x^12 + x + 1 is a multiple of the polynomial, and stays one with x^128 in
- * place of x. So a 16-byte word can be cleared, and the checksum kept, by XORing it into seven words further
- * on. That takes no table, and no carry-less multiplication, which wasm lacks. Only the last 79 words are left. */
+/* x^79 + x^75 + x^71 + x^58 + x^18 + x^12 + x + 1 is a multiple of the polynomial, and stays one with x^128
+ * in place of x. So a 16-byte word can be cleared, and the checksum kept, by XORing it into seven words
+ * further on. That takes no table, and no carry-less multiplication, which wasm lacks. Only the last 79 words
+ * are left. */
 typedef uint32_t word __attribute__((vector_size(16)));
 
 enum { REACH = 79, BLOCK_WORDS = 512, LEAST_FOLDED_SIZE = 2 * REACH * sizeof(word) };
@@ -36,11 +37,12 @@ enum { REACH = 79, BLOCK_WORDS = 512, LEAST_FOLDED_SIZE = 2 * REACH * sizeof(wor
 static inline word fold(const uint8_t *bytes, const word *at) {
     word own;
     memcpy(&own, bytes, sizeof own);
-    return own ^ at[-REACH] ^ at[1 - REACH] ^ at[12 - REACH] ^ at[18 - REACH] ^ at[58 - REACH] ^ at[71 - REACH] ^
-           at[75 - REACH];
+    return own ^ at[-REACH] ^ at[1 - REACH] ^ at[12 - REACH] ^ at[18 - REACH] ^ at[58 - REACH] ^
+           at[71 - REACH] ^ at[75 - REACH];
 }
 
-static uint32_t advance_by_folding(const trc_crc32c *engine, uint32_t state, const uint8_t *bytes, size_t size) {
+static uint32_t advance_by_folding(const trc_crc32c *engine, uint32_t state, const uint8_t *bytes,
+                                   size_t size) {
     word words[REACH + BLOCK_WORDS];
     word *const block = words + REACH;
     memset(words, 0, REACH * sizeof(word));

@@ -37,6 +37,11 @@ static inline trc_span trc_span_skip(trc_span span, size_t size) {
 
 /* Takes one from the start of *bytes. False if there is none, or it is cut off. */
 static inline bool trc_wire_take_varint(trc_span *bytes, uint64_t *number) {
+    if (bytes->size > 0 && bytes->bytes[0] < 0x80) { /* as nearly all keys and sizes are */
+        *number = bytes->bytes[0];
+        *bytes = trc_span_skip(*bytes, 1);
+        return true;
+    }
     *number = 0;
     for (size_t i = 0; i < TRC_MAX_VARINT_SIZE && i < bytes->size; i++) {
         *number |= (uint64_t)(bytes->bytes[i] & 0x7F) << 7 * i;

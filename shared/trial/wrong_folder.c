@@ -64,9 +64,10 @@ static trc_status conclude(trc_query *query) {
     const trc_error found = query->error;
     const char *location = query->trial->location;
     if (found.message[0] != '\0')
-        return TRC_FAIL(&query->error, TRC_NOT_A_TRIAL,
-                        "%s: this folder is one level above a trial or a log. Open one of those inside it: %s.",
-                        location, found.message);
+        return TRC_FAIL(
+            &query->error, TRC_NOT_A_TRIAL,
+            "%s: this folder is one level above a trial or a log. Open one of those inside it: %s.", location,
+            found.message);
     return TRC_FAIL(&query->error, TRC_NOT_A_TRIAL,
                     "%s: this folder is not a trial. Open " WHAT_A_TRIAL_IS
                     ", or one with TensorBoard or tfdbg event files.",

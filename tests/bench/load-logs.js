@@ -15,4 +15,5 @@ await sleep(200);
 const start = performance.now();
 const trials = await openAll(process.argv[2]);
 report((performance.now() - start) / 1000);
-for (const trial of trials) if ((await trial.info()).problems.length > 0) throw new Error("A run is damaged.");
+for (const trial of trials)
+  if ((await trial.info()).problems.length > 0) throw new Error("A run is damaged.");

@@ -19,7 +19,9 @@ def load_in_python(folder):
 
     tensorflow.constant(0)
     start = time.perf_counter()
-    runs = plugin_event_multiplexer.EventMultiplexer(tensor_size_guidance=data_ingester.DEFAULT_TENSOR_SIZE_GUIDANCE)
+    runs = plugin_event_multiplexer.EventMultiplexer(
+        tensor_size_guidance=data_ingester.DEFAULT_TENSOR_SIZE_GUIDANCE
+    )
     runs.AddRunsFromDirectory(folder).Reload()
     return time.perf_counter() - start, peak_kilobytes("self")
 
@@ -27,7 +29,18 @@ def load_in_python(folder):
 def load_in_rust(folder):
     from tensorboard_data_server import server_binary
 
-    command = [server_binary(), "--logdir", folder, "--reload", "once", "--host", "127.0.0.1", "--port", "0", "-v"]
+    command = [
+        server_binary(),
+        "--logdir",
+        folder,
+        "--reload",
+        "once",
+        "--host",
+        "127.0.0.1",
+        "--port",
+        "0",
+        "-v",
+    ]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as server:
         lines = (re.search(r"Finished load cycle \(([\d.]+)(\w+)\)", line) for line in server.stderr)
         number, unit = next(filter(None, lines)).groups()

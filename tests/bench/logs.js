@@ -1,6 +1,16 @@
 // Loading TensorBoard logs, beside TensorBoard's two loaders.
 import { built, newFolder } from "../support/files.js";
-import { figure, here, inNewFolder, inTurns, measure, median, printCells, printRow, printTable } from "./harness.js";
+import {
+  figure,
+  here,
+  inNewFolder,
+  inTurns,
+  measure,
+  median,
+  printCells,
+  printRow,
+  printTable,
+} from "./harness.js";
 
 /** Runs and steps, and in each step scalars, histograms and images. */
 const LOGS = {
@@ -14,7 +24,8 @@ function writeLogs(folder, sizes) {
   return folder;
 }
 
-const tenTimes = ([runs, steps, ...rest]) => (runs > 1 ? [10 * runs, steps, ...rest] : [runs, 10 * steps, ...rest]);
+const tenTimes = ([runs, steps, ...rest]) =>
+  runs > 1 ? [10 * runs, steps, ...rest] : [runs, 10 * steps, ...rest];
 
 export function benchLogs() {
   const small = writeLogs(newFolder(), [1, 100, 10, 1, 1]);
@@ -39,7 +50,12 @@ export function benchLogs() {
     inNewFolder((large) => {
       writeLogs(large, tenTimes(LOGS[work]));
       for (const [side, load] of Object.entries(ours))
-        printRow(`${work}, in ${side}`, inTurns({ usual: () => load(usual), large: () => load(large) }), "usual", "large");
+        printRow(
+          `${work}, in ${side}`,
+          inTurns({ usual: () => load(usual), large: () => load(large) }),
+          "usual",
+          "large",
+        );
     });
 
   printTable("Peak memory over that of a small log", "Log", "Build", "Bytes for each scalar");
@@ -47,7 +63,9 @@ export function benchLogs() {
   for (const [work, folder] of [folders[0], ["A million steps of one scalar", longer]])
     for (const [side, load] of Object.entries(ours)) {
       const runs = inTurns({ small: () => load(small), large: () => load(folder) });
-      const [before, after] = Object.values(runs).map((each) => median(each.map(({ kilobytes }) => kilobytes)));
+      const [before, after] = Object.values(runs).map((each) =>
+        median(each.map(({ kilobytes }) => kilobytes)),
+      );
       printCells(work, side, figure(((after - before) * 1024) / 1e6));
     }
 }

@@ -20,7 +20,8 @@ static void append(trc_bytes *out, const void *bytes, size_t size) {
 }
 
 static void append_number(trc_bytes *out, uint8_t key, uint64_t number) {
-    const uint8_t field[] = {key, (uint8_t)(number | 0x80), (uint8_t)(number >> 7 | 0x80), (uint8_t)(number >> 14)};
+    const uint8_t field[] = {key, (uint8_t)(number | 0x80), (uint8_t)(number >> 7 | 0x80),
+                             (uint8_t)(number >> 14)};
     append(out, field, sizeof field);
 }
 
@@ -30,7 +31,8 @@ static void append_image(const trc_crc32c *crc, trc_summary_label label, trc_byt
     const size_t start = out->count;
     const size_t image_size = 1 + SIZE_BYTES + IMAGE_SIZE;
     const size_t value_size = 2 * (1 + SIZE_BYTES) + strlen(label.tag) + image_size;
-    append(out, (uint8_t[TRC_RECORD_HEADER_SIZE + 1]){[TRC_RECORD_HEADER_SIZE] = 0x09}, TRC_RECORD_HEADER_SIZE + 1);
+    append(out, (uint8_t[TRC_RECORD_HEADER_SIZE + 1]){[TRC_RECORD_HEADER_SIZE] = 0x09},
+           TRC_RECORD_HEADER_SIZE + 1);
     append(out, &label.wall_time, sizeof label.wall_time);
     append_number(out, 0x10, (uint64_t)label.step);
     append_number(out, 0x2A, 1 + SIZE_BYTES + value_size);
@@ -45,8 +47,8 @@ static void append_image(const trc_crc32c *crc, trc_summary_label label, trc_byt
     }
     const size_t size = out->count - start - TRC_RECORD_HEADER_SIZE;
     trc_record_encode_header(crc, size, out->items + start);
-    const uint32_t footer =
-        trc_record_checked_footer(trc_crc32c_extend(crc, 0, out->items + start + TRC_RECORD_HEADER_SIZE, size));
+    const uint32_t footer = trc_record_checked_footer(
+        trc_crc32c_extend(crc, 0, out->items + start + TRC_RECORD_HEADER_SIZE, size));
     append(out, &footer, sizeof footer);
 }
 
@@ -55,7 +57,8 @@ static void append_histogram(const trc_crc32c *crc, trc_summary_label label, trc
     for (size_t i = 0; i < BUCKETS; i++)
         buckets[i] = (trc_interval){(double)i, (double)i + 1, 1 + (i + (size_t)label.step) % 9};
     const trc_stats stats = {.max = BUCKETS, .mean = BUCKETS / 2.0, .l2 = 1e5};
-    require(trc_tensorboard_intervals(crc, label, &stats, &(trc_intervals){buckets, BUCKETS, 0}, out) == TRC_OK);
+    require(trc_tensorboard_intervals(crc, label, &stats, &(trc_intervals){buckets, BUCKETS, 0}, out) ==
+            TRC_OK);
 }
 
 static void write_step(const trc_crc32c *crc, long step, const long counts[3], trc_bytes *out) {
@@ -66,7 +69,8 @@ static void write_step(const trc_crc32c *crc, long step, const long counts[3], t
             snprintf(tag, sizeof tag, "%s%ld", kinds[kind], i);
             const trc_summary_label label = {tag, step, 1.7e9 + (double)step};
             if (kind == 0)
-                require(trc_tensorboard_scalar(crc, label, (double)i + 1 / (1 + (double)step), out) == TRC_OK);
+                require(trc_tensorboard_scalar(crc, label, (double)i + 1 / (1 + (double)step), out) ==
+                        TRC_OK);
             else
                 (kind == 1 ? append_histogram : append_image)(crc, label, out);
         }

@@ -25,12 +25,12 @@ static void hardware_crc_agrees_at_every_length_and_alignment(void **state) {
     trc_crc32c hardware = crc;
     assert_true(trc_crc32c_use_hardware(&hardware));
     assert_true(hardware.advance != crc.advance);
-    uint8_t bytes[300];
+    static uint8_t bytes[30000];
     uint64_t seed = 1;
     for (size_t i = 0; i < sizeof bytes; i++)
         bytes[i] = (uint8_t)next_random(&seed);
     for (size_t start = 0; start < 9; start++) {
-        for (size_t size = 0; start + size <= sizeof bytes; size++) {
+        for (size_t size = 0; start + size <= sizeof bytes; size += 1 + size / 300 * 7) {
             const uint32_t first_half = trc_crc32c_extend(&hardware, 0, bytes + start, size / 2);
             assert_int_equal(
                 trc_crc32c_extend(&hardware, first_half, bytes + start + size / 2, size - size / 2),
