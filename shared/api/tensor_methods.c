@@ -256,14 +256,15 @@ static trc_status answer_tensor_info(trc_call *call, trc_json *json) {
     return TRC_OK;
 }
 
-/* samples {name, mode, step, worker}: where it was recorded; a worker is its place in "workers" */
+/* samples {name, mode, step, worker}: where it was recorded; a worker is its place in "workers", and a mode
+ * its number */
 
 static trc_status answer_samples(trc_call *call, trc_json *json) {
     const trc_catalog *catalog = &call->trial->catalog;
     trc_json_add_names(json, json->root, "workers", &catalog->workers);
     trc_ids parts = {0};
     const trc_status status = trc_lookup_parts(catalog, call->tensor, call->filter, TRC_ALL_STEPS, &parts);
-    const char *names[] = {"step", "globalStep", "worker", "stored", "wallTime"};
+    const char *names[] = {"step", "globalStep", "worker", "stored", "wallTime", "mode"};
     const size_t rows = parts.count;
     double *cells = trc_call_open_columns(call, json, names, TRC_COUNT_OF(names), TRC_COUNT_OF(names) * rows);
     for (size_t row = 0; cells != NULL && row < rows; row++) {
@@ -274,6 +275,7 @@ static trc_status answer_samples(trc_call *call, trc_json *json) {
         const trc_sample sample = trc_catalog_sample(catalog, call->tensor, part);
         cells[3 * rows + row] = sample.has_stored_value;
         cells[4 * rows + row] = trc_sample_wall_time(catalog, &sample);
+        cells[5 * rows + row] = part->step.mode;
     }
     free(parts.items);
     return cells != NULL ? status : TRC_NO_MEMORY;

@@ -14,7 +14,7 @@ def peak_kilobytes(process):
 
 
 def load_in_python(folder):
-    import tensorflow  # noqa: F401 - without it TensorBoard checks each record in Python, far slower
+    import tensorflow  # without it TensorBoard checks each record in Python, far slower
     from tensorboard.backend.event_processing import data_ingester, plugin_event_multiplexer
 
     tensorflow.constant(0)

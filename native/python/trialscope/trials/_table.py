@@ -19,16 +19,15 @@ _COLUMNS = [
 ]
 
 
+def _part(trial: "Trial", name: str, mode: ModeKeys, worker: str) -> pd.DataFrame:
+    series = trial.series(name, mode, worker)
+    samples = trial._source.ask("samples", name=name, mode=mode.name, worker=worker).columns()
+    modes = [ModeKeys(number).name for number in samples["mode"][trial._is_in_range(samples["globalStep"])]]
+    return pd.DataFrame(series).assign(tensor=name, worker=worker, mode=modes)
+
+
 def table_of(trial: "Trial", names: list[str], mode: ModeKeys, workers: list[str]) -> pd.DataFrame:
     with no_refresh(trial):
-        series = ((name, worker, trial.series(name, mode, worker)) for name in names for worker in workers)
-        parts = [
-            pd.DataFrame(each).assign(tensor=name, worker=worker)
-            for name, worker, each in series
-            if len(each["step"])
-        ]
-        if not parts:
-            return pd.DataFrame(columns=_COLUMNS)
-        table = pd.concat(parts, ignore_index=True)
-        modes = {step: each.name for step, (each, _) in trial._timeline.by_global_step.items()}
-    return table.assign(mode=table["global_step"].map(modes)).reindex(columns=_COLUMNS)
+        parts = [_part(trial, name, mode, worker) for name in names for worker in workers]
+    filled = [part for part in parts if len(part)]
+    return (pd.concat(filled, ignore_index=True) if filled else pd.DataFrame()).reindex(columns=_COLUMNS)
