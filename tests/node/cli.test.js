@@ -24,6 +24,7 @@ test("info", () => {
     incompleteSteps: [3, 4],
     tensorCount: 1,
     collections: { default: 1 },
+    hyperparameters: {},
     problems: [],
   });
   assert.match(

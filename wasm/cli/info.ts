@@ -11,6 +11,7 @@ interface Summary extends TrialInfo {
   tensorCount: number;
   /** How many tensors each holds. */
   collections: Record<string, number>;
+  hyperparameters: Record<string, string | number | boolean>;
 }
 
 async function summarise(trial: Trial): Promise<Summary> {
@@ -25,6 +26,7 @@ async function summarise(trial: Trial): Promise<Summary> {
     incompleteSteps: Array.from(timeline.step).filter((_, row) => !timeline.complete[row]),
     tensorCount: (await trial.tensorNames()).length,
     collections: Object.fromEntries(collections.map(([name, members]) => [name, members.length])),
+    hyperparameters: await trial.hyperparameters(),
     problems,
   };
 }
@@ -42,11 +44,17 @@ function describeSteps(steps: number[] = []): string {
 
 function describe(location: string, summary: Summary, attempt = summary.attempts - 1): string[] {
   const collections = Object.entries(summary.collections).filter(([, size]) => size > 0);
+  const isTrial = summary.format === "smdebug";
+  const listed = (label: string, items: string[]): string[][] =>
+    items.length > 0 ? [[label, items.join(", ")]] : [];
   const rows = [
     ["Trial", location],
     ["Format", summary.format],
-    ["State", summary.ended ? "ended" : "not ended: still running, or stopped early"],
-    ["Digest", DIGESTS[summary.digest]],
+    ...listed(
+      "State",
+      isTrial ? [summary.ended ? "ended" : "not ended: still running, or stopped early"] : [],
+    ),
+    ...listed("Digest", isTrial ? [DIGESTS[summary.digest]] : []),
     ...(summary.attempts > 1
       ? [
           [
@@ -60,7 +68,18 @@ function describe(location: string, summary: Summary, attempt = summary.attempts
     ...summary.modes.map((mode) => [`  ${mode}`, describeSteps(summary.steps[mode])]),
     ...(summary.incompleteSteps.length > 0 ? [["Incomplete", describeSteps(summary.incompleteSteps)]] : []),
     ["Tensors", String(summary.tensorCount)],
-    ["Collections", collections.map(([name, size]) => `${name} (${size})`).join(", ") || "none"],
+    ...listed(
+      "Collections",
+      collections.map(([name, size]) => `${name} (${size})`),
+    ),
+    ...listed(
+      "Hyperparameters",
+      Object.entries(summary.hyperparameters).map((pair) => pair.join("=")),
+    ),
+    ...listed(
+      "Not shown",
+      summary.notShown.map(({ kind, names }) => `${kind} (${names.length})`),
+    ),
   ];
   const problems = summary.problems.map(({ message }) => `  ${printable(message)}`);
   return [
@@ -78,10 +97,13 @@ function describeRuns(runs: Outcome<Summary>[]): string[] {
   return table([["run", "format", "steps", "tensors", "state"], ...rows], "left");
 }
 
-function stateOf({ ended, problems }: Summary): string {
-  return (
-    (ended ? "ended" : "not ended") + (problems.length > 0 ? `, ${counted(problems.length, "problem")}` : "")
-  );
+/** A log does not say whether its job has ended. */
+function stateOf({ format, ended, problems }: Summary): string {
+  const remarks = [
+    format === "smdebug" && (ended ? "ended" : "not ended"),
+    problems.length > 0 && counted(problems.length, "problem"),
+  ];
+  return remarks.filter(Boolean).join(", ") || "-";
 }
 
 export async function info(location: string, options: RunOptions): Promise<void> {

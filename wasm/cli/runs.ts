@@ -1,8 +1,10 @@
 // The runs that a command is about: one trial, or some of those under a folder.
+import { basename, dirname } from "node:path";
 import { ARCHIVE_SUFFIX } from "../src/archives/archive.js";
 import { nameMatcher } from "../src/collections.js";
 import { TrialError } from "../src/errors.js";
-import { byteSourceOf } from "../src/node-sources.js";
+import { isEventFile } from "../src/log-files.js";
+import { byteSourceOf, isFile } from "../src/node-sources.js";
 import { findRuns } from "../src/node.js";
 import { subfolderSource } from "../src/sources/subfolder.js";
 import type { ByteSource, Run, Trial } from "../src/types.js";
@@ -18,7 +20,10 @@ export interface RunOptions extends TrialOptions {
 
 export interface PickedRun {
   name: string;
+  format: string;
   source: ByteSource;
+  /** The paths, from its folder, of other runs inside that. */
+  innerRuns: string[];
 }
 
 export interface Picked {
@@ -44,16 +49,40 @@ function matching(location: string, runs: Run[], wish: string): Run[] {
   throw new TrialError("not_found", `${location}: no run matches "${wish}". Its runs: ${namesOf(runs)}.`);
 }
 
+/** If the location is one event file: a folder that has only that. */
+export async function loneEventFile(location: string): Promise<ByteSource | undefined> {
+  const file = basename(location);
+  if (!isEventFile(file) || !isFile(location)) return undefined;
+  const folder = await byteSourceOf(dirname(location), {});
+  const absent = Promise.resolve(null);
+  return {
+    name: location,
+    list: (path) => Promise.resolve(path === "" ? [file] : null),
+    read: (path, range, signal) => (path === file ? folder.read(path, range, signal) : absent),
+    size: (path, signal) => (path === file ? folder.size(path, signal) : absent),
+  };
+}
+
+function pathsUnder(folder: string, runs: Run[]): string[] {
+  const start = folder && `${folder}/`;
+  return runs.flatMap(({ path }) =>
+    path !== folder && path.startsWith(start) ? path.slice(start.length) : [],
+  );
+}
+
 export async function pickRuns(location: string, { run: wishes = [], json }: RunOptions): Promise<Picked> {
-  const top = await byteSourceOf(location, {});
-  const found = await findRuns(location);
+  const lone = await loneEventFile(location);
+  const top = lone ?? (await byteSourceOf(location, {}));
+  const found = await findRuns(lone ?? location);
   const wanted = new Set(wishes.flatMap((wish) => (found.length > 0 ? matching(location, found, wish) : [])));
   // Where nothing is found, opening the location says what it is.
-  const [first = { name: "trial", source: top }, ...others] = found
+  const [first = { name: "trial", format: "smdebug", source: top, innerRuns: [] }, ...others] = found
     .filter((run) => wishes.length === 0 || wanted.has(run))
-    .map(({ name, path }) => ({
+    .map(({ name, path, format }) => ({
       name: path === "" ? name.replace(ARCHIVE_SUFFIX, "") : name,
+      format,
       source: subfolderSource(top, path),
+      innerRuns: pathsUnder(path, found),
     }));
   const isNamed = found.every(({ path }) => path === "") || wishes.includes(first.name);
   return { runs: [first, ...others], single: others.length === 0 && (isNamed || !json) ? first : undefined };

@@ -1,5 +1,5 @@
 import { formatNumber } from "../src/text.js";
-import { RowFlag, type Selection, type Series } from "../src/types.js";
+import { RowFlag, type Selection, type Series, type Trial } from "../src/types.js";
 import { printable, table, write, writeJsonNumbers, writeLines } from "./output.js";
 import { eachRun, pickRuns, type PickedRun, type RunOptions } from "./runs.js";
 import { warnOfProblems, withTrial } from "./with-trial.js";
@@ -10,9 +10,9 @@ const NO_ROWS = "The tensor was not recorded in that mode, or by that worker.";
 const STATISTICS = ["count", "min", "max", "mean", "std", "l1", "l2", "nan", "inf", "zeros"] as const;
 
 /** What a row's counts cannot say. */
-function remark(flags: number): string {
+function remark(flags: number, isCounted: boolean): string {
   if (flags & RowFlag.unreadable) return "(unreadable)";
-  if (!(flags & RowFlag.fromReductions)) return "";
+  if (isCounted && !(flags & RowFlag.fromReductions)) return "";
   if (flags & RowFlag.nan) return "(holds nan)";
   return flags & (RowFlag.positiveInf | RowFlag.negativeInf) ? "(holds inf)" : "";
 }
@@ -20,14 +20,24 @@ function remark(flags: number): string {
 function describe(columns: Series): string[] {
   const shown = columns.value ? (["value"] as const) : STATISTICS;
   const rows = Array.from(columns.step, (step, row) => {
-    // In a row whose elements were not counted, NaN stands for "not recorded".
-    const counted = !Number.isNaN(columns.nan[row]);
+    const faults = (columns.nan[row] ?? NaN) + (columns.inf[row] ?? NaN);
+    // Unless the row has counted elements that are not finite, NaN stands for "not recorded".
     const cells = shown
       .map((name) => columns[name]?.[row] ?? NaN)
-      .map((number) => (Number.isNaN(number) && !counted ? "-" : formatNumber(number)));
-    return [String(step), ...cells, remark(columns.flags[row] ?? 0)];
+      .map((number) => (Number.isNaN(number) && !(faults > 0) ? "-" : formatNumber(number)));
+    return [String(step), ...cells, remark(columns.flags[row] ?? 0, !Number.isNaN(faults))];
   });
   return table([["step", ...shown], ...rows], "right");
+}
+
+/** A log's modes share their step numbers, so one table of two modes could not be read. */
+async function linesOf(trial: Trial, name: string, columns: Series, options: Options): Promise<string[]> {
+  if (!columns.step.some((step, row) => step === columns.step[row - 1])) return describe(columns);
+  const { modes } = await trial.info({ checkFiles: false });
+  const all = await Promise.all(modes.map((mode) => trial.series(name, { ...options, mode })));
+  const tables = all.map((each, at) => (each.step.length > 0 ? [`${modes[at]}:`, ...describe(each)] : []));
+  const isWhole = all.reduce((sum, { step }) => sum + step.length, 0) === columns.step.length;
+  return isWhole ? tables.flat() : describe(columns);
 }
 
 /** `run` is its name, among several. */
@@ -45,7 +55,7 @@ async function seriesOfRuns(runs: PickedRun[], name: string, options: Options): 
   const outcomes = eachRun(runs, options, async (trial, run) => {
     const columns = await trial.series(name, options);
     await warnOfProblems(trial, run.name);
-    return { columns };
+    return { columns, lines: options.json ? [] : await linesOf(trial, name, columns, options) };
   });
   let isFirst = true;
   for await (const outcome of outcomes) {
@@ -55,7 +65,7 @@ async function seriesOfRuns(runs: PickedRun[], name: string, options: Options): 
         ? write(JSON.stringify(outcome))
         : writeColumns(outcome.columns, outcome.run));
     } else if ("columns" in outcome) {
-      const lines = outcome.columns.step.length > 0 ? describe(outcome.columns) : [NO_ROWS];
+      const lines = outcome.columns.step.length > 0 ? outcome.lines : [NO_ROWS];
       await writeLines([...(isFirst ? [] : [""]), `${printable(outcome.run)}:`, ...lines]);
     }
     isFirst = false;
@@ -70,7 +80,7 @@ export async function series(location: string, name: string, options: Options): 
     const columns = await trial.series(name, options);
     if (options.json) await writeColumns(columns).then(() => write("\n"));
     else if (columns.step.length === 0) console.error(NO_ROWS);
-    else await writeLines(describe(columns));
+    else await writeLines(await linesOf(trial, name, columns, options));
     await warnOfProblems(trial);
   });
 }

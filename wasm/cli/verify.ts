@@ -12,7 +12,7 @@ function describe({ ok, records, digestSteps, problems }: Verdict): string[] {
   return [
     ...problems.map(({ message }) => printable(message)),
     ...(ok ? [] : [""]),
-    `${ok ? "No damage found" : counted(problems.length, "problem")}. Stored records: ${sound} sound, ${unchecked} with no checksum, ${damaged} damaged. Digest: ${counted(digestSteps, "step")}.`,
+    `${ok ? "No damage found" : counted(problems.length, "problem")}. Stored records: ${sound} sound, ${unchecked} with no checksum, ${damaged} damaged.${digestSteps > 0 ? ` Digest: ${counted(digestSteps, "step")}.` : ""}`,
     ...(unchecked > 0
       ? [
           'Without a checksum, a changed element cannot be noticed. "trialscope index" records checksums from now on.',

@@ -1,7 +1,9 @@
 // The static page: it finds its runs by address, drop or picker, and keeps the view in the fragment.
 import { css, html, type TemplateResult } from "lit";
 import { query, state } from "lit/decorators.js";
+import { isEventFile } from "../../wasm/src/log-files.js";
 import { droppedSource } from "../../wasm/src/sources/dropped.js";
+import { filesSource } from "../../wasm/src/sources/files.js";
 import { acquireThread } from "../../wasm/src/worker/thread.js";
 import type { TrialSource } from "../../wasm/src/types.js";
 import type { Sources } from "./data/library.js";
@@ -146,7 +148,12 @@ export class Page extends Host {
     this.view = parseFragment(location.hash);
   }
 
-  #openLocal(source: TrialSource): void {
+  #openLocal(given: TrialSource): void {
+    // One event file is a log, and any other single file an archive.
+    const source =
+      given instanceof File && isEventFile(given.name)
+        ? { ...filesSource([{ path: given.name, file: given }]), name: given.name }
+        : given;
     const key = performance.timeOrigin + performance.now();
     this.#local.set(key, source);
     history.pushState(key, "", location.pathname);

@@ -51,7 +51,8 @@ async function histograms(trial: Trial, sheet: Sheet, rows: number[]): Promise<R
     const place = places.get(stepAt(row));
     if (place === undefined) continue;
     const [start, end] = [at(found.binStart, place), at(found.binStart, place + 1)];
-    const figures = [series.min, series.max, series.mean, series.l2].map((column) => at(column, row));
+    // Some logs have no sums, and TensorBoard needs none.
+    const figures = [series.min, series.max, series.mean, series.l2].map((column) => at(column, row) || 0);
     numbers.push(...labelAt(sheet, row), ...figures, end - start);
     for (let bin = start; bin < end; bin++)
       numbers.push(at(found.lower, bin), at(found.upper, bin), at(found.count, bin));

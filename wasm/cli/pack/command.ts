@@ -44,7 +44,7 @@ async function packPage(source: ByteSource, name: string, options: Options): Pro
 }
 
 async function packZip(source: ByteSource, name: string, { output }: Options): Promise<string> {
-  await save(output, await zipOf(source, name.replace(/[\\:]/g, "_")));
+  await save(output, await zipOf(source, name.replace(/[\\/:]/g, "_")));
   // A running job may have replaced a file meanwhile.
   await withTrial(output, {}, async (trial) => trial.info().then(() => warnOfProblems(trial)));
   return "It holds the whole trial.";
@@ -64,10 +64,14 @@ export async function pack(location: string, options: Options): Promise<void> {
       `${output}: a zip holds the whole trial and no findings, so give only --output.`,
     );
 
-  const { name, source: whole } = await pickOneRun(location, { run }, "pack");
-  await withTrial(whole, {}, () => Promise.resolve());
-  const scratch = removeAtExit(mkdtempSync(join(tmpdir(), "trialscope-")));
-  const source = await withDigest(ownFilesOf(whole), scratch);
+  const picked = await pickOneRun(location, { run }, "pack");
+  await withTrial(picked.source, {}, () => Promise.resolve());
+  const { name, format } = picked;
+  const own = ownFilesOf(picked);
+  const source =
+    format === "smdebug"
+      ? await withDigest(own, removeAtExit(mkdtempSync(join(tmpdir(), "trialscope-"))))
+      : own;
   const notice = await (kind === ".zip" ? packZip : packPage)(source, name, options);
   await writeLines([`Wrote ${printable(output)} (${megabytes((await stat(output)).size)}). ${notice}`]);
 }

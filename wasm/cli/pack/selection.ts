@@ -7,7 +7,7 @@ import type { ListedTensor, TensorKind, Trial } from "../../src/types.js";
 import { filesIn } from "../files.js";
 import type { Recorder } from "./recorder.js";
 
-const LAYER_KINDS: TensorKind[] = [
+const OTHER_THAN_CURVES: TensorKind[] = [
   "weight",
   "bias",
   "input",
@@ -16,6 +16,8 @@ const LAYER_KINDS: TensorKind[] = [
   "update_ratio",
   "dead_units",
   "other",
+  "image",
+  "text",
 ];
 /** Each miss costs a read of up to the whole budget. */
 const MOST_MISSES = 3;
@@ -92,7 +94,7 @@ async function selectParts(
   workers: string[],
 ): Promise<string[]> {
   const places = placesOf(report);
-  const curves = tensors.filter(({ kind }) => !LAYER_KINDS.includes(kind)).map(({ name }) => name);
+  const curves = tensors.filter(({ kind }) => !OTHER_THAN_CURVES.includes(kind)).map(({ name }) => name);
   const named = places.flatMap(({ tensor }) => tensor ?? []);
   const names = [...new Set([...named, ...curves, ...tensors.map(({ name }) => name)])];
   const seriesOf = (trial: Trial, name: string, worker?: string): Promise<unknown> =>

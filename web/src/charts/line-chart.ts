@@ -30,16 +30,16 @@ function readout({ y, flags, bands, smooth }: ShownLine, row: number): string {
   return figure(value, DIGITS) + (asides.length > 0 ? ` (${asides.join("; ")})` : "");
 }
 
-function placed(label: string, mode: Mode | undefined, modeStep: number): string {
+function placed(label: string, mode: Mode, modeStep: number): string {
   if (label !== mode) return `${label}, step ${modeStep}`;
   return mode === "GLOBAL" ? `step ${modeStep}` : `${mode} step ${modeStep}`;
 }
 
 function* rowsOf({ lines }: Plot): Generator<Cell[]> {
-  for (const { label, steps, step, y, flags, bands } of lines) {
+  for (const { label, mode, steps, step, y, flags, bands, wallTime } of lines) {
     for (const [row, global] of step.entries()) {
       const at = indexOf(steps.all, global);
-      const { mode, modeStep, wallTime } = steps.timeline;
+      const time = wallTime?.[row] ?? steps.timeline.wallTime[at];
       const edges = bands.flatMap(({ low, high }) => [low[row], high[row]]);
       const holds = faultsIn(flags[row] ?? 0)
         .replace("+inf", "inf")
@@ -47,9 +47,9 @@ function* rowsOf({ lines }: Plot): Generator<Cell[]> {
       yield [
         label,
         global,
-        mode[at],
-        modeStep[at],
-        Number.isNaN(wallTime[at]) ? undefined : wallTime[at],
+        mode,
+        steps.timeline.modeStep[at],
+        Number.isNaN(time) ? undefined : time,
         y[row],
         holds,
         ...edges,
@@ -71,6 +71,10 @@ export class LineChart extends StepChart<Plot> {
 
   protected override looks(): readonly unknown[] {
     return [...super.looks(), this.scope.view.scale, this.scope.view.smooth];
+  }
+
+  protected override placesIn({ lines }: Plot): Float64Array[] {
+    return lines.map(({ x }) => x);
   }
 
   protected override headingOf(plot: Plot | undefined): string {
@@ -102,10 +106,10 @@ export class LineChart extends StepChart<Plot> {
     const items = lines.map((line): LegendItem => {
       const row = this.#rowOf(line);
       const step = line.step[row] ?? NaN;
-      const { mode, modeStep = step } = line.steps.inMode(step) ?? {};
+      const { modeStep = step } = line.steps.inMode(step) ?? {};
       const isElsewhere = line === first || step !== firstAt;
       return {
-        label: `${isElsewhere ? placed(line.label, mode, modeStep) : line.label}:`,
+        label: `${isElsewhere ? placed(line.label, line.mode, modeStep) : line.label}:`,
         colour: line.colour,
         sign: line.isDashed ? "╍" : undefined,
         value: readout(line, row),

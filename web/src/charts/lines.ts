@@ -1,7 +1,8 @@
 // Lines along the steps, and how a series becomes them.
-import type { Mode, Series } from "../../../wasm/src/types.js";
+import type { Mode } from "../../../wasm/src/types.js";
 import { columnOf, measuresIn, type MeasureName } from "../data/measures.js";
-import type { Axis, Steps } from "../data/steps.js";
+import type { ModalSeries } from "../data/snapshot.js";
+import { passes, type Axis, type Steps } from "../data/steps.js";
 import { modeColour, type Colour } from "../ui/theme.js";
 
 export interface Band {
@@ -15,11 +16,14 @@ export interface Band {
 export interface Line {
   label: string;
   colour: Colour;
+  mode: Mode;
   isDashed?: boolean;
   /** Of the run that it is from. */
   steps: Steps;
   step: Float64Array;
   x: Float64Array;
+  /** Where it is not the step's. */
+  wallTime?: Float64Array;
   y: Float64Array;
   flags: Float64Array;
   bands: Band[];
@@ -49,24 +53,34 @@ export interface LineWish {
 /** A band from min to max means something only around these, which are in the same units and lie within it. */
 const BANDED: readonly MeasureName[] = ["mean", "min", "max"];
 
-/** One for each mode that the series has rows in. */
-export function linesOf(series: Series, { steps, axis, measure, mode, hasBand }: LineWish): Line[] {
+function rowsByModeOf(
+  { globalStep, mode: own }: ModalSeries,
+  { steps, mode }: LineWish,
+): Map<Mode, number[]> {
   const rowsByMode = new Map<Mode, number[]>();
+  if (own) return passes(own, mode) ? rowsByMode.set(own, [...globalStep.keys()]) : rowsByMode;
   let at = 0;
-  series.globalStep.forEach((step, row) => {
+  globalStep.forEach((step, row) => {
     while ((steps.all[at] ?? Infinity) < step) at++;
     // A read may know of later steps than the timeline does.
-    const own = steps.timeline.mode[at];
-    if (!own || (mode && own !== mode)) return;
-    if (!rowsByMode.has(own)) rowsByMode.set(own, []);
-    rowsByMode.get(own)?.push(row);
+    const its = steps.timeline.mode[at];
+    if (!its || (mode && its !== mode)) return;
+    if (!rowsByMode.has(its)) rowsByMode.set(its, []);
+    rowsByMode.get(its)?.push(row);
   });
+  return rowsByMode;
+}
+
+/** One for each mode that the series has rows in. */
+export function linesOf(series: ModalSeries, wish: LineWish): Line[] {
+  const { steps, axis, measure, hasBand } = wish;
+  const rowsByMode = rowsByModeOf(series, wish);
   const y = columnOf(series, measure);
   // Only the first line gets the band, since two would muddy each other.
   let isBanded = hasBand && !series.value && BANDED.includes(measure) && measuresIn(series).includes("peak");
   return (["TRAIN", "GLOBAL", "EVAL", "PREDICT"] as const).flatMap((each) => {
     const rows = rowsByMode.get(each);
-    if (!rows) return [];
+    if (!rows?.length) return [];
     const pick = (column: Float64Array): Float64Array =>
       rows.length === column.length
         ? column
@@ -79,9 +93,11 @@ export function linesOf(series: Series, { steps, axis, measure, mode, hasBand }:
     return {
       label: each,
       colour: modeColour(each),
+      mode: each,
       steps,
       step,
-      x: axis.placesOf(step),
+      x: steps.fitted(axis, series).placesOf(step),
+      wallTime: series.wallTime,
       y: pick(y),
       flags: pick(series.flags),
       bands,

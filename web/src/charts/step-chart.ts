@@ -1,6 +1,6 @@
 // A chart along the steps. All of them share the zoom, the cursor and the chosen step.
 import { html, nothing } from "lit";
-import type { Range } from "../data/steps.js";
+import { overlap, spanOf, type Range } from "../data/steps.js";
 import { duration } from "../ui/format.js";
 import { CanvasChart } from "./canvas-chart.js";
 import { frameOf, type PlannedChart, type Zooming } from "./chartjs.js";
@@ -40,9 +40,15 @@ function timeTicks([from, to]: Range): Tick[] {
 export abstract class StepChart<Data> extends CanvasChart<Data> {
   #unsubscribe?: () => void;
 
-  /** What x spans. */
+  /** Along x, each list ascending. */
+  protected placesIn?(data: Data): Float64Array[];
+
+  /** What x spans. A log's tags may count epochs or batches, so each has its own span, and no zoom that misses it. */
   protected get range(): Range {
-    return this.scope.view.zoom ?? padded(this.scope.axis);
+    const { view, axis, snapshot } = this.scope;
+    const data = this.reading.value;
+    const own = snapshot.isLog && data !== undefined ? spanOf(this.placesIn?.(data) ?? []) : undefined;
+    return view.zoom && (!own || overlap(own, view.zoom)) ? view.zoom : padded(own ? { whole: own } : axis);
   }
 
   /** Where the legend's figures are taken. */

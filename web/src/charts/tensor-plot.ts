@@ -6,7 +6,7 @@ import { faultsIn } from "../ui/format.js";
 import type { Question } from "../ui/reading.js";
 import { linesOf, type Plot } from "./lines.js";
 
-const FALLBACKS: MeasureName[] = ["mean", "l2", "max", "min", "std", "l1"];
+const FALLBACKS: MeasureName[] = ["mean", "l2", "max", "min", "std", "l1", "nan"];
 
 export function notRecorded({ mode, worker }: Scope): string {
   const where = [mode && `in ${mode}`, worker && `by ${worker}`].filter(Boolean).join(" ");
@@ -33,10 +33,19 @@ export function tensorPlot(scope: Scope, name: string, wanted?: MeasureName): Qu
   return {
     key: [snapshot, axis, mode, worker, name, wanted],
     async ask(signal) {
-      const series = await snapshot.series(name, worker, signal);
+      const all = await snapshot.seriesByMode(name, worker, signal);
+      const [series] = all;
       const measure = measureFor(series, wanted);
       const quantity = quantityOf(series, measure);
-      const lines = linesOf(series, { steps: snapshot.steps, axis, measure, mode, hasBand: true });
+      const lines = all.flatMap((each) =>
+        linesOf(each, {
+          steps: snapshot.steps,
+          axis,
+          measure,
+          mode,
+          hasBand: each === series || mode !== undefined,
+        }),
+      );
       const hasNothing =
         lines.length > 0 &&
         lines.every(({ y, flags }) =>

@@ -44,8 +44,10 @@ function stripOf(steps: Steps, axis: Axis): Strip {
     restarts: [],
   };
   modes.forEach((mode, row) => {
+    // A log's tags of no mode add a row to steps that have one already.
+    const isRepeat = mode === "GLOBAL" && steps.all[row] === steps.all[row - 1];
     if (!strip.modes.has(mode)) strip.modes.set(mode, []);
-    (complete[row] ? strip.modes.get(mode) : strip.incomplete)?.push(row);
+    if (!isRepeat) (complete[row] ? strip.modes.get(mode) : strip.incomplete)?.push(row);
     if (nanTensors[row]) strip.withNan.push(row);
     else if (infTensors[row]) strip.withInf.push(row);
     if ((attempt[row] ?? NaN) > (attempt[row - 1] ?? NaN)) strip.restarts.push(row);
@@ -211,7 +213,7 @@ export class Timeline extends StepChart<Strip> {
     const flagged = cursor.place === undefined ? undefined : this.#flagAt(cursor.place);
     return [
       ...[...modes].flatMap(([mode, rows]) =>
-        counts(mode === "GLOBAL" ? "steps" : mode, modeColour(mode), rows),
+        counts(mode !== "GLOBAL" ? mode : modes.size > 1 ? "other steps" : "steps", modeColour(mode), rows),
       ),
       ...counts("incomplete", "muted", incomplete),
       ...counts("with NaN", "nan", withNan),

@@ -10,7 +10,7 @@ export function leastWidth({ kind }: Axis): number {
 }
 
 /** The whole run, with room for what is drawn at its first and last step. That is where runs fail. */
-export function padded({ whole: [first, last] }: Axis): Range {
+export function padded({ whole: [first, last] }: Pick<Axis, "whole">): Range {
   const room = (last - first) * PADDING;
   return [first - room, last + room];
 }

@@ -3,6 +3,7 @@ import { findRuns, openTrial, type Run as FoundRun, type TrialSource } from "../
 import { Observable } from "./observable.js";
 import { repeat } from "./repeat.js";
 import { Run } from "./run.js";
+import { summaryOf, type Summary } from "./summary.js";
 import { Work } from "./work.js";
 
 const SEARCH_AGAIN_MS = 5000;
@@ -34,6 +35,7 @@ export class Folder extends Observable {
 
   #users = 0;
   readonly #runs = new Map<string, { opening: Promise<Run>; users: number }>();
+  readonly #summaries = new Map<string, Summary>();
   readonly #closing = new AbortController();
 
   private constructor(
@@ -100,6 +102,21 @@ export class Folder extends Observable {
       );
     };
     return { opening: shared.opening, release: () => void setTimeout(release, LINGER_MS) };
+  }
+
+  /** The run is open only meanwhile. That of one that is over is kept. */
+  async summary(found: FoundRun, signal: AbortSignal): Promise<Summary> {
+    const kept = this.#summaries.get(found.path);
+    if (kept) return kept;
+    const lease = this.lease(found);
+    try {
+      const { snapshot } = await lease.opening;
+      const summary = await summaryOf(snapshot, signal);
+      if (!snapshot.isLive) this.#summaries.set(found.path, summary);
+      return summary;
+    } finally {
+      lease.release();
+    }
   }
 
   async #open(found: FoundRun, attempt: number | undefined): Promise<Run> {

@@ -4,6 +4,7 @@ import type { Run as FoundRun, TrialSource } from "../../../wasm/src/types.js";
 import { areSame, Memo } from "../ui/memo.js";
 import { Folder, type Headers } from "./folder.js";
 import type { Run } from "./run.js";
+import type { Summary } from "./summary.js";
 import type { Work } from "./work.js";
 
 /** Each takes some megabytes, and asks its job for news. */
@@ -92,6 +93,11 @@ export class Library implements ReactiveController {
     this.#held.delete(key);
     this.#held.set(key, held);
     return held.opening;
+  }
+
+  summary(name: string, signal: AbortSignal): Promise<Summary> {
+    const { folder, found } = this.#entry(name);
+    return folder.summary(found, signal);
   }
 
   /** Closes all but the runs that were last asked for. */

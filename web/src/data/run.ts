@@ -32,7 +32,7 @@ export class Run extends Observable {
   #checked?: Snapshot;
   #checking?: Promise<void>;
   #nextCheckAt = 0;
-  #quietRounds = 0;
+  #quietRounds: number;
 
   private constructor(
     readonly name: string,
@@ -40,12 +40,13 @@ export class Run extends Observable {
     follows: boolean,
   ) {
     super();
+    this.#quietRounds = snapshot.isLive ? 0 : ROUNDS_UNTIL_DORMANT;
     this.problems = snapshot.info.problems;
     this.#unsubscribe = snapshot.work.quieted.subscribe(() => {
       if (this.snapshot.hasUnnotedReads) void this.#noteProblems();
     });
-    const isLive = (): boolean => follows && !this.#isClosed && !this.snapshot.info.ended;
-    void repeat(FOLLOW_MS, isLive, () => this.#follow());
+    const mayGrow = (): boolean => follows && !this.#isClosed && !this.snapshot.info.ended;
+    void repeat(FOLLOW_MS, mayGrow, () => this.#follow());
   }
 
   /** Takes ownership of `trial`. */

@@ -1,12 +1,14 @@
 // A run as it stood at one refresh, and the answers about it.
 import type {
   ListedTensor,
+  Mode,
   ReadOptions,
   Series,
   TensorInfo,
   Trial,
   TrialInfo,
 } from "../../../wasm/src/types.js";
+import { wallTimesOf } from "../../../wasm/src/wall-times.js";
 import { Answers } from "./answers.js";
 import { Steps } from "./steps.js";
 import type { Work } from "./work.js";
@@ -14,6 +16,18 @@ import type { Work } from "./work.js";
 /** One budget for all runs, however many are open. */
 const answers = new Answers();
 let snapshots = 0;
+
+/** A log has no end marker, so it counts as running for this long after its last point. */
+const LOG_SILENCE_SECONDS = 600;
+
+/** A log's has these two. In any other, each row has its step's. */
+export type ModalSeries = Series & { mode?: Mode; wallTime?: Float64Array };
+
+type NamesByMode = (readonly [Mode, Set<string>])[];
+
+function namesByMode(trial: Trial, modes: Mode[]): Promise<NamesByMode> {
+  return Promise.all(modes.map(async (mode) => [mode, new Set(await trial.tensorNames({ mode }))] as const));
+}
 
 export class Snapshot {
   /** A read may have met damage, which the run has yet to ask about. */
@@ -28,6 +42,7 @@ export class Snapshot {
     readonly steps: Steps,
     /** In the order of execution. */
     readonly tensors: readonly ListedTensor[],
+    private readonly namesByMode: NamesByMode,
   ) {
     this.#byName = new Map(tensors.map((tensor) => [tensor.name, tensor]));
   }
@@ -39,14 +54,41 @@ export class Snapshot {
       trial.timeline(),
       earlier ? undefined : trial.tensors(),
     ]);
-    const steps = new Steps(timeline);
+    const steps = new Steps(timeline, info.format === "tensorboard");
     if (earlier && progressOf(earlier.info, earlier.steps) === progressOf(info, steps)) return earlier;
     const tensors = listed ?? (await trial.tensors());
     const isSame = (tensor: ListedTensor, at: number): boolean => tensor.name === earlier?.tensors[at]?.name;
     // The same list, so that what is built from it need not be built again.
     const kept =
       tensors.length === earlier?.tensors.length && tensors.every(isSame) ? earlier.tensors : tensors;
-    return new Snapshot(trial, work, info, steps, kept);
+    return new Snapshot(
+      trial,
+      work,
+      info,
+      steps,
+      kept,
+      await namesByMode(trial, steps.isLog ? info.modes : []),
+    );
+  }
+
+  /** A TensorBoard log. */
+  get isLog(): boolean {
+    return this.steps.isLog;
+  }
+
+  /** Whether its job seems to be running. */
+  get isLive(): boolean {
+    if (this.info.format === "smdebug") return !this.info.ended;
+    const since = Date.now() / 1000 - LOG_SILENCE_SECONDS;
+    return this.steps.timeline.wallTime.findLastIndex((time) => time > since) >= 0;
+  }
+
+  /** Those of a log's tag. */
+  modesOf(name: string): [Mode, ...Mode[]] {
+    const [first = "GLOBAL", ...others] = this.namesByMode.flatMap(([mode, names]) =>
+      names.has(name) ? mode : [],
+    );
+    return [first, ...others];
   }
 
   tensor(name: string | undefined): ListedTensor | undefined {
@@ -80,6 +122,29 @@ export class Snapshot {
       (trial, options) => trial.series(name, { worker, ...options }),
       signal,
     );
+  }
+
+  /** Every row once, in series whose rows' modes can be told. */
+  async seriesByMode(
+    name: string,
+    worker: string | undefined,
+    signal: AbortSignal,
+  ): Promise<[ModalSeries, ...ModalSeries[]]> {
+    if (!this.isLog) return [await this.series(name, worker, signal)];
+    const [first, ...others] = this.modesOf(name);
+    const [firstWorker = ""] = this.info.workers;
+    const read = (mode: Mode): Promise<ModalSeries> => {
+      const selection = { mode, worker: worker ?? firstWorker };
+      const both = async (trial: Trial, options: ReadOptions): Promise<ModalSeries> => {
+        const [series, wallTime] = await Promise.all([
+          trial.series(name, { ...selection, ...options }),
+          wallTimesOf(trial, name, selection),
+        ]);
+        return { ...series, mode, wallTime };
+      };
+      return this.ask([`Reading ${name}`, "series", selection], both, signal);
+    };
+    return Promise.all([read(first), ...others.map(read)]);
   }
 
   tensorInfo(

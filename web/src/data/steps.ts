@@ -3,8 +3,25 @@ import type { Mode, StepSpan, Timeline } from "../../../wasm/src/types.js";
 import { countBelow, countUpTo, indexOf, nearestIndex } from "./sorted.js";
 
 export const AXIS_KINDS = ["mode", "global", "time"] as const;
+/** Of the whole run. Writers that share a log are never quite in step. */
+const MOST_CLOCK_JITTER = 0.05;
+
 export type AxisKind = (typeof AXIS_KINDS)[number];
 export type Range = readonly [from: number, to: number];
+
+export const overlap = (a: Range, b: Range): boolean => a[0] < b[1] && b[0] < a[1];
+
+const widened = ([first, last]: Range): Range => (first === last ? [first - 1, last + 1] : [first, last]);
+
+/** Of ascending lists, with room around a lone number. Undefined if all are empty. */
+export function spanOf(lists: readonly Float64Array[]): Range | undefined {
+  const ends = lists.flatMap((list) => (list.length > 0 ? [list[0] ?? 0, list.at(-1) ?? 0] : []));
+  return ends.length > 0 ? widened([Math.min(...ends), Math.max(...ends)]) : undefined;
+}
+
+/** Whether a log's tag shows under a filter. One of no mode belongs to every mode. */
+export const passes = (own: Mode, filter: Mode | undefined): boolean =>
+  own === "GLOBAL" || own === (filter ?? own);
 
 /** The value at each of the wanted keys, or at the one before it. Both lists of keys ascend. */
 function lookUp(keys: Float64Array, values: Float64Array, wanted: Float64Array): Float64Array {
@@ -29,8 +46,7 @@ export class Axis {
   #widened?: Axis;
 
   get whole(): Range {
-    const [first, last] = this.ends;
-    return first === last ? [first - 1, last + 1] : this.ends;
+    return widened(this.ends);
   }
 
   /** With room for other runs. The same others give the same axis. */
@@ -68,8 +84,12 @@ export class Steps {
   readonly #axes = new Map<string, Axis | undefined>();
   readonly #global: Axis;
 
-  constructor(readonly timeline: Timeline) {
-    this.#global = new Axis("global", "global step", this.all, this.all);
+  /** In a log the modes share their numbers, so a number may have a row for each, and has no mode of its own. */
+  constructor(
+    readonly timeline: Timeline,
+    readonly isLog: boolean,
+  ) {
+    this.#global = new Axis("global", isLog ? "step" : "global step", this.all, this.all);
   }
 
   get all(): Float64Array {
@@ -83,7 +103,7 @@ export class Steps {
   /** Its mode and its number in that mode, or undefined if the run has no such step. */
   inMode(step: number): { mode: Mode; modeStep: number } | undefined {
     const row = indexOf(this.all, step);
-    const mode = this.timeline.mode[row];
+    const mode = this.isLog && row >= 0 ? "GLOBAL" : this.timeline.mode[row];
     return mode && { mode, modeStep: this.timeline.modeStep[row] ?? step };
   }
 
@@ -94,7 +114,7 @@ export class Steps {
 
   /** The reverse. Where a count has started again, the later step wins. */
   find(mode: Mode | undefined, modeStep: number): number | undefined {
-    if (mode === undefined || mode === "GLOBAL") return this.all[indexOf(this.all, modeStep)];
+    if (mode === undefined || mode === "GLOBAL" || this.isLog) return this.all[indexOf(this.all, modeStep)];
     const { timeline } = this;
     return this.all.findLast((_, row) => timeline.modeStep[row] === modeStep && timeline.mode[row] === mode);
   }
@@ -107,10 +127,23 @@ export class Steps {
 
   /** Undefined if the run cannot be laid out so: it has no times, say, or the mode's count starts again. */
   axis(kind: AxisKind, mode: Mode | undefined): Axis | undefined {
-    const key = kind === "mode" ? mode : kind;
+    const key = kind !== "mode" ? kind : this.isLog ? undefined : mode;
     if (key === undefined) return undefined;
     if (!this.#axes.has(key)) this.#axes.set(key, this.#layOut(kind, mode));
     return this.#axes.get(key);
+  }
+
+  /** `axis` for one series, whose points may have times of their own. */
+  fitted(axis: Axis, { globalStep, wallTime }: { globalStep: Float64Array; wallTime?: Float64Array }): Axis {
+    if (axis.kind !== "time" || !wallTime) return axis;
+    const start = this.timeline.wallTime.find(Number.isFinite) ?? 0;
+    let latest = -Infinity;
+    return new Axis(
+      axis.kind,
+      axis.label,
+      globalStep,
+      wallTime.map((time) => (latest = Math.max(latest, time - start))),
+    );
   }
 
   /** The wanted axis, or else global steps. */
@@ -128,12 +161,16 @@ export class Steps {
     if (first === undefined) return undefined;
     // A step of another mode lies where this one's count then stood, which puts EVAL beside TRAIN.
     const places = new Float64Array(known.length);
-    for (let row = 0, latest = first; row < known.length; row++) {
+    let [latest, deepestFall] = [first, 0];
+    for (let row = 0; row < known.length; row++) {
       const number = counts(row) ? (known[row] ?? latest) : latest;
-      if (number < latest && kind === "mode") return undefined;
-      if (number > latest) latest = number;
+      deepestFall = Math.max(deepestFall, latest - number);
+      latest = Math.max(latest, number);
       places[row] = kind === "time" ? latest - first : latest;
     }
+    if (kind === "mode" && deepestFall > 0) return undefined;
+    // Where some tags count epochs and others batches, a number has no one time.
+    if (this.isLog && deepestFall > MOST_CLOCK_JITTER * (latest - first)) return undefined;
     return new Axis(kind, kind === "time" ? "wall time" : `${mode} step`, this.all, places);
   }
 }

@@ -6,12 +6,13 @@ import type { Scope } from "../state/scope.js";
 import type { Changer } from "./toolbar.js";
 
 const MOST_PROBLEMS_SHOWN = 50;
+const MOST_NAMES_SHOWN = 50;
 /** With more, reading without a digest is slow enough to mention. */
 const MOST_STEPS_WITHOUT_DIGEST = 200;
 
 function renderMisfit(scope: Scope, change: Changer): unknown {
   const { view, mode, snapshot, misfit } = scope;
-  const isAtStep = view.view === "inspector" || view.view === "trace";
+  const isAtStep = scope.viewName === "inspector" || scope.viewName === "trace";
   const isHidden =
     isAtStep && mode && view.step !== undefined && (snapshot.steps.inMode(view.step)?.mode ?? mode) !== mode;
   const text = isHidden
@@ -25,10 +26,29 @@ function renderMisfit(scope: Scope, change: Changer): unknown {
   </p>`;
 }
 
+function renderNotShown({ snapshot, viewName }: Scope): unknown {
+  const { notShown } = snapshot.info;
+  if (notShown.length === 0 || viewName !== "overview") return nothing;
+  const listed = (names: string[]): string =>
+    names.slice(0, MOST_NAMES_SHOWN).join(", ") + (names.length > MOST_NAMES_SHOWN ? ", …" : "");
+  return html`<details class="problems muted small">
+    <summary>
+      In this log, but not shown here:
+      ${notShown.map(({ kind, names }) => `${kind} (${names.length})`).join(", ")}
+    </summary>
+    <ul>
+      ${notShown.map(({ kind, names }) => html`<li>${kind}: ${listed(names)}</li>`)}
+    </ul>
+  </details>`;
+}
+
 export function renderNotices(scope: Scope, change: Changer): unknown {
   const { run, snapshot, library } = scope;
   const { problems } = run;
-  const isSlow = snapshot.info.digest === "none" && snapshot.steps.all.length > MOST_STEPS_WITHOUT_DIGEST;
+  const isSlow =
+    snapshot.info.format === "smdebug" &&
+    snapshot.info.digest === "none" &&
+    snapshot.steps.all.length > MOST_STEPS_WITHOUT_DIGEST;
   return html`
     ${renderMisfit(scope, change)}
     ${library.errors.map((error) => html`<p class="notice alarm" role="alert">${messageOf(error)}</p>`)}
@@ -47,5 +67,6 @@ export function renderNotices(scope: Scope, change: Changer): unknown {
         : nothing
     }
     ${isSlow ? html`<p class="notice">This trial has no digest, so each chart reads every step. <code>trialscope index</code> makes it open at once.</p>` : nothing}
+    ${renderNotShown(scope)}
   `;
 }

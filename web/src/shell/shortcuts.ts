@@ -3,7 +3,7 @@ import { html, type TemplateResult } from "lit";
 import { zoomedBy, zoomedTo } from "../charts/zoom.js";
 import { pinTurned } from "../state/pins.js";
 import type { Scope } from "../state/scope.js";
-import { VIEWS, type ViewState } from "../state/view-state.js";
+import type { ViewState } from "../state/view-state.js";
 import { stepAfter, stepAmong } from "../views/step-slider.js";
 
 const ZOOM_FACTOR = 2;
@@ -61,10 +61,10 @@ function pan({
 
 export const SHORTCUTS: readonly Shortcut[] = [
   {
-    keys: ["1", "2", "3", "4", "5"],
-    label: "1 to 5",
+    keys: ["1", "2", "3", "4", "5", "6"],
+    label: "1 to 6",
     does: "Go to a view",
-    patch: ({ scope, event }) => scope.goingTo(VIEWS[Number(event.key) - 1]),
+    patch: ({ scope, event }) => scope.goingTo(scope.views[Number(event.key) - 1] ?? scope.viewName),
   },
   {
     keys: ["ArrowLeft", "ArrowRight"],

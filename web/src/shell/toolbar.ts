@@ -49,7 +49,7 @@ export function renderFilters(scope: Scope, change: Changer): TemplateResult {
           )
         : nothing
     }
-    ${attempts > 1 ? menu("Attempt", attemptsOf(snapshot), view.attempt, (attempt) => change({ attempt }), attemptName) : nothing}
+    ${attempts > 1 ? menu("Attempt", [...new Set([...attemptsOf(snapshot), view.attempt])], view.attempt, (attempt) => change({ attempt }), attemptName) : nothing}
   `;
 }
 

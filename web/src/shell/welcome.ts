@@ -67,7 +67,8 @@ export class Welcome extends LitElement {
         <strong>Drop a run here, or a folder of runs</strong>
         <div class="row"><slot></slot></div>
         <p class="muted">
-          From trialscope or SageMaker Debugger, as a folder, a zip or a .tar.gz.<br />
+          A TensorBoard log directory, a tfdbg dump, or a trial from trialscope or SageMaker Debugger, as a
+          folder, a zip or a .tar.gz.<br />
           It is read in this browser. Nothing is uploaded.
         </p>
       </div>

@@ -5,13 +5,14 @@ import { keyed } from "lit/directives/keyed.js";
 import "../charts/timeline.js";
 import type { Pinning } from "../state/pins.js";
 import type { Scope } from "../state/scope.js";
-import { VIEWS } from "../state/view-state.js";
+import type { ViewName } from "../state/view-state.js";
 import { controls } from "../ui/controls.js";
 import { announce, element, Part } from "../ui/part.js";
 import { iconButton } from "../ui/widgets.js";
 import "../views/compare/compare.js";
 import "../views/inspector/inspector.js";
 import "../views/overview/overview.js";
+import "../views/runs/runs.js";
 import type { Stepping } from "../views/step-slider.js";
 import "../views/tensors/tensors.js";
 import "../views/tensors/tree.js";
@@ -20,8 +21,6 @@ import "../views/trace/trace.js";
 import { renderNotices } from "./notices.js";
 import { renderShortcuts, SHORTCUTS } from "./shortcuts.js";
 import { renderChartOptions, renderFilters, renderRunChoice, type Changer } from "./toolbar.js";
-
-type ViewName = (typeof VIEWS)[number];
 
 const PARTS: Record<ViewName, { title: string; hasTree: boolean; render(scope: Scope): TemplateResult }> = {
   overview: {
@@ -48,6 +47,11 @@ const PARTS: Record<ViewName, { title: string; hasTree: boolean; render(scope: S
     title: "Compare",
     hasTree: true,
     render: (scope) => html`<trs-compare .scope=${scope}></trs-compare>`,
+  },
+  runs: {
+    title: "Runs",
+    hasTree: false,
+    render: (scope) => html`<trs-runs .scope=${scope}></trs-runs>`,
   },
 };
 
@@ -133,6 +137,7 @@ export class Workspace extends Part {
       }
       .body {
         display: flex;
+        grid-row: 3;
         min-height: 0;
       }
       .sidebar {
@@ -163,6 +168,9 @@ export class Workspace extends Part {
       }
       .content > trs-trace {
         flex: 1 0 0;
+      }
+      .content > trs-runs {
+        flex: 0 1 auto;
       }
       ::slotted([slot="notice"]) {
         margin: 0;
@@ -259,11 +267,6 @@ export class Workspace extends Part {
 
   readonly #change: Changer = (patch, isFleeting) => announce(this, patch, isFleeting);
 
-  get #viewName(): ViewName {
-    const { view, tensor } = this.scope.view;
-    return view ?? (tensor === undefined ? "overview" : "tensors");
-  }
-
   override connectedCallback(): void {
     super.connectedCallback();
     // So that a click anywhere brings the keys here.
@@ -299,7 +302,7 @@ export class Workspace extends Part {
   }
 
   async #search(): Promise<void> {
-    if (!PARTS[this.#viewName].hasTree) this.change({ view: "tensors" });
+    if (!PARTS[this.scope.viewName].hasTree) this.change({ view: "tensors" });
     this.isTreeOpen = true;
     await new Promise(requestAnimationFrame);
     this.tree?.focusSearch();
@@ -325,8 +328,9 @@ export class Workspace extends Part {
 
   #renderView(): TemplateResult {
     const { scope } = this;
-    const { tensors, info } = scope.snapshot;
-    if (tensors.length > 0) return PARTS[this.#viewName].render(scope);
+    const { tensors, info, isLog } = scope.snapshot;
+    if (tensors.length > 0 || scope.viewName === "runs" || (isLog && scope.viewName === "overview"))
+      return PARTS[scope.viewName].render(scope);
     const remedy = info.ended
       ? "The job ended without a step. Check that its hook was registered, and its save settings."
       : "The first step will appear here when the job has written it.";
@@ -338,24 +342,24 @@ export class Workspace extends Part {
 
   override render(): TemplateResult {
     const { scope } = this;
-    const current = this.#viewName;
-    const isLive = !scope.snapshot.info.ended && scope.view.attempt === undefined;
+    const current = scope.viewName;
+    const isLive = scope.snapshot.isLive && scope.view.attempt === undefined;
     return html`
       <header>
         <slot name="brand"></slot>
         <div class="run">
           ${renderRunChoice(scope, this.#change)}
-          ${isLive ? html`<span class="badge live" title="Its job has not closed it, so the page looks for new steps">following</span>` : nothing}
+          ${isLive ? html`<span class="badge live" title="Its job seems to be running, so the page looks for new steps">following</span>` : nothing}
         </div>
         <nav aria-label="Views">
-          ${VIEWS.map((view) => html`<button aria-current=${view === current ? "page" : "false"} @click=${() => this.change(scope.goingTo(view))}>${PARTS[view].title}</button>`)}
+          ${scope.views.map((view) => html`<button aria-current=${view === current ? "page" : "false"} @click=${() => this.change(scope.goingTo(view))}>${PARTS[view].title}</button>`)}
         </nav>
         <div class="actions">
           <slot name="actions"></slot>${iconButton("help", "Keyboard shortcuts", () => this.help.showModal())}
         </div>
       </header>
       <div class="frame">
-        <div class="strip">
+        <div class="strip" ?hidden=${current === "runs"}>
           <trs-timeline .scope=${scope}>
             <div class="options row">
               ${renderFilters(scope, this.#change)}${renderChartOptions(scope, this.#change)}

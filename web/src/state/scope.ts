@@ -1,13 +1,14 @@
 // All that a part of the viewer needs to draw itself. A new scope is made at each change.
 import type { Finding, Report, RuleResult } from "../../../wasm/src/check-types.js";
 import type { ListedTensor, Mode } from "../../../wasm/src/types.js";
+import { isBookkeeping } from "../data/curves.js";
 import type { Library } from "../data/library.js";
 import { Observable } from "../data/observable.js";
 import type { Diagnosis, Run } from "../data/run.js";
 import type { Snapshot } from "../data/snapshot.js";
-import type { Axis, Range } from "../data/steps.js";
+import { overlap, passes, type Axis, type Range } from "../data/steps.js";
 import type { ThemeName } from "../ui/theme.js";
-import type { ViewState } from "./view-state.js";
+import { VIEWS, type ViewName, type ViewState } from "./view-state.js";
 
 /** Where the pointer is along x. It is apart from the scope, since it moves too often to redraw for. */
 export class Cursor extends Observable {
@@ -57,10 +58,8 @@ export class Scope {
     this.mode = this.snapshot.info.modes.find((mode) => mode === view.mode);
     this.worker = this.snapshot.info.workers.find((worker) => worker === view.worker);
     this.axis = this.#axisFor(view);
-    const [first, last] = this.axis.whole;
     // It may be from a longer run.
-    this.view =
-      view.zoom && (view.zoom[0] >= last || view.zoom[1] <= first) ? { ...view, zoom: undefined } : view;
+    this.view = view.zoom && !overlap(view.zoom, this.axis.whole) ? { ...view, zoom: undefined } : view;
   }
 
   /** The one whose count the x axis has, and the health map shows. */
@@ -74,6 +73,30 @@ export class Scope {
     return axisOf(this.run).widenedFor(
       this.library.opened.filter(({ name }) => !hide.includes(name)).map(axisOf),
     );
+  }
+
+  /** Those that have something to show. A log has no elements to inspect, and no order within a step. */
+  get views(): ViewName[] {
+    const { snapshot, library } = this;
+    const { format, attempts, workers } = snapshot.info;
+    const hasOthers = library.names.length > 1;
+    const isOffered: Partial<Record<ViewName, boolean>> = {
+      inspector: !snapshot.isLog,
+      trace: !snapshot.isLog,
+      compare: format === "smdebug" || hasOthers || attempts > 1 || workers.length > 1,
+      runs: hasOthers,
+    };
+    return VIEWS.filter((view) => isOffered[view] ?? true);
+  }
+
+  get viewName(): ViewName {
+    const { view, tensor } = this.view;
+    return this.views.find((each) => each === view) ?? (tensor === undefined ? "overview" : "tensors");
+  }
+
+  /** False for a log's tag that the chosen mode lacks. */
+  shows(name: string): boolean {
+    return this.snapshot.modesOf(name).some((mode) => passes(mode, this.mode));
   }
 
   /** What was asked for that the run lacks. */
@@ -93,7 +116,7 @@ export class Scope {
   /** The view's, or else the loss. It may be a name that the run lacks. */
   get tensor(): string | undefined {
     const { snapshot } = this;
-    const isLoss = ({ kind }: ListedTensor): boolean => kind === "loss";
+    const isLoss = ({ kind, name }: ListedTensor): boolean => kind === "loss" && !isBookkeeping(name);
     return (
       this.view.tensor ??
       (snapshot.tensor("loss") ?? snapshot.tensors.find(isLoss) ?? snapshot.tensors[0])?.name

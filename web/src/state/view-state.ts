@@ -3,7 +3,8 @@ import type { Mode } from "../../../wasm/src/types.js";
 import { MEASURE_NAMES } from "../data/measures.js";
 import { AXIS_KINDS, type Range } from "../data/steps.js";
 
-export const VIEWS = ["overview", "tensors", "inspector", "trace", "compare"] as const;
+export const VIEWS = ["overview", "tensors", "inspector", "trace", "compare", "runs"] as const;
+export type ViewName = (typeof VIEWS)[number];
 export const OVERLAYS = ["runs", "workers", "attempts"] as const;
 
 /** Reads a field from the values that the fragment has for it. Undefined if they are not valid. */
@@ -71,6 +72,9 @@ const FIELDS = {
   hide: texts,
   seeds: flag,
   baseline: text,
+
+  /** A column of the table of runs, after a "-" for descending. */
+  sort: text,
 };
 
 /** What is left out takes the viewer's default. */

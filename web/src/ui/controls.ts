@@ -216,6 +216,9 @@ export const controls = css`
     direction: rtl;
     text-align: left;
   }
+  .source {
+    overflow-wrap: anywhere;
+  }
   .notice {
     padding: 8px 12px;
     border-radius: 7px;

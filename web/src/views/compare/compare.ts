@@ -4,8 +4,10 @@ import { live } from "lit/directives/live.js";
 import { repeat } from "lit/directives/repeat.js";
 import "../../charts/line-chart.js";
 import { measureFor } from "../../charts/tensor-plot.js";
+import { curvesIn, isBookkeeping } from "../../data/curves.js";
 import { MEASURE_NAMES, type MeasureName } from "../../data/measures.js";
-import { pinIdOf, pinsIn, type Pinning } from "../../state/pins.js";
+import { pinIdOf, pinsIn, type Pin, type Pinning } from "../../state/pins.js";
+import type { Scope } from "../../state/scope.js";
 import { controls } from "../../ui/controls.js";
 import { capitalised } from "../../ui/format.js";
 import { element, Part } from "../../ui/part.js";
@@ -16,6 +18,17 @@ import { measureMenu, pinButton } from "../chart-tools.js";
 import { hiddenAmong, membersOf, overlaysIn, type Member } from "./members.js";
 import { overlayPlot, type Overlaid } from "./overlay-plot.js";
 import "./parting.js";
+
+const MOST_UNPINNED = 6;
+
+/** What a log shows until something is pinned. */
+function mainCurves(scope: Scope): Pin[] {
+  return curvesIn(scope.snapshot.tensors)
+    .flatMap(({ names }) => names)
+    .filter((name) => name !== scope.tensor && scope.shows(name) && !isBookkeeping(name))
+    .slice(0, MOST_UNPINNED)
+    .map((tensor) => ({ id: tensor, tensor }));
+}
 
 @element("trs-compare")
 export class CompareView extends Part implements Pinning {
@@ -93,6 +106,7 @@ export class CompareView extends Part implements Pinning {
     const plot = (tensor: string, stat: MeasureName | undefined): unknown =>
       overlayPlot(scope, overlaid, tensor, stat);
     const stat = this.#stat;
+    const pins = pinsIn(view);
     return html`<div class="stack">
       <div class="card stack">
         <div class="row">
@@ -108,7 +122,7 @@ export class CompareView extends Part implements Pinning {
       <trs-parting .scope=${scope} .overlay=${overlay}></trs-parting>
       <div class="tiles">
         ${repeat(
-          pinsIn(view),
+          pins.length > 0 || !scope.snapshot.isLog ? pins : mainCurves(scope),
           ({ id }) => id,
           ({ tensor, stat }) =>
             html`<trs-line-chart

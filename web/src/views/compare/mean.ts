@@ -44,6 +44,7 @@ export function meanOf(lines: readonly Line[], label: string): Line[] {
     {
       ...first,
       label: `${label} (mean of ${lines.length})`,
+      wallTime: undefined,
       step: column("step", (step) => step),
       x: column("x", mean),
       y: column("y", mean),

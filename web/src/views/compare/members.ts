@@ -7,6 +7,7 @@ export type Overlay = (typeof OVERLAYS)[number];
 
 /** Each open run takes memory, and more lines than this cannot be told apart. */
 const MOST_SHOWN_AT_FIRST = 24;
+const MOST_ATTEMPTS_OFFERED = 24;
 const SEED = /[-_ ,./]*(?<![a-z])(seed|rep|run|trial)[-_= ]?\d+|\/\d+$/i;
 
 export interface Member {
@@ -43,9 +44,15 @@ export function membersOf({ library, snapshot, runName, worker, run }: Scope, ov
   });
 }
 
-/** The latest is undefined, and comes first. */
+/** The latest is undefined, and comes first. A log that repeats its steps may have thousands. */
 export function attemptsOf({ info }: Snapshot): (number | undefined)[] {
-  return [undefined, ...Array.from({ length: info.attempts - 1 }, (_, at) => info.attempts - 2 - at)];
+  return [
+    undefined,
+    ...Array.from(
+      { length: Math.min(info.attempts, MOST_ATTEMPTS_OFFERED) - 1 },
+      (_, at) => info.attempts - 2 - at,
+    ),
+  ];
 }
 
 export function attemptName(attempt: number | undefined): string {

@@ -1,8 +1,8 @@
 // One tensor's statistic in several runs, workers or attempts.
-import type { Series } from "../../../../wasm/src/types.js";
 import { linesOf, type Line, type Plot } from "../../charts/lines.js";
 import { measureFor, quantityOf } from "../../charts/tensor-plot.js";
 import { MEASURES, type MeasureName } from "../../data/measures.js";
+import type { ModalSeries } from "../../data/snapshot.js";
 import type { Steps } from "../../data/steps.js";
 import type { Scope } from "../../state/scope.js";
 import type { Question } from "../../ui/reading.js";
@@ -27,12 +27,12 @@ export function overlayPlot(
   const read = async (
     member: Member,
     signal: AbortSignal,
-  ): Promise<{ member: Member; steps: Steps; series?: Series }> => {
+  ): Promise<{ member: Member; steps: Steps; all?: [ModalSeries, ...ModalSeries[]] }> => {
     const opened = await member.open();
     return {
       member,
       steps: opened.snapshot.steps,
-      series: opened.snapshot.tensor(name) && (await opened.snapshot.series(name, opened.worker, signal)),
+      all: opened.snapshot.tensor(name) && (await opened.snapshot.seriesByMode(name, opened.worker, signal)),
     };
   };
   return {
@@ -50,7 +50,9 @@ export function overlayPlot(
     async ask(signal) {
       const settled = await Promise.allSettled(members.map((member) => read(member, signal)));
       const found = settled.flatMap((each) =>
-        each.status === "fulfilled" && each.value.series ? { ...each.value, series: each.value.series } : [],
+        each.status === "fulfilled" && each.value.all
+          ? { ...each.value, all: each.value.all, series: each.value.all[0] }
+          : [],
       );
       const failure = settled.find((each) => each.status === "rejected");
       if (failure && found.length === 0) throw failure.reason;
@@ -60,15 +62,11 @@ export function overlayPlot(
       let shownMode = mode;
       const groups = new Map<string, Line[]>();
       const missing = new Set(members.map((member) => member.name));
-      for (const { member, steps, series } of found) {
-        const [line] = linesOf(series, {
-          steps,
-          axis: steps.nearestAxis(axis.kind, mainMode),
-          measure,
-          mode: shownMode,
-        });
+      for (const { member, steps, all } of found) {
+        const wish = { steps, axis: steps.nearestAxis(axis.kind, mainMode), measure, mode: shownMode };
+        const [line] = all.flatMap((series) => linesOf(series, wish));
         if (!line) continue;
-        shownMode ??= steps.inMode(line.step[0] ?? 0)?.mode;
+        shownMode ??= line.mode;
         missing.delete(member.name);
         const [key, index] = [isGrouped ? member.group : member.name, colourIndexOf(member)];
         groups.set(key, [

@@ -71,7 +71,10 @@ export class Parting extends Part {
         >
           Chart it
         </button>
-        <button @click=${() => this.change({ ...place, view: "inspector", against })}>
+        <button
+          ?hidden=${scope.snapshot.isLog}
+          @click=${() => this.change({ ...place, view: "inspector", against })}
+        >
           Inspect the difference
         </button>
       </div>
@@ -86,7 +89,7 @@ export class Parting extends Part {
   override render(): TemplateResult {
     const { isPending, value } = this.#reading;
     const baseline = this.#baseline;
-    const mayGrow = this.scope.library.opened.some(({ snapshot }) => !snapshot.info.ended);
+    const mayGrow = this.scope.library.opened.some(({ snapshot }) => snapshot.isLive);
     const names = this.#others.map(({ name }) => name);
     return html`<section class="card stack" aria-label="Where they part" aria-busy=${isPending}>
       <div class="row">

@@ -40,6 +40,9 @@ export class InspectorView extends Part implements Stepping {
         gap: 12px;
         --plot-height: 150px;
       }
+      .facts > section + trs-line-chart {
+        grid-column: 2 / -1;
+      }
       .facts > section {
         min-width: 190px;
       }
@@ -63,7 +66,8 @@ export class InspectorView extends Part implements Stepping {
       }
       @container (width < 600px) {
         .facts {
-          grid-template-columns: minmax(0, 1fr);
+          display: flex;
+          flex-direction: column;
         }
       }
     `,
@@ -144,7 +148,7 @@ export class InspectorView extends Part implements Stepping {
       <span class="grow"
         >Only ${KEPT[info.saved]} ${info.saved === "shape" ? "was" : "were"} kept at this step, not its
         elements.
-        ${nearby === undefined ? "No step has them. To store values, record with a hook that saves this tensor." : ""}</span
+        ${nearby === undefined ? `No step has them. To store values, ${this.scope.snapshot.info.format === "tfdbg" ? "dump in the FULL_TENSOR mode" : "record with a hook that saves this tensor"}.` : ""}</span
       >
       ${nearby === undefined ? nothing : html`<button @click=${() => this.change({ step: nearby, mode: this.scope.snapshot.steps.inMode(nearby)?.mode === this.scope.mode ? this.scope.mode : undefined })}>Go to ${this.scope.snapshot.steps.label(nearby)}, the nearest stored</button>`}
     </p>`;
@@ -154,6 +158,7 @@ export class InspectorView extends Part implements Stepping {
     const { scope } = this;
     const other = this.#other.value;
     const { step } = scope.view;
+    const isBare = scope.snapshot.info.format === "tfdbg" && !hasValue(sample);
     const isInMode = !scope.mode || scope.snapshot.steps.inMode(step ?? -1)?.mode === scope.mode;
     const isElsewhere = step !== undefined && isInMode && !recorded.steps.includes(step);
     return html`
@@ -165,7 +170,7 @@ export class InspectorView extends Part implements Stepping {
       ${this.#other.renderError()}
       <div class="facts">
         ${renderFigures(sample, other)}
-        <trs-histogram .scope=${scope} .sample=${sample} .other=${other}></trs-histogram>
+        ${isBare ? nothing : html`<trs-histogram .scope=${scope} .sample=${sample} .other=${other}></trs-histogram>`}
         <trs-line-chart
           .scope=${scope}
           .plotOf=${tensorPlot(scope, sample.name, scope.view.stat)}

@@ -149,7 +149,8 @@ export class Findings extends Part {
     at: number,
   ): TemplateResult {
     const [first] = findings;
-    const further = this.isAlone ? undefined : FURTHER[rule];
+    const offered = this.isAlone ? [] : this.scope.views;
+    const further = offered.some((view) => view === FURTHER[rule]?.view.view) ? FURTHER[rule] : undefined;
     const [inSight, rest] = [
       findings.slice(0, at === 0 ? FINDINGS_IN_SIGHT : 1),
       findings.slice(at === 0 ? FINDINGS_IN_SIGHT : 1),
@@ -185,7 +186,7 @@ export class Findings extends Part {
   }
 
   #renderReport(report: Report): TemplateResult {
-    const { level, text } = verdictOf(report, this.scope.snapshot.info.ended);
+    const { level, text } = verdictOf(report, !this.scope.snapshot.isLive);
     const [fired = [], passed = [], unused = []] = ["fired", "passed", "not_evaluated"].map((wanted) =>
       report.results.filter(({ outcome }) => outcome === wanted),
     );

@@ -76,7 +76,7 @@ export class HealthMap extends StepChart<Health> {
   protected override emptiness(health: Health): string | undefined {
     if (health.sections.length === 0)
       return "No weight, gradient or activation is here. Clear the filter, or choose another mode or worker.";
-    return hasFigures(health) || health.faults
+    return hasFigures(health) || health.faults || health.isBare
       ? undefined
       : "This statistic was not recorded. Choose another.";
   }
@@ -111,7 +111,7 @@ export class HealthMap extends StepChart<Health> {
       snapshot.info.workers.length > 1 &&
       snapshot.steps.timeline.nanTensors.some(Boolean);
     const isMerged = firstStep.some((step, column) => step !== lastStep[column]);
-    return {
+    const plan: Plan = {
       x: { ...this.xPlan, hasGrid: false, size: X_AXIS_HEIGHT },
       y: {
         range: [0, layout.height],
@@ -121,6 +121,11 @@ export class HealthMap extends StepChart<Health> {
       },
       headroom: 0,
       paint: painterOf(health, layout, this.range, sheet),
+    };
+    if (health.isBare)
+      return { ...plan, notes: ["The dump has no magnitudes. Its FULL_TENSOR mode keeps them."] };
+    return {
+      ...plan,
       colourBar: rampOf(health).bar(isShare ? `${low}` : `≤ ${low}`, isShare ? `${high}` : `≥ ${high}`),
       notes: [
         `${isMerged ? "The greatest " : ""}${label}${isMerged ? " in each cell" : ""}${isRelative ? ", over the row's first on screen" : ""}${whose ? `, for ${whose}` : ""}.`,
@@ -129,8 +134,9 @@ export class HealthMap extends StepChart<Health> {
     };
   }
 
-  protected override legendOf({ faults, hasZeros }: Health): LegendItem[] {
-    return [...(hasZeros ? [{ label: "zero", colour: "muted" } as const] : []), ...faultLegend(faults)];
+  protected override legendOf({ faults, hasZeros, isBare }: Health): LegendItem[] {
+    const grey: LegendItem = { label: isBare ? "finite" : "zero", colour: "muted" };
+    return [...(hasZeros || isBare ? [grey] : []), ...faultLegend(faults)];
   }
 
   protected override tableOf(health: Health): Table {
@@ -152,7 +158,7 @@ export class HealthMap extends StepChart<Health> {
     return row && { row, column };
   }
 
-  #describe({ firstStep, lastStep, measure }: Health, { row, column }: MapCell): string {
+  #describe({ firstStep, lastStep, measure, isBare }: Health, { row, column }: MapCell): string {
     const { steps } = this.scope.snapshot;
     const [first = 0, last = 0] = [firstStep[column], lastStep[column]];
     const when = steps.label(first) + (last > first ? ` to ${steps.inMode(last)?.modeStep ?? last}` : "");
@@ -161,7 +167,7 @@ export class HealthMap extends StepChart<Health> {
       ? undefined
       : `${MEASURES[measure].label} ${last > first ? "up to " : ""}${figure(row.values[column])}`;
     const found = [value, faultsIn(flags) && `holds ${faultsIn(flags)}`].filter(Boolean).join(", ");
-    return `${when}: ${found || "not recorded"}`;
+    return `${when}: ${found || (isBare && !Number.isNaN(flags) ? "finite" : "not recorded")}`;
   }
 
   protected override tipOf(health: Health, place: Point): unknown {
@@ -223,8 +229,7 @@ export class HealthMap extends StepChart<Health> {
   protected override renderTools(health: Health | undefined): unknown {
     const { view } = this.scope;
     const isCrowded = health && rowsOf(health).length * LABELLED_ROW > ROOM;
-    return html`
-      ${searchField("Filter layers", view.layers, (layers) => this.adjust({ layers }))}
+    const colouring = html`
       ${menu(
         "Colour by",
         MAP_MEASURES,
@@ -233,6 +238,10 @@ export class HealthMap extends StepChart<Health> {
         (name) => MEASURES[name ?? "rms"].label,
       )}
       ${toggle("Change", view.relative ?? false, (isOn) => this.change({ relative: isOn || undefined }))}
+    `;
+    return html`
+      ${searchField("Filter layers", view.layers, (layers) => this.adjust({ layers }))}
+      ${health?.isBare ? nothing : colouring}
       ${isCrowded ? toggle("Every name", this.isTall, (isOn) => (this.isTall = isOn)) : nothing}
     `;
   }

@@ -112,7 +112,8 @@ function pictureOf(
       for (let column = 0; column < colours.length; column++) {
         const row = rows.length === 1 ? rows[0] : standingOut(rows, column, range);
         const level = row?.levels[column] ?? NaN;
-        colours[column] = level === -Infinity ? ZERO : ramp.at(shareOf(level, range));
+        const isFinite = health.isBare && !Number.isNaN(row?.flags[column] ?? NaN);
+        colours[column] = level === -Infinity || isFinite ? ZERO : ramp.at(shareOf(level, range));
         const flags = (row?.flags[column] ?? 0) & NON_FINITE;
         if (flags) addFault(faults, { x: [edges[column] ?? NaN, edges[column + 1] ?? NaN], y, flags });
       }

@@ -51,6 +51,8 @@ export interface Health {
   /** Of all cells together. */
   faults: number;
   hasZeros: boolean;
+  /** The run says only whether each tensor was finite, as most of tfdbg's modes do. */
+  isBare?: boolean;
 }
 
 export function mappedTensors(tensors: readonly ListedTensor[], search?: string): ListedTensor[] {
@@ -139,7 +141,7 @@ async function read(
     if (!isEvidence(row)) rows.push(row);
   }
   const sections = SECTIONS.map(({ title, kinds }) => ({
-    title,
+    title: snapshot.info.format === "tfdbg" && kinds.includes("activation") ? "Ops" : title,
     rows: rows.filter(({ name }) => kinds.includes(snapshot.tensor(name)?.kind ?? "other")),
   }));
   return {
@@ -173,5 +175,5 @@ export async function readHealth(scope: Scope, widthInPixels: number, signal: Ab
     const health = await read(scope, measure, widthInPixels, signal);
     if (hasFigures(health)) return health;
   }
-  return first;
+  return { ...first, isBare: scope.snapshot.info.format === "tfdbg" };
 }

@@ -5,19 +5,22 @@ import { repeat } from "lit/directives/repeat.js";
 import { counted } from "../../../../wasm/src/text.js";
 import type { ListedTensor } from "../../../../wasm/src/types.js";
 import "../../charts/line-chart.js";
+import { curvesIn, isGraphMetric, type Curve } from "../../data/curves.js";
+import type { Snapshot } from "../../data/snapshot.js";
 import { controls } from "../../ui/controls.js";
 import { Memo } from "../../ui/memo.js";
 import { element, Part } from "../../ui/part.js";
 import { Reading } from "../../ui/reading.js";
 import "./confusion.js";
-import { curvePlot, curvesIn, isGraphMetric, type Curve } from "./curves.js";
+import { curvePlot } from "./curve-plot.js";
 import "./findings.js";
 import "./health-map.js";
 import { mappedTensors } from "./health.js";
 import { importancePrefixes } from "./importances.js";
+import "./log-contents.js";
 
 const CURVES_ABOVE_THE_MAP = 2;
-const CURVES_AT_A_TIME = 8;
+const CURVES_AT_A_TIME = 12;
 const CLASS_TENSORS = /labels|predictions|batch_1|loss_input_1/i;
 
 interface Contents {
@@ -35,6 +38,14 @@ function contentsOf(tensors: readonly ListedTensor[], metrics: readonly string[]
     hasImportances,
     mayHaveClasses: tensors.some(({ name }) => CLASS_TENSORS.test(name)),
   };
+}
+
+/** Those of a log's curves that have no second point. */
+async function singlesAmong(snapshot: Snapshot, curves: Curve[], signal: AbortSignal): Promise<Set<string>> {
+  const isSingle = async (name: string): Promise<boolean> =>
+    (await snapshot.tensorInfo(name, {}, signal)).stepCount <= snapshot.modesOf(name).length;
+  const verdicts = await Promise.all(curves.map(({ names }) => Promise.all(names.map(isSingle))));
+  return new Set(curves.flatMap(({ names }, at) => (verdicts[at]?.every(Boolean) ? names : [])));
 }
 
 @element("trs-overview")
@@ -73,6 +84,40 @@ export class OverviewView extends Part {
     };
   });
 
+  readonly #singles = new Reading(this, () => {
+    const { snapshot } = this.scope;
+    return snapshot.isLog
+      ? { key: [snapshot], ask: (signal) => singlesAmong(snapshot, curvesIn(snapshot.tensors), signal) }
+      : undefined;
+  });
+
+  #renderMore(curves: Curve[]): unknown {
+    const more = curves.length - this.curveCount;
+    return more > 0
+      ? html`<button @click=${() => (this.curveCount += CURVES_AT_A_TIME)}>
+          Show more of the ${counted(more, "other metric")}
+        </button>`
+      : nothing;
+  }
+
+  #renderLog(): unknown {
+    const { scope } = this;
+    const singles = this.#singles.value;
+    if (!singles) return this.#singles.renderError();
+    const { tensors } = scope.snapshot;
+    const curves = curvesIn(tensors.filter(({ name }) => !singles.has(name) && scope.shows(name)));
+    if (curves.length === 0) this.#leadOn?.();
+    return html`
+      ${this.#renderCurves(curves.slice(0, this.curveCount), curves[0])}${this.#renderMore(curves)}
+      ${tensors.length === 0 ? html`<p class="card muted">This log has no scalars, histograms, images or text yet.</p>` : nothing}
+      <trs-log-contents
+        .scope=${scope}
+        .singles=${[...singles].filter((name) => scope.shows(name))}
+        .waitsFor=${this.#lead}
+      ></trs-log-contents>
+    `;
+  }
+
   #renderCurves(curves: Curve[], first?: Curve): unknown {
     const { scope } = this;
     const chart = (curve: Curve): TemplateResult =>
@@ -88,7 +133,7 @@ export class OverviewView extends Part {
       : nothing;
   }
 
-  override render(): TemplateResult {
+  #renderTrial(): TemplateResult {
     const { scope, curveCount } = this;
     const { tensors } = scope.snapshot;
     const metrics = this.#metrics.value;
@@ -96,19 +141,24 @@ export class OverviewView extends Part {
       contentsOf(tensors, metrics),
     );
     if (curves.length === 0) this.#leadOn?.();
-    const more = curves.length - curveCount;
+    return html`
+      ${this.#renderCurves(curves.slice(0, CURVES_ABOVE_THE_MAP), curves[0])}
+      ${curves.length === 0 && scope.snapshot.info.format === "smdebug" ? html`<p class="card muted">No loss or metric was recorded. With <code>watch</code>, call <code>run.log(loss=loss)</code>.</p>` : nothing}
+      ${hasLayers ? html`<trs-health-map .scope=${scope} .waitsFor=${this.#lead}></trs-health-map>` : nothing}
+      <div class="tiles classes">
+        ${hasImportances ? html`<trs-importances .scope=${scope}></trs-importances>` : nothing}
+        ${mayHaveClasses ? html`<trs-confusion .scope=${scope}></trs-confusion>` : nothing}
+      </div>
+      ${this.#renderCurves(curves.slice(CURVES_ABOVE_THE_MAP, curveCount))} ${this.#renderMore(curves)}
+    `;
+  }
+
+  override render(): TemplateResult {
+    const { scope } = this;
     return html`
       <trs-findings .scope=${scope}></trs-findings>
-      <div class="stack">
-        ${this.#renderCurves(curves.slice(0, CURVES_ABOVE_THE_MAP), curves[0])}
-        ${curves.length === 0 ? html`<p class="card muted">No loss or metric was recorded. With <code>watch</code>, call <code>run.log(loss=loss)</code>.</p>` : nothing}
-        ${hasLayers ? html`<trs-health-map .scope=${scope} .waitsFor=${this.#lead}></trs-health-map>` : nothing}
-        <div class="tiles classes">
-          ${hasImportances ? html`<trs-importances .scope=${scope}></trs-importances>` : nothing}
-          ${mayHaveClasses ? html`<trs-confusion .scope=${scope}></trs-confusion>` : nothing}
-        </div>
-        ${this.#renderCurves(curves.slice(CURVES_ABOVE_THE_MAP, curveCount))}
-        ${more > 0 ? html`<button @click=${() => (this.curveCount += CURVES_AT_A_TIME)}>Show more of the ${counted(more, "other metric")}</button>` : nothing}
+      <div class="stack" aria-busy=${scope.snapshot.isLog && !this.#singles.value && this.#singles.isPending}>
+        ${scope.snapshot.isLog ? this.#renderLog() : this.#renderTrial()}
       </div>
     `;
   }

@@ -44,6 +44,10 @@ export class DistributionMap extends StepChart<Distribution> {
     return [...super.looks(), this.scope.view.scale];
   }
 
+  protected override placesIn({ firstX, lastX }: Distribution): Float64Array[] {
+    return [edgesOf(firstX, lastX)];
+  }
+
   protected override emptiness(distribution: Distribution): string | undefined {
     return distribution.count.length === 0 ? noDistribution(this.scope, distribution) : undefined;
   }

@@ -1,7 +1,8 @@
 // A tensor's histograms over the steps in the zoom, for the heat map and the quantile bands.
-import type { Histograms } from "../../../../wasm/src/types.js";
+import type { Histograms, Mode } from "../../../../wasm/src/types.js";
 import type { Plot } from "../../charts/lines.js";
 import { notRecorded } from "../../charts/tensor-plot.js";
+import { overlap, passes, spanOf } from "../../data/steps.js";
 import type { Scope } from "../../state/scope.js";
 import type { Question } from "../../ui/reading.js";
 import { modeColour } from "../../ui/theme.js";
@@ -15,6 +16,7 @@ export interface Distribution extends Histograms {
   firstX: Float64Array;
   lastX: Float64Array;
   isMerged: boolean;
+  mode: Mode;
 }
 
 export function noDistribution(scope: Scope, { step }: Distribution): string {
@@ -25,16 +27,24 @@ export function noDistribution(scope: Scope, { step }: Distribution): string {
 
 export function distributionOf(scope: Scope, name: string): Question<Distribution> {
   const { snapshot, axis, worker, view } = scope;
-  const globalSteps = view.zoom && axis.span(view.zoom);
   return {
-    key: [snapshot, axis, scope.mode, worker, name, String(globalSteps)],
+    key: [snapshot, axis, scope.mode, worker, name, String(view.zoom)],
     async ask(signal) {
       // Of one mode, since a row that merged TRAIN with EVAL would be true of neither.
       const { steps } = snapshot;
-      const { globalStep } = await snapshot.series(name, worker, signal);
+      const all = await snapshot.seriesByMode(name, worker, signal);
+      const series = all.find(({ mode }) => mode && passes(mode, scope.mode)) ?? all[0];
+      const { globalStep } = series;
       const isIn = (wanted: string): boolean =>
         globalStep.some((step) => steps.inMode(step)?.mode === wanted);
-      const mode = scope.mode ?? snapshot.info.modes.find(isIn);
+      const mode =
+        series.mode === "GLOBAL"
+          ? series.mode
+          : (scope.mode ?? series.mode ?? snapshot.info.modes.find(isIn));
+      const own = steps.fitted(axis, series);
+      const { zoom } = view;
+      const missesZoom = snapshot.isLog && zoom && !overlap(zoom, spanOf([own.placesOf(globalStep)]) ?? zoom);
+      const globalSteps = zoom && !missesZoom ? own.span(zoom) : undefined;
       const wish = { mode, worker, globalSteps, maxRows: MOST_ROWS, quantiles: QUANTILES };
       const histograms = await snapshot.ask(
         [`Reading ${name}`, "histograms", wish],
@@ -43,8 +53,9 @@ export function distributionOf(scope: Scope, name: string): Question<Distributio
       );
       return {
         ...histograms,
-        firstX: axis.placesOf(histograms.globalStep),
-        lastX: axis.placesOf(histograms.lastGlobalStep),
+        mode: mode ?? "GLOBAL",
+        firstX: own.placesOf(histograms.globalStep),
+        lastX: own.placesOf(histograms.lastGlobalStep),
         isMerged: histograms.globalStep.some((step, row) => step !== histograms.lastGlobalStep[row]),
       };
     },
@@ -62,14 +73,13 @@ export function quantilePlot(scope: Scope, name: string): Question<Plot> {
     key: question.key,
     async ask(signal) {
       const distribution = await question.ask(signal);
-      const { globalStep: step, firstX: x, flags, quantiles, count, isMerged } = distribution;
+      const { globalStep: step, firstX: x, flags, quantiles, count, isMerged, mode } = distribution;
       const column = (at: number): Float64Array => quantiles.at(at) ?? new Float64Array();
       const bands = [0, 1, 2].map((at) => ({
         labels: [QUANTILE_LABELS[at] ?? "", QUANTILE_LABELS.at(-1 - at) ?? ""] as const,
         low: column(at),
         high: column(-1 - at),
       }));
-      const { mode = "GLOBAL" } = snapshot.steps.inMode(step[0] ?? 0) ?? {};
       return {
         heading: "Quantiles",
         quantity: "median",
@@ -79,6 +89,7 @@ export function quantilePlot(scope: Scope, name: string): Question<Plot> {
                 {
                   label: mode,
                   colour: modeColour(mode),
+                  mode,
                   steps: snapshot.steps,
                   step,
                   x,

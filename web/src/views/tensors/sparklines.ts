@@ -54,7 +54,7 @@ export function sparklinesOf(
   { snapshot, mode, worker }: Scope,
   names: readonly string[],
 ): Question<Sparklines> {
-  const size = snapshot.info.digest === "none" ? BATCH.without : BATCH.withDigest;
+  const size = snapshot.info.digest === "none" && !snapshot.isLog ? BATCH.without : BATCH.withDigest;
   const batches = batchesOf(snapshot, names, size);
   // Each is of the first mode that has it, since another's batches may be of another size.
   const modes = mode ? [mode] : [...snapshot.info.modes, undefined];

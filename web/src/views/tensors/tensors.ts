@@ -3,13 +3,14 @@ import { html, nothing, type TemplateResult } from "lit";
 import { repeat } from "lit/directives/repeat.js";
 import type { Series, TensorInfo } from "../../../../wasm/src/types.js";
 import "../../charts/line-chart.js";
-import { measureFor, tensorPlot } from "../../charts/tensor-plot.js";
+import { measureFor, notRecorded, tensorPlot } from "../../charts/tensor-plot.js";
 import { measuresIn, type MeasureName } from "../../data/measures.js";
 import { pinIdOf, pinsIn, pinTurned, type Pin, type Pinning } from "../../state/pins.js";
 import { element, Part } from "../../ui/part.js";
 import { Reading } from "../../ui/reading.js";
 import { iconButton } from "../../ui/widgets.js";
 import { measureMenu, pinButton } from "../chart-tools.js";
+import { renderMedia } from "../media/media.js";
 import "./distribution-map.js";
 import { quantilePlot } from "./distribution.js";
 import { renderTensorHeading } from "./tensor-heading.js";
@@ -51,10 +52,18 @@ export class TensorsView extends Part implements Pinning {
   override render(): TemplateResult {
     const { scope } = this;
     const { tensor: name = "", view } = scope;
+    const kind = scope.snapshot.tensor(name)?.kind;
+    if (kind === "image" || kind === "text")
+      return html`<div class="stack">
+        ${scope.shows(name) ? renderMedia(scope, name) : html`<p class="card empty">${notRecorded(scope)}</p>`}
+      </div>`;
     const facts = this.#facts.value;
     const hasElements = facts !== undefined && !facts.series.value && facts.info?.dtype !== "string";
     const pins = pinsIn(view);
-    const inspect = html`<button @click=${() => this.change({ view: "inspector" })}>
+    const inspect = html`<button
+      ?hidden=${scope.snapshot.isLog}
+      @click=${() => this.change({ view: "inspector" })}
+    >
       Inspect${view.step === undefined ? "" : ` at ${scope.snapshot.steps.label(view.step)}`}
     </button>`;
     return html`<div class="stack">
@@ -64,7 +73,7 @@ export class TensorsView extends Part implements Pinning {
         ${pinButton(this)}
       </trs-line-chart>
       ${
-        hasElements
+        hasElements && (scope.snapshot.info.format !== "tfdbg" || facts.measures.includes("min"))
           ? html`<div class="tiles">
               <trs-distribution-map .scope=${scope} .tensor=${name}></trs-distribution-map>
               <trs-line-chart

@@ -7,7 +7,10 @@ import { indexOf } from "../../data/sorted.js";
 import { controls } from "../../ui/controls.js";
 import { faultsIn, figure } from "../../ui/format.js";
 import { element, Part } from "../../ui/part.js";
+import { renderSource } from "../tensors/tensor-heading.js";
 import type { Origin, StepTrace, TraceEntry } from "./trace-model.js";
+
+const FIGURES = ["min", "max", "mean", "std", "zeros", "count"] as const;
 
 function faultsOf({ flags, nan, inf, count }: TraceEntry): string {
   return faultsIn(flags) + (nan + inf > 0 && count > 1 ? ` in ${nan + inf} of ${count}` : "");
@@ -52,10 +55,12 @@ export class TraceDetails extends Part {
         >
           ${entry.name}
         </button>
+        ${entry.op ? html`<span class="badge">${entry.op}</span>` : nothing}
         ${faultsIn(entry.flags) ? html`<span class="badge error">${faultsOf(entry)}</span>` : nothing}
       </div>
+      ${renderSource(entry.source)}
       <dl>
-        ${(["min", "max", "mean", "std", "zeros", "count"] as const).map(
+        ${FIGURES.filter((name) => entry.op === undefined || !Number.isNaN(entry[name])).map(
           (name) =>
             html`<dt>${name === "count" ? "elements" : name}</dt>
               <dd>${figure(entry[name])}</dd>`,

@@ -35,6 +35,8 @@ export interface StepTrace {
   rows: TraceRow[];
   /** Of log10 of the magnitudes. */
   decades: Range;
+  /** It is of a dump that has no magnitudes, so the ops and their source take their place. */
+  isBare: boolean;
 }
 
 /** Of all but the few most extreme, which would leave the other bars alike. */
@@ -61,7 +63,14 @@ export function stepTraceOf({ snapshot }: Scope, step: number, { worker, tensors
     begun.add(phase);
     return [phase, entry];
   });
-  return { step, worker, entries, rows: begun.size > 1 ? rows : entries, decades: decadesOf(entries) };
+  return {
+    step,
+    worker,
+    entries,
+    rows: begun.size > 1 ? rows : entries,
+    decades: decadesOf(entries),
+    isBare: entries.every(({ op, peak }) => op !== undefined && Number.isNaN(peak)),
+  };
 }
 
 export interface Origin {

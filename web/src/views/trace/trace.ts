@@ -55,6 +55,12 @@ export class TraceView extends Part implements Stepping {
       .line > :nth-child(n + 3) {
         text-align: right;
       }
+      .bare .line {
+        grid-template-columns: minmax(0, 4fr) minmax(0, 1.5fr) minmax(0, 6fr);
+      }
+      .bare .line > * {
+        text-align: left;
+      }
       .head {
         height: 30px;
         overflow: hidden scroll;
@@ -193,6 +199,10 @@ export class TraceView extends Part implements Stepping {
     const isChosen = name === this.scope.view.tensor;
     const widthOf = (size: number): string =>
       `width: ${100 * clamp(shareOf(Math.log10(size), trace.decades) || 0, 0, 1)}%`;
+    const magnitudes = html`<span class="bar"
+        ><span class="peak" .style=${widthOf(peak)}></span><span .style=${widthOf(rms)}></span
+      ></span>
+      <span>${figure(rms, 3)}</span><span>${figure(peak, 3)}</span>`;
     return html`<div
       id=${isChosen ? "chosen" : nothing}
       role="option"
@@ -207,10 +217,7 @@ export class TraceView extends Part implements Stepping {
         ${faultsIn(flags) ? html`<span class="badge error">${row === origin?.entry ? "first " : ""}${faultsIn(flags)}</span>` : nothing}
         ${origin?.inputs.includes(row) ? html`<span class="badge">input</span>` : nothing}
       </span>
-      <span class="bar"
-        ><span class="peak" .style=${widthOf(peak)}></span><span .style=${widthOf(rms)}></span
-      ></span>
-      <span>${figure(rms, 3)}</span><span>${figure(peak, 3)}</span>
+      ${trace.isBare ? html`<span class="cut">${row.op}</span><code class="cut muted" title=${row.source ?? nothing}>${row.source?.replace(/^.*?([^/\\]*:\d+)/, "$1")}</code>` : magnitudes}
     </div>`;
   }
 
@@ -224,13 +231,15 @@ export class TraceView extends Part implements Stepping {
       .inSight(trace?.rows ?? [])
       .some((row) => typeof row === "object" && row.name === scope.view.tensor);
     const [low, high] = (trace?.decades ?? []).map((decade) => tickLabel(10 ** decade));
+    const scale = html`<span><span>≤ ${low}</span><span>log scale</span><span>≥ ${high}</span></span
+      ><span>RMS</span><span>max |x|</span>`;
     return html`
       <div class="card row wide" aria-busy=${scope.isChecking}>
         <h2 class="spoken">Step trace</h2>
         ${renderStepSlider(scope, steps, step, (step) => this.adjust({ step }))}
         ${scope.snapshot.info.workers.length > 1 ? html`<span class="badge">${trace?.worker}</span>` : nothing}
       </div>
-      <div class="card listing" aria-busy=${this.#reading.isPending}>
+      <div class="card listing ${trace?.isBare ? "bare" : ""}" aria-busy=${this.#reading.isPending}>
         ${this.#reading.renderError()}
         <div class="line head muted small">
           <span class="name"
@@ -242,8 +251,7 @@ export class TraceView extends Part implements Stepping {
             >
               CSV
             </button></span
-          ><span><span>≤ ${low}</span><span>log scale</span><span>≥ ${high}</span></span
-          ><span>RMS</span><span>max |x|</span>
+          >${trace?.isBare ? html`<span>op</span><span>source</span>` : scale}
         </div>
         <div
           role="listbox"

@@ -1,0 +1,40 @@
+// A run's losses and metrics. Those that differ only in their data, as loss and val_loss do, are one curve.
+import type { ListedTensor, TensorKind } from "../../../wasm/src/types.js";
+
+const KINDS: TensorKind[] = ["loss", "metric", "gradient_norm", "learning_rate", "loss_scale"];
+/** These come by the hundred, and are no curves. */
+const TREE_MODEL_PARTS = /^(trees|feature_importance|average_shap|full_shap|hyperparameters)\//;
+const SPLIT = "(train|training|val|valid|validation|eval|test)";
+const SPLIT_IN_NAME = new RegExp(`^${SPLIT}(_\\d)?[-_/]|[-_/]${SPLIT}$`, "i");
+
+export interface Curve {
+  heading: string;
+  names: string[];
+}
+
+/** A TensorFlow graph's shapes and constants describe the run as metrics do, but only those that were collected are curves. */
+export function isGraphMetric({ kind, name }: ListedTensor): boolean {
+  return kind === "metric" && /:\d+$/.test(name);
+}
+
+/** What trainers log about themselves, and Keras's second copy of each validation metric. */
+export function isBookkeeping(name: string): boolean {
+  return /(^|\/)(epoch|hp_metric)$|(^|[/_])(runtime|flos|per_second|vs_iterations)$/.test(name);
+}
+
+export function curvesIn(all: readonly ListedTensor[], collected: readonly string[] = []): Curve[] {
+  const tensors = all.filter((tensor) => !isGraphMetric(tensor) || collected.includes(tensor.name));
+  const byStem = new Map<string, string[]>(tensors.some(({ name }) => name === "loss") ? [["loss", []]] : []);
+  for (const wanted of KINDS) {
+    for (const { name } of tensors.filter(
+      ({ kind, name }) => kind === wanted && !TREE_MODEL_PARTS.test(name),
+    )) {
+      // Lightning logs train_loss as train_loss_step and train_loss_epoch.
+      const stem = name.replace(/(?<=^train_.+)_(step|epoch)$/, "").replace(SPLIT_IN_NAME, "");
+      byStem.set(stem, [...(byStem.get(stem) ?? []), name]);
+    }
+  }
+  return [...byStem]
+    .flatMap(([stem, names]) => (names[0] ? { heading: names.length > 1 ? stem : names[0], names } : []))
+    .sort((a, b) => Number(isBookkeeping(a.heading)) - Number(isBookkeeping(b.heading)));
+}
