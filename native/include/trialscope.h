@@ -88,11 +88,15 @@ typedef struct {
      * tensor may be larger than this. Default: 64 MiB. */
     size_t queue_size_bytes;
 
-    /* A sum of the three flags below. */
+    /* A sum of the flags below. */
     uint64_t flags;
+
+    /* The most disk that the trial's stored values may take, in equal shares for its workers. From the first
+     * value that does not fit, every tensor is TRS_STATISTICS_ONLY. Default: no limit. */
+    uint64_t max_bytes;
 } trs_writer_options;
 
-#define TRS_WRITER_OPTIONS_INIT {sizeof(trs_writer_options), NULL, 0, 0, 0}
+#define TRS_WRITER_OPTIONS_INIT {sizeof(trs_writer_options), NULL, 0, 0, 0, 0}
 
 /* End each record with its true checksum, which is otherwise only in the digest. smdebug's trial reader
  * rejects such records. */
@@ -106,6 +110,9 @@ typedef struct {
  * earlier one, as after loading a checkpoint; the steps from there on are then set aside, not overwritten.
  * With several workers, that step must be given, and worker_count must be what it was. */
 #define TRS_RESUME UINT64_C(4)
+
+/* Have the background thread sync each step to the disk, so that a power cut is no worse than a kill. */
+#define TRS_SYNC UINT64_C(8)
 
 typedef struct {
     size_t struct_size;
@@ -164,8 +171,11 @@ TRS_API trs_status trs_writer_add_to_collection(trs_writer *writer, const char *
 TRS_API trs_status trs_writer_add_collection_pattern(trs_writer *writer, const char *collection,
                                                      const char *pattern, trs_error *error);
 
+/* 1 until a value has not fitted max_bytes, or the recording has failed; and then 0. */
+TRS_API int trs_writer_stores_values(const trs_writer *writer);
+
 /* Waits until readers can see every step that has been ended. Those steps then survive a crash of the
- * process, though not necessarily a power cut. */
+ * process, and with TRS_SYNC a power cut. */
 TRS_API trs_status trs_writer_flush(trs_writer *writer, trs_error *error);
 
 /* Ends any open step, waits for the disk, and frees the writer, whatever it returns. Unless the recording

@@ -1,67 +1,178 @@
+/* A worker's collections file is its place in the run, and a lock shows that it is alive. */
 #include "claim.h"
 
-#include <cJSON.h>
+#include "format/collections.h"
 
-trc_status trc_claim_folder(const trc_folder *folder, trc_error *error) {
-    return trc_folder_share(folder)
-               ? TRC_OK
-               : TRC_FAIL(error, TRC_EXISTS,
-                          "%s: \"trialscope index\" is at work here. Start the job when it has finished.",
-                          folder->path);
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+static trc_status refuse_as_taken(const trc_claim *claim, trc_error *error) {
+    return TRC_FAIL(
+        error, TRC_EXISTS,
+        "%s already holds a recording, which %s will not overwrite. Choose a new folder, delete this "
+        "one, or carry on in it with TRS_RESUME. Workers that share a folder need the same worker_count "
+        "and names of their own.",
+        claim->folder->path, claim->worker);
 }
 
-static bool is_taken(const trc_folder *folder, const char *worker, int64_t worker_count) {
-    if (trc_folder_has(folder, TRC_END_MARKER) ||
-        trc_folder_has(folder, trc_path_of_collections(worker).text) ||
-        trc_folder_count(folder, trc_path_in_digest(worker, "").text) > 0)
-        return true;
-    /* Other workers' files are expected only if there are other workers. */
-    return worker_count == 1 && (trc_folder_count(folder, TRC_EVENTS_FOLDER) > 0 ||
-                                 trc_folder_count(folder, TRC_COLLECTIONS_FOLDER) > 0);
+static trc_status require_vacancy(const trc_claim *claim, trc_error *error) {
+    bool has_ended = false;
+    size_t digest_files = 0;
+    size_t steps = 0;
+    TRC_TRY(trc_folder_has(claim->folder, TRC_END_MARKER, &has_ended, error));
+    TRC_TRY(
+        trc_folder_count(claim->folder, trc_path_in_digest(claim->worker, "").text, &digest_files, error));
+    if (claim->worker_count == 1) /* or they may be other workers' */
+        TRC_TRY(trc_folder_count(claim->folder, TRC_EVENTS_FOLDER, &steps, error));
+    return has_ended || digest_files + steps > 0 ? refuse_as_taken(claim, error) : TRC_OK;
 }
 
-/* A worker's collections file is its claim. */
-trc_status trc_claim_new(const trc_folder *folder, const char *worker, const trc_collections *collections,
-                         trc_error *error) {
-    trc_status status = TRC_EXISTS;
-    if (!is_taken(folder, worker, collections->worker_count)) {
-        char *text = NULL;
-        TRC_TRY(trc_collections_encode(collections, &text));
-        status = trc_folder_write_new(folder, trc_path_of_collections(worker).text, text, error);
-        cJSON_free(text);
+/* The workers that have a place already. */
+typedef struct {
+    size_t count;
+    bool has_this_worker;
+    int64_t stated_count; /* 0 if unknown */
+} company;
+
+static trc_path folder_of_collections(void) {
+    trc_path path = trc_path_of_collections("");
+    strrchr(path.text, '/')[1] = '\0';
+    return path;
+}
+
+static trc_status read_stated_count(const trc_folder *folder, const char *worker, int64_t *count,
+                                    trc_error *error) {
+    trc_bytes text = {0};
+    trc_collections collections = {0};
+    trc_status status =
+        trc_folder_read(folder, trc_path_of_collections(worker).text, 0, SIZE_MAX, &text, error);
+    if (status == TRC_OK)
+        status = trc_collections_decode(text.items, text.count, &collections, error);
+    *count = collections.worker_count;
+    trc_collections_release(&collections);
+    free(text.items);
+    return status == TRC_DAMAGED ? TRC_OK : status;
+}
+
+static trc_status find_company(const trc_claim *claim, company *found, trc_error *error) {
+    trc_bytes listing = {0};
+    trc_status status = trc_folder_list(claim->folder, folder_of_collections().text, &listing, error);
+    trc_worker_name worker;
+    for (size_t at = 0; status == TRC_OK && at < listing.count;
+         at += strlen((const char *)listing.items + at) + 1) {
+        if (!trc_parse_collections_file((const char *)listing.items + at, &worker))
+            continue;
+        found->count++;
+        found->has_this_worker |= strcmp(worker.text, claim->worker) == 0;
+        if (found->stated_count == 0)
+            status = read_stated_count(claim->folder, worker.text, &found->stated_count, error);
     }
-    if (status == TRC_EXISTS)
-        trc_error_set(
-            error,
-            "%s already holds a recording, which %s will not overwrite. Choose a new folder, delete this "
-            "one, or carry on in it with TRS_RESUME. Workers that share a folder need the same worker_count "
-            "and names of their own.",
-            folder->path, worker);
+    free(listing.items);
     return status;
 }
 
-trc_status trc_claim_lock(const trc_folder *folder, const char *worker, int *descriptor, trc_error *error) {
-    const trc_status status = trc_folder_lock(folder, trc_path_in_digest(worker, "").text, descriptor, error);
+/* A stranger would make the run's steps wait for it, or end the run when it closed. */
+static trc_status require_place(const trc_claim *claim, const company *found, trc_error *error) {
+    const bool counts_differ = found->stated_count > 0 && found->stated_count != (int64_t)claim->worker_count;
+    const bool is_full = found->count >= claim->worker_count;
+    if (!claim->resumes)
+        return counts_differ || is_full || found->has_this_worker ? refuse_as_taken(claim, error) : TRC_OK;
+    if (counts_differ)
+        return TRC_FAIL(error, TRC_BAD_ARGUMENT,
+                        "%s was recorded with a worker_count of %" PRId64
+                        ", and cannot be resumed with %zu. Choose a new folder.",
+                        claim->folder->path, found->stated_count, claim->worker_count);
+    if (is_full && !found->has_this_worker)
+        return TRC_FAIL(error, TRC_BAD_ARGUMENT,
+                        "%s has all its workers, and %s is not one of them. Resume under the names that they "
+                        "had, or choose a new folder.",
+                        claim->folder->path, claim->worker);
+    return TRC_OK;
+}
+
+/* Workers with no digest have no folder of their own, and share the lock on their collections. */
+static trc_status lock_own(trc_claim *claim, trc_error *error) {
+    const trc_folder *folder = claim->folder;
+    if (!claim->keeps_digest)
+        return trc_lock_take(&claim->own, folder, folder_of_collections().text, TRC_LOCK_SHARED, error);
+    if (claim->resumes) {
+        TRC_TRY(trc_lock_take(&claim->own, folder, folder_of_collections().text, TRC_LOCK_ALONE, error));
+        trc_lock_release(&claim->own);
+    }
+    return trc_lock_take(&claim->own, folder, trc_path_in_digest(claim->worker, "").text, TRC_LOCK_ALONE,
+                         error);
+}
+
+static trc_status write_first_collections(const trc_claim *claim, trc_error *error) {
+    const trc_path path = trc_path_of_collections(claim->worker);
+    trc_collections collections = {.worker_count = (int64_t)claim->worker_count};
+    trc_collection *always_present = NULL;
+    char *text = NULL;
+    trc_status status = trc_collections_get(&collections, TRC_DEFAULT_COLLECTION, &always_present);
+    if (status == TRC_OK)
+        status = trc_collections_encode(&collections, &text);
+    if (status == TRC_OK)
+        status = trc_folder_write_new(claim->folder, path.text, text, error);
+    cJSON_free(text);
+    trc_collections_release(&collections);
+    if (status != TRC_EXISTS)
+        return status;
+    /* The draft is that of a rival on another machine, or of an earlier attempt that was killed. */
+    return claim->resumes ? TRC_OK : refuse_as_taken(claim, error);
+}
+
+static trc_status take_place(trc_claim *claim, trc_error *error) {
+    company found = {0};
+    TRC_TRY(find_company(claim, &found, error));
+    TRC_TRY(require_place(claim, &found, error));
+    const trc_status status = lock_own(claim, error);
     if (status == TRC_EXISTS)
-        trc_error_set(
-            error, "%s: another writer is still recording here as %s. Stop that job, or choose a new folder.",
-            folder->path, worker);
+        return TRC_FAIL(error, status,
+                        "%s: another writer is still recording here as %s. Stop that job, or choose a new "
+                        "folder.",
+                        claim->folder->path, claim->worker);
+    return status != TRC_OK || found.has_this_worker ? status : write_first_collections(claim, error);
+}
+
+trc_status trc_claim_take(trc_claim *claim, trc_error *error) {
+    const trc_folder *folder = claim->folder;
+    trc_status status = claim->keeps_digest
+                            ? trc_lock_take(&claim->against_index, folder, ".", TRC_LOCK_SHARED, error)
+                            : TRC_OK;
+    if (status == TRC_EXISTS)
+        trc_error_set(error, "%s: \"trialscope index\" is at work here. Start the job when it has finished.",
+                      folder->path);
+    TRC_TRY(status);
+    if (!claim->resumes)
+        TRC_TRY(require_vacancy(claim, error));
+    /* One at a time, so that each finds all who came before it. */
+    trc_lock turn;
+    status = trc_lock_take(&turn, folder, TRC_COLLECTIONS_FOLDER, TRC_LOCK_ALONE_IN_TURN, error);
+    if (status == TRC_OK)
+        status = take_place(claim, error);
+    trc_lock_release(&turn);
     return status;
 }
 
 /* The end marker makes every step complete, so only the last worker to close may write it. Each leaves its
  * own mark before counting, so at least one of them counts all. */
-trc_status trc_claim_close(const trc_folder *folder, const char *worker, size_t worker_count,
-                           trc_error *error) {
-    if (worker_count > 1) {
-        TRC_TRY(trc_folder_append(folder, trc_path_of_closed_marker(worker).text, NULL, 0, error));
-        if (trc_folder_count(folder, TRC_CLOSED_FOLDER) < worker_count)
-            return TRC_OK;
+trc_status trc_claim_close(const trc_claim *claim, trc_error *error) {
+    TRC_TRY(trc_lock_check(&claim->own, error));
+    size_t closed = 1;
+    if (claim->worker_count > 1) {
+        TRC_TRY(trc_folder_mark(claim->folder, trc_path_of_closed_marker(claim->worker).text, error));
+        TRC_TRY(trc_folder_count(claim->folder, TRC_CLOSED_FOLDER, &closed, error));
     }
-    return trc_folder_append(folder, TRC_END_MARKER, NULL, 0, error);
+    return closed < claim->worker_count ? TRC_OK : trc_folder_mark(claim->folder, TRC_END_MARKER, error);
 }
 
-void trc_claim_reopen(const trc_folder *folder, const char *worker) {
-    trc_folder_remove(folder, trc_path_of_closed_marker(worker).text);
-    trc_folder_remove(folder, TRC_END_MARKER);
+trc_status trc_claim_reopen(const trc_claim *claim, trc_error *error) {
+    TRC_TRY(trc_folder_remove(claim->folder, trc_path_of_closed_marker(claim->worker).text, error));
+    return trc_folder_remove(claim->folder, TRC_END_MARKER, error);
+}
+
+void trc_claim_release(trc_claim *claim) {
+    trc_lock_release(&claim->own);
+    trc_lock_release(&claim->against_index);
 }

@@ -35,11 +35,15 @@ static trc_status publish_roster(trc_digest_recorder *recorder, const trc_bytes 
     const size_t count_before = workers->texts.count;
     trc_worker_name worker;
     trc_error unused;
-    for (size_t at = 0; at < listing->count; at += strlen((const char *)listing->items + at) + 1)
+    for (size_t at = 0; at < listing->count; at += strlen((const char *)listing->items + at) + 1) {
+        bool has_journal = false;
         if (trc_parse_worker_folder((const char *)listing->items + at, &worker) &&
-            trc_worker_check(worker.text, &unused) == TRC_OK &&
-            trc_folder_has(recorder->store.folder, trc_path_in_digest(worker.text, TRC_JOURNAL).text))
+            trc_worker_check(worker.text, &unused) == TRC_OK)
+            TRC_TRY(trc_folder_has(recorder->store.folder, trc_path_in_digest(worker.text, TRC_JOURNAL).text,
+                                   &has_journal, error));
+        if (has_journal)
             TRC_TRY(trc_names_add(workers, worker.text, NULL));
+    }
     *has_grown = workers->texts.count > count_before;
     return *has_grown ? trc_keeper_write_roster(recorder->keeper, workers, error) : TRC_OK;
 }
@@ -79,6 +83,18 @@ static trc_status add_step(void *context, trc_span record, trc_error *error) {
     return trc_keeper_add(((trc_digest_recorder *)context)->keeper, record, error);
 }
 
+typedef struct {
+    uint64_t max_bytes;
+    int64_t step;
+} exhaustion;
+
+static trc_status note_exhaustion(void *context, trc_span bytes, trc_error *error) {
+    exhaustion noted;
+    memcpy(&noted, bytes.bytes, sizeof noted);
+    return trc_keeper_note_spent_budget(((trc_digest_recorder *)context)->keeper, noted.max_bytes, noted.step,
+                                        error);
+}
+
 static trc_status close_keeper(void *context, trc_span mark, trc_error *error) {
     const trc_ending ending = {.closed = true, .closing_mark = trc_load_u32(mark.bytes)};
     return trc_keeper_finish(((trc_digest_recorder *)context)->keeper, ending, error);
@@ -107,6 +123,13 @@ trc_status trc_digest_recorder_restart(trc_digest_recorder *recorder, int64_t st
     recorder->attempt_start = step;
     return trc_spool_run(recorder->spool, restart, recorder, (trc_span){(const uint8_t *)&step, sizeof step},
                          error);
+}
+
+trc_status trc_digest_recorder_note_spent_budget(trc_digest_recorder *recorder, uint64_t max_bytes,
+                                                 int64_t step, trc_error *error) {
+    const exhaustion noted = {max_bytes, step};
+    return trc_spool_send(recorder->spool, note_exhaustion, recorder,
+                          (trc_span){(const uint8_t *)&noted, sizeof noted}, error);
 }
 
 void trc_digest_recorder_begin_tensor(trc_digest_recorder *recorder, const trc_event *event) {

@@ -18,6 +18,10 @@ trc_status trc_digest_recorder_open(const trc_folder *folder, trc_spool *spool, 
 /* Retires the steps from this one on, and waits until that is on disk. */
 trc_status trc_digest_recorder_restart(trc_digest_recorder *recorder, int64_t step, trc_error *error);
 
+/* Between files. */
+trc_status trc_digest_recorder_note_spent_budget(trc_digest_recorder *recorder, uint64_t max_bytes,
+                                                 int64_t step, trc_error *error);
+
 /* For each tensor: begin, measure its content in pieces of whole kernel blocks, and add. `place` has the
  * record's offset, size and checksum, or zeros. The label's name must last until the step ends. */
 void trc_digest_recorder_begin_tensor(trc_digest_recorder *recorder, const trc_event *event);

@@ -7,6 +7,7 @@
 /* A trial whose location is `directory`. Nothing is read until it is loaded. NULL when out of memory. */
 trc_trial *trc_file_host_trial_new(const char *directory);
 
+/* For a writer, which must not act on part of the truth: it fails if the disk refuses any read. */
 trc_status trc_file_host_load(trc_trial *trial, trc_error *error);
 
 /* Starts a call, and serves it until it has its answer. The caller releases `call` whatever this returns. */

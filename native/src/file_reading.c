@@ -1,9 +1,9 @@
 #include "file_reading.h"
 
 #include "base/endian.h"
+#include "system_call.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <stdbool.h>
 #include <sys/stat.h>
@@ -13,8 +13,32 @@ static int append(trc_bytes *out, const void *bytes, size_t size) {
     return trc_bytes_append(out, bytes, size) == TRC_OK ? 0 : ENOMEM;
 }
 
+static int append_entry(int folder, const char *name, trc_bytes *out) {
+    struct stat facts;
+    int code = TRC_CODE_OF(fstatat(folder, name, &facts, 0));
+    const bool is_folder = code == 0 && S_ISDIR(facts.st_mode);
+    /* These are of a file that has just gone, or of a link that leads nowhere. */
+    if (trc_code_unless_missing(code) != 0 && code != ELOOP && code != EACCES && code != ESTALE)
+        return code;
+    code = append(out, name, strlen(name));
+    return code != 0 ? code : is_folder ? append(out, "/", 2) : append(out, "", 1);
+}
+
+static int append_entries(DIR *folder, int descriptor, trc_bytes *out) {
+    int code = 0;
+    while (code == 0) {
+        errno = 0;
+        const struct dirent *entry = readdir(folder);
+        if (entry == NULL && errno != EINTR)
+            return errno;
+        if (entry != NULL && strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            code = append_entry(descriptor, entry->d_name, out);
+    }
+    return code;
+}
+
 int trc_list_folder(int base, const char *path, trc_bytes *out) {
-    const int descriptor = openat(base, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    const int descriptor = TRC_RETRY(openat(base, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     if (descriptor < 0)
         return errno;
     DIR *folder = fdopendir(descriptor);
@@ -22,17 +46,7 @@ int trc_list_folder(int base, const char *path, trc_bytes *out) {
         close(descriptor);
         return ENOMEM;
     }
-    int code = 0;
-    for (const struct dirent *entry; code == 0 && (entry = readdir(folder)) != NULL;) {
-        const char *name = entry->d_name;
-        if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
-            continue;
-        struct stat facts;
-        const bool is_folder = fstatat(descriptor, name, &facts, 0) == 0 && S_ISDIR(facts.st_mode);
-        code = append(out, name, strlen(name));
-        if (code == 0)
-            code = is_folder ? append(out, "/", 2) : append(out, "", 1);
-    }
+    const int code = append_entries(folder, descriptor, out);
     closedir(folder);
     return code;
 }
@@ -45,7 +59,7 @@ static int check_kind(const struct stat *facts) {
 
 static int read_open_file(int descriptor, uint64_t offset, uint64_t size, trc_bytes *out) {
     struct stat facts;
-    if (fstat(descriptor, &facts) != 0)
+    if (TRC_RETRY(fstat(descriptor, &facts)) != 0)
         return errno;
     if (check_kind(&facts) != 0)
         return check_kind(&facts);
@@ -69,7 +83,7 @@ static int read_open_file(int descriptor, uint64_t offset, uint64_t size, trc_by
 
 int trc_read_file(int base, const char *path, uint64_t offset, uint64_t size, trc_bytes *out) {
     const int descriptor =
-        openat(base, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* a pipe would wait forever */
+        TRC_RETRY(openat(base, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)); /* a pipe would wait forever */
     if (descriptor < 0)
         return errno;
     const int code = read_open_file(descriptor, offset, size, out);
@@ -79,7 +93,7 @@ int trc_read_file(int base, const char *path, uint64_t offset, uint64_t size, tr
 
 int trc_read_file_size(int base, const char *path, trc_bytes *out) {
     struct stat facts;
-    if (fstatat(base, path, &facts, 0) != 0)
+    if (TRC_RETRY(fstatat(base, path, &facts, 0)) != 0)
         return errno;
     uint8_t encoded[sizeof(uint64_t)];
     trc_store_u64(encoded, (uint64_t)facts.st_size);

@@ -9,16 +9,28 @@
 typedef struct {
     int descriptor;
     char *path; /* for messages */
+    bool syncs; /* each change is on the disk before its function returns */
 } trc_folder;
 
 /* Creates the folder and its parents as needed. The caller closes `folder`, after a failure too. */
-trc_status trc_folder_open(trc_folder *folder, const char *path, trc_error *error);
+trc_status trc_folder_open(trc_folder *folder, const char *path, bool syncs, trc_error *error);
 void trc_folder_close(trc_folder *folder);
 
-bool trc_folder_has(const trc_folder *folder, const char *path);
+/* Creates it as needed. The caller closes *descriptor, unless that is -1. */
+trc_status trc_folder_open_subfolder(const trc_folder *folder, const char *subfolder, int *descriptor,
+                                     trc_error *error);
+
+trc_status trc_folder_has(const trc_folder *folder, const char *path, bool *has, trc_error *error);
 
 /* How many names a subfolder has, hidden ones aside. */
-size_t trc_folder_count(const trc_folder *folder, const char *subfolder);
+trc_status trc_folder_count(const trc_folder *folder, const char *subfolder, size_t *count, trc_error *error);
+
+/* Replaces the content of `out` with up to `size` bytes. A file that is missing has none. */
+trc_status trc_folder_read(const trc_folder *folder, const char *path, uint64_t offset, size_t size,
+                           trc_bytes *out, trc_error *error);
+
+/* As trc_list_folder. */
+trc_status trc_folder_list(const trc_folder *folder, const char *subfolder, trc_bytes *out, trc_error *error);
 
 /* A file being written, under a temporary name. */
 typedef struct {
@@ -37,29 +49,17 @@ void trc_draft_discard(trc_draft *draft);
 trc_status trc_folder_write_new(const trc_folder *folder, const char *path, const char *text,
                                 trc_error *error);
 
-/* These two create the file's folders as needed, and the first the file too. */
-trc_status trc_folder_append(const trc_folder *folder, const char *path, const void *bytes, size_t size,
-                             trc_error *error);
+/* These create the file's folders as needed, and the first two the file too. A mark is an empty file. */
+trc_status trc_folder_append(const trc_folder *folder, const char *path, trc_span bytes, trc_error *error);
+trc_status trc_folder_mark(const trc_folder *folder, const char *path, trc_error *error);
 trc_status trc_folder_move(const trc_folder *folder, const char *from, const char *to, trc_error *error);
 
-void trc_folder_remove(const trc_folder *folder, const char *path);
+/* A move that is synced in any folder, for a file that takes the place of older data. */
+trc_status trc_folder_move_safely(const trc_folder *folder, const char *from, const char *to,
+                                  trc_error *error);
+
+/* A file that is missing is no failure. */
+trc_status trc_folder_remove(const trc_folder *folder, const char *path, trc_error *error);
 void trc_folder_remove_if_empty(const trc_folder *folder, const char *subfolder);
-
-/* Replaces the content of `out` with up to `size` bytes. A file that is missing has none. */
-trc_status trc_folder_read(const trc_folder *folder, const char *path, uint64_t offset, size_t size,
-                           trc_bytes *out, trc_error *error);
-
-/* As trc_list_folder. */
-trc_status trc_folder_list(const trc_folder *folder, const char *subfolder, trc_bytes *out, trc_error *error);
-
-/* Takes a shared lock on the folder until it is closed, where the file system can. False if another has it
- * alone. */
-bool trc_folder_share(const trc_folder *folder);
-
-/* Creates a subfolder and locks it, where the file system can. Fails with TRC_EXISTS, and no message, if it
- * is locked. The caller passes *descriptor to trc_folder_unlock, after a failure too. */
-trc_status trc_folder_lock(const trc_folder *folder, const char *subfolder, int *descriptor,
-                           trc_error *error);
-void trc_folder_unlock(int descriptor); /* accepts -1 */
 
 #endif

@@ -1,14 +1,15 @@
 #include "past.h"
 
+#include "budget.h"
 #include "file_host.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 static trc_status move_if_there(const trc_folder *folder, trc_path path, uint32_t attempt, trc_error *error) {
-    return trc_folder_has(folder, path.text)
-               ? trc_folder_move(folder, path.text, trc_path_set_aside(attempt, path.text).text, error)
-               : TRC_OK;
+    bool is_there = false;
+    TRC_TRY(trc_folder_has(folder, path.text, &is_there, error));
+    return is_there ? trc_folder_move(folder, path.text, trc_path_set_aside(attempt, path.text).text, error)
+                    : TRC_OK;
 }
 
 static trc_status set_step_aside(const trc_folder *folder, const char *worker, int64_t step, uint32_t attempt,
@@ -30,10 +31,13 @@ static trc_status finish_setting_aside(const trc_folder *folder, const trc_catal
             trc_catalog_find_part(catalog, step->global, segment->worker) != NULL)
             continue;
         const trc_path events = trc_path_of_events(step->global, digest->worker);
-        if (!trc_folder_has(folder, events.text))
+        bool is_in_place = false;
+        bool has_own = false;
+        TRC_TRY(trc_folder_has(folder, events.text, &is_in_place, error));
+        if (!is_in_place)
             continue;
-        const bool has_own =
-            trc_folder_has(folder, trc_path_set_aside((uint32_t)step->attempt, events.text).text);
+        TRC_TRY(trc_folder_has(folder, trc_path_set_aside((uint32_t)step->attempt, events.text).text,
+                               &has_own, error));
         const uint32_t attempt = has_own ? trc_manifest_attempt_at(&digest->journal.manifest, step->global)
                                          : (uint32_t)step->attempt;
         TRC_TRY(set_step_aside(folder, digest->worker, step->global, attempt, error));
@@ -53,12 +57,14 @@ static trc_status take_digest(const trc_folder *folder, const trc_trial *trial,
                         folder->path, journal->steps.path.text);
     for (size_t i = journal->manifest.segments.count; i-- > 0;) {
         TRC_TRY(finish_setting_aside(folder, &trial->catalog, digest, digest->segments.items[i], error));
+        past->stored_size += trc_budget_spent_on(&digest->segments.items[i]->content);
         /* Steps that cannot be read now must not be taken for the end of the run, and be retired. */
         if (!digest->segments.items[i]->is_loaded &&
             journal->manifest.segments.items[i].last_step >= past->next_step)
             past->next_step = journal->manifest.segments.items[i].last_step + 1;
     }
 
+    past->stored_size += trc_budget_spent_on(&journal->steps.content);
     past->exists = past->has_manifest = true;
     return trc_manifest_copy(&journal->manifest, &past->manifest);
 }
@@ -84,17 +90,11 @@ static trc_status take_steps(const trc_catalog *catalog, uint32_t worker, const 
     return TRC_OK;
 }
 
-static trc_status take_past(const trc_folder *folder, trc_trial *trial, const char *worker,
-                            size_t worker_count, trc_past *past, trc_error *error) {
+static trc_status take_past(const trc_folder *folder, trc_trial *trial, const char *worker, trc_past *past,
+                            trc_error *error) {
     const trc_status status = trc_file_host_load(trial, error);
     if (status != TRC_OK)
         return status == TRC_NOT_A_TRIAL ? TRC_OK : status;
-    const int64_t count_before = trial->collections.worker_count;
-    if (count_before > 0 && count_before != (int64_t)worker_count)
-        return TRC_FAIL(error, TRC_BAD_ARGUMENT,
-                        "%s was recorded with a worker_count of %" PRId64
-                        ", and cannot be resumed with %zu. Choose a new folder.",
-                        folder->path, count_before, worker_count);
     past->collections = trial->collections;
     trial->collections = (trc_collections){0};
     const trc_worker_digest *digest = trc_held_digest_find(&trial->digest, worker);
@@ -103,11 +103,9 @@ static trc_status take_past(const trc_folder *folder, trc_trial *trial, const ch
     return take_steps(&trial->catalog, trc_names_find(&trial->catalog.workers, worker), digest, past);
 }
 
-trc_status trc_past_read(const trc_folder *folder, const char *worker, size_t worker_count, trc_past *past,
-                         trc_error *error) {
+trc_status trc_past_read(const trc_folder *folder, const char *worker, trc_past *past, trc_error *error) {
     trc_trial *trial = trc_file_host_trial_new(folder->path);
-    const trc_status status =
-        trial != NULL ? take_past(folder, trial, worker, worker_count, past, error) : TRC_NO_MEMORY;
+    const trc_status status = trial != NULL ? take_past(folder, trial, worker, past, error) : TRC_NO_MEMORY;
     trc_trial_free(trial);
     return status;
 }

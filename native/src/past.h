@@ -12,6 +12,7 @@ typedef struct {
     TRC_ARRAY(trc_step) steps; /* ascending */
     size_t finished_count;     /* the job may have been killed within the last */
     int64_t next_step;         /* after the last that was finished */
+    uint64_t stored_size;      /* as max_bytes counts it, retired steps included */
     bool has_manifest;
     bool has_gaps; /* its digest lacks some of the steps */
     trc_manifest manifest;
@@ -20,8 +21,7 @@ typedef struct {
 
 /* Also finishes setting files aside, if the last attempt was killed at that. The caller releases `past`,
  * after a failure too. */
-trc_status trc_past_read(const trc_folder *folder, const char *worker, size_t worker_count, trc_past *past,
-                         trc_error *error);
+trc_status trc_past_read(const trc_folder *folder, const char *worker, trc_past *past, trc_error *error);
 
 /* For an attempt that begins at global step `step`: the first that it retires, and each mode's next number.
  */

@@ -1,6 +1,7 @@
 #include "recorder.h"
 
 #include "base/text.h"
+#include "budget.h"
 #include "claim.h"
 #include "crc32c_hardware.h"
 #include "digest_recorder.h"
@@ -32,11 +33,15 @@ struct trc_recorder {
     trc_worker_name worker;
     trc_crc32c crc;
     trc_folder folder;
-    int lock;
+    trc_claim claim;
     trc_spool *spool;
     trc_digest_recorder *digest; /* or NULL */
     bool digest_has_gaps;
     trc_past past; /* until the first step of a recording that resumes */
+
+    uint64_t max_bytes;
+    trc_budget budget;
+    bool has_noted_budget; /* in the digest, that it is spent */
 
     trc_collections collections;
     bool collections_changed;
@@ -54,7 +59,7 @@ void trc_recorder_free(trc_recorder *recorder) {
     trc_spool_free(recorder->spool);
     trc_digest_recorder_free(recorder->digest);
     trc_past_release(&recorder->past);
-    trc_folder_unlock(recorder->lock);
+    trc_claim_release(&recorder->claim);
     trc_folder_close(&recorder->folder);
     trc_collections_release(&recorder->collections);
     trc_names_release(&recorder->tensor_names);
@@ -75,56 +80,55 @@ static trc_status spool_collections_if_changed(trc_recorder *recorder, trc_error
     return status;
 }
 
-static trc_status add_default_collection(trc_recorder *recorder) {
-    trc_collection *always_present = NULL;
-    return trc_collections_get(&recorder->collections, TRC_DEFAULT_COLLECTION, &always_present);
-}
-
-static trc_status claim_anew(trc_recorder *recorder, bool keeps_digest, trc_error *error) {
-    TRC_TRY(add_default_collection(recorder));
-    TRC_TRY(trc_claim_new(&recorder->folder, recorder->worker.text, &recorder->collections, error));
-    return keeps_digest ? trc_claim_lock(&recorder->folder, recorder->worker.text, &recorder->lock, error)
-                        : TRC_OK;
-}
-
-static trc_status claim_again(trc_recorder *recorder, trc_error *error) {
-    const char *worker = recorder->worker.text;
-    TRC_TRY(trc_claim_lock(&recorder->folder, worker, &recorder->lock, error));
-    const int64_t worker_count = recorder->collections.worker_count;
-    TRC_TRY(trc_past_read(&recorder->folder, worker, (size_t)worker_count, &recorder->past, error));
+static trc_status take_up_past(trc_recorder *recorder, trc_error *error) {
+    TRC_TRY(trc_past_read(&recorder->folder, recorder->worker.text, &recorder->past, error));
     recorder->collections = recorder->past.collections;
-    recorder->collections.worker_count = worker_count;
     recorder->past.collections = (trc_collections){0};
-    TRC_TRY(add_default_collection(recorder));
-    trc_claim_reopen(&recorder->folder, worker);
     recorder->collections_changed = true;
-    return spool_collections_if_changed(recorder, error);
+    return trc_claim_reopen(&recorder->claim, error);
+}
+
+static trc_status open_digest(trc_recorder *recorder, trc_error *error) {
+    trc_manifest *manifest = &recorder->past.manifest;
+    if (!recorder->past.has_manifest)
+        manifest->created = trc_wall_time();
+    manifest->worker_count = (uint32_t)recorder->claim.worker_count;
+    manifest->indexed = manifest->closed = false;
+    manifest->closing_mark = 0;
+    if (manifest->spent_max_bytes != recorder->max_bytes)
+        manifest->spent_max_bytes = 0;
+    recorder->digest_has_gaps = recorder->past.has_gaps;
+    return trc_digest_recorder_open(&recorder->folder, recorder->spool, &recorder->crc, recorder->worker.text,
+                                    manifest, &recorder->digest, error);
 }
 
 static trc_status start(trc_recorder *recorder, const char *directory, const trc_recorder_options *options,
                         trc_error *error) {
-    TRC_TRY(trc_folder_open(&recorder->folder, directory, error));
-    if (options->keeps_digest)
-        TRC_TRY(trc_claim_folder(&recorder->folder, error));
-    TRC_TRY(trc_spool_new(&recorder->folder, options->queue_size_bytes, &recorder->spool, error));
+    TRC_TRY(trc_folder_open(&recorder->folder, directory, options->syncs, error));
+    recorder->claim = (trc_claim){.folder = &recorder->folder,
+                                  .worker = recorder->worker.text,
+                                  .worker_count = options->worker_count,
+                                  .keeps_digest = options->keeps_digest,
+                                  .resumes = options->resumes};
+    TRC_TRY(trc_spool_new(&recorder->folder, &recorder->claim.own, options->queue_size_bytes,
+                          &recorder->spool, error));
+    TRC_TRY(trc_claim_take(&recorder->claim, error));
+    if (options->resumes)
+        TRC_TRY(take_up_past(recorder, error));
     recorder->events = (trc_event_writer){.spool = recorder->spool,
                                           .crc = &recorder->crc,
                                           .worker = recorder->worker.text,
                                           .takes_checksums = options->checksums || options->keeps_digest,
                                           .writes_checksums = options->checksums};
-    TRC_TRY(options->resumes ? claim_again(recorder, error)
-                             : claim_anew(recorder, options->keeps_digest, error));
-    if (!options->keeps_digest)
-        return TRC_OK;
-    trc_manifest *manifest = &recorder->past.manifest;
-    if (!recorder->past.has_manifest)
-        manifest->created = trc_wall_time();
-    manifest->worker_count = (uint32_t)options->worker_count;
-    manifest->indexed = manifest->closed = false;
-    manifest->closing_mark = 0;
-    recorder->digest_has_gaps = recorder->past.has_gaps;
-    return trc_digest_recorder_open(&recorder->folder, recorder->spool, &recorder->crc, recorder->worker.text,
-                                    manifest, &recorder->digest, error);
+    recorder->max_bytes = options->max_bytes;
+    recorder->budget = (trc_budget){
+        .limit = options->max_bytes > 0 ? options->max_bytes / options->worker_count : UINT64_MAX,
+        .spent = recorder->past.stored_size};
+    recorder->collections.worker_count = (int64_t)options->worker_count;
+    trc_collection *always_present = NULL;
+    TRC_TRY(trc_collections_get(&recorder->collections, TRC_DEFAULT_COLLECTION, &always_present));
+    TRC_TRY(spool_collections_if_changed(recorder, error));
+    return options->keeps_digest ? open_digest(recorder, error) : TRC_OK;
 }
 
 trc_status trc_recorder_open(const char *directory, const trc_recorder_options *options,
@@ -134,8 +138,6 @@ trc_status trc_recorder_open(const char *directory, const trc_recorder_options *
     if (opened == NULL)
         return TRC_NO_MEMORY;
     snprintf(opened->worker.text, sizeof opened->worker.text, "%s", options->worker);
-    opened->lock = -1;
-    opened->collections.worker_count = (int64_t)options->worker_count;
     trc_crc32c_init(&opened->crc);
     trc_crc32c_use_hardware(&opened->crc);
 
@@ -252,13 +254,15 @@ static trc_status take_tensor(trc_recorder *recorder, trc_event *event, const vo
     const bool measures = recorder->digest != NULL;
     const stored_content last = recorder->last_stored;
     recorder->last_stored = (stored_content){0};
-    if (options->stores_value)
+    const bool stores =
+        options->stores_value && trc_budget_admits(&recorder->budget, event, recorder->events.size);
+    if (stores)
         TRC_TRY(trc_event_writer_begin_record(&recorder->events, event, error));
-    if (measures && options->stores_value && trc_event_content_size(event) >= PIECE_SIZE)
+    if (measures && stores && trc_event_content_size(event) >= PIECE_SIZE)
         TRC_TRY(store_large_content(recorder, event, content, last, error));
     else
-        TRC_TRY(take_content(recorder, event, content, measures, options->stores_value, error));
-    if (options->stores_value)
+        TRC_TRY(take_content(recorder, event, content, measures, stores, error));
+    if (stores)
         TRC_TRY(trc_event_writer_end_record(&recorder->events, &place, error));
     if (recorder->digest == NULL)
         return TRC_OK;
@@ -332,6 +336,19 @@ trc_status trc_recorder_write_shape(trc_recorder *recorder, const char *name, co
     return trc_digest_recorder_add_row(recorder->digest, &event, label, (trc_row){0}, NULL);
 }
 
+bool trc_recorder_stores_values(const trc_recorder *recorder) {
+    return !recorder->budget.is_exhausted;
+}
+
+static trc_status settle_budget(trc_recorder *recorder, trc_error *error) {
+    trc_budget_end_step(&recorder->budget, recorder->events.size);
+    if (!recorder->budget.is_exhausted || recorder->has_noted_budget)
+        return TRC_OK;
+    recorder->has_noted_budget = true;
+    return trc_digest_recorder_note_spent_budget(recorder->digest, recorder->max_bytes,
+                                                 recorder->events.step.global, error);
+}
+
 /* The events come first and the digest last: a reader that sees either it or the index must find all that it
  * points to. */
 trc_status trc_recorder_end_step(trc_recorder *recorder, trc_error *error) {
@@ -342,6 +359,7 @@ trc_status trc_recorder_end_step(trc_recorder *recorder, trc_error *error) {
     TRC_TRY(trc_event_writer_publish_index(&recorder->events, error));
     if (recorder->digest == NULL)
         return TRC_OK;
+    TRC_TRY(settle_budget(recorder, error));
     const trc_float_mode callers_mode = trc_float_mode_enter();
     const trc_status status = trc_digest_recorder_end_step(recorder->digest, recorder->events.size,
                                                            trc_event_writer_mark(&recorder->events), error);
@@ -369,6 +387,5 @@ trc_status trc_recorder_finish(trc_recorder *recorder, trc_error *error) {
     TRC_TRY(trc_recorder_flush(recorder, error));
     if (recorder->digest != NULL)
         TRC_TRY(close_digest(recorder, error));
-    return trc_claim_close(&recorder->folder, recorder->worker.text,
-                           (size_t)recorder->collections.worker_count, error);
+    return trc_claim_close(&recorder->claim, error);
 }

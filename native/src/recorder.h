@@ -12,7 +12,8 @@ typedef struct {
     const char *worker;
     size_t worker_count;
     size_t queue_size_bytes;
-    bool checksums, keeps_digest, resumes;
+    uint64_t max_bytes; /* of all workers, or 0; it needs the digest */
+    bool checksums, keeps_digest, resumes, syncs;
 } trc_recorder_options;
 
 trc_status trc_recorder_open(const char *directory, const trc_recorder_options *options,
@@ -38,6 +39,9 @@ trc_status trc_recorder_write_shape(trc_recorder *recorder, const char *name, co
                                     const trc_write_options *options, trc_error *error);
 
 trc_status trc_recorder_end_step(trc_recorder *recorder, trc_error *error);
+
+/* False once max_bytes has kept a value from being stored. */
+bool trc_recorder_stores_values(const trc_recorder *recorder);
 
 typedef enum { TRC_MEMBER_BY_NAME, TRC_MEMBER_BY_PATTERN } trc_member_kind;
 

@@ -29,6 +29,7 @@ typedef struct block {
 
 struct trc_spool {
     const trc_folder *folder;
+    const trc_lock *claim;
     size_t block_size;
     pthread_t thread;
 
@@ -82,6 +83,14 @@ static trc_status write_block(const trc_folder *folder, trc_draft *draft, const 
     return piece->ends_file ? trc_draft_publish(draft, error) : TRC_OK;
 }
 
+static trc_status deliver(const trc_spool *spool, trc_draft *draft, trc_bytes *gathered, const block *piece,
+                          trc_error *error) {
+    if (spool->claim != NULL && (piece->starts_file || piece->ends_file))
+        TRC_TRY(trc_lock_check(spool->claim, error));
+    return piece->to.job != NULL ? gather_for_job(gathered, piece, error)
+                                 : write_block(spool->folder, draft, piece, error);
+}
+
 static void *write_blocks(void *argument) {
     trc_spool *spool = argument;
     trc_draft draft = {.descriptor = -1};
@@ -98,8 +107,7 @@ static void *write_blocks(void *argument) {
             break;
         if (status == TRC_OK) {
             pthread_mutex_unlock(&spool->lock);
-            status = piece->to.job != NULL ? gather_for_job(&gathered, piece, &error)
-                                           : write_block(spool->folder, &draft, piece, &error);
+            status = deliver(spool, &draft, &gathered, piece, &error);
             pthread_mutex_lock(&spool->lock);
             spool->status = status;
             if (status != TRC_OK)
@@ -270,8 +278,8 @@ static void destroy(trc_spool *spool) {
     free(spool);
 }
 
-trc_status trc_spool_new(const trc_folder *folder, size_t queue_size_bytes, trc_spool **spool,
-                         trc_error *error) {
+trc_status trc_spool_new(const trc_folder *folder, const trc_lock *claim, size_t queue_size_bytes,
+                         trc_spool **spool, trc_error *error) {
     size_t block_size = queue_size_bytes / MIN_BLOCK_COUNT;
     if (block_size > MAX_BLOCK_SIZE)
         block_size = MAX_BLOCK_SIZE;
@@ -284,6 +292,7 @@ trc_status trc_spool_new(const trc_folder *folder, size_t queue_size_bytes, trc_
         return TRC_NO_MEMORY;
     *created = (trc_spool){
         .folder = folder,
+        .claim = claim,
         .block_size = block_size,
         .bytes_left = queue_size_bytes > least_bytes ? queue_size_bytes : least_bytes,
         .lock = PTHREAD_MUTEX_INITIALIZER,

@@ -3,13 +3,14 @@
 #ifndef TRC_SPOOL_H
 #define TRC_SPOOL_H
 
-#include "folder.h"
+#include "lock.h"
 
 typedef struct trc_spool trc_spool;
 
-/* `folder` must outlive the spool. The caller passes *spool to trc_spool_free. */
-trc_status trc_spool_new(const trc_folder *folder, size_t queue_size_bytes, trc_spool **spool,
-                         trc_error *error);
+/* It writes only while `claim`, which may be NULL, holds. That and `folder` must outlive the spool. The
+ * caller passes *spool to trc_spool_free. */
+trc_status trc_spool_new(const trc_folder *folder, const trc_lock *claim, size_t queue_size_bytes,
+                         trc_spool **spool, trc_error *error);
 
 /* One file at a time: begin, append, publish. These wait while the queue is full. Once a write has failed,
  * nothing more is written, and they report that failure. */

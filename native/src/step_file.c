@@ -30,19 +30,22 @@ trc_status trc_step_file_open(const char *directory, const char *worker, int64_t
     opened->step = step;
     trc_crc32c_init(&opened->crc);
     trc_crc32c_use_hardware(&opened->crc);
-    TRC_TRY(trc_folder_open(&opened->folder, directory, error));
+    TRC_TRY(trc_folder_open(&opened->folder, directory, false, error));
     const trc_path paths[] = {trc_path_of_events(step, worker), trc_path_of_index(step, worker)};
-    for (size_t i = 0; i < TRC_COUNT_OF(paths); i++)
-        if (trc_folder_has(&opened->folder, paths[i].text))
+    for (size_t i = 0; i < TRC_COUNT_OF(paths); i++) {
+        bool exists = false;
+        TRC_TRY(trc_folder_has(&opened->folder, paths[i].text, &exists, error));
+        if (exists)
             return TRC_FAIL(
                 error, TRC_EXISTS,
                 "%s/%s exists, and will not be overwritten. Choose another folder, step or worker.",
                 directory, paths[i].text);
+    }
     opened->events = (trc_event_writer){.crc = &opened->crc,
                                         .worker = opened->worker.text,
                                         .takes_checksums = checksums,
                                         .writes_checksums = checksums};
-    return trc_spool_new(&opened->folder, QUEUE_SIZE, &opened->events.spool, error);
+    return trc_spool_new(&opened->folder, NULL, QUEUE_SIZE, &opened->events.spool, error);
 }
 
 static trc_status admit(trc_step_file *file, trc_event *event) {

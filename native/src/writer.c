@@ -93,21 +93,26 @@ static trc_status open_recorder(const char *directory, const trs_writer_options 
         TRC_TRY(copy_sized(&options, sizeof options, given,
                            offsetof(trs_writer_options, flags) + sizeof(uint64_t), "TRS_WRITER_OPTIONS_INIT",
                            error));
-    if ((options.flags & ~(TRS_WRITE_CHECKSUMS | TRS_NO_DIGEST | TRS_RESUME)) != 0)
+    if ((options.flags & ~(TRS_WRITE_CHECKSUMS | TRS_NO_DIGEST | TRS_RESUME | TRS_SYNC)) != 0)
         return TRC_FAIL(error, TRC_BAD_ARGUMENT,
                         "`flags` has a bit that this version of the library does not know.");
     if ((options.flags & TRS_NO_DIGEST) && (options.flags & TRS_RESUME))
         return TRC_FAIL(error, TRC_BAD_ARGUMENT,
                         "TRS_RESUME needs the digest, which counts the attempts. Leave out TRS_NO_DIGEST.");
+    if ((options.flags & TRS_NO_DIGEST) && options.max_bytes > 0)
+        return TRC_FAIL(error, TRC_BAD_ARGUMENT,
+                        "max_bytes needs the digest, which keeps the statistics. Leave out TRS_NO_DIGEST.");
     if (options.worker_count > MAX_WORKER_COUNT)
         return TRC_FAIL(error, TRC_BAD_ARGUMENT, "worker_count must be at most %d.", MAX_WORKER_COUNT);
     const trc_recorder_options filled = {
         .worker = options.worker != NULL ? options.worker : TRC_DEFAULT_WORKER,
         .worker_count = options.worker_count > 0 ? options.worker_count : 1,
         .queue_size_bytes = options.queue_size_bytes > 0 ? options.queue_size_bytes : DEFAULT_QUEUE_SIZE,
+        .max_bytes = options.max_bytes,
         .checksums = (options.flags & TRS_WRITE_CHECKSUMS) != 0,
         .keeps_digest = (options.flags & TRS_NO_DIGEST) == 0,
         .resumes = (options.flags & TRS_RESUME) != 0,
+        .syncs = (options.flags & TRS_SYNC) != 0,
     };
     return trc_recorder_open(directory, &filled, recorder, error);
 }
@@ -256,6 +261,10 @@ trs_status trs_writer_add_to_collection(trs_writer *writer, const char *collecti
 trs_status trs_writer_add_collection_pattern(trs_writer *writer, const char *collection, const char *pattern,
                                              trs_error *error) {
     WITH_WRITER(writer, error, add_member(writer, collection, TRC_MEMBER_BY_PATTERN, pattern));
+}
+
+int trs_writer_stores_values(const trs_writer *writer) {
+    return check_writer(writer, NULL) == TRS_OK && trc_recorder_stores_values(writer->recorder);
 }
 
 trs_status trs_writer_flush(trs_writer *writer, trs_error *error) {

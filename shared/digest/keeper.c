@@ -10,7 +10,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#ifdef TRC_KEEPER_IN_MINIATURE /* for tests that make a fault at every point of a merge */
+enum { JOURNAL_SIZE = 900, FULL_STEPS = 16, MERGED_AT_ONCE = 3 };
+#else
 enum { JOURNAL_SIZE = 2 << 20, FULL_STEPS = 1024, MERGED_AT_ONCE = 16 };
+#endif
 
 struct trc_keeper {
     trc_store *store;
@@ -23,9 +27,22 @@ struct trc_keeper {
     size_t frozen_count; /* of the segments that are never merged, because one of them is damaged */
 };
 
-static trc_status publish(trc_keeper *keeper, const char *path, trc_span bytes, trc_error *error) {
+/* A draft is appended to, so what an earlier process left of one must really be gone. */
+static trc_status clear_draft(trc_keeper *keeper, trc_error *error) {
     trc_store *store = keeper->store;
     store->remove(store, keeper->draft_path.text);
+    trc_bytes left = {0};
+    const trc_status status = store->read(store, keeper->draft_path.text, 0, 1, &left, error);
+    free(left.items);
+    if (status == TRC_OK && left.count > 0)
+        return TRC_FAIL(error, TRC_IO_ERROR, "%s: cannot be removed. Check the folder and its disk.",
+                        keeper->draft_path.text);
+    return status;
+}
+
+static trc_status publish(trc_keeper *keeper, const char *path, trc_span bytes, trc_error *error) {
+    trc_store *store = keeper->store;
+    TRC_TRY(clear_draft(keeper, error));
     TRC_TRY(store->append(store, keeper->draft_path.text, bytes, error));
     return store->rename(store, keeper->draft_path.text, path, error);
 }
@@ -138,7 +155,7 @@ static trc_status merge(trc_keeper *keeper, size_t first, const trc_segment *ste
     trc_segment_name name = {.last_journal = journal_number(keeper)};
     name.first_journal = order.earlier != NULL ? order.earlier->first_journal : name.last_journal;
 
-    store->remove(store, order.draft_path);
+    TRC_TRY(clear_draft(keeper, error));
     TRC_TRY(trc_seal(&order, &name, error));
     TRC_TRY(store->rename(store, order.draft_path, trc_path_of_segment(order.worker, &name).text, error));
     return replace_segments(keeper, first, name, error);
@@ -200,6 +217,17 @@ trc_status trc_keeper_add(trc_keeper *keeper, trc_span record, trc_error *error)
 
 trc_status trc_keeper_restart(trc_keeper *keeper, int64_t step, trc_error *error) {
     TRC_TRY(trc_manifest_restart(&keeper->manifest, step));
+    if (step <= keeper->manifest.spent_at)
+        keeper->manifest.spent_max_bytes = 0;
+    return seal(keeper, false, error);
+}
+
+trc_status trc_keeper_note_spent_budget(trc_keeper *keeper, uint64_t max_bytes, int64_t step,
+                                        trc_error *error) {
+    if (keeper->manifest.spent_max_bytes > 0)
+        return TRC_OK;
+    keeper->manifest.spent_max_bytes = max_bytes;
+    keeper->manifest.spent_at = step;
     return seal(keeper, false, error);
 }
 

@@ -21,6 +21,10 @@ trc_status trc_keeper_add(trc_keeper *keeper, trc_span record, trc_error *error)
 /* Begins a new attempt, which retires every step from this one on. */
 trc_status trc_keeper_restart(trc_keeper *keeper, int64_t step, trc_error *error);
 
+/* Notes that no value has been stored since this step, unless the manifest has an earlier one. */
+trc_status trc_keeper_note_spent_budget(trc_keeper *keeper, uint64_t max_bytes, int64_t step,
+                                        trc_error *error);
+
 /* For the manifest, as digest.proto explains. One that is closed stays so. */
 typedef struct {
     bool closed;

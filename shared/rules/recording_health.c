@@ -73,6 +73,27 @@ static trc_status report_workers(trc_job *job, size_t *absent) {
     return TRC_OK;
 }
 
+static void report_spent_budget(trc_job *job) {
+    const trc_manifest *first = NULL;
+    const trc_part *part = NULL;
+    for (size_t i = 0; i < job->trial->digest.workers.count; i++) {
+        const trc_held_journal *journal = &job->trial->digest.workers.items[i]->journal;
+        const trc_manifest *manifest = &journal->manifest;
+        const trc_part *found =
+            trc_catalog_find_part(&job->trial->catalog, manifest->spent_at, journal->steps.worker);
+        if (manifest->spent_max_bytes > 0 && found != NULL &&
+            (first == NULL || manifest->spent_at < first->spent_at)) {
+            first = manifest;
+            part = found;
+        }
+    }
+    if (first != NULL)
+        trc_fire(job, TRC_FINDING(TRC_NO_ID, part, TRC_UNSET, (double)first->spent_max_bytes),
+                 "max_bytes (%" PRIu64
+                 ") ran out at %s. From there on the trial has statistics, and no stored values.",
+                 first->spent_max_bytes, trc_when(job, part).text);
+}
+
 static void report_idle_collections(trc_job *job) {
     static const char *const built_in[] = {"all",
                                            "weights",
@@ -140,6 +161,7 @@ static trc_status examine(trc_job *job) {
     }
     size_t absent = 0;
     TRC_TRY(report_workers(job, &absent));
+    report_spent_budget(job);
     if (!is_running)
         report_idle_collections(job);
     if (!job->trial->ended && !is_running)

@@ -2,10 +2,13 @@
 
 #include "file_host.h"
 
+#include <errno.h>
 #include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+enum { MOST_MENDS = 50 };
 
 int make_folder(void **state) {
     const char *base = getenv("TMPDIR");
@@ -21,10 +24,14 @@ static int remove_entry(const char *path, const struct stat *facts, int kind, st
     return remove(path);
 }
 
+void remove_tree(const char *path) {
+    assert_true(nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS) == 0 || errno == ENOENT);
+}
+
 int remove_folder(void **state) {
-    const int result = nftw(*state, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    remove_tree(*state);
     free(*state);
-    return result;
+    return 0;
 }
 
 full_path path_in(const char *folder, const char *path) {
@@ -75,6 +82,19 @@ void assert_answer(trc_trial *trial, const char *request, const char *expected_j
         fail_msg("%s", call.error.message);
     assert_string_equal(call.answer_json, expected_json);
     trc_call_release(&call);
+}
+
+void ask(trc_trial *trial, const char *arguments, trc_call *call) {
+    char request[256];
+    snprintf(request, sizeof request, "{%s,\"mendable\":true}", arguments);
+    trc_status status = trc_file_host_call(trial, trc_span_of_text(request), call);
+    for (int mends = 0; status == TRC_OUTDATED && mends < MOST_MENDS; mends++) {
+        trc_call_release(call);
+        assert_answer(trial, "{\"method\":\"mend\"}", "{}");
+        status = trc_file_host_call(trial, trc_span_of_text(request), call);
+    }
+    if (status != TRC_OK)
+        fail_msg("%s: %s", request, trc_error_message(status, &call->error));
 }
 
 trc_trial *open_trial(const char *folder) {

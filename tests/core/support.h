@@ -30,6 +30,8 @@ typedef struct {
     char text[512];
 } full_path;
 
+void remove_tree(const char *path); /* which may be missing */
+
 full_path path_in(const char *folder, const char *path);
 bool exists(const char *folder, const char *path);
 
@@ -44,6 +46,10 @@ trc_trial *open_trial(const char *folder);
 
 /* Makes a call that must succeed, and compares its JSON. */
 void assert_answer(trc_trial *trial, const char *request, const char *expected_json);
+
+/* A call that must succeed, after mending if need be, as a host does. `arguments` are the members of its
+ * JSON. The caller releases `call`. */
+void ask(trc_trial *trial, const char *arguments, trc_call *call);
 
 /* How many complete steps a fresh reader finds. */
 size_t count_steps(const char *folder);

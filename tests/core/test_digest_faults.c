@@ -75,7 +75,7 @@ static trc_status add_step(trc_keeper *keeper, int64_t step) {
 static size_t keep_until_killed(const char *path, long changes, bool *survives) {
     trc_error error;
     trc_folder folder;
-    assert_ok(trc_folder_open(&folder, path, &error));
+    assert_ok(trc_folder_open(&folder, path, false, &error));
     mortal_store store = {{read_file_of, append_until_killed, rename_until_killed, remove_until_killed},
                           trc_folder_store_of(&folder),
                           1000};
@@ -157,19 +157,6 @@ static trs_writer *record_two_steps(const char *folder) {
     }
     assert_ok(trs_writer_flush(writer, NULL));
     return writer;
-}
-
-/* Mends if need be, as a host does. The caller releases `call`. */
-static void ask(trc_trial *trial, const char *arguments, trc_call *call) {
-    char request[256];
-    snprintf(request, sizeof request, "{%s,\"mendable\":true}", arguments);
-    trc_status status = trc_file_host_call(trial, trc_span_of_text(request), call);
-    for (int mends = 0; status == TRC_OUTDATED && mends < 2; mends++) {
-        trc_call_release(call);
-        assert_answer(trial, "{\"method\":\"mend\"}", "{}");
-        status = trc_file_host_call(trial, trc_span_of_text(request), call);
-    }
-    assert_ok(status);
 }
 
 /* The caller frees the items. */

@@ -146,6 +146,73 @@ static void a_recording_is_never_overwritten(void **state) {
     assert_int_equal(count_steps(*state), 1);
 }
 
+static trs_status try_worker(const char *folder, const char *worker, size_t worker_count, uint64_t flags) {
+    trs_writer_options options = TRS_WRITER_OPTIONS_INIT;
+    options.worker = worker;
+    options.worker_count = worker_count;
+    options.flags = flags;
+    trs_writer *writer = NULL;
+    const trs_status status = trs_writer_open(folder, &options, &writer, &error);
+    assert_ok(trs_writer_close(writer, NULL));
+    return status;
+}
+
+static void another_jobs_worker_cannot_join_a_run(void **state) {
+    trs_writer *writers[] = {open_worker(*state, "a", 2), NULL};
+    assert_int_equal(try_worker(*state, "b", 3, 0), TRS_EXISTS);
+    assert_refused(try_worker(*state, "b", 3, TRS_RESUME), "worker_count of 2");
+    writers[1] = open_worker(*state, "b", 2);
+    assert_int_equal(try_worker(*state, "c", 2, 0), TRS_EXISTS);
+    assert_refused(try_worker(*state, "c", 2, TRS_RESUME), "c is not one of them");
+    assert_false(exists(*state, "digest/workers/c"));
+    for (size_t i = 0; i < TRC_COUNT_OF(writers); i++) {
+        write_step(writers[i], TRS_TRAIN);
+        assert_false(exists(*state, TRC_END_MARKER));
+        assert_ok(trs_writer_close(writers[i], &error));
+    }
+    assert_int_equal(count_steps(*state), 1);
+}
+
+static void a_job_whose_folder_is_cleared_for_another_stops(void **state) {
+    const full_path folder = path_in(*state, "run");
+    trs_writer *old = open_worker(folder.text, NULL, 0);
+    write_step(old, TRS_TRAIN);
+    assert_ok(trs_writer_flush(old, &error));
+    const char *const parts[] = {"collections", "digest", "events", "index"};
+    for (size_t i = 0; i < TRC_COUNT_OF(parts); i++)
+        remove_tree(path_in(folder.text, parts[i]).text);
+
+    trs_writer *new = open_worker(folder.text, NULL, 0);
+    write_step(new, TRS_EVAL);
+    assert_ok(trs_writer_flush(new, &error));
+    assert_ok(trs_writer_begin_step(old, 1, TRS_TRAIN, 1, &error));
+    assert_ok(trs_writer_write_scalar(old, "loss", 1, NULL, &error));
+    assert_int_equal(trs_writer_close(old, &error), TRS_IO_ERROR);
+    assert_mentions(error.message, "has been deleted or moved");
+    assert_false(exists(folder.text, TRC_END_MARKER));
+    assert_ok(trs_writer_close(new, &error));
+    assert_int_equal(count_steps(folder.text), 1);
+}
+
+static void values_stop_at_max_bytes_and_the_steps_go_on(void **state) {
+    trs_writer_options options = TRS_WRITER_OPTIONS_INIT;
+    options.max_bytes = 30000;
+    options.flags = TRS_NO_DIGEST;
+    trs_writer *writer = NULL;
+    assert_refused(trs_writer_open(*state, &options, &writer, &error), "max_bytes needs the digest");
+    assert_false(trs_writer_stores_values(writer));
+    options.flags = 0;
+    assert_ok(trs_writer_open(*state, &options, &writer, &error));
+    for (int step = 0; step < 4; step++) {
+        write_step(writer, TRS_TRAIN);
+        assert_int_equal(trs_writer_stores_values(writer), step < 2);
+    }
+    assert_ok(trs_writer_close(writer, &error));
+    assert_true(exists(*state, trc_path_of_step_folder(1).text));
+    assert_false(exists(*state, trc_path_of_step_folder(2).text));
+    assert_int_equal(count_steps(*state), 4);
+}
+
 static void a_folder_that_cannot_be_made_is_named(void **state) {
     write_file(*state, "file", (const uint8_t *)"", 0);
     trs_writer *writer = NULL;
@@ -268,6 +335,7 @@ static void what_needs_the_digest_is_refused_without_it(void **state) {
     tensor.flags = 0;
     tensor.role = "\xFF";
     assert_refused(trs_writer_write(writer, &tensor, &error), "role");
+    assert_int_equal(try_worker(*state, NULL, 0, TRS_RESUME), TRS_EXISTS);
     assert_ok(trs_writer_close(writer, &error));
     assert_false(exists(*state, TRC_DIGEST_FOLDER));
 }
@@ -343,6 +411,9 @@ int main(void) {
         test_in_folder(a_tensor_larger_than_the_queue_is_copied_before_the_call_returns),
         test_in_folder(the_last_worker_to_close_ends_the_run),
         test_in_folder(a_recording_is_never_overwritten),
+        test_in_folder(another_jobs_worker_cannot_join_a_run),
+        test_in_folder(a_job_whose_folder_is_cleared_for_another_stops),
+        test_in_folder(values_stop_at_max_bytes_and_the_steps_go_on),
         test_in_folder(a_folder_that_cannot_be_made_is_named),
         test_in_folder(worker_names_must_fit_a_file_name),
         test_in_folder(mistakes_are_refused_and_recording_goes_on),

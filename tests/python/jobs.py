@@ -13,10 +13,10 @@ from trialscope._recording import Recording, Worker
 class Job:
     """At each step it stores "loss", which is the step plus `offset`, unless told to keep only statistics."""
 
-    def __init__(self, location, rank=0, world_size=1, resume=False, offset=0, on_error="warn"):
-        self.recording, self.offset = Recording(str(location), on_error), offset
+    def __init__(self, location, rank=0, world_size=1, resume=False, offset=0, **options):
+        self.recording, self.offset = Recording(str(location), **options), offset
         self.recording.take_over(Worker(rank, world_size), resume)
-        self.recording.open(Worker(rank, world_size), resume, self.close)
+        self.recording.open(resume, self.close)
 
     def train(self, steps, stores=True, name="loss"):
         writer = self.recording.writer
@@ -27,7 +27,7 @@ class Job:
                 writer.write_value(name, loss, "loss", "", "losses")
             else:
                 writer.write_measurement(name, measure(loss), "loss", "", "losses")
-            writer.end_step()
+            self.recording.end_step()
         writer.flush()
         return self
 

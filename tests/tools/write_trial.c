@@ -77,7 +77,8 @@ static trs_status perform(const char *folder, trs_writer **writer, const cJSON *
         options.worker_count = (size_t)number(call, "workerCount");
         options.queue_size_bytes = (size_t)number(call, "queueSize");
         options.flags = flag(call, "checksums", TRS_WRITE_CHECKSUMS) | flag(call, "noDigest", TRS_NO_DIGEST) |
-                        flag(call, "resume", TRS_RESUME);
+                        flag(call, "resume", TRS_RESUME) | flag(call, "sync", TRS_SYNC);
+        options.max_bytes = (uint64_t)number(call, "maxBytes");
         return trs_writer_open(folder, &options, writer, error);
     }
     if (strcmp(name, "begin") == 0)

@@ -11,10 +11,15 @@ static PyObject *new_writer(PyTypeObject *type, PyObject *arguments, PyObject *k
     trc_recorder_options options = {.queue_size_bytes = QUEUE_SIZE, .keeps_digest = true};
     unsigned worker_count = 0;
     int resumes = 0;
-    if (!PyArg_ParseTuple(arguments, "ysIp", &directory, &options.worker, &worker_count, &resumes))
+    int syncs = 0;
+    unsigned long long max_bytes = 0;
+    if (!PyArg_ParseTuple(arguments, "ysIp|pK", &directory, &options.worker, &worker_count, &resumes, &syncs,
+                          &max_bytes))
         return NULL;
     options.worker_count = worker_count > 0 ? worker_count : 1;
     options.resumes = resumes != 0;
+    options.syncs = syncs != 0;
+    options.max_bytes = max_bytes;
     trp_handle *self = trp_handle_new(type);
     if (self == NULL)
         return NULL;
@@ -120,6 +125,11 @@ static PyObject *end_step(trp_handle *self, PyObject *unused) {
     return wait_for(self, trc_recorder_end_step);
 }
 
+static PyObject *stores_values(trp_handle *self, PyObject *unused) {
+    (void)unused;
+    return PyBool_FromLong(self->handle != NULL && trc_recorder_stores_values(self->handle));
+}
+
 static PyObject *flush(trp_handle *self, PyObject *unused) {
     (void)unused;
     return wait_for(self, trc_recorder_flush);
@@ -138,6 +148,7 @@ static PyMethodDef methods[] = {TRP_METHOD(begin_step, METH_VARARGS),
                                 TRP_METHOD(write_shape, METH_VARARGS),
                                 TRP_METHOD(merge_collections, METH_VARARGS),
                                 TRP_METHOD(end_step, METH_NOARGS),
+                                TRP_METHOD(stores_values, METH_NOARGS),
                                 TRP_METHOD(flush, METH_NOARGS),
                                 TRP_METHOD(finish, METH_NOARGS),
                                 {0}};

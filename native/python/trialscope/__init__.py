@@ -48,6 +48,8 @@ class _WatchOptions(TypedDict, total=False):
     exclude: str | Sequence[str] | None
     activations: bool | None
     evidence_bytes: int
+    max_bytes: int | None
+    sync: bool
     resume: bool
     start_step: int | None
     on_error: Literal["warn", "raise"]
@@ -79,6 +81,8 @@ def watch(
     exclude: str | Sequence[str] | None = None,
     activations: bool | None = None,
     evidence_bytes: int = 128 << 20,
+    max_bytes: int | None = None,
+    sync: bool = False,
     resume: bool = False,
     start_step: int | None = None,
     on_error: Literal["warn", "raise"] = "warn",
@@ -96,6 +100,8 @@ def watch(
         activations: None records them except in compiled code; True there too, at a graph break for each
             module; False never.
         evidence_bytes: The most to store in full at the first unexpected NaN or infinity.
+        max_bytes: The most disk that the trial's stored values may take. Statistics go on beyond it.
+        sync: Sync each step to the disk, in the background, so that it survives a power cut.
         resume: Carry on with the trial that is in `out_dir`, if there is one.
         start_step: The optimizer steps already taken. By default 0, or those in the trial.
         on_error: Whether a failure to record gives one warning, or raises `RecordingError`.
@@ -104,7 +110,17 @@ def watch(
     from trialscope._watch_options import Options
 
     options = Options(
-        every, include, exclude, activations, evidence_bytes, resume, start_step, on_error, stop_on
+        every=every,
+        include=include,
+        exclude=exclude,
+        activations=activations,
+        evidence_bytes=evidence_bytes,
+        max_bytes=max_bytes,
+        sync=sync,
+        resume=resume,
+        start_step=start_step,
+        on_error=on_error,
+        stop_on=stop_on,
     )
     keras = sys.modules.get("keras")
     if keras is not None and isinstance(model, keras.Model):  # which on PyTorch's back end is a module too

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from trialscope._recording import Recording
 from trialscope._source import Source
 from trialscope.core.modes import ModeKeys
 from trialscope.exceptions import MissingCollectionFiles
@@ -25,13 +26,13 @@ def _recorded_steps(folder: str) -> list[tuple[int, ModeKeys, int]]:
     return [(int(step), ModeKeys[modes[int(mode)]], int(in_mode)) for step, mode, in_mode in rows]
 
 
-def resumed_position(folder: str, training_step: int | None = None) -> Position:
+def resumed_position(recording: Recording, training_step: int | None = None) -> Position:
     """After the trial's last step; or at a TRAIN step, so that those from there on are set aside.
 
     It goes by all workers' steps, so each of them finds the same position.
     """
     position = Position()
-    for step, mode, in_mode in _recorded_steps(folder):
+    for step, mode, in_mode in recording.look_back(_recorded_steps, []):
         if training_step is not None and mode is ModeKeys.TRAIN and in_mode >= training_step:
             break
         position.next_step = step + 1

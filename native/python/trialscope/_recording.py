@@ -7,13 +7,15 @@ import json
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, NamedTuple, ParamSpec
+from typing import TYPE_CHECKING, NamedTuple, ParamSpec, TypeVar
 
 from trialscope import _native
 from trialscope._messages import warn
 from trialscope._paths import is_on_s3
 from trialscope._source import Source
+from trialscope._values import truth, whole_number
 from trialscope.exceptions import (
     RecordingError,
     SMDebugValueError,
@@ -26,6 +28,8 @@ if TYPE_CHECKING:  # it imports boto3
     from trialscope._upload.uploader import Uploader
 
 P = ParamSpec("P")
+T = TypeVar("T")
+_MOST_BYTES = 2**63
 
 
 class Worker(NamedTuple):
@@ -56,6 +60,13 @@ def _unused_name(folder: str) -> str:
     return next(name for name in names if not os.path.lexists(name))
 
 
+def _address_beside(address: str, worker: Worker) -> str:
+    """Several workers must come to the same name without a word between them, so theirs has only the hour."""
+    precision = "%Y%m%d-%H%M%S" if worker.world_size == 1 else "%Y%m%d-%H"
+    separator = "-" if "/" in address.removeprefix("s3://") else "/"  # a bucket has nothing beside it
+    return f"{address}{separator}resumed-{time.strftime(precision, time.gmtime())}"
+
+
 def _explain(error: _native.Error, folder: str, resumes: bool) -> Exception:
     code, message = error.args
     if code == "exists" and not resumes and "TRS_RESUME" in message:
@@ -71,10 +82,16 @@ class Recording:
 
     writer: _native.Writer
 
-    def __init__(self, folder: str, on_error: str) -> None:
+    def __init__(
+        self, folder: str, on_error: str = "warn", sync: bool = False, max_bytes: int | None = None
+    ) -> None:
         if on_error not in ("warn", "raise"):
             raise SMDebugValueError(f'on_error must be "warn" or "raise", and is {on_error!r}.')
-        self.folder = folder
+        self._syncs = truth(sync, "sync")
+        self._max_bytes = (
+            0 if max_bytes is None else min(whole_number(max_bytes, "max_bytes", 1), _MOST_BYTES)
+        )
+        self.folder = self._given_folder = folder  # they differ once an outage has diverted the run
         self.is_on = False
         self._place, self._worker = folder if is_on_s3(folder) else os.path.realpath(folder), Worker()
         self._uploader: Uploader | None = None
@@ -83,7 +100,8 @@ class Recording:
         self._warned_of: set[str] = set()
 
     def take_over(self, worker: Worker, resumes: bool) -> None:
-        """Closes this process's own recording in the folder, as when a notebook's cell is run again."""
+        """Comes before `open`. To resume, it closes this process's own recording, as in a notebook."""
+        self._worker = worker
         for earlier, close in list(_owners.items()) if resumes else ():
             if (earlier._place, earlier._worker) == (self._place, worker):
                 close()
@@ -93,6 +111,14 @@ class Recording:
             with contextlib.suppress(StoreUnavailable, OSError):  # opening tries again, and reports it
                 catch_up(self.folder)
 
+    def look_back(self, read: Callable[[str], T], otherwise: T) -> T:
+        """Between `take_over` and `open`: reads the trial that is to be resumed, if that can be reached."""
+        try:
+            return read(self.folder)
+        except StoreUnavailable as error:
+            self._divert(error)
+            return otherwise
+
     @contextlib.contextmanager
     def opening(self) -> Iterator[None]:
         """Around `open` and what is read before it, so that an outage there is a failure like any other."""
@@ -101,12 +127,11 @@ class Recording:
         except StoreUnavailable as error:
             self._fail(error)
 
-    def open(self, worker: Worker, resumes: bool, close_owner: Callable[[], None]) -> None:
+    def open(self, resumes: bool, close_owner: Callable[[], None]) -> None:
         """Raises for a mistake that the user can mend. A disk's fault is a failure like any other."""
-        self._worker = worker
         try:
             if is_on_s3(self.folder):
-                self._open_spool(resumes)
+                self._open_on_s3(resumes)
             else:
                 self._open_writer(self.folder, resumes)
         except (StoreUnavailable, OSError) as error:
@@ -125,7 +150,7 @@ class Recording:
         """Where to write what is to be at `path`, which on S3 must be the trial's tensorboard/ folder."""
         if self._uploader is None or not is_on_s3(path):
             return path
-        return self._uploader.folder + path.removeprefix(self.folder)
+        return self._uploader.folder + path.removeprefix(self._given_folder)
 
     def new_source(self) -> Source:
         """For reading the trial on the training thread. Ask it nothing while `is_cut_off`."""
@@ -153,6 +178,14 @@ class Recording:
 
         return guarded
 
+    def end_step(self) -> None:
+        self.writer.end_step()
+        if self._max_bytes and not self.writer.stores_values():
+            self.warn_once(
+                f"max_bytes ({self._max_bytes:,}) has run out. Statistics are still recorded, and values are "
+                "not. Raise it, or save fewer tensors or steps."
+            )
+
     def warn_once(self, message: str) -> None:
         if message not in self._warned_of:
             self._warned_of.add(message)
@@ -172,7 +205,24 @@ class Recording:
 
     def _open_writer(self, folder: str, resumes: bool) -> None:
         worker = self._worker
-        self.writer = _native.Writer(os.fsencode(folder), worker.name, worker.world_size, resumes)
+        self.writer = _native.Writer(
+            os.fsencode(folder), worker.name, worker.world_size, resumes, self._syncs, self._max_bytes
+        )
+
+    def _divert(self, error: StoreUnavailable) -> None:
+        """Where the run had got to is known only to S3, but a new trial can start without it."""
+        if self._raises:
+            raise error
+        self.folder = _address_beside(self._given_folder, self._worker)
+        warn(f"{error} The trial cannot be resumed, so this run is recorded as a new one, {self.folder}.")
+
+    def _open_on_s3(self, resumes: bool) -> None:
+        if resumes and self.folder == self._given_folder:
+            try:
+                return self._open_spool(resumes=True)
+            except StoreUnavailable as error:
+                self._divert(error)
+        return self._open_spool(resumes=False)
 
     def _open_spool(self, resumes: bool) -> None:
         from trialscope._upload.spool import Label
@@ -180,7 +230,8 @@ class Recording:
 
         uploader = Uploader(Label(self.folder, self._worker.name, self._worker.world_size))
         try:
-            uploader.prepare(resumes)
+            if self.folder == self._given_folder:
+                uploader.prepare(resumes)
             if self._raises and isinstance(uploader.failure, StoreRefused):
                 raise uploader.failure
             self._open_writer(uploader.folder, resumes)

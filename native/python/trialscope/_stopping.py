@@ -4,11 +4,13 @@ import json
 import sys
 import time
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 from trialscope import _checks
 from trialscope._checks import RuleChoice
 from trialscope._recording import Recording, Worker
+from trialscope._source import Source
 from trialscope.exceptions import MissingCollectionFiles, RunStopped, StoreUnavailable
 
 # A check runs on the training thread, so it waits this many times as long as the last one took.
@@ -30,8 +32,7 @@ class Stopper:
         self, rules: list[RuleChoice], recording: Recording, worker: Worker, first_step: int
     ) -> None:
         self._recording = recording
-        self._source = recording.new_source()
-        planned = _checks.plan(self._source, rules=rules)["rules"]
+        planned = _checks.plan(recording.new_source(), rules=rules)["rules"]
         at_once = [each for each in planned if each["rule"] == "FirstNonFinite" and not each["parameters"]]
         self._stops_at_evidence = bool(at_once)
         # A resumed run is not stopped for what an earlier attempt did.
@@ -46,6 +47,11 @@ class Stopper:
         self._updates = 0
         self._next_check = 0.0
         self._verdict: dict[str, Any] | None = None
+
+    @cached_property
+    def _source(self) -> Source:
+        """Not before the recording is open, which settles its folder."""
+        return self._recording.new_source()
 
     def note_evidence(self, step: int, message: str) -> None:
         if self._stops_at_evidence:

@@ -1,10 +1,12 @@
 """The arguments of `watch`, checked, and the choice of tensors that its patterns make."""
 
 from collections.abc import Iterable, Sequence
+from typing import Literal
 
 from trialscope._checks import RuleChoice, listed
 from trialscope._messages import compile_pattern, warn_if_unmatched
 from trialscope._position import Position, resumed_position
+from trialscope._recording import Recording
 from trialscope._values import flattened, truth, whole_number
 from trialscope.core.modes import ModeKeys
 
@@ -42,14 +44,17 @@ class Selection:
 class Options:
     def __init__(
         self,
+        *,
         every: int,
         include: str | Sequence[str] | None,
         exclude: str | Sequence[str] | None,
         activations: bool | None,
         evidence_bytes: int,
+        max_bytes: int | None,
+        sync: bool,
         resume: bool,
         start_step: int | None,
-        on_error: str,
+        on_error: Literal["warn", "raise"],
         stop_on: RuleChoice | Iterable[RuleChoice] | None,
     ) -> None:
         self.every = whole_number(every, "every", 1)
@@ -58,12 +63,12 @@ class Options:
         self.evidence_bytes = whole_number(evidence_bytes, "evidence_bytes")
         self.resume = truth(resume, "resume")
         self.start_step = None if start_step is None else whole_number(start_step, "start_step")
-        self.on_error = on_error
+        self.on_error, self.sync, self.max_bytes = on_error, sync, max_bytes  # which Recording checks
         self.stop_on = listed(stop_on or ())
 
-    def starting_position(self, folder: str) -> Position:
+    def starting_position(self, recording: Recording) -> Position:
         if self.resume:
-            return resumed_position(folder, self.start_step)
+            return resumed_position(recording, self.start_step)
         position = Position(self.start_step or 0)
         position.next_in_mode[ModeKeys.TRAIN] = position.next_step
         return position

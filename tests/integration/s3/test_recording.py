@@ -6,6 +6,7 @@ import signal
 import sys
 import tarfile
 import threading
+import time
 import warnings
 from unittest.mock import Mock
 
@@ -238,6 +239,36 @@ def test_a_job_that_another_has_resumed_writes_no_more(address):
     assert losses(address) == [0, 1, 102, 103]
 
 
+def test_a_takeover_in_mid_upload_stops_the_old_job_before_the_new_one_looks(address, monkeypatch, tmp_path):
+    upload = S3Store.upload
+
+    def slowly(*arguments):
+        time.sleep(0.05)
+        upload(*arguments)
+
+    first = Job(address).train(range(2))
+    until(lambda: len(losses(address)) == 2)
+    first.recording._place = "as if on another machine"
+    monkeypatch.setattr(S3Store, "upload", slowly)
+    with pytest.warns(TrialscopeWarning, match="resumed by another job"):
+        first.train(range(2, 600))
+        until(lambda: len(list(S3Store(address).each_under("index/"))) > 4)
+        Job(address, resume=True, offset=1000).train(range(2, 4)).close()
+        first.close()
+    assert losses(address) == [0, 1, 1002, 1003]
+    assert len(list(S3Store(address).each_under("index/"))) == 4
+    assert_sound(download(address, tmp_path / "copy"))
+
+
+def test_a_resume_that_is_refused_leaves_the_running_job_alone(address):
+    first = Job(address, on_error="raise").train(range(2))
+    until(lambda: len(losses(address)) == 2)
+    with pytest.raises(SMDebugValueError, match="cannot be resumed with 2"):
+        Job(address, world_size=2, resume=True)
+    first.train(range(2, 4)).close()
+    assert losses(address) == [0, 1, 2, 3]
+
+
 def test_closing_in_an_outage_leaves_a_spool_for_the_upload_command(address, link, spools, monkeypatch):
     monkeypatch.setenv("TRIALSCOPE_UPLOAD_TIMEOUT", "0.3")
     job = Job(address, on_error="raise").train(range(2))
@@ -318,31 +349,47 @@ def test_watch_and_a_hook_record_there_and_finish_at_exit(address, spools, tmp_p
     assert spools() == [] and not (tmp_path / "s3:").exists()
 
 
-def test_resuming_in_an_outage_follows_on_error(address, link, spools, tmp_path):
+def test_a_run_that_cannot_be_resumed_in_an_outage_is_recorded_beside_it(address, link, spools):
+    Job(address).train(range(3)).close()
+    link.set("down")
+    with pytest.warns(TrialscopeWarning, match="cannot be reached") as warned:
+        job = Job(address, resume=True, offset=100).train(range(3, 6))
+        link.set("up")
+        job.close()
+    beside = job.recording.folder
+    assert beside.startswith(f"{address}-resumed-") and beside in str(warned[0].message)
+    assert (losses(address), losses(beside), spools()) == ([0, 1, 2], [103, 104, 105], [])
+
+
+def test_every_way_to_resume_in_an_outage_follows_on_error(address, link, spools, tmp_path):
     (config := tmp_path / "spot.json").write_text(json.dumps({"LocalPath": str(tmp_path / "checkpoints")}))
     source = f"""
         import os, pytest, torch, trialscope, trialscope.pytorch as smd
         from trialscope.exceptions import RecordingError, TrialscopeWarning
 
+        def watched(**options):
+            return trialscope.watch(model, "{address}/a", resume=True, start_step=7, **options)
+
+        def hooked(**options):
+            return smd.Hook("{address}/b", resume=True, save_all=True, **options)
+
         def spot_job(**options):
             os.environ["CHECKPOINT_CONFIG_FILE_PATH"] = {str(config)!r}
-            return smd.Hook({address!r}, **options)
+            return smd.Hook("{address}/c", save_all=True, **options)
 
+        os.environ["TRIALSCOPE_UPLOAD_TIMEOUT"] = "0"
         model = torch.nn.Linear(4, 1)
-        for start in (
-            lambda **options: trialscope.watch(model, {address!r}, resume=True, **options),
-            lambda **options: smd.Hook({address!r}, resume=True, **options),
-            spot_job,
-        ):
+        for start in (watched, hooked, spot_job):
             with pytest.raises(RecordingError, match="cannot be reached"):
                 start(on_error="raise")
-            with pytest.warns(TrialscopeWarning, match="cannot be reached.*training goes on"):
-                recorder = start()
-            with recorder:
-                recorder.register_module(model) if isinstance(recorder, smd.Hook) else recorder.log(loss=1)
+            with pytest.warns(TrialscopeWarning, match="be reached.*as a new one"), start() as recorder:
+                recorder.register_module(model) if isinstance(recorder, smd.Hook) else None
                 model(torch.ones(2, 4)).sum().backward()
-            print("trained")
+            print(recorder.out_dir)
     """
     link.set("down")
-    assert run(*script(tmp_path, source)).stdout.split() == ["trained"] * 3
+    addresses = run(*script(tmp_path, source)).stdout.splitlines()
+    link.set("up")
+    run(*UPLOAD)
+    assert [create_trial(each).steps() for each in addresses] == [[7], [0], [0]]
     assert spools() == []

@@ -20,6 +20,7 @@ from trialscope.core.locations import IndexFileLocationUtils
 from trialscope.exceptions import MissingCollectionFiles, TrialExists
 
 _OWNER = "trialscope-spool"
+_WORKER_COUNT = "trialscope-workers"
 _WORKERS = "digest/workers/"
 # An export for TensorBoard is one growing file, which has to be sent whole.
 _EXPORT_PAUSE_SECONDS = 60
@@ -43,7 +44,7 @@ class Publisher:
         self.spool, self.store, self._on_progress = spool, store, on_progress
         self._collections, self._digest, self._closed_marker = _native.worker_paths(spool.label.worker)
         self._journal = f"{self._digest}journal"
-        self._signature = {_OWNER: spool.folder.name}
+        self._signature = {_OWNER: spool.folder.name, _WORKER_COUNT: str(spool.label.worker_count)}
         self._sent_collections = self._sent_journal = self._opening_journal = b""
         self._sent_segments: set[str] = set()
         self._sent_exports: dict[str, int] = {}
@@ -64,6 +65,14 @@ class Publisher:
             or self.store.has(END_MARKER)
         ):
             raise self._taken()
+
+    def evict(self) -> None:
+        """Stops a job that may still be uploading as this worker, and gives it time to notice."""
+        found = self.store.metadata(self._collections) or {}
+        is_alike = found.get(_WORKER_COUNT) == self._signature[_WORKER_COUNT]  # or this one will be refused
+        if is_alike and not (self.store.has(END_MARKER) or self.store.has(self._closed_marker)):
+            self.store.put(self._collections, self.store.read(self._collections), self._signature)
+            time.sleep(2 * _CLAIM_SECONDS)
 
     def inherit(self) -> None:
         """Gives the spool as much of the trial as the writer needs in order to resume it."""
@@ -234,6 +243,7 @@ class Publisher:
                 self._join_roster()
             self._sent_journal = found.journal
         for path in sorted((self._sent_segments | self._retired) - {self._journal, *found.segments}):
+            self._renew_claim()
             self.store.delete(path)
             self._sent_segments.discard(path)
             self._retired.discard(path)

@@ -67,7 +67,10 @@ def catch_up(address: str) -> None:
 
 
 class Uploader:
-    """Call `prepare`, open a writer on `folder`, and call `start`; or `discard` if any of that fails."""
+    """Call `prepare`, open a writer on `folder`, and call `start`; or `discard` if any of that fails.
+
+    A new trial can do without the first, and then learns only from the first round if its address is taken.
+    """
 
     def __init__(self, label: Label) -> None:
         self._patience = _patience()
@@ -85,6 +88,7 @@ class Uploader:
         label = self._spool.label
         if resumes:
             catch_up(label.address)
+            self._publisher.evict()
             self._publisher.inherit()
             return
         for earlier in left_over(label.address):

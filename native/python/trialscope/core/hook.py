@@ -74,12 +74,16 @@ class BaseHook:
         *,
         resume: bool = False,
         on_error: Literal["warn", "raise"] = "warn",
+        max_bytes: int | None = None,
+        sync: bool = False,
     ) -> None:
-        """The arguments are smdebug's, and these two.
+        """The arguments are smdebug's, and these.
 
         Args:
             resume: Carry on after the last step of the trial that is in `out_dir`, if there is one.
             on_error: Whether a failure to record gives one warning, or raises `RecordingError`.
+            max_bytes: The most disk that the trial's stored values may take. Statistics go on beyond it.
+            sync: Sync each step to the disk, in the background, so that it survives a power cut.
         """
         if include_workers not in ("one", "all"):
             raise SMDebugValueError(f'include_workers must be "one" or "all", and is {include_workers!r}.')
@@ -107,7 +111,7 @@ class BaseHook:
         self._worker = self._framework.worker()
         self.worker = self._worker.name
 
-        self._recording = Recording(self.out_dir, on_error)
+        self._recording = Recording(self.out_dir, on_error, sync, max_bytes)
         self._position = Position()
         self._states: StateStore | None = None
         self._board: TensorBoardExport | None = None
@@ -121,6 +125,7 @@ class BaseHook:
         if is_included and not (dry_run or is_disabled()):
             with self._recording.opening():
                 self._open(resume)
+            self.out_dir = self._recording.folder
         self._attach()
         if not dry_run or singleton_utils.get_hook(hook_class=BaseHook) is None:
             singleton_utils.set_hook(self)
@@ -232,11 +237,11 @@ class BaseHook:
         if states is not None and states.position is not None:
             resume, self._position, self.last_saved_step = True, states.position, states.last_saved_step
         elif resume:
-            self._position = resumed_position(self.out_dir)
+            self._position = resumed_position(self._recording)
         elif states is not None:  # a spot job that was stopped before its first checkpoint starts over
-            resume = not has_training_ended(self.out_dir)
+            resume = not self._recording.look_back(has_training_ended, False)
         self.collection_manager.set_num_workers(worker.world_size)
-        self._recording.open(worker, resume, self.close)
+        self._recording.open(resume, self.close)
         if self.tensorboard_dir is not None and worker.rank == 0 and self._recording.is_on:
             self._board = TensorBoardExport(self._recording.on_disk(self.tensorboard_dir))
 
@@ -319,7 +324,7 @@ class BaseHook:
             self.last_saved_step = step
             self._written.clear()
         self._step_mode = None
-        self._recording.writer.end_step()
+        self._recording.end_step()
         if self._board is not None:
             self._board.end_step(step, mode)
         if self._states is not None:

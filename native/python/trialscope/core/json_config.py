@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from trialscope._messages import compile_pattern, nearest
 from trialscope._paths import PathLike, local_folder, location_of
-from trialscope._values import items, truth
+from trialscope._values import items, truth, whole_number
 from trialscope.core import config_constants as constants
 from trialscope.core.collection import CollectionKeys
 from trialscope.core.modes import ModeKeys
@@ -28,8 +28,16 @@ _SCHEDULE = ("save_interval", "save_steps", "start_step", "end_step")
 _BY_MODE = tuple(f"{mode.name.lower()}.{key}" for mode in ModeKeys for key in _SCHEDULE)
 _REDUCTION = ("reductions", "save_raw_tensor", "save_shape")
 _SHARED = (*_SCHEDULE, *_BY_MODE, *_REDUCTION, "include_regex")
-_SWITCHES = ("save_all", "dry_run", "export_tensorboard", "resume")
-_HOOK_KEYS = (*_SHARED, *_SWITCHES, "include_collections", "include_workers", "tensorboard_dir", "on_error")
+_SWITCHES = ("save_all", "dry_run", "export_tensorboard", "resume", "sync")
+_HOOK_KEYS = (
+    *_SHARED,
+    *_SWITCHES,
+    "include_collections",
+    "include_workers",
+    "tensorboard_dir",
+    "on_error",
+    "max_bytes",
+)
 # The last two are SageMaker's own, and have no effect here.
 _TOP_KEYS = ("LocalPath", "HookParameters", "CollectionConfigurations", "S3OutputPath", "S3Path")
 
@@ -138,6 +146,7 @@ def _hook_arguments(fields: Mapping[str, Any], schedules: Mapping[ModeKeys, Any]
             _collection_name(name) for name in items(fields.get("include_collections", ""))
         ],
         "tensorboard_dir": fields.get("tensorboard_dir"),
+        "max_bytes": whole_number(fields["max_bytes"], "max_bytes", 1) if "max_bytes" in fields else None,
         **{key: str(fields[key]).lower() for key in ("include_workers", "on_error") if key in fields},
     }
 

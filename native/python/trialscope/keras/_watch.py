@@ -42,13 +42,14 @@ class Run(KerasHook):
         self._usual: dict[str, int] = {}  # what each tensor has held in sound steps
         self._has_evidence = self._is_recorded = False
         self._patches = contextlib.ExitStack()
-        on_error: Any = options.on_error
         super().__init__(
             out_dir,
             save_config=SaveConfig(save_interval=1),
             include_workers="all",
             resume=options.resume,
-            on_error=on_error,
+            on_error=options.on_error,
+            max_bytes=options.max_bytes,
+            sync=options.sync,
         )
         self.set_model(model)
         for method in ("fit", "evaluate") if self._recording.is_on else ():
@@ -86,13 +87,13 @@ class Run(KerasHook):
 
     def _open(self, resume: bool) -> None:
         self._recording.take_over(self._worker, resume)
-        self._position = self._options.starting_position(self.out_dir)
+        self._position = self._options.starting_position(self._recording)
         if self._options.stop_on:
             self._stopper = Stopper(
                 self._options.stop_on, self._recording, self._worker, self._position.next_step
             )
         self.collection_manager.set_num_workers(self._worker.world_size)
-        self._recording.open(self._worker, resume, self.close)
+        self._recording.open(resume, self.close)
 
     def _detach(self) -> None:
         self._patches.close()
@@ -202,6 +203,7 @@ class Run(KerasHook):
 
     def _tell_of(self, origin: Label, figures: _native.Measurement, stored: list[str]) -> None:
         self._has_evidence = True
+        stored = stored if self._recording.writer.stores_values() else []
         add_to_collection(self._recording.writer, "evidence", stored)
         message = (
             f"first {non_finite_kinds(figures)} at {self.mode.name} step {self._next_mode_step - 1}, "

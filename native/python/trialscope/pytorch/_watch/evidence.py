@@ -83,8 +83,9 @@ def describe(step: Step, evidence: Evidence, folder: str, worker: str | None) ->
     lacking = (
         f" ({evidence.left_out} more had changed, or did not fit evidence_bytes)" if evidence.left_out else ""
     )
+    kept = f"Stored {stored} tensor{'' if stored == 1 else 's'} as evidence{lacking}"
     return (
         f"first {non_finite_kinds(origin.measurement)} at {where}, in {origin.name} ({place}). "
-        f"Stored {stored} tensor{'' if stored == 1 else 's'} as evidence{lacking}. "
+        f"{kept if evidence.is_stored else 'The evidence did not fit max_bytes'}. "
         f"Open with: python -m trialscope view {shlex.quote(folder)}"
     )

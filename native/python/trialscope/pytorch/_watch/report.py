@@ -3,9 +3,8 @@
 import math
 from collections.abc import Iterator
 
-from trialscope import _native
 from trialscope._arrays import global_norm, measure_number
-from trialscope._recording import add_to_collection
+from trialscope._recording import Recording, add_to_collection
 from trialscope._watch_options import Selection
 from trialscope.pytorch._tensors import to_native
 from trialscope.pytorch._watch.step import Entry, Step
@@ -69,9 +68,9 @@ def _with_evidence(step: Step, entries: list[Entry]) -> list[Entry]:
     return [*entries[:at], *added, *entries[at:]]
 
 
-def write_step(writer: _native.Writer, number: int, step: Step, selection: Selection) -> None:
+def write_step(recording: Recording, number: int, step: Step, selection: Selection) -> None:
     values = step.evidence.values if step.evidence is not None else {}
-    written = set()
+    writer, written = recording.writer, set()
     writer.begin_step(number, step.mode.value, step.mode_step)
     for entry in _with_evidence(step, list(_in_order(step, selection))):
         name, collection = entry.name, _COLLECTION_OF_ROLE[entry.role]
@@ -82,5 +81,7 @@ def write_step(writer: _native.Writer, number: int, step: Step, selection: Selec
             writer.write_value(name, to_native(values[name][1]), entry.role, entry.module, collection)
         else:
             writer.write_measurement(name, entry.measurement, entry.role, entry.module, collection)
-    add_to_collection(writer, "evidence", list(values))
-    writer.end_step()
+    if step.evidence is not None:
+        step.evidence.is_stored = writer.stores_values()
+        add_to_collection(writer, "evidence", list(values) if step.evidence.is_stored else [])
+    recording.end_step()

@@ -42,7 +42,9 @@ class Run:
             )
         optimizers = list_optimizers(optimizer)
         self.out_dir = location_of(out_dir, "out_dir")
-        self._recording = recording = Recording(self.out_dir, options.on_error)
+        self._recording = recording = Recording(
+            self.out_dir, options.on_error, options.sync, options.max_bytes
+        )
         self._wiring = Wiring(recording)
         self._watcher: Watcher | None = None
         self._position = Position()
@@ -50,12 +52,12 @@ class Run:
             return
         recording.take_over(this_worker(), options.resume)
         with recording.opening():
-            worker, position = this_worker(), options.starting_position(self.out_dir)
+            worker, position = this_worker(), options.starting_position(recording)
             stopper = (
                 Stopper(options.stop_on, recording, worker, position.next_step) if options.stop_on else None
             )
-            recording.open(worker, options.resume, self.close)
-            self._position = position
+            recording.open(options.resume, self.close)
+            self.out_dir, self._position = recording.folder, position
         if recording.is_on:
             model = without_replication(model)
             on_evidence = stopper.note_evidence if stopper is not None else lambda *_: None
@@ -130,6 +132,6 @@ class Run:
 
 def _inert_run(out_dir: str) -> Run:
     run = Run.__new__(Run)
-    run.out_dir, run._recording, run._watcher = out_dir, Recording(out_dir, "warn"), None
+    run.out_dir, run._recording, run._watcher = out_dir, Recording(out_dir), None
     run._wiring = Wiring(run._recording)
     return run

@@ -75,6 +75,7 @@ class Evidence:
     values: dict[str, tuple[Entry, torch.Tensor]]
     left_out: int
     bytes_left: int
+    is_stored: bool = True  # unless it has turned out not to fit max_bytes
     missed: "Step | None" = None  # an earlier one that went wrong, and that `every` left out
 
 

@@ -282,7 +282,7 @@ class Watcher:
         while self._forward.new_members:
             collection, name = self._forward.new_members.pop()
             add_to_collection(self._recording.writer, collection, [name])
-        report.write_step(self._recording.writer, number, step, self._options.selection)
+        report.write_step(self._recording, number, step, self._options.selection)
         self._detective.close(step)
         if step.evidence is not None:
             self._recording.writer.flush()
