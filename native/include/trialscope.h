@@ -116,7 +116,7 @@ typedef struct {
 
 typedef struct {
     size_t struct_size;
-    const char *name; /* UTF-8, not empty, and unique within the step */
+    const char *name; /* 1 to 4,096 bytes of UTF-8, and unique within the step */
     trs_dtype dtype;
     size_t rank;            /* 0 for a scalar; at most 64 */
     const int64_t *shape;   /* `rank` sizes */

@@ -16,6 +16,17 @@ trc_status trc_event_writer_change_mode(trc_event_writer *writer, trc_step step)
     return trc_event_encode_tail(step, &writer->tail);
 }
 
+trc_status trc_event_writer_check_name(const trc_names *known, const char *name, trc_error *error) {
+    if (strlen(name) > TRC_MAX_NAME_SIZE)
+        return TRC_FAIL(error, TRC_BAD_ARGUMENT, "A tensor's name has %zu bytes. Shorten it to %d.",
+                        strlen(name), TRC_MAX_NAME_SIZE);
+    if (known->texts.count >= TRC_MAX_TENSORS && trc_names_find(known, name) == TRC_NO_ID)
+        return TRC_FAIL(error, TRC_BAD_ARGUMENT,
+                        "\"%s\": a trial has at most %d tensors. Give each the same name at every step.",
+                        name, TRC_MAX_TENSORS);
+    return TRC_OK;
+}
+
 static trc_path events_path(const trc_event_writer *writer) {
     return trc_path_of_events(writer->step.global, writer->worker);
 }

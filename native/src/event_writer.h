@@ -28,6 +28,9 @@ trc_status trc_event_writer_begin_step(trc_event_writer *writer, trc_step step);
 /* For the step's later records. Its index keeps the mode that it began with. */
 trc_status trc_event_writer_change_mode(trc_event_writer *writer, trc_step step);
 
+/* Fails for a new name that readers would refuse: one too long, or one too many beside `known`. */
+trc_status trc_event_writer_check_name(const trc_names *known, const char *name, trc_error *error);
+
 /* For each record: begin, add its content in any pieces, and end. The event's name must last until the index
  * has been published. Ending sets the offset, size and checksum of `place`. */
 trc_status trc_event_writer_begin_record(trc_event_writer *writer, const trc_event *event, trc_error *error);

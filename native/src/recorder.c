@@ -280,6 +280,7 @@ static trc_status admit(trc_recorder *recorder, trc_event *event, const trc_writ
             error, TRC_BAD_ARGUMENT,
             "\"%s\": TRS_STATISTICS_ONLY needs the digest. Open the writer without TRS_NO_DIGEST.",
             event->name);
+    TRC_TRY(trc_event_writer_check_name(&recorder->tensor_names, event->name, error));
     uint32_t id = 0;
     TRC_TRY(
         TRC_NAMES_ADD_WITH_ITEM(&recorder->tensor_names, &recorder->step_after_last_write, event->name, &id));

@@ -48,7 +48,8 @@ trc_status trc_step_file_open(const char *directory, const char *worker, int64_t
     return trc_spool_new(&opened->folder, NULL, QUEUE_SIZE, &opened->events.spool, error);
 }
 
-static trc_status admit(trc_step_file *file, trc_event *event) {
+static trc_status admit(trc_step_file *file, trc_event *event, trc_error *error) {
+    TRC_TRY(trc_event_writer_check_name(&file->names, event->name, error));
     event->step.global = file->step;
     if (file->names.texts.count == 0)
         TRC_TRY(trc_event_writer_begin_step(&file->events, event->step));
@@ -63,7 +64,7 @@ static trc_status admit(trc_step_file *file, trc_event *event) {
 
 trc_status trc_step_file_write(trc_step_file *file, trc_event *event, const void *content, bool is_indexed,
                                trc_error *error) {
-    TRC_TRY(admit(file, event));
+    TRC_TRY(admit(file, event, error));
     if (event->wall_time == 0)
         event->wall_time = trc_wall_time();
     TRC_TRY(trc_event_writer_begin_record(&file->events, event, error));
@@ -75,8 +76,8 @@ trc_status trc_step_file_write(trc_step_file *file, trc_event *event, const void
     return TRC_OK;
 }
 
-trc_status trc_step_file_write_shape(trc_step_file *file, trc_event *event) {
-    TRC_TRY(admit(file, event));
+trc_status trc_step_file_write_shape(trc_step_file *file, trc_event *event, trc_error *error) {
+    TRC_TRY(admit(file, event, error));
     return trc_event_writer_add_shape(&file->events, event->name, &event->shape);
 }
 

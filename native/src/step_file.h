@@ -15,7 +15,7 @@ trc_status trc_step_file_open(const char *directory, const char *worker, int64_t
  * first entry. */
 trc_status trc_step_file_write(trc_step_file *file, trc_event *event, const void *content, bool is_indexed,
                                trc_error *error);
-trc_status trc_step_file_write_shape(trc_step_file *file, trc_event *event);
+trc_status trc_step_file_write_shape(trc_step_file *file, trc_event *event, trc_error *error);
 
 /* Puts both files in place, and waits for that. */
 trc_status trc_step_file_finish(trc_step_file *file, trc_error *error);

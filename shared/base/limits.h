@@ -19,6 +19,7 @@ enum {
     TRC_MAX_WHOLE_FILE_SIZE = 256 << 20,    /* an index, a collections file, a roster or a journal */
     TRC_MAX_DIGEST_RECORD_SIZE = 256 << 20, /* inflated */
 
+    TRC_MAX_RANK = 64,
     TRC_MAX_TENSORS = 1000000,
     TRC_MAX_STEPS = 100000000, /* each worker's count apart, and so do those that a restart has retired */
     TRC_MAX_SEGMENT_STEPS = 65536,

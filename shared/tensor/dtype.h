@@ -2,6 +2,8 @@
 #ifndef TRC_DTYPE_H
 #define TRC_DTYPE_H
 
+#include "base/limits.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -49,8 +51,6 @@ bool trc_dtype_fits_float(trc_dtype dtype);
 void trc_dtype_to_floats(trc_dtype dtype, const uint8_t *elements, size_t count, float *out);
 void trc_dtype_to_doubles(trc_dtype dtype, const uint8_t *elements, size_t count, double *out);
 double trc_dtype_read(trc_dtype dtype, const uint8_t *element);
-
-enum { TRC_MAX_RANK = 64 };
 
 typedef struct {
     size_t rank;

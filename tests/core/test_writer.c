@@ -247,6 +247,9 @@ static void mistakes_are_refused_and_recording_goes_on(void **state) {
     assert_ok(trs_writer_write_scalar(writer, "loss", 1, NULL, &error));
     assert_refused(trs_writer_write_scalar(writer, "loss", 2, NULL, &error), "already been written");
     assert_refused(trs_writer_write_scalar(writer, "", 2, NULL, &error), "name");
+    char long_name[TRC_MAX_NAME_SIZE + 2] = "";
+    memset(long_name, 'n', TRC_MAX_NAME_SIZE + 1);
+    assert_refused(trs_writer_write_scalar(writer, long_name, 2, NULL, &error), "4097 bytes");
     assert_refused(trs_writer_write(writer, NULL, &error), "NULL");
     assert_refused(trs_writer_write(writer, &(trs_tensor){.name = "x"}, &error), "TRS_TENSOR_INIT");
 

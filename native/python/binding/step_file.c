@@ -60,7 +60,7 @@ static PyObject *write_shape(trp_handle *self, PyObject *arguments) {
                           &event.step.mode, trp_to_step, &event.step.in_mode) ||
         !trp_enter(self, 0, &state))
         return NULL;
-    return trp_leave(self, state, trc_step_file_write_shape(self->handle, &event));
+    return trp_leave(self, state, trc_step_file_write_shape(self->handle, &event, &self->error));
 }
 
 static PyObject *finish(trp_handle *self, PyObject *unused) {

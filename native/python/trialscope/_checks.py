@@ -20,6 +20,7 @@ Report: TypeAlias = dict[str, Any]
 
 _LEAST_PAUSE_SECONDS = 0.5
 _PAUSE_PER_WORK = 4
+_TERMINAL_CONTROLS = "[\x7f-\x9f\u2028-\u202e\u2066-\u2069]"  # that JSON leaves as they are
 
 
 @dataclass
@@ -135,5 +136,6 @@ def follow(source: Source, check: Callable[[Following], Report]) -> Report:
 
 def render(source: Source, report: Report, format: str) -> str:
     if format == "json":
-        return json.dumps(report, indent=2, ensure_ascii=False) + "\n"
+        text = json.dumps(report, indent=2, ensure_ascii=False)
+        return re.sub(_TERMINAL_CONTROLS, lambda found: f"\\u{ord(found[0]):04x}", text) + "\n"
     return source.ask("render", report=report, format=format).elements.decode()
