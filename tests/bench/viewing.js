@@ -1,7 +1,6 @@
 // The page in Chromium, over loopback: how soon it draws, how long it holds up the pointer, and what memory it takes.
 import { execFileSync, spawn } from "node:child_process";
 import { readFileSync, rmSync } from "node:fs";
-import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout } from "node:timers/promises";
 import { gzipSync } from "node:zlib";

@@ -1,9 +1,10 @@
 // The text formats and the filters. tests/integration/export has other programs read each format.
 import assert from "node:assert/strict";
-import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { lstatSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { json, output, run } from "../support/cli.js";
+import { CLI, json, output, run } from "../support/cli.js";
 import { newFolder, unpack } from "../support/files.js";
 import { record, scalar, vector } from "../support/writer.js";
 
@@ -85,6 +86,17 @@ test("what smdebug did not record is null", () => {
     rows.map(({ min, zeros }) => [min, zeros]),
     json("series", trial, name).min.map((min) => [min, null]),
   );
+});
+
+test("a pipe or a link that is given as the output is written through, and stays", () => {
+  const [pipe, link, file] = ["pipe.csv", "link.csv", "file"].map((name) => join(newFolder(), name));
+  const script = 'mkfifo "$1"; timeout 60 "$0" export "$2" -o "$1" >/dev/null & timeout 60 cat "$1"; wait';
+  const piped = execFileSync("sh", ["-c", script, CLI, pipe, folder], { encoding: "utf8" });
+  writeFileSync(file, "");
+  symlinkSync(file, link);
+  output("export", folder, "-o", link);
+  assert.deepEqual([piped, lstatSync(pipe).isFIFO()], [readFileSync(file, "utf8"), true]);
+  assert.match(piped, /^run,name,/);
 });
 
 test("a refusal leaves what was there", () => {

@@ -1,5 +1,5 @@
-import { mkdir, readFile, writeFile } from "node:fs/promises";
-import { dirname } from "node:path";
+import { readFile } from "node:fs/promises";
+import { Readable } from "node:stream";
 import { setTimeout } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import type { CheckOptions, CustomRule, Report, ReportFormat, RuleChoice } from "../src/check-types.js";
@@ -8,6 +8,7 @@ import { checkRuns, formatFolderReport } from "./check-runs.js";
 import { printable, write } from "./output.js";
 import { ProgressBar, withProgress } from "./progress.js";
 import { pickOneRun, pickRuns, type PickedRun, type RunOptions } from "./runs.js";
+import { save } from "./save.js";
 import { withTrial } from "./with-trial.js";
 
 export const DEFAULT_WAIT_SECONDS = 300;
@@ -82,18 +83,6 @@ function warningTeller(): (report: Report) => void {
   };
 }
 
-async function save(path: string, text: string): Promise<void> {
-  try {
-    await mkdir(dirname(path), { recursive: true });
-    await writeFile(path, text);
-  } catch (error) {
-    throw new TrialError(
-      "unreadable",
-      `${path}: the report cannot be written (${messageOf(error)}). Choose another --output.`,
-    );
-  }
-}
-
 export async function checkOptionsOf(options: RuleOptions): Promise<CheckOptions> {
   const rules = options.rule && (await Promise.all(options.rule.map(loadRules))).flat();
   const config = options.config === undefined ? undefined : await readConfig(options.config);
@@ -107,7 +96,7 @@ async function deliver(
 ): Promise<void> {
   process.exitCode = status;
   await write(await formatted(output === undefined ? format : "text"));
-  if (output !== undefined) await save(output, await formatted(format));
+  if (output !== undefined) await save(output, Readable.from(await formatted(format)));
 }
 
 export async function check(location: string, given: Options): Promise<void> {

@@ -45,7 +45,7 @@ function parseMode(text: string): Mode {
 
 function parseSteps(text: string): { first: number; last: number } {
   const [, first, colon, last] = /^(\d*)(:?)(\d*)$/.exec(text) ?? [];
-  const span = { first: Number(first), last: colon ? Number(last || Infinity) : Number(first) };
+  const span = { first: Number(first), last: colon ? (last ? Number(last) : Infinity) : Number(first) };
   if (text === "" || !(span.first <= span.last))
     throw new InvalidArgumentError("Give a step, or a first and a last such as 100:200, 100: or :200.");
   return span;

@@ -113,7 +113,7 @@ export async function* eachRun<T extends object>(
     try {
       yield { run: run.name, ...(await withTrial(run.source, options, (trial) => use(trial, run))) };
     } catch (error) {
-      if (!(error instanceof TrialError) || error.code === "bad_argument") throw error;
+      if (!(error instanceof TrialError) || error.code === "bad_argument" || runs.length === 1) throw error;
       if (error.code === "not_found") lacking.push({ name: run.name, error });
       else yield unreadable(run, error);
     }
@@ -125,7 +125,7 @@ export async function* eachRun<T extends object>(
 
 function unreadable({ name }: PickedRun, { message }: TrialError): Outcome<never> {
   console.error(`trialscope: ${printable(message)}`);
-  process.exitCode ||= EXIT_BAD_INPUT;
+  process.exitCode ??= EXIT_BAD_INPUT;
   return { run: name, error: message };
 }
 

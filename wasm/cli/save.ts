@@ -1,8 +1,9 @@
 // Output that appears whole or not at all.
 import { createWriteStream, rmSync } from "node:fs";
-import { mkdir, rename } from "node:fs/promises";
+import { mkdir, realpath, rename, stat } from "node:fs/promises";
 import { constants } from "node:os";
 import { dirname, resolve } from "node:path";
+import type { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { TrialError } from "../src/errors.js";
 import { systemReason } from "../src/sources/path.js";
@@ -20,10 +21,14 @@ export function removeAtExit(path: string): string {
 /** `make` makes a file or a folder at the path that it is given. An earlier file stays until that is done. */
 export async function saveWith<T>(output: string, make: (path: string) => Promise<T>): Promise<T> {
   try {
-    await mkdir(dirname(output), { recursive: true });
-    const unfinished = removeAtExit(`${resolve(output)}.${process.pid}.tmp`);
+    const earlier = await stat(output).catch(() => undefined);
+    // A pipe or a device must not be replaced, and neither must a link.
+    if (earlier && !earlier.isFile() && !earlier.isDirectory()) return await make(output);
+    const path = earlier ? await realpath(output) : resolve(output);
+    await mkdir(dirname(path), { recursive: true });
+    const unfinished = removeAtExit(`${path}.${process.pid}.tmp`);
     const made = await make(unfinished);
-    await rename(unfinished, output);
+    await rename(unfinished, path);
     return made;
   } catch (error) {
     if (error instanceof TrialError) throw error;
@@ -35,6 +40,6 @@ export async function saveWith<T>(output: string, make: (path: string) => Promis
   }
 }
 
-export function save(output: string, contents: AsyncIterable<string | Uint8Array>): Promise<void> {
+export function save(output: string, contents: Readable): Promise<void> {
   return saveWith(output, (path) => pipeline(contents, createWriteStream(path)));
 }

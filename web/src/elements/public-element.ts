@@ -78,7 +78,7 @@ export abstract class PublicElement extends Host {
     const detail: SelectDetail = {
       run,
       tensor,
-      step: mode ? (place?.mode === mode ? place.modeStep : undefined) : step,
+      step: mode && !this.scope?.snapshot.isLog ? (place?.mode === mode ? place.modeStep : undefined) : step,
       mode,
       worker,
     };

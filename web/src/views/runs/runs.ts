@@ -79,7 +79,7 @@ export class RunsView extends Part {
   ];
 
   readonly #rows = new Map<string, Row>();
-  #redraw?: ReturnType<typeof setTimeout>;
+  #drawnAt = 0;
   readonly #reading = new Reading(this, () => {
     const { library } = this.scope;
     const ask = async (signal: AbortSignal): Promise<void> => {
@@ -89,7 +89,7 @@ export class RunsView extends Part {
       };
       await Promise.all(Array.from({ length: RUNS_AT_ONCE }, readOn));
     };
-    return { key: [library.names.join("\0"), library.revision], ask };
+    return { key: [library.names.join("\0")], ask };
   });
 
   async #read(name: string, signal: AbortSignal): Promise<void> {
@@ -99,10 +99,9 @@ export class RunsView extends Part {
     );
     signal.throwIfAborted();
     this.#rows.set(name, { name, ...outcome });
-    this.#redraw ??= setTimeout(() => {
-      this.#redraw = undefined;
-      this.requestUpdate();
-    }, REDRAW_MS);
+    if (performance.now() < this.#drawnAt + REDRAW_MS) return;
+    this.#drawnAt = performance.now();
+    this.requestUpdate();
   }
 
   #renderHeading({ id, label }: Column): TemplateResult {
