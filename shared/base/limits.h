@@ -18,6 +18,9 @@ enum {
     TRC_MAX_WORKER_SIZE = 220,
     TRC_MAX_WHOLE_FILE_SIZE = 256 << 20,    /* an index, a collections file, a roster or a journal */
     TRC_MAX_DIGEST_RECORD_SIZE = 256 << 20, /* inflated */
+    TRC_MAX_LOG_RECORD_SIZE = 128 << 20,
+    /* In a log a short list stands for a long one, so a few bytes could ask for any amount of memory. */
+    TRC_MAX_REPEATED_SIZE = 64 << 20,
 
     TRC_MAX_RANK = 64,
     TRC_MAX_TENSORS = 1000000,

@@ -8,9 +8,6 @@
 enum { TENSOR_DTYPE = 1, TENSOR_SHAPE = 2, TENSOR_CONTENT = 4, TENSOR_STRINGS = 8 };
 enum { SHAPE_DIMENSION = 2, DIMENSION_SIZE = 1 };
 
-/* A short list stands for a long one, so a few bytes could otherwise ask for any amount of memory. */
-enum { MOST_REPEATED_SIZE = 64 << 20 };
-
 typedef struct {
     uint32_t number;
     bool has_varints;
@@ -74,7 +71,7 @@ static trc_status read_strings(trc_span message, trc_tensor_proto *tensor, trc_e
         TRC_TRY(TRC_ARRAY_ADD(&tensor->strings, last));
     }
     if (tensor->strings.count > count ||
-        count - tensor->strings.count > MOST_REPEATED_SIZE / (sizeof last + last.len))
+        count - tensor->strings.count > TRC_MAX_REPEATED_SIZE / (sizeof last + last.len))
         return fail_as_misshapen(&tensor->event, error);
     while (tensor->strings.count < count)
         TRC_TRY(TRC_ARRAY_ADD(&tensor->strings, last));
@@ -119,7 +116,7 @@ static trc_status read_numbers(trc_span message, trc_tensor_proto *tensor, trc_e
     TRC_TRY(read_list(message, tensor));
     if (tensor->content.size == size)
         return TRC_OK;
-    if (tensor->content.size > size || size - tensor->content.size > MOST_REPEATED_SIZE ||
+    if (tensor->content.size > size || size - tensor->content.size > TRC_MAX_REPEATED_SIZE ||
         tensor->content.size % trc_dtype_size(tensor->event.dtype) != 0)
         return fail_as_misshapen(&tensor->event, error);
     return repeat_last(tensor, (size_t)size);

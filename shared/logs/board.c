@@ -11,7 +11,6 @@ enum { SESSION_STATUS = 1, STATUS_START = 1, SUMMARY_VALUE = 1 };
 enum { VALUE_TAG = 1, VALUE_SIMPLE = 2, VALUE_IMAGE = 4, VALUE_HISTOGRAM = 5, VALUE_AUDIO = 6 };
 enum { VALUE_NODE_NAME = 7, VALUE_TENSOR = 8, VALUE_METADATA = 9 };
 enum { METADATA_PLUGIN = 1, PLUGIN_NAME = 1, PLUGIN_CONTENT = 2 };
-enum { LONGEST_TAG = 4096 };
 
 #define NO_EVENT "is not a valid event"
 
@@ -45,9 +44,9 @@ static trc_status find_tag(trc_board *board, trc_span name, value *found) {
     found->tag = has_tags ? folder->tags.items[latest].successor : 0;
     if (!has_tags || name.size == 0 || folder->tags.items[found->tag].name_size != name.size ||
         memcmp(folder->names.texts.items[found->tag], name.bytes, name.size) != 0) {
-        if (name.size > LONGEST_TAG)
+        if (name.size > TRC_MAX_NAME_SIZE)
             return TRC_FAIL(found->phrase, TRC_DAMAGED, "has a tag of %zu bytes, over the limit of %d",
-                            name.size, LONGEST_TAG);
+                            name.size, TRC_MAX_NAME_SIZE);
         const char *text = trc_wire_text(name, &board->text);
         TRC_TRY(text != NULL ? TRC_NAMES_ADD_WITH_ITEM(&folder->names, &folder->tags, text, &found->tag)
                              : TRC_NO_MEMORY);

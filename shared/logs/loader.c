@@ -11,6 +11,7 @@
 #include "logs/board.h"
 #include "logs/dump.h"
 #include "trial/runs.h"
+#include "trial/too_large.h"
 #include "trial/wrong_folder.h"
 
 #include <inttypes.h>
@@ -45,6 +46,7 @@ static trc_query_phase read_files;
 
 static trc_status take_record(void *context, const trc_log_record *record, trc_error *phrase) {
     lane *self = context;
+    TRC_TRY(trc_check_tensor_count(&self->owner->query));
     return self->owner->dump != NULL ? trc_dump_take(self->owner->dump, record, phrase)
                                      : trc_board_take(&self->board, record, phrase);
 }
@@ -84,7 +86,9 @@ static trc_status finish(trc_query *query) {
         TRC_TRY(trc_query_fail_at_first_problem(query));
     if (self->dump != NULL)
         TRC_TRY(trc_dump_finish(self->dump));
+    TRC_TRY(trc_check_tensor_count(query));
     TRC_TRY(trc_catalog_settle_log(&trial->catalog));
+    TRC_TRY(trc_check_step_count(query, trial->catalog.parts.count));
     TRC_TRY(trc_trial_check_attempt(trial, &query->error));
     trial->log.is_doubted = false;
     if (self->replaced != NULL)

@@ -7,7 +7,6 @@
 
 /* Most files are small. Pieces then grow, to the size that a processor's cache holds. */
 enum { FIRST_PIECE = 64 << 10, LARGEST_PIECE = 1 << 20 };
-enum { LARGEST_RECORD = 128 << 20 };
 enum { TAIL_MARK_SIZE = 64, MOST_TOLD = 20 };
 
 #define NO_DAMAGE UINT64_MAX
@@ -82,7 +81,7 @@ static trc_status end_damage(stream *self, uint64_t end) {
 /* Moves to the next header; or else to where one might begin that the piece has only part of. */
 static bool seek_header(const stream *self, piece *in, uint64_t *record_size) {
     for (; in->size - in->at >= TRC_RECORD_HEADER_SIZE; in->at++)
-        if (trc_load_u64(in->bytes + in->at) - 1 < LARGEST_RECORD &&
+        if (trc_load_u64(in->bytes + in->at) - 1 < TRC_MAX_LOG_RECORD_SIZE &&
             trc_record_decode_header(crc_of(self), in->bytes + in->at, record_size))
             return true;
     return false;
@@ -140,7 +139,7 @@ static trc_status take_piece(stream *self, piece *in) {
         self->is_seeking = false;
         if (!trc_record_decode_header(crc_of(self), in->bytes + in->at, &size)) {
             begin_damage(self, in, "has a damaged header", TRC_RECORD_HEADER_SIZE);
-        } else if (size > LARGEST_RECORD) {
+        } else if (size > TRC_MAX_LOG_RECORD_SIZE) {
             begin_damage(self, in, "is over the limit of 128 MiB", TRC_RECORD_HEADER_SIZE);
         } else if (size <= in->size - in->at) {
             TRC_TRY(take_record(self, in, (size_t)size));
