@@ -17,7 +17,7 @@ void trc_collection_add_settings(trc_json *json, cJSON *object, const trc_collec
     for (size_t i = 0; i < TRC_COUNT_OF(setting_keys); i++) {
         cJSON *setting = cJSON_GetObjectItemCaseSensitive(collection->settings, setting_keys[i]);
         if (setting != NULL)
-            json->failed |= !cJSON_AddItemReferenceToObject(object, setting_keys[i], setting);
+            trc_json_add_copy(json, object, setting_keys[i], setting);
         else if (i + 1 < TRC_COUNT_OF(setting_keys))
             trc_json_add_text(json, object, setting_keys[i], NULL);
         else
