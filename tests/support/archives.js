@@ -9,7 +9,7 @@ import io, pathlib, sys, zipfile
 folder, output, style = pathlib.Path(sys.argv[1]), sys.argv[2], sys.argv[3]
 class Pipe(io.FileIO):
     def seek(self, *_): raise OSError
-if style == "zip64": zipfile.ZIP64_LIMIT = zipfile.ZIP_FILECOUNT_LIMIT = 1
+if style == "zip64": zipfile.ZIP64_LIMIT = zipfile.ZIP_FILECOUNT_LIMIT = 2
 method = {"stored": zipfile.ZIP_STORED, "bzip2": zipfile.ZIP_BZIP2}.get(style, zipfile.ZIP_DEFLATED)
 with (Pipe if style == "finder" else io.FileIO)(output, "w") as file, zipfile.ZipFile(file, "w", method, strict_timestamps=False) as out:
     for path in sorted(folder.rglob("*")):

@@ -29,7 +29,7 @@ const CRC_TABLE = Uint32Array.from({ length: 256 }, (_, byte) => {
   return byte;
 });
 
-function maskedCrc(bytes) {
+export function maskedCrc(bytes) {
   let crc = ~0;
   for (const byte of bytes) crc = CRC_TABLE[(crc ^ byte) & 255] ^ (crc >>> 8);
   crc = ~crc;
@@ -41,7 +41,7 @@ export function record(payload) {
   return Buffer.concat([length, maskedCrc(length), payload, maskedCrc(payload)]);
 }
 
-function varint(number) {
+export function varint(number) {
   const bytes = [];
   let rest = BigInt.asUintN(64, BigInt(number));
   for (; rest >= 128n; rest >>= 7n) bytes.push(Number(rest & 127n) | 128);

@@ -28,7 +28,8 @@ export async function readTar(name: string, tar: ReadableStream<Uint8Array>, spo
       body = path && type === "file" ? entry.body.getReader() : undefined;
       if (path && (body ?? linked)) places.set(path, linked ?? { start: end, size });
       if (body) end += size;
-      else await entry.body.cancel();
+      // Not cancelled: the decoder reads ahead, and would drop a later entry's body, which then never ends.
+      else if (size > 0) await entry.body.pipeTo(new WritableStream());
     }
   }
 

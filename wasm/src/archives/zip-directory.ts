@@ -2,6 +2,7 @@
 // reading a range of one in place needs to know where it lies.
 import { failIfOutOfMemory } from "../errors.js";
 import { hugeArchive, MOST_ARCHIVE_ENTRIES, MOST_DIRECTORY_BYTES, MOST_PATH_LENGTH } from "../limits.js";
+import type { ByteRange } from "../types.js";
 import { damagedArchive, type Contents } from "./contents.js";
 
 export interface ZipEntry {
@@ -30,19 +31,23 @@ export const viewOf = (bytes: Uint8Array): DataView =>
 
 const u64 = (view: DataView, at: number): number => Number(view.getBigUint64(at, true));
 
-async function locate(zip: Contents, signal?: AbortSignal): Promise<{ offset: number; size: number }> {
+async function locate(zip: Contents, signal?: AbortSignal): Promise<ByteRange & { count: number }> {
   const size = Math.min(zip.size, LOCATOR.size + END.size + LONGEST_COMMENT);
   const tail = viewOf(await zip.read({ offset: zip.size - size, size }, signal));
   let at = tail.byteLength - END.size;
   while (tail.getUint32(at, true) !== END.signature) at--;
   if (at < LOCATOR.size || tail.getUint32(at - LOCATOR.size, true) !== LOCATOR.signature)
-    return { size: tail.getUint32(at + 12, true), offset: tail.getUint32(at + 16, true) };
+    return {
+      count: tail.getUint16(at + 10, true),
+      size: tail.getUint32(at + 12, true),
+      offset: tail.getUint32(at + 16, true),
+    };
 
   const offset = u64(tail, at - LOCATOR.size + 8);
   if (offset >= zip.size) throw new RangeError();
   const end = viewOf(await zip.read({ offset, size: END_64.size }, signal));
   if (end.getUint32(0, true) !== END_64.signature) throw new RangeError();
-  return { size: u64(end, 40), offset: u64(end, 48) };
+  return { count: u64(end, 32), size: u64(end, 40), offset: u64(end, 48) };
 }
 
 function widen(entry: ZipEntry, extra: DataView): void {
@@ -64,7 +69,7 @@ function decodeName(bytes: Uint8Array): string {
   }
 }
 
-/** Where each entry starts. By size, since some writers let the count wrap at 65,536. */
+/** Where each entry starts. */
 function startsIn(name: string, directory: DataView): number[] {
   const starts: number[] = [];
   for (let at = 0; at < directory.byteLength;) {
@@ -102,10 +107,12 @@ function parse(name: string, directory: Uint8Array): ZipEntry[] {
 
 export async function readDirectory(name: string, zip: Contents, signal?: AbortSignal): Promise<ZipEntry[]> {
   try {
-    const place = await locate(zip, signal);
+    const { count, ...place } = await locate(zip, signal);
     if (place.offset + place.size > zip.size) throw new RangeError();
     if (place.size > MOST_DIRECTORY_BYTES) throw hugeArchive(name, "directory");
     const entries = place.size > 0 ? parse(name, await zip.read(place, signal)) : [];
+    // A damaged length swallows the entries after it. Some writers let the count stick or wrap at 16 bits.
+    if (count !== 0xffff && (entries.length - count) % 0x10000 !== 0) throw new RangeError();
     entries.sort((left, right) => left.offset - right.offset);
     for (const [index, entry] of entries.entries()) entry.end = entries[index + 1]?.offset ?? place.offset;
     return entries;

@@ -62,11 +62,16 @@ def _open_tar(file: Path) -> tarfile.TarFile | None:
 def _open_zip(file: Path) -> zipfile.ZipFile:
     """ZipFile takes in the whole directory, so what its last record says of that is looked at first."""
     with file.open("rb") as opened:
-        if end := zipfile._EndRecData(opened):  # type: ignore[attr-defined]
-            entry_count, directory_size = end[4:6]
-            limits.ENTRIES.check(file, entry_count)
-            limits.DIRECTORY.check(file, min(directory_size, file.stat().st_size))
-    return zipfile.ZipFile(file)
+        end = zipfile._EndRecData(opened)  # type: ignore[attr-defined]
+    stated_count, directory_size = end[4:6] if end else (0, 0)
+    limits.ENTRIES.check(file, stated_count)
+    limits.DIRECTORY.check(file, min(directory_size, file.stat().st_size))
+    archive = zipfile.ZipFile(file)
+    # A damaged length swallows the entries after it. Some writers let the count stick or wrap at 16 bits.
+    if stated_count != 0xFFFF and (len(archive.infolist()) - stated_count) % 0x10000:
+        archive.close()
+        raise zipfile.BadZipFile("its directory is damaged")
+    return archive
 
 
 class ArchiveStore(Store):
@@ -87,7 +92,9 @@ class ArchiveStore(Store):
         else:
             self._zip = open_files.enter_context(_open_zip(file))
             for member in self._zip.infolist():
-                if not member.is_dir() and (path := self._add(member.filename, member.file_size)):
+                if not member.filename.endswith("/") and (
+                    path := self._add(member.filename, member.file_size)
+                ):
                     self._zipped[path] = member
         chosen = "".join(f"{name}/" for name in folder)
         self._root = self._unwrap(chosen if chosen in self._folders else self._unwrap("") + chosen)
