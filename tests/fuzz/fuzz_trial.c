@@ -18,7 +18,7 @@ static void ask_of_tensor(fuzz_host *host, const char *name) {
     const double step = some_step(host, 4);
     fuzz_ask(host, "series", "\"name\":%s", name);
     fuzz_ask(host, "histograms", "\"name\":%s,\"quantiles\":[0,0.5],\"maxRows\":2", name);
-    static const char *const methods[] = {"tensorInfo", "value", "firstNonFinite", "reductions"};
+    static const char *const methods[] = {"tensorInfo", "value", "firstNonFinite", "reductions", "images"};
     for (size_t i = 0; i < TRC_COUNT_OF(methods); i++)
         fuzz_ask(host, methods[i], "\"name\":%s,\"step\":%.0f", name, step);
     fuzz_ask(host, "value", "\"name\":%s,\"step\":%.0f,\"widen\":true,\"slice\":[[1,3]]", name, step);
@@ -47,7 +47,8 @@ static void check(fuzz_host *host) {
 }
 
 static void ask_everything(fuzz_host *host) {
-    static const char *const methods[] = {"info", "timeline", "collections", "tensors", "confusion", "steps"};
+    static const char *const methods[] = {"info",      "timeline",        "collections", "tensors",
+                                          "confusion", "hyperparameters", "steps"};
     for (size_t i = 0; i < TRC_COUNT_OF(methods); i++)
         fuzz_ask(host, methods[i], "\"incomplete\":true");
     const double step = some_step(host, 1);

@@ -34,10 +34,19 @@ const results = [
   { rule: "B", outcome: "not_evaluated", level: "warning", reason: "None.", findings: [] },
 ];
 
+const withRow = (method) =>
+  Buffer.concat(
+    [`${JSON.stringify({ method, tag: "a" })}\0`, Float64Array.of(1, 9, 0, 1, 0.5, 1, 1, 0, 1, 2).buffer].map(
+      (part) => Buffer.from(part),
+    ),
+  );
+
 export const REQUESTS = [
-  ...["findRuns", "mend", "collections", "configSchema", "rules"].map((method) => ({ method })),
+  ...["findRuns", "mend", "collections", "configSchema", "rules", "hyperparameters"].map((method) => ({
+    method,
+  })),
   ...["steps", "timeline", "stepMode", "tensorNames", "tensors", "samples", "series", "reductions"]
-    .concat("tensorInfo", "trace", "snapshot", "indexPlan")
+    .concat("tensorInfo", "trace", "snapshot", "indexPlan", "images")
     .map((method) => ({ method, ...tensor })),
   { method: "refresh", attempt: 0 },
   { method: "info", checkFiles: true, mendable: true },
@@ -57,4 +66,6 @@ export const REQUESTS = [
     report: ask({ method: "report", results }),
   })),
   ...plans(),
-];
+]
+  .map((request) => JSON.stringify(request))
+  .concat(["encodeScalars", "encodeHistograms"].map(withRow));

@@ -1,7 +1,7 @@
 // Runs the fuzz targets one after another, from their seeds and from all that they have ever found.
 //
 //     FUZZ_SECONDS=600 node tests/fuzz/run.js [TARGET]...   a campaign, whose corpus stays in build/fuzz/
-//     node tests/fuzz/run.js [TARGET]...                    a short pass, the same each time
+//     node tests/fuzz/run.js [TARGET]...                    a short pass, with a fixed seed
 import { spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";

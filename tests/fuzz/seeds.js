@@ -3,8 +3,10 @@ import { basename } from "node:path";
 import { inflateSync } from "node:zlib";
 import { range, watched } from "../support/digest.js";
 import { unpack } from "../support/files.js";
+import { unpackLog } from "../support/logs.js";
 import { filesUnder } from "../support/memory-source.js";
 import { record, scalar, vector } from "../support/writer.js";
+import { DUMPS, LOGS } from "./logs.js";
 import { REQUESTS } from "./requests.js";
 
 const UNCHECKED_FOOTER = 0x062dc0b3;
@@ -32,7 +34,7 @@ const piece = (letter, ...parts) =>
   Buffer.concat([[0xf5, 0xc0, 0xfa], letter, ...parts].map((part) => Buffer.from(part)));
 
 function piecesOf([path, bytes]) {
-  if (!/tfevents|journal$|roster$|\.segment$/.test(path))
+  if (!/tfevents|tfdbg|journal$|roster$|\.segment$/.test(path))
     return [piece("F", `${path}\n`, withoutChecksum(bytes))];
   const pieceOf = ({ offset, payload, isChecked }) =>
     path.endsWith(".segment")
@@ -90,17 +92,16 @@ function recordedTrials() {
 
 export function makeTargets() {
   const recorded = recordedTrials();
-  const [small, ...large] = [["checksums", "unfinished"], "dtypes", "pytorch-reductions"].map((names) =>
-    [names].flat().map((name) => filesUnder(unpack(name))),
-  );
-  const trials = [...recorded, ...small];
+  const fixtures = (...names) => names.map((name) => filesUnder(unpack(name)));
+  const trials = [...recorded, ...fixtures("checksums", "unfinished")];
   const folders = [
     ...trials,
     without(recorded[2], /^digest/),
     without(recorded[3], /^index/),
     without(recorded[0], /journal$/),
   ].map(bundleOf);
-  const files = [...trials, ...large.flat()].flatMap((each) => [...each]);
+  const files = [...trials, ...fixtures("dtypes", "pytorch-reductions")].flatMap((each) => [...each]);
+  const logs = [...LOGS, ...["resumed", "tf1"].map((name) => filesUnder(unpackLog(name)))];
   const payloads = only(files, /tfevents$/).flatMap(([, bytes]) => [...recordsOf(bytes)]);
   return {
     events: { seeds: payloads.map(({ payload }) => payload), mostBytes: 1024 },
@@ -114,12 +115,14 @@ export function makeTargets() {
     },
     digest: { seeds: only(files, /^digest/).map((file) => bundleOf([file])), mostBytes: 8192 },
     requests: {
-      seeds: REQUESTS.map((each) => JSON.stringify(each)),
+      seeds: REQUESTS,
       mostBytes: 2048,
       trial: folders[0],
       shortRuns: 3000,
     },
     trial: { seeds: withChecks(folders), mostBytes: 16384, shortRuns: 300 },
+    tensorboard: { program: "trial", seeds: withChecks(logs.map(bundleOf)), mostBytes: 8192, shortRuns: 500 },
+    tfdbg: { program: "trial", seeds: withChecks(DUMPS.map(bundleOf)), mostBytes: 4096, shortRuns: 300 },
     indexing: { seeds: folders, mostBytes: 16384, shortRuns: 300 },
   };
 }
