@@ -126,6 +126,8 @@ static trc_status take_config(planner *self, const cJSON *config, cJSON *setting
 }
 
 static trc_status take_config_text(planner *self, const char *text, cJSON *settings) {
+    if (text[strspn(text, " \t\r\n")] == '\0')
+        return TRC_FAIL(self->error, TRC_BAD_ARGUMENT, "it is empty. For the default rules, write {}.");
     cJSON *config = NULL;
     size_t fault = 0;
     trc_status status = trc_json_parse_value(trc_span_of_text(text), &config, &fault);
@@ -136,11 +138,12 @@ static trc_status take_config_text(planner *self, const char *text, cJSON *setti
         size_t line = 1;
         for (size_t at = 0; at < fault; at++)
             line += text[at] == '\n';
-        return TRC_FAIL(
-            self->error, TRC_BAD_ARGUMENT,
-            "it is not JSON, at or just before line %zu. Look there for a comment, a stray comma, a curly "
-            "quote or a single backslash.",
-            line);
+        const int shown = (int)strcspn(text + fault, ",\r\n");
+        return TRC_FAIL(self->error, TRC_BAD_ARGUMENT,
+                        "it is not JSON, at or just before line %zu, near '%.*s'. Look there for a comment, "
+                        "a stray comma, a curly "
+                        "quote, a single backslash or a word with no quotes.",
+                        line, shown < 30 ? shown : 30, text + fault);
     }
     if (status == TRC_OK)
         status = take_config(self, config, settings);

@@ -262,6 +262,12 @@ for (const [build, open] of Object.entries(READERS)) {
   });
 }
 
+test("a config that is empty or not quite JSON says what is there", async (t) => {
+  const trial = await openInWasm(t, unpack(CASE));
+  await assert.rejects(trial.check({ config: "\r\n" }), /it is empty\. For the default rules/);
+  await assert.rejects(trial.check({ config: '{\n"strict": NaN,\n"rules": {}}' }), /line 2, near 'NaN'/);
+});
+
 test("a file in place of a folder", async (t) => {
   await assert.rejects(openInWasm(t, join(folderWith("model.pt"), "model.pt")), {
     code: "not_a_trial",
