@@ -2,15 +2,18 @@
 import { once } from "node:events";
 import { counted, formatNumber } from "../src/text.js";
 
+/** JSON.stringify leaves these as they are. Their escapes mean the same to a parser. */
+const CONTROLS_IN_JSON = /[\u007f-\u009f\u2028-\u202e\u2066-\u2069]/g;
+
+const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+
 /** Names come from the trial, and must not move the cursor or forge a line. */
 export function printable(text: string): string {
-  return text.replace(/[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu, (character) => {
-    return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  });
+  return text.replace(/\p{Cc}/gu, escaped).replace(CONTROLS_IN_JSON, escaped);
 }
 
 export async function write(text: string): Promise<void> {
-  if (!process.stdout.write(text)) await once(process.stdout, "drain");
+  if (!process.stdout.write(text.replace(CONTROLS_IN_JSON, escaped))) await once(process.stdout, "drain");
 }
 
 export async function writeLines(lines: string[]): Promise<void> {
@@ -57,7 +60,7 @@ export async function writeJsonNumbers(numbers: Iterable<number | bigint>): Prom
   await write(`${pending}]`);
 }
 
-/** For plain data with finite numbers. JSON.stringify escapes only the controls of ASCII, and `printable` the rest. */
+/** For plain data with finite numbers. */
 export async function writeJson(data: unknown): Promise<void> {
-  await writeLines(JSON.stringify(data, null, 2).split("\n").map(printable));
+  await write(`${JSON.stringify(data, null, 2)}\n`);
 }

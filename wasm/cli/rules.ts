@@ -1,6 +1,5 @@
 import { TrialError } from "../src/errors.js";
-import { createLocalEngine } from "../src/local-engine.js";
-import { loadModule } from "../src/node-module.js";
+import { bareSession } from "./bare-session.js";
 import { table, writeJson, writeLines } from "./output.js";
 
 interface Description {
@@ -12,16 +11,8 @@ interface Description {
   parameters: Record<string, { description: string; default?: number | boolean; enum?: string[] }>;
 }
 
-/** Of a core that has no trial. */
 async function ask(method: string, request: object = {}): Promise<unknown> {
-  const nothing = (): Promise<null> => Promise.resolve(null);
-  const engine = createLocalEngine(await loadModule(), {
-    name: "",
-    list: nothing,
-    read: nothing,
-    size: nothing,
-  });
-  return (await engine.call({ method, ...request }, new AbortController().signal)).json;
+  return (await (await bareSession()).ask({ method, ...request })).json;
 }
 
 function describe({ name, level, runs, firesWhen, needs, parameters }: Description): string[] {
