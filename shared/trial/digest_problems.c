@@ -28,7 +28,7 @@ static trc_status note_journal(const trc_worker_digest *digest, trc_problems *pr
                                  REMEDY_DAMAGE);
     case TRC_JOURNAL_REFUSED:
         return trc_problems_note(problems, path, TRC_WHOLE_FILE, journal->steps.failure,
-                                 journal->steps.is_refused ? TRC_REMEDY_REFUSED : remedy);
+                                 journal->steps.is_refused ? TRC_REMEDY_REFUSED : TRC_REMEDY_COPY_AGAIN);
     case TRC_JOURNAL_TOO_NEW:
         trc_error_set(&cause, "it is of format version %" PRIu32 ", and this reader knows only %d",
                       journal->manifest.version, TRC_DIGEST_VERSION);
