@@ -41,8 +41,12 @@ build/tests/%-arm: tests/%.c $(KERNEL_INPUTS)
 test-core: $(CORE_TESTS)
 	@for test in $^; do echo "$$test"; $$test || exit; done
 
-test-node: built built-tests
+test-node: built built-tests build/pytest/.installed
 	$(NODE_TEST) tests/node/*.test.js
+
+.PHONY: surface
+surface: built build/pytest/.installed
+	node tests/surface/list.js >build/surface.txt && mv build/surface.txt tests/surface/surface.txt
 
 browser: $(NPM_INSTALLED)
 	@scripts/find-chromium.sh >/dev/null || { echo "About to install, with Playwright: Chromium"; \

@@ -6,10 +6,10 @@ VENDORED := $(patsubst %,build/vendor/%.c,cJSON protobuf-c/protobuf-c $(ZLIB_PAR
 WASM_SOURCES := $(CORE_SOURCES) $(VENDORED) $(wildcard wasm/*.c)
 WASM_FLAGS := -O3 -msimd128 -DNDEBUG -DNO_GZIP
 
-# At most 2 GB, so that no pointer is negative in JavaScript. The stack allows for cJSON's 1,000 levels.
+# At most 2 GB, so that no pointer is negative in JavaScript. Each trial has an instance, so it starts small.
 # What wasm/store.c imports is undefined here.
-WASM_LINK_FLAGS := --no-entry -sSTANDALONE_WASM -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=2GB -sINITIAL_MEMORY=4MB \
-	-sTOTAL_STACK=1MB -sFILESYSTEM=0 -sERROR_ON_UNDEFINED_SYMBOLS=0 -sWARN_ON_UNDEFINED_SYMBOLS=0
+WASM_LINK_FLAGS := --no-entry -sSTANDALONE_WASM -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=2GB -sINITIAL_MEMORY=1MB \
+	-sTOTAL_STACK=512KB -sFILESYSTEM=0 -sERROR_ON_UNDEFINED_SYMBOLS=0 -sWARN_ON_UNDEFINED_SYMBOLS=0
 
 build/vendor/.fetched: scripts/fetch-wasm-sources.sh
 	@$< $(@D)

@@ -172,6 +172,13 @@ bool trc_text_has_word(const char *text, const char *word) {
     return false;
 }
 
+bool trc_text_has_any_word(const char *text, const char *const *words, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (trc_text_has_word(text, words[i]))
+            return true;
+    return false;
+}
+
 bool trc_text_is_alike(const char *left, const char *right) {
     for (;; left++, right++) {
         left += strspn(left, "_- ");

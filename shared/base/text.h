@@ -38,6 +38,7 @@ bool trc_text_has(const char *text, const char *word);
 
 /* The same, between separators such as '/' and '_'. */
 bool trc_text_has_word(const char *text, const char *word);
+bool trc_text_has_any_word(const char *text, const char *const *words, size_t count);
 
 /* Equal but for case, underscores, hyphens and spaces. */
 bool trc_text_is_alike(const char *left, const char *right);

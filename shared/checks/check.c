@@ -34,18 +34,20 @@ static bool is_requested(const rule_run *run) {
 }
 
 /* What follows a NaN is only its consequence, so the heuristics that nobody asked for stop before it. */
-static int64_t last_step_for(const check_query *self, const rule_run *run) {
-    const bool stops_early =
-        !run->rule->is_fact && !is_requested(run) && self->check.last_sound_step < self->last_step;
-    return stops_early ? self->check.last_sound_step : self->last_step;
+static void set_end(const check_query *self, const rule_run *run, trc_job *job) {
+    const bool stops_early = !run->rule->is_fact && !is_requested(run);
+    job->last_step = stops_early && self->check.last_sound_step < self->last_step
+                         ? self->check.last_sound_step
+                         : self->last_step;
+    job->last_time = stops_early ? self->check.last_sound_time : HUGE_VAL;
 }
 
 static trc_job job_for(check_query *self, const rule_run *run) {
     trc_job job = {.check = &self->check,
                    .trial = self->query.trial,
                    .rule = run->rule,
-                   .parameters = trc_json_member(run->entry, "parameters"),
-                   .last_step = last_step_for(self, run)};
+                   .parameters = trc_json_member(run->entry, "parameters")};
+    set_end(self, run, &job);
     job.is_chosen =
         trc_is_given(&job, "tensor_regex") || trc_is_given(&job, "collection_names") ||
         (run->rule->pattern_parameter != NULL && trc_is_given(&job, run->rule->pattern_parameter));

@@ -38,13 +38,6 @@ static bool counts(const trc_job *job, trc_scope scope, const trc_faulty_op *fau
            (flags_of(job, fault->output) & flags) != 0 && trc_is_selected(job, fault->output.tensor);
 }
 
-static bool takes(const trc_faulty_op *fault, trc_op_output output) {
-    for (size_t i = 0; i < fault->input_count; i++)
-        if (fault->inputs[i].tensor == output.tensor && fault->inputs[i].step == output.step)
-            return true;
-    return false;
-}
-
 /* A graph's ops are recorded by other ops, on several threads, so an input's record can come late. */
 static const trc_faulty_op *find_first(const trc_job *job, trc_scope scope, unsigned flags) {
     const trc_faulty_op *faults = dump_of(job)->faults.items;
@@ -55,7 +48,8 @@ static const trc_faulty_op *find_first(const trc_job *job, trc_scope scope, unsi
     size_t first = start;
     for (size_t hops = 0, at = start + 1;
          at < count && at < start + MOST_OVERTAKERS && hops < MOST_OVERTAKERS; at++) {
-        if (takes(&faults[first], faults[at].output) && counts(job, scope, &faults[at], flags)) {
+        if (trc_faulty_op_takes(&faults[first], faults[at].output) &&
+            counts(job, scope, &faults[at], flags)) {
             first = at;
             at = start;
             hops++;

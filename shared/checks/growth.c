@@ -78,7 +78,10 @@ trc_status trc_tell_of_growth(trc_job *job, const trc_part *part) {
         make_short_list(job, overview, short_list);
     for (size_t i = 0; i < SHORT_LIST && short_list[i].ratio > 0; i++) {
         scope.tensor = short_list[i].tensor;
-        TRC_GATHER(measure(job, scope, grown));
+        /* A log's tag that is far past this step by now counts something else. */
+        const int64_t own_step = trc_last_step_by(job, scope.tensor, scope.mode, job->check->last_sound_time);
+        if (own_step == INT64_MAX || own_step / 2 <= part->step.global)
+            TRC_GATHER(measure(job, scope, grown));
     }
     TRC_TRY(trc_job_wait(job));
     trc_prose told = {0};
@@ -88,7 +91,7 @@ trc_status trc_tell_of_growth(trc_job *job, const trc_part *part) {
     if (grown[0].ratio > 0)
         trc_detail(job, "Growing since %s, by largest magnitude: %s.", trc_when(job, grown[0].since).text,
                    trc_prose_text(&told));
-    else
+    else if (!job->trial->catalog.is_of_log)
         trc_detail(job, "Nothing that was recorded had been growing beforehand.");
     free(told.bytes.items);
     return told.failed ? TRC_NO_MEMORY : TRC_OK;

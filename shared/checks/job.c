@@ -13,6 +13,7 @@ trc_status trc_check_begin(trc_check *check, trc_query *query) {
     check->query = query;
     check->has_training_mode = trc_steps_have_mode(trial, TRC_TRAIN);
     check->last_sound_step = INT64_MAX;
+    check->last_sound_time = HUGE_VAL;
     check->roles = calloc(trial->catalog.tensors.count + 1, sizeof(trc_role));
     if (check->roles == NULL)
         return TRC_NO_MEMORY;
@@ -22,7 +23,7 @@ trc_status trc_check_begin(trc_check *check, trc_query *query) {
         check->roles[tensor] = trc_role_find(trial, tensor);
         check->first_with_role[check->roles[tensor]] = tensor;
     }
-    check->main_loss = trc_find_main_loss(trial, check->roles);
+    trc_find_losses(check);
     return TRC_OK;
 }
 

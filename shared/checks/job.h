@@ -23,7 +23,9 @@ typedef struct {
     uint32_t first_with_role[TRC_ROLE_METRIC + 1];
     uint32_t main_loss; /* or TRC_NO_ID */
     bool has_training_mode;
+    bool is_game;            /* a log of reinforcement learning or of a GAN */
     int64_t last_sound_step; /* before the fault that FirstNonFinite found; or INT64_MAX */
+    double last_sound_time;  /* in place of that for a TensorBoard log; or infinity */
     trc_fetches shared;
     trc_names patterns;
     TRC_ARRAY(bool *) found_by; /* by pattern, then tensor */
@@ -44,6 +46,7 @@ struct trc_job {
 
     /* Private */
     int64_t last_step;
+    double last_time;
     trc_fetches fetches;
     TRC_ARRAY(void *) allocations;
     TRC_ARRAY(double) measured; /* from values that have been let go */
@@ -97,6 +100,9 @@ bool trc_is_selected(const trc_job *job, uint32_t tensor);
 
 /* The steps and the worker that the parameters give for a tensor, or for TRC_NO_ID. */
 trc_scope trc_scope_of(const trc_job *job, uint32_t tensor);
+
+/* The last step of a log's tensor that was written by then; or -1. INT64_MAX for anything else. */
+int64_t trc_last_step_by(const trc_job *job, uint32_t tensor, trc_mode mode, double time);
 
 /* The scope's steps, which takes no reading. */
 typedef struct {

@@ -11,48 +11,66 @@ static bool is_within(trc_scope scope, const trc_log_point *point) {
     return point->step >= scope.first_step && point->step <= scope.last_step;
 }
 
-/* A loss scaler makes gradients overflow on purpose, so they count only if they never recover. */
+static bool is_symptom(trc_role role, trc_logged logged) {
+    const trc_suspect suspect = {.role = role, .flags = trc_logged_flags(logged)};
+    return suspect.flags != 0 && (role > TRC_ROLE_GRADIENT_NORM || trc_suspect_is_symptom(&suspect, true));
+}
+
+/* A loss scaler makes gradients overflow on purpose, and NaN in a metric may mean "missing". So they count
+ * only if they never recover, and a metric only if it had been finite. */
 static trc_logged find_onset(const trc_job *job, trc_scope scope, const trc_log_track *track) {
     const trc_role role = trc_role_of(job, scope.tensor);
+    size_t finite = 0;
+    size_t streak = 0;
     trc_logged first = {0};
     for (size_t i = 0; i < track->points.count; i++) {
         const trc_logged logged = trc_log_track_at(track, i);
         if (!is_within(scope, logged.point))
             continue;
-        const trc_suspect suspect = {.role = role, .flags = trc_logged_flags(logged)};
-        const bool is_symptom = suspect.flags != 0 && trc_suspect_is_symptom(&suspect, true);
-        if (is_symptom && !trc_role_is_backward(role))
-            return logged;
-        if (!is_symptom || first.point == NULL)
-            first = is_symptom ? logged : (trc_logged){0};
+        streak = is_symptom(role, logged) ? streak + 1 : 0;
+        finite += streak == 0;
+        first = streak == 1 ? logged : first;
+        if (streak > 0 && role <= TRC_ROLE_LOSS)
+            return first;
     }
-    const bool may_recover = first.point != NULL && job->check->follows &&
-                             first.point == &track->points.items[track->points.count - 1];
-    return may_recover ? (trc_logged){0} : first;
+    return streak > 1 && (finite > 0 || trc_role_is_backward(role)) ? first : (trc_logged){0};
 }
 
 static bool is_earlier(const trc_log_point *a, const trc_log_point *b) {
     return b == NULL || (a->wall_time != b->wall_time ? a->wall_time < b->wall_time : a->step < b->step);
 }
 
-trc_status trc_find_logged_fault(trc_job *job, trc_scope scope, trc_fault *fault) {
-    const trc_catalog *catalog = &job->trial->catalog;
-    onset first = {0};
+/* Among the metrics, or else among the rest. Gives how many have one. */
+static size_t find_first_onset(const trc_job *job, trc_scope scope, bool of_metrics, onset *first) {
     size_t faulty_tensors = 0;
     for (scope.tensor = 0; scope.tensor < trc_tensor_count(job); scope.tensor++) {
-        if (trc_role_of(job, scope.tensor) > TRC_ROLE_GRADIENT_NORM || !trc_is_selected(job, scope.tensor))
+        if ((trc_role_of(job, scope.tensor) > TRC_ROLE_GRADIENT_NORM) != of_metrics ||
+            !trc_is_selected(job, scope.tensor))
             continue;
         bool is_faulty = false;
         for (trc_mode mode = TRC_TRAIN; mode <= TRC_GLOBAL; mode++) {
-            const trc_log_track *track = trc_catalog_track(catalog, scope.tensor, mode);
+            const trc_log_track *track = trc_catalog_track(&job->trial->catalog, scope.tensor, mode);
             if (track == NULL || !trc_step_is_in((trc_step){.mode = mode}, scope.mode))
                 continue;
             const trc_logged logged = find_onset(job, scope, track);
             is_faulty |= logged.point != NULL;
-            if (logged.point != NULL && is_earlier(logged.point, first.logged.point))
-                first = (onset){scope.tensor, mode, logged};
+            if (logged.point != NULL && is_earlier(logged.point, first->logged.point))
+                *first = (onset){scope.tensor, mode, logged};
         }
         faulty_tensors += is_faulty;
+    }
+    return faulty_tensors;
+}
+
+trc_status trc_find_logged_fault(trc_job *job, trc_scope scope, trc_fault *fault) {
+    const trc_catalog *catalog = &job->trial->catalog;
+    onset first = {0};
+    size_t faulty_tensors = find_first_onset(job, scope, false, &first);
+    if (faulty_tensors > 0 && first.logged.point != NULL) {
+        job->check->last_sound_time = first.logged.point->wall_time;
+    } else {
+        faulty_tensors = find_first_onset(job, scope, true, &first);
+        job->outcome.is_uncertain = faulty_tensors > 0;
     }
     if (first.logged.point == NULL)
         return TRC_OK;

@@ -17,7 +17,20 @@ static bool is_named_as_total(const char *name) {
     return false;
 }
 
-uint32_t trc_find_main_loss(const trc_trial *trial, const trc_role *roles) {
+/* In reinforcement learning and in a GAN, no loss need fall or be calm. */
+static bool is_log_of_game(const trc_trial *trial, const trc_role *roles) {
+    static const char *const anywhere[] = {"reward", "rollout", "policy", "episodic", "actor", "critic"};
+    static const char *const in_loss[] = {"d", "disc", "discriminator", "adv", "gan"};
+    for (size_t tensor = 0; trial->catalog.is_of_log && tensor < trial->catalog.tensors.count; tensor++) {
+        const char *name = trial->catalog.tensor_names.texts.items[tensor];
+        if (trc_text_has_any_word(name, anywhere, TRC_COUNT_OF(anywhere)) ||
+            (roles[tensor] == TRC_ROLE_LOSS && trc_text_has_any_word(name, in_loss, TRC_COUNT_OF(in_loss))))
+            return true;
+    }
+    return false;
+}
+
+static uint32_t find_main_loss(const trc_trial *trial, const trc_role *roles) {
     uint32_t found = TRC_NO_ID;
     size_t count = 0;
     for (uint32_t tensor = 0; tensor < trial->catalog.tensors.count; tensor++) {
@@ -30,6 +43,21 @@ uint32_t trc_find_main_loss(const trc_trial *trial, const trc_role *roles) {
         count++;
     }
     return count == 1 ? found : TRC_NO_ID;
+}
+
+void trc_find_losses(trc_check *check) {
+    const trc_trial *trial = check->query->trial;
+    check->is_game = is_log_of_game(trial, check->roles);
+    check->main_loss = check->is_game ? TRC_NO_ID : find_main_loss(trial, check->roles);
+}
+
+bool trc_is_watched_loss(const trc_job *job, uint32_t tensor) {
+    const char *name = trc_name(job, tensor);
+    const bool is_logged = job->trial->catalog.is_of_log && !job->check->is_game &&
+                           trc_role_of(job, tensor) == TRC_ROLE_LOSS &&
+                           trc_mode_suggested_by(name) != TRC_EVAL;
+    return trc_is_main_loss(job, tensor) ||
+           (is_logged && (job->check->main_loss == TRC_NO_ID || trc_text_is_alike(name, "batch_loss")));
 }
 
 bool trc_is_main_loss(const trc_job *job, uint32_t tensor) {
@@ -51,6 +79,19 @@ static bool are_of_one_evaluation(const trc_part *earlier, const trc_part *later
     return later->step.global - earlier->step.global == later->step.in_mode - earlier->step.in_mode;
 }
 
+/* A trainer may end by loading its best checkpoint, and log that one's loss at the last step. */
+static bool is_afterthought(const trc_job *job, uint32_t training, uint32_t validation,
+                            trc_curve evaluations) {
+    const trc_catalog *catalog = &job->trial->catalog;
+    const trc_log_track *trained = trc_catalog_any_track(catalog, training);
+    if (trained == NULL || trained->points.count == 0 || evaluations.count == 0)
+        return false;
+    const trc_logged last =
+        trc_catalog_sample(catalog, validation, evaluations.parts[evaluations.count - 1]).logged;
+    return trc_logged_attempt(last) >
+           trc_logged_attempt(trc_log_track_at(trained, trained->points.count - 1));
+}
+
 trc_status trc_need_evaluations(trc_job *job, uint32_t tensor, uint32_t *validation, trc_curve *evaluations) {
     trc_scope scope = trc_scope_of(job, tensor);
     scope.mode = TRC_EVAL;
@@ -62,6 +103,7 @@ trc_status trc_need_evaluations(trc_job *job, uint32_t tensor, uint32_t *validat
         scope.mode = TRC_GLOBAL;
         TRC_TRY(trc_need_curve(job, scope, trc_mean, &batches));
     }
+    batches.count -= is_afterthought(job, tensor, *validation, batches);
     TRC_TRY(trc_curve_new(job, batches.count, evaluations));
     const trc_catalog *catalog = &job->trial->catalog;
     for (size_t first = 0, end = 0; first < batches.count; first = end) {

@@ -4,12 +4,14 @@
 
 #include "checks/curve.h"
 
-/* The one training loss, or among several the one that is named as their total. TRC_NO_ID otherwise: they may
- * be adversaries', none of which need fall. */
-uint32_t trc_find_main_loss(const trc_trial *trial, const trc_role *roles);
+/* Sets the check's main loss: the one training loss, or among several the one that is named as their total.
+ * There is none otherwise: they may be adversaries', none of which need fall. */
+void trc_find_losses(trc_check *check);
 
-/* For a rule's `suits`. */
+/* For a rule's `suits`. A log has only its curves to show, so the second also takes Keras's batch_loss there,
+ * and each of several losses that have no total. */
 bool trc_is_main_loss(const trc_job *job, uint32_t tensor);
+bool trc_is_watched_loss(const trc_job *job, uint32_t tensor);
 
 #define TRC_NEEDS_MAIN_LOSS                                                                                  \
     "Record the loss, as with run.log(loss=loss) or register_loss. Among several, choose with tensor_regex."

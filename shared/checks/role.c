@@ -115,8 +115,11 @@ static bool is_gradient_norm(const char *name) {
 static trc_role of_logged(const trc_trial *trial, const char *name, const trc_log_track *track) {
     if (trial->format == TRC_TFDBG)
         return TRC_ROLE_ACTIVATION;
+    const bool is_cost = trc_text_has_word(name, "nll") || trc_text_has_word(name, "xent") ||
+                         trc_text_has_word(name, "cost") || trc_text_has(name, "cross_entropy");
     if (track->form == TRC_LOGGED_NUMBER)
-        return is_gradient_norm(name) ? TRC_ROLE_GRADIENT_NORM : of_logged_number(name, TRC_ROLE_METRIC);
+        return is_gradient_norm(name) ? TRC_ROLE_GRADIENT_NORM
+                                      : of_logged_number(name, is_cost ? TRC_ROLE_LOSS : TRC_ROLE_METRIC);
     if (track->dtype == TRC_STRING)
         return TRC_ROLE_METRIC;
     if (trc_text_has_word(name, "grads") || trc_text_has_word(name, "gradients") ||

@@ -81,6 +81,17 @@ bool trc_is_selected(const trc_job *job, uint32_t tensor) {
            trc_is_found_by(job, job->rule->pattern_parameter, tensor);
 }
 
+int64_t trc_last_step_by(const trc_job *job, uint32_t tensor, trc_mode mode, double time) {
+    const trc_catalog *catalog = &job->trial->catalog;
+    if (!catalog->is_of_log || tensor == TRC_NO_ID || time == HUGE_VAL)
+        return INT64_MAX;
+    const trc_log_track *track = trc_catalog_track(catalog, tensor, mode);
+    track = track != NULL ? track : trc_catalog_any_track(catalog, tensor);
+    size_t later = 0;
+    TRC_SEEK(later, track != NULL ? track->points.count : 0, track->points.items[later].wall_time <= time);
+    return later > 0 ? track->points.items[later - 1].step : -1;
+}
+
 trc_scope trc_scope_of(const trc_job *job, uint32_t tensor) {
     const double end = trc_number(job, "end_step");
     trc_scope scope = {.tensor = tensor,
@@ -98,5 +109,7 @@ trc_scope trc_scope_of(const trc_job *job, uint32_t tensor) {
         scope.worker = trc_lookup_first_worker(job->trial, tensor, filter);
     }
     scope.mode = filter.mode;
+    const int64_t last_in_time = trc_last_step_by(job, tensor, scope.mode, job->last_time);
+    scope.last_step = last_in_time < scope.last_step ? last_in_time : scope.last_step;
     return scope;
 }

@@ -23,8 +23,9 @@ typedef enum {
 trc_dump_file trc_dump_file_named(const char *name);
 
 /* A log in train/ belongs to the run in the folder above, and so does one evaluation beside it: that of the
- * lowest rank. The last '/' may be left out here. */
-enum { TRC_TRAINING_RANK = 0, TRC_NO_RANK = 255 };
+ * lowest rank. So does an Estimator's eval/, whose training is in the folder above. The last '/' may be left
+ * out here. */
+enum { TRC_TRAINING_RANK = 0, TRC_ESTIMATOR_RANK = 4, TRC_NO_RANK = 255 };
 
 unsigned trc_rank_of_log_folder(const char *name);
 

@@ -9,7 +9,9 @@ static trc_log_folder *folder_of(trc_log_origin origin) {
 
 bool trc_attempts_are_shown(trc_log_origin origin) {
     const int64_t shown = origin.trial->digest.attempts_shown;
-    return shown == 0 || folder_of(origin)->attempt < shown;
+    const double hidden_from = origin.trial->log.hidden_from;
+    return shown == 0 ||
+           (folder_of(origin)->attempt < shown && (hidden_from == 0 || origin.wall_time < hidden_from));
 }
 
 static trc_mode mode_of(trc_log_origin origin, const char *name) {
@@ -21,6 +23,24 @@ static trc_mode mode_of(trc_log_origin origin, const char *name) {
 static void begin_attempt(trc_log_origin origin) {
     folder_of(origin)->attempt++;
     folder_of(origin)->attempt_file = origin.file;
+    if (origin.folder == TRC_TRAINING_FOLDER && !trc_attempts_are_shown(origin))
+        origin.trial->log.hidden_from = origin.wall_time;
+}
+
+static void cut(trc_log_origin origin, trc_log_track *track, const char *name, int64_t step) {
+    trc_replacements *replacements = &origin.trial->log.replacements;
+    if (!trc_attempts_are_shown(origin))
+        return;
+    for (size_t at = trc_log_track_seek(track, step);
+         replacements->non_finite_tag == NULL && at < track->points.count; at++) {
+        const trc_logged logged = trc_log_track_at(track, at);
+        if (trc_logged_flags(logged) != 0 && trc_text_has(name, "loss")) {
+            replacements->non_finite_tag = name;
+            replacements->non_finite_step = logged.point->step;
+            replacements->non_finite_attempt = trc_logged_attempt(logged);
+        }
+    }
+    trc_log_track_cut(track, step);
 }
 
 /* A later file of a folder replaces an earlier one's points, whichever of them grew last. */
@@ -47,14 +67,16 @@ static bool make_way(trc_log_origin origin, trc_log_tag *tag, const char *name, 
     if (repeats && track->form == TRC_LOGGED_NUMBER &&
         trc_bits_of_double(last->number) == trc_bits_of_double(point.number))
         return false;
-    if (repeats && tag->file == origin.file)
-        origin.trial->log.rewritten_tag = name;
+    if (goes_back && tag->file == origin.file)
+        origin.trial->log.replacements.rewritten_tag = name;
+    else if (goes_back && point.wall_time < last->wall_time)
+        origin.trial->log.replacements.shared_tag = name;
     /* Each tag goes back in turn at one restart. */
     const bool is_catching_up = tag->attempt != folder->attempt && folder->attempt_file == origin.file;
     if (!is_catching_up && (goes_back || shows_restart(origin, tag, name)))
         begin_attempt(origin);
-    if (goes_back && trc_attempts_are_shown(origin))
-        trc_log_track_cut(track, point.step);
+    if (goes_back)
+        cut(origin, track, name, point.step);
     return true;
 }
 
@@ -90,7 +112,8 @@ trc_status trc_attempts_add(trc_log_origin origin, uint32_t tag_id, trc_logged_f
 }
 
 void trc_attempts_purge(trc_log_origin origin, int64_t step) {
-    const trc_log_folder *folder = folder_of(origin);
+    trc_log_folder *folder = folder_of(origin);
+    folder->marker_path = origin.trial->catalog.file_paths.texts.items[origin.file];
     bool has_begun = false;
     for (size_t id = 0; id < folder->tags.count && trc_attempts_are_shown(origin); id++) {
         const trc_log_tag *tag = &folder->tags.items[id];
@@ -101,7 +124,6 @@ void trc_attempts_purge(trc_log_origin origin, int64_t step) {
         if (!has_begun)
             begin_attempt(origin);
         has_begun = true;
-        if (trc_attempts_are_shown(origin))
-            trc_log_track_cut(tag->track, step);
+        cut(origin, tag->track, folder->names.texts.items[id], step);
     }
 }

@@ -6,11 +6,12 @@
 
 #include "trial/trial.h"
 
-/* Where a point comes from. */
+/* Where and when an event comes from. */
 typedef struct {
     trc_trial *trial;
     size_t folder; /* among the log's */
     uint32_t file;
+    double wall_time;
 } trc_log_origin;
 
 /* `detail` is NULL for a number. */

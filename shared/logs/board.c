@@ -213,6 +213,7 @@ trc_status trc_board_take(trc_board *board, const trc_log_record *record, trc_er
     if (wire.is_malformed)
         return TRC_FAIL(phrase, TRC_DAMAGED, NO_EVENT);
     board->origin.file = record->file;
+    board->origin.wall_time = found.point.wall_time;
     if (found.point.wall_time > log_of(board)->latest_time)
         log_of(board)->latest_time = found.point.wall_time;
     return what.number == EVENT_SUMMARY ? take_summary(board, &found, what.bytes)

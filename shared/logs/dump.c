@@ -37,8 +37,10 @@ struct trc_dump {
     TRC_ARRAY(size_t) first_source_files; /* by process */
     trc_names site_keys;
     TRC_ARRAY(site) sites;
-    trc_names eager_types;
-    TRC_ARRAY(size_t) eager_counts;
+    trc_names graph_ids;
+    trc_texts graph_prefixes;
+    trc_names stems; /* of the names of graphs and of eager ops */
+    TRC_ARRAY(size_t) stem_counts;
     trc_dumped_list outputs;
     trc_links inputs;
 
@@ -78,6 +80,35 @@ static trc_status keep_text(trc_dump *dump, const char **kept, uint32_t *id) {
     return TRC_OK;
 }
 
+/* As a graph numbers its ops: "Log", and then "Log_1". */
+static trc_status keep_unique_name(trc_dump *dump, trc_span stem, const char *ending, const char **kept) {
+    uint32_t id = 0;
+    start_text(dump);
+    add_field(dump, stem, ending);
+    TRC_TRY(dump->text.failed ? TRC_NO_MEMORY
+                              : TRC_NAMES_ADD_WITH_ITEM(&dump->stems, &dump->stem_counts,
+                                                        trc_prose_text(&dump->text), &id));
+    const size_t earlier = dump->stem_counts.items[id]++;
+    if (earlier > 0) {
+        start_text(dump);
+        add_field(dump, stem, "");
+        trc_prose_add(&dump->text, "_%zu%s", earlier, ending);
+    }
+    return keep_text(dump, kept, NULL);
+}
+
+/* Two functions can have one name, as each layer's `call` has. */
+static trc_status find_graph_prefix(trc_dump *dump, trc_span graph_id, trc_span name, const char **prefix) {
+    const char *text = trc_wire_text(graph_id, &dump->room);
+    uint32_t id = 0;
+    TRC_TRY(text != NULL ? TRC_NAMES_ADD_WITH_ITEM(&dump->graph_ids, &dump->graph_prefixes, text, &id)
+                         : TRC_NO_MEMORY);
+    if (dump->graph_prefixes.items[id] == NULL)
+        TRC_TRY(keep_unique_name(dump, name, "/", &dump->graph_prefixes.items[id]));
+    *prefix = dump->graph_prefixes.items[id];
+    return TRC_OK;
+}
+
 /* Sites */
 
 /* By the key in `text`. The pointer dies when another is added. */
@@ -108,9 +139,11 @@ static trc_status describe_op(trc_dump *dump, trc_span type, trc_span location, 
 
 static trc_status take_creation(trc_dump *dump, trc_span message) {
     const trc_span name = trc_wire_find(message, CREATION_NAME).bytes;
-    const trc_span graph_name = trc_wire_find(message, CREATION_GRAPH_NAME).bytes;
+    const trc_span graph_id = trc_wire_find(message, CREATION_GRAPH_ID).bytes;
+    const char *prefix = NULL;
+    TRC_TRY(find_graph_prefix(dump, graph_id, trc_wire_find(message, CREATION_GRAPH_NAME).bytes, &prefix));
     site *made = NULL;
-    TRC_TRY(find_graph_site(dump, trc_wire_find(message, CREATION_GRAPH_ID).bytes, name, &made));
+    TRC_TRY(find_graph_site(dump, graph_id, name, &made));
     TRC_TRY(describe_op(dump, trc_wire_find(message, CREATION_TYPE).bytes,
                         trc_wire_find(message, CREATION_LOCATION).bytes, &made->op));
     made->first_input = dump->inputs.count;
@@ -119,13 +152,13 @@ static trc_status take_creation(trc_dump *dump, trc_span message) {
     for (trc_field input; trc_wire_next_numbered(&wire, CREATION_INPUT, &input); made->input_count++) {
         uint32_t id = 0;
         start_text(dump);
-        add_field(dump, graph_name, "/");
+        trc_prose_add(&dump->text, "%s", prefix);
         add_field(dump, input.bytes, "");
         TRC_TRY(keep_text(dump, NULL, &id));
         TRC_TRY(TRC_ARRAY_ADD(&dump->inputs, (trc_link){dump->process, true, id}));
     }
     start_text(dump);
-    add_field(dump, graph_name, "/");
+    trc_prose_add(&dump->text, "%s", prefix);
     add_field(dump, name, "");
     return keep_text(dump, &made->name, NULL);
 }
@@ -141,13 +174,7 @@ static trc_status find_eager_site(trc_dump *dump, trc_span type, trc_span locati
     if ((*found)->name != NULL)
         return TRC_OK;
     TRC_TRY(describe_op(dump, type, location, &(*found)->op));
-    uint32_t id = 0;
-    TRC_TRY(TRC_NAMES_ADD_WITH_ITEM(&dump->eager_types, &dump->eager_counts, (*found)->op.type, &id));
-    start_text(dump);
-    add_field(dump, type, "");
-    if (dump->eager_counts.items[id]++ > 0)
-        trc_prose_add(&dump->text, "_%zu", dump->eager_counts.items[id] - 1);
-    return keep_text(dump, &(*found)->name, NULL);
+    return keep_unique_name(dump, type, "", &(*found)->name);
 }
 
 /* Runs of ops */
@@ -296,11 +323,13 @@ void trc_dump_free(trc_dump *dump) {
     trc_dump_sources_release(&dump->sources);
     trc_names_release(&dump->processes);
     trc_names_release(&dump->site_keys);
-    trc_names_release(&dump->eager_types);
+    trc_names_release(&dump->graph_ids);
+    trc_names_release(&dump->stems);
     trc_tensor_proto_release(&dump->tensor);
     free(dump->first_source_files.items);
     free(dump->sites.items);
-    free(dump->eager_counts.items);
+    free((void *)dump->graph_prefixes.items);
+    free(dump->stem_counts.items);
     free(dump->outputs.items);
     free(dump->inputs.items);
     free(dump->text.bytes.items);

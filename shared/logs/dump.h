@@ -1,7 +1,8 @@
 /* Gathers the events of a tfdbg dump, and then puts its ops' outputs into the catalog.
  *
- * An op inside a function is named as "train_step/Log:0". An eager one has no name, so it is known by its
- * type and its call stack, and named as a graph would: "Log:0", "Log_1:0". */
+ * An op inside a function is named as "train_step/Log:0", or "train_step_1/Log:0" in a second graph of that
+ * name. An eager one has no name, so it is known by its type and its call stack, and named as a graph would:
+ * "Log:0", "Log_1:0". */
 #ifndef TRC_DUMP_H
 #define TRC_DUMP_H
 

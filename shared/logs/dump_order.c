@@ -64,7 +64,7 @@ static trc_status list_faults(trc_held_dump *dump, const placed *by_time, const 
         for (size_t i = 0; i < each->dumped->input_count && fault.input_count < TRC_MOST_OP_INPUTS; i++) {
             const placed *input =
                 find_input(by_link, count, inputs->items[each->dumped->first_input + i], each->output.step);
-            if (input != NULL)
+            if (input != NULL && !trc_faulty_op_takes(&fault, input->output))
                 fault.inputs[fault.input_count++] = input->output;
         }
         TRC_TRY(TRC_ARRAY_ADD(&dump->faults, fault));

@@ -17,49 +17,50 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-typedef struct loader loader;
-
-/* The files of one folder, which are read one after another. */
 typedef struct {
-    loader *owner;
-    trc_names paths;
-    trc_texts sorted;
-    size_t next;
-    trc_board board;
-} lane;
+    const char *path;
+    size_t folder;
+    uint32_t file;
+} turn;
 
-struct loader {
+typedef struct {
     trc_query query;
     trc_trial *replaced; /* while starting over; query.trial is then the loader's own */
     trc_format format;
-    lane lanes[TRC_LOG_FOLDERS];
+    bool own_is_training;
+    trc_names paths[TRC_LOG_FOLDERS], dump_paths;
     unsigned evaluation_rank;
-    trc_names dump_paths;
     bool *has_grown; /* by the files that were known */
     size_t known_count;
+    TRC_ARRAY(turn) turns;
+    size_t next_turn;
+    trc_board board;
     trc_dump *dump;
-};
+} loader;
 
 static trc_query_phase read_files;
 
 /* Reading */
 
 static trc_status take_record(void *context, const trc_log_record *record, trc_error *phrase) {
-    lane *self = context;
-    TRC_TRY(trc_check_tensor_count(&self->owner->query));
-    return self->owner->dump != NULL ? trc_dump_take(self->owner->dump, record, phrase)
-                                     : trc_board_take(&self->board, record, phrase);
+    loader *self = context;
+    TRC_TRY(trc_check_tensor_count(&self->query));
+    return self->dump != NULL ? trc_dump_take(self->dump, record, phrase)
+                              : trc_board_take(&self->board, record, phrase);
 }
 
 static trc_status read_next(void *context) {
-    lane *self = context;
-    loader *owner = self->owner;
-    trc_trial *trial = owner->query.trial;
-    while (self->next < self->sorted.count) {
-        const uint32_t file = trc_names_find(&trial->catalog.file_paths, self->sorted.items[self->next++]);
-        if (file >= owner->known_count || owner->has_grown[file])
-            return trc_record_stream_start(&owner->query, file, &trial->log.files.items[file],
-                                           (trc_record_taker){self, take_record, read_next});
+    loader *self = context;
+    trc_trial *trial = self->query.trial;
+    while (self->next_turn < self->turns.count) {
+        const turn next = self->turns.items[self->next_turn++];
+        if (next.file < self->known_count && !self->has_grown[next.file])
+            continue;
+        const char *marker_path = trial->log.folders[next.folder].marker_path;
+        trial->log.is_doubted |= marker_path != NULL && trc_text_compare(next.path, marker_path) < 0;
+        self->board.origin = (trc_log_origin){.trial = trial, .folder = next.folder};
+        return trc_record_stream_start(&self->query, next.file, &trial->log.files.items[next.file],
+                                       (trc_record_taker){self, take_record, read_next});
     }
     return TRC_OK;
 }
@@ -96,47 +97,52 @@ static trc_status finish(trc_query *query) {
     return TRC_OK;
 }
 
-static int compare_dump_paths(const void *left, const void *right) {
-    const char *a = *(const char *const *)left;
-    const char *b = *(const char *const *)right;
-    const int order = (int)trc_dump_file_named(a) - (int)trc_dump_file_named(b);
-    return order != 0 ? order : trc_text_compare(a, b);
+static int compare_turns(const void *left, const void *right) {
+    const turn *a = left;
+    const turn *b = right;
+    if (a->folder != b->folder)
+        return a->folder < b->folder ? -1 : 1;
+    const int order = (int)trc_dump_file_named(a->path) - (int)trc_dump_file_named(b->path);
+    return order != 0 ? order : trc_text_compare(a->path, b->path);
 }
 
-static trc_status line_up(loader *self, size_t folder) {
+static trc_status add_turns(loader *self, const trc_names *paths, size_t folder) {
     trc_trial *trial = self->query.trial;
-    lane *each = &self->lanes[folder];
-    each->owner = self;
-    each->board.origin = (trc_log_origin){trial, folder, 0};
-    each->next = each->sorted.count = 0;
-    if (self->format == TRC_TENSORBOARD) {
-        TRC_TRY(trc_names_sorted(&each->paths, &each->sorted));
-    } else if (folder == TRC_OWN_FOLDER) {
-        for (size_t i = 0; i < each->paths.texts.count; i++)
-            TRC_TRY(trc_held_log_note_unshown(&trial->log, "TensorBoard files", each->paths.texts.items[i]));
-        TRC_TRY(trc_names_sorted(&self->dump_paths, &each->sorted));
-        qsort((void *)each->sorted.items, each->sorted.count, sizeof *each->sorted.items, compare_dump_paths);
-    }
-    uint32_t file = 0;
-    for (size_t i = 0; i < each->sorted.count; i++)
-        TRC_TRY(TRC_NAMES_ADD_WITH_ITEM(&trial->catalog.file_paths, &trial->log.files, each->sorted.items[i],
+    for (size_t i = 0; i < paths->texts.count; i++) {
+        uint32_t file = 0;
+        TRC_TRY(TRC_NAMES_ADD_WITH_ITEM(&trial->catalog.file_paths, &trial->log.files, paths->texts.items[i],
                                         &file));
+        TRC_TRY(TRC_ARRAY_ADD(&self->turns, (turn){paths->texts.items[i], folder, file}));
+    }
     return TRC_OK;
+}
+
+static trc_status line_up(loader *self) {
+    const trc_names *own = &self->paths[TRC_OWN_FOLDER];
+    self->next_turn = self->turns.count = 0;
+    if (self->format == TRC_TFDBG) {
+        for (size_t i = 0; i < own->texts.count; i++)
+            TRC_TRY(
+                trc_held_log_note_unshown(&self->query.trial->log, "TensorBoard files", own->texts.items[i]));
+        return add_turns(self, &self->dump_paths, TRC_OWN_FOLDER);
+    }
+    TRC_TRY(add_turns(self, own, self->own_is_training ? TRC_TRAINING_FOLDER : TRC_OWN_FOLDER));
+    TRC_TRY(add_turns(self, &self->paths[TRC_TRAINING_FOLDER], TRC_TRAINING_FOLDER));
+    return add_turns(self, &self->paths[TRC_EVALUATION_FOLDER], TRC_EVALUATION_FOLDER);
 }
 
 static trc_status read_files(trc_query *query) {
     loader *self = (loader *)query;
     query->next_phase = finish;
     query->trial->format = self->format;
+    query->trial->log.own_is_training = self->own_is_training;
     query->requests_refused = 0;
     if (self->format == TRC_TFDBG && self->known_count == 0 &&
         (self->dump = trc_dump_new(query->trial)) == NULL)
         return TRC_NO_MEMORY;
-    for (size_t folder = 0; folder < TRC_LOG_FOLDERS; folder++)
-        TRC_TRY(line_up(self, folder));
-    for (size_t folder = 0; folder < TRC_LOG_FOLDERS; folder++)
-        TRC_TRY(read_next(&self->lanes[folder]));
-    return TRC_OK;
+    TRC_TRY(line_up(self));
+    qsort(self->turns.items, self->turns.count, sizeof(turn), compare_turns);
+    return read_next(self);
 }
 
 /* Whether the files are still the same */
@@ -178,7 +184,7 @@ static trc_status check_mark(loader *self, uint32_t file, trc_log_mark mark, boo
 static bool is_listed(const loader *self, const char *path) {
     bool is_found = trc_names_find(&self->dump_paths, path) != TRC_NO_ID;
     for (size_t folder = 0; folder < TRC_LOG_FOLDERS; folder++)
-        is_found |= trc_names_find(&self->lanes[folder].paths, path) != TRC_NO_ID;
+        is_found |= trc_names_find(&self->paths[folder], path) != TRC_NO_ID;
     return is_found;
 }
 
@@ -193,13 +199,13 @@ static trc_status read_what_is_new(trc_query *query) {
 static trc_status check_files(trc_query *query) {
     loader *self = (loader *)query;
     trc_trial *trial = query->trial;
-    if (self->lanes[TRC_TRAINING_FOLDER].paths.texts.count == 0)
-        trc_names_release(&self->lanes[TRC_EVALUATION_FOLDER].paths);
+    const bool has_training = self->paths[TRC_TRAINING_FOLDER].texts.count > 0;
     const size_t dump_count = self->dump_paths.texts.count;
-    if (dump_count + self->lanes[TRC_OWN_FOLDER].paths.texts.count +
-            self->lanes[TRC_TRAINING_FOLDER].paths.texts.count ==
-        0)
+    if (!has_training && dump_count + self->paths[TRC_OWN_FOLDER].texts.count == 0)
         return trc_wrong_folder_explain(query);
+    self->own_is_training = !has_training && self->evaluation_rank == TRC_ESTIMATOR_RANK;
+    if (!has_training && !self->own_is_training)
+        trc_names_release(&self->paths[TRC_EVALUATION_FOLDER]);
     self->format = dump_count > 0 ? TRC_TFDBG : TRC_TENSORBOARD;
     self->known_count = trial->log.files.count;
     self->has_grown = calloc(self->known_count + 1, sizeof *self->has_grown);
@@ -207,6 +213,7 @@ static trc_status check_files(trc_query *query) {
         return TRC_NO_MEMORY;
     query->next_phase = read_what_is_new;
     trial->log.is_doubted |= self->known_count > 0 && (self->format != trial->format ||
+                                                       self->own_is_training != trial->log.own_is_training ||
                                                        (dump_count > 0 && dump_count != self->known_count));
     for (uint32_t file = 0; file < self->known_count && !trial->log.is_doubted; file++) {
         const trc_log_file *state = &trial->log.files.items[file];
@@ -239,7 +246,7 @@ static trc_status receive_mode_folder(trc_task *task, const trc_reply *reply) {
     }
     const unsigned rank = trc_rank_of_log_folder(folder);
     const bool is_training = rank == TRC_TRAINING_RANK;
-    trc_names *paths = &self->lanes[is_training ? TRC_TRAINING_FOLDER : TRC_EVALUATION_FOLDER].paths;
+    trc_names *paths = &self->paths[is_training ? TRC_TRAINING_FOLDER : TRC_EVALUATION_FOLDER];
     size_t cursor = 0;
     for (const char *name; (name = trc_reply_next_name(reply, &cursor)) != NULL;) {
         if (!trc_is_log_file(folder, name) || rank > self->evaluation_rank)
@@ -264,7 +271,7 @@ static trc_status take_root(loader *self, const trc_reply *listing) {
         if (trc_dump_file_named(name) != TRC_NO_DUMP_FILE)
             TRC_TRY(trc_names_add(&self->dump_paths, name, NULL));
         else if (trc_is_log_file(self->query.trial->location, name))
-            TRC_TRY(trc_names_add(&self->lanes[TRC_OWN_FOLDER].paths, name, NULL));
+            TRC_TRY(trc_names_add(&self->paths[TRC_OWN_FOLDER], name, NULL));
         else if (rank_of(name) != TRC_NO_RANK)
             TRC_TRY(trc_query_request(&self->query, TRC_REQUEST_LIST, name, receive_mode_folder, NULL));
     }
@@ -282,11 +289,10 @@ static trc_status list_root(trc_query *query) {
 
 static void release(trc_query *query) {
     loader *self = (loader *)query;
-    for (size_t folder = 0; folder < TRC_LOG_FOLDERS; folder++) {
-        trc_names_release(&self->lanes[folder].paths);
-        trc_board_release(&self->lanes[folder].board);
-        free(self->lanes[folder].sorted.items);
-    }
+    for (size_t folder = 0; folder < TRC_LOG_FOLDERS; folder++)
+        trc_names_release(&self->paths[folder]);
+    trc_board_release(&self->board);
+    free(self->turns.items);
     trc_names_release(&self->dump_paths);
     trc_dump_free(self->dump);
     free(self->has_grown);

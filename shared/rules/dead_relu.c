@@ -11,7 +11,7 @@ static double percent_recorded(const trc_figures *figures) {
 }
 
 static double percent_in_value(const trc_job *job, trc_operands operands) {
-    return trc_percent_of_idle_units(operands.now, 0, HUGE_VAL, trc_number(job, "threshold_inactivity"));
+    return trc_percent_of_idle_units(job, operands.now, 0, HUGE_VAL, trc_number(job, "threshold_inactivity"));
 }
 
 /* `watch` counts the units that were active nowhere in the batch. */
@@ -25,7 +25,7 @@ static trc_status need_recorded(trc_job *job, trc_scope scope, trc_curve *curve)
     TRC_TRY(trc_need_type(job, job->scope, &type));
     const trc_shape *shape = &type->shape;
     if (shape->rank < 2 || !trc_shape_count(shape, &count) ||
-        count < (uint64_t)shape->sizes[trc_unit_axis(shape)] * TRC_LEAST_SAMPLES_OF_A_UNIT)
+        count < (uint64_t)shape->sizes[trc_unit_axis(job, shape)] * TRC_LEAST_SAMPLES_OF_A_UNIT)
         return trc_abstain(job, "A batch has under %d samples of each unit, which is too few to tell.",
                            TRC_LEAST_SAMPLES_OF_A_UNIT);
     return trc_need_curve(job, scope, percent_recorded, curve);

@@ -74,7 +74,7 @@ const trc_rule trc_rule_divergence = {
              "How many recorded points a median is of; at most a quarter of a run that has ended", NULL},
             {"ratio", TRC_NUMBER, 0.5, "By what share of its best it must rise", NULL},
             {0}},
-    .suits = trc_is_main_loss,
+    .suits = trc_is_watched_loss,
     .is_by_tensor = true,
     .examine = examine,
 };

@@ -36,7 +36,8 @@ static trc_status examine(trc_job *job) {
     if (faulty_workers > 1)
         trc_note(job, "It is also in %s, at that step or later.",
                  trc_counted(faulty_workers - 1, "other worker").text);
-    job->check->last_sound_step = first.part->step.global - 1;
+    if (!job->trial->catalog.is_of_log)
+        job->check->last_sound_step = first.part->step.global - 1;
     return TRC_OK;
 }
 

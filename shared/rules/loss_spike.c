@@ -47,7 +47,7 @@ const trc_rule trc_rule_loss_spike = {
     .advice = "Look at that step's batch. If spikes recur, lower the learning rate or Adam's beta2, or clip "
               "the gradients.",
     .parameters = (const trc_parameter[]){TRC_SPIKE_PARAMETERS, {0}},
-    .suits = trc_is_main_loss,
+    .suits = trc_is_watched_loss,
     .is_by_tensor = true,
     .examine = examine,
 };

@@ -26,7 +26,7 @@ static trc_extent sloping_range(const trc_job *job) {
 
 static double percent_of_units(const trc_job *job, trc_operands operands) {
     const trc_extent range = sloping_range(job);
-    return trc_percent_of_idle_units(operands.now, range.low, range.high,
+    return trc_percent_of_idle_units(job, operands.now, range.low, range.high,
                                      trc_number(job, "threshold_inactivity"));
 }
 

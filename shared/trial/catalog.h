@@ -123,6 +123,9 @@ const trc_log_track *trc_catalog_any_track(const trc_catalog *catalog, uint32_t 
 /* The first of a log's parts that is not before this step and mode. It is at `from` or later. */
 size_t trc_catalog_seek_logged(const trc_catalog *catalog, int64_t step, trc_mode mode, size_t from);
 
+/* Passes over the parts from `from` on that are of steps at which a log lacks the tensor. */
+size_t trc_catalog_skip_to_logged(const trc_catalog *catalog, uint32_t tensor, size_t from);
+
 /* The first part whose global step is at least `step`. */
 size_t trc_catalog_seek_step(const trc_catalog *catalog, int64_t step);
 

@@ -34,6 +34,18 @@ size_t trc_catalog_seek_logged(const trc_catalog *catalog, int64_t step, trc_mod
     return at;
 }
 
+size_t trc_catalog_skip_to_logged(const trc_catalog *catalog, uint32_t tensor, size_t from) {
+    int64_t next = INT64_MAX;
+    for (trc_mode mode = TRC_TRAIN; from < catalog->parts.count && mode <= TRC_GLOBAL; mode++) {
+        const trc_log_track *track = trc_catalog_track(catalog, tensor, mode);
+        const size_t at =
+            track != NULL ? trc_log_track_seek(track, catalog->parts.items[from].step.global) : 0;
+        if (track != NULL && at < track->points.count && track->points.items[at].step < next)
+            next = track->points.items[at].step;
+    }
+    return trc_catalog_seek_logged(catalog, next, TRC_TRAIN, from);
+}
+
 static bool has_part(const trc_catalog *catalog, size_t at, int64_t step, trc_mode mode) {
     return at < catalog->parts.count && catalog->parts.items[at].step.global == step &&
            catalog->parts.items[at].step.mode == mode;

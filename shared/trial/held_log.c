@@ -7,6 +7,13 @@ const char *trc_format_name(trc_format format) {
     return names[format];
 }
 
+bool trc_faulty_op_takes(const trc_faulty_op *fault, trc_op_output output) {
+    for (size_t i = 0; i < fault->input_count; i++)
+        if (fault->inputs[i].tensor == output.tensor && fault->inputs[i].step == output.step)
+            return true;
+    return false;
+}
+
 trc_status trc_held_log_note_unshown(trc_held_log *log, const char *kind, const char *name) {
     uint32_t id = 0;
     TRC_TRY(TRC_NAMES_ADD_WITH_ITEM(&log->unshown_kinds, &log->unshown, kind, &id));

@@ -50,15 +50,26 @@ typedef struct {
     size_t name_size;
 } trc_log_tag;
 
-/* A run's own folder, its train/ and its evaluation's each restart by themselves. */
-enum { TRC_OWN_FOLDER, TRC_TRAINING_FOLDER, TRC_EVALUATION_FOLDER, TRC_LOG_FOLDERS };
+/* A run's train/, its evaluation's folder and its own each restart by themselves. They are read in this
+ * order. */
+enum { TRC_TRAINING_FOLDER, TRC_EVALUATION_FOLDER, TRC_OWN_FOLDER, TRC_LOG_FOLDERS };
 
 typedef struct {
     trc_names names;
     TRC_ARRAY(trc_log_tag) tags; /* by the id of the name */
     uint32_t latest_tag;
     uint32_t attempt, attempt_file; /* the latest, and where it began */
+    const char *marker_path;        /* of the latest file that purged; or NULL */
 } trc_log_folder;
+
+/* What a user should know of the points that later ones replaced. Each tag is one example, or NULL. */
+typedef struct {
+    const char *rewritten_tag;  /* within one file, with no marker */
+    const char *shared_tag;     /* by several processes at once */
+    const char *non_finite_tag; /* one of whose replaced points was not finite */
+    int64_t non_finite_step;
+    uint32_t non_finite_attempt;
+} trc_replacements;
 
 /* One output of one run of an op. */
 typedef struct {
@@ -73,6 +84,8 @@ typedef struct {
     trc_op_output output, inputs[TRC_MOST_OP_INPUTS]; /* those that were recorded */
     size_t input_count;
 } trc_faulty_op;
+
+bool trc_faulty_op_takes(const trc_faulty_op *fault, trc_op_output output);
 
 /* Both are among the dump's `texts`. */
 typedef struct {
@@ -97,7 +110,9 @@ typedef struct {
     trc_names hyperparameter_texts;
     trc_names unshown_kinds;
     TRC_ARRAY(trc_names) unshown; /* by kind */
-    const char *rewritten_tag;    /* one that a job wrote twice at a step; or NULL */
+    trc_replacements replacements;
+    double hidden_from;   /* when training began the attempt after the one that is shown; or 0 */
+    bool own_is_training; /* as an Estimator's folder is, beside its eval/ */
     double latest_time;
     bool is_doubted; /* the files no longer fit what is kept, so the next load starts over */
     trc_held_dump dump;

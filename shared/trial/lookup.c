@@ -94,9 +94,12 @@ static bool take_sample(const trc_catalog *catalog, uint32_t tensor, const trc_p
 
 bool trc_lookup_next_sample(const trc_catalog *catalog, uint32_t tensor, trc_filter filter, size_t *cursor,
                             trc_sample *sample) {
-    for (const trc_part *part; (part = next_part(catalog, tensor, filter, cursor)) != NULL;)
+    for (const trc_part *part; (part = next_part(catalog, tensor, filter, cursor)) != NULL;) {
         if (take_sample(catalog, tensor, part, sample))
             return true;
+        if (catalog->is_of_log)
+            *cursor = trc_catalog_skip_to_logged(catalog, tensor, *cursor);
+    }
     return false;
 }
 

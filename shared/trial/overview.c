@@ -55,16 +55,24 @@ static bool has_only_values(const trc_catalog *catalog, uint32_t tensor) {
     return true;
 }
 
-static trc_status start_series(overview_query *self, uint32_t tensor, size_t *rows) {
+static trc_status list_unsummarised(const overview_query *self, uint32_t tensor, trc_ids *listed) {
     const trc_catalog *catalog = catalog_of(self);
+    if (catalog->is_of_log)
+        return trc_lookup_parts(catalog, tensor, self->wish.filter,
+                                (trc_step_span){self->wish.first_step, self->wish.last_step}, listed);
     const trc_ids *parts = has_only_values(catalog, tensor) ? &self->unsummarised_parts : &self->parts;
-    trc_series_reader *reader = &self->wave[self->wave_size++];
     const trc_tensor *found = &catalog->tensors.items[tensor];
     size_t at = 0;
     TRC_SEEK(at, parts->count, catalog->parts.items[parts->items[at]].step.global < found->first_step);
     for (; at < parts->count && catalog->parts.items[parts->items[at]].step.global <= found->last_step; at++)
         if (trc_catalog_sample(catalog, tensor, &catalog->parts.items[parts->items[at]]).kinds != 0)
-            TRC_TRY(TRC_ARRAY_ADD(&reader->facts.parts, parts->items[at]));
+            TRC_TRY(TRC_ARRAY_ADD(listed, parts->items[at]));
+    return TRC_OK;
+}
+
+static trc_status start_series(overview_query *self, uint32_t tensor, size_t *rows) {
+    trc_series_reader *reader = &self->wave[self->wave_size++];
+    TRC_TRY(list_unsummarised(self, tensor, &reader->facts.parts));
     *rows += reader->facts.parts.count;
     return trc_series_start(reader, &self->query, tensor, self->wish.filter.mode, 0);
 }

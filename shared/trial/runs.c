@@ -105,13 +105,15 @@ static bool is_mode_of_parent(const search *self, const char *path) {
     bool has_training = rank == TRC_TRAINING_RANK;
     for (size_t i = 0; rank != TRC_TRAINING_RANK && i < self->logs.texts.count; i++) {
         const char *other = self->logs.texts.items[i];
-        if (strncmp(other, path, parent_size) != 0 || parent_size_of(other) != parent_size)
+        if (other[0] == '\0' || strncmp(other, path, parent_size) != 0 ||
+            parent_size_of(other) != parent_size)
             continue;
         if (rank_of(other) != TRC_TRAINING_RANK && rank_of(other) < rank)
             return false;
         has_training |= rank_of(other) == TRC_TRAINING_RANK;
     }
-    return has_training;
+    snprintf(folder, sizeof folder, "%.*s", (int)parent_size, path);
+    return has_training || (rank == TRC_ESTIMATOR_RANK && trc_names_find(&self->logs, folder) != TRC_NO_ID);
 }
 
 static trc_status add_logs(search *self) {

@@ -70,10 +70,24 @@ for (const [reader, open] of Object.entries(READERS)) {
       const trial = await open(t, folder);
       assert.deepEqual([await pointsOf(trial, "loss"), await attemptsOf(trial)], [[[0, 3]], 3]);
       assert.deepEqual(await pointsOf(await open(t, folder, { attempt: 1 }), "loss"), [[0, 2]]);
-      assert.match(
-        await trial.formatReport(await trial.check()),
-        /loss was written more than once at a step/,
-      );
+      assert.match(await trial.formatReport(await trial.check()), /loss went back.*more than once at a step/);
+    });
+
+    test("an attempt of training ends its validation too", async (t) => {
+      const files = ["train", "validation"].flatMap((mode) => [
+        [`${mode}/${FIRST}`, scalars("loss", range(0, 4))],
+        [`${mode}/${SECOND}`, scalars("loss", range(4, 8))],
+      ]);
+      const trial = await open(t, writeLog(Object.fromEntries(files)), { attempt: 0 });
+      assert.deepEqual(await stepsOf(trial, "loss", { mode: "EVAL" }), range(0, 4));
+    });
+
+    test("a marker also purges what an earlier file gains later", async (t) => {
+      const folder = writeLog({ [FIRST]: scalars("loss", range(0, 5)), [SECOND]: [restartAt(7)] });
+      const trial = await open(t, folder);
+      writeLog({ [FIRST]: scalars("loss", range(5, 10)) }, folder);
+      await trial.refresh();
+      assert.deepEqual(await stepsOf(trial), range(0, 7));
     });
 
     test("training and validation restart together", async (t) => {

@@ -243,10 +243,18 @@ test("findRuns finds logs beside trials, and joins the folders of modes", async 
   const one = [scalar("loss", 0, 1)];
   const root = writeLog(
     Object.fromEntries(
-      ["a", "b/train", "b/validation", "b/test", "b", "c/eval", "d/TRAIN", "d/train/inner"].map((path) => [
-        `${path}/${eventFile()}`,
-        one,
-      ]),
+      [
+        "a",
+        "b/train",
+        "b/validation",
+        "b/test",
+        "b",
+        "c/eval",
+        "c/estimator",
+        "c/estimator/eval",
+        "d/TRAIN",
+        "d/train/inner",
+      ].map((path) => [`${path}/${eventFile()}`, one]),
     ),
   );
   writeLog(
@@ -266,6 +274,7 @@ test("findRuns finds logs beside trials, and joins the folders of modes", async 
     ["a", "tensorboard", "GLOBAL"],
     ["b", "tensorboard", "TRAIN,EVAL,GLOBAL"],
     ["b/test", "tensorboard", "GLOBAL"],
+    ["c/estimator", "tensorboard", "TRAIN,EVAL"],
     ["c/eval", "tensorboard", "GLOBAL"],
     ["d", "tensorboard", "TRAIN"],
     ["d/train/inner", "tensorboard", "GLOBAL"],
@@ -326,7 +335,7 @@ describe("checks", () => {
     assert.deepEqual(
       await fired(
         t,
-        norms((step) => step === 3),
+        norms((step) => step === 3 || step === 39),
       ),
       [],
     );
@@ -338,4 +347,92 @@ describe("checks", () => {
       [["FirstNonFinite", "grad_norm", 30]],
     );
   });
+
+  test("a fault by the epoch does not hide what the batches did before it", async (t) => {
+    const rising = (step) => (step < 200 ? falling(step) : step / 10);
+    const found = await fired(
+      t,
+      byEpoch(rising, (epoch) => (epoch < 11 ? 1 : NaN)),
+    );
+    assert.deepEqual(
+      found.slice(0, 2).map(([rule, name]) => [rule, name]),
+      [
+        ["FirstNonFinite", "Loss/val"],
+        ["Divergence", "Loss/train"],
+      ],
+    );
+  });
+
+  test("a metric that turns to NaN for good is a warning, and one that is missing at times is none", async (t) => {
+    const report = async (valueAt) =>
+      (await openInWasm(t, logOf(scalars("psnr", range(0, 20), valueAt)))).check();
+    const { ok, results } = await report((step) => (step < 10 ? 1 : NaN));
+    assert.deepEqual([ok, results[0].level, results[0].findings[0].step], [true, "warning", 10]);
+    for (const valueAt of [() => NaN, (step) => (step % 3 === 1 ? NaN : 1)])
+      assert.equal((await report(valueAt)).results[0].outcome, "passed");
+  });
+
+  test("spikes are found in each of several losses and in Keras's batches, but not in a game", async (t) => {
+    const spiking = (step) => (step >= 150 && step < 153 ? 50 : falling(step));
+    const beside = (name, other) =>
+      fired(t, logOf(scalars(other, range(0, 200), falling), scalars(name, range(0, 200), spiking)));
+    assert.deepEqual(await beside("train/box_loss", "train/cls_loss"), [
+      ["LossSpike", "train/box_loss", 150],
+    ]);
+    assert.deepEqual(await beside("batch_loss", "epoch_loss"), [["LossSpike", "batch_loss", 150]]);
+    assert.deepEqual(
+      [await beside("loss_G", "loss_D"), await beside("train/loss", "rollout/ep_rew_mean")],
+      [[], []],
+    );
+  });
+
+  test("a last evaluation of the best checkpoint does not hide overfitting", async (t) => {
+    const folder = writeLog({
+      [eventFile(0)]: [
+        scalars("train/loss", range(1, 601), falling),
+        scalars(
+          "eval/loss",
+          range(1, 13).map((at) => 50 * at),
+          (step) => 0.8 + 0.02 * (step / 50 - 4) ** 2,
+        ),
+      ],
+      [eventFile(1)]: [scalar("eval/loss", 600, 0.8, 1.8e9)],
+    });
+    assert.deepEqual(
+      (await fired(t, folder)).map(([rule]) => rule),
+      ["Overfit"],
+    );
+  });
+
+  test("a NaN that another rank or another epoch overwrote is told of", async (t) => {
+    const [bad, good] = [
+      scalars("loss", range(0, 9), (step) => (step > 4 ? NaN : 1)),
+      scalars("loss", range(0, 9)),
+    ];
+    const told = async (files) => {
+      const { level, findings } = (await (await openInWasm(t, writeLog(files))).check()).results.at(-1);
+      return [level, ...findings.map(({ message }) => message)].join(" ");
+    };
+    assert.match(
+      await told({ [eventFile(0)]: bad, [eventFile(1)]: good }),
+      /^warning Several processes.*not finite at step 5 of attempt 0/,
+    );
+    assert.match(
+      await told({ [eventFile()]: [bad, good] }),
+      /^warning loss was not finite at step 5 of attempt 0/,
+    );
+  });
+});
+
+test("a tag's words give its mode", async (t) => {
+  const modes = {
+    TRAIN: ["Loss/train", "train/q_val"],
+    EVAL: ["eval/loss", "train/val_loss", "val_acc"],
+    GLOBAL: ["std_dev"],
+  };
+  const trial = await openInWasm(
+    t,
+    logOf(Object.values(modes).flatMap((tags) => tags.map((tag) => scalar(tag, 0, 1)))),
+  );
+  for (const mode of ["TRAIN", "EVAL"]) assert.deepEqual(await trial.tensorNames({ mode }), modes[mode]);
 });

@@ -254,6 +254,15 @@ export const RULE_CASES = {
       tensor: "relu_output_0",
       step: 0,
     },
+    {
+      about: "images with their channels last",
+      forms: STORED,
+      tensors: (isFaulty, step) => [
+        { ...shaped(rectified(isFaulty ? 6 : 1, step), 4, 4, 4, 8), name: "conv/Relu:0" },
+      ],
+      tensor: "conv/Relu:0",
+      step: 0,
+    },
   ],
   SaturatedActivation: [
     {

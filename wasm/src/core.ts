@@ -1,6 +1,7 @@
 // One instance of the wasm module, holding one trial. The other side is ../exports.c.
 import type { Answer, Request } from "./engine.js";
 import { failIfOutOfMemory, outOfMemory, TrialError, type TrialErrorCode } from "./errors.js";
+import type { Fill } from "./sources/direct.js";
 import { storeImports, type Store } from "./store.js";
 import type { ByteRange, Progress } from "./types.js";
 
@@ -86,18 +87,24 @@ class Heap {
     return this.wasm.memory.buffer.slice(pointer, pointer + size);
   }
 
-  /** Lends `use` a NUL-terminated copy of `bytes`. */
-  withCopy<T>(bytes: Uint8Array, use: (pointer: Pointer) => T): T {
-    const pointer = bytes.length < 2 ** 31 ? this.wasm.bytes_new(bytes.length + 1) : 0;
+  withRoom<T>(size: number, use: (pointer: Pointer) => T): T {
+    const pointer = size < 2 ** 31 ? this.wasm.bytes_new(size) : 0;
     if (pointer === 0) throw outOfMemory();
     try {
-      const copy = this.view(pointer, bytes.length + 1);
-      copy.set(bytes);
-      copy[bytes.length] = 0;
       return use(pointer);
     } finally {
       this.wasm.bytes_free(pointer);
     }
+  }
+
+  /** Lends `use` a NUL-terminated copy of `bytes`. */
+  withCopy<T>(bytes: Uint8Array, use: (pointer: Pointer) => T): T {
+    return this.withRoom(bytes.length + 1, (pointer) => {
+      const copy = this.view(pointer, bytes.length + 1);
+      copy.set(bytes);
+      copy[bytes.length] = 0;
+      return use(pointer);
+    });
   }
 }
 
@@ -129,6 +136,16 @@ export class Call {
       this.heap.wasm.call_supply(this.pointer, index, OUTCOMES[outcome], copy, bytes.length),
     );
     if (!accepted) throw this.error();
+  }
+
+  /** False if `fill` could not read, and then the need still waits. */
+  supplyDirectly(index: number, size: number, fill: Fill): boolean {
+    return this.heap.withRoom(size, (room) => {
+      const filled = fill(this.heap.view(room, size));
+      if (filled && !this.heap.wasm.call_supply(this.pointer, index, OUTCOMES.ok, room, filled.length))
+        throw this.error();
+      return filled !== null;
+    });
   }
 
   /** Only for a call that has had needs. */

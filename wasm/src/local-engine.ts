@@ -3,10 +3,12 @@ import { Core, type Call, type Need, type Reply } from "./core.js";
 import type { Engine } from "./engine.js";
 import { closedError, failIfOutOfMemory, messageOf, NoListing, TrialError } from "./errors.js";
 import { HugeFile } from "./limits.js";
+import type { DirectSource } from "./sources/direct.js";
 import type { Store } from "./store.js";
 import type { ByteSource } from "./types.js";
 
 const CONCURRENT_READS = 32;
+const LEAST_DIRECT_SIZE = 16 << 10;
 const PROGRESS_INTERVAL_MS = 50;
 
 const encoder = new TextEncoder();
@@ -43,7 +45,7 @@ async function serve(source: ByteSource, need: Need, signal: AbortSignal): Promi
 async function serveBatch(
   call: Call,
   needs: Need[],
-  source: ByteSource,
+  source: DirectSource,
   signal: AbortSignal,
   afterEach: () => void,
 ): Promise<void> {
@@ -57,6 +59,15 @@ async function serveBatch(
     afterEach();
   };
   for (const need of needs) {
+    if (source.fillerOf && need.range && need.range.size >= LEAST_DIRECT_SIZE && inFlight.length === 0) {
+      const fill = await source.fillerOf(need.path, need.range.offset);
+      signal.throwIfAborted();
+      if (call.supplyDirectly(supplied, need.range.size, fill)) {
+        supplied++;
+        afterEach();
+        continue;
+      }
+    }
     const reply = serve(source, need, signal);
     // Its turn to be awaited may never come, if an earlier one fails.
     reply.catch(() => undefined);

@@ -78,3 +78,9 @@ def test_a_dump_that_lost_its_start_says_so_and_a_sound_one_passes(logs):
     assert "circular_buffer_size=-1" in overflowed.format_report(overflowed.check())
     assert "circular_buffer_size" not in sound.format_report(sound.check())
     assert first_non_finite(sound)["outcome"] == "passed"
+
+
+def test_two_functions_of_one_name_keep_their_own_lines(logs):
+    first = first_non_finite(create_trial(logs / "tensorflow/dumps/namesakes"))["findings"][0]
+    assert (first["tensor"], first["step"]) == ("cross_entropy_1/Log:0", 3)
+    assert "logs = tf.math.log(chances)" in first["message"]

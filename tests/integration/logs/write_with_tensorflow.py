@@ -80,6 +80,17 @@ def write_dump(folder, mode, compile_step, steps=4, buffer_size=-1):
     tf.debugging.experimental.disable_dump_debug_info()
 
 
+def after_a_namesake(function):
+    """As when each of two layers has a compiled `call`."""
+
+    def namesake(logits, labels):
+        return tf.math.log(labels + 1)
+
+    namesake.__name__ = function.__name__
+    first, second = tf.function(namesake), tf.function(function)
+    return lambda *arguments: (first(*arguments), second(*arguments))
+
+
 write_tf2(str(root / "tf2"))
 write_tf1(str(root / "tf1"))
 write_keras(str(root / "keras"))
@@ -88,3 +99,4 @@ for mode in DEBUG_MODES:
     write_dump(str(root / "dumps" / f"function-{mode}"), mode, tf.function)
 write_dump(str(root / "dumps/overflowed"), "CURT_HEALTH", tf.function, steps=300, buffer_size=1000)
 write_dump(str(root / "dumps/sound"), "FULL_HEALTH", tf.function, steps=3)
+write_dump(str(root / "dumps/namesakes"), "FULL_HEALTH", after_a_namesake)

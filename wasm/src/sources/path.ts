@@ -15,7 +15,8 @@ import { setImmediate } from "node:timers/promises";
 import { getSystemErrorMap } from "node:util";
 import { messageOf, notAFolder, TrialError } from "../errors.js";
 import { wholeSize } from "../limits.js";
-import type { ByteRange, ByteSource } from "../types.js";
+import type { ByteRange } from "../types.js";
+import type { DirectSource } from "./direct.js";
 
 /** Node's own message repeats the path. */
 export function systemReason(error: unknown): string {
@@ -85,9 +86,13 @@ function readRange(path: string, range: ByteRange | null): Uint8Array {
 const TURN_MS = 10;
 let turn: { endsAt: number; over: Promise<unknown> } | undefined;
 
-async function inTurn<T>(read: () => T): Promise<T | null> {
+async function takeTurn(): Promise<void> {
   if (turn && performance.now() > turn.endsAt) await turn.over;
   turn ??= { endsAt: performance.now() + TURN_MS, over: setImmediate().then(() => (turn = undefined)) };
+}
+
+async function inTurn<T>(read: () => T): Promise<T | null> {
+  await takeTurn();
   try {
     return read();
   } catch (error) {
@@ -95,7 +100,7 @@ async function inTurn<T>(read: () => T): Promise<T | null> {
   }
 }
 
-export function pathSource(given: string): ByteSource {
+export function pathSource(given: string): DirectSource {
   if (given === "") throw new TrialError("bad_argument", "The trial's path is empty.");
   // Fixed now, in case the program changes directory later.
   const root = resolve(given);
@@ -107,6 +112,16 @@ export function pathSource(given: string): ByteSource {
       return names;
     },
     read: (path, range) => inTurn(() => readRange(join(root, path), range)),
+    async fillerOf(path, offset) {
+      await takeTurn();
+      return (room) => {
+        try {
+          return readInto(join(root, path), offset, () => room);
+        } catch {
+          return null;
+        }
+      };
+    },
     size: (path) =>
       inTurn(() => {
         const facts = statSync(join(root, path));

@@ -1,8 +1,9 @@
-import type { ByteSource } from "../types.js";
+import type { DirectSource } from "./direct.js";
 
 /** `folder` has no last "/", and is "" for the source itself. */
-export function subfolderSource(source: ByteSource, folder: string): ByteSource {
+export function subfolderSource(source: DirectSource, folder: string): DirectSource {
   if (folder === "") return source;
+  const fillerOf = source.fillerOf?.bind(source);
   return {
     name: `${source.name}/${folder}`,
     get concurrency() {
@@ -11,5 +12,6 @@ export function subfolderSource(source: ByteSource, folder: string): ByteSource 
     list: (path, signal) => source.list(`${folder}/${path}`, signal),
     read: (path, range, signal) => source.read(`${folder}/${path}`, range, signal),
     size: (path, signal) => source.size(`${folder}/${path}`, signal),
+    ...(fillerOf && { fillerOf: (path, offset) => fillerOf(`${folder}/${path}`, offset) }),
   };
 }
