@@ -410,7 +410,9 @@ describe("checks", () => {
       scalars("loss", range(0, 9)),
     ];
     const told = async (files) => {
-      const { level, findings } = (await (await openInWasm(t, writeLog(files))).check()).results.at(-1);
+      const { level, findings } = (await (await openInWasm(t, writeLog(files))).check()).results.find(
+        ({ rule }) => rule === "RecordingHealth",
+      );
       return [level, ...findings.map(({ message }) => message)].join(" ");
     };
     assert.match(

@@ -1,0 +1,132 @@
+// The manual's JavaScript and commands, run as they are written, in a project that has what its pages speak of.
+import assert from "node:assert/strict";
+import { execFileSync, spawnSync } from "node:child_process";
+import { cpSync, existsSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { CLI } from "../../support/cli.js";
+import { built, newFolder, ROOT } from "../../support/files.js";
+import { unpackLog } from "../../support/logs.js";
+import { read, samplesOf } from "../../support/manual.js";
+import { start } from "../../support/servers.js";
+
+const PAGES = [
+  "README.md",
+  ...readdirSync(join(ROOT, "docs")).flatMap((name) => (name.endsWith(".md") ? `docs/${name}` : [])),
+];
+
+/** Those that need more than a folder of runs, and what runs them. */
+const RUN_ELSEWHERE = [
+  /^(make|apt-get|pip install|PYTHONPATH=.* tests\/zoo)/, // .ci/run
+  /^cc /, // tests/node/install.test.js
+  /tensorboard --logdir/, // tests/integration/dashboards
+  /^python train\.py/, // tests/python/pytorch/test_recipe.py
+  /trialscope upload/, // tests/integration/s3
+];
+
+const trained = newFolder();
+execFileSync(built("torch/bin/python"), [join(ROOT, "tests/integration/manual/train.py"), trained]);
+
+function newProject() {
+  const project = newFolder();
+  for (const run of ["runs/a", "runs/ci", "runs/new", "runs/old", "ci/baseline"])
+    cpSync(trained, join(project, run), { recursive: true });
+  writeFileSync(join(project, "train.py"), "import smdebug\n");
+  for (const folder of ["bin", "node_modules/.bin"]) mkdirSync(join(project, folder), { recursive: true });
+  const links = {
+    "bin/trialscope": CLI,
+    "node_modules/.bin/trialscope": CLI,
+    "node_modules/trialscope": ROOT,
+    ".venv": join(ROOT, ".venv"),
+  };
+  for (const [path, target] of Object.entries(links)) symlinkSync(target, join(project, path));
+  return project;
+}
+
+/** Gives the arguments with which bash runs it there. */
+const inProject = (project, command) => [
+  "-o",
+  "pipefail",
+  "-c",
+  `cd "$0" && export PATH="$0/bin:${built("torch/bin")}:$PATH" npm_config_offline=true && ${command}`,
+  project,
+];
+
+function assertRuns(project, command) {
+  const { status, stdout, stderr } = spawnSync("bash", inProject(project, command), { encoding: "utf8" });
+  assert.equal(status, 0, `${command}\n${stdout}${stderr}`);
+}
+
+for (const page of PAGES) {
+  const commands = samplesOf(page, "sh")
+    .flatMap((code) => (code.includes("{\n") ? code : code.trim().split("\n")))
+    .filter((command) => !RUN_ELSEWHERE.some((pattern) => pattern.test(command)));
+  if (commands.length > 0)
+    test(`the commands of ${page}`, async (t) => {
+      const project = newProject();
+      if (page === "docs/tensorboard.md")
+        cpSync(unpackLog("keras"), join(project, "logs"), { recursive: true });
+      for (const command of commands) {
+        if (!/trialscope view/.test(command)) assertRuns(project, command);
+        // Not through npx, which would outlive its server.
+        else
+          assert.ok(
+            (await fetch(await start(t, "bash", inProject(project, `exec ${command.replace(/^npx /, "")}`))))
+              .ok,
+          );
+      }
+    });
+
+  // That page's sample is for a browser.
+  const scripts = page === "docs/embedding.md" ? [] : samplesOf(page, "js");
+  if (scripts.length > 0)
+    test(`the JavaScript of ${page}`, () => {
+      const project = newProject();
+      const start =
+        'import { findRuns, openTrial } from "trialscope";\nconst trial = await openTrial("runs/a");\n';
+      for (const script of scripts) {
+        const isRule = script.startsWith("export default");
+        writeFileSync(
+          join(project, "sample.mjs"),
+          isRule || script.startsWith("import ") ? script : start + script,
+        );
+        assertRuns(project, isRule ? "trialscope check runs/a --rule ./sample.mjs" : "node sample.mjs");
+      }
+    });
+}
+
+test("a test runs the Python of each page", () => {
+  const tests = execFileSync(
+    "grep",
+    ["-rhE", "--include=*.py", "--include=*.js", "samples(Of)?\\(", join(ROOT, "tests")],
+    { encoding: "utf8" },
+  );
+  const pages = PAGES.filter((page) => samplesOf(page, "python").length > 0);
+  assert.deepEqual(
+    pages.filter((page) => !tests.includes(`"${page}"`)),
+    [],
+  );
+});
+
+test("every link leads to a file of the project, and to a heading of it", () => {
+  const anchorsOf = (path) =>
+    [...read(path).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+      title
+        .toLowerCase()
+        .replace(/[^\w -]/g, "")
+        .replaceAll(" ", "-"),
+    );
+  const isSound = (page, link) => {
+    const [file, anchor] = link.split("#");
+    const path = file ? join(page, "..", file) : page;
+    return existsSync(join(ROOT, path)) && (!anchor || anchorsOf(path).includes(anchor));
+  };
+  const links = [...PAGES, "CONTRIBUTING.md"].flatMap((page) =>
+    [...read(page).matchAll(/\]\((?!https?:)([^)]+)\)/g)].map(([, link]) => [page, link]),
+  );
+  assert.ok(links.length > 100);
+  assert.deepEqual(
+    links.filter((link) => !isSound(...link)),
+    [],
+  );
+});

@@ -1,0 +1,85 @@
+"""The manual's samples that need PyTorch."""
+
+import shutil
+
+import lightning
+import pytest
+import torch
+from manual import run, samples
+
+import trialscope
+from trialscope import create_trial
+
+
+class Net(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.fc1 = torch.nn.Linear(4, 3)
+
+    def forward(self, inputs):
+        return self.fc1(inputs)
+
+
+@pytest.fixture
+def training(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model = Net()
+    return {
+        "trialscope": trialscope,
+        "model": model,
+        "optimizer": torch.optim.SGD(model.parameters(), lr=0.1),
+        "criterion": torch.nn.CrossEntropyLoss(),
+        "batches": [(torch.randn(8, 4), torch.randint(3, [8])) for _ in range(5)],
+    }
+
+
+def test_the_readme(training):
+    (sample,) = samples("README.md")
+
+    def train_step(inputs, labels):
+        loss = training["criterion"](training["model"](inputs), labels)
+        loss.backward()
+        training["optimizer"].step()
+        return loss
+
+    run(sample, train_step=train_step, **training)
+    assert create_trial("runs/a").tensor("loss").steps() == [0, 1, 2, 3, 4]
+
+
+def test_watching(training):
+    plain, stopping, with_trainer = samples("docs/watch.md")
+    run(plain, **training)
+    assert create_trial("runs/a").tensor("gradient/Net_fc1.weight").steps() == [0, 1, 2, 3, 4]
+
+    shutil.rmtree("runs")
+    watching = eval(stopping, training)
+    with pytest.raises(trialscope.exceptions.RunStopped), pytest.warns(match="first NaN"), watching:
+        for _ in range(1000):
+            training["model"](torch.full([8, 4], torch.nan)).sum().backward()
+            training["optimizer"].step()
+
+    class Module(lightning.LightningModule):
+        def __init__(self):
+            super().__init__()
+            self.net = Net()
+
+        def training_step(self, batch):
+            return training["criterion"](self.net(batch[0]), batch[1])
+
+        def configure_optimizers(self):
+            return torch.optim.SGD(self.parameters(), lr=0.1)
+
+    shutil.rmtree("runs")
+    run(with_trainer, Trainer=lightning.Trainer)["trainer"].fit(Module(), iter(training["batches"] * 3))
+    assert create_trial("runs/a").tensor("Module_net.fc1.weight").steps() == [0, 10]
+
+
+def test_reading_and_checking(training):
+    run(samples("docs/watch.md")[0], **training)
+    (reading,) = samples("docs/python.md")
+    read = run(reading)
+    assert (len(read["norms"]), len(read["table"])) == (5, 10)
+    (checking,) = samples("docs/checks.md")
+    assert run(checking, trial=read["trial"])["result"]["rule"] == "VanishingGradient"
+    (moving,) = samples("docs/smdebug.md")
+    assert run(moving)["smd"] is trialscope.pytorch
