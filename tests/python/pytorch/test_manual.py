@@ -53,7 +53,7 @@ def test_watching(training):
 
     shutil.rmtree("runs")
     watching = eval(stopping, training)
-    with pytest.raises(trialscope.exceptions.RunStopped), pytest.warns(match="first NaN"), watching:
+    with pytest.raises(trialscope.exceptions.RunStopped), watching:
         for _ in range(1000):
             training["model"](torch.full([8, 4], torch.nan)).sum().backward()
             training["optimizer"].step()

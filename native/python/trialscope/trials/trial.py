@@ -27,6 +27,8 @@ from trialscope.trials._timeline import Timeline
 if TYPE_CHECKING:
     import pandas as pd
 
+__all__ = ["LocalTrial", "Trial", "create_trial"]
+
 GLOBAL = ModeKeys.GLOBAL
 _POLL_SECONDS = 0.2
 
