@@ -225,6 +225,19 @@ static void explain(check_query *self, const rule_run *run, trc_prose *reason) {
         trc_prose_add(reason, "The trial has nothing for it to judge. %s", run->rule->needs);
 }
 
+/* A slip in one of several names would otherwise go unseen, while the rest pass. */
+static void note_absent_collections(check_query *self, rule_run *run) {
+    trc_job job = job_for(self, run);
+    job.outcome = run->outcome;
+    for (const cJSON *name = trc_json_first(job.parameters, "collection_names"); name != NULL;
+         name = name->next)
+        if (cJSON_IsString(name) &&
+            trc_names_find(&job.trial->collections.names, name->valuestring) == TRC_NO_ID)
+            trc_note(&job, "The trial has no collection \"%s\", so nothing was checked for that name.",
+                     name->valuestring);
+    run->outcome = job.outcome;
+}
+
 static void add_result(check_query *self, rule_run *run, trc_json *json, cJSON *result) {
     trc_outcome *outcome = &run->outcome;
     const bool has_fired = outcome->findings.count > 0;
@@ -242,6 +255,8 @@ static void add_result(check_query *self, rule_run *run, trc_json *json, cJSON *
         trc_json_add_bool(json, result, "damaged", true);
     if (parameters != NULL && parameters->child != NULL)
         trc_json_add_copy(json, result, "parameters", parameters);
+    if (has_fired || has_passed)
+        note_absent_collections(self, run);
     trc_outcome_add_findings(outcome, &self->query.trial->catalog, json, result);
     if (has_fired)
         trc_json_add_text(json, result, "advice",

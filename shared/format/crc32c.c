@@ -32,7 +32,7 @@ static uint32_t advance_by_tables(const trc_crc32c *engine, uint32_t state, cons
  * are left. */
 typedef uint32_t word __attribute__((vector_size(16)));
 
-enum { REACH = 79, BLOCK_WORDS = 512, LEAST_FOLDED_SIZE = 2 * REACH * sizeof(word) };
+enum { REACH = 79, BLOCK_WORDS = 512, LEAST_FOLDED_SIZE = 2 * sizeof(word) * REACH };
 
 static inline word fold(const uint8_t *bytes, const word *at) {
     word own;

@@ -15,7 +15,7 @@ enum { EVENT_WALL_TIME = 1, EVENT_SOURCE_FILE = 4, EVENT_STACK_FRAME = 6, EVENT_
 enum { EVENT_EXECUTION = 9, EVENT_TRACE = 10 };
 enum { CREATION_TYPE = 1, CREATION_NAME, CREATION_GRAPH_NAME, CREATION_GRAPH_ID };
 enum { CREATION_INPUT = 6, CREATION_LOCATION = 8 };
-enum { EXECUTION_TYPE = 1, EXECUTION_OUTPUT_COUNT = 2, EXECUTION_INPUT_IDS = 4, EXECUTION_OUTPUT_IDS };
+enum { EXECUTION_TYPE = 1, EXECUTION_INPUT_IDS = 4, EXECUTION_OUTPUT_IDS = 5 };
 enum { EXECUTION_MODE = 6, EXECUTION_TENSOR, EXECUTION_LOCATION };
 enum { TRACE_GRAPH_ID = 1, TRACE_OP_NAME, TRACE_SLOT, TRACE_MODE, TRACE_TENSOR };
 
@@ -118,7 +118,7 @@ static trc_status find_site(trc_dump *dump, site **found) {
                 ? TRC_NO_MEMORY
                 : TRC_NAMES_ADD_WITH_ITEM(&dump->site_keys, &dump->sites, trc_prose_text(&dump->text), &id));
     *found = &dump->sites.items[id];
-    return TRC_OK;
+    return *found != NULL ? TRC_OK : TRC_NO_MEMORY;
 }
 
 static trc_status find_graph_site(trc_dump *dump, trc_span graph_id, trc_span op_name, site **found) {

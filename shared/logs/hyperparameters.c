@@ -24,11 +24,12 @@ static trc_status take_entry(trc_held_log *log, trc_span entry, trc_bytes *room)
         *json = trc_json_begin();
     if (id < count_before)
         cJSON_DeleteItemFromObjectCaseSensitive(json->root, key);
+    text = value.number == VALUE_STRING ? trc_wire_text(value.bytes, room) : "";
     if (value.number == VALUE_NUMBER)
         trc_json_add_number(json, json->root, key, trc_field_double(value));
     else if (value.number == VALUE_BOOL)
         trc_json_add_bool(json, json->root, key, value.integer != 0);
-    else if ((text = trc_wire_text(value.bytes, room)) != NULL)
+    else
         trc_json_add_text_copy(json, json->root, key, text);
     return json->failed || text == NULL ? TRC_NO_MEMORY : TRC_OK;
 }

@@ -137,8 +137,9 @@ static trc_status read_files(trc_query *query) {
     query->trial->format = self->format;
     query->trial->log.own_is_training = self->own_is_training;
     query->requests_refused = 0;
-    if (self->format == TRC_TFDBG && self->known_count == 0 &&
-        (self->dump = trc_dump_new(query->trial)) == NULL)
+    const bool reads_dump = self->format == TRC_TFDBG && self->known_count == 0;
+    self->dump = reads_dump ? trc_dump_new(query->trial) : NULL;
+    if (reads_dump && self->dump == NULL)
         return TRC_NO_MEMORY;
     TRC_TRY(line_up(self));
     qsort(self->turns.items, self->turns.count, sizeof(turn), compare_turns);

@@ -7,10 +7,14 @@ trc_status trc_catalog_log_track(trc_catalog *catalog, const char *name, trc_mod
                                  uint32_t *tensor, trc_log_track **track) {
     TRC_TRY(TRC_NAMES_ADD_WITH_ITEM(&catalog->tensor_names, &catalog->tensors, name, tensor));
     trc_log_track **held = &catalog->tensors.items[*tensor].logged[mode - TRC_TRAIN];
-    if (*held == NULL && (*held = calloc(1, sizeof **held)) != NULL)
+    if (*held == NULL) {
+        *held = calloc(1, sizeof **held);
+        if (*held == NULL)
+            return TRC_NO_MEMORY;
         (*held)->form = form;
+    }
     *track = *held;
-    return *held != NULL ? TRC_OK : TRC_NO_MEMORY;
+    return TRC_OK;
 }
 
 const trc_log_track *trc_catalog_any_track(const trc_catalog *catalog, uint32_t tensor) {

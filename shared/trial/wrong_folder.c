@@ -95,7 +95,7 @@ static trc_status receive_root(trc_task *task, const trc_reply *reply) {
             "the folder is empty. If the job has only just started, try again once it has saved a "
             "step; otherwise check the output folder that it was given.",
         [HOLDS_TRIAL_SKELETON] =
-            "nothing has been recorded in this trial. If the job is running, try again once it "
+            "nothing has been recorded in this trial. If the job or a copy is running, try again once it "
             "has saved a step; otherwise check what its hook was told to save.",
         [HOLDS_NUMBERED_FOLDERS] = "this folder is inside a trial. Open its parent, " WHAT_A_TRIAL_IS ".",
         [HOLDS_STEP_FILES] = "this folder is inside a trial. Go two levels up, to " WHAT_A_TRIAL_IS ".",

@@ -30,7 +30,7 @@ static void append_image(const trc_crc32c *crc, trc_summary_label label, trc_byt
     static uint64_t noise = 1;
     const size_t start = out->count;
     const size_t image_size = 1 + SIZE_BYTES + IMAGE_SIZE;
-    const size_t value_size = 2 * (1 + SIZE_BYTES) + strlen(label.tag) + image_size;
+    const size_t value_size = (size_t)2 * (1 + SIZE_BYTES) + strlen(label.tag) + image_size;
     append(out, (uint8_t[TRC_RECORD_HEADER_SIZE + 1]){[TRC_RECORD_HEADER_SIZE] = 0x09},
            TRC_RECORD_HEADER_SIZE + 1);
     append(out, &label.wall_time, sizeof label.wall_time);

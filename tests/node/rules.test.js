@@ -96,6 +96,13 @@ test("a choice of tensors that finds none names the nearest", async (t) => {
   const { results } = await reportOf(t, folder, { rules });
   assert.match(results[0].reason, /pattern "fc1.wieght".* nearest name is "fc1.weight"/);
   assert.match(results[1].reason, /collection "gradient".* nearest name is "gradients"/);
+  const [{ outcome, notes }] = (
+    await reportOf(t, folder, { rules: ["AllZero:collection_names=gradients,wieghts"] })
+  ).results;
+  assert.deepEqual(
+    [outcome, notes],
+    ["passed", ['The trial has no collection "wieghts", so nothing was checked for that name.']],
+  );
 });
 
 for (const form of Object.keys(FORMS)) {

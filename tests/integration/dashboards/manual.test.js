@@ -8,7 +8,7 @@ import { record, scalar } from "../../support/writer.js";
 
 test("the manual's notebook sample makes a widget", () => {
   const cwd = newFolder();
-  record({ steps: [{ tensors: [scalar("loss", 1)] }], folder: join(cwd, "runs/a") });
+  record({ steps: [{ step: 0, tensors: [scalar("loss", 1)] }], folder: join(cwd, "runs/a") });
   const script = [
     "import trialscope",
     ...samplesOf("docs/dashboards.md", "python"),
