@@ -26,12 +26,40 @@ void trc_tally_begin(trc_tally *tally, size_t expected_count, trc_histogram *his
         memset(tally->tables[tally->cleared_count], 0, sizeof tally->tables[0]);
 }
 
-/* Counts each word's `word >> shift`. Inlined, so that the shift is a constant. */
-__attribute__((always_inline)) static inline void count_words(trc_tally *tally, const uint8_t *words,
-                                                              size_t count, unsigned shift) {
-    size_t at = 0;
-    for (const size_t end = tally->table_count == TRC_TALLY_TABLES ? count - count % UNROLLED : 0; at < end;
-         at += UNROLLED) {
+/* These count each word's `word >> shift`. Inlined, so that the shift is a constant. */
+#define COUNTING_FUNCTION __attribute__((always_inline)) static inline
+
+#if defined(__wasm_simd128__)
+
+/* An engine spends more on working out an address than on counting there, so vectors do that first. */
+COUNTING_FUNCTION void count_in_all_tables(trc_tally *tally, const uint8_t *words, size_t count,
+                                           unsigned shift) {
+    typedef uintptr_t addresses __attribute__((vector_size(TRC_TALLY_TABLES * sizeof(uint32_t))));
+    const addresses tables = {(uintptr_t)tally->tables[0], (uintptr_t)tally->tables[1],
+                              (uintptr_t)tally->tables[2], (uintptr_t)tally->tables[3]};
+    uint32_t *counters[TRC_STATS_BLOCK];
+#pragma GCC unroll 4
+    for (size_t at = 0; at < count; at += TRC_TALLY_TABLES) {
+        addresses found;
+        memcpy(&found, words + at * sizeof(uint32_t), sizeof found);
+        found = tables + (found >> shift << 2);
+        memcpy(counters + at, &found, sizeof found);
+    }
+    for (uint32_t **next = counters; next < counters + count; next += UNROLLED) {
+#pragma GCC unroll 16
+        for (size_t i = 0; i < UNROLLED; i++)
+            ++*next[i];
+    }
+}
+
+#else
+
+/* Counting leaves the memory idle, so it fetches the next block meanwhile. */
+COUNTING_FUNCTION void count_in_all_tables(trc_tally *tally, const uint8_t *words, size_t count,
+                                           unsigned shift) {
+    for (size_t at = 0; at < count; at += UNROLLED) {
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr): it may be past the end, where no pointer can point */
+        __builtin_prefetch((const void *)((uintptr_t)words + (at + TRC_STATS_BLOCK) * sizeof(uint32_t)));
 #pragma GCC unroll 8
         for (size_t i = 0; i < UNROLLED; i += 2) {
             const uint64_t pair = trc_load_u64(words + (at + i) * sizeof(uint32_t));
@@ -39,6 +67,13 @@ __attribute__((always_inline)) static inline void count_words(trc_tally *tally, 
             tally->tables[i % TRC_TALLY_TABLES + 1][pair >> 32 >> shift]++;
         }
     }
+}
+
+#endif
+
+COUNTING_FUNCTION void count_words(trc_tally *tally, const uint8_t *words, size_t count, unsigned shift) {
+    size_t at = tally->table_count == TRC_TALLY_TABLES ? count - count % UNROLLED : 0;
+    count_in_all_tables(tally, words, at, shift);
 #pragma GCC unroll 4
     for (; at < count; at++)
         tally->tables[0][trc_load_u32(words + at * sizeof(uint32_t)) >> shift]++;

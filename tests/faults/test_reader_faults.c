@@ -1,4 +1,4 @@
-/* Fails the reader's allocations in turn, through the native host: every STRIDEth, and with STRIDE=1 all. */
+/* Fails the reader's allocations in turn, through the native host. */
 #include "interposer.h"
 #include "job.h"
 
@@ -21,7 +21,7 @@ static const char *const QUESTIONS[] = {
     "{\"method\":\"histograms\",\"name\":\"weights\",\"quantiles\":[0.5]}",
     "{\"method\":\"value\",\"name\":\"weights\",\"step\":1}",
     "{\"method\":\"tensorInfo\",\"name\":\"weights\",\"step\":1}",
-    "{\"method\":\"firstNonFinite\",\"name\":\"weights\"}",
+    "{\"method\":\"firstNonFinite\",\"name\":\"weights\",\"step\":1}",
     "{\"method\":\"overview\",\"statistic\":\"max\"}",
     "{\"method\":\"trace\",\"step\":1}",
     "{\"method\":\"verify\"}",
@@ -77,19 +77,18 @@ static bool withstands(const char *folder, const char *question, const trc_bytes
 }
 
 static void try_each(const char *folder) {
-    const long stride = campaign_size("STRIDE", 5);
     long count = 0;
     for (size_t i = 0; i < TRC_COUNT_OF(QUESTIONS); i++) {
         trc_trial *trial = open_trial(folder);
         trc_bytes expected = answer_to(trial, QUESTIONS[i]);
         trc_bytes info = answer_to(trial, QUESTIONS[1]);
         trc_trial_free(trial);
-        for (long call = 0; withstands(folder, QUESTIONS[i], &expected, &info, call); call += stride)
+        for (long call = 0; withstands(folder, QUESTIONS[i], &expected, &info, call); call++)
             count++;
         free(expected.items);
         free(info.items);
     }
-    assert_true(count * stride > 500);
+    assert_true(count > 500);
     print_message("%ld faults\n", count);
 }
 

@@ -3,6 +3,7 @@
 
 #include "float_mode.h"
 #include "format/reduce.h"
+#include "tensor/movement.h"
 
 #include <stdlib.h>
 #include <structmember.h>
@@ -167,7 +168,39 @@ static PyObject *reduce(PyObject *module, PyObject *arguments) {
     return status == TRC_OK ? PyFloat_FromDouble(result) : PyErr_NoMemory();
 }
 
+static PyObject *movement_between(trp_view *before, trp_view *after) {
+    if (before->event.dtype != TRC_FLOAT32 || after->event.dtype != TRC_FLOAT32 ||
+        before->event.element_count != after->event.element_count)
+        return PyErr_Format(PyExc_ValueError, "Both tensors must be of float32, and of one size.");
+    PyThreadState *state = trp_release_gil(trc_event_content_size(&before->event));
+    const trc_float_mode callers_mode = trc_float_mode_enter();
+    const bool are_packed =
+        trp_view_pack(before, TRP_C_ORDER) == TRC_OK && trp_view_pack(after, TRP_C_ORDER) == TRC_OK;
+    const trc_movement moved =
+        trc_movement_of(before->data, after->data, are_packed ? (size_t)before->event.element_count : 0);
+    trc_float_mode_leave(callers_mode);
+    trp_acquire_gil(state);
+    return are_packed ? Py_BuildValue("dd", moved.size, moved.distance) : PyErr_NoMemory();
+}
+
+static PyObject *movement(PyObject *module, PyObject *arguments) {
+    (void)module;
+    PyObject *tensors[2] = {NULL, NULL};
+    trp_view before;
+    trp_view after;
+    if (!PyArg_ParseTuple(arguments, "OO", &tensors[0], &tensors[1]) || !trp_view_open(tensors[0], &before))
+        return NULL;
+    PyObject *result = NULL;
+    if (trp_view_open(tensors[1], &after)) {
+        result = movement_between(&before, &after);
+        trp_view_close(&after);
+    }
+    trp_view_close(&before);
+    return result;
+}
+
 PyMethodDef trp_measuring_functions[] = {TRP_METHOD(measure, METH_VARARGS),
                                          TRP_METHOD(from_device, METH_VARARGS),
                                          TRP_METHOD(reduce, METH_VARARGS),
+                                         TRP_METHOD(movement, METH_VARARGS),
                                          {0}};

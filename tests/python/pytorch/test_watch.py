@@ -240,6 +240,15 @@ def test_dead_units_are_counted_along_the_layers_own_axis(folder, layer, shape):
     assert values(folder, "dead_units/1_output_0") == [0.25]
 
 
+def test_a_unit_that_fires_only_late_in_a_large_batch_is_not_dead(folder):
+    model, inputs = nn.Sequential(nn.ReLU()), torch.ones(1024, 512)
+    with watch(model.eval(), folder):
+        for silent_rows in (0, 1023, 1024):
+            inputs[:silent_rows, :128] = -1
+            model(inputs)
+    assert values(folder, "dead_units/0_output_0") == [0, 0, 0.25]
+
+
 def test_unusual_tensors_are_measured_or_passed_over(folder):
     base = torch.randn(40, 3, 8, 8)
     measured = {

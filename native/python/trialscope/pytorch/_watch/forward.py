@@ -7,6 +7,7 @@ from collections.abc import Callable
 import torch
 from torch import nn
 
+from trialscope._arrays import measure_number
 from trialscope._watch_options import Options
 from trialscope.pytorch._gauge import Gauge
 from trialscope.pytorch._taps import Site
@@ -15,6 +16,7 @@ from trialscope.pytorch._watch import holding
 from trialscope.pytorch._watch.step import Entry, Held, Pass, version_of
 
 _MOST_OUTPUTS = 256  # of one module in one pass, such as a recurrent cell's
+_LEAST_SAMPLED, _SAMPLED_PART = 1 << 18, 8
 _RECTIFIER = re.compile(r"(?<!Leaky)(?<![PR])ReLU|GELU|SiLU|[Ss]wish|Mish")
 _SQUASHERS = {"Tanh": "tanh", "Sigmoid": "sigmoid"}
 _CHANNELS_FIRST = (nn.modules.conv._ConvNd, nn.modules.batchnorm._NormBase, nn.GroupNorm)
@@ -24,6 +26,13 @@ _CHANNELS_LAST = (nn.Linear, nn.LayerNorm, nn.Embedding)
 def _dead_share(output: torch.Tensor, axis: int) -> torch.Tensor:
     others = [each for each in range(output.dim()) if each != axis]
     return (output.amax(others) <= 0).mean(dtype=torch.float32)
+
+
+def _is_plainly_alive(output: torch.Tensor, axis: int) -> bool:
+    """In a large output on the CPU, an eighth of the batch usually shows that every unit fires."""
+    if not output.is_cpu or output.numel() < _LEAST_SAMPLED or len(output) < _SAMPLED_PART:
+        return False
+    return _dead_share(output[: len(output) // _SAMPLED_PART], axis).item() == 0
 
 
 class ForwardMeter:
@@ -112,5 +121,9 @@ class ForwardMeter:
         if tensor.dim() < 2 or tensor.numel() == 0 or tensor.is_sparse or not tensor.is_floating_point():
             return
         is_first = tensor.dim() > 3 if self._has_channels_first is None else self._has_channels_first
-        self._gauge.measure_number(_dead_share(tensor, 1 if is_first else tensor.dim() - 1), entry)
+        axis = 1 if is_first else tensor.dim() - 1
+        if _is_plainly_alive(tensor, axis):
+            entry.measurement = measure_number(0)
+        else:
+            self._gauge.measure_number(_dead_share(tensor, axis), entry)
         current.forward.append(entry)

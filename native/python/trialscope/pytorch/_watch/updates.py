@@ -6,11 +6,12 @@ from typing import Any
 import torch
 from torch.optim import Optimizer
 
+from trialscope import _native
 from trialscope._arrays import measure_number
 from trialscope.exceptions import SMDebugTypeError
 from trialscope.pytorch._gauge import Gauge
 from trialscope.pytorch._names import NamedParameter
-from trialscope.pytorch._tensors import plain
+from trialscope.pytorch._tensors import plain, to_native
 from trialscope.pytorch._watch.step import Entry, Step
 
 # A copy of a large model's weights might not fit on its device, so beyond this they are sampled evenly.
@@ -55,6 +56,11 @@ def _sample(tensor: torch.Tensor, stride: int) -> torch.Tensor:
     return tensor if stride <= 1 else tensor.reshape(-1)[:: stride | 1]
 
 
+def _suits_core(tensor: torch.Tensor) -> bool:
+    """The core would have to gather any other first."""
+    return tensor.is_cpu and tensor.dtype is torch.float32 and tensor.is_contiguous()
+
+
 class UpdateMeter:
     def __init__(self, gauge: Gauge, optimizers: list[Optimizer]) -> None:
         self._gauge = gauge
@@ -97,12 +103,16 @@ class UpdateMeter:
         self._copies = [_sample(tensor, self._stride).clone() for _, tensor in found]
 
     def after(self, step: Step) -> None:
-        """All at once, since on a GPU each operation is a launch."""
+        """What the core cannot read goes all at once, since on a GPU each operation is a launch."""
         named, copies, self._named, self._copies = self._named, self._copies, [], []
         weights = {at: new for at, each in enumerate(named) if (new := plain(each.parameter)) is not None}
         by_kind: dict[tuple[torch.device, torch.dtype], list[int]] = {}
         for at, weight in weights.items():
-            by_kind.setdefault((weight.device, weight.dtype), []).append(at)
+            if _suits_core(weight) and _suits_core(copies[at]):
+                new = _sample(weight, self._stride)
+                _note_ratio(step, named[at], *_native.movement(to_native(copies[at]), to_native(new)))
+            else:
+                by_kind.setdefault((weight.device, weight.dtype), []).append(at)
         for (_, dtype), places in by_kind.items():
             old = [copies[at] for at in places]
             widened = torch.float32 if dtype in (torch.float16, torch.bfloat16) else None
@@ -114,7 +124,11 @@ class UpdateMeter:
 
 def _note_ratios(step: Step, parameters: list[NamedParameter], norms: torch.Tensor) -> None:
     for named, size, moved in zip(parameters, *norms.view(2, -1).tolist(), strict=True):
-        if size:  # weights that are all zero have no ratio
-            entry = Entry(f"update_ratio/{named.name}", "update_ratio", named.module)
-            entry.measurement = measure_number(moved / size)
-            step.update_ratios.append(entry)
+        _note_ratio(step, named, size, moved)
+
+
+def _note_ratio(step: Step, named: NamedParameter, size: float, moved: float) -> None:
+    if size:  # weights that are all zero have no ratio
+        entry = Entry(f"update_ratio/{named.name}", "update_ratio", named.module)
+        entry.measurement = measure_number(moved / size)
+        step.update_ratios.append(entry)
