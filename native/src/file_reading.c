@@ -59,7 +59,8 @@ static int check_kind(const struct stat *facts) {
 
 static int read_open_file(int descriptor, uint64_t offset, uint64_t size, trc_bytes *out) {
     struct stat facts;
-    if (TRC_RETRY(fstat(descriptor, &facts)) != 0)
+    const int result = TRC_RETRY(fstat(descriptor, &facts));
+    if (result != 0)
         return errno;
     if (check_kind(&facts) != 0)
         return check_kind(&facts);
@@ -93,7 +94,8 @@ int trc_read_file(int base, const char *path, uint64_t offset, uint64_t size, tr
 
 int trc_read_file_size(int base, const char *path, trc_bytes *out) {
     struct stat facts;
-    if (TRC_RETRY(fstatat(base, path, &facts, 0)) != 0)
+    const int result = TRC_RETRY(fstatat(base, path, &facts, 0));
+    if (result != 0)
         return errno;
     uint8_t encoded[sizeof(uint64_t)];
     trc_store_u64(encoded, (uint64_t)facts.st_size);

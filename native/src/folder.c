@@ -266,8 +266,10 @@ trc_status trc_folder_move(const trc_folder *folder, const char *from, const cha
     const int base = folder->descriptor;
     trc_path writable = writable_copy(to);
     int code = TRC_CODE_OF(renameat(base, from, base, to));
-    if (code == ENOENT && (code = create_folders(base, writable.text)) == 0)
-        code = TRC_CODE_OF(renameat(base, from, base, to));
+    if (code == ENOENT) {
+        code = create_folders(base, writable.text);
+        code = code != 0 ? code : TRC_CODE_OF(renameat(base, from, base, to));
+    }
     if (code == 0)
         code = sync_name(folder, to);
     writable = writable_copy(from);

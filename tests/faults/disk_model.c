@@ -115,10 +115,27 @@ static void copy_file(const node *file, const char *folder, const char *name, ui
     free(bytes);
 }
 
+/* A rename between folders happens whole or not at all, so a file cannot leave one folder's names without
+ * being in the other's. Here it stays until its first folder is synced. */
+static void keep_moved_files(const node *folder, entries *latest) {
+    for (size_t i = 0; i < folder->synced_entries.count; i++) {
+        const entry old = folder->synced_entries.items[i];
+        struct stat facts;
+        assert_ok(fstat(old.target->descriptor, &facts));
+        bool has_moved = S_ISREG(facts.st_mode) && facts.st_nlink > 0;
+        for (size_t at = 0; at < latest->count; at++)
+            has_moved &= latest->items[at].target != old.target;
+        if (has_moved)
+            assert_ok(TRC_ARRAY_ADD(latest, old));
+    }
+}
+
 static void copy_folder(const node *folder, const char *path, uint64_t *luck) {
     assert_ok(mkdir(path, 0777));
     const bool has_latest = luck != NULL && next_random(luck) % 2 == 0;
-    const entries kept = has_latest ? latest_entries(folder) : folder->synced_entries;
+    entries kept = has_latest ? latest_entries(folder) : folder->synced_entries;
+    if (has_latest)
+        keep_moved_files(folder, &kept);
     for (size_t i = 0; i < kept.count; i++) {
         const entry *each = &kept.items[i];
         if (S_ISDIR(each->target->facts.st_mode))

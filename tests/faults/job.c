@@ -166,8 +166,9 @@ void assert_outcome(const char *folder, const attempt *last, history *past) {
     trc_call_release(&call);
     if (promised > 0 || has_begun(trial, last, count, past)) {
         assert_in_range(count, promised > 0 ? promised : last->first_step, last->end_step);
-        for (past->count = last->first_step; past->count < count; past->count++)
-            past->authors[past->count] = last->number;
+        past->count = count;
+        for (int64_t step = 0; step < MOST_STEPS; step++)
+            past->authors[step] = step >= last->first_step ? last->number : past->authors[step];
         past->has_ended = false;
         past->may_be_setting_aside = count == last->first_step;
     }
