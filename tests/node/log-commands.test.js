@@ -23,6 +23,7 @@ const folder = writeLog({
     scalar("loss", 1, 4, 300),
     summary("notes", 1, tensor(7, [], sized(8, "words"), "text")),
   ],
+  [eventFile()]: [scalar("loss", 1, 6, 400)],
   [`other/${eventFile()}`]: [scalar("loss", 0, 8)],
   "train/secret.txt": [Buffer.from("x")],
   "checkpoint-1/model.pt": [Buffer.from("x")],
@@ -34,10 +35,10 @@ test("info speaks of no end and no digest, and one event file is a log", () => {
   assert.deepEqual(json("series", join(folder, "train", eventFile()), "loss").value, [3, 2]);
 });
 
-test("series keeps apart the modes that share a step", () => {
+test("series names the mode of each row that shares a step", () => {
   assert.equal(
     output("series", folder, "loss", ...top).replace(/\s+/g, " "),
-    "TRAIN: step value 0 3 1 2 EVAL: step value 1 4 ",
+    "step mode value 0 TRAIN 3 1 TRAIN 2 1 EVAL 4 1 GLOBAL 6 ",
   );
 });
 
@@ -52,7 +53,13 @@ test("export gives each point its own time and mode, and no row to text", () => 
         .filter((_, at) => [1, 3, 4, 6, 7].includes(at))
         .join(" "),
     ),
-    ["batch TRAIN 1 7 9", "loss TRAIN 0 100 3", "loss TRAIN 1 200 2", "loss EVAL 1 300 4"],
+    [
+      "batch TRAIN 1 7 9",
+      "loss TRAIN 0 100 3",
+      "loss TRAIN 1 200 2",
+      "loss EVAL 1 300 4",
+      "loss GLOBAL 1 400 6",
+    ],
   );
 });
 
@@ -78,7 +85,7 @@ test("a zip has the run's event files, and nothing else that lies there", () => 
   );
   assert.deepEqual(
     names.trim().split(" "),
-    ["train", "validation"].map((mode) => `${top[1]}/${mode}/${eventFile()}`),
+    ["", "train/", "validation/"].map((inside) => `${top[1]}/${inside}${eventFile()}`),
   );
   assert.deepEqual(json("series", path, "loss", "--mode", "eval").value, [4]);
 });

@@ -1,5 +1,6 @@
+import { rowLabelsOf } from "../src/row-labels.js";
 import { formatNumber } from "../src/text.js";
-import { RowFlag, type Selection, type Series, type Trial } from "../src/types.js";
+import { RowFlag, type Mode, type Selection, type Series, type Trial } from "../src/types.js";
 import { printable, table, write, writeJsonNumbers, writeLines } from "./output.js";
 import { eachRun, pickRuns, type PickedRun, type RunOptions } from "./runs.js";
 import { warnOfProblems, withTrial } from "./with-trial.js";
@@ -17,7 +18,8 @@ function remark(flags: number, isCounted: boolean): string {
   return flags & (RowFlag.positiveInf | RowFlag.negativeInf) ? "(holds inf)" : "";
 }
 
-function describe(columns: Series): string[] {
+/** `modes` are by row, where they are worth a column. */
+function describe(columns: Series, modes?: Mode[]): string[] {
   const shown = columns.value ? (["value"] as const) : STATISTICS;
   const rows = Array.from(columns.step, (step, row) => {
     const faults = (columns.nan[row] ?? NaN) + (columns.inf[row] ?? NaN);
@@ -25,19 +27,27 @@ function describe(columns: Series): string[] {
     const cells = shown
       .map((name) => columns[name]?.[row] ?? NaN)
       .map((number) => (Number.isNaN(number) && !(faults > 0) ? "-" : formatNumber(number)));
-    return [String(step), ...cells, remark(columns.flags[row] ?? 0, !Number.isNaN(faults))];
+    return [
+      String(step),
+      ...(modes ? [modes[row] ?? ""] : []),
+      ...cells,
+      remark(columns.flags[row] ?? 0, !Number.isNaN(faults)),
+    ];
   });
-  return table([["step", ...shown], ...rows], "right");
+  return table([["step", ...(modes ? ["mode"] : []), ...shown], ...rows], "right");
 }
 
-/** A log's modes share their step numbers, so one table of two modes could not be read. */
-async function linesOf(trial: Trial, name: string, columns: Series, options: Options): Promise<string[]> {
-  if (!columns.step.some((step, row) => step === columns.step[row - 1])) return describe(columns);
-  const { modes } = await trial.info({ checkFiles: false });
-  const all = await Promise.all(modes.map((mode) => trial.series(name, { ...options, mode })));
-  const tables = all.map((each, at) => (each.step.length > 0 ? [`${modes[at]}:`, ...describe(each)] : []));
-  const isWhole = all.reduce((sum, { step }) => sum + step.length, 0) === columns.step.length;
-  return isWhole ? tables.flat() : describe(columns);
+/** A log's modes share their step numbers, so there the number alone does not tell a row. */
+async function linesOf(trial: Trial, name: string, columns: Series, { mode }: Options): Promise<string[]> {
+  const {
+    format,
+    workers: [worker = ""],
+  } = await trial.info({ checkFiles: false });
+  if (format !== "tensorboard") return describe(columns);
+  const { rowsByMode } = await rowLabelsOf(trial, name, { mode, worker });
+  const modes = new Array<Mode>(columns.step.length);
+  for (const [each, rows] of rowsByMode) for (const row of rows) modes[row] = each;
+  return describe(columns, rowsByMode.size > 1 ? modes : undefined);
 }
 
 /** `run` is its name, among several. */

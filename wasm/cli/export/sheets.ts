@@ -1,6 +1,6 @@
 // A trial's series, one at a time, each of one worker in one mode.
+import { rowLabelsOf } from "../../src/row-labels.js";
 import { RowFlag, type Mode, type Series, type Trial } from "../../src/types.js";
-import { wallTimesOf } from "../../src/wall-times.js";
 
 export interface Filter {
   regex?: string;
@@ -18,7 +18,8 @@ export interface Sheet {
   series: Series;
   /** Those rows of the series that are wanted; never none. */
   rows: number[];
-  /** For each row of the series. */
+  /** These two for each row of the series. */
+  modeStep: Float64Array;
   wallTime: Float64Array;
 }
 
@@ -31,36 +32,22 @@ export function valueAt({ series: { value, flags } }: Sheet, row: number): numbe
 
 async function* sheetsOfWorker(trial: Trial, worker: string, filter: Filter): AsyncGenerator<Sheet> {
   const { regex, collection, steps: { first, last } = { first: 0, last: Infinity } } = filter;
-  const only = filter.mode === "GLOBAL" ? undefined : filter.mode;
-  const recorded = new Set((await trial.timeline({ worker })).mode);
-  // GLOBAL stands for all steps, so its own are those that no other mode has taken.
-  const modes = (["TRAIN", "EVAL", "PREDICT", "GLOBAL"] as const).filter(
-    (mode) => recorded.has(mode) && mode === (only ?? mode),
-  );
-  const namesByMode = await Promise.all(
-    modes.map(async (mode) => new Set(await trial.tensorNames({ worker, mode }))),
-  );
+  const selection = { worker, mode: filter.mode };
+  const timeline = await trial.timeline({ worker });
+  const modeSteps = new Map<number, number | undefined>();
+  timeline.step.forEach((step, row) => modeSteps.set(step, timeline.modeStep[row]));
   const media = (await trial.tensors({ worker })).filter(({ kind }) => kind === "image" || kind === "text");
   const passedOver = new Set(media.map(({ name }) => name));
-  for (const name of await trial.tensorNames({ worker, regex, collection })) {
+  for (const name of await trial.tensorNames({ ...selection, regex, collection })) {
     if (passedOver.has(name)) continue;
-    const taken = new Set<number>();
-    for (const mode of modes.filter((_, at) => namesByMode[at]?.has(name))) {
-      const series = await trial.series(name, { worker, mode });
-      const rows: number[] = [];
-      (only ? series.step : series.globalStep).forEach((step, row) => {
-        if (step >= first && step <= last && !(mode === "GLOBAL" && taken.has(step))) rows.push(row);
-      });
-      if (mode !== "GLOBAL" && recorded.has("GLOBAL")) series.globalStep.forEach((step) => taken.add(step));
-      if (rows.length > 0)
-        yield {
-          name,
-          worker,
-          mode,
-          series,
-          rows,
-          wallTime: await wallTimesOf(trial, name, { worker, mode }),
-        };
+    const series = await trial.series(name, selection);
+    const { wallTime, rowsByMode } = await rowLabelsOf(trial, name, selection);
+    const modeStep = series.globalStep.map((step) => modeSteps.get(step) ?? step);
+    for (const [mode, all] of rowsByMode) {
+      const rows = all.filter(
+        (row) => (series.step[row] ?? NaN) >= first && (series.step[row] ?? NaN) <= last,
+      );
+      if (rows.length > 0) yield { name, worker, mode, series, rows, modeStep, wallTime };
     }
   }
 }

@@ -33,7 +33,7 @@ const COLUMNS: Column[] = [
   { name: "name", type: "STRING", cell: ({ name }) => name },
   { name: "worker", type: "STRING", cell: ({ worker }) => worker },
   { name: "mode", type: "STRING", cell: ({ mode }) => mode },
-  statistic("step", "INT64"),
+  { name: "step", type: "INT64", cell: ({ modeStep }, row) => modeStep[row] },
   { ...statistic("globalStep", "INT64"), name: "global_step" },
   { name: "wall_time", type: "DOUBLE", cell: ({ wallTime }, row) => known(wallTime[row]) },
   { name: "value", type: "DOUBLE", cell: valueAt },

@@ -26,14 +26,14 @@ function parsed(colour: string): Pixel {
 }
 
 export class Ramp {
-  readonly #pixels: Uint32Array;
+  /** Made at first use, so as not to hold up the page's start. */
+  #pixels?: Uint32Array;
 
-  constructor(private readonly colour: (share: number) => string) {
-    this.#pixels = new Uint32Array(LEVELS).map((_, level) => parsed(colour(level / (LEVELS - 1))));
-  }
+  constructor(private readonly colour: (share: number) => string) {}
 
   /** From 0 to 1. NaN is transparent. */
   at(share: number): Pixel {
+    this.#pixels ??= new Uint32Array(LEVELS).map((_, level) => parsed(this.colour(level / (LEVELS - 1))));
     return this.#pixels[Math.round(clamp(share, 0, 1) * (LEVELS - 1))] ?? 0;
   }
 

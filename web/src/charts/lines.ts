@@ -1,4 +1,5 @@
 // Lines along the steps, and how a series becomes them.
+import { pickRows } from "../../../wasm/src/row-labels.js";
 import type { Mode } from "../../../wasm/src/types.js";
 import { columnOf, measuresIn, type MeasureName } from "../data/measures.js";
 import type { ModalSeries } from "../data/snapshot.js";
@@ -81,10 +82,7 @@ export function linesOf(series: ModalSeries, wish: LineWish): Line[] {
   return (["TRAIN", "GLOBAL", "EVAL", "PREDICT"] as const).flatMap((each) => {
     const rows = rowsByMode.get(each);
     if (!rows?.length) return [];
-    const pick = (column: Float64Array): Float64Array =>
-      rows.length === column.length
-        ? column
-        : new Float64Array(rows.length).map((_, row) => column[rows[row] ?? 0] ?? NaN);
+    const pick = (column: Float64Array): Float64Array => pickRows(column, rows);
     const step = pick(series.globalStep);
     const bands: Band[] = isBanded
       ? [{ labels: ["min", "max"], low: pick(series.min), high: pick(series.max) }]

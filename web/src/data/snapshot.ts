@@ -1,4 +1,5 @@
 // A run as it stood at one refresh, and the answers about it.
+import { pickRows, rowLabelsOf } from "../../../wasm/src/row-labels.js";
 import type {
   ListedTensor,
   Mode,
@@ -8,7 +9,6 @@ import type {
   Trial,
   TrialInfo,
 } from "../../../wasm/src/types.js";
-import { wallTimesOf } from "../../../wasm/src/wall-times.js";
 import { Answers } from "./answers.js";
 import { Steps } from "./steps.js";
 import type { Work } from "./work.js";
@@ -131,20 +131,24 @@ export class Snapshot {
     signal: AbortSignal,
   ): Promise<[ModalSeries, ...ModalSeries[]]> {
     if (!this.isLog) return [await this.series(name, worker, signal)];
-    const [first, ...others] = this.modesOf(name);
-    const [firstWorker = ""] = this.info.workers;
-    const read = (mode: Mode): Promise<ModalSeries> => {
-      const selection = { mode, worker: worker ?? firstWorker };
-      const both = async (trial: Trial, options: ReadOptions): Promise<ModalSeries> => {
-        const [series, wallTime] = await Promise.all([
+    const selection = { worker: worker ?? this.info.workers[0] ?? "" };
+    // Together, so that no refresh comes between them.
+    const { series, wallTime, rowsByMode } = await this.ask(
+      [`Reading ${name}`, "labelled series", selection],
+      (trial, options) =>
+        Promise.all([
           trial.series(name, { ...selection, ...options }),
-          wallTimesOf(trial, name, selection),
-        ]);
-        return { ...series, mode, wallTime };
-      };
-      return this.ask([`Reading ${name}`, "series", selection], both, signal);
-    };
-    return Promise.all([read(first), ...others.map(read)]);
+          rowLabelsOf(trial, name, selection),
+        ]).then(([series, labels]) => ({ series, ...labels })),
+      signal,
+    );
+    const columns = Object.entries({ ...series, wallTime });
+    const [first = series, ...others] = [...rowsByMode].map(([mode, rows]): ModalSeries => ({
+      ...series,
+      ...Object.fromEntries(columns.map(([key, column]) => [key, pickRows(column, rows)])),
+      mode,
+    }));
+    return [first, ...others];
   }
 
   tensorInfo(

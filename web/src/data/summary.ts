@@ -1,6 +1,6 @@
 // What the table of runs says of each.
 import type { Trial } from "../../../wasm/src/types.js";
-import { curvesIn, isBookkeeping } from "./curves.js";
+import { chartable, curvesIn, isBookkeeping } from "./curves.js";
 import type { Snapshot } from "./snapshot.js";
 
 const MOST_CURVES = 6;
@@ -22,7 +22,7 @@ async function finalsOf(snapshot: Snapshot, name: string, signal: AbortSignal): 
 }
 
 export async function summaryOf(snapshot: Snapshot, signal: AbortSignal): Promise<Summary> {
-  const results = snapshot.tensors.filter(
+  const results = (snapshot.isLog ? snapshot.tensors : chartable(snapshot.tensors)).filter(
     ({ kind, name }) => (kind === "loss" || kind === "metric") && !isBookkeeping(name),
   );
   const names = curvesIn(results)

@@ -5,8 +5,7 @@ import { repeat } from "lit/directives/repeat.js";
 import { counted } from "../../../../wasm/src/text.js";
 import type { ListedTensor } from "../../../../wasm/src/types.js";
 import "../../charts/line-chart.js";
-import { curvesIn, isGraphMetric, type Curve } from "../../data/curves.js";
-import type { Snapshot } from "../../data/snapshot.js";
+import { chartable, curvesIn, isGraphMetric, singlesIn, type Curve } from "../../data/curves.js";
 import { controls } from "../../ui/controls.js";
 import { Memo } from "../../ui/memo.js";
 import { element, Part } from "../../ui/part.js";
@@ -33,19 +32,11 @@ interface Contents {
 function contentsOf(tensors: readonly ListedTensor[], metrics: readonly string[] | undefined): Contents {
   const hasImportances = importancePrefixes(tensors).length > 0;
   return {
-    curves: curvesIn(tensors, metrics),
+    curves: curvesIn(chartable(tensors, metrics)),
     hasLayers: mappedTensors(tensors).some(({ name }) => !/^(labels|predictions)$/.test(name)),
     hasImportances,
     mayHaveClasses: tensors.some(({ name }) => CLASS_TENSORS.test(name)),
   };
-}
-
-/** Those of a log's curves that have no second point. */
-async function singlesAmong(snapshot: Snapshot, curves: Curve[], signal: AbortSignal): Promise<Set<string>> {
-  const isSingle = async (name: string): Promise<boolean> =>
-    (await snapshot.tensorInfo(name, {}, signal)).stepCount <= snapshot.modesOf(name).length;
-  const verdicts = await Promise.all(curves.map(({ names }) => Promise.all(names.map(isSingle))));
-  return new Set(curves.flatMap(({ names }, at) => (verdicts[at]?.every(Boolean) ? names : [])));
 }
 
 @element("trs-overview")
@@ -86,9 +77,7 @@ export class OverviewView extends Part {
 
   readonly #singles = new Reading(this, () => {
     const { snapshot } = this.scope;
-    return snapshot.isLog
-      ? { key: [snapshot], ask: (signal) => singlesAmong(snapshot, curvesIn(snapshot.tensors), signal) }
-      : undefined;
+    return snapshot.isLog ? { key: [snapshot], ask: (signal) => singlesIn(snapshot, signal) } : undefined;
   });
 
   #renderMore(curves: Curve[]): unknown {
