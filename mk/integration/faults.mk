@@ -1,6 +1,6 @@
 # Kills, power cuts, failed calls, threads and a long run. They need Linux and glibc.
 
-
+INTEGRATION_PARTS += integration-faults
 .PHONY: integration-faults
 
 INTERPOSED_TESTS := $(patsubst %,build/tests/faults/test_%,kills power_cuts writer_faults reader_faults)
