@@ -14,7 +14,8 @@
  *
  * Threads. Use a writer from one thread at a time, and not in a forked child. Writers are independent.
  *
- * Structs start with their size, so that later versions can add fields: start from the _INIT macro. */
+ * Structs start with their size, so that later versions can add fields: start from the _INIT macro. An
+ * older library refuses a struct in which a field that it does not know is set. */
 #ifndef TRIALSCOPE_H
 #define TRIALSCOPE_H
 
@@ -133,7 +134,7 @@ typedef struct {
 
 #define TRS_TENSOR_INIT {sizeof(trs_tensor), NULL, TRS_FLOAT32, 0, NULL, NULL, NULL, NULL, NULL, 0}
 
-/* Keep the tensor's type, statistics and histogram, in under a hundred bytes, and not its value. A single
+/* Keep the tensor's type, statistics and histogram, and not its value. A single
  * number is still kept exactly. smdebug does not see such tensors. */
 #define TRS_STATISTICS_ONLY UINT64_C(256)
 
@@ -148,7 +149,8 @@ TRS_API trs_status trs_writer_open(const char *directory, const trs_writer_optio
 #define TRS_NEXT_STEP INT64_C(-1)
 
 /* `step` counts across modes, and must be greater than the last one. `mode_step` counts within `mode`; for
- * TRS_GLOBAL it is ignored. Both may skip numbers, and must be below 2^53. */
+ * TRS_GLOBAL it is ignored. Both may skip numbers, and must be below 2^53. Where a mode_step is repeated,
+ * readers take it to mean the latest. */
 TRS_API trs_status trs_writer_begin_step(trs_writer *writer, int64_t step, trs_mode mode, int64_t mode_step,
                                          trs_error *error);
 

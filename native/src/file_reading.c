@@ -1,3 +1,5 @@
+#define _DEFAULT_SOURCE /* NOLINT: for DT_DIR */
+
 #include "file_reading.h"
 
 #include "base/endian.h"
@@ -13,15 +15,24 @@ static int append(trc_bytes *out, const void *bytes, size_t size) {
     return trc_bytes_append(out, bytes, size) == TRC_OK ? 0 : ENOMEM;
 }
 
-static int append_entry(int folder, const char *name, trc_bytes *out) {
+static int append_name(const char *name, bool is_folder, trc_bytes *out) {
+    const int code = append(out, name, strlen(name));
+    return code != 0 ? code : is_folder ? append(out, "/", 2) : append(out, "", 1);
+}
+
+static int append_entry(int folder, const struct dirent *entry, trc_bytes *out) {
+    const char *name = entry->d_name;
+#ifdef DT_DIR /* it saves a call for each entry, which is a round trip on a network file system */
+    if (entry->d_type == DT_DIR || entry->d_type == DT_REG)
+        return append_name(name, entry->d_type == DT_DIR, out);
+#endif
     struct stat facts;
-    int code = TRC_CODE_OF(fstatat(folder, name, &facts, 0));
+    const int code = TRC_CODE_OF(fstatat(folder, name, &facts, 0));
     const bool is_folder = code == 0 && S_ISDIR(facts.st_mode);
     /* These are of a file that has just gone, or of a link that leads nowhere. */
     if (trc_code_unless_missing(code) != 0 && code != ELOOP && code != EACCES && code != ESTALE)
         return code;
-    code = append(out, name, strlen(name));
-    return code != 0 ? code : is_folder ? append(out, "/", 2) : append(out, "", 1);
+    return append_name(name, is_folder, out);
 }
 
 static int append_entries(DIR *folder, int descriptor, trc_bytes *out) {
@@ -32,7 +43,7 @@ static int append_entries(DIR *folder, int descriptor, trc_bytes *out) {
         if (entry == NULL && errno != EINTR)
             return errno;
         if (entry != NULL && strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-            code = append_entry(descriptor, entry->d_name, out);
+            code = append_entry(descriptor, entry, out);
     }
     return code;
 }

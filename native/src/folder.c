@@ -273,8 +273,9 @@ trc_status trc_folder_move(const trc_folder *folder, const char *from, const cha
     if (code == 0)
         code = sync_name(folder, to);
     writable = writable_copy(from);
+    /* Another worker that resumes may have removed the folder that this left empty. */
     if (code == 0 && folder->syncs)
-        code = sync_parents(base, writable.text, 1);
+        code = trc_code_unless_missing(sync_parents(base, writable.text, 1));
     return written(folder, to, code, error);
 }
 

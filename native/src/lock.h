@@ -5,11 +5,12 @@
 
 #include "folder.h"
 
-/* All zeros is none. */
-typedef struct {
+/* All zeros is none. One that is held stays where it is in memory. */
+typedef struct trc_lock {
     const trc_folder *folder;
     trc_path subfolder;
     int descriptor;
+    struct trc_lock *next_held;
 } trc_lock;
 
 typedef enum { TRC_LOCK_SHARED, TRC_LOCK_ALONE, TRC_LOCK_ALONE_IN_TURN } trc_lock_kind;

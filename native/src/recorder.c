@@ -97,6 +97,7 @@ static trc_status open_digest(trc_recorder *recorder, trc_error *error) {
     manifest->closing_mark = 0;
     if (manifest->spent_max_bytes != recorder->max_bytes)
         manifest->spent_max_bytes = 0;
+    recorder->budget.is_exhausted = manifest->spent_max_bytes > 0;
     recorder->digest_has_gaps = recorder->past.has_gaps;
     return trc_digest_recorder_open(&recorder->folder, recorder->spool, &recorder->crc, recorder->worker.text,
                                     manifest, &recorder->digest, error);
@@ -134,6 +135,8 @@ static trc_status start(trc_recorder *recorder, const char *directory, const trc
 trc_status trc_recorder_open(const char *directory, const trc_recorder_options *options,
                              trc_recorder **recorder, trc_error *error) {
     TRC_TRY(trc_worker_check(options->worker, error));
+    if (options->worker_count > TRC_MAX_WORKERS)
+        return TRC_FAIL(error, TRC_BAD_ARGUMENT, "worker_count must be at most %d.", TRC_MAX_WORKERS);
     trc_recorder *opened = calloc(1, sizeof *opened);
     if (opened == NULL)
         return TRC_NO_MEMORY;
@@ -157,6 +160,10 @@ static trc_status restart(trc_recorder *recorder, int64_t step, trc_error *error
         trc_past_set_aside(&recorder->past, &recorder->folder, recorder->worker.text, first_retired, error));
     trc_past_release(&recorder->past);
     return TRC_OK;
+}
+
+bool trc_recorder_awaits_restart(const trc_recorder *recorder) {
+    return recorder->past.exists;
 }
 
 trc_status trc_recorder_begin_step(trc_recorder *recorder, trc_step step, trc_error *error) {
@@ -305,7 +312,7 @@ static trc_status admit(trc_recorder *recorder, trc_event *event, const trc_writ
 
 trc_status trc_recorder_write(trc_recorder *recorder, trc_event *event, const void *content,
                               const trc_write_options *options, trc_error *error) {
-    const trc_float_mode callers_mode = trc_float_mode_enter(); /* even the clock's time is rounded */
+    const trc_float_mode callers_mode = trc_float_mode_enter();
     trc_status status = admit(recorder, event, options, error);
     if (status == TRC_OK)
         status = take_tensor(recorder, event, content, options, error);

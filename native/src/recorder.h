@@ -8,6 +8,8 @@
 
 typedef struct trc_recorder trc_recorder;
 
+enum { TRC_DEFAULT_QUEUE_SIZE = 64 << 20 };
+
 typedef struct {
     const char *worker;
     size_t worker_count;
@@ -18,6 +20,9 @@ typedef struct {
 
 trc_status trc_recorder_open(const char *directory, const trc_recorder_options *options,
                              trc_recorder **recorder, trc_error *error);
+
+/* Whether the next step to begin may first set earlier ones aside, which waits for the disk. */
+bool trc_recorder_awaits_restart(const trc_recorder *recorder);
 
 /* A negative number means the one after the last. */
 trc_status trc_recorder_begin_step(trc_recorder *recorder, trc_step step, trc_error *error);

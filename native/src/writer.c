@@ -10,7 +10,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { DEFAULT_QUEUE_SIZE = 64 << 20, MAX_WORKER_COUNT = 1 << 20 };
+/* Where the first release's structs end. They must not follow the fields that are added. */
+#define LEAST_OPTIONS_SIZE (offsetof(trs_writer_options, max_bytes) + sizeof(uint64_t))
+#define LEAST_TENSOR_SIZE (offsetof(trs_tensor, flags) + sizeof(uint64_t))
+enum { MOST_STRUCT_SIZE = 4096 };
 
 /* Both sets of constants are the numbers stored in records, so a cast converts. */
 #define SAME(name) ((int)TRS_##name == (int)TRC_##name)
@@ -72,8 +75,13 @@ static trc_status copy_sized(void *own, size_t own_size, const void *given, size
                              const char *macro, trc_error *error) {
     size_t given_size = 0;
     memcpy(&given_size, given, sizeof given_size);
-    if (given_size < least_size)
+    if (given_size < least_size || given_size > MOST_STRUCT_SIZE)
         return TRC_FAIL(error, TRC_BAD_ARGUMENT, "struct_size is not set. Start the struct from %s.", macro);
+    for (size_t at = own_size; at < given_size; at++)
+        if (((const uint8_t *)given)[at] != 0)
+            return TRC_FAIL(error, TRC_BAD_ARGUMENT,
+                            "A field is set that libtrialscope " TRS_VERSION
+                            " does not know. Upgrade the library.");
     memcpy(own, given, given_size < own_size ? given_size : own_size);
     return TRC_OK;
 }
@@ -90,8 +98,7 @@ static trc_status open_recorder(const char *directory, const trs_writer_options 
         return TRC_FAIL(error, TRC_BAD_ARGUMENT, "A folder to record into is needed.");
     trs_writer_options options = {0};
     if (given != NULL)
-        TRC_TRY(copy_sized(&options, sizeof options, given,
-                           offsetof(trs_writer_options, flags) + sizeof(uint64_t), "TRS_WRITER_OPTIONS_INIT",
+        TRC_TRY(copy_sized(&options, sizeof options, given, LEAST_OPTIONS_SIZE, "TRS_WRITER_OPTIONS_INIT",
                            error));
     if ((options.flags & ~(TRS_WRITE_CHECKSUMS | TRS_NO_DIGEST | TRS_RESUME | TRS_SYNC)) != 0)
         return TRC_FAIL(error, TRC_BAD_ARGUMENT,
@@ -102,12 +109,10 @@ static trc_status open_recorder(const char *directory, const trs_writer_options 
     if ((options.flags & TRS_NO_DIGEST) && options.max_bytes > 0)
         return TRC_FAIL(error, TRC_BAD_ARGUMENT,
                         "max_bytes needs the digest, which keeps the statistics. Leave out TRS_NO_DIGEST.");
-    if (options.worker_count > MAX_WORKER_COUNT)
-        return TRC_FAIL(error, TRC_BAD_ARGUMENT, "worker_count must be at most %d.", MAX_WORKER_COUNT);
     const trc_recorder_options filled = {
         .worker = options.worker != NULL ? options.worker : TRC_DEFAULT_WORKER,
         .worker_count = options.worker_count > 0 ? options.worker_count : 1,
-        .queue_size_bytes = options.queue_size_bytes > 0 ? options.queue_size_bytes : DEFAULT_QUEUE_SIZE,
+        .queue_size_bytes = options.queue_size_bytes > 0 ? options.queue_size_bytes : TRC_DEFAULT_QUEUE_SIZE,
         .max_bytes = options.max_bytes,
         .checksums = (options.flags & TRS_WRITE_CHECKSUMS) != 0,
         .keeps_digest = (options.flags & TRS_NO_DIGEST) == 0,
@@ -189,16 +194,13 @@ static trc_status read_write_options(const trs_tensor *tensor, trc_write_options
 static trc_status measure_strings(const trs_tensor *tensor, size_t count, trc_string *strings,
                                   trc_error *error) {
     const char *const *texts = tensor->data;
-    enum { MOST_OVERHEAD_PER_STRING = 6 };
-    uint64_t total_size = 0;
     for (size_t i = 0; i < count; i++) {
         if (texts[i] == NULL || !trc_text_is_utf8(texts[i]))
             return TRC_FAIL(error, TRC_BAD_ARGUMENT, "\"%s\": string %zu is NULL or not UTF-8.", tensor->name,
                             i);
         strings[i] = (trc_string){.len = strlen(texts[i]), .data = (uint8_t *)texts[i]};
-        total_size += strings[i].len + MOST_OVERHEAD_PER_STRING;
     }
-    if (total_size > TRC_MAX_FRAME_SIZE / 2)
+    if (!trc_strings_fit_a_record(strings, count))
         return TRC_FAIL(error, TRC_BAD_ARGUMENT, "\"%s\": its strings come to over 256 MiB.", tensor->name);
     return TRC_OK;
 }
@@ -208,8 +210,7 @@ static trc_status write_tensor(trs_writer *writer, const trs_tensor *given) {
     if (given == NULL)
         return TRC_FAIL(error, TRC_BAD_ARGUMENT, "The tensor is NULL.");
     trs_tensor tensor = {0};
-    TRC_TRY(copy_sized(&tensor, sizeof tensor, given, offsetof(trs_tensor, collection) + sizeof(char *),
-                       "TRS_TENSOR_INIT", error));
+    TRC_TRY(copy_sized(&tensor, sizeof tensor, given, LEAST_TENSOR_SIZE, "TRS_TENSOR_INIT", error));
     trc_event event = {0};
     trc_write_options options;
     TRC_TRY(describe_tensor(&tensor, &event, error));

@@ -82,6 +82,13 @@ static trc_status answer_report(trc_call *call, trc_json *json) {
     return TRC_OK;
 }
 
+/* folderReport {runs} */
+
+static trc_status answer_folder_report(trc_call *call, trc_json *json) {
+    trc_folder_report_make(json, trc_json_member(call->arguments, "runs"));
+    return TRC_OK;
+}
+
 /* render {report, format}; the text is the answer's bytes */
 
 static trc_status start_render(trc_call *call) {
@@ -103,6 +110,7 @@ const trc_method trc_check_methods[] = {
     {"snapshot", start_snapshot, answer_snapshot},
     {"confusion", start_confusion, answer_confusion},
     {"report", NULL, answer_report},
+    {"folderReport", NULL, answer_folder_report},
     {"render", start_render, NULL},
     {NULL, NULL, NULL},
 };

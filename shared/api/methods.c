@@ -88,3 +88,9 @@ void trc_add_op(trc_json *json, cJSON *object, const trc_trial *trial, uint32_t 
     trc_json_add_text(json, object, "op", trial->log.dump.ops.items[tensor].type);
     trc_json_add_text(json, object, "source", trial->log.dump.ops.items[tensor].source);
 }
+
+void trc_add_mode_names(trc_json *json) {
+    cJSON *modes = trc_json_add_array(json, json->root, "modes");
+    for (trc_mode mode = TRC_TRAIN; mode <= TRC_GLOBAL; mode++)
+        trc_json_add_text(json, modes, NULL, trc_mode_name(mode));
+}

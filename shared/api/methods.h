@@ -37,6 +37,9 @@ double *trc_call_open_columns(trc_call *call, trc_json *json, const char **names
 double *trc_call_open_uneven_columns(trc_call *call, trc_json *json, const char **names,
                                      const size_t *lengths, size_t column_count);
 
+/* Adds "modes", in which a mode's place is its number less TRC_TRAIN. */
+void trc_add_mode_names(trc_json *json);
+
 /* Adds "saved", "role" and "module" to an object. */
 void trc_add_what_was_saved(trc_json *json, cJSON *object, const trc_sample *sample);
 

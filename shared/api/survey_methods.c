@@ -37,6 +37,8 @@ static trc_status answer_tensors(trc_call *call, trc_json *json) {
  * turn, and "low" and "high" hold those for each statistic in turn. */
 
 static trc_status read_statistics(trc_call *call, uint64_t *statistics) {
+    if (!cJSON_IsArray(trc_json_member(call->arguments, "statistics")))
+        return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "statistics must be a list.");
     for (const cJSON *name = trc_json_first(call->arguments, "statistics"); name != NULL; name = name->next) {
         trc_statistic statistic = 0;
         if (!trc_statistic_parse(cJSON_GetStringValue(name), &statistic) || statistic == TRC_STAT_FLAGS)

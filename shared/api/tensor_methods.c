@@ -257,11 +257,12 @@ static trc_status answer_tensor_info(trc_call *call, trc_json *json) {
 }
 
 /* samples {name, mode, step, worker}: where it was recorded; a worker is its place in "workers", and a mode
- * its number */
+ * its place in "modes" */
 
 static trc_status answer_samples(trc_call *call, trc_json *json) {
     const trc_catalog *catalog = &call->trial->catalog;
     trc_json_add_names(json, json->root, "workers", &catalog->workers);
+    trc_add_mode_names(json);
     trc_ids parts = {0};
     const trc_status status = trc_lookup_parts(catalog, call->tensor, call->filter, TRC_ALL_STEPS, &parts);
     const char *names[] = {"step", "globalStep", "worker", "stored", "wallTime", "mode"};
@@ -275,7 +276,7 @@ static trc_status answer_samples(trc_call *call, trc_json *json) {
         const trc_sample sample = trc_catalog_sample(catalog, call->tensor, part);
         cells[3 * rows + row] = sample.has_stored_value;
         cells[4 * rows + row] = trc_sample_wall_time(catalog, &sample);
-        cells[5 * rows + row] = part->step.mode;
+        cells[5 * rows + row] = part->step.mode - TRC_TRAIN;
     }
     free(parts.items);
     return cells != NULL ? status : TRC_NO_MEMORY;

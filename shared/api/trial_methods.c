@@ -202,9 +202,7 @@ static trc_status answer_steps(trc_call *call, trc_json *json) {
  * -1 */
 
 static trc_status answer_timeline(trc_call *call, trc_json *json) {
-    cJSON *modes = trc_json_add_array(json, json->root, "modes");
-    for (trc_mode mode = TRC_TRAIN; mode <= TRC_GLOBAL; mode++)
-        trc_json_add_text(json, modes, NULL, trc_mode_name(mode));
+    trc_add_mode_names(json);
     trc_json_add_names(json, json->root, "tensors", &call->trial->catalog.tensor_names);
 
     trc_timeline timeline = {0};
@@ -237,7 +235,7 @@ static trc_status answer_timeline(trc_call *call, trc_json *json) {
 
 static trc_status answer_step_mode(trc_call *call, trc_json *json) {
     trc_step step;
-    if (!trc_steps_find(call->trial, TRC_GLOBAL, call->filter.step, &step))
+    if (!trc_steps_find(call->trial, call->filter.step, &step))
         return TRC_FAIL(&call->error, TRC_NOT_FOUND,
                         "%s has no global step %" PRId64 ". List its steps to see which were saved.",
                         call->trial->location, call->filter.step);

@@ -1,4 +1,4 @@
-/* FNV-1a, of 32 bits. */
+/* FNV-1a, of 32 bits. Stored files hold its results, so it must not change. */
 #ifndef TRC_HASH_H
 #define TRC_HASH_H
 

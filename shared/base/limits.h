@@ -23,6 +23,7 @@ enum {
     TRC_MAX_REPEATED_SIZE = 64 << 20,
 
     TRC_MAX_RANK = 64,
+    TRC_MAX_WORKERS = 1 << 20,
     TRC_MAX_TENSORS = 1000000,
     TRC_MAX_STEPS = 100000000, /* each worker's count apart, and so do those that a restart has retired */
     TRC_MAX_SEGMENT_STEPS = 65536,

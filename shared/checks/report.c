@@ -25,33 +25,50 @@ trc_standing trc_result_standing(const cJSON *result, bool is_strict) {
     return is_due ? TRC_LACKS_VERDICT : TRC_DOES_NOT_APPLY;
 }
 
-static void add_summary(trc_json *json, const size_t counts[TRC_STANDINGS], bool is_strict) {
+trc_standing trc_report_standing(const cJSON *report) {
+    trc_standing worst = TRC_PASSES;
+    for (const cJSON *result = trc_json_first(report, "results"); result != NULL; result = result->next) {
+        const trc_standing standing = trc_result_standing(result, trc_json_member_is_true(report, "strict"));
+        worst = standing < worst ? standing : worst;
+    }
+    return worst;
+}
+
+void trc_report_add_verdict(trc_json *json, trc_standing worst, const trc_prose *details) {
+    static const char *const verdicts[] = {"Passed", "Failed", "No verdict"};
+    const int status = worst == TRC_FAILS ? 1 : 2 * (worst == TRC_LACKS_VERDICT);
     trc_prose summary = {0};
-    const bool has_failed = counts[TRC_FAILS] > 0 || (is_strict && counts[TRC_WARNS] > 0);
-    trc_prose_add(&summary, "%s: ",
-                  has_failed                      ? "Failed"
-                  : counts[TRC_LACKS_VERDICT] > 0 ? "No verdict"
-                                                  : "Passed");
+    trc_prose_add(&summary, "%s: %s.", verdicts[status], trc_prose_text(details));
+    trc_json_add_bool(json, json->root, "ok", status == 0);
+    trc_json_add_integer(json, json->root, "status", status);
+    trc_json_add_text_copy(json, json->root, "summary", trc_prose_text(&summary));
+    json->failed |= summary.failed || details->failed;
+    free(summary.bytes.items);
+}
+
+static void add_summary(trc_json *json, const size_t counts[TRC_STANDINGS], trc_standing worst) {
+    trc_prose summary = {0};
     if (counts[TRC_FAILS] > 0)
         trc_prose_add(&summary, "%s, ", trc_counted(counts[TRC_FAILS], "error").text);
     if (counts[TRC_WARNS] > 0)
         trc_prose_add(&summary, "%s, ", trc_counted(counts[TRC_WARNS], "warning").text);
     if (counts[TRC_LACKS_VERDICT] > 0)
         trc_prose_add(&summary, "%s not evaluated, ", trc_counted(counts[TRC_LACKS_VERDICT], "rule").text);
-    trc_prose_add(&summary, "%s passed.", trc_counted(counts[TRC_PASSES], "rule").text);
-    trc_json_add_bool(json, json->root, "ok", !has_failed && counts[TRC_LACKS_VERDICT] == 0);
-    trc_json_add_integer(json, json->root, "status", has_failed ? 1 : 2 * (counts[TRC_LACKS_VERDICT] > 0));
-    trc_json_add_text_copy(json, json->root, "summary", trc_prose_text(&summary));
-    json->failed |= summary.failed;
+    trc_prose_add(&summary, "%s passed", trc_counted(counts[TRC_PASSES], "rule").text);
+    trc_report_add_verdict(json, worst, &summary);
     free(summary.bytes.items);
 }
 
 void trc_report_make(trc_json *json, const char *location, const cJSON *results, bool is_strict) {
     const cJSON *first = results != NULL ? results->child : NULL;
     size_t counts[TRC_STANDINGS] = {0};
-    for (const cJSON *result = first; result != NULL; result = result->next)
+    trc_standing worst = TRC_PASSES;
+    for (const cJSON *result = first; result != NULL; result = result->next) {
         counts[trc_result_standing(result, false)]++;
-    add_summary(json, counts, is_strict);
+        const trc_standing standing = trc_result_standing(result, is_strict);
+        worst = standing < worst ? standing : worst;
+    }
+    add_summary(json, counts, worst);
     trc_json_add_text(json, json->root, "trial", location);
     trc_json_add_bool(json, json->root, "strict", is_strict);
     cJSON *ordered = trc_json_add_array(json, json->root, "results");
@@ -66,7 +83,7 @@ void trc_report_make(trc_json *json, const char *location, const cJSON *results,
 }
 
 trc_status trc_report_render(const cJSON *report, const char *format, trc_prose *out, trc_error *error) {
-    if (!cJSON_IsArray(trc_json_member(report, "results")))
+    if (!cJSON_IsArray(trc_json_member(report, "results")) && !cJSON_IsArray(trc_json_member(report, "runs")))
         return TRC_FAIL(error, TRC_BAD_ARGUMENT, "That is not a check's report.");
     if (strcmp(format, "text") == 0)
         trc_report_as_text(report, out);

@@ -8,7 +8,11 @@
 /* Makes the document the report of these results, which it puts in order: what fails, then what warns. */
 void trc_report_make(trc_json *json, const char *location, const cJSON *results, bool is_strict);
 
-/* `format` is "text", "junit" or "markdown". */
+/* Makes the document one verdict on several runs. Each is a report with a "run", or a "run" and an "error".
+ */
+void trc_folder_report_make(trc_json *json, const cJSON *runs);
+
+/* Either kind of report. `format` is "text", "junit" or "markdown". */
 trc_status trc_report_render(const cJSON *report, const char *format, trc_prose *out, trc_error *error);
 
 /* For the formats */
@@ -40,6 +44,12 @@ typedef struct {
 
 /* Lines for a result's findings, reason, notes and advice. */
 void trc_result_add_body(trc_prose *out, const cJSON *result, const trc_style *style);
+
+/* The worst that a run's report holds: from TRC_FAILS to TRC_PASSES. */
+trc_standing trc_report_standing(const cJSON *report);
+
+/* Adds "ok", "status" and "summary", which begins with the verdict and goes on with `details`. */
+void trc_report_add_verdict(trc_json *json, trc_standing worst, const trc_prose *details);
 
 void trc_report_as_text(const cJSON *report, trc_prose *out);
 void trc_report_as_markdown(const cJSON *report, trc_prose *out);

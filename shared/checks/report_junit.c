@@ -1,4 +1,5 @@
-/* A test case for each rule. A warning passes, with its text as output, unless the check is strict. */
+/* A suite for each run, and a test case for each rule. A warning passes, with its text as output, unless the
+ * check is strict. */
 #include "checks/report.h"
 
 static const char *escape_for_xml(char character) {
@@ -42,18 +43,27 @@ static void add_case(trc_prose *out, const cJSON *result, trc_standing standing)
     trc_prose_add(out, "</%s>\n    </testcase>\n", elements[standing]);
 }
 
-void trc_report_as_junit(const cJSON *report, trc_prose *out) {
+static void add_suite(trc_prose *out, const cJSON *report) {
     const bool is_strict = trc_json_member_is_true(report, "strict");
     size_t counts[TRC_STANDINGS] = {0};
     size_t total = 0;
     for (const cJSON *result = trc_json_first(report, "results"); result != NULL;
          result = result->next, total++)
         counts[trc_result_standing(result, is_strict)]++;
-    trc_prose_add(out, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n  <testsuite");
+    trc_prose_add(out, "  <testsuite");
     add_attribute(out, "name", trc_report_text(report, "trial"));
     trc_prose_add(out, " tests=\"%zu\" failures=\"%zu\" errors=\"%zu\" skipped=\"%zu\">\n", total,
                   counts[TRC_FAILS], counts[TRC_LACKS_VERDICT], counts[TRC_DOES_NOT_APPLY]);
     for (const cJSON *result = trc_json_first(report, "results"); result != NULL; result = result->next)
         add_case(out, result, trc_result_standing(result, is_strict));
-    trc_prose_add(out, "  </testsuite>\n</testsuites>\n");
+    trc_prose_add(out, "  </testsuite>\n");
+}
+
+void trc_report_as_junit(const cJSON *report, trc_prose *out) {
+    trc_prose_add(out, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n");
+    if (trc_json_member(report, "runs") == NULL)
+        add_suite(out, report);
+    for (const cJSON *run = trc_json_first(report, "runs"); run != NULL; run = run->next)
+        add_suite(out, run);
+    trc_prose_add(out, "</testsuites>\n");
 }

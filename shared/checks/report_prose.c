@@ -42,8 +42,27 @@ static void add_report(trc_prose *out, const cJSON *report, const layout *form) 
               "\nDid not apply (ask for one by name to learn what it needs): ", form);
 }
 
+/* Those that need attention, the worst first. */
+static void add_runs(trc_prose *out, const cJSON *report, const layout *form) {
+    for (trc_standing standing = TRC_FAILS; standing < TRC_PASSES; standing++) {
+        for (const cJSON *run = trc_json_first(report, "runs"); run != NULL; run = run->next) {
+            if (trc_report_standing(run) != standing)
+                continue;
+            add_report(out, run, form);
+            trc_prose_add(out, "\n");
+        }
+    }
+}
+
 void trc_report_as_text(const cJSON *report, trc_prose *out) {
-    add_report(out, report, &(layout){{NULL, "  ", "    ", 3}, "", "\n", "", "\n"});
+    static const layout form = {{NULL, "  ", "    ", 3}, "", "\n", "", "\n"};
+    if (trc_json_member(report, "runs") == NULL) {
+        add_report(out, report, &form);
+        return;
+    }
+    add_runs(out, report, &form);
+    trc_prose_add_escaped(out, trc_report_text(report, "summary"), NULL);
+    trc_prose_add(out, "\n");
 }
 
 static const char *escape_for_markdown(char character) {
@@ -55,7 +74,14 @@ static const char *escape_for_markdown(char character) {
 }
 
 void trc_report_as_markdown(const cJSON *report, trc_prose *out) {
-    add_report(
-        out, report,
-        &(layout){{escape_for_markdown, "- ", "  - ", 5}, "## trialscope check: ", "\n\n", "### ", "\n\n"});
+    static const layout form = {
+        {escape_for_markdown, "- ", "  - ", 5}, "## trialscope check: ", "\n\n", "### ", "\n\n"};
+    if (trc_json_member(report, "runs") == NULL) {
+        add_report(out, report, &form);
+        return;
+    }
+    trc_prose_add(out, "# ");
+    trc_prose_add_escaped(out, trc_report_text(report, "summary"), escape_for_markdown);
+    trc_prose_add(out, "\n\n");
+    add_runs(out, report, &form);
 }

@@ -38,7 +38,7 @@ static bool is_of_graph(const char *name) {
     return colon != NULL && colon[1] != '\0' && colon[1 + strspn(colon + 1, "0123456789")] == '\0';
 }
 
-static trc_role of_logged_number(const char *name, trc_role otherwise) {
+trc_role trc_role_of_number(const char *name, trc_role otherwise) {
     if (trc_text_has(name, "loss") && trc_text_has(name, "best")) /* which may well start as infinity */
         return TRC_ROLE_METRIC;
     if (trc_text_has(name, "loss"))
@@ -80,14 +80,14 @@ static trc_role by_name(const trc_collections *collections, const char *name) {
         if (trc_text_after(name, prefixes[i].word) != NULL)
             return prefixes[i].role;
     if (trc_text_after(name, "scalar/") != NULL)
-        return of_logged_number(name, TRC_ROLE_METRIC);
+        return trc_role_of_number(name, TRC_ROLE_METRIC);
     if (trc_name_is_of_module(name, "_input_"))
         return TRC_ROLE_INPUT;
     const trc_role collected = by_collection(collections, name);
     if (collected != TRC_ROLE_LOSS && trc_name_is_of_module(name, "_output_"))
         return trc_text_has(name, "loss_output_") ? TRC_ROLE_LOSS : TRC_ROLE_ACTIVATION;
     if (collected != TRC_ROLE_OTHER)
-        return collected == TRC_ROLE_METRIC ? of_logged_number(name, collected) : collected;
+        return collected == TRC_ROLE_METRIC ? trc_role_of_number(name, collected) : collected;
     if (trc_text_has_word(name, "grad"))
         return TRC_ROLE_GRADIENT;
     if (trc_text_has_word(name, "bias") || trc_text_has_word(name, "biases"))
@@ -95,7 +95,7 @@ static trc_role by_name(const trc_collections *collections, const char *name) {
     if (trc_text_has_word(name, "weight") || trc_text_has_word(name, "weights") ||
         trc_text_has_word(name, "kernel"))
         return TRC_ROLE_WEIGHT;
-    return of_logged_number(name, is_of_graph(name) ? TRC_ROLE_ACTIVATION : TRC_ROLE_OTHER);
+    return trc_role_of_number(name, is_of_graph(name) ? TRC_ROLE_ACTIVATION : TRC_ROLE_OTHER);
 }
 
 /* Of all the gradients, and not of one layer's: "train/grad_norm", or Lightning's "grad_2.0_norm_total". */
@@ -119,7 +119,7 @@ static trc_role of_logged(const trc_trial *trial, const char *name, const trc_lo
                          trc_text_has_word(name, "cost") || trc_text_has(name, "cross_entropy");
     if (track->form == TRC_LOGGED_NUMBER)
         return is_gradient_norm(name) ? TRC_ROLE_GRADIENT_NORM
-                                      : of_logged_number(name, is_cost ? TRC_ROLE_LOSS : TRC_ROLE_METRIC);
+                                      : trc_role_of_number(name, is_cost ? TRC_ROLE_LOSS : TRC_ROLE_METRIC);
     if (track->dtype == TRC_STRING)
         return TRC_ROLE_METRIC;
     if (trc_text_has_word(name, "grads") || trc_text_has_word(name, "gradients") ||
@@ -140,6 +140,6 @@ trc_role trc_role_find(const trc_trial *trial, uint32_t tensor) {
     const trc_role said = trc_role_parse(label.role);
     /* A graph's tensor, such as "loss/Const:0", is named for its scope and not for what it holds. */
     if ((said == TRC_ROLE_METRIC || said == TRC_ROLE_LOSS) && !is_of_graph(name))
-        return of_logged_number(name, said);
+        return trc_role_of_number(name, said);
     return said != TRC_ROLE_OTHER ? said : by_name(&trial->collections, name);
 }

@@ -27,6 +27,9 @@ trc_role trc_role_parse(const char *word);
 
 const char *trc_role_name(trc_role role);
 
+/* Of a number that a script logs, by its name alone. */
+trc_role trc_role_of_number(const char *name, trc_role otherwise);
+
 trc_role trc_role_find(const trc_trial *trial, uint32_t tensor);
 
 static inline bool trc_role_is_parameter(trc_role role) {

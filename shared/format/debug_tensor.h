@@ -5,13 +5,13 @@
 #include "format/tensor_proto.h"
 
 /* The numbers are those stored in records. */
-typedef enum {
+enum {
     TRC_CURT_HEALTH = 2,
     TRC_CONCISE_HEALTH = 3,
     TRC_FULL_HEALTH = 4,
     TRC_SHAPE_ONLY = 5,
     TRC_FULL_TENSOR = 7,
-} trc_debug_mode;
+};
 
 typedef struct {
     trc_figures figures;

@@ -3,14 +3,14 @@
 #include "base/text.h"
 #include "event.pb-c.h"
 #include "format/record.h"
+#include "format/wire.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_LENGTH_PREFIXED = 2, WIRE_FIXED32 = 5 };
-enum { MAX_VARINT_SIZE = 10, SMDEBUG_STRING_DTYPE = 0 };
+enum { SMDEBUG_STRING_DTYPE = 0 };
 
 /* Event.summary, Summary.value, Value.tensor, Tensor.tensor_content */
 static const uint8_t fields_to_content[TRC_EVENT_DEPTH] = {5, 1, 8, 4};
@@ -19,7 +19,7 @@ static const uint8_t fields_to_content[TRC_EVENT_DEPTH] = {5, 1, 8, 4};
 #define MODE_STEP_PLUGIN "mode_step"
 
 static uint8_t key_of_level(size_t level) {
-    return (uint8_t)(fields_to_content[level] << 3 | WIRE_LENGTH_PREFIXED);
+    return (uint8_t)(fields_to_content[level] << 3 | TRC_WIRE_SIZED);
 }
 
 static size_t varint_size(uint64_t number) {
@@ -35,19 +35,16 @@ static void store_varint(uint8_t *bytes, size_t width, uint64_t number) {
         bytes[i] = (uint8_t)((number & 0x7F) | (i + 1 < width ? 0x80 : 0));
 }
 
-static bool load_varint(const uint8_t *bytes, size_t end, size_t *at, uint64_t *number) {
-    *number = 0;
-    for (unsigned i = 0; i < MAX_VARINT_SIZE && *at < end; i++) {
-        const uint8_t byte = bytes[(*at)++];
-        *number |= (uint64_t)(byte & 0x7F) << 7 * i;
-        if (byte < 0x80)
-            return true;
-    }
-    return false;
-}
-
 uint64_t trc_event_content_size(const trc_event *event) {
     return event->element_count * trc_dtype_size(event->dtype);
+}
+
+bool trc_strings_fit_a_record(const trc_string *strings, size_t count) {
+    enum { MOST_OVERHEAD_PER_STRING = 6 };
+    uint64_t size = 0;
+    for (size_t i = 0; i < count; i++)
+        size += strings[i].len + MOST_OVERHEAD_PER_STRING;
+    return size <= TRC_MAX_FRAME_SIZE / 2;
 }
 
 /* Encoding. Messages laid end to end merge, so each level is its small fields and then the next level. */
@@ -100,7 +97,7 @@ static trc_status encode_levels(const ProtobufCMessage *small_fields[TRC_EVENT_D
         prefix_sizes[level - 1] = 1 + varint_size(lengths[level - 1]);
     }
     for (size_t level = 0; level < TRC_EVENT_DEPTH; level++) {
-        uint8_t prefix[1 + MAX_VARINT_SIZE] = {key_of_level(level)};
+        uint8_t prefix[1 + TRC_MAX_VARINT_SIZE] = {key_of_level(level)};
         store_varint(prefix + 1, varint_size(lengths[level]), lengths[level]);
         TRC_TRY(append_message(head, small_fields[level], small_sizes[level]));
         TRC_TRY(trc_bytes_append(head, prefix, prefix_sizes[level]));
@@ -142,25 +139,13 @@ trc_status trc_event_encode_head(const trc_event *event, size_t tail_size, trc_b
 
 /* Decoding */
 
-/* Moves *at past the first `wanted_key` before `end`, stepping over other fields. */
-static bool seek_key(const uint8_t *bytes, size_t end, size_t *at, uint8_t wanted_key) {
-    uint64_t key = 0;
-    while (load_varint(bytes, end, at, &key)) {
+/* Takes all up to and with the first `wanted_key`, whose own content may be cut off. */
+static bool seek_key(trc_span *rest, uint8_t wanted_key) {
+    for (uint64_t key = 0; trc_wire_take_varint(rest, &key);) {
         if (key == wanted_key)
             return true;
-        const unsigned wire = key & 7;
-        uint64_t skipped = wire == WIRE_FIXED64 ? 8 : 4;
-        if (wire == WIRE_VARINT || wire == WIRE_LENGTH_PREFIXED) {
-            if (!load_varint(bytes, end, at, &skipped))
-                return false;
-            if (wire == WIRE_VARINT)
-                skipped = 0;
-        } else if (wire != WIRE_FIXED64 && wire != WIRE_FIXED32) {
+        if (!trc_wire_take_content(rest, &(trc_field){.type = (trc_wire_type)(key & 7)}))
             return false;
-        }
-        if (skipped > end - *at)
-            return false;
-        *at += (size_t)skipped;
     }
     return false;
 }
@@ -172,11 +157,14 @@ trc_event_layout trc_event_locate(const uint8_t *payload, size_t known_size, uin
     uint64_t message_end = payload_size;
     for (size_t level = 0; level < TRC_EVENT_DEPTH; level++) {
         const size_t end = message_end < known_size ? (size_t)message_end : known_size;
-        if (!seek_key(payload, end, &at, key_of_level(level)))
+        trc_span rest = {payload + at, end - at};
+        if (!seek_key(&rest, key_of_level(level)))
             return no_content;
-        const size_t offset = at;
+        const size_t offset = end - rest.size;
         uint64_t length = 0;
-        if (!load_varint(payload, end, &at, &length) || length > message_end - at)
+        const bool has_length = trc_wire_take_varint(&rest, &length);
+        at = end - rest.size;
+        if (!has_length || length > message_end - at)
             return no_content;
         layout.lengths[level].offset = offset;
         layout.lengths[level].width = at - offset;

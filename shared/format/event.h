@@ -26,6 +26,8 @@ typedef struct {
 
 uint64_t trc_event_content_size(const trc_event *event);
 
+bool trc_strings_fit_a_record(const trc_string *strings, size_t count);
+
 /* These append the bytes that go after the content, which are the same throughout a step, and before it. */
 trc_status trc_event_encode_tail(trc_step step, trc_bytes *tail);
 trc_status trc_event_encode_head(const trc_event *event, size_t tail_size, trc_bytes *head);

@@ -128,7 +128,7 @@ bool trc_parse_collections_file(const char *name, trc_worker_name *worker) {
 }
 
 bool trc_parse_worker_folder(const char *name, trc_worker_name *worker) {
-    return name[0] != '.' && read_worker(name, "/", worker);
+    return read_worker(name, "/", worker) && trc_worker_check(worker->text, &(trc_error){0}) == TRC_OK;
 }
 
 bool trc_path_stays_inside(const char *path) {

@@ -32,11 +32,11 @@ typedef struct {
     bool was_refused; /* a read of it, which a sound size does not make good */
 } trc_file;
 
-typedef enum {
+enum {
     TRC_ENTRY_VALUE, /* or its statistics */
     TRC_ENTRY_SHAPE,
     TRC_ENTRY_REDUCTION, /* plus a trc_reduction */
-} trc_entry_kind;
+};
 
 /* Sets of kinds have a bit for each. */
 enum {

@@ -1,7 +1,6 @@
 #include "trial/lookup.h"
 
 #include "base/text.h"
-#include "trial/steps.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -166,23 +165,10 @@ static trc_status explain_no_sample(const trc_trial *trial, uint32_t tensor, trc
     return TRC_NOT_FOUND;
 }
 
-/* Turns a mode's step into the global step that it means. False if there is none. */
-static bool resolve_step(const trc_trial *trial, trc_filter *filter) {
-    trc_step step;
-    if (filter->step == TRC_ANY_STEP || trial->catalog.is_of_log)
-        return true;
-    if (!trc_steps_find(trial, filter->mode, filter->step, &step))
-        return false;
-    filter->mode = TRC_GLOBAL;
-    filter->step = step.global;
-    return true;
-}
-
 trc_status trc_lookup_sample(const trc_trial *trial, uint32_t tensor, trc_filter filter, trc_sample *sample,
                              trc_error *error) {
     trc_filter exact = filter;
-    const bool exists = resolve_step(trial, &exact);
-    exact.worker = exists ? trc_lookup_first_worker(trial, tensor, exact) : TRC_NO_ID;
+    exact.worker = trc_lookup_first_worker(trial, tensor, filter);
     if (exact.worker == TRC_NO_ID)
         return explain_no_sample(trial, tensor, filter, error);
     trc_sample later;
@@ -193,16 +179,30 @@ trc_status trc_lookup_sample(const trc_trial *trial, uint32_t tensor, trc_filter
     return TRC_OK;
 }
 
+static bool is_in_any(const trc_catalog *catalog, uint32_t tensor, const trc_ids *parts) {
+    for (size_t i = 0; i < parts->count; i++)
+        if (trc_catalog_sample(catalog, tensor, &catalog->parts.items[parts->items[i]]).kinds != 0)
+            return true;
+    return false;
+}
+
 trc_status trc_lookup_tensor_names(const trc_trial *trial, trc_filter filter, trc_texts *names) {
     const trc_catalog *catalog = &trial->catalog;
-    if (!resolve_step(trial, &filter))
-        return TRC_OK;
-    for (uint32_t tensor = 0; tensor < catalog->tensors.count; tensor++) {
-        size_t cursor = 0;
+    /* Finding a mode's step takes a walk over all the parts, which is not to be repeated for each tensor. */
+    const bool has_step = filter.step != TRC_ANY_STEP;
+    trc_ids parts = {0};
+    trc_status status = TRC_OK;
+    size_t cursor = 0;
+    for (const trc_part *part;
+         has_step && status == TRC_OK && (part = next_part(catalog, TRC_NO_ID, filter, &cursor)) != NULL;)
+        status = TRC_ARRAY_ADD(&parts, (uint32_t)(part - catalog->parts.items));
+    for (uint32_t tensor = 0; status == TRC_OK && tensor < catalog->tensors.count; tensor++) {
         trc_sample sample;
-        if (trc_lookup_next_sample(catalog, tensor, filter, &cursor, &sample))
-            TRC_TRY(trc_texts_push(names, catalog->tensor_names.texts.items[tensor]));
+        if (has_step ? is_in_any(catalog, tensor, &parts)
+                     : trc_lookup_next_sample(catalog, tensor, filter, &(size_t){0}, &sample))
+            status = trc_texts_push(names, catalog->tensor_names.texts.items[tensor]);
     }
+    free(parts.items);
     trc_texts_sort(names);
-    return TRC_OK;
+    return status;
 }

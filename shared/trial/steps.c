@@ -142,21 +142,12 @@ trc_status trc_steps_numbers(const trc_trial *trial, trc_mode mode, bool with_in
     return TRC_OK;
 }
 
-bool trc_steps_find(const trc_trial *trial, trc_mode mode, int64_t number, trc_step *step) {
-    const trc_catalog *catalog = &trial->catalog;
-    if (mode == TRC_GLOBAL) {
-        const size_t place = trc_catalog_seek_step(catalog, number);
-        if (place == catalog->parts.count)
-            return false;
-        *step = catalog->parts.items[place].step;
-        return step->global == number;
-    }
-    for (size_t place = catalog->parts.count; place-- > 0;) {
-        *step = catalog->parts.items[place].step;
-        if (step->mode == mode && step->in_mode == number)
-            return true;
-    }
-    return false;
+bool trc_steps_find(const trc_trial *trial, int64_t global, trc_step *step) {
+    const size_t place = trc_catalog_seek_step(&trial->catalog, global);
+    if (place == trial->catalog.parts.count)
+        return false;
+    *step = trial->catalog.parts.items[place].step;
+    return step->global == global;
 }
 
 bool trc_steps_have_mode(const trc_trial *trial, trc_mode mode) {

@@ -27,8 +27,7 @@ int64_t trc_steps_last_complete(const trc_trial *trial);
 trc_status trc_steps_numbers(const trc_trial *trial, trc_mode mode, bool with_incomplete,
                              trc_step_numbers *numbers);
 
-/* Finds a step by its number in `mode`. If a restart repeated the number, the latest wins. */
-bool trc_steps_find(const trc_trial *trial, trc_mode mode, int64_t number, trc_step *step);
+bool trc_steps_find(const trc_trial *trial, int64_t global, trc_step *step);
 
 bool trc_steps_have_mode(const trc_trial *trial, trc_mode mode);
 

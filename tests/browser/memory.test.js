@@ -1,17 +1,15 @@
 // The page, in a Chromium that gives wasm 64 MB, as a small device might.
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
 import { symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { after, test } from "node:test";
-import { chromium } from "playwright-core";
-import { built, COLLECTIONS_PATH, eventsPath, ROOT, unpack } from "../support/files.js";
+import { launchChromium } from "../support/chromium.js";
+import { built, COLLECTIONS_PATH, eventsPath, unpack } from "../support/files.js";
 import { forgeTrial, tensorRecord } from "../support/forged.js";
 import { startPythonServer, startView } from "../support/servers.js";
 import { charted, drop } from "../support/viewer.js";
 
-const executablePath = execFileSync(join(ROOT, "scripts/find-chromium.sh"), { encoding: "utf8" }).trim();
-const browser = await chromium.launch({ executablePath, args: ["--js-flags=--wasm-max-mem-pages=1024"] });
+const browser = await launchChromium({ args: ["--js-flags=--wasm-max-mem-pages=1024"] });
 after(() => browser.close());
 
 async function visit(t, address) {

@@ -10,6 +10,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #if defined(__x86_64__)
@@ -192,6 +193,45 @@ static void a_job_whose_folder_is_cleared_for_another_stops(void **state) {
     assert_false(exists(folder.text, TRC_END_MARKER));
     assert_ok(trs_writer_close(new, &error));
     assert_int_equal(count_steps(folder.text), 1);
+}
+
+static void a_child_that_outlives_its_job_does_not_keep_the_restart_out(void **state) {
+    int until_the_end[2];
+    int is_running[2];
+    assert_ok(pipe(until_the_end));
+    assert_ok(pipe(is_running));
+    char byte = 0;
+    const pid_t job = fork();
+    if (job == 0) {
+        close(until_the_end[1]);
+        trs_writer *writer = NULL;
+        if (trs_writer_open(*state, NULL, &writer, NULL) != TRS_OK ||
+            trs_writer_flush(writer, NULL) != TRS_OK)
+            _exit(1);
+        _exit(fork() == 0 && write(is_running[1], &byte, 1) == 1 ? (int)read(until_the_end[0], &byte, 1) : 0);
+    }
+    close(is_running[1]);
+    assert_int_equal(read(is_running[0], &byte, 1), 1);
+    assert_int_equal(waitpid(job, NULL, 0), job);
+    assert_ok(try_worker(*state, NULL, 0, TRS_RESUME));
+    close(is_running[0]);
+    close(until_the_end[0]);
+    close(until_the_end[1]);
+}
+
+static void a_later_versions_struct_is_taken_unless_a_new_field_is_set(void **state) {
+    struct {
+        trs_writer_options known;
+        uint64_t added;
+    } options = {TRS_WRITER_OPTIONS_INIT, 1};
+    options.known.struct_size = sizeof options;
+    trs_writer *writer = NULL;
+    assert_refused(trs_writer_open(*state, &options.known, &writer, &error), "Upgrade the library");
+    options.added = 0;
+    assert_ok(trs_writer_open(*state, &options.known, &writer, &error));
+    assert_ok(trs_writer_close(writer, &error));
+    options.known.struct_size = SIZE_MAX;
+    assert_refused(trs_writer_open(*state, &options.known, &writer, &error), "struct_size is not set");
 }
 
 static void values_stop_at_max_bytes_and_the_steps_go_on(void **state) {
@@ -416,6 +456,8 @@ int main(void) {
         test_in_folder(a_recording_is_never_overwritten),
         test_in_folder(another_jobs_worker_cannot_join_a_run),
         test_in_folder(a_job_whose_folder_is_cleared_for_another_stops),
+        test_in_folder(a_child_that_outlives_its_job_does_not_keep_the_restart_out),
+        test_in_folder(a_later_versions_struct_is_taken_unless_a_new_field_is_set),
         test_in_folder(values_stop_at_max_bytes_and_the_steps_go_on),
         test_in_folder(a_folder_that_cannot_be_made_is_named),
         test_in_folder(worker_names_must_fit_a_file_name),

@@ -34,6 +34,11 @@ const results = [
   { rule: "B", outcome: "not_evaluated", level: "warning", reason: "None.", findings: [] },
 ];
 
+const runs = [
+  { run: "a", ...ask({ method: "report", results }) },
+  { run: "b", error: "It is empty." },
+];
+
 const withRow = (method) =>
   Buffer.concat(
     [`${JSON.stringify({ method, tag: "a" })}\0`, Float64Array.of(1, 9, 0, 1, 0.5, 1, 1, 0, 1, 2).buffer].map(
@@ -60,11 +65,10 @@ export const REQUESTS = [
   { method: "checkPlan", rules: ["defaults", { rule: "AllZero", tensor_regex: ["a{1,2}"] }], follows: true },
   { method: "checkPlan", config: '{"strict": true, "baseline": "b", "rules": {"AllZero": [{}, {}]}}' },
   { method: "report", results, strict: true },
-  ...["text", "junit", "markdown"].map((format) => ({
-    method: "render",
-    format,
-    report: ask({ method: "report", results }),
-  })),
+  { method: "folderReport", runs },
+  ...[ask({ method: "report", results }), ask({ method: "folderReport", runs })].flatMap((report) =>
+    ["text", "junit", "markdown"].map((format) => ({ method: "render", format, report })),
+  ),
   ...plans(),
 ]
   .map((request) => JSON.stringify(request))

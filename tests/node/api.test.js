@@ -78,6 +78,16 @@ describe("series", () => {
   });
 });
 
+test("a mode's step is found where only one worker is in that mode", async (t) => {
+  const stepOf = (mode, modeStep, name) => [{ step: 0, mode, modeStep, tensors: [vector(name, [7])] }];
+  const folder = record({ worker: "worker_0", workerCount: 2, steps: stepOf("EVAL", 5, "score") });
+  record({ folder, worker: "worker_1", workerCount: 2, steps: stepOf("TRAIN", 0, "loss") });
+  const trial = await open(t, folder);
+  assert.deepEqual(await trial.tensorNames({ mode: "EVAL", step: 5 }), ["score"]);
+  assert.equal((await trial.tensorInfo("score", { mode: "EVAL", step: 5 })).worker, "worker_0");
+  await assert.rejects(trial.tensorInfo("score", { mode: "TRAIN", step: 0 }), { code: "not_found" });
+});
+
 test("with no worker named, the first in natural order that has the tensor answers", async (t) => {
   const folder = newFolder();
   record({

@@ -4,6 +4,7 @@ import { execFileSync } from "node:child_process";
 import { lstatSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { RowFlag } from "trialscope";
 import { CLI, json, output, run } from "../support/cli.js";
 import { newFolder, unpack } from "../support/files.js";
 import { record, scalar, vector } from "../support/writer.js";
@@ -52,7 +53,19 @@ test("every point of every worker, once, with its mode and its time", () => {
   assert.equal(typeof wall_time, "number");
   assert.deepEqual(last, {
     ...{ run: "a", name: "weight", worker: "worker_1", mode: "GLOBAL", step: 3, global_step: 3, value: null },
-    ...{ count: 3, min: 0, max: 3, mean: 1.5, std: 1.5, l1: 3, l2: 3, nan: 1, inf: 0, zeros: 1 },
+    ...{
+      count: 3,
+      min: 0,
+      max: 3,
+      mean: 1.5,
+      std: 1.5,
+      l1: 3,
+      l2: 3,
+      nan: 1,
+      inf: 0,
+      zeros: 1,
+      flags: RowFlag.nan,
+    },
   });
 });
 
@@ -77,6 +90,15 @@ test("a name stays text in a spreadsheet, and a number stays a number", () => {
     lines.flatMap((line) => /^'=b,(.*),worker_0,GLOBAL,0,0,[\d.]+,-1,/s.exec(line)?.[1] ?? []).sort(),
     ["'=1+1", "'+1", "'-1", "'@SUM(A1)", '"a,""b""\nc"'].sort(),
   );
+});
+
+test("on a terminal, a name cannot move the cursor", () => {
+  const trial = record({ steps: [{ step: 0, tensors: [scalar("a\x1b[2J\x9b", 1)] }] });
+  const onTerminal = "import pty, sys; pty.spawn(sys.argv[1:])";
+  const shown = execFileSync("python3", ["-c", onTerminal, CLI, "export", trial, "-o", "-"], {
+    encoding: "utf8",
+  });
+  assert.match(shown, /^run,name,.*\s+[^,]+,a\\u001b\[2J\\u009b,/);
 });
 
 test("what smdebug did not record is null", () => {
@@ -110,6 +132,7 @@ test("a refusal leaves what was there", () => {
     [["-o", join(out, "all.xlsx")], /\.csv, \.jsonl or \.parquet/],
     [["-o", join(out, "folder.csv")], /cannot be written/],
     [["-o", out, "--format", "tensorboard"], /new or empty folder/],
+    [["-o", join(out, "kept.csv"), "--format", "tensorboard"], /new or empty folder/],
     [["-o", "-", "--regex", "absent"], /nothing to export/],
   ]) {
     const { status, stdout, stderr } = run("export", folder, ...args);

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { json, output, run } from "../support/cli.js";
 import { copyOf, eventsPath, newFolder } from "../support/files.js";
+import { openInWasm as open } from "../support/readers.js";
 import { record, scalar, vector } from "../support/writer.js";
 
 const LOSSES = { "lr-1": [3, 2, 1], "lr-10": [3, NaN], "old/<a&b>": [5] };
@@ -96,6 +97,40 @@ test("a run that is damaged, or cannot be opened, does not hide the rest, and is
   const verified = run("verify", copy);
   assert.equal(verified.status, 1);
   assert.match(verified.stdout, /^lr-1: events\/.*^lr-10 +2 +0 +0 +0$/ms);
+});
+
+test("a run that a check cannot be made of is not left out of the verdict", () => {
+  const copy = copyOf(folder);
+  record({
+    folder: join(copy, "lr-1"),
+    resume: true,
+    steps: [{ step: 1, tensors: [scalar("loss", 1, "losses")] }],
+  });
+  const { status, stdout } = run("check", copy, "--run", "lr-1", "--run", "old", "--attempt", "1", "--json");
+  assert.deepEqual(
+    [status, JSON.parse(stdout).summary],
+    [2, "No verdict: 2 runs, 1 with no verdict, 1 passed."],
+  );
+});
+
+test("a folder whose only run is unreadable has a folder's JSON", () => {
+  const one = newFolder();
+  for (const part of ["events", "index"]) mkdirSync(join(one, "empty", part), { recursive: true });
+  const { status, stdout } = run("info", one, "--json");
+  assert.equal(status, 2);
+  assert.match(JSON.parse(stdout).runs[0].error, /nothing has been recorded/);
+});
+
+test("a rule of one's own may give a NaN, and may not give a step that the run lacks", async (t) => {
+  const trial = await open(t, join(folder, "lr-1"));
+  const checked = (finding) =>
+    trial.check({ rules: [{ name: "Own", check: () => [{ message: "m", ...finding }] }] });
+  const [{ value, threshold }] = (await checked({ value: NaN, threshold: -Infinity })).results[0].findings;
+  assert.deepEqual([value, threshold], ["nan", "-inf"]);
+  await assert.rejects(checked({ step: 9 }), {
+    code: "bad_argument",
+    message: /Own gave a finding at step 9/,
+  });
 });
 
 test("a command that takes one run names those that it was given", () => {

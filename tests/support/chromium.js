@@ -6,4 +6,4 @@ import { ROOT } from "./files.js";
 export const chromiumPath = () =>
   execFileSync(join(ROOT, "scripts/find-chromium.sh"), { encoding: "utf8" }).trim();
 
-export const launchChromium = () => chromium.launch({ executablePath: chromiumPath() });
+export const launchChromium = (options) => chromium.launch({ executablePath: chromiumPath(), ...options });

@@ -108,7 +108,7 @@ async function routesOf(name, [command, ...args]) {
   const statuses = await Promise.all(paths.map(async (path) => (await fetch(origin + path)).status));
   server.kill();
   return [pathname + search, ...paths.filter((_, at) => statuses[at] === 200)].map(
-    (path) => `${name} ${path}`,
+    (path) => `${name} ${path.replace("dtypes", "NAME").replace(/training_job_end.ts/, "FILE")}`,
   );
 }
 
@@ -138,6 +138,7 @@ const SECTIONS = {
     ),
     /"(.*)"/g,
   ),
+  export: output("export", unpack("dtypes"), "-o", "-").split("\r\n")[0].split(","),
   rule: ruleNames(),
   page: pageNames(),
   route: [

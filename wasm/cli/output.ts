@@ -20,12 +20,17 @@ export async function writeLines(lines: string[]): Promise<void> {
   await write(lines.map((line) => `${line}\n`).join(""));
 }
 
+/** On stderr, in place of any progress bar. */
+export function tell(line: string): void {
+  console.error(`${process.stderr.isTTY ? "\r\x1b[K" : ""}${printable(line)}`);
+}
+
 const MOST_WARNINGS = 5;
 
 export function warn(messages: string[]): void {
-  for (const message of messages.slice(0, MOST_WARNINGS)) console.error(`warning: ${printable(message)}`);
+  for (const message of messages.slice(0, MOST_WARNINGS)) tell(`warning: ${message}`);
   if (messages.length > MOST_WARNINGS)
-    console.error(`warning: and ${counted(messages.length - MOST_WARNINGS, "more problem")}.`);
+    tell(`warning: and ${counted(messages.length - MOST_WARNINGS, "more problem")}.`);
 }
 
 export function table(rows: string[][], alignment: "left" | "right"): string[] {

@@ -1,14 +1,12 @@
 // The runs that a command is about: one trial, or some of those under a folder.
-import { basename, dirname } from "node:path";
 import { ARCHIVE_SUFFIX } from "../src/archives/archive.js";
 import { nameMatcher } from "../src/collections.js";
 import { TrialError } from "../src/errors.js";
-import { isEventFile } from "../src/log-files.js";
-import { byteSourceOf, isFile } from "../src/node-sources.js";
+import { byteSourceOf } from "../src/node-sources.js";
 import { findRuns } from "../src/node.js";
 import { subfolderSource } from "../src/sources/subfolder.js";
 import type { ByteSource, Run, Trial } from "../src/types.js";
-import { printable, warn } from "./output.js";
+import { tell, warn } from "./output.js";
 import { withTrial, type TrialOptions } from "./with-trial.js";
 
 export const EXIT_BAD_INPUT = 2;
@@ -49,20 +47,6 @@ function matching(location: string, runs: Run[], wish: string): Run[] {
   throw new TrialError("not_found", `${location}: no run matches "${wish}". Its runs: ${namesOf(runs)}.`);
 }
 
-/** If the location is one event file: a folder that has only that. */
-export async function loneEventFile(location: string): Promise<ByteSource | undefined> {
-  const file = basename(location);
-  if (!isEventFile(file) || !isFile(location)) return undefined;
-  const folder = await byteSourceOf(dirname(location), {});
-  const absent = Promise.resolve(null);
-  return {
-    name: location,
-    list: (path) => Promise.resolve(path === "" ? [file] : null),
-    read: (path, range, signal) => (path === file ? folder.read(path, range, signal) : absent),
-    size: (path, signal) => (path === file ? folder.size(path, signal) : absent),
-  };
-}
-
 function pathsUnder(folder: string, runs: Run[]): string[] {
   const start = folder && `${folder}/`;
   return runs.flatMap(({ path }) =>
@@ -71,9 +55,8 @@ function pathsUnder(folder: string, runs: Run[]): string[] {
 }
 
 export async function pickRuns(location: string, { run: wishes = [], json }: RunOptions): Promise<Picked> {
-  const lone = await loneEventFile(location);
-  const top = lone ?? (await byteSourceOf(location, {}));
-  const found = await findRuns(lone ?? location);
+  const top = await byteSourceOf(location, {});
+  const found = await findRuns(location);
   const wanted = new Set(wishes.flatMap((wish) => (found.length > 0 ? matching(location, found, wish) : [])));
   // Where nothing is found, opening the location says what it is.
   const [first = { name: "trial", format: "smdebug", source: top, innerRuns: [] }, ...others] = found
@@ -101,11 +84,11 @@ export async function pickOneRun(location: string, { run }: RunOptions, who: str
 
 /**
  * Opens each in turn. One that cannot be read does not stop the rest: it is told of, and the exit status is 2.
- * One that lacks what is asked for is left out, unless all do.
+ * One that lacks what is asked for is left out, unless all do or it `needsAll`.
  */
 export async function* eachRun<T extends object>(
   runs: PickedRun[],
-  options: TrialOptions,
+  options: TrialOptions & { needsAll?: boolean },
   use: (trial: Trial, run: PickedRun) => Promise<T>,
 ): AsyncGenerator<Outcome<T>> {
   const lacking: { name: string; error: TrialError }[] = [];
@@ -113,8 +96,8 @@ export async function* eachRun<T extends object>(
     try {
       yield { run: run.name, ...(await withTrial(run.source, options, (trial) => use(trial, run))) };
     } catch (error) {
-      if (!(error instanceof TrialError) || error.code === "bad_argument" || runs.length === 1) throw error;
-      if (error.code === "not_found") lacking.push({ name: run.name, error });
+      if (!(error instanceof TrialError) || error.code === "bad_argument") throw error;
+      if (error.code === "not_found" && !options.needsAll) lacking.push({ name: run.name, error });
       else yield unreadable(run, error);
     }
   }
@@ -124,7 +107,7 @@ export async function* eachRun<T extends object>(
 }
 
 function unreadable({ name }: PickedRun, { message }: TrialError): Outcome<never> {
-  console.error(`trialscope: ${printable(message)}`);
+  tell(`trialscope: ${message}`);
   process.exitCode ??= EXIT_BAD_INPUT;
   return { run: name, error: message };
 }

@@ -1,3 +1,4 @@
+import pLimit from "p-limit";
 import { TrialError } from "../src/errors.js";
 import { formatShape } from "../src/text.js";
 import type { Selection, TensorInfo, Trial } from "../src/types.js";
@@ -25,19 +26,10 @@ async function describeAll(trial: Trial, options: Options): Promise<Row[]> {
     );
   }
   const names = await trial.tensorNames(options);
-  const rows: Row[] = [];
-  for (let start = 0; start < names.length; start += AT_ONCE) {
-    const group = names.slice(start, start + AT_ONCE);
-    rows.push(
-      ...(await Promise.all(
-        group.map(async (name) => ({
-          name,
-          ...(await trial.tensorInfo(name, { ...options, step: undefined })),
-        })),
-      )),
-    );
-  }
-  return rows;
+  return pLimit(AT_ONCE).map(names, async (name) => ({
+    name,
+    ...(await trial.tensorInfo(name, { ...options, step: undefined })),
+  }));
 }
 
 function cells({ name, dtype, shape, stepCount, saved }: Row): string[] {

@@ -9,7 +9,6 @@ import { findRuns } from "../src/node.js";
 import { byteSourceOf, isFile, isPath, s3AddressOf } from "../src/node-sources.js";
 import { encodePath } from "../src/sources/listing.js";
 import { printable, writeLines } from "./output.js";
-import { loneEventFile } from "./runs.js";
 import { createViewServer } from "./server.js";
 import { warnOfProblems, withTrial } from "./with-trial.js";
 
@@ -28,14 +27,13 @@ export async function view(path: string, options: { port?: number }): Promise<vo
     );
   }
   // A wrong path is better heard of here than in the browser.
-  const lone = await loneEventFile(path);
-  const runs = await findRuns(lone ?? path);
-  if (runs.every((run) => run.path === "")) await withTrial(lone ?? path, {}, warnOfProblems);
+  const runs = await findRuns(path);
+  if (runs.every((run) => run.path === "")) await withTrial(path, {}, warnOfProblems);
 
   const data =
     isPath(path) && !isFile(path)
       ? { folder: await realpath(path), lists: true }
-      : { source: lone ?? (await byteSourceOf(path, {})) };
+      : { source: await byteSourceOf(path, {}) };
   // So that it holds on to an archive that has just been unpacked.
   await data.source?.list("");
   const site = await realpath(fileURLToPath(new URL("../site", import.meta.url)));

@@ -19,8 +19,8 @@ export interface Finding {
   /** A sentence that stands by itself. */
   message: string;
   /** What was measured, and what it was held to, to seven digits. */
-  value?: number | "inf" | "-inf";
-  threshold?: number | "inf" | "-inf";
+  value?: number | "nan" | "inf" | "-inf";
+  threshold?: number | "nan" | "inf" | "-inf";
   details?: string[];
   /** Of FirstNonFinite's origin: its recorded inputs, up to eight, or else the tensor recorded before it. */
   inputs?: string[];

@@ -12,6 +12,7 @@ import { nameMatcher } from "./collections.js";
 import { TrialError } from "./errors.js";
 import { pause } from "./pause.js";
 import type { Session } from "./session.js";
+import { formatNumber } from "./text.js";
 import type { ReadOptions, Trial, TrialSource } from "./types.js";
 
 /** As of a built-in rule. */
@@ -101,12 +102,34 @@ async function compare(
   return outcome;
 }
 
+/** JSON has no NaN and no infinity. */
+const spelled = (number?: number): Finding["value"] =>
+  typeof number === "number" && !Number.isFinite(number)
+    ? (formatNumber(number) as Finding["value"])
+    : number;
+
 async function placed(trial: Trial, rule: string, finding: CustomFinding): Promise<Finding> {
   if (typeof (finding as Partial<CustomFinding> | null)?.message !== "string")
     throw new TrialError("bad_argument", `The rule ${rule} gave a finding with no message.`);
-  const { tensor = null, step = null, worker = null, message, ...rest } = finding;
-  const place = step === null ? { mode: null, modeStep: null } : await trial.stepMode(step);
-  return { tensor, step, ...place, worker, message, ...rest };
+  const { tensor = null, step = null, worker = null, message, value, threshold, ...rest } = finding;
+  const refuse = (error: unknown): never => {
+    if (!(error instanceof TrialError) || error.code !== "not_found") throw error;
+    throw new TrialError(
+      "bad_argument",
+      `The rule ${rule} gave a finding at step ${step}, which the trial lacks. Give the global step.`,
+    );
+  };
+  const place = step === null ? { mode: null, modeStep: null } : await trial.stepMode(step).catch(refuse);
+  return {
+    tensor,
+    step,
+    ...place,
+    worker,
+    message,
+    value: spelled(value),
+    threshold: spelled(threshold),
+    ...rest,
+  };
 }
 
 async function runCustom(trial: Trial, custom: CustomRule): Promise<RuleResult> {

@@ -1,10 +1,12 @@
 // What each kind of source is in Node.
 import { statSync } from "node:fs";
+import { basename } from "node:path";
 import { fileURLToPath } from "node:url";
-import { archiveSource, hasArchiveName } from "./archives/archive.js";
+import { archiveSource, hasArchiveName, type Platform } from "./archives/archive.js";
 import { archiveOnDisk, spoolOnDisk } from "./archives/disk.js";
+import { isEventFile } from "./log-files.js";
 import { loadModule } from "./node-module.js";
-import { pathSource } from "./sources/path.js";
+import { loneFileSource, pathSource } from "./sources/path.js";
 import { archiveInBucket, s3Source } from "./sources/s3.js";
 import { sourceFromSpec } from "./sources/from-spec.js";
 import { specOf } from "./sources/spec.js";
@@ -31,6 +33,11 @@ export function isFile(path: string): boolean {
   }
 }
 
+function sourceOnDisk(path: string, platform: Platform): ByteSource {
+  if (!isFile(path)) return pathSource(path);
+  return isEventFile(basename(path)) ? loneFileSource(path) : archiveSource(archiveOnDisk(path), platform);
+}
+
 export async function byteSourceOf(
   source: TrialSource,
   options: FindOptions,
@@ -43,11 +50,7 @@ export async function byteSourceOf(
       hasArchiveName(s3) ? archiveSource(archiveInBucket(s3), platform) : s3Source(s3),
       folder,
     );
-  if (isPath(source))
-    return subfolderSource(
-      isFile(source) ? archiveSource(archiveOnDisk(source), platform) : pathSource(source),
-      folder,
-    );
+  if (isPath(source)) return subfolderSource(sourceOnDisk(source, platform), folder);
   const spec = specOf(source, options);
   return spec.kind === "url" && spec.url.startsWith("file:")
     ? byteSourceOf(fileURLToPath(spec.url), options, folder)

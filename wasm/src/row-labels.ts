@@ -4,9 +4,6 @@ import { columnsOf } from "./answers.js";
 import { sessionOf } from "./trial.js";
 import type { Mode, Selection, Trial } from "./types.js";
 
-/** In the order of the core's codes, which start at 1. */
-const MODES: Mode[] = ["TRAIN", "EVAL", "PREDICT", "GLOBAL"];
-
 export interface RowLabels {
   wallTime: Float64Array;
   /** Only the modes that have rows. */
@@ -20,11 +17,12 @@ export async function rowLabelsOf(
 ): Promise<RowLabels> {
   const answer = await sessionOf(trial).ask({ method: "samples", name, ...selection });
   const { wallTime, mode: codes } = columnsOf<"wallTime" | "mode">(answer);
-  const rows = MODES.map((): number[] => []);
-  codes.forEach((code, row) => rows[code - 1]?.push(row));
+  const { modes } = answer.json as { modes: Mode[] };
+  const rows = modes.map((): number[] => []);
+  codes.forEach((code, row) => rows[code]?.push(row));
   return {
     wallTime,
-    rowsByMode: new Map(MODES.flatMap((mode, at) => (rows[at]?.length ? [[mode, rows[at]]] : []))),
+    rowsByMode: new Map(modes.flatMap((mode, at) => (rows[at]?.length ? [[mode, rows[at]]] : []))),
   };
 }
 

@@ -1,16 +1,14 @@
 // The static page: it finds its runs by address, drop or picker, and keeps the view in the fragment.
 import { css, html, type TemplateResult } from "lit";
 import { query, state } from "lit/decorators.js";
-import { isEventFile } from "../../wasm/src/log-files.js";
 import { droppedSource } from "../../wasm/src/sources/dropped.js";
-import { filesSource } from "../../wasm/src/sources/files.js";
 import { acquireThread } from "../../wasm/src/worker/thread.js";
 import type { TrialSource } from "../../wasm/src/types.js";
-import type { Sources } from "./data/library.js";
 import { Host } from "./shell/host.js";
 import "./shell/welcome.js";
 import "./shell/workspace.js";
 import type { Workspace } from "./shell/workspace.js";
+import type { Sources } from "./state/library.js";
 import type { Scope } from "./state/scope.js";
 import { parseFragment, toFragment } from "./state/view-state.js";
 import { element, type Change } from "./ui/part.js";
@@ -148,12 +146,7 @@ export class Page extends Host {
     this.view = parseFragment(location.hash);
   }
 
-  #openLocal(given: TrialSource): void {
-    // One event file is a log, and any other single file an archive.
-    const source =
-      given instanceof File && isEventFile(given.name)
-        ? { ...filesSource([{ path: given.name, file: given }]), name: given.name }
-        : given;
+  #openLocal(source: TrialSource): void {
     const key = performance.timeOrigin + performance.now();
     this.#local.set(key, source);
     history.pushState(key, "", location.pathname);

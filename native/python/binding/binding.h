@@ -14,9 +14,6 @@
 /* Raises _native.Error(code, message). */
 PyObject *trp_raise(trc_status status, const trc_error *error);
 
-/* None, or that. */
-PyObject *trp_outcome(trc_status status, const trc_error *error);
-
 /* Lets other threads run during work on this many bytes. For less, getting the GIL back could take longer
  * than the work. */
 PyThreadState *trp_release_gil(uint64_t size);

@@ -26,10 +26,6 @@ PyObject *trp_raise(trc_status status, const trc_error *error) {
     return NULL;
 }
 
-PyObject *trp_outcome(trc_status status, const trc_error *error) {
-    return status == TRC_OK ? Py_NewRef(Py_None) : trp_raise(status, error);
-}
-
 PyThreadState *trp_release_gil(uint64_t size) {
     enum { LEAST_SIZE = 32 << 10 };
     return size >= LEAST_SIZE ? PyEval_SaveThread() : NULL;
@@ -81,7 +77,7 @@ PyObject *trp_leave(trp_handle *self, PyThreadState *state, trc_status status) {
     self->is_busy = false;
     if (status != TRC_BAD_ARGUMENT)
         self->stopped_by = status;
-    return trp_outcome(status, &self->error);
+    return status == TRC_OK ? Py_NewRef(Py_None) : trp_raise(status, &self->error);
 }
 
 /* A child has no copy of the writing thread to wait for, and freeing would give up its parent's locks. */

@@ -1,4 +1,4 @@
-/* _native.find_origin, by which `watch` and the checks agree on where a fault began. */
+/* What the hooks and the checks must agree on: what a loss is, and where a fault began. */
 #include "binding.h"
 
 #include "checks/origin.h"
@@ -40,4 +40,13 @@ static PyObject *find_origin(PyObject *module, PyObject *arguments) {
     return origin < count ? PyLong_FromSize_t(origin) : Py_NewRef(Py_None);
 }
 
-PyMethodDef trp_origin_functions[] = {TRP_METHOD(find_origin, METH_VARARGS), {0}};
+static PyObject *is_named_as_loss(PyObject *module, PyObject *arguments) {
+    (void)module;
+    const char *name = NULL;
+    if (!PyArg_ParseTuple(arguments, "s", &name))
+        return NULL;
+    return PyBool_FromLong(trc_role_of_number(name, TRC_ROLE_METRIC) == TRC_ROLE_LOSS);
+}
+
+PyMethodDef trp_origin_functions[] = {
+    TRP_METHOD(find_origin, METH_VARARGS), TRP_METHOD(is_named_as_loss, METH_VARARGS), {0}};

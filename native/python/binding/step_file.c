@@ -15,8 +15,10 @@ static PyObject *new_step_file(PyTypeObject *type, PyObject *arguments, PyObject
     if (self == NULL)
         return NULL;
     trc_step_file *file = NULL;
+    PyThreadState *state = trp_release_gil(TRP_LONG_WORK);
     const trc_status status =
         trc_step_file_open(directory, worker, step, checksums != 0, &file, &self->error);
+    trp_acquire_gil(state);
     self->handle = file;
     return trp_opened(self, status);
 }

@@ -117,23 +117,20 @@ static bool open_capsule(PyObject *capsule, trp_view *view) {
 }
 
 static bool open_strings(PyObject *texts, uint64_t count, trp_view *view) {
-    enum { MOST_OVERHEAD_PER_STRING = 6 };
     if (!PyTuple_Check(texts) || (uint64_t)PyTuple_Size(texts) != count)
         return refuse(PyExc_ValueError, "The strings do not fill the shape.");
     trc_string *strings = view->owned = calloc((size_t)count + 1, sizeof *strings);
     if (strings == NULL)
         return refuse(PyExc_MemoryError, "Out of memory.");
     view->event.strings = strings;
-    uint64_t total_size = 0;
     for (size_t i = 0; i < count; i++) {
         Py_ssize_t size = 0;
         if (PyBytes_AsStringAndSize(PyTuple_GetItem(texts, (Py_ssize_t)i), (char **)&strings[i].data, &size) <
             0)
             return false;
         strings[i].len = (size_t)size;
-        total_size += strings[i].len + MOST_OVERHEAD_PER_STRING;
     }
-    return total_size <= TRC_MAX_FRAME_SIZE / 2 ||
+    return trc_strings_fit_a_record(strings, (size_t)count) ||
            refuse(PyExc_ValueError, "The strings come to over 256 MiB.");
 }
 

@@ -3,12 +3,10 @@
 
 #include "recorder.h"
 
-enum { QUEUE_SIZE = 64 << 20 };
-
 static PyObject *new_writer(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
     (void)keywords;
     const char *directory = NULL;
-    trc_recorder_options options = {.queue_size_bytes = QUEUE_SIZE, .keeps_digest = true};
+    trc_recorder_options options = {.queue_size_bytes = TRC_DEFAULT_QUEUE_SIZE, .keeps_digest = true};
     unsigned worker_count = 0;
     int resumes = 0;
     int syncs = 0;
@@ -47,7 +45,9 @@ static PyObject *begin_step(trp_handle *self, PyObject *arguments) {
     PyThreadState *state = NULL;
     if (!PyArg_ParseTuple(arguments, "O&O&O&", trp_to_step, &step.global, trp_to_mode, &step.mode,
                           trp_to_step, &step.in_mode) ||
-        !trp_enter(self, 0, &state))
+        !trp_enter(self,
+                   self->handle != NULL && trc_recorder_awaits_restart(self->handle) ? TRP_LONG_WORK : 0,
+                   &state))
         return NULL;
     return trp_leave(self, state, trc_recorder_begin_step(self->handle, step, &self->error));
 }

@@ -63,8 +63,3 @@ def mode_of(value: object) -> ModeKeys:
 def check_name(name: object) -> None:
     if not isinstance(name, str) or not re.fullmatch(r"[^\0\ud800-\udfff]+", name):
         raise SMDebugValueError("A name must be a string, not empty, with no NUL and no lone surrogate.")
-
-
-def is_named_as_loss(name: str) -> bool:
-    """A best loss so far may well start as infinity."""
-    return "loss" in name.lower() and "best" not in name.lower()

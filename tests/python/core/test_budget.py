@@ -84,6 +84,13 @@ def test_earlier_attempts_count_and_a_greater_budget_stores_again(tmp_path):
     assert stored_steps(tmp_path)[-2:] == [10, 11] and health(tmp_path)["outcome"] == "passed"
 
 
+def test_a_resumed_run_does_not_store_part_of_a_step_in_what_is_left(tmp_path):
+    for steps in (range(8), range(8, 10)):
+        with pytest.warns(TrialscopeWarning):
+            train(Job(tmp_path, resume=steps.start > 0, max_bytes=MEGABYTE), steps, sizes=(50_000, 100_000))
+    assert stored_steps(tmp_path) == list(range(6))
+
+
 @pytest.mark.parametrize("options", [{"max_bytes": 0}, {"max_bytes": "10 GB"}, {"sync": "often"}])
 def test_a_bad_setting_is_named(tmp_path, options):
     with pytest.raises(SMDebugValueError, match=next(iter(options))):

@@ -10,9 +10,9 @@ import type { Trial } from "../../src/types.js";
 import { bareSession } from "../bare-session.js";
 import { printable, writeLines } from "../output.js";
 import { ProgressBar, withProgress } from "../progress.js";
-import { collect, eachRun, pickRuns, type Picked, type RunOptions } from "../runs.js";
+import { collect, eachRun, pickRuns, type Picked, type PickedRun, type RunOptions } from "../runs.js";
 import { saveWith } from "../save.js";
-import { warnOfProblems } from "../with-trial.js";
+import { warnOfProblems, withTrial } from "../with-trial.js";
 import { sheetsOf, type Filter, type Sheet } from "./sheets.js";
 import { TABLE_ENCODERS, type Piece, type TableEncoder } from "./tables.js";
 import { addToLog } from "./tensorboard.js";
@@ -29,6 +29,8 @@ interface Options extends RunOptions, Filter {
 
 type Take = (sheet: Sheet, run: string, trial: Trial) => Promise<void>;
 
+const goesToTerminal = ({ output }: Options): boolean => output === STDOUT && process.stdout.isTTY;
+
 function formatOf({ output, format }: Options): Format {
   const suffix = output === STDOUT ? "csv" : extname(output).slice(1).toLowerCase();
   const chosen = format ?? EXPORT_FORMATS.find((name) => name === suffix.replace("ndjson", "jsonl"));
@@ -40,23 +42,23 @@ function formatOf({ output, format }: Options): Format {
 }
 
 /** Gives what was taken, in words. */
-async function takeAll({ runs }: Picked, options: Options, take: Take): Promise<string> {
+async function takeAll({ runs, single }: Picked, options: Options, take: Take): Promise<string> {
   const totals = { rows: 0, series: 0, runs: new Set<string>() };
-  await withProgress(new ProgressBar("Exporting", "runs"), (onProgress) =>
-    collect(
-      eachRun(runs, options, async (trial, run) => {
-        onProgress({ done: runs.indexOf(run), total: runs.length });
-        for await (const sheet of sheetsOf(trial, options)) {
-          await take(sheet, run.name, trial);
-          totals.rows += sheet.rows.length;
-          totals.series++;
-          totals.runs.add(run.name);
-        }
-        await warnOfProblems(trial, runs.length > 1 ? run.name : undefined);
-        return {};
-      }),
-    ),
-  );
+  await withProgress(new ProgressBar("Exporting", "runs"), async (onProgress) => {
+    const takeRun = async (trial: Trial, run: PickedRun): Promise<object> => {
+      if (!goesToTerminal(options)) onProgress({ done: runs.indexOf(run), total: runs.length });
+      for await (const sheet of sheetsOf(trial, options)) {
+        await take(sheet, run.name, trial);
+        totals.rows += sheet.rows.length;
+        totals.series++;
+        totals.runs.add(run.name);
+      }
+      await warnOfProblems(trial, single ? undefined : run.name);
+      return {};
+    };
+    if (single) await withTrial(single.source, options, (trial) => takeRun(trial, single));
+    else await collect(eachRun(runs, options, takeRun));
+  });
   if (totals.rows === 0)
     throw new TrialError(
       "not_found",
@@ -71,13 +73,15 @@ async function writeTable(
   picked: Picked,
   options: Options,
 ): Promise<string> {
+  const shown = goesToTerminal(options) ? printable : String;
   let heading: Piece | undefined = encoder.start();
   const put = (piece: Piece): Promise<void> =>
     new Promise((resolve, reject) => stream.write(piece, (error) => (error ? reject(error) : resolve())));
   const taken = await takeAll(picked, options, async (sheet, run) => {
     if (heading !== undefined) await put(heading);
     heading = undefined;
-    for (const piece of encoder.add(run, sheet)) await put(piece);
+    const labelled = { ...sheet, name: shown(sheet.name), worker: shown(sheet.worker) };
+    for (const piece of encoder.add(shown(run), labelled)) await put(piece);
   });
   await put(encoder.end());
   return taken;
@@ -105,7 +109,12 @@ async function writeLog(path: string, picked: Picked, options: Options): Promise
 }
 
 async function requireRoomForLog(output: string): Promise<void> {
-  if (output !== STDOUT && (await readdir(output).catch(() => [])).length === 0) return;
+  const isVacant = (): Promise<boolean> =>
+    readdir(output).then(
+      (names) => names.length === 0,
+      (error: NodeJS.ErrnoException) => error.code !== "ENOTDIR",
+    );
+  if (output !== STDOUT && (await isVacant())) return;
   throw new TrialError(
     "bad_argument",
     `${output}: a TensorBoard log needs a new or empty folder as --output.`,
@@ -116,6 +125,8 @@ export async function exportSeries(location: string, options: Options): Promise<
   const { output } = options;
   const format = formatOf(options);
   if (format === "tensorboard") await requireRoomForLog(output);
+  if (format === "parquet" && goesToTerminal(options))
+    throw new TrialError("bad_argument", "Parquet is not text. Name a file as --output, or pipe it.");
   const picked = await pickRuns(location, options);
   if (format !== "tensorboard" && output === STDOUT) {
     await writeTable(process.stdout, TABLE_ENCODERS[format](), picked, options);

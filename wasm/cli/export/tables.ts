@@ -39,7 +39,7 @@ const COLUMNS: Column[] = [
   { name: "value", type: "DOUBLE", cell: valueAt },
   statistic("count", "INT64"),
   ...(["min", "max", "mean", "std", "l1", "l2"] as const).map((name) => statistic(name, "DOUBLE")),
-  ...(["nan", "inf", "zeros"] as const).map((name) => statistic(name, "INT64")),
+  ...(["nan", "inf", "zeros", "flags"] as const).map((name) => statistic(name, "INT64")),
 ];
 
 function textEncoder(heading: string, line: (cells: Cell[]) => string): TableEncoder {

@@ -2,6 +2,7 @@
 import { archiveSource, hasArchiveName, type Platform } from "../archives/archive.js";
 import { blobContents } from "../archives/contents.js";
 import { archiveOnServer } from "../archives/http.js";
+import { isEventFile } from "../log-files.js";
 import type { ByteSource } from "../types.js";
 import { filesSource } from "./files.js";
 import { handleSource } from "./handle.js";
@@ -14,8 +15,13 @@ function wholeSource(spec: SourceSpec, platform: Platform): ByteSource {
     case "url":
       return archiveSource(archiveOnServer(new URL(spec.url), platform.spool, spec.headers), platform);
     case "file": {
-      const found = { version: spec.id, contents: () => Promise.resolve(blobContents(spec.file)) };
-      return archiveSource({ name: spec.file.name, find: () => Promise.resolve(found) }, platform);
+      const {
+        file,
+        file: { name },
+      } = spec;
+      if (isEventFile(name)) return { ...filesSource([{ path: name, file }]), name };
+      const found = { version: spec.id, contents: () => Promise.resolve(blobContents(file)) };
+      return archiveSource({ name, find: () => Promise.resolve(found) }, platform);
     }
     case "handle":
       return handleSource(spec.handle);

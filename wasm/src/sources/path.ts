@@ -10,7 +10,7 @@ import {
   realpathSync,
   statSync,
 } from "node:fs";
-import { dirname, join, resolve, sep } from "node:path";
+import { basename, dirname, join, resolve, sep } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { getSystemErrorMap } from "node:util";
 import { messageOf, notAFolder, TrialError } from "../errors.js";
@@ -127,5 +127,18 @@ export function pathSource(given: string): DirectSource {
         const facts = statSync(join(root, path));
         return facts.isDirectory() ? null : facts.size; // a link that was not followed
       }),
+  };
+}
+
+/** A folder that has only this file. */
+export function loneFileSource(given: string): DirectSource {
+  const [folder, file] = [pathSource(dirname(given)), basename(given)];
+  const absent = Promise.resolve(null);
+  return {
+    ...folder,
+    name: given,
+    list: (path) => Promise.resolve(path === "" ? [file] : null),
+    read: (path, range, signal) => (path === file ? folder.read(path, range, signal) : absent),
+    size: (path, signal) => (path === file ? folder.size(path, signal) : absent),
   };
 }

@@ -14,7 +14,7 @@ export interface Curve {
 }
 
 /** A TensorFlow graph's shapes and constants describe the run as metrics do, but only those that were collected are curves. */
-export function isGraphMetric({ kind, name }: ListedTensor): boolean {
+function isGraphMetric({ kind, name }: ListedTensor): boolean {
   return kind === "metric" && /:\d+$/.test(name);
 }
 
@@ -23,7 +23,12 @@ export function isBookkeeping(name: string): boolean {
   return /(^|\/)(epoch|hp_metric)$|(^|[/_])(runtime|flos|per_second|vs_iterations)$/.test(name);
 }
 
-/** A trial's tensors but for those that only look like curves. `collected` are those of its metrics collection. */
+/** The metrics collection, where `chartable` needs it. */
+export async function collectedMetrics({ tensors, trial }: Snapshot): Promise<string[] | undefined> {
+  return tensors.some(isGraphMetric) ? (await trial.collections()).metrics : undefined;
+}
+
+/** A trial's tensors but for those that only look like curves. */
 export function chartable(
   tensors: readonly ListedTensor[],
   collected: readonly string[] = [],

@@ -1,4 +1,5 @@
 // The runs in one source. All the elements on a source share its folder, which closes when the last lets go.
+import { hasArchiveName } from "../../../wasm/src/archives/archive.js";
 import { findRuns, openTrial, type Run as FoundRun, type TrialSource } from "../../../wasm/src/browser.js";
 import { Observable } from "./observable.js";
 import { repeat } from "./repeat.js";
@@ -7,6 +8,7 @@ import { summaryOf, type Summary } from "./summary.js";
 import { Work } from "./work.js";
 
 const SEARCH_AGAIN_MS = 5000;
+const SUMMARY_MS = 60_000;
 /** An element that is moved is removed and put back. */
 const LINGER_MS = 100;
 
@@ -27,6 +29,13 @@ function keyOf(source: TrialSource, headers: Headers): unknown {
   return JSON.stringify([address.replace(/\/+$/, ""), headers]);
 }
 
+/** Picked files cannot gain a run, and an archive may have to be fetched whole to tell. */
+function isFixed(source: TrialSource): boolean {
+  if (typeof source === "string" || source instanceof URL)
+    return hasArchiveName(String(source).replace(/[?#].*/, ""));
+  return source instanceof File || Symbol.iterator in source;
+}
+
 export class Folder extends Observable {
   readonly work = new Work();
   /** Undefined until the first search is over. */
@@ -35,7 +44,7 @@ export class Folder extends Observable {
 
   #users = 0;
   readonly #runs = new Map<string, { opening: Promise<Run>; users: number }>();
-  readonly #summaries = new Map<string, Summary>();
+  readonly #summaries = new Map<string, { summary: Summary; until: number }>();
   readonly #closing = new AbortController();
 
   private constructor(
@@ -45,7 +54,10 @@ export class Folder extends Observable {
   ) {
     super();
     void this.search();
-    const mayGainRuns = (): boolean => !this.#closing.signal.aborted && this.found?.[0]?.path !== "";
+    // A log may have runs inside it, and a trial has none.
+    const isOneTrial = (): boolean => this.found?.[0]?.path === "" && this.found[0].format !== "tensorboard";
+    const mayGainRuns = (): boolean =>
+      !this.#closing.signal.aborted && !isOneTrial() && !(this.found && isFixed(source));
     void repeat(SEARCH_AGAIN_MS, mayGainRuns, () => this.#searchQuietly());
   }
 
@@ -104,15 +116,16 @@ export class Folder extends Observable {
     return { opening: shared.opening, release: () => void setTimeout(release, LINGER_MS) };
   }
 
-  /** The run is open only meanwhile. That of one that is over is kept. */
+  /** The run is open only meanwhile. That of one that seems to be over is kept a while. */
   async summary(found: FoundRun, signal: AbortSignal): Promise<Summary> {
     const kept = this.#summaries.get(found.path);
-    if (kept) return kept;
+    if (kept && performance.now() < kept.until) return kept.summary;
     const lease = this.lease(found);
     try {
       const { snapshot } = await lease.opening;
       const summary = await summaryOf(snapshot, signal);
-      if (!snapshot.isLive) this.#summaries.set(found.path, summary);
+      if (!snapshot.isLive)
+        this.#summaries.set(found.path, { summary, until: performance.now() + SUMMARY_MS });
       return summary;
     } finally {
       lease.release();

@@ -1,6 +1,6 @@
 // What the table of runs says of each.
-import type { Trial } from "../../../wasm/src/types.js";
-import { chartable, curvesIn, isBookkeeping } from "./curves.js";
+import { RowFlag, type Trial } from "../../../wasm/src/types.js";
+import { chartable, collectedMetrics, curvesIn, isBookkeeping } from "./curves.js";
 import type { Snapshot } from "./snapshot.js";
 
 const MOST_CURVES = 6;
@@ -8,30 +8,34 @@ const MOST_CURVES = 6;
 export interface Summary {
   lastStep?: number;
   hyperparameters: Awaited<ReturnType<Trial["hyperparameters"]>>;
-  /** The last value of each loss and metric, by its name, and its mode where it has several. */
-  finals: Map<string, number>;
+  /** The last value of each loss and metric, by its name and then its mode. */
+  finals: Map<string, Map<string, number>>;
 }
 
-async function finalsOf(snapshot: Snapshot, name: string, signal: AbortSignal): Promise<[string, number][]> {
+async function finalsOf(snapshot: Snapshot, name: string, signal: AbortSignal): Promise<Map<string, number>> {
   const last = new Map<string, number>();
-  for (const series of await snapshot.seriesByMode(name, undefined, signal))
-    series.value?.forEach((value, row) =>
-      last.set(series.mode ?? snapshot.steps.inMode(series.globalStep[row] ?? 0)?.mode ?? "GLOBAL", value),
-    );
-  return [...last].map(([mode, value]) => [last.size > 1 ? `${name}, ${mode}` : name, value]);
+  for (const { value, flags, globalStep, mode } of await snapshot.seriesByMode(name, undefined, signal))
+    value?.forEach((number, row) => {
+      if ((flags[row] ?? 0) & RowFlag.unreadable) return;
+      last.set(mode ?? snapshot.steps.inMode(globalStep[row] ?? 0)?.mode ?? "GLOBAL", number);
+    });
+  return last;
 }
 
 export async function summaryOf(snapshot: Snapshot, signal: AbortSignal): Promise<Summary> {
-  const results = (snapshot.isLog ? snapshot.tensors : chartable(snapshot.tensors)).filter(
+  const { tensors, isLog } = snapshot;
+  const results = (isLog ? tensors : chartable(tensors, await collectedMetrics(snapshot))).filter(
     ({ kind, name }) => (kind === "loss" || kind === "metric") && !isBookkeeping(name),
   );
   const names = curvesIn(results)
     .slice(0, MOST_CURVES)
     .flatMap(({ names }) => names);
-  const finals = await Promise.all(names.map((name) => finalsOf(snapshot, name, signal)));
+  const finals = await Promise.all(
+    names.map(async (name) => [name, await finalsOf(snapshot, name, signal)] as const),
+  );
   return {
     lastStep: snapshot.steps.all.at(-1),
     hyperparameters: await snapshot.trial.hyperparameters(),
-    finals: new Map(finals.flat()),
+    finals: new Map(finals),
   };
 }

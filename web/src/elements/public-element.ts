@@ -2,7 +2,7 @@
 import type { PropertyValues } from "lit";
 import { property } from "lit/decorators.js";
 import type { Mode, TrialSource } from "../../../wasm/src/types.js";
-import type { Sources } from "../data/library.js";
+import type { Sources } from "../state/library.js";
 import { nearest } from "../data/sorted.js";
 import type { SelectDetail } from "../element-types.js";
 import { Host } from "../shell/host.js";

@@ -1,11 +1,19 @@
 // What the page and the public elements have in common: they open a run, and give their parts a scope on it.
-import { css, html, LitElement, nothing, type CSSResultGroup, type TemplateResult } from "lit";
+import {
+  css,
+  html,
+  LitElement,
+  nothing,
+  type CSSResultGroup,
+  type PropertyValues,
+  type TemplateResult,
+} from "lit";
 import { state } from "lit/decorators.js";
 import type { Report } from "../../../wasm/src/check-types.js";
 import { messageOf } from "../../../wasm/src/errors.js";
 import { warmUp } from "../charts/warm-up.js";
-import { Library, type Sources } from "../data/library.js";
 import type { Run } from "../data/run.js";
+import { Library, type Sources } from "../state/library.js";
 import { Cursor, Scope } from "../state/scope.js";
 import type { ViewState } from "../state/view-state.js";
 import { controls } from "../ui/controls.js";
@@ -146,6 +154,16 @@ export abstract class Host extends LitElement {
     const scope = new Scope({ ...setting, view: this.view });
     const settled = this.settle?.(scope);
     return settled ? new Scope({ ...setting, view: { ...this.view, ...settled } }) : scope;
+  }
+
+  protected override update(changed: PropertyValues): void {
+    const name = this.scope?.runName;
+    const hasLeftComparison =
+      (changed.get("view") as ViewState | undefined)?.view === "compare" && this.view.view !== "compare";
+    // Asking for the run on screen keeps it, and closes most of the others.
+    if (hasLeftComparison && name !== undefined && name === this.#runName)
+      this.#open(name, this.view.attempt).catch(() => undefined);
+    super.update(changed);
   }
 
   override firstUpdated(): void {

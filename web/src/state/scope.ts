@@ -2,12 +2,12 @@
 import type { Finding, Report, RuleResult } from "../../../wasm/src/check-types.js";
 import type { ListedTensor, Mode } from "../../../wasm/src/types.js";
 import { isBookkeeping } from "../data/curves.js";
-import type { Library } from "../data/library.js";
 import { Observable } from "../data/observable.js";
 import type { Diagnosis, Run } from "../data/run.js";
 import type { Snapshot } from "../data/snapshot.js";
 import { overlap, passes, type Axis, type Range } from "../data/steps.js";
 import type { ThemeName } from "../ui/theme.js";
+import type { Library } from "./library.js";
 import { VIEWS, type ViewName, type ViewState } from "./view-state.js";
 
 /** Where the pointer is along x. It is apart from the scope, since it moves too often to redraw for. */
@@ -67,11 +67,13 @@ export class Scope {
     return this.mode ?? this.snapshot.info.modes[0];
   }
 
-  #axisFor({ view, x = "mode", overlay, hide = [] }: ViewState): Axis {
+  #axisFor({ view, x = "mode", overlay, show }: ViewState): Axis {
     const axisOf = ({ snapshot }: Run): Axis => snapshot.steps.nearestAxis(x, this.mainMode);
     if (view !== "compare" || overlay === "workers") return axisOf(this.run);
+    const { library } = this;
+    const isOfRuns = overlay !== "attempts" && library.names.length > 1;
     return axisOf(this.run).widenedFor(
-      this.library.opened.filter(({ name }) => !hide.includes(name)).map(axisOf),
+      (show && isOfRuns ? library.openedAmong(show) : library.opened).map(axisOf),
     );
   }
 

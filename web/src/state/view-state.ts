@@ -69,7 +69,7 @@ const FIELDS = {
   against: text,
 
   overlay: oneOf(OVERLAYS),
-  hide: texts,
+  show: texts,
   seeds: flag,
   baseline: text,
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from trialscope import _native
 from trialscope._arrays import Array, Reading, as_array, to_native
+from trialscope._native import is_named_as_loss
 from trialscope._recording import Worker
 from trialscope._schedule import Plan
-from trialscope._values import is_named_as_loss
 from trialscope.core.collection import CollectionKeys
 from trialscope.core.hook import BaseHook, Framework
 from trialscope.exceptions import SMDebugTypeError

@@ -21,8 +21,9 @@ _COLUMNS = [
 
 def _part(trial: "Trial", name: str, mode: ModeKeys, worker: str) -> pd.DataFrame:
     series = trial.series(name, mode, worker)
-    samples = trial._source.ask("samples", name=name, mode=mode.name, worker=worker).columns()
-    modes = [ModeKeys(number).name for number in samples["mode"][trial._is_in_range(samples["globalStep"])]]
+    samples = trial._source.ask("samples", name=name, mode=mode.name, worker=worker)
+    columns, mode_names = samples.columns(), samples.json["modes"]
+    modes = [mode_names[int(place)] for place in columns["mode"][trial._is_in_range(columns["globalStep"])]]
     return pd.DataFrame(series).assign(tensor=name, worker=worker, mode=modes)
 
 

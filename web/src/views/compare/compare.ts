@@ -15,7 +15,7 @@ import { Reading } from "../../ui/reading.js";
 import { seriesColour } from "../../ui/theme.js";
 import { choices, swatch, toggle } from "../../ui/widgets.js";
 import { measureMenu, pinButton } from "../chart-tools.js";
-import { hiddenAmong, membersOf, overlaysIn, type Member } from "./members.js";
+import { membersOf, overlaysIn, shownAmong, type Member } from "./members.js";
 import { overlayPlot, type Overlaid } from "./overlay-plot.js";
 import "./parting.js";
 
@@ -70,10 +70,9 @@ export class CompareView extends Part implements Pinning {
   }
 
   #renderMembers(all: readonly Member[], { members, colourIndexOf }: Overlaid): TemplateResult {
-    const hidden = hiddenAmong(all, this.scope.view);
-    const turn = ({ name }: Member): void => {
-      const hide = hidden.includes(name) ? hidden.filter((each) => each !== name) : [...hidden, name];
-      this.change({ hide: hide.length > 0 ? hide : [""] });
+    const turn = (turned: Member): void => {
+      const shown = all.filter((member) => members.includes(member) !== (member === turned));
+      this.change({ show: shown.length > 0 ? shown.map(({ name }) => name) : [""] });
     };
     return html`<div class="members row" role="group" aria-label="Shown">
       ${all.map((member) => html`<label><input type="checkbox" .checked=${live(members.includes(member))} @change=${() => turn(member)} />${swatch(seriesColour(colourIndexOf(member)))}${member.name}</label>`)}
@@ -97,9 +96,8 @@ export class CompareView extends Part implements Pinning {
     const all = membersOf(scope, overlay);
     const groups = [...new Set(all.map(({ group }) => group))];
     const isGrouped = groups.length < all.length && (view.seeds ?? (overlay === "runs" && groups.length > 1));
-    const hidden = hiddenAmong(all, view);
     const overlaid: Overlaid = {
-      members: all.filter((member) => !hidden.includes(member.name)),
+      members: shownAmong(all, view),
       colourIndexOf: (member) => (isGrouped ? groups.indexOf(member.group) : all.indexOf(member)),
       isGrouped,
     };
@@ -111,7 +109,7 @@ export class CompareView extends Part implements Pinning {
       <div class="card stack">
         <div class="row">
           <h2>${overlays.length > 1 ? "Overlay" : capitalised(overlay)}</h2>
-          ${overlays.length > 1 ? choices("Overlay", overlays, overlay, (chosen) => this.change({ overlay: chosen, hide: undefined, seeds: undefined, baseline: undefined }), capitalised) : nothing}
+          ${overlays.length > 1 ? choices("Overlay", overlays, overlay, (chosen) => this.change({ overlay: chosen, show: undefined, seeds: undefined, baseline: undefined }), capitalised) : nothing}
           ${groups.length < all.length ? toggle(overlay === "runs" ? "Group seeds" : "Mean and band", isGrouped, (seeds) => this.change({ seeds })) : nothing}
         </div>
         ${this.#renderMembers(all, overlaid)}

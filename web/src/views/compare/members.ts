@@ -64,6 +64,6 @@ export function overlaysIn(scope: Scope): Overlay[] {
 }
 
 /** An empty name stands for none, since an empty list would be the default. */
-export function hiddenAmong(members: readonly Member[], { hide }: ViewState): readonly string[] {
-  return hide ?? members.slice(MOST_SHOWN_AT_FIRST).map(({ name }) => name);
+export function shownAmong(members: readonly Member[], { show }: ViewState): Member[] {
+  return show ? members.filter(({ name }) => show.includes(name)) : members.slice(0, MOST_SHOWN_AT_FIRST);
 }

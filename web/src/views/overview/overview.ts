@@ -5,7 +5,7 @@ import { repeat } from "lit/directives/repeat.js";
 import { counted } from "../../../../wasm/src/text.js";
 import type { ListedTensor } from "../../../../wasm/src/types.js";
 import "../../charts/line-chart.js";
-import { chartable, curvesIn, isGraphMetric, singlesIn, type Curve } from "../../data/curves.js";
+import { chartable, collectedMetrics, curvesIn, singlesIn, type Curve } from "../../data/curves.js";
 import { controls } from "../../ui/controls.js";
 import { Memo } from "../../ui/memo.js";
 import { element, Part } from "../../ui/part.js";
@@ -68,11 +68,8 @@ export class OverviewView extends Part {
   readonly #lead = new Promise<void>((resolve) => (this.#leadOn = resolve));
   readonly #contents = new Memo<Contents>();
   readonly #metrics = new Reading(this, () => {
-    const { tensors, trial } = this.scope.snapshot;
-    return {
-      key: [tensors],
-      ask: async () => (tensors.some(isGraphMetric) ? (await trial.collections()).metrics : undefined),
-    };
+    const { snapshot } = this.scope;
+    return { key: [snapshot.tensors], ask: () => collectedMetrics(snapshot) };
   });
 
   readonly #singles = new Reading(this, () => {

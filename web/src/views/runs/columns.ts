@@ -49,8 +49,15 @@ export function layoutOf(rows: readonly Row[]): Layout {
   const runsWith = (name: string): number => read.filter(({ summary }) => summary?.finals.has(name)).length;
   const finals = union(({ finals }) => finals.keys())
     .sort((a, b) => runsWith(b) - runsWith(a))
-    .slice(0, MOST_FINALS)
-    .map((name) => columnOf("Final values", name, ({ summary }) => summary?.finals.get(name)));
+    .flatMap((name) => {
+      const modes = union(({ finals }) => finals.get(name)?.keys() ?? []);
+      return modes.map((mode) =>
+        columnOf("Final values", modes.length > 1 ? `${name}, ${mode}` : name, ({ summary }) =>
+          summary?.finals.get(name)?.get(mode),
+        ),
+      );
+    })
+    .slice(0, MOST_FINALS);
   return {
     columns: [
       columnOf("", "run", ({ name }) => name),

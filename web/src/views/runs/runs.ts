@@ -1,8 +1,10 @@
 // Every run, with its hyperparameters and its final values, as a table to sort.
 import { css, html, nothing, type TemplateResult } from "lit";
 import { repeat } from "lit/directives/repeat.js";
+import pLimit from "p-limit";
 import { messageOf } from "../../../../wasm/src/errors.js";
 import { counted } from "../../../../wasm/src/text.js";
+import { Cancelled } from "../../data/work.js";
 import { controls } from "../../ui/controls.js";
 import { csvOf, download, type Cell } from "../../ui/download.js";
 import { shown } from "../../ui/format.js";
@@ -83,11 +85,8 @@ export class RunsView extends Part {
   readonly #reading = new Reading(this, () => {
     const { library } = this.scope;
     const ask = async (signal: AbortSignal): Promise<void> => {
-      const names = library.names.values();
-      const readOn = async (): Promise<void> => {
-        for (const name of names) await this.#read(name, signal);
-      };
-      await Promise.all(Array.from({ length: RUNS_AT_ONCE }, readOn));
+      const limit = pLimit(RUNS_AT_ONCE);
+      await limit.map(library.names, (name) => this.#read(name, signal)).finally(() => limit.clearQueue());
     };
     return { key: [library.names.join("\0")], ask };
   });
@@ -98,6 +97,7 @@ export class RunsView extends Part {
       (error: unknown) => ({ error }),
     );
     signal.throwIfAborted();
+    if ("error" in outcome && outcome.error instanceof Cancelled) throw outcome.error;
     this.#rows.set(name, { name, ...outcome });
     if (performance.now() < this.#drawnAt + REDRAW_MS) return;
     this.#drawnAt = performance.now();
@@ -138,8 +138,8 @@ export class RunsView extends Part {
     const unread = all.filter(({ summary, error }) => !summary && !error).length;
     const groups = [...new Set(columns.map(({ group }) => group))];
     const compare = (): void => {
-      const hide = ["", ...rows.slice(MOST_COMPARED).map(({ name }) => name)];
-      this.change({ view: "compare", overlay: "runs", hide, seeds: false });
+      const show = rows.slice(0, MOST_COMPARED).map(({ name }) => name);
+      this.change({ view: "compare", overlay: "runs", show, seeds: false });
     };
     const save = (): void => {
       const cellOf = (entry: Entry): Cell => (typeof entry === "boolean" ? String(entry) : entry);
@@ -160,6 +160,7 @@ export class RunsView extends Part {
         </button>
         <button class="quiet" title="Save as CSV" @click=${save}>CSV</button>
       </header>
+      ${this.#reading.renderError()}
       <div class="scrolls" tabindex="0">
         <table>
           <thead>

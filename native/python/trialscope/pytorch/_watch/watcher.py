@@ -11,9 +11,9 @@ from torch.optim import Optimizer
 
 from trialscope._arrays import measure_number
 from trialscope._messages import tell
+from trialscope._native import is_named_as_loss
 from trialscope._position import Position
 from trialscope._recording import Recording, Worker, add_to_collection
-from trialscope._values import is_named_as_loss
 from trialscope._watch_options import Options
 from trialscope.core.modes import ModeKeys
 from trialscope.pytorch._gauge import Gauge

@@ -1,11 +1,11 @@
 // The runs in all of an element's sources, held for as long as the element is on a page.
 import type { ReactiveController, ReactiveElement } from "lit";
 import type { Run as FoundRun, TrialSource } from "../../../wasm/src/types.js";
+import { Folder, type Headers } from "../data/folder.js";
+import type { Run } from "../data/run.js";
+import type { Summary } from "../data/summary.js";
+import type { Work } from "../data/work.js";
 import { areSame, Memo } from "../ui/memo.js";
-import { Folder, type Headers } from "./folder.js";
-import type { Run } from "./run.js";
-import type { Summary } from "./summary.js";
-import type { Work } from "./work.js";
 
 /** Each takes some megabytes, and asks its job for news. */
 const MOST_RUNS_KEPT = 8;
@@ -77,6 +77,11 @@ export class Library implements ReactiveController {
     return [...this.#held.values()].flatMap(({ run }) => run ?? []);
   }
 
+  /** The latest attempts of those of these that are open. */
+  openedAmong(names: readonly string[]): Run[] {
+    return names.flatMap((name) => (this.#entries.has(name) && this.#held.get(this.#keyOf(name))?.run) || []);
+  }
+
   get work(): Work[] {
     return this.#folders.map(({ work }) => work);
   }
@@ -88,7 +93,7 @@ export class Library implements ReactiveController {
 
   /** It stays open until the sources change, or `trim` finds it stale. */
   async open(name: string, attempt?: number): Promise<Run> {
-    const key = JSON.stringify([name, attempt]);
+    const key = this.#keyOf(name, attempt);
     const held = this.#held.get(key) ?? this.#lease(key, this.#entry(name), attempt);
     this.#held.delete(key);
     this.#held.set(key, held);
@@ -129,6 +134,12 @@ export class Library implements ReactiveController {
     const entry = this.#entries.get(name);
     if (!entry) throw new Error(`There is no run named "${name}". The runs: ${this.names.join(", ")}.`);
     return entry;
+  }
+
+  /** Not its name, which may pass to another run as the sources answer. */
+  #keyOf(name: string, attempt?: number): string {
+    const { folder, found } = this.#entry(name);
+    return JSON.stringify([this.#folders.indexOf(folder), found.path, attempt]);
   }
 
   #lease(key: string, { folder, found }: Entry, attempt: number | undefined): Held {
