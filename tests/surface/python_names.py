@@ -4,6 +4,7 @@ import sys
 
 import griffe
 
+MADE_BY_US = ("Run", "Observation")  # whose constructors are not for users
 STARS = {griffe.ParameterKind.var_positional: "*", griffe.ParameterKind.var_keyword: "**"}
 
 
@@ -28,14 +29,16 @@ def describe(path, thing):
         yield f"{path} = {thing.path}"
     elif thing.is_class:
         made_by = thing.all_members.get("__init__")
-        is_ours = made_by is not None and (
-            not made_by.is_alias or is_private(made_by.target_path.rpartition(".")[0])
+        is_ours = (
+            made_by is not None
+            and thing.name not in MADE_BY_US
+            and (not made_by.is_alias or is_private(made_by.target_path.rpartition(".")[0]))
         )
         bases = [base.path for base in thing.resolved_bases if not is_private(base.path)]
         yield path + (signature(made_by) if is_ours else "") + "".join(f" < {base}" for base in bases)
         for name, member in thing.all_members.items():
             owner = (member.final_target if member.is_alias else member).parent
-            if not name.startswith("_") and (owner is thing or is_private(owner.path)):
+            if not name.startswith("_") and name != "args" and (owner is thing or is_private(owner.path)):
                 yield f"{path}.{name}" + (signature(member) if member.is_function else "")
     else:
         yield path + (signature(thing) if thing.is_function else "")

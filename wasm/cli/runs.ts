@@ -1,5 +1,5 @@
 // The runs that a command is about: one trial, or some of those under a folder.
-import { ARCHIVE_SUFFIX } from "../src/archives/archive.js";
+import { ARCHIVE_SUFFIX } from "../src/archives/names.js";
 import { nameMatcher } from "../src/collections.js";
 import { TrialError } from "../src/errors.js";
 import { byteSourceOf } from "../src/node-sources.js";

@@ -2,7 +2,8 @@
 import { statSync } from "node:fs";
 import { basename } from "node:path";
 import { fileURLToPath } from "node:url";
-import { archiveSource, hasArchiveName, type Platform } from "./archives/archive.js";
+import { archiveSource, type Platform } from "./archives/archive.js";
+import { hasArchiveName } from "./archives/names.js";
 import { archiveOnDisk, spoolOnDisk } from "./archives/disk.js";
 import { isEventFile } from "./log-files.js";
 import { loadModule } from "./node-module.js";

@@ -13,7 +13,7 @@ from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
 
 from trialscope import __version__, create_trial
 from trialscope._messages import printable, tell
-from trialscope._paths import location_of, write_whole
+from trialscope._paths import location_of
 from trialscope._server import SITE, Mount, ViewerApp, data_mount
 from trialscope._source import Source, find_runs
 from trialscope._stores import open_store
@@ -82,7 +82,9 @@ def _check(options: argparse.Namespace) -> NoReturn:
         formatted = trial.format_report(report, "json" if options.json else options.format)
         sys.stdout.buffer.write((trial.format_report(report) if options.output else formatted).encode())
         if options.output:
-            write_whole(os.path.abspath(options.output), formatted)
+            output = Path(options.output)
+            output.parent.mkdir(parents=True, exist_ok=True)
+            output.write_text(formatted, encoding="utf-8")  # in place, as it may be a link or a device
     except (SMDebugError, OSError) as error:
         _fail(str(error))
     sys.exit(report["status"])

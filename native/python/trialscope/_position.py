@@ -17,7 +17,7 @@ class Position:
 def _recorded_steps(folder: str) -> list[tuple[int, ModeKeys, int]]:
     source = Source(folder)
     try:
-        source.ask("refresh")
+        source.ask("refresh", notLogs=True)
     except MissingCollectionFiles:
         return []
     answer = source.ask("timeline")

@@ -41,10 +41,6 @@ class Worker(NamedTuple):
         return f"worker_{self.rank}"
 
 
-def is_disabled() -> bool:
-    return os.environ.get("TRIALSCOPE_DISABLE", "").strip().lower() not in ("", "0", "false", "no", "off")
-
-
 def add_to_collection(writer: _native.Writer, collection: str, names: list[str]) -> None:
     if names:
         writer.merge_collections(json.dumps({"collections": {collection: {"tensor_names": names}}}))
@@ -67,14 +63,19 @@ def _address_beside(address: str, worker: Worker) -> str:
     return f"{address}{separator}resumed-{time.strftime(precision, time.gmtime())}"
 
 
+def exception_for(error: _native.Error) -> Exception:
+    code, message = error.args
+    return {"exists": TrialExists, "bad_argument": SMDebugValueError}.get(code, RecordingError)(message)
+
+
 def _explain(error: _native.Error, folder: str, resumes: bool) -> Exception:
     code, message = error.args
     if code == "exists" and not resumes and "TRS_RESUME" in message:
-        message = (
+        return TrialExists(
             f'{folder} already holds a trial, which will not be overwritten. Choose a new name, such as "'
             f'{_unused_name(folder)}", or pass resume=True to carry on in this one.'
         )
-    return {"exists": TrialExists, "bad_argument": SMDebugValueError}.get(code, RecordingError)(message)
+    return exception_for(error)
 
 
 class Recording:

@@ -1,6 +1,7 @@
 """Settings as people type them. Each function raises an error that names the setting."""
 
 import operator
+import os
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -63,3 +64,7 @@ def mode_of(value: object) -> ModeKeys:
 def check_name(name: object) -> None:
     if not isinstance(name, str) or not re.fullmatch(r"[^\0\ud800-\udfff]+", name):
         raise SMDebugValueError("A name must be a string, not empty, with no NUL and no lone surrogate.")
+
+
+def is_disabled() -> bool:
+    return os.environ.get("TRIALSCOPE_DISABLE", "").strip().lower() not in ("", "0", "false", "no", "off")

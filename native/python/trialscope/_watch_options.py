@@ -1,6 +1,6 @@
 """The arguments of `watch`, checked, and the choice of tensors that its patterns make."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
 from trialscope._checks import RuleChoice, listed
@@ -72,3 +72,10 @@ class Options:
         position = Position(self.start_step or 0)
         position.next_in_mode[ModeKeys.TRAIN] = position.next_step
         return position
+
+
+def logged_values(recording: Recording, values: object, named: Mapping[str, object]) -> dict[str, object]:
+    """The arguments of a run's `log`, as one."""
+    if not isinstance(values, Mapping | None):
+        recording.warn_once("log needs names, as in log(loss=loss). A value without one is not recorded.")
+    return {**(values if isinstance(values, Mapping) else {}), **named}

@@ -96,7 +96,10 @@ class TensorUnavailableForStep(SMDebugError):
         detail: str = "",
     ) -> None:
         super().__init__(tname, step, mode, has_reductions, detail)
-        self.tname, self.step, self.mode, self.has_reductions = tname, step, mode, has_reductions
+        self.tname = tname
+        self.step = step
+        self.mode = mode
+        self.has_reductions = has_reductions
         self._detail = detail
 
     def __str__(self) -> str:
@@ -108,7 +111,9 @@ class TensorUnavailableForStep(SMDebugError):
 class ShapeUnavailableForStep(SMDebugError):
     def __init__(self, tname: str, step: int, mode: ModeKeys = ModeKeys.GLOBAL) -> None:
         super().__init__(tname, step, mode)
-        self.tname, self.step, self.mode = tname, step, mode
+        self.tname = tname
+        self.step = step
+        self.mode = mode
 
     def __str__(self) -> str:
         return (
@@ -120,7 +125,8 @@ class ShapeUnavailableForStep(SMDebugError):
 class StepUnavailable(SMDebugError):
     def __init__(self, step: int, mode: ModeKeys) -> None:
         super().__init__(step, mode)
-        self.step, self.mode = step, mode
+        self.step = step
+        self.mode = mode
 
     def __str__(self) -> str:
         return f"{self.mode.name} step {self.step} was not saved. The trial's steps() lists those that were."
@@ -129,7 +135,8 @@ class StepUnavailable(SMDebugError):
 class StepNotYetAvailable(SMDebugError):
     def __init__(self, step: int, mode: ModeKeys) -> None:
         super().__init__(step, mode)
-        self.step, self.mode = step, mode
+        self.step = step
+        self.mode = mode
 
     def __str__(self) -> str:
         return (
@@ -140,7 +147,9 @@ class StepNotYetAvailable(SMDebugError):
 class NoMoreData(SMDebugError):
     def __init__(self, step: int, mode: ModeKeys, last_step: int) -> None:
         super().__init__(step, mode, last_step)
-        self.step, self.mode, self.last_step = step, mode, last_step
+        self.step = step
+        self.mode = mode
+        self.last_step = last_step
         self.msg = f"The run ended before {mode.name} step {step}. Its last saved one is {last_step}."
 
     def __str__(self) -> str:
@@ -150,7 +159,10 @@ class NoMoreData(SMDebugError):
 class RuleEvaluationConditionMet(SMDebugError):
     def __init__(self, rule_name: str, step: int, end_of_rule: bool = False, message: str = "") -> None:
         super().__init__(rule_name, step, end_of_rule, message)
-        self.rule_name, self.step, self.end_of_rule, self.message = rule_name, step, end_of_rule, message
+        self.rule_name = rule_name
+        self.step = step
+        self.end_of_rule = end_of_rule
+        self.message = message
 
     def __str__(self) -> str:
         return f"The rule {self.rule_name} fired at step {self.step}. {self.message}".rstrip()
@@ -167,7 +179,8 @@ class RunStopped(RuleEvaluationConditionMet):
 class InsufficientInformationForRuleInvocation(SMDebugError):
     def __init__(self, rule_name: str, message: str) -> None:
         super().__init__(rule_name, message)
-        self.rule_name, self.message = rule_name, message
+        self.rule_name = rule_name
+        self.message = message
 
     def __str__(self) -> str:
         return f"The rule {self.rule_name} could not be evaluated. {self.message}"

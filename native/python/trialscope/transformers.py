@@ -4,7 +4,7 @@ from typing import Any
 
 from transformers import TrainerCallback
 
-from trialscope._callback import WatchingCallback
+from trialscope.pytorch._callback import WatchingCallback
 
 __all__ = ["WatchCallback"]
 

@@ -58,6 +58,9 @@ def test_the_commands_statuses(tmp_path):
     trial = write(tmp_path / "a", {0: 2, 1: 1})
     assert "Passed" in run(*CHECK, trial, "--format", "junit", "-o", tmp_path / "out/report.xml").stdout
     assert (tmp_path / "out/report.xml").read_text().startswith("<?xml")
+    (tmp_path / "link").symlink_to("out/report.xml")
+    run(*CHECK, trial, "--json", "-o", tmp_path / "link")
+    assert json.loads((tmp_path / "out/report.xml").read_text())["ok"]
     assert "Record the gradients" in run(*CHECK, trial, "--rule", "VanishingGradient", status=2).stdout
     assert 'Is it "AllZero"' in run(*CHECK, trial, "--rule", "AlZero", status=2).stderr
     assert "nowhere" in run(*CHECK, tmp_path / "nowhere", status=2).stderr

@@ -191,6 +191,9 @@ def test_steps_by_mode_and_range(job, folder):
     ranged = pickle.loads(pickle.dumps(create_trial(folder, range_steps=(3, None))))
     assert ranged.steps() == ranged.series("w")["step"].tolist() == [3]
     assert ranged.tensor_names() == ["w", "watched"]
+    assert [row["step"] for row in ranged.tensor("w").histograms()] == [3]
+    with pytest.raises(exceptions.StepUnavailable):
+        ranged.trace(0)
 
 
 def test_tables_traces_and_histograms(job, folder):

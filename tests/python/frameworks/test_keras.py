@@ -167,6 +167,20 @@ def test_watch_keeps_statistics_and_leaves_the_model_as_it_was(folder):
     assert (len(trial.tensor("val_loss").steps()), trial.tensor_names(regex="bias|SGD|inputs")) == (2, [])
 
 
+def test_what_is_logged_before_and_after_fit_is_kept(folder):
+    model = linear()
+    with watch(model, folder, exclude="mae", on_error="raise") as run:
+        run.log(seed=7)
+        model.fit(X, Y, validation_data=(X, Y), **QUIETLY)
+        run.log(test_mae=0.25)
+        with pytest.warns(TrialscopeWarning, match="log needs names"):
+            run.log(0.5)
+    trial = create_trial(folder)
+    assert (trial.tensor("seed").steps(), trial.series("seed")["value"].tolist()) == ([0], [7])
+    assert trial.tensor_names(regex="mae") == ["test_mae"]
+    assert trial.tensor("test_mae").steps() == trial.steps()[-1:]
+
+
 def test_watch_names_the_layer_that_fails_and_can_stop(folder, capsys):
     model = keras.Sequential([keras.Input([4]), layers.Lambda(keras.ops.log, name="log"), layers.Dense(2)])
     model.compile("sgd", "mse")

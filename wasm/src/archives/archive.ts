@@ -16,6 +16,7 @@ import {
   type Members,
   type Spool,
 } from "./contents.js";
+import { hasArchiveName } from "./names.js";
 import { readTar } from "./tar.js";
 import { readZip } from "./zip.js";
 
@@ -30,9 +31,6 @@ const KEPT_MS = 5000;
 
 /** The trials in one archive share it. */
 const loaded = new Map<string, WeakRef<ByteSource>>();
-
-export const ARCHIVE_SUFFIX = /\.(zip|tar|tgz|tar\.gz)$/i;
-export const hasArchiveName = (name: string): boolean => ARCHIVE_SUFFIX.test(name);
 
 async function readMembers(
   name: string,

@@ -1,5 +1,6 @@
 // Makes the sources that Node and a browser's worker both have.
-import { archiveSource, hasArchiveName, type Platform } from "../archives/archive.js";
+import { archiveSource, type Platform } from "../archives/archive.js";
+import { hasArchiveName } from "../archives/names.js";
 import { blobContents } from "../archives/contents.js";
 import { archiveOnServer } from "../archives/http.js";
 import { isEventFile } from "../log-files.js";

@@ -1,5 +1,5 @@
 // The runs in one source. All the elements on a source share its folder, which closes when the last lets go.
-import { hasArchiveName } from "../../../wasm/src/archives/archive.js";
+import { hasArchiveName } from "../../../wasm/src/archives/names.js";
 import { findRuns, openTrial, type Run as FoundRun, type TrialSource } from "../../../wasm/src/browser.js";
 import { Observable } from "./observable.js";
 import { repeat } from "./repeat.js";

@@ -9,11 +9,11 @@ from trialscope._values import flattened
 if TYPE_CHECKING:
     from trialscope.trials import Trial
 
-Trials = TypeVar("Trials", bound="Trial | list[Trial]")
+_Trials = TypeVar("_Trials", bound="Trial | list[Trial]")
 
 
 @contextmanager
-def _refreshing(trials: Trials, refreshes: bool) -> Iterator[Trials]:
+def _refreshing(trials: _Trials, refreshes: bool) -> Iterator[_Trials]:
     before = [(trial, trial.dynamic_refresh) for trial in flattened(trials)]
     for trial, _ in before:
         trial.dynamic_refresh = refreshes
@@ -24,9 +24,9 @@ def _refreshing(trials: Trials, refreshes: bool) -> Iterator[Trials]:
             trial.dynamic_refresh = refreshed
 
 
-def refresh(trials: Trials) -> AbstractContextManager[Trials]:
+def refresh(trials: _Trials) -> AbstractContextManager[_Trials]:
     return _refreshing(trials, True)
 
 
-def no_refresh(trials: Trials) -> AbstractContextManager[Trials]:
+def no_refresh(trials: _Trials) -> AbstractContextManager[_Trials]:
     return _refreshing(trials, False)

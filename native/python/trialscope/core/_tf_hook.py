@@ -34,7 +34,7 @@ _BUILT_IN = (
 
 class Collection(collection.Collection):
     @cached_property
-    def added(self) -> list[tuple[Any, ModeKeys | None]]:
+    def _members(self) -> list[tuple[Any, ModeKeys | None]]:
         """Tensors and variables, each with the only mode in which it belongs."""
         return []
 
@@ -49,7 +49,7 @@ class Collection(collection.Collection):
         elif hasattr(arg, "outputs"):
             self.add_for_mode(arg.outputs, mode)
         elif hasattr(arg, "dtype") and hasattr(arg, "name"):
-            self.added.append((arg, None if mode is None else mode_of(mode)))
+            self._members.append((arg, None if mode is None else mode_of(mode)))
         else:
             raise SMDebugTypeError(
                 f'The collection "{self.name}" takes a graph\'s tensors and operations, and variables, '
@@ -91,4 +91,4 @@ class TensorFlowHook(ArrayHook):
     def _added(self) -> Iterator[tuple[Collection, Any, ModeKeys | None]]:
         for each in self.get_collections().values():
             if isinstance(each, Collection):
-                yield from ((each, member, mode) for member, mode in each.added)
+                yield from ((each, member, mode) for member, mode in each._members)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from trialscope._paths import PathLike, local_folder, write_whole
-from trialscope._recording import is_disabled
+from trialscope._values import is_disabled
 from trialscope.core.collection import Collection
 from trialscope.exceptions import SMDebugError, SMDebugTypeError, SMDebugValueError
 

@@ -9,11 +9,12 @@ from typing import Any, ClassVar, Literal, Self
 from trialscope._arrays import Reading
 from trialscope._paths import PathLike, local_folder, location_of
 from trialscope._position import Position, resumed_position
-from trialscope._recording import Recording, Worker, is_disabled
+from trialscope._recording import Recording, Worker
 from trialscope._schedule import Plan, Schedule
 from trialscope._tensorboard import TensorBoardExport
-from trialscope._values import check_name, flattened, mode_of
+from trialscope._values import check_name, flattened, is_disabled, mode_of
 from trialscope.core import singleton_utils
+from trialscope.core._state_store import StateStore
 from trialscope.core.access_layer.utils import has_training_ended
 from trialscope.core.collection import Collection, CollectionKeys
 from trialscope.core.collection_manager import CollectionManager
@@ -21,8 +22,9 @@ from trialscope.core.json_config import create_hook_from_json_config
 from trialscope.core.modes import ModeKeys
 from trialscope.core.reduction_config import ReductionConfig
 from trialscope.core.save_config import AnySaveConfig, SaveConfig
-from trialscope.core.state_store import StateStore
 from trialscope.exceptions import SMDebugTypeError, SMDebugValueError
+
+__all__ = ["BaseHook"]
 
 
 class Framework(ABC):
@@ -96,7 +98,9 @@ class BaseHook:
         self.tensorboard_dir = (
             local_folder(tensorboard_dir, "tensorboard_dir") if tensorboard_dir else default_board
         )
-        self.dry_run, self.save_all, self.include_regex = dry_run, save_all, include_regex
+        self.dry_run = dry_run
+        self.save_all = save_all
+        self.include_regex = include_regex
         self.save_all_workers = include_workers == "all"
         self.save_config = SaveConfig.parse(
             SaveConfig(**self._default_schedule) if save_config is None else save_config

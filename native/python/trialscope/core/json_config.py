@@ -20,6 +20,8 @@ from trialscope.exceptions import SMDebugTypeError, SMDebugValueError
 if TYPE_CHECKING:
     from trialscope.core.hook import BaseHook
 
+__all__ = ["CONFIG_FILE_PATH_ENV_STR", "create_hook_from_json_config"]
+
 Hook = TypeVar("Hook", bound="BaseHook")
 
 CONFIG_FILE_PATH_ENV_STR = constants.CONFIG_FILE_PATH_ENV_STR

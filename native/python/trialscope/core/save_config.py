@@ -8,6 +8,8 @@ from trialscope._values import items, mode_of, whole_number
 from trialscope.core.modes import ModeKeys
 from trialscope.exceptions import SMDebugTypeError, SMDebugValueError
 
+__all__ = ["SaveConfig", "SaveConfigMode"]
+
 _FIELDS = ("save_interval", "save_steps", "start_step", "end_step")
 
 

@@ -7,6 +7,8 @@ from trialscope._paths import PathLike
 if TYPE_CHECKING:
     from trialscope.core.hook import BaseHook
 
+__all__ = ["del_hook", "get_hook", "set_hook"]
+
 Hook = TypeVar("Hook", bound="BaseHook")
 Found = TypeVar("Found", covariant=True)
 

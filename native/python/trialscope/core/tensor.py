@@ -20,6 +20,8 @@ from trialscope.core.reduction_config import ALLOWED_NORMS, ALLOWED_REDUCTIONS
 if TYPE_CHECKING:
     from trialscope.trials.trial import Trial
 
+__all__ = ["StepState", "Tensor"]
+
 GLOBAL = ModeKeys.GLOBAL
 
 
@@ -145,7 +147,9 @@ class Tensor:
         """Its distribution at each step; with more steps than `max_rows`, neighbours are merged."""
         self.trial.maybe_refresh()
         shares = [float(share) for share in quantiles]
-        columns = self._columns("histograms", mode, worker, maxRows=max_rows, quantiles=shares)
+        columns = self._columns(
+            "histograms", mode, worker, globalSteps=self.trial._span, maxRows=max_rows, quantiles=shares
+        )
         starts = columns["binStart"].astype(int)
         by_share = columns["quantiles"].reshape(len(shares), len(columns["step"]))
         return [

@@ -8,17 +8,12 @@ from typing import Self
 from trialscope import _native
 from trialscope._arrays import as_array, to_native
 from trialscope._paths import PathLike, local_folder
-from trialscope._recording import is_disabled
+from trialscope._recording import exception_for
 from trialscope._tensorboard import append_records, encode_summary
-from trialscope._values import mode_of
+from trialscope._values import is_disabled, mode_of
 from trialscope.core.locations import TensorboardFileLocation, TensorFileLocation
 from trialscope.core.modes import ModeKeys
-from trialscope.exceptions import RecordingError, SMDebugRuntimeError, SMDebugValueError, TrialExists
-
-
-def _explain(error: _native.Error) -> Exception:
-    code, message = error.args
-    return {"exists": TrialExists, "bad_argument": SMDebugValueError}.get(code, RecordingError)(message)
+from trialscope.exceptions import SMDebugRuntimeError, SMDebugValueError
 
 
 class FileWriter:
@@ -43,7 +38,10 @@ class FileWriter:
         if wtype not in ("events", "tensorboard"):
             raise SMDebugValueError(f'wtype must be "events" or "tensorboard", and is {wtype!r}.')
         self.trial_dir = local_folder(trial_dir, "trial_dir")
-        self.worker, self.step, self.wtype, self.mode = worker, step, wtype, mode_of(mode)
+        self.worker = worker
+        self.step = step
+        self.wtype = wtype
+        self.mode = mode_of(mode)
         self.write_checksum = write_checksum
         if wtype == "events":
             self.event_file_path = TensorFileLocation(step, worker).get_file_location(self.trial_dir)
@@ -73,7 +71,7 @@ class FileWriter:
                 if file := self._file or self._open():
                     file.write_value(tname, tensor, mode_number, in_mode, write_index, timestamp or 0)
         except _native.Error as error:
-            raise _explain(error) from None
+            raise exception_for(error) from None
 
     def write_shape(
         self,
@@ -90,7 +88,7 @@ class FileWriter:
                         name, shape, mode_of(mode).value, self.step if mode_step is None else mode_step
                     )
         except _native.Error as error:
-            raise _explain(error) from None
+            raise exception_for(error) from None
 
     def write_scalar_summary(
         self, name: str, value: object, global_step: int, timestamp: float | None = None
@@ -126,7 +124,7 @@ class FileWriter:
             if file is not None:
                 file.finish()
         except _native.Error as error:
-            raise _explain(error) from None
+            raise exception_for(error) from None
 
     def __enter__(self) -> Self:
         return self

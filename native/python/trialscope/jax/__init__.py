@@ -3,8 +3,8 @@
 from trialscope import CollectionKeys, ReductionConfig, SaveConfig, SaveConfigMode, create_trial, modes
 from trialscope.core.collection import Collection
 from trialscope.core.singleton_utils import del_hook, set_hook
+from trialscope.jax._hook import CollectionManager, Hook, Observation, get_hook
 from trialscope.jax._trees import in_order
-from trialscope.jax.hook import CollectionManager, Hook, Observation, get_hook
 
 __all__ = [
     "Collection",

@@ -3,8 +3,8 @@
 from trialscope import CollectionKeys, ReductionConfig, SaveConfig, SaveConfigMode, create_trial, modes
 from trialscope.core._tf_hook import Collection, CollectionManager
 from trialscope.core.singleton_utils import del_hook, set_hook
+from trialscope.keras._hook import KerasHook, get_hook
 from trialscope.keras._watch import Run
-from trialscope.keras.hook import KerasHook, get_hook
 
 __all__ = [
     "Collection",

@@ -15,12 +15,12 @@ from trialscope._messages import tell
 from trialscope._paths import PathLike
 from trialscope._recording import add_to_collection
 from trialscope._stopping import Stopper
-from trialscope._watch_options import Options
-from trialscope.core._array_hook import Label, is_text
+from trialscope._watch_options import Options, logged_values
+from trialscope.core._array_hook import Label, is_text, logged_label
 from trialscope.core.collection import CollectionKeys as Keys
 from trialscope.core.save_config import SaveConfig
+from trialscope.keras._hook import Items, KerasHook, Logs
 from trialscope.keras._taps import PREDICTIONS, patched
-from trialscope.keras.hook import Items, KerasHook, Logs
 
 _GRADIENT_NORM = Label("optimizer/gradient_norm", "gradient_norm", "optimizer")
 _LEARNING_RATE = Label("optimizer/lr", "learning_rate", "optimizer")
@@ -56,8 +56,11 @@ class Run(KerasHook):
             self._patches.enter_context(patched(model, method, self._with_callback(getattr(model, method))))
 
     def log(self, values: Mapping[str, object] | None = None, /, **named: object) -> None:
-        """Records numbers with the latest batch. A name with "loss" in it is a loss."""
-        for name, value in {**(values or {}), **named}.items():
+        """Records numbers with the latest batch, or outside `fit` and `evaluate` with the next step.
+
+        A name with "loss" in it is a loss.
+        """
+        for name, value in logged_values(self._recording, values, named).items():
             self.record_tensor_value(name, value)
 
     def on_train_batch_end(self, batch: int, logs: Logs = None) -> None:
@@ -129,11 +132,14 @@ class Run(KerasHook):
 
     def _put(self, label: Label, value: object) -> None:
         if self._step_mode is not None and label.name not in self._written:
-            for measurement in self._measure([(label, value)]).values():
-                self._put_measurement(label, measurement)
+            array = self._framework.to_array(value)
+            if not is_text(array):
+                self._put_measurement(label, _native.measure(to_native(array)))
 
     def _record_validation(self, logs: Mapping[str, Any]) -> None:
-        self.log({name: value for name, value in logs.items() if name.startswith("val_")})
+        for name, value in logs.items():
+            if name.startswith("val_") and self._wants(label := logged_label(name)):
+                self._put(label, value)
 
     def _measure(self, items: Items) -> Measured:
         arrays = (

@@ -30,7 +30,13 @@ if TYPE_CHECKING:
 __all__ = ["LocalTrial", "Trial", "create_trial"]
 
 GLOBAL = ModeKeys.GLOBAL
+_LAST_STEP = 2**53 - 1
 _POLL_SECONDS = 0.2
+
+
+def _absence_of(step: int, mode: ModeKeys, state: StepState) -> Exception:
+    is_to_come = state is StepState.NOT_YET_AVAILABLE
+    return (exceptions.StepNotYetAvailable if is_to_come else exceptions.StepUnavailable)(step, mode_of(mode))
 
 
 def _shown_steps(range_steps: tuple[int | None, int | None] | None) -> slice:
@@ -61,6 +67,9 @@ class Trial:
 
     `parallel`, `check`, `index_mode` and `cache` are smdebug's, and have no effect.
     """
+
+    format: str
+    loaded_all_steps: bool
 
     def __init__(
         self,
@@ -245,12 +254,12 @@ class Trial:
         state = self.has_passed_step(step, mode)
         if worker not in (None, *self._workers):
             raise exceptions.InvalidWorker(str(worker))
+        if self.range_steps is not None and self._timeline.global_step(mode_of(mode), step) is None:
+            raise _absence_of(step, mode, state)
         try:
             answer = self._source.ask("trace", step=step, mode=mode_of(mode).name, worker=worker)
         except NotFound:
-            is_to_come = state is StepState.NOT_YET_AVAILABLE
-            kind = exceptions.StepNotYetAvailable if is_to_come else exceptions.StepUnavailable
-            raise kind(step, mode_of(mode)) from None
+            raise _absence_of(step, mode, state) from None
         columns = {name: cells.tolist() for name, cells in answer.columns().items()}
         return [
             tensor | {name: cells[row] for name, cells in columns.items()}
@@ -323,8 +332,8 @@ class Trial:
         ):  # a log never ends, so it is refreshed at each question
             return
         self._facts = facts
-        self.format: str = facts["format"]
-        self.loaded_all_steps: bool = facts["ended"]
+        self.format = facts["format"]
+        self.loaded_all_steps = facts["ended"]
         self._workers: list[str] = facts["workers"]
         self._known_timeline: Timeline | None = None
         self._collections = None
@@ -340,6 +349,12 @@ class Trial:
         if self._known_timeline is None:
             self._known_timeline = Timeline(self._source.ask("timeline"), self._shown)
         return self._known_timeline
+
+    @property
+    def _span(self) -> list[int] | None:
+        """`range_steps` as the core takes it, with both ends included."""
+        last = min(self._shown.stop - 1, _LAST_STEP)
+        return None if self.range_steps is None else [self._shown.start, last]
 
     def _is_in_range(self, global_steps: Array) -> Array:
         return np.asarray((global_steps >= self._shown.start) & (global_steps < self._shown.stop))

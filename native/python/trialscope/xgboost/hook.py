@@ -88,7 +88,8 @@ class Hook(ArrayHook, xgboost.callback.TrainingCallback):
             validation_data: Likewise, for predictions and labels.
         """
         self.hyperparameters = hyperparameters
-        self.train_data, self.validation_data = train_data, validation_data
+        self.train_data = train_data
+        self.validation_data = validation_data
         self._load_data()
         super().__init__(
             out_dir,

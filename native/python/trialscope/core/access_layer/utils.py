@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from trialscope._paths import END_MARKER, PathLike, is_on_s3, location_of
-from trialscope._recording import is_disabled
+from trialscope._values import is_disabled
 
 END_OF_JOB_FILENAME = END_MARKER
 

@@ -10,10 +10,10 @@ from torch import nn
 
 from trialscope._paths import PathLike, location_of
 from trialscope._position import Position
-from trialscope._recording import Recording, is_disabled
+from trialscope._recording import Recording
 from trialscope._stopping import Stopper
-from trialscope._values import check_name
-from trialscope._watch_options import Options
+from trialscope._values import check_name, is_disabled
+from trialscope._watch_options import Options, logged_values
 from trialscope.exceptions import SMDebugTypeError
 from trialscope.pytorch._names import without_replication
 from trialscope.pytorch._taps import outside_graphs
@@ -108,11 +108,7 @@ class Run:
         return f"<Run {self.out_dir!r}: {'recording' if self._recording.is_on else 'not recording'}>"
 
     def _log_each(self, values: object, named: Mapping[str, object]) -> None:
-        if not isinstance(values, Mapping | None):
-            self._recording.warn_once(
-                "log needs names, as in log(loss=loss). A value without one is not recorded."
-            )
-        for name, value in {**(values if isinstance(values, Mapping) else {}), **named}.items():
+        for name, value in logged_values(self._recording, values, named).items():
             try:
                 check_name(name)
                 loggable = _loggable(value)

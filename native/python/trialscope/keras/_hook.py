@@ -97,10 +97,10 @@ class KerasHook(TensorFlowHook, keras.callbacks.Callback):
         )
 
     def record_tensor_value(self, tensor_name: str, tensor_value: object) -> None:
-        """Saves a metric with this step; or a loss, if that is in its name."""
+        """Saves a metric, or a loss if that is in its name, with this step; between steps, with the next."""
         value = self._snapshot(tensor_name, tensor_value)
         if value is not None:
-            self._recording.guard(self._put)(logged_label(tensor_name), value)
+            self._recording.guard(self._log)(logged_label(tensor_name), value)
 
     def set_gradients(self, gradients: object = None, gradients_and_variables: object = None) -> None:
         """It has no effect, as in smdebug under TensorFlow 2: `fit` and `wrap_tape` find them."""
@@ -151,6 +151,22 @@ class KerasHook(TensorFlowHook, keras.callbacks.Callback):
         self._taped_steps: dict[object, Any] = {}
         self._tapped: dict[tuple[str, bool], _Tapped] = {}
         self._items: Items = []  # of the batch that is under way
+        self._early: dict[Label, Any] = {}  # logged with no step open
+
+    def _log(self, label: Label, value: object) -> None:
+        if self._step_mode is None:
+            self._early[label] = value
+        else:
+            self._put(label, value)
+
+    def _end_step(self, is_last: bool = False) -> None:
+        if is_last and self._early and self._step_mode is None:
+            self._begin_step()
+        if self._step_mode is not None:
+            early, self._early = self._early, {}
+            for label, value in early.items():
+                self._put(label, value)
+        super()._end_step(is_last)
 
     def _detach(self) -> None:
         self._tapped.clear()

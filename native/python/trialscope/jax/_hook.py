@@ -54,9 +54,9 @@ class _Jax(ArrayFramework):
 class Observation:
     """One step's statistics, on the device. It is a pytree, so a compiled function can return it."""
 
-    packed: jax.Array | None = None
-    values: dict[str, jax.Array] = field(default_factory=dict)  # of the tensors that some steps save in full
-    contents: tuple[tuple[Label, Layout], ...] = field(default=(), metadata={"static": True})
+    _packed: jax.Array | None = None
+    _values: dict[str, jax.Array] = field(default_factory=dict)  # of the tensors that some steps save whole
+    _contents: tuple[tuple[Label, Layout], ...] = field(default=(), metadata={"static": True})
 
 
 def _without(collection: str, tree: Any) -> Any:
@@ -171,14 +171,17 @@ class Hook(ArrayHook):
                 f"record takes what observe returned, and was given {type(observation).__name__}"
             )
         self._begin_step()
-        due = {label.name for label, _ in observation.contents if self._wants(label)}
+        due = {label.name for label, _ in observation._contents if self._wants(label)}
         packed, values = jax.device_get(
-            (observation.packed, {name: observation.values[name] for name in due & observation.values.keys()})
+            (
+                observation._packed,
+                {name: observation._values[name] for name in due & observation._values.keys()},
+            )
         )
         if packed is not None and packed.ndim > 1:
             packed, values = self._first_of_stacked(packed, values)
         start = 0
-        for label, layout in observation.contents:
+        for label, layout in observation._contents:
             content = packed[start : start + layout.size_bytes].tobytes()
             start += layout.size_bytes
             if label.name in due and (value := values.get(label.name, layout.elements(content))) is not None:
