@@ -105,7 +105,7 @@ test("with no worker named, the first in natural order that has the tensor answe
   assert.deepEqual(await trial.tensorNames({ worker: "worker_2" }), ["both"]);
 });
 
-test("a mode's step number that repeats means the later step", async (t) => {
+test("a mode's step number that repeats means the last such step with the tensor", async (t) => {
   const steps = [[scalar("loss", 1), scalar("early", 1)], [scalar("loss", 2)]].map((tensors, step) => ({
     step,
     mode: "EVAL",
@@ -113,9 +113,9 @@ test("a mode's step number that repeats means the later step", async (t) => {
     tensors,
   }));
   const trial = await open(t, record({ steps }));
-  assert.deepEqual(await trial.tensorNames({ mode: "EVAL", step: 0 }), ["loss"]);
+  assert.deepEqual(await trial.tensorNames({ mode: "EVAL", step: 0 }), ["early", "loss"]);
   assert.deepEqual([...(await trial.value("loss", 0, { mode: "EVAL" })).data], [2]);
-  await assert.rejects(trial.value("early", 0, { mode: "EVAL" }), { code: "not_found" });
+  assert.deepEqual([...(await trial.value("early", 0, { mode: "EVAL" })).data], [1]);
   assert.deepEqual([...(await trial.series("loss", { mode: "EVAL" })).globalStep], [0, 1]);
 });
 
