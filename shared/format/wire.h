@@ -53,7 +53,7 @@ static inline bool trc_wire_take_varint(trc_span *bytes, uint64_t *number) {
     return false;
 }
 
-static inline bool trc_wire_take_content(trc_span *rest, trc_field *field) {
+__attribute__((always_inline)) static inline bool trc_wire_take_content(trc_span *rest, trc_field *field) {
     const trc_span start = *rest;
     field->integer = 0;
     if (field->type == TRC_WIRE_VARINT) {
@@ -73,8 +73,8 @@ static inline bool trc_wire_take_content(trc_span *rest, trc_field *field) {
     return true;
 }
 
-/* False at the end, and at a field that is malformed. */
-static inline bool trc_wire_next(trc_wire *wire, trc_field *field) {
+/* False at the end, and at a field that is malformed. Inlined, so that the field stays in registers. */
+__attribute__((always_inline)) static inline bool trc_wire_next(trc_wire *wire, trc_field *field) {
     if (wire->rest.size == 0)
         return false;
     uint64_t key = 0;

@@ -48,10 +48,14 @@ export interface Reply {
 
 const encoder = new TextEncoder();
 const decoder = new TextDecoder();
+const knownImports = new WeakMap<WebAssembly.Module, WebAssembly.Imports>();
 
 /** With no store the core does no I/O, so all that it imports is for aborting, but for a notice that needs no action. */
 function importsFor(module: WebAssembly.Module): WebAssembly.Imports {
+  const known = knownImports.get(module);
+  if (known) return known;
   const imports: Record<string, WebAssembly.ModuleImports> = {};
+  knownImports.set(module, imports);
   for (const { module: group, name } of WebAssembly.Module.imports(module)) {
     (imports[group] ??= {})[name] = () => {
       if (name !== "emscripten_notify_memory_growth") throw new Error(`The reader crashed, calling ${name}.`);
