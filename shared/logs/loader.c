@@ -36,6 +36,7 @@ typedef struct {
     size_t next_turn;
     trc_board board;
     trc_dump *dump;
+    bool has_finished;
 } loader;
 
 static trc_query_phase read_files;
@@ -45,8 +46,10 @@ static trc_query_phase read_files;
 static trc_status take_record(void *context, const trc_log_record *record, trc_error *phrase) {
     loader *self = context;
     TRC_TRY(trc_check_tensor_count(&self->query));
-    return self->dump != NULL ? trc_dump_take(self->dump, record, phrase)
-                              : trc_board_take(&self->board, record, phrase);
+    const trc_status status = self->dump != NULL ? trc_dump_take(self->dump, record, phrase)
+                                                 : trc_board_take(&self->board, record, phrase);
+    self->query.trial->log.is_doubted |= status == TRC_NO_MEMORY; /* half of the record may be kept */
+    return status;
 }
 
 static trc_status read_next(void *context) {
@@ -92,6 +95,7 @@ static trc_status finish(trc_query *query) {
     TRC_TRY(trc_check_step_count(query, trial->catalog.parts.count));
     TRC_TRY(trc_trial_check_attempt(trial, &query->error));
     trial->log.is_doubted = false;
+    self->has_finished = true;
     if (self->replaced != NULL)
         trc_trial_exchange(self->replaced, trial);
     return TRC_OK;
@@ -295,6 +299,7 @@ static void release(trc_query *query) {
     trc_board_release(&self->board);
     free(self->turns.items);
     trc_names_release(&self->dump_paths);
+    query->trial->log.is_doubted |= self->dump != NULL && !self->has_finished; /* a dump cannot be resumed */
     trc_dump_free(self->dump);
     free(self->has_grown);
     if (self->replaced != NULL)

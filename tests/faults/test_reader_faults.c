@@ -1,4 +1,5 @@
-/* Fails the reader's allocations in turn, through the native host. */
+/* Fails the reader's allocations in turn, through the native host: on trials that it records, or, with the
+ * arguments FOLDER QUESTION..., on that folder. */
 #include "interposer.h"
 #include "job.h"
 
@@ -7,10 +8,11 @@
 #include <stdlib.h>
 
 #define REFRESH "{\"method\":\"refresh\"}"
+#define INFO "{\"method\":\"info\"}"
 
 static const char *const QUESTIONS[] = {
     REFRESH,
-    "{\"method\":\"info\"}",
+    INFO,
     "{\"method\":\"steps\"}",
     "{\"method\":\"timeline\"}",
     "{\"method\":\"collections\"}",
@@ -22,7 +24,7 @@ static const char *const QUESTIONS[] = {
     "{\"method\":\"value\",\"name\":\"weights\",\"step\":1}",
     "{\"method\":\"tensorInfo\",\"name\":\"weights\",\"step\":1}",
     "{\"method\":\"firstNonFinite\",\"name\":\"weights\",\"step\":1}",
-    "{\"method\":\"overview\",\"statistic\":\"max\"}",
+    "{\"method\":\"overview\",\"statistics\":[\"max\"]}",
     "{\"method\":\"trace\",\"step\":1}",
     "{\"method\":\"verify\"}",
     "{\"method\":\"findRuns\"}",
@@ -57,7 +59,7 @@ static void assert_same(trc_bytes found, const trc_bytes *expected, const char *
 static bool withstands(const char *folder, const char *question, const trc_bytes *expected,
                        const trc_bytes *info, long call_number) {
     const holdings before = count_holdings();
-    trc_trial *trial = question == QUESTIONS[0] ? trc_file_host_trial_new(folder) : open_trial(folder);
+    trc_trial *trial = strcmp(question, REFRESH) == 0 ? trc_file_host_trial_new(folder) : open_trial(folder);
     trc_call call;
     fault_arm((fault){FAULT_NO_MEMORY, IN_CALLER, call_number});
     const trc_status status = trc_file_host_call(trial, trc_span_of_text(question), &call);
@@ -68,7 +70,7 @@ static bool withstands(const char *folder, const char *question, const trc_bytes
         fail_msg("%s, with allocation %ld failing: %s", question, call_number, call.error.message);
     trc_call_release(&call);
     assert_same(answer_to(trial, question), expected, question, call_number);
-    assert_same(answer_to(trial, QUESTIONS[1]), info, question, call_number);
+    assert_same(answer_to(trial, INFO), info, question, call_number);
     trc_trial_free(trial);
     const holdings after = count_holdings();
     if (after.bytes != before.bytes || after.descriptors != before.descriptors)
@@ -76,20 +78,24 @@ static bool withstands(const char *folder, const char *question, const trc_bytes
     return has_struck;
 }
 
-static void try_each(const char *folder) {
+static long count_faults(const char *folder, const char *const *questions, size_t question_count) {
     long count = 0;
-    for (size_t i = 0; i < TRC_COUNT_OF(QUESTIONS); i++) {
+    for (size_t i = 0; i < question_count; i++) {
         trc_trial *trial = open_trial(folder);
-        trc_bytes expected = answer_to(trial, QUESTIONS[i]);
-        trc_bytes info = answer_to(trial, QUESTIONS[1]);
+        trc_bytes expected = answer_to(trial, questions[i]);
+        trc_bytes info = answer_to(trial, INFO);
         trc_trial_free(trial);
-        for (long call = 0; withstands(folder, QUESTIONS[i], &expected, &info, call); call++)
+        for (long call = 0; withstands(folder, questions[i], &expected, &info, call); call++)
             count++;
         free(expected.items);
         free(info.items);
     }
-    assert_true(count > 500);
     print_message("%ld faults\n", count);
+    return count;
+}
+
+static void try_each(const char *folder) {
+    assert_true(count_faults(folder, QUESTIONS, TRC_COUNT_OF(QUESTIONS)) > 500);
 }
 
 static void record(const char *folder) {
@@ -122,7 +128,19 @@ static void with_event_files_alone(void **state) {
     try_each(*state);
 }
 
-int main(void) {
+/* The state is the program's arguments. */
+static void with_a_given_folder(void **state) {
+    const char *const *arguments = *state;
+    size_t count = 0;
+    while (arguments[2 + count] != NULL)
+        count++;
+    assert_true(count_faults(arguments[1], arguments + 2, count) > 50);
+}
+
+int main(int argc, char **argv) {
+    const struct CMUnitTest given[] = {cmocka_unit_test_prestate(with_a_given_folder, (void *)argv)};
+    if (argc > 1)
+        return cmocka_run_group_tests(given, NULL, NULL);
     const struct CMUnitTest tests[] = {test_in_folder(with_segments_a_journal_and_two_attempts),
                                        test_in_folder(with_index_files),
                                        test_in_folder(with_event_files_alone)};
