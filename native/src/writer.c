@@ -78,6 +78,7 @@ static trc_status copy_sized(void *own, size_t own_size, const void *given, size
     if (given_size < least_size || given_size > MOST_STRUCT_SIZE)
         return TRC_FAIL(error, TRC_BAD_ARGUMENT, "struct_size is not set. Start the struct from %s.", macro);
     for (size_t at = own_size; at < given_size; at++)
+        /* NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): a newer struct is as long as it says */
         if (((const uint8_t *)given)[at] != 0)
             return TRC_FAIL(error, TRC_BAD_ARGUMENT,
                             "A field is set that libtrialscope " TRS_VERSION

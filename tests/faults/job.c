@@ -183,7 +183,7 @@ void assert_outcome(const char *folder, const attempt *last, history *past) {
 }
 
 void assert_resumable(const char *folder, int number, history *past) {
-    attempt next = {number, past->count, past->count + 1, .goes_on = true, .flags = TRS_RESUME};
+    attempt next = {past->count, past->count + 1, .number = number, .goes_on = true, .flags = TRS_RESUME};
     trs_error error;
     if (run_attempt(folder, &next, &error) != TRS_OK)
         fail_msg("%s", error.message);

@@ -9,14 +9,14 @@
 enum { MOST_STEPS = 256 };
 
 typedef struct {
-    int number; /* from 1 */
     int64_t first_step, end_step;
-    bool goes_on; /* it leaves its first step to the writer, which must choose `first_step` */
     uint64_t flags;
+    int number;   /* from 1 */
+    bool goes_on; /* it leaves its first step to the writer, which must choose `first_step` */
 
     /* What the writer has reported */
-    int64_t flushed_end; /* 0 until it has flushed a step */
     bool has_closed;
+    int64_t flushed_end; /* 0 until it has flushed a step */
 } attempt;
 
 /* The attempt that wrote each step of a trial. All zeros is no trial. */

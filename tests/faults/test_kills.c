@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -21,7 +22,8 @@ enum {
 static attempt *shared_attempt(void) {
     const int zeros = open("/dev/zero", O_RDWR);
     attempt *shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED, zeros, 0);
-    assert_true(shared != MAP_FAILED);
+    if (shared == MAP_FAILED)
+        abort();
     close(zeros);
     return shared;
 }
@@ -51,8 +53,8 @@ static long torment_trial(const char *folder, attempt *planned, uint64_t seed) {
         const int64_t repeated = next_random(&seed) % 2 == 0 ? 0 : (int64_t)(next_random(&seed) % 6);
         const int64_t first = past.count > repeated ? past.count - repeated : 0;
         const uint64_t count = 1 + next_random(&seed) % MOST_STEPS_PER_ATTEMPT;
-        *planned =
-            (attempt){number, first, first + (int64_t)count, .goes_on = repeated == 0, .flags = TRS_RESUME};
+        *planned = (attempt){first, first + (int64_t)count, .number = number, .goes_on = repeated == 0,
+                             .flags = TRS_RESUME};
         kills +=
             is_killed_in(folder, planned,
                          (long)(next_random(&seed) % (CHANGES_TO_OPEN_AND_CLOSE + CHANGES_PER_STEP * count)));

@@ -26,6 +26,7 @@ static void cut_power(void) {
     uint64_t luck = (uint64_t)cut_count;
     for (int is_lucky = 0; is_lucky <= 1; is_lucky++) {
         assert_true(cut_count < MOST_CUTS);
+        /* NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): a failed assertion does not return */
         reports[cut_count] = running;
         disk_model_copy(image_of(cut_count++).text, is_lucky ? &luck : NULL);
     }
@@ -76,8 +77,8 @@ static void assert_as_if_killed(const char *folder, const attempt *reported, his
 static void with_sync_a_power_cut_is_no_worse_than_a_kill(void **state) {
     base = *state;
     history past = {0};
-    cut_throughout((attempt){1, 0, 8, .flags = TRS_SYNC}, &past, assert_as_if_killed);
-    cut_throughout((attempt){2, 5, 10, .flags = TRS_SYNC | TRS_RESUME}, &past, assert_as_if_killed);
+    cut_throughout((attempt){0, 8, .number = 1, .flags = TRS_SYNC}, &past, assert_as_if_killed);
+    cut_throughout((attempt){5, 10, .number = 2, .flags = TRS_SYNC | TRS_RESUME}, &past, assert_as_if_killed);
 }
 
 static void assert_old_steps(const char *folder, const history *past) {
@@ -88,7 +89,7 @@ static void assert_old_steps(const char *folder, const history *past) {
 
 static void assert_only_recent_steps_lost(const char *folder, const attempt *reported, history *past) {
     assert_old_steps(folder, past);
-    attempt next = {reported->number + 1, past->count, past->count + 2, .flags = TRS_RESUME};
+    attempt next = {past->count, past->count + 2, .number = reported->number + 1, .flags = TRS_RESUME};
     trs_error error;
     if (run_attempt(folder, &next, &error) != TRS_OK)
         fail_msg("%s", error.message);
@@ -100,11 +101,11 @@ static void assert_only_recent_steps_lost(const char *folder, const attempt *rep
 static void without_it_a_merge_loses_no_step_that_had_reached_the_disk(void **state) {
     base = *state;
     history past = {0};
-    attempt first = {1, 0, 5, .flags = 0};
+    attempt first = {0, 5, .number = 1};
     const full_path folder = path_in(base, "disk/runs/a");
     assert_ok(run_attempt(folder.text, &first, NULL));
     assert_outcome(folder.text, &first, &past);
-    cut_throughout((attempt){2, 5, 18, .flags = TRS_RESUME}, &past, assert_only_recent_steps_lost);
+    cut_throughout((attempt){5, 18, .number = 2, .flags = TRS_RESUME}, &past, assert_only_recent_steps_lost);
 }
 
 int main(void) {

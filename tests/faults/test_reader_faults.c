@@ -99,7 +99,7 @@ static void try_each(const char *folder) {
 }
 
 static void record(const char *folder) {
-    attempt first = {1, 0, 4, .flags = 0};
+    attempt first = {0, 4, .number = 1};
     assert_ok(run_attempt(folder, &first, NULL));
 }
 

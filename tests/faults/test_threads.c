@@ -14,10 +14,10 @@ typedef struct {
     const char *folder;
     char name[16];
     int author;
+    trs_status status;
     size_t worker_count;
     uint64_t flags;
     trs_writer *writer;
-    trs_status status;
     _Atomic int64_t flushed_end;
 } worker;
 

@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 /* A new run, which seals and merges; and one that goes back into the steps of that. */
-static const attempt ATTEMPTS[] = {{1, 0, 7, .flags = 0}, {2, 4, 8, .flags = TRS_RESUME | TRS_SYNC}};
+static const attempt ATTEMPTS[] = {{0, 7, .number = 1}, {4, 8, .number = 2, .flags = TRS_RESUME | TRS_SYNC}};
 
 static void assert_clear(fault_kind kind, trs_status status, const trs_error *error, const char *folder) {
     if (status == TRS_OK)

@@ -32,7 +32,8 @@ def resumed_position(recording: Recording, training_step: int | None = None) -> 
     It goes by all workers' steps, so each of them finds the same position.
     """
     position = Position()
-    for step, mode, in_mode in recording.look_back(_recorded_steps, []):
+    steps: list[tuple[int, ModeKeys, int]] = recording.look_back(_recorded_steps, [])
+    for step, mode, in_mode in steps:
         if training_step is not None and mode is ModeKeys.TRAIN and in_mode >= training_step:
             break
         position.next_step = step + 1

@@ -79,7 +79,9 @@ export class Library implements ReactiveController {
 
   /** The latest attempts of those of these that are open. */
   openedAmong(names: readonly string[]): Run[] {
-    return names.flatMap((name) => (this.#entries.has(name) && this.#held.get(this.#keyOf(name))?.run) || []);
+    return names
+      .filter((name) => this.#entries.has(name))
+      .flatMap((name) => this.#held.get(this.#keyOf(name))?.run ?? []);
   }
 
   get work(): Work[] {
