@@ -72,9 +72,11 @@ function scaleOf(axis: AxisPlan, side: "x" | "y", palette: Palette): ScaleOption
       maxTicksLimit: ticks ? undefined : side === "x" ? 11 : 7,
       includeBounds: false,
       precision: axis.isWhole ? 0 : undefined,
-      callback: (value) =>
+      callback: (value, _index, all) =>
         ticks?.find((tick) => tick.value === value)?.label ??
-        (axis.isWhole ? String(value) : tickLabel(Number(value))),
+        (axis.isWhole
+          ? String(value)
+          : tickLabel(Number(value), Math.max(...all.map((tick) => Math.abs(tick.value))))),
     },
     afterBuildTicks(scale) {
       if (ticks) scale.ticks = ticks.map(({ value }) => ({ value }));

@@ -29,11 +29,11 @@ export function figure(number: number | undefined, digits?: number): string {
   return number === undefined || Number.isNaN(number) ? "–" : shown(number, digits);
 }
 
-/** Short, for an axis. */
-export function tickLabel(number: number): string {
+/** Short, for an axis. A linear one gives its greatest size, so that all its ticks have one notation. */
+export function tickLabel(number: number, greatest = number): string {
   const rounded = Number(number.toPrecision(12));
-  const size = Math.abs(rounded);
-  return size !== 0 && (size < 1e-3 || size >= 1e5)
+  const size = Math.abs(Number(greatest.toPrecision(12)));
+  return rounded !== 0 && (size < 1e-3 || size >= 1e5)
     ? rounded.toExponential().replace("e+", "e")
     : String(rounded);
 }
