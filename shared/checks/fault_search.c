@@ -1,113 +1,167 @@
 /* The summaries' flags narrow the search to one group of steps. Within it, the digest's own note of each
  * step's first non-finite tensor usually settles the matter, so only a few tensors' rows are read. */
-#include "checks/fault.h"
+#include "checks/fault_search.h"
+
+#include "checks/step_record.h"
 
 enum { MOST_CELLS = 1 << 21, FOLLOWERS = 12 };
 
-typedef struct {
-    trc_job *job;
-    trc_scope scope;
-    const trc_overview *flags;
-    bool counts_gradients;
-} search;
+/* The summaries */
 
-/* A tensor that is non-finite somewhere in the point. */
-typedef struct {
-    uint32_t tensor;
-    trc_suspect past; /* with the point's flags, and what was usual in any earlier step */
-    unsigned usual_in_training;
-    const trc_history *history; /* NULL if it is not being read */
-} candidate;
-
-typedef struct {
-    candidate *items;
-    size_t count;
-} candidates;
-
-static unsigned flags_in(const trc_overview *overview, uint32_t tensor, size_t point) {
-    const double flags = trc_overview_cell(overview, TRC_STAT_FLAGS, tensor, point).high;
+unsigned trc_search_flags(const trc_search *search, uint32_t tensor, size_t point) {
+    const double flags = trc_overview_cell(search->flags, TRC_STAT_FLAGS, tensor, point).high;
     return flags > 0 ? (unsigned)flags & TRC_NON_FINITE : 0;
 }
 
-static bool is_recorded_in(const trc_overview *overview, uint32_t tensor, size_t point) {
-    return !isnan(trc_overview_cell(overview, TRC_STAT_FLAGS, tensor, point).high);
+bool trc_search_has(const trc_search *search, uint32_t tensor, size_t point) {
+    return !isnan(trc_overview_cell(search->flags, TRC_STAT_FLAGS, tensor, point).high);
 }
 
-static bool matters(const trc_job *job, uint32_t tensor) {
-    return trc_role_of(job, tensor) <= TRC_ROLE_GRADIENT_NORM && trc_is_selected(job, tensor);
+bool trc_search_is_symptom(const trc_search *search, uint32_t tensor, unsigned flags) {
+    const trc_role role = trc_role_of(search->job, tensor);
+    const trc_suspect suspect = {.role = role, .flags = flags, .is_output = role == TRC_ROLE_ACTIVATION};
+    return !search->is_left_out[tensor] && trc_suspect_is_symptom(&suspect, search->counts_gradients);
 }
 
-static uint32_t last_activation(const search *self, size_t point) {
-    for (uint32_t tensor = (uint32_t)trc_tensor_count(self->job); tensor-- > 0;)
-        if (trc_role_of(self->job, tensor) == TRC_ROLE_ACTIVATION &&
-            is_recorded_in(self->flags, tensor, point))
-            return tensor;
-    return TRC_NO_ID;
-}
-
-static trc_suspect suspect_in(const search *self, uint32_t tensor, size_t point, uint32_t output) {
-    return (trc_suspect){.role = trc_role_of(self->job, tensor),
-                         .flags = flags_in(self->flags, tensor, point),
-                         .is_new = true,
-                         .is_output = tensor == output};
-}
-
-static bool shows_symptom(const search *self, size_t point) {
-    const uint32_t output = last_activation(self, point);
-    for (uint32_t tensor = 0; tensor < trc_tensor_count(self->job); tensor++) {
-        const trc_suspect suspect = suspect_in(self, tensor, point, output);
-        if (trc_suspect_is_symptom(&suspect, self->counts_gradients) && matters(self->job, tensor))
-            return true;
+void trc_search_mark_outputs(const trc_search *search, size_t point, bool *may_be_output) {
+    int64_t arrival = -1;
+    for (uint32_t tensor = (uint32_t)trc_tensor_count(search->job); tensor-- > 0;) {
+        may_be_output[tensor] = trc_role_of(search->job, tensor) == TRC_ROLE_ACTIVATION &&
+                                search->arrivals[tensor] != arrival && trc_search_has(search, tensor, point);
+        arrival = may_be_output[tensor] ? search->arrivals[tensor] : arrival;
     }
+}
+
+static bool shows_symptom(const trc_search *search, size_t point, bool *may_be_output) {
+    trc_search_mark_outputs(search, point, may_be_output);
+    for (uint32_t tensor = 0; tensor < trc_tensor_count(search->job); tensor++)
+        if ((may_be_output[tensor] || trc_role_of(search->job, tensor) != TRC_ROLE_ACTIVATION) &&
+            trc_search_is_symptom(search, tensor, trc_search_flags(search, tensor, point)))
+            return true;
     return false;
 }
 
-static trc_status list_candidates(const search *self, size_t point, candidates *found) {
-    trc_job *job = self->job;
-    *found = (candidates){trc_job_allocate(job, trc_tensor_count(job), sizeof(candidate)), 0};
-    if (found->items == NULL)
+void trc_search_review(trc_search *search) {
+    bool *may_be_output = trc_job_allocate(search->job, trc_tensor_count(search->job), sizeof(bool));
+    search->job->outcome.lacks_memory |= may_be_output == NULL;
+    for (size_t point = 0; may_be_output != NULL && point < search->flags->points.count; point++)
+        search->is_sound[point] = !shows_symptom(search, point, may_be_output);
+}
+
+trc_status trc_search_begin(trc_search *search) {
+    trc_job *job = search->job;
+    const size_t tensor_count = trc_tensor_count(job);
+    TRC_TRY(trc_parts_in(job, search->scope, &search->parts));
+    const size_t groups = (search->parts.count + TRC_GROUP_STEPS - 1) / TRC_GROUP_STEPS;
+    const size_t affordable = MOST_CELLS / (tensor_count + 1) + 1;
+    TRC_TRY(
+        trc_need_overview(job, search->scope, 0, groups < affordable ? groups : affordable, &search->flags));
+    search->is_left_out = trc_job_allocate(job, tensor_count, sizeof(bool));
+    search->is_sound = trc_job_allocate(job, search->flags->points.count, sizeof(bool));
+    search->arrivals = trc_job_allocate(job, tensor_count, sizeof(int64_t));
+    if (search->is_left_out == NULL || search->is_sound == NULL || search->arrivals == NULL)
         return TRC_NO_MEMORY;
-    const uint32_t output = last_activation(self, point);
-    unsigned any_usual = 0;
-    for (uint32_t tensor = 0; tensor < trc_tensor_count(job); tensor++) {
-        trc_suspect past = suspect_in(self, tensor, point, output);
-        if (past.flags == 0 || !matters(job, tensor))
-            continue;
-        for (size_t earlier = 0; earlier < point; earlier++) {
-            past.usual_flags |= flags_in(self->flags, tensor, earlier);
-            past.is_new &= !is_recorded_in(self->flags, tensor, earlier);
-        }
-        any_usual |= trc_role_is_forward(past.role) ? past.usual_flags : 0;
-        found->items[found->count++] = (candidate){tensor, past, 0, NULL};
+    for (uint32_t tensor = 0; tensor < tensor_count; tensor++) {
+        const trc_role role = trc_role_of(job, tensor);
+        search->is_left_out[tensor] = role > TRC_ROLE_GRADIENT_NORM || !trc_is_selected(job, tensor);
+        if (role == TRC_ROLE_ACTIVATION)
+            search->arrivals[tensor] = trc_arrival_of(job, tensor, search->scope.worker);
     }
-    if (any_usual == 0 || !job->check->has_training_mode)
-        return TRC_OK;
-    /* What did no harm in evaluation may still ruin a backward pass. */
-    trc_scope before = self->scope;
-    before.mode = TRC_TRAIN;
-    before.last_step = self->flags->points.items[point].first_step - 1;
-    const trc_overview *training = NULL;
-    TRC_TRY(trc_need_overview(job, before, 0, 1, &training));
-    for (size_t i = 0; i < found->count; i++)
-        found->items[i].usual_in_training = flags_in(training, found->items[i].tensor, 0);
+    trc_search_review(search);
     return TRC_OK;
 }
 
-/* False if it is finite at this step. */
-static bool suspect_at(const candidate *each, const trc_part *part, trc_suspect *suspect) {
-    const size_t row = each->history != NULL ? trc_history_row(each->history, part->step.global) : SIZE_MAX;
-    if (row == SIZE_MAX)
-        return false;
-    const bool is_training = part->step.mode == TRC_TRAIN;
-    *suspect = each->past;
-    suspect->order = trc_order_at(each->history, row);
-    suspect->flags = trc_flags_at(each->history, row) & TRC_NON_FINITE;
-    suspect->usual_flags = is_training ? each->usual_in_training : each->past.usual_flags;
-    suspect->is_new &= row == 0;
-    for (size_t earlier = 0; earlier < row; earlier++)
-        if (!is_training || trc_part_at(each->history, earlier)->step.mode == TRC_TRAIN)
-            suspect->usual_flags |= trc_flags_at(each->history, earlier) & TRC_NON_FINITE;
-    return suspect->flags != 0;
+/* What a faulty step held is not usual, so only points with no symptom teach. */
+static void learn_from_points(const trc_search *search, uint32_t tensor, int64_t end, trc_suspect *past) {
+    for (size_t point = 0;
+         point < search->flags->points.count && search->flags->points.items[point].global.first < end;
+         point++) {
+        if (search->is_sound[point] && trc_search_has(search, tensor, point)) {
+            past->usual_flags |= trc_search_flags(search, tensor, point);
+            past->is_new = false;
+        }
+    }
+}
+
+size_t trc_search_count_spoiled(const trc_search *search, const trc_fault *fault) {
+    const int64_t step = fault->part->step.global;
+    size_t count = 0;
+    for (uint32_t tensor = 0; tensor < trc_tensor_count(search->job); tensor++) {
+        /* A forward tensor that holds only -inf may be a mask. */
+        const bool is_forward = trc_role_is_forward(trc_role_of(search->job, tensor));
+        trc_suspect past = {.usual_flags = is_forward ? TRC_ROW_HAS_NEGATIVE_INF : 0};
+        if (is_forward)
+            learn_from_points(search, tensor, step, &past);
+        unsigned flags = 0;
+        for (size_t point = search->flags->points.count;
+             point-- > 0 && search->flags->points.items[point].global.last >= step;)
+            flags |= trc_search_flags(search, tensor, point);
+        count += tensor != fault->tensors[fault->origin] && (flags & ~past.usual_flags) != 0 &&
+                 !search->is_left_out[tensor];
+    }
+    return count;
+}
+
+/* The steps of one point */
+
+/* A tensor that is non-finite somewhere in the window, or whose place in the order is needed. */
+typedef struct {
+    uint32_t tensor;
+    bool may_be_output;
+    trc_suspect before, now;    /* with what was usual before the window, and by the step being judged */
+    const trc_history *history; /* NULL if it is not being read */
+} candidate;
+
+/* A point; and the one before it if that has faults too, since only its steps can then show what is usual. */
+typedef struct {
+    const trc_search *search;
+    trc_scope scope;
+    trc_parts parts;
+    candidate *items;
+    size_t count;
+} window;
+
+static trc_status open_window(const trc_search *search, size_t point, window *self) {
+    trc_job *job = search->job;
+    const size_t first = point > 0 && !search->is_sound[point - 1] ? point - 1 : point;
+    *self = (window){
+        search, search->scope, {0}, trc_job_allocate(job, trc_tensor_count(job), sizeof(candidate)), 0};
+    bool *may_be_output = trc_job_allocate(job, trc_tensor_count(job), sizeof(bool));
+    if (self->items == NULL || may_be_output == NULL)
+        return TRC_NO_MEMORY;
+    self->scope.first_step = search->flags->points.items[first].global.first;
+    self->scope.last_step = search->flags->points.items[point].global.last;
+    trc_search_mark_outputs(search, point, may_be_output);
+    for (uint32_t tensor = 0; tensor < trc_tensor_count(job); tensor++) {
+        const unsigned flags =
+            trc_search_flags(search, tensor, first) | trc_search_flags(search, tensor, point);
+        if (!may_be_output[tensor] && (flags == 0 || search->is_left_out[tensor]))
+            continue;
+        trc_suspect before = {.role = trc_role_of(job, tensor), .is_new = true};
+        learn_from_points(search, tensor, self->scope.first_step, &before);
+        /* Not the other way about: what did no harm in evaluation may still ruin a backward pass. */
+        if (search->training != NULL)
+            learn_from_points(search->training, tensor, self->scope.last_step, &before);
+        self->items[self->count++] = (candidate){tensor, may_be_output[tensor], before, before, NULL};
+    }
+    return trc_parts_in(job, self->scope, &self->parts);
+}
+
+static size_t row_at(const candidate *each, const trc_part *part) {
+    return each->history != NULL ? trc_history_row(each->history, part->step.global) : SIZE_MAX;
+}
+
+static const candidate *output_at(const window *self, const trc_part *part) {
+    const candidate *output = NULL;
+    size_t last_order = 0;
+    for (const candidate *each = self->items; each < self->items + self->count; each++) {
+        const size_t row = each->may_be_output ? row_at(each, part) : SIZE_MAX;
+        if (row != SIZE_MAX && trc_order_at(each->history, row) >= last_order) {
+            last_order = trc_order_at(each->history, row);
+            output = each;
+        }
+    }
+    return output;
 }
 
 static bool comes_after(const trc_suspect *a, const trc_suspect *b, bool by_role) {
@@ -115,28 +169,65 @@ static bool comes_after(const trc_suspect *a, const trc_suspect *b, bool by_role
 }
 
 /* Sets fault->part if the step has one. */
-static void judge_step(const search *self, candidates found, const trc_part *part, trc_fault *fault) {
-    const bool by_role = !trc_is_order_recorded(self->job, part);
+static void judge_step(const window *self, const trc_part *part, trc_fault *fault) {
+    const trc_search *search = self->search;
+    const bool by_role = !trc_is_order_recorded(search->job, part);
+    const candidate *output = output_at(self, part);
     fault->count = 0;
-    for (size_t i = 0; i < found.count; i++) {
-        trc_suspect suspect;
-        if (!suspect_at(&found.items[i], part, &suspect))
+    for (const candidate *each = self->items; each < self->items + self->count; each++) {
+        const size_t row = search->is_left_out[each->tensor] ? SIZE_MAX : row_at(each, part);
+        trc_suspect suspect = each->now;
+        suspect.flags = row != SIZE_MAX ? trc_flags_at(each->history, row) & TRC_NON_FINITE : 0;
+        if (suspect.flags == 0)
             continue;
+        suspect.order = trc_order_at(each->history, row);
+        suspect.is_output = each == output;
         size_t at = fault->count++;
         for (; at > 0 && comes_after(&fault->suspects[at - 1], &suspect, by_role); at--) {
             fault->suspects[at] = fault->suspects[at - 1];
             fault->tensors[at] = fault->tensors[at - 1];
         }
         fault->suspects[at] = suspect;
-        fault->tensors[at] = found.items[i].tensor;
+        fault->tensors[at] = each->tensor;
     }
-    fault->origin = trc_origin_find(fault->suspects, fault->count, self->counts_gradients);
+    fault->origin = trc_origin_find(fault->suspects, fault->count, search->counts_gradients);
     fault->part = fault->origin < fault->count ? part : NULL;
 }
 
-static bool is_known_to_be_finite(const trc_catalog *catalog, const trc_part *part) {
-    const trc_step_row *row = trc_catalog_step_row(catalog, part);
+static void learn_from_step(window *self, const trc_part *part) {
+    for (candidate *each = self->items; each < self->items + self->count; each++) {
+        const size_t row = row_at(each, part);
+        each->now.usual_flags |= row != SIZE_MAX ? trc_flags_at(each->history, row) & TRC_NON_FINITE : 0;
+        each->now.is_new &= row == SIZE_MAX;
+    }
+}
+
+bool trc_is_known_to_be_finite(const trc_job *job, const trc_part *part) {
+    const trc_step_row *row = trc_catalog_step_row(&job->trial->catalog, part);
     return row != NULL && row->nan_tensors + row->inf_tensors == 0;
+}
+
+static bool is_sought(const trc_search *search, trc_step_span span, const trc_part *part) {
+    return part->step.global >= span.first && part->step.global <= span.last &&
+           (!search->only_modeless || part->step.mode == TRC_GLOBAL) &&
+           !trc_is_known_to_be_finite(search->job, part);
+}
+
+/* By the histories that have been read. */
+static void judge_steps(window *self, trc_step_span span, trc_fault *fault) {
+    for (size_t i = 0; i < self->count; i++)
+        self->items[i].now = self->items[i].before;
+    for (size_t at = 0; at < self->parts.count && self->parts.items[at]->step.global <= span.last; at++) {
+        const trc_part *part = self->parts.items[at];
+        fault->part = NULL;
+        if (!trc_is_known_to_be_finite(self->search->job, part))
+            judge_step(self, part, fault);
+        if (fault->part == NULL)
+            learn_from_step(self, part);
+        else if (is_sought(self->search, span, part))
+            return;
+    }
+    fault->part = NULL;
 }
 
 static uint32_t noted_as_first(const trc_catalog *catalog, const trc_part *part) {
@@ -149,22 +240,25 @@ static uint32_t noted_as_first(const trc_catalog *catalog, const trc_part *part)
 }
 
 /* Reads the tensor that the digest notes, those just after it, and a few that would show a symptom. */
-static trc_status try_quickly(const search *self, candidates found, trc_scope scope, const trc_part *part,
-                              trc_fault *fault) {
-    const trc_catalog *catalog = &self->job->trial->catalog;
+static trc_status try_quickly(window *self, const trc_part *part, trc_fault *fault) {
+    trc_job *job = self->search->job;
+    const trc_catalog *catalog = &job->trial->catalog;
     const uint32_t first = noted_as_first(catalog, part);
-    if (first == TRC_NO_ID || !trc_is_order_recorded(self->job, part))
+    if (first == TRC_NO_ID || !trc_is_order_recorded(job, part))
         return TRC_OK;
+    trc_scope scope = self->scope;
+    trc_status status = TRC_OK;
     size_t followers = 0;
     size_t of_role[TRC_ROLE_METRIC + 1] = {0};
-    for (candidate *each = found.items; each < found.items + found.count; each++) {
+    for (candidate *each = self->items; each < self->items + self->count; each++) {
         const bool follows = each->tensor >= first && followers++ <= FOLLOWERS;
         scope.tensor = each->tensor;
-        if (follows || (each->past.role >= TRC_ROLE_LOSS && of_role[each->past.role]++ < 2))
-            TRC_GATHER(trc_need_history(self->job, scope, &each->history));
+        if (follows || each->may_be_output ||
+            (each->before.role >= TRC_ROLE_LOSS && of_role[each->before.role]++ < 2))
+            status = trc_both(status, trc_need_history(job, scope, &each->history));
     }
-    TRC_TRY(trc_job_wait(self->job));
-    judge_step(self, found, part, fault);
+    TRC_TRY(status);
+    judge_steps(self, (trc_step_span){part->step.global, part->step.global}, fault);
     if (fault->part == NULL)
         return TRC_OK;
     /* The first NaN is certain too, if nothing that was left unread comes before it. */
@@ -178,133 +272,47 @@ static trc_status try_quickly(const search *self, candidates found, trc_scope sc
     return TRC_OK;
 }
 
-/* Judges the point's steps from this one on. */
-static trc_status examine_point(const search *self, size_t point, int64_t first_step, trc_fault *fault) {
-    trc_job *job = self->job;
-    candidates found;
-    TRC_TRY(list_candidates(self, point, &found));
-    *fault = (trc_fault){.suspects = trc_job_allocate(job, found.count, sizeof(trc_suspect)),
-                         .tensors = trc_job_allocate(job, found.count, sizeof(uint32_t))};
+static trc_status examine_point(const trc_search *search, size_t point, trc_step_span span, bool wants_all,
+                                trc_fault *fault) {
+    trc_job *job = search->job;
+    const trc_step_span steps = search->flags->points.items[point].global;
+    span = (trc_step_span){span.first > steps.first ? span.first : steps.first,
+                           span.last < steps.last ? span.last : steps.last};
+    const trc_parts parts = search->parts;
+    size_t at = 0;
+    TRC_SEEK(at, parts.count, parts.items[at]->step.global < span.first);
+    while (at < parts.count && parts.items[at]->step.global <= span.last &&
+           !is_sought(search, span, parts.items[at]))
+        at++;
+    if (at == parts.count || parts.items[at]->step.global > span.last)
+        return TRC_OK;
+    window self;
+    TRC_TRY(open_window(search, point, &self));
+    *fault = (trc_fault){.suspects = trc_job_allocate(job, self.count, sizeof(trc_suspect)),
+                         .tensors = trc_job_allocate(job, self.count, sizeof(uint32_t))};
     if (fault->suspects == NULL || fault->tensors == NULL)
         return TRC_NO_MEMORY;
-    trc_scope scope = self->scope;
-    scope.first_step = self->flags->points.items[point].first_step;
-    scope.last_step = self->flags->points.items[point].last_step;
-    trc_parts parts;
-    TRC_TRY(trc_parts_in(job, scope, &parts));
-    size_t at = 0;
-    while (at < parts.count && (parts.items[at]->step.global < first_step ||
-                                is_known_to_be_finite(&job->trial->catalog, parts.items[at])))
-        at++;
-    if (at < parts.count)
-        TRC_TRY(try_quickly(self, found, scope, parts.items[at], fault));
-    if (at == parts.count || fault->part != NULL)
+    if (!wants_all)
+        TRC_TRY(try_quickly(&self, parts.items[at], fault));
+    if (fault->part != NULL)
         return TRC_OK;
-    for (size_t i = 0; i < found.count; i++) {
-        scope.tensor = found.items[i].tensor;
-        TRC_GATHER(trc_need_history(job, scope, &found.items[i].history));
+    trc_scope scope = self.scope;
+    trc_status status = TRC_OK;
+    for (size_t i = 0; i < self.count; i++) {
+        scope.tensor = self.items[i].tensor;
+        status = trc_both(status, trc_need_history(job, scope, &self.items[i].history));
     }
-    TRC_TRY(trc_job_wait(job));
-    for (; at < parts.count && fault->part == NULL; at++)
-        judge_step(self, found, parts.items[at], fault);
+    TRC_TRY(status);
+    judge_steps(&self, span, fault);
     return TRC_OK;
 }
 
-/* A forward tensor that holds only -inf may be a mask, and is left out. */
-static size_t count_later_tensors(const search *self, size_t point, uint32_t origin) {
-    size_t count = 0;
-    for (uint32_t tensor = 0; tensor < trc_tensor_count(self->job); tensor++) {
-        unsigned flags[2] = {
-            trc_role_is_forward(trc_role_of(self->job, tensor)) ? TRC_ROW_HAS_NEGATIVE_INF : 0, 0};
-        for (size_t at = 0; at < self->flags->points.count; at++)
-            flags[at >= point] |= flags_in(self->flags, tensor, at);
-        count += tensor != origin && (flags[1] & ~flags[0]) != 0 && matters(self->job, tensor);
-    }
-    return count;
-}
-
-static trc_status search_from(const search *self, int64_t first_step, trc_fault *fault) {
+trc_status trc_search_span(const trc_search *search, trc_step_span span, bool wants_all, trc_fault *fault) {
     *fault = (trc_fault){0};
-    for (size_t point = 0; fault->part == NULL && point < self->flags->points.count; point++) {
-        if (self->flags->points.items[point].last_step >= first_step && shows_symptom(self, point))
-            TRC_TRY(examine_point(self, point, first_step, fault));
-        if (fault->part != NULL)
-            fault->later_tensors = count_later_tensors(self, point, fault->tensors[fault->origin]);
+    for (size_t point = 0; fault->part == NULL && point < search->flags->points.count; point++) {
+        const trc_step_span steps = search->flags->points.items[point].global;
+        if (steps.last >= span.first && steps.first <= span.last && !search->is_sound[point])
+            TRC_TRY(examine_point(search, point, span, wants_all, fault));
     }
     return TRC_OK;
-}
-
-/* The last step before this one at which a gradient was recorded; or -1. */
-static trc_status last_backward_step(const search *self, int64_t end, int64_t *step) {
-    trc_scope scope = self->scope;
-    scope.tensor = trc_first_with_role(self->job, TRC_ROLE_GRADIENT);
-    scope.last_step = end <= scope.last_step ? end - 1 : scope.last_step;
-    scope.most_steps = 1;
-    trc_parts parts;
-    TRC_TRY(trc_parts_in(self->job, scope, &parts));
-    *step = parts.count > 0 ? parts.items[0]->step.global : -1;
-    return TRC_OK;
-}
-
-/* Where no scaler was recorded, there may have been one. Non-finite gradients then count only if weights
- * follow them, or the run ends on them. */
-static trc_status weigh_gradients(search *self, trc_fault *fault) {
-    const bool follows_update = fault->part != NULL &&
-                                fault->suspects[fault->origin].role != TRC_ROLE_INPUT &&
-                                (trc_role_is_parameter(fault->suspects[fault->origin].role) ||
-                                 trc_first_with_role(self->job, TRC_ROLE_WEIGHT) == TRC_NO_ID);
-    self->counts_gradients = true;
-    int64_t step = -1;
-    if (follows_update || (fault->part == NULL && trc_has_ended(self->job)))
-        TRC_TRY(last_backward_step(self, follows_update ? fault->part->step.global : INT64_MAX, &step));
-    trc_fault earlier = {0};
-    if (step >= 0)
-        TRC_TRY(search_from(self, step, &earlier));
-    *fault = earlier.part != NULL && earlier.part->step.global == step ? earlier : *fault;
-    for (size_t point = 0; fault->part == NULL && point < self->flags->points.count; point++) {
-        if (shows_symptom(self, point)) {
-            trc_note(
-                self->job,
-                "Some steps have non-finite gradients that never reached the weights or the loss. They are "
-                "taken for steps that a loss scaler skipped.");
-            break;
-        }
-    }
-    return TRC_OK;
-}
-
-trc_status trc_find_fault(trc_job *job, trc_scope scope, trc_fault *fault) {
-    *fault = (trc_fault){0};
-    if (job->trial->catalog.is_of_log)
-        return trc_find_logged_fault(job, scope, fault);
-    trc_parts parts;
-    TRC_TRY(trc_parts_in(job, scope, &parts));
-    size_t finite = 0;
-    while (finite < parts.count && is_known_to_be_finite(&job->trial->catalog, parts.items[finite]))
-        finite++;
-    if (finite == parts.count)
-        return TRC_OK;
-
-    search self = {job, scope, NULL, false};
-    const size_t groups = (parts.count + TRC_GROUP_STEPS - 1) / TRC_GROUP_STEPS;
-    const size_t affordable = MOST_CELLS / (trc_tensor_count(job) + 1) + 1;
-    TRC_TRY(trc_need_overview(job, scope, 0, groups < affordable ? groups : affordable, &self.flags));
-    const bool is_scaled = trc_first_with_role(job, TRC_ROLE_LOSS_SCALE) != TRC_NO_ID;
-    const bool has_witness = trc_first_with_role(job, TRC_ROLE_WEIGHT) != TRC_NO_ID ||
-                             trc_first_with_role(job, TRC_ROLE_LOSS) != TRC_NO_ID;
-    /* `watch` records the gradients' norm, and any scaler. */
-    self.counts_gradients =
-        !is_scaled && (!has_witness || trc_first_with_role(job, TRC_ROLE_GRADIENT_NORM) != TRC_NO_ID);
-    TRC_TRY(search_from(&self, 0, fault));
-    return is_scaled || self.counts_gradients ? TRC_OK : weigh_gradients(&self, fault);
-}
-
-bool trc_is_order_recorded(const trc_job *job, const trc_part *part) {
-    for (uint32_t tensor = 0; !job->trial->catalog.is_of_log && tensor < trc_tensor_count(job); tensor++) {
-        const trc_label *label = trc_catalog_sample(&job->trial->catalog, tensor, part).label;
-        if ((label != NULL && label->role[0] != '\0') ||
-            trc_name_is_of_module(trc_name(job, tensor), "_output_"))
-            return true;
-    }
-    return false;
 }

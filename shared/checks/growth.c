@@ -67,7 +67,8 @@ trc_status trc_tell_of_growth(trc_job *job, const trc_part *part) {
     TRC_TRY(trc_parts_in(job, scope, &parts));
     if (parts.count < 2)
         return TRC_OK;
-    scope.first_step = parts.items[parts.count > WINDOW ? parts.count - WINDOW : 0]->step.global;
+    const trc_part *start = parts.items[parts.count > WINDOW ? parts.count - WINDOW : 0];
+    scope.first_step = start->step.global;
     /* With few steps, each is a point; summaries would blur them. */
     const size_t points = parts.count <= (size_t)POINTS * TRC_GROUP_STEPS ? parts.count : POINTS;
     const trc_overview *overview = NULL;
@@ -92,7 +93,7 @@ trc_status trc_tell_of_growth(trc_job *job, const trc_part *part) {
         trc_detail(job, "Growing since %s, by largest magnitude: %s.", trc_when(job, grown[0].since).text,
                    trc_prose_text(&told));
     else if (!job->trial->catalog.is_of_log)
-        trc_detail(job, "Nothing that was recorded had been growing beforehand.");
+        trc_detail(job, "Nothing that was recorded had grown fourfold since %s.", trc_when(job, start).text);
     free(told.bytes.items);
     return told.failed ? TRC_NO_MEMORY : TRC_OK;
 }

@@ -24,7 +24,7 @@ typedef struct {
     uint32_t main_loss; /* or TRC_NO_ID */
     bool has_training_mode;
     bool is_game;            /* a log of reinforcement learning or of a GAN */
-    int64_t last_sound_step; /* before the fault that FirstNonFinite found; or INT64_MAX */
+    int64_t last_sound_step; /* before the fatal fault that FirstNonFinite found; or INT64_MAX */
     double last_sound_time;  /* in place of that for a TensorBoard log; or infinity */
     trc_fetches shared;
     trc_names patterns;

@@ -57,6 +57,8 @@ static int compare_findings(const void *left, const void *right) {
     const trc_finding *b = right;
     const int64_t a_step = a->part != NULL ? a->part->step.global : -1;
     const int64_t b_step = b->part != NULL ? b->part->step.global : -1;
+    if (a->event != b->event)
+        return a->event < b->event ? -1 : 1;
     if (a_step != b_step)
         return a_step < b_step ? -1 : 1;
     if (a->order != b->order)
@@ -97,6 +99,10 @@ static void add_finding(const trc_finding *finding, const trc_catalog *catalog, 
     trc_json_add_text_copy(json, entry, "message", finding->sentences.items[0]);
     add_figure(json, entry, "value", finding->value);
     add_figure(json, entry, "threshold", finding->threshold);
+    if (finding->event > 0) {
+        trc_json_add_integer(json, entry, "event", (int64_t)finding->event - 1);
+        trc_json_add_bool(json, entry, "recovered", finding->has_recovered);
+    }
     add_sentences(json, entry, "details", finding->sentences.items + 1, finding->sentences.count - 1);
     cJSON *inputs = finding->inputs.count > 0 ? trc_json_add_array(json, entry, "inputs") : NULL;
     for (size_t i = 0; i < finding->inputs.count; i++)

@@ -26,10 +26,12 @@ typedef struct {
     size_t order;            /* among those of one step */
     trc_sentences sentences; /* the message, and then details */
     trc_inputs inputs;       /* what the tensor was computed from, where a rule tells of that */
+    size_t event; /* from 1, where a rule tells of separate events; it comes before the step in sorting */
+    bool has_recovered; /* the run, from that event */
 } trc_finding;
 
 #define TRC_FINDING(tensor, part, value, threshold)                                                          \
-    ((trc_finding){(tensor), (part), (value), (threshold), (tensor), {0}, {{0}, 0}})
+    ((trc_finding){(tensor), (part), (value), (threshold), (tensor), {0}, {{0}, 0}, 0, false})
 
 /* All zeros is empty, and not evaluated. */
 typedef struct {
@@ -47,7 +49,7 @@ typedef struct {
 /* Empties `from`. */
 trc_status trc_outcome_merge(trc_outcome *into, trc_outcome *from);
 
-/* Sorts the findings by step, and adds the first of them, and the notes, to a result. */
+/* Sorts the findings by event and step, and adds the first of them, and the notes, to a result. */
 void trc_outcome_add_findings(trc_outcome *outcome, const trc_catalog *catalog, trc_json *json,
                               cJSON *result);
 

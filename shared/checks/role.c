@@ -9,9 +9,10 @@ typedef struct {
     trc_role role;
 } meaning;
 
-static const char *const role_names[] = {
-    "weight",        "bias",          "input",      "activation", "other",        "loss",       "gradient",
-    "gradient_norm", "learning_rate", "loss_scale", "skipped",    "update_ratio", "dead_units", "metric"};
+static const char *const role_names[] = {"weight",        "bias",       "input",    "activation",
+                                         "other",         "loss",       "gradient", "gradient_norm",
+                                         "learning_rate", "loss_scale", "skipped",  "update_ratio",
+                                         "dead_units",    "dropped",    "metric"};
 
 trc_role trc_role_parse(const char *word) {
     for (size_t role = 0; role < TRC_COUNT_OF(role_names); role++)
@@ -48,6 +49,11 @@ trc_role trc_role_of_number(const char *name, trc_role otherwise) {
     return otherwise;
 }
 
+static bool is_member(const trc_collections *collections, const char *collection, const char *name) {
+    const uint32_t id = trc_names_find(&collections->names, collection);
+    return id != TRC_NO_ID && trc_names_find(&collections->members.items[id].tensors, name) != TRC_NO_ID;
+}
+
 static trc_role by_collection(const trc_collections *collections, const char *name) {
     static const meaning meanings[] = {
         {"gradients", TRC_ROLE_GRADIENT},
@@ -62,11 +68,9 @@ static trc_role by_collection(const trc_collections *collections, const char *na
         {"metrics", TRC_ROLE_METRIC},
         {"sm_metrics", TRC_ROLE_METRIC},
     };
-    for (size_t i = 0; i < TRC_COUNT_OF(meanings); i++) {
-        const uint32_t id = trc_names_find(&collections->names, meanings[i].word);
-        if (id != TRC_NO_ID && trc_names_find(&collections->members.items[id].tensors, name) != TRC_NO_ID)
+    for (size_t i = 0; i < TRC_COUNT_OF(meanings); i++)
+        if (is_member(collections, meanings[i].word, name))
             return meanings[i].role;
-    }
     return TRC_ROLE_OTHER;
 }
 
@@ -79,6 +83,8 @@ static trc_role by_name(const trc_collections *collections, const char *name) {
     for (size_t i = 0; i < TRC_COUNT_OF(prefixes); i++)
         if (trc_text_after(name, prefixes[i].word) != NULL)
             return prefixes[i].role;
+    if (trc_text_after(name, TRC_DROPPED_PREFIX) != NULL && is_member(collections, "dropped", name))
+        return TRC_ROLE_DROPPED;
     if (trc_text_after(name, "scalar/") != NULL)
         return trc_role_of_number(name, TRC_ROLE_METRIC);
     if (trc_name_is_of_module(name, "_input_"))

@@ -19,8 +19,11 @@ typedef enum {
     TRC_ROLE_SKIPPED,
     TRC_ROLE_UPDATE_RATIO,
     TRC_ROLE_DEAD_UNITS,
-    TRC_ROLE_METRIC, /* and whatever else only describes the run, and in which NaN may mean "missing" */
+    TRC_ROLE_DROPPED, /* "dropped/NAME": where a batch that the loop dropped went wrong */
+    TRC_ROLE_METRIC,  /* and whatever else only describes the run, and in which NaN may mean "missing" */
 } trc_role;
+
+#define TRC_DROPPED_PREFIX "dropped/"
 
 /* TRC_ROLE_OTHER for a word that is no role's. */
 trc_role trc_role_parse(const char *word);

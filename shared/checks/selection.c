@@ -72,7 +72,8 @@ bool trc_is_selected(const trc_job *job, uint32_t tensor) {
     if (trc_is_found_by(job, "exclude_regex", tensor))
         return false;
     if (!job->is_chosen)
-        return job->rule->suits == NULL || job->rule->suits(job, tensor);
+        return trc_role_of(job, tensor) != TRC_ROLE_DROPPED &&
+               (job->rule->suits == NULL || job->rule->suits(job, tensor));
     for (const cJSON *name = trc_json_first(job->parameters, "collection_names"); name != NULL;
          name = name->next)
         if (trc_is_in_collection(job, name->valuestring, tensor))

@@ -75,3 +75,18 @@ test("a clean worker's step says that another's is not", async (t) => {
   await press(page, "Go to the run's first fault");
   await card(page, "The run's first fault").getByRole("button", { name: "w" }).waitFor();
 });
+
+test("the first screen and the trace lead to the fatal event, and tell an earlier one from it", async (t) => {
+  train("events", 9, { lossAt: (step) => (step === 2 || step >= 6 ? NaN : 1) });
+  const page = await visit(t, "site/?trial=../events");
+  await page.getByRole("button", { name: /to hold NaN.*at TRAIN step 6/ }).waitFor();
+  await page.getByText("1 separate event").click();
+  await page
+    .getByRole("button", { name: /from which the run recovered, w held NaN at TRAIN step 2/ })
+    .waitFor();
+  await page.goto(`${page.url().replace(/#.*/, "")}#view=trace&step=2`);
+  await card(page, "A fault from which the run recovered").waitFor();
+  await press(page, "Go to the run's gravest fault");
+  await card(page, "The run's gravest fault").waitFor();
+  assert.match(page.url(), /step=6/);
+});

@@ -29,7 +29,9 @@ test("a page opened before its job finds it, grows in place, keeps the zoom and 
 
   await job.write(stepsOf(30, 32, () => NaN));
   await job.close();
-  await page.getByRole("button", { name: /loss is the first to hold NaN, at step 30/ }).waitFor();
+  await page
+    .getByRole("button", { name: /loss is the first recorded tensor to hold NaN, at step 30/ })
+    .waitFor();
   assert.deepEqual(await rangeOf(page, "loss"), [5, 15]);
   assert.ok(await canvas.evaluate((element) => element.isConnected));
   assert.equal(await page.getByText("following").count(), 0);

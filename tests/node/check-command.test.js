@@ -156,7 +156,10 @@ const formatted = (format, ...args) => run("check", odd, "--format", format, ...
 test("no name can steer a terminal or break out of Markdown", () => {
   assert.equal(JSON.parse(formatted("json")).results[0].findings[0].tensor, ODD_NAME);
   const [text, markdown] = [formatted("text"), formatted("markdown")];
-  assert.ok(text.includes(`\nError: FirstNonFinite\n  ${SHOWN_NAME} is the first to hold NaN`), text);
+  assert.ok(
+    text.includes(`\nError: FirstNonFinite\n  ${SHOWN_NAME} is the first recorded tensor to hold NaN`),
+    text,
+  );
   assert.ok(markdown.includes('\n- &lt;img src="x"&gt;&amp;\'\\|\\*a\\*\\]\\]&gt;\\u000a'), markdown);
   for (const report of [text, markdown]) assert.doesNotMatch(report, /(?!\n)[\p{Cc}\p{Cf}]/u);
 });

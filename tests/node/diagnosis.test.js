@@ -16,26 +16,13 @@ import {
   trainingSteps,
 } from "../support/checks.js";
 import { indexed } from "../support/cli.js";
+import { assertOrigin, diagnose } from "../support/diagnosis.js";
 import { flipByte, JOURNAL, range, segmentsOf } from "../support/digest.js";
 import { copyOf, CORPUS, eventsPath, indexPath, newFolder, unpack } from "../support/files.js";
 import { vector } from "../support/writer.js";
 
 const MASK = { attention_output_0: -Infinity };
 const BAD_GRADIENTS = { "gradient/fc2.weight": Infinity, "gradient/fc1.weight": NaN };
-
-/** The rule's first finding, with its result, and all that it says as `story`. */
-async function diagnose(t, folder, parameters) {
-  const report = await reportOf(t, folder, { rules: [{ rule: "FirstNonFinite", ...parameters }] });
-  const [result] = report.results;
-  const sentences = result.findings.flatMap(({ message, details = [] }) => [message, ...details]);
-  const story = [...sentences, ...(result.notes ?? []), result.advice ?? result.reason].join("\n");
-  return { ...result, ...result.findings[0], story };
-}
-
-function assertOrigin(found, tensor, step, ...phrases) {
-  assert.deepEqual([found.outcome, found.tensor, found.step], ["fired", tensor, step], found.story);
-  for (const phrase of phrases) assert.match(found.story, phrase);
-}
 
 const assertPassed = (found) => assert.equal(found.outcome, "passed", found.story);
 

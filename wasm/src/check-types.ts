@@ -24,6 +24,10 @@ export interface Finding {
   details?: string[];
   /** Of FirstNonFinite's origin: its recorded inputs, up to eight, or else the tensor recorded before it. */
   inputs?: string[];
+  /** Of FirstNonFinite: which separate event it is about. The gravest is 0. */
+  event?: number;
+  /** Of FirstNonFinite: whether the run was seen to recover from that event. */
+  recovered?: boolean;
 }
 
 export interface RuleResult {
@@ -36,7 +40,7 @@ export interface RuleResult {
   damaged?: true;
   /** Those that were given. */
   parameters?: RuleParameters;
-  /** By step. At most 100; `omitted` counts the rest. */
+  /** By event, if they have one, and by step. At most 100; `omitted` counts the rest. */
   findings: Finding[];
   omitted?: number;
   /** What to try, if it fired. */

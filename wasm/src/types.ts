@@ -127,6 +127,7 @@ export type TensorKind =
   | "skipped"
   | "update_ratio"
   | "dead_units"
+  | "dropped"
   | "metric"
   | "image"
   | "text"

@@ -15,6 +15,7 @@ const OTHER_THAN_CURVES: TensorKind[] = [
   "gradient",
   "update_ratio",
   "dead_units",
+  "dropped",
   "other",
   "image",
   "text",

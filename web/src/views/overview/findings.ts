@@ -151,10 +151,10 @@ export class Findings extends Part {
     const [first] = findings;
     const offered = this.isAlone ? [] : this.scope.views;
     const further = offered.some((view) => view === FURTHER[rule]?.view.view) ? FURTHER[rule] : undefined;
-    const [inSight, rest] = [
-      findings.slice(0, at === 0 ? FINDINGS_IN_SIGHT : 1),
-      findings.slice(at === 0 ? FINDINGS_IN_SIGHT : 1),
-    ];
+    // The details and the advice are about the first event, so no other may come between.
+    const inSight = findings.slice(0, at === 0 ? FINDINGS_IN_SIGHT : 1).filter(({ event }) => !event);
+    const rest = findings.slice(inSight.length);
+    const more = rest.every(({ event }) => event) ? "separate event" : "more finding";
     const details = [...(first?.details ?? []), ...notes];
     return html`<article class=${level} aria-label=${rule}>
       <div class="row">
@@ -175,7 +175,7 @@ export class Findings extends Part {
         rest.length > 0
           ? html`<details>
               <summary>
-                ${counted(rest.length + omitted, "more finding")}${omitted > 0 ? `, of which ${rest.length} are here` : ""}
+                ${counted(rest.length + omitted, more)}${omitted > 0 ? `, of which ${rest.length} are here` : ""}
               </summary>
               ${rest.map((finding) => this.#renderFinding(finding))}
             </details>`

@@ -79,16 +79,18 @@ export class TraceDetails extends Part {
           </section>`
         : nothing;
     const first = this.scope.findings.find(({ result }) => result.rule === "FirstNonFinite");
+    const hasOthers = first?.result.findings.some(({ event = 0 }) => event > 0);
+    const gravest = `run's ${hasOthers ? "gravest" : "first"} fault`;
+    const isGravest = origin?.finding !== undefined && !origin.finding.event;
+    const lesser = origin?.finding?.recovered ? "A fault from which the run recovered" : "A separate fault";
     const toFirst =
-      first && !origin?.isFirstOfRun
+      first && !isGravest
         ? html`<p>
-            <button @click=${() => this.change(this.scope.placeOf(first))}>
-              Go to the run's first fault
-            </button>
+            <button @click=${() => this.change(this.scope.placeOf(first))}>Go to the ${gravest}</button>
           </p>`
         : nothing;
     const before =
-      origin && !origin.isFirstOfRun ? trace.entries[trace.entries.indexOf(origin.entry) - 1] : undefined;
+      origin && !origin.finding ? trace.entries[trace.entries.indexOf(origin.entry) - 1] : undefined;
     const {
       steps,
       info: { workers },
@@ -101,7 +103,7 @@ export class TraceDetails extends Part {
       ${
         origin
           ? card(
-              origin.isFirstOfRun ? "The run's first fault" : "First non-finite in this step",
+              isGravest ? `The ${gravest}` : origin.finding ? lesser : "First non-finite in this step",
               [origin.entry],
               html`<p class="muted small">
                   ${counted(faulty, "tensor")} of ${trace.entries.length} non-finite in this step.

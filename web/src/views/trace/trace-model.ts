@@ -1,4 +1,5 @@
 // A step's tensors in execution order, under the phases of a training step.
+import type { Finding } from "../../../../wasm/src/check-types.js";
 import type { TensorKind, Trace, TracedTensor } from "../../../../wasm/src/types.js";
 import { MEASURES, NON_FINITE, type Figures } from "../../data/measures.js";
 import type { Range } from "../../data/steps.js";
@@ -75,8 +76,8 @@ export function stepTraceOf({ snapshot }: Scope, step: number, { worker, tensors
 
 export interface Origin {
   entry: TraceEntry;
-  /** Whether the checks take it for the run's first fault. */
-  isFirstOfRun: boolean;
+  /** What the checks found there, if they did. */
+  finding?: Finding;
   inputs: TraceEntry[];
   /** What the checks say of it, where they name no inputs. */
   details?: string[];
@@ -96,10 +97,10 @@ export function originOf({ findings }: Scope, { step, worker, entries }: StepTra
   if (found)
     return {
       entry,
-      isFirstOfRun: true,
+      finding: found,
       details: found.inputs ? undefined : found.details,
       inputs: (found.inputs ?? []).flatMap((name) => named(name) ?? []),
-      firstNan: named(next?.tensor),
+      firstNan: next?.event === found.event ? named(next?.tensor) : undefined,
     };
-  return { entry, isFirstOfRun: false, inputs: [] };
+  return { entry, inputs: [] };
 }
