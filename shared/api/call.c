@@ -15,14 +15,20 @@ static const trc_method *find_method(const char *name) {
 
 static trc_status read_filter(trc_call *call) {
     trc_filter *filter = &call->filter;
-    *filter = (trc_filter){TRC_GLOBAL, TRC_ANY_STEP, TRC_NO_ID};
+    *filter = (trc_filter){TRC_GLOBAL, TRC_ANY_STEP, TRC_NO_ID, 0};
 
     const cJSON *mode = trc_json_member(call->arguments, "mode");
     if (mode != NULL && !trc_mode_parse(cJSON_GetStringValue(mode), &filter->mode))
         return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "The mode must be TRAIN, EVAL, PREDICT or GLOBAL.");
     const cJSON *step = trc_json_member(call->arguments, "step");
-    if (step != NULL && !trc_json_read_integer(step, &filter->step))
-        return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "A step must be a whole number, 0 or more.");
+    if (step != NULL && !trc_call_read_step(call, step, &filter->step))
+        return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "A step must be a whole number%s.",
+                        call->trial->catalog.is_of_log ? "" : ", 0 or more");
+    const cJSON *repeat = trc_json_member(call->arguments, "repeat");
+    int64_t earlier = -1;
+    if (repeat != NULL && (!trc_json_read_integer(repeat, &earlier) || earlier >= UINT32_MAX))
+        return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "A repeat must be a whole number, 0 or more.");
+    filter->nth = (uint32_t)(earlier + 1);
     const cJSON *worker = trc_json_member(call->arguments, "worker");
     if (worker == NULL)
         return TRC_OK;

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "format/tensorboard.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -26,6 +27,14 @@ static bool take_count(trc_call *call, int64_t *count) {
     return true;
 }
 
+static bool take_step(trc_call *call, int64_t *step) {
+    double number = 0;
+    if (!take_doubles(call, &number, 1) || !(fabs(number) <= (double)TRC_MAX_LOG_STEP))
+        return false;
+    *step = (int64_t)number;
+    return true;
+}
+
 static trc_status refuse(trc_call *call) {
     return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "A tag and whole rows of numbers are needed.");
 }
@@ -33,7 +42,7 @@ static trc_status refuse(trc_call *call) {
 static trc_status encode_rows(trc_call *call, trc_status (*encode_row)(trc_call *, trc_summary_label)) {
     trc_summary_label label = {.tag = trc_json_member_text(call->arguments, "tag")};
     while (call->payload.size > 0) {
-        if (label.tag == NULL || !take_count(call, &label.step) || !take_doubles(call, &label.wall_time, 1))
+        if (label.tag == NULL || !take_step(call, &label.step) || !take_doubles(call, &label.wall_time, 1))
             return refuse(call);
         TRC_TRY(encode_row(call, label));
     }

@@ -1,5 +1,6 @@
 #include "api/methods.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 const trc_method *const trc_method_lists[] = {
@@ -28,10 +29,21 @@ bool trc_read_pair(const cJSON *item, int64_t *first, int64_t *second) {
            trc_json_read_integer(item->child, first) && trc_json_read_integer(item->child->next, second);
 }
 
+bool trc_call_read_step(const trc_call *call, const cJSON *item, int64_t *step) {
+    if (!call->trial->catalog.is_of_log)
+        return trc_json_read_integer(item, step);
+    if (!cJSON_IsNumber(item) || !(fabs(item->valuedouble) <= (double)TRC_MAX_LOG_STEP))
+        return false;
+    *step = (int64_t)item->valuedouble;
+    return (double)*step == item->valuedouble;
+}
+
 trc_status trc_call_read_span(trc_call *call, trc_step_span *span) {
     const cJSON *given = trc_json_member(call->arguments, "globalSteps");
     *span = TRC_ALL_STEPS;
-    if (given != NULL && !trc_read_pair(given, &span->first, &span->last))
+    if (given != NULL && !(cJSON_IsArray(given) && cJSON_GetArraySize(given) == 2 &&
+                           trc_call_read_step(call, given->child, &span->first) &&
+                           trc_call_read_step(call, given->child->next, &span->last)))
         return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT,
                         "globalSteps must be a list of a first and a last step.");
     return TRC_OK;

@@ -19,6 +19,9 @@ extern const trc_method *const trc_method_lists[]; /* all of those, and then NUL
 bool trc_call_flag(const trc_call *call, const char *key);
 trc_status trc_call_require_step(trc_call *call);
 
+/* False unless the item is a step that the trial could have. Only a log's may be below 0. */
+bool trc_call_read_step(const trc_call *call, const cJSON *item, int64_t *step);
+
 /* False unless `item` is a list of two whole numbers. */
 bool trc_read_pair(const cJSON *item, int64_t *first, int64_t *second);
 

@@ -23,7 +23,7 @@ static trc_status require_tensor(trc_call *call) {
 static trc_status start_series(trc_call *call) {
     TRC_TRY(require_tensor(call));
     return trc_call_set_query(
-        call, trc_series_query_new(call->trial, call->tensor, call->filter, TRC_ALL_STEPS, 0));
+        call, trc_series_query_new(call->trial, call->tensor, call->filter, TRC_WHOLE_SERIES, 0));
 }
 
 static trc_status answer_series(trc_call *call, trc_json *json) {
@@ -37,15 +37,18 @@ static trc_status answer_series(trc_call *call, trc_json *json) {
     return TRC_OK;
 }
 
-/* histograms {name, mode, worker, globalSteps, maxRows, quantiles}; "quantiles" holds each one's rows in turn
- */
+/* histograms {name, mode, worker, globalSteps, rows, maxRows, quantiles}; "quantiles" holds each one's rows
+ * in turn */
 
 static trc_status start_histograms(trc_call *call) {
     TRC_TRY(require_tensor(call));
     int64_t most_rows = INT64_MAX;
     TRC_TRY(trc_call_read_limit(call, "maxRows", &most_rows));
-    trc_step_span span;
-    TRC_TRY(trc_call_read_span(call, &span));
+    trc_series_span span = TRC_WHOLE_SERIES;
+    TRC_TRY(trc_call_read_span(call, &span.steps));
+    const cJSON *rows = trc_json_member(call->arguments, "rows");
+    if (rows != NULL && !trc_read_pair(rows, &span.first_row, &span.last_row))
+        return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "rows must be a list of a first and a last row.");
     const cJSON *shares = trc_json_member(call->arguments, "quantiles");
     bool valid = cJSON_IsArray(shares) && cJSON_GetArraySize(shares) <= MOST_QUANTILES;
     for (const cJSON *share = valid ? shares->child : NULL; share != NULL; share = share->next)
@@ -100,7 +103,7 @@ static trc_status answer_histograms(trc_call *call, trc_json *json) {
     return status;
 }
 
-/* value {name, step, mode, worker, widen, slice} */
+/* value {name, step, repeat, mode, worker, widen, slice} */
 
 static trc_status start_value_query(trc_call *call, trc_value_wish wish) {
     TRC_TRY(require_tensor(call));
@@ -154,7 +157,7 @@ static trc_status answer_value(trc_call *call, trc_json *json) {
     return TRC_OK;
 }
 
-/* images {name, step, mode}: the bytes are each one's in turn */
+/* images {name, step, repeat, mode}: the bytes are each one's in turn */
 
 static trc_status start_images(trc_call *call) {
     TRC_TRY(require_tensor(call));
@@ -264,7 +267,9 @@ static trc_status answer_samples(trc_call *call, trc_json *json) {
     trc_json_add_names(json, json->root, "workers", &catalog->workers);
     trc_add_mode_names(json);
     trc_ids parts = {0};
-    const trc_status status = trc_lookup_parts(catalog, call->tensor, call->filter, TRC_ALL_STEPS, &parts);
+    trc_status status = trc_lookup_parts(catalog, call->tensor, call->filter, TRC_ALL_STEPS, &parts);
+    if (status == TRC_OK)
+        status = trc_catalog_sort_as_written(catalog, call->tensor, &parts);
     const char *names[] = {"step", "globalStep", "worker", "stored", "wallTime", "mode"};
     const size_t rows = parts.count;
     double *cells = trc_call_open_columns(call, json, names, TRC_COUNT_OF(names), TRC_COUNT_OF(names) * rows);

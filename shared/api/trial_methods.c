@@ -147,6 +147,9 @@ static trc_status answer_info(trc_call *call, trc_json *json) {
 
     trc_json_add_text(json, json->root, "digest", digest_coverage(trial));
     trc_json_add_integer(json, json->root, "attempts", trc_trial_attempt_count(trial));
+    const uint64_t replaced = trial->log.replacements.count + trial->catalog.replaced_steps;
+    if (replaced > 0)
+        trc_json_add_integer(json, json->root, "replaced", (int64_t)replaced);
     add_log_facts(json, &trial->log);
     cJSON *problems = trc_json_add_array(json, json->root, "problems");
     TRC_TRY(trc_digest_note_problems(trial, &call->problems));
@@ -264,6 +267,28 @@ static trc_status answer_collections(trc_call *call, trc_json *json) {
     return status;
 }
 
+/* defineCollection {name, tensors, patterns}: a reader's own members for it, which only this reader sees */
+
+static trc_status replace_names(trc_call *call, const char *key, trc_names *names) {
+    trc_names_release(names);
+    for (const cJSON *item = trc_json_first(call->arguments, key); item != NULL; item = item->next) {
+        if (!cJSON_IsString(item))
+            return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "A collection's %s must be strings.", key);
+        TRC_TRY(trc_names_add(names, item->valuestring, NULL));
+    }
+    return TRC_OK;
+}
+
+static trc_status start_define_collection(trc_call *call) {
+    const char *name = trc_json_member_text(call->arguments, "name");
+    if (name == NULL)
+        return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "A collection's name is needed, as a string.");
+    trc_collection *collection = NULL;
+    TRC_TRY(trc_collections_get(&call->trial->collections, name, &collection));
+    TRC_TRY(replace_names(call, "tensors", &collection->tensors));
+    return replace_names(call, "patterns", &collection->patterns);
+}
+
 /* tensorNames {step, mode, worker} */
 
 static trc_status answer_tensor_names(trc_call *call, trc_json *json) {
@@ -282,6 +307,7 @@ const trc_method trc_trial_methods[] = {
     {"timeline", NULL, answer_timeline},
     {"stepMode", trc_call_require_step, answer_step_mode},
     {"collections", NULL, answer_collections},
+    {"defineCollection", start_define_collection, NULL},
     {"tensorNames", NULL, answer_tensor_names},
     {NULL, NULL, NULL},
 };

@@ -7,6 +7,9 @@
 /* The greatest step, offset or size: JSON and JavaScript hold integers exactly up to here. */
 #define TRC_MAX_INTEGER INT64_C(9007199254740991)
 
+/* Either side of 0. It leaves room for differences, and for a time in nanoseconds as the step. */
+#define TRC_MAX_LOG_STEP (INT64_C(1) << 61)
+
 /* Of one tensor's numbers. protobuf-c reads lengths of up to five bytes, which reach 32 GiB. */
 #define TRC_MAX_CONTENT_SIZE (UINT64_C(16) << 30)
 /* Of the rest of its record, which cannot be streamed. In practice that is strings. */

@@ -52,13 +52,13 @@ static trc_scope shared_steps(const trc_job *job, const trc_snapshot_row *rows, 
     trc_scope scope = {.worker = namesake != TRC_NO_ID ? namesake : job->scope.worker,
                        .mode = trc_is_given(job, "mode") ? job->scope.mode : TRC_GLOBAL,
                        .first_step = INT64_MAX,
-                       .last_step = -1};
+                       .last_step = INT64_MIN};
     for (size_t i = 0; i < catalog->parts.count; i++) {
         const trc_step step = catalog->parts.items[i].step;
         const double number = (double)trc_step_number(step, step.mode);
         if (number >= numbers[step.mode].low && number <= numbers[step.mode].high &&
             step.global >= job->scope.first_step && step.global <= job->scope.last_step) {
-            scope.first_step = scope.last_step < 0 ? step.global : scope.first_step;
+            scope.first_step = scope.last_step == INT64_MIN ? step.global : scope.first_step;
             scope.last_step = step.global;
         }
     }

@@ -24,16 +24,55 @@ trc_curve trc_curve_slice(trc_curve curve, size_t first, size_t count) {
                        count < curve.count - first ? count : curve.count - first};
 }
 
+/* A trend is over time, whatever a log's steps count. Gives the history's rows in the order of writing. */
+static trc_status order_rows(const trc_history *history, trc_ids *rows) {
+    const trc_ids *parts = &history->facts.parts;
+    for (size_t row = 0; row < parts->count; row++)
+        TRC_TRY(TRC_ARRAY_ADD(rows, parts->items[row]));
+    TRC_TRY(trc_catalog_sort_as_written(&history->facts.query->trial->catalog, history->facts.tensor, rows));
+    for (size_t at = 0; at < rows->count; at++) {
+        size_t row = at;
+        if (parts->items[row] != rows->items[at])
+            TRC_SEEK(row, parts->count, parts->items[row] < rows->items[at]);
+        rows->items[at] = (uint32_t)row;
+    }
+    return TRC_OK;
+}
+
+/* A few points at an old step, from which the log does not count on, are no part of a trend: a test loss that
+ * was logged at step 0, say. */
+static void drop_strays(trc_curve *curve) {
+    size_t kept = 0;
+    for (size_t first = 0, end = 0; first < curve->count; first = end) {
+        const int64_t step = curve->parts[first]->step.global;
+        while (end < curve->count && curve->parts[end]->step.global == step)
+            end++;
+        const int64_t reached = kept > 0 ? curve->parts[kept - 1]->step.global : step;
+        const bool is_stray = step < reached && end - first < curve->count / 2 &&
+                              (end == curve->count || curve->parts[end]->step.global > reached);
+        for (size_t at = first; !is_stray && at < end; at++, kept++) {
+            curve->parts[kept] = curve->parts[at];
+            curve->values[kept] = curve->values[at];
+        }
+    }
+    curve->count = kept;
+}
+
 trc_status trc_need_curve(trc_job *job, trc_scope scope, trc_measure_of_figures *measure, trc_curve *curve) {
     const trc_history *history = NULL;
     TRC_TRY(trc_need_history(job, scope, &history));
     TRC_TRY(trc_curve_new(job, history->series.row_count, curve));
-    for (size_t row = 0; row < history->series.row_count; row++) {
+    trc_ids rows = {0};
+    const trc_status status = order_rows(history, &rows);
+    for (size_t at = 0; status == TRC_OK && at < rows.count; at++) {
+        const size_t row = rows.items[at];
         const trc_figures figures = trc_figures_at(history, row);
         if ((trc_flags_at(history, row) & TRC_NON_FINITE) == 0)
             trc_curve_add(curve, trc_part_at(history, row), measure(&figures));
     }
-    return TRC_OK;
+    free(rows.items);
+    drop_strays(curve);
+    return status;
 }
 
 double trc_mean(const trc_figures *figures) {
@@ -175,7 +214,9 @@ double trc_median_error(trc_job *job, trc_curve curve) {
 static int64_t steps_spanned(trc_curve curve) {
     const trc_step first = curve.parts[0]->step;
     const trc_step last = curve.parts[curve.count - 1]->step;
-    return 1 + (first.mode == last.mode ? last.in_mode - first.in_mode : last.global - first.global);
+    const int64_t span =
+        1 + (first.mode == last.mode ? last.in_mode - first.in_mode : last.global - first.global);
+    return span > (int64_t)curve.count ? span : (int64_t)curve.count; /* a log's steps may repeat */
 }
 
 trc_curve trc_find_streak(const trc_job *job, trc_curve curve, double low, double high) {

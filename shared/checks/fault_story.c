@@ -14,7 +14,8 @@ trc_phrase trc_non_finite_kinds(unsigned flags) {
     static const char *const kinds[] = {"",     "NaN",          "+inf",          "NaN and +inf",
                                         "-inf", "NaN and -inf", "+inf and -inf", "NaN, +inf and -inf"};
     trc_phrase phrase;
-    snprintf(phrase.text, sizeof phrase.text, "%s", kinds[flags & TRC_NON_FINITE]);
+    snprintf(phrase.text, sizeof phrase.text, "%s",
+             flags & TRC_ROW_HAS_NAN_OR_INF ? "an infinity or NaN" : kinds[flags & TRC_NON_FINITE]);
     return phrase;
 }
 

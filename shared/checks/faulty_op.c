@@ -19,7 +19,7 @@ static const trc_held_dump *dump_of(const trc_job *job) {
 
 static trc_figures figures_of(const trc_job *job, trc_op_output output) {
     const trc_log_track *track = trc_catalog_track(&job->trial->catalog, output.tensor, TRC_GLOBAL);
-    return trc_logged_figures(trc_log_track_find(track, output.step));
+    return trc_logged_figures(trc_log_track_find(track, output.step, 0));
 }
 
 static unsigned flags_of(const trc_job *job, trc_op_output output) {
@@ -27,8 +27,7 @@ static unsigned flags_of(const trc_job *job, trc_op_output output) {
 }
 
 static trc_phrase kinds_in(const trc_job *job, trc_op_output output) {
-    return dump_of(job)->is_curt ? (trc_phrase){"an infinity or NaN"}
-                                 : trc_non_finite_kinds(flags_of(job, output));
+    return trc_non_finite_kinds(flags_of(job, output));
 }
 
 /* Finding it */
@@ -136,7 +135,7 @@ trc_status trc_tell_of_faulty_op(trc_job *job, trc_scope scope) {
     job->outcome.advice = advice_for(dump_of(job)->ops.items[first->output.tensor].type);
     job->check->last_sound_step = first->output.step - 1;
     const trc_faulty_op *first_nan = find_first(job, scope, TRC_ROW_HAS_NAN);
-    if (first_nan != NULL && (flags_of(job, first->output) & TRC_ROW_HAS_NAN) == 0)
+    if (first_nan != NULL && (flags_of(job, first->output) & (TRC_ROW_HAS_NAN | TRC_ROW_HAS_NAN_OR_INF)) == 0)
         tell_of(job, first_nan, 1);
     return TRC_OK;
 }

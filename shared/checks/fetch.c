@@ -20,7 +20,7 @@ struct trc_fetch {
 };
 
 trc_status trc_scope_parts(const trc_catalog *catalog, trc_scope scope, trc_ids *parts) {
-    const trc_filter filter = {scope.mode, TRC_ANY_STEP, scope.worker};
+    const trc_filter filter = {scope.mode, TRC_ANY_STEP, scope.worker, 0};
     size_t cursor = trc_catalog_seek_step(catalog, scope.first_step);
     for (trc_sample sample; scope.worker != TRC_NO_ID &&
                             trc_lookup_next_sample(catalog, scope.tensor, filter, &cursor, &sample) &&
@@ -154,9 +154,9 @@ trc_status trc_fetch_overview(trc_query *query, trc_fetches *fetches, trc_scope 
                                                  scope.last_step, (int64_t)most_points, (int64_t)statistics});
     if (fetch == NULL)
         return TRC_NO_MEMORY;
-    const trc_overview_wish wish = {{scope.mode, TRC_ANY_STEP, scope.worker},
+    const trc_overview_wish wish = {{scope.mode, TRC_ANY_STEP, scope.worker, 0},
                                     scope.first_step,
-                                    scope.worker != TRC_NO_ID ? scope.last_step : -1,
+                                    scope.worker != TRC_NO_ID ? scope.last_step : TRC_LOWEST_STEP - 1,
                                     statistics,
                                     most_points};
     if (fetch->query == NULL)

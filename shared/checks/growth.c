@@ -58,7 +58,7 @@ trc_status trc_tell_of_growth(trc_job *job, const trc_part *part) {
     trc_scope scope = {TRC_NO_ID,
                        part->worker,
                        job->check->has_training_mode ? TRC_TRAIN : TRC_GLOBAL,
-                       0,
+                       TRC_LOWEST_STEP,
                        part->step.global,
                        0,
                        false,

@@ -145,7 +145,7 @@ trc_status trc_need_bounds(trc_job *job, trc_scope scope, trc_bounds *bounds) {
 
 trc_status trc_need_type(trc_job *job, trc_scope scope, const trc_value **type) {
     static const trc_value unknown;
-    const trc_filter filter = {scope.mode, TRC_ANY_STEP, scope.worker};
+    const trc_filter filter = {scope.mode, TRC_ANY_STEP, scope.worker, 0};
     TRC_TRY(trc_fetch_value(job->check->query, &job->fetches, scope.tensor, filter, TRC_WANT_TYPE, type));
     *type = *type != NULL ? *type : &unknown;
     return TRC_OK;
@@ -153,7 +153,7 @@ trc_status trc_need_type(trc_job *job, trc_scope scope, const trc_value **type) 
 
 trc_status trc_need_value(trc_job *job, uint32_t tensor, const trc_part *part, const trc_value **value) {
     const trc_mode mode = job->trial->catalog.is_of_log ? part->step.mode : TRC_GLOBAL;
-    const trc_filter filter = {mode, part->step.global, part->worker};
+    const trc_filter filter = {mode, part->step.global, part->worker, 0};
     TRC_TRY(trc_fetch_value(job->check->query, &job->fetches, tensor, filter, TRC_WANT_ELEMENTS, value));
     *value = *value != NULL && (*value)->dtype != TRC_STRING ? *value : NULL;
     return TRC_OK;

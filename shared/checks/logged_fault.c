@@ -16,24 +16,31 @@ static bool is_symptom(trc_role role, trc_logged logged) {
     return suspect.flags != 0 && (role > TRC_ROLE_GRADIENT_NORM || trc_suspect_is_symptom(&suspect, true));
 }
 
+static bool comes_before(trc_logged logged, trc_logged other) {
+    return other.point != NULL && trc_logged_compare(logged, other) < 0;
+}
+
 /* A loss scaler makes gradients overflow on purpose, and NaN in a metric may mean "missing". So they count
  * only if they never recover, and a metric only if it had been finite. */
 static trc_logged find_onset(const trc_job *job, trc_scope scope, const trc_log_track *track) {
     const trc_role role = trc_role_of(job, scope.tensor);
-    size_t finite = 0;
     size_t streak = 0;
     trc_logged first = {0};
+    trc_logged last_finite = {0};
+    for (size_t i = 0; role > TRC_ROLE_LOSS && i < track->points.count; i++) {
+        const trc_logged logged = trc_log_track_at(track, i);
+        if (is_within(scope, logged.point) && !is_symptom(role, logged) && !comes_before(logged, last_finite))
+            last_finite = logged;
+    }
     for (size_t i = 0; i < track->points.count; i++) {
         const trc_logged logged = trc_log_track_at(track, i);
-        if (!is_within(scope, logged.point))
+        if (!is_within(scope, logged.point) || !is_symptom(role, logged) || comes_before(logged, last_finite))
             continue;
-        streak = is_symptom(role, logged) ? streak + 1 : 0;
-        finite += streak == 0;
-        first = streak == 1 ? logged : first;
-        if (streak > 0 && role <= TRC_ROLE_LOSS)
-            return first;
+        first = streak++ == 0 || comes_before(logged, first) ? logged : first;
     }
-    return streak > 1 && (finite > 0 || trc_role_is_backward(role)) ? first : (trc_logged){0};
+    const bool counts =
+        role <= TRC_ROLE_LOSS || (streak > 1 && (last_finite.point != NULL || trc_role_is_backward(role)));
+    return counts ? first : (trc_logged){0};
 }
 
 static bool is_earlier(const trc_log_point *a, const trc_log_point *b) {
@@ -74,13 +81,11 @@ trc_status trc_find_logged_fault(trc_job *job, trc_scope scope, trc_fault *fault
     }
     if (first.logged.point == NULL)
         return TRC_OK;
-    *fault = (trc_fault){
-        .part =
-            &catalog->parts.items[trc_catalog_seek_logged(catalog, first.logged.point->step, first.mode, 0)],
-        .suspects = trc_job_allocate(job, 1, sizeof(trc_suspect)),
-        .tensors = trc_job_allocate(job, 1, sizeof(uint32_t)),
-        .count = 1,
-        .later_tensors = faulty_tensors - 1};
+    *fault = (trc_fault){.part = trc_catalog_part_of(catalog, first.logged, first.mode),
+                         .suspects = trc_job_allocate(job, 1, sizeof(trc_suspect)),
+                         .tensors = trc_job_allocate(job, 1, sizeof(uint32_t)),
+                         .count = 1,
+                         .later_tensors = faulty_tensors - 1};
     if (fault->suspects == NULL || fault->tensors == NULL)
         return TRC_NO_MEMORY;
     fault->suspects[0] =

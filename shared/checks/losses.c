@@ -79,17 +79,26 @@ static bool are_of_one_evaluation(const trc_part *earlier, const trc_part *later
     return later->step.global - earlier->step.global == later->step.in_mode - earlier->step.in_mode;
 }
 
-/* A trainer may end by loading its best checkpoint, and log that one's loss at the last step. */
-static bool is_afterthought(const trc_job *job, uint32_t training, uint32_t validation,
-                            trc_curve evaluations) {
-    const trc_catalog *catalog = &job->trial->catalog;
-    const trc_log_track *trained = trc_catalog_any_track(catalog, training);
+static double time_of(const trc_job *job, uint32_t tensor, const trc_part *part) {
+    const trc_sample sample = trc_catalog_sample(&job->trial->catalog, tensor, part);
+    return trc_sample_wall_time(&job->trial->catalog, &sample);
+}
+
+/* A trainer may end by loading its best checkpoint, and log that one's loss at a step that it had passed. */
+static size_t count_afterthoughts(const trc_job *job, uint32_t training, uint32_t validation,
+                                  trc_curve evaluations) {
+    const trc_log_track *trained = trc_catalog_any_track(&job->trial->catalog, training);
     if (trained == NULL || trained->points.count == 0 || evaluations.count == 0)
-        return false;
-    const trc_logged last =
-        trc_catalog_sample(catalog, validation, evaluations.parts[evaluations.count - 1]).logged;
-    return trc_logged_attempt(last) >
-           trc_logged_attempt(trc_log_track_at(trained, trained->points.count - 1));
+        return 0;
+    size_t furthest = 0;
+    for (size_t at = 1; at < evaluations.count; at++)
+        furthest =
+            evaluations.parts[at]->step.global > evaluations.parts[furthest]->step.global ? at : furthest;
+    const double end = trained->points.items[trained->points.count - 1].wall_time;
+    size_t kept = evaluations.count;
+    while (furthest > 0 && kept > furthest + 1 && time_of(job, validation, evaluations.parts[kept - 1]) > end)
+        kept--;
+    return evaluations.count - kept;
 }
 
 trc_status trc_need_evaluations(trc_job *job, uint32_t tensor, uint32_t *validation, trc_curve *evaluations) {
@@ -103,7 +112,7 @@ trc_status trc_need_evaluations(trc_job *job, uint32_t tensor, uint32_t *validat
         scope.mode = TRC_GLOBAL;
         TRC_TRY(trc_need_curve(job, scope, trc_mean, &batches));
     }
-    batches.count -= is_afterthought(job, tensor, *validation, batches);
+    batches.count -= count_afterthoughts(job, tensor, *validation, batches);
     TRC_TRY(trc_curve_new(job, batches.count, evaluations));
     const trc_catalog *catalog = &job->trial->catalog;
     for (size_t first = 0, end = 0; first < batches.count; first = end) {

@@ -55,8 +55,8 @@ trc_status trc_outcome_merge(trc_outcome *into, trc_outcome *from) {
 static int compare_findings(const void *left, const void *right) {
     const trc_finding *a = left;
     const trc_finding *b = right;
-    const int64_t a_step = a->part != NULL ? a->part->step.global : -1;
-    const int64_t b_step = b->part != NULL ? b->part->step.global : -1;
+    const int64_t a_step = a->part != NULL ? a->part->step.global : INT64_MIN;
+    const int64_t b_step = b->part != NULL ? b->part->step.global : INT64_MIN;
     if (a->event != b->event)
         return a->event < b->event ? -1 : 1;
     if (a_step != b_step)

@@ -88,20 +88,24 @@ int64_t trc_last_step_by(const trc_job *job, uint32_t tensor, trc_mode mode, dou
         return INT64_MAX;
     const trc_log_track *track = trc_catalog_track(catalog, tensor, mode);
     track = track != NULL ? track : trc_catalog_any_track(catalog, tensor);
-    size_t later = 0;
-    TRC_SEEK(later, track != NULL ? track->points.count : 0, track->points.items[later].wall_time <= time);
-    return later > 0 ? track->points.items[later - 1].step : -1;
+    int64_t last = TRC_LOWEST_STEP - 1;
+    for (size_t at = 0; track != NULL && at < track->points.count; at++)
+        if (track->points.items[at].wall_time <= time && track->points.items[at].step > last)
+            last = track->points.items[at].step;
+    return last;
 }
 
 trc_scope trc_scope_of(const trc_job *job, uint32_t tensor) {
+    const double start = fmax(trc_number(job, "start_step"), 0);
     const double end = trc_number(job, "end_step");
-    trc_scope scope = {.tensor = tensor,
-                       .first_step = (int64_t)fmin(fmax(trc_number(job, "start_step"), 0), 1e15),
-                       .last_step =
-                           end >= 0 && end <= (double)job->last_step ? (int64_t)end - 1 : job->last_step};
+    trc_scope scope = {
+        .tensor = tensor,
+        .first_step = trc_is_given(job, "start_step") ? (int64_t)fmin(start, 1e15) : TRC_LOWEST_STEP,
+        .last_step = end >= 0 && end <= (double)job->last_step ? (int64_t)end - 1 : job->last_step};
     const char *worker = trc_word(job, "worker");
     trc_filter filter = {job->check->has_training_mode ? TRC_TRAIN : TRC_GLOBAL, TRC_ANY_STEP,
-                         worker != NULL ? trc_names_find(&job->trial->catalog.workers, worker) : TRC_NO_ID};
+                         worker != NULL ? trc_names_find(&job->trial->catalog.workers, worker) : TRC_NO_ID,
+                         0};
     const bool has_mode = trc_mode_parse(trc_word(job, "mode"), &scope.mode);
     filter.mode = has_mode ? scope.mode : filter.mode;
     scope.worker = trc_lookup_first_worker(job->trial, tensor, filter);

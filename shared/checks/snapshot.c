@@ -38,8 +38,13 @@ static trc_status choose_steps(snapshot_query *self) {
     const size_t most_steps = MOST_ROWS / (catalog->tensors.count + 1) + 1;
     trc_ids parts = {0};
     const trc_status status = trc_scope_parts(catalog, self->scope, &parts);
-    if (parts.count > most_steps) {
-        self->next_step = catalog->parts.items[parts.items[most_steps]].step.global;
+    /* A log may have any number of parts at one step, which are not parted. */
+    size_t end = most_steps;
+    while (end < parts.count && catalog->parts.items[parts.items[end]].step.global ==
+                                    catalog->parts.items[parts.items[0]].step.global)
+        end++;
+    if (end < parts.count) {
+        self->next_step = catalog->parts.items[parts.items[end]].step.global;
         self->scope.last_step = self->next_step - 1;
     }
     free(parts.items);
@@ -77,13 +82,13 @@ trc_query *trc_snapshot_query_new(trc_trial *trial, uint32_t worker, int64_t fir
     if (self == NULL)
         return NULL;
     self->query.release = release;
-    worker = trc_lookup_first_worker(trial, TRC_NO_ID, (trc_filter){TRC_GLOBAL, TRC_ANY_STEP, worker});
+    worker = trc_lookup_first_worker(trial, TRC_NO_ID, (trc_filter){TRC_GLOBAL, TRC_ANY_STEP, worker, 0});
     self->scope = (trc_scope){.tensor = TRC_NO_ID,
                               .worker = worker,
                               .mode = TRC_GLOBAL,
                               .first_step = first_step,
                               .last_step = INT64_MAX};
-    self->next_step = -1;
+    self->next_step = TRC_ANY_STEP;
     self->tensor_count = trial->catalog.tensors.count;
     return &self->query;
 }
@@ -93,7 +98,7 @@ trc_span trc_snapshot_query_answer(const trc_query *query, trc_json *json) {
     const trc_catalog *catalog = &query->trial->catalog;
     if (self->scope.worker != TRC_NO_ID)
         trc_json_add_text(json, json->root, "worker", catalog->workers.texts.items[self->scope.worker]);
-    if (self->next_step >= 0)
+    if (self->next_step != TRC_ANY_STEP)
         trc_json_add_integer(json, json->root, "next", self->next_step);
     trc_json_add_bool(json, json->root, "hasLostSteps", trc_has_lost_steps(query->trial));
     cJSON *list = trc_json_add_array(json, json->root, "series");

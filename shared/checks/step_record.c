@@ -38,7 +38,7 @@ int64_t trc_arrival_of(const trc_job *job, uint32_t tensor, uint32_t worker) {
     const trc_catalog *catalog = &job->trial->catalog;
     size_t cursor = trc_catalog_seek_step(catalog, catalog->tensors.items[tensor].first_step);
     trc_sample sample;
-    return trc_lookup_next_sample(catalog, tensor, (trc_filter){TRC_GLOBAL, TRC_ANY_STEP, worker}, &cursor,
+    return trc_lookup_next_sample(catalog, tensor, (trc_filter){TRC_GLOBAL, TRC_ANY_STEP, worker, 0}, &cursor,
                                   &sample)
                ? sample.part->step.global
                : INT64_MAX;

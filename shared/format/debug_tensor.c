@@ -59,7 +59,7 @@ trc_status trc_debug_tensor_decode(trc_span message, uint64_t mode, trc_tensor_p
         return TRC_FAIL(error, TRC_DAMAGED, "does not hold what its tensor debug mode promises");
     take_health(scratch, layouts[mode], tensor);
     if (mode == TRC_CURT_HEALTH && trc_tensor_proto_at(scratch, 1) != 0)
-        tensor->figures.of[TRC_STAT_FLAGS] = TRC_ROW_HAS_NAN;
+        tensor->figures.of[TRC_STAT_FLAGS] = TRC_ROW_HAS_NAN_OR_INF;
     else if (mode == TRC_CURT_HEALTH)
         tensor->figures.of[TRC_STAT_NAN] = tensor->figures.of[TRC_STAT_INF] = 0;
     return TRC_OK;

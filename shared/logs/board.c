@@ -5,8 +5,8 @@
 
 #include <stdlib.h>
 
-enum { EVENT_WALL_TIME = 1, EVENT_STEP = 2, EVENT_GRAPH = 4, EVENT_SUMMARY = 5, EVENT_SESSION_LOG = 7 };
-enum { EVENT_RUN_METADATA = 8, EVENT_META_GRAPH = 9, RUN_METADATA_TAG = 1 };
+enum { EVENT_WALL_TIME = 1, EVENT_STEP = 2, EVENT_FILE_VERSION = 3, EVENT_GRAPH = 4, EVENT_SUMMARY = 5 };
+enum { EVENT_SESSION_LOG = 7, EVENT_RUN_METADATA = 8, EVENT_META_GRAPH = 9, RUN_METADATA_TAG = 1 };
 enum { SESSION_STATUS = 1, STATUS_START = 1, SUMMARY_VALUE = 1 };
 enum { VALUE_TAG = 1, VALUE_SIMPLE = 2, VALUE_IMAGE = 4, VALUE_HISTOGRAM = 5, VALUE_AUDIO = 6 };
 enum { VALUE_NODE_NAME = 7, VALUE_TENSOR = 8, VALUE_METADATA = 9 };
@@ -189,7 +189,7 @@ static trc_status take_summary(trc_board *board, value *found, trc_span summary)
 
 static trc_status take_other(trc_board *board, trc_field what, int64_t step) {
     if (what.number == EVENT_SESSION_LOG && trc_wire_find(what.bytes, SESSION_STATUS).integer == STATUS_START)
-        trc_attempts_purge(board->origin, step);
+        return trc_attempts_purge(board->origin, step);
     if (what.number == EVENT_GRAPH || what.number == EVENT_META_GRAPH)
         return trc_held_log_note_unshown(log_of(board), "graphs", "__run_graph__");
     if (what.number != EVENT_RUN_METADATA)
@@ -216,6 +216,7 @@ trc_status trc_board_take(trc_board *board, const trc_log_record *record, trc_er
     board->origin.wall_time = found.point.wall_time;
     if (found.point.wall_time > log_of(board)->latest_time)
         log_of(board)->latest_time = found.point.wall_time;
+    trc_attempts_note_event(board->origin, what.number == EVENT_FILE_VERSION);
     return what.number == EVENT_SUMMARY ? take_summary(board, &found, what.bytes)
                                         : take_other(board, what, found.point.step);
 }

@@ -205,7 +205,6 @@ static trc_status add_output(trc_dump *dump, const run *ran, uint64_t slot, trc_
     TRC_TRY(keep_text(dump, &output.name, &id));
     output.link = (trc_link){dump->process, is_in_graph, is_in_graph ? id : UINT64_MAX};
     trc_held_dump *held = &dump->trial->log.dump;
-    held->is_curt |= ran->mode == TRC_CURT_HEALTH;
     held->has_health |= !isnan(tensor.figures.of[TRC_STAT_NAN]) || tensor.figures.of[TRC_STAT_FLAGS] != 0;
     return TRC_ARRAY_ADD(&dump->outputs, output);
 }

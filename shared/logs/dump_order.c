@@ -44,7 +44,7 @@ static trc_status place(trc_trial *trial, placed *each, int64_t *step, uint32_t 
     detail.order = (*order)++;
     track->dtype = detail.dtype;
     each->output = (trc_op_output){tensor, *step, dumped->negatives};
-    return trc_log_track_add(track, (trc_log_point){*step, dumped->wall_time, 0}, &detail, 0);
+    return trc_log_track_add(track, (trc_log_point){*step, dumped->wall_time, 0}, &detail, 0, 0);
 }
 
 /* The latest that has the link, up to this step; or NULL. */

@@ -59,8 +59,8 @@ static trc_status read_next(void *context) {
         const turn next = self->turns.items[self->next_turn++];
         if (next.file < self->known_count && !self->has_grown[next.file])
             continue;
-        const char *marker_path = trial->log.folders[next.folder].marker_path;
-        trial->log.is_doubted |= marker_path != NULL && trc_text_compare(next.path, marker_path) < 0;
+        const char *restart_path = trial->log.folders[next.folder].restart_path;
+        trial->log.is_doubted |= restart_path != NULL && trc_text_compare(next.path, restart_path) < 0;
         self->board.origin = (trc_log_origin){.trial = trial, .folder = next.folder};
         return trc_record_stream_start(&self->query, next.file, &trial->log.files.items[next.file],
                                        (trc_record_taker){self, take_record, read_next});
@@ -90,6 +90,7 @@ static trc_status finish(trc_query *query) {
         TRC_TRY(trc_query_fail_at_first_problem(query));
     if (self->dump != NULL)
         TRC_TRY(trc_dump_finish(self->dump));
+    trc_attempts_finish(trial);
     TRC_TRY(trc_check_tensor_count(query));
     TRC_TRY(trc_catalog_settle_log(&trial->catalog));
     TRC_TRY(trc_check_step_count(query, trial->catalog.parts.count));

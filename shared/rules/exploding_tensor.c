@@ -12,7 +12,11 @@ static bool was_skipped(const trc_history *skips, const trc_part *part) {
 static trc_status examine_worker(trc_job *job, trc_scope scope, unsigned sought) {
     trc_bounds bounds;
     TRC_TRY(trc_need_bounds(job, scope, &bounds));
-    if (!(bounds.high.of[TRC_STAT_FLAGS] > 0) || ((unsigned)bounds.high.of[TRC_STAT_FLAGS] & sought) == 0)
+    const unsigned held = bounds.high.of[TRC_STAT_FLAGS] > 0 ? (unsigned)bounds.high.of[TRC_STAT_FLAGS] : 0;
+    if ((held & sought) == 0 && (held & TRC_ROW_HAS_NAN_OR_INF) != 0)
+        return trc_abstain(
+            job, "The dump does not tell NaN from infinity. Record with tensor_debug_mode=\"FULL_HEALTH\".");
+    if ((held & sought) == 0)
         return TRC_OK;
     const uint32_t tensor = scope.tensor;
     const trc_history *history = NULL;

@@ -15,11 +15,19 @@ static double place_of(const losses *both, uint32_t tensor, const trc_part *part
     return trc_sample_wall_time(both->catalog, &sample);
 }
 
-/* In a log, one loss may count batches and the other epochs. */
+static bool counts_up(trc_curve curve) {
+    size_t at = 1;
+    while (at < curve.count && curve.parts[at]->step.global > curve.parts[at - 1]->step.global)
+        at++;
+    return at >= curve.count;
+}
+
+/* In a log, one loss may count batches and the other epochs, or nothing. */
 static bool count_differently(const trc_catalog *catalog, trc_curve training, trc_curve evaluations) {
     return catalog->is_of_log && training.count > 0 &&
-           training.parts[training.count - 1]->step.global / 2 >
-               evaluations.parts[evaluations.count - 1]->step.global + 1;
+           (!counts_up(training) || !counts_up(evaluations) ||
+            training.parts[training.count - 1]->step.global / 2 >
+                evaluations.parts[evaluations.count - 1]->step.global + 1);
 }
 
 /* The mean of the training losses since the last evaluation, or of a few more if those are noisy. */

@@ -129,41 +129,17 @@ static void report_idle_collections(trc_job *job) {
     }
 }
 
-#define WAS_NOT_FINITE                                                                                       \
-    "%s was not finite at step %" PRId64 " of attempt %" PRIu32 ", which later points replaced."
-
-static void report_replacements(trc_job *job, const trc_replacements *found) {
-    if (found->shared_tag != NULL)
-        trc_fire(job, NOWHERE,
-                 "Several processes wrote %s to one folder at once. Each file counts as an attempt, and "
-                 "replaces the "
-                 "one before. Log from one rank, or give each its own folder.",
-                 found->shared_tag);
-    if (found->rewritten_tag != NULL)
-        trc_note(job,
-                 "%s went back to an earlier step, or was written more than once at a step. The last values "
-                 "count, "
-                 "and the others are in earlier attempts.",
-                 found->rewritten_tag);
-    /* A job that was restarted after a fault has left it behind, but one that overwrote it has only hidden
-     * it. */
-    if (found->non_finite_tag != NULL && (found->shared_tag != NULL || found->rewritten_tag != NULL))
-        trc_fire(job, NOWHERE, WAS_NOT_FINITE, found->non_finite_tag, found->non_finite_step,
-                 found->non_finite_attempt);
-    else if (found->non_finite_tag != NULL)
-        trc_note(job, WAS_NOT_FINITE, found->non_finite_tag, found->non_finite_step,
-                 found->non_finite_attempt);
-}
-
 static trc_status report_on_log(trc_job *job) {
     const trc_held_log *log = &job->trial->log;
     if (job->trial->catalog.parts.count == 0 && !job->check->follows)
         trc_fire(job, NOWHERE, "The log has no steps. See that the job flushes or closes its writer.");
     else if (job->trial->format == TRC_TFDBG && !log->dump.has_health && !job->check->follows)
         trc_fire(job, NOWHERE, TRC_DUMP_LACKS_HEALTH);
-    const size_t faults = job->outcome.findings.count;
-    report_replacements(job, &log->replacements);
-    job->outcome.is_uncertain = faults == 0 && job->outcome.findings.count > 0;
+    const trc_replacements *replaced = &log->replacements;
+    if (replaced->non_finite_tag != NULL)
+        trc_note(job,
+                 "%s was not finite at step %" PRId64 " of attempt %" PRIu32 ", which a restart replaced.",
+                 replaced->non_finite_tag, replaced->non_finite_step, replaced->non_finite_attempt);
     return TRC_OK;
 }
 

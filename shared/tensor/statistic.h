@@ -28,6 +28,7 @@ enum {
     TRC_ROW_HAS_NEGATIVE_INF = 4,
     TRC_ROW_FROM_REDUCTIONS = 8,
     TRC_ROW_UNREADABLE = 16,
+    TRC_ROW_HAS_NAN_OR_INF = 32, /* and what was recorded does not tell which */
 };
 
 /* What is not known is NaN. */

@@ -87,6 +87,7 @@ trc_status trc_catalog_add_shape(trc_catalog *catalog, uint32_t listed, const ch
 void trc_catalog_clear_parts(trc_catalog *catalog) {
     catalog->is_settled = false;
     catalog->parts.count = catalog->segments.count = 0;
+    catalog->replaced_steps = 0;
     for (size_t id = 0; id < catalog->tensors.count; id++)
         catalog->tensors.items[id].stretches.count = 0;
 }
@@ -101,12 +102,14 @@ trc_status trc_catalog_add_segment(trc_catalog *catalog, const char *worker, con
     int64_t last_step = 0;
     for (uint32_t i = 0; i < content->steps.count; i++) {
         const trc_step_row *row = &content->steps.items[i];
-        if (!trc_manifest_shows(manifest, attempt, row))
+        if (!trc_manifest_shows(manifest, attempt, row)) {
+            catalog->replaced_steps += row->attempt < attempt;
             continue;
+        }
         first_step = row->global < first_step ? row->global : first_step;
         last_step = row->global > last_step ? row->global : last_step;
         TRC_TRY(TRC_ARRAY_ADD(&catalog->parts,
-                              (trc_part){trc_step_of_row(row), segment->worker, TRC_NO_ID, id, i}));
+                              (trc_part){trc_step_of_row(row), segment->worker, TRC_NO_ID, id, {i}}));
     }
     for (uint32_t i = 0; i < content->tracks.count; i++) {
         const trc_label *label = &content->tracks.items[i].label;

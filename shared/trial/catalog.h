@@ -4,7 +4,7 @@
  * nothing per record because the rows stay in the segment until a query wants them.
  *
  * A log has tracks in place of both. It has one worker, a step has the same number in every mode, and each
- * mode that the step has is a part. */
+ * mode that the step has is a part. Where a tag has several points at a step, so is each repeat. */
 #ifndef TRC_CATALOG_H
 #define TRC_CATALOG_H
 
@@ -16,8 +16,12 @@
 typedef struct {
     trc_step step;
     uint32_t worker;
-    uint32_t file;                /* that its entries point into; TRC_NO_ID if it has none */
-    uint32_t segment, step_index; /* which answers before the entries do; TRC_NO_ID if it is in none */
+    uint32_t file;    /* that its entries point into; TRC_NO_ID if it has none */
+    uint32_t segment; /* which answers before the entries do; TRC_NO_ID if it is in none */
+    union {
+        uint32_t step_index; /* in that segment */
+        uint32_t repeat;     /* in a log */
+    };
 } trc_part;
 
 typedef struct {
@@ -83,7 +87,8 @@ typedef struct {
     TRC_ARRAY(int64_t) shape_sizes;
     TRC_ARRAY(trc_listed_part) listed;
     TRC_ARRAY(trc_held_segment *) segments; /* borrowed */
-    TRC_ARRAY(trc_part) parts;              /* by global step, then worker, then mode */
+    TRC_ARRAY(trc_part) parts;              /* by global step, then worker, then mode, then repeat */
+    uint64_t replaced_steps;                /* that segments hold, and a restart has replaced */
     bool is_settled, is_of_log;
 } trc_catalog;
 
@@ -120,10 +125,16 @@ static inline const trc_log_track *trc_catalog_track(const trc_catalog *catalog,
 
 const trc_log_track *trc_catalog_any_track(const trc_catalog *catalog, uint32_t tensor);
 
-/* The first of a log's parts that is not before this step and mode. It is at `from` or later. */
-size_t trc_catalog_seek_logged(const trc_catalog *catalog, int64_t step, trc_mode mode, size_t from);
+/* The part that holds a point of a tensor's track in this mode. */
+const trc_part *trc_catalog_part_of(const trc_catalog *catalog, trc_logged logged, trc_mode mode);
 
-/* Passes over the parts from `from` on that are of steps at which a log lacks the tensor. */
+/* Whether a tensor's parts, by step, are in the order in which they were written. Only a log's may not be. */
+bool trc_catalog_is_in_order(const trc_catalog *catalog, uint32_t tensor);
+
+/* Puts parts that have the tensor into that order. If they were not in it, each mode's then come together. */
+trc_status trc_catalog_sort_as_written(const trc_catalog *catalog, uint32_t tensor, trc_ids *parts);
+
+/* Passes over the parts from `from` on in which a log lacks the tensor. */
 size_t trc_catalog_skip_to_logged(const trc_catalog *catalog, uint32_t tensor, size_t from);
 
 /* The first part whose global step is at least `step`. */

@@ -24,57 +24,138 @@ const trc_log_track *trc_catalog_any_track(const trc_catalog *catalog, uint32_t 
     return track;
 }
 
-static bool is_before(const trc_part *part, int64_t step, trc_mode mode) {
-    return part->step.global != step ? part->step.global < step : part->step.mode < mode;
+/* Where a part comes among a log's. */
+typedef struct {
+    int64_t step;
+    trc_mode mode;
+    uint32_t repeat;
+} position;
+
+static bool is_before(const trc_part *part, position wanted) {
+    if (part->step.global != wanted.step)
+        return part->step.global < wanted.step;
+    return part->step.mode != wanted.mode ? part->step.mode < wanted.mode : part->repeat < wanted.repeat;
 }
 
-size_t trc_catalog_seek_logged(const trc_catalog *catalog, int64_t step, trc_mode mode, size_t from) {
+static size_t seek(const trc_catalog *catalog, position wanted, size_t from) {
     const trc_part *parts = catalog->parts.items;
     size_t at = from;
-    while (at < catalog->parts.count && at <= from + TRC_GLOBAL && is_before(&parts[at], step, mode))
+    while (at < catalog->parts.count && at <= from + TRC_GLOBAL && is_before(&parts[at], wanted))
         at++;
     if (at > from + TRC_GLOBAL)
-        TRC_SEEK(at, catalog->parts.count, is_before(&parts[at], step, mode));
+        TRC_SEEK(at, catalog->parts.count, is_before(&parts[at], wanted));
     return at;
 }
 
-size_t trc_catalog_skip_to_logged(const trc_catalog *catalog, uint32_t tensor, size_t from) {
-    int64_t next = INT64_MAX;
-    for (trc_mode mode = TRC_TRAIN; from < catalog->parts.count && mode <= TRC_GLOBAL; mode++) {
-        const trc_log_track *track = trc_catalog_track(catalog, tensor, mode);
-        const size_t at =
-            track != NULL ? trc_log_track_seek(track, catalog->parts.items[from].step.global) : 0;
-        if (track != NULL && at < track->points.count && track->points.items[at].step < next)
-            next = track->points.items[at].step;
-    }
-    return trc_catalog_seek_logged(catalog, next, TRC_TRAIN, from);
+const trc_part *trc_catalog_part_of(const trc_catalog *catalog, trc_logged logged, trc_mode mode) {
+    const int64_t step = logged.point->step;
+    const size_t first = trc_log_track_seek(logged.track, step);
+    uint32_t repeat = 0;
+    while (trc_log_track_at(logged.track, trc_log_track_index(logged.track, first + repeat)).point !=
+           logged.point)
+        repeat++;
+    return &catalog->parts.items[seek(catalog, (position){step, mode, repeat}, 0)];
 }
 
-static bool has_part(const trc_catalog *catalog, size_t at, int64_t step, trc_mode mode) {
-    return at < catalog->parts.count && catalog->parts.items[at].step.global == step &&
-           catalog->parts.items[at].step.mode == mode;
+size_t trc_catalog_skip_to_logged(const trc_catalog *catalog, uint32_t tensor, size_t from) {
+    size_t next = catalog->parts.count;
+    for (trc_mode mode = TRC_TRAIN; from < catalog->parts.count && mode <= TRC_GLOBAL; mode++) {
+        const trc_log_track *track = trc_catalog_track(catalog, tensor, mode);
+        if (track == NULL)
+            continue;
+        const trc_part *part = &catalog->parts.items[from];
+        const int64_t step = part->step.global;
+        const bool has_more_at_step =
+            mode >= part->step.mode &&
+            trc_log_track_find(track, step, mode == part->step.mode ? part->repeat : 0).point != NULL;
+        const size_t rank = trc_log_track_seek(track, has_more_at_step ? step : step + 1);
+        const size_t at = rank < track->points.count
+                              ? seek(catalog, (position){trc_log_track_step(track, rank), mode, 0}, from)
+                              : next;
+        next = at < next ? at : next;
+    }
+    return next;
+}
+
+/* The order of writing */
+
+bool trc_catalog_is_in_order(const trc_catalog *catalog, uint32_t tensor) {
+    bool is_in_order = true;
+    for (trc_mode mode = TRC_TRAIN; tensor != TRC_NO_ID && mode <= TRC_GLOBAL; mode++) {
+        const trc_log_track *track = trc_catalog_track(catalog, tensor, mode);
+        is_in_order &= track == NULL || trc_log_track_is_in_order(track);
+    }
+    return is_in_order;
+}
+
+typedef struct {
+    trc_logged logged;
+    trc_mode mode;
+    uint32_t part;
+} written;
+
+static int compare_written(const void *left, const void *right) {
+    const written *a = left;
+    const written *b = right;
+    return a->mode != b->mode ? (int)a->mode - (int)b->mode : trc_logged_compare(a->logged, b->logged);
+}
+
+trc_status trc_catalog_sort_as_written(const trc_catalog *catalog, uint32_t tensor, trc_ids *parts) {
+    if (trc_catalog_is_in_order(catalog, tensor))
+        return TRC_OK;
+    written *sorted = calloc(parts->count + 1, sizeof *sorted);
+    if (sorted == NULL)
+        return TRC_NO_MEMORY;
+    for (size_t i = 0; i < parts->count; i++) {
+        const trc_part *part = &catalog->parts.items[parts->items[i]];
+        sorted[i] =
+            (written){trc_catalog_sample(catalog, tensor, part).logged, part->step.mode, parts->items[i]};
+    }
+    qsort(sorted, parts->count, sizeof *sorted, compare_written);
+    for (size_t i = 0; i < parts->count; i++)
+        parts->items[i] = sorted[i].part;
+    free(sorted);
+    return TRC_OK;
+}
+
+/* Settling */
+
+static bool has_part(const trc_catalog *catalog, size_t at, position wanted) {
+    const trc_part *part = at < catalog->parts.count ? &catalog->parts.items[at] : NULL;
+    return part != NULL && part->step.global == wanted.step && part->step.mode == wanted.mode &&
+           part->repeat == wanted.repeat;
+}
+
+static size_t count_lacking_parts(const trc_catalog *catalog, const trc_log_track *track, trc_mode mode) {
+    size_t lacking = 0;
+    position wanted = {.mode = mode};
+    for (size_t rank = 0, at = 0; rank < track->points.count; rank++) {
+        const int64_t step = trc_log_track_step(track, rank);
+        wanted = (position){step, mode, rank > 0 && step == wanted.step ? wanted.repeat + 1 : 0};
+        at = seek(catalog, wanted, at);
+        lacking += !has_part(catalog, at, wanted);
+    }
+    return lacking;
 }
 
 static trc_status add_parts(trc_catalog *catalog, const trc_log_track *track, trc_mode mode) {
-    const trc_log_point *points = track->points.items;
-    size_t lacking = 0;
-    for (size_t i = 0, at = 0; i < track->points.count; i++) {
-        at = trc_catalog_seek_logged(catalog, points[i].step, mode, at);
-        lacking += !has_part(catalog, at, points[i].step, mode);
-    }
+    const size_t lacking = count_lacking_parts(catalog, track, mode);
     size_t old = catalog->parts.count;
     if (TRC_ARRAY_OPEN(&catalog->parts, old, lacking) == NULL)
         return TRC_NO_MEMORY;
     /* From the back, so that no room is needed beside them. */
     trc_part *parts = catalog->parts.items;
-    for (size_t out = catalog->parts.count, i = track->points.count; out > old;) {
-        const int64_t step = points[i - 1].step;
-        if (old > 0 && !is_before(&parts[old - 1], step, mode)) {
-            i -= has_part(catalog, old - 1, step, mode);
+    for (size_t out = catalog->parts.count, end = track->points.count, first = end; out > old;) {
+        const int64_t step = trc_log_track_step(track, end - 1);
+        while (first > 0 && trc_log_track_step(track, first - 1) == step)
+            first--;
+        const position wanted = {step, mode, (uint32_t)(end - 1 - first)};
+        if (old > 0 && !is_before(&parts[old - 1], wanted)) {
+            end -= has_part(catalog, old - 1, wanted);
             parts[--out] = parts[--old];
         } else {
-            parts[--out] = (trc_part){{step, step, mode}, 0, TRC_NO_ID, TRC_NO_ID, 0};
-            i--;
+            parts[--out] = (trc_part){{step, step, mode}, 0, TRC_NO_ID, TRC_NO_ID, {wanted.repeat}};
+            end--;
         }
     }
     return TRC_OK;
@@ -83,13 +164,14 @@ static trc_status add_parts(trc_catalog *catalog, const trc_log_track *track, tr
 static trc_status add_tensor(trc_catalog *catalog, uint32_t id) {
     trc_tensor *tensor = &catalog->tensors.items[id];
     tensor->first_step = INT64_MAX;
-    tensor->last_step = 0;
+    tensor->last_step = INT64_MIN;
     for (trc_mode mode = TRC_TRAIN; mode <= TRC_GLOBAL; mode++) {
-        const trc_log_track *track = trc_catalog_track(catalog, id, mode);
+        trc_log_track *track = tensor->logged[mode - TRC_TRAIN];
         if (track == NULL || track->points.count == 0)
             continue;
-        const int64_t first = track->points.items[0].step;
-        const int64_t last = track->points.items[track->points.count - 1].step;
+        TRC_TRY(trc_log_track_settle(track));
+        const int64_t first = trc_log_track_step(track, 0);
+        const int64_t last = trc_log_track_step(track, track->points.count - 1);
         tensor->first_step = first < tensor->first_step ? first : tensor->first_step;
         tensor->last_step = last > tensor->last_step ? last : tensor->last_step;
         TRC_TRY(add_parts(catalog, track, mode));

@@ -70,8 +70,8 @@ trc_label trc_catalog_label(const trc_catalog *catalog, uint32_t tensor) {
 trc_sample trc_catalog_sample(const trc_catalog *catalog, uint32_t tensor, const trc_part *part) {
     trc_sample sample = {.part = part};
     if (catalog->is_of_log) {
-        sample.logged =
-            trc_log_track_find(trc_catalog_track(catalog, tensor, part->step.mode), part->step.global);
+        sample.logged = trc_log_track_find(trc_catalog_track(catalog, tensor, part->step.mode),
+                                           part->step.global, part->repeat);
         sample.kinds = sample.logged.point != NULL ? TRC_HAS_VALUE : 0;
         sample.has_stored_value = sample.logged.point != NULL && trc_logged_has_value(sample.logged);
         return sample;

@@ -28,7 +28,7 @@ typedef struct trc_fact_reader trc_fact_reader;
 struct trc_fact_reader {
     trc_query *query;
     uint32_t tensor;
-    trc_ids parts;  /* ascending */
+    trc_ids parts;  /* ascending, unless they are a log's */
     uint32_t kinds; /* that are wanted */
     bool with_histograms;
     /* Called for each fact, in any order, at once or from a task. The fact dies when it returns. */

@@ -26,6 +26,7 @@ void trc_held_log_release(trc_held_log *log) {
     for (size_t i = 0; i < TRC_LOG_FOLDERS; i++) {
         trc_names_release(&log->folders[i].names);
         free(log->folders[i].tags.items);
+        free(log->folders[i].restarts.items);
     }
     for (size_t i = 0; i < log->unshown.count; i++)
         trc_names_release(&log->unshown.items[i]);

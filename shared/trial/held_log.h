@@ -30,6 +30,11 @@ typedef struct {
     TRC_ARRAY(trc_log_mark) damage;
     bool ends_in_damage;
     trc_verdict records;
+    bool has_events, has_points, has_marker, has_loss;
+    int64_t first_step;            /* its marker's, or else its first point's */
+    double opened_from, opened_by; /* its writer began between these times */
+    double last_point_time;
+    size_t restart; /* 1 more than the index, in its folder, of the last by which it went back; or 0 */
 } trc_log_file;
 
 typedef enum {
@@ -42,31 +47,52 @@ typedef enum {
     TRC_OTHER_PLUGIN
 } trc_plugin;
 
+/* Where a tag that earlier files had starts in a new one. */
 typedef struct {
-    trc_plugin plugin;      /* a writer may name it with the first value alone */
-    trc_log_track *track;   /* the catalog's; NULL until the tag has had a point */
-    uint32_t file, attempt; /* of its latest point */
-    uint32_t successor;     /* the tag that came after it last time, and so is likely to again */
+    bool is_sought, is_found;
+    unsigned seen;        /* how many of the next two are steps so far */
+    int64_t step, latest; /* the start, or what may prove to be; and the one after it */
+    double stride;        /* between the earlier files' steps */
+} trc_log_start;
+
+typedef struct {
+    trc_plugin plugin;    /* a writer may name it with the first value alone */
+    trc_log_track *track; /* the catalog's; NULL until the tag has had a point */
+    uint32_t file;        /* of its latest point */
+    uint32_t successor;   /* the tag that came after it last time, and so is likely to again */
     size_t name_size;
+    int64_t highest_step; /* in that file */
+    trc_log_start start;
 } trc_log_tag;
 
-/* A run's train/, its evaluation's folder and its own each restart by themselves. They are read in this
- * order. */
+typedef struct {
+    uint32_t attempt;
+    double began_from, began_by; /* it happened between these times */
+    bool goes_back;              /* and does not only go on; if so, the rest is set */
+    bool is_from_start;
+    int64_t step, highest_step;       /* that training went back to, and from */
+    double kept_until, replaced_from; /* when the training points on either side of that step were logged */
+} trc_restart;
+
+/* A run's train/, its evaluation's folder and its own are read in this order. The last two follow the first's
+ * restarts. */
 enum { TRC_TRAINING_FOLDER, TRC_EVALUATION_FOLDER, TRC_OWN_FOLDER, TRC_LOG_FOLDERS };
 
 typedef struct {
     trc_names names;
     TRC_ARRAY(trc_log_tag) tags; /* by the id of the name */
     uint32_t latest_tag;
-    uint32_t attempt, attempt_file; /* the latest, and where it began */
-    const char *marker_path;        /* of the latest file that purged; or NULL */
+    bool has_loss;    /* of training */
+    uint32_t attempt; /* the latest */
+    TRC_ARRAY(trc_restart) restarts;
+    size_t restarts_followed; /* of the training folder's */
+    const char *restart_path; /* of the latest file with a restart or a marker; or NULL */
 } trc_log_folder;
 
-/* What a user should know of the points that later ones replaced. Each tag is one example, or NULL. */
+/* The points that restarts replaced. */
 typedef struct {
-    const char *rewritten_tag;  /* within one file, with no marker */
-    const char *shared_tag;     /* by several processes at once */
-    const char *non_finite_tag; /* one of whose replaced points was not finite */
+    uint64_t count;
+    const char *non_finite_tag; /* a loss, one of whose replaced points was not finite; or NULL */
     int64_t non_finite_step;
     uint32_t non_finite_attempt;
 } trc_replacements;
@@ -98,7 +124,6 @@ typedef struct {
     TRC_ARRAY(trc_op) ops;           /* by tensor */
     TRC_ARRAY(trc_faulty_op) faults; /* each output that was not finite, in order */
     bool has_health;                 /* or values: so whether some output was finite is known */
-    bool is_curt;                    /* it does not tell NaN from infinity, and both count as NaN */
     bool may_lack_its_start;
 } trc_held_dump;
 
@@ -111,7 +136,6 @@ typedef struct {
     trc_names unshown_kinds;
     TRC_ARRAY(trc_names) unshown; /* by kind */
     trc_replacements replacements;
-    double hidden_from;   /* when training began the attempt after the one that is shown; or 0 */
     bool own_is_training; /* as an Estimator's folder is, beside its eval/ */
     double latest_time;
     bool is_doubted; /* the files no longer fit what is kept, so the next load starts over */

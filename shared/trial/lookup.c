@@ -9,8 +9,8 @@
 static bool is_recorded(const trc_catalog *catalog, uint32_t tensor) {
     size_t cursor = 0;
     trc_sample sample;
-    return trc_lookup_next_sample(catalog, tensor, (trc_filter){TRC_GLOBAL, TRC_ANY_STEP, TRC_NO_ID}, &cursor,
-                                  &sample);
+    return trc_lookup_next_sample(catalog, tensor, (trc_filter){TRC_GLOBAL, TRC_ANY_STEP, TRC_NO_ID, 0},
+                                  &cursor, &sample);
 }
 
 static trc_status find_nearest_names(const trc_catalog *catalog, const char *wanted, trc_texts *nearest) {
@@ -65,13 +65,14 @@ trc_status trc_lookup_worker(const trc_trial *trial, const char *name, uint32_t 
 static bool accepts(trc_filter filter, const trc_part *part) {
     return trc_step_is_in(part->step, filter.mode) &&
            (filter.step == TRC_ANY_STEP || trc_step_number(part->step, filter.mode) == filter.step) &&
-           (filter.worker == TRC_NO_ID || part->worker == filter.worker);
+           (filter.worker == TRC_NO_ID || part->worker == filter.worker) &&
+           (filter.nth == 0 || filter.nth - 1 == (part->segment == TRC_NO_ID ? part->repeat : 0));
 }
 
 /* The next part within the filter and the tensor's span, or NULL. */
 static const trc_part *next_part(const trc_catalog *catalog, uint32_t tensor, trc_filter filter,
                                  size_t *cursor) {
-    int64_t first = tensor != TRC_NO_ID ? catalog->tensors.items[tensor].first_step : 0;
+    int64_t first = tensor != TRC_NO_ID ? catalog->tensors.items[tensor].first_step : TRC_LOWEST_STEP;
     int64_t last = tensor != TRC_NO_ID ? catalog->tensors.items[tensor].last_step : INT64_MAX;
     if ((filter.mode == TRC_GLOBAL || catalog->is_of_log) && filter.step != TRC_ANY_STEP)
         first = last = filter.step;
@@ -142,22 +143,29 @@ static trc_status explain_no_sample(const trc_trial *trial, uint32_t tensor, trc
         trc_error_append(error, " by %s", catalog->workers.texts.items[filter.worker]);
 
     const int64_t wanted = filter.step;
-    filter.step = TRC_ANY_STEP;
-    int64_t before = -1;
-    int64_t after = -1;
+    if (filter.nth > 0 &&
+        trc_lookup_first_worker(trial, tensor, (trc_filter){filter.mode, wanted, filter.worker, 0}) !=
+            TRC_NO_ID) {
+        trc_error_append(error, " %" PRIu32 " times at %s step %" PRId64 ". Its repeats count from 0.",
+                         filter.nth, mode, wanted);
+        return TRC_NOT_FOUND;
+    }
+    filter = (trc_filter){filter.mode, TRC_ANY_STEP, filter.worker, 0};
+    int64_t before = TRC_ANY_STEP;
+    int64_t after = TRC_ANY_STEP;
     trc_sample sample;
     for (size_t cursor = 0; trc_lookup_next_sample(catalog, tensor, filter, &cursor, &sample);) {
         const int64_t number = trc_step_number(sample.part->step, filter.mode);
         if (number < wanted && number > before)
             before = number;
-        if (number > wanted && (after < 0 || number < after))
+        if (number > wanted && (after == TRC_ANY_STEP || number < after))
             after = number;
     }
-    if (before < 0 && after < 0)
+    if (before == TRC_ANY_STEP && after == TRC_ANY_STEP)
         trc_error_append(error, " at any %s step. Try another mode or worker.", mode);
-    else if (before < 0 || after < 0)
+    else if (before == TRC_ANY_STEP || after == TRC_ANY_STEP)
         trc_error_append(error, " at %s step %" PRId64 ". The nearest step that has %s is %" PRId64 ".", mode,
-                         wanted, what, before < 0 ? after : before);
+                         wanted, what, before == TRC_ANY_STEP ? after : before);
     else
         trc_error_append(
             error, " at %s step %" PRId64 ". The nearest steps that have %s are %" PRId64 " and %" PRId64 ".",
@@ -174,7 +182,8 @@ trc_status trc_lookup_sample(const trc_trial *trial, uint32_t tensor, trc_filter
     trc_sample later;
     sample->part = NULL;
     for (size_t cursor = 0; trc_lookup_next_sample(&trial->catalog, tensor, exact, &cursor, &later);)
-        if (sample->part == NULL || later.part->step.global > sample->part->step.global)
+        if (sample->part == NULL || later.part->step.global > sample->part->step.global ||
+            later.part->step.mode == sample->part->step.mode)
             *sample = later;
     return TRC_OK;
 }

@@ -4,13 +4,17 @@
 
 #include "trial/trial.h"
 
-#define TRC_ANY_STEP INT64_C(-1)
+#define TRC_ANY_STEP INT64_MIN
+
+/* No step is lower. Only a log has steps below 0. */
+#define TRC_LOWEST_STEP (-TRC_MAX_LOG_STEP)
 
 /* Narrows a question down. */
 typedef struct {
     trc_mode mode;   /* TRC_GLOBAL for all */
     int64_t step;    /* by that mode's count, or TRC_ANY_STEP */
     uint32_t worker; /* or TRC_NO_ID */
+    uint32_t nth;    /* only this one, from 1, of a log's points at the step; or 0 */
 } trc_filter;
 
 /* Global steps, both included. */
@@ -18,7 +22,7 @@ typedef struct {
     int64_t first, last;
 } trc_step_span;
 
-#define TRC_ALL_STEPS ((trc_step_span){0, INT64_MAX})
+#define TRC_ALL_STEPS ((trc_step_span){TRC_LOWEST_STEP, INT64_MAX})
 
 trc_status trc_lookup_tensor(const trc_trial *trial, const char *name, uint32_t *tensor, trc_error *error);
 trc_status trc_lookup_worker(const trc_trial *trial, const char *name, uint32_t *worker, trc_error *error);
@@ -36,7 +40,7 @@ trc_status trc_lookup_parts(const trc_catalog *catalog, uint32_t tensor, trc_fil
 /* The first worker, in natural order, that recorded the tensor within `filter`; or TRC_NO_ID. */
 uint32_t trc_lookup_first_worker(const trc_trial *trial, uint32_t tensor, trc_filter filter);
 
-/* That worker's latest sample within `filter`; of the first mode, if a log has several at that step. */
+/* That worker's latest sample within `filter`. If a log has several at that step, the first mode's last. */
 trc_status trc_lookup_sample(const trc_trial *trial, uint32_t tensor, trc_filter filter, trc_sample *sample,
                              trc_error *error);
 

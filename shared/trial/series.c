@@ -251,7 +251,7 @@ typedef struct {
     trc_query query;
     uint32_t tensor;
     trc_filter filter;
-    trc_step_span span;
+    trc_series_span span;
     uint64_t most_histograms;
     trc_series_reader reader;
 } series_query;
@@ -266,9 +266,15 @@ static trc_status start(trc_query *query) {
     query->next_phase = finish;
     self->filter.step = TRC_ANY_STEP;
     self->filter.worker = trc_lookup_first_worker(query->trial, self->tensor, self->filter);
+    const trc_catalog *catalog = &query->trial->catalog;
+    trc_ids *parts = &self->reader.facts.parts;
     if (self->filter.worker != TRC_NO_ID)
-        TRC_TRY(trc_lookup_parts(&query->trial->catalog, self->tensor, self->filter, self->span,
-                                 &self->reader.facts.parts));
+        TRC_TRY(trc_lookup_parts(catalog, self->tensor, self->filter, self->span.steps, parts));
+    TRC_TRY(trc_catalog_sort_as_written(catalog, self->tensor, parts));
+    size_t kept = 0;
+    for (int64_t row = self->span.first_row; row <= self->span.last_row && row < (int64_t)parts->count; row++)
+        parts->items[kept++] = parts->items[row];
+    parts->count = kept;
     return trc_series_start(&self->reader, query, self->tensor, self->filter.mode, self->most_histograms);
 }
 
@@ -276,7 +282,7 @@ static void release(trc_query *query) {
     trc_series_release(&((series_query *)query)->reader);
 }
 
-trc_query *trc_series_query_new(trc_trial *trial, uint32_t tensor, trc_filter filter, trc_step_span span,
+trc_query *trc_series_query_new(trc_trial *trial, uint32_t tensor, trc_filter filter, trc_series_span span,
                                 uint64_t most_histograms) {
     series_query *self = trc_query_new(trial, sizeof *self, start);
     if (self == NULL)

@@ -67,8 +67,16 @@ void trc_series_finish(trc_series_reader *reader);
 
 void trc_series_release(trc_series_reader *reader);
 
-/* filter.step is ignored. NULL when out of memory. */
-trc_query *trc_series_query_new(trc_trial *trial, uint32_t tensor, trc_filter filter, trc_step_span span,
+/* Which of a series' rows are wanted: those of some steps, and of these a range. */
+typedef struct {
+    trc_step_span steps;
+    int64_t first_row, last_row;
+} trc_series_span;
+
+#define TRC_WHOLE_SERIES ((trc_series_span){TRC_ALL_STEPS, 0, INT64_MAX})
+
+/* The rows are in the order in which they were written. filter.step is ignored. NULL when out of memory. */
+trc_query *trc_series_query_new(trc_trial *trial, uint32_t tensor, trc_filter filter, trc_series_span span,
                                 uint64_t most_histograms);
 
 /* The answer of a finished query, which still owns it. */

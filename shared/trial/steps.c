@@ -54,47 +54,70 @@ static uint32_t order_of(trc_logged logged) {
     return logged.detail != NULL ? logged.detail->order : 0;
 }
 
-static void add_logged_health(const trc_catalog *catalog, uint32_t tensor, trc_logged logged,
-                              trc_step_state *state) {
-    const unsigned flags = trc_logged_flags(logged);
-    state->wall_time = trc_lesser(state->wall_time, logged.point->wall_time);
-    state->attempt = trc_greater(state->attempt, trc_logged_attempt(logged));
+/* Adds a tensor's points at one step, from a rank on. Gives the rank after them. */
+static size_t add_logged_health(const trc_catalog *catalog, uint32_t tensor, size_t rank,
+                                trc_step_state *state) {
+    const trc_log_track *track = trc_catalog_track(catalog, tensor, state->step.mode);
+    unsigned flags = 0;
+    trc_logged logged;
+    do {
+        logged = trc_log_track_at(track, trc_log_track_index(track, rank++));
+        flags |= trc_logged_flags(logged);
+        state->wall_time = trc_lesser(state->wall_time, logged.point->wall_time);
+        state->attempt = trc_greater(state->attempt, trc_logged_attempt(logged));
+    } while (rank < track->points.count && trc_log_track_step(track, rank) == state->step.global);
     if (flags == 0)
-        return;
+        return rank;
     state->nan_tensors += (flags & TRC_ROW_HAS_NAN) != 0;
     state->inf_tensors += (flags & (TRC_ROW_HAS_POSITIVE_INF | TRC_ROW_HAS_NEGATIVE_INF)) != 0;
+    if (flags & TRC_ROW_HAS_NAN_OR_INF)
+        state->nan_tensors = state->inf_tensors = (double)NAN;
     if (state->first_non_finite == TRC_NO_ID ||
         order_of(logged) <
             order_of(trc_log_track_find(trc_catalog_track(catalog, state->first_non_finite, state->step.mode),
-                                        state->step.global)))
+                                        state->step.global, 0)))
         state->first_non_finite = tensor;
+    return rank;
 }
 
-static trc_status list_logged_steps(const trc_catalog *catalog, trc_timeline *timeline) {
-    trc_step_state *states = TRC_ARRAY_OPEN(timeline, timeline->count, catalog->parts.count);
-    if (states == NULL)
-        return TRC_NO_MEMORY;
-    for (size_t place = 0; place < catalog->parts.count; place++)
-        states[place] = (trc_step_state){.step = catalog->parts.items[place].step,
-                                         .complete = true,
-                                         .wall_time = HUGE_VAL,
-                                         .first_non_finite = TRC_NO_ID};
-    for (uint32_t tensor = 0; catalog->is_settled && tensor < catalog->tensors.count; tensor++) {
-        for (trc_mode mode = TRC_TRAIN; mode <= TRC_GLOBAL; mode++) {
-            const trc_log_track *track = trc_catalog_track(catalog, tensor, mode);
-            for (size_t i = 0, place = 0; track != NULL && i < track->points.count; i++) {
-                place = trc_catalog_seek_logged(catalog, track->points.items[i].step, mode, place);
-                add_logged_health(catalog, tensor, trc_log_track_at(track, i), &states[place]);
-            }
-        }
+static bool is_before(trc_step step, int64_t global, trc_mode mode) {
+    return step.global != global ? step.global < global : step.mode < mode;
+}
+
+static void add_track_health(const trc_catalog *catalog, uint32_t tensor, trc_mode mode,
+                             trc_step_state *states, size_t count) {
+    const trc_log_track *track = trc_catalog_track(catalog, tensor, mode);
+    for (size_t rank = 0, at = 0; track != NULL && rank < track->points.count; at++) {
+        const int64_t step = trc_log_track_step(track, rank);
+        if (is_before(states[at].step, step, mode))
+            TRC_SEEK(at, count, is_before(states[at].step, step, mode));
+        rank = add_logged_health(catalog, tensor, rank, &states[at]);
     }
+}
+
+static trc_status list_logged_steps(const trc_trial *trial, trc_timeline *timeline) {
+    const trc_catalog *catalog = &trial->catalog;
+    const size_t first = timeline->count;
+    const double none = trial->format == TRC_TFDBG && !trial->log.dump.has_health ? (double)NAN : 0;
+    for (size_t place = 0; place < catalog->parts.count; place++)
+        if (catalog->parts.items[place].repeat == 0)
+            TRC_TRY(TRC_ARRAY_ADD(timeline, (trc_step_state){.step = catalog->parts.items[place].step,
+                                                             .complete = true,
+                                                             .wall_time = HUGE_VAL,
+                                                             .nan_tensors = none,
+                                                             .inf_tensors = none,
+                                                             .first_non_finite = TRC_NO_ID}));
+    for (uint32_t tensor = 0;
+         catalog->is_settled && timeline->count > first && tensor < catalog->tensors.count; tensor++)
+        for (trc_mode mode = TRC_TRAIN; mode <= TRC_GLOBAL; mode++)
+            add_track_health(catalog, tensor, mode, timeline->items + first, timeline->count - first);
     return TRC_OK;
 }
 
 trc_status trc_steps_timeline(const trc_trial *trial, uint32_t worker, trc_timeline *timeline) {
     const trc_catalog *catalog = &trial->catalog;
     if (catalog->is_of_log)
-        return list_logged_steps(catalog, timeline);
+        return list_logged_steps(trial, timeline);
     const int64_t last_complete = trc_steps_last_complete(trial);
     int64_t previous = -1;
     for (size_t place = 0; place < catalog->parts.count; place++) {

@@ -82,7 +82,7 @@ static trc_status explain_no_value(trc_value_query *self, const char *what_was_s
 static trc_status explain_only_statistics(trc_value_query *self) {
     const trc_catalog *catalog = &self->query.trial->catalog;
     const trc_part *part = &catalog->parts.items[self->part];
-    const trc_filter filter = {self->filter.mode, TRC_ANY_STEP, part->worker};
+    const trc_filter filter = {self->filter.mode, TRC_ANY_STEP, part->worker, 0};
     const trc_part *nearest = NULL;
     trc_sample sample;
     for (size_t cursor = 0; trc_lookup_next_sample(catalog, self->facts.tensor, filter, &cursor, &sample);)

@@ -20,6 +20,7 @@ import {
 import { output } from "../support/cli.js";
 import { newFolder } from "../support/files.js";
 import {
+  buckets,
   eventFile,
   range,
   scalar,
@@ -87,6 +88,41 @@ test("epochs beside batches keep their own span and times, and a new one appears
     (await charted(page, "accuracy")).GLOBAL.map(([time]) => Math.round(time)),
     [24, 49, 74, 99, 99],
   );
+});
+
+test("points at one step, or at steps that go back, are all drawn, and each text can be chosen", async (t) => {
+  const STEPS = {
+    none: [0, 0, 0, 0],
+    epochs: [-2, -2, 0, 0],
+    batches: [0, 1, 2, 0, 1, 2],
+    stray: [0, 5, 10, 0],
+  };
+  writeLog(
+    {
+      [eventFile()]: [
+        ...Object.entries(STEPS).map(([tag, steps]) => steps.map((step, at) => scalar(tag, step, at + 1))),
+        range(0, 3).map((at) => summary("notes", 0, tensor(7, [], sized(8, `note ${at}`), "text"))),
+        range(0, 3).map((at) => summary("w", 0, buckets([[at, at + 1, 5]]))),
+      ],
+    },
+    join(served, "repeats"),
+  );
+  const page = await visit(t, "site/?trial=../repeats");
+  const PLACES = { none: [0, 1, 2, 3], epochs: [-2, -1, 0, 1], batches: range(0, 6), stray: [0, 5, 10, 15] };
+  for (const [tag, places] of Object.entries(PLACES))
+    assert.deepEqual(
+      (await charted(page, tag)).GLOBAL,
+      places.map((place, at) => [place, at + 1]),
+    );
+  await card(page, "notes").getByText("note 2").waitFor();
+  await card(page, "notes").getByRole("slider", { name: "Point at this step" }).fill("0");
+  await card(page, "notes").getByText("note 0").waitFor();
+  await card(page, "w").scrollIntoViewIfNeeded();
+  assert.deepEqual(
+    (await rangeOf(page, "w")).map((end) => Math.round(2 * end) / 2),
+    [-0.5, 2.5],
+  );
+  assert.deepEqual(await barriersOn(page), []);
 });
 
 test("200 runs make a table that sorts with NaN last, and few of them stay open", async (t) => {

@@ -102,8 +102,8 @@ static void an_index_cut_at_any_byte_gives_way_to_the_events(void **state) {
 static void a_query_insists_on_one_reply_per_request_and_can_be_dropped(void **state) {
     record_checked_trial(*state);
     trc_trial *trial = open_trial(*state);
-    trc_query *query =
-        trc_series_query_new(trial, 0, (trc_filter){TRC_GLOBAL, TRC_ANY_STEP, TRC_NO_ID}, TRC_ALL_STEPS, 0);
+    trc_query *query = trc_series_query_new(trial, 0, (trc_filter){TRC_GLOBAL, TRC_ANY_STEP, TRC_NO_ID, 0},
+                                            TRC_WHOLE_SERIES, 0);
     assert_ok(trc_query_step(query));
     assert_int_equal(query->batch.count, 1);
     assert_string_equal(query->batch.items[0]->request.path, EVENTS);

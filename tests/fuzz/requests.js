@@ -54,6 +54,8 @@ export const REQUESTS = [
     .concat("tensorInfo", "trace", "snapshot", "indexPlan", "images")
     .map((method) => ({ method, ...tensor })),
   { method: "refresh", attempt: 0 },
+  { method: "defineCollection", name: "weights", tensors: ["fc.weight"], patterns: ["^fc"] },
+  { method: "histograms", ...tensor, repeat: 0, rows: [0, 1], quantiles: [] },
   { method: "info", checkFiles: true, mendable: true },
   { method: "verify", digestOnly: false },
   { method: "value", ...tensor, widen: true, slice: [[0, 1], null] },

@@ -25,6 +25,8 @@ const [FIRST, SECOND, THIRD] = [0, 1, 2].map(eventFile);
 const stepsOf = async (trial, name = "loss", options = {}) => [...(await trial.series(name, options)).step];
 const causesOf = async (trial) => (await trial.info()).problems.map(({ cause }) => cause);
 const attemptsOf = async (trial) => (await trial.info()).attempts;
+/** As a job would write them that began after the first had ended. */
+const later = (tag, steps, delay = 100) => scalars(tag, steps, undefined, delay);
 const SIZE = scalar("loss", 1, 1).length;
 
 for (const [reader, open] of Object.entries(READERS)) {
@@ -44,7 +46,7 @@ for (const [reader, open] of Object.entries(READERS)) {
 
     test("a marker purges every tag, and with none each goes back by itself, in one attempt", async (t) => {
       const before = [...scalars("loss", range(0, 10)), ...scalars("lr", range(0, 10)), scalar("rare", 8, 1)];
-      const after = [...scalars("loss", [5, 6]), ...scalars("lr", [5, 6])];
+      const after = [...later("loss", [5, 6]), ...later("lr", [5, 6])];
       for (const [marker, names] of [
         [[restartAt(5)], ["loss", "lr"]],
         [[], ["loss", "lr", "rare"]],
@@ -65,18 +67,10 @@ for (const [reader, open] of Object.entries(READERS)) {
       assert.equal(await attempts([scalar("epoch", 1, 1), scalar("val_loss", 1, 1)]), 1);
     });
 
-    test("a repeated step is an attempt only if its value differs, and the check says so", async (t) => {
-      const folder = writeLog({ [FIRST]: [1, 1, 2, 3].map((value) => scalar("loss", 0, value)) });
-      const trial = await open(t, folder);
-      assert.deepEqual([await pointsOf(trial, "loss"), await attemptsOf(trial)], [[[0, 3]], 3]);
-      assert.deepEqual(await pointsOf(await open(t, folder, { attempt: 1 }), "loss"), [[0, 2]]);
-      assert.match(await trial.formatReport(await trial.check()), /loss went back.*more than once at a step/);
-    });
-
     test("an attempt of training ends its validation too", async (t) => {
       const files = ["train", "validation"].flatMap((mode) => [
         [`${mode}/${FIRST}`, scalars("loss", range(0, 4))],
-        [`${mode}/${SECOND}`, scalars("loss", range(4, 8))],
+        [`${mode}/${SECOND}`, later("loss", range(4, 8))],
       ]);
       const trial = await open(t, writeLog(Object.fromEntries(files)), { attempt: 0 });
       assert.deepEqual(await stepsOf(trial, "loss", { mode: "EVAL" }), range(0, 4));
@@ -93,7 +87,7 @@ for (const [reader, open] of Object.entries(READERS)) {
     test("training and validation restart together", async (t) => {
       const files = ["train", "validation"].flatMap((mode) => [
         [`${mode}/${FIRST}`, scalars("loss", range(0, 6))],
-        [`${mode}/${SECOND}`, scalars("loss", range(3, 5))],
+        [`${mode}/${SECOND}`, later("loss", range(3, 5))],
       ]);
       const trial = await open(t, writeLog(Object.fromEntries(files)));
       assert.deepEqual(
@@ -181,11 +175,11 @@ for (const [reader, open] of Object.entries(READERS)) {
         [-1, -2, -3],
       );
       assert.deepEqual(
-        await after(() => writeLog({ [THIRD]: scalars("loss", [3, 4]) }, folder)),
+        await after(() => writeLog({ [THIRD]: later("loss", [3, 4]) }, folder)),
         [-1, -2, 3, 4],
       );
       assert.deepEqual(
-        await after(() => writeLog({ [FIRST]: scalars("loss", [0, 1, 2]) }, folder)),
+        await after(() => writeLog({ [FIRST]: later("loss", [0, 1, 2], -100) }, folder)),
         [0, -1, -2, 3, 4],
       );
       assert.deepEqual(await after(() => rmSync(path)), [0, 1, 2, 3, 4]);

@@ -199,9 +199,7 @@ for (const [reader, open] of Object.entries(READERS)) {
       const trial = await open(
         t,
         logOf(
-          scalar("early", -1, 1),
-          scalar("changed", 0, 1),
-          summary("changed", 1, buckets([[0, 1, 1]])),
+          scalar("far", 2n ** 63n - 1n, 1),
           summary("sound", 0, sized(6, "RIFF")),
           summary("huge", 0, tensor(1, [2 ** 40], float(5, 1))),
           scalar(Buffer.from("bad\xff\0tag", "latin1"), 2 ** 40, 1),
@@ -210,7 +208,7 @@ for (const [reader, open] of Object.entries(READERS)) {
       const { notShown, problems } = await trial.info();
       assert.deepEqual(
         notShown.map(({ names }) => names),
-        [["early"], ["changed"], ["sound"]],
+        [["far"], ["sound"]],
       );
       assert.match(
         problems.map(({ cause }) => cause).join(),
@@ -404,25 +402,15 @@ describe("checks", () => {
     );
   });
 
-  test("a NaN that another rank or another epoch overwrote is told of", async (t) => {
-    const [bad, good] = [
-      scalars("loss", range(0, 9), (step) => (step > 4 ? NaN : 1)),
-      scalars("loss", range(0, 9)),
-    ];
-    const told = async (files) => {
-      const { level, findings } = (await (await openInWasm(t, writeLog(files))).check()).results.find(
-        ({ rule }) => rule === "RecordingHealth",
-      );
-      return [level, ...findings.map(({ message }) => message)].join(" ");
-    };
-    assert.match(
-      await told({ [eventFile(0)]: bad, [eventFile(1)]: good }),
-      /^warning Several processes.*not finite at step 5 of attempt 0/,
-    );
-    assert.match(
-      await told({ [eventFile()]: [bad, good] }),
-      /^warning loss was not finite at step 5 of attempt 0/,
-    );
+  test("a NaN that a restart replaced is told of, and fails no check", async (t) => {
+    const folder = writeLog({
+      [eventFile(0)]: scalars("loss", range(0, 9), (step) => (step > 4 ? NaN : 1)),
+      [eventFile(1)]: scalars("loss", range(3, 9), () => 1, 100),
+    });
+    const trial = await openInWasm(t, folder);
+    const report = await trial.check({ rules: ["FirstNonFinite", "RecordingHealth"] });
+    assert.ok(report.ok);
+    assert.match(await trial.formatReport(report), /loss was not finite at step 5 of attempt 0/);
   });
 });
 

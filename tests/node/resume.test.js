@@ -44,6 +44,15 @@ for (const [build, openIn] of Object.entries(READERS)) {
   });
 }
 
+test("export says that it leaves out the steps that a restart replaced", () => {
+  const folder = recordAttempts();
+  assert.match(
+    run("export", folder, "-o", "-").stderr,
+    /leaves out 6 steps that a restart replaced.*from 0 to 1/,
+  );
+  assert.equal(run("export", folder, "-o", "-", "--attempt", "0").stderr, "");
+});
+
 test("the commands take --attempt", () => {
   const folder = recordAttempts();
   assert.match(output("info", folder), /Attempts +3/);

@@ -66,7 +66,13 @@ export const event = (step, what, time = 1.7e9 + Number(step)) =>
 export const summary = (tag, step, content, time) =>
   event(step, sized(5, sized(1, sized(1, tag), content)), time);
 export const scalar = (tag, step, value, time) => summary(tag, step, float(2, value), time);
-export const restartAt = (step) => event(step, sized(7, whole(1, 1)));
+export const restartAt = (step, time) => event(step, sized(7, whole(1, 1)), time);
+export const header = (time) => event(0, sized(3, "brain.Event:2"), time);
+
+/** Gives a function whose each call is a later time. Files whose times overlap were written at once. */
+export function clock(time = 1.7e9) {
+  return () => (time += 1 / 4096 + 1e-6);
+}
 
 export function tensor(dtype, shape, values, plugin) {
   const proto = sized(8, whole(1, dtype), sized(2, ...shape.map((size) => sized(2, whole(1, size)))), values);
@@ -78,8 +84,8 @@ export const buckets = (rows) =>
   tensor(2, [rows.length, 3], sized(4, Float64Array.from(rows.flat())), "histograms");
 
 export const range = (first, end) => Array.from({ length: end - first }, (_, at) => first + at);
-export const scalars = (tag, steps, valueAt = (step) => step) =>
-  steps.map((step) => scalar(tag, step, valueAt(step)));
+export const scalars = (tag, steps, valueAt = (step) => step, delay = 0) =>
+  steps.map((step) => scalar(tag, step, valueAt(step), 1.7e9 + step + delay));
 
 export const eventFile = (number = 0) => `events.out.tfevents.${1700000000 + number}.host`;
 

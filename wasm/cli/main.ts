@@ -44,17 +44,23 @@ function parseMode(text: string): Mode {
 }
 
 function parseSteps(text: string): { first: number; last: number } {
-  const [, first, colon, last] = /^(\d*)(:?)(\d*)$/.exec(text) ?? [];
-  const span = { first: Number(first), last: colon ? (last ? Number(last) : Infinity) : Number(first) };
-  if (text === "" || !(span.first <= span.last))
+  const [, first, colon, last] = /^(-?\d+)?(:?)(-?\d+)?$/.exec(text) ?? [];
+  const span = { first: Number(first ?? -Infinity), last: Number(colon ? (last ?? Infinity) : first) };
+  if (!(span.first <= span.last) || (!colon && last))
     throw new InvalidArgumentError("Give a step, or a first and a last such as 100:200, 100: or :200.");
   return span;
+}
+
+/** A log may have steps below 0. */
+function parseStep(text: string): number {
+  if (!/^-?\d+$/.test(text)) throw new InvalidArgumentError("Give a whole number.");
+  return Number(text);
 }
 
 const repeated = (text: string, earlier: string[] = []): string[] => [...earlier, text];
 
 const stepOption = (description: string): Option =>
-  new Option("--step <n>", description).argParser(wholeNumber(Number.MAX_SAFE_INTEGER));
+  new Option("--step <n>", description).argParser(parseStep);
 
 const program = new Command("trialscope")
   .description("Looks into the tensors that a training run recorded.")
@@ -104,6 +110,11 @@ tensorCommand("series", "show a tensor's statistics at every step")
 tensorCommand("value", "show a tensor's elements at one step")
   .argument("<name>", "the tensor")
   .addOption(stepOption("the step").makeOptionMandatory())
+  .option(
+    "--repeat <n>",
+    "which of a log's points at that step, from 0 (default: the last)",
+    wholeNumber(2 ** 32 - 2),
+  )
   .action(value);
 
 runCommand("export", "write every point of the series, as a table or a TensorBoard log")

@@ -14,6 +14,7 @@ const STATISTICS = ["count", "min", "max", "mean", "std", "l1", "l2", "nan", "in
 function remark(flags: number, isCounted: boolean): string {
   if (flags & RowFlag.unreadable) return "(unreadable)";
   if (isCounted && !(flags & RowFlag.fromReductions)) return "";
+  if (flags & RowFlag.nanOrInf) return "(holds nan or inf)";
   if (flags & RowFlag.nan) return "(holds nan)";
   return flags & (RowFlag.positiveInf | RowFlag.negativeInf) ? "(holds inf)" : "";
 }

@@ -84,7 +84,7 @@ function withReductions(error: unknown, { values }: SavedReductions): unknown {
 export async function value(
   location: string,
   name: string,
-  options: Selection & RunOptions & { step: number },
+  options: Selection & RunOptions & { step: number; repeat?: number },
 ): Promise<void> {
   const { source } = await pickOneRun(location, options, "value");
   await withTrial(source, options, async (trial) => {

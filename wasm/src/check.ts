@@ -202,18 +202,20 @@ async function checkOnce(subject: Subject, options: CheckOptions, following?: Fo
 
 async function follow(subject: Subject, options: CheckOptions): Promise<Report> {
   const { trial } = subject;
-  const lastStep = async (): Promise<number | undefined> => (await trial.steps({ incomplete: true })).at(-1);
+  // A log may grow with no new step.
+  const extent = async (): Promise<number | undefined> =>
+    (await trial.info({ checkFiles: false })).logBytes ?? (await trial.steps({ incomplete: true })).at(-1);
   const following: Following = { follows: true, lastGrowth: seconds(), hasGrown: false };
   for (;;) {
     const start = performance.now();
     const { ended } = await trial.info({ checkFiles: false });
-    const before = await lastStep();
+    const before = await extent();
     const report = await checkOnce(subject, options, following);
     options.onReport?.(report);
     if (ended || report.status === 1) return report;
     await pause(Math.max(LEAST_PAUSE_MS, PAUSE_PER_WORK * (performance.now() - start)), options.signal);
     await trial.refresh(options);
-    if ((await lastStep()) !== before) Object.assign(following, { lastGrowth: seconds(), hasGrown: true });
+    if ((await extent()) !== before) Object.assign(following, { lastGrowth: seconds(), hasGrown: true });
   }
 }
 

@@ -109,18 +109,25 @@ class EngineTrial implements Api.Trial {
   async value(
     name: string,
     step: number,
-    { widen = false, slice, ...options }: Reading & Api.ValueOptions = {},
+    { widen = false, slice, repeat, ...options }: Reading & Api.ValueOptions = {},
   ): Promise<Api.TensorValue> {
     const { json, bytes } = await this.#ask(
-      { method: "value", name, step, widen, slice, ...selection(options) },
+      { method: "value", name, step, repeat, widen, slice, ...selection(options) },
       options,
     );
     const { dtype, shape } = json as Omit<Api.TensorValue, "data">;
     return { dtype, shape, data: elementsOf(dtype, bytes, widen) };
   }
 
-  async images(name: string, step: number, options: Reading = {}): Promise<Api.LoggedImage[]> {
-    const { json, bytes } = await this.#ask({ method: "images", name, step, ...selection(options) }, options);
+  async images(
+    name: string,
+    step: number,
+    { repeat, ...options }: Reading & Api.RepeatOptions = {},
+  ): Promise<Api.LoggedImage[]> {
+    const { json, bytes } = await this.#ask(
+      { method: "images", name, step, repeat, ...selection(options) },
+      options,
+    );
     const { images } = json as { images: (Omit<Api.LoggedImage, "data"> & { size: number })[] };
     let end = 0;
     return images.map(({ size, ...image }) => ({
@@ -157,7 +164,7 @@ class EngineTrial implements Api.Trial {
 
   async histograms(
     name: string,
-    { maxRows, quantiles = [], globalSteps, ...options }: Reading & Api.HistogramOptions = {},
+    { maxRows, quantiles = [], globalSteps, rows, ...options }: Reading & Api.HistogramOptions = {},
   ): Promise<Api.Histograms> {
     const request = {
       method: "histograms",
@@ -165,6 +172,7 @@ class EngineTrial implements Api.Trial {
       maxRows: maxRows === Infinity ? undefined : maxRows,
       quantiles,
       globalSteps,
+      rows,
       ...selection(options),
     };
     const columns = columnsOf<keyof Api.Histograms>(await this.#ask(request, options));

@@ -59,6 +59,8 @@ export interface TrialInfo {
   digest: "whole" | "partial" | "none";
   /** 1, and one more for each time that the run was resumed. */
   attempts: number;
+  /** Only if restarts replaced any: how many steps, or points of a log. Earlier attempts have them. */
+  replaced?: number;
   /** What a TensorBoard log holds that cannot be shown, such as audio, and under which tags. */
   notShown: { kind: string; names: string[] }[];
   /** Only of a log or a dump: how much of its files has been read, which grows with each new point. */
@@ -143,7 +145,12 @@ export interface ListedTensor {
 /** For each axis from the first: from `start` up to `stop`, or null for all of it. */
 export type Slice = readonly (readonly [start: number, stop: number] | null)[];
 
-export interface ValueOptions {
+export interface RepeatOptions {
+  /** Which of a log's points at the step, counting from 0. The last by default. */
+  repeat?: number;
+}
+
+export interface ValueOptions extends RepeatOptions {
   /** Gives float16, bfloat16 and fp8 as their numbers in a Float32Array, not as raw bits. */
   widen?: boolean;
   /** Reads only this part. No axis is dropped, and a range ends where its axis does. */
@@ -259,6 +266,8 @@ export interface HistogramOptions {
   quantiles?: number[];
   /** Only these steps. */
   globalSteps?: StepSpan;
+  /** Only these rows of the series, both included, or of what `globalSteps` leaves of it. */
+  rows?: readonly [first: number, last: number];
 }
 
 /** A classifier's stored labels against its predictions. */
@@ -289,6 +298,8 @@ export const RowFlag = Object.freeze({
   fromReductions: 8,
   /** The record is damaged or missing; `info().problems` says how. */
   unreadable: 16,
+  /** It holds a NaN or an infinity, and what was recorded does not tell which. */
+  nanOrInf: 32,
 });
 
 /** Narrows a question down. With a mode, steps are by that mode's own count. */
@@ -325,7 +336,11 @@ export interface Trial {
   storedSteps(name: string, options?: Selection): Promise<number[]>;
   value(name: string, step: number, options?: Selection & ReadOptions & ValueOptions): Promise<TensorValue>;
   /** For a tensor of the kind `image`. */
-  images(name: string, step: number, options?: Selection & ReadOptions): Promise<LoggedImage[]>;
+  images(
+    name: string,
+    step: number,
+    options?: Selection & ReadOptions & RepeatOptions,
+  ): Promise<LoggedImage[]>;
   /** The index of the stored value's first NaN or infinity, or of the first of one kind; null if it has none. */
   firstNonFinite(
     name: string,

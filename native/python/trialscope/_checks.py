@@ -119,8 +119,9 @@ def run(
 
 
 def follow(source: Source, check: Callable[[Following], Report]) -> Report:
-    def steps() -> bytearray:
-        return source.ask("steps", incomplete=True).elements
+    def steps() -> object:
+        """A log may grow with no new step."""
+        return source.ask("info").json.get("logBytes") or source.ask("steps", incomplete=True).elements
 
     following = Following()
     while True:

@@ -6,6 +6,7 @@ from tensorflow.python.debug.lib.debug_events_reader import DebugDataReader
 
 from trialscope.trials import create_trial
 
+NAN_OR_INF = 32
 STYLES = ["eager", "function"]
 TELLING_MODES = ["CURT_HEALTH", "CONCISE_HEALTH", "FULL_HEALTH", "FULL_TENSOR"]
 
@@ -29,7 +30,7 @@ def figures_in(mode, numbers):
     if mode == "FULL_TENSOR":
         return {"count": numbers.size, "nan": np.isnan(numbers).sum(), "inf": np.isinf(numbers).sum()}
     if mode == "CURT_HEALTH":
-        return {"flags": numbers[1]}
+        return {"flags": NAN_OR_INF * numbers[1]}
     if mode == "CONCISE_HEALTH":
         return {"count": numbers[1], "inf": numbers[2] + numbers[3], "nan": numbers[4]}
     return {"count": numbers[4], "inf": numbers[5] + numbers[6], "nan": numbers[7], "zeros": numbers[9]}
@@ -63,6 +64,20 @@ def test_the_first_bad_op_is_named_with_its_input_and_its_line(logs, style, pref
     assert "logs = tf.math.log(chances)" in first["message"]
     assert [each["tensor"].lower() for each in rest] == ([] if mode == "CURT_HEALTH" else [f"{prefix}mul:0"])
     assert ("1 exact zero" in trial.format_report(trial.check())) == mode.startswith("FULL")
+
+
+def test_a_curt_dump_calls_an_infinity_neither_nan_nor_finite(logs):
+    trial = create_trial(logs / "tensorflow/dumps/eager-CURT_HEALTH")
+    series = trial.series("Log:0")
+    assert series["flags"].tolist() == [0, 0, 0, NAN_OR_INF]
+    assert np.isnan([series["nan"][3], series["inf"][3]]).all()
+    assert "an infinity or NaN" in first_non_finite(trial)["findings"][0]["message"]
+    (any_kind,), (only_nan,) = (
+        trial.check({"rule": "ExplodingTensor", "tensor_regex": "Log", "only_nan": flag})["results"]
+        for flag in (False, True)
+    )
+    assert any_kind["findings"][0]["message"] == "Log:0 holds an infinity or NaN at step 3."
+    assert only_nan["outcome"] == "not_evaluated"
 
 
 @pytest.mark.parametrize("mode", ["NO_TENSOR", "SHAPE"])

@@ -14,7 +14,7 @@ from trialscope.exceptions import TensorUnavailableForStep
 from trialscope.trials import create_trial
 
 WRITERS = ["torch/pytorch", "torch/lightning", "torch/hugging_face", "tensorboardx/tensorboardx"]
-WRITERS += ["tensorflow/tf1", "tensorflow/tf2", "tensorflow/keras"]
+WRITERS += ["tensorflow/tf1", "tensorflow/tf2", "tensorflow/keras", "torch/odd_steps"]
 
 
 def same_histogram(ours, theirs):
@@ -27,20 +27,22 @@ def same_histogram(ours, theirs):
 
 def compare_tag(trial, tag, plugin, events):
     tensor = trial.tensor(tag)
-    # Trainers log their epoch twice at a step, and TensorBoard reads file 10 of a second before file 9.
-    events = {event.step: event for event in sorted(events, key=lambda event: event.step)}.values()
-    assert tensor.steps() == [event.step for event in events], tag
+    if tag == "epoch":  # TensorBoard reads file 10 of a second before file 9
+        events = sorted(events, key=lambda event: event.step)
+    steps = [event.step for event in events]
+    assert (tensor.series()["step"].tolist(), tensor.steps()) == (steps, sorted(set(steps))), tag
+    points = [{"step_num": step, "repeat": steps[:at].count(step)} for at, step in enumerate(steps)]
     expected = [make_ndarray(event.tensor_proto) for event in events]
     if plugin == "histograms":
         for ours, theirs in zip(tensor.histograms(), expected, strict=True):
             same_histogram(ours, theirs)
     elif plugin == "images":
-        assert [tensor.images(step) for step in tensor.steps()] == [list(each[2:]) for each in expected]
+        assert [tensor.images(**point) for point in points] == [list(each[2:]) for each in expected]
     elif plugin == "text":
         texts = [np.char.decode(each.astype(bytes)).tolist() for each in expected]
-        assert [value.tolist() for value in tensor.values().values()] == texts
+        assert [tensor.value(**point).tolist() for point in points] == texts
     else:
-        np.testing.assert_array_equal(list(tensor.values().values()), expected, strict=True)
+        np.testing.assert_array_equal([tensor.value(**point) for point in points], expected, strict=True)
     if plugin == "scalars":
         np.testing.assert_array_equal(tensor.series()["value"], expected)
 
@@ -48,9 +50,8 @@ def compare_tag(trial, tag, plugin, events):
 @pytest.mark.parametrize("writer", WRITERS)
 def test_every_tag_of_every_folder(logs, writer):
     every_point = dict.fromkeys(["scalars", "histograms", "images", "text"], 0)
-    loader = (
-        EventMultiplexer(tensor_size_guidance=every_point).AddRunsFromDirectory(str(logs / writer)).Reload()
-    )
+    loader = EventMultiplexer(tensor_size_guidance=every_point, purge_orphaned_data=False)
+    loader.AddRunsFromDirectory(str(logs / writer)).Reload()
     assert loader.Runs()
     for run, content in loader.Runs().items():
         trial = create_trial(logs / writer / run)
@@ -82,6 +83,31 @@ def test_each_attempt_of_a_resumed_run(logs):
     assert firsts(0) == [0] * 30
     assert firsts(1) == [0] * 20 + [20] * 5
     assert firsts(None) == [0] * 20 + [20] * 2 + [22] * 18
+
+
+def test_ranks_in_one_folder_are_merged(logs):
+    series = create_trial(logs / "torch/ranks").series("loss")
+    assert (series["step"].tolist(), series["value"].tolist()) == (sorted([*range(10)] * 2), [0, 1] * 10)
+
+
+@pytest.mark.parametrize(
+    ("refit", "trained", "validated"),
+    [
+        ("shorter", 2, [0, 1]),
+        ("once", 1, [0]),
+        ("unvalidated", 2, []),
+        ("sparser", 3, [2]),
+        ("resumed", 3, [0, 1, 2]),
+        ("longer", 7, [*range(7)]),
+    ],
+)
+def test_a_keras_refit_keeps_only_the_validation_of_its_own_epochs(logs, refit, trained, validated):
+    for attempt, expected in [(None, ([*range(trained)], validated)), (0, ([*range(5)], [*range(5)]))]:
+        trial = create_trial(logs / "tensorflow/refits" / refit, attempt=attempt)
+        steps = tuple(trial.series("epoch_loss", mode)["step"].tolist() for mode in (modes.TRAIN, modes.EVAL))
+        assert steps == expected
+        copies = [trial.series(name)["step"] for name in trial.tensor_names(regex="vs_iterations")]
+        assert sum(map(len, copies)) == len(expected[1])
 
 
 def findings_of(trial):

@@ -9,6 +9,14 @@ import tensorflow as tf
 from tensorboard.plugins.hparams import api as hp
 
 SPIKE_EPOCHS = (45, 46)
+REFITS = {
+    "shorter": {"epochs": 2},
+    "once": {"epochs": 1},
+    "unvalidated": {"epochs": 2, "validation_split": 0},
+    "sparser": {"epochs": 3, "validation_freq": 3},
+    "resumed": {"initial_epoch": 2, "epochs": 3},
+    "longer": {"initial_epoch": 5, "epochs": 7},
+}
 DEBUG_MODES = ("NO_TENSOR", "CURT_HEALTH", "CONCISE_HEALTH", "FULL_HEALTH", "SHAPE", "FULL_TENSOR")
 
 root = Path(sys.argv[1])
@@ -63,6 +71,18 @@ def write_keras(folder):
     model.fit(inputs, targets, 64, epochs=60, validation_split=0.2, callbacks=callbacks, verbose=0)
 
 
+def write_refits(folder):
+    """Five epochs, and then a second fit() into the same folder."""
+    inputs = np.random.normal(size=(40, 2)).astype("float32")
+    model = keras.Sequential([keras.Input([2]), keras.layers.Dense(1)])
+    model.compile("sgd", "mse")
+    for name, refit in REFITS.items():
+        for options in ({"epochs": 5}, refit):
+            board = keras.callbacks.TensorBoard(folder / name, write_graph=False, update_freq=1)
+            options = {"validation_split": 0.2, "callbacks": [board], "verbose": 0} | options
+            model.fit(inputs, inputs.sum(1), 8, **options)
+
+
 def cross_entropy(logits, labels):
     chances = tf.nn.softmax(logits)
     logs = tf.math.log(chances)  # the fault
@@ -94,6 +114,7 @@ def after_a_namesake(function):
 write_tf2(str(root / "tf2"))
 write_tf1(str(root / "tf1"))
 write_keras(str(root / "keras"))
+write_refits(root / "refits")
 for mode in DEBUG_MODES:
     write_dump(str(root / "dumps" / f"eager-{mode}"), mode, lambda function: function)
     write_dump(str(root / "dumps" / f"function-{mode}"), mode, tf.function)

@@ -54,6 +54,35 @@ def write_resumed(folder):
                 writer.add_scalar("loss", first + step / 100, step)
 
 
+def write_odd_steps(folder):
+    """Steps that repeat, go back and lie below 0; and then two later scripts that only evaluate."""
+    with SummaryWriter(folder, filename_suffix=".0") as writer:
+        for at in range(60):
+            steps = {"loss": at, "no_step": None, "by_epoch": at // 20, "in_epoch": at % 20, "early": at - 30}
+            for tag, step in steps.items():
+                writer.add_scalar(tag, 1 / (1 + at), step)
+            if at % 20 == 0:
+                writer.add_scalar("accuracy", at / 60, at)
+                writer.add_histogram("weights", torch.randn(50))
+                writer.add_image("sample", torch.rand(3, 4, 4))
+                writer.add_text("notes", f"at {at}")
+        writer.add_scalar("by_epoch", 0.01)
+    with SummaryWriter(folder, filename_suffix=".1") as writer:
+        writer.add_scalar("loss", 0.01)
+    with SummaryWriter(folder, filename_suffix=".2") as writer:
+        for step in (20, 40):
+            writer.add_scalar("accuracy", 0.5, step)
+
+
+def write_ranks(folder):
+    writers = [SummaryWriter(folder, purge_step=0, filename_suffix=f".{rank}") for rank in range(2)]
+    for step in range(10):
+        for rank, writer in enumerate(writers):
+            writer.add_scalar("loss", rank, step)
+    for writer in writers:
+        writer.close()
+
+
 class Regressor(lightning.LightningModule):
     def __init__(self, lr, width):
         super().__init__()
@@ -136,6 +165,13 @@ def write_hugging_face(folder):
     trainer.train()
 
 
-for write in (write_pytorch, write_resumed, write_lightning, write_hugging_face):
+for write in (
+    write_pytorch,
+    write_resumed,
+    write_odd_steps,
+    write_ranks,
+    write_lightning,
+    write_hugging_face,
+):
     torch.manual_seed(0)
     write(str(Path(sys.argv[1], write.__name__.removeprefix("write_"))))

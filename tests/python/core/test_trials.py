@@ -16,6 +16,7 @@ from support import ROOT
 
 from trialscope import _native, create_trial, exceptions, modes
 from trialscope.analysis.utils import no_refresh, refresh
+from trialscope.core.collection import Collection
 from trialscope.core.tensor import StepState
 from trialscope.core.writer import FileWriter
 
@@ -110,6 +111,38 @@ def job(folder):
     job.step(2, w=[2, -1.0], extra=[1])
     job.step(3, modes.EVAL, 0)
     return job
+
+
+def test_a_readers_collections_select_and_last_while_the_job_goes_on(job, folder):
+    trial = create_trial(folder)
+    mine, weights = trial.collection("mine"), trial.collection("weights")
+    mine.include("^wa")
+    mine.add_tensor_name("extra")
+    weights.remove_tensor_name("extra")
+    weights.include("^watched$")
+    job.step(4, warm=[1.0], extra=[1])
+    assert trial.tensor_names(collection="mine") == ["extra", "warm", "watched"]
+    assert trial.tensor_names(collection=weights) == ["w", "warm", "watched"]
+    assert trial.collections()["mine"] is mine
+    assert trial.tensor_names(collection=Collection("apart", ["^ex"])) == ["extra"]
+    assert trial.tensor_names(collection="unknown") == []
+    assert set(trial.collections()) - set(create_trial(folder).collections()) == {"mine"}
+
+
+def test_built_in_rules_take_a_readers_collections(job, folder):
+    job.step(4, w=[np.nan, 1.0], extra=[np.inf])
+    trial = create_trial(folder)
+
+    def found_in(collection):
+        (result,) = trial.check({"rule": "ExplodingTensor", "collection_names": collection})["results"]
+        return sorted(finding["tensor"] for finding in result["findings"])
+
+    trial.collection("mine").include("^ex")
+    assert (found_in("mine"), found_in("weights")) == (["extra"], ["extra", "w"])
+    trial.collection("mine").add_tensor_name("w")
+    trial.collection("weights").remove_tensor_name("extra")
+    job.step(5, later=[np.nan])
+    assert (found_in("mine"), found_in("weights")) == (["extra", "w"], ["later", "w"])
 
 
 def test_each_miss_has_smdebugs_exception(job, folder):

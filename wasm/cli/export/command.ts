@@ -8,7 +8,7 @@ import { TrialError } from "../../src/errors.js";
 import { counted } from "../../src/text.js";
 import type { Trial } from "../../src/types.js";
 import { bareSession } from "../bare-session.js";
-import { printable, writeLines } from "../output.js";
+import { printable, warn, writeLines } from "../output.js";
 import { ProgressBar, withProgress } from "../progress.js";
 import { collect, eachRun, pickRuns, type Picked, type PickedRun, type RunOptions } from "../runs.js";
 import { saveWith } from "../save.js";
@@ -41,6 +41,16 @@ function formatOf({ output, format }: Options): Format {
   );
 }
 
+async function warnOfReplaced(trial: Trial, { attempt }: Options, run?: string): Promise<void> {
+  const { replaced, attempts, format } = await trial.info({ checkFiles: false });
+  if (!replaced) return;
+  const last = (attempt ?? attempts - 1) - 1;
+  warn([
+    `${run === undefined ? "" : `${run}: `}This leaves out ${counted(replaced, format === "smdebug" ? "step" : "point")} that a restart replaced. ` +
+      `To export the run as it was before, add --attempt ${last > 0 ? `N, from 0 to ${last}` : 0}.`,
+  ]);
+}
+
 /** Gives what was taken, in words. */
 async function takeAll({ runs, single }: Picked, options: Options, take: Take): Promise<string> {
   const totals = { rows: 0, series: 0, runs: new Set<string>() };
@@ -53,6 +63,7 @@ async function takeAll({ runs, single }: Picked, options: Options, take: Take): 
         totals.series++;
         totals.runs.add(run.name);
       }
+      await warnOfReplaced(trial, options, single ? undefined : run.name);
       await warnOfProblems(trial, single ? undefined : run.name);
       return {};
     };

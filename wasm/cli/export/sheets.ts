@@ -1,6 +1,6 @@
 // A trial's series, one at a time, each of one worker in one mode.
 import { rowLabelsOf } from "../../src/row-labels.js";
-import { RowFlag, type Mode, type Series, type Trial } from "../../src/types.js";
+import { RowFlag, type Mode, type Selection, type Series, type Trial } from "../../src/types.js";
 
 export interface Filter {
   regex?: string;
@@ -15,6 +15,8 @@ export interface Sheet {
   name: string;
   worker: string;
   mode: Mode;
+  /** What the series was asked for with. */
+  selection: Selection;
   series: Series;
   /** Those rows of the series that are wanted; never none. */
   rows: number[];
@@ -31,7 +33,7 @@ export function valueAt({ series: { value, flags } }: Sheet, row: number): numbe
 }
 
 async function* sheetsOfWorker(trial: Trial, worker: string, filter: Filter): AsyncGenerator<Sheet> {
-  const { regex, collection, steps: { first, last } = { first: 0, last: Infinity } } = filter;
+  const { regex, collection, steps: { first, last } = { first: -Infinity, last: Infinity } } = filter;
   const selection = { worker, mode: filter.mode };
   const timeline = await trial.timeline({ worker });
   const modeSteps = new Map<number, number | undefined>();
@@ -47,7 +49,7 @@ async function* sheetsOfWorker(trial: Trial, worker: string, filter: Filter): As
       const rows = all.filter(
         (row) => (series.step[row] ?? NaN) >= first && (series.step[row] ?? NaN) <= last,
       );
-      if (rows.length > 0) yield { name, worker, mode, series, rows, modeStep, wallTime };
+      if (rows.length > 0) yield { name, worker, mode, selection, series, rows, modeStep, wallTime };
     }
   }
 }

@@ -41,15 +41,12 @@ function scalars(sheet: Sheet, tag: string, column: Float64Array, rows: number[]
 }
 
 async function histograms(trial: Trial, sheet: Sheet, rows: number[]): Promise<Records> {
-  const { name, mode, worker, series } = sheet;
-  const stepAt = (row = 0): number => at(series.globalStep, row);
-  const globalSteps = [stepAt(rows[0]), stepAt(rows.at(-1))] as const;
-  const found = await trial.histograms(name, { mode, worker, globalSteps });
-  const places = new Map(Array.from(found.globalStep, (step, place) => [step, place]));
+  const { name, selection, series } = sheet;
+  const [first = 0, last = 0] = [rows[0], rows.at(-1)];
+  const found = await trial.histograms(name, { ...selection, rows: [first, last] });
   const numbers: number[] = [];
   for (const row of rows) {
-    const place = places.get(stepAt(row));
-    if (place === undefined) continue;
+    const place = row - first;
     const [start, end] = [at(found.binStart, place), at(found.binStart, place + 1)];
     // Some logs have no sums, and TensorBoard needs none.
     const figures = [series.min, series.max, series.mean, series.l2].map((column) => at(column, row) || 0);

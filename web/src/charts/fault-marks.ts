@@ -6,7 +6,14 @@ import { paintRowLabel, type Frame, type LegendItem } from "./plan.js";
 
 const LANE_HEIGHT = 12;
 const MARK_WIDTH = 8;
-const SIGNS: Record<Fault["label"], string> = { "+inf": "▲", NaN: "✕", "−inf": "▼", unreadable: "?" };
+const SIGNS: Record<Fault["label"], string> = {
+  "+inf": "▲",
+  NaN: "✕",
+  "−inf": "▼",
+  "NaN or inf": "◆",
+  unreadable: "?",
+};
+const SHORT_LABELS: Partial<typeof SIGNS> = { "NaN or inf": "bad", unreadable: "lost" };
 
 export interface Flagged {
   x: Float64Array;
@@ -43,7 +50,7 @@ export function paintLanes(frame: Frame, lanes: readonly Lane[], palette: Palett
   for (const [at, { fault, x }] of lanes.entries()) {
     const y = (at + 0.5) * LANE_HEIGHT + 1;
     context.fillStyle = palette[colourOf(fault)];
-    paintRowLabel(frame, fault.label === "unreadable" ? "lost" : fault.label, y);
+    paintRowLabel(frame, SHORT_LABELS[fault.label] ?? fault.label, y);
     context.textAlign = "center";
     const [origin, pixelsPerUnit] = [frame.x(0), frame.x(1) - frame.x(0)];
     let free = -Infinity;

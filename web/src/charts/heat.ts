@@ -1,7 +1,6 @@
 // Cells as colours. Both ramps read in order of lightness, and so for colour-blind readers too.
 import { interpolateGreys, interpolateRdBu, interpolateViridis } from "d3-scale-chromatic";
 import { RowFlag } from "../../../wasm/src/types.js";
-import { NON_FINITE } from "../data/measures.js";
 import { clamp } from "../data/sorted.js";
 import type { Range } from "../data/steps.js";
 import { FAULT_COLOURS } from "../ui/theme.js";
@@ -120,7 +119,7 @@ export function paintFaults(frame: Frame, areas: readonly FaultyArea[]): void {
     for (const kind of ["inf", "nan"] as const) {
       frame.context.fillStyle = hatch(frame.context, kind);
       for (const { x, y, flags } of areas) {
-        if (Boolean(flags & RowFlag.nan) !== (kind === "nan")) continue;
+        if (Boolean(flags & (RowFlag.nan | RowFlag.nanOrInf)) !== (kind === "nan")) continue;
         const [right, top] = [Math.round(frame.x(x[1])), Math.round(frame.y(y[0]))];
         const width = Math.max(3, right - Math.round(frame.x(x[0])));
         const left = clamp(Math.round(frame.x(x[0])), right - width, frame.right - 3);
@@ -133,7 +132,10 @@ export function paintFaults(frame: Frame, areas: readonly FaultyArea[]): void {
 export function faultLegend(flags: number): LegendItem[] {
   return [
     ...(flags & RowFlag.nan ? [{ label: "NaN", colour: "nan", sign: "▨" } as const] : []),
-    ...(flags & NON_FINITE & ~RowFlag.nan ? [{ label: "infinity", colour: "inf", sign: "▧" } as const] : []),
+    ...(flags & RowFlag.nanOrInf ? [{ label: "NaN or infinity", colour: "nan", sign: "▨" } as const] : []),
+    ...(flags & (RowFlag.positiveInf | RowFlag.negativeInf)
+      ? [{ label: "infinity", colour: "inf", sign: "▧" } as const]
+      : []),
   ];
 }
 

@@ -87,7 +87,11 @@ export class LineChart extends StepChart<Plot> {
 
   protected override planOf(plot: Plot, sheet: Sheet): Plan {
     const plan = linePlan(this.#linesOf(plot), this.#lanesOf(plot), this.range, this.scope.view.scale, sheet);
-    return { ...plan, x: this.xPlan, notes: [...(plan.notes ?? []), ...(plot.notes ?? [])] };
+    return {
+      ...plan,
+      x: plot.lines.some(({ isSpread }) => isSpread) ? this.spreadXPlan : this.xPlan,
+      notes: [...(plan.notes ?? []), ...(plot.notes ?? [])],
+    };
   }
 
   protected override tableOf(plot: Plot): Table {
@@ -132,7 +136,7 @@ export class LineChart extends StepChart<Plot> {
   #rowOf({ x, step, steps }: Line): number {
     const { cursor, view, snapshot } = this.scope;
     const exact =
-      cursor.place === undefined && steps === snapshot.steps ? indexOf(step, view.step ?? -1) : -1;
+      cursor.place === undefined && steps === snapshot.steps ? step.lastIndexOf(view.step ?? NaN) : -1;
     const place = this.readoutPlace;
     return exact >= 0 ? exact : place === undefined ? x.length - 1 : nearestIndex(x, place);
   }

@@ -23,6 +23,8 @@ export interface Line {
   steps: Steps;
   step: Float64Array;
   x: Float64Array;
+  /** Its steps repeat or go back, so x follows the order in which they were written. */
+  isSpread?: boolean;
   /** Where it is not the step's. */
   wallTime?: Float64Array;
   y: Float64Array;
@@ -94,7 +96,8 @@ export function linesOf(series: ModalSeries, wish: LineWish): Line[] {
       mode: each,
       steps,
       step,
-      x: steps.fitted(axis, series).placesOf(step),
+      x: steps.placesOf(axis, { globalStep: step, wallTime: series.wallTime }),
+      isSpread: steps.spreads(axis, series),
       wallTime: series.wallTime,
       y: pick(y),
       flags: pick(series.flags),

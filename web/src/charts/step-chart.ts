@@ -43,11 +43,15 @@ export abstract class StepChart<Data> extends CanvasChart<Data> {
   /** Along x, each list ascending. */
   protected placesIn?(data: Data): Float64Array[];
 
+  get #ownSpan(): Range | undefined {
+    const data = this.reading.value;
+    return this.scope.snapshot.isLog && data !== undefined ? spanOf(this.placesIn?.(data) ?? []) : undefined;
+  }
+
   /** What x spans. A log's tags may count epochs or batches, so each has its own span, and no zoom that misses it. */
   protected get range(): Range {
-    const { view, axis, snapshot } = this.scope;
-    const data = this.reading.value;
-    const own = snapshot.isLog && data !== undefined ? spanOf(this.placesIn?.(data) ?? []) : undefined;
+    const { view, axis } = this.scope;
+    const own = this.#ownSpan;
     return view.zoom && (!own || overlap(own, view.zoom)) ? view.zoom : padded(own ? { whole: own } : axis);
   }
 
@@ -61,6 +65,10 @@ export abstract class StepChart<Data> extends CanvasChart<Data> {
     const { kind, label } = this.scope.axis;
     const { range } = this;
     return { range, title: label, isWhole: true, ticks: kind === "time" ? timeTicks(range) : undefined };
+  }
+
+  protected get spreadXPlan(): AxisPlan {
+    return { ...this.xPlan, title: "step, with repeats spread out in the order of writing" };
   }
 
   override connectedCallback(): void {
@@ -78,7 +86,9 @@ export abstract class StepChart<Data> extends CanvasChart<Data> {
   }
 
   protected override zooming(): Zooming {
-    const { axis } = this.scope;
+    const { kind, whole } = this.scope.axis;
+    // Points that are spread out may reach beyond the last step.
+    const axis = { kind, whole: [whole[0], Math.max(whole[1], this.#ownSpan?.[1] ?? -Infinity)] as const };
     const onZoom = (range: Range): void => {
       this.change({ zoom: zoomedTo(axis, range) });
       this.redraw(); // the drag has moved the scale, though the view may not have changed

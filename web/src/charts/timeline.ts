@@ -29,11 +29,13 @@ interface Strip {
   withNan: number[];
   /** And no NaN. A mask has them at every step, and must not hide one. */
   withInf: number[];
+  /** A dump may not tell which. */
+  withEither: number[];
   restarts: number[];
 }
 
 function stripOf(steps: Steps, axis: Axis): Strip {
-  const { mode: modes, complete, nanTensors, infTensors, attempt } = steps.timeline;
+  const { mode: modes, complete, nanTensors, infTensors, firstNonFinite, attempt } = steps.timeline;
   const strip: Strip = {
     steps,
     axis,
@@ -41,6 +43,7 @@ function stripOf(steps: Steps, axis: Axis): Strip {
     incomplete: [],
     withNan: [],
     withInf: [],
+    withEither: [],
     restarts: [],
   };
   modes.forEach((mode, row) => {
@@ -50,6 +53,7 @@ function stripOf(steps: Steps, axis: Axis): Strip {
     if (!isRepeat) (complete[row] ? strip.modes.get(mode) : strip.incomplete)?.push(row);
     if (nanTensors[row]) strip.withNan.push(row);
     else if (infTensors[row]) strip.withInf.push(row);
+    else if (firstNonFinite[row]) strip.withEither.push(row);
     if ((attempt[row] ?? NaN) > (attempt[row - 1] ?? NaN)) strip.restarts.push(row);
   });
   return strip;
@@ -142,7 +146,7 @@ export class Timeline extends StepChart<Strip> {
 
   #paint(
     frame: Frame,
-    { axis, modes, incomplete, withNan, withInf, restarts }: Strip,
+    { axis, modes, incomplete, withNan, withInf, withEither, restarts }: Strip,
     palette: Palette,
   ): void {
     const { context, top, bottom, left, right } = frame;
@@ -168,6 +172,7 @@ export class Timeline extends StepChart<Strip> {
       marks(modeColour(mode), rows, LANES.main, at === 0 ? stepWidth : 2);
     marks("muted", incomplete, [LANES.main[0] + 4, LANES.main[1]]);
     marks("inf", withInf, [LANES.fault[0], LANES.fault[0] + 2]);
+    marks("nan", withEither, LANES.fault);
     marks("nan", withNan, LANES.fault);
     context.textAlign = "center";
     const sign = (text: string, colour: Colour, place: number): void => {
@@ -200,6 +205,7 @@ export class Timeline extends StepChart<Strip> {
     incomplete,
     withNan,
     withInf,
+    withEither,
     restarts,
   }: Strip): LegendItem[] {
     const { cursor, view } = this.scope;
@@ -218,6 +224,7 @@ export class Timeline extends StepChart<Strip> {
       ...counts("incomplete", "muted", incomplete),
       ...counts("with NaN", "nan", withNan),
       ...counts("with only inf", "inf", withInf),
+      ...counts("with NaN or inf", "nan", withEither),
       ...counts("restarts", "text", restarts, "↻"),
       ...(step === undefined
         ? []

@@ -5,7 +5,7 @@ import type { Axis, Range } from "../data/steps.js";
 const DIGITS = 12;
 const PADDING = 0.012;
 
-export function leastWidth({ kind }: Axis): number {
+export function leastWidth({ kind }: Pick<Axis, "kind">): number {
   return kind === "time" ? 0.002 : 2;
 }
 
@@ -16,7 +16,7 @@ export function padded({ whole: [first, last] }: Pick<Axis, "whole">): Range {
 }
 
 /** Undefined for the whole run, so that the charts grow with it. */
-export function zoomedTo(axis: Axis, [from, to]: Range): Range | undefined {
+export function zoomedTo(axis: Pick<Axis, "kind" | "whole">, [from, to]: Range): Range | undefined {
   const [first, last] = axis.whole;
   const unit = leastWidth(axis) / 2;
   const width = Math.max(2 * unit, Math.round((to - from) / unit) * unit);

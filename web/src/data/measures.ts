@@ -46,7 +46,7 @@ export const MEASURES = {
 export type MeasureName = keyof typeof MEASURES;
 export const MEASURE_NAMES = Object.keys(MEASURES) as MeasureName[];
 
-export const NON_FINITE = RowFlag.nan | RowFlag.positiveInf | RowFlag.negativeInf;
+export const NON_FINITE = RowFlag.nan | RowFlag.positiveInf | RowFlag.negativeInf | RowFlag.nanOrInf;
 
 /** A tensor of one element has only its value to show. */
 export function columnOf(series: Series, name: MeasureName): Float64Array {

@@ -1,6 +1,7 @@
 // A run's steps, and the ways to lay them along a chart. The viewer knows a step by its global number.
 import type { Mode, StepSpan, Timeline } from "../../../wasm/src/types.js";
 import { countBelow, countUpTo, indexOf, nearestIndex } from "./sorted.js";
+import { countsUp, spreadOut } from "./spread.js";
 
 export const AXIS_KINDS = ["mode", "global", "time"] as const;
 /** Of the whole run. Writers that share a log are never quite in step. */
@@ -8,6 +9,11 @@ const MOST_CLOCK_JITTER = 0.05;
 
 export type AxisKind = (typeof AXIS_KINDS)[number];
 export type Range = readonly [from: number, to: number];
+
+interface Timed {
+  globalStep: Float64Array;
+  wallTime?: Float64Array;
+}
 
 export const overlap = (a: Range, b: Range): boolean => a[0] < b[1] && b[0] < a[1];
 
@@ -134,7 +140,7 @@ export class Steps {
   }
 
   /** `axis` for one series, whose points may have times of their own. */
-  fitted(axis: Axis, { globalStep, wallTime }: { globalStep: Float64Array; wallTime?: Float64Array }): Axis {
+  fitted(axis: Axis, { globalStep, wallTime }: Timed): Axis {
     if (axis.kind !== "time" || !wallTime) return axis;
     const start = this.timeline.wallTime.find(Number.isFinite) ?? 0;
     let latest = -Infinity;
@@ -144,6 +150,18 @@ export class Steps {
       globalStep,
       wallTime.map((time) => (latest = Math.max(latest, time - start))),
     );
+  }
+
+  /** Whether a series' points lie along the axis by their order, since their steps do not tell them apart. */
+  spreads(axis: Axis, { globalStep }: Timed): boolean {
+    return this.isLog && axis.kind !== "time" && !countsUp(globalStep);
+  }
+
+  /** For each row of a series. */
+  placesOf(axis: Axis, series: Timed): Float64Array {
+    if (this.spreads(axis, series)) return spreadOut(series.globalStep);
+    const own = this.fitted(axis, series);
+    return own === axis ? axis.placesOf(series.globalStep) : own.places;
   }
 
   /** The wanted axis, or else global steps. */

@@ -28,6 +28,7 @@ const numbers =
 
 const indices = numbers((number) => Number.isSafeInteger(number) && number >= 0);
 const index: Field<number> = (values) => indices(values)?.[0];
+const integer: Field<number> = (values) => numbers(Number.isInteger)(values)?.[0];
 const weight: Field<number> = (values) => numbers((number) => number > 0 && number < 1)(values)?.[0];
 
 const range: Field<Range> = (values) => {
@@ -43,7 +44,7 @@ const FIELDS = {
   worker: text,
   tensor: text,
   /** Global. */
-  step: index,
+  step: integer,
 
   x: oneOf(AXIS_KINDS),
   /** In the units of x. */

@@ -7,6 +7,7 @@ export const FAULTS = [
   { flag: RowFlag.positiveInf, label: "+inf" },
   { flag: RowFlag.nan, label: "NaN" },
   { flag: RowFlag.negativeInf, label: "−inf" },
+  { flag: RowFlag.nanOrInf, label: "NaN or inf" },
   { flag: RowFlag.unreadable, label: "unreadable" },
 ] as const;
 

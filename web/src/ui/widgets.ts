@@ -54,14 +54,19 @@ export function slider(
   />`;
 }
 
-export function wholeNumberField(label: string, value: number, set: (value: number) => void): TemplateResult {
+export function wholeNumberField(
+  label: string,
+  value: number,
+  set: (value: number) => void,
+  least = 0,
+): TemplateResult {
   const onChange = ({ target }: Event): void => {
     const typed = (target as HTMLInputElement).valueAsNumber;
-    set(Number.isFinite(typed) ? Math.max(0, Math.round(typed)) : value);
+    set(Number.isFinite(typed) ? Math.max(least, Math.round(typed)) : value);
   };
   return html`<input
     type="number"
-    min="0"
+    min=${least}
     aria-label=${label}
     .value=${String(value)}
     @change=${onChange}

@@ -6,7 +6,7 @@ import { iconButton, slider, wholeNumberField } from "../ui/widgets.js";
 
 /** The chosen step if it is among them, or else the nearest. With none chosen, the last. */
 export function stepAmong({ view }: Scope, steps: Float64Array): number | undefined {
-  return nearest(steps, view.step ?? Number.MAX_SAFE_INTEGER);
+  return view.step === undefined ? steps.at(-1) : nearest(steps, view.step);
 }
 
 /** `count` places on, or back, as far as there are any. */
@@ -38,7 +38,7 @@ export function renderStepSlider(
   return html`
     <label
       >${mode === "GLOBAL" ? "Step" : `${mode} step`}
-      ${wholeNumberField("Step number", modeStep, goToNumber)}</label
+      ${wholeNumberField("Step number", modeStep, goToNumber, Math.min(0, steps[0] ?? 0))}</label
     >
     <label class="grow slider">
       ${slider("Step", steps.length - 1, row, (at) => go(steps[at]), snapshot.steps.label(step))}

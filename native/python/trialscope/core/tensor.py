@@ -54,11 +54,18 @@ class Tensor:
             raise exceptions.TensorUnavailableForStep(self.name, step_num, mode_of(mode))
         return workers
 
-    def value(self, step_num: int, mode: ModeKeys = GLOBAL, worker: str | None = None) -> Array:
-        """bfloat16 and fp8, which numpy lacks, come as float32."""
+    def value(
+        self, step_num: int, mode: ModeKeys = GLOBAL, worker: str | None = None, *, repeat: int | None = None
+    ) -> Array:
+        """bfloat16 and fp8, which numpy lacks, come as float32.
+
+        Where a log has several points at the step, `repeat` counts them from 0. The last is the default.
+        """
         self._require(step_num, mode, worker)
         try:
-            facts, elements = self._ask("value", mode, step=step_num, worker=worker, widen=True)
+            facts, elements = self._ask(
+                "value", mode, step=step_num, worker=worker, repeat=repeat, widen=True
+            )
         except NotFound as error:
             has_reductions = bool(self.reduction_values(step_num, mode, worker))
             raise exceptions.TensorUnavailableForStep(
@@ -69,11 +76,11 @@ class Tensor:
     def values(self, mode: ModeKeys = GLOBAL, worker: str | None = None) -> dict[int, Array]:
         return {step: self.value(step, mode, worker) for step in self.steps(mode)}
 
-    def images(self, step_num: int, mode: ModeKeys = GLOBAL) -> list[bytes]:
+    def images(self, step_num: int, mode: ModeKeys = GLOBAL, *, repeat: int | None = None) -> list[bytes]:
         """Those of a TensorBoard log, each as the job encoded it: usually a PNG file."""
         self._require(step_num, mode, None)
         try:
-            facts, encoded = self._ask("images", mode, step=step_num)
+            facts, encoded = self._ask("images", mode, step=step_num, repeat=repeat)
         except NotFound as error:
             raise exceptions.TensorUnavailableForStep(
                 self.name, step_num, mode_of(mode), False, str(error)

@@ -30,7 +30,7 @@ class BuiltInRule(Rule):
         self._choice = parameters | {"rule": self.rule_name}
         _checks.plan(base_trial._source, rules=[self._choice])
         self._result: dict[str, Any] = {}
-        self._judged_up_to: float = -1
+        self._judged_up_to = -math.inf
         self._told: set[tuple[object, object]] = set()
 
     def evaluate(self) -> dict[str, Any]:

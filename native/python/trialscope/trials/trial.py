@@ -22,6 +22,7 @@ from trialscope.core.collection import Collection, CollectionKeys
 from trialscope.core.collection_manager import CollectionManager
 from trialscope.core.modes import ModeKeys
 from trialscope.core.tensor import StepState, Tensor
+from trialscope.trials._collections import Collections
 from trialscope.trials._timeline import Timeline
 
 if TYPE_CHECKING:
@@ -41,20 +42,11 @@ def _absence_of(step: int, mode: ModeKeys, state: StepState) -> Exception:
 
 def _shown_steps(range_steps: tuple[int | None, int | None] | None) -> slice:
     first, end = range_steps or (None, None)
-    first = whole_number(first or 0, "The start of range_steps")
-    return slice(first, math.inf if end is None else whole_number(end, "The end of range_steps", first + 1))
-
-
-def _collection_from(definition: dict[str, Any]) -> Collection:
-    members = {
-        "name": definition["name"],
-        "tensor_names": definition["tensors"],
-        "include_regex": definition["patterns"],
-    }
-    try:
-        return Collection.from_dict(definition | members)
-    except (ValueError, TypeError, AttributeError):  # how it was saved does not matter for reading it
-        return Collection.from_dict(members)
+    least = whole_number(first or 0, "The start of range_steps")
+    return slice(
+        -math.inf if first is None else least,  # a log may have steps below 0
+        math.inf if end is None else whole_number(end, "The end of range_steps", least + 1),
+    )
 
 
 def _last_number(name: str) -> int:
@@ -92,7 +84,7 @@ class Trial:
         self._attempt = attempt
         self._reported: set[str] = set()
         self._facts: dict[str, Any] = {}
-        self._collections: CollectionManager | None = None
+        self._collections = Collections(self._source)
         self._source.ask("refresh", attempt=attempt)
         self._take_stock()
 
@@ -186,20 +178,16 @@ class Trial:
 
     @property
     def collection_manager(self) -> CollectionManager:
-        if self._collections is None:
-            definitions = self._source.ask("collections").json["collections"]
-            self._collections = CollectionManager(
-                {each["name"]: _collection_from(each) for each in definitions}
-            )
-        return self._collections
+        return self._collections.manager
 
     def collections(self) -> dict[str, Collection]:
         self.maybe_refresh()
         return self.collection_manager.get_collections()
 
     def collection(self, coll_name: str) -> Collection:
-        """An empty one, if the trial has none of that name."""
-        return self.collections().get(coll_name) or Collection(coll_name)
+        """A new one, if there is none of that name. Changes to it are not stored in the trial."""
+        self.maybe_refresh()
+        return self.collection_manager.get(coll_name)
 
     # Tensors
 
@@ -216,9 +204,9 @@ class Trial:
         self.maybe_refresh()
         names = self._names(step, mode_of(mode))
         if collection is not None:
-            name = collection.name if isinstance(collection, Collection) else collection
-            found = self.collection_manager.get_collections().get(name) or Collection(name)
-            names = self._matching(names, found.include_regex) | (names & found.tensor_names)
+            given = collection if isinstance(collection, Collection) else Collection(collection)
+            found = self.collection_manager.get_collections().get(given.name, given)
+            names = self._matching(names, flattened(found.include_regex)) | (names & found.tensor_names)
         return sorted(names if regex is None else self._matching(names, flattened(regex)))
 
     def has_tensor(self, tname: str) -> bool:
@@ -296,6 +284,8 @@ class Trial:
         chosen = None if rules is None else _checks.listed(rules)
 
         def run(following: _checks.Following | None) -> Report:
+            self._collections.is_stale |= following is not None
+            self._collections.tell_core()
             return _checks.run(
                 self._source, rules=chosen, baseline=other, strict=strict, config=config, following=following
             )
@@ -336,7 +326,7 @@ class Trial:
         self.loaded_all_steps = facts["ended"]
         self._workers: list[str] = facts["workers"]
         self._known_timeline: Timeline | None = None
-        self._collections = None
+        self._collections.is_stale = True
         self._names_by_mode: dict[ModeKeys, set[str]] = {}
         new = [each for each in facts["problems"] if each["file"] not in self._reported]
         self._reported.update(each["file"] for each in new)
@@ -353,8 +343,10 @@ class Trial:
     @property
     def _span(self) -> list[int] | None:
         """`range_steps` as the core takes it, with both ends included."""
-        last = min(self._shown.stop - 1, _LAST_STEP)
-        return None if self.range_steps is None else [self._shown.start, last]
+        if self.range_steps is None:
+            return None
+        first = max(self._shown.start, min(self._timeline.by_global_step, default=0))
+        return [first, min(self._shown.stop - 1, _LAST_STEP)]
 
     def _is_in_range(self, global_steps: Array) -> Array:
         return np.asarray((global_steps >= self._shown.start) & (global_steps < self._shown.stop))

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import sys
 
 from smdebug.exceptions import TensorUnavailableForStep
@@ -26,6 +27,17 @@ def describe_tensor(tensor):
     }
 
 
+def describe_own_collections(trial):
+    first, *_, last = trial.tensor_names()
+    trial.collection("by_pattern").include(["^gradient/", "bias$"])
+    trial.collection("by_name").add_tensor_name(first)
+    trial.collection("by_name").add_tensor_name("never_saved")
+    trial.collection("weights").include(f"^{re.escape(last)}$")
+    trial.refresh_data()
+    names = "by_pattern", "by_name", "weights"
+    return {name: trial.tensor_names(collection=trial.collection(name)) for name in names}
+
+
 def describe(trial):
     return {
         "workers": sorted(trial.workers()),
@@ -33,6 +45,7 @@ def describe(trial):
         "modes": {mode.name: trial.steps(mode) for mode in trial.modes()},
         "collections": {name: trial.tensor_names(collection=name) for name in trial.collections()},
         "tensors": {name: describe_tensor(trial.tensor(name)) for name in trial.tensor_names()},
+        "own collections": describe_own_collections(trial),
         "ended": trial.loaded_all_steps,
     }
 

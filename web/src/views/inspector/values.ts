@@ -4,7 +4,6 @@ import { property, state } from "lit/decorators.js";
 import { messageOf } from "../../../../wasm/src/errors.js";
 import { formatShape } from "../../../../wasm/src/text.js";
 import { RowFlag, type ReadOptions } from "../../../../wasm/src/types.js";
-import { NON_FINITE } from "../../data/measures.js";
 import { controls } from "../../ui/controls.js";
 import { download } from "../../ui/download.js";
 import { capitalised } from "../../ui/format.js";
@@ -140,7 +139,7 @@ export class Values extends Part {
           ${shape.length > 1 && !pictured ? this.#renderAxisMenus(shape) : nothing}
           <span class="grow"></span>
           ${flags & RowFlag.nan ? html`<button @click=${() => this.#jumpTo("nan")}>First NaN</button>` : nothing}
-          ${flags & NON_FINITE & ~RowFlag.nan ? html`<button @click=${() => this.#jumpTo("inf")}>First infinity</button>` : nothing}
+          ${flags & (RowFlag.positiveInf | RowFlag.negativeInf) ? html`<button @click=${() => this.#jumpTo("inf")}>First infinity</button>` : nothing}
           <button @click=${() => this.#save()}>Download .npy</button>
         </div>
         ${this.#renderSliders(shape, index, pictured ? [pictured.y, pictured.x, pictured.colour] : [])}

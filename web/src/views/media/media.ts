@@ -1,15 +1,23 @@
 // A log's images or text, at one step.
 import { css, html, nothing, type TemplateResult } from "lit";
-import { property } from "lit/decorators.js";
+import { property, state } from "lit/decorators.js";
 import type { Mode } from "../../../../wasm/src/types.js";
 import { passes } from "../../data/steps.js";
 import type { Scope } from "../../state/scope.js";
 import { controls } from "../../ui/controls.js";
 import { element, Part } from "../../ui/part.js";
 import { Reading } from "../../ui/reading.js";
+import { slider } from "../../ui/widgets.js";
 import { renderStepSlider, stepAmong } from "../step-slider.js";
 import { readPictures, renderPictures, type Pictures } from "./pictures.js";
 import { renderText, type Text } from "./text.js";
+
+interface Points {
+  tensor: string;
+  steps: Float64Array;
+  /** Of the points at each step. */
+  counts: Map<number, number>;
+}
 
 @element("trs-media")
 export class Media extends Part {
@@ -53,13 +61,19 @@ export class Media extends Part {
   @property() tensor = "";
   @property() mode: Mode = "GLOBAL";
 
+  /** Among several points at one step. It holds for the step at which it was chosen. */
+  @state() private chosen?: { tensor: string; step: number; repeat: number };
+
   readonly #steps = new Reading(this, () => {
     const { snapshot, worker } = this.scope;
     const { tensor, mode } = this;
-    const ask = async (): Promise<{ tensor: string; steps: Float64Array }> => ({
-      tensor,
-      steps: Float64Array.from(await snapshot.trial.storedSteps(tensor, { mode, worker })),
-    });
+    const ask = async (signal: AbortSignal): Promise<Points> => {
+      const all = await snapshot.seriesByMode(tensor, worker, signal);
+      const counts = new Map<number, number>();
+      for (const step of all.find((series) => series.mode === mode)?.globalStep ?? [])
+        counts.set(step, (counts.get(step) ?? 0) + 1);
+      return { tensor, steps: Float64Array.from(counts.keys()).sort(), counts };
+    };
     return { key: [snapshot, tensor, mode, worker], ask };
   });
 
@@ -68,21 +82,43 @@ export class Media extends Part {
     const { tensor, mode } = this;
     const step = this.#step;
     if (step === undefined) return undefined;
+    const repeat = this.#repeatAt(step);
     const ask = (signal: AbortSignal): Promise<Pictures | Text> =>
       snapshot.read<Pictures | Text>(
         `Reading ${tensor}`,
         (trial, options) =>
           snapshot.tensor(tensor)?.kind === "image"
-            ? readPictures(trial, tensor, step, { mode, worker, ...options })
-            : trial.value(tensor, step, { mode, worker, ...options }),
+            ? readPictures(trial, tensor, step, { mode, worker, repeat, ...options })
+            : trial.value(tensor, step, { mode, worker, repeat, ...options }),
         signal,
       );
-    return { key: [run, tensor, mode, worker, step], ask };
+    return { key: [run, tensor, mode, worker, step, repeat], ask };
   });
 
   get #step(): number | undefined {
     const known = this.#steps.value;
     return known?.tensor === this.tensor ? stepAmong(this.scope, known.steps) : undefined;
+  }
+
+  #countAt(step: number): number {
+    return this.#steps.value?.counts.get(step) ?? 1;
+  }
+
+  #repeatAt(step: number): number {
+    const { chosen, tensor } = this;
+    const wanted = chosen?.tensor === tensor && chosen.step === step ? chosen.repeat : Infinity;
+    return Math.min(wanted, this.#countAt(step) - 1);
+  }
+
+  #renderRepeats(step: number): unknown {
+    const [count, repeat] = [this.#countAt(step), this.#repeatAt(step)];
+    if (count === 1) return nothing;
+    const label = `${repeat + 1} of ${count} at this step`;
+    const choose = (repeat: number): void => void (this.chosen = { tensor: this.tensor, step, repeat });
+    return html`<div class="row">
+      <span>${label}</span>
+      <label class="grow slider">${slider("Point at this step", count - 1, repeat, choose, label)}</label>
+    </div>`;
   }
 
   override render(): TemplateResult {
@@ -97,6 +133,7 @@ export class Media extends Part {
         ${hasChoice || step === undefined ? nothing : html`<span class="muted small">step ${step}</span>`}
       </header>
       ${hasChoice ? html`<div class="row">${renderStepSlider(scope, steps, step, (step) => this.adjust({ step }))}</div>` : nothing}
+      ${step === undefined ? nothing : this.#renderRepeats(step)}
       ${this.#steps.renderError()}${this.#content.renderError()}
       ${content && ("bitmaps" in content ? renderPictures(content, `${tensor} at step ${step}`) : renderText(content))}
     </section>`;

@@ -2,7 +2,7 @@
 import { html, nothing, type TemplateResult } from "lit";
 import { guard } from "lit/directives/guard.js";
 import { counted } from "../../../../wasm/src/text.js";
-import type { ReadOptions, Selection, Trial } from "../../../../wasm/src/types.js";
+import type { ReadOptions, RepeatOptions, Selection, Trial } from "../../../../wasm/src/types.js";
 
 const MOST_SHOWN = 64;
 /** A smaller one is enlarged by a whole factor. */
@@ -18,7 +18,7 @@ export async function readPictures(
   trial: Trial,
   name: string,
   step: number,
-  options: Selection & ReadOptions,
+  options: Selection & ReadOptions & RepeatOptions,
 ): Promise<Pictures> {
   const images = await trial.images(name, step, options);
   const decoded = images

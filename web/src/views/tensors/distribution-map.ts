@@ -73,7 +73,7 @@ export class DistributionMap extends StepChart<Distribution> {
     });
     const lanes = lanesIn(distribution);
     return {
-      x: this.xPlan,
+      x: distribution.isSpread ? this.spreadXPlan : this.xPlan,
       y,
       headroom: headroomFor(lanes),
       colourBar: SEQUENTIAL.bar(`≤ ${100 * 10 ** FAINTEST}%`, "100% of elements"),

@@ -2,6 +2,7 @@
 import type { Histograms, Mode } from "../../../../wasm/src/types.js";
 import type { Plot } from "../../charts/lines.js";
 import { notRecorded } from "../../charts/tensor-plot.js";
+import { rowsWithin } from "../../charts/thinning.js";
 import { overlap, passes, spanOf } from "../../data/steps.js";
 import type { Scope } from "../../state/scope.js";
 import type { Question } from "../../ui/reading.js";
@@ -16,6 +17,7 @@ export interface Distribution extends Histograms {
   firstX: Float64Array;
   lastX: Float64Array;
   isMerged: boolean;
+  isSpread: boolean;
   mode: Mode;
 }
 
@@ -41,22 +43,35 @@ export function distributionOf(scope: Scope, name: string): Question<Distributio
         series.mode === "GLOBAL"
           ? series.mode
           : (scope.mode ?? series.mode ?? snapshot.info.modes.find(isIn));
-      const own = steps.fitted(axis, series);
       const { zoom } = view;
-      const missesZoom = snapshot.isLog && zoom && !overlap(zoom, spanOf([own.placesOf(globalStep)]) ?? zoom);
-      const globalSteps = zoom && !missesZoom ? own.span(zoom) : undefined;
-      const wish = { mode, worker, globalSteps, maxRows: MOST_ROWS, quantiles: QUANTILES };
+      // A log's steps may repeat, so there it goes by the rows of the series.
+      const places = snapshot.isLog ? steps.placesOf(axis, series) : undefined;
+      const isZoomed = places && zoom && overlap(zoom, spanOf([places]) ?? zoom);
+      const [start, end] = isZoomed ? rowsWithin(places, zoom) : [0, globalStep.length];
+      const span = places
+        ? { rows: [start, Math.max(start, end - 1)] as const }
+        : { globalSteps: zoom && axis.span(zoom) };
+      const wish = { mode, worker, ...span, maxRows: MOST_ROWS, quantiles: QUANTILES };
       const histograms = await snapshot.ask(
         [`Reading ${name}`, "histograms", wish],
         (trial, options) => trial.histograms(name, { ...wish, ...options }),
         signal,
       );
+      const merged = histograms.step;
+      const firstRowOf = (at: number): number => start + Math.floor((at * (end - start)) / merged.length);
       return {
         ...histograms,
         mode: mode ?? "GLOBAL",
-        firstX: own.placesOf(histograms.globalStep),
-        lastX: own.placesOf(histograms.lastGlobalStep),
-        isMerged: histograms.globalStep.some((step, row) => step !== histograms.lastGlobalStep[row]),
+        firstX: places
+          ? merged.map((_, at) => places[firstRowOf(at)] ?? NaN)
+          : axis.placesOf(histograms.globalStep),
+        lastX: places
+          ? merged.map((_, at) => places[firstRowOf(at + 1) - 1] ?? NaN)
+          : axis.placesOf(histograms.lastGlobalStep),
+        isSpread: steps.spreads(axis, series),
+        isMerged: places
+          ? merged.length < end - start
+          : histograms.globalStep.some((step, row) => step !== histograms.lastGlobalStep[row]),
       };
     },
   };
@@ -73,7 +88,7 @@ export function quantilePlot(scope: Scope, name: string): Question<Plot> {
     key: question.key,
     async ask(signal) {
       const distribution = await question.ask(signal);
-      const { globalStep: step, firstX: x, flags, quantiles, count, isMerged, mode } = distribution;
+      const { globalStep: step, firstX: x, flags, quantiles, count, isMerged, isSpread, mode } = distribution;
       const column = (at: number): Float64Array => quantiles.at(at) ?? new Float64Array();
       const bands = [0, 1, 2].map((at) => ({
         labels: [QUANTILE_LABELS[at] ?? "", QUANTILE_LABELS.at(-1 - at) ?? ""] as const,
@@ -93,6 +108,7 @@ export function quantilePlot(scope: Scope, name: string): Question<Plot> {
                   steps: snapshot.steps,
                   step,
                   x,
+                  isSpread,
                   y: column(3),
                   flags,
                   bands,
