@@ -412,8 +412,17 @@ static trc_status split_at_harm(const trc_search *search, int64_t end, trc_fault
                : TRC_OK;
 }
 
+/* Such as one that is logged after each evaluation. The steps between its records may have events of their
+ * own. */
+static bool is_occasional_loss(const trc_search *search, const trc_fault *fault) {
+    return trc_role_of(search->job, fault->witness) == TRC_ROLE_LOSS &&
+           fault->witness != search->job->check->main_loss &&
+           fault->step_count <= steps_before(search, fault->last->step.global) -
+                                    steps_before(search, fault->part->step.global);
+}
+
 /* Those that begin before `end`, until there are `most` in all. */
-static trc_status find_others(const trc_search *search, int64_t end, size_t most, trc_faults *faults) {
+static trc_status find_others(trc_search *search, int64_t end, size_t most, trc_faults *faults) {
     const trc_search *training = search->training != NULL ? search->training : search;
     for (int64_t first = 0;;) {
         trc_fault fault;
@@ -427,6 +436,11 @@ static trc_status find_others(const trc_search *search, int64_t end, size_t most
         if (fault.aftermath == TRC_UNKNOWN_END)
             TRC_TRY(seek_sound_training(training, search == training, &fault));
         first = fault.last->step.global + 1;
+        if (is_occasional_loss(search, &fault)) {
+            search->is_left_out[fault.witness] = true;
+            trc_search_review(search);
+            first = fault.part->step.global + 1;
+        }
         /* An evaluation just after the update that spoiled the weights shows only the effect. */
         const bool is_effect = search != training && fault.aftermath == TRC_UNKNOWN_END &&
                                faults->fatal.part != NULL &&

@@ -142,6 +142,8 @@ static trc_status open_window(const trc_search *search, size_t point, window *se
         /* Not the other way about: what did no harm in evaluation may still ruin a backward pass. */
         if (search->training != NULL)
             learn_from_points(search->training, tensor, self->scope.last_step, &before);
+        if (before.is_new) /* then what came later must tell */
+            learn_from_points(search, tensor, INT64_MAX, &before);
         self->items[self->count++] = (candidate){tensor, may_be_output[tensor], before, before, NULL};
     }
     return trc_parts_in(job, self->scope, &self->parts);

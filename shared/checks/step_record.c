@@ -99,6 +99,9 @@ bool trc_is_of_whole_model(const trc_job *job, uint32_t tensor) {
     const char *name = trc_name(job, tensor);
     const bool is_input = trc_role_of(job, tensor) == TRC_ROLE_INPUT;
     const char *end = strstr(name, is_input ? "_input_" : "_output_");
+    const trc_label label = trc_catalog_label(&job->trial->catalog, tensor);
+    if (is_input && label.role[0] != '\0' && label.module[0] == '\0') /* its recorder gave it to no module */
+        return true;
     if (end == NULL)
         return is_input && strstr(name, "/inputs") == NULL;
     const size_t length = (size_t)(end - name);

@@ -20,13 +20,11 @@ static bool is_earlier(const trc_job *job, const trc_fault *a, const trc_fault *
 }
 
 static int gravity_of(const trc_fault *fault) {
-    return 4 * (fault->aftermath == TRC_FATAL) + 2 * fault->spoiled_weights + !trc_has_recovered(fault);
+    return fault->aftermath == TRC_FATAL ? 2 : fault->spoiled_weights;
 }
 
 static bool comes_first(const trc_job *job, const trc_fault *a, const trc_fault *b) {
-    const bool are_fatal = a->aftermath == TRC_FATAL && b->aftermath == TRC_FATAL;
-    return are_fatal || gravity_of(a) == gravity_of(b) ? is_earlier(job, a, b)
-                                                       : gravity_of(a) > gravity_of(b);
+    return gravity_of(a) == gravity_of(b) ? is_earlier(job, a, b) : gravity_of(a) > gravity_of(b);
 }
 
 /* Whether it is only what another worker saw of an event that comes first. */

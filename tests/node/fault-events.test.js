@@ -12,6 +12,7 @@ import {
   loss,
   nanFrom,
   networkAt,
+  noise,
   reportOf,
   spread,
   trainingSteps,
@@ -123,6 +124,16 @@ for (const [form, recorded] of Object.entries(FORMS)) {
       },
     );
     assert.deepEqual(eventsIn(once)[1], ["norm_output_0", 7, true]);
+  });
+
+  test(`a validation loss that is always NaN hides no bad batch: ${form}`, async (t) => {
+    const steps = stepsWith(12, { 1: nanFrom("batch"), 5: nanFrom("batch") });
+    const withMean = changed(steps, (all, step) => (step % 4 === 2 ? [...all, loss(NaN, "val_loss")] : all));
+    assert.deepEqual(eventsIn(await diagnose(t, recorded(evaluating(withMean, (step) => step % 4 < 3)))), [
+      ["batch", 1, true],
+      ["val_loss", 2, false],
+      ["batch", 5, true],
+    ]);
   });
 
   test(`an evaluation of spoiled weights is no event: ${form}`, async (t) => {
@@ -247,6 +258,11 @@ for (const [form, recorded] of Object.entries(FORMS)) {
   });
 }
 
+test("with no sound step before an event, later ones show what is a mask", async (t) => {
+  const steps = stepsWith(40, { 0: droppedFrom("norm_output_0") }, Infinity, MASK);
+  assertOrigin(await diagnose(t, FORMS.statistics(steps)), "norm_output_0", 0);
+});
+
 test("the heuristics stop at a fatal event, and not at a harmless one", async (t) => {
   const spiked = (faults, fatal) =>
     FORMS.statistics(stepsWith(200, { 170: { loss: 50 }, 171: { loss: 50 }, ...faults }, fatal));
@@ -308,10 +324,39 @@ test("with layers left out, it says which, and gives no advice on an operation",
 test("a module's input is not taken for the batch", async (t) => {
   const steps = changed(trainingSteps(0, 3, watchedAt), (all, step) => [
     ...all.slice(0, 3),
-    ...(step === 2 ? [input("fc3_input_0", [NaN])] : []),
+    ...(step === 2 ? [{ ...input("fc3_input_0", [NaN]), module: "fc3" }] : []),
     all[6],
   ]);
   const found = await diagnose(t, FORMS.statistics(steps));
   assertOrigin(found, "fc3_input_0", 2, /is the first recorded tensor/);
   assert.doesNotMatch(found.story, /batch itself|data pipeline/);
+});
+
+test("seeded runs with events at random steps have each one found, and the fatal one first", async () => {
+  const forward = ["batch", "fc1_output_0", "norm_output_0", "fc2_output_0", "loss"];
+  for (const seed of range(0, Number(process.env.SEEDS ?? 12))) {
+    let draws = 100 * seed;
+    const below = (end) => Math.floor(((noise(++draws) + 1) * 1e6) % end);
+    const count = 20 + below(seed % 4 ? 60 : 1200);
+    const isEvaluation = (step) => seed % 2 === 1 && step % 7 === 5;
+    const late = count - 2 - below(12);
+    const fatal = seed % 3 === 0 ? Infinity : late - isEvaluation(late);
+    const origin = [...forward, "gradient/fc2.weight"][below(6)];
+    // Two of one mode that followed each other would be one event.
+    const harmless = [...new Set([fatal - 1, ...range(0, 6).map(() => 1 + below(count))])]
+      .filter((step) => step < Math.min(fatal, count))
+      .sort((a, b) => b - a)
+      .filter((step, at, all) => at === 0 || all[at - 1] - step > 7)
+      .reverse()
+      .map((step) => [forward[below(5)], step]);
+    const faults = Object.fromEntries(harmless.map(([name, step]) => [step, droppedFrom(name)]));
+    const steps = stepsWith(count, { ...faults, [fatal]: nanFrom(origin) }, fatal, below(2) ? MASK : {});
+    const trial = await openTrial(memorySource(FORMS.statistics(evaluating(steps, isEvaluation))));
+    const [result] = (await trial.check({ rules: ["FirstNonFinite"] })).results;
+    assert.deepEqual(
+      result.findings.map(({ tensor, step }) => [tensor, step]),
+      [...(fatal < count ? [[origin, fatal]] : []), ...harmless],
+      `seed ${seed}`,
+    );
+  }
 });
