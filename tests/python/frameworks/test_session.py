@@ -132,7 +132,7 @@ FAILING = {
 
 
 @pytest.mark.parametrize("kind", FAILING)
-def test_a_loss_that_could_fail_is_not_computed(folder, kind):
+def test_a_loss_that_fails_costs_only_itself(folder, kind):
     x = tf.placeholder(tf.float32, [None, 4])
     logits = tf.tanh(x)
     tf.losses.add_loss(failing := tf.reduce_mean(FAILING[kind](logits)))
@@ -154,10 +154,71 @@ def test_a_training_op_alone_has_the_usual_losses(folder, shape):
     tf.losses.add_loss(0.1 * tf.nn.l2_loss(weight))
     hook, total = smd.SessionHook(folder, **EVERY_STEP), tf.losses.get_total_loss()
     step = hook.wrap_optimizer(tf.train.GradientDescentOptimizer(0.1)).minimize(total)
-    train(hook, SimpleNamespace(x=x), 1, step)
-    assert create_trial(folder).tensor_names() == sorted(
-        each.name for each in [total, *tf.losses.get_losses()]
-    )
+    losses = [total, *tf.losses.get_losses()]
+    train(hook, SimpleNamespace(x=x), 2, step)
+    trial = create_trial(folder)
+    assert trial.tensor_names() == sorted(each.name for each in losses)
+    with tf.train.MonitoredSession() as session:
+        for number in range(2):
+            expected = session.run(losses, {x: BATCH})
+            assert_same_bits([trial.tensor(each.name).value(number) for each in losses], expected)
+            session.run(step, {x: BATCH})
+
+
+def executed_nodes(hook, net):
+    """Of every run in the user's session, with no rewriting of the graph that could hide one."""
+    nodes = set()
+
+    class Traced(tf.Session):
+        def run(self, fetches, feed_dict=None, options=None, run_metadata=None):
+            metadata, options = tf.RunMetadata(), tf.RunOptions(trace_level=tf.RunOptions.FULL_TRACE)
+            results = super().run(fetches, feed_dict, options, metadata)
+            nodes.update(node.node_name for each in metadata.step_stats.dev_stats for node in each.node_stats)
+            return results
+
+    config = tf.ConfigProto()
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    config.graph_options.optimizer_options.opt_level = tf.OptimizerOptions.L0
+    with hook or contextlib.nullcontext(), Traced(config=config) as session:
+        session.run(net.initialise)
+        nodes.clear()
+        creator = SimpleNamespace(create_session=lambda: session)
+        with tf.train.MonitoredSession(creator, hooks=[hook] if hook else []) as monitored:
+            for _ in range(2):
+                monitored.run(net.train, {net.x: BATCH})
+    return {op for op in net.x.graph.get_operations() if op.name in nodes}
+
+
+@pytest.mark.parametrize("use_resource", [True, False])
+@pytest.mark.parametrize("options", [{}, {"save_all": True}])
+def test_it_runs_no_op_but_the_users_and_reads(folder, use_resource, options):
+    net = network(use_resource=use_resource)
+    decay = tf.multiply(tf.nn.l2_loss(net.weights), 0.1, name="decay")
+    tf.summary.scalar("largest", tf.reduce_max(net.x))
+    net.initialise = tf.global_variables_initializer()
+    hook = smd.SessionHook(folder, **options, **EVERY_STEP)
+    hook.add_to_collection("losses", decay)
+    watched, bare = executed_nodes(hook, net), executed_nodes(None, net)
+    assert net.gradient.op in bare and net.loss.op not in bare and bare <= watched
+    reads = {
+        each.op for variable in tf.global_variables() for each in (variable, variable._as_graph_element())
+    }
+    assert watched - bare <= reads
+    trial = create_trial(folder)
+    assert trial.tensor(net.loss.name).steps() == trial.tensor("decay:0").steps() == [0, 1]
+    if options:
+        weights = trial.tensor("fc/weights:0").value(1)
+        assert trial.tensor("decay:0").value(1) == pytest.approx(0.05 * (weights**2).sum())
+
+
+def test_a_hook_that_finds_nothing_says_so_during_training(folder):
+    x = tf.placeholder(tf.float32, [None, 4])
+    step = tf.train.GradientDescentOptimizer(0.1).minimize(tf.reduce_sum(x * tf.Variable(1.0)))
+    hook = smd.SessionHook(folder)
+    warning = pytest.warns(TrialscopeWarning, match="Nothing is being saved.*wrap_optimizer")
+    with hook, tf.train.MonitoredSession(hooks=[hook]) as session, warning:
+        for _ in range(4):
+            session.run(step, {x: BATCH})
 
 
 def test_a_training_run_without_its_loss_warns(folder):

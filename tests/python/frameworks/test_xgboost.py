@@ -1,6 +1,7 @@
 """The XGBoost hook."""
 
 import json
+import pickle
 import sys
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 import xgboost
 from hooks import EVERY_STEP, assert_same_bits, checked, run_example, run_for_smdebug
+from sklearn.base import clone
 from sklearn.datasets import dump_svmlight_file, load_diabetes, load_wine
 from support import finish, start
 
@@ -238,3 +240,45 @@ def test_a_custom_metric_is_a_loss_only_if_it_is_named_as_one(folder):
         train(hook, rounds=1, custom_metric=lambda *_: [(name, 0.5) for name in names])
     losses = [name for name in create_trial(folder).tensor_names(collection="losses") if "train" in name]
     assert losses == ["train-MSE", "train-mean_absolute_error", "train-my_loss", "train-rmse"]
+
+
+def test_without_evals_it_saves_the_importances_and_changes_nothing(folder):
+    data = xgboost.DMatrix(X, Y)
+    with smd.Hook(folder) as hook, pytest.warns(TrialscopeWarning, match="no metrics.*Pass evals"):
+        booster = xgboost.train(SETTINGS, data, 11, callbacks=[hook])
+    assert booster.save_raw() == xgboost.train(SETTINGS, data, 11).save_raw()
+    gains = booster.get_score(importance_type="total_gain")
+    saved = create_trial(folder).tensor("feature_importance/total_gain/f2").value(10)
+    assert saved == pytest.approx(gains["f2"] / sum(gains.values()))
+
+
+@pytest.mark.parametrize(
+    ("settings", "options"), [({"booster": "gblinear"}, {}), (SETTINGS, {"include_regex": "no_such_name"})]
+)
+def test_a_hook_that_saves_nothing_says_so_during_training(folder, recwarn, settings, options):
+    class Listener(xgboost.callback.TrainingCallback):
+        def after_iteration(self, model, epoch, evals_log):
+            self.heard = [str(each.message) for each in recwarn]
+
+    with smd.Hook(folder, **options) as hook:
+        xgboost.train(settings, xgboost.DMatrix(X, Y), 5, callbacks=[hook, listener := Listener()])
+    assert sum("Nothing is being saved. Pass evals" in each for each in listener.heard) == 1
+
+
+def test_a_schedule_that_never_comes_due_is_told_of(folder):
+    hook = smd.Hook(folder, save_config=smd.SaveConfig(start_step=50))
+    train(hook)
+    with pytest.warns(TrialscopeWarning, match="no step was due"):
+        hook.close()
+
+
+def test_a_models_file_needs_no_hook_and_a_clone_says_that_it_saves_nothing(folder):
+    with smd.Hook(folder, **EVERY_STEP) as hook:
+        model = xgboost.XGBRegressor(n_estimators=2, n_jobs=1, callbacks=[hook])
+        model.fit(X, Y, eval_set=[(X, Y)], verbose=False)
+        with pytest.warns(TrialscopeWarning, match="a copy of the hook"):
+            copy = clone(clone(model)).fit(X, Y, eval_set=[(X, Y)], verbose=False)
+        for pickled in map(pickle.dumps, (model, copy)):
+            assert b"trialscope" not in pickled
+            assert_same_bits([pickle.loads(pickled).fit(X, Y).predict(X)], [model.predict(X)])
+    assert create_trial(folder).steps() == [0, 1]

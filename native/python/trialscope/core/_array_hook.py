@@ -114,4 +114,5 @@ class ArrayHook(BaseHook):
     def _pause(self) -> None:
         """When the framework hands control back, so that the script can read what it has recorded."""
         self._end_step()
+        self._warn_if_idle()
         self._recording.writer.flush()

@@ -26,6 +26,9 @@ from trialscope.exceptions import SMDebugTypeError, SMDebugValueError
 
 __all__ = ["BaseHook"]
 
+# A loop may begin with a step or two that hold nothing, such as a call that only builds the model.
+_MOST_IDLE_STEPS = 3
+
 
 class Framework(ABC):
     """What a hook needs done to a framework's tensors and numpy's. It may deliver late, until `settle`."""
@@ -60,6 +63,7 @@ class Framework(ABC):
 class BaseHook:
     _framework_type: type[Framework]
     _default_schedule: ClassVar[dict[str, Any]] = {}  # where it is not SaveConfig's
+    _how_to_save = "Choose what to save with include_collections, include_regex or save_all."
 
     def __init__(
         self,
@@ -125,6 +129,7 @@ class BaseHook:
         self._scalars: dict[str, tuple[Any, float]] = {}
         self._custom: dict[str, Any] = {}
         self._given_names: set[str] = set()
+        self._idle_steps: int | None = 0  # from the first that was due; None once anything has been saved
         is_included = self._worker.rank >= 0 if self.save_all_workers else self._worker.rank == 0
         if is_included and not (dry_run or is_disabled()):
             with self._recording.opening():
@@ -255,7 +260,7 @@ class BaseHook:
         try:
             check_name(name)
             return self._framework.snapshot(value)
-        except (TypeError, ValueError) as error:
+        except Exception as error:
             self._recording.warn_once(f'"{name}" is not saved. {error}')
             return None
 
@@ -324,6 +329,7 @@ class BaseHook:
             schedule.has_new_members = False
             self._export_collections()
         step = self._position.next_step - 1
+        self._note_idleness(schedule.is_due)
         if self._written:
             self.last_saved_step = step
             self._written.clear()
@@ -334,11 +340,26 @@ class BaseHook:
         if self._states is not None:
             self._states.save_if_checkpointed(self._position, self.last_saved_step)
 
+    def _note_idleness(self, is_due: bool) -> None:
+        if self._written or self._idle_steps is None:
+            self._idle_steps = None
+        elif is_due or self._idle_steps > 0:
+            self._idle_steps += 1
+            if self._idle_steps >= _MOST_IDLE_STEPS:
+                self._warn_if_idle()
+
+    def _warn_if_idle(self) -> None:
+        if self._idle_steps:
+            self._recording.warn_once(f"Nothing is being saved. {self._how_to_save}")
+
     def _finish(self) -> None:
         self._catch_up()
         if self._step_mode is None and (self._scalars or self._custom):
             self._begin_step()
         self._end_step(is_last=True)
+        self._warn_if_idle()
+        if self._idle_steps == 0 and self._schedule is not None:
+            self._recording.warn_once("Nothing was saved, since no step was due. Check save_config.")
         self._export_collections()
 
     def _plan(self, name: str) -> Plan | None:

@@ -1,4 +1,4 @@
-"""Which of a graph's tensors a run computes, and which more it could compute with no effect on anything."""
+"""Which of a graph's tensors a run computes, and which can be fetched at all."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -6,11 +6,17 @@ from typing import Any
 
 import tensorflow as tf
 
-from trialscope.tensorflow._infallible import cannot_fail
-
 # Their outputs may be dead, and to fetch a dead tensor fails the run.
 _BRANCHES = ("Switch", "RefSwitch")
-_READS = ("ReadVariableOp", "ResourceGather")
+_VARIABLES = ("VariableV2", "Variable", "VarHandleOp")
+
+
+def variable_behind(tensor: Any) -> Any:
+    """The variable's op, if the tensor is that or a plain read of it; or None."""
+    op = tensor.op
+    while op.type in ("Identity", "ReadVariableOp", *_BRANCHES):
+        op = op.inputs[0].op
+    return op if op.type in _VARIABLES else None
 
 
 def elements_of(graph: Any, structure: object) -> list[Any]:
@@ -65,36 +71,20 @@ def fetchable_names(graph: Any) -> set[str]:
 class Reach:
     def __init__(self, fetches: Iterable[Any], feeds: Iterable[Any]) -> None:
         self.fed = {tensor.name for tensor in feeds}
-        self.tensors: dict[
-            str, Any
-        ] = {}  # only those that are used, since an op's spare outputs may hold anything
+        # Only those that are used, since an op's spare outputs may hold anything.
+        self.tensors: dict[str, Any] = {}
         self.ops: set[Any] = set()
-        self._take(*self._beyond(fetches))
-
-    def extend_to(self, tensor: Any) -> None:
-        """If that takes only arithmetic that cannot fail. A training op seldom needs its loss's last ops."""
-        tensors, ops = self._beyond([tensor])
-        if all(map(self._is_harmless, ops)):
-            self._take(tensors, ops)
-
-    def _is_harmless(self, op: Any) -> bool:
-        if op.type == "ReadVariableOp":  # of a variable that the run reads, and so needs initialised
-            return any(each.type in _READS and each in self.ops for each in op.inputs[0].consumers())
-        return cannot_fail(op)
-
-    def _take(self, tensors: dict[str, Any], ops: set[Any]) -> None:
-        self.tensors |= tensors
-        self.ops |= ops
-
-    def _beyond(self, targets: Iterable[Any]) -> tuple[dict[str, Any], set[Any]]:
-        tensors, ops, waiting = {}, set(), list(targets)
+        waiting = list(fetches)
         while waiting:
             element = waiting.pop()
             if not isinstance(element, tf.Operation):
-                tensors[element.name] = element
+                self.tensors[element.name] = element
                 if element.name not in self.fed:
                     waiting.append(element.op)
-            elif element not in ops and element not in self.ops:
-                ops.add(element)
+            elif element not in self.ops:
+                self.ops.add(element)
                 waiting += [*element.inputs, *element.control_inputs]
-        return tensors, ops
+
+    def has(self, tensor: Any) -> bool:
+        """Whether fetching it would run no other op."""
+        return tensor.name in self.fed or tensor.op in self.ops

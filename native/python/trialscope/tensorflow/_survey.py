@@ -1,19 +1,18 @@
 """What each of a graph's variables and tensors is for."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import Any
 
 import tensorflow as tf
 
 from trialscope.core._array_hook import Label, parameter_label
 from trialscope.core.collection import CollectionKeys
-from trialscope.tensorflow._reach import Reach, fetchable_names
+from trialscope.tensorflow._reach import fetchable_names, variable_behind
 
 _Keys = tf.compat.v1.GraphKeys
 _UPDATE = re.compile(r"(Resource)?(Sparse)?Apply[A-Z]")
 _BACKWARD = re.compile(r"(^|/)gradients(_\d+)?/")
-_VARIABLES = ("VariableV2", "Variable", "VarHandleOp")
 _BATCHES = (
     "Placeholder",
     "PlaceholderV2",
@@ -28,18 +27,10 @@ def _scope_of(name: str) -> str:
     return name.rpartition("/")[0]
 
 
-def _variable_behind(tensor: Any) -> Any:
-    """The variable's op, if the tensor is that or a plain read of it; or None."""
-    op = tensor.op
-    while op.type in ("Identity", "ReadVariableOp", "RefSwitch", "Switch"):
-        op = op.inputs[0].op
-    return op if op.type in _VARIABLES else None
-
-
 def input_names(tensor: Any) -> list[str]:
     """As they are recorded: a variable is under its own name, and not that of the op that reads it."""
     return [
-        each.name if (op := _variable_behind(each)) is None else f"{op.name}:0" for each in tensor.op.inputs
+        each.name if (op := variable_behind(each)) is None else f"{op.name}:0" for each in tensor.op.inputs
     ]
 
 
@@ -70,7 +61,7 @@ class Survey:
         inputs = {
             argument.name: tensor for argument, tensor in zip(op.op_def.input_arg, op.inputs, strict=True)
         }
-        variables = [each.name for each in map(_variable_behind, op.inputs) if each is not None]
+        variables = [each.name for each in map(variable_behind, op.inputs) if each is not None]
         self._optimizer_state.update(variables[1:])
         gradient = inputs.get("grad", inputs.get("delta"))
         if gradient is not None and variables:
@@ -96,20 +87,20 @@ class Survey:
                     variable,
                 )
 
-    def tensors(self, reach: Reach) -> Iterator[tuple[Label, Any]]:
+    def tensors(self, names: Container[str], fed: Container[str]) -> Iterator[tuple[Label, Any]]:
         """In the order in which the graph was built, in which each op comes after its inputs."""
         losses = {each.name for each in self.losses}
         from_batch: set[str] = set()
         from_gradient: set[str] = set()
         for op in self.graph.get_operations():
-            for tensor in (each for each in op.outputs if each.name in reach.tensors):
+            for tensor in (each for each in op.outputs if each.name in names):
                 name, inputs = tensor.name, {each.name for each in op.inputs}
-                is_batch = name in reach.fed or op.type in _BATCHES
+                is_batch = name in fed or op.type in _BATCHES
                 if is_batch or not from_batch.isdisjoint(inputs):
                     from_batch.add(name)
                 if name in self._gradients or not from_gradient.isdisjoint(inputs):
                     from_gradient.add(name)
-                if name not in self.fetchable or _variable_behind(tensor) is not None:
+                if name not in self.fetchable or variable_behind(tensor) is not None:
                     continue
                 if name in self._gradients:
                     yield (

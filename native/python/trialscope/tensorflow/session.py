@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import reduce
 from operator import or_
-from typing import Any
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
@@ -17,15 +17,36 @@ from trialscope.core.collection import CollectionKeys
 from trialscope.core.modes import ModeKeys
 from trialscope.exceptions import SMDebugTypeError
 from trialscope.tensorflow._reach import Reach, elements_of
+from trialscope.tensorflow._remainder import Remainder
 from trialscope.tensorflow._survey import Survey, input_names, summaries
 
 _MOST_TRACED_OPS = 8
 
 
+class _Offer(NamedTuple):
+    """What can be had of one kind of run."""
+
+    tensors: list[tuple[Label, Any]]
+    reach: Reach
+    remainder: Remainder
+
+
 @dataclass
 class _Step:
     variables: list[tuple[Label, Any]] = field(default_factory=list)  # with their values
-    tensors: list[tuple[Label, Any]] = field(default_factory=list)  # to be fetched
+    tensors: list[tuple[Label, Any]] = field(default_factory=list)
+    fetches: dict[str, Any] = field(default_factory=dict)  # which the user's run computes anyway
+    reads: dict[str, Any] = field(default_factory=dict)  # the values of variables that the remainder needs
+    remainder: Remainder | None = None
+
+    def values(self, fetched: dict[str, Any]) -> list[tuple[Label, Any, Any]]:
+        """Each tensor that could be had, with its value."""
+        rest = [tensor for _, tensor in self.tensors if tensor.name not in fetched]
+        computed = self.remainder.compute(rest, fetched | self.reads) if self.remainder and rest else []
+        known = fetched | dict(zip((each.name for each in rest), computed, strict=True))
+        return [
+            (label, each, known[each.name]) for label, each in self.tensors if known[each.name] is not None
+        ]
 
 
 def _flags_of(label: Label, value: object) -> int:
@@ -47,6 +68,7 @@ class SessionHook(TensorFlowHook, tf.compat.v1.train.SessionRunHook):
     """For a MonitoredSession, each of whose runs is a step."""
 
     _framework_type = TensorFlow
+    _how_to_save = "Point out the loss with wrap_optimizer, or choose what to save with include_collections."
 
     def wrap_optimizer(self, optimizer: Any) -> Any:
         """Returns the same optimizer, which now points out its loss, its gradients and its variables."""
@@ -91,12 +113,11 @@ class SessionHook(TensorFlowHook, tf.compat.v1.train.SessionRunHook):
     def before_run(self, run_context: Any) -> Any:
         self._coming = _Step()
         self._recording.guard(self._prepare)(run_context.session, run_context.original_args)
-        tensors = [tensor for _, tensor in self._coming.tensors]
-        return tf.compat.v1.train.SessionRunArgs(tensors) if tensors else None
+        return tf.compat.v1.train.SessionRunArgs(self._coming.fetches) if self._coming.fetches else None
 
     def after_run(self, run_context: Any, run_values: Any) -> None:
         step, self._coming = self._coming, _Step()
-        self._recording.guard(self._record)(step, run_values.results or [])
+        self._recording.guard(self._record)(step, run_values.results or {})
 
     def end(self, session: Any) -> None:
         self._recording.guard(self._pause)()
@@ -105,7 +126,7 @@ class SessionHook(TensorFlowHook, tf.compat.v1.train.SessionRunHook):
         self._gradients: dict[str, str] = {}
         self._coming = _Step()
         self._survey: Survey | None = None
-        self._reachable: dict[object, list[tuple[Label, Any]]] = {}
+        self._offers: dict[object, _Offer] = {}
         self._traced_ops: set[str] = set()
 
     def _survey_of(self, graph: Any) -> Survey:
@@ -121,7 +142,7 @@ class SessionHook(TensorFlowHook, tf.compat.v1.train.SessionRunHook):
             self._survey = Survey(
                 graph, gradients, (each for name, each in ours if name == CollectionKeys.LOSSES)
             )
-            self._reachable.clear()
+            self._offers.clear()
             # A pattern is not idle just because this run does not reach what it finds.
             self._given_names.update(tensor.name for op in graph.get_operations() for tensor in op.outputs)
         return self._survey
@@ -143,16 +164,23 @@ class SessionHook(TensorFlowHook, tf.compat.v1.train.SessionRunHook):
 
         variables = chosen(survey.variables())
         values = _read(session, [variable for _, variable in variables])
-        self._coming = _Step(
-            [
-                (label, value)
-                for (label, _), value in zip(variables, values, strict=True)
-                if value is not None
-            ],
-            chosen(self._within_reach(survey, arguments)),
-        )
+        offer = self._offer_of(survey, arguments)
+        step = _Step(tensors=chosen(offer.tensors), remainder=offer.remainder)
+        step.variables = [
+            (label, value) for (label, _), value in zip(variables, values, strict=True) if value is not None
+        ]
+        rest = [tensor for _, tensor in step.tensors if not offer.reach.has(tensor)]
+        sources = {
+            each.name: (each, offer.remainder.variable_of(each)) for each in offer.remainder.sources(rest)
+        }
+        step.fetches = {tensor.name: tensor for _, tensor in step.tensors if offer.reach.has(tensor)}
+        step.fetches |= {name: tensor for name, (tensor, variable) in sources.items() if variable is None}
+        unread = {name: variable for name, (_, variable) in sources.items() if variable is not None}
+        reads = zip(unread, _read(session, list(unread.values())), strict=True)
+        step.reads = {name: value for name, value in reads if value is not None}
+        self._coming = step
 
-    def _within_reach(self, survey: Survey, arguments: Any) -> list[tuple[Label, Any]]:
+    def _offer_of(self, survey: Survey, arguments: Any) -> _Offer:
         graph = survey.graph
         fetches, feeds = (
             elements_of(graph, arguments.fetches),
@@ -160,48 +188,57 @@ class SessionHook(TensorFlowHook, tf.compat.v1.train.SessionRunHook):
         )
         wants_summaries = self._may_want(CollectionKeys.TENSORFLOW_SUMMARIES, ())
         key = tuple(each.name for each in fetches), frozenset(each.name for each in feeds), wants_summaries
-        if key not in self._reachable:
-            reach = Reach(fetches, feeds)
-            summarised = list(summaries(graph)) if wants_summaries else []
-            added = [member for _, member, _ in self._added() if member.graph is graph]
-            for tensor in (*survey.losses, *added, *(tensor for _, tensor in summarised)):
-                if tf.is_symbolic_tensor(tensor):
-                    reach.extend_to(tensor)
-            self._reachable[key] = [
-                *survey.tensors(reach),
-                *(
-                    (self._summary_label(tag, tensor), tensor)
-                    for tag, tensor in summarised
-                    if tensor.name in reach.tensors and tensor.name in survey.fetchable
-                ),
-            ]
-            found = {label.collection for label, _ in self._reachable[key]}
-            if survey.losses and CollectionKeys.GRADIENTS in found and CollectionKeys.LOSSES not in found:
-                self._recording.warn_once(
-                    "A training run's loss is not saved, since the ops that it would add could fail. "
-                    "Fetch the loss with the training op."
-                )
-        return self._reachable[key]
+        if key not in self._offers:
+            self._offers[key] = self._new_offer(survey, Reach(fetches, feeds), wants_summaries)
+        return self._offers[key]
+
+    def _new_offer(self, survey: Survey, reach: Reach, wants_summaries: bool) -> _Offer:
+        remainder = Remainder(reach, survey.fetchable, {each.op.name: each for _, each in survey.variables()})
+        summarised = list(summaries(survey.graph)) if wants_summaries else []
+        added = [member for _, member, _ in self._added() if member.graph is survey.graph]
+        for tensor in (*survey.losses, *added, *(tensor for _, tensor in summarised)):
+            if tf.is_symbolic_tensor(tensor):
+                remainder.extend_to(tensor)
+        names = reach.tensors.keys() | remainder.tensors.keys()
+        tensors = list(survey.tensors(names, reach.fed))
+        tensors += [
+            (self._summary_label(tag, tensor), tensor)
+            for tag, tensor in summarised
+            if tensor.name in names and tensor.name in survey.fetchable
+        ]
+        found = {label.collection for label, _ in tensors}
+        if survey.losses and CollectionKeys.GRADIENTS in found and CollectionKeys.LOSSES not in found:
+            self._warn_of_lacking_loss()
+        return _Offer(tensors, reach, remainder)
+
+    def _warn_of_lacking_loss(self) -> None:
+        self._idle_steps = None  # this is the one warning
+        self._recording.warn_once(
+            "A training run's loss is not saved, since the run does not compute it. "
+            "Fetch the loss with the training op."
+        )
 
     def _summary_label(self, tag: str, tensor: Any) -> Label:
         if tensor.shape.rank == 0:  # so that it is never reduced, and is exported as a scalar
             self.get_collection(CollectionKeys.METRICS).add_tensor_name(tag)
         return Label(tag, "metric", CollectionKeys.TENSORFLOW_SUMMARIES)
 
-    def _record(self, step: _Step, results: list[Any]) -> None:
+    def _record(self, step: _Step, fetched: dict[str, Any]) -> None:
         self._begin_step()
-        for label, value in step.variables:
+        results = step.values(fetched)
+        for label, value in (*step.variables, *((label, value) for label, _, value in results)):
             self._put(label, value)
-        for (label, _), value in zip(step.tensors, results, strict=True):
-            self._put(label, value)
+        losses = {label.name for label, _ in step.tensors if label.role == "loss"}
+        if losses and losses.isdisjoint(label.name for label, _, _ in results):
+            self._warn_of_lacking_loss()
         self._save_custom_tensors()
         if len(self._traced_ops) < _MOST_TRACED_OPS:
             self._trace_non_finite(step, results)
 
-    def _trace_non_finite(self, step: _Step, results: list[Any]) -> None:
+    def _trace_non_finite(self, step: _Step, results: list[tuple[Label, Any, Any]]) -> None:
         """For the checks, lists the inputs of the first ops that make a NaN or an infinity of their own."""
         flags = {label.name: _flags_of(label, value) for label, value in step.variables}
-        for (label, tensor), value in zip(step.tensors, results, strict=True):
+        for label, tensor, value in results:
             flags[label.name] = _flags_of(label, value)
             if flags[label.name] and len(self._traced_ops) < _MOST_TRACED_OPS:
                 inputs = input_names(tensor)

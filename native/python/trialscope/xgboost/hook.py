@@ -62,6 +62,9 @@ class Hook(ArrayHook, xgboost.callback.TrainingCallback):
 
     _framework_type = _XGBoost
     _default_schedule: ClassVar = {"save_interval": 10}
+    _how_to_save = (
+        "Pass evals or eval_set to have the metrics, or choose what to save with include_collections."
+    )
 
     def __init__(
         self,
@@ -91,6 +94,7 @@ class Hook(ArrayHook, xgboost.callback.TrainingCallback):
         self.train_data = train_data
         self.validation_data = validation_data
         self._load_data()
+        self._is_copy = False
         super().__init__(
             out_dir,
             export_tensorboard,
@@ -105,7 +109,22 @@ class Hook(ArrayHook, xgboost.callback.TrainingCallback):
             **options,
         )
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A scikit-learn model keeps its callbacks, and its file must load without trialscope."""
+        return xgboost.callback.TrainingCallback, ()
+
+    def __deepcopy__(self, memo: object) -> "Hook":
+        """A copy records nothing, and says so if it is trained with."""
+        copy = Hook(self.out_dir, dry_run=True)
+        copy._is_copy = self._is_copy or self._recording.is_on
+        return copy
+
     def before_training(self, model: Any) -> Any:
+        if self._is_copy:
+            self._recording.warn_once(
+                "This is a copy of the hook, as scikit-learn's clone makes, and it saves nothing. "
+                "Give each model that is to be recorded a hook of its own."
+            )
         self._load_data()  # on every worker, since they agree on a matrix's width together
         if self._framework.worker() != self._worker:
             self._recording.warn_once(
@@ -129,6 +148,8 @@ class Hook(ArrayHook, xgboost.callback.TrainingCallback):
         self.validation_data = self._validation = as_matrix(self.validation_data, "validation_data")
 
     def _record(self, model: object, evals_log: xgboost.callback.TrainingCallback.EvalsLog) -> None:
+        if self._schedule is None and not evals_log and self.include_collections == [Keys.METRICS]:
+            self._fall_back_on_importances(model)
         self._begin_step()
         if self._is_saving:
             self._save_metrics(evals_log)
@@ -136,6 +157,15 @@ class Hook(ArrayHook, xgboost.callback.TrainingCallback):
             if isinstance(model, xgboost.Booster):  # in xgboost.cv it is not, and there is one for each fold
                 self._save_from(model)
         self._save_custom_tensors()
+
+    def _fall_back_on_importances(self, model: object) -> None:
+        """XGBoost computes no metric without evals, and gives a callback no data with which to."""
+        if isinstance(model, xgboost.Booster) and _has_trees(model):
+            self.include_collections.append(Keys.FEATURE_IMPORTANCE)
+            self._recording.warn_once(
+                "There are no metrics to save, so the features' importances are saved instead. "
+                "Pass evals or eval_set to have the loss."
+            )
 
     def _save_from(self, model: xgboost.Booster) -> None:
         parts = {
