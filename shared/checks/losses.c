@@ -31,6 +31,13 @@ static bool is_log_of_game(const trc_trial *trial, const trc_role *roles) {
 }
 
 static uint32_t find_main_loss(const trc_trial *trial, const trc_role *roles) {
+    /* Keras's "loss" is the mean of the epoch so far. `watch` has each batch's own beside it. */
+    const trc_names *names = &trial->catalog.tensor_names;
+    const uint32_t of_batch = trc_names_find(names, "batch_loss");
+    if (of_batch != TRC_NO_ID && !trial->catalog.is_of_log &&
+        trc_names_find(names, "optimizer/lr") != TRC_NO_ID &&
+        trc_names_find(&trial->collections.names, "layers") != TRC_NO_ID)
+        return of_batch;
     uint32_t found = TRC_NO_ID;
     size_t count = 0;
     for (uint32_t tensor = 0; tensor < trial->catalog.tensors.count; tensor++) {

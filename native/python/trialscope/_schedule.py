@@ -66,7 +66,7 @@ class Schedule:
         self.saved = saved_collections(manager, included)
         self.has_new_members = True
         self.is_due = False
-        self._due: tuple[str, ...] = ()
+        self.due: tuple[str, ...] = ()
         self._members: dict[str, list[Collection]] = {}
         self._plans: dict[tuple[str, ...], dict[str, Plan | None]] = {}
         self._current_plans: dict[str, Plan | None] = {}
@@ -89,27 +89,35 @@ class Schedule:
 
     def begin_step(self, mode: ModeKeys, mode_step: int) -> None:
         is_training = mode in (ModeKeys.TRAIN, ModeKeys.GLOBAL)
-        self._due = tuple(
+        self._set_due(
             each.name
             for each in self.saved
             if (is_training or each.name not in _TRAINING_COLLECTIONS)
             and each.save_config is not None
             and each.save_config.should_save_step(mode, mode_step)
         )
-        self.is_due = bool(self._due)
-        self._current_plans = self._plans.setdefault(self._due, {})
+
+    def add_due(self, collections: Iterable[str]) -> None:
+        """For the step that is under way."""
+        wanted = {*self.due, *collections}
+        self._set_due(each.name for each in self.saved if each.name in wanted)
+
+    def _set_due(self, collections: Iterable[str]) -> None:
+        self.due = tuple(collections)
+        self.is_due = bool(self.due)
+        self._current_plans = self._plans.setdefault(self.due, {})
 
     def plan(self, name: str) -> Plan | None:
         """None if nothing of the tensor is due."""
         if name not in self._current_plans:
-            due = [each for each in self._collections_of(name) if each.name in self._due]
+            due = [each for each in self._collections_of(name) if each.name in self.due]
             self._current_plans[name] = _plan_for(due) if due else None
         return self._current_plans[name]
 
     def may_want(self, collection: str, names: Iterable[str]) -> bool:
         """For tensors that take work to get: whether their collection is due, or another that finds one."""
-        return collection in self._due or would_save(
-            [each for each in self.saved if each.name in self._due], names
+        return collection in self.due or would_save(
+            [each for each in self.saved if each.name in self.due], names
         )
 
     def warn_of_idle_selectors(self, other_names: Iterable[str]) -> None:

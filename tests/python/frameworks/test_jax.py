@@ -219,3 +219,13 @@ def test_a_stack_gives_its_first_or_the_one_that_is_chosen(folder, kind):
 def test_the_example_is_healthy(folder):
     run_example("jax_flax.py", folder)
     assert checked(folder) == {}
+
+
+def test_a_failure_in_observe_does_not_stop_the_step(folder, monkeypatch):
+    monkeypatch.setattr("trialscope.jax._hook.pack", lambda _: 1 / 0)
+    with smd.Hook(folder) as hook:
+        step = jax.jit(lambda x: (x + 1, hook.observe(params=x)))
+        with pytest.warns(TrialscopeWarning, match="Recording has stopped, and training goes on"):
+            result, seen = step(1.0)
+        hook.record(seen)
+    assert result == 2

@@ -1,6 +1,8 @@
 """KerasHook and watch, on whichever back end KERAS_BACKEND names."""
 
+import copy
 import json
+import pickle
 
 import keras
 import numpy as np
@@ -192,6 +194,120 @@ def test_watch_names_the_layer_that_fails_and_can_stop(folder, capsys):
     (origin,) = checked(folder, status=1)["FirstNonFinite"]
     assert (origin["tensor"], origin["step"], origin["inputs"]) == ("log/outputs", 1, ["log/inputs"])
     assert_same_bits([create_trial(folder).tensor("log/inputs").value(1)], [inputs[4:8]])
+
+
+def with_nan(*rows, copies=1):
+    inputs = np.tile(X, (copies, 1))
+    inputs[list(rows), 0] = np.nan
+    return inputs, np.tile(Y, (copies, 1))
+
+
+def events_in(folder):
+    findings = checked(folder, status=1)["FirstNonFinite"]
+    return [(each["tensor"], each["mode"], each["modeStep"], each["recovered"]) for each in findings]
+
+
+def test_harmless_nans_leave_the_fatal_one_its_evidence(folder, capsys):
+    model = linear()
+    with watch(model, folder, on_error="raise"):
+        model.fit(X, Y, epochs=5, validation_data=with_nan(5), validation_batch_size=4, **QUIETLY)
+        model.fit(*with_nan(5), shuffle=False, **QUIETLY)
+    told = capsys.readouterr().err.splitlines()
+    assert len([line for line in told if "NaN at EVAL step" in line]) == 3
+    assert [line for line in told if "NaN at TRAIN" in line] == told[-1:] and "TRAIN step 16" in told[-1]
+    assert events_in(folder)[:2] == [("model_input", "TRAIN", 16, False), ("model_input", "EVAL", 1, True)]
+    assert np.isnan(create_trial(folder).tensor("model_input").value(16, smd.modes.TRAIN)[1, 0])
+
+
+def test_a_batch_that_the_scaler_skipped_does_not_look_fatal(folder):
+    model = linear(keras.optimizers.LossScaleOptimizer(keras.optimizers.SGD(), initial_scale=2.0))
+    with watch(model, folder, every=4, on_error="raise"):
+        history = model.fit(*with_nan(5, copies=3), shuffle=False, **QUIETLY)
+    assert np.isnan(history.history["loss"][0])
+    assert events_in(folder) == [("batch_loss", "TRAIN", 1, True)]
+
+
+def test_a_nan_at_a_step_that_is_left_out_stops_the_run_there(folder):
+    model = linear()
+    with pytest.raises(RunStopped) as stopped, watch(model, folder, every=10, stop_on="FirstNonFinite"):
+        model.fit(*with_nan(9, copies=2), shuffle=False, **QUIETLY)
+    assert stopped.value.step == 2
+    (origin,) = checked(folder, status=1)["FirstNonFinite"]
+    assert "first recorded tensor to hold NaN, at TRAIN step 2" in origin["message"]
+
+
+def test_every_step_has_its_own_loss_beside_the_running_mean(folder):
+    model, reports = linear(keras.optimizers.SGD(0.1)), Reports()
+    with watch(model, folder, every=100, on_error="raise"):
+        model.fit(X, Y, 5, 2, 0, [reports], shuffle=False, validation_data=(X, Y))
+    batches = [slice(start, start + 5) for start in (0, 5, 10)] * 2
+    expected = [
+        ((X[rows] @ kernel + bias - Y[rows]) ** 2).mean()
+        for rows, (kernel, bias) in zip(batches, reports.weights, strict=True)
+    ]
+    series = create_trial(folder).tensor("batch_loss").series(mode=smd.modes.TRAIN)
+    assert series["value"] == pytest.approx(expected, 1e-5)
+
+
+def test_the_checks_judge_the_batches_loss(folder):
+    model, labels = linear(keras.optimizers.SGD(0.01)), np.tile(X[:, :2], (70, 1))
+    labels[760:768] += 4  # which the mean of the epoch hides
+    with watch(model, folder, every=1000, on_error="raise"):
+        model.fit(np.tile(X, (70, 1)), labels, shuffle=False, **QUIETLY)
+    assert [(each["tensor"], each["step"]) for each in checked(folder)["LossSpike"]] == [("batch_loss", 190)]
+
+
+def test_what_is_logged_twice_in_a_step_is_averaged(folder):
+    model = linear()
+    with watch(model, folder, on_error="raise") as run:
+
+        def log(*_):
+            for value in (1, 2):
+                run.log(number=value, each=np.full(4, value), ragged=np.full(value, value))
+
+        log()
+        model.fit(X, Y, callbacks=[keras.callbacks.LambdaCallback(on_epoch_end=log)], **QUIETLY)
+    trial = create_trial(folder)
+    for name, mean in (("number", 1.5), ("each", 1.5), ("ragged", 5 / 3)):
+        assert trial.series(name)["mean"] == pytest.approx([mean] * 2)
+
+
+def test_copies_of_a_watched_model_are_their_own(folder):
+    model = linear()
+    with watch(model, folder, on_error="raise"):
+        model.fit(X, Y, **QUIETLY)
+        weights, pickled = [each.copy() for each in model.get_weights()], pickle.dumps(model)
+        for each in (copy.deepcopy(model), pickle.loads(pickled)):
+            each.fit(X, Y, **QUIETLY)
+    assert_same_bits(model.get_weights(), weights)
+    assert b"trialscope" not in pickled and create_trial(folder).steps() == [0, 1, 2]
+
+
+def test_runs_on_one_model_can_be_closed_in_any_order(folder):
+    model = linear()
+    for run in [watch(model, folder / name) for name in "ab"]:
+        model.fit(X, Y, **QUIETLY)
+        run.close()
+    model.fit(X, Y, **QUIETLY)
+    assert [len(create_trial(folder / name).steps()) for name in "ab"] == [3, 6]
+
+
+def test_a_fit_of_the_models_own_keeps_its_arguments(folder):
+    class Reordered(keras.Sequential):
+        def fit(self, data, callbacks=None):
+            return super().fit(*data, callbacks=callbacks, **QUIETLY)
+
+        def evaluate(self, data):
+            return super().evaluate(*data, **QUIETLY)
+
+    model, reports = Reordered([keras.Input([4]), layers.Dense(2)]), Reports()
+    model.compile("sgd", "mse")
+    with watch(model, folder):
+        model.fit((X, Y), [reports])
+        model.fit((X, Y), keras.callbacks.CallbackList([], model=model))
+        with pytest.warns(TrialscopeWarning, match="own evaluate takes no callbacks"):
+            model.evaluate((X, Y))
+    assert (len(reports.logs), len(create_trial(folder).steps())) == (3, 6)
 
 
 def test_a_weight_that_never_moves_is_found(folder):

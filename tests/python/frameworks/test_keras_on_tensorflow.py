@@ -92,6 +92,47 @@ def test_tapes_that_are_open_together_share_a_step(folder, wrap):
     }
 
 
+@pytest.mark.parametrize("wrap", [lambda step: step, tf.function], ids=["eager", "compiled"])
+@pytest.mark.parametrize(
+    ("turns", "interval", "critic_steps", "generator_steps"),
+    [("cg" * 4, 4, [0, 4], [1, 5]), ("ccg" * 4, 6, [0, 6], [2, 8])],
+)
+def test_tapes_that_take_turns_are_each_saved(folder, wrap, turns, interval, critic_steps, generator_steps):
+    variables = {"c": tf.Variable(2.0, name="critic"), "g": tf.Variable(3.0, name="generator")}
+    hook = smd.KerasHook(
+        folder,
+        include_collections=["gradients"],
+        save_config=smd.SaveConfig(save_interval=interval),
+        on_error="raise",
+    )
+
+    @wrap
+    def step(turn):
+        with hook.wrap_tape(tf.GradientTape()) as tape:
+            loss = variables[turn] ** 2
+        return tape.gradient(loss, variables[turn])
+
+    with hook:
+        for turn in turns:
+            step(turn)
+    trial = create_trial(folder)
+    assert {name: trial.tensor(name).values() for name in trial.tensor_names()} == {
+        "loss": dict.fromkeys(critic_steps, 4),
+        "gradients/criticGrad": dict.fromkeys(critic_steps, 4),
+        "loss_1": dict.fromkeys(generator_steps, 9),
+        "gradients/generatorGrad": dict.fromkeys(generator_steps, 6),
+    }
+
+
+def test_a_step_that_cannot_be_traced_with_taps_still_trains(folder, monkeypatch):
+    monkeypatch.setattr("trialscope.keras._steps._has_seeded_random_ops", lambda *_: 1 / 0)
+    models = linear(), linear()
+    with smd.KerasHook(folder, save_all=True) as hook, pytest.warns(TrialscopeWarning, match="not be traced"):
+        for model, callbacks in zip(models, ([hook], []), strict=True):
+            model.fit(X, Y, batch_size=4, shuffle=False, callbacks=callbacks, verbose=0)
+    assert_same_bits(*(model.get_weights() for model in models))
+
+
 def train_with_noise(callbacks, is_seeded=True, **options):
     keras.utils.set_random_seed(1)
     if not is_seeded:

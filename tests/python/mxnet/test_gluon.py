@@ -1,6 +1,8 @@
 """The MXNet hook, on the oldest numpy that the package takes."""
 
 import contextlib
+import copy
+import pickle
 
 import mxnet as mx
 import pytest
@@ -117,3 +119,12 @@ def test_a_script_for_smdebug_runs(folder):
     trial, exported = run_for_smdebug(folder, source, ["weights", "gradients"])
     assert trial.tensor("gradient/dense0_weight").value(2).tolist() == [[4, 4]]
     assert b"weights/dense0_weight" in exported
+
+
+def test_a_copy_records_nothing_and_a_pickle_needs_no_hook(folder):
+    with smd.Hook(folder, save_all=True, **EVERY_STEP) as hook:
+        train(hook, net := network())
+        pickled, inputs = pickle.dumps(net), mx.nd.ones((1, 3))
+        outputs = [each(inputs).asnumpy() for each in (copy.deepcopy(net), pickle.loads(pickled))]
+    assert b"trialscope" not in pickled and create_trial(folder).steps() == [0, 1, 2]
+    assert_same_bits(outputs, [net(inputs).asnumpy()] * 2)

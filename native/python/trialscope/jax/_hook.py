@@ -97,10 +97,15 @@ def _labelled(
     yield from (each for each in numbers if each[0].role != "loss")
 
 
+def _raise(error: Exception) -> None:
+    raise error
+
+
 class Hook(ArrayHook):
     """Keeps every tensor's statistics at every step, and the included collections' values when due."""
 
     _framework_type = _Jax
+    _how_to_save = "Give observe the tensors to record."
 
     def observe(
         self,
@@ -120,6 +125,21 @@ class Hook(ArrayHook):
             gradients: With the structure of `params`.
             logged: Numbers, such as `loss=loss`. A name with "loss" in it is a loss.
         """
+        try:
+            return self._observe(params, inputs, intermediates, gradients, logged)
+        except (
+            Exception
+        ) as error:  # not under the guard, which would skip it on a worker that does not record
+            self._recording.guard(_raise)(error)
+            return Observation()
+
+    def record(self, observation: Observation) -> None:
+        """Makes a step of it, outside the compiled code."""
+        self._recording.guard(self._record)(observation)
+
+    def _observe(
+        self, params: Any, inputs: Any, intermediates: Any, gradients: Any, logged: Mapping[str, Any]
+    ) -> Observation:
         if not isinstance(intermediates, OrderedDict) and any(path for path, _ in leaves(intermediates)):
             self._recording.warn_once(
                 "JAX may have sorted these intermediates by name, and the checks take their order for "
@@ -139,10 +159,6 @@ class Hook(ArrayHook):
                 if is_saved and layout.float_type is not None:
                     values[label.name] = tensor
         return Observation(jnp.concatenate(pieces) if pieces else None, values, tuple(contents))
-
-    def record(self, observation: Observation) -> None:
-        """Makes a step of it, outside the compiled code."""
-        self._recording.guard(self._record)(observation)
 
     def _as_tensor(self, name: str, leaf: Any) -> jax.Array | None:
         try:

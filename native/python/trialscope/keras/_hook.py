@@ -9,7 +9,7 @@ import numpy as np
 from trialscope._arrays import Array, as_array
 from trialscope._schedule import Plan
 from trialscope.core import singleton_utils
-from trialscope.core._array_hook import Label, logged_label
+from trialscope.core._array_hook import Label, is_text, logged_label
 from trialscope.core._tf_hook import TensorFlow, TensorFlowHook
 from trialscope.core.collection import CollectionKeys as Keys
 from trialscope.core.modes import ModeKeys
@@ -24,6 +24,7 @@ from trialscope.keras._names import (
 )
 from trialscope.keras._steps import TappedStep, obstacle, tapped_step, warn_of_obstacle
 from trialscope.keras._taps import LABELS, MODEL_INPUT, PREDICTIONS, Taps
+from trialscope.keras._turns import TapeOwner, Turns
 
 Items = list[tuple[Label, Any]]
 Logs = Mapping[str, Any] | None
@@ -42,6 +43,22 @@ class _Keras(TensorFlow):
         if not keras.ops.is_tensor(value):
             return as_array(value)
         return as_array(np.asarray(keras.ops.convert_to_numpy(value))[()])
+
+
+def scales_loss(optimizer: object) -> bool:
+    return isinstance(optimizer, keras.optimizers.LossScaleOptimizer) or bool(
+        getattr(optimizer, "loss_scale_factor", None)
+    )
+
+
+def _combined(values: list[Array]) -> Array:
+    """The mean of one name's values in a step. Texts, and tensors of several shapes, are put end to end."""
+    if len(values) == 1:
+        return values[0]
+    if any(map(is_text, values)) or len({each.shape if each.size != 1 else () for each in values}) > 1:
+        return np.concatenate([each.ravel() for each in values])
+    with np.errstate(invalid="ignore"):
+        return np.asarray(np.mean([each.reshape(values[0].shape) for each in values], 0, np.float64))
 
 
 class _Tapped(NamedTuple):
@@ -82,22 +99,13 @@ class KerasHook(TensorFlowHook, keras.callbacks.Callback):
             return tape
         taps = None if self._model is None else Taps(self._model, self._recording, takes_layers=True)
 
-        def begin() -> bool:
-            self._recording.guard(self._begin_step)()
-            return self._recording.is_on and self._is_saving
-
-        return Tape(
-            tape,
-            self._recording,
-            taps,
-            self._taped_steps,
-            begin,
-            lambda: self._other_variables(self._optimizer),
-            self._recording.guard(self._write_step),
-        )
+        return Tape(tape, self._recording, taps, self._taped_steps, self._tape_owner)
 
     def record_tensor_value(self, tensor_name: str, tensor_value: object) -> None:
-        """Saves a metric, or a loss if that is in its name, with this step; between steps, with the next."""
+        """Saves a metric, or a loss if that is in its name, with this step; between steps, with the next.
+
+        Several values of one name in a step are averaged.
+        """
         value = self._snapshot(tensor_name, tensor_value)
         if value is not None:
             self._recording.guard(self._log)(logged_label(tensor_name), value)
@@ -151,21 +159,41 @@ class KerasHook(TensorFlowHook, keras.callbacks.Callback):
         self._taped_steps: dict[object, Any] = {}
         self._tapped: dict[tuple[str, bool], _Tapped] = {}
         self._items: Items = []  # of the batch that is under way
-        self._early: dict[Label, Any] = {}  # logged with no step open
+        self._logged: dict[Label, list[Array]] = {}  # for the open step, or else the next
+        self._turns = Turns()
+        self._tape_owner = TapeOwner(
+            self._begin_taped_step,
+            self._turns.player_of,
+            self._take_turn,
+            lambda: self._other_variables(self._optimizer),
+            self._recording.guard(self._write_step),
+        )
 
-    def _log(self, label: Label, value: object) -> None:
-        if self._step_mode is None:
-            self._early[label] = value
-        else:
-            self._put(label, value)
+    def _begin_taped_step(self) -> bool:
+        verdicts: list[bool] = []
+
+        def begin() -> None:
+            self._begin_step()
+            verdicts.append(self._schedule is not None and self._turns.begin_step(self.mode, self._schedule))
+
+        self._recording.guard(begin)()
+        return any(verdicts)
+
+    def _take_turn(self, player: int | None) -> bool:
+        if self._schedule is not None and self._step_mode is not None:
+            self._turns.take_turn(player, self._step_mode, self._schedule)
+        return self._recording.is_on and self._is_saving
+
+    def _log(self, label: Label, value: Array) -> None:
+        self._logged.setdefault(label, []).append(value)
 
     def _end_step(self, is_last: bool = False) -> None:
-        if is_last and self._early and self._step_mode is None:
+        if is_last and self._logged and self._step_mode is None:
             self._begin_step()
         if self._step_mode is not None:
-            early, self._early = self._early, {}
-            for label, value in early.items():
-                self._put(label, value)
+            logged, self._logged = self._logged, {}
+            for label, values in logged.items():
+                self._put(label, _combined(values))
         super()._end_step(is_last)
 
     def _detach(self) -> None:
@@ -227,9 +255,7 @@ class KerasHook(TensorFlowHook, keras.callbacks.Callback):
             warn_of_obstacle(self._recording, reason)
         elif wanted:
             self._tap_next_step(model, kind, wanted)
-            if isinstance(optimizer, keras.optimizers.LossScaleOptimizer) or getattr(
-                optimizer, "loss_scale_factor", None
-            ):
+            if scales_loss(optimizer):
                 self._items.append((_LOSS_SCALE, self._framework.snapshot(optimizer.scale_loss(1.0))))
 
     def _tap_next_step(self, model: Any, kind: str, wanted: list[str]) -> None:
@@ -246,17 +272,19 @@ class KerasHook(TensorFlowHook, keras.callbacks.Callback):
         def once(*arguments: Any) -> Any:
             vars(model)[attribute] = own
             result, seen = tapped.run(*arguments)
-            if seen is None:
-                return result
-            self._items += (items := tapped.taps.in_order(seen))
-            if Keys.GRADIENTS in wanted and all(label.role != "gradient" for label, _ in items):
-                self._recording.warn_once(
-                    "Gradients are not recorded: the step gave none to an optimizer that the model has."
-                )
+            if seen is not None:
+                self._recording.guard(self._take_seen)(tapped.taps, seen, wanted)
             return result
 
         vars(once)["in_place_of"] = own
         vars(model)[attribute] = once
+
+    def _take_seen(self, taps: Taps, seen: dict[str, Any], wanted: list[str]) -> None:
+        self._items += (items := taps.in_order(seen))
+        if Keys.GRADIENTS in wanted and all(label.role != "gradient" for label, _ in items):
+            self._recording.warn_once(
+                "Gradients are not recorded: the step gave none to an optimizer that the model has."
+            )
 
     def _record(self, logs: Mapping[str, Any]) -> None:
         self._begin_step()

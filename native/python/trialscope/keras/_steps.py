@@ -89,23 +89,35 @@ def _has_seeded_random_ops(step: TappedStep, batch: Any) -> bool:
     return any(name in node.attr and node.attr[name].i for node in nodes for name in ("seed", "seed2"))
 
 
-def _unless_random(tapped: TappedStep, own_function: Callable[..., Any], recording: Recording) -> TappedStep:
-    """Each trace of a seeded tf.random op starts its sequence anew, so a second would repeat the numbers."""
-    is_random: bool | None = None
+def _obstacle_in_trace(tapped: TappedStep, batch: Any) -> str | None:
+    try:
+        is_random = _has_seeded_random_ops(tapped, batch)
+    except Exception as error:  # if the fault is the model's, Keras's own function raises it again
+        return (
+            f"the step could not be traced with them ({type(error).__name__}). Compile with run_eagerly=True"
+        )
+    # Each trace of a seeded tf.random op starts its sequence anew, so a second would repeat the numbers.
+    return (
+        "the step has a seeded tf.random op, whose numbers that would change. Use keras.random with "
+        "a SeedGenerator, or compile with run_eagerly=True"
+        if is_random
+        else None
+    )
+
+
+def _if_traceable(tapped: TappedStep, own_function: Callable[..., Any], recording: Recording) -> TappedStep:
+    is_tried, reason = False, None
 
     def run(iterator: Any) -> tuple[Any, dict[str, Any] | None]:
-        nonlocal is_random
-        if is_random is None:
+        nonlocal is_tried, reason
+        if not is_tried:
             iterator = [next(iter(iterator))]  # `predict` gives a list
-            is_random = _has_seeded_random_ops(tapped, iterator[0])
-        if not is_random:
+            is_tried, reason = True, _obstacle_in_trace(tapped, iterator[0])
+        if reason is None:
             return tapped(iterator)
-        warn_of_obstacle(
-            recording,
-            "the step has a seeded tf.random op, whose numbers that would change. Use keras.random with "
-            "a SeedGenerator, or compile with run_eagerly=True",
-        )
-        return own_function(iterator), None
+        result = own_function(iterator)
+        warn_of_obstacle(recording, reason)
+        return result, None
 
     return run
 
@@ -155,4 +167,4 @@ def tapped_step(taps: Taps, kind: str, own_function: Callable[..., Any], recordi
     is_traced = keras.backend.backend() == "tensorflow" and not (
         taps.model.run_eagerly or importlib.import_module("tensorflow").config.functions_run_eagerly()
     )
-    return _unless_random(tapped, own_function, recording) if is_traced else tapped
+    return _if_traceable(tapped, own_function, recording) if is_traced else tapped

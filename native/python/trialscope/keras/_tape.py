@@ -2,7 +2,6 @@
 
 import contextlib
 import threading
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -14,6 +13,7 @@ from trialscope.core._array_hook import Label
 from trialscope.core.collection import CollectionKeys
 from trialscope.keras._names import Unique, gradient_label, named_weights, path_of, weight_label
 from trialscope.keras._taps import Taps
+from trialscope.keras._turns import TapeOwner
 
 Items = list[tuple[Label, Any]]
 
@@ -27,7 +27,8 @@ def _is_first_replica() -> bool:
 class _Step:
     """What the tapes that are open together share."""
 
-    is_saved: Any = False  # in a graph, a tensor
+    begun: Any = None  # in a graph, the tensor of the op that begins it
+    tapes: int = 0
     taps: Taps | None = None
     seen: dict[str, Any] = field(default_factory=dict)
     unique: Unique = field(default_factory=Unique)
@@ -41,15 +42,12 @@ class Tape:
         recording: Recording,
         taps: Taps | None,
         open_steps: dict[object, _Step],
-        begin: Callable[[], bool],
-        state: Callable[[], Items],
-        record: Callable[[Items], None],
+        owner: TapeOwner,
     ) -> None:
-        """`begin` begins a step and says whether it is saved, and `state` gives the optimizer's variables."""
-        self._wrapped, self._recording, self._taps = tape, recording, taps
-        self._begin, self._state, self._record = begin, state, record
+        self._wrapped, self._recording, self._taps, self._owner = tape, recording, taps, owner
         self._stack = contextlib.ExitStack()
         self._open_steps, self._step, self._loss_name = open_steps, _Step(), "loss"
+        self._target: Any = None  # of the latest call of `gradient`
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._wrapped, name)
@@ -67,8 +65,8 @@ class Tape:
     @tf.autograph.experimental.do_not_convert
     def gradient(self, target: Any, sources: Any, *args: Any, **kwargs: Any) -> Any:
         gradients = self._wrapped.gradient(target, sources, *args, **kwargs)
-        if self._step.is_saved is not False:
-            self._recording.guard(self._deliver)(target, tf.nest.flatten(sources), tf.nest.flatten(gradients))
+        if self._step.tapes > 0:
+            self._recording.guard(self._deliver)(target, sources, gradients)
         return gradients
 
     def _start(self) -> None:
@@ -80,15 +78,14 @@ class Tape:
                 self._open_steps[place] = self._new_step()
                 self._stack.callback(self._open_steps.pop, place)
             self._step = self._open_steps[place]
+            self._step.tapes += 1
             self._loss_name = self._step.unique("loss")
 
     def _new_step(self) -> _Step:
-        is_eager = tf.executing_eagerly()
-        step = _Step(
-            self._begin() if is_eager else tf.numpy_function(lambda: np.bool_(self._begin()), [], tf.bool),
-            self._taps,
-        )
-        if step.is_saved is not False and step.taps is not None:
+        step, begin = _Step(taps=self._taps), self._owner.begin_step
+        if not tf.executing_eagerly():
+            step.begun = tf.numpy_function(lambda: np.bool_(begin()), [], tf.bool)
+        if (step.begun is not None or begin()) and step.taps is not None:
             self._stack.enter_context(step.taps.installed())
             step.seen = self._stack.enter_context(step.taps.seeing())
         return step
@@ -112,19 +109,31 @@ class Tape:
         loss = (
             [(Label(self._loss_name, "loss", CollectionKeys.LOSSES), target)] if tf.is_tensor(target) else []
         )
-        return [*weights, *self._state(), *forward, *loss, *reversed(backward)]
+        return [*weights, *self._owner.state(), *forward, *loss, *reversed(backward)]
 
-    def _deliver(self, target: Any, sources: list[Any], gradients: list[Any]) -> None:
-        items = self._items(target, sources, gradients)
+    def _deliver(self, target: Any, nested_sources: Any, nested_gradients: Any) -> None:
+        sources, gradients, owner = (
+            tf.nest.flatten(nested_sources),
+            tf.nest.flatten(nested_gradients),
+            self._owner,
+        )
+        player = owner.player_of(each for each in sources if hasattr(each, "assign"))
+        # Two networks' losses must not make one curve.
+        if self._step.tapes == 1 and target is not self._target:
+            self._loss_name = f"loss_{player}" if player else "loss"
+        self._target = target
         if tf.executing_eagerly():
-            self._record(items)
+            if owner.take_turn(player):
+                owner.record(self._items(target, sources, gradients))
             return
+        items = self._items(target, sources, gradients)
         labels = [label for label, _ in items]
 
         def record(*values: Any) -> None:
-            self._record(list(zip(labels, values, strict=True)))
+            owner.record(list(zip(labels, values, strict=True)))
 
         def send() -> None:
             tf.numpy_function(record, [tf.convert_to_tensor(value) for _, value in items], [])
 
-        tf.cond(tf.reshape(self._step.is_saved, []), send, lambda: None)
+        is_saved = tf.numpy_function(lambda _: np.bool_(owner.take_turn(player)), [self._step.begun], tf.bool)
+        tf.cond(tf.reshape(is_saved, []), send, lambda: None)

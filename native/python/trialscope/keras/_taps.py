@@ -29,8 +29,10 @@ def patched(owner: object, name: str, replacement: object) -> Iterator[None]:
     try:
         yield
     finally:
-        del attributes[name]
-        attributes.update(before)
+        # A later patch that lies over this one is left to its owner. None only clears a place for Keras.
+        if replacement is None or attributes.get(name) is replacement:
+            del attributes[name]
+            attributes.update(before)
 
 
 def _current_trace() -> object:
@@ -57,24 +59,28 @@ class Taps:
         ] = {}  # in execution order, which a compiled function's result would lose
         self._takes_layers = takes_layers
         self._pass = _Pass()
+        self._install = recording.guard(self._patch)
         self._note = recording.guard(self._note_each)
         self.note_gradients = recording.guard(self._note_gradients)
 
     @contextlib.contextmanager
     def installed(self) -> Iterator[None]:
         """Only for a step, so that the model is as it was whenever it is saved or copied."""
-        model = self.model
         with contextlib.ExitStack() as stack:
-            stack.enter_context(patched(model, "call", self._around(model.call, MODEL_INPUT, PREDICTIONS)))
-            stack.enter_context(patched(model, "compute_loss", self._around_loss(model.compute_loss)))
-            # A model with its own train_step may have several.
-            for optimizer in {each for each in vars(model).values() if isinstance(each, keras.Optimizer)}:
-                stack.enter_context(patched(optimizer, "apply", self._around_update(optimizer.apply)))
-            for name, layer in named_layers(model) if self._takes_layers else ():
-                inputs = Label(f"{name}/inputs", "input", Keys.LAYERS, name)
-                outputs = Label(f"{name}/outputs", "activation", Keys.LAYERS, name)
-                stack.enter_context(patched(layer, "call", self._around(layer.call, inputs, outputs)))
+            self._install(stack)
             yield
+
+    def _patch(self, stack: contextlib.ExitStack) -> None:
+        model = self.model
+        stack.enter_context(patched(model, "call", self._around(model.call, MODEL_INPUT, PREDICTIONS)))
+        stack.enter_context(patched(model, "compute_loss", self._around_loss(model.compute_loss)))
+        # A model with its own train_step may have several.
+        for optimizer in {each for each in vars(model).values() if isinstance(each, keras.Optimizer)}:
+            stack.enter_context(patched(optimizer, "apply", self._around_update(optimizer.apply)))
+        for name, layer in named_layers(model) if self._takes_layers else ():
+            inputs = Label(f"{name}/inputs", "input", Keys.LAYERS, name)
+            outputs = Label(f"{name}/outputs", "activation", Keys.LAYERS, name)
+            stack.enter_context(patched(layer, "call", self._around(layer.call, inputs, outputs)))
 
     @contextlib.contextmanager
     def seeing(self) -> Iterator[dict[str, Any]]:
@@ -108,10 +114,10 @@ class Taps:
         return tapped
 
     def _around_update(self, apply: Callable[..., Any]) -> Callable[..., Any]:
-        def tapped(grads: Any, trainable_variables: Any = None) -> Any:
+        def tapped(grads: Any, trainable_variables: Any = None, *args: Any, **kwargs: Any) -> Any:
             variables = None if trainable_variables is None else list(trainable_variables)
             self.note_gradients(grads, variables or self.model.trainable_weights)
-            return apply(grads, variables)
+            return apply(grads, variables, *args, **kwargs)
 
         return tapped
 

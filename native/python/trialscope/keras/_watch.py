@@ -1,16 +1,12 @@
 """`trialscope.watch`, for a Keras model."""
 
 import contextlib
-import functools
-import inspect
 import shlex
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-import keras
-
 from trialscope import _native
-from trialscope._arrays import global_norm, measure_number, non_finite_flags, non_finite_kinds, to_native
+from trialscope._arrays import global_norm, measure_number, non_finite_kinds, to_native
 from trialscope._messages import tell
 from trialscope._paths import PathLike
 from trialscope._recording import add_to_collection
@@ -18,14 +14,16 @@ from trialscope._stopping import Stopper
 from trialscope._watch_options import Options, logged_values
 from trialscope.core._array_hook import Label, is_text, logged_label
 from trialscope.core.collection import CollectionKeys as Keys
+from trialscope.core.modes import ModeKeys
 from trialscope.core.save_config import SaveConfig
-from trialscope.keras._hook import Items, KerasHook, Logs
-from trialscope.keras._taps import PREDICTIONS, patched
+from trialscope.keras._detective import Detective, Measured
+from trialscope.keras._hook import Items, KerasHook, Logs, scales_loss
+from trialscope.keras._joining import with_callback
+from trialscope.keras._running_means import RunningMeans
+from trialscope.keras._taps import BATCH_LOSS, patched
 
 _GRADIENT_NORM = Label("optimizer/gradient_norm", "gradient_norm", "optimizer")
 _LEARNING_RATE = Label("optimizer/lr", "learning_rate", "optimizer")
-
-Measured = dict[Label, _native.Measurement]
 
 
 def _is_layer_input(label: Label) -> bool:
@@ -39,8 +37,9 @@ class Run(KerasHook):
     def __init__(self, model: Any, out_dir: PathLike, options: Options) -> None:
         self._options = options
         self._stopper: Stopper | None = None
-        self._usual: dict[str, int] = {}  # what each tensor has held in sound steps
-        self._has_evidence = self._is_recorded = False
+        self._detective, self._means = Detective(), RunningMeans()
+        self._is_recorded = self._has_told = False
+        self._carried_over: set[str] = set()
         self._patches = contextlib.ExitStack()
         super().__init__(
             out_dir,
@@ -52,13 +51,12 @@ class Run(KerasHook):
             sync=options.sync,
         )
         self.set_model(model)
-        for method in ("fit", "evaluate") if self._recording.is_on else ():
-            self._patches.enter_context(patched(model, method, self._with_callback(getattr(model, method))))
+        self._recording.guard(self._join)(model)
 
     def log(self, values: Mapping[str, object] | None = None, /, **named: object) -> None:
         """Records numbers with the latest batch, or outside `fit` and `evaluate` with the next step.
 
-        A name with "loss" in it is a loss.
+        A name with "loss" in it is a loss. Several values of one name in a step are averaged.
         """
         for name, value in logged_values(self._recording, values, named).items():
             self.record_tensor_value(name, value)
@@ -68,25 +66,20 @@ class Run(KerasHook):
         if self._stopper is not None:
             self._stopper.at_update(self.close)
 
+    def on_epoch_begin(self, epoch: int, logs: Logs = None) -> None:
+        self._means.restart()
+
+    def on_test_begin(self, logs: Logs = None) -> None:
+        self._means.restart()
+
     def __reduce__(self) -> tuple[Any, ...]:
         return KerasHook, (self.out_dir, False, None, True)
 
-    def _with_callback(self, method: Callable[..., Any]) -> Callable[..., Any]:
-        @functools.wraps(method)
-        def watched(*args: Any, **kwargs: Any) -> Any:
-            place = (
-                list(inspect.signature(getattr(keras.Model, method.__name__)).parameters).index("callbacks")
-                - 1
+    def _join(self, model: Any) -> None:
+        for method in ("fit", "evaluate"):
+            self._patches.enter_context(
+                patched(model, method, with_callback(model, method, self, self._recording))
             )
-            given = args[place] if len(args) > place else kwargs.get("callbacks")
-            others = [each for each in keras.tree.flatten(given) if each not in (None, self)]
-            # A list of Keras's own making is how `fit` passes its callbacks on to `evaluate`.
-            callbacks = given if isinstance(given, keras.callbacks.CallbackList) else [self, *others]
-            if len(args) > place:
-                return method(*args[:place], callbacks, *args[place + 1 :], **kwargs)
-            return method(*args, **kwargs | {"callbacks": callbacks})
-
-        return watched
 
     def _open(self, resume: bool) -> None:
         self._recording.take_over(self._worker, resume)
@@ -104,7 +97,7 @@ class Run(KerasHook):
 
     def _is_due(self) -> bool:
         self._look_ahead()
-        self._is_recorded = self._next_mode_step % self._options.every == 0
+        self._is_recorded = self._next_mode_step % self._options.every == 0 or self._detective.wants_next_step
         return self._is_recorded
 
     def _prepare(self, kind: str) -> None:
@@ -136,6 +129,13 @@ class Run(KerasHook):
             if not is_text(array):
                 self._put_measurement(label, _native.measure(to_native(array)))
 
+    def _record(self, logs: Mapping[str, Any]) -> None:
+        loss = self._means.batch_loss(self.model) if "loss" in logs else None
+        if loss is not None and all(label != BATCH_LOSS for label, _ in self._items):
+            self._items.append((BATCH_LOSS, loss))
+        self._carried_over = self._means.carried_over(logs)
+        super()._record(logs)
+
     def _record_validation(self, logs: Mapping[str, Any]) -> None:
         for name, value in logs.items():
             if name.startswith("val_") and self._wants(label := logged_label(name)):
@@ -151,8 +151,13 @@ class Run(KerasHook):
 
     def _write_step(self, items: Items) -> None:
         measured = self._measure(items)
-        origin = None if self._has_evidence else self._find_origin(measured)
-        evidence = {} if origin is None else self._evidence(origin, items)
+        is_training = self.mode in (ModeKeys.TRAIN, ModeKeys.GLOBAL)
+        own = {label: figures for label, figures in measured.items() if label.name not in self._carried_over}
+        is_scaled = scales_loss(getattr(self._model, "optimizer", None))
+        origin = self._detective.examine(own, is_training, self._is_recorded, is_scaled)
+        # A mean stays NaN until the epoch ends, which would make a run that has recovered look ruined.
+        measured = measured if self._detective.is_in_fault(is_training) else own
+        evidence = self._evidence(origin, items) if origin is not None and self._is_recorded else {}
         for label, _ in items:
             if label in evidence:
                 self._written.add(label.name)
@@ -167,29 +172,6 @@ class Run(KerasHook):
             self._options.selection.warn_of_idle_patterns()
         if origin is not None:
             self._tell_of(origin, measured[origin], [label.name for label in evidence])
-
-    def _find_origin(self, measured: Measured) -> Label | None:
-        found = [
-            (order, label, non_finite_flags(figures))
-            for order, (label, figures) in enumerate(measured.items())
-            if not figures.is_finite
-        ]
-        suspects = tuple(
-            (
-                label.role,
-                order,
-                flags,
-                self._usual.get(label.name, 0),
-                self.last_saved_step is None,
-                label == PREDICTIONS,
-            )
-            for order, label, flags in found
-        )
-        is_scaled = any(label.role == "loss_scale" for label in measured)
-        place = _native.find_origin(suspects, not is_scaled) if found and self._is_recorded else None
-        for _, label, flags in found if place is None else ():
-            self._usual[label.name] = self._usual.get(label.name, 0) | flags
-        return None if place is None else found[place][1]
 
     def _evidence(self, origin: Label, items: Items) -> dict[Label, Any]:
         """The failing layer's tensors and the batch, the smallest first."""
@@ -208,14 +190,19 @@ class Run(KerasHook):
         return evidence
 
     def _tell_of(self, origin: Label, figures: _native.Measurement, stored: list[str]) -> None:
-        self._has_evidence = True
         stored = stored if self._recording.writer.stores_values() else []
         add_to_collection(self._recording.writer, "evidence", stored)
+        kept = (
+            f"Tensors stored as evidence: {len(stored)}."
+            if self._is_recorded
+            else "That step has only its losses and metrics, since `every` left it out."
+        )
         message = (
-            f"first {non_finite_kinds(figures)} at {self.mode.name} step {self._next_mode_step - 1}, "
-            f"in {origin.name}. Tensors stored as evidence: {len(stored)}. "
+            f"{'another' if self._has_told else 'first'} {non_finite_kinds(figures)} at {self.mode.name} "
+            f"step {self._next_mode_step - 1}, in {origin.name}. {kept} "
             f"Open with: python -m trialscope view {shlex.quote(self.out_dir)}"
         )
+        self._has_told = True
         tell(message)
         if self._stopper is not None:
             self._stopper.note_evidence(self._position.next_step - 1, message)

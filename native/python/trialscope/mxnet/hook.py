@@ -1,7 +1,8 @@
 """smdebug's hook for MXNet's Gluon."""
 
+import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import mxnet
@@ -57,10 +58,24 @@ def _parameters(model: Any) -> Iterator[tuple[str, Any]]:
         yield from ((block.name, each) for each in block.params.values() if each._data is not None)
 
 
+class _Tap:
+    """One of a block's hooks. In a copy or a pickle of the block, it is a built-in that does nothing."""
+
+    def __init__(self, call: Callable[..., None]) -> None:
+        self._call = call
+
+    def __call__(self, *arguments: object) -> None:
+        self._call(*arguments)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return functools.partial, (slice,)  # which takes any two or three arguments
+
+
 class Hook(ArrayHook):
     """A step begins at a call of a registered block that is not a loss, unless a backward pass is awaited."""
 
     _framework_type = _MXNet
+    _how_to_save = "Give the loss to register_block too, or choose what to save with include_collections."
 
     def register_block(self, block: Any) -> None:
         """Saves its parameters, their gradients, and the inputs and outputs of it and of all within it."""
@@ -72,11 +87,11 @@ class Hook(ArrayHook):
         if not self._handles:
             self._handles.append(BackwardHook(guard(self._note_backward)))
         if not is_loss:
-            self._handles.append(block.register_forward_pre_hook(guard(self._begin_call)))
+            self._handles.append(block.register_forward_pre_hook(_Tap(guard(self._begin_call))))
         for each in [block] if is_loss else _blocks_in(block):
             if each not in self._tapped:
                 self._tapped.add(each)
-                self._handles.append(each.register_forward_hook(guard(self._note_call)))
+                self._handles.append(each.register_forward_hook(_Tap(guard(self._note_call))))
 
     def register_hook(self, block: Any) -> None:
         self.register_block(block)
