@@ -12,6 +12,7 @@ typedef enum {
     TRC_FINITE_GRADIENTS, /* at the event's own last step */
     TRC_FINITE_WEIGHTS,   /* at the next training step */
     TRC_FINITE_TRAINING,  /* all of the next training step */
+    TRC_FINITE_LOSS,      /* a log's training loss, at a later step */
     TRC_BATCH_DROPPED,    /* as the recorder says */
 } trc_aftermath;
 
@@ -48,8 +49,8 @@ typedef struct {
 /* Adds a note if it passed over steps that a loss scaler seems to have skipped. */
 trc_status trc_find_faults(trc_job *job, trc_scope scope, trc_faults *faults);
 
-/* The same for a TensorBoard log. Its tags can count on different axes, so the first is the first in time. */
-trc_status trc_find_logged_fault(trc_job *job, trc_scope scope, trc_fault *fault);
+/* The same for a TensorBoard log. Its tags can count on different axes, so events go by the clock. */
+trc_status trc_find_logged_faults(trc_job *job, trc_scope scope, trc_faults *faults);
 
 /* Finds the first op of a tfdbg dump that gave an infinity or NaN, and fires if there is one. */
 trc_status trc_tell_of_faulty_op(trc_job *job, trc_scope scope);

@@ -496,7 +496,7 @@ static trc_status find_suspect_modes(trc_job *job, trc_scope scope, unsigned *mo
 
 trc_status trc_find_faults(trc_job *job, trc_scope scope, trc_faults *faults) {
     if (job->trial->catalog.is_of_log)
-        return trc_find_logged_fault(job, scope, &faults->fatal);
+        return trc_find_logged_faults(job, scope, faults);
     unsigned modes = 0;
     TRC_TRY(find_suspect_modes(job, scope, &modes));
     if (modes == 0)

@@ -306,6 +306,9 @@ static void tell_of_aftermath(trc_job *job, const trc_fault *fault) {
     case TRC_FINITE_TRAINING:
         trc_detail(job, "%s training went on, and %s was sound.", opening, when.text);
         break;
+    case TRC_FINITE_LOSS:
+        trc_detail(job, "%s training went on, and its loss was finite at %s.", opening, when.text);
+        break;
     case TRC_BATCH_DROPPED:
         trc_detail(job, "%s that batch was left out of the update.", opening);
         break;

@@ -24,7 +24,9 @@ static int gravity_of(const trc_fault *fault) {
 }
 
 static bool comes_first(const trc_job *job, const trc_fault *a, const trc_fault *b) {
-    return gravity_of(a) == gravity_of(b) ? is_earlier(job, a, b) : gravity_of(a) > gravity_of(b);
+    if (gravity_of(a) != gravity_of(b))
+        return gravity_of(a) > gravity_of(b);
+    return !job->trial->catalog.is_of_log && is_earlier(job, a, b); /* a log's come by the clock already */
 }
 
 /* Whether it is only what another worker saw of an event that comes first. */

@@ -120,7 +120,7 @@ for (const [reader, open] of Object.entries(READERS)) {
       const { findings } = (await trial.check({ rules: ["FirstNonFinite"] })).results[0];
       assert.deepEqual(
         findings.map((each) => [each.tensor, each.step, each.mode]),
-        [["Loss/train", 40, "TRAIN"]],
+        [40, 43].map((step) => ["Loss/train", step, "TRAIN"]),
       );
       const { step: steps, firstNonFinite } = await trial.timeline();
       assert.deepEqual([...steps.filter((_, row) => firstNonFinite[row])], [40, 41, 43]);
@@ -310,6 +310,38 @@ describe("checks", () => {
       (epoch) => (epoch < 6 ? falling(50 * epoch) : NaN),
     );
     assert.deepEqual(await fired(t, folder), [["FirstNonFinite", "Loss/train", 320]]);
+  });
+
+  test("a NaN point that the run got over does not hide one that lasts, nor stop the other rules", async (t) => {
+    const withSpike = (step) => (step >= 250 && step < 253 ? 50 : falling(step));
+    const folder = byEpoch(
+      (step) => (step === 20 || step === 318 || step >= 320 ? NaN : withSpike(step)),
+      (epoch) => (epoch >= 2 ? NaN : 1),
+    );
+    const { results } = await (await openInWasm(t, folder)).check();
+    assert.deepEqual(
+      results[0].findings.map(({ tensor, step, recovered }) => [tensor, step, recovered]),
+      [
+        ["Loss/train", 320, false],
+        ["Loss/train", 20, true],
+        ["Loss/val", 2, false],
+        ["Loss/train", 318, true],
+      ],
+    );
+    assert.equal(results.find(({ rule }) => rule === "LossSpike").outcome, "fired");
+  });
+
+  test("tags that go wrong together are one event, and hundreds do not crowd out the fatal one", async (t) => {
+    const lossAt = (step) => (step % 3 === 1 || step >= 900 ? NaN : 1);
+    const folder = logOf(
+      range(0, 910).flatMap((step) => ["loss", "box_loss"].map((tag) => scalar(tag, step, lossAt(step)))),
+    );
+    const [{ findings, notes }] = (await (await openInWasm(t, folder)).check()).results;
+    assert.deepEqual(
+      findings.map(({ step }) => step),
+      [900, ...range(0, 20).map((at) => 3 * at + 1)],
+    );
+    assert.match(notes[0], /more separate events/);
   });
 
   test("overfitting is found across the two axes, and a sound run is quiet", async (t) => {
