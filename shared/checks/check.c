@@ -46,6 +46,7 @@ static trc_job job_for(check_query *self, const rule_run *run) {
     trc_job job = {.check = &self->check,
                    .trial = self->query.trial,
                    .rule = run->rule,
+                   .is_requested = is_requested(run),
                    .parameters = trc_json_member(run->entry, "parameters")};
     set_end(self, run, &job);
     job.is_chosen =
@@ -119,21 +120,21 @@ static trc_status advance(trc_query *query) {
 }
 
 static trc_status take_matches(check_query *self) {
-    const trc_catalog *catalog = &self->query.trial->catalog;
     trc_check *check = &self->check;
+    const size_t count = self->query.trial->catalog.tensors.count + check->absent.texts.count;
     for (const cJSON *match = trc_json_first(self->request, "matches"); match != NULL; match = match->next) {
         const char *pattern = trc_json_member_text(match, "pattern");
         if (pattern == NULL || trc_names_find(&check->patterns, pattern) != TRC_NO_ID)
             continue;
         uint32_t id = 0;
         TRC_TRY(TRC_NAMES_ADD_WITH_ITEM(&check->patterns, &check->found_by, pattern, &id));
-        bool *found = check->found_by.items[id] = calloc(catalog->tensors.count + 1, sizeof(bool));
+        bool *found = check->found_by.items[id] = calloc(count + 1, sizeof(bool));
         if (found == NULL)
             return TRC_NO_MEMORY;
         for (const cJSON *name = trc_json_first(match, "names"); name != NULL; name = name->next) {
             const uint32_t tensor =
-                cJSON_IsString(name) ? trc_names_find(&catalog->tensor_names, name->valuestring) : TRC_NO_ID;
-            found[tensor != TRC_NO_ID ? tensor : catalog->tensors.count] = true;
+                cJSON_IsString(name) ? trc_check_find_tensor(check, name->valuestring) : TRC_NO_ID;
+            found[tensor != TRC_NO_ID ? tensor : count] = true;
         }
     }
     return TRC_OK;
@@ -263,6 +264,10 @@ static void add_result(check_query *self, rule_run *run, trc_json *json, cJSON *
                           outcome->advice != NULL ? outcome->advice : run->rule->advice);
     if (has_fired || has_passed)
         return;
+    /* A fault that cut the rule short is the verdict already. */
+    if (run->rule->is_essential && self->check.last_sound_step == INT64_MAX &&
+        self->check.last_sound_time == HUGE_VAL)
+        trc_json_add_bool(json, result, "essential", true);
     trc_prose reason = {0};
     explain(self, run, &reason);
     trc_json_add_text_copy(json, result, "reason", trc_prose_text(&reason));

@@ -1,6 +1,6 @@
 #include "checks/comparison.h"
 
-#include "checks/snapshot.h"
+#include <string.h>
 
 trc_statistic trc_first_difference(const trc_figures *found, const trc_figures *expected, double rtol,
                                    double atol) {
@@ -34,7 +34,9 @@ trc_statistic trc_first_difference(const trc_figures *found, const trc_figures *
 typedef struct {
     const trc_snapshot_row *rows;
     size_t count;
-    const trc_history *history; /* NULL if it is not compared */
+    uint32_t tensor;
+    bool is_due;
+    const trc_history *history; /* NULL if it is not due, or the trial lacks it */
 } pairing;
 
 /* The steps of this trial that have the numbers, within their modes, of the stretch's. */
@@ -47,9 +49,7 @@ static trc_scope shared_steps(const trc_job *job, const trc_snapshot_row *rows, 
             trc_extent_include(&numbers[(size_t)rows[i].mode], TRC_STAT_MIN,
                                (trc_extent){rows[i].mode_step, rows[i].mode_step});
     const trc_catalog *catalog = &job->trial->catalog;
-    const char *worker = trc_json_member_text(job->check->baseline, "worker");
-    const uint32_t namesake = worker != NULL ? trc_names_find(&catalog->workers, worker) : TRC_NO_ID;
-    trc_scope scope = {.worker = namesake != TRC_NO_ID ? namesake : job->scope.worker,
+    trc_scope scope = {.worker = trc_compared_worker(job),
                        .mode = trc_is_given(job, "mode") ? job->scope.mode : TRC_GLOBAL,
                        .first_step = INT64_MAX,
                        .last_step = INT64_MIN};
@@ -102,12 +102,42 @@ static void compare(trc_job *job, const pairing *pair, trc_comparison *compariso
     }
 }
 
+static void find_shortfall(const trc_job *job, const pairing *pair, trc_shortfall *shortfall) {
+    const size_t own_count = pair->history != NULL ? pair->history->series.row_count : 0;
+    size_t cursors[TRC_GLOBAL + 1] = {0};
+    for (const trc_snapshot_row *row = pair->rows; row < pair->rows + pair->count; row++) {
+        if (!trc_snapshot_row_is_sound(row))
+            continue;
+        size_t *at = &cursors[(size_t)row->mode];
+        double number = TRC_UNSET;
+        for (; *at < own_count && !(number >= row->mode_step); *at += !(number > row->mode_step)) {
+            const trc_step step = trc_part_at(pair->history, *at)->step;
+            number = (double)step.mode == row->mode ? (double)trc_step_number(step, step.mode) : TRC_UNSET;
+        }
+        if (number != row->mode_step)
+            trc_shortfall_add(job, shortfall, pair->tensor, row);
+    }
+}
+
+/* Only the baseline can say which collections list a tensor that the trial lacks. */
+static bool is_due(const trc_job *job, uint32_t tensor, const cJSON *series) {
+    if (trc_is_selected(job, tensor))
+        return true;
+    if (tensor < trc_tensor_count(job) || trc_is_found_by(job, "exclude_regex", tensor))
+        return false;
+    for (const cJSON *wanted = trc_json_first(job->parameters, "collection_names"); wanted != NULL;
+         wanted = wanted->next)
+        for (const cJSON *name = trc_json_first(series, "collections"); name != NULL; name = name->next)
+            if (cJSON_IsString(wanted) && cJSON_IsString(name) &&
+                strcmp(wanted->valuestring, name->valuestring) == 0)
+                return true;
+    return false;
+}
+
 static trc_status pair_up(trc_job *job, pairing *pairs) {
     const trc_snapshot_row *rows = (const void *)job->check->baseline_rows.bytes;
     size_t left = job->check->baseline_rows.size / sizeof *rows;
     trc_scope scope = shared_steps(job, rows, left);
-    size_t missing = 0;
-    const char *first_missing = NULL;
     for (const cJSON *each = trc_json_first(job->check->baseline, "series"); each != NULL;
          each = each->next, pairs++) {
         const char *name = trc_json_member_text(each, "name");
@@ -116,20 +146,15 @@ static trc_status pair_up(trc_job *job, pairing *pairs) {
             (uint64_t)count > left)
             return TRC_FAIL(&job->check->query->error, TRC_BAD_ARGUMENT,
                             "The baseline's rows do not fit its series.");
-        scope.tensor = trc_named(job, "", name);
-        if (scope.tensor == TRC_NO_ID && missing++ == 0)
-            first_missing = name;
+        scope.tensor = trc_check_find_tensor(job->check, name);
         if (count == 0)
             continue;
-        *pairs = (pairing){rows, (size_t)count, NULL};
+        *pairs = (pairing){rows, (size_t)count, scope.tensor, is_due(job, scope.tensor, each), NULL};
         rows += count;
         left -= (size_t)count;
-        if (scope.tensor != TRC_NO_ID && trc_is_selected(job, scope.tensor))
+        if (pairs->is_due && scope.tensor < trc_tensor_count(job))
             TRC_GATHER(trc_need_history(job, scope, &pairs->history));
     }
-    if (missing > 0)
-        trc_note(job, "This run lacks %s that the baseline has, such as %s.",
-                 trc_counted(missing, "tensor").text, first_missing);
     return trc_job_wait(job);
 }
 
@@ -145,9 +170,12 @@ trc_status trc_need_comparison(trc_job *job, trc_comparison *comparison) {
         return TRC_NO_MEMORY;
     TRC_TRY(pair_up(job, pairs));
     (void)trc_json_read_integer(trc_json_member(baseline, "compared"), &job->outcome.compared);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         if (pairs[i].history != NULL)
             compare(job, &pairs[i], comparison);
+        if (pairs[i].is_due)
+            find_shortfall(job, &pairs[i], &comparison->shortfall);
+    }
     job->outcome.wants_more =
         !comparison->is_last_stretch && comparison->count == 0 && !job->outcome.met_damage;
     if (comparison->count == 0 && trc_json_member_is_true(baseline, "hasLostSteps"))

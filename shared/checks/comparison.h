@@ -2,7 +2,7 @@
 #ifndef TRC_COMPARISON_H
 #define TRC_COMPARISON_H
 
-#include "checks/job.h"
+#include "checks/shortfall.h"
 
 #define TRC_TOLERANCES                                                                                       \
     {"rtol", TRC_NON_NEGATIVE_NUMBER, 1e-5,                                                                  \
@@ -27,7 +27,8 @@ typedef struct {
 typedef struct {
     trc_parting *partings; /* each selected tensor's first, in this stretch */
     size_t count;
-    const trc_part *last; /* that was compared in this stretch, or NULL */
+    const trc_part *last;    /* that was compared in this stretch, or NULL */
+    trc_shortfall shortfall; /* in this stretch */
     bool is_last_stretch;
 } trc_comparison;
 

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+enum { LEAST_STREAK_OF_AN_OPEN_RUN = 10, LEAST_POINTS_FOR_A_SPREAD = 16 };
 enum { MOST_SAMPLED_STEPS = 32, LEAST_SAMPLED_STEPS = 4, MOST_SAMPLED_ELEMENTS = 1 << 26 };
 
 trc_status trc_curve_new(trc_job *job, size_t most, trc_curve *curve) {
@@ -211,7 +212,61 @@ double trc_median_error(trc_job *job, trc_curve curve) {
     return 1.2533 * noise / sqrt((double)curve.count);
 }
 
-static int64_t steps_spanned(trc_curve curve) {
+double trc_noise(trc_job *job, trc_curve curve) {
+    if (curve.count >= LEAST_POINTS_FOR_A_SPREAD) {
+        const double noise = trc_median_error(job, curve) * sqrt((double)curve.count) / 1.2533;
+        if (curve.count >= 2 * (size_t)LEAST_POINTS_FOR_A_SPREAD || noise == 0)
+            return noise;
+    }
+    /* A point that lies between its neighbours adds nothing. Under normal noise the mean is 0.564 deviations.
+     */
+    double sum = 0;
+    for (size_t at = 1; at + 1 < curve.count; at++) {
+        const double *around = &curve.values[at - 1];
+        sum += fmax(0, fmax(around[1] - fmax(around[0], around[2]), fmin(around[0], around[2]) - around[1]));
+    }
+    return curve.count > 2 ? sum / (double)(curve.count - 2) / 0.564 : 0;
+}
+
+double trc_least_median(trc_job *job, trc_curve curve) {
+    const size_t width = curve.count < 6      ? 1
+                         : curve.count < 30   ? 3
+                         : curve.count < 1280 ? curve.count / 10
+                                              : 128;
+    double least = TRC_UNSET;
+    for (size_t at = 0; at + width <= curve.count; at += width < 128 ? width / 4 + 1 : width)
+        least = fmin(least, trc_median(job, trc_curve_slice(curve, at, width)));
+    return least;
+}
+
+static bool counts_up(trc_curve curve) {
+    size_t at = 1;
+    while (at < curve.count && curve.parts[at]->step.global > curve.parts[at - 1]->step.global)
+        at++;
+    return at >= curve.count;
+}
+
+trc_pairing trc_pair_curves(const trc_job *job, uint32_t tensor, trc_curve curve, uint32_t other_tensor,
+                            trc_curve other) {
+    trc_pairing pairing = {&job->trial->catalog, false};
+    if (pairing.catalog->is_of_log && tensor != TRC_NO_ID && other_tensor != TRC_NO_ID && curve.count > 0 &&
+        other.count > 0) {
+        const int64_t ends[] = {curve.parts[curve.count - 1]->step.global,
+                                other.parts[other.count - 1]->step.global};
+        pairing.goes_by_time =
+            !counts_up(curve) || !counts_up(other) || ends[0] / 2 > ends[1] + 1 || ends[1] / 2 > ends[0] + 1;
+    }
+    return pairing;
+}
+
+double trc_place_of(trc_pairing pairing, uint32_t tensor, const trc_part *part) {
+    if (!pairing.goes_by_time)
+        return (double)part->step.global;
+    const trc_sample sample = trc_catalog_sample(pairing.catalog, tensor, part);
+    return trc_sample_wall_time(pairing.catalog, &sample);
+}
+
+int64_t trc_steps_spanned(trc_curve curve) {
     const trc_step first = curve.parts[0]->step;
     const trc_step last = curve.parts[curve.count - 1]->step;
     const int64_t span =
@@ -225,9 +280,9 @@ trc_curve trc_find_streak(const trc_job *job, trc_curve curve, double low, doubl
         for (end = first; end < curve.count && (curve.values[end] < low || curve.values[end] > high);)
             end++;
         const trc_curve streak = trc_curve_slice(curve, first, end - first);
-        const bool ends_the_run =
-            trc_has_ended(job) && end == curve.count && streak.count > 1 && streak.count > first;
-        if (streak.count > 0 && ((double)steps_spanned(streak) >= patience || ends_the_run))
+        const bool ends_the_run = !trc_is_running(job) && end == curve.count && streak.count > first &&
+                                  streak.count >= (trc_has_ended(job) ? 2 : LEAST_STREAK_OF_AN_OPEN_RUN);
+        if (streak.count > 0 && ((double)trc_steps_spanned(streak) >= patience || ends_the_run))
             return streak;
     }
     return trc_curve_slice(curve, 0, 0);

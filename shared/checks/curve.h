@@ -56,9 +56,29 @@ double trc_spread(trc_job *job, trc_curve curve);
 /* How far the median would move with other batches. */
 double trc_median_error(trc_job *job, trc_curve curve);
 
+/* A point's deviation from the trend. A smooth curve has none, however steep it is or however short. */
+double trc_noise(trc_job *job, trc_curve curve);
+
+/* The least median of neighbouring points: of one, in a very short curve, and of up to 128 in a long one. */
+double trc_least_median(trc_job *job, trc_curve curve);
+
+/* How two tensors' points line up. In a log one may count batches and the other epochs, or nothing, and then
+ * they go by the clock. */
+typedef struct {
+    const trc_catalog *catalog;
+    bool goes_by_time;
+} trc_pairing;
+
+trc_pairing trc_pair_curves(const trc_job *job, uint32_t tensor, trc_curve curve, uint32_t other_tensor,
+                            trc_curve other);
+double trc_place_of(trc_pairing pairing, uint32_t tensor, const trc_part *part);
+
+/* From its first point to its last, both counted. It must not be empty. */
+int64_t trc_steps_spanned(trc_curve curve);
+
 #define TRC_PATIENCE                                                                                         \
     {"patience", TRC_POSITIVE_WHOLE_NUMBER, 50,                                                              \
-     "How many steps it must last; or the latter half of a run that has ended", NULL}
+     "How many steps it must last; or the latter half of a shorter run", NULL}
 
 /* The first stretch that stays below `low` or above `high` for the rule's `patience`. It is empty if there is
  * none. */

@@ -26,7 +26,8 @@ static bool is_unopened(const cJSON *run) {
 }
 
 void trc_folder_report_make(trc_json *json, const cJSON *runs) {
-    static const char *const phrases[] = {"failed", "with no verdict", "passed with warnings", "passed"};
+    static const char *const phrases[] = {"failed", "with no verdict", "with warnings", "not fully judged",
+                                          "passed"};
     const cJSON *first = runs != NULL ? runs->child : NULL;
     size_t counts[TRC_STANDINGS] = {0};
     size_t total = 0;

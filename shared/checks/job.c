@@ -8,13 +8,34 @@
 #include <stdlib.h>
 #include <string.h>
 
+uint32_t trc_check_find_tensor(const trc_check *check, const char *name) {
+    const trc_catalog *catalog = &check->query->trial->catalog;
+    const uint32_t absent = trc_names_find(&check->absent, name);
+    return absent != TRC_NO_ID ? (uint32_t)catalog->tensors.count + absent
+                               : trc_names_find(&catalog->tensor_names, name);
+}
+
+static trc_status add_absent_tensors(trc_check *check) {
+    for (const cJSON *each = trc_json_first(check->baseline, "series"); each != NULL; each = each->next) {
+        const char *name = trc_json_member_text(each, "name");
+        const double role = trc_json_member_number(each, "role");
+        if (name == NULL || trc_check_find_tensor(check, name) != TRC_NO_ID)
+            continue;
+        TRC_TRY(trc_names_add(&check->absent, name, NULL));
+        check->roles[trc_check_find_tensor(check, name)] =
+            role >= 0 && role <= TRC_ROLE_METRIC ? (trc_role)role : TRC_ROLE_OTHER;
+    }
+    return TRC_OK;
+}
+
 trc_status trc_check_begin(trc_check *check, trc_query *query) {
     const trc_trial *trial = query->trial;
     check->query = query;
     check->has_training_mode = trc_steps_have_mode(trial, TRC_TRAIN);
     check->last_sound_step = INT64_MAX;
     check->last_sound_time = HUGE_VAL;
-    check->roles = calloc(trial->catalog.tensors.count + 1, sizeof(trc_role));
+    const size_t most_absent = (size_t)cJSON_GetArraySize(trc_json_member(check->baseline, "series"));
+    check->roles = calloc(trial->catalog.tensors.count + most_absent + 1, sizeof(trc_role));
     if (check->roles == NULL)
         return TRC_NO_MEMORY;
     for (size_t role = 0; role < TRC_COUNT_OF(check->first_with_role); role++)
@@ -23,8 +44,8 @@ trc_status trc_check_begin(trc_check *check, trc_query *query) {
         check->roles[tensor] = trc_role_find(trial, tensor);
         check->first_with_role[check->roles[tensor]] = tensor;
     }
-    trc_find_losses(check);
-    return TRC_OK;
+    TRC_TRY(trc_find_losses(check));
+    return add_absent_tensors(check);
 }
 
 void trc_check_release(trc_check *check) {
@@ -32,8 +53,10 @@ void trc_check_release(trc_check *check) {
         free(check->found_by.items[i]);
     trc_fetches_release(&check->shared);
     trc_names_release(&check->patterns);
+    trc_names_release(&check->absent);
     free(check->found_by.items);
     free(check->roles);
+    free(check->loss_kinds);
 }
 
 trc_status trc_job_wait(const trc_job *job) {
@@ -66,6 +89,10 @@ void trc_job_release(trc_job *job) {
 
 bool trc_has_ended(const trc_job *job) {
     return job->trial->ended || (job->trial->catalog.is_of_log && !job->check->follows);
+}
+
+bool trc_is_running(const trc_job *job) {
+    return job->check->follows && !job->trial->ended;
 }
 
 /* Parameters */
@@ -108,7 +135,7 @@ trc_status trc_parts_in(trc_job *job, trc_scope scope, trc_parts *parts) {
 }
 
 trc_status trc_need_history(trc_job *job, trc_scope scope, const trc_history **history) {
-    const bool is_shared = scope.tensor == job->check->main_loss;
+    const bool is_shared = scope.tensor == job->check->lead_loss;
     TRC_TRY(trc_fetch_history(job->check->query, is_shared ? &job->check->shared : &job->fetches, scope,
                               history));
     for (size_t row = 0; row < (*history)->series.row_count; row++)

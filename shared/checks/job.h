@@ -8,6 +8,7 @@
 
 #include "base/prose.h"
 #include "checks/fetch.h"
+#include "checks/loss_names.h"
 #include "checks/origin.h"
 #include "checks/outcome.h"
 #include "checks/rule.h"
@@ -17,13 +18,17 @@ typedef struct {
     trc_query *query;
     const cJSON *baseline; /* see snapshot.h; or NULL */
     trc_span baseline_rows;
+    trc_names absent; /* the baseline's tensors that the trial lacks; their ids follow on from its own */
     bool follows, has_grown; /* the latter since the host began to follow */
     double now, last_growth; /* seconds since 1970; NaN if the host did not say */
     trc_role *roles;         /* by tensor */
     uint32_t first_with_role[TRC_ROLE_METRIC + 1];
-    uint32_t main_loss; /* or TRC_NO_ID */
+    trc_loss_kind *loss_kinds; /* by tensor */
+    trc_loss_kind judged_kind; /* that stands for the run's progress */
+    uint32_t lead_loss;        /* the first of that kind to judge; or TRC_NO_ID */
+    uint32_t main_loss;        /* the same, if it is the whole training loss and should fall */
     bool has_training_mode;
-    bool is_game;            /* a log of reinforcement learning or of a GAN */
+    bool is_game;            /* reinforcement learning, or a GAN */
     int64_t last_sound_step; /* before the fatal fault that FirstNonFinite found; or INT64_MAX */
     double last_sound_time;  /* in place of that for a TensorBoard log; or infinity */
     trc_fetches shared;
@@ -35,13 +40,17 @@ typedef struct {
 trc_status trc_check_begin(trc_check *check, trc_query *query);
 void trc_check_release(trc_check *check);
 
+/* One of the trial's tensors, or an absent one; or TRC_NO_ID. */
+uint32_t trc_check_find_tensor(const trc_check *check, const char *name);
+
 struct trc_job {
     trc_check *check;
     const trc_trial *trial;
     const trc_rule *rule;
     const cJSON *parameters; /* those that were given */
     trc_scope scope;
-    bool is_chosen; /* the user chose the tensors, so no exemption applies */
+    bool is_requested; /* the user named the rule */
+    bool is_chosen;    /* the user chose the tensors, so no exemption applies */
     trc_outcome outcome;
 
     /* Private */
@@ -71,6 +80,9 @@ void trc_job_release(trc_job *job);
 
 /* A log does not tell, and is taken to have unless it is being followed. */
 bool trc_has_ended(const trc_job *job);
+
+/* It is being followed, and has not ended. Any other run is judged as it stands, even if it was killed. */
+bool trc_is_running(const trc_job *job);
 
 /* Parameters */
 

@@ -4,17 +4,27 @@
 
 #include "checks/curve.h"
 
-/* Sets the check's main loss: the one training loss, or among several the one that is named as their total.
- * There is none otherwise: they may be adversaries', none of which need fall. */
-void trc_find_losses(trc_check *check);
+enum { TRC_LEAST_TREND_POINTS = 3 };
 
-/* For a rule's `suits`. A log has only its curves to show, so the second also takes Keras's batch_loss there,
- * and each of several losses that have no total. */
+/* Sets the check's kinds of loss. The totals stand for the run's progress; or without one that has enough
+ * points, the terms; or else the validation losses. */
+trc_status trc_find_losses(trc_check *check);
+
+/* For a rule's `suits`. Those that stand for the run's progress are judged, and should fall. In a game that
+ * goes only for a total, and only if the rule was asked for by name. */
 bool trc_is_main_loss(const trc_job *job, uint32_t tensor);
-bool trc_is_watched_loss(const trc_job *job, uint32_t tensor);
+bool trc_is_judged_loss(const trc_job *job, uint32_t tensor);
 
+/* A game's loss, or a penalty with no total beside it. It may rise, but not without bound. */
+bool trc_is_unsteady_loss(const trc_job *job, uint32_t tensor);
+
+#define TRC_NEEDS_LOSS                                                                                       \
+    "Record the loss, as with run.log(loss=loss) or register_loss, or choose it with tensor_regex."
 #define TRC_NEEDS_MAIN_LOSS                                                                                  \
     "Record the loss, as with run.log(loss=loss) or register_loss. Among several, choose with tensor_regex."
+
+/* Its curve; with a point for each evaluation, if it was recorded only in evaluations. */
+trc_status trc_need_loss(trc_job *job, uint32_t tensor, trc_curve *loss);
 
 /* A point for each evaluation: the mean of a run of EVAL steps, or a loss with a name such as "val_loss".
  * In a log each point is one.

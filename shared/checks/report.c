@@ -22,7 +22,9 @@ trc_standing trc_result_standing(const cJSON *result, bool is_strict) {
         return TRC_PASSES;
     const bool is_due =
         trc_json_member_is_true(result, "requested") || trc_json_member_is_true(result, "damaged");
-    return is_due ? TRC_LACKS_VERDICT : TRC_DOES_NOT_APPLY;
+    if (is_due)
+        return TRC_LACKS_VERDICT;
+    return trc_json_member_is_true(result, "essential") ? TRC_LEAVES_OPEN : TRC_DOES_NOT_APPLY;
 }
 
 trc_standing trc_report_standing(const cJSON *report) {
@@ -35,10 +37,10 @@ trc_standing trc_report_standing(const cJSON *report) {
 }
 
 void trc_report_add_verdict(trc_json *json, trc_standing worst, const trc_prose *details) {
-    static const char *const verdicts[] = {"Passed", "Failed", "No verdict"};
+    static const char *const verdicts[] = {"Failed", "No verdict", "Worth a look", "Incomplete", "Passed"};
     const int status = worst == TRC_FAILS ? 1 : 2 * (worst == TRC_LACKS_VERDICT);
     trc_prose summary = {0};
-    trc_prose_add(&summary, "%s: %s.", verdicts[status], trc_prose_text(details));
+    trc_prose_add(&summary, "%s: %s.", verdicts[worst], trc_prose_text(details));
     trc_json_add_bool(json, json->root, "ok", status == 0);
     trc_json_add_integer(json, json->root, "status", status);
     trc_json_add_text_copy(json, json->root, "summary", trc_prose_text(&summary));
@@ -54,9 +56,18 @@ static void add_summary(trc_json *json, const size_t counts[TRC_STANDINGS], trc_
         trc_prose_add(&summary, "%s, ", trc_counted(counts[TRC_WARNS], "warning").text);
     if (counts[TRC_LACKS_VERDICT] > 0)
         trc_prose_add(&summary, "%s not evaluated, ", trc_counted(counts[TRC_LACKS_VERDICT], "rule").text);
+    if (counts[TRC_LEAVES_OPEN] > 0)
+        trc_prose_add(&summary, "%s on the loss's trend not evaluated, ",
+                      trc_counted(counts[TRC_LEAVES_OPEN], "rule").text);
     trc_prose_add(&summary, "%s passed", trc_counted(counts[TRC_PASSES], "rule").text);
     trc_report_add_verdict(json, worst, &summary);
     free(summary.bytes.items);
+}
+
+/* Where it comes among the results. A default rule that was not evaluated comes last, essential or not. */
+static trc_standing rank_of(const cJSON *result) {
+    const trc_standing standing = trc_result_standing(result, false);
+    return standing == TRC_LEAVES_OPEN ? TRC_DOES_NOT_APPLY : standing;
 }
 
 void trc_report_make(trc_json *json, const char *location, const cJSON *results, bool is_strict) {
@@ -76,7 +87,7 @@ void trc_report_make(trc_json *json, const char *location, const cJSON *results,
         /* The table's last entry is NULL, as is the rule of a result that is a user's own. */
         for (size_t place = 0; place == 0 || trc_rules[place - 1] != NULL; place++)
             for (const cJSON *result = first; result != NULL; result = result->next)
-                if (trc_result_standing(result, false) == standing &&
+                if (rank_of(result) == standing &&
                     trc_rule_find(trc_report_text(result, "rule")) == trc_rules[place])
                     trc_json_add_copy(json, ordered, NULL, result);
     }

@@ -21,6 +21,7 @@ typedef enum {
     TRC_FAILS,
     TRC_LACKS_VERDICT,
     TRC_WARNS,
+    TRC_LEAVES_OPEN, /* an essential rule could not be evaluated */
     TRC_PASSES,
     TRC_DOES_NOT_APPLY,
     TRC_STANDINGS

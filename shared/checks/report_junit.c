@@ -24,8 +24,8 @@ static void add_attribute(trc_prose *out, const char *name, const char *value) {
 }
 
 static void add_case(trc_prose *out, const cJSON *result, trc_standing standing) {
-    static const char *const elements[TRC_STANDINGS] = {"failure", "error", "system-out", "system-out",
-                                                        "skipped"};
+    static const char *const elements[TRC_STANDINGS] = {"failure", "error",      "system-out",
+                                                        "skipped", "system-out", "skipped"};
     trc_prose_add(out, "    <testcase classname=\"trialscope\"");
     add_attribute(out, "name", trc_report_text(result, "rule"));
     if (standing == TRC_PASSES && trc_json_first(result, "notes") == NULL) {
@@ -35,10 +35,11 @@ static void add_case(trc_prose *out, const cJSON *result, trc_standing standing)
     trc_prose_add(out, ">\n      <%s", elements[standing]);
     if (standing == TRC_FAILS)
         add_attribute(out, "message", trc_report_text(trc_json_first(result, "findings"), "message"));
-    if (standing == TRC_LACKS_VERDICT || standing == TRC_DOES_NOT_APPLY)
+    const bool is_skipped = standing == TRC_LEAVES_OPEN || standing == TRC_DOES_NOT_APPLY;
+    if (standing == TRC_LACKS_VERDICT || is_skipped)
         add_attribute(out, "message", trc_report_text(result, "reason"));
     trc_prose_add(out, ">%s", standing == TRC_WARNS ? "Warning:\n" : "");
-    if (standing != TRC_DOES_NOT_APPLY)
+    if (!is_skipped)
         trc_result_add_body(out, result, &(trc_style){escape_for_xml, "", "  ", 20});
     trc_prose_add(out, "</%s>\n    </testcase>\n", elements[standing]);
 }
@@ -53,7 +54,8 @@ static void add_suite(trc_prose *out, const cJSON *report) {
     trc_prose_add(out, "  <testsuite");
     add_attribute(out, "name", trc_report_text(report, "trial"));
     trc_prose_add(out, " tests=\"%zu\" failures=\"%zu\" errors=\"%zu\" skipped=\"%zu\">\n", total,
-                  counts[TRC_FAILS], counts[TRC_LACKS_VERDICT], counts[TRC_DOES_NOT_APPLY]);
+                  counts[TRC_FAILS], counts[TRC_LACKS_VERDICT],
+                  counts[TRC_LEAVES_OPEN] + counts[TRC_DOES_NOT_APPLY]);
     for (const cJSON *result = trc_json_first(report, "results"); result != NULL; result = result->next)
         add_case(out, result, trc_result_standing(result, is_strict));
     trc_prose_add(out, "  </testsuite>\n");

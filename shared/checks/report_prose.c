@@ -21,8 +21,8 @@ static void add_names(trc_prose *out, const cJSON *report, trc_standing standing
 }
 
 static void add_report(trc_prose *out, const cJSON *report, const layout *form) {
-    static const char *const headings[TRC_STANDINGS] = {"Error", "Not evaluated", "Warning", "Passed",
-                                                        "Not evaluated"};
+    static const char *const headings[TRC_STANDINGS] = {"Error",         "Not evaluated", "Warning",
+                                                        "Not evaluated", "Passed",        "Not evaluated"};
     trc_prose_add(out, "%s", form->title);
     trc_prose_add_escaped(out, trc_report_text(report, "trial"), form->body.escape);
     trc_prose_add(out, "%s", form->after_title);

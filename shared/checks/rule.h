@@ -47,6 +47,7 @@ typedef struct {
     bool is_by_tensor;             /* it has a job for each tensor, and not one in all */
     bool reads_values;             /* so few of its jobs run at once */
     bool needs_baseline;
+    bool is_essential; /* a report that lacks it does not say "Passed" */
     trc_status (*examine)(trc_job *job);
 } trc_rule;
 

@@ -11,7 +11,9 @@ size_t trc_tensor_count(const trc_job *job) {
 }
 
 const char *trc_name(const trc_job *job, uint32_t tensor) {
-    return job->trial->catalog.tensor_names.texts.items[tensor];
+    const size_t count = trc_tensor_count(job);
+    return tensor < count ? job->trial->catalog.tensor_names.texts.items[tensor]
+                          : job->check->absent.texts.items[tensor - count];
 }
 
 trc_role trc_role_of(const trc_job *job, uint32_t tensor) {

@@ -2,6 +2,7 @@
 
 #include "checks/fetch.h"
 #include "checks/lost_steps.h"
+#include "checks/role.h"
 
 #include <stdlib.h>
 
@@ -26,7 +27,7 @@ static trc_status finish(trc_query *query) {
             const trc_step step = trc_part_at(history, row)->step;
             TRC_TRY(TRC_ARRAY_ADD(&self->rows,
                                   (trc_snapshot_row){step.mode, (double)trc_step_number(step, step.mode),
-                                                     trc_figures_at(history, row)}));
+                                                     (double)step.global, trc_figures_at(history, row)}));
         }
         trc_series_release(history);
     }
@@ -93,11 +94,49 @@ trc_query *trc_snapshot_query_new(trc_trial *trial, uint32_t worker, int64_t fir
     return &self->query;
 }
 
+static void add_last_steps(const trc_catalog *catalog, uint32_t worker, trc_json *json) {
+    cJSON *steps = trc_json_add_object(json, json->root, "lastSteps");
+    bool is_added[TRC_GLOBAL + 1] = {0};
+    for (size_t i = catalog->parts.count; i-- > 0;) {
+        const trc_step step = catalog->parts.items[i].step;
+        if (catalog->parts.items[i].worker == worker && !is_added[step.mode]) {
+            trc_json_add_integer(json, steps, trc_mode_name(step.mode), trc_step_number(step, step.mode));
+            is_added[step.mode] = true;
+        }
+    }
+}
+
+size_t trc_worker_step_count(const trc_catalog *catalog, uint32_t worker) {
+    size_t count = 0;
+    for (size_t i = 0; i < catalog->parts.count; i++)
+        count += catalog->parts.items[i].worker == worker;
+    return count;
+}
+
+static void add_workers(const trc_catalog *catalog, trc_json *json) {
+    cJSON *list = trc_json_add_array(json, json->root, "workers");
+    for (uint32_t worker = 0; worker < catalog->workers.texts.count; worker++) {
+        cJSON *entry = trc_json_add_object(json, list, NULL);
+        trc_json_add_text(json, entry, "name", catalog->workers.texts.items[worker]);
+        trc_json_add_integer(json, entry, "steps", (int64_t)trc_worker_step_count(catalog, worker));
+    }
+}
+
+static void add_collections(const trc_collections *collections, const char *name, trc_json *json,
+                            cJSON *entry) {
+    cJSON *list = trc_json_add_array(json, entry, "collections");
+    for (size_t i = 0; i < collections->members.count; i++)
+        if (trc_names_find(&collections->members.items[i].tensors, name) != TRC_NO_ID)
+            trc_json_add_text(json, list, NULL, collections->names.texts.items[i]);
+}
+
 trc_span trc_snapshot_query_answer(const trc_query *query, trc_json *json) {
     const snapshot_query *self = (const snapshot_query *)query;
     const trc_catalog *catalog = &query->trial->catalog;
     if (self->scope.worker != TRC_NO_ID)
         trc_json_add_text(json, json->root, "worker", catalog->workers.texts.items[self->scope.worker]);
+    add_workers(catalog, json);
+    add_last_steps(catalog, self->scope.worker, json);
     if (self->next_step != TRC_ANY_STEP)
         trc_json_add_integer(json, json->root, "next", self->next_step);
     trc_json_add_bool(json, json->root, "hasLostSteps", trc_has_lost_steps(query->trial));
@@ -105,6 +144,8 @@ trc_span trc_snapshot_query_answer(const trc_query *query, trc_json *json) {
     for (size_t tensor = 0; tensor < self->tensor_count; tensor++) {
         cJSON *entry = trc_json_add_object(json, list, NULL);
         trc_json_add_text(json, entry, "name", catalog->tensor_names.texts.items[tensor]);
+        trc_json_add_integer(json, entry, "role", trc_role_find(query->trial, (uint32_t)tensor));
+        add_collections(&query->trial->collections, catalog->tensor_names.texts.items[tensor], json, entry);
         trc_json_add_integer(json, entry, "rows", (int64_t)self->row_counts[tensor]);
     }
     return (trc_span){(const uint8_t *)self->rows.items, self->rows.count * sizeof(trc_snapshot_row)};

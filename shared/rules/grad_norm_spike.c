@@ -1,5 +1,6 @@
+#include "checks/annealing.h"
 #include "checks/losses.h"
-#include "checks/spikes.h"
+#include "checks/unfreezing.h"
 
 #include <stdlib.h>
 
@@ -34,8 +35,7 @@ static trc_status sum_gradients(trc_job *job, trc_scope scope, trc_curve *norms)
     if ((double)gradients * (double)parts.count > MOST_SUMMED_ROWS)
         return trc_abstain(job, "The gradients are too many to add up. Record their norm, as watch does, or "
                                 "narrow the steps with start_step.");
-    for (scope.tensor = 0;
-         parts.count > trc_whole_number(job, "window") / 4 && scope.tensor < trc_tensor_count(job);
+    for (scope.tensor = 0; parts.count >= TRC_LEAST_SPIKE_POINTS && scope.tensor < trc_tensor_count(job);
          scope.tensor++) {
         const trc_history *history = NULL;
         if (is_gradient(job, scope.tensor))
@@ -102,10 +102,21 @@ static trc_status examine(trc_job *job) {
     TRC_TRY(trc_end_at_convergence(job, &scope));
     TRC_TRY(recorded != TRC_NO_ID ? trc_need_curve(job, scope, log_of_norm, &norms)
                                   : sum_gradients(job, scope, &norms));
-    if (norms.count <= trc_whole_number(job, "window") / 4 + 1)
+    if (norms.count < TRC_LEAST_SPIKE_POINTS)
         return trc_skip(job);
     trc_spike spike;
-    for (size_t cursor = 0; trc_next_spike(job, norms, floor_of, NULL, &cursor, &spike);) {
+    trc_annealing annealing;
+    TRC_TRY(trc_need_annealing(job, recorded, norms, &annealing));
+    trc_spike_search search = {.curve = norms, .is_logarithmic = true, .floor_of = floor_of};
+    while (trc_next_spike(job, &search, &spike)) {
+        bool is_new_level =
+            trc_annealing_explains(&annealing, norms, &spike, exp(norms.values[spike.first] - spike.median));
+        if (!is_new_level)
+            TRC_TRY(trc_need_unfreezing(job, scope, norms, &spike, &is_new_level));
+        if (is_new_level) {
+            trc_spike_search_restart(&search, &spike);
+            continue;
+        }
         const double peak = exp(norms.values[spike.peak]);
         trc_fire(job, TRC_FINDING(recorded, norms.parts[spike.first], peak, exp(spike.threshold)),
                  "The gradients' norm spikes at %s, from a median of %s to a peak of %s.",

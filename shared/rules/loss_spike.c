@@ -1,3 +1,4 @@
+#include "checks/annealing.h"
 #include "checks/losses.h"
 #include "checks/spikes.h"
 
@@ -12,13 +13,20 @@ static double floor_of(double median, double maximum, const void *context) {
 
 static trc_status examine(trc_job *job) {
     trc_curve loss;
-    TRC_TRY(trc_need_curve(job, job->scope, trc_mean, &loss));
-    if (loss.count <= trc_whole_number(job, "window") / 4 + 1)
-        return trc_abstain(job, "The loss was recorded at too few steps. Record it at every step.");
+    TRC_TRY(trc_need_loss(job, job->scope.tensor, &loss));
+    if (loss.count < TRC_LEAST_SPIKE_POINTS)
+        return trc_abstain(job, "The loss was recorded at too few steps. Record it more often.");
+    trc_annealing annealing;
+    TRC_TRY(trc_need_annealing(job, job->scope.tensor, loss, &annealing));
     const double start = trc_median(job, trc_curve_slice(loss, 0, 3));
     size_t hard_batches = 0;
     trc_spike spike;
-    for (size_t cursor = 0; trc_next_spike(job, loss, floor_of, &start, &cursor, &spike);) {
+    trc_spike_search search = {.curve = loss, .floor_of = floor_of, .context = &start};
+    while (trc_next_spike(job, &search, &spike)) {
+        if (trc_annealing_explains(&annealing, loss, &spike, fabs(loss.values[spike.first] / spike.median))) {
+            trc_spike_search_restart(&search, &spike);
+            continue;
+        }
         /* Had the model been harmed, the next point would show it. */
         const bool is_lone = spike.recovery == spike.first + 1 && spike.recovery < loss.count;
         if (is_lone && loss.values[spike.peak] < start) {
@@ -43,11 +51,11 @@ const trc_rule trc_rule_loss_spike = {
     .name = "LossSpike",
     .summary = "the loss jumps far above the points before it, unless for one point only and to less than it "
                "began at",
-    .needs = TRC_NEEDS_MAIN_LOSS,
+    .needs = TRC_NEEDS_LOSS,
     .advice = "Look at that step's batch. If spikes recur, lower the learning rate or Adam's beta2, or clip "
               "the gradients.",
     .parameters = (const trc_parameter[]){TRC_SPIKE_PARAMETERS, {0}},
-    .suits = trc_is_watched_loss,
+    .suits = trc_is_judged_loss,
     .is_by_tensor = true,
     .examine = examine,
 };

@@ -3,45 +3,23 @@
 enum { LEAST_TRAINING_POINTS = 20 };
 
 typedef struct {
-    const trc_catalog *catalog;
+    trc_pairing pairing;
     uint32_t training, validation;
-    bool goes_by_time;
 } losses;
-
-static double place_of(const losses *both, uint32_t tensor, const trc_part *part) {
-    if (!both->goes_by_time)
-        return (double)part->step.global;
-    const trc_sample sample = trc_catalog_sample(both->catalog, tensor, part);
-    return trc_sample_wall_time(both->catalog, &sample);
-}
-
-static bool counts_up(trc_curve curve) {
-    size_t at = 1;
-    while (at < curve.count && curve.parts[at]->step.global > curve.parts[at - 1]->step.global)
-        at++;
-    return at >= curve.count;
-}
-
-/* In a log, one loss may count batches and the other epochs, or nothing. */
-static bool count_differently(const trc_catalog *catalog, trc_curve training, trc_curve evaluations) {
-    return catalog->is_of_log && training.count > 0 &&
-           (!counts_up(training) || !counts_up(evaluations) ||
-            training.parts[training.count - 1]->step.global / 2 >
-                evaluations.parts[evaluations.count - 1]->step.global + 1);
-}
 
 /* The mean of the training losses since the last evaluation, or of a few more if those are noisy. */
 static double training_loss_before(const losses *both, trc_curve training, const trc_part *previous,
                                    const trc_part *evaluation) {
     size_t end = 0;
-    const double since = place_of(both, both->validation, previous);
-    const double until = place_of(both, both->validation, evaluation);
-    TRC_SEEK(end, training.count, place_of(both, both->training, training.parts[end]) <= until);
-    const bool is_by_batch = evaluation->step.mode == TRC_EVAL && !both->catalog->is_of_log;
+    const double since = trc_place_of(both->pairing, both->validation, previous);
+    const double until = trc_place_of(both->pairing, both->validation, evaluation);
+    TRC_SEEK(end, training.count, trc_place_of(both->pairing, both->training, training.parts[end]) <= until);
+    const bool is_by_batch = evaluation->step.mode == TRC_EVAL && !both->pairing.catalog->is_of_log;
     double sum = 0;
     size_t count = 0;
-    while (count < end && (place_of(both, both->training, training.parts[end - 1 - count]) > since ||
-                           (is_by_batch && count < LEAST_TRAINING_POINTS)))
+    while (count < end &&
+           (trc_place_of(both->pairing, both->training, training.parts[end - 1 - count]) > since ||
+            (is_by_batch && count < LEAST_TRAINING_POINTS)))
         sum += training.values[end - ++count];
     return sum / (double)count;
 }
@@ -54,9 +32,8 @@ static trc_status examine(trc_job *job) {
     TRC_TRY(trc_need_evaluations(job, job->scope.tensor, &validation, &evaluations));
     if (evaluations.count < 3)
         return trc_skip(job);
-    const trc_catalog *catalog = &job->trial->catalog;
-    const losses both = {catalog, job->scope.tensor, validation,
-                         count_differently(catalog, training, evaluations)};
+    const losses both = {trc_pair_curves(job, job->scope.tensor, training, validation, evaluations),
+                         job->scope.tensor, validation};
     const double ratio = trc_number(job, "ratio_threshold");
     const size_t patience = trc_whole_number(job, "patience");
     size_t best = 0;

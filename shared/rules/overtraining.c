@@ -1,6 +1,6 @@
 #include "checks/losses.h"
 
-enum { MOST_STRETCHES = 20 };
+enum { MOST_STRETCHES = 20, LEAST_POINTS = 5 };
 
 static void examine_curve(trc_job *job, uint32_t tensor, trc_curve curve, size_t patience, const char *kind,
                           const char *unit) {
@@ -13,6 +13,13 @@ static void examine_curve(trc_job *job, uint32_t tensor, trc_curve curve, size_t
                  "The %s loss reached %s at %s, and has not beaten that by %s in the %s since.", kind,
                  trc_shown(curve.values[best]).text, trc_when(job, curve.parts[best]).text,
                  trc_shown(delta).text, trc_counted(curve.count - 1 - best, unit).text);
+}
+
+static size_t fitted_patience(const trc_job *job, const char *parameter, trc_curve curve) {
+    const size_t wanted = trc_whole_number(job, parameter);
+    const bool is_short = !trc_is_running(job) && !trc_is_given(job, parameter) &&
+                          curve.count >= LEAST_POINTS && curve.count <= wanted + 1;
+    return is_short ? curve.count / 2 : wanted;
 }
 
 static trc_status examine(trc_job *job) {
@@ -28,8 +35,8 @@ static trc_status examine(trc_job *job) {
     for (size_t at = 0; at + stretch <= batches.count; at += stretch)
         trc_curve_add(&training, batches.parts[at + stretch - 1],
                       trc_median(job, trc_curve_slice(batches, at, stretch)));
-    const size_t patience[] = {trc_whole_number(job, "patience_train"),
-                               trc_whole_number(job, "patience_validation")};
+    const size_t patience[] = {fitted_patience(job, "patience_train", training),
+                               fitted_patience(job, "patience_validation", evaluations)};
     if (training.count <= patience[0] + 1 && evaluations.count <= patience[1] + 1)
         return trc_abstain(job,
                            "The loss has fewer points than the rule has patience. Record it more often.");

@@ -2,6 +2,8 @@
 #include "checks/layers.h"
 #include "checks/losses.h"
 
+enum { LEAST_STEPS = 5 };
+
 /* A rectifier's output; or its input, where those were recorded in its place. */
 static bool suits(const trc_job *job, uint32_t tensor) {
     if (trc_is_input_of(job, tensor, "relu"))
@@ -71,11 +73,15 @@ static double span_of(const trc_intervals *bins, const trc_part *part, const voi
 
 /* Large models have narrow gradients as a rule, so they count only if the loss is stuck too. */
 static trc_status examine_stuck_start(trc_job *job, trc_scope scope) {
-    const size_t steps = trc_whole_number(job, "steps");
     const size_t patience = trc_whole_number(job, "patience");
     trc_curve loss = {0};
     if (job->check->main_loss != TRC_NO_ID)
         TRC_TRY(trc_need_curve(job, trc_scope_of(job, job->check->main_loss), trc_mean, &loss));
+    const size_t wanted = trc_whole_number(job, "steps");
+    const size_t fitted = loss.count / (patience + 1);
+    const bool is_short =
+        trc_has_ended(job) && !trc_is_given(job, "steps") && fitted >= LEAST_STEPS && fitted < wanted;
+    const size_t steps = is_short ? fitted : wanted;
     if (loss.count / steps <= patience)
         return TRC_OK;
     const trc_curve start = trc_curve_slice(loss, 0, steps);

@@ -144,7 +144,7 @@ static trc_status report_on_log(trc_job *job) {
 }
 
 static trc_status examine(trc_job *job) {
-    const bool is_running = job->check->follows && !job->trial->ended;
+    const bool is_running = trc_is_running(job);
     trc_problems of_digest = {0};
     const trc_status status = trc_digest_note_problems(job->trial, &of_digest);
     size_t faults = report_problems(job, &of_digest) + report_problems(job, &job->trial->problems);

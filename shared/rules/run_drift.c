@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "checks/comparison.h"
+#include "checks/lost_steps.h"
 
 /* Timings differ in every run. */
 static bool suits(const trc_job *job, uint32_t tensor) {
@@ -42,37 +43,49 @@ static const char *advice_for(trc_role role, bool is_at_start) {
     return role == TRC_ROLE_LEARNING_RATE ? "Compare the runs' learning rates and schedules." : NULL;
 }
 
-static trc_status examine(trc_job *job) {
-    trc_comparison comparison;
-    TRC_TRY(trc_need_comparison(job, &comparison));
-    const trc_parting *first = NULL;
-    for (const trc_parting *each = comparison.partings;
-         each != NULL && each < comparison.partings + comparison.count; each++) {
-        if (first == NULL || each->part < first->part ||
-            (each->part == first->part && each->order < first->order))
+static void report_first_parting(trc_job *job, const trc_comparison *comparison) {
+    const trc_parting *first = comparison->partings;
+    for (const trc_parting *each = first; each < comparison->partings + comparison->count; each++)
+        if (each->part < first->part || (each->part == first->part && each->order < first->order))
             first = each;
-    }
-    if (first == NULL) {
-        if (job->outcome.is_evaluated && comparison.is_last_stretch && !job->outcome.met_damage)
-            trc_note(job, "The runs agree in all %s that both have%s%s.",
-                     trc_counted((size_t)job->outcome.compared, "record").text,
-                     comparison.last != NULL ? ", up to " : "",
-                     comparison.last != NULL ? trc_when(job, comparison.last).text : "");
-        return TRC_OK;
-    }
     report(job, first);
-    if (comparison.count > 1)
+    if (comparison->count > 1)
         trc_detail(job, "After it, the runs differ in at least %s.",
-                   trc_counted(comparison.count - 1, "more tensor").text);
+                   trc_counted(comparison->count - 1, "more tensor").text);
     const bool is_at_start =
         first->part->step.global == job->trial->catalog.tensors.items[first->tensor].first_step;
     job->outcome.advice = advice_for(trc_role_of(job, first->tensor), is_at_start);
+}
+
+static trc_status examine(trc_job *job) {
+    trc_comparison comparison;
+    TRC_TRY(trc_need_comparison(job, &comparison));
+    if (comparison.count > 0)
+        report_first_parting(job, &comparison);
+    /* A running job may yet record what it lacks, and a damaged trial may have had it. */
+    const bool can_fall_short = !trc_is_running(job) && !trc_has_lost_steps(job->trial) &&
+                                (job->outcome.is_evaluated || !comparison.is_last_stretch);
+    if (can_fall_short)
+        trc_shortfall_report(job, &comparison.shortfall);
+    if (job->outcome.findings.count > 0) {
+        job->outcome.wants_more = false;
+        if (comparison.count == 0)
+            job->outcome.advice =
+                "See that the run finished, and was recorded as the baseline was. To compare "
+                "only a part, choose the tensors, the mode, the worker or the steps.";
+    } else if (job->outcome.is_evaluated && comparison.is_last_stretch && !job->outcome.met_damage) {
+        trc_note(job, "The runs agree in all %s that both have%s%s.",
+                 trc_counted((size_t)job->outcome.compared, "record").text,
+                 comparison.last != NULL ? ", up to " : "",
+                 comparison.last != NULL ? trc_when(job, comparison.last).text : "");
+    }
     return TRC_OK;
 }
 
 const trc_rule trc_rule_run_drift = {
     .name = "RunDrift",
-    .summary = "a tensor's statistics differ from the baseline's at the same step",
+    .summary = "a tensor's statistics differ from the baseline's at the same step, or the run lacks a step, "
+               "a tensor or a worker that the baseline has",
     .needs = "Give it a baseline.",
     .advice = "Look at what computes that tensor. If the change is intended, record the baseline again; if "
               "it is only "

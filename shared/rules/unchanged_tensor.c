@@ -1,6 +1,6 @@
 #include "checks/comparison.h"
 
-enum { LEAST_STEPS_OF_A_LIVE_RUN = 50 };
+enum { LEAST_STEPS_OF_A_FOLLOWED_RUN = 50, LEAST_STEPS_OF_AN_OPEN_RUN = 10 };
 
 /* A frozen weight has neither of these. */
 static bool suits(const trc_job *job, uint32_t tensor) {
@@ -22,7 +22,8 @@ static bool is_constant(const trc_bounds *bounds) {
 static trc_status examine_whole_run(trc_job *job, trc_parts parts) {
     const uint32_t tensor = job->scope.tensor;
     const trc_part *last = parts.items[parts.count - 1];
-    if (!trc_has_ended(job) && last->step.global - parts.items[0]->step.global < LEAST_STEPS_OF_A_LIVE_RUN)
+    const int64_t least = trc_is_running(job) ? LEAST_STEPS_OF_A_FOLLOWED_RUN : LEAST_STEPS_OF_AN_OPEN_RUN;
+    if (!trc_has_ended(job) && last->step.global - parts.items[0]->step.global < least)
         return trc_abstain(job, "The run is too young to tell.");
     trc_bounds bounds;
     TRC_TRY(trc_need_bounds(job, job->scope, &bounds));

@@ -90,3 +90,16 @@ test("the first screen and the trace lead to the fatal event, and tell an earlie
   await card(page, "The run's gravest fault").waitFor();
   assert.match(page.url(), /step=6/);
 });
+
+test("a run that ended early parts from a longer one, and one that is still running does not", async (t) => {
+  train("early/ended", 2);
+  train("early/long", 12);
+  train("early/running", 4, { dies: true });
+  const page = await visit(t, "site/?trial=../early#run=ended&view=compare&baseline=long");
+  await page.getByText("This run stops at TRAIN step 1, and the baseline goes on to step 11.").waitFor();
+  await choose(page, "Run", "running");
+  await page.getByText("The runs agree in all").waitFor();
+  await page.goto(page.url().replace(/#.*/, "#run=ended"));
+  await page.getByText("The loss’s trend is not fully judged").waitFor();
+  await page.getByText("which is too few to show a trend.").first().waitFor();
+});

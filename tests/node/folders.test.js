@@ -109,7 +109,7 @@ test("a run that a check cannot be made of is not left out of the verdict", () =
   const { status, stdout } = run("check", copy, "--run", "lr-1", "--run", "old", "--attempt", "1", "--json");
   assert.deepEqual(
     [status, JSON.parse(stdout).summary],
-    [2, "No verdict: 2 runs, 1 with no verdict, 1 passed."],
+    [2, "No verdict: 2 runs, 1 with no verdict, 1 not fully judged."],
   );
 });
 

@@ -1,9 +1,10 @@
-"""Sound networks on data that is unscaled, too little or lopsided."""
+"""Sound networks on data that is unscaled, too little, lopsided or mislabelled."""
 
 import digits
 import torch
-from loop import train
+from loop import train, watch
 from models import Net, optimizer_for
+from torch.nn import functional
 
 
 def unnormalised_inputs(folder, variant, faulty):
@@ -29,3 +30,20 @@ def class_imbalance(folder, variant, faulty):
     images, labels = digits.normalised()
     weights = torch.where(torch.isin(labels, torch.randperm(10)[:3]), 1 / 30 if faulty else 1 / 2, 1)
     train(folder, variant, Net(variant), batches=digits.batches((images, labels), variant.batch, weights))
+
+
+def shuffled_labels(folder, variant, faulty):
+    """Each batch's labels are shuffled apart from its images. The loss is logged for six epochs."""
+    model = Net(variant)
+    optimizer = optimizer_for(variant, model.parameters())
+    batches = digits.batches(digits.normalised(), variant.batch)
+    with watch(model, folder, optimizer) as run:
+        for _ in range(6):
+            losses = []
+            for _, (images, labels) in zip(range(25), batches, strict=False):
+                loss = functional.cross_entropy(model(images), labels.roll(1) if faulty else labels)
+                optimizer.zero_grad()
+                loss.backward()
+                optimizer.step()
+                losses.append(loss.item())
+            run.log(loss=sum(losses) / len(losses))

@@ -5,6 +5,7 @@ import bad_models
 import non_finite
 import odd
 import replicas
+import schedules
 
 # Each is called with and without its fault. It may return fields that one of the rule's findings must have.
 FAULTS = {
@@ -23,6 +24,9 @@ FAULTS = {
     bad_data.unnormalised_inputs: "CheckInputImages",
     bad_data.overfitting: "Overfit",
     bad_data.class_imbalance: "ClassImbalance",
+    bad_data.shuffled_labels: "LossNotDecreasing",
+    schedules.stall_under_annealing: "LossNotDecreasing",
+    schedules.spike_after_unfreezing: "GradNormSpike",
     replicas.drifting_replicas: "WorkerDivergence",
 }
 

@@ -38,6 +38,8 @@ export interface RuleResult {
   requested: boolean;
   /** It met damage, so the check has no verdict even if this rule was not requested. */
   damaged?: true;
+  /** It is about the loss's trend and was not evaluated, so the summary does not say "Passed". */
+  essential?: true;
   /** Those that were given. */
   parameters?: RuleParameters;
   /** By event, if they have one, and by step. At most 100; `omitted` counts the rest. */
@@ -96,6 +98,8 @@ export interface CheckOptions extends ReadOptions {
   configPath?: string;
   /** Refreshes and checks again, until a rule fails or the run ends. */
   follow?: boolean;
+  /** Checks once, but as `follow` would: a run that has not ended may yet record what it lacks. */
+  running?: boolean;
   /** Called with each report along the way. */
   onReport?: (report: Report) => void;
 }

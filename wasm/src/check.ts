@@ -54,6 +54,11 @@ interface Outcome {
   compared?: number;
 }
 
+interface Snapshot {
+  series: { name: string }[];
+  next?: number;
+}
+
 interface Following {
   follows: true;
   lastGrowth: number;
@@ -67,7 +72,7 @@ const seconds = (): number => Date.now() / 1000;
 
 type Matches = { pattern: string; names: string[] }[];
 
-function matchesFor({ patterns, collectionPatterns, tensors }: Plan): Matches {
+function matchesFor({ patterns, collectionPatterns }: Plan, tensors: string[]): Matches {
   const match = (pattern: string): Matches => [{ pattern, names: tensors.filter(nameMatcher(pattern)) }];
   const matchIfValid = (pattern: string): Matches => {
     try {
@@ -82,21 +87,25 @@ function matchesFor({ patterns, collectionPatterns, tensors }: Plan): Matches {
 async function compare(
   own: Session,
   other: Session,
+  plan: Plan,
   request: object,
   rule: PlannedRule,
   reading: ReadOptions,
 ): Promise<Outcome> {
   let outcome: Outcome = { results: [] };
   let step: number | undefined;
+  let matches: Matches | undefined;
   do {
     const { json, bytes } = await other.ask(
       { method: "snapshot", step, worker: rule.parameters.worker },
       reading,
     );
-    const baseline = { ...(json as { next?: number }), compared: outcome.compared };
+    const baseline = { ...(json as Snapshot), compared: outcome.compared };
+    matches ??= matchesFor(plan, [...new Set([...plan.tensors, ...baseline.series.map(({ name }) => name)])]);
     const payload = new Uint8Array(bytes);
-    outcome = (await own.ask({ method: "check", ...request, rules: [rule], baseline, payload }, reading))
-      .json as Outcome;
+    outcome = (
+      await own.ask({ method: "check", ...request, matches, rules: [rule], baseline, payload }, reading)
+    ).json as Outcome;
     step = baseline.next;
   } while (outcome.wantsMore);
   return outcome;
@@ -175,7 +184,12 @@ async function checkOnce(subject: Subject, options: CheckOptions, following?: Fo
     ...{ strict, config, configName: configPath, hasBaseline: baseline != null, follows: following?.follows },
   };
   const plan = (await session.ask({ method: "checkPlan", ...wishes }, options)).json as Plan;
-  const request = { matches: matchesFor(plan), now: seconds(), ...following };
+  const request = {
+    matches: matchesFor(plan, plan.tensors),
+    now: seconds(),
+    follows: options.running,
+    ...following,
+  };
 
   const results: RuleResult[] = [];
   const alone: PlannedRule[] = [];
@@ -186,7 +200,7 @@ async function checkOnce(subject: Subject, options: CheckOptions, following?: Fo
       const isFromConfig = rule.parameters.other_trials === undefined ? baseline == null : rule.isFromConfig;
       const from = isFromConfig ? configPath : undefined;
       const outcome = await subject.withOther(other, from, (theirs) =>
-        compare(session, theirs, request, rule, options),
+        compare(session, theirs, plan, request, rule, options),
       );
       results.push(...outcome.results);
     }

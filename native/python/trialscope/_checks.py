@@ -56,13 +56,11 @@ def plan(
     return planned
 
 
-def _matches(planned: dict[str, Any]) -> list[dict[str, Any]]:
+def _matches(planned: dict[str, Any], tensors: list[str]) -> list[dict[str, Any]]:
     matches = []
     for pattern in dict.fromkeys(planned["patterns"] + planned["collectionPatterns"]):
         with contextlib.suppress(re.error):  # a collection's, which then has only the tensors that it names
-            matches.append(
-                {"pattern": pattern, "names": list(filter(re.compile(pattern).search, planned["tensors"]))}
-            )
+            matches.append({"pattern": pattern, "names": list(filter(re.compile(pattern).search, tensors))})
     return matches
 
 
@@ -76,10 +74,15 @@ def _opened(other: Source | PathLike, beside: object) -> Source:
     return source
 
 
-def _compare(own: Source, other: Source, rule: dict[str, Any], request: dict[str, Any]) -> list[Any]:
+def _compare(
+    own: Source, other: Source, planned: dict[str, Any], rule: dict[str, Any], request: dict[str, Any]
+) -> list[Any]:
     step, outcome = None, {"compared": 0}
     while True:
         snapshot, rows = other.ask("snapshot", step=step, worker=rule["parameters"].get("worker"))
+        if step is None:
+            names = dict.fromkeys(planned["tensors"] + [series["name"] for series in snapshot["series"]])
+            request = request | {"matches": _matches(planned, list(names))}
         baseline = snapshot | {"compared": outcome["compared"]}
         outcome = (answer := own.ask("check", rows, rules=[rule], baseline=baseline, **request)).json
         if not outcome["wantsMore"]:
@@ -100,7 +103,11 @@ def run(
     planned = plan(
         source, config, rules=rules, strict=strict, hasBaseline=baseline is not None, follows=follows
     )
-    request: dict[str, Any] = {"matches": _matches(planned), "now": time.time(), "follows": follows}
+    request: dict[str, Any] = {
+        "matches": _matches(planned, planned["tensors"]),
+        "now": time.time(),
+        "follows": follows,
+    }
     if following is not None:
         request |= {"lastGrowth": following.last_growth, "hasGrown": following.has_grown}
     results, alone = [], []
@@ -109,7 +116,9 @@ def run(
         other = own_choice or baseline or planned["baseline"]
         is_from_config = rule["isFromConfig"] if own_choice else baseline is None
         if rule["needsBaseline"] and other is not None:
-            results += _compare(source, _opened(other, config if is_from_config else None), rule, request)
+            results += _compare(
+                source, _opened(other, config if is_from_config else None), planned, rule, request
+            )
         else:
             alone.append(rule)
     results += source.ask("check", rules=alone, **request).json["results"]

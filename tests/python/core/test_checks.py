@@ -56,7 +56,7 @@ def test_the_command_prints_what_nodes_does(blowup, form):
 
 def test_the_commands_statuses(tmp_path):
     trial = write(tmp_path / "a", {0: 2, 1: 1})
-    assert "Passed" in run(*CHECK, trial, "--format", "junit", "-o", tmp_path / "out/report.xml").stdout
+    assert "Incomplete" in run(*CHECK, trial, "--format", "junit", "-o", tmp_path / "out/report.xml").stdout
     assert (tmp_path / "out/report.xml").read_text().startswith("<?xml")
     (tmp_path / "link").symlink_to("out/report.xml")
     run(*CHECK, trial, "--json", "-o", tmp_path / "link")
@@ -125,3 +125,20 @@ def test_built_in_rules_by_name(blowup):
         invoke_rule(trialscope.rules.TreeDepth(trial))
     with pytest.raises(ValueError, match='Is it "threshold"'):
         trialscope.rules.VanishingGradient(trial, treshold=1)
+
+
+def test_a_short_run_differs_from_its_baseline_unless_it_is_followed(tmp_path):
+    baseline = write(tmp_path / "baseline", {0: 2, 1: 1, 2: 0.5})
+    with FileWriter(baseline, "worker_0", 3) as writer:
+        writer.write_tensor(np.float32(1), "extra")
+    trial = create_trial(write(tmp_path / "short", {0: 2, 1: 1}, ends=False))
+    findings = trial.check("RunDrift", baseline=baseline)["results"][0]["findings"]
+    assert [finding["message"] for finding in findings] == [
+        "This run lacks 1 tensor that the baseline has: extra.",
+        "This run stops at step 1, and the baseline goes on to step 3.",
+    ]
+    rule = trialscope.rules.RunDrift(trial, create_trial(baseline))
+    assert rule.invoke_at_step(0) is False
+    write(tmp_path / "short", {2: 0.5})
+    assert not trial.check("RunDrift", baseline=baseline)["ok"]
+    assert trial.check("RunDrift:exclude_regex=ext", baseline=baseline)["ok"]

@@ -35,16 +35,23 @@ class BuiltInRule(Rule):
 
     def evaluate(self) -> dict[str, Any]:
         """Its result in the report of `Trial.check`."""
-        baseline = self.other_trials[0] if self.other_trials else None
-        results: list[dict[str, Any]] = self.base_trial.check(self._choice, baseline=baseline)["results"]
-        self._result = next(result for result in results if result["rule"] == self.rule_name)
+        return self._judge(None)
+
+    def _judge(self, following: _checks.Following | None) -> dict[str, Any]:
+        baseline = self.other_trials[0]._source if self.other_trials else None
+        self.base_trial.maybe_refresh()
+        report = _checks.run(
+            self.base_trial._source, rules=[self._choice], baseline=baseline, following=following
+        )
+        self._result = next(result for result in report["results"] if result["rule"] == self.rule_name)
         has_ended = self.base_trial.loaded_all_steps
         self._judged_up_to = math.inf if has_ended else max(self.base_trial.steps(), default=-1)
         return self._result
 
     def invoke_at_step(self, step: int) -> bool:
         if step > self._judged_up_to:
-            self.evaluate()
+            # A running job may yet record what its baseline has.
+            self._judge(_checks.Following() if self.rule_name == "RunDrift" else None)
         if self._result["outcome"] == "not_evaluated" and self._judged_up_to == math.inf:
             raise InsufficientInformationForRuleInvocation(self.rule_name, self._result["reason"])
         # On a running job, a finding may be about a step that has been passed.

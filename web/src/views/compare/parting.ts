@@ -42,16 +42,20 @@ export class Parting extends Part {
     const baseline = this.#baseline;
     const ask = async (signal: AbortSignal): Promise<RuleResult | undefined> => {
       const other = (await baseline?.open())?.snapshot.trial;
-      const check = { rules: [other ? "RunDrift" : "WorkerDivergence"], baseline: other };
+      const check = {
+        rules: [other ? "RunDrift" : "WorkerDivergence"],
+        baseline: other,
+        running: snapshot.isLive,
+      };
       const report = await snapshot.ask(
-        ["Comparing", this.overlay, baseline?.name, this.scope.library.revision],
+        ["Comparing", this.overlay, baseline?.name, snapshot.isLive, this.scope.library.revision],
         (trial, options) => trial.check({ ...check, ...options }),
         signal,
       );
       return report.results[0];
     };
     // A running job is compared again when it ends, and not at each of its steps.
-    return { key: [run, runName, view.attempt, snapshot.info.ended, this.overlay, baseline?.name], ask };
+    return { key: [run, runName, view.attempt, snapshot.isLive, this.overlay, baseline?.name], ask };
   });
 
   #renderFinding(finding: Finding, advice: string | undefined): TemplateResult {
@@ -65,7 +69,7 @@ export class Parting extends Part {
     }[this.overlay];
     return html`
       <p><b>${finding.message}</b> <span class="muted">${finding.details?.join(" ")} ${advice}</span></p>
-      <div class="row">
+      <div class="row" ?hidden=${finding.tensor === null}>
         <button
           @click=${() => this.change({ ...place, worker: this.overlay === "workers" ? scope.worker : place.worker })}
         >
@@ -81,7 +85,11 @@ export class Parting extends Part {
     `;
   }
 
-  #renderResult({ findings: [first], advice, notes = [], reason }: RuleResult): TemplateResult {
+  #renderResult({ rule, findings, advice, notes = [], reason }: RuleResult): TemplateResult {
+    const [first, ...others] = findings;
+    // What the run lacks comes as a finding of each kind.
+    if (first && rule === "RunDrift" && first.tensor === null)
+      return this.#renderFinding({ ...first, details: others.map(({ message }) => message) }, advice);
     if (first) return this.#renderFinding(first, advice);
     return html`<p>${reason ?? (notes.join(" ") || "Their weights agree at every step.")}</p>`;
   }

@@ -28,6 +28,9 @@ function verdictOf(
   if (results.some(({ damaged }) => damaged)) return { level: "warning", text: "Too damaged to judge" };
   if (!results.some(({ outcome }) => outcome === "passed"))
     return { level: "warning", text: "Too little to judge" };
+  // A young job has yet to show its trend, which is no cause for alarm.
+  if (hasEnded && results.some(({ essential }) => essential))
+    return { level: "warning", text: "The loss’s trend is not fully judged" };
   return { level: "good", text: hasEnded ? "No problems found" : "No problems so far" };
 }
 
@@ -204,6 +207,7 @@ export class Findings extends Part {
         <p class="muted small">${tallyOf(fired, passed)}</p>
       </header>
       ${fired.map((result, at) => this.#renderFired(result, at))}
+      ${list([...new Set(unused.flatMap(({ essential, reason }) => (essential && reason ? [reason] : [])))])}
       <article>${quiet(passed, "passed")}${quiet(unused, "could not be made")}</article>
     `;
   }
