@@ -93,9 +93,9 @@ size_t trc_search_count_spoiled(const trc_search *search, const trc_fault *fault
         if (is_forward)
             learn_from_points(search, tensor, step, &past);
         unsigned flags = 0;
-        for (size_t point = search->flags->points.count;
-             point-- > 0 && search->flags->points.items[point].global.last >= step;)
-            flags |= trc_search_flags(search, tensor, point);
+        for (size_t point = 0; point < search->flags->points.count; point++)
+            if (search->flags->points.items[point].global.last >= step)
+                flags |= trc_search_flags(search, tensor, point);
         count += tensor != fault->tensors[fault->origin] && (flags & ~past.usual_flags) != 0 &&
                  !search->is_left_out[tensor];
     }
@@ -170,6 +170,25 @@ static bool comes_after(const trc_suspect *a, const trc_suspect *b, bool by_role
     return by_role && a->role != b->role ? a->role > b->role : a->order > b->order;
 }
 
+/* The gradients are the loss's, even where it was logged, or they were stored as evidence, out of turn. */
+static void put_loss_before_gradients(uint32_t loss, trc_fault *fault) {
+    size_t first_gradient = 0;
+    while (first_gradient < fault->count && !trc_role_is_backward(fault->suspects[first_gradient].role))
+        first_gradient++;
+    size_t at = first_gradient;
+    while (at < fault->count && fault->tensors[at] != loss)
+        at++;
+    if (at == fault->count)
+        return;
+    const trc_suspect suspect = fault->suspects[at];
+    for (; at > first_gradient; at--) {
+        fault->suspects[at] = fault->suspects[at - 1];
+        fault->tensors[at] = fault->tensors[at - 1];
+    }
+    fault->suspects[at] = suspect;
+    fault->tensors[at] = loss;
+}
+
 /* Sets fault->part if the step has one. */
 static void judge_step(const window *self, const trc_part *part, trc_fault *fault) {
     const trc_search *search = self->search;
@@ -192,6 +211,7 @@ static void judge_step(const window *self, const trc_part *part, trc_fault *faul
         fault->suspects[at] = suspect;
         fault->tensors[at] = each->tensor;
     }
+    put_loss_before_gradients(search->job->check->main_loss, fault);
     fault->origin = trc_origin_find(fault->suspects, fault->count, search->counts_gradients);
     fault->part = fault->origin < fault->count ? part : NULL;
 }
@@ -255,7 +275,7 @@ static trc_status try_quickly(window *self, const trc_part *part, trc_fault *fau
     for (candidate *each = self->items; each < self->items + self->count; each++) {
         const bool follows = each->tensor >= first && followers++ <= FOLLOWERS;
         scope.tensor = each->tensor;
-        if (follows || each->may_be_output ||
+        if (follows || each->may_be_output || each->tensor == job->check->main_loss ||
             (each->before.role >= TRC_ROLE_LOSS && of_role[each->before.role]++ < 2))
             status = trc_both(status, trc_need_history(job, scope, &each->history));
     }

@@ -62,7 +62,8 @@ static trc_status sort_as_written(trc_job *job, trc_role role, const trc_log_tra
     *sorted = NULL;
     if (at == track->points.count)
         return TRC_OK;
-    if ((*sorted = trc_job_allocate(job, track->points.count, sizeof(trc_logged))) == NULL)
+    *sorted = trc_job_allocate(job, track->points.count, sizeof(trc_logged));
+    if (*sorted == NULL)
         return TRC_NO_MEMORY;
     for (at = 0; at < track->points.count; at++)
         (*sorted)[at] = trc_log_track_at(track, at);

@@ -360,3 +360,12 @@ test("seeded runs with events at random steps have each one found, and the fatal
     );
   }
 });
+
+test("a gradient that was written before a NaN loss is not its origin", async (t) => {
+  const steps = changed(trainingSteps(0, 3, watchedAt), (all) => [
+    ...all.slice(0, 3),
+    all.at(-1),
+    all.at(-2),
+  ]);
+  assertOrigin(await diagnose(t, FORMS.statistics(steps)), "loss", 2, /is the first recorded tensor/);
+});
