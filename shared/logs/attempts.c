@@ -301,7 +301,8 @@ void trc_attempts_note_event(trc_log_origin origin, bool is_header) {
         file->opened_from = fmin(file->opened_from, origin.wall_time);
         file->opened_by = is_exact ? fmin(file->opened_by, origin.wall_time) : file->opened_by;
     }
-    if (origin.folder != TRC_TRAINING_FOLDER && !is_header)
+    if (origin.folder != TRC_TRAINING_FOLDER && !is_header &&
+        origin.trial->log.folders[TRC_TRAINING_FOLDER].restarts.count > 0)
         follow_training(origin);
 }
 

@@ -91,6 +91,8 @@ static trc_status explain_only_statistics(trc_value_query *self) {
                                     llabs(nearest->step.global - part->step.global)))
             nearest = sample.part;
     trc_error remedy = {"Its series and histograms can be read."};
+    if (self->query.trial->format == TRC_TFDBG)
+        trc_error_set(&remedy, "To keep values, dump with tensor_debug_mode=\"FULL_TENSOR\".");
     if (nearest != NULL)
         trc_error_set(&remedy, "The nearest %s step that has its value is %" PRId64 ".",
                       filter.mode == TRC_GLOBAL ? "global" : trc_mode_name(filter.mode),

@@ -24,10 +24,13 @@ function describe(columns: Series, modes?: Mode[]): string[] {
   const shown = columns.value ? (["value"] as const) : STATISTICS;
   const rows = Array.from(columns.step, (step, row) => {
     const faults = (columns.nan[row] ?? NaN) + (columns.inf[row] ?? NaN);
-    // Unless the row has counted elements that are not finite, NaN stands for "not recorded".
-    const cells = shown
-      .map((name) => columns[name]?.[row] ?? NaN)
-      .map((number) => (Number.isNaN(number) && !(faults > 0) ? "-" : formatNumber(number)));
+    // Unless the elements themselves are NaN, it stands for "not recorded", or for no finite element.
+    const isNan = (name: string): boolean =>
+      name !== "zeros" && columns.nan[row] === columns.count[row] && faults > 0;
+    const cells = shown.map((name) => {
+      const number = columns[name]?.[row] ?? NaN;
+      return Number.isNaN(number) && !isNan(name) ? "-" : formatNumber(number);
+    });
     return [
       String(step),
       ...(modes ? [modes[row] ?? ""] : []),

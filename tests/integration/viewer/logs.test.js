@@ -13,7 +13,7 @@ import {
   textOf,
   visit,
 } from "../../support/browser.js";
-import { json } from "../../support/cli.js";
+import { json, output } from "../../support/cli.js";
 import { built } from "../../support/files.js";
 import { pointsOf } from "../../support/logs.js";
 
@@ -99,4 +99,18 @@ test("a dump: the finding names the op and its line, and the trace has the ops i
   );
   assert.match(await textOf(card(page, "Its input")), /Softmax:0.*\.py:\d+: chances = tf\.nn\.softmax/);
   assert.deepEqual(await barriersOn(page), []);
+});
+
+test("a dump is called neither NaN nor finite where its mode does not tell", async (t) => {
+  const curt = await dropped(t, "tensorflow/dumps/function-CURT_HEALTH");
+  await card(curt, "Health map").getByText("NaN or infinity").waitFor();
+  await curt.getByText("with NaN or inf").waitFor();
+  const shape = await dropped(t, "tensorflow/dumps/function-SHAPE");
+  await card(shape, "Health map").getByText("does not tell which outputs were finite").waitFor();
+  await press(shape, "Step trace");
+  await shape.getByRole("heading", { name: "The dump does not tell which outputs were finite" }).waitFor();
+
+  const tableOf = (mode) => output("series", built(`logs/tensorflow/dumps/eager-${mode}`), "Log:0");
+  assert.match(tableOf("CURT_HEALTH"), /\(holds nan or inf\)$/m);
+  assert.match(tableOf("CONCISE_HEALTH"), /^ +3 +2( +-){6} +0 +1 +-$/m);
 });

@@ -76,6 +76,12 @@ export class Snapshot {
     return this.steps.isLog;
   }
 
+  /** A dump in a mode that does not tell which outputs were finite. */
+  get lacksHealth(): boolean {
+    const { nanTensors, firstNonFinite } = this.steps.timeline;
+    return this.info.format === "tfdbg" && nanTensors.every(Number.isNaN) && !firstNonFinite.some(Boolean);
+  }
+
   /** Whether its job seems to be running. */
   get isLive(): boolean {
     if (this.info.format === "smdebug") return !this.info.ended;

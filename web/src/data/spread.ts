@@ -18,8 +18,9 @@ export function spreadOut(steps: Float64Array): Float64Array {
     lap = leads ? 0 : lap + Number(step > at(row - 1));
     longestLap = Math.max(longestLap, lap);
   });
-  if (longestLap > LONGEST_LAP * steps.length) return steps.map((_, row) => at(0) + row);
   const last = leaders.at(-1) ?? 0;
+  const stride = (at(last) - at(0)) / (leaders.length - 1) || 1;
+  if (longestLap > LONGEST_LAP * steps.length) return steps.map((_, row) => at(0) + row * stride);
   const usualGap = (at(last) - at(0)) / last || 1;
   const places = new Float64Array(steps.length);
   leaders.forEach((first, index) => {

@@ -76,6 +76,8 @@ export class HealthMap extends StepChart<Health> {
   protected override emptiness(health: Health): string | undefined {
     if (health.sections.length === 0)
       return "No weight, gradient or activation is here. Clear the filter, or choose another mode or worker.";
+    if (this.scope.snapshot.lacksHealth)
+      return "The dump does not tell which outputs were finite. Its FULL_HEALTH mode does.";
     return hasFigures(health) || health.faults || health.isBare
       ? undefined
       : "This statistic was not recorded. Choose another.";

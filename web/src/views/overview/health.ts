@@ -175,5 +175,5 @@ export async function readHealth(scope: Scope, widthInPixels: number, signal: Ab
     const health = await read(scope, measure, widthInPixels, signal);
     if (hasFigures(health)) return health;
   }
-  return { ...first, isBare: scope.snapshot.info.format === "tfdbg" };
+  return { ...first, isBare: scope.snapshot.info.format === "tfdbg" && !scope.snapshot.lacksHealth };
 }

@@ -97,6 +97,9 @@ export class TraceDetails extends Part {
     } = this.scope.snapshot;
     const row = indexOf(steps.all, trace.step);
     const isElsewhere = (steps.timeline.nanTensors[row] ?? 0) + (steps.timeline.infTensors[row] ?? 0) > 0;
+    const soundness = this.scope.snapshot.lacksHealth
+      ? "The dump does not tell which outputs were finite"
+      : `No NaN or infinity in this step${workers.length > 1 ? ` on ${trace.worker}` : ""}`;
     const chosen = trace.entries.find(({ name }) => name === this.scope.view.tensor);
     const faulty = trace.entries.filter(({ flags }) => flags & NON_FINITE).length;
     return html`<aside class="stack" aria-label="Details">
@@ -112,7 +115,7 @@ export class TraceDetails extends Part {
                 ${toFirst}`,
             )
           : html`<section class="card">
-              <h3>No NaN or infinity in this step${workers.length > 1 ? ` on ${trace.worker}` : ""}</h3>
+              <h3>${soundness}</h3>
               ${isElsewhere ? html`<p>Another worker has some here. Choose it above.</p>` : nothing}
               ${toFirst}
             </section>`
