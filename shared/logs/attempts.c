@@ -107,14 +107,14 @@ static void replace(replacing self, uint32_t tag) {
     if (track == NULL || !trc_attempts_are_shown(self.origin))
         return;
     self.name = name_of(self.origin, tag);
-    self.highest_step = INT64_MIN;
-    for (size_t at = 0; self.restart != NULL && at < track->points.count; at++) {
-        const trc_log_point *point = &track->points.items[at];
-        if (point->step > self.highest_step && point->wall_time <= self.restart->began_by)
-            self.highest_step = point->step;
+    int64_t least_step = self.from_step;
+    if (self.restart != NULL) {
+        self.highest_step = trc_restart_highest_step(self.restart, track);
+        const int64_t abandoned = trc_restart_least_step(self.restart, self.highest_step);
+        least_step = abandoned < least_step ? abandoned : least_step;
     }
     self.origin.trial->catalog.is_settled = false;
-    trc_log_track_remove(track, self.restart != NULL ? INT64_MIN : self.from_step, note_if_replaced, &self);
+    trc_log_track_remove(track, least_step, note_if_replaced, &self);
 }
 
 /* A tag that the restarted job has not written keeps its points, unless it evaluated what was abandoned. */

@@ -54,16 +54,31 @@ void trc_restart_go_back(trc_restart *restart, const trc_held_log *log, const tr
                                              : log->files.items[track->stretches.items[0].file].opened_from;
 }
 
+int64_t trc_restart_highest_step(const trc_restart *restart, const trc_log_track *track) {
+    int64_t highest = INT64_MIN;
+    for (size_t at = track->points.count; at-- > 0;) {
+        const trc_log_point *point = &track->points.items[at];
+        if (point->wall_time > restart->began_by)
+            continue;
+        highest = point->step > highest ? point->step : highest;
+        if (at < track->rising_count)
+            break;
+    }
+    return highest;
+}
+
+int64_t trc_restart_least_step(const trc_restart *restart, int64_t highest_step) {
+    const bool counts_epochs = highest_step < restart->highest_step / 2;
+    return restart->is_from_start || counts_epochs ? INT64_MIN : restart->step;
+}
+
 /* By the clock, since tags count different things. Steps settle what the clock cannot: an evaluator may lag
  * behind training, and an evaluation between two training points may belong to either. */
 bool trc_restart_abandons(const trc_restart *restart, const trc_log_point *point, int64_t highest_step) {
-    if (!restart->goes_back)
-        return false;
     if (restart->is_from_start)
         return point->wall_time >= restart->kept_until;
-    const bool counts_epochs = highest_step < restart->highest_step / 2;
     if (point->wall_time >= restart->replaced_from)
-        return point->step >= restart->step || counts_epochs;
+        return point->step >= trc_restart_least_step(restart, highest_step);
     return point->wall_time > restart->kept_until && point->step > restart->step;
 }
 

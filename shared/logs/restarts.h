@@ -23,8 +23,12 @@ bool trc_log_start_take(trc_log_start *start, int64_t step);
 void trc_restart_go_back(trc_restart *restart, const trc_held_log *log, const trc_log_track *track,
                          size_t first_replaced, int64_t step);
 
-/* Whether a point, of whatever tag, was logged in the part of training that the job does again.
- * `highest_step` is that of its tag before the restart. */
+/* How far a track, of whatever tag, had come before the restart. */
+int64_t trc_restart_highest_step(const trc_restart *restart, const trc_log_track *track);
+
+/* Given that: the least of its steps that the restart can have abandoned; and whether a point of it was
+ * logged in the part of training that the job does again. */
+int64_t trc_restart_least_step(const trc_restart *restart, int64_t highest_step);
 bool trc_restart_abandons(const trc_restart *restart, const trc_log_point *point, int64_t highest_step);
 
 /* For an event in another folder of the run. */

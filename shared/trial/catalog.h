@@ -128,10 +128,8 @@ const trc_log_track *trc_catalog_any_track(const trc_catalog *catalog, uint32_t 
 /* The part that holds a point of a tensor's track in this mode. */
 const trc_part *trc_catalog_part_of(const trc_catalog *catalog, trc_logged logged, trc_mode mode);
 
-/* Whether a tensor's parts, by step, are in the order in which they were written. Only a log's may not be. */
-bool trc_catalog_is_in_order(const trc_catalog *catalog, uint32_t tensor);
-
-/* Puts parts that have the tensor into that order. If they were not in it, each mode's then come together. */
+/* Puts parts that have the tensor into the order in which they were written. Only in a log can that differ
+ * from the order of steps, and each mode's then come together. */
 trc_status trc_catalog_sort_as_written(const trc_catalog *catalog, uint32_t tensor, trc_ids *parts);
 
 /* Passes over the parts from `from` on in which a log lacks the tensor. */

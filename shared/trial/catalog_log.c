@@ -79,43 +79,60 @@ size_t trc_catalog_skip_to_logged(const trc_catalog *catalog, uint32_t tensor, s
 
 /* The order of writing */
 
-bool trc_catalog_is_in_order(const trc_catalog *catalog, uint32_t tensor) {
-    bool is_in_order = true;
+static bool is_in_order(const trc_catalog *catalog, uint32_t tensor) {
+    bool are_in_order = true;
     for (trc_mode mode = TRC_TRAIN; tensor != TRC_NO_ID && mode <= TRC_GLOBAL; mode++) {
         const trc_log_track *track = trc_catalog_track(catalog, tensor, mode);
-        is_in_order &= track == NULL || trc_log_track_is_in_order(track);
+        are_in_order &= track == NULL || trc_log_track_is_in_order(track);
     }
-    return is_in_order;
+    return are_in_order;
 }
 
 typedef struct {
     trc_logged logged;
-    trc_mode mode;
     uint32_t part;
 } written;
 
 static int compare_written(const void *left, const void *right) {
-    const written *a = left;
-    const written *b = right;
-    return a->mode != b->mode ? (int)a->mode - (int)b->mode : trc_logged_compare(a->logged, b->logged);
+    return trc_logged_compare(((const written *)left)->logged, ((const written *)right)->logged);
+}
+
+/* Appends those of the parts that are in one mode. */
+static trc_status add_as_written(const trc_catalog *catalog, const trc_log_track *track, trc_mode mode,
+                                 const trc_ids *parts, trc_ids *sorted) {
+    written *slots = calloc(track->points.count + 1, sizeof *slots);
+    if (slots == NULL)
+        return TRC_NO_MEMORY;
+    /* Only merged files need sorting: any other point's index is its place. */
+    size_t count = 0;
+    for (size_t i = 0; i < parts->count; i++) {
+        const trc_part *part = &catalog->parts.items[parts->items[i]];
+        const trc_logged logged =
+            trc_log_track_find(part->step.mode == mode ? track : NULL, part->step.global, part->repeat);
+        if (logged.point != NULL)
+            slots[track->is_shared ? count++ : (size_t)(logged.point - track->points.items)] =
+                (written){logged, parts->items[i]};
+    }
+    qsort(slots, count, sizeof *slots, compare_written);
+    trc_status status = TRC_OK;
+    for (size_t at = 0; status == TRC_OK && at < track->points.count; at++)
+        if (slots[at].logged.point != NULL)
+            status = TRC_ARRAY_ADD(sorted, slots[at].part);
+    free(slots);
+    return status;
 }
 
 trc_status trc_catalog_sort_as_written(const trc_catalog *catalog, uint32_t tensor, trc_ids *parts) {
-    if (trc_catalog_is_in_order(catalog, tensor))
+    if (is_in_order(catalog, tensor))
         return TRC_OK;
-    written *sorted = calloc(parts->count + 1, sizeof *sorted);
-    if (sorted == NULL)
-        return TRC_NO_MEMORY;
-    for (size_t i = 0; i < parts->count; i++) {
-        const trc_part *part = &catalog->parts.items[parts->items[i]];
-        sorted[i] =
-            (written){trc_catalog_sample(catalog, tensor, part).logged, part->step.mode, parts->items[i]};
-    }
-    qsort(sorted, parts->count, sizeof *sorted, compare_written);
-    for (size_t i = 0; i < parts->count; i++)
-        parts->items[i] = sorted[i].part;
-    free(sorted);
-    return TRC_OK;
+    trc_ids sorted = {0};
+    trc_status status = TRC_OK;
+    for (trc_mode mode = TRC_TRAIN; status == TRC_OK && mode <= TRC_GLOBAL; mode++)
+        if (trc_catalog_track(catalog, tensor, mode) != NULL)
+            status = add_as_written(catalog, trc_catalog_track(catalog, tensor, mode), mode, parts, &sorted);
+    free(parts->items);
+    *parts = sorted;
+    return status;
 }
 
 /* Settling */
