@@ -17,8 +17,8 @@ typedef struct {
 /* For every event, before its content. */
 void trc_attempts_note_event(trc_log_origin origin, bool is_header);
 
-/* `detail` is NULL for a number. */
-trc_status trc_attempts_add(trc_log_origin origin, uint32_t tag, trc_logged_form form, trc_dtype dtype,
+/* `id` is a tag's. `detail` is NULL for a number. */
+trc_status trc_attempts_add(trc_log_origin origin, uint32_t id, trc_logged_form form, trc_dtype dtype,
                             trc_log_point point, const trc_log_detail *detail);
 
 /* For a marker that says that the job starts again from this step. */
