@@ -37,7 +37,7 @@ static trc_status append(trc_event_writer *writer, trc_span bytes, trc_error *er
         memcpy(writer->start + writer->size, bytes.bytes, bytes.size < room ? bytes.size : room);
     }
     writer->size += bytes.size;
-    return trc_spool_append(writer->spool, bytes.bytes, bytes.size, error);
+    return writer->kept_size > 0 ? TRC_OK : trc_spool_append(writer->spool, bytes.bytes, bytes.size, error);
 }
 
 trc_status trc_event_writer_add(trc_event_writer *writer, trc_span piece, trc_error *error) {
@@ -47,7 +47,7 @@ trc_status trc_event_writer_add(trc_event_writer *writer, trc_span piece, trc_er
 }
 
 trc_status trc_event_writer_begin_record(trc_event_writer *writer, const trc_event *event, trc_error *error) {
-    if (writer->size == 0)
+    if (writer->size == 0 && writer->kept_size == 0)
         trc_spool_begin(writer->spool, events_path(writer).text);
     writer->head.count = 0;
     TRC_TRY(trc_event_encode_head(event, writer->tail.count, &writer->head));
@@ -76,11 +76,11 @@ trc_status trc_event_writer_add_shape(trc_event_writer *writer, const char *name
 }
 
 trc_status trc_event_writer_publish_events(trc_event_writer *writer, trc_error *error) {
-    return writer->size > 0 ? trc_spool_publish(writer->spool, error) : TRC_OK;
+    return writer->size > 0 && writer->kept_size == 0 ? trc_spool_publish(writer->spool, error) : TRC_OK;
 }
 
 trc_status trc_event_writer_publish_index(trc_event_writer *writer, trc_error *error) {
-    if (writer->index.records.count + writer->index.shapes.count == 0)
+    if (writer->index.records.count + writer->index.shapes.count == 0 || writer->kept_size > 0)
         return TRC_OK;
     const trc_path path = events_path(writer);
     trc_index index = writer->index;

@@ -17,6 +17,7 @@ typedef struct {
     /* Of the open step's file */
     trc_step step;
     uint64_t size;
+    uint64_t kept_size; /* Unless this is 0 the file is in place, and its records are only gone over again */
     uint8_t start[TRC_MARKED_SIZE];
     trc_index index;
     trc_bytes head, tail;

@@ -46,7 +46,8 @@ struct trc_recorder {
     trc_collections collections;
     bool collections_changed;
     trc_names tensor_names;
-    TRC_ARRAY(int64_t) step_after_last_write; /* by tensor; 0 if never written */
+    uint64_t steps_begun;
+    TRC_ARRAY(uint64_t) steps_begun_at_last_write; /* by tensor; 0 if never written */
     int64_t next_step;
     int64_t next_mode_steps[TRC_GLOBAL + 1];
 
@@ -64,7 +65,7 @@ void trc_recorder_free(trc_recorder *recorder) {
     trc_collections_release(&recorder->collections);
     trc_names_release(&recorder->tensor_names);
     trc_event_writer_release(&recorder->events);
-    free(recorder->step_after_last_write.items);
+    free(recorder->steps_begun_at_last_write.items);
     free(recorder);
 }
 
@@ -166,6 +167,13 @@ bool trc_recorder_awaits_restart(const trc_recorder *recorder) {
     return recorder->past.exists;
 }
 
+static trc_status open_step(trc_recorder *recorder, trc_step step, uint64_t kept_size) {
+    recorder->steps_begun++;
+    recorder->in_step = true;
+    recorder->events.kept_size = kept_size;
+    return trc_event_writer_begin_step(&recorder->events, step);
+}
+
 trc_status trc_recorder_begin_step(trc_recorder *recorder, trc_step step, trc_error *error) {
     if (recorder->in_step)
         return TRC_FAIL(error, TRC_BAD_ARGUMENT,
@@ -197,8 +205,14 @@ trc_status trc_recorder_begin_step(trc_recorder *recorder, trc_step step, trc_er
         TRC_TRY(restart(recorder, step.global, error));
     recorder->next_step = step.global + 1;
     recorder->next_mode_steps[step.mode] = step.in_mode + 1;
-    recorder->in_step = true;
-    return trc_event_writer_begin_step(&recorder->events, step);
+    return open_step(recorder, step, 0);
+}
+
+trc_status trc_recorder_begin_or_revise_step(trc_recorder *recorder, trc_step step, uint64_t kept_size,
+                                             trc_error *error) {
+    const bool is_revision = !recorder->in_step && step.global >= 0 && step.global < recorder->next_step;
+    return is_revision ? open_step(recorder, step, kept_size)
+                       : trc_recorder_begin_step(recorder, step, error);
 }
 
 trc_status trc_recorder_add_member(trc_recorder *recorder, const char *collection, trc_member_kind kind,
@@ -255,14 +269,20 @@ static trc_status store_large_content(trc_recorder *recorder, const trc_event *e
     return TRC_OK;
 }
 
+/* A file that is kept has been paid for, and ends where the budget ran out. */
+static bool has_room_for(trc_recorder *recorder, const trc_event *event) {
+    const trc_event_writer *events = &recorder->events;
+    return events->kept_size > 0 ? events->size < events->kept_size
+                                 : trc_budget_admits(&recorder->budget, event, events->size);
+}
+
 static trc_status take_tensor(trc_recorder *recorder, trc_event *event, const void *content,
                               const trc_write_options *options, trc_error *error) {
     trc_row place = {0};
     const bool measures = recorder->digest != NULL;
     const stored_content last = recorder->last_stored;
     recorder->last_stored = (stored_content){0};
-    const bool stores =
-        options->stores_value && trc_budget_admits(&recorder->budget, event, recorder->events.size);
+    const bool stores = options->stores_value && has_room_for(recorder, event);
     if (stores)
         TRC_TRY(trc_event_writer_begin_record(&recorder->events, event, error));
     if (measures && stores && trc_event_content_size(event) >= PIECE_SIZE)
@@ -289,18 +309,18 @@ static trc_status admit(trc_recorder *recorder, trc_event *event, const trc_writ
             event->name);
     TRC_TRY(trc_event_writer_check_name(&recorder->tensor_names, event->name, error));
     uint32_t id = 0;
-    TRC_TRY(
-        TRC_NAMES_ADD_WITH_ITEM(&recorder->tensor_names, &recorder->step_after_last_write, event->name, &id));
-    if (recorder->step_after_last_write.items[id] == recorder->next_step)
+    TRC_TRY(TRC_NAMES_ADD_WITH_ITEM(&recorder->tensor_names, &recorder->steps_begun_at_last_write,
+                                    event->name, &id));
+    if (recorder->steps_begun_at_last_write.items[id] == recorder->steps_begun)
         return TRC_FAIL(error, TRC_BAD_ARGUMENT,
                         "\"%s\" has already been written in step %" PRId64
                         ". Give each tensor of a step its own name.",
                         event->name, recorder->events.step.global);
-    recorder->step_after_last_write.items[id] = recorder->next_step;
+    recorder->steps_begun_at_last_write.items[id] = recorder->steps_begun;
     event->name = recorder->tensor_names.texts.items[id];
     event->step = recorder->events.step;
     if (event->wall_time == 0)
-        event->wall_time = trc_wall_time();
+        event->wall_time = options->wall_time != 0 ? options->wall_time : trc_wall_time();
     if (options->collection == NULL)
         return TRC_OK;
 
@@ -344,12 +364,16 @@ trc_status trc_recorder_write_shape(trc_recorder *recorder, const char *name, co
     return trc_digest_recorder_add_row(recorder->digest, &event, label, (trc_row){0}, NULL);
 }
 
+uint64_t trc_recorder_events_size(const trc_recorder *recorder) {
+    return recorder->events.size;
+}
+
 bool trc_recorder_stores_values(const trc_recorder *recorder) {
     return !recorder->budget.is_exhausted;
 }
 
 static trc_status settle_budget(trc_recorder *recorder, trc_error *error) {
-    trc_budget_end_step(&recorder->budget, recorder->events.size);
+    trc_budget_end_step(&recorder->budget, recorder->events.kept_size > 0 ? 0 : recorder->events.size);
     if (!recorder->budget.is_exhausted || recorder->has_noted_budget)
         return TRC_OK;
     recorder->has_noted_budget = true;

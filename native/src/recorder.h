@@ -27,9 +27,16 @@ bool trc_recorder_awaits_restart(const trc_recorder *recorder);
 /* A negative number means the one after the last. */
 trc_status trc_recorder_begin_step(trc_recorder *recorder, trc_step step, trc_error *error);
 
+/* The same, but a step that has been written may be begun again, and then replaces the earlier form. If it is
+ * to store the same values with the same times, `kept_size` is its event file's size, and that file is left
+ * alone. Otherwise it is 0. This needs the digest. */
+trc_status trc_recorder_begin_or_revise_step(trc_recorder *recorder, trc_step step, uint64_t kept_size,
+                                             trc_error *error);
+
 typedef struct {
     const char *collection, *role, *module; /* the first may be NULL, and the others "" */
     bool stores_value;
+    double wall_time; /* for an event that has none; 0 for now */
 } trc_write_options;
 
 /* Sets the event's step, and its time unless it has one. `content` is its raw elements. */
@@ -44,6 +51,9 @@ trc_status trc_recorder_write_shape(trc_recorder *recorder, const char *name, co
                                     const trc_write_options *options, trc_error *error);
 
 trc_status trc_recorder_end_step(trc_recorder *recorder, trc_error *error);
+
+/* Of the latest step's event file. */
+uint64_t trc_recorder_events_size(const trc_recorder *recorder);
 
 /* False once max_bytes has kept a value from being stored. */
 bool trc_recorder_stores_values(const trc_recorder *recorder);

@@ -23,6 +23,16 @@ trc_status trc_measurement_take(trc_measurement *measurement, const uint8_t *ele
     return TRC_OK;
 }
 
+trc_status trc_measurement_pool(trc_measurement *pooled, const trc_measurement *a, const trc_measurement *b) {
+    const trc_measurement *filled = a->stats.count > 0 ? a : b;
+    pooled->stats = trc_stats_pool(&a->stats, &b->stats);
+    pooled->dtype = a->dtype == b->dtype || pooled->stats.count == 1 ? filled->dtype : TRC_FLOAT64;
+    pooled->shape = (trc_shape){.rank = 1, .sizes = {(int64_t)pooled->stats.count}};
+    memcpy(pooled->element, filled->element, sizeof pooled->element);
+    TRC_TRY(trc_histogram_merge(&pooled->histogram, &a->histogram));
+    return trc_histogram_merge(&pooled->histogram, &b->histogram);
+}
+
 static bool adds_up(const trc_device_figures *figures, uint64_t total) {
     const double counts[] = {figures->finite, figures->nan, figures->positive_inf, figures->negative_inf};
     double sum = 0;

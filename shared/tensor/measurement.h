@@ -18,6 +18,10 @@ typedef struct {
  */
 trc_status trc_measurement_take(trc_measurement *measurement, const uint8_t *elements, size_t count);
 
+/* Measures the elements of both as one vector, which is of float64 if their types differ. `pooled` starts as
+ * zeros. */
+trc_status trc_measurement_pool(trc_measurement *pooled, const trc_measurement *a, const trc_measurement *b);
+
 /* What an accelerator sends back for a tensor of several elements. Its kernels fill this layout. */
 typedef struct {
     double finite, zeros, nan, positive_inf, negative_inf;

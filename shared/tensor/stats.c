@@ -236,6 +236,32 @@ trc_stats trc_stats_finish(const trc_stats_state *state) {
     return stats;
 }
 
+static double finite_count(const trc_stats *stats) {
+    return (double)(stats->count - stats->nan - stats->positive_inf - stats->negative_inf);
+}
+
+trc_stats trc_stats_pool(const trc_stats *a, const trc_stats *b) {
+    trc_stats both = finite_count(a) > 0 ? *a : *b;
+    both.count = a->count + b->count;
+    both.zeros = a->zeros + b->zeros;
+    both.nan = a->nan + b->nan;
+    both.positive_inf = a->positive_inf + b->positive_inf;
+    both.negative_inf = a->negative_inf + b->negative_inf;
+    if (finite_count(a) == 0 || finite_count(b) == 0)
+        return both;
+    const double share_of_a = finite_count(a) / finite_count(&both);
+    const double share_of_b = finite_count(b) / finite_count(&both);
+    const double balance = sqrt(share_of_a * share_of_b);
+    both.min = trc_lesser(a->min, b->min);
+    both.max = trc_greater(a->max, b->max);
+    both.mean = bounded_mean(share_of_a * a->mean + share_of_b * b->mean, 1, both.min, both.max);
+    both.std = hypot(hypot(sqrt(share_of_a) * a->std, sqrt(share_of_b) * b->std),
+                     2 * balance * (a->mean / 2 - b->mean / 2));
+    both.l1 = a->l1 + b->l1;
+    both.l2 = hypot(a->l2, b->l2);
+    return both;
+}
+
 trc_stats trc_stats_of_one(double element) {
     if (isfinite(element))
         return (trc_stats){

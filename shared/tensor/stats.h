@@ -36,7 +36,10 @@ void trc_stats_add_zeros(trc_stats_state *state, uint64_t count);
 
 trc_stats trc_stats_finish(const trc_stats_state *state);
 
-/* What those give for a tensor of one element. */
+/* Of the elements of both. */
+trc_stats trc_stats_pool(const trc_stats *a, const trc_stats *b);
+
+/* For a tensor of one element. */
 trc_stats trc_stats_of_one(double element);
 
 #endif

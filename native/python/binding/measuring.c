@@ -142,6 +142,20 @@ static PyObject *from_device(PyObject *module, PyObject *arguments) {
     return wrap(&measurement, status);
 }
 
+static PyObject *pool(PyObject *module, PyObject *arguments) {
+    (void)module;
+    PyObject *parts[2] = {NULL, NULL};
+    if (!PyArg_ParseTuple(arguments, "O!O!", trp_measurement_type, &parts[0], trp_measurement_type,
+                          &parts[1]))
+        return NULL;
+    trc_measurement pooled = {0};
+    const trc_float_mode callers_mode = trc_float_mode_enter();
+    const trc_status status =
+        trc_measurement_pool(&pooled, trp_measurement_of(parts[0]), trp_measurement_of(parts[1]));
+    trc_float_mode_leave(callers_mode);
+    return wrap(&pooled, status);
+}
+
 static PyObject *reduce(PyObject *module, PyObject *arguments) {
     (void)module;
     PyObject *tensor = NULL;
@@ -199,8 +213,6 @@ static PyObject *movement(PyObject *module, PyObject *arguments) {
     return result;
 }
 
-PyMethodDef trp_measuring_functions[] = {TRP_METHOD(measure, METH_VARARGS),
-                                         TRP_METHOD(from_device, METH_VARARGS),
-                                         TRP_METHOD(reduce, METH_VARARGS),
-                                         TRP_METHOD(movement, METH_VARARGS),
-                                         {0}};
+PyMethodDef trp_measuring_functions[] = {
+    TRP_METHOD(measure, METH_VARARGS), TRP_METHOD(from_device, METH_VARARGS), TRP_METHOD(pool, METH_VARARGS),
+    TRP_METHOD(reduce, METH_VARARGS),  TRP_METHOD(movement, METH_VARARGS),    {0}};

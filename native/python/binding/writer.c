@@ -40,14 +40,17 @@ static void dealloc(PyObject *self) {
     trp_free_object(self);
 }
 
+static bool enter_for_new_step(trp_handle *self, PyThreadState **state) {
+    return trp_enter(
+        self, self->handle != NULL && trc_recorder_awaits_restart(self->handle) ? TRP_LONG_WORK : 0, state);
+}
+
 static PyObject *begin_step(trp_handle *self, PyObject *arguments) {
     trc_step step;
     PyThreadState *state = NULL;
     if (!PyArg_ParseTuple(arguments, "O&O&O&", trp_to_step, &step.global, trp_to_mode, &step.mode,
                           trp_to_step, &step.in_mode) ||
-        !trp_enter(self,
-                   self->handle != NULL && trc_recorder_awaits_restart(self->handle) ? TRP_LONG_WORK : 0,
-                   &state))
+        !enter_for_new_step(self, &state))
         return NULL;
     return trp_leave(self, state, trc_recorder_begin_step(self->handle, step, &self->error));
 }
@@ -57,18 +60,12 @@ static trc_status write_view(trp_handle *self, trp_view *view, const trc_write_o
     return trc_recorder_write(self->handle, &view->event, view->data, options, &self->error);
 }
 
-static PyObject *write_value(trp_handle *self, PyObject *arguments) {
-    const char *name = NULL;
-    PyObject *tensor = NULL;
-    trc_write_options options = {.stores_value = true};
-    double wall_time = 0;
+static PyObject *put_value(trp_handle *self, const char *name, PyObject *tensor, trc_write_options options) {
     trp_view view;
-    if (!PyArg_ParseTuple(arguments, "sOssz|d", &name, &tensor, &options.role, &options.module,
-                          &options.collection, &wall_time) ||
-        !trp_view_open(tensor, &view))
+    if (!trp_view_open(tensor, &view))
         return NULL;
     view.event.name = name;
-    view.event.wall_time = wall_time;
+    options.stores_value = true;
     PyThreadState *state = NULL;
     PyObject *outcome = trp_enter(self, trc_event_content_size(&view.event), &state)
                             ? trp_leave(self, state, write_view(self, &view, &options))
@@ -77,18 +74,34 @@ static PyObject *write_value(trp_handle *self, PyObject *arguments) {
     return outcome;
 }
 
-static PyObject *write_measurement(trp_handle *self, PyObject *arguments) {
-    const char *name = NULL;
-    PyObject *measured = NULL;
-    trc_write_options options = {0};
+static PyObject *put_measurement(trp_handle *self, const char *name, PyObject *measured,
+                                 trc_write_options options) {
     PyThreadState *state = NULL;
-    if (!PyArg_ParseTuple(arguments, "sO!ssz", &name, trp_measurement_type, &measured, &options.role,
-                          &options.module, &options.collection) ||
-        !trp_enter(self, 0, &state))
+    if (!trp_enter(self, 0, &state))
         return NULL;
     return trp_leave(self, state,
                      trc_recorder_write_measured(self->handle, name, trp_measurement_of(measured), &options,
                                                  &self->error));
+}
+
+static PyObject *write_value(trp_handle *self, PyObject *arguments) {
+    const char *name = NULL;
+    PyObject *tensor = NULL;
+    trc_write_options options = {0};
+    if (!PyArg_ParseTuple(arguments, "sOssz|d", &name, &tensor, &options.role, &options.module,
+                          &options.collection, &options.wall_time))
+        return NULL;
+    return put_value(self, name, tensor, options);
+}
+
+static PyObject *write_measurement(trp_handle *self, PyObject *arguments) {
+    const char *name = NULL;
+    PyObject *measured = NULL;
+    trc_write_options options = {0};
+    if (!PyArg_ParseTuple(arguments, "sO!ssz", &name, trp_measurement_type, &measured, &options.role,
+                          &options.module, &options.collection))
+        return NULL;
+    return put_measurement(self, name, measured, options);
 }
 
 static PyObject *write_shape(trp_handle *self, PyObject *arguments) {
@@ -125,6 +138,41 @@ static PyObject *end_step(trp_handle *self, PyObject *unused) {
     return wait_for(self, trc_recorder_end_step);
 }
 
+static bool succeeded(PyObject *outcome) {
+    Py_XDECREF(outcome);
+    return outcome != NULL;
+}
+
+static PyObject *put_tensor(trp_handle *self, PyObject *described, double wall_time) {
+    const char *name = NULL;
+    PyObject *content = NULL;
+    trc_write_options options = {.wall_time = wall_time};
+    if (!PyArg_ParseTuple(described, "sOsss", &name, &content, &options.role, &options.module,
+                          &options.collection))
+        return NULL;
+    return Py_IS_TYPE(content, trp_measurement_type) ? put_measurement(self, name, content, options)
+                                                     : put_value(self, name, content, options);
+}
+
+static PyObject *write_step(trp_handle *self, PyObject *arguments) {
+    trc_step step;
+    double wall_time = 0;
+    PyObject *tensors = NULL;
+    unsigned long long kept_size = 0;
+    PyThreadState *state = NULL;
+    if (!PyArg_ParseTuple(arguments, "O&O&O&dO!K", trp_to_step, &step.global, trp_to_mode, &step.mode,
+                          trp_to_step, &step.in_mode, &wall_time, &PyList_Type, &tensors, &kept_size) ||
+        !enter_for_new_step(self, &state))
+        return NULL;
+    const trc_status status = trc_recorder_begin_or_revise_step(self->handle, step, kept_size, &self->error);
+    bool is_sound = succeeded(trp_leave(self, state, status));
+    for (Py_ssize_t i = 0; is_sound && i < PyList_Size(tensors); i++)
+        is_sound = succeeded(put_tensor(self, PyList_GetItem(tensors, i), wall_time));
+    return is_sound && succeeded(end_step(self, NULL))
+               ? PyLong_FromUnsignedLongLong(trc_recorder_events_size(self->handle))
+               : NULL;
+}
+
 static PyObject *stores_values(trp_handle *self, PyObject *unused) {
     (void)unused;
     return PyBool_FromLong(self->handle != NULL && trc_recorder_stores_values(self->handle));
@@ -146,6 +194,7 @@ static PyMethodDef methods[] = {TRP_METHOD(begin_step, METH_VARARGS),
                                 TRP_METHOD(write_value, METH_VARARGS),
                                 TRP_METHOD(write_measurement, METH_VARARGS),
                                 TRP_METHOD(write_shape, METH_VARARGS),
+                                TRP_METHOD(write_step, METH_VARARGS),
                                 TRP_METHOD(merge_collections, METH_VARARGS),
                                 TRP_METHOD(end_step, METH_NOARGS),
                                 TRP_METHOD(stores_values, METH_NOARGS),

@@ -34,6 +34,7 @@ class Measurement:
 
 def measure(tensor: _Tensor, dense_shape: Sequence[int] = ..., /) -> Measurement: ...
 def from_device(dtype: str, shape: Sequence[int], figures: object, /) -> Measurement: ...
+def pool(a: Measurement, b: Measurement, /) -> Measurement: ...  # of the elements of both
 def movement(before: _Tensor, after: _Tensor, /) -> tuple[float, float]: ...  # L2 of `before`, of the change
 def reduce(tensor: _Tensor, reduction: str, /) -> float: ...
 
@@ -69,6 +70,19 @@ class Writer:
     def write_measurement(
         self, name: str, measurement: Measurement, role: str, module: str, collection: str | None, /
     ) -> None: ...
+    # A whole step, from (name, value or measurement, role, module, collection), so that Ctrl-C cannot cut it.
+    # It replaces one that was written before. Gives the size of its event file: if that is passed back, with
+    # the same values and time, the file is left in place.
+    def write_step(
+        self,
+        step: int,
+        mode: int,
+        mode_step: int,
+        time: float,
+        tensors: list[tuple[str, _Tensor | Measurement, str, str, str]],
+        kept_size: int,
+        /,
+    ) -> int: ...
     def write_shape(self, name: str, shape: Sequence[int], role: str, module: str, /) -> None: ...
     def merge_collections(self, text: str, /) -> None: ...
     def end_step(self) -> None: ...

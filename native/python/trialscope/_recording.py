@@ -179,8 +179,24 @@ class Recording:
 
         return guarded
 
+    def shield(self, work: Callable[P, None]) -> Callable[P, None]:
+        """The same, but `work` goes on being run once the recording is off."""
+        guarded = self.guard(work)
+
+        def shielded(*arguments: P.args, **keywords: P.kwargs) -> None:
+            if self.is_on:
+                guarded(*arguments, **keywords)
+            else:
+                with contextlib.suppress(Exception):  # the one warning has been given
+                    work(*arguments, **keywords)
+
+        return shielded
+
     def end_step(self) -> None:
         self.writer.end_step()
+        self.warn_if_out_of_bytes()
+
+    def warn_if_out_of_bytes(self) -> None:
         if self._max_bytes and not self.writer.stores_values():
             self.warn_once(
                 f"max_bytes ({self._max_bytes:,}) has run out. Statistics are still recorded, and values are "

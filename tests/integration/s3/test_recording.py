@@ -16,6 +16,7 @@ from jobs import Job, until
 from support import BUILD, ROOT, assert_sound, run, script
 
 from trialscope import create_trial
+from trialscope._recording import Recording
 from trialscope._stores.s3 import S3Store
 from trialscope._upload import uploader
 from trialscope.exceptions import (
@@ -393,3 +394,24 @@ def test_every_way_to_resume_in_an_outage_follows_on_error(address, link, spools
     run(*UPLOAD)
     assert [create_trial(each).steps() for each in addresses] == [[7], [0], [0]]
     assert spools() == []
+
+
+def test_a_step_that_is_revised_while_it_is_being_sent_is_sent_again(address, monkeypatch, tmp_path):
+    is_sending, is_revised, upload = threading.Event(), threading.Event(), S3Store.upload
+
+    def held_up(store, path, *rest):
+        if path.startswith("events/"):
+            is_sending.set()
+            is_revised.wait()
+        upload(store, path, *rest)
+
+    monkeypatch.setattr(S3Store, "upload", held_up)
+    recording = Recording(address, "raise")
+    recording.open(False, lambda: None)
+    for size, then in ((2, is_sending.wait), (3, is_revised.set)):
+        recording.writer.write_step(0, 1, 0, 1.0, [("x", np.ones(size), "input", "", "inputs")], 0)
+        recording.writer.flush()
+        then()
+    recording.close(lambda: None)
+    assert create_trial(address).tensor("x").value(0).tolist() == [1, 1, 1]
+    assert_sound(download(address, tmp_path / "copy"))

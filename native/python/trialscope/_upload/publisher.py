@@ -37,6 +37,11 @@ class _Snapshot(NamedTuple):
     set_aside: list[str]
 
 
+def _is_same_file(a: os.stat_result, b: os.stat_result) -> bool:
+    """The time too, since the number of a file that has gone is used again."""
+    return os.path.samestat(a, b) and a.st_mtime_ns == b.st_mtime_ns
+
+
 class Publisher:
     def __init__(
         self, spool: Spool, store: S3Store, on_progress: Callable[..., None] = lambda *_: None
@@ -220,16 +225,24 @@ class Publisher:
         """One at a time, since readers take a step that a later one has passed for one that was not saved."""
         for index in found.new_indexes:
             events = self._events_of(index)
-            for path in (events, index):
-                if (file := self.spool.trial / path).exists() and not is_inherited(file.stat()):
-                    with self._open(path) as content:
-                        self._upload(path, content)
-                    self._retired.discard(path)
-                    file.unlink()
+            sent = {path: self._send_step_file(path) for path in (events, index)}
+            # The writer may have revised the step meanwhile, and then both are sent again.
+            if all(each is None or _is_same_file(each, self._stat(path)) for path, each in sent.items()):
+                for path in (path for path, each in sent.items() if each is not None):
+                    (self.spool.trial / path).unlink()
             with contextlib.suppress(OSError):
                 (self.spool.trial / events).parent.rmdir()
         for path in found.inherited_indexes if found.new_indexes else ():  # the writer is done with them
             (self.spool.trial / path).unlink(missing_ok=True)
+
+    def _send_step_file(self, path: str) -> os.stat_result | None:
+        if not (self.spool.trial / path).exists() or is_inherited(self._stat(path)):
+            return None
+        with self._open(path) as content:
+            sent = os.fstat(content.fileno())
+            self._upload(path, content)
+        self._retired.discard(path)
+        return sent
 
     def _send_digest(self, found: _Snapshot) -> None:
         for path, file in found.unsent_segments.items():
