@@ -1,6 +1,8 @@
 """`stop_on`: checks the trial as it grows, and ends the run on every worker at the same update."""
 
+import itertools
 import json
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -17,6 +19,8 @@ from trialscope.exceptions import MissingCollectionFiles, RunStopped, StoreUnava
 _PAUSE_PER_WORK = 50
 # No worker can finish its next backward pass before this one has joined it, so all hear by the update after.
 _NOTICE = 2
+# Workers may spell their folder differently, or fail to read it, so they match their runs by order.
+_shared_runs = itertools.count()
 
 
 def _shared_store(worker: Worker) -> Any:
@@ -29,21 +33,19 @@ def _shared_store(worker: Worker) -> Any:
 
 class Stopper:
     def __init__(
-        self, rules: list[RuleChoice], recording: Recording, worker: Worker, first_step: int
+        self, rules: list[RuleChoice], recording: Recording, worker: Worker, first_step: int = 0
     ) -> None:
         self._recording = recording
+        self.first_step = first_step  # so that a resumed run is not stopped for what an earlier attempt did
         planned = _checks.plan(recording.new_source(), rules=rules)["rules"]
         at_once = [each for each in planned if each["rule"] == "FirstNonFinite" and not each["parameters"]]
-        self._stops_at_evidence = bool(at_once)
-        # A resumed run is not stopped for what an earlier attempt did.
-        others = [
-            {"start_step": first_step} | each["parameters"] | {"rule": each["rule"]}
-            for each in planned
-            if each not in at_once
-        ]
-        self._rules: list[RuleChoice] = list(others) if worker.rank == 0 else []
+        self.stops_at_evidence = bool(at_once)
+        others = [each["parameters"] | {"rule": each["rule"]} for each in planned if each not in at_once]
+        self._rules = others if worker.rank == 0 else []
         self._store = _shared_store(worker)
-        self._key = f"trialscope/stop/{recording.folder}/{first_step}"
+        self.is_shared = self._store is not None
+        restarts = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")  # torchrun's store outlives its workers
+        self._key = f"trialscope/stop/{restarts}/{next(_shared_runs) if self.is_shared else 0}"
         self._updates = 0
         self._next_check = 0.0
         self._verdict: dict[str, Any] | None = None
@@ -54,24 +56,30 @@ class Stopper:
         return self._recording.new_source()
 
     def note_evidence(self, step: int, message: str) -> None:
-        if self._stops_at_evidence:
+        if self.stops_at_evidence:
             self._decide("FirstNonFinite", step, message)
 
-    def at_update(self, end_run: Callable[[], None]) -> None:
-        """Outside the recording's guard, since a worker that can no longer record must still stop."""
-        if self._rules and self._verdict is None and time.monotonic() >= self._next_check:
-            self._recording.guard(self._check)()
-        if self._store is not None and self._verdict is None:
-            self._hear_from_others()
-        self._updates += 1
-        if self._verdict is not None and self._updates > self._verdict["update"]:
-            end_run()
-            raise RunStopped(self._verdict["rule"], self._verdict["step"], self._verdict["message"])
+    def at_update(self, end_run: Callable[[], None], begins_round: bool = True) -> None:
+        """Raises nothing but RunStopped. A worker that cannot record must still stop.
 
-    def _hear_from_others(self) -> None:
+        Workers count rounds of updates, with a backward pass between one and the next. A lone one may stop
+        within a round too.
+        """
+        if begins_round:
+            if self._rules and self._verdict is None and time.monotonic() >= self._next_check:
+                self._recording.guard(self._check)()
+            if self._store is not None and self._verdict is None:
+                self._consult(lambda store: store.get(self._key) if store.check([self._key]) else None)
+            self._updates += 1
+        verdict = self._verdict
+        if verdict is not None and (self._store is None or self._updates > verdict["update"]):
+            end_run()
+            raise RunStopped(verdict["rule"], verdict["step"], verdict["message"])
+
+    def _consult(self, ask: Callable[[Any], bytes | None]) -> None:
         try:
-            if self._store.check([self._key]):
-                self._verdict = json.loads(self._store.get(self._key))
+            if (answer := ask(self._store)) is not None:
+                self._verdict = json.loads(answer)
         except Exception as error:
             self._store = None
             self._recording.warn_once(
@@ -83,9 +91,10 @@ class Stopper:
             return
         start = time.monotonic()
         self._recording.writer.flush()
+        rules: list[RuleChoice] = [{"start_step": self.first_step} | each for each in self._rules]
         try:
             self._source.ask("refresh")
-            results = _checks.run(self._source, rules=self._rules, following=_checks.Following())["results"]
+            results = _checks.run(self._source, rules=rules, following=_checks.Following())["results"]
         except (MissingCollectionFiles, StoreUnavailable):
             results = []
         for result in results:
@@ -96,7 +105,7 @@ class Stopper:
     def _decide(self, rule: str, step: int, message: str) -> None:
         if self._verdict is not None:
             return
-        self._verdict = {"rule": rule, "step": step, "message": message, "update": self._updates}
+        self._verdict = {"rule": rule, "step": step, "message": message, "update": self._updates + _NOTICE}
         if self._store is not None:  # the first worker's verdict stands
-            proposal = json.dumps(self._verdict | {"update": self._updates + _NOTICE})
-            self._verdict = json.loads(self._store.compare_set(self._key, "", proposal))
+            proposal = json.dumps(self._verdict)
+            self._consult(lambda store: store.compare_set(self._key, "", proposal))

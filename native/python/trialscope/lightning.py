@@ -66,4 +66,4 @@ class WatchCallback(WatchingCallback, Callback):
     def _log_loss(self, outputs: Any, factor: int) -> None:
         loss: Any = outputs.get("loss") if isinstance(outputs, Mapping) else outputs
         if self.run is not None and getattr(loss, "ndim", None) == 0:
-            self.run.log(loss=loss * factor)
+            self.run._log_loss(loss, factor)

@@ -9,21 +9,13 @@ import sys
 import numpy as np
 import pytest
 import torch
-from support import ROOT, assert_sound, finish, run, script, start
+from recorders import record, start_job
+from support import ROOT, assert_sound, finish, run
 from torch import nn
 from training import Net, batch, count_hooks, sgd, train
 
-import trialscope.pytorch as smd
 from trialscope import create_trial, watch
 from trialscope.exceptions import RecordingError, TrialscopeWarning
-
-
-def record(kind, model, folder, optimizer=None, **options):
-    if kind == "watch":
-        return watch(model, folder, optimizer=optimizer, **options)
-    hook = smd.Hook(folder, save_all=True, save_config=smd.SaveConfig(save_interval=1), **options)
-    hook.register_module(model)
-    return hook
 
 
 @pytest.fixture(params=["watch", "hook"])
@@ -105,12 +97,15 @@ def test_copies_of_the_model_are_not_recorded_and_need_no_trialscope(kind, folde
         twin, twin_optimizer, twin_recorder = copy.deepcopy((model, optimizer, recorder))
         train(twin, twin_optimizer, 2)
         twin_recorder.close()
-        torch.save(model, tmp_path / "model.pt")
+        assert count_hooks(twin) == 0
+        torch.save([model, twin], tmp_path / "model.pt")
         torch.export.export(model, (batch()[0],))
         train(model, optimizer, 1)
     assert create_trial(folder).steps() == [0, 1]
     load = f"torch.load({str(tmp_path / 'model.pt')!r}, weights_only=False)"
-    source = f"import sys, torch; {load}(torch.ones(8)); print('trialscope' in sys.modules)"
+    source = (
+        f"import sys, torch; [each(torch.ones(8)) for each in {load}]; print('trialscope' in sys.modules)"
+    )
     assert run(sys.executable, "-c", source, PYTHONPATH=ROOT / "tests/python").stdout == "False\n"
 
 
@@ -134,22 +129,6 @@ def test_a_folder_that_cannot_be_made_warns_or_raises(kind, tmp_path):
         train(model, sgd(model), 1)
     with pytest.raises(RecordingError, match="A file is in the way"):
         record(kind, model, tmp_path / "file/trial", on_error="raise")
-
-
-PROLOGUE = f"""
-import os, sys
-sys.path[:0] = [{str(ROOT / "tests/python")!r}, {str(ROOT / "tests/python/pytorch")!r}]
-import torch
-from test_harmless import record
-from training import *
-kind, folder, *rest = sys.argv[1:]
-model = Net()
-optimizer = sgd(model)
-"""
-
-
-def start_job(tmp_path, body, *arguments):
-    return start(*script(tmp_path, PROLOGUE + body), *arguments)
 
 
 FILLS_THE_DISK = """

@@ -3,6 +3,7 @@
 import contextlib
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -34,6 +35,29 @@ def test_a_nan_stops_the_run_before_it_reaches_the_weights(folder, how):
     assert (finding["tensor"], finding["step"]) == ("Net_input_0", 3)
 
 
+@pytest.mark.parametrize("how", ["every", "closure", "assigned", "the second optimizer", "eval mode"])
+def test_a_nan_gradient_stops_the_run_before_its_update(folder, how):
+    model = Net().train(how != "eval mode")
+    optimizers = [sgd(model.fc1), sgd(model.fc2)] if how == "the second optimizer" else [sgd(model)]
+
+    def find_gradients():
+        model.zero_grad()
+        loss = (loss_of(model) * (step != 3)).sqrt()
+        if how == "assigned":
+            for weight in model.parameters():
+                (weight.grad,) = torch.autograd.grad(loss, weight, retain_graph=True)
+        else:
+            loss.backward()
+
+    options = {"optimizer": optimizers, "stop_on": "FirstNonFinite", "every": 10 if how == "every" else 1}
+    with pytest.raises(RunStopped, match="TRAIN step 3, in gradient/"), watch(model, folder, **options):
+        for step in range(9):
+            if how != "closure":
+                find_gradients()
+            optimizers[step % len(optimizers)].step(find_gradients if how == "closure" else None)
+    assert step == 3 and all(weight.isfinite().all() for weight in model.parameters())
+
+
 @pytest.mark.parametrize("is_left_out", [True, False])
 def test_any_rule_can_stop_it(folder, monkeypatch, is_left_out):
     monkeypatch.setattr(_stopping, "_PAUSE_PER_WORK", 0)
@@ -63,12 +87,26 @@ def test_a_resumed_run_is_not_stopped_for_an_earlier_attempt(folder):
     assert create_trial(folder).steps() == [0, 1, 2, 3]
 
 
-def test_workers_stop_at_the_same_update(folder):
-    command = sys.executable, Path(__file__).parent / "scripts/stop_together.py", folder
+def test_workers_stop_at_the_same_update_whether_or_not_they_can_record(tmp_path):
+    command = sys.executable, Path(__file__).parent / "scripts/stop_together.py", tmp_path
     path = f"{BUILD / 'python'}:{ROOT / 'tests/python'}"
     processes = [start(*command, RANK=rank, PYTHONPATH=path) for rank in range(2)]
-    told = [finish(process).stdout for process in processes]
-    assert told[0] == told[1] and "on worker_1" in told[0]
+    first, second = (finish(process).stdout.splitlines() for process in processes)
+    assert first == second and ["on worker_1" in line for line in first] == [True] * 6
+    assert create_trial(tmp_path / "none-1").loaded_all_steps
+
+
+def test_a_store_that_has_gone_leaves_a_worker_to_stop_alone(folder, monkeypatch):
+    monkeypatch.setattr(_stopping, "_shared_store", lambda _: SimpleNamespace(check=lambda _: False))
+    model = Net()
+    optimizer = sgd(model)
+    with (
+        pytest.warns(TrialscopeWarning, match="will stop only this worker"),
+        pytest.raises(RunStopped),
+        watch(model, folder, optimizer=optimizer, stop_on="FirstNonFinite"),
+    ):
+        (loss_of(model) * torch.inf).backward()
+        optimizer.step()
     assert create_trial(folder).loaded_all_steps
 
 

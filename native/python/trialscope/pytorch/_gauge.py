@@ -107,6 +107,10 @@ class Gauge:
         if self._fetched_bytes > _MOST_FETCHED_BYTES:
             self.settle()
 
+    @property
+    def is_settled(self) -> bool:
+        return not self._devices
+
     def settle(self) -> None:
         """Waits for each device once, and delivers all that is owed."""
         if not self._devices:

@@ -48,6 +48,15 @@ def model_name(model: nn.Module) -> str:
     return kind.__name__.removeprefix("FSDP") if is_made_by_fsdp else kind.__name__
 
 
+def entry_points(module: nn.Module) -> Iterator[nn.Module]:
+    """The model; or, if it is only a container, the models in it."""
+    if isinstance(module, nn.ModuleDict | nn.ModuleList):
+        for child in module.children():
+            yield from entry_points(child)
+    else:
+        yield module
+
+
 def named_modules(model: nn.Module) -> Iterator[tuple[str, nn.Module]]:
     for path, module in model.named_modules():
         # A parametrization is called whenever its weight is read, which is no forward pass.
@@ -65,25 +74,35 @@ def named_parameters(model: nn.Module) -> list[NamedParameter]:
     return found
 
 
+def parameter_ids(optimizer: torch.optim.Optimizer) -> set[int]:
+    return {id(each) for group in optimizer.param_groups for each in group["params"]}
+
+
 class Inventory:
     """A model's parameters, and a quick way to tell that a module or a parameter has since been replaced."""
 
     def __init__(self, model: nn.Module) -> None:
         self.parameters = named_parameters(model)
         self.shards = [named.name for named in self.parameters if is_sharded(named.parameter)]
+        self.note_lazy_modules()
         # FSDP swaps its parameters in and out at every pass.
         modules = () if self.shards else model.modules()
         tables: list[Mapping[str, object]] = [
-            table for each in modules for table in (each._modules, each._parameters) if table
+            table for each in modules for table in (each._modules, each._parameters)
         ]
-        self._contents = [(table, list(table.values())) for table in tables]
+        self._contents = [(table, list(table.values())) for table in tables if table]
+        self._empty = [table for table in tables if not table]
+
+    def note_lazy_modules(self) -> None:
+        """Those whose parameters will be made by their first call."""
+        self.lazy_modules = {each.module for each in self.parameters if nn.parameter.is_lazy(each.parameter)}
 
     def is_stale(self) -> bool:
         for table, known in self._contents:
             if len(table) != len(known) or any(map(operator.is_not, table.values(), known)):
                 # functional_call lends plain tensors, and takes them back.
                 return not any(type(each) is torch.Tensor for each in table.values())
-        return False
+        return any(self._empty)
 
 
 class Numbering:

@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, ParamSpec, cast
+from typing import cast
 
 import torch
 from torch import nn
 from torch.utils.hooks import RemovableHandle
 
-from trialscope._recording import Recording
-
-P = ParamSpec("P")
+from trialscope.pytorch._hook_tables import HiddenHook
 
 
 @dataclass(eq=False)
@@ -21,31 +19,14 @@ class Site:
     is_inner: bool = False  # and so passed over while Taps.are_resting
 
 
-def outside_graphs(recording: Recording, work: Callable[P, None]) -> Callable[P, None]:
-    """Guards `work`, keeps torch.compile from tracing it, and skips it in torch.func or a CUDA graph."""
-    guarded = recording.guard(work)
-
-    def unless_transformed(*arguments: P.args, **keywords: P.kwargs) -> None:
-        if torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing():
-            recording.warn_once("What runs in a CUDA graph is not recorded.")
-        elif not torch._C._are_functorch_transforms_active():
-            guarded(*arguments, **keywords)
-
-    return cast(Callable[P, None], torch.compiler.disable(unless_transformed))
-
-
 def _is_replay() -> bool:
     """Activation checkpointing runs a forward pass again during the backward one."""
     return bool(torch._C._current_graph_task_id() != -1 or torch._C._is_tracing())
 
 
-def _ignore(*_: object) -> None:
-    pass
-
-
 class _Tap:
     def __init__(
-        self, taps: "Taps", site: Site, handle: Callable[..., None], note_call: Callable[[], None] | None
+        self, taps: "Taps", site: Site, handle: Callable[..., None], note_call: Callable[[Site], None] | None
     ) -> None:
         self.taps = taps
         self.site = site
@@ -61,29 +42,21 @@ class _Tap:
         elif self.site.breaks_graph:
             self.handle(self.site, *passed)
         elif self.note_call is not None:
-            self.note_call()
-
-    def __deepcopy__(self, _: object) -> Callable[..., None]:
-        """A copy of the model, such as a moving average, is not recorded."""
-        return _ignore
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Unpickles as a built-in that does nothing, so a saved model loads without trialscope."""
-        return getattr, ("", "__init__")
+            self.note_call(self.site)
 
 
 class Taps:
     def __init__(self) -> None:
         self.are_resting = False  # within a call of the model, of which nothing is recorded
         self._by_module: dict[nn.Module, list[tuple[_Tap, bool]]] = {}
-        self._module_handles: dict[nn.Module, list[RemovableHandle]] = {}
+        self._module_handles: dict[nn.Module, list[HiddenHook]] = {}
         self._fusible: dict[nn.Module, bool] = {}  # and whether each is tapped now
         self._parameter_handles: dict[int, tuple[torch.Tensor, RemovableHandle]] = {}
 
     def before(
-        self, site: Site, handle: Callable[..., None], note_call: Callable[[], None] | None = None
+        self, site: Site, handle: Callable[..., None], note_call: Callable[[Site], None] | None = None
     ) -> None:
-        """Calls handle(site, args, kwargs). Compiled code calls the traceable `note_call` instead."""
+        """Calls handle(site, args, kwargs). Compiled code calls the traceable note_call(site) instead."""
         self._add(_Tap(self, site, handle, note_call), is_before=True)
 
     def after(self, site: Site, handle: Callable[..., None]) -> None:
@@ -144,7 +117,7 @@ class Taps:
             if is_before
             else module.register_forward_hook(tap, with_kwargs=True)
         )
-        self._module_handles.setdefault(module, []).append(handle)
+        self._module_handles.setdefault(module, []).append(HiddenHook(module, handle))
 
     def _remove_from(self, module: nn.Module) -> None:
         for handle in self._module_handles.pop(module, []):

@@ -5,6 +5,7 @@ from functools import partial
 
 import torch
 from torch import nn
+from torch.optim import Optimizer
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 from torch.utils.hooks import RemovableHandle
 
@@ -23,10 +24,12 @@ from trialscope.pytorch._names import (
     model_name,
     named_modules,
     named_parameters,
+    parameter_ids,
     unwrapped,
 )
-from trialscope.pytorch._taps import Site, Taps, can_have_gradient, outside_graphs, parameter_hook
+from trialscope.pytorch._taps import Site, Taps, can_have_gradient, parameter_hook
 from trialscope.pytorch._tensors import is_sharded, plain
+from trialscope.pytorch._unobserved import outside_graphs, unobserved
 
 _PROBED_TENSORS = 4  # of each module, to tell before it runs whether any of its tensors is saved
 
@@ -49,7 +52,7 @@ class _Model:
         self._compiled_calls = torch.zeros((), dtype=torch.int64, device="cpu")
         self._count = self._compiled_calls.numpy()
 
-    def note_compiled_call(self) -> None:
+    def note_compiled_call(self, _: Site) -> None:
         self._compiled_calls.add_(1)
 
     def take_compiled_calls(self) -> int:
@@ -62,7 +65,11 @@ class Hook(BaseHook):
     """A step begins at each forward call of a registered module."""
 
     _framework_type = Torch
+    save_scalar = unobserved(BaseHook.save_scalar)
+    save_tensor = unobserved(BaseHook.save_tensor)
+    close = unobserved(BaseHook.close)
 
+    @unobserved
     def register_module(self, module: nn.Module) -> None:
         """Saves its parameters, their gradients, and the inputs and outputs of it and of all within it."""
         _require_module(module)
@@ -102,12 +109,14 @@ class Hook(BaseHook):
         self._models: list[_Model] = []
         self._sites: dict[nn.Module, Site] = {}
         self._numbering = Numbering()
+        self._unoffered: list[NamedParameter] = []
         self._optimizer_handle: RemovableHandle | None = None
         self._record_value = outside_graphs(self._recording, self._save_given_value)
 
     def _detach(self) -> None:
         self._taps.remove_all()
         self._models.clear()
+        self._unoffered = []
         self._sites.clear()
         if self._optimizer_handle is not None:
             self._optimizer_handle.remove()
@@ -123,7 +132,9 @@ class Hook(BaseHook):
         self._tap_gradients(named_parameters(model.module))
         self._choose_graph_breaks()
         if self._optimizer_handle is None:
-            before_update = outside_graphs(self._recording, lambda *_: self._save_sharded_gradients())
+            before_update = outside_graphs(
+                self._recording, lambda optimizer, *_: self._save_assigned_gradients(optimizer)
+            )
             self._optimizer_handle = register_optimizer_step_pre_hook(before_update)
 
     def _tap_modules(self, model: nn.Module) -> None:
@@ -166,6 +177,7 @@ class Hook(BaseHook):
             ]
             site.breaks_graph = would_save(saved, names)
 
+    @unobserved
     def _catch_up(self) -> None:
         for model in self._models:
             for _ in range(model.take_compiled_calls()):
@@ -187,10 +199,15 @@ class Hook(BaseHook):
             note_shards(self._recording.writer, model.inventory.shards)
             self._taps.keep_only(each.module for each in self._models)
             self._tap_modules(model.module)
-        if self._is_saving:
-            self._tap_gradients(model.inventory.parameters)  # those that have been unfrozen
-            for named in model.inventory.parameters:
-                self._offer(named.name, named.parameter, named.role, named.module)
+        self._unoffered = model.inventory.parameters if self._is_saving else []
+        self._offer_parameters()
+
+    def _offer_parameters(self) -> None:
+        """A lazy one has to wait until its module has run."""
+        self._tap_gradients(self._unoffered)  # those that have been unfrozen
+        for named in self._unoffered:
+            self._offer(named.name, named.parameter, named.role, named.module)
+        self._unoffered = [named for named in self._unoffered if nn.parameter.is_lazy(named.parameter)]
 
     def _offer(self, name: str, value: torch.Tensor, role: str, module: str) -> None:
         plan = self._plan(name)
@@ -210,6 +227,8 @@ class Hook(BaseHook):
 
     def _save_outputs(self, site: Site, _args: object, _kwargs: object, output: object) -> None:
         self._taps.are_resting = False
+        if self._unoffered:
+            self._offer_parameters()
         self._save_all_in(output, f"{site.name}_output", "activation", site.name)
         if self._custom and self._is_saving:
             self._save_custom_tensors()
@@ -224,12 +243,13 @@ class Hook(BaseHook):
         if self._custom:
             self._save_custom_tensors()
 
-    def _save_sharded_gradients(self) -> None:
-        """FSDP sets these itself, so no hook on the parameter sees them."""
+    def _save_assigned_gradients(self, optimizer: Optimizer) -> None:
+        """No hook on a parameter sees what FSDP, or a loop that uses torch.func, puts in its `grad`."""
         self._catch_up()
         for model in self._models if self._is_saving else ():
+            owned = parameter_ids(optimizer)
             for name, parameter, _, module in reversed(model.inventory.parameters if model.inventory else []):
-                if is_sharded(parameter) and parameter.grad is not None:
+                if (is_sharded(parameter) or id(parameter) in owned) and parameter.grad is not None:
                     self._offer(f"gradient/{name}", parameter.grad, "gradient", module)
 
 

@@ -12,10 +12,10 @@ from trialscope._watch_options import Options
 from trialscope.pytorch._gauge import Gauge
 from trialscope.pytorch._taps import Site
 from trialscope.pytorch._tensors import plain
-from trialscope.pytorch._watch import holding
-from trialscope.pytorch._watch.step import Entry, Held, Pass, version_of
+from trialscope.pytorch._watch.entries import Entry
+from trialscope.pytorch._watch.holding import Held, version_of
+from trialscope.pytorch._watch.passes import DEAD_UNITS, MOST_CALLS, Forward
 
-_MOST_OUTPUTS = 256  # of one module in one pass, such as a recurrent cell's
 _LEAST_SAMPLED, _SAMPLED_PART = 1 << 18, 8
 _RECTIFIER = re.compile(r"(?<!Leaky)(?<![PR])ReLU|GELU|SiLU|[Ss]wish|Mish")
 _SQUASHERS = {"Tanh": "tanh", "Sigmoid": "sigmoid"}
@@ -39,58 +39,60 @@ class ForwardMeter:
     def __init__(self, gauge: Gauge, options: Options, is_suspect: Callable[[Entry], bool]) -> None:
         self._gauge = gauge
         self._selection = options.selection
-        self._budget = options.evidence_bytes
-        self._squashed: set[str] = set()
-        self.new_members: list[tuple[str, str]] = []  # of collections, by which a check knows a layer
+        self.squashers: dict[str, str] = {}  # by module: the collection by which a check knows its outputs
         self._kinds: dict[type, str] = {}
         self._has_channels_first: bool | None = None  # as the latest layer that tells had them
         self._last: tuple[weakref.ref[torch.Tensor], int | None, Entry] | None = None
         self._is_suspect = is_suspect
 
-    def measure_inputs(self, current: Pass, stem: str, inputs: object, module: str) -> None:
+    def hold_inputs(self, forward: Forward, stem: str, inputs: object, is_measured: bool) -> None:
+        """A batch is held at every step, since one that is not measured may yet go wrong."""
         self._last = None
-        if current.numbering.counts.get(stem, 0) >= _MOST_OUTPUTS:
-            return
-        for name, value in current.numbering.name(stem, inputs):
+        for name, value in forward.numbering.name(stem, inputs):
             if (tensor := plain(value)) is not None:
-                current.batch.append(Held(name, "input", tensor))
-                if self._selection.has(name):
-                    self._gauge.measure(tensor, entry := Entry(name, "input", module))
-                    current.forward.append(entry)
+                forward.holdings.hold_input(Held(name, "input", "", tensor))
+                if is_measured:
+                    self._measure_input(forward, name, tensor)
 
-    def measure_outputs(self, current: Pass, site: Site, inputs: object, output: object) -> list[Entry]:
+    def measure_held_inputs(self, forward: Forward) -> None:
+        for held in forward.holdings.batch:
+            if (tensor := held.unchanged()) is not None:
+                self._measure_input(forward, held.name, tensor)
+
+    def measure_outputs(self, forward: Forward, site: Site, inputs: object, output: object) -> list[Entry]:
         stem = f"{site.name}_output"
-        number = current.numbering.counts.get(stem, 0)
-        if number >= _MOST_OUTPUTS:
-            return []
+        calls = forward.call_counts[site] = forward.call_counts.get(site, 0) + 1
+        is_surplus = calls > MOST_CALLS or forward.numbering.counts.get(stem, 0) >= MOST_CALLS
         kind = self._kind_of(site.module)
-        entries, tensors = [], []
-        for name, value in current.numbering.name(stem, output):
-            is_wanted = self._selection.has(name)
-            wants_dead_units = kind == "rectifier" and self._selection.has_derived(f"dead_units/{name}", name)
+        if kind in _SQUASHERS.values():
+            self.squashers[site.name] = kind
+        counts_dead_units = kind == "rectifier" and not is_surplus
+        measured = {}
+        for name, value in forward.numbering.name(stem, output):
+            # The names of an endless loop's calls would fill the selection's memory.
+            is_wanted = self._selection.has(f"{stem}_0" if is_surplus else name)
+            wants_dead_units = counts_dead_units and self._selection.has_derived(DEAD_UNITS + name, name)
             tensor = plain(value) if is_wanted or wants_dead_units else None
             if tensor is not None and is_wanted:
                 self._measure(value, tensor, entry := Entry(name, "activation", site.name))
-                entries.append(entry)
-                tensors.append(tensor)
-                current.forward.append(entry)
+                measured[entry] = tensor
+                forward.entries.append(entry)
             if tensor is not None and wants_dead_units:
-                self._measure_dead_units(
-                    current, tensor, Entry(f"dead_units/{name}", "dead_units", site.name)
-                )
-            if kind in _SQUASHERS.values() and name not in self._squashed:
-                self._squashed.add(name)
-                self.new_members.append((kind, name))
-        if entries and self._budget > 0:
-            holding.hold(
-                current,
-                site,
-                inputs,
-                dict(zip(entries, tensors, strict=True)),
-                self._budget,
-                self._is_suspect,
-            )
-        return entries
+                self._measure_dead_units(forward, tensor, Entry(DEAD_UNITS + name, "dead_units", site.name))
+        if measured and forward.holdings.budget > 0:
+            forward.holdings.hold_call(site, inputs, measured, self._is_suspect, is_surplus)
+        if is_surplus:
+            forward.surplus += measured
+            if len(forward.surplus) >= MOST_CALLS:
+                self._gauge.settle()
+                forward.sift()
+        return list(measured)
+
+    def _measure_input(self, forward: Forward, name: str, tensor: torch.Tensor) -> None:
+        if self._selection.has(name):
+            module = forward.source.name if isinstance(forward.source, Site) else ""
+            self._gauge.measure(tensor, entry := Entry(name, "input", module))
+            forward.entries.append(entry)
 
     def _kind_of(self, module: nn.Module) -> str:
         kind = self._kinds.get(type(module))
@@ -117,7 +119,7 @@ class ForwardMeter:
             self._gauge.measure(tensor, entry)
             self._last = weakref.ref(value), version, entry
 
-    def _measure_dead_units(self, current: Pass, tensor: torch.Tensor, entry: Entry) -> None:
+    def _measure_dead_units(self, forward: Forward, tensor: torch.Tensor, entry: Entry) -> None:
         if tensor.dim() < 2 or tensor.numel() == 0 or tensor.is_sparse or not tensor.is_floating_point():
             return
         is_first = tensor.dim() > 3 if self._has_channels_first is None else self._has_channels_first
@@ -126,4 +128,4 @@ class ForwardMeter:
             entry.measurement = measure_number(0)
         else:
             self._gauge.measure_number(_dead_share(tensor, axis), entry)
-        current.forward.append(entry)
+        forward.entries.append(entry)

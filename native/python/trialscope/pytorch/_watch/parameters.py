@@ -1,16 +1,18 @@
 """Measures a model's weights and their gradients."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 
 import torch
 from torch import nn
+from torch._C import _WeakTensorRef  # type: ignore[attr-defined]
 
 from trialscope._recording import Recording, note_shards
 from trialscope._watch_options import Selection
 from trialscope.pytorch._gauge import Gauge
 from trialscope.pytorch._names import Inventory, NamedParameter, named_modules
-from trialscope.pytorch._tensors import plain
-from trialscope.pytorch._watch.step import Entry, Step
+from trialscope.pytorch._tensors import is_sharded, plain
+from trialscope.pytorch._watch.entries import Entry
+from trialscope.pytorch._watch.step import Gradient, Step
 
 Scale = Callable[[torch.Tensor], torch.Tensor]
 
@@ -18,6 +20,13 @@ Scale = Callable[[torch.Tensor], torch.Tensor]
 def _unscaled(gradient: torch.Tensor, scale: torch.Tensor) -> torch.Tensor:
     unscaled = gradient / scale.to(gradient.device, non_blocking=not gradient.is_cpu)
     return unscaled.coalesce() if unscaled.is_sparse else unscaled
+
+
+def _is_assigned(parameter: torch.Tensor, measured: Gradient | None) -> bool:
+    """Clipping and unscaling work in place. FSDP makes new views of the same gradients."""
+    if (gradient := parameter.grad) is None:
+        return False
+    return measured is None or (measured.address != gradient._cdata and not is_sharded(parameter))
 
 
 class ParameterMeter:
@@ -42,33 +51,69 @@ class ParameterMeter:
         ]
 
     def measure_weights(self, step: Step) -> None:
-        if step.weights is not None:
+        """Those that the step lacks: a lazy module's come only with its first call."""
+        if step.has_all_weights or step.stepped:
             return
-        step.weights = []
-        self.are_measured = True
+        weights = {}
         for name, parameter, role, module in self.inventory().parameters:
-            if self._selection.has(name) and (tensor := plain(parameter)) is not None:
+            if name in step.weights:
+                weights[name] = step.weights[name]
+            elif self._selection.has(name) and (tensor := plain(parameter)) is not None:
                 self._gauge.measure(tensor, entry := Entry(name, role, module))
-                step.weights.append(entry)
+                weights[name] = entry
+        step.weights, step.has_all_weights, self.are_measured = weights, True, True
 
-    def measure_gradients(self, step: Step, arrivals: Iterable[int], scale: Scale | None) -> None:
-        """`arrivals` are the parameters' ids, in the order in which their gradients came."""
+    def measure_gradients(
+        self, step: Step, arrivals: Iterable[int], scale: Scale | None, only_arrivals: bool
+    ) -> None:
+        """After a backward pass. `arrivals` are the parameters' ids, in the order that it reached them."""
         places = {key: place for place, key in enumerate(arrivals)}
-        backwards = reversed(self.inventory().parameters)
-        step.gradients, factor = [], None
-        for name, parameter, _, module in sorted(
-            backwards, key=lambda each: places.get(id(each.parameter), len(places))
-        ):
-            gradient = (
-                plain(parameter.grad) if parameter.requires_grad and parameter.grad is not None else None
-            )
-            if gradient is None:
+        wanted = [
+            each
+            for each in reversed(self.inventory().parameters)
+            if not only_arrivals or id(each.parameter) in places or id(each.parameter) in step.gradients
+        ]
+        wanted.sort(key=lambda each: places.get(id(each.parameter), len(places)))
+        step.gradients = self._measured(step, wanted, scale)
+
+    def measure_assigned_gradients(self, step: Step, owned: Container[int], scale: Scale | None) -> bool:
+        """Before an update: those of its parameters that no backward pass put there. False if none."""
+        wanted = [
+            each
+            for each in reversed(self.inventory().parameters)
+            if (key := id(each.parameter)) in owned and _is_assigned(each.parameter, step.gradients.get(key))
+        ]
+        if wanted and not step.stepped:  # the loop has cleared what a backward pass gave
+            cleared = {
+                id(each.parameter) for each in self.inventory().parameters if each.parameter.grad is None
+            }
+            step.gradients = {key: each for key, each in step.gradients.items() if key not in cleared}
+        step.gradients |= self._measured(step, wanted, scale)
+        return bool(wanted)
+
+    def has_finite_gradients(self) -> bool:
+        """As they are now. It reads them once, and waits for their device."""
+        by_device: dict[torch.device, list[torch.Tensor]] = {}
+        for _, parameter, _, _ in self.inventory().parameters:
+            tensor = plain(parameter.grad) if parameter.grad is not None else None
+            values = tensor.values() if tensor is not None and tensor.is_sparse else tensor
+            if values is not None and values.numel() > 0:
+                by_device.setdefault(values.device, []).append(values)
+        greatest = (torch.stack(torch._foreach_norm(each, torch.inf)) for each in by_device.values())
+        return all(each.isfinite().all() for each in greatest)
+
+    def _measured(self, step: Step, wanted: list[NamedParameter], scale: Scale | None) -> dict[int, Gradient]:
+        measured, factor = {}, None
+        for name, parameter, _, module in wanted:
+            given = parameter.grad if parameter.requires_grad else None
+            if given is None or (gradient := plain(given)) is None:
                 continue
             if scale is not None:
                 factor = self._measure_scale(step, scale, gradient.device) if factor is None else factor
                 gradient = _unscaled(gradient, factor)
             self._gauge.measure(gradient, entry := Entry(f"gradient/{name}", "gradient", module))
-            step.gradients.append(entry)
+            measured[id(parameter)] = Gradient(entry, given._cdata, _WeakTensorRef(given))
+        return measured
 
     def _measure_scale(self, step: Step, scale: Scale, device: torch.device) -> torch.Tensor:
         """By scaling 1, since asking the scaler would wait for the device."""

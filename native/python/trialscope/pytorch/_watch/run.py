@@ -16,8 +16,8 @@ from trialscope._values import check_name, is_disabled
 from trialscope._watch_options import Options, logged_values
 from trialscope.exceptions import SMDebugTypeError
 from trialscope.pytorch._names import without_replication
-from trialscope.pytorch._taps import outside_graphs
 from trialscope.pytorch._tensors import plain, this_worker
+from trialscope.pytorch._unobserved import outside_graphs, unobserved
 from trialscope.pytorch._watch.updates import list_optimizers
 from trialscope.pytorch._watch.watcher import Watcher
 from trialscope.pytorch._watch.wiring import Wiring
@@ -50,28 +50,29 @@ class Run:
         self._position = Position()
         if is_disabled():
             return
-        recording.take_over(this_worker(), options.resume)
+        worker = this_worker()
+        stopper = Stopper(options.stop_on, recording, worker) if options.stop_on else None
+        recording.take_over(worker, options.resume)
         with recording.opening():
-            worker, position = this_worker(), options.starting_position(recording)
-            stopper = (
-                Stopper(options.stop_on, recording, worker, position.next_step) if options.stop_on else None
-            )
+            self._position = options.starting_position(recording)
             recording.open(options.resume, self.close)
-            self.out_dir, self._position = recording.folder, position
-        if recording.is_on:
+            self.out_dir = recording.folder
+        if stopper is not None:
+            stopper.first_step = self._position.next_step
+        if recording.is_on or (stopper is not None and stopper.is_shared):  # it must stop when the others do
             model = without_replication(model)
-            on_evidence = stopper.note_evidence if stopper is not None else lambda *_: None
             self._watcher = Watcher(
-                model, optimizers, options, recording, worker, position, self._wiring.follow, on_evidence
+                model, optimizers, options, recording, worker, self._position, self._wiring.follow, stopper
             )
-            self._wiring.connect(self._watcher, model, optimizers, options.activations)
-            self._wiring.on_update = partial(stopper.at_update, self.close) if stopper is not None else None
+            on_update = partial(stopper.at_update, self.close) if stopper is not None else None
             self._log = outside_graphs(recording, self._log_each)
+            self._wiring.connect(self._watcher, model, optimizers, options.activations, on_update)
 
     def log(self, values: Mapping[str, object] | None = None, /, **named: object) -> None:
         """Records numbers with the latest step: their mean, if a name comes several times in it.
 
-        A name with "loss" in it is a loss. A tensor of several elements is recorded by its statistics.
+        A name with "loss" in it is a loss. A tensor of several elements is recorded by its statistics,
+        which cover all the tensors of that name in the step.
         """
         if self._watcher is not None:
             self._log(values, named)
@@ -81,10 +82,12 @@ class Run:
         if self._watcher is not None:
             self._wiring.on_batch(batch)
 
+    @unobserved
     def flush(self) -> None:
         """Waits until readers can see every step whose update is done. Call it after `log`."""
         self._recording.guard(self._write_out)()
 
+    @unobserved
     def close(self) -> None:
         """Writes what is left, marks the run as ended, and removes every hook."""
         watcher, self._watcher = self._watcher, None
@@ -118,11 +121,15 @@ class Run:
                 )
                 continue
             if self._watcher is not None:
-                self._watcher.on_log(name, loggable)
+                self._watcher.on_log(name, value, loggable)
+
+    def _log_loss(self, loss: torch.Tensor, factor: int) -> None:
+        """For a trainer that has divided it."""
+        outside_graphs(self._recording, lambda: self._log_each({"loss": loss.detach() * factor}, {}))()
 
     def _write_out(self) -> None:
         if self._watcher is not None:
-            self._watcher.write_if_over()
+            self._watcher.write_finished()
             self._recording.writer.flush()
 
 

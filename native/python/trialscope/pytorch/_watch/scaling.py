@@ -13,7 +13,7 @@ import torch
 
 class ScalerListener(NamedTuple):
     on_scale: Callable[[Callable[[torch.Tensor], torch.Tensor]], None]  # is given the scaler's own `scale`
-    before_unscaling: Callable[[], None]
+    before_unscaling: Callable[[object], None]  # is given the optimizer
     after_step: Callable[[object], None]  # is given the optimizer, whether or not that stepped
 
 
@@ -27,15 +27,15 @@ def _scale(original: Any, scaler: Any, *args: Any, **kwargs: Any) -> Any:
     return original(scaler, *args, **kwargs)
 
 
-def _unscale(original: Any, scaler: Any, *args: Any, **kwargs: Any) -> Any:
+def _unscale(original: Any, scaler: Any, optimizer: Any, *args: Any, **kwargs: Any) -> Any:
     for listener in _listeners:
-        listener.before_unscaling()
-    return original(scaler, *args, **kwargs)
+        listener.before_unscaling(optimizer)
+    return original(scaler, optimizer, *args, **kwargs)
 
 
 def _step(original: Any, scaler: Any, optimizer: Any, *args: Any, **kwargs: Any) -> Any:
     result = _unscale(original, scaler, optimizer, *args, **kwargs)
-    for listener in _listeners:
+    for listener in list(_listeners):  # one may close its run
         listener.after_step(optimizer)
     return result
 

@@ -1,133 +1,119 @@
-"""What has been seen of one step. It is written only at its end, when any evidence can go with it."""
+"""What has been seen of one step."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import torch
 
-from trialscope._arrays import Reading, measure_number
 from trialscope.core.modes import ModeKeys
-from trialscope.pytorch._names import Numbering
-from trialscope.pytorch._taps import Site
-
-
-class Entry(Reading):
-    __slots__ = ("module", "name", "role")
-
-    def __init__(self, name: str, role: str, module: str = "") -> None:
-        self.name, self.role, self.module = name, role, module
-
-
-class Held:
-    """A tensor that is not copied unless it turns out to be evidence."""
-
-    __slots__ = ("_version", "name", "role", "tensor")
-
-    def __init__(self, name: str, role: str, tensor: torch.Tensor) -> None:
-        self.name, self.role, self.tensor = name, role, tensor
-        self._version = version_of(tensor)
-
-    @property
-    def size(self) -> int:
-        return self.tensor.numel() * self.tensor.element_size()
-
-    def unchanged(self) -> torch.Tensor | None:
-        """None if it has been overwritten, or FSDP has freed it."""
-        is_freed = not self.tensor.is_sparse and self.tensor.untyped_storage().nbytes() == 0
-        return self.tensor if version_of(self.tensor) == self._version and not is_freed else None
-
-
-def version_of(tensor: torch.Tensor) -> int | None:
-    return None if tensor.is_inference() else tensor._version
-
-
-@dataclass(slots=True)
-class Call:
-    site: Site
-    outputs: list[Entry]
-    held: list[Held]
-    not_held: int
-    is_suspect: bool
-
-
-@dataclass
-class Pass:
-    """A batch's forward calls and backward pass. A step keeps its last, or the first that failed."""
-
-    numbering: Numbering = field(default_factory=Numbering)
-    batch: list[Held] = field(default_factory=list)
-    has_given_batch: bool = False
-    forward: list[Entry] = field(default_factory=list)
-    model_outputs: list[Entry] = field(default_factory=list)
-    calls: list[Call] = field(default_factory=list)
-    last_outputs: list[Held] = field(default_factory=list)
-    releases: bool = True
-    held_storages: set[int] = field(default_factory=set)
-    held_bytes: int = 0
-    copied_bytes: int = 0
-    tracks_gradients: bool = False
-    has_backward: bool = False
+from trialscope.pytorch._watch.entries import Entry, Logged
+from trialscope.pytorch._watch.passes import Forward, Pass
 
 
 @dataclass
 class Evidence:
-    origin: Entry
     values: dict[str, tuple[Entry, torch.Tensor]]
     left_out: int
     bytes_left: int
     is_stored: bool = True  # unless it has turned out not to fit max_bytes
-    missed: "Step | None" = None  # an earlier one that went wrong, and that `every` left out
 
 
-@dataclass
-class Logged:
-    """One name's values in a step."""
+@dataclass(eq=False)
+class Fault:
+    """An unexpected NaN or infinity, and the pass that had it."""
 
-    entries: list[Entry] = field(default_factory=list)
-    folded_sum: float = 0
-    folded_count: int = 0
-
-    def fold(self) -> None:
-        """Keeps only the last, so that an endless step does not grow. They must have been delivered."""
-        numbers = [number for entry in self.entries[:-1] if (number := entry.measurement.number) is not None]
-        self.folded_sum += sum(numbers)
-        self.folded_count += len(numbers)
-        del self.entries[:-1]
-
-    def combined(self, sums: bool = False) -> Entry:
-        self.fold()
-        (last,) = self.entries
-        if last.measurement.number is None or self.folded_count == 0:
-            return last
-        total, entry = self.folded_sum + last.measurement.number, Entry(last.name, last.role)
-        entry.measurement = measure_number(total if sums else total / (self.folded_count + 1))
-        return entry
+    origin: Entry
+    failed: Pass
+    forward: Forward | None  # the call, if it showed there
+    trained_before: Pass | None
+    known_losses: set[Entry]
+    is_dropped: bool = False  # the loop went on to another batch, with none of this one's gradients
+    is_fatal: bool = False  # it is in the weights, or about to be
+    evidence: Evidence | None = None  # if it is one to report
+    is_first: bool = True  # to show its kind of value
+    is_told: bool = False
 
 
-@dataclass
+class Gradient(NamedTuple):
+    entry: Entry
+    address: int  # of the tensor, to tell when `grad` has been given another
+    reservation: object  # keeps another from having that address, and holds none of its memory
+
+
+class Stored(NamedTuple):
+    """What a step's event file holds."""
+
+    tensors: list[Entry]
+    size: int
+
+
+@dataclass(eq=False)
 class Step:
     mode: ModeKeys
-    mode_step: int
-    is_recorded: bool
-    weights: list[Entry] | None = None
+    mode_step: int  # for an EVAL step, a guess until it has a number
+    is_measured: bool
+    is_due: bool = False  # under `every`. What is measured may turn out not to be
+    is_partial: bool = False  # its measuring began only once it had gone wrong
+
+    weights: dict[str, Entry] = field(default_factory=dict)
+    has_all_weights: bool = False
     current: Pass = field(default_factory=Pass)
+    trained: Pass | None = None  # the last that gave gradients
     logged: dict[str, Logged] = field(default_factory=dict)
-    model_losses: Logged = field(default_factory=Logged)
+    model_losses: Logged = field(default_factory=Logged)  # of the calls that were trained on
     sums_model_losses: bool = False
-    gradients: list[Entry] = field(default_factory=list)
+    gradients: dict[int, Gradient] = field(default_factory=dict)  # by parameter, in the order that they came
+    unapplied: set[int] = field(default_factory=set)  # the parameters whose optimizers did not step
     is_scaled: bool = False
     optimizer_figures: dict[str, Entry] = field(default_factory=dict)
     update_ratios: list[Entry] = field(default_factory=list)
-    has_backward: bool = False
-    is_over: bool = False
-    stepped: set[int] = field(default_factory=set)  # the optimizers that have, by id
-    evidence: Evidence | None = None
+    unscaled: set[int] = field(default_factory=set)  # optimizers, by id
+    stepped: set[int] = field(default_factory=set)
+    fault: Fault | None = None
+    dropped_origin: Entry | None = None  # of a fault that a later one has displaced
+
+    number: int | None = None  # global, from when it is first written
+    wall_time: float = 0
+    stored: Stored | None = None
+    has_news: bool = True  # since it was last written
+    drafts: int = 0
+    is_judged: bool = False
 
     @property
-    def is_training(self) -> bool:
-        """A model may well be trained in eval mode."""
-        return self.mode is ModeKeys.TRAIN or self.has_backward
+    def shown(self) -> Pass:
+        """The pass that went wrong, or else the last that was trained on."""
+        return self.fault.failed if self.fault is not None else self.trained or self.current
 
-    def losses(self) -> Iterator[Entry]:
-        for logged in (self.model_losses, *self.logged.values()):
+    @property
+    def is_kept(self) -> bool:
+        return self.is_measured and (self.is_due or self.fault is not None)
+
+    def gradient_entries(self) -> Iterator[Entry]:
+        return (each.entry for each in self.gradients.values())
+
+    def has_finite_gradients(self) -> bool:
+        return all(entry.measurement.is_finite for entry in self.gradient_entries())
+
+    def logged_losses(self) -> Iterator[Entry]:
+        for logged in self.logged.values():
             yield from (entry for entry in logged.entries if entry.role == "loss")
+
+    def absorb(self, other: "Step") -> None:
+        """Takes over what had seemed to be an evaluation, and has turned out to be part of this step."""
+        for name, logged in other.logged.items():
+            self.logged.setdefault(name, Logged()).extend(logged)
+        self.model_losses.extend(other.model_losses)
+        self.sums_model_losses |= other.sums_model_losses
+        if not self.weights:
+            self.weights, self.has_all_weights = other.weights, other.has_all_weights
+        if other.trained is not None or self.trained is None:
+            self.current, self.trained, self.gradients = other.current, other.trained, other.gradients
+            self.is_scaled, self.optimizer_figures = other.is_scaled, other.optimizer_figures
+            self.is_measured, self.is_partial = other.is_measured, other.is_partial
+        self.fault = self.fault or other.fault
+
+    def release(self) -> None:
+        for each in (self.current, self.trained, self.fault.failed if self.fault is not None else None):
+            if each is not None:
+                each.release()

@@ -10,9 +10,10 @@ from trialscope import _native
 from trialscope._arrays import measure_number
 from trialscope.exceptions import SMDebugTypeError
 from trialscope.pytorch._gauge import Gauge
-from trialscope.pytorch._names import NamedParameter
+from trialscope.pytorch._names import NamedParameter, parameter_ids
 from trialscope.pytorch._tensors import plain, to_native
-from trialscope.pytorch._watch.step import Entry, Step
+from trialscope.pytorch._watch.entries import Entry
+from trialscope.pytorch._watch.step import Step
 
 # A copy of a large model's weights might not fit on its device, so beyond this they are sampled evenly.
 _MOST_COPIED_BYTES = 64 << 20
@@ -37,17 +38,14 @@ def list_optimizers(given: Any) -> list[Optimizer]:
     return list(dict.fromkeys(optimizers))
 
 
-def _parameter_ids(optimizer: Optimizer) -> set[int]:
-    return {id(each) for group in optimizer.param_groups for each in group["params"]}
+def trains(optimizer: Optimizer, model: torch.nn.Module) -> bool:
+    return not parameter_ids(optimizer).isdisjoint(map(id, model.parameters()))
 
 
-def adopt(optimizers: list[Optimizer], new: Optimizer, model: torch.nn.Module) -> bool:
-    """If it trains the model, it joins the list, in place of any whose parameters it has taken over."""
-    owned = _parameter_ids(new)
-    if owned.isdisjoint(map(id, model.parameters())):
-        return False
-    optimizers[:] = [*(each for each in optimizers if owned.isdisjoint(_parameter_ids(each))), new]
-    return True
+def adopt(optimizers: list[Optimizer], new: Optimizer) -> None:
+    """It joins the list, in place of any whose parameters it has taken over."""
+    owned = parameter_ids(new)
+    optimizers[:] = [*(each for each in optimizers if owned.isdisjoint(parameter_ids(each))), new]
 
 
 def _sample(tensor: torch.Tensor, stride: int) -> torch.Tensor:

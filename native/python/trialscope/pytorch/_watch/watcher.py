@@ -1,6 +1,6 @@
-"""Cuts what a training loop does into steps. Every method runs under the recording's guard.
+"""Measures what a training loop does, into the steps that the timeline finds for it.
 
-A step stays open after its update, for what the loop logs then, and is written when the next one begins.
+Every method runs under the recording's guard.
 """
 
 from collections.abc import Callable, Mapping
@@ -10,22 +10,28 @@ from torch import nn
 from torch.optim import Optimizer
 
 from trialscope._arrays import measure_number
-from trialscope._messages import tell
 from trialscope._native import is_named_as_loss
 from trialscope._position import Position
-from trialscope._recording import Recording, Worker, add_to_collection
+from trialscope._recording import Recording, Worker
+from trialscope._stopping import Stopper
 from trialscope._watch_options import Options
 from trialscope.core.modes import ModeKeys
 from trialscope.pytorch._gauge import Gauge
-from trialscope.pytorch._names import Inventory
+from trialscope.pytorch._names import Inventory, Numbering, parameter_ids
 from trialscope.pytorch._taps import Site
 from trialscope.pytorch._tensors import plain
-from trialscope.pytorch._watch import evidence, holding, report
+from trialscope.pytorch._watch.cadence import Cadence
+from trialscope.pytorch._watch.calls import CallTracker, Place
+from trialscope.pytorch._watch.closing import StepCloser
 from trialscope.pytorch._watch.detective import Detective
+from trialscope.pytorch._watch.entries import Entry, Logged
 from trialscope.pytorch._watch.forward import ForwardMeter
 from trialscope.pytorch._watch.parameters import ParameterMeter, Scale
-from trialscope.pytorch._watch.step import Entry, Evidence, Logged, Pass, Step
-from trialscope.pytorch._watch.updates import UpdateMeter, unwrapped_optimizer
+from trialscope.pytorch._watch.passes import Trail, Unseen
+from trialscope.pytorch._watch.report import StepWriter
+from trialscope.pytorch._watch.step import Step
+from trialscope.pytorch._watch.timeline import Timeline
+from trialscope.pytorch._watch.updates import UpdateMeter
 
 _MOST_LOGGED = 256
 
@@ -39,111 +45,155 @@ class Watcher:
         recording: Recording,
         worker: Worker,
         position: Position,
-        on_new_step: Callable[[Inventory], None],
-        on_evidence: Callable[[int, str], None],
+        follow: Callable[[Inventory], None],
+        stopper: Stopper | None,
     ) -> None:
-        self._model, self._optimizers, self._options = model, optimizers, options
-        self._recording, self._worker, self._position = recording, worker, position
-        self._on_new_step, self._on_evidence = on_new_step, on_evidence
+        self._optimizers, self._options = optimizers, options
+        self._checks_every_gradient = stopper is not None and stopper.stops_at_evidence
         self._gauge = Gauge()
         self._parameters = ParameterMeter(model, self._gauge, options.selection, recording)
-        self._detective = Detective(options.evidence_bytes, self._parameters.of_module)
+        self._detective = Detective(options.evidence_bytes, self._parameters, self._measure_rest)
         self._forward = ForwardMeter(self._gauge, options, self._detective.is_suspect)
         self._updates = UpdateMeter(self._gauge, optimizers)
-        self._step: Step | None = None
-        self._interrupted: Step | None = None  # a training step, during an evaluation in the midst of it
-        self._is_aside = False  # a pass with no gradients, between a backward pass and its update
+        self._cadence = Cadence(options.every, optimizers)
+        self._timeline = Timeline(position, self._cadence, optimizers, lambda step: self._closer.finish(step))
+        writer = StepWriter(recording, options.selection, self._forward.squashers)
+        self._closer: StepCloser = StepCloser(
+            self._gauge, self._detective, self._timeline, writer, recording, worker, stopper
+        )
+        self.calls = CallTracker(
+            model, self._timeline, self._closer, self._parameters, follow, options.evidence_bytes
+        )
+        self._has_closure = False
         self._arrived: dict[int, None] = {}  # the parameters whose gradients have, in order
-        self._scale: Scale | None = None
+        self._reached: list[Trail] = []
+        self._scale: Scale | None = None  # the latest scaler's
         self.has_model_losses = False
-        self.has_compiled_call = False
-
-    def note_compiled_call(self) -> None:
-        """Traced, and so only stores: torch.compile would guard on anything that it read."""
-        self.has_compiled_call = True
 
     @property
     def is_resting(self) -> bool:
-        return self._step is not None and not self._takes_tensors(self._step)
+        step, forward = self.calls.under_way or (None, None)
+        return step is not None and (forward is None or not step.is_measured)
 
     # The forward pass
 
     def on_batch(self, batch: object) -> None:
-        step = self._begin_pass(is_given=True)
-        if self._takes_tensors(step):
-            self._forward.measure_inputs(step.current, "batch", batch, "")
+        step, forward = self._begin(Unseen.BATCH)
+        if forward is not None:
+            self._forward.hold_inputs(forward, "batch", batch, step.is_measured)
 
     def on_model_call(self, site: Site, args: object, kwargs: object) -> None:
-        step = self._begin_pass(is_given=False)
-        if self._takes_tensors(step):
-            self._forward.measure_inputs(step.current, f"{site.name}_input", (args, kwargs), site.name)
+        self.calls.under_way = step, forward = self._begin(site)
+        if forward is not None:
+            self._forward.hold_inputs(forward, f"{site.name}_input", (args, kwargs), step.is_measured)
 
     def on_outputs(self, site: Site, args: object, kwargs: object, output: object) -> list[Entry]:
-        self._catch_up()
-        step = self._step
-        if step is None or step.is_over or step.current.has_backward or step.mode is not self._mode():
-            step = self._begin_pass(is_given=False)  # the loop calls the model's parts, and not the model
-        if not self._takes_tensors(step) or self._options.activations is False:
+        if self.calls.under_way is None and not Numbering().name("", output):
+            return []  # as when torch.fx traces the model
+        step, forward = self.calls.under_way or self._begin(Unseen.PARTS)
+        if self.calls.under_way is None and site.name in self._parameters.inventory().lazy_modules:
+            self.calls.find_new_parameters(step)
+        if forward is None or not step.is_measured or self._options.activations is False:
             return []
-        return self._forward.measure_outputs(step.current, site, (args, kwargs), output)
+        return self._forward.measure_outputs(forward, site, (args, kwargs), output)
 
     def on_model_outputs(
-        self, site: Site, args: object, kwargs: Mapping[str, object], output: object
+        self, site: Site, args: object, kwargs: Mapping[str, object], output: object, trail: Trail
     ) -> None:
-        entries = self.on_outputs(site, args, kwargs, output)
-        step = self._open_step()
-        step.current.model_outputs += entries
+        self.calls.under_way = step, forward = self.calls.under_way or self._begin(Unseen.PARTS)
+        entries, self.calls.under_way = self.on_outputs(site, args, kwargs, output), None
+        if self._timeline.updated is None or self._parameters.inventory().lazy_modules:
+            self.calls.find_new_parameters(step)
+        if forward is None:
+            return
+        forward.model_outputs += entries
         loss = output.get("loss") if isinstance(output, Mapping) else getattr(output, "loss", None)
         if isinstance(loss, torch.Tensor) and loss.numel() == 1 and (tensor := plain(loss)) is not None:
             self._gauge.measure(tensor, entry := Entry("loss", "loss"))
-            self._add(step.model_losses, entry)
-            self.has_model_losses = True
+            forward.loss, self.has_model_losses = entry, True
             # Hugging Face's Trainer has the model divide by the items of all the step's batches.
             step.sums_model_losses = kwargs.get("num_items_in_batch") is not None
+        if trail.is_laid:
+            forward.trail, trail.loss = trail, forward.loss
+        if self._gauge.is_settled:
+            self._closer.examine_calls(step)
 
-    def on_log(self, name: str, value: torch.Tensor | float) -> None:
+    def on_log(self, name: str, given: object, value: torch.Tensor | float) -> None:
+        self._catch_up()
         entry = Entry(name, "loss" if is_named_as_loss(name) else "metric")
         if isinstance(value, torch.Tensor):
             self._gauge.measure(value, entry)
         else:
             entry.measurement = measure_number(value)
-        self._add(self._open_step().logged.setdefault(name, Logged()), entry)
-
-    def _add(self, logged: Logged, entry: Entry) -> None:
-        logged.entries.append(entry)
-        if len(logged.entries) > _MOST_LOGGED:
-            self._gauge.settle()
-            logged.fold()
+        step = self._timeline.for_log(name, given, self.calls.is_training())
+        step.has_news = True
+        self._add(step.logged.setdefault(name, Logged()), entry)
+        if entry.role == "loss" and self._gauge.is_settled and not entry.measurement.is_finite:
+            self._detective.examine(step)
+        self._closer.draft_if_faulty(step)
 
     # The backward pass
 
     def on_scale(self, scale: Scale) -> None:
         self._catch_up()
-        self._scale = scale
+        self._scale, self.calls.is_loss_scaled = scale, True
+
+    def on_reached(self, trail: Trail) -> None:
+        if not trail.is_reached:
+            trail.is_reached = True
+            self._reached.append(trail)
 
     def on_gradient(self, parameter: torch.Tensor) -> None:
-        if not self._arrived:
-            self._begin_backward()
         self._arrived[id(parameter)] = None
-        holding.release_behind(self._training_step().current, parameter)
+        if (step := self._timeline.latest) is not None and len(step.current.forwards) in (1, 2):
+            step.current.forwards[-1].holdings.release_behind(parameter)
 
     def after_backward(self) -> None:
         """By now DDP has averaged the gradients, and nothing has clipped or unscaled them."""
-        if not self._arrived and self._parameters.inventory().shards:
-            self._begin_backward()  # FSDP may set them with no hook called
-            self._measure_gradients()
-        self.collect_gradients()
-
-    def collect_gradients(self) -> None:
-        if self._arrived:
-            self._measure_gradients()
+        self.calls.catch_up()
+        # FSDP may set them with no hook called. Otherwise it was autograd.grad, which sets none.
+        has_gradients = bool(self._arrived or self._parameters.inventory().shards)
+        arrivals, self._arrived, trails, self._reached = self._arrived, {}, self._reached, []
+        if not has_gradients and not any(trail.loss for trail in trails):
+            return
+        step = self._timeline.for_gradients()
+        for trail in trails:
+            if trail.loss is not None:
+                self._add(step.model_losses, trail.loss)
+        if not has_gradients:
+            return
+        self.calls.under_way, step.current.has_backward, step.has_news = None, True, True
+        step.trained, step.is_scaled = step.current, self.calls.is_loss_scaled
+        if self._wants_gradients(step):
+            self._parameters.measure_weights(step)
+            only_arrivals = len(self._optimizers) > 1 and bool(arrivals)
+            scale = self._scale if step.is_scaled else None
+            self._parameters.measure_gradients(step, arrivals, scale, only_arrivals)
+            self._closer.examine(step)  # now, while the weights are still those that went wrong
+        if self.calls.updating is step or not self._optimizers:
+            self._detective.weigh_update(step)
+        if not self._optimizers and step.mode is ModeKeys.TRAIN:
+            self._end_training(step)
+        self._closer.draft_if_faulty(step)
 
     # The update
 
-    def before_update(self, optimizer: Optimizer) -> None:
-        self.collect_gradients()
-        step = self._step_to_update(optimizer)
-        if step.is_recorded:
+    def before_unscaling(self, optimizer: Optimizer) -> None:
+        self._catch_up()
+        step = self._timeline.for_update(optimizer)
+        if id(optimizer) not in step.unscaled:
+            step.unscaled.add(id(optimizer))
+            step.is_scaled = True
+            self._collect_assigned(step, optimizer, self._scale)
+
+    def before_update(self, optimizer: Optimizer, has_closure: bool) -> None:
+        self._catch_up()
+        self.calls.updating = step = self._timeline.for_update(optimizer)
+        self.calls.under_way, self._has_closure = None, has_closure
+        if not has_closure:
+            self._collect_assigned(step, optimizer, None)
+        self._detective.weigh_update(step)
+        if step.is_measured and self._optimizers:
             self._parameters.measure_weights(step)
             self._updates.note_learning_rates(step)
             has = self._options.selection.has_derived
@@ -153,164 +203,94 @@ class Watcher:
                 if has(f"update_ratio/{each.name}", each.name)
             ]
             self._updates.before(optimizer, wanted)
+        self._closer.draft_if_faulty(step)
 
     def after_update(self, optimizer: Optimizer) -> None:
-        step = self._training_step()
-        if step.is_recorded:
+        self._catch_up()
+        step, self.calls.updating = self.calls.updating, None
+        if step is not None:
+            if self._has_closure:
+                step.stepped.add(id(optimizer))  # so the weights are no longer evidence
+                self._collect_assigned(step, optimizer, None)
+                self._detective.weigh_update(step)
             self._updates.after(step)
-        step.is_over = True
-        step.stepped.add(id(optimizer))
-        self._parameters.are_measured = False
+            self._note_stepped(step, optimizer)
 
-    def after_scaler_step(self, optimizer: object) -> None:
-        if unwrapped_optimizer(optimizer) in self._optimizers:
-            step = self._training_step()
-            if step.is_recorded:
-                self._updates.note_learning_rates(step)
-            step.is_over = True
+    def after_skipped_update(self, optimizer: Optimizer) -> None:
+        step = self._timeline.for_update(optimizer)
+        if step.is_measured:
+            self._updates.note_learning_rates(step)
+        self._note_stepped(step, optimizer)
 
     # Ending
 
-    def write_if_over(self) -> None:
-        if self._step is not None and self._step.is_over:
-            self._finish_step()
+    def write_finished(self) -> None:
+        self._timeline.finish_decided()
 
     def finish(self) -> None:
+        was_interrupted = self.calls.under_way is not None
         self._catch_up()
-        self.collect_gradients()
-        self._finish_step()
-        self._step, self._interrupted = self._interrupted, None
-        self._finish_step()
+        if (step := self._timeline.training) is not None:
+            self._closer.examine(step)
+        self._timeline.finish_all(was_interrupted)
         self._options.selection.warn_of_idle_patterns()
 
-    # Finding the step that an event belongs to
-
-    def _mode(self) -> ModeKeys:
-        return ModeKeys.TRAIN if self._model.training else ModeKeys.EVAL
-
-    def _takes_tensors(self, step: Step) -> bool:
-        return step.is_recorded and step.evidence is None and not self._is_aside
-
     def _catch_up(self) -> None:
-        if self.has_compiled_call:
-            self._begin_pass(is_given=False)
+        if self._arrived:  # that backward pass did not come to its end
+            self.after_backward()
+        self.calls.catch_up()
 
-    def _open_step(self) -> Step:
+    def _begin(self, source: Site | Unseen) -> Place:
         self._catch_up()
-        return self._step or self._begin_step(self._mode())
-
-    def _training_step(self) -> Step:
-        step = self._open_step()
-        if self._interrupted is not None and not step.is_training:
-            self._finish_step()
-            step = self._begin_step(self._interrupted.mode)
-        return step
-
-    def _step_to_update(self, optimizer: Optimizer) -> Step:
-        """Several optimizers may step in turn. With a closure, the passes come after this."""
-        step = self._training_step()
-        if id(optimizer) in step.stepped or (not step.is_training and self._model.training):
-            self._finish_step()
-            step = self._begin_step(self._mode())
-        return step
-
-    def _begin_pass(self, is_given: bool) -> Step:
-        """A pass whose batch was given lasts until the next is, or until its backward pass."""
-        self.has_compiled_call = False
-        self.collect_gradients()
-        self._scale = None
-        self._is_aside = False
-        step, mode = self._step, self._mode()
-        if step is not None and not step.is_over and step.mode is mode and self._goes_on(step, is_given):
-            return step
-        if (
-            step is not None
-            and step.mode is ModeKeys.TRAIN
-            and not step.is_over
-            and self._interrupted is None
-        ):
-            self._interrupted, self._step = step, None
-        self._finish_step()
-        step = self._begin_step(mode)
-        if step.evidence is None:
-            step.current = Pass(has_given_batch=is_given, tracks_gradients=torch.is_grad_enabled())
-        return step
-
-    def _goes_on(self, step: Step, is_given: bool) -> bool:
-        """Whether a new pass belongs to the open step. If so, it replaces or joins the current one."""
-        current, tracks_gradients = step.current, torch.is_grad_enabled()
-        if not is_given and current.has_given_batch and not current.has_backward:
-            return True
-        if step.mode is not ModeKeys.TRAIN and not (step.has_backward and tracks_gradients):
-            return False  # or it is being trained in eval mode
-        if not current.has_backward and any(map(_is_known_not_finite, current.model_outputs)):
-            self._examine(step)  # the loop may be dropping that batch
-        joins = not is_given and current.tracks_gradients and not current.has_backward
-        self._is_aside = current.has_backward and not tracks_gradients
-        if not joins and not self._is_aside and step.evidence is None:
-            step.current = Pass(has_given_batch=is_given, tracks_gradients=tracks_gradients)
-        return True
-
-    def _begin_step(self, mode: ModeKeys) -> Step:
-        if self._interrupted is not None and self._interrupted.mode is mode:
-            step, self._interrupted = self._interrupted, None
-        else:
-            number = self._position.next_in_mode[mode]
-            self._position.next_in_mode[mode] += 1
-            step = Step(mode, number, self._detective.missed is not None or number % self._options.every == 0)
-        self._step, self._is_aside = step, False
-        self._on_new_step(self._parameters.inventory(looks_again=step.is_recorded))
-        if step.is_recorded and (mode is ModeKeys.TRAIN or not self._parameters.are_measured):
-            self._parameters.measure_weights(step)
-        return step
-
-    def _begin_backward(self) -> None:
-        if self._step is not None and self._step.is_over and self._optimizers:
-            self._begin_pass(is_given=False)  # its forward pass went unseen
-        self._is_aside = False
-        step = self._training_step()
-        step.has_backward = step.current.has_backward = True
-        step.is_over = not self._optimizers
-
-    def _finish_step(self) -> None:
-        step, self._step = self._step, None
-        if step is None:
-            return
-        self._examine(step)
-        number = self._position.next_step
-        self._position.next_step += 1
-        while self._forward.new_members:
-            collection, name = self._forward.new_members.pop()
-            add_to_collection(self._recording.writer, collection, [name])
-        report.write_step(self._recording, number, step, self._options.selection)
-        self._detective.close(step)
-        if step.evidence is not None:
-            self._recording.writer.flush()
-            tell(self._describe(step, step.evidence))
-        if step.is_recorded and step.has_backward:
-            self._options.selection.warn_of_idle_patterns()
+        return self.calls.begin(source)
 
     # Measuring
 
-    def _measure_gradients(self) -> None:
-        arrivals, self._arrived = self._arrived, {}
-        step = self._training_step()
-        step.is_scaled = self._scale is not None
-        if self._takes_tensors(step):
+    def _add(self, logged: Logged, entry: Entry) -> None:
+        logged.add(entry)
+        if len(logged.entries) > _MOST_LOGGED:
+            self._gauge.settle()
+            logged.fold()
+
+    def _wants_gradients(self, step: Step) -> bool:
+        """`stop_on` must see a NaN before the update, at the steps that `every` leaves out too."""
+        is_unchecked = self._checks_every_gradient and not step.is_measured and not step.is_scaled
+        if is_unchecked and not self._parameters.has_finite_gradients():
+            self._measure_rest(step)
+        return step.is_measured
+
+    def _collect_assigned(self, step: Step, optimizer: Optimizer, scale: Scale | None) -> None:
+        had_backward = step.trained is not None
+        if not had_backward or step.current.is_reached:
+            step.trained = step.current
+        is_too_late = had_backward and (not step.is_measured or (step.is_partial and not step.gradients))
+        if is_too_late or not self._wants_gradients(step):  # they may have been clipped since
+            return
+        self._parameters.measure_weights(step)
+        if self._parameters.measure_assigned_gradients(step, parameter_ids(optimizer), scale):
+            self._closer.examine(step)
+
+    def _measure_rest(self, step: Step) -> None:
+        """What can still be had of a step that has gone wrong. The next has all, in case the fault lasts."""
+        if not step.is_measured:
+            step.is_measured = step.is_partial = self._timeline.measures_next_step = True
+            for forward in {*step.shown.forwards, *step.current.forwards}:
+                self._forward.measure_held_inputs(forward)
+        if step is not self._timeline.updated and step.number is None:  # or they may have moved
             self._parameters.measure_weights(step)
-            self._parameters.measure_gradients(step, arrivals, self._scale)
-            self._examine(step)  # now, while the weights are still those that went wrong
-
-    def _examine(self, step: Step) -> None:
         self._gauge.settle()
-        self._detective.examine(step)
-        if step.evidence is not None:
-            self._on_evidence(self._position.next_step, self._describe(step, step.evidence))
 
-    def _describe(self, step: Step, found: Evidence) -> str:
-        worker = self._worker.name if self._worker.world_size > 1 else None
-        return evidence.describe(step, found, self._recording.folder, worker)
+    def _note_stepped(self, step: Step, optimizer: Optimizer) -> None:
+        step.is_due |= self._cadence.take_turn(optimizer, step.mode_step, step.is_measured)
+        step.stepped.add(id(optimizer))
+        if len(self._optimizers) > 1 and step.is_measured:
+            owned = {each: parameter_ids(each) for each in self._optimizers}
+            applied = (ids for each, ids in owned.items() if id(each) in step.stepped)
+            step.unapplied = set().union(*owned.values()).difference(*applied)
+        step.drafts, step.has_news = 0, True
+        self._end_training(step)
+        self._closer.draft_if_faulty(step)
 
-
-def _is_known_not_finite(entry: Entry) -> bool:
-    return hasattr(entry, "measurement") and not entry.measurement.is_finite
+    def _end_training(self, step: Step) -> None:
+        self._timeline.end_training(step)
+        self._parameters.are_measured = False

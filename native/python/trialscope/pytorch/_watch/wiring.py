@@ -1,8 +1,12 @@
-"""Connects a watcher to the model, the optimizers, autograd and any loss scaler; and disconnects it."""
+"""Connects a watcher to the model, the optimizers, autograd and any loss scaler; and disconnects it.
+
+Under `stop_on` every worker has to count the same updates, so what finds them outlasts the recording.
+"""
 
 import weakref
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, ParamSpec, cast
 
 import torch
 from torch import nn
@@ -15,24 +19,20 @@ from trialscope.pytorch._names import (
     Inventory,
     NamedParameter,
     Numbering,
+    entry_points,
     model_name,
     named_modules,
     named_parameters,
     unwrapped,
 )
-from trialscope.pytorch._taps import Site, Taps, can_have_gradient, outside_graphs, parameter_hook
+from trialscope.pytorch._taps import Site, Taps, can_have_gradient, parameter_hook
+from trialscope.pytorch._unobserved import outside_graphs
 from trialscope.pytorch._watch import scaling
-from trialscope.pytorch._watch.updates import adopt, unwrapped_optimizer
+from trialscope.pytorch._watch.passes import Trail
+from trialscope.pytorch._watch.updates import adopt, trains, unwrapped_optimizer
 from trialscope.pytorch._watch.watcher import Watcher
 
-
-def _entry_points(module: nn.Module) -> Iterator[nn.Module]:
-    """The model; or, if it is only a container, the models in it."""
-    if isinstance(module, nn.ModuleDict | nn.ModuleList):
-        for child in module.children():
-            yield from _entry_points(child)
-    else:
-        yield module
+P = ParamSpec("P")
 
 
 def _when_backward_ends(work: Callable[[], None]) -> None:
@@ -47,48 +47,35 @@ class Wiring:
         self._scaler_listener: scaling.ScalerListener | None = None
         self._awaited_backward = -1
         self._inventory: Inventory | None = None
-        self._strangers: weakref.WeakSet[Optimizer] = weakref.WeakSet()
-        self._is_updating = self._has_updated = False
-        self.on_update: Callable[[], None] | None = None  # once in a step, before its update. It may raise
+        self._is_ours: weakref.WeakKeyDictionary[Optimizer, bool] = weakref.WeakKeyDictionary()
+        self._updating: int | None = None  # an optimizer, by id
+        self._has_updated = False
+        self._round: set[int] = set()  # the optimizers that have stepped, since one stepped for a second time
+        self._chance_to_stop: bool | None = None  # and whether it begins a round
+        self._on_update: Callable[[bool], None] | None = None
 
     def connect(
-        self, watcher: Watcher, model: nn.Module, optimizers: list[Optimizer], activations: bool | None
+        self,
+        watcher: Watcher,
+        model: nn.Module,
+        optimizers: list[Optimizer],
+        activations: bool | None,
+        on_update: Callable[[bool], None] | None,
     ) -> None:
-        self._watcher, self._model, self._optimizers, self._activations = (
-            watcher,
-            model,
-            optimizers,
-            activations,
-        )
-        recording = self._recording
+        """`on_update` is called before an update, with whether it begins a round of them. It may raise."""
+        self._watcher, self._model, self._optimizers = watcher, model, optimizers
+        self._activations, self._on_update = activations, on_update
         # These outlive the connection, so they reach the watcher through self.
-        self.on_batch = outside_graphs(recording, lambda batch: self._watcher.on_batch(batch))
-        self._consider = recording.guard(self._adopt_if_ours)
-        self._on_gradient = parameter_hook(outside_graphs(recording, self._note_gradient))
-        self._on_output_gradient = outside_graphs(recording, lambda _: self._await_end_of_backward())
-        self._after_backward = outside_graphs(recording, lambda: self._watcher.after_backward())
-        self._before_update = outside_graphs(recording, lambda each: self._watcher.before_update(each))
-        self._after_update = outside_graphs(recording, lambda each: self._watcher.after_update(each))
-        self._after_scaler_step = outside_graphs(
-            recording, lambda each: self._watcher.after_scaler_step(each)
-        )
-        self._tap_entry_points()
-        self._tap_inner_modules()
-        self._tap_gradients(named_parameters(model))
-        if optimizers:  # the hooks are on all, since the loop may make a new one
-            self._handles.append(
-                register_optimizer_step_pre_hook(torch.compiler.disable(self._note_coming_update))
-            )
-            self._handles.append(register_optimizer_step_post_hook(torch.compiler.disable(self._note_update)))
-        self._scaler_listener = scaling.ScalerListener(
-            outside_graphs(recording, watcher.on_scale),
-            outside_graphs(recording, watcher.collect_gradients),
-            self._note_scaler_step,
-        )
-        scaling.listen(self._scaler_listener)
+        self.on_batch = outside_graphs(self._recording, lambda batch: self._watcher.on_batch(batch))
+        self._on_gradient = parameter_hook(self._lasting(self._note_gradient))
+        self._on_output_gradient = self._lasting(self._note_output_gradient)
+        self._on_outer_node = self._lasting(lambda *_: self._await_end_of_backward())
+        self._on_last_node = self._lasting(self._queue_last)
+        self._on_end_of_backward = self._stopping(self._note_end_of_backward)
+        self._lasting(self._attach)()
 
     def follow(self, inventory: Inventory) -> None:
-        """At each step, since parameters are unfrozen or replaced, and modes change."""
+        """At each pass, since parameters are unfrozen or replaced, and modes change."""
         if inventory is not self._inventory:
             self._inventory = inventory
             self._taps.keep_only([self._model])
@@ -103,23 +90,54 @@ class Wiring:
             self._handles.pop().remove()
         if self._scaler_listener is not None:
             scaling.stop_listening(self._scaler_listener)
-            self._scaler_listener = None
-            self._optimizers, self._inventory, self.on_update = [], None, None
-            del self._watcher, self._model
+        self._scaler_listener, self._optimizers, self._inventory, self._on_update = None, [], None, None
+        for name in ("_watcher", "_model"):
+            vars(self).pop(name, None)
+
+    def _lasting(self, work: Callable[P, None]) -> Callable[P, None]:
+        return outside_graphs(self._recording, work, outlasts_recording=self._on_update is not None)
+
+    def _stopping(self, work: Callable[P, None]) -> Callable[P, None]:
+        """Lets `stop_on` raise afterwards, outside the guard."""
+        guarded = self._lasting(work)
+
+        def then_stop(*arguments: P.args, **keywords: P.kwargs) -> None:
+            guarded(*arguments, **keywords)
+            begins_round, self._chance_to_stop = self._chance_to_stop, None
+            if begins_round is not None and self._on_update is not None:
+                self._on_update(begins_round)
+
+        return cast(Callable[P, None], torch.compiler.disable(then_stop))
+
+    def _attach(self) -> None:
+        # The hooks are on all optimizers, since the loop may make a new one.
+        self._handles.append(register_optimizer_step_pre_hook(self._stopping(self._note_coming_update)))
+        self._handles.append(register_optimizer_step_post_hook(self._lasting(self._note_update)))
+        self._scaler_listener = scaling.ScalerListener(
+            outside_graphs(self._recording, self._watcher.on_scale),
+            self._lasting(self._note_unscaling),
+            self._stopping(self._note_scaler_step),
+        )
+        scaling.listen(self._scaler_listener)
+        self._tap_gradients(named_parameters(self._model))
+        self._tap_entry_points()
+        self._tap_inner_modules()
 
     def _tap_entry_points(self) -> None:
-        on_call = outside_graphs(self._recording, self._note_model_call)
-        on_model_outputs = outside_graphs(self._recording, self._note_model_outputs)
+        on_call = outside_graphs(
+            self._recording, self._note_model_call, if_transformed=self._watcher.calls.note_transformed_call
+        )
+        on_model_outputs = self._lasting(self._note_model_outputs)
         names = {module: name for name, module in named_modules(self._model)}
-        for entry in _entry_points(self._model):
+        for entry in entry_points(self._model):
             # A wrapper's hooks run outside the graph that torch.compile makes of the model within.
             site = Site(names.get(unwrapped(entry)) or model_name(entry), entry, self._activations is True)
-            self._taps.before(site, on_call, self._watcher.note_compiled_call)
+            self._taps.before(site, on_call, self._watcher.calls.note_compiled_call)
             self._taps.after(site, on_model_outputs)
 
     def _tap_inner_modules(self) -> None:
         on_outputs = outside_graphs(self._recording, self._note_outputs)
-        entries = set(map(unwrapped, _entry_points(self._model)))
+        entries = set(map(unwrapped, entry_points(self._model)))
         for name, module in named_modules(self._model) if self._activations is not False else ():
             if module not in entries and not self._taps.has(module):
                 self._taps.after(Site(name, module, self._activations is True, is_inner=True), on_outputs)
@@ -130,34 +148,7 @@ class Wiring:
             if not self._taps.is_on(parameter) and can_have_gradient(parameter):
                 self._taps.keep(parameter, parameter.register_post_accumulate_grad_hook(self._on_gradient))
 
-    def _adopt_if_ours(self, optimizer: Optimizer) -> None:
-        # One that wraps ours, as Lookahead does, is not another.
-        is_wrapper = unwrapped_optimizer(optimizer) is not optimizer or self._is_updating
-        if optimizer in self._strangers or is_wrapper or not adopt(self._optimizers, optimizer, self._model):
-            self._strangers.add(optimizer)
-
-    def _note_coming_update(self, optimizer: Optimizer, *_: object) -> None:
-        if optimizer not in self._optimizers:
-            self._consider(optimizer)
-        if optimizer in self._optimizers:
-            self._is_updating = self._has_updated = True
-            self._before_update(optimizer)
-            self._at_update(optimizer)
-
-    def _note_update(self, optimizer: Optimizer, *_: object) -> None:
-        if optimizer in self._optimizers:
-            self._is_updating = False
-            self._after_update(optimizer)
-
-    def _note_scaler_step(self, optimizer: Any) -> None:
-        self._after_scaler_step(optimizer)
-        was_skipped, self._has_updated = not self._has_updated, False
-        if was_skipped and unwrapped_optimizer(optimizer) in self._optimizers:
-            self._at_update(unwrapped_optimizer(optimizer))
-
-    def _at_update(self, optimizer: Optimizer | None) -> None:
-        if self.on_update is not None and optimizer is next(iter(self._optimizers), None):
-            self.on_update()
+    # The forward pass
 
     def _note_model_call(self, site: Site, args: object, kwargs: object) -> None:
         self._watcher.on_model_call(site, args, kwargs)
@@ -170,27 +161,91 @@ class Wiring:
         self, site: Site, args: object, kwargs: Mapping[str, object], output: object
     ) -> None:
         self._taps.are_resting = False
-        self._watcher.on_model_outputs(site, args, kwargs, output)
+        trail = Trail()
         # Under FSDP or reentrant checkpointing, no parameter's hook need run in the outermost backward pass.
         for _, tensor in Numbering().name("", output) if torch.is_grad_enabled() else ():
             if tensor.grad_fn is not None:
-                tensor.register_hook(parameter_hook(self._on_output_gradient))
+                trail.is_laid = True
+                tensor.register_hook(parameter_hook(partial(self._on_output_gradient, trail)))
+        if self._recording.is_on:
+            self._watcher.on_model_outputs(site, args, kwargs, output, trail)
+
+    # The backward pass
+
+    def _note_output_gradient(self, trail: Trail, _: torch.Tensor) -> None:
+        self._await_end_of_backward()
+        if self._recording.is_on:
+            self._watcher.on_reached(trail)
 
     def _note_gradient(self, parameter: torch.Tensor) -> None:
-        self._watcher.on_gradient(parameter)
         self._await_end_of_backward()
+        if self._recording.is_on:
+            self._watcher.on_gradient(parameter)
 
     def _await_end_of_backward(self) -> None:
         task = torch._C._current_graph_task_id()
         if task not in (-1, self._awaited_backward):
             self._awaited_backward = task
-            _when_backward_ends(self._queue_last)
+            _when_backward_ends(self._on_last_node)
 
     def _queue_last(self) -> None:
-        """Behind the callbacks by which DDP and FSDP finish their gradients. A nested pass is not the end."""
-        if torch._C._current_autograd_node() is None:
-            _when_backward_ends(self._end_backward)
+        """Behind the callbacks by which DDP and FSDP finish their gradients."""
+        outer_node = torch._C._current_autograd_node()
+        if outer_node is None:
+            _when_backward_ends(self._on_end_of_backward)
+        else:  # a reentrant checkpoint's pass, which may be all that the outer one shows of itself
+            outer_node.register_hook(self._on_outer_node)
 
-    def _end_backward(self) -> None:
-        self._after_backward()
-        self._at_update(None)
+    def _note_end_of_backward(self) -> None:
+        if not self._optimizers or self._updating is not None:  # the update follows with no hook called
+            self._chance_to_stop = not self._optimizers
+        if self._recording.is_on:
+            self._watcher.after_backward()
+
+    # The update
+
+    def _trains_model(self, optimizer: Optimizer) -> bool:
+        if optimizer in self._optimizers:
+            return True
+        if optimizer not in self._is_ours:
+            # One that wraps ours, as Lookahead does, is not another.
+            is_wrapper = unwrapped_optimizer(optimizer) is not optimizer or self._updating is not None
+            self._is_ours[optimizer] = not is_wrapper and trains(optimizer, self._model)
+        if self._is_ours[optimizer] and self._optimizers:
+            adopt(self._optimizers, optimizer)
+        return self._is_ours[optimizer]
+
+    def _count_update(self, optimizer: Optimizer) -> None:
+        """An optimizer steps again only after a backward pass, in which workers wait for each other."""
+        begins_round = not self._round or id(optimizer) in self._round
+        self._round = {id(optimizer)} if begins_round else {id(optimizer), *self._round}
+        self._chance_to_stop = begins_round and bool(self._optimizers)
+
+    def _note_unscaling(self, given: Any) -> None:
+        if self._trains_model(optimizer := unwrapped_optimizer(given)):
+            self._has_updated = False
+            if self._recording.is_on:
+                self._watcher.before_unscaling(optimizer)
+
+    def _note_coming_update(
+        self, optimizer: Optimizer, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> None:
+        if self._trains_model(optimizer):
+            if self._updating != id(optimizer):  # or a subclass's step has called its base's
+                self._count_update(optimizer)
+            self._updating, self._has_updated = id(optimizer), True
+            if self._recording.is_on:
+                self._watcher.before_update(optimizer, any(map(callable, (*args[1:], *kwargs.values()))))
+
+    def _note_update(self, optimizer: Optimizer, *_: object) -> None:
+        if id(optimizer) == self._updating:
+            self._updating = None
+            if self._recording.is_on:
+                self._watcher.after_update(optimizer)
+
+    def _note_scaler_step(self, given: Any) -> None:
+        if self._trains_model(optimizer := unwrapped_optimizer(given)) and not self._has_updated:
+            self._has_updated = True  # for a subclass's step that calls its base's
+            self._count_update(optimizer)
+            if self._recording.is_on:
+                self._watcher.after_skipped_update(optimizer)

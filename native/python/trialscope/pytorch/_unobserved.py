@@ -1,0 +1,59 @@
+"""Keeps our own torch calls from the user's modes.
+
+A mode that saw them would count them as the model's, and a selective checkpoint would replay their results
+in place of the model's own.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar, cast
+
+import torch
+from torch.utils._python_dispatch import _disable_current_modes
+
+from trialscope._recording import Recording
+
+P = ParamSpec("P")
+T = TypeVar("T")
+_TRACING_MODES = (torch._C._TorchDispatchModeKey.FAKE, torch._C._TorchDispatchModeKey.PROXY)
+
+
+def unobserved(work: Callable[P, T]) -> Callable[P, T]:
+    @functools.wraps(work)
+    def without_modes(*arguments: P.args, **keywords: P.kwargs) -> T:
+        with torch._C.DisableTorchFunction():
+            if not torch._C._len_torch_dispatch_stack():
+                return work(*arguments, **keywords)
+            with _disable_current_modes():
+                return work(*arguments, **keywords)
+
+    return without_modes
+
+
+def _is_only_traced() -> bool:
+    return torch._C._len_torch_dispatch_stack() > 0 and any(map(torch._C._get_dispatch_mode, _TRACING_MODES))
+
+
+def outside_graphs(
+    recording: Recording,
+    work: Callable[P, None],
+    *,
+    if_transformed: Callable[[], None] | None = None,
+    outlasts_recording: bool = False,
+) -> Callable[P, None]:
+    """Guards `work`, and hides it from modes and from torch.compile.
+
+    It is skipped where tensors cannot be read: in a CUDA graph, on fake tensors, and within torch.func.
+    """
+    guarded = unobserved(recording.shield(work) if outlasts_recording else recording.guard(work))
+
+    def if_readable(*arguments: P.args, **keywords: P.kwargs) -> None:
+        if torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing():
+            recording.warn_once("What runs in a CUDA graph is not recorded.")
+        elif torch._C._are_functorch_transforms_active():
+            if if_transformed is not None:
+                if_transformed()
+        elif not _is_only_traced():
+            guarded(*arguments, **keywords)
+
+    return cast(Callable[P, None], torch.compiler.disable(if_readable))

@@ -1,0 +1,57 @@
+"""A named measurement, and the several that one name may get in a step."""
+
+import functools
+from dataclasses import dataclass, field
+
+from trialscope import _native
+from trialscope._arrays import Reading, measure_number
+
+
+class Entry(Reading):
+    __slots__ = ("module", "name", "role")
+
+    def __init__(self, name: str, role: str, module: str = "") -> None:
+        self.name, self.role, self.module = name, role, module
+
+    def with_figures(self, measurement: _native.Measurement) -> "Entry":
+        self.measurement = measurement
+        return self
+
+
+@dataclass
+class Logged:
+    """One name's values in a step. Numbers are averaged, and tensors are measured as one."""
+
+    entries: list[Entry] = field(default_factory=list)
+    times: int = 0
+    _folded_sum: float = 0
+
+    def add(self, entry: Entry) -> None:
+        self.entries.append(entry)
+        self.times += 1
+
+    def extend(self, other: "Logged") -> None:
+        self.entries += other.entries
+        self.times += other.times
+        self._folded_sum += other._folded_sum
+
+    def fold(self) -> None:
+        """So that an endless step does not grow. The measurements must have been delivered."""
+        if len(self.entries) > 1:
+            self.entries, self._folded_sum = [self._pooled()], self._sum()
+
+    def combined(self, sums: bool = False) -> Entry:
+        if self.times == 1:
+            return self.entries[0]
+        pooled = self._pooled()
+        if pooled.measurement.count != self.times:
+            return pooled
+        return pooled.with_figures(measure_number(self._sum() / (1 if sums else self.times)))
+
+    def _sum(self) -> float:
+        return self._folded_sum + sum(entry.measurement.number or 0 for entry in self.entries)
+
+    def _pooled(self) -> Entry:
+        first = self.entries[0]
+        figures = functools.reduce(_native.pool, (entry.measurement for entry in self.entries))
+        return Entry(first.name, first.role).with_figures(figures)

@@ -1,0 +1,85 @@
+"""Every mix of a loop's features trains as it does unwatched, and is recorded as the loop itself saw it.
+
+SEEDS=2000 tries more of them.
+"""
+
+import math
+import os
+import statistics
+
+import pytest
+import torch
+from random_loop import UPDATES, Loop, choose
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from trialscope import create_trial, modes, watch
+from trialscope.pytorch import _gauge
+
+
+class Operations(TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.seen = []
+
+    def __torch_dispatch__(self, op, _types, args=(), kwargs=None):
+        self.seen.append(op)
+        return op(*args, **kwargs or {})
+
+
+def bits(tensors):
+    return [each.contiguous().view(torch.uint8).tolist() for each in tensors]
+
+
+def by_step(trial, name, column, mode=modes.TRAIN):
+    series = trial.series(name, mode)
+    figures = (
+        math.inf if nan + inf else figure
+        for figure, nan, inf in zip(series[column], series["nan"], series["inf"], strict=True)
+    )
+    return dict(zip(series["step"].tolist(), figures, strict=True))
+
+
+def close_to(expected):
+    return pytest.approx({step: each if math.isfinite(each) else math.inf for step, each in expected.items()})
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", "150"))))
+def test_a_random_loop(folder, seed, monkeypatch):
+    features = choose(seed)
+
+    if seed % 4 == 3:  # as on a GPU
+        monkeypatch.setattr(_gauge, "is_asynchronous", lambda _: True)
+    plain = Loop(features)
+    with Operations() as expected_operations:
+        expected = plain.train(lambda **_: None)
+    loop = Loop(features)
+    options = {"optimizer": loop.optimizers, "every": features["every"], "on_error": "raise"}
+    with Operations() as operations, watch(loop.model, folder, **options) as run:
+        results = loop.train(run.log)
+    assert bits(results) == bits(expected)
+    assert operations.seen == expected_operations.seen
+
+    trial = create_trial(folder)
+    assert trial.problems() == []
+    assert trial.steps(modes.TRAIN) == list(range(UPDATES))
+    assert trial.steps(modes.EVAL) == list(range(len(plain.evaluations)))
+    if plain.evaluations:
+        assert by_step(trial, "val_loss", "value", modes.EVAL) == close_to(dict(enumerate(plain.evaluations)))
+    losses = [statistics.fmean(loss.item() for loss in each.losses) for each in plain.updates]
+    assert by_step(trial, "loss", "value") == close_to(dict(enumerate(losses)))
+
+    turns = 2 if features["optimizers"] == "in turn" else 1
+    due = {step for step in range(UPDATES) if step // turns % features["every"] == 0}
+    faulty = {step for step, each in enumerate(plain.updates) if each.had_fault}
+    norms = by_step(trial, "optimizer/gradient_norm", "value")
+    assert due <= norms.keys() <= due | faulty | {step + 1 for step in faulty}
+    updates = {step: plain.updates[step] for step in norms}
+    assert norms == close_to({step: math.hypot(*each.gradients.values()) for step, each in updates.items()})
+    for name, _ in plain.model.named_parameters():
+        weights = {step: each.weights[name] for step, each in updates.items()}
+        assert by_step(trial, f"Model_{name}", "l2") == close_to(weights)
+        gradients = {step: each.gradients[name] for step, each in updates.items() if name in each.gradients}
+        assert by_step(trial, f"gradient/Model_{name}", "l2") == close_to(gradients)
+    if features["gradients"] != "torch.func":  # under which no tensor can be read
+        sizes = by_step(trial, "head_output_0", "count")
+        assert {sizes[step] for step in updates.keys() - faulty} == {5 * 2}
