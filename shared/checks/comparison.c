@@ -102,6 +102,11 @@ static void compare(trc_job *job, const pairing *pair, trc_comparison *compariso
     }
 }
 
+/* Or of another mode, which that row's cursor passes over too. */
+static bool is_before(trc_step step, const trc_snapshot_row *row) {
+    return (double)step.mode != row->mode || (double)trc_step_number(step, step.mode) < row->mode_step;
+}
+
 static void find_shortfall(const trc_job *job, const pairing *pair, trc_shortfall *shortfall) {
     const size_t own_count = pair->history != NULL ? pair->history->series.row_count : 0;
     size_t cursors[TRC_GLOBAL + 1] = {0};
@@ -109,12 +114,12 @@ static void find_shortfall(const trc_job *job, const pairing *pair, trc_shortfal
         if (!trc_snapshot_row_is_sound(row))
             continue;
         size_t *at = &cursors[(size_t)row->mode];
-        double number = TRC_UNSET;
-        for (; *at < own_count && !(number >= row->mode_step); *at += !(number > row->mode_step)) {
-            const trc_step step = trc_part_at(pair->history, *at)->step;
-            number = (double)step.mode == row->mode ? (double)trc_step_number(step, step.mode) : TRC_UNSET;
-        }
-        if (number != row->mode_step)
+        while (*at < own_count && is_before(trc_part_at(pair->history, *at)->step, row))
+            ++*at;
+        const trc_part *part = *at < own_count ? trc_part_at(pair->history, *at) : NULL;
+        if (part != NULL && (double)trc_step_number(part->step, part->step.mode) == row->mode_step)
+            ++*at;
+        else
             trc_shortfall_add(job, shortfall, pair->tensor, row);
     }
 }

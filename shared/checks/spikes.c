@@ -67,7 +67,9 @@ static double noise_of_logarithms(trc_job *job, trc_spike_search *search) {
  * outside the whole curve's noise. */
 static bar bar_of_few(trc_job *job, trc_spike_search *search, trc_curve before, double value) {
     const bool has_noise = search->curve.count >= LEAST_POINTS_WITH_NOISE;
-    const double factor = has_noise && before.count >= FEW_POINTS / 2 ? 3 : 10;
+    /* An epoch's last batch may be small, which raises the gradients' norm but not the loss. */
+    const double least_factor = search->is_logarithmic ? 5 : 3;
+    const double factor = has_noise && before.count >= FEW_POINTS / 2 ? least_factor : 10;
     double maximum = -HUGE_VAL;
     for (size_t i = 0; i < before.count; i++)
         maximum = fmax(maximum, before.values[i]);

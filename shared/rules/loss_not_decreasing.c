@@ -51,9 +51,11 @@ static trc_status report_stall(trc_job *job, const trc_fall *fall) {
     const char *what = fall->kind == TRC_FALL_NONE     ? "has not measurably fallen"
                        : fall->kind == TRC_FALL_SLIGHT ? "has barely fallen, and has levelled off,"
                                                        : "has not fallen below chance";
+    const trc_phrase last =
+        fall->last.count > 1 ? trc_counted(fall->last.count, "point") : (trc_phrase){"point"};
     trc_fire(job, finding, "%s %s by %s: its median is %s at first, and %s over the last %s.", name, what,
              trc_when(job, part).text, trc_shown(fall->course.start).text, trc_shown(fall->course.end).text,
-             trc_counted(fall->last.count, "point").text);
+             last.text);
     if (fall->kind == TRC_FALL_TO_CHANCE)
         trc_detail(job, "An even guess among %s classes has a cross-entropy of %s.",
                    trc_shown_to(fall->classes, 7).text, trc_shown(log(fall->classes)).text);
