@@ -167,11 +167,13 @@ trc_status trc_digest_recorder_add_row(trc_digest_recorder *recorder, const trc_
 }
 
 trc_status trc_digest_recorder_add_tensor(trc_digest_recorder *recorder, const trc_event *event,
-                                          const void *content, trc_label label, trc_row place) {
+                                          const void *content, trc_label label, trc_row place,
+                                          const trc_ids *chunk_crcs) {
     TRC_TRY(trc_tally_flush(&recorder->tally));
     const trc_stats stats = trc_stats_finish(&recorder->state);
     trc_row_describe(&place, event->dtype, &stats, content);
-    return trc_digest_recorder_add_row(recorder, event, label, place, &recorder->histogram);
+    TRC_TRY(trc_digest_recorder_add_row(recorder, event, label, place, &recorder->histogram));
+    return trc_rows_add_chunk_crcs(&recorder->draft.rows, chunk_crcs->items, chunk_crcs->count);
 }
 
 trc_status trc_digest_recorder_end_step(trc_digest_recorder *recorder, uint64_t events_size,

@@ -27,7 +27,8 @@ trc_status trc_digest_recorder_note_spent_budget(trc_digest_recorder *recorder, 
 void trc_digest_recorder_begin_tensor(trc_digest_recorder *recorder, const trc_event *event);
 trc_status trc_digest_recorder_measure(trc_digest_recorder *recorder, trc_dtype dtype, trc_span piece);
 trc_status trc_digest_recorder_add_tensor(trc_digest_recorder *recorder, const trc_event *event,
-                                          const void *content, trc_label label, trc_row place);
+                                          const void *content, trc_label label, trc_row place,
+                                          const trc_ids *chunk_crcs);
 
 /* In place of those three, for a tensor that was measured elsewhere. `histogram` may be NULL. */
 trc_status trc_digest_recorder_add_row(trc_digest_recorder *recorder, const trc_event *event, trc_label label,

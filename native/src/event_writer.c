@@ -42,7 +42,7 @@ static trc_status append(trc_event_writer *writer, trc_span bytes, trc_error *er
 
 trc_status trc_event_writer_add(trc_event_writer *writer, trc_span piece, trc_error *error) {
     if (writer->takes_checksums)
-        writer->payload_crc = trc_crc32c_extend(writer->crc, writer->payload_crc, piece.bytes, piece.size);
+        TRC_TRY(trc_chunker_extend(&writer->chunker, writer->crc, &writer->payload_crc, piece));
     return append(writer, piece, error);
 }
 
@@ -57,8 +57,9 @@ trc_status trc_event_writer_begin_record(trc_event_writer *writer, const trc_eve
     uint8_t header[TRC_RECORD_HEADER_SIZE];
     trc_record_encode_header(writer->crc, payload_size, header);
     TRC_TRY(append(writer, (trc_span){header, sizeof header}, error));
-    writer->payload_crc = 0;
-    return trc_event_writer_add(writer, trc_span_of(&writer->head), error);
+    writer->payload_crc = trc_crc32c_extend(writer->crc, 0, writer->head.items, writer->head.count);
+    TRC_TRY(trc_chunker_begin(&writer->chunker, trc_event_content_size(event), writer->payload_crc));
+    return append(writer, trc_span_of(&writer->head), error);
 }
 
 trc_status trc_event_writer_end_record(trc_event_writer *writer, trc_row *place, trc_error *error) {
@@ -103,4 +104,5 @@ void trc_event_writer_release(trc_event_writer *writer) {
     trc_index_release(&writer->index);
     free(writer->head.items);
     free(writer->tail.items);
+    free(writer->chunker.crcs.items);
 }

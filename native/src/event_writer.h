@@ -3,6 +3,7 @@
 #define TRC_EVENT_WRITER_H
 
 #include "digest/segment.h"
+#include "format/chunks.h"
 #include "format/event.h"
 #include "format/index.h"
 #include "spool.h"
@@ -22,6 +23,7 @@ typedef struct {
     trc_index index;
     trc_bytes head, tail;
     uint32_t payload_crc;
+    trc_chunker chunker; /* of the latest record */
 } trc_event_writer;
 
 trc_status trc_event_writer_begin_step(trc_event_writer *writer, trc_step step);

@@ -295,7 +295,7 @@ static trc_status take_tensor(trc_recorder *recorder, trc_event *event, const vo
         return TRC_OK;
     return trc_digest_recorder_add_tensor(recorder->digest, event, content,
                                           (trc_label){event->name, options->role, options->module, false},
-                                          place);
+                                          place, stores ? &recorder->events.chunker.crcs : &(trc_ids){0});
 }
 
 /* Gives the event its step and time, and a name that lasts. */

@@ -50,3 +50,13 @@ trc_status trc_texts_push(trc_texts *texts, const char *text) {
     *slot = text;
     return TRC_OK;
 }
+
+trc_status trc_ids_append(trc_ids *ids, const uint32_t *items, size_t count) {
+    if (count == 0)
+        return TRC_OK;
+    uint32_t *room = TRC_ARRAY_OPEN(ids, ids->count, count);
+    if (room == NULL)
+        return TRC_NO_MEMORY;
+    memcpy(room, items, count * sizeof *items);
+    return TRC_OK;
+}

@@ -83,7 +83,8 @@ trc_status trc_step_draft_encode(trc_step_draft *draft, const trc_crc32c *crc, t
     free(parts.tracks);
     free(parts.rows.table.bytes);
     trc_encoded_bins_release(&parts.bins);
-    draft->tracks.count = draft->rows.rows.count = draft->rows.sizes.count = 0;
+    draft->tracks.count = 0;
+    trc_rows_clear(&draft->rows);
     trc_bin_rows_clear(&draft->bins);
     return status;
 }

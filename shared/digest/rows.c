@@ -2,12 +2,13 @@
 
 #include "base/endian.h"
 #include "base/text.h"
+#include "format/chunks.h"
 #include "format/record.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-_Static_assert(sizeof(trc_row) == 19 * sizeof(uint64_t), "a row has padding, or a new column");
+_Static_assert(sizeof(trc_row) == 20 * sizeof(uint64_t), "a row has padding, or a new column");
 
 /* Keeps 29 bits, which is over eight digits. The rest would be noise that does not deflate. */
 static double shorten(double number) {
@@ -56,6 +57,7 @@ trc_status trc_rows_add(trc_rows *rows, const trc_row *row, size_t rank, const i
     }
     trc_row added = *row;
     added.rank = rank;
+    added.chunks_start = 0;
     added.shape_start = rows->sizes.count - rank;
     return TRC_ARRAY_ADD(&rows->rows, added);
 }
@@ -66,7 +68,19 @@ static const int64_t *sizes_of(const trc_rows *rows, const trc_row *row) {
 
 trc_status trc_rows_add_from(trc_rows *rows, const trc_rows *from, size_t index) {
     const trc_row *row = &from->rows.items[index];
-    return trc_rows_add(rows, row, (size_t)row->rank, sizes_of(from, row));
+    TRC_TRY(trc_rows_add(rows, row, (size_t)row->rank, sizes_of(from, row)));
+    size_t count = 0;
+    const uint32_t *crcs = trc_row_chunk_crcs(from, row, &count);
+    return trc_rows_add_chunk_crcs(rows, crcs, count);
+}
+
+trc_status trc_rows_add_chunk_crcs(trc_rows *rows, const uint32_t *crcs, size_t count) {
+    rows->rows.items[rows->rows.count - 1].chunks_start = count > 0 ? rows->chunk_crcs.count + 1 : 0;
+    return trc_ids_append(&rows->chunk_crcs, crcs, count);
+}
+
+void trc_rows_clear(trc_rows *rows) {
+    rows->rows.count = rows->sizes.count = rows->chunk_crcs.count = 0;
 }
 
 void trc_row_shape(const trc_rows *rows, const trc_row *row, trc_shape *shape) {
@@ -84,6 +98,17 @@ static uint64_t element_count(const trc_rows *rows, const trc_row *row) {
 
 static bool is_numeric(const trc_row *row) {
     return row->dtype != 0 && row->dtype != TRC_STRING;
+}
+
+static size_t boundary_count(const trc_rows *rows, const trc_row *row) {
+    return is_numeric(row)
+               ? trc_chunk_boundary_count(element_count(rows, row) * trc_dtype_size((trc_dtype)row->dtype))
+               : 0;
+}
+
+const uint32_t *trc_row_chunk_crcs(const trc_rows *rows, const trc_row *row, size_t *count) {
+    *count = row->chunks_start > 0 ? boundary_count(rows, row) : 0;
+    return *count > 0 ? rows->chunk_crcs.items + row->chunks_start - 1 : NULL;
 }
 
 bool trc_row_has_element(const trc_rows *rows, const trc_row *row) {
@@ -121,6 +146,8 @@ trc_status trc_rows_encode(const trc_rows *rows, trc_encoded_rows *encoded) {
     encoded->message.n_table = encoded->table.column_count;
     encoded->message.sizes = rows->sizes.items;
     encoded->message.n_sizes = rows->sizes.count;
+    encoded->message.chunk_crcs = rows->chunk_crcs.items;
+    encoded->message.n_chunk_crcs = rows->chunk_crcs.count;
     return TRC_OK;
 }
 
@@ -134,6 +161,12 @@ static bool has_sound_figures(const trc_row *row, uint64_t count) {
     return isfinite(row->min) && isfinite(row->max) && row->min <= row->max;
 }
 
+static bool has_sound_chunks(const trc_rows *rows, const trc_row *row) {
+    const size_t held = rows->chunk_crcs.count;
+    return row->chunks_start == 0 ||
+           (row->chunks_start <= held && boundary_count(rows, row) <= held - (row->chunks_start - 1));
+}
+
 static bool is_sound(const trc_rows *rows, const trc_row *row) {
     if (row->rank > TRC_MAX_RANK || row->rank > rows->sizes.count ||
         row->shape_start > rows->sizes.count - row->rank)
@@ -144,13 +177,14 @@ static bool is_sound(const trc_rows *rows, const trc_row *row) {
     return trc_shape_count(&shape, &count) && has_sound_figures(row, count) &&
            (row->dtype == 0 || trc_dtype_is_known((int64_t)row->dtype)) && row->order <= UINT32_MAX &&
            (row->size == 0 || row->size >= TRC_RECORD_FRAMING_SIZE) && row->size <= TRC_MAX_INTEGER &&
-           row->offset <= TRC_MAX_INTEGER - row->size;
+           row->offset <= TRC_MAX_INTEGER - row->size && has_sound_chunks(rows, row);
 }
 
 trc_status trc_rows_decode(const Trc__Rows *message, size_t row_count, trc_rows *rows) {
-    rows->rows.count = rows->sizes.count = 0;
+    trc_rows_clear(rows);
     if (message == NULL)
         return TRC_DAMAGED;
+    TRC_TRY(trc_ids_append(&rows->chunk_crcs, message->chunk_crcs, message->n_chunk_crcs));
     trc_row *decoded = TRC_ARRAY_OPEN(&rows->rows, 0, row_count);
     int64_t *sizes = TRC_ARRAY_OPEN(&rows->sizes, 0, message->n_sizes);
     if (decoded == NULL || sizes == NULL)
@@ -166,5 +200,6 @@ trc_status trc_rows_decode(const Trc__Rows *message, size_t row_count, trc_rows 
 void trc_rows_release(trc_rows *rows) {
     free(rows->rows.items);
     free(rows->sizes.items);
+    free(rows->chunk_crcs.items);
     *rows = (trc_rows){0};
 }

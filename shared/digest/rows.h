@@ -16,12 +16,14 @@ typedef struct {
     uint64_t zeros, nan, positive_inf, negative_inf;
     double min, max, mean, std, l1, l2;
     uint8_t element[TRC_MAX_ELEMENT_SIZE]; /* of a tensor that has just one */
+    uint64_t chunks_start;                 /* in `chunk_crcs`, plus 1; or 0 */
 } trc_row;
 
 /* All zeros is empty. */
 typedef struct {
     TRC_ARRAY(trc_row) rows;
     TRC_ARRAY(int64_t) sizes;
+    trc_ids chunk_crcs; /* see format/chunks.h */
 } trc_rows;
 
 /* Sets a row's dtype and figures. `content` is read only if there is one element. */
@@ -31,7 +33,13 @@ void trc_row_describe(trc_row *row, trc_dtype dtype, const trc_stats *stats, con
 trc_status trc_rows_add(trc_rows *rows, const trc_row *row, size_t rank, const int64_t *sizes);
 trc_status trc_rows_add_from(trc_rows *rows, const trc_rows *from, size_t index);
 
-/* The rest take a row of `rows`. */
+/* Gives the last row all the CRCs at its chunks' boundaries, or none. */
+trc_status trc_rows_add_chunk_crcs(trc_rows *rows, const uint32_t *crcs, size_t count);
+
+void trc_rows_clear(trc_rows *rows);
+
+/* The rest take a row of `rows`. The first gives NULL, and a count of 0, if there are none. */
+const uint32_t *trc_row_chunk_crcs(const trc_rows *rows, const trc_row *row, size_t *count);
 void trc_row_shape(const trc_rows *rows, const trc_row *row, trc_shape *shape);
 bool trc_row_has_element(const trc_rows *rows, const trc_row *row);
 trc_stats trc_row_stats(const trc_rows *rows, const trc_row *row);

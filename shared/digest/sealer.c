@@ -184,7 +184,7 @@ static trc_status join(sealer *self, size_t track,
 static trc_status write_rows(sealer *self, size_t index) {
     trc_track *track = &self->made.tracks.items[index];
     trc_rows *rows = &self->joined.rows;
-    rows->rows.count = rows->sizes.count = 0;
+    trc_rows_clear(rows);
     TRC_TRY(join_schedules(self, index));
     TRC_TRY(join(self, index, join_rows));
     TRC_TRY(trc_summaries_add(self->summaries, &self->made, track, rows));

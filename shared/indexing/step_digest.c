@@ -16,6 +16,7 @@ typedef struct {
     trc_row row;
     trc_shape shape;
     trc_histogram histogram;
+    trc_ids chunk_crcs;
 } item;
 
 typedef struct {
@@ -66,7 +67,7 @@ static trc_status end(trc_record_task *record, const trc_error *failure) {
     const trc_stats stats = trc_stats_finish(&task->state);
     task->item->row.crc = record->crc;
     trc_row_describe(&task->item->row, task->dtype, &stats, task->element);
-    return TRC_OK;
+    return trc_ids_append(&task->item->chunk_crcs, record->chunk_crcs.items, record->chunk_crcs.count);
 }
 
 static trc_status receive_start(trc_task *task, const trc_reply *reply) {
@@ -83,6 +84,7 @@ static trc_status finish(trc_query *query) {
     for (const item *each = self->items.items; each < self->items.items + self->items.count; each++) {
         const trc_label label = {each->name, "", "", each->entry->kind == TRC_ENTRY_SHAPE};
         TRC_TRY(trc_step_draft_add(&self->draft, &label, &each->row, &each->shape, &each->histogram));
+        TRC_TRY(trc_rows_add_chunk_crcs(&self->draft.rows, each->chunk_crcs.items, each->chunk_crcs.count));
     }
     return trc_step_draft_encode(&self->draft, &query->trial->crc, &self->record);
 }
@@ -156,8 +158,10 @@ static trc_status load(trc_query *query) {
 
 static void release(trc_query *query) {
     step_query *self = (step_query *)query;
-    for (size_t i = 0; i < self->items.count; i++)
+    for (size_t i = 0; i < self->items.count; i++) {
         free(self->items.items[i].histogram.bins.items);
+        free(self->items.items[i].chunk_crcs.items);
+    }
     free(self->items.items);
     free(self->record.items);
     trc_names_release(&self->record_names);

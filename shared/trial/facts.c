@@ -57,6 +57,7 @@ static trc_status visit_row(trc_fact_reader *reader, trc_fact *fact, size_t row_
     fact->record.place = (trc_place){row->offset, row->size};
     fact->record.is_in_digest = true;
     fact->record.crc = (uint32_t)row->crc;
+    fact->record.chunk_crcs = trc_row_chunk_crcs(fact->rows, row, &fact->record.chunk_crc_count);
     if (bins != NULL) {
         TRC_TRY(trc_bin_rows_read(bins, fact->rows, row_index, histogram));
         fact->histogram = histogram;

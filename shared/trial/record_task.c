@@ -1,5 +1,6 @@
 /* A record up to PIECE_SIZE takes one read. A larger one takes its start, then its end, which together
- * give the event, and then its content piece by piece. */
+ * give the event, and then its content piece by piece. Content that nobody wants is still read if nothing
+ * else can hold the rest to its checksum. */
 #include "trial/record_task.h"
 
 #include "base/endian.h"
@@ -48,14 +49,32 @@ static void take_footer(trc_record_task *reader, const uint8_t *footer) {
     reader->has_checksum = reader->footer != TRC_RECORD_UNCHECKED_FOOTER || reader->promised.is_in_digest;
 }
 
-static void extend_crc(trc_record_task *reader, const uint8_t *bytes, size_t size) {
-    if (reader->has_checksum || reader->consumer->wants_crc)
-        reader->crc = trc_crc32c_extend(&reader->task.query->trial->crc, reader->crc, bytes, size);
+static bool takes_crc(const trc_record_task *reader) {
+    return reader->has_checksum || reader->consumer->wants_crc;
 }
 
-static bool checksums_match(const trc_record_task *reader) {
-    return footer_matches(reader->footer, reader->crc) &&
-           (!reader->promised.is_in_digest || reader->promised.crc == reader->crc);
+static trc_status extend_crc(trc_record_task *reader, const uint8_t *bytes, size_t size) {
+    return takes_crc(reader) ? trc_chunker_extend(&reader->chunker, &reader->task.query->trial->crc,
+                                                  &reader->crc, (trc_span){bytes, size})
+                             : TRC_OK;
+}
+
+static trc_status begin_crc(trc_record_task *reader, const uint8_t *head, const trc_event_layout *layout) {
+    if (!takes_crc(reader))
+        return TRC_OK;
+    reader->crc = trc_crc32c_extend(&reader->task.query->trial->crc, 0, head, (size_t)layout->head_size);
+    return trc_chunker_begin(&reader->chunker, layout->content_size, reader->crc);
+}
+
+static trc_record_key key_of(const trc_record_task *reader) {
+    return (trc_record_key){reader->offset, reader->size,
+                            reader->promised.is_in_digest ? trc_record_checked_footer(reader->promised.crc)
+                                                          : reader->footer};
+}
+
+static bool checksums_match(const trc_record_task *reader, uint32_t crc) {
+    return footer_matches(reader->footer, crc) &&
+           (!reader->promised.is_in_digest || reader->promised.crc == crc);
 }
 
 static const trc_part *promised_part(const trc_record_task *reader) {
@@ -72,12 +91,26 @@ trc_status trc_record_note_damage(trc_trial *trial, const char *path, uint64_t o
     return trc_problems_note(&trial->problems, path, offset, cause.message, TRC_REMEDY_COPY_AGAIN);
 }
 
+static trc_status word_failure(trc_query *query, const trc_record_place *record, const char *path,
+                               const trc_error *cause, const char *remedy, trc_error *failure) {
+    trc_error_set(failure, "%s/%s: %s. %s", query->trial->location, path, cause->message, remedy);
+    return record->is_in_digest && record->tensor != TRC_NO_ID
+               ? trc_audit_doubt(query, &query->trial->catalog.parts.items[record->part])
+               : TRC_OK;
+}
+
+trc_status trc_record_fail_checksum(trc_query *query, const trc_record_place *record, const char *path) {
+    TRC_TRY(trc_record_note_damage(query->trial, path, record->place.offset, CHECKSUM_PHRASE));
+    trc_error cause;
+    word_damage(record->place.offset, CHECKSUM_PHRASE, &cause);
+    TRC_TRY(word_failure(query, record, path, &cause, TRC_REMEDY_COPY_AGAIN, &query->error));
+    return TRC_DAMAGED;
+}
+
 static trc_status end_in_failure(trc_record_task *reader, const trc_error *cause, const char *remedy) {
-    if (reader->promised.is_in_digest && reader->promised.tensor != TRC_NO_ID)
-        TRC_TRY(trc_audit_doubt(reader->task.query, promised_part(reader)));
     trc_error failure;
-    trc_error_set(&failure, "%s/%s: %s. %s", reader->task.query->trial->location, reader->task.request.path,
-                  cause->message, remedy);
+    TRC_TRY(word_failure(reader->task.query, &reader->promised, reader->task.request.path, cause, remedy,
+                         &failure));
     return reader->consumer->end(reader, &failure);
 }
 
@@ -89,9 +122,16 @@ static trc_status end_in_damage(trc_record_task *reader, const char *phrase) {
     return end_in_failure(reader, &cause, TRC_REMEDY_COPY_AGAIN);
 }
 
+/* After all of it has been read. */
 static trc_status end_in_success(trc_record_task *reader) {
+    trc_trial *trial = reader->task.query->trial;
     if (!reader->misplaced)
-        trc_problems_clear(&reader->task.query->trial->problems, reader->task.request.path, reader->offset);
+        trc_problems_clear(&trial->problems, reader->task.request.path, reader->offset);
+    const trc_ids *found = &reader->chunker.crcs;
+    if (reader->has_checksum && found->count > 0 && reader->chunk_crcs.count == 0)
+        TRC_TRY(trc_verified_add(&trial->verified, key_of(reader), found));
+    reader->chunk_crcs.count = 0;
+    TRC_TRY(trc_ids_append(&reader->chunk_crcs, found->items, found->count));
     return reader->consumer->end(reader, NULL);
 }
 
@@ -163,8 +203,12 @@ static trc_status receive_whole(trc_task *task, const trc_reply *reply) {
     const uint8_t *content = NULL;
     size_t content_size = 0;
     take_footer(reader, reply->bytes + reply->size - TRC_RECORD_FOOTER_SIZE);
-    extend_crc(reader, reply->bytes + TRC_RECORD_HEADER_SIZE, reply->size - TRC_RECORD_FRAMING_SIZE);
-    if (!checksums_match(reader))
+    const uint8_t *payload = reply->bytes + TRC_RECORD_HEADER_SIZE;
+    const size_t payload_size = reply->size - TRC_RECORD_FRAMING_SIZE;
+    const trc_event_layout layout = trc_event_locate(payload, payload_size, payload_size);
+    TRC_TRY(begin_crc(reader, payload, &layout));
+    TRC_TRY(extend_crc(reader, payload + layout.head_size, payload_size - (size_t)layout.head_size));
+    if (!checksums_match(reader, reader->crc))
         return end_in_damage(reader, CHECKSUM_PHRASE);
     trc_status status = decode_payload(reply->bytes, reply->size, &event, &content, &phrase);
     if (status == TRC_OK) {
@@ -184,10 +228,28 @@ uint64_t trc_record_task_content_offset(const trc_record_task *task) {
 
 static trc_status receive_content(trc_task *task, const trc_reply *reply);
 
+static bool wants_content(const trc_record_task *reader) {
+    return reader->consumer->content != NULL && !reader->has_had_enough;
+}
+
+/* True if what has been read can be held to the checksum without the rest of the content, and is sound. */
+static bool is_sound_so_far(const trc_record_task *reader) {
+    const trc_ids *known = &reader->chunk_crcs;
+    const trc_chunker *chunker = &reader->chunker;
+    if (known->count == 0 || known->count != trc_chunk_boundary_count(reader->layout.content_size) ||
+        reader->content_read % chunker->chunk_size != 0 ||
+        reader->crc != known->items[reader->content_read / chunker->chunk_size])
+        return false;
+    const size_t head_size = (size_t)reader->layout.head_size;
+    const uint32_t crc = trc_crc32c_extend(&reader->task.query->trial->crc, known->items[known->count - 1],
+                                           reader->frame.items + head_size, reader->frame.count - head_size);
+    return checksums_match(reader, crc);
+}
+
 static trc_status continue_content(trc_record_task *reader) {
     const uint64_t left = reader->layout.content_size - reader->content_read;
-    if (left > 0 && reader->has_had_enough)
-        return reader->consumer->end(reader, NULL);
+    if (left > 0 && !wants_content(reader) && (!reader->has_checksum || is_sound_so_far(reader)))
+        return reader->consumer->end(reader, NULL); /* any known problem stands */
     if (left > 0) {
         reader->task.receive = receive_content;
         trc_task_read_more(&reader->task, trc_record_task_content_offset(reader) + reader->content_read,
@@ -195,17 +257,19 @@ static trc_status continue_content(trc_record_task *reader) {
         return TRC_OK;
     }
     const size_t head_size = (size_t)reader->layout.head_size;
-    extend_crc(reader, reader->frame.items + head_size, reader->frame.count - head_size);
-    return checksums_match(reader) ? end_in_success(reader) : end_in_damage(reader, CHECKSUM_PHRASE);
+    TRC_TRY(extend_crc(reader, reader->frame.items + head_size, reader->frame.count - head_size));
+    return checksums_match(reader, reader->crc) ? end_in_success(reader)
+                                                : end_in_damage(reader, CHECKSUM_PHRASE);
 }
 
 static trc_status receive_content(trc_task *task, const trc_reply *reply) {
     trc_record_task *reader = (trc_record_task *)task;
     if (!is_complete(task, reply))
         return end_in_bad_file(reader, reply);
-    extend_crc(reader, reply->bytes, reply->size);
+    TRC_TRY(extend_crc(reader, reply->bytes, reply->size));
     reader->content_read += reply->size;
-    TRC_TRY(reader->consumer->content(reader, reply->bytes, reply->size));
+    if (wants_content(reader))
+        TRC_TRY(reader->consumer->content(reader, reply->bytes, reply->size));
     return continue_content(reader);
 }
 
@@ -213,7 +277,6 @@ static trc_status receive_end(trc_task *task, const trc_reply *reply) {
     trc_record_task *reader = (trc_record_task *)task;
     if (!is_complete(task, reply))
         return end_in_bad_file(reader, reply);
-    const size_t head_size = reader->frame.count;
     const size_t tail_size = reply->size - TRC_RECORD_FOOTER_SIZE;
     take_footer(reader, reply->bytes + tail_size);
     TRC_TRY(trc_bytes_append(&reader->frame, reply->bytes, tail_size));
@@ -226,9 +289,12 @@ static trc_status receive_end(trc_task *task, const trc_reply *reply) {
         status = announce(reader, &event, &phrase);
     if (status != TRC_OK)
         return status == TRC_DAMAGED ? end_in_damage(reader, phrase.message) : status;
-    if (reader->consumer->content == NULL)
-        return reader->consumer->end(reader, NULL); /* unverified, so any known problem stands */
-    extend_crc(reader, reader->frame.items, head_size);
+    const trc_ids *earlier = reader->has_checksum && reader->chunk_crcs.count == 0
+                                 ? trc_verified_find(&task->query->trial->verified, key_of(reader))
+                                 : NULL;
+    if (earlier != NULL)
+        TRC_TRY(trc_ids_append(&reader->chunk_crcs, earlier->items, earlier->count));
+    TRC_TRY(begin_crc(reader, reader->frame.items, &reader->layout));
     return continue_content(reader);
 }
 
@@ -270,6 +336,8 @@ static void release(trc_task *task) {
     if (reader->consumer->release != NULL)
         reader->consumer->release(reader);
     free(reader->frame.items);
+    free(reader->chunker.crcs.items);
+    free(reader->chunk_crcs.items);
 }
 
 void *trc_record_task_at(trc_query *query, size_t task_size, const char *path, uint64_t offset, uint64_t size,
@@ -302,7 +370,11 @@ void *trc_record_task_for(trc_query *query, size_t task_size, const trc_record_p
     trc_record_task *reader = trc_record_task_at(
         query, task_size, record->is_in_digest ? usual.text : catalog->file_paths.texts.items[part->file],
         record->place.offset, record->place.size, consumer);
-    if (reader != NULL)
-        reader->promised = *record;
-    return reader;
+    if (reader == NULL)
+        return NULL;
+    reader->promised = *record;
+    reader->promised.chunk_crcs = NULL;
+    reader->promised.chunk_crc_count = 0;
+    return trc_ids_append(&reader->chunk_crcs, record->chunk_crcs, record->chunk_crc_count) == TRC_OK ? reader
+                                                                                                      : NULL;
 }

@@ -2,6 +2,7 @@
 #ifndef TRC_RECORD_TASK_H
 #define TRC_RECORD_TASK_H
 
+#include "format/chunks.h"
 #include "format/event.h"
 #include "trial/query.h"
 
@@ -10,7 +11,9 @@ typedef struct {
     uint32_t part, tensor, kind;
     trc_place place;
     bool is_in_digest;
-    uint32_t crc;                /* of its payload, if so */
+    uint32_t crc;               /* of its payload, if so */
+    const uint32_t *chunk_crcs; /* borrowed, until a task has been made; NULL if the digest has none */
+    size_t chunk_crc_count;
     const trc_log_place *logged; /* in place of all those, for a log: see logged_task.h */
 } trc_record_place;
 
@@ -19,8 +22,8 @@ typedef struct trc_record_task trc_record_task;
 typedef struct {
     /* Optional. `event` dies when the call returns. */
     trc_status (*begin)(trc_record_task *task, const trc_event *event);
-    /* Optional: without it, a large record's content is not fetched. Pieces come in order, and all but the
-     * last are whole blocks of the statistics kernel. */
+    /* Optional: without it, a large record's content is fetched only if its checksum needs that. Pieces come
+     * in order, and all but the last are whole blocks of the statistics kernel. */
     trc_status (*content)(trc_record_task *task, const uint8_t *bytes, size_t size);
     /* Called last, once. If `failure` is not NULL, what came before cannot be trusted. */
     trc_status (*end)(trc_record_task *task, const trc_error *failure);
@@ -29,7 +32,7 @@ typedef struct {
     bool wants_crc; /* even if there is none to compare it with */
 } trc_record_consumer;
 
-/* The first member of a consumer's own task. Its fields are private, but for the last four. */
+/* The first member of a consumer's own task. Its fields are private, but for the last five. */
 struct trc_record_task {
     trc_task task;
     const trc_record_consumer *consumer;
@@ -39,11 +42,13 @@ struct trc_record_task {
     trc_event_layout layout;
     trc_bytes frame; /* the record less its content */
     uint64_t content_read;
+    trc_chunker chunker;
     uint32_t footer;
     bool file_is_missing;
-    bool has_had_enough; /* a consumer sets it to skip the rest of the content, and with that the checksum */
-    /* Once all the content has come */
-    uint32_t crc;
+    bool has_had_enough; /* a consumer sets it to get no more content */
+    /* Once it has ended well */
+    trc_ids chunk_crcs; /* if it has a checksum or its consumer wants one, and its content is large */
+    uint32_t crc;       /* if all the content came */
     bool has_checksum;
 };
 
@@ -67,6 +72,10 @@ void trc_record_task_expect_crc(trc_record_task *task, uint32_t crc);
  * A message completes the phrase "the record ...". On success the caller releases `event`. */
 trc_status trc_record_decode(const trc_crc32c *crc, const uint8_t *record, size_t size, trc_event *event,
                              trc_error *error);
+
+/* For a query that has read a chunk by itself and found it unsound. Notes that, and gives the query's
+ * failure. */
+trc_status trc_record_fail_checksum(trc_query *query, const trc_record_place *record, const char *path);
 
 trc_status trc_record_note_damage(trc_trial *trial, const char *path, uint64_t offset, const char *phrase);
 

@@ -1,10 +1,9 @@
+/* Of a large record, a slice reads the chunks that it touches, and holds each to its checksum. */
 #include "trial/slice.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* A record of up to this size is read whole, and so checked. */
-enum { MOST_READ_WHOLE = 1 << 20 };
 /* Runs share a read unless they lie further apart than this, or it would be longer than that. */
 enum { MOST_GAP = 16 << 10, MOST_READ = 4 << 20 };
 
@@ -15,12 +14,14 @@ typedef struct {
     trc_record_place record;
     bool widens, is_laid_out;
     trc_slab slab;
-    uint64_t streamed; /* elements */
+    uint64_t streamed;  /* elements */
+    trc_ids chunk_crcs; /* none if the record has no checksum */
+    uint64_t content_size, chunk_size;
 } slice_query;
 
 typedef struct {
     trc_task task;
-    uint64_t first; /* element */
+    uint64_t start; /* in the content */
 } stretch_task;
 
 static trc_status lay_out(slice_query *self, trc_dtype dtype, const trc_shape *whole) {
@@ -42,6 +43,7 @@ static trc_status lay_out(slice_query *self, trc_dtype dtype, const trc_shape *w
 static trc_status begin(trc_record_task *record, const trc_event *event) {
     slice_query *self = (slice_query *)record->task.query;
     TRC_TRY(lay_out(self, event->dtype, &event->shape));
+    self->content_size = trc_event_content_size(event);
     for (uint64_t run = 0; event->dtype == TRC_STRING && run < self->slab.run_count; run++)
         TRC_TRY(trc_value_add_strings(&self->base.value,
                                       event->strings + trc_slab_run_start(&self->slab, run),
@@ -66,6 +68,16 @@ static trc_status take_content(trc_record_task *record, const uint8_t *bytes, si
 static const trc_record_consumer whole_record = {
     .begin = begin, .content = take_content, .end = trc_value_end_record};
 
+static bool is_sound(const slice_query *self, uint64_t start, trc_span bytes) {
+    for (size_t at = 0, size = 0; self->chunk_crcs.count > 0 && at < bytes.size; at += size) {
+        const uint32_t *crcs = self->chunk_crcs.items + (start + at) / self->chunk_size;
+        size = bytes.size - at < self->chunk_size ? bytes.size - at : (size_t)self->chunk_size;
+        if (trc_crc32c_extend(&self->base.query.trial->crc, crcs[0], bytes.bytes + at, size) != crcs[1])
+            return false;
+    }
+    return true;
+}
+
 static trc_status receive_stretch(trc_task *task, const trc_reply *reply) {
     if (reply->outcome != TRC_REPLY_OK || reply->size != task->request.size) {
         trc_error cause = {"the file is cut short"};
@@ -74,22 +86,26 @@ static trc_status receive_stretch(trc_task *task, const trc_reply *reply) {
         return TRC_FAIL(&task->query->error, TRC_DAMAGED, "%s/%s: %s. %s", task->query->trial->location,
                         task->request.path, cause.message, remedy);
     }
-    pick((slice_query *)task->query, ((stretch_task *)task)->first, reply->bytes, reply->size);
+    slice_query *self = (slice_query *)task->query;
+    const uint64_t start = ((stretch_task *)task)->start;
+    if (!is_sound(self, start, trc_reply_span(reply)))
+        return trc_record_fail_checksum(task->query, &self->record, task->request.path);
+    pick(self, start / trc_dtype_size(self->base.value.dtype), reply->bytes, reply->size);
     return TRC_OK;
 }
 
-static trc_status request_stretch(const trc_record_task *record, uint64_t first, uint64_t end) {
+/* From and to a place in the content. */
+static trc_status request_stretch(const trc_record_task *record, uint64_t start, uint64_t end) {
     slice_query *self = (slice_query *)record->task.query;
-    const size_t element_size = trc_dtype_size(self->base.value.dtype);
-    for (uint64_t count = 0; first < end; first += count) {
-        count = end - first < MOST_READ / element_size ? end - first : MOST_READ / element_size;
+    const uint64_t most = self->chunk_size > MOST_READ ? self->chunk_size : MOST_READ;
+    for (; start < end; start += most) {
         const trc_request request = {TRC_REQUEST_READ, record->task.request.path,
-                                     trc_record_task_content_offset(record) + first * element_size,
-                                     count * element_size};
+                                     trc_record_task_content_offset(record) + start,
+                                     end - start < most ? end - start : most};
         stretch_task *task = trc_task_new(&self->base.query, sizeof *task, request, receive_stretch);
         if (task == NULL)
             return TRC_NO_MEMORY;
-        task->first = first;
+        task->start = start;
     }
     return TRC_OK;
 }
@@ -100,26 +116,42 @@ static trc_status request_stretches(trc_record_task *record, const trc_error *fa
     TRC_TRY(trc_value_end_record(record, failure));
     if (failure != NULL || self->base.value.dtype == TRC_STRING)
         return TRC_OK;
-    if (trc_record_task_content_offset(record) == 0)
+    if (trc_record_task_content_offset(record) == 0 || self->content_size <= TRC_MOST_UNCHUNKED)
         return trc_value_read_record(&self->base, &self->record, &whole_record);
-    uint64_t first = 0;
+    const size_t element_size = trc_dtype_size(self->base.value.dtype);
+    if (record->has_checksum)
+        TRC_TRY(trc_ids_append(&self->chunk_crcs, record->chunk_crcs.items, record->chunk_crcs.count));
+    const uint64_t unit = self->chunk_size =
+        record->has_checksum ? trc_chunk_size(self->content_size) : element_size;
+    uint64_t start = 0;
     uint64_t end = 0;
     for (uint64_t run = 0; run < slab->run_count; run++) {
-        const uint64_t start = trc_slab_run_start(slab, run);
-        if (run == 0 || (start - end) * trc_dtype_size(self->base.value.dtype) > MOST_GAP) {
-            TRC_TRY(request_stretch(record, first, end));
-            first = start;
+        const uint64_t run_start = trc_slab_run_start(slab, run) * element_size;
+        const uint64_t chunk_start = run_start - run_start % unit;
+        if (run == 0 || chunk_start > end + MOST_GAP) {
+            TRC_TRY(request_stretch(record, start, end));
+            start = chunk_start;
         }
-        end = start + slab->run_length;
+        end = (run_start + slab->run_length * element_size + unit - 1) / unit * unit;
+        end = end < self->content_size ? end : self->content_size;
     }
-    return request_stretch(record, first, end);
+    return request_stretch(record, start, end);
 }
 
 static trc_status read_record(trc_value_query *base, const trc_record_place *record) {
     static const trc_record_consumer head_only = {.begin = begin, .end = request_stretches};
-    ((slice_query *)base)->record = *record;
+    slice_query *self = (slice_query *)base;
+    self->record = *record;
+    self->record.chunk_crcs = NULL;
+    self->record.chunk_crc_count = 0;
     return trc_value_read_record(base, record,
-                                 record->place.size <= MOST_READ_WHOLE ? &whole_record : &head_only);
+                                 record->place.size <= TRC_MOST_UNCHUNKED ? &whole_record : &head_only);
+}
+
+static void release(trc_query *query) {
+    slice_query *self = (slice_query *)query;
+    free(self->base.value.elements.items);
+    free(self->chunk_crcs.items);
 }
 
 static trc_status finish(trc_query *query) {
@@ -143,6 +175,7 @@ trc_query *trc_slice_query_new(trc_trial *trial, uint32_t tensor, trc_filter fil
     slice_query *self = trc_value_query_derive(trial, sizeof *self, tensor, filter, read_record, finish);
     if (self == NULL)
         return NULL;
+    self->base.query.release = release;
     memcpy(self->ranges, ranges, range_count * sizeof *ranges);
     self->range_count = range_count;
     self->widens = wish == TRC_WANT_WIDE_ELEMENTS;

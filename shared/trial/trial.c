@@ -38,6 +38,7 @@ void trc_trial_free(trc_trial *trial) {
     trc_held_log_release(&trial->log);
     trc_collections_release(&trial->collections);
     trc_problems_release(&trial->problems);
+    trc_verified_release(&trial->verified);
     trc_names_release(&trial->seen_files);
     free(trial->seen_file_progress.items);
     free(trial->location);

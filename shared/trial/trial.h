@@ -8,6 +8,7 @@
 #include "trial/held_digest.h"
 #include "trial/held_log.h"
 #include "trial/problems.h"
+#include "trial/verified_records.h"
 
 /* How far the loader has come with a file of records, so that a refresh reads only what is new. */
 typedef enum { TRC_FILE_UNREAD, TRC_FILE_SCANNED, TRC_FILE_INDEXED } trc_file_progress;
@@ -35,6 +36,7 @@ typedef struct {
     trc_catalog catalog;
     trc_collections collections;
     trc_problems problems;
+    trc_verified_records verified;
     trc_names seen_files;
     TRC_ARRAY(trc_file_progress) seen_file_progress;
     trc_store *store;   /* lent by a host that builds digests, and otherwise NULL */

@@ -93,6 +93,17 @@ describe("a large member", () => {
     assert.ok(sent > 0 && sent < 500_000, `${sent} bytes`);
   });
 
+  test("is held to the zip's CRC if its trial has no digest", async (t) => {
+    const tensors = [{ name: "large", dtype: "int32", shape: [50_000], data: data.slice(0, 50_000) }];
+    const path = zipOf(record({ steps: [{ step: 0, tensors }], noDigest: true }), "stored");
+    const slice = [[0, 2]];
+    assert.deepEqual((await (await open(t, path)).value("large", 0, { slice })).data, data.slice(0, 2));
+    const bytes = readFileSync(path);
+    bytes[bytes.indexOf(Buffer.from(data.buffer, 0, 64))] ^= 1;
+    const damaged = await open(t, new File([bytes], "run.zip"));
+    await assert.rejects(damaged.value("large", 0, { slice }), /zip file is damaged/);
+  });
+
   test("is unpacked if it is not", async (t) => {
     const { data: found } = await (await open(t, zipOf(large))).value("large", 0);
     assert.ok(Buffer.from(found.buffer).equals(Buffer.from(data.buffer)));

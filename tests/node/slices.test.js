@@ -1,10 +1,11 @@
 // Parts of a stored value, and the search within one.
 import assert from "node:assert/strict";
-import { statSync, truncateSync } from "node:fs";
+import { readFileSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
+import { indexed } from "../support/cli.js";
 import { flipByte, range, watched } from "../support/digest.js";
-import { copyOf, eventsPath } from "../support/files.js";
+import { copyOf, eventsPath, unpack } from "../support/files.js";
 import { memorySource } from "../support/memory-source.js";
 import { Random } from "../support/random-trial.js";
 import { openInWasm, READERS } from "../support/readers.js";
@@ -133,6 +134,72 @@ test("a slice of a large value, and a search that ends early, read a part of it"
   );
   assert.ok(window > 64 * 64 * 4 && window < size / 30, `${window} of ${size}`);
   assert.ok((await bytesFor(() => trial.firstNonFinite("faulty", 1))) < 0.7 * size);
+});
+
+describe("no part of a large value is given unchecked", () => {
+  const ROW = 1000;
+  const large = { ...numbered("large", [2500, ROW]), data: Int32Array.from(range(0, 2500 * ROW), (at) => at % 7) };
+  const startOf = (row) => [...large.data.subarray(row * ROW, row * ROW + 4)];
+  const recorded = (options) => record({ steps: [{ step: 0, tensors: [large] }], ...options });
+  const withoutIndex = (made) => (rmSync(join(made, "index"), { recursive: true }), made);
+  const FORMS = {
+    "the writer's digest": () => recorded(),
+    "a digest from index": () => indexed(recorded({ noDigest: true })),
+    "a digest from before chunks had checksums": () => unpack("golden-1-large"),
+    "checksums in the footers": () => recorded({ noDigest: true, checksums: true }),
+    "those, and no index": () => withoutIndex(recorded({ noDigest: true, checksums: true })),
+  };
+  const rowOf = async (trial, row) => [...(await trial.value("large", 0, { slice: [[row, row + 1], [0, 4]] })).data];
+  const contentStart = (path) => readFileSync(path).indexOf(Buffer.from(large.data.buffer, 0, 64));
+
+  for (const [form, make] of Object.entries(FORMS)) {
+    const sound = make();
+    for (const [reader, open] of Object.entries(READERS))
+      test(`${form}, ${reader}`, async (t) => {
+        const copy = copyOf(sound);
+        const path = join(copy, eventsPath(0));
+        const start = contentStart(path);
+        const earlier = await open(t, copy);
+        assert.deepEqual(await rowOf(earlier, 2499), startOf(2499));
+        for (const row of [0, 1200, 2499]) {
+          flipByte(path, start + 4 * ROW * row + 5);
+          for (const trial of [earlier, await open(t, copy)]) {
+            await assert.rejects(rowOf(trial, row), { code: "damaged", message: /tfevents: .*checksum/ });
+            assert.match((await trial.info({ checkFiles: false })).problems[0].cause, /checksum/);
+          }
+          flipByte(path, start + 4 * ROW * row + 5);
+        }
+      });
+
+    test(`${form}: only the first slice may read all of it`, async (t) => {
+      const source = memorySource(sound);
+      const trial = await openInWasm(t, source);
+      if (/writer's|from index/.test(form)) source.bytesRead = 0;
+      else await rowOf(trial, 7).then(() => (source.bytesRead = 0));
+      assert.deepEqual(await rowOf(trial, 1200), startOf(1200));
+      assert.ok(source.bytesRead < 200_000, `${source.bytesRead}`);
+    });
+  }
+
+  test("nor its dtype, which lies outside the chunks", async (t) => {
+    for (const options of [{}, { noDigest: true, checksums: true }]) {
+      const changed = recorded(options);
+      const path = join(changed, eventsPath(0));
+      const bytes = readFileSync(path);
+      bytes[bytes.indexOf(Buffer.of(0x08, 3, 0x12)) + 1] = 1; // int32 becomes float32
+      writeFileSync(path, bytes);
+      const trial = await openInWasm(t, changed);
+      assert.notEqual((await trial.tensorInfo("large")).dtype, "float32");
+      await assert.rejects(rowOf(trial, 1200), /checksum/);
+    }
+  });
+
+  test("nor the place of a NaN that damage has made", async (t) => {
+    const damaged = copyOf(folder);
+    const path = join(damaged, eventsPath(1));
+    writeFileSync(path, readFileSync(path).fill(0xff, 2000, 2008));
+    await assert.rejects((await openInWasm(t, damaged)).firstNonFinite("faulty", 1), /checksum/);
+  });
 });
 
 test("a refused read stays a problem though the file's size is sound", async (t) => {

@@ -78,11 +78,13 @@ function unpacker(
 class Zip {
   readonly #file: Contents;
   readonly #spool: Spool;
+  readonly #toCheck: Set<ZipEntry>;
   /** The most recently used comes last. A failed opening belongs to the call that began it. */
   readonly #opened = new Map<ZipEntry, { contents: Promise<Contents>; signal?: AbortSignal }>();
   #cost = 0;
 
-  constructor(file: Contents, spool: Spool) {
+  constructor(file: Contents, spool: Spool, toCheck: Set<ZipEntry>) {
+    this.#toCheck = toCheck;
     this.#file = file;
     this.#spool = spool;
   }
@@ -128,6 +130,10 @@ class Zip {
       };
     }
     const packed = partOf(place, dataOffset, entry.packedSize);
+    if (entry.method === STORED && this.#toCheck.has(entry)) {
+      const feed = unpacker(entry, () => undefined);
+      await streamOf(packed, signal).pipeTo(new WritableStream({ write: feed }));
+    }
     if (entry.method === STORED) return packed;
     let feed: (piece: Uint8Array) => void;
     const unpacking = new TransformStream<Uint8Array, Uint8Array>({
@@ -154,15 +160,27 @@ function requireReadable(name: string, { isEncrypted, method, size }: ZipEntry):
   throw new TrialError("unreadable", `${name} ${obstacle}. Unpack the archive, and open its folder.`);
 }
 
+/** The files of a trial with no digest, for which the zip's own CRC may be the only checksum. */
+function lackingChecksums(entries: ZipEntry[]): Set<ZipEntry> {
+  const digested = new Set(entries.map(({ name }) => /^(.*\/|)digest\/roster$/.exec(name)?.[1]));
+  return new Set(
+    entries.filter(({ name }) => {
+      const trial = /^(.*\/|)(?:events|index|collections)\/\d+\/[^/]+$/.exec(name)?.[1];
+      return trial !== undefined && !digested.has(trial);
+    }),
+  );
+}
+
 export async function readZip(
   name: string,
   file: Contents,
   spool: Spool,
   signal?: AbortSignal,
 ): Promise<Members> {
-  const zip = new Zip(file, spool);
+  const entries = await readDirectory(name, file, signal);
+  const zip = new Zip(file, spool, lackingChecksums(entries));
   const members: Members = new Map();
-  for (const entry of await readDirectory(name, file, signal)) {
+  for (const entry of entries) {
     const path = memberPath(entry.name);
     if (path === undefined) continue;
     const read: Contents["read"] = async (range, readSignal) => {
