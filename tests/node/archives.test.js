@@ -67,6 +67,12 @@ test("an archive of several runs is searched like a folder", async (t) => {
   await assertTrial(trial, expectedOf(CASE));
 });
 
+test("a tar of thousands of small files is counted, and then read", async (t) => {
+  const top = buried();
+  for (let at = 0; at < 5100; at++) writeFileSync(join(top, `note ${at}`), "x".repeat(at % 700));
+  await assertTrial(await open(t, tarOf(top, "run.tgz", "--format=posix")), expectedOf(CASE));
+});
+
 describe("a large member", () => {
   const data = new Int32Array(5_000_000);
   randomFillSync(data, 0, 100_000);

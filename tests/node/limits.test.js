@@ -142,13 +142,15 @@ const CASES = {
     () => archive("run.tar", [tarHeader("a", 64 * GIB + 1), 65 * GIB]),
     /limit of 64 GiB unpacked/,
   ],
-  // A tar has no directory, so this takes as long as reading half a million headers.
-  ...(SLOW && {
-    "a tar's entries": [
-      () => archive("run.tgz", [gzipSync(Buffer.alloc(512 * 500_001, tarHeader("a", 0)))]),
-      /limit of 500000 entries/,
-    ],
-  }),
+  "a tar's entries": [
+    () => {
+      const thousand = gzipSync(Buffer.alloc(512 * 1000, tarHeader("a", 0)));
+      // Decoding would stop at the bad checksum, so only a count gets as far as the limit.
+      const unsound = gzipSync(tarHeader("a", 0).fill("b", 0, 1));
+      return archive("run.tgz", [...Array(20).fill(thousand), unsound, ...Array(480).fill(thousand)]);
+    },
+    /limit of 500000 entries/,
+  ],
 };
 
 describe("under a cap of 512 MB", () => {

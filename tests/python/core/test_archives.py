@@ -77,3 +77,11 @@ def test_a_damaged_member_costs_only_itself(runs, tmp_path):
     archive.write_bytes(archive.read_bytes().replace(b"num_workers", b"NUM_WORKERS"))
     with pytest.warns(TrialscopeWarning, match="collections.json.*CRC"):
         assert create_trial(archive).series("loss")["value"].tolist() == [0, 1, 2]
+
+
+def test_a_tar_of_thousands_of_small_files_is_counted_and_then_read(runs, tmp_path):
+    with tarfile.open(tmp_path / "run.tar.gz", "w:gz", compresslevel=1) as opened:
+        for number in range(5100):
+            opened.addfile(tarfile.TarInfo(f"notes/{number}"))
+        opened.add(runs, "runs")
+    assert losses(tmp_path / "run.tar.gz") == [0, 1, 2]

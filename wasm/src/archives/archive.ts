@@ -40,8 +40,9 @@ async function readMembers(
 ): Promise<Members> {
   const start = String.fromCharCode(...(await file.read({ offset: 0, size: 512 }, signal)));
   if (start.startsWith("PK")) return readZip(name, file, spool, signal);
-  if (start.startsWith("\x1f\x8b")) return readTar(name, gunzip(streamOf(file, signal, INFLATE_STEP)), spool);
-  if (start.startsWith("ustar", 257)) return readTar(name, streamOf(file, signal), spool);
+  if (start.startsWith("\x1f\x8b"))
+    return readTar(name, () => gunzip(streamOf(file, signal, INFLATE_STEP)), spool);
+  if (start.startsWith("ustar", 257)) return readTar(name, () => streamOf(file, signal), spool);
   if (!hasArchiveName(name)) throw notAFolder(name);
   const what = /^\s*</.test(start) ? "a web page, not an archive" : "no zip, tar or tar.gz archive";
   throw new TrialError(

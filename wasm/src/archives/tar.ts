@@ -3,10 +3,21 @@ import { createTarDecoder } from "modern-tar";
 import { messageOf, TrialError } from "../errors.js";
 import { hugeArchive, MOST_ARCHIVE_ENTRIES, MOST_PATH_LENGTH, MOST_UNPACKED_BYTES } from "../limits.js";
 import { damagedArchive, memberPath, partOf, type Members, type Spool } from "./contents.js";
+import { hasTooManyEntries } from "./tar-count.js";
 
-export async function readTar(name: string, tar: ReadableStream<Uint8Array>, spool: Spool): Promise<Members> {
+/** Entries so many and so small cost more to decode than the whole tar does to count. */
+const CROWD = { entries: 5000, mostMeanSize: 16 << 10 };
+
+/** `open` gives the tar from its start. */
+export async function readTar(
+  name: string,
+  open: () => ReadableStream<Uint8Array>,
+  spool: Spool,
+): Promise<Members> {
   const places = new Map<string, { start: number; size: number }>();
-  const entries = tar.pipeThrough(createTarDecoder({ strict: true })).getReader();
+  const entries = open()
+    .pipeThrough(createTarDecoder({ strict: true }))
+    .getReader();
   let body: ReadableStreamDefaultReader<Uint8Array> | undefined;
   let end = 0;
   const met = { entries: 0, bytes: 0 };
@@ -20,7 +31,9 @@ export async function readTar(name: string, tar: ReadableStream<Uint8Array>, spo
       const entry = (await entries.read()).value;
       if (!entry) return undefined;
       const { type, name: stored, size, linkname = "" } = entry.header;
-      if (++met.entries > MOST_ARCHIVE_ENTRIES) throw hugeArchive(name, "entries");
+      const isCrowded = ++met.entries === CROWD.entries && met.bytes < CROWD.entries * CROWD.mostMeanSize;
+      if (met.entries > MOST_ARCHIVE_ENTRIES || (isCrowded && (await hasTooManyEntries(open()))))
+        throw hugeArchive(name, "entries");
       if ((met.bytes += size) > MOST_UNPACKED_BYTES) throw hugeArchive(name, "unpacked");
       if (stored.length > MOST_PATH_LENGTH) throw hugeArchive(name, "path");
       const path = memberPath(stored);

@@ -109,6 +109,7 @@ export async function readDirectory(name: string, zip: Contents, signal?: AbortS
   try {
     const { count, ...place } = await locate(zip, signal);
     if (place.offset + place.size > zip.size) throw new RangeError();
+    if (count > MOST_ARCHIVE_ENTRIES) throw hugeArchive(name, "entries");
     if (place.size > MOST_DIRECTORY_BYTES) throw hugeArchive(name, "directory");
     const entries = place.size > 0 ? parse(name, await zip.read(place, signal)) : [];
     // A damaged length swallows the entries after it. Some writers let the count stick or wrap at 16 bits.

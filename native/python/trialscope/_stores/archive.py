@@ -34,20 +34,22 @@ _FAULTS = (
 _SUFFIXES = (".zip", ".tar", ".tgz", ".tar.gz")
 
 _MOST_HEADER_BYTES = 8 << 20
+_EXTENSIONS = (
+    tarfile.GNUTYPE_LONGNAME,
+    tarfile.GNUTYPE_LONGLINK,
+    tarfile.XHDTYPE,
+    tarfile.XGLTYPE,
+    tarfile.SOLARIS_XHDTYPE,
+)
+# Entries so many and so small cost more to decode than the whole tar does to count.
+_CROWD, _CROWD_BYTES = 5000, 5000 * (16 << 10)
 
 
 class _TarEntry(tarfile.TarInfo):
     """tarfile reads a long name or an extended header into memory, whatever size it claims."""
 
     def _proc_member(self, archive: tarfile.TarFile) -> Self:
-        is_header = self.type in (
-            tarfile.GNUTYPE_LONGNAME,
-            tarfile.GNUTYPE_LONGLINK,
-            tarfile.XHDTYPE,
-            tarfile.XGLTYPE,
-            tarfile.SOLARIS_XHDTYPE,
-        )
-        if self.size < 0 or (is_header and self.size > _MOST_HEADER_BYTES):
+        if self.size < 0 or (self.type in _EXTENSIONS and self.size > _MOST_HEADER_BYTES):
             raise tarfile.ReadError("a header is damaged")
         return super()._proc_member(archive)  # type: ignore[misc, no-any-return]  # its source calls this the hook for subclasses
 
@@ -57,6 +59,26 @@ def _open_tar(file: Path) -> tarfile.TarFile | None:
         return tarfile.open(file, tarinfo=_TarEntry)
     except tarfile.ReadError:
         return None
+
+
+def _count_entries(file: Path) -> int:
+    """By the headers' sizes alone, until the limit is passed or something is unusual."""
+    count = at = total_size = 0
+    with tarfile.open(file) as archive:
+        archive.fileobj.seek(0)
+        while chunk := archive.fileobj.read(CHUNK_SIZE):
+            while at < len(chunk):
+                field = chunk[at + 124 : at + 136]
+                digits, is_binary = field.strip(b"\0 "), field.startswith(b"\x80")
+                if not (is_binary or digits.isdigit()) or count > limits.ENTRIES.most:
+                    return count
+                count += chunk[at + 156 : at + 157] not in _EXTENSIONS
+                size = int.from_bytes(field[1:]) if is_binary else int(digits, 8)
+                at += tarfile.BLOCKSIZE * (1 - -size // tarfile.BLOCKSIZE)
+                if (total_size := total_size + size) > limits.UNPACKED.most:
+                    return count
+            at -= len(chunk)
+    return count
 
 
 def _open_zip(file: Path) -> zipfile.ZipFile:
@@ -162,7 +184,8 @@ class ArchiveStore(Store):
         paths: dict[str, str] = {}  # by a member's name
         total_size = 0
         for count, member in enumerate(archive, 1):
-            limits.ENTRIES.check(self._file, count)
+            is_crowded = count == _CROWD and total_size < _CROWD_BYTES
+            limits.ENTRIES.check(self._file, _count_entries(self._file) if is_crowded else count)
             limits.UNPACKED.check(self._file, total_size := total_size + member.size)
             if member.isfile() and (path := self._add(member.name, member.size)):
                 content = archive.extractfile(member)
