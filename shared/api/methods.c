@@ -4,13 +4,8 @@
 #include <stdlib.h>
 
 const trc_method *const trc_method_lists[] = {
-    trc_trial_methods,
-    trc_tensor_methods,
-    trc_survey_methods,
-    trc_index_methods,
-    trc_check_methods,
-    trc_export_methods,
-    NULL,
+    trc_trial_methods, trc_tensor_methods, trc_survey_methods, trc_index_methods,
+    trc_check_methods, trc_export_methods, trc_pack_methods,   NULL,
 };
 
 bool trc_call_flag(const trc_call *call, const char *key) {

@@ -13,6 +13,7 @@ extern const trc_method trc_survey_methods[];
 extern const trc_method trc_index_methods[];
 extern const trc_method trc_check_methods[];
 extern const trc_method trc_export_methods[];
+extern const trc_method trc_pack_methods[];
 
 extern const trc_method *const trc_method_lists[]; /* all of those, and then NULL */
 

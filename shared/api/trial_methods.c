@@ -5,6 +5,7 @@
 #include "logs/verify.h"
 #include "trial/digest_problems.h"
 #include "trial/file_sizes.h"
+#include "trial/run_identity.h"
 #include "trial/runs.h"
 #include "trial/smdebug_loader.h"
 #include "trial/steps.h"
@@ -151,10 +152,20 @@ static trc_status answer_info(trc_call *call, trc_json *json) {
     if (replaced > 0)
         trc_json_add_integer(json, json->root, "replaced", (int64_t)replaced);
     add_log_facts(json, &trial->log);
+    if (trc_trial_lacks_values(trial))
+        trc_json_add_bool(json, json->root, "valuesLeftOut", true);
     cJSON *problems = trc_json_add_array(json, json->root, "problems");
     TRC_TRY(trc_digest_note_problems(trial, &call->problems));
     add_problems(json, problems, &call->problems);
     add_problems(json, problems, &trial->problems);
+    return TRC_OK;
+}
+
+/* revision {} */
+
+static trc_status answer_revision(trc_call *call, trc_json *json) {
+    trc_json_add_integer(json, json->root, "fingerprint", trc_run_fingerprint(call->trial));
+    trc_json_add_integer(json, json->root, "replacements", call->trial->replacements);
     return TRC_OK;
 }
 
@@ -302,6 +313,7 @@ const trc_method trc_trial_methods[] = {
     {"mend", start_mend, NULL},
     {"verify", start_verify, answer_verify},
     {"info", start_info, answer_info},
+    {"revision", NULL, answer_revision},
     {"hyperparameters", NULL, answer_hyperparameters},
     {"steps", NULL, answer_steps},
     {"timeline", NULL, answer_timeline},

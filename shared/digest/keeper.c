@@ -89,6 +89,10 @@ static trc_status read_steps(trc_keeper *keeper, trc_span journal, trc_segment *
     return status != TRC_OK || progress.is_damaged ? keep_copy(keeper, journal, error) : TRC_OK;
 }
 
+bool trc_keeper_leaves_alone(size_t step_count) {
+    return step_count >= FULL_STEPS;
+}
+
 static unsigned size_class(size_t step_count) {
     unsigned class = 0;
     for (; step_count >= MERGED_AT_ONCE; step_count /= MERGED_AT_ONCE)

@@ -37,6 +37,9 @@ trc_status trc_keeper_finish(trc_keeper *keeper, trc_ending ending, trc_error *e
 
 trc_status trc_keeper_write_roster(trc_keeper *keeper, const trc_names *workers, trc_error *error);
 
+/* True if a segment of so many steps is never merged, and so never read by a keeper. */
+bool trc_keeper_leaves_alone(size_t step_count);
+
 void trc_keeper_free(trc_keeper *keeper); /* accepts NULL */
 
 #endif

@@ -84,6 +84,7 @@ trc_status trc_manifest_encode(const trc_crc32c *crc, const trc_manifest *manife
     message.worker_count = manifest->worker_count;
     message.indexed = manifest->indexed;
     message.closed = manifest->closed;
+    message.values_left_out = manifest->values_left_out;
     message.whole_below = manifest->whole_below;
     message.closing_mark = manifest->closing_mark;
     message.spent_max_bytes = manifest->spent_max_bytes;
@@ -117,6 +118,7 @@ static trc_status read_manifest(const Trc__Manifest *message, trc_manifest *mani
     manifest->worker_count = message->worker_count;
     manifest->indexed = message->indexed;
     manifest->closed = message->closed;
+    manifest->values_left_out = message->values_left_out;
     manifest->whole_below = message->whole_below;
     manifest->closing_mark = message->closing_mark;
     manifest->spent_max_bytes = message->spent_max_bytes;

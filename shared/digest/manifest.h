@@ -29,7 +29,7 @@ typedef struct {
     uint32_t version;
     double created;
     uint32_t worker_count;
-    bool indexed, closed;
+    bool indexed, closed, values_left_out;
     trc_segment_names segments;
     TRC_ARRAY(int64_t) restarts;
     int64_t witnesses[2]; /* the first stored step and the last */

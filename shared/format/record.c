@@ -67,3 +67,13 @@ trc_status trc_record_append(const trc_crc32c *crc, const ProtobufCMessage *mess
     trc_store_u32(payload + size, trc_record_checked_footer(trc_crc32c_extend(crc, 0, payload, size)));
     return TRC_OK;
 }
+
+trc_status trc_record_append_payload(const trc_crc32c *crc, trc_span payload, trc_bytes *out) {
+    uint8_t header[TRC_RECORD_HEADER_SIZE];
+    uint8_t footer[TRC_RECORD_FOOTER_SIZE];
+    trc_record_encode_header(crc, payload.size, header);
+    trc_store_u32(footer, trc_record_checked_footer(trc_crc32c_extend(crc, 0, payload.bytes, payload.size)));
+    TRC_TRY(trc_bytes_append(out, header, sizeof header));
+    TRC_TRY(trc_bytes_append(out, payload.bytes, payload.size));
+    return trc_bytes_append(out, footer, sizeof footer);
+}

@@ -32,7 +32,8 @@ trc_status trc_message_unpack(const ProtobufCMessageDescriptor *type, trc_span b
 
 void trc_message_free(void *message); /* accepts NULL */
 
-/* Appends a message as a record with its true checksum. */
+/* Both append a record with its true checksum. */
+trc_status trc_record_append_payload(const trc_crc32c *crc, trc_span payload, trc_bytes *out);
 trc_status trc_record_append(const trc_crc32c *crc, const ProtobufCMessage *message, trc_bytes *out);
 
 #endif

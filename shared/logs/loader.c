@@ -7,9 +7,11 @@
 
 #include "base/prose.h"
 #include "base/text.h"
+#include "format/event_filter.h"
 #include "format/log_paths.h"
 #include "logs/board.h"
 #include "logs/dump.h"
+#include "trial/run_identity.h"
 #include "trial/runs.h"
 #include "trial/too_large.h"
 #include "trial/wrong_folder.h"
@@ -43,9 +45,19 @@ static trc_query_phase read_files;
 
 /* Reading */
 
+static void note_identity(trc_held_log *log, const trc_log_record *record) {
+    trc_log_file *file = &log->files.items[record->file];
+    file->last_crc = record->crc;
+    if (file->read_to > 0)
+        return;
+    file->first_crc = record->crc;
+    log->is_filtered |= trc_event_is_filtered(record->payload);
+}
+
 static trc_status take_record(void *context, const trc_log_record *record, trc_error *phrase) {
     loader *self = context;
     TRC_TRY(trc_check_tensor_count(&self->query));
+    note_identity(&self->query.trial->log, record);
     const trc_status status = self->dump != NULL ? trc_dump_take(self->dump, record, phrase)
                                                  : trc_board_take(&self->board, record, phrase);
     self->query.trial->log.is_doubted |= status == TRC_NO_MEMORY; /* half of the record may be kept */
@@ -97,8 +109,10 @@ static trc_status finish(trc_query *query) {
     TRC_TRY(trc_trial_check_attempt(trial, &query->error));
     trial->log.is_doubted = false;
     self->has_finished = true;
-    if (self->replaced != NULL)
-        trc_trial_exchange(self->replaced, trial);
+    if (self->replaced == NULL)
+        return TRC_OK;
+    trial->replacements += trc_run_is_another(self->replaced, trial);
+    trc_trial_exchange(self->replaced, trial);
     return TRC_OK;
 }
 

@@ -82,6 +82,11 @@ trc_sighting *trc_worker_digest_want_sighting(trc_worker_digest *digest, int64_t
     return sighting;
 }
 
+void trc_worker_digest_forget_latest_sightings(trc_worker_digest *digest) {
+    if (trc_worker_digest_is_open(digest))
+        digest->sightings.count = seek_sighting(digest, digest->last_step);
+}
+
 /* Settling */
 
 static trc_status add_segment(trc_worker_digest *digest, size_t attempt, trc_held_segment *segment,

@@ -93,6 +93,9 @@ trc_sighting *trc_worker_digest_sighting(const trc_worker_digest *digest, int64_
 /* Finds one, or adds one that is wanted. NULL when out of memory. */
 trc_sighting *trc_worker_digest_want_sighting(trc_worker_digest *digest, int64_t step);
 
+/* Before an open journal's news are taken in: its job may have written its latest step again. */
+void trc_worker_digest_forget_latest_sightings(trc_worker_digest *digest);
+
 /* Makes the catalog's parts from the segments and from what has been listed, if either has changed.
  * After a failure it has none. */
 trc_status trc_held_digest_settle(trc_held_digest *digest, trc_catalog *catalog);

@@ -28,6 +28,7 @@ typedef struct {
     uint64_t read_to;  /* the end of its last sound record */
     trc_log_mark tail; /* which ends there */
     TRC_ARRAY(trc_log_mark) damage;
+    uint32_t first_crc, last_crc; /* of its records, which hold their times */
     bool ends_in_damage;
     trc_verdict records;
     bool has_events, has_points, has_marker, has_loss;
@@ -138,7 +139,8 @@ typedef struct {
     trc_replacements replacements;
     bool own_is_training; /* as an Estimator's folder is, beside its eval/ */
     double latest_time;
-    bool is_doubted; /* the files no longer fit what is kept, so the next load starts over */
+    bool is_filtered; /* see format/event_filter.h */
+    bool is_doubted;  /* the files no longer fit what is kept, so the next load starts over */
     trc_held_dump dump;
 } trc_held_log;
 

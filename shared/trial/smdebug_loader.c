@@ -88,8 +88,10 @@ static trc_status finish(trc_query *query) {
         trial->is_listed ? self->found.ended : count_digests(trial).closed >= trc_trial_worker_count(trial);
     if (self->found.has_listed_steps)
         trial->identity.listed_count = trc_finder_listed_count(&self->found.finder);
-    if (self->replaced != NULL)
-        trc_trial_exchange(self->replaced, trial);
+    if (self->replaced == NULL)
+        return TRC_OK;
+    trial->replacements += trc_run_is_another(self->replaced, trial);
+    trc_trial_exchange(self->replaced, trial);
     return TRC_OK;
 }
 
@@ -196,8 +198,8 @@ static trc_status audit_digest(trc_query *query) {
     loader *self = (loader *)query;
     findings *found = &self->found;
     trc_trial *trial = query->trial;
-    if (self->replaced == NULL && (trial->identity.has_changed || found->digest.run_has_changed ||
-                                   (trial->is_listed && trial->ended && !found->ended)))
+    if (self->replaced == NULL &&
+        (found->digest.run_has_changed || (trial->is_listed && trial->ended && !found->ended)))
         return start_over(query);
     query->next_phase = work_around_digest;
     TRC_TRY(settle(trial));
@@ -233,6 +235,8 @@ static trc_status read_digest(trc_query *query) {
         found->root_status = TRC_NOT_A_TRIAL;
     if (found->root_status != TRC_OK && (found->roster.texts.count == 0 || was_listed))
         return found->root_status;
+    if (self->replaced == NULL && trial->identity.has_changed)
+        return start_over(query);
     query->next_phase = audit_digest;
     TRC_TRY(load_workers(found, &found->roster));
     TRC_TRY(load_workers(found, &trial->digest.worker_names));

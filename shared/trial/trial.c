@@ -23,6 +23,7 @@ trc_trial *trc_trial_new_like(const trc_trial *model) {
     if (trial != NULL) {
         trial->crc.advance = model->crc.advance;
         trial->store = model->store;
+        trial->replacements = model->replacements;
         trial->doubts_closing_marks = model->doubts_closing_marks;
         trial->digest.attempts_shown = model->digest.attempts_shown;
     }
@@ -69,6 +70,13 @@ int64_t trc_trial_attempt_count(const trc_trial *trial) {
         if (trial->log.folders[i].attempt > restarts)
             restarts = trial->log.folders[i].attempt;
     return (int64_t)restarts + 1;
+}
+
+bool trc_trial_lacks_values(const trc_trial *trial) {
+    for (size_t i = 0; i < trial->digest.workers.count; i++)
+        if (trial->digest.workers.items[i]->journal.manifest.values_left_out)
+            return true;
+    return trial->log.is_filtered;
 }
 
 trc_status trc_trial_check_attempt(const trc_trial *trial, trc_error *error) {

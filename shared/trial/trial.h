@@ -13,12 +13,17 @@
 /* How far the loader has come with a file of records, so that a refresh reads only what is new. */
 typedef enum { TRC_FILE_UNREAD, TRC_FILE_SCANNED, TRC_FILE_INDEXED } trc_file_progress;
 
+/* The CRC32C of an event file's start, where its first record's time is. */
+typedef struct {
+    bool is_marked;
+    uint32_t file, mark;
+} trc_witness;
+
 /* What tells this run from one that later replaces it, or that resumes it and overwrites its last steps. */
 typedef struct {
-    size_t listed_count; /* of index files and step folders, which a run only adds to */
-    bool has_start, has_changed;
-    uint32_t file;     /* of the latest step that the digest lacks */
-    uint8_t start[32]; /* of that file, where its first record's time is */
+    size_t listed_count;       /* of index files and step folders, which a run only adds to */
+    trc_witness first, latest; /* of the steps that the digest lacks */
+    bool has_changed;
 } trc_run_identity;
 
 typedef struct {
@@ -30,6 +35,7 @@ typedef struct {
     bool doubts_closing_marks;         /* so loads list them */
     bool is_scanning;                  /* a scanned step enters the catalog record by record */
     trc_run_identity identity;
+    uint32_t replacements; /* how often a load has found another run here */
     trc_crc32c crc;
     trc_held_digest digest;
     trc_held_log log;
@@ -60,6 +66,9 @@ int64_t trc_trial_worker_count(const trc_trial *trial);
 
 /* One more than the most restarts that any worker has had. */
 int64_t trc_trial_attempt_count(const trc_trial *trial);
+
+/* True of a copy that "trialscope pack" made without the run's data. */
+bool trc_trial_lacks_values(const trc_trial *trial);
 
 /* Fails if it was opened at an attempt that it lacks. */
 trc_status trc_trial_check_attempt(const trc_trial *trial, trc_error *error);

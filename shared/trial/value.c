@@ -73,6 +73,8 @@ trc_status trc_value_end_record(trc_record_task *record, const trc_error *failur
 
 static trc_status explain_no_value(trc_value_query *self, const char *what_was_saved, const char *remedy) {
     const trc_trial *trial = self->query.trial;
+    if (trc_trial_lacks_values(trial))
+        remedy = "Values were left out when the run was packed. \"trialscope pack --with-data\" keeps them.";
     return TRC_FAIL(&self->query.error, TRC_NOT_FOUND,
                     "%s: only %s of \"%s\" at global step %" PRId64 ", not its value. %s", trial->location,
                     what_was_saved, trial->catalog.tensor_names.texts.items[self->facts.tensor],

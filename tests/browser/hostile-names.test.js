@@ -42,7 +42,7 @@ test("no command lets it steer a terminal or forge a line", () => {
 
 test("it stays text in a packed report", async (t) => {
   const path = join(newFolder(), "report.html");
-  output("pack", folder, "-o", path);
+  output("pack", folder, "-o", path, "--with-data");
   const page = await visit(t, pathToFileURL(path), { offline: true });
   await page
     .getByRole("region", { name: "Findings" })

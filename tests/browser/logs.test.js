@@ -55,7 +55,7 @@ test("one event file opens by itself; text stays text, and an image that is none
 
 test("a report of a log shows its curves and images offline", async (t) => {
   const path = join(newFolder(), "report.html");
-  output("pack", unpackLog("pytorch"), "--run", "pytorch", "-o", path);
+  output("pack", unpackLog("pytorch"), "--run", "pytorch", "-o", path, "--with-data");
   const page = await visit(t, pathToFileURL(path), { offline: true });
   await page.getByRole("img", { name: /^Chart of Loss/ }).waitFor();
   const isDrawn = await card(page, "sample")

@@ -4,9 +4,10 @@ import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
-import { drop, press, visit } from "../support/browser.js";
+import { drop, figuresOn, press, visit } from "../support/browser.js";
 import { output } from "../support/cli.js";
 import { built, newFolder } from "../support/files.js";
+import { unpackLog } from "../support/logs.js";
 
 const NAME = "<img src=x> & co";
 
@@ -14,7 +15,7 @@ test("a report shows the findings, their evidence and the series, and says what 
   const folder = join(newFolder(), NAME);
   cpSync(built("site/samples/blow-up"), folder, { recursive: true });
   const path = `${folder}.html`;
-  output("pack", folder, "-o", path, "--max-size", "1.2");
+  output("pack", folder, "-o", path, "--max-size", "1.2", "--with-data");
 
   const page = await visit(t, pathToFileURL(path), { offline: true });
   const faults = [];
@@ -39,7 +40,34 @@ test("a report shows the findings, their evidence and the series, and says what 
   await page.keyboard.press("Enter");
   await page.getByText("This was left out of the report").first().waitFor();
   assert.equal(await page.getByText(/problem|damage/i).count(), 0);
+  assert.equal(await page.getByRole("alert").count(), 0);
   assert.deepEqual(faults, []);
+});
+
+test("by default a report says that values were left out, and shows no error", async (t) => {
+  const path = join(newFolder(), "report.html");
+  output("pack", built("site/samples/blow-up"), "-o", path);
+  const page = await visit(t, pathToFileURL(path), { offline: true });
+  await page.getByText(/no stored values.*--with-data/).waitFor();
+  await page
+    .getByRole("region", { name: "Findings" })
+    .getByRole("button", { name: /softmax_output/ })
+    .first()
+    .click();
+  await press(page, "Inspector");
+  await page.getByText("any stored values were left out of it").waitFor();
+  assert.equal((await figuresOn(page))["NaN count"], "1");
+  assert.equal(await page.getByRole("alert").count(), 0);
+});
+
+test("by default a report of a log names the tags that were left out", async (t) => {
+  const path = join(newFolder(), "report.html");
+  output("pack", unpackLog("pytorch"), "--run", "pytorch", "-o", path);
+  const page = await visit(t, pathToFileURL(path), { offline: true });
+  await page.getByRole("img", { name: /^Chart of Loss/ }).waitFor();
+  await page.getByText("left out by pack (").click();
+  await page.getByText(/left out by pack: .*sample/).waitFor();
+  assert.equal(await page.getByRole("alert").count(), 0);
 });
 
 test("a packed zip opens when it is dropped on the page", async (t) => {

@@ -60,6 +60,8 @@ static void ask_everything(fuzz_host *host) {
     fuzz_ask(host, "verify", " ");
     fuzz_ask(host, "refresh", " ");
     fuzz_ask(host, "info", "\"checkFiles\":true");
+    fuzz_ask(host, "packLog", " ");
+    fuzz_ask(host, "packDigest", "\"worker\":\"worker_0\"");
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

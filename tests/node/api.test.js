@@ -192,8 +192,8 @@ describe("refresh", () => {
     assert.equal((await trial.steps()).length, 8, "a call waits for a refresh under way");
     assert.deepEqual(
       source.reads.filter((path) => !path.startsWith("collections/")),
-      // The start of the latest file tells whether this is still the same run.
-      [eventsPath(4), ...[5, 6, 7].map((step) => indexPath(step)), eventsPath(7)],
+      // The starts of the first and the latest file tell whether this is still the same run.
+      [eventsPath(0), eventsPath(4), ...[5, 6, 7].map((step) => indexPath(step)), eventsPath(7)],
     );
     await assertTrial(trial, expectedOf("pytorch-blowup"));
   });

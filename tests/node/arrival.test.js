@@ -188,7 +188,7 @@ test("the commands pass over litter and loops", async () => {
   output("index", folder);
   output("verify", folder);
   const packed = join(newFolder(), "run.zip");
-  assert.equal(run("pack", folder, "-o", packed).status, 0);
+  assert.equal(run("pack", folder, "-o", packed, "--with-data").status, 0);
   await assertFound(packed);
   assert.ok(!readFileSync(packed).includes("across/across"));
 });

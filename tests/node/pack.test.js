@@ -6,9 +6,6 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { setTimeout } from "node:timers/promises";
 import { promisify } from "node:util";
-import { gunzipSync } from "node:zlib";
-import { decodeReportData } from "../../build/tools/report-data.js";
-import { snapshotSource } from "../../build/tools/snapshot.js";
 import { tarOf } from "../support/archives.js";
 import { activation, FORMS, nanFrom, ruinedSteps, spread } from "../support/checks.js";
 import { CLI, output, run } from "../support/cli.js";
@@ -16,36 +13,16 @@ import { range } from "../support/digest.js";
 import { assertTrial } from "../support/expectations.js";
 import { eventsPath, expectedOf, newFolder, unpack } from "../support/files.js";
 import { openInWasm as open } from "../support/readers.js";
+import { dataOf, openReport } from "../support/reports.js";
 import { record, scalar, startJob, vector } from "../support/writer.js";
-import { TrialError } from "trialscope";
 
 const CASE = "pytorch-blowup";
 const named = (name) => join(newFolder(), name);
 
-const dataOf = (page) =>
-  gunzipSync(Buffer.from(/id="trial">([^<]*)/.exec(readFileSync(page, "utf8"))[1], "base64"));
-
-/** What the page would give its viewer. */
-async function openReport(t, path) {
-  const { name, report, facts } = decodeReportData(dataOf(path));
-  const source = snapshotSource(name, facts);
-  // The package has a TrialError class of its own.
-  const relayed =
-    (method) =>
-    (...given) =>
-      source[method](...given).catch((error) =>
-        Promise.reject(error.code ? new TrialError(error.code, error.message) : error),
-      );
-  return {
-    report,
-    trial: await open(t, { name, list: relayed("list"), read: relayed("read"), size: relayed("size") }),
-  };
-}
-
 test("a zip holds the trial and a new digest, and leaves the trial as it was", async (t) => {
   const folder = unpack(CASE);
   const path = named("run.zip");
-  assert.match(output("pack", folder, "-o", path), /whole trial/);
+  assert.match(output("pack", folder, "-o", path, "--with-data"), /may include training data/);
   const trial = await open(t, path);
   await assertTrial(trial, expectedOf(CASE));
   assert.deepEqual([(await trial.info()).digest, (await trial.verify()).ok], ["whole", true]);
@@ -61,7 +38,10 @@ test("a zip holds the trial and a new digest, and leaves the trial as it was", a
 
 test("a report of a small trial holds all of it, from an archive too", async (t) => {
   const path = named("report.html");
-  assert.match(output("pack", tarOf(unpack(CASE)), "-o", path, "--rule", "FirstNonFinite"), /whole trial/);
+  assert.match(
+    output("pack", tarOf(unpack(CASE)), "-o", path, "--rule", "FirstNonFinite", "--with-data"),
+    /training data\.\n/,
+  );
   const { trial, report } = await openReport(t, path);
   await assertTrial(trial, expectedOf(CASE));
   assert.deepEqual(
@@ -85,7 +65,7 @@ for (const noDigest of [false, true]) {
     const folder = record({ steps, noDigest });
     const path = named("report.html");
     assert.match(
-      output("pack", folder, "-o", path, "--max-size", "1.2"),
+      output("pack", folder, "-o", path, "--max-size", "1.2", "--with-data"),
       /Left out .* 1\.2 MB: stored values other than/,
     );
     assert.ok(statSync(path).size <= 1.2e6);
@@ -107,7 +87,7 @@ test("real damage is still damage in a report", async (t) => {
   const folder = record({ steps: ruinedSteps(4, 4, {}) });
   rmSync(join(folder, eventsPath(2)));
   const path = named("report.html");
-  assert.match(run("pack", folder, "-o", path).stderr, /warning: .*missing/);
+  assert.match(run("pack", folder, "-o", path, "--with-data").stderr, /warning: .*missing/);
   const { problems } = await (await openReport(t, path)).trial.info();
   assert.deepEqual(
     problems.map(({ file }) => file),
@@ -171,17 +151,18 @@ test("a job that goes on writing is packed as it stood, with every step that it 
     for (let step = 20; !isPacked; step++)
       await job.write(stepsOf(step, step + 1)).then(() => setTimeout(25));
   })();
-  const [zip, page] = [named("run.zip"), named("run.html")];
+  const [zip, page, bare] = [named("run.zip"), named("run.html"), named("bare.zip")];
   const packing = (async () => {
-    for (const path of [zip, page]) await promisify(execFile)(CLI, ["pack", job.folder, "-o", path]);
+    for (const args of [[zip, "--with-data"], [page, "--with-data"], [bare]])
+      await promisify(execFile)(CLI, ["pack", job.folder, "-o", ...args]);
   })();
   await Promise.all([packing.finally(() => (isPacked = true)), writing]);
-  for (const trial of [await open(t, zip), (await openReport(t, page)).trial]) {
+  for (const trial of [await open(t, zip), (await openReport(t, page)).trial, await open(t, bare)]) {
     const { step, value } = await trial.series("loss");
     assert.ok(step.length > 20);
     assert.deepEqual([[...step], [...value]], [range(0, step.length), range(0, step.length)]);
-    assert.deepEqual([...(await trial.value("w", 19)).data], [19, 1]);
-    const { ended, problems } = await trial.info();
+    const { ended, problems, valuesLeftOut } = await trial.info();
+    if (!valuesLeftOut) assert.deepEqual([...(await trial.value("w", 19)).data], [19, 1]);
     assert.deepEqual([ended, problems], [false, []]);
   }
 });
@@ -190,7 +171,7 @@ test("what lies beside the trial is not handed on", async (t) => {
   const folder = record({ steps: ruinedSteps(2, 2, {}) });
   writeFileSync(join(folder, "args.json"), "a token");
   const [page, zip] = [named("report.html"), named("run.zip")];
-  for (const path of [page, zip]) assert.match(output("pack", folder, "-o", path), /whole trial/);
+  for (const path of [page, zip]) output("pack", folder, "-o", path, "--with-data");
   assert.doesNotMatch(dataOf(page).toString("latin1"), /args\.json|a token/);
   assert.doesNotMatch(readFileSync(zip, "latin1"), /args\.json/);
   assert.equal((await (await open(t, zip)).info()).ended, true);

@@ -138,7 +138,10 @@ test("a slice of a large value, and a search that ends early, read a part of it"
 
 describe("no part of a large value is given unchecked", () => {
   const ROW = 1000;
-  const large = { ...numbered("large", [2500, ROW]), data: Int32Array.from(range(0, 2500 * ROW), (at) => at % 7) };
+  const large = {
+    ...numbered("large", [2500, ROW]),
+    data: Int32Array.from(range(0, 2500 * ROW), (at) => at % 7),
+  };
   const startOf = (row) => [...large.data.subarray(row * ROW, row * ROW + 4)];
   const recorded = (options) => record({ steps: [{ step: 0, tensors: [large] }], ...options });
   const withoutIndex = (made) => (rmSync(join(made, "index"), { recursive: true }), made);
@@ -149,7 +152,16 @@ describe("no part of a large value is given unchecked", () => {
     "checksums in the footers": () => recorded({ noDigest: true, checksums: true }),
     "those, and no index": () => withoutIndex(recorded({ noDigest: true, checksums: true })),
   };
-  const rowOf = async (trial, row) => [...(await trial.value("large", 0, { slice: [[row, row + 1], [0, 4]] })).data];
+  const rowOf = async (trial, row) => [
+    ...(
+      await trial.value("large", 0, {
+        slice: [
+          [row, row + 1],
+          [0, 4],
+        ],
+      })
+    ).data,
+  ];
   const contentStart = (path) => readFileSync(path).indexOf(Buffer.from(large.data.buffer, 0, 64));
 
   for (const [form, make] of Object.entries(FORMS)) {

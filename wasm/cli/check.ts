@@ -4,6 +4,7 @@ import { setTimeout } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import type { CheckOptions, CustomRule, Report, ReportFormat, RuleChoice } from "../src/check-types.js";
 import { messageOf, TrialError } from "../src/errors.js";
+import type { Trial } from "../src/types.js";
 import { checkRuns, formatFolderReport } from "./check-runs.js";
 import { printable, write } from "./output.js";
 import { ProgressBar, withProgress } from "./progress.js";
@@ -72,9 +73,18 @@ async function waitForRun(location: string, options: Options): Promise<PickedRun
   }
 }
 
-function warningTeller(): (report: Report) => void {
+function newsTeller(trial: Trial, location: string): (report: Report) => Promise<void> {
   const told = new Set<string>();
-  return ({ status, results }) => {
+  let known = 0;
+  return async ({ status, results }) => {
+    const { replacements } = await trial.revision();
+    if (replacements > known) {
+      console.error(
+        `warning: ${printable(location)} now holds another run. That one is checked from here on.`,
+      );
+      told.clear();
+    }
+    known = replacements;
     for (const { rule, findings } of status === 1 ? [] : results) {
       if (findings[0] && !told.has(rule))
         console.error(`warning: ${rule}: ${printable(findings[0].message)}`);
@@ -112,7 +122,7 @@ export async function check(location: string, given: Options): Promise<void> {
   }
   await withTrial(single.source, options, async (trial) => {
     const report = await (follow
-      ? trial.check({ ...wishes, follow, onReport: warningTeller() })
+      ? trial.check({ ...wishes, follow, onReport: newsTeller(trial, location) })
       : withProgress(new ProgressBar("Checking"), (onProgress) => trial.check({ ...wishes, onProgress })));
     await deliver(report.status, (format) => trial.formatReport(report, format), options);
   });

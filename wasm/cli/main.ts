@@ -212,7 +212,8 @@ withRuleOptions(
       "--max-size <MB>",
       `the most that a report may take (default: ${DEFAULT_MEGABYTES})`,
       parseMegabytes,
-    ),
+    )
+    .option("--with-data", "also take stored values, images and text, which may be training data"),
 ).action(pack);
 
 // The reader of a pipe, such as `head`, may leave early.

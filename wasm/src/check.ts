@@ -20,6 +20,7 @@ const MOST_FINDINGS = 100;
 const LEAST_PAUSE_MS = 500;
 /** So that following a long run takes a fifth of a core at most. */
 const PAUSE_PER_WORK = 4;
+const MOST_ABSENT_SECONDS = 60;
 
 /** What a check needs of the trial that it is on. */
 export interface Subject {
@@ -214,25 +215,44 @@ async function checkOnce(subject: Subject, options: CheckOptions, following?: Fo
   return (await session.ask({ method: "report", results, strict: plan.strict }, options)).json as Report;
 }
 
+/** A check that meets another run's files half way has judged some of each, so it is made again. */
+async function checkOneRun(subject: Subject, options: CheckOptions, following?: Following): Promise<Report> {
+  for (;;) {
+    const { replacements } = await subject.trial.revision();
+    const report = await checkOnce(subject, options, following);
+    if ((await subject.trial.revision()).replacements === replacements) return report;
+  }
+}
+
+/** A job that is run again deletes its folder a little before it writes the new one. */
+async function refreshPatiently(trial: Trial, options: ReadOptions): Promise<void> {
+  for (const deadline = seconds() + MOST_ABSENT_SECONDS; ; await pause(LEAST_PAUSE_MS, options.signal)) {
+    try {
+      return await trial.refresh(options);
+    } catch (error) {
+      if ((error as Partial<TrialError>).code !== "not_a_trial" || seconds() > deadline) throw error;
+    }
+  }
+}
+
 async function follow(subject: Subject, options: CheckOptions): Promise<Report> {
   const { trial } = subject;
-  // A log may grow with no new step.
-  const extent = async (): Promise<number | undefined> =>
-    (await trial.info({ checkFiles: false })).logBytes ?? (await trial.steps({ incomplete: true })).at(-1);
   const following: Following = { follows: true, lastGrowth: seconds(), hasGrown: false };
   for (;;) {
     const start = performance.now();
+    const before = await trial.revision();
     const { ended } = await trial.info({ checkFiles: false });
-    const before = await extent();
-    const report = await checkOnce(subject, options, following);
-    options.onReport?.(report);
-    if (ended || report.status === 1) return report;
+    const report = await checkOneRun(subject, options, following);
+    await options.onReport?.(report);
+    const isFinal = ended && (await trial.revision()).fingerprint === before.fingerprint;
+    if (isFinal || report.status === 1) return report;
     await pause(Math.max(LEAST_PAUSE_MS, PAUSE_PER_WORK * (performance.now() - start)), options.signal);
-    await trial.refresh(options);
-    if ((await extent()) !== before) Object.assign(following, { lastGrowth: seconds(), hasGrown: true });
+    await refreshPatiently(trial, options);
+    if ((await trial.revision()).fingerprint !== before.fingerprint)
+      Object.assign(following, { lastGrowth: seconds(), hasGrown: true });
   }
 }
 
 export function runCheck(subject: Subject, options: CheckOptions): Promise<Report> {
-  return options.follow ? follow(subject, options) : checkOnce(subject, options);
+  return options.follow ? follow(subject, options) : checkOneRun(subject, options);
 }

@@ -242,6 +242,10 @@ class EngineTrial implements Api.Trial {
     return this.#session.refresh({}, options);
   }
 
+  async revision(): Promise<Api.Revision> {
+    return (await this.#ask({ method: "revision" })).json as Api.Revision;
+  }
+
   close(): Promise<void> {
     this.#session.close();
     return Promise.resolve();

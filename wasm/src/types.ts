@@ -65,7 +65,16 @@ export interface TrialInfo {
   notShown: { kind: string; names: string[] }[];
   /** Only of a log or a dump: how much of its files has been read, which grows with each new point. */
   logBytes?: number;
+  /** Only of a copy that `trialscope pack` made without the run's data. */
+  valuesLeftOut?: true;
   problems: Problem[];
+}
+
+export interface Revision {
+  /** It changes whenever the run that is shown does, so answers may be kept while it stays the same. */
+  fingerprint: number;
+  /** How many times another run has been found in this one's place since it was opened. */
+  replacements: number;
 }
 
 export interface Verdict {
@@ -365,8 +374,10 @@ export interface Trial {
   check(options?: CheckOptions): Promise<Report>;
   /** As `trialscope check --format` prints it. */
   formatReport(report: Report, format?: ReportFormat): Promise<string>;
-  /** Takes in what a running job has written since. */
+  /** Takes in what has been written since: more steps, a resumed run, or another run in this one's place. */
   refresh(options?: ReadOptions): Promise<void>;
+  /** As of the last refresh. A call that meets a changed file refreshes the trial too. */
+  revision(): Promise<Revision>;
   /** Frees the trial's memory. Calls under way, and later ones, are rejected. */
   close(): Promise<void>;
 }

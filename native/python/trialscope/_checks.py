@@ -13,13 +13,14 @@ from typing import Any, TypeAlias
 from trialscope._messages import compile_pattern
 from trialscope._paths import PathLike, is_on_s3, location_of
 from trialscope._source import Source
-from trialscope.exceptions import SMDebugValueError
+from trialscope.exceptions import MissingCollectionFiles, SMDebugValueError
 
 RuleChoice: TypeAlias = str | Mapping[str, Any]
 Report: TypeAlias = dict[str, Any]
 
 _LEAST_PAUSE_SECONDS = 0.5
 _PAUSE_PER_WORK = 4
+_MOST_ABSENT_SECONDS = 60
 _TERMINAL_CONTROLS = "[\x7f-\x9f\u2028-\u202e\u2066-\u2069]"  # that JSON leaves as they are
 
 
@@ -127,20 +128,38 @@ def run(
     return source.ask("report", results=results, strict=planned["strict"]).json
 
 
-def follow(source: Source, check: Callable[[Following], Report]) -> Report:
-    def steps() -> object:
-        """A log may grow with no new step."""
-        return source.ask("info").json.get("logBytes") or source.ask("steps", incomplete=True).elements
+def of_one_run(source: Source, check: Callable[[], Report]) -> Report:
+    """A check that meets another run's files half way has judged some of each, so it is made again."""
+    while True:
+        replacements = source.revision().replacements
+        report = check()
+        if source.revision().replacements == replacements:
+            return report
 
+
+def _refresh_patiently(source: Source) -> None:
+    """A job that is run again deletes its folder a little before it writes the new one."""
+    deadline = time.monotonic() + _MOST_ABSENT_SECONDS
+    while True:
+        try:
+            source.ask("refresh")
+            return
+        except MissingCollectionFiles:
+            if time.monotonic() > deadline:
+                raise
+        time.sleep(_LEAST_PAUSE_SECONDS)
+
+
+def follow(source: Source, check: Callable[[Following], Report]) -> Report:
     following = Following()
     while True:
-        start, has_ended, before = time.monotonic(), source.ask("info").json["ended"], steps()
+        start, before, has_ended = time.monotonic(), source.revision(), source.ask("info").json["ended"]
         report = check(following)
-        if has_ended or report["status"] == 1:
+        if (has_ended and source.revision() == before) or report["status"] == 1:
             return report
         time.sleep(max(_LEAST_PAUSE_SECONDS, _PAUSE_PER_WORK * (time.monotonic() - start)))
-        source.ask("refresh")
-        if steps() != before:
+        _refresh_patiently(source)
+        if source.revision() != before:
             following = Following(has_grown=True)
 
 

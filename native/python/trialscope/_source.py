@@ -44,6 +44,11 @@ class Answer(NamedTuple):
         return dict(zip(names, np.split(cells, np.cumsum(lengths, dtype=int)[:-1]), strict=False))
 
 
+class Revision(NamedTuple):
+    fingerprint: int
+    replacements: int
+
+
 def _plain(value: object) -> object:
     if isinstance(value, np.generic):
         return value.item()
@@ -64,6 +69,7 @@ class Source:
             None if isinstance(store, FolderStore) else partial(serve, store)
         )  # C reads a disk itself
         self._lock = threading.Lock()
+        self.mends = 0  # refreshes that a question has made, on meeting a changed file
 
     def ask(self, method: str, payload: bytes | bytearray = b"", **arguments: object) -> Answer:
         request = {"method": method} | {key: value for key, value in arguments.items() if value is not None}
@@ -74,6 +80,9 @@ class Source:
             code, message = error.args
             raise _EXCEPTIONS.get(code, exceptions.IndexReaderException)(message) from None
 
+    def revision(self) -> Revision:
+        return Revision(**self.ask("revision").json)
+
     def _ask_and_mend(self, request: dict[str, object], payload: bytes | bytearray = b"") -> Answer:
         for _ in range(0 if request["method"] == "refresh" else _MOST_MENDS):
             try:
@@ -83,6 +92,7 @@ class Source:
                     raise
             try:
                 self._call({"method": "mend"})
+                self.mends += 1
             except _native.Error:
                 break  # the answer says what it can without it
         return self._call(request, payload)

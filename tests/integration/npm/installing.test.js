@@ -28,7 +28,7 @@ async function assertWorks(t, project) {
   assert.match(stdout, /Error: FirstNonFinite/);
   writeFileSync(join(project, "main.mjs"), PROGRAM);
   assert.equal(execFileSync("node", ["main.mjs", trial], options), "FirstNonFinite\n");
-  assert.match(execFileSync(command, ["pack", trial, "-o", "report.html"], options), /whole trial/);
+  assert.match(execFileSync(command, ["pack", trial, "-o", "report.html"], options), /no stored values/);
   assert.match(execFileSync(command, ["index", unpack("unfinished")], options), /Indexed/);
   const page = await startView(t, trial, command);
   assert.equal((await fetch(new URL("page.js", page))).status, 200);

@@ -22,3 +22,11 @@ export async function measure(engine: Engine, job: Job): Promise<Outcome> {
     return { failure: error.message };
   }
 }
+
+const STEPS_AT_ONCE = 8;
+
+/** On this thread, and in order. */
+export async function* measureAll(engine: Engine, jobs: Job[]): AsyncGenerator<Outcome> {
+  for (let at = 0; at < jobs.length; at += STEPS_AT_ONCE)
+    yield* await Promise.all(jobs.slice(at, at + STEPS_AT_ONCE).map((job) => measure(engine, job)));
+}

@@ -31,22 +31,22 @@ export function openAndCheck(session: Session): Promise<void> {
   });
 }
 
+export async function planFor(session: Session, worker: string): Promise<Plan> {
+  const answer = await session.ask({ method: "indexPlan", worker });
+  const { step, attempt, attemptStart } = columnsOf<keyof Job>(answer);
+  const jobs = Array.from(step, (each, row) => ({
+    workerName: worker,
+    step: each,
+    attempt: attempt[row] ?? 0,
+    attemptStart: attemptStart[row] ?? 0,
+  }));
+  return { ...(answer.json as Pick<Plan, "kind" | "setAside">), worker, jobs };
+}
+
 export async function planAll(session: Session): Promise<Plan[]> {
   await openAndCheck(session);
   const { workers } = (await session.ask({ method: "info" })).json as { workers: string[] };
-  return Promise.all(
-    workers.map(async (worker) => {
-      const answer = await session.ask({ method: "indexPlan", worker });
-      const { step, attempt, attemptStart } = columnsOf<keyof Job>(answer);
-      const jobs = Array.from(step, (each, row) => ({
-        workerName: worker,
-        step: each,
-        attempt: attempt[row] ?? 0,
-        attemptStart: attemptStart[row] ?? 0,
-      }));
-      return { ...(answer.json as Pick<Plan, "kind" | "setAside">), worker, jobs };
-    }),
-  );
+  return Promise.all(workers.map((worker) => planFor(session, worker)));
 }
 
 export async function carryOut(

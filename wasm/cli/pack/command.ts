@@ -15,6 +15,7 @@ import { warnOfProblems, withTrial } from "../with-trial.js";
 import { withDigest } from "./digest.js";
 import { ownFilesOf } from "./own-files.js";
 import { megabytes, reportPage } from "./page.js";
+import { copyWithoutData } from "./without-data.js";
 import { zipOf } from "./zip.js";
 
 export const DEFAULT_MEGABYTES = 10;
@@ -22,11 +23,24 @@ export const DEFAULT_MEGABYTES = 10;
 interface Options extends RuleOptions, RunOptions {
   output: string;
   maxSize?: number;
+  withData?: boolean;
 }
 
-async function packPage(source: ByteSource, name: string, options: Options): Promise<string> {
+/** What goes into the file. */
+interface Content {
+  name: string;
+  /** The findings are of this. */
+  run: ByteSource;
+  shared: ByteSource;
+  /** For the sender and the reader alike. */
+  description: string;
+}
+
+const WITH_DATA = "This file holds the run's stored values, which may include training data.";
+
+async function packPage({ name, run, shared, description }: Content, options: Options): Promise<string> {
   const wishes = await checkOptionsOf(options);
-  const report = await withTrial(source, {}, async (trial) => {
+  const report = await withTrial(run, {}, async (trial) => {
     const found = await withProgress(new ProgressBar("Checking"), (onProgress) =>
       trial.check({ ...wishes, onProgress }),
     );
@@ -34,24 +48,25 @@ async function packPage(source: ByteSource, name: string, options: Options): Pro
     return { ...found, trial: name };
   });
   const { page, notice } = await reportPage(
-    source,
+    shared,
     name,
     report,
+    description,
     1e6 * (options.maxSize ?? DEFAULT_MEGABYTES),
   );
   await save(options.output, Readable.from(page));
   return notice;
 }
 
-async function packZip(source: ByteSource, name: string, { output }: Options): Promise<string> {
-  await save(output, await zipOf(source, name.replace(/[\\/:]/g, "_")));
+async function packZip({ name, shared, description }: Content, { output }: Options): Promise<string> {
+  await save(output, await zipOf(shared, name.replace(/[\\/:]/g, "_")));
   // A running job may have replaced a file meanwhile.
   await withTrial(output, {}, async (trial) => trial.info().then(() => warnOfProblems(trial)));
-  return "It holds the whole trial.";
+  return description;
 }
 
 export async function pack(location: string, options: Options): Promise<void> {
-  const { output, run, ...forPage } = options;
+  const { output, run, withData, ...forPage } = options;
   const kind = extname(output).toLowerCase();
   if (kind !== ".zip" && kind !== ".html")
     throw new TrialError(
@@ -61,17 +76,21 @@ export async function pack(location: string, options: Options): Promise<void> {
   if (kind === ".zip" && Object.keys(forPage).length > 0)
     throw new TrialError(
       "bad_argument",
-      `${output}: a zip holds the whole trial and no findings, so give only --output.`,
+      `${output}: a zip has no findings and no limit to its size, so give only --output and --with-data.`,
     );
 
   const picked = await pickOneRun(location, { run }, "pack");
   await withTrial(picked.source, {}, () => Promise.resolve());
   const { name, format } = picked;
   const own = ownFilesOf(picked);
-  const source =
-    format === "smdebug"
-      ? await withDigest(own, removeAtExit(mkdtempSync(join(tmpdir(), "trialscope-"))))
-      : own;
-  const notice = await (kind === ".zip" ? packZip : packPage)(source, name, options);
+  const scratch = removeAtExit(mkdtempSync(join(tmpdir(), "trialscope-")));
+  const whole = withData && format === "smdebug" ? await withDigest(own, scratch) : own;
+  const { shared, description } = withData
+    ? { shared: whole, description: WITH_DATA }
+    : await copyWithoutData(own, scratch);
+  const notice = await (kind === ".zip" ? packZip : packPage)(
+    { name, run: whole, shared, description },
+    options,
+  );
   await writeLines([`Wrote ${printable(output)} (${megabytes((await stat(output)).size)}). ${notice}`]);
 }

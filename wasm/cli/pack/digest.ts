@@ -5,12 +5,11 @@ import { Session } from "../../src/session.js";
 import { pathSource } from "../../src/sources/path.js";
 import type { ByteSource } from "../../src/types.js";
 import { folderStore } from "../indexing/folder-store.js";
-import { measure, type Job, type Outcome } from "../indexing/job.js";
+import { measureAll, type Job, type Outcome } from "../indexing/job.js";
 import { carryOut, planAll } from "../indexing/plans.js";
 import { ProgressBar, withProgress } from "../progress.js";
 
 const DIGEST = "digest/";
-const STEPS_AT_ONCE = 8;
 
 function overlay(source: ByteSource, digest: ByteSource): ByteSource {
   const holderOf = (path: string): ByteSource => (path.startsWith(DIGEST) ? digest : source);
@@ -34,10 +33,7 @@ export async function withDigest(source: ByteSource, scratch: string): Promise<B
   const whole = overlay(source, pathSource(scratch));
   const session = new Session(createLocalEngine(module, whole, folderStore(scratch)));
   const engine = createLocalEngine(module, source);
-  async function* perform(jobs: Job[]): AsyncGenerator<Outcome> {
-    for (let at = 0; at < jobs.length; at += STEPS_AT_ONCE)
-      yield* await Promise.all(jobs.slice(at, at + STEPS_AT_ONCE).map((job) => measure(engine, job)));
-  }
+  const perform = (jobs: Job[]): AsyncGenerator<Outcome> => measureAll(engine, jobs);
   try {
     const plans = (await planAll(session)).filter(({ kind }) => kind === "work");
     const total = plans.reduce((sum, { jobs }) => sum + jobs.length, 0);

@@ -44,6 +44,7 @@ export async function reportPage(
   source: ByteSource,
   name: string,
   report: Report,
+  description: string,
   maxSize: number,
 ): Promise<{ page: string; notice: string }> {
   const built = (path: string): Promise<string> => readFile(new URL(path, import.meta.url), "utf8");
@@ -64,8 +65,8 @@ export async function reportPage(
     }
     const notice =
       leftOut.length === 0
-        ? "This report holds the whole trial."
-        : `Left out to keep this report within ${megabytes(maxSize)}: ${leftOut.join("; ")}.`;
+        ? description
+        : `${description} Left out to keep this report within ${megabytes(maxSize)}: ${leftOut.join("; ")}.`;
     const page = render(viewer, { ...bare, facts: recorder.facts }, notice);
     if (Buffer.byteLength(page) <= maxSize) return { page, notice };
   }

@@ -3,7 +3,7 @@ import type { Report } from "../../src/check-types.js";
 import { TrialError } from "../../src/errors.js";
 import { openTrial } from "../../src/node.js";
 import { counted } from "../../src/text.js";
-import type { ListedTensor, TensorKind, Trial } from "../../src/types.js";
+import type { ListedTensor, TensorKind, Trial, TrialInfo } from "../../src/types.js";
 import { filesIn } from "../files.js";
 import type { Recorder } from "./recorder.js";
 
@@ -92,7 +92,7 @@ async function selectParts(
   selector: Selector,
   report: Report,
   tensors: ListedTensor[],
-  workers: string[],
+  { workers, valuesLeftOut }: TrialInfo,
 ): Promise<string[]> {
   const places = placesOf(report);
   const curves = tensors.filter(({ kind }) => !OTHER_THAN_CURVES.includes(kind)).map(({ name }) => name);
@@ -133,7 +133,10 @@ async function selectParts(
     series > 0 && `the series of ${ofAll(series, names, "tensor")}`,
     otherSeries > 0 && "series of workers after the first",
     histograms > 0 && `the histograms of ${ofAll(histograms, names, "tensor")}`,
-    values > 0 || places.length === 0 ? "stored values" : "stored values other than those that findings name",
+    !valuesLeftOut &&
+      (values > 0 || places.length === 0
+        ? "stored values"
+        : "stored values other than those that findings name"),
   ].filter((part) => part !== false);
 }
 
@@ -141,16 +144,16 @@ async function selectParts(
 export async function select(recorder: Recorder, report: Report): Promise<string[] | undefined> {
   const selector = new Selector(recorder);
   let tensors: ListedTensor[] = [];
-  let workers: string[] = [];
+  let info: TrialInfo | undefined;
   try {
     const opens = await selector.ask(async (trial) => {
       await trial.refresh();
-      ({ workers } = await trial.info());
+      info = await trial.info();
       await trial.refresh();
       tensors = await trial.tensors();
     });
-    if (!opens) return undefined;
-    return (await holdsEveryFile(recorder)) ? [] : await selectParts(selector, report, tensors, workers);
+    if (!opens || !info) return undefined;
+    return (await holdsEveryFile(recorder)) ? [] : await selectParts(selector, report, tensors, info);
   } finally {
     await selector.close();
   }

@@ -2,6 +2,9 @@
 import { TrialError } from "../errors.js";
 import type { ByteRange, ByteSource } from "../types.js";
 
+export const LEFT_OUT_OF_REPORT =
+  "This was left out of the report, to keep it small. Open the trial itself to see it.";
+
 /** What a source once answered. A folder's path ends with "/" or is "", and null means that there is no such thing. */
 export type Fact = { path: string } & (
   { names: string[] | null } | { size: number | null } | { refusal: string } | Piece
@@ -99,10 +102,7 @@ export function snapshotSource(name: string, facts: Fact[]): ByteSource {
         .catch(() => false)
     )
       return null;
-    throw new TrialError(
-      "not_found",
-      "This was left out of the report, to keep it small. Open the trial itself to see it.",
-    );
+    throw new TrialError("not_found", LEFT_OUT_OF_REPORT);
   }
 
   return {

@@ -1,6 +1,12 @@
 // The runs in one source. All the elements on a source share its folder, which closes when the last lets go.
 import { hasArchiveName } from "../../../wasm/src/archives/names.js";
-import { findRuns, openTrial, type Run as FoundRun, type TrialSource } from "../../../wasm/src/browser.js";
+import {
+  findRuns,
+  openTrial,
+  type Run as FoundRun,
+  type Trial,
+  type TrialSource,
+} from "../../../wasm/src/browser.js";
 import { Observable } from "./observable.js";
 import { repeat } from "./repeat.js";
 import { Run } from "./run.js";
@@ -116,10 +122,11 @@ export class Folder extends Observable {
     return { opening: shared.opening, release: () => void setTimeout(release, LINGER_MS) };
   }
 
-  /** The run is open only meanwhile. That of one that seems to be over is kept a while. */
+  /** The run is open only meanwhile. That of one that seems to be over is kept a while, unless it is being followed. */
   async summary(found: FoundRun, signal: AbortSignal): Promise<Summary> {
     const kept = this.#summaries.get(found.path);
-    if (kept && performance.now() < kept.until) return kept.summary;
+    const isOpen = this.#runs.has(JSON.stringify([found.path, undefined]));
+    if (kept && !isOpen && performance.now() < kept.until) return kept.summary;
     const lease = this.lease(found);
     try {
       const { snapshot } = await lease.opening;
@@ -138,7 +145,8 @@ export class Folder extends Observable {
       (options) => found.open({ attempt, ...options }),
       this.#closing.signal,
     );
-    return Run.open(found.name, trial, this.work, attempt === undefined);
+    const openAgain = (): Promise<Trial> => found.open({ attempt });
+    return Run.open(found.name, trial, this.work, !isFixed(this.source), openAgain);
   }
 
   /** A job may start after the page has. */

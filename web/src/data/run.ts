@@ -1,5 +1,6 @@
 // An open trial, which follows its job and keeps the checks' verdict up to date.
 import type { Report } from "../../../wasm/src/check-types.js";
+import type { TrialError } from "../../../wasm/src/errors.js";
 import { pause } from "../../../wasm/src/pause.js";
 import type { Problem, Trial } from "../../../wasm/src/types.js";
 import { Observable } from "./observable.js";
@@ -8,8 +9,8 @@ import { Snapshot } from "./snapshot.js";
 import type { Work } from "./work.js";
 
 const FOLLOW_MS = 1500;
-/** A job that was killed never ends, so one that stays silent is asked only at every so many rounds. */
-const [ROUNDS_UNTIL_DORMANT, DORMANT_ROUNDS] = [40, 8];
+/** A run that has ended or stays silent may yet be resumed or run again, and is asked at every so many rounds. */
+const [ROUNDS_UNTIL_DORMANT, DORMANT_ROUNDS] = [40, 3];
 const QUIET_MS = 50;
 const QUIET_WAITS = 3;
 const MOST_WAITS_FOR_QUIET = 40;
@@ -21,6 +22,8 @@ export interface Diagnosis {
 }
 
 export class Run extends Observable {
+  /** When another run was found in this one's place, until the reader has been told. */
+  replacedAt?: Date;
   diagnosis: Diagnosis = {};
   /** Why the last refresh failed, if it did. */
   trouble: unknown;
@@ -38,21 +41,28 @@ export class Run extends Observable {
     readonly name: string,
     public snapshot: Snapshot,
     follows: boolean,
+    private readonly openAgain: () => Promise<Trial>,
   ) {
     super();
     this.#quietRounds = snapshot.isLive ? 0 : ROUNDS_UNTIL_DORMANT;
     this.problems = snapshot.info.problems;
     this.#unsubscribe = snapshot.work.quieted.subscribe(() => {
-      if (this.snapshot.hasUnnotedReads) void this.#noteProblems();
+      if (this.snapshot.hasUnnotedReads) void this.#noteReads();
     });
-    const mayGrow = (): boolean => follows && !this.#isClosed && !this.snapshot.info.ended;
-    void repeat(FOLLOW_MS, mayGrow, () => this.#follow());
+    const mayChange = (): boolean => follows && !this.#isClosed;
+    void repeat(FOLLOW_MS, mayChange, () => this.#follow());
   }
 
-  /** Takes ownership of `trial`. */
-  static async open(name: string, trial: Trial, work: Work, follows: boolean): Promise<Run> {
+  /** Takes ownership of `trial`, and of any that `openAgain` gives. */
+  static async open(
+    name: string,
+    trial: Trial,
+    work: Work,
+    follows: boolean,
+    openAgain: () => Promise<Trial>,
+  ): Promise<Run> {
     try {
-      return new Run(name, await Snapshot.take(trial, work), follows);
+      return new Run(name, await Snapshot.take(trial, work), follows, openAgain);
     } catch (error) {
       await trial.close();
       throw error;
@@ -74,14 +84,26 @@ export class Run extends Observable {
     if (this.#checked) this.check();
   }
 
+  dismissReplacement(): void {
+    this.replacedAt = undefined;
+    this.notify();
+  }
+
   close(): void {
     this.#isClosed = true;
     this.#unsubscribe();
     void this.snapshot.trial.close();
   }
 
+  /** A read that meets another run's files refreshes the trial, and the rest of the page must follow at once. */
+  async #noteReads(): Promise<void> {
+    const { snapshot } = this;
+    snapshot.hasUnnotedReads = false;
+    const { replacements } = await snapshot.trial.revision().catch(() => snapshot.revision);
+    await (replacements === snapshot.revision.replacements ? this.#noteProblems() : this.refresh());
+  }
+
   async #noteProblems(): Promise<void> {
-    this.snapshot.hasUnnotedReads = false;
     const { problems } = await this.snapshot.trial.info({ checkFiles: false }).catch(() => this);
     if (JSON.stringify(problems) === JSON.stringify(this.problems)) return;
     this.problems = problems;
@@ -102,8 +124,11 @@ export class Run extends Observable {
     const { trial, work } = this.snapshot;
     const before = [this.snapshot, this.trouble];
     try {
-      await trial.refresh();
-      this.snapshot = await Snapshot.take(trial, work, earlier);
+      const current = await trial.refresh().then(
+        () => trial,
+        (error: unknown) => this.#successor(error),
+      );
+      this.#show(await Snapshot.take(current, work, current === trial ? earlier : undefined));
       this.trouble = undefined;
     } catch (error) {
       this.trouble = error;
@@ -111,6 +136,27 @@ export class Run extends Observable {
     if (before[0] !== this.snapshot) this.#quietRounds = 0;
     if (before[0] !== this.snapshot || before[1] !== this.trouble) this.notify();
     await this.#noteProblems();
+  }
+
+  /** A trial cannot be refreshed into a log, nor a log into a trial. */
+  async #successor(error: unknown): Promise<Trial> {
+    if ((error as Partial<TrialError>).code !== "not_a_trial") throw error;
+    return this.openAgain().catch(() => Promise.reject(error as Error));
+  }
+
+  #show(snapshot: Snapshot): void {
+    const earlier = this.snapshot;
+    const isAnother =
+      snapshot.trial !== earlier.trial || snapshot.revision.replacements !== earlier.revision.replacements;
+    const isResumed =
+      snapshot.info.attempts !== earlier.info.attempts || (earlier.info.ended && !snapshot.info.ended);
+    this.snapshot = snapshot;
+    if (snapshot.trial !== earlier.trial) void earlier.trial.close();
+    if (this.#isClosed) void snapshot.trial.close();
+    if (isAnother) this.replacedAt = new Date();
+    if (!isAnother && !isResumed) return;
+    this.diagnosis = {};
+    this.#nextCheckAt = 0;
   }
 
   async #check(): Promise<void> {
@@ -122,13 +168,17 @@ export class Run extends Observable {
       quiet = snapshot.work.isIdle ? quiet + 1 : 0;
     }
     const start = performance.now();
-    try {
-      this.#conclude({
-        report: await snapshot.read("Checking the run", (trial, options) => trial.check(options)),
-      });
-    } catch (error) {
-      this.#conclude({ error });
-    }
+    const diagnosis = await snapshot
+      .read("Checking the run", (trial, options) => trial.check(options))
+      .then(
+        (report) => ({ report }),
+        (error: unknown) => ({ error }),
+      );
+    // A verdict on another run than the one on screen waits for the next round.
+    const { replacements } = await snapshot.trial.revision().catch(() => this.snapshot.revision);
+    if (snapshot.trial !== this.snapshot.trial || replacements !== this.snapshot.revision.replacements)
+      return;
+    this.#conclude(diagnosis);
     this.#nextCheckAt = performance.now() + restAfter(start);
   }
 

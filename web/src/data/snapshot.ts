@@ -4,6 +4,7 @@ import type {
   ListedTensor,
   Mode,
   ReadOptions,
+  Revision,
   Series,
   TensorInfo,
   Trial,
@@ -38,6 +39,7 @@ export class Snapshot {
   private constructor(
     readonly trial: Trial,
     readonly work: Work,
+    readonly revision: Revision,
     readonly info: TrialInfo,
     readonly steps: Steps,
     /** In the order of execution. */
@@ -49,21 +51,24 @@ export class Snapshot {
 
   /** Gives `earlier` itself if the run has not changed since. */
   static async take(trial: Trial, work: Work, earlier?: Snapshot): Promise<Snapshot> {
-    const [info, timeline, listed] = await Promise.all([
+    const [revision, info, timeline, listed] = await Promise.all([
+      trial.revision(),
       trial.info({ checkFiles: false }),
       trial.timeline(),
       earlier ? undefined : trial.tensors(),
     ]);
+    if (earlier && stateOf(earlier.revision, earlier.info) === stateOf(revision, info)) return earlier;
     const steps = new Steps(timeline, info.format === "tensorboard");
-    if (earlier && progressOf(earlier.info, earlier.steps) === progressOf(info, steps)) return earlier;
     const tensors = listed ?? (await trial.tensors());
-    const isSame = (tensor: ListedTensor, at: number): boolean => tensor.name === earlier?.tensors[at]?.name;
+    const isSame = (tensor: ListedTensor, at: number): boolean =>
+      JSON.stringify(tensor) === JSON.stringify(earlier?.tensors[at]);
     // The same list, so that what is built from it need not be built again.
     const kept =
       tensors.length === earlier?.tensors.length && tensors.every(isSame) ? earlier.tensors : tensors;
     return new Snapshot(
       trial,
       work,
+      revision,
       info,
       steps,
       kept,
@@ -170,13 +175,6 @@ export class Snapshot {
   }
 }
 
-function progressOf(info: TrialInfo, { timeline }: Steps): string {
-  const { step, complete, wallTime } = timeline;
-  return JSON.stringify([
-    { ...info, problems: undefined },
-    step.length,
-    step.at(-1),
-    wallTime.at(-1),
-    complete.lastIndexOf(true),
-  ]);
+function stateOf(revision: Revision, info: TrialInfo): string {
+  return JSON.stringify([revision, { ...info, problems: undefined }]);
 }

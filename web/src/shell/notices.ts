@@ -26,6 +26,17 @@ function renderMisfit(scope: Scope, change: Changer): unknown {
   </p>`;
 }
 
+function renderReplacement({ run }: Scope): unknown {
+  if (!run.replacedAt) return nothing;
+  return html`<p class="notice row" role="status">
+    <span class="grow"
+      >Another run has replaced the one that was shown here until ${run.replacedAt.toLocaleTimeString()}. The
+      page now shows the new run.</span
+    >
+    <button @click=${() => run.dismissReplacement()}>Dismiss</button>
+  </p>`;
+}
+
 function renderNotShown({ snapshot, viewName }: Scope): unknown {
   const { notShown } = snapshot.info;
   if (notShown.length === 0 || viewName !== "overview") return nothing;
@@ -50,7 +61,7 @@ export function renderNotices(scope: Scope, change: Changer): unknown {
     snapshot.info.digest === "none" &&
     snapshot.steps.all.length > MOST_STEPS_WITHOUT_DIGEST;
   return html`
-    ${renderMisfit(scope, change)}
+    ${renderReplacement(scope)} ${renderMisfit(scope, change)}
     ${library.errors.map((error) => html`<p class="notice alarm" role="alert">${messageOf(error)}</p>`)}
     ${run.trouble ? html`<p class="notice" role="status">The run cannot be followed just now, and is shown as it last was. ${messageOf(run.trouble)}</p>` : nothing}
     ${

@@ -2,6 +2,7 @@
 import { Task, TaskStatus } from "@lit/task";
 import { html, nothing, type ReactiveElement } from "lit";
 import { messageOf } from "../../../wasm/src/errors.js";
+import { LEFT_OUT_OF_REPORT } from "../../../wasm/src/sources/snapshot.js";
 
 export interface Question<T> {
   /** It is asked again when any of these changes. */
@@ -45,6 +46,7 @@ export class Reading<T> {
 }
 
 export function failure(error: unknown, retry: () => void): unknown {
+  if (messageOf(error) === LEFT_OUT_OF_REPORT) return html`<p class="notice">${LEFT_OUT_OF_REPORT}</p>`;
   return html`<div class="notice alarm row" role="alert">
     <span class="grow">${messageOf(error)}</span><button @click=${retry}>Try again</button>
   </div>`;

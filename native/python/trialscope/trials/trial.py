@@ -16,7 +16,7 @@ from trialscope._arrays import Array
 from trialscope._checks import Report, RuleChoice
 from trialscope._messages import compile_pattern, warn
 from trialscope._paths import PathLike, location_of
-from trialscope._source import NotFound, Source
+from trialscope._source import NotFound, Revision, Source
 from trialscope._values import flattened, mode_of, whole_number
 from trialscope.core.collection import Collection, CollectionKeys
 from trialscope.core.collection_manager import CollectionManager
@@ -85,6 +85,7 @@ class Trial:
         self._reported: set[str] = set()
         self._facts: dict[str, Any] = {}
         self._collections = Collections(self._source)
+        self._revision = Revision(0, 0)
         self._source.ask("refresh", attempt=attempt)
         self._take_stock()
 
@@ -95,6 +96,8 @@ class Trial:
     def maybe_refresh(self, name: str | None = None) -> None:
         if self.dynamic_refresh and not self.loaded_all_steps:
             self.refresh_data()
+        elif self._mends != self._source.mends:
+            self._take_stock()
 
     def problems(self) -> list[dict[str, str]]:
         """What is damaged or missing, each with its "file", "cause" and "remedy"."""
@@ -286,11 +289,20 @@ class Trial:
         def run(following: _checks.Following | None) -> Report:
             self._collections.is_stale |= following is not None
             self._collections.tell_core()
-            return _checks.run(
-                self._source, rules=chosen, baseline=other, strict=strict, config=config, following=following
+            return _checks.of_one_run(
+                self._source,
+                lambda: _checks.run(
+                    self._source,
+                    rules=chosen,
+                    baseline=other,
+                    strict=strict,
+                    config=config,
+                    following=following,
+                ),
             )
 
-        self.maybe_refresh()
+        if self.dynamic_refresh:  # though it had ended, since it may have been resumed or run again
+            self.refresh_data()
         if not follow:
             return run(None)
         try:
@@ -316,18 +328,22 @@ class Trial:
         return f"<Trial {self.path!r}: {counts}, {'ended' if self.loaded_all_steps else 'not ended'}>"
 
     def _take_stock(self) -> None:
-        facts = self._source.ask("info").json
-        if (
-            "logBytes" in facts and facts == self._facts
-        ):  # a log never ends, so it is refreshed at each question
+        self._mends = self._source.mends
+        facts, revision = self._source.ask("info").json, self._source.revision()
+        # A log never ends, so it is refreshed at each question.
+        if "logBytes" in facts and (facts, revision) == (self._facts, self._revision):
             return
-        self._facts = facts
+        is_another_run = revision.replacements > self._revision.replacements
+        self._facts, self._revision = facts, revision
         self.format = facts["format"]
         self.loaded_all_steps = facts["ended"]
         self._workers: list[str] = facts["workers"]
         self._known_timeline: Timeline | None = None
         self._collections.is_stale = True
         self._names_by_mode: dict[ModeKeys, set[str]] = {}
+        if is_another_run:
+            self._reported.clear()
+            warn(f"{self.path} now holds another run. That one is read from here on.")
         new = [each for each in facts["problems"] if each["file"] not in self._reported]
         self._reported.update(each["file"] for each in new)
         if new:

@@ -143,6 +143,11 @@ export class InspectorView extends Part implements Stepping {
   }
 
   #renderUnstored({ info, step }: Sample, { stored }: Recorded): TemplateResult {
+    if (this.scope.snapshot.info.valuesLeftOut)
+      return html`<p class="notice">
+        This copy was made for sharing, so any stored values were left out of it. To see them, open the run
+        itself, or pack it with <code>--with-data</code>.
+      </p>`;
     const nearby = nearest(stored, step);
     return html`<p class="notice row">
       <span class="grow"

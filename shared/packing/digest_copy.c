@@ -1,0 +1,315 @@
+/* A segment lies by tensor and a keeper takes steps, so each is turned around in waves of steps. */
+#include "packing/digest_copy.h"
+
+#include "base/endian.h"
+#include "base/prose.h"
+#include "checks/role.h"
+#include "digest/journal.h"
+#include "indexing/plan.h"
+#include "trial/segment_task.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* The least, the greatest, the mean and the deviation are enough to work out this many elements. */
+enum { MOST_RECOVERABLE = 4 };
+enum { MOST_WAVE_ROWS = 1 << 19 };
+
+/* Some steps of a segment. */
+typedef struct {
+    trc_trial *trial;
+    const trc_segment *segment;
+    size_t first;
+    TRC_ARRAY(trc_step_draft) drafts;
+    trc_names made_names;
+} wave;
+
+typedef struct {
+    trc_query query;
+    uint32_t worker;
+    double now;
+    trc_worker_digest *digest; /* or NULL */
+    trc_texts unchanged;
+    bool needs_change; /* the segment after those */
+    size_t next_segment;
+    wave wave;
+} copy_query;
+
+/* What is safe */
+
+static trc_role role_of(const trc_trial *trial, const trc_track *track) {
+    uint32_t kind = 0;
+    const char *name = trc_entry_classify(track->label.name, &kind);
+    if (kind != TRC_ENTRY_VALUE || track->label.shape_only)
+        return TRC_ROLE_METRIC;
+    const uint32_t tensor = trc_names_find(&trial->catalog.tensor_names, name);
+    return tensor != TRC_NO_ID ? trc_role_find(trial, tensor) : TRC_ROLE_INPUT;
+}
+
+static bool may_be_data(trc_role role) {
+    return trc_role_is_forward(role) || role == TRC_ROLE_OTHER;
+}
+
+/* A lone number of no known role is one that the job logged: a batch has an axis. */
+static bool gives_data_away(trc_role role, const trc_rows *rows, const trc_row *row) {
+    if (!may_be_data(role) || row->dtype == TRC_STRING || (role == TRC_ROLE_OTHER && row->rank == 0))
+        return false;
+    const trc_stats stats = trc_row_stats(rows, row);
+    const uint64_t finite = stats.count - stats.nan - stats.positive_inf - stats.negative_inf;
+    return stats.count <= MOST_RECOVERABLE && finite > 0;
+}
+
+/* Waves */
+
+/* A saved reduction tells that the tensor was not finite, and nothing else about it. */
+static trc_status add_fault(wave *self, trc_step_draft *draft, trc_label label, const trc_stats *stats,
+                            uint64_t order) {
+    const bool is_below = stats->nan + stats->positive_inf == 0;
+    const double number = stats->nan > 0 ? (double)NAN : copysign(HUGE_VAL, is_below ? -1 : 1);
+    trc_prose name = {0};
+    trc_prose_add(&name, "smdebug/reductions/%s/%s", is_below ? "min" : "max", label.name);
+    uint32_t id = 0;
+    const trc_status status =
+        name.failed ? TRC_NO_MEMORY : trc_names_add(&self->made_names, trc_prose_text(&name), &id);
+    free(name.bytes.items);
+    TRC_TRY(status);
+    label.name = self->made_names.texts.items[id];
+    trc_row row = {.order = order, .dtype = TRC_FLOAT64};
+    trc_store_u64(row.element, trc_bits_of_double(number));
+    return trc_step_draft_add(draft, &label, &row, &(trc_shape){0}, NULL);
+}
+
+static trc_status add_shape(wave *self, trc_step_draft *draft, trc_label label, const trc_rows *rows,
+                            const trc_row *row) {
+    const trc_stats stats = trc_row_stats(rows, row);
+    if (stats.nan + stats.positive_inf + stats.negative_inf > 0)
+        TRC_TRY(add_fault(self, draft, label, &stats, row->order));
+    trc_shape shape;
+    trc_row_shape(rows, row, &shape);
+    label.shape_only = true;
+    return trc_step_draft_add(draft, &label, &(trc_row){.order = row->order}, &shape, NULL);
+}
+
+static trc_status add_statistics(trc_step_draft *draft, const trc_label *label, const trc_rows *rows,
+                                 const trc_bin_rows *bins, size_t index) {
+    trc_row row = rows->rows.items[index];
+    trc_shape shape;
+    trc_row_shape(rows, &row, &shape);
+    row.offset = row.size = row.crc = 0; /* a few labels could be guessed from their checksum */
+    TRC_TRY(TRC_ARRAY_ADD(&draft->tracks, trc_label_encode(label)));
+    TRC_TRY(trc_rows_add(&draft->rows, &row, shape.rank, shape.sizes));
+    return bins != NULL ? trc_bin_rows_add_from(&draft->bins, bins, index)
+                        : trc_bin_rows_add(&draft->bins, NULL);
+}
+
+static trc_status add_track(wave *self, const trc_track *track, const trc_rows *rows,
+                            const trc_bin_rows *bins) {
+    const trc_role role = role_of(self->trial, track);
+    for (size_t step = 0, next_row = 0; step < self->first + self->drafts.count; step++) {
+        if (trc_track_letter(track, step) == TRC_NOT_RECORDED)
+            continue;
+        const size_t index = next_row++;
+        if (step < self->first)
+            continue;
+        trc_step_draft *draft = &self->drafts.items[step - self->first];
+        const trc_row *row = &rows->rows.items[index];
+        TRC_TRY(gives_data_away(role, rows, row) ? add_shape(self, draft, track->label, rows, row)
+                                                 : add_statistics(draft, &track->label, rows, bins, index));
+    }
+    return TRC_OK;
+}
+
+static void clear_wave(wave *self) {
+    for (size_t i = 0; i < self->drafts.count; i++)
+        trc_step_draft_release(&self->drafts.items[i]);
+    self->drafts.count = 0;
+}
+
+static void release_wave(wave *self) {
+    clear_wave(self);
+    free(self->drafts.items);
+    trc_names_release(&self->made_names);
+}
+
+/* It takes in the tracks whose rows are in memory. */
+static trc_status begin_wave(wave *self, const trc_segment *segment, size_t first) {
+    clear_wave(self);
+    self->segment = segment;
+    self->first = first;
+    const size_t most_steps = MOST_WAVE_ROWS / (segment->tracks.count + 1) + 1;
+    for (size_t step = first; step < segment->steps.count && step - first < most_steps; step++)
+        TRC_TRY(TRC_ARRAY_ADD(&self->drafts, (trc_step_draft){.step = segment->steps.items[step]}));
+    for (size_t i = 0; i < segment->tracks.count; i++) {
+        const trc_track *track = &segment->tracks.items[i];
+        if (track->data != NULL)
+            TRC_TRY(add_track(self, track, &track->data->rows, &track->data->bins));
+    }
+    return TRC_OK;
+}
+
+static trc_status write_step(trc_trial *trial, trc_step_draft *draft, trc_error *error) {
+    if (draft->tracks.count == 0)
+        return TRC_OK;
+    draft->step.events_size = draft->step.events_mark = 0;
+    trc_bytes record = {0};
+    trc_status status = trc_step_draft_encode(draft, &trial->crc, &record);
+    if (status == TRC_OK)
+        status = trc_keeper_add(trial->keeper, trc_span_of(&record), error);
+    free(record.items);
+    return status;
+}
+
+trc_status trc_digest_copy_add_step(trc_trial *trial, trc_span record, trc_error *error) {
+    trc_segment segment = {0};
+    trc_journal_progress progress;
+    wave one = {.trial = trial};
+    trc_status status = trc_journal_read(&trial->crc, record, &segment, &progress);
+    if (status == TRC_OK)
+        status = begin_wave(&one, &segment, 0);
+    if (status == TRC_OK && one.drafts.count > 0)
+        status = write_step(trial, one.drafts.items, error);
+    release_wave(&one);
+    trc_segment_release(&segment);
+    return status;
+}
+
+/* The segments that change, and then the journal */
+
+static size_t sealed_count(const copy_query *self) {
+    return self->digest != NULL ? self->digest->journal.manifest.segments.count : 0;
+}
+
+static trc_held_segment *segment_at(const copy_query *self, size_t index) {
+    return index < sealed_count(self) ? self->digest->segments.items[index] : &self->digest->journal.steps;
+}
+
+/* False for a step that a later record has replaced, or that is stale. */
+static bool counts(const copy_query *self, size_t step_index) {
+    const trc_catalog *catalog = &self->query.trial->catalog;
+    const trc_step_row *step = &self->wave.segment->steps.items[step_index];
+    const trc_part *part = trc_catalog_find_part(catalog, step->global, self->worker);
+    return trc_manifest_retires(&self->digest->journal.manifest, step) ||
+           (part != NULL && trc_catalog_step_row(catalog, part) == step);
+}
+
+static trc_status receive_track(trc_track_task *task, const trc_rows *rows, const trc_bin_rows *bins) {
+    return rows != NULL ? add_track(&((copy_query *)task->task.query)->wave, task->track, rows, bins)
+                        : TRC_OK;
+}
+
+static trc_query_phase write_wave;
+
+static trc_status read_wave(copy_query *self, size_t first) {
+    if (self->digest == NULL || self->next_segment > sealed_count(self))
+        return TRC_OK;
+    self->query.next_phase = write_wave;
+    trc_held_segment *held = segment_at(self, self->next_segment);
+    TRC_TRY(begin_wave(&self->wave, &held->content, first));
+    for (size_t i = 0; held->is_sealed && i < held->content.tracks.count; i++)
+        if (trc_track_task_new(&self->query, held, &held->content.tracks.items[i], true, receive_track) ==
+            NULL)
+            return TRC_NO_MEMORY;
+    return TRC_OK;
+}
+
+static trc_status write_wave(trc_query *query) {
+    copy_query *self = (copy_query *)query;
+    const wave *done = &self->wave;
+    for (size_t i = 0; i < done->drafts.count; i++)
+        if (counts(self, done->first + i))
+            TRC_TRY(write_step(query->trial, &done->drafts.items[i], &query->error));
+    const size_t next = done->first + done->drafts.count;
+    if (next < done->segment->steps.count)
+        return read_wave(self, next);
+    self->next_segment++;
+    return read_wave(self, 0);
+}
+
+static trc_status open_keeper(copy_query *self) {
+    trc_trial *trial = self->query.trial;
+    /* An earlier try may have been overtaken by the job. */
+    trc_keeper_free(trial->keeper);
+    trial->keeper = NULL;
+    trial->store->remove(
+        trial->store, trc_path_in_digest(trial->catalog.workers.texts.items[self->worker], TRC_JOURNAL).text);
+    trc_plan plan;
+    trc_status status = trc_plan_make(trial, self->worker, self->now, &plan);
+    plan.set_aside.count = plan.manifest.witness_count = 0;
+    plan.manifest.segments.count = self->next_segment = self->unchanged.count;
+    plan.manifest.closing_mark = 0;
+    plan.manifest.values_left_out = true;
+    if (status == TRC_OK)
+        status = trc_plan_begin(trial, self->worker, &plan, trial->store, &trial->keeper, &self->query.error);
+    trc_plan_release(&plan);
+    TRC_TRY(status);
+    return read_wave(self, 0);
+}
+
+/* The segments that need no change, which in a watched run are nearly all */
+
+static trc_status probe_track(trc_track_task *task, const trc_rows *rows, const trc_bin_rows *bins) {
+    (void)bins;
+    copy_query *self = (copy_query *)task->task.query;
+    const trc_role role = role_of(self->query.trial, task->track);
+    self->needs_change |= rows == NULL;
+    for (size_t i = 0; !self->needs_change && i < rows->rows.count; i++)
+        self->needs_change = gives_data_away(role, rows, &rows->rows.items[i]);
+    return TRC_OK;
+}
+
+static bool may_stay(const copy_query *self, size_t index) {
+    if (index >= sealed_count(self))
+        return false;
+    const trc_held_segment *held = segment_at(self, index);
+    for (size_t i = 0; i < held->content.steps.count; i++)
+        if (held->content.steps.items[i].events_size > 0)
+            return false;
+    return held->failure == NULL && trc_keeper_leaves_alone(held->content.steps.count);
+}
+
+static trc_query_phase judge_segment;
+
+static trc_status probe_segment(trc_query *query) {
+    copy_query *self = (copy_query *)query;
+    if (!may_stay(self, self->unchanged.count))
+        return open_keeper(self);
+    query->next_phase = judge_segment;
+    trc_held_segment *held = segment_at(self, self->unchanged.count);
+    for (size_t i = 0; i < held->content.tracks.count; i++) {
+        const trc_track *track = &held->content.tracks.items[i];
+        if (may_be_data(role_of(query->trial, track)) &&
+            trc_track_task_new(query, held, track, false, probe_track) == NULL)
+            return TRC_NO_MEMORY;
+    }
+    return TRC_OK;
+}
+
+static trc_status judge_segment(trc_query *query) {
+    copy_query *self = (copy_query *)query;
+    if (self->needs_change)
+        return open_keeper(self);
+    TRC_TRY(trc_texts_push(&self->unchanged, segment_at(self, self->unchanged.count)->path.text));
+    return probe_segment(query);
+}
+
+static void release(trc_query *query) {
+    copy_query *self = (copy_query *)query;
+    release_wave(&self->wave);
+    free((void *)self->unchanged.items);
+}
+
+trc_query *trc_digest_copy_query_new(trc_trial *trial, uint32_t worker, double now) {
+    copy_query *self = trc_query_new(trial, sizeof *self, probe_segment);
+    if (self == NULL)
+        return NULL;
+    self->query.release = release;
+    self->worker = worker;
+    self->now = now;
+    self->digest = trc_held_digest_find(&trial->digest, trial->catalog.workers.texts.items[worker]);
+    self->wave.trial = trial;
+    return &self->query;
+}
+
+const trc_texts *trc_digest_copy_unchanged_segments(const trc_query *query) {
+    return &((const copy_query *)query)->unchanged;
+}

@@ -1,0 +1,78 @@
+#include "packing/log_copy.h"
+
+#include "format/event_filter.h"
+#include "format/record.h"
+#include "logs/record_stream.h"
+
+#include <stdlib.h>
+
+enum { WRITE_SIZE = 1 << 20 };
+
+typedef struct {
+    trc_query query;
+    uint32_t file;
+    trc_log_file state;
+    bool has_events;
+    trc_event_filter filter;
+    trc_bytes event, unwritten;
+} copy_query;
+
+static trc_status flush(copy_query *self) {
+    trc_trial *trial = self->query.trial;
+    const trc_span bytes = trc_span_of(&self->unwritten);
+    self->unwritten.count = 0;
+    return trial->store->append(trial->store, trial->catalog.file_paths.texts.items[self->file], bytes,
+                                &self->query.error);
+}
+
+static trc_status take_record(void *context, const trc_log_record *record, trc_error *phrase) {
+    (void)phrase;
+    copy_query *self = context;
+    const trc_trial *trial = self->query.trial;
+    self->event.count = 0;
+    TRC_TRY(trial->format == TRC_TFDBG
+                ? trc_filter_dump_event(&self->filter, record->payload, &self->event)
+                : trc_filter_board_event(&self->filter, record->payload, &self->event));
+    if (!self->has_events)
+        TRC_TRY(trc_event_mark_as_filtered(&self->event));
+    self->has_events = true;
+    if (self->event.count > 0)
+        TRC_TRY(trc_record_append_payload(&trial->crc, trc_span_of(&self->event), &self->unwritten));
+    return self->unwritten.count >= WRITE_SIZE ? flush(self) : TRC_OK;
+}
+
+static trc_query_phase end_file;
+
+static trc_status begin_file(trc_query *query) {
+    copy_query *self = (copy_query *)query;
+    if (self->file == query->trial->log.files.count)
+        return TRC_OK;
+    query->next_phase = end_file;
+    free(self->state.damage.items);
+    self->state = (trc_log_file){0};
+    self->has_events = false;
+    return trc_record_stream_start(query, self->file, &self->state,
+                                   (trc_record_taker){.context = self, .take = take_record});
+}
+
+static trc_status end_file(trc_query *query) {
+    copy_query *self = (copy_query *)query;
+    TRC_TRY(flush(self));
+    self->file++;
+    return begin_file(query);
+}
+
+static void release(trc_query *query) {
+    copy_query *self = (copy_query *)query;
+    trc_event_filter_release(&self->filter);
+    free(self->state.damage.items);
+    free(self->event.items);
+    free(self->unwritten.items);
+}
+
+trc_query *trc_log_copy_query_new(trc_trial *trial) {
+    trc_query *query = trc_query_new(trial, sizeof(copy_query), begin_file);
+    if (query != NULL)
+        query->release = release;
+    return query;
+}
