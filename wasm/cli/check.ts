@@ -73,10 +73,10 @@ async function waitForRun(location: string, options: Options): Promise<PickedRun
   }
 }
 
-function newsTeller(trial: Trial, location: string): (report: Report) => Promise<void> {
+function newsTeller(trial: Trial, location: string): (report: Report) => void {
   const told = new Set<string>();
   let known = 0;
-  return async ({ status, results }) => {
+  const tell = async ({ status, results }: Report): Promise<void> => {
     const { replacements } = await trial.revision();
     if (replacements > known) {
       console.error(
@@ -91,6 +91,7 @@ function newsTeller(trial: Trial, location: string): (report: Report) => Promise
       if (findings[0]) told.add(rule);
     }
   };
+  return (report) => void tell(report);
 }
 
 export async function checkOptionsOf(options: RuleOptions): Promise<CheckOptions> {

@@ -101,5 +101,5 @@ export interface CheckOptions extends ReadOptions {
   /** Checks once, but as `follow` would: a run that has not ended may yet record what it lacks. */
   running?: boolean;
   /** Called with each report along the way. */
-  onReport?: (report: Report) => unknown;
+  onReport?: (report: Report) => void;
 }

@@ -243,7 +243,7 @@ async function follow(subject: Subject, options: CheckOptions): Promise<Report> 
     const before = await trial.revision();
     const { ended } = await trial.info({ checkFiles: false });
     const report = await checkOneRun(subject, options, following);
-    await options.onReport?.(report);
+    options.onReport?.(report);
     const isFinal = ended && (await trial.revision()).fingerprint === before.fingerprint;
     if (isFinal || report.status === 1) return report;
     await pause(Math.max(LEAST_PAUSE_MS, PAUSE_PER_WORK * (performance.now() - start)), options.signal);
