@@ -14,7 +14,7 @@ import pytest
 from numpy.testing import assert_allclose
 from support import ROOT
 
-from trialscope import _native, create_trial, exceptions, modes
+from trialscope import _native, create_trial, exceptions, modes, rules
 from trialscope.analysis.utils import no_refresh, refresh
 from trialscope.core.collection import Collection
 from trialscope.core.tensor import StepState
@@ -129,12 +129,16 @@ def test_a_readers_collections_select_and_last_while_the_job_goes_on(job, folder
     assert set(trial.collections()) - set(create_trial(folder).collections()) == {"mine"}
 
 
-def test_built_in_rules_take_a_readers_collections(job, folder):
+@pytest.mark.parametrize("as_class", [False, True])
+def test_built_in_rules_take_a_readers_collections(job, folder, as_class):
     job.step(4, w=[np.nan, 1.0], extra=[np.inf])
     trial = create_trial(folder)
 
     def found_in(collection):
-        (result,) = trial.check({"rule": "ExplodingTensor", "collection_names": collection})["results"]
+        if as_class:
+            result = rules.ExplodingTensor(trial, collection_names=collection).evaluate()
+        else:
+            (result,) = trial.check({"rule": "ExplodingTensor", "collection_names": collection})["results"]
         return sorted(finding["tensor"] for finding in result["findings"])
 
     trial.collection("mine").include("^ex")

@@ -40,10 +40,12 @@ class BuiltInRule(Rule):
     def _judge(self, following: _checks.Following | None) -> dict[str, Any]:
         baseline = self.other_trials[0]._source if self.other_trials else None
         self.base_trial.maybe_refresh()
+        self.base_trial._collections.tell_core()
         report = _checks.run(
             self.base_trial._source, rules=[self._choice], baseline=baseline, following=following
         )
-        self._result = next(result for result in report["results"] if result["rule"] == self.rule_name)
+        results: list[dict[str, Any]] = report["results"]
+        self._result = next(result for result in results if result["rule"] == self.rule_name)
         has_ended = self.base_trial.loaded_all_steps
         self._judged_up_to = math.inf if has_ended else max(self.base_trial.steps(), default=-1)
         return self._result
