@@ -138,6 +138,16 @@ static PyObject *end_step(trp_handle *self, PyObject *unused) {
     return wait_for(self, trc_recorder_end_step);
 }
 
+static PyObject *revise_step(trp_handle *self, PyObject *arguments) {
+    trc_step step;
+    PyThreadState *state = NULL;
+    if (!PyArg_ParseTuple(arguments, "O&O&O&", trp_to_step, &step.global, trp_to_mode, &step.mode,
+                          trp_to_step, &step.in_mode) ||
+        !trp_enter(self, 0, &state))
+        return NULL;
+    return trp_leave(self, state, trc_recorder_begin_or_revise_step(self->handle, step, 0, &self->error));
+}
+
 static bool succeeded(PyObject *outcome) {
     Py_XDECREF(outcome);
     return outcome != NULL;
@@ -195,6 +205,7 @@ static PyMethodDef methods[] = {TRP_METHOD(begin_step, METH_VARARGS),
                                 TRP_METHOD(write_measurement, METH_VARARGS),
                                 TRP_METHOD(write_shape, METH_VARARGS),
                                 TRP_METHOD(write_step, METH_VARARGS),
+                                TRP_METHOD(revise_step, METH_VARARGS),
                                 TRP_METHOD(merge_collections, METH_VARARGS),
                                 TRP_METHOD(end_step, METH_NOARGS),
                                 TRP_METHOD(stores_values, METH_NOARGS),

@@ -229,3 +229,10 @@ def test_a_failure_in_observe_does_not_stop_the_step(folder, monkeypatch):
             result, seen = step(1.0)
         hook.record(seen)
     assert result == 2
+
+
+def test_a_step_with_a_nan_can_be_read_before_the_next(folder):
+    with smd.Hook(folder, on_error="raise") as hook:
+        for gradient in (1.0, np.nan):
+            hook.record(hook.observe(gradients={"w": jnp.full(3, gradient)}, loss=1.0))
+        assert create_trial(folder).series("gradient/w")["nan"].tolist() == [0, 3]

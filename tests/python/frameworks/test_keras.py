@@ -310,6 +310,24 @@ def test_a_fit_of_the_models_own_keeps_its_arguments(folder):
     assert (len(reports.logs), len(create_trial(folder).steps())) == (3, 6)
 
 
+@pytest.mark.parametrize("is_watched", [True, False])
+def test_a_step_with_a_nan_can_be_read_at_once_and_is_completed_later(folder, is_watched):
+    model, found = linear(), []
+    run = watch(model, folder, on_error="raise") if is_watched else smd.KerasHook(folder, **EVERY_STEP)
+
+    def look(batch, logs):
+        if batch == 1:
+            found.extend(create_trial(folder).series("loss")["value"])
+        run.record_tensor_value("late", batch)
+
+    looker = keras.callbacks.LambdaCallback(on_train_batch_end=look)
+    with run:
+        model.fit(*with_nan(5), shuffle=False, callbacks=[run, looker], **QUIETLY)
+    assert np.isnan(found).tolist() == [False, True]
+    assert create_trial(folder).series("late")["value"].tolist() == [0, 1, 2]
+    assert checked(folder, status=1)["FirstNonFinite"][0]["step"] == 1
+
+
 def test_a_weight_that_never_moves_is_found(folder):
     model = linear(keras.optimizers.SGD(0.0))
     with watch(model, folder, on_error="raise"):

@@ -128,3 +128,16 @@ def test_a_copy_records_nothing_and_a_pickle_needs_no_hook(folder):
         outputs = [each(inputs).asnumpy() for each in (copy.deepcopy(net), pickle.loads(pickled))]
     assert b"trialscope" not in pickled and create_trial(folder).steps() == [0, 1, 2]
     assert_same_bits(outputs, [net(inputs).asnumpy()] * 2)
+
+
+def test_a_step_with_a_nan_can_be_read_at_once_and_still_gets_its_gradients(folder):
+    net, criterion = network(), gluon.loss.L2Loss(prefix="error_")
+    with smd.Hook(folder, save_all=True, **EVERY_STEP) as hook:
+        for block in (net, criterion):
+            hook.register_block(block)
+        with autograd.record():
+            loss = criterion(net(mx.nd.ones((5, 3))), mx.nd.full(5, float("nan")))
+        assert create_trial(folder).tensor("error_output_0").steps() == [0]
+        loss.backward()
+    assert create_trial(folder).tensor("gradient/fc_weight").steps() == [0]
+    assert checked(folder, status=1)["FirstNonFinite"][0]["step"] == 0

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,10 @@ from trialscope._schedule import Plan
 from trialscope.core.collection import CollectionKeys
 from trialscope.core.hook import BaseHook, Framework
 from trialscope.exceptions import SMDebugTypeError
+
+# Of a run of faulty steps. The first may be harmless, and the rest only repeat.
+_MOST_HURRIED_STEPS = 3
+_ROLES_THAT_FAIL = ("loss", "gradient", "weight", "bias")
 
 
 class Label(NamedTuple):
@@ -84,6 +88,11 @@ class ArrayHook(BaseHook):
 
     _framework: ArrayFramework
 
+    def _attach(self) -> None:
+        self._writes: list[tuple[str, tuple[Any, ...]]] = []  # the open step's calls of the writer
+        self._has_unpublished_fault = self._has_fault = False
+        self._faulty_steps = 0  # in a row
+
     def _plan_of(self, label: Label) -> Plan | None:
         if self._schedule is None or not self._schedule.is_due:
             return None
@@ -104,12 +113,48 @@ class ArrayHook(BaseHook):
             if is_text(array):
                 plan = Plan(True, False, (), False, None)
             self._save(label.name, array, plan, label.role, label.module)
+            if (
+                label.role in ("loss", "gradient")
+                and array.dtype.kind == "f"
+                and not np.isfinite(array).all()
+            ):
+                self._note_fault()
 
     def _put_measurement(self, label: Label, measurement: _native.Measurement) -> None:
         self._written.add(label.name)
-        self._recording.writer.write_measurement(
-            label.name, measurement, label.role, label.module, label.collection
-        )
+        write = self._recording.writer.write_measurement
+        self._emit(write, label.name, measurement, label.role, label.module, label.collection)
+        if label.role in _ROLES_THAT_FAIL and not measurement.is_finite:
+            self._note_fault()
+
+    def _emit(self, write: Callable[..., None], *arguments: object) -> None:
+        write(*arguments)
+        self._writes.append((write.__name__, arguments))
+
+    def _note_fault(self) -> None:
+        self._has_unpublished_fault = self._has_fault = True
+
+    def _publish_if_faulty(self) -> None:
+        """A job is often killed just after a NaN. So the step is written now, and again once it is whole."""
+        if (
+            self._has_unpublished_fault
+            and self._faulty_steps < _MOST_HURRIED_STEPS
+            and self._step_mode is not None
+        ):
+            self._has_unpublished_fault = False
+            writer, position, mode = self._recording.writer, self._position, self._step_mode
+            self._export_collections()
+            writer.end_step()
+            writer.flush()
+            writer.revise_step(position.next_step - 1, mode.value, position.next_in_mode[mode] - 1)
+            for method, arguments in self._writes:
+                getattr(writer, method)(*arguments)
+
+    def _end_step(self, is_last: bool = False) -> None:
+        if self._step_mode is not None and self._written:
+            self._faulty_steps = self._faulty_steps + 1 if self._has_fault else 0
+        super()._end_step(is_last)
+        self._writes, self._has_unpublished_fault, self._has_fault = [], False, False
 
     def _pause(self) -> None:
         """When the framework hands control back, so that the script can read what it has recorded."""

@@ -369,7 +369,7 @@ class BaseHook:
         if name in self._written or 0 in value.shape:  # smdebug cannot read an empty tensor
             return
         if plan.saves_shape:
-            self._recording.writer.write_shape(name, value.shape, role, module)
+            self._emit(self._recording.writer.write_shape, name, value.shape, role, module)
         for reduction in plan.reductions:
             reduced = self._framework.reduce(value, reduction)
             self._write(f"smdebug/reductions/{reduction}/{name}", reduced, role, module)
@@ -392,4 +392,10 @@ class BaseHook:
         if name not in self._written:
             self._written.add(name)
             write = self._recording.writer.write_value
-            self._framework.export(value, lambda tensor: write(name, tensor, role, module, None, timestamp))
+            self._framework.export(
+                value, lambda tensor: self._emit(write, name, tensor, role, module, None, timestamp)
+            )
+
+    def _emit(self, write: Callable[..., None], *arguments: object) -> None:
+        """Every write to the open step goes through here."""
+        write(*arguments)

@@ -205,6 +205,7 @@ class Hook(ArrayHook):
             if label.name not in self._written:
                 self._put_measurement(label, layout.measurement(content))
         self._save_custom_tensors()
+        self._publish_if_faulty()
 
 
 get_hook = singleton_utils.hook_getter(Hook)

@@ -153,6 +153,7 @@ class KerasHook(TensorFlowHook, keras.callbacks.Callback):
     # The rest
 
     def _attach(self) -> None:
+        super()._attach()
         keras.callbacks.Callback.__init__(self)
         self._optimizer = None
         self._is_fitting = False
@@ -302,6 +303,7 @@ class KerasHook(TensorFlowHook, keras.callbacks.Callback):
         for label, value in items:
             self._put(label, value)
         self._save_custom_tensors()
+        self._publish_if_faulty()
 
     def _record_validation(self, logs: Mapping[str, Any]) -> None:
         """With the epoch's last step, whether or not that is due."""

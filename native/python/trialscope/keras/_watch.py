@@ -161,8 +161,13 @@ class Run(KerasHook):
         for label, _ in items:
             if label in evidence:
                 self._written.add(label.name)
-                self._recording.writer.write_value(
-                    label.name, to_native(evidence[label]), label.role, label.module, label.collection
+                self._emit(
+                    self._recording.writer.write_value,
+                    label.name,
+                    to_native(evidence[label]),
+                    label.role,
+                    label.module,
+                    label.collection,
                 )
             elif label in measured:
                 self._put_measurement(label, measured[label])
@@ -172,6 +177,8 @@ class Run(KerasHook):
             self._options.selection.warn_of_idle_patterns()
         if origin is not None:
             self._tell_of(origin, measured[origin], [label.name for label in evidence])
+            self._note_fault()
+        self._publish_if_faulty()
 
     def _evidence(self, origin: Label, items: Items) -> dict[Label, Any]:
         """The failing layer's tensors and the batch, the smallest first."""

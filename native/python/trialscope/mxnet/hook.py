@@ -97,6 +97,7 @@ class Hook(ArrayHook):
         self.register_block(block)
 
     def _attach(self) -> None:
+        super()._attach()
         self._handles: list[Any] = []
         self._tapped: set[Any] = set()
         self._running: Any = None  # the model, during its call
@@ -142,6 +143,7 @@ class Hook(ArrayHook):
             for label, value in seen:
                 self._put(label, value)
             self._save_custom_tensors()
+            self._publish_if_faulty()
 
     def _note_backward(self) -> None:
         """They are written as the step ends, since another pass may add to them."""

@@ -123,6 +123,7 @@ class SessionHook(TensorFlowHook, tf.compat.v1.train.SessionRunHook):
         self._recording.guard(self._pause)()
 
     def _attach(self) -> None:
+        super()._attach()
         self._gradients: dict[str, str] = {}
         self._coming = _Step()
         self._survey: Survey | None = None
@@ -234,6 +235,7 @@ class SessionHook(TensorFlowHook, tf.compat.v1.train.SessionRunHook):
         self._save_custom_tensors()
         if len(self._traced_ops) < _MOST_TRACED_OPS:
             self._trace_non_finite(step, results)
+        self._publish_if_faulty()
 
     def _trace_non_finite(self, step: _Step, results: list[tuple[Label, Any, Any]]) -> None:
         """For the checks, lists the inputs of the first ops that make a NaN or an infinity of their own."""

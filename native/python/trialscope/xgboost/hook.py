@@ -157,6 +157,7 @@ class Hook(ArrayHook, xgboost.callback.TrainingCallback):
             if isinstance(model, xgboost.Booster):  # in xgboost.cv it is not, and there is one for each fold
                 self._save_from(model)
         self._save_custom_tensors()
+        self._publish_if_faulty()
 
     def _fall_back_on_importances(self, model: object) -> None:
         """XGBoost computes no metric without evals, and gives a callback no data with which to."""
