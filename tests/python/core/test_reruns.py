@@ -2,7 +2,9 @@
 
 import shutil
 import struct
+import warnings
 
+import numpy as np
 import pytest
 from jobs import Job
 
@@ -73,3 +75,21 @@ def test_a_log_of_the_same_size_is_not_taken_for_the_old_one(tmp_path):
     write(b"b", 2)
     with pytest.warns(TrialscopeWarning, match="now holds another run"):
         assert trial.tensor_names() == ["b"]
+
+
+def test_a_step_that_its_job_writes_again_is_the_same_run(tmp_path):
+    job = Job(tmp_path / "run")
+
+    def write(size, time):
+        job.recording.writer.write_step(0, 1, 0, time, [("x", np.ones(size), "input", "", "inputs")], 0)
+        job.recording.writer.flush()
+
+    write(2, 1.0)
+    trial = create_trial(tmp_path / "run")
+    assert trial.problems() == [] and trial.tensor("x").value(0).tolist() == [1, 1]
+    write(3, 2.0)
+    with warnings.catch_warnings(action="error"):
+        assert trial.steps() == [0]
+        assert trial.tensor("x").value(0).tolist() == [1, 1, 1] and trial.problems() == []
+        job.close()
+        assert trial.series("x")["count"].tolist() == [3] and trial.problems() == []
