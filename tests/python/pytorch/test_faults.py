@@ -117,6 +117,45 @@ def test_a_dropped_batch_leaves_the_next_its_record_and_a_fatal_one_its_evidence
 
 
 @EITHER_PATH
+@pytest.mark.parametrize("how", ["no_grad", "detach"])
+def test_a_target_that_no_gradient_reaches_is_still_the_origin(folder, capsys, how):
+    model = Net()
+    optimizer = sgd(model)
+    with watch(model, folder, optimizer=optimizer) as run:
+        train(model, optimizer, 1, run)
+        with torch.set_grad_enabled(how == "detach"):
+            target = model(batch()[0] * torch.nan).detach()
+        loss = (model(batch()[0]) - target).square().mean()
+        loss.backward()
+        optimizer.step()
+        run.log(loss=loss)
+        train(model, optimizer, 2, run)
+    (told,) = capsys.readouterr().err.splitlines()
+    assert "first NaN at TRAIN step 1, in Net_input_0" in told
+    assert findings(folder) == [("Net_input_0", 1)]
+
+
+@pytest.mark.parametrize("is_trained_on", [False, True])
+def test_a_nan_in_eval_mode_is_written_before_its_mode_is_known(folder, capsys, is_trained_on):
+    model = Net()
+    optimizer = sgd(model)
+    with watch(model, folder, optimizer=optimizer):
+        train(model, optimizer, 2)
+        loss = model.eval()(batch()[0] * torch.nan).sum()
+        assert findings(folder) == [("Net_input_0", 2)]
+        if is_trained_on:
+            loss.backward()
+            optimizer.step()
+        with torch.no_grad():
+            loss_of(model)
+    trial = create_trial(folder)
+    steps = [f"{trial.mode(step).name} step {trial.mode_step(step)}" for step in trial.steps()[2:]]
+    assert steps == (["TRAIN step 2", "EVAL step 0"] if is_trained_on else ["EVAL step 0", "EVAL step 1"])
+    assert f"first NaN at {steps[0]}" in capsys.readouterr().err
+    assert_sound(folder)
+
+
+@EITHER_PATH
 @pytest.mark.parametrize("logs_first", [False, True])
 def test_a_bad_batch_is_named_at_a_step_that_every_leaves_out(folder, capsys, logs_first):
     model = Net()

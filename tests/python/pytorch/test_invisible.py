@@ -98,6 +98,19 @@ def test_fx_tracing_makes_no_step(folder):
     assert create_trial(folder).steps() == [0]
 
 
+def test_parameters_can_be_swapped_for_converted_ones(folder):
+    model = Net()
+    optimizer = sgd(model)
+    torch.__future__.set_swap_module_params_on_conversion(True)
+    try:
+        with watch(model, folder, optimizer=optimizer, on_error="raise"):
+            train(model, optimizer, 1)
+            model.double()
+    finally:
+        torch.__future__.set_swap_module_params_on_conversion(False)
+    assert model.fc1.weight.grad.dtype is torch.float64
+
+
 def doubles(_module, _args, output):
     return 2 * output
 

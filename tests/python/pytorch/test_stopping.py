@@ -35,7 +35,9 @@ def test_a_nan_stops_the_run_before_it_reaches_the_weights(folder, how):
     assert (finding["tensor"], finding["step"]) == ("Net_input_0", 3)
 
 
-@pytest.mark.parametrize("how", ["every", "closure", "assigned", "the second optimizer", "eval mode"])
+@pytest.mark.parametrize(
+    "how", ["every", "closure", "assigned", "spoiled in place", "the second optimizer", "eval mode"]
+)
 def test_a_nan_gradient_stops_the_run_before_its_update(folder, how):
     model = Net().train(how != "eval mode")
     optimizers = [sgd(model.fc1), sgd(model.fc2)] if how == "the second optimizer" else [sgd(model)]
@@ -46,6 +48,9 @@ def test_a_nan_gradient_stops_the_run_before_its_update(folder, how):
         if how == "assigned":
             for weight in model.parameters():
                 (weight.grad,) = torch.autograd.grad(loss, weight, retain_graph=True)
+        elif how == "spoiled in place":
+            loss_of(model).backward()
+            model.fc1.bias.grad.div_(step != 3)
         else:
             loss.backward()
 

@@ -130,7 +130,7 @@ def test_a_loop_that_forgets_train_mode_after_validation(folder, is_given):
     assert steps_of(folder, "loss", modes.EVAL) == create_trial(folder).steps(modes.EVAL) == [0, 1, 2]
 
 
-def test_a_container_is_in_eval_mode_when_its_models_are(folder):
+def test_a_container_is_evaluated_when_a_model_that_it_trains_is(folder):
     models = nn.ModuleDict({"student": Net(), "teacher": Net().eval()})
     optimizer = sgd(models["student"])
     with watch(models, folder, optimizer=optimizer):
@@ -138,9 +138,12 @@ def test_a_container_is_in_eval_mode_when_its_models_are(folder):
             target = models["teacher"](batch()[0])
         (models["student"](batch()[0]) - target).sum().backward()
         optimizer.step()
-        models["student"].eval()(batch()[0])
+        models["teacher"].train()
+        with torch.no_grad():
+            models["student"].eval()(batch()[0])
+        models["teacher"].eval()(batch()[0])
     trial = create_trial(folder)
-    assert [trial.mode(step).name for step in trial.steps()] == ["TRAIN", "EVAL"]
+    assert [trial.mode(step).name for step in trial.steps()] == ["TRAIN", "EVAL", "EVAL"]
     assert steps_of(folder, "teacher_output_0") == [0]
 
 
@@ -164,6 +167,79 @@ def test_a_call_before_log_does_not_move_the_loss(folder, look, as_number):
     assert create_trial(folder).steps(modes.TRAIN) == steps_of(folder, "loss") == [0, 1, 2]
     is_evaluation = look == "a long evaluation"
     assert steps_of(folder, "val_loss", modes.GLOBAL) == ([70, 141, 212] if is_evaluation else [0, 1, 2])
+
+
+def test_a_look_with_gradients_before_log_does_not_move_the_loss(folder):
+    model = Net()
+    optimizer, losses = sgd(model), []
+    with watch(model, folder, optimizer=optimizer) as run:
+        for _ in range(3):
+            losses += train(model, optimizer, 1)
+            model(batch()[0])
+            run.log(loss=losses[-1])
+    assert values(folder, "loss") == losses and create_trial(folder).steps() == [0, 1, 2]
+
+
+@pytest.mark.parametrize(("name", "trains_in_eval_mode"), [("train_loss", False), ("loss", True)])
+def test_a_training_loss_that_is_logged_in_eval_mode(folder, name, trains_in_eval_mode):
+    model = Net()
+    optimizer, losses = sgd(model), []
+    with watch(model, folder, optimizer=optimizer) as run:
+        for _ in range(3):
+            losses += train(model.train(not trains_in_eval_mode), optimizer, 1)
+            with torch.no_grad():
+                loss_of(model.eval())
+            run.log({name: losses[-1], "holdout_loss": 1})
+    assert values(folder, name) == losses and steps_of(folder, "holdout_loss", modes.EVAL) == [0, 1, 2]
+
+
+def test_a_discriminator_that_is_watched_alone(folder):
+    generator, critic, losses = nn.Linear(8, 8), Net(), []
+    optimizer, generators = sgd(critic), sgd(generator)
+    with watch(critic, folder, optimizer=optimizer) as run:
+        for _ in range(3):
+            losses += train(critic, optimizer, 1)
+            critic(generator(batch()[0])).sum().backward()
+            generators.step()
+            run.log(loss=losses[-1])
+    assert values(folder, "loss") == losses and create_trial(folder).steps() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("how", ["one backward pass", "one each", "a closure"])
+def test_an_update_in_eval_mode_on_many_calls_is_one_step(folder, how):
+    model = Net().eval()
+    optimizer = sgd(model)
+    with watch(model, folder, optimizer=optimizer) as run:
+        for _ in range(2):
+            if how == "a closure":
+                run.set_batch(batch())
+                optimizer.step(lambda: loss_of(model).backward())
+                continue
+            losses = (loss_of(model) for _ in range(100))
+            for loss in losses if how == "one each" else [sum(losses)]:
+                loss.backward()
+            optimizer.step()
+    assert create_trial(folder).steps() == steps_of(folder, "gradient/Net_fc1.weight") == [0, 1]
+
+
+def test_a_call_between_scaling_and_the_backward_pass_leaves_the_gradients_unscaled(folder):
+    model, scaler = Net(), torch.amp.GradScaler("cpu")
+    optimizer = sgd(model)
+    with watch(model, folder, optimizer=optimizer):
+        scaled = scaler.scale(loss_of(model))
+        loss_of(model)
+        scaled.backward()
+        scaler.step(optimizer)
+    assert_measured(trace(create_trial(folder), 0)["gradient/Net_fc1.weight"], model.fc1.weight.grad)
+
+
+def test_optimizers_that_share_a_parameter_each_have_its_update_ratio(folder):
+    model = Net()
+    optimizers = [sgd(model), sgd(model.fc1)]
+    with watch(model, folder, optimizer=optimizers):
+        for optimizer in optimizers:
+            train(model, optimizer, 1)
+    assert steps_of(folder, "update_ratio/Net_fc1.weight") == [0, 1]
 
 
 def test_a_rollouts_reward_goes_with_the_update_that_follows(folder):

@@ -38,9 +38,10 @@ class CallTracker:
         self._model, self._timeline, self._closer = model, timeline, closer
         self._parameters, self._follow, self._evidence_bytes = parameters, follow, evidence_bytes
         self._members = [each for each in entry_points(model) if each is not model]
+        self._learners: set[Site] = set()  # the members that have been trained
         self.under_way: Place | None = None  # a call of the model
         self.updating: Step | None = None  # from before an optimizer's step until after it
-        self.is_loss_scaled = False  # since the last call that may be trained on
+        self.is_loss_scaled = False  # since the pass began
         # `training`, at a call that could not be measured: one with gradients, and one without.
         self._unseen_call: bool | None = None
         self._unseen_look: bool | None = None
@@ -73,7 +74,13 @@ class CallTracker:
         return self._model.training and (not self._members or any(each.training for each in self._members))
 
     def begin(self, source: Site | Unseen) -> Place:
-        return self._begin(source, self.is_training(), _tracks_gradients())
+        is_training, tracks_gradients = self.is_training(), _tracks_gradients()
+        if self._members and isinstance(source, Site):
+            if source.module.training and tracks_gradients:
+                self._learners.add(source)
+            elif not source.module.training and not tracks_gradients and source in self._learners:
+                is_training = False  # unlike a teacher, which is always in eval mode
+        return self._begin(source, is_training, tracks_gradients)
 
     def find_new_parameters(self, step: Step) -> None:
         """Those that a call has just made, before a backward pass comes to them."""
@@ -92,7 +99,7 @@ class CallTracker:
             step = self._evaluation_for(source, tracks_gradients)
         elif tracks_gradients or is_batch:
             step = self._timeline.for_training_call()
-            self.is_loss_scaled = False
+            self.is_loss_scaled &= not step.current.is_spent and step.current.tracks_gradients
         else:
             step = self._timeline.for_look()
             if step.current.has_backward:
@@ -123,7 +130,7 @@ class CallTracker:
         if (earlier := self._timeline.latest) is not None and earlier.mode is ModeKeys.EVAL:
             self._closer.examine(earlier)
             earlier.release()
-        self.is_loss_scaled = False
+        self.is_loss_scaled &= not tracks_gradients or self._timeline.has_begun_training
         return self._timeline.begin_evaluation(tracks_gradients)
 
     def _prepare(self, step: Step, may_train: bool) -> None:

@@ -41,7 +41,8 @@ class StepCloser:
     def draft_if_faulty(self, step: Step) -> None:
         """A job is often killed soon after a NaN, and before its next step begins."""
         is_reported = step.fault is not None and step.fault.evidence is not None
-        if is_reported and step.drafts < _MOST_DRAFTS and self._timeline.make_way_for(step):
+        if is_reported and step.drafts < _MOST_DRAFTS:
+            self._timeline.make_way_for(step)
             step.drafts += 1
             self._write(step, is_draft=True)
 
@@ -63,6 +64,8 @@ class StepCloser:
         if fault is None or fault.evidence is None:
             return
         self._recording.writer.flush()
+        if is_draft and self._timeline.may_change_mode(step):
+            return
         message = evidence.describe(step, fault, fault.evidence, self._recording.folder, self._worker)
         if self._stopper is not None:
             self._stopper.note_evidence(number, message)

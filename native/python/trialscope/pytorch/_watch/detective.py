@@ -13,7 +13,7 @@ from trialscope.core.modes import ModeKeys
 from trialscope.pytorch._watch import evidence
 from trialscope.pytorch._watch.entries import Entry, Logged
 from trialscope.pytorch._watch.parameters import ParameterMeter
-from trialscope.pytorch._watch.passes import Forward
+from trialscope.pytorch._watch.passes import Forward, Pass
 from trialscope.pytorch._watch.step import Fault, Step
 
 _MOST_REPORTS = 4  # which bounds the evidence of a run that rolls back again and again
@@ -26,6 +26,13 @@ def _are_finite(entries: Iterable[Entry]) -> bool:
 
 def _model_losses(forwards: Iterable[Forward]) -> list[Entry]:
     return [each.loss for each in forwards if each.loss is not None]
+
+
+def _was_replaced(forward: Forward | None, trained: Pass) -> bool:
+    """Whether the loop could have trained on this call, and called the same model again instead."""
+    if forward is None or forward.trail is None or forward.is_reached:
+        return False
+    return any(each.is_reached and each.source is forward.source for each in trained.forwards)
 
 
 class Detective:
@@ -47,14 +54,11 @@ class Detective:
 
     def examine_calls(self, step: Step) -> None:
         """Of the calls that have returned, before any is let go. Every reading must have been delivered."""
-        for forward in step.current.forwards if step.fault is None else ():
-            if forward.is_examined or (not forward.model_outputs and forward.loss is None):
-                continue
-            forward.is_examined = True
+        for forward in step.current.take_unexamined() if step.fault is None else ():
             forward.sift()
             if _are_finite(forward.model_outputs) and _are_finite(_model_losses([forward])):
                 continue
-            if self._find_in_call(step, forward) is not None:
+            if forward in step.current.forwards and self._find_in_call(step, forward) is not None:
                 self._measure_rest(step)
                 self._note(step, self._find_in_call(step, forward), forward)
                 return
@@ -109,36 +113,42 @@ class Detective:
 
     def _follow_up(self, step: Step, fault: Fault) -> None:
         has_gone_on = step.trained not in (None, fault.failed, fault.trained_before)
-        is_unreached = has_gone_on and fault.forward is not None and not fault.forward.may_be_reached
         may_be_cleared = has_gone_on or fault.origin.role == "gradient"
-        is_cleared = may_be_cleared and bool(step.gradients) and step.has_finite_gradients()
-        if not fault.is_dropped and (is_unreached or is_cleared):
-            self._drop(step, fault, were_gradients_cleared=not is_unreached)
-        if fault.is_dropped:
-            self._look_past(step, fault)
-        elif fault.origin.role == "gradient":
+        if not fault.is_dropped and may_be_cleared and step.gradients and step.has_finite_gradients():
+            self._drop(step, fault)
+        if has_gone_on and step.trained is not None and not (step.is_scaled or step.has_finite_gradients()):
+            self._look_past(step, fault, step.trained)
+        elif fault.origin.role == "gradient" and not fault.is_dropped:
             origin = self._find(step, fault.failed.counted())
             if origin is not None and origin.role == "loss":  # it was logged late
                 evidence.blame_loss(fault, origin)
 
-    def _drop(self, step: Step, fault: Fault, were_gradients_cleared: bool) -> None:
+    def _drop(self, step: Step, fault: Fault) -> None:
         fault.is_dropped = True
         evidence.forget_gradients(fault)
-        if were_gradients_cleared and not _are_finite(step.model_losses.entries) and step.trained is not None:
+        if not _are_finite(step.model_losses.entries) and step.trained is not None:
             step.model_losses = Logged()
             for loss in _model_losses(each for each in step.trained.forwards if each.is_reached):
                 step.model_losses.add(loss)
 
-    def _look_past(self, step: Step, dropped: Fault) -> None:
-        """A later batch of the same step may go wrong too, and be trained on."""
-        if step.trained is None or step.is_scaled or step.has_finite_gradients():
+    def _look_past(self, step: Step, earlier: Fault, trained: Pass) -> None:
+        """A later batch of the same step may go wrong too, and be trained on.
+
+        But a call that no backward pass reached can still reach the loss, as a teacher's or a target does.
+        """
+        if not earlier.is_dropped and not _was_replaced(earlier.forward, trained):
             return
-        origin = self._find(step, step.trained.counted(), dropped.known_losses)
-        if origin is not None:
-            step.fault, step.dropped_origin = None, step.dropped_origin or dropped.origin
-            self._note(step, origin)
-            if dropped.evidence is not None:  # its values are about to be replaced
-                self._report_if_news(step, cast(Fault, step.fault), is_news=True)
+        origin = self._find(step, trained.counted(), earlier.known_losses)
+        has_loss = bool(_model_losses(trained.counted()) or set(step.logged_losses()) - earlier.known_losses)
+        if origin is None or not (
+            earlier.is_dropped or (has_loss if origin.role == "gradient" else origin.role != "loss")
+        ):
+            return
+        step.fault, step.dropped_origin = None, step.dropped_origin or earlier.origin
+        self._note(step, origin)
+        if (fault := cast(Fault | None, step.fault)) is not None:
+            fault.is_fatal |= earlier.is_fatal
+            self._report_if_news(step, fault, is_news=earlier.evidence is not None)  # which it replaces
 
     def _report_if_news(self, step: Step, fault: Fault, is_news: bool = False) -> None:
         is_lasting = step.mode is ModeKeys.TRAIN and self._faulty_steps_in_a_row == _LASTING_STEPS - 1

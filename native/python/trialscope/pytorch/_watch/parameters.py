@@ -4,7 +4,7 @@ from collections.abc import Callable, Container, Iterable
 
 import torch
 from torch import nn
-from torch._C import _WeakTensorRef  # type: ignore[attr-defined]
+from torch.multiprocessing.reductions import StorageWeakRef
 
 from trialscope._recording import Recording, note_shards
 from trialscope._watch_options import Selection
@@ -23,10 +23,14 @@ def _unscaled(gradient: torch.Tensor, scale: torch.Tensor) -> torch.Tensor:
 
 
 def _is_assigned(parameter: torch.Tensor, measured: Gradient | None) -> bool:
-    """Clipping and unscaling work in place. FSDP makes new views of the same gradients."""
-    if (gradient := parameter.grad) is None:
-        return False
-    return measured is None or (measured.address != gradient._cdata and not is_sharded(parameter))
+    """Clipping and unscaling work in place. FSDP moves the same gradients, and sparse ones are copied."""
+    gradient = parameter.grad
+    if gradient is None or measured is None:
+        return gradient is not None
+    is_plain = type(gradient) is torch.Tensor and gradient.layout is torch.strided and not gradient.is_conj()
+    return (
+        is_plain and measured.storage.cdata != gradient.untyped_storage()._cdata and not is_sharded(parameter)
+    )
 
 
 class ParameterMeter:
@@ -108,11 +112,14 @@ class ParameterMeter:
             given = parameter.grad if parameter.requires_grad else None
             if given is None or (gradient := plain(given)) is None:
                 continue
+            storage = StorageWeakRef(
+                (gradient.values() if gradient.is_sparse else gradient).untyped_storage()
+            )
             if scale is not None:
                 factor = self._measure_scale(step, scale, gradient.device) if factor is None else factor
                 gradient = _unscaled(gradient, factor)
             self._gauge.measure(gradient, entry := Entry(f"gradient/{name}", "gradient", module))
-            measured[id(parameter)] = Gradient(entry, given._cdata, _WeakTensorRef(given))
+            measured[id(parameter)] = Gradient(entry, storage)
         return measured
 
     def _measure_scale(self, step: Step, scale: Scale, device: torch.device) -> torch.Tensor:

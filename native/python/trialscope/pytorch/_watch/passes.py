@@ -4,8 +4,9 @@ A loop may call its model many times for one update, or for none: rollouts, a ta
 So each call is measured apart, and those that counted are numbered as one only when that is known.
 """
 
+import weakref
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
@@ -16,6 +17,7 @@ from trialscope.pytorch._watch.entries import Entry
 from trialscope.pytorch._watch.holding import Held, Holdings
 
 MOST_CALLS = 256  # of one module in one pass. A later call is kept only if it went wrong
+_MOST_HOLDING = 3  # of a pass's earlier calls
 DEAD_UNITS = "dead_units/"
 
 
@@ -32,8 +34,13 @@ class Trail:
     """What a call's outputs tell when a backward pass reaches them. The user's graph keeps it alive."""
 
     loss: Entry | None = None
-    is_laid: bool = False  # some output has a gradient
     is_reached: bool = False
+    hook: weakref.ref[Callable[..., None]] | None = None  # on the outputs, if they have gradients
+
+    @property
+    def is_open(self) -> bool:
+        """Whether a backward pass could still come."""
+        return self.hook is not None and self.hook() is not None
 
 
 @dataclass(eq=False)
@@ -48,7 +55,6 @@ class Forward:
     model_outputs: list[Entry] = field(default_factory=list)
     loss: Entry | None = None  # that the model returned
     trail: Trail | None = None
-    is_examined: bool = False
 
     @property
     def is_reached(self) -> bool:
@@ -105,6 +111,7 @@ class Pass:
     forwards: list[Forward] = field(default_factory=list)
     has_backward: bool = False
     record: list[Forward] | None = None  # the calls that counted, once it is closed
+    _unexamined: list[Forward] = field(default_factory=list)
     _passed_over: Counter[str] = field(default_factory=Counter)  # the tensors of calls beyond MOST_CALLS
 
     @property
@@ -137,18 +144,24 @@ class Pass:
             self.forwards.remove(displaced)
             if displaced.tracks_gradients:
                 self._passed_over.update(displaced.numbering.counts)
-        pinned = 0
-        for each in reversed(self.forwards):
-            if each.source is Unseen.BATCH:
-                pinned += sum(held.size for held in each.holdings.batch)
-            elif each.holdings.budget > 0:
+        pinned = sum(held.size for held in self.forwards[0].holdings.batch) if self.has_given_batch else 0
+        for age, each in enumerate(reversed(self.forwards[-_MOST_HOLDING - 1 :])):
+            if each.source is not Unseen.BATCH and each.holdings.budget > 0:
                 size = each.holdings.pinned_size
-                if pinned + size > budget // 2:
+                if age == _MOST_HOLDING or pinned + size > budget // 2:
                     each.holdings.release()
                 else:
                     pinned += size
         new.holdings = Holdings(max(budget - pinned, 0), new.tracks_gradients)
         self.forwards.append(new)
+
+    def note_return(self, forward: Forward) -> None:
+        self._unexamined.append(forward)
+
+    def take_unexamined(self) -> list[Forward]:
+        """The calls of the model that have returned since this was last asked."""
+        returned, self._unexamined = self._unexamined, []
+        return returned
 
     def split_after(self, last: Forward) -> "Pass":
         """Gives up the later calls, as a pass of their own."""

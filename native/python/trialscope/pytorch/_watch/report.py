@@ -48,7 +48,7 @@ def _optimizer_figures(step: Step) -> Iterator[Entry]:
 def _gradients(step: Step) -> Iterator[Entry]:
     """Of another optimizer's parameters, only those through which a fault came."""
     has_fault = step.fault is not None and not step.fault.is_dropped and not step.is_scaled
-    for key, (entry, _, _) in step.gradients.items():
+    for key, (entry, _) in step.gradients.items():
         if key not in step.unapplied or (has_fault and not entry.measurement.is_finite):
             yield entry
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import torch
+from torch.multiprocessing.reductions import StorageWeakRef
 
 from trialscope.core.modes import ModeKeys
 from trialscope.pytorch._watch.entries import Entry, Logged
@@ -37,8 +38,7 @@ class Fault:
 
 class Gradient(NamedTuple):
     entry: Entry
-    address: int  # of the tensor, to tell when `grad` has been given another
-    reservation: object  # keeps another from having that address, and holds none of its memory
+    storage: StorageWeakRef  # to tell when `grad` has been given another tensor
 
 
 class Stored(NamedTuple):

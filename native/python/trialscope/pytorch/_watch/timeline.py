@@ -7,25 +7,32 @@ an EVAL step, unless an optimizer then steps on its gradients; so one that may b
 import re
 from collections import deque
 from collections.abc import Callable, Sized
+from itertools import filterfalse, takewhile
 
 import torch
 
-from trialscope._native import is_named_as_loss
 from trialscope._position import Position
 from trialscope.core.modes import ModeKeys
 from trialscope.pytorch._watch.cadence import Cadence
+from trialscope.pytorch._watch.entries import Entry
+from trialscope.pytorch._watch.passes import Forward
 from trialscope.pytorch._watch.step import Step
 
-_MOST_UNREACHED, _MOST_WAITING = 8, 64  # EVAL steps: before a backward pass reaches the first, and after
-_OF_EVALUATION = re.compile(r"val|test|dev", re.IGNORECASE)
+# While EVAL steps wait: for a backward pass that cannot be seen coming, and in all.
+_MOST_UNTRACED_STEPS, _MOST_WAITING_TENSORS = 8, 1 << 16
+_TRAINING_LOSS = re.compile(r"(total[_/ ]?)?loss$|(.*[\W_])?train", re.IGNORECASE)
 
 
 def _is_undecided(step: Step) -> bool:
-    return step.mode is ModeKeys.EVAL and step.number is None and step.current.tracks_gradients
+    return step.mode is ModeKeys.EVAL and not step.is_judged and step.current.tracks_gradients
 
 
 def _is_trained_on(step: Step) -> bool:
     return _is_undecided(step) and (step.trained is not None or step.current.is_reached)
+
+
+def _has_only_batch(step: Step) -> bool:
+    return step.current.has_given_batch and len(step.current.forwards) == 1 and not step.logged
 
 
 def _precedes(value: object, node: int) -> bool:
@@ -44,6 +51,7 @@ class Timeline:
         self.updated: Step | None = None  # the one before it
         self.latest: Step | None = None
         self.measures_next_step = False  # whatever `every` says
+        self.may_serve_other_model = False  # its last pass, as a discriminator's does a generator
         self._waiting: deque[Step] = deque()  # EVAL steps
         self._trains_in_eval_mode = False
 
@@ -51,6 +59,7 @@ class Timeline:
         self._logged_in_training: set[str] = set()
         self._logged_since_training_call: set[str] = set()
         self._logged_ahead: set[str] = set()  # of a step's training, as a rollout's reward is
+        self._maybe_late: list[tuple[Entry, Forward]] = []  # and the call after which each was logged
 
     # Finding the step
 
@@ -65,7 +74,7 @@ class Timeline:
 
     def for_training_call(self) -> Step:
         self.finish_earlier()
-        self._trains_in_eval_mode = False
+        self._trains_in_eval_mode = self.may_serve_other_model = False
         self._logged_since_training_call.clear()
         return self._begin_training()
 
@@ -78,9 +87,12 @@ class Timeline:
     def begin_evaluation(self, tracks_gradients: bool) -> Step:
         self._finish_updated()
         while self._waiting and not self._must_wait(self._waiting[0]):
-            self._finish(self._waiting.popleft())
+            if self._trains_in_eval_mode and _is_trained_on(self._waiting[0]):
+                self._claim(self._waiting.popleft())
+            else:
+                self._finish(self._waiting.popleft())
         counts = self._position.next_in_mode
-        number = counts[ModeKeys.EVAL] + sum(each.number is None for each in self._waiting)
+        number = counts[ModeKeys.EVAL] + len(self._waiting)
         is_measured = self._cadence.is_due(number) and not (tracks_gradients and self._trains_in_eval_mode)
         is_measured |= tracks_gradients and self._cadence.may_be_due(counts[ModeKeys.TRAIN])
         self.latest = step = self._alerted(Step(ModeKeys.EVAL, number, is_measured))
@@ -105,42 +117,59 @@ class Timeline:
     def for_update(self, optimizer: object) -> Step:
         """Several optimizers may step in turn. With a closure, the passes come after this."""
         claimed = [step for step in self._waiting if _is_trained_on(step)]
+        if self._waiting and self._waiting[-1] is self.latest and _has_only_batch(self._waiting[-1]):
+            claimed.append(self._waiting[-1])  # which the closure will train on
         is_joint = self.updated is not None and id(optimizer) not in self.updated.stepped
         if self.updated is not None and is_joint and not claimed and not self.has_begun_training:
             return self.updated
-        self._waiting = deque(step for step in self._waiting if step not in claimed)
-        self.finish_earlier()
-        step = self._begin_training()
         if claimed:
-            self._trains_in_eval_mode = True
-            for each in claimed:
-                step.absorb(each)
-            self._logged_in_training.update(step.logged)
-        return step
+            self._waiting = deque(filterfalse(set(claimed).__contains__, self._waiting))
+        self.finish_earlier()
+        self.may_serve_other_model = False
+        for each in claimed:
+            self._claim(each)
+        return self._begin_training()
 
-    def for_log(self, name: str, value: object, is_training: bool) -> Step:
+    def for_log(self, entry: Entry, value: object, is_training: bool) -> Step:
         """The latest, unless the model has been called since the pass that this value is of."""
-        step = self.latest
+        name, step, updated = entry.name, self.latest, self.updated
         if step is None:
             step = self.for_look() if is_training else self.begin_evaluation(False)
         is_ahead = self.training is not None and not self.has_begun_training
-        last_trained = self.training if self.has_begun_training else self.updated
-        if self.updated is not None and _precedes(value, self._node_at_update):
-            step = self.updated
+        is_lacking = updated is not None and name not in updated.logged
+        if updated is not None and _precedes(value, self._node_at_update):
+            step = updated
         elif self.training is not None and is_ahead and is_training and name in self._logged_ahead:
             step = self.training
         elif step.mode is ModeKeys.EVAL and self._is_owed_to_training(step, name, value, is_training):
-            step = last_trained or step
+            step = (self.training if self.has_begun_training else updated) or step
+        elif updated is not None and step is self.training and is_lacking and self.may_serve_other_model:
+            step = updated
+        elif step is self.training and is_lacking and step.trained is None and name not in step.logged:
+            self._maybe_late += [(entry, forward) for forward in step.current.forwards[-1:]]
         if step.mode is ModeKeys.TRAIN:
             self._logged_in_training.add(name)
             self._logged_since_training_call.add(name)
         return step
+
+    def return_late_logs(self) -> None:
+        """What was logged after a call that was then not trained on is of the update before that call."""
+        step, updated = self.training, self.updated
+        maybe_late, self._maybe_late = self._maybe_late, []
+        if step is None or updated is None or step.fault is not None:
+            return
+        for entry, forward in maybe_late:
+            logged = step.logged.get(entry.name)
+            if forward.trail is not None and not forward.is_reached and logged and logged.entries == [entry]:
+                updated.logged[entry.name], updated.has_news = step.logged.pop(entry.name), True
+        self._finish_updated()
 
     # Ending steps
 
     def end_training(self, step: Step) -> None:
         self._position.next_in_mode[ModeKeys.TRAIN] = step.mode_step + 1
         self.updated = self.latest = step
+        self._maybe_late.clear()
         self._node_at_update = torch._C._autograd._get_sequence_nr()
         if self.training is step:
             self.training, self.has_begun_training = None, False
@@ -155,23 +184,26 @@ class Timeline:
         while self._waiting and self._waiting[0] is not self.latest and not _is_trained_on(self._waiting[0]):
             self._finish(self._waiting.popleft())
 
-    def make_way_for(self, step: Step) -> bool:
-        """Finishes the steps before one that is to be written early. False if its mode is not yet known."""
-        if step.number is not None or step is self.updated:
-            return True
-        if self._optimizers and _is_undecided(step):
-            return False
-        self._finish_updated()
-        while self._waiting and self._waiting[0] is not step:
-            self._finish(self._waiting.popleft())
-        return True
+    def make_way_for(self, step: Step) -> None:
+        """Finishes the steps before one that is to be written early."""
+        if step.number is None and step is not self.updated:
+            self._finish_updated()
+            for each in list(takewhile(lambda each: each is not step, self._waiting)):
+                if not _is_trained_on(each):
+                    self._waiting.remove(each)
+                    self._finish(each)
+
+    def may_change_mode(self, step: Step) -> bool:
+        return bool(self._optimizers) and _is_undecided(step)
 
     def finish_all(self, was_interrupted: bool) -> None:
         """Calls after the last update that led to nothing, such as a last validation, are no step."""
+        self.return_late_logs()
         self.finish_earlier()
         step = self.training
+        is_trained = step is not None and step.trained is not None and not self.may_serve_other_model
         if step is not None and (
-            was_interrupted or self.updated is None or step.trained or step.fault or step.logged
+            was_interrupted or self.updated is None or is_trained or step.fault or step.logged
         ):
             self.end_training(step)
             self._finish(step)
@@ -196,6 +228,20 @@ class Timeline:
             self._alerted(step)
         return step
 
+    def _claim(self, evaluation: Step) -> None:
+        step, counts = self._begin_training(), self._position.next_in_mode
+        if evaluation.number is not None and step.number is not None:
+            self._finish(evaluation)
+            return
+        if evaluation.number is not None:  # it went wrong, and was written before its mode was known
+            step.number, step.wall_time = evaluation.number, evaluation.wall_time
+            step.is_due = True
+            counts[ModeKeys.EVAL] -= counts[ModeKeys.EVAL] == evaluation.mode_step + 1
+        step.absorb(evaluation)
+        self._trains_in_eval_mode = True
+        self._logged_since_training_call = set(evaluation.logged)
+        self._logged_in_training.update(evaluation.logged)
+
     def _alerted(self, step: Step) -> Step:
         if self.measures_next_step:
             step.is_measured = step.is_due = True
@@ -207,14 +253,22 @@ class Timeline:
             self._finish(self.updated)
 
     def _must_wait(self, step: Step) -> bool:
-        if _is_trained_on(step):
-            return len(self._waiting) < _MOST_WAITING
-        return _is_undecided(step) and step.fault is None and len(self._waiting) < _MOST_UNREACHED
+        if not _is_undecided(step):
+            return False
+        forwards = step.current.forwards
+        size = 1 + len(step.weights) + len(step.gradients) + sum(len(each.entries) for each in forwards)
+        if _is_trained_on(step) or any(each.trail is not None and each.trail.is_open for each in forwards):
+            return len(self._waiting) * size < _MOST_WAITING_TENSORS
+        is_untraced = any(each.trail is None and each.tracks_gradients for each in forwards)
+        return is_untraced and step.fault is None and len(self._waiting) < _MOST_UNTRACED_STEPS
 
     def _is_owed_to_training(self, evaluation: Step, name: str, value: object, is_training: bool) -> bool:
         """For a value that is logged after an evaluation. Of a plain number, only the name can tell."""
-        if getattr(value, "grad_fn", None) is not None and not evaluation.current.tracks_gradients:
+        if not evaluation.current.tracks_gradients and getattr(value, "grad_fn", None) is not None:
             return True
-        is_training_loss = is_named_as_loss(name) and not _OF_EVALUATION.search(name)
-        is_usual = name in self._logged_in_training or is_training_loss
-        return is_training and is_usual and name not in self._logged_since_training_call
+        may_be_trained_on = _is_undecided(evaluation) and not is_training
+        if name in self._logged_since_training_call or may_be_trained_on:
+            return False
+        if is_training or self._trains_in_eval_mode:
+            return name in self._logged_in_training or bool(_TRAINING_LOSS.match(name))
+        return name.lower().startswith("train")

@@ -81,17 +81,14 @@ class UpdateMeter:
 
     def before(self, optimizer: Optimizer, parameters: list[NamedParameter]) -> None:
         """The first optimizer also answers for the parameters that none has, whose ratio is then 0."""
-        owners = {
-            id(each): owner
-            for owner in self._optimizers
-            for group in owner.param_groups
-            for each in group["params"]
-        }
+        own = parameter_ids(optimizer)
+        is_first = optimizer is self._optimizers[0]
+        of_others = set().union(*map(parameter_ids, self._optimizers[1:])) if is_first else set()
         found = [
             (named, tensor)
             for named in parameters
             if named.parameter.requires_grad
-            and owners.get(id(named.parameter), self._optimizers[0]) is optimizer
+            and (id(named.parameter) in own or (is_first and id(named.parameter) not in of_others))
             and (tensor := plain(named.parameter)) is not None
             and tensor.numel() > 0
             and not tensor.is_sparse

@@ -113,7 +113,9 @@ class Watcher:
             forward.loss, self.has_model_losses = entry, True
             # Hugging Face's Trainer has the model divide by the items of all the step's batches.
             step.sums_model_losses = kwargs.get("num_items_in_batch") is not None
-        if trail.is_laid:
+        if step.fault is None:
+            step.current.note_return(forward)
+        if trail.hook is not None:
             forward.trail, trail.loss = trail, forward.loss
         if self._gauge.is_settled:
             self._closer.examine_calls(step)
@@ -125,10 +127,14 @@ class Watcher:
             self._gauge.measure(value, entry)
         else:
             entry.measurement = measure_number(value)
-        step = self._timeline.for_log(name, given, self.calls.is_training())
+        step = self._timeline.for_log(entry, given, self.calls.is_training())
         step.has_news = True
         self._add(step.logged.setdefault(name, Logged()), entry)
-        if entry.role == "loss" and self._gauge.is_settled and not entry.measurement.is_finite:
+        if (
+            entry.role == "loss"
+            and self._gauge.is_settled
+            and (step.fault or not entry.measurement.is_finite)
+        ):
             self._detective.examine(step)
         self._closer.draft_if_faulty(step)
 
@@ -162,6 +168,7 @@ class Watcher:
                 self._add(step.model_losses, trail.loss)
         if not has_gradients:
             return
+        self._timeline.return_late_logs()
         self.calls.under_way, step.current.has_backward, step.has_news = None, True, True
         step.trained, step.is_scaled = step.current, self.calls.is_loss_scaled
         if self._wants_gradients(step):
@@ -192,6 +199,7 @@ class Watcher:
         self.calls.under_way, self._has_closure = None, has_closure
         if not has_closure:
             self._collect_assigned(step, optimizer, None)
+            self._check_changed_gradients(step)
         self._detective.weigh_update(step)
         if step.is_measured and self._optimizers:
             self._parameters.measure_weights(step)
@@ -215,6 +223,9 @@ class Watcher:
                 self._detective.weigh_update(step)
             self._updates.after(step)
             self._note_stepped(step, optimizer)
+
+    def on_other_models_update(self) -> None:
+        self._timeline.may_serve_other_model = self._timeline.has_begun_training
 
     def after_skipped_update(self, optimizer: Optimizer) -> None:
         step = self._timeline.for_update(optimizer)
@@ -268,6 +279,14 @@ class Watcher:
             return
         self._parameters.measure_weights(step)
         if self._parameters.measure_assigned_gradients(step, parameter_ids(optimizer), scale):
+            self._closer.examine(step)
+
+    def _check_changed_gradients(self, step: Step) -> None:
+        """For `stop_on`, since the loop may have spoiled them in place."""
+        is_unchecked = self._checks_every_gradient and step.fault is None and not step.is_scaled
+        if is_unchecked and not self._parameters.has_finite_gradients():
+            self._measure_rest(step)
+            self._parameters.measure_gradients(step, step.gradients, None, only_arrivals=False)
             self._closer.examine(step)
 
     def _measure_rest(self, step: Step) -> None:

@@ -162,11 +162,12 @@ class Wiring:
     ) -> None:
         self._taps.are_resting = False
         trail = Trail()
+        hook = parameter_hook(partial(self._on_output_gradient, trail))
         # Under FSDP or reentrant checkpointing, no parameter's hook need run in the outermost backward pass.
         for _, tensor in Numbering().name("", output) if torch.is_grad_enabled() else ():
             if tensor.grad_fn is not None:
-                trail.is_laid = True
-                tensor.register_hook(parameter_hook(partial(self._on_output_gradient, trail)))
+                trail.hook = weakref.ref(hook)
+                tensor.register_hook(hook)
         if self._recording.is_on:
             self._watcher.on_model_outputs(site, args, kwargs, output, trail)
 
@@ -236,6 +237,8 @@ class Wiring:
             self._updating, self._has_updated = id(optimizer), True
             if self._recording.is_on:
                 self._watcher.before_update(optimizer, any(map(callable, (*args[1:], *kwargs.values()))))
+        elif self._recording.is_on and self._updating is None:
+            self._watcher.on_other_models_update()
 
     def _note_update(self, optimizer: Optimizer, *_: object) -> None:
         if id(optimizer) == self._updating:
