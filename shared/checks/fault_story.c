@@ -57,6 +57,14 @@ static source no_source(void) {
     return (source){.tensor = TRC_NO_ID, .figures = trc_figures_unknown()};
 }
 
+/* A model that is called twice in a step, as on two views, does not make its own second input. */
+static bool follows_earlier_call(const trc_job *job, uint32_t input, uint32_t before) {
+    const trc_catalog *catalog = &job->trial->catalog;
+    return before != TRC_NO_ID && trc_role_of(job, input) == TRC_ROLE_INPUT &&
+           trc_is_of_whole_model(job, input) &&
+           strcmp(trc_catalog_label(catalog, input).module, trc_catalog_label(catalog, before).module) == 0;
+}
+
 static trc_status find_source(trc_job *job, const trc_fault *fault, source *found) {
     const uint32_t origin = fault->tensors[fault->origin];
     const size_t order = fault->suspects[fault->origin].order;
@@ -69,7 +77,8 @@ static trc_status find_source(trc_job *job, const trc_fault *fault, source *foun
         uint32_t before = TRC_NO_ID;
         TRC_TRY(
             trc_need_forward_tensor_before(job, fault->part, origin, order, role != TRC_ROLE_INPUT, &before));
-        add_input(job, before, fault->part, &inputs);
+        if (!follows_earlier_call(job, origin, before))
+            add_input(job, before, fault->part, &inputs);
     }
     if (inputs.count == 0)
         return TRC_OK;

@@ -129,10 +129,20 @@ def test_a_target_that_no_gradient_reaches_is_still_the_origin(folder, capsys, h
         loss.backward()
         optimizer.step()
         run.log(loss=loss)
+        with torch.no_grad():
+            loss_of(model)
         train(model, optimizer, 2, run)
     (told,) = capsys.readouterr().err.splitlines()
     assert "first NaN at TRAIN step 1, in Net_input_0" in told
     assert findings(folder) == [("Net_input_0", 1)]
+
+
+def test_the_second_of_two_views_is_a_batch_too(folder):
+    model = Net()
+    with watch(model, folder):
+        (model(batch()[0]) + model(batch()[0] * torch.nan)).sum().backward()
+    (finding,) = create_trial(folder).check(["FirstNonFinite"])["results"][0]["findings"]
+    assert finding["tensor"] == "Net_input_1" and finding["message"].endswith("in the batch itself.")
 
 
 @pytest.mark.parametrize("is_trained_on", [False, True])

@@ -1,5 +1,7 @@
 """Each value is recorded with the step, the mode and the optimizer that it is of."""
 
+import threading
+
 import numpy as np
 import pytest
 import torch
@@ -240,6 +242,26 @@ def test_optimizers_that_share_a_parameter_each_have_its_update_ratio(folder):
         for optimizer in optimizers:
             train(model, optimizer, 1)
     assert steps_of(folder, "update_ratio/Net_fc1.weight") == [0, 1]
+
+
+def test_another_threads_call_stays_out_of_the_training_pass(folder):
+    def lets_actor_run(x):
+        if torch.is_grad_enabled():
+            actor.start()
+            actor.join()
+        return x
+
+    model = nn.Sequential(nn.Linear(8, 8), Apply(lets_actor_run), nn.Linear(8, 3))
+    actor = threading.Thread(target=torch.no_grad()(lambda: model(batch(9)[0])))
+    with watch(model, folder, on_error="raise"):
+        loss_of(model).backward()
+    rows = trace(create_trial(folder), 0)
+    assert {name: row["count"] for name, row in rows.items() if "_output" in name} == {
+        "0_output_0": 32,
+        "1_output_0": 32,
+        "2_output_0": 12,
+        "Sequential_output_0": 12,
+    }
 
 
 def test_a_rollouts_reward_goes_with_the_update_that_follows(folder):

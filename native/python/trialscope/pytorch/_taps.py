@@ -1,5 +1,6 @@
 """Hooks that leave a model as it was: in its results, under torch.compile, in copies, and afterwards."""
 
+import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import cast
@@ -16,7 +17,7 @@ class Site:
     name: str
     module: nn.Module
     breaks_graph: bool = False  # in compiled code, where it is otherwise passed over
-    is_inner: bool = False  # and so passed over while Taps.are_resting
+    is_inner: bool = False  # and so passed over while the taps rest
 
 
 def _is_replay() -> bool:
@@ -35,7 +36,7 @@ class _Tap:
 
     def __call__(self, _: nn.Module, *passed: object) -> None:
         if not torch.compiler.is_compiling():
-            if not (self.taps.are_resting and self.site.is_inner) and not _is_replay():
+            if not (self.taps.rest.is_on and self.site.is_inner) and not _is_replay():
                 self.handle(self.site, *passed)
         elif torch.compiler.is_exporting():
             return
@@ -45,9 +46,13 @@ class _Tap:
             self.note_call(self.site)
 
 
+class _Rest(threading.local):
+    is_on = False  # within a call of the model, of which nothing is recorded
+
+
 class Taps:
     def __init__(self) -> None:
-        self.are_resting = False  # within a call of the model, of which nothing is recorded
+        self.rest = _Rest()
         self._by_module: dict[nn.Module, list[tuple[_Tap, bool]]] = {}
         self._module_handles: dict[nn.Module, list[HiddenHook]] = {}
         self._fusible: dict[nn.Module, bool] = {}  # and whether each is tapped now

@@ -186,7 +186,7 @@ class Hook(BaseHook):
     def _on_call(self, model: _Model) -> None:
         self._catch_up()
         self._begin_call(model)
-        self._taps.are_resting = not self._is_saving
+        self._taps.rest.is_on = not self._is_saving
 
     def _begin_call(self, model: _Model) -> None:
         if self._schedule is None:
@@ -226,7 +226,7 @@ class Hook(BaseHook):
         self._save_all_in((args, kwargs), f"{site.name}_input", "input", site.name)
 
     def _save_outputs(self, site: Site, _args: object, _kwargs: object, output: object) -> None:
-        self._taps.are_resting = False
+        self._taps.rest.is_on = False
         if self._unoffered:
             self._offer_parameters()
         self._save_all_in(output, f"{site.name}_output", "activation", site.name)

@@ -1,5 +1,6 @@
 """Finds the step and the pass that each call of the model belongs to."""
 
+import threading
 from collections.abc import Callable
 
 import torch
@@ -25,6 +26,12 @@ def _tracks_gradients() -> bool:
     )
 
 
+class _Thread(threading.local):
+    """Another, such as an actor's, may call the model while it is being trained."""
+
+    call: Place | None = None  # of the model, while it is under way
+
+
 class CallTracker:
     def __init__(
         self,
@@ -39,7 +46,7 @@ class CallTracker:
         self._parameters, self._follow, self._evidence_bytes = parameters, follow, evidence_bytes
         self._members = [each for each in entry_points(model) if each is not model]
         self._learners: set[Site] = set()  # the members that have been trained
-        self.under_way: Place | None = None  # a call of the model
+        self.thread = _Thread()
         self.updating: Step | None = None  # from before an optimizer's step until after it
         self.is_loss_scaled = False  # since the pass began
         # `training`, at a call that could not be measured: one with gradients, and one without.
@@ -93,7 +100,7 @@ class CallTracker:
         inventory.note_lazy_modules()
 
     def _begin(self, source: Site | Unseen, is_training: bool, tracks_gradients: bool) -> Place:
-        self.under_way = None
+        self.thread.call = None
         is_batch = source is Unseen.BATCH
         if not is_training and not (tracks_gradients and self.updating is not None):
             step = self._evaluation_for(source, tracks_gradients)

@@ -79,6 +79,7 @@ class Detective:
         if fault is not None and not fault.is_fatal and is_in_gradients:
             fault.is_fatal = not self._parameters.has_finite_gradients()  # the loop may have mended them
             self._report_if_news(step, fault)
+            self._is_ruined |= fault.is_fatal
 
     def close(self, step: Step) -> None:
         fault = step.fault

@@ -72,7 +72,7 @@ class Watcher:
 
     @property
     def is_resting(self) -> bool:
-        step, forward = self.calls.under_way or (None, None)
+        step, forward = self.calls.thread.call or (None, None)
         return step is not None and (forward is None or not step.is_measured)
 
     # The forward pass
@@ -83,15 +83,15 @@ class Watcher:
             self._forward.hold_inputs(forward, "batch", batch, step.is_measured)
 
     def on_model_call(self, site: Site, args: object, kwargs: object) -> None:
-        self.calls.under_way = step, forward = self._begin(site)
+        self.calls.thread.call = step, forward = self._begin(site)
         if forward is not None:
             self._forward.hold_inputs(forward, f"{site.name}_input", (args, kwargs), step.is_measured)
 
     def on_outputs(self, site: Site, args: object, kwargs: object, output: object) -> list[Entry]:
-        if self.calls.under_way is None and not Numbering().name("", output):
+        if self.calls.thread.call is None and not Numbering().name("", output):
             return []  # as when torch.fx traces the model
-        step, forward = self.calls.under_way or self._begin(Unseen.PARTS)
-        if self.calls.under_way is None and site.name in self._parameters.inventory().lazy_modules:
+        step, forward = self.calls.thread.call or self._begin(Unseen.PARTS)
+        if self.calls.thread.call is None and site.name in self._parameters.inventory().lazy_modules:
             self.calls.find_new_parameters(step)
         if forward is None or not step.is_measured or self._options.activations is False:
             return []
@@ -100,8 +100,8 @@ class Watcher:
     def on_model_outputs(
         self, site: Site, args: object, kwargs: Mapping[str, object], output: object, trail: Trail
     ) -> None:
-        self.calls.under_way = step, forward = self.calls.under_way or self._begin(Unseen.PARTS)
-        entries, self.calls.under_way = self.on_outputs(site, args, kwargs, output), None
+        self.calls.thread.call = step, forward = self.calls.thread.call or self._begin(Unseen.PARTS)
+        entries, self.calls.thread.call = self.on_outputs(site, args, kwargs, output), None
         if self._timeline.updated is None or self._parameters.inventory().lazy_modules:
             self.calls.find_new_parameters(step)
         if forward is None:
@@ -169,7 +169,7 @@ class Watcher:
         if not has_gradients:
             return
         self._timeline.return_late_logs()
-        self.calls.under_way, step.current.has_backward, step.has_news = None, True, True
+        self.calls.thread.call, step.current.has_backward, step.has_news = None, True, True
         step.trained, step.is_scaled = step.current, self.calls.is_loss_scaled
         if self._wants_gradients(step):
             self._parameters.measure_weights(step)
@@ -196,7 +196,7 @@ class Watcher:
     def before_update(self, optimizer: Optimizer, has_closure: bool) -> None:
         self._catch_up()
         self.calls.updating = step = self._timeline.for_update(optimizer)
-        self.calls.under_way, self._has_closure = None, has_closure
+        self.calls.thread.call, self._has_closure = None, has_closure
         if not has_closure:
             self._collect_assigned(step, optimizer, None)
             self._check_changed_gradients(step)
@@ -239,7 +239,7 @@ class Watcher:
         self._timeline.finish_decided()
 
     def finish(self) -> None:
-        was_interrupted = self.calls.under_way is not None
+        was_interrupted = self.calls.thread.call is not None
         self._catch_up()
         if (step := self._timeline.training) is not None:
             self._closer.examine(step)

@@ -152,7 +152,7 @@ class Wiring:
 
     def _note_model_call(self, site: Site, args: object, kwargs: object) -> None:
         self._watcher.on_model_call(site, args, kwargs)
-        self._taps.are_resting = self._watcher.is_resting
+        self._taps.rest.is_on = self._watcher.is_resting
 
     def _note_outputs(self, site: Site, args: object, kwargs: object, output: object) -> None:
         self._watcher.on_outputs(site, args, kwargs, output)
@@ -160,7 +160,7 @@ class Wiring:
     def _note_model_outputs(
         self, site: Site, args: object, kwargs: Mapping[str, object], output: object
     ) -> None:
-        self._taps.are_resting = False
+        self._taps.rest.is_on = False
         trail = Trail()
         hook = parameter_hook(partial(self._on_output_gradient, trail))
         # Under FSDP or reentrant checkpointing, no parameter's hook need run in the outermost backward pass.
