@@ -82,7 +82,7 @@ test("a run that replaces the one on the page is shown alone, with a notice and 
 });
 
 test("a run that had ended is followed again when it is resumed, and its verdict changes", async (t) => {
-  const folder = record({ folder: join(served, "resumed"), steps: stepsOf(0, 5) });
+  const folder = record({ folder: join(served, "resumed"), steps: stepsOf(0, 5, (step) => 2 ** -step) });
   const page = await visit(t, "site/?trial=../resumed");
   await page.getByText(/^No problems/).waitFor();
   await startJob(t, { folder, resume: true }).write(stepsOf(5, 7, () => NaN));
