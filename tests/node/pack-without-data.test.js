@@ -161,6 +161,21 @@ describe("a trial", () => {
     assert.deepEqual([tensor, step], ["net_input_0", 2]);
   });
 
+  test("does not quote so small a batch in a report's findings", () => {
+    const tensors = [
+      watched({ ...vector("net_input_0", [-47, 183]), role: "input" }),
+      watched({ ...vector("net_output_0", [NaN]), role: "activation" }),
+    ];
+    const folder = record({ steps: [{ step: 0, tensors }] });
+    const textOf = ({ path }) => `${readFileSync(path)}${dataOf(path)}`;
+    assert.match(
+      textOf(packed(folder, "all.html", "--with-data")),
+      /net_input_0, was finite: from -47 to 183/,
+    );
+    assert.match(textOf(packed(folder, "run.html")), /net_input_0, was finite\./);
+    assert.doesNotMatch(textOf(packed(folder, "run.html")), /from -47/);
+  });
+
   test("that is damaged says so", () => {
     const folder = record({ steps: stepsOf(0, 3), noDigest: true });
     rmSync(join(folder, eventsPath(1)));

@@ -4,6 +4,7 @@ import { stat } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { extname, join } from "node:path";
 import { Readable } from "node:stream";
+import type { RuleResult } from "../../src/check-types.js";
 import { TrialError } from "../../src/errors.js";
 import type { ByteSource } from "../../src/types.js";
 import { checkOptionsOf, type RuleOptions } from "../check.js";
@@ -32,13 +33,30 @@ interface Content {
   /** The findings are of this. */
   run: ByteSource;
   shared: ByteSource;
+  /** It lacks the statistics of tensors so small that those would give them away. */
+  hidesSmallTensors: boolean;
   /** For the sender and the reader alike. */
   description: string;
 }
 
 const WITH_DATA = "This file holds the run's stored values, which may include training data.";
 
-async function packPage({ name, run, shared, description }: Content, options: Options): Promise<string> {
+/** The details of a NaN quote its neighbours' ranges, so they are told again from what may be shared. */
+async function withSharedDetails(result: RuleResult, shared: ByteSource): Promise<RuleResult> {
+  if (result.rule !== "FirstNonFinite" || result.findings.length === 0) return result;
+  const rules = [{ ...result.parameters, rule: result.rule }];
+  const { results } = await withTrial(shared, {}, (trial) => trial.check({ rules }));
+  const retold = results.flatMap(({ findings }) => findings);
+  const findings = result.findings.map((finding) => ({
+    ...finding,
+    details:
+      retold.find(({ tensor, step }) => tensor === finding.tensor && step === finding.step)?.details ?? [],
+  }));
+  return { ...result, findings };
+}
+
+async function packPage(content: Content, options: Options): Promise<string> {
+  const { name, run, shared, description } = content;
   const wishes = await checkOptionsOf(options);
   const report = await withTrial(run, {}, async (trial) => {
     const found = await withProgress(new ProgressBar("Checking"), (onProgress) =>
@@ -47,6 +65,8 @@ async function packPage({ name, run, shared, description }: Content, options: Op
     await warnOfProblems(trial);
     return { ...found, trial: name };
   });
+  if (content.hidesSmallTensors)
+    report.results = await Promise.all(report.results.map((each) => withSharedDetails(each, shared)));
   const { page, notice } = await reportPage(
     shared,
     name,
@@ -89,7 +109,7 @@ export async function pack(location: string, options: Options): Promise<void> {
     ? { shared: whole, description: WITH_DATA }
     : await copyWithoutData(own, scratch);
   const notice = await (kind === ".zip" ? packZip : packPage)(
-    { name, run: whole, shared, description },
+    { name, run: whole, shared, description, hidesSmallTensors: !withData && format === "smdebug" },
     options,
   );
   await writeLines([`Wrote ${printable(output)} (${megabytes((await stat(output)).size)}). ${notice}`]);
