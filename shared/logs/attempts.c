@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Only fit() writes it, so one point of it in a new file shows training. */
+/* In train/ only fit() writes it, so one point of it in a new file there shows training. */
 #define KERAS_LOSS "epoch_loss"
 
 static trc_log_folder *folder_of(trc_log_origin origin) {
@@ -27,9 +27,13 @@ static const char *name_of(trc_log_origin origin, uint32_t tag) {
     return folder_of(origin)->names.texts.items[tag];
 }
 
-bool trc_attempts_are_shown(trc_log_origin origin) {
+static bool is_shown(trc_log_origin origin, uint32_t attempt) {
     const int64_t shown = origin.trial->digest.attempts_shown;
-    return shown == 0 || folder_of(origin)->attempt < shown;
+    return shown == 0 || attempt < shown;
+}
+
+bool trc_attempts_are_shown(trc_log_origin origin) {
+    return is_shown(origin, folder_of(origin)->attempt);
 }
 
 static trc_mode mode_of(trc_log_origin origin, const char *name) {
@@ -64,6 +68,8 @@ typedef struct {
     bool is_of_training_folder; /* the restart is, and the points are not */
     int64_t from_step;          /* points from here on go, whenever they were logged */
     int64_t highest_step;
+    bool is_overdue;    /* the restart may be of any file that has been read */
+    bool is_carried_on; /* so the clock abandons nothing */
 } replacing;
 
 static bool is_earlier(const replacing *self, const trc_log_stretch *stretch, const trc_log_point *point) {
@@ -72,6 +78,9 @@ static bool is_earlier(const replacing *self, const trc_log_stretch *stretch, co
         return stretch->file == self->origin.file ||
                trc_marker_reaches(&log->files.items[stretch->file], point, self->from_step,
                                   self->origin.wall_time);
+    if (self->is_overdue)
+        return stretch->attempt < self->restart->attempt &&
+               log->files.items[stretch->file].last_point_time <= self->restart->began_by;
     if (stretch->attempt >= folder_of(self->origin)->attempt)
         return false;
     return self->is_of_training_folder
@@ -82,7 +91,7 @@ static bool is_earlier(const replacing *self, const trc_log_stretch *stretch, co
 static bool is_replaced(const void *context, const trc_log_stretch *stretch, trc_logged logged) {
     const replacing *self = context;
     return (logged.point->step >= self->from_step ||
-            (self->restart != NULL &&
+            (self->restart != NULL && !self->is_carried_on &&
              trc_restart_abandons(self->restart, logged.point, self->highest_step))) &&
            is_earlier(self, stretch, logged.point);
 }
@@ -104,11 +113,12 @@ static bool note_if_replaced(const void *context, const trc_log_stretch *stretch
 
 static void replace(replacing self, uint32_t tag) {
     trc_log_track *track = tag_of(self.origin, tag)->track;
-    if (track == NULL || !trc_attempts_are_shown(self.origin))
+    if (track == NULL ||
+        !is_shown(self.origin, self.is_overdue ? self.restart->attempt : folder_of(self.origin)->attempt))
         return;
     self.name = name_of(self.origin, tag);
     int64_t least_step = self.from_step;
-    if (self.restart != NULL) {
+    if (self.restart != NULL && !self.is_carried_on) {
         self.highest_step = trc_restart_highest_step(self.restart, track);
         const int64_t abandoned = trc_restart_least_step(self.restart, self.highest_step);
         least_step = abandoned < least_step ? abandoned : least_step;
@@ -117,22 +127,76 @@ static void replace(replacing self, uint32_t tag) {
     trc_log_track_remove(track, least_step, note_if_replaced, &self);
 }
 
+static bool is_earlier_point(const void *context, const trc_log_stretch *stretch, trc_logged logged) {
+    return is_earlier(context, stretch, logged.point);
+}
+
+/* For a tag that is written after the restart, from this step. Training's own count may have begun again only
+ * because it was not saved, so a tag that carries on keeps its past. */
+static void replace_rewritten(replacing self, uint32_t id, int64_t step, bool is_start) {
+    const trc_log_track *track = tag_of(self.origin, id)->track;
+    const size_t first = trc_log_track_find_first(track, step, is_earlier_point, &self);
+    if (first == track->points.count)
+        return;
+    const bool is_past_first = step > track->points.items[0].step;
+    const bool is_within_step = is_past_first && trc_log_ends_within_step(track, first, step);
+    self.is_carried_on = self.restart->is_from_start && is_past_first &&
+                         (is_within_step || trc_restart_counts_epochs(
+                                                self.restart, trc_restart_highest_step(self.restart, track)));
+    /* A counter that was not saved with the checkpoint begins again, though training does not. */
+    const bool replaces_by_step = (is_start || self.is_carried_on) && !track->has_laps && !is_within_step &&
+                                  (self.restart->is_from_start || is_past_first);
+    self.from_step = replaces_by_step ? step : INT64_MAX;
+    replace(self, id);
+}
+
+/* An evaluation's tag is awaited from a restart until its next point, which shows whether it carries on.
+ * `step` is that point's, or NULL if there is none to wait for. */
+static void end_wait(trc_log_origin origin, uint32_t id, const int64_t *step) {
+    trc_log_tag *tag = tag_of(origin, id);
+    if (!trc_log_start_is_awaited(&tag->start))
+        return;
+    tag->start.is_sought = false;
+    const trc_log_folder *folder = folder_of(origin);
+    const size_t count = tag->track->stretches.count;
+    const uint32_t attempt = count > 0 ? tag->track->stretches.items[count - 1].attempt : UINT32_MAX;
+    for (size_t at = 0; at < folder->restarts.count; at++) {
+        const trc_restart *restart = &folder->restarts.items[at];
+        const replacing overdue = {
+            .origin = origin, .restart = restart, .from_step = INT64_MAX, .is_overdue = true};
+        if (!restart->goes_back || restart->attempt <= attempt)
+            continue;
+        if (step != NULL)
+            replace_rewritten(overdue, id, *step, false);
+        else
+            replace(overdue, id);
+    }
+}
+
+static void end_waits(trc_log_origin origin) {
+    for (uint32_t id = 0; id < folder_of(origin)->tags.count; id++)
+        end_wait(origin, id, NULL);
+}
+
 /* A tag that the restarted job has not written keeps its points, unless it evaluated what was abandoned. */
 static void replace_after_restart(trc_log_origin origin, uint32_t id) {
-    const trc_log_tag *tag = tag_of(origin, id);
-    const bool is_rewritten = tag->file == origin.file;
-    if (file_of(origin)->restart == 0 || tag->track == NULL || tag->track->points.count == 0 ||
-        (!is_rewritten && mode_of(origin, name_of(origin, id)) != TRC_EVAL))
+    trc_log_tag *tag = tag_of(origin, id);
+    if (file_of(origin)->restart == 0 || tag->track == NULL)
         return;
-    const trc_restart *restart = &folder_of(origin)->restarts.items[file_of(origin)->restart - 1];
-    /* A counter that was not saved with the checkpoint begins again, though training does not. */
-    const bool replaces_by_step =
-        is_rewritten && tag->start.is_found && !tag->track->has_laps &&
-        (restart->is_from_start || tag->start.step > tag->track->points.items[0].step);
-    replace((replacing){.origin = origin,
-                        .restart = restart,
-                        .from_step = replaces_by_step ? tag->start.step : INT64_MAX},
-            id);
+    origin.trial->log.is_doubted |= trc_log_start_was_given_up(&tag->start);
+    if (tag->track->points.count == 0)
+        return;
+    const replacing self = {.origin = origin,
+                            .restart = &folder_of(origin)->restarts.items[file_of(origin)->restart - 1],
+                            .from_step = INT64_MAX};
+    if (tag->file == origin.file) {
+        replace_rewritten(self, id, tag->start.step, tag->start.is_found);
+    } else if (mode_of(origin, name_of(origin, id)) == TRC_EVAL) {
+        if (!file_of(origin)->has_marker && trc_log_file_precedes(&origin.trial->log, tag->file, origin.file))
+            tag->start = trc_log_start_after(tag->track);
+        else
+            replace(self, id);
+    }
 }
 
 /* Beginning an attempt */
@@ -205,7 +269,7 @@ static trc_status resume(trc_log_origin origin, uint32_t id) {
     trc_restart restart = restart_after(origin, earlier);
     const size_t first = trc_log_track_find_first(
         tag->track, tag->start.is_found ? tag->start.step : INT64_MAX, is_of_earlier_file, &origin);
-    if (first < tag->track->points.count)
+    if (first < tag->track->points.count && !trc_log_ends_within_step(tag->track, first, tag->start.step))
         trc_restart_go_back(&restart, &origin.trial->log, tag->track, first, tag->start.step);
     /* Keras counts batches from 0 in every fit(), wherever its epochs begin. */
     if (restart.is_from_start && strcmp(name, KERAS_LOSS) != 0 &&
@@ -230,6 +294,7 @@ trc_status trc_attempts_purge(trc_log_origin origin, int64_t step) {
     file_of(origin)->has_marker = true;
     if (!trc_attempts_are_shown(origin))
         return TRC_OK;
+    end_waits(origin);
     const replacing marker = {.origin = origin, .from_step = step};
     trc_restart restart = {0};
     bool removes = false;
@@ -264,10 +329,15 @@ static void follow_restart(trc_log_origin origin) {
     trc_log_folder *folder = folder_of(origin);
     const trc_restart *restart =
         &origin.trial->log.folders[TRC_TRAINING_FOLDER].restarts.items[folder->restarts_followed++];
+    end_waits(origin);
     folder->attempt = restart->attempt > folder->attempt ? restart->attempt : folder->attempt;
     for (uint32_t id = 0; restart->goes_back && id < folder->tags.count; id++)
         if (mode_of(origin, name_of(origin, id)) == TRC_EVAL)
-            replace((replacing){origin, NULL, restart, true, INT64_MAX, 0}, id);
+            replace((replacing){.origin = origin,
+                                .restart = restart,
+                                .is_of_training_folder = true,
+                                .from_step = INT64_MAX},
+                    id);
 }
 
 static void follow_training(trc_log_origin origin) {
@@ -282,6 +352,8 @@ static void follow_training(trc_log_origin origin) {
 }
 
 void trc_attempts_finish(trc_trial *trial) {
+    for (size_t folder = 0; folder < TRC_LOG_FOLDERS; folder++)
+        end_waits((trc_log_origin){.trial = trial, .folder = folder});
     for (size_t folder = TRC_TRAINING_FOLDER + 1; folder < TRC_LOG_FOLDERS; folder++)
         while (trial->log.folders[folder].restarts_followed <
                trial->log.folders[TRC_TRAINING_FOLDER].restarts.count)
@@ -333,7 +405,8 @@ static trc_status find_track(trc_log_origin origin, trc_logged_form form, uint32
 static trc_status weigh(trc_log_origin origin, uint32_t id, int64_t step, bool goes_on) {
     trc_log_start *start = &tag_of(origin, id)->start;
     const bool is_first = start->seen == 0;
-    start->is_found = trc_log_start_take(start, step) || strcmp(name_of(origin, id), KERAS_LOSS) == 0;
+    start->is_found = trc_log_start_take(start, step) ||
+                      (origin.folder == TRC_TRAINING_FOLDER && strcmp(name_of(origin, id), KERAS_LOSS) == 0);
     start->is_sought = !start->is_found;
     if (file_of(origin)->restart == 0)
         return start->is_found || goes_on ? resume(origin, id) : TRC_OK;
@@ -358,6 +431,10 @@ trc_status trc_attempts_add(trc_log_origin origin, uint32_t id, trc_logged_form 
     TRC_TRY(find_track(origin, form, &id));
     trc_log_tag *tag = tag_of(origin, id);
     trc_log_track *track = tag->track;
+    if (tag->start.seen == 0) {
+        trial->log.is_doubted |= trc_log_start_was_given_up(&tag->start);
+        end_wait(origin, id, &point.step);
+    }
     const trc_log_point *last =
         track->points.count > 0 ? &track->points.items[track->points.count - 1] : NULL;
     const bool advances = last != NULL && point.step > last->step;

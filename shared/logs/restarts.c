@@ -24,6 +24,14 @@ trc_log_start trc_log_start_after(const trc_log_track *track) {
     return (trc_log_start){.is_sought = true, .stride = count > 1 ? fmax(span / (double)(count - 1), 1) : 1};
 }
 
+bool trc_log_start_is_awaited(const trc_log_start *start) {
+    return start->is_sought && start->seen == 0;
+}
+
+bool trc_log_start_was_given_up(const trc_log_start *start) {
+    return !start->is_sought && start->seen == 0 && start->stride > 0;
+}
+
 bool trc_log_start_take(trc_log_start *start, int64_t step) {
     if (start->seen == 0 || step < start->latest) {
         start->step = start->latest = step;
@@ -38,6 +46,25 @@ bool trc_log_start_take(trc_log_start *start, int64_t step) {
     start->latest = step;
     start->seen = 2;
     return gap <= MOST_STRIDES * start->stride;
+}
+
+bool trc_log_ends_within_step(const trc_log_track *track, size_t first, int64_t step) {
+    const trc_log_point *points = track->points.items;
+    const trc_log_stretch *stretches = track->stretches.items;
+    /* The last stretch is the new file's, if that has a point yet. */
+    const size_t last = track->stretches.count - 1;
+    const size_t end =
+        first < stretches[last].first_point ? stretches[last].first_point : track->points.count;
+    size_t place = last;
+    while (stretches[place].first_point > first)
+        place--;
+    if (points[first].step != step || points[end - 1].step != step)
+        return false;
+    const size_t file_end = place < last ? stretches[place + 1].first_point : end;
+    for (size_t at = stretches[place].first_point + 1; at < file_end; at++)
+        if (points[at].step == points[at - 1].step)
+            return true;
+    return false;
 }
 
 void trc_restart_go_back(trc_restart *restart, const trc_held_log *log, const trc_log_track *track,
@@ -67,9 +94,13 @@ int64_t trc_restart_highest_step(const trc_restart *restart, const trc_log_track
     return highest;
 }
 
+bool trc_restart_counts_epochs(const trc_restart *restart, int64_t highest_step) {
+    return highest_step < restart->highest_step / 2;
+}
+
 int64_t trc_restart_least_step(const trc_restart *restart, int64_t highest_step) {
-    const bool counts_epochs = highest_step < restart->highest_step / 2;
-    return restart->is_from_start || counts_epochs ? INT64_MIN : restart->step;
+    return restart->is_from_start || trc_restart_counts_epochs(restart, highest_step) ? INT64_MIN
+                                                                                      : restart->step;
 }
 
 /* By the clock, since tags count different things. Steps settle what the clock cannot: an evaluator may lag

@@ -129,6 +129,7 @@ for (const [reader, open] of Object.entries(READERS)) {
   describe(`a second file, in ${reader}`, () => {
     const NO_RESTARTS = {
       "one point at step 0": ["loss", [0]],
+      "one point at step 0 with Keras's name, outside train/": ["epoch_loss", [0]],
       "one point at the best step": ["loss", [4]],
       "points with no step": ["loss", [0, 0, 0]],
       "an evaluation of each checkpoint": ["val/loss", [2, 4, 6]],
@@ -136,7 +137,7 @@ for (const [reader, open] of Object.entries(READERS)) {
     };
     for (const [what, [tag, steps]] of Object.entries(NO_RESTARTS))
       test(`${what} is no restart`, async (t) => {
-        const first = loop(["loss", "val/loss", "accuracy"], range(0, 10));
+        const first = loop(["loss", "epoch_loss", "val/loss", "accuracy"], range(0, 10));
         const trial = await open(t, writeLog({ [FIRST]: first, [SECOND]: loop([tag], steps, 1) }));
         assert.deepEqual(await pointsOf(trial, tag), [...marked(range(0, 10)), ...marked(steps, 1)]);
         assert.deepEqual([await attemptsOf(trial), (await trial.info()).replaced], [1, undefined]);
@@ -211,6 +212,52 @@ for (const [reader, open] of Object.entries(READERS)) {
       const before = await open(t, folder, { attempt: 0 });
       assert.deepEqual(await pointsOf(before, "loss"), marked(range(0, 50)));
       assert.deepEqual(await pointsOf(before, "val/loss"), marked(range(0, 5)));
+    });
+
+    /** Each job is the epochs that it runs, and counts its batches from 0. */
+    for (const [what, jobs, kept] of [
+      ["a resume with the batch counter reset", [range(0, 5), range(5, 8)], "00000111"],
+      ["such a resume from an earlier epoch", [range(0, 5), range(3, 7)], "0001111"],
+      ["a writer for each epoch", [[0], [1], [2]], "012"],
+      ["a shorter run from the start", [range(0, 5), range(0, 2)], "11"],
+    ])
+      test(`after ${what}, each epoch has its latest metrics`, async (t) => {
+        const files = jobs.map((epochs, job) =>
+          epochs.flatMap((epoch, at) => [
+            ...loop(["loss"], range(10 * at, 10 * at + 10), job),
+            ...loop(["val_loss", "train_acc", "train_loss"], [epoch], job),
+          ]),
+        );
+        const folder = writeLog({ [FIRST]: files[0] });
+        const followed = await open(t, folder);
+        for (const job of range(1, files.length))
+          for (const record of files[job]) {
+            writeLog({ [eventFile(job)]: [record] }, folder);
+            await followed.refresh();
+          }
+        const expected = [...kept].map((job, epoch) => [epoch, Number(job)]);
+        for (const trial of [followed, await open(t, folder)])
+          for (const tag of ["val_loss", "train_acc", "train_loss"])
+            assert.deepEqual(await pointsOf(trial, tag), expected, tag);
+      });
+
+    test("batches under their epoch carry on in the last epoch, and restart from an earlier one", async (t) => {
+      const first = [0, 0, 0, 1, 1, 1, 2];
+      for (const [second, kept] of [
+        [[2, 2, 3, 3, 3, 4], first],
+        [
+          [1, 1, 1, 2, 2],
+          [0, 0, 0],
+        ],
+      ]) {
+        const tags = ["loss", "lr"];
+        const trial = await open(
+          t,
+          writeLog({ [FIRST]: loop(tags, first), [SECOND]: loop(tags, second, 1) }),
+        );
+        for (const tag of tags)
+          assert.deepEqual(await pointsOf(trial, tag), [...marked(kept), ...marked(second, 1)]);
+      }
     });
 
     /** In Keras's order, with headers whose times are rounded down. */
