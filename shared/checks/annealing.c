@@ -1,6 +1,6 @@
 #include "checks/annealing.h"
 
-enum { RECENT_POINTS = 8 };
+enum { RECENT_POINTS = 8, MOST_STRETCHES = 10, LEAST_STRETCHES = 4 };
 
 typedef struct {
     bool changes, rises;
@@ -41,6 +41,36 @@ static void multiply(const trc_job *job, uint32_t tensor, trc_curve curve, uint3
     }
 }
 
+/* Whether the curve, from its lowest stretch on, climbs in proportion to what the weights lose. */
+static bool climbs_in_step(trc_job *job, trc_curve curve, trc_curve weights) {
+    const size_t stretches = curve.count < MOST_STRETCHES ? curve.count : MOST_STRETCHES;
+    double heights[MOST_STRETCHES] = {0};
+    double shares[MOST_STRETCHES] = {0};
+    size_t lowest = 0;
+    for (size_t i = 0; i < stretches; i++) {
+        const size_t first = curve.count * i / stretches;
+        const size_t count = curve.count * (i + 1) / stretches - first;
+        heights[i] = trc_median(job, trc_curve_slice(curve, first, count));
+        shares[i] = trc_median(job, trc_curve_slice(weights, first, count));
+        lowest = heights[i] < heights[lowest] ? i : lowest;
+    }
+    if (stretches - lowest < LEAST_STRETCHES)
+        return false;
+    const double rise = heights[stretches - 1] - heights[lowest];
+    const double drop = shares[lowest] - shares[stretches - 1];
+    bool is_in_step = rise > 0 && drop > 0.1;
+    for (size_t i = lowest; is_in_step && i < stretches; i++)
+        is_in_step = fabs((heights[i] - heights[lowest]) / rise - (shares[lowest] - shares[i]) / drop) < 0.25;
+    return is_in_step;
+}
+
+static double *new_ones(trc_job *job, size_t count) {
+    double *ones = trc_job_allocate(job, count, sizeof *ones);
+    for (size_t at = 0; ones != NULL && at < count; at++)
+        ones[at] = 1;
+    return ones;
+}
+
 static trc_status keep_steady(trc_job *job, trc_curve curve, trc_annealing *annealing) {
     double greatest = 0;
     for (size_t at = 0; at < curve.count; at++)
@@ -61,19 +91,19 @@ trc_status trc_need_annealing(trc_job *job, uint32_t tensor, trc_curve curve, tr
         trc_curve weight;
         TRC_TRY(trc_need_curve(job, trc_scope_of(job, each), trc_mean, &weight));
         const schedule found = schedule_of(weight);
-        if (found.changes && !annealing->rises)
-            annealing->tensor = each;
-        if (!found.rises)
+        if (!found.changes || (!found.rises && (annealing->rises || annealing->lifts_as_it_falls)))
             continue;
         if (!annealing->rises) {
-            annealing->weights = trc_job_allocate(job, curve.count, sizeof(double));
+            annealing->tensor = each;
+            annealing->weights = new_ones(job, curve.count);
             if (annealing->weights == NULL)
                 return TRC_NO_MEMORY;
-            for (size_t at = 0; at < curve.count; at++)
-                annealing->weights[at] = 1;
         }
-        annealing->rises = true;
+        annealing->rises = found.rises;
         multiply(job, tensor, curve, each, weight, found.greatest, annealing->weights);
+        annealing->lifts_as_it_falls =
+            !found.rises &&
+            climbs_in_step(job, curve, (trc_curve){curve.parts, annealing->weights, curve.count});
     }
     return annealing->rises ? keep_steady(job, curve, annealing) : TRC_OK;
 }

@@ -8,8 +8,10 @@
 typedef struct {
     uint32_t tensor; /* a weight that changes, and one that rises if any does; or TRC_NO_ID */
     bool rises;
-    double *weights;  /* if it rises: at each point of the curve, as a share of its greatest */
-    trc_curve steady; /* the points at which the weight is at its greatest; or all, unless it rises */
+    bool lifts_as_it_falls; /* none rises, and the curve climbs in step with this one's fall, as under a bonus
+                             */
+    double *weights;        /* if it rises: at each point of the curve, as a share of its greatest */
+    trc_curve steady;       /* the points at which the weight is at its greatest; or all, unless it rises */
 } trc_annealing;
 
 /* For a curve of `tensor`, or of TRC_NO_ID. Several weights that rise count as their product. */

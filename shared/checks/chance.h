@@ -4,9 +4,10 @@
 
 #include "checks/curve.h"
 
-/* A loss's medians: at its start, and over its third and last quarters. */
+/* A loss's medians: at its start, over the quarter after its first point, and over its third and last
+ * quarters. */
 typedef struct {
-    double start, late, end;
+    double start, early, late, end;
 } trc_course;
 
 /* Sets *classes to the K at whose chance the loss ends, or to 0. A loss may lie near ln K by accident, so the

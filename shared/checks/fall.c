@@ -52,6 +52,7 @@ trc_status trc_need_fall(trc_job *job, uint32_t tensor, trc_curve loss, trc_fall
     const size_t quarter = loss.count / 4 > window ? loss.count / 4 : window;
     fall->last = trc_curve_slice(loss, loss.count - quarter, quarter);
     fall->course.end = trc_median(job, fall->last);
+    fall->course.early = trc_median(job, trc_curve_slice(loss, 1, quarter));
     fall->course.late = trc_median(job, trc_curve_slice(loss, loss.count - 2 * quarter, quarter));
     const size_t skipped = loss.count >= LEAST_NOISE_POINTS ? loss.count / 2 : 0;
     const double noise = trc_noise(job, trc_curve_slice(loss, skipped, loss.count));

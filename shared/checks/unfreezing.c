@@ -60,6 +60,22 @@ static bool has_new_rate_or_norm(const trc_job *job, trc_curve before, trc_curve
     return false;
 }
 
+/* Whether a logged count, such as "trainable_params", grows there. */
+static trc_status need_more_trainable(trc_job *job, trc_curve before, trc_curve after, bool *has_grown) {
+    for (uint32_t tensor = 0; tensor < trc_tensor_count(job) && !*has_grown; tensor++) {
+        const char *name = trc_name(job, tensor);
+        if (!trc_name_has_any(name, " trainable unfrozen ") || trc_name_has_any(name, " non norm "))
+            continue;
+        trc_curve count;
+        TRC_TRY(trc_need_curve(job, trc_scope_of(job, tensor), trc_mean, &count));
+        size_t at = 0;
+        TRC_SEEK(at, count.count, count.parts[at]->step.global <= after.parts[0]->step.global);
+        *has_grown = at > 1 && count.values[at - 1] > count.values[at - 2] &&
+                     count.parts[at - 1]->step.global >= before.parts[before.count - 1]->step.global;
+    }
+    return TRC_OK;
+}
+
 /* False if there is no loss to tell by. */
 static trc_status need_loss_unharmed(trc_job *job, trc_curve before, trc_curve after, bool *is_unharmed) {
     if (job->check->lead_loss == TRC_NO_ID)
@@ -76,15 +92,17 @@ static trc_status need_loss_unharmed(trc_job *job, trc_curve before, trc_curve a
     return TRC_OK;
 }
 
-/* Where only the norm was recorded: it must move to a new level, with no peak above that and no harm. */
+/* Where only the norm was recorded: it must move to a new level, and do no harm. Layers that were never
+ * tuned overshoot that level at first. */
 static trc_status ask_norm(trc_job *job, trc_curve before, trc_curve after, const trc_spike *spike,
                            bool *is_unfreezing) {
     const double level = trc_median(job, trc_curve_slice(after, 0, NEARBY_POINTS / 2));
     const bool stays =
         after.count >= LEAST_POINTS_OF_A_LEVEL && spike->recovery >= spike->first + after.count;
-    if (after.values[0] > level + log(3) || level > spike->median + log(100))
+    if (after.values[0] > level + log(stays ? 10 : 3) || level > spike->median + log(100))
         return TRC_OK;
     *is_unfreezing = has_new_rate_or_norm(job, before, after);
+    TRC_TRY(need_more_trainable(job, before, after, is_unfreezing));
     if (!*is_unfreezing && stays)
         TRC_TRY(need_loss_unharmed(job, before, after, is_unfreezing));
     if (*is_unfreezing)

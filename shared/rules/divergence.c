@@ -12,12 +12,14 @@ enum {
     LEAST_POINTS_OF_AN_OPEN_RUN = 30,
     MANY_POINTS = 128,
     EXPLOSION_FACTOR = 10,
+    RUIN_FACTOR = 100,
     RUNAWAY_FACTOR = 1000
 };
 
-/* Near zero, half of the best is nothing beside the ground that was gained. */
+/* Near zero, half of the best is nothing beside the ground that was gained. But a vast start excuses
+ * no rise to many times the best. */
 static double threshold_above(double best, double start, double ratio) {
-    return best + fmax(ratio * fabs(best), (start - best) / 4);
+    return best + fmax(ratio * fabs(best), fmin((start - best) / 4, RUIN_FACTOR * fmax(fabs(best), 1)));
 }
 
 static bool tell_of_rise(trc_job *job, const char *name, const trc_part *since, double best, double median,
@@ -179,6 +181,24 @@ static trc_status find_rise_beyond_weight(trc_job *job, trc_curve loss, const tr
     return TRC_OK;
 }
 
+/* A validation loss rises when the model overfits, so only a vast one counts. */
+static trc_status find_ruined_validation(trc_job *job, double factor) {
+    uint32_t validation = TRC_NO_ID;
+    trc_curve loss;
+    TRC_TRY(trc_need_evaluations(job, job->scope.tensor, &validation, &loss));
+    if (loss.count < 2)
+        return TRC_OK;
+    const double threshold = factor * fmax(fabs(loss.values[0]), 1);
+    const size_t since = start_of_ending(loss, threshold);
+    const double end = loss.values[loss.count - 1];
+    if (loss.count - since >= (trc_is_running(job) ? LEAP_POINTS : 1))
+        trc_fire(job, TRC_FINDING(validation, loss.parts[since], end, threshold),
+                 "The validation loss began at %s and ends at %s. It has been over %s since %s.",
+                 trc_shown(loss.values[0]).text, trc_shown(end).text, trc_shown(threshold).text,
+                 trc_when(job, loss.parts[since]).text);
+    return TRC_OK;
+}
+
 static bool suits(const trc_job *job, uint32_t tensor) {
     return trc_is_judged_loss(job, tensor) || trc_is_unsteady_loss(job, tensor);
 }
@@ -191,11 +211,16 @@ static trc_status examine(trc_job *job) {
     trc_annealing annealing;
     TRC_TRY(trc_need_annealing(job, tensor, loss, &annealing));
     const bool may_rise = !job->is_chosen && !trc_is_judged_loss(job, tensor);
-    bool is_found = !may_rise && find_divergence(job, name, annealing.steady);
+    bool is_found =
+        !may_rise && (annealing.lifts_as_it_falls ? find_explosion(job, name, loss, EXPLOSION_FACTOR, 1)
+                                                  : find_divergence(job, name, annealing.steady));
     if (!is_found && !may_rise && annealing.rises)
         TRC_TRY(find_rise_beyond_weight(job, loss, &annealing, &is_found));
     if (!is_found && (may_rise || annealing.rises) && loss.count > 1)
         is_found = find_explosion(job, name, loss, RUNAWAY_FACTOR, may_rise);
+    if (!is_found && !may_rise && !job->is_chosen && !trc_is_given(job, "mode") &&
+        tensor == job->check->lead_loss && job->check->judged_kind != TRC_VALIDATION_LOSS)
+        TRC_TRY(find_ruined_validation(job, annealing.rises ? RUNAWAY_FACTOR : RUIN_FACTOR));
     if (!is_found && loss.count < (trc_is_running(job) ? LEAST_WINDOW + 1 : TRC_LEAST_TREND_POINTS))
         return trc_abstain(job, "%s has %s, which is too few to show a trend. Record it more often.", name,
                            trc_counted(loss.count, "point").text);

@@ -106,6 +106,12 @@ static trc_status examine_annealed(trc_job *job, const trc_fall *whole, const tr
         return TRC_OK;
     trc_fall fall = {.kind = TRC_FALL_UNKNOWN};
     TRC_TRY(consult(job, TRC_PARTIAL_LOSS, true, &fall));
+    if (fall.kind == TRC_FALL_UNKNOWN && annealing->lifts_as_it_falls && whole->kind != TRC_FALL_TO_CHANCE)
+        return has_dipped ? TRC_OK
+                          : trc_abstain(job,
+                                        "%s rises in step with the fall of %s, which may be the cause. "
+                                        "Record its terms too.",
+                                        trc_name(job, whole->tensor), trc_name(job, annealing->tensor));
     if (fall.kind == TRC_FALL_UNKNOWN && (!annealing->rises || whole->kind == TRC_FALL_TO_CHANCE))
         fall = *whole;
     if (fall.kind == TRC_FALL_UNKNOWN && annealing->rises) {
@@ -126,7 +132,7 @@ static trc_status examine_annealed(trc_job *job, const trc_fall *whole, const tr
     return TRC_OK;
 }
 
-static trc_status examine(trc_job *job) {
+static trc_status examine_fall(trc_job *job) {
     const uint32_t tensor = job->scope.tensor;
     if (!job->is_chosen && !trc_is_judged_loss(job, tensor))
         return trc_abstain(job,
@@ -150,6 +156,25 @@ static trc_status examine(trc_job *job) {
     if (fall.kind == TRC_FALL_UNKNOWN)
         TRC_TRY(consult(job, TRC_VALIDATION_LOSS, false, &evaluated));
     return evaluated.kind == TRC_FALL_CLEAR ? TRC_OK : report_stall(job, &fall);
+}
+
+/* A validation loss stands in for a training loss of too few points, unless those speak against it. */
+static trc_status examine(trc_job *job) {
+    TRC_TRY(examine_fall(job));
+    if (job->is_chosen || job->check->judged_kind != TRC_VALIDATION_LOSS)
+        return TRC_OK;
+    for (uint32_t tensor = 0; tensor < trc_tensor_count(job); tensor++) {
+        const trc_loss_kind kind = job->check->loss_kinds[tensor];
+        trc_curve loss = {0};
+        if ((kind == TRC_TOTAL_LOSS || kind == TRC_PARTIAL_LOSS) &&
+            !trc_is_found_by(job, "exclude_regex", tensor))
+            TRC_TRY(trc_need_loss(job, tensor, &loss));
+        if (loss.count == 2 && loss.values[1] >= loss.values[0])
+            return trc_abstain(
+                job, "%s goes from %s to %s, but 2 points are too few to show a trend. Record it more often.",
+                trc_name(job, tensor), trc_shown(loss.values[0]).text, trc_shown(loss.values[1]).text);
+    }
+    return TRC_OK;
 }
 
 const trc_rule trc_rule_loss_not_decreasing = {

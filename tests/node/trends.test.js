@@ -66,6 +66,23 @@ test("a leap is placed at its step, however late it comes", async () => {
   }
 });
 
+test("a vast start excuses no leap, and a bounce near zero is none", async () => {
+  for (const start of [1e5, 1e9]) {
+    const descent = range(0, 20).map((at) => Math.max(start / 10 ** at, 0.13));
+    const report = await checkLog({ loss: [start, ...descent, ...line(1e4, 1e4, 10)] });
+    assert.equal(resultIn(report, "Divergence").findings[0]?.step, 21);
+  }
+  assert.deepEqual(firedIn(await checkLog({ loss: [...FALLS, ...line(1e-8, 1e-8, 10), 1e-4, 1e-4] })), []);
+});
+
+test("a validation loss that ends vast has diverged, though training has not", async () => {
+  const tensorOf = async (numbers) =>
+    resultIn(await checkLog({ loss: FALLS, val_loss: numbers }), "Divergence").findings[0]?.tensor;
+  assert.equal(await tensorOf(FALLS.with(9, 1e4)), "val_loss");
+  assert.equal(await tensorOf(FALLS.with(2, 1e4)), undefined);
+  assert.equal(await tensorOf(line(0.5, 20, 10)), undefined);
+});
+
 test("a run that was killed is judged as it stands, and one that is followed is given time", async (t) => {
   const steps = trainingSteps(0, LEAPS.length, (step) => [loss(LEAPS[step])]);
   const killed = FORMS.statistics([...steps, { step: 10, mode: "TRAIN", tensors: [] }], { dies: true });
@@ -124,6 +141,10 @@ test("a loss at chance has not fallen", async (t) => {
     [{ loss: line(4.7, 4.61, 10) }, 100],
     [{ loss: line(1.99, 1.955, 10) }, 7],
     [{ loss: [3, ...line(2.31, 2.303, 9)] }, 10],
+    [{ loss: [3.6, ...line(2.31, 2.303, 29)] }, 10],
+    [{ loss: line(2.36, 2.32, 30), top3_acc: line(0.3, 0.3, 30) }, 10],
+    [{ loss: line(4.7, 4.61, 30), accuracy: line(0.9, 1, 30) }, 100],
+    [{ loss: line(7.1, 6.91, 30), acc1: line(0.1, 0.12, 30) }, 1000],
     [{ loss: [9, ...line(3.62, 3.612, 9)], accuracy: line(2.6, 2.8, 10) }, 37],
   ]) {
     const [finding] = resultIn(await checkLog(curves), "LossNotDecreasing").findings;
@@ -134,14 +155,25 @@ test("a loss at chance has not fallen", async (t) => {
   assert.match(messageOf(await reportOf(t, FORMS.statistics(steps)), "LossNotDecreasing"), /below chance/);
 });
 
-test("a loss that is only passing chance, or is near it by accident, has fallen", async () => {
+test("a loss that is only passing chance, or is near it by accident, has fallen", async (t) => {
   for (const curves of [
     { loss: line(3.5, 2.2, 10) },
     { loss: line(2.9, 2.82, 30) },
+    { loss: line(2.3, 2.2, 30) },
+    { loss: range(0, 200).map((at) => 2.3 + 0.6 * Math.exp(-at / 40)) },
+    { loss: [9, ...line(5.5, 5.5, 29)], accuracy: line(0.3, 0.4, 30) },
     { loss: [10, 4, 2.6, ...line(2.31, 2.3, 7)] },
     { loss: line(2.36, 2.32, 30), accuracy: line(0.44, 0.46, 30) },
   ])
     assert.deepEqual(outcomesOf(await checkLog(curves)), ["passed", "passed"], String(curves.loss[0]));
+  for (const width of [10, 64]) {
+    const outputs = (step) => ({
+      ...activation("head_output_0", spread(1, step, 2 * width)),
+      shape: [2, width],
+    });
+    const steps = trainingSteps(0, 60, (step) => [outputs(step), loss(2.3 - step / 600)]);
+    assert.deepEqual(outcomesOf(await reportOf(t, FORMS.statistics(steps))), ["passed", "passed"]);
+  }
 });
 
 test("a slight fall that has stopped is a stall, unless diff_percent allows it", async () => {
@@ -153,6 +185,7 @@ test("a slight fall that has stopped is a stall, unless diff_percent allows it",
 test("a summary does not say Passed of a trend that was not judged", async (t) => {
   for (const [curves, reason] of [
     [{ loss: [2, 1] }, /has 2 points/],
+    [{ train_loss: [1, 5], val_loss: FALLS }, /train_loss goes from 1 to 5/],
     [{ accuracy: FALLS }, /Record the loss/],
     [{ loss: [1, 1.4, 0.7, 1.3, 0.6, 1.1] }, /trend from noise/],
     [{ loss: line(3, 3, 10), lr: line(0, 1e-3, 10) }, /warming up/],
@@ -229,6 +262,17 @@ test("a total under an annealed weight is judged by what the weight does not tou
   assert.match((await stalled(steady)).findings[0]?.details[0], /beta is at its greatest/);
 });
 
+test("a weight that falls explains a rise in step with it, and no other", async () => {
+  const bonus = { entropy_coef: line(1, 0, 30) };
+  const outcomesWith = async (curves) => outcomesOf(await checkLog({ ...bonus, ...curves }));
+  const rises = line(1, 2, 30);
+  assert.deepEqual(await outcomesWith({ loss: rises }), ["passed", "not_evaluated"]);
+  assert.deepEqual(await outcomesWith({ loss: rises, main_loss: line(3, 2, 30) }), ["passed", "passed"]);
+  assert.deepEqual(await outcomesWith({ loss: rises, main_loss: line(2, 2, 30) }), ["passed", "fired"]);
+  for (const numbers of [line(1, 500, 30), range(0, 30).map((at) => (at < 15 ? 1 : 4))])
+    assert.equal((await outcomesWith({ loss: numbers }))[0], "fired");
+});
+
 for (const hasNorm of [true, false]) {
   test(`unfreezing is no spike, and hides none: ${hasNorm ? "a recorded norm" : "gradients alone"}`, async (t) => {
     const spikesOf = async (headAt, bodyAt) => {
@@ -274,6 +318,12 @@ test("in a log, a norm that moves to a new level and does no harm is no spike", 
   assert.equal((await resultOf({ loss: losses, grad_norm: norms.with(100, 400) })).findings[0]?.step, 100);
   const harmed = losses.map((number, step) => (step < 80 ? number : 3));
   assert.equal((await resultOf({ loss: harmed, grad_norm: norms })).findings[0]?.step, 80);
+  const overshoots = norms.with(80, 60).with(81, 36);
+  assert.equal((await resultOf({ loss: losses, grad_norm: overshoots })).outcome, "passed");
+  assert.equal((await resultOf({ loss: harmed, grad_norm: overshoots })).outcome, "fired");
+  assert.equal((await resultOf({ loss: losses, grad_norm: norms.with(80, 900) })).outcome, "fired");
+  const counts = steps.map((step) => (step < 80 ? 1e3 : 1e6));
+  assert.equal((await resultOf({ grad_norm: overshoots, trainable_params: counts })).outcome, "passed");
   const rates = steps.map((step) => (step < 80 ? null : 1e-4));
   assert.equal((await resultOf({ grad_norm: norms, "lr-Adam/pg2": rates })).outcome, "passed");
 });
