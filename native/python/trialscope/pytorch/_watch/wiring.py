@@ -100,6 +100,8 @@ class Wiring:
     def _stopping(self, work: Callable[P, None]) -> Callable[P, None]:
         """Lets `stop_on` raise afterwards, outside the guard."""
         guarded = self._lasting(work)
+        if self._on_update is None:
+            return guarded
 
         def then_stop(*arguments: P.args, **keywords: P.kwargs) -> None:
             guarded(*arguments, **keywords)
