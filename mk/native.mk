@@ -11,7 +11,7 @@ NATIVE_FLAGS = $(CORE_FLAGS) -D_XOPEN_SOURCE=700 -D_FILE_OFFSET_BITS=64 -pthread
 NATIVE_LIBS = $(shell pkg-config --libs $(LIBRARIES)) -lm -pthread
 
 GENERATED := $(patsubst shared/proto/%.proto,build/generated/%.pb-c.c,$(wildcard shared/proto/*.proto))
-CORE_SOURCES := $(wildcard shared/*/*.c) $(GENERATED)
+CORE_SOURCES := $(wildcard shared/*/*.c shared/*/*/*.c) $(GENERATED)
 LIBRARY_SOURCES := $(CORE_SOURCES) $(wildcard native/src/*.c)
 EXAMPLE_SOURCES := $(wildcard native/examples/*.c)
 

@@ -23,7 +23,7 @@ build/objects/wasm/%.o: %.c $(GENERATED) build/vendor/.fetched mk/wasm.mk
 		-c $< -o $@
 
 # Their time goes in reading, so size matters more.
-build/objects/wasm/shared/checks/%.o build/objects/wasm/shared/rules/%.o: WASM_FLAGS += -Os
+build/objects/wasm/shared/check/%.o: WASM_FLAGS += -Os
 
 build/js/trialscope.wasm: $(call objects,wasm,$(WASM_SOURCES))
 	@mkdir -p $(@D)

@@ -10,8 +10,8 @@
 #define TRC_CALL_H
 
 #include "base/json.h"
-#include "trial/lookup.h"
-#include "trial/query.h"
+#include "catalog/lookup.h"
+#include "fetch/query.h"
 
 typedef struct trc_call trc_call;
 

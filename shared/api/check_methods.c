@@ -3,12 +3,12 @@
  */
 #include "api/methods.h"
 
-#include "checks/check.h"
-#include "checks/confusion_query.h"
-#include "checks/plan.h"
-#include "checks/report.h"
-#include "checks/rule.h"
-#include "checks/snapshot.h"
+#include "check/analysis/confusion_query.h"
+#include "check/engine/check.h"
+#include "check/engine/plan.h"
+#include "check/engine/rule.h"
+#include "check/engine/snapshot.h"
+#include "check/report/report.h"
 
 #include <string.h>
 

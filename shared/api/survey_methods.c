@@ -1,9 +1,9 @@
 /* Methods about all the tensors at once. */
 #include "api/methods.h"
 
-#include "checks/role.h"
-#include "trial/overview.h"
-#include "trial/trace.h"
+#include "catalog/role.h"
+#include "query/overview.h"
+#include "query/trace.h"
 
 enum { DEFAULT_POINTS = 500 };
 

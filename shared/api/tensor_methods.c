@@ -1,10 +1,10 @@
 /* Methods about one tensor. */
 #include "api/methods.h"
 
-#include "trial/distribution.h"
-#include "trial/images.h"
-#include "trial/non_finite_search.h"
-#include "trial/slice.h"
+#include "query/distribution.h"
+#include "query/images.h"
+#include "query/non_finite_search.h"
+#include "query/slice.h"
 
 #include <stdlib.h>
 #include <string.h>

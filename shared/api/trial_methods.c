@@ -1,15 +1,15 @@
 /* Methods about the trial as a whole. */
 #include "api/methods.h"
 
-#include "logs/loader.h"
-#include "logs/verify.h"
-#include "trial/digest_problems.h"
-#include "trial/file_sizes.h"
-#include "trial/run_identity.h"
-#include "trial/runs.h"
-#include "trial/smdebug_loader.h"
-#include "trial/steps.h"
-#include "trial/verify.h"
+#include "catalog/digest_problems.h"
+#include "catalog/steps.h"
+#include "fetch/file_sizes.h"
+#include "load/log/loader.h"
+#include "load/log/verify.h"
+#include "load/run_identity.h"
+#include "load/runs.h"
+#include "load/smdebug/loader.h"
+#include "query/verify.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

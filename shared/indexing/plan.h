@@ -3,8 +3,8 @@
 #ifndef TRC_PLAN_H
 #define TRC_PLAN_H
 
+#include "catalog/steps.h"
 #include "digest/keeper.h"
-#include "trial/steps.h"
 
 typedef enum {
     TRC_PLAN_NOTHING,

@@ -1,8 +1,8 @@
 #include "indexing/step_digest.h"
 
 #include "digest/journal.h"
-#include "trial/record_task.h"
-#include "trial/smdebug_index.h"
+#include "fetch/record_task.h"
+#include "load/smdebug/index.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -3,7 +3,7 @@
 #ifndef TRC_STEP_DIGEST_H
 #define TRC_STEP_DIGEST_H
 
-#include "trial/query.h"
+#include "fetch/query.h"
 
 /* Takes only the location and the checksum routine from `trial`, and copies `worker`, which must be a checked
  * name. Any damage in the step fails the query. NULL when out of memory. */

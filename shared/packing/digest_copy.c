@@ -3,10 +3,10 @@
 
 #include "base/endian.h"
 #include "base/prose.h"
-#include "checks/role.h"
+#include "catalog/role.h"
 #include "digest/journal.h"
+#include "fetch/segment_task.h"
 #include "indexing/plan.h"
-#include "trial/segment_task.h"
 
 #include <math.h>
 #include <stdlib.h>

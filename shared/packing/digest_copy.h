@@ -5,7 +5,7 @@
 #ifndef TRC_DIGEST_COPY_H
 #define TRC_DIGEST_COPY_H
 
-#include "trial/query.h"
+#include "fetch/query.h"
 
 /* Opens the keeper, and adds the steps that the digest has. NULL when out of memory. */
 trc_query *trc_digest_copy_query_new(trc_trial *trial, uint32_t worker, double now);

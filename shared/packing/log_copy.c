@@ -2,7 +2,7 @@
 
 #include "format/event_filter.h"
 #include "format/record.h"
-#include "logs/record_stream.h"
+#include "load/log/record_stream.h"
 
 #include <stdlib.h>
 

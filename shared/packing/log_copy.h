@@ -3,7 +3,7 @@
 #ifndef TRC_LOG_COPY_H
 #define TRC_LOG_COPY_H
 
-#include "trial/query.h"
+#include "fetch/query.h"
 
 /* NULL when out of memory. */
 trc_query *trc_log_copy_query_new(trc_trial *trial);

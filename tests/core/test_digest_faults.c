@@ -4,7 +4,7 @@
 #include "digest/keeper.h"
 #include "file_host.h"
 #include "folder_store.h"
-#include "trial/series.h"
+#include "query/series.h"
 
 #include <trialscope.h>
 

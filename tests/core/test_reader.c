@@ -2,7 +2,7 @@
 #include "support.h"
 
 #include "file_host.h"
-#include "trial/series.h"
+#include "query/series.h"
 
 #include <trialscope.h>
 

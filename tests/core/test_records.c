@@ -1,8 +1,8 @@
 #include "support.h"
 
 #include "crc32c_hardware.h"
+#include "fetch/record_task.h"
 #include "format/record.h"
-#include "trial/record_task.h"
 
 #include <stdlib.h>
 

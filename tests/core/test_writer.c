@@ -2,7 +2,7 @@
 
 #include "file_host.h"
 #include "format/paths.h"
-#include "trial/series.h"
+#include "query/series.h"
 
 #include <trialscope.h>
 

@@ -1,7 +1,7 @@
 #include "job.h"
 
 #include "file_host.h"
-#include "trial/series.h"
+#include "query/series.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -11,7 +11,7 @@
 #define FUZZ_FOLDER_H
 
 #include "digest/store.h"
-#include "trial/query.h"
+#include "fetch/query.h"
 
 #include <stdio.h>
 #include <stdlib.h>

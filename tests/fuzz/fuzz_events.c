@@ -1,7 +1,7 @@
 /* A record's payload. It must read alike in one piece and in three, and after it has been written again. */
+#include "fetch/record_task.h"
 #include "folder.h"
 #include "format/record.h"
-#include "trial/record_task.h"
 
 #include <string.h>
 

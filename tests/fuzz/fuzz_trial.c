@@ -1,6 +1,6 @@
 /* A whole folder, of any format, through each of the reader's methods; or through every rule, which takes
  * longer, if a C comes before the bundle. */
-#include "checks/rule.h"
+#include "check/engine/rule.h"
 #include "host.h"
 
 #include <math.h>

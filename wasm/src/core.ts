@@ -30,7 +30,7 @@ interface Exports {
   answer_size(call: Pointer): number;
 }
 
-// Both follow the enums in shared/trial/query.h.
+// Both follow the enums in shared/fetch/query.h.
 const NEED_KINDS = ["read", "list", "size"] as const;
 const OUTCOMES = { ok: 0, missing: 1, refused: 2, unlisted: 3, tooLarge: 4 };
 

@@ -1,7 +1,7 @@
 /* What the hooks and the checks must agree on: what a loss is, and where a fault began. */
 #include "binding.h"
 
-#include "checks/origin.h"
+#include "check/non_finite/origin.h"
 
 #include <stdlib.h>
 

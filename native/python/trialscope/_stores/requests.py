@@ -1,4 +1,4 @@
-"""Serves the C reader's requests from a store. shared/trial/query.h defines the numbers."""
+"""Serves the C reader's requests from a store. shared/fetch/query.h defines the numbers."""
 
 import os
 from functools import partial

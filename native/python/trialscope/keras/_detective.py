@@ -1,4 +1,4 @@
-"""Looks at each step of a watched Keras model for a fault. shared/checks/origin.h defines that."""
+"""Looks at each step of a watched Keras model for a fault. shared/check/non_finite/origin.h defines that."""
 
 from trialscope import _native
 from trialscope._arrays import non_finite_flags

@@ -1,4 +1,4 @@
-"""Looks at each step for an unexpected NaN or infinity. shared/checks/origin.h defines that.
+"""Looks at each step for an unexpected NaN or infinity. shared/check/non_finite/origin.h defines that.
 
 The first of a run is reported, with evidence. It may do no harm, as in a batch that the loop drops, so one
 that ruins the weights is reported too, and so is one that keeps coming back.

@@ -1,0 +1,216 @@
+#include "catalog/log_track.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* By less than other arrays, since these are nearly all of a log's memory. */
+static trc_status grow(trc_log_track *track) {
+    const size_t capacity = track->points.capacity + track->points.capacity / 4 + 4;
+    trc_log_point *moved = capacity < SIZE_MAX / 2 / sizeof *moved
+                               ? realloc(track->points.items, capacity * sizeof *moved)
+                               : NULL;
+    if (moved == NULL)
+        return TRC_NO_MEMORY;
+    track->points.items = moved;
+    track->points.capacity = capacity;
+    return TRC_OK;
+}
+
+static void unsettle(trc_log_track *track) {
+    free(track->by_step);
+    track->by_step = NULL;
+}
+
+/* Takes in the point that lies just past the last. */
+static void count_point(trc_log_track *track) {
+    const size_t at = track->points.count++;
+    track->rising_count += track->rising_count == at &&
+                           (at == 0 || track->points.items[at - 1].step <= track->points.items[at].step);
+}
+
+trc_status trc_log_track_add(trc_log_track *track, trc_log_point point, const trc_log_detail *detail,
+                             uint32_t file, uint32_t attempt) {
+    const size_t count = track->stretches.count;
+    if (track->by_step != NULL)
+        unsettle(track);
+    if (track->points.count == track->points.capacity)
+        TRC_TRY(grow(track));
+    if (count == 0 || track->stretches.items[count - 1].file != file ||
+        track->stretches.items[count - 1].attempt != attempt)
+        TRC_TRY(TRC_ARRAY_ADD(&track->stretches, (trc_log_stretch){track->points.count, file, attempt}));
+    if (detail != NULL)
+        TRC_TRY(TRC_ARRAY_ADD(&track->details, *detail));
+    track->points.items[track->points.count] = point;
+    count_point(track);
+    return TRC_OK;
+}
+
+trc_logged trc_log_track_at(const trc_log_track *track, size_t index) {
+    return (trc_logged){track, &track->points.items[index],
+                        track->form != TRC_LOGGED_NUMBER ? &track->details.items[index] : NULL};
+}
+
+static size_t stretch_of(const trc_log_track *track, size_t index) {
+    size_t later = 0;
+    TRC_SEEK(later, track->stretches.count, track->stretches.items[later].first_point <= index);
+    return later - 1;
+}
+
+size_t trc_log_track_find_first(const trc_log_track *track, int64_t least_step, trc_logged_test *passes,
+                                const void *context) {
+    const trc_log_point *points = track->points.items;
+    size_t at = 0;
+    TRC_SEEK(at, track->rising_count, points[at].step < least_step);
+    while (at < track->points.count &&
+           (points[at].step < least_step ||
+            !passes(context, &track->stretches.items[stretch_of(track, at)], trc_log_track_at(track, at))))
+        at++;
+    return at;
+}
+
+static bool always(const void *context, const trc_log_stretch *stretch, trc_logged logged) {
+    (void)context, (void)stretch, (void)logged;
+    return true;
+}
+
+void trc_log_track_remove(trc_log_track *track, int64_t least_step, trc_logged_test *passes,
+                          const void *context) {
+    const size_t count = track->points.count;
+    const size_t stretch_count = track->stretches.count;
+    size_t at = trc_log_track_find_first(track, least_step, always, NULL);
+    if (at == count)
+        return;
+    unsettle(track);
+    track->stretches.count = stretch_of(track, at);
+    track->points.count = at;
+    track->rising_count = at < track->rising_count ? at : track->rising_count;
+    for (size_t place = track->stretches.count; place < stretch_count; place++) {
+        trc_log_stretch stretch = track->stretches.items[place];
+        const size_t end = place + 1 < stretch_count ? track->stretches.items[place + 1].first_point : count;
+        if (stretch.first_point == at)
+            stretch.first_point = track->points.count;
+        for (; at < end; at++) {
+            const trc_logged logged = trc_log_track_at(track, at);
+            if (logged.point->step >= least_step && passes(context, &stretch, logged))
+                continue;
+            track->points.items[track->points.count] = *logged.point;
+            if (logged.detail != NULL)
+                track->details.items[track->points.count] = *logged.detail;
+            count_point(track);
+        }
+        if (stretch.first_point < track->points.count)
+            track->stretches.items[track->stretches.count++] = stretch;
+    }
+    track->details.count = track->form != TRC_LOGGED_NUMBER ? track->points.count : 0;
+}
+
+/* Settling */
+
+/* A stable merge of indices by their points' steps. */
+static void merge(const trc_log_point *points, uint32_t *indices, size_t middle, size_t end,
+                  uint32_t *spare) {
+    if (points[indices[middle - 1]].step <= points[indices[middle]].step)
+        return;
+    memcpy(spare, indices, middle * sizeof *indices);
+    for (size_t left = 0, right = middle, out = 0; left < middle;)
+        indices[out++] = right < end && points[indices[right]].step < points[spare[left]].step
+                             ? indices[right++]
+                             : spare[left++];
+}
+
+trc_status trc_log_track_settle(trc_log_track *track) {
+    const trc_log_point *points = track->points.items;
+    const size_t count = track->points.count;
+    track->is_shared = false;
+    for (size_t i = 1; i < track->stretches.count; i++) {
+        const size_t at = track->stretches.items[i].first_point;
+        track->is_shared |= at < count && points[at].step <= points[at - 1].step &&
+                            points[at].wall_time < points[at - 1].wall_time;
+    }
+    if (track->by_step != NULL || track->rising_count == count)
+        return TRC_OK;
+    uint32_t *indices = count <= UINT32_MAX / 2 ? malloc(count * sizeof *indices) : NULL;
+    uint32_t *spare = indices != NULL ? malloc(count * sizeof *spare) : NULL;
+    if (spare == NULL) {
+        free(indices);
+        return TRC_NO_MEMORY;
+    }
+    for (size_t at = 0; at < count; at++)
+        indices[at] = (uint32_t)at;
+    for (size_t width = 1; width < count; width *= 2)
+        for (size_t first = 0; first + width < count; first += 2 * width)
+            merge(points, indices + first, width, count - first < 2 * width ? count - first : 2 * width,
+                  spare);
+    free(spare);
+    track->by_step = indices;
+    return TRC_OK;
+}
+
+/* Looking up */
+
+size_t trc_log_track_seek(const trc_log_track *track, int64_t step) {
+    const size_t count = track->points.count;
+    if (count == 0 || step <= trc_log_track_step(track, 0))
+        return 0;
+    const int64_t first = trc_log_track_step(track, 0);
+    const int64_t last = trc_log_track_step(track, count - 1);
+    if (step > last)
+        return count;
+    /* Most tags are logged at even intervals. */
+    size_t at = (size_t)((double)(step - first) / (double)(last - first) * (double)(count - 1) + 0.5);
+    if (trc_log_track_step(track, at) != step || trc_log_track_step(track, at - 1) == step)
+        TRC_SEEK(at, count, trc_log_track_step(track, at) < step);
+    return at;
+}
+
+trc_logged trc_log_track_find(const trc_log_track *track, int64_t step, size_t repeat) {
+    const size_t rank = track != NULL ? trc_log_track_seek(track, step) + repeat : 0;
+    if (track == NULL || rank >= track->points.count || trc_log_track_step(track, rank) != step)
+        return (trc_logged){0};
+    return trc_log_track_at(track, trc_log_track_index(track, rank));
+}
+
+int trc_logged_compare(trc_logged a, trc_logged b) {
+    /* Ranks are never quite in step, so their steps order them better than their clocks. */
+    if (a.track->is_shared && !a.track->has_laps && a.point->step != b.point->step)
+        return a.point->step < b.point->step ? -1 : 1;
+    const double a_time = fmax(a.point->wall_time, -HUGE_VAL); /* which orders NaN too */
+    const double b_time = fmax(b.point->wall_time, -HUGE_VAL);
+    if (a.track->is_shared && a_time != b_time)
+        return a_time < b_time ? -1 : 1;
+    return (a.point > b.point) - (a.point < b.point);
+}
+
+trc_figures trc_logged_figures(trc_logged logged) {
+    if (logged.detail != NULL)
+        return logged.detail->figures;
+    const trc_stats stats = trc_stats_of_one(logged.point->number);
+    return trc_figures_of(logged.track->dtype, &stats);
+}
+
+unsigned trc_logged_flags(trc_logged logged) {
+    if (logged.detail == NULL && isfinite(logged.point->number))
+        return 0;
+    return (unsigned)trc_logged_figures(logged).of[TRC_STAT_FLAGS];
+}
+
+uint32_t trc_logged_attempt(trc_logged logged) {
+    const trc_log_track *track = logged.track;
+    return track->stretches.items[stretch_of(track, (size_t)(logged.point - track->points.items))].attempt;
+}
+
+bool trc_logged_has_value(trc_logged logged) {
+    return logged.detail == NULL ||
+           (logged.track->form != TRC_LOGGED_HISTOGRAM && logged.detail->place.size > 0);
+}
+
+void trc_log_track_free(trc_log_track *track) {
+    if (track == NULL)
+        return;
+    free(track->points.items);
+    free(track->details.items);
+    free(track->stretches.items);
+    free(track->by_step);
+    free(track);
+}

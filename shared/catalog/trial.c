@@ -1,0 +1,101 @@
+#include "catalog/trial.h"
+
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+trc_trial *trc_trial_new(const char *location) {
+    trc_trial *trial = calloc(1, sizeof *trial);
+    if (trial == NULL)
+        return NULL;
+    trial->location = trc_text_copy(location);
+    if (trial->location == NULL) {
+        free(trial);
+        return NULL;
+    }
+    trc_crc32c_init(&trial->crc);
+    return trial;
+}
+
+trc_trial *trc_trial_new_like(const trc_trial *model) {
+    trc_trial *trial = trc_trial_new(model->location);
+    if (trial != NULL) {
+        trial->crc.advance = model->crc.advance;
+        trial->store = model->store;
+        trial->replacements = model->replacements;
+        trial->doubts_closing_marks = model->doubts_closing_marks;
+        trial->digest.attempts_shown = model->digest.attempts_shown;
+    }
+    return trial;
+}
+
+void trc_trial_free(trc_trial *trial) {
+    if (trial == NULL)
+        return;
+    trc_keeper_free(trial->keeper);
+    trc_catalog_release(&trial->catalog);
+    trc_held_digest_release(&trial->digest);
+    trc_held_log_release(&trial->log);
+    trc_collections_release(&trial->collections);
+    trc_problems_release(&trial->problems);
+    trc_verified_release(&trial->verified);
+    trc_names_release(&trial->seen_files);
+    free(trial->seen_file_progress.items);
+    free(trial->location);
+    free(trial);
+}
+
+void trc_trial_exchange(trc_trial *a, trc_trial *b) {
+    const trc_trial held = *a;
+    *a = *b;
+    *b = held;
+    b->keeper = a->keeper;
+    a->keeper = held.keeper;
+}
+
+int64_t trc_trial_worker_count(const trc_trial *trial) {
+    int64_t stated = trial->collections.worker_count;
+    for (size_t i = 0; stated == 0 && i < trial->digest.workers.count; i++)
+        stated = trial->digest.workers.items[i]->journal.manifest.worker_count;
+    return stated > 0 ? stated : (int64_t)trial->catalog.workers.texts.count;
+}
+
+int64_t trc_trial_attempt_count(const trc_trial *trial) {
+    size_t restarts = 0;
+    for (size_t i = 0; i < trial->digest.workers.count; i++)
+        if (trial->digest.workers.items[i]->journal.manifest.restarts.count > restarts)
+            restarts = trial->digest.workers.items[i]->journal.manifest.restarts.count;
+    for (size_t i = 0; i < TRC_LOG_FOLDERS; i++)
+        if (trial->log.folders[i].attempt > restarts)
+            restarts = trial->log.folders[i].attempt;
+    return (int64_t)restarts + 1;
+}
+
+bool trc_trial_lacks_values(const trc_trial *trial) {
+    for (size_t i = 0; i < trial->digest.workers.count; i++)
+        if (trial->digest.workers.items[i]->journal.manifest.values_left_out)
+            return true;
+    return trial->log.is_filtered;
+}
+
+trc_status trc_trial_check_attempt(const trc_trial *trial, trc_error *error) {
+    const int64_t attempts = trc_trial_attempt_count(trial);
+    if (trial->digest.attempts_shown > attempts)
+        return TRC_FAIL(error, TRC_NOT_FOUND,
+                        "%s has no attempt %" PRId64 ". They count from 0, and the last is %" PRId64 ".",
+                        trial->location, trial->digest.attempts_shown - 1, attempts - 1);
+    return TRC_OK;
+}
+
+trc_file_progress trc_trial_file_progress(const trc_trial *trial, const char *path) {
+    const uint32_t id = trc_names_find(&trial->seen_files, path);
+    return id == TRC_NO_ID ? TRC_FILE_UNREAD : trial->seen_file_progress.items[id];
+}
+
+trc_status trc_trial_set_file_progress(trc_trial *trial, const char *path, trc_file_progress progress) {
+    uint32_t id = 0;
+    TRC_TRY(TRC_NAMES_ADD_WITH_ITEM(&trial->seen_files, &trial->seen_file_progress, path, &id));
+    trial->seen_file_progress.items[id] = progress;
+    return TRC_OK;
+}

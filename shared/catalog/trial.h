@@ -1,0 +1,79 @@
+/* An open trial: everything that the reader has learned about it so far. Use it from one thread. */
+#ifndef TRC_TRIAL_H
+#define TRC_TRIAL_H
+
+#include "catalog/held_digest.h"
+#include "catalog/held_log.h"
+#include "catalog/problems.h"
+#include "catalog/verified_records.h"
+#include "digest/keeper.h"
+#include "format/collections.h"
+#include "format/crc32c.h"
+
+/* How far the loader has come with a file of records, so that a refresh reads only what is new. */
+typedef enum { TRC_FILE_UNREAD, TRC_FILE_SCANNED, TRC_FILE_INDEXED } trc_file_progress;
+
+/* The CRC32C of an event file's start, where its first record's time is. */
+typedef struct {
+    bool is_marked;
+    uint32_t file, mark;
+} trc_witness;
+
+/* What tells this run from one that later replaces it, or that resumes it and overwrites its last steps. */
+typedef struct {
+    size_t listed_count;       /* of index files and step folders, which a run only adds to */
+    trc_witness first, latest; /* of the steps that the digest lacks */
+    bool has_changed;
+} trc_run_identity;
+
+typedef struct {
+    char *location; /* what messages call the trial: a path or a URL */
+    trc_format format;
+    bool ended;                        /* never, for a log: it has no such marker */
+    bool is_listed, has_digest_folder; /* as of the last load */
+    bool trusts_closing_marks;         /* the last load listed no steps, because of those */
+    bool doubts_closing_marks;         /* so loads list them */
+    bool is_scanning;                  /* a scanned step enters the catalog record by record */
+    trc_run_identity identity;
+    uint32_t replacements; /* how often a load has found another run here */
+    trc_crc32c crc;
+    trc_held_digest digest;
+    trc_held_log log;
+    trc_catalog catalog;
+    trc_collections collections;
+    trc_problems problems;
+    trc_verified_records verified;
+    trc_names seen_files;
+    TRC_ARRAY(trc_file_progress) seen_file_progress;
+    trc_store *store;   /* lent by a host that builds digests, and otherwise NULL */
+    trc_keeper *keeper; /* while one is being built */
+} trc_trial;
+
+/* An empty trial, for a loader to fill. Copies `location`. NULL when out of memory. */
+trc_trial *trc_trial_new(const char *location);
+
+/* The same, at the location of `model`, and with what its host has given that. */
+trc_trial *trc_trial_new_like(const trc_trial *model);
+
+void trc_trial_free(trc_trial *trial); /* accepts NULL */
+
+/* Swaps what two trials know. Each keeps its keeper. */
+void trc_trial_exchange(trc_trial *a, trc_trial *b);
+
+/* How many workers write each step: as the collections files or the digest say, or else as many as have been
+ * seen. */
+int64_t trc_trial_worker_count(const trc_trial *trial);
+
+/* One more than the most restarts that any worker has had. */
+int64_t trc_trial_attempt_count(const trc_trial *trial);
+
+/* True of a copy that "trialscope pack" made without the run's data. */
+bool trc_trial_lacks_values(const trc_trial *trial);
+
+/* Fails if it was opened at an attempt that it lacks. */
+trc_status trc_trial_check_attempt(const trc_trial *trial, trc_error *error);
+
+trc_file_progress trc_trial_file_progress(const trc_trial *trial, const char *path);
+trc_status trc_trial_set_file_progress(trc_trial *trial, const char *path, trc_file_progress progress);
+
+#endif

@@ -1,0 +1,108 @@
+/* It runs as a job, so that it counts as the rules do. */
+#include "check/analysis/confusion_query.h"
+
+#include "check/analysis/classes.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    trc_query query;
+    trc_filter filter;
+    const char *labels, *predictions;
+    trc_check check;
+    trc_job job;
+    int64_t step;
+    size_t classes;
+    double *counts;
+} confusion_query;
+
+static trc_status find(confusion_query *self, const char **name,
+                       bool (*by_default)(const trc_job *, uint32_t), uint32_t *tensor) {
+    if (*name != NULL)
+        return trc_lookup_tensor(self->query.trial, *name, tensor, &self->query.error);
+    *tensor = trc_find_classes(&self->job, (trc_class_source){.by_default = by_default});
+    if (*tensor == TRC_NO_ID)
+        return TRC_FAIL(&self->query.error, TRC_NOT_FOUND,
+                        "The trial has no labels and predictions. Save those two collections.");
+    *name = trc_name(&self->job, *tensor);
+    return TRC_OK;
+}
+
+static trc_status count(trc_job *job) {
+    confusion_query *self = (confusion_query *)job->check->query;
+    trc_error *error = &self->query.error;
+    uint32_t labels = TRC_NO_ID;
+    uint32_t predictions = TRC_NO_ID;
+    TRC_TRY(find(self, &self->labels, trc_is_labels, &labels));
+    TRC_TRY(find(self, &self->predictions, trc_is_predictions, &predictions));
+    trc_sample sample;
+    TRC_TRY(trc_lookup_sample(job->trial, labels, self->filter, &sample, error));
+    const int64_t last = sample.part->step.global;
+    const trc_scope scope = {.tensor = labels,
+                             .worker = sample.part->worker,
+                             .mode = self->filter.mode,
+                             .first_step = self->filter.step == TRC_ANY_STEP ? 0 : last,
+                             .last_step = last};
+    trc_confusion found;
+    TRC_TRY(trc_need_confusion(job, scope, predictions, 1, &found));
+    /* Only between two classes is a fraction a probability. Otherwise it is a regression's. */
+    if (found.classes < 2 || (found.is_rounded && found.classes > 2))
+        return TRC_FAIL(
+            error, TRC_NOT_FOUND,
+            "\"%s\" and \"%s\" are not stored there as classes from 0 to %d, of which there are two or more.",
+            self->labels, self->predictions, TRC_MOST_CLASSES - 1);
+    const size_t size_bytes = found.classes * found.classes * sizeof(double);
+    self->counts = malloc(size_bytes);
+    if (self->counts == NULL)
+        return TRC_NO_MEMORY;
+    memcpy(self->counts, found.counts, size_bytes);
+    self->classes = found.classes;
+    self->step = trc_step_number(found.last->step, self->filter.mode);
+    return TRC_OK;
+}
+
+static trc_status advance(trc_query *query) {
+    confusion_query *self = (confusion_query *)query;
+    TRC_TRY(trc_fetches_advance(query, &self->job.fetches));
+    const trc_status status = trc_job_wait(&self->job) == TRC_OK ? trc_job_run(&self->job) : TRC_PENDING;
+    query->next_phase = status == TRC_PENDING ? advance : NULL;
+    return status == TRC_PENDING ? TRC_OK : status;
+}
+
+static trc_status start(trc_query *query) {
+    static const trc_rule counting = {.examine = count};
+    confusion_query *self = (confusion_query *)query;
+    TRC_TRY(trc_check_begin(&self->check, query));
+    self->job = (trc_job){.check = &self->check, .trial = query->trial, .rule = &counting};
+    return advance(query);
+}
+
+static void release(trc_query *query) {
+    confusion_query *self = (confusion_query *)query;
+    trc_job_release(&self->job);
+    trc_check_release(&self->check);
+    free(self->counts);
+}
+
+trc_query *trc_confusion_query_new(trc_trial *trial, trc_filter filter, const char *labels,
+                                   const char *predictions) {
+    confusion_query *self = trc_query_new(trial, sizeof *self, start);
+    if (self == NULL)
+        return NULL;
+    self->query.release = release;
+    self->filter = filter;
+    self->labels = labels;
+    self->predictions = predictions;
+    return &self->query;
+}
+
+const double *trc_confusion_query_answer(const trc_query *query, trc_json *json, size_t *cell_count) {
+    const confusion_query *self = (const confusion_query *)query;
+    trc_json_add_text(json, json->root, "labels", self->labels);
+    trc_json_add_text(json, json->root, "predictions", self->predictions);
+    trc_json_add_integer(json, json->root, "step", self->step);
+    trc_json_add_integer(json, json->root, "classes", (int64_t)self->classes);
+    *cell_count = self->classes * self->classes;
+    return self->counts;
+}

@@ -1,0 +1,258 @@
+#include "check/analysis/losses.h"
+
+#include "base/text.h"
+
+#include <stdlib.h>
+
+enum { CONVERGENCE_WINDOW = 8 };
+
+/* Up to TRC_LEAST_TREND_POINTS. */
+static size_t count_points(const trc_catalog *catalog, uint32_t tensor) {
+    size_t count = 0;
+    trc_sample sample;
+    for (size_t cursor = 0;
+         count < TRC_LEAST_TREND_POINTS &&
+         trc_lookup_next_sample(catalog, tensor, (trc_filter){TRC_GLOBAL, TRC_ANY_STEP, TRC_NO_ID, 0},
+                                &cursor, &sample);)
+        count++;
+    return count;
+}
+
+static bool is_only_evaluated(const trc_catalog *catalog, uint32_t tensor) {
+    size_t cursor = 0;
+    trc_sample sample;
+    while (trc_lookup_next_sample(catalog, tensor, (trc_filter){TRC_GLOBAL, TRC_ANY_STEP, TRC_NO_ID, 0},
+                                  &cursor, &sample))
+        if (sample.part->step.mode != TRC_EVAL && sample.part->step.mode != TRC_PREDICT)
+            return false;
+    return true;
+}
+
+static bool is_logged_number(const trc_check *check, uint32_t tensor) {
+    const trc_log_track *track = trc_catalog_any_track(&check->query->trial->catalog, tensor);
+    const trc_role role = check->roles[tensor];
+    if (track != NULL)
+        return track->form == TRC_LOGGED_NUMBER && role != TRC_ROLE_ACTIVATION &&
+               role != TRC_ROLE_LEARNING_RATE;
+    const char *name = check->query->trial->catalog.tensor_names.texts.items[tensor];
+    const bool describes_trees = trc_name_has_any(name, " trees importance shap hyperparameters ");
+    return role == TRC_ROLE_LOSS || role == TRC_ROLE_LOSS_SCALE ||
+           (role == TRC_ROLE_METRIC && !describes_trees);
+}
+
+static trc_loss_kind kind_of(const trc_check *check, uint32_t tensor) {
+    const trc_catalog *catalog = &check->query->trial->catalog;
+    const char *name = catalog->tensor_names.texts.items[tensor];
+    if (!is_logged_number(check, tensor))
+        return TRC_NO_LOSS;
+    trc_loss_kind kind = trc_loss_kind_of(name);
+    /* A recorder may know a loss by more than its name. */
+    if (check->roles[tensor] == TRC_ROLE_LOSS && !catalog->is_of_log && kind == TRC_NO_LOSS &&
+        !trc_text_has(name, "loss"))
+        kind = TRC_PARTIAL_LOSS;
+    if (kind == TRC_NO_LOSS || kind == TRC_LOSS_WEIGHT || kind == TRC_VALIDATION_LOSS)
+        return kind;
+    return is_only_evaluated(catalog, tensor) ? TRC_VALIDATION_LOSS : kind;
+}
+
+/* A term with a weight of its own may be given up for the others, if there are others. */
+static void mark_weighted_terms(trc_check *check) {
+    const trc_names *names = &check->query->trial->catalog.tensor_names;
+    trc_loss_kind *kinds = check->loss_kinds;
+    size_t terms = 0;
+    for (size_t tensor = 0; tensor < names->texts.count; tensor++)
+        terms += kinds[tensor] == TRC_PARTIAL_LOSS || kinds[tensor] == TRC_TOTAL_LOSS;
+    for (size_t weight = 0, count = 0; weight < names->texts.count && count < TRC_MOST_LOSS_WEIGHTS;
+         weight++) {
+        count += kinds[weight] == TRC_LOSS_WEIGHT;
+        for (size_t term = 0; kinds[weight] == TRC_LOSS_WEIGHT && term < names->texts.count; term++) {
+            if (terms > 1 && kinds[term] == TRC_PARTIAL_LOSS &&
+                trc_name_is_weight_of(names->texts.items[weight], names->texts.items[term])) {
+                kinds[term] = TRC_PENALTY;
+                terms--;
+            }
+        }
+    }
+}
+
+/* A graph names all that is in the loss's scope after it, constants too. */
+static bool is_of_graph(const char *name) {
+    return trc_text_ends_with(name, ":0");
+}
+
+/* Under `watch`, Keras's "loss" is the mean of the epoch so far, and each batch's own is beside it. In a log,
+ * epoch_loss is the one that is also evaluated. */
+static bool prefers_batches(const trc_trial *trial) {
+    return !trial->catalog.is_of_log &&
+           trc_names_find(&trial->catalog.tensor_names, "optimizer/lr") != TRC_NO_ID &&
+           trc_names_find(&trial->collections.names, "layers") != TRC_NO_ID;
+}
+
+/* The higher the better. */
+static int rank_of(const trc_check *check, uint32_t tensor) {
+    const trc_catalog *catalog = &check->query->trial->catalog;
+    const trc_loss_kind kind = check->loss_kinds[tensor];
+    if (kind == TRC_NO_LOSS || kind == TRC_LOSS_WEIGHT)
+        return 0;
+    const char *name = catalog->tensor_names.texts.items[tensor];
+    const bool has_trend = count_points(catalog, tensor) == TRC_LEAST_TREND_POINTS;
+    const int of_kind = 4 * (TRC_LOSS_WEIGHT - (int)kind);
+    return 32 * has_trend + of_kind + 2 * (check->roles[tensor] == TRC_ROLE_LOSS) +
+           (trc_name_has_any(name, " batch ") == prefers_batches(check->query->trial));
+}
+
+trc_status trc_find_losses(trc_check *check) {
+    const trc_names *names = &check->query->trial->catalog.tensor_names;
+    trc_loss_kind *kinds = check->loss_kinds = calloc(names->texts.count + 1, sizeof *kinds);
+    if (kinds == NULL)
+        return TRC_NO_MEMORY;
+    for (uint32_t tensor = 0; tensor < names->texts.count; tensor++) {
+        const char *name = names->texts.items[tensor];
+        kinds[tensor] = kind_of(check, tensor);
+        check->is_game |=
+            is_logged_number(check, tensor) &&
+            trc_name_is_of_game(name, kinds[tensor] != TRC_NO_LOSS && kinds[tensor] != TRC_LOSS_WEIGHT);
+    }
+    mark_weighted_terms(check);
+    uint32_t lead = TRC_NO_ID;
+    int best = 0;
+    for (uint32_t tensor = 0; tensor < names->texts.count; tensor++) {
+        const int rank = rank_of(check, tensor);
+        lead = rank > best ? tensor : lead;
+        best = rank > best ? rank : best;
+    }
+    check->judged_kind = lead != TRC_NO_ID ? kinds[lead] : TRC_NO_LOSS;
+    const bool is_term = check->judged_kind == TRC_PARTIAL_LOSS || check->judged_kind == TRC_PENALTY;
+    size_t term_count = 0;
+    for (uint32_t tensor = 0; tensor < names->texts.count; tensor++)
+        term_count += kinds[tensor] == check->judged_kind && check->roles[tensor] == TRC_ROLE_LOSS;
+    if (is_term && term_count > 1 && is_of_graph(names->texts.items[lead]))
+        lead = TRC_NO_ID;
+    const bool is_whole = check->judged_kind == TRC_TOTAL_LOSS || (is_term && term_count == 1);
+    check->lead_loss = lead;
+    check->main_loss = is_whole && !check->is_game ? lead : TRC_NO_ID;
+    return TRC_OK;
+}
+
+bool trc_is_judged_loss(const trc_job *job, uint32_t tensor) {
+    const trc_check *check = job->check;
+    const trc_loss_kind kind = check->loss_kinds[tensor];
+    if (check->lead_loss == TRC_NO_ID || kind != check->judged_kind ||
+        (check->is_game && !(job->is_requested && kind == TRC_TOTAL_LOSS)))
+        return false;
+    /* An error such as "rmse" only stands in where there is no loss. */
+    return tensor == check->lead_loss ||
+           (!is_of_graph(trc_name(job, tensor)) &&
+            (kind == TRC_TOTAL_LOSS ? !prefers_batches(job->trial)
+                                    : trc_role_of(job, tensor) == trc_role_of(job, check->lead_loss)));
+}
+
+bool trc_is_unsteady_loss(const trc_job *job, uint32_t tensor) {
+    const trc_check *check = job->check;
+    const trc_loss_kind kind = check->loss_kinds[tensor];
+    if (check->is_game)
+        return kind == TRC_TOTAL_LOSS || kind == TRC_PARTIAL_LOSS || kind == TRC_PENALTY;
+    return kind == TRC_PENALTY && check->judged_kind != TRC_TOTAL_LOSS;
+}
+
+bool trc_is_main_loss(const trc_job *job, uint32_t tensor) {
+    const trc_check *check = job->check;
+    return tensor == check->main_loss ||
+           (tensor == check->lead_loss && check->judged_kind == TRC_TOTAL_LOSS && job->is_requested);
+}
+
+trc_status trc_need_loss(trc_job *job, uint32_t tensor, trc_curve *loss) {
+    const trc_catalog *catalog = &job->trial->catalog;
+    uint32_t validation = TRC_NO_ID;
+    if (job->check->loss_kinds[tensor] == TRC_VALIDATION_LOSS && !catalog->is_of_log && !job->is_chosen &&
+        !trc_is_given(job, "mode") && is_only_evaluated(catalog, tensor))
+        return trc_need_evaluations(job, tensor, &validation, loss);
+    TRC_TRY(trc_need_curve(job, trc_scope_of(job, tensor), trc_mean, loss));
+    /* Some scripts log a zero before they have a loss. */
+    if (loss->count > 1 && loss->values[0] == 0 && loss->values[1] != 0)
+        *loss = trc_curve_slice(*loss, 1, loss->count);
+    return TRC_OK;
+}
+
+static uint32_t find_validation_loss(const trc_job *job, uint32_t training) {
+    trc_nearest nearest = {.wanted = trc_name(job, training)};
+    for (uint32_t tensor = 0; tensor < trc_tensor_count(job); tensor++)
+        if (trc_role_of(job, tensor) == TRC_ROLE_LOSS &&
+            (job->check->loss_kinds[tensor] == TRC_VALIDATION_LOSS ||
+             trc_mode_suggested_by(trc_name(job, tensor)) == TRC_EVAL))
+            trc_nearest_consider(&nearest, trc_name(job, tensor));
+    return nearest.found != NULL ? trc_named(job, "", nearest.found) : TRC_NO_ID;
+}
+
+/* Neighbours by the global count, as an evaluation's batches are, have as many EVAL steps as steps between
+ * them. */
+static bool are_of_one_evaluation(const trc_part *earlier, const trc_part *later) {
+    return later->step.global - earlier->step.global == later->step.in_mode - earlier->step.in_mode;
+}
+
+static double time_of(const trc_job *job, uint32_t tensor, const trc_part *part) {
+    const trc_sample sample = trc_catalog_sample(&job->trial->catalog, tensor, part);
+    return trc_sample_wall_time(&job->trial->catalog, &sample);
+}
+
+/* A trainer may end by loading its best checkpoint, and log that one's loss at a step that it had passed. */
+static size_t count_afterthoughts(const trc_job *job, uint32_t training, uint32_t validation,
+                                  trc_curve evaluations) {
+    const trc_log_track *trained = trc_catalog_any_track(&job->trial->catalog, training);
+    if (trained == NULL || trained->points.count == 0 || evaluations.count == 0)
+        return 0;
+    size_t furthest = 0;
+    for (size_t at = 1; at < evaluations.count; at++)
+        furthest =
+            evaluations.parts[at]->step.global > evaluations.parts[furthest]->step.global ? at : furthest;
+    const double end = trained->points.items[trained->points.count - 1].wall_time;
+    size_t kept = evaluations.count;
+    while (furthest > 0 && kept > furthest + 1 && time_of(job, validation, evaluations.parts[kept - 1]) > end)
+        kept--;
+    return evaluations.count - kept;
+}
+
+trc_status trc_need_evaluations(trc_job *job, uint32_t tensor, uint32_t *validation, trc_curve *evaluations) {
+    trc_scope scope = trc_scope_of(job, tensor);
+    scope.mode = TRC_EVAL;
+    trc_curve batches;
+    TRC_TRY(trc_need_curve(job, scope, trc_mean, &batches));
+    *validation = batches.count > 0 ? tensor : find_validation_loss(job, tensor);
+    if (*validation != tensor && *validation != TRC_NO_ID) {
+        scope = trc_scope_of(job, *validation);
+        scope.mode = TRC_GLOBAL;
+        TRC_TRY(trc_need_curve(job, scope, trc_mean, &batches));
+    }
+    batches.count -= count_afterthoughts(job, tensor, *validation, batches);
+    TRC_TRY(trc_curve_new(job, batches.count, evaluations));
+    const trc_catalog *catalog = &job->trial->catalog;
+    for (size_t first = 0, end = 0; first < batches.count; first = end) {
+        double sum = batches.values[end++];
+        while (!catalog->is_of_log && end < batches.count && batches.parts[end]->step.mode == TRC_EVAL &&
+               are_of_one_evaluation(batches.parts[end - 1], batches.parts[end]))
+            sum += batches.values[end++];
+        const bool may_go_on =
+            !job->trial->ended && !catalog->is_of_log && batches.parts[end - 1]->step.mode == TRC_EVAL &&
+            batches.parts[end - 1]->step.global == catalog->parts.items[catalog->parts.count - 1].step.global;
+        if (!may_go_on)
+            trc_curve_add(evaluations, batches.parts[end - 1], sum / (double)(end - first));
+    }
+    return TRC_OK;
+}
+
+trc_status trc_end_at_convergence(trc_job *job, trc_scope *scope) {
+    if (job->is_chosen || job->check->main_loss == TRC_NO_ID)
+        return TRC_OK;
+    trc_curve loss;
+    TRC_TRY(trc_need_curve(job, trc_scope_of(job, job->check->main_loss), trc_mean, &loss));
+    const double goal = loss.count > 0 ? loss.values[0] / 100 : 0;
+    for (size_t at = 0, below = 0; goal > 0 && at < loss.count; at++) {
+        below = loss.values[at] >= 0 && loss.values[at] < goal ? below + 1 : 0;
+        if (below == CONVERGENCE_WINDOW || (below > 1 && at + 1 == loss.count)) {
+            const int64_t step = loss.parts[at + 1 - below]->step.global;
+            scope->last_step = step < scope->last_step ? step : scope->last_step;
+            break;
+        }
+    }
+    return TRC_OK;
+}

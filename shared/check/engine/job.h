@@ -1,0 +1,168 @@
+/* All that a rule works with. A job is one rule at work, on one tensor or on the whole trial.
+ *
+ * The core does no I/O, yet a rule is written as straight code. When it needs data that has not come, it gets
+ * TRC_PENDING and returns that; once the data is there, it is called again from the top. What it had
+ * allocated and concluded is dropped in between, and what it had fetched is kept. */
+#ifndef TRC_JOB_H
+#define TRC_JOB_H
+
+#include "base/prose.h"
+#include "catalog/loss_names.h"
+#include "check/engine/fetch.h"
+#include "check/engine/outcome.h"
+#include "check/engine/rule.h"
+#include "check/non_finite/origin.h"
+
+/* What the jobs of one check share. */
+typedef struct {
+    trc_query *query;
+    const cJSON *baseline; /* see snapshot.h; or NULL */
+    trc_span baseline_rows;
+    trc_names absent; /* the baseline's tensors that the trial lacks; their ids follow on from its own */
+    bool follows, has_grown; /* the latter since the host began to follow */
+    double now, last_growth; /* seconds since 1970; NaN if the host did not say */
+    trc_role *roles;         /* by tensor */
+    uint32_t first_with_role[TRC_ROLE_METRIC + 1];
+    trc_loss_kind *loss_kinds; /* by tensor */
+    trc_loss_kind judged_kind; /* that stands for the run's progress */
+    uint32_t lead_loss;        /* the first of that kind to judge; or TRC_NO_ID */
+    uint32_t main_loss;        /* the same, if it is the whole training loss and should fall */
+    bool has_training_mode;
+    bool is_game;            /* reinforcement learning, or a GAN */
+    int64_t last_sound_step; /* before the fatal fault that FirstNonFinite found; or INT64_MAX */
+    double last_sound_time;  /* in place of that for a TensorBoard log; or infinity */
+    trc_fetches shared;
+    trc_names patterns;
+    TRC_ARRAY(bool *) found_by; /* by pattern, then tensor */
+} trc_check;
+
+/* Fills in what follows from the query's trial. The caller releases `check` whatever this returns. */
+trc_status trc_check_begin(trc_check *check, trc_query *query);
+void trc_check_release(trc_check *check);
+
+/* One of the trial's tensors, or an absent one; or TRC_NO_ID. */
+uint32_t trc_check_find_tensor(const trc_check *check, const char *name);
+
+struct trc_job {
+    trc_check *check;
+    const trc_trial *trial;
+    const trc_rule *rule;
+    const cJSON *parameters; /* those that were given */
+    trc_scope scope;
+    bool is_requested; /* the user named the rule */
+    bool is_chosen;    /* the user chose the tensors, so no exemption applies */
+    trc_outcome outcome;
+
+    /* Private */
+    int64_t last_step;
+    double last_time;
+    trc_fetches fetches;
+    TRC_ARRAY(void *) allocations;
+    TRC_ARRAY(double) measured; /* from values that have been let go */
+};
+
+/* Asks for data, and goes on even if it has not come. Follow several with TRC_TRY(trc_job_wait(job)). */
+#define TRC_GATHER(call)                                                                                     \
+    do {                                                                                                     \
+        const trc_status gathered_ = (call);                                                                 \
+        if (gathered_ != TRC_OK && gathered_ != TRC_PENDING)                                                 \
+            return gathered_;                                                                                \
+    } while (0)
+
+trc_status trc_job_wait(const trc_job *job);
+
+/* Zeroed, and freed when the rule returns. NULL when out of memory. */
+void *trc_job_allocate(trc_job *job, size_t count, size_t item_size);
+
+/* Calls the rule. */
+trc_status trc_job_run(trc_job *job);
+void trc_job_release(trc_job *job);
+
+/* A log does not tell, and is taken to have unless it is being followed. */
+bool trc_has_ended(const trc_job *job);
+
+/* It is being followed, and has not ended. Any other run is judged as it stands, even if it was killed. */
+bool trc_is_running(const trc_job *job);
+
+/* Parameters */
+
+bool trc_is_given(const trc_job *job, const char *parameter);
+double trc_number(const trc_job *job, const char *parameter); /* also of a flag */
+size_t trc_whole_number(const trc_job *job, const char *parameter);
+const char *trc_word(const trc_job *job, const char *parameter); /* or NULL */
+
+/* Tensors */
+
+size_t trc_tensor_count(const trc_job *job);
+const char *trc_name(const trc_job *job, uint32_t tensor);
+trc_role trc_role_of(const trc_job *job, uint32_t tensor);
+
+/* The first that has the role, or that has a name made of these two; or TRC_NO_ID. */
+uint32_t trc_first_with_role(const trc_job *job, trc_role role);
+uint32_t trc_named(const trc_job *job, const char *prefix, const char *rest);
+
+/* By PyTorch's names or Keras's; or TRC_NO_ID. */
+uint32_t trc_gradient_of(const trc_job *job, uint32_t weight);
+
+bool trc_is_in_collection(const trc_job *job, const char *collection, uint32_t tensor);
+bool trc_is_found_by(const trc_job *job, const char *patterns_parameter, uint32_t tensor);
+
+/* By the user's choice if there is one, and else by the rule's. */
+bool trc_is_selected(const trc_job *job, uint32_t tensor);
+
+/* The steps and the worker that the parameters give for a tensor, or for TRC_NO_ID. */
+trc_scope trc_scope_of(const trc_job *job, uint32_t tensor);
+
+/* The last step of a log's tensor that was written by then; or -1. INT64_MAX for anything else. */
+int64_t trc_last_step_by(const trc_job *job, uint32_t tensor, trc_mode mode, double time);
+
+/* The scope's steps, which takes no reading. */
+typedef struct {
+    const trc_part **items;
+    size_t count;
+} trc_parts;
+
+trc_status trc_parts_in(trc_job *job, trc_scope scope, trc_parts *parts);
+
+/* Data. Each gives TRC_PENDING until it has come. */
+
+trc_status trc_need_history(trc_job *job, trc_scope scope, const trc_history **history);
+
+/* Of every tensor, from the summaries where it can. A point is a multiple of 16 steps, or near it. */
+trc_status trc_need_overview(trc_job *job, trc_scope scope, uint64_t statistics, size_t most_points,
+                             const trc_overview **overview);
+
+/* The range of each statistic of the scope's tensor, or one a little wider. It is cheap, and tells a rule
+ * whether the history is worth reading. A comparison with what is not known, and so NaN, must count as yes.
+ */
+typedef struct {
+    trc_figures low, high;
+} trc_bounds;
+
+trc_status trc_need_bounds(trc_job *job, trc_scope scope, trc_bounds *bounds);
+
+/* Its latest dtype and shape. */
+trc_status trc_need_type(trc_job *job, trc_scope scope, const trc_value **type);
+
+/* *value is NULL if it was not stored, cannot be read, or is not numeric. */
+trc_status trc_need_value(trc_job *job, uint32_t tensor, const trc_part *part, const trc_value **value);
+
+/* Conclusions */
+
+/* As in "TRAIN step 12", with the worker where there are several. */
+trc_phrase trc_when(const trc_job *job, const trc_part *part);
+
+__attribute__((format(printf, 3, 4))) void trc_fire(trc_job *job, trc_finding finding, const char *format,
+                                                    ...);
+
+/* A further sentence on the latest finding. */
+__attribute__((format(printf, 2, 3))) void trc_detail(trc_job *job, const char *format, ...);
+
+/* Something to know that is no fault. */
+__attribute__((format(printf, 2, 3))) void trc_note(trc_job *job, const char *format, ...);
+
+/* The job could not judge. Both give TRC_OK; the first is for where the rule's `needs` say it all. */
+trc_status trc_skip(trc_job *job);
+__attribute__((format(printf, 2, 3))) trc_status trc_abstain(trc_job *job, const char *format, ...);
+
+#endif

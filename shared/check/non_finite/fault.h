@@ -1,0 +1,74 @@
+/* The unexpected NaNs and infinities of a run: finding each separate event, and telling its story. */
+#ifndef TRC_FAULT_H
+#define TRC_FAULT_H
+
+#include "check/engine/job.h"
+
+/* What was seen of the run after an event. */
+typedef enum {
+    TRC_FATAL,            /* training was never sound again */
+    TRC_UNKNOWN_END,      /* nothing that shows either way */
+    TRC_FINITE_AGAIN,     /* the tensor that had shown it, at a later step */
+    TRC_FINITE_GRADIENTS, /* at the event's own last step */
+    TRC_FINITE_WEIGHTS,   /* at the next training step */
+    TRC_FINITE_TRAINING,  /* all of the next training step */
+    TRC_FINITE_LOSS,      /* a log's training loss, at a later step */
+    TRC_BATCH_DROPPED,    /* as the recorder says */
+} trc_aftermath;
+
+/* One event, from the step at which it began. It belongs to the job. */
+typedef struct {
+    const trc_part *part; /* NULL if there is no fault */
+    /* Some or all of that step's non-finite tensors, in execution order */
+    trc_suspect *suspects;
+    uint32_t *tensors;
+    size_t count, origin;
+    size_t later_tensors; /* how many others turned non-finite from then on, if it was fatal */
+
+    trc_aftermath aftermath;
+    const trc_part *proof; /* the step that shows the aftermath, if one does */
+    uint32_t witness;      /* the tensor by which its length is told */
+    const trc_part *last;  /* at which the witness was not finite */
+    size_t step_count;     /* at which it was recorded so */
+    bool persists;         /* to the witness's last record, although training went on */
+    bool spoiled_weights;
+} trc_fault;
+
+static inline bool trc_has_recovered(const trc_fault *fault) {
+    return fault->aftermath > TRC_UNKNOWN_END && !fault->persists;
+}
+
+/* One worker's events. The caller gives room for `most` besides the fatal one. */
+typedef struct {
+    trc_fault fatal;
+    trc_fault *others;
+    size_t count, most;
+    bool has_more;
+} trc_faults;
+
+/* Adds a note if it passed over steps that a loss scaler seems to have skipped. */
+trc_status trc_find_faults(trc_job *job, trc_scope scope, trc_faults *faults);
+
+/* The same for a TensorBoard log. Its tags can count on different axes, so events go by the clock. */
+trc_status trc_find_logged_faults(trc_job *job, trc_scope scope, trc_faults *faults);
+
+/* Finds the first op of a tfdbg dump that gave an infinity or NaN, and fires if there is one. */
+trc_status trc_tell_of_faulty_op(trc_job *job, trc_scope scope);
+
+#define TRC_DUMP_LACKS_HEALTH                                                                                \
+    "The dump does not tell which outputs were finite. Record it with tensor_debug_mode=\"FULL_HEALTH\"."
+
+/* Fires for the gravest event, with the details and the advice that it calls for. `previous` is the last
+ * step of its worker's latest earlier event, or NULL. */
+trc_status trc_tell_of_fault(trc_job *job, const trc_fault *fault, const trc_part *previous);
+
+/* Fires for one of the others, in brief. They are numbered from 2. */
+void trc_tell_of_lesser_fault(trc_job *job, const trc_fault *fault, size_t event);
+
+/* Adds a detail on the tensors whose magnitude grew most in the steps before this one, if any did. */
+trc_status trc_tell_of_growth(trc_job *job, const trc_part *part);
+
+/* As in "NaN and -inf". */
+trc_phrase trc_non_finite_kinds(unsigned flags);
+
+#endif

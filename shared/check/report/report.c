@@ -1,0 +1,108 @@
+#include "check/report/report.h"
+
+#include "check/engine/rule.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+const char *trc_report_text(const cJSON *object, const char *key) {
+    const char *text = trc_json_member_text(object, key);
+    return text != NULL ? text : "";
+}
+
+static bool is_error(const cJSON *result) {
+    return strcmp(trc_report_text(result, "level"), "error") == 0;
+}
+
+trc_standing trc_result_standing(const cJSON *result, bool is_strict) {
+    const char *outcome = trc_report_text(result, "outcome");
+    if (strcmp(outcome, "fired") == 0)
+        return is_strict || is_error(result) ? TRC_FAILS : TRC_WARNS;
+    if (strcmp(outcome, "passed") == 0)
+        return TRC_PASSES;
+    const bool is_due =
+        trc_json_member_is_true(result, "requested") || trc_json_member_is_true(result, "damaged");
+    if (is_due)
+        return TRC_LACKS_VERDICT;
+    return trc_json_member_is_true(result, "essential") ? TRC_LEAVES_OPEN : TRC_DOES_NOT_APPLY;
+}
+
+trc_standing trc_report_standing(const cJSON *report) {
+    trc_standing worst = TRC_PASSES;
+    for (const cJSON *result = trc_json_first(report, "results"); result != NULL; result = result->next) {
+        const trc_standing standing = trc_result_standing(result, trc_json_member_is_true(report, "strict"));
+        worst = standing < worst ? standing : worst;
+    }
+    return worst;
+}
+
+void trc_report_add_verdict(trc_json *json, trc_standing worst, const trc_prose *details) {
+    static const char *const verdicts[] = {"Failed", "No verdict", "Worth a look", "Incomplete", "Passed"};
+    const int status = worst == TRC_FAILS ? 1 : 2 * (worst == TRC_LACKS_VERDICT);
+    trc_prose summary = {0};
+    trc_prose_add(&summary, "%s: %s.", verdicts[worst], trc_prose_text(details));
+    trc_json_add_bool(json, json->root, "ok", status == 0);
+    trc_json_add_integer(json, json->root, "status", status);
+    trc_json_add_text_copy(json, json->root, "summary", trc_prose_text(&summary));
+    json->failed |= summary.failed || details->failed;
+    free(summary.bytes.items);
+}
+
+static void add_summary(trc_json *json, const size_t counts[TRC_STANDINGS], trc_standing worst) {
+    trc_prose summary = {0};
+    if (counts[TRC_FAILS] > 0)
+        trc_prose_add(&summary, "%s, ", trc_counted(counts[TRC_FAILS], "error").text);
+    if (counts[TRC_WARNS] > 0)
+        trc_prose_add(&summary, "%s, ", trc_counted(counts[TRC_WARNS], "warning").text);
+    if (counts[TRC_LACKS_VERDICT] > 0)
+        trc_prose_add(&summary, "%s not evaluated, ", trc_counted(counts[TRC_LACKS_VERDICT], "rule").text);
+    if (counts[TRC_LEAVES_OPEN] > 0)
+        trc_prose_add(&summary, "%s on the loss's trend not evaluated, ",
+                      trc_counted(counts[TRC_LEAVES_OPEN], "rule").text);
+    trc_prose_add(&summary, "%s passed", trc_counted(counts[TRC_PASSES], "rule").text);
+    trc_report_add_verdict(json, worst, &summary);
+    free(summary.bytes.items);
+}
+
+/* Where it comes among the results. A default rule that was not evaluated comes last, essential or not. */
+static trc_standing rank_of(const cJSON *result) {
+    const trc_standing standing = trc_result_standing(result, false);
+    return standing == TRC_LEAVES_OPEN ? TRC_DOES_NOT_APPLY : standing;
+}
+
+void trc_report_make(trc_json *json, const char *location, const cJSON *results, bool is_strict) {
+    const cJSON *first = results != NULL ? results->child : NULL;
+    size_t counts[TRC_STANDINGS] = {0};
+    trc_standing worst = TRC_PASSES;
+    for (const cJSON *result = first; result != NULL; result = result->next) {
+        counts[trc_result_standing(result, false)]++;
+        const trc_standing standing = trc_result_standing(result, is_strict);
+        worst = standing < worst ? standing : worst;
+    }
+    add_summary(json, counts, worst);
+    trc_json_add_text(json, json->root, "trial", location);
+    trc_json_add_bool(json, json->root, "strict", is_strict);
+    cJSON *ordered = trc_json_add_array(json, json->root, "results");
+    for (trc_standing standing = 0; standing < TRC_STANDINGS; standing++) {
+        /* The table's last entry is NULL, as is the rule of a result that is a user's own. */
+        for (size_t place = 0; place == 0 || trc_rules[place - 1] != NULL; place++)
+            for (const cJSON *result = first; result != NULL; result = result->next)
+                if (rank_of(result) == standing &&
+                    trc_rule_find(trc_report_text(result, "rule")) == trc_rules[place])
+                    trc_json_add_copy(json, ordered, NULL, result);
+    }
+}
+
+trc_status trc_report_render(const cJSON *report, const char *format, trc_prose *out, trc_error *error) {
+    if (!cJSON_IsArray(trc_json_member(report, "results")) && !cJSON_IsArray(trc_json_member(report, "runs")))
+        return TRC_FAIL(error, TRC_BAD_ARGUMENT, "That is not a check's report.");
+    if (strcmp(format, "text") == 0)
+        trc_report_as_text(report, out);
+    else if (strcmp(format, "markdown") == 0)
+        trc_report_as_markdown(report, out);
+    else if (strcmp(format, "junit") == 0)
+        trc_report_as_junit(report, out);
+    else
+        return TRC_FAIL(error, TRC_BAD_ARGUMENT, "The format must be text, json, junit or markdown.");
+    return out->failed ? TRC_NO_MEMORY : TRC_OK;
+}

@@ -1,0 +1,182 @@
+#include "base/text.h"
+#include "catalog/digest_problems.h"
+#include "check/non_finite/fault.h"
+
+#include <inttypes.h>
+
+#define NOWHERE TRC_FINDING(TRC_NO_ID, NULL, TRC_UNSET, TRC_UNSET)
+
+static bool is_all_indexed(const trc_trial *trial) {
+    for (size_t i = 0; i < trial->digest.workers.count; i++)
+        if (!trial->digest.workers.items[i]->journal.manifest.indexed)
+            return false;
+    return true;
+}
+
+/* A run that went on after `index` has all that its digest lacks in the event files. */
+static bool is_harmless(const trc_trial *trial, const trc_problem *problem) {
+    return trc_text_after(problem->file, "collections/") != NULL ||
+           (trc_text_after(problem->cause, "the digest lacks ") != NULL && is_all_indexed(trial));
+}
+
+/* Gives how many are not harmless. */
+static size_t report_problems(trc_job *job, const trc_problems *problems) {
+    size_t count = 0;
+    for (size_t i = 0; i < problems->list.count; i++) {
+        const trc_problem *problem = &problems->list.items[i];
+        if (problem->cause == NULL)
+            continue;
+        trc_fire(job, NOWHERE, "%s: %s. %s", problem->file, problem->cause, problem->remedy);
+        count += !is_harmless(job->trial, problem);
+    }
+    return count;
+}
+
+/* Gives how many have nothing at all. */
+static trc_status report_workers(trc_job *job, size_t *absent) {
+    const trc_catalog *catalog = &job->trial->catalog;
+    const size_t count = catalog->workers.texts.count;
+    const trc_part **last = trc_job_allocate(job, count, sizeof(const trc_part *));
+    const trc_part **in_mode = trc_job_allocate(job, count * (TRC_GLOBAL + 1), sizeof(const trc_part *));
+    if (last == NULL || in_mode == NULL)
+        return TRC_NO_MEMORY;
+    size_t present = 0;
+    bool has_gone_back = false;
+    for (const trc_part *part = catalog->parts.items; part < catalog->parts.items + catalog->parts.count;
+         part++) {
+        const trc_part **before = &in_mode[part->worker * (TRC_GLOBAL + 1) + part->step.mode];
+        if (!has_gone_back && *before != NULL && part->step.mode == TRC_TRAIN &&
+            part->step.in_mode <= (*before)->step.in_mode) {
+            trc_fire(job, TRC_FINDING(TRC_NO_ID, part, TRC_UNSET, TRC_UNSET),
+                     "The steps go backwards: %s comes after step %" PRId64
+                     ", as when a job restarts without its state.",
+                     trc_when(job, part).text, (*before)->step.in_mode);
+            has_gone_back = true;
+        }
+        present += last[part->worker] == NULL;
+        *before = part;
+        last[part->worker] = part;
+    }
+    const trc_step end = catalog->parts.items[catalog->parts.count - 1].step;
+    for (size_t worker = 0; !job->check->follows && worker < count; worker++) {
+        const bool lacks_training = last[worker] != NULL && last[worker]->step.global + 1 < end.global &&
+                                    (end.mode == TRC_TRAIN || end.mode == TRC_GLOBAL);
+        if (lacks_training)
+            trc_fire(job, TRC_FINDING(TRC_NO_ID, last[worker], TRC_UNSET, TRC_UNSET),
+                     "A worker's recording stops at %s, and others go on to step %" PRId64 ".",
+                     trc_when(job, last[worker]).text, trc_step_number(end, end.mode));
+    }
+    const size_t expected = (size_t)trc_trial_worker_count(job->trial);
+    *absent = present < expected && !job->check->follows ? expected - present : 0;
+    if (*absent > 0)
+        trc_fire(job, NOWHERE, "Only %zu of the run's %zu workers recorded anything.", present, expected);
+    return TRC_OK;
+}
+
+static void report_spent_budget(trc_job *job) {
+    const trc_manifest *first = NULL;
+    const trc_part *part = NULL;
+    for (size_t i = 0; i < job->trial->digest.workers.count; i++) {
+        const trc_held_journal *journal = &job->trial->digest.workers.items[i]->journal;
+        const trc_manifest *manifest = &journal->manifest;
+        const trc_part *found =
+            trc_catalog_find_part(&job->trial->catalog, manifest->spent_at, journal->steps.worker);
+        if (manifest->spent_max_bytes > 0 && found != NULL &&
+            (first == NULL || manifest->spent_at < first->spent_at)) {
+            first = manifest;
+            part = found;
+        }
+    }
+    if (first != NULL)
+        trc_fire(job, TRC_FINDING(TRC_NO_ID, part, TRC_UNSET, (double)first->spent_max_bytes),
+                 "max_bytes (%" PRIu64
+                 ") ran out at %s. From there on the trial has statistics, and no stored values.",
+                 first->spent_max_bytes, trc_when(job, part).text);
+}
+
+static void report_idle_collections(trc_job *job) {
+    static const char *const built_in[] = {"all",
+                                           "weights",
+                                           "biases",
+                                           "gradients",
+                                           "losses",
+                                           "metrics",
+                                           "sm_metrics",
+                                           "optimizer_variables",
+                                           "inputs",
+                                           "outputs",
+                                           "layers",
+                                           "hyperparameters",
+                                           "predictions",
+                                           "labels",
+                                           "feature_importance",
+                                           "average_shap",
+                                           "full_shap",
+                                           "trees",
+                                           "tensorflow_summaries"};
+    const trc_collections *collections = &job->trial->collections;
+    for (size_t id = 0; id < collections->members.count; id++) {
+        const char *name = collections->names.texts.items[id];
+        const trc_names *patterns = &collections->members.items[id].patterns;
+        bool is_idle = patterns->texts.count > 0;
+        for (size_t i = 0; i < TRC_COUNT_OF(built_in); i++)
+            is_idle = is_idle && !trc_text_is_alike(name, built_in[i]);
+        for (uint32_t tensor = 0; is_idle && tensor < trc_tensor_count(job); tensor++)
+            is_idle = !trc_is_in_collection(job, name, tensor);
+        if (is_idle)
+            trc_fire(job, NOWHERE, "The collection \"%s\" is empty: its pattern \"%s\" matched nothing.",
+                     name, patterns->texts.items[0]);
+    }
+}
+
+static trc_status report_on_log(trc_job *job) {
+    const trc_held_log *log = &job->trial->log;
+    if (job->trial->catalog.parts.count == 0 && !job->check->follows)
+        trc_fire(job, NOWHERE, "The log has no steps. See that the job flushes or closes its writer.");
+    else if (job->trial->format == TRC_TFDBG && !log->dump.has_health && !job->check->follows)
+        trc_fire(job, NOWHERE, TRC_DUMP_LACKS_HEALTH);
+    const trc_replacements *replaced = &log->replacements;
+    if (replaced->non_finite_tag != NULL)
+        trc_note(job,
+                 "%s was not finite at step %" PRId64 " of attempt %" PRIu32 ", which a restart replaced.",
+                 replaced->non_finite_tag, replaced->non_finite_step, replaced->non_finite_attempt);
+    return TRC_OK;
+}
+
+static trc_status examine(trc_job *job) {
+    const bool is_running = trc_is_running(job);
+    trc_problems of_digest = {0};
+    const trc_status status = trc_digest_note_problems(job->trial, &of_digest);
+    size_t faults = report_problems(job, &of_digest) + report_problems(job, &job->trial->problems);
+    trc_problems_release(&of_digest);
+    TRC_TRY(status);
+    if (job->trial->catalog.is_of_log)
+        return report_on_log(job);
+    if (job->trial->catalog.parts.count == 0) {
+        if (!is_running)
+            trc_fire(
+                job, NOWHERE,
+                "The trial has no steps. Register the model, and see that its save interval fits the run.");
+        return TRC_OK;
+    }
+    size_t absent = 0;
+    TRC_TRY(report_workers(job, &absent));
+    report_spent_budget(job);
+    if (!is_running)
+        report_idle_collections(job);
+    if (!job->trial->ended && !is_running)
+        trc_note(job, "The run has not ended: it is still going, or it stopped early. Only its steps so far "
+                      "were checked.");
+    faults += absent;
+    job->outcome.is_uncertain = faults == 0 && job->outcome.findings.count > 0;
+    return TRC_OK;
+}
+
+const trc_rule trc_rule_recording_health = {
+    .name = "RecordingHealth",
+    .summary = "the trial is empty, lacks a worker, or has damage where the check read it",
+    .needs = "Any trial will do.",
+    .advice = "The other rules can judge only what is there. \"trialscope verify\" reads every file.",
+    .is_fact = true,
+    .examine = examine,
+};

@@ -1,0 +1,87 @@
+#include "base/text.h"
+#include "check/analysis/layers.h"
+#include "check/analysis/losses.h"
+
+/* The output after this tensor, if that is a tanh's or a sigmoid's: `watch` records no inputs. */
+static bool feeds(const trc_job *job, uint32_t tensor, const char *function) {
+    if (trc_is_input_of(job, tensor, function))
+        return true;
+    uint32_t next = tensor + 1;
+    while (next < trc_tensor_count(job) && trc_role_of(job, next) == TRC_ROLE_DEAD_UNITS)
+        next++;
+    return trc_role_of(job, tensor) == TRC_ROLE_ACTIVATION && next < trc_tensor_count(job) &&
+           trc_is_in_collection(job, function, next);
+}
+
+static bool suits(const trc_job *job, uint32_t tensor) {
+    return feeds(job, tensor, "tanh") || feeds(job, tensor, "sigmoid");
+}
+
+static trc_extent sloping_range(const trc_job *job) {
+    if (feeds(job, job->scope.tensor, "sigmoid") || trc_text_has(trc_name(job, job->scope.tensor), "sigmoid"))
+        return (trc_extent){trc_number(job, "threshold_sigmoid_min"),
+                            trc_number(job, "threshold_sigmoid_max")};
+    return (trc_extent){trc_number(job, "threshold_tanh_min"), trc_number(job, "threshold_tanh_max")};
+}
+
+static double percent_of_units(const trc_job *job, trc_operands operands) {
+    const trc_extent range = sloping_range(job);
+    return trc_percent_of_idle_units(job, operands.now, range.low, range.high,
+                                     trc_number(job, "threshold_inactivity"));
+}
+
+static double percent_of_elements(const trc_intervals *bins, const trc_part *part, const void *context) {
+    (void)part;
+    const trc_extent *range = context;
+    return 100 * (1 - trc_count_between(bins, range->low, range->high) /
+                          trc_count_between(bins, -HUGE_VAL, HUGE_VAL));
+}
+
+static trc_status examine(trc_job *job) {
+    const trc_extent range = sloping_range(job);
+    const double threshold = trc_number(job, "threshold_layer");
+    trc_scope scope = job->scope;
+    trc_bounds bounds;
+    TRC_TRY(trc_need_bounds(job, scope, &bounds));
+    if (bounds.low.of[TRC_STAT_MIN] > range.low && bounds.high.of[TRC_STAT_MAX] < range.high)
+        return TRC_OK;
+    trc_curve curve;
+    TRC_TRY(trc_end_at_convergence(job, &scope));
+    TRC_TRY(
+        trc_need_value_curve(job, scope, (trc_value_recipe){percent_of_units, 0, false, TRC_NO_ID}, &curve));
+    const bool is_by_unit = curve.count > 1;
+    if (!is_by_unit)
+        TRC_TRY(trc_need_histogram_curve(job, scope, percent_of_elements, &range, &curve));
+    const trc_curve streak = trc_find_streak(job, curve, -HUGE_VAL, threshold);
+    const double typical = trc_median(job, streak);
+    if (streak.count > 0)
+        trc_fire(
+            job, TRC_FINDING(scope.tensor, streak.parts[0], typical, threshold),
+            "%s%% of the %s of %s lie outside %s to %s %s, where the activation that they enter is flat.",
+            trc_shown(typical).text, is_by_unit ? "units" : "elements", trc_name(job, scope.tensor),
+            trc_shown(range.low).text, trc_shown(range.high).text, trc_during(job, streak).text);
+    return curve.count > 0 ? TRC_OK : trc_skip(job);
+}
+
+const trc_rule trc_rule_saturated_activation = {
+    .name = "SaturatedActivation",
+    .summary = "most of what enters a tanh or a sigmoid stays in its flat tails",
+    .needs = "Use watch on a model whose tanh and sigmoid are modules, or store their inputs.",
+    .advice = "Normalise that layer's inputs, or start its weights smaller.",
+    .parameters =
+        (const trc_parameter[]){
+            {"threshold_tanh_min", TRC_NUMBER, -9.4999, "Where tanh's lower tail begins", NULL},
+            {"threshold_tanh_max", TRC_NUMBER, 9.4999, "And its upper", NULL},
+            {"threshold_sigmoid_min", TRC_NUMBER, -23, "Where the sigmoid's lower tail begins", NULL},
+            {"threshold_sigmoid_max", TRC_NUMBER, 16.99999, "And its upper", NULL},
+            {"threshold_inactivity", TRC_NUMBER, 1,
+             "A stored unit that is out of the tails under this percentage of the time is saturated", NULL},
+            {"threshold_layer", TRC_NUMBER, 50,
+             "The greatest percentage of saturated units, or else elements", NULL},
+            TRC_PATIENCE,
+            {0}},
+    .suits = suits,
+    .is_by_tensor = true,
+    .reads_values = true,
+    .examine = examine,
+};

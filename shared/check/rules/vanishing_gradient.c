@@ -1,0 +1,50 @@
+#include "base/text.h"
+#include "check/analysis/losses.h"
+
+/* A bias before a normalisation, or an attention key's, has no gradient but rounding. */
+static bool suits(const trc_job *job, uint32_t tensor) {
+    const char *name = trc_name(job, tensor);
+    return trc_role_of(job, tensor) == TRC_ROLE_GRADIENT && !trc_text_has(name, "bias") &&
+           !trc_text_has(name, "add_grad");
+}
+
+/* Of the elements that are not zero, since an embedding's other rows were not used. */
+static double mean_magnitude(const trc_figures *figures) {
+    return figures->of[TRC_STAT_L1] / (figures->of[TRC_STAT_COUNT] - fmax(figures->of[TRC_STAT_ZEROS], 0));
+}
+
+static trc_status examine(trc_job *job) {
+    const double threshold = trc_number(job, "threshold");
+    trc_scope scope = job->scope;
+    trc_bounds bounds;
+    TRC_TRY(trc_need_bounds(job, scope, &bounds));
+    const double least = bounds.low.of[TRC_STAT_L1] / bounds.high.of[TRC_STAT_COUNT];
+    if (isnan(least))
+        return trc_skip(job);
+    if (least >= threshold)
+        return TRC_OK;
+    trc_curve curve;
+    TRC_TRY(trc_end_at_convergence(job, &scope));
+    TRC_TRY(trc_need_curve(job, scope, mean_magnitude, &curve));
+    const trc_curve streak = trc_find_streak(job, curve, threshold, HUGE_VAL);
+    const double typical = trc_median(job, streak);
+    if (streak.count > 0)
+        trc_fire(job, TRC_FINDING(scope.tensor, streak.parts[0], typical, threshold),
+                 "%s has a mean magnitude of %s %s, under %s.", trc_name(job, scope.tensor),
+                 trc_shown(typical).text, trc_during(job, streak).text, trc_shown(threshold).text);
+    return TRC_OK;
+}
+
+const trc_rule trc_rule_vanishing_gradient = {
+    .name = "VanishingGradient",
+    .summary = "the mean magnitude of a weight's gradient stays tiny",
+    .needs = "Record the gradients: their values, their statistics, or their L1 norm and shape.",
+    .advice = "Replace sigmoid or tanh in hidden layers, add residual connections or normalisation, and "
+              "check the initialisation.",
+    .parameters = (const trc_parameter[]){{"threshold", TRC_NUMBER, 1e-7, "The least mean magnitude", NULL},
+                                          TRC_PATIENCE,
+                                          {0}},
+    .suits = suits,
+    .is_by_tensor = true,
+    .examine = examine,
+};

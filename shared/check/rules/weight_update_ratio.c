@@ -1,0 +1,80 @@
+#include "check/analysis/losses.h"
+
+static bool suits(const trc_job *job, uint32_t tensor) {
+    return trc_role_of(job, tensor) == TRC_ROLE_WEIGHT;
+}
+
+/* No update at all is UnchangedTensor's to tell. */
+static double recorded_ratio(const trc_figures *figures) {
+    return figures->of[TRC_STAT_MEAN] > 0 ? figures->of[TRC_STAT_MEAN] : TRC_UNSET;
+}
+
+static double ratio_of_values(const trc_job *job, trc_operands operands) {
+    double moved = 0;
+    double size = 0;
+    for (size_t at = 0, count = trc_value_count(operands.now); at < count; at++) {
+        const double before = trc_value_at(operands.before, at);
+        const double change = trc_value_at(operands.now, at) - before;
+        moved += change * change;
+        size += before * before;
+    }
+    return moved > 0 && size > 0 && isfinite(moved) ? sqrt(moved) / (sqrt(size) + trc_number(job, "epsilon"))
+                                                    : TRC_UNSET;
+}
+
+static trc_status examine(trc_job *job) {
+    const double low = trc_number(job, "small_threshold");
+    const double high = trc_number(job, "large_threshold");
+    const uint32_t weight = job->scope.tensor;
+    const uint32_t recorded =
+        trc_is_given(job, "num_steps") ? TRC_NO_ID : trc_named(job, "update_ratio/", trc_name(job, weight));
+    trc_scope scope = job->scope;
+    trc_curve curve;
+    if (recorded != TRC_NO_ID) {
+        trc_bounds bounds;
+        scope.tensor = recorded;
+        TRC_TRY(trc_need_bounds(job, scope, &bounds));
+        if (bounds.low.of[TRC_STAT_MEAN] >= low && bounds.high.of[TRC_STAT_MEAN] <= high)
+            return TRC_OK;
+        TRC_TRY(trc_end_at_convergence(job, &scope));
+        TRC_TRY(trc_need_curve(job, scope, recorded_ratio, &curve));
+    } else {
+        const size_t lag = trc_is_given(job, "num_steps") ? trc_whole_number(job, "num_steps") : 1;
+        TRC_TRY(trc_end_at_convergence(job, &scope));
+        TRC_TRY(trc_need_value_curve(job, scope, (trc_value_recipe){ratio_of_values, lag, false, TRC_NO_ID},
+                                     &curve));
+    }
+    /* One update of many times the weight is enough, where one tiny update is not. */
+    trc_curve found = trc_find_streak(job, curve, low, HUGE_VAL);
+    for (size_t at = curve.count; at-- > 0;)
+        found = curve.values[at] > high ? trc_curve_slice(curve, at, 1) : found;
+    const double typical = trc_median(job, found);
+    if (found.count > 0)
+        trc_fire(job, TRC_FINDING(weight, found.parts[0], typical, typical > high ? high : low),
+                 "%s moves by %s times its own size %s, %s %s.", trc_name(job, weight),
+                 trc_shown(typical).text, trc_during(job, found).text, typical > high ? "over" : "under",
+                 trc_shown(typical > high ? high : low).text);
+    if (found.count > 0)
+        job->outcome.advice =
+            typical > high ? "Lower the learning rate, add a warm-up, or clip the gradients." : NULL;
+    return curve.count > 0 ? TRC_OK : trc_skip(job);
+}
+
+const trc_rule trc_rule_weight_update_ratio = {
+    .name = "WeightUpdateRatio",
+    .summary = "an update is far larger than its weight, or updates stay far too small, by L2 norm",
+    .needs = "Pass the optimizer to watch, or store the weights' values at several steps.",
+    .advice = "Raise the learning rate, or look for vanishing gradients.",
+    .parameters =
+        (const trc_parameter[]){{"num_steps", TRC_POSITIVE_WHOLE_NUMBER, TRC_UNSET,
+                                 "Compare stored values this many stored steps apart", NULL},
+                                {"large_threshold", TRC_NUMBER, 10, "The greatest ratio", NULL},
+                                {"small_threshold", TRC_NUMBER, 1e-8, "The least", NULL},
+                                {"epsilon", TRC_NUMBER, 1e-9, "Added to a stored weight's norm", NULL},
+                                TRC_PATIENCE,
+                                {0}},
+    .suits = suits,
+    .is_by_tensor = true,
+    .reads_values = true,
+    .examine = examine,
+};

@@ -1,0 +1,46 @@
+/* Fetches what some parts saved of one tensor, from the digest where it can and from the entries otherwise.
+ * Queries get their data through this, and so need not know which. */
+#ifndef TRC_FACTS_H
+#define TRC_FACTS_H
+
+#include "fetch/record_task.h"
+
+/* A value or its statistics, a shape, or one reduction. */
+typedef struct {
+    size_t index; /* of its part, in the reader's list */
+    uint32_t order;
+    trc_record_place record; /* of size 0 if there is none; the kind is always set */
+
+    /* One of these four is set. */
+    const trc_entry *entry;
+    const trc_row *row;
+    const trc_held_segment *lost_in; /* it is damaged, and nothing stands in for it */
+    trc_logged logged;
+
+    /* With a row */
+    const trc_rows *rows;
+    const trc_histogram *histogram; /* NULL unless it was asked for and can be read */
+} trc_fact;
+
+typedef struct trc_fact_reader trc_fact_reader;
+
+/* The caller fills it in, and keeps it where it is until the query's tasks are done. */
+struct trc_fact_reader {
+    trc_query *query;
+    uint32_t tensor;
+    trc_ids parts;  /* ascending, unless they are a log's */
+    uint32_t kinds; /* that are wanted */
+    bool with_histograms;
+    /* Called for each fact, in any order, at once or from a task. The fact dies when it returns. */
+    trc_status (*visit)(trc_fact_reader *reader, const trc_fact *fact);
+};
+
+trc_status trc_facts_read(trc_fact_reader *reader);
+
+/* For a fact with a row, or an entry that is a shape. */
+void trc_fact_shape(const trc_catalog *catalog, const trc_fact *fact, trc_shape *shape);
+
+/* Makes a lost fact the query's failure. */
+trc_status trc_fact_fail_as_lost(trc_query *query, const trc_fact *fact);
+
+#endif

@@ -1,0 +1,32 @@
+/* Reads a file of records from where it was last left, and holds each to its checksum. After damage it finds
+ * the next record, and the bytes skipped become a problem of the trial. A last record that is not all there
+ * is no damage: the next read takes it up. */
+#ifndef TRC_RECORD_STREAM_H
+#define TRC_RECORD_STREAM_H
+
+#include "fetch/query.h"
+
+typedef struct {
+    uint32_t file;
+    uint64_t offset; /* of the payload */
+    trc_span payload;
+    uint32_t crc;
+} trc_log_record;
+
+typedef struct {
+    void *context;
+    /* Optional. TRC_DAMAGED, with a message that completes "the record ...", becomes a problem too. */
+    trc_status (*take)(void *context, const trc_log_record *record, trc_error *phrase);
+    /* Optional. Also called if the file cannot be read, which is a problem as well. */
+    trc_status (*end)(void *context);
+} trc_record_taker;
+
+/* `state` must stay where it is until the query's tasks are done. */
+trc_status trc_record_stream_start(trc_query *query, uint32_t file, trc_log_file *state,
+                                   trc_record_taker taker);
+
+/* Where a message within a record is to be found again. */
+trc_log_place trc_log_place_of(const trc_crc32c *crc, const trc_log_record *record, trc_span message,
+                               bool is_tensor);
+
+#endif

@@ -1,0 +1,36 @@
+#include "load/log/verify.h"
+
+#include "load/log/record_stream.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    trc_verdict_query base;
+    uint32_t next_file;
+    trc_log_file state;
+} log_verify_query;
+
+static void release(trc_query *query) {
+    free(((log_verify_query *)query)->state.damage.items);
+}
+
+static trc_status check_next_file(trc_query *query) {
+    log_verify_query *self = (log_verify_query *)query;
+    trc_verdict *verdict = &self->base.verdict;
+    verdict->sound += self->state.records.sound;
+    verdict->unchecked += self->state.records.unchecked;
+    verdict->damaged += self->state.records.damaged + self->state.ends_in_damage;
+    release(query);
+    self->state = (trc_log_file){0};
+    if (self->next_file == query->trial->log.files.count)
+        return TRC_OK;
+    query->next_phase = check_next_file;
+    return trc_record_stream_start(query, self->next_file++, &self->state, (trc_record_taker){0});
+}
+
+trc_query *trc_log_verify_query_new(trc_trial *trial) {
+    trc_query *query = trc_query_new(trial, sizeof(log_verify_query), check_next_file);
+    if (query != NULL)
+        query->release = release;
+    return query;
+}

@@ -1,0 +1,43 @@
+/* Statistics of every tensor along a run, at a limited number of points. */
+#ifndef TRC_OVERVIEW_H
+#define TRC_OVERVIEW_H
+
+#include "catalog/lookup.h"
+#include "digest/summary.h"
+#include "fetch/query.h"
+
+/* A run of neighbouring steps. */
+typedef struct {
+    int64_t first_step, last_step; /* by the count of the mode that was asked for */
+    trc_step_span global;
+} trc_point;
+
+typedef struct {
+    trc_ids tensors;    /* in the order in which they were first recorded */
+    uint32_t *place_of; /* by tensor: its place among those, or TRC_NO_ID */
+    TRC_ARRAY(trc_point) points;
+    trc_extent *cells[TRC_STATISTICS]; /* tensor after tensor; NULL for a statistic that was not asked for */
+} trc_overview;
+
+/* Of a tensor's series within one point. NaN where it was not recorded. */
+trc_extent trc_overview_cell(const trc_overview *overview, trc_statistic statistic, uint32_t tensor,
+                             size_t point);
+
+typedef struct {
+    trc_filter filter;             /* its step is ignored */
+    int64_t first_step, last_step; /* global. A summary may bring in up to a group of steps beyond either */
+    uint64_t statistics;           /* a bit for each. The flags always come */
+    uint64_t most_points;
+} trc_overview_wish;
+
+/* NULL when out of memory. */
+trc_query *trc_overview_query_new(trc_trial *trial, trc_overview_wish wish);
+
+/* Keeps a new query to some tensors. Gives a flag for each, which the query owns and the caller sets for
+ * those that it wants; or NULL when out of memory. */
+bool *trc_overview_query_narrow(trc_query *query);
+
+/* The answer of a finished query, which still owns it. */
+const trc_overview *trc_overview_query_answer(const trc_query *query);
+
+#endif

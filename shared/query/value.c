@@ -1,0 +1,230 @@
+#include "query/value.h"
+
+#include "base/endian.h"
+#include "fetch/logged_task.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static trc_value_query *query_of(const trc_record_task *record) {
+    return (trc_value_query *)record->task.query;
+}
+
+static bool widens(const trc_value_query *self) {
+    return self->wish == TRC_WANT_WIDE_ELEMENTS && trc_dtype_is_narrow_float(self->value.dtype);
+}
+
+trc_status trc_value_add_strings(trc_value *value, const trc_string *strings, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        uint8_t size[sizeof(uint32_t)];
+        trc_store_u32(size, (uint32_t)strings[i].len);
+        TRC_TRY(trc_bytes_append(&value->elements, size, sizeof size));
+        TRC_TRY(trc_bytes_append(&value->elements, strings[i].data, strings[i].len));
+    }
+    return TRC_OK;
+}
+
+static trc_status begin(trc_record_task *record, const trc_event *event) {
+    trc_value_query *self = query_of(record);
+    trc_value *value = &self->value;
+    value->dtype = event->dtype;
+    value->shape = event->shape;
+    value->elements.count = 0;
+    if (self->wish == TRC_WANT_TYPE)
+        return TRC_OK;
+    if (event->dtype == TRC_STRING)
+        return trc_value_add_strings(value, event->strings, (size_t)event->element_count);
+
+    /* Exactly once: growing by steps would need room for the tensor twice over. */
+    const uint64_t size = widens(self) ? event->element_count * sizeof(float) : trc_event_content_size(event);
+    if (size >= SIZE_MAX || TRC_ARRAY_OPEN(&value->elements, 0, (size_t)size) == NULL)
+        return TRC_NO_MEMORY;
+    value->elements.count = 0;
+    return TRC_OK;
+}
+
+trc_status trc_value_add_widened(trc_value *value, const uint8_t *bytes, size_t size) {
+    const size_t count = size / trc_dtype_size(value->dtype);
+    void *room = TRC_ARRAY_OPEN(&value->elements, value->elements.count, count * sizeof(float));
+    if (room == NULL)
+        return TRC_NO_MEMORY;
+    trc_dtype_to_floats(value->dtype, bytes, count, room);
+    return TRC_OK;
+}
+
+static trc_status append_elements(trc_value_query *self, const uint8_t *bytes, size_t size) {
+    return widens(self) ? trc_value_add_widened(&self->value, bytes, size)
+                        : trc_bytes_append(&self->value.elements, bytes, size);
+}
+
+static trc_status content(trc_record_task *record, const uint8_t *bytes, size_t size) {
+    return append_elements(query_of(record), bytes, size);
+}
+
+trc_status trc_value_end_record(trc_record_task *record, const trc_error *failure) {
+    trc_value_query *self = query_of(record);
+    if (record->file_is_missing && self->value.has_dtype)
+        return TRC_OK; /* the digest had it */
+    if (failure != NULL && self->wish != TRC_WANT_TYPE)
+        return TRC_FAIL(&self->query.error, TRC_DAMAGED, "%s", failure->message);
+    self->value.has_dtype = self->value.has_shape = failure == NULL;
+    return TRC_OK;
+}
+
+static trc_status explain_no_value(trc_value_query *self, const char *what_was_saved, const char *remedy) {
+    const trc_trial *trial = self->query.trial;
+    if (trc_trial_lacks_values(trial))
+        remedy = "Values were left out when the run was packed. \"trialscope pack --with-data\" keeps them.";
+    return TRC_FAIL(&self->query.error, TRC_NOT_FOUND,
+                    "%s: only %s of \"%s\" at global step %" PRId64 ", not its value. %s", trial->location,
+                    what_was_saved, trial->catalog.tensor_names.texts.items[self->facts.tensor],
+                    trial->catalog.parts.items[self->part].step.global, remedy);
+}
+
+static trc_status explain_only_statistics(trc_value_query *self) {
+    const trc_catalog *catalog = &self->query.trial->catalog;
+    const trc_part *part = &catalog->parts.items[self->part];
+    const trc_filter filter = {self->filter.mode, TRC_ANY_STEP, part->worker, 0};
+    const trc_part *nearest = NULL;
+    trc_sample sample;
+    for (size_t cursor = 0; trc_lookup_next_sample(catalog, self->facts.tensor, filter, &cursor, &sample);)
+        if (sample.has_stored_value &&
+            (nearest == NULL || llabs(sample.part->step.global - part->step.global) <
+                                    llabs(nearest->step.global - part->step.global)))
+            nearest = sample.part;
+    trc_error remedy = {"Its series and histograms can be read."};
+    if (self->query.trial->format == TRC_TFDBG)
+        trc_error_set(&remedy, "To keep values, dump with tensor_debug_mode=\"FULL_TENSOR\".");
+    if (nearest != NULL)
+        trc_error_set(&remedy, "The nearest %s step that has its value is %" PRId64 ".",
+                      filter.mode == TRC_GLOBAL ? "global" : trc_mode_name(filter.mode),
+                      trc_step_number(nearest->step, filter.mode));
+    return explain_no_value(self, "statistics were saved", remedy.message);
+}
+
+/* The digest has the type of any tensor, and the value of one with a single element. */
+static trc_status take_row(trc_value_query *self, const trc_fact *fact) {
+    trc_value *value = &self->value;
+    value->has_dtype = value->has_shape = true;
+    value->dtype = (trc_dtype)fact->row->dtype;
+    trc_row_shape(fact->rows, fact->row, &value->shape);
+    if (self->wish == TRC_WANT_TYPE)
+        return TRC_OK;
+    if (!trc_row_has_element(fact->rows, fact->row))
+        return explain_only_statistics(self);
+    return append_elements(self, fact->row->element, trc_dtype_size(value->dtype));
+}
+
+trc_status trc_value_read_record(trc_value_query *self, const trc_record_place *record,
+                                 const trc_record_consumer *consumer) {
+    if (record->logged != NULL)
+        return trc_logged_tensor_read(&self->query, record->logged, consumer);
+    return trc_record_task_for(&self->query, sizeof(trc_record_task), record, consumer) != NULL
+               ? TRC_OK
+               : TRC_NO_MEMORY;
+}
+
+static trc_status read_plainly(trc_value_query *self, const trc_record_place *record) {
+    static const trc_record_consumer for_type = {.begin = begin, .end = trc_value_end_record};
+    static const trc_record_consumer for_elements = {
+        .begin = begin, .content = content, .end = trc_value_end_record};
+    return trc_value_read_record(self, record, self->wish == TRC_WANT_TYPE ? &for_type : &for_elements);
+}
+
+static trc_status take_logged(trc_value_query *self, const trc_fact *fact) {
+    const trc_logged logged = fact->logged;
+    trc_value *value = &self->value;
+    value->dtype = logged.detail != NULL ? logged.detail->dtype : logged.track->dtype;
+    if (logged.detail == NULL) {
+        const float narrow = value->dtype == TRC_FLOAT32 ? (float)logged.point->number : 0;
+        const void *element = value->dtype == TRC_FLOAT32 ? (const void *)&narrow : &logged.point->number;
+        value->has_dtype = value->has_shape = true;
+        return self->wish == TRC_WANT_TYPE ? TRC_OK
+                                           : append_elements(self, element, trc_dtype_size(value->dtype));
+    }
+    if (logged.track->form == TRC_LOGGED_TENSOR && trc_logged_has_value(logged)) {
+        trc_record_place record = fact->record;
+        record.logged = &logged.detail->place;
+        return self->read_record(self, &record);
+    }
+    value->has_dtype = logged.track->form == TRC_LOGGED_TENSOR && value->dtype != 0;
+    if (self->wish == TRC_WANT_TYPE)
+        return TRC_OK;
+    if (logged.track->form == TRC_LOGGED_IMAGES)
+        return explain_no_value(self, "encoded images were saved", "Ask for its images.");
+    return explain_only_statistics(self);
+}
+
+static trc_status visit(trc_fact_reader *reader, const trc_fact *fact) {
+    trc_value_query *self = (trc_value_query *)reader->query;
+    const bool wants_type = self->wish == TRC_WANT_TYPE;
+    if (fact->logged.point != NULL)
+        return take_logged(self, fact);
+    if (fact->record.kind >= TRC_ENTRY_REDUCTION)
+        return trc_reductions_take(reader->query, fact, true, &self->value.reductions);
+    if (fact->lost_in != NULL)
+        return wants_type || fact->record.kind == TRC_ENTRY_SHAPE
+                   ? TRC_OK
+                   : trc_fact_fail_as_lost(reader->query, fact);
+    if (fact->record.kind == TRC_ENTRY_SHAPE) {
+        self->value.has_shape = true;
+        trc_fact_shape(&reader->query->trial->catalog, fact, &self->value.shape);
+        return TRC_OK;
+    }
+    if (fact->row != NULL && (wants_type || fact->record.place.size == 0))
+        return take_row(self, fact);
+    if (fact->row != NULL && trc_row_has_element(fact->rows, fact->row))
+        TRC_TRY(take_row(self, fact)); /* in case the event files have been deleted */
+    return self->read_record(self, &fact->record);
+}
+
+static trc_status start(trc_query *query) {
+    trc_value_query *self = (trc_value_query *)query;
+    trc_sample sample = {0};
+    TRC_TRY(trc_lookup_sample(query->trial, self->facts.tensor, self->filter, &sample, &query->error));
+    self->part = (uint32_t)(sample.part - query->trial->catalog.parts.items);
+    self->facts.parts = (trc_ids){.items = &self->part, .count = 1};
+    query->next_phase = self->finish;
+
+    if (self->wish == TRC_WANT_REDUCTIONS)
+        self->facts.kinds = TRC_HAS_SHAPE | TRC_HAS_REDUCTIONS;
+    else if (sample.kinds & TRC_HAS_VALUE)
+        self->facts.kinds = TRC_HAS_VALUE;
+    else if (self->wish == TRC_WANT_TYPE)
+        self->facts.kinds = TRC_HAS_SHAPE;
+    else
+        return explain_no_value(
+            self, sample.kinds & TRC_HAS_REDUCTIONS ? "reductions were saved" : "the shape was saved",
+            "To keep values, record with save_raw_tensor=True.");
+    return trc_facts_read(&self->facts);
+}
+
+static void release(trc_query *query) {
+    free(((trc_value_query *)query)->value.elements.items);
+}
+
+void *trc_value_query_derive(trc_trial *trial, size_t size, uint32_t tensor, trc_filter filter,
+                             trc_value_record_reader *read_record, trc_query_phase *finish) {
+    trc_value_query *self = trc_query_new(trial, size, start);
+    if (self == NULL)
+        return NULL;
+    self->query.release = release;
+    self->facts = (trc_fact_reader){.query = &self->query, .tensor = tensor, .visit = visit};
+    self->filter = filter;
+    self->wish = TRC_WANT_ELEMENTS;
+    self->read_record = read_record;
+    self->finish = finish;
+    return self;
+}
+
+trc_query *trc_value_query_new(trc_trial *trial, uint32_t tensor, trc_filter filter, trc_value_wish wish) {
+    trc_value_query *self = trc_value_query_derive(trial, sizeof *self, tensor, filter, read_plainly, NULL);
+    if (self == NULL)
+        return NULL;
+    self->wish = wish;
+    return &self->query;
+}
+
+const trc_value *trc_value_query_answer(const trc_query *query) {
+    return &((const trc_value_query *)query)->value;
+}
