@@ -8,23 +8,23 @@ INTERPOSED := $(shell awk -F', *' '/^WRAP/ { print $$2 }' tests/faults/interpose
 JOB_SOURCES := tests/faults/job.c tests/core/support.c
 CMOCKA = $(shell pkg-config --libs cmocka)
 SANITIZE_THREADS := -O1 -g -fsanitize=thread
-KEEPER := shared/digest/keeper.c
+DIGEST_WRITER := shared/digest/digest_writer.c
 # What the writer's two threads both run. The reader has one.
 THREADED_SOURCES := $(wildcard native/src/*.c shared/base/*.c shared/digest/*.c) shared/format/crc32c.c
 
 build/objects/miniature/%.o: %.c $(GENERATED) mk/native.mk mk/integration/faults.mk
 	@mkdir -p $(@D)
-	$(call SHOW,cc) $(CC) $(NATIVE_FLAGS) -DTRC_KEEPER_IN_MINIATURE $(SANITIZE) -MMD -MP -c $< -o $@
+	$(call SHOW,cc) $(CC) $(NATIVE_FLAGS) -DTRC_DIGEST_WRITER_IN_MINIATURE $(SANITIZE) -MMD -MP -c $< -o $@
 
 build/objects/threaded/%.o: %.c $(GENERATED) mk/native.mk mk/integration/faults.mk
 	@mkdir -p $(@D)
-	$(call SHOW,cc) $(CC) $(NATIVE_FLAGS) -Inative/src -DTRC_KEEPER_IN_MINIATURE $(SANITIZE_THREADS) -MMD -MP -c $< -o $@
+	$(call SHOW,cc) $(CC) $(NATIVE_FLAGS) -Inative/src -DTRC_DIGEST_WRITER_IN_MINIATURE $(SANITIZE_THREADS) -MMD -MP -c $< -o $@
 
 build/objects/native/tests/faults/%.o build/objects/native/tests/core/%.o: CPPFLAGS += -Inative/src
 
 # With the libraries' own objects, so that their allocations can fail too.
 $(INTERPOSED_TESTS): build/%: $(call objects,sanitized,%.c $(JOB_SOURCES) tests/faults/interposer.c tests/faults/disk_model.c \
-		$(filter-out $(KEEPER),$(LIBRARY_SOURCES))) $(call objects,miniature,$(KEEPER)) $(call objects,vendored,$(VENDORED))
+		$(filter-out $(DIGEST_WRITER),$(LIBRARY_SOURCES))) $(call objects,miniature,$(DIGEST_WRITER)) $(call objects,vendored,$(VENDORED))
 	@mkdir -p $(@D)
 	$(call SHOW,link) $(CC) $(SANITIZE) $(INTERPOSED:%=-Xlinker --wrap=%) $^ -lm -pthread $(CMOCKA) -o $@
 

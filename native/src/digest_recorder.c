@@ -1,20 +1,20 @@
 #include "digest_recorder.h"
 
 #include "base/endian.h"
+#include "digest/digest_writer.h"
 #include "digest/journal.h"
-#include "digest/keeper.h"
 #include "folder_store.h"
 
 #include <stdlib.h>
 
 struct trc_digest_recorder {
-    trc_spool *spool;
+    trc_write_queue *queue;
     const trc_crc32c *crc;
     const char *worker;
 
-    /* The spool's thread's */
+    /* The write queue's thread's */
     trc_folder_store store;
-    trc_keeper *keeper;
+    trc_digest_writer *digest_writer;
     const trc_manifest *first_manifest; /* while opening */
 
     /* The caller's thread's */
@@ -28,7 +28,7 @@ struct trc_digest_recorder {
     trc_tally tally;
 };
 
-/* Jobs for the spool's thread */
+/* Jobs for the write queue's thread */
 
 static trc_status publish_roster(trc_digest_recorder *recorder, const trc_bytes *listing, trc_names *workers,
                                  bool *has_grown, trc_error *error) {
@@ -45,7 +45,7 @@ static trc_status publish_roster(trc_digest_recorder *recorder, const trc_bytes 
             TRC_TRY(trc_names_add(workers, worker.text, NULL));
     }
     *has_grown = workers->texts.count > count_before;
-    return *has_grown ? trc_keeper_write_roster(recorder->keeper, workers, error) : TRC_OK;
+    return *has_grown ? trc_digest_writer_write_roster(recorder->digest_writer, workers, error) : TRC_OK;
 }
 
 /* Workers that start together overwrite each other's rosters. Each looks again after writing, so the last one
@@ -65,22 +65,22 @@ static trc_status join_roster(trc_digest_recorder *recorder, trc_error *error) {
     return status;
 }
 
-static trc_status open_keeper(void *context, trc_span nothing, trc_error *error) {
+static trc_status open_digest_writer(void *context, trc_span nothing, trc_error *error) {
     (void)nothing;
     trc_digest_recorder *recorder = context;
-    TRC_TRY(trc_keeper_open(&recorder->store.store, recorder->crc, recorder->worker, recorder->first_manifest,
-                            &recorder->keeper, error));
+    TRC_TRY(trc_digest_writer_open(&recorder->store.store, recorder->crc, recorder->worker,
+                                   recorder->first_manifest, &recorder->digest_writer, error));
     return join_roster(recorder, error);
 }
 
 static trc_status restart(void *context, trc_span step_bytes, trc_error *error) {
     int64_t step = 0;
     memcpy(&step, step_bytes.bytes, sizeof step);
-    return trc_keeper_restart(((trc_digest_recorder *)context)->keeper, step, error);
+    return trc_digest_writer_restart(((trc_digest_recorder *)context)->digest_writer, step, error);
 }
 
 static trc_status add_step(void *context, trc_span record, trc_error *error) {
-    return trc_keeper_add(((trc_digest_recorder *)context)->keeper, record, error);
+    return trc_digest_writer_add(((trc_digest_recorder *)context)->digest_writer, record, error);
 }
 
 typedef struct {
@@ -91,45 +91,45 @@ typedef struct {
 static trc_status note_exhaustion(void *context, trc_span bytes, trc_error *error) {
     exhaustion noted;
     memcpy(&noted, bytes.bytes, sizeof noted);
-    return trc_keeper_note_spent_budget(((trc_digest_recorder *)context)->keeper, noted.max_bytes, noted.step,
-                                        error);
+    return trc_digest_writer_note_spent_budget(((trc_digest_recorder *)context)->digest_writer,
+                                               noted.max_bytes, noted.step, error);
 }
 
-static trc_status close_keeper(void *context, trc_span mark, trc_error *error) {
+static trc_status close_digest_writer(void *context, trc_span mark, trc_error *error) {
     const trc_ending ending = {.closed = true, .closing_mark = trc_load_u32(mark.bytes)};
-    return trc_keeper_finish(((trc_digest_recorder *)context)->keeper, ending, error);
+    return trc_digest_writer_finish(((trc_digest_recorder *)context)->digest_writer, ending, error);
 }
 
 /* The caller's thread */
 
-trc_status trc_digest_recorder_open(const trc_folder *folder, trc_spool *spool, const trc_crc32c *crc,
+trc_status trc_digest_recorder_open(const trc_folder *folder, trc_write_queue *queue, const trc_crc32c *crc,
                                     const char *worker, const trc_manifest *manifest,
                                     trc_digest_recorder **recorder, trc_error *error) {
     trc_digest_recorder *opened = *recorder = calloc(1, sizeof *opened);
     if (opened == NULL)
         return TRC_NO_MEMORY;
-    opened->spool = spool;
+    opened->queue = queue;
     opened->crc = crc;
     opened->worker = worker;
     opened->store = trc_folder_store_of(folder);
     opened->first_manifest = manifest;
     opened->attempt = (uint32_t)manifest->restarts.count;
     trc_tally_init(&opened->tally, trc_kernel_best());
-    return trc_spool_run(spool, open_keeper, opened, (trc_span){0}, error);
+    return trc_write_queue_run(queue, open_digest_writer, opened, (trc_span){0}, error);
 }
 
 trc_status trc_digest_recorder_restart(trc_digest_recorder *recorder, int64_t step, trc_error *error) {
     recorder->attempt++;
     recorder->attempt_start = step;
-    return trc_spool_run(recorder->spool, restart, recorder, (trc_span){(const uint8_t *)&step, sizeof step},
-                         error);
+    return trc_write_queue_run(recorder->queue, restart, recorder,
+                               (trc_span){(const uint8_t *)&step, sizeof step}, error);
 }
 
 trc_status trc_digest_recorder_note_spent_budget(trc_digest_recorder *recorder, uint64_t max_bytes,
                                                  int64_t step, trc_error *error) {
     const exhaustion noted = {max_bytes, step};
-    return trc_spool_send(recorder->spool, note_exhaustion, recorder,
-                          (trc_span){(const uint8_t *)&noted, sizeof noted}, error);
+    return trc_write_queue_send(recorder->queue, note_exhaustion, recorder,
+                                (trc_span){(const uint8_t *)&noted, sizeof noted}, error);
 }
 
 void trc_digest_recorder_begin_tensor(trc_digest_recorder *recorder, const trc_event *event) {
@@ -185,19 +185,19 @@ trc_status trc_digest_recorder_end_step(trc_digest_recorder *recorder, uint64_t 
     draft->step.events_mark = events_mark;
     recorder->record.count = 0;
     TRC_TRY(trc_step_draft_encode(draft, recorder->crc, &recorder->record));
-    return trc_spool_send(recorder->spool, add_step, recorder, trc_span_of(&recorder->record), error);
+    return trc_write_queue_send(recorder->queue, add_step, recorder, trc_span_of(&recorder->record), error);
 }
 
 trc_status trc_digest_recorder_finish(trc_digest_recorder *recorder, uint32_t closing_mark,
                                       trc_error *error) {
-    return trc_spool_run(recorder->spool, close_keeper, recorder,
-                         (trc_span){(const uint8_t *)&closing_mark, sizeof closing_mark}, error);
+    return trc_write_queue_run(recorder->queue, close_digest_writer, recorder,
+                               (trc_span){(const uint8_t *)&closing_mark, sizeof closing_mark}, error);
 }
 
 void trc_digest_recorder_free(trc_digest_recorder *recorder) {
     if (recorder == NULL)
         return;
-    trc_keeper_free(recorder->keeper);
+    trc_digest_writer_free(recorder->digest_writer);
     trc_step_draft_release(&recorder->draft);
     trc_names_release(&recorder->texts);
     free(recorder->record.items);

@@ -1,17 +1,17 @@
 /* The digest's side of a recording: measures tensors on the caller's thread, and keeps the files on the
- * spool's. */
+ * write queue's. */
 #ifndef TRC_DIGEST_RECORDER_H
 #define TRC_DIGEST_RECORDER_H
 
 #include "digest/manifest.h"
 #include "format/event.h"
-#include "spool.h"
+#include "write_queue.h"
 
 typedef struct trc_digest_recorder trc_digest_recorder;
 
 /* Goes on from `manifest`, and puts the worker on the roster. `folder`, `crc` and `worker` must outlive it.
- * The caller frees *recorder, after a failure too, but only once the spool has stopped. */
-trc_status trc_digest_recorder_open(const trc_folder *folder, trc_spool *spool, const trc_crc32c *crc,
+ * The caller frees *recorder, after a failure too, but only once the write queue has stopped. */
+trc_status trc_digest_recorder_open(const trc_folder *folder, trc_write_queue *queue, const trc_crc32c *crc,
                                     const char *worker, const trc_manifest *manifest,
                                     trc_digest_recorder **recorder, trc_error *error);
 

@@ -37,7 +37,8 @@ static trc_status append(trc_event_writer *writer, trc_span bytes, trc_error *er
         memcpy(writer->start + writer->size, bytes.bytes, bytes.size < room ? bytes.size : room);
     }
     writer->size += bytes.size;
-    return writer->kept_size > 0 ? TRC_OK : trc_spool_append(writer->spool, bytes.bytes, bytes.size, error);
+    return writer->kept_size > 0 ? TRC_OK
+                                 : trc_write_queue_append(writer->queue, bytes.bytes, bytes.size, error);
 }
 
 trc_status trc_event_writer_add(trc_event_writer *writer, trc_span piece, trc_error *error) {
@@ -48,7 +49,7 @@ trc_status trc_event_writer_add(trc_event_writer *writer, trc_span piece, trc_er
 
 trc_status trc_event_writer_begin_record(trc_event_writer *writer, const trc_event *event, trc_error *error) {
     if (writer->size == 0 && writer->kept_size == 0)
-        trc_spool_begin(writer->spool, events_path(writer).text);
+        trc_write_queue_begin(writer->queue, events_path(writer).text);
     writer->head.count = 0;
     TRC_TRY(trc_event_encode_head(event, writer->tail.count, &writer->head));
     const uint64_t payload_size = writer->head.count + trc_event_content_size(event) + writer->tail.count;
@@ -77,7 +78,8 @@ trc_status trc_event_writer_add_shape(trc_event_writer *writer, const char *name
 }
 
 trc_status trc_event_writer_publish_events(trc_event_writer *writer, trc_error *error) {
-    return writer->size > 0 && writer->kept_size == 0 ? trc_spool_publish(writer->spool, error) : TRC_OK;
+    return writer->size > 0 && writer->kept_size == 0 ? trc_write_queue_publish(writer->queue, error)
+                                                      : TRC_OK;
 }
 
 trc_status trc_event_writer_publish_index(trc_event_writer *writer, trc_error *error) {
@@ -90,8 +92,8 @@ trc_status trc_event_writer_publish_index(trc_event_writer *writer, trc_error *e
     index.events_path = path.text;
     char *text = NULL;
     TRC_TRY(trc_index_encode(&index, &text));
-    const trc_status status = trc_spool_write_text(
-        writer->spool, trc_path_of_index(writer->step.global, writer->worker).text, text, error);
+    const trc_status status = trc_write_queue_write_text(
+        writer->queue, trc_path_of_index(writer->step.global, writer->worker).text, text, error);
     cJSON_free(text);
     return status;
 }

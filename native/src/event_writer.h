@@ -6,11 +6,11 @@
 #include "format/chunks.h"
 #include "format/event.h"
 #include "format/index.h"
-#include "spool.h"
+#include "write_queue.h"
 
 /* Start from zeros and the first five members, whose pointers must outlive it. */
 typedef struct {
-    trc_spool *spool;
+    trc_write_queue *queue;
     const trc_crc32c *crc;
     const char *worker;
     bool takes_checksums, writes_checksums;

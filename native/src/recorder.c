@@ -2,14 +2,14 @@
 
 #include "base/text.h"
 #include "budget.h"
-#include "claim.h"
 #include "crc32c_hardware.h"
 #include "digest_recorder.h"
 #include "event_writer.h"
 #include "float_mode.h"
 #include "format/reduction.h"
-#include "past.h"
+#include "resume_state.h"
 #include "wall_time.h"
+#include "worker_lock.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -33,11 +33,11 @@ struct trc_recorder {
     trc_worker_name worker;
     trc_crc32c crc;
     trc_folder folder;
-    trc_claim claim;
-    trc_spool *spool;
+    trc_worker_lock worker_lock;
+    trc_write_queue *queue;
     trc_digest_recorder *digest; /* or NULL */
     bool digest_has_gaps;
-    trc_past past; /* until the first step of a recording that resumes */
+    trc_resume_state resumed; /* until the first step of a recording that resumes */
 
     uint64_t max_bytes;
     trc_budget budget;
@@ -57,10 +57,10 @@ struct trc_recorder {
 };
 
 void trc_recorder_free(trc_recorder *recorder) {
-    trc_spool_free(recorder->spool);
+    trc_write_queue_free(recorder->queue);
     trc_digest_recorder_free(recorder->digest);
-    trc_past_release(&recorder->past);
-    trc_claim_release(&recorder->claim);
+    trc_resume_state_release(&recorder->resumed);
+    trc_worker_lock_release(&recorder->worker_lock);
     trc_folder_close(&recorder->folder);
     trc_collections_release(&recorder->collections);
     trc_names_release(&recorder->tensor_names);
@@ -69,55 +69,55 @@ void trc_recorder_free(trc_recorder *recorder) {
     free(recorder);
 }
 
-static trc_status spool_collections_if_changed(trc_recorder *recorder, trc_error *error) {
+static trc_status queue_collections_if_changed(trc_recorder *recorder, trc_error *error) {
     if (!recorder->collections_changed)
         return TRC_OK;
     recorder->collections_changed = false;
     char *text = NULL;
     TRC_TRY(trc_collections_encode(&recorder->collections, &text));
-    const trc_status status = trc_spool_write_text(
-        recorder->spool, trc_path_of_collections(recorder->worker.text).text, text, error);
+    const trc_status status = trc_write_queue_write_text(
+        recorder->queue, trc_path_of_collections(recorder->worker.text).text, text, error);
     cJSON_free(text);
     return status;
 }
 
-static trc_status take_up_past(trc_recorder *recorder, trc_error *error) {
-    TRC_TRY(trc_past_read(&recorder->folder, recorder->worker.text, &recorder->past, error));
-    recorder->collections = recorder->past.collections;
-    recorder->past.collections = (trc_collections){0};
+static trc_status resume_from(trc_recorder *recorder, trc_error *error) {
+    TRC_TRY(trc_resume_state_read(&recorder->folder, recorder->worker.text, &recorder->resumed, error));
+    recorder->collections = recorder->resumed.collections;
+    recorder->resumed.collections = (trc_collections){0};
     recorder->collections_changed = true;
-    return trc_claim_reopen(&recorder->claim, error);
+    return trc_worker_lock_reopen(&recorder->worker_lock, error);
 }
 
 static trc_status open_digest(trc_recorder *recorder, trc_error *error) {
-    trc_manifest *manifest = &recorder->past.manifest;
-    if (!recorder->past.has_manifest)
+    trc_manifest *manifest = &recorder->resumed.manifest;
+    if (!recorder->resumed.has_manifest)
         manifest->created = trc_wall_time();
-    manifest->worker_count = (uint32_t)recorder->claim.worker_count;
+    manifest->worker_count = (uint32_t)recorder->worker_lock.worker_count;
     manifest->indexed = manifest->closed = false;
     manifest->closing_mark = 0;
     if (manifest->spent_max_bytes != recorder->max_bytes)
         manifest->spent_max_bytes = 0;
     recorder->budget.is_exhausted = manifest->spent_max_bytes > 0;
-    recorder->digest_has_gaps = recorder->past.has_gaps;
-    return trc_digest_recorder_open(&recorder->folder, recorder->spool, &recorder->crc, recorder->worker.text,
+    recorder->digest_has_gaps = recorder->resumed.has_gaps;
+    return trc_digest_recorder_open(&recorder->folder, recorder->queue, &recorder->crc, recorder->worker.text,
                                     manifest, &recorder->digest, error);
 }
 
 static trc_status start(trc_recorder *recorder, const char *directory, const trc_recorder_options *options,
                         trc_error *error) {
     TRC_TRY(trc_folder_open(&recorder->folder, directory, options->syncs, error));
-    recorder->claim = (trc_claim){.folder = &recorder->folder,
-                                  .worker = recorder->worker.text,
-                                  .worker_count = options->worker_count,
-                                  .keeps_digest = options->keeps_digest,
-                                  .resumes = options->resumes};
-    TRC_TRY(trc_spool_new(&recorder->folder, &recorder->claim.own, options->queue_size_bytes,
-                          &recorder->spool, error));
-    TRC_TRY(trc_claim_take(&recorder->claim, error));
+    recorder->worker_lock = (trc_worker_lock){.folder = &recorder->folder,
+                                              .worker = recorder->worker.text,
+                                              .worker_count = options->worker_count,
+                                              .keeps_digest = options->keeps_digest,
+                                              .resumes = options->resumes};
+    TRC_TRY(trc_write_queue_new(&recorder->folder, &recorder->worker_lock.own, options->queue_size_bytes,
+                                &recorder->queue, error));
+    TRC_TRY(trc_worker_lock_take(&recorder->worker_lock, error));
     if (options->resumes)
-        TRC_TRY(take_up_past(recorder, error));
-    recorder->events = (trc_event_writer){.spool = recorder->spool,
+        TRC_TRY(resume_from(recorder, error));
+    recorder->events = (trc_event_writer){.queue = recorder->queue,
                                           .crc = &recorder->crc,
                                           .worker = recorder->worker.text,
                                           .takes_checksums = options->checksums || options->keeps_digest,
@@ -125,11 +125,11 @@ static trc_status start(trc_recorder *recorder, const char *directory, const trc
     recorder->max_bytes = options->max_bytes;
     recorder->budget = (trc_budget){
         .limit = options->max_bytes > 0 ? options->max_bytes / options->worker_count : UINT64_MAX,
-        .spent = recorder->past.stored_size};
+        .spent = recorder->resumed.stored_size};
     recorder->collections.worker_count = (int64_t)options->worker_count;
     trc_collection *always_present = NULL;
     TRC_TRY(trc_collections_get(&recorder->collections, TRC_DEFAULT_COLLECTION, &always_present));
-    TRC_TRY(spool_collections_if_changed(recorder, error));
+    TRC_TRY(queue_collections_if_changed(recorder, error));
     return options->keeps_digest ? open_digest(recorder, error) : TRC_OK;
 }
 
@@ -155,16 +155,16 @@ trc_status trc_recorder_open(const char *directory, const trc_recorder_options *
 
 /* The digest first: after a kill between the two, it tells the next attempt where the files belong. */
 static trc_status restart(trc_recorder *recorder, int64_t step, trc_error *error) {
-    const int64_t first_retired = trc_past_first_retired(&recorder->past, step);
+    const int64_t first_retired = trc_resume_state_first_retired(&recorder->resumed, step);
     TRC_TRY(trc_digest_recorder_restart(recorder->digest, first_retired, error));
-    TRC_TRY(
-        trc_past_set_aside(&recorder->past, &recorder->folder, recorder->worker.text, first_retired, error));
-    trc_past_release(&recorder->past);
+    TRC_TRY(trc_resume_state_set_aside(&recorder->resumed, &recorder->folder, recorder->worker.text,
+                                       first_retired, error));
+    trc_resume_state_release(&recorder->resumed);
     return TRC_OK;
 }
 
 bool trc_recorder_awaits_restart(const trc_recorder *recorder) {
-    return recorder->past.exists;
+    return recorder->resumed.exists;
 }
 
 static trc_status open_step(trc_recorder *recorder, trc_step step, uint64_t kept_size) {
@@ -179,16 +179,16 @@ trc_status trc_recorder_begin_step(trc_recorder *recorder, trc_step step, trc_er
         return TRC_FAIL(error, TRC_BAD_ARGUMENT,
                         "Step %" PRId64 " is still open. Call trs_writer_end_step first.",
                         recorder->events.step.global);
-    const bool is_restart = recorder->past.exists;
+    const bool is_restart = recorder->resumed.exists;
     if (is_restart && step.global < 0 && recorder->collections.worker_count > 1)
         return TRC_FAIL(
             error, TRC_BAD_ARGUMENT,
             "Workers stop at different steps, so those that resume cannot begin at TRS_NEXT_STEP. Pass the "
             "checkpoint's step.");
     if (step.global < 0)
-        step.global = is_restart ? recorder->past.next_step : recorder->next_step;
+        step.global = is_restart ? recorder->resumed.next_step : recorder->next_step;
     if (is_restart)
-        trc_past_next_mode_steps(&recorder->past, step.global, recorder->next_mode_steps);
+        trc_resume_state_next_mode_steps(&recorder->resumed, step.global, recorder->next_mode_steps);
     if (step.mode == TRC_GLOBAL)
         step.in_mode = step.global;
     if (step.in_mode < 0)
@@ -387,7 +387,7 @@ trc_status trc_recorder_end_step(trc_recorder *recorder, trc_error *error) {
     TRC_TRY(require_open_step(recorder, error));
     recorder->in_step = false;
     TRC_TRY(trc_event_writer_publish_events(&recorder->events, error));
-    TRC_TRY(spool_collections_if_changed(recorder, error));
+    TRC_TRY(queue_collections_if_changed(recorder, error));
     TRC_TRY(trc_event_writer_publish_index(&recorder->events, error));
     if (recorder->digest == NULL)
         return TRC_OK;
@@ -401,8 +401,8 @@ trc_status trc_recorder_end_step(trc_recorder *recorder, trc_error *error) {
 
 trc_status trc_recorder_flush(trc_recorder *recorder, trc_error *error) {
     if (!recorder->in_step)
-        TRC_TRY(spool_collections_if_changed(recorder, error));
-    return trc_spool_drain(recorder->spool, error);
+        TRC_TRY(queue_collections_if_changed(recorder, error));
+    return trc_write_queue_drain(recorder->queue, error);
 }
 
 static trc_status close_digest(trc_recorder *recorder, trc_error *error) {
@@ -419,5 +419,5 @@ trc_status trc_recorder_finish(trc_recorder *recorder, trc_error *error) {
     TRC_TRY(trc_recorder_flush(recorder, error));
     if (recorder->digest != NULL)
         TRC_TRY(close_digest(recorder, error));
-    return trc_claim_close(&recorder->claim, error);
+    return trc_worker_lock_close(&recorder->worker_lock, error);
 }

@@ -45,7 +45,7 @@ trc_status trc_step_file_open(const char *directory, const char *worker, int64_t
                                         .worker = opened->worker.text,
                                         .takes_checksums = checksums,
                                         .writes_checksums = checksums};
-    return trc_spool_new(&opened->folder, NULL, QUEUE_SIZE, &opened->events.spool, error);
+    return trc_write_queue_new(&opened->folder, NULL, QUEUE_SIZE, &opened->events.queue, error);
 }
 
 static trc_status admit(trc_step_file *file, trc_event *event, trc_error *error) {
@@ -84,13 +84,13 @@ trc_status trc_step_file_write_shape(trc_step_file *file, trc_event *event, trc_
 trc_status trc_step_file_finish(trc_step_file *file, trc_error *error) {
     TRC_TRY(trc_event_writer_publish_events(&file->events, error));
     TRC_TRY(trc_event_writer_publish_index(&file->events, error));
-    return trc_spool_drain(file->events.spool, error);
+    return trc_write_queue_drain(file->events.queue, error);
 }
 
 void trc_step_file_free(trc_step_file *file) {
     if (file == NULL)
         return;
-    trc_spool_free(file->events.spool);
+    trc_write_queue_free(file->events.queue);
     trc_event_writer_release(&file->events);
     trc_names_release(&file->names);
     trc_folder_close(&file->folder);

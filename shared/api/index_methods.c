@@ -75,44 +75,46 @@ static trc_status answer_step(trc_call *call, trc_json *json) {
 
 static trc_status end_unless(trc_call *call, bool goes_on, trc_status status) {
     if (!goes_on) {
-        trc_keeper_free(call->trial->keeper);
-        call->trial->keeper = NULL;
+        trc_digest_writer_free(call->trial->digest_writer);
+        call->trial->digest_writer = NULL;
     }
     return status;
 }
 
 static trc_status begin(trc_call *call) {
     trc_trial *trial = call->trial;
-    if (trial->store == NULL || trial->keeper != NULL)
+    if (trial->store == NULL || trial->digest_writer != NULL)
         return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "The trial cannot be written to now.");
     trc_plan plan;
     trc_status status = make_plan(call, &plan);
     if (status == TRC_OK && plan.kind == TRC_PLAN_BLOCKED)
         status = TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "A journal that cannot be read is not replaced.");
     if (status == TRC_OK)
-        status =
-            trc_plan_begin(trial, call->filter.worker, &plan, trial->store, &trial->keeper, &call->error);
+        status = trc_plan_begin(trial, call->filter.worker, &plan, trial->store, &trial->digest_writer,
+                                &call->error);
     trc_plan_release(&plan);
     return end_unless(call, status == TRC_OK, status);
 }
 
-static trc_status require_keeper(trc_call *call) {
-    return call->trial->keeper != NULL ? TRC_OK
-                                       : TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "indexBegin comes first.");
+static trc_status require_digest_writer(trc_call *call) {
+    return call->trial->digest_writer != NULL
+               ? TRC_OK
+               : TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "indexBegin comes first.");
 }
 
 static trc_status add(trc_call *call) {
-    TRC_TRY(require_keeper(call));
-    const trc_status status = trc_keeper_add(call->trial->keeper, call->payload, &call->error);
+    TRC_TRY(require_digest_writer(call));
+    const trc_status status = trc_digest_writer_add(call->trial->digest_writer, call->payload, &call->error);
     return end_unless(call, status == TRC_OK, status);
 }
 
 static trc_status end(trc_call *call) {
-    TRC_TRY(require_keeper(call));
+    TRC_TRY(require_digest_writer(call));
     const trc_ending ending = {.closed = call->trial->ended && trc_call_flag(call, "complete"),
                                .whole_below =
                                    trc_call_flag(call, "whole") ? trc_plan_end_step(call->trial) : 0};
-    return end_unless(call, false, trc_keeper_finish(call->trial->keeper, ending, &call->error));
+    return end_unless(call, false,
+                      trc_digest_writer_finish(call->trial->digest_writer, ending, &call->error));
 }
 
 const trc_method trc_index_methods[] = {

@@ -37,7 +37,7 @@ static trc_status answer_digest(trc_call *call, trc_json *json) {
 }
 
 static trc_status add_step(trc_call *call) {
-    if (call->trial->keeper == NULL)
+    if (call->trial->digest_writer == NULL)
         return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "packDigest comes first.");
     return trc_digest_copy_add_step(call->trial, call->payload, &call->error);
 }

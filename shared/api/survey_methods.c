@@ -138,12 +138,12 @@ static trc_status answer_trace(trc_call *call, trc_json *json) {
         return TRC_NO_MEMORY;
     for (size_t row = 0; row < rows; row++) {
         const trc_series_reader *reader = &trace->tensors[row];
-        const trc_sample sample = trc_catalog_sample(catalog, reader->facts.tensor,
-                                                     &catalog->parts.items[reader->facts.parts.items[0]]);
+        const trc_sample sample = trc_catalog_sample(catalog, reader->samples.tensor,
+                                                     &catalog->parts.items[reader->samples.parts.items[0]]);
         cJSON *entry = trc_json_add_object(json, tensors, NULL);
-        trc_json_add_text(json, entry, "name", catalog->tensor_names.texts.items[reader->facts.tensor]);
+        trc_json_add_text(json, entry, "name", catalog->tensor_names.texts.items[reader->samples.tensor]);
         trc_add_what_was_saved(json, entry, &sample);
-        trc_add_op(json, entry, call->trial, reader->facts.tensor);
+        trc_add_op(json, entry, call->trial, reader->samples.tensor);
         for (size_t i = 0; i < TRC_COUNT_OF(names); i++)
             out[i * rows + row] =
                 *trc_series_cell(&reader->series, (trc_column)(TRC_COLUMN_STATISTICS + i), 0);

@@ -59,32 +59,31 @@ trc_path trc_held_digest_events_path(const trc_held_digest *digest, const trc_ca
                : usual;
 }
 
-static size_t seek_sighting(const trc_worker_digest *digest, int64_t step) {
+static size_t seek_probe(const trc_worker_digest *digest, int64_t step) {
     size_t at = 0;
-    TRC_SEEK(at, digest->sightings.count, digest->sightings.items[at].step < step);
+    TRC_SEEK(at, digest->probes.count, digest->probes.items[at].step < step);
     return at;
 }
 
-trc_sighting *trc_worker_digest_sighting(const trc_worker_digest *digest, int64_t step) {
-    const size_t at = seek_sighting(digest, step);
-    return at < digest->sightings.count && digest->sightings.items[at].step == step
-               ? &digest->sightings.items[at]
-               : NULL;
+trc_file_probe *trc_worker_digest_probe(const trc_worker_digest *digest, int64_t step) {
+    const size_t at = seek_probe(digest, step);
+    return at < digest->probes.count && digest->probes.items[at].step == step ? &digest->probes.items[at]
+                                                                              : NULL;
 }
 
-trc_sighting *trc_worker_digest_want_sighting(trc_worker_digest *digest, int64_t step) {
-    trc_sighting *sighting = trc_worker_digest_sighting(digest, step);
-    if (sighting != NULL)
-        return sighting;
-    sighting = TRC_ARRAY_OPEN(&digest->sightings, seek_sighting(digest, step), 1);
-    if (sighting != NULL)
-        *sighting = (trc_sighting){.step = step, .state = TRC_SIGHTING_WANTED};
-    return sighting;
+trc_file_probe *trc_worker_digest_want_probe(trc_worker_digest *digest, int64_t step) {
+    trc_file_probe *probe = trc_worker_digest_probe(digest, step);
+    if (probe != NULL)
+        return probe;
+    probe = TRC_ARRAY_OPEN(&digest->probes, seek_probe(digest, step), 1);
+    if (probe != NULL)
+        *probe = (trc_file_probe){.step = step, .state = TRC_PROBE_WANTED};
+    return probe;
 }
 
-void trc_worker_digest_forget_latest_sightings(trc_worker_digest *digest) {
+void trc_worker_digest_forget_latest_probes(trc_worker_digest *digest) {
     if (trc_worker_digest_is_open(digest))
-        digest->sightings.count = seek_sighting(digest, digest->last_step);
+        digest->probes.count = seek_probe(digest, digest->last_step);
 }
 
 /* Settling */
@@ -131,18 +130,18 @@ static trc_status disown(trc_worker_digest *digest, trc_catalog *catalog, trc_pa
     return TRC_ARRAY_ADD(&digest->stale_steps, part->step.global);
 }
 
-static trc_status disown_sighted(trc_worker_digest *digest, trc_catalog *catalog, trc_sighting_state state) {
-    for (size_t i = 0; i < digest->sightings.count; i++) {
-        const trc_sighting *sighting = &digest->sightings.items[i];
-        trc_part *part = sighting->state == state
-                             ? trc_catalog_find_part(catalog, sighting->step, digest->journal.steps.worker)
+static trc_status disown_probed(trc_worker_digest *digest, trc_catalog *catalog, trc_file_probe_state state) {
+    for (size_t i = 0; i < digest->probes.count; i++) {
+        const trc_file_probe *probe = &digest->probes.items[i];
+        trc_part *part = probe->state == state
+                             ? trc_catalog_find_part(catalog, probe->step, digest->journal.steps.worker)
                              : NULL;
         const trc_step_row *row = part != NULL ? trc_catalog_step_row(catalog, part) : NULL;
         if (row == NULL || row->events_size == 0 || trc_manifest_retires(&digest->journal.manifest, row) ||
-            (state == TRC_SIGHTING_FOUND && sighting->mark == row->events_mark))
+            (state == TRC_PROBE_FOUND && probe->mark == row->events_mark))
             continue;
-        if (state == TRC_SIGHTING_GONE && digest->first_vanished_step < 0)
-            digest->first_vanished_step = sighting->step;
+        if (state == TRC_PROBE_GONE && digest->first_vanished_step < 0)
+            digest->first_vanished_step = probe->step;
         TRC_TRY(disown(digest, catalog, part));
     }
     return TRC_OK;
@@ -153,9 +152,9 @@ static trc_status disown_sighted(trc_worker_digest *digest, trc_catalog *catalog
 static trc_status disown_stale_steps(trc_worker_digest *digest, trc_catalog *catalog) {
     if (digest->journal.state == TRC_JOURNAL_ABSENT)
         return TRC_OK;
-    TRC_TRY(disown_sighted(digest, catalog, TRC_SIGHTING_FOUND));
+    TRC_TRY(disown_probed(digest, catalog, TRC_PROBE_FOUND));
     return digest->stale_steps.count > 0 && !digest->has_unstored_rows
-               ? disown_sighted(digest, catalog, TRC_SIGHTING_GONE)
+               ? disown_probed(digest, catalog, TRC_PROBE_GONE)
                : TRC_OK;
 }
 
@@ -201,7 +200,7 @@ void trc_held_digest_release(trc_held_digest *digest) {
         }
         trc_held_journal_release(&worker->journal);
         free(worker->segments.items);
-        free(worker->sightings.items);
+        free(worker->probes.items);
         free(worker->stale_steps.items);
         free(worker->odd_steps.items);
         free(worker->retired_steps.items);

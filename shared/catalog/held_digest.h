@@ -22,27 +22,27 @@ typedef struct {
 } trc_held_journal;
 
 typedef enum {
-    TRC_SIGHTING_WANTED,
-    TRC_SIGHTING_FOUND,
-    TRC_SIGHTING_GONE,
-    TRC_SIGHTING_UNCLEAR, /* it cannot be read, or does not start with a record */
-} trc_sighting_state;
+    TRC_PROBE_WANTED,
+    TRC_PROBE_FOUND,
+    TRC_PROBE_GONE,
+    TRC_PROBE_UNCLEAR, /* it cannot be read, or does not start with a record */
+} trc_file_probe_state;
 
 /* How the start of a step's event file was found, to compare with the mark in the digest. */
 typedef struct {
     int64_t step;
     uint32_t mark;
-    trc_sighting_state state;
+    trc_file_probe_state state;
     bool was_doubted;
-} trc_sighting;
+} trc_file_probe;
 
 typedef struct {
     const char *worker;
     bool is_on_roster;
     trc_held_journal journal;
     TRC_ARRAY(trc_held_segment *)
-    segments;                          /* the manifest's first, and then any that a refresh has fetched */
-    TRC_ARRAY(trc_sighting) sightings; /* by step */
+    segments;                         /* the manifest's first, and then any that a refresh has fetched */
+    TRC_ARRAY(trc_file_probe) probes; /* by step */
 
     /* As of the last settling */
     bool has_unstored_rows;
@@ -88,13 +88,13 @@ trc_path trc_held_digest_events_path(const trc_held_digest *digest, const trc_ca
                                      const trc_part *part);
 
 /* NULL if there is none. */
-trc_sighting *trc_worker_digest_sighting(const trc_worker_digest *digest, int64_t step);
+trc_file_probe *trc_worker_digest_probe(const trc_worker_digest *digest, int64_t step);
 
 /* Finds one, or adds one that is wanted. NULL when out of memory. */
-trc_sighting *trc_worker_digest_want_sighting(trc_worker_digest *digest, int64_t step);
+trc_file_probe *trc_worker_digest_want_probe(trc_worker_digest *digest, int64_t step);
 
 /* Before an open journal's news are taken in: its job may have written its latest step again. */
-void trc_worker_digest_forget_latest_sightings(trc_worker_digest *digest);
+void trc_worker_digest_forget_latest_probes(trc_worker_digest *digest);
 
 /* Makes the catalog's parts from the segments and from what has been listed, if either has changed.
  * After a failure it has none. */

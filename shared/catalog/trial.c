@@ -33,7 +33,7 @@ trc_trial *trc_trial_new_like(const trc_trial *model) {
 void trc_trial_free(trc_trial *trial) {
     if (trial == NULL)
         return;
-    trc_keeper_free(trial->keeper);
+    trc_digest_writer_free(trial->digest_writer);
     trc_catalog_release(&trial->catalog);
     trc_held_digest_release(&trial->digest);
     trc_held_log_release(&trial->log);
@@ -50,8 +50,8 @@ void trc_trial_exchange(trc_trial *a, trc_trial *b) {
     const trc_trial held = *a;
     *a = *b;
     *b = held;
-    b->keeper = a->keeper;
-    a->keeper = held.keeper;
+    b->digest_writer = a->digest_writer;
+    a->digest_writer = held.digest_writer;
 }
 
 int64_t trc_trial_worker_count(const trc_trial *trial) {

@@ -6,7 +6,7 @@
 #include "catalog/held_log.h"
 #include "catalog/problems.h"
 #include "catalog/verified_records.h"
-#include "digest/keeper.h"
+#include "digest/digest_writer.h"
 #include "format/collections.h"
 #include "format/crc32c.h"
 
@@ -45,8 +45,8 @@ typedef struct {
     trc_verified_records verified;
     trc_names seen_files;
     TRC_ARRAY(trc_file_progress) seen_file_progress;
-    trc_store *store;   /* lent by a host that builds digests, and otherwise NULL */
-    trc_keeper *keeper; /* while one is being built */
+    trc_store *store;                 /* lent by a host that builds digests, and otherwise NULL */
+    trc_digest_writer *digest_writer; /* while one is being built */
 } trc_trial;
 
 /* An empty trial, for a loader to fill. Copies `location`. NULL when out of memory. */
@@ -57,7 +57,7 @@ trc_trial *trc_trial_new_like(const trc_trial *model);
 
 void trc_trial_free(trc_trial *trial); /* accepts NULL */
 
-/* Swaps what two trials know. Each keeps its keeper. */
+/* Swaps what two trials know. Each keeps its digest writer. */
 void trc_trial_exchange(trc_trial *a, trc_trial *b);
 
 /* How many workers write each step: as the collections files or the digest say, or else as many as have been

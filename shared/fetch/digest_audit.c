@@ -7,35 +7,34 @@ typedef struct {
     int64_t step;
 } start_task;
 
-static trc_sighting_state state_of(const trc_crc32c *crc, const trc_reply *reply) {
+static trc_file_probe_state state_of(const trc_crc32c *crc, const trc_reply *reply) {
     uint64_t size = 0;
     if (reply->outcome == TRC_REPLY_MISSING)
-        return TRC_SIGHTING_GONE;
+        return TRC_PROBE_GONE;
     return reply->outcome == TRC_REPLY_OK && reply->size == TRC_MARKED_SIZE &&
                    trc_record_decode_header(crc, reply->bytes, &size)
-               ? TRC_SIGHTING_FOUND
-               : TRC_SIGHTING_UNCLEAR;
+               ? TRC_PROBE_FOUND
+               : TRC_PROBE_UNCLEAR;
 }
 
 static trc_status receive_start(trc_task *task, const trc_reply *reply) {
     trc_catalog *catalog = &task->query->trial->catalog;
     const trc_crc32c *crc = &task->query->trial->crc;
     trc_worker_digest *digest = task->context;
-    trc_sighting *sighting = trc_worker_digest_want_sighting(digest, ((start_task *)task)->step);
-    if (sighting == NULL)
+    trc_file_probe *probe = trc_worker_digest_want_probe(digest, ((start_task *)task)->step);
+    if (probe == NULL)
         return TRC_NO_MEMORY;
-    const trc_sighting before = *sighting;
-    sighting->state = state_of(crc, reply);
-    sighting->mark =
-        sighting->state == TRC_SIGHTING_FOUND ? trc_crc32c_extend(crc, 0, reply->bytes, reply->size) : 0;
-    if (sighting->state != before.state || sighting->mark != before.mark)
+    const trc_file_probe before = *probe;
+    probe->state = state_of(crc, reply);
+    probe->mark = probe->state == TRC_PROBE_FOUND ? trc_crc32c_extend(crc, 0, reply->bytes, reply->size) : 0;
+    if (probe->state != before.state || probe->mark != before.mark)
         catalog->is_settled = false;
 
     const trc_part *part =
-        trc_catalog_find_part(catalog, sighting->step, trc_names_find(&catalog->workers, digest->worker));
+        trc_catalog_find_part(catalog, probe->step, trc_names_find(&catalog->workers, digest->worker));
     const trc_step_row *row = part != NULL ? trc_catalog_step_row(catalog, part) : NULL;
     task->query->wants_mending |= row != NULL && !trc_manifest_retires(&digest->journal.manifest, row) &&
-                                  sighting->state == TRC_SIGHTING_FOUND && sighting->mark != row->events_mark;
+                                  probe->state == TRC_PROBE_FOUND && probe->mark != row->events_mark;
     return TRC_OK;
 }
 
@@ -51,9 +50,9 @@ trc_status trc_audit_step(trc_query *query, trc_worker_digest *digest, int64_t s
 }
 
 trc_status trc_audit_wanted_steps(trc_query *query, trc_worker_digest *digest) {
-    for (size_t i = 0; i < digest->sightings.count; i++)
-        if (digest->sightings.items[i].state == TRC_SIGHTING_WANTED)
-            TRC_TRY(trc_audit_step(query, digest, digest->sightings.items[i].step));
+    for (size_t i = 0; i < digest->probes.count; i++)
+        if (digest->probes.items[i].state == TRC_PROBE_WANTED)
+            TRC_TRY(trc_audit_step(query, digest, digest->probes.items[i].step));
     return TRC_OK;
 }
 
@@ -63,7 +62,7 @@ trc_status trc_audit_remaining_steps(trc_query *query, trc_worker_digest *digest
     for (size_t i = 0; i < catalog->parts.count; i++) {
         const trc_part *part = &catalog->parts.items[i];
         const trc_step_row *row = part->worker == worker ? trc_catalog_step_row(catalog, part) : NULL;
-        if (row != NULL && row->events_size > 0 && trc_worker_digest_sighting(digest, row->global) == NULL)
+        if (row != NULL && row->events_size > 0 && trc_worker_digest_probe(digest, row->global) == NULL)
             TRC_TRY(trc_audit_step(query, digest, row->global));
     }
     return TRC_OK;
@@ -79,13 +78,13 @@ trc_status trc_audit_doubt(trc_query *query, const trc_part *part) {
     trc_trial *trial = query->trial;
     trc_worker_digest *digest =
         trc_held_digest_find(&trial->digest, trial->catalog.workers.texts.items[part->worker]);
-    trc_sighting *sighting = trc_worker_digest_want_sighting(digest, part->step.global);
-    if (sighting == NULL)
+    trc_file_probe *probe = trc_worker_digest_want_probe(digest, part->step.global);
+    if (probe == NULL)
         return TRC_NO_MEMORY;
-    if (!sighting->was_doubted)
-        sighting->state = TRC_SIGHTING_WANTED;
-    sighting->was_doubted = true;
-    query->wants_mending |= sighting->state == TRC_SIGHTING_WANTED;
+    if (!probe->was_doubted)
+        probe->state = TRC_PROBE_WANTED;
+    probe->was_doubted = true;
+    query->wants_mending |= probe->state == TRC_PROBE_WANTED;
     return TRC_OK;
 }
 
@@ -94,7 +93,7 @@ trc_status trc_audit_inherit(trc_trial *fresh, const trc_trial *old) {
         const trc_worker_digest *from = old->digest.workers.items[id];
         for (size_t i = 0; i < from->stale_steps.count; i++) {
             trc_worker_digest *to = trc_held_digest_worker(&fresh->digest, from->worker);
-            if (to == NULL || trc_worker_digest_want_sighting(to, from->stale_steps.items[i]) == NULL)
+            if (to == NULL || trc_worker_digest_want_probe(to, from->stale_steps.items[i]) == NULL)
                 return TRC_NO_MEMORY;
         }
     }

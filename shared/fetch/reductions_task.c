@@ -34,21 +34,21 @@ static trc_status end(trc_record_task *record, const trc_error *failure) {
     return TRC_OK;
 }
 
-trc_status trc_reductions_take(trc_query *query, const trc_fact *fact, bool required,
+trc_status trc_reductions_take(trc_query *query, const trc_fetched_sample *fetched, bool required,
                                trc_saved_reductions *saved) {
     static const trc_record_consumer consumer = {.begin = begin, .content = content, .end = end};
-    const trc_reduction reduction = (trc_reduction)(fact->record.kind - TRC_ENTRY_REDUCTION);
-    if (fact->lost_in != NULL) {
+    const trc_reduction reduction = (trc_reduction)(fetched->record.kind - TRC_ENTRY_REDUCTION);
+    if (fetched->lost_in != NULL) {
         saved->damaged = true;
-        return required ? trc_fact_fail_as_lost(query, fact) : TRC_OK;
+        return required ? trc_fetched_sample_fail_as_lost(query, fetched) : TRC_OK;
     }
-    if (fact->row != NULL) {
-        saved->present[reduction] = trc_row_has_element(fact->rows, fact->row);
+    if (fetched->row != NULL) {
+        saved->present[reduction] = trc_row_has_element(fetched->rows, fetched->row);
         if (saved->present[reduction])
-            saved->values[reduction] = trc_dtype_read((trc_dtype)fact->row->dtype, fact->row->element);
+            saved->values[reduction] = trc_dtype_read((trc_dtype)fetched->row->dtype, fetched->row->element);
         return TRC_OK;
     }
-    reduction_task *task = trc_record_task_for(query, sizeof *task, &fact->record, &consumer);
+    reduction_task *task = trc_record_task_for(query, sizeof *task, &fetched->record, &consumer);
     if (task == NULL)
         return TRC_NO_MEMORY;
     task->saved = saved;

@@ -2,7 +2,7 @@
 #ifndef TRC_REDUCTIONS_TASK_H
 #define TRC_REDUCTIONS_TASK_H
 
-#include "fetch/facts.h"
+#include "fetch/sample_reader.h"
 
 typedef struct {
     double values[TRC_REDUCTION_COUNT];
@@ -12,7 +12,7 @@ typedef struct {
 
 /* Puts a reduction in `saved`, at once or by a task; `saved` must stay where it is until that is done.
  * With `required`, one that cannot be read fails the query; otherwise it sets `damaged`. */
-trc_status trc_reductions_take(trc_query *query, const trc_fact *fact, bool required,
+trc_status trc_reductions_take(trc_query *query, const trc_fetched_sample *fetched, bool required,
                                trc_saved_reductions *saved);
 
 /* The statistics that they give. `count` is that of the tensor's elements, or NaN. */

@@ -23,9 +23,9 @@ static bool is_to_be_rebuilt(const trc_catalog *catalog, const trc_worker_digest
         return count_parts_in_files(catalog, segment->worker, name) >= name->step_count;
     for (size_t i = 0; i < segment->content.steps.count; i++) {
         const trc_step_row *step = &segment->content.steps.items[i];
-        const trc_sighting *sighting = trc_worker_digest_sighting(digest, step->global);
+        const trc_file_probe *probe = trc_worker_digest_probe(digest, step->global);
         if (trc_manifest_retires(&digest->journal.manifest, step) ||
-            (sighting != NULL && sighting->state != TRC_SIGHTING_FOUND))
+            (probe != NULL && probe->state != TRC_PROBE_FOUND))
             return false;
     }
     return true;
@@ -115,7 +115,7 @@ trc_status trc_plan_make(const trc_trial *trial, uint32_t worker, double now, tr
 }
 
 trc_status trc_plan_begin(const trc_trial *trial, uint32_t worker, const trc_plan *plan, trc_store *store,
-                          trc_keeper **keeper, trc_error *error) {
+                          trc_digest_writer **digest_writer, trc_error *error) {
     const trc_names *workers = &trial->catalog.workers;
     /* First, since the segment that is rebuilt may get the same name. */
     for (size_t i = 0; i < plan->set_aside.count; i++) {
@@ -123,9 +123,9 @@ trc_status trc_plan_begin(const trc_trial *trial, uint32_t worker, const trc_pla
         snprintf(aside, sizeof aside, "%s" TRC_DAMAGED_SUFFIX, plan->set_aside.items[i]);
         (void)store->rename(store, plan->set_aside.items[i], aside, error); /* it may be missing */
     }
-    TRC_TRY(
-        trc_keeper_open(store, &trial->crc, workers->texts.items[worker], &plan->manifest, keeper, error));
-    return trc_keeper_write_roster(*keeper, workers, error);
+    TRC_TRY(trc_digest_writer_open(store, &trial->crc, workers->texts.items[worker], &plan->manifest,
+                                   digest_writer, error));
+    return trc_digest_writer_write_roster(*digest_writer, workers, error);
 }
 
 void trc_plan_release(trc_plan *plan) {

@@ -4,7 +4,7 @@
 #define TRC_PLAN_H
 
 #include "catalog/steps.h"
-#include "digest/keeper.h"
+#include "digest/digest_writer.h"
 
 typedef enum {
     TRC_PLAN_NOTHING,
@@ -26,9 +26,9 @@ trc_status trc_plan_make(const trc_trial *trial, uint32_t worker, double now, tr
 /* The step below which a digest is whole, once a plan has been carried out in full. */
 int64_t trc_plan_end_step(const trc_trial *trial);
 
-/* Gives the keeper to add the steps to. The caller frees it, after a failure too. */
+/* Gives the digest writer to add the steps to. The caller frees it, after a failure too. */
 trc_status trc_plan_begin(const trc_trial *trial, uint32_t worker, const trc_plan *plan, trc_store *store,
-                          trc_keeper **keeper, trc_error *error);
+                          trc_digest_writer **digest_writer, trc_error *error);
 
 void trc_plan_release(trc_plan *plan);
 

@@ -1,4 +1,4 @@
-/* A segment lies by tensor and a keeper takes steps, so each is turned around in waves of steps. */
+/* A segment lies by tensor and a digest writer takes steps, so each is turned around in waves of steps. */
 #include "packing/digest_copy.h"
 
 #include "base/endian.h"
@@ -154,7 +154,7 @@ static trc_status write_step(trc_trial *trial, trc_step_draft *draft, trc_error 
     trc_bytes record = {0};
     trc_status status = trc_step_draft_encode(draft, &trial->crc, &record);
     if (status == TRC_OK)
-        status = trc_keeper_add(trial->keeper, trc_span_of(&record), error);
+        status = trc_digest_writer_add(trial->digest_writer, trc_span_of(&record), error);
     free(record.items);
     return status;
 }
@@ -225,11 +225,11 @@ static trc_status write_wave(trc_query *query) {
     return read_wave(self, 0);
 }
 
-static trc_status open_keeper(copy_query *self) {
+static trc_status open_digest_writer(copy_query *self) {
     trc_trial *trial = self->query.trial;
     /* An earlier try may have been overtaken by the job. */
-    trc_keeper_free(trial->keeper);
-    trial->keeper = NULL;
+    trc_digest_writer_free(trial->digest_writer);
+    trial->digest_writer = NULL;
     trial->store->remove(
         trial->store, trc_path_in_digest(trial->catalog.workers.texts.items[self->worker], TRC_JOURNAL).text);
     trc_plan plan;
@@ -239,7 +239,8 @@ static trc_status open_keeper(copy_query *self) {
     plan.manifest.closing_mark = 0;
     plan.manifest.values_left_out = true;
     if (status == TRC_OK)
-        status = trc_plan_begin(trial, self->worker, &plan, trial->store, &trial->keeper, &self->query.error);
+        status = trc_plan_begin(trial, self->worker, &plan, trial->store, &trial->digest_writer,
+                                &self->query.error);
     trc_plan_release(&plan);
     TRC_TRY(status);
     return read_wave(self, 0);
@@ -264,7 +265,7 @@ static bool may_stay(const copy_query *self, size_t index) {
     for (size_t i = 0; i < held->content.steps.count; i++)
         if (held->content.steps.items[i].events_size > 0)
             return false;
-    return held->failure == NULL && trc_keeper_leaves_alone(held->content.steps.count);
+    return held->failure == NULL && trc_digest_writer_leaves_alone(held->content.steps.count);
 }
 
 static trc_query_phase judge_segment;
@@ -272,7 +273,7 @@ static trc_query_phase judge_segment;
 static trc_status probe_segment(trc_query *query) {
     copy_query *self = (copy_query *)query;
     if (!may_stay(self, self->unchanged.count))
-        return open_keeper(self);
+        return open_digest_writer(self);
     query->next_phase = judge_segment;
     trc_held_segment *held = segment_at(self, self->unchanged.count);
     for (size_t i = 0; i < held->content.tracks.count; i++) {
@@ -287,7 +288,7 @@ static trc_status probe_segment(trc_query *query) {
 static trc_status judge_segment(trc_query *query) {
     copy_query *self = (copy_query *)query;
     if (self->needs_change)
-        return open_keeper(self);
+        return open_digest_writer(self);
     TRC_TRY(trc_texts_push(&self->unchanged, segment_at(self, self->unchanged.count)->path.text));
     return probe_segment(query);
 }

@@ -61,7 +61,7 @@ trc_status trc_logged_row_add_buckets(trc_series_reader *reader, size_t row, trc
     }
     if (logged.detail->dtype == TRC_STRING || logged.detail->place.size == 0)
         return TRC_OK;
-    row_task *task = trc_logged_task_new(reader->facts.query, sizeof *task, &logged.detail->place, receive);
+    row_task *task = trc_logged_task_new(reader->samples.query, sizeof *task, &logged.detail->place, receive);
     if (task == NULL)
         return TRC_NO_MEMORY;
     task->logged.record.task.context = series;

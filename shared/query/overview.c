@@ -72,8 +72,8 @@ static trc_status list_unsummarised(const overview_query *self, uint32_t tensor,
 
 static trc_status start_series(overview_query *self, uint32_t tensor, size_t *rows) {
     trc_series_reader *reader = &self->wave[self->wave_size++];
-    TRC_TRY(list_unsummarised(self, tensor, &reader->facts.parts));
-    *rows += reader->facts.parts.count;
+    TRC_TRY(list_unsummarised(self, tensor, &reader->samples.parts));
+    *rows += reader->samples.parts.count;
     return trc_series_start(reader, &self->query, tensor, self->wish.filter.mode, 0);
 }
 
@@ -82,7 +82,7 @@ static void take_series(overview_query *self, trc_series_reader *reader) {
     for (trc_statistic statistic = 0; statistic < TRC_STATISTICS; statistic++) {
         for (size_t row = 0; row < reader->series.row_count; row++) {
             const double figure = *trc_series_statistic(&reader->series, statistic, row);
-            include(self, reader->facts.tensor, self->point_of[reader->facts.parts.items[row]], statistic,
+            include(self, reader->samples.tensor, self->point_of[reader->samples.parts.items[row]], statistic,
                     (trc_extent){figure, figure});
         }
     }

@@ -67,12 +67,14 @@ trc_status trc_series_intervals(const trc_series *series, size_t histogram, trc_
     return TRC_OK;
 }
 
-static trc_status take_logged(trc_series_reader *reader, const trc_fact *fact) {
-    const trc_figures figures = trc_logged_figures(fact->logged);
-    set_figures(&reader->series, fact->index, &figures);
-    reader->lacks_number |= fact->logged.track->dtype == TRC_STRING || !trc_logged_has_value(fact->logged);
-    return reader->facts.with_histograms ? trc_logged_row_add_buckets(reader, fact->index, fact->logged)
-                                         : TRC_OK;
+static trc_status take_logged(trc_series_reader *reader, const trc_fetched_sample *fetched) {
+    const trc_figures figures = trc_logged_figures(fetched->logged);
+    set_figures(&reader->series, fetched->index, &figures);
+    reader->lacks_number |=
+        fetched->logged.track->dtype == TRC_STRING || !trc_logged_has_value(fetched->logged);
+    return reader->samples.with_histograms
+               ? trc_logged_row_add_buckets(reader, fetched->index, fetched->logged)
+               : TRC_OK;
 }
 
 /* Rows from values */
@@ -88,7 +90,7 @@ static trc_status add_to_row(trc_record_task *record, const uint8_t *bytes, size
     row_task *task = (row_task *)record;
     const trc_series_reader *reader = record->task.context;
     return trc_stats_add(trc_kernel_best(), &task->state,
-                         reader->facts.with_histograms ? &task->histogram : NULL, task->dtype, bytes,
+                         reader->samples.with_histograms ? &task->histogram : NULL, task->dtype, bytes,
                          size / trc_dtype_size(task->dtype));
 }
 
@@ -108,80 +110,80 @@ static void release_row(trc_record_task *record) {
     free(((row_task *)record)->histogram.bins.items);
 }
 
-static trc_status take_value(trc_series_reader *reader, const trc_fact *fact) {
+static trc_status take_value(trc_series_reader *reader, const trc_fetched_sample *fetched) {
     static const trc_record_consumer consumer = {begin_row, add_to_row, end_row, release_row, false};
-    if (fact->row != NULL) {
-        const trc_stats stats = trc_row_stats(fact->rows, fact->row);
-        TRC_TRY(set_row(reader, fact->index, (trc_dtype)fact->row->dtype, &stats, fact->histogram));
-        if (fact->histogram != NULL || !reader->facts.with_histograms)
+    if (fetched->row != NULL) {
+        const trc_stats stats = trc_row_stats(fetched->rows, fetched->row);
+        TRC_TRY(set_row(reader, fetched->index, (trc_dtype)fetched->row->dtype, &stats, fetched->histogram));
+        if (fetched->histogram != NULL || !reader->samples.with_histograms)
             return TRC_OK;
     }
-    if (fact->record.place.size == 0) {
-        trc_series_flag_unreadable(&reader->series, fact->index);
+    if (fetched->record.place.size == 0) {
+        trc_series_flag_unreadable(&reader->series, fetched->index);
         return TRC_OK;
     }
-    row_task *task = trc_record_task_for(reader->facts.query, sizeof *task, &fact->record, &consumer);
+    row_task *task = trc_record_task_for(reader->samples.query, sizeof *task, &fetched->record, &consumer);
     if (task == NULL)
         return TRC_NO_MEMORY;
     task->record.task.context = reader;
-    task->row = fact->index;
+    task->row = fetched->index;
     return TRC_OK;
 }
 
 /* The reader */
 
-static void take_shape(trc_series_reader *reader, const trc_fact *fact) {
+static void take_shape(trc_series_reader *reader, const trc_fetched_sample *fetched) {
     trc_shape shape;
     uint64_t count = 0;
-    trc_fact_shape(&reader->facts.query->trial->catalog, fact, &shape);
+    trc_fetched_sample_shape(&reader->samples.query->trial->catalog, fetched, &shape);
     if (trc_shape_count(&shape, &count))
-        *trc_series_statistic(&reader->series, TRC_STAT_COUNT, fact->index) = (double)count;
+        *trc_series_statistic(&reader->series, TRC_STAT_COUNT, fetched->index) = (double)count;
 }
 
-static trc_status visit(trc_fact_reader *facts, const trc_fact *fact) {
-    trc_series_reader *reader = (trc_series_reader *)facts;
-    trc_reduced_row *reduced = reader->reduced_rows != NULL ? &reader->reduced_rows[fact->index] : NULL;
-    const bool is_value = fact->record.kind == TRC_ENTRY_VALUE;
+static trc_status visit(trc_sample_reader *samples, const trc_fetched_sample *fetched) {
+    trc_series_reader *reader = (trc_series_reader *)samples;
+    trc_reduced_row *reduced = reader->reduced_rows != NULL ? &reader->reduced_rows[fetched->index] : NULL;
+    const bool is_value = fetched->record.kind == TRC_ENTRY_VALUE;
     if (!is_value && (reduced == NULL || !reduced->lacks_value))
         return TRC_OK;
-    double *order = trc_series_cell(&reader->series, TRC_COLUMN_ORDER, fact->index);
-    *order = trc_lesser(*order, fact->order);
+    double *order = trc_series_cell(&reader->series, TRC_COLUMN_ORDER, fetched->index);
+    *order = trc_lesser(*order, fetched->order);
     if (is_value)
-        return fact->logged.point != NULL ? take_logged(reader, fact) : take_value(reader, fact);
-    if (fact->record.kind != TRC_ENTRY_SHAPE)
-        return trc_reductions_take(facts->query, fact, false, &reduced->saved);
-    if (fact->lost_in == NULL)
-        take_shape(reader, fact);
+        return fetched->logged.point != NULL ? take_logged(reader, fetched) : take_value(reader, fetched);
+    if (fetched->record.kind != TRC_ENTRY_SHAPE)
+        return trc_reductions_take(samples->query, fetched, false, &reduced->saved);
+    if (fetched->lost_in == NULL)
+        take_shape(reader, fetched);
     return TRC_OK;
 }
 
 static trc_status start_row(trc_series_reader *reader, size_t row, trc_mode mode) {
-    const trc_catalog *catalog = &reader->facts.query->trial->catalog;
-    const trc_part *part = &catalog->parts.items[reader->facts.parts.items[row]];
+    const trc_catalog *catalog = &reader->samples.query->trial->catalog;
+    const trc_part *part = &catalog->parts.items[reader->samples.parts.items[row]];
     const trc_series *series = &reader->series;
     const trc_figures unknown = trc_figures_unknown();
     set_figures(series, row, &unknown);
     *trc_series_cell(series, TRC_COLUMN_STEP, row) = (double)trc_step_number(part->step, mode);
     *trc_series_cell(series, TRC_COLUMN_GLOBAL_STEP, row) = (double)part->step.global;
     *trc_series_cell(series, TRC_COLUMN_ORDER, row) = HUGE_VAL;
-    if (catalog->is_of_log || trc_catalog_sample(catalog, reader->facts.tensor, part).kinds & TRC_HAS_VALUE)
+    if (catalog->is_of_log || trc_catalog_sample(catalog, reader->samples.tensor, part).kinds & TRC_HAS_VALUE)
         return TRC_OK;
     if (reader->reduced_rows == NULL)
         reader->reduced_rows = calloc(series->row_count, sizeof(trc_reduced_row));
     if (reader->reduced_rows == NULL)
         return TRC_NO_MEMORY;
     reader->reduced_rows[row].lacks_value = true;
-    reader->facts.kinds = TRC_HAS_ANYTHING;
+    reader->samples.kinds = TRC_HAS_ANYTHING;
     return TRC_OK;
 }
 
 trc_status trc_series_start(trc_series_reader *reader, trc_query *query, uint32_t tensor, trc_mode mode,
                             uint64_t most_histograms) {
     trc_series *series = &reader->series;
-    const size_t row_count = reader->facts.parts.count;
+    const size_t row_count = reader->samples.parts.count;
     const size_t histogram_count = (size_t)(row_count < most_histograms ? row_count : most_histograms);
-    reader->facts =
-        (trc_fact_reader){query, tensor, reader->facts.parts, TRC_HAS_VALUE, histogram_count > 0, visit};
+    reader->samples =
+        (trc_sample_reader){query, tensor, reader->samples.parts, TRC_HAS_VALUE, histogram_count > 0, visit};
     /* One more of each, since calloc may answer a request for nothing with NULL. */
     series->cells = calloc(row_count + 1, TRC_COLUMNS * sizeof(double));
     series->histograms = calloc(histogram_count + 1, sizeof(trc_histogram));
@@ -193,7 +195,7 @@ trc_status trc_series_start(trc_series_reader *reader, trc_query *query, uint32_
     series->histogram_count = histogram_count;
     for (size_t row = 0; row < row_count; row++)
         TRC_TRY(start_row(reader, row, mode));
-    return trc_facts_read(&reader->facts);
+    return trc_samples_read(&reader->samples);
 }
 
 static double only_value(const trc_series *series, size_t row) {
@@ -241,7 +243,7 @@ void trc_series_release(trc_series_reader *reader) {
     free(reader->series.buckets);
     free(reader->series.cells);
     free(reader->reduced_rows);
-    free(reader->facts.parts.items);
+    free(reader->samples.parts.items);
     *reader = (trc_series_reader){0};
 }
 
@@ -267,7 +269,7 @@ static trc_status start(trc_query *query) {
     self->filter.step = TRC_ANY_STEP;
     self->filter.worker = trc_lookup_first_worker(query->trial, self->tensor, self->filter);
     const trc_catalog *catalog = &query->trial->catalog;
-    trc_ids *parts = &self->reader.facts.parts;
+    trc_ids *parts = &self->reader.samples.parts;
     if (self->filter.worker != TRC_NO_ID)
         TRC_TRY(trc_lookup_parts(catalog, self->tensor, self->filter, self->span.steps, parts));
     TRC_TRY(trc_catalog_sort_as_written(catalog, self->tensor, parts));

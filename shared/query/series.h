@@ -51,7 +51,7 @@ typedef struct trc_reduced_row trc_reduced_row;
 /* Makes a series within any query. Start from zeros, and put the parts that have the tensor in `facts.parts`.
  * It must stay where it is until the query's tasks are done. */
 typedef struct {
-    trc_fact_reader facts;
+    trc_sample_reader samples;
     trc_series series;
     /* Private */
     trc_reduced_row *reduced_rows;

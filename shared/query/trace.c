@@ -15,7 +15,7 @@ static int compare_order(const void *left, const void *right) {
     const double b_order = *trc_series_cell(&b->series, TRC_COLUMN_ORDER, 0);
     if (a_order != b_order)
         return a_order < b_order ? -1 : 1;
-    return (a->facts.tensor > b->facts.tensor) - (a->facts.tensor < b->facts.tensor);
+    return (a->samples.tensor > b->samples.tensor) - (a->samples.tensor < b->samples.tensor);
 }
 
 static trc_status finish(trc_query *query) {
@@ -47,7 +47,7 @@ static trc_status start(trc_query *query) {
         if (catalog->is_of_log)
             TRC_TRY(trc_lookup_sample(query->trial, tensor, exact, &sample, &query->error));
         trc_series_reader *reader = &trace->tensors[trace->tensor_count++];
-        TRC_TRY(TRC_ARRAY_ADD(&reader->facts.parts, (uint32_t)(sample.part - catalog->parts.items)));
+        TRC_TRY(TRC_ARRAY_ADD(&reader->samples.parts, (uint32_t)(sample.part - catalog->parts.items)));
         TRC_TRY(trc_series_start(reader, query, tensor, self->filter.mode, 0));
     }
     return TRC_OK;

@@ -77,7 +77,7 @@ static trc_status explain_no_value(trc_value_query *self, const char *what_was_s
         remedy = "Values were left out when the run was packed. \"trialscope pack --with-data\" keeps them.";
     return TRC_FAIL(&self->query.error, TRC_NOT_FOUND,
                     "%s: only %s of \"%s\" at global step %" PRId64 ", not its value. %s", trial->location,
-                    what_was_saved, trial->catalog.tensor_names.texts.items[self->facts.tensor],
+                    what_was_saved, trial->catalog.tensor_names.texts.items[self->samples.tensor],
                     trial->catalog.parts.items[self->part].step.global, remedy);
 }
 
@@ -87,7 +87,7 @@ static trc_status explain_only_statistics(trc_value_query *self) {
     const trc_filter filter = {self->filter.mode, TRC_ANY_STEP, part->worker, 0};
     const trc_part *nearest = NULL;
     trc_sample sample;
-    for (size_t cursor = 0; trc_lookup_next_sample(catalog, self->facts.tensor, filter, &cursor, &sample);)
+    for (size_t cursor = 0; trc_lookup_next_sample(catalog, self->samples.tensor, filter, &cursor, &sample);)
         if (sample.has_stored_value &&
             (nearest == NULL || llabs(sample.part->step.global - part->step.global) <
                                     llabs(nearest->step.global - part->step.global)))
@@ -103,16 +103,16 @@ static trc_status explain_only_statistics(trc_value_query *self) {
 }
 
 /* The digest has the type of any tensor, and the value of one with a single element. */
-static trc_status take_row(trc_value_query *self, const trc_fact *fact) {
+static trc_status take_row(trc_value_query *self, const trc_fetched_sample *fetched) {
     trc_value *value = &self->value;
     value->has_dtype = value->has_shape = true;
-    value->dtype = (trc_dtype)fact->row->dtype;
-    trc_row_shape(fact->rows, fact->row, &value->shape);
+    value->dtype = (trc_dtype)fetched->row->dtype;
+    trc_row_shape(fetched->rows, fetched->row, &value->shape);
     if (self->wish == TRC_WANT_TYPE)
         return TRC_OK;
-    if (!trc_row_has_element(fact->rows, fact->row))
+    if (!trc_row_has_element(fetched->rows, fetched->row))
         return explain_only_statistics(self);
-    return append_elements(self, fact->row->element, trc_dtype_size(value->dtype));
+    return append_elements(self, fetched->row->element, trc_dtype_size(value->dtype));
 }
 
 trc_status trc_value_read_record(trc_value_query *self, const trc_record_place *record,
@@ -131,8 +131,8 @@ static trc_status read_plainly(trc_value_query *self, const trc_record_place *re
     return trc_value_read_record(self, record, self->wish == TRC_WANT_TYPE ? &for_type : &for_elements);
 }
 
-static trc_status take_logged(trc_value_query *self, const trc_fact *fact) {
-    const trc_logged logged = fact->logged;
+static trc_status take_logged(trc_value_query *self, const trc_fetched_sample *fetched) {
+    const trc_logged logged = fetched->logged;
     trc_value *value = &self->value;
     value->dtype = logged.detail != NULL ? logged.detail->dtype : logged.track->dtype;
     if (logged.detail == NULL) {
@@ -143,7 +143,7 @@ static trc_status take_logged(trc_value_query *self, const trc_fact *fact) {
                                            : append_elements(self, element, trc_dtype_size(value->dtype));
     }
     if (logged.track->form == TRC_LOGGED_TENSOR && trc_logged_has_value(logged)) {
-        trc_record_place record = fact->record;
+        trc_record_place record = fetched->record;
         record.logged = &logged.detail->place;
         return self->read_record(self, &record);
     }
@@ -155,48 +155,48 @@ static trc_status take_logged(trc_value_query *self, const trc_fact *fact) {
     return explain_only_statistics(self);
 }
 
-static trc_status visit(trc_fact_reader *reader, const trc_fact *fact) {
+static trc_status visit(trc_sample_reader *reader, const trc_fetched_sample *fetched) {
     trc_value_query *self = (trc_value_query *)reader->query;
     const bool wants_type = self->wish == TRC_WANT_TYPE;
-    if (fact->logged.point != NULL)
-        return take_logged(self, fact);
-    if (fact->record.kind >= TRC_ENTRY_REDUCTION)
-        return trc_reductions_take(reader->query, fact, true, &self->value.reductions);
-    if (fact->lost_in != NULL)
-        return wants_type || fact->record.kind == TRC_ENTRY_SHAPE
+    if (fetched->logged.point != NULL)
+        return take_logged(self, fetched);
+    if (fetched->record.kind >= TRC_ENTRY_REDUCTION)
+        return trc_reductions_take(reader->query, fetched, true, &self->value.reductions);
+    if (fetched->lost_in != NULL)
+        return wants_type || fetched->record.kind == TRC_ENTRY_SHAPE
                    ? TRC_OK
-                   : trc_fact_fail_as_lost(reader->query, fact);
-    if (fact->record.kind == TRC_ENTRY_SHAPE) {
+                   : trc_fetched_sample_fail_as_lost(reader->query, fetched);
+    if (fetched->record.kind == TRC_ENTRY_SHAPE) {
         self->value.has_shape = true;
-        trc_fact_shape(&reader->query->trial->catalog, fact, &self->value.shape);
+        trc_fetched_sample_shape(&reader->query->trial->catalog, fetched, &self->value.shape);
         return TRC_OK;
     }
-    if (fact->row != NULL && (wants_type || fact->record.place.size == 0))
-        return take_row(self, fact);
-    if (fact->row != NULL && trc_row_has_element(fact->rows, fact->row))
-        TRC_TRY(take_row(self, fact)); /* in case the event files have been deleted */
-    return self->read_record(self, &fact->record);
+    if (fetched->row != NULL && (wants_type || fetched->record.place.size == 0))
+        return take_row(self, fetched);
+    if (fetched->row != NULL && trc_row_has_element(fetched->rows, fetched->row))
+        TRC_TRY(take_row(self, fetched)); /* in case the event files have been deleted */
+    return self->read_record(self, &fetched->record);
 }
 
 static trc_status start(trc_query *query) {
     trc_value_query *self = (trc_value_query *)query;
     trc_sample sample = {0};
-    TRC_TRY(trc_lookup_sample(query->trial, self->facts.tensor, self->filter, &sample, &query->error));
+    TRC_TRY(trc_lookup_sample(query->trial, self->samples.tensor, self->filter, &sample, &query->error));
     self->part = (uint32_t)(sample.part - query->trial->catalog.parts.items);
-    self->facts.parts = (trc_ids){.items = &self->part, .count = 1};
+    self->samples.parts = (trc_ids){.items = &self->part, .count = 1};
     query->next_phase = self->finish;
 
     if (self->wish == TRC_WANT_REDUCTIONS)
-        self->facts.kinds = TRC_HAS_SHAPE | TRC_HAS_REDUCTIONS;
+        self->samples.kinds = TRC_HAS_SHAPE | TRC_HAS_REDUCTIONS;
     else if (sample.kinds & TRC_HAS_VALUE)
-        self->facts.kinds = TRC_HAS_VALUE;
+        self->samples.kinds = TRC_HAS_VALUE;
     else if (self->wish == TRC_WANT_TYPE)
-        self->facts.kinds = TRC_HAS_SHAPE;
+        self->samples.kinds = TRC_HAS_SHAPE;
     else
         return explain_no_value(
             self, sample.kinds & TRC_HAS_REDUCTIONS ? "reductions were saved" : "the shape was saved",
             "To keep values, record with save_raw_tensor=True.");
-    return trc_facts_read(&self->facts);
+    return trc_samples_read(&self->samples);
 }
 
 static void release(trc_query *query) {
@@ -209,7 +209,7 @@ void *trc_value_query_derive(trc_trial *trial, size_t size, uint32_t tensor, trc
     if (self == NULL)
         return NULL;
     self->query.release = release;
-    self->facts = (trc_fact_reader){.query = &self->query, .tensor = tensor, .visit = visit};
+    self->samples = (trc_sample_reader){.query = &self->query, .tensor = tensor, .visit = visit};
     self->filter = filter;
     self->wish = TRC_WANT_ELEMENTS;
     self->read_record = read_record;

@@ -36,7 +36,7 @@ struct trc_value_query {
     trc_query query;
     trc_value value;
     /* Private */
-    trc_fact_reader facts;
+    trc_sample_reader samples;
     uint32_t part;
     trc_filter filter;
     trc_value_wish wish;

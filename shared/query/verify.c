@@ -3,8 +3,8 @@
 #include "query/verify.h"
 
 #include "fetch/digest_audit.h"
-#include "fetch/facts.h"
 #include "fetch/file_sizes.h"
+#include "fetch/sample_reader.h"
 #include "fetch/segment_task.h"
 #include "format/index.h"
 
@@ -18,7 +18,7 @@ typedef struct {
     size_t next_segment, next_part;
     uint32_t worker, next_tensor;
     trc_ids parts; /* that are being read */
-    trc_fact_reader readers[WAVE_TENSORS];
+    trc_sample_reader readers[WAVE_TENSORS];
 } verify_query;
 
 /* Records */
@@ -43,10 +43,10 @@ static trc_status count_record(trc_record_task *record, const trc_error *failure
 
 static const trc_record_consumer counter = {.content = ignore_content, .end = count_record};
 
-static trc_status visit(trc_fact_reader *reader, const trc_fact *fact) {
-    if (fact->record.place.size == 0)
+static trc_status visit(trc_sample_reader *reader, const trc_fetched_sample *fetched) {
+    if (fetched->record.place.size == 0)
         return TRC_OK;
-    return trc_record_task_for(reader->query, sizeof(trc_record_task), &fact->record, &counter) != NULL
+    return trc_record_task_for(reader->query, sizeof(trc_record_task), &fetched->record, &counter) != NULL
                ? TRC_OK
                : TRC_NO_MEMORY;
 }
@@ -82,9 +82,9 @@ static trc_status check_records(trc_query *query) {
         return TRC_OK;
     query->next_phase = check_records;
     for (size_t i = 0; i < WAVE_TENSORS && self->next_tensor < tensor_count; i++) {
-        self->readers[i] = (trc_fact_reader){
+        self->readers[i] = (trc_sample_reader){
             query, self->next_tensor++, self->parts, TRC_HAS_VALUE | TRC_HAS_REDUCTIONS, false, visit};
-        TRC_TRY(trc_facts_read(&self->readers[i]));
+        TRC_TRY(trc_samples_read(&self->readers[i]));
     }
     return TRC_OK;
 }

@@ -1,7 +1,7 @@
 #include "support.h"
 
+#include "digest/digest_writer.h"
 #include "digest/journal.h"
-#include "digest/keeper.h"
 #include "file_host.h"
 #include "folder_store.h"
 #include "query/series.h"
@@ -51,10 +51,10 @@ static void remove_until_killed(trc_store *store, const char *path) {
         self->real.store.remove(&self->real.store, path);
 }
 
-/* Each restart seals the journal, so this many make the keeper merge. */
+/* Each restart seals the journal, so this many make the digest writer merge. */
 enum { STEPS = 18 };
 
-static trc_status add_step(trc_keeper *keeper, int64_t step) {
+static trc_status add_step(trc_digest_writer *digest_writer, int64_t step) {
     trc_step_draft draft = {
         .step = {.global = step, .mode = TRC_TRAIN, .in_mode = step, .attempt = (uint64_t)step}};
     const double value = (double)step;
@@ -65,7 +65,7 @@ static trc_status add_step(trc_keeper *keeper, int64_t step) {
     assert_ok(trc_step_draft_add(&draft, &(trc_label){"x", "", "", false}, &row, &(trc_shape){0}, NULL));
     assert_ok(trc_step_draft_encode(&draft, &crc, &record));
     trc_error error;
-    const trc_status status = trc_keeper_add(keeper, trc_span_of(&record), &error);
+    const trc_status status = trc_digest_writer_add(digest_writer, trc_span_of(&record), &error);
     free(record.items);
     trc_step_draft_release(&draft);
     return status;
@@ -79,22 +79,22 @@ static size_t keep_until_killed(const char *path, long changes, bool *survives) 
     mortal_store store = {{read_file_of, append_until_killed, rename_until_killed, remove_until_killed},
                           trc_folder_store_of(&folder),
                           1000};
-    trc_keeper *keeper = NULL;
-    assert_ok(
-        trc_keeper_open(&store.store, &crc, "worker_0", &(trc_manifest){.worker_count = 1}, &keeper, &error));
+    trc_digest_writer *digest_writer = NULL;
+    assert_ok(trc_digest_writer_open(&store.store, &crc, "worker_0", &(trc_manifest){.worker_count = 1},
+                                     &digest_writer, &error));
     trc_names workers = {0};
     assert_ok(trc_names_add(&workers, "worker_0", NULL));
-    assert_ok(trc_keeper_write_roster(keeper, &workers, &error));
+    assert_ok(trc_digest_writer_write_roster(digest_writer, &workers, &error));
     trc_names_release(&workers);
     store.changes_left = changes;
     size_t finished = 0;
-    while (finished < STEPS && add_step(keeper, (int64_t)finished) == TRC_OK)
-        if (trc_keeper_restart(keeper, (int64_t)++finished, &error) != TRC_OK)
+    while (finished < STEPS && add_step(digest_writer, (int64_t)finished) == TRC_OK)
+        if (trc_digest_writer_restart(digest_writer, (int64_t)++finished, &error) != TRC_OK)
             break;
     *survives = store.changes_left >= 0 &&
-                trc_keeper_finish(keeper, (trc_ending){.closed = true}, &error) == TRC_OK &&
+                trc_digest_writer_finish(digest_writer, (trc_ending){.closed = true}, &error) == TRC_OK &&
                 store.changes_left >= 0;
-    trc_keeper_free(keeper);
+    trc_digest_writer_free(digest_writer);
     trc_folder_close(&folder);
     return finished;
 }

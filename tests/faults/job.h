@@ -35,7 +35,7 @@ trs_status run_attempt(const char *folder, attempt *planned, trs_error *error);
 /* The trial must show each step of `authors` whole and bit for bit, from this worker, and may have more. */
 void assert_steps(trc_trial *trial, const char *worker, const int *authors, int64_t count);
 
-/* The trial must be undamaged, and be `past` or what `last` made of it. Then `past` is what it is. */
+/* The trial must be undamaged, and be `resumed` or what `last` made of it. Then `resumed` is what it is. */
 void assert_outcome(const char *folder, const attempt *last, history *past);
 
 /* A further attempt must go on from where the trial ends. */

@@ -47,7 +47,7 @@ static void on_sync(int descriptor) {
 
 typedef void judge(const char *folder, const attempt *reported, history *past);
 
-/* `past` is on the disk at the start. Afterwards it has the attempt too. */
+/* `resumed` is on the disk at the start. Afterwards it has the attempt too. */
 static void cut_throughout(attempt planned, history *past, judge *assert_survivor) {
     const full_path disk = path_in(base, "disk");
     const full_path folder = path_in(disk.text, "runs/a");

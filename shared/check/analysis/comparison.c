@@ -91,7 +91,7 @@ static void compare(trc_job *job, const pairing *pair, trc_comparison *compariso
         const trc_figures found = trc_figures_at(pair->history, row);
         const trc_statistic statistic = trc_first_difference(&found, &partner->figures, rtol, atol);
         if (statistic != TRC_STATISTICS) {
-            comparison->partings[comparison->count++] = (trc_parting){pair->history->facts.tensor,
+            comparison->partings[comparison->count++] = (trc_parting){pair->history->samples.tensor,
                                                                       part,
                                                                       trc_order_at(pair->history, row),
                                                                       statistic,

@@ -27,10 +27,11 @@ trc_curve trc_curve_slice(trc_curve curve, size_t first, size_t count) {
 
 /* A trend is over time, whatever a log's steps count. Gives the history's rows in the order of writing. */
 static trc_status order_rows(const trc_history *history, trc_ids *rows) {
-    const trc_ids *parts = &history->facts.parts;
+    const trc_ids *parts = &history->samples.parts;
     for (size_t row = 0; row < parts->count; row++)
         TRC_TRY(TRC_ARRAY_ADD(rows, parts->items[row]));
-    TRC_TRY(trc_catalog_sort_as_written(&history->facts.query->trial->catalog, history->facts.tensor, rows));
+    TRC_TRY(
+        trc_catalog_sort_as_written(&history->samples.query->trial->catalog, history->samples.tensor, rows));
     for (size_t at = 0; at < rows->count; at++) {
         size_t row = at;
         if (parts->items[row] != rows->items[at])

@@ -109,7 +109,7 @@ trc_status trc_find_losses(trc_check *check) {
     for (uint32_t tensor = 0; tensor < names->texts.count; tensor++) {
         const char *name = names->texts.items[tensor];
         kinds[tensor] = kind_of(check, tensor);
-        check->is_game |=
+        check->is_nonstationary |=
             is_logged_number(check, tensor) &&
             trc_name_is_of_game(name, kinds[tensor] != TRC_NO_LOSS && kinds[tensor] != TRC_LOSS_WEIGHT);
     }
@@ -130,7 +130,7 @@ trc_status trc_find_losses(trc_check *check) {
         lead = TRC_NO_ID;
     const bool is_whole = check->judged_kind == TRC_TOTAL_LOSS || (is_term && term_count == 1);
     check->lead_loss = lead;
-    check->main_loss = is_whole && !check->is_game ? lead : TRC_NO_ID;
+    check->main_loss = is_whole && !check->is_nonstationary ? lead : TRC_NO_ID;
     return TRC_OK;
 }
 
@@ -138,7 +138,7 @@ bool trc_is_judged_loss(const trc_job *job, uint32_t tensor) {
     const trc_check *check = job->check;
     const trc_loss_kind kind = check->loss_kinds[tensor];
     if (check->lead_loss == TRC_NO_ID || kind != check->judged_kind ||
-        (check->is_game && !(job->is_requested && kind == TRC_TOTAL_LOSS)))
+        (check->is_nonstationary && !(job->is_requested && kind == TRC_TOTAL_LOSS)))
         return false;
     /* An error such as "rmse" only stands in where there is no loss. */
     return tensor == check->lead_loss ||
@@ -150,7 +150,7 @@ bool trc_is_judged_loss(const trc_job *job, uint32_t tensor) {
 bool trc_is_unsteady_loss(const trc_job *job, uint32_t tensor) {
     const trc_check *check = job->check;
     const trc_loss_kind kind = check->loss_kinds[tensor];
-    if (check->is_game)
+    if (check->is_nonstationary)
         return kind == TRC_TOTAL_LOSS || kind == TRC_PARTIAL_LOSS || kind == TRC_PENALTY;
     return kind == TRC_PENALTY && check->judged_kind != TRC_TOTAL_LOSS;
 }

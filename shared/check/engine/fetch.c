@@ -85,7 +85,7 @@ static trc_status finish_history(trc_query *query) {
 static trc_status start_history(trc_query *query) {
     history_query *self = (history_query *)query;
     query->next_phase = finish_history;
-    TRC_TRY(trc_scope_parts(&query->trial->catalog, self->scope, &self->history.facts.parts));
+    TRC_TRY(trc_scope_parts(&query->trial->catalog, self->scope, &self->history.samples.parts));
     return trc_series_start(&self->history, query, self->scope.tensor, self->scope.mode,
                             self->scope.with_histograms ? UINT64_MAX : 0);
 }

@@ -32,7 +32,7 @@ static inline unsigned trc_flags_at(const trc_history *history, size_t row) {
 }
 
 static inline const trc_part *trc_part_at(const trc_history *history, size_t row) {
-    return &history->facts.query->trial->catalog.parts.items[history->facts.parts.items[row]];
+    return &history->samples.query->trial->catalog.parts.items[history->samples.parts.items[row]];
 }
 
 trc_figures trc_figures_at(const trc_history *history, size_t row);

@@ -28,7 +28,7 @@ typedef struct {
     uint32_t lead_loss;        /* the first of that kind to judge; or TRC_NO_ID */
     uint32_t main_loss;        /* the same, if it is the whole training loss and should fall */
     bool has_training_mode;
-    bool is_game;            /* reinforcement learning, or a GAN */
+    bool is_nonstationary;   /* reinforcement learning, or a GAN */
     int64_t last_sound_step; /* before the fatal fault that FirstNonFinite found; or INT64_MAX */
     double last_sound_time;  /* in place of that for a TensorBoard log; or infinity */
     trc_fetches shared;

@@ -63,7 +63,7 @@ static trc_status start(trc_query *query) {
     query->next_phase = finish;
     trc_scope scope = self->scope;
     for (scope.tensor = 0; scope.tensor < catalog->tensors.count; scope.tensor++) {
-        TRC_TRY(trc_scope_parts(catalog, scope, &self->histories[scope.tensor].facts.parts));
+        TRC_TRY(trc_scope_parts(catalog, scope, &self->histories[scope.tensor].samples.parts));
         TRC_TRY(trc_series_start(&self->histories[scope.tensor], query, scope.tensor, TRC_GLOBAL, 0));
     }
     return TRC_OK;

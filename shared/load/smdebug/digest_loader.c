@@ -95,7 +95,7 @@ static trc_status commit(trc_journal_update *update) {
         return TRC_OK;
     }
     trc_catalog_clear_parts(&query_of(update)->trial->catalog);
-    trc_worker_digest_forget_latest_sightings(digest);
+    trc_worker_digest_forget_latest_probes(digest);
     trc_held_journal_release(&digest->journal);
     digest->journal = update->next;
     update->next = (trc_held_journal){0};
@@ -278,7 +278,7 @@ static trc_status receive_growth(trc_task *task, const trc_reply *reply) {
         return request_journal(update);
     if (bytes.size > TRC_RECORD_FOOTER_SIZE) {
         trc_catalog_clear_parts(&task->query->trial->catalog);
-        trc_worker_digest_forget_latest_sightings(update->digest);
+        trc_worker_digest_forget_latest_probes(update->digest);
         const trc_status status = read_steps(
             &task->query->trial->crc,
             (trc_span){bytes.bytes + TRC_RECORD_FOOTER_SIZE, bytes.size - TRC_RECORD_FOOTER_SIZE}, journal);

@@ -136,7 +136,7 @@ static trc_status load_stand_ins(trc_query *query, const trc_worker_digest *dige
     for (size_t i = 0; i < digest->stale_steps.count; i++) {
         const int64_t step = digest->stale_steps.items[i];
         const trc_path path = trc_path_of_events(step, digest->worker);
-        if (trc_worker_digest_sighting(digest, step)->state == TRC_SIGHTING_GONE ||
+        if (trc_worker_digest_probe(digest, step)->state == TRC_PROBE_GONE ||
             trc_trial_file_progress(query->trial, path.text) != TRC_FILE_UNREAD)
             continue;
         trc_problems_clear_file(&query->trial->problems, path.text); /* they came of trusting the digest */

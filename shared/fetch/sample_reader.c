@@ -1,44 +1,45 @@
-#include "fetch/facts.h"
+#include "fetch/sample_reader.h"
 
 #include "fetch/segment_task.h"
 
 #include <stdlib.h>
 
-static const trc_part *part_at(const trc_fact_reader *reader, size_t index) {
+static const trc_part *part_at(const trc_sample_reader *reader, size_t index) {
     return &reader->query->trial->catalog.parts.items[reader->parts.items[index]];
 }
 
-static trc_fact fact_at(const trc_fact_reader *reader, size_t index, uint32_t kind) {
-    return (trc_fact){.index = index,
-                      .record = {.part = reader->parts.items[index], .tensor = reader->tensor, .kind = kind}};
+static trc_fetched_sample fetched_at(const trc_sample_reader *reader, size_t index, uint32_t kind) {
+    return (trc_fetched_sample){
+        .index = index,
+        .record = {.part = reader->parts.items[index], .tensor = reader->tensor, .kind = kind}};
 }
 
 /* Sets *found if it visits any. */
-static trc_status visit_entries(trc_fact_reader *reader, size_t index, uint32_t kinds, bool *found) {
+static trc_status visit_entries(trc_sample_reader *reader, size_t index, uint32_t kinds, bool *found) {
     size_t count = 0;
     const trc_entry *entries =
         trc_catalog_entries(&reader->query->trial->catalog, reader->tensor, part_at(reader, index), &count);
     for (size_t i = 0; i < count; i++) {
         if ((kinds >> entries[i].kind & 1) == 0)
             continue;
-        trc_fact fact = fact_at(reader, index, entries[i].kind);
-        fact.entry = &entries[i];
-        fact.order = entries[i].order;
+        trc_fetched_sample fetched = fetched_at(reader, index, entries[i].kind);
+        fetched.entry = &entries[i];
+        fetched.order = entries[i].order;
         if (entries[i].kind != TRC_ENTRY_SHAPE)
-            fact.record.place = (trc_place){entries[i].offset, entries[i].size};
+            fetched.record.place = (trc_place){entries[i].offset, entries[i].size};
         *found = true;
-        TRC_TRY(reader->visit(reader, &fact));
+        TRC_TRY(reader->visit(reader, &fetched));
     }
     return TRC_OK;
 }
 
-static bool is_part_at(const trc_fact_reader *reader, size_t index, uint32_t segment, size_t step_index) {
+static bool is_part_at(const trc_sample_reader *reader, size_t index, uint32_t segment, size_t step_index) {
     return index < reader->parts.count && part_at(reader, index)->segment == segment &&
            part_at(reader, index)->step_index == step_index;
 }
 
 /* The index of the part that is this step of the segment, or SIZE_MAX. */
-static size_t find_part(const trc_fact_reader *reader, uint32_t segment, size_t step_index, size_t likely) {
+static size_t find_part(const trc_sample_reader *reader, uint32_t segment, size_t step_index, size_t likely) {
     if (is_part_at(reader, likely, segment, step_index))
         return likely;
     const trc_held_segment *held = reader->query->trial->catalog.segments.items[segment];
@@ -50,30 +51,31 @@ static size_t find_part(const trc_fact_reader *reader, uint32_t segment, size_t 
     return is_part_at(reader, at, segment, step_index) ? at : SIZE_MAX;
 }
 
-static trc_status visit_row(trc_fact_reader *reader, trc_fact *fact, size_t row_index,
+static trc_status visit_row(trc_sample_reader *reader, trc_fetched_sample *fetched, size_t row_index,
                             const trc_bin_rows *bins, trc_histogram *histogram) {
-    const trc_row *row = fact->row = &fact->rows->rows.items[row_index];
-    fact->order = (uint32_t)row->order;
-    fact->record.place = (trc_place){row->offset, row->size};
-    fact->record.is_in_digest = true;
-    fact->record.crc = (uint32_t)row->crc;
-    fact->record.chunk_crcs = trc_row_chunk_crcs(fact->rows, row, &fact->record.chunk_crc_count);
+    const trc_row *row = fetched->row = &fetched->rows->rows.items[row_index];
+    fetched->order = (uint32_t)row->order;
+    fetched->record.place = (trc_place){row->offset, row->size};
+    fetched->record.is_in_digest = true;
+    fetched->record.crc = (uint32_t)row->crc;
+    fetched->record.chunk_crcs = trc_row_chunk_crcs(fetched->rows, row, &fetched->record.chunk_crc_count);
     if (bins != NULL) {
-        TRC_TRY(trc_bin_rows_read(bins, fact->rows, row_index, histogram));
-        fact->histogram = histogram;
+        TRC_TRY(trc_bin_rows_read(bins, fetched->rows, row_index, histogram));
+        fetched->histogram = histogram;
     }
-    return reader->visit(reader, fact);
+    return reader->visit(reader, fetched);
 }
 
-static trc_status visit_stand_in(trc_fact_reader *reader, trc_fact *fact, const trc_held_segment *segment) {
+static trc_status visit_stand_in(trc_sample_reader *reader, trc_fetched_sample *fetched,
+                                 const trc_held_segment *segment) {
     bool found = false;
-    TRC_TRY(visit_entries(reader, fact->index, 1U << fact->record.kind, &found));
-    fact->lost_in = segment;
-    fact->order = UINT32_MAX;
-    return found ? TRC_OK : reader->visit(reader, fact);
+    TRC_TRY(visit_entries(reader, fetched->index, 1U << fetched->record.kind, &found));
+    fetched->lost_in = segment;
+    fetched->order = UINT32_MAX;
+    return found ? TRC_OK : reader->visit(reader, fetched);
 }
 
-static trc_status visit_track(trc_fact_reader *reader, trc_stretch stretch, const trc_rows *rows,
+static trc_status visit_track(trc_sample_reader *reader, trc_stretch stretch, const trc_rows *rows,
                               const trc_bin_rows *bins) {
     const trc_held_segment *segment = reader->query->trial->catalog.segments.items[stretch.segment];
     const trc_track *track = &segment->content.tracks.items[stretch.track];
@@ -87,10 +89,10 @@ static trc_status visit_track(trc_fact_reader *reader, trc_stretch stretch, cons
         index = find_part(reader, stretch.segment, step, index + 1);
         if (index == SIZE_MAX)
             continue;
-        trc_fact fact = fact_at(reader, index, stretch.kind);
-        fact.rows = rows;
-        status = rows != NULL ? visit_row(reader, &fact, row, bins, &histogram)
-                              : visit_stand_in(reader, &fact, segment);
+        trc_fetched_sample fetched = fetched_at(reader, index, stretch.kind);
+        fetched.rows = rows;
+        status = rows != NULL ? visit_row(reader, &fetched, row, bins, &histogram)
+                              : visit_stand_in(reader, &fetched, segment);
     }
     free(histogram.bins.items);
     return status;
@@ -100,7 +102,7 @@ static trc_status receive_track(trc_track_task *task, const trc_rows *rows, cons
     return visit_track(task->task.context, task->tag, rows, bins);
 }
 
-static trc_status read_stretch(trc_fact_reader *reader, trc_stretch stretch) {
+static trc_status read_stretch(trc_sample_reader *reader, trc_stretch stretch) {
     trc_held_segment *segment = reader->query->trial->catalog.segments.items[stretch.segment];
     const trc_track *track = &segment->content.tracks.items[stretch.track];
     const bool with_bins = reader->with_histograms && stretch.kind == TRC_ENTRY_VALUE;
@@ -116,7 +118,7 @@ static trc_status read_stretch(trc_fact_reader *reader, trc_stretch stretch) {
     return TRC_OK;
 }
 
-static trc_status read_parts(trc_fact_reader *reader, bool *is_segment_read) {
+static trc_status read_parts(trc_sample_reader *reader, bool *is_segment_read) {
     for (size_t index = 0; index < reader->parts.count; index++) {
         const uint32_t segment = part_at(reader, index)->segment;
         bool found = false;
@@ -135,19 +137,19 @@ static trc_status read_parts(trc_fact_reader *reader, bool *is_segment_read) {
     return TRC_OK;
 }
 
-static trc_status read_logged(trc_fact_reader *reader) {
+static trc_status read_logged(trc_sample_reader *reader) {
     for (size_t index = 0; (reader->kinds & TRC_HAS_VALUE) != 0 && index < reader->parts.count; index++) {
-        trc_fact fact = fact_at(reader, index, TRC_ENTRY_VALUE);
-        fact.logged =
+        trc_fetched_sample fetched = fetched_at(reader, index, TRC_ENTRY_VALUE);
+        fetched.logged =
             trc_catalog_sample(&reader->query->trial->catalog, reader->tensor, part_at(reader, index)).logged;
-        fact.order = fact.logged.detail != NULL ? fact.logged.detail->order : 0;
-        if (fact.logged.point != NULL)
-            TRC_TRY(reader->visit(reader, &fact));
+        fetched.order = fetched.logged.detail != NULL ? fetched.logged.detail->order : 0;
+        if (fetched.logged.point != NULL)
+            TRC_TRY(reader->visit(reader, &fetched));
     }
     return TRC_OK;
 }
 
-trc_status trc_facts_read(trc_fact_reader *reader) {
+trc_status trc_samples_read(trc_sample_reader *reader) {
     if (reader->query->trial->catalog.is_of_log)
         return read_logged(reader);
     bool *is_segment_read = calloc(reader->query->trial->catalog.segments.count + 1, sizeof(bool));
@@ -156,14 +158,15 @@ trc_status trc_facts_read(trc_fact_reader *reader) {
     return status;
 }
 
-void trc_fact_shape(const trc_catalog *catalog, const trc_fact *fact, trc_shape *shape) {
-    if (fact->row != NULL)
-        trc_row_shape(fact->rows, fact->row, shape);
+void trc_fetched_sample_shape(const trc_catalog *catalog, const trc_fetched_sample *fetched,
+                              trc_shape *shape) {
+    if (fetched->row != NULL)
+        trc_row_shape(fetched->rows, fetched->row, shape);
     else
-        trc_catalog_read_shape(catalog, fact->entry, shape);
+        trc_catalog_read_shape(catalog, fetched->entry, shape);
 }
 
-trc_status trc_fact_fail_as_lost(trc_query *query, const trc_fact *fact) {
+trc_status trc_fetched_sample_fail_as_lost(trc_query *query, const trc_fetched_sample *fetched) {
     return TRC_FAIL(&query->error, TRC_DAMAGED, "%s/%s: %s. " TRC_REMEDY_COPY_AGAIN, query->trial->location,
-                    fact->lost_in->path.text, fact->lost_in->failure);
+                    fetched->lost_in->path.text, fetched->lost_in->failure);
 }

@@ -1,4 +1,4 @@
-#include "past.h"
+#include "resume_state.h"
 
 #include "budget.h"
 #include "file_host.h"
@@ -46,7 +46,7 @@ static trc_status finish_setting_aside(const trc_folder *folder, const trc_catal
 }
 
 static trc_status take_digest(const trc_folder *folder, const trc_trial *trial,
-                              const trc_worker_digest *digest, trc_past *past, trc_error *error) {
+                              const trc_worker_digest *digest, trc_resume_state *resumed, trc_error *error) {
     const trc_held_journal *journal = &digest->journal;
     if (journal->state == TRC_JOURNAL_REFUSED)
         return TRC_FAIL(error, TRC_IO_ERROR, "%s/%s: %s, so the run cannot be resumed. " TRC_REMEDY_REFUSED,
@@ -57,20 +57,20 @@ static trc_status take_digest(const trc_folder *folder, const trc_trial *trial,
                         folder->path, journal->steps.path.text);
     for (size_t i = journal->manifest.segments.count; i-- > 0;) {
         TRC_TRY(finish_setting_aside(folder, &trial->catalog, digest, digest->segments.items[i], error));
-        past->stored_size += trc_budget_spent_on(&digest->segments.items[i]->content);
+        resumed->stored_size += trc_budget_spent_on(&digest->segments.items[i]->content);
         /* Steps that cannot be read now must not be taken for the end of the run, and be retired. */
         if (!digest->segments.items[i]->is_loaded &&
-            journal->manifest.segments.items[i].last_step >= past->next_step)
-            past->next_step = journal->manifest.segments.items[i].last_step + 1;
+            journal->manifest.segments.items[i].last_step >= resumed->next_step)
+            resumed->next_step = journal->manifest.segments.items[i].last_step + 1;
     }
 
-    past->stored_size += trc_budget_spent_on(&journal->steps.content);
-    past->exists = past->has_manifest = true;
-    return trc_manifest_copy(&journal->manifest, &past->manifest);
+    resumed->stored_size += trc_budget_spent_on(&journal->steps.content);
+    resumed->exists = resumed->has_manifest = true;
+    return trc_manifest_copy(&journal->manifest, &resumed->manifest);
 }
 
 static trc_status take_steps(const trc_catalog *catalog, uint32_t worker, const trc_worker_digest *digest,
-                             trc_past *past) {
+                             trc_resume_state *resumed) {
     size_t awaited = 0;
     size_t lacking = 0;
     for (const trc_part *part = catalog->parts.items; part < catalog->parts.items + catalog->parts.count;
@@ -79,66 +79,71 @@ static trc_status take_steps(const trc_catalog *catalog, uint32_t worker, const 
             continue;
         awaited += digest != NULL && trc_worker_digest_awaits(digest, part);
         lacking += part->segment == TRC_NO_ID;
-        TRC_TRY(TRC_ARRAY_ADD(&past->steps, part->step));
-        past->exists = true;
+        TRC_TRY(TRC_ARRAY_ADD(&resumed->steps, part->step));
+        resumed->exists = true;
     }
     /* One step's files and no more come before the journal's record of it. */
-    past->finished_count = past->steps.count - (awaited == 1);
-    past->has_gaps = lacking > 0;
-    if (past->finished_count > 0 && past->steps.items[past->finished_count - 1].global >= past->next_step)
-        past->next_step = past->steps.items[past->finished_count - 1].global + 1;
+    resumed->finished_count = resumed->steps.count - (awaited == 1);
+    resumed->has_gaps = lacking > 0;
+    if (resumed->finished_count > 0 &&
+        resumed->steps.items[resumed->finished_count - 1].global >= resumed->next_step)
+        resumed->next_step = resumed->steps.items[resumed->finished_count - 1].global + 1;
     return TRC_OK;
 }
 
-static trc_status take_past(const trc_folder *folder, trc_trial *trial, const char *worker, trc_past *past,
-                            trc_error *error) {
+static trc_status take_resume_state(const trc_folder *folder, trc_trial *trial, const char *worker,
+                                    trc_resume_state *resumed, trc_error *error) {
     const trc_status status = trc_file_host_load(trial, error);
     if (status != TRC_OK)
         return status == TRC_NOT_A_TRIAL ? TRC_OK : status;
-    past->collections = trial->collections;
+    resumed->collections = trial->collections;
     trial->collections = (trc_collections){0};
     const trc_worker_digest *digest = trc_held_digest_find(&trial->digest, worker);
     if (digest != NULL)
-        TRC_TRY(take_digest(folder, trial, digest, past, error));
-    return take_steps(&trial->catalog, trc_names_find(&trial->catalog.workers, worker), digest, past);
+        TRC_TRY(take_digest(folder, trial, digest, resumed, error));
+    return take_steps(&trial->catalog, trc_names_find(&trial->catalog.workers, worker), digest, resumed);
 }
 
-trc_status trc_past_read(const trc_folder *folder, const char *worker, trc_past *past, trc_error *error) {
+trc_status trc_resume_state_read(const trc_folder *folder, const char *worker, trc_resume_state *resumed,
+                                 trc_error *error) {
     trc_trial *trial = trc_file_host_trial_new(folder->path);
-    const trc_status status = trial != NULL ? take_past(folder, trial, worker, past, error) : TRC_NO_MEMORY;
+    const trc_status status =
+        trial != NULL ? take_resume_state(folder, trial, worker, resumed, error) : TRC_NO_MEMORY;
     trc_trial_free(trial);
     return status;
 }
 
-int64_t trc_past_first_retired(const trc_past *past, int64_t step) {
-    const int64_t unfinished =
-        past->finished_count < past->steps.count ? past->steps.items[past->finished_count].global : step;
+int64_t trc_resume_state_first_retired(const trc_resume_state *resumed, int64_t step) {
+    const int64_t unfinished = resumed->finished_count < resumed->steps.count
+                                   ? resumed->steps.items[resumed->finished_count].global
+                                   : step;
     return unfinished < step ? unfinished : step;
 }
 
-void trc_past_next_mode_steps(const trc_past *past, int64_t step, int64_t next[TRC_GLOBAL + 1]) {
+void trc_resume_state_next_mode_steps(const trc_resume_state *resumed, int64_t step,
+                                      int64_t next[TRC_GLOBAL + 1]) {
     memset(next, 0, (TRC_GLOBAL + 1) * sizeof *next);
-    for (size_t i = 0; i < past->steps.count && past->steps.items[i].global <= step; i++) {
-        const trc_step known = past->steps.items[i];
+    for (size_t i = 0; i < resumed->steps.count && resumed->steps.items[i].global <= step; i++) {
+        const trc_step known = resumed->steps.items[i];
         next[known.mode] =
             known.in_mode + (known.global < step); /* a step that is repeated keeps its number */
     }
 }
 
 /* From the last, so that what is left is always a sound trial. */
-trc_status trc_past_set_aside(const trc_past *past, const trc_folder *folder, const char *worker,
-                              int64_t step, trc_error *error) {
-    for (size_t end = past->steps.count; end > 0 && past->steps.items[end - 1].global >= step; end--) {
-        const int64_t global = past->steps.items[end - 1].global;
-        TRC_TRY(
-            set_step_aside(folder, worker, global, trc_manifest_attempt_at(&past->manifest, global), error));
+trc_status trc_resume_state_set_aside(const trc_resume_state *resumed, const trc_folder *folder,
+                                      const char *worker, int64_t step, trc_error *error) {
+    for (size_t end = resumed->steps.count; end > 0 && resumed->steps.items[end - 1].global >= step; end--) {
+        const int64_t global = resumed->steps.items[end - 1].global;
+        TRC_TRY(set_step_aside(folder, worker, global, trc_manifest_attempt_at(&resumed->manifest, global),
+                               error));
     }
     return TRC_OK;
 }
 
-void trc_past_release(trc_past *past) {
-    free(past->steps.items);
-    trc_manifest_release(&past->manifest);
-    trc_collections_release(&past->collections);
-    *past = (trc_past){0};
+void trc_resume_state_release(trc_resume_state *resumed) {
+    free(resumed->steps.items);
+    trc_manifest_release(&resumed->manifest);
+    trc_collections_release(&resumed->collections);
+    *resumed = (trc_resume_state){0};
 }

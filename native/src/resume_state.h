@@ -1,6 +1,6 @@
 /* What a worker that resumes had recorded before. */
-#ifndef TRC_PAST_H
-#define TRC_PAST_H
+#ifndef TRC_RESUME_STATE_H
+#define TRC_RESUME_STATE_H
 
 #include "digest/manifest.h"
 #include "folder.h"
@@ -17,21 +17,23 @@ typedef struct {
     bool has_gaps; /* its digest lacks some of the steps */
     trc_manifest manifest;
     trc_collections collections; /* of all workers */
-} trc_past;
+} trc_resume_state;
 
-/* Also finishes setting files aside, if the last attempt was killed at that. The caller releases `past`,
+/* Also finishes setting files aside, if the last attempt was killed at that. The caller releases `resumed`,
  * after a failure too. */
-trc_status trc_past_read(const trc_folder *folder, const char *worker, trc_past *past, trc_error *error);
+trc_status trc_resume_state_read(const trc_folder *folder, const char *worker, trc_resume_state *resumed,
+                                 trc_error *error);
 
 /* For an attempt that begins at global step `step`: the first that it retires, and each mode's next number.
  */
-int64_t trc_past_first_retired(const trc_past *past, int64_t step);
-void trc_past_next_mode_steps(const trc_past *past, int64_t step, int64_t next[TRC_GLOBAL + 1]);
+int64_t trc_resume_state_first_retired(const trc_resume_state *resumed, int64_t step);
+void trc_resume_state_next_mode_steps(const trc_resume_state *resumed, int64_t step,
+                                      int64_t next[TRC_GLOBAL + 1]);
 
 /* Moves the files of the steps from this one on to attempts/. */
-trc_status trc_past_set_aside(const trc_past *past, const trc_folder *folder, const char *worker,
-                              int64_t step, trc_error *error);
+trc_status trc_resume_state_set_aside(const trc_resume_state *resumed, const trc_folder *folder,
+                                      const char *worker, int64_t step, trc_error *error);
 
-void trc_past_release(trc_past *past);
+void trc_resume_state_release(trc_resume_state *resumed);
 
 #endif

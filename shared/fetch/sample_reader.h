@@ -1,7 +1,7 @@
 /* Fetches what some parts saved of one tensor, from the digest where it can and from the entries otherwise.
  * Queries get their data through this, and so need not know which. */
-#ifndef TRC_FACTS_H
-#define TRC_FACTS_H
+#ifndef TRC_SAMPLE_READER_H
+#define TRC_SAMPLE_READER_H
 
 #include "fetch/record_task.h"
 
@@ -20,27 +20,28 @@ typedef struct {
     /* With a row */
     const trc_rows *rows;
     const trc_histogram *histogram; /* NULL unless it was asked for and can be read */
-} trc_fact;
+} trc_fetched_sample;
 
-typedef struct trc_fact_reader trc_fact_reader;
+typedef struct trc_sample_reader trc_sample_reader;
 
 /* The caller fills it in, and keeps it where it is until the query's tasks are done. */
-struct trc_fact_reader {
+struct trc_sample_reader {
     trc_query *query;
     uint32_t tensor;
     trc_ids parts;  /* ascending, unless they are a log's */
     uint32_t kinds; /* that are wanted */
     bool with_histograms;
     /* Called for each fact, in any order, at once or from a task. The fact dies when it returns. */
-    trc_status (*visit)(trc_fact_reader *reader, const trc_fact *fact);
+    trc_status (*visit)(trc_sample_reader *reader, const trc_fetched_sample *fetched);
 };
 
-trc_status trc_facts_read(trc_fact_reader *reader);
+trc_status trc_samples_read(trc_sample_reader *reader);
 
 /* For a fact with a row, or an entry that is a shape. */
-void trc_fact_shape(const trc_catalog *catalog, const trc_fact *fact, trc_shape *shape);
+void trc_fetched_sample_shape(const trc_catalog *catalog, const trc_fetched_sample *fetched,
+                              trc_shape *shape);
 
 /* Makes a lost fact the query's failure. */
-trc_status trc_fact_fail_as_lost(trc_query *query, const trc_fact *fact);
+trc_status trc_fetched_sample_fail_as_lost(trc_query *query, const trc_fetched_sample *fetched);
 
 #endif

@@ -1,0 +1,46 @@
+/* Keeps one worker's digest: appends steps to the journal, and seals and merges them into segments.
+ * The files are sound at every instant. Only one digest writer may have them at a time. */
+#ifndef TRC_DIGEST_WRITER_H
+#define TRC_DIGEST_WRITER_H
+
+#include "digest/manifest.h"
+#include "digest/store.h"
+
+typedef struct trc_digest_writer trc_digest_writer;
+
+/* Starts a journal with a copy of `manifest`, after sealing any steps that the old one has. `store` and `crc`
+ * must outlive the digest writer. The caller frees *writer, after a failure too. */
+trc_status trc_digest_writer_open(trc_store *store, const trc_crc32c *crc, const char *worker,
+                                  const trc_manifest *manifest, trc_digest_writer **writer, trc_error *error);
+
+/* After a failure of any of these, the digest writer is fit only to be freed. */
+
+/* `record` is from trc_step_draft_encode. It replaces any earlier one of the same step. */
+trc_status trc_digest_writer_add(trc_digest_writer *writer, trc_span record, trc_error *error);
+
+/* Begins a new attempt, which retires every step from this one on. */
+trc_status trc_digest_writer_restart(trc_digest_writer *writer, int64_t step, trc_error *error);
+
+/* Notes that no value has been stored since this step, unless the manifest has an earlier one. */
+trc_status trc_digest_writer_note_spent_budget(trc_digest_writer *writer, uint64_t max_bytes, int64_t step,
+                                               trc_error *error);
+
+/* For the manifest, as digest.proto explains. One that is closed stays so. */
+typedef struct {
+    bool closed;
+    int64_t whole_below;
+    uint32_t closing_mark;
+} trc_ending;
+
+/* Seals what is left. */
+trc_status trc_digest_writer_finish(trc_digest_writer *writer, trc_ending ending, trc_error *error);
+
+trc_status trc_digest_writer_write_roster(trc_digest_writer *writer, const trc_names *workers,
+                                          trc_error *error);
+
+/* True if a segment of so many steps is never merged, and so never read by a digest writer. */
+bool trc_digest_writer_leaves_alone(size_t step_count);
+
+void trc_digest_writer_free(trc_digest_writer *writer); /* accepts NULL */
+
+#endif
