@@ -1,7 +1,9 @@
 #include "support.h"
 
+#include "base/decimal.h"
 #include "base/text.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -77,12 +79,47 @@ static void json_keeps_large_integers_whole(void **state) {
     cJSON_free(text);
 }
 
+static void decimals_are_the_shortest_that_read_back(void **state) {
+    (void)state;
+    static const char *const texts[] = {"0",
+                                        "-1",
+                                        "0.1",
+                                        "0.30000000000000004",
+                                        "1234.5",
+                                        "0.000001",
+                                        "1e-7",
+                                        "-1.5e-7",
+                                        "1e+21",
+                                        "1e+23",
+                                        "123456789012345680000",
+                                        "9007199254740992",
+                                        "5e-324",
+                                        "2.2250738585072014e-308",
+                                        "1.7976931348623157e+308",
+                                        "nan",
+                                        "inf",
+                                        "-inf"};
+    char text[TRC_DECIMAL_SIZE];
+    for (size_t i = 0; i < TRC_COUNT_OF(texts); i++) {
+        assert_int_equal(trc_decimal_write(strtod(texts[i], NULL), text), strlen(texts[i]));
+        assert_string_equal(text, texts[i]);
+    }
+    for (int twos = -1074; twos < 1024; twos++) {
+        const double numbers[] = {ldexp(1, twos), nextafter(ldexp(1, twos), 0), ldexp(1.2345, twos)};
+        for (size_t i = 0; i < TRC_COUNT_OF(numbers); i++) {
+            trc_decimal_write(numbers[i], text);
+            assert_true(strtod(text, NULL) == numbers[i]);
+        }
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(names_keep_their_ids_as_the_table_grows),
         cmocka_unit_test(natural_order_compares_numbers_by_value),
         cmocka_unit_test(only_well_formed_utf8_passes),
         cmocka_unit_test(json_keeps_large_integers_whole),
+        cmocka_unit_test(decimals_are_the_shortest_that_read_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
