@@ -2,11 +2,11 @@
  * host to have lent it a store. */
 #include "api/methods.h"
 
-#include "indexing/plan.h"
+#include "indexing/digest_update.h"
 #include "indexing/step_digest.h"
 
-static trc_status make_plan(trc_call *call, trc_plan *plan) {
-    *plan = (trc_plan){0};
+static trc_status make_plan(trc_call *call, trc_digest_update *update) {
+    *update = (trc_digest_update){0};
     const cJSON *now = trc_json_member(call->arguments, "now");
     if (call->trial->format != TRC_SMDEBUG)
         return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT,
@@ -15,36 +15,37 @@ static trc_status make_plan(trc_call *call, trc_plan *plan) {
     if (call->filter.worker == TRC_NO_ID)
         return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "A worker is needed.");
     TRC_TRY(trc_worker_check(call->trial->catalog.workers.texts.items[call->filter.worker], &call->error));
-    return trc_plan_make(call->trial, call->filter.worker, cJSON_IsNumber(now) ? now->valuedouble : 0, plan);
+    return trc_digest_update_prepare(call->trial, call->filter.worker,
+                                     cJSON_IsNumber(now) ? now->valuedouble : 0, update);
 }
 
 /* indexPlan {worker} */
 
-static trc_status describe_plan(trc_call *call, trc_json *json, const trc_plan *plan) {
-    static const char *const kinds[] = {[TRC_PLAN_NOTHING] = "nothing",
-                                        [TRC_PLAN_WORK] = "work",
-                                        [TRC_PLAN_WORK_IF_STOPPED] = "workIfStopped",
-                                        [TRC_PLAN_BLOCKED] = "blocked"};
-    trc_json_add_text(json, json->root, "kind", kinds[plan->kind]);
-    trc_json_add_texts(json, json->root, "setAside", &plan->set_aside);
-    const size_t rows = plan->steps.count;
+static trc_status describe_plan(trc_call *call, trc_json *json, const trc_digest_update *update) {
+    static const char *const kinds[] = {[TRC_UPDATE_NOT_NEEDED] = "nothing",
+                                        [TRC_UPDATE_NEEDED] = "work",
+                                        [TRC_UPDATE_NEEDED_IF_STOPPED] = "workIfStopped",
+                                        [TRC_UPDATE_BLOCKED] = "blocked"};
+    trc_json_add_text(json, json->root, "kind", kinds[update->kind]);
+    trc_json_add_texts(json, json->root, "setAside", &update->set_aside);
+    const size_t rows = update->steps.count;
     double *columns =
         trc_call_open_columns(call, json, (const char *[]){"step", "attempt", "attemptStart"}, 3, 3 * rows);
     for (size_t row = 0; columns != NULL && row < rows; row++) {
-        columns[row] = (double)plan->steps.items[row];
-        const uint32_t attempt = trc_manifest_attempt_at(&plan->manifest, plan->steps.items[row]);
+        columns[row] = (double)update->steps.items[row];
+        const uint32_t attempt = trc_manifest_attempt_at(&update->manifest, update->steps.items[row]);
         columns[rows + row] = attempt;
-        columns[2 * rows + row] = (double)trc_manifest_attempt_start(&plan->manifest, attempt);
+        columns[2 * rows + row] = (double)trc_manifest_attempt_start(&update->manifest, attempt);
     }
     return columns != NULL ? TRC_OK : TRC_NO_MEMORY;
 }
 
 static trc_status answer_plan(trc_call *call, trc_json *json) {
-    trc_plan plan;
-    trc_status status = make_plan(call, &plan);
+    trc_digest_update update;
+    trc_status status = make_plan(call, &update);
     if (status == TRC_OK)
-        status = describe_plan(call, json, &plan);
-    trc_plan_release(&plan);
+        status = describe_plan(call, json, &update);
+    trc_digest_update_release(&update);
     return status;
 }
 
@@ -85,14 +86,14 @@ static trc_status begin(trc_call *call) {
     trc_trial *trial = call->trial;
     if (trial->store == NULL || trial->digest_writer != NULL)
         return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "The trial cannot be written to now.");
-    trc_plan plan;
-    trc_status status = make_plan(call, &plan);
-    if (status == TRC_OK && plan.kind == TRC_PLAN_BLOCKED)
+    trc_digest_update update;
+    trc_status status = make_plan(call, &update);
+    if (status == TRC_OK && update.kind == TRC_UPDATE_BLOCKED)
         status = TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "A journal that cannot be read is not replaced.");
     if (status == TRC_OK)
-        status = trc_plan_begin(trial, call->filter.worker, &plan, trial->store, &trial->digest_writer,
-                                &call->error);
-    trc_plan_release(&plan);
+        status = trc_digest_update_begin(trial, call->filter.worker, &update, trial->store,
+                                         &trial->digest_writer, &call->error);
+    trc_digest_update_release(&update);
     return end_unless(call, status == TRC_OK, status);
 }
 
@@ -110,9 +111,9 @@ static trc_status add(trc_call *call) {
 
 static trc_status end(trc_call *call) {
     TRC_TRY(require_digest_writer(call));
-    const trc_ending ending = {.closed = call->trial->ended && trc_call_flag(call, "complete"),
-                               .whole_below =
-                                   trc_call_flag(call, "whole") ? trc_plan_end_step(call->trial) : 0};
+    const trc_ending ending = {
+        .closed = call->trial->ended && trc_call_flag(call, "complete"),
+        .whole_below = trc_call_flag(call, "whole") ? trc_digest_update_end_step(call->trial) : 0};
     return end_unless(call, false,
                       trc_digest_writer_finish(call->trial->digest_writer, ending, &call->error));
 }

@@ -6,7 +6,7 @@
 #include "catalog/role.h"
 #include "digest/journal.h"
 #include "fetch/segment_task.h"
-#include "indexing/plan.h"
+#include "indexing/digest_update.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -232,16 +232,16 @@ static trc_status open_digest_writer(copy_query *self) {
     trial->digest_writer = NULL;
     trial->store->remove(
         trial->store, trc_path_in_digest(trial->catalog.workers.texts.items[self->worker], TRC_JOURNAL).text);
-    trc_plan plan;
-    trc_status status = trc_plan_make(trial, self->worker, self->now, &plan);
-    plan.set_aside.count = plan.manifest.witness_count = 0;
-    plan.manifest.segments.count = self->next_segment = self->unchanged.count;
-    plan.manifest.closing_mark = 0;
-    plan.manifest.values_left_out = true;
+    trc_digest_update update;
+    trc_status status = trc_digest_update_prepare(trial, self->worker, self->now, &update);
+    update.set_aside.count = update.manifest.witness_count = 0;
+    update.manifest.segments.count = self->next_segment = self->unchanged.count;
+    update.manifest.closing_mark = 0;
+    update.manifest.values_left_out = true;
     if (status == TRC_OK)
-        status = trc_plan_begin(trial, self->worker, &plan, trial->store, &trial->digest_writer,
-                                &self->query.error);
-    trc_plan_release(&plan);
+        status = trc_digest_update_begin(trial, self->worker, &update, trial->store, &trial->digest_writer,
+                                         &self->query.error);
+    trc_digest_update_release(&update);
     TRC_TRY(status);
     return read_wave(self, 0);
 }

@@ -1,4 +1,4 @@
-#include "indexing/plan.h"
+#include "indexing/digest_update.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -32,57 +32,58 @@ static bool is_to_be_rebuilt(const trc_catalog *catalog, const trc_worker_digest
 }
 
 static trc_status continue_manifest(const trc_catalog *catalog, const trc_worker_digest *digest,
-                                    trc_plan *plan) {
-    TRC_TRY(trc_manifest_copy(&digest->journal.manifest, &plan->manifest));
-    trc_segment_names *names = &plan->manifest.segments;
+                                    trc_digest_update *update) {
+    TRC_TRY(trc_manifest_copy(&digest->journal.manifest, &update->manifest));
+    trc_segment_names *names = &update->manifest.segments;
     size_t kept = 0;
     for (size_t i = 0; i < names->count; i++) {
         if (is_to_be_rebuilt(catalog, digest, i))
-            TRC_TRY(trc_texts_push(&plan->set_aside, digest->segments.items[i]->path.text));
+            TRC_TRY(trc_texts_push(&update->set_aside, digest->segments.items[i]->path.text));
         else
             names->items[kept++] = names->items[i];
     }
     names->count = kept;
     /* Only a restart takes steps out of a digest. */
     return digest->first_vanished_step >= 0
-               ? trc_manifest_restart(&plan->manifest, digest->first_vanished_step)
+               ? trc_manifest_restart(&update->manifest, digest->first_vanished_step)
                : TRC_OK;
 }
 
-static bool is_set_aside(const trc_plan *plan, const trc_held_segment *segment) {
-    for (size_t i = 0; i < plan->set_aside.count; i++)
-        if (plan->set_aside.items[i] == segment->path.text)
+static bool is_set_aside(const trc_digest_update *update, const trc_held_segment *segment) {
+    for (size_t i = 0; i < update->set_aside.count; i++)
+        if (update->set_aside.items[i] == segment->path.text)
             return true;
     return false;
 }
 
-static trc_status list_steps(const trc_catalog *catalog, uint32_t worker, trc_plan *plan) {
+static trc_status list_steps(const trc_catalog *catalog, uint32_t worker, trc_digest_update *update) {
     for (const trc_part *part = catalog->parts.items; part < catalog->parts.items + catalog->parts.count;
          part++)
         if (part->worker == worker &&
-            (part->segment == TRC_NO_ID || is_set_aside(plan, catalog->segments.items[part->segment]) ||
-             trc_manifest_retires(&plan->manifest, trc_catalog_step_row(catalog, part))))
-            TRC_TRY(TRC_ARRAY_ADD(&plan->steps, part->step.global));
+            (part->segment == TRC_NO_ID || is_set_aside(update, catalog->segments.items[part->segment]) ||
+             trc_manifest_retires(&update->manifest, trc_catalog_step_row(catalog, part))))
+            TRC_TRY(TRC_ARRAY_ADD(&update->steps, part->step.global));
     return TRC_OK;
 }
 
-static trc_plan_kind kind_of(const trc_trial *trial, const trc_worker_digest *digest, const trc_plan *plan) {
+static trc_digest_update_kind kind_of(const trc_trial *trial, const trc_worker_digest *digest,
+                                      const trc_digest_update *update) {
     const trc_held_journal *journal = &digest->journal;
     if (journal->state == TRC_JOURNAL_REFUSED || journal->state == TRC_JOURNAL_TOO_NEW)
-        return TRC_PLAN_BLOCKED;
+        return TRC_UPDATE_BLOCKED;
     const bool is_finished = journal->manifest.indexed || journal->manifest.closed || trial->ended;
     const bool has_changes =
-        plan->steps.count > 0 || plan->set_aside.count > 0 || digest->first_vanished_step >= 0;
+        update->steps.count > 0 || update->set_aside.count > 0 || digest->first_vanished_step >= 0;
     const bool is_tidy =
         journal->state == TRC_JOURNAL_SOUND && journal->steps.content.steps.count == 0 &&
         digest->is_on_roster && journal->manifest.closed >= trial->ended &&
-        (!journal->manifest.indexed || journal->manifest.whole_below >= trc_plan_end_step(trial));
+        (!journal->manifest.indexed || journal->manifest.whole_below >= trc_digest_update_end_step(trial));
     if (!has_changes && is_tidy)
-        return TRC_PLAN_NOTHING;
-    return is_finished ? TRC_PLAN_WORK : TRC_PLAN_WORK_IF_STOPPED;
+        return TRC_UPDATE_NOT_NEEDED;
+    return is_finished ? TRC_UPDATE_NEEDED : TRC_UPDATE_NEEDED_IF_STOPPED;
 }
 
-int64_t trc_plan_end_step(const trc_trial *trial) {
+int64_t trc_digest_update_end_step(const trc_trial *trial) {
     const trc_catalog *catalog = &trial->catalog;
     /* While the job runs, another worker may yet write the last step. */
     return catalog->parts.count > 0
@@ -90,46 +91,47 @@ int64_t trc_plan_end_step(const trc_trial *trial) {
                : 0;
 }
 
-trc_status trc_plan_make(const trc_trial *trial, uint32_t worker, double now, trc_plan *plan) {
-    *plan = (trc_plan){.kind = TRC_PLAN_WORK};
+trc_status trc_digest_update_prepare(const trc_trial *trial, uint32_t worker, double now,
+                                     trc_digest_update *update) {
+    *update = (trc_digest_update){.kind = TRC_UPDATE_NEEDED};
     const trc_worker_digest *digest =
         trc_held_digest_find(&trial->digest, trial->catalog.workers.texts.items[worker]);
     if (digest != NULL)
-        TRC_TRY(continue_manifest(&trial->catalog, digest, plan));
+        TRC_TRY(continue_manifest(&trial->catalog, digest, update));
     else
-        plan->manifest = (trc_manifest){.created = now, .indexed = true};
-    plan->manifest.closed &= trial->ended || !plan->manifest.indexed;
-    plan->manifest.worker_count = (uint32_t)trc_trial_worker_count(trial);
-    TRC_TRY(list_steps(&trial->catalog, worker, plan));
+        update->manifest = (trc_manifest){.created = now, .indexed = true};
+    update->manifest.closed &= trial->ended || !update->manifest.indexed;
+    update->manifest.worker_count = (uint32_t)trc_trial_worker_count(trial);
+    TRC_TRY(list_steps(&trial->catalog, worker, update));
     /* A step that its job was killed within would pass for whole, without the tensors that were not stored.
      */
-    if (digest != NULL && digest->has_unstored_rows && plan->steps.count > 0)
-        plan->steps.count -=
+    if (digest != NULL && digest->has_unstored_rows && update->steps.count > 0)
+        update->steps.count -=
             trc_worker_digest_awaits(
-                digest,
-                trc_catalog_find_part(&trial->catalog, plan->steps.items[plan->steps.count - 1], worker)) &&
+                digest, trc_catalog_find_part(&trial->catalog, update->steps.items[update->steps.count - 1],
+                                              worker)) &&
             !trial->ended;
     if (digest != NULL)
-        plan->kind = kind_of(trial, digest, plan);
+        update->kind = kind_of(trial, digest, update);
     return TRC_OK;
 }
 
-trc_status trc_plan_begin(const trc_trial *trial, uint32_t worker, const trc_plan *plan, trc_store *store,
-                          trc_digest_writer **digest_writer, trc_error *error) {
+trc_status trc_digest_update_begin(const trc_trial *trial, uint32_t worker, const trc_digest_update *update,
+                                   trc_store *store, trc_digest_writer **digest_writer, trc_error *error) {
     const trc_names *workers = &trial->catalog.workers;
     /* First, since the segment that is rebuilt may get the same name. */
-    for (size_t i = 0; i < plan->set_aside.count; i++) {
+    for (size_t i = 0; i < update->set_aside.count; i++) {
         char aside[sizeof(trc_path) + sizeof TRC_DAMAGED_SUFFIX];
-        snprintf(aside, sizeof aside, "%s" TRC_DAMAGED_SUFFIX, plan->set_aside.items[i]);
-        (void)store->rename(store, plan->set_aside.items[i], aside, error); /* it may be missing */
+        snprintf(aside, sizeof aside, "%s" TRC_DAMAGED_SUFFIX, update->set_aside.items[i]);
+        (void)store->rename(store, update->set_aside.items[i], aside, error); /* it may be missing */
     }
-    TRC_TRY(trc_digest_writer_open(store, &trial->crc, workers->texts.items[worker], &plan->manifest,
+    TRC_TRY(trc_digest_writer_open(store, &trial->crc, workers->texts.items[worker], &update->manifest,
                                    digest_writer, error));
     return trc_digest_writer_write_roster(*digest_writer, workers, error);
 }
 
-void trc_plan_release(trc_plan *plan) {
-    free(plan->steps.items);
-    free(plan->set_aside.items);
-    trc_manifest_release(&plan->manifest);
+void trc_digest_update_release(trc_digest_update *update) {
+    free(update->steps.items);
+    free(update->set_aside.items);
+    trc_manifest_release(&update->manifest);
 }
