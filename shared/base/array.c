@@ -60,3 +60,13 @@ trc_status trc_ids_append(trc_ids *ids, const uint32_t *items, size_t count) {
     memcpy(room, items, count * sizeof *items);
     return TRC_OK;
 }
+
+void trc_bytes_release(trc_bytes *bytes) {
+    free(bytes->items);
+    *bytes = (trc_bytes){0};
+}
+
+void trc_texts_release(trc_texts *texts) {
+    free(texts->items);
+    *texts = (trc_texts){0};
+}

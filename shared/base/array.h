@@ -66,6 +66,9 @@ static inline trc_span trc_span_of(const trc_bytes *bytes) {
 trc_status trc_bytes_append(trc_bytes *bytes, const void *data, size_t size);
 trc_status trc_ids_append(trc_ids *ids, const uint32_t *items, size_t count);
 
+void trc_bytes_release(trc_bytes *bytes);
+void trc_texts_release(trc_texts *texts); /* the list alone */
+
 /* Stores the pointer, not a copy. */
 trc_status trc_texts_push(trc_texts *texts, const char *text);
 

@@ -49,4 +49,8 @@ void trc_json_add_bool(trc_json *json, cJSON *parent, const char *key, bool trut
 trc_status trc_json_finish(trc_json *json, char **text);
 void trc_json_discard(trc_json *json);
 
+static inline void trc_json_release(trc_json *json) {
+    trc_json_discard(json);
+}
+
 #endif

@@ -24,6 +24,20 @@ void trc_prose_add(trc_prose *prose, const char *format, ...) {
     va_end(arguments);
 }
 
+void trc_prose_append(trc_prose *prose, const char *text, size_t size) {
+    uint8_t *room = TRC_ARRAY_OPEN(&prose->bytes, prose->bytes.count, size + 1);
+    if (room != NULL) {
+        memcpy(room, text, size);
+        room[size] = '\0';
+        prose->bytes.count--;
+    }
+    prose->failed |= room == NULL;
+}
+
+void trc_prose_release(trc_prose *prose) {
+    trc_bytes_release(&prose->bytes);
+}
+
 const char *trc_prose_text(const trc_prose *prose) {
     return prose->bytes.count > 0 ? (const char *)prose->bytes.items : "";
 }

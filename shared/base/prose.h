@@ -7,7 +7,7 @@
 #include <stdarg.h>
 #include <stdbool.h>
 
-/* All zeros is empty. free(prose.bytes.items) releases one. */
+/* All zeros is empty. */
 typedef struct {
     trc_bytes bytes; /* a NUL follows them */
     bool failed;
@@ -16,6 +16,9 @@ typedef struct {
 __attribute__((format(printf, 2, 3))) void trc_prose_add(trc_prose *prose, const char *format, ...);
 __attribute__((format(printf, 2, 0))) void trc_prose_add_list(trc_prose *prose, const char *format,
                                                               va_list arguments);
+
+void trc_prose_append(trc_prose *prose, const char *text, size_t size);
+void trc_prose_release(trc_prose *prose);
 
 /* Never NULL. It dies when more is added. */
 const char *trc_prose_text(const trc_prose *prose);
