@@ -5,10 +5,8 @@
 #include "check/analysis/shortfall.h"
 
 #define TRC_TOLERANCES                                                                                       \
-    {"rtol", TRC_NON_NEGATIVE_NUMBER, 1e-5,                                                                  \
-     "The tolerance, as a share of the baseline's figure or of its elements' root mean square", NULL},       \
-    {                                                                                                        \
-        "atol", TRC_NON_NEGATIVE_NUMBER, 1e-8, "A further tolerance, in the elements' units", NULL           \
+    {"rtol", TRC_NON_NEGATIVE_NUMBER, 1e-5, "The relative tolerance", NULL}, {                               \
+        "atol", TRC_NON_NEGATIVE_NUMBER, 1e-8, "The absolute tolerance", NULL                                \
     }
 
 /* The first statistic in which two rows differ by more than the tolerances, or TRC_STATISTICS. Only what both

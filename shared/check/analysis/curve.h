@@ -76,9 +76,7 @@ double trc_place_of(trc_pairing pairing, uint32_t tensor, const trc_part *part);
 /* From its first point to its last, both counted. It must not be empty. */
 int64_t trc_steps_spanned(trc_curve curve);
 
-#define TRC_PATIENCE                                                                                         \
-    {"patience", TRC_POSITIVE_WHOLE_NUMBER, 50,                                                              \
-     "How many steps it must last; or the latter half of a shorter run", NULL}
+#define TRC_PATIENCE {"patience", TRC_POSITIVE_WHOLE_NUMBER, 50, "How many steps it must last", NULL}
 
 /* The first stretch that stays below `low` or above `high` for the rule's `patience`. It is empty if there is
  * none. */

@@ -5,10 +5,8 @@
 #include "check/analysis/curve.h"
 
 #define TRC_SPIKE_PARAMETERS                                                                                 \
-    {"window", TRC_POSITIVE_WHOLE_NUMBER, 128,                                                               \
-     "How many recorded points before it to compare with, at most", NULL},                                   \
-    {                                                                                                        \
-        "deviations", TRC_NUMBER, 6, "How many robust deviations above their median it must be", NULL        \
+    {"window", TRC_POSITIVE_WHOLE_NUMBER, 128, "How many earlier points to compare with", NULL}, {           \
+        "deviations", TRC_NUMBER, 6, "The least height, in robust standard deviations", NULL                 \
     }
 
 /* The fewest points among which one can be told for a spike. */

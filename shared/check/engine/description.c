@@ -26,6 +26,9 @@ void trc_rules_describe(trc_json *json) {
         trc_json_add_text(json, entry, "runs", occasions[(*rule)->occasion]);
         trc_json_add_text(json, entry, "firesWhen", (*rule)->summary);
         trc_json_add_text(json, entry, "needs", (*rule)->needs);
+        trc_json_add_text(json, entry, "why", (*rule)->why);
+        trc_json_add_text(json, entry, "condition", (*rule)->condition);
+        trc_json_add_text(json, entry, "advice", (*rule)->advice);
         cJSON *parameters = trc_json_add_object(json, entry, "parameters");
         const trc_parameter *parameter = NULL;
         for (size_t i = 0; (parameter = trc_rule_parameter(*rule, i)) != NULL; i++)

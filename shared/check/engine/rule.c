@@ -14,14 +14,15 @@ const trc_parameter *trc_rule_parameter(const trc_rule *rule, size_t index) {
     static const char *const modes[] = {"TRAIN", "EVAL", "PREDICT", "GLOBAL", NULL};
     static const trc_parameter choosing[] = {
         {"collection_names", TRC_WORDS, TRC_UNSET, "Take the tensors of these collections", NULL},
-        {"tensor_regex", TRC_PATTERNS, TRC_UNSET, "Take the tensors in whose names these find a match", NULL},
+        {"tensor_regex", TRC_PATTERNS, TRC_UNSET, "Take the tensors whose names match these patterns", NULL},
     };
     static const trc_parameter common[] = {
-        {"exclude_regex", TRC_PATTERNS, TRC_UNSET, "Leave out the tensors in whose names these find a match",
+        {"exclude_regex", TRC_PATTERNS, TRC_UNSET, "Leave out the tensors whose names match these patterns",
          NULL},
-        {"level", TRC_WORD, TRC_UNSET, "An error fails the check, and a warning only a strict one", levels},
+        {"level", TRC_WORD, TRC_UNSET, "An error fails the check. A warning fails only a strict check",
+         levels},
         {"mode", TRC_WORD, TRC_UNSET, "The steps to look at. By default TRAIN, if there are any", modes},
-        {"worker", TRC_WORD, TRC_UNSET, "The worker to look at", NULL},
+        {"worker", TRC_WORD, TRC_UNSET, "The worker to look at. By default the first", NULL},
         {"start_step", TRC_WHOLE_NUMBER, 0, "The first global step to look at", NULL},
         {"end_step", TRC_WHOLE_NUMBER, TRC_UNSET, "The global step before which to stop", NULL},
     };

@@ -1,4 +1,5 @@
-/* What a rule is. Each has a file in check/rules/, and a line in the table there. */
+/* What a rule is. Each has a file in check/rules/, and a line in the table there. Its texts are also
+ * the manual's: `node scripts/rule-reference.js` writes docs/reference/rules.md from them. */
 #ifndef TRC_RULE_H
 #define TRC_RULE_H
 
@@ -35,9 +36,12 @@ typedef enum { TRC_BY_DEFAULT, TRC_ON_REQUEST, TRC_GIVEN_A_BASELINE, TRC_WHEN_FO
 typedef struct {
     const char *name;
     const char *summary; /* completes "It fires when ..." */
-    const char *needs;   /* what to record, as a sentence */
-    const char *advice;  /* what to try, as a sentence */
-    bool is_fact;        /* and so an error, where a heuristic is a warning */
+    const char *why;     /* why that matters */
+    const char
+        *condition;     /* exactly when it fires, with `parameters` marked; later lines are a list's items */
+    const char *needs;  /* what to record, as a sentence */
+    const char *advice; /* what to try, as a sentence */
+    bool is_fact;       /* and so an error, where a heuristic is a warning */
     trc_occasion occasion;
     const trc_parameter *parameters; /* its own, ending with one that has no name; or NULL */
 

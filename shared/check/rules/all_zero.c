@@ -38,10 +38,12 @@ static trc_status examine(trc_job *job) {
 const trc_rule trc_rule_all_zero = {
     .name = "AllZero",
     .summary = "a weight's gradient stays all zeros",
+    .why = "No learning signal reaches that layer.",
+    .condition =
+        "At least `threshold` percent of the gradient is zero for `patience` steps. Biases are ignored.",
     .needs = "Record the gradients' values or statistics.",
     .advice = "Look on its way to the loss for a layer of dead units, weights that all start at zero, a mask "
-              "of zeros, or "
-              "rounding such as argmax.",
+              "of zeros, or rounding such as argmax.",
     .parameters = (const trc_parameter[]){{"threshold", TRC_NUMBER, 100, "The percentage of zeros", NULL},
                                           TRC_PATIENCE,
                                           {0}},

@@ -82,12 +82,15 @@ static trc_status examine(trc_job *job) {
 const trc_rule trc_rule_check_input_images = {
     .name = "CheckInputImages",
     .summary = "the model's inputs are large, and their mean is far from zero",
+    .why = "Inputs that are not normalised make training slow and unstable.",
+    .condition =
+        "The mean of the first `threshold_samples` inputs, or of one channel, is more than `threshold_mean` "
+        "from zero. Inputs with a root mean square of 3 or less pass, unless you set `threshold_mean`.",
     .needs = "Record the model's inputs.",
     .advice = "Subtract the training set's mean from the inputs, and divide by its deviation.",
     .parameters =
         (const trc_parameter[]){
-            {"threshold_mean", TRC_NUMBER, 0.2,
-             "How far from zero the mean may be. If it is given, small inputs count too", NULL},
+            {"threshold_mean", TRC_NUMBER, 0.2, "How far from zero the mean may be", NULL},
             {"threshold_samples", TRC_POSITIVE_WHOLE_NUMBER, 500, "How many of the first samples to average",
              NULL},
             {"regex", TRC_PATTERNS, TRC_UNSET, "The same as tensor_regex", NULL},

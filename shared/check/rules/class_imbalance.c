@@ -123,6 +123,11 @@ static trc_status examine(trc_job *job) {
 const trc_rule trc_rule_class_imbalance = {
     .name = "ClassImbalance",
     .summary = "one class far outnumbers another, or most of one class's latest samples are mispredicted",
+    .why = "A model can reach a low loss while it ignores a rare class.",
+    .condition = "One class is more than `threshold_imbalance` times as common as another. Or, if "
+                 "predictions are stored, more than `threshold_misprediction` of a class is mispredicted. "
+                 "The rule needs `samples` labels, and 30 per class on average. Without stored labels, "
+                 "classes above 7 are counted in groups, which can hide an imbalance.",
     .needs = "Record the class labels, as with run.log(labels=labels), run.set_batch, or a registered loss's "
              "inputs.",
     .advice = "Weight the loss or resample, and judge the model by a metric for each class.",
@@ -132,7 +137,7 @@ const trc_rule trc_rule_class_imbalance = {
             {"threshold_misprediction", TRC_NUMBER, 0.7, "The greatest share of a class that is mispredicted",
              NULL},
             {"samples", TRC_POSITIVE_WHOLE_NUMBER, 500, "How many labels it needs", NULL},
-            {"argmax", TRC_FLAG, 0, "SageMaker's, with no effect: scores are known by their shape", NULL},
+            {"argmax", TRC_FLAG, 0, "SageMaker's, with no effect", NULL},
             {"labels_regex", TRC_PATTERNS, TRC_UNSET, "Finds the labels", NULL},
             {"predictions_regex", TRC_PATTERNS, TRC_UNSET,
              "Finds the predictions, whose values must be stored", NULL},

@@ -39,8 +39,10 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_confusion = {
     .name = "Confusion",
-    .summary = "at the last step a row of the confusion matrix, divided by its total, has a weak diagonal or "
-               "a heavy cell off it",
+    .summary = "a class is often predicted wrongly at the last step",
+    .why = "Good overall accuracy can hide one class that fails.",
+    .condition = "Less than `min_diag` of a class's samples are predicted correctly, or more than "
+                 "`max_off_diag` of them are taken for one other class.",
     .needs = "Store the labels and the predictions.",
     .advice = "Look at the samples of those two classes, for wrong labels or for a feature that would tell "
               "them apart.",
@@ -52,8 +54,8 @@ const trc_rule trc_rule_confusion = {
             {"predictions", TRC_WORD, TRC_UNSET, "The predictions' name", NULL},
             {"labels_collection", TRC_WORD, TRC_UNSET, "Or else the labels' collection", NULL},
             {"predictions_collection", TRC_WORD, TRC_UNSET, "Or else the predictions' collection", NULL},
-            {"min_diag", TRC_NUMBER, 0.9, "The least share on the diagonal", NULL},
-            {"max_off_diag", TRC_NUMBER, 0.1, "The greatest share in another cell", NULL},
+            {"min_diag", TRC_NUMBER, 0.9, "The least share of correct predictions", NULL},
+            {"max_off_diag", TRC_NUMBER, 0.1, "The greatest share of one wrong prediction", NULL},
             {0}},
     .examine = examine,
 };

@@ -62,12 +62,16 @@ static trc_status examine(trc_job *job) {
 const trc_rule trc_rule_dead_relu = {
     .name = "DeadRelu",
     .summary = "most of a ReLU's units stay at zero for whole batches",
+    .why = "A unit that always outputs zero gets no gradient, so it cannot recover.",
+    .condition = "More than `threshold_layer` percent of the units are dead for `patience` steps. Under "
+                 "watch, a unit is dead if it is zero for the whole batch.",
     .needs = "Use watch on a model whose ReLUs are modules, or store their outputs' values.",
     .advice = "Lower the learning rate, check the biases' initialisation, or use a leaky ReLU or a GELU.",
     .parameters =
         (const trc_parameter[]){
             {"threshold_inactivity", TRC_NUMBER, 1,
-             "A stored unit that is active under this percentage of the time is dead", NULL},
+             "In stored values, a unit is dead if it is active for less than this percentage of the batch",
+             NULL},
             {"threshold_layer", TRC_NUMBER, 50, "The greatest percentage of dead units", NULL},
             TRC_PATIENCE,
             {0}},

@@ -230,18 +230,27 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_divergence = {
     .name = "Divergence",
-    .summary =
-        "the loss rises well above its best, and stays there for two windows or to the end; or the loss "
-        "leaps, and ends little or no better than it began",
+    .summary = "the loss rises well above its best value and stays there",
+    .why = "The model has lost what it had learnt, and seldom recovers by itself.",
+    .condition =
+        "The loss counts as high when it exceeds its best value by two margins. One is `ratio` times the "
+        "best value. The other is a quarter of the fall from the start to the best value, but at most 100 "
+        "times the greater of the best value and 1. The rule fires in any of these cases:\n"
+        "- The median loss is high for two `window`s in a row.\n"
+        "- Every point in the last tenth of the run is high. With under 16 points, the default `ratio` is "
+        "doubled.\n"
+        "- The loss ends at ten times its starting value.\n"
+        "- The loss leaps to three times its first value, and ends at three quarters of the first value or "
+        "more.\n"
+        "- The validation loss ends above 100, and at 100 times its first value.",
     .needs = TRC_NEEDS_LOSS,
     .advice = "Lower the learning rate, add a warm-up, or clip the gradients; and go back to a checkpoint "
               "from before that step.",
     .parameters =
         (const trc_parameter[]){
             {"window", TRC_POSITIVE_WHOLE_NUMBER, 128,
-             "How many recorded points a median is of; at most a quarter of a run that is not being followed",
-             NULL},
-            {"ratio", TRC_NUMBER, 0.5, "By what share of its best it must rise", NULL},
+             "How many points each median covers; at most a quarter of a finished run", NULL},
+            {"ratio", TRC_NUMBER, 0.5, "The least rise, as a share of the best value", NULL},
             {0}},
     .suits = suits,
     .is_by_tensor = true,

@@ -58,13 +58,15 @@ static trc_status examine(trc_job *job) {
 const trc_rule trc_rule_feature_importance_overweight = {
     .name = "FeatureImportanceOverweight",
     .summary = "at the last step a few of XGBoost's features hold most of the importance",
+    .why = "A model that depends on very few features is fragile.",
+    .condition = "The top `nfeatures` features hold more than `threshold` of the total importance.",
     .needs = "Record XGBoost's \"feature_importance\" collection.",
     .advice = "See whether those features leak the label.",
     .occasion = TRC_ON_REQUEST,
-    .parameters =
-        (const trc_parameter[]){{"threshold", TRC_NUMBER, 0.8, "The greatest share", NULL},
-                                {"nfeatures", TRC_POSITIVE_WHOLE_NUMBER, 3, "Of how many features", NULL},
-                                {0}},
+    .parameters = (const trc_parameter[]){{"threshold", TRC_NUMBER, 0.8, "The greatest share", NULL},
+                                          {"nfeatures", TRC_POSITIVE_WHOLE_NUMBER, 3,
+                                           "How many features to count", NULL},
+                                          {0}},
     .suits = suits,
     .examine = examine,
 };

@@ -132,7 +132,14 @@ static trc_status examine(trc_job *job) {
 const trc_rule trc_rule_first_non_finite = {
     .name = "FirstNonFinite",
     .summary = "a NaN or an infinity reaches a loss, a gradient, a weight or the model's output",
+    .why = "One NaN spreads to every weight within a step or two. Only the first tensor that held it points "
+           "at the cause.",
+    .condition = "A loss or a gradient holds a NaN or an infinity. Or a weight, the model's output or a "
+                 "tensor of unknown role holds a NaN or +inf. The rule searches all modes and workers. It "
+                 "ignores the -inf of a mask, a NaN that the model treats as a missing value, a NaN in a "
+                 "metric, and steps that a loss scaler skipped.",
     .needs = "Record any tensors, as with watch.",
+    .advice = "Look at the operation that made the first such tensor, and at the range of its inputs.",
     .is_fact = true,
     .examine = examine,
 };

@@ -131,8 +131,12 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_grad_norm_spike = {
     .name = "GradNormSpike",
-    .summary = "the logarithm of the gradients' global norm jumps far above the points before it, and the "
-               "norm is twice their greatest",
+    .summary = "the global norm of the gradients jumps far above the points before it",
+    .why = "One such update can undo much training. The report names the layers whose gradients grew most.",
+    .condition = "The norm's logarithm is more than `deviations` robust standard deviations above the median "
+                 "of the `window` before it, and the norm is twice the window's highest. Before the window "
+                 "has filled, five times the highest of the last eight points also counts. A rise that comes "
+                 "from unfreezing layers does not count.",
     .needs = "Record the gradients at every step, as watch does.",
     .advice = "Look at that step's batch, and clip the gradients if you do not.",
     .parameters = (const trc_parameter[]){TRC_SPIKE_PARAMETERS, {0}},

@@ -179,8 +179,17 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_loss_not_decreasing = {
     .name = "LossNotDecreasing",
-    .summary = "the loss's median over the last quarter is not below its first, beyond noise; or it stays at "
-               "chance, or has risen again",
+    .summary = "the loss does not fall, stays at the level of guessing, or rises again",
+    .why = "The model is not learning.",
+    .condition =
+        "The rule compares the median of the last quarter of the run with that of the first `num_steps` "
+        "points. It fires in any of these cases:\n"
+        "- The loss has not fallen by `diff_percent`, or by more than its noise.\n"
+        "- It has levelled off after falling by less than 3%.\n"
+        "- It ends within 2% of ln K, the cross-entropy of guessing among K classes, and no logged accuracy "
+        "is well above chance. Setting `diff_percent` turns off this case and the previous one.\n"
+        "- It has risen above its best quarter by `increase_threshold_percent`. With under 100 points, the "
+        "default is tripled.",
     .needs = TRC_NEEDS_LOSS,
     .advice = "Try to overfit one batch. If that fails too, check the learning rate, that labels belong to "
               "their inputs, and that the optimizer steps.",
@@ -191,7 +200,8 @@ const trc_rule trc_rule_loss_not_decreasing = {
              "How many recorded points count as the start; by default, at most a fifth of them", NULL},
             {"diff_percent", TRC_NUMBER, 0.1, "The least fall, as a percentage", NULL},
             {"increase_threshold_percent", TRC_NUMBER, 5,
-             "The greatest rise, as a percentage of its best or of its fall", NULL},
+             "The greatest rise, as a percentage of the best value or of the fall, whichever is greater",
+             NULL},
             {0}},
     .suits = suits,
     .is_by_tensor = true,

@@ -78,16 +78,21 @@ static trc_status examine(trc_job *job) {
 const trc_rule trc_rule_loss_scale_collapse = {
     .name = "LossScaleCollapse",
     .summary = "the loss scale falls under 1, or the scaler keeps skipping steps",
+    .why = "The scaler skips every update whose gradients are not finite, so the model can stop learning "
+           "with no error.",
+    .condition = "After `warmup_steps`, the scale is under `min_scale`, or more than `skipped_percent` of "
+                 "the last `window` steps were skipped. In a run shorter than the window, skipping over a "
+                 "quarter of the steps also counts.",
     .needs = "It is for runs with a loss scaler, whose scale watch records by itself.",
     .advice = "The gradients are not finite at any scale. Run a few steps in float32, where FirstNonFinite "
               "can name the layer; or use bfloat16.",
     .parameters =
         (const trc_parameter[]){
             {"warmup_steps", TRC_WHOLE_NUMBER, 50,
-             "How many of the first steps to pass over; by default, at most half of them", NULL},
+             "How many of the first steps to ignore; by default, at most half of the run", NULL},
             {"min_scale", TRC_NUMBER, 1, "The least scale", NULL},
             {"window", TRC_POSITIVE_WHOLE_NUMBER, 200, "Among how many recorded steps to count skips", NULL},
-            {"skipped_percent", TRC_NUMBER, 5, "The greatest percentage of them", NULL},
+            {"skipped_percent", TRC_NUMBER, 5, "The greatest percentage of skipped steps", NULL},
             {0}},
     .suits = suits,
     .is_by_tensor = true,

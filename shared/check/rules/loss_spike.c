@@ -49,8 +49,13 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_loss_spike = {
     .name = "LossSpike",
-    .summary = "the loss jumps far above the points before it, unless for one point only and to less than it "
-               "began at",
+    .summary = "the loss jumps far above the points before it",
+    .why = "A spike points at a bad batch or an unstable optimizer, and can come before a divergence.",
+    .condition =
+        "A point is more than `deviations` robust standard deviations above the median of the `window` "
+        "before it. It is also twice as far above that median as the window's highest point, and undoes a "
+        "third of the loss's fall so far. A single such point that stays under the starting loss is only "
+        "noted. Before the window has filled, three times the highest of the last eight points also counts.",
     .needs = TRC_NEEDS_LOSS,
     .advice = "Look at that step's batch. If spikes recur, lower the learning rate or Adam's beta2, or clip "
               "the gradients.",

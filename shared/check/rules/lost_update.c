@@ -65,15 +65,17 @@ static trc_status examine(trc_job *job) {
 const trc_rule trc_rule_lost_update = {
     .name = "LostUpdate",
     .summary = "most of a half-precision weight keeps the same bits after updates",
+    .why = "An update that is smaller than the weight's precision is rounded away.",
+    .condition =
+        "More than `threshold` percent of the elements that have a gradient stay unchanged for `patience` "
+        "steps. Without stored values, the rule notices only a weight in which no element changes.",
     .needs = "Pass the optimizer to watch, or store the weights and their gradients at neighbouring steps.",
     .advice = "The updates are under the format's precision. Keep the weights in float32 under autocast, or "
-              "use an optimizer "
-              "with stochastic rounding or a float32 copy.",
-    .parameters =
-        (const trc_parameter[]){{"threshold", TRC_NUMBER, 90,
-                                 "The greatest percentage of the elements that have a gradient", NULL},
-                                TRC_PATIENCE,
-                                {0}},
+              "use an optimizer with stochastic rounding or a float32 copy.",
+    .parameters = (const trc_parameter[]){{"threshold", TRC_NUMBER, 90,
+                                           "The greatest percentage of unchanged elements", NULL},
+                                          TRC_PATIENCE,
+                                          {0}},
     .suits = suits,
     .is_by_tensor = true,
     .reads_values = true,

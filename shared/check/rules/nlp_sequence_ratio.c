@@ -61,6 +61,8 @@ static trc_status examine(trc_job *job) {
 const trc_rule trc_rule_nlp_sequence_ratio = {
     .name = "NLPSequenceRatio",
     .summary = "a token, such as padding, makes up too much of the input",
+    .why = "Padding wastes computation, and many unknown tokens suggest the wrong vocabulary.",
+    .condition = "One of `token_values` makes up more than its `token_thresholds_percent` of the token ids.",
     .needs = "Record the token ids. For a token other than 0, store their values.",
     .advice =
         "Batch sequences of like length or pack them; or, if it is the unknown token, check the vocabulary.",

@@ -67,19 +67,19 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_overfit = {
     .name = "Overfit",
-    .summary =
-        "the validation loss ends well above both its best and the training loss, which has gone on falling",
+    .summary = "the validation loss rises while the training loss goes on falling",
+    .why = "The model is memorising the training set.",
+    .condition = "In more than `patience` evaluations in a row, up to the last one, the validation loss "
+                 "exceeds both the training loss and its own best value by `ratio_threshold`. A validation "
+                 "loss that only levels off does not count.",
     .needs = "Record the loss in TRAIN and in EVAL mode, or a validation loss by name, over three "
              "evaluations or more.",
     .advice = "Keep the checkpoint with the lowest validation loss. To go lower, add data, augmentation, "
               "dropout or weight decay.",
-    .parameters = (const trc_parameter[]){{"patience", TRC_WHOLE_NUMBER, 1,
-                                           "For how many evaluations it may be so", NULL},
-                                          {"ratio_threshold", TRC_NUMBER, 0.1,
-                                           "The greatest gap, as a share of the training loss; and rise, as "
-                                           "a share of its best or of its fall",
-                                           NULL},
-                                          {0}},
+    .parameters =
+        (const trc_parameter[]){{"patience", TRC_WHOLE_NUMBER, 1, "How many such evaluations to allow", NULL},
+                                {"ratio_threshold", TRC_NUMBER, 0.1, "The greatest excess, as a share", NULL},
+                                {0}},
     .suits = trc_is_main_loss,
     .is_by_tensor = true,
     .examine = examine,

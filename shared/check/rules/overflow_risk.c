@@ -72,8 +72,12 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_overflow_risk = {
     .name = "OverflowRisk",
-    .summary =
-        "a tensor in a narrow format comes near that format's largest number; or in fp8, is clipped at it",
+    .summary = "a float16 or bfloat16 tensor comes near its format's largest number, or an fp8 tensor is "
+               "clipped at it",
+    .why = "A little more growth turns the values into infinities.",
+    .condition =
+        "A magnitude exceeds `ratio` times the format's largest number. In fp8, more than `clipped_percent` "
+        "of the elements are at that number. Masks are ignored, and so are gradients under a loss scaler.",
     .needs = "Record the tensors' values or statistics, or their extremes.",
     .advice = "Run that layer in float32 or bfloat16, or scale or normalise what goes into it.",
     .parameters =

@@ -48,14 +48,16 @@ static trc_status examine(trc_job *job) {
 const trc_rule trc_rule_overtraining = {
     .name = "Overtraining",
     .summary = "the loss has gone too long without beating its best",
+    .why = "Further training costs time and gains nothing.",
+    .condition = "The loss has not improved on its best value by `delta` for more than `patience_validation` "
+                 "evaluations, or for more than `patience_train` twentieths of the run.",
     .needs = TRC_NEEDS_MAIN_LOSS,
     .advice = "Stop earlier, or lower the learning rate when the loss levels off.",
     .occasion = TRC_ON_REQUEST,
     .parameters =
         (const trc_parameter[]){
-            {"patience_train", TRC_WHOLE_NUMBER, 5,
-             "How many points it may go, each the median of a twentieth of the run", NULL},
-            {"patience_validation", TRC_WHOLE_NUMBER, 10, "How many evaluations it may go", NULL},
+            {"patience_train", TRC_WHOLE_NUMBER, 5, "How many twentieths of the run to wait", NULL},
+            {"patience_validation", TRC_WHOLE_NUMBER, 10, "How many evaluations to wait", NULL},
             {"delta", TRC_NUMBER, 0.01, "The least gain that counts", NULL},
             {0}},
     .suits = trc_is_main_loss,

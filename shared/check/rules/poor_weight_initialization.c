@@ -121,8 +121,12 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_poor_weight_initialization = {
     .name = "PoorWeightInitialization",
-    .summary = "at first the activations' variance keeps growing or shrinking from layer to layer, or the "
-               "gradients are all narrow and the loss is stuck",
+    .summary = "the activations' variance grows or shrinks from layer to layer at the first step, or the "
+               "first gradients are tiny and the loss is stuck",
+    .why = "A scale that is wrong in each layer compounds with depth.",
+    .condition = "The variance changes by more than `threshold` times from one ReLU to the next, twice in a "
+                 "row in the same direction. Or every weight's gradient spans less than `distribution_range` "
+                 "in the first `steps` steps, and the loss is no lower `patience` times `steps` later.",
     .needs =
         "Record three rectifiers' inputs or outputs, or the loss and the gradients, from the first step.",
     .advice =
@@ -134,7 +138,7 @@ const trc_rule trc_rule_poor_weight_initialization = {
             {"distribution_range", TRC_NUMBER, 0.001,
              "The least span of a gradient, from its 5th to its 95th percentile", NULL},
             {"patience", TRC_POSITIVE_WHOLE_NUMBER, 5,
-             "After how many such stretches the loss must have fallen", NULL},
+             "How long the loss may take to fall, in multiples of steps", NULL},
             {"steps", TRC_POSITIVE_WHOLE_NUMBER, 10, "How many recorded steps count as the start", NULL},
             {0}},
     .suits = suits,

@@ -175,6 +175,10 @@ static trc_status examine(trc_job *job) {
 const trc_rule trc_rule_recording_health = {
     .name = "RecordingHealth",
     .summary = "the trial is empty, lacks a worker, or has damage where the check read it",
+    .why = "A check of an incomplete recording can miss a fault.",
+    .condition = "Damage or a missing worker is an error. These are only warnings: a trial with no steps, a "
+                 "worker that stops early, steps that go backwards, a collection that matched nothing, and a "
+                 "max_bytes that ran out.",
     .needs = "Any trial will do.",
     .advice = "The other rules can judge only what is there. \"trialscope verify\" reads every file.",
     .is_fact = true,

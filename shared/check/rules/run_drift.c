@@ -86,10 +86,13 @@ const trc_rule trc_rule_run_drift = {
     .name = "RunDrift",
     .summary = "a tensor's statistics differ from the baseline's at the same step, or the run lacks a step, "
                "a tensor or a worker that the baseline has",
+    .why = "A seeded run should repeat itself. The first difference shows what a change affected.",
+    .condition = "Tensors are paired by name, mode and step. Counts must be equal. Other statistics may "
+                 "differ by `atol` plus `rtol` times the baseline's value, or times the tensor's root mean "
+                 "square if that is greater. Metrics that measure time are ignored.",
     .needs = "Give it a baseline.",
     .advice = "Look at what computes that tensor. If the change is intended, record the baseline again; if "
-              "it is only "
-              "rounding, raise rtol.",
+              "it is only rounding, raise rtol.",
     .is_fact = true,
     .occasion = TRC_GIVEN_A_BASELINE,
     .parameters = (const trc_parameter[]){TRC_TOLERANCES, {0}},

@@ -65,19 +65,22 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_saturated_activation = {
     .name = "SaturatedActivation",
-    .summary = "most of what enters a tanh or a sigmoid stays in its flat tails",
+    .summary = "most inputs of a tanh or a sigmoid stay where the function is flat",
+    .why = "Almost no gradient passes through the flat parts.",
+    .condition = "More than `threshold_layer` percent of the units stay outside the function's two limits "
+                 "for `patience` steps. Without stored values, the rule counts elements instead of units.",
     .needs = "Use watch on a model whose tanh and sigmoid are modules, or store their inputs.",
     .advice = "Normalise that layer's inputs, or start its weights smaller.",
     .parameters =
         (const trc_parameter[]){
-            {"threshold_tanh_min", TRC_NUMBER, -9.4999, "Where tanh's lower tail begins", NULL},
-            {"threshold_tanh_max", TRC_NUMBER, 9.4999, "And its upper", NULL},
-            {"threshold_sigmoid_min", TRC_NUMBER, -23, "Where the sigmoid's lower tail begins", NULL},
-            {"threshold_sigmoid_max", TRC_NUMBER, 16.99999, "And its upper", NULL},
+            {"threshold_tanh_min", TRC_NUMBER, -9.4999, "The lower limit for tanh", NULL},
+            {"threshold_tanh_max", TRC_NUMBER, 9.4999, "The upper limit for tanh", NULL},
+            {"threshold_sigmoid_min", TRC_NUMBER, -23, "The lower limit for a sigmoid", NULL},
+            {"threshold_sigmoid_max", TRC_NUMBER, 16.99999, "The upper limit for a sigmoid", NULL},
             {"threshold_inactivity", TRC_NUMBER, 1,
-             "A stored unit that is out of the tails under this percentage of the time is saturated", NULL},
-            {"threshold_layer", TRC_NUMBER, 50,
-             "The greatest percentage of saturated units, or else elements", NULL},
+             "A unit is saturated if it is within the limits for less than this percentage of the batch",
+             NULL},
+            {"threshold_layer", TRC_NUMBER, 50, "The greatest percentage of saturated units", NULL},
             TRC_PATIENCE,
             {0}},
     .suits = suits,

@@ -17,6 +17,8 @@ static trc_status examine(trc_job *job) {
 const trc_rule trc_rule_similar_across_runs = {
     .name = "SimilarAcrossRuns",
     .summary = "the weights and losses agree with another run's at every step that both have",
+    .why = "Two experiments that were meant to differ may have run with the same settings.",
+    .condition = "The statistics agree within `rtol` and `atol`, compared as in RunDrift.",
     .needs = "Give it the other run, as other_trials or as the baseline.",
     .advice =
         "If the runs were meant to differ, see that the changed setting or seed reaches the training code.",

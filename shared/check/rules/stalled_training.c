@@ -26,6 +26,8 @@ static trc_status examine(trc_job *job) {
 const trc_rule trc_rule_stalled_training = {
     .name = "StalledTrainingRule",
     .summary = "a run that has not ended records nothing for a long time",
+    .why = "A job that hangs still occupies its machines.",
+    .condition = "The last step is more than `threshold` seconds old.",
     .needs = "It takes the steps' times from the digest, or watches the run with --follow.",
     .advice = "See whether the job is alive. If it is, look for a worker that waits on the others, or for a "
               "stuck data loader.",

@@ -36,13 +36,16 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_tensor_variance = {
     .name = "TensorVariance",
-    .summary = "a weight's variance leaves a band",
+    .summary = "a weight's variance leaves the range that you give",
+    .why = "It catches weights that collapse or grow without bound.",
+    .condition = "The variance is under `min_threshold` or over `max_threshold` at any step. You must set at "
+                 "least one of them.",
     .needs = "Record the tensors' values or statistics, or their std or variance.",
     .advice = "Check that layer's initialisation, its weight decay and the learning rate.",
     .occasion = TRC_ON_REQUEST,
     .parameters =
         (const trc_parameter[]){{"min_threshold", TRC_NUMBER, TRC_UNSET, "The least variance", NULL},
-                                {"max_threshold", TRC_NUMBER, TRC_UNSET, "The greatest", NULL},
+                                {"max_threshold", TRC_NUMBER, TRC_UNSET, "The greatest variance", NULL},
                                 {0}},
     .suits = suits,
     .is_by_tensor = true,

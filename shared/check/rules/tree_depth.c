@@ -25,7 +25,10 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_tree_depth = {
     .name = "TreeDepth",
-    .summary = "XGBoost's trees stay shallow, by the base-2 logarithm of their number of nodes",
+    .summary = "XGBoost's trees stay shallow",
+    .why = "Shallow trees suggest that boosting finds few useful splits.",
+    .condition = "The median depth is under `depth`. A tree's depth is taken to be the base-2 logarithm of "
+                 "its number of nodes, rounded down.",
     .needs = "Record XGBoost's \"trees\" collection.",
     .advice = "Raise max_depth, or lower gamma and min_child_weight; or stop, if no split gains any more.",
     .occasion = TRC_ON_REQUEST,

@@ -107,16 +107,18 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_unchanged_tensor = {
     .name = "UnchangedTensor",
-    .summary =
-        "a weight that is not frozen never changes; or a chosen tensor is the same at its last few steps",
+    .summary = "a weight that is not frozen never changes",
+    .why = "Part of the model is not being trained, and the loss may still fall and hide that.",
+    .condition = "The weight's statistics are the same at every step. If you choose the tensors, the rule "
+                 "instead compares their last `num_steps` steps, as numpy.allclose would.",
     .needs = "Record the weights and their gradients, at several steps.",
     .advice = "If it should change, see that it gets a gradient and that the optimizer has it.",
     .parameters =
         (const trc_parameter[]){
             {"num_steps", TRC_POSITIVE_WHOLE_NUMBER, 3, "How many recorded steps to compare", NULL},
-            {"rtol", TRC_NON_NEGATIVE_NUMBER, 1e-5, "As in numpy.allclose, for chosen tensors", NULL},
-            {"atol", TRC_NON_NEGATIVE_NUMBER, 1e-8, "Likewise", NULL},
-            {"equal_nan", TRC_FLAG, 0, "Likewise", NULL},
+            {"rtol", TRC_NON_NEGATIVE_NUMBER, 1e-5, "The relative tolerance", NULL},
+            {"atol", TRC_NON_NEGATIVE_NUMBER, 1e-8, "The absolute tolerance", NULL},
+            {"equal_nan", TRC_FLAG, 0, "Treat two NaNs as equal", NULL},
             {0}},
     .suits = suits,
     .is_by_tensor = true,

@@ -48,8 +48,10 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_underflow = {
     .name = "Underflow",
-    .summary = "many of a gradient's non-zero elements, after any loss scale, would round to zero in a "
-               "narrow format",
+    .summary = "many elements of a gradient would round to zero in float16, or in another narrow format",
+    .why = "It tells you, from a float32 run, whether lower precision would lose gradients.",
+    .condition = "More than `threshold` percent of the non-zero elements, after any loss scale, would be "
+                 "zero in `format` for `patience` steps.",
     .needs = "Record the gradients' values or statistics, in a run that is wider than that format.",
     .advice = "In that format, scale the loss; or use bfloat16.",
     .occasion = TRC_ON_REQUEST,

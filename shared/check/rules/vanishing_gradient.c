@@ -38,6 +38,9 @@ static trc_status examine(trc_job *job) {
 const trc_rule trc_rule_vanishing_gradient = {
     .name = "VanishingGradient",
     .summary = "the mean magnitude of a weight's gradient stays tiny",
+    .why = "That layer hardly learns.",
+    .condition = "The mean magnitude of the gradient's non-zero elements is under `threshold` for `patience` "
+                 "steps. Biases are ignored.",
     .needs = "Record the gradients: their values, their statistics, or their L1 norm and shape.",
     .advice = "Replace sigmoid or tanh in hidden layers, add residual connections or normalisation, and "
               "check the initialisation.",

@@ -62,14 +62,17 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_weight_update_ratio = {
     .name = "WeightUpdateRatio",
-    .summary = "an update is far larger than its weight, or updates stay far too small, by L2 norm",
+    .summary = "an update is far larger than its weight, or updates stay far too small",
+    .why = "A huge update erases what the layer has learnt, and tiny updates teach it nothing.",
+    .condition = "The ratio is the L2 norm of the update divided by that of the weight. It exceeds "
+                 "`large_threshold` once, or stays between zero and `small_threshold` for `patience` steps.",
     .needs = "Pass the optimizer to watch, or store the weights' values at several steps.",
     .advice = "Raise the learning rate, or look for vanishing gradients.",
     .parameters =
         (const trc_parameter[]){{"num_steps", TRC_POSITIVE_WHOLE_NUMBER, TRC_UNSET,
                                  "Compare stored values this many stored steps apart", NULL},
                                 {"large_threshold", TRC_NUMBER, 10, "The greatest ratio", NULL},
-                                {"small_threshold", TRC_NUMBER, 1e-8, "The least", NULL},
+                                {"small_threshold", TRC_NUMBER, 1e-8, "The least ratio", NULL},
                                 {"epsilon", TRC_NUMBER, 1e-9, "Added to a stored weight's norm", NULL},
                                 TRC_PATIENCE,
                                 {0}},

@@ -172,15 +172,17 @@ static trc_status examine(trc_job *job) {
 const trc_rule trc_rule_worker_divergence = {
     .name = "WorkerDivergence",
     .summary = "a weight that is not a shard differs between workers at one step",
+    .why = "In data-parallel training, all workers must hold the same weights.",
+    .condition =
+        "A weight's statistics differ between two workers by more than `rtol`. Running statistics are "
+        "ignored. If the workers never agreed, the result is only a warning, because shards look the same.",
     .needs = "Record the weights on two workers or more, as with include_workers=\"all\".",
-    .advice = "See that every forward pass goes through the distributed wrapper, and that nothing changes a "
-              "gradient or a "
-              "weight after they are averaged by what differs between workers, such as a local loss or a "
-              "random number.",
+    .advice =
+        "Check that every forward pass goes through the distributed wrapper. After the gradients are "
+        "averaged, no update may depend on a local value, such as one worker's loss or a random number.",
     .is_fact = true,
     .parameters =
-        (const trc_parameter[]){
-            {"rtol", TRC_NON_NEGATIVE_NUMBER, 1e-6, "The tolerance of its statistics", NULL}, {0}},
+        (const trc_parameter[]){{"rtol", TRC_NON_NEGATIVE_NUMBER, 1e-6, "The relative tolerance", NULL}, {0}},
     .suits = suits,
     .examine = examine,
 };
