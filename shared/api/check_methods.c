@@ -1,13 +1,13 @@
 /* Methods for checks. A host asks for a plan, seeks its patterns, has its rules run, and asks for their
- * report. A rule that needs a baseline is run by itself, on one snapshot after another while it "wantsMore".
+ * report. A rule that needs a baseline is run by itself, on one stretch after another while it "wantsMore".
  */
 #include "api/methods.h"
 
 #include "check/analysis/confusion_query.h"
+#include "check/engine/baseline.h"
 #include "check/engine/check.h"
 #include "check/engine/plan.h"
 #include "check/engine/rule.h"
-#include "check/engine/snapshot.h"
 #include "check/report/report.h"
 
 #include <string.h>
@@ -41,15 +41,15 @@ static trc_status answer_check(trc_call *call, trc_json *json) {
     return TRC_OK;
 }
 
-/* snapshot {step, worker} */
+/* baselineStatistics {step, worker} */
 
-static trc_status start_snapshot(trc_call *call) {
+static trc_status start_baseline(trc_call *call) {
     return trc_call_set_query(call,
-                              trc_snapshot_query_new(call->trial, call->filter.worker, call->filter.step));
+                              trc_baseline_query_new(call->trial, call->filter.worker, call->filter.step));
 }
 
-static trc_status answer_snapshot(trc_call *call, trc_json *json) {
-    const trc_span rows = trc_snapshot_query_answer(call->query, json);
+static trc_status answer_baseline(trc_call *call, trc_json *json) {
+    const trc_span rows = trc_baseline_query_answer(call->query, json);
     call->answer_bytes = rows.bytes;
     call->answer_size = rows.size;
     return TRC_OK;
@@ -107,7 +107,7 @@ const trc_method trc_check_methods[] = {
     {"configSchema", NULL, answer_schema},
     {"checkPlan", NULL, answer_plan},
     {"check", start_check, answer_check},
-    {"snapshot", start_snapshot, answer_snapshot},
+    {"baselineStatistics", start_baseline, answer_baseline},
     {"confusion", start_confusion, answer_confusion},
     {"report", NULL, answer_report},
     {"folderReport", NULL, answer_folder_report},

@@ -31,6 +31,11 @@ enum {
     TRC_ROW_HAS_NAN_OR_INF = 32, /* and what was recorded does not tell which */
 };
 
+enum {
+    TRC_NON_FINITE = TRC_ROW_HAS_NAN | TRC_ROW_HAS_POSITIVE_INF | TRC_ROW_HAS_NEGATIVE_INF |
+    TRC_ROW_HAS_NAN_OR_INF
+};
+
 /* What is not known is NaN. */
 typedef struct {
     double of[TRC_STATISTICS];

@@ -131,7 +131,7 @@ void fuzz_run_plan(fuzz_host *host) {
     put(plan, "matches", matches_of(plan));
     put(plan, "now", cJSON_CreateNumber(2e9));
     cJSON_DeleteItemFromObjectCaseSensitive(plan, "baseline");
-    if (fuzz_ask(host, "snapshot", " ") != NULL)
+    if (fuzz_ask(host, "baselineStatistics", " ") != NULL)
         put(plan, "baseline", fuzz_take_answer(host));
     const trc_bytes rows = host->bytes;
     host->bytes = (trc_bytes){0};

@@ -98,7 +98,7 @@ async function compare(
   let matches: Matches | undefined;
   do {
     const { json, bytes } = await other.ask(
-      { method: "snapshot", step, worker: rule.parameters.worker },
+      { method: "baselineStatistics", step, worker: rule.parameters.worker },
       reading,
     );
     const baseline = { ...(json as Snapshot), compared: outcome.compared };

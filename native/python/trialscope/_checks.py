@@ -80,7 +80,7 @@ def _compare(
 ) -> list[Any]:
     step, outcome = None, {"compared": 0}
     while True:
-        snapshot, rows = other.ask("snapshot", step=step, worker=rule["parameters"].get("worker"))
+        snapshot, rows = other.ask("baselineStatistics", step=step, worker=rule["parameters"].get("worker"))
         if step is None:
             names = dict.fromkeys(planned["tensors"] + [series["name"] for series in snapshot["series"]])
             request = request | {"matches": _matches(planned, list(names))}

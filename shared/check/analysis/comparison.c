@@ -32,7 +32,7 @@ trc_statistic trc_first_difference(const trc_figures *found, const trc_figures *
 }
 
 typedef struct {
-    const trc_snapshot_row *rows;
+    const trc_baseline_row *rows;
     size_t count;
     uint32_t tensor;
     bool is_due;
@@ -40,7 +40,7 @@ typedef struct {
 } pairing;
 
 /* The steps of this trial that have the numbers, within their modes, of the stretch's. */
-static trc_scope shared_steps(const trc_job *job, const trc_snapshot_row *rows, size_t count) {
+static trc_scope shared_steps(const trc_job *job, const trc_baseline_row *rows, size_t count) {
     trc_extent numbers[TRC_GLOBAL + 1];
     for (size_t mode = 0; mode < TRC_COUNT_OF(numbers); mode++)
         numbers[mode] = trc_extent_unknown();
@@ -66,7 +66,7 @@ static trc_scope shared_steps(const trc_job *job, const trc_snapshot_row *rows, 
 }
 
 /* Each mode's steps rise in both, so a cursor for each mode keeps pace. */
-static const trc_snapshot_row *partner_of(const pairing *pair, trc_step step,
+static const trc_baseline_row *partner_of(const pairing *pair, trc_step step,
                                           size_t cursors[TRC_GLOBAL + 1]) {
     const double number = (double)trc_step_number(step, step.mode);
     size_t *at = &cursors[step.mode];
@@ -82,7 +82,7 @@ static void compare(trc_job *job, const pairing *pair, trc_comparison *compariso
     size_t cursors[TRC_GLOBAL + 1] = {0};
     for (size_t row = 0; row < pair->history->series.row_count; row++) {
         const trc_part *part = trc_part_at(pair->history, row);
-        const trc_snapshot_row *partner = partner_of(pair, part->step, cursors);
+        const trc_baseline_row *partner = partner_of(pair, part->step, cursors);
         if (partner == NULL)
             continue;
         job->outcome.compared++;
@@ -103,15 +103,15 @@ static void compare(trc_job *job, const pairing *pair, trc_comparison *compariso
 }
 
 /* Or of another mode, which that row's cursor passes over too. */
-static bool is_before(trc_step step, const trc_snapshot_row *row) {
+static bool is_before(trc_step step, const trc_baseline_row *row) {
     return (double)step.mode != row->mode || (double)trc_step_number(step, step.mode) < row->mode_step;
 }
 
 static void find_shortfall(const trc_job *job, const pairing *pair, trc_shortfall *shortfall) {
     const size_t own_count = pair->history != NULL ? pair->history->series.row_count : 0;
     size_t cursors[TRC_GLOBAL + 1] = {0};
-    for (const trc_snapshot_row *row = pair->rows; row < pair->rows + pair->count; row++) {
-        if (!trc_snapshot_row_is_sound(row))
+    for (const trc_baseline_row *row = pair->rows; row < pair->rows + pair->count; row++) {
+        if (!trc_baseline_row_is_sound(row))
             continue;
         size_t *at = &cursors[(size_t)row->mode];
         while (*at < own_count && is_before(trc_part_at(pair->history, *at)->step, row))
@@ -140,7 +140,7 @@ static bool is_due(const trc_job *job, uint32_t tensor, const cJSON *series) {
 }
 
 static trc_status pair_up(trc_job *job, pairing *pairs) {
-    const trc_snapshot_row *rows = (const void *)job->check->baseline_rows.bytes;
+    const trc_baseline_row *rows = (const void *)job->check->baseline_rows.bytes;
     size_t left = job->check->baseline_rows.size / sizeof *rows;
     trc_scope scope = shared_steps(job, rows, left);
     for (const cJSON *each = trc_json_first(job->check->baseline, "series"); each != NULL;

@@ -3,12 +3,7 @@
 #define TRC_LOSSES_H
 
 #include "check/analysis/curve.h"
-
-enum { TRC_LEAST_TREND_POINTS = 3 };
-
-/* Sets the check's kinds of loss. The totals stand for the run's progress; or without one that has enough
- * points, the terms; or else the validation losses. */
-trc_status trc_find_losses(trc_check *check);
+#include "check/engine/loss_kinds.h"
 
 /* For a rule's `suits`. Those that stand for the run's progress are judged, and should fall. In a game that
  * goes only for a total, and only if the rule was asked for by name. */

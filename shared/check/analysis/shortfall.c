@@ -9,7 +9,7 @@ uint32_t trc_compared_worker(const trc_job *job) {
     return namesake != TRC_NO_ID ? namesake : job->scope.worker;
 }
 
-static bool is_in_range(const trc_job *job, const trc_snapshot_row *row) {
+static bool is_in_range(const trc_job *job, const trc_baseline_row *row) {
     const bool is_in_mode =
         !trc_is_given(job, "mode") || job->scope.mode == TRC_GLOBAL || row->mode == (double)job->scope.mode;
     return is_in_mode && row->step >= (double)job->scope.first_step &&
@@ -17,7 +17,7 @@ static bool is_in_range(const trc_job *job, const trc_snapshot_row *row) {
 }
 
 /* The runs' global steps may differ, and the row's partner then lie outside the rule's range. */
-static bool has_partner_elsewhere(const trc_job *job, uint32_t tensor, const trc_snapshot_row *row) {
+static bool has_partner_elsewhere(const trc_job *job, uint32_t tensor, const trc_baseline_row *row) {
     if (!trc_is_given(job, "start_step") && !trc_is_given(job, "end_step"))
         return false;
     const trc_filter filter = {(trc_mode)row->mode, (int64_t)row->mode_step, TRC_NO_ID, 0};
@@ -25,8 +25,8 @@ static bool has_partner_elsewhere(const trc_job *job, uint32_t tensor, const trc
 }
 
 void trc_shortfall_add(const trc_job *job, trc_shortfall *shortfall, uint32_t tensor,
-                       const trc_snapshot_row *row) {
-    if (!trc_snapshot_row_is_sound(row) || !is_in_range(job, row))
+                       const trc_baseline_row *row) {
+    if (!trc_baseline_row_is_sound(row) || !is_in_range(job, row))
         return;
     if (tensor >= trc_tensor_count(job)) {
         if (shortfall->absent_count == 0)

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "catalog/steps.h"
 #include "check/engine/job.h"
+#include "check/engine/loss_kinds.h"
 #include "check/engine/lost_steps.h"
 
 #include <stdlib.h>
@@ -149,6 +150,7 @@ static trc_status start(trc_query *query) {
                               .now = trc_json_member_number(self->request, "now"),
                               .last_growth = trc_json_member_number(self->request, "lastGrowth")};
     TRC_TRY(trc_check_begin(&self->check, query));
+    TRC_TRY(trc_find_losses(&self->check));
     self->last_step = self->check.follows ? trc_steps_last_complete(query->trial) : INT64_MAX;
     TRC_TRY(take_matches(self));
     for (const trc_rule *const *rule = trc_rules; *rule != NULL; rule++) {

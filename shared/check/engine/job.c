@@ -1,7 +1,6 @@
 #include "check/engine/job.h"
 
 #include "catalog/steps.h"
-#include "check/analysis/losses.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -44,7 +43,6 @@ trc_status trc_check_begin(trc_check *check, trc_query *query) {
         check->roles[tensor] = trc_role_find(trial, tensor);
         check->first_with_role[check->roles[tensor]] = tensor;
     }
-    TRC_TRY(trc_find_losses(check));
     return add_absent_tensors(check);
 }
 

@@ -8,15 +8,15 @@
 
 #include "base/prose.h"
 #include "catalog/loss_names.h"
+#include "catalog/role.h"
 #include "check/engine/fetch.h"
 #include "check/engine/outcome.h"
 #include "check/engine/rule.h"
-#include "check/non_finite/origin.h"
 
 /* What the jobs of one check share. */
 typedef struct {
     trc_query *query;
-    const cJSON *baseline; /* see snapshot.h; or NULL */
+    const cJSON *baseline; /* see baseline.h; or NULL */
     trc_span baseline_rows;
     trc_names absent; /* the baseline's tensors that the trial lacks; their ids follow on from its own */
     bool follows, has_grown; /* the latter since the host began to follow */

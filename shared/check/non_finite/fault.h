@@ -3,6 +3,7 @@
 #define TRC_FAULT_H
 
 #include "check/engine/job.h"
+#include "check/non_finite/origin.h"
 
 /* What was seen of the run after an event. */
 typedef enum {

@@ -8,11 +8,6 @@
 
 #include "catalog/role.h"
 
-enum {
-    TRC_NON_FINITE = TRC_ROW_HAS_NAN | TRC_ROW_HAS_POSITIVE_INF | TRC_ROW_HAS_NEGATIVE_INF |
-    TRC_ROW_HAS_NAN_OR_INF
-};
-
 typedef struct {
     trc_role role;
     size_t order;         /* of execution */

@@ -1,4 +1,4 @@
-#include "check/engine/snapshot.h"
+#include "check/engine/baseline.h"
 
 #include "catalog/role.h"
 #include "check/engine/fetch.h"
@@ -14,11 +14,11 @@ typedef struct {
     int64_t next_step;      /* or -1 */
     trc_history *histories; /* by tensor */
     size_t *row_counts, tensor_count;
-    TRC_ARRAY(trc_snapshot_row) rows;
-} snapshot_query;
+    TRC_ARRAY(trc_baseline_row) rows;
+} baseline_query;
 
 static trc_status finish(trc_query *query) {
-    snapshot_query *self = (snapshot_query *)query;
+    baseline_query *self = (baseline_query *)query;
     for (size_t tensor = 0; tensor < query->trial->catalog.tensors.count; tensor++) {
         trc_history *history = &self->histories[tensor];
         trc_series_finish(history);
@@ -26,7 +26,7 @@ static trc_status finish(trc_query *query) {
         for (size_t row = 0; row < history->series.row_count; row++) {
             const trc_step step = trc_part_at(history, row)->step;
             TRC_TRY(TRC_ARRAY_ADD(&self->rows,
-                                  (trc_snapshot_row){step.mode, (double)trc_step_number(step, step.mode),
+                                  (trc_baseline_row){step.mode, (double)trc_step_number(step, step.mode),
                                                      (double)step.global, trc_figures_at(history, row)}));
         }
         trc_series_release(history);
@@ -34,7 +34,7 @@ static trc_status finish(trc_query *query) {
     return TRC_OK;
 }
 
-static trc_status choose_steps(snapshot_query *self) {
+static trc_status choose_steps(baseline_query *self) {
     const trc_catalog *catalog = &self->query.trial->catalog;
     const size_t most_steps = MOST_ROWS / (catalog->tensors.count + 1) + 1;
     trc_ids parts = {0};
@@ -53,7 +53,7 @@ static trc_status choose_steps(snapshot_query *self) {
 }
 
 static trc_status start(trc_query *query) {
-    snapshot_query *self = (snapshot_query *)query;
+    baseline_query *self = (baseline_query *)query;
     const trc_catalog *catalog = &query->trial->catalog;
     self->histories = calloc(catalog->tensors.count + 1, sizeof *self->histories);
     self->row_counts = calloc(catalog->tensors.count + 1, sizeof *self->row_counts);
@@ -70,7 +70,7 @@ static trc_status start(trc_query *query) {
 }
 
 static void release(trc_query *query) {
-    snapshot_query *self = (snapshot_query *)query;
+    baseline_query *self = (baseline_query *)query;
     for (size_t tensor = 0; self->histories != NULL && tensor < self->tensor_count; tensor++)
         trc_series_release(&self->histories[tensor]);
     free(self->histories);
@@ -78,8 +78,8 @@ static void release(trc_query *query) {
     free(self->rows.items);
 }
 
-trc_query *trc_snapshot_query_new(trc_trial *trial, uint32_t worker, int64_t first_step) {
-    snapshot_query *self = trc_query_new(trial, sizeof *self, start);
+trc_query *trc_baseline_query_new(trc_trial *trial, uint32_t worker, int64_t first_step) {
+    baseline_query *self = trc_query_new(trial, sizeof *self, start);
     if (self == NULL)
         return NULL;
     self->query.release = release;
@@ -130,8 +130,8 @@ static void add_collections(const trc_collections *collections, const char *name
             trc_json_add_text(json, list, NULL, collections->names.texts.items[i]);
 }
 
-trc_span trc_snapshot_query_answer(const trc_query *query, trc_json *json) {
-    const snapshot_query *self = (const snapshot_query *)query;
+trc_span trc_baseline_query_answer(const trc_query *query, trc_json *json) {
+    const baseline_query *self = (const baseline_query *)query;
     const trc_catalog *catalog = &query->trial->catalog;
     if (self->scope.worker != TRC_NO_ID)
         trc_json_add_text(json, json->root, "worker", catalog->workers.texts.items[self->scope.worker]);
@@ -148,5 +148,5 @@ trc_span trc_snapshot_query_answer(const trc_query *query, trc_json *json) {
         add_collections(&query->trial->collections, catalog->tensor_names.texts.items[tensor], json, entry);
         trc_json_add_integer(json, entry, "rows", (int64_t)self->row_counts[tensor]);
     }
-    return (trc_span){(const uint8_t *)self->rows.items, self->rows.count * sizeof(trc_snapshot_row)};
+    return (trc_span){(const uint8_t *)self->rows.items, self->rows.count * sizeof(trc_baseline_row)};
 }
