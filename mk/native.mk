@@ -6,13 +6,13 @@ WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wstrict-prototypes -
 # No fused multiply-add, so that every build rounds alike. Never fast-math: NaN is data here.
 CORE_FLAGS := -std=c11 -ffp-contract=off -Ishared -isystem build/generated
 LIBRARIES := libprotobuf-c libcjson zlib
-NATIVE_FLAGS = $(CORE_FLAGS) -D_XOPEN_SOURCE=700 -D_FILE_OFFSET_BITS=64 -pthread -Inative/include \
+NATIVE_FLAGS = $(CORE_FLAGS) -D_XOPEN_SOURCE=700 -D_FILE_OFFSET_BITS=64 -pthread -Inative/include -Inative/src \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES)))
 NATIVE_LIBS = $(shell pkg-config --libs $(LIBRARIES)) -lm -pthread
 
 GENERATED := $(patsubst shared/proto/%.proto,build/generated/%.pb-c.c,$(wildcard shared/proto/*.proto))
 CORE_SOURCES := $(wildcard shared/*/*.c shared/*/*/*.c) $(GENERATED)
-LIBRARY_SOURCES := $(CORE_SOURCES) $(wildcard native/src/*.c)
+LIBRARY_SOURCES := $(CORE_SOURCES) $(wildcard native/src/*/*.c)
 EXAMPLE_SOURCES := $(wildcard native/examples/*.c)
 
 # objects(flavour, sources)

@@ -3,7 +3,7 @@
 PYTHON ?= python3
 BINDING_SOURCES := $(wildcard native/python/binding/*.c)
 # The stable ABI gives its slots as `void *`, which ISO C forbids for functions.
-BINDING_FLAGS = -Inative/src -isystem $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))') \
+BINDING_FLAGS = -isystem $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))') \
 	-Wno-pedantic
 EXTENSION := build/python/trialscope/_native.abi3.so
 EXTENSION_FLAGS := -shared $(if $(filter Darwin,$(shell uname)),-undefined dynamic_lookup,-Xlinker --gc-sections)

@@ -14,7 +14,7 @@ built-tests: $(CORE_TESTS) $(TEST_TOOLS) build/tests/kernels/properties.wasm bui
 
 build/objects/sanitized/%.o: %.c $(GENERATED) mk/native.mk mk/tests.mk
 	@mkdir -p $(@D)
-	$(call SHOW,cc) $(CC) $(NATIVE_FLAGS) -Inative/src $(call warnings_for,$<) $(SANITIZE) -MMD -MP -c $< -o $@
+	$(call SHOW,cc) $(CC) $(NATIVE_FLAGS) $(call warnings_for,$<) $(SANITIZE) -MMD -MP -c $< -o $@
 
 $(CORE_TESTS): build/%: build/objects/sanitized/%.o build/objects/sanitized/tests/core/support.o $(SANITIZED_LIBRARY)
 	@mkdir -p $(@D)
@@ -25,7 +25,7 @@ $(TEST_TOOLS): build/%: build/objects/sanitized/%.o $(SANITIZED_LIBRARY)
 	$(call SHOW,link) $(CC) $(SANITIZE) $^ $(NATIVE_LIBS) -o $@
 
 # A program that needs only the kernels builds for wasm and for Arm too.
-KERNEL_SOURCES := $(wildcard shared/tensor/*.c) shared/base/array.c shared/format/crc32c.c native/src/crc32c_hardware.c
+KERNEL_SOURCES := $(wildcard shared/tensor/*.c) shared/base/array.c shared/format/crc32c.c native/src/system/crc32c_hardware.c
 KERNEL_INPUTS := $(KERNEL_SOURCES) $(wildcard shared/tensor/*.h shared/base/*.h) mk/tests.mk
 KERNEL_FLAGS := $(CORE_FLAGS) -D_XOPEN_SOURCE=700 -Inative/src $(WARNINGS)
 

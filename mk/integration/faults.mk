@@ -10,7 +10,7 @@ CMOCKA = $(shell pkg-config --libs cmocka)
 SANITIZE_THREADS := -O1 -g -fsanitize=thread
 DIGEST_WRITER := shared/digest/digest_writer.c
 # What the writer's two threads both run. The reader has one.
-THREADED_SOURCES := $(wildcard native/src/*.c shared/base/*.c shared/digest/*.c) shared/format/crc32c.c
+THREADED_SOURCES := $(wildcard native/src/*/*.c shared/base/*.c shared/digest/*.c) shared/format/crc32c.c
 
 build/objects/miniature/%.o: %.c $(GENERATED) mk/native.mk mk/integration/faults.mk
 	@mkdir -p $(@D)
@@ -18,9 +18,7 @@ build/objects/miniature/%.o: %.c $(GENERATED) mk/native.mk mk/integration/faults
 
 build/objects/threaded/%.o: %.c $(GENERATED) mk/native.mk mk/integration/faults.mk
 	@mkdir -p $(@D)
-	$(call SHOW,cc) $(CC) $(NATIVE_FLAGS) -Inative/src -DTRC_DIGEST_WRITER_IN_MINIATURE $(SANITIZE_THREADS) -MMD -MP -c $< -o $@
-
-build/objects/native/tests/faults/%.o build/objects/native/tests/core/%.o: CPPFLAGS += -Inative/src
+	$(call SHOW,cc) $(CC) $(NATIVE_FLAGS) -DTRC_DIGEST_WRITER_IN_MINIATURE $(SANITIZE_THREADS) -MMD -MP -c $< -o $@
 
 # With the libraries' own objects, so that their allocations can fail too.
 $(INTERPOSED_TESTS): build/%: $(call objects,sanitized,%.c $(JOB_SOURCES) tests/faults/interposer.c tests/faults/disk_model.c \

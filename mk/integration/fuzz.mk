@@ -3,7 +3,7 @@
 FUZZ_CC ?= $(shell scripts/find-clang.sh)
 FUZZ_SECONDS ?= 600
 FUZZ_PROGRAMS := $(patsubst tests/fuzz/fuzz_%.c,build/fuzz/%,$(wildcard tests/fuzz/fuzz_*.c))
-FUZZ_SOURCES := $(CORE_SOURCES) $(VENDORED) native/src/crc32c_hardware.c \
+FUZZ_SOURCES := $(CORE_SOURCES) $(VENDORED) native/src/system/crc32c_hardware.c \
 	$(filter-out tests/fuzz/fuzz_%,$(wildcard tests/fuzz/*.c))
 FUZZ_SANITIZE := -fsanitize=fuzzer-no-link,address,undefined,float-cast-overflow
 
@@ -30,7 +30,7 @@ build/objects/fuzz/%.o: %.c $(GENERATED) build/vendor/.fetched
 
 # UBSan is for our own code. Loops over bytes would be slow with coverage, and teach the fuzzer nothing.
 build/objects/fuzz/build/%.o: FUZZ_SANITIZE := -fsanitize=fuzzer-no-link,address
-$(call objects,fuzz,$(ZLIB_PARTS:%=build/vendor/%.c) native/src/crc32c_hardware.c shared/format/crc32c.c \
+$(call objects,fuzz,$(ZLIB_PARTS:%=build/vendor/%.c) native/src/system/crc32c_hardware.c shared/format/crc32c.c \
 	tests/fuzz/folder.c tests/fuzz/null_offsets.c): FUZZ_SANITIZE := -fsanitize=address
 
 $(FUZZ_PROGRAMS): build/fuzz/%: build/objects/fuzz/tests/fuzz/fuzz_%.o $(call objects,fuzz,$(FUZZ_SOURCES))

@@ -61,7 +61,7 @@ trc_status trc_call_start(trc_call *call, trc_trial *trial, const uint8_t *reque
 
 static trc_status status_of_query(trc_call *call, trc_status status) {
     const bool is_over = status != TRC_OK || call->query->batch.count == 0;
-    if (is_over && call->query->wants_mending && trc_call_flag(call, "mendable"))
+    if (is_over && call->query->wants_reload && trc_call_flag(call, "mendable"))
         return TRC_FAIL(&call->error, TRC_OUTDATED, "The trial has changed since it was last refreshed.");
     if (status != TRC_OK)
         call->error = call->query->error;

@@ -3,7 +3,7 @@
 #include "api/methods.h"
 
 #include "base/text.h"
-#include "format/tensorboard.h"
+#include "format/tensorflow/tensorboard.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -10,9 +10,9 @@ enum { DEFAULT_POINTS = 500 };
 /* tensors {mode, worker} */
 
 static const char *kind_of(const trc_trial *trial, uint32_t tensor) {
-    const trc_log_track *track = trc_catalog_any_track(&trial->catalog, tensor);
+    const trc_point_track *track = trc_catalog_any_point_track(&trial->catalog, tensor);
     if (trial->format == TRC_TENSORBOARD && track != NULL && track->dtype == TRC_STRING)
-        return track->form == TRC_LOGGED_IMAGES ? "image" : "text";
+        return track->form == TRC_POINT_IMAGES ? "image" : "text";
     return trc_role_name(trc_role_find(trial, tensor));
 }
 
@@ -77,7 +77,8 @@ static trc_status start_overview(trc_call *call) {
     TRC_TRY(trc_call_read_limit(call, "maxPoints", &most_points));
     trc_step_span span;
     TRC_TRY(trc_call_read_span(call, &span));
-    const trc_overview_wish wish = {call->filter, span.first, span.last, statistics, (uint64_t)most_points};
+    const trc_overview_options wish = {call->filter, span.first, span.last, statistics,
+                                       (uint64_t)most_points};
     TRC_TRY(trc_call_set_query(call, trc_overview_query_new(call->trial, wish)));
     return keep_to_names(call);
 }
@@ -97,7 +98,7 @@ static trc_status answer_overview(trc_call *call, trc_json *json) {
     if (out == NULL)
         return TRC_NO_MEMORY;
     for (size_t i = 0; i < points; i++) {
-        const trc_point point = overview->points.items[i];
+        const trc_overview_point point = overview->points.items[i];
         out[i] = (double)point.first_step;
         out[points + i] = (double)point.last_step;
         out[2 * points + i] = (double)point.global.first;

@@ -105,7 +105,7 @@ static trc_status answer_histograms(trc_call *call, trc_json *json) {
 
 /* value {name, step, repeat, mode, worker, widen, slice} */
 
-static trc_status start_value_query(trc_call *call, trc_value_wish wish) {
+static trc_status start_value_query(trc_call *call, trc_value_want wish) {
     TRC_TRY(require_tensor(call));
     if (wish != TRC_WANT_TYPE)
         TRC_TRY(trc_call_require_step(call));
@@ -128,7 +128,7 @@ static void add_type(trc_json *json, const trc_value *value) {
 }
 
 static trc_status start_value(trc_call *call) {
-    const trc_value_wish wish = trc_call_flag(call, "widen") ? TRC_WANT_WIDE_ELEMENTS : TRC_WANT_ELEMENTS;
+    const trc_value_want wish = trc_call_flag(call, "widen") ? TRC_WANT_WIDE_ELEMENTS : TRC_WANT_ELEMENTS;
     const cJSON *slice = trc_json_member(call->arguments, "slice");
     if (slice == NULL)
         return start_value_query(call, wish);
@@ -166,7 +166,7 @@ static trc_status start_images(trc_call *call) {
 }
 
 static trc_status answer_images(trc_call *call, trc_json *json) {
-    const trc_gallery *gallery = trc_images_query_answer(call->query);
+    const trc_image_set *gallery = trc_images_query_answer(call->query);
     cJSON *list = trc_json_add_array(json, json->root, "images");
     for (size_t i = 0; i < gallery->images.count; i++) {
         const trc_image *image = &gallery->images.items[i];
@@ -274,7 +274,7 @@ static trc_status answer_samples(trc_call *call, trc_json *json) {
     const size_t rows = parts.count;
     double *cells = trc_call_open_columns(call, json, names, TRC_COUNT_OF(names), TRC_COUNT_OF(names) * rows);
     for (size_t row = 0; cells != NULL && row < rows; row++) {
-        const trc_part *part = &catalog->parts.items[parts.items[row]];
+        const trc_step_part *part = &catalog->parts.items[parts.items[row]];
         cells[row] = (double)trc_step_number(part->step, call->filter.mode);
         cells[rows + row] = (double)part->step.global;
         cells[2 * rows + row] = part->worker;

@@ -1,13 +1,13 @@
 /* Methods about the trial as a whole. */
 #include "api/methods.h"
 
-#include "catalog/digest_problems.h"
 #include "catalog/steps.h"
 #include "fetch/file_sizes.h"
 #include "load/log/loader.h"
 #include "load/log/verify.h"
 #include "load/run_identity.h"
 #include "load/runs.h"
+#include "load/smdebug/digest_problems.h"
 #include "load/smdebug/loader.h"
 #include "query/verify.h"
 
@@ -67,7 +67,7 @@ static trc_status start_refresh(trc_call *call) {
 }
 
 static trc_status start_mend(trc_call *call) {
-    return start_load(call, TRC_LOAD_TO_MEND);
+    return start_load(call, TRC_LOAD_FOR_RETRY);
 }
 
 /* A check should also find steps that were copied in beside a closed digest, which opening does not look for.
@@ -190,7 +190,7 @@ static trc_status start_verify(trc_call *call) {
 }
 
 static trc_status answer_verify(trc_call *call, trc_json *json) {
-    const trc_verdict *verdict = trc_verify_query_answer(call->query);
+    const trc_record_counts *verdict = trc_verify_query_answer(call->query);
     cJSON *records = trc_json_add_object(json, json->root, "records");
     trc_json_add_integer(json, records, "sound", verdict->sound);
     trc_json_add_integer(json, records, "unchecked", verdict->unchecked);

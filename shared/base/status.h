@@ -13,7 +13,7 @@ typedef enum {
     TRC_TOO_LARGE, /* the trial as a whole is past a limit; one file or record that is counts as damage */
     TRC_IO_ERROR,
     TRC_EXISTS,
-    TRC_OUTDATED,  /* what is known of the trial no longer fits its files: see trc_query.wants_mending */
+    TRC_OUTDATED,  /* what is known of the trial no longer fits its files: see trc_query.wants_reload */
     TRC_PENDING,   /* a rule has to wait for data: see checks/job.h */
     TRC_NO_MEMORY, /* comes with no message: see trc_error_message */
 } trc_status;

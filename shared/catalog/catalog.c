@@ -33,7 +33,7 @@ static trc_tensor *extend_tensor(trc_catalog *catalog, const char *name, int64_t
 
 trc_status trc_catalog_list_part(trc_catalog *catalog, trc_step step, const char *worker,
                                  const char *file_path, uint32_t *listed) {
-    trc_part part = {.step = step, .segment = TRC_NO_ID};
+    trc_step_part part = {.step = step, .segment = TRC_NO_ID};
     catalog->is_settled = false;
     TRC_TRY(trc_names_add(&catalog->workers, worker, &part.worker));
     TRC_TRY(TRC_NAMES_ADD_WITH_ITEM(&catalog->file_paths, &catalog->files, file_path, &part.file));
@@ -89,11 +89,11 @@ void trc_catalog_clear_parts(trc_catalog *catalog) {
     catalog->parts.count = catalog->segments.count = 0;
     catalog->replaced_steps = 0;
     for (size_t id = 0; id < catalog->tensors.count; id++)
-        catalog->tensors.items[id].stretches.count = 0;
+        catalog->tensors.items[id].track_refs.count = 0;
 }
 
 trc_status trc_catalog_add_segment(trc_catalog *catalog, const char *worker, const trc_manifest *manifest,
-                                   size_t attempt, trc_held_segment *segment) {
+                                   size_t attempt, trc_loaded_segment *segment) {
     const trc_segment *content = &segment->content;
     const uint32_t id = (uint32_t)catalog->segments.count;
     TRC_TRY(trc_names_add(&catalog->workers, worker, &segment->worker));
@@ -109,7 +109,7 @@ trc_status trc_catalog_add_segment(trc_catalog *catalog, const char *worker, con
         first_step = row->global < first_step ? row->global : first_step;
         last_step = row->global > last_step ? row->global : last_step;
         TRC_TRY(TRC_ARRAY_ADD(&catalog->parts,
-                              (trc_part){trc_step_of_row(row), segment->worker, TRC_NO_ID, id, {i}}));
+                              (trc_step_part){trc_step_of_row(row), segment->worker, TRC_NO_ID, id, {i}}));
     }
     for (uint32_t i = 0; i < content->tracks.count; i++) {
         const trc_label *label = &content->tracks.items[i].label;
@@ -118,7 +118,7 @@ trc_status trc_catalog_add_segment(trc_catalog *catalog, const char *worker, con
         trc_tensor *tensor = extend_tensor(catalog, name, first_step, last_step);
         if (tensor == NULL)
             return TRC_NO_MEMORY;
-        TRC_TRY(TRC_ARRAY_ADD(&tensor->stretches, (trc_stretch){id, i, kind}));
+        TRC_TRY(TRC_ARRAY_ADD(&tensor->track_refs, (trc_track_ref){id, i, kind}));
     }
     return TRC_OK;
 }
@@ -144,12 +144,12 @@ static void sort_entries(trc_tensor *tensor) {
     tensor->unsorted = false;
 }
 
-static bool precedes(const trc_part *a, const trc_part *b) {
+static bool precedes(const trc_step_part *a, const trc_step_part *b) {
     return a->step.global != b->step.global ? a->step.global < b->step.global : a->worker < b->worker;
 }
 
 /* A stable merge sort. Each worker's parts come in order, so most merges are not needed. */
-static void sort_parts(trc_part *parts, size_t count, trc_part *spare) {
+static void sort_parts(trc_step_part *parts, size_t count, trc_step_part *spare) {
     for (size_t width = 1; width < count; width *= 2) {
         for (size_t middle = width; middle < count; middle += 2 * width) {
             if (!precedes(&parts[middle], &parts[middle - 1]))
@@ -165,7 +165,7 @@ static void sort_parts(trc_part *parts, size_t count, trc_part *spare) {
 
 /* Of a step's parts by one worker, the last in a segment and the last listed become one. */
 static void join_parts(trc_catalog *catalog) {
-    trc_part *parts = catalog->parts.items;
+    trc_step_part *parts = catalog->parts.items;
     size_t kept = 0;
     for (size_t i = 0; i < catalog->parts.count; i++) {
         if (kept == 0 || precedes(&parts[kept - 1], &parts[i]))
@@ -196,7 +196,7 @@ trc_status trc_catalog_settle(trc_catalog *catalog) {
     for (size_t i = 0; i < catalog->listed.count; i++)
         TRC_TRY(TRC_ARRAY_ADD(&catalog->parts, catalog->listed.items[i].part));
     TRC_TRY(rank_workers(catalog));
-    trc_part *spare = malloc((catalog->parts.count + 1) * sizeof *spare);
+    trc_step_part *spare = malloc((catalog->parts.count + 1) * sizeof *spare);
     if (spare == NULL)
         return TRC_NO_MEMORY;
     sort_parts(catalog->parts.items, catalog->parts.count, spare);
@@ -217,9 +217,9 @@ void trc_catalog_drop_empty_parts(trc_catalog *catalog) {
 void trc_catalog_release(trc_catalog *catalog) {
     for (size_t id = 0; id < catalog->tensors.count; id++) {
         free(catalog->tensors.items[id].entries.items);
-        free(catalog->tensors.items[id].stretches.items);
+        free(catalog->tensors.items[id].track_refs.items);
         for (size_t i = 0; i < TRC_GLOBAL; i++)
-            trc_log_track_free(catalog->tensors.items[id].logged[i]);
+            trc_point_track_free(catalog->tensors.items[id].point_tracks[i]);
     }
     free(catalog->tensors.items);
     free(catalog->files.items);

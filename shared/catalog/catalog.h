@@ -8,8 +8,8 @@
 #ifndef TRC_CATALOG_H
 #define TRC_CATALOG_H
 
-#include "catalog/held_segment.h"
-#include "catalog/log_track.h"
+#include "catalog/point_track.h"
+#include "digest/loaded_segment.h"
 #include "format/reduction.h"
 
 /* One worker's share of one step. */
@@ -22,10 +22,10 @@ typedef struct {
         uint32_t step_index; /* in that segment */
         uint32_t repeat;     /* in a log */
     };
-} trc_part;
+} trc_step_part;
 
 typedef struct {
-    trc_part part;
+    trc_step_part part;
     uint32_t entry_count;
 } trc_listed_part;
 
@@ -65,13 +65,13 @@ typedef struct {
 /* A segment's track about a tensor. */
 typedef struct {
     uint32_t segment, track, kind;
-} trc_stretch;
+} trc_track_ref;
 
 typedef struct {
-    TRC_ARRAY(trc_entry) entries;      /* by global step, then worker, then kind */
-    TRC_ARRAY(trc_stretch) stretches;  /* by segment */
-    trc_log_track *logged[TRC_GLOBAL]; /* see trc_catalog_track */
-    int64_t first_step, last_step;     /* it was recorded at none outside these */
+    TRC_ARRAY(trc_entry) entries;              /* by global step, then worker, then kind */
+    TRC_ARRAY(trc_track_ref) track_refs;       /* by segment */
+    trc_point_track *point_tracks[TRC_GLOBAL]; /* see trc_catalog_point_track */
+    int64_t first_step, last_step;             /* it was recorded at none outside these */
     bool unsorted;
 } trc_tensor;
 
@@ -86,9 +86,9 @@ typedef struct {
     TRC_ARRAY(trc_tensor) tensors;
     TRC_ARRAY(int64_t) shape_sizes;
     TRC_ARRAY(trc_listed_part) listed;
-    TRC_ARRAY(trc_held_segment *) segments; /* borrowed */
-    TRC_ARRAY(trc_part) parts;              /* by global step, then worker, then mode, then repeat */
-    uint64_t replaced_steps;                /* that segments hold, and a restart has replaced */
+    TRC_ARRAY(trc_loaded_segment *) segments; /* borrowed */
+    TRC_ARRAY(trc_step_part) parts;           /* by global step, then worker, then mode, then repeat */
+    uint64_t replaced_steps;                  /* that segments hold, and a restart has replaced */
     bool is_settled, is_of_log;
 } trc_catalog;
 
@@ -105,7 +105,7 @@ trc_status trc_catalog_add_shape(trc_catalog *catalog, uint32_t listed, const ch
  * that counted at the end of `attempt` become parts. */
 void trc_catalog_clear_parts(trc_catalog *catalog);
 trc_status trc_catalog_add_segment(trc_catalog *catalog, const char *worker, const trc_manifest *manifest,
-                                   size_t attempt, trc_held_segment *segment);
+                                   size_t attempt, trc_loaded_segment *segment);
 trc_status trc_catalog_settle(trc_catalog *catalog);
 
 /* Removes the parts whose segment a caller has taken away, unless they have entries. */
@@ -113,56 +113,56 @@ void trc_catalog_drop_empty_parts(trc_catalog *catalog);
 
 /* For a log's loader. Finds a tensor and its track, or adds them: the track then has this form. The catalog
  * owns it, and it stays where it is. Whoever changes a track clears `is_settled`. */
-trc_status trc_catalog_log_track(trc_catalog *catalog, const char *name, trc_mode mode, trc_logged_form form,
-                                 uint32_t *tensor, trc_log_track **track);
-trc_status trc_catalog_settle_log(trc_catalog *catalog);
+trc_status trc_catalog_add_point_track(trc_catalog *catalog, const char *name, trc_mode mode,
+                                       trc_point_form form, uint32_t *tensor, trc_point_track **track);
+trc_status trc_catalog_settle_points(trc_catalog *catalog);
 
 /* Both give NULL if there is none. */
-static inline const trc_log_track *trc_catalog_track(const trc_catalog *catalog, uint32_t tensor,
-                                                     trc_mode mode) {
-    return catalog->tensors.items[tensor].logged[mode - TRC_TRAIN];
+static inline const trc_point_track *trc_catalog_point_track(const trc_catalog *catalog, uint32_t tensor,
+                                                             trc_mode mode) {
+    return catalog->tensors.items[tensor].point_tracks[mode - TRC_TRAIN];
 }
 
-const trc_log_track *trc_catalog_any_track(const trc_catalog *catalog, uint32_t tensor);
+const trc_point_track *trc_catalog_any_point_track(const trc_catalog *catalog, uint32_t tensor);
 
 /* The part that holds a point of a tensor's track in this mode. */
-const trc_part *trc_catalog_part_of(const trc_catalog *catalog, trc_logged logged, trc_mode mode);
+const trc_step_part *trc_catalog_part_of(const trc_catalog *catalog, trc_point_ref ref, trc_mode mode);
 
 /* Puts parts that have the tensor into the order in which they were written. Only in a log can that differ
  * from the order of steps, and each mode's then come together. */
 trc_status trc_catalog_sort_as_written(const trc_catalog *catalog, uint32_t tensor, trc_ids *parts);
 
 /* Passes over the parts from `from` on in which a log lacks the tensor. */
-size_t trc_catalog_skip_to_logged(const trc_catalog *catalog, uint32_t tensor, size_t from);
+size_t trc_catalog_skip_to_point(const trc_catalog *catalog, uint32_t tensor, size_t from);
 
 /* The first part whose global step is at least `step`. */
 size_t trc_catalog_seek_step(const trc_catalog *catalog, int64_t step);
 
 /* NULL if there is none. */
-trc_part *trc_catalog_find_part(const trc_catalog *catalog, int64_t step, uint32_t worker);
+trc_step_part *trc_catalog_find_part(const trc_catalog *catalog, int64_t step, uint32_t worker);
 
 /* NULL unless the part is in a segment. */
-const trc_step_row *trc_catalog_step_row(const trc_catalog *catalog, const trc_part *part);
+const trc_step_row *trc_catalog_step_row(const trc_catalog *catalog, const trc_step_part *part);
 
-/* The tensor's entries in a part, or its stretches in a segment: gives the first, and sets *count. */
-const trc_entry *trc_catalog_entries(const trc_catalog *catalog, uint32_t tensor, const trc_part *part,
+/* The tensor's entries in a part, or its track_refs in a segment: gives the first, and sets *count. */
+const trc_entry *trc_catalog_entries(const trc_catalog *catalog, uint32_t tensor, const trc_step_part *part,
                                      size_t *count);
-const trc_stretch *trc_catalog_stretches(const trc_catalog *catalog, uint32_t tensor, uint32_t segment,
-                                         size_t *count);
+const trc_track_ref *trc_catalog_track_refs(const trc_catalog *catalog, uint32_t tensor, uint32_t segment,
+                                            size_t *count);
 
 /* With the first role and the first module that any segment gives it. */
 trc_label trc_catalog_label(const trc_catalog *catalog, uint32_t tensor);
 
 /* What one part saved of one tensor. */
 typedef struct {
-    const trc_part *part;
+    const trc_step_part *part;
     uint32_t kinds;         /* 0 if nothing */
     bool has_stored_value;  /* and not only its statistics */
     const trc_label *label; /* NULL unless the part is in a segment */
-    trc_logged logged;      /* if it is a log's */
+    trc_point_ref ref;      /* if it is a log's */
 } trc_sample;
 
-trc_sample trc_catalog_sample(const trc_catalog *catalog, uint32_t tensor, const trc_part *part);
+trc_sample trc_catalog_sample(const trc_catalog *catalog, uint32_t tensor, const trc_step_part *part);
 
 /* Seconds since 1970; NaN if neither a digest nor a log tells. */
 double trc_sample_wall_time(const trc_catalog *catalog, const trc_sample *sample);

@@ -4,7 +4,7 @@
 
 static size_t seek_part(const trc_catalog *catalog, int64_t step, uint32_t worker) {
     size_t at = 0;
-    const trc_part *parts = catalog->parts.items;
+    const trc_step_part *parts = catalog->parts.items;
     TRC_SEEK(at, catalog->parts.count,
              parts[at].step.global < step || (parts[at].step.global == step && parts[at].worker < worker));
     return at;
@@ -14,19 +14,19 @@ size_t trc_catalog_seek_step(const trc_catalog *catalog, int64_t step) {
     return seek_part(catalog, step, 0);
 }
 
-trc_part *trc_catalog_find_part(const trc_catalog *catalog, int64_t step, uint32_t worker) {
+trc_step_part *trc_catalog_find_part(const trc_catalog *catalog, int64_t step, uint32_t worker) {
     const size_t at = seek_part(catalog, step, worker);
-    trc_part *part = at < catalog->parts.count ? &catalog->parts.items[at] : NULL;
+    trc_step_part *part = at < catalog->parts.count ? &catalog->parts.items[at] : NULL;
     return part != NULL && part->step.global == step && part->worker == worker ? part : NULL;
 }
 
-const trc_step_row *trc_catalog_step_row(const trc_catalog *catalog, const trc_part *part) {
+const trc_step_row *trc_catalog_step_row(const trc_catalog *catalog, const trc_step_part *part) {
     return part->segment != TRC_NO_ID
                ? &catalog->segments.items[part->segment]->content.steps.items[part->step_index]
                : NULL;
 }
 
-const trc_entry *trc_catalog_entries(const trc_catalog *catalog, uint32_t tensor, const trc_part *part,
+const trc_entry *trc_catalog_entries(const trc_catalog *catalog, uint32_t tensor, const trc_step_part *part,
                                      size_t *count) {
     const trc_entry *entries = catalog->tensors.items[tensor].entries.items;
     const size_t total = catalog->tensors.items[tensor].entries.count;
@@ -41,39 +41,39 @@ const trc_entry *trc_catalog_entries(const trc_catalog *catalog, uint32_t tensor
     return *count > 0 ? entries + at : NULL;
 }
 
-const trc_stretch *trc_catalog_stretches(const trc_catalog *catalog, uint32_t tensor, uint32_t segment,
-                                         size_t *count) {
-    const trc_stretch *stretches = catalog->tensors.items[tensor].stretches.items;
-    const size_t total = catalog->tensors.items[tensor].stretches.count;
+const trc_track_ref *trc_catalog_track_refs(const trc_catalog *catalog, uint32_t tensor, uint32_t segment,
+                                            size_t *count) {
+    const trc_track_ref *track_refs = catalog->tensors.items[tensor].track_refs.items;
+    const size_t total = catalog->tensors.items[tensor].track_refs.count;
     size_t at = 0;
-    TRC_SEEK(at, total, stretches[at].segment < segment);
+    TRC_SEEK(at, total, track_refs[at].segment < segment);
     size_t end = at;
-    while (end < total && stretches[end].segment == segment)
+    while (end < total && track_refs[end].segment == segment)
         end++;
     *count = end - at;
-    return *count > 0 ? stretches + at : NULL;
+    return *count > 0 ? track_refs + at : NULL;
 }
 
 trc_label trc_catalog_label(const trc_catalog *catalog, uint32_t tensor) {
     const trc_tensor *found = &catalog->tensors.items[tensor];
     trc_label label = {catalog->tensor_names.texts.items[tensor], "", "", false};
-    for (size_t i = 0; i < found->stretches.count; i++) {
-        const trc_stretch stretch = found->stretches.items[i];
+    for (size_t i = 0; i < found->track_refs.count; i++) {
+        const trc_track_ref track_ref = found->track_refs.items[i];
         const trc_label *given =
-            &catalog->segments.items[stretch.segment]->content.tracks.items[stretch.track].label;
+            &catalog->segments.items[track_ref.segment]->content.tracks.items[track_ref.track].label;
         label.role = label.role[0] != '\0' ? label.role : given->role;
         label.module = label.module[0] != '\0' ? label.module : given->module;
     }
     return label;
 }
 
-trc_sample trc_catalog_sample(const trc_catalog *catalog, uint32_t tensor, const trc_part *part) {
+trc_sample trc_catalog_sample(const trc_catalog *catalog, uint32_t tensor, const trc_step_part *part) {
     trc_sample sample = {.part = part};
     if (catalog->is_of_log) {
-        sample.logged = trc_log_track_find(trc_catalog_track(catalog, tensor, part->step.mode),
-                                           part->step.global, part->repeat);
-        sample.kinds = sample.logged.point != NULL ? TRC_HAS_VALUE : 0;
-        sample.has_stored_value = sample.logged.point != NULL && trc_logged_has_value(sample.logged);
+        sample.ref = trc_point_track_find(trc_catalog_point_track(catalog, tensor, part->step.mode),
+                                          part->step.global, part->repeat);
+        sample.kinds = sample.ref.point != NULL ? TRC_HAS_VALUE : 0;
+        sample.has_stored_value = sample.ref.point != NULL && trc_point_has_value(sample.ref);
         return sample;
     }
     size_t count = 0;
@@ -84,16 +84,16 @@ trc_sample trc_catalog_sample(const trc_catalog *catalog, uint32_t tensor, const
         sample.has_stored_value = sample.kinds & TRC_HAS_VALUE;
         return sample;
     }
-    const trc_stretch *stretches = trc_catalog_stretches(catalog, tensor, part->segment, &count);
+    const trc_track_ref *track_refs = trc_catalog_track_refs(catalog, tensor, part->segment, &count);
     for (size_t i = 0; i < count; i++) {
         const trc_track *track =
-            &catalog->segments.items[part->segment]->content.tracks.items[stretches[i].track];
+            &catalog->segments.items[part->segment]->content.tracks.items[track_refs[i].track];
         const trc_schedule_letter letter = trc_track_letter(track, part->step_index);
         if (letter == TRC_NOT_RECORDED)
             continue;
-        sample.kinds |= 1U << stretches[i].kind;
-        sample.has_stored_value |= stretches[i].kind == TRC_ENTRY_VALUE && letter == TRC_STORED;
-        if (sample.label == NULL || stretches[i].kind == TRC_ENTRY_VALUE)
+        sample.kinds |= 1U << track_refs[i].kind;
+        sample.has_stored_value |= track_refs[i].kind == TRC_ENTRY_VALUE && letter == TRC_STORED;
+        if (sample.label == NULL || track_refs[i].kind == TRC_ENTRY_VALUE)
             sample.label = &track->label;
     }
     return sample;
@@ -101,8 +101,8 @@ trc_sample trc_catalog_sample(const trc_catalog *catalog, uint32_t tensor, const
 
 double trc_sample_wall_time(const trc_catalog *catalog, const trc_sample *sample) {
     const trc_step_row *row = trc_catalog_step_row(catalog, sample->part);
-    if (sample->logged.point != NULL)
-        return sample->logged.point->wall_time;
+    if (sample->ref.point != NULL)
+        return sample->ref.point->wall_time;
     return row != NULL ? row->wall_time : (double)NAN;
 }
 

@@ -3,7 +3,7 @@
 #define TRC_HELD_LOG_H
 
 #include "base/json.h"
-#include "catalog/log_track.h"
+#include "catalog/point_track.h"
 #include "format/mode.h"
 
 typedef enum { TRC_SMDEBUG, TRC_TENSORBOARD, TRC_TFDBG } trc_format;
@@ -21,7 +21,7 @@ typedef struct {
     int64_t sound;
     int64_t unchecked; /* they are well formed, but have no checksum */
     int64_t damaged;
-} trc_verdict;
+} trc_record_counts;
 
 /* All zeros is a file that has not been read. */
 typedef struct {
@@ -30,7 +30,7 @@ typedef struct {
     TRC_ARRAY(trc_log_mark) damage;
     uint32_t first_crc, last_crc; /* of its records, which hold their times */
     bool ends_in_damage;
-    trc_verdict records;
+    trc_record_counts records;
     bool has_events, has_points, has_marker, has_loss;
     int64_t first_step;            /* its marker's, or else its first point's */
     double opened_from, opened_by; /* its writer began between these times */
@@ -57,10 +57,10 @@ typedef struct {
 } trc_log_start;
 
 typedef struct {
-    trc_plugin plugin;    /* a writer may name it with the first value alone */
-    trc_log_track *track; /* the catalog's; NULL until the tag has had a point */
-    uint32_t file;        /* of its latest point */
-    uint32_t successor;   /* the tag that came after it last time, and so is likely to again */
+    trc_plugin plugin;      /* a writer may name it with the first value alone */
+    trc_point_track *track; /* the catalog's; NULL until the tag has had a point */
+    uint32_t file;          /* of its latest point */
+    uint32_t successor;     /* the tag that came after it last time, and so is likely to again */
     size_t name_size;
     int64_t highest_step; /* in that file */
     trc_log_start start;

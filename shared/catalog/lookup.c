@@ -62,7 +62,7 @@ trc_status trc_lookup_worker(const trc_trial *trial, const char *name, uint32_t 
     return status == TRC_OK ? TRC_NOT_FOUND : status;
 }
 
-static bool accepts(trc_filter filter, const trc_part *part) {
+static bool accepts(trc_filter filter, const trc_step_part *part) {
     return trc_step_is_in(part->step, filter.mode) &&
            (filter.step == TRC_ANY_STEP || trc_step_number(part->step, filter.mode) == filter.step) &&
            (filter.worker == TRC_NO_ID || part->worker == filter.worker) &&
@@ -70,8 +70,8 @@ static bool accepts(trc_filter filter, const trc_part *part) {
 }
 
 /* The next part within the filter and the tensor's span, or NULL. */
-static const trc_part *next_part(const trc_catalog *catalog, uint32_t tensor, trc_filter filter,
-                                 size_t *cursor) {
+static const trc_step_part *next_part(const trc_catalog *catalog, uint32_t tensor, trc_filter filter,
+                                      size_t *cursor) {
     int64_t first = tensor != TRC_NO_ID ? catalog->tensors.items[tensor].first_step : TRC_LOWEST_STEP;
     int64_t last = tensor != TRC_NO_ID ? catalog->tensors.items[tensor].last_step : INT64_MAX;
     if ((filter.mode == TRC_GLOBAL || catalog->is_of_log) && filter.step != TRC_ANY_STEP)
@@ -79,14 +79,14 @@ static const trc_part *next_part(const trc_catalog *catalog, uint32_t tensor, tr
     if (*cursor == 0)
         *cursor = trc_catalog_seek_step(catalog, first);
     while (*cursor < catalog->parts.count && catalog->parts.items[*cursor].step.global <= last) {
-        const trc_part *part = &catalog->parts.items[(*cursor)++];
+        const trc_step_part *part = &catalog->parts.items[(*cursor)++];
         if (accepts(filter, part))
             return part;
     }
     return NULL;
 }
 
-static bool take_sample(const trc_catalog *catalog, uint32_t tensor, const trc_part *part,
+static bool take_sample(const trc_catalog *catalog, uint32_t tensor, const trc_step_part *part,
                         trc_sample *sample) {
     *sample = tensor != TRC_NO_ID ? trc_catalog_sample(catalog, tensor, part) : (trc_sample){.part = part};
     return tensor == TRC_NO_ID || sample->kinds != 0;
@@ -94,11 +94,11 @@ static bool take_sample(const trc_catalog *catalog, uint32_t tensor, const trc_p
 
 bool trc_lookup_next_sample(const trc_catalog *catalog, uint32_t tensor, trc_filter filter, size_t *cursor,
                             trc_sample *sample) {
-    for (const trc_part *part; (part = next_part(catalog, tensor, filter, cursor)) != NULL;) {
+    for (const trc_step_part *part; (part = next_part(catalog, tensor, filter, cursor)) != NULL;) {
         if (take_sample(catalog, tensor, part, sample))
             return true;
         if (catalog->is_of_log)
-            *cursor = trc_catalog_skip_to_logged(catalog, tensor, *cursor);
+            *cursor = trc_catalog_skip_to_point(catalog, tensor, *cursor);
     }
     return false;
 }
@@ -119,7 +119,7 @@ uint32_t trc_lookup_first_worker(const trc_trial *trial, uint32_t tensor, trc_fi
     uint32_t first = TRC_NO_ID;
     trc_sample sample;
     size_t cursor = 0;
-    for (const trc_part *part; (part = next_part(catalog, tensor, filter, &cursor)) != NULL;) {
+    for (const trc_step_part *part; (part = next_part(catalog, tensor, filter, &cursor)) != NULL;) {
         if ((first == TRC_NO_ID || ranks[part->worker] < ranks[first]) &&
             take_sample(catalog, tensor, part, &sample))
             first = part->worker;
@@ -202,7 +202,7 @@ trc_status trc_lookup_tensor_names(const trc_trial *trial, trc_filter filter, tr
     trc_ids parts = {0};
     trc_status status = TRC_OK;
     size_t cursor = 0;
-    for (const trc_part *part;
+    for (const trc_step_part *part;
          has_step && status == TRC_OK && (part = next_part(catalog, TRC_NO_ID, filter, &cursor)) != NULL;)
         status = TRC_ARRAY_ADD(&parts, (uint32_t)(part - catalog->parts.items));
     for (uint32_t tensor = 0; status == TRC_OK && tensor < catalog->tensors.count; tensor++) {

@@ -118,12 +118,12 @@ static bool is_gradient_norm(const char *name) {
     return false;
 }
 
-static trc_role of_logged(const trc_trial *trial, const char *name, const trc_log_track *track) {
+static trc_role of_logged(const trc_trial *trial, const char *name, const trc_point_track *track) {
     if (trial->format == TRC_TFDBG)
         return TRC_ROLE_ACTIVATION;
     const bool is_cost = trc_text_has_word(name, "nll") || trc_text_has_word(name, "xent") ||
                          trc_text_has_word(name, "cost") || trc_text_has(name, "cross_entropy");
-    if (track->form == TRC_LOGGED_NUMBER)
+    if (track->form == TRC_POINT_NUMBER)
         return is_gradient_norm(name) ? TRC_ROLE_GRADIENT_NORM
                                       : trc_role_of_number(name, is_cost ? TRC_ROLE_LOSS : TRC_ROLE_METRIC);
     if (track->dtype == TRC_STRING)
@@ -140,7 +140,7 @@ static trc_role of_logged(const trc_trial *trial, const char *name, const trc_lo
 trc_role trc_role_find(const trc_trial *trial, uint32_t tensor) {
     const trc_label label = trc_catalog_label(&trial->catalog, tensor);
     const char *name = label.name;
-    const trc_log_track *track = trc_catalog_any_track(&trial->catalog, tensor);
+    const trc_point_track *track = trc_catalog_any_point_track(&trial->catalog, tensor);
     if (track != NULL)
         return of_logged(trial, name, track);
     const trc_role said = trc_role_parse(label.role);

@@ -4,11 +4,11 @@
 #include <stdlib.h>
 
 /* A job publishes a step's files before its digest, which alone has the tensors that are not stored. */
-static bool awaits_digest(const trc_trial *trial, const trc_part *part) {
+static bool awaits_digest(const trc_trial *trial, const trc_step_part *part) {
     if (part->segment != TRC_NO_ID)
         return false;
     const trc_worker_digest *digest =
-        trc_held_digest_find(&trial->digest, trial->catalog.workers.texts.items[part->worker]);
+        trc_loaded_digest_find(&trial->digest, trial->catalog.workers.texts.items[part->worker]);
     return digest != NULL && trc_worker_digest_awaits(digest, part) &&
            (digest->has_unstored_rows || digest->last_step < 0);
 }
@@ -31,7 +31,7 @@ int64_t trc_steps_last_complete(const trc_trial *trial) {
     return -1;
 }
 
-static void add_health(const trc_catalog *catalog, const trc_part *part, trc_step_state *state) {
+static void add_health(const trc_catalog *catalog, const trc_step_part *part, trc_step_state *state) {
     const trc_step_row *row = trc_catalog_step_row(catalog, part);
     if (row == NULL) {
         state->nan_tensors = state->inf_tensors = (double)NAN;
@@ -50,22 +50,22 @@ static void add_health(const trc_catalog *catalog, const trc_part *part, trc_ste
     }
 }
 
-static uint32_t order_of(trc_logged logged) {
-    return logged.detail != NULL ? logged.detail->order : 0;
+static uint32_t order_of(trc_point_ref ref) {
+    return ref.detail != NULL ? ref.detail->order : 0;
 }
 
 /* Adds a tensor's points at one step, from a rank on. Gives the rank after them. */
 static size_t add_logged_health(const trc_catalog *catalog, uint32_t tensor, size_t rank,
                                 trc_step_state *state) {
-    const trc_log_track *track = trc_catalog_track(catalog, tensor, state->step.mode);
+    const trc_point_track *track = trc_catalog_point_track(catalog, tensor, state->step.mode);
     unsigned flags = 0;
-    trc_logged logged;
+    trc_point_ref ref;
     do {
-        logged = trc_log_track_at(track, trc_log_track_index(track, rank++));
-        flags |= trc_logged_flags(logged);
-        state->wall_time = trc_lesser(state->wall_time, logged.point->wall_time);
-        state->attempt = trc_greater(state->attempt, trc_logged_attempt(logged));
-    } while (rank < track->points.count && trc_log_track_step(track, rank) == state->step.global);
+        ref = trc_point_track_at(track, trc_point_track_index(track, rank++));
+        flags |= trc_point_flags(ref);
+        state->wall_time = trc_lesser(state->wall_time, ref.point->wall_time);
+        state->attempt = trc_greater(state->attempt, trc_point_attempt(ref));
+    } while (rank < track->points.count && trc_point_track_step(track, rank) == state->step.global);
     if (flags == 0)
         return rank;
     state->nan_tensors += (flags & TRC_ROW_HAS_NAN) != 0;
@@ -73,9 +73,9 @@ static size_t add_logged_health(const trc_catalog *catalog, uint32_t tensor, siz
     if (flags & TRC_ROW_HAS_NAN_OR_INF)
         state->nan_tensors = state->inf_tensors = (double)NAN;
     if (state->first_non_finite == TRC_NO_ID ||
-        order_of(logged) <
-            order_of(trc_log_track_find(trc_catalog_track(catalog, state->first_non_finite, state->step.mode),
-                                        state->step.global, 0)))
+        order_of(ref) < order_of(trc_point_track_find(
+                            trc_catalog_point_track(catalog, state->first_non_finite, state->step.mode),
+                            state->step.global, 0)))
         state->first_non_finite = tensor;
     return rank;
 }
@@ -86,9 +86,9 @@ static bool is_before(trc_step step, int64_t global, trc_mode mode) {
 
 static void add_track_health(const trc_catalog *catalog, uint32_t tensor, trc_mode mode,
                              trc_step_state *states, size_t count) {
-    const trc_log_track *track = trc_catalog_track(catalog, tensor, mode);
+    const trc_point_track *track = trc_catalog_point_track(catalog, tensor, mode);
     for (size_t rank = 0, at = 0; track != NULL && rank < track->points.count; at++) {
-        const int64_t step = trc_log_track_step(track, rank);
+        const int64_t step = trc_point_track_step(track, rank);
         if (is_before(states[at].step, step, mode))
             TRC_SEEK(at, count, is_before(states[at].step, step, mode));
         rank = add_logged_health(catalog, tensor, rank, &states[at]);
@@ -121,7 +121,7 @@ trc_status trc_steps_timeline(const trc_trial *trial, uint32_t worker, trc_timel
     const int64_t last_complete = trc_steps_last_complete(trial);
     int64_t previous = -1;
     for (size_t place = 0; place < catalog->parts.count; place++) {
-        const trc_part *part = &catalog->parts.items[place];
+        const trc_step_part *part = &catalog->parts.items[place];
         if (worker != TRC_NO_ID && part->worker != worker)
             continue;
         if (part->step.global != previous)

@@ -35,7 +35,7 @@ void trc_trial_free(trc_trial *trial) {
         return;
     trc_digest_writer_free(trial->digest_writer);
     trc_catalog_release(&trial->catalog);
-    trc_held_digest_release(&trial->digest);
+    trc_loaded_digest_release(&trial->digest);
     trc_held_log_release(&trial->log);
     trc_collections_release(&trial->collections);
     trc_problems_release(&trial->problems);

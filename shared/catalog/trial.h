@@ -2,11 +2,11 @@
 #ifndef TRC_TRIAL_H
 #define TRC_TRIAL_H
 
-#include "catalog/held_digest.h"
 #include "catalog/held_log.h"
 #include "catalog/problems.h"
 #include "catalog/verified_records.h"
 #include "digest/digest_writer.h"
+#include "digest/loaded_digest.h"
 #include "format/collections.h"
 #include "format/crc32c.h"
 
@@ -17,12 +17,12 @@ typedef enum { TRC_FILE_UNREAD, TRC_FILE_SCANNED, TRC_FILE_INDEXED } trc_file_pr
 typedef struct {
     bool is_marked;
     uint32_t file, mark;
-} trc_witness;
+} trc_file_mark;
 
 /* What tells this run from one that later replaces it, or that resumes it and overwrites its last steps. */
 typedef struct {
-    size_t listed_count;       /* of index files and step folders, which a run only adds to */
-    trc_witness first, latest; /* of the steps that the digest lacks */
+    size_t listed_count;         /* of index files and step folders, which a run only adds to */
+    trc_file_mark first, latest; /* of the steps that the digest lacks */
     bool has_changed;
 } trc_run_identity;
 
@@ -37,7 +37,7 @@ typedef struct {
     trc_run_identity identity;
     uint32_t replacements; /* how often a load has found another run here */
     trc_crc32c crc;
-    trc_held_digest digest;
+    trc_loaded_digest digest;
     trc_held_log log;
     trc_catalog catalog;
     trc_collections collections;

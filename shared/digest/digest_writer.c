@@ -170,7 +170,7 @@ static trc_status seal_steps(trc_digest_writer *writer, const trc_segment *steps
                              trc_error *error) {
     const size_t count = writer->manifest.segments.count;
     const size_t first = first_to_merge(writer, steps->steps.count, is_last);
-    trc_manifest_witness(&writer->manifest, steps);
+    trc_manifest_extend_spot_checks(&writer->manifest, steps);
     if (steps->steps.count > 0 || first < count) {
         const trc_status status = merge(writer, first, steps, is_last, error);
         if (status != TRC_DAMAGED)

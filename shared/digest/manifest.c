@@ -93,8 +93,8 @@ trc_status trc_manifest_encode(const trc_crc32c *crc, const trc_manifest *manife
     message.n_segments = count;
     message.restarts = manifest->restarts.items;
     message.n_restarts = manifest->restarts.count;
-    message.witnesses = (int64_t *)manifest->witnesses;
-    message.n_witnesses = manifest->witness_count;
+    message.spot_checks = (int64_t *)manifest->spot_checks;
+    message.n_spot_checks = manifest->spot_check_count;
     if (status == TRC_OK)
         status = trc_record_append(crc, &message.base, out);
     free(names);
@@ -102,12 +102,12 @@ trc_status trc_manifest_encode(const trc_crc32c *crc, const trc_manifest *manife
     return status;
 }
 
-static void add_witness(trc_manifest *manifest, int64_t step) {
-    if (manifest->witness_count == 0 || step < manifest->witnesses[0])
-        manifest->witnesses[0] = step;
-    if (manifest->witness_count == 0 || step > manifest->witnesses[1])
-        manifest->witnesses[1] = step;
-    manifest->witness_count = manifest->witnesses[0] < manifest->witnesses[1] ? 2 : 1;
+static void add_spot_check(trc_manifest *manifest, int64_t step) {
+    if (manifest->spot_check_count == 0 || step < manifest->spot_checks[0])
+        manifest->spot_checks[0] = step;
+    if (manifest->spot_check_count == 0 || step > manifest->spot_checks[1])
+        manifest->spot_checks[1] = step;
+    manifest->spot_check_count = manifest->spot_checks[0] < manifest->spot_checks[1] ? 2 : 1;
 }
 
 static trc_status read_manifest(const Trc__Manifest *message, trc_manifest *manifest) {
@@ -135,9 +135,9 @@ static trc_status read_manifest(const Trc__Manifest *message, trc_manifest *mani
     }
     for (size_t i = 0; i < message->n_restarts; i++)
         TRC_TRY(TRC_ARRAY_ADD(&manifest->restarts, message->restarts[i]));
-    for (size_t i = 0; i < message->n_witnesses; i++)
-        if (message->witnesses[i] >= 0 && message->witnesses[i] <= TRC_MAX_INTEGER)
-            add_witness(manifest, message->witnesses[i]);
+    for (size_t i = 0; i < message->n_spot_checks; i++)
+        if (message->spot_checks[i] >= 0 && message->spot_checks[i] <= TRC_MAX_INTEGER)
+            add_spot_check(manifest, message->spot_checks[i]);
     return TRC_OK;
 }
 
@@ -201,18 +201,18 @@ int64_t trc_manifest_attempt_start(const trc_manifest *manifest, uint32_t attemp
 }
 
 trc_status trc_manifest_restart(trc_manifest *manifest, int64_t step) {
-    if (manifest->witness_count > 0 && manifest->witnesses[1] >= step) {
-        manifest->witness_count = manifest->witnesses[0] < step;
-        manifest->witnesses[1] = manifest->witnesses[0];
+    if (manifest->spot_check_count > 0 && manifest->spot_checks[1] >= step) {
+        manifest->spot_check_count = manifest->spot_checks[0] < step;
+        manifest->spot_checks[1] = manifest->spot_checks[0];
     }
     return TRC_ARRAY_ADD(&manifest->restarts, step);
 }
 
-void trc_manifest_witness(trc_manifest *manifest, const trc_segment *segment) {
+void trc_manifest_extend_spot_checks(trc_manifest *manifest, const trc_segment *segment) {
     for (size_t i = 0; i < segment->steps.count; i++) {
         const trc_step_row *step = &segment->steps.items[i];
         if (step->events_size > 0 && !trc_manifest_retires(manifest, step))
-            add_witness(manifest, step->global);
+            add_spot_check(manifest, step->global);
     }
 }
 

@@ -32,8 +32,8 @@ typedef struct {
     bool indexed, closed, values_left_out;
     trc_segment_names segments;
     TRC_ARRAY(int64_t) restarts;
-    int64_t witnesses[2]; /* the first stored step and the last */
-    size_t witness_count;
+    int64_t spot_checks[2]; /* the first stored step and the last */
+    size_t spot_check_count;
     int64_t whole_below;
     uint32_t closing_mark;
     uint64_t spent_max_bytes;
@@ -62,8 +62,8 @@ int64_t trc_manifest_attempt_start(const trc_manifest *manifest, uint32_t attemp
 
 trc_status trc_manifest_restart(trc_manifest *manifest, int64_t step);
 
-/* Widens the witnesses to take in these steps. */
-void trc_manifest_witness(trc_manifest *manifest, const trc_segment *segment);
+/* Widens the spot checks to take in these steps. */
+void trc_manifest_extend_spot_checks(trc_manifest *manifest, const trc_segment *segment);
 
 /* For a manifest that is being made anew. The first keeps, of the segments that a listing shows, those that
  * hold each journal once. The second takes each segment in turn. */

@@ -30,11 +30,11 @@ static trc_status receive_start(trc_task *task, const trc_reply *reply) {
     if (probe->state != before.state || probe->mark != before.mark)
         catalog->is_settled = false;
 
-    const trc_part *part =
+    const trc_step_part *part =
         trc_catalog_find_part(catalog, probe->step, trc_names_find(&catalog->workers, digest->worker));
     const trc_step_row *row = part != NULL ? trc_catalog_step_row(catalog, part) : NULL;
-    task->query->wants_mending |= row != NULL && !trc_manifest_retires(&digest->journal.manifest, row) &&
-                                  probe->state == TRC_PROBE_FOUND && probe->mark != row->events_mark;
+    task->query->wants_reload |= row != NULL && !trc_manifest_retires(&digest->journal.manifest, row) &&
+                                 probe->state == TRC_PROBE_FOUND && probe->mark != row->events_mark;
     return TRC_OK;
 }
 
@@ -60,7 +60,7 @@ trc_status trc_audit_remaining_steps(trc_query *query, trc_worker_digest *digest
     const trc_catalog *catalog = &query->trial->catalog;
     const uint32_t worker = trc_names_find(&catalog->workers, digest->worker);
     for (size_t i = 0; i < catalog->parts.count; i++) {
-        const trc_part *part = &catalog->parts.items[i];
+        const trc_step_part *part = &catalog->parts.items[i];
         const trc_step_row *row = part->worker == worker ? trc_catalog_step_row(catalog, part) : NULL;
         if (row != NULL && row->events_size > 0 && trc_worker_digest_probe(digest, row->global) == NULL)
             TRC_TRY(trc_audit_step(query, digest, row->global));
@@ -74,17 +74,17 @@ trc_status trc_audit_all(trc_query *query) {
     return TRC_OK;
 }
 
-trc_status trc_audit_doubt(trc_query *query, const trc_part *part) {
+trc_status trc_audit_doubt(trc_query *query, const trc_step_part *part) {
     trc_trial *trial = query->trial;
     trc_worker_digest *digest =
-        trc_held_digest_find(&trial->digest, trial->catalog.workers.texts.items[part->worker]);
+        trc_loaded_digest_find(&trial->digest, trial->catalog.workers.texts.items[part->worker]);
     trc_file_probe *probe = trc_worker_digest_want_probe(digest, part->step.global);
     if (probe == NULL)
         return TRC_NO_MEMORY;
     if (!probe->was_doubted)
         probe->state = TRC_PROBE_WANTED;
     probe->was_doubted = true;
-    query->wants_mending |= probe->state == TRC_PROBE_WANTED;
+    query->wants_reload |= probe->state == TRC_PROBE_WANTED;
     return TRC_OK;
 }
 
@@ -92,7 +92,7 @@ trc_status trc_audit_inherit(trc_trial *fresh, const trc_trial *old) {
     for (size_t id = 0; id < old->digest.workers.count; id++) {
         const trc_worker_digest *from = old->digest.workers.items[id];
         for (size_t i = 0; i < from->stale_steps.count; i++) {
-            trc_worker_digest *to = trc_held_digest_worker(&fresh->digest, from->worker);
+            trc_worker_digest *to = trc_loaded_digest_worker(&fresh->digest, from->worker);
             if (to == NULL || trc_worker_digest_want_probe(to, from->stale_steps.items[i]) == NULL)
                 return TRC_NO_MEMORY;
         }

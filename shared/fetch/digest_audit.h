@@ -15,7 +15,7 @@ trc_status trc_audit_remaining_steps(trc_query *query, trc_worker_digest *digest
 trc_status trc_audit_all(trc_query *query);
 
 /* For a part whose record was not as the digest said. The first time, the query wants mending. */
-trc_status trc_audit_doubt(trc_query *query, const trc_part *part);
+trc_status trc_audit_doubt(trc_query *query, const trc_step_part *part);
 
 /* Has a trial that starts over look again at the steps that were stale in the old one. */
 trc_status trc_audit_inherit(trc_trial *fresh, const trc_trial *old);

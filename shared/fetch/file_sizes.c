@@ -8,7 +8,7 @@
 typedef struct {
     trc_task task;
     uint64_t needed_size;
-    const trc_part *digested; /* NULL if the index is what needs that size */
+    const trc_step_part *digested; /* NULL if the index is what needs that size */
 } size_task;
 
 static trc_file *find_file(trc_trial *trial, const char *path) {
@@ -54,7 +54,7 @@ static trc_status receive_size(trc_task *task, const trc_reply *reply) {
                                  self->digested != NULL ? TRC_REMEDY_COPY_AGAIN : TRC_REMEDY_CUT_SHORT);
 }
 
-static trc_status request_size(trc_query *query, const trc_part *part) {
+static trc_status request_size(trc_query *query, const trc_step_part *part) {
     trc_catalog *catalog = &query->trial->catalog;
     const trc_step_row *row = trc_catalog_step_row(catalog, part);
     const uint64_t needed_size =
@@ -65,7 +65,7 @@ static trc_status request_size(trc_query *query, const trc_part *part) {
     if (row != NULL)
         TRC_TRY(TRC_NAMES_ADD_WITH_ITEM(
             &catalog->file_paths, &catalog->files,
-            trc_held_digest_events_path(&query->trial->digest, catalog, part).text, &file));
+            trc_loaded_digest_events_path(&query->trial->digest, catalog, part).text, &file));
     const char *path = catalog->file_paths.texts.items[file];
     /* A scan has seen for itself where a file ends. */
     if (catalog->files.items[file].size_confirmed ||

@@ -124,14 +124,14 @@ static trc_status receive_forwarded(trc_task *task, const trc_reply *reply) {
     trc_status *outcome = task->context;
     if (*outcome == TRC_OK)
         *outcome = trc_query_supply(self->inner, self->batch_index, reply);
-    task->query->wants_mending |= self->inner->wants_mending;
+    task->query->wants_reload |= self->inner->wants_reload;
     return TRC_OK;
 }
 
 trc_status trc_query_forward(trc_query *query, trc_query *inner, trc_status *outcome, bool *is_done) {
     if (*outcome == TRC_OK)
         *outcome = trc_query_step(inner);
-    query->wants_mending |= inner->wants_mending;
+    query->wants_reload |= inner->wants_reload;
     *is_done = *outcome != TRC_OK || inner->batch.count == 0;
     for (size_t i = 0; !*is_done && i < inner->batch.count; i++) {
         forwarded_task *task =

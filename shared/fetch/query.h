@@ -65,8 +65,8 @@ struct trc_query {
     TRC_ARRAY(trc_task *) batch; /* a task that has had its reply is NULL here */
     uint64_t requests_made, requests_served, requests_refused;
     /* It met a part of the digest that is gone, damaged or stale. Its answer or failure stands, but the same
-     * query may do better after a load of the kind TRC_LOAD_TO_MEND. */
-    bool wants_mending;
+     * query may do better after a load of the kind TRC_LOAD_FOR_RETRY. */
+    bool wants_reload;
 };
 
 /* For hosts. After any failure, read query->error and free the query. */

@@ -77,7 +77,7 @@ static bool checksums_match(const trc_record_task *reader, uint32_t crc) {
            (!reader->promised.is_in_digest || reader->promised.crc == crc);
 }
 
-static const trc_part *promised_part(const trc_record_task *reader) {
+static const trc_step_part *promised_part(const trc_record_task *reader) {
     return &reader->task.query->trial->catalog.parts.items[reader->promised.part];
 }
 
@@ -363,10 +363,10 @@ void trc_record_task_expect_crc(trc_record_task *task, uint32_t crc) {
 void *trc_record_task_for(trc_query *query, size_t task_size, const trc_record_place *record,
                           const trc_record_consumer *consumer) {
     const trc_catalog *catalog = &query->trial->catalog;
-    const trc_part *part = &catalog->parts.items[record->part];
+    const trc_step_part *part = &catalog->parts.items[record->part];
     trc_path usual;
     if (record->is_in_digest)
-        usual = trc_held_digest_events_path(&query->trial->digest, catalog, part);
+        usual = trc_loaded_digest_events_path(&query->trial->digest, catalog, part);
     trc_record_task *reader = trc_record_task_at(
         query, task_size, record->is_in_digest ? usual.text : catalog->file_paths.texts.items[part->file],
         record->place.offset, record->place.size, consumer);

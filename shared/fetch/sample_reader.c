@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-static const trc_part *part_at(const trc_sample_reader *reader, size_t index) {
+static const trc_step_part *part_at(const trc_sample_reader *reader, size_t index) {
     return &reader->query->trial->catalog.parts.items[reader->parts.items[index]];
 }
 
@@ -42,7 +42,7 @@ static bool is_part_at(const trc_sample_reader *reader, size_t index, uint32_t s
 static size_t find_part(const trc_sample_reader *reader, uint32_t segment, size_t step_index, size_t likely) {
     if (is_part_at(reader, likely, segment, step_index))
         return likely;
-    const trc_held_segment *held = reader->query->trial->catalog.segments.items[segment];
+    const trc_loaded_segment *held = reader->query->trial->catalog.segments.items[segment];
     const int64_t step = held->content.steps.items[step_index].global;
     size_t at = 0;
     TRC_SEEK(at, reader->parts.count,
@@ -67,7 +67,7 @@ static trc_status visit_row(trc_sample_reader *reader, trc_fetched_sample *fetch
 }
 
 static trc_status visit_stand_in(trc_sample_reader *reader, trc_fetched_sample *fetched,
-                                 const trc_held_segment *segment) {
+                                 const trc_loaded_segment *segment) {
     bool found = false;
     TRC_TRY(visit_entries(reader, fetched->index, 1U << fetched->record.kind, &found));
     fetched->lost_in = segment;
@@ -75,10 +75,10 @@ static trc_status visit_stand_in(trc_sample_reader *reader, trc_fetched_sample *
     return found ? TRC_OK : reader->visit(reader, fetched);
 }
 
-static trc_status visit_track(trc_sample_reader *reader, trc_stretch stretch, const trc_rows *rows,
+static trc_status visit_track(trc_sample_reader *reader, trc_track_ref track_ref, const trc_rows *rows,
                               const trc_bin_rows *bins) {
-    const trc_held_segment *segment = reader->query->trial->catalog.segments.items[stretch.segment];
-    const trc_track *track = &segment->content.tracks.items[stretch.track];
+    const trc_loaded_segment *segment = reader->query->trial->catalog.segments.items[track_ref.segment];
+    const trc_track *track = &segment->content.tracks.items[track_ref.track];
     trc_histogram histogram = {0};
     trc_status status = TRC_OK;
     size_t index = SIZE_MAX;
@@ -86,10 +86,10 @@ static trc_status visit_track(trc_sample_reader *reader, trc_stretch stretch, co
         if (trc_track_letter(track, step) == TRC_NOT_RECORDED)
             continue;
         const size_t row = next_row++;
-        index = find_part(reader, stretch.segment, step, index + 1);
+        index = find_part(reader, track_ref.segment, step, index + 1);
         if (index == SIZE_MAX)
             continue;
-        trc_fetched_sample fetched = fetched_at(reader, index, stretch.kind);
+        trc_fetched_sample fetched = fetched_at(reader, index, track_ref.kind);
         fetched.rows = rows;
         status = rows != NULL ? visit_row(reader, &fetched, row, bins, &histogram)
                               : visit_stand_in(reader, &fetched, segment);
@@ -102,19 +102,19 @@ static trc_status receive_track(trc_track_task *task, const trc_rows *rows, cons
     return visit_track(task->task.context, task->tag, rows, bins);
 }
 
-static trc_status read_stretch(trc_sample_reader *reader, trc_stretch stretch) {
-    trc_held_segment *segment = reader->query->trial->catalog.segments.items[stretch.segment];
-    const trc_track *track = &segment->content.tracks.items[stretch.track];
-    const bool with_bins = reader->with_histograms && stretch.kind == TRC_ENTRY_VALUE;
+static trc_status read_track(trc_sample_reader *reader, trc_track_ref track_ref) {
+    trc_loaded_segment *segment = reader->query->trial->catalog.segments.items[track_ref.segment];
+    const trc_track *track = &segment->content.tracks.items[track_ref.track];
+    const bool with_bins = reader->with_histograms && track_ref.kind == TRC_ENTRY_VALUE;
     const trc_track_data *data = track->data;
     if (data != NULL)
-        return visit_track(reader, stretch, &data->rows,
+        return visit_track(reader, track_ref, &data->rows,
                            with_bins && trc_bin_rows_fit(&data->bins, &data->rows) ? &data->bins : NULL);
     trc_track_task *task = trc_track_task_new(reader->query, segment, track, with_bins, receive_track);
     if (task == NULL)
         return TRC_NO_MEMORY;
     task->task.context = reader;
-    task->tag = stretch;
+    task->tag = track_ref;
     return TRC_OK;
 }
 
@@ -127,11 +127,11 @@ static trc_status read_parts(trc_sample_reader *reader, bool *is_segment_read) {
         } else if (!is_segment_read[segment]) {
             is_segment_read[segment] = true;
             size_t count = 0;
-            const trc_stretch *stretches =
-                trc_catalog_stretches(&reader->query->trial->catalog, reader->tensor, segment, &count);
+            const trc_track_ref *track_refs =
+                trc_catalog_track_refs(&reader->query->trial->catalog, reader->tensor, segment, &count);
             for (size_t i = 0; i < count; i++)
-                if (reader->kinds >> stretches[i].kind & 1)
-                    TRC_TRY(read_stretch(reader, stretches[i]));
+                if (reader->kinds >> track_refs[i].kind & 1)
+                    TRC_TRY(read_track(reader, track_refs[i]));
         }
     }
     return TRC_OK;
@@ -140,10 +140,10 @@ static trc_status read_parts(trc_sample_reader *reader, bool *is_segment_read) {
 static trc_status read_logged(trc_sample_reader *reader) {
     for (size_t index = 0; (reader->kinds & TRC_HAS_VALUE) != 0 && index < reader->parts.count; index++) {
         trc_fetched_sample fetched = fetched_at(reader, index, TRC_ENTRY_VALUE);
-        fetched.logged =
-            trc_catalog_sample(&reader->query->trial->catalog, reader->tensor, part_at(reader, index)).logged;
-        fetched.order = fetched.logged.detail != NULL ? fetched.logged.detail->order : 0;
-        if (fetched.logged.point != NULL)
+        fetched.ref =
+            trc_catalog_sample(&reader->query->trial->catalog, reader->tensor, part_at(reader, index)).ref;
+        fetched.order = fetched.ref.detail != NULL ? fetched.ref.detail->order : 0;
+        if (fetched.ref.point != NULL)
             TRC_TRY(reader->visit(reader, &fetched));
     }
     return TRC_OK;

@@ -14,8 +14,8 @@ typedef struct {
     /* One of these four is set. */
     const trc_entry *entry;
     const trc_row *row;
-    const trc_held_segment *lost_in; /* it is damaged, and nothing stands in for it */
-    trc_logged logged;
+    const trc_loaded_segment *lost_in; /* it is damaged, and nothing stands in for it */
+    trc_point_ref ref;
 
     /* With a row */
     const trc_rows *rows;

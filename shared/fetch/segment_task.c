@@ -5,13 +5,13 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-void *trc_segment_task_new(trc_query *query, size_t size, const trc_held_segment *segment, trc_place place,
+void *trc_segment_task_new(trc_query *query, size_t size, const trc_loaded_segment *segment, trc_place place,
                            trc_task_receiver *receive) {
     return trc_task_new(
         query, size, (trc_request){TRC_REQUEST_READ, segment->path.text, place.offset, place.size}, receive);
 }
 
-trc_status trc_segment_note_failure(trc_task *task, trc_held_segment *segment, const trc_reply *reply) {
+trc_status trc_segment_note_failure(trc_task *task, trc_loaded_segment *segment, const trc_reply *reply) {
     trc_error cause;
     if (reply->outcome != TRC_REPLY_OK)
         trc_reply_explain(reply, &cause);
@@ -24,19 +24,19 @@ trc_status trc_segment_note_failure(trc_task *task, trc_held_segment *segment, c
     free(segment->failure);
     segment->failure = trc_text_copy(cause.message);
     /* A file that has gone may have been merged into another. */
-    task->query->wants_mending |= !segment->is_backed || reply->outcome == TRC_REPLY_MISSING;
+    task->query->wants_reload |= !segment->is_backed || reply->outcome == TRC_REPLY_MISSING;
     segment->is_refused = reply->outcome == TRC_REPLY_REFUSED;
     return segment->failure != NULL ? TRC_OK : TRC_NO_MEMORY;
 }
 
-trc_status trc_segment_task_check(trc_task *task, trc_held_segment *segment, const trc_reply *reply,
+trc_status trc_segment_task_check(trc_task *task, trc_loaded_segment *segment, const trc_reply *reply,
                                   trc_status status) {
     if (status == TRC_DAMAGED)
         TRC_TRY(trc_segment_note_failure(task, segment, reply));
     return status;
 }
 
-trc_status trc_segment_take_summary(trc_task *task, trc_held_segment *segment, const trc_reply *reply,
+trc_status trc_segment_take_summary(trc_task *task, trc_loaded_segment *segment, const trc_reply *reply,
                                     trc_extents *summary) {
     return trc_segment_task_check(
         task, segment, reply,
@@ -86,7 +86,7 @@ static void release(trc_task *task) {
     free(((trc_track_task *)task)->rows_record.items);
 }
 
-trc_track_task *trc_track_task_new(trc_query *query, trc_held_segment *segment, const trc_track *track,
+trc_track_task *trc_track_task_new(trc_query *query, trc_loaded_segment *segment, const trc_track *track,
                                    bool with_bins, trc_track_receiver *receive) {
     trc_track_task *self =
         trc_segment_task_new(query, sizeof *self, segment, track->rows_place, receive_rows);

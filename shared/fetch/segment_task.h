@@ -6,18 +6,18 @@
 #include "fetch/query.h"
 
 /* As trc_task_new, for the record at a place. */
-void *trc_segment_task_new(trc_query *query, size_t size, const trc_held_segment *segment, trc_place place,
+void *trc_segment_task_new(trc_query *query, size_t size, const trc_loaded_segment *segment, trc_place place,
                            trc_task_receiver *receive);
 
 /* Notes why a reply was of no use. */
-trc_status trc_segment_note_failure(trc_task *task, trc_held_segment *segment, const trc_reply *reply);
+trc_status trc_segment_note_failure(trc_task *task, trc_loaded_segment *segment, const trc_reply *reply);
 
 /* Passes on the status of decoding a reply, after noting any TRC_DAMAGED. */
-trc_status trc_segment_task_check(trc_task *task, trc_held_segment *segment, const trc_reply *reply,
+trc_status trc_segment_task_check(trc_task *task, trc_loaded_segment *segment, const trc_reply *reply,
                                   trc_status status);
 
 /* Decodes a reply that should be a summary, as trc_summary_decode does, and checks it. */
-trc_status trc_segment_take_summary(trc_task *task, trc_held_segment *segment, const trc_reply *reply,
+trc_status trc_segment_take_summary(trc_task *task, trc_loaded_segment *segment, const trc_reply *reply,
                                     trc_extents *summary);
 
 typedef struct trc_track_task trc_track_task;
@@ -28,9 +28,9 @@ typedef trc_status trc_track_receiver(trc_track_task *task, const trc_rows *rows
 /* Its creator sets `task.context` and `tag` as it likes. */
 struct trc_track_task {
     trc_task task;
-    trc_held_segment *segment;
+    trc_loaded_segment *segment;
     const trc_track *track;
-    trc_stretch tag;
+    trc_track_ref tag;
     /* Private */
     trc_track_receiver *receive;
     bool with_bins;
@@ -38,7 +38,7 @@ struct trc_track_task {
 };
 
 /* For a track of a sealed segment. The query owns the task. NULL when out of memory. */
-trc_track_task *trc_track_task_new(trc_query *query, trc_held_segment *segment, const trc_track *track,
+trc_track_task *trc_track_task_new(trc_query *query, trc_loaded_segment *segment, const trc_track *track,
                                    bool with_bins, trc_track_receiver *receive);
 
 #endif

@@ -15,11 +15,11 @@ static size_t count_parts_in_files(const trc_catalog *catalog, uint32_t worker,
 /* A segment is rebuilt only if the event files have all that it had. One that is missing may yet be copied
  * in. */
 static bool is_to_be_rebuilt(const trc_catalog *catalog, const trc_worker_digest *digest, size_t index) {
-    const trc_held_segment *segment = digest->segments.items[index];
+    const trc_loaded_segment *segment = digest->segments.items[index];
     const trc_segment_name *name = &digest->journal.manifest.segments.items[index];
     if (segment->failure == NULL || segment->is_refused || !name->all_stored)
         return false;
-    if (!segment->is_loaded)
+    if (!segment->is_readable)
         return count_parts_in_files(catalog, segment->worker, name) >= name->step_count;
     for (size_t i = 0; i < segment->content.steps.count; i++) {
         const trc_step_row *step = &segment->content.steps.items[i];
@@ -49,7 +49,7 @@ static trc_status continue_manifest(const trc_catalog *catalog, const trc_worker
                : TRC_OK;
 }
 
-static bool is_set_aside(const trc_digest_update *update, const trc_held_segment *segment) {
+static bool is_set_aside(const trc_digest_update *update, const trc_loaded_segment *segment) {
     for (size_t i = 0; i < update->set_aside.count; i++)
         if (update->set_aside.items[i] == segment->path.text)
             return true;
@@ -57,7 +57,7 @@ static bool is_set_aside(const trc_digest_update *update, const trc_held_segment
 }
 
 static trc_status list_steps(const trc_catalog *catalog, uint32_t worker, trc_digest_update *update) {
-    for (const trc_part *part = catalog->parts.items; part < catalog->parts.items + catalog->parts.count;
+    for (const trc_step_part *part = catalog->parts.items; part < catalog->parts.items + catalog->parts.count;
          part++)
         if (part->worker == worker &&
             (part->segment == TRC_NO_ID || is_set_aside(update, catalog->segments.items[part->segment]) ||
@@ -68,7 +68,7 @@ static trc_status list_steps(const trc_catalog *catalog, uint32_t worker, trc_di
 
 static trc_digest_update_kind kind_of(const trc_trial *trial, const trc_worker_digest *digest,
                                       const trc_digest_update *update) {
-    const trc_held_journal *journal = &digest->journal;
+    const trc_loaded_journal *journal = &digest->journal;
     if (journal->state == TRC_JOURNAL_REFUSED || journal->state == TRC_JOURNAL_TOO_NEW)
         return TRC_UPDATE_BLOCKED;
     const bool is_finished = journal->manifest.indexed || journal->manifest.closed || trial->ended;
@@ -95,7 +95,7 @@ trc_status trc_digest_update_prepare(const trc_trial *trial, uint32_t worker, do
                                      trc_digest_update *update) {
     *update = (trc_digest_update){.kind = TRC_UPDATE_NEEDED};
     const trc_worker_digest *digest =
-        trc_held_digest_find(&trial->digest, trial->catalog.workers.texts.items[worker]);
+        trc_loaded_digest_find(&trial->digest, trial->catalog.workers.texts.items[worker]);
     if (digest != NULL)
         TRC_TRY(continue_manifest(&trial->catalog, digest, update));
     else

@@ -4,42 +4,42 @@
 
 #include <string.h>
 
-/* Witnesses */
+/* The starts of event files */
 
 static uint32_t mark_in(const trc_task *task, const trc_reply *reply) {
-    const trc_span start = trc_reply_span(reply);
-    return start.size > 0 ? trc_crc32c_extend(&task->query->trial->crc, 0, start.bytes, start.size) : 0;
+    const trc_span bytes = trc_reply_span(reply);
+    return bytes.size > 0 ? trc_crc32c_extend(&task->query->trial->crc, 0, bytes.bytes, bytes.size) : 0;
 }
 
 static trc_status remember_start(trc_task *task, const trc_reply *reply) {
-    trc_witness *witness = task->context;
-    witness->is_marked = reply->outcome != TRC_REPLY_REFUSED;
-    witness->mark = mark_in(task, reply);
+    trc_file_mark *start = task->context;
+    start->is_marked = reply->outcome != TRC_REPLY_REFUSED;
+    start->mark = mark_in(task, reply);
     return TRC_OK;
 }
 
 static trc_status compare_start(trc_task *task, const trc_reply *reply) {
-    const trc_witness *witness = task->context;
+    const trc_file_mark *start = task->context;
     task->query->trial->identity.has_changed |=
-        reply->outcome != TRC_REPLY_REFUSED && mark_in(task, reply) != witness->mark;
+        reply->outcome != TRC_REPLY_REFUSED && mark_in(task, reply) != start->mark;
     return TRC_OK;
 }
 
-static trc_status request_start(trc_query *query, trc_witness *witness, trc_task_receiver *receive) {
-    const trc_request request = {
-        TRC_REQUEST_READ, query->trial->catalog.file_paths.texts.items[witness->file], 0, TRC_MARKED_SIZE};
+static trc_status request_start(trc_query *query, trc_file_mark *start, trc_task_receiver *receive) {
+    const trc_request request = {TRC_REQUEST_READ, query->trial->catalog.file_paths.texts.items[start->file],
+                                 0, TRC_MARKED_SIZE};
     trc_task *task = trc_task_new(query, sizeof *task, request, receive);
     if (task == NULL)
         return TRC_NO_MEMORY;
-    task->context = witness;
+    task->context = start;
     return TRC_OK;
 }
 
-static trc_status mark(trc_query *query, trc_witness *witness, uint32_t file) {
-    if (witness->is_marked && witness->file == file)
+static trc_status mark(trc_query *query, trc_file_mark *start, uint32_t file) {
+    if (start->is_marked && start->file == file)
         return TRC_OK;
-    *witness = (trc_witness){.file = file};
-    return request_start(query, witness, remember_start);
+    *start = (trc_file_mark){.file = file};
+    return request_start(query, start, remember_start);
 }
 
 trc_status trc_run_identity_mark(trc_query *query) {
@@ -87,14 +87,14 @@ static bool share_a_job(const trc_trial *old, const trc_trial *fresh) {
     while (job_manifest(old->digest.workers.items[first]) == NULL)
         first++;
     const trc_worker_digest *digest = old->digest.workers.items[first];
-    const trc_manifest *now = job_manifest(trc_held_digest_find(&fresh->digest, digest->worker));
+    const trc_manifest *now = job_manifest(trc_loaded_digest_find(&fresh->digest, digest->worker));
     if (now == NULL)
         return trc_names_find(&fresh->catalog.workers, digest->worker) != TRC_NO_ID;
     return trc_bits_of_double(job_manifest(digest)->created) == trc_bits_of_double(now->created);
 }
 
 /* That of the start of the part's event file; 0 if it has none, or it is not known. */
-static uint32_t mark_of(const trc_trial *trial, const trc_part *part) {
+static uint32_t mark_of(const trc_trial *trial, const trc_step_part *part) {
     const trc_step_row *row = trc_catalog_step_row(&trial->catalog, part);
     if (row != NULL)
         return (uint32_t)row->events_mark;
@@ -107,10 +107,10 @@ static uint32_t mark_of(const trc_trial *trial, const trc_part *part) {
  * known, though it is resumed or its first steps are deleted. */
 static bool share_a_step(const trc_trial *old, const trc_trial *fresh) {
     for (size_t i = 0; i < old->catalog.parts.count; i++) {
-        const trc_part *part = &old->catalog.parts.items[i];
+        const trc_step_part *part = &old->catalog.parts.items[i];
         const uint32_t worker =
             trc_names_find(&fresh->catalog.workers, old->catalog.workers.texts.items[part->worker]);
-        const trc_part *now = trc_catalog_find_part(&fresh->catalog, part->step.global, worker);
+        const trc_step_part *now = trc_catalog_find_part(&fresh->catalog, part->step.global, worker);
         if (now == NULL)
             continue;
         const trc_step_row *row = trc_catalog_step_row(&old->catalog, part);

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "digest/manifest.h"
-#include "format/log_paths.h"
+#include "load/log/paths.h"
 #include "load/wrong_folder.h"
 
 #include <stdio.h>

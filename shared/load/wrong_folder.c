@@ -1,8 +1,8 @@
 #include "load/wrong_folder.h"
 
 #include "base/text.h"
-#include "format/log_paths.h"
 #include "format/paths.h"
+#include "load/log/paths.h"
 
 #include <string.h>
 

@@ -179,7 +179,7 @@ static size_t sealed_count(const copy_query *self) {
     return self->digest != NULL ? self->digest->journal.manifest.segments.count : 0;
 }
 
-static trc_held_segment *segment_at(const copy_query *self, size_t index) {
+static trc_loaded_segment *segment_at(const copy_query *self, size_t index) {
     return index < sealed_count(self) ? self->digest->segments.items[index] : &self->digest->journal.steps;
 }
 
@@ -187,7 +187,7 @@ static trc_held_segment *segment_at(const copy_query *self, size_t index) {
 static bool counts(const copy_query *self, size_t step_index) {
     const trc_catalog *catalog = &self->query.trial->catalog;
     const trc_step_row *step = &self->wave.segment->steps.items[step_index];
-    const trc_part *part = trc_catalog_find_part(catalog, step->global, self->worker);
+    const trc_step_part *part = trc_catalog_find_part(catalog, step->global, self->worker);
     return trc_manifest_retires(&self->digest->journal.manifest, step) ||
            (part != NULL && trc_catalog_step_row(catalog, part) == step);
 }
@@ -203,7 +203,7 @@ static trc_status read_wave(copy_query *self, size_t first) {
     if (self->digest == NULL || self->next_segment > sealed_count(self))
         return TRC_OK;
     self->query.next_phase = write_wave;
-    trc_held_segment *held = segment_at(self, self->next_segment);
+    trc_loaded_segment *held = segment_at(self, self->next_segment);
     TRC_TRY(begin_wave(&self->wave, &held->content, first));
     for (size_t i = 0; held->is_sealed && i < held->content.tracks.count; i++)
         if (trc_track_task_new(&self->query, held, &held->content.tracks.items[i], true, receive_track) ==
@@ -234,7 +234,7 @@ static trc_status open_digest_writer(copy_query *self) {
         trial->store, trc_path_in_digest(trial->catalog.workers.texts.items[self->worker], TRC_JOURNAL).text);
     trc_digest_update update;
     trc_status status = trc_digest_update_prepare(trial, self->worker, self->now, &update);
-    update.set_aside.count = update.manifest.witness_count = 0;
+    update.set_aside.count = update.manifest.spot_check_count = 0;
     update.manifest.segments.count = self->next_segment = self->unchanged.count;
     update.manifest.closing_mark = 0;
     update.manifest.values_left_out = true;
@@ -261,7 +261,7 @@ static trc_status probe_track(trc_track_task *task, const trc_rows *rows, const 
 static bool may_stay(const copy_query *self, size_t index) {
     if (index >= sealed_count(self))
         return false;
-    const trc_held_segment *held = segment_at(self, index);
+    const trc_loaded_segment *held = segment_at(self, index);
     for (size_t i = 0; i < held->content.steps.count; i++)
         if (held->content.steps.items[i].events_size > 0)
             return false;
@@ -275,7 +275,7 @@ static trc_status probe_segment(trc_query *query) {
     if (!may_stay(self, self->unchanged.count))
         return open_digest_writer(self);
     query->next_phase = judge_segment;
-    trc_held_segment *held = segment_at(self, self->unchanged.count);
+    trc_loaded_segment *held = segment_at(self, self->unchanged.count);
     for (size_t i = 0; i < held->content.tracks.count; i++) {
         const trc_track *track = &held->content.tracks.items[i];
         if (may_be_data(role_of(query->trial, track)) &&
@@ -306,7 +306,7 @@ trc_query *trc_digest_copy_query_new(trc_trial *trial, uint32_t worker, double n
     self->query.release = release;
     self->worker = worker;
     self->now = now;
-    self->digest = trc_held_digest_find(&trial->digest, trial->catalog.workers.texts.items[worker]);
+    self->digest = trc_loaded_digest_find(&trial->digest, trial->catalog.workers.texts.items[worker]);
     self->wave.trial = trial;
     return &self->query;
 }

@@ -1,7 +1,7 @@
 #include "packing/log_copy.h"
 
-#include "format/event_filter.h"
 #include "format/record.h"
+#include "format/tensorflow/event_filter.h"
 #include "load/log/record_stream.h"
 
 #include <stdlib.h>
@@ -32,7 +32,7 @@ static trc_status take_record(void *context, const trc_log_record *record, trc_e
     self->event.count = 0;
     TRC_TRY(trial->format == TRC_TFDBG
                 ? trc_filter_dump_event(&self->filter, record->payload, &self->event)
-                : trc_filter_board_event(&self->filter, record->payload, &self->event));
+                : trc_filter_tensorboard_event(&self->filter, record->payload, &self->event));
     if (!self->has_events)
         TRC_TRY(trc_event_mark_as_filtered(&self->event));
     self->has_events = true;

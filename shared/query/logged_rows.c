@@ -1,6 +1,6 @@
 #include "query/logged_rows.h"
 
-#include "fetch/logged_task.h"
+#include "fetch/message_task.h"
 #include "tensor/buckets.h"
 
 #include <math.h>
@@ -10,9 +10,9 @@
 enum { MOST_UNMERGED = 1 << 14 };
 
 typedef struct {
-    trc_logged_task logged;
+    trc_message_task message;
     size_t row;
-    trc_logged_form form;
+    trc_point_form form;
 } row_task;
 
 static trc_intervals *buckets_of(const trc_series *series, size_t row) {
@@ -37,7 +37,7 @@ static trc_status receive(trc_task *task, const trc_reply *reply) {
     const trc_series *series = task->context;
     trc_error *error = &task->query->error;
     trc_summary_value value;
-    if (!trc_logged_task_open(task, reply, &value, error)) {
+    if (!trc_message_task_open(task, reply, &value, error)) {
         trc_series_flag_unreadable(series, self->row);
         return TRC_OK;
     }
@@ -45,27 +45,27 @@ static trc_status receive(trc_task *task, const trc_reply *reply) {
     if (buckets->count > MOST_UNMERGED)
         TRC_TRY(trc_buckets_merge(buckets));
     trc_tensor_proto tensor = {0};
-    const trc_status status = self->form == TRC_LOGGED_HISTOGRAM
+    const trc_status status = self->form == TRC_POINT_HISTOGRAM
                                   ? trc_summary_histogram(value, &tensor, &(trc_figures){0}, buckets, error)
                                   : bin_elements(value, &tensor, buckets, error);
     trc_tensor_proto_release(&tensor);
     return status;
 }
 
-trc_status trc_logged_row_add_buckets(trc_series_reader *reader, size_t row, trc_logged logged) {
+trc_status trc_logged_row_add_buckets(trc_series_reader *reader, size_t row, trc_point_ref ref) {
     trc_series *series = &reader->series;
-    if (logged.detail == NULL) {
-        const double number = logged.point->number;
+    if (ref.detail == NULL) {
+        const double number = ref.point->number;
         return isfinite(number) ? TRC_ARRAY_ADD(buckets_of(series, row), (trc_interval){number, number, 1})
                                 : TRC_OK;
     }
-    if (logged.detail->dtype == TRC_STRING || logged.detail->place.size == 0)
+    if (ref.detail->dtype == TRC_STRING || ref.detail->place.size == 0)
         return TRC_OK;
-    row_task *task = trc_logged_task_new(reader->samples.query, sizeof *task, &logged.detail->place, receive);
+    row_task *task = trc_message_task_new(reader->samples.query, sizeof *task, &ref.detail->place, receive);
     if (task == NULL)
         return TRC_NO_MEMORY;
-    task->logged.record.task.context = series;
+    task->message.record.task.context = series;
     task->row = row;
-    task->form = logged.track->form;
+    task->form = ref.track->form;
     return TRC_OK;
 }

@@ -15,7 +15,7 @@ enum { WAVE_ROWS = 1 << 16, WAVE_TENSORS = 512, MOST_CELLS = 1 << 24 };
 
 typedef struct {
     trc_query query;
-    trc_overview_wish wish;
+    trc_overview_options options;
     trc_overview overview;
 
     trc_ids parts, unsummarised_parts; /* within the filter */
@@ -49,8 +49,8 @@ static void include(overview_query *self, uint32_t tensor, uint32_t point, trc_s
 
 static bool has_only_values(const trc_catalog *catalog, uint32_t tensor) {
     const trc_tensor *found = &catalog->tensors.items[tensor];
-    for (size_t i = 0; i < found->stretches.count; i++)
-        if (found->stretches.items[i].kind != TRC_ENTRY_VALUE)
+    for (size_t i = 0; i < found->track_refs.count; i++)
+        if (found->track_refs.items[i].kind != TRC_ENTRY_VALUE)
             return false;
     return true;
 }
@@ -58,8 +58,8 @@ static bool has_only_values(const trc_catalog *catalog, uint32_t tensor) {
 static trc_status list_unsummarised(const overview_query *self, uint32_t tensor, trc_ids *listed) {
     const trc_catalog *catalog = catalog_of(self);
     if (catalog->is_of_log)
-        return trc_lookup_parts(catalog, tensor, self->wish.filter,
-                                (trc_step_span){self->wish.first_step, self->wish.last_step}, listed);
+        return trc_lookup_parts(catalog, tensor, self->options.filter,
+                                (trc_step_span){self->options.first_step, self->options.last_step}, listed);
     const trc_ids *parts = has_only_values(catalog, tensor) ? &self->unsummarised_parts : &self->parts;
     const trc_tensor *found = &catalog->tensors.items[tensor];
     size_t at = 0;
@@ -74,7 +74,7 @@ static trc_status start_series(overview_query *self, uint32_t tensor, size_t *ro
     trc_series_reader *reader = &self->wave[self->wave_size++];
     TRC_TRY(list_unsummarised(self, tensor, &reader->samples.parts));
     *rows += reader->samples.parts.count;
-    return trc_series_start(reader, &self->query, tensor, self->wish.filter.mode, 0);
+    return trc_series_start(reader, &self->query, tensor, self->options.filter.mode, 0);
 }
 
 static void take_series(overview_query *self, trc_series_reader *reader) {
@@ -114,11 +114,11 @@ static trc_status read_the_rest(trc_query *query) {
 /* From summaries */
 
 /* TRC_NO_ID if the group has no step within the filter. */
-static uint32_t point_of_group(const overview_query *self, const trc_held_segment *segment, size_t group) {
+static uint32_t point_of_group(const overview_query *self, const trc_loaded_segment *segment, size_t group) {
     const trc_catalog *catalog = catalog_of(self);
     for (size_t i = group * TRC_GROUP_STEPS;
          i < (group + 1) * TRC_GROUP_STEPS && i < segment->content.steps.count; i++) {
-        const trc_part *part =
+        const trc_step_part *part =
             trc_catalog_find_part(catalog, segment->content.steps.items[i].global, segment->worker);
         if (self->point_of[part - catalog->parts.items] != TRC_NO_ID)
             return self->point_of[part - catalog->parts.items];
@@ -126,8 +126,8 @@ static uint32_t point_of_group(const overview_query *self, const trc_held_segmen
     return TRC_NO_ID;
 }
 
-static trc_status take_summary(overview_query *self, const trc_held_segment *segment, trc_statistic statistic,
-                               const trc_extents *summary) {
+static trc_status take_summary(overview_query *self, const trc_loaded_segment *segment,
+                               trc_statistic statistic, const trc_extents *summary) {
     const trc_catalog *catalog = catalog_of(self);
     const size_t group_count = (segment->content.steps.count + TRC_GROUP_STEPS - 1) / TRC_GROUP_STEPS;
     uint32_t *points = calloc(group_count + 1, sizeof *points);
@@ -144,7 +144,7 @@ static trc_status take_summary(overview_query *self, const trc_held_segment *seg
             tensor = trc_names_find(&catalog->tensor_names, segment->content.tracks.items[track].label.name);
             tensor = tensor != TRC_NO_ID && has_only_values(catalog, tensor) ? tensor : TRC_NO_ID;
         }
-        if (tensor != TRC_NO_ID && trc_step_is_in((trc_step){.mode = block.mode}, self->wish.filter.mode))
+        if (tensor != TRC_NO_ID && trc_step_is_in((trc_step){.mode = block.mode}, self->options.filter.mode))
             include(self, tensor, points[block.group], statistic, *cell);
     }
     free(points);
@@ -154,7 +154,7 @@ static trc_status take_summary(overview_query *self, const trc_held_segment *seg
 static trc_status receive_summary(trc_task *task, const trc_reply *reply) {
     overview_query *self = (overview_query *)task->query;
     const summary_task *asked = (summary_task *)task;
-    trc_held_segment *segment = catalog_of(self)->segments.items[asked->segment];
+    trc_loaded_segment *segment = catalog_of(self)->segments.items[asked->segment];
     trc_extents summary = {0};
     trc_status status = trc_segment_take_summary(task, segment, reply, &summary);
     if (status == TRC_OK)
@@ -165,7 +165,7 @@ static trc_status receive_summary(trc_task *task, const trc_reply *reply) {
 }
 
 static trc_status request_summary(overview_query *self, uint32_t segment, trc_statistic statistic) {
-    const trc_held_segment *held = catalog_of(self)->segments.items[segment];
+    const trc_loaded_segment *held = catalog_of(self)->segments.items[segment];
     summary_task *task = trc_segment_task_new(&self->query, sizeof *task, held,
                                               held->content.summaries[statistic], receive_summary);
     if (task == NULL)
@@ -180,11 +180,11 @@ static trc_status request_summary(overview_query *self, uint32_t segment, trc_st
 /* A summary can stand for a segment whose steps all still count, and come in order with none between. */
 static void find_whole_segments(overview_query *self) {
     const trc_catalog *catalog = catalog_of(self);
-    const trc_part *previous = NULL;
+    const trc_step_part *previous = NULL;
     bool is_unbroken = false;
-    for (const trc_part *part = catalog->parts.items; part < catalog->parts.items + catalog->parts.count;
+    for (const trc_step_part *part = catalog->parts.items; part < catalog->parts.items + catalog->parts.count;
          part++) {
-        if (part->worker != self->wish.filter.worker)
+        if (part->worker != self->options.filter.worker)
             continue;
         is_unbroken = part->segment != TRC_NO_ID &&
                       (part->step_index == 0 || (is_unbroken && part->segment == previous->segment &&
@@ -196,7 +196,7 @@ static void find_whole_segments(overview_query *self) {
     }
 }
 
-static bool share_group(const overview_query *self, const trc_part *a, const trc_part *b) {
+static bool share_group(const overview_query *self, const trc_step_part *a, const trc_step_part *b) {
     return a->segment == b->segment && a->segment != TRC_NO_ID && self->is_summarised[a->segment] &&
            a->step_index / TRC_GROUP_STEPS == b->step_index / TRC_GROUP_STEPS;
 }
@@ -205,18 +205,19 @@ static trc_status choose_points(overview_query *self, const trc_ids *parts) {
     const trc_catalog *catalog = catalog_of(self);
     trc_overview *overview = &self->overview;
     const uint64_t point_count =
-        parts->count < self->wish.most_points ? parts->count : self->wish.most_points;
+        parts->count < self->options.most_points ? parts->count : self->options.most_points;
     if (parts->count > point_count * MOST_STEPS_PER_FINE_POINT)
         find_whole_segments(self);
     uint64_t slot = 0;
     for (size_t i = 0; i < parts->count; i++) {
-        const trc_part *part = &catalog->parts.items[parts->items[i]];
-        const int64_t number = trc_step_number(part->step, self->wish.filter.mode);
+        const trc_step_part *part = &catalog->parts.items[parts->items[i]];
+        const int64_t number = trc_step_number(part->step, self->options.filter.mode);
         const uint64_t even_slot = i * point_count / parts->count;
         if (i == 0 ||
             (even_slot != slot && !share_group(self, part, &catalog->parts.items[parts->items[i - 1]]))) {
-            TRC_TRY(TRC_ARRAY_ADD(&overview->points,
-                                  (trc_point){.first_step = number, .global.first = part->step.global}));
+            TRC_TRY(
+                TRC_ARRAY_ADD(&overview->points,
+                              (trc_overview_point){.first_step = number, .global.first = part->step.global}));
             slot = even_slot;
         }
         overview->points.items[overview->points.count - 1].last_step = number;
@@ -232,7 +233,7 @@ static trc_status choose_tensors(overview_query *self) {
     for (uint32_t tensor = 0; tensor < catalog->tensors.count; tensor++) {
         const bool is_recorded =
             (self->is_wanted == NULL || self->is_wanted[tensor]) &&
-            trc_lookup_first_worker(self->query.trial, tensor, self->wish.filter) != TRC_NO_ID;
+            trc_lookup_first_worker(self->query.trial, tensor, self->options.filter) != TRC_NO_ID;
         overview->place_of[tensor] = is_recorded ? (uint32_t)overview->tensors.count : TRC_NO_ID;
         if (is_recorded)
             TRC_TRY(TRC_ARRAY_ADD(&overview->tensors, tensor));
@@ -244,7 +245,7 @@ static trc_status choose_tensors(overview_query *self) {
             "An overview of %zu tensors at %zu points is over the limit of %d cells. Ask for fewer points.",
             overview->tensors.count, overview->points.count, MOST_CELLS);
     for (trc_statistic statistic = 0; statistic < TRC_STATISTICS; statistic++) {
-        if (statistic != TRC_STAT_FLAGS && (self->wish.statistics >> statistic & 1) == 0)
+        if (statistic != TRC_STAT_FLAGS && (self->options.statistics >> statistic & 1) == 0)
             continue;
         trc_extent *cells = overview->cells[statistic] = malloc(((size_t)count + 1) * sizeof *cells);
         if (cells == NULL)
@@ -264,23 +265,23 @@ static trc_status lay_out(overview_query *self) {
         return TRC_NO_MEMORY;
     for (size_t i = 0; i < catalog->parts.count; i++)
         self->point_of[i] = TRC_NO_ID;
-    const trc_step_span span = {self->wish.first_step, self->wish.last_step};
-    TRC_TRY(trc_lookup_parts(catalog, TRC_NO_ID, self->wish.filter, span, &self->parts));
+    const trc_step_span span = {self->options.first_step, self->options.last_step};
+    TRC_TRY(trc_lookup_parts(catalog, TRC_NO_ID, self->options.filter, span, &self->parts));
     TRC_TRY(choose_points(self, &self->parts));
     return choose_tensors(self);
 }
 
 static bool is_within_span(const overview_query *self, uint32_t segment) {
     const trc_segment *content = &catalog_of(self)->segments.items[segment]->content;
-    return content->steps.items[0].global <= self->wish.last_step &&
-           content->steps.items[content->steps.count - 1].global >= self->wish.first_step;
+    return content->steps.items[0].global <= self->options.last_step &&
+           content->steps.items[content->steps.count - 1].global >= self->options.first_step;
 }
 
 static trc_status start(trc_query *query) {
     overview_query *self = (overview_query *)query;
-    self->wish.filter.step = TRC_ANY_STEP;
-    self->wish.filter.worker = trc_lookup_first_worker(query->trial, TRC_NO_ID, self->wish.filter);
-    if (self->wish.filter.worker == TRC_NO_ID)
+    self->options.filter.step = TRC_ANY_STEP;
+    self->options.filter.worker = trc_lookup_first_worker(query->trial, TRC_NO_ID, self->options.filter);
+    if (self->options.filter.worker == TRC_NO_ID)
         return TRC_OK;
     TRC_TRY(lay_out(self));
     query->next_phase = read_the_rest;
@@ -310,12 +311,12 @@ static void release(trc_query *query) {
     free(self->is_wanted);
 }
 
-trc_query *trc_overview_query_new(trc_trial *trial, trc_overview_wish wish) {
+trc_query *trc_overview_query_new(trc_trial *trial, trc_overview_options options) {
     overview_query *self = trc_query_new(trial, sizeof *self, start);
     if (self == NULL)
         return NULL;
     self->query.release = release;
-    self->wish = wish;
+    self->options = options;
     return &self->query;
 }
 

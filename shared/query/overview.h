@@ -10,12 +10,12 @@
 typedef struct {
     int64_t first_step, last_step; /* by the count of the mode that was asked for */
     trc_step_span global;
-} trc_point;
+} trc_overview_point;
 
 typedef struct {
     trc_ids tensors;    /* in the order in which they were first recorded */
     uint32_t *place_of; /* by tensor: its place among those, or TRC_NO_ID */
-    TRC_ARRAY(trc_point) points;
+    TRC_ARRAY(trc_overview_point) points;
     trc_extent *cells[TRC_STATISTICS]; /* tensor after tensor; NULL for a statistic that was not asked for */
 } trc_overview;
 
@@ -28,10 +28,10 @@ typedef struct {
     int64_t first_step, last_step; /* global. A summary may bring in up to a group of steps beyond either */
     uint64_t statistics;           /* a bit for each. The flags always come */
     uint64_t most_points;
-} trc_overview_wish;
+} trc_overview_options;
 
 /* NULL when out of memory. */
-trc_query *trc_overview_query_new(trc_trial *trial, trc_overview_wish wish);
+trc_query *trc_overview_query_new(trc_trial *trial, trc_overview_options options);
 
 /* Keeps a new query to some tensors. Gives a flag for each, which the query owns and the caller sets for
  * those that it wants; or NULL when out of memory. */

@@ -68,13 +68,11 @@ trc_status trc_series_intervals(const trc_series *series, size_t histogram, trc_
 }
 
 static trc_status take_logged(trc_series_reader *reader, const trc_fetched_sample *fetched) {
-    const trc_figures figures = trc_logged_figures(fetched->logged);
+    const trc_figures figures = trc_point_figures(fetched->ref);
     set_figures(&reader->series, fetched->index, &figures);
-    reader->lacks_number |=
-        fetched->logged.track->dtype == TRC_STRING || !trc_logged_has_value(fetched->logged);
-    return reader->samples.with_histograms
-               ? trc_logged_row_add_buckets(reader, fetched->index, fetched->logged)
-               : TRC_OK;
+    reader->lacks_number |= fetched->ref.track->dtype == TRC_STRING || !trc_point_has_value(fetched->ref);
+    return reader->samples.with_histograms ? trc_logged_row_add_buckets(reader, fetched->index, fetched->ref)
+                                           : TRC_OK;
 }
 
 /* Rows from values */
@@ -149,7 +147,7 @@ static trc_status visit(trc_sample_reader *samples, const trc_fetched_sample *fe
     double *order = trc_series_cell(&reader->series, TRC_COLUMN_ORDER, fetched->index);
     *order = trc_lesser(*order, fetched->order);
     if (is_value)
-        return fetched->logged.point != NULL ? take_logged(reader, fetched) : take_value(reader, fetched);
+        return fetched->ref.point != NULL ? take_logged(reader, fetched) : take_value(reader, fetched);
     if (fetched->record.kind != TRC_ENTRY_SHAPE)
         return trc_reductions_take(samples->query, fetched, false, &reduced->saved);
     if (fetched->lost_in == NULL)
@@ -159,7 +157,7 @@ static trc_status visit(trc_sample_reader *samples, const trc_fetched_sample *fe
 
 static trc_status start_row(trc_series_reader *reader, size_t row, trc_mode mode) {
     const trc_catalog *catalog = &reader->samples.query->trial->catalog;
-    const trc_part *part = &catalog->parts.items[reader->samples.parts.items[row]];
+    const trc_step_part *part = &catalog->parts.items[reader->samples.parts.items[row]];
     const trc_series *series = &reader->series;
     const trc_figures unknown = trc_figures_unknown();
     set_figures(series, row, &unknown);

@@ -22,7 +22,7 @@ typedef struct {
 typedef struct {
     trc_task task;
     uint64_t start; /* in the content */
-} stretch_task;
+} range_task;
 
 static trc_status lay_out(slice_query *self, trc_dtype dtype, const trc_shape *whole) {
     trc_value *value = &self->base.value;
@@ -78,7 +78,7 @@ static bool is_sound(const slice_query *self, uint64_t start, trc_span bytes) {
     return true;
 }
 
-static trc_status receive_stretch(trc_task *task, const trc_reply *reply) {
+static trc_status receive_range(trc_task *task, const trc_reply *reply) {
     if (reply->outcome != TRC_REPLY_OK || reply->size != task->request.size) {
         trc_error cause = {"the file is cut short"};
         const char *remedy =
@@ -87,7 +87,7 @@ static trc_status receive_stretch(trc_task *task, const trc_reply *reply) {
                         task->request.path, cause.message, remedy);
     }
     slice_query *self = (slice_query *)task->query;
-    const uint64_t start = ((stretch_task *)task)->start;
+    const uint64_t start = ((range_task *)task)->start;
     if (!is_sound(self, start, trc_reply_span(reply)))
         return trc_record_fail_checksum(task->query, &self->record, task->request.path);
     pick(self, start / trc_dtype_size(self->base.value.dtype), reply->bytes, reply->size);
@@ -95,14 +95,14 @@ static trc_status receive_stretch(trc_task *task, const trc_reply *reply) {
 }
 
 /* From and to a place in the content. */
-static trc_status request_stretch(const trc_record_task *record, uint64_t start, uint64_t end) {
+static trc_status request_range(const trc_record_task *record, uint64_t start, uint64_t end) {
     slice_query *self = (slice_query *)record->task.query;
     const uint64_t most = self->chunk_size > MOST_READ ? self->chunk_size : MOST_READ;
     for (; start < end; start += most) {
         const trc_request request = {TRC_REQUEST_READ, record->task.request.path,
                                      trc_record_task_content_offset(record) + start,
                                      end - start < most ? end - start : most};
-        stretch_task *task = trc_task_new(&self->base.query, sizeof *task, request, receive_stretch);
+        range_task *task = trc_task_new(&self->base.query, sizeof *task, request, receive_range);
         if (task == NULL)
             return TRC_NO_MEMORY;
         task->start = start;
@@ -110,7 +110,7 @@ static trc_status request_stretch(const trc_record_task *record, uint64_t start,
     return TRC_OK;
 }
 
-static trc_status request_stretches(trc_record_task *record, const trc_error *failure) {
+static trc_status request_ranges(trc_record_task *record, const trc_error *failure) {
     slice_query *self = (slice_query *)record->task.query;
     const trc_slab *slab = &self->slab;
     TRC_TRY(trc_value_end_record(record, failure));
@@ -129,17 +129,17 @@ static trc_status request_stretches(trc_record_task *record, const trc_error *fa
         const uint64_t run_start = trc_slab_run_start(slab, run) * element_size;
         const uint64_t chunk_start = run_start - run_start % unit;
         if (run == 0 || chunk_start > end + MOST_GAP) {
-            TRC_TRY(request_stretch(record, start, end));
+            TRC_TRY(request_range(record, start, end));
             start = chunk_start;
         }
         end = (run_start + slab->run_length * element_size + unit - 1) / unit * unit;
         end = end < self->content_size ? end : self->content_size;
     }
-    return request_stretch(record, start, end);
+    return request_range(record, start, end);
 }
 
 static trc_status read_record(trc_value_query *base, const trc_record_place *record) {
-    static const trc_record_consumer head_only = {.begin = begin, .end = request_stretches};
+    static const trc_record_consumer head_only = {.begin = begin, .end = request_ranges};
     slice_query *self = (slice_query *)base;
     self->record = *record;
     self->record.chunk_crcs = NULL;
@@ -170,7 +170,7 @@ static trc_status finish(trc_query *query) {
     return status;
 }
 
-trc_query *trc_slice_query_new(trc_trial *trial, uint32_t tensor, trc_filter filter, trc_value_wish wish,
+trc_query *trc_slice_query_new(trc_trial *trial, uint32_t tensor, trc_filter filter, trc_value_want want,
                                const trc_range *ranges, size_t range_count) {
     slice_query *self = trc_value_query_derive(trial, sizeof *self, tensor, filter, read_record, finish);
     if (self == NULL)
@@ -178,6 +178,6 @@ trc_query *trc_slice_query_new(trc_trial *trial, uint32_t tensor, trc_filter fil
     self->base.query.release = release;
     memcpy(self->ranges, ranges, range_count * sizeof *ranges);
     self->range_count = range_count;
-    self->widens = wish == TRC_WANT_WIDE_ELEMENTS;
+    self->widens = want == TRC_WANT_WIDE_ELEMENTS;
     return &self->base.query;
 }

@@ -7,7 +7,7 @@
 
 /* It copies the ranges. trc_value_query_answer gives the answer, whose shape is the part's.
  * NULL when out of memory. */
-trc_query *trc_slice_query_new(trc_trial *trial, uint32_t tensor, trc_filter filter, trc_value_wish wish,
+trc_query *trc_slice_query_new(trc_trial *trial, uint32_t tensor, trc_filter filter, trc_value_want want,
                                const trc_range *ranges, size_t range_count);
 
 #endif

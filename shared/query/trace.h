@@ -5,7 +5,7 @@
 #include "query/series.h"
 
 typedef struct {
-    const trc_part *part;
+    const trc_step_part *part;
     trc_series_reader *tensors; /* each with a series of one row */
     size_t tensor_count;
 } trc_trace;

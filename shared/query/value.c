@@ -1,7 +1,7 @@
 #include "query/value.h"
 
 #include "base/endian.h"
-#include "fetch/logged_task.h"
+#include "fetch/message_task.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -11,7 +11,7 @@ static trc_value_query *query_of(const trc_record_task *record) {
 }
 
 static bool widens(const trc_value_query *self) {
-    return self->wish == TRC_WANT_WIDE_ELEMENTS && trc_dtype_is_narrow_float(self->value.dtype);
+    return self->want == TRC_WANT_WIDE_ELEMENTS && trc_dtype_is_narrow_float(self->value.dtype);
 }
 
 trc_status trc_value_add_strings(trc_value *value, const trc_string *strings, size_t count) {
@@ -30,7 +30,7 @@ static trc_status begin(trc_record_task *record, const trc_event *event) {
     value->dtype = event->dtype;
     value->shape = event->shape;
     value->elements.count = 0;
-    if (self->wish == TRC_WANT_TYPE)
+    if (self->want == TRC_WANT_TYPE)
         return TRC_OK;
     if (event->dtype == TRC_STRING)
         return trc_value_add_strings(value, event->strings, (size_t)event->element_count);
@@ -65,7 +65,7 @@ trc_status trc_value_end_record(trc_record_task *record, const trc_error *failur
     trc_value_query *self = query_of(record);
     if (record->file_is_missing && self->value.has_dtype)
         return TRC_OK; /* the digest had it */
-    if (failure != NULL && self->wish != TRC_WANT_TYPE)
+    if (failure != NULL && self->want != TRC_WANT_TYPE)
         return TRC_FAIL(&self->query.error, TRC_DAMAGED, "%s", failure->message);
     self->value.has_dtype = self->value.has_shape = failure == NULL;
     return TRC_OK;
@@ -83,9 +83,9 @@ static trc_status explain_no_value(trc_value_query *self, const char *what_was_s
 
 static trc_status explain_only_statistics(trc_value_query *self) {
     const trc_catalog *catalog = &self->query.trial->catalog;
-    const trc_part *part = &catalog->parts.items[self->part];
+    const trc_step_part *part = &catalog->parts.items[self->part];
     const trc_filter filter = {self->filter.mode, TRC_ANY_STEP, part->worker, 0};
-    const trc_part *nearest = NULL;
+    const trc_step_part *nearest = NULL;
     trc_sample sample;
     for (size_t cursor = 0; trc_lookup_next_sample(catalog, self->samples.tensor, filter, &cursor, &sample);)
         if (sample.has_stored_value &&
@@ -108,7 +108,7 @@ static trc_status take_row(trc_value_query *self, const trc_fetched_sample *fetc
     value->has_dtype = value->has_shape = true;
     value->dtype = (trc_dtype)fetched->row->dtype;
     trc_row_shape(fetched->rows, fetched->row, &value->shape);
-    if (self->wish == TRC_WANT_TYPE)
+    if (self->want == TRC_WANT_TYPE)
         return TRC_OK;
     if (!trc_row_has_element(fetched->rows, fetched->row))
         return explain_only_statistics(self);
@@ -118,7 +118,7 @@ static trc_status take_row(trc_value_query *self, const trc_fetched_sample *fetc
 trc_status trc_value_read_record(trc_value_query *self, const trc_record_place *record,
                                  const trc_record_consumer *consumer) {
     if (record->logged != NULL)
-        return trc_logged_tensor_read(&self->query, record->logged, consumer);
+        return trc_message_tensor_read(&self->query, record->logged, consumer);
     return trc_record_task_for(&self->query, sizeof(trc_record_task), record, consumer) != NULL
                ? TRC_OK
                : TRC_NO_MEMORY;
@@ -128,37 +128,37 @@ static trc_status read_plainly(trc_value_query *self, const trc_record_place *re
     static const trc_record_consumer for_type = {.begin = begin, .end = trc_value_end_record};
     static const trc_record_consumer for_elements = {
         .begin = begin, .content = content, .end = trc_value_end_record};
-    return trc_value_read_record(self, record, self->wish == TRC_WANT_TYPE ? &for_type : &for_elements);
+    return trc_value_read_record(self, record, self->want == TRC_WANT_TYPE ? &for_type : &for_elements);
 }
 
 static trc_status take_logged(trc_value_query *self, const trc_fetched_sample *fetched) {
-    const trc_logged logged = fetched->logged;
+    const trc_point_ref ref = fetched->ref;
     trc_value *value = &self->value;
-    value->dtype = logged.detail != NULL ? logged.detail->dtype : logged.track->dtype;
-    if (logged.detail == NULL) {
-        const float narrow = value->dtype == TRC_FLOAT32 ? (float)logged.point->number : 0;
-        const void *element = value->dtype == TRC_FLOAT32 ? (const void *)&narrow : &logged.point->number;
+    value->dtype = ref.detail != NULL ? ref.detail->dtype : ref.track->dtype;
+    if (ref.detail == NULL) {
+        const float narrow = value->dtype == TRC_FLOAT32 ? (float)ref.point->number : 0;
+        const void *element = value->dtype == TRC_FLOAT32 ? (const void *)&narrow : &ref.point->number;
         value->has_dtype = value->has_shape = true;
-        return self->wish == TRC_WANT_TYPE ? TRC_OK
+        return self->want == TRC_WANT_TYPE ? TRC_OK
                                            : append_elements(self, element, trc_dtype_size(value->dtype));
     }
-    if (logged.track->form == TRC_LOGGED_TENSOR && trc_logged_has_value(logged)) {
+    if (ref.track->form == TRC_POINT_TENSOR && trc_point_has_value(ref)) {
         trc_record_place record = fetched->record;
-        record.logged = &logged.detail->place;
+        record.logged = &ref.detail->place;
         return self->read_record(self, &record);
     }
-    value->has_dtype = logged.track->form == TRC_LOGGED_TENSOR && value->dtype != 0;
-    if (self->wish == TRC_WANT_TYPE)
+    value->has_dtype = ref.track->form == TRC_POINT_TENSOR && value->dtype != 0;
+    if (self->want == TRC_WANT_TYPE)
         return TRC_OK;
-    if (logged.track->form == TRC_LOGGED_IMAGES)
+    if (ref.track->form == TRC_POINT_IMAGES)
         return explain_no_value(self, "encoded images were saved", "Ask for its images.");
     return explain_only_statistics(self);
 }
 
 static trc_status visit(trc_sample_reader *reader, const trc_fetched_sample *fetched) {
     trc_value_query *self = (trc_value_query *)reader->query;
-    const bool wants_type = self->wish == TRC_WANT_TYPE;
-    if (fetched->logged.point != NULL)
+    const bool wants_type = self->want == TRC_WANT_TYPE;
+    if (fetched->ref.point != NULL)
         return take_logged(self, fetched);
     if (fetched->record.kind >= TRC_ENTRY_REDUCTION)
         return trc_reductions_take(reader->query, fetched, true, &self->value.reductions);
@@ -186,11 +186,11 @@ static trc_status start(trc_query *query) {
     self->samples.parts = (trc_ids){.items = &self->part, .count = 1};
     query->next_phase = self->finish;
 
-    if (self->wish == TRC_WANT_REDUCTIONS)
+    if (self->want == TRC_WANT_REDUCTIONS)
         self->samples.kinds = TRC_HAS_SHAPE | TRC_HAS_REDUCTIONS;
     else if (sample.kinds & TRC_HAS_VALUE)
         self->samples.kinds = TRC_HAS_VALUE;
-    else if (self->wish == TRC_WANT_TYPE)
+    else if (self->want == TRC_WANT_TYPE)
         self->samples.kinds = TRC_HAS_SHAPE;
     else
         return explain_no_value(
@@ -211,17 +211,17 @@ void *trc_value_query_derive(trc_trial *trial, size_t size, uint32_t tensor, trc
     self->query.release = release;
     self->samples = (trc_sample_reader){.query = &self->query, .tensor = tensor, .visit = visit};
     self->filter = filter;
-    self->wish = TRC_WANT_ELEMENTS;
+    self->want = TRC_WANT_ELEMENTS;
     self->read_record = read_record;
     self->finish = finish;
     return self;
 }
 
-trc_query *trc_value_query_new(trc_trial *trial, uint32_t tensor, trc_filter filter, trc_value_wish wish) {
+trc_query *trc_value_query_new(trc_trial *trial, uint32_t tensor, trc_filter filter, trc_value_want want) {
     trc_value_query *self = trc_value_query_derive(trial, sizeof *self, tensor, filter, read_plainly, NULL);
     if (self == NULL)
         return NULL;
-    self->wish = wish;
+    self->want = want;
     return &self->query;
 }
 

@@ -10,7 +10,7 @@ typedef enum {
     TRC_WANT_WIDE_ELEMENTS, /* the same, with floats narrower than float32 converted to it */
     TRC_WANT_TYPE,          /* only dtype and shape, as far as they can be had */
     TRC_WANT_REDUCTIONS,    /* the saved reductions and the saved shape */
-} trc_value_wish;
+} trc_value_want;
 
 typedef struct {
     bool has_dtype, has_shape;
@@ -21,7 +21,7 @@ typedef struct {
 } trc_value;
 
 /* Reads the sample that trc_lookup_sample finds. NULL when out of memory. */
-trc_query *trc_value_query_new(trc_trial *trial, uint32_t tensor, trc_filter filter, trc_value_wish wish);
+trc_query *trc_value_query_new(trc_trial *trial, uint32_t tensor, trc_filter filter, trc_value_want want);
 
 /* The answer of a finished query, which still owns it. */
 const trc_value *trc_value_query_answer(const trc_query *query);
@@ -39,7 +39,7 @@ struct trc_value_query {
     trc_sample_reader samples;
     uint32_t part;
     trc_filter filter;
-    trc_value_wish wish;
+    trc_value_want want;
     trc_value_record_reader *read_record;
     trc_query_phase *finish;
 };

@@ -13,13 +13,13 @@
 enum { WAVE_PARTS = 1024, WAVE_TENSORS = 32 };
 
 typedef struct {
-    trc_verdict_query base;
+    trc_verify_query base;
     trc_verify_scope scope;
     size_t next_segment, next_part;
     uint32_t worker, next_tensor;
     trc_ids parts; /* that are being read */
     trc_sample_reader readers[WAVE_TENSORS];
-} verify_query;
+} verifier;
 
 /* Records */
 
@@ -31,13 +31,13 @@ static trc_status ignore_content(trc_record_task *record, const uint8_t *bytes, 
 }
 
 static trc_status count_record(trc_record_task *record, const trc_error *failure) {
-    trc_verdict *verdict = &((trc_verdict_query *)record->task.query)->verdict;
+    trc_record_counts *counts = &((trc_verify_query *)record->task.query)->counts;
     if (failure != NULL)
-        verdict->damaged++;
+        counts->damaged++;
     else if (record->has_checksum)
-        verdict->sound++;
+        counts->sound++;
     else
-        verdict->unchecked++;
+        counts->unchecked++;
     return TRC_OK;
 }
 
@@ -51,17 +51,17 @@ static trc_status visit(trc_sample_reader *reader, const trc_fetched_sample *fet
                : TRC_NO_MEMORY;
 }
 
-static bool has_events(const trc_catalog *catalog, const trc_part *part) {
+static bool has_events(const trc_catalog *catalog, const trc_step_part *part) {
     return part->segment == TRC_NO_ID || trc_catalog_step_row(catalog, part)->events_size > 0;
 }
 
 /* Of one worker, so that they lie in few segments. */
-static trc_status take_parts(verify_query *self) {
+static trc_status take_parts(verifier *self) {
     const trc_catalog *catalog = &self->base.query.trial->catalog;
     self->parts.count = self->next_tensor = 0;
     while (self->parts.count == 0 && self->worker < catalog->workers.texts.count) {
         for (; self->next_part < catalog->parts.count && self->parts.count < WAVE_PARTS; self->next_part++) {
-            const trc_part *part = &catalog->parts.items[self->next_part];
+            const trc_step_part *part = &catalog->parts.items[self->next_part];
             if (part->worker == self->worker && has_events(catalog, part))
                 TRC_TRY(TRC_ARRAY_ADD(&self->parts, (uint32_t)self->next_part));
         }
@@ -74,7 +74,7 @@ static trc_status take_parts(verify_query *self) {
 }
 
 static trc_status check_records(trc_query *query) {
-    verify_query *self = (verify_query *)query;
+    verifier *self = (verifier *)query;
     const size_t tensor_count = query->trial->catalog.tensors.count;
     if (self->parts.count == 0 || self->next_tensor == tensor_count)
         TRC_TRY(take_parts(self));
@@ -105,7 +105,7 @@ static trc_status receive_index(trc_task *task, const trc_reply *reply) {
 static trc_status check_indexes(trc_query *query) {
     const trc_catalog *catalog = &query->trial->catalog;
     query->next_phase = check_records;
-    for (const trc_part *part = catalog->parts.items; part < catalog->parts.items + catalog->parts.count;
+    for (const trc_step_part *part = catalog->parts.items; part < catalog->parts.items + catalog->parts.count;
          part++)
         if (part->file == TRC_NO_ID && has_events(catalog, part))
             TRC_TRY(trc_query_request(
@@ -124,10 +124,9 @@ static trc_status check_retired_records(trc_track_task *task, const trc_rows *ro
     (void)bins;
     const trc_trial *trial = task->task.query->trial;
     const trc_worker_digest *digest =
-        trc_held_digest_find(&trial->digest, trial->catalog.workers.texts.items[task->segment->worker]);
+        trc_loaded_digest_find(&trial->digest, trial->catalog.workers.texts.items[task->segment->worker]);
     if (rows == NULL || digest->retired_steps.count == 0 || digest->journal.manifest.indexed ||
-        trial->digest.attempts_shown > 0 ||
-        ((verify_query *)task->task.query)->scope != TRC_VERIFY_EVERYTHING)
+        trial->digest.attempts_shown > 0 || ((verifier *)task->task.query)->scope != TRC_VERIFY_EVERYTHING)
         return TRC_OK;
     const trc_row *next_row = rows->rows.items;
     for (size_t i = 0; i < task->segment->content.steps.count; i++) {
@@ -147,14 +146,14 @@ static trc_status check_retired_records(trc_track_task *task, const trc_rows *ro
 }
 
 static trc_status receive_summary(trc_task *task, const trc_reply *reply) {
-    trc_held_segment *segment = task->context;
+    trc_loaded_segment *segment = task->context;
     trc_extents summary = {0};
     const trc_status status = trc_segment_take_summary(task, segment, reply, &summary);
     free(summary.items);
     return status == TRC_DAMAGED ? TRC_OK : status;
 }
 
-static trc_status check_segment(trc_query *query, trc_held_segment *segment) {
+static trc_status check_segment(trc_query *query, trc_loaded_segment *segment) {
     for (size_t i = 0; i < segment->content.tracks.count; i++)
         if (trc_track_task_new(query, segment, &segment->content.tracks.items[i], true,
                                check_retired_records) == NULL)
@@ -170,29 +169,29 @@ static trc_status check_segment(trc_query *query, trc_held_segment *segment) {
 }
 
 static trc_status check_segments(trc_query *query) {
-    verify_query *self = (verify_query *)query;
+    verifier *self = (verifier *)query;
     const trc_catalog *catalog = &query->trial->catalog;
     if (self->next_segment == catalog->segments.count) {
         query->next_phase = self->scope == TRC_VERIFY_EVERYTHING ? check_indexes : NULL;
         return TRC_OK;
     }
     query->next_phase = check_segments;
-    trc_held_segment *segment = catalog->segments.items[self->next_segment++];
+    trc_loaded_segment *segment = catalog->segments.items[self->next_segment++];
     return segment->is_sealed ? check_segment(query, segment) : TRC_OK;
 }
 
 static trc_status check_files(trc_query *query) {
     query->next_phase = check_segments;
-    return ((verify_query *)query)->scope == TRC_VERIFY_EVERYTHING ? trc_file_sizes_check(query)
-                                                                   : trc_audit_all(query);
+    return ((verifier *)query)->scope == TRC_VERIFY_EVERYTHING ? trc_file_sizes_check(query)
+                                                               : trc_audit_all(query);
 }
 
 static void release(trc_query *query) {
-    free(((verify_query *)query)->parts.items);
+    free(((verifier *)query)->parts.items);
 }
 
 trc_query *trc_verify_query_new(trc_trial *trial, trc_verify_scope scope) {
-    verify_query *self = trc_query_new(trial, sizeof *self, check_files);
+    verifier *self = trc_query_new(trial, sizeof *self, check_files);
     if (self == NULL)
         return NULL;
     self->base.query.release = release;
@@ -200,6 +199,6 @@ trc_query *trc_verify_query_new(trc_trial *trial, trc_verify_scope scope) {
     return &self->base.query;
 }
 
-const trc_verdict *trc_verify_query_answer(const trc_query *query) {
-    return &((const trc_verdict_query *)query)->verdict;
+const trc_record_counts *trc_verify_query_answer(const trc_query *query) {
+    return &((const trc_verify_query *)query)->counts;
 }

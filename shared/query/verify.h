@@ -9,12 +9,12 @@ typedef enum { TRC_VERIFY_EVERYTHING, TRC_VERIFY_DIGEST } trc_verify_scope;
 /* The first member of each query that verifies. */
 typedef struct {
     trc_query query;
-    trc_verdict verdict;
-} trc_verdict_query;
+    trc_record_counts counts;
+} trc_verify_query;
 
 /* NULL when out of memory. */
 trc_query *trc_verify_query_new(trc_trial *trial, trc_verify_scope scope);
 
-const trc_verdict *trc_verify_query_answer(const trc_query *query);
+const trc_record_counts *trc_verify_query_answer(const trc_query *query);
 
 #endif

@@ -1,8 +1,8 @@
 /* Times finding the runs in a folder and loading them all, natively: load_logs FOLDER */
-#include "../../native/src/file_host.h"
 #include "base/text.h"
 #include "load/runs.h"
 #include "measure.h"
+#include "reader/file_host.h"
 
 static trc_trial *ask(const char *folder, const char *request, trc_call *call) {
     trc_trial *trial = trc_file_host_trial_new(folder);

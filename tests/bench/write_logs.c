@@ -3,7 +3,7 @@
  *     write_logs FOLDER RUNS STEPS SCALARS HISTOGRAMS IMAGES */
 #include "base/endian.h"
 #include "format/record.h"
-#include "format/tensorboard.h"
+#include "format/tensorflow/tensorboard.h"
 #include "measure.h"
 
 #include <sys/stat.h>

@@ -1,6 +1,6 @@
 #include "support.h"
 
-#include "file_host.h"
+#include "reader/file_host.h"
 
 #include <errno.h>
 #include <ftw.h>

@@ -2,9 +2,9 @@
 
 #include "digest/digest_writer.h"
 #include "digest/journal.h"
-#include "file_host.h"
-#include "folder_store.h"
 #include "query/series.h"
+#include "reader/file_host.h"
+#include "system/folder_store.h"
 
 #include <trialscope.h>
 

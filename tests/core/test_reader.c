@@ -1,8 +1,8 @@
 /* What needs C's speed or the query's insides. The Node tests cover the rest, for this build too. */
 #include "support.h"
 
-#include "file_host.h"
 #include "query/series.h"
+#include "reader/file_host.h"
 
 #include <trialscope.h>
 

@@ -1,8 +1,8 @@
 #include "support.h"
 
-#include "crc32c_hardware.h"
 #include "fetch/record_task.h"
 #include "format/record.h"
+#include "system/crc32c_hardware.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
 #include "support.h"
 
-#include "file_host.h"
 #include "format/paths.h"
 #include "query/series.h"
+#include "reader/file_host.h"
 
 #include <trialscope.h>
 

@@ -1,7 +1,7 @@
 #include "disk_model.h"
 
 #include "../core/support.h"
-#include "file_reading.h"
+#include "system/file_reading.h"
 
 #include <fcntl.h>
 #include <stdio.h>

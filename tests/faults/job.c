@@ -1,7 +1,7 @@
 #include "job.h"
 
-#include "file_host.h"
 #include "query/series.h"
+#include "reader/file_host.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -3,7 +3,7 @@
 #include "interposer.h"
 #include "job.h"
 
-#include "file_host.h"
+#include "reader/file_host.h"
 
 #include <stdlib.h>
 

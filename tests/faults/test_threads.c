@@ -1,7 +1,7 @@
 /* Writers and a reader at once, under ThreadSanitizer. */
 #include "job.h"
 
-#include "file_host.h"
+#include "reader/file_host.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

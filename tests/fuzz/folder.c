@@ -2,9 +2,9 @@
 
 #include "base/endian.h"
 #include "base/text.h"
-#include "crc32c_hardware.h"
 #include "digest.pb-c.h"
 #include "format/record.h"
+#include "system/crc32c_hardware.h"
 
 #include <string.h>
 #include <zlib.h>

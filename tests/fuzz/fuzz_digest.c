@@ -29,7 +29,7 @@ static void try_journal(trc_span bytes) {
                              &progress) == TRC_OK);
     REQUIRE(progress.used <= bytes.size - size);
     REQUIRE(trc_manifest_infer_restarts(&manifest, &steps) == TRC_OK);
-    trc_manifest_witness(&manifest, &steps);
+    trc_manifest_extend_spot_checks(&manifest, &steps);
     for (size_t i = 0; i < steps.tracks.count; i++)
         read_rows(steps.tracks.items[i].data);
     trc_segment_release(&steps);

@@ -3,7 +3,7 @@
  *
  *     properties EXPECTED_KERNEL     prints a checksum of all results, which is the same on every build */
 #include "base/endian.h"
-#include "crc32c_hardware.h"
+#include "system/crc32c_hardware.h"
 #include "tensor/stats.h"
 
 #include <float.h>

@@ -2,7 +2,7 @@
  * A tab and a payload, in hex, may follow a request.
  *
  *     native_reader TRIAL */
-#include "file_host.h"
+#include "reader/file_host.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -3,11 +3,11 @@
 #include "binding.h"
 
 #include "base/endian.h"
-#include "crc32c_hardware.h"
 #include "digest/manifest.h"
 #include "format/paths.h"
 #include "format/record.h"
-#include "format/tensorboard.h"
+#include "format/tensorflow/tensorboard.h"
+#include "system/crc32c_hardware.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
 /* _native.Measurement, and the functions that compute from a tensor. */
 #include "view.h"
 
-#include "float_mode.h"
 #include "format/reduce.h"
+#include "system/float_mode.h"
 #include "tensor/movement.h"
 
 #include <stdlib.h>

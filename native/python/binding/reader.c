@@ -1,8 +1,8 @@
 /* _native.Reader: a trial behind the calls of shared/api/. Its bytes come from disk, or from Python. */
 #include "binding.h"
 
-#include "file_host.h"
-#include "float_mode.h"
+#include "reader/file_host.h"
+#include "system/float_mode.h"
 
 static PyObject *new_reader(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
     (void)keywords;

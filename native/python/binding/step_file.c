@@ -1,7 +1,7 @@
 /* _native.StepFile: what smdebug's FileWriter writes. */
 #include "view.h"
 
-#include "step_file.h"
+#include "writer/step_file.h"
 
 static PyObject *new_step_file(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
     (void)keywords;

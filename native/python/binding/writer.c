@@ -1,7 +1,7 @@
 /* _native.Writer: one worker's recording. */
 #include "view.h"
 
-#include "recorder.h"
+#include "writer/recorder.h"
 
 static PyObject *new_writer(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
     (void)keywords;

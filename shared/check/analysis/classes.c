@@ -94,7 +94,7 @@ trc_status trc_need_confusion(trc_job *job, trc_scope labels, uint32_t predictio
         (size_t)fmin(ceil((double)samples / (double)size), fmin((double)parts.count, MOST_STEPS));
     const trc_value *values[MOST_STEPS][2] = {0};
     for (size_t i = 0; i < steps; i++) {
-        const trc_part *part = parts.items[parts.count - 1 - i];
+        const trc_step_part *part = parts.items[parts.count - 1 - i];
         TRC_GATHER(trc_need_value(job, labels.tensor, part, &values[i][0]));
         TRC_GATHER(
             trc_need_value(job, predictions != TRC_NO_ID ? predictions : labels.tensor, part, &values[i][1]));

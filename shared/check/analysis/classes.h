@@ -24,7 +24,7 @@ typedef struct {
     size_t classes; /* 0 if the values are no classes, or were not stored */
     double *counts; /* by label, then prediction */
     double *totals; /* by label */
-    const trc_part *last;
+    const trc_step_part *last;
     bool is_rounded; /* some prediction was a single number, and not a whole one */
 } trc_confusion;
 

@@ -81,7 +81,7 @@ static void compare(trc_job *job, const pairing *pair, trc_comparison *compariso
     const double atol = trc_number(job, "atol");
     size_t cursors[TRC_GLOBAL + 1] = {0};
     for (size_t row = 0; row < pair->history->series.row_count; row++) {
-        const trc_part *part = trc_part_at(pair->history, row);
+        const trc_step_part *part = trc_part_at(pair->history, row);
         const trc_baseline_row *partner = partner_of(pair, part->step, cursors);
         if (partner == NULL)
             continue;
@@ -116,7 +116,7 @@ static void find_shortfall(const trc_job *job, const pairing *pair, trc_shortfal
         size_t *at = &cursors[(size_t)row->mode];
         while (*at < own_count && is_before(trc_part_at(pair->history, *at)->step, row))
             ++*at;
-        const trc_part *part = *at < own_count ? trc_part_at(pair->history, *at) : NULL;
+        const trc_step_part *part = *at < own_count ? trc_part_at(pair->history, *at) : NULL;
         if (part != NULL && (double)trc_step_number(part->step, part->step.mode) == row->mode_step)
             ++*at;
         else

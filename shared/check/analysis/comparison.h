@@ -16,7 +16,7 @@ trc_statistic trc_first_difference(const trc_figures *found, const trc_figures *
 
 typedef struct {
     uint32_t tensor;
-    const trc_part *part;
+    const trc_step_part *part;
     size_t order;
     trc_statistic statistic;
     trc_figures found, expected;
@@ -25,8 +25,8 @@ typedef struct {
 typedef struct {
     trc_parting *partings; /* each selected tensor's first, in this stretch */
     size_t count;
-    const trc_part *last;    /* that was compared in this stretch, or NULL */
-    trc_shortfall shortfall; /* in this stretch */
+    const trc_step_part *last; /* that was compared in this stretch, or NULL */
+    trc_shortfall shortfall;   /* in this stretch */
     bool is_last_stretch;
 } trc_comparison;
 

@@ -8,12 +8,12 @@ enum { LEAST_STREAK_OF_AN_OPEN_RUN = 10, LEAST_POINTS_FOR_A_SPREAD = 16 };
 enum { MOST_SAMPLED_STEPS = 32, LEAST_SAMPLED_STEPS = 4, MOST_SAMPLED_ELEMENTS = 1 << 26 };
 
 trc_status trc_curve_new(trc_job *job, size_t most, trc_curve *curve) {
-    *curve = (trc_curve){trc_job_allocate(job, most, sizeof(const trc_part *)),
+    *curve = (trc_curve){trc_job_allocate(job, most, sizeof(const trc_step_part *)),
                          trc_job_allocate(job, most, sizeof(double)), 0};
     return curve->parts != NULL && curve->values != NULL ? TRC_OK : TRC_NO_MEMORY;
 }
 
-void trc_curve_add(trc_curve *curve, const trc_part *part, double value) {
+void trc_curve_add(trc_curve *curve, const trc_step_part *part, double value) {
     curve->parts[curve->count] = part;
     curve->values[curve->count] = value;
     curve->count += isnan(value) ? 0U : 1U;
@@ -115,7 +115,7 @@ double trc_count_between(const trc_intervals *bins, double low, double high) {
 /* From values */
 
 static trc_status measure_pair(trc_job *job, uint32_t tensor, trc_value_recipe recipe,
-                               const trc_part *earlier, const trc_part *part) {
+                               const trc_step_part *earlier, const trc_step_part *part) {
     trc_operands operands = {0};
     TRC_GATHER(trc_need_value(job, tensor, part, &operands.now));
     if (recipe.lag > 0)
@@ -260,7 +260,7 @@ trc_pairing trc_pair_curves(const trc_job *job, uint32_t tensor, trc_curve curve
     return pairing;
 }
 
-double trc_place_of(trc_pairing pairing, uint32_t tensor, const trc_part *part) {
+double trc_place_of(trc_pairing pairing, uint32_t tensor, const trc_step_part *part) {
     if (!pairing.goes_by_time)
         return (double)part->step.global;
     const trc_sample sample = trc_catalog_sample(pairing.catalog, tensor, part);
@@ -290,8 +290,8 @@ trc_curve trc_find_streak(const trc_job *job, trc_curve curve, double low, doubl
 }
 
 trc_phrase trc_during(const trc_job *job, trc_curve stretch) {
-    const trc_part *first = stretch.parts[0];
-    const trc_part *last = stretch.parts[stretch.count - 1];
+    const trc_step_part *first = stretch.parts[0];
+    const trc_step_part *last = stretch.parts[stretch.count - 1];
     trc_phrase phrase;
     if (first == last)
         snprintf(phrase.text, sizeof phrase.text, "at %.150s", trc_when(job, first).text);

@@ -6,14 +6,14 @@
 
 /* It belongs to the job, and has no NaN. */
 typedef struct {
-    const trc_part **parts;
+    const trc_step_part **parts;
     double *values;
     size_t count;
 } trc_curve;
 
 /* With room for `most` points, which trc_curve_add fills; that passes over NaN. */
 trc_status trc_curve_new(trc_job *job, size_t most, trc_curve *curve);
-void trc_curve_add(trc_curve *curve, const trc_part *part, double value);
+void trc_curve_add(trc_curve *curve, const trc_step_part *part, double value);
 
 trc_curve trc_curve_slice(trc_curve curve, size_t first, size_t count);
 
@@ -23,7 +23,7 @@ trc_status trc_need_curve(trc_job *job, trc_scope scope, trc_measure_of_figures 
 double trc_mean(const trc_figures *figures);
 
 /* From histograms, at a few dozen steps at most. */
-typedef double trc_measure_of_bins(const trc_intervals *bins, const trc_part *part, const void *context);
+typedef double trc_measure_of_bins(const trc_intervals *bins, const trc_step_part *part, const void *context);
 trc_status trc_need_histogram_curve(trc_job *job, trc_scope scope, trc_measure_of_bins *measure,
                                     const void *context, trc_curve *curve);
 
@@ -71,7 +71,7 @@ typedef struct {
 
 trc_pairing trc_pair_curves(const trc_job *job, uint32_t tensor, trc_curve curve, uint32_t other_tensor,
                             trc_curve other);
-double trc_place_of(trc_pairing pairing, uint32_t tensor, const trc_part *part);
+double trc_place_of(trc_pairing pairing, uint32_t tensor, const trc_step_part *part);
 
 /* From its first point to its last, both counted. It must not be empty. */
 int64_t trc_steps_spanned(trc_curve curve);

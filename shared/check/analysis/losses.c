@@ -58,11 +58,11 @@ static uint32_t find_validation_loss(const trc_job *job, uint32_t training) {
 
 /* Neighbours by the global count, as an evaluation's batches are, have as many EVAL steps as steps between
  * them. */
-static bool are_of_one_evaluation(const trc_part *earlier, const trc_part *later) {
+static bool are_of_one_evaluation(const trc_step_part *earlier, const trc_step_part *later) {
     return later->step.global - earlier->step.global == later->step.in_mode - earlier->step.in_mode;
 }
 
-static double time_of(const trc_job *job, uint32_t tensor, const trc_part *part) {
+static double time_of(const trc_job *job, uint32_t tensor, const trc_step_part *part) {
     const trc_sample sample = trc_catalog_sample(&job->trial->catalog, tensor, part);
     return trc_sample_wall_time(&job->trial->catalog, &sample);
 }
@@ -70,7 +70,7 @@ static double time_of(const trc_job *job, uint32_t tensor, const trc_part *part)
 /* A trainer may end by loading its best checkpoint, and log that one's loss at a step that it had passed. */
 static size_t count_afterthoughts(const trc_job *job, uint32_t training, uint32_t validation,
                                   trc_curve evaluations) {
-    const trc_log_track *trained = trc_catalog_any_track(&job->trial->catalog, training);
+    const trc_point_track *trained = trc_catalog_any_point_track(&job->trial->catalog, training);
     if (trained == NULL || trained->points.count == 0 || evaluations.count == 0)
         return 0;
     size_t furthest = 0;

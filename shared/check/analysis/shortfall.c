@@ -42,7 +42,7 @@ void trc_shortfall_add(const trc_job *job, trc_shortfall *shortfall, uint32_t te
 
 /* Of the compared worker's parts in a mode: the last of all, and the last that is not after a step. */
 typedef struct {
-    const trc_part *last, *nearest;
+    const trc_step_part *last, *nearest;
 } landmarks;
 
 static landmarks find_landmarks(const trc_job *job, trc_mode mode, int64_t step) {
@@ -50,7 +50,7 @@ static landmarks find_landmarks(const trc_job *job, trc_mode mode, int64_t step)
     const uint32_t worker = trc_compared_worker(job);
     landmarks found = {0};
     for (size_t i = 0; i < catalog->parts.count; i++) {
-        const trc_part *part = &catalog->parts.items[i];
+        const trc_step_part *part = &catalog->parts.items[i];
         if (part->worker != worker || part->step.mode != mode)
             continue;
         found.last = part;
@@ -59,7 +59,7 @@ static landmarks find_landmarks(const trc_job *job, trc_mode mode, int64_t step)
     return found;
 }
 
-static const trc_part *describe_gap(const trc_job *job, const trc_shortfall *shortfall, trc_prose *out) {
+static const trc_step_part *describe_gap(const trc_job *job, const trc_shortfall *shortfall, trc_prose *out) {
     const trc_mode mode = (trc_mode)shortfall->gap->mode;
     const int64_t step = (int64_t)shortfall->gap->mode_step;
     const landmarks own = find_landmarks(job, mode, step);
@@ -78,7 +78,7 @@ static const trc_part *describe_gap(const trc_job *job, const trc_shortfall *sho
     return own.nearest;
 }
 
-static void tell(trc_job *job, bool is_detail, const trc_part *part, trc_prose *sentence) {
+static void tell(trc_job *job, bool is_detail, const trc_step_part *part, trc_prose *sentence) {
     if (is_detail)
         trc_detail(job, "%s", trc_prose_text(sentence));
     else
@@ -131,7 +131,7 @@ void trc_shortfall_report(trc_job *job, const trc_shortfall *shortfall) {
         tell(job, is_detail, NULL, &sentence);
     }
     if (shortfall->gap != NULL) {
-        const trc_part *part = describe_gap(job, shortfall, &sentence);
+        const trc_step_part *part = describe_gap(job, shortfall, &sentence);
         tell(job, is_detail, part, &sentence);
     }
 }

@@ -154,11 +154,11 @@ trc_status trc_fetch_overview(trc_query *query, trc_fetches *fetches, trc_scope 
                                                  scope.last_step, (int64_t)most_points, (int64_t)statistics});
     if (fetch == NULL)
         return TRC_NO_MEMORY;
-    const trc_overview_wish wish = {{scope.mode, TRC_ANY_STEP, scope.worker, 0},
-                                    scope.first_step,
-                                    scope.worker != TRC_NO_ID ? scope.last_step : TRC_LOWEST_STEP - 1,
-                                    statistics,
-                                    most_points};
+    const trc_overview_options wish = {{scope.mode, TRC_ANY_STEP, scope.worker, 0},
+                                       scope.first_step,
+                                       scope.worker != TRC_NO_ID ? scope.last_step : TRC_LOWEST_STEP - 1,
+                                       statistics,
+                                       most_points};
     if (fetch->query == NULL)
         TRC_TRY(begin(query, fetch, trc_overview_query_new(query->trial, wish)));
     *overview = trc_overview_query_answer(fetch->query);
@@ -166,7 +166,7 @@ trc_status trc_fetch_overview(trc_query *query, trc_fetches *fetches, trc_scope 
 }
 
 trc_status trc_fetch_value(trc_query *query, trc_fetches *fetches, uint32_t tensor, trc_filter filter,
-                           trc_value_wish wish, const trc_value **value) {
+                           trc_value_want wish, const trc_value **value) {
     trc_fetch *fetch = find(fetches, (fetch_key){wish == TRC_WANT_TYPE ? TYPE : VALUE, tensor, filter.worker,
                                                  filter.mode, filter.step, 0, 0, 0});
     if (fetch == NULL)

@@ -31,7 +31,7 @@ static inline unsigned trc_flags_at(const trc_history *history, size_t row) {
     return (unsigned)trc_figure_at(history, TRC_STAT_FLAGS, row);
 }
 
-static inline const trc_part *trc_part_at(const trc_history *history, size_t row) {
+static inline const trc_step_part *trc_part_at(const trc_history *history, size_t row) {
     return &history->samples.query->trial->catalog.parts.items[history->samples.parts.items[row]];
 }
 
@@ -64,7 +64,7 @@ trc_status trc_fetch_history(trc_query *query, trc_fetches *fetches, trc_scope s
 trc_status trc_fetch_overview(trc_query *query, trc_fetches *fetches, trc_scope scope, uint64_t statistics,
                               size_t most_points, const trc_overview **overview);
 trc_status trc_fetch_value(trc_query *query, trc_fetches *fetches, uint32_t tensor, trc_filter filter,
-                           trc_value_wish wish, const trc_value **value); /* NULL if it cannot be had */
+                           trc_value_want wish, const trc_value **value); /* NULL if it cannot be had */
 
 /* For when all of the query's requests have been served. */
 trc_status trc_fetches_advance(trc_query *query, trc_fetches *fetches);

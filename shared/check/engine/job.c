@@ -125,7 +125,7 @@ trc_status trc_parts_in(trc_job *job, trc_scope scope, trc_parts *parts) {
     const trc_catalog *catalog = &job->trial->catalog;
     trc_ids ids = {0};
     const trc_status status = trc_scope_parts(catalog, scope, &ids);
-    *parts = (trc_parts){trc_job_allocate(job, ids.count, sizeof(const trc_part *)), ids.count};
+    *parts = (trc_parts){trc_job_allocate(job, ids.count, sizeof(const trc_step_part *)), ids.count};
     for (size_t i = 0; parts->items != NULL && i < ids.count; i++)
         parts->items[i] = &catalog->parts.items[ids.items[i]];
     free(ids.items);
@@ -176,7 +176,7 @@ trc_status trc_need_type(trc_job *job, trc_scope scope, const trc_value **type) 
     return TRC_OK;
 }
 
-trc_status trc_need_value(trc_job *job, uint32_t tensor, const trc_part *part, const trc_value **value) {
+trc_status trc_need_value(trc_job *job, uint32_t tensor, const trc_step_part *part, const trc_value **value) {
     const trc_mode mode = job->trial->catalog.is_of_log ? part->step.mode : TRC_GLOBAL;
     const trc_filter filter = {mode, part->step.global, part->worker, 0};
     TRC_TRY(trc_fetch_value(job->check->query, &job->fetches, tensor, filter, TRC_WANT_ELEMENTS, value));
@@ -186,7 +186,7 @@ trc_status trc_need_value(trc_job *job, uint32_t tensor, const trc_part *part, c
 
 /* Conclusions */
 
-trc_phrase trc_when(const trc_job *job, const trc_part *part) {
+trc_phrase trc_when(const trc_job *job, const trc_step_part *part) {
     const trc_names *workers = &job->trial->catalog.workers;
     const bool has_mode = part->step.mode != TRC_GLOBAL;
     const bool has_others = workers->texts.count > 1;

@@ -118,7 +118,7 @@ int64_t trc_last_step_by(const trc_job *job, uint32_t tensor, trc_mode mode, dou
 
 /* The scope's steps, which takes no reading. */
 typedef struct {
-    const trc_part **items;
+    const trc_step_part **items;
     size_t count;
 } trc_parts;
 
@@ -145,12 +145,12 @@ trc_status trc_need_bounds(trc_job *job, trc_scope scope, trc_bounds *bounds);
 trc_status trc_need_type(trc_job *job, trc_scope scope, const trc_value **type);
 
 /* *value is NULL if it was not stored, cannot be read, or is not numeric. */
-trc_status trc_need_value(trc_job *job, uint32_t tensor, const trc_part *part, const trc_value **value);
+trc_status trc_need_value(trc_job *job, uint32_t tensor, const trc_step_part *part, const trc_value **value);
 
 /* Conclusions */
 
 /* As in "TRAIN step 12", with the worker where there are several. */
-trc_phrase trc_when(const trc_job *job, const trc_part *part);
+trc_phrase trc_when(const trc_job *job, const trc_step_part *part);
 
 __attribute__((format(printf, 3, 4))) void trc_fire(trc_job *job, trc_finding finding, const char *format,
                                                     ...);

@@ -27,10 +27,10 @@ bool trc_is_only_evaluated(const trc_catalog *catalog, uint32_t tensor) {
 }
 
 static bool is_logged_number(const trc_check *check, uint32_t tensor) {
-    const trc_log_track *track = trc_catalog_any_track(&check->query->trial->catalog, tensor);
+    const trc_point_track *track = trc_catalog_any_point_track(&check->query->trial->catalog, tensor);
     const trc_role role = check->roles[tensor];
     if (track != NULL)
-        return track->form == TRC_LOGGED_NUMBER && role != TRC_ROLE_ACTIVATION &&
+        return track->form == TRC_POINT_NUMBER && role != TRC_ROLE_ACTIVATION &&
                role != TRC_ROLE_LEARNING_RATE;
     const char *name = check->query->trial->catalog.tensor_names.texts.items[tensor];
     const bool describes_trees = trc_name_has_any(name, " trees importance shap hyperparameters ");

@@ -1,7 +1,7 @@
 #include "check/engine/lost_steps.h"
 
 static bool has_lost_steps(const trc_trial *trial, const trc_worker_digest *digest) {
-    const trc_held_journal *journal = &digest->journal;
+    const trc_loaded_journal *journal = &digest->journal;
     const bool is_cut_short = trial->ended && trc_worker_digest_is_open(digest);
     if (digest->has_unstored_rows && (journal->state != TRC_JOURNAL_SOUND || is_cut_short))
         return true;

@@ -83,7 +83,7 @@ static void add_figure(trc_json *json, cJSON *object, const char *key, double fi
 
 static void add_finding(const trc_finding *finding, const trc_catalog *catalog, trc_json *json,
                         cJSON *entry) {
-    const trc_part *part = finding->part;
+    const trc_step_part *part = finding->part;
     trc_json_add_text(json, entry, "tensor",
                       finding->tensor != TRC_NO_ID ? catalog->tensor_names.texts.items[finding->tensor]
                                                    : NULL);

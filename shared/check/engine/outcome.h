@@ -20,12 +20,12 @@ typedef struct {
 } trc_inputs;
 
 typedef struct {
-    uint32_t tensor;         /* or TRC_NO_ID */
-    const trc_part *part;    /* or NULL */
-    double value, threshold; /* NaN where there is none */
-    size_t order;            /* among those of one step */
-    trc_sentences sentences; /* the message, and then details */
-    trc_inputs inputs;       /* what the tensor was computed from, where a rule tells of that */
+    uint32_t tensor;           /* or TRC_NO_ID */
+    const trc_step_part *part; /* or NULL */
+    double value, threshold;   /* NaN where there is none */
+    size_t order;              /* among those of one step */
+    trc_sentences sentences;   /* the message, and then details */
+    trc_inputs inputs;         /* what the tensor was computed from, where a rule tells of that */
     size_t event; /* from 1, where a rule tells of separate events; it comes before the step in sorting */
     bool has_recovered; /* the run, from that event */
 } trc_finding;

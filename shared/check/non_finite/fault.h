@@ -19,7 +19,7 @@ typedef enum {
 
 /* One event, from the step at which it began. It belongs to the job. */
 typedef struct {
-    const trc_part *part; /* NULL if there is no fault */
+    const trc_step_part *part; /* NULL if there is no fault */
     /* Some or all of that step's non-finite tensors, in execution order */
     trc_suspect *suspects;
     uint32_t *tensors;
@@ -27,11 +27,11 @@ typedef struct {
     size_t later_tensors; /* how many others turned non-finite from then on, if it was fatal */
 
     trc_aftermath aftermath;
-    const trc_part *proof; /* the step that shows the aftermath, if one does */
-    uint32_t witness;      /* the tensor by which its length is told */
-    const trc_part *last;  /* at which the witness was not finite */
-    size_t step_count;     /* at which it was recorded so */
-    bool persists;         /* to the witness's last record, although training went on */
+    const trc_step_part *proof; /* the step that shows the aftermath, if one does */
+    uint32_t witness;           /* the tensor by which its length is told */
+    const trc_step_part *last;  /* at which the witness was not finite */
+    size_t step_count;          /* at which it was recorded so */
+    bool persists;              /* to the witness's last record, although training went on */
     bool spoiled_weights;
 } trc_fault;
 
@@ -61,13 +61,13 @@ trc_status trc_tell_of_faulty_op(trc_job *job, trc_scope scope);
 
 /* Fires for the gravest event, with the details and the advice that it calls for. `previous` is the last
  * step of its worker's latest earlier event, or NULL. */
-trc_status trc_tell_of_fault(trc_job *job, const trc_fault *fault, const trc_part *previous);
+trc_status trc_tell_of_fault(trc_job *job, const trc_fault *fault, const trc_step_part *previous);
 
 /* Fires for one of the others, in brief. They are numbered from 2. */
 void trc_tell_of_lesser_fault(trc_job *job, const trc_fault *fault, size_t event);
 
 /* Adds a detail on the tensors whose magnitude grew most in the steps before this one, if any did. */
-trc_status trc_tell_of_growth(trc_job *job, const trc_part *part);
+trc_status trc_tell_of_growth(trc_job *job, const trc_step_part *part);
 
 /* As in "NaN and -inf". */
 trc_phrase trc_non_finite_kinds(unsigned flags);

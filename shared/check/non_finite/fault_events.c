@@ -382,7 +382,7 @@ static trc_status seek_sound_training(const trc_search *training, bool is_of_tra
         at++;
     if (at == training->parts.count)
         return TRC_OK;
-    const trc_part *next = training->parts.items[at];
+    const trc_step_part *next = training->parts.items[at];
     trc_fault there;
     TRC_TRY(judge(training, next->step.global, false, &there));
     if (there.part == NULL)
@@ -513,7 +513,7 @@ trc_status trc_find_faults(trc_job *job, trc_scope scope, trc_faults *faults) {
     TRC_TRY(trc_search_begin(&training));
     const bool may_be_scaled = !is_scaled && !counts_gradients;
     TRC_TRY(find_fatal(&training, may_be_scaled, &faults->fatal));
-    const trc_part *ruin = faults->fatal.part;
+    const trc_step_part *ruin = faults->fatal.part;
     if (ruin != NULL)
         faults->fatal.later_tensors = trc_search_count_spoiled(&training, &faults->fatal);
     else if (may_be_scaled)

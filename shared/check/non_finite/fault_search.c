@@ -149,11 +149,11 @@ static trc_status open_window(const trc_search *search, size_t point, window *se
     return trc_parts_in(job, self->scope, &self->parts);
 }
 
-static size_t row_at(const candidate *each, const trc_part *part) {
+static size_t row_at(const candidate *each, const trc_step_part *part) {
     return each->history != NULL ? trc_history_row(each->history, part->step.global) : SIZE_MAX;
 }
 
-static const candidate *output_at(const window *self, const trc_part *part) {
+static const candidate *output_at(const window *self, const trc_step_part *part) {
     const candidate *output = NULL;
     size_t last_order = 0;
     for (const candidate *each = self->items; each < self->items + self->count; each++) {
@@ -190,7 +190,7 @@ static void put_loss_before_gradients(uint32_t loss, trc_fault *fault) {
 }
 
 /* Sets fault->part if the step has one. */
-static void judge_step(const window *self, const trc_part *part, trc_fault *fault) {
+static void judge_step(const window *self, const trc_step_part *part, trc_fault *fault) {
     const trc_search *search = self->search;
     const bool by_role = !trc_is_order_recorded(search->job, part);
     const candidate *output = output_at(self, part);
@@ -216,7 +216,7 @@ static void judge_step(const window *self, const trc_part *part, trc_fault *faul
     fault->part = fault->origin < fault->count ? part : NULL;
 }
 
-static void learn_from_step(window *self, const trc_part *part) {
+static void learn_from_step(window *self, const trc_step_part *part) {
     for (candidate *each = self->items; each < self->items + self->count; each++) {
         const size_t row = row_at(each, part);
         each->now.usual_flags |= row != SIZE_MAX ? trc_flags_at(each->history, row) & TRC_NON_FINITE : 0;
@@ -224,12 +224,12 @@ static void learn_from_step(window *self, const trc_part *part) {
     }
 }
 
-bool trc_is_known_to_be_finite(const trc_job *job, const trc_part *part) {
+bool trc_is_known_to_be_finite(const trc_job *job, const trc_step_part *part) {
     const trc_step_row *row = trc_catalog_step_row(&job->trial->catalog, part);
     return row != NULL && row->nan_tensors + row->inf_tensors == 0;
 }
 
-static bool is_sought(const trc_search *search, trc_step_span span, const trc_part *part) {
+static bool is_sought(const trc_search *search, trc_step_span span, const trc_step_part *part) {
     return part->step.global >= span.first && part->step.global <= span.last &&
            (!search->only_modeless || part->step.mode == TRC_GLOBAL) &&
            !trc_is_known_to_be_finite(search->job, part);
@@ -240,7 +240,7 @@ static void judge_steps(window *self, trc_step_span span, trc_fault *fault) {
     for (size_t i = 0; i < self->count; i++)
         self->items[i].now = self->items[i].before;
     for (size_t at = 0; at < self->parts.count && self->parts.items[at]->step.global <= span.last; at++) {
-        const trc_part *part = self->parts.items[at];
+        const trc_step_part *part = self->parts.items[at];
         fault->part = NULL;
         if (!trc_is_known_to_be_finite(self->search->job, part))
             judge_step(self, part, fault);
@@ -252,7 +252,7 @@ static void judge_steps(window *self, trc_step_span span, trc_fault *fault) {
     fault->part = NULL;
 }
 
-static uint32_t noted_as_first(const trc_catalog *catalog, const trc_part *part) {
+static uint32_t noted_as_first(const trc_catalog *catalog, const trc_step_part *part) {
     const trc_step_row *row = trc_catalog_step_row(catalog, part);
     if (row == NULL || row->first_non_finite == 0)
         return TRC_NO_ID;
@@ -262,7 +262,7 @@ static uint32_t noted_as_first(const trc_catalog *catalog, const trc_part *part)
 }
 
 /* Reads the tensor that the digest notes, those just after it, and a few that would show a symptom. */
-static trc_status try_quickly(window *self, const trc_part *part, trc_fault *fault) {
+static trc_status try_quickly(window *self, const trc_step_part *part, trc_fault *fault) {
     trc_job *job = self->search->job;
     const trc_catalog *catalog = &job->trial->catalog;
     const uint32_t first = noted_as_first(catalog, part);

@@ -32,7 +32,7 @@ trc_status trc_search_begin(trc_search *search);
 void trc_search_review(trc_search *search);
 
 /* Whether the digest vouches for the step, which takes no reading. */
-bool trc_is_known_to_be_finite(const trc_job *job, const trc_part *part);
+bool trc_is_known_to_be_finite(const trc_job *job, const trc_step_part *part);
 
 /* The first faulty step in the span, if there is one. Where it can, it reads just enough to be sure of the
  * origin, unless `wants_all` asks for every non-finite tensor of the step. */

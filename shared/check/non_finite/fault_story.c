@@ -19,14 +19,14 @@ trc_phrase trc_non_finite_kinds(unsigned flags) {
     return phrase;
 }
 
-static void add_input(const trc_job *job, uint32_t tensor, const trc_part *part, trc_inputs *inputs) {
+static void add_input(const trc_job *job, uint32_t tensor, const trc_step_part *part, trc_inputs *inputs) {
     if (inputs->count < TRC_MOST_INPUTS && trc_is_recorded_at(job, tensor, part))
         inputs->tensors[inputs->count++] = tensor;
 }
 
 /* A recorder that knows the graph lists them in the collection "inputs_of/NAME". Otherwise they are named as
  * the module's: "fc_input_0", or "dense/inputs" in Keras. */
-static trc_inputs own_inputs(trc_job *job, uint32_t origin, const trc_part *part) {
+static trc_inputs own_inputs(trc_job *job, uint32_t origin, const trc_step_part *part) {
     const char *name = trc_name(job, origin);
     const char *suffix = strstr(name, "_output") != NULL ? "_output" : "/outputs";
     const char *end = strstr(name, suffix);
@@ -98,9 +98,9 @@ typedef struct {
     bool is_of_log, has_order;
     source from;
     trc_dtype dtype;
-    unsigned gaps;          /* what was not recorded at its step, and could have gone wrong before it */
-    const trc_part *update; /* for a weight: the training step before, if there is one */
-    bool is_update_seen;    /* that step is the very last, and its gradients are known to have been finite */
+    unsigned gaps;               /* what was not recorded at its step, and could have gone wrong before it */
+    const trc_step_part *update; /* for a weight: the training step before, if there is one */
+    bool is_update_seen; /* that step is the very last, and its gradients are known to have been finite */
 } story;
 
 static bool is_batch(const trc_job *job, const story *self) {
@@ -129,7 +129,7 @@ static unsigned gaps_that_matter(trc_job *job, const story *self) {
 }
 
 static trc_status find_update(trc_job *job, story *self) {
-    const trc_part *part = self->fault->part;
+    const trc_step_part *part = self->fault->part;
     const trc_mode mode = job->check->has_training_mode ? TRC_TRAIN : TRC_GLOBAL;
     trc_parts before;
     TRC_TRY(trc_parts_in(
@@ -256,8 +256,9 @@ static void tell_of_gaps(trc_job *job, const story *self) {
                         "begun in an earlier pass.");
 }
 
-static trc_status tell_of_last_clean_step(trc_job *job, const story *self, const trc_part *previous_event) {
-    const trc_part *part = self->fault->part;
+static trc_status tell_of_last_clean_step(trc_job *job, const story *self,
+                                          const trc_step_part *previous_event) {
+    const trc_step_part *part = self->fault->part;
     const bool has_mode = part->step.mode != TRC_GLOBAL;
     trc_parts before;
     TRC_TRY(trc_parts_in(
@@ -269,7 +270,7 @@ static trc_status tell_of_last_clean_step(trc_job *job, const story *self, const
                    has_mode ? trc_mode_name(part->step.mode) : "");
         return TRC_OK;
     }
-    const trc_part *last = before.items[0];
+    const trc_step_part *last = before.items[0];
     const trc_history *history = NULL;
     TRC_TRY(trc_need_history(job, trc_scope_at(last, self->tensor), &history));
     if (trc_flags_at(history, 0) & TRC_NON_FINITE & ~(unsigned)TRC_ROW_HAS_NEGATIVE_INF) {
@@ -396,7 +397,7 @@ static void tell_of_origin(trc_job *job, const story *self) {
         tell_of_some(job, fault, 0, fault->origin, "Non-finite before it, but taken to be so by design");
 }
 
-trc_status trc_tell_of_fault(trc_job *job, const trc_fault *fault, const trc_part *previous) {
+trc_status trc_tell_of_fault(trc_job *job, const trc_fault *fault, const trc_step_part *previous) {
     story self = {.fault = fault,
                   .tensor = fault->tensors[fault->origin],
                   .origin = &fault->suspects[fault->origin],

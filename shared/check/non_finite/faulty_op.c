@@ -18,8 +18,8 @@ static const trc_held_dump *dump_of(const trc_job *job) {
 }
 
 static trc_figures figures_of(const trc_job *job, trc_op_output output) {
-    const trc_log_track *track = trc_catalog_track(&job->trial->catalog, output.tensor, TRC_GLOBAL);
-    return trc_logged_figures(trc_log_track_find(track, output.step, 0));
+    const trc_point_track *track = trc_catalog_point_track(&job->trial->catalog, output.tensor, TRC_GLOBAL);
+    return trc_point_figures(trc_point_track_find(track, output.step, 0));
 }
 
 static unsigned flags_of(const trc_job *job, trc_op_output output) {
@@ -86,7 +86,7 @@ static void tell_of_input(trc_job *job, trc_op_output input) {
 static void tell_of(trc_job *job, const trc_faulty_op *fault, size_t order) {
     const trc_catalog *catalog = &job->trial->catalog;
     const trc_op_output output = fault->output;
-    const trc_part *part = &catalog->parts.items[trc_catalog_seek_step(catalog, output.step)];
+    const trc_step_part *part = &catalog->parts.items[trc_catalog_seek_step(catalog, output.step)];
     const trc_op *op = &dump_of(job)->ops.items[output.tensor];
     const trc_figures figures = figures_of(job, output);
     const double count = figures.of[TRC_STAT_NAN] + figures.of[TRC_STAT_INF];

@@ -9,7 +9,7 @@ enum { WINDOW = 256, POINTS = 8, SHORT_LIST = 12, MOST_TOLD = 3, LEAST_RATIO = 4
 typedef struct {
     uint32_t tensor;
     double ratio, from, to;
-    const trc_part *since;
+    const trc_step_part *since;
 } grower;
 
 /* Keeps the list in falling order. One tensor may be recorded under several names. */
@@ -54,7 +54,7 @@ static trc_status measure(trc_job *job, trc_scope scope, grower list[SHORT_LIST]
     return TRC_OK;
 }
 
-trc_status trc_tell_of_growth(trc_job *job, const trc_part *part) {
+trc_status trc_tell_of_growth(trc_job *job, const trc_step_part *part) {
     trc_scope scope = {TRC_NO_ID,
                        part->worker,
                        job->check->has_training_mode ? TRC_TRAIN : TRC_GLOBAL,
@@ -67,7 +67,7 @@ trc_status trc_tell_of_growth(trc_job *job, const trc_part *part) {
     TRC_TRY(trc_parts_in(job, scope, &parts));
     if (parts.count < 2)
         return TRC_OK;
-    const trc_part *start = parts.items[parts.count > WINDOW ? parts.count - WINDOW : 0];
+    const trc_step_part *start = parts.items[parts.count > WINDOW ? parts.count - WINDOW : 0];
     scope.first_step = start->step.global;
     /* With few steps, each is a point; summaries would blur them. */
     const size_t points = parts.count <= (size_t)POINTS * TRC_GROUP_STEPS ? parts.count : POINTS;

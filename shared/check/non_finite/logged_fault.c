@@ -7,8 +7,8 @@
 typedef struct {
     uint32_t tensor;
     trc_mode mode;
-    trc_logged first, last;
-    trc_logged next; /* which is finite; none if the streak lasts */
+    trc_point_ref first, last;
+    trc_point_ref next; /* which is finite; none if the streak lasts */
     size_t count;
 } streak;
 
@@ -16,11 +16,11 @@ typedef struct {
     TRC_ARRAY(streak) streaks; /* the earliest of each track, and any that lasts */
     size_t most_of_track;
     bool has_more;
-    trc_logged last_sound; /* the latest finite training loss */
+    trc_point_ref last_sound; /* the latest finite training loss */
     trc_mode last_sound_mode;
 } survey;
 
-static bool is_within(trc_scope scope, const trc_log_point *point) {
+static bool is_within(trc_scope scope, const trc_track_point *point) {
     return point->step >= scope.first_step && point->step <= scope.last_step;
 }
 
@@ -28,17 +28,17 @@ static bool is_metric(trc_role role) {
     return role > TRC_ROLE_GRADIENT_NORM;
 }
 
-static bool is_symptom(trc_role role, trc_logged logged) {
-    const trc_suspect suspect = {.role = role, .flags = trc_logged_flags(logged)};
+static bool is_symptom(trc_role role, trc_point_ref ref) {
+    const trc_suspect suspect = {.role = role, .flags = trc_point_flags(ref)};
     return suspect.flags != 0 && (is_metric(role) || trc_suspect_is_symptom(&suspect, true));
 }
 
-static bool is_earlier(const trc_log_point *a, const trc_log_point *b) {
+static bool is_earlier(const trc_track_point *a, const trc_track_point *b) {
     return a->wall_time != b->wall_time ? a->wall_time < b->wall_time : a->step < b->step;
 }
 
 static int compare_as_written(const void *a, const void *b) {
-    return trc_logged_compare(*(const trc_logged *)a, *(const trc_logged *)b);
+    return trc_point_compare(*(const trc_point_ref *)a, *(const trc_point_ref *)b);
 }
 
 /* A total order, since qsort is not stable. */
@@ -49,56 +49,56 @@ static int compare_streaks(const void *left, const void *right) {
         return is_earlier(a->first.point, b->first.point) ? -1 : 1;
     if (a->tensor != b->tensor || a->mode != b->mode)
         return a->tensor != b->tensor ? (a->tensor < b->tensor ? -1 : 1) : (int)a->mode - (int)b->mode;
-    return trc_logged_compare(a->first, b->first);
+    return trc_point_compare(a->first, b->first);
 }
 
 /* *sorted is NULL if the track's own order is that of writing, or if it has no fault for the order to matter.
  */
-static trc_status sort_as_written(trc_job *job, trc_role role, const trc_log_track *track,
-                                  trc_logged **sorted) {
+static trc_status sort_as_written(trc_job *job, trc_role role, const trc_point_track *track,
+                                  trc_point_ref **sorted) {
     size_t at = track->is_shared ? 0 : track->points.count;
-    while (at < track->points.count && !is_symptom(role, trc_log_track_at(track, at)))
+    while (at < track->points.count && !is_symptom(role, trc_point_track_at(track, at)))
         at++;
     *sorted = NULL;
     if (at == track->points.count)
         return TRC_OK;
-    *sorted = trc_job_allocate(job, track->points.count, sizeof(trc_logged));
+    *sorted = trc_job_allocate(job, track->points.count, sizeof(trc_point_ref));
     if (*sorted == NULL)
         return TRC_NO_MEMORY;
     for (at = 0; at < track->points.count; at++)
-        (*sorted)[at] = trc_log_track_at(track, at);
-    qsort(*sorted, track->points.count, sizeof(trc_logged), compare_as_written);
+        (*sorted)[at] = trc_point_track_at(track, at);
+    qsort(*sorted, track->points.count, sizeof(trc_point_ref), compare_as_written);
     return TRC_OK;
 }
 
 /* A loss scaler makes gradients overflow on purpose, and NaN in a metric may mean "missing". So they count
  * only if they never recover, and a metric only if it had been finite. */
 static trc_status survey_track(trc_job *job, trc_scope scope, trc_mode mode, survey *found) {
-    const trc_log_track *track = trc_catalog_track(&job->trial->catalog, scope.tensor, mode);
+    const trc_point_track *track = trc_catalog_point_track(&job->trial->catalog, scope.tensor, mode);
     const trc_role role = trc_role_of(job, scope.tensor);
     const bool is_training_loss = role == TRC_ROLE_LOSS && (mode == TRC_TRAIN || mode == TRC_GLOBAL) &&
                                   trc_mode_suggested_by(trc_name(job, scope.tensor)) != TRC_EVAL;
-    trc_logged *sorted = NULL;
+    trc_point_ref *sorted = NULL;
     TRC_TRY(sort_as_written(job, role, track, &sorted));
     streak current = {.tensor = scope.tensor, .mode = mode};
     size_t ended = 0;
     bool was_finite = false;
     for (size_t i = 0; i < track->points.count; i++) {
-        const trc_logged logged = sorted != NULL ? sorted[i] : trc_log_track_at(track, i);
-        if (!is_within(scope, logged.point))
+        const trc_point_ref ref = sorted != NULL ? sorted[i] : trc_point_track_at(track, i);
+        if (!is_within(scope, ref.point))
             continue;
-        if (is_symptom(role, logged)) {
-            current.first = current.count++ == 0 ? logged : current.first;
-            current.last = logged;
+        if (is_symptom(role, ref)) {
+            current.first = current.count++ == 0 ? ref : current.first;
+            current.last = ref;
             continue;
         }
         was_finite = true;
         if (is_training_loss &&
-            (found->last_sound.point == NULL || is_earlier(found->last_sound.point, logged.point))) {
-            found->last_sound = logged;
+            (found->last_sound.point == NULL || is_earlier(found->last_sound.point, ref.point))) {
+            found->last_sound = ref;
             found->last_sound_mode = mode;
         }
-        current.next = logged;
+        current.next = ref;
         if (current.count > 0 && role <= TRC_ROLE_LOSS && ended++ < found->most_of_track)
             TRC_TRY(TRC_ARRAY_ADD(&found->streaks, current));
         current = (streak){.tensor = scope.tensor, .mode = mode};
@@ -113,7 +113,7 @@ static trc_status survey_track(trc_job *job, trc_scope scope, trc_mode mode, sur
 static trc_status survey_log(trc_job *job, trc_scope scope, survey *found) {
     for (scope.tensor = 0; scope.tensor < trc_tensor_count(job); scope.tensor++)
         for (trc_mode mode = TRC_TRAIN; mode <= TRC_GLOBAL && trc_is_selected(job, scope.tensor); mode++)
-            if (trc_catalog_track(&job->trial->catalog, scope.tensor, mode) != NULL &&
+            if (trc_catalog_point_track(&job->trial->catalog, scope.tensor, mode) != NULL &&
                 trc_step_is_in((trc_step){.mode = mode}, scope.mode))
                 TRC_TRY(survey_track(job, scope, mode, found));
     if (found->streaks.count > 1)
@@ -123,7 +123,7 @@ static trc_status survey_log(trc_job *job, trc_scope scope, survey *found) {
 
 /* Another loss that was logged with the streak's first point says nothing of what followed. */
 static bool did_training_go_on(const survey *found, const streak *each) {
-    const trc_log_point *sound = found->last_sound.point;
+    const trc_track_point *sound = found->last_sound.point;
     return sound != NULL && is_earlier(each->first.point, sound) && sound->step != each->first.point->step;
 }
 
@@ -146,7 +146,7 @@ static trc_status describe(trc_job *job, const survey *found, const streak *each
     if (fault->suspects == NULL || fault->tensors == NULL)
         return TRC_NO_MEMORY;
     fault->suspects[0] =
-        (trc_suspect){.role = trc_role_of(job, each->tensor), .flags = trc_logged_flags(each->first)};
+        (trc_suspect){.role = trc_role_of(job, each->tensor), .flags = trc_point_flags(each->first)};
     fault->tensors[0] = each->tensor;
     if (each->next.point != NULL) {
         fault->aftermath = TRC_FINITE_AGAIN;

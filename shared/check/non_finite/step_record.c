@@ -5,16 +5,16 @@
 #include <stdio.h>
 #include <string.h>
 
-trc_scope trc_scope_at(const trc_part *part, uint32_t tensor) {
+trc_scope trc_scope_at(const trc_step_part *part, uint32_t tensor) {
     return (trc_scope){tensor, part->worker, part->step.mode, part->step.global, part->step.global, 0,
                        false,  false};
 }
 
-bool trc_is_recorded_at(const trc_job *job, uint32_t tensor, const trc_part *part) {
+bool trc_is_recorded_at(const trc_job *job, uint32_t tensor, const trc_step_part *part) {
     return tensor != TRC_NO_ID && trc_catalog_sample(&job->trial->catalog, tensor, part).kinds != 0;
 }
 
-bool trc_has_roles_at(const trc_job *job, trc_role first, trc_role last, const trc_part *part) {
+bool trc_has_roles_at(const trc_job *job, trc_role first, trc_role last, const trc_step_part *part) {
     for (uint32_t tensor = 0; tensor < trc_tensor_count(job); tensor++)
         if (trc_role_of(job, tensor) >= first && trc_role_of(job, tensor) <= last &&
             trc_is_recorded_at(job, tensor, part))
@@ -24,7 +24,7 @@ bool trc_has_roles_at(const trc_job *job, trc_role first, trc_role last, const t
 
 /* Order */
 
-bool trc_is_order_recorded(const trc_job *job, const trc_part *part) {
+bool trc_is_order_recorded(const trc_job *job, const trc_step_part *part) {
     for (uint32_t tensor = 0; !job->trial->catalog.is_of_log && tensor < trc_tensor_count(job); tensor++) {
         const trc_label *label = trc_catalog_sample(&job->trial->catalog, tensor, part).label;
         if ((label != NULL && label->role[0] != '\0') ||
@@ -44,8 +44,8 @@ int64_t trc_arrival_of(const trc_job *job, uint32_t tensor, uint32_t worker) {
                : INT64_MAX;
 }
 
-trc_status trc_need_forward_tensor_before(trc_job *job, const trc_part *part, uint32_t tensor, size_t order,
-                                          bool counts_inputs, uint32_t *found) {
+trc_status trc_need_forward_tensor_before(trc_job *job, const trc_step_part *part, uint32_t tensor,
+                                          size_t order, bool counts_inputs, uint32_t *found) {
     const int64_t arrival = trc_arrival_of(job, tensor, part->worker);
     bool has_neighbour = false;
     size_t best_order = 0;
@@ -116,7 +116,7 @@ static bool is_named_for_model(const trc_job *job, uint32_t weight) {
     return found != NULL && found[-1] == '_' && found[strlen(module)] == '.';
 }
 
-static bool lacks_most_layers(trc_job *job, const trc_part *part) {
+static bool lacks_most_layers(trc_job *job, const trc_step_part *part) {
     trc_names with_output = {0};
     uint32_t id = 0;
     for (uint32_t tensor = 0; tensor < trc_tensor_count(job); tensor++)
@@ -133,7 +133,7 @@ static bool lacks_most_layers(trc_job *job, const trc_part *part) {
     return 2 * lacking > layers;
 }
 
-static unsigned gaps_in_activations(trc_job *job, const trc_part *part) {
+static unsigned gaps_in_activations(trc_job *job, const trc_step_part *part) {
     bool has_output = false;
     bool has_layer = false;
     bool has_named_weight = false;
@@ -157,7 +157,7 @@ static unsigned gaps_in_activations(trc_job *job, const trc_part *part) {
            (has_named_weight && !has_output ? TRC_LACKS_OUTPUT : 0);
 }
 
-unsigned trc_gaps_at(trc_job *job, const trc_part *part) {
+unsigned trc_gaps_at(trc_job *job, const trc_step_part *part) {
     /* Evaluation runs on the weights of the training steps about it. */
     const bool is_training = part->step.mode == TRC_TRAIN || part->step.mode == TRC_GLOBAL;
     const bool has_weights = is_training ? trc_has_roles_at(job, TRC_ROLE_WEIGHT, TRC_ROLE_BIAS, part)

@@ -21,7 +21,7 @@ static bool could_be_measurements(const trc_value *type) {
 }
 
 /* Of the channel whose mean is furthest from zero, in the last step's stored value. NaN if there is none. */
-static trc_status furthest_channel_mean(trc_job *job, const trc_part *part, double *mean) {
+static trc_status furthest_channel_mean(trc_job *job, const trc_step_part *part, double *mean) {
     const trc_value *value = NULL;
     TRC_TRY(trc_need_value(job, job->scope.tensor, part, &value));
     const size_t axis = trc_whole_number(job, "channel");

@@ -22,8 +22,8 @@ static double threshold_above(double best, double start, double ratio) {
     return best + fmax(ratio * fabs(best), fmin((start - best) / 4, RUIN_FACTOR * fmax(fabs(best), 1)));
 }
 
-static bool tell_of_rise(trc_job *job, const char *name, const trc_part *since, double best, double median,
-                         double threshold) {
+static bool tell_of_rise(trc_job *job, const char *name, const trc_step_part *since, double best,
+                         double median, double threshold) {
     trc_fire(job, TRC_FINDING(job->scope.tensor, since, median, threshold),
              "%s rises from %s to a median of %s, and stays there, from %s on.", name, trc_shown(best).text,
              trc_shown(median).text, trc_when(job, since).text);

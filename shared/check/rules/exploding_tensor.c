@@ -4,7 +4,7 @@ static bool suits(const trc_job *job, uint32_t tensor) {
     return trc_role_of(job, tensor) == TRC_ROLE_GRADIENT;
 }
 
-static bool was_skipped(const trc_history *skips, const trc_part *part) {
+static bool was_skipped(const trc_history *skips, const trc_step_part *part) {
     const size_t row = skips != NULL ? trc_history_row(skips, part->step.global) : SIZE_MAX;
     return row != SIZE_MAX && trc_figure_at(skips, TRC_STAT_MEAN, row) > 0;
 }
@@ -26,7 +26,7 @@ static trc_status examine_worker(trc_job *job, trc_scope scope, unsigned sought)
     if (scope.tensor != TRC_NO_ID && trc_role_is_backward(trc_role_of(job, tensor)))
         TRC_TRY(trc_need_history(job, scope, &skips));
     for (size_t row = 0; row < history->series.row_count; row++) {
-        const trc_part *part = trc_part_at(history, row);
+        const trc_step_part *part = trc_part_at(history, row);
         if ((trc_flags_at(history, row) & sought) == 0 || was_skipped(skips, part))
             continue;
         trc_finding finding = TRC_FINDING(tensor, part, TRC_UNSET, TRC_UNSET);

@@ -6,7 +6,7 @@ static bool suits(const trc_job *job, uint32_t tensor) {
 }
 
 /* Each feature's at the last step that has any. */
-static trc_status need_importances(trc_job *job, double *importances, const trc_part **last) {
+static trc_status need_importances(trc_job *job, double *importances, const trc_step_part **last) {
     const trc_catalog *catalog = &job->trial->catalog;
     trc_scope scope = job->scope;
     trc_parts parts;
@@ -28,7 +28,7 @@ static trc_status need_importances(trc_job *job, double *importances, const trc_
 
 static trc_status examine(trc_job *job) {
     double *importances = trc_job_allocate(job, trc_tensor_count(job), sizeof *importances);
-    const trc_part *last = NULL;
+    const trc_step_part *last = NULL;
     TRC_TRY(importances != NULL ? need_importances(job, importances, &last) : TRC_NO_MEMORY);
     double total = 0;
     for (uint32_t tensor = 0; tensor < trc_tensor_count(job); tensor++)

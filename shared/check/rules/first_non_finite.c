@@ -93,9 +93,9 @@ static size_t remove_echoes(events *all) {
     return sharers;
 }
 
-static const trc_part *end_of_previous_event(const events *all) {
-    const trc_part *start = all->items[0].part;
-    const trc_part *end = NULL;
+static const trc_step_part *end_of_previous_event(const events *all) {
+    const trc_step_part *start = all->items[0].part;
+    const trc_step_part *end = NULL;
     for (const trc_fault *each = all->items + 1; each < all->items + all->count; each++)
         if (each->part->worker == start->worker && each->part->step.mode == start->step.mode &&
             each->aftermath != TRC_BATCH_DROPPED && each->last < start && (end == NULL || each->last > end))

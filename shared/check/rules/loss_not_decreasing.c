@@ -46,7 +46,7 @@ static trc_status report_stall(trc_job *job, const trc_fall *fall) {
         return trc_abstain(
             job, "%s has not fallen yet, but the learning rate is still warming up. Record for longer.",
             name);
-    const trc_part *part = fall->last.parts[fall->last.count - 1];
+    const trc_step_part *part = fall->last.parts[fall->last.count - 1];
     const trc_finding finding = TRC_FINDING(fall->tensor, part, fall->course.end, fall->goal);
     const char *what = fall->kind == TRC_FALL_NONE     ? "has not measurably fallen"
                        : fall->kind == TRC_FALL_SLIGHT ? "has barely fallen, and has levelled off,"
@@ -70,7 +70,7 @@ static void find_rise(trc_job *job, const trc_fall *fall) {
     const double share = trc_number(job, "increase_threshold_percent") / 100 * (is_short ? 3 : 1);
     const double best = trc_best_quarter(job, fall);
     const double limit = best + fmax(share * fmax(fabs(best), fall->course.start - best), 5 * fall->error);
-    const trc_part *part = fall->last.parts[fall->last.count - 1];
+    const trc_step_part *part = fall->last.parts[fall->last.count - 1];
     if (fall->course.end > limit)
         trc_fire(job, TRC_FINDING(fall->tensor, part, fall->course.end, limit),
                  "%s has risen again by %s: its median was %s at best, and is %s over the last %s.",

@@ -8,8 +8,8 @@ typedef struct {
 } losses;
 
 /* The mean of the training losses since the last evaluation, or of a few more if those are noisy. */
-static double training_loss_before(const losses *both, trc_curve training, const trc_part *previous,
-                                   const trc_part *evaluation) {
+static double training_loss_before(const losses *both, trc_curve training, const trc_step_part *previous,
+                                   const trc_step_part *evaluation) {
     size_t end = 0;
     const double since = trc_place_of(both->pairing, both->validation, previous);
     const double until = trc_place_of(both->pairing, both->validation, evaluation);

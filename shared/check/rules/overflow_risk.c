@@ -17,7 +17,7 @@ static double magnitude_beside_masks(const trc_figures *figures) {
 }
 
 /* Its largest number has a bin to itself. */
-static double percent_clipped(const trc_intervals *bins, const trc_part *part, const void *context) {
+static double percent_clipped(const trc_intervals *bins, const trc_step_part *part, const void *context) {
     (void)part;
     const double largest = *(const double *)context;
     double clipped = 0;

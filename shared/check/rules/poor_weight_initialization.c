@@ -18,7 +18,7 @@ typedef struct {
     double variance;
 } layer;
 
-static void report_drift(trc_job *job, const trc_part *part, layer first, layer last, size_t steps) {
+static void report_drift(trc_job *job, const trc_step_part *part, layer first, layer last, size_t steps) {
     const double factor = pow(last.variance / first.variance, 1 / (double)steps);
     trc_fire(job, TRC_FINDING(last.tensor, part, fmax(factor, 1 / factor), trc_number(job, "threshold")),
              "The activations' variance %s %s times with each layer at %s: from %s in %s to %s in %s.",
@@ -28,7 +28,7 @@ static void report_drift(trc_job *job, const trc_part *part, layer first, layer 
 }
 
 /* One jump may be by design; two in a row the same way are a trend. */
-static void find_drift(trc_job *job, const trc_part *part, const layer *layers, size_t count) {
+static void find_drift(trc_job *job, const trc_step_part *part, const layer *layers, size_t count) {
     const double threshold = trc_number(job, "threshold");
     for (size_t first = 0; first + 2 < count; first++) {
         const bool grows = layers[first + 1].variance > layers[first].variance;
@@ -43,7 +43,7 @@ static void find_drift(trc_job *job, const trc_part *part, const layer *layers, 
     }
 }
 
-static trc_status examine_first_step(trc_job *job, trc_scope scope, const trc_part *part) {
+static trc_status examine_first_step(trc_job *job, trc_scope scope, const trc_step_part *part) {
     layer *layers = trc_job_allocate(job, trc_tensor_count(job), sizeof *layers);
     if (layers == NULL)
         return TRC_NO_MEMORY;
@@ -64,7 +64,7 @@ static trc_status examine_first_step(trc_job *job, trc_scope scope, const trc_pa
     return TRC_OK;
 }
 
-static double span_of(const trc_intervals *bins, const trc_part *part, const void *context) {
+static double span_of(const trc_intervals *bins, const trc_step_part *part, const void *context) {
     (void)part;
     (void)context;
     return trc_intervals_quantile(bins->items, bins->count, 0.95) -

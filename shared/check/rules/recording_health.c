@@ -1,6 +1,6 @@
 #include "base/text.h"
-#include "catalog/digest_problems.h"
 #include "check/non_finite/fault.h"
+#include "load/smdebug/digest_problems.h"
 
 #include <inttypes.h>
 
@@ -36,15 +36,16 @@ static size_t report_problems(trc_job *job, const trc_problems *problems) {
 static trc_status report_workers(trc_job *job, size_t *absent) {
     const trc_catalog *catalog = &job->trial->catalog;
     const size_t count = catalog->workers.texts.count;
-    const trc_part **last = trc_job_allocate(job, count, sizeof(const trc_part *));
-    const trc_part **in_mode = trc_job_allocate(job, count * (TRC_GLOBAL + 1), sizeof(const trc_part *));
+    const trc_step_part **last = trc_job_allocate(job, count, sizeof(const trc_step_part *));
+    const trc_step_part **in_mode =
+        trc_job_allocate(job, count * (TRC_GLOBAL + 1), sizeof(const trc_step_part *));
     if (last == NULL || in_mode == NULL)
         return TRC_NO_MEMORY;
     size_t present = 0;
     bool has_gone_back = false;
-    for (const trc_part *part = catalog->parts.items; part < catalog->parts.items + catalog->parts.count;
+    for (const trc_step_part *part = catalog->parts.items; part < catalog->parts.items + catalog->parts.count;
          part++) {
-        const trc_part **before = &in_mode[part->worker * (TRC_GLOBAL + 1) + part->step.mode];
+        const trc_step_part **before = &in_mode[part->worker * (TRC_GLOBAL + 1) + part->step.mode];
         if (!has_gone_back && *before != NULL && part->step.mode == TRC_TRAIN &&
             part->step.in_mode <= (*before)->step.in_mode) {
             trc_fire(job, TRC_FINDING(TRC_NO_ID, part, TRC_UNSET, TRC_UNSET),
@@ -75,11 +76,11 @@ static trc_status report_workers(trc_job *job, size_t *absent) {
 
 static void report_spent_budget(trc_job *job) {
     const trc_manifest *first = NULL;
-    const trc_part *part = NULL;
+    const trc_step_part *part = NULL;
     for (size_t i = 0; i < job->trial->digest.workers.count; i++) {
-        const trc_held_journal *journal = &job->trial->digest.workers.items[i]->journal;
+        const trc_loaded_journal *journal = &job->trial->digest.workers.items[i]->journal;
         const trc_manifest *manifest = &journal->manifest;
-        const trc_part *found =
+        const trc_step_part *found =
             trc_catalog_find_part(&job->trial->catalog, manifest->spent_at, journal->steps.worker);
         if (manifest->spent_max_bytes > 0 && found != NULL &&
             (first == NULL || manifest->spent_at < first->spent_at)) {

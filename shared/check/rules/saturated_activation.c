@@ -30,7 +30,7 @@ static double percent_of_units(const trc_job *job, trc_operands operands) {
                                      trc_number(job, "threshold_inactivity"));
 }
 
-static double percent_of_elements(const trc_intervals *bins, const trc_part *part, const void *context) {
+static double percent_of_elements(const trc_intervals *bins, const trc_step_part *part, const void *context) {
     (void)part;
     const trc_extent *range = context;
     return 100 * (1 - trc_count_between(bins, range->low, range->high) /

@@ -21,7 +21,7 @@ static bool is_constant(const trc_bounds *bounds) {
 
 static trc_status examine_whole_run(trc_job *job, trc_parts parts) {
     const uint32_t tensor = job->scope.tensor;
-    const trc_part *last = parts.items[parts.count - 1];
+    const trc_step_part *last = parts.items[parts.count - 1];
     const int64_t least = trc_is_running(job) ? LEAST_STEPS_OF_A_FOLLOWED_RUN : LEAST_STEPS_OF_AN_OPEN_RUN;
     if (!trc_has_ended(job) && last->step.global - parts.items[0]->step.global < least)
         return trc_abstain(job, "The run is too young to tell.");
@@ -97,7 +97,7 @@ static trc_status examine(trc_job *job) {
     bool is_close = true;
     for (size_t row = 1; is_close && row < steps; row++)
         TRC_TRY(compare(job, history, row, &is_close));
-    const trc_part *last = parts.items[parts.count - 1];
+    const trc_step_part *last = parts.items[parts.count - 1];
     if (is_close)
         trc_fire(job, TRC_FINDING(scope.tensor, last, TRC_UNSET, TRC_UNSET),
                  "%s is the same at its last %zu recorded steps, up to %s.", trc_name(job, scope.tensor),

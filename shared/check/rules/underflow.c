@@ -13,7 +13,7 @@ typedef struct {
     const trc_history *scales; /* or NULL */
 } target;
 
-static double percent_lost(const trc_intervals *bins, const trc_part *part, const void *context) {
+static double percent_lost(const trc_intervals *bins, const trc_step_part *part, const void *context) {
     const target *to = context;
     const size_t row = to->scales != NULL ? trc_history_row(to->scales, part->step.global) : SIZE_MAX;
     const double limit =

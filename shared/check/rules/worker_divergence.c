@@ -66,7 +66,7 @@ static void report(trc_job *job, const replicas *all, int64_t step) {
         }
     }
     const size_t row = trc_history_row(all->histories[odd], step);
-    const trc_part *part = trc_part_at(all->histories[odd], row);
+    const trc_step_part *part = trc_part_at(all->histories[odd], row);
     const double norm = trc_figure_at(all->histories[odd], TRC_STAT_L2, row);
     const double other_norm =
         trc_figure_at(all->histories[other], TRC_STAT_L2, trc_history_row(all->histories[other], step));

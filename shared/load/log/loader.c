@@ -7,13 +7,13 @@
 
 #include "base/prose.h"
 #include "base/text.h"
-#include "format/event_filter.h"
-#include "format/log_paths.h"
+#include "format/tensorflow/event_filter.h"
+#include "load/limits.h"
+#include "load/log/paths.h"
 #include "load/run_identity.h"
 #include "load/runs.h"
-#include "load/tensorboard/board.h"
+#include "load/tensorboard/events.h"
 #include "load/tfdbg/dump.h"
-#include "load/too_large.h"
 #include "load/wrong_folder.h"
 
 #include <inttypes.h>
@@ -36,7 +36,7 @@ typedef struct {
     size_t known_count;
     TRC_ARRAY(turn) turns;
     size_t next_turn;
-    trc_board board;
+    trc_tensorboard_decoder board;
     trc_dump *dump;
     bool has_finished;
 } loader;
@@ -59,7 +59,7 @@ static trc_status take_record(void *context, const trc_log_record *record, trc_e
     TRC_TRY(trc_check_tensor_count(&self->query));
     note_identity(&self->query.trial->log, record);
     const trc_status status = self->dump != NULL ? trc_dump_take(self->dump, record, phrase)
-                                                 : trc_board_take(&self->board, record, phrase);
+                                                 : trc_tensorboard_take(&self->board, record, phrase);
     self->query.trial->log.is_doubted |= status == TRC_NO_MEMORY; /* half of the record may be kept */
     return status;
 }
@@ -81,7 +81,7 @@ static trc_status read_next(void *context) {
 }
 
 static trc_status start_over(loader *self) {
-    TRC_TRY(trc_catalog_settle_log(&self->query.trial->catalog));
+    TRC_TRY(trc_catalog_settle_points(&self->query.trial->catalog));
     trc_trial *fresh = trc_trial_new_like(self->query.trial);
     if (fresh == NULL)
         return TRC_NO_MEMORY;
@@ -104,7 +104,7 @@ static trc_status finish(trc_query *query) {
         TRC_TRY(trc_dump_finish(self->dump));
     trc_attempts_finish(trial);
     TRC_TRY(trc_check_tensor_count(query));
-    TRC_TRY(trc_catalog_settle_log(&trial->catalog));
+    TRC_TRY(trc_catalog_settle_points(&trial->catalog));
     TRC_TRY(trc_check_step_count(query, trial->catalog.parts.count));
     TRC_TRY(trc_trial_check_attempt(trial, &query->error));
     trial->log.is_doubted = false;
@@ -311,7 +311,7 @@ static void release(trc_query *query) {
     loader *self = (loader *)query;
     for (size_t folder = 0; folder < TRC_LOG_FOLDERS; folder++)
         trc_names_release(&self->paths[folder]);
-    trc_board_release(&self->board);
+    trc_tensorboard_release(&self->board);
     free(self->turns.items);
     trc_names_release(&self->dump_paths);
     query->trial->log.is_doubted |= self->dump != NULL && !self->has_finished; /* a dump cannot be resumed */
@@ -320,7 +320,7 @@ static void release(trc_query *query) {
     if (self->replaced != NULL)
         trc_trial_free(query->trial);
     else if (query->trial->format != TRC_SMDEBUG) /* it may have been dropped half way */
-        (void)trc_catalog_settle_log(&query->trial->catalog);
+        (void)trc_catalog_settle_points(&query->trial->catalog);
 }
 
 trc_query *trc_log_loader_new(trc_trial *trial) {

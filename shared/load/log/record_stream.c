@@ -207,20 +207,20 @@ trc_status trc_record_stream_start(trc_query *query, uint32_t file, trc_log_file
     return TRC_OK;
 }
 
-trc_log_place trc_log_place_of(const trc_crc32c *crc, const trc_log_record *record, trc_span message,
-                               bool is_tensor) {
+trc_message_place trc_message_place_of(const trc_crc32c *crc, const trc_log_record *record, trc_span message,
+                                       bool is_tensor) {
     const uint32_t start = message.size > 0 ? (uint32_t)(message.bytes - record->payload.bytes) : 0;
     const uint32_t size = (uint32_t)message.size;
     /* The record's checksum will do, unless the message is one of many in it. */
     if (size == 0 || size >= record->payload.size / 2)
-        return (trc_log_place){record->offset, record->file, (uint32_t)record->payload.size,
-                               record->crc,    start,        size,
+        return (trc_message_place){record->offset, record->file, (uint32_t)record->payload.size,
+                                   record->crc,    start,        size,
+                                   is_tensor};
+    return (trc_message_place){record->offset + start,
+                               record->file,
+                               size,
+                               trc_crc32c_extend(crc, 0, message.bytes, size),
+                               0,
+                               size,
                                is_tensor};
-    return (trc_log_place){record->offset + start,
-                           record->file,
-                           size,
-                           trc_crc32c_extend(crc, 0, message.bytes, size),
-                           0,
-                           size,
-                           is_tensor};
 }

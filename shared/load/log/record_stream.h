@@ -26,7 +26,7 @@ trc_status trc_record_stream_start(trc_query *query, uint32_t file, trc_log_file
                                    trc_record_taker taker);
 
 /* Where a message within a record is to be found again. */
-trc_log_place trc_log_place_of(const trc_crc32c *crc, const trc_log_record *record, trc_span message,
-                               bool is_tensor);
+trc_message_place trc_message_place_of(const trc_crc32c *crc, const trc_log_record *record, trc_span message,
+                                       bool is_tensor);
 
 #endif

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 typedef struct {
-    trc_verdict_query base;
+    trc_verify_query base;
     uint32_t next_file;
     trc_log_file state;
 } log_verify_query;
@@ -16,10 +16,10 @@ static void release(trc_query *query) {
 
 static trc_status check_next_file(trc_query *query) {
     log_verify_query *self = (log_verify_query *)query;
-    trc_verdict *verdict = &self->base.verdict;
-    verdict->sound += self->state.records.sound;
-    verdict->unchecked += self->state.records.unchecked;
-    verdict->damaged += self->state.records.damaged + self->state.ends_in_damage;
+    trc_record_counts *counts = &self->base.counts;
+    counts->sound += self->state.records.sound;
+    counts->unchecked += self->state.records.unchecked;
+    counts->damaged += self->state.records.damaged + self->state.ends_in_damage;
     release(query);
     self->state = (trc_log_file){0};
     if (self->next_file == query->trial->log.files.count)

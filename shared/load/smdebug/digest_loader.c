@@ -7,7 +7,7 @@
 #include "fetch/digest_audit.h"
 #include "fetch/segment_task.h"
 #include "format/record.h"
-#include "load/too_large.h"
+#include "load/limits.h"
 
 #include <stdlib.h>
 
@@ -16,7 +16,7 @@ enum { MOST_GROWTH = 4 << 20, MOST_TRIES = 16 };
 struct trc_journal_update {
     trc_digest_loader *loader;
     trc_worker_digest *digest;
-    trc_held_journal next;
+    trc_loaded_journal next;
     size_t heads_awaited;
     uint64_t step_count;
     bool misses_segment;
@@ -26,7 +26,7 @@ struct trc_journal_update {
 
 typedef struct {
     trc_task task;
-    trc_held_segment *segment;
+    trc_loaded_segment *segment;
 } head_task;
 
 static trc_query *query_of(const trc_journal_update *update) {
@@ -36,7 +36,7 @@ static trc_query *query_of(const trc_journal_update *update) {
 static trc_task_receiver receive_journal;
 
 static trc_status request_journal(trc_journal_update *update) {
-    trc_held_journal_release(&update->next);
+    trc_loaded_journal_release(&update->next);
     update->misses_segment = false;
     return trc_query_request(query_of(update), TRC_REQUEST_READ,
                              trc_path_in_digest(update->digest->worker, TRC_JOURNAL).text, receive_journal,
@@ -73,12 +73,12 @@ static trc_status complete_manifest(trc_journal_update *update) {
         if (content->steps.count > 0)
             trc_segment_name_describe(&manifest->segments.items[i], content);
         TRC_TRY(trc_manifest_infer_restarts(manifest, content));
-        trc_manifest_witness(manifest, content);
+        trc_manifest_extend_spot_checks(manifest, content);
     }
     return trc_manifest_infer_restarts(manifest, &update->next.steps.content);
 }
 
-static bool is_another_run(const trc_held_journal *known, const trc_held_journal *next) {
+static bool is_another_run(const trc_loaded_journal *known, const trc_loaded_journal *next) {
     if (known->state == TRC_JOURNAL_ABSENT || known->state == TRC_JOURNAL_REFUSED)
         return false;
     return next->state == TRC_JOURNAL_ABSENT ||
@@ -96,20 +96,20 @@ static trc_status commit(trc_journal_update *update) {
     }
     trc_catalog_clear_parts(&query_of(update)->trial->catalog);
     trc_worker_digest_forget_latest_probes(digest);
-    trc_held_journal_release(&digest->journal);
+    trc_loaded_journal_release(&digest->journal);
     digest->journal = update->next;
-    update->next = (trc_held_journal){0};
+    update->next = (trc_loaded_journal){0};
 
     const trc_segment_names *names = &digest->journal.manifest.segments;
-    trc_held_segment **held = digest->segments.items;
+    trc_loaded_segment **held = digest->segments.items;
     for (size_t i = 0; i < names->count; i++) {
         const size_t at = find_segment(digest, i, &names->items[i]);
-        trc_held_segment *named = held[at];
+        trc_loaded_segment *named = held[at];
         held[at] = held[i];
         held[i] = named;
     }
     while (digest->segments.count > names->count) {
-        trc_held_segment_release(held[--digest->segments.count]);
+        trc_loaded_segment_release(held[--digest->segments.count]);
         free(held[digest->segments.count]);
     }
     return TRC_OK;
@@ -119,15 +119,15 @@ static trc_status commit(trc_journal_update *update) {
 
 static trc_status receive_head(trc_task *task, const trc_reply *reply) {
     trc_journal_update *update = task->context;
-    trc_held_segment *segment = ((head_task *)task)->segment;
+    trc_loaded_segment *segment = ((head_task *)task)->segment;
     if (segment->failure == NULL)
         TRC_TRY(fail_if_known(task, reply));
-    trc_held_segment_release(segment);
+    trc_loaded_segment_release(segment);
     const trc_status status = trc_segment_task_check(
         task, segment, reply,
         trc_segment_decode_head(&task->query->trial->crc, trc_reply_span(reply), &segment->content));
-    segment->is_loaded = status == TRC_OK;
-    if (!segment->is_loaded)
+    segment->is_readable = status == TRC_OK;
+    if (!segment->is_readable)
         trc_segment_release(&segment->content);
     if (status == TRC_NO_MEMORY)
         return status;
@@ -139,20 +139,20 @@ static trc_status receive_head(trc_task *task, const trc_reply *reply) {
 }
 
 /* NULL when out of memory. */
-static trc_held_segment *hold_segment(trc_worker_digest *digest, size_t likely_index,
-                                      const trc_segment_name *name) {
+static trc_loaded_segment *hold_segment(trc_worker_digest *digest, size_t likely_index,
+                                        const trc_segment_name *name) {
     size_t at = find_segment(digest, likely_index, name);
     if (at == SIZE_MAX)
         at = find_segment(digest, 0, name);
     if (at != SIZE_MAX)
         return digest->segments.items[at];
-    trc_held_segment *segment = malloc(sizeof *segment);
+    trc_loaded_segment *segment = malloc(sizeof *segment);
     const trc_status status = segment != NULL ? TRC_ARRAY_ADD(&digest->segments, segment) : TRC_NO_MEMORY;
     if (status != TRC_OK) {
         free(segment);
         return NULL;
     }
-    *segment = (trc_held_segment){
+    *segment = (trc_loaded_segment){
         .name = *name, .path = trc_path_of_segment(digest->worker, name), .is_sealed = true};
     return segment;
 }
@@ -172,10 +172,10 @@ static trc_status request_heads(trc_journal_update *update) {
     const trc_segment_names *names = &update->next.manifest.segments;
     TRC_TRY(count_steps(update));
     for (size_t i = 0; i < names->count; i++) {
-        trc_held_segment *segment = hold_segment(update->digest, i, &names->items[i]);
+        trc_loaded_segment *segment = hold_segment(update->digest, i, &names->items[i]);
         if (segment == NULL)
             return TRC_NO_MEMORY;
-        if (segment->is_loaded)
+        if (segment->is_readable)
             continue;
         head_task *task =
             trc_segment_task_new(query_of(update), sizeof *task, segment, segment->name.head, receive_head);
@@ -204,7 +204,7 @@ static trc_status receive_segment_files(trc_task *task, const trc_reply *reply) 
     return request_heads(update);
 }
 
-static trc_status read_steps(const trc_crc32c *crc, trc_span records, trc_held_journal *journal) {
+static trc_status read_steps(const trc_crc32c *crc, trc_span records, trc_loaded_journal *journal) {
     trc_journal_progress progress;
     TRC_TRY(trc_journal_read(crc, records, &journal->steps.content, &progress));
     if (progress.is_damaged && journal->state == TRC_JOURNAL_SOUND)
@@ -212,19 +212,19 @@ static trc_status read_steps(const trc_crc32c *crc, trc_span records, trc_held_j
     if (journal->state == TRC_JOURNAL_SOUND) /* so a record ends there, before `records` if not within */
         journal->footer = trc_load_u32(records.bytes + progress.used - TRC_RECORD_FOOTER_SIZE);
     journal->size += progress.used;
-    trc_manifest_witness(&journal->manifest, &journal->steps.content);
+    trc_manifest_extend_spot_checks(&journal->manifest, &journal->steps.content);
     return TRC_OK;
 }
 
-static trc_status request_witnesses(trc_journal_update *update, const trc_manifest *manifest) {
-    for (size_t i = 0; i < manifest->witness_count; i++)
-        TRC_TRY(trc_audit_step(query_of(update), update->digest, manifest->witnesses[i]));
+static trc_status request_spot_checks(trc_journal_update *update, const trc_manifest *manifest) {
+    for (size_t i = 0; i < manifest->spot_check_count; i++)
+        TRC_TRY(trc_audit_step(query_of(update), update->digest, manifest->spot_checks[i]));
     return TRC_OK;
 }
 
 static trc_status read_manifest(trc_journal_update *update, trc_span bytes) {
     const trc_crc32c *crc = &query_of(update)->trial->crc;
-    trc_held_journal *next = &update->next;
+    trc_loaded_journal *next = &update->next;
     size_t size = 0;
     const trc_status status = trc_manifest_decode(crc, bytes, &next->manifest, &size);
     next->size = size;
@@ -243,10 +243,10 @@ static trc_status read_manifest(trc_journal_update *update, trc_span bytes) {
 
 static trc_status receive_journal(trc_task *task, const trc_reply *reply) {
     trc_journal_update *update = task->context;
-    trc_held_journal *next = &update->next;
+    trc_loaded_journal *next = &update->next;
     TRC_TRY(fail_if_known(task, reply));
     next->steps.path = trc_path_in_digest(update->digest->worker, TRC_JOURNAL);
-    next->steps.is_loaded = true;
+    next->steps.is_readable = true;
     if (reply->outcome == TRC_REPLY_OK) {
         TRC_TRY(read_manifest(update, trc_reply_span(reply)));
     } else if (reply->outcome != TRC_REPLY_MISSING) {
@@ -265,13 +265,13 @@ static trc_status receive_journal(trc_task *task, const trc_reply *reply) {
     if (next->manifest.closing_mark == 0)
         TRC_TRY(update->loader->on_unmarked(task->query));
     if (!trc_worker_digest_is_open(update->digest))
-        TRC_TRY(request_witnesses(update, &next->manifest));
+        TRC_TRY(request_spot_checks(update, &next->manifest));
     return request_heads(update);
 }
 
 static trc_status receive_growth(trc_task *task, const trc_reply *reply) {
     trc_journal_update *update = task->context;
-    trc_held_journal *journal = &update->digest->journal;
+    trc_loaded_journal *journal = &update->digest->journal;
     const trc_span bytes = trc_reply_span(reply);
     if (bytes.size < TRC_RECORD_FOOTER_SIZE || bytes.size == MOST_GROWTH ||
         trc_load_u32(bytes.bytes) != journal->footer)
@@ -283,11 +283,12 @@ static trc_status receive_growth(trc_task *task, const trc_reply *reply) {
             &task->query->trial->crc,
             (trc_span){bytes.bytes + TRC_RECORD_FOOTER_SIZE, bytes.size - TRC_RECORD_FOOTER_SIZE}, journal);
         if (status != TRC_OK) {
-            trc_held_journal_release(journal);
+            trc_loaded_journal_release(journal);
             return status;
         }
     }
-    return trc_worker_digest_is_open(update->digest) ? TRC_OK : request_witnesses(update, &journal->manifest);
+    return trc_worker_digest_is_open(update->digest) ? TRC_OK
+                                                     : request_spot_checks(update, &journal->manifest);
 }
 
 trc_status trc_digest_load_worker(trc_digest_loader *loader, const char *worker) {
@@ -295,7 +296,7 @@ trc_status trc_digest_load_worker(trc_digest_loader *loader, const char *worker)
     TRC_TRY(TRC_NAMES_ADD_WITH_ITEM(&loader->workers, &loader->updates, worker, &id));
     if (loader->updates.items[id] != NULL)
         return TRC_OK;
-    trc_worker_digest *digest = trc_held_digest_worker(&loader->query->trial->digest, worker);
+    trc_worker_digest *digest = trc_loaded_digest_worker(&loader->query->trial->digest, worker);
     trc_journal_update *update = loader->updates.items[id] = digest != NULL ? malloc(sizeof *update) : NULL;
     if (update == NULL)
         return TRC_NO_MEMORY;
@@ -329,7 +330,7 @@ trc_status trc_digest_load_listed_workers(trc_digest_loader *loader) {
 void trc_digest_loader_release(trc_digest_loader *loader) {
     for (size_t i = 0; i < loader->updates.count; i++) {
         if (loader->updates.items[i] != NULL)
-            trc_held_journal_release(&loader->updates.items[i]->next);
+            trc_loaded_journal_release(&loader->updates.items[i]->next);
         free(loader->updates.items[i]);
     }
     free(loader->updates.items);

@@ -1,8 +1,8 @@
 #include "load/smdebug/index.h"
 
 #include "format/index.h"
+#include "load/limits.h"
 #include "load/smdebug/scan.h"
-#include "load/too_large.h"
 
 #include <stdio.h>
 

@@ -7,12 +7,12 @@
 #include "load/smdebug/loader.h"
 
 #include "fetch/digest_audit.h"
+#include "load/limits.h"
 #include "load/run_identity.h"
 #include "load/smdebug/collections_loader.h"
 #include "load/smdebug/digest_loader.h"
 #include "load/smdebug/index.h"
 #include "load/smdebug/step_finder.h"
-#include "load/too_large.h"
 #include "load/wrong_folder.h"
 
 #include <stdlib.h>
@@ -43,7 +43,7 @@ static void release_findings(findings *found) {
 }
 
 static trc_status settle(trc_trial *trial) {
-    return trc_held_digest_settle(&trial->digest, &trial->catalog);
+    return trc_loaded_digest_settle(&trial->digest, &trial->catalog);
 }
 
 typedef struct {
@@ -117,7 +117,8 @@ static trc_status read_indexes(trc_query *query) {
     return trc_finder_read_indexes(&((loader *)query)->found.finder);
 }
 
-static trc_status back_segment(trc_query *query, const trc_worker_digest *digest, trc_held_segment *segment) {
+static trc_status back_segment(trc_query *query, const trc_worker_digest *digest,
+                               trc_loaded_segment *segment) {
     for (size_t i = 0; i < segment->content.steps.count; i++) {
         const trc_step_row *row = &segment->content.steps.items[i];
         if (row->events_size > 0 && !trc_manifest_retires(&digest->journal.manifest, row))
@@ -129,8 +130,8 @@ static trc_status back_segment(trc_query *query, const trc_worker_digest *digest
 
 static trc_status load_stand_ins(trc_query *query, const trc_worker_digest *digest) {
     for (size_t i = 0; i < digest->journal.manifest.segments.count; i++) {
-        trc_held_segment *segment = digest->segments.items[i];
-        if (segment->is_loaded && segment->failure != NULL && !segment->is_backed)
+        trc_loaded_segment *segment = digest->segments.items[i];
+        if (segment->is_readable && segment->failure != NULL && !segment->is_backed)
             TRC_TRY(back_segment(query, digest, segment));
     }
     for (size_t i = 0; i < digest->stale_steps.count; i++) {
@@ -183,7 +184,7 @@ static bool is_digest_final(const loader *self) {
     const trc_trial *trial = self->query.trial;
     for (size_t i = 0; i < trial->catalog.workers.texts.count; i++) {
         const trc_worker_digest *digest =
-            trc_held_digest_find(&trial->digest, trial->catalog.workers.texts.items[i]);
+            trc_loaded_digest_find(&trial->digest, trial->catalog.workers.texts.items[i]);
         if (digest == NULL || !trc_worker_digest_is_whole(digest) || digest->stale_steps.count > 0 ||
             digest->journal.manifest.closing_mark == 0 ||
             digest->journal.manifest.closing_mark !=
@@ -283,8 +284,8 @@ static trc_status receive_roster(trc_task *task, const trc_reply *reply) {
 
 static void forget_failures(trc_trial *trial) {
     for (size_t i = 0; i < trial->catalog.segments.count; i++) {
-        trc_held_segment *segment = trial->catalog.segments.items[i];
-        if (segment->is_sealed && segment->is_loaded) {
+        trc_loaded_segment *segment = trial->catalog.segments.items[i];
+        if (segment->is_sealed && segment->is_readable) {
             free(segment->failure);
             segment->failure = NULL;
         }

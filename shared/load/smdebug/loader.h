@@ -5,8 +5,8 @@
 #include "fetch/query.h"
 
 typedef enum {
-    TRC_LOAD_AFRESH, /* looks again at whatever had a problem */
-    TRC_LOAD_TO_MEND /* for a query that wanted mending: keeps the problems, and works around them */
+    TRC_LOAD_AFRESH,   /* looks again at whatever had a problem */
+    TRC_LOAD_FOR_RETRY /* for a query that wanted mending: keeps the problems, and works around them */
 } trc_load_kind;
 
 /* Sees the folder's listing, and may take over by giving the query a successor. */

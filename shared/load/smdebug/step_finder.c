@@ -9,10 +9,11 @@
 /* As a step that counts, or as one that has been retired. */
 static bool is_in_digest(const trc_step_finder *finder, int64_t step, const char *worker) {
     const trc_catalog *catalog = &finder->query->trial->catalog;
-    const trc_part *part = trc_catalog_find_part(catalog, step, trc_names_find(&catalog->workers, worker));
+    const trc_step_part *part =
+        trc_catalog_find_part(catalog, step, trc_names_find(&catalog->workers, worker));
     if (part != NULL && part->segment != TRC_NO_ID)
         return true;
-    const trc_worker_digest *digest = trc_held_digest_find(&finder->query->trial->digest, worker);
+    const trc_worker_digest *digest = trc_loaded_digest_find(&finder->query->trial->digest, worker);
     return digest != NULL && trc_worker_digest_disowns(digest, step);
 }
 

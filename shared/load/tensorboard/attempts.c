@@ -72,47 +72,46 @@ typedef struct {
     bool is_carried_on; /* so the clock abandons nothing */
 } replacing;
 
-static bool is_earlier(const replacing *self, const trc_log_stretch *stretch, const trc_log_point *point) {
+static bool is_earlier(const replacing *self, const trc_point_run *run, const trc_track_point *point) {
     const trc_held_log *log = &self->origin.trial->log;
     if (self->restart == NULL)
-        return stretch->file == self->origin.file ||
-               trc_marker_reaches(&log->files.items[stretch->file], point, self->from_step,
-                                  self->origin.wall_time);
+        return run->file == self->origin.file || trc_marker_reaches(&log->files.items[run->file], point,
+                                                                    self->from_step, self->origin.wall_time);
     if (self->is_overdue)
-        return stretch->attempt < self->restart->attempt &&
-               log->files.items[stretch->file].last_point_time <= self->restart->began_by;
-    if (stretch->attempt >= folder_of(self->origin)->attempt)
+        return run->attempt < self->restart->attempt &&
+               log->files.items[run->file].last_point_time <= self->restart->began_by;
+    if (run->attempt >= folder_of(self->origin)->attempt)
         return false;
     return self->is_of_training_folder
-               ? !trc_restart_precedes(self->restart, &log->files.items[stretch->file], point->wall_time)
-               : trc_log_file_precedes(log, stretch->file, self->origin.file);
+               ? !trc_restart_precedes(self->restart, &log->files.items[run->file], point->wall_time)
+               : trc_log_file_precedes(log, run->file, self->origin.file);
 }
 
-static bool is_replaced(const void *context, const trc_log_stretch *stretch, trc_logged logged) {
+static bool is_replaced(const void *context, const trc_point_run *run, trc_point_ref ref) {
     const replacing *self = context;
-    return (logged.point->step >= self->from_step ||
+    return (ref.point->step >= self->from_step ||
             (self->restart != NULL && !self->is_carried_on &&
-             trc_restart_abandons(self->restart, logged.point, self->highest_step))) &&
-           is_earlier(self, stretch, logged.point);
+             trc_restart_abandons(self->restart, ref.point, self->highest_step))) &&
+           is_earlier(self, run, ref.point);
 }
 
-static bool note_if_replaced(const void *context, const trc_log_stretch *stretch, trc_logged logged) {
+static bool note_if_replaced(const void *context, const trc_point_run *run, trc_point_ref ref) {
     const replacing *self = context;
     trc_replacements *replacements = &self->origin.trial->log.replacements;
-    if (!is_replaced(self, stretch, logged))
+    if (!is_replaced(self, run, ref))
         return false;
     replacements->count++;
-    if (replacements->non_finite_tag == NULL && trc_logged_flags(logged) != 0 &&
+    if (replacements->non_finite_tag == NULL && trc_point_flags(ref) != 0 &&
         trc_text_has(self->name, "loss")) {
         replacements->non_finite_tag = self->name;
-        replacements->non_finite_step = logged.point->step;
-        replacements->non_finite_attempt = stretch->attempt;
+        replacements->non_finite_step = ref.point->step;
+        replacements->non_finite_attempt = run->attempt;
     }
     return true;
 }
 
 static void replace(replacing self, uint32_t tag) {
-    trc_log_track *track = tag_of(self.origin, tag)->track;
+    trc_point_track *track = tag_of(self.origin, tag)->track;
     if (track == NULL ||
         !is_shown(self.origin, self.is_overdue ? self.restart->attempt : folder_of(self.origin)->attempt))
         return;
@@ -124,18 +123,18 @@ static void replace(replacing self, uint32_t tag) {
         least_step = abandoned < least_step ? abandoned : least_step;
     }
     self.origin.trial->catalog.is_settled = false;
-    trc_log_track_remove(track, least_step, note_if_replaced, &self);
+    trc_point_track_remove(track, least_step, note_if_replaced, &self);
 }
 
-static bool is_earlier_point(const void *context, const trc_log_stretch *stretch, trc_logged logged) {
-    return is_earlier(context, stretch, logged.point);
+static bool is_earlier_point(const void *context, const trc_point_run *run, trc_point_ref ref) {
+    return is_earlier(context, run, ref.point);
 }
 
 /* For a tag that is written after the restart, from this step. Training's own count may have begun again only
  * because it was not saved, so a tag that carries on keeps its past. */
 static void replace_rewritten(replacing self, uint32_t id, int64_t step, bool is_start) {
-    const trc_log_track *track = tag_of(self.origin, id)->track;
-    const size_t first = trc_log_track_find_first(track, step, is_earlier_point, &self);
+    const trc_point_track *track = tag_of(self.origin, id)->track;
+    const size_t first = trc_point_track_find_first(track, step, is_earlier_point, &self);
     if (first == track->points.count)
         return;
     const bool is_past_first = step > track->points.items[0].step;
@@ -158,8 +157,8 @@ static void end_wait(trc_log_origin origin, uint32_t id, const int64_t *step) {
         return;
     tag->start.is_sought = false;
     const trc_log_folder *folder = folder_of(origin);
-    const size_t count = tag->track->stretches.count;
-    const uint32_t attempt = count > 0 ? tag->track->stretches.items[count - 1].attempt : UINT32_MAX;
+    const size_t count = tag->track->runs.count;
+    const uint32_t attempt = count > 0 ? tag->track->runs.items[count - 1].attempt : UINT32_MAX;
     for (size_t at = 0; at < folder->restarts.count; at++) {
         const trc_restart *restart = &folder->restarts.items[at];
         const replacing overdue = {
@@ -201,25 +200,25 @@ static void replace_after_restart(trc_log_origin origin, uint32_t id) {
 
 /* Beginning an attempt */
 
-static bool is_of_file(const void *file, const trc_log_stretch *stretch, trc_logged logged) {
-    (void)logged;
-    return stretch->file == *(const uint32_t *)file;
+static bool is_of_file(const void *file, const trc_point_run *run, trc_point_ref ref) {
+    (void)ref;
+    return run->file == *(const uint32_t *)file;
 }
 
 /* It takes a few points to show a restart, and they too belong to the attempt that it begins. */
 static void move_file_to_attempt(trc_log_origin origin) {
     for (uint32_t id = 0; id < folder_of(origin)->tags.count; id++) {
-        trc_log_track *track = tag_of(origin, id)->track;
-        const size_t count = track != NULL ? track->stretches.count : 0;
-        if (count == 0 || track->stretches.items[count - 1].file != origin.file)
+        trc_point_track *track = tag_of(origin, id)->track;
+        const size_t count = track != NULL ? track->runs.count : 0;
+        if (count == 0 || track->runs.items[count - 1].file != origin.file)
             continue;
-        track->stretches.items[count - 1].attempt = folder_of(origin)->attempt;
+        track->runs.items[count - 1].attempt = folder_of(origin)->attempt;
         if (!trc_attempts_are_shown(origin))
-            trc_log_track_remove(track, INT64_MIN, is_of_file, &origin.file);
+            trc_point_track_remove(track, INT64_MIN, is_of_file, &origin.file);
     }
 }
 
-static trc_restart restart_after(trc_log_origin origin, const trc_log_stretch *earlier) {
+static trc_restart restart_after(trc_log_origin origin, const trc_point_run *earlier) {
     const trc_log_file *file = file_of(origin);
     if (earlier->file == origin.file)
         return (trc_restart){.began_from = origin.wall_time, .began_by = origin.wall_time};
@@ -245,29 +244,29 @@ static trc_status take_restart(trc_log_origin origin, trc_restart restart) {
     return TRC_OK;
 }
 
-/* The track's last stretch from a file that had ended when this one was opened; or NULL. */
-static const trc_log_stretch *stretch_before(trc_log_origin origin, const trc_log_track *track) {
-    for (size_t at = track->stretches.count; at-- > 0;)
-        if (trc_log_file_precedes(&origin.trial->log, track->stretches.items[at].file, origin.file))
-            return &track->stretches.items[at];
+/* The track's last run from a file that had ended when this one was opened; or NULL. */
+static const trc_point_run *run_before(trc_log_origin origin, const trc_point_track *track) {
+    for (size_t at = track->runs.count; at-- > 0;)
+        if (trc_log_file_precedes(&origin.trial->log, track->runs.items[at].file, origin.file))
+            return &track->runs.items[at];
     return NULL;
 }
 
-static bool is_of_earlier_file(const void *context, const trc_log_stretch *stretch, trc_logged logged) {
+static bool is_of_earlier_file(const void *context, const trc_point_run *run, trc_point_ref ref) {
     const trc_log_origin *origin = context;
-    (void)logged;
-    return trc_log_file_precedes(&origin->trial->log, stretch->file, origin->file);
+    (void)ref;
+    return trc_log_file_precedes(&origin->trial->log, run->file, origin->file);
 }
 
 /* For a tag that a later file takes up, from its start's step on. Nothing is replaced if it only goes on. */
 static trc_status resume(trc_log_origin origin, uint32_t id) {
     const trc_log_tag *tag = tag_of(origin, id);
     const char *name = name_of(origin, id);
-    const trc_log_stretch *earlier = stretch_before(origin, tag->track);
+    const trc_point_run *earlier = run_before(origin, tag->track);
     if (earlier == NULL || !shows_training(origin, name) || (tag->start.is_found && tag->track->has_laps))
         return TRC_OK;
     trc_restart restart = restart_after(origin, earlier);
-    const size_t first = trc_log_track_find_first(
+    const size_t first = trc_point_track_find_first(
         tag->track, tag->start.is_found ? tag->start.step : INT64_MAX, is_of_earlier_file, &origin);
     if (first < tag->track->points.count && !trc_log_ends_within_step(tag->track, first, tag->start.step))
         trc_restart_go_back(&restart, &origin.trial->log, tag->track, first, tag->start.step);
@@ -285,7 +284,7 @@ static trc_status resume(trc_log_origin origin, uint32_t id) {
 }
 
 trc_status trc_attempts_purge(trc_log_origin origin, int64_t step) {
-    if (!trc_log_step_fits(&step))
+    if (!trc_point_step_fits(&step))
         return TRC_OK;
     trc_log_folder *folder = folder_of(origin);
     folder->restart_path = origin.trial->catalog.file_paths.texts.items[origin.file];
@@ -301,11 +300,12 @@ trc_status trc_attempts_purge(trc_log_origin origin, int64_t step) {
     bool begins_attempt = false;
     for (uint32_t id = 0; id < folder->tags.count; id++) {
         trc_log_tag *tag = tag_of(origin, id);
-        const trc_log_track *track = tag->track;
-        const size_t first = track != NULL ? trc_log_track_find_first(track, step, is_replaced, &marker) : 0;
+        const trc_point_track *track = tag->track;
+        const size_t first =
+            track != NULL ? trc_point_track_find_first(track, step, is_replaced, &marker) : 0;
         if (track == NULL || first == track->points.count)
             continue;
-        const trc_log_stretch *latest = &track->stretches.items[track->stretches.count - 1];
+        const trc_point_run *latest = &track->runs.items[track->runs.count - 1];
         origin.trial->log.is_doubted |= is_out_of_turn(origin, tag);
         begins_attempt |= latest->attempt == folder->attempt;
         tag->highest_step = INT64_MIN;
@@ -379,14 +379,14 @@ void trc_attempts_note_event(trc_log_origin origin, bool is_header) {
 }
 
 /* Values of a second kind under one tag go under a name of their own. */
-static trc_status find_track(trc_log_origin origin, trc_logged_form form, uint32_t *id) {
+static trc_status find_track(trc_log_origin origin, trc_point_form form, uint32_t *id) {
     static const char *const kinds[] = {"scalar", "tensor", "histogram", "images"};
     for (trc_log_folder *folder = folder_of(origin);;) {
         trc_log_tag *tag = tag_of(origin, *id);
         const char *name = name_of(origin, *id);
         if (tag->track == NULL) {
-            TRC_TRY(trc_catalog_log_track(&origin.trial->catalog, name, mode_of(origin, name), form,
-                                          &(uint32_t){0}, &tag->track));
+            TRC_TRY(trc_catalog_add_point_track(&origin.trial->catalog, name, mode_of(origin, name), form,
+                                                &(uint32_t){0}, &tag->track));
             tag->file = TRC_NO_ID;
         }
         if (tag->track->form == form)
@@ -415,10 +415,10 @@ static trc_status weigh(trc_log_origin origin, uint32_t id, int64_t step, bool g
     return TRC_OK;
 }
 
-trc_status trc_attempts_add(trc_log_origin origin, uint32_t id, trc_logged_form form, trc_dtype dtype,
-                            trc_log_point point, const trc_log_detail *detail) {
+trc_status trc_attempts_add(trc_log_origin origin, uint32_t id, trc_point_form form, trc_dtype dtype,
+                            trc_track_point point, const trc_point_detail *detail) {
     trc_trial *trial = origin.trial;
-    if (!trc_log_step_fits(&point.step))
+    if (!trc_point_step_fits(&point.step))
         return trc_held_log_note_unshown(&trial->log, "steps beyond 2^61", name_of(origin, id));
     trc_log_file *file = file_of(origin);
     if (!file->has_points || point.wall_time > file->last_point_time)
@@ -430,12 +430,12 @@ trc_status trc_attempts_add(trc_log_origin origin, uint32_t id, trc_logged_form 
         return TRC_OK;
     TRC_TRY(find_track(origin, form, &id));
     trc_log_tag *tag = tag_of(origin, id);
-    trc_log_track *track = tag->track;
+    trc_point_track *track = tag->track;
     if (tag->start.seen == 0) {
         trial->log.is_doubted |= trc_log_start_was_given_up(&tag->start);
         end_wait(origin, id, &point.step);
     }
-    const trc_log_point *last =
+    const trc_track_point *last =
         track->points.count > 0 ? &track->points.items[track->points.count - 1] : NULL;
     const bool advances = last != NULL && point.step > last->step;
     const bool is_first = tag->file != origin.file;
@@ -451,7 +451,7 @@ trc_status trc_attempts_add(trc_log_origin origin, uint32_t id, trc_logged_form 
     else
         track->has_laps |= advances;
     trial->catalog.is_settled = false;
-    track->dtype = form == TRC_LOGGED_NUMBER && track->dtype == TRC_FLOAT64 ? TRC_FLOAT64 : dtype;
-    TRC_TRY(trc_log_track_add(track, point, detail, origin.file, folder_of(origin)->attempt));
+    track->dtype = form == TRC_POINT_NUMBER && track->dtype == TRC_FLOAT64 ? TRC_FLOAT64 : dtype;
+    TRC_TRY(trc_point_track_add(track, point, detail, origin.file, folder_of(origin)->attempt));
     return tag->start.is_sought ? weigh(origin, id, point.step, is_first && advances) : TRC_OK;
 }

@@ -18,8 +18,8 @@ typedef struct {
 void trc_attempts_note_event(trc_log_origin origin, bool is_header);
 
 /* `id` is a tag's. `detail` is NULL for a number. */
-trc_status trc_attempts_add(trc_log_origin origin, uint32_t id, trc_logged_form form, trc_dtype dtype,
-                            trc_log_point point, const trc_log_detail *detail);
+trc_status trc_attempts_add(trc_log_origin origin, uint32_t id, trc_point_form form, trc_dtype dtype,
+                            trc_track_point point, const trc_point_detail *detail);
 
 /* For a marker that says that the job starts again from this step. */
 trc_status trc_attempts_purge(trc_log_origin origin, int64_t step);

@@ -1,6 +1,6 @@
 #include "load/tensorboard/hyperparameters.h"
 
-#include "format/wire.h"
+#include "format/tensorflow/wire.h"
 
 #include <stdlib.h>
 

@@ -9,14 +9,14 @@ bool trc_log_file_precedes(const trc_held_log *log, uint32_t earlier, uint32_t l
     return earlier != later && log->files.items[earlier].last_point_time <= log->files.items[later].opened_by;
 }
 
-bool trc_marker_reaches(const trc_log_file *file, const trc_log_point *point, int64_t step,
+bool trc_marker_reaches(const trc_log_file *file, const trc_track_point *point, int64_t step,
                         double wall_time) {
     if (file->has_loss)
         return file->first_step < step || file->last_point_time <= wall_time;
     return point->wall_time <= wall_time;
 }
 
-trc_log_start trc_log_start_after(const trc_log_track *track) {
+trc_log_start trc_log_start_after(const trc_point_track *track) {
     const size_t count = track->points.count;
     if (count == 0)
         return (trc_log_start){0};
@@ -48,28 +48,27 @@ bool trc_log_start_take(trc_log_start *start, int64_t step) {
     return gap <= MOST_STRIDES * start->stride;
 }
 
-bool trc_log_ends_within_step(const trc_log_track *track, size_t first, int64_t step) {
-    const trc_log_point *points = track->points.items;
-    const trc_log_stretch *stretches = track->stretches.items;
-    /* The last stretch is the new file's, if that has a point yet. */
-    const size_t last = track->stretches.count - 1;
-    const size_t end =
-        first < stretches[last].first_point ? stretches[last].first_point : track->points.count;
+bool trc_log_ends_within_step(const trc_point_track *track, size_t first, int64_t step) {
+    const trc_track_point *points = track->points.items;
+    const trc_point_run *runs = track->runs.items;
+    /* The last run is the new file's, if that has a point yet. */
+    const size_t last = track->runs.count - 1;
+    const size_t end = first < runs[last].first_point ? runs[last].first_point : track->points.count;
     size_t place = last;
-    while (stretches[place].first_point > first)
+    while (runs[place].first_point > first)
         place--;
     if (points[first].step != step || points[end - 1].step != step)
         return false;
-    const size_t file_end = place < last ? stretches[place + 1].first_point : end;
-    for (size_t at = stretches[place].first_point + 1; at < file_end; at++)
+    const size_t file_end = place < last ? runs[place + 1].first_point : end;
+    for (size_t at = runs[place].first_point + 1; at < file_end; at++)
         if (points[at].step == points[at - 1].step)
             return true;
     return false;
 }
 
-void trc_restart_go_back(trc_restart *restart, const trc_held_log *log, const trc_log_track *track,
+void trc_restart_go_back(trc_restart *restart, const trc_held_log *log, const trc_point_track *track,
                          size_t first_replaced, int64_t step) {
-    const trc_log_point *points = track->points.items;
+    const trc_track_point *points = track->points.items;
     restart->goes_back = true;
     restart->is_from_start = first_replaced == 0;
     restart->step = restart->highest_step = step;
@@ -78,13 +77,13 @@ void trc_restart_go_back(trc_restart *restart, const trc_held_log *log, const tr
             points[at].step > restart->highest_step ? points[at].step : restart->highest_step;
     restart->replaced_from = points[first_replaced].wall_time;
     restart->kept_until = first_replaced > 0 ? points[first_replaced - 1].wall_time
-                                             : log->files.items[track->stretches.items[0].file].opened_from;
+                                             : log->files.items[track->runs.items[0].file].opened_from;
 }
 
-int64_t trc_restart_highest_step(const trc_restart *restart, const trc_log_track *track) {
+int64_t trc_restart_highest_step(const trc_restart *restart, const trc_point_track *track) {
     int64_t highest = INT64_MIN;
     for (size_t at = track->points.count; at-- > 0;) {
-        const trc_log_point *point = &track->points.items[at];
+        const trc_track_point *point = &track->points.items[at];
         if (point->wall_time > restart->began_by)
             continue;
         highest = point->step > highest ? point->step : highest;
@@ -105,7 +104,7 @@ int64_t trc_restart_least_step(const trc_restart *restart, int64_t highest_step)
 
 /* By the clock, since tags count different things. Steps settle what the clock cannot: an evaluator may lag
  * behind training, and an evaluation between two training points may belong to either. */
-bool trc_restart_abandons(const trc_restart *restart, const trc_log_point *point, int64_t highest_step) {
+bool trc_restart_abandons(const trc_restart *restart, const trc_track_point *point, int64_t highest_step) {
     if (restart->is_from_start)
         return point->wall_time >= restart->kept_until;
     if (point->wall_time >= restart->replaced_from)

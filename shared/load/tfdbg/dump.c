@@ -1,9 +1,9 @@
 #include "load/tfdbg/dump.h"
 
 #include "base/text.h"
-#include "format/debug_tensor.h"
 #include "format/record.h"
-#include "format/wire.h"
+#include "format/tensorflow/wire.h"
+#include "load/tfdbg/debug_tensor.h"
 #include "load/tfdbg/dump_order.h"
 #include "load/tfdbg/dump_sources.h"
 
@@ -198,7 +198,7 @@ static trc_status add_output(trc_dump *dump, const run *ran, uint64_t slot, trc_
                          .first_input = ran->site.first_input,
                          .input_count = ran->site.input_count};
     if (tensor.is_value)
-        output.detail.place = trc_log_place_of(&dump->trial->crc, ran->record, message, true);
+        output.detail.place = trc_message_place_of(&dump->trial->crc, ran->record, message, true);
     uint32_t id = 0;
     start_text(dump);
     trc_prose_add(&dump->text, "%s:%" PRIu64, ran->site.name, slot);

@@ -30,21 +30,21 @@ static int compare_links(const void *left, const void *right) {
 
 static trc_status place(trc_trial *trial, placed *each, int64_t *step, uint32_t *order) {
     const trc_dumped *dumped = each->dumped;
-    trc_log_track *track = NULL;
+    trc_point_track *track = NULL;
     uint32_t tensor = 0;
-    TRC_TRY(
-        trc_catalog_log_track(&trial->catalog, dumped->name, TRC_GLOBAL, TRC_LOGGED_TENSOR, &tensor, &track));
+    TRC_TRY(trc_catalog_add_point_track(&trial->catalog, dumped->name, TRC_GLOBAL, TRC_POINT_TENSOR, &tensor,
+                                        &track));
     if (tensor == trial->log.dump.ops.count)
         TRC_TRY(TRC_ARRAY_ADD(&trial->log.dump.ops, dumped->op));
-    if (trc_log_track_seek(track, *step) < track->points.count) {
+    if (trc_point_track_seek(track, *step) < track->points.count) {
         ++*step;
         *order = 0;
     }
-    trc_log_detail detail = dumped->detail;
+    trc_point_detail detail = dumped->detail;
     detail.order = (*order)++;
     track->dtype = detail.dtype;
     each->output = (trc_op_output){tensor, *step, dumped->negatives};
-    return trc_log_track_add(track, (trc_log_point){*step, dumped->wall_time, 0}, &detail, 0, 0);
+    return trc_point_track_add(track, (trc_track_point){*step, dumped->wall_time, 0}, &detail, 0, 0);
 }
 
 /* The latest that has the link, up to this step; or NULL. */

@@ -17,7 +17,7 @@ typedef struct {
     double wall_time;
     const char *name; /* among the dump's texts */
     trc_op op;
-    trc_log_detail detail;
+    trc_point_detail detail;
     double negatives;
     trc_link link;
     size_t first_input, input_count; /* among the links; they are needed only if it is not finite */

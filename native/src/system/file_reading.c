@@ -1,0 +1,114 @@
+#define _DEFAULT_SOURCE /* NOLINT: for DT_DIR */
+
+#include "system/file_reading.h"
+
+#include "base/endian.h"
+#include "system/system_call.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdbool.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static int append(trc_bytes *out, const void *bytes, size_t size) {
+    return trc_bytes_append(out, bytes, size) == TRC_OK ? 0 : ENOMEM;
+}
+
+static int append_name(const char *name, bool is_folder, trc_bytes *out) {
+    const int code = append(out, name, strlen(name));
+    return code != 0 ? code : is_folder ? append(out, "/", 2) : append(out, "", 1);
+}
+
+static int append_entry(int folder, const struct dirent *entry, trc_bytes *out) {
+    const char *name = entry->d_name;
+#ifdef DT_DIR /* it saves a call for each entry, which is a round trip on a network file system */
+    if (entry->d_type == DT_DIR || entry->d_type == DT_REG)
+        return append_name(name, entry->d_type == DT_DIR, out);
+#endif
+    struct stat facts;
+    const int code = TRC_CODE_OF(fstatat(folder, name, &facts, 0));
+    const bool is_folder = code == 0 && S_ISDIR(facts.st_mode);
+    /* These are of a file that has just gone, or of a link that leads nowhere. */
+    if (trc_code_unless_missing(code) != 0 && code != ELOOP && code != EACCES && code != ESTALE)
+        return code;
+    return append_name(name, is_folder, out);
+}
+
+static int append_entries(DIR *folder, int descriptor, trc_bytes *out) {
+    int code = 0;
+    while (code == 0) {
+        errno = 0;
+        const struct dirent *entry = readdir(folder);
+        if (entry == NULL && errno != EINTR)
+            return errno;
+        if (entry != NULL && strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            code = append_entry(descriptor, entry, out);
+    }
+    return code;
+}
+
+int trc_list_folder(int base, const char *path, trc_bytes *out) {
+    const int descriptor = TRC_RETRY(openat(base, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (descriptor < 0)
+        return errno;
+    DIR *folder = fdopendir(descriptor);
+    if (folder == NULL) {
+        close(descriptor);
+        return ENOMEM;
+    }
+    const int code = append_entries(folder, descriptor, out);
+    closedir(folder);
+    return code;
+}
+
+static int check_kind(const struct stat *facts) {
+    if (S_ISREG(facts->st_mode))
+        return 0;
+    return S_ISDIR(facts->st_mode) ? EISDIR : EINVAL;
+}
+
+static int read_open_file(int descriptor, uint64_t offset, uint64_t size, trc_bytes *out) {
+    struct stat facts;
+    const int result = TRC_RETRY(fstat(descriptor, &facts));
+    if (result != 0)
+        return errno;
+    if (check_kind(&facts) != 0)
+        return check_kind(&facts);
+    const uint64_t left = (uint64_t)facts.st_size > offset ? (uint64_t)facts.st_size - offset : 0;
+    const size_t start = out->count;
+    if (TRC_ARRAY_OPEN(out, start, (size_t)(size < left ? size : left)) == NULL)
+        return ENOMEM;
+    const size_t end = out->count;
+    for (out->count = start; out->count < end;) {
+        const ssize_t got = pread(descriptor, out->items + out->count, end - out->count,
+                                  (off_t)(offset + out->count - start));
+        if (got == 0)
+            break;
+        if (got > 0)
+            out->count += (size_t)got;
+        else if (errno != EINTR)
+            return errno;
+    }
+    return 0;
+}
+
+int trc_read_file(int base, const char *path, uint64_t offset, uint64_t size, trc_bytes *out) {
+    const int descriptor =
+        TRC_RETRY(openat(base, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)); /* a pipe would wait forever */
+    if (descriptor < 0)
+        return errno;
+    const int code = read_open_file(descriptor, offset, size, out);
+    close(descriptor);
+    return code;
+}
+
+int trc_read_file_size(int base, const char *path, trc_bytes *out) {
+    struct stat facts;
+    const int result = TRC_RETRY(fstatat(base, path, &facts, 0));
+    if (result != 0)
+        return errno;
+    uint8_t encoded[sizeof(uint64_t)];
+    trc_store_u64(encoded, (uint64_t)facts.st_size);
+    return check_kind(&facts) != 0 ? check_kind(&facts) : append(out, encoded, sizeof encoded);
+}

@@ -1,0 +1,231 @@
+#include "load/tensorboard/events.h"
+
+#include "format/tensorflow/wire.h"
+#include "load/tensorboard/hyperparameters.h"
+
+#include <stdlib.h>
+
+enum { EVENT_WALL_TIME = 1, EVENT_STEP = 2, EVENT_FILE_VERSION = 3, EVENT_GRAPH = 4, EVENT_SUMMARY = 5 };
+enum { EVENT_SESSION_LOG = 7, EVENT_RUN_METADATA = 8, EVENT_META_GRAPH = 9, RUN_METADATA_TAG = 1 };
+enum { SESSION_STATUS = 1, STATUS_START = 1, SUMMARY_VALUE = 1 };
+enum { VALUE_TAG = 1, VALUE_SIMPLE = 2, VALUE_IMAGE = 4, VALUE_HISTOGRAM = 5, VALUE_AUDIO = 6 };
+enum { VALUE_NODE_NAME = 7, VALUE_TENSOR = 8, VALUE_METADATA = 9 };
+enum { METADATA_PLUGIN = 1, PLUGIN_NAME = 1, PLUGIN_CONTENT = 2 };
+
+#define NO_EVENT "is not a valid event"
+
+/* One value of an event. */
+typedef struct {
+    const trc_log_record *record;
+    trc_track_point point;
+    uint32_t tag;
+    trc_field content;
+    trc_error *phrase;
+} value;
+
+static trc_held_log *log_of(const trc_tensorboard_decoder *decoder) {
+    return &decoder->origin.trial->log;
+}
+
+static trc_log_folder *folder_of(const trc_tensorboard_decoder *decoder) {
+    return &log_of(decoder)->folders[decoder->origin.folder];
+}
+
+static trc_status pass_over(const trc_tensorboard_decoder *decoder, const value *found, const char *kind) {
+    return trc_held_log_note_unshown(log_of(decoder), kind,
+                                     folder_of(decoder)->names.texts.items[found->tag]);
+}
+
+/* Tags and plugins */
+
+static trc_status find_tag(trc_tensorboard_decoder *decoder, trc_span name, value *found) {
+    trc_log_folder *folder = folder_of(decoder);
+    const bool has_tags = folder->tags.count > 0;
+    const uint32_t latest = folder->latest_tag;
+    found->tag = has_tags ? folder->tags.items[latest].successor : 0;
+    if (!has_tags || name.size == 0 || folder->tags.items[found->tag].name_size != name.size ||
+        memcmp(folder->names.texts.items[found->tag], name.bytes, name.size) != 0) {
+        if (name.size > TRC_MAX_NAME_SIZE)
+            return TRC_FAIL(found->phrase, TRC_DAMAGED, "has a tag of %zu bytes, over the limit of %d",
+                            name.size, TRC_MAX_NAME_SIZE);
+        const char *text = trc_wire_text(name, &decoder->text);
+        TRC_TRY(text != NULL ? TRC_NAMES_ADD_WITH_ITEM(&folder->names, &folder->tags, text, &found->tag)
+                             : TRC_NO_MEMORY);
+        folder->tags.items[found->tag].name_size = name.size;
+        folder->tags.items[latest].successor = found->tag;
+    }
+    folder->latest_tag = found->tag;
+    return TRC_OK;
+}
+
+static trc_plugin plugin_named(trc_span name) {
+    static const char *const names[TRC_OTHER_PLUGIN] = {"",       "scalars", "histograms",
+                                                        "images", "text",    "hparams"};
+    trc_plugin plugin = name.size > 0 ? TRC_SCALARS : TRC_NO_PLUGIN;
+    while (name.size > 0 && plugin < TRC_OTHER_PLUGIN &&
+           (strlen(names[plugin]) != name.size || memcmp(names[plugin], name.bytes, name.size) != 0))
+        plugin++;
+    return plugin;
+}
+
+static trc_status take_metadata(trc_tensorboard_decoder *decoder, const value *found, trc_span metadata) {
+    const trc_span data = trc_wire_find(metadata, METADATA_PLUGIN).bytes;
+    const trc_span name = trc_wire_find(data, PLUGIN_NAME).bytes;
+    const trc_plugin plugin = plugin_named(name);
+    if (plugin != TRC_NO_PLUGIN)
+        folder_of(decoder)->tags.items[found->tag].plugin = plugin;
+    if (plugin == TRC_HPARAMS && trc_attempts_are_shown(decoder->origin))
+        return trc_hyperparameters_take(log_of(decoder), trc_wire_find(data, PLUGIN_CONTENT).bytes);
+    if (plugin != TRC_OTHER_PLUGIN || found->content.number != VALUE_TENSOR)
+        return TRC_OK;
+    const char *kind = trc_wire_text(name, &decoder->text);
+    return kind != NULL ? pass_over(decoder, found, kind) : TRC_NO_MEMORY;
+}
+
+/* Values */
+
+static trc_status add_number(const trc_tensorboard_decoder *decoder, value *found, trc_dtype dtype,
+                             double number) {
+    found->point.number = number;
+    return trc_attempts_add(decoder->origin, found->tag, TRC_POINT_NUMBER, dtype, found->point, NULL);
+}
+
+static trc_status add_detailed(const trc_tensorboard_decoder *decoder, const value *found,
+                               trc_point_form form, trc_point_detail *detail) {
+    detail->place = trc_message_place_of(&decoder->origin.trial->crc, found->record, found->content.bytes,
+                                         found->content.number == VALUE_TENSOR);
+    return trc_attempts_add(decoder->origin, found->tag, form, detail->dtype, found->point, detail);
+}
+
+static trc_summary_value summary_of(const value *found) {
+    return (trc_summary_value){found->content.bytes, found->content.number == VALUE_TENSOR};
+}
+
+static trc_status take_histogram(trc_tensorboard_decoder *decoder, const value *found) {
+    trc_point_detail detail = {0};
+    TRC_TRY(trc_summary_histogram(summary_of(found), &decoder->tensor, &detail.figures, NULL, found->phrase));
+    return add_detailed(decoder, found, TRC_POINT_HISTOGRAM, &detail);
+}
+
+static trc_status take_images(trc_tensorboard_decoder *decoder, const value *found) {
+    decoder->images.count = 0;
+    TRC_TRY(trc_summary_images(summary_of(found), &decoder->tensor, &decoder->images, found->phrase));
+    trc_point_detail detail = {.figures =
+                                   trc_figures_of(TRC_STRING, &(trc_stats){.count = decoder->images.count}),
+                               .dtype = TRC_STRING};
+    return add_detailed(decoder, found, TRC_POINT_IMAGES, &detail);
+}
+
+static trc_status take_tensor(trc_tensorboard_decoder *decoder, value *found) {
+    const trc_plugin plugin = folder_of(decoder)->tags.items[found->tag].plugin;
+    if (plugin == TRC_HPARAMS || plugin == TRC_OTHER_PLUGIN)
+        return TRC_OK;
+    if (plugin == TRC_HISTOGRAMS || plugin == TRC_IMAGES)
+        return plugin == TRC_IMAGES ? take_images(decoder, found) : take_histogram(decoder, found);
+    const trc_status status = trc_tensor_proto_decode(found->content.bytes, &decoder->tensor, found->phrase);
+    if (status != TRC_OK)
+        return status == TRC_NOT_FOUND ? pass_over(decoder, found, "tensors of an unknown dtype") : status;
+    const trc_event *event = &decoder->tensor.event;
+    const bool is_float = event->dtype == TRC_FLOAT32 || event->dtype == TRC_FLOAT64;
+    /* With no plugin, since the value that named one may have been lost. */
+    if (plugin == TRC_SCALARS ? event->element_count == 1 && event->dtype != TRC_STRING
+                              : event->shape.rank == 0 && is_float)
+        return add_number(decoder, found, trc_dtype_fits_float(event->dtype) ? TRC_FLOAT32 : TRC_FLOAT64,
+                          trc_tensor_proto_at(&decoder->tensor, 0));
+    trc_point_detail detail = {.figures = trc_tensor_proto_figures(&decoder->tensor), .dtype = event->dtype};
+    return add_detailed(decoder, found, TRC_POINT_TENSOR, &detail);
+}
+
+static trc_status take_value(trc_tensorboard_decoder *decoder, value *found, trc_span message) {
+    trc_wire wire = {message, false};
+    trc_span tag = {0};
+    trc_span metadata = {0};
+    found->content.number = 0;
+    for (trc_field field; trc_wire_next(&wire, &field);) {
+        if (field.number == VALUE_TAG || (field.number == VALUE_NODE_NAME && tag.size == 0))
+            tag = field.bytes;
+        else if (field.number == VALUE_METADATA)
+            metadata = field.bytes;
+        else if (field.number != VALUE_NODE_NAME && field.number <= VALUE_TENSOR)
+            found->content = field;
+    }
+    if (wire.is_malformed)
+        return TRC_FAIL(found->phrase, TRC_DAMAGED, NO_EVENT);
+    TRC_TRY(find_tag(decoder, tag, found));
+    if (metadata.size > 0)
+        TRC_TRY(take_metadata(decoder, found, metadata));
+    switch (found->content.number) {
+    case 0:
+        return TRC_OK;
+    case VALUE_SIMPLE:
+        return add_number(decoder, found, TRC_FLOAT32,
+                          (double)trc_float_of_bits((uint32_t)found->content.integer));
+    case VALUE_TENSOR:
+        return take_tensor(decoder, found);
+    case VALUE_HISTOGRAM:
+        return take_histogram(decoder, found);
+    case VALUE_IMAGE:
+        return take_images(decoder, found);
+    default:
+        return pass_over(decoder, found,
+                         found->content.number == VALUE_AUDIO ? "audio" : "obsolete histograms");
+    }
+}
+
+/* Events */
+
+/* One bad value does not cost the event its others. */
+static trc_status take_summary(trc_tensorboard_decoder *decoder, value *found, trc_span summary) {
+    trc_wire wire = {summary, false};
+    trc_status worst = TRC_OK;
+    for (trc_field field; trc_wire_next_numbered(&wire, SUMMARY_VALUE, &field);) {
+        const trc_status status = take_value(decoder, found, field.bytes);
+        if (status != TRC_OK && status != TRC_DAMAGED)
+            return status;
+        worst = status != TRC_OK ? status : worst;
+    }
+    if (wire.is_malformed)
+        return TRC_FAIL(found->phrase, TRC_DAMAGED, NO_EVENT);
+    return worst;
+}
+
+static trc_status take_other(trc_tensorboard_decoder *decoder, trc_field what, int64_t step) {
+    if (what.number == EVENT_SESSION_LOG && trc_wire_find(what.bytes, SESSION_STATUS).integer == STATUS_START)
+        return trc_attempts_purge(decoder->origin, step);
+    if (what.number == EVENT_GRAPH || what.number == EVENT_META_GRAPH)
+        return trc_held_log_note_unshown(log_of(decoder), "graphs", "__run_graph__");
+    if (what.number != EVENT_RUN_METADATA)
+        return TRC_OK;
+    const char *tag = trc_wire_text(trc_wire_find(what.bytes, RUN_METADATA_TAG).bytes, &decoder->text);
+    return tag != NULL ? trc_held_log_note_unshown(log_of(decoder), "run metadata", tag) : TRC_NO_MEMORY;
+}
+
+trc_status trc_tensorboard_take(trc_tensorboard_decoder *decoder, const trc_log_record *record,
+                                trc_error *phrase) {
+    value found = {.record = record, .phrase = phrase};
+    trc_field what = {0};
+    trc_wire wire = {record->payload, false};
+    for (trc_field field; trc_wire_next(&wire, &field);) {
+        if (field.number == EVENT_WALL_TIME)
+            found.point.wall_time = trc_field_double(field);
+        else if (field.number == EVENT_STEP)
+            found.point.step = (int64_t)field.integer;
+        else if (field.number <= EVENT_META_GRAPH)
+            what = field;
+    }
+    if (wire.is_malformed)
+        return TRC_FAIL(phrase, TRC_DAMAGED, NO_EVENT);
+    decoder->origin.file = record->file;
+    decoder->origin.wall_time = found.point.wall_time;
+    if (found.point.wall_time > log_of(decoder)->latest_time)
+        log_of(decoder)->latest_time = found.point.wall_time;
+    trc_attempts_note_event(decoder->origin, what.number == EVENT_FILE_VERSION);
+    return what.number == EVENT_SUMMARY ? take_summary(decoder, &found, what.bytes)
+                                        : take_other(decoder, what, found.point.step);
+}
+
+void trc_tensorboard_release(trc_tensorboard_decoder *decoder) {
+    trc_tensor_proto_release(&decoder->tensor);
+    free(decoder->images.items);
+    free(decoder->text.items);
+}
