@@ -13,7 +13,7 @@ from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
 
 from trialscope import __version__, create_trial
 from trialscope._messages import printable, tell
-from trialscope._paths import location_of
+from trialscope._paths import readable_location
 from trialscope._server import SITE, Mount, ViewerApp, data_mount
 from trialscope._source import Source, find_runs
 from trialscope._stores import open_store
@@ -50,7 +50,7 @@ def _listen(app: ViewerApp, port: int | None) -> _Server:
 
 def _view(path: str, port: int | None) -> None:
     try:  # a wrong path is better heard of here than in the browser
-        store = open_store(location_of(path, "The path"))
+        store = open_store(readable_location(path, "The path"))
         if not find_runs(store):
             Source(store).ask("refresh")  # which says what is there instead
     except SMDebugError as error:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from trialscope._messages import compile_pattern
-from trialscope._paths import PathLike, is_on_s3, location_of
+from trialscope._paths import PathLike, is_address, readable_location
 from trialscope._source import Source
 from trialscope.exceptions import MissingCollectionFiles, SMDebugValueError
 
@@ -69,8 +69,8 @@ def _opened(other: Source | PathLike, beside: object) -> Source:
     if isinstance(other, Source):
         return other
     folder = os.path.dirname(beside) if isinstance(beside, str | os.PathLike) else ""
-    location = location_of(other, "baseline")
-    source = Source(location if is_on_s3(location) else os.path.join(folder, location))
+    location = readable_location(other, "baseline")
+    source = Source(location if is_address(location) else os.path.join(folder, location))
     source.ask("refresh")
     return source
 

@@ -7,7 +7,7 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from trialscope._paths import PathLike, location_of
+from trialscope._paths import PathLike, readable_location
 from trialscope._server import HOST_SCRIPTS, SITE
 from trialscope._stores import open_store
 from trialscope._values import mode_of, whole_number
@@ -44,7 +44,7 @@ class Viewer(anywidget.AnyWidget):
         mode: ModeKeys | str | None,
         height: int,
     ) -> None:
-        self._store = open_store(location_of(path, "path"))
+        self._store = open_store(readable_location(path, "path"))
         super().__init__(
             name=os.path.basename(self._store.name),
             height=whole_number(height, "height", 1),

@@ -15,6 +15,21 @@ def is_on_s3(location: str) -> bool:
     return location.startswith("s3://")
 
 
+def is_address(location: str) -> bool:
+    return re.match(r"[a-z][a-z0-9+.-]+://", location, re.IGNORECASE) is not None
+
+
+def readable_location(path: PathLike | None, argument: str) -> str:
+    """As `location_of`, or a URL."""
+    is_url = isinstance(path, str) and is_address(path) and not is_on_s3(path.lower())
+    return str(path) if is_url else location_of(path, argument)
+
+
+def without_secrets(location: str) -> str:
+    """A URL's query may hold a token."""
+    return re.split("[?#]", location)[0] if is_address(location) and not is_on_s3(location) else location
+
+
 def location_of(path: PathLike | None, argument: str) -> str:
     """A local path; or an s3:// address, with no "/" at its end."""
     text = os.fspath(path) if isinstance(path, str | os.PathLike) else None
@@ -33,7 +48,7 @@ def local_folder(path: PathLike | None, argument: str) -> str:
     folder = os.path.expanduser(os.fsdecode(path))
     if not folder or "\0" in folder:
         raise SMDebugValueError(f"{argument} must be a folder's path, and is {folder!r}.")
-    if re.match(r"[a-z][a-z0-9+]+://", folder, re.IGNORECASE):
+    if is_address(folder):
         raise SMDebugValueError(
             f"{folder}: {argument} cannot be an address of this kind. Use a local folder, or mount the store."
         )

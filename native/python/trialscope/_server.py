@@ -112,7 +112,7 @@ class ViewerApp:
         except StoreUnavailable as error:
             tell(str(error))
             status, headers, body = _text(
-                HTTPStatus.BAD_GATEWAY, "S3 has failed. The server's log says how.\n"
+                HTTPStatus.BAD_GATEWAY, "The store has failed. The server's log says how.\n"
             )
         headers |= {"Cache-Control": "no-cache", "X-Content-Type-Options": "nosniff"}
         start_response(f"{status.value} {status.phrase}", list(headers.items()))

@@ -7,7 +7,7 @@ from wsgiref.types import WSGIApplication
 
 from tensorboard.plugins import base_plugin
 
-from trialscope._paths import location_of
+from trialscope._paths import readable_location
 from trialscope._server import HOST_SCRIPTS, SITE, Mount, ViewerApp, data_mount, is_loopback
 from trialscope._source import find_runs
 from trialscope._stores import open_store
@@ -32,7 +32,7 @@ class Plugin(base_plugin.TBPlugin):
 
     def __init__(self, context: Any) -> None:
         flags = context.flags
-        self._store = open_store(location_of(flags.logdir, "--logdir"))
+        self._store = open_store(readable_location(flags.logdir, "--logdir"))
         self._trials = data_mount(self._store)
         self._has_runs = False
         # Whoever opens TensorBoard to the network reaches it by names that cannot be known here.

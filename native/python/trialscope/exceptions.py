@@ -44,11 +44,11 @@ class IndexReaderException(SMDebugError):
 
 
 class StoreUnavailable(IndexReaderException):
-    """S3 cannot be reached, or has failed. Asking again later may work."""
+    """S3 or a web server cannot be reached, or has failed. Asking again later may work."""
 
 
 class StoreRefused(StoreUnavailable):
-    """S3 will not answer until the address, the credentials or their permissions are mended."""
+    """It will not answer until the address, the credentials or their permissions are mended."""
 
 
 class MissingCollectionFiles(SMDebugError):

@@ -1,10 +1,12 @@
-"""Where a trial's bytes lie: in a folder, in an archive or on S3."""
+"""Where a trial's bytes lie: in a folder, in an archive, on a web server or on S3."""
 
 import os
+import zipfile
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
-from trialscope._paths import is_on_s3
-from trialscope._stores.archive import open_archive
+from trialscope._paths import is_address, is_on_s3
+from trialscope._stores.archive import has_archive_name, open_archive
 from trialscope._stores.base import Store
 from trialscope._stores.folder import FolderStore
 
@@ -17,7 +19,14 @@ def open_store(location: str) -> Store:
         from trialscope._stores.s3 import S3Store
 
         return S3Store(location)
+    if location.startswith("file://"):
+        location = unquote(urlsplit(location).path)
+    elif is_address(location):
+        from trialscope._stores.http import open_url
+
+        return open_url(location)
     path = Path(location).absolute()
     file = next((each for each in (path, *path.parents) if os.path.isfile(each)), None)
-    archive = None if file is None else open_archive(file, path.relative_to(file).parts)
-    return archive or FolderStore(path)
+    if file is not None and (has_archive_name(file.name) or zipfile.is_zipfile(file)):
+        return open_archive(str(file), lambda: file.open("rb"), path.relative_to(file).parts)
+    return FolderStore(path)

@@ -11,8 +11,7 @@ import weakref
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
 from typing import IO, Self
 
 from trialscope._stores import limits
@@ -54,17 +53,20 @@ class _TarEntry(tarfile.TarInfo):
         return super()._proc_member(archive)  # type: ignore[misc, no-any-return]  # its source calls this the hook for subclasses
 
 
-def _open_tar(file: Path) -> tarfile.TarFile | None:
+def _open_tar(file: IO[bytes]) -> tarfile.TarFile | None:
     try:
-        return tarfile.open(file, tarinfo=_TarEntry)
+        return tarfile.open(fileobj=file, tarinfo=_TarEntry)
     except tarfile.ReadError:
         return None
 
 
-def _count_entries(file: Path) -> int:
+def _count_entries(file: IO[bytes]) -> int:
     """By the headers' sizes alone, until the limit is passed or something is unusual."""
     count = at = total_size = 0
-    with tarfile.open(file) as archive:
+    with contextlib.ExitStack() as afterwards:
+        afterwards.callback(file.seek, file.tell())
+        file.seek(0)
+        archive = afterwards.enter_context(tarfile.open(fileobj=file))
         archive.fileobj.seek(0)
         while chunk := archive.fileobj.read(CHUNK_SIZE):
             while at < len(chunk):
@@ -81,13 +83,12 @@ def _count_entries(file: Path) -> int:
     return count
 
 
-def _open_zip(file: Path) -> zipfile.ZipFile:
+def _open_zip(name: str, file: IO[bytes]) -> zipfile.ZipFile:
     """ZipFile takes in the whole directory, so what its last record says of that is looked at first."""
-    with file.open("rb") as opened:
-        end = zipfile._EndRecData(opened)  # type: ignore[attr-defined]
+    end = zipfile._EndRecData(file)  # type: ignore[attr-defined]
     stated_count, directory_size = end[4:6] if end else (0, 0)
-    limits.ENTRIES.check(file, stated_count)
-    limits.DIRECTORY.check(file, min(directory_size, file.stat().st_size))
+    limits.ENTRIES.check(name, stated_count)
+    limits.DIRECTORY.check(name, min(directory_size, file.seek(0, os.SEEK_END)))
     archive = zipfile.ZipFile(file)
     # A damaged length swallows the entries after it. Some writers let the count stick or wrap at 16 bits.
     if stated_count != 0xFFFF and (len(archive.infolist()) - stated_count) % 0x10000:
@@ -97,9 +98,10 @@ def _open_zip(file: Path) -> zipfile.ZipFile:
 
 
 class ArchiveStore(Store):
-    def __init__(self, file: Path, folder: Sequence[str]) -> None:
-        self.name = str(file.joinpath(*folder))
-        self._file = file
+    def __init__(self, name: str, file: IO[bytes], folder: Sequence[str]) -> None:
+        """Takes `file`, and closes it in the end."""
+        self.name = "/".join([name, *folder])
+        self._archive_name = name
         self._folders: defaultdict[str, set[str]] = defaultdict(set)
         self._sizes: dict[str, int] = {}
         self._offsets: dict[str, int] = {}  # in the scratch file
@@ -107,18 +109,19 @@ class ArchiveStore(Store):
         self._lock = threading.Lock()
         open_files = contextlib.ExitStack()
         weakref.finalize(self, open_files.close)
+        open_files.enter_context(file)
         self._scratch = open_files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         if tar := _open_tar(file):
             with tar:
-                self._unpack_tar(tar)
+                self._unpack_tar(tar, file)
         else:
-            self._zip = open_files.enter_context(_open_zip(file))
+            self._zip = open_files.enter_context(_open_zip(name, file))
             for member in self._zip.infolist():
                 if not member.filename.endswith("/") and (
                     path := self._add(member.filename, member.file_size)
                 ):
                     self._zipped[path] = member
-        chosen = "".join(f"{name}/" for name in folder)
+        chosen = "".join(f"{each}/" for each in folder)
         self._root = self._unwrap(chosen if chosen in self._folders else self._unwrap("") + chosen)
 
     def descend(self, folder: str) -> None:
@@ -151,7 +154,7 @@ class ArchiveStore(Store):
         """In the scratch file, to which a zip's member goes when it is first read."""
         with self._lock:
             if path not in self._offsets:
-                limits.UNPACKED.check(f"{self._file}: {path}", self._sizes[path])
+                limits.UNPACKED.check(f"{self._archive_name}: {path}", self._sizes[path])
                 try:
                     self._inflate(path, self._zip.open(self._zipped[path]))
                 except _FAULTS as error:
@@ -159,7 +162,7 @@ class ArchiveStore(Store):
             return self._offsets[path]
 
     def _add(self, member: str, size: int) -> str | None:
-        limits.PATH.check(self._file, len(member))
+        limits.PATH.check(self._archive_name, len(member))
         names = [name for name in member.replace("\\", "/").split("/") if name not in ("", ".")]
         if not names or ".." in names or names[0] == "__MACOSX" or names[-1].startswith(("._", ".DS_Store")):
             return None
@@ -173,20 +176,20 @@ class ArchiveStore(Store):
     def _inflate(self, path: str, content: IO[bytes]) -> None:
         start = self._scratch.seek(0, os.SEEK_END)
         with content:
-            shutil.copyfileobj(content, self._scratch)
+            shutil.copyfileobj(content, self._scratch, CHUNK_SIZE)
         self._scratch.flush()
         if self._scratch.tell() - start != self._sizes[path]:  # or the next member would be read as its end
             raise EOFError("it is not of the size that the archive gives")
         self._offsets[path] = start
 
-    def _unpack_tar(self, archive: tarfile.TarFile) -> None:
+    def _unpack_tar(self, archive: tarfile.TarFile, file: IO[bytes]) -> None:
         """All at once, since a compressed one can only be read from its start."""
         paths: dict[str, str] = {}  # by a member's name
         total_size = 0
         for count, member in enumerate(archive, 1):
             is_crowded = count == _CROWD and total_size < _CROWD_BYTES
-            limits.ENTRIES.check(self._file, _count_entries(self._file) if is_crowded else count)
-            limits.UNPACKED.check(self._file, total_size := total_size + member.size)
+            limits.ENTRIES.check(self._archive_name, _count_entries(file) if is_crowded else count)
+            limits.UNPACKED.check(self._archive_name, total_size := total_size + member.size)
             if member.isfile() and (path := self._add(member.name, member.size)):
                 content = archive.extractfile(member)
                 assert content is not None
@@ -211,11 +214,12 @@ class ArchiveStore(Store):
         return root
 
 
-def open_archive(file: Path, folder: Sequence[str]) -> Store | None:
-    """None for a file that is not meant to be one."""
+def has_archive_name(name: str) -> bool:
+    return name.lower().endswith(_SUFFIXES)
+
+
+def open_archive(name: str, open_file: Callable[[], IO[bytes]], folder: Sequence[str] = ()) -> Store:
     try:
-        if file.name.lower().endswith(_SUFFIXES) or zipfile.is_zipfile(file):
-            return ArchiveStore(file, folder)
+        return ArchiveStore(name, open_file(), folder)
     except _FAULTS as error:
-        raise IndexReaderException(f"{file}: the archive cannot be read ({error}). Copy it again.") from None
-    return None
+        raise IndexReaderException(f"{name}: the archive cannot be read ({error}). Copy it again.") from None

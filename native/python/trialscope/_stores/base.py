@@ -18,6 +18,14 @@ class Part(NamedTuple):
     chunks: Iterable[bytes]
 
 
+class NoListing(OSError):
+    """The store cannot list the trial. The core may manage without, and shows the message if not."""
+
+
+class HugeFile(OSError):
+    """It is too large to read whole, which the core words."""
+
+
 class Store(ABC):
     """Paths are relative, and a folder's is "" or ends with "/". Any thread may call any method.
 
@@ -26,6 +34,11 @@ class Store(ABC):
 
     name: str
     concurrency = 1  # how many requests are worth making at once
+
+    @property
+    def merged_gap(self) -> float:
+        """Ranges of a file within this many bytes of each other are asked for as one. -1 is for none."""
+        return -1
 
     @abstractmethod
     def names(self, folder: str) -> list[str]:

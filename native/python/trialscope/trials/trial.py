@@ -15,7 +15,7 @@ from trialscope import _checks, exceptions
 from trialscope._arrays import Array
 from trialscope._checks import Report, RuleChoice
 from trialscope._messages import compile_pattern, warn
-from trialscope._paths import PathLike, location_of
+from trialscope._paths import PathLike, readable_location, without_secrets
 from trialscope._source import NotFound, Revision, Source
 from trialscope._values import flattened, mode_of, whole_number
 from trialscope.core.collection import Collection, CollectionKeys
@@ -76,11 +76,12 @@ class Trial:
         attempt: int | None = None,
     ) -> None:
         self.name = name
-        self.path = self.trial_dir = location_of(dirname, "path")
+        self._location = readable_location(dirname, "path")
+        self.path = self.trial_dir = without_secrets(self._location)
         self.range_steps = range_steps
         self.dynamic_refresh = True
         self._shown = _shown_steps(range_steps)
-        self._source = Source(self.path)
+        self._source = Source(self._location)
         self._attempt = attempt
         self._reported: set[str] = set()
         self._facts: dict[str, Any] = {}
@@ -321,7 +322,7 @@ class Trial:
         return hash((self.name, self.path))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _reopen, (self.name, self.path, self.range_steps, self._attempt)
+        return _reopen, (self.name, self._location, self.range_steps, self._attempt)
 
     def __repr__(self) -> str:
         counts = f"{len(self._timeline.by_global_step)} steps, {len(self._names(None, GLOBAL))} tensors"
@@ -407,7 +408,7 @@ def create_trial(
     timeout: float = 0,
     **smdebug_options: Any,
 ) -> Trial:
-    """Opens a trial, a TensorBoard log or a tfdbg dump: a folder, an s3:// address, a zip or a tar file.
+    """Opens a trial, a TensorBoard log or a tfdbg dump: a folder, a zip, a tar, a URL or an s3:// address.
 
     Args:
         range_steps: Show only the global steps from the first of these up to, and not including, the second.
@@ -416,8 +417,10 @@ def create_trial(
     """
     if smdebug_options.pop("profiler", False):
         raise exceptions.SMDebugNotImplementedError("trialscope has no system profiler. Try torch.profiler.")
-    folder = location_of(path.strip() if isinstance(path, str) and not os.path.exists(path) else path, "path")
-    name = name or os.path.basename(os.path.normpath(folder))
+    folder = readable_location(
+        path.strip() if isinstance(path, str) and not os.path.exists(path) else path, "path"
+    )
+    name = name or os.path.basename(os.path.normpath(without_secrets(folder)))
     deadline = time.monotonic() + timeout
     while True:
         try:
