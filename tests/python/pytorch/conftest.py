@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from trialscope.pytorch import _gauge, del_hook
+from trialscope.pytorch import _measurer, del_hook
 from trialscope.pytorch._watch import holding
 
 
@@ -14,9 +14,9 @@ def _seeded():
 
 @pytest.fixture(params=["at once", "deferred"])
 def either_path(request, monkeypatch):
-    """Also as on a GPU, where figures come back only when the gauge settles."""
+    """Also as on a GPU, where figures come back only when the measurer settles."""
     if request.param == "deferred":
-        monkeypatch.setattr(_gauge, "is_asynchronous", lambda _: True)
-        monkeypatch.setattr(_gauge, "_triton_kernel", lambda: None)
+        monkeypatch.setattr(_measurer, "is_asynchronous", lambda _: True)
+        monkeypatch.setattr(_measurer, "_triton_kernel", lambda: None)
     monkeypatch.setattr(holding, "_LEAST_RELEASED_BYTES", 0)  # as for a model of real size
     return request.param

@@ -18,7 +18,7 @@ from trialscope import _native  # noqa: E402
 from trialscope._arrays import Reading  # noqa: E402
 from trialscope._device_figures import ROW_WIDTH  # noqa: E402
 from trialscope.exceptions import TrialscopeWarning  # noqa: E402
-from trialscope.pytorch import _figures, _gauge, _triton  # noqa: E402
+from trialscope.pytorch import _figures, _measurer, _triton  # noqa: E402
 from trialscope.pytorch._tensors import to_native  # noqa: E402
 
 COUNT = 7001
@@ -68,14 +68,14 @@ OTHER_CASES = {
 
 @pytest.fixture(autouse=True)
 def _asynchronous(monkeypatch):
-    monkeypatch.setattr(_gauge, "is_asynchronous", lambda _: True)
+    monkeypatch.setattr(_measurer, "is_asynchronous", lambda _: True)
 
 
 def assert_as_in_c(tensor):
-    gauge, reading = _gauge.Gauge(), Reading()
-    gauge.measure(tensor.to(DEVICE), reading)
+    measurer, reading = _measurer.Measurer(), Reading()
+    measurer.measure(tensor.to(DEVICE), reading)
     assert not hasattr(reading, "measurement")
-    gauge.settle()
+    measurer.settle()
     found, expected = reading.measurement, _native.measure(to_native(tensor))
     exactly = 1e-15 if tensor.is_complex() else 0
     for name in ("count", "zeros", "nan", "positive_inf", "negative_inf", "min", "max"):
@@ -99,7 +99,7 @@ def test_the_triton_kernel(case, monkeypatch):
 
 @pytest.mark.parametrize("case", FLOAT32_CASES | OTHER_CASES)
 def test_torchs_operations(case, monkeypatch):
-    monkeypatch.setattr(_gauge, "_triton_kernel", lambda: None)
+    monkeypatch.setattr(_measurer, "_triton_kernel", lambda: None)
     assert_as_in_c((FLOAT32_CASES | OTHER_CASES)[case]())
 
 
@@ -111,12 +111,14 @@ def test_torchs_operations_never_read_a_value_back():
 
 
 def test_many_tensors_cost_one_wait(monkeypatch):
-    waits, gauge, readings = [], _gauge.Gauge(), [Reading() for _ in range(300)]
-    monkeypatch.setattr(_gauge, "_triton_kernel", lambda: None)
-    monkeypatch.setattr(_gauge, "_wait_for", lambda device, wait=_gauge._wait_for: waits.append(wait(device)))
+    waits, measurer, readings = [], _measurer.Measurer(), [Reading() for _ in range(300)]
+    monkeypatch.setattr(_measurer, "_triton_kernel", lambda: None)
+    monkeypatch.setattr(
+        _measurer, "_wait_for", lambda device, wait=_measurer._wait_for: waits.append(wait(device))
+    )
     for number, reading in enumerate(readings):
-        gauge.measure(torch.full((number * 30 + 1,), number, device=DEVICE), reading)
-    gauge.settle()
+        measurer.measure(torch.full((number * 30 + 1,), number, device=DEVICE), reading)
+    measurer.settle()
     assert (len(waits), [each.measurement.max for each in readings]) == (1, list(range(300)))
 
 

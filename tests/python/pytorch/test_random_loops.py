@@ -13,7 +13,7 @@ from random_loop import UPDATES, Loop, choose
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from trialscope import create_trial, modes, watch
-from trialscope.pytorch import _gauge
+from trialscope.pytorch import _measurer
 
 
 class Operations(TorchDispatchMode):
@@ -48,7 +48,7 @@ def test_a_random_loop(folder, seed, monkeypatch):
     features = choose(seed)
 
     if seed % 4 == 3:  # as on a GPU
-        monkeypatch.setattr(_gauge, "is_asynchronous", lambda _: True)
+        monkeypatch.setattr(_measurer, "is_asynchronous", lambda _: True)
     plain = Loop(features)
     with Operations() as expected_operations:
         expected = plain.train(lambda **_: None)

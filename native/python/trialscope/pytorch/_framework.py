@@ -10,7 +10,7 @@ from trialscope._recording import Worker
 from trialscope.core.collection import CollectionKeys
 from trialscope.core.hook import Framework
 from trialscope.exceptions import SMDebugTypeError
-from trialscope.pytorch._gauge import Gauge
+from trialscope.pytorch._measurer import Measurer
 from trialscope.pytorch._tensors import plain, this_worker, to_native
 from trialscope.pytorch.collection import CollectionManager
 
@@ -37,7 +37,7 @@ class Torch(Framework):
     always_saved = (CollectionKeys.LOSSES,)
 
     def __init__(self) -> None:
-        self._gauge = Gauge()
+        self._measurer = Measurer()
 
     def new_collections(self) -> CollectionManager:
         return CollectionManager()
@@ -67,15 +67,15 @@ class Torch(Framework):
 
     def export(self, value: torch.Tensor | Array, deliver: Callable[[object], None]) -> None:
         if isinstance(value, torch.Tensor):
-            self._gauge.fetch(_dense(value), lambda host: deliver(to_native(host)))
+            self._measurer.fetch(_dense(value), lambda host: deliver(to_native(host)))
         else:
             deliver(_arrays.to_native(value))
 
     def measure(self, value: torch.Tensor | Array, reading: Reading) -> None:
         if isinstance(value, torch.Tensor):
-            self._gauge.measure(value, reading)
+            self._measurer.measure(value, reading)
         else:
             reading.measurement = _native.measure(_arrays.to_native(value))
 
     def settle(self) -> None:
-        self._gauge.settle()
+        self._measurer.settle()

@@ -3,7 +3,7 @@
 from trialscope._messages import tell
 from trialscope._recording import Recording, Worker
 from trialscope._stopping import Stopper
-from trialscope.pytorch._gauge import Gauge
+from trialscope.pytorch._measurer import Measurer
 from trialscope.pytorch._watch import evidence
 from trialscope.pytorch._watch.detective import Detective
 from trialscope.pytorch._watch.report import StepWriter
@@ -16,7 +16,7 @@ _MOST_DRAFTS = 16  # of a step, since one whose batches are all dropped never en
 class StepCloser:
     def __init__(
         self,
-        gauge: Gauge,
+        measurer: Measurer,
         detective: Detective,
         timeline: Timeline,
         writer: StepWriter,
@@ -24,18 +24,18 @@ class StepCloser:
         worker: Worker,
         stopper: Stopper | None,
     ) -> None:
-        self._gauge, self._detective, self._timeline = gauge, detective, timeline
+        self._measurer, self._detective, self._timeline = measurer, detective, timeline
         self._writer, self._recording, self._stopper = writer, recording, stopper
         self._worker = worker.name if worker.world_size > 1 else None
 
     def examine_calls(self, step: Step) -> None:
-        self._gauge.settle()
+        self._measurer.settle()
         if step.fault is None:
             self._detective.examine_calls(step)
             self.draft_if_faulty(step)
 
     def examine(self, step: Step) -> None:
-        self._gauge.settle()
+        self._measurer.settle()
         self._detective.examine(step)
 
     def draft_if_faulty(self, step: Step) -> None:

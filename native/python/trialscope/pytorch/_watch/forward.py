@@ -9,7 +9,7 @@ from torch import nn
 
 from trialscope._arrays import measure_number
 from trialscope._watch_options import Options
-from trialscope.pytorch._gauge import Gauge
+from trialscope.pytorch._measurer import Measurer
 from trialscope.pytorch._taps import Site
 from trialscope.pytorch._tensors import plain
 from trialscope.pytorch._watch.entries import Entry
@@ -36,8 +36,8 @@ def _is_plainly_alive(output: torch.Tensor, axis: int) -> bool:
 
 
 class ForwardMeter:
-    def __init__(self, gauge: Gauge, options: Options, is_suspect: Callable[[Entry], bool]) -> None:
-        self._gauge = gauge
+    def __init__(self, measurer: Measurer, options: Options, is_suspect: Callable[[Entry], bool]) -> None:
+        self._measurer = measurer
         self._selection = options.selection
         self.squashers: dict[str, str] = {}  # by module: the collection by which a check knows its outputs
         self._kinds: dict[type, str] = {}
@@ -84,14 +84,14 @@ class ForwardMeter:
         if is_surplus:
             forward.surplus += measured
             if len(forward.surplus) >= MOST_CALLS:
-                self._gauge.settle()
+                self._measurer.settle()
                 forward.sift()
         return list(measured)
 
     def _measure_input(self, forward: Forward, name: str, tensor: torch.Tensor) -> None:
         if self._selection.has(name):
             module = forward.source.name if isinstance(forward.source, Site) else ""
-            self._gauge.measure(tensor, entry := Entry(name, "input", module))
+            self._measurer.measure(tensor, entry := Entry(name, "input", module))
             forward.entries.append(entry)
 
     def _kind_of(self, module: nn.Module) -> str:
@@ -114,9 +114,9 @@ class ForwardMeter:
             and version is not None
             and self._last[1] == version
         ):
-            self._gauge.repeat(self._last[2], entry)
+            self._measurer.repeat(self._last[2], entry)
         else:
-            self._gauge.measure(tensor, entry)
+            self._measurer.measure(tensor, entry)
             self._last = weakref.ref(value), version, entry
 
     def _measure_dead_units(self, forward: Forward, tensor: torch.Tensor, entry: Entry) -> None:
@@ -127,5 +127,5 @@ class ForwardMeter:
         if _is_plainly_alive(tensor, axis):
             entry.measurement = measure_number(0)
         else:
-            self._gauge.measure_number(_dead_share(tensor, axis), entry)
+            self._measurer.measure_number(_dead_share(tensor, axis), entry)
         forward.entries.append(entry)

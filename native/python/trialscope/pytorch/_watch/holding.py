@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 import torch
 
-from trialscope.pytorch import _gauge
+from trialscope.pytorch import _measurer
 from trialscope.pytorch._names import Numbering
 from trialscope.pytorch._taps import Site
 from trialscope.pytorch._tensors import plain
@@ -127,7 +127,7 @@ class Holdings:
         if not self._releases or self._held_bytes < _LEAST_RELEASED_BYTES:
             return
         gradient, calls = parameter.grad, self.calls
-        if gradient is None or _gauge.is_asynchronous(gradient):
+        if gradient is None or _measurer.is_asynchronous(gradient):
             return
         gradient = plain(gradient) if gradient.is_cpu and gradient.is_floating_point() else None
         if gradient is None or not math.isfinite(gradient.sum().item()):

@@ -8,7 +8,7 @@ from torch.multiprocessing.reductions import StorageWeakRef
 
 from trialscope._recording import Recording, note_shards
 from trialscope._watch_options import Selection
-from trialscope.pytorch._gauge import Gauge
+from trialscope.pytorch._measurer import Measurer
 from trialscope.pytorch._names import Inventory, NamedParameter, named_modules
 from trialscope.pytorch._tensors import is_sharded, plain
 from trialscope.pytorch._watch.entries import Entry
@@ -34,8 +34,10 @@ def _is_assigned(parameter: torch.Tensor, measured: Gradient | None) -> bool:
 
 
 class ParameterMeter:
-    def __init__(self, model: nn.Module, gauge: Gauge, selection: Selection, recording: Recording) -> None:
-        self._model, self._gauge, self._selection, self._recording = model, gauge, selection, recording
+    def __init__(
+        self, model: nn.Module, measurer: Measurer, selection: Selection, recording: Recording
+    ) -> None:
+        self._model, self._measurer, self._selection, self._recording = model, measurer, selection, recording
         self._inventory: Inventory | None = None
         self.are_measured = False  # the weights, since they last changed
 
@@ -63,7 +65,7 @@ class ParameterMeter:
             if name in step.weights:
                 weights[name] = step.weights[name]
             elif self._selection.has(name) and (tensor := plain(parameter)) is not None:
-                self._gauge.measure(tensor, entry := Entry(name, role, module))
+                self._measurer.measure(tensor, entry := Entry(name, role, module))
                 weights[name] = entry
         step.weights, step.has_all_weights, self.are_measured = weights, True, True
 
@@ -118,13 +120,13 @@ class ParameterMeter:
             if scale is not None:
                 factor = self._measure_scale(step, scale, gradient.device) if factor is None else factor
                 gradient = _unscaled(gradient, factor)
-            self._gauge.measure(gradient, entry := Entry(f"gradient/{name}", "gradient", module))
+            self._measurer.measure(gradient, entry := Entry(f"gradient/{name}", "gradient", module))
             measured[id(parameter)] = Gradient(entry, storage)
         return measured
 
     def _measure_scale(self, step: Step, scale: Scale, device: torch.device) -> torch.Tensor:
         """By scaling 1, since asking the scaler would wait for the device."""
         factor = scale(torch.ones((), dtype=torch.float32, device=device))
-        self._gauge.measure_number(factor, entry := Entry("optimizer/loss_scale", "loss_scale"))
+        self._measurer.measure_number(factor, entry := Entry("optimizer/loss_scale", "loss_scale"))
         step.optimizer_figures[entry.name] = entry
         return factor

@@ -9,7 +9,7 @@ from torch.optim import Optimizer
 from trialscope import _native
 from trialscope._arrays import measure_number
 from trialscope.exceptions import SMDebugTypeError
-from trialscope.pytorch._gauge import Gauge
+from trialscope.pytorch._measurer import Measurer
 from trialscope.pytorch._names import NamedParameter, parameter_ids
 from trialscope.pytorch._tensors import plain, to_native
 from trialscope.pytorch._watch.entries import Entry
@@ -60,8 +60,8 @@ def _suits_core(tensor: torch.Tensor) -> bool:
 
 
 class UpdateMeter:
-    def __init__(self, gauge: Gauge, optimizers: list[Optimizer]) -> None:
-        self._gauge = gauge
+    def __init__(self, measurer: Measurer, optimizers: list[Optimizer]) -> None:
+        self._measurer = measurer
         self._optimizers = optimizers
         self._named: list[NamedParameter] = []
         self._copies: list[torch.Tensor] = []  # from before the update
@@ -74,7 +74,7 @@ class UpdateMeter:
             if rate is None or entry.name in step.optimizer_figures:
                 continue
             if isinstance(rate, torch.Tensor):
-                self._gauge.measure_number(rate.detach(), entry)
+                self._measurer.measure_number(rate.detach(), entry)
             else:
                 entry.measurement = measure_number(float(rate))
             step.optimizer_figures[entry.name] = entry  # last, since Ctrl-C may come at any line
@@ -114,7 +114,7 @@ class UpdateMeter:
             sizes = torch._foreach_norm(old, 2, widened)
             torch._foreach_sub_(old, [_sample(weights[at], self._stride) for at in places])
             norms = torch.stack([*sizes, *torch._foreach_norm(old, 2, widened)])
-            self._gauge.fetch(norms, partial(_note_ratios, step, [named[at] for at in places]))
+            self._measurer.fetch(norms, partial(_note_ratios, step, [named[at] for at in places]))
 
 
 def _note_ratios(step: Step, parameters: list[NamedParameter], norms: torch.Tensor) -> None:

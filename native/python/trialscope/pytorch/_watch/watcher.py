@@ -16,7 +16,7 @@ from trialscope._recording import Recording, Worker
 from trialscope._stopping import Stopper
 from trialscope._watch_options import Options
 from trialscope.core.modes import ModeKeys
-from trialscope.pytorch._gauge import Gauge
+from trialscope.pytorch._measurer import Measurer
 from trialscope.pytorch._names import Inventory, Numbering, parameter_ids
 from trialscope.pytorch._taps import Site
 from trialscope.pytorch._tensors import plain
@@ -50,16 +50,16 @@ class Watcher:
     ) -> None:
         self._optimizers, self._options = optimizers, options
         self._checks_every_gradient = stopper is not None and stopper.stops_at_evidence
-        self._gauge = Gauge()
-        self._parameters = ParameterMeter(model, self._gauge, options.selection, recording)
+        self._measurer = Measurer()
+        self._parameters = ParameterMeter(model, self._measurer, options.selection, recording)
         self._detective = Detective(options.evidence_bytes, self._parameters, self._measure_rest)
-        self._forward = ForwardMeter(self._gauge, options, self._detective.is_suspect)
-        self._updates = UpdateMeter(self._gauge, optimizers)
+        self._forward = ForwardMeter(self._measurer, options, self._detective.is_suspect)
+        self._updates = UpdateMeter(self._measurer, optimizers)
         self._cadence = Cadence(options.every, optimizers)
         self._timeline = Timeline(position, self._cadence, optimizers, lambda step: self._closer.finish(step))
         writer = StepWriter(recording, options.selection, self._forward.squashers)
         self._closer: StepCloser = StepCloser(
-            self._gauge, self._detective, self._timeline, writer, recording, worker, stopper
+            self._measurer, self._detective, self._timeline, writer, recording, worker, stopper
         )
         self.calls = CallTracker(
             model, self._timeline, self._closer, self._parameters, follow, options.evidence_bytes
@@ -109,7 +109,7 @@ class Watcher:
         forward.model_outputs += entries
         loss = output.get("loss") if isinstance(output, Mapping) else getattr(output, "loss", None)
         if isinstance(loss, torch.Tensor) and loss.numel() == 1 and (tensor := plain(loss)) is not None:
-            self._gauge.measure(tensor, entry := Entry("loss", "loss"))
+            self._measurer.measure(tensor, entry := Entry("loss", "loss"))
             forward.loss, self.has_model_losses = entry, True
             # Hugging Face's Trainer has the model divide by the items of all the step's batches.
             step.sums_model_losses = kwargs.get("num_items_in_batch") is not None
@@ -117,14 +117,14 @@ class Watcher:
             step.current.note_return(forward)
         if trail.hook is not None:
             forward.trail, trail.loss = trail, forward.loss
-        if self._gauge.is_settled:
+        if self._measurer.is_settled:
             self._closer.examine_calls(step)
 
     def on_log(self, name: str, given: object, value: torch.Tensor | float) -> None:
         self._catch_up()
         entry = Entry(name, "loss" if is_named_as_loss(name) else "metric")
         if isinstance(value, torch.Tensor):
-            self._gauge.measure(value, entry)
+            self._measurer.measure(value, entry)
         else:
             entry.measurement = measure_number(value)
         step = self._timeline.for_log(entry, given, self.calls.is_training())
@@ -132,7 +132,7 @@ class Watcher:
         self._add(step.logged.setdefault(name, Logged()), entry)
         if (
             entry.role == "loss"
-            and self._gauge.is_settled
+            and self._measurer.is_settled
             and (step.fault or not entry.measurement.is_finite)
         ):
             self._detective.examine(step)
@@ -260,7 +260,7 @@ class Watcher:
     def _add(self, logged: Logged, entry: Entry) -> None:
         logged.add(entry)
         if len(logged.entries) > _MOST_LOGGED:
-            self._gauge.settle()
+            self._measurer.settle()
             logged.fold()
 
     def _wants_gradients(self, step: Step) -> bool:
@@ -297,7 +297,7 @@ class Watcher:
                 self._forward.measure_held_inputs(forward)
         if step is not self._timeline.updated and step.number is None:  # or they may have moved
             self._parameters.measure_weights(step)
-        self._gauge.settle()
+        self._measurer.settle()
 
     def _note_stepped(self, step: Step, optimizer: Optimizer) -> None:
         step.is_due |= self._cadence.take_turn(optimizer, step.mode_step, step.is_measured)

@@ -59,7 +59,7 @@ class _Slab:
     takers: list[tuple[Reading, str, torch.Size]] = field(default_factory=list)
 
 
-class Gauge:
+class Measurer:
     """It takes plain tensors, as _tensors.plain gives them."""
 
     def __init__(self) -> None:
