@@ -8,7 +8,9 @@ import { assertRoundedHistograms, assertTrial } from "../support/expectations.js
 import { copyOf, CORPUS, expectedOf, unpack } from "../support/files.js";
 import { READERS } from "../support/readers.js";
 
-test("the corpus is there", () => assert.ok(CORPUS.includes("dtypes")));
+test("the corpus has a trial from each framework", () => {
+  for (const name of ["pytorch-cnn", "tf-session", "xgboost"]) assert.ok(CORPUS.includes(name), name);
+});
 
 const removeIndex = (folder) => rmSync(join(folder, "index"), { recursive: true });
 

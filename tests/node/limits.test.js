@@ -169,10 +169,15 @@ describe("under a cap of 512 MB", () => {
   test("a value that memory cannot hold is an error, and the trial can still be read", () =>
     assertTold(withRecord(tensorRecord("t", [GIB])), /Out of memory.*\n7$/, ["t", "small"]));
 
-  test("an archive that unpacks to more than the memory there is", async () => {
-    const folder = withRecord(tensorRecord("t", [520 * MIB]));
-    for (const pack of SLOW ? [zipOf, tarOf] : [zipOf])
-      await assertTold(pack(folder), /^small\nt\n7$/, ["small"], SLOW ? hosts : hosts.slice(0, 1));
+  const assertOpensVastArchive = (pack, among) =>
+    assertTold(pack(withRecord(tensorRecord("t", [520 * MIB]))), /^small\nt\n7$/, ["small"], among);
+
+  test("a zip that unpacks to more than the memory there is", () =>
+    assertOpensVastArchive(zipOf, hosts.slice(0, 1)));
+
+  test("so with a tar, and in every host", { skip: !SLOW && "it takes a minute; set SLOW=1" }, async () => {
+    await assertOpensVastArchive(zipOf, hosts.slice(1));
+    await assertOpensVastArchive(tarOf, hosts);
   });
 
   test("a huge index on a web server", async (t) => {

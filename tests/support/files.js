@@ -17,7 +17,7 @@ process.on("exit", () => rmSync(scratch, { recursive: true, force: true }));
 /** Removed when the test process exits. */
 export const newFolder = () => mkdtempSync(join(scratch, "t"));
 
-// The fixtures are part of a larger corpus, which is used too where it lies beside the checkout.
+// Every case that a test names is a fixture. Any further ones that lie beside the checkout are read too.
 const CORPUS_FOLDERS = [join(ROOT, "../shared/corpus/smdebug"), join(ROOT, "tests/fixtures")].filter(
   existsSync,
 );
