@@ -3,6 +3,8 @@
 C_FILES := $(shell find shared native wasm tests -name '*.[ch]')
 TIDIED := $(patsubst %,build/tidied/%.ok,$(filter %.c,$(C_FILES)))
 LINTERS := build/linters/bin
+# The analyzer's budget for a function, as in its shallow mode. The default is three times this, and so is its time.
+ANALYZER_FLAGS := -Xclang -analyzer-config -Xclang max-nodes=75000
 
 .PHONY: linted formatted lint-c lint-web lint-scripts lint-python
 # The long single jobs go first, so that clang-tidy fills the cores around them.
@@ -13,7 +15,8 @@ build/linters/.installed: scripts/linter-requirements.txt | $(UV)
 
 build/tidied/%.ok: % $(filter %.h,$(C_FILES)) $(GENERATED) .clang-tidy | build/linters/.installed
 	@mkdir -p $(@D)
-	$(call SHOW,tidy) $(LINTERS)/clang-tidy --quiet $< -- $(NATIVE_FLAGS) $(BINDING_FLAGS) 2>$@.log || { cat $@.log; exit 1; }
+	$(call SHOW,tidy) $(LINTERS)/clang-tidy --quiet $< -- $(NATIVE_FLAGS) $(BINDING_FLAGS) $(ANALYZER_FLAGS) \
+		2>$@.log || { cat $@.log; exit 1; }
 	@touch $@
 
 lint-c: $(TIDIED) build/linters/.installed

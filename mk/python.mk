@@ -1,6 +1,8 @@
 # The Python package, laid out in build/python as links to its sources, and the environments that have it.
 
 PYTHON ?= python3
+# Many container images set it. Each test process would then compile its framework again, which doubles its start-up.
+unexport PYTHONDONTWRITEBYTECODE
 BINDING_SOURCES := $(wildcard native/python/binding/*.c)
 # The stable ABI gives its slots as `void *`, which ISO C forbids for functions.
 BINDING_FLAGS = -isystem $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))') \
