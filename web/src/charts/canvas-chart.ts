@@ -8,9 +8,9 @@ import { Part } from "../ui/part.js";
 import { Reading, type Question } from "../ui/reading.js";
 import { paletteOf } from "../ui/theme.js";
 import { swatch } from "../ui/widgets.js";
-import { draw, frameOf, type PlannedChart, type Zooming } from "./chartjs.js";
+import { draw, frameOf, type DrawnChart, type Zooming } from "./chartjs.js";
 import { pictureOf } from "./picture.js";
-import type { ColourBar, LegendItem, Plan, Point, Sheet } from "./plan.js";
+import type { ColourBar, LegendItem, ChartSpec, Point, Sheet } from "./spec.js";
 import { inTurn } from "./turns.js";
 
 /** A press that moves further is a drag. */
@@ -124,13 +124,13 @@ export abstract class CanvasChart<Data> extends Part {
   @property({ attribute: false }) waitsFor?: Promise<void>;
   /** Called whenever it has drawn, or given up. */
   @property({ attribute: false }) onSettled?: () => void;
-  protected plan?: Plan;
+  protected spec?: ChartSpec;
   /** In pixels. */
   @state() private pointer?: Point;
   @query("canvas") private canvas!: HTMLCanvasElement;
   @query(".plot") private plot!: HTMLElement;
 
-  chart?: PlannedChart;
+  chart?: DrawnChart;
   protected readonly reading = new Reading<Data>(this, () => {
     const [question, after] = [this.question(), this.waitsFor];
     return question && after
@@ -143,7 +143,7 @@ export abstract class CanvasChart<Data> extends Part {
   readonly #observer = new ResizeObserver(() => inTurn(this.#draw));
 
   protected abstract question(): Question<Data> | undefined;
-  protected abstract planOf(data: Data, sheet: Sheet): Plan;
+  protected abstract specOf(data: Data, sheet: Sheet): ChartSpec;
   /** For the CSV file: all of it, however little is drawn. */
   protected abstract tableOf(data: Data): Table;
   /** Besides the data and the theme, what the drawing depends on. */
@@ -155,7 +155,7 @@ export abstract class CanvasChart<Data> extends Part {
   protected headingOf?(data: Data | undefined): string;
   protected zooming?(): Zooming;
   protected renderTools?(data: Data | undefined): unknown;
-  protected renderOverlay?(chart: PlannedChart): unknown;
+  protected renderOverlay?(chart: DrawnChart): unknown;
   /** These take a place in the axes' units. */
   protected tipOf?(data: Data, place: Point): unknown;
   protected onPick?(data: Data, place: Point): void;
@@ -184,11 +184,11 @@ export abstract class CanvasChart<Data> extends Part {
     const { clientWidth: width, clientHeight: height } = this.plot;
     this.#isStale = false;
     this.requestUpdate();
-    this.plan = undefined;
+    this.spec = undefined;
     if (data === undefined || width === 0 || this.emptiness?.(data)) return;
     const sheet = { width, height, palette: paletteOf(this) };
-    this.plan = this.planOf(data, sheet);
-    this.chart = draw(this.canvas, this.chart, this.plan, sheet, this.zooming?.());
+    this.spec = this.specOf(data, sheet);
+    this.chart = draw(this.canvas, this.chart, this.spec, sheet, this.zooming?.());
   };
 
   protected redraw(): void {
@@ -197,7 +197,7 @@ export abstract class CanvasChart<Data> extends Part {
   }
 
   #placeOf({ x, y }: Point): Point | undefined {
-    if (!this.chart || !this.plan) return undefined;
+    if (!this.chart || !this.spec) return undefined;
     const { left, right, bottom } = frameOf(this.chart);
     const { scales } = this.chart;
     if (x < left - MOST_CLICK_TRAVEL || x > right + MOST_CLICK_TRAVEL || y > bottom) return undefined;
@@ -218,8 +218,8 @@ export abstract class CanvasChart<Data> extends Part {
 
   async #savePicture(data: Data): Promise<void> {
     const picture =
-      this.plan &&
-      (await pictureOf(this.canvas, this.#title, this.plan, this.legendOf?.(data) ?? [], paletteOf(this)));
+      this.spec &&
+      (await pictureOf(this.canvas, this.#title, this.spec, this.legendOf?.(data) ?? [], paletteOf(this)));
     if (picture) download(this.#title, "png", picture);
   }
 
@@ -228,7 +228,7 @@ export abstract class CanvasChart<Data> extends Part {
       html`<button
         class="quiet"
         title=${`Save as ${label}`}
-        ?disabled=${!this.plan}
+        ?disabled=${!this.spec}
         @click=${() => data !== undefined && save(data)}
       >
         ${label}
@@ -251,8 +251,8 @@ export abstract class CanvasChart<Data> extends Part {
   }
 
   protected renderLegend(data: Data | undefined): TemplateResult {
-    const items = data !== undefined && this.plan ? (this.legendOf?.(data) ?? []) : [];
-    const { colourBar, notes = [] } = this.plan ?? {};
+    const items = data !== undefined && this.spec ? (this.legendOf?.(data) ?? []) : [];
+    const { colourBar, notes = [] } = this.spec ?? {};
     return html`<ul class="legend row">
       ${colourBar ? renderColourBar(colourBar) : nothing}${items.map(renderLegendItem)}${notes.map((note) => html`<li>${note}</li>`)}
     </ul>`;
@@ -268,7 +268,7 @@ export abstract class CanvasChart<Data> extends Part {
     >
       <canvas
         role="img"
-        aria-label=${`Chart of ${this.#title}${this.plan?.x.title ? ` by ${this.plan.x.title}` : ""}`}
+        aria-label=${`Chart of ${this.#title}${this.spec?.x.title ? ` by ${this.spec.x.title}` : ""}`}
         tabindex=${this.onKey ? 0 : nothing}
         @keydown=${(event: KeyboardEvent) => this.onKey?.(event)}
         @pointermove=${(event: PointerEvent) => this.#move(event)}
@@ -276,7 +276,7 @@ export abstract class CanvasChart<Data> extends Part {
         @pointerdown=${({ offsetX }: PointerEvent) => (this.#pressedAt = offsetX)}
         @pointerup=${(event: PointerEvent) => this.#release(event)}
       ></canvas>
-      ${data !== undefined && this.chart && this.plan ? [this.renderOverlay?.(this.chart), this.#renderTip(data)] : nothing}
+      ${data !== undefined && this.chart && this.spec ? [this.renderOverlay?.(this.chart), this.#renderTip(data)] : nothing}
       ${data === undefined ? html`<p class="empty waiting">Reading…</p>` : nothing}
       ${emptiness ? html`<p class="empty">${emptiness}</p>` : nothing}
     </div>`;

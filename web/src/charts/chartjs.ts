@@ -1,4 +1,4 @@
-// A plan, in Chart.js's terms.
+// A spec, in Chart.js's terms.
 import {
   Chart,
   LinearScale,
@@ -14,11 +14,11 @@ import zoomPlugin from "chartjs-plugin-zoom";
 import type { Range } from "../data/steps.js";
 import { tickLabel } from "../ui/format.js";
 import type { Palette } from "../ui/theme.js";
-import type { AxisPlan, Frame, Plan, Point, Sheet, Stroke } from "./plan.js";
+import type { AxisSpec, Frame, ChartSpec, Point, Sheet, Stroke } from "./spec.js";
 
 Chart.register(LineController, LineElement, PointElement, LinearScale, zoomPlugin);
 
-export type PlannedChart = Chart<"line", Point[]>;
+export type DrawnChart = Chart<"line", Point[]>;
 
 export interface Zooming {
   limits: Range;
@@ -30,9 +30,9 @@ const TICK_SIZE = 11;
 const LEAST_Y_WIDTH = 52;
 const LEAST_DRAG = 5;
 
-const plans = new WeakMap<HTMLCanvasElement, { plan: Plan; palette: Palette }>();
+const specs = new WeakMap<HTMLCanvasElement, { spec: ChartSpec; palette: Palette }>();
 
-export function frameOf({ ctx, chartArea, scales }: PlannedChart): Frame {
+export function frameOf({ ctx, chartArea, scales }: DrawnChart): Frame {
   return {
     context: ctx,
     ...chartArea,
@@ -44,16 +44,16 @@ export function frameOf({ ctx, chartArea, scales }: PlannedChart): Frame {
 const painter: Plugin<"line"> = {
   id: "painter",
   beforeDatasetsDraw(chart) {
-    const { plan, palette } = plans.get(chart.canvas) ?? {};
+    const { spec, palette } = specs.get(chart.canvas) ?? {};
     chart.ctx.save();
     chart.ctx.font = `${TICK_SIZE}px ${palette?.font}`;
     chart.ctx.textBaseline = "middle";
-    plan?.paint?.(frameOf(chart as PlannedChart));
+    spec?.paint?.(frameOf(chart as DrawnChart));
     chart.ctx.restore();
   },
 };
 
-function scaleOf(axis: AxisPlan, side: "x" | "y", palette: Palette): ScaleOptions<"linear"> {
+function scaleOf(axis: AxisSpec, side: "x" | "y", palette: Palette): ScaleOptions<"linear"> {
   const { range, ticks, size } = axis;
   const font = { family: palette.font, size: TICK_SIZE };
   return {
@@ -138,27 +138,27 @@ function zoomOptions(zooming: Zooming, palette: Palette): NonNullable<ChartOptio
 /** Draws on `chart`, or on a new one. */
 export function draw(
   canvas: HTMLCanvasElement,
-  chart: PlannedChart | undefined,
-  plan: Plan,
+  chart: DrawnChart | undefined,
+  spec: ChartSpec,
   { width, height, palette }: Sheet,
   zooming?: Zooming,
-): PlannedChart {
+): DrawnChart {
   const options: ChartOptions<"line"> = {
     animation: false,
     responsive: false,
     maintainAspectRatio: false,
     parsing: false,
     events: [],
-    layout: { autoPadding: false, padding: { top: plan.headroom ?? 6, right: 12 } },
+    layout: { autoPadding: false, padding: { top: spec.headroom ?? 6, right: 12 } },
     scales: {
-      x: { type: "linear", ...scaleOf(plan.x, "x", palette) },
-      y: { type: "linear", ...scaleOf(plan.y, "y", palette) },
+      x: { type: "linear", ...scaleOf(spec.x, "x", palette) },
+      y: { type: "linear", ...scaleOf(spec.y, "y", palette) },
     },
     plugins: { zoom: zooming ? zoomOptions(zooming, palette) : false } as ChartOptions["plugins"],
   };
   // Chart.js draws the first dataset on top.
-  const data = { datasets: (plan.strokes ?? []).map(datasetOf).reverse() };
-  plans.set(canvas, { plan, palette });
+  const data = { datasets: (spec.strokes ?? []).map(datasetOf).reverse() };
+  specs.set(canvas, { spec, palette });
   if (!chart) {
     Object.assign(canvas, { width, height });
     return new Chart(canvas, { type: "line", data, options, plugins: [painter] });

@@ -2,7 +2,7 @@
 import { counted } from "../../../wasm/src/text.js";
 import { FAULTS, type Fault } from "../ui/format.js";
 import type { Colour, Palette } from "../ui/theme.js";
-import { paintRowLabel, type Frame, type LegendItem } from "./plan.js";
+import { paintRowLabel, type Frame, type LegendItem } from "./spec.js";
 
 const LANE_HEIGHT = 12;
 const MARK_WIDTH = 8;

@@ -4,7 +4,7 @@ import { RowFlag } from "../../../wasm/src/types.js";
 import { clamp } from "../data/sorted.js";
 import type { Range } from "../data/steps.js";
 import { FAULT_COLOURS } from "../ui/theme.js";
-import { clipped, type ColourBar, type Frame, type LegendItem } from "./plan.js";
+import { clipped, type ColourBar, type Frame, type LegendItem } from "./spec.js";
 
 const LEVELS = 256;
 const BAR_STOPS = 9;

@@ -9,9 +9,9 @@ import { Memo } from "../ui/memo.js";
 import { element } from "../ui/part.js";
 import type { Question } from "../ui/reading.js";
 import { laneLegend, lanesOf, type Lane } from "./fault-marks.js";
-import { linePlan, type ShownLine } from "./line-plan.js";
+import { lineSpec, type ShownLine } from "./line-spec.js";
 import type { Line, Plot } from "./lines.js";
-import type { LegendItem, Plan, Point, Sheet } from "./plan.js";
+import type { LegendItem, ChartSpec, Point, Sheet } from "./spec.js";
 import { StepChart } from "./step-chart.js";
 import { smoothed } from "./thinning.js";
 
@@ -85,12 +85,12 @@ export class LineChart extends StepChart<Plot> {
     return lines.length === 0 ? emptiness : undefined;
   }
 
-  protected override planOf(plot: Plot, sheet: Sheet): Plan {
-    const plan = linePlan(this.#linesOf(plot), this.#lanesOf(plot), this.range, this.scope.view.scale, sheet);
+  protected override specOf(plot: Plot, sheet: Sheet): ChartSpec {
+    const spec = lineSpec(this.#linesOf(plot), this.#lanesOf(plot), this.range, this.scope.view.scale, sheet);
     return {
-      ...plan,
-      x: plot.lines.some(({ isSpread }) => isSpread) ? this.spreadXPlan : this.xPlan,
-      notes: [...(plan.notes ?? []), ...(plot.notes ?? [])],
+      ...spec,
+      x: plot.lines.some(({ isSpread }) => isSpread) ? this.spreadXSpec : this.xSpec,
+      notes: [...(spec.notes ?? []), ...(plot.notes ?? [])],
     };
   }
 

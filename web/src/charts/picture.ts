@@ -1,6 +1,6 @@
 // A chart as a PNG that stands by itself, with its heading, legend and notes.
 import type { Palette } from "../ui/theme.js";
-import type { LegendItem, Plan } from "./plan.js";
+import type { LegendItem, ChartSpec } from "./spec.js";
 
 const MARGIN = 14;
 const LINE = 19;
@@ -11,7 +11,7 @@ interface Word {
 }
 
 function captionOf(
-  { notes = [], colourBar }: Plan,
+  { notes = [], colourBar }: ChartSpec,
   legend: readonly LegendItem[],
   palette: Palette,
 ): Word[][] {
@@ -35,7 +35,7 @@ function captionOf(
 export function pictureOf(
   chart: HTMLCanvasElement,
   heading: string,
-  plan: Plan,
+  spec: ChartSpec,
   legend: readonly LegendItem[],
   palette: Palette,
 ): Promise<Blob | null> {
@@ -48,7 +48,7 @@ export function pictureOf(
   context.font = font;
   const widthOf = ({ text }: Word): number => context.measureText(text).width;
   let [x, y] = [0, LINE + height + LINE];
-  const placed = captionOf(plan, legend, palette).flatMap((group) => {
+  const placed = captionOf(spec, legend, palette).flatMap((group) => {
     if (x > 0 && group.reduce((end, word) => end + widthOf(word), x) > width) [x, y] = [0, y + LINE];
     return group.map((word) => ({ ...word, y, x: (x += widthOf(word)) - widthOf(word) }));
   });

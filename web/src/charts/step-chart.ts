@@ -3,8 +3,8 @@ import { html, nothing } from "lit";
 import { overlap, spanOf, type Range } from "../data/steps.js";
 import { duration } from "../ui/format.js";
 import { CanvasChart } from "./canvas-chart.js";
-import { frameOf, type PlannedChart, type Zooming } from "./chartjs.js";
-import type { AxisPlan, Point, Tick } from "./plan.js";
+import { frameOf, type DrawnChart, type Zooming } from "./chartjs.js";
+import type { AxisSpec, Point, Tick } from "./spec.js";
 import { leastWidth, padded, zoomedTo } from "./zoom.js";
 
 const MOST_TIME_TICKS = 8;
@@ -61,14 +61,14 @@ export abstract class StepChart<Data> extends CanvasChart<Data> {
     return cursor.place ?? (view.step === undefined ? undefined : axis.place(view.step));
   }
 
-  protected get xPlan(): AxisPlan {
+  protected get xSpec(): AxisSpec {
     const { kind, label } = this.scope.axis;
     const { range } = this;
     return { range, title: label, isWhole: true, ticks: kind === "time" ? timeTicks(range) : undefined };
   }
 
-  protected get spreadXPlan(): AxisPlan {
-    return { ...this.xPlan, title: "step, with repeats spread out in the order of writing" };
+  protected get spreadXSpec(): AxisSpec {
+    return { ...this.xSpec, title: "step, with repeats spread out in the order of writing" };
   }
 
   override connectedCallback(): void {
@@ -100,7 +100,7 @@ export abstract class StepChart<Data> extends CanvasChart<Data> {
     this.scope.cursor.move(place?.x);
   }
 
-  protected override renderOverlay(chart: PlannedChart): unknown {
+  protected override renderOverlay(chart: DrawnChart): unknown {
     const { cursor, view, axis } = this.scope;
     const frame = frameOf(chart);
     const rule = (place: number | undefined, kind: string): unknown => {

@@ -1,7 +1,7 @@
 // Fewer points for drawing, with nothing lost that the eye would have seen.
 import type { Range } from "../data/steps.js";
 import { countBelow, countUpTo } from "../data/sorted.js";
-import type { Point } from "./plan.js";
+import type { Point } from "./spec.js";
 
 /** The rows within a range, and one beyond each end, so that a line runs to the edge. */
 export function rowsWithin(x: Float64Array, [from, to]: Range): [start: number, end: number] {

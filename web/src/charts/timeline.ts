@@ -11,7 +11,7 @@ import type { Question } from "../ui/reading.js";
 import { modeColour, type Colour, type Palette } from "../ui/theme.js";
 import { CanvasChart } from "./canvas-chart.js";
 import { frameOf } from "./chartjs.js";
-import type { Frame, LegendItem, Plan, Point, Sheet } from "./plan.js";
+import type { Frame, LegendItem, ChartSpec, Point, Sheet } from "./spec.js";
 import { StepChart } from "./step-chart.js";
 import { padded } from "./zoom.js";
 
@@ -135,9 +135,9 @@ export class Timeline extends StepChart<Strip> {
     return [...super.looks(), ...this.scope.range, this.scope.diagnosis.report];
   }
 
-  protected override planOf(strip: Strip, { palette }: Sheet): Plan {
+  protected override specOf(strip: Strip, { palette }: Sheet): ChartSpec {
     return {
-      x: { ...this.xPlan, title: undefined, hasGrid: false, size: 19 },
+      x: { ...this.xSpec, title: undefined, hasGrid: false, size: 19 },
       y: { range: [0, 1], ticks: [], size: 12 },
       headroom: 1,
       paint: (frame) => this.#paint(frame, strip, palette),

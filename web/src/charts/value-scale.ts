@@ -2,7 +2,7 @@
 import { clamp } from "../data/sorted.js";
 import type { Range } from "../data/steps.js";
 import { tickLabel } from "../ui/format.js";
-import type { AxisPlan, Tick } from "./plan.js";
+import type { AxisSpec, Tick } from "./spec.js";
 
 /** Beyond this ratio of the greatest size to a usual one, a linear axis shows only the greatest. */
 const MOST_LINEAR_RATIO = 300;
@@ -148,7 +148,7 @@ export function scaleFor(
 }
 
 /** With a little room at each end. A constant lies in the middle. */
-export function axisOf(scale: ValueScale, padding = PADDING): AxisPlan {
+export function axisOf(scale: ValueScale, padding = PADDING): AxisSpec {
   const [low, high] = scale.range;
   const isConstant = high - low <= Math.abs(high) * 1e-11;
   const room = isConstant ? (scale.kind === "linear" && Math.abs(high) / 10) || 1 : (high - low) * padding;

@@ -2,7 +2,7 @@
 // are loaded. That is done here in small tasks, while the worker opens the run.
 import { paletteOf } from "../ui/theme.js";
 import { draw } from "./chartjs.js";
-import type { Plan } from "./plan.js";
+import type { ChartSpec } from "./spec.js";
 
 let isWarm = false;
 
@@ -13,7 +13,7 @@ export function warmUp(themed: Element): void {
   const palette = paletteOf(themed);
   const canvas = document.createElement("canvas");
   const points = [0, 1].map((x) => ({ x, y: x }));
-  const plan: Plan = {
+  const spec: ChartSpec = {
     x: { range: [0, 1] },
     y: { range: [0, 1] },
     strokes: [{ label: "", points, colour: palette.text, width: 1 }],
@@ -22,7 +22,7 @@ export function warmUp(themed: Element): void {
     () => (1).toLocaleString("en"),
     () => Object.assign(canvas.getContext("2d") ?? {}, { font: `11px ${palette.font}` }),
     () => canvas.getContext("2d")?.fillText("0 ✕▲◆↻", 0, 0),
-    () => draw(canvas, undefined, plan, { width: 100, height: 60, palette }).destroy(),
+    () => draw(canvas, undefined, spec, { width: 100, height: 60, palette }).destroy(),
   ];
   for (const step of steps) setTimeout(step);
 }

@@ -1,7 +1,7 @@
 // The colours of a tensor's elements.
 import { RowFlag } from "../../../../wasm/src/types.js";
 import { DIVERGING, faultPixel, shareOf, type Pixel, type Ramp } from "../../charts/heat.js";
-import type { ColourBar } from "../../charts/plan.js";
+import type { ColourBar } from "../../charts/spec.js";
 import { scaleFor } from "../../charts/value-scale.js";
 import { shown } from "../../ui/format.js";
 

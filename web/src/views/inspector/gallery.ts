@@ -2,7 +2,7 @@
 import { property } from "lit/decorators.js";
 import { CanvasChart } from "../../charts/canvas-chart.js";
 import { bitmapOf, faultLegend, GREYS, paintBitmap, pixelOf } from "../../charts/heat.js";
-import type { LegendItem, Plan, Point, Sheet } from "../../charts/plan.js";
+import type { LegendItem, ChartSpec, Point, Sheet } from "../../charts/spec.js";
 import { clamp } from "../../data/sorted.js";
 import type { Table } from "../../ui/download.js";
 import { capitalised } from "../../ui/format.js";
@@ -131,7 +131,7 @@ export class Gallery extends CanvasChart<Page> {
     return Math.ceil(page.count / columns) * (height + GAP);
   }
 
-  protected override planOf(page: Page, sheet: Sheet): Plan {
+  protected override specOf(page: Page, sheet: Sheet): ChartSpec {
     const colouring = colouringOf(page.numbers, GREYS, "linear");
     const bitmaps = Array.from({ length: page.count }, (_, tile) => tileBitmap(page, tile, colouring));
     const { columns, width, height } = (this.#grid = gridFor(page, sheet));

@@ -4,7 +4,7 @@ import type { Histograms } from "../../../../wasm/src/types.js";
 import { spread } from "../../charts/bins.js";
 import { CanvasChart } from "../../charts/canvas-chart.js";
 import { shareOf } from "../../charts/heat.js";
-import type { LegendItem, Plan, Point, Sheet } from "../../charts/plan.js";
+import type { LegendItem, ChartSpec, Point, Sheet } from "../../charts/spec.js";
 import { axisOf, scaleFor } from "../../charts/value-scale.js";
 import type { Table } from "../../ui/download.js";
 import { shown } from "../../ui/format.js";
@@ -54,7 +54,7 @@ export class Histogram extends CanvasChart<Labelled[]> {
       : "There is no histogram: no element is finite, or only reductions were saved.";
   }
 
-  protected override planOf(histograms: Labelled[], { palette }: Sheet): Plan {
+  protected override specOf(histograms: Labelled[], { palette }: Sheet): ChartSpec {
     const edges = histograms.flatMap(({ lower, upper }) => [lower, upper]);
     // Bins crowd around zero by design, so their edges say nothing of how wide the values range.
     const scale = scaleFor(edges, this.scope.view.scale ?? "linear", true);

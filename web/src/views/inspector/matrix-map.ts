@@ -3,7 +3,7 @@ import { html, nothing } from "lit";
 import { property } from "lit/decorators.js";
 import { formatShape } from "../../../../wasm/src/text.js";
 import { CanvasChart } from "../../charts/canvas-chart.js";
-import { frameOf, type PlannedChart } from "../../charts/chartjs.js";
+import { frameOf, type DrawnChart } from "../../charts/chartjs.js";
 import {
   addFault,
   bitmapOf,
@@ -13,7 +13,7 @@ import {
   SEQUENTIAL,
   type FaultyArea,
 } from "../../charts/heat.js";
-import type { LegendItem, Plan, Point, Tick } from "../../charts/plan.js";
+import type { LegendItem, ChartSpec, Point, Tick } from "../../charts/spec.js";
 import { clamp } from "../../data/sorted.js";
 import type { Table } from "../../ui/download.js";
 import { shown } from "../../ui/format.js";
@@ -66,7 +66,7 @@ export class MatrixMap extends CanvasChart<Matrix> {
     return clamp(window.rows * 24, 40, 290) + AXES_HEIGHT;
   }
 
-  protected override planOf(matrix: Matrix): Plan {
+  protected override specOf(matrix: Matrix): ChartSpec {
     const { window, numbers } = matrix;
     const { rows, columns, origin } = window;
     const colouring = colouringOf(numbers, SEQUENTIAL, this.scope.view.scale);
@@ -133,7 +133,7 @@ export class MatrixMap extends CanvasChart<Matrix> {
     if (cell) this.adjust({ at: matrix.window.indexOf(cell) });
   }
 
-  protected override renderOverlay(chart: PlannedChart): unknown {
+  protected override renderOverlay(chart: DrawnChart): unknown {
     const cell = this.reading.value?.window.cellOf(this.index);
     if (!cell) return nothing;
     const frame = frameOf(chart);

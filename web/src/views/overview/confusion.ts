@@ -2,7 +2,7 @@
 import type { Confusion } from "../../../../wasm/src/types.js";
 import { CanvasChart } from "../../charts/canvas-chart.js";
 import { bitmapOf, paintBitmap, SEQUENTIAL } from "../../charts/heat.js";
-import type { Plan, Point, Sheet } from "../../charts/plan.js";
+import type { ChartSpec, Point, Sheet } from "../../charts/spec.js";
 import type { Table } from "../../ui/download.js";
 import { element } from "../../ui/part.js";
 import type { Question } from "../../ui/reading.js";
@@ -50,7 +50,7 @@ export class ConfusionMatrix extends CanvasChart<Confusion | null> {
     return HEIGHT;
   }
 
-  protected override planOf(confusion: Confusion | null, { width }: Sheet): Plan {
+  protected override specOf(confusion: Confusion | null, { width }: Sheet): ChartSpec {
     const counts = confusion?.counts ?? [];
     const classes = counts.length;
     const totals = counts.map(sum);

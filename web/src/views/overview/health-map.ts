@@ -3,7 +3,7 @@ import { css, html, nothing } from "lit";
 import { state } from "lit/decorators.js";
 import { RowFlag } from "../../../../wasm/src/types.js";
 import { faultLegend } from "../../charts/heat.js";
-import type { LegendItem, Plan, Point, Sheet } from "../../charts/plan.js";
+import type { LegendItem, ChartSpec, Point, Sheet } from "../../charts/spec.js";
 import { StepChart } from "../../charts/step-chart.js";
 import { columnOf, MEASURES, NON_FINITE } from "../../data/measures.js";
 import { clamp, countBelow, countUpTo } from "../../data/sorted.js";
@@ -91,7 +91,7 @@ export class HealthMap extends StepChart<Health> {
     return this.#layoutOf(health).height + X_AXIS_HEIGHT;
   }
 
-  protected override planOf(health: Health, sheet: Sheet): Plan {
+  protected override specOf(health: Health, sheet: Sheet): ChartSpec {
     const layout = this.#layoutOf(health);
     const { measure, isRelative, range, firstStep, lastStep } = health;
     const isShare = measure === "sparsity" && !isRelative;
@@ -113,8 +113,8 @@ export class HealthMap extends StepChart<Health> {
       snapshot.info.workers.length > 1 &&
       snapshot.steps.timeline.nanTensors.some(Boolean);
     const isMerged = firstStep.some((step, column) => step !== lastStep[column]);
-    const plan: Plan = {
-      x: { ...this.xPlan, hasGrid: false, size: X_AXIS_HEIGHT },
+    const spec: ChartSpec = {
+      x: { ...this.xSpec, hasGrid: false, size: X_AXIS_HEIGHT },
       y: {
         range: [0, layout.height],
         isReversed: true,
@@ -125,9 +125,9 @@ export class HealthMap extends StepChart<Health> {
       paint: painterOf(health, layout, this.range, sheet),
     };
     if (health.isBare)
-      return { ...plan, notes: ["The dump has no magnitudes. Its FULL_TENSOR mode keeps them."] };
+      return { ...spec, notes: ["The dump has no magnitudes. Its FULL_TENSOR mode keeps them."] };
     return {
-      ...plan,
+      ...spec,
       colourBar: rampOf(health).bar(isShare ? `${low}` : `≤ ${low}`, isShare ? `${high}` : `≥ ${high}`),
       notes: [
         `${isMerged ? "The greatest " : ""}${label}${isMerged ? " in each cell" : ""}${isRelative ? ", over the row's first on screen" : ""}${whose ? `, for ${whose}` : ""}.`,

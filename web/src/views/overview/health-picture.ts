@@ -12,7 +12,7 @@ import {
   type FaultyArea,
   type Ramp,
 } from "../../charts/heat.js";
-import { paintRowLabel, type Frame, type Sheet } from "../../charts/plan.js";
+import { paintRowLabel, type Frame, type Sheet } from "../../charts/spec.js";
 import { NON_FINITE } from "../../data/measures.js";
 import type { Range } from "../../data/steps.js";
 import type { Health, HealthRow } from "./health.js";

@@ -2,7 +2,7 @@
 import type { ListedTensor, Overview } from "../../../../wasm/src/types.js";
 import { state } from "lit/decorators.js";
 import { CanvasChart } from "../../charts/canvas-chart.js";
-import { paintRowLabel, type Plan, type Point, type Sheet } from "../../charts/plan.js";
+import { paintRowLabel, type ChartSpec, type Point, type Sheet } from "../../charts/spec.js";
 import { nearest } from "../../data/sorted.js";
 import type { Table } from "../../ui/download.js";
 import { shown } from "../../ui/format.js";
@@ -71,7 +71,7 @@ export class Importances extends CanvasChart<Ranking> {
     return Math.min(bars.length, MOST_BARS) * BAR_HEIGHT + 30;
   }
 
-  protected override planOf({ prefix, bars: all }: Ranking, { width, palette }: Sheet): Plan {
+  protected override specOf({ prefix, bars: all }: Ranking, { width, palette }: Sheet): ChartSpec {
     const bars = all.slice(0, MOST_BARS);
     const values = bars.map(({ value }) => value);
     const [least, most] = [Math.min(0, ...values), Math.max(0, ...values)];

@@ -3,7 +3,7 @@ import { property } from "lit/decorators.js";
 import { spread } from "../../charts/bins.js";
 import { headroomFor, laneLegend, lanesOf, paintLanes, type Lane } from "../../charts/fault-marks.js";
 import { bitmapOf, cellsAcross, edgesOf, paintBitmap, SEQUENTIAL } from "../../charts/heat.js";
-import type { LegendItem, Plan, Point, Sheet } from "../../charts/plan.js";
+import type { LegendItem, ChartSpec, Point, Sheet } from "../../charts/spec.js";
 import { StepChart } from "../../charts/step-chart.js";
 import { axisOf, scaleFor } from "../../charts/value-scale.js";
 import { nearestIndex } from "../../data/sorted.js";
@@ -52,7 +52,7 @@ export class DistributionMap extends StepChart<Distribution> {
     return distribution.count.length === 0 ? noDistribution(this.scope, distribution) : undefined;
   }
 
-  protected override planOf(distribution: Distribution, { width, height, palette }: Sheet): Plan {
+  protected override specOf(distribution: Distribution, { width, height, palette }: Sheet): ChartSpec {
     const { quantiles, firstX, lastX } = distribution;
     const { range } = this;
     const scale = scaleFor([quantiles[0] ?? [], quantiles.at(-1) ?? []], this.scope.view.scale, true);
@@ -73,7 +73,7 @@ export class DistributionMap extends StepChart<Distribution> {
     });
     const lanes = lanesIn(distribution);
     return {
-      x: distribution.isSpread ? this.spreadXPlan : this.xPlan,
+      x: distribution.isSpread ? this.spreadXSpec : this.xSpec,
       y,
       headroom: headroomFor(lanes),
       colourBar: SEQUENTIAL.bar(`≤ ${100 * 10 ** FAINTEST}%`, "100% of elements"),

@@ -3,7 +3,7 @@ import { counted } from "../../../wasm/src/text.js";
 import type { Range } from "../data/steps.js";
 import { headroomFor, paintLanes, type Lane } from "./fault-marks.js";
 import type { Line } from "./lines.js";
-import { clipped, type Frame, type Plan, type Sheet, type Stroke } from "./plan.js";
+import { clipped, type Frame, type ChartSpec, type Sheet, type Stroke } from "./spec.js";
 import { envelope, lonePoints, rowsWithin, thinned, type Slat } from "./thinning.js";
 import { axisOf, scaleFor, type ValueScale } from "./value-scale.js";
 
@@ -96,13 +96,13 @@ function noteOn(scale: ValueScale, lines: readonly Line[]): string | undefined {
   return zeros > 0 ? `The log scale leaves out ${counted(zeros, "point")} at 0.` : "Log scale.";
 }
 
-export function linePlan(
+export function lineSpec(
   all: readonly ShownLine[],
   lanes: readonly Lane[],
   range: Range,
   wish: "linear" | "log" | undefined,
   sheet: Sheet,
-): Omit<Plan, "x"> {
+): Omit<ChartSpec, "x"> {
   const lines = all.map((line) => cropped(line, range));
   const scale = scaleFor(
     lines.flatMap((line) => valuesInSight(line, range)),

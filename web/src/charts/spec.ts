@@ -13,7 +13,7 @@ export interface Tick {
   label: string;
 }
 
-export interface AxisPlan {
+export interface AxisSpec {
   range: Range;
   /** Round numbers by default. */
   ticks?: readonly Tick[];
@@ -47,9 +47,9 @@ export interface Frame {
   y(place: number): number;
 }
 
-export interface Plan {
-  x: AxisPlan;
-  y: AxisPlan;
+export interface ChartSpec {
+  x: AxisSpec;
+  y: AxisSpec;
   strokes?: Stroke[];
   /** Pixels left free above the plot area. */
   headroom?: number;
