@@ -124,15 +124,29 @@ typedef struct {
     const void *data;       /* the elements in C order; may be NULL if there are none */
     const char *collection; /* such as "weights", "gradients" or "losses"; NULL for "default" */
 
-    /* The digest keeps these two, which may be NULL. The usual roles are "weight", "bias", "gradient",
-     * "input", "activation", "loss" and "metric". */
+    /* The digest keeps these two and the last three. Any may be NULL, and readers then guess from the name.
+     * The usual roles are "weight", "bias", "buffer", "input", "activation", "loss", "gradient",
+     * "optimizer_state" and "metric". */
     const char *role;
     const char *module; /* that owns the tensor, such as "encoder.layer3" */
 
     uint64_t flags; /* 0 or TRS_STATISTICS_ONLY */
+
+    /* The name of the tensor that this is the gradient, optimizer state or update of. For an activation, the
+     * tensor that its op was applied to. */
+    const char *of;
+
+    /* What computed an activation, or what an input enters, such as "Conv2d". Rules know "relu", "sigmoid"
+     * and "tanh", in any case, and "model" for the model as a whole. */
+    const char *op;
+
+    /* Where that is in your code, such as "src/model.c:42". Of a path that is absolute or starts with "..",
+     * only the file's name is kept. */
+    const char *source;
 } trs_tensor;
 
-#define TRS_TENSOR_INIT {sizeof(trs_tensor), NULL, TRS_FLOAT32, 0, NULL, NULL, NULL, NULL, NULL, 0}
+#define TRS_TENSOR_INIT                                                                                      \
+    {sizeof(trs_tensor), NULL, TRS_FLOAT32, 0, NULL, NULL, NULL, NULL, NULL, 0, NULL, NULL, NULL}
 
 /* Keep the tensor's type, statistics and histogram, and not its value. A single
  * number is still kept exactly. smdebug does not see such tensors. */

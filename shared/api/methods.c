@@ -84,9 +84,10 @@ static const char *most_saved(const trc_sample *sample) {
 void trc_add_what_was_saved(trc_json *json, cJSON *object, const trc_sample *sample) {
     const trc_label *label = sample->label;
     trc_json_add_text(json, object, "saved", most_saved(sample));
-    trc_json_add_text(json, object, "role", label != NULL && label->role[0] != '\0' ? label->role : NULL);
+    trc_json_add_text(json, object, "role",
+                      label != NULL && label->said.role[0] != '\0' ? label->said.role : NULL);
     trc_json_add_text(json, object, "module",
-                      label != NULL && label->module[0] != '\0' ? label->module : NULL);
+                      label != NULL && label->said.module[0] != '\0' ? label->said.module : NULL);
 }
 
 void trc_add_op(trc_json *json, cJSON *object, const trc_trial *trial, uint32_t tensor) {

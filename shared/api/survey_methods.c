@@ -27,7 +27,7 @@ static trc_status answer_tensors(trc_call *call, trc_json *json) {
         cJSON *entry = trc_json_add_object(json, tensors, NULL);
         trc_json_add_text(json, entry, "name", catalog->tensor_names.texts.items[tensor]);
         trc_json_add_text(json, entry, "kind", kind_of(call->trial, tensor));
-        const char *module = trc_catalog_label(catalog, tensor).module;
+        const char *module = trc_catalog_label(catalog, tensor).said.module;
         trc_json_add_text(json, entry, "module", module[0] != '\0' ? module : NULL);
     }
     return TRC_OK;

@@ -56,13 +56,13 @@ const trc_track_ref *trc_catalog_track_refs(const trc_catalog *catalog, uint32_t
 
 trc_label trc_catalog_label(const trc_catalog *catalog, uint32_t tensor) {
     const trc_tensor *found = &catalog->tensors.items[tensor];
-    trc_label label = {catalog->tensor_names.texts.items[tensor], "", "", false};
+    trc_label label = {catalog->tensor_names.texts.items[tensor], TRC_NO_DESCRIPTION, false};
     for (size_t i = 0; i < found->track_refs.count; i++) {
         const trc_track_ref track_ref = found->track_refs.items[i];
         const trc_label *given =
             &catalog->segments.items[track_ref.segment]->content.tracks.items[track_ref.track].label;
-        label.role = label.role[0] != '\0' ? label.role : given->role;
-        label.module = label.module[0] != '\0' ? label.module : given->module;
+        label.said.role = label.said.role[0] != '\0' ? label.said.role : given->said.role;
+        label.said.module = label.said.module[0] != '\0' ? label.said.module : given->said.module;
     }
     return label;
 }

@@ -143,7 +143,7 @@ trc_role trc_role_find(const trc_trial *trial, uint32_t tensor) {
     const trc_point_track *track = trc_catalog_any_point_track(&trial->catalog, tensor);
     if (track != NULL)
         return of_logged(trial, name, track);
-    const trc_role said = trc_role_parse(label.role);
+    const trc_role said = trc_role_parse(label.said.role);
     /* A graph's tensor, such as "loss/Const:0", is named for its scope and not for what it holds. */
     if ((said == TRC_ROLE_METRIC || said == TRC_ROLE_LOSS) && !is_of_graph(name))
         return trc_role_of_number(name, said);

@@ -120,24 +120,23 @@ static trc_status add_row(trc_track *track, size_t step_index, const trc_step_dr
 /* Damage is found before `segment` is touched. */
 static trc_status add_step(const Trc__Step *message, trc_step_draft *decoded, trc_segment *segment) {
     trc_step_row step;
-    trc_label label;
     bool sound = segment->steps.count < TRC_MAX_SEGMENT_STEPS &&
                  trc_table_decode(message->step, message->n_step, &step, sizeof step, 1) &&
                  trc_step_rows_are_sound(&step, 1, message->n_tracks);
     TRC_TRY(trc_rows_decode(message->rows, message->n_tracks, &decoded->rows));
-    for (size_t i = 0; sound && i < message->n_tracks; i++)
-        sound = trc_label_decode(message->tracks[i], &label) &&
-                trc_label_fits(&label, &decoded->rows.rows.items[i]);
+    for (size_t i = 0; sound && i < message->n_tracks; i++) {
+        const trc_label label = trc_label_decode(message->tracks[i]);
+        sound = trc_label_is_sound(&label) && trc_label_fits(&label, &decoded->rows.rows.items[i]);
+    }
     if (!sound)
         return TRC_DAMAGED;
     TRC_TRY(trc_bin_rows_decode(message->bins, message->n_tracks, &decoded->bins));
 
     const uint64_t first_non_finite = step.first_non_finite;
     for (size_t i = 0; i < message->n_tracks; i++) {
-        const Trc__Track *named = message->tracks[i];
+        const trc_label label = trc_label_decode(message->tracks[i]);
         uint32_t track = 0;
-        TRC_TRY(trc_segment_track(
-            segment, &(trc_label){named->name, named->role, named->module, named->shape_only}, &track));
+        TRC_TRY(trc_segment_track(segment, &label, &track));
         TRC_TRY(add_row(&segment->tracks.items[track], segment->steps.count, decoded, i));
         if (i + 1 == first_non_finite)
             step.first_non_finite = (uint64_t)track + 1;

@@ -33,10 +33,13 @@ trc_status trc_segment_track(trc_segment *segment, const trc_label *label, uint3
                 : TRC_NAMES_ADD_WITH_ITEM(&segment->track_keys, &segment->tracks, label->name, track));
     trc_label *kept = &segment->tracks.items[*track].label;
     if (kept->name == NULL)
-        *kept = (trc_label){segment->track_keys.texts.items[*track] + label->shape_only, "", "",
+        *kept = (trc_label){segment->track_keys.texts.items[*track] + label->shape_only, TRC_NO_DESCRIPTION,
                             label->shape_only};
-    TRC_TRY(keep_text(segment, label->role, &kept->role));
-    return keep_text(segment, label->module, &kept->module);
+    TRC_TRY(keep_text(segment, label->said.role, &kept->said.role));
+    TRC_TRY(keep_text(segment, label->said.module, &kept->said.module));
+    TRC_TRY(keep_text(segment, label->said.of, &kept->said.of));
+    TRC_TRY(keep_text(segment, label->said.op, &kept->said.op));
+    return keep_text(segment, label->said.source, &kept->said.source);
 }
 
 bool trc_segment_has_unstored_rows(const trc_segment *segment) {
@@ -73,16 +76,30 @@ bool trc_step_rows_are_sound(const trc_step_row *steps, size_t count, size_t tra
 Trc__Track trc_label_encode(const trc_label *label) {
     Trc__Track message = TRC__TRACK__INIT;
     message.name = (char *)label->name;
-    message.role = (char *)label->role;
-    message.module = (char *)label->module;
+    message.role = (char *)label->said.role;
+    message.module = (char *)label->said.module;
+    message.of = (char *)label->said.of;
+    message.op = (char *)label->said.op;
+    message.source = (char *)label->said.source;
     message.shape_only = label->shape_only;
     return message;
 }
 
-bool trc_label_decode(const Trc__Track *message, trc_label *label) {
-    *label = (trc_label){message->name, message->role, message->module, message->shape_only};
+trc_label trc_label_decode(const Trc__Track *message) {
+    return (trc_label){message->name,
+                       {message->role, message->module, message->of, message->op, message->source},
+                       message->shape_only};
+}
+
+bool trc_description_is_utf8(const trc_description *description) {
+    return trc_text_is_utf8(description->role) && trc_text_is_utf8(description->module) &&
+           trc_text_is_utf8(description->of) && trc_text_is_utf8(description->op) &&
+           trc_text_is_utf8(description->source);
+}
+
+bool trc_label_is_sound(const trc_label *label) {
     return strlen(label->name) <= TRC_MAX_NAME_SIZE && trc_text_is_utf8(label->name) &&
-           trc_text_is_utf8(label->role) && trc_text_is_utf8(label->module);
+           trc_description_is_utf8(&label->said);
 }
 
 bool trc_label_fits(const trc_label *label, const trc_row *row) {
@@ -195,8 +212,8 @@ static bool decode_tracks(const Trc__Head *head, size_t *rows_by_schedule, trc_t
         tracks[i].schedule =
             (trc_span){(const uint8_t *)head->schedules[message->schedule], head->step_count};
         tracks[i].row_count = rows_by_schedule[message->schedule];
-        if (!trc_label_decode(message, &tracks[i].label) ||
-            !decode_place(message->rows, &tracks[i].rows_place) ||
+        tracks[i].label = trc_label_decode(message);
+        if (!trc_label_is_sound(&tracks[i].label) || !decode_place(message->rows, &tracks[i].rows_place) ||
             !decode_place(message->bins, &tracks[i].bins_place))
             return false;
     }

@@ -30,9 +30,18 @@ typedef struct {
     uint64_t offset, size;
 } trc_place;
 
-/* What is not known is "". */
+/* What a recorder says of a tensor: see trs_tensor. What it does not say is "". */
 typedef struct {
-    const char *name, *role, *module;
+    const char *role, *module, *of, *op, *source;
+} trc_description;
+
+#define TRC_NO_DESCRIPTION ((trc_description){"", "", "", "", ""})
+
+bool trc_description_is_utf8(const trc_description *description);
+
+typedef struct {
+    const char *name;
+    trc_description said;
     bool shape_only;
 } trc_label;
 
@@ -70,7 +79,8 @@ typedef struct {
     trc_names track_keys, texts;
 } trc_segment;
 
-/* For a segment that is being put together: finds or adds the track. Copies the texts. */
+/* For a segment that is being put together: finds or adds the track. Copies the texts, which replace
+ * the track's unless they are empty. */
 trc_status trc_segment_track(trc_segment *segment, const trc_label *label, uint32_t *track);
 
 /* True if it is the only record of some tensor: at any step, or at this one. */
@@ -81,7 +91,8 @@ bool trc_step_rows_are_sound(const trc_step_row *steps, size_t count, size_t tra
 
 /* The message borrows the texts. */
 Trc__Track trc_label_encode(const trc_label *label);
-bool trc_label_decode(const Trc__Track *message, trc_label *label);
+trc_label trc_label_decode(const Trc__Track *message);
+bool trc_label_is_sound(const trc_label *label);
 bool trc_label_fits(const trc_label *label, const trc_row *row);
 
 /* Every schedule must be full length, and end with NUL. */

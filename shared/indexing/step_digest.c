@@ -82,7 +82,7 @@ static trc_status finish(trc_query *query) {
     step_query *self = (step_query *)query;
     TRC_TRY(trc_query_fail_at_first_problem(query));
     for (const item *each = self->items.items; each < self->items.items + self->items.count; each++) {
-        const trc_label label = {each->name, "", "", each->entry->kind == TRC_ENTRY_SHAPE};
+        const trc_label label = {each->name, TRC_NO_DESCRIPTION, each->entry->kind == TRC_ENTRY_SHAPE};
         TRC_TRY(trc_step_draft_add(&self->draft, &label, &each->row, &each->shape, &each->histogram));
         TRC_TRY(trc_rows_add_chunk_crcs(&self->draft.rows, each->chunk_crcs.items, each->chunk_crcs.count));
     }

@@ -48,7 +48,7 @@ static trc_stats add_tensor(trc_step_draft *draft, const char *name, const doubl
     const trc_stats stats = trc_stats_finish(&measured);
     trc_row row = {0};
     trc_row_describe(&row, TRC_FLOAT64, &stats, (const uint8_t *)values);
-    assert_ok(trc_step_draft_add(draft, &(trc_label){name, "role", "", false}, &row,
+    assert_ok(trc_step_draft_add(draft, &(trc_label){name, {"role", "", "", "", ""}, false}, &row,
                                  &(trc_shape){1, {(int64_t)count}}, histogram));
     return stats;
 }

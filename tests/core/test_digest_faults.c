@@ -62,7 +62,8 @@ static trc_status add_step(trc_digest_writer *digest_writer, int64_t step) {
     trc_row row = {0};
     trc_row_describe(&row, TRC_FLOAT64, &stats, (const uint8_t *)&value);
     trc_bytes record = {0};
-    assert_ok(trc_step_draft_add(&draft, &(trc_label){"x", "", "", false}, &row, &(trc_shape){0}, NULL));
+    assert_ok(trc_step_draft_add(&draft, &(trc_label){"x", TRC_NO_DESCRIPTION, false}, &row, &(trc_shape){0},
+                                 NULL));
     assert_ok(trc_step_draft_encode(&draft, &crc, &record));
     trc_error error;
     const trc_status status = trc_digest_writer_add(digest_writer, trc_span_of(&record), &error);

@@ -3,6 +3,9 @@
 
 #include "writer/recorder.h"
 
+/* The optional arguments that every way of writing a tensor ends with. */
+#define DETAILS_OF(options) &(options).said.of, &(options).said.op, &(options).said.source
+
 static PyObject *new_writer(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
     (void)keywords;
     const char *directory = NULL;
@@ -87,9 +90,9 @@ static PyObject *put_measurement(trp_handle *self, const char *name, PyObject *m
 static PyObject *write_value(trp_handle *self, PyObject *arguments) {
     const char *name = NULL;
     PyObject *tensor = NULL;
-    trc_write_options options = {0};
-    if (!PyArg_ParseTuple(arguments, "sOssz|d", &name, &tensor, &options.role, &options.module,
-                          &options.collection, &options.wall_time))
+    trc_write_options options = {.said = TRC_NO_DESCRIPTION};
+    if (!PyArg_ParseTuple(arguments, "sOssz|dsss", &name, &tensor, &options.said.role, &options.said.module,
+                          &options.collection, &options.wall_time, DETAILS_OF(options)))
         return NULL;
     return put_value(self, name, tensor, options);
 }
@@ -97,9 +100,9 @@ static PyObject *write_value(trp_handle *self, PyObject *arguments) {
 static PyObject *write_measurement(trp_handle *self, PyObject *arguments) {
     const char *name = NULL;
     PyObject *measured = NULL;
-    trc_write_options options = {0};
-    if (!PyArg_ParseTuple(arguments, "sO!ssz", &name, trp_measurement_type, &measured, &options.role,
-                          &options.module, &options.collection))
+    trc_write_options options = {.said = TRC_NO_DESCRIPTION};
+    if (!PyArg_ParseTuple(arguments, "sO!ssz|sss", &name, trp_measurement_type, &measured, &options.said.role,
+                          &options.said.module, &options.collection, DETAILS_OF(options)))
         return NULL;
     return put_measurement(self, name, measured, options);
 }
@@ -107,9 +110,10 @@ static PyObject *write_measurement(trp_handle *self, PyObject *arguments) {
 static PyObject *write_shape(trp_handle *self, PyObject *arguments) {
     const char *name = NULL;
     trc_shape shape;
-    trc_write_options options = {0};
+    trc_write_options options = {.said = TRC_NO_DESCRIPTION};
     PyThreadState *state = NULL;
-    if (!PyArg_ParseTuple(arguments, "sO&ss", &name, trp_to_shape, &shape, &options.role, &options.module) ||
+    if (!PyArg_ParseTuple(arguments, "sO&ss|sss", &name, trp_to_shape, &shape, &options.said.role,
+                          &options.said.module, DETAILS_OF(options)) ||
         !trp_enter(self, 0, &state))
         return NULL;
     return trp_leave(self, state,
@@ -156,9 +160,9 @@ static bool succeeded(PyObject *outcome) {
 static PyObject *put_tensor(trp_handle *self, PyObject *described, double wall_time) {
     const char *name = NULL;
     PyObject *content = NULL;
-    trc_write_options options = {.wall_time = wall_time};
-    if (!PyArg_ParseTuple(described, "sOsss", &name, &content, &options.role, &options.module,
-                          &options.collection))
+    trc_write_options options = {.said = TRC_NO_DESCRIPTION, .wall_time = wall_time};
+    if (!PyArg_ParseTuple(described, "sOsss|sss", &name, &content, &options.said.role, &options.said.module,
+                          &options.collection, DETAILS_OF(options)))
         return NULL;
     return Py_IS_TYPE(content, trp_measurement_type) ? put_measurement(self, name, content, options)
                                                      : put_value(self, name, content, options);

@@ -9,6 +9,8 @@ from typing_extensions import Buffer
 _Tensor: TypeAlias = object
 # From each (kind, path, offset, size) to its (outcome, bytes). Without one, the location is a folder on disk.
 _Serve: TypeAlias = Callable[[list[tuple[int, str, int, int]]], list[tuple[int, bytes]]]
+# (name, value or measurement, role, module, collection[, of, op, source]), as in trs_tensor.
+_Written: TypeAlias = tuple[str, _Tensor, str, str, str] | tuple[str, _Tensor, str, str, str, str, str, str]
 
 VERSION: str
 
@@ -65,12 +67,31 @@ class Writer:
     ) -> Writer: ...
     def begin_step(self, step: int, mode: int, mode_step: int, /) -> None: ...
     def write_value(
-        self, name: str, tensor: _Tensor, role: str, module: str, collection: str | None, time: float = 0, /
+        self,
+        name: str,
+        tensor: _Tensor,
+        role: str,
+        module: str,
+        collection: str | None,
+        time: float = 0,
+        of: str = "",
+        op: str = "",
+        source: str = "",
+        /,
     ) -> None: ...
     def write_measurement(
-        self, name: str, measurement: Measurement, role: str, module: str, collection: str | None, /
+        self,
+        name: str,
+        measurement: Measurement,
+        role: str,
+        module: str,
+        collection: str | None,
+        of: str = "",
+        op: str = "",
+        source: str = "",
+        /,
     ) -> None: ...
-    # A whole step, from (name, value or measurement, role, module, collection), so that Ctrl-C cannot cut it.
+    # A whole step in one call, so that Ctrl-C cannot cut it.
     # It replaces one that was written before. Gives the size of its event file: if that is passed back, with
     # the same values and time, the file is left in place.
     def write_step(
@@ -79,11 +100,21 @@ class Writer:
         mode: int,
         mode_step: int,
         time: float,
-        tensors: list[tuple[str, _Tensor | Measurement, str, str, str]],
+        tensors: list[_Written],
         kept_size: int,
         /,
     ) -> int: ...
-    def write_shape(self, name: str, shape: Sequence[int], role: str, module: str, /) -> None: ...
+    def write_shape(
+        self,
+        name: str,
+        shape: Sequence[int],
+        role: str,
+        module: str,
+        of: str = "",
+        op: str = "",
+        source: str = "",
+        /,
+    ) -> None: ...
     def merge_collections(self, text: str, /) -> None: ...
     def end_step(self) -> None: ...
     def revise_step(self, step: int, mode: int, mode_step: int, /) -> None: ...  # begins an ended one afresh

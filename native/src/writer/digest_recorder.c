@@ -7,6 +7,10 @@
 
 #include <stdlib.h>
 
+/* A track's `of`, `op` and `source` go into one of this many of its rows in the journal: seldom enough to
+ * cost nothing, and often enough that a damaged step or segment does not take them with it. */
+enum { ROWS_BETWEEN_DETAILS = 64 };
+
 struct trc_digest_recorder {
     trc_write_queue *queue;
     const trc_crc32c *crc;
@@ -22,7 +26,7 @@ struct trc_digest_recorder {
     int64_t attempt_start;
     trc_step_draft draft;
     trc_bytes record;
-    trc_names texts; /* roles and modules */
+    trc_segment known; /* a track for each name, which owns its label and counts its rows */
     trc_stats_state state;
     trc_histogram histogram;
     trc_tally tally;
@@ -143,10 +147,39 @@ trc_status trc_digest_recorder_measure(trc_digest_recorder *recorder, trc_dtype 
                                  piece.bytes, piece.size / trc_dtype_size(dtype));
 }
 
-static trc_status keep_text(trc_digest_recorder *recorder, const char **text) {
+/* A path that does not lie within the project may name a home folder, so only its last part is kept. */
+static const char *without_home(const char *source) {
+    const bool is_outside =
+        source[0] != '\0' && (strchr("/\\~", source[0]) != NULL || strncmp(source, "..", 2) == 0 ||
+                              strncmp(source + 1, ":\\", 2) == 0 || strncmp(source + 1, ":/", 2) == 0);
+    for (const char *at = source; is_outside && *at != '\0'; at++)
+        if (*at == '/' || *at == '\\')
+            source = at + 1;
+    return source;
+}
+
+static bool is_news(const char *text, const char *known) {
+    return text[0] != '\0' && strcmp(text, known) != 0;
+}
+
+/* Makes the label's texts last, and leaves out those that the journal need not repeat. */
+static trc_status keep_label(trc_digest_recorder *recorder, trc_label *label) {
     uint32_t id = 0;
-    TRC_TRY(trc_names_add(&recorder->texts, *text, &id));
-    *text = recorder->texts.texts.items[id];
+    TRC_TRY(trc_segment_track(&recorder->known,
+                              &(trc_label){label->name, TRC_NO_DESCRIPTION, label->shape_only}, &id));
+    trc_track *track = &recorder->known.tracks.items[id];
+    trc_description *said = &label->said;
+    const trc_description *known = &track->label.said;
+    said->source = without_home(said->source);
+    if (is_news(said->role, known->role) || is_news(said->module, known->module) ||
+        is_news(said->of, known->of) || is_news(said->op, known->op) ||
+        is_news(said->source, known->source)) {
+        TRC_TRY(trc_segment_track(&recorder->known, label, &id));
+        track->row_count = 0;
+    }
+    *label = track->label;
+    if (track->row_count++ % ROWS_BETWEEN_DETAILS != 0)
+        said->of = said->op = said->source = "";
     return TRC_OK;
 }
 
@@ -160,8 +193,7 @@ trc_status trc_digest_recorder_add_row(trc_digest_recorder *recorder, const trc_
                                      .wall_time = event->wall_time,
                                      .attempt = recorder->attempt,
                                      .attempt_start = recorder->attempt_start};
-    TRC_TRY(keep_text(recorder, &label.role));
-    TRC_TRY(keep_text(recorder, &label.module));
+    TRC_TRY(keep_label(recorder, &label));
     row.order = draft->tracks.count;
     return trc_step_draft_add(draft, &label, &row, &event->shape, histogram);
 }
@@ -199,7 +231,7 @@ void trc_digest_recorder_free(trc_digest_recorder *recorder) {
         return;
     trc_digest_writer_free(recorder->digest_writer);
     trc_step_draft_release(&recorder->draft);
-    trc_names_release(&recorder->texts);
+    trc_segment_release(&recorder->known);
     free(recorder->record.items);
     free(recorder->histogram.bins.items);
     free(recorder);

@@ -177,18 +177,23 @@ static trc_status describe_tensor(const trs_tensor *tensor, trc_event *event, tr
     return TRC_OK;
 }
 
+static const char *or_empty(const char *text) {
+    return text != NULL ? text : "";
+}
+
 static trc_status read_write_options(const trs_tensor *tensor, trc_write_options *options, trc_error *error) {
     *options = (trc_write_options){
         .collection = tensor->collection != NULL ? tensor->collection : TRC_DEFAULT_COLLECTION,
-        .role = tensor->role != NULL ? tensor->role : "",
-        .module = tensor->module != NULL ? tensor->module : "",
+        .said = {or_empty(tensor->role), or_empty(tensor->module), or_empty(tensor->of), or_empty(tensor->op),
+                 or_empty(tensor->source)},
         .stores_value = (tensor->flags & TRS_STATISTICS_ONLY) == 0,
     };
     if ((tensor->flags & ~TRS_STATISTICS_ONLY) != 0)
         return TRC_FAIL(error, TRC_BAD_ARGUMENT, "\"%s\": `flags` has a bit that is not one of a tensor's.",
                         tensor->name);
-    if (!trc_text_is_utf8(options->role) || !trc_text_is_utf8(options->module))
-        return TRC_FAIL(error, TRC_BAD_ARGUMENT, "\"%s\": its role and module must be UTF-8.", tensor->name);
+    if (!trc_description_is_utf8(&options->said))
+        return TRC_FAIL(error, TRC_BAD_ARGUMENT, "\"%s\": its role, module, of, op and source must be UTF-8.",
+                        tensor->name);
     return check_text(options->collection, "A collection's name", error);
 }
 

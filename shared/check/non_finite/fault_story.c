@@ -62,7 +62,8 @@ static bool follows_earlier_call(const trc_job *job, uint32_t input, uint32_t be
     const trc_catalog *catalog = &job->trial->catalog;
     return before != TRC_NO_ID && trc_role_of(job, input) == TRC_ROLE_INPUT &&
            trc_is_of_whole_model(job, input) &&
-           strcmp(trc_catalog_label(catalog, input).module, trc_catalog_label(catalog, before).module) == 0;
+           strcmp(trc_catalog_label(catalog, input).said.module,
+                  trc_catalog_label(catalog, before).said.module) == 0;
 }
 
 static trc_status find_source(trc_job *job, const trc_fault *fault, source *found) {

@@ -27,7 +27,7 @@ bool trc_has_roles_at(const trc_job *job, trc_role first, trc_role last, const t
 bool trc_is_order_recorded(const trc_job *job, const trc_step_part *part) {
     for (uint32_t tensor = 0; !job->trial->catalog.is_of_log && tensor < trc_tensor_count(job); tensor++) {
         const trc_label *label = trc_catalog_sample(&job->trial->catalog, tensor, part).label;
-        if ((label != NULL && label->role[0] != '\0') ||
+        if ((label != NULL && label->said.role[0] != '\0') ||
             trc_name_is_of_module(trc_name(job, tensor), "_output_"))
             return true;
     }
@@ -76,7 +76,7 @@ trc_status trc_need_forward_tensor_before(trc_job *job, const trc_step_part *par
 /* Gaps */
 
 static const char *module_of(const trc_job *job, uint32_t tensor) {
-    return trc_catalog_label(&job->trial->catalog, tensor).module;
+    return trc_catalog_label(&job->trial->catalog, tensor).said.module;
 }
 
 /* In PyTorch's names, "Net_input_0" and "Net_output_0" are the model's if a weight is "Net_fc.weight". */
@@ -100,7 +100,8 @@ bool trc_is_of_whole_model(const trc_job *job, uint32_t tensor) {
     const bool is_input = trc_role_of(job, tensor) == TRC_ROLE_INPUT;
     const char *end = strstr(name, is_input ? "_input_" : "_output_");
     const trc_label label = trc_catalog_label(&job->trial->catalog, tensor);
-    if (is_input && label.role[0] != '\0' && label.module[0] == '\0') /* its recorder gave it to no module */
+    if (is_input && label.said.role[0] != '\0' &&
+        label.said.module[0] == '\0') /* its recorder gave it to no module */
         return true;
     if (end == NULL)
         return is_input && strstr(name, "/inputs") == NULL;
