@@ -91,8 +91,7 @@ static trc_status begin(trc_call *call) {
     if (status == TRC_OK && update.kind == TRC_UPDATE_BLOCKED)
         status = TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "A journal that cannot be read is not replaced.");
     if (status == TRC_OK)
-        status = trc_digest_update_begin(trial, call->filter.worker, &update, trial->store,
-                                         &trial->digest_writer, &call->error);
+        status = trc_digest_update_begin(trial, &update, trial->store, &trial->digest_writer, &call->error);
     trc_digest_update_release(&update);
     return end_unless(call, status == TRC_OK, status);
 }

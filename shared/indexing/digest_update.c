@@ -93,9 +93,9 @@ int64_t trc_digest_update_end_step(const trc_trial *trial) {
 
 trc_status trc_digest_update_prepare(const trc_trial *trial, uint32_t worker, double now,
                                      trc_digest_update *update) {
-    *update = (trc_digest_update){.kind = TRC_UPDATE_NEEDED};
-    const trc_worker_digest *digest =
-        trc_loaded_digest_find(&trial->digest, trial->catalog.workers.texts.items[worker]);
+    *update =
+        (trc_digest_update){.kind = TRC_UPDATE_NEEDED, .worker = trial->catalog.workers.texts.items[worker]};
+    const trc_worker_digest *digest = trc_loaded_digest_find(&trial->digest, update->worker);
     if (digest != NULL)
         TRC_TRY(continue_manifest(&trial->catalog, digest, update));
     else
@@ -116,18 +116,17 @@ trc_status trc_digest_update_prepare(const trc_trial *trial, uint32_t worker, do
     return TRC_OK;
 }
 
-trc_status trc_digest_update_begin(const trc_trial *trial, uint32_t worker, const trc_digest_update *update,
-                                   trc_store *store, trc_digest_writer **digest_writer, trc_error *error) {
-    const trc_names *workers = &trial->catalog.workers;
+trc_status trc_digest_update_begin(const trc_trial *trial, const trc_digest_update *update, trc_store *store,
+                                   trc_digest_writer **digest_writer, trc_error *error) {
     /* First, since the segment that is rebuilt may get the same name. */
     for (size_t i = 0; i < update->set_aside.count; i++) {
         char aside[sizeof(trc_path) + sizeof TRC_DAMAGED_SUFFIX];
         snprintf(aside, sizeof aside, "%s" TRC_DAMAGED_SUFFIX, update->set_aside.items[i]);
         (void)store->rename(store, update->set_aside.items[i], aside, error); /* it may be missing */
     }
-    TRC_TRY(trc_digest_writer_open(store, &trial->crc, workers->texts.items[worker], &update->manifest,
-                                   digest_writer, error));
-    return trc_digest_writer_write_roster(*digest_writer, workers, error);
+    TRC_TRY(
+        trc_digest_writer_open(store, &trial->crc, update->worker, &update->manifest, digest_writer, error));
+    return trc_digest_writer_write_roster(*digest_writer, &trial->catalog.workers, error);
 }
 
 void trc_digest_update_release(trc_digest_update *update) {

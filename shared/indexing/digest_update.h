@@ -15,6 +15,7 @@ typedef enum {
 
 typedef struct {
     trc_digest_update_kind kind;
+    const char *worker;     /* its name, which belongs to the trial */
     trc_step_numbers steps; /* global, ascending */
     trc_manifest manifest;  /* to go on from */
     trc_texts set_aside;    /* the paths of damaged segments that it leaves out; they belong to the trial */
@@ -28,8 +29,8 @@ trc_status trc_digest_update_prepare(const trc_trial *trial, uint32_t worker, do
 int64_t trc_digest_update_end_step(const trc_trial *trial);
 
 /* Gives the digest writer to add the steps to. The caller frees it, after a failure too. */
-trc_status trc_digest_update_begin(const trc_trial *trial, uint32_t worker, const trc_digest_update *update,
-                                   trc_store *store, trc_digest_writer **digest_writer, trc_error *error);
+trc_status trc_digest_update_begin(const trc_trial *trial, const trc_digest_update *update, trc_store *store,
+                                   trc_digest_writer **digest_writer, trc_error *error);
 
 void trc_digest_update_release(trc_digest_update *update);
 

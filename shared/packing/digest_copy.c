@@ -239,8 +239,8 @@ static trc_status open_digest_writer(copy_query *self) {
     update.manifest.closing_mark = 0;
     update.manifest.values_left_out = true;
     if (status == TRC_OK)
-        status = trc_digest_update_begin(trial, self->worker, &update, trial->store, &trial->digest_writer,
-                                         &self->query.error);
+        status =
+            trc_digest_update_begin(trial, &update, trial->store, &trial->digest_writer, &self->query.error);
     trc_digest_update_release(&update);
     TRC_TRY(status);
     return read_wave(self, 0);
