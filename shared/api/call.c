@@ -5,6 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* A fast job can merge its segments again while a reader is catching up. */
+enum { MOST_RELOADS = 8 };
+
 static const trc_method *find_method(const char *name) {
     for (const trc_method *const *list = trc_method_lists; name != NULL && *list != NULL; list++)
         for (const trc_method *method = *list; method->name != NULL; method++)
@@ -38,6 +41,42 @@ static trc_status read_filter(trc_call *call) {
     return trc_lookup_worker(call->trial, worker->valuestring, &filter->worker, &call->error);
 }
 
+static void drop_query(trc_call *call) {
+    trc_query_free(call->query);
+    call->query = NULL;
+    call->outcome = TRC_OK;
+}
+
+/* After a reload that has failed, the answer says what it can without one. */
+bool trc_call_may_reload(const trc_call *call) {
+    return !call->is_load && call->reloads < MOST_RELOADS &&
+           !(call->reloads > 0 && call->trial->reloads.has_failed);
+}
+
+static trc_status reload(trc_call *call) {
+    call->trial->reloads.is_due = true;
+    if (trc_json_member(call->arguments, "reloads") != NULL)
+        return TRC_FAIL(&call->error, TRC_OUTDATED, "The trial has changed since it was last refreshed.");
+    drop_query(call);
+    call->will_retry = true;
+    return trc_call_start_reload(call);
+}
+
+static trc_status start_method(trc_call *call) {
+    TRC_TRY(read_filter(call));
+    const trc_status status = call->method->start != NULL ? call->method->start(call) : TRC_OK;
+    return status == TRC_OUTDATED ? reload(call) : status;
+}
+
+static trc_status retry(trc_call *call) {
+    if (call->outcome == TRC_OK)
+        trc_call_end_reload(call);
+    drop_query(call);
+    call->is_load = call->will_retry = false;
+    call->reloads++;
+    return start_method(call);
+}
+
 trc_status trc_call_start(trc_call *call, trc_trial *trial, const uint8_t *request, size_t size) {
     *call = (trc_call){.trial = trial, .tensor = TRC_NO_ID};
     const uint8_t *json_end = memchr(request, '\0', size);
@@ -55,31 +94,54 @@ trc_status trc_call_start(trc_call *call, trc_trial *trial, const uint8_t *reque
     call->method = find_method(trc_json_member_text(call->arguments, "method"));
     if (call->method == NULL)
         return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "The request names no known method.");
-    TRC_TRY(read_filter(call));
-    return call->method->start != NULL ? call->method->start(call) : TRC_OK;
+    (void)trc_json_read_integer(trc_json_member(call->arguments, "reloads"), &call->reloads);
+    return start_method(call);
 }
 
-static trc_status status_of_query(trc_call *call, trc_status status) {
-    const bool is_over = status != TRC_OK || call->query->batch.count == 0;
-    if (is_over && call->query->wants_reload && trc_call_flag(call, "mendable"))
-        return TRC_FAIL(&call->error, TRC_OUTDATED, "The trial has changed since it was last refreshed.");
-    if (status != TRC_OK)
-        call->error = call->query->error;
-    return status;
+static bool wants_reload(const trc_call *call) {
+    return call->query->wants_reload && trc_call_may_reload(call);
+}
+
+/* The query's failure, unless the call can go on from it. */
+static trc_status failure_of(trc_call *call) {
+    const bool can_go_on = call->will_retry || call->outcome == call->tolerated || wants_reload(call);
+    if (call->outcome == TRC_OK || (can_go_on && call->outcome != TRC_NO_MEMORY))
+        return TRC_OK;
+    call->error = call->query->error;
+    return call->outcome;
+}
+
+/* Leaves call->query with requests, or with its answer, or NULL. */
+static trc_status advance(trc_call *call) {
+    while (call->query != NULL) {
+        trc_query *query = call->query;
+        if (call->outcome == TRC_OK)
+            call->outcome = trc_query_step(query);
+        TRC_TRY(failure_of(call));
+        const bool has_failed = call->outcome != TRC_OK;
+        if (!has_failed && query->batch.count > 0)
+            break;
+        if (!has_failed && query->successor != NULL) {
+            call->query = query->successor;
+            query->successor = NULL;
+            trc_query_free(query);
+        } else if (call->will_retry) {
+            TRC_TRY(retry(call));
+        } else if (wants_reload(call)) {
+            TRC_TRY(reload(call));
+        } else if (has_failed) {
+            drop_query(call);
+        } else {
+            break;
+        }
+    }
+    return TRC_OK;
 }
 
 trc_status trc_call_step(trc_call *call, size_t *request_count) {
     *request_count = 0;
-    while (call->query != NULL) {
-        TRC_TRY(status_of_query(call, trc_query_step(call->query)));
-        *request_count = call->query->batch.count;
-        trc_query *done = call->query;
-        if (*request_count > 0 || done->successor == NULL)
-            break;
-        call->query = done->successor;
-        done->successor = NULL;
-        trc_query_free(done);
-    }
+    TRC_TRY(advance(call));
+    *request_count = call->query != NULL ? call->query->batch.count : 0;
     if (*request_count > 0 || call->answer_json != NULL)
         return TRC_OK;
     trc_json json = trc_json_begin();
@@ -94,13 +156,18 @@ trc_status trc_call_step(trc_call *call, size_t *request_count) {
 trc_status trc_call_supply(trc_call *call, size_t batch_index, const trc_reply *reply) {
     if (call->query == NULL)
         return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "This call has made no requests.");
-    return status_of_query(call, trc_query_supply(call->query, batch_index, reply));
+    /* A failure that the call can go on from waits for the next step, since the host still reads the batch.
+     */
+    if (call->outcome == TRC_OK)
+        call->outcome = trc_query_supply(call->query, batch_index, reply);
+    return failure_of(call);
 }
 
 void trc_call_release(trc_call *call) {
     trc_query_free(call->query);
     cJSON_Delete(call->arguments);
     cJSON_free(call->answer_json);
+    free(call->kept_payload.items);
     free(call->columns);
     free(call->text.items);
     trc_problems_release(&call->problems);

@@ -1,18 +1,17 @@
-/* Methods for checks. A host asks for a plan, seeks its patterns, has its rules run, and asks for their
- * report. A rule that needs a baseline is run by itself, on one stretch after another while it "wantsMore".
- */
+/* Methods for checks. "check" itself is in check_turns.h. */
 #include "api/methods.h"
 
+#include "api/check_turns.h"
 #include "check/analysis/confusion_query.h"
 #include "check/engine/baseline.h"
-#include "check/engine/check.h"
-#include "check/engine/plan.h"
+#include "check/engine/checklist.h"
 #include "check/engine/rule.h"
 #include "check/report/report.h"
 
 #include <string.h>
 
-/* rules {}, configSchema {} and checkPlan {see plan.h} also answer for a trial that has not been loaded */
+/* rules {}, configSchema {} and checklist {see checklist.h} also answer for a trial that has not been loaded
+ */
 
 static trc_status answer_rules(trc_call *call, trc_json *json) {
     (void)call;
@@ -26,19 +25,8 @@ static trc_status answer_schema(trc_call *call, trc_json *json) {
     return TRC_OK;
 }
 
-static trc_status answer_plan(trc_call *call, trc_json *json) {
-    return trc_check_plan(call->trial, call->arguments, json, &call->error);
-}
-
-/* check {see check.h} */
-
-static trc_status start_check(trc_call *call) {
-    return trc_call_set_query(call, trc_check_query_new(call->trial, call->arguments, call->payload));
-}
-
-static trc_status answer_check(trc_call *call, trc_json *json) {
-    trc_check_query_answer(call->query, json);
-    return TRC_OK;
+static trc_status answer_checklist(trc_call *call, trc_json *json) {
+    return trc_checklist_make(call->arguments, json, &call->error);
 }
 
 /* baselineStatistics {step, worker} */
@@ -74,14 +62,6 @@ static trc_status answer_confusion(trc_call *call, trc_json *json) {
     return TRC_OK;
 }
 
-/* report {results, strict} */
-
-static trc_status answer_report(trc_call *call, trc_json *json) {
-    trc_report_make(json, call->trial->location, trc_json_member(call->arguments, "results"),
-                    trc_call_flag(call, "strict"));
-    return TRC_OK;
-}
-
 /* folderReport {runs} */
 
 static trc_status answer_folder_report(trc_call *call, trc_json *json) {
@@ -105,11 +85,10 @@ static trc_status start_render(trc_call *call) {
 const trc_method trc_check_methods[] = {
     {"rules", NULL, answer_rules},
     {"configSchema", NULL, answer_schema},
-    {"checkPlan", NULL, answer_plan},
-    {"check", start_check, answer_check},
+    {"checklist", NULL, answer_checklist},
+    {"check", trc_check_turn_start, trc_check_turn_answer},
     {"baselineStatistics", start_baseline, answer_baseline},
     {"confusion", start_confusion, answer_confusion},
-    {"report", NULL, answer_report},
     {"folderReport", NULL, answer_folder_report},
     {"render", start_render, NULL},
     {NULL, NULL, NULL},

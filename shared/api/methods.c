@@ -12,6 +12,13 @@ bool trc_call_flag(const trc_call *call, const char *key) {
     return trc_json_member_is_true(call->arguments, key);
 }
 
+trc_status trc_call_keep_payload(trc_call *call) {
+    if (call->kept_payload.count < call->payload.size)
+        TRC_TRY(trc_bytes_append(&call->kept_payload, call->payload.bytes, call->payload.size));
+    call->payload = trc_span_of(&call->kept_payload);
+    return TRC_OK;
+}
+
 trc_status trc_call_read_limit(trc_call *call, const char *key, int64_t *limit) {
     const cJSON *given = trc_json_member(call->arguments, key);
     if (given != NULL && (!trc_json_read_integer(given, limit) || *limit == 0))

@@ -20,6 +20,17 @@ extern const trc_method *const trc_method_lists[]; /* all of those, and then NUL
 bool trc_call_flag(const trc_call *call, const char *key);
 trc_status trc_call_require_step(trc_call *call);
 
+/* Makes call->payload last as long as the call, and aligns it. */
+trc_status trc_call_keep_payload(trc_call *call);
+
+/* Whether a method's start may give TRC_OUTDATED, to be started again after a reload. */
+bool trc_call_may_reload(const trc_call *call);
+
+/* Each makes a load the call's query. A reload that has succeeded is then ended. */
+trc_status trc_call_start_refresh(trc_call *call);
+trc_status trc_call_start_reload(trc_call *call);
+void trc_call_end_reload(trc_call *call);
+
 /* False unless the item is a step that the trial could have. Only a log's may be below 0. */
 bool trc_call_read_step(const trc_call *call, const cJSON *item, int64_t *step);
 

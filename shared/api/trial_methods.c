@@ -44,9 +44,10 @@ static trc_status answer_find_runs(trc_call *call, trc_json *json) {
     return status;
 }
 
-/* refresh {attempt, notLogs} and mend {}; the arguments are given on opening, or never */
+/* refresh {attempt, notLogs} and reload {}; the arguments are given on opening, or never */
 
 static trc_status start_load(trc_call *call, trc_load_kind kind) {
+    call->is_load = true;
     trc_trial *trial = call->trial;
     if (trial->format != TRC_SMDEBUG)
         return trc_call_set_query(call, trc_log_loader_new(trial));
@@ -56,7 +57,7 @@ static trc_status start_load(trc_call *call, trc_load_kind kind) {
         call, trc_smdebug_loader_new(trial, kind, may_be_log ? trc_log_loader_take_over : NULL));
 }
 
-static trc_status start_refresh(trc_call *call) {
+trc_status trc_call_start_refresh(trc_call *call) {
     const cJSON *given = trc_json_member(call->arguments, "attempt");
     int64_t attempt = 0;
     if (given != NULL && !trc_json_read_integer(given, &attempt))
@@ -66,17 +67,35 @@ static trc_status start_refresh(trc_call *call) {
     return start_load(call, TRC_LOAD_AFRESH);
 }
 
-static trc_status start_mend(trc_call *call) {
+/* One will do for all the calls that were outdated before it. */
+trc_status trc_call_start_reload(trc_call *call) {
+    trc_reloads *reloads = &call->trial->reloads;
+    if (!reloads->is_due)
+        return TRC_OK;
+    reloads->is_due = false;
+    reloads->has_failed = true; /* until it has ended */
     return start_load(call, TRC_LOAD_FOR_RETRY);
+}
+
+void trc_call_end_reload(trc_call *call) {
+    call->trial->reloads.has_failed = false;
+    call->trial->reloads.count++;
+}
+
+static trc_status answer_reload(trc_call *call, trc_json *json) {
+    (void)json;
+    if (call->query != NULL)
+        trc_call_end_reload(call);
+    return TRC_OK;
 }
 
 /* A check should also find steps that were copied in beside a closed digest, which opening does not look for.
  */
 static trc_status require_listed_steps(trc_call *call) {
-    if (!call->trial->trusts_closing_marks || !trc_call_flag(call, "mendable"))
+    if (!call->trial->trusts_closing_marks || !trc_call_may_reload(call))
         return TRC_OK;
     call->trial->doubts_closing_marks = true;
-    return TRC_FAIL(&call->error, TRC_OUTDATED, "The trial's steps have yet to be listed.");
+    return TRC_OUTDATED;
 }
 
 /* info {checkFiles} */
@@ -309,8 +328,8 @@ static trc_status answer_tensor_names(trc_call *call, trc_json *json) {
 
 const trc_method trc_trial_methods[] = {
     {"findRuns", start_find_runs, answer_find_runs},
-    {"refresh", start_refresh, NULL},
-    {"mend", start_mend, NULL},
+    {"refresh", trc_call_start_refresh, NULL},
+    {"reload", trc_call_start_reload, answer_reload},
     {"verify", start_verify, answer_verify},
     {"info", start_info, answer_info},
     {"revision", NULL, answer_revision},

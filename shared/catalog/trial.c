@@ -52,6 +52,8 @@ void trc_trial_exchange(trc_trial *a, trc_trial *b) {
     *b = held;
     b->digest_writer = a->digest_writer;
     a->digest_writer = held.digest_writer;
+    b->reloads = a->reloads;
+    a->reloads = held.reloads;
 }
 
 int64_t trc_trial_worker_count(const trc_trial *trial) {

@@ -26,6 +26,12 @@ typedef struct {
     bool has_changed;
 } trc_run_identity;
 
+/* The loads that calls make on meeting files that have changed: see api/call.h. */
+typedef struct {
+    bool is_due, has_failed;
+    uint32_t count;
+} trc_reloads;
+
 typedef struct {
     char *location; /* what messages call the trial: a path or a URL */
     trc_format format;
@@ -36,6 +42,7 @@ typedef struct {
     bool is_scanning;                  /* a scanned step enters the catalog record by record */
     trc_run_identity identity;
     uint32_t replacements; /* how often a load has found another run here */
+    trc_reloads reloads;
     trc_crc32c crc;
     trc_loaded_digest digest;
     trc_held_log log;
@@ -57,7 +64,7 @@ trc_trial *trc_trial_new_like(const trc_trial *model);
 
 void trc_trial_free(trc_trial *trial); /* accepts NULL */
 
-/* Swaps what two trials know. Each keeps its digest writer. */
+/* Swaps what two trials know. Each keeps its digest writer and its reloads. */
 void trc_trial_exchange(trc_trial *a, trc_trial *b);
 
 /* How many workers write each step: as the collections files or the digest say, or else as many as have been

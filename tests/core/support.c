@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { MOST_MENDS = 50 };
+enum { MOST_RELOADS = 50 };
 
 int make_folder(void **state) {
     const char *base = getenv("TMPDIR");
@@ -86,11 +86,11 @@ void assert_answer(trc_trial *trial, const char *request, const char *expected_j
 
 void ask(trc_trial *trial, const char *arguments, trc_call *call) {
     char request[256];
-    snprintf(request, sizeof request, "{%s,\"mendable\":true}", arguments);
+    snprintf(request, sizeof request, "{%s,\"reloads\":0}", arguments);
     trc_status status = trc_file_host_call(trial, trc_span_of_text(request), call);
-    for (int mends = 0; status == TRC_OUTDATED && mends < MOST_MENDS; mends++) {
+    for (int reloads = 0; status == TRC_OUTDATED && reloads < MOST_RELOADS; reloads++) {
         trc_call_release(call);
-        assert_answer(trial, "{\"method\":\"mend\"}", "{}");
+        assert_answer(trial, "{\"method\":\"reload\"}", "{}");
         status = trc_file_host_call(trial, trc_span_of_text(request), call);
     }
     if (status != TRC_OK)

@@ -47,7 +47,7 @@ trc_trial *open_trial(const char *folder);
 /* Makes a call that must succeed, and compares its JSON. */
 void assert_answer(trc_trial *trial, const char *request, const char *expected_json);
 
-/* A call that must succeed, after mending if need be, as a host does. `arguments` are the members of its
+/* A call that must succeed, after as many reloads as a fast job may cause. `arguments` are the members of its
  * JSON. The caller releases `call`. */
 void ask(trc_trial *trial, const char *arguments, trc_call *call);
 

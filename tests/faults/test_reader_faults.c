@@ -28,7 +28,7 @@ static const char *const QUESTIONS[] = {
     "{\"method\":\"trace\",\"step\":1}",
     "{\"method\":\"verify\"}",
     "{\"method\":\"findRuns\"}",
-    "{\"method\":\"checkPlan\"}",
+    "{\"method\":\"checklist\"}",
     "{\"method\":\"check\"}",
 };
 

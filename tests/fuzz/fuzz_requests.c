@@ -18,13 +18,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     cJSON *request = cJSON_ParseWithLength((const char *)data, size);
     if (request == NULL)
         return 0; /* the target for JSON has these, and need not open a trial for each */
-    cJSON_Delete(request);
 
     fuzz_host host;
     REQUIRE(fuzz_open(&host, &folder));
     host.trial->store = NULL; /* so that the next input finds the same folder */
-    if (trc_json_member(fuzz_call(&host, (trc_span){data, size}), "collectionPatterns") != NULL)
-        fuzz_run_plan(&host);
+    fuzz_call(&host, (trc_span){data, size});
+    fuzz_finish_check(&host, request);
+    cJSON_Delete(request);
     fuzz_close(&host);
     return 0;
 }

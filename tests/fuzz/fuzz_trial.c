@@ -41,8 +41,9 @@ static void check(fuzz_host *host) {
     cJSON *rules = cJSON_AddArrayToObject(wishes, "rules");
     for (const trc_rule *const *rule = trc_rules; *rule != NULL; rule++)
         cJSON_AddItemToArray(rules, cJSON_CreateString((*rule)->name));
-    REQUIRE(fuzz_ask_with(host, "checkPlan", wishes, (trc_span){0}) != NULL);
-    fuzz_run_plan(host);
+    cJSON_AddTrueToObject(wishes, "hasBaseline");
+    REQUIRE(fuzz_ask_with(host, "check", wishes, (trc_span){0}) != NULL);
+    fuzz_finish_check(host, wishes);
     cJSON_Delete(wishes);
 }
 

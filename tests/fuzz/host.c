@@ -6,7 +6,7 @@
 #include <stdarg.h>
 #include <string.h>
 
-enum { MOST_MENDS = 3 };
+enum { MOST_TURNS = 40 };
 
 static trc_status serve(const fuzz_host *host, trc_call *call) {
     for (size_t count = 1; count > 0;) {
@@ -21,7 +21,7 @@ static trc_status serve(const fuzz_host *host, trc_call *call) {
     return TRC_OK;
 }
 
-static trc_status call_once(fuzz_host *host, trc_span request) {
+cJSON *fuzz_call(fuzz_host *host, trc_span request) {
     trc_call call;
     trc_status status = trc_call_start(&call, host->trial, request.bytes, request.size);
     if (status == TRC_OK)
@@ -37,12 +37,6 @@ static trc_status call_once(fuzz_host *host, trc_span request) {
         REQUIRE(status != TRC_NO_MEMORY && status != TRC_PENDING && call.error.message[0] != '\0');
     }
     trc_call_release(&call);
-    return status;
-}
-
-cJSON *fuzz_call(fuzz_host *host, trc_span request) {
-    for (int mends = 0; call_once(host, request) == TRC_OUTDATED && mends < MOST_MENDS; mends++)
-        call_once(host, trc_span_of_text("{\"method\":\"mend\"}"));
     return host->answer;
 }
 
@@ -63,12 +57,7 @@ static void put(cJSON *object, const char *key, cJSON *item) {
 
 cJSON *fuzz_ask_with(fuzz_host *host, const char *method, cJSON *arguments, trc_span payload) {
     put(arguments, "method", cJSON_CreateString(method));
-    put(arguments, "mendable", cJSON_CreateTrue());
     call_with(host, arguments, payload);
-    if (host->answer == NULL && payload.size == 0) {
-        put(arguments, "mendable", cJSON_CreateFalse());
-        call_with(host, arguments, payload);
-    }
     return host->answer;
 }
 
@@ -102,21 +91,21 @@ double fuzz_cell(const fuzz_host *host, size_t index) {
 }
 
 /* With no regular expressions here, each pattern matches every tensor. */
-static cJSON *matches_of(const cJSON *plan) {
+static cJSON *matches_of(const cJSON *need) {
     cJSON *matches = cJSON_CreateArray();
-    for (const cJSON *pattern = trc_json_first(plan, "patterns"); pattern != NULL; pattern = pattern->next) {
+    for (const cJSON *pattern = trc_json_first(need, "patterns"); pattern != NULL; pattern = pattern->next) {
         cJSON *match = cJSON_CreateObject();
         put(match, "pattern", cJSON_Duplicate(pattern, true));
-        put(match, "names", cJSON_Duplicate(trc_json_member(plan, "tensors"), true));
+        put(match, "names", cJSON_Duplicate(trc_json_member(need, "names"), true));
         cJSON_AddItemToArray(matches, match);
     }
     return matches;
 }
 
-static void render(fuzz_host *host) {
+static void render(fuzz_host *host, const cJSON *report) {
     static const char *const formats[] = {"text", "junit", "markdown"};
     cJSON *request = cJSON_CreateObject();
-    put(request, "report", fuzz_take_answer(host));
+    put(request, "report", cJSON_Duplicate(report, true));
     for (size_t i = 0; i < TRC_COUNT_OF(formats); i++) {
         put(request, "format", cJSON_CreateString(formats[i]));
         REQUIRE(fuzz_ask_with(host, "render", request, (trc_span){0}) != NULL);
@@ -126,23 +115,30 @@ static void render(fuzz_host *host) {
     cJSON_Delete(request);
 }
 
-void fuzz_run_plan(fuzz_host *host) {
-    cJSON *plan = fuzz_take_answer(host);
-    put(plan, "matches", matches_of(plan));
-    put(plan, "now", cJSON_CreateNumber(2e9));
-    cJSON_DeleteItemFromObjectCaseSensitive(plan, "baseline");
-    if (fuzz_ask(host, "baselineStatistics", " ") != NULL)
-        put(plan, "baseline", fuzz_take_answer(host));
-    const trc_bytes rows = host->bytes;
-    host->bytes = (trc_bytes){0};
-    if (fuzz_ask_with(host, "check", plan, trc_span_of(&rows)) != NULL) {
-        cJSON *outcome = fuzz_take_answer(host);
-        REQUIRE(fuzz_ask_with(host, "report", outcome, (trc_span){0}) != NULL);
-        render(host);
-        cJSON_Delete(outcome);
+/* Any baseline is the trial itself. The bytes of its answer are left in the host. */
+static cJSON *reply_to(fuzz_host *host, const cJSON *need) {
+    cJSON *request = cJSON_GetObjectItemCaseSensitive(need, "request");
+    if (request == NULL)
+        return matches_of(need);
+    call_with(host, request, (trc_span){0});
+    return fuzz_take_answer(host);
+}
+
+void fuzz_finish_check(fuzz_host *host, cJSON *request) {
+    for (int i = 0; i < MOST_TURNS && trc_json_member(host->answer, "need") != NULL; i++) {
+        cJSON *turn = fuzz_take_answer(host);
+        put(request, "state", cJSON_DetachItemFromObjectCaseSensitive(turn, "state"));
+        put(request, "reply", reply_to(host, trc_json_member(turn, "need")));
+        put(request, "now", cJSON_CreateNumber(2e9));
+        call_with(host, request, trc_span_of(&host->bytes));
+        cJSON_Delete(turn);
+        if (trc_json_member(host->answer, "report") != NULL)
+            break;
     }
-    free(rows.items);
-    cJSON_Delete(plan);
+    cJSON *last = fuzz_take_answer(host);
+    if (trc_json_member(last, "report") != NULL)
+        render(host, trc_json_member(last, "report"));
+    cJSON_Delete(last);
 }
 
 bool fuzz_open(fuzz_host *host, fuzz_folder *folder) {

@@ -27,8 +27,8 @@ cJSON *fuzz_take_answer(fuzz_host *host);
 /* Of the last answer's columns. NaN past their end. */
 double fuzz_cell(const fuzz_host *host, size_t index);
 
-/* Runs the rules of the plan that was the last answer, against the trial itself, and renders their report. */
-void fuzz_run_plan(fuzz_host *host);
+/* Goes on to the report, and renders it, if the last answer was the first turn of the check `request`. */
+void fuzz_finish_check(fuzz_host *host, cJSON *request);
 
 void fuzz_close(fuzz_host *host);
 

@@ -7,13 +7,13 @@ const ask = (request) =>
     .json;
 
 /** Each rule as a config has it, and as it is typed. */
-function plans() {
+function checks() {
   return ask({ method: "rules" }).rules.flatMap(({ name, parameters }) => {
     const values = Object.entries(parameters).map(([key, meaning]) => [key, meaning.default ?? null]);
     const typed = values.map(([key, value]) => `${key}=${value ?? "None"}`).join(",");
     const config = { rules: { [name]: Object.fromEntries(values) }, defaults: false };
     return [{ rules: [`${name}:${typed}`] }, { config }].map((wishes) => ({
-      method: "checkPlan",
+      method: "check",
       ...wishes,
     }));
   });
@@ -34,8 +34,9 @@ const results = [
   { rule: "B", outcome: "not_evaluated", level: "warning", reason: "None.", findings: [] },
 ];
 
+const report = { ok: false, status: 1, summary: "Failed.", trial: "a", strict: false, results };
 const runs = [
-  { run: "a", ...ask({ method: "report", results }) },
+  { run: "a", ...report },
   { run: "b", error: "It is empty." },
 ];
 
@@ -47,7 +48,7 @@ const withRow = (method) =>
   );
 
 export const REQUESTS = [
-  ...["findRuns", "mend", "collections", "configSchema", "rules", "hyperparameters"].map((method) => ({
+  ...["findRuns", "reload", "collections", "configSchema", "rules", "hyperparameters"].map((method) => ({
     method,
   })),
   ...["steps", "timeline", "stepMode", "tensorNames", "tensors", "samples", "series", "reductions"]
@@ -56,7 +57,7 @@ export const REQUESTS = [
   { method: "refresh", attempt: 0 },
   { method: "defineCollection", name: "weights", tensors: ["fc.weight"], patterns: ["^fc"] },
   { method: "histograms", ...tensor, repeat: 0, rows: [0, 1], quantiles: [] },
-  { method: "info", checkFiles: true, mendable: true },
+  { method: "info", checkFiles: true, reloads: 0 },
   { method: "verify", digestOnly: false },
   { method: "value", ...tensor, widen: true, slice: [[0, 1], null] },
   { method: "firstNonFinite", ...tensor, kind: "nan" },
@@ -64,14 +65,15 @@ export const REQUESTS = [
   { method: "overview", statistics: ["l2", "nan"], names: ["loss"], maxPoints: 2, globalSteps: [1, 3] },
   { method: "confusion", step: 1, labels: "loss", predictions: "fc.weight" },
   { method: "indexStep", workerName: "worker_0", step: 1, attempt: 0, attemptStart: 0 },
-  { method: "checkPlan", rules: ["defaults", { rule: "AllZero", tensor_regex: ["a{1,2}"] }], follows: true },
-  { method: "checkPlan", config: '{"strict": true, "baseline": "b", "rules": {"AllZero": [{}, {}]}}' },
-  { method: "report", results, strict: true },
+  { method: "check", rules: ["defaults", { rule: "AllZero", tensor_regex: ["a{1,2}"] }], follow: true },
+  { method: "check", config: '{"strict": true, "baseline": "b", "rules": {"AllZero": [{}, {}]}}' },
+  { method: "check", hasOwnRules: true, state: { awaits: 4, results: [], replacements: 0 }, reply: results },
+  { method: "checklist", rules: ["SimilarAcrossRuns:other_trials=b"] },
   { method: "folderReport", runs },
-  ...[ask({ method: "report", results }), ask({ method: "folderReport", runs })].flatMap((report) =>
-    ["text", "junit", "markdown"].map((format) => ({ method: "render", format, report })),
+  ...[report, ask({ method: "folderReport", runs })].flatMap((each) =>
+    ["text", "junit", "markdown"].map((format) => ({ method: "render", format, report: each })),
   ),
-  ...plans(),
+  ...checks(),
 ]
   .map((request) => JSON.stringify(request))
   .concat(["encodeScalars", "encodeHistograms"].map(withRow));

@@ -45,7 +45,7 @@ export async function rules(
             "left",
           ),
         );
-  const plan = (await ask("checkPlan", { rules: [{ rule: name }] })) as { rules: { rule: string }[] };
+  const plan = (await ask("checklist", { rules: [{ rule: name }] })) as { rules: { rule: string }[] };
   const found = all.find((rule) => rule.name === plan.rules[0]?.rule);
   if (!found) throw new TrialError("not_found", `There is no rule "${name}".`);
   await (options.json ? writeJson(found) : writeLines(describe(found)));

@@ -1,5 +1,5 @@
 // The package in Node.
-import { basename, dirname, isAbsolute, join, resolve } from "node:path";
+import { basename, resolve } from "node:path";
 import { createLocalEngine } from "./local-engine.js";
 import { loadModule } from "./node-module.js";
 import { byteSourceOf, isPath, s3AddressOf } from "./node-sources.js";
@@ -10,15 +10,9 @@ import type { FindOptions, OpenOptions, Run, Trial, TrialSource } from "./types.
 
 export * from "./common.js";
 
-function openFrom(source: TrialSource, from?: string): Promise<Trial> {
-  return openTrial(
-    from !== undefined && isPath(source) && !isAbsolute(source) ? join(dirname(from), source) : source,
-  );
-}
-
 async function openInside(source: TrialSource, folder: string, options: OpenOptions): Promise<Trial> {
   const bytes = await byteSourceOf(source, options, folder);
-  return openWith(createLocalEngine(await loadModule(), bytes), options, openFrom);
+  return openWith(createLocalEngine(await loadModule(), bytes), options, openTrial);
 }
 
 /** Opens a trial. Close it when you are done. */

@@ -3,9 +3,6 @@ import type { Answer, Engine, Request } from "./engine.js";
 import { closedError } from "./errors.js";
 import type { ReadOptions } from "./types.js";
 
-/** A fast job can merge its segments again while a reader is catching up. */
-const MOST_MENDS = 8;
-
 /** Untyped callers pass null for "not given", and a step may come as a BigInt from an int64 tensor. */
 function normalised({ step, ...request }: Request): Request {
   const fields = Object.entries({ ...request, step: typeof step === "bigint" ? Number(step) : step });
@@ -29,59 +26,38 @@ export class Session {
   #closed = false;
   /** Calls wait for this, so that none sees a half-loaded catalog. */
   #loaded: Promise<unknown> = Promise.resolve();
-  /** A mend that has not started, and so will do for any call that is outdated now. */
-  #nextMend?: Promise<unknown>;
 
   /** Takes ownership of `engine`. */
   constructor(engine: Engine) {
     this.#engine = engine;
   }
 
+  /** The core says when the trial has to be reloaded, and how often: see shared/api/call.h. */
   async ask(request: Request, options: ReadOptions = {}): Promise<Answer> {
-    for (let mendsLeft = MOST_MENDS; ; mendsLeft--) {
-      const mendable = mendsLeft > 0;
-      const answer = this.#loaded.then(() => this.#run({ ...request, mendable }, options));
+    for (let reloads = 0; ; reloads++) {
+      const answer = this.#loaded.then(() => this.#run({ ...request, reloads }, options));
       try {
         return await unlessAborted(answer, options.signal);
       } catch (error) {
         if ((error as { code?: unknown }).code !== "outdated") throw error;
       }
-      // If that fails, the answer says what it can without it.
-      if (!(await unlessAborted(this.#mend(), options.signal))) mendsLeft = 0;
+      await unlessAborted(Promise.allSettled([this.load({ method: "reload" })]), options.signal);
     }
   }
 
-  async refresh(request: Omit<Request, "method"> = {}, options: ReadOptions = {}): Promise<void> {
-    const refreshing = this.#alone(
-      () => this.#run({ ...request, method: "refresh" }, options),
-      options.signal,
-    );
-    await unlessAborted(refreshing, options.signal);
+  /** For a request that changes the catalog. */
+  load(request: Request, options: ReadOptions = {}): Promise<Answer> {
+    const loading = this.#loaded
+      .then(() => unlessAborted(Promise.allSettled(this.#calls.values()), options.signal))
+      .then(() => this.#run(request, options));
+    this.#loaded = loading.catch(() => undefined);
+    return unlessAborted(loading, options.signal);
   }
 
   close(): void {
     this.#closed = true;
     for (const call of this.#calls.keys()) call.abort(closedError());
     this.#engine.close();
-  }
-
-  #mend(): Promise<boolean> {
-    this.#nextMend ??= this.#alone(() => {
-      this.#nextMend = undefined;
-      return this.#run({ method: "mend" }, {});
-    });
-    return this.#nextMend.then(
-      () => true,
-      () => false,
-    );
-  }
-
-  #alone(load: () => Promise<Answer>, signal?: AbortSignal): Promise<Answer> {
-    const loading = this.#loaded
-      .then(() => unlessAborted(Promise.allSettled(this.#calls.values()), signal))
-      .then(load);
-    this.#loaded = loading.catch(() => undefined);
-    return loading;
   }
 
   async #run(request: Request, { signal, onProgress }: ReadOptions): Promise<Answer> {

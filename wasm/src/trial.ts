@@ -1,7 +1,7 @@
 // The public Trial, over any engine. It shapes answers; the core finds them.
 import { columnsOf, elementsOf } from "./answers.js";
 import type { CheckOptions, Report, ReportFormat } from "./check-types.js";
-import { runCheck } from "./check.js";
+import { runCheck, type Loan } from "./check.js";
 import { membersAmong, nameMatcher, patternProblems, type CollectionDefinition } from "./collections.js";
 import type { Answer, Engine, Request } from "./engine.js";
 import { TrialError } from "./errors.js";
@@ -11,8 +11,8 @@ import type * as Api from "./types.js";
 
 type Options<Method extends keyof Api.Trial> = NonNullable<Required<Parameters<Api.Trial[Method]>>[0]>;
 
-/** Opens another trial. A relative path starts from the file `from`, if that is given. */
-export type Opener = (source: Api.TrialSource, from?: string) => Promise<Api.Trial>;
+/** Opens another trial, as a baseline. */
+export type Opener = (source: Api.TrialSource) => Promise<Api.Trial>;
 
 type Reading = Api.Selection & Api.ReadOptions;
 type Facts = Omit<Api.TrialInfo, "problems"> & { problems: BareProblem[] };
@@ -230,7 +230,7 @@ class EngineTrial implements Api.Trial {
   }
 
   check(options: CheckOptions = {}): Promise<Report> {
-    return runCheck({ trial: this, session: this.#session, withOther: this.#withOther.bind(this) }, options);
+    return runCheck(this, this.#session, (other) => this.#borrow(other), options);
   }
 
   async formatReport(report: Report, format: ReportFormat = "text"): Promise<string> {
@@ -238,8 +238,8 @@ class EngineTrial implements Api.Trial {
     return new TextDecoder().decode((await this.#ask({ method: "render", report, format })).bytes);
   }
 
-  refresh(options: Api.ReadOptions = {}): Promise<void> {
-    return this.#session.refresh({}, options);
+  async refresh(options: Api.ReadOptions = {}): Promise<void> {
+    await this.#session.load({ method: "refresh" }, options);
   }
 
   async revision(): Promise<Api.Revision> {
@@ -251,18 +251,10 @@ class EngineTrial implements Api.Trial {
     return Promise.resolve();
   }
 
-  async #withOther<T>(
-    source: Api.Trial | Api.TrialSource,
-    from: string | undefined,
-    use: (session: Session) => Promise<T>,
-  ): Promise<T> {
-    if (source instanceof EngineTrial) return use(source.#session);
-    const other = await this.#open(source as Api.TrialSource, from);
-    try {
-      return await this.#withOther(other, from, use);
-    } finally {
-      await other.close();
-    }
+  async #borrow(source: Api.Trial | Api.TrialSource): Promise<Loan> {
+    if (source instanceof EngineTrial) return { session: source.#session, end: () => Promise.resolve() };
+    const other = await this.#open(source as Api.TrialSource);
+    return { session: EngineTrial.sessionOf(other), end: () => other.close() };
   }
 
   async #facts(checkFiles: boolean, options: Api.ReadOptions): Promise<Facts> {
@@ -303,7 +295,7 @@ export async function openWith(
 ): Promise<Api.Trial> {
   const session = new Session(engine);
   try {
-    await session.refresh({ attempt }, options);
+    await session.load({ method: "refresh", attempt }, options);
     return new EngineTrial(session, open);
   } catch (error) {
     session.close();

@@ -115,7 +115,12 @@ static PyObject *ask(trp_handle *self, PyObject *arguments) {
     return answer;
 }
 
-static PyMethodDef methods[] = {TRP_METHOD(ask, METH_VARARGS), {0}};
+static PyObject *reloads(trp_handle *self, PyObject *unused) {
+    (void)unused;
+    return PyLong_FromUnsignedLong(((const trc_trial *)self->handle)->reloads.count);
+}
+
+static PyMethodDef methods[] = {TRP_METHOD(ask, METH_VARARGS), TRP_METHOD(reloads, METH_NOARGS), {0}};
 
 PyType_Spec trp_reader_spec = {
     "trialscope._native.Reader", sizeof(trp_handle), 0, Py_TPFLAGS_DEFAULT,

@@ -17,9 +17,6 @@ from trialscope._stores.requests import serve
 
 Columns: TypeAlias = dict[str, NDArray[np.float64]]
 
-# A fast job can merge its segments again while a reader is catching up.
-_MOST_MENDS = 8
-
 
 class NotFound(exceptions.SMDebugError):
     """The trial has no such tensor, step or worker. Callers turn this into one of smdebug's exceptions."""
@@ -69,38 +66,25 @@ class Source:
             None if isinstance(store, FolderStore) else partial(serve, store)
         )  # C reads a disk itself
         self._lock = threading.Lock()
-        self.mends = 0  # refreshes that a question has made, on meeting a changed file
 
     def ask(self, method: str, payload: bytes | bytearray = b"", **arguments: object) -> Answer:
         request = {"method": method} | {key: value for key, value in arguments.items() if value is not None}
+        encoded = json.dumps(request, default=_plain).encode() + b"\0" + payload
         try:
             with self._lock:
-                return self._ask_and_mend(request, payload)
+                text, elements = self._reader.ask(encoded, self._serve)
         except _native.Error as error:
             code, message = error.args
             raise _EXCEPTIONS.get(code, exceptions.IndexReaderException)(message) from None
+        return Answer(json.loads(text.decode(errors="replace")), elements)
 
     def revision(self) -> Revision:
         return Revision(**self.ask("revision").json)
 
-    def _ask_and_mend(self, request: dict[str, object], payload: bytes | bytearray = b"") -> Answer:
-        for _ in range(0 if request["method"] == "refresh" else _MOST_MENDS):
-            try:
-                return self._call(request | {"mendable": True}, payload)
-            except _native.Error as error:
-                if error.args[0] != "outdated":
-                    raise
-            try:
-                self._call({"method": "mend"})
-                self.mends += 1
-            except _native.Error:
-                break  # the answer says what it can without it
-        return self._call(request, payload)
-
-    def _call(self, request: dict[str, object], payload: bytes | bytearray = b"") -> Answer:
-        encoded = json.dumps(request, default=_plain).encode() + b"\0" + payload
-        text, elements = self._reader.ask(encoded, self._serve)
-        return Answer(json.loads(text.decode(errors="replace")), elements)
+    def reloads(self) -> int:
+        """How often a question has had the trial loaded again, on meeting a changed file."""
+        with self._lock:
+            return self._reader.reloads()
 
 
 def find_runs(store: Store) -> list[str]:

@@ -37,7 +37,7 @@ class Stopper:
     ) -> None:
         self._recording = recording
         self.first_step = first_step  # so that a resumed run is not stopped for what an earlier attempt did
-        planned = _checks.plan(recording.new_source(), rules=rules)["rules"]
+        planned = _checks.checklist(recording.new_source(), rules)
         at_once = [each for each in planned if each["rule"] == "FirstNonFinite" and not each["parameters"]]
         self.stops_at_evidence = bool(at_once)
         others = [each["parameters"] | {"rule": each["rule"]} for each in planned if each not in at_once]
@@ -94,7 +94,7 @@ class Stopper:
         rules: list[RuleChoice] = [{"start_step": self.first_step} | each for each in self._rules]
         try:
             self._source.ask("refresh")
-            results = _checks.run(self._source, rules=rules, following=_checks.Following())["results"]
+            results = _checks.run(self._source, rules=rules, running=True)["results"]
         except (MissingCollectionFiles, StoreUnavailable):
             results = []
         for result in results:

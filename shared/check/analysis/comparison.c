@@ -174,7 +174,7 @@ trc_status trc_need_comparison(trc_job *job, trc_comparison *comparison) {
     if (pairs == NULL || comparison->partings == NULL)
         return TRC_NO_MEMORY;
     TRC_TRY(pair_up(job, pairs));
-    (void)trc_json_read_integer(trc_json_member(baseline, "compared"), &job->outcome.compared);
+    job->outcome.compared = job->check->compared;
     for (size_t i = 0; i < count; i++) {
         if (pairs[i].history != NULL)
             compare(job, &pairs[i], comparison);

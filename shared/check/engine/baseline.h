@@ -24,7 +24,7 @@ trc_query *trc_baseline_query_new(trc_trial *trial, uint32_t worker, int64_t fir
 
 /* Adds "worker"; "workers", each a {name, steps}; "lastSteps", by mode; "hasLostSteps"; "series", each a
  * {name, role, collections, rows}; and "next", a step, unless this stretch is the last. Gives all those rows
- * in turn, which the query still owns. The host adds "compared", as the last check answered it. */
+ * in turn, which the query still owns. */
 trc_span trc_baseline_query_answer(const trc_query *query, trc_json *json);
 
 #endif

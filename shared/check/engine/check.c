@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "catalog/steps.h"
-#include "check/engine/job.h"
 #include "check/engine/loss_kinds.h"
 #include "check/engine/lost_steps.h"
 
@@ -12,7 +11,7 @@
 enum { MOST_JOBS = 32, MOST_JOBS_WITH_VALUES = 2 };
 
 typedef struct {
-    const cJSON *entry; /* in the plan */
+    const cJSON *entry; /* in the checklist */
     const trc_rule *rule;
     trc_outcome outcome;
     size_t job_count;
@@ -20,8 +19,7 @@ typedef struct {
 
 typedef struct {
     trc_query query;
-    const cJSON *request;
-    trc_bytes payload;
+    const cJSON *first_rule, *first_match;
     trc_check check;
     TRC_ARRAY(rule_run) runs;
     size_t current;
@@ -123,7 +121,7 @@ static trc_status advance(trc_query *query) {
 static trc_status take_matches(check_query *self) {
     trc_check *check = &self->check;
     const size_t count = self->query.trial->catalog.tensors.count + check->absent.texts.count;
-    for (const cJSON *match = trc_json_first(self->request, "matches"); match != NULL; match = match->next) {
+    for (const cJSON *match = self->first_match; match != NULL; match = match->next) {
         const char *pattern = trc_json_member_text(match, "pattern");
         if (pattern == NULL || trc_names_find(&check->patterns, pattern) != TRC_NO_ID)
             continue;
@@ -143,19 +141,12 @@ static trc_status take_matches(check_query *self) {
 
 static trc_status start(trc_query *query) {
     check_query *self = (check_query *)query;
-    self->check = (trc_check){.baseline = trc_json_member(self->request, "baseline"),
-                              .baseline_rows = trc_span_of(&self->payload),
-                              .follows = trc_json_member_is_true(self->request, "follows"),
-                              .has_grown = trc_json_member_is_true(self->request, "hasGrown"),
-                              .now = trc_json_member_number(self->request, "now"),
-                              .last_growth = trc_json_member_number(self->request, "lastGrowth")};
     TRC_TRY(trc_check_begin(&self->check, query));
     TRC_TRY(trc_find_losses(&self->check));
     self->last_step = self->check.follows ? trc_steps_last_complete(query->trial) : INT64_MAX;
     TRC_TRY(take_matches(self));
     for (const trc_rule *const *rule = trc_rules; *rule != NULL; rule++) {
-        for (const cJSON *entry = trc_json_first(self->request, "rules"); entry != NULL;
-             entry = entry->next) {
+        for (const cJSON *entry = self->first_rule; entry != NULL; entry = entry->next) {
             const char *name = trc_json_member_text(entry, "rule");
             if (name != NULL && strcmp(name, (*rule)->name) == 0)
                 TRC_TRY(TRC_ARRAY_ADD(&self->runs, (rule_run){.entry = entry, .rule = *rule}));
@@ -172,19 +163,18 @@ static void release(trc_query *query) {
         trc_outcome_release(&self->runs.items[i].outcome);
     trc_check_release(&self->check);
     free(self->runs.items);
-    free(self->payload.items);
 }
 
-trc_query *trc_check_query_new(trc_trial *trial, const cJSON *request, trc_span payload) {
+trc_query *trc_check_query_new(trc_trial *trial, const cJSON *rules, const cJSON *matches,
+                               const trc_check *given) {
     check_query *self = trc_query_new(trial, sizeof *self, start);
     if (self == NULL)
         return NULL;
     self->query.release = release;
-    self->request = request;
-    if (payload.size == 0 || trc_bytes_append(&self->payload, payload.bytes, payload.size) == TRC_OK)
-        return &self->query;
-    trc_query_free(&self->query);
-    return NULL;
+    self->first_rule = cJSON_GetArrayItem(rules, 0);
+    self->first_match = cJSON_GetArrayItem(matches, 0);
+    self->check = *given;
+    return &self->query;
 }
 
 /* The answer */
@@ -277,17 +267,20 @@ static void add_result(check_query *self, rule_run *run, trc_json *json, cJSON *
     free(reason.bytes.items);
 }
 
-void trc_check_query_answer(trc_query *query, trc_json *json) {
+bool trc_check_query_wants_more(const trc_query *query, int64_t *compared) {
+    const check_query *self = (const check_query *)query;
+    if (self->runs.count == 0)
+        return false;
+    *compared = self->runs.items[0].outcome.compared;
+    return self->runs.items[0].outcome.wants_more;
+}
+
+void trc_check_query_add_results(trc_query *query, trc_json *json, cJSON *results) {
     check_query *self = (check_query *)query;
-    cJSON *results = trc_json_add_array(json, json->root, "results");
     const bool has_lost_steps = trc_has_lost_steps(query->trial);
     for (size_t i = 0; i < self->runs.count; i++) {
         rule_run *run = &self->runs.items[i];
         run->outcome.met_damage |= run->outcome.is_evaluated && has_lost_steps;
         add_result(self, run, json, trc_json_add_object(json, results, NULL));
-    }
-    if (self->runs.count > 0) {
-        trc_json_add_bool(json, json->root, "wantsMore", self->runs.items[0].outcome.wants_more);
-        trc_json_add_integer(json, json->root, "compared", self->runs.items[0].outcome.compared);
     }
 }

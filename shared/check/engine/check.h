@@ -1,16 +1,20 @@
-/* Runs some of a plan's rules on a trial. */
+/* Runs some of a checklist's rules on a trial. */
 #ifndef TRC_CHECK_H
 #define TRC_CHECK_H
 
-#include "fetch/query.h"
+#include "check/engine/job.h"
 
-/* `request` must outlive the query. It has "rules" from the plan, and "matches": the names in which the host
- * found each of the plan's patterns. It may have "follows" and "hasGrown"; "now" and "lastGrowth", in seconds
- * since 1970; and a "baseline", whose rows are `payload` (see baseline.h), which is copied. NULL when out of
- * memory. */
-trc_query *trc_check_query_new(trc_trial *trial, const cJSON *request, trc_span payload);
+/* `rules` is a list of the checklist's, and `matches` one of {pattern, names}. `given` has the members that a
+ * caller sets. All that they point to must outlive the query. NULL when out of memory. */
+trc_query *trc_check_query_new(trc_trial *trial, const cJSON *rules, const cJSON *matches,
+                               const trc_check *given);
 
-/* Adds "results", in the rules' order, to a document. The query has finished. */
-void trc_check_query_answer(trc_query *query, trc_json *json);
+/* These two are for a query that has finished. */
+
+/* True if its first rule has no result until it has seen the baseline's next stretch. */
+bool trc_check_query_wants_more(const trc_query *query, int64_t *compared);
+
+/* In the order of the table of rules. */
+void trc_check_query_add_results(trc_query *query, trc_json *json, cJSON *results);
 
 #endif

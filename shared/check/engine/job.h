@@ -15,13 +15,16 @@
 
 /* What the jobs of one check share. */
 typedef struct {
-    trc_query *query;
+    /* The caller's */
     const cJSON *baseline; /* see baseline.h; or NULL */
     trc_span baseline_rows;
+    int64_t compared;        /* records, in the baseline's earlier stretches */
+    bool follows, has_grown; /* the latter since following began */
+    double now, last_growth; /* seconds since 1970; NaN if they are not known */
+
+    trc_query *query;
     trc_names absent; /* the baseline's tensors that the trial lacks; their ids follow on from its own */
-    bool follows, has_grown; /* the latter since the host began to follow */
-    double now, last_growth; /* seconds since 1970; NaN if the host did not say */
-    trc_role *roles;         /* by tensor */
+    trc_role *roles;  /* by tensor */
     uint32_t first_with_role[TRC_ROLE_METRIC + 1];
     trc_loss_kind *loss_kinds; /* by tensor */
     trc_loss_kind judged_kind; /* that stands for the run's progress */

@@ -26,7 +26,7 @@ export interface Report {
 
 export function openAndCheck(session: Session): Promise<void> {
   return withProgress(new ProgressBar("Checking"), async (onProgress) => {
-    await session.refresh({}, { onProgress });
+    await session.load({ method: "refresh" }, { onProgress });
     await session.ask({ method: "verify", digestOnly: true }, { onProgress });
   });
 }

@@ -28,24 +28,23 @@ class BuiltInRule(Rule):
             raise SMDebugValueError("A rule compares with one other trial. Make a rule for each.")
         super().__init__(base_trial, None, others or None)
         self._choice = parameters | {"rule": self.rule_name}
-        _checks.plan(base_trial._source, rules=[self._choice])
+        _checks.checklist(base_trial._source, [self._choice])
         self._result: dict[str, Any] = {}
         self._judged_up_to = -math.inf
         self._told: set[tuple[object, object]] = set()
 
     def evaluate(self) -> dict[str, Any]:
         """Its result in the report of `Trial.check`."""
-        return self._judge(None)
+        return self._judge(running=False)
 
-    def _judge(self, following: _checks.Following | None) -> dict[str, Any]:
+    def _judge(self, running: bool) -> dict[str, Any]:
         baseline = self.other_trials[0]._source if self.other_trials else None
         self.base_trial.maybe_refresh()
         self.base_trial._collections.tell_core()
         report = _checks.run(
-            self.base_trial._source, rules=[self._choice], baseline=baseline, following=following
+            self.base_trial._source, rules=[self._choice], baseline=baseline, running=running
         )
-        results: list[dict[str, Any]] = report["results"]
-        self._result = next(result for result in results if result["rule"] == self.rule_name)
+        self._result = report["results"][0]
         has_ended = self.base_trial.loaded_all_steps
         self._judged_up_to = math.inf if has_ended else max(self.base_trial.steps(), default=-1)
         return self._result
@@ -53,7 +52,7 @@ class BuiltInRule(Rule):
     def invoke_at_step(self, step: int) -> bool:
         if step > self._judged_up_to:
             # A running job may yet record what its baseline has.
-            self._judge(_checks.Following() if self.rule_name == "RunDrift" else None)
+            self._judge(running=self.rule_name == "RunDrift")
         if self._result["outcome"] == "not_evaluated" and self._judged_up_to == math.inf:
             raise InsufficientInformationForRuleInvocation(self.rule_name, self._result["reason"])
         # On a running job, a finding may be about a step that has been passed.

@@ -97,7 +97,7 @@ class Trial:
     def maybe_refresh(self, name: str | None = None) -> None:
         if self.dynamic_refresh and not self.loaded_all_steps:
             self.refresh_data()
-        elif self._mends != self._source.mends:
+        elif self._reloads != self._source.reloads():
             self._take_stock()
 
     def problems(self) -> list[dict[str, str]]:
@@ -284,32 +284,27 @@ class Trial:
         follow: bool = False,
     ) -> Report:
         """The report of `trialscope check`. A rule is "Name:key=value", or {"rule": name, key: value}."""
-        other = baseline._source if isinstance(baseline, Trial) else baseline
-        chosen = None if rules is None else _checks.listed(rules)
 
-        def run(following: _checks.Following | None) -> Report:
-            self._collections.is_stale |= following is not None
+        def tell_collections_again() -> None:
+            self._collections.is_stale = True
             self._collections.tell_core()
-            return _checks.of_one_run(
-                self._source,
-                lambda: _checks.run(
-                    self._source,
-                    rules=chosen,
-                    baseline=other,
-                    strict=strict,
-                    config=config,
-                    following=following,
-                ),
-            )
 
         if self.dynamic_refresh:  # though it had ended, since it may have been resumed or run again
             self.refresh_data()
-        if not follow:
-            return run(None)
+        self._collections.tell_core()
         try:
-            return _checks.follow(self._source, run)
+            return _checks.run(
+                self._source,
+                rules=None if rules is None else _checks.listed(rules),
+                baseline=baseline._source if isinstance(baseline, Trial) else baseline,
+                strict=strict,
+                config=config,
+                follow=bool(follow),
+                after_load=tell_collections_again,
+            )
         finally:
-            self._take_stock()
+            if follow:
+                self._take_stock()
 
     def format_report(self, report: Report, format: str = "text") -> str:
         """As "text", "json", "junit" or "markdown"."""
@@ -329,7 +324,7 @@ class Trial:
         return f"<Trial {self.path!r}: {counts}, {'ended' if self.loaded_all_steps else 'not ended'}>"
 
     def _take_stock(self) -> None:
-        self._mends = self._source.mends
+        self._reloads = self._source.reloads()
         facts, revision = self._source.ask("info").json, self._source.revision()
         # A log never ends, so it is refreshed at each question.
         if "logBytes" in facts and (facts, revision) == (self._facts, self._revision):

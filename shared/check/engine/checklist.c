@@ -1,5 +1,6 @@
-#include "check/engine/plan.h"
+#include "check/engine/checklist.h"
 
+#include "base/prose.h"
 #include "base/text.h"
 #include "check/engine/parameters.h"
 
@@ -8,11 +9,11 @@
 
 typedef struct {
     trc_json *json;
-    cJSON *rules, *patterns;
+    cJSON *rules;
     trc_names named; /* the rules that were asked for, or turned off */
-    bool wants_defaults, is_in_config;
+    bool wants_defaults;
     trc_error *error;
-} planner;
+} builder;
 
 static trc_status within(const char *place, trc_status status, trc_error *error) {
     if (status == TRC_BAD_ARGUMENT) {
@@ -22,7 +23,7 @@ static trc_status within(const char *place, trc_status status, trc_error *error)
     return status;
 }
 
-static trc_status find_rule(planner *self, const char *name, const trc_rule **rule) {
+static trc_status find_rule(builder *self, const char *name, const trc_rule **rule) {
     *rule = trc_rule_find(name);
     if (*rule != NULL)
         return trc_names_add(&self->named, (*rule)->name, NULL);
@@ -34,22 +35,20 @@ static trc_status find_rule(planner *self, const char *name, const trc_rule **ru
 }
 
 /* Gives the object for its parameters. */
-static cJSON *add_rule(planner *self, const trc_rule *rule, bool is_requested) {
+static cJSON *add_rule(builder *self, const trc_rule *rule, bool is_requested) {
     cJSON *entry = trc_json_add_object(self->json, self->rules, NULL);
     trc_json_add_text(self->json, entry, "rule", rule->name);
     trc_json_add_bool(self->json, entry, "requested", is_requested);
-    trc_json_add_bool(self->json, entry, "isFromConfig", self->is_in_config);
-    trc_json_add_bool(self->json, entry, "needsBaseline", rule->needs_baseline);
     return trc_json_add_object(self->json, entry, "parameters");
 }
 
-static trc_status add_with(planner *self, const trc_rule *rule, const cJSON *parameters) {
+static trc_status add_with(builder *self, const trc_rule *rule, const cJSON *parameters) {
     return within(rule->name,
                   trc_parameters_take(self->json, add_rule(self, rule, true), rule, parameters, self->error),
                   self->error);
 }
 
-static trc_status add_typed(planner *self, const char *text) {
+static trc_status add_typed(builder *self, const char *text) {
     const size_t name_size = strcspn(text, ":");
     char name[80];
     snprintf(name, sizeof name, "%.*s", (int)name_size, text);
@@ -61,27 +60,27 @@ static trc_status add_typed(planner *self, const char *text) {
                   self->error);
 }
 
-static trc_status add_wished(planner *self, const cJSON *wish) {
-    if (cJSON_IsString(wish) && trc_text_is_alike(wish->valuestring, "defaults")) {
+static trc_status add_chosen(builder *self, const cJSON *choice) {
+    if (cJSON_IsString(choice) && trc_text_is_alike(choice->valuestring, "defaults")) {
         self->wants_defaults = true;
         return TRC_OK;
     }
-    if (cJSON_IsString(wish))
-        return add_typed(self, wish->valuestring);
-    const char *name = trc_json_member_text(wish, "rule");
+    if (cJSON_IsString(choice))
+        return add_typed(self, choice->valuestring);
+    const char *name = trc_json_member_text(choice, "rule");
     if (name == NULL)
         return TRC_FAIL(self->error, TRC_BAD_ARGUMENT,
                         "A rule is a name, or an object with the name as its \"rule\".");
     const trc_rule *rule = NULL;
     TRC_TRY(find_rule(self, name, &rule));
-    cJSON *parameters = cJSON_Duplicate(wish, true);
+    cJSON *parameters = cJSON_Duplicate(choice, true);
     cJSON_DeleteItemFromObjectCaseSensitive(parameters, "rule");
     const trc_status status = parameters != NULL ? add_with(self, rule, parameters) : TRC_NO_MEMORY;
     cJSON_Delete(parameters);
     return status;
 }
 
-static trc_status add_configured(planner *self, const cJSON *rules) {
+static trc_status add_configured(builder *self, const cJSON *rules) {
     if (!cJSON_IsObject(rules))
         return TRC_FAIL(self->error, TRC_BAD_ARGUMENT,
                         "\"rules\" must be an object, with rules' names as its keys.");
@@ -102,7 +101,7 @@ static trc_status add_configured(planner *self, const cJSON *rules) {
     return TRC_OK;
 }
 
-static trc_status take_config(planner *self, const cJSON *config, cJSON *settings) {
+static trc_status take_config(builder *self, const cJSON *config, cJSON *settings) {
     if (!cJSON_IsObject(config))
         return TRC_FAIL(self->error, TRC_BAD_ARGUMENT, "it must be an object in braces.");
     for (const cJSON *member = config->child; member != NULL; member = member->next) {
@@ -125,7 +124,7 @@ static trc_status take_config(planner *self, const cJSON *config, cJSON *setting
     return TRC_OK;
 }
 
-static trc_status take_config_text(planner *self, const char *text, cJSON *settings) {
+static trc_status take_config_text(builder *self, const char *text, cJSON *settings) {
     if (text[strspn(text, " \t\r\n")] == '\0')
         return TRC_FAIL(self->error, TRC_BAD_ARGUMENT, "it is empty. For the default rules, write {}.");
     cJSON *config = NULL;
@@ -151,16 +150,23 @@ static trc_status take_config_text(planner *self, const char *text, cJSON *setti
     return status;
 }
 
-static bool is_baseline_used(const planner *self) {
-    for (const cJSON *entry = self->rules != NULL ? self->rules->child : NULL; entry != NULL;
-         entry = entry->next)
-        if (trc_json_member_is_true(entry, "needsBaseline") &&
-            trc_json_member(trc_json_member(entry, "parameters"), "other_trials") == NULL)
+static const trc_rule *rule_of(const cJSON *entry) {
+    return trc_rule_find(trc_json_member_text(entry, "rule"));
+}
+
+/* A baseline of the rule's own, or NULL. */
+static const char *other_trial_of(const cJSON *entry) {
+    return trc_json_member_text(trc_json_member(entry, "parameters"), "other_trials");
+}
+
+static bool is_baseline_used(const builder *self) {
+    for (const cJSON *entry = self->rules->child; entry != NULL; entry = entry->next)
+        if (rule_of(entry)->needs_baseline && other_trial_of(entry) == NULL)
             return true;
     return false;
 }
 
-static void add_unnamed_rules(planner *self, bool has_baseline, bool follows) {
+static void add_unnamed_rules(builder *self, bool has_baseline, bool follows) {
     const bool has_comparison = is_baseline_used(self);
     for (const trc_rule *const *rule = trc_rules; *rule != NULL; rule++) {
         const trc_occasion occasion = (*rule)->occasion;
@@ -172,64 +178,90 @@ static void add_unnamed_rules(planner *self, bool has_baseline, bool follows) {
     }
 }
 
-static void add_patterns(planner *self, const trc_collections *collections) {
-    for (const cJSON *entry = self->rules != NULL ? self->rules->child : NULL; entry != NULL;
-         entry = entry->next) {
-        const trc_rule *rule = trc_rule_find(trc_json_member_text(entry, "rule"));
-        const trc_parameter *parameter = NULL;
-        for (size_t i = 0; (parameter = trc_rule_parameter(rule, i)) != NULL; i++) {
-            const cJSON *pattern = trc_json_first(trc_json_member(entry, "parameters"), parameter->name);
-            for (; parameter->kind == TRC_PATTERNS && pattern != NULL; pattern = pattern->next)
-                trc_json_add_text(self->json, self->patterns, NULL, pattern->valuestring);
-        }
-    }
-    cJSON *theirs = trc_json_add_array(self->json, self->json->root, "collectionPatterns");
-    for (size_t i = 0; i < collections->members.count; i++) {
-        const trc_names *patterns = &collections->members.items[i].patterns;
-        for (size_t j = 0; j < patterns->texts.count; j++)
-            trc_json_add_text(self->json, theirs, NULL, patterns->texts.items[j]);
+/* Not from a root or a home, and with no scheme or drive. */
+static bool is_relative(const char *location) {
+    const size_t first_name = strcspn(location, "/\\");
+    return location[first_name] == '\0' ||
+           (first_name > 0 && location[0] != '~' && location[first_name - 1] != ':');
+}
+
+/* A relative location starts from the folder of the file `from`, if that is given. */
+static void add_location(builder *self, cJSON *entry, const char *location, const char *from) {
+    size_t folder_size = from != NULL && is_relative(location) ? strlen(from) : 0;
+    while (folder_size > 0 && strchr("/\\", from[folder_size - 1]) == NULL)
+        folder_size--;
+    trc_prose path = {0};
+    trc_prose_add(&path, "%.*s%s", (int)folder_size, folder_size > 0 ? from : "", location);
+    trc_json_add_text_copy(self->json, entry, "baseline", trc_prose_text(&path));
+    self->json->failed |= path.failed;
+    trc_prose_release(&path);
+}
+
+/* A rule's own comes first, then the caller's, and then the config's. */
+static void add_baselines(builder *self, const cJSON *options, const char *configured, int configured_rules) {
+    const char *config_name = trc_json_member_text(options, "configName");
+    for (cJSON *entry = self->rules->child; entry != NULL; entry = entry->next, configured_rules--) {
+        if (!rule_of(entry)->needs_baseline)
+            continue;
+        if (other_trial_of(entry) != NULL)
+            add_location(self, entry, other_trial_of(entry), configured_rules > 0 ? config_name : NULL);
+        else if (trc_json_member_is_true(options, "hasBaseline"))
+            trc_json_add_bool(self->json, entry, "baseline", true);
+        else if (configured != NULL)
+            add_location(self, entry, configured, config_name);
     }
 }
 
-static trc_status make_plan(planner *self, const trc_trial *trial, const cJSON *wishes) {
+static void add_patterns(builder *self) {
+    cJSON *patterns = trc_json_add_array(self->json, self->json->root, "patterns");
+    for (const cJSON *entry = self->rules->child; entry != NULL; entry = entry->next) {
+        const trc_parameter *parameter = NULL;
+        for (size_t i = 0; (parameter = trc_rule_parameter(rule_of(entry), i)) != NULL; i++) {
+            const cJSON *pattern = trc_json_first(trc_json_member(entry, "parameters"), parameter->name);
+            for (; parameter->kind == TRC_PATTERNS && pattern != NULL; pattern = pattern->next)
+                trc_json_add_text(self->json, patterns, NULL, pattern->valuestring);
+        }
+    }
+}
+
+static trc_status build(builder *self, const cJSON *options) {
     trc_json *json = self->json;
     cJSON *settings = trc_json_add_object(json, json->root, "settings");
-    const cJSON *config = trc_json_member(wishes, "config");
-    const char *config_name = trc_json_member_text(wishes, "configName");
-    self->is_in_config = true;
+    const cJSON *config = trc_json_member(options, "config");
+    const char *config_name = trc_json_member_text(options, "configName");
     if (config != NULL)
         TRC_TRY(within(config_name != NULL ? config_name : "The config",
                        cJSON_IsString(config) ? take_config_text(self, config->valuestring, settings)
                                               : take_config(self, config, settings),
                        self->error));
-    self->is_in_config = false;
-    const cJSON *wished = trc_json_member(wishes, "rules");
-    if (wished != NULL && !cJSON_IsArray(wished))
+    const int configured_rules = cJSON_GetArraySize(self->rules);
+    const cJSON *chosen = trc_json_member(options, "rules");
+    if (chosen != NULL && !cJSON_IsArray(chosen))
         return TRC_FAIL(self->error, TRC_BAD_ARGUMENT, "The rules must be a list.");
-    for (const cJSON *wish = trc_json_first(wishes, "rules"); wish != NULL; wish = wish->next)
-        TRC_TRY(add_wished(self, wish));
+    for (const cJSON *choice = trc_json_first(options, "rules"); choice != NULL; choice = choice->next)
+        TRC_TRY(add_chosen(self, choice));
+    if (json->failed)
+        return TRC_NO_MEMORY;
 
     const char *baseline = trc_json_member_text(settings, "baseline");
     self->wants_defaults |=
-        config != NULL ? !cJSON_IsFalse(trc_json_member(settings, "defaults")) : wished == NULL;
-    add_unnamed_rules(self, baseline != NULL || trc_json_member_is_true(wishes, "hasBaseline"),
-                      trc_json_member_is_true(wishes, "follows"));
-    trc_json_add_text(json, json->root, "baseline", baseline);
+        config != NULL ? !cJSON_IsFalse(trc_json_member(settings, "defaults")) : chosen == NULL;
+    add_unnamed_rules(self, baseline != NULL || trc_json_member_is_true(options, "hasBaseline"),
+                      trc_json_member_is_true(options, "follow"));
     trc_json_add_bool(json, json->root, "strict",
-                      trc_json_member_is_true(wishes, "strict") ||
+                      trc_json_member_is_true(options, "strict") ||
                           trc_json_member_is_true(settings, "strict"));
-    trc_json_add_names(json, json->root, "tensors", &trial->catalog.tensor_names);
     if (json->failed)
         return TRC_NO_MEMORY;
-    add_patterns(self, &trial->collections);
-    return TRC_OK;
+    add_baselines(self, options, baseline, configured_rules);
+    add_patterns(self);
+    return json->failed ? TRC_NO_MEMORY : TRC_OK;
 }
 
-trc_status trc_check_plan(const trc_trial *trial, const cJSON *wishes, trc_json *plan, trc_error *error) {
-    planner self = {.json = plan, .error = error};
-    self.rules = trc_json_add_array(plan, plan->root, "rules");
-    self.patterns = trc_json_add_array(plan, plan->root, "patterns");
-    const trc_status status = make_plan(&self, trial, wishes);
+trc_status trc_checklist_make(const cJSON *options, trc_json *checklist, trc_error *error) {
+    builder self = {.json = checklist, .error = error};
+    self.rules = trc_json_add_array(checklist, checklist->root, "rules");
+    const trc_status status = self.rules != NULL ? build(&self, options) : TRC_NO_MEMORY;
     trc_names_release(&self.named);
     return status;
 }
