@@ -40,7 +40,8 @@ export function renderPage() {
 
 # Rules
 
-These are the rules of \`trialscope check\`, with causes before symptoms. Defaults are in parentheses.
+These are the rules of [\`trialscope check\`](../guides/checking.md), with causes before symptoms. Defaults are in parentheses.
+[How checks work](checks.md) explains which loss the rules judge, and how they adapt to a short run.
 \`trialscope rules NAME\` also says what a rule needs you to record.
 
 All rules take these parameters. \`collection_names\` and \`tensor_regex\` apply only to rules that judge tensors one by one, and

@@ -1,17 +1,30 @@
-// Retakes docs/viewer.png from a run that blows up: after `make demo-pytorch`, node scripts/screenshot.js [RUN]
+// Retakes the walk-through's pictures from its run: node scripts/screenshot.js runs/nan
 import { launchChromium } from "../tests/support/chromium.js";
+import { json } from "../tests/support/cli.js";
 import { startView } from "../tests/support/servers.js";
 import { settled } from "../tests/support/viewer.js";
 
-const address = await startView(
-  { after: (stop) => process.on("exit", stop) },
-  process.argv[2] ?? "build/demo/pytorch",
-);
+const run = process.argv[2] ?? "runs/nan";
+const { step } = json("check", run, "--rule", "FirstNonFinite:level=warning").results[0].findings[0];
+const zoom = `zoom=0,${step + 30}`;
+const PICTURES = {
+  overview: { height: 955, view: zoom, text: "Something went wrong" },
+  trace: { height: 620, view: `view=trace&step=${step}`, text: "first NaN" },
+  growth: {
+    height: 500,
+    view: `view=tensors&tensor=attention.score_output_0&stat=max&${zoom}`,
+    text: "Pin a chart",
+  },
+};
+
+const address = await startView({ after: (stop) => process.on("exit", stop) }, run);
 const browser = await launchChromium();
-const page = await browser.newPage({ viewport: { width: 1360, height: 1000 } });
-await page.goto(`${address}#zoom=196,226`);
-await page.getByText("Something went wrong").waitFor();
-await settled(page);
-await page.screenshot({ path: "docs/viewer.png" });
+for (const [name, { height, view, text }] of Object.entries(PICTURES)) {
+  const page = await browser.newPage({ viewport: { width: 1200, height } });
+  await page.goto(`${address}#${view}`);
+  await page.getByText(text).first().waitFor();
+  await settled(page);
+  await page.screenshot({ path: `docs/images/${name}.png` });
+}
 await browser.close();
 process.exit();

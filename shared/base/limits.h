@@ -1,4 +1,5 @@
-/* What a trial may hold, well above real use. docs/limits.md states each, and what happens past it. */
+/* What a trial may hold, well above real use. docs/reference/limits.md states each, and what happens past it.
+ */
 #ifndef TRC_LIMITS_H
 #define TRC_LIMITS_H
 

@@ -3,7 +3,7 @@
  * A value's rank is its place among all float32 numbers, and its bin is that rank less the lowest `shift`
  * bits. The shift is the least that puts the tensor's range into 64 bins, but at most 21, which is four bins
  * to each power of two. So weights around 1 get narrow bins, and a gradient keeps every magnitude apart.
- * docs/histograms.md has the full definition. */
+ * docs/reference/histograms.md has the full definition. */
 #ifndef TRC_HISTOGRAM_H
 #define TRC_HISTOGRAM_H
 

@@ -7,7 +7,7 @@ import { built, newFolder, ROOT } from "../support/files.js";
 import { openInWasm as open } from "../support/readers.js";
 
 const header = readFileSync(join(ROOT, "native/include/trialscope.h"), "utf8");
-const program = /```c\n(.*?)```/s.exec(readFileSync(join(ROOT, "docs/recording.md"), "utf8"))[1];
+const program = /```c\n(.*?)```/s.exec(readFileSync(join(ROOT, "docs/guides/c.md"), "utf8"))[1];
 
 /** Installs the library, and gives a shell that has only that to go by. */
 function install() {

@@ -1,4 +1,4 @@
-// Each limit in docs/limits.md, in Node and in Python, in a process that may take 512 MB.
+// Each limit in docs/reference/limits.md, in Node and in Python, in a process that may take 512 MB.
 // SLOW=1 adds the cases that take a minute.
 import assert from "node:assert/strict";
 import { dirname, join } from "node:path";

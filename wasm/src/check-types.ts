@@ -1,4 +1,4 @@
-// The public types of checks. docs/checks.md has the rules.
+// The public types of checks. docs/reference/rules.md has the rules.
 import type { Mode, ReadOptions, Trial, TrialSource } from "./types.js";
 
 export type Level = "error" | "warning";

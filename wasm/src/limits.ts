@@ -1,4 +1,4 @@
-// The limits that a host has to keep, since the bytes never reach the core. docs/limits.md states them, with the rest.
+// The limits that a host has to keep, since the bytes never reach the core. See docs/reference/limits.md.
 import { TrialError } from "./errors.js";
 
 /** As TRC_MAX_WHOLE_FILE_SIZE. */

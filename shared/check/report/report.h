@@ -1,4 +1,5 @@
-/* A check's report: its verdict, and its forms for people and for CI. docs/checks.md describes them. */
+/* A check's report: its verdict, and its forms for people and for CI. docs/reference/checks.md describes
+ * them. */
 #ifndef TRC_REPORT_H
 #define TRC_REPORT_H
 

@@ -11,7 +11,7 @@ test("the manual's notebook sample makes a widget", () => {
   record({ steps: [{ step: 0, tensors: [scalar("loss", 1)] }], folder: join(cwd, "runs/a") });
   const script = [
     "import trialscope",
-    ...samplesOf("docs/dashboards.md", "python"),
+    ...samplesOf("docs/guides/dashboards.md", "python"),
     "print(viewer.tensor)",
   ].join("\n");
   assert.equal(

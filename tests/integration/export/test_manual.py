@@ -9,5 +9,5 @@ def test_the_manuals_sample(tmp_path, monkeypatch):
     for name in ("a", "b"):
         subprocess.run([BUILD / "examples/train", f"runs/{name}"], check=True, stdout=subprocess.DEVNULL)
     subprocess.run([BUILD / "js/cli.js", "export", "runs", "-o", "all.parquet"], check=True)
-    (sample,) = samples("docs/export.md")
+    (sample,) = samples("docs/guides/export.md")
     assert run(sample)["curves"].columns.tolist() == ["a", "b"]

@@ -6,7 +6,7 @@ import trialscope.pytorch as smd
 
 
 def test_the_manuals_sample(address):
-    (sample,) = samples("docs/s3.md")
+    (sample,) = samples("docs/guides/s3.md")
     model = torch.nn.Linear(2, 1)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
     sample = sample.replace("s3://bucket", address).replace(

@@ -32,7 +32,7 @@ def test_keras():
         model.compile("sgd", "mse")
         return model
 
-    watching, hooking, taping = samples("docs/keras.md")
+    watching, hooking, taping = samples("docs/guides/keras.md")
     run(watching, model=compiled(), x=X, y=Y)
     run(hooking, model=compiled(), x=X, y=Y)
     model = compiled()
@@ -51,7 +51,7 @@ def test_keras():
 
 
 def test_a_graph():
-    (sample,) = samples("docs/tensorflow.md")
+    (sample,) = samples("docs/guides/tensorflow.md")
     with tf.Graph().as_default():
         inputs = tf.compat.v1.placeholder(tf.float32, [None, 4])
         loss = tf.reduce_mean(tf.square(inputs @ tf.Variable(tf.ones([4, 1]))))
@@ -60,7 +60,7 @@ def test_a_graph():
 
 
 def test_a_dump():
-    (sample,) = samples("docs/tensorboard.md")
+    (sample,) = samples("docs/guides/tensorboard.md")
     writer = eval(sample, {"tf": tf})
     tf.math.log(tf.constant(0.0))
     writer.FlushNonExecutionFiles()
@@ -70,7 +70,7 @@ def test_a_dump():
 
 
 def test_jax():
-    training, stacked = samples("docs/jax.md")
+    training, stacked = samples("docs/guides/jax.md")
     model = nn.Dense(2)
     left = run(
         training,
@@ -89,7 +89,7 @@ def test_jax():
 
 
 def test_xgboost():
-    (sample,) = samples("docs/xgboost.md")
+    (sample,) = samples("docs/guides/xgboost.md")
     data = xgboost.DMatrix(X, Y)
     run(sample, xgboost=xgboost, settings={"max_depth": 1, "nthread": 1}, train=data, validation=data)
     assert create_trial("runs/a").has_tensor("validation-rmse")

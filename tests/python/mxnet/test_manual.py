@@ -6,7 +6,7 @@ from trialscope import create_trial
 
 def test_the_manuals_sample(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (sample,) = samples("docs/mxnet.md")
+    (sample,) = samples("docs/guides/mxnet.md")
     net, criterion = mx.gluon.nn.Dense(1, in_units=2), mx.gluon.loss.L2Loss()
     net.initialize()
     with run(sample, net=net, criterion=criterion)["hook"]:

@@ -47,7 +47,7 @@ def test_the_readme(training):
 
 
 def test_watching(training):
-    plain, stopping, with_trainer = samples("docs/watch.md")
+    plain, stopping, with_trainer = samples("docs/guides/pytorch.md")
     run(plain, **training)
     assert create_trial("runs/a").tensor("gradient/Net_fc1.weight").steps() == [0, 1, 2, 3, 4]
 
@@ -75,11 +75,17 @@ def test_watching(training):
 
 
 def test_reading_and_checking(training):
-    run(samples("docs/watch.md")[0], **training)
-    (reading,) = samples("docs/python.md")
+    run(samples("docs/guides/pytorch.md")[0], **training)
+    (reading,) = samples("docs/reference/python.md")
     read = run(reading)
     assert (len(read["norms"]), len(read["table"])) == (5, 10)
-    (checking,) = samples("docs/checks.md")
+    (checking,) = samples("docs/guides/checking.md")
     assert run(checking, trial=read["trial"])["result"]["rule"] == "VanishingGradient"
-    (moving,) = samples("docs/smdebug.md")
-    assert run(moving)["smd"] is trialscope.pytorch
+
+
+def test_the_hook(training):
+    moving, hooking = samples("docs/guides/smdebug.md")
+    with run(moving + hooking, **training)["hook"]:
+        inputs, labels = training["batches"][0]
+        training["criterion"](training["model"](inputs), labels).backward()
+    assert create_trial("runs/b").tensor("gradient/Net_fc1.weight").value(0).shape == (3, 4)

@@ -1,4 +1,4 @@
-"""The recipe in docs/checks.md, run as it is written."""
+"""The recipe in docs/guides/checking.md, run as it is written."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import pytest
 from support import BUILD, ROOT, run
 
-BLOCKS = re.findall(r"(?ms)^```(\w+)\n(.*?)^```", (ROOT / "docs/checks.md").read_text())
+BLOCKS = re.findall(r"(?ms)^```(\w+)\n(.*?)^```", (ROOT / "docs/guides/checking.md").read_text())
 
 TRAINING = """
 import os, sys, torch, trialscope

@@ -1,4 +1,4 @@
-// What the viewer is showing, and its form in a URL's fragment. docs/viewer.md lists the fields.
+// What the viewer is showing, and its form in a URL's fragment. docs/guides/viewer.md lists the fields.
 import type { Mode } from "../../../wasm/src/types.js";
 import { MEASURE_NAMES } from "../data/measures.js";
 import { AXIS_KINDS, type Range } from "../data/steps.js";

@@ -1,4 +1,4 @@
-"""The limits that a host has to keep, as wasm/src/limits.ts does. docs/limits.md states them."""
+"""The limits that a host has to keep, as wasm/src/limits.ts does. docs/reference/limits.md states them."""
 
 from typing import NamedTuple
 

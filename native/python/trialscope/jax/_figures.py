@@ -54,7 +54,7 @@ def _bytes_of(tensor: jax.Array) -> jax.Array:
 
 
 def _signed_rank(values: jax.Array) -> jax.Array:
-    """The rank of docs/histograms.md, less 2**31."""
+    """The rank of docs/reference/histograms.md, less 2**31."""
     magnitude = jnp.minimum(jnp.abs(values), np.finfo(np.float32).max)
     nearest = magnitude.astype(jnp.float32)
     bits = lax.bitcast_convert_type(nearest, jnp.int32) - (nearest.astype(values.dtype) > magnitude).astype(

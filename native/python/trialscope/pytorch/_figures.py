@@ -14,7 +14,7 @@ def _widened(chunk: torch.Tensor) -> torch.Tensor:
 
 
 def _signed_rank(values: torch.Tensor) -> torch.Tensor:
-    """The rank of docs/histograms.md, less 2**31."""
+    """The rank of docs/reference/histograms.md, less 2**31."""
     magnitude = values.abs().clamp(max=_FLOAT32_MAX)
     nearest = magnitude.to(torch.float32)
     bits = nearest.view(torch.int32).long() - (nearest > magnitude).long()
