@@ -36,6 +36,19 @@ static PyObject *step_paths(PyObject *module, PyObject *arguments) {
     return Py_BuildValue("ss", trc_path_of_events(step, worker).text, trc_path_of_index(step, worker).text);
 }
 
+static PyObject *step_of_file(PyObject *module, PyObject *arguments) {
+    (void)module;
+    const char *path = NULL, *wanted = NULL;
+    if (!PyArg_ParseTuple(arguments, "ss", &path, &wanted))
+        return NULL;
+    const char *slash = strrchr(path, '/'), *name = slash != NULL ? slash + 1 : path;
+    int64_t step = 0;
+    trc_worker_name worker;
+    const bool is_step_file = trc_parse_step_file(name, TRC_EVENTS_SUFFIX, &step, &worker) ||
+                              trc_parse_step_file(name, TRC_INDEX_SUFFIX, &step, &worker);
+    return is_step_file && strcmp(worker.text, wanted) == 0 ? PyLong_FromLongLong(step) : Py_NewRef(Py_None);
+}
+
 static PyObject *worker_paths(PyObject *module, PyObject *arguments) {
     (void)module;
     const char *worker = NULL;
@@ -163,7 +176,26 @@ static PyObject *decode_record(PyObject *module, PyObject *arguments) {
     return record;
 }
 
-PyMethodDef trp_format_functions[] = {
-    TRP_METHOD(step_paths, METH_VARARGS),    TRP_METHOD(worker_paths, METH_VARARGS),
-    TRP_METHOD(roster, METH_VARARGS),        TRP_METHOD(summary, METH_VARARGS),
-    TRP_METHOD(decode_record, METH_VARARGS), {0}};
+PyMethodDef trp_format_functions[] = {TRP_METHOD(step_paths, METH_VARARGS),
+                                      TRP_METHOD(step_of_file, METH_VARARGS),
+                                      TRP_METHOD(worker_paths, METH_VARARGS),
+                                      TRP_METHOD(roster, METH_VARARGS),
+                                      TRP_METHOD(summary, METH_VARARGS),
+                                      TRP_METHOD(decode_record, METH_VARARGS),
+                                      {0}};
+
+bool trp_add_layout_names(PyObject *module) {
+#define NAMED(name)                                                                                          \
+    {                                                                                                        \
+        #name, TRC_##name                                                                                    \
+    }
+    static const char *const names[][2] = {
+        NAMED(ATTEMPTS_FOLDER), NAMED(CLOSED_FOLDER),         NAMED(COLLECTIONS_FOLDER),
+        NAMED(DIGEST_FOLDER),   NAMED(DIGEST_WORKERS_FOLDER), NAMED(END_MARKER),
+        NAMED(EVENTS_FOLDER),   NAMED(INDEX_FOLDER),          NAMED(JOURNAL),
+        NAMED(ROSTER),          NAMED(UNFINISHED_SUFFIX)};
+    for (size_t i = 0; i < TRC_COUNT_OF(names); i++)
+        if (PyModule_AddStringConstant(module, names[i][0], names[i][1]) < 0)
+            return false;
+    return true;
+}

@@ -170,7 +170,7 @@ static bool fill(PyObject *module) {
            add_type(module, &trp_step_file_spec) != NULL && add_type(module, &trp_reader_spec) != NULL &&
            PyModule_AddFunctions(module, trp_measuring_functions) == 0 &&
            PyModule_AddFunctions(module, trp_format_functions) == 0 &&
-           PyModule_AddFunctions(module, trp_origin_functions) == 0 &&
+           PyModule_AddFunctions(module, trp_origin_functions) == 0 && trp_add_layout_names(module) &&
            PyModule_AddStringConstant(module, "VERSION", TRS_VERSION) == 0;
 }
 

@@ -116,20 +116,24 @@ def _add_check_options(check: argparse.ArgumentParser) -> None:
 def _upload() -> NoReturn:
     status, count = 0, 0
     try:
-        from trialscope._upload.spool import left_over, spools_folder
+        from trialscope._upload.staging import left_over, staging_root
         from trialscope._upload.uploader import upload_left_over
     except SMDebugError as error:
         _fail(str(error))
-    for spool in left_over():
+    for staging in left_over():
         count += 1
         try:
-            upload_left_over(spool)
-            print(printable(f"Uploaded the rest of {spool.label.worker} to {spool.label.address}."))
+            upload_left_over(staging)
+            print(
+                printable(
+                    f"Uploaded the rest of {staging.destination.worker} to {staging.destination.address}."
+                )
+            )
         except SMDebugError as error:
             tell(str(error))
             status = 2
     if count == 0:
-        print(printable(f"Nothing is left over in {spools_folder()}."))
+        print(printable(f"Nothing is left over in {staging_root()}."))
     sys.exit(status)
 
 

@@ -14,6 +14,19 @@ _Written: TypeAlias = tuple[str, _Tensor, str, str, str] | tuple[str, _Tensor, s
 
 VERSION: str
 
+# The layout of a trial, from shared/format/paths.h.
+ATTEMPTS_FOLDER: str
+CLOSED_FOLDER: str
+COLLECTIONS_FOLDER: str
+DIGEST_FOLDER: str
+DIGEST_WORKERS_FOLDER: str
+END_MARKER: str
+EVENTS_FOLDER: str
+INDEX_FOLDER: str
+JOURNAL: str
+ROSTER: str
+UNFINISHED_SUFFIX: str
+
 class Error(Exception):
     args: tuple[str, str]  # a code such as "not_found", and a message
 
@@ -46,6 +59,7 @@ def find_origin(
 ) -> int | None: ...
 def is_named_as_loss(name: str, /) -> bool: ...
 def step_paths(step: int, worker: str, /) -> tuple[str, str]: ...
+def step_of_file(path: str, worker: str, /) -> int | None: ...  # if it is their event or index file
 def worker_paths(worker: str, /) -> tuple[str, str, str]: ...  # collections, digest folder, closed marker
 def roster(worker_folders: str, /) -> bytes: ...  # with a NUL between one and the next
 def summary(tag: str, step: int, wall_time: float, content: float | Measurement, /) -> bytes: ...

@@ -8,7 +8,7 @@ from trialscope.exceptions import SMDebugTypeError, SMDebugValueError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
-END_MARKER = "training_job_end.ts"
+TENSORBOARD_FOLDER = "tensorboard"  # inside a trial; the core never reads it
 
 
 def is_on_s3(location: str) -> bool:

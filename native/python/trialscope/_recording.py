@@ -236,16 +236,16 @@ class Recording:
     def _open_on_s3(self, resumes: bool) -> None:
         if resumes and self.folder == self._given_folder:
             try:
-                return self._open_spool(resumes=True)
+                return self._open_staging_folder(resumes=True)
             except StoreUnavailable as error:
                 self._divert(error)
-        return self._open_spool(resumes=False)
+        return self._open_staging_folder(resumes=False)
 
-    def _open_spool(self, resumes: bool) -> None:
-        from trialscope._upload.spool import Label
+    def _open_staging_folder(self, resumes: bool) -> None:
+        from trialscope._upload.staging import Destination
         from trialscope._upload.uploader import Uploader
 
-        uploader = Uploader(Label(self.folder, self._worker.name, self._worker.world_size))
+        uploader = Uploader(Destination(self.folder, self._worker.name, self._worker.world_size))
         try:
             if self.folder == self._given_folder:
                 uploader.prepare(resumes)

@@ -75,7 +75,7 @@ def link(endpoint, tmp_path, monkeypatch):
         "AWS_CONFIG_FILE": os.devnull,
         "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
         "AWS_MAX_ATTEMPTS": "1",
-        "TRIALSCOPE_SPOOL": str(tmp_path / "spools"),
+        "TRIALSCOPE_SPOOL": str(tmp_path / "staging_folders"),
     }
     for name, value in settings.items():
         monkeypatch.setenv(name, value)
@@ -91,5 +91,5 @@ def address():
 
 
 @pytest.fixture
-def spools(tmp_path):
-    return lambda: list(tmp_path.glob("spools/*/spool.json"))
+def staging_folders(tmp_path):
+    return lambda: list(tmp_path.glob("staging_folders/*/spool.json"))

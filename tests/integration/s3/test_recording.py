@@ -65,7 +65,7 @@ def killed_job(tmp_path, address, steps):
     run(*script(tmp_path, source), status=-signal.SIGKILL)
 
 
-def test_an_outage_in_mid_run_loses_nothing_and_smdebug_reads_the_2000_keys(link, spools, tmp_path):
+def test_an_outage_in_mid_run_loses_nothing_and_smdebug_reads_the_2000_keys(link, staging_folders, tmp_path):
     address = "s3://trials/long"
     job = Job(address).train(range(20))
     until(lambda: len(losses(address)) == 20)
@@ -77,7 +77,7 @@ def test_an_outage_in_mid_run_loses_nothing_and_smdebug_reads_the_2000_keys(link
         until(lambda: len(warned) > 0)
     link.set("up")
     job.close()
-    assert spools() == []
+    assert staging_folders() == []
     assert losses(address) == list(range(1010))
 
     source = """
@@ -212,13 +212,13 @@ def test_a_trial_of_smdebugs_can_be_resumed(address, tmp_path):
     assert len(list(S3Store(address).each_under("attempts/0/"))) == 2
 
 
-def test_a_trial_that_is_there_is_not_overwritten(address, link, spools):
+def test_a_trial_that_is_there_is_not_overwritten(address, link, staging_folders):
     Job(address).train(range(2)).close()
     with pytest.raises(TrialExists, match=r"s3://trials/.* already holds a trial.*resume=True"):
         Job(address)
     with pytest.raises(SMDebugValueError, match=r"s3://trials/.*cannot be resumed with 2"):
         Job(address, world_size=2, resume=True)
-    assert spools() == []
+    assert staging_folders() == []
 
     link.set("down")
     with pytest.warns(TrialscopeWarning, match="cannot be reached"):
@@ -227,7 +227,7 @@ def test_a_trial_that_is_there_is_not_overwritten(address, link, spools):
     with pytest.warns(TrialscopeWarning, match="already holds a trial.*What was not uploaded is in"):
         job.close()
     assert losses(address) == [0, 1]
-    assert losses(spools()[0].with_name("trial")) == [100, 101, 102]
+    assert losses(staging_folders()[0].with_name("trial")) == [100, 101, 102]
 
 
 def test_a_job_that_another_has_resumed_writes_no_more(address):
@@ -270,7 +270,9 @@ def test_a_resume_that_is_refused_leaves_the_running_job_alone(address):
     assert losses(address) == [0, 1, 2, 3]
 
 
-def test_closing_in_an_outage_leaves_a_spool_for_the_upload_command(address, link, spools, monkeypatch):
+def test_closing_in_an_outage_leaves_a_staging_folder_for_the_upload_command(
+    address, link, staging_folders, monkeypatch
+):
     monkeypatch.setenv("TRIALSCOPE_UPLOAD_TIMEOUT", "0.3")
     job = Job(address, on_error="raise").train(range(2))
     until(lambda: len(losses(address)) == 2)
@@ -282,10 +284,10 @@ def test_closing_in_an_outage_leaves_a_spool_for_the_upload_command(address, lin
     link.set("up")
     assert "Uploaded the rest of worker_0" in run(*UPLOAD).stdout
     assert losses(address) == list(range(5)) and create_trial(address).loaded_all_steps
-    assert spools() == []
+    assert staging_folders() == []
 
 
-def test_resuming_first_sends_what_a_killed_job_left(address, link, spools, tmp_path):
+def test_resuming_first_sends_what_a_killed_job_left(address, link, staging_folders, tmp_path):
     link.set("down")
     killed_job(tmp_path, address, 4)
     link.set("up")
@@ -293,33 +295,33 @@ def test_resuming_first_sends_what_a_killed_job_left(address, link, spools, tmp_
         Job(address)
     Job(address, resume=True, offset=100).train([4]).close()
     assert losses(address) == [0, 1, 2, 3, 104]
-    assert spools() == []
+    assert staging_folders() == []
 
 
 def test_a_run_whose_machine_was_lost_between_its_events_and_its_journal_resumes(
-    address, spools, monkeypatch
+    address, staging_folders, monkeypatch
 ):
     job = Job(address).train(range(2))
     until(lambda: len(losses(address)) == 2)
     with monkeypatch.context() as patch, pytest.warns(TrialscopeWarning, match="lost"):
         patch.setattr(S3Store, "put", Mock(side_effect=StoreRefused("lost")))  # which sends the journal
         job.train(range(2, 6)).close()
-    shutil.rmtree(spools()[0].parent)
+    shutil.rmtree(staging_folders()[0].parent)
     Job(address, resume=True, offset=100).train(range(4, 7)).close()
     assert losses(address) == [0, 1, 2, 3, 104, 105, 106]
     assert len(list(S3Store(address).each_under("attempts/0/events/"))) == 2
 
 
-def test_a_wrong_bucket_is_named_at_once_and_training_goes_on(spools):
+def test_a_wrong_bucket_is_named_at_once_and_training_goes_on(staging_folders):
     with pytest.raises(RecordingError, match="Invalid bucket name"):
         Job("s3://no such bucket/a", on_error="raise")
-    assert spools() == []
+    assert staging_folders() == []
     with pytest.warns(TrialscopeWarning, match="Invalid bucket name"):
         Job("s3://no such bucket/a").train(range(2)).close()
-    assert losses(spools()[0].with_name("trial")) == [0, 1]
+    assert losses(staging_folders()[0].with_name("trial")) == [0, 1]
 
 
-def test_watch_and_a_hook_record_there_and_finish_at_exit(address, spools, tmp_path):
+def test_watch_and_a_hook_record_there_and_finish_at_exit(address, staging_folders, tmp_path):
     source = f"""
         import torch, trialscope, trialscope.pytorch as smd
 
@@ -347,10 +349,10 @@ def test_watch_and_a_hook_record_there_and_finish_at_exit(address, spools, tmp_p
     hooked = create_trial(f"{address}/hooked")
     assert hooked.loaded_all_steps and hooked.tensor("Linear_weight").value(2).shape == (1, 4)
     assert any(S3Store(address).each_under("hooked/tensorboard/"))
-    assert spools() == [] and not (tmp_path / "s3:").exists()
+    assert staging_folders() == [] and not (tmp_path / "s3:").exists()
 
 
-def test_a_run_that_cannot_be_resumed_in_an_outage_is_recorded_beside_it(address, link, spools):
+def test_a_run_that_cannot_be_resumed_in_an_outage_is_recorded_beside_it(address, link, staging_folders):
     Job(address).train(range(3)).close()
     link.set("down")
     with pytest.warns(TrialscopeWarning, match="cannot be reached") as warned:
@@ -359,10 +361,10 @@ def test_a_run_that_cannot_be_resumed_in_an_outage_is_recorded_beside_it(address
         job.close()
     beside = job.recording.folder
     assert beside.startswith(f"{address}-resumed-") and beside in str(warned[0].message)
-    assert (losses(address), losses(beside), spools()) == ([0, 1, 2], [103, 104, 105], [])
+    assert (losses(address), losses(beside), staging_folders()) == ([0, 1, 2], [103, 104, 105], [])
 
 
-def test_every_way_to_resume_in_an_outage_follows_on_error(address, link, spools, tmp_path):
+def test_every_way_to_resume_in_an_outage_follows_on_error(address, link, staging_folders, tmp_path):
     (config := tmp_path / "spot.json").write_text(json.dumps({"LocalPath": str(tmp_path / "checkpoints")}))
     source = f"""
         import os, pytest, torch, trialscope, trialscope.pytorch as smd
@@ -393,7 +395,7 @@ def test_every_way_to_resume_in_an_outage_follows_on_error(address, link, spools
     link.set("up")
     run(*UPLOAD)
     assert [create_trial(each).steps() for each in addresses] == [[7], [0], [0]]
-    assert spools() == []
+    assert staging_folders() == []
 
 
 def test_a_step_that_is_revised_while_it_is_being_sent_is_sent_again(address, monkeypatch, tmp_path):

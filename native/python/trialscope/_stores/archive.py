@@ -14,6 +14,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import IO, Self
 
+from trialscope._native import DIGEST_FOLDER, EVENTS_FOLDER
 from trialscope._stores import limits
 from trialscope._stores.base import CHUNK_SIZE, Part, Store, chunks_of, missing, size_within
 from trialscope.exceptions import IndexReaderException
@@ -208,7 +209,7 @@ class ArchiveStore(Store):
     def _unwrap(self, root: str) -> str:
         """Goes down through folders that hold one folder and nothing else, short of a bare trial's own."""
         while len(names := list(self._folders.get(root, ()))) == 1 and names[0].endswith("/"):
-            if names[0] in ("events/", "digest/"):
+            if names[0] in (EVENTS_FOLDER, DIGEST_FOLDER):
                 break
             root += names[0]
         return root

@@ -1,1 +1,1 @@
-"""Recording to S3: each worker writes to a spool on its own disk, and a thread publishes that."""
+"""Recording to S3: each worker writes to a staging folder on its own disk, and a thread publishes that."""

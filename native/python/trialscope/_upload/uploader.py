@@ -1,4 +1,4 @@
-"""Publishes a spool while training goes on, and afterwards."""
+"""Publishes a staging folder while training goes on, and afterwards."""
 
 import fcntl
 import math
@@ -9,7 +9,7 @@ import time
 from trialscope._messages import tell, warn
 from trialscope._stores.s3 import S3Store
 from trialscope._upload.publisher import Publisher
-from trialscope._upload.spool import Label, Spool, left_over, spools_folder
+from trialscope._upload.staging import Destination, StagingFolder, left_over, staging_root
 from trialscope.exceptions import (
     RecordingError,
     SMDebugValueError,
@@ -24,7 +24,7 @@ _QUIET_SECONDS = 5.0
 _COMMAND = '"python -m trialscope upload"'
 
 
-def _patience() -> float:
+def _timeout() -> float:
     given = os.environ.get("TRIALSCOPE_UPLOAD_TIMEOUT") or "120"
     try:
         if (seconds := float(given)) >= 0:
@@ -34,34 +34,33 @@ def _patience() -> float:
     raise SMDebugValueError(f"TRIALSCOPE_UPLOAD_TIMEOUT must be a number of seconds, and is {given!r}.")
 
 
-def _stranded(spool: Spool, error: Exception | str) -> str:
+def _with_remedy(staging: StagingFolder, error: Exception | str) -> str:
     if isinstance(error, TrialExists):
-        return (
-            f"{error} What was not uploaded is in {spool.trial}. Delete {spool.folder} if it is not needed."
-        )
-    return f"{error} What was not uploaded is safe in {spool.folder}. Send it with {_COMMAND}."
+        remedy = f"Delete {staging.folder} if it is not needed."
+        return f"{error} What was not uploaded is in {staging.trial}. {remedy}"
+    return f"{error} What was not uploaded is safe in {staging.folder}. Send it with {_COMMAND}."
 
 
-def upload_left_over(spool: Spool) -> None:
-    """Deletes the spool; or leaves it, and raises TrialExists or StoreUnavailable."""
+def upload_left_over(staging: StagingFolder) -> None:
+    """Deletes the staging folder; or leaves it, and raises TrialExists or StoreUnavailable."""
     try:
-        Publisher(spool, S3Store(spool.label.address)).publish(is_last=True)
+        Publisher(staging, S3Store(staging.destination.address)).publish(is_last=True)
     except Exception as error:
-        spool.release()
+        staging.release()
         kind = TrialExists if isinstance(error, TrialExists) else StoreUnavailable
-        raise kind(_stranded(spool, error)) from None
-    spool.delete()
+        raise kind(_with_remedy(staging, error)) from None
+    staging.delete()
 
 
 def catch_up(address: str) -> None:
     """Uploads what earlier processes left. A machine's workers take turns, so all find the same trial."""
-    if not spools_folder().is_dir():
+    if not staging_root().is_dir():
         return
-    with (spools_folder() / "turn").open("a") as turn:
+    with (staging_root() / "turn").open("a") as turn:
         fcntl.flock(turn, fcntl.LOCK_EX)
-        for spool in left_over(address):
+        for staging in left_over(address):
             try:
-                upload_left_over(spool)
+                upload_left_over(staging)
             except TrialExists as error:
                 warn(str(error))
 
@@ -72,12 +71,12 @@ class Uploader:
     A new trial can do without the first, and then learns only from the first round if its address is taken.
     """
 
-    def __init__(self, label: Label) -> None:
-        self._patience = _patience()
-        self._spool = Spool.create(label)
-        self.folder = str(self._spool.trial)
+    def __init__(self, destination: Destination) -> None:
+        self._timeout = _timeout()
+        self._staging = StagingFolder.create(destination)
+        self.folder = str(self._staging.trial)
         self.failure: Exception | None = None  # of the last round
-        self._publisher = Publisher(self._spool, S3Store(label.address), self._note_progress)
+        self._publisher = Publisher(self._staging, S3Store(destination.address), self._note_progress)
         self._thread = threading.Thread(target=self._run, name="trialscope upload", daemon=True)
         self._is_closing = threading.Event()
         self._last_progress = -math.inf
@@ -85,18 +84,20 @@ class Uploader:
 
     def prepare(self, resumes: bool) -> None:
         """A new trial can start in an outage, since the first round looks again. Resuming cannot."""
-        label = self._spool.label
+        destination = self._staging.destination
         if resumes:
-            catch_up(label.address)
-            self._publisher.evict()
+            catch_up(destination.address)
+            self._publisher.break_lock()
             self._publisher.inherit()
             return
-        for earlier in left_over(label.address):
+        for earlier in left_over(destination.address):
             earlier.release()
-            if not earlier.has_claimed and earlier.label.worker == label.worker:
-                raise TrialExists(f"{label.address} has a trial that is yet to be sent with {_COMMAND}.")
+            if not earlier.has_held_lock and earlier.destination.worker == destination.worker:
+                raise TrialExists(
+                    f"{destination.address} has a trial that is yet to be sent with {_COMMAND}."
+                )
         try:
-            Publisher(self._spool, S3Store(label.address, is_hasty=True)).require_vacancy()
+            Publisher(self._staging, S3Store(destination.address, is_hasty=True)).require_empty()
         except StoreUnavailable as error:
             self.failure = error
 
@@ -115,7 +116,7 @@ class Uploader:
         return self.failure is not None or self._publisher.shows_earlier_attempt
 
     def discard(self) -> None:
-        self._spool.delete()
+        self._staging.delete()
 
     def finish(self) -> None:
         """Waits for as long as the upload gets anywhere. The writer must have been closed."""
@@ -123,16 +124,16 @@ class Uploader:
         self._is_closing.set()
         has_told, start = False, time.monotonic()
         try:
-            while self._thread.is_alive() and time.monotonic() - self._last_progress <= self._patience:
+            while self._thread.is_alive() and time.monotonic() - self._last_progress <= self._timeout:
                 self._thread.join(0.1)
                 if not has_told and time.monotonic() - start > _QUIET_SECONDS:
                     has_told = True
-                    tell(f"Waiting for the upload to {self._spool.label.address}.")
+                    tell(f"Waiting for the upload to {self._staging.destination.address}.")
         finally:
             self._is_abandoned = True
         if not self._is_done:
-            cause = self.failure or f"{self._spool.label.address}: S3 has not answered in time."
-            raise RecordingError(_stranded(self._spool, cause))
+            cause = self.failure or f"{self._staging.destination.address}: S3 has not answered in time."
+            raise RecordingError(_with_remedy(self._staging, cause))
 
     def _note_progress(self, bytes_sent: int | None = None) -> None:
         """After a failure only whole files count, or closing would wait forever on one that always fails."""
@@ -160,10 +161,10 @@ class Uploader:
             else:
                 self.failure, pause = None, _PAUSE_SECONDS
                 if is_last:
-                    self._spool.delete()
+                    self._staging.delete()
                     self._is_done = True
                     return
             if is_last:
                 time.sleep(1)
             self._is_closing.wait(pause)
-        self._spool.release()
+        self._staging.release()

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, Literal, Self
 
 from trialscope._arrays import Reading
-from trialscope._paths import PathLike, local_folder, location_of
+from trialscope._paths import TENSORBOARD_FOLDER, PathLike, local_folder, location_of
 from trialscope._position import Position, resumed_position
 from trialscope._recording import Recording, Worker
 from trialscope._schedule import Plan, Schedule
@@ -98,7 +98,7 @@ class BaseHook:
                 f"reduction_config must be a ReductionConfig, and is {reduction_config!r}."
             )
         self.out_dir = location_of(out_dir, "out_dir")
-        default_board = os.path.join(self.out_dir, "tensorboard") if export_tensorboard else None
+        default_board = os.path.join(self.out_dir, TENSORBOARD_FOLDER) if export_tensorboard else None
         self.tensorboard_dir = (
             local_folder(tensorboard_dir, "tensorboard_dir") if tensorboard_dir else default_board
         )

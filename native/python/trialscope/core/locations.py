@@ -3,7 +3,7 @@
 import os
 
 from trialscope import _native
-from trialscope._paths import PathLike
+from trialscope._paths import TENSORBOARD_FOLDER, PathLike
 from trialscope.core.config_constants import DEFAULT_WORKER_NAME
 from trialscope.core.modes import ModeKeys
 from trialscope.exceptions import SMDebugValueError
@@ -40,7 +40,7 @@ class TensorboardFileLocation:
 
     def get_file_location(self, base_dir: PathLike = "") -> str:
         name = TensorFileLocation(self.step_num, self.worker_name).get_filename()
-        return os.path.join(base_dir or "tensorboard", self.mode.name, name)
+        return os.path.join(base_dir or TENSORBOARD_FOLDER, self.mode.name, name)
 
 
 class IndexFileLocationUtils:

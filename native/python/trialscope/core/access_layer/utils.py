@@ -3,7 +3,8 @@
 import os
 from pathlib import Path
 
-from trialscope._paths import END_MARKER, PathLike, is_on_s3, location_of
+from trialscope._native import END_MARKER
+from trialscope._paths import PathLike, is_on_s3, location_of
 from trialscope._values import is_disabled
 
 END_OF_JOB_FILENAME = END_MARKER

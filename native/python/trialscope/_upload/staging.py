@@ -9,53 +9,55 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from trialscope import _native
 from trialscope._paths import write_whole
 
-_LABEL = "spool.json"
-_CLAIMED = "claimed"
+# Folders that earlier versions left have these names.
+_DESTINATION = "spool.json"
+_HAS_HELD_LOCK = "claimed"
 
 
-class Label(NamedTuple):
+class Destination(NamedTuple):
     address: str
     worker: str
     worker_count: int
 
 
-def spools_folder() -> Path:
+def staging_root() -> Path:
     """Not under /tmp or a cache, which are emptied without asking."""
     if chosen := os.environ.get("TRIALSCOPE_SPOOL"):
         return Path(chosen).expanduser().absolute()
     return Path(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"), "trialscope/spool")
 
 
-class Spool:
+class StagingFolder:
     """Locked for as long as this holds it. Opening one that is in use raises BlockingIOError."""
 
-    def __init__(self, folder: Path, label: Label | None = None) -> None:
+    def __init__(self, folder: Path, destination: Destination | None = None) -> None:
         self.folder, self.trial = folder, folder / "trial"
         self._lock = os.open(folder, os.O_RDONLY)
         try:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            self.label = label or Label(**json.loads((folder / _LABEL).read_bytes()))
-            if label is not None:
-                write_whole(str(folder / _LABEL), json.dumps(label._asdict()))
+            self.destination = destination or Destination(**json.loads((folder / _DESTINATION).read_bytes()))
+            if destination is not None:
+                write_whole(str(folder / _DESTINATION), json.dumps(destination._asdict()))
         except BaseException:
             os.close(self._lock)
             raise
 
     @classmethod
-    def create(cls, label: Label) -> Self:
-        folder = spools_folder() / uuid.uuid4().hex
+    def create(cls, destination: Destination) -> Self:
+        folder = staging_root() / uuid.uuid4().hex
         folder.mkdir(mode=0o700, parents=True)
-        return cls(folder, label)
+        return cls(folder, destination)
 
     @property
-    def has_claimed(self) -> bool:
-        """Whether the address has ever been this spool's."""
-        return (self.folder / _CLAIMED).exists()
+    def has_held_lock(self) -> bool:
+        """Whether it has ever held the worker's lock at its address."""
+        return (self.folder / _HAS_HELD_LOCK).exists()
 
-    def note_claim(self) -> None:
-        (self.folder / _CLAIMED).touch()
+    def note_lock(self) -> None:
+        (self.folder / _HAS_HELD_LOCK).touch()
 
     def files(self, folder: str) -> list[str]:
         """The finished ones under a folder of the trial, in order of their steps."""
@@ -63,7 +65,7 @@ class Spool:
             os.path.relpath(os.path.join(parent, name), self.trial)
             for parent, _, names in os.walk(self.trial / folder)
             for name in names
-            if not name.endswith(".tmp")
+            if not name.endswith(_native.UNFINISHED_SUFFIX)
         ]
         return sorted(found)
 
@@ -79,7 +81,7 @@ class Spool:
         os.close(self._lock)
 
     def delete(self) -> None:
-        (self.folder / _LABEL).unlink(missing_ok=True)
+        (self.folder / _DESTINATION).unlink(missing_ok=True)
         shutil.rmtree(self.folder, ignore_errors=True)
         self.release()
 
@@ -88,14 +90,14 @@ def is_inherited(facts: os.stat_result) -> bool:
     return facts.st_mtime_ns == 0
 
 
-def left_over(address: str | None = None) -> Iterator[Spool]:
-    """The spools that no process is using. The caller releases or deletes each."""
-    for label in sorted(spools_folder().glob(f"*/{_LABEL}")):
+def left_over(address: str | None = None) -> Iterator[StagingFolder]:
+    """The staging folders that no process is using. The caller releases or deletes each."""
+    for file in sorted(staging_root().glob(f"*/{_DESTINATION}")):
         try:
-            spool = Spool(label.parent)
+            staging = StagingFolder(file.parent)
         except (OSError, ValueError, TypeError):
             continue
-        if address in (None, spool.label.address):
-            yield spool
+        if address in (None, staging.destination.address):
+            yield staging
         else:
-            spool.release()
+            staging.release()
