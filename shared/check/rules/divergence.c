@@ -233,12 +233,12 @@ const trc_rule trc_rule_divergence = {
     .summary = "the loss rises well above its best value and stays there",
     .why = "The model has lost what it had learnt, and seldom recovers by itself.",
     .condition =
-        "The loss counts as high when it exceeds its best value by two margins. One is `ratio` times the "
-        "best value. The other is a quarter of the fall from the start to the best value, but at most 100 "
-        "times the greater of the best value and 1. The rule fires in any of these cases:\n"
+        "The loss counts as high when it exceeds its best value by the greater of two margins. One is "
+        "`ratio` times the best value. The other is a quarter of the fall from the start to the best value, "
+        "but at most 100 times the greater of the best value and 1. The rule fires in any of these cases:\n"
         "- The median loss is high for two `window`s in a row.\n"
-        "- Every point in the last tenth of the run is high. With under 16 points, the default `ratio` is "
-        "doubled.\n"
+        "- Every point in the last tenth of the run, or in the last `window` if that is shorter, is high and "
+        "clear of the noise. With under 16 points, the default `ratio` is doubled.\n"
         "- The loss ends at ten times its starting value.\n"
         "- The loss leaps to three times its first value, and ends at three quarters of the first value or "
         "more.\n"

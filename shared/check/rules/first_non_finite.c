@@ -137,7 +137,8 @@ const trc_rule trc_rule_first_non_finite = {
     .condition = "A loss or a gradient holds a NaN or an infinity. Or a weight, the model's output or a "
                  "tensor of unknown role holds a NaN or +inf. The rule searches all modes and workers. It "
                  "ignores the -inf of a mask, a NaN that the model treats as a missing value, a NaN in a "
-                 "metric, and steps that a loss scaler skipped.",
+                 "metric, and steps that a loss scaler skipped. If no scaler was recorded, a non-finite "
+                 "gradient counts only when the weights turn non-finite too, or the run ends on it.",
     .needs = "Record any tensors, as with watch.",
     .advice = "Look at the operation that made the first such tensor, and at the range of its inputs.",
     .is_fact = true,

@@ -184,9 +184,9 @@ const trc_rule trc_rule_loss_not_decreasing = {
     .condition =
         "The rule compares the median of the last quarter of the run with that of the first `num_steps` "
         "points. It fires in any of these cases:\n"
-        "- The loss has not fallen by `diff_percent`, or by more than its noise.\n"
-        "- It has levelled off after falling by less than 3%.\n"
-        "- It ends within 2% of ln K, the cross-entropy of guessing among K classes, and no logged accuracy "
+        "- The fall is less than `diff_percent`, or is within the loss's noise.\n"
+        "- The loss has levelled off after falling by less than 3%.\n"
+        "- It stays within 2% of ln K, the cross-entropy of guessing among K classes, and no logged accuracy "
         "is well above chance. Setting `diff_percent` turns off this case and the previous one.\n"
         "- It has risen above its best quarter by `increase_threshold_percent`. With under 100 points, the "
         "default is tripled.",

@@ -70,8 +70,9 @@ const trc_rule trc_rule_overfit = {
     .summary = "the validation loss rises while the training loss goes on falling",
     .why = "The model is memorising the training set.",
     .condition = "In more than `patience` evaluations in a row, up to the last one, the validation loss "
-                 "exceeds both the training loss and its own best value by `ratio_threshold`. A validation "
-                 "loss that only levels off does not count.",
+                 "exceeds the training loss by `ratio_threshold`. It also exceeds its own best value by that "
+                 "share of the best value or of its fall, whichever is greater, and by more than its noise. "
+                 "A validation loss that only levels off does not count.",
     .needs = "Record the loss in TRAIN and in EVAL mode, or a validation loss by name, over three "
              "evaluations or more.",
     .advice = "Keep the checkpoint with the lowest validation loss. To go lower, add data, augmentation, "

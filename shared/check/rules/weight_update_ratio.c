@@ -55,8 +55,9 @@ static trc_status examine(trc_job *job) {
                  trc_shown(typical).text, trc_during(job, found).text, typical > high ? "over" : "under",
                  trc_shown(typical > high ? high : low).text);
     if (found.count > 0)
-        job->outcome.advice =
-            typical > high ? "Lower the learning rate, add a warm-up, or clip the gradients." : NULL;
+        job->outcome.advice = typical > high
+                                  ? "Lower the learning rate, add a warm-up, or clip the gradients."
+                                  : "Raise the learning rate, or look for vanishing gradients.";
     return curve.count > 0 ? TRC_OK : trc_skip(job);
 }
 
@@ -67,7 +68,8 @@ const trc_rule trc_rule_weight_update_ratio = {
     .condition = "The ratio is the L2 norm of the update divided by that of the weight. It exceeds "
                  "`large_threshold` once, or stays between zero and `small_threshold` for `patience` steps.",
     .needs = "Pass the optimizer to watch, or store the weights' values at several steps.",
-    .advice = "Raise the learning rate, or look for vanishing gradients.",
+    .advice = "If the updates are too large, lower the learning rate. If they are too small, raise it, or "
+              "look for vanishing gradients.",
     .parameters =
         (const trc_parameter[]){{"num_steps", TRC_POSITIVE_WHOLE_NUMBER, TRC_UNSET,
                                  "Compare stored values this many stored steps apart", NULL},
