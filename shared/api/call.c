@@ -26,7 +26,7 @@ static trc_status read_filter(trc_call *call) {
     const cJSON *step = trc_json_member(call->arguments, "step");
     if (step != NULL && !trc_call_read_step(call, step, &filter->step))
         return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "A step must be a whole number%s.",
-                        call->trial->catalog.is_of_log ? "" : ", 0 or more");
+                        call->trial->traits->has_common_steps ? ", 0 or more" : "");
     const cJSON *repeat = trc_json_member(call->arguments, "repeat");
     int64_t earlier = -1;
     if (repeat != NULL && (!trc_json_read_integer(repeat, &earlier) || earlier >= UINT32_MAX))

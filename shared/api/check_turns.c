@@ -6,7 +6,7 @@
 #include "check/engine/check.h"
 #include "check/engine/checklist.h"
 #include "check/report/report.h"
-#include "load/run_identity.h"
+#include "load/loaders.h"
 
 /* In seconds. The most is for a clock that jumps. */
 static const double LEAST_PAUSE = 0.5, MOST_PAUSE = 300;

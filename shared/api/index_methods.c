@@ -4,14 +4,15 @@
 
 #include "indexing/digest_update.h"
 #include "indexing/step_digest.h"
+#include "load/loaders.h"
 
 static trc_status make_plan(trc_call *call, trc_digest_update *update) {
     *update = (trc_digest_update){0};
     const cJSON *now = trc_json_member(call->arguments, "now");
-    if (call->trial->format != TRC_SMDEBUG)
+    if (!trc_loader_of(call->trial)->takes_digest)
         return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT,
                         "%s: this is a %s folder, which is read as it is. Only a trial takes a digest.",
-                        call->trial->location, trc_format_name(call->trial->format));
+                        call->trial->location, trc_loader_of(call->trial)->name);
     if (call->filter.worker == TRC_NO_ID)
         return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "A worker is needed.");
     TRC_TRY(trc_worker_check(call->trial->catalog.workers.texts.items[call->filter.worker], &call->error));

@@ -32,7 +32,7 @@ bool trc_read_pair(const cJSON *item, int64_t *first, int64_t *second) {
 }
 
 bool trc_call_read_step(const trc_call *call, const cJSON *item, int64_t *step) {
-    if (!call->trial->catalog.is_of_log)
+    if (call->trial->traits->has_common_steps)
         return trc_json_read_integer(item, step);
     if (!cJSON_IsNumber(item) || !(fabs(item->valuedouble) <= (double)TRC_MAX_LOG_STEP))
         return false;
@@ -98,10 +98,10 @@ void trc_add_what_was_saved(trc_json *json, cJSON *object, const trc_sample *sam
 }
 
 void trc_add_op(trc_json *json, cJSON *object, const trc_trial *trial, uint32_t tensor) {
-    if (tensor >= trial->log.dump.ops.count)
+    if (tensor >= trial->ops.by_tensor.count)
         return;
-    trc_json_add_text(json, object, "op", trial->log.dump.ops.items[tensor].type);
-    trc_json_add_text(json, object, "source", trial->log.dump.ops.items[tensor].source);
+    trc_json_add_text(json, object, "op", trial->ops.by_tensor.items[tensor].type);
+    trc_json_add_text(json, object, "source", trial->ops.by_tensor.items[tensor].source);
 }
 
 void trc_add_mode_names(trc_json *json) {

@@ -1,11 +1,11 @@
 /* Methods that copy a run without its data, into a store that the host has lent the trial. */
 #include "api/methods.h"
 
+#include "load/loaders.h"
 #include "packing/digest_copy.h"
-#include "packing/log_copy.h"
 
-static trc_status require_store(trc_call *call, bool is_for_log) {
-    if (call->trial->store == NULL || is_for_log != (call->trial->format != TRC_SMDEBUG))
+static trc_status require_store(trc_call *call, bool is_possible) {
+    if (call->trial->store == NULL || !is_possible)
         return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "This run cannot be copied in that way.");
     return TRC_OK;
 }
@@ -13,14 +13,15 @@ static trc_status require_store(trc_call *call, bool is_for_log) {
 /* packLog {} */
 
 static trc_status start_log(trc_call *call) {
-    TRC_TRY(require_store(call, true));
-    return trc_call_set_query(call, trc_log_copy_query_new(call->trial));
+    const trc_loader *loader = trc_loader_of(call->trial);
+    TRC_TRY(require_store(call, loader->copy_without_data != NULL));
+    return trc_call_set_query(call, loader->copy_without_data(call->trial));
 }
 
 /* packDigest {worker, now}, then packStep {} with a payload for each step of indexPlan, then indexEnd */
 
 static trc_status start_digest(trc_call *call) {
-    TRC_TRY(require_store(call, false));
+    TRC_TRY(require_store(call, trc_loader_of(call->trial)->takes_digest));
     if (call->filter.worker == TRC_NO_ID)
         return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "A worker is needed.");
     TRC_TRY(trc_worker_check(call->trial->catalog.workers.texts.items[call->filter.worker], &call->error));

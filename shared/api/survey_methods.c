@@ -11,7 +11,7 @@ enum { DEFAULT_POINTS = 500 };
 
 static const char *kind_of(const trc_trial *trial, uint32_t tensor) {
     const trc_point_track *track = trc_catalog_any_point_track(&trial->catalog, tensor);
-    if (trial->format == TRC_TENSORBOARD && track != NULL && track->dtype == TRC_STRING)
+    if (!trial->traits->traces_ops && track != NULL && track->dtype == TRC_STRING)
         return track->form == TRC_POINT_IMAGES ? "image" : "text";
     return trc_role_name(trc_role_find(trial, tensor));
 }

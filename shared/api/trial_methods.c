@@ -2,14 +2,8 @@
 #include "api/methods.h"
 
 #include "catalog/steps.h"
-#include "fetch/file_sizes.h"
-#include "load/log/loader.h"
-#include "load/log/verify.h"
-#include "load/run_identity.h"
+#include "load/load.h"
 #include "load/runs.h"
-#include "load/smdebug/digest_problems.h"
-#include "load/smdebug/loader.h"
-#include "query/verify.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -36,9 +30,8 @@ static trc_status answer_find_runs(trc_call *call, trc_json *json) {
     for (size_t i = 0; i < paths.count; i++) {
         cJSON *run = trc_json_add_object(json, runs, NULL);
         trc_json_add_text(json, run, "path", paths.items[i]);
-        trc_json_add_text(
-            json, run, "format",
-            trc_format_name(found->formats.items[trc_names_find(&found->paths, paths.items[i])]));
+        trc_json_add_text(json, run, "format",
+                          found->loaders.items[trc_names_find(&found->paths, paths.items[i])]->name);
     }
     free(paths.items);
     return status;
@@ -48,13 +41,7 @@ static trc_status answer_find_runs(trc_call *call, trc_json *json) {
 
 static trc_status start_load(trc_call *call, trc_load_kind kind) {
     call->is_load = true;
-    trc_trial *trial = call->trial;
-    if (trial->format != TRC_SMDEBUG)
-        return trc_call_set_query(call, trc_log_loader_new(trial));
-    const bool may_be_log =
-        !trial->is_listed && trial->catalog.workers.texts.count == 0 && !trc_call_flag(call, "notLogs");
-    return trc_call_set_query(
-        call, trc_smdebug_loader_new(trial, kind, may_be_log ? trc_log_loader_take_over : NULL));
+    return trc_load(call->trial, kind, trc_call_flag(call, "notLogs"), &call->query);
 }
 
 trc_status trc_call_start_refresh(trc_call *call) {
@@ -63,7 +50,7 @@ trc_status trc_call_start_refresh(trc_call *call) {
     if (given != NULL && !trc_json_read_integer(given, &attempt))
         return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "An attempt must be a whole number, 0 or more.");
     if (given != NULL)
-        call->trial->digest.attempts_shown = attempt + 1;
+        call->trial->attempts_shown = attempt + 1;
     return start_load(call, TRC_LOAD_AFRESH);
 }
 
@@ -101,10 +88,11 @@ static trc_status require_listed_steps(trc_call *call) {
 /* info {checkFiles} */
 
 static trc_status start_info(trc_call *call) {
-    if (!trc_call_flag(call, "checkFiles") || call->trial->format != TRC_SMDEBUG)
+    trc_query_phase *check_files = trc_loader_of(call->trial)->check_files;
+    if (!trc_call_flag(call, "checkFiles") || check_files == NULL)
         return TRC_OK;
     TRC_TRY(require_listed_steps(call));
-    return trc_call_set_query(call, trc_query_new(call->trial, sizeof(trc_query), trc_file_sizes_check));
+    return trc_call_set_query(call, trc_query_new(call->trial, sizeof(trc_query), check_files));
 }
 
 static void add_problems(trc_json *json, cJSON *list, const trc_problems *problems) {
@@ -139,23 +127,19 @@ static const char *digest_coverage(const trc_trial *trial) {
     return covered > 0 ? "partial" : "none";
 }
 
-static void add_log_facts(trc_json *json, const trc_held_log *log) {
-    uint64_t size = 0;
-    for (size_t i = 0; i < log->files.count; i++)
-        size += log->files.items[i].read_to;
-    if (log->files.count > 0)
-        trc_json_add_integer(json, json->root, "logBytes", (int64_t)size);
+static void add_unshown(trc_json *json, const trc_metadata *metadata) {
     cJSON *list = trc_json_add_array(json, json->root, "notShown");
-    for (size_t i = 0; i < log->unshown.count; i++) {
+    for (size_t i = 0; i < metadata->unshown.count; i++) {
         cJSON *entry = trc_json_add_object(json, list, NULL);
-        trc_json_add_text(json, entry, "kind", log->unshown_kinds.texts.items[i]);
-        trc_json_add_names(json, entry, "names", &log->unshown.items[i]);
+        trc_json_add_text(json, entry, "kind", metadata->unshown_kinds.texts.items[i]);
+        trc_json_add_names(json, entry, "names", &metadata->unshown.items[i]);
     }
 }
 
 static trc_status answer_info(trc_call *call, trc_json *json) {
     const trc_trial *trial = call->trial;
-    trc_json_add_text(json, json->root, "format", trc_format_name(trial->format));
+    const trc_loader *loader = trc_loader_of(trial);
+    trc_json_add_text(json, json->root, "format", loader->name);
     trc_json_add_bool(json, json->root, "ended", trial->ended);
     trc_texts workers = {0};
     TRC_TRY(add_list(json, "workers", &workers, trc_names_sorted(&trial->catalog.workers, &workers)));
@@ -167,14 +151,16 @@ static trc_status answer_info(trc_call *call, trc_json *json) {
 
     trc_json_add_text(json, json->root, "digest", digest_coverage(trial));
     trc_json_add_integer(json, json->root, "attempts", trc_trial_attempt_count(trial));
-    const uint64_t replaced = trial->log.replacements.count + trial->catalog.replaced_steps;
+    const uint64_t replaced = trial->metadata.replaced.count + trial->catalog.replaced_steps;
     if (replaced > 0)
         trc_json_add_integer(json, json->root, "replaced", (int64_t)replaced);
-    add_log_facts(json, &trial->log);
+    if (loader->add_info != NULL)
+        loader->add_info(trial, json);
+    add_unshown(json, &trial->metadata);
     if (trc_trial_lacks_values(trial))
         trc_json_add_bool(json, json->root, "valuesLeftOut", true);
     cJSON *problems = trc_json_add_array(json, json->root, "problems");
-    TRC_TRY(trc_digest_note_problems(trial, &call->problems));
+    TRC_TRY(trc_note_loader_problems(trial, &call->problems));
     add_problems(json, problems, &call->problems);
     add_problems(json, problems, &trial->problems);
     return TRC_OK;
@@ -191,7 +177,7 @@ static trc_status answer_revision(trc_call *call, trc_json *json) {
 /* hyperparameters {} */
 
 static trc_status answer_hyperparameters(trc_call *call, trc_json *json) {
-    const cJSON *values = call->trial->log.hyperparameters.root;
+    const cJSON *values = call->trial->metadata.hyperparameters.root;
     if (values != NULL)
         trc_json_add_copy(json, json->root, "values", values);
     return TRC_OK;
@@ -200,20 +186,19 @@ static trc_status answer_hyperparameters(trc_call *call, trc_json *json) {
 /* verify {digestOnly} */
 
 static trc_status start_verify(trc_call *call) {
-    if (call->trial->format != TRC_SMDEBUG)
-        return trc_call_set_query(call, trc_log_verify_query_new(call->trial));
     TRC_TRY(require_listed_steps(call));
-    return trc_call_set_query(call, trc_verify_query_new(call->trial, trc_call_flag(call, "digestOnly")
-                                                                          ? TRC_VERIFY_DIGEST
-                                                                          : TRC_VERIFY_EVERYTHING));
+    return trc_call_set_query(call, trc_loader_of(call->trial)
+                                        ->verify(call->trial, trc_call_flag(call, "digestOnly")
+                                                                  ? TRC_VERIFY_DIGEST
+                                                                  : TRC_VERIFY_EVERYTHING));
 }
 
 static trc_status answer_verify(trc_call *call, trc_json *json) {
-    const trc_record_counts *verdict = trc_verify_query_answer(call->query);
+    const trc_record_counts *counts = &((const trc_verify_query *)call->query)->counts;
     cJSON *records = trc_json_add_object(json, json->root, "records");
-    trc_json_add_integer(json, records, "sound", verdict->sound);
-    trc_json_add_integer(json, records, "unchecked", verdict->unchecked);
-    trc_json_add_integer(json, records, "damaged", verdict->damaged);
+    trc_json_add_integer(json, records, "sound", counts->sound);
+    trc_json_add_integer(json, records, "unchecked", counts->unchecked);
+    trc_json_add_integer(json, records, "damaged", counts->damaged);
     trc_json_add_integer(json, json->root, "digestSteps", (int64_t)parts_in_digest(&call->trial->catalog));
     return TRC_OK;
 }

@@ -1,10 +1,12 @@
 /* What a trial holds and where: steps, workers and tensors. Loaders fill it.
  *
- * A step is known record by record, from an index file or a scan; or as one of a segment's, which costs
- * nothing per record because the rows stay in the segment until a query wants them.
- *
- * A log has tracks in place of both. It has one worker, a step has the same number in every mode, and each
- * mode that the step has is a part. Where a tag has several points at a step, so is each repeat. */
+ * A part of a step holds its tensors in one of three ways:
+ * - as entries, record by record, from an index file or a scan;
+ * - as one of a segment's steps, which costs nothing per record, since the rows stay in the segment until a
+ * query wants them;
+ * - as points of tracks that are all in memory. These are of one worker, a step has the same number in every
+ * mode, and each mode that the step has is a part. Where a tensor has several points at a step, so is each
+ * repeat. */
 #ifndef TRC_CATALOG_H
 #define TRC_CATALOG_H
 
@@ -20,9 +22,13 @@ typedef struct {
     uint32_t segment; /* which answers before the entries do; TRC_NO_ID if it is in none */
     union {
         uint32_t step_index; /* in that segment */
-        uint32_t repeat;     /* in a log */
+        uint32_t repeat;     /* of points */
     };
 } trc_step_part;
+
+static inline bool trc_part_holds_points(const trc_step_part *part) {
+    return part->file == TRC_NO_ID && part->segment == TRC_NO_ID;
+}
 
 typedef struct {
     trc_step_part part;
@@ -89,7 +95,8 @@ typedef struct {
     TRC_ARRAY(trc_loaded_segment *) segments; /* borrowed */
     TRC_ARRAY(trc_step_part) parts;           /* by global step, then worker, then mode, then repeat */
     uint64_t replaced_steps;                  /* that segments hold, and a restart has replaced */
-    bool is_settled, is_of_log;
+    bool modes_share_steps; /* a step has the same number in every mode, and may have several */
+    bool is_settled;
 } trc_catalog;
 
 /* Adding the same part, record or shape again replaces it. */
@@ -111,8 +118,8 @@ trc_status trc_catalog_settle(trc_catalog *catalog);
 /* Removes the parts whose segment a caller has taken away, unless they have entries. */
 void trc_catalog_drop_empty_parts(trc_catalog *catalog);
 
-/* For a log's loader. Finds a tensor and its track, or adds them: the track then has this form. The catalog
- * owns it, and it stays where it is. Whoever changes a track clears `is_settled`. */
+/* For a loader of points. Finds a tensor and its track, or adds them: the track then has this form. The
+ * catalog owns it, and it stays where it is. Whoever changes a track clears `is_settled`. */
 trc_status trc_catalog_add_point_track(trc_catalog *catalog, const char *name, trc_mode mode,
                                        trc_point_form form, uint32_t *tensor, trc_point_track **track);
 trc_status trc_catalog_settle_points(trc_catalog *catalog);
@@ -128,11 +135,11 @@ const trc_point_track *trc_catalog_any_point_track(const trc_catalog *catalog, u
 /* The part that holds a point of a tensor's track in this mode. */
 const trc_step_part *trc_catalog_part_of(const trc_catalog *catalog, trc_point_ref ref, trc_mode mode);
 
-/* Puts parts that have the tensor into the order in which they were written. Only in a log can that differ
+/* Puts parts that have the tensor into the order in which they were written. Only for points can that differ
  * from the order of steps, and each mode's then come together. */
 trc_status trc_catalog_sort_as_written(const trc_catalog *catalog, uint32_t tensor, trc_ids *parts);
 
-/* Passes over the parts from `from` on in which a log lacks the tensor. */
+/* Passes over the parts from `from` on in which the tensor has no point. */
 size_t trc_catalog_skip_to_point(const trc_catalog *catalog, uint32_t tensor, size_t from);
 
 /* The first part whose global step is at least `step`. */
@@ -144,7 +151,7 @@ trc_step_part *trc_catalog_find_part(const trc_catalog *catalog, int64_t step, u
 /* NULL unless the part is in a segment. */
 const trc_step_row *trc_catalog_step_row(const trc_catalog *catalog, const trc_step_part *part);
 
-/* The tensor's entries in a part, or its track_refs in a segment: gives the first, and sets *count. */
+/* The tensor's entries in a part, or its tracks in a segment: gives the first, and sets *count. */
 const trc_entry *trc_catalog_entries(const trc_catalog *catalog, uint32_t tensor, const trc_step_part *part,
                                      size_t *count);
 const trc_track_ref *trc_catalog_track_refs(const trc_catalog *catalog, uint32_t tensor, uint32_t segment,
@@ -159,12 +166,12 @@ typedef struct {
     uint32_t kinds;         /* 0 if nothing */
     bool has_stored_value;  /* and not only its statistics */
     const trc_label *label; /* NULL unless the part is in a segment */
-    trc_point_ref ref;      /* if it is a log's */
+    trc_point_ref ref;      /* if the part holds points */
 } trc_sample;
 
 trc_sample trc_catalog_sample(const trc_catalog *catalog, uint32_t tensor, const trc_step_part *part);
 
-/* Seconds since 1970; NaN if neither a digest nor a log tells. */
+/* Seconds since 1970; NaN if neither a digest nor a point tells. */
 double trc_sample_wall_time(const trc_catalog *catalog, const trc_sample *sample);
 
 void trc_catalog_read_shape(const trc_catalog *catalog, const trc_entry *entry, trc_shape *shape);

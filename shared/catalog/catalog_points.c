@@ -1,4 +1,4 @@
-/* The part of catalog.h that is about logs. */
+/* The part of catalog.h that is about point tracks. */
 #include "catalog/catalog.h"
 
 #include <stdlib.h>
@@ -6,14 +6,14 @@
 trc_status trc_catalog_add_point_track(trc_catalog *catalog, const char *name, trc_mode mode,
                                        trc_point_form form, uint32_t *tensor, trc_point_track **track) {
     TRC_TRY(TRC_NAMES_ADD_WITH_ITEM(&catalog->tensor_names, &catalog->tensors, name, tensor));
-    trc_point_track **held = &catalog->tensors.items[*tensor].point_tracks[mode - TRC_TRAIN];
-    if (*held == NULL) {
-        *held = calloc(1, sizeof **held);
-        if (*held == NULL)
+    trc_point_track **track_of_mode = &catalog->tensors.items[*tensor].point_tracks[mode - TRC_TRAIN];
+    if (*track_of_mode == NULL) {
+        *track_of_mode = calloc(1, sizeof **track_of_mode);
+        if (*track_of_mode == NULL)
             return TRC_NO_MEMORY;
-        (*held)->form = form;
+        (*track_of_mode)->form = form;
     }
-    *track = *held;
+    *track = *track_of_mode;
     return TRC_OK;
 }
 
@@ -24,7 +24,7 @@ const trc_point_track *trc_catalog_any_point_track(const trc_catalog *catalog, u
     return track;
 }
 
-/* Where a part comes among a log's. */
+/* Where a part comes among those that hold points. */
 typedef struct {
     int64_t step;
     trc_mode mode;
@@ -197,7 +197,7 @@ static trc_status add_tensor(trc_catalog *catalog, uint32_t id) {
 }
 
 trc_status trc_catalog_settle_points(trc_catalog *catalog) {
-    catalog->is_of_log = true;
+    catalog->modes_share_steps = true;
     if (catalog->is_settled)
         return TRC_OK;
     catalog->parts.count = 0;

@@ -69,7 +69,7 @@ trc_label trc_catalog_label(const trc_catalog *catalog, uint32_t tensor) {
 
 trc_sample trc_catalog_sample(const trc_catalog *catalog, uint32_t tensor, const trc_step_part *part) {
     trc_sample sample = {.part = part};
-    if (catalog->is_of_log) {
+    if (trc_part_holds_points(part)) {
         sample.ref = trc_point_track_find(trc_catalog_point_track(catalog, tensor, part->step.mode),
                                           part->step.global, part->repeat);
         sample.kinds = sample.ref.point != NULL ? TRC_HAS_VALUE : 0;

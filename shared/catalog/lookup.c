@@ -74,7 +74,7 @@ static const trc_step_part *next_part(const trc_catalog *catalog, uint32_t tenso
                                       size_t *cursor) {
     int64_t first = tensor != TRC_NO_ID ? catalog->tensors.items[tensor].first_step : TRC_LOWEST_STEP;
     int64_t last = tensor != TRC_NO_ID ? catalog->tensors.items[tensor].last_step : INT64_MAX;
-    if ((filter.mode == TRC_GLOBAL || catalog->is_of_log) && filter.step != TRC_ANY_STEP)
+    if ((filter.mode == TRC_GLOBAL || catalog->modes_share_steps) && filter.step != TRC_ANY_STEP)
         first = last = filter.step;
     if (*cursor == 0)
         *cursor = trc_catalog_seek_step(catalog, first);
@@ -97,7 +97,7 @@ bool trc_lookup_next_sample(const trc_catalog *catalog, uint32_t tensor, trc_fil
     for (const trc_step_part *part; (part = next_part(catalog, tensor, filter, cursor)) != NULL;) {
         if (take_sample(catalog, tensor, part, sample))
             return true;
-        if (catalog->is_of_log)
+        if (trc_part_holds_points(part))
             *cursor = trc_catalog_skip_to_point(catalog, tensor, *cursor);
     }
     return false;
@@ -173,19 +173,24 @@ static trc_status explain_no_sample(const trc_trial *trial, uint32_t tensor, trc
     return TRC_NOT_FOUND;
 }
 
+bool trc_lookup_latest_sample(const trc_catalog *catalog, uint32_t tensor, trc_filter filter,
+                              trc_sample *sample) {
+    trc_sample later;
+    sample->part = NULL;
+    for (size_t cursor = 0; trc_lookup_next_sample(catalog, tensor, filter, &cursor, &later);)
+        if (sample->part == NULL || later.part->step.global > sample->part->step.global ||
+            later.part->step.mode == sample->part->step.mode)
+            *sample = later;
+    return sample->part != NULL;
+}
+
 trc_status trc_lookup_sample(const trc_trial *trial, uint32_t tensor, trc_filter filter, trc_sample *sample,
                              trc_error *error) {
     trc_filter exact = filter;
     exact.worker = trc_lookup_first_worker(trial, tensor, filter);
-    if (exact.worker == TRC_NO_ID)
-        return explain_no_sample(trial, tensor, filter, error);
-    trc_sample later;
-    sample->part = NULL;
-    for (size_t cursor = 0; trc_lookup_next_sample(&trial->catalog, tensor, exact, &cursor, &later);)
-        if (sample->part == NULL || later.part->step.global > sample->part->step.global ||
-            later.part->step.mode == sample->part->step.mode)
-            *sample = later;
-    return TRC_OK;
+    return exact.worker != TRC_NO_ID && trc_lookup_latest_sample(&trial->catalog, tensor, exact, sample)
+               ? TRC_OK
+               : explain_no_sample(trial, tensor, filter, error);
 }
 
 static bool is_in_any(const trc_catalog *catalog, uint32_t tensor, const trc_ids *parts) {

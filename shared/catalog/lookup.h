@@ -6,7 +6,7 @@
 
 #define TRC_ANY_STEP INT64_MIN
 
-/* No step is lower. Only a log has steps below 0. */
+/* No step is lower. Only steps that a script numbered go below 0. */
 #define TRC_LOWEST_STEP (-TRC_MAX_LOG_STEP)
 
 /* Narrows a question down. */
@@ -14,7 +14,7 @@ typedef struct {
     trc_mode mode;   /* TRC_GLOBAL for all */
     int64_t step;    /* by that mode's count, or TRC_ANY_STEP */
     uint32_t worker; /* or TRC_NO_ID */
-    uint32_t nth;    /* only this one, from 1, of a log's points at the step; or 0 */
+    uint32_t nth;    /* only this one, from 1, of the points at the step; or 0 */
 } trc_filter;
 
 /* Global steps, both included. */
@@ -27,7 +27,7 @@ typedef struct {
 trc_status trc_lookup_tensor(const trc_trial *trial, const char *name, uint32_t *tensor, trc_error *error);
 trc_status trc_lookup_worker(const trc_trial *trial, const char *name, uint32_t *worker, trc_error *error);
 
-/* In the next four, a tensor of TRC_NO_ID stands for any. */
+/* In the next five, a tensor of TRC_NO_ID stands for any. */
 
 /* Walks a tensor's samples within a filter, in step order, from a cursor of 0. False at the end. */
 bool trc_lookup_next_sample(const trc_catalog *catalog, uint32_t tensor, trc_filter filter, size_t *cursor,
@@ -40,7 +40,12 @@ trc_status trc_lookup_parts(const trc_catalog *catalog, uint32_t tensor, trc_fil
 /* The first worker, in natural order, that recorded the tensor within `filter`; or TRC_NO_ID. */
 uint32_t trc_lookup_first_worker(const trc_trial *trial, uint32_t tensor, trc_filter filter);
 
-/* That worker's latest sample within `filter`. If a log has several at that step, the first mode's last. */
+/* The latest sample within `filter`. Of several at that step, it is the first mode's last. False if there is
+ * none. */
+bool trc_lookup_latest_sample(const trc_catalog *catalog, uint32_t tensor, trc_filter filter,
+                              trc_sample *sample);
+
+/* The same, of the first worker that has one. */
 trc_status trc_lookup_sample(const trc_trial *trial, uint32_t tensor, trc_filter filter, trc_sample *sample,
                              trc_error *error);
 

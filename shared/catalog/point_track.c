@@ -31,14 +31,14 @@ static void count_point(trc_point_track *track) {
 
 trc_status trc_point_track_add(trc_point_track *track, trc_track_point point, const trc_point_detail *detail,
                                uint32_t file, uint32_t attempt) {
-    const size_t count = track->runs.count;
+    const size_t count = track->blocks.count;
     if (track->by_step != NULL)
         unsettle(track);
     if (track->points.count == track->points.capacity)
         TRC_TRY(grow(track));
-    if (count == 0 || track->runs.items[count - 1].file != file ||
-        track->runs.items[count - 1].attempt != attempt)
-        TRC_TRY(TRC_ARRAY_ADD(&track->runs, (trc_point_run){track->points.count, file, attempt}));
+    if (count == 0 || track->blocks.items[count - 1].file != file ||
+        track->blocks.items[count - 1].attempt != attempt)
+        TRC_TRY(TRC_ARRAY_ADD(&track->blocks, (trc_point_block){track->points.count, file, attempt}));
     if (detail != NULL)
         TRC_TRY(TRC_ARRAY_ADD(&track->details, *detail));
     track->points.items[track->points.count] = point;
@@ -51,9 +51,9 @@ trc_point_ref trc_point_track_at(const trc_point_track *track, size_t index) {
                            track->form != TRC_POINT_NUMBER ? &track->details.items[index] : NULL};
 }
 
-static size_t run_of(const trc_point_track *track, size_t index) {
+static size_t block_of(const trc_point_track *track, size_t index) {
     size_t later = 0;
-    TRC_SEEK(later, track->runs.count, track->runs.items[later].first_point <= index);
+    TRC_SEEK(later, track->blocks.count, track->blocks.items[later].first_point <= index);
     return later - 1;
 }
 
@@ -64,43 +64,43 @@ size_t trc_point_track_find_first(const trc_point_track *track, int64_t least_st
     TRC_SEEK(at, track->rising_count, points[at].step < least_step);
     while (at < track->points.count &&
            (points[at].step < least_step ||
-            !passes(context, &track->runs.items[run_of(track, at)], trc_point_track_at(track, at))))
+            !passes(context, &track->blocks.items[block_of(track, at)], trc_point_track_at(track, at))))
         at++;
     return at;
 }
 
-static bool always(const void *context, const trc_point_run *run, trc_point_ref ref) {
-    (void)context, (void)run, (void)ref;
+static bool always(const void *context, const trc_point_block *block, trc_point_ref ref) {
+    (void)context, (void)block, (void)ref;
     return true;
 }
 
 void trc_point_track_remove(trc_point_track *track, int64_t least_step, trc_point_test *passes,
                             const void *context) {
     const size_t count = track->points.count;
-    const size_t run_count = track->runs.count;
+    const size_t block_count = track->blocks.count;
     size_t at = trc_point_track_find_first(track, least_step, always, NULL);
     if (at == count)
         return;
     unsettle(track);
-    track->runs.count = run_of(track, at);
+    track->blocks.count = block_of(track, at);
     track->points.count = at;
     track->rising_count = at < track->rising_count ? at : track->rising_count;
-    for (size_t place = track->runs.count; place < run_count; place++) {
-        trc_point_run run = track->runs.items[place];
-        const size_t end = place + 1 < run_count ? track->runs.items[place + 1].first_point : count;
-        if (run.first_point == at)
-            run.first_point = track->points.count;
+    for (size_t place = track->blocks.count; place < block_count; place++) {
+        trc_point_block block = track->blocks.items[place];
+        const size_t end = place + 1 < block_count ? track->blocks.items[place + 1].first_point : count;
+        if (block.first_point == at)
+            block.first_point = track->points.count;
         for (; at < end; at++) {
             const trc_point_ref ref = trc_point_track_at(track, at);
-            if (ref.point->step >= least_step && passes(context, &run, ref))
+            if (ref.point->step >= least_step && passes(context, &block, ref))
                 continue;
             track->points.items[track->points.count] = *ref.point;
             if (ref.detail != NULL)
                 track->details.items[track->points.count] = *ref.detail;
             count_point(track);
         }
-        if (run.first_point < track->points.count)
-            track->runs.items[track->runs.count++] = run;
+        if (block.first_point < track->points.count)
+            track->blocks.items[track->blocks.count++] = block;
     }
     track->details.count = track->form != TRC_POINT_NUMBER ? track->points.count : 0;
 }
@@ -123,8 +123,8 @@ trc_status trc_point_track_settle(trc_point_track *track) {
     const trc_track_point *points = track->points.items;
     const size_t count = track->points.count;
     track->is_shared = false;
-    for (size_t i = 1; i < track->runs.count; i++) {
-        const size_t at = track->runs.items[i].first_point;
+    for (size_t i = 1; i < track->blocks.count; i++) {
+        const size_t at = track->blocks.items[i].first_point;
         track->is_shared |= at < count && points[at].step <= points[at - 1].step &&
                             points[at].wall_time < points[at - 1].wall_time;
     }
@@ -197,7 +197,7 @@ unsigned trc_point_flags(trc_point_ref ref) {
 
 uint32_t trc_point_attempt(trc_point_ref ref) {
     const trc_point_track *track = ref.track;
-    return track->runs.items[run_of(track, (size_t)(ref.point - track->points.items))].attempt;
+    return track->blocks.items[block_of(track, (size_t)(ref.point - track->points.items))].attempt;
 }
 
 bool trc_point_has_value(trc_point_ref ref) {
@@ -209,7 +209,7 @@ void trc_point_track_free(trc_point_track *track) {
         return;
     free(track->points.items);
     free(track->details.items);
-    free(track->runs.items);
+    free(track->blocks.items);
     free(track->by_step);
     free(track);
 }

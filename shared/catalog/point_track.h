@@ -1,5 +1,5 @@
-/* What a TensorBoard log or a tfdbg dump holds of one tensor in one mode. Such files have no index, so all
- * that a series needs is kept in memory, and only the bulky content is read again. */
+/* One tensor in one mode, from files that have no index. All that a series needs is kept in memory, and only
+ * the bulky content is read again. */
 #ifndef TRC_POINT_TRACK_H
 #define TRC_POINT_TRACK_H
 
@@ -8,7 +8,7 @@
 
 typedef enum {
     TRC_POINT_NUMBER,
-    TRC_POINT_TENSOR, /* text too; and an op's output, of which a dump may have only some counts */
+    TRC_POINT_TENSOR, /* text too; of some, only a few counts may be known */
     TRC_POINT_HISTOGRAM,
     TRC_POINT_IMAGES,
 } trc_point_form;
@@ -38,7 +38,7 @@ typedef struct {
 typedef struct {
     size_t first_point;
     uint32_t file, attempt;
-} trc_point_run;
+} trc_point_block;
 
 /* Start from zeros and a form. A step may have any number of points, which are its repeats, from 0. */
 typedef struct {
@@ -46,7 +46,7 @@ typedef struct {
     trc_dtype dtype;                     /* of the latest point; or the widest, of numbers */
     TRC_ARRAY(trc_track_point) points;   /* file after file, as they were written */
     TRC_ARRAY(trc_point_detail) details; /* by point, unless they are numbers */
-    TRC_ARRAY(trc_point_run) runs;
+    TRC_ARRAY(trc_point_block) blocks;
     size_t rising_count; /* of the points before the first whose step falls */
     bool has_laps;       /* one file went over its own steps again, as a count within the epoch does */
     /* These two hold once it is settled. */
@@ -76,7 +76,7 @@ typedef struct {
 trc_point_ref trc_point_track_at(const trc_point_track *track, size_t index);
 
 /* Both try only the points from `least_step` on. The first gives the count of points if none passes. */
-typedef bool trc_point_test(const void *context, const trc_point_run *run, trc_point_ref ref);
+typedef bool trc_point_test(const void *context, const trc_point_block *block, trc_point_ref ref);
 size_t trc_point_track_find_first(const trc_point_track *track, int64_t least_step, trc_point_test *passes,
                                   const void *context);
 void trc_point_track_remove(trc_point_track *track, int64_t least_step, trc_point_test *passes,

@@ -119,7 +119,7 @@ static bool is_gradient_norm(const char *name) {
 }
 
 static trc_role of_logged(const trc_trial *trial, const char *name, const trc_point_track *track) {
-    if (trial->format == TRC_TFDBG)
+    if (trial->traits->traces_ops)
         return TRC_ROLE_ACTIVATION;
     const bool is_cost = trc_text_has_word(name, "nll") || trc_text_has_word(name, "xent") ||
                          trc_text_has_word(name, "cost") || trc_text_has(name, "cross_entropy");

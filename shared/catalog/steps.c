@@ -14,7 +14,7 @@ static bool awaits_digest(const trc_trial *trial, const trc_step_part *part) {
 }
 
 int64_t trc_steps_last_complete(const trc_trial *trial) {
-    if (trial->ended || trial->catalog.is_of_log)
+    if (trial->ended || !trial->traits->has_incomplete_steps)
         return INT64_MAX;
     const trc_catalog *catalog = &trial->catalog;
     int64_t step = -1;
@@ -31,7 +31,14 @@ int64_t trc_steps_last_complete(const trc_trial *trial) {
     return -1;
 }
 
-static void add_health(const trc_catalog *catalog, const trc_step_part *part, trc_step_state *state) {
+static void add_health(const trc_trial *trial, const trc_step_part *part, trc_step_state *state) {
+    const trc_catalog *catalog = &trial->catalog;
+    if (trc_part_holds_points(part)) { /* add_track_health does the rest */
+        state->wall_time = HUGE_VAL;
+        state->attempt = 0;
+        state->nan_tensors = state->inf_tensors = trial->ops.lacks_health != NULL ? (double)NAN : 0;
+        return;
+    }
     const trc_step_row *row = trc_catalog_step_row(catalog, part);
     if (row == NULL) {
         state->nan_tensors = state->inf_tensors = (double)NAN;
@@ -55,8 +62,8 @@ static uint32_t order_of(trc_point_ref ref) {
 }
 
 /* Adds a tensor's points at one step, from a rank on. Gives the rank after them. */
-static size_t add_logged_health(const trc_catalog *catalog, uint32_t tensor, size_t rank,
-                                trc_step_state *state) {
+static size_t add_point_health(const trc_catalog *catalog, uint32_t tensor, size_t rank,
+                               trc_step_state *state) {
     const trc_point_track *track = trc_catalog_point_track(catalog, tensor, state->step.mode);
     unsigned flags = 0;
     trc_point_ref ref;
@@ -91,48 +98,37 @@ static void add_track_health(const trc_catalog *catalog, uint32_t tensor, trc_mo
         const int64_t step = trc_point_track_step(track, rank);
         if (is_before(states[at].step, step, mode))
             TRC_SEEK(at, count, is_before(states[at].step, step, mode));
-        rank = add_logged_health(catalog, tensor, rank, &states[at]);
+        rank = add_point_health(catalog, tensor, rank, &states[at]);
     }
 }
 
-static trc_status list_logged_steps(const trc_trial *trial, trc_timeline *timeline) {
-    const trc_catalog *catalog = &trial->catalog;
-    const size_t first = timeline->count;
-    const double none = trial->format == TRC_TFDBG && !trial->log.dump.has_health ? (double)NAN : 0;
-    for (size_t place = 0; place < catalog->parts.count; place++)
-        if (catalog->parts.items[place].repeat == 0)
-            TRC_TRY(TRC_ARRAY_ADD(timeline, (trc_step_state){.step = catalog->parts.items[place].step,
-                                                             .complete = true,
-                                                             .wall_time = HUGE_VAL,
-                                                             .nan_tensors = none,
-                                                             .inf_tensors = none,
-                                                             .first_non_finite = TRC_NO_ID}));
-    for (uint32_t tensor = 0;
-         catalog->is_settled && timeline->count > first && tensor < catalog->tensors.count; tensor++)
-        for (trc_mode mode = TRC_TRAIN; mode <= TRC_GLOBAL; mode++)
-            add_track_health(catalog, tensor, mode, timeline->items + first, timeline->count - first);
-    return TRC_OK;
+static bool begins_step(const trc_step_part *part, const trc_step_part *previous) {
+    return previous == NULL || part->step.global != previous->step.global ||
+           (part->worker == previous->worker && part->step.mode != previous->step.mode);
 }
 
 trc_status trc_steps_timeline(const trc_trial *trial, uint32_t worker, trc_timeline *timeline) {
     const trc_catalog *catalog = &trial->catalog;
-    if (catalog->is_of_log)
-        return list_logged_steps(trial, timeline);
     const int64_t last_complete = trc_steps_last_complete(trial);
-    int64_t previous = -1;
+    const size_t first = timeline->count;
+    const trc_step_part *previous = NULL;
     for (size_t place = 0; place < catalog->parts.count; place++) {
         const trc_step_part *part = &catalog->parts.items[place];
         if (worker != TRC_NO_ID && part->worker != worker)
             continue;
-        if (part->step.global != previous)
+        if (begins_step(part, previous))
             TRC_TRY(TRC_ARRAY_ADD(timeline, (trc_step_state){.step = part->step,
                                                              .complete = part->step.global <= last_complete,
                                                              .wall_time = (double)NAN,
                                                              .attempt = (double)NAN,
                                                              .first_non_finite = TRC_NO_ID}));
-        add_health(catalog, part, &timeline->items[timeline->count - 1]);
-        previous = part->step.global;
+        add_health(trial, part, &timeline->items[timeline->count - 1]);
+        previous = part;
     }
+    for (uint32_t tensor = 0; catalog->is_settled && previous != NULL && tensor < catalog->tensors.count;
+         tensor++)
+        for (trc_mode mode = TRC_TRAIN; mode <= TRC_GLOBAL; mode++)
+            add_track_health(catalog, tensor, mode, timeline->items + first, timeline->count - first);
     return TRC_OK;
 }
 

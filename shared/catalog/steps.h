@@ -17,10 +17,10 @@ typedef TRC_ARRAY(int64_t) trc_step_numbers;
 
 /* Appends, in global order, each step that `worker` wrote; or that any did, for TRC_NO_ID. A step is
  * complete when every worker has written it, when a later step is complete, or when the run has ended.
- * A log's steps are all complete, and come once for each of their modes. */
+ * A step that one worker has in several modes comes once for each. */
 trc_status trc_steps_timeline(const trc_trial *trial, uint32_t worker, trc_timeline *timeline);
 
-/* -1 if no step is complete, and INT64_MAX if the run has ended or is a log. */
+/* -1 if no step is complete, and INT64_MAX if none can be incomplete. */
 int64_t trc_steps_last_complete(const trc_trial *trial);
 
 /* Appends the steps of `mode` by that mode's count, ascending and without repeats. */

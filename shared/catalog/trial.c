@@ -5,6 +5,17 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+static const trc_traits recorded = {
+    .has_end_marker = true,
+    .has_incomplete_steps = true,
+    .has_common_steps = true,
+    .evaluates_by_batch = true,
+    .has_collections = true,
+    .observes_passes = true,
+    .noun = "trial",
+    .if_no_steps = "Register the model, and see that its save interval fits the run.",
+};
+
 trc_trial *trc_trial_new(const char *location) {
     trc_trial *trial = calloc(1, sizeof *trial);
     if (trial == NULL)
@@ -14,6 +25,7 @@ trc_trial *trc_trial_new(const char *location) {
         free(trial);
         return NULL;
     }
+    trial->traits = &recorded;
     trc_crc32c_init(&trial->crc);
     return trial;
 }
@@ -25,7 +37,7 @@ trc_trial *trc_trial_new_like(const trc_trial *model) {
         trial->store = model->store;
         trial->replacements = model->replacements;
         trial->doubts_closing_marks = model->doubts_closing_marks;
-        trial->digest.attempts_shown = model->digest.attempts_shown;
+        trial->attempts_shown = model->attempts_shown;
     }
     return trial;
 }
@@ -36,7 +48,10 @@ void trc_trial_free(trc_trial *trial) {
     trc_digest_writer_free(trial->digest_writer);
     trc_catalog_release(&trial->catalog);
     trc_loaded_digest_release(&trial->digest);
-    trc_held_log_release(&trial->log);
+    if (trial->loader_state != NULL)
+        trial->free_loader_state(trial->loader_state);
+    trc_metadata_release(&trial->metadata);
+    trc_op_trace_release(&trial->ops);
     trc_collections_release(&trial->collections);
     trc_problems_release(&trial->problems);
     trc_verified_release(&trial->verified);
@@ -47,13 +62,13 @@ void trc_trial_free(trc_trial *trial) {
 }
 
 void trc_trial_exchange(trc_trial *a, trc_trial *b) {
-    const trc_trial held = *a;
+    const trc_trial first = *a;
     *a = *b;
-    *b = held;
+    *b = first;
     b->digest_writer = a->digest_writer;
-    a->digest_writer = held.digest_writer;
+    a->digest_writer = first.digest_writer;
     b->reloads = a->reloads;
-    a->reloads = held.reloads;
+    a->reloads = first.reloads;
 }
 
 int64_t trc_trial_worker_count(const trc_trial *trial) {
@@ -64,13 +79,10 @@ int64_t trc_trial_worker_count(const trc_trial *trial) {
 }
 
 int64_t trc_trial_attempt_count(const trc_trial *trial) {
-    size_t restarts = 0;
+    size_t restarts = trial->metadata.restart_count;
     for (size_t i = 0; i < trial->digest.workers.count; i++)
         if (trial->digest.workers.items[i]->journal.manifest.restarts.count > restarts)
             restarts = trial->digest.workers.items[i]->journal.manifest.restarts.count;
-    for (size_t i = 0; i < TRC_LOG_FOLDERS; i++)
-        if (trial->log.folders[i].attempt > restarts)
-            restarts = trial->log.folders[i].attempt;
     return (int64_t)restarts + 1;
 }
 
@@ -78,16 +90,31 @@ bool trc_trial_lacks_values(const trc_trial *trial) {
     for (size_t i = 0; i < trial->digest.workers.count; i++)
         if (trial->digest.workers.items[i]->journal.manifest.values_left_out)
             return true;
-    return trial->log.is_filtered;
+    return trial->metadata.values_left_out;
 }
 
 trc_status trc_trial_check_attempt(const trc_trial *trial, trc_error *error) {
     const int64_t attempts = trc_trial_attempt_count(trial);
-    if (trial->digest.attempts_shown > attempts)
+    if (trial->attempts_shown > attempts)
         return TRC_FAIL(error, TRC_NOT_FOUND,
                         "%s has no attempt %" PRId64 ". They count from 0, and the last is %" PRId64 ".",
-                        trial->location, trial->digest.attempts_shown - 1, attempts - 1);
+                        trial->location, trial->attempts_shown - 1, attempts - 1);
     return TRC_OK;
+}
+
+bool trc_worker_digest_awaits(const trc_worker_digest *digest, const trc_step_part *part) {
+    return part->segment == TRC_NO_ID && trc_worker_digest_is_open(digest) &&
+           part->step.global > digest->last_step;
+}
+
+trc_path trc_trial_events_path(const trc_trial *trial, const trc_step_part *part) {
+    const trc_worker_digest *own =
+        trc_loaded_digest_find(&trial->digest, trial->catalog.workers.texts.items[part->worker]);
+    const trc_step_row *step = trc_catalog_step_row(&trial->catalog, part);
+    const trc_path usual = trc_path_of_events(step->global, own->worker);
+    return trc_manifest_retires(&own->journal.manifest, step)
+               ? trc_path_set_aside((uint32_t)step->attempt, usual.text)
+               : usual;
 }
 
 trc_file_progress trc_trial_file_progress(const trc_trial *trial, const char *path) {

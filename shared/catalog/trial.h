@@ -2,8 +2,11 @@
 #ifndef TRC_TRIAL_H
 #define TRC_TRIAL_H
 
-#include "catalog/held_log.h"
+#include "catalog/catalog.h"
+#include "catalog/metadata.h"
+#include "catalog/op_trace.h"
 #include "catalog/problems.h"
+#include "catalog/traits.h"
 #include "catalog/verified_records.h"
 #include "digest/digest_writer.h"
 #include "digest/loaded_digest.h"
@@ -34,8 +37,16 @@ typedef struct {
 
 typedef struct {
     char *location; /* what messages call the trial: a path or a URL */
-    trc_format format;
-    bool ended;                        /* never, for a log: it has no such marker */
+    const trc_traits *traits;
+
+    /* For shared/load */
+    const struct trc_loader *loader; /* NULL unless another than the default one has taken it */
+    void *loader_state;
+    void (*free_loader_state)(void *state);
+    bool is_stale;          /* the files no longer fit what has been loaded, so the next load starts over */
+    int64_t attempts_shown; /* or 0 for all */
+
+    bool ended;                        /* it has an end marker */
     bool is_listed, has_digest_folder; /* as of the last load */
     bool trusts_closing_marks;         /* the last load listed no steps, because of those */
     bool doubts_closing_marks;         /* so loads list them */
@@ -45,8 +56,9 @@ typedef struct {
     trc_reloads reloads;
     trc_crc32c crc;
     trc_loaded_digest digest;
-    trc_held_log log;
     trc_catalog catalog;
+    trc_metadata metadata;
+    trc_op_trace ops;
     trc_collections collections;
     trc_problems problems;
     trc_verified_records verified;
@@ -56,7 +68,8 @@ typedef struct {
     trc_digest_writer *digest_writer; /* while one is being built */
 } trc_trial;
 
-/* An empty trial, for a loader to fill. Copies `location`. NULL when out of memory. */
+/* An empty trial, for a loader to fill, with the traits of our own recordings. Copies `location`. NULL when
+ * out of memory. */
 trc_trial *trc_trial_new(const char *location);
 
 /* The same, at the location of `model`, and with what its host has given that. */
@@ -79,6 +92,13 @@ bool trc_trial_lacks_values(const trc_trial *trial);
 
 /* Fails if it was opened at an attempt that it lacks. */
 trc_status trc_trial_check_attempt(const trc_trial *trial, trc_error *error);
+
+/* True if `part`, which is the worker's, is in event files but has yet to reach the journal of a job that
+ * keeps one. */
+bool trc_worker_digest_awaits(const trc_worker_digest *digest, const trc_step_part *part);
+
+/* For a part that is in a segment. A later attempt may have moved its file. */
+trc_path trc_trial_events_path(const trc_trial *trial, const trc_step_part *part);
 
 trc_file_progress trc_trial_file_progress(const trc_trial *trial, const char *path);
 trc_status trc_trial_set_file_progress(trc_trial *trial, const char *path, trc_file_progress progress);

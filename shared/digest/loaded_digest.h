@@ -2,7 +2,7 @@
 #ifndef TRC_LOADED_DIGEST_H
 #define TRC_LOADED_DIGEST_H
 
-#include "catalog/catalog.h"
+#include "digest/loaded_segment.h"
 
 typedef enum {
     TRC_JOURNAL_ABSENT, /* the worker has no digest */
@@ -58,8 +58,6 @@ typedef struct {
 typedef struct {
     trc_names worker_names;
     TRC_ARRAY(trc_worker_digest *) workers;
-    int64_t attempts_shown; /* or 0 for all */
-
     bool has_bad_roster;
 } trc_loaded_digest;
 
@@ -75,17 +73,9 @@ bool trc_worker_digest_is_open(const trc_worker_digest *digest);
 /* True if every segment's head and all of the journal could be read. */
 bool trc_worker_digest_is_whole(const trc_worker_digest *digest);
 
-/* True if `part`, which is the worker's, is in event files but has yet to reach the journal of a job that
- * keeps one. */
-bool trc_worker_digest_awaits(const trc_worker_digest *digest, const trc_step_part *part);
-
 /* True if event files that it lacks at this step are a retired attempt's: left by a job that was killed while
  * moving them, or by a copy that deletes nothing. */
 bool trc_worker_digest_disowns(const trc_worker_digest *digest, int64_t step);
-
-/* For a part that is in a segment. A later attempt may have moved its file. */
-trc_path trc_loaded_digest_events_path(const trc_loaded_digest *digest, const trc_catalog *catalog,
-                                       const trc_step_part *part);
 
 /* NULL if there is none. */
 trc_file_probe *trc_worker_digest_probe(const trc_worker_digest *digest, int64_t step);
@@ -95,10 +85,6 @@ trc_file_probe *trc_worker_digest_want_probe(trc_worker_digest *digest, int64_t 
 
 /* Before an open journal's news are taken in: its job may have written its latest step again. */
 void trc_worker_digest_forget_latest_probes(trc_worker_digest *digest);
-
-/* Makes the catalog's parts from the segments and from what has been listed, if either has changed.
- * After a failure it has none. */
-trc_status trc_loaded_digest_settle(trc_loaded_digest *digest, trc_catalog *catalog);
 
 void trc_loaded_segment_release(trc_loaded_segment *segment);
 void trc_loaded_journal_release(trc_loaded_journal *journal);

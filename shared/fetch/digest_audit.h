@@ -1,5 +1,5 @@
 /* Notices event files that are not the ones that the digest describes, by comparing their starts with its
- * marks. A query that finds one wants mending; settling then takes that step away from the digest. */
+ * marks. A query that finds one wants a reload; settling then takes that step away from the digest. */
 #ifndef TRC_DIGEST_AUDIT_H
 #define TRC_DIGEST_AUDIT_H
 
@@ -14,7 +14,7 @@ trc_status trc_audit_remaining_steps(trc_query *query, trc_worker_digest *digest
 /* The last of those, for every worker. */
 trc_status trc_audit_all(trc_query *query);
 
-/* For a part whose record was not as the digest said. The first time, the query wants mending. */
+/* For a part whose record was not as the digest said. The first time, the query wants a reload. */
 trc_status trc_audit_doubt(trc_query *query, const trc_step_part *part);
 
 /* Has a trial that starts over look again at the steps that were stale in the old one. */

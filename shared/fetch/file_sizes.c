@@ -63,9 +63,8 @@ static trc_status request_size(trc_query *query, const trc_step_part *part) {
         return TRC_OK;
     uint32_t file = part->file;
     if (row != NULL)
-        TRC_TRY(TRC_NAMES_ADD_WITH_ITEM(
-            &catalog->file_paths, &catalog->files,
-            trc_loaded_digest_events_path(&query->trial->digest, catalog, part).text, &file));
+        TRC_TRY(TRC_NAMES_ADD_WITH_ITEM(&catalog->file_paths, &catalog->files,
+                                        trc_trial_events_path(query->trial, part).text, &file));
     const char *path = catalog->file_paths.texts.items[file];
     /* A scan has seen for itself where a file ends. */
     if (catalog->files.items[file].size_confirmed ||

@@ -25,7 +25,7 @@ bool trc_message_task_open(trc_task *task, const trc_reply *reply, trc_summary_v
         reply->outcome == TRC_REPLY_OK ? "Refresh the run." : trc_reply_explain(reply, &cause);
     trc_error_set(failure, "%s/%s: %s. %s", trial->location, task->request.path, cause.message, remedy);
     if (reply->outcome != TRC_REPLY_REFUSED)
-        trial->log.is_doubted = task->query->wants_reload = true;
+        trial->is_stale = task->query->wants_reload = true;
     return false;
 }
 

@@ -1,4 +1,4 @@
-/* Reads again the message behind a point of a log. */
+/* Reads again the message behind a point. */
 #ifndef TRC_MESSAGE_TASK_H
 #define TRC_MESSAGE_TASK_H
 
@@ -21,7 +21,7 @@ void *trc_message_task_new(trc_query *query, size_t size, const trc_message_plac
 trc_status trc_message_tensor_read(trc_query *query, const trc_message_place *place,
                                    const trc_record_consumer *consumer);
 
-/* False if the file has changed or cannot be read. `failure` then says so, and the query wants mending. */
+/* False if the file has changed or cannot be read. `failure` then says so, and the query wants a reload. */
 bool trc_message_task_open(trc_task *task, const trc_reply *reply, trc_summary_value *value,
                            trc_error *failure);
 

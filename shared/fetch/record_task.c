@@ -366,7 +366,7 @@ void *trc_record_task_for(trc_query *query, size_t task_size, const trc_record_p
     const trc_step_part *part = &catalog->parts.items[record->part];
     trc_path usual;
     if (record->is_in_digest)
-        usual = trc_loaded_digest_events_path(&query->trial->digest, catalog, part);
+        usual = trc_trial_events_path(query->trial, part);
     trc_record_task *reader = trc_record_task_at(
         query, task_size, record->is_in_digest ? usual.text : catalog->file_paths.texts.items[part->file],
         record->place.offset, record->place.size, consumer);

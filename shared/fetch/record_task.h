@@ -14,7 +14,7 @@ typedef struct {
     uint32_t crc;               /* of its payload, if so */
     const uint32_t *chunk_crcs; /* borrowed, until a task has been made; NULL if the digest has none */
     size_t chunk_crc_count;
-    const trc_message_place *logged; /* in place of all those, for a log: see logged_task.h */
+    const trc_message_place *message; /* in place of all those, for a point: see message_task.h */
 } trc_record_place;
 
 typedef struct trc_record_task trc_record_task;

@@ -71,7 +71,7 @@ static double saved_or(const trc_saved_reductions *saved, trc_reduction reductio
     return saved->present[reduction] ? saved->values[reduction] : otherwise;
 }
 
-/* The extremes are sure witnesses. Without both, any non-finite reduction is the best sign that there is. */
+/* The extremes are conclusive. Without both, any non-finite reduction is the best sign that there is. */
 static unsigned flags_of_reductions(const trc_saved_reductions *saved, double count) {
     unsigned flags =
         flags_of(saved_or(saved, TRC_REDUCE_MIN, 0)) | flags_of(saved_or(saved, TRC_REDUCE_MAX, 0));

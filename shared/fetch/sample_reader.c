@@ -33,6 +33,15 @@ static trc_status visit_entries(trc_sample_reader *reader, size_t index, uint32_
     return TRC_OK;
 }
 
+static trc_status visit_point(trc_sample_reader *reader, size_t index) {
+    trc_fetched_sample fetched = fetched_at(reader, index, TRC_ENTRY_VALUE);
+    fetched.ref =
+        trc_catalog_sample(&reader->query->trial->catalog, reader->tensor, part_at(reader, index)).ref;
+    fetched.order = fetched.ref.detail != NULL ? fetched.ref.detail->order : 0;
+    return fetched.ref.point != NULL && (reader->kinds & TRC_HAS_VALUE) ? reader->visit(reader, &fetched)
+                                                                        : TRC_OK;
+}
+
 static bool is_part_at(const trc_sample_reader *reader, size_t index, uint32_t segment, size_t step_index) {
     return index < reader->parts.count && part_at(reader, index)->segment == segment &&
            part_at(reader, index)->step_index == step_index;
@@ -42,12 +51,12 @@ static bool is_part_at(const trc_sample_reader *reader, size_t index, uint32_t s
 static size_t find_part(const trc_sample_reader *reader, uint32_t segment, size_t step_index, size_t likely) {
     if (is_part_at(reader, likely, segment, step_index))
         return likely;
-    const trc_loaded_segment *held = reader->query->trial->catalog.segments.items[segment];
-    const int64_t step = held->content.steps.items[step_index].global;
+    const trc_loaded_segment *loaded = reader->query->trial->catalog.segments.items[segment];
+    const int64_t step = loaded->content.steps.items[step_index].global;
     size_t at = 0;
     TRC_SEEK(at, reader->parts.count,
              part_at(reader, at)->step.global < step ||
-                 (part_at(reader, at)->step.global == step && part_at(reader, at)->worker < held->worker));
+                 (part_at(reader, at)->step.global == step && part_at(reader, at)->worker < loaded->worker));
     return is_part_at(reader, at, segment, step_index) ? at : SIZE_MAX;
 }
 
@@ -122,7 +131,9 @@ static trc_status read_parts(trc_sample_reader *reader, bool *is_segment_read) {
     for (size_t index = 0; index < reader->parts.count; index++) {
         const uint32_t segment = part_at(reader, index)->segment;
         bool found = false;
-        if (segment == TRC_NO_ID) {
+        if (trc_part_holds_points(part_at(reader, index))) {
+            TRC_TRY(visit_point(reader, index));
+        } else if (segment == TRC_NO_ID) {
             TRC_TRY(visit_entries(reader, index, reader->kinds, &found));
         } else if (!is_segment_read[segment]) {
             is_segment_read[segment] = true;
@@ -137,21 +148,7 @@ static trc_status read_parts(trc_sample_reader *reader, bool *is_segment_read) {
     return TRC_OK;
 }
 
-static trc_status read_logged(trc_sample_reader *reader) {
-    for (size_t index = 0; (reader->kinds & TRC_HAS_VALUE) != 0 && index < reader->parts.count; index++) {
-        trc_fetched_sample fetched = fetched_at(reader, index, TRC_ENTRY_VALUE);
-        fetched.ref =
-            trc_catalog_sample(&reader->query->trial->catalog, reader->tensor, part_at(reader, index)).ref;
-        fetched.order = fetched.ref.detail != NULL ? fetched.ref.detail->order : 0;
-        if (fetched.ref.point != NULL)
-            TRC_TRY(reader->visit(reader, &fetched));
-    }
-    return TRC_OK;
-}
-
 trc_status trc_samples_read(trc_sample_reader *reader) {
-    if (reader->query->trial->catalog.is_of_log)
-        return read_logged(reader);
     bool *is_segment_read = calloc(reader->query->trial->catalog.segments.count + 1, sizeof(bool));
     const trc_status status = is_segment_read != NULL ? read_parts(reader, is_segment_read) : TRC_NO_MEMORY;
     free(is_segment_read);

@@ -1,5 +1,5 @@
-/* Fetches what some parts saved of one tensor, from the digest where it can and from the entries otherwise.
- * Queries get their data through this, and so need not know which. */
+/* Fetches what some parts saved of one tensor, from the digest where it can, and otherwise from entries or
+ * points. Queries get their data through this, and so need not know which. */
 #ifndef TRC_SAMPLE_READER_H
 #define TRC_SAMPLE_READER_H
 
@@ -28,20 +28,20 @@ typedef struct trc_sample_reader trc_sample_reader;
 struct trc_sample_reader {
     trc_query *query;
     uint32_t tensor;
-    trc_ids parts;  /* ascending, unless they are a log's */
+    trc_ids parts;  /* ascending, unless they hold points */
     uint32_t kinds; /* that are wanted */
     bool with_histograms;
-    /* Called for each fact, in any order, at once or from a task. The fact dies when it returns. */
+    /* Called for each sample, in any order, at once or from a task. The sample dies when it returns. */
     trc_status (*visit)(trc_sample_reader *reader, const trc_fetched_sample *fetched);
 };
 
 trc_status trc_samples_read(trc_sample_reader *reader);
 
-/* For a fact with a row, or an entry that is a shape. */
+/* For a sample with a row, or an entry that is a shape. */
 void trc_fetched_sample_shape(const trc_catalog *catalog, const trc_fetched_sample *fetched,
                               trc_shape *shape);
 
-/* Makes a lost fact the query's failure. */
+/* Makes a lost sample the query's failure. */
 trc_status trc_fetched_sample_fail_as_lost(trc_query *query, const trc_fetched_sample *fetched);
 
 #endif

@@ -1,4 +1,4 @@
-/* Reads a segment's records. Damage is noted in the segment, and the query then wants mending. */
+/* Reads a segment's records. Damage is noted in the segment, and the query then wants a reload. */
 #ifndef TRC_SEGMENT_TASK_H
 #define TRC_SEGMENT_TASK_H
 

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "event.pb-c.h"
 #include "format/record.h"
-#include "format/tensorflow/wire.h"
+#include "format/wire.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,19 +1,18 @@
 #include "load/wrong_folder.h"
 
 #include "base/text.h"
+#include "fetch/listing.h"
 #include "format/paths.h"
-#include "load/log/paths.h"
+#include "load/loaders.h"
 
 #include <string.h>
 
 enum { MAX_FOLDERS_SEARCHED = 64 };
 
-#define WHAT_A_TRIAL_IS "the folder that holds events/, index/ and collections/"
-
 typedef enum {
     HOLDS_NOTHING,
     HOLDS_OTHER_FILES,
-    HOLDS_LOG,
+    HOLDS_OTHER_FORMAT,
     HOLDS_TRIAL_SKELETON,
     HOLDS_NUMBERED_FOLDERS,
     HOLDS_STEP_FILES,
@@ -33,13 +32,14 @@ static folder_content classify_name(const char *name) {
     if (strcmp(name, TRC_EVENTS_FOLDER) == 0 || strcmp(name, TRC_COLLECTIONS_FOLDER) == 0 ||
         strcmp(name, TRC_DIGEST_FOLDER) == 0 || strcmp(name, TRC_END_MARKER) == 0)
         return HOLDS_TRIAL_SKELETON;
-    const bool is_of_log = trc_is_log_file("", name) || trc_dump_file_named(name) != TRC_NO_DUMP_FILE;
-    return is_of_log || strcmp(name, "train/") == 0 ? HOLDS_LOG : HOLDS_OTHER_FILES;
+    return HOLDS_OTHER_FILES;
 }
 
 /* The most telling name decides. */
 static folder_content classify(const trc_reply *listing) {
-    folder_content content = HOLDS_NOTHING;
+    const trc_loader *other = NULL;
+    folder_content content =
+        trc_match_loader(1, "", listing, &other) != TRC_NO_MATCH ? HOLDS_OTHER_FORMAT : HOLDS_NOTHING;
     size_t cursor = 0;
     for (const char *name; (name = trc_reply_next_name(listing, &cursor)) != NULL;) {
         const folder_content sign = classify_name(name);
@@ -54,7 +54,7 @@ static trc_status receive_subfolder(trc_task *task, const trc_reply *reply) {
     trc_error *found = &task->query->error;
     const char *path = task->request.path;
     const folder_content content = classify(reply);
-    if ((content == HOLDS_TRIAL_SKELETON || content == HOLDS_LOG) &&
+    if ((content == HOLDS_TRIAL_SKELETON || content == HOLDS_OTHER_FORMAT) &&
         strlen(found->message) + strlen(path) < sizeof found->message / 4)
         trc_error_append(found, "%s%.*s", found->message[0] != '\0' ? ", " : "", (int)strlen(path) - 1, path);
     return TRC_OK;
@@ -69,9 +69,8 @@ static trc_status conclude(trc_query *query) {
             "%s: this folder is one level above a trial or a log. Open one of those inside it: %s.", location,
             found.message);
     return TRC_FAIL(&query->error, TRC_NOT_A_TRIAL,
-                    "%s: this folder is not a trial. Open " WHAT_A_TRIAL_IS
-                    ", or one with TensorBoard or tfdbg event files.",
-                    location);
+                    "%s: this folder is not a trial. Open " TRC_WHAT_A_TRIAL_IS ", or one with %s.", location,
+                    trc_other_formats);
 }
 
 static trc_status search_subfolders(trc_query *query, const trc_reply *listing) {
@@ -97,15 +96,15 @@ static trc_status receive_root(trc_task *task, const trc_reply *reply) {
         [HOLDS_TRIAL_SKELETON] =
             "nothing has been recorded in this trial. If the job or a copy is running, try again once it "
             "has saved a step; otherwise check what its hook was told to save.",
-        [HOLDS_NUMBERED_FOLDERS] = "this folder is inside a trial. Open its parent, " WHAT_A_TRIAL_IS ".",
-        [HOLDS_STEP_FILES] = "this folder is inside a trial. Go two levels up, to " WHAT_A_TRIAL_IS ".",
+        [HOLDS_NUMBERED_FOLDERS] = "this folder is inside a trial. Open its parent, " TRC_WHAT_A_TRIAL_IS ".",
+        [HOLDS_STEP_FILES] = "this folder is inside a trial. Go two levels up, to " TRC_WHAT_A_TRIAL_IS ".",
     };
     trc_query *query = task->query;
     const char *location = query->trial->location;
     if (reply->outcome != TRC_REPLY_OK)
-        return trc_wrong_folder_unlisted(query, reply);
+        return trc_fail_as_unlisted(query, reply);
     const folder_content content = classify(reply);
-    if (content == HOLDS_OTHER_FILES || content == HOLDS_LOG)
+    if (content == HOLDS_OTHER_FILES || content == HOLDS_OTHER_FORMAT)
         return search_subfolders(query, reply);
     return TRC_FAIL(&query->error, TRC_NOT_A_TRIAL, "%s: %s", location, explanations[content]);
 }
@@ -114,18 +113,4 @@ trc_status trc_wrong_folder_explain(trc_query *query) {
     /* A folder inside that could not be listed says more than any guess. */
     TRC_TRY(trc_query_fail_at_first_problem(query));
     return trc_query_request(query, TRC_REQUEST_LIST, "", receive_root, NULL);
-}
-
-trc_status trc_wrong_folder_unlisted(trc_query *query, const trc_reply *reply) {
-    const char *location = query->trial->location;
-    if (reply->outcome == TRC_REPLY_UNLISTED)
-        return TRC_FAIL(&query->error, TRC_NOT_A_TRIAL, "%s: %.*s", location, (int)reply->size,
-                        reply->size > 0 ? (const char *)reply->bytes : "");
-    if (reply->outcome == TRC_REPLY_MISSING)
-        return TRC_FAIL(&query->error, TRC_NOT_A_TRIAL,
-                        "%s: there is no such folder. Check the path: a trial is " WHAT_A_TRIAL_IS ".",
-                        location);
-    trc_error cause;
-    const char *remedy = trc_reply_explain(reply, &cause);
-    return TRC_FAIL(&query->error, TRC_IO_ERROR, "%s: %s. %s", location, cause.message, remedy);
 }

@@ -7,7 +7,4 @@
 /* Adds tasks and a last phase to `query`, which then fails with the explanation. */
 trc_status trc_wrong_folder_explain(trc_query *query);
 
-/* The failure for a trial whose own folder could not be listed. */
-trc_status trc_wrong_folder_unlisted(trc_query *query, const trc_reply *reply);
-
 #endif

@@ -1,4 +1,4 @@
-/* The images that a log has under one name at one step. */
+/* The images that were logged under one name at one step. */
 #ifndef TRC_IMAGES_H
 #define TRC_IMAGES_H
 

@@ -57,7 +57,7 @@ static bool has_only_values(const trc_catalog *catalog, uint32_t tensor) {
 
 static trc_status list_unsummarised(const overview_query *self, uint32_t tensor, trc_ids *listed) {
     const trc_catalog *catalog = catalog_of(self);
-    if (catalog->is_of_log)
+    if (trc_catalog_any_point_track(catalog, tensor) != NULL) /* the lookup skips from point to point */
         return trc_lookup_parts(catalog, tensor, self->options.filter,
                                 (trc_step_span){self->options.first_step, self->options.last_step}, listed);
     const trc_ids *parts = has_only_values(catalog, tensor) ? &self->unsummarised_parts : &self->parts;
@@ -165,9 +165,9 @@ static trc_status receive_summary(trc_task *task, const trc_reply *reply) {
 }
 
 static trc_status request_summary(overview_query *self, uint32_t segment, trc_statistic statistic) {
-    const trc_loaded_segment *held = catalog_of(self)->segments.items[segment];
-    summary_task *task = trc_segment_task_new(&self->query, sizeof *task, held,
-                                              held->content.summaries[statistic], receive_summary);
+    const trc_loaded_segment *loaded = catalog_of(self)->segments.items[segment];
+    summary_task *task = trc_segment_task_new(&self->query, sizeof *task, loaded,
+                                              loaded->content.summaries[statistic], receive_summary);
     if (task == NULL)
         return TRC_NO_MEMORY;
     task->segment = segment;

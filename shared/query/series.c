@@ -1,7 +1,6 @@
 #include "query/series.h"
 
-#include "query/logged_rows.h"
-#include "tensor/buckets.h"
+#include "fetch/buckets_task.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -34,7 +33,7 @@ static void set_figures(const trc_series *series, size_t row, const trc_figures 
         *trc_series_statistic(series, statistic, row) = figures->of[statistic];
 }
 
-void trc_series_flag_unreadable(const trc_series *series, size_t row) {
+static void flag_unreadable(const trc_series *series, size_t row) {
     double *flags = trc_series_statistic(series, TRC_STAT_FLAGS, row);
     *flags = (unsigned)*flags | TRC_ROW_UNREADABLE;
 }
@@ -67,12 +66,16 @@ trc_status trc_series_intervals(const trc_series *series, size_t histogram, trc_
     return TRC_OK;
 }
 
-static trc_status take_logged(trc_series_reader *reader, const trc_fetched_sample *fetched) {
-    const trc_figures figures = trc_point_figures(fetched->ref);
-    set_figures(&reader->series, fetched->index, &figures);
-    reader->lacks_number |= fetched->ref.track->dtype == TRC_STRING || !trc_point_has_value(fetched->ref);
-    return reader->samples.with_histograms ? trc_logged_row_add_buckets(reader, fetched->index, fetched->ref)
-                                           : TRC_OK;
+static trc_status take_point(trc_series_reader *reader, size_t row, trc_point_ref ref) {
+    const trc_series *series = &reader->series;
+    const trc_figures figures = trc_point_figures(ref);
+    set_figures(series, row, &figures);
+    reader->lacks_number |= ref.track->dtype == TRC_STRING || !trc_point_has_value(ref);
+    if (!reader->samples.with_histograms)
+        return TRC_OK;
+    return trc_point_read_buckets(reader->samples.query, ref,
+                                  &series->buckets[trc_series_histogram_of(series, row)],
+                                  trc_series_statistic(series, TRC_STAT_FLAGS, row));
 }
 
 /* Rows from values */
@@ -96,7 +99,7 @@ static trc_status end_row(trc_record_task *record, const trc_error *failure) {
     const row_task *task = (row_task *)record;
     trc_series_reader *reader = record->task.context;
     if (failure != NULL) {
-        trc_series_flag_unreadable(&reader->series, task->row);
+        flag_unreadable(&reader->series, task->row);
         return TRC_OK;
     }
     trc_stats stats = trc_stats_finish(&task->state);
@@ -117,7 +120,7 @@ static trc_status take_value(trc_series_reader *reader, const trc_fetched_sample
             return TRC_OK;
     }
     if (fetched->record.place.size == 0) {
-        trc_series_flag_unreadable(&reader->series, fetched->index);
+        flag_unreadable(&reader->series, fetched->index);
         return TRC_OK;
     }
     row_task *task = trc_record_task_for(reader->samples.query, sizeof *task, &fetched->record, &consumer);
@@ -147,7 +150,8 @@ static trc_status visit(trc_sample_reader *samples, const trc_fetched_sample *fe
     double *order = trc_series_cell(&reader->series, TRC_COLUMN_ORDER, fetched->index);
     *order = trc_lesser(*order, fetched->order);
     if (is_value)
-        return fetched->ref.point != NULL ? take_logged(reader, fetched) : take_value(reader, fetched);
+        return fetched->ref.point != NULL ? take_point(reader, fetched->index, fetched->ref)
+                                          : take_value(reader, fetched);
     if (fetched->record.kind != TRC_ENTRY_SHAPE)
         return trc_reductions_take(samples->query, fetched, false, &reduced->saved);
     if (fetched->lost_in == NULL)
@@ -164,7 +168,8 @@ static trc_status start_row(trc_series_reader *reader, size_t row, trc_mode mode
     *trc_series_cell(series, TRC_COLUMN_STEP, row) = (double)trc_step_number(part->step, mode);
     *trc_series_cell(series, TRC_COLUMN_GLOBAL_STEP, row) = (double)part->step.global;
     *trc_series_cell(series, TRC_COLUMN_ORDER, row) = HUGE_VAL;
-    if (catalog->is_of_log || trc_catalog_sample(catalog, reader->samples.tensor, part).kinds & TRC_HAS_VALUE)
+    if (trc_part_holds_points(part) ||
+        trc_catalog_sample(catalog, reader->samples.tensor, part).kinds & TRC_HAS_VALUE)
         return TRC_OK;
     if (reader->reduced_rows == NULL)
         reader->reduced_rows = calloc(series->row_count, sizeof(trc_reduced_row));
@@ -185,7 +190,8 @@ trc_status trc_series_start(trc_series_reader *reader, trc_query *query, uint32_
     /* One more of each, since calloc may answer a request for nothing with NULL. */
     series->cells = calloc(row_count + 1, TRC_COLUMNS * sizeof(double));
     series->histograms = calloc(histogram_count + 1, sizeof(trc_histogram));
-    const bool has_buckets = query->trial->catalog.is_of_log && histogram_count > 0;
+    const bool has_buckets =
+        histogram_count > 0 && trc_catalog_any_point_track(&query->trial->catalog, tensor) != NULL;
     series->buckets = has_buckets ? calloc(histogram_count, sizeof(trc_intervals)) : NULL;
     if (series->cells == NULL || series->histograms == NULL || (has_buckets && series->buckets == NULL))
         return TRC_NO_MEMORY;

@@ -24,7 +24,7 @@ typedef struct {
     size_t row_count;
     bool has_value;
     trc_histogram *histograms; /* each of a run of neighbouring rows */
-    trc_intervals *buckets;    /* in place of those, for a log */
+    trc_intervals *buckets;    /* in place of those, for points, which come with buckets of their own */
     size_t histogram_count;
 } trc_series;
 
@@ -44,12 +44,10 @@ static inline size_t trc_series_histogram_of(const trc_series *series, size_t ro
 /* Appends the bins of one of its histograms. */
 trc_status trc_series_intervals(const trc_series *series, size_t histogram, trc_intervals *intervals);
 
-void trc_series_flag_unreadable(const trc_series *series, size_t row);
-
 typedef struct trc_reduced_row trc_reduced_row;
 
-/* Makes a series within any query. Start from zeros, and put the parts that have the tensor in `facts.parts`.
- * It must stay where it is until the query's tasks are done. */
+/* Makes a series within any query. Start from zeros, and put the parts that have the tensor in
+ * `samples.parts`. It must stay where it is until the query's tasks are done. */
 typedef struct {
     trc_sample_reader samples;
     trc_series series;

@@ -37,15 +37,11 @@ static trc_status start(trc_query *query) {
     if (trace->tensors == NULL)
         return TRC_NO_MEMORY;
     query->next_phase = finish;
-    const trc_filter exact = {catalog->is_of_log ? self->filter.mode : TRC_GLOBAL, trace->part->step.global,
-                              trace->part->worker, 0};
+    const trc_filter exact = {catalog->modes_share_steps ? self->filter.mode : TRC_GLOBAL,
+                              trace->part->step.global, trace->part->worker, 0};
     for (uint32_t tensor = 0; tensor < catalog->tensors.count; tensor++) {
-        /* In a log, the step may have parts in other modes too. */
-        size_t cursor = 0;
-        if (!trc_lookup_next_sample(catalog, tensor, exact, &cursor, &sample))
+        if (!trc_lookup_latest_sample(catalog, tensor, exact, &sample))
             continue;
-        if (catalog->is_of_log)
-            TRC_TRY(trc_lookup_sample(query->trial, tensor, exact, &sample, &query->error));
         trc_series_reader *reader = &trace->tensors[trace->tensor_count++];
         TRC_TRY(TRC_ARRAY_ADD(&reader->samples.parts, (uint32_t)(sample.part - catalog->parts.items)));
         TRC_TRY(trc_series_start(reader, query, tensor, self->filter.mode, 0));

@@ -93,8 +93,8 @@ static trc_status explain_only_statistics(trc_value_query *self) {
                                     llabs(nearest->step.global - part->step.global)))
             nearest = sample.part;
     trc_error remedy = {"Its series and histograms can be read."};
-    if (self->query.trial->format == TRC_TFDBG)
-        trc_error_set(&remedy, "To keep values, dump with tensor_debug_mode=\"FULL_TENSOR\".");
+    if (self->query.trial->traits->how_to_keep_values != NULL)
+        trc_error_set(&remedy, "%s", self->query.trial->traits->how_to_keep_values);
     if (nearest != NULL)
         trc_error_set(&remedy, "The nearest %s step that has its value is %" PRId64 ".",
                       filter.mode == TRC_GLOBAL ? "global" : trc_mode_name(filter.mode),
@@ -117,8 +117,8 @@ static trc_status take_row(trc_value_query *self, const trc_fetched_sample *fetc
 
 trc_status trc_value_read_record(trc_value_query *self, const trc_record_place *record,
                                  const trc_record_consumer *consumer) {
-    if (record->logged != NULL)
-        return trc_message_tensor_read(&self->query, record->logged, consumer);
+    if (record->message != NULL)
+        return trc_message_tensor_read(&self->query, record->message, consumer);
     return trc_record_task_for(&self->query, sizeof(trc_record_task), record, consumer) != NULL
                ? TRC_OK
                : TRC_NO_MEMORY;
@@ -131,7 +131,7 @@ static trc_status read_plainly(trc_value_query *self, const trc_record_place *re
     return trc_value_read_record(self, record, self->want == TRC_WANT_TYPE ? &for_type : &for_elements);
 }
 
-static trc_status take_logged(trc_value_query *self, const trc_fetched_sample *fetched) {
+static trc_status take_point(trc_value_query *self, const trc_fetched_sample *fetched) {
     const trc_point_ref ref = fetched->ref;
     trc_value *value = &self->value;
     value->dtype = ref.detail != NULL ? ref.detail->dtype : ref.track->dtype;
@@ -144,7 +144,7 @@ static trc_status take_logged(trc_value_query *self, const trc_fetched_sample *f
     }
     if (ref.track->form == TRC_POINT_TENSOR && trc_point_has_value(ref)) {
         trc_record_place record = fetched->record;
-        record.logged = &ref.detail->place;
+        record.message = &ref.detail->place;
         return self->read_record(self, &record);
     }
     value->has_dtype = ref.track->form == TRC_POINT_TENSOR && value->dtype != 0;
@@ -159,7 +159,7 @@ static trc_status visit(trc_sample_reader *reader, const trc_fetched_sample *fet
     trc_value_query *self = (trc_value_query *)reader->query;
     const bool wants_type = self->want == TRC_WANT_TYPE;
     if (fetched->ref.point != NULL)
-        return take_logged(self, fetched);
+        return take_point(self, fetched);
     if (fetched->record.kind >= TRC_ENTRY_REDUCTION)
         return trc_reductions_take(reader->query, fetched, true, &self->value.reductions);
     if (fetched->lost_in != NULL)

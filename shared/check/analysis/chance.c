@@ -29,7 +29,7 @@ static trc_status need_accuracy(trc_job *job, double classes, double *accuracy) 
 
 /* The columns of the last output before the loss, where one stands for two classes; or 0. */
 static trc_status need_output_width(trc_job *job, uint32_t loss, double *width) {
-    uint32_t output = job->trial->catalog.is_of_log ? 0 : loss;
+    uint32_t output = job->trial->traits->observes_passes ? loss : 0;
     while (output > 0 && trc_role_of(job, output - 1) != TRC_ROLE_ACTIVATION)
         output--;
     if (output-- == 0)

@@ -250,8 +250,8 @@ static bool counts_up(trc_curve curve) {
 trc_pairing trc_pair_curves(const trc_job *job, uint32_t tensor, trc_curve curve, uint32_t other_tensor,
                             trc_curve other) {
     trc_pairing pairing = {&job->trial->catalog, false};
-    if (pairing.catalog->is_of_log && tensor != TRC_NO_ID && other_tensor != TRC_NO_ID && curve.count > 0 &&
-        other.count > 0) {
+    if (!job->trial->traits->has_common_steps && tensor != TRC_NO_ID && other_tensor != TRC_NO_ID &&
+        curve.count > 0 && other.count > 0) {
         const int64_t ends[] = {curve.parts[curve.count - 1]->step.global,
                                 other.parts[other.count - 1]->step.global};
         pairing.goes_by_time =

@@ -36,8 +36,8 @@ bool trc_is_main_loss(const trc_job *job, uint32_t tensor) {
 trc_status trc_need_loss(trc_job *job, uint32_t tensor, trc_curve *loss) {
     const trc_catalog *catalog = &job->trial->catalog;
     uint32_t validation = TRC_NO_ID;
-    if (job->check->loss_kinds[tensor] == TRC_VALIDATION_LOSS && !catalog->is_of_log && !job->is_chosen &&
-        !trc_is_given(job, "mode") && trc_is_only_evaluated(catalog, tensor))
+    if (job->check->loss_kinds[tensor] == TRC_VALIDATION_LOSS && job->trial->traits->evaluates_by_batch &&
+        !job->is_chosen && !trc_is_given(job, "mode") && trc_is_only_evaluated(catalog, tensor))
         return trc_need_evaluations(job, tensor, &validation, loss);
     TRC_TRY(trc_need_curve(job, trc_scope_of(job, tensor), trc_mean, loss));
     /* Some scripts log a zero before they have a loss. */
@@ -100,11 +100,13 @@ trc_status trc_need_evaluations(trc_job *job, uint32_t tensor, uint32_t *validat
     const trc_catalog *catalog = &job->trial->catalog;
     for (size_t first = 0, end = 0; first < batches.count; first = end) {
         double sum = batches.values[end++];
-        while (!catalog->is_of_log && end < batches.count && batches.parts[end]->step.mode == TRC_EVAL &&
+        while (job->trial->traits->evaluates_by_batch && end < batches.count &&
+               batches.parts[end]->step.mode == TRC_EVAL &&
                are_of_one_evaluation(batches.parts[end - 1], batches.parts[end]))
             sum += batches.values[end++];
         const bool may_go_on =
-            !job->trial->ended && !catalog->is_of_log && batches.parts[end - 1]->step.mode == TRC_EVAL &&
+            !job->trial->ended && job->trial->traits->evaluates_by_batch &&
+            batches.parts[end - 1]->step.mode == TRC_EVAL &&
             batches.parts[end - 1]->step.global == catalog->parts.items[catalog->parts.count - 1].step.global;
         if (!may_go_on)
             trc_curve_add(evaluations, batches.parts[end - 1], sum / (double)(end - first));

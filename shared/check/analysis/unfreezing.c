@@ -121,8 +121,8 @@ trc_status trc_need_unfreezing(trc_job *job, trc_scope scope, trc_curve norms, c
     *is_unfreezing = false;
     if (has_gradients)
         TRC_TRY(ask_gradients(job, scope, before, after, spike->threshold, is_unfreezing));
-    /* A log's histograms of gradients are seldom of every step. */
-    if (*is_unfreezing || (has_gradients && !job->trial->catalog.is_of_log))
+    /* Gradients that no hook took are seldom of every step. */
+    if (*is_unfreezing || (has_gradients && job->trial->traits->observes_passes))
         return TRC_OK;
     return ask_norm(job, before, after, spike, is_unfreezing);
 }

@@ -86,7 +86,7 @@ void trc_job_release(trc_job *job) {
 }
 
 bool trc_has_ended(const trc_job *job) {
-    return job->trial->ended || (job->trial->catalog.is_of_log && !job->check->follows);
+    return job->trial->ended || (!job->trial->traits->has_end_marker && !job->check->follows);
 }
 
 bool trc_is_running(const trc_job *job) {
@@ -177,7 +177,7 @@ trc_status trc_need_type(trc_job *job, trc_scope scope, const trc_value **type) 
 }
 
 trc_status trc_need_value(trc_job *job, uint32_t tensor, const trc_step_part *part, const trc_value **value) {
-    const trc_mode mode = job->trial->catalog.is_of_log ? part->step.mode : TRC_GLOBAL;
+    const trc_mode mode = job->trial->catalog.modes_share_steps ? part->step.mode : TRC_GLOBAL;
     const trc_filter filter = {mode, part->step.global, part->worker, 0};
     TRC_TRY(trc_fetch_value(job->check->query, &job->fetches, tensor, filter, TRC_WANT_ELEMENTS, value));
     *value = *value != NULL && (*value)->dtype != TRC_STRING ? *value : NULL;

@@ -45,8 +45,8 @@ static trc_loss_kind kind_of(const trc_check *check, uint32_t tensor) {
         return TRC_NO_LOSS;
     trc_loss_kind kind = trc_loss_kind_of(name);
     /* A recorder may know a loss by more than its name. */
-    if (check->roles[tensor] == TRC_ROLE_LOSS && !catalog->is_of_log && kind == TRC_NO_LOSS &&
-        !trc_text_has(name, "loss"))
+    if (check->roles[tensor] == TRC_ROLE_LOSS && check->query->trial->traits->has_collections &&
+        kind == TRC_NO_LOSS && !trc_text_has(name, "loss"))
         kind = TRC_PARTIAL_LOSS;
     if (kind == TRC_NO_LOSS || kind == TRC_LOSS_WEIGHT || kind == TRC_VALIDATION_LOSS)
         return kind;
@@ -81,7 +81,7 @@ bool trc_name_is_of_graph(const char *name) {
 /* Under `watch`, Keras's "loss" is the mean of the epoch so far, and each batch's own is beside it. In a log,
  * epoch_loss is the one that is also evaluated. */
 bool trc_prefers_batch_losses(const trc_trial *trial) {
-    return !trial->catalog.is_of_log &&
+    return trial->traits->has_collections &&
            trc_names_find(&trial->catalog.tensor_names, "optimizer/lr") != TRC_NO_ID &&
            trc_names_find(&trial->collections.names, "layers") != TRC_NO_ID;
 }

@@ -13,7 +13,7 @@ typedef enum {
     TRC_FINITE_GRADIENTS, /* at the event's own last step */
     TRC_FINITE_WEIGHTS,   /* at the next training step */
     TRC_FINITE_TRAINING,  /* all of the next training step */
-    TRC_FINITE_LOSS,      /* a log's training loss, at a later step */
+    TRC_FINITE_LOSS,      /* the training loss, at a later step */
     TRC_BATCH_DROPPED,    /* as the recorder says */
 } trc_aftermath;
 
@@ -48,16 +48,13 @@ typedef struct {
 } trc_faults;
 
 /* Adds a note if it passed over steps that a loss scaler seems to have skipped. */
-trc_status trc_find_faults(trc_job *job, trc_scope scope, trc_faults *faults);
+trc_status trc_find_faults_by_step(trc_job *job, trc_scope scope, trc_faults *faults);
 
-/* The same for a TensorBoard log. Its tags can count on different axes, so events go by the clock. */
-trc_status trc_find_logged_faults(trc_job *job, trc_scope scope, trc_faults *faults);
+/* The same for points whose tensors may each count something else, so that only the clock orders them. */
+trc_status trc_find_faults_by_clock(trc_job *job, trc_scope scope, trc_faults *faults);
 
-/* Finds the first op of a tfdbg dump that gave an infinity or NaN, and fires if there is one. */
+/* Finds the first op of a trace that gave an infinity or NaN, and fires if there is one. */
 trc_status trc_tell_of_faulty_op(trc_job *job, trc_scope scope);
-
-#define TRC_DUMP_LACKS_HEALTH                                                                                \
-    "The dump does not tell which outputs were finite. Record it with tensor_debug_mode=\"FULL_HEALTH\"."
 
 /* Fires for the gravest event, with the details and the advice that it calls for. `previous` is the last
  * step of its worker's latest earlier event, or NULL. */

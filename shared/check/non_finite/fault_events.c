@@ -494,9 +494,7 @@ static trc_status find_suspect_modes(trc_job *job, trc_scope scope, unsigned *mo
     return TRC_OK;
 }
 
-trc_status trc_find_faults(trc_job *job, trc_scope scope, trc_faults *faults) {
-    if (job->trial->catalog.is_of_log)
-        return trc_find_logged_faults(job, scope, faults);
+trc_status trc_find_faults_by_step(trc_job *job, trc_scope scope, trc_faults *faults) {
     unsigned modes = 0;
     TRC_TRY(find_suspect_modes(job, scope, &modes));
     if (modes == 0)

@@ -96,7 +96,7 @@ typedef struct {
     const trc_fault *fault;
     uint32_t tensor; /* the origin */
     const trc_suspect *origin;
-    bool is_of_log, has_order;
+    bool observes_passes, has_order;
     source from;
     trc_dtype dtype;
     unsigned gaps;               /* what was not recorded at its step, and could have gone wrong before it */
@@ -111,7 +111,8 @@ static bool is_batch(const trc_job *job, const story *self) {
 
 static unsigned gaps_that_matter(trc_job *job, const story *self) {
     const trc_role role = self->origin->role;
-    if (self->is_of_log || trc_role_is_parameter(role) || role == TRC_ROLE_OTHER || is_batch(job, self))
+    if (!self->observes_passes || trc_role_is_parameter(role) || role == TRC_ROLE_OTHER ||
+        is_batch(job, self))
         return 0;
     const unsigned gaps = trc_gaps_at(job, self->fault->part);
     const unsigned layers = TRC_LACKS_LAYERS | TRC_LACKS_MOST_LAYERS;
@@ -154,7 +155,7 @@ static trc_status find_update(trc_job *job, story *self) {
 /* Whether something that was not recorded may have gone wrong before the origin. */
 static bool is_only_first_recorded(const trc_job *job, const story *self) {
     if (trc_role_is_parameter(self->origin->role))
-        return !self->is_of_log && self->update != NULL && !self->is_update_seen;
+        return self->observes_passes && self->update != NULL && !self->is_update_seen;
     return self->gaps != 0 ||
            (self->origin->role == TRC_ROLE_INPUT && self->from.tensor == TRC_NO_ID && !is_batch(job, self));
 }
@@ -176,7 +177,7 @@ static void tell_of_source(trc_job *job, const source *from) {
 
 static const char *stage_of(const trc_job *job, const story *self) {
     const trc_role role = self->origin->role;
-    if (self->is_of_log || role == TRC_ROLE_OTHER || role == TRC_ROLE_DROPPED)
+    if (!self->observes_passes || role == TRC_ROLE_OTHER || role == TRC_ROLE_DROPPED)
         return "";
     if (trc_role_is_parameter(role)) /* a recorder that keeps no order may take them after the update */
         return self->has_order ? ", before the forward pass" : "";
@@ -224,7 +225,7 @@ static const char *advice_on_operation(const story *self) {
 
 static const char *advice_for(const trc_job *job, const story *self) {
     const trc_role role = self->origin->role;
-    if (self->is_of_log)
+    if (!self->observes_passes)
         return "A log shows when, but not where. Run it again under trialscope.watch, which names the layer.";
     if (role == TRC_ROLE_DROPPED)
         return "The loop dropped that batch. If it does so often, look at those batches and at that tensor's "
@@ -281,7 +282,7 @@ static trc_status tell_of_last_clean_step(trc_job *job, const story *self,
     }
     /* A step is not clean for the sake of one finite tensor. */
     const bool is_clean =
-        last != previous_event && (self->is_of_log || !(trc_gaps_at(job, last) & self->gaps));
+        last != previous_event && (!self->observes_passes || !(trc_gaps_at(job, last) & self->gaps));
     const char *opening = is_clean ? "The last clean step is" : "It was last finite at";
     const int64_t gap =
         trc_step_number(part->step, part->step.mode) - trc_step_number(last->step, part->step.mode) - 1;
@@ -387,7 +388,7 @@ static void tell_of_origin(trc_job *job, const story *self) {
         trc_detail(
             job,
             "So it arose in something that was not recorded, such as an operation that is not a module.");
-    if (trc_role_is_backward(role) && fault->origin == 0 && !self->is_of_log &&
+    if (trc_role_is_backward(role) && fault->origin == 0 && self->observes_passes &&
         !(self->gaps & TRC_LACKS_LOSS))
         trc_detail(job, "All that was recorded of the forward pass was finite.");
     tell_of_gaps(job, self);
@@ -402,7 +403,7 @@ trc_status trc_tell_of_fault(trc_job *job, const trc_fault *fault, const trc_ste
     story self = {.fault = fault,
                   .tensor = fault->tensors[fault->origin],
                   .origin = &fault->suspects[fault->origin],
-                  .is_of_log = job->trial->catalog.is_of_log,
+                  .observes_passes = job->trial->traits->observes_passes,
                   .has_order = trc_is_order_recorded(job, fault->part),
                   .from = no_source()};
     const trc_history *history = NULL;
@@ -411,7 +412,7 @@ trc_status trc_tell_of_fault(trc_job *job, const trc_fault *fault, const trc_ste
     TRC_GATHER(trc_need_type(job, trc_scope_at(fault->part, self.tensor), &type));
     if (self.has_order)
         TRC_GATHER(find_source(job, fault, &self.from));
-    if (trc_role_is_parameter(self.origin->role) && !self.is_of_log)
+    if (trc_role_is_parameter(self.origin->role) && self.observes_passes)
         TRC_GATHER(find_update(job, &self));
     TRC_TRY(trc_job_wait(job));
     self.dtype = type->has_dtype ? type->dtype : TRC_FLOAT32;

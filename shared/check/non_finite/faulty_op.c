@@ -1,4 +1,4 @@
-/* The part of fault.h that is about tfdbg dumps. */
+/* Finds the first op of a trace that gave an infinity or NaN, and tells of it. */
 #include "check/non_finite/fault.h"
 
 #include "base/text.h"
@@ -8,14 +8,6 @@
 
 /* How far an op's record can trail those of the ops that took its output. */
 enum { MOST_OVERTAKERS = 1000 };
-
-#define KEPT_ONLY_THE_LAST                                                                                   \
-    "The dump has just 1,000 ops of one kind, which is all that TensorFlow keeps by default, so an earlier " \
-    "fault may be missing. Record with circular_buffer_size=-1."
-
-static const trc_held_dump *dump_of(const trc_job *job) {
-    return &job->trial->log.dump;
-}
 
 static trc_figures figures_of(const trc_job *job, trc_op_output output) {
     const trc_point_track *track = trc_catalog_point_track(&job->trial->catalog, output.tensor, TRC_GLOBAL);
@@ -39,8 +31,8 @@ static bool counts(const trc_job *job, trc_scope scope, const trc_faulty_op *fau
 
 /* A graph's ops are recorded by other ops, on several threads, so an input's record can come late. */
 static const trc_faulty_op *find_first(const trc_job *job, trc_scope scope, unsigned flags) {
-    const trc_faulty_op *faults = dump_of(job)->faults.items;
-    const size_t count = dump_of(job)->faults.count;
+    const trc_faulty_op *faults = job->trial->ops.faults.items;
+    const size_t count = job->trial->ops.faults.count;
     size_t start = 0;
     while (start < count && !counts(job, scope, &faults[start], flags))
         start++;
@@ -87,7 +79,7 @@ static void tell_of(trc_job *job, const trc_faulty_op *fault, size_t order) {
     const trc_catalog *catalog = &job->trial->catalog;
     const trc_op_output output = fault->output;
     const trc_step_part *part = &catalog->parts.items[trc_catalog_seek_step(catalog, output.step)];
-    const trc_op *op = &dump_of(job)->ops.items[output.tensor];
+    const trc_op *op = &job->trial->ops.by_tensor.items[output.tensor];
     const trc_figures figures = figures_of(job, output);
     const double count = figures.of[TRC_STAT_NAN] + figures.of[TRC_STAT_INF];
     trc_phrase share = {""};
@@ -105,7 +97,8 @@ static void tell_of(trc_job *job, const trc_faulty_op *fault, size_t order) {
     for (size_t i = 0; i < fault->input_count; i++)
         tell_of_input(job, fault->inputs[i]);
     if (fault->input_count == 0)
-        trc_detail(job, "The dump has none of its inputs: they may be constants, data or integers.");
+        trc_detail(job, "The %s has none of its inputs: they may be constants, data or integers.",
+                   job->trial->traits->noun);
 }
 
 static const char *advice_for(const char *type) {
@@ -121,18 +114,19 @@ static const char *advice_for(const char *type) {
 }
 
 trc_status trc_tell_of_faulty_op(trc_job *job, trc_scope scope) {
-    if (!dump_of(job)->has_health)
-        return trc_abstain(job, TRC_DUMP_LACKS_HEALTH);
+    const trc_op_trace *trace = &job->trial->ops;
+    if (trace->lacks_health != NULL)
+        return trc_abstain(job, "%s", trace->lacks_health);
     const trc_faulty_op *first = find_first(job, scope, TRC_NON_FINITE);
     if (first == NULL) {
-        if (dump_of(job)->may_lack_its_start)
-            trc_note(job, KEPT_ONLY_THE_LAST);
+        if (trace->may_lack_start != NULL)
+            trc_note(job, "%s", trace->may_lack_start);
         return TRC_OK;
     }
     tell_of(job, first, 0);
-    if (dump_of(job)->may_lack_its_start)
-        trc_detail(job, KEPT_ONLY_THE_LAST);
-    job->outcome.advice = advice_for(dump_of(job)->ops.items[first->output.tensor].type);
+    if (trace->may_lack_start != NULL)
+        trc_detail(job, "%s", trace->may_lack_start);
+    job->outcome.advice = advice_for(job->trial->ops.by_tensor.items[first->output.tensor].type);
     job->check->last_sound_step = first->output.step - 1;
     const trc_faulty_op *first_nan = find_first(job, scope, TRC_ROW_HAS_NAN);
     if (first_nan != NULL && (flags_of(job, first->output) & (TRC_ROW_HAS_NAN | TRC_ROW_HAS_NAN_OR_INF)) == 0)

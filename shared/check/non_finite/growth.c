@@ -79,7 +79,7 @@ trc_status trc_tell_of_growth(trc_job *job, const trc_step_part *part) {
         make_short_list(job, overview, short_list);
     for (size_t i = 0; i < SHORT_LIST && short_list[i].ratio > 0; i++) {
         scope.tensor = short_list[i].tensor;
-        /* A log's tag that is far past this step by now counts something else. */
+        /* Without common steps, a tensor that is far past this step by now counts something else. */
         const int64_t own_step = trc_last_step_by(job, scope.tensor, scope.mode, job->check->last_sound_time);
         if (own_step == INT64_MAX || own_step / 2 <= part->step.global)
             TRC_GATHER(measure(job, scope, grown));
@@ -92,7 +92,7 @@ trc_status trc_tell_of_growth(trc_job *job, const trc_step_part *part) {
     if (grown[0].ratio > 0)
         trc_detail(job, "Growing since %s, by largest magnitude: %s.", trc_when(job, grown[0].since).text,
                    trc_prose_text(&told));
-    else if (!job->trial->catalog.is_of_log)
+    else if (job->trial->traits->observes_passes)
         trc_detail(job, "Nothing that was recorded had grown fourfold since %s.", trc_when(job, start).text);
     free(told.bytes.items);
     return told.failed ? TRC_NO_MEMORY : TRC_OK;

@@ -1,4 +1,4 @@
-/* The part of fault.h that is about TensorBoard logs. */
+/* Finds the events in point tracks, and orders them by the clock. */
 #include "check/non_finite/fault.h"
 
 #include <stdlib.h>
@@ -110,7 +110,7 @@ static trc_status survey_track(trc_job *job, trc_scope scope, trc_mode mode, sur
     return counts ? TRC_ARRAY_ADD(&found->streaks, current) : TRC_OK;
 }
 
-static trc_status survey_log(trc_job *job, trc_scope scope, survey *found) {
+static trc_status survey_tracks(trc_job *job, trc_scope scope, survey *found) {
     for (scope.tensor = 0; scope.tensor < trc_tensor_count(job); scope.tensor++)
         for (trc_mode mode = TRC_TRAIN; mode <= TRC_GLOBAL && trc_is_selected(job, scope.tensor); mode++)
             if (trc_catalog_point_track(&job->trial->catalog, scope.tensor, mode) != NULL &&
@@ -209,9 +209,9 @@ static trc_status choose_events(trc_job *job, const survey *found, trc_faults *f
     return TRC_OK;
 }
 
-trc_status trc_find_logged_faults(trc_job *job, trc_scope scope, trc_faults *faults) {
+trc_status trc_find_faults_by_clock(trc_job *job, trc_scope scope, trc_faults *faults) {
     survey found = {.most_of_track = faults->most};
-    trc_status status = survey_log(job, scope, &found);
+    trc_status status = survey_tracks(job, scope, &found);
     if (status == TRC_OK && found.streaks.count > 0)
         status = choose_events(job, &found, faults);
     free(found.streaks.items);

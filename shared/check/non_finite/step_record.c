@@ -25,7 +25,8 @@ bool trc_has_roles_at(const trc_job *job, trc_role first, trc_role last, const t
 /* Order */
 
 bool trc_is_order_recorded(const trc_job *job, const trc_step_part *part) {
-    for (uint32_t tensor = 0; !job->trial->catalog.is_of_log && tensor < trc_tensor_count(job); tensor++) {
+    for (uint32_t tensor = 0; job->trial->traits->observes_passes && tensor < trc_tensor_count(job);
+         tensor++) {
         const trc_label *label = trc_catalog_sample(&job->trial->catalog, tensor, part).label;
         if ((label != NULL && label->said.role[0] != '\0') ||
             trc_name_is_of_module(trc_name(job, tensor), "_output_"))

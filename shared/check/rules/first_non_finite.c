@@ -26,7 +26,8 @@ static int gravity_of(const trc_fault *fault) {
 static bool comes_first(const trc_job *job, const trc_fault *a, const trc_fault *b) {
     if (gravity_of(a) != gravity_of(b))
         return gravity_of(a) > gravity_of(b);
-    return !job->trial->catalog.is_of_log && is_earlier(job, a, b); /* a log's come by the clock already */
+    /* Without common steps, they come by the clock already. */
+    return job->trial->traits->has_common_steps && is_earlier(job, a, b);
 }
 
 /* Whether it is only what another worker saw of an event that comes first. */
@@ -64,7 +65,8 @@ static trc_status gather_events(trc_job *job, trc_scope scope, events *all) {
     for (scope.worker = 0; scope.worker < workers; scope.worker++) {
         trc_faults found = {.others = room, .most = most};
         if (scope.worker == job->scope.worker || !trc_is_given(job, "worker"))
-            TRC_GATHER(trc_find_faults(job, scope, &found));
+            TRC_GATHER(job->trial->traits->has_common_steps ? trc_find_faults_by_step(job, scope, &found)
+                                                            : trc_find_faults_by_clock(job, scope, &found));
         if (found.fatal.part != NULL)
             insert(job, all, &found.fatal);
         for (size_t i = 0; i < found.count; i++)
@@ -108,7 +110,7 @@ static trc_status examine(trc_job *job) {
         return trc_skip(job);
     trc_scope scope = job->scope;
     scope.mode = trc_is_given(job, "mode") ? scope.mode : TRC_GLOBAL;
-    if (job->trial->format == TRC_TFDBG)
+    if (job->trial->traits->traces_ops)
         return trc_tell_of_faulty_op(job, scope);
     events all;
     TRC_TRY(gather_events(job, scope, &all));
@@ -124,7 +126,7 @@ static trc_status examine(trc_job *job) {
     if (all.has_more)
         trc_note(job, "There were more separate events than are listed, none of them fatal. Set start_step "
                       "to see later ones.");
-    if (gravest->aftermath == TRC_FATAL && !job->trial->catalog.is_of_log)
+    if (gravest->aftermath == TRC_FATAL && job->trial->traits->has_common_steps)
         job->check->last_sound_step = gravest->part->step.global - 1;
     return TRC_OK;
 }

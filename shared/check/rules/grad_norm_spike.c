@@ -93,8 +93,8 @@ static trc_status name_layers(trc_job *job, trc_scope scope, trc_curve norms, co
 static trc_status examine(trc_job *job) {
     const uint32_t recorded = trc_first_with_role(job, TRC_ROLE_GRADIENT_NORM);
     const uint32_t gradient = trc_first_with_role(job, TRC_ROLE_GRADIENT);
-    /* In a log they may have no mode, though the loss has. */
-    trc_scope scope = job->trial->catalog.is_of_log
+    /* Where a step has several modes, they may have no mode, though the loss has. */
+    trc_scope scope = job->trial->catalog.modes_share_steps
                           ? trc_scope_of(job, recorded != TRC_NO_ID ? recorded : gradient)
                           : job->scope;
     scope.tensor = recorded;

@@ -18,7 +18,7 @@ static bool is_too_young(const trc_job *job, const trc_fall *fall) {
     if (!trc_has_ended(job))
         return loss.count < FEW_POINTS || (steps < MANY_UPDATES && !is_by_epoch);
     const bool counts_updates =
-        !job->trial->catalog.is_of_log && trc_first_with_role(job, TRC_ROLE_GRADIENT) != TRC_NO_ID;
+        job->trial->traits->has_common_steps && trc_first_with_role(job, TRC_ROLE_GRADIENT) != TRC_NO_ID;
     return loss.count < LEAST_POINTS || (counts_updates && steps < LEAST_UPDATES && fall->error > 0);
 }
 

@@ -5,6 +5,7 @@ enum { LEAST_TRAINING_POINTS = 20 };
 typedef struct {
     trc_pairing pairing;
     uint32_t training, validation;
+    bool evaluates_by_batch;
 } losses;
 
 /* The mean of the training losses since the last evaluation, or of a few more if those are noisy. */
@@ -14,7 +15,7 @@ static double training_loss_before(const losses *both, trc_curve training, const
     const double since = trc_place_of(both->pairing, both->validation, previous);
     const double until = trc_place_of(both->pairing, both->validation, evaluation);
     TRC_SEEK(end, training.count, trc_place_of(both->pairing, both->training, training.parts[end]) <= until);
-    const bool is_by_batch = evaluation->step.mode == TRC_EVAL && !both->pairing.catalog->is_of_log;
+    const bool is_by_batch = evaluation->step.mode == TRC_EVAL && both->evaluates_by_batch;
     double sum = 0;
     size_t count = 0;
     while (count < end &&
@@ -33,7 +34,7 @@ static trc_status examine(trc_job *job) {
     if (evaluations.count < 3)
         return trc_skip(job);
     const losses both = {trc_pair_curves(job, job->scope.tensor, training, validation, evaluations),
-                         job->scope.tensor, validation};
+                         job->scope.tensor, validation, job->trial->traits->evaluates_by_batch};
     const double ratio = trc_number(job, "ratio_threshold");
     const size_t patience = trc_whole_number(job, "patience");
     size_t best = 0;

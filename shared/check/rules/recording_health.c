@@ -1,6 +1,6 @@
 #include "base/text.h"
-#include "check/non_finite/fault.h"
-#include "load/smdebug/digest_problems.h"
+#include "check/engine/job.h"
+#include "load/loaders.h"
 
 #include <inttypes.h>
 
@@ -42,17 +42,17 @@ static trc_status report_workers(trc_job *job, size_t *absent) {
     if (last == NULL || in_mode == NULL)
         return TRC_NO_MEMORY;
     size_t present = 0;
-    bool has_gone_back = false;
+    bool expects_rise = job->trial->traits->has_common_steps;
     for (const trc_step_part *part = catalog->parts.items; part < catalog->parts.items + catalog->parts.count;
          part++) {
         const trc_step_part **before = &in_mode[part->worker * (TRC_GLOBAL + 1) + part->step.mode];
-        if (!has_gone_back && *before != NULL && part->step.mode == TRC_TRAIN &&
+        if (expects_rise && *before != NULL && part->step.mode == TRC_TRAIN &&
             part->step.in_mode <= (*before)->step.in_mode) {
             trc_fire(job, TRC_FINDING(TRC_NO_ID, part, TRC_UNSET, TRC_UNSET),
                      "The steps go backwards: %s comes after step %" PRId64
                      ", as when a job restarts without its state.",
                      trc_when(job, part).text, (*before)->step.in_mode);
-            has_gone_back = true;
+            expects_rise = false;
         }
         present += last[part->worker] == NULL;
         *before = part;
@@ -130,42 +130,38 @@ static void report_idle_collections(trc_job *job) {
     }
 }
 
-static trc_status report_on_log(trc_job *job) {
-    const trc_held_log *log = &job->trial->log;
-    if (job->trial->catalog.parts.count == 0 && !job->check->follows)
-        trc_fire(job, NOWHERE, "The log has no steps. See that the job flushes or closes its writer.");
-    else if (job->trial->format == TRC_TFDBG && !log->dump.has_health && !job->check->follows)
-        trc_fire(job, NOWHERE, TRC_DUMP_LACKS_HEALTH);
-    const trc_replacements *replaced = &log->replacements;
-    if (replaced->non_finite_tag != NULL)
+static void note_replaced_fault(trc_job *job) {
+    const trc_replaced_points *replaced = &job->trial->metadata.replaced;
+    if (replaced->non_finite_name != NULL)
         trc_note(job,
                  "%s was not finite at step %" PRId64 " of attempt %" PRIu32 ", which a restart replaced.",
-                 replaced->non_finite_tag, replaced->non_finite_step, replaced->non_finite_attempt);
-    return TRC_OK;
+                 replaced->non_finite_name, replaced->non_finite_step, replaced->non_finite_attempt);
 }
 
 static trc_status examine(trc_job *job) {
+    const trc_traits *traits = job->trial->traits;
     const bool is_running = trc_is_running(job);
-    trc_problems of_digest = {0};
-    const trc_status status = trc_digest_note_problems(job->trial, &of_digest);
-    size_t faults = report_problems(job, &of_digest) + report_problems(job, &job->trial->problems);
-    trc_problems_release(&of_digest);
+    trc_problems of_loader = {0};
+    const trc_status status = trc_note_loader_problems(job->trial, &of_loader);
+    size_t faults = report_problems(job, &of_loader) + report_problems(job, &job->trial->problems);
+    trc_problems_release(&of_loader);
     TRC_TRY(status);
-    if (job->trial->catalog.is_of_log)
-        return report_on_log(job);
+    note_replaced_fault(job);
     if (job->trial->catalog.parts.count == 0) {
         if (!is_running)
-            trc_fire(
-                job, NOWHERE,
-                "The trial has no steps. Register the model, and see that its save interval fits the run.");
+            trc_fire(job, NOWHERE, "The %s has no steps. %s", traits->noun, traits->if_no_steps);
         return TRC_OK;
+    }
+    if (job->trial->ops.lacks_health != NULL && !is_running) {
+        trc_fire(job, NOWHERE, "%s", job->trial->ops.lacks_health);
+        faults++;
     }
     size_t absent = 0;
     TRC_TRY(report_workers(job, &absent));
     report_spent_budget(job);
-    if (!is_running)
+    if (traits->has_collections && !is_running)
         report_idle_collections(job);
-    if (!job->trial->ended && !is_running)
+    if (traits->has_end_marker && !job->trial->ended && !is_running)
         trc_note(job, "The run has not ended: it is still going, or it stopped early. Only its steps so far "
                       "were checked.");
     faults += absent;

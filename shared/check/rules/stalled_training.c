@@ -9,7 +9,7 @@ static trc_status examine(trc_job *job) {
     const trc_step_part *last =
         catalog->parts.count > 0 ? &catalog->parts.items[catalog->parts.count - 1] : NULL;
     const trc_step_row *row = last != NULL ? trc_catalog_step_row(catalog, last) : NULL;
-    const double written = row != NULL ? row->wall_time : job->trial->log.latest_time;
+    const double written = row != NULL ? row->wall_time : job->trial->metadata.latest_time;
     /* Once it has seen the run grow, a follower goes by its own clock, which the job's need not agree with.
      */
     const double since = !job->check->has_grown && written > 0 ? written : job->check->last_growth;

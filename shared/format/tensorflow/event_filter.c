@@ -1,7 +1,7 @@
 #include "format/tensorflow/event_filter.h"
 
-#include "format/tensorflow/wire.h"
-#include "load/tfdbg/debug_tensor.h"
+#include "format/tensorflow/debug_tensor.h"
+#include "format/wire.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "format/tensorflow/summary_value.h"
 
 #include "base/text.h"
-#include "format/tensorflow/wire.h"
+#include "format/wire.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "format/tensorflow/tensor_proto.h"
 
-#include "format/tensorflow/wire.h"
+#include "format/wire.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -4,7 +4,7 @@
 #ifndef TRC_RECORD_STREAM_H
 #define TRC_RECORD_STREAM_H
 
-#include "fetch/query.h"
+#include "load/log/log.h"
 
 typedef struct {
     uint32_t file;

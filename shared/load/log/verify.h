@@ -2,9 +2,9 @@
 #ifndef TRC_LOG_VERIFY_H
 #define TRC_LOG_VERIFY_H
 
-#include "query/verify.h"
+#include "load/common/loader.h"
 
-/* Its answer is read as that of trc_verify_query_new is. NULL when out of memory. */
-trc_query *trc_log_verify_query_new(trc_trial *trial);
+/* For a loader's row. */
+trc_query *trc_log_verify(trc_trial *trial, trc_verify_scope scope);
 
 #endif

@@ -7,7 +7,7 @@
 #include "fetch/digest_audit.h"
 #include "fetch/segment_task.h"
 #include "format/record.h"
-#include "load/limits.h"
+#include "load/common/limits.h"
 
 #include <stdlib.h>
 
@@ -101,16 +101,16 @@ static trc_status commit(trc_journal_update *update) {
     update->next = (trc_loaded_journal){0};
 
     const trc_segment_names *names = &digest->journal.manifest.segments;
-    trc_loaded_segment **held = digest->segments.items;
+    trc_loaded_segment **segments = digest->segments.items;
     for (size_t i = 0; i < names->count; i++) {
         const size_t at = find_segment(digest, i, &names->items[i]);
-        trc_loaded_segment *named = held[at];
-        held[at] = held[i];
-        held[i] = named;
+        trc_loaded_segment *named = segments[at];
+        segments[at] = segments[i];
+        segments[i] = named;
     }
     while (digest->segments.count > names->count) {
-        trc_loaded_segment_release(held[--digest->segments.count]);
-        free(held[digest->segments.count]);
+        trc_loaded_segment_release(segments[--digest->segments.count]);
+        free(segments[digest->segments.count]);
     }
     return TRC_OK;
 }
@@ -139,8 +139,8 @@ static trc_status receive_head(trc_task *task, const trc_reply *reply) {
 }
 
 /* NULL when out of memory. */
-static trc_loaded_segment *hold_segment(trc_worker_digest *digest, size_t likely_index,
-                                        const trc_segment_name *name) {
+static trc_loaded_segment *find_or_add_segment(trc_worker_digest *digest, size_t likely_index,
+                                               const trc_segment_name *name) {
     size_t at = find_segment(digest, likely_index, name);
     if (at == SIZE_MAX)
         at = find_segment(digest, 0, name);
@@ -172,7 +172,7 @@ static trc_status request_heads(trc_journal_update *update) {
     const trc_segment_names *names = &update->next.manifest.segments;
     TRC_TRY(count_steps(update));
     for (size_t i = 0; i < names->count; i++) {
-        trc_loaded_segment *segment = hold_segment(update->digest, i, &names->items[i]);
+        trc_loaded_segment *segment = find_or_add_segment(update->digest, i, &names->items[i]);
         if (segment == NULL)
             return TRC_NO_MEMORY;
         if (segment->is_readable)

@@ -1,4 +1,4 @@
-/* Brings what is held of each worker's digest up to date: its journal, and the heads of its segments. */
+/* Brings what is loaded of each worker's digest up to date: its journal, and the heads of its segments. */
 #ifndef TRC_DIGEST_LOADER_H
 #define TRC_DIGEST_LOADER_H
 
@@ -11,7 +11,7 @@ typedef struct {
     trc_query *query;
     trc_query_phase *on_unmarked; /* called at once for each manifest that has no closing mark */
     uint64_t step_count;          /* in the segments of the journals that it has read */
-    bool run_has_changed;         /* or it has been resumed; what is held has then been left as it was */
+    bool run_has_changed;         /* or it has been resumed; what is loaded has then been left as it was */
     trc_names workers;
     TRC_ARRAY(trc_journal_update *) updates; /* by worker */
 } trc_digest_loader;

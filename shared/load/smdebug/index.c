@@ -1,7 +1,7 @@
 #include "load/smdebug/index.h"
 
 #include "format/index.h"
-#include "load/limits.h"
+#include "load/common/limits.h"
 #include "load/smdebug/scan.h"
 
 #include <stdio.h>

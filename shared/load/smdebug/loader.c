@@ -7,13 +7,18 @@
 #include "load/smdebug/loader.h"
 
 #include "fetch/digest_audit.h"
-#include "load/limits.h"
-#include "load/run_identity.h"
+#include "fetch/file_sizes.h"
+#include "fetch/listing.h"
+#include "load/common/limits.h"
 #include "load/smdebug/collections_loader.h"
 #include "load/smdebug/digest_loader.h"
+#include "load/smdebug/digest_parts.h"
+#include "load/smdebug/digest_problems.h"
 #include "load/smdebug/index.h"
+#include "load/smdebug/match.h"
+#include "load/smdebug/run_identity.h"
 #include "load/smdebug/step_finder.h"
-#include "load/wrong_folder.h"
+#include "load/smdebug/verify.h"
 
 #include <stdlib.h>
 
@@ -25,25 +30,20 @@ typedef struct {
     trc_digest_loader digest;
     trc_collections_loader collections;
     trc_step_finder finder;
-} findings;
+} load_state;
 
 typedef struct {
     trc_query query;
-    trc_load_kind kind;
-    trc_other_loader *other;
+    trc_load_options options;
     trc_trial *replaced; /* while starting over; query.trial is then the loader's own */
-    findings found;
+    load_state found;
 } loader;
 
-static void release_findings(findings *found) {
+static void release_load_state(load_state *found) {
     trc_names_release(&found->roster);
     trc_collections_loader_release(&found->collections);
     trc_digest_loader_release(&found->digest);
     trc_finder_release(&found->finder);
-}
-
-static trc_status settle(trc_trial *trial) {
-    return trc_loaded_digest_settle(&trial->digest, &trial->catalog);
 }
 
 typedef struct {
@@ -96,12 +96,12 @@ static trc_status finish(trc_query *query) {
 }
 
 static trc_status take_stock(trc_query *query) {
-    const findings *found = &((loader *)query)->found;
+    const load_state *found = &((loader *)query)->found;
     if (!found->finder.has_found_any && !found->collections.has_found_any &&
         count_digests(query->trial).present == 0)
-        return trc_wrong_folder_explain(query);
+        return ((loader *)query)->options.explain_no_run(query);
     query->next_phase = finish;
-    TRC_TRY(settle(query->trial));
+    TRC_TRY(trc_smdebug_settle(query->trial));
     TRC_TRY(trc_check_tensor_count(query));
     TRC_TRY(trc_collections_check_found(&found->collections));
     return trc_run_identity_mark(query);
@@ -151,7 +151,7 @@ static trc_status check_attempt(loader *self) {
     const trc_trial *trial = self->query.trial;
     const int64_t attempts = trc_trial_attempt_count(trial);
     TRC_TRY(trc_trial_check_attempt(trial, &self->query.error));
-    if (trial->digest.attempts_shown > 0 && trial->digest.attempts_shown < attempts)
+    if (trial->attempts_shown > 0 && trial->attempts_shown < attempts)
         self->found.finder.event_steps.count = 0;
     return TRC_OK;
 }
@@ -163,7 +163,7 @@ static trc_status work_around_digest(trc_query *query) {
         trc_finder_listed_count(&self->found.finder) < trial->identity.listed_count)
         return start_over(query);
     query->next_phase = read_indexes;
-    TRC_TRY(settle(trial));
+    TRC_TRY(trc_smdebug_settle(trial));
     TRC_TRY(check_attempt(self));
     for (size_t i = 0; i < trial->digest.workers.count; i++)
         TRC_TRY(load_stand_ins(query, trial->digest.workers.items[i]));
@@ -171,7 +171,7 @@ static trc_status work_around_digest(trc_query *query) {
 }
 
 static trc_status list_steps(trc_query *query) {
-    findings *found = &((loader *)query)->found;
+    load_state *found = &((loader *)query)->found;
     if (found->skips_listings || found->has_listed_steps)
         return TRC_OK;
     found->has_listed_steps = true;
@@ -197,13 +197,13 @@ static bool is_digest_final(const loader *self) {
 /* One file that has been replaced casts doubt on all of that worker's. */
 static trc_status audit_digest(trc_query *query) {
     loader *self = (loader *)query;
-    findings *found = &self->found;
+    load_state *found = &self->found;
     trc_trial *trial = query->trial;
     if (self->replaced == NULL &&
         (found->digest.run_has_changed || (trial->is_listed && trial->ended && !found->ended)))
         return start_over(query);
     query->next_phase = work_around_digest;
-    TRC_TRY(settle(trial));
+    TRC_TRY(trc_smdebug_settle(trial));
     trial->trusts_closing_marks =
         !trial->doubts_closing_marks && !found->skips_listings && is_digest_final(self);
     if (!trial->trusts_closing_marks)
@@ -214,7 +214,7 @@ static trc_status audit_digest(trc_query *query) {
     return TRC_OK;
 }
 
-static trc_status load_workers(findings *found, const trc_names *workers) {
+static trc_status load_workers(load_state *found, const trc_names *workers) {
     for (size_t i = 0; i < workers->texts.count; i++) {
         TRC_TRY(trc_digest_load_worker(&found->digest, workers->texts.items[i]));
         TRC_TRY(trc_collections_load_worker(&found->collections, workers->texts.items[i]));
@@ -225,7 +225,7 @@ static trc_status load_workers(findings *found, const trc_names *workers) {
 /* The end marker was looked for before any of this, so a trial that has ended misses no step. */
 static trc_status read_digest(trc_query *query) {
     loader *self = (loader *)query;
-    findings *found = &self->found;
+    load_state *found = &self->found;
     const trc_trial *trial = query->trial;
     if (query->successor != NULL)
         return TRC_OK;
@@ -257,9 +257,9 @@ static trc_status read_digest(trc_query *query) {
 }
 
 static trc_status receive_root(trc_task *task, const trc_reply *reply) {
-    findings *found = task->context;
+    load_state *found = task->context;
     if (reply->outcome != TRC_REPLY_OK)
-        found->root_status = trc_wrong_folder_unlisted(task->query, reply);
+        found->root_status = trc_fail_as_unlisted(task->query, reply);
     size_t cursor = 0;
     for (const char *name; (name = trc_reply_next_name(reply, &cursor)) != NULL;) {
         found->ended |= strcmp(name, TRC_END_MARKER) == 0;
@@ -268,12 +268,12 @@ static trc_status receive_root(trc_task *task, const trc_reply *reply) {
         found->finder.has_index_folder |= strcmp(name, TRC_INDEX_FOLDER) == 0;
         found->finder.has_digest_folder |= strcmp(name, TRC_DIGEST_FOLDER) == 0;
     }
-    trc_other_loader *other = ((loader *)task->query)->other;
-    return other != NULL ? other(task->query, reply) : TRC_OK;
+    const trc_load_options *options = &((loader *)task->query)->options;
+    return options->hand_over != NULL ? options->hand_over(task->query, reply) : TRC_OK;
 }
 
 static trc_status receive_roster(trc_task *task, const trc_reply *reply) {
-    findings *found = task->context;
+    load_state *found = task->context;
     if (reply->outcome != TRC_REPLY_OK && reply->outcome != TRC_REPLY_TOO_LARGE)
         return TRC_OK;
     const trc_status status =
@@ -295,14 +295,14 @@ static void forget_failures(trc_trial *trial) {
 static trc_status look_at_root(trc_query *query) {
     loader *self = (loader *)query;
     trc_trial *trial = query->trial;
-    if (self->kind == TRC_LOAD_AFRESH && trc_problems_first(&trial->problems) != NULL)
+    if (self->options.kind == TRC_LOAD_AFRESH && trc_problems_first(&trial->problems) != NULL)
         return start_over(query);
-    if (self->kind == TRC_LOAD_AFRESH)
+    if (self->options.kind == TRC_LOAD_AFRESH)
         forget_failures(trial);
     query->next_phase = read_digest;
-    self->found = (findings){.digest = {.query = query, .on_unmarked = list_steps},
-                             .collections.query = query,
-                             .finder.query = query};
+    self->found = (load_state){.digest = {.query = query, .on_unmarked = list_steps},
+                               .collections.query = query,
+                               .finder.query = query};
     TRC_TRY(trc_query_request(query, TRC_REQUEST_LIST, "", receive_root, &self->found));
     if (!trial->is_listed || trial->has_digest_folder)
         TRC_TRY(trc_query_request(query, TRC_REQUEST_READ, TRC_ROSTER, receive_roster, &self->found));
@@ -312,11 +312,11 @@ static trc_status look_at_root(trc_query *query) {
 /* This happens at most once. */
 static trc_status start_over(trc_query *query) {
     loader *self = (loader *)query;
-    TRC_TRY(settle(query->trial));
+    TRC_TRY(trc_smdebug_settle(query->trial));
     trc_trial *fresh = trc_trial_new_like(query->trial);
     if (fresh == NULL)
         return TRC_NO_MEMORY;
-    release_findings(&self->found);
+    release_load_state(&self->found);
     self->replaced = query->trial;
     query->trial = fresh;
     query->next_phase = look_at_root;
@@ -325,27 +325,41 @@ static trc_status start_over(trc_query *query) {
 
 static void release(trc_query *query) {
     loader *self = (loader *)query;
-    release_findings(&self->found);
+    release_load_state(&self->found);
     if (self->replaced != NULL) {
         trc_trial_free(query->trial);
         return;
     }
-    if (query->trial->format != TRC_SMDEBUG)
+    if (query->trial->loader != NULL) /* it has been handed over */
         return;
     /* It may have been dropped half way. */
-    (void)settle(query->trial);
+    (void)trc_smdebug_settle(query->trial);
     if (query->trial->is_scanning)
         (void)trc_problems_note(&query->trial->problems, TRC_EVENTS_FOLDER, 0,
                                 "a refresh was interrupted, so the latest steps may lack tensors",
                                 "Refresh again.");
 }
 
-trc_query *trc_smdebug_loader_new(trc_trial *trial, trc_load_kind kind, trc_other_loader *other) {
+static trc_status load(trc_trial *trial, trc_load_options options, const trc_reply *listing,
+                       trc_query **query) {
+    (void)listing;
     loader *self = trc_query_new(trial, sizeof *self, look_at_root);
     if (self == NULL)
-        return NULL;
+        return TRC_NO_MEMORY;
     self->query.release = release;
-    self->kind = kind;
-    self->other = other;
-    return &self->query;
+    self->options = options;
+    *query = &self->query;
+    return TRC_OK;
 }
+
+const trc_loader trc_smdebug_loader = {
+    .name = "smdebug",
+    .match = trc_smdebug_match,
+    .load = load,
+    .fingerprint = trc_smdebug_fingerprint,
+    .verify = trc_smdebug_verify,
+    .takes_digest = true,
+    .check_files = trc_file_sizes_check,
+    .note_problems = trc_digest_note_problems,
+    .shows_run_above = trc_smdebug_shows_run_above,
+};

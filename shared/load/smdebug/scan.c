@@ -4,7 +4,7 @@
 #include "fetch/record_task.h"
 #include "format/paths.h"
 #include "format/record.h"
-#include "load/limits.h"
+#include "load/common/limits.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -12,11 +12,11 @@
 #define KERAS_LOSS "epoch_loss"
 
 static trc_log_folder *folder_of(trc_log_origin origin) {
-    return &origin.trial->log.folders[origin.folder];
+    return &origin.log->folders[origin.folder];
 }
 
-static trc_log_file *file_of(trc_log_origin origin) {
-    return &origin.trial->log.files.items[origin.file];
+static trc_event_file *file_of(trc_log_origin origin) {
+    return &origin.log->files.items[origin.file];
 }
 
 static trc_log_tag *tag_of(trc_log_origin origin, uint32_t tag) {
@@ -28,7 +28,7 @@ static const char *name_of(trc_log_origin origin, uint32_t tag) {
 }
 
 static bool is_shown(trc_log_origin origin, uint32_t attempt) {
-    const int64_t shown = origin.trial->digest.attempts_shown;
+    const int64_t shown = origin.trial->attempts_shown;
     return shown == 0 || attempt < shown;
 }
 
@@ -72,40 +72,41 @@ typedef struct {
     bool is_carried_on; /* so the clock abandons nothing */
 } replacing;
 
-static bool is_earlier(const replacing *self, const trc_point_run *run, const trc_track_point *point) {
-    const trc_held_log *log = &self->origin.trial->log;
+static bool is_earlier(const replacing *self, const trc_point_block *block, const trc_track_point *point) {
+    const trc_tensorboard_log *log = self->origin.log;
     if (self->restart == NULL)
-        return run->file == self->origin.file || trc_marker_reaches(&log->files.items[run->file], point,
-                                                                    self->from_step, self->origin.wall_time);
+        return block->file == self->origin.file ||
+               trc_marker_reaches(&log->files.items[block->file], point, self->from_step,
+                                  self->origin.wall_time);
     if (self->is_overdue)
-        return run->attempt < self->restart->attempt &&
-               log->files.items[run->file].last_point_time <= self->restart->began_by;
-    if (run->attempt >= folder_of(self->origin)->attempt)
+        return block->attempt < self->restart->attempt &&
+               log->files.items[block->file].last_point_time <= self->restart->began_by;
+    if (block->attempt >= folder_of(self->origin)->attempt)
         return false;
     return self->is_of_training_folder
-               ? !trc_restart_precedes(self->restart, &log->files.items[run->file], point->wall_time)
-               : trc_log_file_precedes(log, run->file, self->origin.file);
+               ? !trc_restart_precedes(self->restart, &log->files.items[block->file], point->wall_time)
+               : trc_log_file_precedes(log, block->file, self->origin.file);
 }
 
-static bool is_replaced(const void *context, const trc_point_run *run, trc_point_ref ref) {
+static bool is_replaced(const void *context, const trc_point_block *block, trc_point_ref ref) {
     const replacing *self = context;
     return (ref.point->step >= self->from_step ||
             (self->restart != NULL && !self->is_carried_on &&
              trc_restart_abandons(self->restart, ref.point, self->highest_step))) &&
-           is_earlier(self, run, ref.point);
+           is_earlier(self, block, ref.point);
 }
 
-static bool note_if_replaced(const void *context, const trc_point_run *run, trc_point_ref ref) {
+static bool note_if_replaced(const void *context, const trc_point_block *block, trc_point_ref ref) {
     const replacing *self = context;
-    trc_replacements *replacements = &self->origin.trial->log.replacements;
-    if (!is_replaced(self, run, ref))
+    trc_replaced_points *replacements = &self->origin.trial->metadata.replaced;
+    if (!is_replaced(self, block, ref))
         return false;
     replacements->count++;
-    if (replacements->non_finite_tag == NULL && trc_point_flags(ref) != 0 &&
+    if (replacements->non_finite_name == NULL && trc_point_flags(ref) != 0 &&
         trc_text_has(self->name, "loss")) {
-        replacements->non_finite_tag = self->name;
+        replacements->non_finite_name = self->name;
         replacements->non_finite_step = ref.point->step;
-        replacements->non_finite_attempt = run->attempt;
+        replacements->non_finite_attempt = block->attempt;
     }
     return true;
 }
@@ -126,8 +127,8 @@ static void replace(replacing self, uint32_t tag) {
     trc_point_track_remove(track, least_step, note_if_replaced, &self);
 }
 
-static bool is_earlier_point(const void *context, const trc_point_run *run, trc_point_ref ref) {
-    return is_earlier(context, run, ref.point);
+static bool is_earlier_point(const void *context, const trc_point_block *block, trc_point_ref ref) {
+    return is_earlier(context, block, ref.point);
 }
 
 /* For a tag that is written after the restart, from this step. Training's own count may have begun again only
@@ -157,8 +158,8 @@ static void end_wait(trc_log_origin origin, uint32_t id, const int64_t *step) {
         return;
     tag->start.is_sought = false;
     const trc_log_folder *folder = folder_of(origin);
-    const size_t count = tag->track->runs.count;
-    const uint32_t attempt = count > 0 ? tag->track->runs.items[count - 1].attempt : UINT32_MAX;
+    const size_t count = tag->track->blocks.count;
+    const uint32_t attempt = count > 0 ? tag->track->blocks.items[count - 1].attempt : UINT32_MAX;
     for (size_t at = 0; at < folder->restarts.count; at++) {
         const trc_restart *restart = &folder->restarts.items[at];
         const replacing overdue = {
@@ -182,7 +183,7 @@ static void replace_after_restart(trc_log_origin origin, uint32_t id) {
     trc_log_tag *tag = tag_of(origin, id);
     if (file_of(origin)->restart == 0 || tag->track == NULL)
         return;
-    origin.trial->log.is_doubted |= trc_log_start_was_given_up(&tag->start);
+    origin.trial->is_stale |= trc_log_start_was_given_up(&tag->start);
     if (tag->track->points.count == 0)
         return;
     const replacing self = {.origin = origin,
@@ -191,7 +192,7 @@ static void replace_after_restart(trc_log_origin origin, uint32_t id) {
     if (tag->file == origin.file) {
         replace_rewritten(self, id, tag->start.step, tag->start.is_found);
     } else if (mode_of(origin, name_of(origin, id)) == TRC_EVAL) {
-        if (!file_of(origin)->has_marker && trc_log_file_precedes(&origin.trial->log, tag->file, origin.file))
+        if (!file_of(origin)->has_marker && trc_log_file_precedes(origin.log, tag->file, origin.file))
             tag->start = trc_log_start_after(tag->track);
         else
             replace(self, id);
@@ -200,42 +201,42 @@ static void replace_after_restart(trc_log_origin origin, uint32_t id) {
 
 /* Beginning an attempt */
 
-static bool is_of_file(const void *file, const trc_point_run *run, trc_point_ref ref) {
+static bool is_of_file(const void *file, const trc_point_block *block, trc_point_ref ref) {
     (void)ref;
-    return run->file == *(const uint32_t *)file;
+    return block->file == *(const uint32_t *)file;
 }
 
 /* It takes a few points to show a restart, and they too belong to the attempt that it begins. */
 static void move_file_to_attempt(trc_log_origin origin) {
     for (uint32_t id = 0; id < folder_of(origin)->tags.count; id++) {
         trc_point_track *track = tag_of(origin, id)->track;
-        const size_t count = track != NULL ? track->runs.count : 0;
-        if (count == 0 || track->runs.items[count - 1].file != origin.file)
+        const size_t count = track != NULL ? track->blocks.count : 0;
+        if (count == 0 || track->blocks.items[count - 1].file != origin.file)
             continue;
-        track->runs.items[count - 1].attempt = folder_of(origin)->attempt;
+        track->blocks.items[count - 1].attempt = folder_of(origin)->attempt;
         if (!trc_attempts_are_shown(origin))
             trc_point_track_remove(track, INT64_MIN, is_of_file, &origin.file);
     }
 }
 
-static trc_restart restart_after(trc_log_origin origin, const trc_point_run *earlier) {
-    const trc_log_file *file = file_of(origin);
+static trc_restart restart_after(trc_log_origin origin, const trc_point_block *earlier) {
+    const trc_event_file *file = file_of(origin);
     if (earlier->file == origin.file)
         return (trc_restart){.began_from = origin.wall_time, .began_by = origin.wall_time};
-    return (trc_restart){
-        .began_from = fmax(file->opened_from, origin.trial->log.files.items[earlier->file].last_point_time),
-        .began_by = file->opened_by};
+    return (trc_restart){.began_from =
+                             fmax(file->opened_from, origin.log->files.items[earlier->file].last_point_time),
+                         .began_by = file->opened_by};
 }
 
 static trc_status take_restart(trc_log_origin origin, trc_restart restart) {
-    trc_held_log *log = &origin.trial->log;
+    trc_tensorboard_log *log = origin.log;
     trc_log_folder *folder = folder_of(origin);
     restart.attempt = folder->attempt;
     folder->restart_path = origin.trial->catalog.file_paths.texts.items[origin.file];
     /* The other folders follow training's restarts while they are read. */
     for (size_t other = origin.folder + 1; origin.folder == TRC_TRAINING_FOLDER && other < TRC_LOG_FOLDERS;
          other++)
-        log->is_doubted |= log->folders[other].tags.count > 0;
+        origin.trial->is_stale |= log->folders[other].tags.count > 0;
     TRC_TRY(TRC_ARRAY_ADD(&folder->restarts, restart));
     if (restart.goes_back)
         file_of(origin)->restart = folder->restarts.count;
@@ -244,32 +245,32 @@ static trc_status take_restart(trc_log_origin origin, trc_restart restart) {
     return TRC_OK;
 }
 
-/* The track's last run from a file that had ended when this one was opened; or NULL. */
-static const trc_point_run *run_before(trc_log_origin origin, const trc_point_track *track) {
-    for (size_t at = track->runs.count; at-- > 0;)
-        if (trc_log_file_precedes(&origin.trial->log, track->runs.items[at].file, origin.file))
-            return &track->runs.items[at];
+/* The track's last block from a file that had ended when this one was opened; or NULL. */
+static const trc_point_block *block_before(trc_log_origin origin, const trc_point_track *track) {
+    for (size_t at = track->blocks.count; at-- > 0;)
+        if (trc_log_file_precedes(origin.log, track->blocks.items[at].file, origin.file))
+            return &track->blocks.items[at];
     return NULL;
 }
 
-static bool is_of_earlier_file(const void *context, const trc_point_run *run, trc_point_ref ref) {
+static bool is_of_earlier_file(const void *context, const trc_point_block *block, trc_point_ref ref) {
     const trc_log_origin *origin = context;
     (void)ref;
-    return trc_log_file_precedes(&origin->trial->log, run->file, origin->file);
+    return trc_log_file_precedes(origin->log, block->file, origin->file);
 }
 
 /* For a tag that a later file takes up, from its start's step on. Nothing is replaced if it only goes on. */
 static trc_status resume(trc_log_origin origin, uint32_t id) {
     const trc_log_tag *tag = tag_of(origin, id);
     const char *name = name_of(origin, id);
-    const trc_point_run *earlier = run_before(origin, tag->track);
+    const trc_point_block *earlier = block_before(origin, tag->track);
     if (earlier == NULL || !shows_training(origin, name) || (tag->start.is_found && tag->track->has_laps))
         return TRC_OK;
     trc_restart restart = restart_after(origin, earlier);
     const size_t first = trc_point_track_find_first(
         tag->track, tag->start.is_found ? tag->start.step : INT64_MAX, is_of_earlier_file, &origin);
     if (first < tag->track->points.count && !trc_log_ends_within_step(tag->track, first, tag->start.step))
-        trc_restart_go_back(&restart, &origin.trial->log, tag->track, first, tag->start.step);
+        trc_restart_go_back(&restart, origin.log, tag->track, first, tag->start.step);
     /* Keras counts batches from 0 in every fit(), wherever its epochs begin. */
     if (restart.is_from_start && strcmp(name, KERAS_LOSS) != 0 &&
         trc_names_find(&folder_of(origin)->names, KERAS_LOSS) != TRC_NO_ID)
@@ -305,14 +306,14 @@ trc_status trc_attempts_purge(trc_log_origin origin, int64_t step) {
             track != NULL ? trc_point_track_find_first(track, step, is_replaced, &marker) : 0;
         if (track == NULL || first == track->points.count)
             continue;
-        const trc_point_run *latest = &track->runs.items[track->runs.count - 1];
-        origin.trial->log.is_doubted |= is_out_of_turn(origin, tag);
+        const trc_point_block *latest = &track->blocks.items[track->blocks.count - 1];
+        origin.trial->is_stale |= is_out_of_turn(origin, tag);
         begins_attempt |= latest->attempt == folder->attempt;
         tag->highest_step = INT64_MIN;
         if (!restart.goes_back)
             restart = restart_after(origin, latest);
         if (!restart.goes_back && shows_training(origin, name_of(origin, id)))
-            trc_restart_go_back(&restart, &origin.trial->log, track, first, step);
+            trc_restart_go_back(&restart, origin.log, track, first, step);
         removes = true;
     }
     if (!removes)
@@ -328,7 +329,7 @@ trc_status trc_attempts_purge(trc_log_origin origin, int64_t step) {
 static void follow_restart(trc_log_origin origin) {
     trc_log_folder *folder = folder_of(origin);
     const trc_restart *restart =
-        &origin.trial->log.folders[TRC_TRAINING_FOLDER].restarts.items[folder->restarts_followed++];
+        &origin.log->folders[TRC_TRAINING_FOLDER].restarts.items[folder->restarts_followed++];
     end_waits(origin);
     folder->attempt = restart->attempt > folder->attempt ? restart->attempt : folder->attempt;
     for (uint32_t id = 0; restart->goes_back && id < folder->tags.count; id++)
@@ -341,29 +342,32 @@ static void follow_restart(trc_log_origin origin) {
 }
 
 static void follow_training(trc_log_origin origin) {
-    const trc_log_folder *training = &origin.trial->log.folders[TRC_TRAINING_FOLDER];
+    const trc_log_folder *training = &origin.log->folders[TRC_TRAINING_FOLDER];
     const size_t *followed = &folder_of(origin)->restarts_followed;
-    origin.trial->log.is_doubted |=
-        *followed > 0 &&
-        !trc_restart_precedes(&training->restarts.items[*followed - 1], file_of(origin), origin.wall_time);
+    origin.trial->is_stale |= *followed > 0 && !trc_restart_precedes(&training->restarts.items[*followed - 1],
+                                                                     file_of(origin), origin.wall_time);
     while (*followed < training->restarts.count &&
            trc_restart_precedes(&training->restarts.items[*followed], file_of(origin), origin.wall_time))
         follow_restart(origin);
 }
 
 void trc_attempts_finish(trc_trial *trial) {
-    for (size_t folder = 0; folder < TRC_LOG_FOLDERS; folder++)
-        end_waits((trc_log_origin){.trial = trial, .folder = folder});
-    for (size_t folder = TRC_TRAINING_FOLDER + 1; folder < TRC_LOG_FOLDERS; folder++)
-        while (trial->log.folders[folder].restarts_followed <
-               trial->log.folders[TRC_TRAINING_FOLDER].restarts.count)
-            follow_restart((trc_log_origin){.trial = trial, .folder = folder});
+    trc_tensorboard_log *log = trial->loader_state;
+    for (size_t folder = 0; folder < TRC_LOG_FOLDERS; folder++) {
+        const trc_log_origin origin = {.trial = trial, .log = log, .folder = folder};
+        end_waits(origin);
+        while (folder != TRC_TRAINING_FOLDER &&
+               log->folders[folder].restarts_followed < log->folders[TRC_TRAINING_FOLDER].restarts.count)
+            follow_restart(origin);
+        if (log->folders[folder].attempt > trial->metadata.restart_count)
+            trial->metadata.restart_count = log->folders[folder].attempt;
+    }
 }
 
 /* Events and points */
 
 void trc_attempts_note_event(trc_log_origin origin, bool is_header) {
-    trc_log_file *file = file_of(origin);
+    trc_event_file *file = file_of(origin);
     if (!file->has_events)
         file->opened_from = file->opened_by = HUGE_VAL;
     file->has_events = true;
@@ -374,7 +378,7 @@ void trc_attempts_note_event(trc_log_origin origin, bool is_header) {
         file->opened_by = is_exact ? fmin(file->opened_by, origin.wall_time) : file->opened_by;
     }
     if (origin.folder != TRC_TRAINING_FOLDER && !is_header &&
-        origin.trial->log.folders[TRC_TRAINING_FOLDER].restarts.count > 0)
+        origin.log->folders[TRC_TRAINING_FOLDER].restarts.count > 0)
         follow_training(origin);
 }
 
@@ -419,8 +423,8 @@ trc_status trc_attempts_add(trc_log_origin origin, uint32_t id, trc_point_form f
                             trc_track_point point, const trc_point_detail *detail) {
     trc_trial *trial = origin.trial;
     if (!trc_point_step_fits(&point.step))
-        return trc_held_log_note_unshown(&trial->log, "steps beyond 2^61", name_of(origin, id));
-    trc_log_file *file = file_of(origin);
+        return trc_metadata_note_unshown(&trial->metadata, "steps beyond 2^61", name_of(origin, id));
+    trc_event_file *file = file_of(origin);
     if (!file->has_points || point.wall_time > file->last_point_time)
         file->last_point_time = point.wall_time;
     if (!file->has_points && !file->has_marker)
@@ -432,7 +436,7 @@ trc_status trc_attempts_add(trc_log_origin origin, uint32_t id, trc_point_form f
     trc_log_tag *tag = tag_of(origin, id);
     trc_point_track *track = tag->track;
     if (tag->start.seen == 0) {
-        trial->log.is_doubted |= trc_log_start_was_given_up(&tag->start);
+        trial->is_stale |= trc_log_start_was_given_up(&tag->start);
         end_wait(origin, id, &point.step);
     }
     const trc_track_point *last =
@@ -440,7 +444,7 @@ trc_status trc_attempts_add(trc_log_origin origin, uint32_t id, trc_point_form f
     const bool advances = last != NULL && point.step > last->step;
     const bool is_first = tag->file != origin.file;
     if (is_first) {
-        trial->log.is_doubted |= is_out_of_turn(origin, tag);
+        trial->is_stale |= is_out_of_turn(origin, tag);
         tag->file = origin.file;
         tag->start = trc_log_start_after(track);
         file->has_loss |= is_training_loss(origin, name_of(origin, id));

@@ -4,12 +4,13 @@
 #ifndef TRC_ATTEMPTS_H
 #define TRC_ATTEMPTS_H
 
-#include "catalog/trial.h"
+#include "load/tensorboard/state.h"
 
 /* Where and when an event comes from. */
 typedef struct {
     trc_trial *trial;
-    size_t folder; /* among the log's */
+    trc_tensorboard_log *log; /* its loader state */
+    size_t folder;            /* among the log's */
     uint32_t file;
     double wall_time;
 } trc_log_origin;

@@ -1,6 +1,6 @@
 #include "load/tensorboard/events.h"
 
-#include "format/tensorflow/wire.h"
+#include "format/wire.h"
 #include "load/tensorboard/hyperparameters.h"
 
 #include <stdlib.h>
@@ -23,16 +23,16 @@ typedef struct {
     trc_error *phrase;
 } value;
 
-static trc_held_log *log_of(const trc_tensorboard_decoder *decoder) {
-    return &decoder->origin.trial->log;
+static trc_metadata *metadata_of(const trc_tensorboard_decoder *decoder) {
+    return &decoder->origin.trial->metadata;
 }
 
 static trc_log_folder *folder_of(const trc_tensorboard_decoder *decoder) {
-    return &log_of(decoder)->folders[decoder->origin.folder];
+    return &decoder->origin.log->folders[decoder->origin.folder];
 }
 
 static trc_status pass_over(const trc_tensorboard_decoder *decoder, const value *found, const char *kind) {
-    return trc_held_log_note_unshown(log_of(decoder), kind,
+    return trc_metadata_note_unshown(metadata_of(decoder), kind,
                                      folder_of(decoder)->names.texts.items[found->tag]);
 }
 
@@ -75,7 +75,7 @@ static trc_status take_metadata(trc_tensorboard_decoder *decoder, const value *f
     if (plugin != TRC_NO_PLUGIN)
         folder_of(decoder)->tags.items[found->tag].plugin = plugin;
     if (plugin == TRC_HPARAMS && trc_attempts_are_shown(decoder->origin))
-        return trc_hyperparameters_take(log_of(decoder), trc_wire_find(data, PLUGIN_CONTENT).bytes);
+        return trc_hyperparameters_take(metadata_of(decoder), trc_wire_find(data, PLUGIN_CONTENT).bytes);
     if (plugin != TRC_OTHER_PLUGIN || found->content.number != VALUE_TENSOR)
         return TRC_OK;
     const char *kind = trc_wire_text(name, &decoder->text);
@@ -193,11 +193,11 @@ static trc_status take_other(trc_tensorboard_decoder *decoder, trc_field what, i
     if (what.number == EVENT_SESSION_LOG && trc_wire_find(what.bytes, SESSION_STATUS).integer == STATUS_START)
         return trc_attempts_purge(decoder->origin, step);
     if (what.number == EVENT_GRAPH || what.number == EVENT_META_GRAPH)
-        return trc_held_log_note_unshown(log_of(decoder), "graphs", "__run_graph__");
+        return trc_metadata_note_unshown(metadata_of(decoder), "graphs", "__run_graph__");
     if (what.number != EVENT_RUN_METADATA)
         return TRC_OK;
     const char *tag = trc_wire_text(trc_wire_find(what.bytes, RUN_METADATA_TAG).bytes, &decoder->text);
-    return tag != NULL ? trc_held_log_note_unshown(log_of(decoder), "run metadata", tag) : TRC_NO_MEMORY;
+    return tag != NULL ? trc_metadata_note_unshown(metadata_of(decoder), "run metadata", tag) : TRC_NO_MEMORY;
 }
 
 trc_status trc_tensorboard_take(trc_tensorboard_decoder *decoder, const trc_log_record *record,
@@ -217,8 +217,8 @@ trc_status trc_tensorboard_take(trc_tensorboard_decoder *decoder, const trc_log_
         return TRC_FAIL(phrase, TRC_DAMAGED, NO_EVENT);
     decoder->origin.file = record->file;
     decoder->origin.wall_time = found.point.wall_time;
-    if (found.point.wall_time > log_of(decoder)->latest_time)
-        log_of(decoder)->latest_time = found.point.wall_time;
+    if (found.point.wall_time > metadata_of(decoder)->latest_time)
+        metadata_of(decoder)->latest_time = found.point.wall_time;
     trc_attempts_note_event(decoder->origin, what.number == EVENT_FILE_VERSION);
     return what.number == EVENT_SUMMARY ? take_summary(decoder, &found, what.bytes)
                                         : take_other(decoder, what, found.point.step);

@@ -6,7 +6,7 @@
 #include "load/log/record_stream.h"
 #include "load/tensorboard/attempts.h"
 
-/* Start from zeros, and the origin's trial and folder. */
+/* Start from zeros, and the origin's trial, log and folder. */
 typedef struct {
     trc_log_origin origin;
     /* Private */

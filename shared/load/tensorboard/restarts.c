@@ -5,11 +5,11 @@
 /* How many times the usual gap between a tag's steps is still steady. */
 enum { MOST_STRIDES = 2 };
 
-bool trc_log_file_precedes(const trc_held_log *log, uint32_t earlier, uint32_t later) {
+bool trc_log_file_precedes(const trc_tensorboard_log *log, uint32_t earlier, uint32_t later) {
     return earlier != later && log->files.items[earlier].last_point_time <= log->files.items[later].opened_by;
 }
 
-bool trc_marker_reaches(const trc_log_file *file, const trc_track_point *point, int64_t step,
+bool trc_marker_reaches(const trc_event_file *file, const trc_track_point *point, int64_t step,
                         double wall_time) {
     if (file->has_loss)
         return file->first_step < step || file->last_point_time <= wall_time;
@@ -50,23 +50,23 @@ bool trc_log_start_take(trc_log_start *start, int64_t step) {
 
 bool trc_log_ends_within_step(const trc_point_track *track, size_t first, int64_t step) {
     const trc_track_point *points = track->points.items;
-    const trc_point_run *runs = track->runs.items;
-    /* The last run is the new file's, if that has a point yet. */
-    const size_t last = track->runs.count - 1;
-    const size_t end = first < runs[last].first_point ? runs[last].first_point : track->points.count;
+    const trc_point_block *blocks = track->blocks.items;
+    /* The last block is the new file's, if that has a point yet. */
+    const size_t last = track->blocks.count - 1;
+    const size_t end = first < blocks[last].first_point ? blocks[last].first_point : track->points.count;
     size_t place = last;
-    while (runs[place].first_point > first)
+    while (blocks[place].first_point > first)
         place--;
     if (points[first].step != step || points[end - 1].step != step)
         return false;
-    const size_t file_end = place < last ? runs[place + 1].first_point : end;
-    for (size_t at = runs[place].first_point + 1; at < file_end; at++)
+    const size_t file_end = place < last ? blocks[place + 1].first_point : end;
+    for (size_t at = blocks[place].first_point + 1; at < file_end; at++)
         if (points[at].step == points[at - 1].step)
             return true;
     return false;
 }
 
-void trc_restart_go_back(trc_restart *restart, const trc_held_log *log, const trc_point_track *track,
+void trc_restart_go_back(trc_restart *restart, const trc_tensorboard_log *log, const trc_point_track *track,
                          size_t first_replaced, int64_t step) {
     const trc_track_point *points = track->points.items;
     restart->goes_back = true;
@@ -77,7 +77,7 @@ void trc_restart_go_back(trc_restart *restart, const trc_held_log *log, const tr
             points[at].step > restart->highest_step ? points[at].step : restart->highest_step;
     restart->replaced_from = points[first_replaced].wall_time;
     restart->kept_until = first_replaced > 0 ? points[first_replaced - 1].wall_time
-                                             : log->files.items[track->runs.items[0].file].opened_from;
+                                             : log->files.items[track->blocks.items[0].file].opened_from;
 }
 
 int64_t trc_restart_highest_step(const trc_restart *restart, const trc_point_track *track) {
@@ -113,6 +113,6 @@ bool trc_restart_abandons(const trc_restart *restart, const trc_track_point *poi
 }
 
 /* Keras logs an epoch's validation before its training loss, so the file's own start counts too. */
-bool trc_restart_precedes(const trc_restart *restart, const trc_log_file *file, double wall_time) {
+bool trc_restart_precedes(const trc_restart *restart, const trc_event_file *file, double wall_time) {
     return wall_time >= restart->began_by || file->opened_by > restart->began_from;
 }

@@ -2,15 +2,15 @@
 #ifndef TRC_RESTARTS_H
 #define TRC_RESTARTS_H
 
-#include "catalog/held_log.h"
+#include "load/tensorboard/state.h"
 
 /* Whether one file's last point came before another file was opened. If not, both were written at once. */
-bool trc_log_file_precedes(const trc_held_log *log, uint32_t earlier, uint32_t later);
+bool trc_log_file_precedes(const trc_tensorboard_log *log, uint32_t earlier, uint32_t later);
 
 /* Whether a marker, of this step and time, applies to a point in another file. What was written after it is
  * another rank's or an evaluator's; unless the file is that of the job which it replaces, and which was slow
  * to die. */
-bool trc_marker_reaches(const trc_log_file *file, const trc_track_point *point, int64_t step,
+bool trc_marker_reaches(const trc_event_file *file, const trc_track_point *point, int64_t step,
                         double wall_time);
 
 /* For a tag's first point in a new file, before the track takes it. */
@@ -29,7 +29,7 @@ bool trc_log_start_take(trc_log_start *start, int64_t step);
 bool trc_log_ends_within_step(const trc_point_track *track, size_t first, int64_t step);
 
 /* Fills in where the job went back to, from a training tag and the first of its points that are replaced. */
-void trc_restart_go_back(trc_restart *restart, const trc_held_log *log, const trc_point_track *track,
+void trc_restart_go_back(trc_restart *restart, const trc_tensorboard_log *log, const trc_point_track *track,
                          size_t first_replaced, int64_t step);
 
 /* How far a track, of whatever tag, had come before the restart. */
@@ -43,6 +43,6 @@ int64_t trc_restart_least_step(const trc_restart *restart, int64_t highest_step)
 bool trc_restart_abandons(const trc_restart *restart, const trc_track_point *point, int64_t highest_step);
 
 /* For an event in another folder of the run. */
-bool trc_restart_precedes(const trc_restart *restart, const trc_log_file *file, double wall_time);
+bool trc_restart_precedes(const trc_restart *restart, const trc_event_file *file, double wall_time);
 
 #endif

@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "format/record.h"
-#include "format/tensorflow/wire.h"
-#include "load/tfdbg/debug_tensor.h"
+#include "format/tensorflow/debug_tensor.h"
+#include "format/wire.h"
 #include "load/tfdbg/dump_order.h"
 #include "load/tfdbg/dump_sources.h"
 
@@ -22,6 +22,13 @@ enum { TRACE_GRAPH_ID = 1, TRACE_OP_NAME, TRACE_SLOT, TRACE_MODE, TRACE_TENSOR }
 /* TensorFlow keeps this many of the latest executions, and of traces, unless it is told otherwise. */
 enum { USUAL_BUFFER_SIZE = 1000 };
 enum { LONGEST_NAME = 1024 };
+
+#define LACKS_HEALTH                                                                                         \
+    "The dump does not tell which outputs were finite. Record it with tensor_debug_mode=\"FULL_HEALTH\"."
+
+#define KEPT_ONLY_THE_LAST                                                                                   \
+    "The dump has just 1,000 ops of one kind, which is all that TensorFlow keeps by default, so an earlier " \
+    "fault may be missing. Record with circular_buffer_size=-1."
 
 /* An op of a graph, or a place in the code that runs one eagerly. */
 typedef struct {
@@ -70,7 +77,7 @@ static void add_field(trc_dump *dump, trc_span field, const char *ending) {
 }
 
 static trc_status keep_text(trc_dump *dump, const char **kept, uint32_t *id) {
-    trc_names *texts = &dump->trial->log.dump.texts;
+    trc_names *texts = &dump->trial->ops.texts;
     uint32_t found = 0;
     TRC_TRY(dump->text.failed ? TRC_NO_MEMORY : trc_names_add(texts, trc_prose_text(&dump->text), &found));
     if (kept != NULL)
@@ -204,8 +211,8 @@ static trc_status add_output(trc_dump *dump, const run *ran, uint64_t slot, trc_
     trc_prose_add(&dump->text, "%s:%" PRIu64, ran->site.name, slot);
     TRC_TRY(keep_text(dump, &output.name, &id));
     output.link = (trc_link){dump->process, is_in_graph, is_in_graph ? id : UINT64_MAX};
-    trc_held_dump *held = &dump->trial->log.dump;
-    held->has_health |= !isnan(tensor.figures.of[TRC_STAT_NAN]) || tensor.figures.of[TRC_STAT_FLAGS] != 0;
+    if (!isnan(tensor.figures.of[TRC_STAT_NAN]) || tensor.figures.of[TRC_STAT_FLAGS] != 0)
+        dump->trial->ops.lacks_health = NULL;
     return TRC_ARRAY_ADD(&dump->outputs, output);
 }
 
@@ -250,7 +257,8 @@ static trc_status take_execution(trc_dump *dump, run *ran, trc_span message) {
 /* Files */
 
 static void end_file(trc_dump *dump) {
-    dump->trial->log.dump.may_lack_its_start |= dump->run_count == USUAL_BUFFER_SIZE;
+    if (dump->run_count == USUAL_BUFFER_SIZE)
+        dump->trial->ops.may_lack_start = KEPT_ONLY_THE_LAST;
 }
 
 /* The files of one process differ only in what follows the last dot. */
@@ -280,7 +288,7 @@ trc_status trc_dump_take(trc_dump *dump, const trc_log_record *record, trc_error
     }
     if (wire.is_malformed)
         return TRC_FAIL(phrase, TRC_DAMAGED, "is not a valid event");
-    dump->trial->log.latest_time = fmax(dump->trial->log.latest_time, dump->wall_time);
+    dump->trial->metadata.latest_time = fmax(dump->trial->metadata.latest_time, dump->wall_time);
     dump->run_count += what.number == EVENT_EXECUTION || what.number == EVENT_TRACE;
     size_t *first_file = &dump->first_source_files.items[dump->process];
     run ran = {.record = record, .phrase = phrase};
@@ -310,6 +318,7 @@ trc_status trc_dump_finish(trc_dump *dump) {
 trc_dump *trc_dump_new(trc_trial *trial) {
     trc_dump *dump = calloc(1, sizeof *dump);
     if (dump != NULL) {
+        trial->ops.lacks_health = LACKS_HEALTH;
         dump->trial = trial;
         dump->file = TRC_NO_ID;
     }

@@ -13,7 +13,8 @@ typedef struct trc_dump trc_dump;
 /* `trial` must outlive it, and hold nothing yet. NULL when out of memory. */
 trc_dump *trc_dump_new(trc_trial *trial);
 
-/* As a trc_record_taker does. The files must come in the order of trc_dump_file. */
+/* As a trc_record_taker does. The files must come in order: metadata, sources, frames, graphs and then what
+ * ran. */
 trc_status trc_dump_take(trc_dump *dump, const trc_log_record *record, trc_error *phrase);
 
 trc_status trc_dump_finish(trc_dump *dump);

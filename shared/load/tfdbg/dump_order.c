@@ -34,8 +34,8 @@ static trc_status place(trc_trial *trial, placed *each, int64_t *step, uint32_t 
     uint32_t tensor = 0;
     TRC_TRY(trc_catalog_add_point_track(&trial->catalog, dumped->name, TRC_GLOBAL, TRC_POINT_TENSOR, &tensor,
                                         &track));
-    if (tensor == trial->log.dump.ops.count)
-        TRC_TRY(TRC_ARRAY_ADD(&trial->log.dump.ops, dumped->op));
+    if (tensor == trial->ops.by_tensor.count)
+        TRC_TRY(TRC_ARRAY_ADD(&trial->ops.by_tensor, dumped->op));
     if (trc_point_track_seek(track, *step) < track->points.count) {
         ++*step;
         *order = 0;
@@ -55,7 +55,7 @@ static const placed *find_input(const placed *by_link, size_t count, trc_link li
     return found != NULL && compare_with(found, link, found->output.step) == 0 ? found : NULL;
 }
 
-static trc_status list_faults(trc_held_dump *dump, const placed *by_time, const placed *by_link, size_t count,
+static trc_status list_faults(trc_op_trace *trace, const placed *by_time, const placed *by_link, size_t count,
                               const trc_links *inputs) {
     for (const placed *each = by_time; each < by_time + count; each++) {
         if (each->dumped->detail.figures.of[TRC_STAT_FLAGS] == 0)
@@ -67,7 +67,7 @@ static trc_status list_faults(trc_held_dump *dump, const placed *by_time, const 
             if (input != NULL && !trc_faulty_op_takes(&fault, input->output))
                 fault.inputs[fault.input_count++] = input->output;
         }
-        TRC_TRY(TRC_ARRAY_ADD(&dump->faults, fault));
+        TRC_TRY(TRC_ARRAY_ADD(&trace->faults, fault));
     }
     return TRC_OK;
 }
@@ -80,7 +80,7 @@ static trc_status order_in(trc_trial *trial, placed *by_time, size_t count, cons
         TRC_TRY(place(trial, &by_time[i], &step, &order));
     placed *by_link = memcpy(by_time + count, by_time, count * sizeof *by_time);
     qsort(by_link, count, sizeof *by_link, compare_links);
-    return list_faults(&trial->log.dump, by_time, by_link, count, inputs);
+    return list_faults(&trial->ops, by_time, by_link, count, inputs);
 }
 
 trc_status trc_dump_order(trc_trial *trial, const trc_dumped_list *outputs, const trc_links *inputs) {

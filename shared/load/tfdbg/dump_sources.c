@@ -1,7 +1,7 @@
 #include "load/tfdbg/dump_sources.h"
 
 #include "base/text.h"
-#include "format/tensorflow/wire.h"
+#include "format/wire.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "load/limits.h"
+#include "load/common/limits.h"
 
 trc_status trc_check_tensor_count(trc_query *query) {
     if (query->trial->catalog.tensors.count <= TRC_MAX_TENSORS)

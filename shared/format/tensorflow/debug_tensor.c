@@ -1,4 +1,4 @@
-#include "load/tfdbg/debug_tensor.h"
+#include "format/tensorflow/debug_tensor.h"
 
 #include <math.h>
 

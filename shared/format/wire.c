@@ -1,4 +1,4 @@
-#include "format/tensorflow/wire.h"
+#include "format/wire.h"
 
 #include "base/text.h"
 

@@ -1,7 +1,6 @@
-#include "query/logged_rows.h"
+#include "fetch/buckets_task.h"
 
 #include "fetch/message_task.h"
-#include "tensor/buckets.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -11,13 +10,10 @@ enum { MOST_UNMERGED = 1 << 14 };
 
 typedef struct {
     trc_message_task message;
-    size_t row;
+    trc_intervals *buckets;
+    double *flags;
     trc_point_form form;
-} row_task;
-
-static trc_intervals *buckets_of(const trc_series *series, size_t row) {
-    return &series->buckets[trc_series_histogram_of(series, row)];
-}
+} buckets_task;
 
 static trc_status bin_elements(trc_summary_value value, trc_tensor_proto *tensor, trc_intervals *buckets,
                                trc_error *error) {
@@ -33,15 +29,14 @@ static trc_status bin_elements(trc_summary_value value, trc_tensor_proto *tensor
 }
 
 static trc_status receive(trc_task *task, const trc_reply *reply) {
-    const row_task *self = (row_task *)task;
-    const trc_series *series = task->context;
+    const buckets_task *self = (buckets_task *)task;
     trc_error *error = &task->query->error;
     trc_summary_value value;
     if (!trc_message_task_open(task, reply, &value, error)) {
-        trc_series_flag_unreadable(series, self->row);
+        *self->flags = (unsigned)*self->flags | TRC_ROW_UNREADABLE;
         return TRC_OK;
     }
-    trc_intervals *buckets = buckets_of(series, self->row);
+    trc_intervals *buckets = self->buckets;
     if (buckets->count > MOST_UNMERGED)
         TRC_TRY(trc_buckets_merge(buckets));
     trc_tensor_proto tensor = {0};
@@ -52,20 +47,19 @@ static trc_status receive(trc_task *task, const trc_reply *reply) {
     return status;
 }
 
-trc_status trc_logged_row_add_buckets(trc_series_reader *reader, size_t row, trc_point_ref ref) {
-    trc_series *series = &reader->series;
+trc_status trc_point_read_buckets(trc_query *query, trc_point_ref ref, trc_intervals *buckets,
+                                  double *flags) {
     if (ref.detail == NULL) {
         const double number = ref.point->number;
-        return isfinite(number) ? TRC_ARRAY_ADD(buckets_of(series, row), (trc_interval){number, number, 1})
-                                : TRC_OK;
+        return isfinite(number) ? TRC_ARRAY_ADD(buckets, (trc_interval){number, number, 1}) : TRC_OK;
     }
     if (ref.detail->dtype == TRC_STRING || ref.detail->place.size == 0)
         return TRC_OK;
-    row_task *task = trc_message_task_new(reader->samples.query, sizeof *task, &ref.detail->place, receive);
+    buckets_task *task = trc_message_task_new(query, sizeof *task, &ref.detail->place, receive);
     if (task == NULL)
         return TRC_NO_MEMORY;
-    task->message.record.task.context = series;
-    task->row = row;
+    task->buckets = buckets;
+    task->flags = flags;
     task->form = ref.track->form;
     return TRC_OK;
 }

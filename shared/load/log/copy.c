@@ -1,7 +1,6 @@
-#include "packing/log_copy.h"
+#include "load/log/copy.h"
 
 #include "format/record.h"
-#include "format/tensorflow/event_filter.h"
 #include "load/log/record_stream.h"
 
 #include <stdlib.h>
@@ -13,6 +12,7 @@ typedef struct {
     uint32_t file;
     trc_log_file state;
     bool has_events;
+    trc_log_filter *pass;
     trc_event_filter filter;
     trc_bytes event, unwritten;
 } copy_query;
@@ -30,9 +30,7 @@ static trc_status take_record(void *context, const trc_log_record *record, trc_e
     copy_query *self = context;
     const trc_trial *trial = self->query.trial;
     self->event.count = 0;
-    TRC_TRY(trial->format == TRC_TFDBG
-                ? trc_filter_dump_event(&self->filter, record->payload, &self->event)
-                : trc_filter_tensorboard_event(&self->filter, record->payload, &self->event));
+    TRC_TRY(self->pass(&self->filter, record->payload, &self->event));
     if (!self->has_events)
         TRC_TRY(trc_event_mark_as_filtered(&self->event));
     self->has_events = true;
@@ -45,7 +43,7 @@ static trc_query_phase end_file;
 
 static trc_status begin_file(trc_query *query) {
     copy_query *self = (copy_query *)query;
-    if (self->file == query->trial->log.files.count)
+    if (self->file == trc_log_of(query->trial)->files.count)
         return TRC_OK;
     query->next_phase = end_file;
     free(self->state.damage.items);
@@ -70,9 +68,11 @@ static void release(trc_query *query) {
     free(self->unwritten.items);
 }
 
-trc_query *trc_log_copy_query_new(trc_trial *trial) {
-    trc_query *query = trc_query_new(trial, sizeof(copy_query), begin_file);
-    if (query != NULL)
-        query->release = release;
-    return query;
+trc_query *trc_log_copy_query_new(trc_trial *trial, trc_log_filter *pass) {
+    copy_query *self = trc_query_new(trial, sizeof *self, begin_file);
+    if (self == NULL)
+        return NULL;
+    self->query.release = release;
+    self->pass = pass;
+    return &self->query;
 }

@@ -1,6 +1,6 @@
 /* The phases: the event files' starts and sizes; the segments, one at a time; the index files that the digest
  * hides; and the records, a few parts at a time. */
-#include "query/verify.h"
+#include "load/smdebug/verify.h"
 
 #include "fetch/digest_audit.h"
 #include "fetch/file_sizes.h"
@@ -126,7 +126,7 @@ static trc_status check_retired_records(trc_track_task *task, const trc_rows *ro
     const trc_worker_digest *digest =
         trc_loaded_digest_find(&trial->digest, trial->catalog.workers.texts.items[task->segment->worker]);
     if (rows == NULL || digest->retired_steps.count == 0 || digest->journal.manifest.indexed ||
-        trial->digest.attempts_shown > 0 || ((verifier *)task->task.query)->scope != TRC_VERIFY_EVERYTHING)
+        trial->attempts_shown > 0 || ((verifier *)task->task.query)->scope != TRC_VERIFY_EVERYTHING)
         return TRC_OK;
     const trc_row *next_row = rows->rows.items;
     for (size_t i = 0; i < task->segment->content.steps.count; i++) {
@@ -190,15 +190,11 @@ static void release(trc_query *query) {
     free(((verifier *)query)->parts.items);
 }
 
-trc_query *trc_verify_query_new(trc_trial *trial, trc_verify_scope scope) {
+trc_query *trc_smdebug_verify(trc_trial *trial, trc_verify_scope scope) {
     verifier *self = trc_query_new(trial, sizeof *self, check_files);
     if (self == NULL)
         return NULL;
     self->base.query.release = release;
     self->scope = scope;
     return &self->base.query;
-}
-
-const trc_record_counts *trc_verify_query_answer(const trc_query *query) {
-    return &((const trc_verify_query *)query)->counts;
 }

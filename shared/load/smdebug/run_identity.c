@@ -1,4 +1,4 @@
-#include "load/run_identity.h"
+#include "load/smdebug/run_identity.h"
 
 #include "base/endian.h"
 
@@ -126,21 +126,9 @@ static bool share_a_step(const trc_trial *old, const trc_trial *fresh) {
     return false;
 }
 
-static bool share_a_file(const trc_trial *old, const trc_trial *fresh) {
-    for (size_t i = 0; i < old->log.files.count; i++) {
-        const uint32_t now =
-            trc_names_find(&fresh->catalog.file_paths, old->catalog.file_paths.texts.items[i]);
-        if (now != TRC_NO_ID && old->log.files.items[i].first_crc == fresh->log.files.items[now].first_crc)
-            return true;
-    }
-    return false;
-}
-
 bool trc_run_is_another(const trc_trial *old, const trc_trial *fresh) {
     if (old->catalog.parts.count == 0)
         return false;
-    if (old->format != TRC_SMDEBUG)
-        return !share_a_file(old, fresh);
     return has_job_manifest(old) && has_job_manifest(fresh) ? !share_a_job(old, fresh)
                                                             : !share_a_step(old, fresh);
 }
@@ -151,21 +139,14 @@ static uint32_t crc_of(const trc_trial *trial, const uint64_t *numbers, size_t c
     return trc_crc32c_extend(&trial->crc, 0, (const uint8_t *)numbers, count * sizeof *numbers);
 }
 
-/* A sum, since workers and files are held in the order in which they were met. */
-uint32_t trc_run_fingerprint(const trc_trial *trial) {
-    const uint64_t whole[] = {trial->replacements,        trial->ended,
-                              trial->catalog.parts.count, trial->catalog.tensors.count,
-                              trial->identity.first.mark, trial->identity.latest.mark};
-    uint32_t sum = crc_of(trial, whole, TRC_COUNT_OF(whole));
+/* A sum, since workers are in the order in which they were met. */
+uint32_t trc_smdebug_fingerprint(const trc_trial *trial) {
+    const uint64_t marks[] = {trial->identity.first.mark, trial->identity.latest.mark};
+    uint32_t sum = crc_of(trial, marks, TRC_COUNT_OF(marks));
     for (size_t i = 0; i < trial->digest.workers.count; i++) {
         const trc_worker_digest *digest = trial->digest.workers.items[i];
         const uint64_t journal[] = {digest->journal.size, digest->journal.footer, digest->stale_steps.count};
         sum += crc_of(trial, journal, TRC_COUNT_OF(journal));
-    }
-    for (size_t i = 0; i < trial->log.files.count; i++) {
-        const trc_log_file *file = &trial->log.files.items[i];
-        const uint64_t marks[] = {file->read_to, file->first_crc, file->last_crc};
-        sum += crc_of(trial, marks, TRC_COUNT_OF(marks));
     }
     return sum;
 }

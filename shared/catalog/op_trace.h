@@ -1,0 +1,42 @@
+/* For a run that was recorded op by op: which op made each tensor, and what went into those that were not
+ * finite. */
+#ifndef TRC_OP_TRACE_H
+#define TRC_OP_TRACE_H
+
+#include "base/names.h"
+
+/* One output of one run of an op. */
+typedef struct {
+    uint32_t tensor;
+    int64_t step;
+    double negatives; /* how many of its elements are; NaN if that is not known */
+} trc_op_output;
+
+enum { TRC_MOST_OP_INPUTS = 8 };
+
+typedef struct {
+    trc_op_output output, inputs[TRC_MOST_OP_INPUTS]; /* those that were recorded */
+    size_t input_count;
+} trc_faulty_op;
+
+bool trc_faulty_op_takes(const trc_faulty_op *fault, trc_op_output output);
+
+/* Both are among the trace's `texts`. */
+typedef struct {
+    const char *type;
+    const char *source; /* "file:line: code", or NULL */
+} trc_op;
+
+/* All zeros is none. */
+typedef struct {
+    trc_names texts;
+    TRC_ARRAY(trc_op) by_tensor;
+    TRC_ARRAY(trc_faulty_op) faults; /* each output that was not finite, in order */
+    /* Each is NULL, or a constant that says so and gives the remedy. */
+    const char *lacks_health; /* which outputs were finite is not known */
+    const char *may_lack_start;
+} trc_op_trace;
+
+void trc_op_trace_release(trc_op_trace *trace);
+
+#endif
