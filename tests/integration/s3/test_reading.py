@@ -33,6 +33,11 @@ def blowup(address):
     return address
 
 
+def test_an_archive_opens_in_a_bucket(address):
+    S3Store(address).put("run.tar.gz", BLOWUP.read_bytes())
+    assert create_trial(f"{address}/run.tar.gz").steps() == create_trial(BLOWUP).steps() != []
+
+
 def test_smdebugs_trial_gives_the_answers_that_it_does_on_disk(blowup):
     remote, local = pickle.loads(pickle.dumps(create_trial(blowup + "/"))), create_trial(BLOWUP)
     assert (remote.name, remote.steps(), remote.tensor_names()) == (

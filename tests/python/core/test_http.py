@@ -135,7 +135,7 @@ def test_an_archive_opens_at_a_url(start, tmp_path, kind, ranges):
     name = shutil.make_archive(tmp_path / "run", kind, tmp_path, "a b").rpartition("/")[2]
     host = start(ranges=ranges)
     assert losses(f"{host.address}/{name}?token=1") == [0, 1, 2]
-    assert sum(span is None for _, span, _ in host.asked) == (0 if kind == "zip" and ranges else 1)
+    assert sum(span is None for _, span, _ in host.asked) == (0 if ranges else 1)
 
 
 def test_a_zip_that_is_replaced_is_not_read_as_the_old_one(start, tmp_path):

@@ -16,9 +16,9 @@ __all__ = ["FolderStore", "Store", "open_store"]
 def open_store(location: str) -> Store:
     """A path may lead into an archive, as `runs.zip/a` does."""
     if is_on_s3(location):
-        from trialscope._stores.s3 import S3Store
+        from trialscope._stores.s3 import open_address
 
-        return S3Store(location)
+        return open_address(location)
     if location.startswith("file://"):
         location = unquote(urlsplit(location).path)
     elif is_address(location):

@@ -6,14 +6,13 @@ It behaves as wasm/src/sources/http.ts and http-files.ts do.
 import contextlib
 import gzip
 import http.client
-import io
 import math
 import os
 import re
 import tempfile
 from collections.abc import Callable, Iterator
 from http.client import HTTPResponse
-from typing import IO, Any
+from typing import IO
 from urllib.parse import SplitResult, quote, urljoin
 
 from trialscope._stores.archive import has_archive_name, open_archive
@@ -29,7 +28,8 @@ from trialscope._stores.http_client import (
 )
 from trialscope._stores.limits import MOST_WHOLE_FILE_BYTES
 from trialscope._stores.listing import parse_listing
-from trialscope.exceptions import IndexReaderException, MissingCollectionFiles
+from trialscope._stores.ranged_file import ranged_file, replaced
+from trialscope.exceptions import MissingCollectionFiles
 
 _USUAL_GAP = 32 << 10
 _START_SIZE = 256
@@ -194,75 +194,46 @@ class HttpStore(Store):
         return self._client.request(url, read, span, method)
 
 
-class _ServedFile(io.RawIOBase):
-    """An archive on a server."""
+def _stamp_of(response: HTTPResponse) -> str | None:
+    return response.getheader("ETag") or response.getheader("Last-Modified")
 
-    def __init__(self, url: SplitResult) -> None:
-        self._url, self._client, self._position = url, HttpClient(), 0
-        # Not HEAD, which a presigned address does not allow.
-        first = self._request(lambda response: response, "0-")
-        self._stamp = self._stamp_of(first)
-        self.size = (first.status == 206 and _stated_size(first)) or 0  # if it can be read by ranges
 
-    def readable(self) -> bool:
-        return True
+def _download(response: HTTPResponse) -> IO[bytes]:
+    with contextlib.ExitStack() as on_failure:
+        copy = on_failure.enter_context(tempfile.TemporaryFile())
+        copy.writelines(_chunks(response))
+        copy.seek(0)
+        on_failure.pop_all()
+    return copy
 
-    def seekable(self) -> bool:
-        return True
 
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        if (position := offset + (0, self._position, self.size)[whence]) < 0:
-            raise OSError("it is cut short")
-        self._position = position
-        return position
+def _archive_file(url: SplitResult) -> IO[bytes]:
+    """It is read by ranges where the server has them, and otherwise fetched once."""
+    name, client = shown(url), HttpClient()
 
-    def readinto(self, buffer: Any) -> int:
-        start, size = self._position, min(len(buffer), self.size - self._position)
-
-        def read(response: HTTPResponse) -> bytes:
-            if response.status == 206 and self._stamp_of(response) != self._stamp:
-                raise IndexReaderException(
-                    f"{shown(self._url)}: it has been replaced since it was opened. Open it again."
-                )
-            return b"".join(_part_of(response, start, size).chunks)
-
-        found = self._request(read, f"{start}-{start + size - 1}") if size > 0 else b""
-        buffer[: len(found)] = found
-        self._position += len(found)
-        return len(found)
-
-    def download(self) -> IO[bytes]:
-        def read(response: HTTPResponse) -> IO[bytes]:
-            with contextlib.ExitStack() as on_failure:
-                copy = on_failure.enter_context(tempfile.TemporaryFile())
-                copy.writelines(_chunks(response))
-                copy.seek(0)
-                on_failure.pop_all()
-            return copy
-
-        return self._request(read)
-
-    @staticmethod
-    def _stamp_of(response: HTTPResponse) -> str | None:
-        return response.getheader("ETag") or response.getheader("Last-Modified")
-
-    def _request(self, read: Callable[[HTTPResponse], Result], span: str = "") -> Result:
-        name = shown(self._url)
+    def request(read: Callable[[HTTPResponse], Result], span: str = "") -> Result:
         try:
-            return self._client.request(self._url, read, span)
+            return client.request(url, read, span)
         except Refusal as refusal:
             raise refusal.explained(name) from None
         except FileNotFoundError:
             raise MissingCollectionFiles(f"{name}: the server has no such file. Check the address.") from None
 
+    def read_range(offset: int, size: int) -> bytes:
+        def read(response: HTTPResponse) -> bytes:
+            if response.status == 206 and _stamp_of(response) != _stamp_of(first):
+                raise replaced(name)
+            return b"".join(_part_of(response, offset, size).chunks)
+
+        return request(read, f"{offset}-{offset + size - 1}")
+
+    first = request(lambda response: response, "0-")  # not HEAD, which a presigned address does not allow
+    file_size = _stated_size(first) if first.status == 206 else None
+    return ranged_file(name, file_size, read_range) if file_size else request(_download)
+
 
 def open_url(address: str) -> Store:
-    """A zip is read by ranges where the server has them. Any other archive is fetched once."""
     url = parse_url(address)
-    if not has_archive_name(url.path):
-        return HttpStore(url)
-    file = _ServedFile(url)
-    is_read_in_place = file.size > 0 and url.path.lower().endswith(".zip")
-    return open_archive(
-        shown(url), lambda: io.BufferedReader(file, 2 * _USUAL_GAP) if is_read_in_place else file.download()
+    return (
+        open_archive(shown(url), lambda: _archive_file(url)) if has_archive_name(url.path) else HttpStore(url)
     )

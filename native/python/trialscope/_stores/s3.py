@@ -6,7 +6,9 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import IO, Any
 
+from trialscope._stores.archive import has_archive_name, open_archive
 from trialscope._stores.base import CHUNK_SIZE, Part, Store, inside, missing
+from trialscope._stores.ranged_file import ranged_file, replaced
 from trialscope.exceptions import SMDebugRuntimeError, StoreRefused, StoreUnavailable
 
 try:
@@ -160,3 +162,18 @@ class S3Store(Store):
         if status >= 500 or code in _PASSING_FAULTS:
             return StoreUnavailable(f"{self.name}: S3 has failed ({code}: {message}). Try again later.")
         return StoreRefused(f"{self.name}: S3 refuses ({code}: {message}). {_CHECK_ACCESS}")
+
+
+def open_address(address: str) -> Store:
+    """An archive, if there is an object of such a name; and otherwise a folder."""
+    folder, _, key = address.removeprefix("s3://").rpartition("/")
+    if not (folder and has_archive_name(key) and (store := S3Store(f"s3://{folder}")).has(key)):
+        return S3Store(address)
+    file_size = store.size(key)
+
+    def read_range(offset: int, size: int) -> bytes:
+        if (part := store.part(key, offset, size)).file_size != file_size:
+            raise replaced(address)
+        return b"".join(part.chunks)
+
+    return open_archive(address, lambda: ranged_file(key, file_size, read_range))
