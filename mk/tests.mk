@@ -46,7 +46,7 @@ test-node: built built-tests build/pytest/.installed
 
 .PHONY: surface
 surface: built build/pytest/.installed
-	node tests/surface/list.js >build/surface.txt && mv build/surface.txt tests/surface/surface.txt
+	node tests/surface/shown.js >build/surface.txt && mv build/surface.txt tests/surface/surface.txt
 
 browser: $(NPM_INSTALLED)
 	@scripts/find-chromium.sh >/dev/null || { echo "About to install, with Playwright: Chromium"; \

@@ -1,4 +1,4 @@
-// Prints the public surface, a name to a line. `make surface` writes that to surface.txt.
+// Finds every name that a program could reach.
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
@@ -7,11 +7,8 @@ import ts from "typescript";
 import { CLI, json, output } from "../support/cli.js";
 import { built, ROOT, unpack } from "../support/files.js";
 
-const PYTHON = [built("pytest/bin/python"), "-m", "trialscope"];
-const WITH_PACKAGE = { env: { ...process.env, PYTHONPATH: built("python") }, encoding: "utf8" };
-
 const read = (path) => readFileSync(join(ROOT, path), "utf8");
-const run = (command, ...args) => execFileSync(command, args, WITH_PACKAGE);
+const run = (command, ...args) => execFileSync(command, args, { encoding: "utf8" });
 const found = (text, pattern) => [...text.matchAll(pattern)].map((match) => match[1]);
 const squeezed = (text) =>
   text
@@ -65,18 +62,22 @@ function* typeScriptNames() {
   }
 }
 
-function* flagsOf(name, helpOf, commandPattern) {
-  for (const command of found(helpOf(), commandPattern).filter((each) => each !== "help")) {
+function* flagsOf(helpOf) {
+  for (const command of found(helpOf(), /^ {2}([a-z]+) /gm).filter((each) => each !== "help")) {
     const flags = found(helpOf(command), /(?:^ {2}|, )(--?[a-z][\w-]*)/gm).filter(
       (flag) => !/^(-h|--help)$/.test(flag),
     );
-    yield* ["", ...flags].map((flag) => `${name} ${command} ${flag}`.trim());
+    yield* ["", ...flags].map((flag) => `${command} ${flag}`.trim());
   }
 }
 
 function* ruleNames() {
-  for (const { name, parameters } of json("rules"))
-    yield* ["", ...Object.keys(parameters).map((key) => `:${key}`)].map((ending) => name + ending);
+  const rules = json("rules");
+  for (const { name, parameters } of rules) {
+    yield name;
+    for (const key of Object.keys(parameters))
+      yield `${rules.every((rule) => key in rule.parameters) ? "any rule" : name}:${key}`;
+  }
 }
 
 function* pageNames() {
@@ -99,8 +100,8 @@ function* pageNames() {
 }
 
 /** The address that a server prints, and those of these paths that it answers. */
-async function routesOf(name, [command, ...args]) {
-  const server = spawn(command, [...args, "view", unpack("dtypes"), "--port", "0"], WITH_PACKAGE);
+async function routesOfView() {
+  const server = spawn(CLI, ["view", unpack("dtypes"), "--port", "0"]);
   let printed = "";
   while (!/http:\S+\n/.test(printed)) printed += await once(server.stdout, "data");
   const { origin, pathname, search } = new URL(/http:\S+/.exec(printed)[0]);
@@ -108,24 +109,21 @@ async function routesOf(name, [command, ...args]) {
   const statuses = await Promise.all(paths.map(async (path) => (await fetch(origin + path)).status));
   server.kill();
   return [pathname + search, ...paths.filter((_, at) => statuses[at] === 200)].map(
-    (path) => `${name} ${path.replace("dtypes", "NAME").replace(/training_job_end.ts/, "FILE")}`,
+    (path) => `view ${path.replace("dtypes", "NAME").replace(/training_job_end.ts/, "FILE")}`,
   );
 }
 
 const SECTIONS = {
   c: cNames(),
   js: typeScriptNames(),
-  python: run(PYTHON[0], join(ROOT, "tests/surface/python_names.py"), join(ROOT, "native/python"))
+  python: run(
+    built("pytest/bin/python"),
+    join(ROOT, "tests/surface/python_names.py"),
+    join(ROOT, "native/python"),
+  )
     .trim()
     .split("\n"),
-  command: [
-    ...flagsOf("trialscope", (...command) => output(...command, "--help"), /^ {2}([a-z]+) \[/gm),
-    ...flagsOf(
-      "python -m trialscope",
-      (...command) => run(...PYTHON, ...command, "--help"),
-      /^ {4}([a-z]+) {2}/gm,
-    ),
-  ],
+  command: flagsOf((...command) => output(...command, "--help")),
   variable: found(
     run(
       "grep",
@@ -142,12 +140,14 @@ const SECTIONS = {
   rule: ruleNames(),
   page: pageNames(),
   route: [
-    ...(await routesOf("trialscope view", [CLI])),
-    ...(await routesOf("python -m trialscope view", PYTHON)),
+    ...(await routesOfView()),
     ...found(read("native/python/trialscope/_tensorboard_plugin.py"), /^_ROUTE = "(.*)"/gm).map(
       (path) => `tensorboard ${path}/`,
     ),
   ],
 };
-for (const [section, names] of Object.entries(SECTIONS))
-  for (const name of [...new Set(names)].sort()) console.log(`${section}: ${name}`);
+
+/** Each is a line such as "python: trialscope.watch(model, out_dir)". */
+export const reachable = Object.entries(SECTIONS).flatMap(([section, names]) =>
+  [...new Set(names)].sort().map((name) => `${section}: ${name}`),
+);
