@@ -3,11 +3,13 @@
 EMCC ?= emcc
 ZLIB_PARTS := adler32 deflate inffast inflate inftrees trees zutil
 VENDORED := $(patsubst %,build/vendor/%.c,cJSON protobuf-c/protobuf-c $(ZLIB_PARTS))
-WASM_SOURCES := $(CORE_SOURCES) $(VENDORED) $(wildcard wasm/*.c)
+# The command has a module of its own, so that the page's stays small.
+READER_SOURCES := $(filter-out shared/command/%,$(CORE_SOURCES)) $(VENDORED) $(wildcard wasm/*.c)
+COMMAND_SOURCES := $(CORE_SOURCES) $(VENDORED) $(wildcard wasm/cli/*.c)
 WASM_FLAGS := -O3 -msimd128 -DNDEBUG -DNO_GZIP
 
 # At most 2 GB, so that no pointer is negative in JavaScript. Each trial has an instance, so it starts small.
-# What wasm/store.c imports is undefined here.
+# What a module imports is undefined here.
 WASM_LINK_FLAGS := --no-entry -sSTANDALONE_WASM -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=2GB -sINITIAL_MEMORY=1MB \
 	-sTOTAL_STACK=512KB -sFILESYSTEM=0 -sERROR_ON_UNDEFINED_SYMBOLS=0 -sWARN_ON_UNDEFINED_SYMBOLS=0
 
@@ -25,6 +27,8 @@ build/objects/wasm/%.o: %.c $(GENERATED) build/vendor/.fetched mk/wasm.mk
 # Their time goes in reading, so size matters more.
 build/objects/wasm/shared/check/%.o: WASM_FLAGS += -Os
 
-build/js/trialscope.wasm: $(call objects,wasm,$(WASM_SOURCES))
+build/js/trialscope.wasm: $(call objects,wasm,$(READER_SOURCES))
+build/js/command.wasm: $(call objects,wasm,$(COMMAND_SOURCES))
+build/js/trialscope.wasm build/js/command.wasm:
 	@mkdir -p $(@D)
 	$(call SHOW,link) $(EMCC) $(WASM_FLAGS) $(WASM_LINK_FLAGS) $^ -o $@

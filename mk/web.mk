@@ -22,7 +22,7 @@ packed-js:
 	@rm -rf build/staged && mkdir build/staged && cp -R build/site build/staged/trialscope-site-$(VERSION)
 	@tar -czf build/dist/trialscope-site-$(VERSION).tar.gz -C build/staged trialscope-site-$(VERSION) && rm -rf build/staged
 
-built-js: build/js/trialscope.wasm build/js/cli.js $(TYPES) build/js/config.schema.json
+built-js: build/js/trialscope.wasm build/js/command.wasm build/js/cli.js $(TYPES) build/js/config.schema.json
 	@:
 built-site: build/js/cli.js build/site/trialscope.wasm $(SITE_FILES) build/site/samples/.recorded
 	@:
@@ -40,7 +40,7 @@ build/js/cli.js: scripts/bundle.js scripts/licenses.js $(TYPESCRIPT) build/js/tr
 $(TYPES): wasm/tsconfig.types.json $(filter wasm/src/%,$(TYPESCRIPT)) web/src/element-types.ts $(NPM_INSTALLED)
 	$(call SHOW,tsc) $(NPM_BIN)/tsc -p $<
 
-build/js/config.schema.json: build/js/cli.js build/js/trialscope.wasm
+build/js/config.schema.json: build/js/cli.js build/js/command.wasm
 	$(call SHOW,schema) node $< rules --schema >$@
 
 build/site/trialscope.wasm: build/js/trialscope.wasm

@@ -11,8 +11,7 @@ const inNode = { ...common, platform: "node", external: ["@aws-sdk/client-s3"] }
 const elements = "web/src/elements.ts";
 
 // commander is CommonJS, and requires Node's own modules.
-const commandPreamble = `#!/usr/bin/env node
-import { createRequire } from "node:module";
+const commandPreamble = `import { createRequire } from "node:module";
 const require = createRequire(import.meta.url);`;
 
 const metafiles = { "build/js": [], "build/site": [] };
@@ -49,9 +48,24 @@ await Promise.all([
   build({ ...inNode, entryPoints: ["wasm/src/assert.ts"], outdir: "build/js", external: ["./node.js"] }),
   build({
     ...inNode,
-    entryPoints: { cli: "wasm/cli/main.ts" },
+    entryPoints: { main: "wasm/cli/main.ts", services: "wasm/cli/services.ts" },
     outdir: "build/js",
     banner: { js: commandPreamble },
+  }),
+  // The command loads its services only if it needs them, and its thread starts sooner as CommonJS.
+  build({
+    ...inNode,
+    entryPoints: { cli: "wasm/cli/start.ts" },
+    outdir: "build/js",
+    external: ["./services.js", "./main.js"],
+    banner: { js: "#!/usr/bin/env node" },
+  }),
+  build({
+    ...inNode,
+    format: "cjs",
+    entryPoints: { "command-thread": "wasm/cli/thread.ts" },
+    outExtension: { ".js": ".cjs" },
+    outdir: "build/js",
   }),
   // Split, so that a page which imports both has one worker and one TrialError.
   build({

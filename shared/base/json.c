@@ -164,6 +164,19 @@ cJSON *trc_json_add_copy(trc_json *json, cJSON *parent, const char *key, const c
     return attach(json, parent, key, cJSON_Duplicate(item, true));
 }
 
+cJSON *trc_json_add_named(trc_json *json, cJSON *object, const char *key, cJSON *item) {
+    if (cJSON_AddItemToObject(object, key, item))
+        return item;
+    cJSON_Delete(item);
+    json->failed = true;
+    return NULL;
+}
+
+void trc_json_add_members(trc_json *json, cJSON *object, const cJSON *from) {
+    for (const cJSON *member = from != NULL ? from->child : NULL; member != NULL; member = member->next)
+        trc_json_add_named(json, object, member->string, cJSON_Duplicate(member, true));
+}
+
 void trc_json_add_bool(trc_json *json, cJSON *parent, const char *key, bool truth) {
     attach(json, parent, key, cJSON_CreateBool(truth));
 }

@@ -43,7 +43,11 @@ void trc_json_add_integer(trc_json *json, cJSON *parent, const char *key, int64_
 void trc_json_add_number(trc_json *json, cJSON *parent, const char *key, double number); /* or "nan", "inf" */
 void trc_json_add_text_copy(trc_json *json, cJSON *parent, const char *key, const char *text);
 cJSON *trc_json_add_copy(trc_json *json, cJSON *parent, const char *key, const cJSON *item);
+void trc_json_add_members(trc_json *json, cJSON *object, const cJSON *from); /* copies of all */
 void trc_json_add_bool(trc_json *json, cJSON *parent, const char *key, bool truth);
+
+/* Copies `key`, and takes ownership of `item`, which may be NULL. */
+cJSON *trc_json_add_named(trc_json *json, cJSON *object, const char *key, cJSON *item);
 
 /* Releases the document and gives its text, which the caller frees with cJSON_free. */
 trc_status trc_json_finish(trc_json *json, char **text);

@@ -188,6 +188,11 @@ bool trc_text_is_alike(const char *left, const char *right) {
     }
 }
 
+bool trc_text_is_mistyped(const char *typed, const char *word) {
+    const size_t edits = trc_text_edits_to_occur_in(typed, word) + trc_text_edits_to_occur_in(word, typed);
+    return edits <= strlen(word) / 2;
+}
+
 void trc_nearest_consider(trc_nearest *nearest, const char *name) {
     const size_t edits = 2 * trc_text_edits_to_occur_in(nearest->wanted, name) +
                          trc_text_edits_to_occur_in(name, nearest->wanted);

@@ -43,6 +43,9 @@ bool trc_text_has_any_word(const char *text, const char *const *words, size_t co
 /* Equal but for case, underscores, hyphens and spaces. */
 bool trc_text_is_alike(const char *left, const char *right);
 
+/* Whether a few slips of the fingers could make `typed` of `word`. */
+bool trc_text_is_mistyped(const char *typed, const char *word);
+
 /* Finds a suggestion among the names that it is shown. Start from zeros and `wanted`. */
 typedef struct {
     const char *wanted, *found;

@@ -1,9 +1,11 @@
 // The `trialscope` command.
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
-import { built } from "./files.js";
+import { join } from "node:path";
+import { built, ROOT } from "./files.js";
 
 export const CLI = built("js/cli.js");
+export const PYTHON_CLI = join(ROOT, ".venv/bin/trialscope");
 export const run = (...args) => spawnSync(CLI, args, { encoding: "utf8", maxBuffer: 1 << 26 });
 
 /** For a command that must succeed with no warning. */

@@ -14,7 +14,7 @@ export async function start(scope, command, args) {
   scope.after(() => child.kill("SIGKILL"));
   for await (const line of createInterface({ input: child.stdout })) {
     const address = /http:\/\/127\.0\.0\.1:[^\s)]+/.exec(line);
-    if (address) return address[0];
+    if (address && !line.includes("Open this address")) return address[0];
   }
   throw new Error(`${command} did not start`);
 }

@@ -7,16 +7,10 @@ import { check, DEFAULT_WAIT_SECONDS } from "./check.js";
 import { diff } from "./diff.js";
 import { EXPORT_FORMATS, exportSeries } from "./export/command.js";
 import { index } from "./indexing/command.js";
-import { info } from "./info.js";
 import { printable } from "./output.js";
 import { DEFAULT_MEGABYTES, pack } from "./pack/command.js";
 import { rules } from "./rules.js";
 import { EXIT_BAD_INPUT } from "./runs.js";
-import { series } from "./series.js";
-import { tensors } from "./tensors.js";
-import { value } from "./value.js";
-import { verify } from "./verify.js";
-import { DEFAULT_PORT, view } from "./view.js";
 
 const TRIAL = "a trial or a folder of runs: a folder, an archive, a URL or an s3:// address";
 /** A page is one string, and V8's are limited. */
@@ -51,16 +45,7 @@ function parseSteps(text: string): { first: number; last: number } {
   return span;
 }
 
-/** A log may have steps below 0. */
-function parseStep(text: string): number {
-  if (!/^-?\d+$/.test(text)) throw new InvalidArgumentError("Give a whole number.");
-  return Number(text);
-}
-
 const repeated = (text: string, earlier: string[] = []): string[] => [...earlier, text];
-
-const stepOption = (description: string): Option =>
-  new Option("--step <n>", description).argParser(parseStep);
 
 const program = new Command("trialscope")
   .description("Looks into the tensors that a training run recorded.")
@@ -88,34 +73,6 @@ const attemptOption = (): Option =>
 function dataCommand(name: string, description: string): Command {
   return runCommand(name, description).option("--json", "print JSON").addOption(attemptOption());
 }
-
-function tensorCommand(name: string, description: string): Command {
-  return dataCommand(name, description)
-    .option("--mode <mode>", "only TRAIN, EVAL or PREDICT, with steps by that mode's count", parseMode)
-    .option("--worker <name>", "only this worker (default: the first that recorded the tensor)");
-}
-
-dataCommand("info", "show a trial's steps, modes, workers, collections and problems").action(info);
-
-tensorCommand("tensors", "list the tensors, with their dtypes and shapes")
-  .addOption(stepOption("only those recorded at this step"))
-  .option("--collection <name>", "only those in this collection")
-  .option("--regex <pattern>", "only those in whose name this pattern is found")
-  .action(tensors);
-
-tensorCommand("series", "show a tensor's statistics at every step")
-  .argument("<name>", "the tensor")
-  .action(series);
-
-tensorCommand("value", "show a tensor's elements at one step")
-  .argument("<name>", "the tensor")
-  .addOption(stepOption("the step").makeOptionMandatory())
-  .option(
-    "--repeat <n>",
-    "which of a log's points at that step, from 0 (default: the last)",
-    wholeNumber(2 ** 32 - 2),
-  )
-  .action(value);
 
 runCommand("export", "write every point of the series, as a table or a TensorBoard log")
   .requiredOption(
@@ -183,8 +140,6 @@ program
   .option("--schema", "print the JSON schema of a config file")
   .action(rules);
 
-dataCommand("verify", "check every record against its checksum").action(verify);
-
 program
   .command("index")
   .description("build or extend a trial's digest, with which it opens at once")
@@ -193,17 +148,6 @@ program
   .option("--jobs <n>", "how many threads to use (default: one for each core)", wholeNumber(1024, 1))
   .option("--stopped", "also mend a digest that its job never closed; that job must not be running")
   .action(index);
-
-program
-  .command("view")
-  .description("serve the viewer and a trial on this machine")
-  .argument("<path>", "a trial or a folder of runs: a folder, an archive or an s3:// address")
-  .option(
-    "--port <n>",
-    `the port; 0 for any (default: ${DEFAULT_PORT}, or any if that is taken)`,
-    wholeNumber(65535),
-  )
-  .action(view);
 
 withRuleOptions(
   runCommand("pack", "make one file of a trial: a report that opens offline, or an archive")

@@ -40,7 +40,7 @@ export function nameMatcher(regex: string | RegExp): (name: string) => boolean {
 }
 
 /** The engine's reason, without its echo of the translated pattern. */
-function regexFault(error: unknown): string {
+export function regexFault(error: unknown): string {
   return messageOf(error).replace(/^.*: /s, "").toLowerCase();
 }
 

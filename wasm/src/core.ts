@@ -31,8 +31,8 @@ interface Exports {
 }
 
 // Both follow the enums in shared/fetch/query.h.
-const NEED_KINDS = ["read", "list", "size"] as const;
-const OUTCOMES = { ok: 0, missing: 1, refused: 2, unlisted: 3, tooLarge: 4 };
+export const NEED_KINDS = ["read", "list", "size"] as const;
+export const OUTCOMES = { ok: 0, missing: 1, refused: 2, unlisted: 3, tooLarge: 4 };
 
 /** Something that the core asks of the host. */
 export interface Need {
@@ -51,7 +51,7 @@ const decoder = new TextDecoder();
 const knownImports = new WeakMap<WebAssembly.Module, WebAssembly.Imports>();
 
 /** With no store the core does no I/O, so all that it imports is for aborting, but for a notice that needs no action. */
-function importsFor(module: WebAssembly.Module): WebAssembly.Imports {
+export function importsFor(module: WebAssembly.Module): WebAssembly.Imports {
   const known = knownImports.get(module);
   if (known) return known;
   const imports: Record<string, WebAssembly.ModuleImports> = {};

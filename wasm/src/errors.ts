@@ -44,12 +44,14 @@ export function outOfMemory(): TrialError {
 }
 
 /** JavaScript has no class for an allocation that fails. These are V8's, Firefox's and Safari's words. */
+export function isOutOfMemory(error: unknown): boolean {
+  return error instanceof TrialError
+    ? error.code === "out_of_memory"
+    : /out of memory|allocation (failed|size overflow)|create a string longer/i.test(messageOf(error));
+}
+
 export function failIfOutOfMemory(error: unknown): void {
-  if (
-    !(error instanceof TrialError) &&
-    /out of memory|allocation (failed|size overflow)|create a string longer/i.test(messageOf(error))
-  )
-    throw outOfMemory();
+  if (!(error instanceof TrialError) && isOutOfMemory(error)) throw outOfMemory();
 }
 
 export function closedError(): TrialError {

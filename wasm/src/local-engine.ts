@@ -42,8 +42,8 @@ async function serve(source: ByteSource, need: Need, signal: AbortSignal): Promi
 }
 
 /** Supplies replies in the order of the needs, so that problems and ties come out the same every time. */
-async function serveBatch(
-  call: Call,
+export async function serveBatch(
+  call: Pick<Call, "supply" | "supplyDirectly">,
   needs: Need[],
   source: DirectSource,
   signal: AbortSignal,

@@ -1,5 +1,4 @@
 // What each kind of source is in Node.
-import { statSync } from "node:fs";
 import { basename } from "node:path";
 import { fileURLToPath } from "node:url";
 import { archiveSource, type Platform } from "./archives/archive.js";
@@ -7,7 +6,7 @@ import { hasArchiveName } from "./archives/names.js";
 import { archiveOnDisk, spoolOnDisk } from "./archives/disk.js";
 import { isEventFile } from "./log-files.js";
 import { loadModule } from "./node-module.js";
-import { loneFileSource, pathSource } from "./sources/path.js";
+import { isFile, loneFileSource, pathSource } from "./sources/path.js";
 import { archiveInBucket, s3Source } from "./sources/s3.js";
 import { sourceFromSpec } from "./sources/from-spec.js";
 import { specOf } from "./sources/spec.js";
@@ -24,14 +23,6 @@ export const isPath = (source: TrialSource): source is Path =>
 export function s3AddressOf(source: TrialSource): string | undefined {
   if (source instanceof URL && source.protocol === "s3:") return decodeURIComponent(source.href);
   return typeof source === "string" && /^s3:\/\//i.test(source) ? source : undefined;
-}
-
-export function isFile(path: string): boolean {
-  try {
-    return statSync(path).isFile();
-  } catch {
-    return false;
-  }
 }
 
 function sourceOnDisk(path: string, platform: Platform): ByteSource {

@@ -8,7 +8,7 @@ interface Found {
   runs: Pick<Run, "path" | "format">[];
 }
 
-function lastName(location: string): string {
+export function lastName(location: string): string {
   const name = location.slice(location.lastIndexOf("/") + 1);
   try {
     return /^https?:/.test(location) ? decodeURIComponent(name) : name;

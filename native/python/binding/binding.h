@@ -59,7 +59,8 @@ const trc_measurement *trp_measurement_of(PyObject *object);
 
 extern PyTypeObject *trp_measurement_type;
 extern PyType_Spec trp_measurement_spec, trp_writer_spec, trp_step_file_spec, trp_reader_spec;
-extern PyMethodDef trp_measuring_functions[], trp_format_functions[], trp_origin_functions[];
+extern PyMethodDef trp_measuring_functions[], trp_format_functions[], trp_origin_functions[],
+    trp_command_functions[];
 
 /* The names in format/paths.h, less their prefix. */
 bool trp_add_layout_names(PyObject *module);

@@ -9,19 +9,19 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypedDict, Unpack, cast, overload
 
 from trialscope import _native
-from trialscope._checks import RuleChoice
 from trialscope.core.collection import Collection, CollectionKeys
 from trialscope.core.modes import ModeKeys
 from trialscope.core.reduction_config import ReductionConfig
 from trialscope.core.save_config import SaveConfig, SaveConfigMode
-from trialscope.trials import create_trial
 
 if TYPE_CHECKING:
     import torch
 
+    from trialscope._checks import RuleChoice
     from trialscope._notebook import Viewer
     from trialscope.keras import Run as KerasRun
     from trialscope.pytorch import Run
+    from trialscope.trials import create_trial
 
 __all__ = [
     "Collection",
@@ -40,6 +40,15 @@ __version__ = _native.VERSION
 # As in smdebug, `modes` is the enum. The module of that name comes first, or it would replace this later.
 importlib.import_module("trialscope.modes")
 modes = ModeKeys
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """These need numpy, and the command starts sooner without it."""
+        if name not in ("create_trial", "trials"):
+            raise AttributeError(f"module 'trialscope' has no attribute {name!r}")
+        trials = importlib.import_module("trialscope.trials")
+        return trials if name == "trials" else trials.create_trial
 
 
 class _WatchOptions(TypedDict, total=False):

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static int serve_path(const char *path, const trc_request *request, trc_bytes *out) {
+int trc_file_host_read(const char *path, const trc_request *request, trc_bytes *out) {
     if (request->kind == TRC_REQUEST_LIST)
         return trc_list_folder(AT_FDCWD, path, out);
     if (request->kind == TRC_REQUEST_SIZE)
@@ -31,7 +31,7 @@ static trc_status serve(trc_call *call, size_t batch_index, host *scratch) {
     TRC_TRY(trc_bytes_append(&scratch->path, "/", 1));
     TRC_TRY(trc_bytes_append(&scratch->path, request->path, strlen(request->path) + 1));
 
-    const int code = serve_path((const char *)scratch->path.items, request, &scratch->reply);
+    const int code = trc_file_host_read((const char *)scratch->path.items, request, &scratch->reply);
     const bool is_fault = trc_code_unless_missing(code) != 0 && code != EISDIR && code != EINVAL;
     if (code == ENOMEM || (is_fault && scratch->stops_at_faults))
         return trc_status_of_code(code, directory, request->path, "read", &call->error);

@@ -7,6 +7,9 @@
 /* A trial whose location is `directory`. Nothing is read until it is loaded. NULL when out of memory. */
 trc_trial *trc_file_host_trial_new(const char *directory);
 
+/* Serves a request on the file or folder at `path`, by appending to `out`. Gives 0 or an errno value. */
+int trc_file_host_read(const char *path, const trc_request *request, trc_bytes *out);
+
 /* For a writer, which must not act on part of the truth: it fails if the disk refuses any read. */
 trc_status trc_file_host_load(trc_trial *trial, trc_error *error);
 

@@ -7,7 +7,11 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -20,7 +24,26 @@ static int append_name(const char *name, bool is_folder, trc_bytes *out) {
     return code != 0 ? code : is_folder ? append(out, "/", 2) : append(out, "", 1);
 }
 
-static int append_entry(int folder, const struct dirent *entry, trc_bytes *out) {
+/* Whether a link leads to or above any folder on the way to it, so that a search would go round and round. */
+static bool leads_back(const char *folder, const char *name) {
+    char passed[PATH_MAX];
+    char target[PATH_MAX];
+    char real[PATH_MAX];
+    if (snprintf(passed, sizeof passed, "%s/%s", folder, name) >= PATH_MAX ||
+        realpath(passed, target) == NULL)
+        return false;
+    const size_t size = strlen(target);
+    for (char *slash; (slash = strrchr(passed, '/')) != NULL;) {
+        *slash = '\0';
+        if (realpath(passed, real) != NULL && strncmp(real, target, size) == 0 &&
+            (size == 1 || real[size] == '/' || real[size] == '\0'))
+            return true;
+    }
+    return false;
+}
+
+/* `path` is the folder's, or NULL where links are followed wherever they lead. */
+static int append_entry(int folder, const char *path, const struct dirent *entry, trc_bytes *out) {
     const char *name = entry->d_name;
 #ifdef DT_DIR /* it saves a call for each entry, which is a round trip on a network file system */
     if (entry->d_type == DT_DIR || entry->d_type == DT_REG)
@@ -28,14 +51,14 @@ static int append_entry(int folder, const struct dirent *entry, trc_bytes *out) 
 #endif
     struct stat facts;
     const int code = TRC_CODE_OF(fstatat(folder, name, &facts, 0));
-    const bool is_folder = code == 0 && S_ISDIR(facts.st_mode);
+    const bool is_folder = code == 0 && S_ISDIR(facts.st_mode) && (path == NULL || !leads_back(path, name));
     /* These are of a file that has just gone, or of a link that leads nowhere. */
     if (trc_code_unless_missing(code) != 0 && code != ELOOP && code != EACCES && code != ESTALE)
         return code;
     return append_name(name, is_folder, out);
 }
 
-static int append_entries(DIR *folder, int descriptor, trc_bytes *out) {
+static int append_entries(DIR *folder, int descriptor, const char *path, trc_bytes *out) {
     int code = 0;
     while (code == 0) {
         errno = 0;
@@ -43,7 +66,7 @@ static int append_entries(DIR *folder, int descriptor, trc_bytes *out) {
         if (entry == NULL && errno != EINTR)
             return errno;
         if (entry != NULL && strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-            code = append_entry(descriptor, entry, out);
+            code = append_entry(descriptor, path, entry, out);
     }
     return code;
 }
@@ -57,7 +80,7 @@ int trc_list_folder(int base, const char *path, trc_bytes *out) {
         close(descriptor);
         return ENOMEM;
     }
-    const int code = append_entries(folder, descriptor, out);
+    const int code = append_entries(folder, descriptor, base == AT_FDCWD ? path : NULL, out);
     closedir(folder);
     return code;
 }

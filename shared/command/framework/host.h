@@ -11,19 +11,19 @@
 #include "base/json.h"
 #include "fetch/query.h"
 
-/* Takes the replies to a batch of requests, one by one and in order. */
-typedef trc_status trc_receiver(void *context, size_t index, const trc_reply *reply);
+/* Declares a variable that type_release() releases when its block is left, so that TRC_TRY may follow. */
+#define TRC_SCOPED(type) __attribute__((cleanup(type##_release))) type
 
 typedef struct trc_host trc_host;
 
-/* The first member of a host's own struct. */
+/* The first member of a host's own struct. Each function is given an empty buffer, and may put bytes there.
+ */
 struct trc_host {
-    /* Appends the reply to `reply`. */
-    trc_status (*act)(trc_host *host, const char *action, trc_span payload, trc_bytes *reply,
-                      trc_error *error);
-    /* Optional, for a host that reads a disk in C. `reply` may point into `scratch`. */
-    trc_status (*read_disk)(const char *folder, const trc_request *request, trc_bytes *scratch,
-                            trc_reply *reply);
+    /* False after a failure. `reply` is then a status's code, a space and a message. */
+    bool (*act)(trc_host *host, const char *action, trc_span payload, trc_bytes *reply);
+    /* Serves a request whose path is one on disk. False after a failure, and `reply` is then the error's
+     * name. */
+    bool (*read_disk)(trc_host *host, const trc_request *request, trc_bytes *reply);
     trc_trial *(*new_trial)(const char *location); /* as trc_trial_new */
 };
 
@@ -51,6 +51,14 @@ trc_status trc_arguments_encode(const trc_argument *arguments, char **text, trc_
 
 trc_status trc_host_act(trc_host *host, const trc_argument *arguments, trc_bytes *reply, trc_error *error);
 
+/* The same for a reply that is JSON. `reply` must be all zeros. */
+#define TRC_ACT_FOR_JSON(host, reply, error, action, ...)                                                    \
+    trc_host_act_for_json((host), (const trc_argument[]){{"action", .text = (action)}, __VA_ARGS__, {0}},    \
+                          (reply), (error))
+
+trc_status trc_host_act_for_json(trc_host *host, const trc_argument *arguments, trc_json *reply,
+                                 trc_error *error);
+
 /* The words for a system error's name, such as "permission denied". Any other text is given back. */
 const char *trc_host_reason(const char *name);
 
@@ -58,7 +66,12 @@ const char *trc_host_reason(const char *name);
 double trc_host_now(trc_host *host);
 void trc_host_sleep(trc_host *host, double seconds);
 
-/* Keeps those of `names` in which a Python regular expression is found. TRC_BAD_ARGUMENT if it is invalid. */
+/* Sets a byte in `found` for each name: 1 if a Python regular expression is found in it. If that is invalid,
+ * it fails with TRC_BAD_ARGUMENT and only the reason. */
+trc_status trc_host_match(trc_host *host, const char *pattern, const trc_texts *names, trc_bytes *found,
+                          trc_error *reason);
+
+/* Keeps those of `names` in which it is found, and fails with a whole message. */
 trc_status trc_host_keep_matches(trc_host *host, const char *pattern, trc_texts *names, trc_error *error);
 
 /* From now on the first SIGINT or SIGTERM is only noted, and the second ends the process. */

@@ -2,6 +2,7 @@
 #ifndef TRC_OPTIONS_H
 #define TRC_OPTIONS_H
 
+#include "base/prose.h"
 #include "command/framework/command.h"
 
 /* What an option leaves in command->given. */
@@ -34,6 +35,7 @@ typedef struct {
 } trc_subcommand;
 
 extern const char *const trc_mode_choices[];
+extern const trc_option trc_help_option; /* which every subcommand has */
 
 /* clang-format off */
 #define TRC_TRIAL_ARGUMENT                                                                                   \
@@ -62,8 +64,14 @@ extern const char *const trc_mode_choices[];
             .kind = TRC_OPTION_TEXT                                                                          \
     }
 
-/* Fills command->given from the words after the subcommand's name. With --help among them, that is all
- * that counts. */
+/* The name in its usage. */
+trc_phrase trc_option_name(const trc_option *option);
+
+static inline bool trc_option_is_argument(const trc_option *option) {
+    return option->usage[0] != '-';
+}
+
+/* Fills command->given from the words after the subcommand's name. It stops at --help, which it notes. */
 trc_status trc_options_parse(trc_command *command, const trc_subcommand *subcommand, trc_texts words);
 
 #endif

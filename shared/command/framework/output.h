@@ -11,9 +11,15 @@ __attribute__((format(printf, 2, 3))) void trc_print_line(trc_command *command, 
 
 /* Text whose line breaks and other ASCII controls are meant, such as a rendered report. */
 void trc_print(trc_command *command, const char *text);
+void trc_print_prose(trc_command *command, trc_prose *text); /* and empties it */
 
 /* Indented, and with a line break at the end. */
 void trc_print_json(trc_command *command, const cJSON *json);
+
+/* It keeps -0, and has "nan", "inf" and "-inf" as strings. */
+void trc_print_json_number(trc_command *command, double number);
+
+#define TRC_CLEAR_LINE "\r\x1b[K"
 
 /* One line of stderr, in place of any progress bar. */
 __attribute__((format(printf, 2, 3))) void trc_tell(trc_command *command, const char *format, ...);
@@ -31,6 +37,7 @@ typedef struct {
 } trc_text_table;
 
 __attribute__((format(printf, 2, 3))) void trc_text_table_add(trc_text_table *table, const char *format, ...);
+void trc_text_table_add_text(trc_text_table *table, const char *text);
 void trc_text_table_end_row(trc_text_table *table);
 
 /* As in TRC_TEXT_TABLE_ROW(&table, "Format", format). */

@@ -1,14 +1,12 @@
-"""python -m trialscope view"""
+"""trialscope view"""
 
 import os
-import sys
 
 import pytest
 from jobs import Job
-from support import fetch, run, viewing
+from support import fetch, viewing
 
-from trialscope.__main__ import _listen
-from trialscope._server import ViewerApp
+from trialscope._command import view
 
 
 @pytest.fixture
@@ -48,13 +46,7 @@ def test_view_serves_nothing_else(viewed):
     assert fetch(site, "DELETE").status == 405
 
 
-def test_view_listens_on_loopback_alone():
-    with _listen(ViewerApp([]), 0) as server:
+def test_view_listens_on_loopback_alone(tmp_path):
+    view.listen(str(tmp_path), "runs", 0)
+    with view._servers.pop() as server:
         assert server.socket.getsockname()[0] == "127.0.0.1"
-
-
-def test_view_names_a_wrong_folder(tmp_path):
-    assert (
-        str(tmp_path / "nowhere")
-        in run(sys.executable, "-m", "trialscope", "view", tmp_path / "nowhere", status=2).stderr
-    )

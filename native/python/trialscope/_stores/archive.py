@@ -125,6 +125,11 @@ class ArchiveStore(Store):
         chosen = "".join(f"{each}/" for each in folder)
         self._root = self._unwrap(chosen if chosen in self._folders else self._unwrap("") + chosen)
 
+    def ascend(self) -> None:
+        """To the archive's own top."""
+        self._root = ""
+        self._folders.setdefault("", set())  # it may be empty
+
     def descend(self, folder: str) -> None:
         self._root += f"{folder}/"
 

@@ -44,3 +44,21 @@ class FolderStore(Store):
         if not (found := self._resolve(path)).is_file():  # a pipe would wait forever
             raise missing()
         return found
+
+
+class LoneFileStore(FolderStore):
+    """A folder that has only this file."""
+
+    def __init__(self, file: str) -> None:
+        super().__init__(os.path.dirname(file))
+        self._file_name = os.path.basename(file)
+
+    def names(self, folder: str) -> list[str]:
+        if folder:
+            raise missing()
+        return [self._file_name]
+
+    def _file(self, path: str) -> Path:
+        if path != self._file_name:
+            raise missing()
+        return Path(self.name, path)

@@ -1,0 +1,189 @@
+#include "command/framework/runs.h"
+
+#include "base/text.h"
+#include "command/framework/output.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void append_names(trc_error *error, const trc_texts *names) {
+    const size_t most = 5;
+    for (size_t i = 0; i < names->count && i < most; i++)
+        trc_error_append(error, "%s%s", i > 0 ? ", " : "", names->items[i]);
+    if (names->count > most)
+        trc_error_append(error, " and %zu more", names->count - most);
+    trc_error_append(error, ".");
+}
+
+/* Adds the names that one --run stands for. */
+static trc_status add_wanted(trc_command *command, const char *location, const trc_texts *names,
+                             const char *wish, trc_names *wanted) {
+    TRC_SCOPED(trc_texts) matches = {0};
+    for (size_t i = 0; i < names->count; i++) {
+        if (strcmp(names->items[i], wish) == 0) /* so that "lr-1" can be had without "lr-10" */
+            return trc_names_add(wanted, wish, NULL);
+        TRC_TRY(trc_texts_push(&matches, names->items[i]));
+    }
+    TRC_TRY(trc_host_keep_matches(command->host, wish, &matches, &command->error));
+    for (size_t i = 0; i < matches.count; i++)
+        TRC_TRY(trc_names_add(wanted, matches.items[i], NULL));
+    if (matches.count > 0)
+        return TRC_OK;
+    trc_error_set(&command->error, "%s: no run matches \"%s\". Its runs: ", location, wish);
+    append_names(&command->error, names);
+    return TRC_NOT_FOUND;
+}
+
+static trc_status add_run(trc_picked *picked, const trc_location *top, const char *name, const char *path,
+                          const char *format) {
+    trc_picked_run *run = TRC_ARRAY_PUSH(&picked->runs);
+    if (run == NULL)
+        return TRC_NO_MEMORY;
+    *run = (trc_picked_run){.name = trc_text_copy(name), .path = path, .format = format};
+    if (run->name == NULL)
+        return TRC_NO_MEMORY;
+    if (path[0] == '\0')
+        run->name[strlen(name) - trc_archive_suffix_size(name)] = '\0';
+    return trc_location_inside(top, path, &run->location);
+}
+
+static trc_status find_runs(trc_location *top, cJSON **found) {
+    TRC_SCOPED(trc_reader) reader = {0};
+    TRC_SCOPED(trc_answer) answer = {0};
+    TRC_TRY(trc_reader_new(top->command, &top->source, &reader));
+    TRC_TRY(TRC_ASK(&reader, &answer, "findRuns", {0}));
+    *found = cJSON_DetachItemFromObjectCaseSensitive(answer.json, "runs");
+    return TRC_OK;
+}
+
+trc_status trc_pick_runs(trc_command *command, const char *location, bool is_for_json, trc_picked *picked) {
+    *picked = (trc_picked){.command = command};
+    TRC_SCOPED(trc_location) top = {0};
+    TRC_TRY(trc_location_open(command, location, &top));
+    TRC_TRY(find_runs(&top, &picked->found));
+    TRC_SCOPED(trc_texts) names = {0};
+    bool is_named = true;
+    for (const cJSON *run = picked->found->child; run != NULL; run = run->next) {
+        const char *path = trc_json_member_text(run, "path");
+        is_named &= path[0] == '\0';
+        TRC_TRY(trc_texts_push(&names, path[0] != '\0' ? path : top.last_name));
+    }
+    const cJSON *wishes = trc_json_first(command->given, "run");
+    TRC_SCOPED(trc_names) wanted = {0};
+    for (const cJSON *wish = wishes; wish != NULL && names.count > 0; wish = wish->next)
+        TRC_TRY(add_wanted(command, location, &names, wish->valuestring, &wanted));
+    const cJSON *run = picked->found->child;
+    for (size_t i = 0; i < names.count; i++, run = run->next)
+        if (wishes == NULL || trc_names_find(&wanted, names.items[i]) != TRC_NO_ID)
+            TRC_TRY(add_run(picked, &top, names.items[i], trc_json_member_text(run, "path"),
+                            trc_json_member_text(run, "format")));
+    if (picked->runs.count == 0) /* opening the location says what it is */
+        TRC_TRY(add_run(picked, &top, "trial", "", "smdebug"));
+    for (const cJSON *wish = wishes; wish != NULL; wish = wish->next)
+        is_named |= strcmp(wish->valuestring, picked->runs.items[0].name) == 0;
+    if (picked->runs.count == 1 && (is_named || !is_for_json))
+        picked->single = picked->runs.items;
+    return TRC_OK;
+}
+
+trc_status trc_pick_one_run(trc_command *command, const char *location, const char *who, trc_picked *picked) {
+    TRC_TRY(trc_pick_runs(command, location, false, picked));
+    if (picked->single != NULL)
+        return TRC_OK;
+    TRC_SCOPED(trc_texts) names = {0};
+    for (size_t i = 0; i < picked->runs.count; i++)
+        TRC_TRY(trc_texts_push(&names, picked->runs.items[i].name));
+    trc_error_set(&command->error, "%s: %s takes one run, and there are %zu here. %s: ", location, who,
+                  names.count,
+                  trc_given(command, "run") != NULL ? "Narrow --run down to one" : "Give the folder of one");
+    append_names(&command->error, &names);
+    return TRC_BAD_ARGUMENT;
+}
+
+void trc_picked_release(trc_picked *picked) {
+    for (size_t i = 0; i < picked->runs.count; i++) {
+        free(picked->runs.items[i].name);
+        trc_location_release(&picked->runs.items[i].location);
+    }
+    free(picked->runs.items);
+    cJSON_Delete(picked->found);
+    *picked = (trc_picked){0};
+}
+
+/* `name` is NULL for a single run. */
+static trc_json begin_outcome(const char *name) {
+    trc_json outcome = trc_json_begin();
+    if (name != NULL)
+        trc_json_add_text_copy(&outcome, outcome.root, "run", name);
+    return outcome;
+}
+
+static trc_status visit(trc_picked_run *run, const char *name, const trc_run_visitor *visitor,
+                        trc_json *outcome) {
+    TRC_SCOPED(trc_reader) reader = {0};
+    TRC_TRY(trc_reader_open(run->location.command, &run->location.source, &reader));
+    TRC_TRY(visitor->use(&reader, name, outcome, visitor->context));
+    return outcome->failed ? TRC_NO_MEMORY : TRC_OK;
+}
+
+static void note_unreadable(trc_command *command, const char *name, trc_status status, trc_json *outcome) {
+    const char *message = trc_failure_message(command, status);
+    trc_tell(command, "trialscope: %s", message);
+    if (command->exit_status == TRC_EXIT_OK)
+        command->exit_status = TRC_EXIT_BAD_INPUT;
+    trc_json_discard(outcome);
+    *outcome = begin_outcome(name);
+    trc_json_add_text_copy(outcome, outcome->root, "error", message);
+}
+
+static trc_status visit_several(trc_picked *picked, const trc_run_visitor *visitor, cJSON *outcomes) {
+    trc_command *command = picked->command;
+    TRC_SCOPED(trc_texts) lacking = {0};
+    trc_error first_lack;
+    for (size_t i = 0; i < picked->runs.count; i++) {
+        trc_picked_run *run = &picked->runs.items[i];
+        if (visitor->progress != NULL)
+            trc_progress_update(visitor->progress, i, picked->runs.count);
+        TRC_SCOPED(trc_json) outcome = begin_outcome(run->name);
+        const trc_status status = visit(run, run->name, visitor, &outcome);
+        if (status == TRC_BAD_ARGUMENT)
+            return status;
+        TRC_TRY(trc_stream_flush(&command->out));
+        if (status == TRC_NOT_FOUND && !visitor->needs_all) {
+            if (lacking.count == 0)
+                first_lack = command->error;
+            TRC_TRY(trc_texts_push(&lacking, run->name));
+            continue;
+        }
+        if (status != TRC_OK)
+            note_unreadable(command, run->name, status, &outcome);
+        if (outcome.failed)
+            return TRC_NO_MEMORY;
+        if (visitor->show != NULL)
+            visitor->show(command, outcome.root, visitor->context);
+        if (cJSON_AddItemToArray(outcomes, outcome.root))
+            outcome.root = NULL;
+    }
+    if (lacking.count == 0)
+        return TRC_OK;
+    if (lacking.count == picked->runs.count)
+        return TRC_FAIL(&command->error, TRC_NOT_FOUND, "%s", first_lack.message);
+    trc_error names = {""};
+    append_names(&names, &lacking);
+    trc_tell(command, "warning: Left out: %s %s", names.message, first_lack.message);
+    return TRC_OK;
+}
+
+trc_status trc_visit_runs(trc_picked *picked, const trc_run_visitor *visitor, trc_json *outcomes) {
+    TRC_SCOPED(trc_json) unwanted = {0};
+    trc_json *all = outcomes != NULL ? outcomes : &unwanted;
+    *all = trc_json_begin();
+    if (picked->single == NULL) {
+        cJSON *list = trc_json_add_array(all, all->root, "runs");
+        return all->failed ? TRC_NO_MEMORY : visit_several(picked, visitor, outcomes != NULL ? list : NULL);
+    }
+    TRC_TRY(visit(picked->single, NULL, visitor, all));
+    if (visitor->show != NULL)
+        visitor->show(picked->command, all->root, visitor->context);
+    return TRC_OK;
+}

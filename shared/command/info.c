@@ -1,0 +1,199 @@
+/* trialscope info */
+#include "command/framework/numbers.h"
+#include "command/framework/options.h"
+#include "command/framework/output.h"
+#include "command/framework/runs.h"
+#include "command/framework/survey.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static trc_status add_steps(trc_reader *reader, const char *mode, trc_json *summary, cJSON *steps) {
+    TRC_SCOPED(trc_answer) answer = {0};
+    TRC_TRY(TRC_ASK(reader, &answer, "steps", {"mode", .text = mode}));
+    const trc_answer_column step = trc_answer_column_of(&answer, "step");
+    trc_json_add_named(summary, steps, mode, cJSON_CreateDoubleArray(step.cells, (int)step.count));
+    return TRC_OK;
+}
+
+static trc_status add_incomplete_steps(trc_reader *reader, trc_json *summary) {
+    TRC_SCOPED(trc_answer) timeline = {0};
+    TRC_TRY(TRC_ASK(reader, &timeline, "timeline", {0}));
+    const trc_answer_column step = trc_answer_column_of(&timeline, "step");
+    const trc_answer_column complete = trc_answer_column_of(&timeline, "complete");
+    cJSON *list = trc_json_add_array(summary, summary->root, "incompleteSteps");
+    for (size_t row = 0; row < step.count; row++)
+        if (complete.cells[row] == 0)
+            trc_json_add_number(summary, list, NULL, step.cells[row]);
+    return TRC_OK;
+}
+
+static trc_status summarise(trc_reader *reader, const char *run, trc_json *summary, void *context) {
+    (void)run, (void)context;
+    cJSON *root = summary->root;
+    TRC_SCOPED(trc_answer) info = {0};
+    TRC_TRY(trc_survey_info(reader, true, &info));
+    trc_json_add_members(summary, root, info.json);
+    cJSON_DeleteItemFromObjectCaseSensitive(root, "problems"); /* they go last */
+
+    cJSON *steps = trc_json_add_object(summary, root, "steps");
+    TRC_TRY(add_steps(reader, "GLOBAL", summary, steps));
+    for (const cJSON *mode = trc_json_first(info.json, "modes"); mode != NULL; mode = mode->next)
+        TRC_TRY(add_steps(reader, mode->valuestring, summary, steps));
+    TRC_TRY(add_incomplete_steps(reader, summary));
+
+    TRC_SCOPED(trc_names) tensors = {0};
+    TRC_TRY(trc_survey_tensor_names(reader, NULL, &tensors));
+    trc_json_add_number(summary, root, "tensorCount", (double)tensors.texts.count);
+    TRC_TRY(trc_survey_collection_sizes(reader, &tensors, summary,
+                                        trc_json_add_object(summary, root, "collections")));
+
+    TRC_SCOPED(trc_answer) settings = {0};
+    TRC_TRY(TRC_ASK(reader, &settings, "hyperparameters", {0}));
+    trc_json_add_members(summary, trc_json_add_object(summary, root, "hyperparameters"),
+                         trc_json_member(settings.json, "values"));
+    trc_json_add_copy(summary, root, "problems", trc_json_member(info.json, "problems"));
+    return TRC_OK;
+}
+
+static trc_phrase steps_in_words(const cJSON *steps) {
+    trc_phrase phrase = {"none"};
+    const int count = cJSON_GetArraySize(steps);
+    if (count == 1)
+        snprintf(phrase.text, sizeof phrase.text, "1, at %.0f", steps->child->valuedouble);
+    else if (count > 1)
+        snprintf(phrase.text, sizeof phrase.text, "%d, from %.0f to %.0f", count, steps->child->valuedouble,
+                 cJSON_GetArrayItem(steps, count - 1)->valuedouble);
+    return phrase;
+}
+
+static void add_worker(trc_prose *text, const cJSON *name) {
+    trc_prose_add(text, ", %s", name->valuestring);
+}
+
+static void add_collection(trc_prose *text, const cJSON *size) {
+    if (size->valueint > 0)
+        trc_prose_add(text, ", %s (%d)", size->string, size->valueint);
+}
+
+static void add_hyperparameter(trc_prose *text, const cJSON *value) {
+    trc_prose_add(text, ", %s=%s", value->string, cJSON_IsString(value) ? value->valuestring : "");
+    if (!cJSON_IsString(value))
+        trc_prose_add_json(text, value, false);
+}
+
+static void add_unshown(trc_prose *text, const cJSON *entry) {
+    trc_prose_add(text, ", %s (%d)", trc_json_member_text(entry, "kind"),
+                  cJSON_GetArraySize(trc_json_member(entry, "names")));
+}
+
+/* `add` puts a comma and a space before each item. A list with none has no row. */
+static void add_list(trc_text_table *table, const char *label, const cJSON *first,
+                     void (*add)(trc_prose *text, const cJSON *item)) {
+    TRC_SCOPED(trc_prose) text = {0};
+    for (const cJSON *item = first; item != NULL; item = item->next)
+        add(&text, item);
+    if (text.bytes.count > 0)
+        TRC_TEXT_TABLE_ROW(table, label, trc_prose_text(&text) + 2);
+}
+
+/* A log does not say whether its job has ended, and has no digest. */
+static bool is_trial(const cJSON *summary) {
+    return strcmp(trc_json_member_text(summary, "format"), "smdebug") == 0;
+}
+
+static const char *digest_in_words(const char *coverage) {
+    if (strcmp(coverage, "none") == 0)
+        return "none; \"trialscope index\" makes one, with which the trial opens at once";
+    return strcmp(coverage, "whole") == 0 ? "of every step" : "of some steps";
+}
+
+static void describe(trc_command *command, const char *location, const cJSON *summary) {
+    TRC_SCOPED(trc_text_table) table = {0};
+    TRC_TEXT_TABLE_ROW(&table, "Trial", location);
+    TRC_TEXT_TABLE_ROW(&table, "Format", trc_json_member_text(summary, "format"));
+    if (is_trial(summary)) {
+        const bool has_ended = trc_json_member_is_true(summary, "ended");
+        TRC_TEXT_TABLE_ROW(&table, "State",
+                           has_ended ? "ended" : "not ended: still running, or stopped early");
+        TRC_TEXT_TABLE_ROW(&table, "Digest", digest_in_words(trc_json_member_text(summary, "digest")));
+    }
+    const double attempts = trc_json_member_number(summary, "attempts");
+    if (attempts > 1) {
+        trc_text_table_add_text(&table, "Attempts");
+        trc_text_table_add(&table, "%.0f, counted from 0; this is the run as of attempt %.0f (see --attempt)",
+                           attempts, trc_given_number(command, "attempt", attempts - 1));
+        trc_text_table_end_row(&table);
+    }
+    add_list(&table, "Workers", trc_json_first(summary, "workers"), add_worker);
+    if (trc_json_first(summary, "workers") == NULL)
+        TRC_TEXT_TABLE_ROW(&table, "Workers", "none");
+    const cJSON *global_steps = trc_json_first(summary, "steps");
+    TRC_TEXT_TABLE_ROW(&table, "Steps", steps_in_words(global_steps).text);
+    for (const cJSON *steps = global_steps->next; steps != NULL; steps = steps->next) {
+        trc_text_table_add(&table, "  %s", steps->string);
+        TRC_TEXT_TABLE_ROW(&table, steps_in_words(steps).text);
+    }
+    if (trc_json_first(summary, "incompleteSteps") != NULL)
+        TRC_TEXT_TABLE_ROW(&table, "Incomplete",
+                           steps_in_words(trc_json_member(summary, "incompleteSteps")).text);
+    TRC_TEXT_TABLE_ROW(&table, "Tensors",
+                       trc_number_exact(trc_json_member_number(summary, "tensorCount")).text);
+    add_list(&table, "Collections", trc_json_first(summary, "collections"), add_collection);
+    add_list(&table, "Hyperparameters", trc_json_first(summary, "hyperparameters"), add_hyperparameter);
+    add_list(&table, "Not shown", trc_json_first(summary, "notShown"), add_unshown);
+    trc_print_table(command, &table, TRC_ALIGN_LEFT);
+
+    const cJSON *problems = trc_json_member(summary, "problems");
+    if (problems->child == NULL)
+        return;
+    trc_print(command, "\n");
+    trc_print_line(command,
+                   "%s:", trc_number_counted((uint64_t)cJSON_GetArraySize(problems), "problem").text);
+    for (const cJSON *problem = problems->child; problem != NULL; problem = problem->next)
+        trc_print_line(command, "  %s", trc_json_member_text(problem, "message"));
+}
+
+static void add_run(trc_command *command, const cJSON *summary, void *table) {
+    (void)command;
+    const char *run = trc_json_member_text(summary, "run");
+    if (trc_json_member(summary, "error") != NULL) {
+        TRC_TEXT_TABLE_ROW(table, run, "-", "-", "-", "unreadable");
+        return;
+    }
+    TRC_SCOPED(trc_prose) state = {0};
+    if (is_trial(summary))
+        trc_prose_add(&state, ", %s", trc_json_member_is_true(summary, "ended") ? "ended" : "not ended");
+    const int problems = cJSON_GetArraySize(trc_json_member(summary, "problems"));
+    if (problems > 0)
+        trc_prose_add(&state, ", %s", trc_number_counted((uint64_t)problems, "problem").text);
+    TRC_TEXT_TABLE_ROW(table, run, trc_json_member_text(summary, "format"),
+                       steps_in_words(trc_json_first(summary, "steps")).text,
+                       trc_number_exact(trc_json_member_number(summary, "tensorCount")).text,
+                       state.bytes.count > 0 ? trc_prose_text(&state) + 2 : "-");
+}
+
+static trc_status info(trc_command *command) {
+    const bool is_json = trc_given_flag(command, "json");
+    TRC_SCOPED(trc_picked) picked = {0};
+    TRC_TRY(trc_pick_runs(command, trc_given_text(command, "trial"), is_json, &picked));
+    if (!is_json && picked.single == NULL) {
+        TRC_SCOPED(trc_text_table) table = {0};
+        TRC_TEXT_TABLE_ROW(&table, "run", "format", "steps", "tensors", "state");
+        TRC_TRY(trc_visit_runs(&picked, &(trc_run_visitor){summarise, add_run, .context = &table}, NULL));
+        trc_print_table(command, &table, TRC_ALIGN_LEFT);
+        return TRC_OK;
+    }
+    TRC_SCOPED(trc_json) summary = {0};
+    TRC_TRY(trc_visit_runs(&picked, &(trc_run_visitor){.use = summarise}, &summary));
+    if (is_json)
+        trc_print_json(command, summary.root);
+    else
+        describe(command, picked.single->location.name, summary.root);
+    return TRC_OK;
+}
+
+static const trc_option options[] = {TRC_DATA_OPTIONS, {0}};
+
+const trc_subcommand trc_info_subcommand = {
+    "info", "show a trial's steps, modes, workers, collections and problems", options, info};

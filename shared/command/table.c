@@ -1,0 +1,18 @@
+#include "command/table.h"
+
+#define EACH_SUBCOMMAND(DO)                                                                                  \
+    DO(info)                                                                                                 \
+    DO(tensors)                                                                                              \
+    DO(series)                                                                                               \
+    DO(value)                                                                                                \
+    DO(verify)                                                                                               \
+    DO(view)                                                                                                 \
+    DO(run)                                                                                                  \
+    DO(upload)
+
+#define DECLARE(name) extern const trc_subcommand trc_##name##_subcommand;
+#define LIST(name) &trc_##name##_subcommand,
+
+EACH_SUBCOMMAND(DECLARE)
+
+const trc_subcommand *const trc_subcommands[] = {EACH_SUBCOMMAND(LIST) NULL};

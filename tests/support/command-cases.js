@@ -1,0 +1,95 @@
+// What the npm package's command and the wheel's must both do, byte for byte. tests/node/commands.test.js runs them.
+//
+// A case is [command line, exit status, a pattern found in stdout and stderr, extras]. In a command line:
+// - `@name` is a trial, and the case is run on its folder, on its zip and on its URL;
+// - `DATA/` is the folder of those trials, and `URL/` is the server of that folder.
+// Each command starts in a new folder, and what it leaves there is compared too. Extras:
+// - `copy`: a trial to copy there first;
+// - `varies`: a pattern for the files whose bytes may differ, such as those that hold the time.
+import { mkdirSync, renameSync, symlinkSync, truncateSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { tarOf, zipOf } from "./archives.js";
+import { eventsPath, newFolder, unpack } from "./files.js";
+import { unpackLog } from "./logs.js";
+import { record, scalar } from "./writer.js";
+
+const TENSORS = [
+  {
+    name: "floats",
+    dtype: "float64",
+    shape: [6],
+    data: Float64Array.of(0.1, -0, 1e21, 5e-324, 1234.125, NaN),
+  },
+  { name: "ties", dtype: "float32", shape: [3], data: Float32Array.of(1234567.5, 0.00009999999, -9999999.5) },
+  { name: "big", dtype: "int64", shape: [], data: BigInt64Array.of(-(2n ** 63n)) },
+  { name: "words", dtype: "string", shape: [2], data: ["a\n\x01\u202e", "数"] },
+  scalar("red\x1b[31m\nline 😀", 1),
+];
+
+/** Gives the folder of the trials that the cases name. */
+export function makeData() {
+  const data = newFolder();
+  unpack("pytorch-blowup", data);
+  record({ folder: join(data, "odd"), patterns: { broken: "(" }, steps: [{ step: 3, tensors: TENSORS }] });
+
+  const runs = join(data, "runs");
+  mkdirSync(runs);
+  for (const [name, losses] of Object.entries({ good: [2, 1, 0.5], bad: [2, 1, NaN] }))
+    record({
+      folder: join(runs, name),
+      steps: losses.map((loss, step) => ({ step, tensors: [scalar("loss", loss)] })),
+    });
+  truncateSync(join(unpack("unfinished", runs), eventsPath(1)), 10);
+
+  for (const name of ["pytorch-blowup", "odd", "runs"])
+    zipOf(join(data, name), "plain", join(data, `${name}.zip`));
+  renameSync(tarOf(runs), join(data, "runs.tar.gz"));
+  unpackLog("keras", data);
+  mkdirSync(join(data, "loop"));
+  symlinkSync("../runs/good", join(data, "loop/good"));
+  symlinkSync(".", join(data, "loop/again"));
+  writeFileSync(join(data, "notes.txt"), "notes");
+  writeFileSync(join(data, "page.zip"), "\n<html>");
+  return data;
+}
+
+export const CASES = [
+  ["--help", 0, /^Usage: trialscope <command>.*\n {2}series <trial> <name> +show/s],
+  ["value --help", 0, /--step <n> +the step \(required\)/],
+  ["--version", 0, /^\d+\.\d+\.\d+\n$/],
+  ["serie x", 2, /unknown command 'serie'. Did you mean series\?/],
+  ["info x --jsn", 2, /unknown option '--jsn'. Did you mean --json\? See "trialscope info --help"/],
+  ["info x y", 2, /too many arguments/],
+  ["series x loss --mode=test", 2, /Give one of TRAIN, EVAL, PREDICT, GLOBAL/],
+
+  ["info nowhere", 2, /nowhere: there is no such folder/],
+  ["info DATA/notes.txt", 2, /this is a file, and a trial is a folder/],
+  ["info DATA/page.zip", 2, /this is a web page, not an archive/],
+  ["info URL/nowhere", 2, /404/],
+  ["info URL/nowhere.zip", 2, /the server has no such file/],
+  ["info URL/page.zip", 2, /this is a web page, not an archive/],
+
+  ["info @pytorch-blowup", 0, /Steps +8, from 0 to 7/],
+  ["info @runs --json", 0, /"run": "(runs\/)?unfinished"/],
+  ["info DATA/runs.tar.gz --run good", 0, /runs.tar.gz\/runs\/good/],
+  ["info DATA/odd", 0, /the pattern "\(" of "broken" cannot be used \(unterminated group\)/],
+  ["info DATA/loop --json", 0, /^{\n {2}"runs": \[\n {4}{\n {6}"run": "good"(?!.*"run")/s],
+
+  ["tensors @pytorch-blowup --collection weights --regex fc2", 0, /Net_fc2.weight +float32 +\[10, 12\]/],
+  ["tensors DATA/odd", 0, /red\\u001b\[31m\\u000aline 😀 +float32/],
+  ["tensors DATA/runs --regex [", 2, /"\[" is not a valid pattern/],
+
+  ["series @runs loss", 0, /2 +nan\n.*good:\n/s],
+  ["series DATA/pytorch-blowup Net_fc1.weight --json", 0, /"step": \[0,1,2,3,4,5,6,7\]/],
+  ["series DATA/keras epoch_loss", 0, /step +mode +value/],
+
+  ["value @odd floats --step 3 --json", 0, /\[0.1,-0.0,1e\+21,5e-324,1234.125,"nan"\]/],
+  ["value DATA/odd ties --step 3", 0, /\[ *1234568, 9.999999e-5, +-10000000\]/],
+  ["value DATA/odd big --step 3", 0, /\n-9223372036854775808\n/],
+  ["value DATA/odd words --step 3", 0, /\["a\\n\\u0001\\u202e", "数"\]/],
+  ["value DATA/runs loss --step 0", 2, /value takes one run, and there are 3 here/],
+
+  ["verify @runs", 1, /unfinished: events\/0+1\/.*cut short/],
+
+  ["view nowhere", 2, /nowhere: there is no such folder/],
+];
