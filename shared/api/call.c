@@ -1,15 +1,15 @@
 #include "api/call.h"
 
-#include "api/methods.h"
-
 #include <stdlib.h>
 #include <string.h>
 
-/* A fast job can merge its segments again while a reader is catching up. */
-enum { MOST_RELOADS = 8 };
+static const trc_method *const method_lists[] = {
+    trc_trial_methods, trc_tensor_methods, trc_survey_methods, trc_index_methods,
+    trc_check_methods, trc_export_methods, trc_pack_methods,   NULL,
+};
 
 static const trc_method *find_method(const char *name) {
-    for (const trc_method *const *list = trc_method_lists; name != NULL && *list != NULL; list++)
+    for (const trc_method *const *list = method_lists; name != NULL && *list != NULL; list++)
         for (const trc_method *method = *list; method->name != NULL; method++)
             if (strcmp(name, method->name) == 0)
                 return method;
@@ -45,12 +45,6 @@ static void drop_query(trc_call *call) {
     trc_query_free(call->query);
     call->query = NULL;
     call->outcome = TRC_OK;
-}
-
-/* After a reload that has failed, the answer says what it can without one. */
-bool trc_call_may_reload(const trc_call *call) {
-    return !call->is_load && call->reloads < MOST_RELOADS &&
-           !(call->reloads > 0 && call->trial->reloads.has_failed);
 }
 
 static trc_status reload(trc_call *call) {

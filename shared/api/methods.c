@@ -3,10 +3,14 @@
 #include <math.h>
 #include <stdlib.h>
 
-const trc_method *const trc_method_lists[] = {
-    trc_trial_methods, trc_tensor_methods, trc_survey_methods, trc_index_methods,
-    trc_check_methods, trc_export_methods, trc_pack_methods,   NULL,
-};
+/* A fast job can merge its segments again while a reader is catching up. */
+enum { MOST_RELOADS = 8 };
+
+/* After a reload that has failed, the answer says what it can without one. */
+bool trc_call_may_reload(const trc_call *call) {
+    return !call->is_load && call->reloads < MOST_RELOADS &&
+           !(call->reloads > 0 && call->trial->reloads.has_failed);
+}
 
 bool trc_call_flag(const trc_call *call, const char *key) {
     return trc_json_member_is_true(call->arguments, key);

@@ -4,7 +4,46 @@
 #ifndef TRC_METHODS_H
 #define TRC_METHODS_H
 
-#include "api/call.h"
+#include "base/json.h"
+#include "catalog/lookup.h"
+#include "fetch/query.h"
+
+typedef struct trc_call trc_call;
+
+typedef struct {
+    const char *name;
+    trc_status (*start)(trc_call *call);                  /* optional; sets call->query */
+    trc_status (*answer)(trc_call *call, trc_json *json); /* optional */
+} trc_method;
+
+struct trc_call {
+    trc_trial *trial;
+    trc_query *query; /* NULL if the catalog alone has the answer */
+    trc_error error;
+
+    /* The request */
+    const trc_method *method;
+    cJSON *arguments;
+    trc_span payload;  /* only while the method starts, unless trc_call_keep_payload is called */
+    trc_filter filter; /* from "mode", "step" and "worker" */
+    uint32_t tensor;   /* from "name", or TRC_NO_ID */
+
+    /* On the way */
+    trc_status outcome;   /* of the query so far */
+    trc_status tolerated; /* a failure of the query after which the method still answers, with no query */
+    int64_t reloads;      /* that have been made for this request */
+    bool is_load;         /* the query loads the trial */
+    bool will_retry;      /* once that is done */
+    trc_bytes kept_payload;
+
+    /* The answer */
+    char *answer_json;
+    const void *answer_bytes;
+    size_t answer_size;
+    trc_problems problems; /* that the answer names, and the trial does not keep */
+    double *columns;       /* what answer_bytes points to, unless the query owns that */
+    trc_bytes text;        /* likewise, for an answer that is text */
+};
 
 /* Each list ends with a method that has no name. */
 extern const trc_method trc_trial_methods[];
@@ -14,8 +53,6 @@ extern const trc_method trc_index_methods[];
 extern const trc_method trc_check_methods[];
 extern const trc_method trc_export_methods[];
 extern const trc_method trc_pack_methods[];
-
-extern const trc_method *const trc_method_lists[]; /* all of those, and then NULL */
 
 bool trc_call_flag(const trc_call *call, const char *key);
 trc_status trc_call_require_step(trc_call *call);
@@ -31,7 +68,8 @@ trc_status trc_call_start_refresh(trc_call *call);
 trc_status trc_call_start_reload(trc_call *call);
 void trc_call_end_reload(trc_call *call);
 
-/* False unless the item is a step that the trial could have. Only a log's may be below 0. */
+/* False unless the item is a step that the trial could have. Only one that a script numbered may be below 0.
+ */
 bool trc_call_read_step(const trc_call *call, const cJSON *item, int64_t *step);
 
 /* False unless `item` is a list of two whole numbers. */

@@ -60,7 +60,7 @@ enum {
  * it describes. */
 const char *trc_entry_classify(const char *record_name, uint32_t *kind);
 
-/* One saved fact about a tensor. */
+/* A tensor's value, shape or one reduction, at one step. */
 typedef struct {
     int64_t step; /* global */
     uint32_t worker;

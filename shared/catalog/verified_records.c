@@ -4,8 +4,8 @@
 
 const trc_ids *trc_verified_find(const trc_verified_records *verified, trc_record_key key) {
     for (size_t i = 0; i < TRC_MOST_VERIFIED_RECORDS; i++) {
-        const trc_record_key held = verified->records[i].key;
-        if (held.offset == key.offset && held.size == key.size && held.footer == key.footer)
+        const trc_record_key known = verified->records[i].key;
+        if (known.offset == key.offset && known.size == key.size && known.footer == key.footer)
             return &verified->records[i].chunk_crcs;
     }
     return NULL;

@@ -49,9 +49,10 @@ static int append_entry(int folder, const char *path, const struct dirent *entry
     if (entry->d_type == DT_DIR || entry->d_type == DT_REG)
         return append_name(name, entry->d_type == DT_DIR, out);
 #endif
-    struct stat facts;
-    const int code = TRC_CODE_OF(fstatat(folder, name, &facts, 0));
-    const bool is_folder = code == 0 && S_ISDIR(facts.st_mode) && (path == NULL || !leads_back(path, name));
+    struct stat file_status;
+    const int code = TRC_CODE_OF(fstatat(folder, name, &file_status, 0));
+    const bool is_folder =
+        code == 0 && S_ISDIR(file_status.st_mode) && (path == NULL || !leads_back(path, name));
     /* These are of a file that has just gone, or of a link that leads nowhere. */
     if (trc_code_unless_missing(code) != 0 && code != ELOOP && code != EACCES && code != ESTALE)
         return code;
@@ -85,20 +86,20 @@ int trc_list_folder(int base, const char *path, trc_bytes *out) {
     return code;
 }
 
-static int check_kind(const struct stat *facts) {
-    if (S_ISREG(facts->st_mode))
+static int check_kind(const struct stat *file_status) {
+    if (S_ISREG(file_status->st_mode))
         return 0;
-    return S_ISDIR(facts->st_mode) ? EISDIR : EINVAL;
+    return S_ISDIR(file_status->st_mode) ? EISDIR : EINVAL;
 }
 
 static int read_open_file(int descriptor, uint64_t offset, uint64_t size, trc_bytes *out) {
-    struct stat facts;
-    const int result = TRC_RETRY(fstat(descriptor, &facts));
+    struct stat file_status;
+    const int result = TRC_RETRY(fstat(descriptor, &file_status));
     if (result != 0)
         return errno;
-    if (check_kind(&facts) != 0)
-        return check_kind(&facts);
-    const uint64_t left = (uint64_t)facts.st_size > offset ? (uint64_t)facts.st_size - offset : 0;
+    if (check_kind(&file_status) != 0)
+        return check_kind(&file_status);
+    const uint64_t left = (uint64_t)file_status.st_size > offset ? (uint64_t)file_status.st_size - offset : 0;
     const size_t start = out->count;
     if (TRC_ARRAY_OPEN(out, start, (size_t)(size < left ? size : left)) == NULL)
         return ENOMEM;
@@ -127,11 +128,11 @@ int trc_read_file(int base, const char *path, uint64_t offset, uint64_t size, tr
 }
 
 int trc_read_file_size(int base, const char *path, trc_bytes *out) {
-    struct stat facts;
-    const int result = TRC_RETRY(fstatat(base, path, &facts, 0));
+    struct stat file_status;
+    const int result = TRC_RETRY(fstatat(base, path, &file_status, 0));
     if (result != 0)
         return errno;
     uint8_t encoded[sizeof(uint64_t)];
-    trc_store_u64(encoded, (uint64_t)facts.st_size);
-    return check_kind(&facts) != 0 ? check_kind(&facts) : append(out, encoded, sizeof encoded);
+    trc_store_u64(encoded, (uint64_t)file_status.st_size);
+    return check_kind(&file_status) != 0 ? check_kind(&file_status) : append(out, encoded, sizeof encoded);
 }

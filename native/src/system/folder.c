@@ -231,7 +231,7 @@ trc_status trc_folder_write_new(const trc_folder *folder, const char *path, cons
     trc_draft draft;
     const int code = create_draft(&draft, folder, path, O_EXCL);
     bool exists = code == EEXIST;
-    /* The file is looked for while the draft is held, so two claimants cannot both miss it. */
+    /* The file is looked for while the draft is locked, so two writers cannot both miss it. */
     trc_status status =
         code == 0 ? trc_folder_has(folder, path, &exists, error) : written(folder, path, code, error);
     if (exists)

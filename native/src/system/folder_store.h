@@ -1,4 +1,4 @@
-/* A trial's folder, as the store that the digest's digest writer writes to. */
+/* A trial's folder, as the store that the digest writer writes to. */
 #ifndef TRC_FOLDER_STORE_H
 #define TRC_FOLDER_STORE_H
 

@@ -10,27 +10,27 @@
 
 /* A forked child closes its copies. A data loader's workers outlive a job that is killed, and would otherwise
  * keep its restart out. */
-static pthread_mutex_t held_mutex = PTHREAD_MUTEX_INITIALIZER;
-static trc_lock *first_held;
+static pthread_mutex_t list_mutex = PTHREAD_MUTEX_INITIALIZER;
+static trc_lock *first_lock;
 
-static void enter_held(void) {
-    pthread_mutex_lock(&held_mutex);
+static void lock_list(void) {
+    pthread_mutex_lock(&list_mutex);
 }
 
-static void leave_held(void) {
-    pthread_mutex_unlock(&held_mutex);
+static void unlock_list(void) {
+    pthread_mutex_unlock(&list_mutex);
 }
 
-static void forget_held(void) {
-    for (; first_held != NULL; first_held = first_held->next_held) {
-        close(first_held->descriptor);
-        first_held->folder = NULL;
+static void forget_locks(void) {
+    for (; first_lock != NULL; first_lock = first_lock->next) {
+        close(first_lock->descriptor);
+        first_lock->folder = NULL;
     }
-    leave_held();
+    unlock_list();
 }
 
 static void watch_forks(void) {
-    pthread_atfork(enter_held, leave_held, forget_held);
+    pthread_atfork(lock_list, unlock_list, forget_locks);
 }
 
 static trc_status open_lock(trc_lock *lock, const trc_folder *folder, const char *subfolder,
@@ -38,14 +38,14 @@ static trc_status open_lock(trc_lock *lock, const trc_folder *folder, const char
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
     *lock = (trc_lock){0};
-    enter_held();
+    lock_list();
     const trc_status status = trc_folder_open_subfolder(folder, subfolder, &lock->descriptor, error);
     if (status == TRC_OK) {
         lock->folder = folder;
-        lock->next_held = first_held;
-        first_held = lock;
+        lock->next = first_lock;
+        first_lock = lock;
     }
-    leave_held();
+    unlock_list();
     return status;
 }
 
@@ -64,11 +64,11 @@ trc_status trc_lock_check(const trc_lock *lock, trc_error *error) {
     if (folder == NULL)
         return TRC_OK;
     struct stat named;
-    struct stat held;
+    struct stat locked;
     int code = TRC_CODE_OF(fstatat(folder->descriptor, lock->subfolder.text, &named, 0));
     if (code == 0)
-        code = TRC_CODE_OF(fstat(lock->descriptor, &held));
-    if (code == 0 && named.st_ino == held.st_ino)
+        code = TRC_CODE_OF(fstat(lock->descriptor, &locked));
+    if (code == 0 && named.st_ino == locked.st_ino)
         return TRC_OK;
     TRC_TRY(
         trc_status_of_code(trc_code_unless_missing(code), folder->path, lock->subfolder.text, "read", error));
@@ -82,12 +82,12 @@ void trc_lock_release(trc_lock *lock) {
     if (lock->folder == NULL)
         return;
     TRC_RETRY(flock(lock->descriptor, LOCK_UN)); /* a child that has just been forked still has its copy */
-    enter_held();
-    trc_lock **link = &first_held;
+    lock_list();
+    trc_lock **link = &first_lock;
     while (*link != lock)
-        link = &(*link)->next_held;
-    *link = lock->next_held;
+        link = &(*link)->next;
+    *link = lock->next;
     close(lock->descriptor);
     lock->folder = NULL;
-    leave_held();
+    unlock_list();
 }

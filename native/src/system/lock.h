@@ -10,7 +10,7 @@ typedef struct trc_lock {
     const trc_folder *folder;
     trc_path subfolder;
     int descriptor;
-    struct trc_lock *next_held;
+    struct trc_lock *next;
 } trc_lock;
 
 typedef enum { TRC_LOCK_SHARED, TRC_LOCK_ALONE, TRC_LOCK_ALONE_IN_TURN } trc_lock_kind;

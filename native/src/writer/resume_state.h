@@ -6,7 +6,7 @@
 #include "format/collections.h"
 #include "system/folder.h"
 
-/* All zeros is no past. */
+/* All zeros is nothing to resume. */
 typedef struct {
     bool exists;
     TRC_ARRAY(trc_step) steps; /* ascending */

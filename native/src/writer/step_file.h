@@ -1,4 +1,4 @@
-/* One step's event file and its index, with no claim on the trial and no digest: smdebug's FileWriter. */
+/* One step's event file and its index, with no lock on the trial and no digest: smdebug's FileWriter. */
 #ifndef TRC_STEP_FILE_H
 #define TRC_STEP_FILE_H
 

@@ -1,4 +1,4 @@
-/* A worker's hold on a trial's folder, from opening to closing. */
+/* A worker's lock on a trial's folder, from opening to closing. */
 #ifndef TRC_WORKER_LOCK_H
 #define TRC_WORKER_LOCK_H
 
@@ -16,7 +16,7 @@ typedef struct {
 } trc_worker_lock;
 
 /* Gives the worker a collections file if it has none. Fails with TRC_EXISTS if the folder is another job's.
- * The caller releases `lock`, after a failure too. */
+ * The caller releases `worker_lock`, after a failure too. */
 trc_status trc_worker_lock_take(trc_worker_lock *worker_lock, trc_error *error);
 
 /* Marks the worker as finished, and the run as ended if it is the last; and undoes that. */

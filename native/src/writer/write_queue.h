@@ -7,7 +7,7 @@
 
 typedef struct trc_write_queue trc_write_queue;
 
-/* It writes only while `lock`, which may be NULL, holds. That and `folder` must outlive the write queue. The
+/* It writes only while `worker_lock`, which may be NULL, holds. That and `folder` must outlive the queue. The
  * caller passes *queue to trc_write_queue_free. */
 trc_status trc_write_queue_new(const trc_folder *folder, const trc_lock *worker_lock, size_t queue_size_bytes,
                                trc_write_queue **queue, trc_error *error);

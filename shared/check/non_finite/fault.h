@@ -1,4 +1,4 @@
-/* The unexpected NaNs and infinities of a run: finding each separate event, and telling its story. */
+/* The unexpected NaNs and infinities of a run: finding each separate event, and explaining it. */
 #ifndef TRC_FAULT_H
 #define TRC_FAULT_H
 
@@ -28,12 +28,16 @@ typedef struct {
 
     trc_aftermath aftermath;
     const trc_step_part *proof; /* the step that shows the aftermath, if one does */
-    uint32_t witness;           /* the tensor by which its length is told */
-    const trc_step_part *last;  /* at which the witness was not finite */
+    uint32_t indicator;         /* the tensor by which its length is told */
+    const trc_step_part *last;  /* at which the indicator was not finite */
     size_t step_count;          /* at which it was recorded so */
-    bool persists;              /* to the witness's last record, although training went on */
+    bool persists;              /* to the indicator's last record, although training went on */
     bool spoiled_weights;
 } trc_fault;
+
+static inline trc_role trc_origin_role(const trc_fault *fault) {
+    return fault->suspects[fault->origin].role;
+}
 
 static inline bool trc_has_recovered(const trc_fault *fault) {
     return fault->aftermath > TRC_UNKNOWN_END && !fault->persists;

@@ -72,13 +72,13 @@ trc_status trc_search_begin(trc_search *search) {
 }
 
 /* What a faulty step held is not usual, so only points with no symptom teach. */
-static void learn_from_points(const trc_search *search, uint32_t tensor, int64_t end, trc_suspect *past) {
+static void learn_from_points(const trc_search *search, uint32_t tensor, int64_t end, trc_suspect *usual) {
     for (size_t point = 0;
          point < search->flags->points.count && search->flags->points.items[point].global.first < end;
          point++) {
         if (search->is_sound[point] && trc_search_has(search, tensor, point)) {
-            past->usual_flags |= trc_search_flags(search, tensor, point);
-            past->is_new = false;
+            usual->usual_flags |= trc_search_flags(search, tensor, point);
+            usual->is_new = false;
         }
     }
 }
@@ -89,14 +89,14 @@ size_t trc_search_count_spoiled(const trc_search *search, const trc_fault *fault
     for (uint32_t tensor = 0; tensor < trc_tensor_count(search->job); tensor++) {
         /* A forward tensor that holds only -inf may be a mask. */
         const bool is_forward = trc_role_is_forward(trc_role_of(search->job, tensor));
-        trc_suspect past = {.usual_flags = is_forward ? TRC_ROW_HAS_NEGATIVE_INF : 0};
+        trc_suspect usual = {.usual_flags = is_forward ? TRC_ROW_HAS_NEGATIVE_INF : 0};
         if (is_forward)
-            learn_from_points(search, tensor, step, &past);
+            learn_from_points(search, tensor, step, &usual);
         unsigned flags = 0;
         for (size_t point = 0; point < search->flags->points.count; point++)
             if (search->flags->points.items[point].global.last >= step)
                 flags |= trc_search_flags(search, tensor, point);
-        count += tensor != fault->tensors[fault->origin] && (flags & ~past.usual_flags) != 0 &&
+        count += tensor != fault->tensors[fault->origin] && (flags & ~usual.usual_flags) != 0 &&
                  !search->is_left_out[tensor];
     }
     return count;

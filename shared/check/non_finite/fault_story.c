@@ -297,9 +297,9 @@ static trc_status tell_of_last_clean_step(trc_job *job, const story *self,
 static void tell_of_aftermath(trc_job *job, const trc_fault *fault) {
     if (fault->aftermath == TRC_FATAL)
         return;
-    const char *witness = trc_name(job, fault->witness);
+    const char *indicator = trc_name(job, fault->indicator);
     if (fault->step_count > 1)
-        trc_detail(job, "%s was not finite for %s, up to %s%s.", witness,
+        trc_detail(job, "%s was not finite for %s, up to %s%s.", indicator,
                    trc_counted(fault->step_count, "recorded step").text, trc_when(job, fault->last).text,
                    fault->spoiled_weights ? ", and it had reached the weights" : "");
     const trc_phrase when = fault->proof != NULL ? trc_when(job, fault->proof) : (trc_phrase){""};
@@ -307,7 +307,7 @@ static void tell_of_aftermath(trc_job *job, const trc_fault *fault) {
         trc_has_recovered(fault) ? "The run recovered:" : "It was not seen finite again, but";
     switch (fault->aftermath) {
     case TRC_FINITE_AGAIN:
-        trc_detail(job, "%s %s was finite again at %s.", opening, witness, when.text);
+        trc_detail(job, "%s %s was finite again at %s.", opening, indicator, when.text);
         break;
     case TRC_FINITE_GRADIENTS:
         trc_detail(job, "%s the gradients of %s were finite.", opening, when.text);

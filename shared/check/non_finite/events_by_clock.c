@@ -140,7 +140,7 @@ static trc_status describe(trc_job *job, const survey *found, const streak *each
                          .tensors = trc_job_allocate(job, 1, sizeof(uint32_t)),
                          .count = 1,
                          .aftermath = is_fatal(job, found, each) ? TRC_FATAL : TRC_UNKNOWN_END,
-                         .witness = each->tensor,
+                         .indicator = each->tensor,
                          .last = trc_catalog_part_of(catalog, each->last, each->mode),
                          .step_count = each->count};
     if (fault->suspects == NULL || fault->tensors == NULL)
