@@ -11,6 +11,9 @@
 #include "format/event.h"
 #include "tensor/measurement.h"
 
+/* Before any other of these. Adds Error to the module. */
+bool trp_start(PyObject *module);
+
 /* Raises _native.Error(code, message). */
 PyObject *trp_raise(trc_status status, const trc_error *error);
 

@@ -353,9 +353,11 @@ static void follow_training(trc_log_origin origin) {
 
 void trc_attempts_finish(trc_trial *trial) {
     trc_tensorboard_log *log = trial->loader_state;
-    for (size_t folder = 0; folder < TRC_LOG_FOLDERS; folder++) {
-        const trc_log_origin origin = {.trial = trial, .log = log, .folder = folder};
+    trc_log_origin origin = {.trial = trial, .log = log};
+    for (origin.folder = 0; origin.folder < TRC_LOG_FOLDERS; origin.folder++)
         end_waits(origin);
+    for (size_t folder = 0; folder < TRC_LOG_FOLDERS; folder++) {
+        origin.folder = folder;
         while (folder != TRC_TRAINING_FOLDER &&
                log->folders[folder].restarts_followed < log->folders[TRC_TRAINING_FOLDER].restarts.count)
             follow_restart(origin);
