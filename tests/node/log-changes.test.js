@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { appendFileSync, readFileSync, rmSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
+import { DUMPS } from "../fuzz/logs.js";
 import {
   buckets,
   eventFile,
@@ -244,3 +245,23 @@ test("at every byte, a flip costs one record and is reported, and a cut is no da
     );
   }
 });
+
+for (const [reader, open] of Object.entries(READERS))
+  test(`a refresh passes a folder to another loader and back, in ${reader}`, async (t) => {
+    const folder = writeLog({ [FIRST]: scalars("loss", range(0, 3)) });
+    const trial = await open(t, folder);
+    const refreshed = async () => {
+      await trial.refresh();
+      const { format, notShown } = await trial.info();
+      return [
+        format,
+        notShown,
+        (await trial.tensorNames()).includes("loss"),
+        (await trial.revision()).replacements,
+      ];
+    };
+    for (const [path, bytes] of DUMPS[0]) writeFileSync(join(folder, path), bytes);
+    assert.deepEqual(await refreshed(), ["tfdbg", [{ kind: "TensorBoard files", names: [FIRST] }], false, 1]);
+    for (const [path] of DUMPS[0]) rmSync(join(folder, path));
+    assert.deepEqual(await refreshed(), ["tensorboard", [], true, 2]);
+  });
