@@ -39,7 +39,7 @@ demo-pytorch: all
 	+@$(MAKE) .venv/.has-torch
 	@rm -rf build/demo/pytorch
 	.venv/bin/python native/examples/watch_pytorch.py build/demo/pytorch
-	@.venv/bin/python -m trialscope view build/demo/pytorch
+	@.venv/bin/trialscope view build/demo/pytorch
 
 test:
 	$(call need,native wasm python test)

@@ -1,6 +1,6 @@
 """Records a Flax classifier's parameters, intermediates and gradients from inside its compiled step.
 
-python jax_flax.py runs/flax && python -m trialscope view runs/flax
+python jax_flax.py runs/flax && trialscope view runs/flax
 """
 
 import sys

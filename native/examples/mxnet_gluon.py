@@ -1,6 +1,6 @@
 """Records a small Gluon regression.
 
-python mxnet_gluon.py runs/gluon && python -m trialscope view runs/gluon
+python mxnet_gluon.py runs/gluon && trialscope view runs/gluon
 """
 
 import sys

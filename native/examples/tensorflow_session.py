@@ -1,6 +1,6 @@
 """A TensorFlow graph whose accuracy collapses, since its loss takes the logarithm of a softmax.
 
-python tensorflow_session.py runs/digits && python -m trialscope check runs/digits
+python tensorflow_session.py runs/digits && trialscope check runs/digits
 """
 
 import sys

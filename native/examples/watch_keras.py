@@ -1,6 +1,6 @@
 """Watches a Keras classifier, on any back end.
 
-python watch_keras.py runs/keras && python -m trialscope view runs/keras
+python watch_keras.py runs/keras && trialscope view runs/keras
 """
 
 import sys

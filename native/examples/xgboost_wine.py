@@ -1,6 +1,6 @@
 """Records an XGBoost classifier's metrics, importances, labels and predictions.
 
-python xgboost_wine.py runs/wine && python -m trialscope view runs/wine
+python xgboost_wine.py runs/wine && trialscope view runs/wine
 """
 
 import sys

@@ -6,7 +6,7 @@
 // Each command starts in a new folder, and what it leaves there is compared too. Extras:
 // - `copy`: a trial to copy there first;
 // - `varies`: a pattern for the files whose bytes may differ, such as those that hold the time.
-import { mkdirSync, renameSync, symlinkSync, truncateSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, renameSync, symlinkSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { tarOf, zipOf } from "./archives.js";
 import { eventsPath, newFolder, unpack } from "./files.js";
@@ -44,6 +44,8 @@ export function makeData() {
   for (const name of ["pytorch-blowup", "odd", "runs"])
     zipOf(join(data, name), "plain", join(data, `${name}.zip`));
   renameSync(tarOf(runs), join(data, "runs.tar.gz"));
+  for (const suffix of ["zip", "tar.gz"])
+    writeFileSync(join(data, `cut.${suffix}`), readFileSync(join(data, `runs.${suffix}`)).subarray(0, 300));
   unpackLog("keras", data);
   mkdirSync(join(data, "loop"));
   symlinkSync("../runs/good", join(data, "loop/good"));
@@ -64,7 +66,8 @@ export const CASES = [
 
   ["info nowhere", 2, /nowhere: there is no such folder/],
   ["info DATA/notes.txt", 2, /this is a file, and a trial is a folder/],
-  ["info DATA/page.zip", 2, /this is a web page, not an archive/],
+  ["info DATA/cut.zip", 2, /cut.zip: this zip file is cut short or damaged/],
+  ["info DATA/cut.tar.gz", 2, /cut.tar.gz: it is cut short/],
   ["info URL/nowhere", 2, /404/],
   ["info URL/nowhere.zip", 2, /the server has no such file/],
   ["info URL/page.zip", 2, /this is a web page, not an archive/],

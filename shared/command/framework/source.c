@@ -111,20 +111,13 @@ static trc_status require_archive(trc_command *command, const char *path) {
     if (reply.outcome == TRC_REPLY_REFUSED)
         return TRC_FAIL(&command->error, TRC_IO_ERROR, "%s: it cannot be read (%.*s). " TRC_REMEDY_REFUSED,
                         path, (int)start.size, (const char *)start.bytes);
-    if (starts_with(start, 0, "PK") || starts_with(start, 0, "\x1f\x8b") || starts_with(start, 257, "ustar"))
+    if (trc_archive_suffix_size(path) > 0 || starts_with(start, 0, "PK") ||
+        starts_with(start, 0, "\x1f\x8b") || starts_with(start, 257, "ustar"))
         return TRC_OK;
-    if (trc_archive_suffix_size(path) == 0)
-        return TRC_FAIL(&command->error, TRC_NOT_A_TRIAL,
-                        "%s: this is a file, and a trial is a folder. "
-                        "Open the folder that holds events/, index/ and collections/.",
-                        path);
-    size_t first = 0;
-    while (first < start.size && start.bytes[first] != '\0' && strchr(" \t\r\n", start.bytes[first]) != NULL)
-        first++;
     return TRC_FAIL(&command->error, TRC_NOT_A_TRIAL,
-                    "%s: this is %s. Check where it came from, and fetch it again.", path,
-                    starts_with(start, first, "<") ? "a web page, not an archive"
-                                                   : "no zip, tar or tar.gz archive");
+                    "%s: this is a file, and a trial is a folder. "
+                    "Open the folder that holds events/, index/ and collections/.",
+                    path);
 }
 
 static bool is_event_file(const char *name) {

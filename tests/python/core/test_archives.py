@@ -54,7 +54,7 @@ def test_an_archive_that_is_cut_short_is_named(runs, tmp_path, kind):
     archive = shutil.make_archive(tmp_path / "run", kind, runs)
     with open(archive, "r+b") as file:
         file.truncate(300)
-    with pytest.raises(IndexReaderException, match=r"run\..*cannot be read.*Copy it again"):
+    with pytest.raises(IndexReaderException, match=r"run\..*cut short.*make the archive again"):
         create_trial(archive)
 
 
@@ -65,7 +65,7 @@ def test_damage_that_tarfile_passes_over_is_named(runs, tmp_path):
     cut.write_bytes(cut.read_bytes()[: last_header + 100])
     changed.write_bytes(changed.read_bytes()[:-8] + bytes(8))
     for archive in (cut, changed):
-        with pytest.raises(IndexReaderException, match="cannot be read"):
+        with pytest.raises(IndexReaderException, match="cut short or damaged"):
             create_trial(archive)
 
 

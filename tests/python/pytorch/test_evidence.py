@@ -49,7 +49,7 @@ def test_a_forward_fault_stores_the_module_and_the_batch_once(tmp_path, capsys):
     trial = watched(model, folder)
     assert capsys.readouterr().err == (
         "trialscope: first NaN at TRAIN step 2, in 1_output_0 (forward pass). Stored 5 tensors as evidence. "
-        f"Open with: python -m trialscope view '{folder}'\n"
+        f"Open with: trialscope view '{folder}'\n"
     )
     stored = [row["name"] for step in trial.steps() for row in trial.trace(step) if row["saved"] == "values"]
     assert stored == [

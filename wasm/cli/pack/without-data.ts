@@ -82,7 +82,7 @@ export async function copyWithoutData(
   const session = new Session(createLocalEngine(module, run, store));
   const info = async (): Promise<TrialInfo> => (await session.ask({ method: "info" })).json as TrialInfo;
   try {
-    await session.refresh();
+    await session.load({ method: "refresh" });
     const { format, workers, ended } = await info();
     const borrowed: string[] = [];
     let lost = 0;

@@ -1,6 +1,6 @@
 // A tar has no directory, and gzip no way in but the start, so the files are first copied end to end into a spool.
 import { createTarDecoder } from "modern-tar";
-import { messageOf, TrialError } from "../errors.js";
+import { TrialError } from "../errors.js";
 import { hugeArchive, MOST_ARCHIVE_ENTRIES, MOST_PATH_LENGTH, MOST_UNPACKED_BYTES } from "../limits.js";
 import { damagedArchive, memberPath, partOf, type Members, type Spool } from "./contents.js";
 import { hasTooManyEntries } from "./tar-count.js";
@@ -58,7 +58,7 @@ export async function readTar(
   });
   const spooled = await spool(bodies).catch((error: unknown) => {
     if (failure === undefined || failure instanceof TrialError) throw failure ?? error;
-    throw damagedArchive(name, `it is cut short, or is no tar archive (${messageOf(failure)})`);
+    throw damagedArchive(name, "it is cut short or damaged, or is no tar archive");
   });
   return new Map(Array.from(places, ([path, { start, size }]) => [path, partOf(spooled, start, size)]));
 }

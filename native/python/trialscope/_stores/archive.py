@@ -224,8 +224,37 @@ def has_archive_name(name: str) -> bool:
     return name.lower().endswith(_SUFFIXES)
 
 
+def starts_as_archive(start: bytes) -> bool:
+    return start.startswith((b"PK", b"\x1f\x8b")) or start.startswith(b"ustar", 257)
+
+
+def _fault_in(start: bytes) -> str:
+    """In the words of wasm/src/archives/, so that both commands say the same."""
+    if not starts_as_archive(start):
+        what = (
+            "a web page, not an archive"
+            if start.lstrip().startswith(b"<")
+            else "no zip, tar or tar.gz archive"
+        )
+        return f"this is {what}. Check where it came from, and fetch it again."
+    cause = (
+        "this zip file is cut short or damaged"
+        if start.startswith(b"PK")
+        else "it is cut short or damaged, or is no tar archive"
+    )
+    return f"{cause}. Download or make the archive again."
+
+
 def open_archive(name: str, open_file: Callable[[], IO[bytes]], folder: Sequence[str] = ()) -> Store:
+    start = None
     try:
-        return ArchiveStore(name, open_file(), folder)
+        start = (file := open_file()).read(tarfile.BLOCKSIZE)
+        file.seek(0)
+        return ArchiveStore(name, file, folder)
     except _FAULTS as error:
-        raise IndexReaderException(f"{name}: the archive cannot be read ({error}). Copy it again.") from None
+        # A damaged offset makes a seek invalid.
+        if start is not None and getattr(error, "errno", None) in (None, errno.EINVAL):
+            raise IndexReaderException(f"{name}: {_fault_in(start)}") from None
+        raise IndexReaderException(
+            f"{name}: it cannot be read ({error}). Check the file, and that there is disk space to unpack it."
+        ) from None

@@ -21,7 +21,7 @@ from trialscope.exceptions import (
 _PAUSE_SECONDS = 2.0
 _LONGEST_PAUSE_SECONDS = 30.0
 _QUIET_SECONDS = 5.0
-_COMMAND = '"python -m trialscope upload"'
+_COMMAND = '"trialscope upload"'
 
 
 def _timeout() -> float:

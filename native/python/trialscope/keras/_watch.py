@@ -207,7 +207,7 @@ class Run(KerasHook):
         message = (
             f"{'another' if self._has_told else 'first'} {non_finite_kinds(figures)} at {self.mode.name} "
             f"step {self._next_mode_step - 1}, in {origin.name}. {kept} "
-            f"Open with: python -m trialscope view {shlex.quote(self.out_dir)}"
+            f"Open with: trialscope view {shlex.quote(self.out_dir)}"
         )
         self._has_told = True
         tell(message)

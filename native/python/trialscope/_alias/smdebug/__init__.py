@@ -1,4 +1,4 @@
-"""Makes `import smdebug` give trialscope. Only `python -m trialscope run` puts this on the path."""
+"""Makes `import smdebug` give trialscope. Only `trialscope run` puts this on the path."""
 
 import importlib
 import importlib.util

@@ -97,5 +97,5 @@ def describe(step: Step, fault: Fault, evidence: Evidence, folder: str, worker: 
         f"{'first' if fault.is_first else 'more'} {non_finite_kinds(origin.measurement)} at {where}, "
         f"in {origin.name} ({place}). "
         f"{kept if evidence.is_stored else 'The evidence did not fit max_bytes'}. "
-        f"Open with: python -m trialscope view {shlex.quote(folder)}"
+        f"Open with: trialscope view {shlex.quote(folder)}"
     )
