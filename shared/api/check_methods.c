@@ -10,18 +10,12 @@
 
 #include <string.h>
 
-/* rules {}, configSchema {} and checklist {see checklist.h} also answer for a trial that has not been loaded
+/* rules {} and checklist {see checklist.h} also answer for a trial that has not been loaded
  */
 
 static trc_status answer_rules(trc_call *call, trc_json *json) {
     (void)call;
     trc_rules_describe(json);
-    return TRC_OK;
-}
-
-static trc_status answer_schema(trc_call *call, trc_json *json) {
-    (void)call;
-    trc_rules_add_schema(json);
     return TRC_OK;
 }
 
@@ -62,13 +56,6 @@ static trc_status answer_confusion(trc_call *call, trc_json *json) {
     return TRC_OK;
 }
 
-/* folderReport {runs} */
-
-static trc_status answer_folder_report(trc_call *call, trc_json *json) {
-    trc_folder_report_make(json, trc_json_member(call->arguments, "runs"));
-    return TRC_OK;
-}
-
 /* render {report, format}; the text is the answer's bytes */
 
 static trc_status start_render(trc_call *call) {
@@ -84,12 +71,10 @@ static trc_status start_render(trc_call *call) {
 
 const trc_method trc_check_methods[] = {
     {"rules", NULL, answer_rules},
-    {"configSchema", NULL, answer_schema},
     {"checklist", NULL, answer_checklist},
     {"check", trc_check_turn_start, trc_check_turn_answer},
     {"baselineStatistics", start_baseline, answer_baseline},
     {"confusion", start_confusion, answer_confusion},
-    {"folderReport", NULL, answer_folder_report},
     {"render", start_render, NULL},
     {NULL, NULL, NULL},
 };

@@ -5,6 +5,9 @@
     DO(tensors)                                                                                              \
     DO(series)                                                                                               \
     DO(value)                                                                                                \
+    DO(check)                                                                                                \
+    DO(diff)                                                                                                 \
+    DO(rules)                                                                                                \
     DO(verify)                                                                                               \
     DO(view)                                                                                                 \
     DO(run)                                                                                                  \

@@ -35,11 +35,6 @@ const results = [
 ];
 
 const report = { ok: false, status: 1, summary: "Failed.", trial: "a", strict: false, results };
-const runs = [
-  { run: "a", ...report },
-  { run: "b", error: "It is empty." },
-];
-
 const withRow = (method) =>
   Buffer.concat(
     [`${JSON.stringify({ method, tag: "a" })}\0`, Float64Array.of(1, 9, 0, 1, 0.5, 1, 1, 0, 1, 2).buffer].map(
@@ -48,7 +43,7 @@ const withRow = (method) =>
   );
 
 export const REQUESTS = [
-  ...["findRuns", "reload", "collections", "configSchema", "rules", "hyperparameters"].map((method) => ({
+  ...["findRuns", "reload", "collections", "rules", "hyperparameters"].map((method) => ({
     method,
   })),
   ...["steps", "timeline", "stepMode", "tensorNames", "tensors", "samples", "series", "reductions"]
@@ -69,9 +64,8 @@ export const REQUESTS = [
   { method: "check", config: '{"strict": true, "baseline": "b", "rules": {"AllZero": [{}, {}]}}' },
   { method: "check", hasOwnRules: true, state: { awaits: 4, results: [], replacements: 0 }, reply: results },
   { method: "checklist", rules: ["SimilarAcrossRuns:other_trials=b"] },
-  { method: "folderReport", runs },
-  ...[report, ask({ method: "folderReport", runs })].flatMap((each) =>
-    ["text", "junit", "markdown"].map((format) => ({ method: "render", format, report: each })),
+  ...[report, { summary: "Failed.", runs: [{ run: "a", ...report }] }].flatMap((each) =>
+    ["text", "json", "junit", "markdown"].map((format) => ({ method: "render", format, report: each })),
   ),
   ...checks(),
 ]

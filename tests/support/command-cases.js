@@ -50,6 +50,8 @@ export function makeData() {
   mkdirSync(join(data, "loop"));
   symlinkSync("../runs/good", join(data, "loop/good"));
   symlinkSync(".", join(data, "loop/again"));
+  const config = { baseline: "runs/good", rules: { AllZero: { tensor_regex: "é|loss", threshold: 1e-7 } } };
+  writeFileSync(join(data, "checks.json"), `\ufeff${JSON.stringify(config)}`, "utf16le");
   writeFileSync(join(data, "notes.txt"), "notes");
   writeFileSync(join(data, "page.zip"), "\n<html>");
   return data;
@@ -91,6 +93,14 @@ export const CASES = [
   ["value DATA/odd big --step 3", 0, /\n-9223372036854775808\n/],
   ["value DATA/odd words --step 3", 0, /\["a\\n\\u0001\\u202e", "数"\]/],
   ["value DATA/runs loss --step 0", 2, /value takes one run, and there are 3 here/],
+
+  ["check @runs", 1, /runs\/bad\nFailed: 1 error.*\nFailed: 3 runs, 2 failed/s],
+  ["check DATA/runs --run good --run bad --format junit -o out/checks.xml", 1, /Failed: 2 runs/],
+  ["check DATA/pytorch-blowup --follow --format markdown", 1, /### Error: FirstNonFinite/],
+  ["check DATA/runs/bad --config DATA/checks.json --json", 1, /"rule": "RunDrift".*"threshold": 1e-7/s],
+  ["check DATA/odd --rule AllZero:tensor_regex=(", 2, /"\(" is not a valid pattern/],
+  ["diff DATA/runs/bad URL/runs/good", 1, /^loss parts from the baseline at .*step 2/],
+  ["rules dead_relu", 0, /^DeadRelu is a warning.*\nCondition: .*\n +threshold_layer +\d+/s],
 
   ["verify @runs", 1, /unfinished: events\/0+1\/.*cut short/],
 

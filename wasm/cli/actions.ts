@@ -51,6 +51,7 @@ export const actions: Actions = {
     return { name, lastName: basename(resolve(name)), isFile: isFile(name) };
   },
   readFile: ({ path }: { path: string }) => readFileSync(path),
+  decode: ({ encoding }: { encoding: string }, bytes) => new TextDecoder(encoding).decode(bytes),
   openFile({ path }: { path: string }) {
     mkdirSync(dirname(path), { recursive: true });
     return openSync(path, "a");

@@ -3,13 +3,10 @@ import { Command, CommanderError, InvalidArgumentError, Option } from "commander
 import manifest from "../../package.json" with { type: "json" };
 import { messageOf, TrialError } from "../src/errors.js";
 import type { Mode } from "../src/types.js";
-import { check, DEFAULT_WAIT_SECONDS } from "./check.js";
-import { diff } from "./diff.js";
 import { EXPORT_FORMATS, exportSeries } from "./export/command.js";
 import { index } from "./indexing/command.js";
 import { printable } from "./output.js";
 import { DEFAULT_MEGABYTES, pack } from "./pack/command.js";
-import { rules } from "./rules.js";
 import { EXIT_BAD_INPUT } from "./runs.js";
 
 const TRIAL = "a trial or a folder of runs: a folder, an archive, a URL or an s3:// address";
@@ -70,10 +67,6 @@ const attemptOption = (): Option =>
     wholeNumber(2 ** 32 - 1),
   );
 
-function dataCommand(name: string, description: string): Command {
-  return runCommand(name, description).option("--json", "print JSON").addOption(attemptOption());
-}
-
 runCommand("export", "write every point of the series, as a table or a TensorBoard log")
   .requiredOption(
     "-o, --output <file>",
@@ -101,44 +94,6 @@ function withRuleOptions(command: Command): Command {
     .option("--baseline <trial>", "also fail where the run parts from this one")
     .option("--strict", "fail on warnings too");
 }
-
-withRuleOptions(dataCommand("check", "name the first thing that went wrong, and fail if anything did"))
-  .option("--follow", "check a running job until a rule fails or the run ends")
-  .option(
-    "--wait <seconds>",
-    "with --follow, how long to wait for the trial to appear",
-    wholeNumber(1e9),
-    DEFAULT_WAIT_SECONDS,
-  )
-  .addOption(
-    new Option("--format <format>", "the report's form")
-      .choices(["text", "json", "junit", "markdown"])
-      .default("text"),
-  )
-  .option("-o, --output <file>", "write the report there, and print it as text")
-  .action(check);
-
-program
-  .command("diff")
-  .description("find the first step and tensor at which two runs part")
-  .argument("<trial>", TRIAL)
-  .argument("<baseline>", "the one to compare it with")
-  .option("--json", "print JSON")
-  .option("--rtol <share>", "the relative tolerance (default: 1e-5)")
-  .option("--atol <number>", "the absolute tolerance (default: 1e-8)")
-  .option("--mode <mode>", "only TRAIN, EVAL or PREDICT", parseMode)
-  .option("--worker <name>", "the worker to compare (default: the baseline's first)")
-  .option("--regex <pattern>", "only the tensors in whose names this pattern is found")
-  .option("--exclude <pattern>", "leave out those that this one finds")
-  .action(diff);
-
-program
-  .command("rules")
-  .description("list the rules of check, or show one's parameters")
-  .argument("[name]", "a rule")
-  .option("--json", "print JSON")
-  .option("--schema", "print the JSON schema of a config file")
-  .action(rules);
 
 program
   .command("index")

@@ -3,9 +3,11 @@ import { NEED_KINDS, OUTCOMES, type Need, type Reply as Served } from "../src/co
 import { serveBatch } from "../src/local-engine.js";
 import { byteSourceOf } from "../src/node-sources.js";
 import { lastName } from "../src/runs.js";
+import { subfolderSource } from "../src/sources/subfolder.js";
 import type { ByteSource } from "../src/types.js";
 import { beginSave, holdSignals, scratchFolder, type Running } from "./leftovers.js";
 import { failureOf, replyOf, type Reply, type Request } from "./replies.js";
+import { loadRules, runRules } from "./rule-files.js";
 import { listen } from "./view.js";
 
 const sources = new Map<string, ByteSource>();
@@ -47,6 +49,13 @@ async function serveRequests({ location, folder, requests }: Batch): Promise<Uin
   return Buffer.concat(pieces);
 }
 
+interface RulesToRun {
+  files: string[];
+  location: string;
+  folder: string;
+  attempt?: number;
+}
+
 const services: Record<string, (request: never, payload: Uint8Array, running: Running) => unknown> = {
   async locateAddress({ location }: { location: string }) {
     const { name } = await sourceAt(location);
@@ -56,6 +65,9 @@ const services: Record<string, (request: never, payload: Uint8Array, running: Ru
   beginSave: ({ output }: { output: string }, _, running) => beginSave(output, running),
   scratchFolder: (_, __, running) => scratchFolder(running),
   holdSignals: (_, __, running) => holdSignals(running),
+  loadRules: async ({ files }: { files: string[] }) => (await loadRules(files)).length,
+  runRules: async ({ files, location, folder, attempt }: RulesToRun) =>
+    runRules(files, subfolderSource(await sourceAt(location), folder.slice(0, -1)), attempt),
   listen: async ({ location, name, port }: { location: string; name: string; port: number }) =>
     listen(location, await sourceAt(location), name, port),
   serveForever: () => undefined, // the server keeps the process alive

@@ -234,7 +234,6 @@ class EngineTrial implements Api.Trial {
   }
 
   async formatReport(report: Report, format: ReportFormat = "text"): Promise<string> {
-    if (format === "json") return `${JSON.stringify(report, null, 2)}\n`;
     return new TextDecoder().decode((await this.#ask({ method: "render", report, format })).bytes);
   }
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import time
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -15,8 +14,6 @@ from trialscope.exceptions import SMDebugValueError
 
 RuleChoice: TypeAlias = str | Mapping[str, Any]
 Report: TypeAlias = dict[str, Any]
-
-_TERMINAL_CONTROLS = "[\x7f-\x9f\u2028-\u202e\u2066-\u2069]"  # that JSON leaves as they are
 
 
 def listed(rules: RuleChoice | Iterable[RuleChoice]) -> list[RuleChoice]:
@@ -84,10 +81,3 @@ def run(
             after_load()
         turn = source.ask("check", payload, state=turn["state"], reply=reply, now=time.time(), **options).json
     return dict(turn["report"])
-
-
-def render(source: Source, report: Report, format: str) -> str:
-    if format == "json":
-        text = json.dumps(report, indent=2, ensure_ascii=False)
-        return re.sub(_TERMINAL_CONTROLS, lambda found: f"\\u{ord(found[0]):04x}", text) + "\n"
-    return source.ask("render", report=report, format=format).elements.decode()

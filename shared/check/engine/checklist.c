@@ -24,14 +24,8 @@ static trc_status within(const char *place, trc_status status, trc_error *error)
 }
 
 static trc_status find_rule(builder *self, const char *name, const trc_rule **rule) {
-    *rule = trc_rule_find(name);
-    if (*rule != NULL)
-        return trc_names_add(&self->named, (*rule)->name, NULL);
-    trc_nearest nearest = {.wanted = name};
-    for (const trc_rule *const *each = trc_rules; *each != NULL; each++)
-        trc_nearest_consider(&nearest, (*each)->name);
-    return TRC_FAIL(self->error, TRC_BAD_ARGUMENT, "There is no rule \"%s\". Is it \"%s\"?", name,
-                    nearest.found);
+    TRC_TRY(trc_rule_require(name, rule, self->error));
+    return trc_names_add(&self->named, (*rule)->name, NULL);
 }
 
 /* Gives the object for its parameters. */

@@ -9,6 +9,16 @@ const trc_rule *trc_rule_find(const char *name) {
     return *rule;
 }
 
+trc_status trc_rule_require(const char *name, const trc_rule **rule, trc_error *error) {
+    *rule = trc_rule_find(name);
+    if (*rule != NULL)
+        return TRC_OK;
+    trc_nearest nearest = {.wanted = name};
+    for (const trc_rule *const *each = trc_rules; *each != NULL; each++)
+        trc_nearest_consider(&nearest, (*each)->name);
+    return TRC_FAIL(error, TRC_BAD_ARGUMENT, "There is no rule \"%s\". Is it \"%s\"?", name, nearest.found);
+}
+
 const trc_parameter *trc_rule_parameter(const trc_rule *rule, size_t index) {
     static const char *const levels[] = {"error", "warning", NULL};
     static const char *const modes[] = {"TRAIN", "EVAL", "PREDICT", "GLOBAL", NULL};

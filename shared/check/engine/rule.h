@@ -61,6 +61,9 @@ extern const trc_rule *const trc_rules[];
 /* NULL if there is none. Case and underscores do not matter. */
 const trc_rule *trc_rule_find(const char *name);
 
+/* The same, but it fails with a suggestion. */
+trc_status trc_rule_require(const char *name, const trc_rule **rule, trc_error *error);
+
 /* Its own parameters, and then those that rules share. NULL past the last. */
 const trc_parameter *trc_rule_parameter(const trc_rule *rule, size_t index);
 

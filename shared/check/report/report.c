@@ -36,13 +36,17 @@ trc_standing trc_report_standing(const cJSON *report) {
     return worst;
 }
 
+int trc_report_exit_status(const cJSON *report) {
+    return trc_json_member(report, "status")->valueint;
+}
+
 void trc_report_add_verdict(trc_json *json, trc_standing worst, const trc_prose *details) {
     static const char *const verdicts[] = {"Failed", "No verdict", "Worth a look", "Incomplete", "Passed"};
     const int status = worst == TRC_FAILS ? 1 : 2 * (worst == TRC_LACKS_VERDICT);
     trc_prose summary = {0};
     trc_prose_add(&summary, "%s: %s.", verdicts[worst], trc_prose_text(details));
     trc_json_add_bool(json, json->root, "ok", status == 0);
-    trc_json_add_integer(json, json->root, "status", status);
+    trc_json_add_number(json, json->root, "status", status);
     trc_json_add_text_copy(json, json->root, "summary", trc_prose_text(&summary));
     json->failed |= summary.failed || details->failed;
     free(summary.bytes.items);

@@ -13,8 +13,11 @@ void trc_report_make(trc_json *json, const char *location, const cJSON *results,
  */
 void trc_folder_report_make(trc_json *json, const cJSON *runs);
 
-/* Either kind of report. `format` is "text", "junit" or "markdown". */
+/* Either kind of report. `format` is "text", "json", "junit" or "markdown". */
 trc_status trc_report_render(const cJSON *report, const char *format, trc_prose *out, trc_error *error);
+
+/* Of either kind, as the core made it. */
+int trc_report_exit_status(const cJSON *report);
 
 /* For the formats */
 
@@ -34,7 +37,7 @@ trc_standing trc_result_standing(const cJSON *result, bool is_strict);
 const char *trc_report_text(const cJSON *object, const char *key);
 
 /* Adds text with its control characters spelled out, so that a name can neither forge a line nor move the
- * cursor. `escape` gives what stands for any other ASCII character, or NULL for the character itself; and may
+ * cursor. `escape` gives what stands for an ASCII character instead, or NULL to leave it to that; and may
  * be NULL. */
 void trc_prose_add_escaped(trc_prose *out, const char *text, const char *(*escape)(char character));
 

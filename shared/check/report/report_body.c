@@ -14,12 +14,12 @@ void trc_prose_add_escaped(trc_prose *out, const char *text, const char *(*escap
         uint32_t point = 0;
         size = trc_text_decode(text, &point);
         const char *escaped = size == 1 && escape != NULL ? escape(*text) : NULL;
-        if (size == 0 || is_unprintable(point))
-            trc_prose_add(out, "\\u%04x", size > 0 ? (unsigned)point : 0xFFFDU);
-        else if (escaped != NULL)
+        if (escaped != NULL)
             trc_prose_add(out, "%s", escaped);
+        else if (size == 0 || is_unprintable(point))
+            trc_prose_add(out, "\\u%04x", size > 0 ? (unsigned)point : 0xFFFDU);
         else
-            trc_prose_add(out, "%.*s", (int)size, text);
+            trc_prose_append(out, text, size);
     }
 }
 

@@ -7,7 +7,7 @@ import tarfile
 
 import numpy as np
 import pytest
-from support import BUILD, ROOT, finish, run, start
+from support import ROOT, finish, run, start
 
 import trialscope.rules
 from trialscope import create_trial, exceptions
@@ -36,24 +36,6 @@ def write(folder, losses, ends=True):
     return folder
 
 
-@pytest.mark.parametrize("form", ["text", "json", "junit", "markdown"])
-def test_the_command_prints_what_nodes_does(blowup, form):
-    arguments = (
-        blowup,
-        "--format",
-        form,
-        "--rule",
-        "defaults",
-        "--rule",
-        r"AllZero:tensor_regex=^\w{3,4}_out,threshold=50",
-    )
-    ours, nodes = (
-        run(*command, *arguments, status=1).stdout for command in (CHECK, [BUILD / "js/cli.js", "check"])
-    )
-    assert "log" in ours
-    assert json.loads(ours) == json.loads(nodes) if form == "json" else ours == nodes
-
-
 def test_the_commands_statuses(tmp_path):
     trial = write(tmp_path / "a", {0: 2, 1: 1})
     assert "Incomplete" in run(*CHECK, trial, "--format", "junit", "-o", tmp_path / "out/report.xml").stdout
@@ -63,6 +45,7 @@ def test_the_commands_statuses(tmp_path):
     assert json.loads((tmp_path / "out/report.xml").read_text())["ok"]
     assert "Record the gradients" in run(*CHECK, trial, "--rule", "VanishingGradient", status=2).stdout
     assert 'Is it "AllZero"' in run(*CHECK, trial, "--rule", "AlZero", status=2).stderr
+    assert "mine.js: a rule in JavaScript needs Node" in run(*CHECK, trial, "--rule", "mine.js", status=2).stderr
     assert "nowhere" in run(*CHECK, tmp_path / "nowhere", status=2).stderr
 
 

@@ -3,13 +3,14 @@
 import shutil
 import struct
 import warnings
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from jobs import Job
 
 from trialscope import _checks, create_trial
-from trialscope.exceptions import TrialscopeWarning
+from trialscope.exceptions import MissingCollectionFiles, TrialscopeWarning
 
 NAN = float("nan")
 HEADER_CRC = 0x2B6BABD6  # of a record's length of 21
@@ -60,6 +61,22 @@ def test_following_outlasts_the_gap_between_two_runs(tmp_path, monkeypatch):
     monkeypatch.setattr(_checks.time, "sleep", lambda _: events.pop(0)())
     with pytest.warns(TrialscopeWarning, match="now holds another run"):
         assert not trial.check("FirstNonFinite", follow=True)["ok"]
+
+
+def test_following_gives_up_on_a_folder_that_stays_away_for_a_minute(tmp_path, monkeypatch):
+    job = Job(tmp_path / "job").train(range(3))
+    trial = create_trial(shutil.copytree(tmp_path / "job", tmp_path / "run"))
+    job.close()
+    pauses = []
+
+    def sleep(seconds):
+        shutil.rmtree(tmp_path / "run", ignore_errors=True)
+        pauses.append(seconds)
+
+    monkeypatch.setattr(_checks, "time", SimpleNamespace(sleep=sleep, time=lambda: sum(pauses)))
+    with pytest.raises(MissingCollectionFiles):
+        trial.check("FirstNonFinite", follow=True)
+    assert 60 < sum(pauses) < 62
 
 
 def test_a_log_of_the_same_size_is_not_taken_for_the_old_one(tmp_path):

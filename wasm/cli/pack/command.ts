@@ -7,7 +7,7 @@ import { Readable } from "node:stream";
 import type { RuleResult } from "../../src/check-types.js";
 import { TrialError } from "../../src/errors.js";
 import type { ByteSource } from "../../src/types.js";
-import { checkOptionsOf, type RuleOptions } from "../check.js";
+import { checkOptionsOf, type RuleOptions } from "./rule-options.js";
 import { printable, writeLines } from "../output.js";
 import { ProgressBar, withProgress } from "../progress.js";
 import { pickOneRun, type RunOptions } from "../runs.js";

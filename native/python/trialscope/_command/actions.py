@@ -96,6 +96,7 @@ ACTIONS: dict[str, Callable[..., object]] = {
     "locateAddress": _from("sources", "locate_address"),
     "serve": _from("sources", "serve_batch"),
     "readFile": lambda path: Path(path).read_bytes(),
+    "decode": lambda encoding, payload=b"": payload.decode(encoding, "replace").encode(),
     "openFile": _open_file,
     "write": _write,
     "closeFile": lambda descriptor: os.close(descriptor),

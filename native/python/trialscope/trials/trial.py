@@ -308,7 +308,7 @@ class Trial:
 
     def format_report(self, report: Report, format: str = "text") -> str:
         """As "text", "json", "junit" or "markdown"."""
-        return _checks.render(self._source, report, format)
+        return self._source.ask("render", report=report, format=format).elements.decode()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Trial) and (self.name, self.path) == (other.name, other.path)
