@@ -239,10 +239,10 @@ static void add_result(check_query *self, rule_run *run, trc_json *json, cJSON *
     const char *level = trc_json_member_text(parameters, "level");
     trc_json_add_text(json, result, "rule", run->rule->name);
     trc_json_add_text(json, result, "outcome", has_fired ? "fired" : has_passed ? "passed" : "not_evaluated");
-    trc_json_add_text(json, result, "level",
-                      level != NULL                                  ? level
-                      : run->rule->is_fact && !outcome->is_uncertain ? "error"
-                                                                     : "warning");
+    trc_json_add_text_copy(json, result, "level",
+                           level != NULL                                  ? level
+                           : run->rule->is_fact && !outcome->is_uncertain ? "error"
+                                                                          : "warning");
     trc_json_add_bool(json, result, "requested", is_requested(run));
     if (!has_fired && outcome->met_damage)
         trc_json_add_bool(json, result, "damaged", true);
