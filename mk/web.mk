@@ -2,7 +2,7 @@
 
 TYPESCRIPT := $(shell find wasm web -name '*.ts')
 NPM_INSTALLED := node_modules/.package-lock.json
-TYPES := build/js/types/wasm/src/node.d.ts
+TYPES := build/js/types/wasm/src/entries/node.d.ts
 NPM_BIN := node_modules/.bin
 SITE_FILES := $(patsubst web/static/%,build/site/%,$(wildcard web/static/*))
 
@@ -37,7 +37,7 @@ build/js/cli.js: scripts/bundle.js scripts/licenses.js $(TYPESCRIPT) build/js/tr
 	$(call SHOW,esbuild) EMCC="$(EMCC)" node $<
 	@chmod +x $@
 
-$(TYPES): wasm/tsconfig.types.json $(filter wasm/src/%,$(TYPESCRIPT)) web/src/element-types.ts $(NPM_INSTALLED)
+$(TYPES): wasm/tsconfig.types.json $(filter wasm/src/%,$(TYPESCRIPT)) web/src/elements/types.ts $(NPM_INSTALLED)
 	$(call SHOW,tsc) $(NPM_BIN)/tsc -p $<
 
 build/js/config.schema.json: build/js/cli.js build/js/command.wasm

@@ -41,11 +41,16 @@ const inline = {
 await Promise.all([
   build({
     ...inNode,
-    entryPoints: { node: "wasm/src/node.ts", "index-thread": "wasm/cli/indexing/thread.ts" },
+    entryPoints: { node: "wasm/src/entries/node.ts", "index-thread": "wasm/cli/indexing/thread.ts" },
     outdir: "build/js",
   }),
   // It must take the trials that the package's own copy of the code has opened.
-  build({ ...inNode, entryPoints: ["wasm/src/assert.ts"], outdir: "build/js", external: ["./node.js"] }),
+  build({
+    ...inNode,
+    entryPoints: ["wasm/src/entries/assert.ts"],
+    outdir: "build/js",
+    external: ["./node.js"],
+  }),
   build({
     ...inNode,
     entryPoints: { main: "wasm/cli/main.ts", services: "wasm/cli/services.ts" },
@@ -70,7 +75,7 @@ await Promise.all([
   // Split, so that a page which imports both has one worker and one TrialError.
   build({
     ...inBrowser,
-    entryPoints: { browser: "wasm/src/browser.ts", elements },
+    entryPoints: { browser: "wasm/src/entries/browser.ts", elements },
     splitting: true,
     chunkNames: "common",
     outdir: "build/js",
@@ -84,7 +89,7 @@ await Promise.all([
     entryPoints: {
       trial: "wasm/src/trial.ts",
       "python-regex": "wasm/src/python-regex.ts",
-      "report-data": "wasm/src/report-data.ts",
+      "report-data": "wasm/src/sources/report-data.ts",
       snapshot: "wasm/src/sources/snapshot.ts",
     },
     outdir: "build/tools",

@@ -89,7 +89,7 @@ function* pageNames() {
       `<${name}> ${attribute}`.trim(),
     );
   }
-  yield* found(read("web/src/element-types.ts"), /"(.*?)": CustomEvent/g).map((name) => `event ${name}`);
+  yield* found(read("web/src/elements/types.ts"), /"(.*?)": CustomEvent/g).map((name) => `event ${name}`);
   yield* found(between("web/src/state/view-state.ts", /const FIELDS = \{(.*?)\n\}/s), /^ {2}(\w+):/gm).map(
     (name) => `#${name}=`,
   );

@@ -1,10 +1,10 @@
 // The rules of `check --rule FILE.js`. They get the JavaScript API's own Trial.
 import { pathToFileURL } from "node:url";
-import type { CustomRule, RuleResult } from "../src/check-types.js";
+import type { RuleResult } from "../src/check-types.js";
 import { isCustom, runCustomRules } from "../src/custom-rules.js";
 import { messageOf, TrialError } from "../src/errors.js";
-import { openTrial } from "../src/node.js";
-import type { ByteSource } from "../src/types.js";
+import { openTrial } from "../src/entries/node.js";
+import type { ByteSource, CustomRule } from "../src/types.js";
 
 export async function loadRules(files: string[]): Promise<CustomRule[]> {
   const all: CustomRule[] = [];

@@ -2,8 +2,8 @@
 import { ARCHIVE_SUFFIX } from "../src/archives/names.js";
 import { nameMatcher } from "../src/collections.js";
 import { TrialError } from "../src/errors.js";
-import { byteSourceOf } from "../src/node-sources.js";
-import { findRuns } from "../src/node.js";
+import { byteSourceOf } from "../src/open/node-sources.js";
+import { findRuns } from "../src/entries/node.js";
 import { subfolderSource } from "../src/sources/subfolder.js";
 import type { ByteSource, Run, Trial } from "../src/types.js";
 import { tell, warn } from "./output.js";

@@ -1,7 +1,7 @@
 // The actions that the main thread carries out, while the command's thread waits.
 import { NEED_KINDS, OUTCOMES, type Need, type Reply as Served } from "../src/core.js";
 import { serveBatch } from "../src/local-engine.js";
-import { byteSourceOf } from "../src/node-sources.js";
+import { byteSourceOf } from "../src/open/node-sources.js";
 import { lastName } from "../src/runs.js";
 import { subfolderSource } from "../src/sources/subfolder.js";
 import type { ByteSource } from "../src/types.js";

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { realpath } from "node:fs/promises";
 import type { AddressInfo } from "node:net";
 import { fileURLToPath } from "node:url";
-import { isPath } from "../src/node-sources.js";
+import { isPath } from "../src/open/node-sources.js";
 import { isFile } from "../src/sources/path.js";
 import type { ByteSource } from "../src/types.js";
 import { createViewServer } from "./server.js";

@@ -1,4 +1,4 @@
-import { openTrial } from "../src/node.js";
+import { openTrial } from "../src/entries/node.js";
 import type { Trial, TrialSource } from "../src/types.js";
 import { warn } from "./output.js";
 

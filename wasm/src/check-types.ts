@@ -1,5 +1,5 @@
-// The public types of checks. docs/reference/rules.md has the rules.
-import type { Mode, ReadOptions, Trial, TrialSource } from "./types.js";
+// The public types of checks' reports and configs. docs/reference/rules.md has the rules.
+import type { Mode } from "./mode.js";
 
 export type Level = "error" | "warning";
 export type ReportFormat = "text" | "json" | "junit" | "markdown";
@@ -66,40 +66,9 @@ export interface Report {
 export type CustomFinding = Pick<Finding, "message" | "details"> &
   Partial<Record<"tensor" | "worker", string> & Record<"step" | "value" | "threshold", number>>;
 
-export interface CustomRule {
-  name: string;
-  /** An error by default. */
-  level?: Level;
-  advice?: string;
-  /** Gives its findings, none if it passes; or the reason why it cannot be evaluated. */
-  check(trial: Trial): Promise<CustomFinding[] | { reason: string }> | CustomFinding[] | { reason: string };
-}
-
-/** `"Name"`, `"Name:key=value,..."`, `"defaults"`, or `{ rule: "Name", key: value }`. */
-export type RuleChoice = string | ({ rule: string } & RuleParameters) | CustomRule;
-
 export interface CheckConfig {
   strict?: boolean;
   defaults?: boolean;
   baseline?: string;
   rules?: Record<string, boolean | RuleParameters | RuleParameters[]>;
-}
-
-export interface CheckOptions extends ReadOptions {
-  /** Only these, unless there is a config too. By default, all that apply. */
-  rules?: RuleChoice[];
-  /** Another run to compare with. One that is open is left open. */
-  baseline?: Trial | TrialSource;
-  /** Fails on warnings too. */
-  strict?: boolean;
-  /** A config, or its file's text. */
-  config?: CheckConfig | string;
-  /** That file's path, for messages and for the baseline that it names. */
-  configPath?: string;
-  /** Refreshes and checks again, until a rule fails or the run ends. */
-  follow?: boolean;
-  /** Checks once, but as `follow` would: a run that has not ended may yet record what it lacks. */
-  running?: boolean;
-  /** Called with each report along the way. */
-  onReport?: (report: Report) => void;
 }

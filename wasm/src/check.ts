@@ -1,12 +1,12 @@
 // Serves the needs of a check, which the core leads: see shared/api/check_turns.h.
-import type { CheckOptions, Report } from "./check-types.js";
+import type { Report } from "./check-types.js";
 import { nameMatcher } from "./collections.js";
 import { isCustom, runCustomRules } from "./custom-rules.js";
 import type { Request } from "./engine.js";
 import { messageOf } from "./errors.js";
 import { pause } from "./pause.js";
 import type { Session } from "./session.js";
-import type { Trial, TrialSource } from "./types.js";
+import type { CheckOptions, Trial, TrialSource } from "./types.js";
 
 /** Another trial's session, for as long as a check needs it. */
 export interface Loan {
@@ -60,7 +60,7 @@ export async function runCheck(
   }
 
   try {
-    for (let next = {}, isLoad = false; ; ) {
+    for (let next = {}, isLoad = false; ;) {
       const asked = { ...request, ...next, now: Date.now() / 1000 };
       const turn = (await (isLoad ? session.load(asked, options) : session.ask(asked, options))).json as Turn;
       if (follow && turn.report) options.onReport?.(turn.report);

@@ -1,7 +1,7 @@
 // One instance of the wasm module, holding one trial. The other side is ../exports.c.
 import type { Answer, Request } from "./engine.js";
 import { failIfOutOfMemory, outOfMemory, TrialError, type TrialErrorCode } from "./errors.js";
-import type { Fill } from "./sources/direct.js";
+import type { Fill } from "./direct-source.js";
 import { storeImports, type Store } from "./store.js";
 import type { ByteRange, Progress } from "./types.js";
 

@@ -1,8 +1,8 @@
 // Users' own rules, and their results in the form of a built-in rule's.
-import type { CustomFinding, CustomRule, Finding, RuleChoice, RuleResult } from "./check-types.js";
+import type { CustomFinding, Finding, RuleResult } from "./check-types.js";
 import { TrialError } from "./errors.js";
 import { formatNumber } from "./text.js";
-import type { Trial } from "./types.js";
+import type { CustomRule, RuleChoice, Trial } from "./types.js";
 
 /** As of a built-in rule. */
 const MOST_FINDINGS = 100;

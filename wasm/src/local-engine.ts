@@ -3,7 +3,7 @@ import { Core, type Call, type Need, type Reply } from "./core.js";
 import type { Engine } from "./engine.js";
 import { closedError, failIfOutOfMemory, messageOf, NoListing, TrialError } from "./errors.js";
 import { HugeFile } from "./limits.js";
-import type { DirectSource } from "./sources/direct.js";
+import type { DirectSource } from "./direct-source.js";
 import type { Store } from "./store.js";
 import type { ByteSource } from "./types.js";
 

@@ -1,5 +1,4 @@
 // The public types of opening a trial and reading its bytes.
-import type { Trial, TrialInfo } from "./types.js";
 
 /** Reads so far. `total` grows as more work is found. */
 export interface Progress {
@@ -21,16 +20,6 @@ export interface FindOptions extends ReadOptions {
 export interface OpenOptions extends FindOptions {
   /** Shows a resumed run as it was when this attempt ended. They count from 0. */
   attempt?: number;
-}
-
-export interface Run {
-  /** Its path, or the folder's name if the folder searched is itself the run. */
-  name: string;
-  /** From the folder searched, with `/` between names. `""` for that folder. */
-  path: string;
-  format: TrialInfo["format"];
-  /** With the headers that it was found with, unless others are given. */
-  open(options?: OpenOptions): Promise<Trial>;
 }
 
 export interface ByteRange {

@@ -1,6 +1,7 @@
 // The public Trial, over any engine. It shapes answers; the core finds them.
 import { columnsOf, elementsOf } from "./answers.js";
-import type { CheckOptions, Report, ReportFormat } from "./check-types.js";
+import type { Report, ReportFormat } from "./check-types.js";
+import type { CheckOptions } from "./types.js";
 import { runCheck, type Loan } from "./check.js";
 import { membersAmong, nameMatcher, patternProblems, type CollectionDefinition } from "./collections.js";
 import type { Answer, Engine, Request } from "./engine.js";

@@ -1,10 +1,18 @@
 // The public types.
-import type { CheckOptions, Report, ReportFormat } from "./check-types.js";
-import type { ReadOptions } from "./source-types.js";
+import type {
+  CheckConfig,
+  CustomFinding,
+  Level,
+  Report,
+  ReportFormat,
+  RuleParameters,
+} from "./check-types.js";
+import type { Mode } from "./mode.js";
+import type { OpenOptions, ReadOptions, TrialSource } from "./source-types.js";
 
 export type * from "./source-types.js";
 
-export type Mode = "TRAIN" | "EVAL" | "PREDICT" | "GLOBAL";
+export type { Mode };
 
 /** The array that holds each dtype's elements. Narrow floats are raw bits; complex numbers are pairs. */
 export interface DataOf {
@@ -380,4 +388,45 @@ export interface Trial {
   revision(): Promise<Revision>;
   /** Frees the trial's memory. Calls under way, and later ones, are rejected. */
   close(): Promise<void>;
+}
+
+export interface Run {
+  /** Its path, or the folder's name if the folder searched is itself the run. */
+  name: string;
+  /** From the folder searched, with `/` between names. `""` for that folder. */
+  path: string;
+  format: TrialInfo["format"];
+  /** With the headers that it was found with, unless others are given. */
+  open(options?: OpenOptions): Promise<Trial>;
+}
+
+export interface CustomRule {
+  name: string;
+  /** An error by default. */
+  level?: Level;
+  advice?: string;
+  /** Gives its findings, none if it passes; or the reason why it cannot be evaluated. */
+  check(trial: Trial): Promise<CustomFinding[] | { reason: string }> | CustomFinding[] | { reason: string };
+}
+
+/** `"Name"`, `"Name:key=value,..."`, `"defaults"`, or `{ rule: "Name", key: value }`. */
+export type RuleChoice = string | ({ rule: string } & RuleParameters) | CustomRule;
+
+export interface CheckOptions extends ReadOptions {
+  /** Only these, unless there is a config too. By default, all that apply. */
+  rules?: RuleChoice[];
+  /** Another run to compare with. One that is open is left open. */
+  baseline?: Trial | TrialSource;
+  /** Fails on warnings too. */
+  strict?: boolean;
+  /** A config, or its file's text. */
+  config?: CheckConfig | string;
+  /** That file's path, for messages and for the baseline that it names. */
+  configPath?: string;
+  /** Refreshes and checks again, until a rule fails or the run ends. */
+  follow?: boolean;
+  /** Checks once, but as `follow` would: a run that has not ended may yet record what it lacks. */
+  running?: boolean;
+  /** Called with each report along the way. */
+  onReport?: (report: Report) => void;
 }

@@ -3,4 +3,4 @@ import "./elements/chart.js";
 import "./elements/findings.js";
 import "./elements/viewer.js";
 
-export type * from "./element-types.js";
+export type * from "./elements/types.js";

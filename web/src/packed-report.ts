@@ -1,6 +1,6 @@
 // The script of a one-file report, whose page is written by `trialscope pack`.
 import { unpackText } from "../../wasm/src/bytes.js";
-import { decodeReportData, REPORT_DATA_ID } from "../../wasm/src/report-data.js";
+import { decodeReportData, REPORT_DATA_ID } from "../../wasm/src/sources/report-data.js";
 import { snapshotSource } from "../../wasm/src/sources/snapshot.js";
 import "./elements.js";
 

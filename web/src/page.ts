@@ -9,10 +9,9 @@ import "./shell/welcome.js";
 import "./shell/workspace.js";
 import type { Workspace } from "./shell/workspace.js";
 import type { Sources } from "./state/library.js";
-import type { Scope } from "./state/scope.js";
+import type { Scope, ThemeName } from "./state/scope.js";
 import { parseFragment, toFragment } from "./state/view-state.js";
 import { element, type Change } from "./ui/part.js";
-import type { ThemeName } from "./ui/theme.js";
 import { iconButton } from "./ui/widgets.js";
 
 const THEME_KEY = "trialscope-theme";

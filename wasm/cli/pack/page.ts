@@ -3,7 +3,7 @@ import { readFile } from "node:fs/promises";
 import { gzipSync } from "node:zlib";
 import type { Report } from "../../src/check-types.js";
 import { TrialError } from "../../src/errors.js";
-import { encodeReportData, REPORT_DATA_ID, type ReportData } from "../../src/report-data.js";
+import { encodeReportData, REPORT_DATA_ID, type ReportData } from "../../src/sources/report-data.js";
 import { escapeHtml } from "../../src/sources/listing.js";
 import type { ByteSource } from "../../src/types.js";
 import { Recorder } from "./recorder.js";

@@ -1,6 +1,6 @@
 // A source that keeps what is read through it, within a budget. What it has kept stays so, though the job goes on.
 import { messageOf, TrialError } from "../../src/errors.js";
-import { packedSize } from "../../src/report-data.js";
+import { packedSize } from "../../src/sources/report-data.js";
 import { Snapshot, type Fact } from "../../src/sources/snapshot.js";
 import type { ByteRange, ByteSource } from "../../src/types.js";
 

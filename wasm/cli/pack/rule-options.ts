@@ -1,5 +1,5 @@
 import { readFile } from "node:fs/promises";
-import type { CheckOptions } from "../../src/check-types.js";
+import type { CheckOptions } from "../../src/types.js";
 import { messageOf, TrialError } from "../../src/errors.js";
 import { loadRules } from "../rule-files.js";
 

@@ -1,7 +1,7 @@
 // Chooses what a report holds, by asking what a reader would ask, the most telling first.
 import type { Report } from "../../src/check-types.js";
 import { TrialError } from "../../src/errors.js";
-import { openTrial } from "../../src/node.js";
+import { openTrial } from "../../src/entries/node.js";
 import { counted } from "../../src/text.js";
 import type { ListedTensor, TensorKind, Trial, TrialInfo } from "../../src/types.js";
 import { filesIn } from "../files.js";

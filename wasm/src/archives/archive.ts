@@ -15,7 +15,7 @@ import {
   type Contents,
   type Members,
   type Spool,
-} from "./contents.js";
+} from "../sources/contents.js";
 import { hasArchiveName } from "./names.js";
 import { readTar } from "./tar.js";
 import { readZip } from "./zip.js";

@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { close, closeSync, openSync, statSync, unlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
-import type { ArchiveFile, Contents, Spool } from "./contents.js";
+import type { ArchiveFile, Contents, Spool } from "../sources/contents.js";
 import { fill } from "../sources/path.js";
 
 const unreferenced = new FinalizationRegistry<number>((file) => close(file, () => undefined));

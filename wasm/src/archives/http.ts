@@ -3,7 +3,7 @@ import { TrialError } from "../errors.js";
 import { bodyStream } from "../sources/http-body.js";
 import { HttpClient, Refusal, shownAddress } from "../sources/http-client.js";
 import { HttpFiles } from "../sources/http-files.js";
-import { changedArchive, type ArchiveFile, type Contents, type Spool } from "./contents.js";
+import { changedArchive, type ArchiveFile, type Contents, type Spool } from "../sources/contents.js";
 
 const stampOf = (headers: Headers): string | null => headers.get("ETag") ?? headers.get("Last-Modified");
 

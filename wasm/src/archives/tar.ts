@@ -2,7 +2,7 @@
 import { createTarDecoder } from "modern-tar";
 import { TrialError } from "../errors.js";
 import { hugeArchive, MOST_ARCHIVE_ENTRIES, MOST_PATH_LENGTH, MOST_UNPACKED_BYTES } from "../limits.js";
-import { damagedArchive, memberPath, partOf, type Members, type Spool } from "./contents.js";
+import { damagedArchive, memberPath, partOf, type Members, type Spool } from "../sources/contents.js";
 import { hasTooManyEntries } from "./tar-count.js";
 
 /** Entries so many and so small cost more to decode than the whole tar does to count. */

@@ -3,7 +3,7 @@
 import { failIfOutOfMemory } from "../errors.js";
 import { hugeArchive, MOST_ARCHIVE_ENTRIES, MOST_DIRECTORY_BYTES, MOST_PATH_LENGTH } from "../limits.js";
 import type { ByteRange } from "../types.js";
-import { damagedArchive, type Contents } from "./contents.js";
+import { damagedArchive, type Contents } from "../sources/contents.js";
 
 export interface ZipEntry {
   name: string;

@@ -11,7 +11,7 @@ import {
   type Contents,
   type Members,
   type Spool,
-} from "./contents.js";
+} from "../sources/contents.js";
 import { readDirectory, viewOf, type ZipEntry } from "./zip-directory.js";
 
 const STORED = 0;

@@ -16,7 +16,7 @@ import { getSystemErrorMap } from "node:util";
 import { messageOf, notAFolder, TrialError } from "../errors.js";
 import { wholeSize } from "../limits.js";
 import type { ByteRange } from "../types.js";
-import type { DirectSource } from "./direct.js";
+import type { DirectSource } from "../direct-source.js";
 
 /** Node's own message repeats the path. */
 export function systemReason(error: unknown): string {

@@ -2,7 +2,7 @@
 import { setMaxListeners } from "node:events";
 import type { Readable } from "node:stream";
 import type * as Sdk from "@aws-sdk/client-s3";
-import { changedArchive, type ArchiveFile } from "../archives/contents.js";
+import { changedArchive, type ArchiveFile } from "./contents.js";
 import { messageOf, TrialError } from "../errors.js";
 import { HugeFile, wholeSize } from "../limits.js";
 import type { ByteRange, ByteSource } from "../types.js";

@@ -1,10 +1,10 @@
 // The worker's entry point: a local engine for each open trial, behind Comlink.
 import { expose, releaseProxy, transfer, type Remote } from "comlink";
-import { spoolInBlob } from "../archives/contents.js";
+import { spoolInBlob } from "../sources/contents.js";
 import type { Answer, Engine, Request } from "../engine.js";
 import { closedError } from "../errors.js";
 import { createLocalEngine } from "../local-engine.js";
-import { sourceFromSpec } from "../sources/from-spec.js";
+import { sourceFromSpec } from "../open/from-spec.js";
 import type { CloneableSpec, SourceSpec } from "../sources/spec.js";
 import type { ByteSource, Progress } from "../types.js";
 import { keepTrialErrors } from "./errors.js";

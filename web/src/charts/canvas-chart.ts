@@ -3,7 +3,7 @@ import { css, html, nothing, type CSSResultGroup, type TemplateResult } from "li
 import { property, query, state } from "lit/decorators.js";
 import { controls } from "../ui/controls.js";
 import { csvOf, download, type Table } from "../ui/download.js";
-import { areSame } from "../ui/memo.js";
+import { areSame } from "../state/memo.js";
 import { Part } from "../ui/part.js";
 import { Reading, type Question } from "../ui/reading.js";
 import { paletteOf } from "../ui/theme.js";

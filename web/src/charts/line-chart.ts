@@ -5,7 +5,7 @@ import { NON_FINITE } from "../data/measures.js";
 import { indexOf, nearestIndex } from "../data/sorted.js";
 import type { Cell, Table } from "../ui/download.js";
 import { faultsIn, figure } from "../ui/format.js";
-import { Memo } from "../ui/memo.js";
+import { Memo } from "../state/memo.js";
 import { element } from "../ui/part.js";
 import type { Question } from "../ui/reading.js";
 import { laneLegend, lanesOf, type Lane } from "./fault-marks.js";

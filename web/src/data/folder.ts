@@ -6,7 +6,7 @@ import {
   type Run as FoundRun,
   type Trial,
   type TrialSource,
-} from "../../../wasm/src/browser.js";
+} from "../../../wasm/src/entries/browser.js";
 import { Observable } from "./observable.js";
 import { repeat } from "./repeat.js";
 import { Run } from "./run.js";

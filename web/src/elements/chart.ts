@@ -4,7 +4,7 @@ import { property } from "lit/decorators.js";
 import "../charts/line-chart.js";
 import { tensorPlot } from "../charts/tensor-plot.js";
 import { MEASURE_NAMES } from "../data/measures.js";
-import type { ChartElement } from "../element-types.js";
+import type { ChartElement } from "./types.js";
 import type { Scope } from "../state/scope.js";
 import { announce, element } from "../ui/part.js";
 import { PublicElement } from "./public-element.js";

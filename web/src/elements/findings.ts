@@ -1,6 +1,6 @@
 // <trialscope-findings>: the verdict of the checks.
 import { html, type TemplateResult } from "lit";
-import type { TrialElement } from "../element-types.js";
+import type { TrialElement } from "./types.js";
 import type { Scope } from "../state/scope.js";
 import { element } from "../ui/part.js";
 import "../views/overview/findings.js";

@@ -4,13 +4,12 @@ import { property } from "lit/decorators.js";
 import type { Mode, TrialSource } from "../../../wasm/src/types.js";
 import type { Sources } from "../state/library.js";
 import { nearest } from "../data/sorted.js";
-import type { SelectDetail } from "../element-types.js";
+import type { SelectDetail } from "./types.js";
 import { Host } from "../shell/host.js";
-import type { Scope } from "../state/scope.js";
+import type { Scope, ThemeName } from "../state/scope.js";
 import type { ViewState } from "../state/view-state.js";
-import { Memo } from "../ui/memo.js";
+import { Memo } from "../state/memo.js";
 import type { Change } from "../ui/part.js";
-import type { ThemeName } from "../ui/theme.js";
 
 const SELECTION = ["run", "tensor", "step", "mode", "worker"] as const;
 

@@ -2,7 +2,7 @@
 import { css, html, type TemplateResult } from "lit";
 import { property } from "lit/decorators.js";
 import type { Report } from "../../../wasm/src/check-types.js";
-import type { ViewerElement } from "../element-types.js";
+import type { ViewerElement } from "./types.js";
 import { Host } from "../shell/host.js";
 import "../shell/workspace.js";
 import type { Scope } from "../state/scope.js";

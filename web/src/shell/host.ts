@@ -14,12 +14,12 @@ import { messageOf } from "../../../wasm/src/errors.js";
 import { warmUp } from "../charts/warm-up.js";
 import type { Run } from "../data/run.js";
 import { Library, type Sources } from "../state/library.js";
-import { Cursor, Scope } from "../state/scope.js";
+import { Cursor, Scope, type ThemeName } from "../state/scope.js";
 import type { ViewState } from "../state/view-state.js";
 import { controls } from "../ui/controls.js";
 import type { Change } from "../ui/part.js";
 import { Reading } from "../ui/reading.js";
-import { SystemTheme, themed, type ThemeName } from "../ui/theme.js";
+import { SystemTheme, themed } from "../ui/theme.js";
 import { menu } from "../ui/widgets.js";
 import "./progress.js";
 

@@ -5,7 +5,7 @@ import { Folder, type Headers } from "../data/folder.js";
 import type { Run } from "../data/run.js";
 import type { Summary } from "../data/summary.js";
 import type { Work } from "../data/work.js";
-import { areSame, Memo } from "../ui/memo.js";
+import { areSame, Memo } from "./memo.js";
 
 /** Each takes some megabytes, and asks its job for news. */
 const MOST_RUNS_KEPT = 8;

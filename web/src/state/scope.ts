@@ -6,9 +6,10 @@ import { Observable } from "../data/observable.js";
 import type { Diagnosis, Run } from "../data/run.js";
 import type { Snapshot } from "../data/snapshot.js";
 import { overlap, passes, type Axis, type Range } from "../data/steps.js";
-import type { ThemeName } from "../ui/theme.js";
 import type { Library } from "./library.js";
 import { VIEWS, type ViewName, type ViewState } from "./view-state.js";
+
+export type ThemeName = "light" | "dark";
 
 /** Where the pointer is along x. It is apart from the scope, since it moves too often to redraw for. */
 export class Cursor extends Observable {

@@ -1,8 +1,7 @@
 // The two palettes. The series colours are Okabe and Ito's, which stay apart for colour-blind readers.
 import { css, unsafeCSS, type CSSResult, type ReactiveController, type ReactiveControllerHost } from "lit";
 import type { Mode } from "../../../wasm/src/types.js";
-
-export type ThemeName = "light" | "dark";
+import type { ThemeName } from "../state/scope.js";
 
 /** For cells of a heat map, in both themes. */
 export const FAULT_COLOURS = { nan: "#e6197f", inf: "#ff7a00" };

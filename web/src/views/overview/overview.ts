@@ -7,7 +7,7 @@ import type { ListedTensor } from "../../../../wasm/src/types.js";
 import "../../charts/line-chart.js";
 import { chartable, collectedMetrics, curvesIn, singlesIn, type Curve } from "../../data/curves.js";
 import { controls } from "../../ui/controls.js";
-import { Memo } from "../../ui/memo.js";
+import { Memo } from "../../state/memo.js";
 import { element, Part } from "../../ui/part.js";
 import { Reading } from "../../ui/reading.js";
 import "./confusion.js";

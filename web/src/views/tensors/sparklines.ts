@@ -6,7 +6,7 @@ import { scaleFor } from "../../charts/value-scale.js";
 import { NON_FINITE } from "../../data/measures.js";
 import type { Snapshot } from "../../data/snapshot.js";
 import type { Scope } from "../../state/scope.js";
-import { Memo } from "../../ui/memo.js";
+import { Memo } from "../../state/memo.js";
 import type { Question } from "../../ui/reading.js";
 
 const POINTS = 28;

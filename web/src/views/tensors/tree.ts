@@ -5,7 +5,7 @@ import { messageOf } from "../../../../wasm/src/errors.js";
 import type { ListedTensor } from "../../../../wasm/src/types.js";
 import { controls } from "../../ui/controls.js";
 import { rowAfterKey } from "../../ui/keys.js";
-import { Memo } from "../../ui/memo.js";
+import { Memo } from "../../state/memo.js";
 import { nameFilter } from "../../ui/name-filter.js";
 import { element, Part } from "../../ui/part.js";
 import { Reading } from "../../ui/reading.js";

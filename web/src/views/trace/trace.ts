@@ -7,7 +7,7 @@ import { controls } from "../../ui/controls.js";
 import { csvOf, download } from "../../ui/download.js";
 import { faultsIn, figure, tickLabel } from "../../ui/format.js";
 import { rowAfterKey } from "../../ui/keys.js";
-import { Memo } from "../../ui/memo.js";
+import { Memo } from "../../state/memo.js";
 import { element, Part } from "../../ui/part.js";
 import { Reading } from "../../ui/reading.js";
 import { Windowed } from "../../ui/windowed.js";

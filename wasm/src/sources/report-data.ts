@@ -1,6 +1,6 @@
 // What `trialscope pack` puts into a page, and the page takes out: JSON, a NUL, and the bytes that it counts.
-import type { Report } from "./check-types.js";
-import type { Fact } from "./sources/snapshot.js";
+import type { Report } from "../check-types.js";
+import type { Fact } from "./snapshot.js";
 
 /** Of the element that holds it, gzipped and in base64. */
 export const REPORT_DATA_ID = "trial";

@@ -1,12 +1,12 @@
 // The package in Node.
 import { basename, resolve } from "node:path";
-import { createLocalEngine } from "./local-engine.js";
-import { loadModule } from "./node-module.js";
-import { byteSourceOf, isPath, s3AddressOf } from "./node-sources.js";
-import { findWith } from "./runs.js";
-import { lasting } from "./sources/spec.js";
-import { openWith } from "./trial.js";
-import type { FindOptions, OpenOptions, Run, Trial, TrialSource } from "./types.js";
+import { createLocalEngine } from "../local-engine.js";
+import { loadModule } from "../node-module.js";
+import { byteSourceOf, isPath, s3AddressOf } from "../open/node-sources.js";
+import { findWith } from "../runs.js";
+import { lasting } from "../sources/spec.js";
+import { openWith } from "../trial.js";
+import type { FindOptions, OpenOptions, Run, Trial, TrialSource } from "../types.js";
 
 export * from "./common.js";
 

@@ -1,15 +1,15 @@
 // Makes the sources that Node and a browser's worker both have.
 import { archiveSource, type Platform } from "../archives/archive.js";
 import { hasArchiveName } from "../archives/names.js";
-import { blobContents } from "../archives/contents.js";
+import { blobContents } from "../sources/contents.js";
 import { archiveOnServer } from "../archives/http.js";
 import { isEventFile } from "../log-files.js";
 import type { ByteSource } from "../types.js";
-import { filesSource } from "./files.js";
-import { handleSource } from "./handle.js";
-import { HttpSource } from "./http.js";
-import type { SourceSpec } from "./spec.js";
-import { subfolderSource } from "./subfolder.js";
+import { filesSource } from "../sources/files.js";
+import { handleSource } from "../sources/handle.js";
+import { HttpSource } from "../sources/http.js";
+import type { SourceSpec } from "../sources/spec.js";
+import { subfolderSource } from "../sources/subfolder.js";
 
 function wholeSource(spec: SourceSpec, platform: Platform): ByteSource {
   switch (spec.kind) {

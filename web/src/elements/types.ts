@@ -1,6 +1,6 @@
 // The public types of the elements, which `trialscope/elements` ships. They name nothing of Lit's.
-import type { Report } from "../../wasm/src/check-types.js";
-import type { Mode, Statistic, TrialSource } from "../../wasm/src/types.js";
+import type { Report } from "../../../wasm/src/check-types.js";
+import type { Mode, Statistic, TrialSource } from "../../../wasm/src/types.js";
 
 /** What an element shows, and the `detail` of a `trialscope-select` event. */
 export interface SelectDetail {

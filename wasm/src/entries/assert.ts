@@ -1,8 +1,8 @@
 // `trialscope/assert`: assertions on a trial, for node:test or any runner. A failure's message is the diagnosis.
 import { AssertionError } from "node:assert";
 import { openTrial } from "./node.js";
-import type { CheckOptions, Report, RuleChoice, RuleParameters } from "./check-types.js";
-import type { Trial, TrialSource } from "./types.js";
+import type { Report, RuleParameters } from "../check-types.js";
+import type { CheckOptions, RuleChoice, Trial, TrialSource } from "../types.js";
 
 type Subject = Trial | TrialSource;
 

@@ -1,17 +1,17 @@
 // What each kind of source is in Node.
 import { basename } from "node:path";
 import { fileURLToPath } from "node:url";
-import { archiveSource, type Platform } from "./archives/archive.js";
-import { hasArchiveName } from "./archives/names.js";
-import { archiveOnDisk, spoolOnDisk } from "./archives/disk.js";
-import { isEventFile } from "./log-files.js";
-import { loadModule } from "./node-module.js";
-import { isFile, loneFileSource, pathSource } from "./sources/path.js";
-import { archiveInBucket, s3Source } from "./sources/s3.js";
-import { sourceFromSpec } from "./sources/from-spec.js";
-import { specOf } from "./sources/spec.js";
-import { subfolderSource } from "./sources/subfolder.js";
-import type { ByteSource, FindOptions, TrialSource } from "./types.js";
+import { archiveSource, type Platform } from "../archives/archive.js";
+import { hasArchiveName } from "../archives/names.js";
+import { archiveOnDisk, spoolOnDisk } from "../archives/disk.js";
+import { isEventFile } from "../log-files.js";
+import { loadModule } from "../node-module.js";
+import { isFile, loneFileSource, pathSource } from "../sources/path.js";
+import { archiveInBucket, s3Source } from "../sources/s3.js";
+import { sourceFromSpec } from "./from-spec.js";
+import { specOf } from "../sources/spec.js";
+import { subfolderSource } from "../sources/subfolder.js";
+import type { ByteSource, FindOptions, TrialSource } from "../types.js";
 
 /** Branded, since a string that is no path is still a string. */
 type Path = string & { isPath: true };

@@ -1,9 +1,9 @@
 // The package in a browser, where trials are read in a worker.
-import { findWith } from "./runs.js";
-import { lasting, specOf } from "./sources/spec.js";
-import { openWith } from "./trial.js";
-import type { FindOptions, OpenOptions, Run, Trial, TrialSource } from "./types.js";
-import { createWorkerEngine } from "./worker/client.js";
+import { findWith } from "../runs.js";
+import { lasting, specOf } from "../sources/spec.js";
+import { openWith } from "../trial.js";
+import type { FindOptions, OpenOptions, Run, Trial, TrialSource } from "../types.js";
+import { createWorkerEngine } from "../worker/client.js";
 
 export * from "./common.js";
 

@@ -1,0 +1,1 @@
+export type Mode = "TRAIN" | "EVAL" | "PREDICT" | "GLOBAL";
