@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-static const trc_traits recorded = {
+const trc_traits trc_recorded_traits = {
     .has_end_marker = true,
     .has_incomplete_steps = true,
     .has_common_steps = true,
@@ -25,7 +25,7 @@ trc_trial *trc_trial_new(const char *location) {
         free(trial);
         return NULL;
     }
-    trial->traits = &recorded;
+    trial->traits = &trc_recorded_traits;
     trc_crc32c_init(&trial->crc);
     return trial;
 }

@@ -68,7 +68,10 @@ typedef struct {
     trc_digest_writer *digest_writer; /* while one is being built */
 } trc_trial;
 
-/* An empty trial, for a loader to fill, with the traits of our own recordings. Copies `location`. NULL when
+/* Those of our own recordings, which a new trial has. */
+extern const trc_traits trc_recorded_traits;
+
+/* An empty trial, for a loader to fill. Copies `location`. NULL when
  * out of memory. */
 trc_trial *trc_trial_new(const char *location);
 

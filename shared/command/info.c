@@ -4,6 +4,7 @@
 #include "command/framework/output.h"
 #include "command/framework/runs.h"
 #include "command/framework/survey.h"
+#include "load/loaders.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -97,9 +98,8 @@ static void add_list(trc_text_table *table, const char *label, const cJSON *firs
         TRC_TEXT_TABLE_ROW(table, label, trc_prose_text(&text) + 2);
 }
 
-/* A log does not say whether its job has ended, and has no digest. */
-static bool is_trial(const cJSON *summary) {
-    return strcmp(trc_json_member_text(summary, "format"), "smdebug") == 0;
+static const trc_loader *loader_of(const cJSON *summary) {
+    return trc_loader_named(trc_json_member_text(summary, "format"));
 }
 
 static const char *digest_in_words(const char *coverage) {
@@ -112,12 +112,13 @@ static void describe(trc_command *command, const char *location, const cJSON *su
     TRC_SCOPED(trc_text_table) table = {0};
     TRC_TEXT_TABLE_ROW(&table, "Trial", location);
     TRC_TEXT_TABLE_ROW(&table, "Format", trc_json_member_text(summary, "format"));
-    if (is_trial(summary)) {
+    if (loader_of(summary)->traits->has_end_marker) {
         const bool has_ended = trc_json_member_is_true(summary, "ended");
         TRC_TEXT_TABLE_ROW(&table, "State",
                            has_ended ? "ended" : "not ended: still running, or stopped early");
-        TRC_TEXT_TABLE_ROW(&table, "Digest", digest_in_words(trc_json_member_text(summary, "digest")));
     }
+    if (loader_of(summary)->takes_digest)
+        TRC_TEXT_TABLE_ROW(&table, "Digest", digest_in_words(trc_json_member_text(summary, "digest")));
     const double attempts = trc_json_member_number(summary, "attempts");
     if (attempts > 1) {
         trc_text_table_add_text(&table, "Attempts");
@@ -162,7 +163,7 @@ static void add_run(trc_command *command, const cJSON *summary, void *table) {
         return;
     }
     TRC_SCOPED(trc_prose) state = {0};
-    if (is_trial(summary))
+    if (loader_of(summary)->traits->has_end_marker)
         trc_prose_add(&state, ", %s", trc_json_member_is_true(summary, "ended") ? "ended" : "not ended");
     const int problems = cJSON_GetArraySize(trc_json_member(summary, "problems"));
     if (problems > 0)

@@ -5,6 +5,7 @@
 #include "command/framework/output.h"
 #include "command/framework/runs.h"
 #include "command/framework/survey.h"
+#include "load/loaders.h"
 
 #include <math.h>
 #include <string.h>
@@ -27,12 +28,12 @@ static const char *remark(unsigned flags, bool is_counted) {
     return flags & (TRC_ROW_HAS_POSITIVE_INF | TRC_ROW_HAS_NEGATIVE_INF) ? "(holds inf)" : "";
 }
 
-/* A log's modes share their step numbers, so there the number alone does not tell a row. `modes` has no cells
+/* Without common steps, the number alone does not tell a row. `modes` has no cells
  * unless they are worth a column. */
 static trc_status find_modes(trc_reader *reader, trc_answer *samples, trc_answer_column *modes) {
     const trc_command *command = reader->command;
     TRC_TRY(TRC_ASK(reader, samples, "info", {0}));
-    if (strcmp(trc_json_member_text(samples->json, "format"), "tensorboard") != 0)
+    if (trc_loader_named(trc_json_member_text(samples->json, "format"))->traits->has_common_steps)
         return TRC_OK;
     TRC_TRY(TRC_ASK(reader, samples, "samples", {"name", .json = trc_given(command, "name")},
                     {"mode", .json = trc_given(command, "mode")},

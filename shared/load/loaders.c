@@ -4,6 +4,8 @@
 #include "load/tensorboard/loader.h"
 #include "load/tfdbg/loader.h"
 
+#include <string.h>
+
 /* A dump often lies in a log's folder, and then is the run. */
 const trc_loader *const trc_loaders[] = {&trc_smdebug_loader, &trc_tfdbg_loader, &trc_tensorboard_loader,
                                          NULL};
@@ -25,6 +27,13 @@ trc_match trc_match_loader(size_t first, const char *folder, const trc_reply *li
 
 const trc_loader *trc_loader_of(const trc_trial *trial) {
     return trial->loader != NULL ? trial->loader : trc_loaders[0];
+}
+
+const trc_loader *trc_loader_named(const char *name) {
+    for (const trc_loader *const *each = trc_loaders; *each != NULL; each++)
+        if (strcmp((*each)->name, name) == 0)
+            return *each;
+    return trc_loaders[0];
 }
 
 uint32_t trc_run_fingerprint(const trc_trial *trial) {

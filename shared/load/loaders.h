@@ -17,6 +17,9 @@ trc_match trc_match_loader(size_t first, const char *folder, const trc_reply *li
 
 const trc_loader *trc_loader_of(const trc_trial *trial);
 
+/* For whoever has only the "format" of an answer, such as a subcommand. The default, if none has the name. */
+const trc_loader *trc_loader_named(const char *name);
+
 /* It stays the same for as long as the files that have been read do. */
 uint32_t trc_run_fingerprint(const trc_trial *trial);
 

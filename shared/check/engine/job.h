@@ -33,7 +33,7 @@ typedef struct {
     bool has_training_mode;
     bool is_nonstationary;   /* reinforcement learning, or a GAN */
     int64_t last_sound_step; /* before the fatal fault that FirstNonFinite found; or INT64_MAX */
-    double last_sound_time;  /* in place of that for a TensorBoard log; or infinity */
+    double last_sound_time;  /* in place of that, without common steps; or infinity */
     trc_fetches shared;
     trc_names patterns;
     TRC_ARRAY(bool *) found_by; /* by pattern, then tensor */
@@ -81,7 +81,7 @@ void *trc_job_allocate(trc_job *job, size_t count, size_t item_size);
 trc_status trc_job_run(trc_job *job);
 void trc_job_release(trc_job *job);
 
-/* A log does not tell, and is taken to have unless it is being followed. */
+/* A run with no end marker is taken to have unless it is being followed. */
 bool trc_has_ended(const trc_job *job);
 
 /* It is being followed, and has not ended. Any other run is judged as it stands, even if it was killed. */
@@ -116,7 +116,7 @@ bool trc_is_selected(const trc_job *job, uint32_t tensor);
 /* The steps and the worker that the parameters give for a tensor, or for TRC_NO_ID. */
 trc_scope trc_scope_of(const trc_job *job, uint32_t tensor);
 
-/* The last step of a log's tensor that was written by then; or -1. INT64_MAX for anything else. */
+/* The last step of the tensor that was written by then; or -1. INT64_MAX if the run has common steps. */
 int64_t trc_last_step_by(const trc_job *job, uint32_t tensor, trc_mode mode, double time);
 
 /* The scope's steps, which takes no reading. */

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "command/framework/output.h"
+#include "load/loaders.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -78,7 +79,7 @@ trc_status trc_pick_runs(trc_command *command, const char *location, bool is_for
             TRC_TRY(add_run(picked, &top, names.items[i], trc_json_member_text(run, "path"),
                             trc_json_member_text(run, "format")));
     if (picked->runs.count == 0) /* opening the location says what it is */
-        TRC_TRY(add_run(picked, &top, "trial", "", "smdebug"));
+        TRC_TRY(add_run(picked, &top, "trial", "", trc_loaders[0]->name));
     for (const cJSON *wish = wishes; wish != NULL; wish = wish->next)
         is_named |= strcmp(wish->valuestring, picked->runs.items[0].name) == 0;
     if (picked->runs.count == 1 && (is_named || !is_for_json))

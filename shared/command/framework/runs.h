@@ -7,7 +7,7 @@
 typedef struct {
     char *name;
     const char *path;   /* from the folder searched; "" for that folder */
-    const char *format; /* "smdebug", "tensorboard" or "tfdbg" */
+    const char *format; /* its loader's name */
     trc_location location;
 } trc_picked_run;
 

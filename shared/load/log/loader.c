@@ -101,7 +101,7 @@ static trc_status take_trial(const trc_log_format *format, trc_trial *trial) {
         return TRC_NO_MEMORY;
     trial->free_loader_state = format->free_state;
     trial->loader = format->loader;
-    trial->traits = &format->traits;
+    trial->traits = format->loader->traits;
     return TRC_OK;
 }
 

@@ -9,7 +9,6 @@ typedef struct trc_log_load trc_log_load;
 
 typedef struct {
     const trc_loader *loader;
-    trc_traits traits;
     size_t load_size, state_size; /* of its own structs, which begin with a trc_log_load and a trc_log */
     void (*free_state)(void *state);
     bool is_resumable; /* otherwise all is read again whenever a file has grown */

@@ -354,6 +354,7 @@ static trc_status load(trc_trial *trial, trc_load_options options, const trc_rep
 
 const trc_loader trc_smdebug_loader = {
     .name = "smdebug",
+    .traits = &trc_recorded_traits,
     .match = trc_smdebug_match,
     .load = load,
     .fingerprint = trc_smdebug_fingerprint,

@@ -134,7 +134,6 @@ static void free_state(void *state) {
 
 static const trc_log_format format = {
     .loader = &trc_tensorboard_loader,
-    .traits = {.noun = "log", .if_no_steps = "See that the job flushes or closes its writer."},
     .load_size = sizeof(tensorboard_load),
     .state_size = sizeof(trc_tensorboard_log),
     .free_state = free_state,
@@ -157,8 +156,14 @@ static trc_query *copy_without_data(trc_trial *trial) {
     return trc_log_copy_query_new(trial, trc_filter_tensorboard_event);
 }
 
+static const trc_traits traits = {
+    .noun = "log",
+    .if_no_steps = "See that the job flushes or closes its writer.",
+};
+
 const trc_loader trc_tensorboard_loader = {
     .name = "tensorboard",
+    .traits = &traits,
     .match = trc_tensorboard_match,
     .load = load,
     .fingerprint = trc_log_fingerprint,

@@ -73,10 +73,6 @@ static void release(trc_log_load *load) {
 
 static const trc_log_format format = {
     .loader = &trc_tfdbg_loader,
-    .traits = {.traces_ops = true,
-               .noun = "dump",
-               .if_no_steps = "See that the job flushes or closes its writer.",
-               .how_to_keep_values = "To keep values, dump with tensor_debug_mode=\"FULL_TENSOR\"."},
     .load_size = sizeof(dump_load),
     .state_size = sizeof(trc_log),
     .free_state = trc_log_free,
@@ -97,8 +93,16 @@ static trc_query *copy_without_data(trc_trial *trial) {
     return trc_log_copy_query_new(trial, trc_filter_dump_event);
 }
 
+static const trc_traits traits = {
+    .traces_ops = true,
+    .noun = "dump",
+    .if_no_steps = "See that the job flushes or closes its writer.",
+    .how_to_keep_values = "To keep values, dump with tensor_debug_mode=\"FULL_TENSOR\".",
+};
+
 const trc_loader trc_tfdbg_loader = {
     .name = "tfdbg",
+    .traits = &traits,
     .match = match,
     .load = load,
     .fingerprint = trc_log_fingerprint,
