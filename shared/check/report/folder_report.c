@@ -6,18 +6,18 @@
 /* So that a run that could not be opened has a place in every format, and is never passed. */
 static void add_unopened(trc_json *json, cJSON *runs, const cJSON *run) {
     cJSON *report = trc_json_add_object(json, runs, NULL);
-    trc_json_add_text(json, report, "run", trc_report_text(run, "run"));
+    trc_json_add_text_copy(json, report, "run", trc_report_text(run, "run"));
     trc_json_add_bool(json, report, "ok", false);
     trc_json_add_integer(json, report, "status", 2);
     trc_json_add_text(json, report, "summary", "No verdict: the run could not be opened.");
-    trc_json_add_text(json, report, "trial", trc_report_text(run, "run"));
+    trc_json_add_text_copy(json, report, "trial", trc_report_text(run, "run"));
     trc_json_add_bool(json, report, "strict", false);
     cJSON *result = trc_json_add_object(json, trc_json_add_array(json, report, "results"), NULL);
     trc_json_add_text(json, result, "rule", "Opening");
     trc_json_add_text(json, result, "outcome", "not_evaluated");
     trc_json_add_text(json, result, "level", "error");
     trc_json_add_bool(json, result, "requested", true);
-    trc_json_add_text(json, result, "reason", trc_report_text(run, "error"));
+    trc_json_add_text_copy(json, result, "reason", trc_report_text(run, "error"));
     trc_json_add_array(json, result, "findings");
 }
 
