@@ -92,20 +92,25 @@ static const char *most_saved(const trc_sample *sample) {
     return sample->kinds & TRC_HAS_REDUCTIONS ? "reductions" : "shape";
 }
 
-void trc_add_what_was_saved(trc_json *json, cJSON *object, const trc_sample *sample) {
-    const trc_label *label = sample->label;
-    trc_json_add_text(json, object, "saved", most_saved(sample));
-    trc_json_add_text(json, object, "role",
-                      label != NULL && label->said.role[0] != '\0' ? label->said.role : NULL);
-    trc_json_add_text(json, object, "module",
-                      label != NULL && label->said.module[0] != '\0' ? label->said.module : NULL);
+static const char *or_null(const char *text) {
+    return text[0] != '\0' ? text : NULL;
 }
 
-void trc_add_op(trc_json *json, cJSON *object, const trc_trial *trial, uint32_t tensor) {
-    if (tensor >= trial->ops.by_tensor.count)
-        return;
-    trc_json_add_text(json, object, "op", trial->ops.by_tensor.items[tensor].type);
-    trc_json_add_text(json, object, "source", trial->ops.by_tensor.items[tensor].source);
+void trc_add_description(trc_json *json, cJSON *object, const trc_description *said) {
+    trc_json_add_text(json, object, "module", or_null(said->module));
+    if (said->of[0] != '\0')
+        trc_json_add_text(json, object, "of", said->of);
+    if (said->op[0] != '\0')
+        trc_json_add_text(json, object, "op", said->op);
+    if (said->op[0] != '\0' || said->source[0] != '\0')
+        trc_json_add_text(json, object, "source", or_null(said->source));
+}
+
+void trc_add_what_was_saved(trc_json *json, cJSON *object, const trc_sample *sample,
+                            const trc_description *said) {
+    trc_json_add_text(json, object, "saved", most_saved(sample));
+    trc_json_add_text(json, object, "role", or_null(said->role));
+    trc_add_description(json, object, said);
 }
 
 void trc_add_mode_names(trc_json *json) {

@@ -93,10 +93,11 @@ double *trc_call_open_uneven_columns(trc_call *call, trc_json *json, const char 
 /* Adds "modes", in which a mode's place is its number less TRC_TRAIN. */
 void trc_add_mode_names(trc_json *json);
 
-/* Adds "saved", "role" and "module" to an object. */
-void trc_add_what_was_saved(trc_json *json, cJSON *object, const trc_sample *sample);
+/* Adds "module" to an object, and "of", "op" and "source" if they were said. */
+void trc_add_description(trc_json *json, cJSON *object, const trc_description *said);
 
-/* Adds "op" and "source", if the tensor is a dump's. */
-void trc_add_op(trc_json *json, cJSON *object, const trc_trial *trial, uint32_t tensor);
+/* The same, after "saved" and "role". */
+void trc_add_what_was_saved(trc_json *json, cJSON *object, const trc_sample *sample,
+                            const trc_description *said);
 
 #endif

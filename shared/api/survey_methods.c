@@ -1,36 +1,66 @@
 /* Methods about all the tensors at once. */
 #include "api/methods.h"
 
-#include "catalog/role.h"
+#include "base/prose.h"
+#include "catalog/meaning.h"
 #include "query/overview.h"
 #include "query/trace.h"
+
+#include <stdlib.h>
+#include <string.h>
 
 enum { DEFAULT_POINTS = 500 };
 
 /* tensors {mode, worker} */
 
-static const char *kind_of(const trc_trial *trial, uint32_t tensor) {
+static const char *kind_of(const trc_trial *trial, uint32_t tensor, trc_role role) {
     const trc_point_track *track = trc_catalog_any_point_track(&trial->catalog, tensor);
     if (!trial->traits->traces_ops && track != NULL && track->dtype == TRC_STRING)
         return track->form == TRC_POINT_IMAGES ? "image" : "text";
-    return trc_role_name(trc_role_find(trial, tensor));
+    return trc_role_name(role);
+}
+
+/* What the viewer needs to lay the tensors out. */
+static void add_layout(trc_json *json, cJSON *entry, const char *name, const trc_meaning *meaning) {
+    static const char *const words[TRC_TRAITS] = {
+        [TRC_CURVE] = "curve",   [TRC_HEADLINE] = "headline",       [TRC_BOOKKEEPING] = "bookkeeping",
+        [TRC_LABELS] = "labels", [TRC_PREDICTIONS] = "predictions", [TRC_IMPORTANCE] = "importance"};
+    cJSON *traits = NULL;
+    for (trc_trait trait = 0; trait < TRC_TRAITS; trait++) {
+        if (words[trait] == NULL || !trc_meaning_has(meaning, trait))
+            continue;
+        traits = traits != NULL ? traits : trc_json_add_array(json, entry, "traits");
+        trc_json_add_text(json, traits, NULL, words[trait]);
+    }
+    if (meaning->stem.bytes == (const uint8_t *)name && meaning->stem.size == strlen(name))
+        return;
+    trc_prose stem = {0};
+    trc_prose_add(&stem, "%.*s", (int)meaning->stem.size, (const char *)meaning->stem.bytes);
+    json->failed |= stem.failed || cJSON_AddStringToObject(entry, "stem", trc_prose_text(&stem)) == NULL;
+    free(stem.bytes.items);
 }
 
 static trc_status answer_tensors(trc_call *call, trc_json *json) {
     const trc_catalog *catalog = &call->trial->catalog;
+    char *const *names = catalog->tensor_names.texts.items;
     cJSON *tensors = trc_json_add_array(json, json->root, "tensors");
-    for (uint32_t tensor = 0; tensor < catalog->tensors.count; tensor++) {
+    trc_meanings meanings = {0};
+    const trc_status status = trc_meanings_find(call->trial, &meanings);
+    for (uint32_t tensor = 0; status == TRC_OK && tensor < catalog->tensors.count; tensor++) {
         size_t cursor = 0;
         trc_sample sample;
         if (!trc_lookup_next_sample(catalog, tensor, call->filter, &cursor, &sample))
             continue;
+        trc_meaning *meaning = &meanings.tensors.items[tensor];
+        meaning->said.of = meaning->of != TRC_NO_ID ? names[meaning->of] : meaning->said.of;
         cJSON *entry = trc_json_add_object(json, tensors, NULL);
-        trc_json_add_text(json, entry, "name", catalog->tensor_names.texts.items[tensor]);
-        trc_json_add_text(json, entry, "kind", kind_of(call->trial, tensor));
-        const char *module = trc_catalog_label(catalog, tensor).said.module;
-        trc_json_add_text(json, entry, "module", module[0] != '\0' ? module : NULL);
+        trc_json_add_text(json, entry, "name", names[tensor]);
+        trc_json_add_text(json, entry, "kind", kind_of(call->trial, tensor, meaning->role));
+        trc_add_description(json, entry, &meaning->said);
+        add_layout(json, entry, names[tensor], meaning);
     }
-    return TRC_OK;
+    free(meanings.tensors.items);
+    return status;
 }
 
 /* overview {statistics, mode, worker, names, globalSteps, maxPoints}. "flags" holds each tensor's points in
@@ -143,8 +173,7 @@ static trc_status answer_trace(trc_call *call, trc_json *json) {
                                                      &catalog->parts.items[reader->samples.parts.items[0]]);
         cJSON *entry = trc_json_add_object(json, tensors, NULL);
         trc_json_add_text(json, entry, "name", catalog->tensor_names.texts.items[reader->samples.tensor]);
-        trc_add_what_was_saved(json, entry, &sample);
-        trc_add_op(json, entry, call->trial, reader->samples.tensor);
+        trc_add_what_was_saved(json, entry, &sample, &catalog->tensors.items[reader->samples.tensor].said);
         for (size_t i = 0; i < TRC_COUNT_OF(names); i++)
             out[i * rows + row] =
                 *trc_series_cell(&reader->series, (trc_column)(TRC_COLUMN_STATISTICS + i), 0);

@@ -250,10 +250,8 @@ static trc_status answer_tensor_info(trc_call *call, trc_json *json) {
          step_count++) {
         all.kinds |= sample.kinds;
         all.has_stored_value |= sample.has_stored_value;
-        all.label = sample.label != NULL ? sample.label : all.label;
     }
-    trc_add_what_was_saved(json, json->root, &all);
-    trc_add_op(json, json->root, call->trial, call->tensor);
+    trc_add_what_was_saved(json, json->root, &all, &catalog->tensors.items[call->tensor].said);
     trc_json_add_text(json, json->root, "worker", catalog->workers.texts.items[filter.worker]);
     trc_json_add_integer(json, json->root, "stepCount", step_count);
     return TRC_OK;

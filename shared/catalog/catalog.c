@@ -22,6 +22,8 @@ static trc_tensor *extend_tensor(trc_catalog *catalog, const char *name, int64_t
     if (TRC_NAMES_ADD_WITH_ITEM(&catalog->tensor_names, &catalog->tensors, name, &id) != TRC_OK)
         return NULL;
     trc_tensor *tensor = &catalog->tensors.items[id];
+    if (id == count_before)
+        tensor->said = TRC_NO_DESCRIPTION;
     if (id == count_before || first_step < tensor->first_step)
         tensor->first_step = first_step;
     if (last_step > tensor->last_step)
@@ -88,8 +90,20 @@ void trc_catalog_clear_parts(trc_catalog *catalog) {
     catalog->is_settled = false;
     catalog->parts.count = catalog->segments.count = 0;
     catalog->replaced_steps = 0;
-    for (size_t id = 0; id < catalog->tensors.count; id++)
+    for (size_t id = 0; id < catalog->tensors.count; id++) {
         catalog->tensors.items[id].track_refs.count = 0;
+        catalog->tensors.items[id].said = TRC_NO_DESCRIPTION;
+    }
+}
+
+static const char *either(const char *first, const char *second) {
+    return first[0] != '\0' ? first : second;
+}
+
+static trc_description completed(trc_description said, const trc_description *more) {
+    return (trc_description){either(said.role, more->role), either(said.module, more->module),
+                             either(said.of, more->of), either(said.op, more->op),
+                             either(said.source, more->source)};
 }
 
 trc_status trc_catalog_add_segment(trc_catalog *catalog, const char *worker, const trc_manifest *manifest,
@@ -118,6 +132,7 @@ trc_status trc_catalog_add_segment(trc_catalog *catalog, const char *worker, con
         trc_tensor *tensor = extend_tensor(catalog, name, first_step, last_step);
         if (tensor == NULL)
             return TRC_NO_MEMORY;
+        tensor->said = completed(tensor->said, &label->said);
         TRC_TRY(TRC_ARRAY_ADD(&tensor->track_refs, (trc_track_ref){id, i, kind}));
     }
     return TRC_OK;

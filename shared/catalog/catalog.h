@@ -78,6 +78,7 @@ typedef struct {
     TRC_ARRAY(trc_track_ref) track_refs;       /* by segment */
     trc_point_track *point_tracks[TRC_GLOBAL]; /* see trc_catalog_point_track */
     int64_t first_step, last_step;             /* it was recorded at none outside these */
+    trc_description said; /* each text is the first that any of its tracks has, and belongs to the loader */
     bool unsorted;
 } trc_tensor;
 
@@ -156,9 +157,6 @@ const trc_entry *trc_catalog_entries(const trc_catalog *catalog, uint32_t tensor
                                      size_t *count);
 const trc_track_ref *trc_catalog_track_refs(const trc_catalog *catalog, uint32_t tensor, uint32_t segment,
                                             size_t *count);
-
-/* With the first role and the first module that any segment gives it. */
-trc_label trc_catalog_label(const trc_catalog *catalog, uint32_t tensor);
 
 /* What one part saved of one tensor. */
 typedef struct {

@@ -5,7 +5,10 @@
 
 trc_status trc_catalog_add_point_track(trc_catalog *catalog, const char *name, trc_mode mode,
                                        trc_point_form form, uint32_t *tensor, trc_point_track **track) {
+    const size_t count_before = catalog->tensors.count;
     TRC_TRY(TRC_NAMES_ADD_WITH_ITEM(&catalog->tensor_names, &catalog->tensors, name, tensor));
+    if (*tensor == count_before)
+        catalog->tensors.items[*tensor].said = TRC_NO_DESCRIPTION;
     trc_point_track **track_of_mode = &catalog->tensors.items[*tensor].point_tracks[mode - TRC_TRAIN];
     if (*track_of_mode == NULL) {
         *track_of_mode = calloc(1, sizeof **track_of_mode);

@@ -54,19 +54,6 @@ const trc_track_ref *trc_catalog_track_refs(const trc_catalog *catalog, uint32_t
     return *count > 0 ? track_refs + at : NULL;
 }
 
-trc_label trc_catalog_label(const trc_catalog *catalog, uint32_t tensor) {
-    const trc_tensor *found = &catalog->tensors.items[tensor];
-    trc_label label = {catalog->tensor_names.texts.items[tensor], TRC_NO_DESCRIPTION, false};
-    for (size_t i = 0; i < found->track_refs.count; i++) {
-        const trc_track_ref track_ref = found->track_refs.items[i];
-        const trc_label *given =
-            &catalog->segments.items[track_ref.segment]->content.tracks.items[track_ref.track].label;
-        label.said.role = label.said.role[0] != '\0' ? label.said.role : given->said.role;
-        label.said.module = label.said.module[0] != '\0' ? label.said.module : given->said.module;
-    }
-    return label;
-}
-
 trc_sample trc_catalog_sample(const trc_catalog *catalog, uint32_t tensor, const trc_step_part *part) {
     trc_sample sample = {.part = part};
     if (trc_part_holds_points(part)) {

@@ -11,6 +11,5 @@ bool trc_faulty_op_takes(const trc_faulty_op *fault, trc_op_output output) {
 
 void trc_op_trace_release(trc_op_trace *trace) {
     trc_names_release(&trace->texts);
-    free(trace->by_tensor.items);
     free(trace->faults.items);
 }

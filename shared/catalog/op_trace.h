@@ -1,5 +1,4 @@
-/* For a run that was recorded op by op: which op made each tensor, and what went into those that were not
- * finite. */
+/* For a run that was recorded op by op: what went into the outputs that were not finite. */
 #ifndef TRC_OP_TRACE_H
 #define TRC_OP_TRACE_H
 
@@ -21,16 +20,9 @@ typedef struct {
 
 bool trc_faulty_op_takes(const trc_faulty_op *fault, trc_op_output output);
 
-/* Both are among the trace's `texts`. */
-typedef struct {
-    const char *type;
-    const char *source; /* "file:line: code", or NULL */
-} trc_op;
-
 /* All zeros is none. */
 typedef struct {
-    trc_names texts;
-    TRC_ARRAY(trc_op) by_tensor;
+    trc_names texts;                 /* of the tensors' ops and source lines */
     TRC_ARRAY(trc_faulty_op) faults; /* each output that was not finite, in order */
     /* Each is NULL, or a constant that says so and gives the remedy. */
     const char *lacks_health; /* which outputs were finite is not known */

@@ -1,8 +1,8 @@
-/* What a tensor is for: as its recorder said, or else by its collections and by each framework's names. */
+/* What a tensor is for. */
 #ifndef TRC_ROLE_H
 #define TRC_ROLE_H
 
-#include "catalog/trial.h"
+#include <stdbool.h>
 
 /* From TRC_ROLE_WEIGHT to TRC_ROLE_GRADIENT_NORM, they are in the order of a training step. */
 typedef enum {
@@ -19,21 +19,16 @@ typedef enum {
     TRC_ROLE_SKIPPED,
     TRC_ROLE_UPDATE_RATIO,
     TRC_ROLE_DEAD_UNITS,
-    TRC_ROLE_DROPPED, /* "dropped/NAME": where a batch that the loop dropped went wrong */
+    TRC_ROLE_BUFFER, /* a model's state that is not trained, such as a running mean */
+    TRC_ROLE_OPTIMIZER_STATE,
+    TRC_ROLE_DROPPED, /* where a batch that the loop dropped went wrong */
     TRC_ROLE_METRIC,  /* and whatever else only describes the run, and in which NaN may mean "missing" */
 } trc_role;
-
-#define TRC_DROPPED_PREFIX "dropped/"
 
 /* TRC_ROLE_OTHER for a word that is no role's. */
 trc_role trc_role_parse(const char *word);
 
 const char *trc_role_name(trc_role role);
-
-/* Of a number that a script logs, by its name alone. */
-trc_role trc_role_of_number(const char *name, trc_role otherwise);
-
-trc_role trc_role_find(const trc_trial *trial, uint32_t tensor);
 
 static inline bool trc_role_is_parameter(trc_role role) {
     return role == TRC_ROLE_WEIGHT || role == TRC_ROLE_BIAS;
@@ -46,8 +41,5 @@ static inline bool trc_role_is_forward(trc_role role) {
 static inline bool trc_role_is_backward(trc_role role) {
     return role == TRC_ROLE_GRADIENT || role == TRC_ROLE_GRADIENT_NORM;
 }
-
-/* Whether it is named as smdebug's hooks name a module's tensors. `suffix` is "_input_" or "_output_". */
-bool trc_name_is_of_module(const char *name, const char *suffix);
 
 #endif

@@ -97,6 +97,16 @@ bool trc_description_is_utf8(const trc_description *description) {
            trc_text_is_utf8(description->source);
 }
 
+const char *trc_source_without_home(const char *source) {
+    const bool is_outside =
+        source[0] != '\0' && (strchr("/\\~", source[0]) != NULL || strncmp(source, "..", 2) == 0 ||
+                              strncmp(source + 1, ":\\", 2) == 0 || strncmp(source + 1, ":/", 2) == 0);
+    for (const char *at = source; is_outside && *at != '\0'; at++)
+        if (*at == '/' || *at == '\\')
+            source = at + 1;
+    return source;
+}
+
 bool trc_label_is_sound(const trc_label *label) {
     return strlen(label->name) <= TRC_MAX_NAME_SIZE && trc_text_is_utf8(label->name) &&
            trc_description_is_utf8(&label->said);

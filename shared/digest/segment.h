@@ -39,6 +39,9 @@ typedef struct {
 
 bool trc_description_is_utf8(const trc_description *description);
 
+/* A path that does not lie within the project may name a home folder, so this gives only its last part. */
+const char *trc_source_without_home(const char *source);
+
 typedef struct {
     const char *name;
     trc_description said;

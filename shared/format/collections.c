@@ -13,6 +13,11 @@ trc_status trc_collections_get(trc_collections *collections, const char *name, t
     return TRC_OK;
 }
 
+bool trc_collections_lists(const trc_collections *collections, const char *collection, const char *tensor) {
+    const uint32_t id = trc_names_find(&collections->names, collection);
+    return id != TRC_NO_ID && trc_names_find(&collections->members.items[id].tensors, tensor) != TRC_NO_ID;
+}
+
 void trc_collection_add_settings(trc_json *json, cJSON *object, const trc_collection *collection) {
     for (size_t i = 0; i < TRC_COUNT_OF(setting_keys); i++) {
         cJSON *setting = cJSON_GetObjectItemCaseSensitive(collection->settings, setting_keys[i]);

@@ -22,6 +22,9 @@ typedef struct {
 /* Finds or adds a collection. The pointer dies when another is added. */
 trc_status trc_collections_get(trc_collections *collections, const char *name, trc_collection **collection);
 
+/* Whether the collection names the tensor. Only a host can match its patterns. */
+bool trc_collections_lists(const trc_collections *collections, const char *collection, const char *tensor);
+
 /* Adds "reduction_config", "save_config" and "save_histogram" to an object, which borrows them. */
 void trc_collection_add_settings(trc_json *json, cJSON *object, const trc_collection *collection);
 

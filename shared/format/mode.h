@@ -20,9 +20,6 @@ const char *trc_mode_name(trc_mode mode);
 /* False if `name` is NULL or no mode's name. */
 bool trc_mode_parse(const char *name, trc_mode *mode);
 
-/* EVAL for such as "val_loss", "eval/loss" and "validation-rmse"; TRAIN for "Loss/train"; or else GLOBAL. */
-trc_mode trc_mode_suggested_by(const char *tensor_name);
-
 /* As a filter, GLOBAL takes in every step, by its global number. */
 static inline bool trc_step_is_in(trc_step step, trc_mode mode) {
     return mode == TRC_GLOBAL || step.mode == mode;

@@ -3,7 +3,7 @@
 
 #include "base/endian.h"
 #include "base/prose.h"
-#include "catalog/role.h"
+#include "catalog/meaning.h"
 #include "digest/journal.h"
 #include "fetch/segment_task.h"
 #include "indexing/digest_update.h"

@@ -112,8 +112,8 @@ test("tensors are listed as they came, with what each is for", async (t) => {
   );
   assert.deepEqual(await trial.tensors(), [
     { name: "w", kind: "bias", module: "fc" },
-    { name: "gradient/w", kind: "gradient", module: null },
-    { name: "val_loss", kind: "loss", module: null },
+    { name: "gradient/w", kind: "gradient", module: null, of: "w", stem: "w" },
+    { name: "val_loss", kind: "loss", module: null, traits: ["curve"], stem: "loss" },
   ]);
   assert.equal((await trial.tensors({ mode: "EVAL" })).length, 1);
 });

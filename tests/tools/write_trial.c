@@ -59,6 +59,9 @@ static trs_status write_tensor(trs_writer *writer, const cJSON *call, trs_error 
     tensor.collection = text(call, "collection");
     tensor.role = text(call, "role");
     tensor.module = text(call, "module");
+    tensor.of = text(call, "of");
+    tensor.op = text(call, "op");
+    tensor.source = text(call, "source");
     tensor.flags = flag(call, "statisticsOnly", TRS_STATISTICS_ONLY);
     tensor.dtype = (trs_dtype)number(call, "dtype");
     void *data = tensor.dtype == TRS_STRING ? strings_of(cJSON_GetObjectItem(call, "strings"))

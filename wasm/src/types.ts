@@ -115,21 +115,29 @@ export interface Timeline {
 /** `statistics` is a tensor's type, statistics and histogram, without its value. */
 export type Saved = "values" | "statistics" | "reductions" | "shape";
 
-export interface TensorInfo {
+/** What the job, or a tfdbg dump, said of a tensor. */
+export interface TensorDescription {
+  /** Such as `encoder.layer3`. */
+  module: string | null;
+  /** The tensor that this is the gradient, optimizer state or update of, or that its op was applied to. */
+  of?: string;
+  /** What computed it, or what an input enters, such as `Conv2d`. */
+  op?: string;
+  /** `file:line`. A dump adds `: code`. */
+  source?: string | null;
+}
+
+export interface TensorInfo extends TensorDescription {
   /** At the latest step; null where it was not saved or cannot be read. */
   dtype: Dtype | null;
   shape: number[] | null;
   /** The most that any step holds. */
   saved: Saved;
-  /** As the job gave them, such as `gradient` and `encoder.layer3`. */
+  /** As the job gave it, such as `gradient`. */
   role: string | null;
-  module: string | null;
   /** The worker that answered, and at how many steps it recorded the tensor. */
   worker: string;
   stepCount: number;
-  /** Only in a tfdbg dump: the op's type, and the `file:line: code` that made it. */
-  op?: string;
-  source?: string | null;
 }
 
 /** What a tensor is for: as the job said, or else as its name and collections suggest. */
@@ -146,17 +154,22 @@ export type TensorKind =
   | "skipped"
   | "update_ratio"
   | "dead_units"
+  | "buffer"
+  | "optimizer_state"
   | "dropped"
   | "metric"
   | "image"
   | "text"
   | "other";
 
-export interface ListedTensor {
+/** Its `kind` and `of` are guessed from names where the job did not give them. */
+export interface ListedTensor extends TensorDescription {
   name: string;
   kind: TensorKind;
-  /** As the job gave it. */
-  module: string | null;
+  /** How to show it: as a curve, before or after the other curves, among classes, or in a ranking of features. */
+  traits?: ("curve" | "headline" | "bookkeeping" | "labels" | "predictions" | "importance")[];
+  /** The name without the words that only tell its kind or its data, if it has any: `loss` for `val_loss`. */
+  stem?: string;
 }
 
 /** For each axis from the first: from `start` up to `stop`, or null for all of it. */
@@ -245,10 +258,7 @@ export interface OverviewOptions {
 }
 
 /** One row of a {@link Series}, with the tensor that it is of. `value` is NaN unless that has one element. */
-export type TracedTensor = { name: string } & Pick<
-  TensorInfo,
-  "saved" | "role" | "module" | "op" | "source"
-> &
+export type TracedTensor = { name: string } & Pick<TensorInfo, "saved" | "role" | keyof TensorDescription> &
   Record<Statistic | "flags" | "value", number>;
 
 /** One worker's step. */

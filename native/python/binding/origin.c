@@ -1,6 +1,7 @@
 /* What the hooks and the checks must agree on: what a loss is, and where a fault began. */
 #include "binding.h"
 
+#include "catalog/guess.h"
 #include "check/non_finite/origin.h"
 
 #include <stdlib.h>
@@ -45,7 +46,7 @@ static PyObject *is_named_as_loss(PyObject *module, PyObject *arguments) {
     const char *name = NULL;
     if (!PyArg_ParseTuple(arguments, "s", &name))
         return NULL;
-    return PyBool_FromLong(trc_role_of_number(name, TRC_ROLE_METRIC) == TRC_ROLE_LOSS);
+    return PyBool_FromLong(trc_guess_role_of_number(name, TRC_ROLE_METRIC) == TRC_ROLE_LOSS);
 }
 
 PyMethodDef trp_origin_functions[] = {

@@ -147,17 +147,6 @@ trc_status trc_digest_recorder_measure(trc_digest_recorder *recorder, trc_dtype 
                                  piece.bytes, piece.size / trc_dtype_size(dtype));
 }
 
-/* A path that does not lie within the project may name a home folder, so only its last part is kept. */
-static const char *without_home(const char *source) {
-    const bool is_outside =
-        source[0] != '\0' && (strchr("/\\~", source[0]) != NULL || strncmp(source, "..", 2) == 0 ||
-                              strncmp(source + 1, ":\\", 2) == 0 || strncmp(source + 1, ":/", 2) == 0);
-    for (const char *at = source; is_outside && *at != '\0'; at++)
-        if (*at == '/' || *at == '\\')
-            source = at + 1;
-    return source;
-}
-
 static bool is_news(const char *text, const char *known) {
     return text[0] != '\0' && strcmp(text, known) != 0;
 }
@@ -170,7 +159,7 @@ static trc_status keep_label(trc_digest_recorder *recorder, trc_label *label) {
     trc_track *track = &recorder->known.tracks.items[id];
     trc_description *said = &label->said;
     const trc_description *known = &track->label.said;
-    said->source = without_home(said->source);
+    said->source = trc_source_without_home(said->source);
     if (is_news(said->role, known->role) || is_news(said->module, known->module) ||
         is_news(said->of, known->of) || is_news(said->op, known->op) ||
         is_news(said->source, known->source)) {

@@ -85,7 +85,7 @@ static trc_status keep_steady(trc_job *job, trc_curve curve, trc_annealing *anne
 trc_status trc_need_annealing(trc_job *job, uint32_t tensor, trc_curve curve, trc_annealing *annealing) {
     *annealing = (trc_annealing){.tensor = TRC_NO_ID, .steady = curve};
     for (uint32_t each = 0, count = 0; curve.count > 0 && each < trc_tensor_count(job); each++) {
-        if (job->check->loss_kinds[each] != TRC_LOSS_WEIGHT || each == tensor ||
+        if (trc_meaning_of(job, each)->loss_kind != TRC_LOSS_WEIGHT || each == tensor ||
             ++count > TRC_MOST_LOSS_WEIGHTS)
             continue;
         trc_curve weight;

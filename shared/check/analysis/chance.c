@@ -10,10 +10,7 @@ static bool is_chance_share(double accuracy, double classes) {
 static trc_status need_accuracy(trc_job *job, double classes, double *accuracy) {
     *accuracy = TRC_UNSET;
     for (uint32_t tensor = 0; tensor < trc_tensor_count(job) && isnan(*accuracy); tensor++) {
-        const char *name = trc_name(job, tensor);
-        if (trc_role_of(job, tensor) != TRC_ROLE_METRIC ||
-            !trc_name_has_any(name, " acc accuracy acc1 top1 ") ||
-            trc_name_has_any(name, " top k topk 2 3 4 5 10 20 top2 top3 top4 top5 top10 top20 best grad "))
+        if (!trc_has_trait(job, tensor, TRC_ACCURACY))
             continue;
         trc_curve curve;
         TRC_TRY(trc_need_curve(job, trc_scope_of(job, tensor), trc_mean, &curve));
@@ -61,7 +58,7 @@ trc_status trc_need_chance(trc_job *job, uint32_t loss, trc_course course, doubl
     *classes = 0;
     if (!(guess >= 2 && guess <= MOST_CLASSES) || !is_near(course.end, chance, 0.01, 0.02))
         return TRC_OK;
-    if (trc_name_has_any(trc_name(job, loss), " mse rmse mae mape l1 huber perplexity ppl "))
+    if (trc_has_trait(job, loss, TRC_NO_CROSS_ENTROPY))
         return TRC_OK;
     double accuracy = TRC_UNSET;
     double width = 0;

@@ -1,28 +1,21 @@
 #include "check/analysis/classes.h"
 
-#include "base/text.h"
-
-#include <string.h>
-
 enum { MOST_STEPS = 256 };
 
 bool trc_is_labels(const trc_job *job, uint32_t tensor) {
-    const char *name = trc_name(job, tensor);
     const trc_role role = trc_role_of(job, tensor);
-    const bool is_second =
-        strcmp(name, "batch_1") == 0 || (trc_text_has(name, "loss") && trc_text_ends_with(name, "_input_1"));
-    return (role == TRC_ROLE_INPUT || role == TRC_ROLE_OTHER || role == TRC_ROLE_METRIC) &&
-           (is_second || trc_text_has(name, "label") || trc_is_in_collection(job, "labels", tensor));
+    return trc_has_trait(job, tensor, TRC_LABELS) ||
+           ((role == TRC_ROLE_INPUT || role == TRC_ROLE_OTHER || role == TRC_ROLE_METRIC) &&
+            trc_is_in_collection(job, "labels", tensor));
 }
 
 bool trc_is_predictions(const trc_job *job, uint32_t tensor) {
-    return trc_text_ends_with(trc_name(job, tensor), "predictions") ||
-           trc_is_in_collection(job, "predictions", tensor);
+    return trc_has_trait(job, tensor, TRC_PREDICTIONS) || trc_is_in_collection(job, "predictions", tensor);
 }
 
 uint32_t trc_find_classes(const trc_job *job, trc_class_source source) {
     if (source.name != NULL && trc_is_given(job, source.name))
-        return trc_named(job, "", trc_word(job, source.name));
+        return trc_names_find(&job->trial->catalog.tensor_names, trc_word(job, source.name));
     const char *collection = source.collection != NULL ? trc_word(job, source.collection) : NULL;
     const bool has_patterns = source.patterns != NULL && trc_is_given(job, source.patterns);
     for (uint32_t tensor = 0; tensor < trc_tensor_count(job); tensor++)

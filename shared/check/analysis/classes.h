@@ -6,7 +6,7 @@
 
 enum { TRC_MOST_CLASSES = 1024 };
 
-/* By name or collection; or as the second tensor that a loss module or `set_batch` was given. */
+/* By its traits, or by the patterns of smdebug's collection. */
 bool trc_is_labels(const trc_job *job, uint32_t tensor);
 bool trc_is_predictions(const trc_job *job, uint32_t tensor);
 

@@ -1,30 +1,9 @@
 #include "check/analysis/layers.h"
 
-#include "base/text.h"
-
 #include <stdlib.h>
-#include <string.h>
 
-bool trc_is_input_of(const trc_job *job, uint32_t tensor, const char *word) {
-    const char *name = trc_name(job, tensor);
-    return trc_role_of(job, tensor) <= TRC_ROLE_OTHER && trc_text_has(name, word) &&
-           trc_text_has(name, "_input");
-}
-
-bool trc_is_output_of(const trc_job *job, uint32_t tensor, const char *word) {
-    const trc_role role = trc_role_of(job, tensor);
-    const char *name = trc_name(job, tensor);
-    return (role == TRC_ROLE_ACTIVATION || role == TRC_ROLE_OTHER) && trc_text_has(name, word) &&
-           !trc_text_has(name, "_input");
-}
-
-/* PyTorch and MXNet put channels first. TensorFlow, Keras and Flax put them last, and their names have paths.
- */
 size_t trc_unit_axis(const trc_job *job, const trc_shape *shape) {
-    const char *name = trc_name(job, job->scope.tensor);
-    const bool has_channels_last = strpbrk(name, "/:") != NULL && !trc_name_is_of_module(name, "_output_") &&
-                                   !trc_name_is_of_module(name, "_input_");
-    return shape->rank > 3 && !has_channels_last ? 1 : shape->rank - 1;
+    return shape->rank > 3 && !trc_has_trait(job, job->scope.tensor, TRC_CHANNELS_LAST) ? 1 : shape->rank - 1;
 }
 
 double trc_percent_of_idle_units(const trc_job *job, const trc_value *value, double low, double high,

@@ -4,10 +4,6 @@
 
 #include "check/engine/job.h"
 
-/* Whether a forward tensor's name has a lower-case word, and is an input's or else an output's. */
-bool trc_is_input_of(const trc_job *job, uint32_t tensor, const char *word);
-bool trc_is_output_of(const trc_job *job, uint32_t tensor, const char *word);
-
 /* Of the job's tensor. A unit is a channel of an image, and otherwise a place along the last axis. */
 size_t trc_unit_axis(const trc_job *job, const trc_shape *shape);
 

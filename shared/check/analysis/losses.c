@@ -8,21 +8,21 @@ enum { CONVERGENCE_WINDOW = 8 };
 
 bool trc_is_judged_loss(const trc_job *job, uint32_t tensor) {
     const trc_check *check = job->check;
-    const trc_loss_kind kind = check->loss_kinds[tensor];
+    const trc_loss_kind kind = trc_meaning_of(job, tensor)->loss_kind;
     if (check->lead_loss == TRC_NO_ID || kind != check->judged_kind ||
-        (check->is_nonstationary && !(job->is_requested && kind == TRC_TOTAL_LOSS)))
+        (check->meanings.is_nonstationary && !(job->is_requested && kind == TRC_TOTAL_LOSS)))
         return false;
     /* An error such as "rmse" only stands in where there is no loss. */
     return tensor == check->lead_loss ||
-           (!trc_name_is_of_graph(trc_name(job, tensor)) &&
-            (kind == TRC_TOTAL_LOSS ? !trc_prefers_batch_losses(job->trial)
+           (!trc_has_trait(job, tensor, TRC_OF_GRAPH) &&
+            (kind == TRC_TOTAL_LOSS ? !check->meanings.has_running_means
                                     : trc_role_of(job, tensor) == trc_role_of(job, check->lead_loss)));
 }
 
 bool trc_is_unsteady_loss(const trc_job *job, uint32_t tensor) {
     const trc_check *check = job->check;
-    const trc_loss_kind kind = check->loss_kinds[tensor];
-    if (check->is_nonstationary)
+    const trc_loss_kind kind = trc_meaning_of(job, tensor)->loss_kind;
+    if (check->meanings.is_nonstationary)
         return kind == TRC_TOTAL_LOSS || kind == TRC_PARTIAL_LOSS || kind == TRC_PENALTY;
     return kind == TRC_PENALTY && check->judged_kind != TRC_TOTAL_LOSS;
 }
@@ -36,8 +36,9 @@ bool trc_is_main_loss(const trc_job *job, uint32_t tensor) {
 trc_status trc_need_loss(trc_job *job, uint32_t tensor, trc_curve *loss) {
     const trc_catalog *catalog = &job->trial->catalog;
     uint32_t validation = TRC_NO_ID;
-    if (job->check->loss_kinds[tensor] == TRC_VALIDATION_LOSS && job->trial->traits->evaluates_by_batch &&
-        !job->is_chosen && !trc_is_given(job, "mode") && trc_is_only_evaluated(catalog, tensor))
+    if (trc_meaning_of(job, tensor)->loss_kind == TRC_VALIDATION_LOSS &&
+        job->trial->traits->evaluates_by_batch && !job->is_chosen && !trc_is_given(job, "mode") &&
+        trc_is_only_evaluated(catalog, tensor))
         return trc_need_evaluations(job, tensor, &validation, loss);
     TRC_TRY(trc_need_curve(job, trc_scope_of(job, tensor), trc_mean, loss));
     /* Some scripts log a zero before they have a loss. */
@@ -50,10 +51,11 @@ static uint32_t find_validation_loss(const trc_job *job, uint32_t training) {
     trc_nearest nearest = {.wanted = trc_name(job, training)};
     for (uint32_t tensor = 0; tensor < trc_tensor_count(job); tensor++)
         if (trc_role_of(job, tensor) == TRC_ROLE_LOSS &&
-            (job->check->loss_kinds[tensor] == TRC_VALIDATION_LOSS ||
-             trc_mode_suggested_by(trc_name(job, tensor)) == TRC_EVAL))
+            (trc_meaning_of(job, tensor)->loss_kind == TRC_VALIDATION_LOSS ||
+             trc_has_trait(job, tensor, TRC_OF_EVALUATION)))
             trc_nearest_consider(&nearest, trc_name(job, tensor));
-    return nearest.found != NULL ? trc_named(job, "", nearest.found) : TRC_NO_ID;
+    return nearest.found != NULL ? trc_names_find(&job->trial->catalog.tensor_names, nearest.found)
+                                 : TRC_NO_ID;
 }
 
 /* Neighbours by the global count, as an evaluation's batches are, have as many EVAL steps as steps between

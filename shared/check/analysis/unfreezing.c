@@ -54,7 +54,7 @@ static bool has_new_rate_or_norm(const trc_job *job, trc_curve before, trc_curve
         const int64_t first = job->trial->catalog.tensors.items[tensor].first_step;
         if (first > before.parts[before.count - 1]->step.global && first <= after.parts[0]->step.global &&
             (trc_role_of(job, tensor) == TRC_ROLE_LEARNING_RATE ||
-             trc_name_has_any(trc_name(job, tensor), " grad grads gradient gradients ")))
+             trc_has_trait(job, tensor, TRC_ABOUT_GRADIENTS)))
             return true;
     }
     return false;
@@ -63,8 +63,7 @@ static bool has_new_rate_or_norm(const trc_job *job, trc_curve before, trc_curve
 /* Whether a logged count, such as "trainable_params", grows there. */
 static trc_status need_more_trainable(trc_job *job, trc_curve before, trc_curve after, bool *has_grown) {
     for (uint32_t tensor = 0; tensor < trc_tensor_count(job) && !*has_grown; tensor++) {
-        const char *name = trc_name(job, tensor);
-        if (!trc_name_has_any(name, " trainable unfrozen ") || trc_name_has_any(name, " non norm "))
+        if (!trc_has_trait(job, tensor, TRC_TRAINABLE_COUNT))
             continue;
         trc_curve count;
         TRC_TRY(trc_need_curve(job, trc_scope_of(job, tensor), trc_mean, &count));

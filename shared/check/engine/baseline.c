@@ -1,6 +1,6 @@
 #include "check/engine/baseline.h"
 
-#include "catalog/role.h"
+#include "catalog/meaning.h"
 #include "check/engine/fetch.h"
 #include "check/engine/lost_steps.h"
 

@@ -142,7 +142,7 @@ static trc_status take_matches(check_query *self) {
 static trc_status start(trc_query *query) {
     check_query *self = (check_query *)query;
     TRC_TRY(trc_check_begin(&self->check, query));
-    TRC_TRY(trc_find_losses(&self->check));
+    trc_find_losses(&self->check);
     self->last_step = self->check.follows ? trc_steps_last_complete(query->trial) : INT64_MAX;
     TRC_TRY(take_matches(self));
     for (const trc_rule *const *rule = trc_rules; *rule != NULL; rule++) {

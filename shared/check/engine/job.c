@@ -1,5 +1,6 @@
 #include "check/engine/job.h"
 
+#include "catalog/guess.h"
 #include "catalog/steps.h"
 
 #include <inttypes.h>
@@ -21,8 +22,10 @@ static trc_status add_absent_tensors(trc_check *check) {
         if (name == NULL || trc_check_find_tensor(check, name) != TRC_NO_ID)
             continue;
         TRC_TRY(trc_names_add(&check->absent, name, NULL));
-        check->roles[trc_check_find_tensor(check, name)] =
-            role >= 0 && role <= TRC_ROLE_METRIC ? (trc_role)role : TRC_ROLE_OTHER;
+        trc_meaning meaning =
+            TRC_MEANING_OF_ROLE(role >= 0 && role <= TRC_ROLE_METRIC ? (trc_role)role : TRC_ROLE_OTHER);
+        trc_guess_number(&meaning, name);
+        TRC_TRY(TRC_ARRAY_ADD(&check->meanings.tensors, meaning));
     }
     return TRC_OK;
 }
@@ -33,16 +36,11 @@ trc_status trc_check_begin(trc_check *check, trc_query *query) {
     check->has_training_mode = trc_steps_have_mode(trial, TRC_TRAIN);
     check->last_sound_step = INT64_MAX;
     check->last_sound_time = HUGE_VAL;
-    const size_t most_absent = (size_t)cJSON_GetArraySize(trc_json_member(check->baseline, "series"));
-    check->roles = calloc(trial->catalog.tensors.count + most_absent + 1, sizeof(trc_role));
-    if (check->roles == NULL)
-        return TRC_NO_MEMORY;
+    TRC_TRY(trc_meanings_find(trial, &check->meanings));
     for (size_t role = 0; role < TRC_COUNT_OF(check->first_with_role); role++)
         check->first_with_role[role] = TRC_NO_ID;
-    for (uint32_t tensor = (uint32_t)trial->catalog.tensors.count; tensor-- > 0;) {
-        check->roles[tensor] = trc_role_find(trial, tensor);
-        check->first_with_role[check->roles[tensor]] = tensor;
-    }
+    for (uint32_t tensor = (uint32_t)trial->catalog.tensors.count; tensor-- > 0;)
+        check->first_with_role[check->meanings.tensors.items[tensor].role] = tensor;
     return add_absent_tensors(check);
 }
 
@@ -53,8 +51,7 @@ void trc_check_release(trc_check *check) {
     trc_names_release(&check->patterns);
     trc_names_release(&check->absent);
     free(check->found_by.items);
-    free(check->roles);
-    free(check->loss_kinds);
+    free(check->meanings.tensors.items);
 }
 
 trc_status trc_job_wait(const trc_job *job) {

@@ -7,8 +7,7 @@
 #define TRC_JOB_H
 
 #include "base/prose.h"
-#include "catalog/loss_names.h"
-#include "catalog/role.h"
+#include "catalog/meaning.h"
 #include "check/engine/fetch.h"
 #include "check/engine/outcome.h"
 #include "check/engine/rule.h"
@@ -23,15 +22,13 @@ typedef struct {
     double now, last_growth; /* seconds since 1970; NaN if they are not known */
 
     trc_query *query;
-    trc_names absent; /* the baseline's tensors that the trial lacks; their ids follow on from its own */
-    trc_role *roles;  /* by tensor */
+    trc_names absent;      /* the baseline's tensors that the trial lacks; their ids follow on from its own */
+    trc_meanings meanings; /* of the absent tensors too */
     uint32_t first_with_role[TRC_ROLE_METRIC + 1];
-    trc_loss_kind *loss_kinds; /* by tensor */
     trc_loss_kind judged_kind; /* that stands for the run's progress */
     uint32_t lead_loss;        /* the first of that kind to judge; or TRC_NO_ID */
     uint32_t main_loss;        /* the same, if it is the whole training loss and should fall */
     bool has_training_mode;
-    bool is_nonstationary;   /* reinforcement learning, or a GAN */
     int64_t last_sound_step; /* before the fatal fault that FirstNonFinite found; or INT64_MAX */
     double last_sound_time;  /* in place of that, without common steps; or infinity */
     trc_fetches shared;
@@ -98,14 +95,21 @@ const char *trc_word(const trc_job *job, const char *parameter); /* or NULL */
 
 size_t trc_tensor_count(const trc_job *job);
 const char *trc_name(const trc_job *job, uint32_t tensor);
-trc_role trc_role_of(const trc_job *job, uint32_t tensor);
 
-/* The first that has the role, or that has a name made of these two; or TRC_NO_ID. */
+static inline const trc_meaning *trc_meaning_of(const trc_job *job, uint32_t tensor) {
+    return &job->check->meanings.tensors.items[tensor];
+}
+
+static inline trc_role trc_role_of(const trc_job *job, uint32_t tensor) {
+    return trc_meaning_of(job, tensor)->role;
+}
+
+static inline bool trc_has_trait(const trc_job *job, uint32_t tensor, trc_trait trait) {
+    return trc_meaning_has(trc_meaning_of(job, tensor), trait);
+}
+
+/* TRC_NO_ID if none has it. */
 uint32_t trc_first_with_role(const trc_job *job, trc_role role);
-uint32_t trc_named(const trc_job *job, const char *prefix, const char *rest);
-
-/* By PyTorch's names or Keras's; or TRC_NO_ID. */
-uint32_t trc_gradient_of(const trc_job *job, uint32_t weight);
 
 bool trc_is_in_collection(const trc_job *job, const char *collection, uint32_t tensor);
 bool trc_is_found_by(const trc_job *job, const char *patterns_parameter, uint32_t tensor);

@@ -8,10 +8,8 @@ enum { TRC_LEAST_TREND_POINTS = 3 };
 
 /* Sets the check's kinds of loss. The totals stand for the run's progress; or without one that has enough
  * points, the terms; or else the validation losses. */
-trc_status trc_find_losses(trc_check *check);
+void trc_find_losses(trc_check *check);
 
 bool trc_is_only_evaluated(const trc_catalog *catalog, uint32_t tensor);
-bool trc_name_is_of_graph(const char *name);
-bool trc_prefers_batch_losses(const trc_trial *trial);
 
 #endif

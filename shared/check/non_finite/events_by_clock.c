@@ -77,7 +77,7 @@ static trc_status survey_track(trc_job *job, trc_scope scope, trc_mode mode, sur
     const trc_point_track *track = trc_catalog_point_track(&job->trial->catalog, scope.tensor, mode);
     const trc_role role = trc_role_of(job, scope.tensor);
     const bool is_training_loss = role == TRC_ROLE_LOSS && (mode == TRC_TRAIN || mode == TRC_GLOBAL) &&
-                                  trc_mode_suggested_by(trc_name(job, scope.tensor)) != TRC_EVAL;
+                                  !trc_has_trait(job, scope.tensor, TRC_OF_EVALUATION);
     trc_point_ref *sorted = NULL;
     TRC_TRY(sort_as_written(job, role, track, &sorted));
     streak current = {.tensor = scope.tensor, .mode = mode};

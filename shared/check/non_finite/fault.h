@@ -67,6 +67,10 @@ trc_status trc_tell_of_fault(trc_job *job, const trc_fault *fault, const trc_ste
 /* Fires for one of the others, in brief. They are numbered from 2. */
 void trc_tell_of_lesser_fault(trc_job *job, const trc_fault *fault, size_t event);
 
+/* Fires, as that event, for the first buffer or optimizer state that was spoiled before the fatal step,
+ * `ruin`, which may be NULL. */
+trc_status trc_tell_of_spoiled_state(trc_job *job, trc_scope scope, const trc_step_part *ruin, size_t event);
+
 /* Adds a detail on the tensors whose magnitude grew most in the steps before this one, if any did. */
 trc_status trc_tell_of_growth(trc_job *job, const trc_step_part *part);
 

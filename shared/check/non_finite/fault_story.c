@@ -1,7 +1,6 @@
 /* Tells of a fault. Each sentence states only what was recorded, and says so where that is not all. */
 #include "check/non_finite/fault.h"
 
-#include "base/text.h"
 #include "check/non_finite/step_record.h"
 
 #include <stdio.h>
@@ -24,25 +23,16 @@ static void add_input(const trc_job *job, uint32_t tensor, const trc_step_part *
         inputs->tensors[inputs->count++] = tensor;
 }
 
-/* A recorder that knows the graph lists them in the collection "inputs_of/NAME". Otherwise they are named as
- * the module's: "fc_input_0", or "dense/inputs" in Keras. */
 static trc_inputs own_inputs(trc_job *job, uint32_t origin, const trc_step_part *part) {
-    const char *name = trc_name(job, origin);
-    const char *suffix = strstr(name, "_output") != NULL ? "_output" : "/outputs";
-    const char *end = strstr(name, suffix);
-    trc_prose collection = {0};
-    trc_prose prefix = {0};
-    trc_prose_add(&collection, "inputs_of/%s", name);
-    if (end != NULL)
-        trc_prose_add(&prefix, "%.*s%s", (int)(end - name), name, suffix[0] == '_' ? "_input_" : "/inputs");
+    trc_ids listed = {0};
+    job->outcome.lacks_memory |=
+        trc_meanings_list_inputs(job->trial, &job->check->meanings, origin, &listed) != TRC_OK;
     trc_inputs inputs = {0};
-    for (uint32_t tensor = 0; tensor < trc_tensor_count(job); tensor++)
-        if (trc_is_in_collection(job, trc_prose_text(&collection), tensor) ||
-            (end != NULL && trc_text_after(trc_name(job, tensor), trc_prose_text(&prefix)) != NULL))
-            add_input(job, tensor, part, &inputs);
-    job->outcome.lacks_memory |= collection.failed || prefix.failed;
-    free(collection.bytes.items);
-    free(prefix.bytes.items);
+    for (size_t i = 0; i < listed.count; i++)
+        add_input(job, listed.items[i], part, &inputs);
+    free(listed.items);
+    if (inputs.count == 0)
+        add_input(job, trc_meaning_of(job, origin)->of, part, &inputs);
     return inputs;
 }
 
@@ -59,11 +49,9 @@ static source no_source(void) {
 
 /* A model that is called twice in a step, as on two views, does not make its own second input. */
 static bool follows_earlier_call(const trc_job *job, uint32_t input, uint32_t before) {
-    const trc_catalog *catalog = &job->trial->catalog;
     return before != TRC_NO_ID && trc_role_of(job, input) == TRC_ROLE_INPUT &&
-           trc_is_of_whole_model(job, input) &&
-           strcmp(trc_catalog_label(catalog, input).said.module,
-                  trc_catalog_label(catalog, before).said.module) == 0;
+           trc_has_trait(job, input, TRC_OF_WHOLE_MODEL) &&
+           strcmp(trc_meaning_of(job, input)->said.module, trc_meaning_of(job, before)->said.module) == 0;
 }
 
 static trc_status find_source(trc_job *job, const trc_fault *fault, source *found) {
@@ -106,7 +94,7 @@ typedef struct {
 
 static bool is_batch(const trc_job *job, const story *self) {
     return self->origin->role == TRC_ROLE_INPUT && self->from.tensor == TRC_NO_ID &&
-           trc_is_of_whole_model(job, self->tensor);
+           trc_has_trait(job, self->tensor, TRC_OF_WHOLE_MODEL);
 }
 
 static unsigned gaps_that_matter(trc_job *job, const story *self) {
@@ -126,7 +114,7 @@ static unsigned gaps_that_matter(trc_job *job, const story *self) {
                    : forward | (gaps & layers ? 0 : TRC_LACKS_OUTPUT);
     if (self->from.tensor == TRC_NO_ID)
         return forward;
-    const bool is_pinned = self->from.is_own_input && !trc_is_of_whole_model(job, self->tensor);
+    const bool is_pinned = self->from.is_own_input && !trc_has_trait(job, self->tensor, TRC_OF_WHOLE_MODEL);
     return gaps & (TRC_LACKS_WEIGHTS | (is_pinned ? 0 : layers));
 }
 
@@ -141,7 +129,7 @@ static trc_status find_update(trc_job *job, story *self) {
         (part->step.mode == self->update->step.mode &&
          trc_step_number(part->step, mode) != trc_step_number(self->update->step, mode) + 1))
         return TRC_OK;
-    const uint32_t own = trc_gradient_of(job, self->tensor);
+    const uint32_t own = trc_meaning_of(job, self->tensor)->gradient;
     const uint32_t gradient =
         trc_is_recorded_at(job, own, self->update) ? own : trc_first_with_role(job, TRC_ROLE_GRADIENT_NORM);
     if (!trc_is_recorded_at(job, gradient, self->update))

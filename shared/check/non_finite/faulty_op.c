@@ -79,7 +79,7 @@ static void tell_of(trc_job *job, const trc_faulty_op *fault, size_t order) {
     const trc_catalog *catalog = &job->trial->catalog;
     const trc_op_output output = fault->output;
     const trc_step_part *part = &catalog->parts.items[trc_catalog_seek_step(catalog, output.step)];
-    const trc_op *op = &job->trial->ops.by_tensor.items[output.tensor];
+    const trc_description *said = &trc_meaning_of(job, output.tensor)->said;
     const trc_figures figures = figures_of(job, output);
     const double count = figures.of[TRC_STAT_NAN] + figures.of[TRC_STAT_INF];
     trc_phrase share = {""};
@@ -92,8 +92,7 @@ static void tell_of(trc_job *job, const trc_faulty_op *fault, size_t order) {
         finding.inputs.tensors[finding.inputs.count++] = fault->inputs[i].tensor;
     trc_fire(job, finding, "%s is the first op to give %s%s, at %s. The op is %s%s%s",
              trc_name(job, output.tensor), order == 0 ? kinds_in(job, output).text : "NaN", share.text,
-             trc_when(job, part).text, op->type, op->source != NULL ? ", made at " : ".",
-             op->source != NULL ? op->source : "");
+             trc_when(job, part).text, said->op, said->source[0] != '\0' ? ", made at " : ".", said->source);
     for (size_t i = 0; i < fault->input_count; i++)
         tell_of_input(job, fault->inputs[i]);
     if (fault->input_count == 0)
@@ -126,7 +125,7 @@ trc_status trc_tell_of_faulty_op(trc_job *job, trc_scope scope) {
     tell_of(job, first, 0);
     if (trace->may_lack_start != NULL)
         trc_detail(job, "%s", trace->may_lack_start);
-    job->outcome.advice = advice_for(job->trial->ops.by_tensor.items[first->output.tensor].type);
+    job->outcome.advice = advice_for(trc_meaning_of(job, first->output.tensor)->said.op);
     job->check->last_sound_step = first->output.step - 1;
     const trc_faulty_op *first_nan = find_first(job, scope, TRC_ROW_HAS_NAN);
     if (first_nan != NULL && (flags_of(job, first->output) & (TRC_ROW_HAS_NAN | TRC_ROW_HAS_NAN_OR_INF)) == 0)

@@ -7,6 +7,7 @@
 #define TRC_ORIGIN_H
 
 #include "catalog/role.h"
+#include "tensor/statistic.h"
 
 typedef struct {
     trc_role role;

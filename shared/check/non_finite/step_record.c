@@ -1,7 +1,5 @@
 #include "check/non_finite/step_record.h"
 
-#include "base/text.h"
-
 #include <stdio.h>
 #include <string.h>
 
@@ -28,8 +26,7 @@ bool trc_is_order_recorded(const trc_job *job, const trc_step_part *part) {
     for (uint32_t tensor = 0; job->trial->traits->observes_passes && tensor < trc_tensor_count(job);
          tensor++) {
         const trc_label *label = trc_catalog_sample(&job->trial->catalog, tensor, part).label;
-        if ((label != NULL && label->said.role[0] != '\0') ||
-            trc_name_is_of_module(trc_name(job, tensor), "_output_"))
+        if ((label != NULL && label->said.role[0] != '\0') || trc_has_trait(job, tensor, TRC_SHOWS_ORDER))
             return true;
     }
     return false;
@@ -77,45 +74,7 @@ trc_status trc_need_forward_tensor_before(trc_job *job, const trc_step_part *par
 /* Gaps */
 
 static const char *module_of(const trc_job *job, uint32_t tensor) {
-    return trc_catalog_label(&job->trial->catalog, tensor).said.module;
-}
-
-/* In PyTorch's names, "Net_input_0" and "Net_output_0" are the model's if a weight is "Net_fc.weight". */
-static bool is_stem_of_weights(const trc_job *job, const char *name, size_t length) {
-    const uint32_t weight = trc_first_with_role(job, TRC_ROLE_WEIGHT);
-    return weight != TRC_NO_ID && strncmp(trc_name(job, weight), name, length + 1) == 0;
-}
-
-/* Or else if the run began with that input. A module's inputs are kept only as evidence, which comes later.
- */
-static bool is_stem_of_batch(const trc_job *job, const char *name, size_t length) {
-    const uint32_t input = trc_first_with_role(job, TRC_ROLE_INPUT);
-    return input != TRC_NO_ID && strncmp(trc_name(job, input), name, length) == 0 &&
-           trc_text_after(trc_name(job, input) + length, "_input_") != NULL &&
-           trc_is_in_collection(job, "inputs", input) &&
-           trc_arrival_of(job, input, TRC_NO_ID) == job->trial->catalog.parts.items[0].step.global;
-}
-
-bool trc_is_of_whole_model(const trc_job *job, uint32_t tensor) {
-    const char *name = trc_name(job, tensor);
-    const bool is_input = trc_role_of(job, tensor) == TRC_ROLE_INPUT;
-    const char *end = strstr(name, is_input ? "_input_" : "_output_");
-    const trc_label label = trc_catalog_label(&job->trial->catalog, tensor);
-    if (is_input && label.said.role[0] != '\0' &&
-        label.said.module[0] == '\0') /* its recorder gave it to no module */
-        return true;
-    if (end == NULL)
-        return is_input && strstr(name, "/inputs") == NULL;
-    const size_t length = (size_t)(end - name);
-    return is_stem_of_weights(job, name, length) || is_stem_of_batch(job, name, length);
-}
-
-/* As `watch` names it: "Net_fc.weight", of the module "fc". */
-static bool is_named_for_model(const trc_job *job, uint32_t weight) {
-    const char *name = trc_name(job, weight);
-    const char *module = module_of(job, weight);
-    const char *found = module[0] != '\0' ? strstr(name + 1, module) : NULL;
-    return found != NULL && found[-1] == '_' && found[strlen(module)] == '.';
+    return trc_meaning_of(job, tensor)->said.module;
 }
 
 static bool lacks_most_layers(trc_job *job, const trc_step_part *part) {
@@ -138,25 +97,21 @@ static bool lacks_most_layers(trc_job *job, const trc_step_part *part) {
 static unsigned gaps_in_activations(trc_job *job, const trc_step_part *part) {
     bool has_output = false;
     bool has_layer = false;
-    bool has_named_weight = false;
-    bool has_inner_weight = false;
     for (uint32_t tensor = 0; tensor < trc_tensor_count(job); tensor++) {
-        const trc_role role = trc_role_of(job, tensor);
-        has_named_weight |= role == TRC_ROLE_WEIGHT && is_named_for_model(job, tensor);
-        has_inner_weight |= role == TRC_ROLE_WEIGHT && strchr(trc_name(job, tensor), '.') != NULL;
-        if (role != TRC_ROLE_ACTIVATION || !trc_is_recorded_at(job, tensor, part))
+        if (trc_role_of(job, tensor) != TRC_ROLE_ACTIVATION || !trc_is_recorded_at(job, tensor, part))
             continue;
-        const bool is_output = trc_is_of_whole_model(job, tensor);
+        const bool is_output = trc_has_trait(job, tensor, TRC_OF_WHOLE_MODEL);
         has_output |= is_output;
         has_layer |= !is_output;
     }
     /* A model may be a single layer. */
-    if (has_output && !has_inner_weight && trc_first_with_role(job, TRC_ROLE_WEIGHT) != TRC_NO_ID)
+    if (has_output && !job->check->meanings.has_weights_in_layers &&
+        trc_first_with_role(job, TRC_ROLE_WEIGHT) != TRC_NO_ID)
         return 0;
     if (!has_layer)
         return TRC_LACKS_LAYERS | (has_output ? 0 : TRC_LACKS_OUTPUT);
     return (lacks_most_layers(job, part) ? TRC_LACKS_MOST_LAYERS : 0) |
-           (has_named_weight && !has_output ? TRC_LACKS_OUTPUT : 0);
+           (job->check->meanings.tells_model_output && !has_output ? TRC_LACKS_OUTPUT : 0);
 }
 
 unsigned trc_gaps_at(trc_job *job, const trc_step_part *part) {

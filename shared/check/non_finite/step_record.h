@@ -24,9 +24,6 @@ int64_t trc_arrival_of(const trc_job *job, uint32_t tensor, uint32_t worker);
 trc_status trc_need_forward_tensor_before(trc_job *job, const trc_step_part *part, uint32_t tensor,
                                           size_t order, bool counts_inputs, uint32_t *found);
 
-/* Whether it is an input or an output of the model as a whole, and not of one of its modules. */
-bool trc_is_of_whole_model(const trc_job *job, uint32_t tensor);
-
 /* What a step may lack */
 enum {
     TRC_LACKS_WEIGHTS = 1,

@@ -1,8 +1,7 @@
-#include "base/text.h"
 #include "check/analysis/losses.h"
 
 static bool suits(const trc_job *job, uint32_t tensor) {
-    return trc_role_of(job, tensor) == TRC_ROLE_GRADIENT && !trc_text_has(trc_name(job, tensor), "bias");
+    return trc_role_of(job, tensor) == TRC_ROLE_GRADIENT && !trc_has_trait(job, tensor, TRC_OF_BIAS);
 }
 
 static double percent_of_zeros(const trc_figures *figures) {

@@ -1,4 +1,3 @@
-#include "base/text.h"
 #include "check/engine/job.h"
 
 /* Within this root mean square, as from 0 to 1, inputs are taken to be scaled by design. */
@@ -9,8 +8,7 @@ enum { MOST_STEPS = 256 };
 /* Only what comes before any activation is the model's own input. */
 static bool suits(const trc_job *job, uint32_t tensor) {
     return tensor == trc_first_with_role(job, TRC_ROLE_INPUT) &&
-           tensor < trc_first_with_role(job, TRC_ROLE_ACTIVATION) &&
-           !trc_text_has(trc_name(job, tensor), "mask");
+           tensor < trc_first_with_role(job, TRC_ROLE_ACTIVATION) && !trc_has_trait(job, tensor, TRC_MASK);
 }
 
 static bool could_be_measurements(const trc_value *type) {

@@ -2,8 +2,8 @@
 #include "check/analysis/layers.h"
 
 static bool suits(const trc_job *job, uint32_t tensor) {
-    return trc_is_output_of(job, tensor, "relu") ||
-           trc_named(job, "dead_units/", trc_name(job, tensor)) != TRC_NO_ID;
+    return trc_has_trait(job, tensor, TRC_LEAVES_RELU) ||
+           trc_meaning_of(job, tensor)->dead_units != TRC_NO_ID;
 }
 
 static double percent_recorded(const trc_figures *figures) {
@@ -39,7 +39,7 @@ static trc_status examine(trc_job *job) {
     if (!job->is_chosen && bounds.low.of[TRC_STAT_MIN] < 0)
         return trc_skip(job); /* a leaky or smooth unit still learns below zero */
     trc_scope of_share = job->scope;
-    of_share.tensor = trc_named(job, "dead_units/", trc_name(job, tensor));
+    of_share.tensor = trc_meaning_of(job, tensor)->dead_units;
     trc_curve curve = {0};
     if (of_share.tensor != TRC_NO_ID) {
         TRC_TRY(need_recorded(job, of_share, &curve));

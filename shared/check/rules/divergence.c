@@ -225,7 +225,7 @@ static trc_status examine(trc_job *job) {
         return trc_abstain(job, "%s has %s, which is too few to show a trend. Record it more often.", name,
                            trc_counted(loss.count, "point").text);
     /* A term that passes says nothing of the whole. */
-    return is_found || !may_rise || job->check->is_nonstationary ? TRC_OK : trc_skip(job);
+    return is_found || !may_rise || job->check->meanings.is_nonstationary ? TRC_OK : trc_skip(job);
 }
 
 const trc_rule trc_rule_divergence = {

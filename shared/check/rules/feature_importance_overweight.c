@@ -1,8 +1,7 @@
-#include "base/text.h"
 #include "check/engine/job.h"
 
 static bool suits(const trc_job *job, uint32_t tensor) {
-    return trc_text_has(trc_name(job, tensor), "feature_importance/weight");
+    return trc_has_trait(job, tensor, TRC_SPLIT_COUNT);
 }
 
 /* Each feature's at the last step that has any. */

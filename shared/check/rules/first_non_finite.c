@@ -115,12 +115,14 @@ static trc_status examine(trc_job *job) {
     events all;
     TRC_TRY(gather_events(job, scope, &all));
     if (all.count == 0)
-        return TRC_OK;
+        return trc_tell_of_spoiled_state(job, scope, NULL, 1);
     const size_t sharers = remove_echoes(&all);
     const trc_fault *gravest = &all.items[0];
     TRC_TRY(trc_tell_of_fault(job, gravest, end_of_previous_event(&all)));
     for (size_t i = 1; i < all.count; i++)
         trc_tell_of_lesser_fault(job, &all.items[i], i + 1);
+    TRC_TRY(trc_tell_of_spoiled_state(job, scope, gravest->aftermath == TRC_FATAL ? gravest->part : NULL,
+                                      all.count + 1));
     if (sharers > 0)
         trc_note(job, "It is also in %s, at that step or later.", trc_counted(sharers, "other worker").text);
     if (all.has_more)
@@ -136,11 +138,13 @@ const trc_rule trc_rule_first_non_finite = {
     .summary = "a NaN or an infinity reaches a loss, a gradient, a weight or the model's output",
     .why = "One NaN spreads to every weight within a step or two. Only the first tensor that held it points "
            "at the cause.",
-    .condition = "A loss or a gradient holds a NaN or an infinity. Or a weight, the model's output or a "
-                 "tensor of unknown role holds a NaN or +inf. The rule searches all modes and workers. It "
-                 "ignores the -inf of a mask, a NaN that the model treats as a missing value, a NaN in a "
-                 "metric, and steps that a loss scaler skipped. If no scaler was recorded, a non-finite "
-                 "gradient counts only when the weights turn non-finite too, or the run ends on it.",
+    .condition =
+        "A loss or a gradient holds a NaN or an infinity. Or a weight, the model's output or a tensor of "
+        "unknown role holds a NaN or +inf. Or a buffer holds a NaN, or optimizer state a NaN or an infinity, "
+        "which is reported as an event of its own. The rule searches all modes and workers. It ignores the "
+        "-inf of a mask, a NaN that the model treats as a missing value, a NaN in a metric, and steps that a "
+        "loss scaler skipped. If no scaler was recorded, a non-finite gradient counts only when the weights "
+        "turn non-finite too, or the run ends on it.",
     .needs = "Record any tensors, as with watch.",
     .advice = "Look at the operation that made the first such tensor, and at the range of its inputs.",
     .is_fact = true,

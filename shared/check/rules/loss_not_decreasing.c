@@ -14,7 +14,7 @@ static bool is_too_young(const trc_job *job, const trc_fall *fall) {
     if (trc_is_given(job, "num_steps") || loss.count >= MANY_POINTS)
         return false;
     const int64_t steps = trc_steps_spanned(loss);
-    const bool is_by_epoch = trc_name_has_any(trc_name(job, fall->tensor), " epoch ");
+    const bool is_by_epoch = trc_has_trait(job, fall->tensor, TRC_PER_EPOCH);
     if (!trc_has_ended(job))
         return loss.count < FEW_POINTS || (steps < MANY_UPDATES && !is_by_epoch);
     const bool counts_updates =
@@ -82,7 +82,7 @@ static void find_rise(trc_job *job, const trc_fall *fall) {
 static trc_status consult(trc_job *job, trc_loss_kind kind, bool may_rise_again, trc_fall *fall) {
     for (uint32_t tensor = 0;
          !job->is_chosen && tensor < trc_tensor_count(job) && fall->kind != TRC_FALL_CLEAR; tensor++) {
-        if (job->check->loss_kinds[tensor] != kind || tensor == job->scope.tensor ||
+        if (trc_meaning_of(job, tensor)->loss_kind != kind || tensor == job->scope.tensor ||
             trc_is_found_by(job, "exclude_regex", tensor))
             continue;
         trc_curve loss;
@@ -102,7 +102,7 @@ static trc_status consult(trc_job *job, trc_loss_kind kind, bool may_rise_again,
 static trc_status examine_annealed(trc_job *job, const trc_fall *whole, const trc_annealing *annealing) {
     const bool has_dipped =
         whole->kind == TRC_FALL_CLEAR || (whole->kind != TRC_FALL_TO_CHANCE && trc_has_dipped(job, whole));
-    if (has_dipped && (annealing->rises || job->check->loss_kinds[whole->tensor] != TRC_TOTAL_LOSS))
+    if (has_dipped && (annealing->rises || trc_meaning_of(job, whole->tensor)->loss_kind != TRC_TOTAL_LOSS))
         return TRC_OK;
     trc_fall fall = {.kind = TRC_FALL_UNKNOWN};
     TRC_TRY(consult(job, TRC_PARTIAL_LOSS, true, &fall));
@@ -164,7 +164,7 @@ static trc_status examine(trc_job *job) {
     if (job->is_chosen || job->check->judged_kind != TRC_VALIDATION_LOSS)
         return TRC_OK;
     for (uint32_t tensor = 0; tensor < trc_tensor_count(job); tensor++) {
-        const trc_loss_kind kind = job->check->loss_kinds[tensor];
+        const trc_loss_kind kind = trc_meaning_of(job, tensor)->loss_kind;
         trc_curve loss = {0};
         if ((kind == TRC_TOTAL_LOSS || kind == TRC_PARTIAL_LOSS) &&
             !trc_is_found_by(job, "exclude_regex", tensor))

@@ -1,7 +1,7 @@
 #include "check/analysis/curve.h"
 
 static bool suits(const trc_job *job, uint32_t tensor) {
-    return trc_role_of(job, tensor) == TRC_ROLE_WEIGHT && trc_gradient_of(job, tensor) != TRC_NO_ID;
+    return trc_role_of(job, tensor) == TRC_ROLE_WEIGHT && trc_meaning_of(job, tensor)->gradient != TRC_NO_ID;
 }
 
 static double percent_unmoved(const trc_job *job, trc_operands operands) {
@@ -43,8 +43,8 @@ static trc_status examine(trc_job *job) {
         return trc_abstain(job, "It is for weights in float16 or bfloat16, and the trial has none.");
     trc_scope of_gradient = job->scope;
     trc_scope of_ratio = job->scope;
-    of_gradient.tensor = trc_gradient_of(job, weight);
-    of_ratio.tensor = trc_named(job, "update_ratio/", trc_name(job, weight));
+    of_gradient.tensor = trc_meaning_of(job, weight)->gradient;
+    of_ratio.tensor = trc_meaning_of(job, weight)->update_ratio;
     trc_curve curve;
     TRC_TRY(trc_need_value_curve(job, job->scope,
                                  (trc_value_recipe){percent_unmoved, 1, true, of_gradient.tensor}, &curve));

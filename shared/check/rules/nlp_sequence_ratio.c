@@ -1,10 +1,7 @@
-#include "base/text.h"
 #include "check/analysis/curve.h"
 
 static bool suits(const trc_job *job, uint32_t tensor) {
-    const char *name = trc_name(job, tensor);
-    return trc_text_has(name, "input_ids") ||
-           (trc_text_has(name, "embed") && trc_text_ends_with(name, "_input_0"));
+    return trc_has_trait(job, tensor, TRC_TOKEN_IDS);
 }
 
 /* A list that is shorter than the tokens' goes on with its last number. */

@@ -1,4 +1,3 @@
-#include "base/text.h"
 #include "check/analysis/layers.h"
 #include "check/analysis/losses.h"
 
@@ -6,11 +5,11 @@ enum { LEAST_STEPS = 5 };
 
 /* A rectifier's output; or its input, where those were recorded in its place. */
 static bool suits(const trc_job *job, uint32_t tensor) {
-    if (trc_is_input_of(job, tensor, "relu"))
+    if (trc_has_trait(job, tensor, TRC_ENTERS_RELU))
         return true;
-    const bool follows_input = tensor > 0 && trc_is_input_of(job, tensor - 1, "relu");
-    return trc_named(job, "dead_units/", trc_name(job, tensor)) != TRC_NO_ID ||
-           (trc_is_output_of(job, tensor, "relu") && !follows_input);
+    const bool follows_input = tensor > 0 && trc_has_trait(job, tensor - 1, TRC_ENTERS_RELU);
+    return trc_meaning_of(job, tensor)->dead_units != TRC_NO_ID ||
+           (trc_has_trait(job, tensor, TRC_LEAVES_RELU) && !follows_input);
 }
 
 typedef struct {
@@ -93,7 +92,7 @@ static trc_status examine_stuck_start(trc_job *job, trc_scope scope) {
     for (scope.tensor = 0; !has_fallen && scope.tensor < trc_tensor_count(job); scope.tensor++) {
         trc_curve spans = {0};
         if (trc_role_of(job, scope.tensor) == TRC_ROLE_GRADIENT &&
-            !trc_text_has(trc_name(job, scope.tensor), "bias"))
+            !trc_has_trait(job, scope.tensor, TRC_OF_BIAS))
             TRC_GATHER(trc_need_histogram_curve(job, scope, span_of, NULL, &spans));
         widest = fmax(widest, trc_median(job, spans));
     }

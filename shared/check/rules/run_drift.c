@@ -1,12 +1,9 @@
-#include "base/text.h"
 #include "check/analysis/comparison.h"
 #include "check/engine/lost_steps.h"
 
 /* Timings differ in every run. */
 static bool suits(const trc_job *job, uint32_t tensor) {
-    const char *name = trc_name(job, tensor);
-    return trc_role_of(job, tensor) != TRC_ROLE_METRIC ||
-           !(trc_text_has(name, "time") || trc_text_has(name, "sec"));
+    return !trc_has_trait(job, tensor, TRC_TIMING);
 }
 
 static void report(trc_job *job, const trc_parting *parting) {

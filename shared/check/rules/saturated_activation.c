@@ -1,24 +1,14 @@
-#include "base/text.h"
 #include "check/analysis/layers.h"
 #include "check/analysis/losses.h"
 
-/* The output after this tensor, if that is a tanh's or a sigmoid's: `watch` records no inputs. */
-static bool feeds(const trc_job *job, uint32_t tensor, const char *function) {
-    if (trc_is_input_of(job, tensor, function))
-        return true;
-    uint32_t next = tensor + 1;
-    while (next < trc_tensor_count(job) && trc_role_of(job, next) == TRC_ROLE_DEAD_UNITS)
-        next++;
-    return trc_role_of(job, tensor) == TRC_ROLE_ACTIVATION && next < trc_tensor_count(job) &&
-           trc_is_in_collection(job, function, next);
-}
-
 static bool suits(const trc_job *job, uint32_t tensor) {
-    return feeds(job, tensor, "tanh") || feeds(job, tensor, "sigmoid");
+    return trc_has_trait(job, tensor, TRC_ENTERS_TANH) || trc_has_trait(job, tensor, TRC_ENTERS_SIGMOID);
 }
 
 static trc_extent sloping_range(const trc_job *job) {
-    if (feeds(job, job->scope.tensor, "sigmoid") || trc_text_has(trc_name(job, job->scope.tensor), "sigmoid"))
+    const uint32_t tensor = job->scope.tensor;
+    if (trc_has_trait(job, tensor, TRC_ENTERS_SIGMOID) ||
+        (trc_has_trait(job, tensor, TRC_LEAVES_SIGMOID) && !trc_has_trait(job, tensor, TRC_ENTERS_TANH)))
         return (trc_extent){trc_number(job, "threshold_sigmoid_min"),
                             trc_number(job, "threshold_sigmoid_max")};
     return (trc_extent){trc_number(job, "threshold_tanh_min"), trc_number(job, "threshold_tanh_max")};

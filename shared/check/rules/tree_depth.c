@@ -1,8 +1,7 @@
-#include "base/text.h"
 #include "check/analysis/curve.h"
 
 static bool suits(const trc_job *job, uint32_t tensor) {
-    return trc_text_is_alike(trc_name(job, tensor), "trees/Node");
+    return trc_has_trait(job, tensor, TRC_TREE_NODES);
 }
 
 /* Of a full tree with that many nodes. */

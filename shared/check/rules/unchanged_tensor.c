@@ -4,9 +4,9 @@ enum { LEAST_STEPS_OF_A_FOLLOWED_RUN = 50, LEAST_STEPS_OF_AN_OPEN_RUN = 10 };
 
 /* A frozen weight has neither of these. */
 static bool suits(const trc_job *job, uint32_t tensor) {
-    const char *name = trc_name(job, tensor);
-    return trc_role_of(job, tensor) == TRC_ROLE_WEIGHT &&
-           (trc_gradient_of(job, tensor) != TRC_NO_ID || trc_named(job, "update_ratio/", name) != TRC_NO_ID);
+    const trc_meaning *weight = trc_meaning_of(job, tensor);
+    return weight->role == TRC_ROLE_WEIGHT &&
+           (weight->gradient != TRC_NO_ID || weight->update_ratio != TRC_NO_ID);
 }
 
 static bool is_constant(const trc_bounds *bounds) {
@@ -30,7 +30,7 @@ static trc_status examine_whole_run(trc_job *job, trc_parts parts) {
     if (!is_constant(&bounds))
         return TRC_OK;
     trc_scope of_gradient = job->scope;
-    of_gradient.tensor = trc_gradient_of(job, tensor);
+    of_gradient.tensor = trc_meaning_of(job, tensor)->gradient;
     if (of_gradient.tensor != TRC_NO_ID)
         TRC_TRY(trc_need_bounds(job, of_gradient, &bounds));
     if (of_gradient.tensor != TRC_NO_ID && bounds.high.of[TRC_STAT_L2] == 0)

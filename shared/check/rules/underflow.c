@@ -1,11 +1,10 @@
-#include "base/text.h"
 #include "check/analysis/curve.h"
 #include "check/analysis/formats.h"
 
 enum { SAMPLED_STEPS = 8 };
 
 static bool suits(const trc_job *job, uint32_t tensor) {
-    return trc_role_of(job, tensor) == TRC_ROLE_GRADIENT && !trc_text_has(trc_name(job, tensor), "bias");
+    return trc_role_of(job, tensor) == TRC_ROLE_GRADIENT && !trc_has_trait(job, tensor, TRC_OF_BIAS);
 }
 
 typedef struct {

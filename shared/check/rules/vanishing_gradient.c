@@ -1,11 +1,9 @@
-#include "base/text.h"
 #include "check/analysis/losses.h"
 
 /* A bias before a normalisation, or an attention key's, has no gradient but rounding. */
 static bool suits(const trc_job *job, uint32_t tensor) {
-    const char *name = trc_name(job, tensor);
-    return trc_role_of(job, tensor) == TRC_ROLE_GRADIENT && !trc_text_has(name, "bias") &&
-           !trc_text_has(name, "add_grad");
+    return trc_role_of(job, tensor) == TRC_ROLE_GRADIENT && !trc_has_trait(job, tensor, TRC_OF_BIAS) &&
+           !trc_has_trait(job, tensor, TRC_OF_ADDITION);
 }
 
 /* Of the elements that are not zero, since an embedding's other rows were not used. */

@@ -27,7 +27,7 @@ static trc_status examine(trc_job *job) {
     const double high = trc_number(job, "large_threshold");
     const uint32_t weight = job->scope.tensor;
     const uint32_t recorded =
-        trc_is_given(job, "num_steps") ? TRC_NO_ID : trc_named(job, "update_ratio/", trc_name(job, weight));
+        trc_is_given(job, "num_steps") ? TRC_NO_ID : trc_meaning_of(job, weight)->update_ratio;
     trc_scope scope = job->scope;
     trc_curve curve;
     if (recorded != TRC_NO_ID) {

@@ -1,4 +1,3 @@
-#include "base/text.h"
 #include "check/analysis/comparison.h"
 
 enum { MOST_CELLS = 1 << 19, FIRST_BATCH = 8 };
@@ -6,9 +5,8 @@ enum { MOST_CELLS = 1 << 19, FIRST_BATCH = 8 };
 #define STATISTICS (1U << TRC_STAT_L2 | 1U << TRC_STAT_MEAN)
 
 static bool suits(const trc_job *job, uint32_t tensor) {
-    return trc_role_is_parameter(trc_role_of(job, tensor)) && !trc_is_in_collection(job, "shards", tensor) &&
-           !trc_text_has(trc_name(job, tensor), "moving_") &&
-           !trc_text_has(trc_name(job, tensor), "running_");
+    return trc_role_is_parameter(trc_role_of(job, tensor)) &&
+           !trc_has_trait(job, tensor, TRC_DIFFERS_BY_WORKER);
 }
 
 /* The first step from which their summaries are not the same; or -1. */

@@ -2,6 +2,7 @@
 
 #include "base/prose.h"
 #include "base/text.h"
+#include "catalog/guess.h"
 #include "load/tensorboard/restarts.h"
 
 #include <math.h>
@@ -38,19 +39,19 @@ bool trc_attempts_are_shown(trc_log_origin origin) {
 
 static trc_mode mode_of(trc_log_origin origin, const char *name) {
     if (origin.folder == TRC_OWN_FOLDER)
-        return trc_mode_suggested_by(name);
+        return trc_guess_mode(name);
     return origin.folder == TRC_TRAINING_FOLDER ? TRC_TRAIN : TRC_EVAL;
 }
 
 static bool is_training_loss(trc_log_origin origin, const char *name) {
-    return mode_of(origin, name) != TRC_EVAL && trc_text_has(name, "loss");
+    return mode_of(origin, name) != TRC_EVAL && trc_guess_is_about_loss(name);
 }
 
 /* A script that only evaluates opens a new file too, and logs metrics and its epoch there. */
 static bool shows_training(trc_log_origin origin, const char *name) {
     if (folder_of(origin)->has_loss)
         return is_training_loss(origin, name);
-    return mode_of(origin, name) != TRC_EVAL && !trc_text_ends_with(name, "epoch");
+    return mode_of(origin, name) != TRC_EVAL && !trc_guess_counts_epochs(name);
 }
 
 /* A folder's files count in the order of their names, whichever of them grew last. */
@@ -103,7 +104,7 @@ static bool note_if_replaced(const void *context, const trc_point_block *block, 
         return false;
     replacements->count++;
     if (replacements->non_finite_name == NULL && trc_point_flags(ref) != 0 &&
-        trc_text_has(self->name, "loss")) {
+        trc_guess_is_about_loss(self->name)) {
         replacements->non_finite_name = self->name;
         replacements->non_finite_step = ref.point->step;
         replacements->non_finite_attempt = block->attempt;

@@ -33,7 +33,7 @@ enum { LONGEST_NAME = 1024 };
 /* An op of a graph, or a place in the code that runs one eagerly. */
 typedef struct {
     const char *name; /* less the output's slot; NULL until the site is known */
-    trc_op op;
+    trc_description said;
     size_t first_input, input_count;
 } site;
 
@@ -135,13 +135,14 @@ static trc_status find_graph_site(trc_dump *dump, trc_span graph_id, trc_span op
     return find_site(dump, found);
 }
 
-static trc_status describe_op(trc_dump *dump, trc_span type, trc_span location, trc_op *op) {
+static trc_status describe_op(trc_dump *dump, trc_span type, trc_span location, trc_description *said) {
+    *said = TRC_NO_DESCRIPTION;
     start_text(dump);
     add_field(dump, type, "");
-    TRC_TRY(keep_text(dump, &op->type, NULL));
+    TRC_TRY(keep_text(dump, &said->op, NULL));
     start_text(dump);
     TRC_TRY(trc_dump_sources_describe(&dump->sources, location, &dump->text));
-    return dump->text.bytes.count > 0 ? keep_text(dump, &op->source, NULL) : TRC_OK;
+    return keep_text(dump, &said->source, NULL);
 }
 
 static trc_status take_creation(trc_dump *dump, trc_span message) {
@@ -152,7 +153,7 @@ static trc_status take_creation(trc_dump *dump, trc_span message) {
     site *made = NULL;
     TRC_TRY(find_graph_site(dump, graph_id, name, &made));
     TRC_TRY(describe_op(dump, trc_wire_find(message, CREATION_TYPE).bytes,
-                        trc_wire_find(message, CREATION_LOCATION).bytes, &made->op));
+                        trc_wire_find(message, CREATION_LOCATION).bytes, &made->said));
     made->first_input = dump->inputs.count;
     made->input_count = 0;
     trc_wire wire = {message, false};
@@ -180,7 +181,7 @@ static trc_status find_eager_site(trc_dump *dump, trc_span type, trc_span locati
     TRC_TRY(find_site(dump, found));
     if ((*found)->name != NULL)
         return TRC_OK;
-    TRC_TRY(describe_op(dump, type, location, &(*found)->op));
+    TRC_TRY(describe_op(dump, type, location, &(*found)->said));
     return keep_unique_name(dump, type, "", &(*found)->name);
 }
 
@@ -199,7 +200,7 @@ static trc_status add_output(trc_dump *dump, const run *ran, uint64_t slot, trc_
     trc_debug_tensor tensor;
     TRC_TRY(trc_debug_tensor_decode(message, ran->mode, &dump->tensor, &tensor, ran->phrase));
     trc_dumped output = {.wall_time = dump->wall_time,
-                         .op = ran->site.op,
+                         .said = ran->site.said,
                          .detail = {.figures = tensor.figures, .dtype = tensor.dtype},
                          .negatives = tensor.negatives,
                          .first_input = ran->site.first_input,
@@ -221,8 +222,8 @@ static trc_status take_trace(trc_dump *dump, run *ran, trc_span message) {
     site *made = NULL;
     TRC_TRY(find_graph_site(dump, trc_wire_find(message, TRACE_GRAPH_ID).bytes, name, &made));
     if (made->name == NULL) { /* the file of graphs lacks it */
-        TRC_TRY(describe_op(dump, name, (trc_span){0}, &made->op));
-        made->name = made->op.type;
+        TRC_TRY(describe_op(dump, name, (trc_span){0}, &made->said));
+        made->name = made->said.op;
     }
     ran->site = *made;
     ran->mode = trc_wire_find(message, TRACE_MODE).integer;

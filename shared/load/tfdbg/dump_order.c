@@ -34,8 +34,8 @@ static trc_status place(trc_trial *trial, placed *each, int64_t *step, uint32_t 
     uint32_t tensor = 0;
     TRC_TRY(trc_catalog_add_point_track(&trial->catalog, dumped->name, TRC_GLOBAL, TRC_POINT_TENSOR, &tensor,
                                         &track));
-    if (tensor == trial->ops.by_tensor.count)
-        TRC_TRY(TRC_ARRAY_ADD(&trial->ops.by_tensor, dumped->op));
+    if (track->points.count == 0)
+        trial->catalog.tensors.items[tensor].said = dumped->said;
     if (trc_point_track_seek(track, *step) < track->points.count) {
         ++*step;
         *order = 0;

@@ -15,8 +15,8 @@ typedef struct {
 /* One output of one run of an op. */
 typedef struct {
     double wall_time;
-    const char *name; /* among the dump's texts */
-    trc_op op;
+    const char *name;     /* among the dump's texts */
+    trc_description said; /* its op, and its source as "file:line: code" */
     trc_point_detail detail;
     double negatives;
     trc_link link;

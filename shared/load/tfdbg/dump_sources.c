@@ -1,6 +1,7 @@
 #include "load/tfdbg/dump_sources.h"
 
 #include "base/text.h"
+#include "digest/segment.h"
 #include "format/wire.h"
 
 #include <inttypes.h>
@@ -54,7 +55,7 @@ trc_status trc_dump_sources_add_frame(trc_dump_sources *sources, trc_span messag
 
 static trc_status add_frame(trc_dump_sources *sources, trc_stack_frame frame, trc_prose *text) {
     const trc_source_file *file = &sources->files.items[frame.file];
-    trc_prose_add(text, "%s:%" PRIu64, file->path, frame.line);
+    trc_prose_add(text, "%s:%" PRIu64, trc_source_without_home(file->path), frame.line);
     trc_wire wire = {trc_span_of(&file->message), false};
     trc_field line = {0};
     for (uint64_t number = 0; number < frame.line; number++)

@@ -3,54 +3,35 @@ import type { ListedTensor, TensorKind, Trial } from "../../../wasm/src/types.js
 import type { Snapshot } from "./snapshot.js";
 
 const KINDS: TensorKind[] = ["loss", "metric", "gradient_norm", "learning_rate", "loss_scale"];
-/** These come by the hundred, and are no curves. */
-const TREE_MODEL_PARTS = /^(trees|feature_importance|average_shap|full_shap|hyperparameters)\//;
-const SPLIT = "(train|training|val|valid|validation|eval|test)";
-const SPLIT_IN_NAME = new RegExp(`^${SPLIT}(_\\d)?[-_/]|[-_/]${SPLIT}$`, "i");
 
 export interface Curve {
   heading: string;
   names: string[];
 }
 
-/** A TensorFlow graph's shapes and constants describe the run as metrics do, but only those that were collected are curves. */
-function isGraphMetric({ kind, name }: ListedTensor): boolean {
-  return kind === "metric" && /:\d+$/.test(name);
-}
-
-/** What trainers log about themselves, and Keras's second copy of each validation metric. */
-export function isBookkeeping(name: string): boolean {
-  return /(^|\/)(epoch|hp_metric)$|(^|[/_])(runtime|flos|per_second|vs_iterations)$/.test(name);
-}
-
-/** The metrics collection, where `chartable` needs it. */
-export async function collectedMetrics({ tensors, trial }: Snapshot): Promise<string[] | undefined> {
-  return tensors.some(isGraphMetric) ? (await trial.collections()).metrics : undefined;
-}
-
-/** A trial's tensors but for those that only look like curves. */
-export function chartable(
-  tensors: readonly ListedTensor[],
-  collected: readonly string[] = [],
-): ListedTensor[] {
-  return tensors.filter(
-    (tensor) =>
-      !TREE_MODEL_PARTS.test(tensor.name) && (!isGraphMetric(tensor) || collected.includes(tensor.name)),
-  );
+export function hasTrait(
+  tensor: ListedTensor | undefined,
+  ...wanted: NonNullable<ListedTensor["traits"]>
+): boolean {
+  return tensor?.traits?.some((trait) => wanted.includes(trait)) ?? false;
 }
 
 export function curvesIn(tensors: readonly ListedTensor[]): Curve[] {
-  const byStem = new Map<string, string[]>(tensors.some(({ name }) => name === "loss") ? [["loss", []]] : []);
+  const byStem = new Map<string, ListedTensor[]>(
+    tensors.filter((each) => hasTrait(each, "headline")).map(({ name }) => [name, []]),
+  );
   for (const wanted of KINDS) {
-    for (const { name } of tensors.filter(({ kind }) => kind === wanted)) {
-      // Lightning logs train_loss as train_loss_step and train_loss_epoch.
-      const stem = name.replace(/(?<=^train_.+)_(step|epoch)$/, "").replace(SPLIT_IN_NAME, "");
-      byStem.set(stem, [...(byStem.get(stem) ?? []), name]);
+    for (const tensor of tensors.filter((each) => each.kind === wanted && hasTrait(each, "curve"))) {
+      const stem = tensor.stem ?? tensor.name;
+      byStem.set(stem, [...(byStem.get(stem) ?? []), tensor]);
     }
   }
   return [...byStem]
-    .flatMap(([stem, names]) => (names[0] ? { heading: names.length > 1 ? stem : names[0], names } : []))
-    .sort((a, b) => Number(isBookkeeping(a.heading)) - Number(isBookkeeping(b.heading)));
+    .sort(([, [a]], [, [b]]) => Number(hasTrait(a, "bookkeeping")) - Number(hasTrait(b, "bookkeeping")))
+    .flatMap(([stem, members]) => {
+      const names = members.map(({ name }) => name);
+      return names[0] ? { heading: names.length > 1 ? stem : names[0], names } : [];
+    });
 }
 
 /** The names of a log's curves that have no second point. */

@@ -1,6 +1,6 @@
 // What the table of runs says of each.
 import { RowFlag, type Trial } from "../../../wasm/src/types.js";
-import { chartable, collectedMetrics, curvesIn, isBookkeeping } from "./curves.js";
+import { curvesIn, hasTrait } from "./curves.js";
 import type { Snapshot } from "./snapshot.js";
 
 const MOST_CURVES = 6;
@@ -23,9 +23,8 @@ async function finalsOf(snapshot: Snapshot, name: string, signal: AbortSignal): 
 }
 
 export async function summaryOf(snapshot: Snapshot, signal: AbortSignal): Promise<Summary> {
-  const { tensors, isLog } = snapshot;
-  const results = (isLog ? tensors : chartable(tensors, await collectedMetrics(snapshot))).filter(
-    ({ kind, name }) => (kind === "loss" || kind === "metric") && !isBookkeeping(name),
+  const results = snapshot.tensors.filter(
+    (each) => (each.kind === "loss" || each.kind === "metric") && !hasTrait(each, "bookkeeping"),
   );
   const names = curvesIn(results)
     .slice(0, MOST_CURVES)

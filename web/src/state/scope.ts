@@ -1,7 +1,7 @@
 // All that a part of the viewer needs to draw itself. A new scope is made at each change.
 import type { Finding, Report, RuleResult } from "../../../wasm/src/check-types.js";
 import type { ListedTensor, Mode } from "../../../wasm/src/types.js";
-import { isBookkeeping } from "../data/curves.js";
+import { hasTrait } from "../data/curves.js";
 import { Observable } from "../data/observable.js";
 import type { Diagnosis, Run } from "../data/run.js";
 import type { Snapshot } from "../data/snapshot.js";
@@ -118,11 +118,11 @@ export class Scope {
 
   /** The view's, or else the loss. It may be a name that the run lacks. */
   get tensor(): string | undefined {
-    const { snapshot } = this;
-    const isLoss = ({ kind, name }: ListedTensor): boolean => kind === "loss" && !isBookkeeping(name);
+    const { tensors } = this.snapshot;
+    const isLoss = (each: ListedTensor): boolean => each.kind === "loss" && !hasTrait(each, "bookkeeping");
     return (
       this.view.tensor ??
-      (snapshot.tensor("loss") ?? snapshot.tensors.find(isLoss) ?? snapshot.tensors[0])?.name
+      (tensors.find((each) => hasTrait(each, "headline")) ?? tensors.find(isLoss) ?? tensors[0])?.name
     );
   }
 

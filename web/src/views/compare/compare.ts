@@ -4,7 +4,7 @@ import { live } from "lit/directives/live.js";
 import { repeat } from "lit/directives/repeat.js";
 import "../../charts/line-chart.js";
 import { measureFor } from "../../charts/tensor-plot.js";
-import { curvesIn, isBookkeeping } from "../../data/curves.js";
+import { curvesIn, hasTrait } from "../../data/curves.js";
 import { MEASURE_NAMES, type MeasureName } from "../../data/measures.js";
 import { pinIdOf, pinsIn, type Pin, type Pinning } from "../../state/pins.js";
 import type { Scope } from "../../state/scope.js";
@@ -25,7 +25,10 @@ const MOST_UNPINNED = 6;
 function mainCurves(scope: Scope): Pin[] {
   return curvesIn(scope.snapshot.tensors)
     .flatMap(({ names }) => names)
-    .filter((name) => name !== scope.tensor && scope.shows(name) && !isBookkeeping(name))
+    .filter(
+      (name) =>
+        name !== scope.tensor && scope.shows(name) && !hasTrait(scope.snapshot.tensor(name), "bookkeeping"),
+    )
     .slice(0, MOST_UNPINNED)
     .map((tensor) => ({ id: tensor, tensor }));
 }

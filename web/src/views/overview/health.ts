@@ -26,6 +26,8 @@ const SECTIONS: { title: string; kinds: TensorKind[] }[] = [
   { title: "Activations", kinds: ["input", "activation"] },
   { title: "Gradients", kinds: ["gradient"] },
   { title: "Weights", kinds: ["weight", "bias"] },
+  { title: "Buffers", kinds: ["buffer"] },
+  { title: "Optimizer state", kinds: ["optimizer_state"] },
   { title: "Other tensors", kinds: ["other"] },
 ];
 

@@ -3,6 +3,7 @@ import type { ListedTensor, Overview } from "../../../../wasm/src/types.js";
 import { state } from "lit/decorators.js";
 import { CanvasChart } from "../../charts/canvas-chart.js";
 import { paintRowLabel, type ChartSpec, type Point, type Sheet } from "../../charts/spec.js";
+import { hasTrait } from "../../data/curves.js";
 import { nearest } from "../../data/sorted.js";
 import type { Table } from "../../ui/download.js";
 import { shown } from "../../ui/format.js";
@@ -12,7 +13,6 @@ import { menu } from "../../ui/widgets.js";
 
 const MOST_BARS = 15;
 const BAR_HEIGHT = 17;
-const PREFIX = /^(feature_importance\/[^/]+|average_shap)\//;
 
 interface Ranking {
   prefix: string;
@@ -20,9 +20,14 @@ interface Ranking {
   bars: { name: string; value: number }[];
 }
 
+function prefixOf(tensor: ListedTensor): string | undefined {
+  const { name, stem = "" } = tensor;
+  return hasTrait(tensor, "importance") ? name.slice(0, name.length - stem.length) : undefined;
+}
+
 /** The kinds of importance that a run has, as the starts of their names. */
 export function importancePrefixes(tensors: readonly ListedTensor[]): string[] {
-  return [...new Set(tensors.flatMap(({ name }) => PREFIX.exec(name)?.[0] ?? []))];
+  return [...new Set(tensors.flatMap((each) => prefixOf(each) ?? []))];
 }
 
 @element("trs-importances")
@@ -36,7 +41,7 @@ export class Importances extends CanvasChart<Ranking> {
       prefixes.find((each) => each === (this.chosenPrefix ?? "feature_importance/gain/")) ??
       prefixes[0] ??
       "";
-    const names = snapshot.tensors.map(({ name }) => name).filter((name) => name.startsWith(prefix));
+    const names = snapshot.tensors.filter((each) => prefixOf(each) === prefix).map(({ name }) => name);
     const ask = async (signal: AbortSignal): Promise<Ranking> => {
       const recorded = (await snapshot.series(names[0] ?? "", worker, signal)).globalStep;
       const step = nearest(recorded, view.step ?? Number.MAX_SAFE_INTEGER) ?? 0;

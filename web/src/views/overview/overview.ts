@@ -5,7 +5,7 @@ import { repeat } from "lit/directives/repeat.js";
 import { counted } from "../../../../wasm/src/text.js";
 import type { ListedTensor } from "../../../../wasm/src/types.js";
 import "../../charts/line-chart.js";
-import { chartable, collectedMetrics, curvesIn, singlesIn, type Curve } from "../../data/curves.js";
+import { curvesIn, hasTrait, singlesIn, type Curve } from "../../data/curves.js";
 import { controls } from "../../ui/controls.js";
 import { Memo } from "../../state/memo.js";
 import { element, Part } from "../../ui/part.js";
@@ -20,7 +20,6 @@ import "./log-contents.js";
 
 const CURVES_ABOVE_THE_MAP = 2;
 const CURVES_AT_A_TIME = 12;
-const CLASS_TENSORS = /labels|predictions|batch_1|loss_input_1/i;
 
 interface Contents {
   curves: Curve[];
@@ -29,13 +28,13 @@ interface Contents {
   mayHaveClasses: boolean;
 }
 
-function contentsOf(tensors: readonly ListedTensor[], metrics: readonly string[] | undefined): Contents {
+function contentsOf(tensors: readonly ListedTensor[]): Contents {
   const hasImportances = importancePrefixes(tensors).length > 0;
   return {
-    curves: curvesIn(chartable(tensors, metrics)),
-    hasLayers: mappedTensors(tensors).some(({ name }) => !/^(labels|predictions)$/.test(name)),
+    curves: curvesIn(tensors),
+    hasLayers: mappedTensors(tensors).some((each) => !hasTrait(each, "labels", "predictions")),
     hasImportances,
-    mayHaveClasses: tensors.some(({ name }) => CLASS_TENSORS.test(name)),
+    mayHaveClasses: tensors.some((each) => hasTrait(each, "labels", "predictions")),
   };
 }
 
@@ -67,11 +66,6 @@ export class OverviewView extends Part {
   /** Until the first curve is drawn. */
   readonly #lead = new Promise<void>((resolve) => (this.#leadOn = resolve));
   readonly #contents = new Memo<Contents>();
-  readonly #metrics = new Reading(this, () => {
-    const { snapshot } = this.scope;
-    return { key: [snapshot.tensors], ask: () => collectedMetrics(snapshot) };
-  });
-
   readonly #singles = new Reading(this, () => {
     const { snapshot } = this.scope;
     return snapshot.isLog ? { key: [snapshot], ask: (signal) => singlesIn(snapshot, signal) } : undefined;
@@ -122,9 +116,8 @@ export class OverviewView extends Part {
   #renderTrial(): TemplateResult {
     const { scope, curveCount } = this;
     const { tensors } = scope.snapshot;
-    const metrics = this.#metrics.value;
-    const { curves, hasLayers, hasImportances, mayHaveClasses } = this.#contents.get([tensors, metrics], () =>
-      contentsOf(tensors, metrics),
+    const { curves, hasLayers, hasImportances, mayHaveClasses } = this.#contents.get([tensors], () =>
+      contentsOf(tensors),
     );
     if (curves.length === 0) this.#leadOn?.();
     return html`

@@ -17,7 +17,8 @@ export function renderTensorHeading(
 ): unknown {
   const kind = snapshot.tensor(name)?.kind;
   const facts = [
-    info?.op ?? (kind !== "other" && kind?.replace("_", " ")),
+    snapshot.info.format !== "tfdbg" && kind !== "other" && kind?.replace("_", " "),
+    info?.op,
     info?.dtype,
     info?.shape && formatShape(info.shape),
     snapshot.info.workers.length > 1 && info?.worker,

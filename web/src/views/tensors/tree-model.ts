@@ -23,13 +23,18 @@ export interface TreeRow {
 const FIRST_COLLECTIONS = ["losses", "metrics"];
 /** "all" would repeat every other, and the rest are a graph's wiring. */
 const HIDDEN_COLLECTIONS = /^(all$|inputs_of\/)/;
-const KIND_PREFIX = /^(gradients?|update_ratio|dead_units)\//;
+const DERIVED_KINDS = ["gradient", "update_ratio", "dead_units"];
 const CURVE_KINDS = ["loss", "metric"];
 
+/** The name that a gradient, say, is filed under: its weight's. */
+function subjectOf(tensor: ListedTensor | undefined): string | undefined {
+  return tensor && DERIVED_KINDS.includes(tensor.kind) ? tensor.stem : undefined;
+}
+
 /** Where no module was recorded, the name's own folders stand in. */
-function findPath({ name, module }: ListedTensor): string[] {
-  if (module !== null) return module.split(/[./]/).filter(Boolean);
-  return name.replace(KIND_PREFIX, "").split(/[./]/).slice(0, -1).filter(Boolean);
+function findPath(tensor: ListedTensor): string[] {
+  if (tensor.module !== null) return tensor.module.split(/[./]/).filter(Boolean);
+  return (subjectOf(tensor) ?? tensor.name).split(/[./]/).slice(0, -1).filter(Boolean);
 }
 
 /** Each key that is typed in the search builds the tree again. */
@@ -105,11 +110,14 @@ export function byCollection(
 }
 
 /** Under the module "/layers/0", "gradient/Net_layers.0.weight" is "weight · gradient". */
-export function labelOf({ parent: { id: branchId }, tensor: name = "", branch }: TreeRow): string {
+export function labelOf(
+  { parent: { id: branchId }, tensor: name = "", branch }: TreeRow,
+  tensor: ListedTensor | undefined,
+): string {
   if (branch) return branch.label;
   if (!branchId.startsWith("/")) return name;
-  const [prefix = "", kind] = KIND_PREFIX.exec(name) ?? [];
-  const rest = name.slice(prefix.length);
+  const rest = subjectOf(tensor) ?? name;
+  const kind = rest === name ? undefined : tensor?.kind;
   const at = rest.replaceAll(".", "/").lastIndexOf(branchId.slice(1));
   const tail = at < 0 ? "" : rest.slice(at + branchId.length - 1);
   return /^[._/]./.test(tail) ? tail.slice(1) + (kind ? ` · ${kind.replace("_", " ")}` : "") : name;

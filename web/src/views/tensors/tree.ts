@@ -212,7 +212,7 @@ export class TensorTree extends Part {
 
   #renderRow(row: TreeRow, index: number, active: number, chosen: string | undefined): TemplateResult {
     const { tensor, branch, depth, isOpen } = row;
-    const label = labelOf(row);
+    const label = labelOf(row, this.scope.snapshot.tensor(row.tensor ?? ""));
     return html`<div
       id="row-${index}"
       role="treeitem"

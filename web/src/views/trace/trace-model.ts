@@ -10,6 +10,7 @@ const EXTREME_SHARE = 0.04;
 const PHASES: Partial<Record<TensorKind, string>> = {
   weight: "Parameters",
   bias: "Parameters",
+  buffer: "Parameters",
   input: "Forward",
   activation: "Forward",
   loss: "Forward",
@@ -19,6 +20,7 @@ const PHASES: Partial<Record<TensorKind, string>> = {
   loss_scale: "Update",
   skipped: "Update",
   update_ratio: "Update",
+  optimizer_state: "Update",
 };
 
 export interface TraceEntry extends TracedTensor {

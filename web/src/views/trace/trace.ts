@@ -217,7 +217,7 @@ export class TraceView extends Part implements Stepping {
         ${faultsIn(flags) ? html`<span class="badge error">${row === origin?.entry ? "first " : ""}${faultsIn(flags)}</span>` : nothing}
         ${origin?.inputs.includes(row) ? html`<span class="badge">input</span>` : nothing}
       </span>
-      ${trace.isBare ? html`<span class="cut">${row.op}</span><code class="cut muted" title=${row.source ?? nothing}>${row.source?.replace(/^.*?([^/\\]*:\d+)/, "$1")}</code>` : magnitudes}
+      ${trace.isBare ? html`<span class="cut">${row.op}</span><code class="cut muted" title=${row.source ?? nothing}>${row.source}</code>` : magnitudes}
     </div>`;
   }
 
