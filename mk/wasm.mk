@@ -1,7 +1,7 @@
 # The core under Emscripten: a standalone module, with no generated JavaScript.
 
 EMCC ?= emcc
-ZLIB_PARTS := adler32 deflate inffast inflate inftrees trees zutil
+ZLIB_PARTS := adler32 crc32 deflate inffast inflate inftrees trees zutil
 VENDORED := $(patsubst %,build/vendor/%.c,cJSON protobuf-c/protobuf-c $(ZLIB_PARTS))
 # The command has a module of its own, so that the page's stays small.
 READER_SOURCES := $(filter-out shared/command/%,$(CORE_SOURCES)) $(VENDORED) $(wildcard wasm/*.c)

@@ -41,7 +41,7 @@ const inline = {
 await Promise.all([
   build({
     ...inNode,
-    entryPoints: { node: "wasm/src/entries/node.ts", "index-thread": "wasm/cli/indexing/thread.ts" },
+    entryPoints: { node: "wasm/src/entries/node.ts", "job-thread": "wasm/cli/job-thread.ts" },
     outdir: "build/js",
   }),
   // It must take the trials that the package's own copy of the code has opened.

@@ -4,8 +4,13 @@
 #include <string.h>
 
 static const trc_method *const method_lists[] = {
-    trc_trial_methods, trc_tensor_methods, trc_survey_methods, trc_index_methods,
-    trc_check_methods, trc_export_methods, trc_pack_methods,   NULL,
+    trc_trial_methods,
+    trc_tensor_methods,
+    trc_survey_methods,
+    trc_index_methods,
+    trc_check_methods,
+    trc_pack_methods,
+    NULL,
 };
 
 static const trc_method *find_method(const char *name) {

@@ -268,7 +268,7 @@ static trc_status answer_samples(trc_call *call, trc_json *json) {
     trc_status status = trc_lookup_parts(catalog, call->tensor, call->filter, TRC_ALL_STEPS, &parts);
     if (status == TRC_OK)
         status = trc_catalog_sort_as_written(catalog, call->tensor, &parts);
-    const char *names[] = {"step", "globalStep", "worker", "stored", "wallTime", "mode"};
+    const char *names[] = {"step", "globalStep", "worker", "stored", "wallTime", "mode", "modeStep"};
     const size_t rows = parts.count;
     double *cells = trc_call_open_columns(call, json, names, TRC_COUNT_OF(names), TRC_COUNT_OF(names) * rows);
     for (size_t row = 0; cells != NULL && row < rows; row++) {
@@ -280,6 +280,7 @@ static trc_status answer_samples(trc_call *call, trc_json *json) {
         cells[3 * rows + row] = sample.has_stored_value;
         cells[4 * rows + row] = trc_sample_wall_time(catalog, &sample);
         cells[5 * rows + row] = part->step.mode - TRC_TRAIN;
+        cells[6 * rows + row] = (double)part->step.in_mode;
     }
     free(parts.items);
     return cells != NULL ? status : TRC_NO_MEMORY;

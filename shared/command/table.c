@@ -5,10 +5,12 @@
     DO(tensors)                                                                                              \
     DO(series)                                                                                               \
     DO(value)                                                                                                \
+    DO(export)                                                                                               \
     DO(check)                                                                                                \
     DO(diff)                                                                                                 \
     DO(rules)                                                                                                \
     DO(verify)                                                                                               \
+    DO(index)                                                                                                \
     DO(view)                                                                                                 \
     DO(run)                                                                                                  \
     DO(upload)

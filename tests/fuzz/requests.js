@@ -35,12 +35,6 @@ const results = [
 ];
 
 const report = { ok: false, status: 1, summary: "Failed.", trial: "a", strict: false, results };
-const withRow = (method) =>
-  Buffer.concat(
-    [`${JSON.stringify({ method, tag: "a" })}\0`, Float64Array.of(1, 9, 0, 1, 0.5, 1, 1, 0, 1, 2).buffer].map(
-      (part) => Buffer.from(part),
-    ),
-  );
 
 export const REQUESTS = [
   ...["findRuns", "reload", "collections", "rules", "hyperparameters"].map((method) => ({
@@ -69,5 +63,4 @@ export const REQUESTS = [
   ),
   ...checks(),
 ]
-  .map((request) => JSON.stringify(request))
-  .concat(["encodeScalars", "encodeHistograms"].map(withRow));
+  .map((request) => JSON.stringify(request));

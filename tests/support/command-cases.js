@@ -103,7 +103,18 @@ export const CASES = [
   ["diff DATA/runs/bad URL/runs/good", 1, /^loss parts from the baseline at .*step 2/],
   ["rules dead_relu", 0, /^DeadRelu is a warning.*\nCondition: .*\n +threshold_layer +\d+/s],
 
+  ["export @runs -o all.csv", 0, /Wrote all.csv: \d+ points of \d+ series, from 3 runs/],
+  ["export DATA/odd -o - --format jsonl", 0, /"name":"red\\u001b\[31m\\nline 😀"/],
+  ["export DATA/pytorch-blowup -o all.parquet --steps 2:", 0, /Wrote all.parquet/],
+  ["export DATA/keras -o log --format tensorboard", 0, /Wrote log/],
+  ["export DATA/odd -o DATA/notes.txt --format tensorboard", 2, /needs a new or empty folder/],
+  ["export DATA/runs -o /dev/full --format csv", 2, /full: it cannot be written \(no space left on device/],
+
   ["verify @runs", 1, /unfinished: events\/0+1\/.*cut short/],
+
+  ["index pytorch-blowup --jobs 2", 0, /^Indexed 8 steps/, { copy: "pytorch-blowup", varies: /journal/ }],
+  ["index runs/unfinished --json", 0, /"skipped": 1.*cut short/s, { copy: "runs", varies: /journal/ }],
+  ["index DATA/runs.zip", 2, /Unpack the archive/],
 
   ["view nowhere", 2, /nowhere: there is no such folder/],
 ];

@@ -1,5 +1,5 @@
 // The actions that the command's own thread carries out. Those that must wait are in services.ts.
-import { closeSync, mkdirSync, openSync, readFileSync, renameSync, writeSync } from "node:fs";
+import { closeSync, mkdirSync, openSync, readFileSync, renameSync, rmSync, writeSync } from "node:fs";
 import { basename, dirname, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { regexFault } from "../src/collections.js";
@@ -59,4 +59,5 @@ export const actions: Actions = {
   write,
   closeFile: ({ descriptor }: { descriptor: number }) => closeSync(descriptor),
   rename: ({ source, target }: { source: string; target: string }) => renameSync(source, target),
+  removeFile: ({ path }: { path: string }) => rmSync(path, { force: true }),
 };

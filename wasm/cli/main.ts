@@ -3,8 +3,6 @@ import { Command, CommanderError, InvalidArgumentError, Option } from "commander
 import manifest from "../../package.json" with { type: "json" };
 import { messageOf, TrialError } from "../src/errors.js";
 import type { Mode } from "../src/types.js";
-import { EXPORT_FORMATS, exportSeries } from "./export/command.js";
-import { index } from "./indexing/command.js";
 import { printable } from "./output.js";
 import { DEFAULT_MEGABYTES, pack } from "./pack/command.js";
 import { EXIT_BAD_INPUT } from "./runs.js";
@@ -34,14 +32,6 @@ function parseMode(text: string): Mode {
   return mode;
 }
 
-function parseSteps(text: string): { first: number; last: number } {
-  const [, first, colon, last] = /^(-?\d+)?(:?)(-?\d+)?$/.exec(text) ?? [];
-  const span = { first: Number(first ?? -Infinity), last: Number(colon ? (last ?? Infinity) : first) };
-  if (!(span.first <= span.last) || (!colon && last))
-    throw new InvalidArgumentError("Give a step, or a first and a last such as 100:200, 100: or :200.");
-  return span;
-}
-
 const repeated = (text: string, earlier: string[] = []): string[] => [...earlier, text];
 
 const program = new Command("trialscope")
@@ -67,22 +57,6 @@ const attemptOption = (): Option =>
     wholeNumber(2 ** 32 - 1),
   );
 
-runCommand("export", "write every point of the series, as a table or a TensorBoard log")
-  .requiredOption(
-    "-o, --output <file>",
-    "a name that ends with .csv, .jsonl or .parquet; - for stdout; or a log's folder",
-  )
-  .addOption(
-    new Option("--format <format>", "the form (default: by the output's name)").choices(EXPORT_FORMATS),
-  )
-  .option("--regex <pattern>", "only the tensors in whose names this pattern is found")
-  .option("--collection <name>", "only those in this collection")
-  .option("--mode <mode>", "only TRAIN, EVAL or PREDICT, with --steps by that mode's count", parseMode)
-  .option("--steps <first:last>", "only these steps, both included; either may be left out", parseSteps)
-  .option("--worker <name>", "only this worker (default: all)")
-  .addOption(attemptOption())
-  .action(exportSeries);
-
 function withRuleOptions(command: Command): Command {
   return command
     .option(
@@ -94,15 +68,6 @@ function withRuleOptions(command: Command): Command {
     .option("--baseline <trial>", "also fail where the run parts from this one")
     .option("--strict", "fail on warnings too");
 }
-
-program
-  .command("index")
-  .description("build or extend a trial's digest, with which it opens at once")
-  .argument("<path>", "the trial's folder")
-  .option("--json", "print JSON")
-  .option("--jobs <n>", "how many threads to use (default: one for each core)", wholeNumber(1024, 1))
-  .option("--stopped", "also mend a digest that its job never closed; that job must not be running")
-  .action(index);
 
 withRuleOptions(
   runCommand("pack", "make one file of a trial: a report that opens offline, or an archive")

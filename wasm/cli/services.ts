@@ -1,10 +1,13 @@
 // The actions that the main thread carries out, while the command's thread waits.
+import { availableParallelism } from "node:os";
 import { NEED_KINDS, OUTCOMES, type Need, type Reply as Served } from "../src/core.js";
 import { serveBatch } from "../src/local-engine.js";
 import { byteSourceOf } from "../src/open/node-sources.js";
 import { lastName } from "../src/runs.js";
 import { subfolderSource } from "../src/sources/subfolder.js";
 import type { ByteSource } from "../src/types.js";
+import { lockFolder, renameDurably } from "./digest-files.js";
+import { nextJob, startJobs, stopJobs } from "./jobs.js";
 import { beginSave, holdSignals, scratchFolder, type Running } from "./leftovers.js";
 import { failureOf, replyOf, type Reply, type Request } from "./replies.js";
 import { loadRules, runRules } from "./rule-files.js";
@@ -68,6 +71,12 @@ const services: Record<string, (request: never, payload: Uint8Array, running: Ru
   loadRules: async ({ files }: { files: string[] }) => (await loadRules(files)).length,
   runRules: async ({ files, location, folder, attempt }: RulesToRun) =>
     runRules(files, subfolderSource(await sourceAt(location), folder.slice(0, -1)), attempt),
+  lockFolder,
+  renameDurably,
+  countCores: () => availableParallelism(),
+  startJobs,
+  nextJob,
+  stopJobs,
   listen: async ({ location, name, port }: { location: string; name: string; port: number }) =>
     listen(location, await sourceAt(location), name, port),
   serveForever: () => undefined, // the server keeps the process alive

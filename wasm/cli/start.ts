@@ -43,6 +43,6 @@ function start(): void {
 }
 
 // Until each of these is in the core.
-if (["export", "index", "pack"].includes(process.argv[2] ?? ""))
+if (["pack"].includes(process.argv[2] ?? ""))
   await import("./main.js");
 else start();

@@ -119,7 +119,7 @@ void trc_tell(trc_command *command, const char *format, ...) {
 
 void trc_warn(trc_command *command, const cJSON *messages) {
     uint64_t count = 0;
-    for (const cJSON *message = messages->child; message != NULL; message = message->next)
+    for (const cJSON *message = cJSON_GetArrayItem(messages, 0); message != NULL; message = message->next)
         if (count++ < MOST_WARNINGS)
             trc_tell(command, "warning: %s", message->valuestring);
     if (count > MOST_WARNINGS)

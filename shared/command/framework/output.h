@@ -24,7 +24,7 @@ void trc_print_json_number(trc_command *command, double number);
 /* One line of stderr, in place of any progress bar. */
 __attribute__((format(printf, 2, 3))) void trc_tell(trc_command *command, const char *format, ...);
 
-/* Tells the first few of a list of strings as warnings, and how many more there are. */
+/* Tells the first few of a list of strings as warnings, and how many more there are. Accepts NULL. */
 void trc_warn(trc_command *command, const cJSON *messages);
 
 void trc_prose_add_printable(trc_prose *prose, const char *text);

@@ -2,8 +2,7 @@
 import { columnsOf } from "../../src/answers.js";
 import type { Session } from "../../src/session.js";
 import { ProgressBar, withProgress } from "../progress.js";
-import type { Job } from "./job.js";
-import type { Pool } from "./pool.js";
+import type { Job, Outcome } from "./job.js";
 
 export interface Plan {
   worker: string;
@@ -52,7 +51,7 @@ export async function planAll(session: Session): Promise<Plan[]> {
 export async function carryOut(
   session: Session,
   plan: Plan,
-  pool: Pick<Pool, "perform">,
+  pool: { perform(jobs: Job[]): AsyncGenerator<Outcome> },
   report: Report,
   goesOn: () => boolean,
 ): Promise<void> {
