@@ -7,7 +7,9 @@ import numpy as np
 from trialscope import modes
 from trialscope._arrays import to_native
 from trialscope._native import measure
-from trialscope._recording import Recording, Worker
+from trialscope._recorder.labels import Label
+from trialscope._recorder.recording import Recording
+from trialscope._recorder.workers import Worker
 
 
 class Job:
@@ -24,9 +26,9 @@ class Job:
             loss = to_native(np.array(step + self.offset, np.float32))
             writer.begin_step(step, modes.TRAIN.value, step)
             if stores:
-                writer.write_value(name, loss, "loss", "", "losses")
+                writer.write_tensor(Label(name, "loss", "losses"), loss)
             else:
-                writer.write_measurement(name, measure(loss), "loss", "", "losses")
+                writer.write_tensor(Label(name, "loss", "losses"), measure(loss))
             self.recording.end_step()
         writer.flush()
         return self

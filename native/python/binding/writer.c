@@ -3,9 +3,6 @@
 
 #include "writer/recorder.h"
 
-/* The optional arguments that every way of writing a tensor ends with. */
-#define DETAILS_OF(options) &(options).said.of, &(options).said.op, &(options).said.source
-
 static PyObject *new_writer(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
     (void)keywords;
     const char *directory = NULL;
@@ -87,37 +84,32 @@ static PyObject *put_measurement(trp_handle *self, const char *name, PyObject *m
                                                  &self->error));
 }
 
-static PyObject *write_value(trp_handle *self, PyObject *arguments) {
-    const char *name = NULL;
-    PyObject *tensor = NULL;
-    trc_write_options options = {.said = TRC_NO_DESCRIPTION};
-    if (!PyArg_ParseTuple(arguments, "sOssz|dsss", &name, &tensor, &options.said.role, &options.said.module,
-                          &options.collection, &options.wall_time, DETAILS_OF(options)))
-        return NULL;
-    return put_value(self, name, tensor, options);
-}
-
-static PyObject *write_measurement(trp_handle *self, PyObject *arguments) {
-    const char *name = NULL;
-    PyObject *measured = NULL;
-    trc_write_options options = {.said = TRC_NO_DESCRIPTION};
-    if (!PyArg_ParseTuple(arguments, "sO!ssz|sss", &name, trp_measurement_type, &measured, &options.said.role,
-                          &options.said.module, &options.collection, DETAILS_OF(options)))
-        return NULL;
-    return put_measurement(self, name, measured, options);
-}
-
-static PyObject *write_shape(trp_handle *self, PyObject *arguments) {
-    const char *name = NULL;
+static PyObject *put_shape(trp_handle *self, const char *name, PyObject *sizes, trc_write_options options) {
     trc_shape shape;
-    trc_write_options options = {.said = TRC_NO_DESCRIPTION};
     PyThreadState *state = NULL;
-    if (!PyArg_ParseTuple(arguments, "sO&ss|sss", &name, trp_to_shape, &shape, &options.said.role,
-                          &options.said.module, DETAILS_OF(options)) ||
-        !trp_enter(self, 0, &state))
+    if (!trp_to_shape(sizes, &shape) || !trp_enter(self, 0, &state))
         return NULL;
     return trp_leave(self, state,
                      trc_recorder_write_shape(self->handle, name, &shape, &options, &self->error));
+}
+
+/* `record` is a label, a content and perhaps a time, which overrides `wall_time`. */
+static PyObject *put_record(trp_handle *self, PyObject *record, double wall_time) {
+    const char *name = NULL;
+    PyObject *content = NULL;
+    trc_write_options options = {.said = TRC_NO_DESCRIPTION, .wall_time = wall_time};
+    if (!PyArg_ParseTuple(record, "(sszssss)O|d", &name, &options.said.role, &options.collection,
+                          &options.said.module, &options.said.of, &options.said.op, &options.said.source,
+                          &content, &options.wall_time))
+        return NULL;
+    if (Py_IS_TYPE(content, trp_measurement_type))
+        return put_measurement(self, name, content, options);
+    return PyList_Check(content) ? put_shape(self, name, content, options)
+                                 : put_value(self, name, content, options);
+}
+
+static PyObject *write_tensor(trp_handle *self, PyObject *arguments) {
+    return put_record(self, arguments, 0);
 }
 
 static PyObject *merge_collections(trp_handle *self, PyObject *arguments) {
@@ -142,30 +134,9 @@ static PyObject *end_step(trp_handle *self, PyObject *unused) {
     return wait_for(self, trc_recorder_end_step);
 }
 
-static PyObject *revise_step(trp_handle *self, PyObject *arguments) {
-    trc_step step;
-    PyThreadState *state = NULL;
-    if (!PyArg_ParseTuple(arguments, "O&O&O&", trp_to_step, &step.global, trp_to_mode, &step.mode,
-                          trp_to_step, &step.in_mode) ||
-        !trp_enter(self, 0, &state))
-        return NULL;
-    return trp_leave(self, state, trc_recorder_begin_or_revise_step(self->handle, step, 0, &self->error));
-}
-
 static bool succeeded(PyObject *outcome) {
     Py_XDECREF(outcome);
     return outcome != NULL;
-}
-
-static PyObject *put_tensor(trp_handle *self, PyObject *described, double wall_time) {
-    const char *name = NULL;
-    PyObject *content = NULL;
-    trc_write_options options = {.said = TRC_NO_DESCRIPTION, .wall_time = wall_time};
-    if (!PyArg_ParseTuple(described, "sOsss|sss", &name, &content, &options.said.role, &options.said.module,
-                          &options.collection, DETAILS_OF(options)))
-        return NULL;
-    return Py_IS_TYPE(content, trp_measurement_type) ? put_measurement(self, name, content, options)
-                                                     : put_value(self, name, content, options);
 }
 
 static PyObject *write_step(trp_handle *self, PyObject *arguments) {
@@ -181,7 +152,7 @@ static PyObject *write_step(trp_handle *self, PyObject *arguments) {
     const trc_status status = trc_recorder_begin_or_revise_step(self->handle, step, kept_size, &self->error);
     bool is_sound = succeeded(trp_leave(self, state, status));
     for (Py_ssize_t i = 0; is_sound && i < PyList_Size(tensors); i++)
-        is_sound = succeeded(put_tensor(self, PyList_GetItem(tensors, i), wall_time));
+        is_sound = succeeded(put_record(self, PyList_GetItem(tensors, i), wall_time));
     return is_sound && succeeded(end_step(self, NULL))
                ? PyLong_FromUnsignedLongLong(trc_recorder_events_size(self->handle))
                : NULL;
@@ -205,11 +176,10 @@ static PyObject *finish(trp_handle *self, PyObject *unused) {
 }
 
 static PyMethodDef methods[] = {TRP_METHOD(begin_step, METH_VARARGS),
-                                TRP_METHOD(write_value, METH_VARARGS),
-                                TRP_METHOD(write_measurement, METH_VARARGS),
-                                TRP_METHOD(write_shape, METH_VARARGS),
+                                TRP_METHOD(write_tensor, METH_VARARGS),
+
                                 TRP_METHOD(write_step, METH_VARARGS),
-                                TRP_METHOD(revise_step, METH_VARARGS),
+
                                 TRP_METHOD(merge_collections, METH_VARARGS),
                                 TRP_METHOD(end_step, METH_NOARGS),
                                 TRP_METHOD(stores_values, METH_NOARGS),

@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, TypedDict, Unpack, cas
 
 from trialscope import _native
 from trialscope.core.collection import Collection, CollectionKeys
-from trialscope.core.modes import ModeKeys
 from trialscope.core.reduction_config import ReductionConfig
 from trialscope.core.save_config import SaveConfig, SaveConfigMode
+from trialscope.modes import ModeKeys
 
 if TYPE_CHECKING:
     import torch
 
     from trialscope._checks import RuleChoice
     from trialscope._notebook import Viewer
-    from trialscope.keras import Run as KerasRun
-    from trialscope.pytorch import Run
+    from trialscope.keras._watch import Run as KerasRun
+    from trialscope.pytorch._watch.run import Run
     from trialscope.trials import create_trial
 
 __all__ = [
@@ -37,8 +37,7 @@ __all__ = [
 ]
 __version__ = _native.VERSION
 
-# As in smdebug, `modes` is the enum. The module of that name comes first, or it would replace this later.
-importlib.import_module("trialscope.modes")
+# As in smdebug, `modes` is the enum. The module of that name is imported by now, and will not replace it.
 modes = ModeKeys
 
 if not TYPE_CHECKING:
@@ -116,7 +115,7 @@ def watch(
         on_error: Whether a failure to record gives one warning, or raises `RecordingError`.
         stop_on: Rules, as `Trial.check` takes them. When one fires, every worker raises `RunStopped`.
     """
-    from trialscope._watch_options import Options
+    from trialscope._watcher.options import Options
 
     options = Options(
         every=every,
@@ -133,10 +132,10 @@ def watch(
     )
     keras = sys.modules.get("keras")
     if keras is not None and isinstance(model, keras.Model):  # which on PyTorch's back end is a module too
-        from trialscope.keras import Run as KerasRun
+        from trialscope.keras._watch import Run as KerasRun
 
         return KerasRun(model, out_dir, options)
-    from trialscope.pytorch import Run
+    from trialscope.pytorch._watch.run import Run
 
     return Run(cast("torch.nn.Module", model), out_dir, optimizer, options)
 

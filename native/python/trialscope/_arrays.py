@@ -25,6 +25,10 @@ def as_array(value: object) -> Array:
     return np.array([value]) if np.isscalar(value) else np.asarray(value)
 
 
+def is_text(array: Array) -> bool:
+    return array.dtype.kind in "USOT"
+
+
 def _encoded(text: object) -> bytes:
     if not isinstance(text, str | bytes):
         raise SMDebugTypeError(f"A tensor holds numbers or strings, and not {type(text).__name__}.")

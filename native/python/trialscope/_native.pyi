@@ -7,10 +7,12 @@ from typing_extensions import Buffer
 
 # A buffer, a DLPack capsule, or (dtype, shape, C-ordered buffer or tuple of UTF-8 strings).
 _Tensor: TypeAlias = object
+# As _recorder.labels.Label has it.
+_Label: TypeAlias = tuple[str, str, str | None, str, str, str, str]
+# A value, its statistics alone, or its shape alone.
+_Content: TypeAlias = _Tensor | Measurement | list[int]
 # From each (kind, path, offset, size) to its (outcome, bytes). Without one, the location is a folder on disk.
 _Serve: TypeAlias = Callable[[list[tuple[int, str, int, int]]], list[tuple[int, bytes]]]
-# (name, value or measurement, role, module, collection[, of, op, source]), as in trs_tensor.
-_Written: TypeAlias = tuple[str, _Tensor, str, str, str] | tuple[str, _Tensor, str, str, str, str, str, str]
 
 VERSION: str
 
@@ -80,58 +82,22 @@ class Writer:
         /,
     ) -> Writer: ...
     def begin_step(self, step: int, mode: int, mode_step: int, /) -> None: ...
-    def write_value(
-        self,
-        name: str,
-        tensor: _Tensor,
-        role: str,
-        module: str,
-        collection: str | None,
-        time: float = 0,
-        of: str = "",
-        op: str = "",
-        source: str = "",
-        /,
-    ) -> None: ...
-    def write_measurement(
-        self,
-        name: str,
-        measurement: Measurement,
-        role: str,
-        module: str,
-        collection: str | None,
-        of: str = "",
-        op: str = "",
-        source: str = "",
-        /,
-    ) -> None: ...
-    # A whole step in one call, so that Ctrl-C cannot cut it.
-    # It replaces one that was written before. Gives the size of its event file: if that is passed back, with
-    # the same values and time, the file is left in place.
+    def write_tensor(self, label: _Label, content: _Content, time: float = 0, /) -> None: ...
+    # A whole step, from the arguments of write_tensor, so that Ctrl-C cannot cut it. It replaces one that was
+    # written before. Gives the size of its event file: if that is passed back, with the same values and time,
+    # the file is left in place.
     def write_step(
         self,
         step: int,
         mode: int,
         mode_step: int,
         time: float,
-        tensors: list[_Written],
+        tensors: list[tuple[_Label, _Content]] | list[tuple[_Label, _Content, float]],
         kept_size: int,
         /,
     ) -> int: ...
-    def write_shape(
-        self,
-        name: str,
-        shape: Sequence[int],
-        role: str,
-        module: str,
-        of: str = "",
-        op: str = "",
-        source: str = "",
-        /,
-    ) -> None: ...
     def merge_collections(self, text: str, /) -> None: ...
     def end_step(self) -> None: ...
-    def revise_step(self, step: int, mode: int, mode_step: int, /) -> None: ...  # begins an ended one afresh
     def stores_values(self) -> bool: ...  # until one has not fitted max_bytes
     def flush(self) -> None: ...
     def finish(self) -> None: ...

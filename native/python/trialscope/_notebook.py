@@ -11,8 +11,8 @@ from trialscope._paths import PathLike, readable_location
 from trialscope._server import HOST_SCRIPTS, SITE
 from trialscope._stores import open_store
 from trialscope._values import mode_of, whole_number
-from trialscope.core.modes import ModeKeys
 from trialscope.exceptions import SMDebugRuntimeError
+from trialscope.modes import ModeKeys
 
 try:
     import anywidget

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from trialscope.core.modes import ModeKeys
 from trialscope.exceptions import SMDebugValueError
+from trialscope.modes import ModeKeys
 
 _TRUTHS = {
     "true": True,

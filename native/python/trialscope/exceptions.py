@@ -1,6 +1,6 @@
 """smdebug's exceptions, and those that trialscope adds."""
 
-from trialscope.core.modes import ModeKeys
+from trialscope.modes import ModeKeys
 
 
 class SMDebugError(Exception):

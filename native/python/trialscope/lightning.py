@@ -5,8 +5,8 @@ import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from trialscope.core.modes import ModeKeys
-from trialscope.pytorch._callback import WatchingCallback
+from trialscope._trainer_callback import WatchingCallback
+from trialscope.modes import ModeKeys
 
 # Lightning has two packages, and a Trainer takes only its own package's callbacks.
 _USES_OLD_NAME = "lightning" not in sys.modules and (

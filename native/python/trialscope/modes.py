@@ -1,6 +1,16 @@
-"""The four modes, by name."""
+"""What a model is doing in a step."""
 
-from trialscope.core.modes import ModeKeys
+from enum import Enum
+
+
+class ModeKeys(Enum):
+    """The values are those stored in records. As a filter, GLOBAL takes in every step."""
+
+    TRAIN = 1
+    EVAL = 2
+    PREDICT = 3
+    GLOBAL = 4
+
 
 TRAIN = ModeKeys.TRAIN
 EVAL = ModeKeys.EVAL

@@ -4,7 +4,7 @@ from typing import Any
 
 from transformers import TrainerCallback
 
-from trialscope.pytorch._callback import WatchingCallback
+from trialscope._trainer_callback import WatchingCallback
 
 __all__ = ["WatchCallback"]
 

@@ -16,7 +16,8 @@ from jobs import Job, until
 from support import BUILD, ROOT, assert_sound, run, script
 
 from trialscope import create_trial
-from trialscope._recording import Recording
+from trialscope._recorder.labels import Label
+from trialscope._recorder.recording import Recording
 from trialscope._stores.s3 import S3Store
 from trialscope._upload import uploader
 from trialscope.exceptions import (
@@ -175,7 +176,7 @@ def test_a_value_that_goes_up_in_parts_can_be_set_aside(address):
     weights = np.arange(17 << 20, dtype=np.int32)
     job = Job(address, on_error="raise")
     job.recording.writer.begin_step(0, 1, 0)
-    job.recording.writer.write_value("weights", weights, "weight", "", None)
+    job.recording.writer.write_tensor(Label("weights", "weight"), weights)
     job.close()
     Job(address, resume=True, on_error="raise").train([0]).close()
     assert np.array_equal(create_trial(address, attempt=0).tensor("weights").value(0), weights)
@@ -411,7 +412,7 @@ def test_a_step_that_is_revised_while_it_is_being_sent_is_sent_again(address, mo
     recording = Recording(address, "raise")
     recording.open(False, lambda: None)
     for size, then in ((2, is_sending.wait), (3, is_revised.set)):
-        recording.writer.write_step(0, 1, 0, 1.0, [("x", np.ones(size), "input", "", "inputs")], 0)
+        recording.writer.write_step(0, 1, 0, 1.0, [(Label("x", "input", "inputs"), np.ones(size))], 0)
         recording.writer.flush()
         then()
     recording.close(lambda: None)

@@ -7,6 +7,7 @@ import pytest
 from jobs import Job
 
 from trialscope import create_trial, modes
+from trialscope._recorder.labels import Label
 from trialscope.exceptions import SMDebugValueError, TrialscopeWarning
 
 MEGABYTE = 1 << 20
@@ -16,8 +17,8 @@ def train(job, steps, sizes=(100_000, 50_000)):
     for step in steps:
         job.recording.writer.begin_step(step, modes.TRAIN.value, step)
         for number, size in enumerate(sizes):
-            job.recording.writer.write_value(f"w{number}", np.full(size, step, np.uint8), "weight", "", None)
-        job.recording.writer.write_value("loss", np.array(step / 3), "loss", "", "losses")
+            job.recording.writer.write_tensor(Label(f"w{number}", "weight"), np.full(size, step, np.uint8))
+        job.recording.writer.write_tensor(Label("loss", "loss", "losses"), np.array(step / 3))
         job.recording.end_step()
     job.close()
 

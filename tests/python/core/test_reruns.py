@@ -10,6 +10,7 @@ import pytest
 from jobs import Job
 
 from trialscope import _checks, create_trial
+from trialscope._recorder.labels import Label
 from trialscope.exceptions import MissingCollectionFiles, TrialscopeWarning
 
 NAN = float("nan")
@@ -98,7 +99,7 @@ def test_a_step_that_its_job_writes_again_is_the_same_run(tmp_path):
     job = Job(tmp_path / "run")
 
     def write(size, time):
-        job.recording.writer.write_step(0, 1, 0, time, [("x", np.ones(size), "input", "", "inputs")], 0)
+        job.recording.writer.write_step(0, 1, 0, time, [(Label("x", "input", "inputs"), np.ones(size))], 0)
         job.recording.writer.flush()
 
     write(2, 1.0)

@@ -15,6 +15,7 @@ from numpy.testing import assert_allclose
 from support import ROOT
 
 from trialscope import _native, create_trial, exceptions, modes, rules
+from trialscope._recorder.labels import Label
 from trialscope.analysis.utils import no_refresh, refresh
 from trialscope.core.collection import Collection
 from trialscope.core.tensor import StepState
@@ -96,9 +97,9 @@ class Job:
     def step(self, step, mode=modes.TRAIN, in_mode=None, **tensors):
         self.writer.begin_step(step, mode.value, step if in_mode is None else in_mode)
         for name, value in (tensors or {"w": [step, -1.0]}).items():
-            self.writer.write_value(name, np.array(value), "weight", "fc", "weights")
-        self.writer.write_measurement(
-            "watched", _native.measure(np.array([3.0, -4.0])), "activation", "fc", None
+            self.writer.write_tensor(Label(name, "weight", "weights", "fc"), np.array(value))
+        self.writer.write_tensor(
+            Label("watched", "activation", None, "fc"), _native.measure(np.array([3.0, -4.0]))
         )
         self.writer.end_step()
         self.writer.flush()

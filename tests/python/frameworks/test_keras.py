@@ -318,7 +318,7 @@ def test_a_step_with_a_nan_can_be_read_at_once_and_is_completed_later(folder, is
     def look(batch, logs):
         if batch == 1:
             found.extend(create_trial(folder).series("loss")["value"])
-        run.record_tensor_value("late", batch)
+        run.log(late=batch) if is_watched else run.record_tensor_value("late", batch)
 
     looker = keras.callbacks.LambdaCallback(on_train_batch_end=look)
     with run:

@@ -155,7 +155,7 @@ def test_calls_with_no_backward_pass_hold_only_so_much(folder, how, tracks_gradi
                     x[: 1 if how == "view" else None]
                 )
         assert sum(not each.expired() for each in inputs) * x.nbytes <= budget
-        assert sum(len(each.entries) for each in run._watcher._timeline.latest.current.forwards) < 2000
+        assert sum(len(each.entries) for each in run._watcher.timeline.latest.current.calls) < 2000
         train(model.train(), optimizer, 1)
     trial = create_trial(folder)
     assert trial.series("fc1_output_0", modes.TRAIN)["count"].tolist() == [

@@ -82,7 +82,7 @@ def test_a_long_step_averages_all_that_is_logged(folder):
     with watch(Net(), folder) as run:
         for number in range(1001):
             run.log(score=number)
-        assert len(run._watcher._timeline.latest.logged["score"].entries) < 300
+        assert len(run._watcher.timeline.latest.logged["score"].entries) < 300
     assert values(folder, "score") == {0: 500}
 
 

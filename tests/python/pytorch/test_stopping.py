@@ -10,7 +10,8 @@ import torch
 from support import BUILD, ROOT, finish, start
 from training import Net, batch, count_hooks, loss_of, sgd, train
 
-from trialscope import _stopping, create_trial, watch
+from trialscope import create_trial, watch
+from trialscope._watcher import stopping
 from trialscope.exceptions import RunStopped, TrialscopeWarning
 
 
@@ -65,7 +66,7 @@ def test_a_nan_gradient_stops_the_run_before_its_update(folder, how):
 
 @pytest.mark.parametrize("is_left_out", [True, False])
 def test_any_rule_can_stop_it(folder, monkeypatch, is_left_out):
-    monkeypatch.setattr(_stopping, "_PAUSE_PER_WORK", 0)
+    monkeypatch.setattr(stopping, "_PAUSE_PER_WORK", 0)
     model = Net()
     optimizer = sgd(model.fc2 if is_left_out else model)
     outcome = (
@@ -102,7 +103,9 @@ def test_workers_stop_at_the_same_update_whether_or_not_they_can_record(tmp_path
 
 
 def test_a_store_that_has_gone_leaves_a_worker_to_stop_alone(folder, monkeypatch):
-    monkeypatch.setattr(_stopping, "_shared_store", lambda _: SimpleNamespace(check=lambda _: False))
+    monkeypatch.setattr(
+        "trialscope.pytorch._watch.run._shared_store", lambda _: SimpleNamespace(check=lambda _: False)
+    )
     model = Net()
     optimizer = sgd(model)
     with (
@@ -118,7 +121,7 @@ def test_a_store_that_has_gone_leaves_a_worker_to_stop_alone(folder, monkeypatch
 def test_a_store_that_has_gone_does_not_reach_the_loop(folder, monkeypatch):
     server = torch.distributed.TCPStore("127.0.0.1", 0, is_master=True)
     client = torch.distributed.TCPStore("127.0.0.1", server.port)
-    monkeypatch.setattr(_stopping, "_shared_store", lambda _: client)
+    monkeypatch.setattr("trialscope.pytorch._watch.run._shared_store", lambda _: client)
     model = Net()
     optimizer = sgd(model)
     with watch(model, folder, optimizer=optimizer, stop_on="FirstNonFinite"):

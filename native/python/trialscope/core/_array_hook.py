@@ -1,56 +1,25 @@
 """What the hooks share whose frameworks hand over their tensors as numpy's arrays."""
 
-import os
-import sys
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from trialscope import _native
-from trialscope._arrays import Array, Reading, as_array, to_native
-from trialscope._native import is_named_as_loss
-from trialscope._recording import Worker
-from trialscope._schedule import Plan
-from trialscope.core.collection import CollectionKeys
+from trialscope._arrays import Array, Reading, as_array, is_text, to_native
+from trialscope._recorder.labels import Label
+from trialscope._recorder.workers import Worker, horovod_worker
+from trialscope.core._schedule import SaveActions
 from trialscope.core.hook import BaseHook, Framework
 from trialscope.exceptions import SMDebugTypeError
+from trialscope.modes import ModeKeys
 
 # Of a run of faulty steps. The first may be harmless, and the rest only repeat.
 _MOST_HURRIED_STEPS = 3
-_ROLES_THAT_FAIL = ("loss", "gradient", "weight", "bias")
+_ROLES_THAT_FAIL = ("loss", "gradient", "weight", "bias", "buffer")
 
 
-class Label(NamedTuple):
-    name: str
-    role: str
-    collection: str | None = None  # the built-in one that it belongs to, whatever its name
-    module: str = ""
-
-
-def parameter_label(name: str, is_bias: bool, module: str) -> Label:
-    if is_bias:
-        return Label(name, "bias", CollectionKeys.BIASES, module)
-    return Label(name, "weight", CollectionKeys.WEIGHTS, module)
-
-
-def logged_label(name: str) -> Label:
-    if is_named_as_loss(name):
-        return Label(name, "loss", CollectionKeys.LOSSES)
-    return Label(name, "metric", CollectionKeys.METRICS)
-
-
-def horovod_worker() -> Worker:
-    """From Horovod, if it has started; or else from what its launcher sets."""
-    for module in ("horovod.tensorflow", "horovod.mxnet"):
-        horovod = sys.modules.get(module)
-        if horovod is not None and horovod.is_initialized():
-            return Worker(horovod.rank(), horovod.size())
-    return Worker(int(os.environ.get("HOROVOD_RANK", 0)), int(os.environ.get("HOROVOD_SIZE", 1)))
-
-
-def is_text(array: Array) -> bool:
-    return array.dtype.kind in "USOT"
+def _own_copy(content: object) -> object:
+    return content.copy() if isinstance(content, np.ndarray) else content
 
 
 class ArrayFramework(Framework):
@@ -60,7 +29,7 @@ class ArrayFramework(Framework):
     def worker(self) -> Worker:
         return horovod_worker()
 
-    def snapshot(self, value: object) -> Array:
+    def copy(self, value: object) -> Array:
         try:
             array = self.to_array(value).copy()
         except RuntimeError:
@@ -89,30 +58,31 @@ class ArrayHook(BaseHook):
     _framework: ArrayFramework
 
     def _attach(self) -> None:
-        self._writes: list[tuple[str, tuple[Any, ...]]] = []  # the open step's calls of the writer
+        self._records: list[tuple[Label, object, float]] = []  # of the open step
+        self._published: int | None = None  # how many of them, if it has been written early
         self._has_unpublished_fault = self._has_fault = False
         self._faulty_steps = 0  # in a row
 
-    def _plan_of(self, label: Label) -> Plan | None:
+    def _actions_of(self, label: Label) -> SaveActions | None:
         if self._schedule is None or not self._schedule.is_due:
             return None
         if label.collection is not None:
             self.get_collection(label.collection).add_tensor_name(label.name)
-        return self._schedule.plan(label.name)
+        return self._schedule.actions(label.name)
 
     def _wants(self, label: Label) -> bool:
-        return self._plan_of(label) is not None
+        return self._actions_of(label) is not None
 
     def _may_want(self, collection: str, names: Iterable[str]) -> bool:
         return self._schedule is not None and self._schedule.may_want(collection, names)
 
     def _put(self, label: Label, value: object) -> None:
-        plan = self._plan_of(label)
-        if plan is not None:
+        actions = self._actions_of(label)
+        if actions is not None:
             array = self._framework.to_array(value)
             if is_text(array):
-                plan = Plan(True, False, (), False, None)
-            self._save(label.name, array, plan, label.role, label.module)
+                actions = SaveActions(True, False, (), False, None)
+            self._save(label, array, actions)
             if (
                 label.role in ("loss", "gradient")
                 and array.dtype.kind == "f"
@@ -122,14 +92,16 @@ class ArrayHook(BaseHook):
 
     def _put_measurement(self, label: Label, measurement: _native.Measurement) -> None:
         self._written.add(label.name)
-        write = self._recording.writer.write_measurement
-        self._emit(write, label.name, measurement, label.role, label.module, label.collection)
+        self._emit(label, measurement)
         if label.role in _ROLES_THAT_FAIL and not measurement.is_finite:
             self._note_fault()
 
-    def _emit(self, write: Callable[..., None], *arguments: object) -> None:
-        write(*arguments)
-        self._writes.append((write.__name__, arguments))
+    def _emit(self, label: Label, content: object, timestamp: float = 0) -> None:
+        if self._published is None:
+            super()._emit(label, content, timestamp)
+        else:
+            content = _own_copy(content)
+        self._records.append((label, content, timestamp))
 
     def _note_fault(self) -> None:
         self._has_unpublished_fault = self._has_fault = True
@@ -142,19 +114,28 @@ class ArrayHook(BaseHook):
             and self._step_mode is not None
         ):
             self._has_unpublished_fault = False
-            writer, position, mode = self._recording.writer, self._position, self._step_mode
+            if self._published is None:  # the framework may change its arrays before the step is whole
+                self._records = [(label, _own_copy(content), time) for label, content, time in self._records]
             self._export_collections()
-            writer.end_step()
-            writer.flush()
-            writer.revise_step(position.next_step - 1, mode.value, position.next_in_mode[mode] - 1)
-            for method, arguments in self._writes:
-                getattr(writer, method)(*arguments)
+            self._write_out_step(self._step_mode)
+            self._published = len(self._records)
+            self._recording.writer.flush()
+
+    def _write_out_step(self, mode: ModeKeys) -> None:
+        if self._published is None:
+            super()._write_out_step(mode)
+        elif self._published < len(self._records):
+            position = self._position
+            step, mode_step = position.next_step - 1, position.next_in_mode[mode] - 1
+            self._recording.writer.write_step(step, mode.value, mode_step, 0, self._records, 0)
+            self._recording.warn_if_out_of_bytes()
 
     def _end_step(self, is_last: bool = False) -> None:
         if self._step_mode is not None and self._written:
             self._faulty_steps = self._faulty_steps + 1 if self._has_fault else 0
         super()._end_step(is_last)
-        self._writes, self._has_unpublished_fault, self._has_fault = [], False, False
+        self._records, self._published = [], None
+        self._has_unpublished_fault = self._has_fault = False
 
     def _pause(self) -> None:
         """When the framework hands control back, so that the script can read what it has recorded."""

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from trialscope._paths import write_whole
-from trialscope._position import Position
+from trialscope._recorder.position import Position
 from trialscope._values import mode_of, whole_number
 from trialscope.core import config_constants as constants
 from trialscope.core.json_config import folder_named_by
-from trialscope.core.modes import ModeKeys
 from trialscope.exceptions import SMDebugValueError
+from trialscope.modes import ModeKeys
 
 _FILE_NAME = "metadata.json"
 

@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, cast
 
-from trialscope._recording import Worker
+from trialscope._recorder.workers import Worker, tensorflow_worker
 from trialscope._values import mode_of
 from trialscope.core import collection, collection_manager
 from trialscope.core._array_hook import ArrayFramework, ArrayHook
-from trialscope.core._tf_config import tensorflow_worker
 from trialscope.core.collection import CollectionKeys as Keys
-from trialscope.core.modes import ModeKeys
 from trialscope.exceptions import SMDebugTypeError
+from trialscope.modes import ModeKeys
 
 # The hooks know what each tensor is, so these need no patterns.
 _BUILT_IN = (

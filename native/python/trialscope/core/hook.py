@@ -8,21 +8,23 @@ from typing import Any, ClassVar, Literal, Self
 
 from trialscope._arrays import Reading
 from trialscope._paths import TENSORBOARD_FOLDER, PathLike, local_folder, location_of
-from trialscope._position import Position, resumed_position
-from trialscope._recording import Recording, Worker
-from trialscope._schedule import Plan, Schedule
-from trialscope._tensorboard import TensorBoardExport
+from trialscope._recorder.labels import Label
+from trialscope._recorder.position import Position, resumed_position
+from trialscope._recorder.recording import Recording
+from trialscope._recorder.workers import Worker
 from trialscope._values import check_name, flattened, is_disabled, mode_of
 from trialscope.core import singleton_utils
+from trialscope.core._schedule import SaveActions, Schedule
 from trialscope.core._state_store import StateStore
+from trialscope.core._tensorboard import TensorBoardExport
 from trialscope.core.access_layer.utils import has_training_ended
 from trialscope.core.collection import Collection, CollectionKeys
 from trialscope.core.collection_manager import CollectionManager
 from trialscope.core.json_config import create_hook_from_json_config
-from trialscope.core.modes import ModeKeys
 from trialscope.core.reduction_config import ReductionConfig
 from trialscope.core.save_config import AnySaveConfig, SaveConfig
 from trialscope.exceptions import SMDebugTypeError, SMDebugValueError
+from trialscope.modes import ModeKeys
 
 __all__ = ["BaseHook"]
 
@@ -43,8 +45,8 @@ class Framework(ABC):
         """A process that does not train, such as a parameter server, has a negative rank."""
 
     @abstractmethod
-    def snapshot(self, value: object) -> Any:
-        """A copy, with a `shape`. Raises TypeError or ValueError for what a trial cannot hold."""
+    def copy(self, value: object) -> Any:
+        """It has a `shape`. Raises TypeError or ValueError for what a trial cannot hold."""
 
     @abstractmethod
     def reduce(self, value: Any, reduction: str) -> Any: ...
@@ -180,7 +182,7 @@ class BaseHook:
         self, name: str, value: object, sm_metric: bool = False, timestamp: float | None = None
     ) -> None:
         """Saves "scalar/<name>" with this step if that is saved, and else with the next that is."""
-        number = self._snapshot(f"scalar/{name}", value)
+        number = self._copy_of(f"scalar/{name}", value)
         if number is not None and any(size != 1 for size in number.shape):
             raise SMDebugTypeError(f'"{name}" must be one number, and has the shape {tuple(number.shape)}.')
         if number is not None:
@@ -193,7 +195,7 @@ class BaseHook:
         collections_to_write: str | Iterable[str] = CollectionKeys.DEFAULT,
     ) -> None:
         """Saves a value with the step of the next forward or backward pass, if that step is saved."""
-        value = self._snapshot(tensor_name, tensor_value)
+        value = self._copy_of(tensor_name, tensor_value)
         if value is not None:
             self._recording.guard(self._keep_tensor)(tensor_name, value, flattened(collections_to_write))
 
@@ -254,12 +256,12 @@ class BaseHook:
         if self.tensorboard_dir is not None and worker.rank == 0 and self._recording.is_on:
             self._board = TensorBoardExport(self._recording.on_disk(self.tensorboard_dir))
 
-    def _snapshot(self, name: str, value: object) -> Any:
+    def _copy_of(self, name: str, value: object) -> Any:
         if not self._recording.is_on:
             return None
         try:
             check_name(name)
-            return self._framework.snapshot(value)
+            return self._framework.copy(value)
         except Exception as error:
             self._recording.warn_once(f'"{name}" is not saved. {error}')
             return None
@@ -296,20 +298,13 @@ class BaseHook:
             self._schedule = Schedule(
                 self.collection_manager, self.include_collections, self.save_config, self.reduction_config
             )
-        self._schedule.begin_step(self.mode, self._next_mode_step)
+        self._schedule.begin_step(self.mode, self._position.next_in(self.mode))
         return self._schedule
-
-    @property
-    def _next_mode_step(self) -> int:
-        position = self._position
-        return position.next_step if self.mode is ModeKeys.GLOBAL else position.next_in_mode[self.mode]
 
     def _begin_step(self) -> None:
         self._look_ahead()
-        position, mode, mode_step = self._position, self.mode, self._next_mode_step
-        step = position.next_step
-        position.next_step, position.next_in_mode[mode] = step + 1, mode_step + 1
-        self._recording.writer.begin_step(step, mode.value, mode_step)
+        mode, mode_step = self.mode, self._position.next_in(self.mode)
+        self._recording.writer.begin_step(self._position.take(mode), mode.value, mode_step)
         self._step_mode = mode
 
     def _end_step(self, is_last: bool = False) -> None:
@@ -319,7 +314,7 @@ class BaseHook:
         if schedule.is_due or is_last:
             scalars, self._scalars = self._scalars, {}
             for name, (number, timestamp) in scalars.items():
-                self._write(name, number, "metric", "", timestamp)
+                self._write(Label(name, "metric"), number, timestamp)
         if is_last:
             self._save_custom_tensors()
         self._framework.settle()
@@ -334,7 +329,7 @@ class BaseHook:
             self.last_saved_step = step
             self._written.clear()
         self._step_mode = None
-        self._recording.end_step()
+        self._write_out_step(mode)
         if self._board is not None:
             self._board.end_step(step, mode)
         if self._states is not None:
@@ -362,40 +357,43 @@ class BaseHook:
             self._recording.warn_once("Nothing was saved, since no step was due. Check save_config.")
         self._export_collections()
 
-    def _plan(self, name: str) -> Plan | None:
-        return self._schedule.plan(name) if self._schedule is not None and self._is_saving else None
+    def _actions(self, name: str) -> SaveActions | None:
+        return self._schedule.actions(name) if self._schedule is not None and self._is_saving else None
 
-    def _save(self, name: str, value: Any, plan: Plan, role: str, module: str) -> None:
+    def _save(self, label: Label, value: Any, actions: SaveActions) -> None:
+        name = label.name
         if name in self._written or 0 in value.shape:  # smdebug cannot read an empty tensor
             return
-        if plan.saves_shape:
-            self._emit(self._recording.writer.write_shape, name, value.shape, role, module)
-        for reduction in plan.reductions:
+        if label.collection is not None:  # the collection manager lists it, and not its reductions
+            label = label._replace(collection=None)
+        if actions.saves_shape:
+            self._emit(label, list(value.shape))
+        for reduction in actions.reductions:
             reduced = self._framework.reduce(value, reduction)
-            self._write(f"smdebug/reductions/{reduction}/{name}", reduced, role, module)
-        if plan.saves_value:
-            self._write(name, value, role, module)
+            self._write(label._replace(name=f"smdebug/reductions/{reduction}/{name}"), reduced)
+        if actions.saves_value:
+            self._write(label, value)
         self._written.add(name)
-        if self._board is not None and (plan.is_scalar or plan.histogram_collection):
+        if self._board is not None and (actions.is_scalar or actions.histogram_collection):
             self._framework.measure(value, reading := Reading())
-            if plan.is_scalar:
+            if actions.is_scalar:
                 self._board.add(name, reading, True)
-            if plan.histogram_collection:
-                self._board.add(f"{plan.histogram_collection}/{name}", reading, False)
+            if actions.histogram_collection:
+                self._board.add(f"{actions.histogram_collection}/{name}", reading, False)
 
     def _save_custom_tensors(self) -> None:
         custom, self._custom = self._custom, {}
         for name, value in custom.items() if self._is_saving else ():
-            self._write(name, value, "", "")
+            self._write(Label(name), value)
 
-    def _write(self, name: str, value: Any, role: str, module: str, timestamp: float = 0) -> None:
-        if name not in self._written:
-            self._written.add(name)
-            write = self._recording.writer.write_value
-            self._framework.export(
-                value, lambda tensor: self._emit(write, name, tensor, role, module, None, timestamp)
-            )
+    def _write(self, label: Label, value: Any, timestamp: float = 0) -> None:
+        if label.name not in self._written:
+            self._written.add(label.name)
+            self._framework.export(value, lambda tensor: self._emit(label, tensor, timestamp))
 
-    def _emit(self, write: Callable[..., None], *arguments: object) -> None:
+    def _emit(self, label: Label, content: object, timestamp: float = 0) -> None:
         """Every write to the open step goes through here."""
-        write(*arguments)
+        self._recording.writer.write_tensor(label, content, timestamp)
+
+    def _write_out_step(self, mode: ModeKeys) -> None:
+        self._recording.end_step()

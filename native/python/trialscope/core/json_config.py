@@ -5,24 +5,26 @@ import json
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from trialscope._messages import compile_pattern, nearest
 from trialscope._paths import PathLike, local_folder, location_of
 from trialscope._values import items, truth, whole_number
 from trialscope.core import config_constants as constants
 from trialscope.core.collection import CollectionKeys
-from trialscope.core.modes import ModeKeys
 from trialscope.core.reduction_config import ReductionConfig
 from trialscope.core.save_config import SaveConfig, SaveConfigMode
 from trialscope.exceptions import SMDebugTypeError, SMDebugValueError
-
-if TYPE_CHECKING:
-    from trialscope.core.hook import BaseHook
+from trialscope.modes import ModeKeys
 
 __all__ = ["CONFIG_FILE_PATH_ENV_STR", "create_hook_from_json_config"]
 
-Hook = TypeVar("Hook", bound="BaseHook")
+
+class _HasCollections(Protocol):
+    def get_collection(self, name: str) -> Any: ...
+
+
+Hook = TypeVar("Hook", bound=_HasCollections)
 
 CONFIG_FILE_PATH_ENV_STR = constants.CONFIG_FILE_PATH_ENV_STR
 

@@ -5,8 +5,8 @@ import os
 from trialscope import _native
 from trialscope._paths import TENSORBOARD_FOLDER, PathLike
 from trialscope.core.config_constants import DEFAULT_WORKER_NAME
-from trialscope.core.modes import ModeKeys
 from trialscope.exceptions import SMDebugValueError
+from trialscope.modes import ModeKeys
 
 
 def _step_paths(step: int, worker: str) -> tuple[str, str]:

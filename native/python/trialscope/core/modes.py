@@ -1,15 +1,7 @@
-"""What a model is doing in a step."""
+"""smdebug's place for the modes."""
 
-from enum import Enum
+from trialscope.modes import ModeKeys
 
-
-class ModeKeys(Enum):
-    """The values are those stored in records. As a filter, GLOBAL takes in every step."""
-
-    TRAIN = 1
-    EVAL = 2
-    PREDICT = 3
-    GLOBAL = 4
-
+__all__ = ["ALLOWED_MODES", "ModeKeys"]
 
 ALLOWED_MODES = list(ModeKeys)

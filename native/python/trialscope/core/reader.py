@@ -8,8 +8,8 @@ from typing import Self
 from trialscope import _native
 from trialscope._arrays import Array, from_native
 from trialscope._paths import PathLike
-from trialscope.core.modes import ModeKeys
 from trialscope.exceptions import IndexReaderException, SMDebugNotImplementedError
+from trialscope.modes import ModeKeys
 
 
 class FileReader:

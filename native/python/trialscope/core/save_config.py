@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Self, TypeAlias
 
 from trialscope._values import items, mode_of, whole_number
-from trialscope.core.modes import ModeKeys
 from trialscope.exceptions import SMDebugTypeError, SMDebugValueError
+from trialscope.modes import ModeKeys
 
 __all__ = ["SaveConfig", "SaveConfigMode"]
 

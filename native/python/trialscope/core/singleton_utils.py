@@ -1,15 +1,18 @@
 """The process's latest hook."""
 
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import Protocol, Self, TypeVar
 
 from trialscope._paths import PathLike
 
-if TYPE_CHECKING:
-    from trialscope.core.hook import BaseHook
-
 __all__ = ["del_hook", "get_hook", "set_hook"]
 
-Hook = TypeVar("Hook", bound="BaseHook")
+
+class _Hook(Protocol):
+    @classmethod
+    def create_from_json_file(cls, json_file_path: PathLike | None = ...) -> Self: ...
+
+
+Hook = TypeVar("Hook", bound=_Hook)
 Found = TypeVar("Found", covariant=True)
 
 
@@ -19,7 +22,7 @@ class HookGetter(Protocol[Found]):
     ) -> Found | None: ...
 
 
-_latest: "BaseHook | None" = None
+_latest: _Hook | None = None
 
 
 def get_hook(
@@ -49,7 +52,7 @@ def hook_getter(hook_class: type[Hook], creates: bool = False) -> HookGetter[Hoo
     return get
 
 
-def set_hook(custom_hook: "BaseHook") -> None:
+def set_hook(custom_hook: _Hook) -> None:
     global _latest
     _latest = custom_hook
 

@@ -14,8 +14,8 @@ from trialscope import _native, exceptions
 from trialscope._arrays import Array, from_native, to_native
 from trialscope._source import Answer, Columns, NotFound
 from trialscope._values import mode_of
-from trialscope.core.modes import ModeKeys
 from trialscope.core.reduction_config import ALLOWED_NORMS, ALLOWED_REDUCTIONS
+from trialscope.modes import ModeKeys
 
 if TYPE_CHECKING:
     from trialscope.trials.trial import Trial

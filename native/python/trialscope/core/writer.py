@@ -8,12 +8,12 @@ from typing import Self
 from trialscope import _native
 from trialscope._arrays import as_array, to_native
 from trialscope._paths import PathLike, local_folder
-from trialscope._recording import exception_for
-from trialscope._tensorboard import append_records, encode_summary
+from trialscope._recorder.recording import exception_for
 from trialscope._values import is_disabled, mode_of
+from trialscope.core._tensorboard import append_records, encode_summary
 from trialscope.core.locations import TensorboardFileLocation, TensorFileLocation
-from trialscope.core.modes import ModeKeys
 from trialscope.exceptions import SMDebugRuntimeError, SMDebugValueError
+from trialscope.modes import ModeKeys
 
 
 class FileWriter:

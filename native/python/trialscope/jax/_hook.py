@@ -12,10 +12,11 @@ import numpy as np
 from jax import lax
 
 from trialscope._arrays import to_native
-from trialscope._recording import Worker
-from trialscope._schedule import saved_collections, would_save
+from trialscope._recorder.labels import MODEL, Label, logged_label, parameter_label
+from trialscope._recorder.workers import Worker
 from trialscope.core import collection_manager, singleton_utils
-from trialscope.core._array_hook import ArrayFramework, ArrayHook, Label, logged_label, parameter_label
+from trialscope.core._array_hook import ArrayFramework, ArrayHook
+from trialscope.core._schedule import saved_collections, would_save
 from trialscope.core.collection import CollectionKeys as Keys
 from trialscope.exceptions import SMDebugTypeError
 from trialscope.jax._figures import Layout, pack
@@ -66,7 +67,7 @@ def _without(collection: str, tree: Any) -> Any:
 
 def _forward_pass(inputs: Any, intermediates: Any) -> Iterator[tuple[Label, Any]]:
     for path, leaf in leaves(inputs):
-        yield Label("/".join(("batch", *path)), "input", Keys.INPUTS), leaf
+        yield Label("/".join(("batch", *path)), "input", Keys.INPUTS, op=MODEL), leaf
     for path, leaf in leaves(intermediates):
         name = "/".join(path).removeprefix("intermediates/")
         module = name.rstrip("0123456789").removesuffix("/").rpartition("/")[0]  # of "Dense_0/__call__/0"
@@ -93,7 +94,7 @@ def _labelled(
     yield from forward
     yield from (each for each in numbers if each[0].role == "loss")
     for name, module, leaf in reversed(by_module(gradients)):
-        yield Label(f"gradient/{name}", "gradient", Keys.GRADIENTS, module), leaf
+        yield Label(f"gradient/{name}", "gradient", Keys.GRADIENTS, module, of=name), leaf
     yield from (each for each in numbers if each[0].role != "loss")
 
 

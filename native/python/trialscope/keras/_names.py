@@ -1,12 +1,11 @@
 """smdebug's names for a Keras model's layers and variables."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 
-from trialscope.core._array_hook import Label, parameter_label
-from trialscope.core.collection import CollectionKeys as Keys
+from trialscope._recorder.labels import Label, gradient_label, parameter_label
 
 
 class Unique:
@@ -38,28 +37,70 @@ def path_of(variable: Any) -> str:
     return str(getattr(variable, "path", None) or variable.name).removesuffix(":0")
 
 
-def named_weights(model: Any) -> dict[int, tuple[str, str, Any]]:
-    """By id: the layer's name, the path from there on, and the variable."""
-    found: dict[int, tuple[str, str, Any]] = {}
+def layer_labels(name: str, layer: Any) -> tuple[Label, Label]:
+    """Of its inputs and its outputs. What computes the outputs is its activation function, if it has one."""
+    kind, activation = type(layer).__name__, vars(layer).get("activation", keras.activations.linear)
+    is_activated = callable(activation) and activation is not keras.activations.linear
+    op = getattr(activation, "__name__", type(activation).__name__) if is_activated else kind
+    is_bare = isinstance(layer, keras.layers.Activation)
+    inputs = Label(f"{name}/inputs", "input", "layers", name, op=op if is_bare else kind)
+    return inputs, Label(f"{name}/outputs", "activation", "layers", name, inputs.name if is_bare else "", op)
+
+
+class NamedWeight(NamedTuple):
+    variable: Any
+    module: str
+    path: str  # from the layer on
+    op: str = ""
+    is_buffer: bool = False
+
+    def label(self, is_taped: bool = False) -> Label:
+        """smdebug names a weight in one way under `fit`, and in another under a tape."""
+        name = f"weights/{self.path}:0" if is_taped else f"{self.module}/weights/{self.path}:0"
+        label = parameter_label(name, "bias" in self.path.rpartition("/")[2], self.module, self.op)
+        return label._replace(role="buffer") if self.is_buffer else label
+
+    def gradient_label(self, is_taped: bool = False) -> Label:
+        return gradient_label(f"gradients/{self.path}Grad", self.label(is_taped))
+
+
+def named_weights(model: Any) -> dict[int, NamedWeight]:
+    """By the variables' ids."""
+    found: dict[int, NamedWeight] = {}
     unique = Unique()
     for name, layer in [*named_layers(model), (model.name, model)]:
+        buffers = set(map(id, layer._non_trainable_variables))  # which a frozen weight is not among
         for variable in layer.weights:
             if id(variable) not in found:
                 rest = f"/{path_of(variable)}".rpartition(f"/{layer.name}/")[2].lstrip("/")
-                found[id(variable)] = name, unique(f"{name}/{rest}"), variable
+                path, op = unique(f"{name}/{rest}"), type(layer).__name__
+                found[id(variable)] = NamedWeight(variable, name, path, op, id(variable) in buffers)
     return found
 
 
-def weight_label(name: str, module: str, path: str) -> Label:
-    return parameter_label(name, "bias" in path.rpartition("/")[2], module)
+def _slots(optimizer: Any) -> dict[int, int]:
+    """From a variable of its state to the weight that it is for, by id. It keeps them in parallel lists."""
+    weights = getattr(optimizer, "_trainable_variables", [])
+    return {
+        id(slot): id(weight)
+        for name, slots in vars(optimizer).items()
+        if name not in ("_trainable_variables", "_variables") and isinstance(slots, list)
+        if len(slots) == len(weights)
+        for slot, weight in zip(slots, weights, strict=True)
+    }
 
 
-def gradient_label(module: str, path: str) -> Label:
-    return Label(f"gradients/{path}Grad", "gradient", Keys.GRADIENTS, module)
-
-
-def optimizer_variables(optimizer: Any) -> Iterator[tuple[Label, Any]]:
-    unique = Unique()
+def optimizer_variables(
+    optimizer: Any, weights: dict[int, NamedWeight], is_taped: bool
+) -> Iterator[tuple[Label, Any]]:
+    inner = getattr(optimizer, "inner_optimizer", optimizer)  # of a loss scaler
+    unique, slots = Unique(), _slots(inner)
+    roles = {id(getattr(each, "_learning_rate", None)): "learning_rate" for each in (optimizer, inner)}
+    roles[id(getattr(optimizer, "dynamic_scale", None))] = "loss_scale"
     for variable in optimizer.variables:
         name = unique(f"{type(optimizer).__name__}/{variable.name}")
-        yield Label(f"{name}:0", "metric", Keys.OPTIMIZER_VARIABLES), variable
+        role = "optimizer_state" if keras.backend.is_float_dtype(variable.dtype) else "metric"  # a counter
+        label = Label(f"{name}:0", roles.get(id(variable), role), "optimizer_variables")
+        if (weight := weights.get(slots.get(id(variable), 0))) is not None:
+            label = label._replace(module=weight.module, of=weight.label(is_taped).name, op=weight.op)
+        yield label, variable

@@ -6,7 +6,7 @@ from typing import Any
 
 import keras
 
-from trialscope._recording import Recording
+from trialscope._recorder.recording import Recording
 from trialscope.keras._taps import Taps, patched
 
 # It takes the arguments of Keras's function, and gives that one's result and the tensors by name;

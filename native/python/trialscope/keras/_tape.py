@@ -8,12 +8,11 @@ from typing import Any, Self
 import numpy as np
 import tensorflow as tf
 
-from trialscope._recording import Recording
-from trialscope.core._array_hook import Label
-from trialscope.core.collection import CollectionKeys
-from trialscope.keras._names import Unique, gradient_label, named_weights, path_of, weight_label
+from trialscope._recorder.labels import Label
+from trialscope._recorder.recording import Recording
+from trialscope.keras._names import NamedWeight, Unique, named_weights, path_of
+from trialscope.keras._tape_schedule import TapeOwner
 from trialscope.keras._taps import Taps
-from trialscope.keras._turns import TapeOwner
 
 Items = list[tuple[Label, Any]]
 
@@ -98,17 +97,13 @@ class Tape:
             if hasattr(source, "assign"):
                 if id(source) not in known and id(source) not in step.paths:
                     step.paths[id(source)] = step.unique(path_of(source))
-                module, path, _ = known.get(id(source)) or (
-                    path_of(source).rpartition("/")[0],
-                    step.paths[id(source)],
-                    None,
+                weight = known.get(id(source)) or NamedWeight(
+                    source, path_of(source).rpartition("/")[0], step.paths[id(source)]
                 )
-                weights.append((weight_label(f"weights/{path}:0", module, path), source))
-                backward += [] if gradient is None else [(gradient_label(module, path), gradient)]
+                weights.append((weight.label(is_taped=True), source))
+                backward += [] if gradient is None else [(weight.gradient_label(is_taped=True), gradient)]
         forward = step.taps.in_order(step.seen) if step.taps is not None else []
-        loss = (
-            [(Label(self._loss_name, "loss", CollectionKeys.LOSSES), target)] if tf.is_tensor(target) else []
-        )
+        loss = [(Label(self._loss_name, "loss", "losses"), target)] if tf.is_tensor(target) else []
         return [*weights, *self._owner.state(), *forward, *loss, *reversed(backward)]
 
     def _deliver(self, target: Any, nested_sources: Any, nested_gradients: Any) -> None:
@@ -117,13 +112,13 @@ class Tape:
             tf.nest.flatten(nested_gradients),
             self._owner,
         )
-        player = owner.player_of(each for each in sources if hasattr(each, "assign"))
+        group = owner.group_of(each for each in sources if hasattr(each, "assign"))
         # Two networks' losses must not make one curve.
         if self._step.tapes == 1 and target is not self._target:
-            self._loss_name = f"loss_{player}" if player else "loss"
+            self._loss_name = f"loss_{group}" if group else "loss"
         self._target = target
         if tf.executing_eagerly():
-            if owner.take_turn(player):
+            if owner.is_saved(group):
                 owner.record(self._items(target, sources, gradients))
             return
         items = self._items(target, sources, gradients)
@@ -135,5 +130,5 @@ class Tape:
         def send() -> None:
             tf.numpy_function(record, [tf.convert_to_tensor(value) for _, value in items], [])
 
-        is_saved = tf.numpy_function(lambda _: np.bool_(owner.take_turn(player)), [self._step.begun], tf.bool)
+        is_saved = tf.numpy_function(lambda _: np.bool_(owner.is_saved(group)), [self._step.begun], tf.bool)
         tf.cond(tf.reshape(is_saved, []), send, lambda: None)

@@ -9,15 +9,14 @@ from typing import Any
 
 import keras
 
-from trialscope._recording import Recording
-from trialscope.core._array_hook import Label
-from trialscope.core.collection import CollectionKeys as Keys
-from trialscope.keras._names import Unique, gradient_label, named_layers, named_weights
+from trialscope._recorder.labels import MODEL, Label
+from trialscope._recorder.recording import Recording
+from trialscope.keras._names import Unique, layer_labels, named_layers, named_weights
 
-MODEL_INPUT = Label("model_input", "input", Keys.INPUTS)
-PREDICTIONS = Label("predictions", "activation", Keys.OUTPUTS)
-LABELS = Label("labels", "input", Keys.OUTPUTS)
-BATCH_LOSS = Label("batch_loss", "loss", Keys.LOSSES)
+MODEL_INPUT = Label("model_input", "input", "inputs", op=MODEL)
+PREDICTIONS = Label("predictions", "activation", "outputs", op=MODEL)
+LABELS = Label("labels", "input", "outputs", op=MODEL)
+BATCH_LOSS = Label("batch_loss", "loss", "losses")
 
 
 @contextlib.contextmanager
@@ -78,9 +77,7 @@ class Taps:
         for optimizer in {each for each in vars(model).values() if isinstance(each, keras.Optimizer)}:
             stack.enter_context(patched(optimizer, "apply", self._around_update(optimizer.apply)))
         for name, layer in named_layers(model) if self._takes_layers else ():
-            inputs = Label(f"{name}/inputs", "input", Keys.LAYERS, name)
-            outputs = Label(f"{name}/outputs", "activation", Keys.LAYERS, name)
-            stack.enter_context(patched(layer, "call", self._around(layer.call, inputs, outputs)))
+            stack.enter_context(patched(layer, "call", self._around(layer.call, *layer_labels(name, layer))))
 
     @contextlib.contextmanager
     def seeing(self) -> Iterator[dict[str, Any]]:
@@ -125,7 +122,7 @@ class Taps:
         weights = named_weights(self.model)
         by_id = dict(zip(map(id, variables), gradients, strict=False))
         for key in reversed(weights):
-            self._note_each(gradient_label(*weights[key][:2]), by_id.get(key))
+            self._note_each(weights[key].gradient_label(), by_id.get(key))
 
     def _note_each(self, label: Label, structure: object) -> None:
         current = self._pass
@@ -134,7 +131,10 @@ class Taps:
         tensors = [each for each in keras.tree.flatten(structure) if is_readable(each)]
         for number, tensor in enumerate(tensors):
             name = current.unique(label.name if len(tensors) == 1 else f"{label.name}_{number}")
-            self.labels.setdefault(name, label._replace(name=name))
+            of = label.of and label.of + name.removeprefix(label.name)  # a layer's calls are numbered alike
+            self.labels.setdefault(
+                name, label._replace(name=name, of=of if label.role == "activation" else label.of)
+            )
             current.seen[name] = tensor
 
 

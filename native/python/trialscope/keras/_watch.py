@@ -1,65 +1,73 @@
-"""`trialscope.watch`, for a Keras model."""
+"""The watcher's adapter for Keras, which gives it each batch as a whole step."""
 
 import contextlib
-import shlex
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import keras
+
 from trialscope import _native
-from trialscope._arrays import global_norm, measure_number, non_finite_kinds, to_native
-from trialscope._messages import tell
+from trialscope._arrays import is_text, to_native
 from trialscope._paths import PathLike
-from trialscope._recording import add_to_collection
-from trialscope._stopping import Stopper
-from trialscope._watch_options import Options, logged_values
-from trialscope.core._array_hook import Label, is_text, logged_label
-from trialscope.core.collection import CollectionKeys as Keys
-from trialscope.core.modes import ModeKeys
-from trialscope.core.save_config import SaveConfig
-from trialscope.keras._detective import Detective, Measured
-from trialscope.keras._hook import Items, KerasHook, Logs, scales_loss
-from trialscope.keras._joining import with_callback
+from trialscope._recorder.labels import Label, logged_label
+from trialscope._recorder.workers import tensorflow_worker
+from trialscope._values import is_disabled
+from trialscope._watcher.entries import Entry
+from trialscope._watcher.faults import ReportLimits
+from trialscope._watcher.held import HeldTensor
+from trialscope._watcher.meter import Meter
+from trialscope._watcher.options import Options
+from trialscope._watcher.run import BaseRun
+from trialscope._watcher.watcher import Watcher
+from trialscope.keras._batch import BatchCallback, BatchTensors, Items, Logs, scales_loss, to_array
+from trialscope.keras._fit_callback import with_callback
+from trialscope.keras._names import named_weights
 from trialscope.keras._running_means import RunningMeans
 from trialscope.keras._taps import BATCH_LOSS, patched
+from trialscope.modes import ModeKeys
 
-_GRADIENT_NORM = Label("optimizer/gradient_norm", "gradient_norm", "optimizer")
+_REPORTS = ReportLimits(harmless=3, total=11)
 _LEARNING_RATE = Label("optimizer/lr", "learning_rate", "optimizer")
 
 
-def _is_layer_input(label: Label) -> bool:
-    """Which is mostly another layer's output, and so is kept only as evidence."""
-    return label.role == "input" and label.collection == Keys.LAYERS
+def _measured(label: Label, value: object) -> Entry:
+    """A text has no measurement."""
+    array = to_array(value)
+    return Entry(label, None if is_text(array) else _native.measure(to_native(array)))
 
 
-class Run(KerasHook):
+class _HeldKerasTensor(HeldTensor):
+    """It comes to the host only if it is wanted as evidence."""
+
+    @property
+    def size(self) -> int:
+        return to_array(self.tensor).nbytes
+
+    def copy_to_host(self) -> HeldTensor:
+        return HeldTensor(self.label, to_array(self.tensor).copy())
+
+
+class Run(BaseRun, BatchCallback):
     """Until it is closed, the watched model's `fit` and `evaluate` get this as a callback."""
 
     def __init__(self, model: Any, out_dir: PathLike, options: Options) -> None:
-        self._options = options
-        self._stopper: Stopper | None = None
-        self._detective, self._means = Detective(), RunningMeans()
-        self._is_recorded = self._has_told = False
-        self._carried_over: set[str] = set()
-        self._patches = contextlib.ExitStack()
-        super().__init__(
-            out_dir,
-            save_config=SaveConfig(save_interval=1),
-            include_workers="all",
-            resume=options.resume,
-            on_error=options.on_error,
-            max_bytes=options.max_bytes,
-            sync=options.sync,
-        )
+        BaseRun.__init__(self, out_dir, options)
+        keras.callbacks.Callback.__init__(self)
         self.set_model(model)
-        self._recording.guard(self._join)(model)
+        self._batch, self._means = BatchTensors(self._recording), RunningMeans()
+        self._mode, self._patches = ModeKeys.GLOBAL, contextlib.ExitStack()
+        worker = tensorflow_worker()
+        if worker.rank >= 0 and not is_disabled():
+            self._open(worker, Meter(), (), _REPORTS)
+            self._recording.guard(self._attach)(model)
 
     def log(self, values: Mapping[str, object] | None = None, /, **named: object) -> None:
         """Records numbers with the latest batch, or outside `fit` and `evaluate` with the next step.
 
-        A name with "loss" in it is a loss. Several values of one name in a step are averaged.
+        A name with "loss" in it is a loss. In a step, numbers of one name are averaged, and tensors are
+        measured as one.
         """
-        for name, value in logged_values(self._recording, values, named).items():
-            self.record_tensor_value(name, value)
+        self._recording.guard(self._log_each)(values, named)
 
     def on_train_batch_end(self, batch: int, logs: Logs = None) -> None:
         super().on_train_batch_end(batch, logs)
@@ -67,149 +75,73 @@ class Run(KerasHook):
             self._stopper.at_update(self.close)
 
     def on_epoch_begin(self, epoch: int, logs: Logs = None) -> None:
-        self._means.restart()
+        self.on_test_begin()
 
     def on_test_begin(self, logs: Logs = None) -> None:
-        self._means.restart()
+        if self._watcher is not None:
+            self._means.restart()
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return KerasHook, (self.out_dir, False, None, True)
-
-    def _join(self, model: Any) -> None:
+    def _attach(self, model: Any) -> None:
         for method in ("fit", "evaluate"):
             self._patches.enter_context(
                 patched(model, method, with_callback(model, method, self, self._recording))
             )
 
-    def _open(self, resume: bool) -> None:
-        self._recording.take_over(self._worker, resume)
-        self._position = self._options.starting_position(self._recording)
-        if self._options.stop_on:
-            self._stopper = Stopper(
-                self._options.stop_on, self._recording, self._worker, self._position.next_step
-            )
-        self.collection_manager.set_num_workers(self._worker.world_size)
-        self._recording.open(resume, self.close)
-
     def _detach(self) -> None:
         self._patches.close()
-        super()._detach()
+        self._batch.release()
 
-    def _is_due(self) -> bool:
-        self._look_ahead()
-        self._is_recorded = self._next_mode_step % self._options.every == 0 or self._detective.wants_next_step
-        return self._is_recorded
-
-    def _prepare(self, kind: str) -> None:
-        super()._prepare(kind)
-        if self._is_recorded and kind == "train" and self._wants(_LEARNING_RATE) and self._model.optimizer:
-            self._items.append(
-                (_LEARNING_RATE, self._framework.snapshot(self._model.optimizer.learning_rate))
-            )
+    def _log_value(self, watcher: Watcher, name: str, value: Any) -> bool:
+        try:
+            entry = _measured(logged_label(name), value)
+        except (TypeError, ValueError, RuntimeError, OverflowError):
+            return False
+        if entry.is_delivered:
+            watcher.on_log_with_whole_step(entry)
+        return entry.is_delivered
 
     def _may_want(self, collection: str, names: Iterable[str]) -> bool:
-        is_left_out = collection != Keys.GRADIENTS and self._options.activations is False
+        is_left_out = collection != "gradients" and self._options.activations is False
         chosen = [name for name in names if self._options.selection.has(name)]  # so it learns every name
         return not is_left_out and bool(chosen)
 
     def _wants(self, label: Label) -> bool:
-        if label.collection == Keys.OPTIMIZER_VARIABLES:
-            return False
-        if label.collection in (Keys.LOSSES, Keys.METRICS, "optimizer"):
+        if label.collection in ("losses", "metrics", "optimizer"):
             return self._options.selection.has_derived(label.name)
-        return (
-            self._may_want(label.collection or "", [label.name])
-            if label.role in ("input", "activation")
-            else self._options.selection.has(label.name)
-        )
+        if label.role not in ("input", "activation"):
+            return self._options.selection.has(label.name)
+        # A layer's input is mostly another's output, and so is kept only as evidence.
+        is_layer_input = label.role == "input" and label.collection == "layers"
+        return self._may_want(label.collection or "", [label.name]) and not is_layer_input
 
-    def _put(self, label: Label, value: object) -> None:
-        if self._step_mode is not None and label.name not in self._written:
-            array = self._framework.to_array(value)
-            if not is_text(array):
-                self._put_measurement(label, _native.measure(to_native(array)))
+    def _begin_batch(self, mode: ModeKeys) -> None:
+        self._mode, self._batch.items = mode, []
+        if self._watcher is None or not self._watcher.before_whole_step(mode):
+            return
+        model = self.model  # which on JAX brings its variables up to date
+        weights = named_weights(model)
+        state = [(each.label(), each.variable) for each in weights.values()]
+        self._batch.items = [(label, to_array(value).copy()) for label, value in state if self._wants(label)]
+        self._batch.tap_next_step(model, mode, weights, self._may_want)
+        if mode is ModeKeys.TRAIN and self._wants(_LEARNING_RATE) and model.optimizer:
+            self._batch.items.append((_LEARNING_RATE, to_array(model.optimizer.learning_rate).copy()))
 
-    def _record(self, logs: Mapping[str, Any]) -> None:
+    def _end_batch(self, logs: Mapping[str, Any]) -> None:
         loss = self._means.batch_loss(self.model) if "loss" in logs else None
-        if loss is not None and all(label != BATCH_LOSS for label, _ in self._items):
-            self._items.append((BATCH_LOSS, loss))
-        self._carried_over = self._means.carried_over(logs)
-        super()._record(logs)
-
-    def _record_validation(self, logs: Mapping[str, Any]) -> None:
-        for name, value in logs.items():
-            if name.startswith("val_") and self._wants(label := logged_label(name)):
-                self._put(label, value)
-
-    def _measure(self, items: Items) -> Measured:
-        arrays = (
-            (label, self._framework.to_array(value))
-            for label, value in items
-            if self._wants(label) and not _is_layer_input(label)
-        )
-        return {label: _native.measure(to_native(array)) for label, array in arrays if not is_text(array)}
-
-    def _write_step(self, items: Items) -> None:
-        measured = self._measure(items)
-        is_training = self.mode in (ModeKeys.TRAIN, ModeKeys.GLOBAL)
-        own = {label: figures for label, figures in measured.items() if label.name not in self._carried_over}
+        if loss is not None and all(label != BATCH_LOSS for label, _ in self._batch.items):
+            self._batch.items.append((BATCH_LOSS, loss))
+        tensors: dict[Entry, HeldTensor] = {
+            _measured(label, value) if self._wants(label) else Entry(label): _HeldKerasTensor(label, value)
+            for label, value in self._batch.take(logs)
+        }
         is_scaled = scales_loss(getattr(self._model, "optimizer", None))
-        origin = self._detective.examine(own, is_training, self._is_recorded, is_scaled)
-        # A mean stays NaN until the epoch ends, which would make a run that has recovered look ruined.
-        measured = measured if self._detective.is_in_fault(is_training) else own
-        evidence = self._evidence(origin, items) if origin is not None and self._is_recorded else {}
-        for label, _ in items:
-            if label in evidence:
-                self._written.add(label.name)
-                self._emit(
-                    self._recording.writer.write_value,
-                    label.name,
-                    to_native(evidence[label]),
-                    label.role,
-                    label.module,
-                    label.collection,
-                )
-            elif label in measured:
-                self._put_measurement(label, measured[label])
-        gradients = [figures for label, figures in measured.items() if label.role == "gradient"]
-        if gradients and self._wants(_GRADIENT_NORM):
-            self._put_measurement(_GRADIENT_NORM, measure_number(global_norm(gradients)))
-            self._options.selection.warn_of_idle_patterns()
-        if origin is not None:
-            self._tell_of(origin, measured[origin], [label.name for label in evidence])
-            self._note_fault()
-        self._publish_if_faulty()
+        if self._watcher is not None:
+            self._watcher.on_whole_step(self._mode, tensors, self._means.carried_over(logs), is_scaled)
 
-    def _evidence(self, origin: Label, items: Items) -> dict[Label, Any]:
-        """The failing layer's tensors and the batch, the smallest first."""
-        wanted = [
-            (label, self._framework.to_array(value))
-            for label, value in items
-            if label == origin
-            or label.collection in (Keys.INPUTS, Keys.OUTPUTS)
-            or label.module == origin.module != ""
-        ]
-        evidence, bytes_left = {}, self._options.evidence_bytes
-        for label, array in sorted(wanted, key=lambda each: each[1].nbytes):
-            bytes_left -= array.nbytes
-            if bytes_left >= 0:
-                evidence[label] = array
-        return evidence
+    def _record_validation(self, means: Items) -> None:
+        for label, value in means:
+            if self._watcher is not None and self._wants(label):
+                self._watcher.on_summary(_measured(label, value))
 
-    def _tell_of(self, origin: Label, figures: _native.Measurement, stored: list[str]) -> None:
-        stored = stored if self._recording.writer.stores_values() else []
-        add_to_collection(self._recording.writer, "evidence", stored)
-        kept = (
-            f"Tensors stored as evidence: {len(stored)}."
-            if self._is_recorded
-            else "That step has only its losses and metrics, since `every` left it out."
-        )
-        message = (
-            f"{'another' if self._has_told else 'first'} {non_finite_kinds(figures)} at {self.mode.name} "
-            f"step {self._next_mode_step - 1}, in {origin.name}. {kept} "
-            f"Open with: trialscope view {shlex.quote(self.out_dir)}"
-        )
-        self._has_told = True
-        tell(message)
-        if self._stopper is not None:
-            self._stopper.note_evidence(self._position.next_step - 1, message)
+    def _pause(self) -> None:
+        self._write_out()

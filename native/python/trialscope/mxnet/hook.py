@@ -8,8 +8,9 @@ from typing import Any
 import mxnet
 
 from trialscope._arrays import Array, as_array
+from trialscope._recorder.labels import MODEL, Label, gradient_label, parameter_label
 from trialscope.core import collection, collection_manager, singleton_utils
-from trialscope.core._array_hook import ArrayFramework, ArrayHook, Label, parameter_label
+from trialscope.core._array_hook import ArrayFramework, ArrayHook
 from trialscope.core.collection import CollectionKeys as Keys
 from trialscope.exceptions import SMDebugTypeError
 from trialscope.mxnet._backward import BackwardHook
@@ -52,10 +53,17 @@ def _blocks_in(block: Any) -> list[Any]:
     return found
 
 
-def _parameters(model: Any) -> Iterator[tuple[str, Any]]:
-    """Those that are initialised, each with its block's name."""
+def _op_of(block: Any) -> str:
+    return str(block._act_type) if isinstance(block, mxnet.gluon.nn.Activation) else type(block).__name__
+
+
+def _parameters(model: Any) -> Iterator[tuple[Label, Any]]:
+    """Those that are initialised. One that can never have a gradient is state, such as a running mean."""
     for block in _blocks_in(model):
-        yield from ((block.name, each) for each in block.params.values() if each._data is not None)
+        for each in block.params.values():
+            if each._data is not None:
+                label = parameter_label(each.name, "bias" in each.name, block.name, _op_of(block))
+                yield label if each._differentiable else label._replace(role="buffer"), each
 
 
 class _Tap:
@@ -124,20 +132,22 @@ class Hook(ArrayHook):
         if not self._is_saving:
             return
         is_loss = isinstance(block, mxnet.gluon.loss.Loss)
+        op = MODEL if block is self._running else _op_of(block)
         kinds = [
             ("input", inputs, "input", None),
             ("output", outputs, "loss", Keys.LOSSES) if is_loss else ("output", outputs, "activation", None),
         ]
         for kind, values, role, owner in kinds:
             for number, array in enumerate(_arrays_in(values)):
-                if self._wants(label := Label(f"{block.name}_{kind}_{number}", role, owner, block.name)):
+                label = Label(f"{block.name}_{kind}_{number}", role, owner, block.name, op=op)
+                if role == "activation" and isinstance(block, mxnet.gluon.nn.Activation):
+                    label = label._replace(of=f"{block.name}_input_0")
+                if self._wants(label):
                     self._seen.append((label, array.asnumpy()))
         if block is self._running:  # only now are deferred parameters made, yet they are written first
             self._running = None
-            for module, parameter in _parameters(block):
-                self._put(
-                    parameter_label(parameter.name, "bias" in parameter.name, module), parameter._data[0]
-                )
+            for label, parameter in _parameters(block):
+                self._put(label, parameter._data[0])
         if self._running is None:
             seen, self._seen = self._seen, []
             for label, value in seen:
@@ -149,8 +159,8 @@ class Hook(ArrayHook):
         """They are written as the step ends, since another pass may add to them."""
         self._awaits_backward = False
         for model in reversed(self._trained) if self._is_saving else ():
-            for module, parameter in reversed(list(_parameters(model))):
-                label = Label(f"gradient/{parameter.name}", "gradient", Keys.GRADIENTS, module)
+            for weight, parameter in reversed(list(_parameters(model))):
+                label = gradient_label(f"gradient/{parameter.name}", weight)
                 # One that the pass did not reach has an earlier iteration's gradient.
                 if parameter.grad_req != "null" and parameter._data[0]._fresh_grad and self._wants(label):
                     self._gradients[label] = parameter.list_grad()[0].asnumpy()

@@ -1,10 +1,14 @@
 """smdebug's PyTorch module: `import trialscope.pytorch as smd`."""
 
-from trialscope import CollectionKeys, ReductionConfig, SaveConfig, SaveConfigMode, create_trial, modes
+from trialscope.core.collection import CollectionKeys
+from trialscope.core.reduction_config import ReductionConfig
+from trialscope.core.save_config import SaveConfig, SaveConfigMode
 from trialscope.core.singleton_utils import del_hook, set_hook
+from trialscope.modes import ModeKeys as modes
 from trialscope.pytorch._watch.run import Run
 from trialscope.pytorch.collection import Collection, CollectionManager
 from trialscope.pytorch.hook import Hook, get_hook
+from trialscope.trials import create_trial
 
 __all__ = [
     "Collection",

@@ -6,7 +6,7 @@ import torch
 
 from trialscope import _arrays, _native
 from trialscope._arrays import Array, Reading
-from trialscope._recording import Worker
+from trialscope._recorder.workers import Worker
 from trialscope.core.collection import CollectionKeys
 from trialscope.core.hook import Framework
 from trialscope.exceptions import SMDebugTypeError
@@ -45,7 +45,7 @@ class Torch(Framework):
     def worker(self) -> Worker:
         return this_worker()
 
-    def snapshot(self, value: object) -> torch.Tensor | Array:
+    def copy(self, value: object) -> torch.Tensor | Array:
         if not isinstance(value, torch.Tensor):
             array = _arrays.as_array(value).copy()
             _arrays.to_native(array)

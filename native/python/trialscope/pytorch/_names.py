@@ -9,18 +9,20 @@ from typing import NamedTuple
 import torch
 from torch import nn
 
+from trialscope._recorder.labels import Label, gradient_label, parameter_label
 from trialscope.pytorch._tensors import is_sharded
 
 _WRAPPED = ("_orig_mod", "_fsdp_wrapped_module", "_checkpoint_wrapped_module")
 _WRAPPER_IN_PATH = re.compile(rf"(^|\.)({'|'.join(_WRAPPED)})(?=\.|$)")
 _MOST_NESTING = 8
+_KNOWN_TO_RULES = (nn.ReLU, nn.ReLU6, nn.Sigmoid, nn.Tanh)
 
 
 class NamedParameter(NamedTuple):
-    name: str
     parameter: nn.Parameter
-    role: str
-    module: str
+    label: Label
+    gradient_label: Label
+    update_label: Label
 
 
 def _plain_path(path: str) -> str:
@@ -48,6 +50,12 @@ def model_name(model: nn.Module) -> str:
     return kind.__name__.removeprefix("FSDP") if is_made_by_fsdp else kind.__name__
 
 
+def op_of(module: nn.Module) -> str:
+    return next((kind.__name__ for kind in _KNOWN_TO_RULES if isinstance(module, kind)), None) or model_name(
+        module
+    )
+
+
 def entry_points(module: nn.Module) -> Iterator[nn.Module]:
     """The model; or, if it is only a container, the models in it."""
     if isinstance(module, nn.ModuleDict | nn.ModuleList):
@@ -67,10 +75,13 @@ def named_modules(model: nn.Module) -> Iterator[tuple[str, nn.Module]]:
 def named_parameters(model: nn.Module) -> list[NamedParameter]:
     """A tied parameter comes once, under its first name."""
     prefix, found = model_name(model), []
+    ops = {name: op_of(module) for name, module in named_modules(model)}
     for path, parameter in model.named_parameters():
         owner, _, own_name = _plain_path(path).rpartition(".")
-        role = "bias" if "bias" in own_name else "weight"
-        found.append(NamedParameter(f"{prefix}_{_plain_path(path)}", parameter, role, owner or prefix))
+        name, op = f"{prefix}_{_plain_path(path)}", ops.get(owner or prefix, "")
+        label = parameter_label(name, "bias" in own_name, owner or prefix, op)
+        update = Label(f"update_ratio/{name}", "update_ratio", "update_ratios", label.module, name, op)
+        found.append(NamedParameter(parameter, label, gradient_label(f"gradient/{name}", label), update))
     return found
 
 
@@ -83,7 +94,7 @@ class Inventory:
 
     def __init__(self, model: nn.Module) -> None:
         self.parameters = named_parameters(model)
-        self.shards = [named.name for named in self.parameters if is_sharded(named.parameter)]
+        self.shards = [named.label.name for named in self.parameters if is_sharded(named.parameter)]
         self.note_lazy_modules()
         # FSDP swaps its parameters in and out at every pass.
         modules = () if self.shards else model.modules()
@@ -95,7 +106,9 @@ class Inventory:
 
     def note_lazy_modules(self) -> None:
         """Those whose parameters will be made by their first call."""
-        self.lazy_modules = {each.module for each in self.parameters if nn.parameter.is_lazy(each.parameter)}
+        self.lazy_modules = {
+            each.label.module for each in self.parameters if nn.parameter.is_lazy(each.parameter)
+        }
 
     def is_stale(self) -> bool:
         for table, known in self._contents:
@@ -105,32 +118,33 @@ class Inventory:
         return any(self._empty)
 
 
-class Numbering:
-    """Tensors in sequences are numbered on from one call to the next, and those in dicts have their keys."""
+def name_tensors(stem: str, value: object, counts: dict[str, int]) -> list[tuple[str, torch.Tensor]]:
+    """Those in dicts have their keys. Those in sequences are numbered on from `counts`, which it updates."""
+    found: list[tuple[str, torch.Tensor]] = []
+    _walk(stem, value, True, counts, found, _MOST_NESTING)
+    return found
 
-    def __init__(self) -> None:
-        self.counts: dict[str, int] = {}
 
-    def name(self, stem: str, value: object) -> list[tuple[str, torch.Tensor]]:
-        found: list[tuple[str, torch.Tensor]] = []
-        self._walk(stem, value, True, found, _MOST_NESTING)
-        return found
-
-    def _walk(
-        self, stem: str, value: object, is_numbered: bool, found: list[tuple[str, torch.Tensor]], depth: int
-    ) -> None:
-        if isinstance(value, torch.Tensor):
-            number = self.counts.get(stem, 0)
-            self.counts[stem] = number + 1
-            found.append((f"{stem}_{number}" if is_numbered or number else stem, value))
-        elif value is None or depth == 0:
-            return
-        elif isinstance(value, tuple | list):
-            for item in value:
-                self._walk(stem, item, True, found, depth - 1)
-        elif isinstance(value, Mapping):
-            for key, item in value.items():
-                self._walk(f"{stem}_{key}", item, False, found, depth - 1)
-        elif dataclasses.is_dataclass(value):
-            for field in dataclasses.fields(value):
-                self._walk(f"{stem}_{field.name}", getattr(value, field.name, None), False, found, depth - 1)
+def _walk(
+    stem: str,
+    value: object,
+    is_numbered: bool,
+    counts: dict[str, int],
+    found: list[tuple[str, torch.Tensor]],
+    depth: int,
+) -> None:
+    if isinstance(value, torch.Tensor):
+        number = counts.get(stem, 0)
+        counts[stem] = number + 1
+        found.append((f"{stem}_{number}" if is_numbered or number else stem, value))
+    elif value is None or depth == 0:
+        return
+    elif isinstance(value, (tuple, list)):
+        for item in value:
+            _walk(stem, item, True, counts, found, depth - 1)
+    elif isinstance(value, (dict, Mapping)):
+        for key, item in value.items():
+            _walk(f"{stem}_{key}", item, False, counts, found, depth - 1)
+    elif dataclasses.is_dataclass(value):
+        for field in dataclasses.fields(value):
+            _walk(f"{stem}_{field.name}", getattr(value, field.name, None), False, counts, found, depth - 1)

@@ -16,6 +16,7 @@ from trialscope.pytorch._hook_tables import HiddenHook
 class Site:
     name: str
     module: nn.Module
+    op: str
     breaks_graph: bool = False  # in compiled code, where it is otherwise passed over
     is_inner: bool = False  # and so passed over while the taps rest
 

@@ -5,7 +5,7 @@ import sys
 
 import torch
 
-from trialscope._recording import Worker
+from trialscope._recorder.workers import Worker
 
 _HELD_DTYPES = frozenset(
     getattr(torch, name, None)

@@ -11,7 +11,7 @@ from typing import ParamSpec, TypeVar, cast
 import torch
 from torch.utils._python_dispatch import _disable_current_modes
 
-from trialscope._recording import Recording
+from trialscope._recorder.recording import Recording
 
 P = ParamSpec("P")
 T = TypeVar("T")

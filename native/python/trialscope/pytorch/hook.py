@@ -9,10 +9,11 @@ from torch.optim import Optimizer
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 from torch.utils.hooks import RemovableHandle
 
-from trialscope._recording import note_shards
-from trialscope._schedule import saved_collections, would_save
+from trialscope._recorder.labels import MODEL, Label
+from trialscope._recorder.recording import note_shards
 from trialscope._values import check_name
 from trialscope.core import singleton_utils
+from trialscope.core._schedule import saved_collections, would_save
 from trialscope.core.collection import CollectionKeys
 from trialscope.core.hook import BaseHook
 from trialscope.exceptions import SMDebugTypeError
@@ -20,10 +21,11 @@ from trialscope.pytorch._framework import Torch
 from trialscope.pytorch._names import (
     Inventory,
     NamedParameter,
-    Numbering,
     model_name,
+    name_tensors,
     named_modules,
     named_parameters,
+    op_of,
     parameter_ids,
     unwrapped,
 )
@@ -108,7 +110,7 @@ class Hook(BaseHook):
         self._taps = Taps()
         self._models: list[_Model] = []
         self._sites: dict[nn.Module, Site] = {}
-        self._numbering = Numbering()
+        self._counts: dict[str, int] = {}  # of the step's tensors, by the stem of their names
         self._unoffered: list[NamedParameter] = []
         self._optimizer_handle: RemovableHandle | None = None
         self._record_value = outside_graphs(self._recording, self._save_given_value)
@@ -125,7 +127,7 @@ class Hook(BaseHook):
         self._models.append(model)
         self._tap_modules(model.module)
         # On the outermost wrapper, and ahead of the tap that saves the module's own inputs.
-        entry = Site("", model.module)
+        entry = Site("", model.module, MODEL)
         begin = outside_graphs(self._recording, lambda *_: self._on_call(model))
         self._taps.before(entry, begin, model.note_compiled_call)
         self._taps.spare_fusible_layers(model.module)
@@ -139,11 +141,13 @@ class Hook(BaseHook):
 
     def _tap_modules(self, model: nn.Module) -> None:
         for name, module in named_modules(model):
-            self._tap(name, module).is_inner = module is not unwrapped(model)
+            site = self._tap(name, module)
+            site.is_inner = module is not unwrapped(model)
+            site.op = op_of(module) if site.is_inner else MODEL
 
     def _tap(self, name: str, module: nn.Module) -> Site:
         if module not in self._sites:
-            self._sites[module] = site = Site(name, module)
+            self._sites[module] = site = Site(name, module, op_of(module))
             # Inputs are saved before the call, since an in-place activation overwrites them.
             self._taps.before(site, outside_graphs(self._recording, self._save_inputs))
             self._taps.after(site, outside_graphs(self._recording, self._save_outputs))
@@ -193,7 +197,7 @@ class Hook(BaseHook):
             self._choose_graph_breaks()
         self._begin_step()
         self._taps.follow_modes()
-        self._numbering = Numbering()
+        self._counts = {}
         if model.inventory is None or (self._is_saving and model.inventory.is_stale()):
             model.inventory = Inventory(model.module)
             note_shards(self._recording.writer, model.inventory.shards)
@@ -206,40 +210,46 @@ class Hook(BaseHook):
         """A lazy one has to wait until its module has run."""
         self._tap_gradients(self._unoffered)  # those that have been unfrozen
         for named in self._unoffered:
-            self._offer(named.name, named.parameter, named.role, named.module)
+            self._offer(named.label, named.parameter)
         self._unoffered = [named for named in self._unoffered if nn.parameter.is_lazy(named.parameter)]
 
-    def _offer(self, name: str, value: torch.Tensor, role: str, module: str) -> None:
-        plan = self._plan(name)
-        tensor = plain(value) if plan is not None else None
-        if plan is not None and tensor is not None:
-            is_loss = self.get_collection(CollectionKeys.LOSSES).has_tensor_name(name)
-            self._save(name, tensor, plan, "loss" if is_loss else role, module)
+    def _offer(self, label: Label, value: torch.Tensor) -> None:
+        actions = self._actions(label.name)
+        tensor = plain(value) if actions is not None else None
+        if actions is not None and tensor is not None:
+            is_loss = self.get_collection(CollectionKeys.LOSSES).has_tensor_name(label.name)
+            self._save(label._replace(role="loss") if is_loss else label, tensor, actions)
 
-    def _save_all_in(self, value: object, stem: str, role: str, module: str) -> None:
+    def _save_all_in(self, value: object, stem: Label) -> None:
         self._catch_up()
         if self._is_saving:
-            for name, tensor in self._numbering.name(stem, value):
-                self._offer(name, tensor, role, module)
+            for name, tensor in name_tensors(stem.name, value, self._counts):
+                self._offer(stem._replace(name=name), tensor)
 
     def _save_inputs(self, site: Site, args: object, kwargs: object) -> None:
-        self._save_all_in((args, kwargs), f"{site.name}_input", "input", site.name)
+        self._save_all_in((args, kwargs), Label(f"{site.name}_input", "input", None, site.name, op=site.op))
 
     def _save_outputs(self, site: Site, _args: object, _kwargs: object, output: object) -> None:
         self._taps.rest.is_on = False
         if self._unoffered:
             self._offer_parameters()
-        self._save_all_in(output, f"{site.name}_output", "activation", site.name)
+        stem = f"{site.name}_input"
+        of = (
+            f"{stem}_{self._counts[stem] - 1}"
+            if site.op in ("Sigmoid", "Tanh") and stem in self._counts
+            else ""
+        )
+        self._save_all_in(output, Label(f"{site.name}_output", "activation", None, site.name, of, site.op))
         if self._custom and self._is_saving:
             self._save_custom_tensors()
 
     def _save_given_value(self, name: str, value: torch.Tensor) -> None:
-        self._save_all_in(value, f"{name}_output", "activation", "")
+        self._save_all_in(value, Label(f"{name}_output", "activation"))
 
     def _save_gradient(self, named: NamedParameter, gradient: torch.Tensor | None) -> None:
         self._catch_up()
         if gradient is not None and self._is_saving and not is_sharded(named.parameter):
-            self._offer(f"gradient/{named.name}", gradient, "gradient", named.module)
+            self._offer(named.gradient_label, gradient)
         if self._custom:
             self._save_custom_tensors()
 
@@ -248,9 +258,9 @@ class Hook(BaseHook):
         self._catch_up()
         for model in self._models if self._is_saving else ():
             owned = parameter_ids(optimizer)
-            for name, parameter, _, module in reversed(model.inventory.parameters if model.inventory else []):
+            for parameter, _, label, _ in reversed(model.inventory.parameters if model.inventory else []):
                 if (is_sharded(parameter) or id(parameter) in owned) and parameter.grad is not None:
-                    self._offer(f"gradient/{name}", parameter.grad, "gradient", module)
+                    self._offer(label, parameter.grad)
 
 
 get_hook = singleton_utils.hook_getter(Hook)

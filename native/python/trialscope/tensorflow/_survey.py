@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from trialscope.core._array_hook import Label, parameter_label
+from trialscope._recorder.labels import MODEL, Label, parameter_label
 from trialscope.core.collection import CollectionKeys
 from trialscope.tensorflow._reach import fetchable_names, variable_behind
 
@@ -52,7 +52,8 @@ class Survey:
         self.fetchable = fetchable_names(graph)
         self.losses = [*graph.get_collection(_Keys.LOSSES), *losses]
         self._gradients = dict(gradients)
-        self._optimizer_state: set[str] = set()
+        self._optimizer_state: dict[str, set[str]] = {}  # with the variables that each helps to update
+        self._learning_rates: set[str] = set()
         for op in graph.get_operations():
             if _UPDATE.match(op.type):
                 self._note_update(op)
@@ -61,8 +62,11 @@ class Survey:
         inputs = {
             argument.name: tensor for argument, tensor in zip(op.op_def.input_arg, op.inputs, strict=True)
         }
-        variables = [each.name for each in map(variable_behind, op.inputs) if each is not None]
-        self._optimizer_state.update(variables[1:])
+        variables = [f"{each.name}:0" for each in map(variable_behind, op.inputs) if each is not None]
+        for state in variables[1:]:
+            self._optimizer_state.setdefault(state, set()).add(variables[0])
+        if "lr" in inputs and (rate := variable_behind(inputs["lr"])) is not None:
+            self._learning_rates.add(f"{rate.name}:0")
         gradient = inputs.get("grad", inputs.get("delta"))
         if gradient is not None and variables:
             self._gradients.setdefault(gradient.name, variables[0])
@@ -75,17 +79,13 @@ class Survey:
         }.items():
             if name in trainable:
                 yield parameter_label(name, "bias" in name.lower(), _scope_of(name)), variable
+            elif name in self._optimizer_state:
+                role = "learning_rate" if name in self._learning_rates else "optimizer_state"
+                first, *others = self._optimizer_state[name]
+                of = "" if others or name in self._learning_rates else first
+                yield Label(name, role, CollectionKeys.OPTIMIZER_VARIABLES, _scope_of(name), of), variable
             else:
-                is_state = name.rpartition(":")[0] in self._optimizer_state
-                yield (
-                    Label(
-                        name,
-                        "metric",
-                        CollectionKeys.OPTIMIZER_VARIABLES if is_state else None,
-                        _scope_of(name),
-                    ),
-                    variable,
-                )
+                yield Label(name, "metric", None, _scope_of(name)), variable
 
     def tensors(self, names: Container[str], fed: Container[str]) -> Iterator[tuple[Label, Any]]:
         """In the order in which the graph was built, in which each op comes after its inputs."""
@@ -102,21 +102,19 @@ class Survey:
                     from_gradient.add(name)
                 if name not in self.fetchable or variable_behind(tensor) is not None:
                     continue
+                label = Label(name, "metric", None, _scope_of(name), op=op.type)
                 if name in self._gradients:
-                    yield (
-                        Label(name, "gradient", CollectionKeys.GRADIENTS, _scope_of(self._gradients[name])),
-                        tensor,
-                    )
+                    of = self._gradients[name]
+                    label = Label(name, "gradient", CollectionKeys.GRADIENTS, _scope_of(of), of, op.type)
                 elif name in losses:
-                    yield Label(name, "loss", CollectionKeys.LOSSES, _scope_of(name)), tensor
+                    label = label._replace(role="loss", collection=CollectionKeys.LOSSES)
                 elif is_batch:
-                    yield Label(name, "input", CollectionKeys.INPUTS, _scope_of(name)), tensor
-                else:
-                    is_computed = name in from_batch and name not in from_gradient
-                    yield (
-                        Label(name, _role_of(tensor) if is_computed else "metric", None, _scope_of(name)),
-                        tensor,
-                    )
+                    label = label._replace(role="input", collection=CollectionKeys.INPUTS, op=MODEL)
+                elif name in from_batch and name not in from_gradient:
+                    role = _role_of(tensor)
+                    is_unary = role == "activation" and len(op.inputs) == 1
+                    label = label._replace(role=role, of=input_names(tensor)[0] if is_unary else "")
+                yield label, tensor
 
 
 def _role_of(tensor: Any) -> str:

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from trialscope import _native
-from trialscope._arrays import as_array, non_finite_flags, to_native
-from trialscope._recording import add_to_collection
-from trialscope.core._array_hook import Label, is_text
+from trialscope._arrays import as_array, is_text, non_finite_flags, to_native
+from trialscope._recorder.labels import Label
+from trialscope._recorder.recording import add_to_collection
 from trialscope.core._tf_hook import TensorFlow, TensorFlowHook
 from trialscope.core.collection import CollectionKeys
-from trialscope.core.modes import ModeKeys
 from trialscope.exceptions import SMDebugTypeError
+from trialscope.modes import ModeKeys
 from trialscope.tensorflow._reach import Reach, elements_of
 from trialscope.tensorflow._remainder import Remainder
 from trialscope.tensorflow._survey import Survey, input_names, summaries
@@ -51,9 +51,8 @@ class _Step:
 
 def _flags_of(label: Label, value: object) -> int:
     array = as_array(value)
-    return (
-        0 if label.role == "metric" or is_text(array) else non_finite_flags(_native.measure(to_native(array)))
-    )
+    is_beside_pass = label.role in ("metric", "optimizer_state", "learning_rate")
+    return 0 if is_beside_pass or is_text(array) else non_finite_flags(_native.measure(to_native(array)))
 
 
 def _read(session: Any, variables: list[Any]) -> list[Any]:

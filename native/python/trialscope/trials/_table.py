@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from trialscope.analysis.utils import no_refresh
-from trialscope.core.modes import ModeKeys
+from trialscope.modes import ModeKeys
 
 try:
     import pandas as pd

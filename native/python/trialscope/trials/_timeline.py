@@ -3,8 +3,8 @@
 import bisect
 
 from trialscope._source import Answer
-from trialscope.core.modes import ModeKeys
 from trialscope.core.tensor import StepState
+from trialscope.modes import ModeKeys
 
 
 class Timeline:

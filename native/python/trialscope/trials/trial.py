@@ -20,8 +20,8 @@ from trialscope._source import NotFound, Revision, Source
 from trialscope._values import flattened, mode_of, whole_number
 from trialscope.core.collection import Collection, CollectionKeys
 from trialscope.core.collection_manager import CollectionManager
-from trialscope.core.modes import ModeKeys
 from trialscope.core.tensor import StepState, Tensor
+from trialscope.modes import ModeKeys
 from trialscope.trials._collections import Collections
 from trialscope.trials._timeline import Timeline
 

@@ -9,9 +9,10 @@ import numpy as np
 import xgboost
 
 from trialscope._paths import PathLike
-from trialscope._recording import Worker
+from trialscope._recorder.labels import MODEL, Label
+from trialscope._recorder.workers import Worker
 from trialscope.core import collection_manager, singleton_utils
-from trialscope.core._array_hook import ArrayFramework, ArrayHook, Label
+from trialscope.core._array_hook import ArrayFramework, ArrayHook
 from trialscope.core.collection import CollectionKeys as Keys
 from trialscope.core.reduction_config import ReductionConfig
 from trialscope.core.save_config import AnySaveConfig
@@ -209,9 +210,9 @@ class Hook(ArrayHook, xgboost.callback.TrainingCallback):
     def _save_predictions(self, model: xgboost.Booster) -> None:
         data = self._validation
         if self._can_have(Keys.LABELS, ["labels"], data is not None, "validation_data") and data:
-            self._put(Label("labels", "input", Keys.LABELS), data.get_label())
+            self._put(Label("labels", "input", Keys.LABELS, op=MODEL), data.get_label())
         if self._can_have(Keys.PREDICTIONS, ["predictions"], data is not None, "validation_data") and data:
-            self._put(Label("predictions", "activation", Keys.PREDICTIONS), _predict(model, data))
+            self._put(Label("predictions", "activation", Keys.PREDICTIONS, op=MODEL), _predict(model, data))
 
     def _save_importances(self, model: xgboost.Booster) -> None:
         names = (

@@ -1,22 +1,22 @@
-"""Finds the step and the pass that each call of the model belongs to."""
+"""Tells the watcher of each call of the model, and has its tensors measured."""
 
-import threading
-from collections.abc import Callable
+from collections.abc import Mapping
 
 import torch
 from torch import nn
 
-from trialscope.core.modes import ModeKeys
-from trialscope.pytorch._names import Inventory, entry_points
+from trialscope._recorder.labels import Label
+from trialscope._watcher.calls import Place
+from trialscope._watcher.entries import Entry
+from trialscope._watcher.passes import BackwardMarker, Source
+from trialscope._watcher.watcher import Watcher
+from trialscope.pytorch._measurer import Measurer
+from trialscope.pytorch._names import name_tensors
 from trialscope.pytorch._taps import Site
-from trialscope.pytorch._watch.closing import StepCloser
-from trialscope.pytorch._watch.parameters import ParameterMeter
-from trialscope.pytorch._watch.passes import Forward, Pass, Trail, Unseen
-from trialscope.pytorch._watch.step import Step
-from trialscope.pytorch._watch.timeline import Timeline
+from trialscope.pytorch._tensors import plain
+from trialscope.pytorch._watch.meter import TorchMeter
 
-# There is no Forward for a look between a backward pass and its update.
-Place = tuple[Step, Forward | None]
+_MODEL_LOSS = Label("loss", "loss", "losses")
 
 
 def _tracks_gradients() -> bool:
@@ -26,122 +26,79 @@ def _tracks_gradients() -> bool:
     )
 
 
-class _Thread(threading.local):
-    """Another, such as an actor's, may call the model while it is being trained."""
-
-    call: Place | None = None  # of the model, while it is under way
-
-
-class CallTracker:
+class CallObserver:
     def __init__(
-        self,
-        model: nn.Module,
-        timeline: Timeline,
-        closer: StepCloser,
-        parameters: ParameterMeter,
-        follow: Callable[[Inventory], None],
-        evidence_bytes: int,
+        self, model: nn.Module, watcher: Watcher, meter: TorchMeter, measurer: Measurer, takes_outputs: bool
     ) -> None:
-        self._model, self._timeline, self._closer = model, timeline, closer
-        self._parameters, self._follow, self._evidence_bytes = parameters, follow, evidence_bytes
-        self._members = [each for each in entry_points(model) if each is not model]
-        self._learners: set[Site] = set()  # the members that have been trained
-        self.thread = _Thread()
-        self.updating: Step | None = None  # from before an optimizer's step until after it
-        self.is_loss_scaled = False  # since the pass began
-        # `training`, at a call that could not be measured: one with gradients, and one without.
-        self._unseen_call: bool | None = None
-        self._unseen_look: bool | None = None
-        self._is_unseen_call_differentiated = False
+        self._model, self._watcher, self._meter, self._measurer = model, watcher, meter, measurer
+        self._calls, self._thread, self._takes_outputs = watcher.calls, watcher.calls.thread, takes_outputs
+        self._learners: set[Site] = set()  # the members of a container that have been trained
 
-    def note_compiled_call(self, *_: object) -> None:
-        """Traced, and so only stores: torch.compile would guard on anything of ours that it read."""
-        if torch.is_grad_enabled():
-            self._unseen_call = self._model.training
-        else:
-            self._unseen_look = self._model.training
+    def on_compiled_call(self, *_: object) -> None:
+        self._calls.note_unseen(self._model.training, torch.is_grad_enabled())
 
-    def note_transformed_call(self) -> None:
+    def on_transformed_call(self) -> None:
         """torch.func takes its gradients with no backward pass that could be seen."""
-        self.note_compiled_call()
-        self._is_unseen_call_differentiated = torch.is_grad_enabled()
+        self.on_compiled_call()
+        self._calls.is_unseen_call_differentiated = torch.is_grad_enabled()
 
-    def catch_up(self) -> None:
-        if self._unseen_look is not None:
-            is_training, self._unseen_look = self._unseen_look, None
-            self._begin(Unseen.CALL, is_training, False)
-        if self._unseen_call is not None:
-            is_training, self._unseen_call = self._unseen_call, None
-            _, forward = self._begin(Unseen.CALL, is_training, True)
-            if forward is not None and self._is_unseen_call_differentiated:
-                forward.trail, self._is_unseen_call_differentiated = Trail(is_reached=True), False
+    def on_batch(self, batch: object) -> None:
+        step, call = self._begin(Source.BATCH)
+        if call is not None:
+            self._meter.forward.hold_inputs(call, "batch", "", batch, step.is_measured)
 
-    def is_training(self) -> bool:
-        """A ModuleDict of models is in eval mode once all of them are."""
-        return self._model.training and (not self._members or any(each.training for each in self._members))
+    def on_model_call(self, site: Site, args: object, kwargs: object) -> bool:
+        """Whether the modules within are to be measured."""
+        self._thread.call = step, call = self._begin(site)
+        if call is not None:
+            inputs = (args, kwargs) if kwargs else args
+            self._meter.forward.hold_inputs(call, f"{site.name}_input", site.name, inputs, step.is_measured)
+        return call is not None and step.is_measured
 
-    def begin(self, source: Site | Unseen) -> Place:
-        is_training, tracks_gradients = self.is_training(), _tracks_gradients()
-        if self._members and isinstance(source, Site):
+    def on_outputs(self, site: Site, args: object, kwargs: object, output: object) -> list[Entry]:
+        place = self._thread.call
+        if place is None:
+            if not name_tensors("", output, {}):
+                return []  # as when torch.fx traces the model
+            place = self._begin(Source.PARTS)
+            if site.name in self._meter.inventory().lazy_modules:
+                self._meter.find_new_parameters(place[0])
+        step, call = place
+        if call is None or not step.is_measured or not self._takes_outputs:
+            return []
+        inputs = (args, kwargs) if kwargs else args
+        return self._meter.forward.measure_outputs(
+            call, site, inputs, output, self._watcher.faults.is_suspect
+        )
+
+    def on_model_outputs(
+        self,
+        site: Site,
+        args: object,
+        kwargs: Mapping[str, object],
+        output: object,
+        marker: BackwardMarker | None,
+    ) -> None:
+        self._thread.call = step, call = self._thread.call or self._begin(Source.PARTS)
+        entries, self._thread.call = self.on_outputs(site, args, kwargs, output), None
+        if self._watcher.timeline.updated is None or self._meter.inventory().lazy_modules:
+            self._meter.find_new_parameters(step)
+        if call is None:
+            return
+        call.model_outputs += entries
+        loss = output.get("loss") if isinstance(output, Mapping) else getattr(output, "loss", None)
+        if isinstance(loss, torch.Tensor) and loss.numel() == 1 and (tensor := plain(loss)) is not None:
+            self._measurer.measure(tensor, entry := Entry(_MODEL_LOSS))
+            call.loss = entry
+            # Hugging Face's Trainer has the model divide by the items of all the step's batches.
+            step.sums_model_losses = kwargs.get("num_items_in_batch") is not None
+        self._watcher.end_call(step, call, marker)
+
+    def _begin(self, source: Site | Source) -> Place:
+        is_training, tracks_gradients = self._meter.is_training(), _tracks_gradients()
+        if self._meter.members and isinstance(source, Site):
             if source.module.training and tracks_gradients:
                 self._learners.add(source)
             elif not source.module.training and not tracks_gradients and source in self._learners:
                 is_training = False  # unlike a teacher, which is always in eval mode
-        return self._begin(source, is_training, tracks_gradients)
-
-    def find_new_parameters(self, step: Step) -> None:
-        """Those that a call has just made, before a backward pass comes to them."""
-        known = self._parameters.inventory()
-        inventory = self._parameters.inventory(looks_again=True)
-        self._follow(inventory)
-        if step.is_measured and (inventory is not known or inventory.lazy_modules):
-            step.has_all_weights = False
-            self._parameters.measure_weights(step)
-        inventory.note_lazy_modules()
-
-    def _begin(self, source: Site | Unseen, is_training: bool, tracks_gradients: bool) -> Place:
-        self.thread.call = None
-        is_batch = source is Unseen.BATCH
-        if not is_training and not (tracks_gradients and self.updating is not None):
-            step = self._evaluation_for(source, tracks_gradients)
-        elif tracks_gradients or is_batch:
-            step = self._timeline.for_training_call()
-            self.is_loss_scaled &= not step.current.is_spent and step.current.tracks_gradients
-        else:
-            step = self._timeline.for_look()
-            if step.current.has_backward:
-                return step, None
-        last = step.current.forwards[-1] if step.current.forwards and not step.current.is_spent else None
-        if last and last.source is source is Unseen.PARTS and last.tracks_gradients == tracks_gradients:
-            return step, last
-        forward = Forward(source, tracks_gradients and not is_batch)
-        if last and (is_batch or step.current.displaced_by(forward) is not None):
-            self._closer.examine_calls(step)  # the loop may be dropping that batch
-        if step.current.is_spent or (last and is_batch):
-            if step.fault is None or step.fault.failed is not step.current:
-                step.current.release()
-            step.current = Pass()
-        if not step.current.forwards or (tracks_gradients and not step.current.tracks_gradients):
-            self._prepare(step, tracks_gradients or is_batch)
-        step.current.add(forward, self._evidence_bytes)
-        step.has_news = True
-        return step, forward
-
-    def _evaluation_for(self, source: Site | Unseen, tracks_gradients: bool) -> Step:
-        """A batch that was given lasts until the next is."""
-        step = self._timeline.open_evaluation()
-        if step is not None and (
-            source is Unseen.PARTS or (source is not Unseen.BATCH and step.current.has_given_batch)
-        ):
-            return step
-        if (earlier := self._timeline.latest) is not None and earlier.mode is ModeKeys.EVAL:
-            self._closer.examine(earlier)
-            earlier.release()
-        self.is_loss_scaled &= not tracks_gradients or self._timeline.has_begun_training
-        return self._timeline.begin_evaluation(tracks_gradients)
-
-    def _prepare(self, step: Step, may_train: bool) -> None:
-        self._follow(self._parameters.inventory(looks_again=step.is_measured))
-        wants_weights = may_train if step.mode is ModeKeys.TRAIN else not self._parameters.are_measured
-        if step.is_measured and wants_weights:
-            self._parameters.measure_weights(step)
+        return self._watcher.begin_call(source, is_training, tracks_gradients)

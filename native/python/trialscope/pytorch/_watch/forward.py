@@ -3,22 +3,25 @@
 import re
 import weakref
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import nn
 
 from trialscope._arrays import measure_number
-from trialscope._watch_options import Options
+from trialscope._recorder.labels import MODEL, Label
+from trialscope._watcher.entries import Entry
+from trialscope._watcher.options import Selection
+from trialscope._watcher.passes import DEAD_UNITS, MOST_CALLS, ModelCall
 from trialscope.pytorch._measurer import Measurer
+from trialscope.pytorch._names import name_tensors
 from trialscope.pytorch._taps import Site
 from trialscope.pytorch._tensors import plain
-from trialscope.pytorch._watch.entries import Entry
-from trialscope.pytorch._watch.holding import Held, version_of
-from trialscope.pytorch._watch.passes import DEAD_UNITS, MOST_CALLS, Forward
+from trialscope.pytorch._watch.holding import HeldTorchTensor, hold_call, version_of
 
 _LEAST_SAMPLED, _SAMPLED_PART = 1 << 18, 8
 _RECTIFIER = re.compile(r"(?<!Leaky)(?<![PR])ReLU|GELU|SiLU|[Ss]wish|Mish")
-_SQUASHERS = {"Tanh": "tanh", "Sigmoid": "sigmoid"}
+_SATURATING = {"Tanh": "tanh", "Sigmoid": "sigmoid"}
 _CHANNELS_FIRST = (nn.modules.conv._ConvNd, nn.modules.batchnorm._NormBase, nn.GroupNorm)
 _CHANNELS_LAST = (nn.Linear, nn.LayerNorm, nn.Embedding)
 
@@ -36,90 +39,97 @@ def _is_plainly_alive(output: torch.Tensor, axis: int) -> bool:
 
 
 class ForwardMeter:
-    def __init__(self, measurer: Measurer, options: Options, is_suspect: Callable[[Entry], bool]) -> None:
-        self._measurer = measurer
-        self._selection = options.selection
-        self.squashers: dict[str, str] = {}  # by module: the collection by which a check knows its outputs
+    def __init__(self, measurer: Measurer, selection: Selection) -> None:
+        self._measurer, self._selection = measurer, selection
+        self.output_collections: dict[str, str] = {}
         self._kinds: dict[type, str] = {}
         self._has_channels_first: bool | None = None  # as the latest layer that tells had them
         self._last: tuple[weakref.ref[torch.Tensor], int | None, Entry] | None = None
-        self._is_suspect = is_suspect
 
-    def hold_inputs(self, forward: Forward, stem: str, inputs: object, is_measured: bool) -> None:
+    def hold_inputs(self, call: ModelCall, stem: str, module: str, inputs: object, is_measured: bool) -> None:
         """A batch is held at every step, since one that is not measured may yet go wrong."""
         self._last = None
-        for name, value in forward.numbering.name(stem, inputs):
+        for name, value in name_tensors(stem, inputs, call.counts):
             if (tensor := plain(value)) is not None:
-                forward.holdings.hold_input(Held(name, "input", "", tensor))
+                label = Label(name, "input", "inputs", module, "", MODEL)
+                storage = None if tensor.is_sparse else tensor.untyped_storage().data_ptr()
+                call.held.hold_input(HeldTorchTensor(label, tensor), storage)
                 if is_measured:
-                    self._measure_input(forward, name, tensor)
+                    self._measure_input(call, label, tensor)
 
-    def measure_held_inputs(self, forward: Forward) -> None:
-        for held in forward.holdings.batch:
-            if (tensor := held.unchanged()) is not None:
-                self._measure_input(forward, held.name, tensor)
+    def measure_held_inputs(self, call: ModelCall) -> None:
+        for held in call.held.batch:
+            if isinstance(held, HeldTorchTensor) and held.is_unchanged:
+                self._measure_input(call, held.label, held.tensor)
 
-    def measure_outputs(self, forward: Forward, site: Site, inputs: object, output: object) -> list[Entry]:
+    def measure_outputs(
+        self, call: ModelCall, site: Site, inputs: Any, output: object, is_suspect: Callable[[Entry], bool]
+    ) -> list[Entry]:
         stem = f"{site.name}_output"
-        calls = forward.call_counts[site] = forward.call_counts.get(site, 0) + 1
-        is_surplus = calls > MOST_CALLS or forward.numbering.counts.get(stem, 0) >= MOST_CALLS
-        kind = self._kind_of(site.module)
-        if kind in _SQUASHERS.values():
-            self.squashers[site.name] = kind
+        calls = call.module_calls[site] = call.module_calls.get(site, 0) + 1
+        is_surplus = calls > MOST_CALLS or call.counts.get(stem, 0) >= MOST_CALLS
+        kind, of = self._kind_of(site.module), ""
+        if kind in _SATURATING.values():
+            self.output_collections[site.name] = kind
+            source = self._measured_as(inputs[0], inputs[0]) if inputs else None
+            of = source.label.name if source is not None else ""
         counts_dead_units = kind == "rectifier" and not is_surplus
         measured = {}
-        for name, value in forward.numbering.name(stem, output):
+        for name, value in name_tensors(stem, output, call.counts):
             # The names of an endless loop's calls would fill the selection's memory.
             is_wanted = self._selection.has(f"{stem}_0" if is_surplus else name)
             wants_dead_units = counts_dead_units and self._selection.has_derived(DEAD_UNITS + name, name)
             tensor = plain(value) if is_wanted or wants_dead_units else None
             if tensor is not None and is_wanted:
-                self._measure(value, tensor, entry := Entry(name, "activation", site.name))
+                entry = Entry(Label(name, "activation", "activations", site.name, of, site.op))
+                self._measure(value, tensor, entry)
                 measured[entry] = tensor
-                forward.entries.append(entry)
+                call.entries.append(entry)
             if tensor is not None and wants_dead_units:
-                self._measure_dead_units(forward, tensor, Entry(DEAD_UNITS + name, "dead_units", site.name))
-        if measured and forward.holdings.budget > 0:
-            forward.holdings.hold_call(site, inputs, measured, self._is_suspect, is_surplus)
+                label = Label(DEAD_UNITS + name, "dead_units", "dead_units", site.name, name, site.op)
+                self._measure_dead_units(call, tensor, Entry(label))
+        if measured and call.held.budget > 0:
+            hold_call(call.held, site, inputs, measured, is_suspect, call.tracks_gradients and not is_surplus)
         if is_surplus:
-            forward.surplus += measured
-            if len(forward.surplus) >= MOST_CALLS:
+            call.surplus += measured
+            if len(call.surplus) >= MOST_CALLS:
                 self._measurer.settle()
-                forward.sift()
+                call.drop_surplus()
         return list(measured)
 
-    def _measure_input(self, forward: Forward, name: str, tensor: torch.Tensor) -> None:
-        if self._selection.has(name):
-            module = forward.source.name if isinstance(forward.source, Site) else ""
-            self._measurer.measure(tensor, entry := Entry(name, "input", module))
-            forward.entries.append(entry)
+    def _measure_input(self, call: ModelCall, label: Label, tensor: torch.Tensor) -> None:
+        if self._selection.has(label.name):
+            self._measurer.measure(tensor, entry := Entry(label))
+            call.entries.append(entry)
 
     def _kind_of(self, module: nn.Module) -> str:
         kind = self._kinds.get(type(module))
         if kind is None:
             kind = "rectifier" if _RECTIFIER.search(type(module).__name__) and not module._modules else ""
-            kind = _SQUASHERS.get(type(module).__name__, kind)
+            kind = _SATURATING.get(type(module).__name__, kind)
             kind = "first" if isinstance(module, _CHANNELS_FIRST) else kind
             kind = self._kinds[type(module)] = "last" if isinstance(module, _CHANNELS_LAST) else kind
         if kind in ("first", "last"):
             self._has_channels_first = kind == "first"
         return kind
 
+    def _measured_as(self, value: Any, plain_value: Any) -> Entry | None:
+        """The last output's entry, if this is that tensor, unchanged."""
+        if self._last is None:
+            return None
+        tensor, version, entry = self._last
+        is_same = value is not None and tensor() is value and version is not None
+        return entry if is_same and version == version_of(plain_value) else None
+
     def _measure(self, value: torch.Tensor, tensor: torch.Tensor, entry: Entry) -> None:
         """A container's output is usually its last child's."""
-        version = version_of(tensor)
-        if (
-            self._last is not None
-            and self._last[0]() is value
-            and version is not None
-            and self._last[1] == version
-        ):
-            self._measurer.repeat(self._last[2], entry)
+        if (same := self._measured_as(value, tensor)) is not None:
+            self._measurer.repeat(same, entry)
         else:
             self._measurer.measure(tensor, entry)
-            self._last = weakref.ref(value), version, entry
+            self._last = weakref.ref(value), version_of(tensor), entry
 
-    def _measure_dead_units(self, forward: Forward, tensor: torch.Tensor, entry: Entry) -> None:
+    def _measure_dead_units(self, call: ModelCall, tensor: torch.Tensor, entry: Entry) -> None:
         if tensor.dim() < 2 or tensor.numel() == 0 or tensor.is_sparse or not tensor.is_floating_point():
             return
         is_first = tensor.dim() > 3 if self._has_channels_first is None else self._has_channels_first
@@ -128,4 +138,4 @@ class ForwardMeter:
             entry.measurement = measure_number(0)
         else:
             self._measurer.measure_number(_dead_share(tensor, axis), entry)
-        forward.entries.append(entry)
+        call.entries.append(entry)

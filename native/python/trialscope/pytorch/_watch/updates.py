@@ -8,12 +8,13 @@ from torch.optim import Optimizer
 
 from trialscope import _native
 from trialscope._arrays import measure_number
+from trialscope._recorder.labels import Label
+from trialscope._watcher.entries import Entry
+from trialscope._watcher.step import Step
 from trialscope.exceptions import SMDebugTypeError
 from trialscope.pytorch._measurer import Measurer
 from trialscope.pytorch._names import NamedParameter, parameter_ids
 from trialscope.pytorch._tensors import plain, to_native
-from trialscope.pytorch._watch.entries import Entry
-from trialscope.pytorch._watch.step import Step
 
 # A copy of a large model's weights might not fit on its device, so beyond this they are sampled evenly.
 _MOST_COPIED_BYTES = 64 << 20
@@ -67,17 +68,18 @@ class UpdateMeter:
         self._copies: list[torch.Tensor] = []  # from before the update
         self._stride = 1
 
-    def note_learning_rates(self, step: Step) -> None:
+    def measure_learning_rates(self, step: Step) -> None:
         rates = [group.get("lr") for optimizer in self._optimizers for group in optimizer.param_groups]
         for number, rate in enumerate(rates):
-            entry = Entry("optimizer/lr" if len(rates) == 1 else f"optimizer/lr_{number}", "learning_rate")
-            if rate is None or entry.name in step.optimizer_figures:
+            name = "optimizer/lr" if len(rates) == 1 else f"optimizer/lr_{number}"
+            if rate is None or name in step.optimizer_figures:
                 continue
+            entry = Entry(Label(name, "learning_rate", "optimizer"))
             if isinstance(rate, torch.Tensor):
                 self._measurer.measure_number(rate.detach(), entry)
             else:
                 entry.measurement = measure_number(float(rate))
-            step.optimizer_figures[entry.name] = entry  # last, since Ctrl-C may come at any line
+            step.optimizer_figures[name] = entry  # last, since Ctrl-C may come at any line
 
     def before(self, optimizer: Optimizer, parameters: list[NamedParameter]) -> None:
         """The first optimizer also answers for the parameters that none has, whose ratio is then 0."""
@@ -124,6 +126,4 @@ def _note_ratios(step: Step, parameters: list[NamedParameter], norms: torch.Tens
 
 def _note_ratio(step: Step, named: NamedParameter, size: float, moved: float) -> None:
     if size:  # weights that are all zero have no ratio
-        entry = Entry(f"update_ratio/{named.name}", "update_ratio", named.module)
-        entry.measurement = measure_number(moved / size)
-        step.update_ratios.append(entry)
+        step.update_ratios.append(Entry(named.update_label, measure_number(moved / size)))

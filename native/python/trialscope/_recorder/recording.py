@@ -9,11 +9,12 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, NamedTuple, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 from trialscope import _native
 from trialscope._messages import warn
 from trialscope._paths import is_on_s3
+from trialscope._recorder.workers import Worker
 from trialscope._source import Source
 from trialscope._values import truth, whole_number
 from trialscope.exceptions import (
@@ -30,15 +31,6 @@ if TYPE_CHECKING:  # it imports boto3
 P = ParamSpec("P")
 T = TypeVar("T")
 _MOST_BYTES = 2**63
-
-
-class Worker(NamedTuple):
-    rank: int = 0
-    world_size: int = 1
-
-    @property
-    def name(self) -> str:
-        return f"worker_{self.rank}"
 
 
 def add_to_collection(writer: _native.Writer, collection: str, names: list[str]) -> None:
@@ -94,7 +86,7 @@ class Recording:
         )
         self.folder = self._given_folder = folder  # they differ once an outage has diverted the run
         self.is_on = False
-        self._place, self._worker = folder if is_on_s3(folder) else os.path.realpath(folder), Worker()
+        self._place, self.worker = folder if is_on_s3(folder) else os.path.realpath(folder), Worker()
         self._uploader: Uploader | None = None
         self._raises = on_error == "raise"
         self._lock = threading.RLock()
@@ -102,9 +94,9 @@ class Recording:
 
     def take_over(self, worker: Worker, resumes: bool) -> None:
         """Comes before `open`. To resume, it closes this process's own recording, as in a notebook."""
-        self._worker = worker
+        self.worker = worker
         for earlier, close in list(_owners.items()) if resumes else ():
-            if (earlier._place, earlier._worker) == (self._place, worker):
+            if (earlier._place, earlier.worker) == (self._place, worker):
                 close()
         if resumes and is_on_s3(self.folder):
             from trialscope._upload.uploader import catch_up
@@ -221,7 +213,7 @@ class Recording:
                 self._finish_upload()
 
     def _open_writer(self, folder: str, resumes: bool) -> None:
-        worker = self._worker
+        worker = self.worker
         self.writer = _native.Writer(
             os.fsencode(folder), worker.name, worker.world_size, resumes, self._syncs, self._max_bytes
         )
@@ -230,7 +222,7 @@ class Recording:
         """Where the run had got to is known only to S3, but a new trial can start without it."""
         if self._raises:
             raise error
-        self.folder = _address_beside(self._given_folder, self._worker)
+        self.folder = _address_beside(self._given_folder, self.worker)
         warn(f"{error} The trial cannot be resumed, so this run is recorded as a new one, {self.folder}.")
 
     def _open_on_s3(self, resumes: bool) -> None:
@@ -245,7 +237,7 @@ class Recording:
         from trialscope._upload.staging import Destination
         from trialscope._upload.uploader import Uploader
 
-        uploader = Uploader(Destination(self.folder, self._worker.name, self._worker.world_size))
+        uploader = Uploader(Destination(self.folder, self.worker.name, self.worker.world_size))
         try:
             if self.folder == self._given_folder:
                 uploader.prepare(resumes)

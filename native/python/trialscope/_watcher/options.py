@@ -1,14 +1,14 @@
 """The arguments of `watch`, checked, and the choice of tensors that its patterns make."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from trialscope._checks import RuleChoice, listed
 from trialscope._messages import compile_pattern, warn_if_unmatched
-from trialscope._position import Position, resumed_position
-from trialscope._recording import Recording
+from trialscope._recorder.position import Position, resumed_position
+from trialscope._recorder.recording import Recording
 from trialscope._values import flattened, truth, whole_number
-from trialscope.core.modes import ModeKeys
+from trialscope.modes import ModeKeys
 
 
 class Selection:
@@ -72,10 +72,3 @@ class Options:
         position = Position(self.start_step or 0)
         position.next_in_mode[ModeKeys.TRAIN] = position.next_step
         return position
-
-
-def logged_values(recording: Recording, values: object, named: Mapping[str, object]) -> dict[str, object]:
-    """The arguments of a run's `log`, as one."""
-    if not isinstance(values, Mapping | None):
-        recording.warn_once("log needs names, as in log(loss=loss). A value without one is not recorded.")
-    return {**(values if isinstance(values, Mapping) else {}), **named}

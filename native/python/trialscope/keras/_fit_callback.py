@@ -8,7 +8,7 @@ from typing import Any
 
 import keras
 
-from trialscope._recording import Recording
+from trialscope._recorder.recording import Recording
 
 _BY_PLACE = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 

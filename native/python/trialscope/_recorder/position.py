@@ -2,16 +2,25 @@
 
 from dataclasses import dataclass, field
 
-from trialscope._recording import Recording
+from trialscope._recorder.recording import Recording
 from trialscope._source import Source
-from trialscope.core.modes import ModeKeys
 from trialscope.exceptions import MissingCollectionFiles
+from trialscope.modes import ModeKeys
 
 
 @dataclass
 class Position:
     next_step: int = 0
     next_in_mode: dict[ModeKeys, int] = field(default_factory=lambda: dict.fromkeys(ModeKeys, 0))
+
+    def next_in(self, mode: ModeKeys) -> int:
+        return self.next_step if mode is ModeKeys.GLOBAL else self.next_in_mode[mode]
+
+    def take(self, mode: ModeKeys) -> int:
+        """Counts a step of this mode, and gives its global number."""
+        self.next_in_mode[mode] = self.next_in(mode) + 1
+        self.next_step += 1
+        return self.next_step - 1
 
 
 def _recorded_steps(folder: str) -> list[tuple[int, ModeKeys, int]]:

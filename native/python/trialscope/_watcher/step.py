@@ -2,19 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import torch
-from torch.multiprocessing.reductions import StorageWeakRef
-
-from trialscope.core.modes import ModeKeys
-from trialscope.pytorch._watch.entries import Entry, Logged
-from trialscope.pytorch._watch.passes import Forward, Pass
+from trialscope._watcher.entries import Entry, LoggedValues
+from trialscope._watcher.held import HeldTensor
+from trialscope._watcher.passes import ForwardPass, ModelCall
+from trialscope._watcher.states import Stage, StepEvent, next_stage
+from trialscope.modes import ModeKeys
 
 
 @dataclass
 class Evidence:
-    values: dict[str, tuple[Entry, torch.Tensor]]
+    values: dict[str, HeldTensor]  # copies on the host
     left_out: int
     bytes_left: int
     is_stored: bool = True  # unless it has turned out not to fit max_bytes
@@ -25,9 +24,9 @@ class Fault:
     """An unexpected NaN or infinity, and the pass that had it."""
 
     origin: Entry
-    failed: Pass
-    forward: Forward | None  # the call, if it showed there
-    trained_before: Pass | None
+    failed: ForwardPass
+    call: ModelCall | None  # the call, if it showed there
+    trained_before: ForwardPass | None
     known_losses: set[Entry]
     is_dropped: bool = False  # the loop went on to another batch, with none of this one's gradients
     is_fatal: bool = False  # it is in the weights, or about to be
@@ -38,17 +37,17 @@ class Fault:
 
 class Gradient(NamedTuple):
     entry: Entry
-    storage: StorageWeakRef  # to tell when `grad` has been given another tensor
+    storage: Any = None  # by which the adapter tells that the parameter has been given another
 
 
 class Stored(NamedTuple):
     """What a step's event file holds."""
 
-    tensors: list[Entry]
+    tensors: list[HeldTensor]
     size: int
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Step:
     mode: ModeKeys
     mode_step: int  # for an EVAL step, a guess until it has a number
@@ -56,12 +55,14 @@ class Step:
     is_due: bool = False  # under `every`. What is measured may turn out not to be
     is_partial: bool = False  # its measuring began only once it had gone wrong
 
+    # If the framework gave it all at once: its tensors in their order, with what is held of each.
+    whole: dict[Entry, HeldTensor | None] | None = None
     weights: dict[str, Entry] = field(default_factory=dict)
     has_all_weights: bool = False
-    current: Pass = field(default_factory=Pass)
-    trained: Pass | None = None  # the last that gave gradients
-    logged: dict[str, Logged] = field(default_factory=dict)
-    model_losses: Logged = field(default_factory=Logged)  # of the calls that were trained on
+    current: ForwardPass = field(default_factory=ForwardPass)
+    trained: ForwardPass | None = None  # the last that gave gradients
+    logged: dict[str, LoggedValues] = field(default_factory=dict)
+    model_losses: LoggedValues = field(default_factory=LoggedValues)  # of the calls that were trained on
     sums_model_losses: bool = False
     gradients: dict[int, Gradient] = field(default_factory=dict)  # by parameter, in the order that they came
     unapplied: set[int] = field(default_factory=set)  # the parameters whose optimizers did not step
@@ -76,18 +77,29 @@ class Step:
     number: int | None = None  # global, from when it is first written
     wall_time: float = 0
     stored: Stored | None = None
-    has_news: bool = True  # since it was last written
     drafts: int = 0
-    is_judged: bool = False
+    stage: Stage = Stage.OPEN
+
+    def advance(self, event: StepEvent) -> None:
+        self.stage = next_stage(self.stage, event)
 
     @property
-    def shown(self) -> Pass:
+    def shown(self) -> ForwardPass:
         """The pass that went wrong, or else the last that was trained on."""
         return self.fault.failed if self.fault is not None else self.trained or self.current
 
     @property
     def is_kept(self) -> bool:
         return self.is_measured and (self.is_due or self.fault is not None)
+
+    @property
+    def is_inconclusive(self) -> bool:
+        """A whole step with neither its tensors nor a loss of its own shows nothing of the run's health."""
+        return (
+            self.whole is not None
+            and not self.is_measured
+            and all(entry.label.role != "loss" for call in self.current.calls for entry in call.entries)
+        )
 
     def gradient_entries(self) -> Iterator[Entry]:
         return (each.entry for each in self.gradients.values())
@@ -97,12 +109,12 @@ class Step:
 
     def logged_losses(self) -> Iterator[Entry]:
         for logged in self.logged.values():
-            yield from (entry for entry in logged.entries if entry.role == "loss")
+            yield from (entry for entry in logged.entries if entry.label.role == "loss")
 
     def absorb(self, other: "Step") -> None:
         """Takes over what had seemed to be an evaluation, and has turned out to be part of this step."""
         for name, logged in other.logged.items():
-            self.logged.setdefault(name, Logged()).extend(logged)
+            self.logged.setdefault(name, LoggedValues()).extend(logged)
         self.model_losses.extend(other.model_losses)
         self.sums_model_losses |= other.sums_model_losses
         if not self.weights:
@@ -114,6 +126,8 @@ class Step:
         self.fault = self.fault or other.fault
 
     def release(self) -> None:
+        if self.whole is not None:
+            self.whole = dict.fromkeys(self.whole)
         for each in (self.current, self.trained, self.fault.failed if self.fault is not None else None):
             if each is not None:
                 each.release()

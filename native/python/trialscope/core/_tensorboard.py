@@ -6,7 +6,7 @@ import time
 
 from trialscope import _native
 from trialscope._arrays import Reading
-from trialscope.core.modes import ModeKeys
+from trialscope.modes import ModeKeys
 
 
 def encode_summary(

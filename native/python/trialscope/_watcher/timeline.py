@@ -9,14 +9,21 @@ from collections import deque
 from collections.abc import Callable, Sized
 from itertools import filterfalse, takewhile
 
-import torch
-
-from trialscope._position import Position
-from trialscope.core.modes import ModeKeys
-from trialscope.pytorch._watch.cadence import Cadence
-from trialscope.pytorch._watch.entries import Entry
-from trialscope.pytorch._watch.passes import Forward
-from trialscope.pytorch._watch.step import Step
+from trialscope._recorder.position import Position
+from trialscope._watcher.entries import Entry
+from trialscope._watcher.passes import ModelCall
+from trialscope._watcher.sampling import StepSampler
+from trialscope._watcher.states import (
+    TRAINING_PHASES,
+    UNFINISHED_STAGES,
+    LoopEvent,
+    Phase,
+    Stage,
+    StepEvent,
+    next_phase,
+)
+from trialscope._watcher.step import Step
+from trialscope.modes import ModeKeys
 
 # While EVAL steps wait: for a backward pass that cannot be seen coming, and in all.
 _MOST_UNTRACED_STEPS, _MOST_WAITING_TENSORS = 8, 1 << 16
@@ -24,7 +31,7 @@ _TRAINING_LOSS = re.compile(r"(total[_/ ]?)?loss$|(.*[\W_])?train", re.IGNORECAS
 
 
 def _is_undecided(step: Step) -> bool:
-    return step.mode is ModeKeys.EVAL and not step.is_judged and step.current.tracks_gradients
+    return step.mode is ModeKeys.EVAL and step.stage in UNFINISHED_STAGES and step.current.tracks_gradients
 
 
 def _is_trained_on(step: Step) -> bool:
@@ -32,26 +39,19 @@ def _is_trained_on(step: Step) -> bool:
 
 
 def _has_only_batch(step: Step) -> bool:
-    return step.current.has_given_batch and len(step.current.forwards) == 1 and not step.logged
-
-
-def _precedes(value: object, node: int) -> bool:
-    """Whether autograd knows the value to have been computed before that node."""
-    grad_fn = getattr(value, "grad_fn", None)
-    return grad_fn is not None and grad_fn._sequence_nr() < node
+    return step.current.has_given_batch and len(step.current.calls) == 1 and not step.logged
 
 
 class Timeline:
     def __init__(
-        self, position: Position, cadence: Cadence, optimizers: Sized, finish: Callable[[Step], None]
+        self, position: Position, sampler: StepSampler, optimizers: Sized, finish: Callable[[Step], None]
     ) -> None:
-        self._position, self._cadence, self._optimizers, self._finish = position, cadence, optimizers, finish
-        self.training: Step | None = None  # the TRAIN step whose update is yet to come
-        self.has_begun_training = False  # that step has had more than calls with no gradients
+        self._position, self._sampler, self._optimizers, self._finish = position, sampler, optimizers, finish
+        self.phase = Phase.BETWEEN_STEPS
+        self.training: Step | None = None  # the TRAIN step that the phase is of
         self.updated: Step | None = None  # the one before it
         self.latest: Step | None = None
         self.measures_next_step = False  # whatever `every` says
-        self.may_serve_other_model = False  # its last pass, as a discriminator's does a generator
         self._waiting: deque[Step] = deque()  # EVAL steps
         self._trains_in_eval_mode = False
 
@@ -59,24 +59,31 @@ class Timeline:
         self._logged_in_training: set[str] = set()
         self._logged_since_training_call: set[str] = set()
         self._logged_ahead: set[str] = set()  # of a step's training, as a rollout's reward is
-        self._maybe_late: list[tuple[Entry, Forward]] = []  # and the call after which each was logged
+        self._maybe_late: list[tuple[Entry, ModelCall]] = []  # and the call after which each was logged
+
+    def advance(self, event: LoopEvent) -> None:
+        self.phase = next_phase(self.phase, event)
+
+    @property
+    def has_begun_training(self) -> bool:
+        return self.phase in TRAINING_PHASES
 
     # Finding the step
 
-    def for_look(self) -> Step:
+    def for_inference(self) -> Step:
         """For a call in train mode with no gradients, which is no sign that the next step has begun."""
         if self.training is None:
             number = self._position.next_in_mode[ModeKeys.TRAIN]
-            self.training = Step(ModeKeys.TRAIN, number, self._cadence.may_be_due(number))
-            self.has_begun_training = False
+            self.training = Step(ModeKeys.TRAIN, number, self._sampler.may_be_due(number))
+            self.advance(LoopEvent.INFERENCE)
         self.latest = self.latest or self.training
         return self.training
 
     def for_training_call(self) -> Step:
         self.finish_earlier()
-        self._trains_in_eval_mode = self.may_serve_other_model = False
+        self._trains_in_eval_mode = False
         self._logged_since_training_call.clear()
-        return self._begin_training()
+        return self._begin_training(LoopEvent.TRAINING)
 
     def open_evaluation(self) -> Step | None:
         is_open = (
@@ -93,8 +100,8 @@ class Timeline:
                 self._finish(self._waiting.popleft())
         counts = self._position.next_in_mode
         number = counts[ModeKeys.EVAL] + len(self._waiting)
-        is_measured = self._cadence.is_due(number) and not (tracks_gradients and self._trains_in_eval_mode)
-        is_measured |= tracks_gradients and self._cadence.may_be_due(counts[ModeKeys.TRAIN])
+        is_measured = self._sampler.is_due(number) and not (tracks_gradients and self._trains_in_eval_mode)
+        is_measured |= tracks_gradients and self._sampler.may_be_due(counts[ModeKeys.TRAIN])
         self.latest = step = self._alerted(Step(ModeKeys.EVAL, number, is_measured))
         self._waiting.append(step)
         return step
@@ -106,13 +113,13 @@ class Timeline:
             and self.training.current.is_reached
             and not self.training.current.has_backward
         ):
-            return self._begin_training()
+            return self._begin_training(LoopEvent.GRADIENTS)
         for step in reversed(self._waiting):
-            if any(each.may_be_reached for each in step.current.forwards):
+            if any(each.may_be_reached for each in step.current.calls):
                 return step
         if not self._optimizers and self.updated is not None and not self.has_begun_training:
             return self.updated
-        return self._begin_training()
+        return self._begin_training(LoopEvent.GRADIENTS)
 
     def for_update(self, optimizer: object) -> Step:
         """Several optimizers may step in turn. With a closure, the passes come after this."""
@@ -125,28 +132,32 @@ class Timeline:
         if claimed:
             self._waiting = deque(filterfalse(set(claimed).__contains__, self._waiting))
         self.finish_earlier()
-        self.may_serve_other_model = False
         for each in claimed:
             self._claim(each)
-        return self._begin_training()
+        return self._begin_training(LoopEvent.TRAINING)
 
-    def for_log(self, entry: Entry, value: object, is_training: bool) -> Step:
-        """The latest, unless the model has been called since the pass that this value is of."""
-        name, step, updated = entry.name, self.latest, self.updated
+    def for_log(self, entry: Entry, node: int | None, is_training: bool) -> Step:
+        """The latest, unless the model has been called since the pass that this value is of.
+
+        `node` is the value's place in the autograd graph, if it has one.
+        """
+        name, step, updated = entry.label.name, self.latest, self.updated
         if step is None:
-            step = self.for_look() if is_training else self.begin_evaluation(False)
-        is_ahead = self.training is not None and not self.has_begun_training
+            step = self.for_inference() if is_training else self.begin_evaluation(False)
+        is_ahead, is_serving = self.phase is Phase.INFERENCE, self.phase is Phase.SERVING_OTHER_MODEL
         is_lacking = updated is not None and name not in updated.logged
-        if updated is not None and _precedes(value, self._node_at_update):
+        if updated is not None and node is not None and node < self._node_at_update:
             step = updated
         elif self.training is not None and is_ahead and is_training and name in self._logged_ahead:
             step = self.training
-        elif step.mode is ModeKeys.EVAL and self._is_owed_to_training(step, name, value, is_training):
+        elif step.mode is ModeKeys.EVAL and self._is_owed_to_training(
+            step, name, node is not None, is_training
+        ):
             step = (self.training if self.has_begun_training else updated) or step
-        elif updated is not None and step is self.training and is_lacking and self.may_serve_other_model:
+        elif updated is not None and step is self.training and is_lacking and is_serving:
             step = updated
         elif step is self.training and is_lacking and step.trained is None and name not in step.logged:
-            self._maybe_late += [(entry, forward) for forward in step.current.forwards[-1:]]
+            self._maybe_late += [(entry, call) for call in step.current.calls[-1:]]
         if step.mode is ModeKeys.TRAIN:
             self._logged_in_training.add(name)
             self._logged_since_training_call.add(name)
@@ -158,21 +169,32 @@ class Timeline:
         maybe_late, self._maybe_late = self._maybe_late, []
         if step is None or updated is None or step.fault is not None:
             return
-        for entry, forward in maybe_late:
-            logged = step.logged.get(entry.name)
-            if forward.trail is not None and not forward.is_reached and logged and logged.entries == [entry]:
-                updated.logged[entry.name], updated.has_news = step.logged.pop(entry.name), True
+        for entry, call in maybe_late:
+            logged = step.logged.get(entry.label.name)
+            if call.marker is not None and not call.is_reached and logged and logged.entries == [entry]:
+                updated.logged[entry.label.name] = step.logged.pop(entry.label.name)
+                updated.advance(StepEvent.OBSERVATION)
         self._finish_updated()
+
+    def will_measure(self, mode: ModeKeys) -> bool:
+        """Of the next whole step."""
+        return self._sampler.is_due(self._position.next_in(mode)) or self.measures_next_step
+
+    def begin_whole(self, mode: ModeKeys) -> Step:
+        step = Step(mode, self._position.next_in(mode), self.will_measure(mode), is_due=True, whole={})
+        step.number, self.latest, self.measures_next_step = self._position.take(mode), step, False
+        return step
 
     # Ending steps
 
-    def end_training(self, step: Step) -> None:
+    def end_training(self, step: Step, graph_position: int) -> None:
         self._position.next_in_mode[ModeKeys.TRAIN] = step.mode_step + 1
         self.updated = self.latest = step
         self._maybe_late.clear()
-        self._node_at_update = torch._C._autograd._get_sequence_nr()
+        self._node_at_update = graph_position
         if self.training is step:
-            self.training, self.has_begun_training = None, False
+            self.training = None
+            self.advance(LoopEvent.UPDATE)
 
     def finish_earlier(self) -> None:
         self._finish_updated()
@@ -186,7 +208,7 @@ class Timeline:
 
     def make_way_for(self, step: Step) -> None:
         """Finishes the steps before one that is to be written early."""
-        if step.number is None and step is not self.updated:
+        if step.stage is Stage.OPEN and step is not self.updated:
             self._finish_updated()
             for each in list(takewhile(lambda each: each is not step, self._waiting)):
                 if not _is_trained_on(each):
@@ -201,11 +223,11 @@ class Timeline:
         self.return_late_logs()
         self.finish_earlier()
         step = self.training
-        is_trained = step is not None and step.trained is not None and not self.may_serve_other_model
+        is_trained = step is not None and step.trained is not None and self.phase is Phase.TRAINING
         if step is not None and (
             was_interrupted or self.updated is None or is_trained or step.fault or step.logged
         ):
-            self.end_training(step)
+            self.end_training(step, self._node_at_update)
             self._finish(step)
 
     def give_number(self, step: Step) -> int:
@@ -215,27 +237,28 @@ class Timeline:
                 step.mode_step = position.next_in_mode[step.mode]
                 position.next_in_mode[step.mode] += 1
             if step.mode is ModeKeys.EVAL or not step.stepped:
-                step.is_due |= self._cadence.is_due(step.mode_step)
+                step.is_due |= self._sampler.is_due(step.mode_step)
             step.number, position.next_step = position.next_step, position.next_step + 1
         return step.number
 
-    def _begin_training(self) -> Step:
-        self.latest = step = self.for_look()
+    def _begin_training(self, event: LoopEvent) -> Step:
+        self.latest = step = self.for_inference()
         if not self.has_begun_training:
             self._finish_updated()
-            self.has_begun_training = True
             self._logged_ahead = set(step.logged)
             self._alerted(step)
+        self.advance(event)
         return step
 
     def _claim(self, evaluation: Step) -> None:
-        step, counts = self._begin_training(), self._position.next_in_mode
+        step, counts = self._begin_training(LoopEvent.GRADIENTS), self._position.next_in_mode
         if evaluation.number is not None and step.number is not None:
             self._finish(evaluation)
             return
         if evaluation.number is not None:  # it went wrong, and was written before its mode was known
             step.number, step.wall_time = evaluation.number, evaluation.wall_time
             step.is_due = True
+            step.advance(StepEvent.DRAFT)
             counts[ModeKeys.EVAL] -= counts[ModeKeys.EVAL] == evaluation.mode_step + 1
         step.absorb(evaluation)
         self._trains_in_eval_mode = True
@@ -255,16 +278,16 @@ class Timeline:
     def _must_wait(self, step: Step) -> bool:
         if not _is_undecided(step):
             return False
-        forwards = step.current.forwards
-        size = 1 + len(step.weights) + len(step.gradients) + sum(len(each.entries) for each in forwards)
-        if _is_trained_on(step) or any(each.trail is not None and each.trail.is_open for each in forwards):
+        calls = step.current.calls
+        size = 1 + len(step.weights) + len(step.gradients) + sum(len(each.entries) for each in calls)
+        if _is_trained_on(step) or any(each.marker is not None and each.marker.is_open for each in calls):
             return len(self._waiting) * size < _MOST_WAITING_TENSORS
-        is_untraced = any(each.trail is None and each.tracks_gradients for each in forwards)
+        is_untraced = any(each.marker is None and each.tracks_gradients for each in calls)
         return is_untraced and step.fault is None and len(self._waiting) < _MOST_UNTRACED_STEPS
 
-    def _is_owed_to_training(self, evaluation: Step, name: str, value: object, is_training: bool) -> bool:
+    def _is_owed_to_training(self, evaluation: Step, name: str, is_in_graph: bool, is_training: bool) -> bool:
         """For a value that is logged after an evaluation. Of a plain number, only the name can tell."""
-        if not evaluation.current.tracks_gradients and getattr(value, "grad_fn", None) is not None:
+        if not evaluation.current.tracks_gradients and is_in_graph:
             return True
         may_be_trained_on = _is_undecided(evaluation) and not is_training
         if name in self._logged_since_training_call or may_be_trained_on:

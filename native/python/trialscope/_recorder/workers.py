@@ -1,11 +1,20 @@
-"""Which worker this process is, by TF_CONFIG, under smdebug's names: chief_0, worker_0, worker_1..."""
+"""Which of a job's workers this process is."""
 
 import json
 import os
+import sys
+from typing import NamedTuple
 
-from trialscope._recording import Worker
-from trialscope.core._array_hook import horovod_worker
 from trialscope.exceptions import SMDebugValueError
+
+
+class Worker(NamedTuple):
+    rank: int = 0
+    world_size: int = 1
+
+    @property
+    def name(self) -> str:
+        return f"worker_{self.rank}"
 
 
 class _BesideChief(Worker):
@@ -22,7 +31,17 @@ class _Bystander(Worker):
         return "none"
 
 
+def horovod_worker() -> Worker:
+    """From Horovod, if it has started; or else from what its launcher sets."""
+    for module in ("horovod.tensorflow", "horovod.mxnet"):
+        horovod = sys.modules.get(module)
+        if horovod is not None and horovod.is_initialized():
+            return Worker(horovod.rank(), horovod.size())
+    return Worker(int(os.environ.get("HOROVOD_RANK", 0)), int(os.environ.get("HOROVOD_SIZE", 1)))
+
+
 def tensorflow_worker() -> Worker:
+    """By TF_CONFIG, under smdebug's names: chief_0, worker_0, worker_1..."""
     try:
         config = json.loads(os.environ.get("TF_CONFIG") or "{}")
         if not config.get("cluster"):

@@ -14,23 +14,27 @@ from torch.optim import Optimizer
 from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 from torch.utils.hooks import RemovableHandle
 
-from trialscope._recording import Recording
+from trialscope._recorder.labels import MODEL
+from trialscope._recorder.recording import Recording
+from trialscope._watcher.passes import BackwardMarker
+from trialscope._watcher.watcher import Watcher
 from trialscope.pytorch._names import (
     Inventory,
     NamedParameter,
-    Numbering,
     entry_points,
     model_name,
+    name_tensors,
     named_modules,
     named_parameters,
+    op_of,
     unwrapped,
 )
 from trialscope.pytorch._taps import Site, Taps, can_have_gradient, parameter_hook
 from trialscope.pytorch._unobserved import outside_graphs
 from trialscope.pytorch._watch import scaling
-from trialscope.pytorch._watch.passes import Trail
+from trialscope.pytorch._watch.calls import CallObserver
+from trialscope.pytorch._watch.meter import Scale, TorchMeter
 from trialscope.pytorch._watch.updates import adopt, trains, unwrapped_optimizer
-from trialscope.pytorch._watch.watcher import Watcher
 
 P = ParamSpec("P")
 
@@ -39,7 +43,7 @@ def _when_backward_ends(work: Callable[[], None]) -> None:
     torch.autograd.Variable._execution_engine.queue_callback(work)
 
 
-class Wiring:
+class Hooks:
     def __init__(self, recording: Recording) -> None:
         self._recording = recording
         self._taps = Taps()
@@ -57,16 +61,19 @@ class Wiring:
     def connect(
         self,
         watcher: Watcher,
+        meter: TorchMeter,
+        calls: CallObserver,
         model: nn.Module,
         optimizers: list[Optimizer],
         activations: bool | None,
         on_update: Callable[[bool], None] | None,
     ) -> None:
         """`on_update` is called before an update, with whether it begins a round of them. It may raise."""
-        self._watcher, self._model, self._optimizers = watcher, model, optimizers
+        self._watcher, self._meter, self._calls = watcher, meter, calls
+        self._model, self._optimizers = model, optimizers
         self._activations, self._on_update = activations, on_update
         # These outlive the connection, so they reach the watcher through self.
-        self.on_batch = outside_graphs(self._recording, lambda batch: self._watcher.on_batch(batch))
+        self.on_batch = outside_graphs(self._recording, lambda batch: self._calls.on_batch(batch))
         self._on_gradient = parameter_hook(self._lasting(self._note_gradient))
         self._on_output_gradient = self._lasting(self._note_output_gradient)
         self._on_outer_node = self._lasting(lambda *_: self._await_end_of_backward())
@@ -91,7 +98,7 @@ class Wiring:
         if self._scaler_listener is not None:
             scaling.stop_listening(self._scaler_listener)
         self._scaler_listener, self._optimizers, self._inventory, self._on_update = None, [], None, None
-        for name in ("_watcher", "_model"):
+        for name in ("_watcher", "_meter", "_calls", "_model"):
             vars(self).pop(name, None)
 
     def _lasting(self, work: Callable[P, None]) -> Callable[P, None]:
@@ -116,7 +123,7 @@ class Wiring:
         self._handles.append(register_optimizer_step_pre_hook(self._stopping(self._note_coming_update)))
         self._handles.append(register_optimizer_step_post_hook(self._lasting(self._note_update)))
         self._scaler_listener = scaling.ScalerListener(
-            outside_graphs(self._recording, self._watcher.on_scale),
+            outside_graphs(self._recording, self._note_scaling),
             self._lasting(self._note_unscaling),
             self._stopping(self._note_scaler_step),
         )
@@ -127,14 +134,16 @@ class Wiring:
 
     def _tap_entry_points(self) -> None:
         on_call = outside_graphs(
-            self._recording, self._note_model_call, if_transformed=self._watcher.calls.note_transformed_call
+            self._recording, self._note_model_call, if_transformed=self._calls.on_transformed_call
         )
         on_model_outputs = self._lasting(self._note_model_outputs)
         names = {module: name for name, module in named_modules(self._model)}
         for entry in entry_points(self._model):
             # A wrapper's hooks run outside the graph that torch.compile makes of the model within.
-            site = Site(names.get(unwrapped(entry)) or model_name(entry), entry, self._activations is True)
-            self._taps.before(site, on_call, self._watcher.calls.note_compiled_call)
+            site = Site(
+                names.get(unwrapped(entry)) or model_name(entry), entry, MODEL, self._activations is True
+            )
+            self._taps.before(site, on_call, self._calls.on_compiled_call)
             self._taps.after(site, on_model_outputs)
 
     def _tap_inner_modules(self) -> None:
@@ -142,43 +151,47 @@ class Wiring:
         entries = set(map(unwrapped, entry_points(self._model)))
         for name, module in named_modules(self._model) if self._activations is not False else ():
             if module not in entries and not self._taps.has(module):
-                self._taps.after(Site(name, module, self._activations is True, is_inner=True), on_outputs)
+                site = Site(name, module, op_of(module), self._activations is True, is_inner=True)
+                self._taps.after(site, on_outputs)
         self._taps.spare_fusible_layers(self._model)
 
     def _tap_gradients(self, parameters: list[NamedParameter]) -> None:
-        for _, parameter, _, _ in parameters:
+        for parameter, _, _, _ in parameters:
             if not self._taps.is_on(parameter) and can_have_gradient(parameter):
                 self._taps.keep(parameter, parameter.register_post_accumulate_grad_hook(self._on_gradient))
 
     # The forward pass
 
     def _note_model_call(self, site: Site, args: object, kwargs: object) -> None:
-        self._watcher.on_model_call(site, args, kwargs)
-        self._taps.rest.is_on = self._watcher.is_resting
+        self._taps.rest.is_on = not self._calls.on_model_call(site, args, kwargs)
 
     def _note_outputs(self, site: Site, args: object, kwargs: object, output: object) -> None:
-        self._watcher.on_outputs(site, args, kwargs, output)
+        self._calls.on_outputs(site, args, kwargs, output)
 
     def _note_model_outputs(
         self, site: Site, args: object, kwargs: Mapping[str, object], output: object
     ) -> None:
         self._taps.rest.is_on = False
-        trail = Trail()
-        hook = parameter_hook(partial(self._on_output_gradient, trail))
+        marker = BackwardMarker()
+        hook = parameter_hook(partial(self._on_output_gradient, marker))
         # Under FSDP or reentrant checkpointing, no parameter's hook need run in the outermost backward pass.
-        for _, tensor in Numbering().name("", output) if torch.is_grad_enabled() else ():
+        for _, tensor in name_tensors("", output, {}) if torch.is_grad_enabled() else ():
             if tensor.grad_fn is not None:
-                trail.hook = weakref.ref(hook)
+                marker.hook = weakref.ref(hook)
                 tensor.register_hook(hook)
         if self._recording.is_on:
-            self._watcher.on_model_outputs(site, args, kwargs, output, trail)
+            self._calls.on_model_outputs(site, args, kwargs, output, marker if marker.hook else None)
 
     # The backward pass
 
-    def _note_output_gradient(self, trail: Trail, _: torch.Tensor) -> None:
+    def _note_scaling(self, scale: Scale) -> None:
+        self._watcher.on_loss_scaling()
+        self._meter.scale = scale
+
+    def _note_output_gradient(self, marker: BackwardMarker, _: torch.Tensor) -> None:
         self._await_end_of_backward()
         if self._recording.is_on:
-            self._watcher.on_reached(trail)
+            self._watcher.on_reached(marker)
 
     def _note_gradient(self, parameter: torch.Tensor) -> None:
         self._await_end_of_backward()

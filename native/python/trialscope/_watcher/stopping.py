@@ -3,7 +3,6 @@
 import itertools
 import json
 import os
-import sys
 import time
 from collections.abc import Callable
 from functools import cached_property
@@ -11,7 +10,8 @@ from typing import Any
 
 from trialscope import _checks
 from trialscope._checks import RuleChoice
-from trialscope._recording import Recording, Worker
+from trialscope._recorder.recording import Recording
+from trialscope._recorder.workers import Worker
 from trialscope._source import Source
 from trialscope.exceptions import MissingCollectionFiles, RunStopped, StoreUnavailable
 
@@ -23,26 +23,17 @@ _NOTICE = 2
 _shared_runs = itertools.count()
 
 
-def _shared_store(worker: Worker) -> Any:
-    """Not a collective, which would hang if some workers were not watched."""
-    distributed = sys.modules.get("torch.distributed")
-    if worker.world_size == 1 or distributed is None or not distributed.is_initialized():
-        return None
-    return distributed.distributed_c10d._get_default_store()
-
-
 class Stopper:
-    def __init__(
-        self, rules: list[RuleChoice], recording: Recording, worker: Worker, first_step: int = 0
-    ) -> None:
+    def __init__(self, rules: list[RuleChoice], recording: Recording, worker: Worker, store: Any) -> None:
+        """`store` is a key-value store that the workers share, if they have one."""
         self._recording = recording
-        self.first_step = first_step  # so that a resumed run is not stopped for what an earlier attempt did
+        self.first_step = 0  # so that a resumed run is not stopped for what an earlier attempt did
         planned = _checks.checklist(recording.new_source(), rules)
         at_once = [each for each in planned if each["rule"] == "FirstNonFinite" and not each["parameters"]]
         self.stops_at_evidence = bool(at_once)
         others = [each["parameters"] | {"rule": each["rule"]} for each in planned if each not in at_once]
         self._rules = others if worker.rank == 0 else []
-        self._store = _shared_store(worker)
+        self._store = store
         self.is_shared = self._store is not None
         restarts = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")  # torchrun's store outlives its workers
         self._key = f"trialscope/stop/{restarts}/{next(_shared_runs) if self.is_shared else 0}"

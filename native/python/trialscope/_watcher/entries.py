@@ -1,25 +1,28 @@
-"""A named measurement, and the several that one name may get in a step."""
+"""A tensor's measurement with its label, and the several that one name may get in a step."""
 
 import functools
 from dataclasses import dataclass, field
 
 from trialscope import _native
 from trialscope._arrays import Reading, measure_number
+from trialscope._recorder.labels import Label
 
 
 class Entry(Reading):
-    __slots__ = ("module", "name", "role")
+    __slots__ = ("label",)
 
-    def __init__(self, name: str, role: str, module: str = "") -> None:
-        self.name, self.role, self.module = name, role, module
+    def __init__(self, label: Label, measurement: _native.Measurement | None = None) -> None:
+        self.label = label
+        if measurement is not None:
+            self.measurement = measurement
 
-    def with_figures(self, measurement: _native.Measurement) -> "Entry":
-        self.measurement = measurement
-        return self
+    @property
+    def is_delivered(self) -> bool:
+        return hasattr(self, "measurement")
 
 
 @dataclass
-class Logged:
+class LoggedValues:
     """One name's values in a step. Numbers are averaged, and tensors are measured as one."""
 
     entries: list[Entry] = field(default_factory=list)
@@ -30,7 +33,7 @@ class Logged:
         self.entries.append(entry)
         self.times += 1
 
-    def extend(self, other: "Logged") -> None:
+    def extend(self, other: "LoggedValues") -> None:
         self.entries += other.entries
         self.times += other.times
         self._folded_sum += other._folded_sum
@@ -46,12 +49,11 @@ class Logged:
         pooled = self._pooled()
         if pooled.measurement.count != self.times:
             return pooled
-        return pooled.with_figures(measure_number(self._sum() / (1 if sums else self.times)))
+        return Entry(pooled.label, measure_number(self._sum() / (1 if sums else self.times)))
 
     def _sum(self) -> float:
         return self._folded_sum + sum(entry.measurement.number or 0 for entry in self.entries)
 
     def _pooled(self) -> Entry:
-        first = self.entries[0]
         figures = functools.reduce(_native.pool, (entry.measurement for entry in self.entries))
-        return Entry(first.name, first.role).with_figures(figures)
+        return Entry(self.entries[0].label, figures)

@@ -7,10 +7,10 @@ from trialscope._messages import compile_pattern, warn, warn_if_unmatched
 from trialscope._values import flattened
 from trialscope.core.collection import Collection, CollectionKeys
 from trialscope.core.collection_manager import CollectionManager
-from trialscope.core.modes import ModeKeys
 from trialscope.core.reduction_config import ReductionConfig
 from trialscope.core.save_config import SaveConfig
 from trialscope.exceptions import InvalidCollectionConfiguration
+from trialscope.modes import ModeKeys
 
 # Never reduced, and exported to TensorBoard as scalars.
 _SCALAR_COLLECTIONS = (
@@ -23,7 +23,9 @@ _SCALAR_COLLECTIONS = (
 _TRAINING_COLLECTIONS = (CollectionKeys.GRADIENTS, CollectionKeys.OPTIMIZER_VARIABLES)
 
 
-class Plan(NamedTuple):
+class SaveActions(NamedTuple):
+    """What is saved of one tensor at one step."""
+
     saves_value: bool
     saves_shape: bool
     reductions: tuple[str, ...]  # such as "abs_max"
@@ -31,13 +33,13 @@ class Plan(NamedTuple):
     histogram_collection: str | None
 
 
-def _plan_for(collections: list[Collection]) -> Plan:
+def _actions_for(collections: list[Collection]) -> SaveActions:
     configs = [each.reduction_config for each in collections if each.reduction_config is not None]
     reductions = [name for each in configs for name in each.reductions + each.norms]
     reductions += [f"abs_{name}" for each in configs for name in each.abs_reductions + each.abs_norms]
     saves_value = any(each.save_raw_tensor for each in configs)
     with_histograms = [each.name for each in collections if each.save_histogram]
-    return Plan(
+    return SaveActions(
         saves_value,
         not saves_value and any(each.save_shape for each in configs),
         tuple(dict.fromkeys(reductions)),
@@ -68,8 +70,8 @@ class Schedule:
         self.is_due = False
         self.due: tuple[str, ...] = ()
         self._members: dict[str, list[Collection]] = {}
-        self._plans: dict[tuple[str, ...], dict[str, Plan | None]] = {}
-        self._current_plans: dict[str, Plan | None] = {}
+        self._actions: dict[tuple[str, ...], dict[str, SaveActions | None]] = {}
+        self._current_actions: dict[str, SaveActions | None] = {}
         for collection in manager.get_collections().values():
             collection.save_config = SaveConfig((collection.save_config or save_config).mode_save_configs)
             assert collection.save_config is not None
@@ -105,14 +107,14 @@ class Schedule:
     def _set_due(self, collections: Iterable[str]) -> None:
         self.due = tuple(collections)
         self.is_due = bool(self.due)
-        self._current_plans = self._plans.setdefault(self.due, {})
+        self._current_actions = self._actions.setdefault(self.due, {})
 
-    def plan(self, name: str) -> Plan | None:
+    def actions(self, name: str) -> SaveActions | None:
         """None if nothing of the tensor is due."""
-        if name not in self._current_plans:
+        if name not in self._current_actions:
             due = [each for each in self._collections_of(name) if each.name in self.due]
-            self._current_plans[name] = _plan_for(due) if due else None
-        return self._current_plans[name]
+            self._current_actions[name] = _actions_for(due) if due else None
+        return self._current_actions[name]
 
     def may_want(self, collection: str, names: Iterable[str]) -> bool:
         """For tensors that take work to get: whether their collection is due, or another that finds one."""

@@ -1,0 +1,243 @@
+"""Looks at each step for an unexpected NaN or infinity. shared/check/non_finite/origin.h defines that.
+
+The first of a run is reported, with evidence. It may do no harm, as in a batch that the loop drops, so one
+that ruins the weights is reported too, and so is one that keeps coming back.
+"""
+
+from collections.abc import Callable, Container, Iterable
+from operator import attrgetter
+from typing import NamedTuple
+
+from trialscope import _native
+from trialscope._arrays import non_finite_flags
+from trialscope._watcher import evidence
+from trialscope._watcher.entries import Entry, LoggedValues
+from trialscope._watcher.meter import Meter
+from trialscope._watcher.passes import ForwardPass, ModelCall
+from trialscope._watcher.step import Fault, Step
+from trialscope.modes import ModeKeys
+
+_LASTING_STEPS = 3
+_IS_FINITE = attrgetter("measurement.is_finite")
+
+
+class ReportLimits(NamedTuple):
+    """They bound the evidence of a run that goes wrong again and again."""
+
+    harmless: int  # after this many reports, only a fault that does harm gets one
+    total: int
+
+
+def _are_finite(entries: Iterable[Entry]) -> bool:
+    return all(map(_IS_FINITE, entries))
+
+
+def _model_losses(calls: Iterable[ModelCall]) -> list[Entry]:
+    return [each.loss for each in calls if each.loss is not None]
+
+
+def _was_replaced(call: ModelCall | None, trained: ForwardPass) -> bool:
+    """Whether the loop could have trained on this call, and called the same model again instead."""
+    if call is None or call.marker is None or call.is_reached:
+        return False
+    return any(each.is_reached and each.source is call.source for each in trained.calls)
+
+
+class FaultFinder:
+    def __init__(
+        self, meter: Meter, budget: int, limits: ReportLimits, measure_rest: Callable[[Step], None]
+    ) -> None:
+        self._meter, self._budget, self._limits, self._measure_rest = meter, budget, limits, measure_rest
+        # What each tensor has held in sound steps. What did no harm in evaluation may ruin a backward pass.
+        self._usual_in_training: dict[str, int] = {}
+        self._usual: dict[str, int] = {}
+        self._has_seen_sound_step = False
+        self._idle_losses: set[str] = set()  # which are not finite, and have harmed no gradient
+        self._kinds_seen = self._reports = 0
+        self._faulty_in_a_row = dict.fromkeys(ModeKeys, 0)
+        self._lacks_evidence = False  # the last step went wrong, and had not been measured
+        self.is_ruined = False
+
+    def is_suspect(self, entry: Entry) -> bool:
+        return (
+            not entry.measurement.is_finite
+            and non_finite_flags(entry.measurement) & ~self._usual_in_training.get(entry.label.name, 0) != 0
+        )
+
+    def examine_calls(self, step: Step) -> None:
+        """Of the calls that have returned, before any is let go."""
+        self._meter.settle()
+        for call in step.current.take_unexamined() if step.fault is None else ():
+            call.drop_surplus()
+            if _are_finite(call.model_outputs) and _are_finite(_model_losses([call])):
+                continue
+            if call in step.current.calls and self._find_in_call(step, call) is not None:
+                self._measure_rest(step)
+                self._note(step, self._find_in_call(step, call), call)
+                return
+
+    def examine(self, step: Step) -> None:
+        """It may be called again when more is known of the step."""
+        self.examine_calls(step)
+        if step.fault is not None:
+            self._follow_up(step, step.fault)
+        elif self._find(step, step.shown.counted()) is not None:
+            self._measure_rest(step)
+            self._note(step, self._find(step, step.shown.counted()))
+
+    def weigh_update(self, step: Step) -> None:
+        """Just before it, when the weights are still those that went wrong."""
+        fault = step.fault
+        is_in_gradients = not (step.is_scaled or step.has_finite_gradients())
+        if fault is not None and not fault.is_fatal and is_in_gradients:
+            fault.is_fatal = not self._meter.has_finite_gradients()  # the loop may have mended them
+            self._report_if_news(step, fault)
+            self.is_ruined |= fault.is_fatal
+
+    def weigh_whole_step(self, step: Step) -> None:
+        """Its update is past. With no gradients to go by, a fault in training is taken to have spoiled it."""
+        is_spoiled = not step.is_scaled and not (step.gradients and step.has_finite_gradients())
+        if step.fault is not None and step.mode is ModeKeys.TRAIN and is_spoiled:
+            step.fault.is_fatal = True
+            self._report_if_news(step, step.fault)
+
+    def is_in_fault(self, mode: ModeKeys) -> bool:
+        """As of the last finished step of that mode that could tell."""
+        return self._faulty_in_a_row[mode] > 0
+
+    def conclude(self, step: Step) -> None:
+        """Once for each step, when it is first finished."""
+        fault = step.fault
+        if fault is None and step.is_inconclusive:
+            return
+        losses = [*step.logged_losses(), *_model_losses(step.shown.counted())]
+        if self._idle_losses:
+            self._idle_losses -= {entry.label.name for entry in losses if entry.measurement.is_finite}
+        is_faulty = fault is not None and not fault.is_dropped
+        self._faulty_in_a_row[step.mode] = self._faulty_in_a_row[step.mode] + 1 if is_faulty else 0
+        self._lacks_evidence = is_faulty and step.mode is ModeKeys.TRAIN and not step.is_measured
+        if fault is not None:
+            if fault.origin.label.role == "loss" and not fault.is_fatal:
+                self._idle_losses.add(fault.origin.label.name)
+            self.is_ruined |= fault.is_fatal and step.is_measured
+        elif step.whole is not None or (step.is_measured and (step.gradients or losses)):
+            is_trained = step.mode is ModeKeys.TRAIN if step.whole is not None else bool(step.gradients)
+            self.is_ruined &= not is_trained
+            if step.is_measured:
+                self._learn(step)
+
+    def _note(self, step: Step, origin: Entry | None, call: ModelCall | None = None) -> Fault | None:
+        if origin is None:
+            return None
+        failed = step.shown if call is None else step.current
+        if call is not None and call is not failed.calls[-1]:
+            step.current = failed.split_after(call)
+            step.trained = step.current if step.trained is failed else step.trained
+        trained_before = None if step.trained is step.current else step.trained
+        fault = Fault(origin, failed, call, trained_before, set(step.logged_losses()))
+        fault.is_fatal = origin.label.role in ("weight", "bias")
+        kinds = non_finite_flags(origin.measurement)
+        fault.is_first, self._kinds_seen = not kinds & self._kinds_seen, self._kinds_seen | kinds
+        failed.close(call)
+        step.fault = fault
+        self._report_if_news(step, fault)
+        return fault
+
+    def _follow_up(self, step: Step, fault: Fault) -> None:
+        has_gone_on = step.trained not in (None, fault.failed, fault.trained_before)
+        may_be_cleared = has_gone_on or fault.origin.label.role == "gradient"
+        if not fault.is_dropped and may_be_cleared and step.gradients and step.has_finite_gradients():
+            self._drop(step, fault)
+        if has_gone_on and step.trained is not None and not (step.is_scaled or step.has_finite_gradients()):
+            self._look_past(step, fault, step.trained)
+        elif fault.origin.label.role == "gradient" and not fault.is_dropped:
+            origin = self._find(step, fault.failed.counted())
+            if origin is not None and origin.label.role == "loss":  # it was logged late
+                evidence.blame_loss(fault, origin)
+
+    def _drop(self, step: Step, fault: Fault) -> None:
+        fault.is_dropped = True
+        evidence.forget_gradients(fault)
+        if not _are_finite(step.model_losses.entries) and step.trained is not None:
+            step.model_losses = LoggedValues()
+            for loss in _model_losses(each for each in step.trained.calls if each.is_reached):
+                step.model_losses.add(loss)
+
+    def _look_past(self, step: Step, earlier: Fault, trained: ForwardPass) -> None:
+        """A later batch of the same step may go wrong too, and be trained on.
+
+        But a call that no backward pass reached can still reach the loss, as a teacher's or a target does.
+        """
+        if not earlier.is_dropped and not _was_replaced(earlier.call, trained):
+            return
+        origin = self._find(step, trained.counted(), earlier.known_losses)
+        has_loss = bool(_model_losses(trained.counted()) or set(step.logged_losses()) - earlier.known_losses)
+        if origin is None or not (
+            earlier.is_dropped
+            or (has_loss if origin.label.role == "gradient" else origin.label.role != "loss")
+        ):
+            return
+        step.fault, step.dropped_origin = None, step.dropped_origin or earlier.origin
+        if (fault := self._note(step, origin)) is not None:
+            fault.is_fatal |= earlier.is_fatal
+            self._report_if_news(step, fault, is_news=earlier.evidence is not None)  # which it replaces
+
+    def _report_if_news(self, step: Step, fault: Fault, is_news: bool = False) -> None:
+        in_a_row = self._faulty_in_a_row[step.mode]
+        if fault.is_fatal or (step.mode is ModeKeys.TRAIN and in_a_row == _LASTING_STEPS - 1):
+            limit = self._limits.total
+        else:
+            limit = self._limits.harmless if in_a_row == 0 or self._lacks_evidence else 0
+        if fault.evidence is None and (is_news or (self._reports < limit and not self.is_ruined)):
+            fault.evidence = evidence.gather(step, fault, self._meter, self._budget)
+            self._reports += 1
+
+    def _learn(self, step: Step) -> None:
+        self._has_seen_sound_step = True
+        is_training = step.mode is ModeKeys.TRAIN or step.trained is not None
+        for call in step.shown.counted():
+            for entry in call.entries:
+                if not entry.measurement.is_finite:
+                    for usual in (self._usual, self._usual_in_training) if is_training else (self._usual,):
+                        usual[entry.label.name] = usual.get(entry.label.name, 0) | non_finite_flags(
+                            entry.measurement
+                        )
+
+    def _find_in_call(self, step: Step, call: ModelCall) -> Entry | None:
+        calls = step.current.counted(call)
+        return self._origin_among(step, calls[: calls.index(call) + 1], _model_losses([call]), [])
+
+    def _find(self, step: Step, calls: list[ModelCall], besides: Container[Entry] = ()) -> Entry | None:
+        losses = [
+            *_model_losses(calls),
+            *(entry for entry in step.logged_losses() if entry not in besides),
+        ]
+        return self._origin_among(step, calls, losses, step.gradient_entries())
+
+    def _origin_among(
+        self, step: Step, calls: list[ModelCall], losses: list[Entry], gradients: Iterable[Entry]
+    ) -> Entry | None:
+        entries = [*step.weights.values()]
+        for call in calls:
+            call.drop_surplus()
+            entries += call.entries
+        entries += (entry for entry in losses if entry.label.name not in self._idle_losses)
+        entries += gradients
+        if _are_finite(entries):
+            return None
+        found = [(order, entry) for order, entry in enumerate(entries) if not entry.measurement.is_finite]
+        usual = self._usual_in_training if step.mode is ModeKeys.TRAIN else self._usual
+        outputs = {entry for call in calls for entry in call.model_outputs}
+        suspects = tuple(
+            (
+                entry.label.role,
+                order,
+                non_finite_flags(entry.measurement),
+                usual.get(entry.label.name, 0),
+                not self._has_seen_sound_step,
+                entry in outputs,
+            )
+            for order, entry in found
+        )
+        place = _native.find_origin(suspects, not step.is_scaled)
+        return None if place is None else found[place][1]

@@ -1,0 +1,80 @@
+"""What the watcher asks of an adapter."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from trialscope._watcher.held import HeldTensor, HeldTensors
+from trialscope._watcher.passes import ModelCall
+from trialscope._watcher.step import Step
+
+
+class Meter:
+    """Measures a model's tensors when the watcher wants them.
+
+    As it stands it suits a framework that gives each step whole, and so has nothing more to measure.
+    """
+
+    output_collections: Mapping[str, str] = {}  # by module: a further collection for its outputs
+    has_current_weights = False  # they have been measured since they last changed
+
+    # A device may deliver measurements late
+
+    def is_settled(self) -> bool:
+        return True
+
+    def settle(self) -> None:
+        """Waits until every measurement has been delivered."""
+
+    # The model as it is now
+
+    def is_training(self) -> bool:
+        return True
+
+    def graph_position(self) -> int:
+        """The number that the next node of the autograd graph will have."""
+        return 0
+
+    def has_unseen_gradients(self) -> bool:
+        """Whether a backward pass may give gradients with no word of their arrival."""
+        return False
+
+    def has_finite_gradients(self) -> bool:
+        return True
+
+    def parameter_ids(self, optimizer: Any) -> set[int]:
+        return set()
+
+    def hold_parameters(self, module: str, with_gradients: bool) -> list[HeldTensor]:
+        return []
+
+    # Measuring into a step
+
+    def prepare(self, step: Step) -> None:
+        """A pass is about to begin."""
+
+    def measure_held_inputs(self, call: ModelCall) -> None:
+        pass
+
+    def measure_weights(self, step: Step) -> None:
+        """Those that the step lacks."""
+
+    def release_behind(self, held: HeldTensors, parameter: Any) -> None:
+        """A backward pass has come as far as this parameter, and may be done with some of the tensors."""
+
+    def measure_gradients(
+        self, step: Step, arrivals: Iterable[int], unscales: bool, only_arrivals: bool
+    ) -> None:
+        """After a backward pass. `arrivals` are the parameters' ids, in the order that it reached them."""
+
+    def measure_assigned_gradients(self, step: Step, optimizer: Any, unscales: bool) -> bool:
+        """Before an update: those of its parameters that no backward pass put there. False if none."""
+        return False
+
+    def measure_learning_rates(self, step: Step) -> None:
+        pass
+
+    def copy_weights(self, optimizer: Any) -> None:
+        """Before an update that is to be measured."""
+
+    def measure_update(self, step: Step) -> None:
+        """Against the weights that were last copied, if any."""

@@ -1,0 +1,113 @@
+"""What a step's record holds, in execution order, with the figures that follow from its measurements."""
+
+import math
+
+from trialscope._arrays import global_norm, measure_number
+from trialscope._recorder.labels import Label
+from trialscope._watcher.entries import Entry, LoggedValues
+from trialscope._watcher.options import Selection
+from trialscope._watcher.step import Fault, Step
+
+_GRADIENT_NORM = Label("optimizer/gradient_norm", "gradient_norm", "optimizer")
+_SKIPPED = Label("optimizer/skipped", "skipped", "optimizer")
+
+
+def entries_of(step: Step, selection: Selection) -> list[Entry]:
+    """One that is only evidence has no measurement."""
+    fault = step.fault
+    if step.whole is not None:
+        values = fault.evidence.values if fault is not None and fault.evidence is not None else {}
+        entries = [entry for entry in step.whole if entry.is_delivered or entry.label.name in values]
+        if step.gradients and selection.has_derived(_GRADIENT_NORM.name):
+            entries += _optimizer_figures(step)[:1]
+        return entries + _logged(step)
+    entries = _in_order(step, selection)
+    if fault is None:
+        return entries
+    return _dropped_origins(step, fault, entries) + _with_evidence(step, fault, entries)
+
+
+def _in_order(step: Step, selection: Selection) -> list[Entry]:
+    logged = _logged(step)
+    if not step.is_kept:
+        return sorted(logged, key=lambda entry: entry.label.role != "loss")
+    entries = list(step.weights.values())
+    for at, call in enumerate(step.shown.close()):
+        # The later calls have been renamed since they were chosen.
+        entries += (
+            [each for each in call.entries if _is_still_wanted(each, selection)] if at else call.entries
+        )
+    entries += [entry for entry in logged if entry.label.role == "loss"]
+    entries += [entry for entry in _gradients(step) if selection.has(entry.label.name)]
+    entries += [entry for entry in _optimizer_figures(step) if selection.has_derived(entry.label.name)]
+    entries += [entry for entry in logged if entry.label.role != "loss"]
+    return entries
+
+
+def _is_still_wanted(entry: Entry, selection: Selection) -> bool:
+    return (
+        entry.label.role == "dead_units" or not entry.measurement.is_finite or selection.has(entry.label.name)
+    )
+
+
+def _logged(step: Step) -> list[Entry]:
+    logged = [each.combined() for each in step.logged.values()]
+    if "loss" in step.logged:
+        return logged
+    model_losses = step.model_losses
+    if not model_losses.entries:  # no backward pass told which calls count
+        model_losses = LoggedValues()
+        for call in (step.trained or step.shown).counted():
+            if call.loss is not None:
+                model_losses.add(call.loss)
+    return [model_losses.combined(step.sums_model_losses), *logged] if model_losses.entries else logged
+
+
+def _gradients(step: Step) -> list[Entry]:
+    """Of another optimizer's parameters, only those through which a fault came."""
+    has_fault = step.fault is not None and not step.fault.is_dropped and not step.is_scaled
+    return [
+        entry
+        for key, (entry, _) in step.gradients.items()
+        if key not in step.unapplied or (has_fault and not entry.measurement.is_finite)
+    ]
+
+
+def _optimizer_figures(step: Step) -> list[Entry]:
+    """The gradients' norm comes first."""
+    applied = [each.entry.measurement for key, each in step.gradients.items() if key not in step.unapplied]
+    norm = global_norm(applied)
+    figures = [Entry(_GRADIENT_NORM, measure_number(norm))] if applied else []
+    figures += step.optimizer_figures.values()
+    is_skipped = step.is_scaled and not math.isfinite(norm)
+    if step.is_scaled and applied:
+        figures.append(Entry(_SKIPPED, measure_number(is_skipped)))
+    return figures if is_skipped else figures + step.update_ratios
+
+
+def _with_evidence(step: Step, fault: Fault, entries: list[Entry]) -> list[Entry]:
+    """What was not being measured, such as the failing module's inputs, goes just ahead of that module."""
+    known, origin = {entry.label.name for entry in entries}, fault.origin.label
+    values = fault.evidence.values if fault.evidence is not None else {}
+    added = [Entry(held.label) for name, held in values.items() if name not in known]
+    places = (
+        at
+        for at, each in enumerate(entries)
+        if each.label.role == "activation" and each.label.module == origin.module
+    )
+    at = entries.index(fault.origin) if origin.role == "activation" else next(places, len(step.weights))
+    return [*entries[:at], *added, *entries[at:]]
+
+
+def _dropped_origins(step: Step, fault: Fault, entries: list[Entry]) -> list[Entry]:
+    """Those whose names the step now has for the tensors of a later batch."""
+    origins = [step.dropped_origin] if step.dropped_origin is not None else []
+    if fault.is_dropped and all(
+        each.measurement.is_finite for each in entries if each.label.name == fault.origin.label.name
+    ):
+        origins.append(fault.origin)
+    return [Entry(_dropped(origin.label), origin.measurement) for origin in origins]
+
+
+def _dropped(label: Label) -> Label:
+    return label._replace(name=f"dropped/{label.name}", role="dropped", collection="dropped", of=label.name)

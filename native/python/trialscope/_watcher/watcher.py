@@ -1,0 +1,313 @@
+"""Takes what an adapter observes of a training loop into the steps that the timeline finds for it.
+
+A framework whose loop is the user's reports each call, backward pass and update. One that runs the loop
+itself gives each step whole. Every method runs under the recording's guard.
+"""
+
+from collections.abc import Container, Sequence
+
+from trialscope._recorder.labels import MODEL
+from trialscope._recorder.position import Position
+from trialscope._recorder.recording import Recording
+from trialscope._watcher.calls import CallTracker, Place
+from trialscope._watcher.entries import Entry, LoggedValues
+from trialscope._watcher.faults import FaultFinder, ReportLimits
+from trialscope._watcher.held import HeldTensor
+from trialscope._watcher.meter import Meter
+from trialscope._watcher.options import Options
+from trialscope._watcher.passes import BackwardMarker, ModelCall
+from trialscope._watcher.sampling import StepSampler
+from trialscope._watcher.states import UNFINISHED_STAGES, LoopEvent, Stage, StepEvent
+from trialscope._watcher.step import Gradient, Step
+from trialscope._watcher.stopping import Stopper
+from trialscope._watcher.timeline import Timeline
+from trialscope._watcher.writer import StepWriter
+from trialscope.modes import ModeKeys
+
+_MOST_LOGGED = 256
+
+
+class Watcher:
+    def __init__(
+        self,
+        recording: Recording,
+        options: Options,
+        position: Position,
+        stopper: Stopper | None,
+        meter: Meter,
+        optimizers: Sequence[object],
+        limits: ReportLimits,
+    ) -> None:
+        """The adapter may change `optimizers` as the loop makes new ones."""
+        self._meter, self._optimizers, self._selection = meter, optimizers, options.selection
+        self._checks_every_gradient = stopper is not None and stopper.stops_at_evidence
+        self._sampler = StepSampler(options.every, optimizers)
+        self.faults = FaultFinder(meter, options.evidence_bytes, limits, self._measure_rest)
+        self.timeline = Timeline(position, self._sampler, optimizers, lambda step: self._writer.finish(step))
+        self._writer: StepWriter = StepWriter(
+            recording, options.selection, meter.output_collections, self.faults, self.timeline, stopper
+        )
+        self.calls = CallTracker(meter, self.timeline, self.faults, self._writer, options.evidence_bytes)
+        self._has_closure = False
+        self._arrived: dict[int, None] = {}  # the parameters whose gradients have, in order
+        self._reached: list[BackwardMarker] = []
+        self._logged_ahead: dict[str, LoggedValues] = {}  # of the next whole step
+        self.has_model_losses = False
+
+    # The forward pass
+
+    def begin_call(self, source: object, is_training: bool, tracks_gradients: bool) -> Place:
+        """The adapter then measures into the call, if there is one."""
+        self._catch_up()
+        return self.calls.begin(source, is_training, tracks_gradients)
+
+    def end_call(self, step: Step, call: ModelCall, marker: BackwardMarker | None) -> None:
+        """With a marker if a backward pass could reach its outputs."""
+        self.has_model_losses |= call.loss is not None
+        if step.fault is None:
+            step.current.note_return(call)
+        if marker is not None:
+            call.marker, marker.loss = marker, call.loss
+        if self._meter.is_settled():
+            self.calls.examine_returned(step)
+
+    def on_log(self, entry: Entry, node: int | None = None) -> None:
+        """`node` is the value's place in the autograd graph, if it has one."""
+        self._catch_up()
+        self._log(self.timeline.for_log(entry, node, self._meter.is_training()), entry)
+
+    # The backward pass
+
+    def on_loss_scaling(self) -> None:
+        self._catch_up()
+        self.calls.is_loss_scaled = True
+
+    def on_reached(self, marker: BackwardMarker) -> None:
+        if not marker.is_reached:
+            marker.is_reached = True
+            self._reached.append(marker)
+
+    def on_gradient(self, parameter: object) -> None:
+        self._arrived[id(parameter)] = None
+        if (step := self.timeline.latest) is not None and len(step.current.calls) in (1, 2):
+            self._meter.release_behind(step.current.calls[-1].held, parameter)
+
+    def after_backward(self) -> None:
+        """By now the workers have averaged the gradients, and nothing has clipped or unscaled them."""
+        self.calls.catch_up()
+        has_gradients = bool(self._arrived) or self._meter.has_unseen_gradients()
+        arrivals, self._arrived, markers, self._reached = self._arrived, {}, self._reached, []
+        if not has_gradients and not any(marker.loss for marker in markers):
+            return
+        step = self.timeline.for_gradients()
+        for marker in markers:
+            if marker.loss is not None:
+                self._add(step.model_losses, marker.loss)
+        if not has_gradients:
+            return
+        self.timeline.return_late_logs()
+        step.advance(StepEvent.OBSERVATION)
+        self.calls.thread.call, step.current.has_backward = None, True
+        step.trained, step.is_scaled = step.current, self.calls.is_loss_scaled
+        if self._wants_gradients(step):
+            self._meter.measure_weights(step)
+            only_arrivals = len(self._optimizers) > 1 and bool(arrivals)
+            self._meter.measure_gradients(step, arrivals, step.is_scaled, only_arrivals)
+            self.faults.examine(step)  # now, while the weights are still those that went wrong
+        if self.calls.updating is step or not self._optimizers:
+            self.faults.weigh_update(step)
+        if not self._optimizers and step.mode is ModeKeys.TRAIN:
+            self._end_training(step)
+        self._writer.draft_if_faulty(step)
+
+    # The update
+
+    def before_unscaling(self, optimizer: object) -> None:
+        self._catch_up()
+        step = self.timeline.for_update(optimizer)
+        if id(optimizer) not in step.unscaled:
+            step.unscaled.add(id(optimizer))
+            step.is_scaled = True
+            self._collect_assigned(step, optimizer, unscales=True)
+
+    def before_update(self, optimizer: object, has_closure: bool = False) -> None:
+        self._catch_up()
+        self.calls.updating = step = self.timeline.for_update(optimizer)
+        self.calls.thread.call, self._has_closure = None, has_closure
+        if not has_closure:
+            self._collect_assigned(step, optimizer, unscales=False)
+            self._check_changed_gradients(step)
+        self.faults.weigh_update(step)
+        if step.is_measured and self._optimizers:
+            self._meter.measure_weights(step)
+            self._meter.measure_learning_rates(step)
+            self._meter.copy_weights(optimizer)
+        self._writer.draft_if_faulty(step)
+
+    def after_update(self, optimizer: object) -> None:
+        self._catch_up()
+        step, self.calls.updating = self.calls.updating, None
+        if step is not None:
+            if self._has_closure:
+                step.stepped.add(id(optimizer))  # so the weights are no longer evidence
+                self._collect_assigned(step, optimizer, unscales=False)
+                self.faults.weigh_update(step)
+            self._meter.measure_update(step)
+            self._note_stepped(step, optimizer)
+
+    def on_other_models_update(self) -> None:
+        self.timeline.advance(LoopEvent.OTHER_MODELS_UPDATE)
+
+    def after_skipped_update(self, optimizer: object) -> None:
+        step = self.timeline.for_update(optimizer)
+        if step.is_measured:
+            self._meter.measure_learning_rates(step)
+        self._note_stepped(step, optimizer)
+
+    # Whole steps
+
+    def before_whole_step(self, mode: ModeKeys) -> bool:
+        """Whether it is to be measured. It may yet come to nothing."""
+        self.write_finished()
+        return self.timeline.will_measure(mode)
+
+    def on_whole_step(
+        self, mode: ModeKeys, tensors: dict[Entry, HeldTensor], stale: Container[str], is_scaled: bool
+    ) -> None:
+        """After its update, with its tensors in execution order. One with no measurement is only evidence.
+
+        `stale` names the running means that an earlier step has left non-finite.
+        """
+        step = self._begin_whole(mode)
+        own = [entry for entry in tensors if entry.is_delivered and entry.label.name not in stale]
+        step.current.add(call := ModelCall(None, tracks_gradients=False), 0)
+        call.entries = [entry for entry in own if entry.label.role != "gradient"]
+        call.model_outputs = [
+            each for each in own if (each.label.role, each.label.op) == ("activation", MODEL)
+        ]
+        step.gradients = {id(each): Gradient(each) for each in own if each.label.role == "gradient"}
+        step.whole = {entry: held if step.is_measured else None for entry, held in tensors.items()}
+        step.is_scaled = is_scaled
+        self.faults.examine(step)
+        self.faults.weigh_whole_step(step)
+        if step.fault is None and not (step.is_inconclusive and self.faults.is_in_fault(mode)):
+            # They would make a run that has recovered look ruined.
+            step.whole = {entry: held for entry, held in step.whole.items() if entry.label.name not in stale}
+        self._writer.draft_if_faulty(step)
+
+    def on_summary(self, entry: Entry) -> None:
+        """Such as an epoch's means, which go with its last whole step and are no sign of a fault there."""
+        if (step := self._open_whole_step()) is not None and step.whole is not None:
+            step.whole[entry] = None
+
+    def on_log_with_whole_step(self, entry: Entry) -> None:
+        """With the latest, or with the next if that is finished."""
+        if (step := self._open_whole_step()) is not None:
+            self._log(step, entry)
+        else:
+            self._add(self._logged_ahead.setdefault(entry.label.name, LoggedValues()), entry)
+
+    def _open_whole_step(self) -> Step | None:
+        step = self.timeline.latest
+        return step if step and step.whole is not None and step.stage in UNFINISHED_STAGES else None
+
+    def _begin_whole(self, mode: ModeKeys) -> Step:
+        self.write_finished()
+        step = self.timeline.begin_whole(mode)
+        step.logged, self._logged_ahead = self._logged_ahead, {}
+        return step
+
+    # Ending
+
+    def write_finished(self) -> None:
+        self.timeline.finish_decided()
+        if (step := self._open_whole_step()) is not None:
+            self._writer.finish(step)
+
+    def finish(self) -> None:
+        was_interrupted = self.calls.thread.call is not None
+        self._catch_up()
+        if (step := self.timeline.training) is not None:
+            self.faults.examine(step)
+        self.timeline.finish_all(was_interrupted)
+        if self._logged_ahead:
+            self._begin_whole(self.timeline.latest.mode if self.timeline.latest else ModeKeys.GLOBAL)
+        self.write_finished()
+        self._selection.warn_of_idle_patterns()
+
+    def _catch_up(self) -> None:
+        if self._arrived:  # that backward pass did not come to its end
+            self.after_backward()
+        self.calls.catch_up()
+
+    # Measuring
+
+    def _log(self, step: Step, entry: Entry) -> None:
+        step.advance(StepEvent.OBSERVATION)
+        self._add(step.logged.setdefault(entry.label.name, LoggedValues()), entry)
+        is_known_loss = entry.label.role == "loss" and self._meter.is_settled()
+        if is_known_loss and (step.fault or not entry.measurement.is_finite):
+            self.faults.examine(step)
+        self._writer.draft_if_faulty(step)
+
+    def _add(self, logged: LoggedValues, entry: Entry) -> None:
+        logged.add(entry)
+        if len(logged.entries) > _MOST_LOGGED:
+            self._meter.settle()
+            logged.fold()
+
+    def _wants_gradients(self, step: Step) -> bool:
+        """`stop_on` must see a NaN before the update, at the steps that `every` leaves out too."""
+        is_unchecked = self._checks_every_gradient and not step.is_measured and not step.is_scaled
+        if is_unchecked and not self._meter.has_finite_gradients():
+            self._measure_rest(step)
+        return step.is_measured
+
+    def _collect_assigned(self, step: Step, optimizer: object, unscales: bool) -> None:
+        had_backward = step.trained is not None
+        if not had_backward or step.current.is_reached:
+            step.trained = step.current
+        is_too_late = had_backward and (not step.is_measured or (step.is_partial and not step.gradients))
+        if is_too_late or not self._wants_gradients(step):  # they may have been clipped since
+            return
+        self._meter.measure_weights(step)
+        if self._meter.measure_assigned_gradients(step, optimizer, unscales):
+            self.faults.examine(step)
+
+    def _check_changed_gradients(self, step: Step) -> None:
+        """For `stop_on`, since the loop may have spoiled them in place."""
+        is_unchecked = self._checks_every_gradient and step.fault is None and not step.is_scaled
+        if is_unchecked and not self._meter.has_finite_gradients():
+            self._measure_rest(step)
+            self._meter.measure_gradients(step, step.gradients, unscales=False, only_arrivals=False)
+            self.faults.examine(step)
+
+    def _measure_rest(self, step: Step) -> None:
+        """What can still be had of a step that has gone wrong. The next has all, in case the fault lasts."""
+        if step.whole is not None:
+            is_missed = not step.is_measured and step.mode is ModeKeys.TRAIN
+            self.timeline.measures_next_step = is_missed and not self.faults.is_ruined
+            return
+        if not step.is_measured:
+            step.is_measured = step.is_partial = self.timeline.measures_next_step = True
+            for call in {*step.shown.calls, *step.current.calls}:
+                self._meter.measure_held_inputs(call)
+        if step is not self.timeline.updated and step.stage is Stage.OPEN:  # or they may have moved
+            self._meter.measure_weights(step)
+        self._meter.settle()
+
+    def _note_stepped(self, step: Step, optimizer: object) -> None:
+        step.is_due |= self._sampler.count_update(optimizer, step.mode_step, step.is_measured)
+        step.stepped.add(id(optimizer))
+        if len(self._optimizers) > 1 and step.is_measured:
+            owned = {id(each): self._meter.parameter_ids(each) for each in self._optimizers}
+            applied = (ids for key, ids in owned.items() if key in step.stepped)
+            step.unapplied = set().union(*owned.values()).difference(*applied)
+        step.drafts = 0
+        step.advance(StepEvent.OBSERVATION)
+        self._end_training(step)
+        self._writer.draft_if_faulty(step)
+
+    def _end_training(self, step: Step) -> None:
+        self.timeline.end_training(step, self._meter.graph_position())
+        self._meter.has_current_weights = False

@@ -1,0 +1,104 @@
+"""Writes steps: each as it is finished, and one that has gone wrong at once. It tells of their faults."""
+
+import time
+from collections.abc import Mapping
+
+from trialscope._messages import tell
+from trialscope._recorder.labels import Label
+from trialscope._recorder.recording import Recording, add_to_collection
+from trialscope._watcher import evidence
+from trialscope._watcher.entries import Entry
+from trialscope._watcher.faults import FaultFinder
+from trialscope._watcher.options import Selection
+from trialscope._watcher.record import entries_of
+from trialscope._watcher.states import UNFINISHED_STAGES, Stage, StepEvent
+from trialscope._watcher.step import Step, Stored
+from trialscope._watcher.stopping import Stopper
+from trialscope._watcher.timeline import Timeline
+
+_MOST_DRAFTS = 16  # of a step, since one whose batches are all dropped never ends
+
+
+class StepWriter:
+    def __init__(
+        self,
+        recording: Recording,
+        selection: Selection,
+        output_collections: Mapping[str, str],
+        faults: FaultFinder,
+        timeline: Timeline,
+        stopper: Stopper | None,
+    ) -> None:
+        self._recording, self._selection, self._output_collections = recording, selection, output_collections
+        self._faults, self._timeline, self._stopper = faults, timeline, stopper
+        self._collected: set[str] = set()
+
+    def draft_if_faulty(self, step: Step) -> None:
+        """A job is often killed soon after a NaN, and before its next step begins."""
+        if step.fault is not None and step.fault.evidence is not None and step.drafts < _MOST_DRAFTS:
+            self._timeline.make_way_for(step)
+            step.drafts += 1
+            self._write(step, is_draft=True)
+            step.advance(StepEvent.DRAFT)
+
+    def finish(self, step: Step) -> None:
+        if step.stage is Stage.FINISHED:
+            return
+        is_first_time = step.stage in UNFINISHED_STAGES
+        self._write(step, is_draft=False)
+        step.advance(StepEvent.FINISH)
+        step.release()
+        if is_first_time:
+            self._faults.conclude(step)
+
+    def _write(self, step: Step, is_draft: bool) -> None:
+        self._faults.examine(step)
+        self._write_record(number := self._timeline.give_number(step), step)
+        fault, recording = step.fault, self._recording
+        if fault is None or fault.evidence is None:
+            return
+        recording.writer.flush()
+        if is_draft and self._timeline.may_change_mode(step):
+            return
+        worker = recording.worker.name if recording.worker.world_size > 1 else None
+        message = evidence.describe(step, fault, fault.evidence, recording.folder, worker)
+        if self._stopper is not None:
+            self._stopper.note_evidence(number, message)
+        # A loss that is logged later would take the blame from a gradient.
+        has_loss = step.whole is not None or next(step.logged_losses(), None) is not None
+        is_certain = fault.origin.label.role != "gradient" or has_loss
+        if not fault.is_told and (is_certain or fault.is_dropped or not is_draft):
+            fault.is_told = True
+            tell(message)
+
+    def _write_record(self, number: int, step: Step) -> None:
+        writer, entries = self._recording.writer, entries_of(step, self._selection)
+        if self._output_collections:
+            self._collect_outputs(entries)
+        kept = step.fault.evidence if step.fault is not None else None
+        values = kept.values if kept is not None else {}
+        tensors: dict[str, tuple[Label, object]] = {}
+        for entry in entries:
+            if (name := entry.label.name) not in tensors:
+                tensors[name] = entry.label, values[name].to_native() if name in values else entry.measurement
+        stored = [values[name] for name in tensors if name in values] if values else []
+        kept_size = step.stored.size if step.stored is not None and step.stored.tensors == stored else 0
+        step.wall_time = step.wall_time or time.time()
+        size = writer.write_step(
+            number, step.mode.value, step.mode_step, step.wall_time, list(tensors.values()), kept_size
+        )
+        step.stored = Stored(stored, size)
+        self._recording.warn_if_out_of_bytes()
+        if step.is_kept and step.gradients:
+            self._selection.warn_of_idle_patterns()
+        if kept is not None and not kept_size:
+            kept.is_stored = writer.stores_values()
+            add_to_collection(writer, "evidence", list(values) if kept.is_stored else [])
+
+    def _collect_outputs(self, entries: list[Entry]) -> None:
+        for label in (entry.label for entry in entries if entry.label.module in self._output_collections):
+            if label.role == "activation" and label.name not in self._collected:
+                self._collected.add(label.name)
+                add_to_collection(
+                    self._recording.writer, self._output_collections[label.module], [label.name]
+                )

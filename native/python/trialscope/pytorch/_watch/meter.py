@@ -1,0 +1,207 @@
+"""Measures a PyTorch model's weights and gradients when the watcher asks."""
+
+from collections.abc import Callable, Iterable
+
+import torch
+from torch import nn
+from torch.multiprocessing.reductions import StorageWeakRef
+from torch.optim import Optimizer
+
+from trialscope._recorder.labels import Label
+from trialscope._recorder.recording import Recording, note_shards
+from trialscope._watcher.entries import Entry
+from trialscope._watcher.held import HeldTensor, HeldTensors
+from trialscope._watcher.meter import Meter
+from trialscope._watcher.options import Selection
+from trialscope._watcher.passes import ModelCall
+from trialscope._watcher.step import Gradient, Step
+from trialscope.pytorch._measurer import Measurer
+from trialscope.pytorch._names import Inventory, NamedParameter, entry_points, named_modules, parameter_ids
+from trialscope.pytorch._tensors import is_sharded, plain
+from trialscope.pytorch._watch.forward import ForwardMeter
+from trialscope.pytorch._watch.holding import HeldTorchTensor, release_behind
+from trialscope.pytorch._watch.updates import UpdateMeter
+
+_LOSS_SCALE = Label("optimizer/loss_scale", "loss_scale", "optimizer")
+Scale = Callable[[torch.Tensor], torch.Tensor]
+
+
+def _unscaled(gradient: torch.Tensor, scale: torch.Tensor) -> torch.Tensor:
+    unscaled = gradient / scale.to(gradient.device, non_blocking=not gradient.is_cpu)
+    return unscaled.coalesce() if unscaled.is_sparse else unscaled
+
+
+def _is_assigned(parameter: torch.Tensor, measured: Gradient | None) -> bool:
+    """Clipping and unscaling work in place. FSDP moves the same gradients, and sparse ones are copied."""
+    gradient = parameter.grad
+    if gradient is None or measured is None:
+        return gradient is not None
+    is_plain = type(gradient) is torch.Tensor and gradient.layout is torch.strided and not gradient.is_conj()
+    return (
+        is_plain and measured.storage.cdata != gradient.untyped_storage()._cdata and not is_sharded(parameter)
+    )
+
+
+class TorchMeter(Meter):
+    def __init__(
+        self,
+        model: nn.Module,
+        optimizers: list[Optimizer],
+        measurer: Measurer,
+        selection: Selection,
+        recording: Recording,
+        follow: Callable[[Inventory], None],
+    ) -> None:
+        """`follow` is given the parameters before each pass, to put hooks on new ones."""
+        self._model, self._measurer, self._selection, self._recording = model, measurer, selection, recording
+        self._follow, self._updates = follow, UpdateMeter(measurer, optimizers)
+        self._inventory: Inventory | None = None
+        self.forward = ForwardMeter(measurer, selection)
+        self.output_collections = self.forward.output_collections
+        self.members = [each for each in entry_points(model) if each is not model]
+        self.scale: Scale | None = None  # the latest scaler's
+
+    def is_settled(self) -> bool:
+        return self._measurer.is_settled
+
+    def settle(self) -> None:
+        self._measurer.settle()
+
+    def is_training(self) -> bool:
+        """A ModuleDict of models is in eval mode once all of them are."""
+        return self._model.training and (not self.members or any(each.training for each in self.members))
+
+    def graph_position(self) -> int:
+        return torch._C._autograd._get_sequence_nr()
+
+    def has_unseen_gradients(self) -> bool:
+        """FSDP may set them with no hook called. Otherwise it was autograd.grad, which sets none."""
+        return bool(self.inventory().shards)
+
+    def parameter_ids(self, optimizer: Optimizer) -> set[int]:
+        return parameter_ids(optimizer)
+
+    def inventory(self, looks_again: bool = False) -> Inventory:
+        """It is first taken at the first step, by when any sharding has replaced the parameters."""
+        if self._inventory is None or (looks_again and self._inventory.is_stale()):
+            self._inventory = Inventory(self._model)
+            note_shards(self._recording.writer, self._inventory.shards)
+        return self._inventory
+
+    def prepare(self, step: Step) -> None:
+        self._follow(self.inventory(looks_again=step.is_measured))
+
+    def find_new_parameters(self, step: Step) -> None:
+        """Those that a call has just made, before a backward pass comes to them."""
+        known, inventory = self.inventory(), self.inventory(looks_again=True)
+        self._follow(inventory)
+        if step.is_measured and (inventory is not known or inventory.lazy_modules):
+            step.has_all_weights = False
+            self.measure_weights(step)
+        inventory.note_lazy_modules()
+
+    def hold_parameters(self, module: str, with_gradients: bool) -> list[HeldTensor]:
+        """Its own, by identity, since a tied one bears another module's name."""
+        owner = dict(named_modules(self._model)).get(module)
+        own = {id(each) for each in owner.parameters(recurse=False)} if owner is not None else set()
+        wanted: list[tuple[Label, torch.Tensor]] = []
+        for parameter, label, gradient_label, _ in self.inventory().parameters:
+            if label.module == module or id(parameter) in own:
+                wanted.append((label, parameter))
+                if with_gradients and parameter.grad is not None:
+                    wanted.append((gradient_label, parameter.grad))
+        return [
+            HeldTorchTensor(label, tensor) for label, each in wanted if (tensor := plain(each)) is not None
+        ]
+
+    def measure_held_inputs(self, call: ModelCall) -> None:
+        self.forward.measure_held_inputs(call)
+
+    def release_behind(self, held: HeldTensors, parameter: torch.Tensor) -> None:
+        release_behind(held, parameter)
+
+    def measure_weights(self, step: Step) -> None:
+        """A lazy module's come only with its first call."""
+        if step.has_all_weights or step.stepped:
+            return
+        weights = {}
+        for parameter, label, _, _ in self.inventory().parameters:
+            if (name := label.name) in step.weights:
+                weights[name] = step.weights[name]
+            elif self._selection.has(name) and (tensor := plain(parameter)) is not None:
+                self._measurer.measure(tensor, entry := Entry(label))
+                weights[name] = entry
+        step.weights, step.has_all_weights, self.has_current_weights = weights, True, True
+
+    def measure_learning_rates(self, step: Step) -> None:
+        self._updates.measure_learning_rates(step)
+
+    def copy_weights(self, optimizer: Optimizer) -> None:
+        has, parameters = self._selection.has_derived, self.inventory().parameters
+        self._updates.before(
+            optimizer, [each for each in parameters if has(each.update_label.name, each.label.name)]
+        )
+
+    def measure_update(self, step: Step) -> None:
+        self._updates.after(step)
+
+    def measure_gradients(
+        self, step: Step, arrivals: Iterable[int], unscales: bool, only_arrivals: bool
+    ) -> None:
+        places = {key: place for place, key in enumerate(arrivals)}
+        wanted = [
+            each
+            for each in reversed(self.inventory().parameters)
+            if not only_arrivals or id(each.parameter) in places or id(each.parameter) in step.gradients
+        ]
+        wanted.sort(key=lambda each: places.get(id(each.parameter), len(places)))
+        step.gradients = self._measured(step, wanted, unscales)
+
+    def measure_assigned_gradients(self, step: Step, optimizer: Optimizer, unscales: bool) -> bool:
+        owned = parameter_ids(optimizer)
+        wanted = [
+            each
+            for each in reversed(self.inventory().parameters)
+            if (key := id(each.parameter)) in owned and _is_assigned(each.parameter, step.gradients.get(key))
+        ]
+        if wanted and not step.stepped:  # the loop has cleared what a backward pass gave
+            cleared = {
+                id(each.parameter) for each in self.inventory().parameters if each.parameter.grad is None
+            }
+            step.gradients = {key: each for key, each in step.gradients.items() if key not in cleared}
+        step.gradients |= self._measured(step, wanted, unscales)
+        return bool(wanted)
+
+    def has_finite_gradients(self) -> bool:
+        """It reads them once, and waits for their device."""
+        by_device: dict[torch.device, list[torch.Tensor]] = {}
+        for parameter, *_ in self.inventory().parameters:
+            tensor = plain(parameter.grad) if parameter.grad is not None else None
+            values = tensor.values() if tensor is not None and tensor.is_sparse else tensor
+            if values is not None and values.numel() > 0:
+                by_device.setdefault(values.device, []).append(values)
+        greatest = (torch.stack(torch._foreach_norm(each, torch.inf)) for each in by_device.values())
+        return all(each.isfinite().all() for each in greatest)
+
+    def _measured(self, step: Step, wanted: list[NamedParameter], unscales: bool) -> dict[int, Gradient]:
+        measured, factor, scale = {}, None, self.scale if unscales else None
+        for parameter, _, label, _ in wanted:
+            given = parameter.grad if parameter.requires_grad else None
+            if given is None or (gradient := plain(given)) is None:
+                continue
+            storage = StorageWeakRef(
+                (gradient.values() if gradient.is_sparse else gradient).untyped_storage()
+            )
+            if scale is not None:
+                factor = self._measure_scale(step, scale, gradient.device) if factor is None else factor
+                gradient = _unscaled(gradient, factor)
+            self._measurer.measure(gradient, entry := Entry(label))
+            measured[id(parameter)] = Gradient(entry, storage)
+        return measured
+
+    def _measure_scale(self, step: Step, scale: Scale, device: torch.device) -> torch.Tensor:
+        """By scaling 1, since asking the scaler would wait for the device."""
+        factor = scale(torch.ones((), dtype=torch.float32, device=device))
+        self._measurer.measure_number(factor, entry := Entry(_LOSS_SCALE))
+        step.optimizer_figures[_LOSS_SCALE.name] = entry
+        return factor
