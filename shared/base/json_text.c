@@ -33,32 +33,37 @@ static void start_line(trc_prose *prose, bool is_indented, int depth) {
         add(prose, level == 0 ? "\n" : "  ");
 }
 
+static void add_scalar(trc_prose *prose, const cJSON *json) {
+    char digits[TRC_DECIMAL_SIZE];
+    if (cJSON_IsString(json))
+        trc_prose_add_json_text(prose, json->valuestring, strlen(json->valuestring));
+    else if (cJSON_IsNumber(json) && isfinite(json->valuedouble))
+        trc_prose_append(prose, digits, trc_decimal_write(json->valuedouble, digits));
+    else if (cJSON_IsBool(json))
+        add(prose, cJSON_IsTrue(json) ? "true" : "false");
+    else
+        add(prose, cJSON_IsRaw(json) ? json->valuestring : "null");
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): what is parsed has a limit to its depth */
 static void add_value(trc_prose *prose, const cJSON *json, bool is_indented, int depth) {
-    if (cJSON_IsString(json)) {
-        trc_prose_add_json_text(prose, json->valuestring, strlen(json->valuestring));
-    } else if (cJSON_IsNumber(json) && isfinite(json->valuedouble)) {
-        char digits[TRC_DECIMAL_SIZE];
-        trc_prose_append(prose, digits, trc_decimal_write(json->valuedouble, digits));
-    } else if (cJSON_IsArray(json) || cJSON_IsObject(json)) {
-        const bool is_object = cJSON_IsObject(json);
-        add(prose, is_object ? "{" : "[");
-        for (const cJSON *item = json->child; item != NULL; item = item->next) {
-            start_line(prose, is_indented, depth + 1);
-            if (is_object) {
-                trc_prose_add_json_text(prose, item->string, strlen(item->string));
-                add(prose, is_indented ? ": " : ":");
-            }
-            add_value(prose, item, is_indented, depth + 1);
-            add(prose, item->next != NULL ? "," : "");
-        }
-        start_line(prose, is_indented && json->child != NULL, depth);
-        add(prose, is_object ? "}" : "]");
-    } else if (cJSON_IsBool(json)) {
-        add(prose, cJSON_IsTrue(json) ? "true" : "false");
-    } else {
-        add(prose, cJSON_IsRaw(json) ? json->valuestring : "null");
+    const bool is_object = cJSON_IsObject(json);
+    if (!is_object && !cJSON_IsArray(json)) {
+        add_scalar(prose, json);
+        return;
     }
+    add(prose, is_object ? "{" : "[");
+    for (const cJSON *item = json->child; item != NULL; item = item->next) {
+        start_line(prose, is_indented, depth + 1);
+        if (is_object) {
+            trc_prose_add_json_text(prose, item->string, strlen(item->string));
+            add(prose, is_indented ? ": " : ":");
+        }
+        add_value(prose, item, is_indented, depth + 1);
+        add(prose, item->next != NULL ? "," : "");
+    }
+    start_line(prose, is_indented && json->child != NULL, depth);
+    add(prose, is_object ? "}" : "]");
 }
 
 void trc_prose_add_json(trc_prose *prose, const cJSON *json, bool is_indented) {

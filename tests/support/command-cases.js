@@ -10,7 +10,7 @@ import { mkdirSync, readFileSync, renameSync, symlinkSync, truncateSync, writeFi
 import { join } from "node:path";
 import { tarOf, zipOf } from "./archives.js";
 import { eventsPath, newFolder, unpack } from "./files.js";
-import { unpackLog } from "./logs.js";
+import { scalars, unpackLog, writeLog } from "./logs.js";
 import { record, scalar } from "./writer.js";
 
 const TENSORS = [
@@ -47,6 +47,10 @@ export function makeData() {
   for (const suffix of ["zip", "tar.gz"])
     writeFileSync(join(data, `cut.${suffix}`), readFileSync(join(data, `runs.${suffix}`)).subarray(0, 300));
   unpackLog("keras", data);
+  writeLog(
+    { "events.out.tfevents.1": scalars("loss", [0, 1]), "events.out.tfevents.2": scalars("loss", [2]) },
+    join(data, "lone"),
+  );
   mkdirSync(join(data, "loop"));
   symlinkSync("../runs/good", join(data, "loop/good"));
   symlinkSync(".", join(data, "loop/again"));
@@ -86,6 +90,7 @@ export const CASES = [
 
   ["series @runs loss", 0, /2 +nan\n.*good:\n/s],
   ["series DATA/pytorch-blowup Net_fc1.weight --json", 0, /"step": \[0,1,2,3,4,5,6,7\]/],
+  ["series DATA/lone/events.out.tfevents.1 loss", 0, /^step +value\n +0 +0\n +1 +1\n$/],
   ["series DATA/keras epoch_loss", 0, /step +mode +value/],
 
   ["value @odd floats --step 3 --json", 0, /\[0.1,-0.0,1e\+21,5e-324,1234.125,"nan"\]/],

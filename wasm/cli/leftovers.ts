@@ -1,5 +1,5 @@
 // Temporary files, and the signals that must not leave them behind.
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, statSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, realpathSync, rmSync, statSync } from "node:fs";
 import { constants, tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import type { Worker } from "node:worker_threads";
@@ -10,6 +10,8 @@ export interface Running {
   flags: Int32Array;
 }
 
+const remove = (path: string): void => rmSync(path, { recursive: true, force: true });
+
 const leftovers: string[] = [];
 let isListening = false;
 let isHolding = false;
@@ -18,7 +20,7 @@ let isHolding = false;
 function listenForSignals({ thread, flags }: Running): void {
   if (isListening) return;
   isListening = true;
-  process.on("exit", () => leftovers.forEach((each) => rmSync(each, { recursive: true, force: true })));
+  process.on("exit", () => leftovers.forEach(remove));
   for (const name of ["SIGINT", "SIGTERM"] as const) {
     const signal = constants.signals[name];
     process.once(name, () => {
@@ -45,10 +47,12 @@ export function scratchFolder(running: Running): string {
 }
 
 export function beginSave(output: string, running: Running): { finished?: string; unfinished?: string } {
-  const earlier = statSync(output, { throwIfNoEntry: false });
+  const earlier = existsSync(output) && statSync(output);
   // A pipe or a device must not be replaced, and neither must a link.
   if (earlier && !earlier.isFile() && !earlier.isDirectory()) return {};
   const finished = earlier ? realpathSync(output) : resolve(output);
   mkdirSync(dirname(finished), { recursive: true });
-  return { finished, unfinished: removeAtExit(`${finished}.${process.pid}.tmp`, running) };
+  const unfinished = removeAtExit(`${finished}.${process.pid}.tmp`, running);
+  remove(unfinished); // a process of the same number may have been killed here
+  return { finished, unfinished };
 }

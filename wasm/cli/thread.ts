@@ -1,5 +1,5 @@
 // The thread on which the command's core runs, so that it can wait for what is asynchronous.
-import { parentPort, receiveMessageOnPort, workerData, type MessagePort } from "node:worker_threads";
+import { parentPort, receiveMessageOnPort, workerData } from "node:worker_threads";
 import { actions } from "./actions.js";
 import { instantiate } from "./module.js";
 import { replyOf, type Reply, type Request } from "./replies.js";
@@ -14,7 +14,8 @@ export interface Setup {
 export type Message = { request: Request; payload: Uint8Array } | { status: number };
 
 const { about, flags } = workerData as Setup;
-const port = parentPort as MessagePort;
+if (!parentPort) throw new Error("This runs in a worker.");
+const port = parentPort;
 
 function nextMessage(): unknown {
   Atomics.wait(flags, 0, 0);

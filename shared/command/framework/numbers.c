@@ -39,7 +39,7 @@ static scientific scientific_of(const char *text) {
 }
 
 /* A tie goes up, where printf's would go to an even digit. */
-static scientific round_to(double magnitude, int digits) {
+static scientific round_to(double magnitude, uint8_t digits) {
     scientific number = scientific_of(trc_number_exact(magnitude).text);
     if (number.count > digits && number.digits[digits] == '5') { /* the double may lie just below that */
         char exact[64];
@@ -47,19 +47,20 @@ static scientific round_to(double magnitude, int digits) {
         number = scientific_of(exact);
     }
     const bool goes_up = number.count > digits && number.digits[digits] >= '5';
-    number.count = number.count < digits ? number.count : digits;
-    while (number.count > 0 && number.digits[number.count - 1] == (goes_up ? '9' : '0'))
-        number.count--;
-    if (number.count == 0)
-        return (scientific){"1", 1, number.exponent + 1};
-    number.digits[number.count - 1] = (char)(number.digits[number.count - 1] + goes_up);
-    return number;
+    for (int last = (number.count < digits ? number.count : digits) - 1; last >= 0; last--) {
+        if (number.digits[last] != (goes_up ? '9' : '0')) {
+            number.digits[last] = (char)(number.digits[last] + goes_up);
+            number.count = last + 1;
+            return number;
+        }
+    }
+    return (scientific){"1", 1, number.exponent + 1};
 }
 
 trc_phrase trc_number_rounded(double number, int digits) {
     if (!isfinite(number) || (number == trunc(number) && fabs(number) < 1e10))
         return trc_number_exact(number);
-    const scientific rounded = round_to(fabs(number), digits);
+    const scientific rounded = round_to(fabs(number), (uint8_t)digits);
     const bool is_plain = rounded.exponent >= -4 && rounded.exponent < digits;
     const int last_whole = is_plain ? rounded.exponent : 0;
     trc_phrase phrase = {"-"};

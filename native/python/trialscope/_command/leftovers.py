@@ -5,9 +5,8 @@ import contextlib
 import os
 import signal
 from collections.abc import Callable
-from pathlib import Path
 
-_leftovers: list[Path] = []
+_leftovers: list[str] = []
 _noted: list[int] = []
 
 
@@ -16,14 +15,18 @@ def _on_signals(handler: Callable[[int, object], None]) -> None:
         signal.signal(number, handler)
 
 
+def _remove(path: str) -> None:
+    import shutil
+
+    shutil.rmtree(path, ignore_errors=True)
+    with contextlib.suppress(OSError):
+        os.unlink(path)
+
+
 @atexit.register
 def _remove_all() -> None:
     for path in _leftovers:
-        import shutil
-
-        shutil.rmtree(path, ignore_errors=True)
-        with contextlib.suppress(OSError):
-            path.unlink()
+        _remove(path)
 
 
 def _leave(number: int, _: object) -> None:
@@ -47,7 +50,7 @@ def noted_signal() -> int:
 def _remove_at_exit(path: str) -> str:
     if signal.getsignal(signal.SIGTERM) is not _note:
         _on_signals(_leave)
-    _leftovers.append(Path(path))
+    _leftovers.append(path)
     return path
 
 
@@ -63,4 +66,6 @@ def begin_save(output: str) -> object:
         return {}
     finished = os.path.realpath(output) if os.path.exists(output) else os.path.abspath(output)
     os.makedirs(os.path.dirname(finished), exist_ok=True)
-    return {"finished": finished, "unfinished": _remove_at_exit(f"{finished}.{os.getpid()}.tmp")}
+    unfinished = _remove_at_exit(f"{finished}.{os.getpid()}.tmp")
+    _remove(unfinished)  # a process of the same number may have been killed here
+    return {"finished": finished, "unfinished": unfinished}
