@@ -10,7 +10,7 @@ import { after, test } from "node:test";
 import { CLI, PYTHON_CLI } from "../support/cli.js";
 import { CASES, makeData } from "../support/command-cases.js";
 import { newFolder } from "../support/files.js";
-import { start, startPythonServer, trialAddressIn } from "../support/servers.js";
+import { start, startHandler, startPythonServer, trialAddressIn } from "../support/servers.js";
 import { record, vector } from "../support/writer.js";
 
 const data = makeData();
@@ -87,6 +87,27 @@ for (const [host, command] of Object.entries(COMMANDS)) {
       [status, stderr],
       [2, "trialscope: the output cannot be written (no space left on device).\n"],
     );
+  });
+
+  test(`${host} shows progress on a terminal, and clears it`, () => {
+    const onTerminal = ["-c", "import pty, sys; pty.spawn(sys.argv[1:])", command];
+    const { stdout } = spawnSync("python3", [...onTerminal, "verify", join(data, "pytorch-blowup")]);
+    assert.match(
+      String(stdout).replaceAll("\x1b", "ESC"),
+      /^\rVerifying \[[#-]{24}\].*\rESC\[KNo damage found/s,
+    );
+  });
+
+  test(`${host} leaves no unfinished file at Ctrl-C, though a server has stalled`, async (t) => {
+    const cwd = newFolder();
+    const { address } = await startHandler(t, async (request, response) => {
+      if (readdirSync(cwd).length > 0) return child.killed || child.kill("SIGINT");
+      const answer = await fetch(url + request.url);
+      return response.writeHead(answer.status).end(Buffer.from(await answer.arrayBuffer()));
+    });
+    const child = spawn(command, ["export", `${address}pytorch-blowup`, "-o", "all.csv"], { cwd });
+    assert.deepEqual(await Promise.all([text(child.stderr), once(child, "exit")]), ["", [130, null]]);
+    assert.deepEqual(readdirSync(cwd), []);
   });
 
   test(`${host} stops quietly at Ctrl-C`, async () => {

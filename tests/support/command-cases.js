@@ -103,7 +103,11 @@ export const CASES = [
   ["check DATA/runs --run good --run bad --format junit -o out/checks.xml", 1, /Failed: 2 runs/],
   ["check DATA/pytorch-blowup --follow --format markdown", 1, /### Error: FirstNonFinite/],
   ["check DATA/runs/bad --config DATA/checks.json --json", 1, /"rule": "RunDrift".*"threshold": 1e-7/s],
-  ["check DATA/runs --run d$ --baseline nowhere", 2, /bad\nNo verdict.*Opening\n +nowhere: there is no such/s],
+  [
+    "check DATA/runs --run d$ --baseline nowhere",
+    2,
+    /bad\nNo verdict.*Opening\n +nowhere: there is no such/s,
+  ],
   ["check DATA/odd --rule AllZero:tensor_regex=(", 2, /"\(" is not a valid pattern/],
   ["diff DATA/runs/bad URL/runs/good", 1, /^loss parts from the baseline at .*step 2/],
   ["rules dead_relu", 0, /^DeadRelu is a warning.*\nCondition: .*\n +threshold_layer +\d+/s],

@@ -16,7 +16,7 @@ export function npm(cwd, args, env = process.env) {
   });
 }
 
-/** An environment with no compiler and no make. */
+/** An environment with no compiler, no make and no Python. */
 export function withOnlyNode() {
   const PATH = newFolder();
   for (const tool of ["node", "npm", "sh"])

@@ -39,28 +39,29 @@ static scientific scientific_of(const char *text) {
 }
 
 /* A tie goes up, where printf's would go to an even digit. */
-static scientific round_to(double magnitude, uint8_t digits) {
+static scientific round_to(double magnitude, size_t digits) {
     scientific number = scientific_of(trc_number_exact(magnitude).text);
-    if (number.count > digits && number.digits[digits] == '5') { /* the double may lie just below that */
+    if (strlen(number.digits) > digits &&
+        number.digits[digits] == '5') { /* the double may lie just below that */
         char exact[64];
         snprintf(exact, sizeof exact, "%.40e", magnitude);
         number = scientific_of(exact);
     }
-    const bool goes_up = number.count > digits && number.digits[digits] >= '5';
-    for (int last = (number.count < digits ? number.count : digits) - 1; last >= 0; last--) {
-        if (number.digits[last] != (goes_up ? '9' : '0')) {
-            number.digits[last] = (char)(number.digits[last] + goes_up);
-            number.count = last + 1;
-            return number;
-        }
-    }
-    return (scientific){"1", 1, number.exponent + 1};
+    const bool goes_up = strlen(number.digits) > digits && number.digits[digits] >= '5';
+    number.count = 0;
+    for (size_t at = 0; at < digits && number.digits[at] != '\0'; at++)
+        if (number.digits[at] != (goes_up ? '9' : '0'))
+            number.count = (int)at + 1;
+    if (number.count == 0)
+        return (scientific){"1", 1, number.exponent + 1};
+    number.digits[number.count - 1] = (char)(number.digits[number.count - 1] + goes_up);
+    return number;
 }
 
 trc_phrase trc_number_rounded(double number, int digits) {
     if (!isfinite(number) || (number == trunc(number) && fabs(number) < 1e10))
         return trc_number_exact(number);
-    const scientific rounded = round_to(fabs(number), (uint8_t)digits);
+    const scientific rounded = round_to(fabs(number), (size_t)digits);
     const bool is_plain = rounded.exponent >= -4 && rounded.exponent < digits;
     const int last_whole = is_plain ? rounded.exponent : 0;
     trc_phrase phrase = {"-"};

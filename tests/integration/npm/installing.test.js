@@ -50,6 +50,21 @@ test("the tarball needs nothing but Node, and has the licences of what it bundle
     ["trialscope"],
   );
   await assertWorks(t, project);
+  const command = join(project, "node_modules/.bin/trialscope");
+  for (const [args, pattern] of [
+    [["info", trial], /Steps +8/],
+    [["tensors", trial], /Net_fc1.weight/],
+    [["series", trial, "Net_fc1.weight"], /mean/],
+    [["value", trial, "Net_fc1.weight", "--step", "0"], /float32/],
+    [["export", trial, "-o", "all.parquet"], /Wrote all.parquet/],
+    [["diff", trial, trial], /agree/],
+    [["rules"], /Divergence/],
+    [["verify", trial], /No damage/],
+  ])
+    assert.match(
+      execFileSync(command, args, { cwd: project, env: withOnlyNode(), encoding: "utf8" }),
+      pattern,
+    );
   const licensed = licensedIn(join(project, "node_modules/trialscope/build/js/THIRD-PARTY-LICENSES.txt"));
   for (const name of ["commander", "yazl", "lit-html", "chart.js", ...IN_WASM])
     assert.ok(licensed.includes(name), name);

@@ -50,6 +50,30 @@ def assert_records_checks_and_views(folder):
 def test_the_wheel_needs_no_other_program(tmp_path):
     install(tmp_path, WHEEL, PATH="")
     assert_records_checks_and_views(tmp_path)
+    (tmp_path / "old.py").write_text("import smdebug\nprint(smdebug.SaveConfig.__module__)")
+    shutil.unpack_archive(ROOT / "tests/fixtures/unfinished.tar.gz", tmp_path)
+    lines = {
+        "info run": (0, "Steps +4"),
+        "tensors run": (0, "loss"),
+        "series run loss": (0, "3 +nan"),
+        "value run loss --step 3": (0, "nan"),
+        "export run -o all.parquet": (0, "Wrote all.parquet"),
+        "check run": (1, "FirstNonFinite"),
+        "diff run run": (0, "agree"),
+        "rules": (0, "Divergence"),
+        "verify run": (0, "No damage"),
+        "index unfinished": (0, "Indexed"),
+        "view --help": (0, "--port"),  # it has served above
+        "pack run -o report.html": (0, "Wrote report.html"),
+        "run old.py": (0, "trialscope.core"),
+        "upload": (2, "pip install boto3"),
+    }
+    command, alone = tmp_path / "env/bin/trialscope", {"cwd": tmp_path, "PATH": "", "PYTHONPATH": ""}
+    listed = re.findall(r"^  (\w+) ", run(command, "--help", **alone).stdout, re.MULTILINE)
+    assert sorted(listed) == sorted(line.split()[0] for line in lines)
+    for line, (status, pattern) in lines.items():
+        result = run(command, *line.split(), status=status, **alone)
+        assert re.search(pattern, result.stdout + result.stderr), line
 
 
 def test_the_wheel_needs_only_the_glibc_that_it_names_and_has_its_licences(tmp_path):

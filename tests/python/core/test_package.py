@@ -1,5 +1,8 @@
 import re
+import shutil
+import sys
 
+from jobs import Job
 from support import BUILD, ROOT, run, script
 
 import trialscope
@@ -15,6 +18,14 @@ def test_importing_loads_nothing_but_numpy_and_opens_no_socket(tmp_path):
         print(*sorted({name.split(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names))
     """
     assert run(*script(tmp_path, source)).stdout.split() == ["numpy", "trialscope"]
+
+
+def test_the_command_loads_not_even_numpy(tmp_path):
+    Job(tmp_path / "run").train(range(2)).close()
+    archive = shutil.make_archive(tmp_path / "run", "zip", tmp_path / "run")
+    imports = run(sys.executable, "-X", "importtime", "-m", "trialscope", "info", archive).stderr
+    assert "trialscope._stores" in imports
+    assert "numpy" not in imports
 
 
 def test_modes_is_both_smdebugs_enum_and_a_module():
