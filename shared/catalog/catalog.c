@@ -100,10 +100,10 @@ static const char *either(const char *first, const char *second) {
     return first[0] != '\0' ? first : second;
 }
 
-static trc_description completed(trc_description said, const trc_description *more) {
-    return (trc_description){either(said.role, more->role), either(said.module, more->module),
-                             either(said.of, more->of), either(said.op, more->op),
-                             either(said.source, more->source)};
+static trc_description updated(trc_description said, const trc_description *later) {
+    return (trc_description){either(later->role, said.role), either(later->module, said.module),
+                             either(later->of, said.of), either(later->op, said.op),
+                             either(later->source, said.source)};
 }
 
 trc_status trc_catalog_add_segment(trc_catalog *catalog, const char *worker, const trc_manifest *manifest,
@@ -132,7 +132,7 @@ trc_status trc_catalog_add_segment(trc_catalog *catalog, const char *worker, con
         trc_tensor *tensor = extend_tensor(catalog, name, first_step, last_step);
         if (tensor == NULL)
             return TRC_NO_MEMORY;
-        tensor->said = completed(tensor->said, &label->said);
+        tensor->said = updated(tensor->said, &label->said);
         TRC_TRY(TRC_ARRAY_ADD(&tensor->track_refs, (trc_track_ref){id, i, kind}));
     }
     return TRC_OK;

@@ -78,7 +78,7 @@ typedef struct {
     TRC_ARRAY(trc_track_ref) track_refs;       /* by segment */
     trc_point_track *point_tracks[TRC_GLOBAL]; /* see trc_catalog_point_track */
     int64_t first_step, last_step;             /* it was recorded at none outside these */
-    trc_description said; /* each text is the first that any of its tracks has, and belongs to the loader */
+    trc_description said; /* each text is the latest that its tracks have, and belongs to the loader */
     bool unsorted;
 } trc_tensor;
 

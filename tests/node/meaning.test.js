@@ -1,5 +1,6 @@
 // What a recorder says of a tensor reaches every reader, and counts for more than the tensor's name.
 import assert from "node:assert/strict";
+import { join } from "node:path";
 import { test } from "node:test";
 import {
   activation,
@@ -14,8 +15,10 @@ import {
   trainingSteps,
   weight,
 } from "../support/checks.js";
+import { output } from "../support/cli.js";
 import { range } from "../support/digest.js";
-import { READERS } from "../support/readers.js";
+import { newFolder } from "../support/files.js";
+import { openInWasm } from "../support/readers.js";
 import { record, vector } from "../support/writer.js";
 
 const said = (name, numbers, role, more) => ({ ...vector(name, numbers), role, ...more });
@@ -27,7 +30,7 @@ async function resultOf(t, rule, count, tensorsAt) {
 
 const blamed = ({ findings }) => findings.map(({ tensor }) => tensor);
 
-test("a description outlasts the journal, sealing and merging, and loses a path outside the project", async (t) => {
+test("a description outlasts sealing, merging, index and pack, and loses a path outside the project", async (t) => {
   const description = { module: "fc", of: "w", op: "Linear", source: "src/model.py:12" };
   const outside = ["/home/ada/net.py:3", "~/net.py:3", "../ada/net.py:3", "C:\\Users\\ada\\net.py:3"];
   const tensorsAt = (step) => [
@@ -35,19 +38,17 @@ test("a description outlasts the journal, sealing and merging, and loses a path 
     said("late", [step], "activation", step === 5 && description),
     ...outside.map((source, at) => said(`outside${at}`, [step], "activation", { source })),
   ];
-  for (const [count, dies] of [
-    [7, true],
-    [1100, false],
-  ]) {
-    const folder = record({ steps: asStatistics(trainingSteps(0, count, tensorsAt)), dies });
-    for (const open of Object.values(READERS)) {
-      const trial = await open(t, folder);
-      const { tensors: traced } = await trial.trace(count - 1);
-      for (const [early, late, ...rest] of [traced, await trial.tensors()]) {
-        for (const { module, of, op, source } of [early, late, await trial.tensorInfo("late")])
-          assert.deepEqual({ module, of, op, source }, description);
-        assert.deepEqual(new Set(rest.map(({ source }) => source)), new Set(["net.py:3"]));
-      }
+  const recorded = (count, dies) => record({ steps: asStatistics(trainingSteps(0, count, tensorsAt)), dies });
+  const [unsealed, stopped, copy] = [recorded(7, true), recorded(1100, true), join(newFolder(), "run.zip")];
+  output("index", stopped, "--stopped");
+  output("pack", recorded(7, false), "-o", copy); // which rewrites the rows of such small activations
+  for (const location of [unsealed, stopped, copy]) {
+    const trial = await openInWasm(t, location);
+    const { tensors: traced } = await trial.trace((await trial.steps()).at(-1));
+    for (const [early, late, ...rest] of [traced, await trial.tensors()]) {
+      for (const { module, of, op, source } of [early, late, await trial.tensorInfo("late")])
+        assert.deepEqual({ module, of, op, source }, description);
+      assert.deepEqual(new Set(rest.map(({ source }) => source)), new Set(["net.py:3"]));
     }
   }
 });
@@ -127,4 +128,29 @@ test("a NaN in a buffer or in optimizer state is a fault of its own, and is not 
     ["kept", 3],
   ]);
   assert.deepEqual(await findingsOf("optimizer_state", NaN, 8, 8), [["fc2_output_0", 8]]);
+});
+
+test("names tell the viewer which numbers are one curve, unless their role is another", async (t) => {
+  const names = [
+    "val_loss",
+    "Loss/train",
+    "train_acc_step",
+    "validation_0-rmse",
+    "train/epoch",
+    "average_shap/f0",
+  ];
+  const tensors = [...names.map((name) => said(name, [1], "metric")), weight("val_loss_scale", [1])];
+  const trial = await openInWasm(t, record({ steps: [{ step: 0, tensors }] }));
+  assert.deepEqual(
+    (await trial.tensors()).map(({ stem, traits }) => `${stem}: ${traits}`),
+    [
+      "loss: curve",
+      "Loss: curve",
+      "acc: curve",
+      "rmse: curve",
+      "epoch: curve,bookkeeping",
+      "f0: importance",
+      "undefined: undefined",
+    ],
+  );
 });
