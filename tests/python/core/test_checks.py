@@ -45,7 +45,9 @@ def test_the_commands_statuses(tmp_path):
     assert json.loads((tmp_path / "out/report.xml").read_text())["ok"]
     assert "Record the gradients" in run(*CHECK, trial, "--rule", "VanishingGradient", status=2).stdout
     assert 'Is it "AllZero"' in run(*CHECK, trial, "--rule", "AlZero", status=2).stderr
-    assert "mine.js: a rule in JavaScript needs Node" in run(*CHECK, trial, "--rule", "mine.js", status=2).stderr
+    assert (
+        "mine.js: a rule in JavaScript needs Node" in run(*CHECK, trial, "--rule", "mine.js", status=2).stderr
+    )
     assert "nowhere" in run(*CHECK, tmp_path / "nowhere", status=2).stderr
 
 
