@@ -275,7 +275,7 @@ static trc_status go_on(turn *self) {
         trc_json_add_copy(self->answer, self->state, "matches", self->reply);
         need_statistics(self, NULL, 0);
     } else {
-        for (const cJSON *result = self->reply->child; result != NULL; result = result->next)
+        for (const cJSON *result = cJSON_GetArrayItem(self->reply, 0); result != NULL; result = result->next)
             trc_json_add_copy(self->answer, member(self, "results"), NULL, result);
         return end_round(self);
     }

@@ -132,13 +132,12 @@ void fuzz_finish_check(fuzz_host *host, cJSON *request) {
         put(request, "now", cJSON_CreateNumber(2e9));
         call_with(host, request, trc_span_of(&host->bytes));
         cJSON_Delete(turn);
-        if (trc_json_member(host->answer, "report") != NULL)
-            break;
+        if (trc_json_member(host->answer, "report") != NULL) {
+            turn = fuzz_take_answer(host);
+            render(host, trc_json_member(turn, "report"));
+            cJSON_Delete(turn);
+        }
     }
-    cJSON *last = fuzz_take_answer(host);
-    if (trc_json_member(last, "report") != NULL)
-        render(host, trc_json_member(last, "report"));
-    cJSON_Delete(last);
 }
 
 bool fuzz_open(fuzz_host *host, fuzz_folder *folder) {

@@ -51,10 +51,12 @@ export async function runCheck(
     if (need.kind === "ownRules") return { reply: await runCustomRules(trial, ownRules) };
     if (need.kind === "pause") await pause(1000 * need.seconds, options.signal);
     if (need.kind !== "baseline") return {};
-    if (need.open || !loan) {
+    const other = need.open === true ? baseline : need.open;
+    if (other != null) {
       await loan?.end();
-      loan = await borrow(typeof need.open === "string" ? need.open : (baseline as Trial | TrialSource));
+      loan = await borrow(other);
     }
+    if (!loan) return {};
     const { json, bytes } = await loan.session.ask(need.request, options);
     return { reply: json, payload: new Uint8Array(bytes) };
   }
