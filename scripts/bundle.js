@@ -10,10 +10,6 @@ const inBrowser = { ...common, platform: "browser", minify: true };
 const inNode = { ...common, platform: "node", external: ["@aws-sdk/client-s3"] };
 const elements = "web/src/elements.ts";
 
-// commander is CommonJS, and requires Node's own modules.
-const commandPreamble = `import { createRequire } from "node:module";
-const require = createRequire(import.meta.url);`;
-
 const metafiles = { "build/js": [], "build/site": [] };
 
 async function build(options) {
@@ -51,18 +47,13 @@ await Promise.all([
     outdir: "build/js",
     external: ["./node.js"],
   }),
-  build({
-    ...inNode,
-    entryPoints: { main: "wasm/cli/main.ts", services: "wasm/cli/services.ts" },
-    outdir: "build/js",
-    banner: { js: commandPreamble },
-  }),
+  build({ ...inNode, entryPoints: ["wasm/cli/services.ts"], outdir: "build/js" }),
   // The command loads its services only if it needs them, and its thread starts sooner as CommonJS.
   build({
     ...inNode,
     entryPoints: { cli: "wasm/cli/start.ts" },
     outdir: "build/js",
-    external: ["./services.js", "./main.js"],
+    external: ["./services.js"],
     banner: { js: "#!/usr/bin/env node" },
   }),
   build({
@@ -82,7 +73,7 @@ await Promise.all([
   }),
   build({ ...inBrowser, entryPoints: { page: "web/src/page.ts", elements }, outdir: "build/site" }),
   build({ ...inline, entryPoints: { "elements.inline": elements }, outdir: "build/site" }),
-  build({ ...inline, entryPoints: { report: "web/src/packed-report.ts" }, outdir: "build/js" }),
+  build({ ...inline, entryPoints: { report: "web/src/packed-report.ts" }, outdir: "build/site" }),
   // What the tests need that the package does not export.
   build({
     ...inNode,
@@ -90,7 +81,6 @@ await Promise.all([
       trial: "wasm/src/trial.ts",
       "python-regex": "wasm/src/python-regex.ts",
       "report-data": "wasm/src/sources/report-data.ts",
-      snapshot: "wasm/src/sources/snapshot.ts",
     },
     outdir: "build/tools",
   }),

@@ -9,7 +9,7 @@ static const trc_method *const method_lists[] = {
     trc_survey_methods,
     trc_index_methods,
     trc_check_methods,
-    trc_pack_methods,
+
     NULL,
 };
 
@@ -73,6 +73,11 @@ static trc_status retry(trc_call *call) {
     drop_query(call);
     call->is_load = call->will_retry = false;
     call->reloads++;
+    return start_method(call);
+}
+
+trc_status trc_call_start_own(trc_call *call, trc_trial *trial, const trc_method *method) {
+    *call = (trc_call){.trial = trial, .method = method, .tensor = TRC_NO_ID};
     return start_method(call);
 }
 

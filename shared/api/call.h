@@ -16,6 +16,9 @@
 /* The caller owns `call` and releases it whatever these return. On failure, call->error says why. */
 trc_status trc_call_start(trc_call *call, trc_trial *trial, const uint8_t *request, size_t size);
 
+/* The same for a method of the caller's own, which takes no arguments and must outlive the call. */
+trc_status trc_call_start_own(trc_call *call, trc_trial *trial, const trc_method *method);
+
 /* As trc_query_step and trc_query_supply. A step may change call->query. When nothing more is needed, the
  * answer is in the call. */
 trc_status trc_call_step(trc_call *call, size_t *request_count);

@@ -51,7 +51,6 @@ extern const trc_method trc_tensor_methods[];
 extern const trc_method trc_survey_methods[];
 extern const trc_method trc_index_methods[];
 extern const trc_method trc_check_methods[];
-extern const trc_method trc_pack_methods[];
 
 bool trc_call_flag(const trc_call *call, const char *key);
 trc_status trc_call_require_step(trc_call *call);

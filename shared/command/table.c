@@ -12,6 +12,7 @@
     DO(verify)                                                                                               \
     DO(index)                                                                                                \
     DO(view)                                                                                                 \
+    DO(pack)                                                                                                 \
     DO(run)                                                                                                  \
     DO(upload)
 

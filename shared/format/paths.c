@@ -131,6 +131,22 @@ bool trc_parse_worker_folder(const char *name, trc_worker_name *worker) {
     return read_worker(name, "/", worker) && trc_worker_check(worker->text, &(trc_error){0}) == TRC_OK;
 }
 
+bool trc_is_top_of_trial(const char *name) {
+    static const char *const names[] = {TRC_ATTEMPTS_FOLDER, TRC_CLOSED_FOLDER, TRC_COLLECTIONS_FOLDER,
+                                        TRC_DIGEST_FOLDER,   TRC_EVENTS_FOLDER, TRC_INDEX_FOLDER,
+                                        TRC_END_MARKER};
+    for (size_t i = 0; i < TRC_COUNT_OF(names); i++)
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    return false;
+}
+
+bool trc_path_is_rewritten(const char *path) {
+    return trc_text_after(path, TRC_COLLECTIONS_FOLDER) != NULL || strcmp(path, TRC_ROSTER) == 0 ||
+           (trc_text_after(path, TRC_DIGEST_WORKERS_FOLDER) != NULL &&
+            trc_text_ends_with(path, "/" TRC_JOURNAL));
+}
+
 bool trc_path_stays_inside(const char *path) {
     if (strchr(path, '\\') != NULL)
         return false;

@@ -53,6 +53,12 @@ bool trc_parse_step_file(const char *name, const char *suffix, int64_t *step, tr
 bool trc_parse_collections_file(const char *name, trc_worker_name *worker);
 bool trc_parse_worker_folder(const char *name, trc_worker_name *worker);
 
+/* Whether a name in the trial's own folder is a part of this layout. */
+bool trc_is_top_of_trial(const char *name);
+
+/* Whether a running job replaces this file, or adds to it, once it is there. */
+bool trc_path_is_rewritten(const char *path);
+
 /* False for a path that, on some host, could name a file outside the trial. */
 bool trc_path_stays_inside(const char *path);
 

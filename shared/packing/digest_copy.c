@@ -3,6 +3,7 @@
 
 #include "base/endian.h"
 #include "base/prose.h"
+#include "catalog/lookup.h"
 #include "catalog/meaning.h"
 #include "digest/journal.h"
 #include "fetch/segment_task.h"
@@ -26,11 +27,10 @@ typedef struct {
 
 typedef struct {
     trc_query query;
+    trc_digest_copy *copy;
     uint32_t worker;
-    double now;
     trc_worker_digest *digest; /* or NULL */
-    trc_texts unchanged;
-    bool needs_change; /* the segment after those */
+    bool needs_change;         /* the segment after those that need none */
     size_t next_segment;
     wave wave;
 } copy_query;
@@ -147,27 +147,27 @@ static trc_status begin_wave(wave *self, const trc_segment *segment, size_t firs
     return TRC_OK;
 }
 
-static trc_status write_step(trc_trial *trial, trc_step_draft *draft, trc_error *error) {
+static trc_status write_step(trc_digest_copy *copy, trc_step_draft *draft, trc_error *error) {
     if (draft->tracks.count == 0)
         return TRC_OK;
     draft->step.events_size = draft->step.events_mark = 0;
     trc_bytes record = {0};
-    trc_status status = trc_step_draft_encode(draft, &trial->crc, &record);
+    trc_status status = trc_step_draft_encode(draft, &copy->trial->crc, &record);
     if (status == TRC_OK)
-        status = trc_digest_writer_add(trial->digest_writer, trc_span_of(&record), error);
+        status = trc_digest_writer_add(copy->writer, trc_span_of(&record), error);
     free(record.items);
     return status;
 }
 
-trc_status trc_digest_copy_add_step(trc_trial *trial, trc_span record, trc_error *error) {
+trc_status trc_digest_copy_add_step(trc_digest_copy *copy, trc_span record, trc_error *error) {
     trc_segment segment = {0};
     trc_journal_progress progress;
-    wave one = {.trial = trial};
-    trc_status status = trc_journal_read(&trial->crc, record, &segment, &progress);
+    wave one = {.trial = copy->trial};
+    trc_status status = trc_journal_read(&copy->trial->crc, record, &segment, &progress);
     if (status == TRC_OK)
         status = begin_wave(&one, &segment, 0);
     if (status == TRC_OK && one.drafts.count > 0)
-        status = write_step(trial, one.drafts.items, error);
+        status = write_step(copy, one.drafts.items, error);
     release_wave(&one);
     trc_segment_release(&segment);
     return status;
@@ -217,7 +217,7 @@ static trc_status write_wave(trc_query *query) {
     const wave *done = &self->wave;
     for (size_t i = 0; i < done->drafts.count; i++)
         if (counts(self, done->first + i))
-            TRC_TRY(write_step(query->trial, &done->drafts.items[i], &query->error));
+            TRC_TRY(write_step(self->copy, &done->drafts.items[i], &query->error));
     const size_t next = done->first + done->drafts.count;
     if (next < done->segment->steps.count)
         return read_wave(self, next);
@@ -226,21 +226,16 @@ static trc_status write_wave(trc_query *query) {
 }
 
 static trc_status open_digest_writer(copy_query *self) {
-    trc_trial *trial = self->query.trial;
-    /* An earlier try may have been overtaken by the job. */
-    trc_digest_writer_free(trial->digest_writer);
-    trial->digest_writer = NULL;
-    trial->store->remove(
-        trial->store, trc_path_in_digest(trial->catalog.workers.texts.items[self->worker], TRC_JOURNAL).text);
+    trc_digest_copy *copy = self->copy;
     trc_digest_update update;
-    trc_status status = trc_digest_update_prepare(trial, self->worker, self->now, &update);
+    trc_status status = trc_digest_update_prepare(copy->trial, self->worker, copy->now, &update);
     update.set_aside.count = update.manifest.spot_check_count = 0;
-    update.manifest.segments.count = self->next_segment = self->unchanged.count;
+    update.manifest.segments.count = self->next_segment = self->copy->unchanged.texts.count;
     update.manifest.closing_mark = 0;
     update.manifest.values_left_out = true;
     if (status == TRC_OK)
         status =
-            trc_digest_update_begin(trial, &update, trial->store, &trial->digest_writer, &self->query.error);
+            trc_digest_update_begin(copy->trial, &update, copy->store, &copy->writer, &self->query.error);
     trc_digest_update_release(&update);
     TRC_TRY(status);
     return read_wave(self, 0);
@@ -272,10 +267,10 @@ static trc_query_phase judge_segment;
 
 static trc_status probe_segment(trc_query *query) {
     copy_query *self = (copy_query *)query;
-    if (!may_stay(self, self->unchanged.count))
+    if (!may_stay(self, self->copy->unchanged.texts.count))
         return open_digest_writer(self);
     query->next_phase = judge_segment;
-    trc_loaded_segment *held = segment_at(self, self->unchanged.count);
+    trc_loaded_segment *held = segment_at(self, self->copy->unchanged.texts.count);
     for (size_t i = 0; i < held->content.tracks.count; i++) {
         const trc_track *track = &held->content.tracks.items[i];
         if (may_be_data(role_of(query->trial, track)) &&
@@ -289,28 +284,44 @@ static trc_status judge_segment(trc_query *query) {
     copy_query *self = (copy_query *)query;
     if (self->needs_change)
         return open_digest_writer(self);
-    TRC_TRY(trc_texts_push(&self->unchanged, segment_at(self, self->unchanged.count)->path.text));
+    trc_names *unchanged = &self->copy->unchanged;
+    TRC_TRY(trc_names_add(unchanged, segment_at(self, unchanged->texts.count)->path.text, NULL));
     return probe_segment(query);
 }
 
 static void release(trc_query *query) {
-    copy_query *self = (copy_query *)query;
-    release_wave(&self->wave);
-    free((void *)self->unchanged.items);
+    release_wave(&((copy_query *)query)->wave);
 }
 
-trc_query *trc_digest_copy_query_new(trc_trial *trial, uint32_t worker, double now) {
+trc_status trc_digest_copy_start(trc_digest_copy *copy, trc_query **query, trc_error *error) {
+    trc_trial *trial = copy->trial;
+    uint32_t worker = 0;
+    TRC_TRY(trc_worker_check(copy->worker, error));
+    TRC_TRY(trc_lookup_worker(trial, copy->worker, &worker, error));
+    /* An earlier try may have been overtaken by the job. */
+    trc_digest_copy_release(copy);
+    copy->store->remove(copy->store, trc_path_in_digest(copy->worker, TRC_JOURNAL).text);
     copy_query *self = trc_query_new(trial, sizeof *self, probe_segment);
     if (self == NULL)
-        return NULL;
+        return TRC_NO_MEMORY;
     self->query.release = release;
+    self->copy = copy;
     self->worker = worker;
-    self->now = now;
-    self->digest = trc_loaded_digest_find(&trial->digest, trial->catalog.workers.texts.items[worker]);
+    self->digest = trc_loaded_digest_find(&trial->digest, copy->worker);
     self->wave.trial = trial;
-    return &self->query;
+    *query = &self->query;
+    return TRC_OK;
 }
 
-const trc_texts *trc_digest_copy_unchanged_segments(const trc_query *query) {
-    return &((const copy_query *)query)->unchanged;
+trc_status trc_digest_copy_finish(trc_digest_copy *copy, trc_error *error) {
+    const trc_ending ending = {.closed = copy->trial->ended,
+                               .whole_below = trc_digest_update_end_step(copy->trial)};
+    return trc_digest_writer_finish(copy->writer, ending, error);
+}
+
+void trc_digest_copy_release(trc_digest_copy *copy) {
+    trc_digest_writer_free(copy->writer);
+    trc_names_release(&copy->unchanged);
+    copy->writer = NULL;
+    copy->unchanged = (trc_names){0};
 }

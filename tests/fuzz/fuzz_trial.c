@@ -3,6 +3,10 @@
 #include "check/engine/rule.h"
 #include "host.h"
 
+#include "format/paths.h"
+#include "load/loaders.h"
+#include "packing/digest_copy.h"
+
 #include <math.h>
 
 enum { MOST_TENSORS = 6 };
@@ -47,6 +51,18 @@ static void check(fuzz_host *host) {
     cJSON_Delete(wishes);
 }
 
+static void copy_without_data(fuzz_host *host) {
+    const trc_loader *loader = trc_loader_of(host->trial);
+    trc_digest_copy copy = {
+        .trial = host->trial, .store = &host->folder->store, .worker = TRC_DEFAULT_WORKER};
+    trc_query *query = loader->takes_digest ? NULL : loader->copy_without_data(host->trial, copy.store);
+    trc_error error;
+    if (query != NULL || trc_digest_copy_start(&copy, &query, &error) == TRC_OK)
+        (void)fuzz_run(host, query);
+    trc_query_free(query);
+    trc_digest_copy_release(&copy);
+}
+
 static void ask_everything(fuzz_host *host) {
     static const char *const methods[] = {"info",      "timeline",        "collections", "tensors",
                                           "confusion", "hyperparameters", "steps"};
@@ -61,8 +77,7 @@ static void ask_everything(fuzz_host *host) {
     fuzz_ask(host, "verify", " ");
     fuzz_ask(host, "refresh", " ");
     fuzz_ask(host, "info", "\"checkFiles\":true");
-    fuzz_ask(host, "packLog", " ");
-    fuzz_ask(host, "packDigest", "\"worker\":\"worker_0\"");
+    copy_without_data(host);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -21,6 +21,20 @@ static trc_status serve(const fuzz_host *host, trc_call *call) {
     return TRC_OK;
 }
 
+trc_status fuzz_run(const fuzz_host *host, trc_query *query) {
+    for (;;) {
+        TRC_TRY(trc_query_step(query));
+        if (query->batch.count == 0)
+            return TRC_OK;
+        for (size_t i = 0; i < query->batch.count; i++) {
+            const trc_reply reply = fuzz_folder_serve(host->folder, &query->batch.items[i]->request);
+            const trc_status status = trc_query_supply(query, i, &reply);
+            free((void *)reply.bytes);
+            TRC_TRY(status);
+        }
+    }
+}
+
 cJSON *fuzz_call(fuzz_host *host, trc_span request) {
     trc_call call;
     trc_status status = trc_call_start(&call, host->trial, request.bytes, request.size);

@@ -21,6 +21,9 @@ cJSON *fuzz_ask_with(fuzz_host *host, const char *method, cJSON *arguments, trc_
 __attribute__((format(printf, 3, 4))) cJSON *fuzz_ask(fuzz_host *host, const char *method,
                                                       const char *members, ...);
 
+/* Serves a query to its end. It stays the caller's. */
+trc_status fuzz_run(const fuzz_host *host, trc_query *query);
+
 /* Takes the last answer, which the caller then deletes. */
 cJSON *fuzz_take_answer(fuzz_host *host);
 

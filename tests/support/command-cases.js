@@ -125,5 +125,9 @@ export const CASES = [
   ["index runs/unfinished --json", 0, /"skipped": 1.*cut short/s, { copy: "runs", varies: /journal/ }],
   ["index DATA/runs.zip", 2, /Unpack the archive/],
 
+  ["pack @runs --run bad -o report.html", 0, /^Wrote report\.html .* no stored values/],
+  ["pack DATA/pytorch-blowup -o run.zip --with-data", 0, /training data/, { varies: /run\.zip/ }],
+  ["pack DATA/odd -o report.html --max-size .1", 2, /0\.1 MB cannot hold the viewer/],
+
   ["view nowhere", 2, /nowhere: there is no such folder/],
 ];

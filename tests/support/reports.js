@@ -3,7 +3,6 @@ import { readFileSync } from "node:fs";
 import { gunzipSync } from "node:zlib";
 import { TrialError } from "trialscope";
 import { decodeReportData } from "../../build/tools/report-data.js";
-import { snapshotSource } from "../../build/tools/snapshot.js";
 import { openInWasm as open } from "./readers.js";
 
 export const dataOf = (page) =>
@@ -11,8 +10,7 @@ export const dataOf = (page) =>
 
 /** What the page would give its viewer. */
 export async function openReport(t, path) {
-  const { name, report, facts } = decodeReportData(dataOf(path));
-  const source = snapshotSource(name, facts);
+  const { report, source } = decodeReportData(dataOf(path));
   // The package has a TrialError class of its own.
   const relayed =
     (method) =>
@@ -22,6 +20,6 @@ export async function openReport(t, path) {
       );
   return {
     report,
-    trial: await open(t, { name, list: relayed("list"), read: relayed("read"), size: relayed("size") }),
+    trial: await open(t, { ...source, list: relayed("list"), read: relayed("read"), size: relayed("size") }),
   };
 }

@@ -11,8 +11,29 @@ import { renderListing } from "../src/sources/listing.js";
 import { HugeFile } from "../src/limits.js";
 import { listFolder } from "../src/sources/path.js";
 import type { ByteSource } from "../src/types.js";
-import { chunksOf } from "./files.js";
-import { warn } from "./output.js";
+
+const CHUNK_SIZE = 4 << 20;
+
+/** Names come from the trial, and must not move the cursor or forge a line. */
+function warn(message: string): void {
+  const escaped = (character: string): string =>
+    `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  console.error(`warning: ${message.replace(/[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu, escaped)}`);
+}
+
+async function* chunksOf(
+  source: ByteSource,
+  path: string,
+  start: number,
+  end: number,
+): AsyncGenerator<Uint8Array> {
+  for (let offset = start; offset < end; offset += CHUNK_SIZE) {
+    const size = Math.min(CHUNK_SIZE, end - offset);
+    const bytes = await source.read(path, { offset, size });
+    if (bytes?.length !== size) throw new Error("it was removed or replaced while being read");
+    yield bytes;
+  }
+}
 
 /** `prefix` starts and ends with "/". The first mount that matches serves. */
 export type Mount = { prefix: string } & (FolderMount | { source: ByteSource });
@@ -130,7 +151,7 @@ async function serveSource(
   const size = await source.size(path);
   if (size === null) return send(response, 404, NOT_FOUND);
   await sendFile(request, response, { size, type: DATA }, (first, end) =>
-    Promise.resolve(Readable.from(chunksOf(source, path, { offset: first, size: end - first + 1 }))),
+    Promise.resolve(Readable.from(chunksOf(source, path, first, end + 1))),
   );
 }
 
@@ -157,7 +178,7 @@ export function createViewServer(mounts: Mount[]): Server {
       if (response.headersSent) response.destroy();
       else if (code === "ENOENT" || code === "ENOTDIR") send(response, 404, NOT_FOUND);
       else if (error instanceof TrialError || (code === "" && !(error instanceof URIError))) {
-        warn([error instanceof TrialError ? error.message : `${request.url}: ${messageOf(error)}`]);
+        warn(error instanceof TrialError ? error.message : `${request.url}: ${messageOf(error)}`);
         send(response, 502, "The terminal that runs this server says what failed.\n");
       } else if (code === "EACCES") send(response, 403, "Permission denied.\n");
       else

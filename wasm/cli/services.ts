@@ -1,5 +1,6 @@
 // The actions that the main thread carries out, while the command's thread waits.
 import { availableParallelism } from "node:os";
+import { readFile } from "node:fs/promises";
 import { NEED_KINDS, OUTCOMES, type Need, type Reply as Served } from "../src/core.js";
 import { serveBatch } from "../src/local-engine.js";
 import { byteSourceOf } from "../src/open/node-sources.js";
@@ -79,6 +80,7 @@ const services: Record<string, (request: never, payload: Uint8Array, running: Ru
   stopJobs,
   listen: async ({ location, name, port }: { location: string; name: string; port: number }) =>
     listen(location, await sourceAt(location), name, port),
+  readViewerFile: ({ name }: { name: string }) => readFile(new URL(`../site/${name}`, import.meta.url)),
   serveForever: () => undefined, // the server keeps the process alive
 };
 

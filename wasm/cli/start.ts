@@ -42,7 +42,4 @@ function start(): void {
   send(new WebAssembly.Module(readFileSync(new URL("command.wasm", import.meta.url))));
 }
 
-// Until each of these is in the core.
-if (["pack"].includes(process.argv[2] ?? ""))
-  await import("./main.js");
-else start();
+start();

@@ -1,4 +1,3 @@
-// The files of TensorBoard logs and tfdbg dumps, for hosts that pick files out. The core decides what they hold.
+// For hosts that pick out a TensorBoard event file. The core decides what it holds.
 
 export const isEventFile = (name: string): boolean => /tfevents[^/]*(?<!\.(zip|tar|tgz|gz))$/.test(name);
-export const isLogFile = (name: string): boolean => isEventFile(name) || /^tfdbg_events\.[^/]*$/.test(name);

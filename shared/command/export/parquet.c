@@ -4,11 +4,11 @@
 
 #include "base/endian.h"
 #include "base/names.h"
+#include "format/deflate.h"
 
 #include <stdlib.h>
 
 #define ZLIB_CONST
-#include <zlib.h>
 
 enum { DICTIONARY_INDEX_BITS = 16, ROWS_PER_GROUP = 1 << DICTIONARY_INDEX_BITS };
 
@@ -119,30 +119,15 @@ typedef struct {
     chunk chunks[];
 } writer;
 
-/* By hand around raw deflate, since the wasm build's zlib leaves gzip out. */
-static void gzip(const trc_bytes *plain, trc_prose *out) {
-    static const uint8_t header[] = {0x1F, 0x8B, Z_DEFLATED, 0, 0, 0, 0, 0, 0, 0xFF};
-    z_stream stream = {.next_in = plain->items, .avail_in = (uInt)plain->count};
-    out->bytes.count = 0;
-    put_bytes(out, header, sizeof header);
-    if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, -MAX_WBITS, 8, Z_DEFAULT_STRATEGY) == Z_OK) {
-        stream.avail_out = (uInt)deflateBound(&stream, stream.avail_in);
-        stream.next_out = TRC_ARRAY_OPEN(&out->bytes, out->bytes.count, stream.avail_out);
-    }
-    out->failed |= deflate(&stream, Z_FINISH) != Z_STREAM_END;
-    out->bytes.count -= out->failed ? 0 : stream.avail_out;
-    deflateEnd(&stream);
-    put_fixed(out, crc32(0, plain->items, (uInt)plain->count), 4);
-    put_fixed(out, plain->count, 4);
-}
-
 static void write_page(trc_export_table *table, unsigned type, const trc_prose *page, size_t value_count,
                        unsigned encoding) {
     writer *self = table->state;
     trc_prose *out = &table->out;
     const size_t start = out->bytes.count;
     out->failed |= page->failed;
-    gzip(&page->bytes, &self->gzipped);
+    const trc_span plain = trc_span_of(&page->bytes);
+    self->gzipped.bytes.count = 0;
+    out->failed |= trc_gzip(&plain, 1, Z_BEST_SPEED, &self->gzipped.bytes) != TRC_OK;
     put_i32(out, 1, type);
     put_i32(out, 2, page->bytes.count);
     put_i32(out, 3, self->gzipped.bytes.count);

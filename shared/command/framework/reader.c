@@ -73,8 +73,8 @@ static trc_status encode(const trc_argument *arguments, trc_bytes *request) {
     return status != TRC_OK ? status : trc_bytes_append(request, payload.bytes, payload.size);
 }
 
-static trc_status make_call(trc_reader *reader, trc_span request, trc_call *call) {
-    TRC_TRY(told(reader, trc_call_start(call, reader->trial, request.bytes, request.size), &call->error));
+static trc_status finish_call(trc_reader *reader, trc_status started, trc_call *call) {
+    TRC_TRY(told(reader, started, &call->error));
     for (;;) {
         size_t count = 0;
         TRC_TRY(told(reader, trc_call_step(call, &count), &call->error));
@@ -84,6 +84,11 @@ static trc_status make_call(trc_reader *reader, trc_span request, trc_call *call
     }
 }
 
+trc_status trc_reader_call(trc_reader *reader, const trc_method *method) {
+    TRC_SCOPED(trc_call) call = {0};
+    return finish_call(reader, trc_call_start_own(&call, reader->trial, method), &call);
+}
+
 trc_status trc_reader_ask(trc_reader *reader, const trc_argument *arguments, trc_answer *answer) {
     TRC_TRY(reader->command->out.status); /* nobody would hear the answer */
     TRC_SCOPED(trc_answer) unwanted = {0};
@@ -91,7 +96,8 @@ trc_status trc_reader_ask(trc_reader *reader, const trc_argument *arguments, trc
     TRC_TRY(encode(arguments, &request)); /* first, since they may point into the last answer */
     answer = answer != NULL ? answer : &unwanted;
     trc_answer_release(answer);
-    const trc_status status = make_call(reader, trc_span_of(&request), &answer->call);
+    const trc_status status = finish_call(
+        reader, trc_call_start(&answer->call, reader->trial, request.items, request.count), &answer->call);
     if (status != TRC_OK) {
         trc_answer_release(answer);
         return status;

@@ -50,6 +50,9 @@ typedef struct {
 
 trc_answer_column trc_answer_column_of(const trc_answer *answer, const char *name);
 
+/* Calls a method of the subcommand's own. Unlike a bare query, it is tried again if the trial changes. */
+trc_status trc_reader_call(trc_reader *reader, const trc_method *method);
+
 /* Serves a query on reader->trial until it has its answer. It stays the caller's, and is not asked again. */
 trc_status trc_reader_run(trc_reader *reader, trc_query *query);
 

@@ -3,6 +3,7 @@
 #define TRC_LOADER_H
 
 #include "base/json.h"
+#include "digest/store.h"
 #include "fetch/query.h"
 
 /* How surely a folder is a loader's run, by the names in it. */
@@ -68,6 +69,9 @@ struct trc_loader {
     /* Reads everything, and holds it to its checksums. Gives a trc_verify_query. */
     trc_query *(*verify)(trc_trial *trial, trc_verify_scope scope);
 
+    /* Completes "This file holds ...", for a copy that `pack` makes without the run's data. */
+    const char *copy_holds;
+
     /* The rest are optional. */
 
     bool takes_digest;
@@ -80,8 +84,8 @@ struct trc_loader {
 
     void (*add_info)(const trc_trial *trial, trc_json *info);
 
-    /* Writes the files to the trial's store, less the run's data. */
-    trc_query *(*copy_without_data)(trc_trial *trial);
+    /* Writes the files to an empty store, less the run's data. A loader that takes no digest needs it. */
+    trc_query *(*copy_without_data)(trc_trial *trial, trc_store *store);
 
     /* For a search: whether a folder shows that the one above it is a run; and whether one of the folders
      * that matched only belongs to the run above it. Paths end with '/'. */

@@ -13,6 +13,7 @@ typedef struct {
     trc_log_file state;
     bool has_events;
     trc_log_filter *pass;
+    trc_store *store;
     trc_event_filter filter;
     trc_bytes event, unwritten;
 } copy_query;
@@ -21,8 +22,8 @@ static trc_status flush(copy_query *self) {
     trc_trial *trial = self->query.trial;
     const trc_span bytes = trc_span_of(&self->unwritten);
     self->unwritten.count = 0;
-    return trial->store->append(trial->store, trial->catalog.file_paths.texts.items[self->file], bytes,
-                                &self->query.error);
+    return self->store->append(self->store, trial->catalog.file_paths.texts.items[self->file], bytes,
+                               &self->query.error);
 }
 
 static trc_status take_record(void *context, const trc_log_record *record, trc_error *phrase) {
@@ -68,11 +69,12 @@ static void release(trc_query *query) {
     free(self->unwritten.items);
 }
 
-trc_query *trc_log_copy_query_new(trc_trial *trial, trc_log_filter *pass) {
+trc_query *trc_log_copy_query_new(trc_trial *trial, trc_log_filter *pass, trc_store *store) {
     copy_query *self = trc_query_new(trial, sizeof *self, begin_file);
     if (self == NULL)
         return NULL;
     self->query.release = release;
     self->pass = pass;
+    self->store = store;
     return &self->query;
 }

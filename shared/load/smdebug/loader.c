@@ -359,6 +359,8 @@ const trc_loader trc_smdebug_loader = {
     .load = load,
     .fingerprint = trc_smdebug_fingerprint,
     .verify = trc_smdebug_verify,
+    .copy_holds = "names, statistics, histograms and curves, and no stored values: no inputs, labels, "
+                  "activations or weights",
     .takes_digest = true,
     .check_files = trc_file_sizes_check,
     .note_problems = trc_digest_note_problems,

@@ -152,8 +152,8 @@ static trc_status load(trc_trial *trial, trc_load_options options, const trc_rep
     return trc_log_load_start(&format, trial, options, listing, query);
 }
 
-static trc_query *copy_without_data(trc_trial *trial) {
-    return trc_log_copy_query_new(trial, trc_filter_tensorboard_event);
+static trc_query *copy_without_data(trc_trial *trial, trc_store *store) {
+    return trc_log_copy_query_new(trial, trc_filter_tensorboard_event, store);
 }
 
 static const trc_traits traits = {
@@ -169,6 +169,7 @@ const trc_loader trc_tensorboard_loader = {
     .fingerprint = trc_log_fingerprint,
     .verify = trc_log_verify,
     .add_info = trc_log_add_info,
+    .copy_holds = "scalars, histograms and hyperparameters, and no images, text, audio, tensors or graphs",
     .copy_without_data = copy_without_data,
     .belongs_above = trc_tensorboard_belongs_above,
 };

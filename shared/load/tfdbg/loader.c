@@ -89,8 +89,8 @@ static trc_status load(trc_trial *trial, trc_load_options options, const trc_rep
     return trc_log_load_start(&format, trial, options, listing, query);
 }
 
-static trc_query *copy_without_data(trc_trial *trial) {
-    return trc_log_copy_query_new(trial, trc_filter_dump_event);
+static trc_query *copy_without_data(trc_trial *trial, trc_store *store) {
+    return trc_log_copy_query_new(trial, trc_filter_dump_event, store);
 }
 
 static const trc_traits traits = {
@@ -108,5 +108,7 @@ const trc_loader trc_tfdbg_loader = {
     .fingerprint = trc_log_fingerprint,
     .verify = trc_log_verify,
     .add_info = trc_log_add_info,
+    .copy_holds =
+        "ops, their places in the code and counts of NaN and infinities, and no values or source files",
     .copy_without_data = copy_without_data,
 };

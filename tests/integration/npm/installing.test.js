@@ -66,7 +66,7 @@ test("the tarball needs nothing but Node, and has the licences of what it bundle
       pattern,
     );
   const licensed = licensedIn(join(project, "node_modules/trialscope/build/js/THIRD-PARTY-LICENSES.txt"));
-  for (const name of ["commander", "yazl", "lit-html", "chart.js", ...IN_WASM])
+  for (const name of ["p-limit", "lit-html", "chart.js", ...IN_WASM])
     assert.ok(licensed.includes(name), name);
 });
 

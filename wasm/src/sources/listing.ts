@@ -56,7 +56,7 @@ export function encodePath(path: string): string {
 }
 
 /** For text between tags. */
-export function escapeHtml(text: string): string {
+function escapeHtml(text: string): string {
   return text.replace(/[&<>]/g, (character) => `&#${character.charCodeAt(0)};`);
 }
 

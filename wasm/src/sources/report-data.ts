@@ -1,48 +1,20 @@
-// What `trialscope pack` puts into a page, and the page takes out: JSON, a NUL, and the bytes that it counts.
+// What shared/command/pack/page.c puts into a page: JSON, a NUL, and the bytes that the JSON counts.
 import type { Report } from "../check-types.js";
-import type { Fact } from "./snapshot.js";
+import { packedSource, type RecordedReply } from "./packed.js";
+import type { ByteSource } from "../types.js";
 
-/** Of the element that holds it, gzipped and in base64. */
-export const REPORT_DATA_ID = "trial";
-
-export interface ReportData {
-  name: string;
+interface Head {
   report: Report;
-  facts: Fact[];
+  replies: (RecordedReply | { path: string; offset: number; length: number })[];
 }
 
-type CountedFact = Fact | { path: string; offset: number; length: number };
-
-const counted = (fact: Fact): CountedFact =>
-  "bytes" in fact ? { path: fact.path, offset: fact.offset, length: fact.bytes.length } : fact;
-
-const encoder = new TextEncoder();
-
-/** Paths repeat, so gzip shrinks the JSON at least this much, as a rule. */
-const JSON_SHRINKS = 8;
-
-/** About what a fact adds, after gzip. */
-export function packedSize(fact: Fact): number {
-  return JSON.stringify(counted(fact)).length / JSON_SHRINKS + ("bytes" in fact ? fact.bytes.length : 0);
-}
-
-export function encodeReportData(data: ReportData): Uint8Array[] {
-  const head = encoder.encode(`${JSON.stringify({ ...data, facts: data.facts.map(counted) })}\0`);
-  return [head, ...data.facts.flatMap((fact) => ("bytes" in fact ? [fact.bytes] : []))];
-}
-
-export function decodeReportData(bytes: Uint8Array): ReportData {
+export function decodeReportData(bytes: Uint8Array): { report: Report; source: ByteSource } {
   let at = bytes.indexOf(0) + 1;
-  const head = JSON.parse(new TextDecoder().decode(bytes.subarray(0, at - 1))) as Omit<
-    ReportData,
-    "facts"
-  > & {
-    facts: CountedFact[];
-  };
-  const facts = head.facts.map((fact) =>
-    "length" in fact
-      ? { path: fact.path, offset: fact.offset, bytes: bytes.subarray(at, (at += fact.length)) }
-      : fact,
+  const { report, replies } = JSON.parse(new TextDecoder().decode(bytes.subarray(0, at - 1))) as Head;
+  const withBytes = replies.map((reply) =>
+    "length" in reply
+      ? { path: reply.path, offset: reply.offset, bytes: bytes.subarray(at, (at += reply.length)) }
+      : reply,
   );
-  return { ...head, facts };
+  return { report, source: packedSource(report.trial, withBytes) };
 }

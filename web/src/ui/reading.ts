@@ -2,7 +2,7 @@
 import { Task, TaskStatus } from "@lit/task";
 import { html, nothing, type ReactiveElement } from "lit";
 import { messageOf } from "../../../wasm/src/errors.js";
-import { LEFT_OUT_OF_REPORT } from "../../../wasm/src/sources/snapshot.js";
+import { LEFT_OUT_OF_REPORT } from "../../../wasm/src/sources/packed.js";
 
 export interface Question<T> {
   /** It is asked again when any of these changes. */

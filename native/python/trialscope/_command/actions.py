@@ -97,6 +97,7 @@ ACTIONS: dict[str, Callable[..., object]] = {
     "serve": _from("sources", "serve_batch"),
     "readFile": lambda path: Path(path).read_bytes(),
     "decode": lambda encoding, payload=b"": payload.decode(encoding, "replace").encode(),
+    "readViewerFile": lambda name: (Path(__file__).parent.with_name("_site") / name).read_bytes(),
     "openFile": _open_file,
     "write": _write,
     "closeFile": lambda descriptor: os.close(descriptor),
