@@ -62,5 +62,4 @@ export const REQUESTS = [
     ["text", "json", "junit", "markdown"].map((format) => ({ method: "render", format, report: each })),
   ),
   ...checks(),
-]
-  .map((request) => JSON.stringify(request));
+].map((request) => JSON.stringify(request));

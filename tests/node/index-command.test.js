@@ -7,7 +7,7 @@ import { cpSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } f
 import { dirname, join } from "node:path";
 import { describe, test } from "node:test";
 import { setImmediate } from "node:timers/promises";
-import { CLI, indexed, json, output, run } from "../support/cli.js";
+import { CLI, indexed, json, output, PYTHON_CLI, run } from "../support/cli.js";
 import {
   digestPath,
   flipByte,
@@ -24,12 +24,15 @@ import { filesUnder } from "../support/memory-source.js";
 import { openInWasm as open } from "../support/readers.js";
 import { record, scalar, startJob, vector } from "../support/writer.js";
 
+const COMMANDS = { Node: CLI, Python: PYTHON_CLI };
+const runIn = (host, ...args) => spawnSync(COMMANDS[host], args, { encoding: "utf8" });
+
 const CASE = "pytorch-blowup";
 const segmentBytes = (folder) => segmentsOf(folder).map((path) => readFileSync(join(folder, path)));
 
 /** Gives the process once it has done some steps. */
-async function startIndexing(folder) {
-  const child = spawn(CLI, ["index", folder, "--jobs", "1"], { stdio: "ignore" });
+async function startIndexing(host, folder) {
+  const child = spawn(COMMANDS[host], ["index", folder, "--jobs", "1"], { stdio: "ignore" });
   const exited = once(child, "exit");
   while (!(statSync(join(folder, JOURNAL), { throwIfNoEntry: false })?.size > 2000)) await setImmediate();
   return { child, exited };
@@ -50,11 +53,11 @@ describe("index", () => {
     steps: range(0, 2200).map((step) => ({ step, tensors: [scalar("loss", step), vector("w", [step, 1])] })),
   });
 
-  test("writes the very segments that the job would have, on any number of threads", () => {
-    for (const jobs of ["1", "3"]) {
+  test("writes the very segments that the job would have, on several threads", () => {
+    for (const host of Object.keys(COMMANDS)) {
       const folder = copyOf(long);
       removeDigest(folder);
-      assert.deepEqual(json("index", folder, "--jobs", jobs), {
+      assert.deepEqual(JSON.parse(runIn(host, "index", folder, "--jobs", "3", "--json").stdout), {
         workers: 1,
         indexed: 2200,
         skipped: 0,
@@ -65,21 +68,22 @@ describe("index", () => {
     }
   });
 
-  for (const [signal, exit] of [
-    ["SIGINT", [130, null]],
-    ["SIGKILL", [null, "SIGKILL"]],
+  for (const [host, signal, exit] of [
+    ["Node", "SIGINT", [130, null]],
+    ["Python", "SIGTERM", [143, null]],
+    ["Node", "SIGKILL", [null, "SIGKILL"]],
   ]) {
-    test(`carries on after ${signal}`, async (t) => {
+    test(`carries on after ${signal} in ${host}`, async (t) => {
       const folder = copyOf(long);
       removeDigest(folder);
-      const { child, exited } = await startIndexing(folder);
+      const { child, exited } = await startIndexing(host, folder);
       child.kill(signal);
       assert.deepEqual(await exited, exit);
       const trial = await open(t, folder);
       await assertProblems(trial, /the digest lacks/, { checkFiles: false });
       const lacking = (await trial.timeline()).attempt.filter(Number.isNaN).length;
-      assert.equal(json("index", folder).indexed, lacking);
-      assert.ok(lacking < 2200);
+      assert.equal(JSON.parse(runIn(host, "index", folder, "--json").stdout).indexed, lacking);
+      assert.ok(lacking > 0 && lacking < 2200);
       await trial.refresh();
       assert.deepEqual([...(await trial.series("loss")).value], range(0, 2200));
       assert.deepEqual([(await trial.info()).digest, (await trial.verify()).ok], ["whole", true]);
@@ -142,10 +146,11 @@ describe("index", () => {
   test("leaves a job's own digest alone, unless told that the job has stopped", async (t) => {
     const job = startJob(t);
     await job.write(watchedSteps(0, 3));
-    assert.match(
-      run("index", job.folder, "--stopped").stderr,
-      /a job that keeps its own digest.*is writing here/,
-    );
+    for (const host of Object.keys(COMMANDS))
+      assert.match(
+        runIn(host, "index", job.folder, "--stopped").stderr,
+        /a job that keeps its own digest.*is writing here/,
+      );
     await job.kill();
     assert.match(run("index", job.folder).stderr, /keeps the digest of worker_0 itself.*--stopped/);
     assert.deepEqual(segmentsOf(job.folder), []);
@@ -155,19 +160,24 @@ describe("index", () => {
     assert.deepEqual(await (await open(t, job.folder)).steps(), [0, 1, 2]);
   });
 
-  test("keeps a job from resuming, and a second index out, while it is at work", async () => {
-    const folder = copyOf(long);
-    removeDigest(folder);
-    const { child, exited } = await startIndexing(folder);
-    child.kill("SIGSTOP");
-    try {
-      assert.throws(() => record({ folder, steps: [], resume: true }), /"trialscope index" is at work here/);
-      assert.match(run("index", folder).stderr, /is writing here/);
-    } finally {
-      child.kill("SIGKILL");
-    }
-    await exited;
-  });
+  for (const host of Object.keys(COMMANDS)) {
+    test(`keeps a job from resuming, and a second index out, while it is at work in ${host}`, async () => {
+      const folder = copyOf(long);
+      removeDigest(folder);
+      const { child, exited } = await startIndexing(host, folder);
+      child.kill("SIGSTOP");
+      try {
+        assert.throws(
+          () => record({ folder, steps: [], resume: true }),
+          /"trialscope index" is at work here/,
+        );
+        assert.match(run("index", folder).stderr, /is writing here/);
+      } finally {
+        child.kill("SIGKILL");
+      }
+      await exited;
+    });
+  }
 
   test("waits for a segment that has yet to be copied, unless the event files have all of it", async (t) => {
     const whole = record({ steps: watchedSteps(0, 1030) });

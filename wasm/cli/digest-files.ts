@@ -7,7 +7,7 @@ import { systemErrorName } from "./replies.js";
 const MACOS_O_EXLOCK = 0x20;
 const FLOCK_IS_HELD = 1;
 
-/** Until the process ends. False only if another holds it: opening the trial says best what else is wrong. */
+/** Until the process ends. False only if another has it: opening the trial explains other faults. */
 export function lockFolder({ path }: { path: string }): boolean {
   const isMac = process.platform === "darwin";
   let folder: number;
@@ -17,7 +17,11 @@ export function lockFolder({ path }: { path: string }): boolean {
     return systemErrorName(error) !== "EAGAIN";
   }
   // Node has no flock, but a lock that a child takes on our descriptor stays with us.
-  return isMac || spawnSync("flock", ["-n", "3"], { stdio: ["ignore", "ignore", "ignore", folder] }).status !== FLOCK_IS_HELD;
+  return (
+    isMac ||
+    spawnSync("flock", ["-n", "3"], { stdio: ["ignore", "ignore", "ignore", folder] }).status !==
+      FLOCK_IS_HELD
+  );
 }
 
 /** Where it can be done: Windows syncs no folder, and some file systems nothing. */

@@ -13,16 +13,20 @@ export interface Setup {
 const { module, path } = workerData as Setup;
 const engine = createLocalEngine(module, pathSource(path));
 
-/** Laid out as shared/command/index/step_records.c takes it. */
+/** As shared/command/index/step_records.c takes it. */
+function outcomeOf(failed: boolean, content: Uint8Array): Uint8Array {
+  const outcome = new Uint8Array(8 + content.length);
+  new Uint32Array(outcome.buffer, 0, 2).set([Number(failed), content.length]);
+  outcome.set(content, 8);
+  return outcome;
+}
+
 async function perform(call: Request): Promise<Uint8Array> {
   try {
-    const answer = new Uint8Array((await engine.call(call, new AbortController().signal)).bytes);
-    const outcome = new Uint8Array(1 + answer.length).fill(1, 0, 1);
-    outcome.set(answer, 1);
-    return outcome;
+    return outcomeOf(false, new Uint8Array((await engine.call(call, new AbortController().signal)).bytes));
   } catch (error) {
     if (!(error instanceof TrialError)) throw error;
-    return new TextEncoder().encode(`\0${error.message}`);
+    return outcomeOf(true, Buffer.from(`${error.message}\0`));
   }
 }
 

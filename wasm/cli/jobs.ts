@@ -4,42 +4,51 @@ import type { Request } from "../src/engine.js";
 import { loadModule } from "../src/node-module.js";
 import type { Setup } from "./job-thread.js";
 
-interface Waiter {
-  resolve(outcome: Uint8Array): void;
-  reject(error: unknown): void;
+interface Job {
+  outcome?: Uint8Array;
 }
 
-class Thread {
-  readonly waiters: Waiter[] = [];
-  readonly worker: Worker;
-
-  constructor(setup: Setup) {
-    this.worker = new Worker(new URL("job-thread.js", import.meta.url), { workerData: setup });
-    this.worker.on("message", (outcome: Uint8Array) => this.waiters.shift()?.resolve(outcome));
-    this.worker.on("error", (error) => this.waiters.splice(0).forEach((waiter) => waiter.reject(error)));
-  }
-
-  perform(call: Request): Promise<Uint8Array> {
-    this.worker.postMessage(call);
-    return new Promise((resolve, reject) => this.waiters.push({ resolve, reject }));
-  }
+interface Thread {
+  worker: Worker;
+  /** Its jobs that have no outcome yet, oldest first. */
+  jobs: Job[];
 }
 
 const pool: Thread[] = [];
-const outcomes: Promise<Uint8Array>[] = [];
+const queue: Job[] = [];
+let crash: Error | undefined;
+let onOutcome = (): void => undefined;
 
 export async function startJobs({ path, threads }: { path: string; threads: number }): Promise<void> {
-  const module = await loadModule();
-  while (pool.length < threads) pool.push(new Thread({ module, path }));
+  const workerData: Setup = { module: await loadModule(), path };
+  while (pool.length < threads) {
+    const worker = new Worker(new URL("job-thread.js", import.meta.url), { workerData });
+    const jobs: Job[] = [];
+    worker.on("message", (outcome: Uint8Array) => {
+      (jobs.shift() as Job).outcome = outcome;
+      onOutcome();
+    });
+    worker.on("error", (error) => {
+      crash = error;
+      onOutcome();
+    });
+    pool.push({ worker, jobs });
+  }
 }
 
-export function nextJob({ calls }: { calls: Request[] }): Promise<Uint8Array> | undefined {
+export async function runJobs({ calls, most }: { calls: Request[]; most: number }): Promise<Uint8Array> {
   for (const call of calls) {
-    const outcome = pool.reduce((a, b) => (b.waiters.length < a.waiters.length ? b : a)).perform(call);
-    outcome.catch(() => undefined); // its turn may never come
-    outcomes.push(outcome);
+    const idlest = pool.reduce((a, b) => (b.jobs.length < a.jobs.length ? b : a));
+    const job = {};
+    queue.push(job);
+    idlest.jobs.push(job);
+    idlest.worker.postMessage(call);
   }
-  return outcomes.shift();
+  while (!crash && !queue[0]?.outcome) await new Promise<void>((resolve) => (onOutcome = resolve));
+  if (crash) throw crash;
+  const ready: Uint8Array[] = [];
+  for (; ready.length < most && queue[0]?.outcome; queue.shift()) ready.push(queue[0].outcome);
+  return Buffer.concat(ready);
 }
 
 export async function stopJobs(): Promise<void> {

@@ -8,7 +8,7 @@ import { lastName } from "../src/runs.js";
 import { subfolderSource } from "../src/sources/subfolder.js";
 import type { ByteSource } from "../src/types.js";
 import { lockFolder, renameDurably } from "./digest-files.js";
-import { nextJob, startJobs, stopJobs } from "./jobs.js";
+import { runJobs, startJobs, stopJobs } from "./jobs.js";
 import { beginSave, holdSignals, scratchFolder, type Running } from "./leftovers.js";
 import { failureOf, replyOf, type Reply, type Request } from "./replies.js";
 import { loadRules, runRules } from "./rule-files.js";
@@ -76,7 +76,7 @@ const services: Record<string, (request: never, payload: Uint8Array, running: Ru
   renameDurably,
   countCores: () => availableParallelism(),
   startJobs,
-  nextJob,
+  runJobs,
   stopJobs,
   listen: async ({ location, name, port }: { location: string; name: string; port: number }) =>
     listen(location, await sourceAt(location), name, port),

@@ -1,11 +1,12 @@
 #include "command/index/step_records.h"
 
+#include "base/endian.h"
 #include "indexing/step_digest.h"
 
 #include <stdlib.h>
 
 /* Enough to keep the threads busy while this one seals a segment. */
-enum { STEPS_AHEAD_PER_THREAD = 32 };
+enum { STEPS_AHEAD_PER_THREAD = 64 };
 
 typedef struct {
     const char *worker;
@@ -24,13 +25,16 @@ static bool has_room(const trc_step_records *self, size_t most_ahead) {
     return self->begun < self->update->steps.count && self->begun - self->given < most_ahead;
 }
 
-/* "nextJob" queues some calls, and waits for the oldest. Its reply is a 1 and the bytes of that one's answer,
- * or a 0 and the message of its failure. */
-static trc_status next_from_threads(trc_step_records *self, trc_step_outcome *outcome) {
+/* "runJobs" queues some calls, waits for the oldest, and gives at most so many outcomes that are next and
+ * ready. Each is two little-endian u32s, whether it failed and a size, and then the answer's bytes or a
+ * message and a NUL. */
+static trc_status run_jobs(trc_step_records *self) {
     trc_command *command = self->reader->command;
     TRC_SCOPED(trc_json) json = trc_json_begin();
     cJSON *calls = trc_json_add_array(&json, json.root, "calls");
-    while (has_room(self, STEPS_AHEAD_PER_THREAD * self->threads)) {
+    const size_t most_ahead = STEPS_AHEAD_PER_THREAD * self->threads;
+    const size_t most_taken = most_ahead / 2; /* so that the threads always have some to go on with */
+    while (has_room(self, most_ahead)) {
         const job next = begin_job(self);
         cJSON *call = trc_json_add_object(&json, calls, NULL);
         trc_json_add_text(&json, call, "method", "indexStep");
@@ -39,12 +43,20 @@ static trc_status next_from_threads(trc_step_records *self, trc_step_outcome *ou
         trc_json_add_integer(&json, call, "attempt", next.attempt);
         trc_json_add_integer(&json, call, "attemptStart", next.attempt_start);
     }
-    TRC_TRY(json.failed
-                ? TRC_NO_MEMORY
-                : TRC_ACT(command->host, &self->reply, &command->error, "nextJob", {"calls", .json = calls}));
-    const uint8_t *reply = self->reply.items;
-    *outcome = reply[0] ? (trc_step_outcome){.record = {reply + 1, self->reply.count - 1}}
-                        : (trc_step_outcome){.failure = (const char *)reply + 1};
+    self->replies_taken = 0;
+    return json.failed ? TRC_NO_MEMORY
+                       : TRC_ACT(command->host, &self->replies, &command->error, "runJobs",
+                                 {"calls", .json = calls}, {"most", TRC_NUMBER(most_taken)});
+}
+
+static trc_status next_from_threads(trc_step_records *self, trc_step_outcome *outcome) {
+    if (self->replies_taken == self->replies.count)
+        TRC_TRY(run_jobs(self));
+    const uint8_t *reply = self->replies.items + self->replies_taken;
+    const trc_span content = {reply + 8, trc_load_u32(reply + 4)};
+    *outcome = trc_load_u32(reply) ? (trc_step_outcome){.failure = (const char *)content.bytes}
+                                   : (trc_step_outcome){.record = content};
+    self->replies_taken += 8 + content.size;
     return TRC_OK;
 }
 
@@ -104,7 +116,7 @@ trc_status trc_step_records_next(trc_step_records *records, trc_step_outcome *ou
 }
 
 void trc_step_records_release(trc_step_records *records) {
-    free(records->reply.items);
+    free(records->replies.items);
     for (size_t i = 0; i < TRC_STEPS_AT_ONCE; i++)
         trc_query_free(records->queries[i]);
 }

@@ -13,8 +13,9 @@ typedef struct {
     const trc_digest_update *update;
     size_t threads; /* how many the host has started with "startJobs"; with 0, the reader does the work */
 
-    size_t begun, given; /* steps */
-    trc_bytes reply;     /* of a thread */
+    size_t begun, given;  /* steps */
+    trc_bytes replies;    /* of the threads */
+    size_t replies_taken; /* bytes */
     trc_query *queries[TRC_STEPS_AT_ONCE];
     trc_status outcomes[TRC_STEPS_AT_ONCE];
 } trc_step_records;

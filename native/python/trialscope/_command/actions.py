@@ -111,7 +111,7 @@ ACTIONS: dict[str, Callable[..., object]] = {
     "signal": leftovers.noted_signal,
     "countCores": _from("jobs", "count_cores"),
     "startJobs": _from("jobs", "start"),
-    "nextJob": _from("jobs", "take_next"),
+    "runJobs": _from("jobs", "run"),
     "stopJobs": _from("jobs", "stop"),
     "listen": _from("view", "listen"),
     "serveForever": _from("view", "serve_forever"),

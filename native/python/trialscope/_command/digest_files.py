@@ -6,7 +6,7 @@ import os
 
 
 def lock_folder(path: str) -> bool:
-    """Until the process ends. False only if another holds it: opening the trial says best what else is wrong."""
+    """Until the process ends. False only if another has it: opening the trial explains other faults."""
     try:
         fcntl.flock(os.open(path, os.O_RDONLY | os.O_DIRECTORY), fcntl.LOCK_EX | fcntl.LOCK_NB)
     except OSError as error:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import struct
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -14,11 +15,12 @@ def count_cores() -> int:
 
 def _perform(path: str, call: object) -> bytes:
     """Laid out as shared/command/index/step_records.c takes it. The core works without the GIL."""
+    request = os.fsencode(json.dumps(call, ensure_ascii=False))
     try:
-        _, answer = _native.Reader(os.fsencode(path)).ask(os.fsencode(json.dumps(call, ensure_ascii=False)), None)
+        failed, content = False, bytes(_native.Reader(os.fsencode(path)).ask(request, None)[1])
     except _native.Error as error:
-        return b"\0" + os.fsencode(error.args[1])
-    return b"\1" + answer
+        failed, content = True, os.fsencode(f"{error.args[1]}\0")
+    return struct.pack("<II", failed, len(content)) + content
 
 
 class _Pool:
@@ -36,9 +38,13 @@ def start(path: str, threads: int) -> None:
     _pool = _Pool(path, threads)
 
 
-def take_next(calls: list[object]) -> bytes:
-    _pool.outcomes.extend(_pool.executor.submit(_perform, _pool.path, call) for call in calls)
-    return _pool.outcomes.popleft().result()
+def run(calls: list[object], most: int) -> bytes:
+    outcomes = _pool.outcomes
+    outcomes.extend(_pool.executor.submit(_perform, _pool.path, call) for call in calls)
+    ready = [outcomes.popleft().result()]
+    while len(ready) < most and outcomes and outcomes[0].done():
+        ready.append(outcomes.popleft().result())
+    return b"".join(ready)
 
 
 def stop() -> None:
