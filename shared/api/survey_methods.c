@@ -2,7 +2,7 @@
 #include "api/methods.h"
 
 #include "base/prose.h"
-#include "catalog/meaning.h"
+#include "catalog/find_meanings.h"
 #include "query/overview.h"
 #include "query/trace.h"
 

@@ -5,7 +5,7 @@
 
 #include "catalog/meaning.h"
 
-/* For meaning.c. `said` is TRC_ROLE_OTHER if no role was. */
+/* For find_meanings.c. `said` is TRC_ROLE_OTHER if no role was. */
 trc_role trc_guess_role(const trc_trial *trial, uint32_t tensor, trc_role said);
 trc_status trc_guess_the_rest(const trc_trial *trial, trc_meanings *meanings);
 bool trc_guess_is_input(const trc_trial *trial, uint32_t input, uint32_t output);

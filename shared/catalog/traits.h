@@ -25,6 +25,6 @@ typedef struct {
     const char *noun;               /* "trial" */
     const char *if_no_steps;        /* a remedy */
     const char *how_to_keep_values; /* or NULL */
-} trc_traits;
+} trc_run_traits;
 
 #endif

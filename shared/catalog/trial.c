@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-const trc_traits trc_recorded_traits = {
+const trc_run_traits trc_recorded_traits = {
     .has_end_marker = true,
     .has_incomplete_steps = true,
     .has_common_steps = true,

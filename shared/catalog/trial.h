@@ -37,7 +37,7 @@ typedef struct {
 
 typedef struct {
     char *location; /* what messages call the trial: a path or a URL */
-    const trc_traits *traits;
+    const trc_run_traits *traits;
 
     /* For shared/load */
     const struct trc_loader *loader; /* NULL unless another than the default one has taken it */
@@ -69,7 +69,7 @@ typedef struct {
 } trc_trial;
 
 /* Those of our own recordings, which a new trial has. */
-extern const trc_traits trc_recorded_traits;
+extern const trc_run_traits trc_recorded_traits;
 
 /* An empty trial, for a loader to fill. Copies `location`. NULL when
  * out of memory. */

@@ -15,11 +15,12 @@ const char trc_other_formats[] = "TensorBoard or tfdbg event files";
 trc_match trc_match_loader(size_t first, const char *folder, const trc_reply *listing,
                            const trc_loader **loader) {
     trc_match best = TRC_NO_MATCH;
-    for (size_t row = first; trc_loaders[row] != NULL && best != TRC_WHOLE_MATCH; row++) {
-        const trc_match match = trc_loaders[row]->match(folder, listing);
+    for (const trc_loader *const *each = trc_loaders + first; *each != NULL && best != TRC_WHOLE_MATCH;
+         each++) {
+        const trc_match match = (*each)->match(folder, listing);
         if (match > best) {
             best = match;
-            *loader = trc_loaders[row];
+            *loader = *each;
         }
     }
     return best;

@@ -3,8 +3,8 @@
 
 #include "base/endian.h"
 #include "base/prose.h"
+#include "catalog/find_meanings.h"
 #include "catalog/lookup.h"
-#include "catalog/meaning.h"
 #include "digest/journal.h"
 #include "fetch/segment_task.h"
 #include "indexing/digest_update.h"

@@ -1,6 +1,6 @@
 #include "check/engine/baseline.h"
 
-#include "catalog/meaning.h"
+#include "catalog/find_meanings.h"
 #include "check/engine/fetch.h"
 #include "check/engine/lost_steps.h"
 

@@ -1,5 +1,6 @@
 #include "check/engine/job.h"
 
+#include "catalog/find_meanings.h"
 #include "catalog/guess.h"
 #include "catalog/steps.h"
 

@@ -1,4 +1,4 @@
-/* Finds the faulty steps among one worker's steps of one mode. fault_events.c makes events of them. */
+/* Finds the faulty steps among one worker's steps of one mode. events_by_step.c makes events of them. */
 #ifndef TRC_FAULT_SEARCH_H
 #define TRC_FAULT_SEARCH_H
 

@@ -139,7 +139,7 @@ static void note_replaced_fault(trc_job *job) {
 }
 
 static trc_status examine(trc_job *job) {
-    const trc_traits *traits = job->trial->traits;
+    const trc_run_traits *traits = job->trial->traits;
     const bool is_running = trc_is_running(job);
     trc_problems of_loader = {0};
     const trc_status status = trc_note_loader_problems(job->trial, &of_loader);

@@ -51,7 +51,7 @@ typedef struct {
 /* Queries are NULL when out of memory. */
 struct trc_loader {
     const char *name; /* the "format" that `info` gives */
-    const trc_traits *traits;
+    const trc_run_traits *traits;
 
     /* `folder` is the path or the location of the folder that was listed. */
     trc_match (*match)(const char *folder, const trc_reply *listing);

@@ -93,7 +93,7 @@ static trc_query *copy_without_data(trc_trial *trial, trc_store *store) {
     return trc_log_copy_query_new(trial, trc_filter_dump_event, store);
 }
 
-static const trc_traits traits = {
+static const trc_run_traits traits = {
     .traces_ops = true,
     .noun = "dump",
     .if_no_steps = "See that the job flushes or closes its writer.",

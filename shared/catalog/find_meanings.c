@@ -1,4 +1,4 @@
-#include "catalog/meaning.h"
+#include "catalog/find_meanings.h"
 
 #include "base/prose.h"
 #include "base/text.h"
