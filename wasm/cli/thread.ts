@@ -18,8 +18,8 @@ if (!parentPort) throw new Error("This runs in a worker.");
 const port = parentPort;
 
 function nextMessage(): unknown {
-  Atomics.wait(flags, 0, 0);
-  Atomics.store(flags, 0, 0);
+  // A loop, since the notice of an earlier message may come late.
+  while (Atomics.exchange(flags, 0, 0) === 0) Atomics.wait(flags, 0, 0);
   return receiveMessageOnPort(port)?.message;
 }
 
