@@ -44,7 +44,8 @@ class BuiltInRule(Rule):
         report = _checks.run(
             self.base_trial._source, rules=[self._choice], baseline=baseline, running=running
         )
-        self._result = report["results"][0]
+        results: list[dict[str, Any]] = report["results"]
+        self._result = results[0]
         has_ended = self.base_trial.loaded_all_steps
         self._judged_up_to = math.inf if has_ended else max(self.base_trial.steps(), default=-1)
         return self._result
