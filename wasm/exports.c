@@ -1,7 +1,6 @@
 /* The wasm module's surface: api/call.h, flattened to numbers and pointers. src/core.ts is the other side.
  * Each instance holds one trial, which goes when the instance does. 64-bit numbers cross as doubles. */
 #include "api/call.h"
-#include "store.h"
 
 #include <stdlib.h>
 
@@ -25,11 +24,8 @@ EXPORT void bytes_free(void *bytes) {
     free(bytes);
 }
 
-EXPORT trc_trial *trial_new(const char *location, bool has_store) {
-    trc_trial *trial = trc_trial_new(location);
-    if (trial != NULL && has_store)
-        trial->store = imported_store();
-    return trial;
+EXPORT trc_trial *trial_new(const char *location) {
+    return trc_trial_new(location);
 }
 
 /* NULL when out of memory. */

@@ -34,7 +34,6 @@ trc_trial *trc_trial_new_like(const trc_trial *model) {
     trc_trial *trial = trc_trial_new(model->location);
     if (trial != NULL) {
         trial->crc.advance = model->crc.advance;
-        trial->store = model->store;
         trial->replacements = model->replacements;
         trial->doubts_closing_marks = model->doubts_closing_marks;
         trial->attempts_shown = model->attempts_shown;
@@ -45,7 +44,6 @@ trc_trial *trc_trial_new_like(const trc_trial *model) {
 void trc_trial_free(trc_trial *trial) {
     if (trial == NULL)
         return;
-    trc_digest_writer_free(trial->digest_writer);
     trc_catalog_release(&trial->catalog);
     trc_loaded_digest_release(&trial->digest);
     if (trial->loader_state != NULL)
@@ -65,8 +63,6 @@ void trc_trial_exchange(trc_trial *a, trc_trial *b) {
     const trc_trial first = *a;
     *a = *b;
     *b = first;
-    b->digest_writer = a->digest_writer;
-    a->digest_writer = first.digest_writer;
     b->reloads = a->reloads;
     a->reloads = first.reloads;
 }

@@ -8,7 +8,6 @@
 #include "catalog/problems.h"
 #include "catalog/traits.h"
 #include "catalog/verified_records.h"
-#include "digest/digest_writer.h"
 #include "digest/loaded_digest.h"
 #include "format/collections.h"
 #include "format/crc32c.h"
@@ -64,8 +63,6 @@ typedef struct {
     trc_verified_records verified;
     trc_names seen_files;
     TRC_ARRAY(trc_file_progress) seen_file_progress;
-    trc_store *store;                 /* lent by a host that builds digests, and otherwise NULL */
-    trc_digest_writer *digest_writer; /* while one is being built */
 } trc_trial;
 
 /* Those of our own recordings, which a new trial has. */
@@ -80,7 +77,7 @@ trc_trial *trc_trial_new_like(const trc_trial *model);
 
 void trc_trial_free(trc_trial *trial); /* accepts NULL */
 
-/* Swaps what two trials know. Each keeps its digest writer and its reloads. */
+/* Swaps what two trials know. Each keeps its reloads. */
 void trc_trial_exchange(trc_trial *a, trc_trial *b);
 
 /* How many workers write each step: as the collections files or the digest say, or else as many as have been

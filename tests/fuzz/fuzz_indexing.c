@@ -2,49 +2,55 @@
  */
 #include "host.h"
 
-#include <math.h>
-#include <string.h>
+#include "indexing/digest_update.h"
+#include "indexing/step_digest.h"
+#include "load/loaders.h"
 
-static bool add_step(fuzz_host *host, const char *worker, double step, double attempt, double start) {
-    if (fuzz_ask(host, "indexStep", "\"workerName\":%s,\"step\":%.0f,\"attempt\":%.0f,\"attemptStart\":%.0f",
-                 worker, step, attempt, start) == NULL ||
-        host->bytes.count == 0)
-        return false;
-    cJSON *arguments = cJSON_CreateObject();
-    const bool is_added = fuzz_ask_with(host, "indexAdd", arguments, trc_span_of(&host->bytes)) != NULL;
-    cJSON_Delete(arguments);
-    return is_added;
+/* A step that cannot be read is left out. */
+static trc_status add_step(fuzz_host *host, const trc_digest_update *update, int64_t step,
+                           trc_digest_writer *writer, bool *is_whole) {
+    const uint32_t attempt = trc_manifest_attempt_at(&update->manifest, step);
+    trc_query *query = trc_step_digest_query_new(host->trial, update->worker, step, attempt,
+                                                 trc_manifest_attempt_start(&update->manifest, attempt));
+    trc_status status = fuzz_run(host, query);
+    REQUIRE(status != TRC_NO_MEMORY);
+    *is_whole &= status == TRC_OK;
+    trc_error error;
+    status = status == TRC_OK ? trc_digest_writer_add(writer, trc_step_digest_query_answer(query), &error)
+                              : TRC_OK;
+    trc_query_free(query);
+    return status;
 }
 
-static void index_worker(fuzz_host *host, const char *worker) {
-    if (fuzz_ask(host, "indexPlan", "\"worker\":%s", worker) == NULL)
-        return;
-    const fuzz_host plan = {.bytes = host->bytes};
-    host->bytes = (trc_bytes){0};
-    const size_t rows = plan.bytes.count / sizeof(double) / 3;
-    if (fuzz_ask(host, "indexBegin", "\"worker\":%s,\"now\":1", worker) != NULL) {
-        bool is_whole = true;
-        for (size_t row = 0; row < rows; row++)
-            is_whole &= add_step(host, worker, fuzz_cell(&plan, row), fuzz_cell(&plan, rows + row),
-                                 fuzz_cell(&plan, 2 * rows + row));
-        fuzz_ask(host, "indexEnd", "\"complete\":true,\"whole\":%s", is_whole ? "true" : "false");
-    }
-    free(plan.bytes.items);
+static trc_status carry_out(fuzz_host *host, const trc_digest_update *update, trc_digest_writer **writer) {
+    trc_error error;
+    TRC_TRY(trc_worker_check(update->worker, &error));
+    TRC_TRY(trc_digest_update_begin(host->trial, update, &host->folder->store, writer, &error));
+    bool is_whole = true;
+    for (size_t i = 0; i < update->steps.count; i++)
+        TRC_TRY(add_step(host, update, update->steps.items[i], *writer, &is_whole));
+    const trc_ending ending = {.closed = host->trial->ended,
+                               .whole_below = is_whole ? trc_digest_update_end_step(host->trial) : 0};
+    return trc_digest_writer_finish(*writer, ending, &error);
+}
+
+static void index_worker(fuzz_host *host, uint32_t worker) {
+    trc_digest_update update;
+    trc_digest_writer *writer = NULL;
+    if (trc_digest_update_prepare(host->trial, worker, 1, &update) == TRC_OK &&
+        update.kind != TRC_UPDATE_BLOCKED)
+        REQUIRE(carry_out(host, &update, &writer) != TRC_NO_MEMORY);
+    trc_digest_writer_free(writer);
+    trc_digest_update_release(&update);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     fuzz_folder folder = fuzz_folder_of((trc_span){data, size});
     fuzz_host host;
-    if (fuzz_open(&host, &folder)) {
+    if (fuzz_open(&host, &folder) && trc_loader_of(host.trial)->takes_digest) {
         fuzz_ask(&host, "verify", "\"digestOnly\":true");
-        fuzz_ask(&host, "info", " ");
-        cJSON *info = fuzz_take_answer(&host);
-        for (const cJSON *worker = trc_json_first(info, "workers"); worker != NULL; worker = worker->next) {
-            char *quoted = cJSON_PrintUnformatted(worker);
-            index_worker(&host, quoted);
-            cJSON_free(quoted);
-        }
-        cJSON_Delete(info);
+        for (uint32_t worker = 0; worker < host.trial->catalog.workers.texts.count; worker++)
+            index_worker(&host, worker);
         fuzz_ask(&host, "refresh", " ");
         fuzz_ask(&host, "verify", " ");
     }

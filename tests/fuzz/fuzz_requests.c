@@ -21,7 +21,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 
     fuzz_host host;
     REQUIRE(fuzz_open(&host, &folder));
-    host.trial->store = NULL; /* so that the next input finds the same folder */
     fuzz_call(&host, (trc_span){data, size});
     fuzz_finish_check(&host, request);
     cJSON_Delete(request);

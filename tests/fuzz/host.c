@@ -157,7 +157,6 @@ void fuzz_finish_check(fuzz_host *host, cJSON *request) {
 bool fuzz_open(fuzz_host *host, fuzz_folder *folder) {
     *host = (fuzz_host){.folder = folder, .trial = trc_trial_new("fuzzed")};
     host->trial->crc.advance = fuzz_crc()->advance;
-    host->trial->store = &folder->store;
     return fuzz_call(host, trc_span_of_text("{\"method\":\"refresh\"}")) != NULL;
 }
 

@@ -41,7 +41,7 @@ export const REQUESTS = [
     method,
   })),
   ...["steps", "timeline", "stepMode", "tensorNames", "tensors", "samples", "series", "reductions"]
-    .concat("tensorInfo", "trace", "baselineStatistics", "indexPlan", "images")
+    .concat("tensorInfo", "trace", "baselineStatistics", "images")
     .map((method) => ({ method, ...tensor })),
   { method: "refresh", attempt: 0 },
   { method: "defineCollection", name: "weights", tensors: ["fc.weight"], patterns: ["^fc"] },

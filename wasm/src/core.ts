@@ -2,7 +2,6 @@
 import type { Answer, Request } from "./engine.js";
 import { failIfOutOfMemory, outOfMemory, TrialError, type TrialErrorCode } from "./errors.js";
 import type { Fill } from "./direct-source.js";
-import { storeImports, type Store } from "./store.js";
 import type { ByteRange, Progress } from "./types.js";
 
 type Pointer = number;
@@ -12,7 +11,7 @@ interface Exports {
   _initialize(): void;
   bytes_new(size: number): Pointer;
   bytes_free(bytes: Pointer): void;
-  trial_new(location: Pointer, hasStore: boolean): Pointer;
+  trial_new(location: Pointer): Pointer;
   call_new(trial: Pointer, request: Pointer, size: number): Pointer;
   call_free(call: Pointer): void;
   call_step(call: Pointer): number;
@@ -50,7 +49,7 @@ const encoder = new TextEncoder();
 const decoder = new TextDecoder();
 const knownImports = new WeakMap<WebAssembly.Module, WebAssembly.Imports>();
 
-/** With no store the core does no I/O, so all that it imports is for aborting, but for a notice that needs no action. */
+/** The core does no I/O, so all that it imports is for aborting, but for a notice that needs no action. */
 export function importsFor(module: WebAssembly.Module): WebAssembly.Imports {
   const known = knownImports.get(module);
   if (known) return known;
@@ -64,10 +63,10 @@ export function importsFor(module: WebAssembly.Module): WebAssembly.Imports {
   return imports;
 }
 
-function instantiate(module: WebAssembly.Module, imports: WebAssembly.Imports): Exports {
+function instantiate(module: WebAssembly.Module): Exports {
   try {
     // The asynchronous way makes Node wait for its optimising compiler. In a browser this runs in a worker.
-    return new WebAssembly.Instance(module, imports).exports as unknown as Exports;
+    return new WebAssembly.Instance(module, importsFor(module)).exports as unknown as Exports;
   } catch (error) {
     failIfOutOfMemory(error);
     throw error;
@@ -186,13 +185,10 @@ export class Core {
     private readonly trial: Pointer,
   ) {}
 
-  static create(module: WebAssembly.Module, location: string, store?: Store): Core {
-    const imports = { ...importsFor(module), ...(store && { store: storeImports(store, () => heap) }) };
-    const heap: Heap = new Heap(instantiate(module, imports));
+  static create(module: WebAssembly.Module, location: string): Core {
+    const heap = new Heap(instantiate(module));
     heap.wasm._initialize();
-    const trial = heap.withCopy(encoder.encode(location), (text) =>
-      heap.wasm.trial_new(text, store !== undefined),
-    );
+    const trial = heap.withCopy(encoder.encode(location), (text) => heap.wasm.trial_new(text));
     if (trial === 0) throw outOfMemory();
     return new Core(heap, trial);
   }

@@ -4,7 +4,6 @@ import type { Engine } from "./engine.js";
 import { closedError, failIfOutOfMemory, messageOf, NoListing, TrialError } from "./errors.js";
 import { HugeFile } from "./limits.js";
 import type { DirectSource } from "./direct-source.js";
-import type { Store } from "./store.js";
 import type { ByteSource } from "./types.js";
 
 const CONCURRENT_READS = 32;
@@ -80,8 +79,8 @@ export async function serveBatch(
   while (inFlight.length > 0) await supplyOldest();
 }
 
-export function createLocalEngine(module: WebAssembly.Module, source: ByteSource, store?: Store): Engine {
-  let core: Core | undefined = Core.create(module, source.name, store);
+export function createLocalEngine(module: WebAssembly.Module, source: ByteSource): Engine {
+  let core: Core | undefined = Core.create(module, source.name);
   return {
     async call(request, signal, onProgress) {
       if (!core) throw closedError();

@@ -12,8 +12,9 @@ enum {
     TRC_POINT_WALL_TIME,
     TRC_POINT_VALUE,
     TRC_POINT_STATISTICS, /* plus a trc_statistic */
-    TRC_POINT_NUMBERS = TRC_POINT_STATISTICS + TRC_STATISTICS,
 };
+
+enum { TRC_POINT_NUMBERS = TRC_POINT_STATISTICS + TRC_STATISTICS };
 
 /* Those of one tensor, worker and mode. */
 typedef struct {

@@ -19,7 +19,7 @@ import type { ByteRange } from "../types.js";
 import type { DirectSource } from "../direct-source.js";
 
 /** Node's own message repeats the path. */
-export function systemReason(error: unknown): string {
+function systemReason(error: unknown): string {
   return getSystemErrorMap().get((error as NodeJS.ErrnoException).errno ?? 0)?.[1] ?? messageOf(error);
 }
 

@@ -1,5 +1,5 @@
 // Files that the page hands to its user.
-import { csvLine, type Cell } from "../../../wasm/src/csv.js";
+import { csvLine, type Cell } from "./csv.js";
 
 const MOST_NAME_LENGTH = 120;
 const KEPT_MS = 60_000;

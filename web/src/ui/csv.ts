@@ -1,5 +1,5 @@
-// CSV, as the command line and the page write it.
-import { formatNumber } from "./text.js";
+// CSV, with the cells that `trialscope export` writes.
+import { formatNumber } from "../../../wasm/src/text.js";
 
 export type Cell = string | number | undefined;
 
