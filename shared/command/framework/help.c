@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { LINE_WIDTH = 80, LONGEST_TERM = 22 };
+enum { LINE_WIDTH = 80, LONGEST_TERM = 23 };
 
 /* Breaks at spaces. The line that it starts on has `indent` columns already. */
 static void add_wrapped(trc_prose *help, const char *text, int indent) {
