@@ -6,9 +6,9 @@ LINTERS := build/linters/bin
 # The analyzer's budget for a function, as in its shallow mode. The default is three times this, and so is its time.
 ANALYZER_FLAGS := -Xclang -analyzer-config -Xclang max-nodes=75000
 
-.PHONY: linted formatted lint-c lint-web lint-scripts lint-python
+.PHONY: linted formatted lint-c lint-web lint-scripts lint-python lint-imports
 # The long single jobs go first, so that clang-tidy fills the cores around them.
-linted: lint-python lint-web lint-c lint-scripts
+linted: lint-python lint-web lint-c lint-scripts lint-imports
 
 build/linters/.installed: scripts/linter-requirements.txt | $(UV)
 	$(make_venv)
@@ -31,6 +31,9 @@ lint-scripts: build/linters/.installed
 	$(LINTERS)/ruff check --quiet --no-cache
 	$(LINTERS)/ruff format --quiet --no-cache --check
 	shellcheck scripts/*.sh .ci/run
+
+lint-imports: $(NPM_INSTALLED) build/linters/.installed
+	node scripts/check-imports.js
 
 # Against the frameworks' own types.
 lint-python: build/torch/.installed

@@ -6,19 +6,16 @@ import bisect
 import itertools
 from collections.abc import Sequence
 from enum import Enum
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from trialscope import _native, exceptions
 from trialscope._arrays import Array, from_native, to_native
-from trialscope._source import Answer, Columns, NotFound
+from trialscope._source import Answer, Columns, NotFound, Source
 from trialscope._values import mode_of
 from trialscope.core.reduction_config import ALLOWED_NORMS, ALLOWED_REDUCTIONS
 from trialscope.modes import ModeKeys
-
-if TYPE_CHECKING:
-    from trialscope.trials.trial import Trial
 
 __all__ = ["StepState", "Tensor"]
 
@@ -31,10 +28,26 @@ class StepState(Enum):
     NOT_YET_AVAILABLE = 2
 
 
+class _Trial(Protocol):
+    """What a tensor needs of its trial."""
+
+    _source: Source
+    _workers: list[str]
+
+    @property
+    def _span(self) -> list[int] | None: ...
+    def _is_in_range(self, global_steps: Array) -> Array: ...
+    def _has_step(self, step: int, mode: ModeKeys) -> bool: ...
+    def maybe_refresh(self) -> None: ...
+    def steps(self, mode: ModeKeys = ..., show_incomplete_steps: bool = ...) -> list[int]: ...
+    def workers(self) -> list[str]: ...
+    def has_passed_step(self, step: int, mode: ModeKeys = ...) -> StepState: ...
+
+
 class Tensor:
     """With no mode a step is a global step. With no worker, the first that recorded the tensor answers."""
 
-    def __init__(self, name: str, trial: Trial) -> None:
+    def __init__(self, name: str, trial: _Trial) -> None:
         self.name = name
         self.trial = trial
 
@@ -177,7 +190,7 @@ class Tensor:
         return self._ask(method, mode, worker=worker, **arguments).columns()
 
     def _workers(self, step: int, mode: ModeKeys) -> list[str]:
-        if self.trial._timeline.global_step(mode_of(mode), step) is None:
+        if not self.trial._has_step(step, mode_of(mode)):
             return []
         answer = self._ask("samples", mode, step=step)
         found = {answer.json["workers"][int(index)] for index in answer.columns()["worker"]}

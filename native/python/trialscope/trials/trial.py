@@ -246,7 +246,7 @@ class Trial:
         state = self.has_passed_step(step, mode)
         if worker not in (None, *self._workers):
             raise exceptions.InvalidWorker(str(worker))
-        if self.range_steps is not None and self._timeline.global_step(mode_of(mode), step) is None:
+        if self.range_steps is not None and not self._has_step(step, mode_of(mode)):
             raise _absence_of(step, mode, state)
         try:
             answer = self._source.ask("trace", step=step, mode=mode_of(mode).name, worker=worker)
@@ -270,7 +270,12 @@ class Trial:
         from trialscope.trials._table import table_of
 
         names = self.tensor_names(mode=mode, regex=regex, collection=collection)
-        return table_of(self, names, mode_of(mode), self._workers if worker is None else [worker])
+        workers = self._workers if worker is None else [worker]
+        refreshes, self.dynamic_refresh = self.dynamic_refresh, False  # so that all rows are of one moment
+        try:
+            return table_of([Tensor(name, self) for name in names], mode_of(mode), workers)
+        finally:
+            self.dynamic_refresh = refreshes
 
     # Checks
 
@@ -363,9 +368,12 @@ class Trial:
     def _is_in_range(self, global_steps: Array) -> Array:
         return np.asarray((global_steps >= self._shown.start) & (global_steps < self._shown.stop))
 
+    def _has_step(self, step: int, mode: ModeKeys) -> bool:
+        return self._timeline.global_step(mode, step) is not None
+
     def _names(self, step: int | None, mode: ModeKeys) -> set[str]:
         if step is not None:
-            if self._timeline.global_step(mode, step) is None:
+            if not self._has_step(step, mode):
                 return set()
             return set(self._source.ask("tensorNames", step=step, mode=mode.name).json["names"])
         if mode not in self._names_by_mode:
