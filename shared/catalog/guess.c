@@ -243,15 +243,15 @@ static void guess_op(trc_meaning *self, const char *name) {
 
 /* A recorder that keeps no inputs lists these functions' outputs, each of which follows what it was given. */
 static void guess_operand(const trc_trial *trial, trc_meaning *all, uint32_t output) {
-    uint32_t before = output;
-    while (before > 0 && all[before - 1].role == TRC_ROLE_DEAD_UNITS)
-        before--;
-    if (before-- == 0 || all[before].role != TRC_ROLE_ACTIVATION)
+    trc_meaning *end = all + output;
+    while (end > all && end[-1].role == TRC_ROLE_DEAD_UNITS)
+        end--;
+    if (end == all || end[-1].role != TRC_ROLE_ACTIVATION)
         return;
     const char *name = name_of(trial, output);
-    trc_meaning_add(&all[before], TRC_ENTERS_SIGMOID,
+    trc_meaning_add(&end[-1], TRC_ENTERS_SIGMOID,
                     trc_collections_lists(&trial->collections, "sigmoid", name));
-    trc_meaning_add(&all[before], TRC_ENTERS_TANH, trc_collections_lists(&trial->collections, "tanh", name));
+    trc_meaning_add(&end[-1], TRC_ENTERS_TANH, trc_collections_lists(&trial->collections, "tanh", name));
 }
 
 static void guess_data(const trc_trial *trial, trc_meaning *self, const char *name) {

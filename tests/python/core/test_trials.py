@@ -99,7 +99,8 @@ class Job:
         for name, value in (tensors or {"w": [step, -1.0]}).items():
             self.writer.write_tensor(Label(name, "weight", "weights", "fc"), np.array(value))
         self.writer.write_tensor(
-            Label("watched", "activation", None, "fc"), _native.measure(np.array([3.0, -4.0]))
+            Label("watched", "activation", None, "fc", "w", "Linear", "net.py:7"),
+            _native.measure(np.array([3.0, -4.0])),
         )
         self.writer.end_step()
         self.writer.flush()
@@ -246,6 +247,7 @@ def test_tables_traces_and_histograms(job, folder):
         ("w", "values"),
         ("watched", "statistics"),
     ]
+    assert [trial.trace(2)[-1][field] for field in ("of", "op", "source")] == ["w", "Linear", "net.py:7"]
     (merged,) = trial.tensor("w").histograms(max_rows=1, quantiles=[0, 1])
     assert (merged["last_step"], merged["count"].sum(), merged["quantiles"].tolist()) == (3, 6, [-1, 3])
 
