@@ -5,7 +5,7 @@ import re
 import sys
 from pathlib import Path
 
-from support import BUILD, ROOT, fetch, run, viewing
+from support import ROOT, fetch, run, viewing
 
 # Another processor rounds differently, and so meets the NaN at another step.
 NUMBER = r"-?\d+(?:\.\d+)?"
@@ -17,7 +17,7 @@ def blocks(page):
 
 def assert_prints(command, shown, folder):
     """A line of three dots stands for any lines."""
-    path = os.pathsep.join([str(folder / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]])
+    path = os.pathsep.join([str(Path(sys.executable).parent), str(ROOT / ".venv/bin"), os.environ["PATH"]])
     status = 1 if "Failed:" in shown else 0
     printed = run("sh", "-c", f"{command} 2>&1", cwd=folder, status=status, PATH=path, PYTHONUNBUFFERED=1)
     parts = [NUMBER.join(map(re.escape, re.split(NUMBER, part))) for part in shown.split("...\n")]
@@ -26,8 +26,6 @@ def assert_prints(command, shown, folder):
 
 def test_the_nan_is_found_and_fixed(tmp_path):
     (tmp_path / "native").symlink_to(ROOT / "native")
-    (tmp_path / "bin").mkdir()
-    (tmp_path / "bin/trialscope").symlink_to(BUILD / "js/cli.js")
     for kind, text in blocks("docs/walkthrough.md") + blocks("README.md"):
         if kind == "diff":
             before, after = (line[1:] for line in text.splitlines())
