@@ -25,7 +25,8 @@ export async function startJobs({ path, threads }: { path: string; threads: numb
     const worker = new Worker(new URL("job-thread.js", import.meta.url), { workerData });
     const jobs: Job[] = [];
     worker.on("message", (outcome: Uint8Array) => {
-      (jobs.shift() as Job).outcome = outcome;
+      const job = jobs.shift();
+      if (job) job.outcome = outcome;
       onOutcome();
     });
     worker.on("error", (error) => {
