@@ -43,7 +43,8 @@ static trc_role role_of(const trc_trial *trial, const trc_track *track) {
     if (kind != TRC_ENTRY_VALUE || track->label.shape_only)
         return TRC_ROLE_METRIC;
     const uint32_t tensor = trc_names_find(&trial->catalog.tensor_names, name);
-    return tensor != TRC_NO_ID ? trc_role_find(trial, tensor) : TRC_ROLE_INPUT;
+    const trc_role role = tensor != TRC_NO_ID ? trc_role_find(trial, tensor) : TRC_ROLE_INPUT;
+    return role == TRC_ROLE_BUFFER ? TRC_ROLE_OTHER : role; /* a model may keep anything in one */
 }
 
 static bool may_be_data(trc_role role) {

@@ -146,12 +146,13 @@ describe("a trial", () => {
         watched({ ...vector("net_input_0", [step === 2 ? NaN : 61, 175]), role: "input" }),
         watched({ ...vector("net_output_0", [step === 2 ? NaN : 0.25]), role: "activation" }),
         vector("label", [7]),
+        watched({ ...vector("net.last_batch", [61, 175]), role: "buffer" }),
         scalar("accuracy", 0.5),
         watched({ ...vector("fc.bias", [3]), role: "bias" }),
       ],
     }));
     const copy = await open(t, packed(record({ steps }), "run.zip").path);
-    for (const name of ["net_input_0", "net_output_0", "label"]) {
+    for (const name of ["net_input_0", "net_output_0", "label", "net.last_batch"]) {
       assert.equal((await copy.tensorInfo(name, { step: 0 })).saved, "shape");
       assert.ok(!(await copy.series(name)).max.some(Number.isFinite), name);
     }
