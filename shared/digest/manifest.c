@@ -255,15 +255,9 @@ trc_status trc_manifest_infer_restarts(trc_manifest *manifest, const trc_segment
 
 trc_status trc_roster_encode(const trc_crc32c *crc, const trc_names *workers, trc_bytes *out) {
     Trc__Roster message = TRC__ROSTER__INIT;
-    /* So that it does not depend on the order in which a host lists a folder. */
-    trc_texts sorted = {0};
-    trc_status status = trc_names_sorted(workers, &sorted);
-    message.workers = (char **)sorted.items;
-    message.n_workers = sorted.count;
-    if (status == TRC_OK)
-        status = trc_record_append(crc, &message.base, out);
-    free(sorted.items);
-    return status;
+    message.workers = workers->texts.items;
+    message.n_workers = workers->texts.count;
+    return trc_record_append(crc, &message.base, out);
 }
 
 trc_status trc_roster_decode(const trc_crc32c *crc, trc_span record, trc_names *workers) {

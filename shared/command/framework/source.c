@@ -25,12 +25,38 @@ bool trc_is_address(const char *location) {
     return size > 1 && !is_file && trc_text_after(location + size, "://") != NULL;
 }
 
+/* By their bytes, without the '/' that follows a folder's. */
+static int compare_names(const void *left, const void *right) {
+    const uint8_t *a = *(const uint8_t *const *)left;
+    const uint8_t *b = *(const uint8_t *const *)right;
+    for (; *a == *b && *a != '\0'; a++)
+        b++;
+    return (*a == '/' ? 0 : *a) - (*b == '/' ? 0 : *b);
+}
+
+/* Node lists a folder in this order and C in any, and the order shows in messages. */
+static trc_status sort_listing(trc_bytes *listing) {
+    const trc_reply reply = {TRC_REPLY_OK, listing->items, listing->count};
+    TRC_SCOPED(trc_texts) names = {0};
+    size_t cursor = 0;
+    for (const char *name; (name = trc_reply_next_name(&reply, &cursor)) != NULL;)
+        TRC_TRY(trc_texts_push(&names, name));
+    if (names.count < 2)
+        return TRC_OK;
+    qsort(names.items, names.count, sizeof *names.items, compare_names);
+    TRC_SCOPED(trc_bytes) sorted = {0};
+    for (size_t i = 0; i < names.count; i++)
+        TRC_TRY(trc_bytes_append(&sorted, names.items[i], strlen(names.items[i]) + 1));
+    memcpy(listing->items, sorted.items, sorted.count);
+    return TRC_OK;
+}
+
 /* The reply may point into `bytes`. */
 static trc_status read_disk(trc_host *host, const trc_request *request, trc_bytes *bytes, trc_reply *reply) {
     bytes->count = 0;
     if (host->read_disk(host, request, bytes)) {
         *reply = (trc_reply){TRC_REPLY_OK, bytes->items, bytes->count};
-        return TRC_OK;
+        return request->kind == TRC_REQUEST_LIST ? sort_listing(bytes) : TRC_OK;
     }
     TRC_TRY(TRC_ARRAY_ADD(bytes, '\0'));
     const char *name = (const char *)bytes->items;
