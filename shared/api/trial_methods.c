@@ -174,6 +174,21 @@ static trc_status answer_revision(trc_call *call, trc_json *json) {
     return TRC_OK;
 }
 
+/* traits {} */
+
+static trc_status answer_traits(trc_call *call, trc_json *json) {
+    const trc_loader *loader = trc_loader_of(call->trial);
+    trc_json_add_bool(json, json->root, "hasEndMarker", loader->traits->has_end_marker);
+    trc_json_add_bool(json, json->root, "hasCommonSteps", loader->traits->has_common_steps);
+    trc_json_add_bool(json, json->root, "hasCollections", loader->traits->has_collections);
+    trc_json_add_bool(json, json->root, "observesPasses", loader->traits->observes_passes);
+    trc_json_add_bool(json, json->root, "tracesOps", loader->traits->traces_ops);
+    trc_json_add_bool(json, json->root, "takesDigest", loader->takes_digest);
+    if (loader->traits->how_to_keep_values != NULL)
+        trc_json_add_text(json, json->root, "howToKeepValues", loader->traits->how_to_keep_values);
+    return TRC_OK;
+}
+
 /* hyperparameters {} */
 
 static trc_status answer_hyperparameters(trc_call *call, trc_json *json) {
@@ -318,6 +333,7 @@ const trc_method trc_trial_methods[] = {
     {"verify", start_verify, answer_verify},
     {"info", start_info, answer_info},
     {"revision", NULL, answer_revision},
+    {"traits", NULL, answer_traits},
     {"hyperparameters", NULL, answer_hyperparameters},
     {"steps", NULL, answer_steps},
     {"timeline", NULL, answer_timeline},

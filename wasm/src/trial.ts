@@ -242,6 +242,10 @@ class EngineTrial implements Api.Trial {
     await this.#session.load({ method: "refresh" }, options);
   }
 
+  async traits(): Promise<Api.RunTraits> {
+    return (await this.#ask({ method: "traits" })).json as Api.RunTraits;
+  }
+
   async revision(): Promise<Api.Revision> {
     return (await this.#ask({ method: "revision" })).json as Api.Revision;
   }

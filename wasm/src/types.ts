@@ -78,6 +78,17 @@ export interface TrialInfo {
   problems: Problem[];
 }
 
+/** What a run's files can tell. shared/catalog/traits.h explains each. */
+export interface RunTraits {
+  hasEndMarker: boolean;
+  hasCommonSteps: boolean;
+  hasCollections: boolean;
+  observesPasses: boolean;
+  tracesOps: boolean;
+  takesDigest: boolean;
+  howToKeepValues?: string;
+}
+
 export interface Revision {
   /** It changes whenever the run that is shown does, so answers may be kept while it stays the same. */
   fingerprint: number;
@@ -396,6 +407,8 @@ export interface Trial {
   refresh(options?: ReadOptions): Promise<void>;
   /** As of the last refresh. A call that meets a changed file refreshes the trial too. */
   revision(): Promise<Revision>;
+  /** For the viewer, and free to change. */
+  traits(): Promise<RunTraits>;
   /** Frees the trial's memory. Calls under way, and later ones, are rejected. */
   close(): Promise<void>;
 }

@@ -5,6 +5,7 @@ import type {
   Mode,
   ReadOptions,
   Revision,
+  RunTraits,
   Series,
   TensorInfo,
   Trial,
@@ -41,6 +42,7 @@ export class Snapshot {
     readonly work: Work,
     readonly revision: Revision,
     readonly info: TrialInfo,
+    readonly traits: RunTraits,
     readonly steps: Steps,
     /** In the order of execution. */
     readonly tensors: readonly ListedTensor[],
@@ -51,14 +53,15 @@ export class Snapshot {
 
   /** Gives `earlier` itself if the run has not changed since. */
   static async take(trial: Trial, work: Work, earlier?: Snapshot): Promise<Snapshot> {
-    const [revision, info, timeline, listed] = await Promise.all([
+    const [revision, info, traits, timeline, listed] = await Promise.all([
       trial.revision(),
       trial.info({ checkFiles: false }),
+      trial.traits(),
       trial.timeline(),
       earlier ? undefined : trial.tensors(),
     ]);
     if (earlier && stateOf(earlier.revision, earlier.info) === stateOf(revision, info)) return earlier;
-    const steps = new Steps(timeline, info.format === "tensorboard");
+    const steps = new Steps(timeline, !traits.hasCommonSteps && !traits.tracesOps);
     const tensors = listed ?? (await trial.tensors());
     const isSame = (tensor: ListedTensor, at: number): boolean =>
       JSON.stringify(tensor) === JSON.stringify(earlier?.tensors[at]);
@@ -70,6 +73,7 @@ export class Snapshot {
       work,
       revision,
       info,
+      traits,
       steps,
       kept,
       await namesByMode(trial, steps.isLog ? info.modes : []),
@@ -84,12 +88,12 @@ export class Snapshot {
   /** A dump in a mode that does not tell which outputs were finite. */
   get lacksHealth(): boolean {
     const { nanTensors, firstNonFinite } = this.steps.timeline;
-    return this.info.format === "tfdbg" && nanTensors.every(Number.isNaN) && !firstNonFinite.some(Boolean);
+    return this.traits.tracesOps && nanTensors.every(Number.isNaN) && !firstNonFinite.some(Boolean);
   }
 
   /** Whether its job seems to be running. */
   get isLive(): boolean {
-    if (this.info.format === "smdebug") return !this.info.ended;
+    if (this.traits.hasEndMarker) return !this.info.ended;
     const since = Date.now() / 1000 - LOG_SILENCE_SECONDS;
     return this.steps.timeline.wallTime.findLastIndex((time) => time > since) >= 0;
   }

@@ -57,7 +57,7 @@ export function renderNotices(scope: Scope, change: Changer): unknown {
   const { run, snapshot, library } = scope;
   const { problems } = run;
   const isSlow =
-    snapshot.info.format === "smdebug" &&
+    snapshot.traits.takesDigest &&
     snapshot.info.digest === "none" &&
     snapshot.steps.all.length > MOST_STEPS_WITHOUT_DIGEST;
   return html`

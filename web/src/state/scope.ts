@@ -81,12 +81,12 @@ export class Scope {
   /** Those that have something to show. A log has no elements to inspect, and no order within a step. */
   get views(): ViewName[] {
     const { snapshot, library } = this;
-    const { format, attempts, workers } = snapshot.info;
+    const { attempts, workers } = snapshot.info;
     const hasOthers = library.names.length > 1;
     const isOffered: Partial<Record<ViewName, boolean>> = {
       inspector: !snapshot.isLog,
       trace: !snapshot.isLog,
-      compare: format === "smdebug" || hasOthers || attempts > 1 || workers.length > 1,
+      compare: snapshot.traits.observesPasses || hasOthers || attempts > 1 || workers.length > 1,
       runs: hasOthers,
     };
     return VIEWS.filter((view) => isOffered[view] ?? true);

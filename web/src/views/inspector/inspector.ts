@@ -153,7 +153,7 @@ export class InspectorView extends Part implements Stepping {
       <span class="grow"
         >Only ${KEPT[info.saved]} ${info.saved === "shape" ? "was" : "were"} kept at this step, not its
         elements.
-        ${nearby === undefined ? `No step has them. To store values, ${this.scope.snapshot.info.format === "tfdbg" ? "dump in the FULL_TENSOR mode" : "record with a hook that saves this tensor"}.` : ""}</span
+        ${nearby === undefined ? `No step has them. ${this.scope.snapshot.traits.howToKeepValues ?? "To store values, record with a hook that saves this tensor."}` : ""}</span
       >
       ${nearby === undefined ? nothing : html`<button @click=${() => this.change({ step: nearby, mode: this.scope.snapshot.steps.inMode(nearby)?.mode === this.scope.mode ? this.scope.mode : undefined })}>Go to ${this.scope.snapshot.steps.label(nearby)}, the nearest stored</button>`}
     </p>`;
@@ -163,7 +163,7 @@ export class InspectorView extends Part implements Stepping {
     const { scope } = this;
     const other = this.#other.value;
     const { step } = scope.view;
-    const isBare = scope.snapshot.info.format === "tfdbg" && !hasValue(sample);
+    const isBare = scope.snapshot.traits.tracesOps && !hasValue(sample);
     const isInMode = !scope.mode || scope.snapshot.steps.inMode(step ?? -1)?.mode === scope.mode;
     const isElsewhere = step !== undefined && isInMode && !recorded.steps.includes(step);
     return html`

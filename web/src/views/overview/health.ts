@@ -143,7 +143,7 @@ async function read(
     if (!isEvidence(row)) rows.push(row);
   }
   const sections = SECTIONS.map(({ title, kinds }) => ({
-    title: snapshot.info.format === "tfdbg" && kinds.includes("activation") ? "Ops" : title,
+    title: snapshot.traits.tracesOps && kinds.includes("activation") ? "Ops" : title,
     rows: rows.filter(({ name }) => kinds.includes(snapshot.tensor(name)?.kind ?? "other")),
   }));
   return {
@@ -177,5 +177,5 @@ export async function readHealth(scope: Scope, widthInPixels: number, signal: Ab
     const health = await read(scope, measure, widthInPixels, signal);
     if (hasFigures(health)) return health;
   }
-  return { ...first, isBare: scope.snapshot.info.format === "tfdbg" && !scope.snapshot.lacksHealth };
+  return { ...first, isBare: scope.snapshot.traits.tracesOps && !scope.snapshot.lacksHealth };
 }

@@ -122,7 +122,7 @@ export class OverviewView extends Part {
     if (curves.length === 0) this.#leadOn?.();
     return html`
       ${this.#renderCurves(curves.slice(0, CURVES_ABOVE_THE_MAP), curves[0])}
-      ${curves.length === 0 && scope.snapshot.info.format === "smdebug" ? html`<p class="card muted">No loss or metric was recorded. With <code>watch</code>, call <code>run.log(loss=loss)</code>.</p>` : nothing}
+      ${curves.length === 0 && scope.snapshot.traits.observesPasses ? html`<p class="card muted">No loss or metric was recorded. With <code>watch</code>, call <code>run.log(loss=loss)</code>.</p>` : nothing}
       ${hasLayers ? html`<trs-health-map .scope=${scope} .waitsFor=${this.#lead}></trs-health-map>` : nothing}
       <div class="tiles classes">
         ${hasImportances ? html`<trs-importances .scope=${scope}></trs-importances>` : nothing}

@@ -17,7 +17,7 @@ export function renderTensorHeading(
 ): unknown {
   const kind = snapshot.tensor(name)?.kind;
   const facts = [
-    snapshot.info.format !== "tfdbg" && kind !== "other" && kind?.replace("_", " "),
+    !snapshot.traits.tracesOps && kind !== "other" && kind?.replace("_", " "),
     info?.op,
     info?.dtype,
     info?.shape && formatShape(info.shape),

@@ -73,7 +73,7 @@ export class TensorsView extends Part implements Pinning {
         ${pinButton(this)}
       </trs-line-chart>
       ${
-        hasElements && (scope.snapshot.info.format !== "tfdbg" || facts.measures.includes("min"))
+        hasElements && (!scope.snapshot.traits.tracesOps || facts.measures.includes("min"))
           ? html`<div class="tiles">
               <trs-distribution-map .scope=${scope} .tensor=${name}></trs-distribution-map>
               <trs-line-chart

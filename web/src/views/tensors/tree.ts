@@ -250,7 +250,7 @@ export class TensorTree extends Part {
         </button>
       </div>
       <div class="row small">
-        ${snapshot.info.format === "smdebug" ? choices("Group by", ["module", "collection"] as const, view.tree ?? "module", (tree) => this.change({ tree })) : nothing}
+        ${snapshot.traits.hasCollections ? choices("Group by", ["module", "collection"] as const, view.tree ?? "module", (tree) => this.change({ tree })) : nothing}
         <span class="grow"></span
         ><span class="muted" role="status">${view.search ? `${count} of ${all}` : all}</span>
       </div>
