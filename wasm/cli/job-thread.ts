@@ -11,7 +11,8 @@ export interface Setup {
 }
 
 const { module, path } = workerData as Setup;
-const engine = createLocalEngine(module, pathSource(path));
+// A disk is read synchronously, and with no other read under way the bytes go straight into the core.
+const engine = createLocalEngine(module, { ...pathSource(path), concurrency: 1 });
 
 /** As shared/command/index/step_records.c takes it. */
 function outcomeOf(failed: boolean, content: Uint8Array): Uint8Array {
