@@ -92,7 +92,7 @@ class Writer:
         mode: int,
         mode_step: int,
         time: float,
-        tensors: list[tuple[_Label, _Content]] | list[tuple[_Label, _Content, float]],
+        tensors: Sequence[tuple[_Label, _Content] | tuple[_Label, _Content, float]],  # a list
         kept_size: int,
         /,
     ) -> int: ...

@@ -101,6 +101,13 @@ def test_results_have_the_same_bits_with_recurrent_and_random_layers(folder):
     ]
     assert trial.tensor("gradients/lstm/lstm_cell/recurrent_kernelGrad").steps() == [0, 2, 4, 6, 8, 10]
     assert trial.tensor("gradients/embed/embeddingsGrad").value(0).shape == (3, 4)
+    rows = trial.trace(2)
+    (velocity,) = [row for row in rows if "embeddings_velocity" in row["name"]]
+    assert (velocity["role"], velocity["of"]) == ("optimizer_state", "embed/weights/embed/embeddings:0")
+    roles = {row["name"].rpartition("/")[2]: row["role"] for row in rows}
+    names = ("iteration:0", "learning_rate:0", "moving_mean:0", "gamma:0")
+    assert [roles[name] for name in names] == ["metric", "learning_rate", "buffer", "weight"]
+    assert {row["op"] for row in rows if row["role"] == "activation"} >= {"ReLU", "LSTM", "model"}
 
 
 def test_a_collection_can_have_a_layer_or_a_variable(folder):

@@ -62,10 +62,13 @@ def test_one_step_has_everything_in_execution_order(folder):
         "update_ratio/Net_fc1.weight": ratio.item(),
     }
     assert {name: rows[name]["value"] for name in expected} == pytest.approx(expected, rel=1e-5)
-    assert (rows["gradient/Net_fc1.bias"]["role"], rows["gradient/Net_fc1.bias"]["module"]) == (
-        "gradient",
-        "fc1",
-    )
+    said = {
+        "gradient/Net_fc1.bias": ("gradient", "fc1", "Net_fc1.bias", "Linear"),
+        "update_ratio/Net_fc2.weight": ("update_ratio", "fc2", "Net_fc2.weight", "Linear"),
+        "dead_units/relu_output_0": ("dead_units", "relu", "relu_output_0", "ReLU"),
+        "Net_output_0": ("activation", "Net", None, "model"),
+    }
+    assert {name: tuple(map(rows[name].get, ("role", "module", "of", "op"))) for name in said} == said
     assert not (folder / "events").exists()
     assert_sound(folder)
 

@@ -1,5 +1,6 @@
 """What a recorder says of a tensor, so that no reader has to guess it from the name."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from trialscope._native import is_named_as_loss
@@ -29,5 +30,6 @@ def gradient_label(name: str, parameter: Label) -> Label:
     return Label(name, "gradient", "gradients", parameter.module, parameter.name, parameter.op)
 
 
+@lru_cache(1024)
 def logged_label(name: str) -> Label:
     return Label(name, "loss", "losses") if is_named_as_loss(name) else Label(name, "metric", "metrics")

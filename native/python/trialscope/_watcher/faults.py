@@ -88,8 +88,7 @@ class FaultFinder:
     def weigh_update(self, step: Step) -> None:
         """Just before it, when the weights are still those that went wrong."""
         fault = step.fault
-        is_in_gradients = not (step.is_scaled or step.has_finite_gradients())
-        if fault is not None and not fault.is_fatal and is_in_gradients:
+        if fault is not None and not (fault.is_fatal or step.is_scaled or step.has_finite_gradients()):
             fault.is_fatal = not self._meter.has_finite_gradients()  # the loop may have mended them
             self._report_if_news(step, fault)
             self.is_ruined |= fault.is_fatal
@@ -196,7 +195,7 @@ class FaultFinder:
         self._has_seen_sound_step = True
         is_training = step.mode is ModeKeys.TRAIN or step.trained is not None
         for call in step.shown.counted():
-            for entry in call.entries:
+            for entry in () if _are_finite(call.entries) else call.entries:
                 if not entry.measurement.is_finite:
                     for usual in (self._usual, self._usual_in_training) if is_training else (self._usual,):
                         usual[entry.label.name] = usual.get(entry.label.name, 0) | non_finite_flags(
@@ -208,10 +207,7 @@ class FaultFinder:
         return self._origin_among(step, calls[: calls.index(call) + 1], _model_losses([call]), [])
 
     def _find(self, step: Step, calls: list[ModelCall], besides: Container[Entry] = ()) -> Entry | None:
-        losses = [
-            *_model_losses(calls),
-            *(entry for entry in step.logged_losses() if entry not in besides),
-        ]
+        losses = _model_losses(calls) + [entry for entry in step.logged_losses() if entry not in besides]
         return self._origin_among(step, calls, losses, step.gradient_entries())
 
     def _origin_among(
@@ -221,7 +217,7 @@ class FaultFinder:
         for call in calls:
             call.drop_surplus()
             entries += call.entries
-        entries += (entry for entry in losses if entry.label.name not in self._idle_losses)
+        entries += [entry for entry in losses if entry.label.name not in self._idle_losses]
         entries += gradients
         if _are_finite(entries):
             return None

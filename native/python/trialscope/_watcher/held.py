@@ -12,14 +12,11 @@ from trialscope._watcher.entries import Entry
 class HeldTensor:
     """A numpy array. An adapter's subclass holds its framework's tensors."""
 
-    __slots__ = ("label", "tensor")
+    __slots__ = ("label", "size", "tensor")
 
     def __init__(self, label: Label, tensor: Any) -> None:
         self.label, self.tensor = label, tensor
-
-    @property
-    def size(self) -> int:
-        return int(self.tensor.nbytes)
+        self.size: int = tensor.nbytes
 
     @property
     def pinned_size(self) -> int:

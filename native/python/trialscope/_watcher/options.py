@@ -19,16 +19,17 @@ class Selection:
         self._has_warned = False
 
     def has(self, name: str) -> bool:
-        return self._judge(name, not self._included)
+        verdict = self._verdicts.get(name)
+        return self._judge(name, not self._included) if verdict is None else verdict
 
     def has_derived(self, name: str, source: str | None = None) -> bool:
         """A figure comes with its tensor. One that has none comes unless it is excluded."""
-        return self._judge(name, source is None or self.has(source))
+        verdict = self._verdicts.get(name)
+        return self._judge(name, source is None or self.has(source)) if verdict is None else verdict
 
     def _judge(self, name: str, is_implied: bool) -> bool:
-        if name not in self._verdicts:
-            is_included = is_implied or any(pattern.search(name) for pattern in self._included)
-            self._verdicts[name] = is_included and not any(pattern.search(name) for pattern in self._excluded)
+        is_included = is_implied or any(pattern.search(name) for pattern in self._included)
+        self._verdicts[name] = is_included and not any(pattern.search(name) for pattern in self._excluded)
         return self._verdicts[name]
 
     def warn_of_idle_patterns(self) -> None:

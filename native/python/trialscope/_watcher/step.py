@@ -1,6 +1,5 @@
 """What has been seen of one step."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -101,15 +100,16 @@ class Step:
             and all(entry.label.role != "loss" for call in self.current.calls for entry in call.entries)
         )
 
-    def gradient_entries(self) -> Iterator[Entry]:
-        return (each.entry for each in self.gradients.values())
+    def gradient_entries(self) -> list[Entry]:
+        return [each.entry for each in self.gradients.values()]
 
     def has_finite_gradients(self) -> bool:
-        return all(entry.measurement.is_finite for entry in self.gradient_entries())
+        return all(each.entry.measurement.is_finite for each in self.gradients.values())
 
-    def logged_losses(self) -> Iterator[Entry]:
-        for logged in self.logged.values():
-            yield from (entry for entry in logged.entries if entry.label.role == "loss")
+    def logged_losses(self) -> list[Entry]:
+        return [
+            entry for each in self.logged.values() for entry in each.entries if entry.label.role == "loss"
+        ]
 
     def absorb(self, other: "Step") -> None:
         """Takes over what had seemed to be an evaluation, and has turned out to be part of this step."""

@@ -65,7 +65,7 @@ class StepWriter:
         if self._stopper is not None:
             self._stopper.note_evidence(number, message)
         # A loss that is logged later would take the blame from a gradient.
-        has_loss = step.whole is not None or next(step.logged_losses(), None) is not None
+        has_loss = step.whole is not None or bool(step.logged_losses())
         is_certain = fault.origin.label.role != "gradient" or has_loss
         if not fault.is_told and (is_certain or fault.is_dropped or not is_draft):
             fault.is_told = True

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import Any
 
 import keras
@@ -39,8 +40,11 @@ def _measured(label: Label, value: object) -> Entry:
 class _HeldKerasTensor(HeldTensor):
     """It comes to the host only if it is wanted as evidence."""
 
-    @property
-    def size(self) -> int:
+    def __init__(self, label: Label, tensor: object) -> None:
+        self.label, self.tensor = label, tensor
+
+    @cached_property
+    def size(self) -> int:  # type: ignore[override]
         return to_array(self.tensor).nbytes
 
     def copy_to_host(self) -> HeldTensor:

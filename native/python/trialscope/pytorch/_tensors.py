@@ -23,6 +23,7 @@ _HELD_DTYPES = frozenset(
         *("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "bool"),
     )
 )
+_ORDINARY_TYPES = (torch.Tensor, torch.nn.Parameter)
 _ORDINARY_DISPATCH = torch.Tensor.__torch_dispatch__
 
 
@@ -38,7 +39,7 @@ def is_sharded(parameter: torch.Tensor) -> bool:
 
 def plain(tensor: torch.Tensor) -> torch.Tensor | None:
     """This worker's shard, detached; strided, or else coalesced COO. None if it has no memory to read."""
-    if type(tensor) is not torch.Tensor:
+    if type(tensor) not in _ORDINARY_TYPES:
         tensor = getattr(tensor, "_local_tensor", tensor)
         if torch.nn.parameter.is_lazy(tensor):
             return None

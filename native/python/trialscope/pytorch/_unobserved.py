@@ -30,10 +30,6 @@ def unobserved(work: Callable[P, T]) -> Callable[P, T]:
     return without_modes
 
 
-def _is_only_traced() -> bool:
-    return torch._C._len_torch_dispatch_stack() > 0 and any(map(torch._C._get_dispatch_mode, _TRACING_MODES))
-
-
 def outside_graphs(
     recording: Recording,
     work: Callable[P, None],
@@ -45,7 +41,8 @@ def outside_graphs(
 
     It is skipped where tensors cannot be read: in a CUDA graph, on fake tensors, and within torch.func.
     """
-    guarded = unobserved(recording.shield(work) if outlasts_recording else recording.guard(work))
+    guarded = recording.shield(work) if outlasts_recording else recording.guard(work)
+    without_modes = unobserved(guarded)
 
     def if_readable(*arguments: P.args, **keywords: P.kwargs) -> None:
         if torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing():
@@ -53,7 +50,10 @@ def outside_graphs(
         elif torch._C._are_functorch_transforms_active():
             if if_transformed is not None:
                 if_transformed()
-        elif not _is_only_traced():
-            guarded(*arguments, **keywords)
+        elif not torch._C._len_torch_dispatch_stack():  # the usual case, some twenty times a step
+            with torch._C.DisableTorchFunction():
+                guarded(*arguments, **keywords)
+        elif not any(map(torch._C._get_dispatch_mode, _TRACING_MODES)):
+            without_modes(*arguments, **keywords)
 
     return cast(Callable[P, None], torch.compiler.disable(if_readable))

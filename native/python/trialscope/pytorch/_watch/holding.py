@@ -30,10 +30,7 @@ class HeldTorchTensor(HeldTensor):
 
     def __init__(self, label: Label, tensor: torch.Tensor) -> None:
         self.label, self.tensor, self._version = label, tensor, version_of(tensor)
-
-    @property
-    def size(self) -> int:
-        return self.tensor.numel() * self.tensor.element_size()
+        self.size = tensor.numel() * tensor.element_size()
 
     @property
     def pinned_size(self) -> int:
@@ -64,11 +61,15 @@ def hold_call(
     is_unusual: Callable[[Entry], bool],
     awaits_gradients: bool,
 ) -> None:
-    is_known = all(entry.is_delivered for entry in outputs)
-    is_suspect = is_known and any(map(is_unusual, outputs))
+    made: list[HeldTensor] = []
+    is_known, is_suspect, size = True, False, 0
+    for entry, output in outputs.items():
+        made.append(HeldTorchTensor(entry.label, output))
+        size += made[-1].size
+        is_known = is_known and entry.is_delivered
+        is_suspect = is_known and (is_suspect or is_unusual(entry))
     is_copied = is_suspect and held.copied_bytes < held.budget
-    made: list[HeldTensor] = [HeldTorchTensor(entry.label, tensor) for entry, tensor in outputs.items()]
-    held.last_outputs = made if held.held_bytes + sum(each.size for each in made) <= held.budget else []
+    held.last_outputs = made if held.held_bytes + size <= held.budget else []
     parameters = site.module._parameters
     can_have_fault = not is_known or is_suspect or (awaits_gradients and parameters)
     if not is_copied and (not can_have_fault or held.held_bytes >= held.budget):

@@ -164,13 +164,15 @@ class TorchMeter(Meter):
             for each in reversed(self.inventory().parameters)
             if (key := id(each.parameter)) in owned and _is_assigned(each.parameter, step.gradients.get(key))
         ]
-        if wanted and not step.stepped:  # the loop has cleared what a backward pass gave
+        if not wanted:
+            return False
+        if not step.stepped:  # the loop has cleared what a backward pass gave
             cleared = {
                 id(each.parameter) for each in self.inventory().parameters if each.parameter.grad is None
             }
             step.gradients = {key: each for key, each in step.gradients.items() if key not in cleared}
         step.gradients |= self._measured(step, wanted, unscales)
-        return bool(wanted)
+        return True
 
     def has_finite_gradients(self) -> bool:
         """It reads them once, and waits for their device."""

@@ -50,6 +50,8 @@ def adopt(optimizers: list[Optimizer], new: Optimizer) -> None:
 
 
 def _sample(tensor: torch.Tensor, stride: int) -> torch.Tensor:
+    if stride <= 1:
+        return tensor
     stride = min(stride, tensor.numel() // _LEAST_SAMPLE)
     # An odd stride does not keep to the same few columns of a matrix whose width is a power of two.
     return tensor if stride <= 1 else tensor.reshape(-1)[:: stride | 1]
@@ -83,14 +85,18 @@ class UpdateMeter:
 
     def before(self, optimizer: Optimizer, parameters: list[NamedParameter]) -> None:
         """The first optimizer also answers for the parameters that none has, whose ratio is then 0."""
-        own = parameter_ids(optimizer)
-        is_first = optimizer is self._optimizers[0]
-        of_others = set().union(*map(parameter_ids, self._optimizers[1:])) if is_first else set()
+        if len(self._optimizers) > 1 or optimizer is not self._optimizers[0]:
+            own, is_first = parameter_ids(optimizer), optimizer is self._optimizers[0]
+            of_others = set().union(*map(parameter_ids, self._optimizers[1:]))
+            parameters = [
+                each
+                for each in parameters
+                if id(each.parameter) in own or (is_first and id(each.parameter) not in of_others)
+            ]
         found = [
             (named, tensor)
             for named in parameters
             if named.parameter.requires_grad
-            and (id(named.parameter) in own or (is_first and id(named.parameter) not in of_others))
             and (tensor := plain(named.parameter)) is not None
             and tensor.numel() > 0
             and not tensor.is_sparse
