@@ -27,7 +27,7 @@ void trc_prose_add(trc_prose *prose, const char *format, ...) {
 void trc_prose_append(trc_prose *prose, const char *text, size_t size) {
     uint8_t *room = TRC_ARRAY_OPEN(&prose->bytes, prose->bytes.count, size + 1);
     if (room != NULL) {
-        memcpy(room, text, size);
+        memcpy(room, size > 0 ? text : "", size); /* an empty buffer's bytes are NULL */
         room[size] = '\0';
         prose->bytes.count--;
     }
