@@ -1,4 +1,4 @@
-// How the command line and the page write numbers, shapes and counts.
+// How the page writes numbers, shapes and counts.
 
 export function formatNumber(number: number, digits = 6): string {
   if (Number.isNaN(number)) return "nan";

@@ -34,8 +34,7 @@ static int compare_names(const void *left, const void *right) {
     return (*a == '/' ? 0 : *a) - (*b == '/' ? 0 : *b);
 }
 
-/* Node lists a folder in this order and C in any, and the order shows in messages. */
-static trc_status sort_listing(trc_bytes *listing) {
+trc_status trc_listing_sort(trc_bytes *listing) {
     const trc_reply reply = {TRC_REPLY_OK, listing->items, listing->count};
     TRC_SCOPED(trc_texts) names = {0};
     size_t cursor = 0;
@@ -56,7 +55,7 @@ static trc_status read_disk(trc_host *host, const trc_request *request, trc_byte
     bytes->count = 0;
     if (host->read_disk(host, request, bytes)) {
         *reply = (trc_reply){TRC_REPLY_OK, bytes->items, bytes->count};
-        return request->kind == TRC_REQUEST_LIST ? sort_listing(bytes) : TRC_OK;
+        return request->kind == TRC_REQUEST_LIST ? trc_listing_sort(bytes) : TRC_OK;
     }
     TRC_TRY(TRC_ARRAY_ADD(bytes, '\0'));
     const char *name = (const char *)bytes->items;

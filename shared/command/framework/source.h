@@ -42,6 +42,9 @@ bool trc_is_address(const char *location);
 /* Of a suffix such as ".zip" or ".tar.gz", in any case; or 0. */
 size_t trc_archive_suffix_size(const char *name);
 
+/* Hosts list a folder in any order, which would show in messages and in a packed page. */
+trc_status trc_listing_sort(trc_bytes *listing);
+
 /* One request. Replaces the content of `bytes` with that of the reply. */
 trc_status trc_source_fetch(trc_source *source, trc_request request, trc_reply_outcome *outcome,
                             trc_bytes *bytes);
