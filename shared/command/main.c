@@ -79,7 +79,8 @@ int trc_command_main(trc_host *host) {
     TRC_SCOPED(trc_json) given = trc_json_begin();
     trc_command command = {host, given.root, .out = {.host = host, .descriptor = TRC_STDOUT}};
     trc_status status = given.failed ? TRC_NO_MEMORY : start(&command);
-    if (trc_stream_close(&command.out) != TRC_OK) {
+    const bool has_own_failure = status != TRC_OK && command.out.status == TRC_OK;
+    if (trc_stream_close(&command.out) != TRC_OK && !has_own_failure) {
         /* The reader of a pipe, such as `head`, may leave early. */
         if (strcmp(command.out.reason.message, trc_host_reason("EPIPE")) == 0)
             return command.exit_status;

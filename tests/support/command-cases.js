@@ -6,7 +6,15 @@
 // Each command starts in a new folder, and what it leaves there is compared too. Extras:
 // - `copy`: a trial to copy there first;
 // - `varies`: a pattern for the files whose bytes may differ, such as those that hold the time.
-import { mkdirSync, readFileSync, renameSync, symlinkSync, truncateSync, writeFileSync } from "node:fs";
+import {
+  copyFileSync,
+  mkdirSync,
+  readFileSync,
+  renameSync,
+  symlinkSync,
+  truncateSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import { tarOf, zipOf } from "./archives.js";
 import { eventsPath, newFolder, unpack } from "./files.js";
@@ -43,6 +51,7 @@ export function makeData() {
 
   for (const name of ["pytorch-blowup", "odd", "runs"])
     zipOf(join(data, name), "plain", join(data, `${name}.zip`));
+  copyFileSync(join(data, "odd.zip"), join(data, "...zip"));
   renameSync(tarOf(runs), join(data, "runs.tar.gz"));
   for (const suffix of ["zip", "tar.gz"])
     writeFileSync(join(data, `cut.${suffix}`), readFileSync(join(data, `runs.${suffix}`)).subarray(0, 300));
@@ -128,6 +137,8 @@ export const CASES = [
 
   ["pack @runs --run bad -o report.html", 0, /^Wrote report\.html .* no stored values/],
   ["pack DATA/pytorch-blowup -o run.zip --with-data", 0, /training data/, { varies: /run\.zip/ }],
+  ["pack runs.zip --run bad -o ./runs.zip", 2, /this is what is being packed/, { copy: "runs.zip" }],
+  ["pack DATA/...zip -o run.zip", 0, /^Wrote run\.zip/, { varies: /run\.zip/ }],
   ["pack DATA/odd -o report.html --max-size .1", 2, /0\.1 MB cannot hold the viewer/],
 
   ["view nowhere", 2, /nowhere: there is no such folder/],

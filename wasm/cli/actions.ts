@@ -1,5 +1,15 @@
 // The actions that the command's own thread carries out. Those that must wait are in services.ts.
-import { closeSync, mkdirSync, openSync, readFileSync, renameSync, rmSync, writeSync } from "node:fs";
+import {
+  closeSync,
+  existsSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  writeSync,
+} from "node:fs";
 import { basename, dirname, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { regexFault } from "../src/collections.js";
@@ -50,6 +60,8 @@ export const actions: Actions = {
     const name = pathOf(location);
     return { name, lastName: basename(resolve(name)), isFile: isFile(name) };
   },
+  isSameFile: ({ path, other }: { path: string; other: string }) =>
+    existsSync(path) && existsSync(other) && realpathSync(path) === realpathSync(other),
   readFile: ({ path }: { path: string }) => readFileSync(path),
   decode: ({ encoding }: { encoding: string }, bytes) => new TextDecoder(encoding).decode(bytes),
   openFile({ path }: { path: string }) {

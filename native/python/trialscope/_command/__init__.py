@@ -41,7 +41,15 @@ def _act(action: bytes, payload: bytes) -> tuple[bool, bytes]:
     )
 
 
+def _fill_closed_streams() -> None:
+    """Or a file that is being written would take the number of one, and get what is printed."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
+
+
 def main() -> NoReturn:
+    _fill_closed_streams()
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # at once and quietly, also while the core is at work
     try:
         sys.exit(_native.run_command(_act))

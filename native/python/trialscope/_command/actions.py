@@ -95,6 +95,7 @@ ACTIONS: dict[str, Callable[..., object]] = {
     "locatePath": _locate_path,
     "locateAddress": _from("sources", "locate_address"),
     "serve": _from("sources", "serve_batch"),
+    "isSameFile": lambda path, other: os.path.realpath(path) == os.path.realpath(other),
     "readFile": lambda path: Path(path).read_bytes(),
     "decode": lambda encoding, payload=b"": payload.decode(encoding, "replace").encode(),
     "readViewerFile": lambda name: (Path(__file__).parent.with_name("_site") / name).read_bytes(),
