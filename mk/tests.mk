@@ -9,12 +9,12 @@ WITH_PACKAGE := PYTHONPATH="$(CURDIR)/build/python"
 PRINT_PACKAGES := import sysconfig; print(sysconfig.get_path("purelib"))
 
 .PHONY: built-tests browser test-core test-node test-browser test-python
-built-tests: $(CORE_TESTS) $(TEST_TOOLS) build/tests/kernels/properties.wasm build/tests/bench/write
+built-tests: $(CORE_TESTS) $(TEST_TOOLS) build/tests/trialscope build/tests/kernels/properties.wasm build/tests/bench/write
 	@:
 
 build/objects/sanitized/%.o: %.c $(GENERATED) mk/native.mk mk/tests.mk
 	@mkdir -p $(@D)
-	$(call SHOW,cc) $(CC) $(NATIVE_FLAGS) $(call warnings_for,$<) $(SANITIZE) -MMD -MP -c $< -o $@
+	$(call SHOW,cc) $(CC) $(NATIVE_FLAGS) $(call warnings_for,$<) $(SANITIZE) -fPIC -MMD -MP -c $< -o $@
 
 $(CORE_TESTS): build/%: build/objects/sanitized/%.o build/objects/sanitized/tests/core/support.o $(SANITIZED_LIBRARY)
 	@mkdir -p $(@D)
@@ -23,6 +23,20 @@ $(CORE_TESTS): build/%: build/objects/sanitized/%.o build/objects/sanitized/test
 $(TEST_TOOLS): build/%: build/objects/sanitized/%.o $(SANITIZED_LIBRARY)
 	@mkdir -p $(@D)
 	$(call SHOW,link) $(CC) $(SANITIZE) $^ $(NATIVE_LIBS) -o $@
+
+SANITIZED_BINDING := $(call objects,sanitized,$(BINDING_SOURCES))
+$(SANITIZED_BINDING): WARNINGS += $(BINDING_FLAGS)
+
+build/tests/_native.abi3.so: $(SANITIZED_BINDING) $(SANITIZED_LIBRARY)
+	@mkdir -p $(@D)
+	$(call SHOW,link) $(CC) $(EXTENSION_FLAGS) $(SANITIZE) $^ $(NATIVE_LIBS) -o $@
+
+# The wheel's command, sanitized where the runtime can be preloaded, as gcc's can. Python itself leaks at exit.
+ASAN_RUNTIME := $(if $(findstring gcc version,$(shell $(CC) -v 2>&1)),$(shell $(CC) -print-file-name=libasan.so))
+build/tests/trialscope: $(if $(ASAN_RUNTIME),build/tests/_native.abi3.so,$(EXTENSION)) mk/tests.mk | .venv/.installed
+	@mkdir -p $(@D)
+	@printf '#!/bin/sh\nLD_PRELOAD="%s" ASAN_OPTIONS=detect_leaks=0 exec "%s" "%s" "%s" "$$@"\n' "$(ASAN_RUNTIME)" \
+		"$(CURDIR)/.venv/bin/python" "$(CURDIR)/tests/tools/command_with.py" "$(CURDIR)/$<" >$@ && chmod +x $@
 
 # A program that needs only the kernels builds for wasm and for Arm too.
 KERNEL_SOURCES := $(wildcard shared/tensor/*.c) shared/base/array.c shared/format/crc32c.c native/src/system/crc32c_hardware.c

@@ -7,7 +7,7 @@ import { cpSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { after, test } from "node:test";
-import { CLI, PYTHON_CLI } from "../support/cli.js";
+import { CLI, PYTHON_CLI, SANITIZED_CLI } from "../support/cli.js";
 import { CASES, makeData } from "../support/command-cases.js";
 import { newFolder } from "../support/files.js";
 import { start, startHandler, startPythonServer, trialAddressIn } from "../support/servers.js";
@@ -51,7 +51,7 @@ for (const [line, status, pattern, extras = {}] of CASES) {
           .replace("URL/", `${url}/`),
       );
       const [node, python] = await Promise.all(
-        Object.values(COMMANDS).map((command) => outcomeOf(command, args, extras)),
+        [CLI, SANITIZED_CLI].map((command) => outcomeOf(command, args, extras)),
       );
       assert.match(node.stdout + node.stderr, pattern);
       assert.equal(node.status, status);
@@ -87,6 +87,21 @@ for (const [host, command] of Object.entries(COMMANDS)) {
       [status, stderr],
       [2, "trialscope: the output cannot be written (no space left on device).\n"],
     );
+  });
+
+  test(`${host} tells of a report that it cannot save, though the reader of its pipe has left`, async () => {
+    const child = spawn(command, ["check", join(data, "runs/good"), "-o", join(data, "notes.txt/report")]);
+    child.stdout.destroy();
+    const [stderr, [status]] = await Promise.all([text(child.stderr), once(child, "exit")]);
+    assert.match(stderr, /report: it cannot be written/);
+    assert.equal(status, 2);
+  });
+
+  test(`${host} prints nothing into its files where stdout and stderr are closed`, () => {
+    const cwd = newFolder();
+    const script = '"$0" export "$1" -o all.csv >&- 2>&-';
+    assert.equal(spawnSync("sh", ["-c", script, command, join(data, "runs")], { cwd }).status, 0);
+    assert.doesNotMatch(readFileSync(join(cwd, "all.csv"), "utf8"), /warning|Wrote/);
   });
 
   test(`${host} shows progress on a terminal, and clears it`, () => {

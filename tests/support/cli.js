@@ -6,6 +6,7 @@ import { built, ROOT } from "./files.js";
 
 export const CLI = built("js/cli.js");
 export const PYTHON_CLI = join(ROOT, ".venv/bin/trialscope");
+export const SANITIZED_CLI = built("tests/trialscope");
 export const run = (...args) => spawnSync(CLI, args, { encoding: "utf8", maxBuffer: 1 << 26 });
 
 /** For a command that must succeed with no warning. */
