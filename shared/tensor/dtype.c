@@ -30,8 +30,7 @@ static float from_float8_e4m3fn(uint32_t bits) {
                 0x1p-9F);
 }
 
-/* Not hypot, whose last digit differs between C libraries and so between our builds. */
-static double magnitude_of(double real, double imaginary) {
+double trc_hypot(double real, double imaginary) {
     if (isinf(real) || isinf(imaginary))
         return HUGE_VAL;
     const double size = fabs(real) + fabs(imaginary);
@@ -77,8 +76,8 @@ DEFINE_CONVERTER(int64, int64_t, double, x)
 DEFINE_CONVERTER(uint32, uint32_t, double, x)
 DEFINE_CONVERTER(uint64, uint64_t, double, x)
 DEFINE_CONVERTER(float64, double, double, x)
-DEFINE_CONVERTER(complex64, complex64, double, magnitude_of((double)x.real, (double)x.imaginary))
-DEFINE_CONVERTER(complex128, complex128, double, magnitude_of(x.real, x.imaginary))
+DEFINE_CONVERTER(complex64, complex64, double, trc_hypot((double)x.real, (double)x.imaginary))
+DEFINE_CONVERTER(complex128, complex128, double, trc_hypot(x.real, x.imaginary))
 
 /* A numeric type has one converter, to the narrower type that holds its values. */
 static const struct {

@@ -52,6 +52,10 @@ void trc_dtype_to_floats(trc_dtype dtype, const uint8_t *elements, size_t count,
 void trc_dtype_to_doubles(trc_dtype dtype, const uint8_t *elements, size_t count, double *out);
 double trc_dtype_read(trc_dtype dtype, const uint8_t *element);
 
+/* Stands in for hypot, whose last digit differs between C libraries and so between our builds, and which
+ * would make the wheel need glibc 2.35. */
+double trc_hypot(double real, double imaginary);
+
 typedef struct {
     size_t rank;
     int64_t sizes[TRC_MAX_RANK];

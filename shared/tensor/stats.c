@@ -255,10 +255,10 @@ trc_stats trc_stats_pool(const trc_stats *a, const trc_stats *b) {
     both.min = trc_lesser(a->min, b->min);
     both.max = trc_greater(a->max, b->max);
     both.mean = bounded_mean(share_of_a * a->mean + share_of_b * b->mean, 1, both.min, both.max);
-    both.std = hypot(hypot(sqrt(share_of_a) * a->std, sqrt(share_of_b) * b->std),
-                     2 * balance * (a->mean / 2 - b->mean / 2));
+    both.std = trc_hypot(trc_hypot(sqrt(share_of_a) * a->std, sqrt(share_of_b) * b->std),
+                         2 * balance * (a->mean / 2 - b->mean / 2));
     both.l1 = a->l1 + b->l1;
-    both.l2 = hypot(a->l2, b->l2);
+    both.l2 = trc_hypot(a->l2, b->l2);
     return both;
 }
 

@@ -1,6 +1,7 @@
 #include "check/analysis/fall.h"
 
 #include "check/analysis/losses.h"
+#include "tensor/dtype.h"
 
 enum { MANY_POINTS = 100, LEAST_NOISE_POINTS = 32 };
 
@@ -23,7 +24,7 @@ static void compare_with_starts(trc_job *job, trc_fall *fall, size_t window, dou
     fall->kind = TRC_FALL_NONE;
     for (size_t i = 0; i < (is_exact ? 1 : TRC_COUNT_OF(starts)); i++) {
         const double start = trc_median(job, trc_curve_slice(fall->curve, 0, starts[i].count));
-        const double error = hypot(error_of_median(noise, starts[i].count), fall->error);
+        const double error = trc_hypot(error_of_median(noise, starts[i].count), fall->error);
         const double goal = start - fmax(share * fabs(start), starts[i].errors * error);
         const bool has_fallen = fall->course.end < goal;
         if (i == 0 || (has_fallen && (fall->kind == TRC_FALL_NONE || start > fall->course.start))) {
