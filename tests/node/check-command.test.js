@@ -120,6 +120,7 @@ test("a mistake in a config is named, with a suggestion", () => {
   for (const [text, message] of [
     ...MISTAKES.map(([config, message]) => [JSON.stringify(config), message]),
     ['{\n"strict": true,\n}', /not JSON, at or just before line 3/],
+    ['{\n"rules": {"AllZero": {},},\n}', /line 2, near '}'/],
     ['{"defaults": false}', /No rule is left/],
   ])
     assertRefused([healthy, "--config", fileWith(text)], message);

@@ -131,7 +131,10 @@ static trc_status take_config_text(builder *self, const char *text, cJSON *setti
         size_t line = 1;
         for (size_t at = 0; at < fault; at++)
             line += text[at] == '\n';
-        const int shown = (int)strcspn(text + fault, ",\r\n");
+        /* The parser may stop just past the stray character, at a comma or the end of the line. */
+        if (fault > 0 && strchr(",\r\n", text[fault]) != NULL && strchr("{}[],", text[fault - 1]) != NULL)
+            fault--;
+        const int shown = (int)strcspn(text + fault, text[fault] == ',' ? "\r\n" : ",\r\n");
         return TRC_FAIL(self->error, TRC_BAD_ARGUMENT,
                         "it is not JSON, at or just before line %zu, near '%.*s'. Look there for a comment, "
                         "a stray comma, a curly "
