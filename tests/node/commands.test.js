@@ -66,7 +66,7 @@ const printLong = ["value", long, "long", "--step", "0", "--json"];
 for (const [host, command] of Object.entries(COMMANDS)) {
   test(`${host} serves a folder, a zip and a URL`, async (t) => {
     const path = "collections/000000000/worker_0_collections.json";
-    for (const place of Object.values(PLACES)) {
+    for (const place of [...Object.values(PLACES), `${PLACES.zip}/pytorch-blowup`]) {
       const page = await start(t, command, ["view", place.replace("$1", "pytorch-blowup"), "--port", "0"]);
       assert.match(await (await fetch(page)).text(), /<title>trialscope/);
       assert.equal(

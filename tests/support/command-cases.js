@@ -90,6 +90,9 @@ export const CASES = [
   ["info @pytorch-blowup", 0, /Steps +8, from 0 to 7/],
   ["info @runs --json", 0, /"run": "(runs\/)?unfinished"/],
   ["info DATA/runs.tar.gz --run good", 0, /runs.tar.gz\/runs\/good/],
+  ["info DATA/runs.tar.gz/runs/good", 0, /runs.tar.gz\/runs\/good\n.*Steps +3,/s],
+  ["info DATA/odd.zip/odd/", 0, /Steps +1,/],
+  ["info DATA/runs.zip/nowhere", 2, /runs.zip\/nowhere: there is no such folder/],
   ["info DATA/odd", 0, /the pattern "\(" of "broken" cannot be used \(unterminated group\)/],
   ["info DATA/loop --json", 0, /^{\n {2}"runs": \[\n {4}{\n {6}"run": "good"(?!.*"run")/s],
 
@@ -119,6 +122,7 @@ export const CASES = [
   ],
   ["check DATA/odd --rule AllZero:tensor_regex=(", 2, /"\(" is not a valid pattern/],
   ["diff DATA/runs/bad URL/runs/good", 1, /^loss parts from the baseline at .*step 2/],
+  ["diff DATA/runs.zip/runs/bad DATA/runs.zip/runs/good", 1, /^loss parts from the baseline/],
   ["rules dead_relu", 0, /^DeadRelu is a warning.*\nCondition: .*\n +threshold_layer +\d+/s],
 
   ["export @runs -o all.csv", 0, /Wrote all.csv: \d+ points of \d+ series, from 3 runs/],

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { realpath } from "node:fs/promises";
 import type { AddressInfo } from "node:net";
 import { fileURLToPath } from "node:url";
-import { isPath } from "../src/open/node-sources.js";
+import { archiveAround, isPath } from "../src/open/node-sources.js";
 import { isFile } from "../src/sources/path.js";
 import type { ByteSource } from "../src/types.js";
 import { createViewServer } from "./server.js";
@@ -16,7 +16,9 @@ export async function listen(
   port: number,
 ): Promise<number> {
   const data =
-    isPath(location) && !isFile(location) ? { folder: await realpath(location), lists: true } : { source };
+    isPath(location) && !isFile(location) && !archiveAround(location)
+      ? { folder: await realpath(location), lists: true }
+      : { source };
   const site = await realpath(fileURLToPath(new URL("../site", import.meta.url)));
   const server = createViewServer([
     { prefix: `/trials/${name}/`, ...data },

@@ -141,8 +141,24 @@ static trc_status require_archive(trc_command *command, const char *path) {
         return TRC_OK;
     return TRC_FAIL(&command->error, TRC_NOT_A_TRIAL,
                     "%s: this is a file, and a trial is a folder. "
-                    "Open the folder that holds events/, index/ and collections/.",
+                    "Open the folder that holds events/, index/ and collections/, "
+                    "or a zip, tar or tar.gz of it.",
                     path);
+}
+
+/* As "runs.zip/a" does. The host opens such a path whole. */
+static trc_status leads_into_archive(trc_host *host, const char *path, bool *does) {
+    TRC_SCOPED(trc_prose) outer = {0};
+    TRC_SCOPED(trc_bytes) bytes = {0};
+    trc_reply reply = {.outcome = TRC_REPLY_MISSING};
+    for (; *path != '\0' && reply.outcome != TRC_REPLY_OK; path++) {
+        const char *file = trc_prose_text(&outer);
+        if (*path == '/' && trc_archive_suffix_size(file) > 0)
+            TRC_TRY(read_disk(host, &(trc_request){TRC_REQUEST_SIZE, file, 0, 0}, &bytes, &reply));
+        trc_prose_append(&outer, path, 1);
+    }
+    *does = reply.outcome == TRC_REPLY_OK;
+    return outer.failed ? TRC_NO_MEMORY : TRC_OK;
 }
 
 static bool is_event_file(const char *name) {
@@ -185,7 +201,9 @@ trc_status trc_location_open(trc_command *command, const char *given, trc_locati
     }
     const char *path = name;
     const bool is_file = trc_json_member_is_true(found.root, "isFile");
-    location->is_on_disk = !is_file || is_event_file(last_name);
+    bool is_in_archive = false;
+    TRC_TRY(leads_into_archive(command->host, path, &is_in_archive));
+    location->is_on_disk = is_file ? is_event_file(last_name) : !is_in_archive;
     if (is_file && location->is_on_disk) {
         const char *slash = strrchr(path, '/');
         TRC_TRY(keep_text(&location->only_file, last_name));

@@ -72,15 +72,19 @@ async function unwrapped(source: ByteSource, module: WebAssembly.Module): Promis
 
 async function load(
   file: ArchiveFile,
+  folder: string,
   { module, spool }: Platform,
   signal?: AbortSignal,
 ): Promise<ByteSource> {
   const found = await file.find(signal);
-  const key = `${file.name}\0${found.version}`;
+  const key = `${file.name}\0${found.version}\0${folder}`;
   const source =
     loaded.get(key)?.deref() ??
     (await unwrapped(
-      membersSource(file.name, await readMembers(file.name, await found.contents(), spool, signal)),
+      subfolderSource(
+        membersSource(file.name, await readMembers(file.name, await found.contents(), spool, signal)),
+        folder,
+      ),
       module,
     ));
   for (const [other, held] of loaded) if (!held.deref()) loaded.delete(other);
@@ -91,10 +95,10 @@ async function load(
 }
 
 /** The archive is read at the first request, so that aborting the opening of a trial aborts that too. */
-export function archiveSource(file: ArchiveFile, platform: Platform): ByteSource {
+export function archiveSource(file: ArchiveFile, platform: Platform, folder = ""): ByteSource {
   let loading: Promise<ByteSource> | undefined;
   const inside = (signal?: AbortSignal): Promise<ByteSource> =>
-    (loading ??= load(file, platform, signal).catch((error: unknown) => {
+    (loading ??= load(file, folder, platform, signal).catch((error: unknown) => {
       loading = undefined;
       if (error instanceof TrialError) throw error;
       failIfOutOfMemory(error);
@@ -105,7 +109,7 @@ export function archiveSource(file: ArchiveFile, platform: Platform): ByteSource
       );
     }));
   return {
-    name: file.name,
+    name: folder ? `${file.name}/${folder}` : file.name,
     concurrency: WHOLE_BATCH,
     list: async (folder, signal) => (await inside(signal)).list(folder, signal),
     read: async (path, range, signal) => (await inside(signal)).read(path, range, signal),

@@ -25,7 +25,19 @@ export function s3AddressOf(source: TrialSource): string | undefined {
   return typeof source === "string" && /^s3:\/\//i.test(source) ? source : undefined;
 }
 
+/** For a path that leads into an archive, as "runs.zip/a" does. */
+export function archiveAround(path: string): { file: string; folder: string } | undefined {
+  for (const { index } of path.matchAll(/\//g)) {
+    const file = path.slice(0, index);
+    if (hasArchiveName(file) && isFile(file))
+      return { file, folder: path.slice(index).split("/").filter(Boolean).join("/") };
+  }
+  return undefined;
+}
+
 function sourceOnDisk(path: string, platform: Platform): ByteSource {
+  const around = archiveAround(path);
+  if (around) return archiveSource(archiveOnDisk(around.file), platform, around.folder);
   if (!isFile(path)) return pathSource(path);
   return isEventFile(basename(path)) ? loneFileSource(path) : archiveSource(archiveOnDisk(path), platform);
 }

@@ -3,6 +3,7 @@
 import functools
 import json
 import struct
+from pathlib import Path
 from urllib.parse import unquote
 
 from trialscope import _native
@@ -17,8 +18,12 @@ def store_at(location: str) -> Store:
     """An archive of one run is that run, whatever folders wrap it."""
     store = open_store(readable_location(location, "The trial") if is_address(location) else location)
     if isinstance(store, ArchiveStore):
-        store.ascend()
-        found, _ = _native.Reader(b"").ask(b'{"method":"findRuns"}', functools.partial(serve, store))
+        if is_address(location) or Path(location).is_file():  # and not a folder inside it
+            store.ascend()
+        try:
+            found, _ = _native.Reader(b"").ask(b'{"method":"findRuns"}', functools.partial(serve, store))
+        except _native.Error:  # the command's own search meets the same fault, and reports it by name
+            return store
         runs = json.loads(found.decode(errors="surrogateescape"))["runs"]
         if len(runs) == 1 and runs[0]["path"]:
             store.descend(runs[0]["path"])
