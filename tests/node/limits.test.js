@@ -136,7 +136,7 @@ const CASES = {
   ],
   "a tar's header": [
     () => archive("run.tar", [tarHeader("a", 0), tarHeader("pax", GIB, "x"), 2 * GIB]),
-    /run\.tar: .*(metadata entry exceeds|header is damaged)/,
+    /run\.tar: .*damaged/,
   ],
   "a tar, unpacked": [
     () => archive("run.tar", [tarHeader("a", 64 * GIB + 1), 65 * GIB]),

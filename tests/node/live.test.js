@@ -28,7 +28,7 @@ test("a refresh reads only what the journal has gained, and the heads of new seg
     assert.deepEqual(source.listings, [""]);
     return source.reads.filter((path) => path !== COLLECTIONS_PATH && path !== "digest/roster");
   };
-  await job.write(watchedSteps(5, 7));
+  await job.write(watchedSteps(5, 7, { padding: 1 })); // with none, the long module name would stand
   assert.deepEqual(await refresh(), [JOURNAL]);
   assert.ok(source.bytesRead < 2000, `${source.bytesRead} bytes`);
   assert.deepEqual(await losses(trial), range(0, 7));

@@ -233,15 +233,16 @@ const trc_rule trc_rule_divergence = {
     .summary = "the loss rises well above its best value and stays there",
     .why = "The model has lost what it had learnt, and seldom recovers by itself.",
     .condition =
-        "The loss counts as high when it exceeds its best value by the greater of two margins. One is "
-        "`ratio` times the best value. The other is a quarter of the fall from the start to the best value, "
-        "but at most 100 times the greater of the best value and 1. The rule fires in any of these cases:\n"
+        "Say that a loss falls from 2 to a best value of 1. With the default `ratio`, it is then high above "
+        "1.5. A loss that has fallen far gets more room: it may also give back a quarter of its fall. That "
+        "room is at most 100 times the best value, or 100 if the best value is below 1. The rule fires in "
+        "any of these cases:\n"
         "- The median loss is high for two `window`s in a row.\n"
-        "- Every point in the last tenth of the run, or in the last `window` if that is shorter, is high and "
-        "clear of the noise. With under 16 points, the default `ratio` is doubled.\n"
+        "- The loss is high, and clear of its noise, at every one of its last points. Those are the last "
+        "tenth of the run, up to one `window`. With under 16 points, the default `ratio` is doubled.\n"
         "- The loss ends at ten times its starting value.\n"
-        "- The loss leaps to three times its first value, and ends at three quarters of the first value or "
-        "more.\n"
+        "- The loss leaps to three times its first value, and ends no lower than three quarters of that "
+        "first value.\n"
         "- The validation loss ends above 100, and at 100 times its first value.",
     .needs = TRC_NEEDS_LOSS,
     .advice = "Lower the learning rate, add a warm-up, or clip the gradients; and go back to a checkpoint "

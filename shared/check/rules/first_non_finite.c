@@ -139,12 +139,14 @@ const trc_rule trc_rule_first_non_finite = {
     .why = "One NaN spreads to every weight within a step or two. Only the first tensor that held it points "
            "at the cause.",
     .condition =
-        "A loss or a gradient holds a NaN or an infinity. Or a weight, the model's output or a tensor of "
-        "unknown role holds a NaN or +inf. Or a buffer holds a NaN, or optimizer state a NaN or an infinity, "
-        "which is reported as an event of its own. The rule searches all modes and workers. It ignores the "
-        "-inf of a mask, a NaN that the model treats as a missing value, a NaN in a metric, and steps that a "
-        "loss scaler skipped. If no scaler was recorded, a non-finite gradient counts only when the weights "
-        "turn non-finite too, or the run ends on it.",
+        "The rule searches all modes and workers, and fires in any of these cases:\n"
+        "- A loss or a gradient holds a NaN or an infinity. Steps that a loss scaler skipped do not count. "
+        "If no scaler was recorded, a gradient counts only when the weights then turn non-finite, or the run "
+        "ends there.\n"
+        "- A weight, the model's output or a tensor of unknown role holds a NaN or +inf. So a mask's -inf "
+        "does not count. Nor does a NaN in a metric, or one that the model treats as a missing value.\n"
+        "- A buffer holds a NaN, or optimizer state holds a NaN or an infinity. This gets a finding of its "
+        "own.",
     .needs = "Record any tensors, as with watch.",
     .advice = "Look at the operation that made the first such tensor, and at the range of its inputs.",
     .is_fact = true,
