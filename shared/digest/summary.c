@@ -84,11 +84,24 @@ trc_status trc_summary_encode(const trc_crc32c *crc, trc_deflater *deflater, trc
     return status;
 }
 
+/* Neighbouring tracks mostly share one schedule, and so have as many cells. */
+static size_t cell_count(const trc_segment *segment) {
+    size_t total = 0;
+    for (size_t at = 0, cells = 0; at < segment->tracks.count; at++) {
+        const trc_track *track = &segment->tracks.items[at];
+        if (at == 0 || track->schedule.bytes != track[-1].schedule.bytes) {
+            cells = 0;
+            for (size_t group = 0; group * TRC_GROUP_STEPS < segment->steps.count; group++)
+                cells += (size_t)__builtin_popcount(modes_in(segment, track, group));
+        }
+        total += cells;
+    }
+    return total;
+}
+
 trc_status trc_summary_decode(const trc_crc32c *crc, const trc_segment *segment, trc_span record,
                               trc_extents *summary) {
-    size_t count = 0;
-    for (trc_block block = {0}; trc_summary_next_block(segment, &block);)
-        count++;
+    const size_t count = cell_count(segment);
     summary->count = 0;
     if (TRC_ARRAY_OPEN(summary, 0, count) == NULL)
         return TRC_NO_MEMORY;
