@@ -14,7 +14,7 @@ import {
   type ArchiveFile,
   type Contents,
   type Members,
-  type Spool,
+  type ScratchCopier,
 } from "../sources/contents.js";
 import { hasArchiveName } from "./names.js";
 import { readTar } from "./tar.js";
@@ -23,7 +23,7 @@ import { readZip } from "./zip.js";
 /** What differs between Node and a browser. */
 export interface Platform {
   module: WebAssembly.Module;
-  spool: Spool;
+  copyToScratch: ScratchCopier;
 }
 
 /** Long enough to get from finding the runs in an archive to opening them. */
@@ -35,14 +35,14 @@ const loaded = new Map<string, WeakRef<ByteSource>>();
 async function readMembers(
   name: string,
   file: Contents,
-  spool: Spool,
+  copyToScratch: ScratchCopier,
   signal?: AbortSignal,
 ): Promise<Members> {
   const start = String.fromCharCode(...(await file.read({ offset: 0, size: 512 }, signal)));
-  if (start.startsWith("PK")) return readZip(name, file, spool, signal);
+  if (start.startsWith("PK")) return readZip(name, file, copyToScratch, signal);
   if (start.startsWith("\x1f\x8b"))
-    return readTar(name, () => gunzip(streamOf(file, signal, INFLATE_STEP)), spool);
-  if (start.startsWith("ustar", 257)) return readTar(name, () => streamOf(file, signal), spool);
+    return readTar(name, () => gunzip(streamOf(file, signal, INFLATE_STEP)), copyToScratch);
+  if (start.startsWith("ustar", 257)) return readTar(name, () => streamOf(file, signal), copyToScratch);
   if (!hasArchiveName(name)) throw notAFolder(name);
   const what = /^\s*</.test(start) ? "a web page, not an archive" : "no zip, tar or tar.gz archive";
   throw new TrialError(
@@ -73,7 +73,7 @@ async function unwrapped(source: ByteSource, module: WebAssembly.Module): Promis
 async function load(
   file: ArchiveFile,
   folder: string,
-  { module, spool }: Platform,
+  { module, copyToScratch }: Platform,
   signal?: AbortSignal,
 ): Promise<ByteSource> {
   const found = await file.find(signal);
@@ -82,7 +82,7 @@ async function load(
     loaded.get(key)?.deref() ??
     (await unwrapped(
       subfolderSource(
-        membersSource(file.name, await readMembers(file.name, await found.contents(), spool, signal)),
+        membersSource(file.name, await readMembers(file.name, await found.contents(), copyToScratch, signal)),
         folder,
       ),
       module,

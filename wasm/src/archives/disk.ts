@@ -1,9 +1,9 @@
-// Archives on disk, and spools in temporary files, in Node.
+// Archives on disk, and scratch files, in Node.
 import { randomUUID } from "node:crypto";
 import { close, closeSync, openSync, statSync, unlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
-import type { ArchiveFile, Contents, Spool } from "../sources/contents.js";
+import type { ArchiveFile, Contents, ScratchCopier } from "../sources/contents.js";
 import { fill } from "../sources/path.js";
 
 const unreferenced = new FinalizationRegistry<number>((file) => close(file, () => undefined));
@@ -18,7 +18,7 @@ function fileContents(file: number, size: number): Contents {
   return contents;
 }
 
-export const spoolOnDisk: Spool = async (stream) => {
+export const copyToDisk: ScratchCopier = async (stream) => {
   const path = join(tmpdir(), `trialscope-${randomUUID()}`);
   const file = openSync(path, "wx+", 0o600);
   let size = 0;

@@ -3,11 +3,15 @@ import { TrialError } from "../errors.js";
 import { bodyStream } from "../sources/http-body.js";
 import { HttpClient, Refusal, shownAddress } from "../sources/http-client.js";
 import { HttpFiles } from "../sources/http-files.js";
-import { changedArchive, type ArchiveFile, type Contents, type Spool } from "../sources/contents.js";
+import { changedArchive, type ArchiveFile, type Contents, type ScratchCopier } from "../sources/contents.js";
 
 const stampOf = (headers: Headers): string | null => headers.get("ETag") ?? headers.get("Last-Modified");
 
-export function archiveOnServer(url: URL, spool: Spool, headers?: Record<string, string>): ArchiveFile {
+export function archiveOnServer(
+  url: URL,
+  copyToScratch: ScratchCopier,
+  headers?: Record<string, string>,
+): ArchiveFile {
   const name = shownAddress(url);
   const client = new HttpClient(url, headers);
   const files = new HttpFiles(client, () => url);
@@ -21,7 +25,7 @@ export function archiveOnServer(url: URL, spool: Spool, headers?: Record<string,
   }
 
   const download = (signal?: AbortSignal): Promise<Contents> =>
-    required(client.request(url, { signal }, (response) => spool(bodyStream(response))));
+    required(client.request(url, { signal }, (response) => copyToScratch(bodyStream(response))));
 
   return {
     name,

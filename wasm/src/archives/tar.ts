@@ -1,8 +1,8 @@
-// A tar has no directory, and gzip no way in but the start, so the files are first copied end to end into a spool.
+// A tar has no directory, and gzip no way in but the start, so the files are first copied into one scratch file.
 import { createTarDecoder } from "modern-tar";
 import { TrialError } from "../errors.js";
 import { hugeArchive, MOST_ARCHIVE_ENTRIES, MOST_PATH_LENGTH, MOST_UNPACKED_BYTES } from "../limits.js";
-import { damagedArchive, memberPath, partOf, type Members, type Spool } from "../sources/contents.js";
+import { damagedArchive, memberPath, partOf, type Members, type ScratchCopier } from "../sources/contents.js";
 import { hasTooManyEntries } from "./tar-count.js";
 
 /** Entries so many and so small cost more to decode than the whole tar does to count. */
@@ -12,7 +12,7 @@ const CROWD = { entries: 5000, mostMeanSize: 16 << 10 };
 export async function readTar(
   name: string,
   open: () => ReadableStream<Uint8Array>,
-  spool: Spool,
+  copyToScratch: ScratchCopier,
 ): Promise<Members> {
   const places = new Map<string, { start: number; size: number }>();
   const entries = open()
@@ -21,7 +21,7 @@ export async function readTar(
   let body: ReadableStreamDefaultReader<Uint8Array> | undefined;
   let end = 0;
   const met = { entries: 0, bytes: 0 };
-  // A browser's spool hides the reason why its stream failed.
+  // A browser's scratch file hides the reason why its stream failed.
   let failure: unknown;
 
   async function nextChunk(): Promise<Uint8Array | undefined> {
@@ -56,9 +56,9 @@ export async function readTar(
     },
     cancel: (reason) => entries.cancel(reason),
   });
-  const spooled = await spool(bodies).catch((error: unknown) => {
+  const copied = await copyToScratch(bodies).catch((error: unknown) => {
     if (failure === undefined || failure instanceof TrialError) throw failure ?? error;
     throw damagedArchive(name, "it is cut short or damaged, or is no tar archive");
   });
-  return new Map(Array.from(places, ([path, { start, size }]) => [path, partOf(spooled, start, size)]));
+  return new Map(Array.from(places, ([path, { start, size }]) => [path, partOf(copied, start, size)]));
 }

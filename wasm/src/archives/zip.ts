@@ -10,7 +10,7 @@ import {
   streamOf,
   type Contents,
   type Members,
-  type Spool,
+  type ScratchCopier,
 } from "../sources/contents.js";
 import { readDirectory, viewOf, type ZipEntry } from "./zip-directory.js";
 
@@ -19,7 +19,7 @@ const DEFLATED = 8;
 const LOCAL_HEADER = { signature: 0x04034b50, size: 30 };
 /** Up to this, a stored member is fetched with its header, which saves a round trip. */
 const SMALL_MEMBER = 32 << 10;
-/** A member that unpacks to more goes to a spool. */
+/** A member that unpacks to more goes to a scratch file. */
 const LARGEST_IN_MEMORY = 16 << 20;
 const CACHE_SIZE = 128 << 20;
 
@@ -77,16 +77,16 @@ function unpacker(
 
 class Zip {
   readonly #file: Contents;
-  readonly #spool: Spool;
+  readonly #copyToScratch: ScratchCopier;
   readonly #toCheck: Set<ZipEntry>;
   /** The most recently used comes last. A failed opening belongs to the call that began it. */
   readonly #opened = new Map<ZipEntry, { contents: Promise<Contents>; signal?: AbortSignal }>();
   #cost = 0;
 
-  constructor(file: Contents, spool: Spool, toCheck: Set<ZipEntry>) {
+  constructor(file: Contents, copyToScratch: ScratchCopier, toCheck: Set<ZipEntry>) {
     this.#toCheck = toCheck;
     this.#file = file;
-    this.#spool = spool;
+    this.#copyToScratch = copyToScratch;
   }
 
   async read(entry: ZipEntry, range: ByteRange, signal?: AbortSignal): Promise<Uint8Array> {
@@ -140,7 +140,7 @@ class Zip {
       start: (controller) => void (feed = unpacker(entry, (piece) => controller.enqueue(piece))),
       transform: (piece) => feed(piece),
     });
-    return this.#spool(streamOf(packed, signal, INFLATE_STEP).pipeThrough(unpacking));
+    return this.#copyToScratch(streamOf(packed, signal, INFLATE_STEP).pipeThrough(unpacking));
   }
 }
 
@@ -148,7 +148,7 @@ function isReadWhole({ method, size, offset, end }: ZipEntry): boolean {
   return Math.max(size, end - offset) <= (method === STORED ? SMALL_MEMBER : LARGEST_IN_MEMORY);
 }
 
-/** A spool takes no memory, but only so many should be held. */
+/** A scratch file takes no memory, but only so many should be held. */
 function costOf(entry: ZipEntry): number {
   return entry.method === STORED && !isReadWhole(entry) ? 0 : Math.min(entry.size, LARGEST_IN_MEMORY);
 }
@@ -174,11 +174,11 @@ function lackingChecksums(entries: ZipEntry[]): Set<ZipEntry> {
 export async function readZip(
   name: string,
   file: Contents,
-  spool: Spool,
+  copyToScratch: ScratchCopier,
   signal?: AbortSignal,
 ): Promise<Members> {
   const entries = await readDirectory(name, file, signal);
-  const zip = new Zip(file, spool, lackingChecksums(entries));
+  const zip = new Zip(file, copyToScratch, lackingChecksums(entries));
   const members: Members = new Map();
   for (const entry of entries) {
     const path = memberPath(entry.name);

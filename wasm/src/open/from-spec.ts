@@ -14,7 +14,10 @@ import { subfolderSource } from "../sources/subfolder.js";
 function wholeSource(spec: SourceSpec, platform: Platform): ByteSource {
   switch (spec.kind) {
     case "url":
-      return archiveSource(archiveOnServer(new URL(spec.url), platform.spool, spec.headers), platform);
+      return archiveSource(
+        archiveOnServer(new URL(spec.url), platform.copyToScratch, spec.headers),
+        platform,
+      );
     case "file": {
       const {
         file,

@@ -3,7 +3,7 @@ import { basename } from "node:path";
 import { fileURLToPath } from "node:url";
 import { archiveSource, type Platform } from "../archives/archive.js";
 import { hasArchiveName } from "../archives/names.js";
-import { archiveOnDisk, spoolOnDisk } from "../archives/disk.js";
+import { archiveOnDisk, copyToDisk } from "../archives/disk.js";
 import { isEventFile } from "../log-files.js";
 import { loadModule } from "../node-module.js";
 import { isFile, loneFileSource, pathSource } from "../sources/path.js";
@@ -47,7 +47,7 @@ export async function byteSourceOf(
   options: FindOptions,
   folder = "",
 ): Promise<ByteSource> {
-  const platform = { module: await loadModule(), spool: spoolOnDisk };
+  const platform = { module: await loadModule(), copyToScratch: copyToDisk };
   const s3 = s3AddressOf(source);
   if (s3 !== undefined)
     return subfolderSource(

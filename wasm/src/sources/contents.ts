@@ -9,7 +9,7 @@ export interface Contents {
 }
 
 /** Keeps a stream, outside the JavaScript heap, for as long as the result is referred to. */
-export type Spool = (stream: ReadableStream<Uint8Array>) => Promise<Contents>;
+export type ScratchCopier = (stream: ReadableStream<Uint8Array>) => Promise<Contents>;
 
 /** An archive's files, by path. */
 export type Members = Map<string, Contents>;
@@ -33,7 +33,7 @@ export function blobContents(blob: Blob): Contents {
 }
 
 /** A browser moves a large blob to disk. */
-export const spoolInBlob: Spool = async (stream) => blobContents(await new Response(stream).blob());
+export const copyToBlob: ScratchCopier = async (stream) => blobContents(await new Response(stream).blob());
 
 export function partOf(whole: Contents, start: number, size: number): Contents {
   return {

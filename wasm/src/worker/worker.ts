@@ -1,6 +1,6 @@
 // The worker's entry point: a local engine for each open trial, behind Comlink.
 import { expose, releaseProxy, transfer, type Remote } from "comlink";
-import { spoolInBlob } from "../sources/contents.js";
+import { copyToBlob } from "../sources/contents.js";
 import type { Answer, Engine, Request } from "../engine.js";
 import { closedError } from "../errors.js";
 import { createLocalEngine } from "../local-engine.js";
@@ -43,7 +43,7 @@ class WorkerSide {
     const page = pageSide as unknown as Remote<PageSide>;
     const known: SourceSpec =
       spec.kind === "page" ? { kind: "custom", source: pageSource(page, spec) } : spec;
-    const source = sourceFromSpec(known, folder, { module: this.#module, spool: spoolInBlob });
+    const source = sourceFromSpec(known, folder, { module: this.#module, copyToScratch: copyToBlob });
     this.#open.set(engineId, {
       engine: createLocalEngine(this.#module, source),
       page,
