@@ -46,6 +46,7 @@ export class TraceDetails extends Part {
   @property({ attribute: false }) origin?: Origin;
 
   #renderEntry(entry: TraceEntry): TemplateResult {
+    const { tracesOps } = this.scope.snapshot.traits;
     return html`
       <div class="row">
         <button
@@ -55,12 +56,12 @@ export class TraceDetails extends Part {
         >
           ${entry.name}
         </button>
-        ${entry.op ? html`<span class="badge">${entry.op}</span>` : nothing}
+        ${tracesOps ? html`<span class="badge">${entry.op}</span>` : nothing}
         ${faultsIn(entry.flags) ? html`<span class="badge error">${faultsOf(entry)}</span>` : nothing}
       </div>
       ${renderSource(entry.source)}
       <dl>
-        ${FIGURES.filter((name) => entry.op === undefined || !Number.isNaN(entry[name])).map(
+        ${FIGURES.filter((name) => !tracesOps || !Number.isNaN(entry[name])).map(
           (name) =>
             html`<dt>${name === "count" ? "elements" : name}</dt>
               <dd>${figure(entry[name])}</dd>`,
