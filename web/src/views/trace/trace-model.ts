@@ -72,7 +72,7 @@ export function stepTraceOf({ snapshot }: Scope, step: number, { worker, tensors
     entries,
     rows: begun.size > 1 ? rows : entries,
     decades: decadesOf(entries),
-    isBare: entries.every(({ op, peak }) => op !== undefined && Number.isNaN(peak)),
+    isBare: snapshot.traits.tracesOps && entries.every(({ peak }) => Number.isNaN(peak)),
   };
 }
 
