@@ -147,7 +147,7 @@ test("bad usage and unreadable input exit with 2, and no stack trace", () => {
     const { status, stdout, stderr } = run(...args);
     assert.deepEqual({ status, stdout }, { status: 2, stdout: "" }, args.join(" "));
     assert.match(stderr, message);
-    assert.doesNotMatch(stderr, /^ {4}at /m);
+    assert.doesNotMatch(stderr, /^ {4}at |^ +at .*:\d+/m);
   }
   assert.match(output("--help"), /series/);
 });

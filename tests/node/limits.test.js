@@ -136,7 +136,7 @@ const CASES = {
   ],
   "a tar's header": [
     () => archive("run.tar", [tarHeader("a", 0), tarHeader("pax", GIB, "x"), 2 * GIB]),
-    /run\.tar: .*damaged/,
+    /run\.tar: it is cut short or damaged, or is no tar archive\. Download or make the archive again\./,
   ],
   "a tar, unpacked": [
     () => archive("run.tar", [tarHeader("a", 64 * GIB + 1), 65 * GIB]),
