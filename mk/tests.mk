@@ -11,6 +11,9 @@ NODE_TEST := $(QUICK_NODE) $(NODE_TEST_WITH_NETWORK)
 WITH_PACKAGE := $(QUICK_NODE) PYTHONPATH="$(CURDIR)/build/python"
 PRINT_PACKAGES := import sysconfig; print(sysconfig.get_path("purelib"))
 
+# Gives the environment that is being made the packages of build/torch, after its own.
+see_torch = @build/torch/bin/python -c '$(PRINT_PACKAGES)' >"$$($(@D)/bin/python -c '$(PRINT_PACKAGES)')/torch.pth"
+
 TEST_PARTS := test-browser test-node test-python test-core
 .PHONY: built-tests browser $(TEST_PARTS)
 built-tests: $(CORE_TESTS) $(TEST_TOOLS) build/tests/trialscope build/tests/kernels/properties.wasm build/tests/bench/write
@@ -119,7 +122,7 @@ build/oracle/.installed: tests/integration/smdebug-requirements.txt | $(UV)
 # smdebug for scripts that also need PyTorch: its own packages come first, and then those of build/torch.
 build/oracle-torch/.installed: tests/integration/smdebug-requirements.txt | build/torch/.installed
 	$(make_venv)
-	@build/torch/bin/python -c '$(PRINT_PACKAGES)' >"$$($(@D)/bin/python -c '$(PRINT_PACKAGES)')/torch.pth"
+	$(see_torch)
 
 # For a machine with a GPU. Elsewhere integration-pytorch runs these tests on the CPU.
 .PHONY: test-gpu bench-gpu has-gpu

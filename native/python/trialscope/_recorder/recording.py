@@ -91,6 +91,7 @@ class Recording:
         self.raises = on_error == "raise"
         self._lock = threading.RLock()
         self._warned_of: set[str] = set()
+        self._omissions: set[str] = set()
 
     def take_over(self, worker: Worker, resumes: bool) -> None:
         """Comes before `open`. To resume, it closes this process's own recording, as in a notebook."""
@@ -203,6 +204,12 @@ class Recording:
     def warn_once(self, message: str) -> None:
         if message not in self._warned_of:
             self._warned_of.add(message)
+            warn(f"{self.folder}: {message}")
+
+    def note_omission(self, cause: str, message: str) -> None:
+        """Says, once for each cause, what is not recorded or cannot be told apart, and what to do about it."""
+        if cause not in self._omissions:
+            self._omissions.add(cause)
             warn(f"{self.folder}: {message}")
 
     def close(self, last_work: Callable[[], None]) -> None:
