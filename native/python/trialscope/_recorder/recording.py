@@ -25,7 +25,7 @@ from trialscope.exceptions import (
     TrialExists,
 )
 
-if TYPE_CHECKING:  # it imports boto3
+if TYPE_CHECKING:
     from trialscope._upload.uploader import Uploader
 
 P = ParamSpec("P")
@@ -150,9 +150,9 @@ class Recording:
         """For reading the trial on the training thread. Ask it nothing while `is_cut_off`."""
         if not is_on_s3(self.folder):
             return Source(self.folder)
-        from trialscope._stores.s3 import S3Store
+        from trialscope._upload.destinations import open_destination
 
-        return Source(S3Store(self.folder, is_hasty=True))
+        return Source(open_destination(self.folder, is_hasty=True))
 
     @property
     def local_folder(self) -> str:

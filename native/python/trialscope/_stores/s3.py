@@ -9,6 +9,7 @@ from typing import IO, Any
 from trialscope._stores.archive import has_archive_name, open_archive
 from trialscope._stores.base import CHUNK_SIZE, Part, Store, inside, missing
 from trialscope._stores.ranged_file import ranged_file, replaced
+from trialscope._stores.writable import WritableStore
 from trialscope.exceptions import SMDebugRuntimeError, StoreRefused, StoreUnavailable
 
 try:
@@ -43,7 +44,7 @@ class _PastTheEnd(Exception):
     pass
 
 
-class S3Store(Store):
+class S3Store(WritableStore):
     concurrency = _CONNECTIONS
 
     def __init__(self, address: str, is_hasty: bool = False) -> None:
@@ -61,7 +62,6 @@ class S3Store(Store):
         return names
 
     def each_under(self, folder: str, **options: object) -> Iterator[str]:
-        """The paths from `folder` to the files under it."""
         prefix = self._prefix + inside(folder)
         with self._requests() as client:
             for page in client.get_paginator("list_objects_v2").paginate(
@@ -86,7 +86,6 @@ class S3Store(Store):
         return Part(min(offset, self.size(path)) if size != 0 else self.size(path), [])
 
     def metadata(self, path: str) -> dict[str, str] | None:
-        """None if there is no such file."""
         with contextlib.suppress(FileNotFoundError), self._requests() as client:
             return {
                 name.lower(): text
@@ -94,13 +93,9 @@ class S3Store(Store):
             }
         return None
 
-    def has(self, path: str) -> bool:
-        return self.metadata(path) is not None
-
     def put(
         self, path: str, content: bytes, metadata: dict[str, str] | None = None, is_new: bool = False
     ) -> None:
-        """With `is_new`, it raises FileExistsError in place of overwriting."""
         condition = {"IfNoneMatch": "*"} if is_new else {}
         with self._requests() as client:
             client.put_object(**self._place(path), Body=content, Metadata=metadata or {}, **condition)

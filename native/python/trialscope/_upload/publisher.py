@@ -26,7 +26,7 @@ from trialscope._native import (
 from trialscope._paths import TENSORBOARD_FOLDER
 from trialscope._source import Source
 from trialscope._stores.base import in_parallel
-from trialscope._stores.s3 import S3Store
+from trialscope._stores.writable import WritableStore
 from trialscope._upload.staging import StagingFolder, is_inherited
 from trialscope.exceptions import MissingCollectionFiles, TrialExists
 
@@ -57,7 +57,7 @@ def _is_same_file(a: os.stat_result, b: os.stat_result) -> bool:
 
 class Publisher:
     def __init__(
-        self, staging: StagingFolder, store: S3Store, on_progress: Callable[..., None] = lambda *_: None
+        self, staging: StagingFolder, store: WritableStore, on_progress: Callable[..., None] = lambda *_: None
     ) -> None:
         self.staging, self.store, self._on_progress = staging, store, on_progress
         self._worker = staging.destination.worker
@@ -79,7 +79,7 @@ class Publisher:
         """Other workers' files are expected only if there are other workers."""
         folders = [COLLECTIONS_FOLDER, EVENTS_FOLDER] if self.staging.destination.worker_count == 1 else []
         if (
-            any(any(self.store.each_under(each, MaxKeys=1)) for each in [self._digest, *folders])
+            any(any(self.store.each_under(each)) for each in [self._digest, *folders])
             or self.store.has(self._collections)
             or self.store.has(END_MARKER)
         ):

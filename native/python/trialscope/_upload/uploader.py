@@ -7,7 +7,7 @@ import threading
 import time
 
 from trialscope._messages import tell, warn
-from trialscope._stores.s3 import S3Store
+from trialscope._upload.destinations import open_destination
 from trialscope._upload.publisher import Publisher
 from trialscope._upload.staging import Destination, StagingFolder, left_over, staging_root
 from trialscope.exceptions import (
@@ -44,7 +44,7 @@ def _with_remedy(staging: StagingFolder, error: Exception | str) -> str:
 def upload_left_over(staging: StagingFolder) -> None:
     """Deletes the staging folder; or leaves it, and raises TrialExists or StoreUnavailable."""
     try:
-        Publisher(staging, S3Store(staging.destination.address)).publish(is_last=True)
+        Publisher(staging, open_destination(staging.destination.address)).publish(is_last=True)
     except Exception as error:
         staging.release()
         kind = TrialExists if isinstance(error, TrialExists) else StoreUnavailable
@@ -76,7 +76,7 @@ class Uploader:
         self._staging = StagingFolder.create(destination)
         self.folder = str(self._staging.trial)
         self.failure: Exception | None = None  # of the last round
-        self._publisher = Publisher(self._staging, S3Store(destination.address), self._note_progress)
+        self._publisher = Publisher(self._staging, open_destination(destination.address), self._note_progress)
         self._thread = threading.Thread(target=self._run, name="trialscope upload", daemon=True)
         self._is_closing = threading.Event()
         self._last_progress = -math.inf
@@ -97,7 +97,7 @@ class Uploader:
                     f"{destination.address} has a trial that is yet to be sent with {_COMMAND}."
                 )
         try:
-            Publisher(self._staging, S3Store(destination.address, is_hasty=True)).require_empty()
+            Publisher(self._staging, open_destination(destination.address, is_hasty=True)).require_empty()
         except StoreUnavailable as error:
             self.failure = error
 
