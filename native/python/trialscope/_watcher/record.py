@@ -117,11 +117,14 @@ def _gradients(step: Step) -> list[Entry]:
 def _optimizer_figures(step: Step) -> list[Entry]:
     """The gradients' norm comes first."""
     applied = [each.entry.measurement for key, each in step.gradients.items() if key not in step.unapplied]
-    norm = global_norm(applied)
-    figures = [Entry(_GRADIENT_NORM, measure_number(norm))] if applied else []
+    whole = step.gradient_norm.measurement if step.gradient_norm is not None else None
+    own = global_norm(applied)
+    if whole is None and applied and not step.has_gradient_shards:
+        whole = measure_number(own)
+    figures = [] if whole is None else [Entry(_GRADIENT_NORM, whole)]
     figures += step.optimizer_figures.values()
-    is_skipped = step.is_scaled and not math.isfinite(norm)
-    if step.is_scaled and applied:
+    is_skipped = step.is_scaled and not (math.isfinite(own) if whole is None else whole.is_finite)
+    if step.is_scaled and (whole is not None or is_skipped):
         figures.append(Entry(_SKIPPED, measure_number(is_skipped)))
     return figures if is_skipped else figures + step.update_ratios
 

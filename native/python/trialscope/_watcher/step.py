@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from trialscope._arrays import Reading
 from trialscope._observations.log import Observation
 from trialscope._recorder.labels import Label
 from trialscope._trace.facts import Trace
@@ -83,6 +84,8 @@ class Step:
     backward_losses: BackwardLosses = field(default_factory=BackwardLosses)
     gradients: dict[int, Gradient] = field(default_factory=dict)  # by parameter, in the order that they came
     unapplied: set[int] = field(default_factory=set)  # the parameters whose optimizers did not step
+    has_gradient_shards: bool = False  # its gradients are not all of the model's, and so do not give the norm
+    gradient_norm: Reading | None = None  # the whole model's, if the adapter has learnt it in another way
     is_scaled: bool = False
     has_overflowed: bool | None = None  # its scaled gradients, once they have been looked at
     futile_scale: float | None = None  # the loss scale, if they were not finite without it either
@@ -167,6 +170,7 @@ class Step:
             self.weights, self.has_all_weights = other.weights, other.has_all_weights
         if other.trained is not None or self.trained is None:
             self.current, self.trained, self.gradients = other.current, other.trained, other.gradients
+            self.has_gradient_shards, self.gradient_norm = other.has_gradient_shards, other.gradient_norm
             self.is_scaled, self.optimizer_figures = other.is_scaled, other.optimizer_figures
             self.has_overflowed, self.futile_scale = other.has_overflowed, other.futile_scale
             self.is_measured, self.is_partial = other.is_measured, other.is_partial
