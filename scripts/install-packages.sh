@@ -61,8 +61,8 @@ for group in "$@"; do
         need python3-venv have_venv
         ;;
     python)
-        ! have "$python" || "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
-            { echo "Python 3.11 or later is needed: name one with make PYTHON=python3.11." >&2 && exit 1; }
+        ! have "$python" || "$python" -c 'import sys; sys.exit(sys.version_info < (3, 10))' ||
+            { echo "Python 3.10 or later is needed: name one with make PYTHON=python3.10." >&2 && exit 1; }
         need python3-venv have_venv
         need python3-dev have_python_headers
         ;;

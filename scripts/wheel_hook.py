@@ -42,7 +42,7 @@ class Hook(BuildHookInterface):  # type: ignore[type-arg]
             return
         self.make("wheel-extension")
         build_data["pure_python"] = False
-        build_data["tag"] = f"cp311-abi3-{platform_tag(Path(self.root, EXTENSION))}"
+        build_data["tag"] = f"cp310-abi3-{platform_tag(Path(self.root, EXTENSION))}"
         if version != "editable":
             metadata = f"trialscope-{self.metadata.version}.dist-info"
             build_data["force_include"] |= VIEWER | {EXTENSION: "trialscope/_native.abi3.so"}

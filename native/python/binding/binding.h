@@ -4,10 +4,11 @@
 #ifndef TRP_BINDING_H
 #define TRP_BINDING_H
 
-#define Py_LIMITED_API 0x030B0000
+#define Py_LIMITED_API 0x030A0000
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
+#include "buffer.h"
 #include "format/event.h"
 #include "tensor/measurement.h"
 

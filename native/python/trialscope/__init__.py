@@ -6,7 +6,7 @@ import importlib
 import sys
 from collections.abc import Iterable, Sequence
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypedDict, Unpack, cast, overload
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypedDict, cast, overload
 
 from trialscope import _native
 from trialscope.core.collection import Collection, CollectionKeys
@@ -16,6 +16,7 @@ from trialscope.modes import ModeKeys
 
 if TYPE_CHECKING:
     import torch
+    from typing_extensions import Unpack
 
     from trialscope._checks import RuleChoice
     from trialscope._notebook import Viewer

@@ -8,11 +8,11 @@ from http import HTTPStatus
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
-from wsgiref.types import StartResponse, WSGIEnvironment
 
 from trialscope._messages import tell
 from trialscope._stores import FolderStore, Store
 from trialscope._stores.base import size_within
+from trialscope._typing import StartResponse, WSGIEnvironment
 from trialscope.exceptions import StoreUnavailable
 
 SITE = FolderStore(Path(__file__).with_name("_site"))

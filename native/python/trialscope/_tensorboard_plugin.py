@@ -3,7 +3,6 @@
 import os
 from typing import Any
 from urllib.parse import quote
-from wsgiref.types import WSGIApplication
 
 from tensorboard.plugins import base_plugin
 
@@ -11,6 +10,7 @@ from trialscope._paths import readable_location
 from trialscope._server import HOST_SCRIPTS, SITE, Mount, ViewerApp, data_mount, is_loopback
 from trialscope._source import find_runs
 from trialscope._stores import open_store
+from trialscope._typing import WSGIApplication
 from trialscope.exceptions import SMDebugError
 
 _ROUTE = "/data/plugin/trialscope"

@@ -87,7 +87,7 @@ def test_the_wheel_needs_only_the_glibc_that_it_names_and_has_its_licences(tmp_p
     needs = run("readelf", "--dynamic", "--version-info", extension).stdout
     assert set(re.findall(r"Shared library: \[(\w+)", needs)) <= {"libc", "libm", "libpthread", "ld"}
     newest = max(17, *map(int, re.findall(r"GLIBC_2\.(\d+)", needs)))
-    assert f"-cp311-abi3-manylinux_2_{newest}_" in WHEEL.name
+    assert f"-cp310-abi3-manylinux_2_{newest}_" in WHEEL.name
     assert " hypot@" not in run("readelf", "--dyn-syms", "--wide", extension).stdout, "it needs glibc 2.35"
     assert all(library in licences for library in ("cJSON", "protobuf-c", "zlib", "chart.js"))
     assert {"trialscope/py.typed", "trialscope/_alias/smdebug/__init__.py"} <= set(names)

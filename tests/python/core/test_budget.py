@@ -55,7 +55,8 @@ def test_values_stop_between_steps_and_the_statistics_go_on(tmp_path):
 
 
 def test_a_run_that_fits_hears_nothing_of_it(tmp_path):
-    with warnings.catch_warnings(action="error"):
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
         train(Job(tmp_path, max_bytes="1e7"), range(20))
     assert stored_steps(tmp_path) == list(range(20)) and health(tmp_path)["outcome"] == "passed"
 

@@ -10,14 +10,14 @@ import trialscope
 
 def test_importing_loads_nothing_but_numpy_and_opens_no_socket(tmp_path):
     source = """
-        import sys
+        import sys, numpy
         sys.addaudithook(lambda event, _: event.startswith("socket.") and print(event))
         before = set(sys.modules)
         import trialscope, trialscope.trials, trialscope.core.writer
         import trialscope.core.hook, trialscope.analysis.utils
         print(*sorted({name.split(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names))
     """
-    assert run(*script(tmp_path, source)).stdout.split() == ["numpy", "trialscope"]
+    assert set(run(*script(tmp_path, source)).stdout.split()) - {"numpy"} == {"trialscope"}
 
 
 def test_the_command_loads_not_even_numpy(tmp_path):

@@ -106,7 +106,8 @@ def test_a_step_that_its_job_writes_again_is_the_same_run(tmp_path):
     trial = create_trial(tmp_path / "run")
     assert trial.problems() == [] and trial.tensor("x").value(0).tolist() == [1, 1]
     write(3, 2.0)
-    with warnings.catch_warnings(action="error"):
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
         assert trial.steps() == [0]
         assert trial.tensor("x").value(0).tolist() == [1, 1, 1] and trial.problems() == []
         job.close()

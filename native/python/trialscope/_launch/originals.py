@@ -74,6 +74,8 @@ class Keeper:
                 self._before_writing(arguments[0])
         elif event == "os.truncate":
             self._before_writing(arguments[0])
+        elif event == "shutil.rmtree" and len(arguments) == 1:  # before Python 3.11, it takes no open folder
+            self._before_removing(arguments[0])
         elif arguments[-1] in (-1, None):  # or else the path is from an open folder, as within rmtree
             for each in arguments[: 2 if event == "os.rename" else 1]:
                 self._before_removing(each)

@@ -12,11 +12,12 @@ import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from typing import IO, Self
+from typing import IO
 
 from trialscope._native import DIGEST_FOLDER, EVENTS_FOLDER
 from trialscope._stores import limits
 from trialscope._stores.base import CHUNK_SIZE, Part, Store, chunks_of, missing, size_within
+from trialscope._typing import Self
 from trialscope.exceptions import IndexReaderException
 
 # RuntimeError is for a password, or a method of compression that Python lacks. ValueError and OverflowError
@@ -76,7 +77,7 @@ def _count_entries(file: IO[bytes]) -> int:
                 if not (is_binary or digits.isdigit()) or count > limits.ENTRIES.most:
                     return count
                 count += chunk[at + 156 : at + 157] not in _EXTENSIONS
-                size = int.from_bytes(field[1:]) if is_binary else int(digits, 8)
+                size = int.from_bytes(field[1:], "big") if is_binary else int(digits, 8)
                 at += tarfile.BLOCKSIZE * (1 - -size // tarfile.BLOCKSIZE)
                 if (total_size := total_size + size) > limits.UNPACKED.most:
                     return count

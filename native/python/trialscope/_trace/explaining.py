@@ -32,7 +32,8 @@ def _undisturbing() -> Iterator[None]:
     """The user's Python runs once more, and may draw random numbers or warn."""
     python_state, numpy_state = random.getstate(), np.random.get_state()
     try:
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        with warnings.catch_warnings(), np.errstate(all="ignore"):
+            warnings.simplefilter("ignore")
             yield
     finally:
         random.setstate(python_state)

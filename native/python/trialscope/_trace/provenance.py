@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from operator import or_
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
 
 from trialscope._trace.facts import Op, Origin
 
@@ -30,7 +30,8 @@ class Birth(Generic[T]):
     order: int = field(default_factory=_birth_order.__next__)
 
 
-class Lineage(NamedTuple, Generic[T]):
+@dataclass(frozen=True)
+class Lineage(Generic[T]):
     """Of the non-finite elements of one tensor."""
 
     flags: int

@@ -7,10 +7,11 @@ import shutil
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from trialscope import _native
 from trialscope._paths import write_whole
+from trialscope._typing import Self
 
 # Folders that earlier versions left have these names.
 _DESTINATION = "spool.json"

@@ -1,12 +1,13 @@
 """What `watch` returns, in any framework."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any
 
 from trialscope._paths import PathLike, location_of
 from trialscope._recorder.position import Position
 from trialscope._recorder.recording import Recording
 from trialscope._recorder.workers import Worker
+from trialscope._typing import Self
 from trialscope._values import check_name
 from trialscope._watcher.faults import ReportLimits
 from trialscope._watcher.meter import Meter

@@ -1,9 +1,9 @@
 """The watcher's two state machines. Every change of state is a row of one of these tables."""
 
-from enum import StrEnum, auto
+from enum import Enum, auto
 
 
-class Phase(StrEnum):
+class Phase(Enum):
     """How far the loop has come with the next TRAIN step."""
 
     BETWEEN_STEPS = auto()  # there is none yet
@@ -14,7 +14,7 @@ class Phase(StrEnum):
     )  # another model was updated on its last pass, as a generator is on a critic's
 
 
-class LoopEvent(StrEnum):
+class LoopEvent(Enum):
     INFERENCE = auto()  # a call in train mode without gradients, or a log with no step to go with
     TRAINING = auto()  # a training call, or an optimizer about to step
     GRADIENTS = auto()  # a backward pass, or an evaluation that turns out to have been trained on
@@ -50,7 +50,7 @@ def next_phase(phase: Phase, event: LoopEvent) -> Phase:
     return _PHASES[phase].get(event, phase)
 
 
-class Stage(StrEnum):
+class Stage(Enum):
     """How much of a step is in the trial. A step may be written again, and its last record counts."""
 
     OPEN = auto()  # none of it
@@ -59,7 +59,7 @@ class Stage(StrEnum):
     AMENDED = auto()  # it was finished, and more has come since
 
 
-class StepEvent(StrEnum):
+class StepEvent(Enum):
     OBSERVATION = auto()
     DRAFT = auto()
     FINISH = auto()

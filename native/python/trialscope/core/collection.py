@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from typing import Any, Self
+from typing import Any
 
 from trialscope._messages import compile_pattern
+from trialscope._typing import Self
 from trialscope._values import flattened
 from trialscope.core.reduction_config import ReductionConfig
 from trialscope.core.save_config import AnySaveConfig, SaveConfig

@@ -4,9 +4,10 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 from trialscope._paths import PathLike, local_folder, write_whole
+from trialscope._typing import Self
 from trialscope._values import is_disabled
 from trialscope.core.collection import Collection
 from trialscope.exceptions import SMDebugError, SMDebugTypeError, SMDebugValueError

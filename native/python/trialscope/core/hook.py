@@ -4,7 +4,7 @@ import json
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal
 
 from trialscope._arrays import Reading
 from trialscope._paths import TENSORBOARD_FOLDER, PathLike, local_folder, location_of
@@ -12,6 +12,7 @@ from trialscope._recorder.labels import Label
 from trialscope._recorder.position import Position, resumed_position
 from trialscope._recorder.recording import Recording
 from trialscope._recorder.workers import Worker
+from trialscope._typing import Self
 from trialscope._values import check_name, flattened, is_disabled, mode_of
 from trialscope.core import singleton_utils
 from trialscope.core._schedule import SaveActions, Schedule

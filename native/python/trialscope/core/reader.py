@@ -3,11 +3,11 @@
 import mmap
 import os
 from collections.abc import Iterator
-from typing import Self
 
 from trialscope import _native
 from trialscope._arrays import Array, from_native
 from trialscope._paths import PathLike
+from trialscope._typing import Self
 from trialscope.exceptions import IndexReaderException, SMDebugNotImplementedError
 from trialscope.modes import ModeKeys
 

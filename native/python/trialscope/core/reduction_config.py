@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from typing import Any, Self
+from typing import Any
 
+from trialscope._typing import Self
 from trialscope._values import items, truth
 from trialscope.exceptions import SMDebugValueError
 

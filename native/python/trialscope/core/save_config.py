@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from typing import Any, Self, TypeAlias
+from typing import Any, TypeAlias
 
+from trialscope._typing import Self
 from trialscope._values import items, mode_of, whole_number
 from trialscope.exceptions import SMDebugTypeError, SMDebugValueError
 from trialscope.modes import ModeKeys

@@ -1,8 +1,9 @@
 """The process's latest hook."""
 
-from typing import Protocol, Self, TypeVar
+from typing import Protocol, TypeVar
 
 from trialscope._paths import PathLike
+from trialscope._typing import Self
 
 __all__ = ["del_hook", "get_hook", "set_hook"]
 

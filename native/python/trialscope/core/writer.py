@@ -3,12 +3,12 @@
 import os
 import threading
 from collections.abc import Sequence
-from typing import Self
 
 from trialscope import _native
 from trialscope._arrays import as_array, to_native
 from trialscope._paths import PathLike, local_folder
 from trialscope._recorder.recording import exception_for
+from trialscope._typing import Self
 from trialscope._values import is_disabled, mode_of
 from trialscope.core._tensorboard import append_records, encode_summary
 from trialscope.core.locations import TensorboardFileLocation, TensorFileLocation

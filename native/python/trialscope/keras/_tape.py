@@ -3,13 +3,14 @@
 import contextlib
 import threading
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from trialscope._recorder.labels import Label
 from trialscope._recorder.recording import Recording
+from trialscope._typing import Self
 from trialscope.keras._names import NamedWeight, Unique, named_weights, path_of
 from trialscope.keras._tape_schedule import TapeOwner
 from trialscope.keras._taps import Taps

@@ -56,7 +56,7 @@ def choose_models(held: dict[int, int], called: nn.Module | None, taken: set[int
 
 @lru_cache(1024)
 def _is_looped(code: CodeType, offset: int) -> bool:
-    jumps = (each for each in dis.get_instructions(code) if each.opcode in dis.hasjrel)
+    jumps = (each for each in dis.get_instructions(code) if each.opcode in dis.hasjrel + dis.hasjabs)
     return any(each.argval <= offset < each.offset for each in jumps)
 
 

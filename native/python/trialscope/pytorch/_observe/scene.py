@@ -77,7 +77,7 @@ class Scene:
         """It is called when the run ends, unless an exception or preflight has cut that short."""
 
         def if_complete() -> None:
-            if not (self.options.is_preflight or sys.exception() or getattr(sys, "last_value", None)):
+            if not (self.options.is_preflight or sys.exc_info()[1] or getattr(sys, "last_value", None)):
                 work()
 
         self.log.last_words.append(self.guard(if_complete))

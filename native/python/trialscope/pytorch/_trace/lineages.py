@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import torch
@@ -60,7 +61,8 @@ def _is_mask(outsider: Outsider, flags: int) -> bool:
     return bool(finite.min() == finite.max()) if finite.numel() else outsider.kind != "batch"
 
 
-class _Input(NamedTuple, Generic[T]):
+@dataclass(frozen=True)
+class _Input(Generic[T]):
     lineage: Lineage[T]
     is_written: bool
     places: torch.Tensor | None  # of its non-finite elements, if the kernel works element by element
@@ -78,7 +80,7 @@ class Lineages(Generic[T]):
         if not (flags := flags_of(tensor)):
             return None
         if (known := self._known.get(storage_key(tensor))) is not None:
-            return known[1]._replace(flags=flags)
+            return replace(known[1], flags=flags)
         outsider = self._identify(tensor)
         lineage: Lineage[T] = provenance.from_outside(flags, outsider, _is_mask(outsider, flags))
         self._remember(tensor, lineage)

@@ -3,7 +3,7 @@
 import contextlib
 import struct
 from collections.abc import Iterator
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import torch
 from torch import nn
@@ -14,6 +14,7 @@ from trialscope._messages import nearest, tell
 from trialscope._paths import PathLike, readable_location
 from trialscope._source import Source
 from trialscope._trace.stored import TracedStep, read_replay, read_trace, traced_steps
+from trialscope._typing import Self
 from trialscope.exceptions import SMDebugTypeError, SMDebugValueError
 from trialscope.pytorch._names import (
     Inventory,

@@ -132,7 +132,8 @@ def _leave_users_modes(stack: contextlib.ExitStack) -> None:
 
 
 def _keep_quiet(stack: contextlib.ExitStack, model: nn.Module) -> None:
-    stack.enter_context(warnings.catch_warnings(action="ignore"))
+    stack.enter_context(warnings.catch_warnings())
+    warnings.simplefilter("ignore")
     stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
     for name in ("log", "log_dict") if hasattr(model, "training_step") else ():  # Lightning's
         if hasattr(model, name):

@@ -106,7 +106,7 @@ class Run(BaseRun):
     @unobserved
     def close(self) -> None:
         """Writes what is left, marks the run as ended, and removes every hook."""
-        error = sys.exception() or getattr(sys, "last_value", None)  # the latter at the program's end
+        error = sys.exc_info()[1] or getattr(sys, "last_value", None)  # the latter at the program's end
         try:
             if self._watcher is not None and isinstance(error, Exception):
                 self._recording.guard(self._watcher.on_exception)(partial(self._hooks.find_rejected, error))
