@@ -157,6 +157,8 @@ static trc_status answer_info(trc_call *call, trc_json *json) {
     if (loader->add_info != NULL)
         loader->add_info(trial, json);
     add_unshown(json, &trial->metadata);
+    if (trial->collections.omissions.texts.count > 0)
+        trc_json_add_names(json, json->root, "omissions", &trial->collections.omissions);
     if (trc_trial_lacks_values(trial))
         trc_json_add_bool(json, json->root, "valuesLeftOut", true);
     cJSON *problems = trc_json_add_array(json, json->root, "problems");

@@ -145,6 +145,12 @@ static void describe(trc_command *command, const char *location, const cJSON *su
     add_list(&table, "Not shown", trc_json_first(summary, "notShown"), add_unshown);
     trc_print_table(command, &table, TRC_ALIGN_LEFT);
 
+    const cJSON *omission = trc_json_first(summary, "omissions");
+    if (omission != NULL)
+        trc_print(command, "\nLeft out of the recording:\n");
+    for (; omission != NULL; omission = omission->next)
+        trc_print_line(command, "  %s", omission->valuestring);
+
     const cJSON *problems = trc_json_member(summary, "problems");
     if (problems->child == NULL)
         return;

@@ -43,6 +43,8 @@ trc_status trc_collections_encode(const trc_collections *collections, char **tex
     }
     cJSON *meta = trc_json_add_object(&json, json.root, "_meta");
     trc_json_add_integer(&json, meta, "num_workers", collections->worker_count);
+    if (collections->omissions.texts.count > 0)
+        trc_json_add_names(&json, meta, "omissions", &collections->omissions);
     trc_json_add_checksum(&json, meta);
     return trc_json_finish(&json, text);
 }
@@ -84,13 +86,14 @@ static trc_status decode_document(cJSON *root, trc_collections *collections, trc
         TRC_TRY(decode_names(entry, "include_regex", &collection->patterns, error));
         TRC_TRY(take_settings(entry, collection));
     }
-    const cJSON *stated = trc_json_member(trc_json_member(root, "_meta"), "num_workers");
+    const cJSON *meta = trc_json_member(root, "_meta");
+    const cJSON *stated = trc_json_member(meta, "num_workers");
     int64_t worker_count = 0;
     if (stated != NULL && !trc_json_read_integer(stated, &worker_count))
         return TRC_FAIL(error, TRC_DAMAGED, "_meta.num_workers is not a whole number");
     if (worker_count > collections->worker_count)
         collections->worker_count = worker_count;
-    return TRC_OK;
+    return decode_names(meta, "omissions", &collections->omissions, error);
 }
 
 static trc_status decode(trc_span text, bool verifies, trc_collections *collections, trc_error *error) {
@@ -120,5 +123,6 @@ void trc_collections_release(trc_collections *collections) {
     }
     free(collections->members.items);
     trc_names_release(&collections->names);
+    trc_names_release(&collections->omissions);
     *collections = (trc_collections){0};
 }

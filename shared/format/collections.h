@@ -17,6 +17,7 @@ typedef struct {
     trc_names names;
     TRC_ARRAY(trc_collection) members; /* by the id of the name */
     int64_t worker_count;              /* how many workers write each step; 0 if unknown */
+    trc_names omissions;               /* sentences in which the recorder says what it left out */
 } trc_collections;
 
 /* Finds or adds a collection. The pointer dies when another is added. */

@@ -72,6 +72,8 @@ export interface TrialInfo {
   replaced?: number;
   /** What a TensorBoard log holds that cannot be shown, such as audio, and under which tags. */
   notShown: { kind: string; names: string[] }[];
+  /** Only if the recorder left anything out: sentences that say what, and why. */
+  omissions?: string[];
   /** Only of a log or a dump: how much of its files has been read, which grows with each new point. */
   logBytes?: number;
   /** Only of a copy that `trialscope pack` made without the run's data. */

@@ -147,6 +147,9 @@ static trc_status examine(trc_job *job) {
     trc_problems_release(&of_loader);
     TRC_TRY(status);
     note_replaced_fault(job);
+    const trc_names *omissions = &job->trial->collections.omissions;
+    for (size_t i = 0; i < omissions->texts.count; i++)
+        trc_note(job, "%s", omissions->texts.items[i]);
     if (job->trial->catalog.parts.count == 0) {
         if (!is_running)
             trc_fire(job, NOWHERE, "The %s has no steps. %s", traits->noun, traits->if_no_steps);

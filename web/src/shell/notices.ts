@@ -53,6 +53,17 @@ function renderNotShown({ snapshot, viewName }: Scope): unknown {
   </details>`;
 }
 
+function renderOmissions({ snapshot, viewName }: Scope): unknown {
+  const { omissions } = snapshot.info;
+  if (!omissions || viewName !== "overview") return nothing;
+  return html`<details class="notice problems">
+    <summary>Part of this run was not recorded.</summary>
+    <ul>
+      ${omissions.slice(0, MOST_PROBLEMS_SHOWN).map((text) => html`<li>${text}</li>`)}
+    </ul>
+  </details>`;
+}
+
 export function renderNotices(scope: Scope, change: Changer): unknown {
   const { run, snapshot, library } = scope;
   const { problems } = run;
@@ -78,6 +89,6 @@ export function renderNotices(scope: Scope, change: Changer): unknown {
         : nothing
     }
     ${isSlow ? html`<p class="notice">This trial has no digest, so each chart reads every step. <code>trialscope index</code> makes it open at once.</p>` : nothing}
-    ${renderNotShown(scope)}
+    ${renderOmissions(scope)} ${renderNotShown(scope)}
   `;
 }

@@ -207,9 +207,10 @@ class Recording:
             warn(f"{self.folder}: {message}")
 
     def note_omission(self, cause: str, message: str) -> None:
-        """Says, once for each cause, what is not recorded or cannot be told apart, and what to do about it."""
-        if cause not in self._omissions:
+        """Says and records, once for each cause, what is left out or cannot be told apart."""
+        if self.is_on and cause not in self._omissions:
             self._omissions.add(cause)
+            self.writer.merge_collections(json.dumps({"collections": {}, "_meta": {"omissions": [message]}}))
             warn(f"{self.folder}: {message}")
 
     def close(self, last_work: Callable[[], None]) -> None:

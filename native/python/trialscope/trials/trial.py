@@ -105,6 +105,11 @@ class Trial:
         problems: list[dict[str, str]] = self._source.ask("info", checkFiles=True).json["problems"]
         return problems
 
+    def omissions(self) -> list[str]:
+        """Sentences in which the recorder says what it left out, and why."""
+        self.maybe_refresh()
+        return list(self._source.ask("info").json.get("omissions", []))
+
     def hyperparameters(self) -> dict[str, str | float | bool]:
         """Those of a TensorBoard log."""
         self.maybe_refresh()
