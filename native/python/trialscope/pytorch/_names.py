@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 from trialscope._recorder.labels import Label, gradient_label, parameter_label
+from trialscope.pytorch._packed import holds_codes
 from trialscope.pytorch._tensors import is_sharded
 
 _WRAPPED = ("_orig_mod", "_fsdp_wrapped_module", "_checkpoint_wrapped_module")
@@ -120,6 +121,12 @@ class Inventory:
     def __init__(self, model: nn.Module) -> None:
         self.parameters, self.buffers = named_parameters(model), named_buffers(model)
         self.shards = [named.label.name for named in self.parameters if is_sharded(named.parameter)]
+        self.code_holders = {  # the modules of quantized parameters, by the parameter's id
+            id(parameter): module
+            for module in model.modules()
+            for key, parameter in module._parameters.items()
+            if parameter is not None and not parameter.requires_grad and holds_codes(module, key, parameter)
+        }
         self.note_lazy_modules()
         # FSDP swaps its parameters in and out at every pass.
         modules = [] if self.shards else list(model.modules())

@@ -60,7 +60,7 @@ def plain(tensor: torch.Tensor) -> torch.Tensor | None:
         if torch.nn.parameter.is_lazy(tensor):
             return None
         if has_own_dispatch(type(tensor)) and not tensor.is_nested:
-            return None
+            return None if (master := _master_of(tensor)) is None else plain(master)
     if tensor.is_meta or torch._C._functorch.is_functorch_wrapped_tensor(tensor):
         return None
     tensor = tensor.detach()
@@ -74,6 +74,15 @@ def plain(tensor: torch.Tensor) -> torch.Tensor | None:
         return tensor.resolve_conj().resolve_neg()
     # FSDP frees the memory behind a parameter that keeps its shape.
     return tensor if tensor.untyped_storage().nbytes() > 0 or tensor.numel() == 0 else None
+
+
+def _master_of(tensor: torch.Tensor) -> torch.Tensor | None:
+    """To train in float8 or int8, torchao wraps an ordinary weight, and casts it for each product."""
+    if not type(tensor).__module__.startswith("torchao.") or vars(type(tensor)).get("dequantize"):
+        return None
+    inner = vars(tensor).get("_tensor", vars(tensor).get("_data"))
+    is_same = isinstance(inner, torch.Tensor) and (inner.shape, inner.dtype) == (tensor.shape, tensor.dtype)
+    return inner if is_same else None
 
 
 def _of_held_dtype(tensor: torch.Tensor) -> torch.Tensor:

@@ -29,6 +29,7 @@ from trialscope.pytorch._names import (
     parameter_ids,
     unwrapped,
 )
+from trialscope.pytorch._packed import decoded, note_unread, subclass_name
 from trialscope.pytorch._taps import Site, Taps, can_have_gradient, parameter_hook
 from trialscope.pytorch._tensors import is_sharded, plain
 from trialscope.pytorch._unobserved import outside_graphs, unobserved
@@ -215,8 +216,15 @@ class Hook(BaseHook):
 
     def _offer(self, label: Label, value: torch.Tensor) -> None:
         actions = self._actions(label.name)
-        tensor = plain(value) if actions is not None else None
-        if actions is not None and tensor is not None:
+        if actions is None:
+            return
+        if (
+            (tensor := plain(value)) is None
+            and (kind := subclass_name(value))
+            and (tensor := decoded(value)) is None
+        ):
+            note_unread(self._recording, f"Tensors of the class {kind}", label.name)
+        if tensor is not None:
             is_loss = self.get_collection(CollectionKeys.LOSSES).has_tensor_name(label.name)
             self._save(label._replace(role="loss") if is_loss else label, tensor, actions)
 

@@ -19,6 +19,7 @@ from trialscope.pytorch._taps import Site
 from trialscope.pytorch._tensors import plain, version_of
 from trialscope.pytorch._watch.holding import HeldTorchTensor, hold_call
 from trialscope.pytorch._watch.output_gradients import OutputGradientMeter
+from trialscope.pytorch._watch.packed import PackedMeter
 
 _LEAST_SAMPLED, _SAMPLED_PART = 1 << 18, 8
 _RECTIFIER = re.compile(r"(?<!Leaky)(?<![PR])ReLU|GELU|SiLU|[Ss]wish|Mish")
@@ -40,7 +41,10 @@ def _is_plainly_alive(output: torch.Tensor, axis: int) -> bool:
 
 
 class ForwardMeter:
-    def __init__(self, measurer: Measurer, selection: Selection, gradients: OutputGradientMeter) -> None:
+    def __init__(
+        self, measurer: Measurer, selection: Selection, gradients: OutputGradientMeter, packed: PackedMeter
+    ) -> None:
+        self._packed = packed
         self._measurer, self._selection, self._gradients = measurer, selection, gradients
         self.output_collections: dict[str, str] = {}
         self._kinds: dict[type, str] = {}
@@ -57,6 +61,8 @@ class ForwardMeter:
                 call.held.hold_input(HeldTorchTensor(label, tensor), storage)
                 if is_measured:
                     self._measure_input(call, label, tensor)
+            elif self._selection.has(name):
+                self._packed.note_if_subclass(value, Label(name, "input", "inputs"))
 
     def measure_held_inputs(self, call: ModelCall) -> None:
         for held in call.held.batch:
@@ -89,6 +95,8 @@ class ForwardMeter:
                 self._measure(value, tensor, entry)
                 measured[entry] = tensor
                 call.entries.append(entry)
+            elif is_wanted and (decoded := self._packed.measure(value, entry.label)) is not None:
+                call.entries.append(decoded)
             if tensor is not None and wants_dead_units:
                 label = Label(DEAD_UNITS + name, "dead_units", "dead_units", site.name, name, site.op)
                 self._measure_dead_units(call, tensor, Entry(label))

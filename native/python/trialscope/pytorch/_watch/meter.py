@@ -28,6 +28,7 @@ from trialscope.pytorch._watch.forward import ForwardMeter
 from trialscope.pytorch._watch.holding import HeldTorchTensor, release_behind
 from trialscope.pytorch._watch.losses import LossMeter, Scale
 from trialscope.pytorch._watch.output_gradients import OutputGradientMeter
+from trialscope.pytorch._watch.packed import PackedMeter
 from trialscope.pytorch._watch.state import TorchStateMeter
 from trialscope.pytorch._watch.tracing import Tracing
 from trialscope.pytorch._watch.updates import UpdateMeter
@@ -69,8 +70,11 @@ class TorchMeter(Meter):
         self.losses = LossMeter(measurer)
         self.tracing = Tracing(model, recording, options, self.inventory)
         self.output_gradients = OutputGradientMeter(measurer, recording, self.losses.is_in_backward)
-        self.forward = ForwardMeter(measurer, selection, self.output_gradients)
-        self.state: TorchStateMeter = TorchStateMeter(measurer, selection, recording, self.inventory)
+        self.packed = PackedMeter(measurer, recording)
+        self.forward = ForwardMeter(measurer, selection, self.output_gradients, self.packed)
+        self.state: TorchStateMeter = TorchStateMeter(
+            measurer, selection, recording, self.inventory, self.packed
+        )
         self.output_collections = self.forward.output_collections
         self.members = [each for each in entry_points(model) if each is not model]
         self.scale: Scale | None = None  # the latest scaler's
@@ -122,7 +126,8 @@ class TorchMeter(Meter):
         own = {id(each) for each in owner.parameters(recurse=False)} if owner is not None else set()
         wanted: list[tuple[Label, torch.Tensor]] = []
         for parameter, label, gradient_label, _ in self.inventory().parameters:
-            if label.module == module or id(parameter) in own:
+            is_coded = id(parameter) in self.inventory().code_holders
+            if (label.module == module or id(parameter) in own) and not is_coded:
                 wanted.append((label, parameter))
                 if with_gradients and parameter.grad is not None:
                     wanted.append((gradient_label, parameter.grad))
@@ -159,11 +164,10 @@ class TorchMeter(Meter):
         if step.has_all_weights or step.stepped:
             return
         weights = {}
-        for parameter, label, _, _ in self.inventory().parameters:
-            if (name := label.name) in step.weights:
+        for named in self.inventory().parameters:
+            if (name := named.label.name) in step.weights:
                 weights[name] = step.weights[name]
-            elif self._selection.has(name) and (tensor := plain(parameter)) is not None:
-                self._measurer.measure(tensor, entry := Entry(label))
+            elif self._selection.has(name) and (entry := self._measure_weight(named)) is not None:
                 weights[name] = entry
         step.weights, step.has_all_weights, self.has_current_weights = weights, True, True
 
@@ -229,11 +233,21 @@ class TorchMeter(Meter):
         )
         return not Probe(self._measurer, gradients).non_finite()
 
+    def _measure_weight(self, named: NamedParameter) -> Entry | None:
+        holder = self.inventory().code_holders.get(id(named.parameter))
+        if holder is not None or (tensor := plain(named.parameter)) is None:
+            return self.packed.measure_weight(named, holder)
+        self._measurer.measure(tensor, entry := Entry(named.label))
+        return entry
+
     def _measured(self, step: Step, wanted: list[NamedParameter], unscales: bool) -> dict[int, Gradient]:
         measured, factor, scale = {}, None, self.scale if unscales else None
         for parameter, _, label, _ in wanted:
             given = parameter.grad if parameter.requires_grad else None
-            if given is None or (gradient := plain(given)) is None:
+            if given is None:
+                continue
+            if (gradient := plain(given)) is None:
+                self.packed.note_if_subclass(given, label)
                 continue
             storage = StorageWeakRef(
                 (gradient.values() if gradient.is_sparse else gradient).untyped_storage()

@@ -17,8 +17,10 @@ from trialscope._watcher.options import Selection
 from trialscope._watcher.step import Step
 from trialscope.pytorch._measurer import Measurer
 from trialscope.pytorch._names import Inventory, NamedParameter, name_tensors, parameter_ids
+from trialscope.pytorch._packed import CODED_STATE, has_coded_state
 from trialscope.pytorch._tensors import is_sharded, plain
 from trialscope.pytorch._watch.finiteness import Labelled, Probe
+from trialscope.pytorch._watch.packed import PackedMeter
 
 _MOST_NESTED = 8  # of the tensors under one key of the state, where LBFGS keeps a long history
 _INNER_OPTIMIZERS = ("optim", "base_optimizer")  # of ZeroRedundancyOptimizer and SAM, which step them
@@ -53,9 +55,10 @@ class TorchStateMeter(StateMeter):
         selection: Selection,
         recording: Recording,
         inventory: Callable[[], Inventory],
+        packed: PackedMeter,
     ) -> None:
         self._measurer, self._selection, self._recording = measurer, selection, recording
-        self._inventory = inventory
+        self._inventory, self._packed = inventory, packed
         self._labels: dict[tuple[str, object], Label] = {}  # by parameter and key
         self._spoiled: dict[Label, bool] = {}  # when each was last looked at, with whether it held NaN
         self._seen_buffers: set[Label] = set()
@@ -93,9 +96,10 @@ class TorchStateMeter(StateMeter):
 
     def look_at_update(self, step: Step, optimizer: Optimizer) -> list[Label]:
         parameters = self._parameters_of(optimizer)
-        weights, states = self._weights(parameters), self._states(optimizer, parameters)
+        decoded: list[Entry] | None = [] if step.is_measured else None
+        weights, states = self._weights(parameters), self._states(optimizer, parameters, decoded)
         entries = self._measured(states) if step.is_measured else []
-        step.optimizer_state |= {entry.label.name: entry for entry in entries}
+        step.optimizer_state |= {entry.label.name: entry for entry in entries + (decoded or [])}
         found = Probe(self._measurer, weights if step.is_measured else weights + states).non_finite(
             self._spoiled
         )
@@ -138,19 +142,34 @@ class TorchStateMeter(StateMeter):
             and (tensor := plain(parameter)) is not None
         ]
 
-    def _states(self, optimizer: Optimizer, parameters: list[NamedParameter]) -> list[Labelled]:
-        """A lone number beside a larger parameter is a counter, or follows from one."""
+    def _states(
+        self, optimizer: Optimizer, parameters: list[NamedParameter], decoded: list[Entry] | None = None
+    ) -> list[Labelled]:
+        """Quantized ones are measured into `decoded` instead, so that only one is unpacked at a time."""
         states, found = _state_of(optimizer), []
         for named in parameters if states else ():
-            for key, value in _tensors_in(states.get(named.parameter)):
-                if key == "step" or value.dim() == 0 < named.parameter.dim():
+            state: Any = states.get(named.parameter)
+            is_coded = has_coded_state(state)
+            for key, value in _tensors_in(state):
+                # A lone number beside a larger parameter is a counter, or follows from one.
+                if (
+                    key == "step"
+                    or value.dim() == 0 < named.parameter.dim()
+                    or (is_coded and key not in CODED_STATE)
+                ):
                     continue
                 label = self._labels.get((named.label.name, key)) or self._label(named, key)
-                if (
-                    self._selection.has_derived(label.name, label.of)
-                    and (tensor := _floating(value)) is not None
-                ):
+                if not self._selection.has_derived(label.name, label.of):
+                    continue
+                if (tensor := _floating(value)) is not None:
                     found.append((label, tensor))
+                elif decoded is not None:
+                    entry = (
+                        self._packed.measure_coded_state(state, str(key), label)
+                        if is_coded
+                        else self._packed.measure(value, label)
+                    )
+                    decoded += [entry] if entry is not None else []
         return found
 
     def _label(self, named: NamedParameter, key: object) -> Label:
