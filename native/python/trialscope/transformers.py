@@ -14,21 +14,6 @@ class WatchCallback(WatchingCallback, TrainerCallback):
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         self._start(kwargs["model"], kwargs["optimizer"], state.global_step)
-        if self.run is not None and self.run._watcher is not None:
-            # `compute_loss` may add to the model's. But DeepSpeed scales it by a factor that is not seen.
-            self.run._watcher.prefers_backward_loss = not args.deepspeed
-
-    def on_log(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        """For where the model returns no loss, and no backward pass can be seen."""
-        loss = (kwargs.get("logs") or {}).get("loss")
-        watcher = self.run._watcher if self.run is not None else None
-        if (
-            self.run is not None
-            and watcher is not None
-            and loss is not None
-            and not watcher.has_unlogged_losses
-        ):
-            self.run.log(loss=float(loss))
 
     def on_evaluate(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         if self.run is not None:

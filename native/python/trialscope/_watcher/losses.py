@@ -44,7 +44,6 @@ class BackwardLosses:
     is_fresh: bool = False  # nothing from before them is in the gradients
     is_final: bool = False  # later passes only try out other weights
     series: LossSeries | None = None  # of the run
-    is_preferred: bool = False  # to the loss that the model returns
     optimizer: int | None = None  # the place of the first that stepped on them
 
     def clear(self) -> None:

@@ -8,6 +8,7 @@ from trialscope._watcher.entries import Entry, LoggedValues
 from trialscope._watcher.losses import is_training_loss
 from trialscope._watcher.options import Selection
 from trialscope._watcher.step import Fault, Step
+from trialscope._watcher.trainer_loss import TrainerLoss
 from trialscope.modes import ModeKeys
 
 _GRADIENT_NORM = Label("optimizer/gradient_norm", "gradient_norm", "optimizer")
@@ -59,14 +60,34 @@ def _logged(step: Step, selection: Selection) -> list[Entry]:
     """With the loss that the model returned ahead of them, or the one that was trained on after them."""
     logged = [each.combined() for each in step.logged.values()]
     returned = None if LOSS.name in step.logged else _returned_loss(step)
+    if step.trainer_loss is not None:
+        return _with_trainers_loss(step, step.trainer_loss, logged, returned, selection)
     losses = [each for each in logged if is_training_loss(each.label)]
     own = _failed_loss(step, [*losses, returned] if returned else losses)
-    if own is None and step.mode is ModeKeys.TRAIN and (not returned or step.backward_losses.is_preferred):
+    # A model that divides by every worker's tokens returns only a part of the loss, which the loop scales up.
+    if own is None and step.mode is ModeKeys.TRAIN and (not returned or step.sums_model_losses):
         total = step.backward_losses.total(losses)
         own = total if total is not None and selection.has_derived(total.label.name) else None
     if own is not None:
         return [*logged, own]
     return logged if returned is None else [returned, *logged]
+
+
+def _with_trainers_loss(
+    step: Step, loss: TrainerLoss, logged: list[Entry], returned: Entry | None, selection: Selection
+) -> list[Entry]:
+    """The model's own counts only where it has gone wrong in a step that was cut short."""
+    given = [
+        each
+        for each in loss.entries()
+        if each.label.name not in step.logged and (each.label is LOSS or selection.has_derived(each.label.name))
+    ]
+    if loss.term is None and returned is not None and not returned.measurement.is_finite:
+        given.append(returned)
+    failed = _failed_loss(step, [each for each in (*given, *logged) if is_training_loss(each.label)])
+    if failed is None:
+        return [*given, *logged]
+    return [*(each for each in given if each.label.name != failed.label.name), *logged, failed]
 
 
 def _failed_loss(step: Step, others: list[Entry]) -> Entry | None:

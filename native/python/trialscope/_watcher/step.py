@@ -13,6 +13,7 @@ from trialscope._watcher.held import HeldTensor
 from trialscope._watcher.losses import BackwardLosses
 from trialscope._watcher.passes import ForwardPass, ModelCall
 from trialscope._watcher.states import Stage, StepEvent, next_stage
+from trialscope._watcher.trainer_loss import TrainerLoss
 from trialscope.modes import ModeKeys
 
 
@@ -81,6 +82,7 @@ class Step:
     logged: dict[str, LoggedValues] = field(default_factory=dict)
     model_losses: LoggedValues = field(default_factory=LoggedValues)  # of the calls that were trained on
     sums_model_losses: bool = False
+    trainer_loss: TrainerLoss | None = None  # in place of the model's, and of the backward passes'
     backward_losses: BackwardLosses = field(default_factory=BackwardLosses)
     gradients: dict[int, Gradient] = field(default_factory=dict)  # by parameter, in the order that they came
     unapplied: set[int] = field(default_factory=set)  # the parameters whose optimizers did not step

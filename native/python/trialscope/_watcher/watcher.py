@@ -67,8 +67,6 @@ class Watcher:
         self._logged_ahead: dict[str, LoggedValues] = {}  # of the next whole step
         self._checked: tuple[Step, ForwardPass, Entry] | None = None  # a loss that the loop may give up on
         self._has_served_other_model = False  # since the last backward pass
-        self.has_unlogged_losses = False
-        self.prefers_backward_loss = False  # to the one that the model returns
 
     # The forward pass
 
@@ -80,7 +78,6 @@ class Watcher:
 
     def end_call(self, step: Step, call: ModelCall, marker: BackwardMarker | None) -> None:
         """With a marker if a backward pass could reach its outputs."""
-        self.has_unlogged_losses |= call.loss is not None
         if step.fault is None:
             step.current.note_return(call)
         if marker is not None:
@@ -336,13 +333,12 @@ class Watcher:
         ):
             step.current.loss = entry
         losses.is_final |= has_moved and self.calls.updating is step
-        losses.series, losses.is_preferred = self.faults.loss_series, self.prefers_backward_loss
+        losses.series = self.faults.loss_series
         was_cleared = self._has_served_other_model if is_fresh is None else is_fresh
         self._has_served_other_model = False
         if was_cleared and not losses.is_final:
             losses.clear()
         if entry is not None and not losses.is_final:
-            self.has_unlogged_losses = True
             self._add(losses.values, entry)
 
     def _log(self, step: Step, entry: Entry) -> None:

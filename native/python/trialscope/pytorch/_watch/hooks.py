@@ -34,6 +34,7 @@ from trialscope.pytorch._names import (
 )
 from trialscope.pytorch._observe.observer import Observer
 from trialscope.pytorch._optimizers import adopt, trains, unwrapped_optimizer
+from trialscope.pytorch._setups.hugging_face import TrainerFollower
 from trialscope.pytorch._taps import Site, Taps, can_have_gradient, parameter_hook
 from trialscope.pytorch._unobserved import outside_graphs
 from trialscope.pytorch._watch.calls import CallObserver
@@ -63,6 +64,7 @@ class Hooks:
         self._chance_to_stop: bool | None = None  # and whether it begins a round
         self._on_update: Callable[[bool], None] | None = None
         self.finder: OptimizerFinder | None = None  # if no optimizer was given
+        self.trainer: TrainerFollower | None = None
 
     def connect(
         self,
@@ -103,6 +105,7 @@ class Hooks:
         self._taps.follow_modes()
         self._meter.tracing.follow_modes()
         self._tap_gradients(inventory.parameters)
+        self._follow_trainer()
 
     def on_logged_loss(self, loss: torch.Tensor) -> None:
         self._taper.on_logged_loss(loss)
@@ -118,6 +121,7 @@ class Hooks:
             self._handles.pop().remove()
         self._listening.close()
         self._optimizers, self._inventory, self._on_update, self.finder = [], None, None, None
+        self.trainer = None
         for name in ("_watcher", "_meter", "_calls", "_observer", "_taper", "_model"):
             vars(self).pop(name, None)
 
@@ -160,6 +164,11 @@ class Hooks:
         self._tap_inner_modules()
         self._meter.tracing.connect(self._listening, self._observer)
         self._observer.connect(self._listening)
+        self._follow_trainer()
+
+    def _follow_trainer(self) -> None:
+        if self.trainer is not None:
+            self.trainer.connect(self._listening)
 
     def _tap_entry_points(self) -> None:
         on_call = outside_graphs(

@@ -27,6 +27,7 @@ from trialscope.pytorch._measurer import Measurer
 from trialscope.pytorch._names import without_replication
 from trialscope.pytorch._observe.observer import Observer
 from trialscope.pytorch._optimizers import list_optimizers
+from trialscope.pytorch._setups.hugging_face import TrainerFollower
 from trialscope.pytorch._tensors import plain, this_worker
 from trialscope.pytorch._unobserved import outside_graphs, unobserved
 from trialscope.pytorch._watch.calls import CallObserver
@@ -79,6 +80,7 @@ class Run(BaseRun):
             observer = Observer(model, optimizers, watcher, meter.inventory, recording, options)
             if optimizer is None:
                 self._hooks.finder = OptimizerFinder(model, optimizers, watcher.on_update_by_hand)
+            self._hooks.trainer = TrainerFollower(model, watcher, self._measurer, recording)
             self._hooks.connect(
                 watcher, meter, calls, observer, model, optimizers, options.activations, on_update
             )

@@ -1,0 +1,1 @@
+"""What is particular to each library that people train with."""
