@@ -10,8 +10,8 @@ from functools import cache
 from types import ModuleType
 from typing import TYPE_CHECKING
 
+from trialscope._imports import after_import
 from trialscope._launch import absence
-from trialscope._launch.imports import after_import
 from trialscope._launch.settings import Settings
 
 if TYPE_CHECKING:

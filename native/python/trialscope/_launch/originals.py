@@ -17,7 +17,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from trialscope._launch.imports import after_import
+from trialscope._imports import after_import
 from trialscope._messages import tell
 from trialscope._recorder.folders import shown
 from trialscope.exceptions import SMDebugValueError

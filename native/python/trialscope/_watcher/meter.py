@@ -104,12 +104,15 @@ class Meter:
     def release_behind(self, held: HeldTensors, parameter: Any) -> None:
         """A backward pass has come as far as this parameter, and may be done with some of the tensors."""
 
-    def measure_backward_loss(self, arrivals: Collection[Any], unscales: bool) -> BackwardLoss:
+    def measure_backward_loss(self, step: Step, arrivals: Collection[Any], unscales: bool) -> BackwardLoss:
         """Of the pass that is ending, which has given these parameters gradients."""
         return BackwardLoss()
 
-    def note_end_of_training(self) -> None:
-        """A step's update is done."""
+    def note_coming_update(self, step: Step) -> None:
+        """The step has all its gradients."""
+
+    def note_end_of_training(self, step: Step) -> None:
+        """Its update is done."""
 
     def measure_gradients(
         self, step: Step, arrivals: Iterable[int], unscales: bool, only_arrivals: bool

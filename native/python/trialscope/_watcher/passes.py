@@ -175,6 +175,16 @@ class ForwardPass:
         new.held = HeldTensors(max(budget - pinned, 0))
         self.calls.append(new)
 
+    def drop_sound_repeats(self) -> None:
+        """Of a pipeline's micro-batches, each stage's last stands for the rest. They must be delivered."""
+        last = {each.source: each for each in self.calls}
+        for each in self.calls[:] if self.record is None else ():
+            if each is not last[each.source] and all(
+                entry.measurement.is_finite for entry in each.model_outputs
+            ):
+                self.calls.remove(each)
+                each.held.release()
+
     def note_return(self, call: ModelCall) -> None:
         self._unexamined.append(call)
 

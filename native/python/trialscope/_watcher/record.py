@@ -67,7 +67,8 @@ def _logged(step: Step, selection: Selection) -> list[Entry]:
     # A model that divides by every worker's tokens returns only a part of the loss, which the loop scales up.
     if own is None and step.mode is ModeKeys.TRAIN and (not returned or step.sums_model_losses):
         total = step.backward_losses.total(losses)
-        own = total if total is not None and selection.has_derived(total.label.name) else None
+        is_whole = step.terms.isdisjoint(step.backward_losses.values.entries)
+        own = total if total is not None and is_whole and selection.has_derived(total.label.name) else None
     if own is not None:
         return [*logged, own]
     return logged if returned is None else [returned, *logged]
@@ -80,7 +81,8 @@ def _with_trainers_loss(
     given = [
         each
         for each in loss.entries()
-        if each.label.name not in step.logged and (each.label is LOSS or selection.has_derived(each.label.name))
+        if each.label.name not in step.logged
+        and (each.label is LOSS or selection.has_derived(each.label.name))
     ]
     if loss.term is None and returned is not None and not returned.measurement.is_finite:
         given.append(returned)
@@ -131,7 +133,8 @@ def _gradients(step: Step) -> list[Entry]:
     return [
         entry
         for key, (entry, _) in step.gradients.items()
-        if key not in step.unapplied or (has_fault and not entry.measurement.is_finite)
+        if (key not in step.unapplied and entry not in step.terms)
+        or (has_fault and not entry.measurement.is_finite)
     ]
 
 

@@ -88,6 +88,7 @@ class Step:
     unapplied: set[int] = field(default_factory=set)  # the parameters whose optimizers did not step
     has_gradient_shards: bool = False  # its gradients are not all of the model's, and so do not give the norm
     gradient_norm: Reading | None = None  # the whole model's, if the adapter has learnt it in another way
+    terms: set[Entry] = field(default_factory=set)  # that have only this worker's term of a sum over several
     is_scaled: bool = False
     has_overflowed: bool | None = None  # its scaled gradients, once they have been looked at
     futile_scale: float | None = None  # the loss scale, if they were not finite without it either
@@ -166,6 +167,7 @@ class Step:
         for name, logged in other.logged.items():
             self.logged.setdefault(name, LoggedValues()).extend(logged)
         self.model_losses.extend(other.model_losses)
+        self.terms |= other.terms
         self.sums_model_losses |= other.sums_model_losses
         self.backward_losses = self.backward_losses.followed_by(other.backward_losses)
         if not self.weights:

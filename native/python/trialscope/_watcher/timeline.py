@@ -91,6 +91,10 @@ class Timeline:
         )
         return self.latest if is_open else None
 
+    def awaits_evaluation(self) -> bool:
+        """Of a batch that has just been given."""
+        return (step := self.open_evaluation()) is not None and _has_only_batch(step)
+
     def begin_evaluation(self, tracks_gradients: bool) -> Step:
         self._finish_updated()
         while self._waiting and not self._must_wait(self._waiting[0]):

@@ -175,6 +175,7 @@ class Watcher:
         if not has_closure:
             self._collect_assigned(step, optimizer, unscales=False)
             self._check_changed_gradients(step)
+            self._meter.note_coming_update(step)
         self.faults.weigh_update(step)
         if step.is_measured and self._optimizers:
             self._meter.measure_weights(step)
@@ -326,7 +327,7 @@ class Watcher:
     # Measuring
 
     def _take_backward_loss(self, step: Step, arrivals: Collection[object]) -> None:
-        entry, is_fresh, has_moved = self._meter.measure_backward_loss(arrivals, step.is_scaled)
+        entry, is_fresh, has_moved = self._meter.measure_backward_loss(step, arrivals, step.is_scaled)
         losses, earlier = step.backward_losses, step.current.loss
         if earlier is None or (
             entry is not None and (step.fault is None or step.fault.origin is not earlier)
@@ -453,4 +454,4 @@ class Watcher:
 
     def _end_training(self, step: Step) -> None:
         self.timeline.end_training(step, self._meter.graph_position())
-        self._meter.note_end_of_training()
+        self._meter.note_end_of_training(step)

@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 from trialscope._recorder.labels import Label, gradient_label, parameter_label
+from trialscope.pytorch._fsdp import resting_parameters
 from trialscope.pytorch._packed import holds_codes
 from trialscope.pytorch._tensors import is_sharded
 
@@ -85,7 +86,7 @@ def named_parameters(model: nn.Module) -> list[NamedParameter]:
     """A tied parameter comes once, under its first name."""
     prefix, found = model_name(model), []
     ops = {name: op_of(module) for name, module in named_modules(model)}
-    for path, parameter in model.named_parameters():
+    for path, parameter in resting_parameters(model):
         owner, _, own_name = plain_path(path).rpartition(".")
         name, op = f"{prefix}_{plain_path(path)}", ops.get(owner or prefix, "")
         label = parameter_label(name, "bias" in own_name, owner or prefix, op)

@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 
 from trialscope._recorder.workers import Worker
+from trialscope.pytorch._dtensors import is_partial, local
 
 HELD_DTYPES = frozenset(
     getattr(torch, name, None)
@@ -54,9 +55,11 @@ def is_sharded(parameter: torch.Tensor) -> bool:
 
 
 def plain(tensor: torch.Tensor) -> torch.Tensor | None:
-    """This worker's shard, detached; strided, or else coalesced COO. None if it has no memory to read."""
+    """This worker's shard, detached; strided, or else coalesced COO. None if it has no values to read."""
     if type(tensor) not in _ORDINARY_TYPES:
-        tensor = getattr(tensor, "_local_tensor", tensor)
+        if is_partial(tensor):
+            return None
+        tensor = local(tensor)
         if torch.nn.parameter.is_lazy(tensor):
             return None
         if has_own_dispatch(type(tensor)) and not tensor.is_nested:

@@ -11,7 +11,7 @@ from torch import nn
 
 from trialscope._recorder.folders import numbered
 from trialscope._trace.sources import is_users, users_frames
-from trialscope.pytorch._listen.optimizers import instances_of
+from trialscope.pytorch._heap import instances_of
 from trialscope.pytorch._names import model_name, unwrapped, without_replication
 
 _MOST_ITEMS = 64  # of a list, a dict or an object, among which a model is looked for

@@ -24,7 +24,7 @@ from trialscope._launch.pytorch.ending import Ending
 from trialscope._launch.pytorch.models import as_one, choose_models, ids_in, is_called_from_loop
 from trialscope._launch.session import Session
 from trialscope._messages import tell
-from trialscope.pytorch._listen import optimizers
+from trialscope.pytorch._listen import optimizers, pipelines
 from trialscope.pytorch._listen.interception import Interceptor, Listener, interceptors
 from trialscope.pytorch._names import parameter_ids
 from trialscope.pytorch._unobserved import rerun, unobserved
@@ -76,6 +76,9 @@ class Scout(Listener):
         self._on_call = session.guard(self._consider)
         session.on_claim = session.guard(self._give_up)
         optimizers.listeners.add(lambda _: self._arm())
+        pipelines.listeners.add(
+            pipelines.ScheduleListener(session.guard(self._before_schedule), lambda _: None)
+        )
         interceptors.add(Interceptor(self))
         register_module_parameter_registration_hook(self._note_parameter)
         register_optimizer_step_pre_hook(torch.compiler.disable(session.guard(self._before_update)))
@@ -158,6 +161,11 @@ class Scout(Listener):
         # If other models have an optimizer and this has none, it is their target.
         if is_held or (self._may_learn(module) and not self._start(None)):
             self._start(module)
+
+    def _before_schedule(self, running: pipelines.ScheduleStep) -> None:
+        """A run has to see the whole of a pipeline's step."""
+        if self._is_armed:
+            self._consider(running.stages[0].submod)
 
     def _may_learn(self, module: nn.Module) -> bool:
         """With no optimizer. Beside a model that has one, it is a teacher or a layer in a plain list."""

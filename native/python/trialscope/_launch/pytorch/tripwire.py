@@ -5,7 +5,7 @@ from types import ModuleType
 
 from torch import nn
 
-from trialscope._launch.imports import after_import
+from trialscope._imports import after_import
 from trialscope._launch.pytorch.calls import ModuleCalls
 from trialscope._launch.session import Session
 

@@ -1,29 +1,20 @@
 """Finds the program's optimizers: those that exist, and each that is made while anything listens."""
 
 import functools
-import gc
-import itertools
 import weakref
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 from torch.optim import Optimizer
 
+from trialscope.pytorch._heap import instances_of
 from trialscope.pytorch._listen.wrapping import Listeners, Target
-from trialscope.pytorch._trace.custom_functions import with_subclasses
 
-T = TypeVar("T")
 # It is given an optimizer that has just been made, copied or loaded, and must not raise.
 OptimizerListener = Callable[[Optimizer], None]
 
 # By id and in order. None until the heap has been searched, and again once one could have been missed.
 _known: weakref.WeakValueDictionary[int, Optimizer] | None = None
-
-
-def instances_of(kind: type[T]) -> list[T]:
-    """It searches the heap, in tens of milliseconds, and asks nothing of any object."""
-    kinds, everything = set(map(id, with_subclasses(kind))), gc.get_objects()
-    return list(itertools.compress(everything, map(kinds.__contains__, map(id, map(type, everything)))))
 
 
 def live_optimizers() -> list[Optimizer]:

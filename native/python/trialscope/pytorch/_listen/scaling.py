@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import torch
 
+from trialscope.pytorch._heap import with_subclasses
 from trialscope.pytorch._listen.wrapping import Listeners, Target
-from trialscope.pytorch._trace.custom_functions import with_subclasses
 
 
 class ScalerListener(NamedTuple):

@@ -24,11 +24,20 @@ class Listeners(Generic[L]):
             self.remove(listener)
 
     def add(self, listener: L) -> None:
-        for owner, name, wrap in () if self.all else self._targets():
+        if not self.all:
+            self._wrap()
+        self.all += (listener,)
+
+    def renew(self) -> None:
+        """Once the library that has the targets is imported."""
+        if self.all and not self._wrapped:
+            self._wrap()
+
+    def _wrap(self) -> None:
+        for owner, name, wrap in self._targets():
             if (original := vars(owner).get(name)) is not None:
                 setattr(owner, name, wrapper := wrap(original))
                 self._wrapped.append((owner, name, original, wrapper))
-        self.all += (listener,)
 
     def remove(self, listener: L) -> None:
         self.all = tuple(each for each in self.all if each is not listener)

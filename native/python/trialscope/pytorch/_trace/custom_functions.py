@@ -1,15 +1,15 @@
 """No mode sees a torch.autograd.Function being applied, but only the calls within it. The stack tells."""
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import lru_cache, partial
 from types import CodeType, FrameType
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import torch
 from torch.autograd import Function
 
-T = TypeVar("T")
+from trialscope.pytorch._heap import with_subclasses
 
 
 class Application(NamedTuple):
@@ -21,12 +21,6 @@ class Application(NamedTuple):
 def is_in_function() -> bool:
     """One turns gradients off. Unlike no_grad, it turns forward-mode ones off too."""
     return not (torch._C._is_fwd_grad_enabled() or torch.is_inference_mode_enabled())
-
-
-def with_subclasses(kind: type[T]) -> Iterator[type[T]]:
-    yield kind
-    for subclass in kind.__subclasses__():
-        yield from with_subclasses(subclass)
 
 
 @lru_cache(1024)

@@ -32,6 +32,9 @@ class CallObserver:
         self._model, self._watcher, self._meter, self._measurer = model, watcher, meter, measurer
         self._calls, self._thread, self._takes_outputs = watcher.calls, watcher.calls.thread, takes_outputs
         self._learners: set[Site] = set()  # the members of a container that have been trained
+        self.is_pipelined = self.is_evaluating = (
+            False  # within a schedule's step, and one with no backward passes
+        )
 
     def on_compiled_call(self, *_: object) -> None:
         self._calls.note_unseen(self._model.training, torch.is_grad_enabled())
@@ -49,6 +52,8 @@ class CallObserver:
     def on_model_call(self, site: Site, args: object, kwargs: object) -> bool:
         """Whether the modules within are to be measured."""
         self._thread.call = step, call = self._begin(site)
+        if self.is_pipelined and self._meter.is_settled():
+            step.current.drop_sound_repeats()
         if call is not None:
             inputs = (args, kwargs) if kwargs else args
             self._meter.forward.hold_inputs(call, f"{site.name}_input", site.name, inputs, step.is_measured)
@@ -115,4 +120,6 @@ class CallObserver:
                 self._learners.add(source)
             elif not source.module.training and not tracks_gradients and source in self._learners:
                 is_training = False  # unlike a teacher, which is always in eval mode
+        if self.is_evaluating:
+            is_training = tracks_gradients = False
         return self._watcher.begin_call(source, is_training, tracks_gradients)

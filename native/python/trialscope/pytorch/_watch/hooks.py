@@ -20,7 +20,7 @@ from trialscope._recorder.recording import Recording
 from trialscope._watcher.entries import Entry
 from trialscope._watcher.passes import BackwardMarker
 from trialscope._watcher.watcher import Watcher
-from trialscope.pytorch._listen import backward, scaling
+from trialscope.pytorch._listen import backward, pipelines, scaling
 from trialscope.pytorch._names import (
     Inventory,
     NamedParameter,
@@ -41,6 +41,7 @@ from trialscope.pytorch._watch.calls import CallObserver
 from trialscope.pytorch._watch.finding import OptimizerFinder
 from trialscope.pytorch._watch.losses import Scale
 from trialscope.pytorch._watch.meter import TorchMeter
+from trialscope.pytorch._watch.pipelines import PipelineObserver
 
 P = ParamSpec("P")
 
@@ -94,6 +95,7 @@ class Hooks:
         self._on_outer_node = self._lasting(lambda *_: self._await_end_of_backward())
         self._on_last_node = self._lasting(self._queue_last)
         self._on_end_of_backward = self._stopping(self._note_end_of_backward)
+        self._pipeline = PipelineObserver(self._recording, model, watcher, meter, calls)
         self._lasting(self._attach)()
 
     def follow(self, inventory: Inventory) -> None:
@@ -122,7 +124,7 @@ class Hooks:
         self._listening.close()
         self._optimizers, self._inventory, self._on_update, self.finder = [], None, None, None
         self.trainer = None
-        for name in ("_watcher", "_meter", "_calls", "_observer", "_taper", "_model"):
+        for name in ("_watcher", "_meter", "_calls", "_observer", "_taper", "_model", "_pipeline"):
             vars(self).pop(name, None)
 
     def _lasting(self, work: Callable[P, None]) -> Callable[P, None]:
@@ -153,10 +155,14 @@ class Hooks:
         )
         of_backward = backward.BackwardListener(
             outside_graphs(self._recording, self._note_backward),
-            outside_graphs(self._recording, self._meter.losses.after_backward),
+            outside_graphs(self._recording, self._note_return_from_backward),
         )
         self._listening.enter_context(scaling.listeners.including(of_scalers))
         self._listening.enter_context(backward.listeners.including(of_backward))
+        self._listening.enter_context(
+            pipelines.listeners.including(self._pipeline.listener(self._lasting, self._on_end_of_backward))
+        )
+        self._listening.callback(self._meter.whole.close)
         if self.finder is not None:
             self.finder.connect(self._listening)
         self._tap_gradients(named_parameters(self._model))
@@ -247,7 +253,12 @@ class Hooks:
 
     def _note_backward(self, call: backward.BackwardCall) -> None:
         self._before_pass()
-        self._meter.before_backward(call, self._watcher.calls.is_loss_scaled)
+        if self._pipeline.running is None:
+            self._meter.before_backward(call, self._watcher.calls.is_loss_scaled)
+
+    def _note_return_from_backward(self, call: backward.BackwardCall) -> None:
+        if self._pipeline.running is None:
+            self._meter.losses.after_backward(call)
 
     def _note_output_gradient(self, marker: BackwardMarker, _: torch.Tensor) -> None:
         self._await_end_of_backward()
@@ -256,12 +267,12 @@ class Hooks:
 
     def _note_gradient(self, parameter: torch.Tensor) -> None:
         self._await_end_of_backward()
-        if self._recording.is_on:
+        if self._recording.is_on and self._pipeline.running is None:
             self._watcher.on_gradient(parameter)
 
     def _await_end_of_backward(self) -> None:
         task = torch._C._current_graph_task_id()
-        if task not in (-1, self._awaited_backward):
+        if task not in (-1, self._awaited_backward) and self._pipeline.running is None:
             self._awaited_backward = task
             _when_backward_ends(self._on_last_node)
 

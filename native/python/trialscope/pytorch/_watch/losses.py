@@ -2,16 +2,19 @@
 
 import threading
 import weakref
-from collections.abc import Callable, Collection
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, NamedTuple
 
 import torch
 
 from trialscope._recorder.labels import LOSS
 from trialscope._watcher.entries import Entry
 from trialscope._watcher.losses import BackwardLoss
+from trialscope._watcher.step import Step
+from trialscope.pytorch._dtensors import is_partial, local
 from trialscope.pytorch._listen.backward import BackwardCall
 from trialscope.pytorch._measurer import Measurer
+from trialscope.pytorch._sharding.whole import WholeFigures
 from trialscope.pytorch._tensors import is_sharded, plain
 
 Scale = Callable[[torch.Tensor], torch.Tensor]
@@ -34,12 +37,15 @@ class _Witness(NamedTuple):
 
 
 def _number(root: object) -> torch.Tensor | None:
-    return plain(root) if isinstance(root, torch.Tensor) and root.numel() == 1 else None
+    """Of a partial DTensor, it is this worker's term."""
+    is_number = isinstance(root, torch.Tensor) and root.numel() == 1 == local(root).numel()
+    return plain(local(root)) if isinstance(root, torch.Tensor) and is_number else None
 
 
 class LossMeter:
-    def __init__(self, measurer: Measurer) -> None:
-        self._measurer = measurer
+    def __init__(self, measurer: Measurer, whole: WholeFigures) -> None:
+        self._measurer, self._whole = measurer, whole
+        self._factor = 1.0  # of the pass that is ending
         self._calls: dict[int, tuple[BackwardCall, bool | None]] = {}  # that are under way, by thread
         self._witnesses: list[_Witness] = []
         self._scaled: tuple[weakref.ref[torch.Tensor], torch.Tensor] | None = None
@@ -53,6 +59,26 @@ class LossMeter:
         is_fresh = all(each.is_cleared() for each in self._witnesses) if self._witnesses else None
         self._calls[threading.get_ident()] = call, is_fresh
 
+    def begin_from(self, losses: tuple[object, ...], factor: float) -> None:
+        """For a pass that is a pipeline's many, whose losses are known only at its end."""
+        self._factor, thread = factor, threading.get_ident()
+        self._calls[thread] = BackwardCall(losses, ()), self._calls[thread][1]
+
+    def measure_sum(
+        self, step: Step, losses: Sequence[Any], factor: float, scale: Scale | None = None
+    ) -> Entry | None:
+        numbers = [self._unscaled(each, scale) for each in losses]
+        terms = [each for each in numbers if each is not None]
+        if not terms or len(terms) < len(numbers):
+            return None
+        if len(terms) > 1:  # a sum of halves would round
+            terms[0] = terms[0].to(torch.promote_types(terms[0].dtype, torch.float32))
+        total = sum((each.to(terms[0].device) for each in terms[1:]), terms[0])
+        self._measurer.measure(total := total if factor == 1 else total * factor, entry := Entry(LOSS))
+        if any(map(is_partial, losses)):
+            self._whole.note_loss(step, losses, total, entry)
+        return entry
+
     def after_backward(self, _: BackwardCall) -> None:
         self._calls.pop(threading.get_ident(), None)
 
@@ -62,7 +88,7 @@ class LossMeter:
     def forget_gradients(self) -> None:
         self._witnesses = []
 
-    def measure(self, arrivals: Collection[torch.Tensor], scale: Scale | None) -> BackwardLoss:
+    def measure(self, step: Step, arrivals: Collection[torch.Tensor], scale: Scale | None) -> BackwardLoss:
         """At the end of a pass that has reached the model, which may come on a device's thread."""
         only = next(iter(self._calls)) if len(self._calls) == 1 else threading.get_ident()
         call, is_fresh = self._calls.get(only, (BackwardCall((), ()), None))
@@ -74,13 +100,8 @@ class LossMeter:
             for each in arrived[:1] + arrived[1:][-1:]
             if each.grad is not None and not is_sharded(each)
         ]
-        numbers = [self._unscaled(root, scale) for root in call.roots]
-        terms = [each for each in numbers if each is not None]
-        if not terms or len(terms) < len(numbers):
-            return BackwardLoss(None, is_fresh, has_moved)
-        total = sum((each.to(terms[0].device) for each in terms[1:]), terms[0])
-        self._measurer.measure(total, entry := Entry(LOSS))
-        return BackwardLoss(entry, is_fresh, has_moved)
+        factor, self._factor = self._factor, 1
+        return BackwardLoss(self.measure_sum(step, call.roots, factor, scale), is_fresh, has_moved)
 
     def _unscaled(self, root: object, scale: Scale | None) -> torch.Tensor | None:
         if self._scaled is not None and self._scaled[0]() is root:

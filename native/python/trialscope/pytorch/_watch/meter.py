@@ -17,9 +17,11 @@ from trialscope._watcher.meter import Meter
 from trialscope._watcher.options import Options
 from trialscope._watcher.passes import ModelCall
 from trialscope._watcher.step import Fault, Gradient, Step
+from trialscope.pytorch._dtensors import local
 from trialscope.pytorch._listen.backward import BackwardCall
 from trialscope.pytorch._measurer import Measurer
 from trialscope.pytorch._names import Inventory, NamedParameter, entry_points, named_modules, parameter_ids
+from trialscope.pytorch._sharding.whole import WholeFigures
 from trialscope.pytorch._tensors import is_sharded, plain
 from trialscope.pytorch._trace.conditions import next_node
 from trialscope.pytorch._trace.stored_step import home_of
@@ -67,7 +69,8 @@ class TorchMeter(Meter):
         self._model, self._measurer, self._selection, self._recording = model, measurer, selection, recording
         self._follow, self._updates = follow, UpdateMeter(measurer, optimizers)
         self._inventory: Inventory | None = None
-        self.losses = LossMeter(measurer)
+        self.whole = WholeFigures(model, optimizers, measurer, recording)
+        self.losses = LossMeter(measurer, self.whole)
         self.tracing = Tracing(model, recording, options, self.inventory)
         self.output_gradients = OutputGradientMeter(measurer, recording, self.losses.is_in_backward)
         self.packed = PackedMeter(measurer, recording)
@@ -93,8 +96,8 @@ class TorchMeter(Meter):
         return next_node()
 
     def has_unseen_gradients(self) -> bool:
-        """FSDP may set them with no hook called. Otherwise it was autograd.grad, which sets none."""
-        return bool(self.inventory().shards)
+        """FSDP and pipelines may set them with no hook called. Otherwise autograd.grad has set none."""
+        return bool(self.inventory().shards) or self.whole.stages is not None
 
     def parameter_ids(self, optimizer: Optimizer) -> set[int]:
         return parameter_ids(optimizer)
@@ -110,6 +113,7 @@ class TorchMeter(Meter):
 
     def prepare(self, step: Step) -> None:
         self._follow(self.inventory(looks_again=step.is_measured))
+        self.whole.follow(self.inventory())
 
     def find_new_parameters(self, step: Step) -> None:
         """Those that a call has just made, before a backward pass comes to them."""
@@ -187,10 +191,17 @@ class TorchMeter(Meter):
         self.losses.before_backward(call)
         self.output_gradients.unscale_by(self.scale if is_scaled else None)
 
-    def measure_backward_loss(self, arrivals: Collection[torch.Tensor], unscales: bool) -> BackwardLoss:
-        return self.losses.measure(arrivals, self.scale if unscales else None)
+    def measure_backward_loss(
+        self, step: Step, arrivals: Collection[torch.Tensor], unscales: bool
+    ) -> BackwardLoss:
+        self.whole.count_pass()
+        return self.losses.measure(step, arrivals, self.scale if unscales else None)
 
-    def note_end_of_training(self) -> None:
+    def note_coming_update(self, step: Step) -> None:
+        self.whole.post(step)
+
+    def note_end_of_training(self, step: Step) -> None:
+        self.whole.collect(step)
         self.has_current_weights = False
         self.losses.forget_gradients()
 
@@ -229,7 +240,7 @@ class TorchMeter(Meter):
             (label, tensor)
             for parameter, _, label, _ in self.inventory().parameters
             if not among or id(parameter) in among
-            if (gradient := parameter.grad) is not None and (tensor := plain(gradient)) is not None
+            if (gradient := parameter.grad) is not None and (tensor := plain(local(gradient))) is not None
         )
         return not Probe(self._measurer, gradients).non_finite()
 
@@ -246,7 +257,7 @@ class TorchMeter(Meter):
             given = parameter.grad if parameter.requires_grad else None
             if given is None:
                 continue
-            if (gradient := plain(given)) is None:
+            if (gradient := plain(local(given))) is None:
                 self.packed.note_if_subclass(given, label)
                 continue
             storage = StorageWeakRef(
@@ -256,6 +267,7 @@ class TorchMeter(Meter):
                 factor = self._measure_scale(step, scale, gradient.device) if factor is None else factor
                 gradient = _unscaled(gradient, factor)
             self._measurer.measure(gradient, entry := Entry(label))
+            self.whole.note_gradient(step, parameter, gradient, entry)
             measured[id(parameter)] = Gradient(entry, storage)
         return measured
 

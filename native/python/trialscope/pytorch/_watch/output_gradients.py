@@ -11,11 +11,14 @@ import torch
 from torch import nn
 
 from trialscope._arrays import Reading
+from trialscope._recorder.labels import output_gradient_label
 from trialscope._recorder.recording import Recording
 from trialscope._watcher.entries import Entry
 from trialscope._watcher.passes import ModelCall, UntrackedOutputs
+from trialscope.pytorch._dtensors import is_partial
 from trialscope.pytorch._measurer import Measurer
 from trialscope.pytorch._names import name_tensors
+from trialscope.pytorch._sharding.whole import note_partial
 from trialscope.pytorch._taps import Site
 from trialscope.pytorch._tensors import plain
 from trialscope.pytorch._trace.conditions import next_node
@@ -35,6 +38,7 @@ class OutputGradientMeter:
     def __init__(self, measurer: Measurer, recording: Recording, is_in_backward: Callable[[], bool]) -> None:
         """`is_in_backward` tells `backward` from `autograd.grad`, whose gradient may be of no loss."""
         self._measurer, self._is_in_backward = measurer, is_in_backward
+        self._recording = recording
         self._on_gradients = outside_graphs(recording, self._measure)
         self._last: tuple[int, int, Gradients, list[Entry]] | None = None  # a hook's node, output and takers
         self._factor: torch.Tensor | None = None
@@ -91,6 +95,8 @@ class OutputGradientMeter:
         given: tuple[torch.Tensor | None, ...],
     ) -> None:
         value = given[place] if self._is_in_backward() else None
+        if value is not None and is_partial(value):
+            note_partial(self._recording, output_gradient_label(takers[0].label))
         if value is None or (gradient := plain(value)) is None:
             return
         if shape is not None and gradient.numel() == shape.numel() and not gradient.is_sparse:

@@ -8,9 +8,11 @@ from torch import nn
 from trialscope._recorder.labels import Label
 from trialscope._recorder.recording import Recording
 from trialscope._watcher.entries import Entry
+from trialscope.pytorch._dtensors import is_partial
 from trialscope.pytorch._measurer import Measurer
 from trialscope.pytorch._names import NamedParameter
 from trialscope.pytorch._packed import decoded, decoded_state, decoded_weight, note_unread, subclass_name
+from trialscope.pytorch._sharding.whole import note_partial
 
 
 class PackedMeter:
@@ -21,14 +23,18 @@ class PackedMeter:
 
     def measure(self, tensor: torch.Tensor, label: Label) -> Entry | None:
         """Any tensor of which `plain` gives nothing."""
-        if (name := subclass_name(tensor)) is not None:
+        if is_partial(tensor):
+            note_partial(self._recording, label)
+        elif (name := subclass_name(tensor)) is not None:
             return self._measured(decoded(tensor), label, f"Tensors of the class {name}")
         if tensor.is_meta and label.role in ("weight", "bias"):
             note_unread(self._recording, "Weights that are offloaded to the meta device", label.name)
         return None
 
     def note_if_subclass(self, tensor: torch.Tensor, label: Label) -> None:
-        if (name := subclass_name(tensor)) is not None:
+        if is_partial(tensor):
+            note_partial(self._recording, label)
+        elif (name := subclass_name(tensor)) is not None:
             note_unread(self._recording, f"Tensors of the class {name}", label.name)
 
     def measure_weight(self, named: NamedParameter, holder: nn.Module | None) -> Entry | None:

@@ -23,11 +23,13 @@ from trialscope._watcher.options import Options
 from trialscope._watcher.run import BaseRun
 from trialscope._watcher.watcher import Watcher
 from trialscope.exceptions import SMDebugTypeError
+from trialscope.pytorch._dtensors import is_partial
 from trialscope.pytorch._measurer import Measurer
 from trialscope.pytorch._names import without_replication
 from trialscope.pytorch._observe.observer import Observer
 from trialscope.pytorch._optimizers import list_optimizers
 from trialscope.pytorch._setups.hugging_face import TrainerFollower
+from trialscope.pytorch._sharding.whole import note_partial
 from trialscope.pytorch._tensors import plain, this_worker
 from trialscope.pytorch._unobserved import outside_graphs, unobserved
 from trialscope.pytorch._watch.calls import CallObserver
@@ -120,6 +122,9 @@ class Run(BaseRun):
 
     def _log_value(self, watcher: Watcher, name: str, value: Any) -> bool:
         entry, tensor = Entry(logged_label(name)), None
+        if isinstance(value, torch.Tensor) and is_partial(value):
+            note_partial(self._recording, entry.label)
+            return True
         try:
             if isinstance(value, int | float):
                 entry.measurement = measure_number(float(value))

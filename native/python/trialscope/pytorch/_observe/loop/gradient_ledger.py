@@ -11,6 +11,7 @@ import torch
 from torch.multiprocessing.reductions import StorageWeakRef
 
 from trialscope._observations.log import Observation
+from trialscope.pytorch._dtensors import local
 from trialscope.pytorch._tensors import is_ordinary, plain
 
 BY_HAND = -1  # in place of an optimizer's number
@@ -58,7 +59,7 @@ def _sizes(accounts: list[Account]) -> list[float]:
     for at, account in enumerate(accounts):
         if (gradient := account.parameter.grad) is None:
             continue
-        if (tensor := plain(gradient)) is None or tensor.element_size() == 1:
+        if (tensor := plain(local(gradient))) is None or tensor.element_size() == 1:
             sizes[at] = math.inf
         elif (tensor := tensor.values() if tensor.is_sparse else tensor).numel():
             by_kind.setdefault((tensor.device, tensor.dtype), {})[at] = tensor
@@ -133,7 +134,7 @@ def _memory_of(gradient: torch.Tensor | None) -> StorageWeakRef | None:
     """A weak reference to the tensor itself would keep PyTorch from swapping it for a converted one."""
     if gradient is None:
         return None
-    values = gradient._values() if gradient.is_sparse else getattr(gradient, "_local_tensor", gradient)
+    values = gradient._values() if gradient.is_sparse else local(gradient)
     return StorageWeakRef(values.untyped_storage()) if is_ordinary(values) else None
 
 

@@ -8,9 +8,9 @@ from typing import Any
 from torch.optim import Optimizer, lr_scheduler
 
 from trialscope._observations.log import Observation
+from trialscope.pytorch._heap import instances_of
 from trialscope.pytorch._listen import scheduling
 from trialscope.pytorch._listen.backward import BackwardCall
-from trialscope.pytorch._listen.optimizers import instances_of
 from trialscope.pytorch._observe.common.samplers import batches_in_epoch
 from trialscope.pytorch._observe.scene import Scene
 from trialscope.pytorch._observe.witness import LoadedBatch, Update, Witness

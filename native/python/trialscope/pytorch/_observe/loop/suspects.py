@@ -48,6 +48,8 @@ def _within(path: str, value: object, depth: int) -> Iterator[tuple[str, nn.Modu
 
 
 def _unregistered(path: str, tensor: torch.Tensor) -> Suspect | None:
+    if tensor._base is not None and tensor._base.requires_grad:
+        return None  # asking for its node raises, if it is one of FSDP's views and the weights have moved
     if (node := tensor.grad_fn) is None:
         return Suspect(tensor, path, attribute="tensor")
     if node.name() == "ToCopyBackward0":

@@ -1,0 +1,108 @@
+"""Adds up small arrays over some workers, through the store of their process group.
+
+A collective would hang if one of them were not recording. Here each leaves its share and goes on, the last to
+come adds them up, and one that then finds no sums waits only briefly, and only a few times in a run.
+"""
+
+import base64
+import hashlib
+import json
+import os
+import time
+from collections import Counter
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Sums = dict[str, NDArray[Any]]
+
+_WAITS = (8.0, 4.0, 2.0)  # in seconds. Each that runs out is used up, and after the last there is no exchange
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 1e-4, 0.02
+# Workers may spell their folder differently, so they match their runs by order.
+_opened: Counter[str] = Counter()
+
+
+def _encoded(sums: Sums) -> bytes:
+    fields = {key: (each.dtype.str, base64.b64encode(each.tobytes()).decode()) for key, each in sums.items()}
+    return json.dumps(fields).encode() + b"\n"
+
+
+def _added(lines: Iterable[bytes]) -> Sums:
+    sums: Sums = {}
+    with np.errstate(all="ignore"):
+        for line in sorted(lines):  # so that the order in which they came does not change the rounding
+            for key, (dtype, text) in json.loads(line).items():
+                sums[key] = sums.get(key, 0) + np.frombuffer(base64.b64decode(text), dtype)
+    return sums
+
+
+class Exchange:
+    """Every worker must have made its own before any collects, as it has if a backward pass lies between."""
+
+    def __init__(self, store: Any, ranks: Collection[int], subject: str = "") -> None:
+        """`ranks` include this worker's. `subject` tells apart the models that they train together."""
+        name = hashlib.sha256(f"{sorted(ranks)}{subject}".encode()).hexdigest()[:16]
+        restarts = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")  # torchrun's store outlives its workers
+        self._prefix = f"trialscope/sums/{restarts}/{name}/{_opened[name]}"
+        _opened[name] += 1
+        self._store, self._size, self._waits = store, len(ranks), list(_WAITS)
+        self._last_sums: str | None = None  # their key
+        self.failure: str | None = None  # why there are no more sums, as a clause
+        self._count_members(1)
+
+    def post(self, turn: str, share: Sums) -> None:
+        """It does not wait for the others. Arrays under one key are of one size, and come back flat."""
+        if self.failure is not None:
+            return
+        key = f"{self._prefix}/{turn}"
+        try:
+            self._store.append(f"{key}/shares", _encoded(share))
+            if self._store.add(f"{key}/count", 1) == self._size:
+                shares = self._store.get(f"{key}/shares").splitlines()
+                self._store.set(f"{key}/sums", _encoded(_added(shares)))
+                for spent in filter(None, (f"{key}/shares", f"{key}/count", self._last_sums)):
+                    self._store.delete_key(spent)
+        except RuntimeError as error:
+            self._note_failed_store(error)
+
+    def collect(self, turn: str) -> Sums | None:
+        """Of what was last posted. None if some worker has posted nothing."""
+        self._last_sums = key = f"{self._prefix}/{turn}/sums"
+        try:
+            if self.failure is None and self._wait_for(key):
+                return _added([self._store.get(key)])
+        except RuntimeError as error:
+            self._note_failed_store(error)
+        return None
+
+    def close(self, failure: str = "the run has ended") -> None:
+        """So that no other worker waits for this one."""
+        if self.failure is None:
+            self.failure = failure
+            with suppress(RuntimeError):
+                self._count_members(-1)
+
+    def _count_members(self, change: int = 0) -> int:
+        return int(self._store.add(f"{self._prefix}/members", change))
+
+    def _wait_for(self, key: str) -> bool:
+        """By polling, since the store's own wait holds up its other users, and logs its end."""
+        deadline, pause = time.monotonic() + self._waits[0], _SHORTEST_PAUSE
+        while not self._store.check([key]):
+            if self._count_members() < self._size and not self._store.check([key]):
+                self.close("some of the workers are not recording")
+                return False
+            if time.monotonic() > deadline:
+                del self._waits[0]
+                if not self._waits:
+                    self.close("some of the workers have stopped recording, or record other steps")
+                return False
+            time.sleep(pause)
+            pause = min(pause * 2, _LONGEST_PAUSE)
+        return True
+
+    def _note_failed_store(self, error: RuntimeError) -> None:
+        self.failure = f"the workers' store has failed ({error!r:.200})"
