@@ -3,8 +3,10 @@ import re
 
 import pytest
 from cases import CASES, Truth
+from late import late_figures
 from scores import Score, score
 from tools import Blame, with_debug_underflow_overflow, with_detect_anomaly, with_nothing, with_trialscope
+from tracing import evidence_in
 
 # Where trialscope names no op, and why.
 KNOWN_MISSES = {
@@ -18,7 +20,7 @@ every_case = pytest.mark.parametrize("name", BY_NAME)
 
 @functools.cache
 def watched(name):
-    return with_trialscope(BY_NAME[name])
+    return with_trialscope(BY_NAME[name], evidence_in)
 
 
 @every_case
@@ -50,6 +52,17 @@ def test_watching_changes_no_bit(name):
     assert outcome.state == alone.state
     assert repr(outcome.error) == repr(alone.error)
     assert outcome.warned == alone.warned
+
+
+@every_case
+def test_figures_that_arrive_late_change_nothing(name):
+    with late_figures() as waits:
+        late = with_trialscope(BY_NAME[name], evidence_in)
+    assert waits
+    at_once = watched(name)
+    assert repr(late.finding).replace(late.folder, at_once.folder) == repr(at_once.finding)
+    assert late.printed.replace(late.folder, at_once.folder) == at_once.printed
+    assert (late.read, late.state) == (at_once.read, at_once.state)
 
 
 @pytest.mark.parametrize(

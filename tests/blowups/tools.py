@@ -29,6 +29,8 @@ class Outcome:
     error: Exception | None = None  # that ended the training
     state: dict = field(default_factory=dict)  # at the end, as bytes
     finding: dict | None = None  # trialscope's
+    folder: str = ""  # where its trial was
+    read: object = None  # from that
     blame: Blame | None = None  # None if the tool was silent
 
 
@@ -67,12 +69,14 @@ def with_nothing(case):
     return _train(case, lambda model, optimizer: contextlib.nullcontext())
 
 
-def with_trialscope(case, **options):
+def with_trialscope(case, read=lambda trial: None, **options):
     with tempfile.TemporaryDirectory() as folder:
         outcome = _train(
             case, lambda model, optimizer: trialscope.watch(model, folder, optimizer=optimizer, **options)
         )
-        [result] = trialscope.create_trial(folder).check(["FirstNonFinite"])["results"]
+        trial = trialscope.create_trial(folder)
+        [result] = trial.check(["FirstNonFinite"])["results"]
+        outcome.folder, outcome.read = folder, read(trial)
     if result["findings"]:
         outcome.finding = finding = result["findings"][0]
         op, source = finding.get("op"), finding.get("source")

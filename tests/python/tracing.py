@@ -10,6 +10,7 @@ from torch import nn
 import trialscope
 from trialscope._source import Source
 from trialscope._trace.stored import read_trace, traced_steps
+from trialscope.exceptions import TensorUnavailableForStep
 
 BAD_STEP = 3
 
@@ -85,6 +86,17 @@ def finding(folder):
 def blame(folder):
     found = finding(folder)
     return Blame(found["op"], found["pass"], found["source"] and found["source"]["text"])
+
+
+def evidence_in(trial):
+    """The bytes of each stored value, by name and step."""
+    names = trial.tensor_names(collection="evidence") if "evidence" in trial.collections() else []
+    values = {}
+    for tensor in map(trial.tensor, names):
+        for step in tensor.steps():
+            with contextlib.suppress(TensorUnavailableForStep):  # it has only statistics
+                values[tensor.name, step] = tensor.value(step).tobytes()
+    return values
 
 
 def stored_traces(folder):

@@ -2,8 +2,9 @@ import os
 
 import pytest
 import torch
+from late import late_figures
 
-from trialscope.pytorch import _measurer, del_hook
+from trialscope.pytorch import del_hook
 from trialscope.pytorch._watch import holding
 
 # Before any test imports Triton, as torch.compile does.
@@ -18,11 +19,16 @@ def _seeded():
     del_hook()
 
 
-@pytest.fixture(params=["at once", "deferred"])
+@pytest.fixture(autouse=bool(os.environ.get("LATE")))
+def late():
+    """Gives the list of the waits for the device."""
+    with late_figures() as waits:
+        yield waits
+
+
+@pytest.fixture(params=["late"] if os.environ.get("LATE") else ["at once", "late"])
 def either_path(request, monkeypatch):
-    """Also as on a GPU, where figures come back only when the measurer settles."""
-    if request.param == "deferred":
-        monkeypatch.setattr(_measurer, "is_asynchronous", lambda _: True)
-        monkeypatch.setattr(_measurer, "_triton_kernel", lambda: None)
+    if request.param == "late":
+        request.getfixturevalue("late")
     monkeypatch.setattr(holding, "_LEAST_RELEASED_BYTES", 0)  # as for a model of real size
     return request.param

@@ -13,7 +13,6 @@ from random_loop import UPDATES, Loop, choose
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from trialscope import create_trial, modes, watch
-from trialscope.pytorch import _measurer
 
 
 class Operations(TorchDispatchMode):
@@ -44,11 +43,11 @@ def close_to(expected):
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", "150"))))
-def test_a_random_loop(folder, seed, monkeypatch):
+def test_a_random_loop(folder, seed, request):
     features = choose(seed)
 
-    if seed % 4 == 3:  # as on a GPU
-        monkeypatch.setattr(_measurer, "is_asynchronous", lambda _: True)
+    if seed % 4 == 3:
+        request.getfixturevalue("late")
     plain = Loop(features)
     with Operations() as expected_operations:
         expected = plain.train(lambda **_: None)

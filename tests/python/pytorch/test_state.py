@@ -85,7 +85,7 @@ def test_a_step_that_is_left_out_waits_once_after_its_backward_pass_and_once_aft
         train(model, optimizer, 2)
         monkeypatch.setattr(_measurer, "_wait_for", waits.append)
         train(model, optimizer, 3)
-    assert len(waits) == (6 if either_path == "deferred" else 0)
+    assert len(waits) == (6 if either_path == "late" else 0)
 
 
 @pytest.mark.parametrize("options", [{}, {"foreach": True}, {"fused": True}])

@@ -5,6 +5,7 @@ itself gives each step whole. Every method runs under the recording's guard.
 """
 
 from collections.abc import Callable, Collection, Container, Sequence
+from dataclasses import dataclass, field
 
 from trialscope._observations.log import ObservationLog
 from trialscope._recorder.labels import MODEL, Label
@@ -29,6 +30,16 @@ from trialscope._watcher.writer import StepWriter
 from trialscope.modes import ModeKeys
 
 _MOST_LOGGED = 256
+
+
+@dataclass
+class Doubt:
+    """A pass that the loop has looked at before any backward pass, and may give up on."""
+
+    step: Step
+    doubted: ForwardPass
+    losses: list[Entry] = field(default_factory=list)  # that it tested
+    is_unexamined: bool = False  # since its figures had not arrived
 
 
 class Watcher:
@@ -65,7 +76,7 @@ class Watcher:
         self._arrived: dict[int, object] = {}  # the parameters whose gradients have, by id and in order
         self._reached: list[BackwardMarker] = []
         self._logged_ahead: dict[str, LoggedValues] = {}  # of the next whole step
-        self._checked: tuple[Step, ForwardPass, Entry] | None = None  # a loss that the loop may give up on
+        self._doubt: Doubt | None = None
         self._has_served_other_model = False  # since the last backward pass
 
     # The forward pass
@@ -91,12 +102,36 @@ class Watcher:
         self._log(self.timeline.for_log(entry, node, self._meter.is_training()), entry)
 
     def on_checked_loss(self, entry: Entry) -> None:
-        """The loop has tested a loss that is not finite. It counts only if no backward pass follows."""
+        """The loop has tested a loss that may not be finite. It counts only if no backward pass follows."""
         self._catch_up()
+        if (doubt := self._doubt_latest()) is not None:
+            doubt.losses = [*doubt.losses[1 - _MOST_LOGGED :], entry]
+
+    def on_wait(self) -> None:
+        """The loop has waited for a device, as it must to skip a batch, and so figures may have arrived."""
+        step = self.timeline.latest
+        if not self._meter.is_settled():
+            self._examine_if_dropped()
+        elif step is not None and step.stage in UNFINISHED_STAGES:
+            self.calls.examine_returned(step)
+            if self._doubt is not None:
+                self._doubt.is_unexamined = False
+            if not all(each.measurement.is_finite for each in step.logged_losses()):
+                self.faults.examine(step)
+                self._writer.draft_if_faulty(step)
+
+    def _doubt_latest(self) -> Doubt | None:
         step = self.timeline.latest
         is_open = step is not None and step.current.tracks_gradients and not step.current.is_reached
-        if step is not None and is_open and step is not self.timeline.updated:
-            self._checked = step, step.current, entry
+        if step is None or not is_open or step is self.timeline.updated:
+            return None
+        if self._doubt is None or self._doubt.doubted is not step.current:
+            self._doubt = Doubt(step, step.current)
+        return self._doubt
+
+    def _examine_if_dropped(self) -> None:
+        if (doubt := self._doubt_latest()) is not None:
+            doubt.is_unexamined = True
 
     # The backward pass
 
@@ -317,12 +352,15 @@ class Watcher:
     def _end_checked_pass(self) -> None:
         """Catches up, at an event that shows that no backward pass is coming."""
         self._catch_up()
-        if self._checked is not None:
-            (step, checked, entry), self._checked = self._checked, None
-            if not checked.is_reached and step.stage in UNFINISHED_STAGES:
-                checked.loss = entry
-                self.faults.examine(step)
-                self._writer.draft_if_faulty(step)
+        doubt, self._doubt = self._doubt, None
+        if doubt is None or doubt.doubted.is_reached or doubt.step.stage not in UNFINISHED_STAGES:
+            return
+        self._meter.settle()
+        if failed := [each for each in doubt.losses if not each.measurement.is_finite]:
+            doubt.doubted.loss = failed[-1]
+        if failed or doubt.is_unexamined:
+            self.faults.examine(doubt.step)
+            self._writer.draft_if_faulty(doubt.step)
 
     # Measuring
 
@@ -347,8 +385,9 @@ class Watcher:
         self._add(step.logged.setdefault(entry.label.name, LoggedValues()), entry)
         if step.mode is ModeKeys.TRAIN and is_training_loss(entry.label):
             self.faults.loss_series.logged.add(entry.label.name)
-        is_known_loss = entry.label.role == "loss" and self._meter.is_settled()
-        if is_known_loss and (step.fault or not entry.measurement.is_finite):
+        if entry.label.role == "loss" and not entry.is_delivered and step.fault is None:
+            self._examine_if_dropped()
+        elif entry.label.role == "loss" and (step.fault or not entry.measurement.is_finite):
             self.faults.examine(step)
         self._writer.draft_if_faulty(step)
 

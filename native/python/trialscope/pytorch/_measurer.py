@@ -65,7 +65,7 @@ class Measurer:
     def __init__(self) -> None:
         self._uses_triton = True
         self._slabs: dict[tuple[torch.device, object], list[_Slab]] = {}  # by device and stream
-        self._devices: set[torch.device] = set()
+        self._queues: set[tuple[torch.device, object]] = set()  # the devices and streams that owe figures
         self._deliveries: list[Callable[[], None]] = []
         self._fetched_bytes = 0
 
@@ -101,7 +101,7 @@ class Measurer:
         if not is_asynchronous(tensor):
             deliver(tensor if tensor.is_cpu else tensor.cpu())
             return
-        self._devices.add(tensor.device)
+        self._queues.add((tensor.device, _stream_of(tensor.device)))
         self._deliveries.append(partial(deliver, tensor.to("cpu", non_blocking=True, copy=True)))
         self._fetched_bytes += tensor.nbytes
         if self._fetched_bytes > _MOST_FETCHED_BYTES:
@@ -109,17 +109,23 @@ class Measurer:
 
     @property
     def is_settled(self) -> bool:
-        return not self._devices
+        return not self._queues
 
     def settle(self) -> None:
         """Waits for each device once, and delivers all that is owed."""
-        if not self._devices:
-            return
-        slabs = [slab for each in self._slabs.values() for slab in each]
-        devices, deliveries = self._devices, self._deliveries
-        self._slabs, self._devices, self._deliveries, self._fetched_bytes = {}, set(), [], 0
-        for device in devices:
-            _wait_for(device)
+        if self._queues:
+            for device in {device for device, _ in self._queues}:
+                _wait_for(device)
+            self._deliver()
+
+    def settle_if_done(self, device: torch.device) -> None:
+        """The loop has just waited for this device's stream. If no other owes figures, they are all there."""
+        if self._queues == {(device, _stream_of(device))}:
+            self._deliver()
+
+    def _deliver(self) -> None:
+        slabs, deliveries = [slab for each in self._slabs.values() for slab in each], self._deliveries
+        self._slabs, self._queues, self._deliveries, self._fetched_bytes = {}, set(), [], 0
         for slab in slabs:
             rows = slab.rows[: len(slab.takers)].cpu().numpy()
             for (reading, dtype, shape), row in zip(slab.takers, rows, strict=True):
@@ -129,8 +135,8 @@ class Measurer:
 
     def _reduce(self, tensor: torch.Tensor, reading: Reading) -> None:
         device = tensor.device
-        self._devices.add(device)
-        slabs = self._slabs.setdefault((device, _stream_of(device)), [])
+        self._queues.add(queue := (device, _stream_of(device)))
+        slabs = self._slabs.setdefault(queue, [])
         if not slabs or len(slabs[-1].takers) == _ROWS_PER_SLAB:
             with torch.inference_mode(False):  # or it could not be written outside that mode
                 shape = _ROWS_PER_SLAB, ROW_WIDTH

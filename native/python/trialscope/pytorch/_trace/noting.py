@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from trialscope.pytorch import _measurer
 from trialscope.pytorch._trace.conditions import next_node
 from trialscope.pytorch._trace.custom_functions import is_in_function, outermost_application
 from trialscope.pytorch._trace.op_names import own_name, writes_in_place
@@ -23,6 +24,12 @@ UNINFORMATIVE = frozenset(
     {_BASE.grad.__get__, _BASE.grad.__set__, _BASE.size, _BASE.dim}
     | {getattr(_BASE, name).__get__ for name in ("shape", "ndim", "dtype", "device", "requires_grad")}
 )
+
+# These wait for the stream of the tensor that they read. A loop cannot skip a batch without one.
+READS = frozenset(
+    getattr(_BASE, name)
+    for name in ("item", "tolist", "numpy", "cpu", "equal", "allclose", "__bool__", "__float__", "__int__")
+) | {torch.equal, torch.allclose}
 
 
 class TorchCall(NamedTuple):
@@ -117,5 +124,5 @@ def tested_loss(made: TorchCall, answer: object) -> torch.Tensor | None:
     is_test = name in _TESTS or (name in ("ne", "__ne__") and bool(others) and others[0] is loss)
     if not (is_test and isinstance(loss, torch.Tensor) and loss.numel() == 1 and loss.is_floating_point()):
         return None
-    number = loss.item() if loss.is_cpu else answer
+    number = answer if _measurer.is_asynchronous(loss) else loss.item()
     return None if isinstance(number, float) and math.isfinite(number) else loss

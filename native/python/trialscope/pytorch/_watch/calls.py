@@ -10,6 +10,7 @@ from trialscope._watcher.calls import Place
 from trialscope._watcher.entries import Entry
 from trialscope._watcher.passes import BackwardMarker, Source
 from trialscope._watcher.watcher import Watcher
+from trialscope.pytorch import _measurer
 from trialscope.pytorch._measurer import Measurer
 from trialscope.pytorch._names import name_tensors
 from trialscope.pytorch._taps import Site
@@ -106,6 +107,11 @@ class CallObserver:
         if (tensor := plain(loss)) is not None:
             self._measurer.measure(tensor, entry := Entry(LOSS))
             self._watcher.on_checked_loss(entry)
+
+    def on_read(self, tensor: torch.Tensor) -> None:
+        if not self._measurer.is_settled and _measurer.is_asynchronous(tensor):
+            self._measurer.settle_if_done(tensor.device)
+            self._watcher.on_wait()
 
     def measure_rejected(self, given: torch.Tensor) -> Entry | None:
         if (tensor := plain(given)) is None:

@@ -87,6 +87,7 @@ class Hooks:
             watcher.calls.has_unseen,
             calls.on_tested_loss,
         )
+        self._taper.on_read = calls.on_read
         # These outlive the connection, so they reach the watcher through self.
         self.on_batch = outside_graphs(self._recording, self._note_batch)
         self._on_replay = outside_graphs(self._recording, lambda *passed: self._calls.on_replay(*passed))

@@ -37,7 +37,7 @@ _HOOKS = (
         "before_update",
         "after_update",
     ),
-    *("before_compiled", "after_compiled", "after_raising", "_begin_call", "_end_call"),
+    *("before_compiled", "after_compiled", "after_raising", "_begin_call", "_end_call", "_note_read"),
 )
 
 
@@ -68,6 +68,7 @@ class Taper(Listener):
         self._recording, self._budget, self._layout = recording, budget, layout
         self.has_unseen_call: Callable[[], bool] = bool  # of the model, in compiled code
         self.on_tested_loss: Callable[[torch.Tensor], None] = lambda _: None
+        self.on_read: Callable[[torch.Tensor], None] = lambda _: None  # by the loop, from a tensor's device
         self.interceptor = Interceptor(self, noting.UNINFORMATIVE)
         self.late = LateTaper(budget // 2, partial(outside_graphs, recording))
         self.tape: Tape | None = None  # the latest, which may have ended
@@ -244,8 +245,13 @@ class Taper(Listener):
             self._begin_call(tape, made)
 
     def after_call(self, made: TorchCall, result: object) -> None:
+        if made.function in noting.READS and made.args:
+            self._note_read(made.args[0])
         if self._begun is not None or noting.is_telling(made, result):
             self._end_call(made, result)
+
+    def _note_read(self, tensor: torch.Tensor) -> None:
+        self.on_read(tensor)
 
     def after_raising(self, made: TorchCall) -> None:
         if (tape := self._running) is not None and not is_in_function():
