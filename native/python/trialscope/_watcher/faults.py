@@ -101,11 +101,11 @@ class FaultFinder:
             self._measure_rest(step)
             self._note(step, self._find(step, failed), failed)
 
-    def weigh_update(self, step: Step) -> None:
+    def weigh_update(self, step: Step, may_be_mended: bool = True) -> None:
         """Just before it, when the weights are still those that went wrong."""
         fault = step.fault
         if fault is not None and not (fault.is_fatal or step.is_scaled or step.has_finite_gradients()):
-            fault.is_fatal = not self._meter.has_finite_gradients()  # the loop may have mended them
+            fault.is_fatal = not (may_be_mended and self._meter.has_finite_gradients())
             self._report_if_news(step, fault)
             self.is_ruined |= fault.is_fatal
 

@@ -85,6 +85,7 @@ class Step:
     trainer_loss: TrainerLoss | None = None  # in place of the model's, and of the backward passes'
     backward_losses: BackwardLosses = field(default_factory=BackwardLosses)
     gradients: dict[int, Gradient] = field(default_factory=dict)  # by parameter, in the order that they came
+    arrivals: dict[int, None] = field(default_factory=dict)  # the parameters that its passes reached
     unapplied: set[int] = field(default_factory=set)  # the parameters whose optimizers did not step
     has_gradient_shards: bool = False  # its gradients are not all of the model's, and so do not give the norm
     gradient_norm: Reading | None = None  # the whole model's, if the adapter has learnt it in another way
@@ -170,6 +171,7 @@ class Step:
         self.terms |= other.terms
         self.sums_model_losses |= other.sums_model_losses
         self.backward_losses = self.backward_losses.followed_by(other.backward_losses)
+        self.arrivals |= other.arrivals
         if not self.weights:
             self.weights, self.has_all_weights = other.weights, other.has_all_weights
         if other.trained is not None or self.trained is None:

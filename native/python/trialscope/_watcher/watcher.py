@@ -166,6 +166,7 @@ class Watcher:
         step.advance(StepEvent.OBSERVATION)
         self.calls.thread.call, step.current.has_backward = None, True
         step.trained, step.is_scaled = step.current, self.calls.is_loss_scaled
+        step.arrivals |= dict.fromkeys(arrivals)
         self._take_backward_loss(step, arrivals.values())
         was_measured = step.is_measured
         self._meter.state.look_at_buffers(step)
@@ -203,6 +204,29 @@ class Watcher:
             step.is_scaled = True
             self._collect_assigned(step, optimizer, unscales=True)
 
+    def for_reduced_gradients(self, optimizer: object) -> Step:
+        """Of an engine that has them ready only now, just before its update."""
+        self._end_checked_pass()
+        return self.timeline.for_update(optimizer)
+
+    def on_reduced_gradients(self, step: Step) -> None:
+        may_overflow_unseen = not self._wants_gradients(step) and step.is_scaled
+        if may_overflow_unseen and self._fails_at_any_scale(step, not self._meter.has_finite_gradients()):
+            self._measure_rest(step)
+        if step.is_measured:
+            earlier = step.gradients if step.stepped else {}
+            self._meter.measure_gradients(step, step.arrivals, step.is_scaled, only_arrivals=False)
+            step.gradients = earlier | step.gradients
+            self.faults.examine(step)
+            if step.is_scaled and self._fails_at_any_scale(step, not step.has_finite_gradients()):
+                self.faults.examine(step)
+
+    def on_certain_update(self) -> None:
+        """Such an engine may skip one whose gradients are not finite. This time it has not."""
+        if (step := self.calls.updating) is not None and step.fault is not None:
+            self.faults.weigh_update(step, may_be_mended=False)
+            self._writer.draft_if_faulty(step)
+
     def before_update(self, optimizer: object, has_closure: bool = False) -> None:
         self._end_checked_pass()
         self.calls.updating = step = self.timeline.for_update(optimizer)
@@ -239,7 +263,7 @@ class Watcher:
         self.timeline.advance(LoopEvent.OTHER_MODELS_UPDATE)
 
     def after_skipped_update(self, optimizer: object) -> None:
-        step = self.timeline.for_update(optimizer)
+        step, self.calls.updating = self.timeline.for_update(optimizer), None
         if step.is_measured:
             self._meter.measure_learning_rates(step)
         self._note_stepped(step, optimizer)

@@ -4,12 +4,13 @@ import dataclasses
 import operator
 import re
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch import nn
 
 from trialscope._recorder.labels import Label, gradient_label, parameter_label
+from trialscope.pytorch._deepspeed.engines import engine_of, is_engine
 from trialscope.pytorch._fsdp import resting_parameters
 from trialscope.pytorch._packed import holds_codes
 from trialscope.pytorch._tensors import is_sharded
@@ -51,6 +52,8 @@ def unwrapped(model: nn.Module) -> nn.Module:
 
 def without_replication(model: nn.Module) -> nn.Module:
     inner = unwrapped(model)
+    if is_engine(inner):
+        return cast(nn.Module, inner.module)
     return inner.module if isinstance(inner, nn.parallel.DistributedDataParallel | nn.DataParallel) else model
 
 
@@ -109,11 +112,13 @@ def named_buffers(model: nn.Module) -> list[NamedBuffer]:
 
 
 def parameters_of(optimizer: torch.optim.Optimizer) -> list[torch.Tensor]:
+    if (engine := engine_of(optimizer)) is not None:
+        return engine.parameters()
     return [each for group in optimizer.param_groups for each in group["params"]]
 
 
 def parameter_ids(optimizer: torch.optim.Optimizer) -> set[int]:
-    return {id(each) for group in optimizer.param_groups for each in group["params"]}
+    return set(map(id, parameters_of(optimizer)))
 
 
 class Inventory:

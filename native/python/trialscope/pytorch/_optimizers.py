@@ -6,12 +6,15 @@ import torch
 from torch.optim import Optimizer
 
 from trialscope.exceptions import SMDebugTypeError
+from trialscope.pytorch._deepspeed.engines import engine_of, layout_of
 from trialscope.pytorch._names import parameter_ids
 
 
 def unwrapped_optimizer(optimizer: Any) -> Any:
-    """Accelerate's and Lightning's wrappers step an inner optimizer."""
-    while isinstance(inner := getattr(optimizer, "optimizer", None), Optimizer) and inner is not optimizer:
+    """Accelerate's, Lightning's and DeepSpeed's wrappers step an inner optimizer."""
+    while (inner := getattr(optimizer, "optimizer", None)) is not None and inner is not optimizer:
+        if not (isinstance(inner, Optimizer) or layout_of(inner)) or engine_of(optimizer) is not None:
+            break
         optimizer = inner
     return optimizer
 

@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 
 from trialscope._recorder.workers import Worker
+from trialscope.pytorch._deepspeed.parameters import is_expert, is_placeholder, own_partition
 from trialscope.pytorch._dtensors import is_partial, local
 
 HELD_DTYPES = frozenset(
@@ -49,6 +50,8 @@ def is_ordinary(tensor: torch.Tensor) -> bool:
 
 
 def is_sharded(parameter: torch.Tensor) -> bool:
+    if is_placeholder(parameter) or is_expert(parameter):
+        return True
     placements = getattr(parameter, "placements", ())
     is_flattened = hasattr(parameter, "_fsdp_flattened") or hasattr(parameter, "_is_flat_param")
     return is_flattened or any(not placement.is_replicate() for placement in placements)
@@ -56,6 +59,8 @@ def is_sharded(parameter: torch.Tensor) -> bool:
 
 def plain(tensor: torch.Tensor) -> torch.Tensor | None:
     """This worker's shard, detached; strided, or else coalesced COO. None if it has no values to read."""
+    if type(tensor) is not torch.Tensor and is_placeholder(tensor):
+        return own_partition(tensor)
     if type(tensor) not in _ORDINARY_TYPES:
         if is_partial(tensor):
             return None

@@ -25,8 +25,9 @@ from trialscope._launch.pytorch.models import as_one, choose_models, ids_in, is_
 from trialscope._launch.session import Session
 from trialscope._messages import tell
 from trialscope.pytorch._listen import optimizers, pipelines
+from trialscope.pytorch._listen.engines import find_engines
 from trialscope.pytorch._listen.interception import Interceptor, Listener, interceptors
-from trialscope.pytorch._names import parameter_ids
+from trialscope.pytorch._names import parameter_ids, parameters_of
 from trialscope.pytorch._unobserved import rerun, unobserved
 from trialscope.pytorch._watch.run import Run
 
@@ -138,8 +139,8 @@ class Scout(Listener):
     def _held_ids(self) -> dict[int, int]:
         """The place of each parameter that an optimizer holds."""
         if self._held is None:
-            groups = (group for each in optimizers.live_optimizers() for group in each.param_groups)
-            tensors = (each for group in groups for each in group["params"])
+            find_engines()  # whose optimizers hold only master weights
+            tensors = (each for one in optimizers.live_optimizers() for each in parameters_of(one))
             held = dict.fromkeys(id(each) for each in tensors if isinstance(each, nn.Parameter))
             self._held = {key: place for place, key in enumerate(held)}
         return self._held

@@ -196,5 +196,8 @@ class Observer:
 
     def after_skipped_update(self, optimizer: Optimizer) -> None:
         self._inferences = 0
+        if self._updates and self._updates[-1].optimizer is optimizer:  # an engine's, which had begun
+            self._updates.pop()
+            self._close_look.interceptor.set_paused("updating", False)
         for each in self._hearing("after_skipped_update"):
             each.after_skipped_update(optimizer)

@@ -22,7 +22,7 @@ from trialscope.pytorch._trace.python_state import python_state_kept
 from trialscope.pytorch._unobserved import rerunning
 
 _GLOBAL_HOOKS = (nn.modules.module._global_forward_pre_hooks, nn.modules.module._global_forward_hooks)
-_COLLECTIVES = ("c10d", "symm_mem")
+_COLLECTIVES = ("c10d", "symm_mem", "deepspeed")
 _COLLECTIVE = "it calls on other workers, and a rerun runs no collective"
 
 

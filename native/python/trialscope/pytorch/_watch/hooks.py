@@ -20,6 +20,7 @@ from trialscope._recorder.recording import Recording
 from trialscope._watcher.entries import Entry
 from trialscope._watcher.passes import BackwardMarker
 from trialscope._watcher.watcher import Watcher
+from trialscope.pytorch._deepspeed.engines import engine_of
 from trialscope.pytorch._listen import backward, pipelines, scaling
 from trialscope.pytorch._names import (
     Inventory,
@@ -38,6 +39,7 @@ from trialscope.pytorch._setups.hugging_face import TrainerFollower
 from trialscope.pytorch._taps import Site, Taps, can_have_gradient, parameter_hook
 from trialscope.pytorch._unobserved import outside_graphs
 from trialscope.pytorch._watch.calls import CallObserver
+from trialscope.pytorch._watch.engines import EngineFollower, Loop
 from trialscope.pytorch._watch.finding import OptimizerFinder
 from trialscope.pytorch._watch.losses import Scale
 from trialscope.pytorch._watch.meter import TorchMeter
@@ -97,6 +99,15 @@ class Hooks:
         self._on_last_node = self._lasting(self._queue_last)
         self._on_end_of_backward = self._stopping(self._note_end_of_backward)
         self._pipeline = PipelineObserver(self._recording, model, watcher, meter, calls)
+        loop = Loop(
+            self._adopt,
+            self._begin_update,
+            self._end_update,
+            self._skip_update,
+            self._lasting,
+            self._stopping,
+        )
+        self._engines = EngineFollower(model, watcher, meter, self._recording, loop)
         self._lasting(self._attach)()
 
     def follow(self, inventory: Inventory) -> None:
@@ -125,7 +136,16 @@ class Hooks:
         self._listening.close()
         self._optimizers, self._inventory, self._on_update, self.finder = [], None, None, None
         self.trainer = None
-        for name in ("_watcher", "_meter", "_calls", "_observer", "_taper", "_model", "_pipeline"):
+        for name in (
+            "_watcher",
+            "_meter",
+            "_calls",
+            "_observer",
+            "_taper",
+            "_model",
+            "_pipeline",
+            "_engines",
+        ):
             vars(self).pop(name, None)
 
     def _lasting(self, work: Callable[P, None]) -> Callable[P, None]:
@@ -171,6 +191,7 @@ class Hooks:
         self._tap_inner_modules()
         self._meter.tracing.connect(self._listening, self._observer)
         self._observer.connect(self._listening)
+        self._engines.connect(self._listening)
         self._follow_trainer()
 
     def _follow_trainer(self) -> None:
@@ -208,6 +229,7 @@ class Hooks:
     # The forward pass
 
     def _before_pass(self) -> None:
+        self._engines.connect(self._listening)
         if self.finder is not None:
             self.finder.before_pass()
 
@@ -254,6 +276,7 @@ class Hooks:
 
     def _note_backward(self, call: backward.BackwardCall) -> None:
         self._before_pass()
+        self._engines.before_backward(call)
         if self._pipeline.running is None:
             self._meter.before_backward(call, self._watcher.calls.is_loss_scaled)
 
@@ -306,6 +329,13 @@ class Hooks:
             adopt(self._optimizers, optimizer)
         return self._is_ours[optimizer]
 
+    def _adopt(self, optimizer: Optimizer) -> None:
+        """An engine's, which is then the only way in which its parameters are updated."""
+        self._optimizers[:] = [each for each in self._optimizers if trains(each, self._model)]
+        adopt(self._optimizers, optimizer)
+        if self.finder is not None:
+            self.finder.note_step()
+
     def _count_update(self, optimizer: Optimizer) -> None:
         """An optimizer steps again only after a backward pass, in which workers wait for each other."""
         if self.finder is not None:
@@ -315,7 +345,7 @@ class Hooks:
         self._chance_to_stop = begins_round and bool(self._optimizers)
 
     def _note_unscaling(self, given: Any) -> None:
-        if self._trains_model(optimizer := unwrapped_optimizer(given)):
+        if engine_of(optimizer := unwrapped_optimizer(given)) is None and self._trains_model(optimizer):
             self._has_updated = False
             if self._recording.is_on:
                 self._watcher.before_unscaling(optimizer)
@@ -323,7 +353,10 @@ class Hooks:
     def _note_coming_update(
         self, optimizer: Optimizer, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> None:
-        has_closure = any(map(callable, (*args[1:], *kwargs.values())))
+        if not self._engines.before_step(optimizer):
+            self._begin_update(optimizer, any(map(callable, (*args[1:], *kwargs.values()))))
+
+    def _begin_update(self, optimizer: Optimizer, has_closure: bool = False) -> None:
         self._taper.before_update(has_closure)
         if self._trains_model(optimizer):
             if self._updating != id(optimizer):  # or a subclass's step has called its base's
@@ -336,6 +369,10 @@ class Hooks:
         self._observer.before_update(optimizer, self._updating == id(optimizer), has_closure)
 
     def _note_update(self, optimizer: Optimizer, *_: object) -> None:
+        if not self._engines.after_step(optimizer):
+            self._end_update(optimizer)
+
+    def _end_update(self, optimizer: Optimizer) -> None:
         self._observer.after_update(optimizer)
         if is_of_model := id(optimizer) == self._updating:
             self._updating = None
@@ -343,8 +380,19 @@ class Hooks:
                 self._watcher.after_update(optimizer)
         self._taper.after_update(is_of_model)
 
+    def _skip_update(self, optimizer: Optimizer) -> None:
+        """One that had begun."""
+        if id(optimizer) != self._updating:
+            return self._end_update(optimizer)
+        self._updating = None
+        self._observer.after_skipped_update(optimizer)
+        if self._recording.is_on:
+            self._watcher.after_skipped_update(optimizer)
+        self._taper.after_update(True)
+
     def _note_scaler_step(self, given: Any) -> None:
-        if self._trains_model(optimizer := unwrapped_optimizer(given)) and not self._has_updated:
+        optimizer = unwrapped_optimizer(given)
+        if engine_of(optimizer) is None and self._trains_model(optimizer) and not self._has_updated:
             self._has_updated = True  # for a subclass's step that calls its base's
             self._count_update(optimizer)
             self._observer.after_skipped_update(optimizer)

@@ -1,6 +1,7 @@
 """Measures a PyTorch model's weights and gradients when the watcher asks."""
 
 from collections.abc import Callable, Collection, Iterable
+from operator import attrgetter
 
 import torch
 from torch import nn
@@ -17,6 +18,7 @@ from trialscope._watcher.meter import Meter
 from trialscope._watcher.options import Options
 from trialscope._watcher.passes import ModelCall
 from trialscope._watcher.step import Fault, Gradient, Step
+from trialscope.pytorch._deepspeed.engines import engine_of
 from trialscope.pytorch._dtensors import local
 from trialscope.pytorch._listen.backward import BackwardCall
 from trialscope.pytorch._measurer import Measurer
@@ -39,6 +41,8 @@ _LOSS_SCALE = Label("optimizer/loss_scale", "loss_scale", "optimizer")
 
 
 def _unscaled(gradient: torch.Tensor, scale: torch.Tensor) -> torch.Tensor:
+    if gradient.dtype is torch.float16:  # the scale is there to keep it from underflowing
+        gradient = gradient.float()
     unscaled = gradient / scale.to(gradient.device, non_blocking=not gradient.is_cpu)
     return unscaled.coalesce() if unscaled.is_sparse else unscaled
 
@@ -81,6 +85,13 @@ class TorchMeter(Meter):
         self.output_collections = self.forward.output_collections
         self.members = [each for each in entry_points(model) if each is not model]
         self.scale: Scale | None = None  # the latest scaler's
+        self._gradient_of: Callable[[torch.Tensor], torch.Tensor | None] = attrgetter("grad")
+        self._defers_gradients = False
+
+    def defer_gradients(self, gradient_of: Callable[[torch.Tensor], torch.Tensor | None]) -> None:
+        """To an engine that has taken the model over, and whose work on `.grad` is not the loop's."""
+        self._gradient_of, self._defers_gradients, self._inventory = gradient_of, True, None
+        self.tracing.taper.late.close()
 
     def is_settled(self) -> bool:
         return self._measurer.is_settled
@@ -133,8 +144,8 @@ class TorchMeter(Meter):
             is_coded = id(parameter) in self.inventory().code_holders
             if (label.module == module or id(parameter) in own) and not is_coded:
                 wanted.append((label, parameter))
-                if with_gradients and parameter.grad is not None:
-                    wanted.append((gradient_label, parameter.grad))
+                if with_gradients and (gradient := self._gradient_of(parameter)) is not None:
+                    wanted.append((gradient_label, gradient))
         return [
             HeldTorchTensor(label, tensor) for label, each in wanted if (tensor := plain(each)) is not None
         ]
@@ -195,7 +206,8 @@ class TorchMeter(Meter):
         self, step: Step, arrivals: Collection[torch.Tensor], unscales: bool
     ) -> BackwardLoss:
         self.whole.count_pass()
-        return self.losses.measure(step, arrivals, self.scale if unscales else None)
+        kept = () if self._defers_gradients else arrivals
+        return self.losses.measure(step, kept, self.scale if unscales else None)
 
     def note_coming_update(self, step: Step) -> None:
         self.whole.post(step)
@@ -218,7 +230,7 @@ class TorchMeter(Meter):
         step.gradients = self._measured(step, wanted, unscales)
 
     def measure_assigned_gradients(self, step: Step, optimizer: Optimizer, unscales: bool) -> bool:
-        owned = parameter_ids(optimizer)
+        owned = parameter_ids(optimizer) if engine_of(optimizer) is None else set()
         wanted = [
             each
             for each in reversed(self.inventory().parameters)
@@ -240,7 +252,8 @@ class TorchMeter(Meter):
             (label, tensor)
             for parameter, _, label, _ in self.inventory().parameters
             if not among or id(parameter) in among
-            if (gradient := parameter.grad) is not None and (tensor := plain(local(gradient))) is not None
+            if (gradient := self._gradient_of(parameter)) is not None
+            and (tensor := plain(local(gradient))) is not None
         )
         return not Probe(self._measurer, gradients).non_finite()
 
@@ -254,7 +267,7 @@ class TorchMeter(Meter):
     def _measured(self, step: Step, wanted: list[NamedParameter], unscales: bool) -> dict[int, Gradient]:
         measured, factor, scale = {}, None, self.scale if unscales else None
         for parameter, _, label, _ in wanted:
-            given = parameter.grad if parameter.requires_grad else None
+            given = self._gradient_of(parameter) if parameter.requires_grad else None
             if given is None:
                 continue
             if (gradient := plain(local(given))) is None:

@@ -15,6 +15,7 @@ from trialscope._watcher.entries import Entry
 from trialscope._watcher.meter import StateMeter
 from trialscope._watcher.options import Selection
 from trialscope._watcher.step import Step
+from trialscope.pytorch._deepspeed.engines import engine_of
 from trialscope.pytorch._measurer import Measurer
 from trialscope.pytorch._names import Inventory, NamedParameter, name_tensors, parameter_ids
 from trialscope.pytorch._packed import CODED_STATE, has_coded_state
@@ -32,6 +33,8 @@ def _floating(value: object) -> torch.Tensor | None:
 
 
 def _state_of(optimizer: Optimizer) -> Mapping[torch.Tensor, Any]:
+    if (engine := engine_of(optimizer)) is not None and engine.has_masters:
+        return engine.state()
     inner = (getattr(optimizer, name, None) for name in _INNER_OPTIMIZERS)
     return next((each for each in inner if isinstance(each, Optimizer) and each.state), optimizer).state
 
@@ -158,7 +161,7 @@ class TorchStateMeter(StateMeter):
                     or (is_coded and key not in CODED_STATE)
                 ):
                     continue
-                label = self._labels.get((named.label.name, key)) or self._label(named, key)
+                label = self._labels.get((named.label.name, key)) or self._label(named, key, optimizer)
                 if not self._selection.has_derived(label.name, label.of):
                     continue
                 if (tensor := _floating(value)) is not None:
@@ -172,10 +175,10 @@ class TorchStateMeter(StateMeter):
                     decoded += [entry] if entry is not None else []
         return found
 
-    def _label(self, named: NamedParameter, key: object) -> Label:
+    def _label(self, named: NamedParameter, key: object, optimizer: Optimizer) -> Label:
         owner = named.label
         name = f"optimizer_state/{key}/{owner.name}"
-        if is_sharded(named.parameter):
+        if is_sharded(named.parameter) or ((engine := engine_of(optimizer)) and engine.has_shards):
             add_to_collection(self._recording.writer, "shards", [name])
         label = Label(name, "optimizer_state", "optimizer_state", owner.module, owner.name, owner.op)
         self._labels[owner.name, key] = label

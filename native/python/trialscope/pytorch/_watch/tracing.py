@@ -16,6 +16,7 @@ from trialscope._trace.facts import Trace
 from trialscope._trace.sources import remember_sources
 from trialscope._watcher.options import Options
 from trialscope._watcher.step import Fault, Step
+from trialscope.pytorch._deepspeed.engines import engine_of
 from trialscope.pytorch._listen import backward
 from trialscope.pytorch._listen.interception import interceptors
 from trialscope.pytorch._names import Inventory, NamedParameter, entry_points, named_modules, unwrapped
@@ -182,6 +183,8 @@ class Tracing:
         """`label` is that of the weight, or of the optimizer's state."""
         if not self._is_on:
             return None
+        if engine_of(optimizer) is not None:
+            return Trace("pytorch", "not_run", "DeepSpeed has cleared the gradients that the update used")
         key = label.name.split("/")[1] if label.role == "optimizer_state" else None
         named = self._parameter_named(label.of or label.name)
         if (trace := self._trace_by_hand(named.parameter.grad, label.name)) is not None:

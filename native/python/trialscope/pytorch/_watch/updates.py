@@ -10,6 +10,7 @@ from trialscope._arrays import measure_number
 from trialscope._recorder.labels import Label
 from trialscope._watcher.entries import Entry
 from trialscope._watcher.step import Step
+from trialscope.pytorch._deepspeed.engines import engine_of
 from trialscope.pytorch._measurer import Measurer
 from trialscope.pytorch._names import NamedParameter, parameter_ids
 from trialscope.pytorch._tensors import plain, to_native
@@ -39,6 +40,7 @@ class UpdateMeter:
         self._named: list[NamedParameter] = []
         self._copies: list[torch.Tensor] = []  # from before the update
         self._stride = 1
+        self._masters: dict[int, torch.Tensor | None] = {}  # by parameter, where DeepSpeed keeps any
 
     def measure_learning_rates(self, step: Step) -> None:
         rates = [group.get("lr") for optimizer in self._optimizers for group in optimizer.param_groups]
@@ -63,11 +65,12 @@ class UpdateMeter:
                 for each in parameters
                 if id(each.parameter) in own or (is_first and id(each.parameter) not in of_others)
             ]
+        self._masters = {} if (engine := engine_of(optimizer)) is None else engine.trained_weights()
         found = [
             (named, tensor)
             for named in parameters
             if named.parameter.requires_grad
-            and (tensor := plain(named.parameter)) is not None
+            and (tensor := self._weight(named)) is not None
             and tensor.numel() > 0
             and not tensor.is_sparse
         ]
@@ -75,10 +78,15 @@ class UpdateMeter:
         self._named = [named for named, _ in found]
         self._copies = [_sample(tensor, self._stride).clone() for _, tensor in found]
 
+    def _weight(self, named: NamedParameter) -> torch.Tensor | None:
+        key = id(named.parameter)
+        return self._masters[key] if key in self._masters else plain(named.parameter)
+
     def after(self, step: Step) -> None:
         """What the core cannot read goes all at once, since on a GPU each operation is a launch."""
         named, copies, self._named, self._copies = self._named, self._copies, [], []
-        weights = {at: new for at, each in enumerate(named) if (new := plain(each.parameter)) is not None}
+        weights = {at: new for at, each in enumerate(named) if (new := self._weight(each)) is not None}
+        self._masters = {}
         by_kind: dict[tuple[torch.device, torch.dtype], list[int]] = {}
         for at, weight in weights.items():
             if _suits_core(weight) and _suits_core(copies[at]):

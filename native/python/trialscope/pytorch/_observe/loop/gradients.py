@@ -12,6 +12,7 @@ import torch
 from torch.optim import Optimizer
 
 from trialscope._observations.log import Observation
+from trialscope.pytorch._deepspeed.engines import engine_of
 from trialscope.pytorch._listen import clearing
 from trialscope.pytorch._listen.backward import BackwardCall
 from trialscope.pytorch._names import parameter_ids, parameters_of
@@ -89,7 +90,7 @@ class GradientWitness(Witness):
     def __init__(self, scene: Scene) -> None:
         super().__init__(scene)
         self._stepped: weakref.WeakSet[Optimizer] = weakref.WeakSet()
-        self._steps_in_backward = False
+        self._are_taken_away = False  # an optimizer steps within backward passes, or DeepSpeed takes them
         self.after_look()
 
     def connect(self, leaving: ExitStack) -> None:
@@ -120,7 +121,8 @@ class GradientWitness(Witness):
     # Backward passes
 
     def before_backward(self, call: BackwardCall) -> None:
-        if self._steps_in_backward:
+        self._are_taken_away |= any(map(engine_of, self.scene.optimizers))
+        if self._are_taken_away:
             return
         self._ledger.open(each.parameter for each in self.scene.inventory().parameters)
         for optimizer in self._optimizers():
@@ -142,7 +144,7 @@ class GradientWitness(Witness):
 
     def after_backward(self, call: BackwardCall) -> None:
         made, self._running = self._running, None
-        if made is None or self._steps_in_backward:
+        if made is None or self._are_taken_away:
             return
         self._ledger.add(made)
         self._recent.append(made)
@@ -197,13 +199,13 @@ class GradientWitness(Witness):
 
     def before_update(self, update: Update) -> None:
         self._stepped.add(update.optimizer)
-        self._steps_in_backward |= torch._C._current_graph_task_id() != -1
-        if not update.has_closure and not self._steps_in_backward:
+        self._are_taken_away |= torch._C._current_graph_task_id() != -1 or bool(engine_of(update.optimizer))
+        if not update.has_closure and not self._are_taken_away:
             self._look_for_hand_update()
             self._note_update(update.optimizer)
 
     def after_update(self, update: Update) -> None:
-        if update.has_closure and not self._steps_in_backward:
+        if update.has_closure and not self._are_taken_away:
             self._note_update(update.optimizer, may_be_empty=False)
         if self._empty is not None:
             (fact, samples), self._empty = self._empty, None
@@ -214,7 +216,8 @@ class GradientWitness(Witness):
 
     def after_skipped_update(self, optimizer: Optimizer) -> None:
         self._stepped.add(optimizer)
-        self._note_update(optimizer, may_be_empty=False)
+        if not self._are_taken_away:
+            self._note_update(optimizer, may_be_empty=False)
 
     def _note_update(self, optimizer: Optimizer, may_be_empty: bool = True) -> None:
         number, accounts = (

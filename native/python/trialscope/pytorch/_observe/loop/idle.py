@@ -6,6 +6,7 @@ import torch
 from torch import nn
 
 from trialscope._observations.log import Observation
+from trialscope.pytorch._deepspeed.engines import engine_of
 from trialscope.pytorch._listen.optimizers import live_optimizers
 from trialscope.pytorch._names import parameter_ids
 from trialscope.pytorch._observe.common.idle_parts import IdlePart, idle_parts
@@ -51,10 +52,13 @@ class IdleWitness(Witness):
         held = set().union(*map(parameter_ids, self.scene.optimizers))
         if any(id(each.parameter) not in held for each in named):  # its optimizer may not have stepped yet
             held.update(*map(parameter_ids, live_optimizers()))
+        step = self.scene.watcher.calls.updating
+        reached = step.arrivals if step is not None and engine_of(update.optimizer) else {}  # it clears them
         names = {
             id(each.parameter): each.label.name
             for each in named
-            if each.parameter.grad is None or id(each.parameter) not in held
+            if (each.parameter.grad is None and id(each.parameter) not in reached)
+            or id(each.parameter) not in held
         }
         if names:
             copies = {key for key, each in suspects_in(self.scene.model).items() if each.is_excused}

@@ -8,6 +8,7 @@ import torch
 from torch.optim import Optimizer
 
 from trialscope._observations.samples import Sample
+from trialscope.pytorch._deepspeed.engines import engine_of
 from trialscope.pytorch._observe.scene import Scene
 from trialscope.pytorch._observe.witness import Update, Witness
 from trialscope.pytorch._tensors import dtype_name, plain
@@ -76,6 +77,8 @@ class RoundingWitness(Witness):
 
     def before_update(self, update: Update) -> None:
         if not update.is_of_model or self.scene.looks.updates >= self._last_update:
+            return
+        if (engine := engine_of(update.optimizer)) is not None and engine.has_masters:
             return
         narrow = [
             (each, group)

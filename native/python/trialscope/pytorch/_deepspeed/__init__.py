@@ -1,0 +1,1 @@
+"""DeepSpeed, which reduces, partitions, scales and applies gradients by itself."""
