@@ -19,6 +19,12 @@ class Site:
     op: str
     breaks_graph: bool = False  # in compiled code, where it is otherwise passed over
     is_inner: bool = False  # and so passed over while the taps rest
+    wrapper: nn.Module | None = None  # that calls the module's replicas
+
+    @property
+    def called(self) -> nn.Module:
+        """The one that has the hooks."""
+        return self.module if self.wrapper is None else self.wrapper
 
 
 def _is_replay() -> bool:
@@ -41,9 +47,15 @@ class _Tap:
         self.note_call = note_call
         self.note_replay = note_replay
 
-    def __call__(self, _: nn.Module, *passed: object) -> None:
+    def __call__(self, module: nn.Module, *passed: object) -> None:
         if not torch.compiler.is_compiling():
             if self.taps.rest.is_on and self.site.is_inner:
+                return
+            if (
+                module is not self.site.module
+                and "_is_replica" in vars(module)
+                and not self.taps.hears_replicas
+            ):
                 return
             if not _is_replay():
                 self.handle(self.site, *passed)
@@ -62,8 +74,9 @@ class _Rest(threading.local):
 
 
 class Taps:
-    def __init__(self) -> None:
-        self.rest = _Rest()
+    def __init__(self, hears_replicas: bool = False) -> None:
+        """The replicas that nn.DataParallel makes of a module have its hooks."""
+        self.rest, self.hears_replicas = _Rest(), hears_replicas
         self._by_module: dict[nn.Module, list[tuple[_Tap, bool]]] = {}
         self._module_handles: dict[nn.Module, list[HiddenHook]] = {}
         self._fusible: dict[nn.Module, bool] = {}  # and whether each is tapped now
@@ -114,6 +127,10 @@ class Taps:
         for key in self._parameter_handles.keys() - present:
             self._parameter_handles.pop(key)[1].remove()
 
+    def remove(self, module: nn.Module) -> None:
+        self._remove_from(module)
+        self._by_module.pop(module, None)
+
     def remove_all(self) -> None:
         for module in list(self._module_handles):
             self._remove_from(module)
@@ -123,12 +140,12 @@ class Taps:
             kept.clear()
 
     def _add(self, tap: _Tap, is_before: bool) -> None:
-        if not isinstance(tap.site.module, torch.jit.ScriptModule):  # which takes no hooks
-            self._by_module.setdefault(tap.site.module, []).append((tap, is_before))
+        if not isinstance(tap.site.called, torch.jit.ScriptModule):  # which takes no hooks
+            self._by_module.setdefault(tap.site.called, []).append((tap, is_before))
             self._register(tap, is_before)
 
     def _register(self, tap: _Tap, is_before: bool) -> None:
-        module = tap.site.module
+        module = tap.site.called
         # First, so as to come before FSDP gathers the parameters.
         handle = (
             module.register_forward_pre_hook(tap, with_kwargs=True, prepend=True)

@@ -108,7 +108,7 @@ class Hook(BaseHook):
 
     def _attach(self) -> None:
         self.has_registered_module = self.has_registered_loss_module = False
-        self._taps = Taps()
+        self._taps = Taps(hears_replicas=True)
         self._models: list[_Model] = []
         self._sites: dict[nn.Module, Site] = {}
         self._counts: dict[str, int] = {}  # of the step's tensors, by the stem of their names

@@ -6,7 +6,9 @@ import torch
 
 from trialscope._trace.facts import Trace
 from trialscope._trace.provenance import Lineage
+from trialscope.pytorch._listen.replication import has_replicas
 from trialscope.pytorch._tensors import this_worker
+from trialscope.pytorch._trace import replicas
 from trialscope.pytorch._trace.account import account_for
 from trialscope.pytorch._trace.playback import Failure, GraphWanted, Playback, is_in_code_not_run
 from trialscope.pytorch._trace.tape import Call
@@ -88,7 +90,12 @@ def trace_failure(failure: Failure) -> tuple[Trace, Attempt]:
         return Trace("pytorch", "not_reproduced", _UNSTEADY), first
     notes = [_EAGER] if attempt.runs_model and any(map(_is_compiled, failure.calls)) else []
     notes += [] if attempt.runs_model else [_WITHOUT_MODEL]
+    notes += [replicas.NOTE] if attempt.runs_model and any(map(_is_replicated, failure.calls)) else []
     return Trace("pytorch", "reproduced", None, notes, origin, ops), attempt
+
+
+def _is_replicated(call: Call) -> bool:
+    return isinstance(call.function, torch.nn.Module) and any(map(has_replicas, call.function.modules()))
 
 
 def _is_compiled(call: Call) -> bool:

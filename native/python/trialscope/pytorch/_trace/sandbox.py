@@ -14,7 +14,9 @@ from torch.utils import checkpoint
 from torch.utils._device import DeviceContext
 from torch.utils._python_dispatch import _disable_current_modes
 
+from trialscope.pytorch._listen.replication import REPLICATE
 from trialscope.pytorch._tensors import version_of
+from trialscope.pytorch._trace import replicas
 from trialscope.pytorch._trace.conditions import RandomState
 from trialscope.pytorch._trace.function_modes import pop_modes, push_modes
 from trialscope.pytorch._trace.kernels import KernelRunner, fresh_results, storage_key, written_by
@@ -140,6 +142,21 @@ def _keep_quiet(stack: contextlib.ExitStack, model: nn.Module) -> None:
             stack.enter_context(_replaced(model, name, lambda *_, **__: None))
 
 
+def _refusing(reason: str) -> Callable[..., Any]:
+    def refuse(*_: object, **__: object) -> None:
+        raise Refused(reason)
+
+    return refuse
+
+
+def _keep_in_sight(stack: contextlib.ExitStack) -> None:
+    """No kernel may run where the guard cannot see it."""
+    stack.enter_context(_replaced(replicas.DATA_PARALLEL, "replicate", replicas.repeat))
+    stack.enter_context(_replaced(replicas.DATA_PARALLEL, "parallel_apply", replicas.apply_in_turn))
+    stack.enter_context(_replaced(REPLICATE, "_replicatable_module", _refusing("it makes replicas by hand")))
+    stack.enter_context(_replaced(torch.cuda.CUDAGraph, "replay", _refusing("it replays a CUDA graph")))
+
+
 @contextlib.contextmanager
 def sandbox(model: nn.Module, used: Iterable[object] = ()) -> Iterator[KernelRunner]:
     """Every kernel is to be run through what this gives, and gradients are to be taken with `grad`.
@@ -153,6 +170,7 @@ def sandbox(model: nn.Module, used: Iterable[object] = ()) -> Iterator[KernelRun
         stack.enter_context(python_state_kept([model, *_GLOBAL_HOOKS, *used]))
         _keep_parameters(stack, model)
         _keep_quiet(stack, model)
+        _keep_in_sight(stack)
         stack.enter_context(_replaced(torch.autograd, "_engine_run_backward", _without_accumulating))
         stack.enter_context(_replaced(checkpoint.CheckpointFunction, "apply", _checkpoint))
         stack.enter_context(torch.autograd.set_multithreading_enabled(False))

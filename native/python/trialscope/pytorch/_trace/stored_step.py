@@ -50,6 +50,9 @@ def _batch_of(failure: Failure, calls: list[Call]) -> Any:
 
 
 def _path_of(called: object, model: nn.Module) -> str | None:
+    called = (
+        called.module if isinstance(called, nn.DataParallel) and called not in model.modules() else called
+    )
     return next((plain_path(path) for path, each in model.named_modules() if each is called), None)
 
 

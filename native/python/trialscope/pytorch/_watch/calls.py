@@ -11,6 +11,7 @@ from trialscope._watcher.entries import Entry
 from trialscope._watcher.passes import BackwardMarker, Source
 from trialscope._watcher.watcher import Watcher
 from trialscope.pytorch import _measurer
+from trialscope.pytorch._listen.replication import has_replicas
 from trialscope.pytorch._measurer import Measurer
 from trialscope.pytorch._names import name_tensors
 from trialscope.pytorch._taps import Site
@@ -36,6 +37,15 @@ class CallObserver:
         self.is_pipelined = self.is_evaluating = (
             False  # within a schedule's step, and one with no backward passes
         )
+
+    @property
+    def is_in_call(self) -> bool:
+        """Of the model, on this thread."""
+        return self._thread.call is not None
+
+    def on_hidden_call(self, source: Source) -> None:
+        """Whose tensors no hook will see."""
+        self._begin(source)
 
     def on_compiled_call(self, *_: object) -> None:
         self._calls.note_unseen(self._model.training, torch.is_grad_enabled())
@@ -96,6 +106,8 @@ class CallObserver:
             return
         call.model_outputs += entries
         loss = output.get("loss") if isinstance(output, Mapping) else getattr(output, "loss", None)
+        if has_replicas(site.called):  # each gave its own, and the loop decides what they come to
+            loss = None
         if isinstance(loss, torch.Tensor) and loss.numel() == 1 and (tensor := plain(loss)) is not None:
             self._measurer.measure(tensor, entry := Entry(LOSS))
             call.loss = entry

@@ -35,6 +35,7 @@ from trialscope.pytorch._names import (
 )
 from trialscope.pytorch._observe.observer import Observer
 from trialscope.pytorch._optimizers import adopt, trains, unwrapped_optimizer
+from trialscope.pytorch._setups.data_parallel import ReplicaFollower
 from trialscope.pytorch._setups.hugging_face import TrainerFollower
 from trialscope.pytorch._taps import Site, Taps, can_have_gradient, parameter_hook
 from trialscope.pytorch._unobserved import outside_graphs
@@ -203,14 +204,22 @@ class Hooks:
             self._recording, self._note_model_call, if_transformed=self._calls.on_transformed_call
         )
         on_model_outputs = self._lasting(self._note_model_outputs)
-        names = {module: name for name, module in named_modules(self._model)}
-        for entry in entry_points(self._model):
-            # A wrapper's hooks run outside the graph that torch.compile makes of the model within.
-            site = Site(
-                names.get(unwrapped(entry)) or model_name(entry), entry, MODEL, self._activations is True
-            )
+
+        def tap(site: Site) -> None:
             self._taps.before(site, on_call, self._calls.on_compiled_call)
             self._taps.after(site, on_model_outputs, self._on_replay)
+
+        names = {module: name for name, module in named_modules(self._model)}
+        # A wrapper's hooks run outside the graph that torch.compile makes of the model within.
+        sites = [
+            Site(names.get(unwrapped(entry)) or model_name(entry), entry, MODEL, self._activations is True)
+            for entry in entry_points(self._model)
+        ]
+        for site in sites:
+            tap(site)
+        wants_layers = self._activations is not False
+        replicas = ReplicaFollower(self._model, self._calls, self._taps, self._recording, wants_layers)
+        replicas.connect(self._listening, sites, tap)
 
     def _tap_inner_modules(self) -> None:
         on_outputs = outside_graphs(self._recording, self._note_outputs)
@@ -242,7 +251,7 @@ class Hooks:
     def _note_model_call(self, site: Site, args: object, kwargs: object) -> None:
         self._before_pass()
         self._taps.rest.is_on = not self._calls.on_model_call(site, args, kwargs)
-        self._taper.before_module(site.module, site.name, args, kwargs)
+        self._taper.before_module(site.called, site.name, args, kwargs)
         self._observer.before_call(site, args, kwargs)
 
     def _note_outputs(self, site: Site, args: object, kwargs: object, output: object) -> None:
@@ -255,7 +264,7 @@ class Hooks:
         self, site: Site, args: object, kwargs: Mapping[str, object], output: object
     ) -> None:
         self._taps.rest.is_on = False
-        self._taper.after_module(site.module, output)
+        self._taper.after_module(site.called, output)
         self._observer.after_call(site, output)
         marker = BackwardMarker()
         hook = parameter_hook(partial(self._on_output_gradient, marker))
