@@ -1,6 +1,8 @@
 #include "check/non_finite/growth.h"
 #include "check/non_finite/spoiled_state.h"
 
+#include <string.h>
+
 /* Besides the fatal one. Each costs a few reads, so many workers get fewer each. */
 enum { MOST_EVENTS = 20, MOST_EVENTS_OF_ALL_WORKERS = 80 };
 
@@ -8,9 +10,31 @@ static bool is_backward(const trc_fault *fault) {
     return trc_role_is_backward(fault->suspects[fault->origin].role);
 }
 
+/* By a stage of a pipeline, from the stage before. */
+static bool is_received(const trc_job *job, uint32_t tensor) {
+    return strcmp(job->trial->catalog.tensors.items[tensor].said.op, "receive") == 0;
+}
+
+static bool is_pipeline(const trc_job *job) {
+    for (uint32_t tensor = 0; tensor < trc_tensor_count(job); tensor++)
+        if (is_received(job, tensor))
+            return true;
+    return false;
+}
+
+/* A NaN flows from its stage to the later ones, and then back through their gradients. */
+static int64_t place_in_pipeline(const trc_job *job, const trc_fault *fault) {
+    const trc_catalog *catalog = &job->trial->catalog;
+    if (!is_backward(fault))
+        return is_received(job, fault->tensors[fault->origin]);
+    return 1 + (int64_t)catalog->workers.texts.count - catalog->worker_ranks.items[fault->part->worker];
+}
+
 static bool is_earlier(const trc_job *job, const trc_fault *a, const trc_fault *b) {
     if (a->part->step.global != b->part->step.global)
         return a->part->step.global < b->part->step.global;
+    if (place_in_pipeline(job, a) != place_in_pipeline(job, b) && is_pipeline(job))
+        return place_in_pipeline(job, a) < place_in_pipeline(job, b);
     if (trc_is_reproduced(a->facts) != trc_is_reproduced(b->facts))
         return trc_is_reproduced(a->facts);
     /* One worker's forward pass reaches the others' gradients through their average. */

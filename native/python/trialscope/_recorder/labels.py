@@ -6,6 +6,7 @@ from typing import NamedTuple
 from trialscope._native import is_named_as_loss
 
 MODEL = "model"  # the op of the whole model's own inputs and outputs
+RECEIVE = "receive"  # that of what a pipeline's stage has from the stage before
 
 
 class Label(NamedTuple):

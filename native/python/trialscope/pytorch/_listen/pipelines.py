@@ -6,8 +6,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from torch import nn
+
 from trialscope._imports import after_import
 from trialscope.pytorch._listen.wrapping import Listeners, Target
+from trialscope.pytorch._names import unwrapped, without_replication
 from trialscope.pytorch._unobserved import rerunning
 
 _PACKAGE = "torch.distributed.pipelining"
@@ -22,6 +25,13 @@ class ScheduleStep:
     loss_factor: float  # by which the schedule scales the gradients afterwards
     losses: list[Any] = field(default_factory=list)  # on the worker with the last stage
     is_complete: bool = False  # or else it has raised
+
+    def feeds(self, module: nn.Module) -> bool:
+        """Whether its positional arguments come from the stage before."""
+        return any(
+            not each.is_first and unwrapped(module) is unwrapped(without_replication(each.submod))
+            for each in self.stages
+        )
 
 
 class ScheduleListener(NamedTuple):

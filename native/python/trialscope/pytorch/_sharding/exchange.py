@@ -17,6 +17,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from trialscope.pytorch._tensors import this_worker
+
 Sums = dict[str, NDArray[Any]]
 
 _WAITS = (8.0, 4.0, 2.0)  # in seconds. Each that runs out is used up, and after the last there is no exchange
@@ -49,7 +51,8 @@ class Exchange:
         self._prefix = f"trialscope/sums/{restarts}/{name}/{_opened[name]}"
         _opened[name] += 1
         self._store, self._size, self._waits = store, len(ranks), list(_WAITS)
-        self._last_sums: str | None = None  # their key
+        self._is_first = this_worker().rank == 0
+        self._last: str | None = None  # the turn whose sums were last collected
         self.failure: str | None = None  # why there are no more sums, as a clause
         self._count_members(1)
 
@@ -63,27 +66,40 @@ class Exchange:
             if self._store.add(f"{key}/count", 1) == self._size:
                 shares = self._store.get(f"{key}/shares").splitlines()
                 self._store.set(f"{key}/sums", _encoded(_added(shares)))
-                for spent in filter(None, (f"{key}/shares", f"{key}/count", self._last_sums)):
+                earlier = [] if self._last is None else [f"{self._last}/sums", f"{self._last}/takers"]
+                for spent in f"{key}/shares", f"{key}/count", *earlier:
                     self._store.delete_key(spent)
         except RuntimeError as error:
             self._note_failed_store(error)
 
     def collect(self, turn: str) -> Sums | None:
         """Of what was last posted. None if some worker has posted nothing."""
-        self._last_sums = key = f"{self._prefix}/{turn}/sums"
+        key = f"{self._prefix}/{turn}"
         try:
-            if self.failure is None and self._wait_for(key):
-                return _added([self._store.get(key)])
+            if self.failure is None and self._wait_for(f"{key}/sums"):
+                sums, self._last = _added([self._store.get(f"{key}/sums")]), key
+                self._store.add(f"{key}/takers", 1)
+                return sums
         except RuntimeError as error:
             self._note_failed_store(error)
         return None
 
-    def close(self, failure: str = "the run has ended") -> None:
-        """So that no other worker waits for this one."""
-        if self.failure is None:
-            self.failure = failure
+    def close(self) -> None:
+        """The store may end with rank 0. So that stays until the others are done, and they leave it alone."""
+        if self.failure is None and self._is_first:
+            deadline = time.monotonic() + _WAITS[-1]
             with suppress(RuntimeError):
+                while self._last is not None and self._store.add(f"{self._last}/takers", 0) < self._size:
+                    if time.monotonic() > deadline:
+                        break
+                    time.sleep(_LONGEST_PAUSE)
                 self._count_members(-1)
+        self.failure = self.failure or "the run has ended"
+
+    def _leave(self, failure: str) -> None:
+        """So that no other worker waits for this one."""
+        self.failure = failure
+        self._count_members(-1)
 
     def _count_members(self, change: int = 0) -> int:
         return int(self._store.add(f"{self._prefix}/members", change))
@@ -93,12 +109,12 @@ class Exchange:
         deadline, pause = time.monotonic() + self._waits[0], _SHORTEST_PAUSE
         while not self._store.check([key]):
             if self._count_members() < self._size and not self._store.check([key]):
-                self.close("some of the workers are not recording")
+                self._leave("some of the workers are not recording")
                 return False
             if time.monotonic() > deadline:
                 del self._waits[0]
                 if not self._waits:
-                    self.close("some of the workers have stopped recording, or record other steps")
+                    self._leave("some of the workers have stopped recording, or record other steps")
                 return False
             time.sleep(pause)
             pause = min(pause * 2, _LONGEST_PAUSE)

@@ -5,12 +5,13 @@ from collections.abc import Mapping
 import torch
 from torch import nn
 
-from trialscope._recorder.labels import LOSS, Label
+from trialscope._recorder.labels import LOSS, RECEIVE, Label
 from trialscope._watcher.calls import Place
 from trialscope._watcher.entries import Entry
 from trialscope._watcher.passes import BackwardMarker, Source
 from trialscope._watcher.watcher import Watcher
 from trialscope.pytorch import _measurer
+from trialscope.pytorch._listen.pipelines import ScheduleStep
 from trialscope.pytorch._listen.replication import has_replicas
 from trialscope.pytorch._measurer import Measurer
 from trialscope.pytorch._names import name_tensors
@@ -34,9 +35,7 @@ class CallObserver:
         self._model, self._watcher, self._meter, self._measurer = model, watcher, meter, measurer
         self._calls, self._thread, self._takes_outputs = watcher.calls, watcher.calls.thread, takes_outputs
         self._learners: set[Site] = set()  # the members of a container that have been trained
-        self.is_pipelined = self.is_evaluating = (
-            False  # within a schedule's step, and one with no backward passes
-        )
+        self.schedule: ScheduleStep | None = None  # of a pipeline, while it is under way
 
     @property
     def is_in_call(self) -> bool:
@@ -63,8 +62,13 @@ class CallObserver:
     def on_model_call(self, site: Site, args: object, kwargs: object) -> bool:
         """Whether the modules within are to be measured."""
         self._thread.call = step, call = self._begin(site)
-        if self.is_pipelined and self._meter.is_settled():
+        if self.schedule is not None and self._meter.is_settled():
             step.current.drop_sound_repeats()
+        if call is not None and self.schedule is not None and self.schedule.feeds(site.module):
+            self._meter.forward.hold_inputs(
+                call, f"{site.name}_received", site.name, args, step.is_measured, RECEIVE
+            )
+            args = ()
         if call is not None:
             inputs = (args, kwargs) if kwargs else args
             self._meter.forward.hold_inputs(call, f"{site.name}_input", site.name, inputs, step.is_measured)
@@ -138,6 +142,8 @@ class CallObserver:
                 self._learners.add(source)
             elif not source.module.training and not tracks_gradients and source in self._learners:
                 is_training = False  # unlike a teacher, which is always in eval mode
-        if self.is_evaluating:
+        if self.schedule is not None and not self.schedule.has_backward:
+            if source is not Source.BATCH and (step := self._watcher.timeline.latest) and step.fault:
+                return step, None  # or each later micro-batch would be a step
             is_training = tracks_gradients = False
         return self._watcher.begin_call(source, is_training, tracks_gradients)

@@ -51,12 +51,15 @@ class ForwardMeter:
         self._has_channels_first: bool | None = None  # as the latest layer that tells had them
         self._last: tuple[weakref.ref[torch.Tensor], int | None, Entry] | None = None
 
-    def hold_inputs(self, call: ModelCall, stem: str, module: str, inputs: object, is_measured: bool) -> None:
+    def hold_inputs(
+        self, call: ModelCall, stem: str, module: str, inputs: object, is_measured: bool, op: str = MODEL
+    ) -> None:
         """A batch is held at every step, since one that is not measured may yet go wrong."""
         self._last = None
+        kind = ("input", "inputs") if op == MODEL else ("activation", "activations")
         for name, value in name_tensors(stem, inputs, call.counts):
             if (tensor := plain(value)) is not None:
-                label = Label(name, "input", "inputs", module, "", MODEL)
+                label = Label(name, *kind, module, "", op)
                 storage = None if tensor.is_sparse else tensor.untyped_storage().data_ptr()
                 call.held.hold_input(HeldTorchTensor(label, tensor), storage)
                 if is_measured:

@@ -69,7 +69,7 @@ class PipelineObserver:
         distributed, stage = sys.modules["torch.distributed"], running.stages[0]
         ranks = distributed.get_process_group_ranks(stage.group or distributed.group.WORLD)
         self._meter.whole.stages = Stages(tuple(ranks), stage.group_rank, all(are_watched))
-        self._calls.is_pipelined, self._calls.is_evaluating = True, not running.has_backward
+        self._calls.schedule = running
         if (
             not (running.has_backward and self._meter.is_training())
             and not self._watcher.timeline.awaits_evaluation()
@@ -81,8 +81,10 @@ class PipelineObserver:
     def _end(self, running: ScheduleStep) -> None:
         if not self._recording.is_on:
             return
-        self._calls.is_pipelined = self._calls.is_evaluating = False
+        self._calls.schedule = None
         losses, step = tuple(running.losses), self._watcher.timeline.latest
+        if (tape := self._meter.tracing.taper.tape) is not None:
+            tape.obstacle = "a pipeline keeps none of its micro-batches until the end of its step"
         self._meter.settle()
         if step is not None:
             step.current.drop_sound_repeats()

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 from torch.optim import Optimizer
 
-from trialscope._recorder.labels import Label
+from trialscope._recorder.labels import RECEIVE, Label
 from trialscope._recorder.recording import Recording
 from trialscope._trace.facts import Trace
 from trialscope._trace.sources import remember_sources
@@ -136,6 +136,10 @@ class Tracing:
     @_cautiously
     def trace(self, step: Step, fault: Fault) -> Trace | None:
         label, failure, fault.held_pass = fault.origin.label, fault.held_pass, None
+        if label.op == RECEIVE:
+            return Trace(
+                "pytorch", "not_run", "the stage before this one sent it, so it began there or earlier"
+            )
         if label.role in ("weight", "bias"):
             return self._trace_by_hand(self._parameter_named(label.name).parameter, label.name)
         if label.role == "gradient" and (trace := self._trace_by_hand(self._gradient_named(label.name))):

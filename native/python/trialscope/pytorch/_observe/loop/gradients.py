@@ -13,7 +13,7 @@ from torch.optim import Optimizer
 
 from trialscope._observations.log import Observation
 from trialscope.pytorch._deepspeed.engines import engine_of
-from trialscope.pytorch._listen import clearing
+from trialscope.pytorch._listen import clearing, pipelines
 from trialscope.pytorch._listen.backward import BackwardCall
 from trialscope.pytorch._names import parameter_ids, parameters_of
 from trialscope.pytorch._observe.common.weight_samples import WeightSample
@@ -91,10 +91,15 @@ class GradientWitness(Witness):
         super().__init__(scene)
         self._stepped: weakref.WeakSet[Optimizer] = weakref.WeakSet()
         self._are_taken_away = False  # an optimizer steps within backward passes, or DeepSpeed takes them
+        self._is_in_schedule = False
         self.after_look()
 
     def connect(self, leaving: ExitStack) -> None:
         leaving.enter_context(clearing.listeners.including(self.scene.hook_in_looks(self._note_clearing)))
+        of_schedules = pipelines.ScheduleListener(
+            self.scene.hook_in_looks(self._before_schedule), self.scene.hook(self._after_schedule)
+        )
+        leaving.enter_context(pipelines.listeners.including(of_schedules))
         leaving.callback(self.after_look)
         self.scene.at_end(self._note_last_streaks)
 
@@ -120,9 +125,20 @@ class GradientWitness(Witness):
 
     # Backward passes
 
+    def _before_schedule(self, running: pipelines.ScheduleStep) -> None:
+        """It is one pass, since it may add to gradients between its calls of `backward`, or make none."""
+        if running.has_backward:
+            self.before_backward(BackwardCall((), ()))
+            self._is_in_schedule = True
+
+    def _after_schedule(self, _: pipelines.ScheduleStep) -> None:
+        if self._is_in_schedule:
+            self._is_in_schedule = False
+            self.after_backward(BackwardCall((), ()))
+
     def before_backward(self, call: BackwardCall) -> None:
         self._are_taken_away |= any(map(engine_of, self.scene.optimizers))
-        if self._are_taken_away:
+        if self._are_taken_away or self._is_in_schedule:
             return
         self._ledger.open(each.parameter for each in self.scene.inventory().parameters)
         for optimizer in self._optimizers():
@@ -143,6 +159,8 @@ class GradientWitness(Witness):
         streak.append(self._running)
 
     def after_backward(self, call: BackwardCall) -> None:
+        if self._is_in_schedule:
+            return
         made, self._running = self._running, None
         if made is None or self._are_taken_away:
             return
