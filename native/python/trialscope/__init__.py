@@ -12,6 +12,7 @@ from trialscope import _native
 from trialscope.core.collection import Collection, CollectionKeys
 from trialscope.core.reduction_config import ReductionConfig
 from trialscope.core.save_config import SaveConfig, SaveConfigMode
+from trialscope.exceptions import SMDebugRuntimeError
 from trialscope.modes import ModeKeys
 
 if TYPE_CHECKING:
@@ -145,6 +146,11 @@ def watch(
         from trialscope.keras._watch import Run as KerasRun
 
         return KerasRun(model, out_dir, options)
+    from trialscope.pytorch._idle_run import IdleRun
+    from trialscope.pytorch._versions import check_version
+
+    if not check_version(on_error):
+        return cast("Run", IdleRun(out_dir, options))
     from trialscope.pytorch._watch.run import Run
 
     return Run(cast("torch.nn.Module", model), out_dir, optimizer, options)
@@ -168,6 +174,10 @@ def replay(
         step: A global step. By default, that of the first finding of `check` that has one stored.
         worker: Whose step, if several workers stored it.
     """
+    from trialscope.pytorch._versions import refusal
+
+    if (message := refusal()) is not None:
+        raise SMDebugRuntimeError(message)
     from trialscope.pytorch._trace.replay import Replay
 
     return Replay(model, out_dir, step, worker)

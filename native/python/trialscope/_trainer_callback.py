@@ -8,7 +8,7 @@ import torch
 from trialscope import watch
 from trialscope._paths import PathLike
 from trialscope.exceptions import SMDebugTypeError
-from trialscope.pytorch._watch.run import Run
+from trialscope.pytorch import Run
 
 
 class WatchingCallback:

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 from trialscope._launch.session import Session, steps_of
 from trialscope._launch.settings import Settings
+from trialscope._messages import tell
 from trialscope._paths import PathLike, write_whole
 from trialscope._recorder.workers import Worker
 from trialscope._watcher.options import Options
@@ -40,6 +41,11 @@ class PreflightSession(Session):
 
     def announce(self, folder: str, rule: str, text: str) -> None:
         """The report is about to."""
+
+    def refuse(self, reason: str) -> NoReturn:
+        """Nothing would stop the script after a few steps."""
+        tell(reason)
+        os._exit(2)
 
     def after_pass(self) -> None:
         self._passes += bool(self.recorded)

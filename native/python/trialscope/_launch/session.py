@@ -60,6 +60,10 @@ class Session(Supervisor):
 
         return guarded
 
+    def refuse(self, reason: str) -> None:
+        """The script's framework cannot be watched."""
+        tell(f"{reason} Nothing is recorded, and the script goes on.")
+
     def claim(self, model: Any) -> None:
         """The script or its trainer will see to this one."""
         self.claimed[id(model)] = model

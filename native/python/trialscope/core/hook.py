@@ -38,6 +38,10 @@ class Framework(ABC):
 
     always_saved: Sequence[str]
 
+    def check_version(self, on_error: str) -> bool:
+        """Whether the framework's version is supported. If it is not, this warns or raises."""
+        return True
+
     @abstractmethod
     def new_collections(self) -> CollectionManager: ...
 
@@ -134,7 +138,7 @@ class BaseHook:
         self._given_names: set[str] = set()
         self._idle_steps: int | None = 0  # from the first that was due; None once anything has been saved
         is_included = self._worker.rank >= 0 if self.save_all_workers else self._worker.rank == 0
-        if is_included and not (dry_run or is_disabled()):
+        if is_included and not (dry_run or is_disabled()) and self._framework.check_version(on_error):
             with self._recording.opening():
                 self._open(resume)
             self.out_dir = self._recording.folder

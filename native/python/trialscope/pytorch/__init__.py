@@ -1,14 +1,21 @@
 """smdebug's PyTorch module: `import trialscope.pytorch as smd`."""
 
+from typing import TYPE_CHECKING
+
 from trialscope.core.collection import CollectionKeys
 from trialscope.core.reduction_config import ReductionConfig
 from trialscope.core.save_config import SaveConfig, SaveConfigMode
 from trialscope.core.singleton_utils import del_hook, set_hook
 from trialscope.modes import ModeKeys as modes
-from trialscope.pytorch._watch.run import Run
+from trialscope.pytorch import _versions
 from trialscope.pytorch.collection import Collection, CollectionManager
 from trialscope.pytorch.hook import Hook, get_hook
 from trialscope.trials import create_trial
+
+if TYPE_CHECKING or _versions.refusal() is None:
+    from trialscope.pytorch._watch.run import Run
+else:
+    from trialscope.pytorch._idle_run import IdleRun as Run
 
 __all__ = [
     "Collection",

@@ -12,6 +12,7 @@ from trialscope.core.hook import Framework
 from trialscope.exceptions import SMDebugTypeError
 from trialscope.pytorch._measurer import Measurer
 from trialscope.pytorch._tensors import plain, this_worker, to_native
+from trialscope.pytorch._versions import check_version
 from trialscope.pytorch.collection import CollectionManager
 
 # By torch's operations, as smdebug's are: on the device, and with the sample's deviation.
@@ -38,6 +39,9 @@ class Torch(Framework):
 
     def __init__(self) -> None:
         self._measurer = Measurer()
+
+    def check_version(self, on_error: str) -> bool:
+        return check_version(on_error)
 
     def new_collections(self) -> CollectionManager:
         return CollectionManager()

@@ -10,6 +10,7 @@ from torch import nn
 from torch.utils.hooks import RemovableHandle
 
 from trialscope.pytorch._hook_tables import HiddenHook
+from trialscope.pytorch._versions import is_exporting
 
 
 @dataclass(eq=False)
@@ -61,7 +62,7 @@ class _Tap:
                 self.handle(self.site, *passed)
             elif self.note_replay is not None:
                 self.note_replay(self.site, *passed)
-        elif torch.compiler.is_exporting():
+        elif is_exporting():
             return
         elif self.site.breaks_graph:
             self.handle(self.site, *passed)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from trialscope._recorder.workers import Worker
 from trialscope.pytorch._deepspeed.parameters import is_expert, is_placeholder, own_partition
 from trialscope.pytorch._dtensors import is_partial, local
+from trialscope.pytorch._versions import HAS_FLOAT8_DLPACK
 
 HELD_DTYPES = frozenset(
     getattr(torch, name, None)
@@ -106,6 +107,8 @@ def to_numpy(tensor: torch.Tensor) -> NDArray[Any]:
 
 def to_native(tensor: torch.Tensor) -> object:
     """Of a plain, strided tensor on the CPU."""
+    if not HAS_FLOAT8_DLPACK and tensor.is_floating_point() and tensor.itemsize == 1:
+        return dtype_name(tensor), tuple(tensor.shape), to_numpy(tensor.view(torch.uint8).contiguous())
     return torch._C._to_dlpack(tensor)
 
 

@@ -11,13 +11,12 @@ from collections.abc import Callable, Iterator
 from typing import ParamSpec, TypeVar, cast
 
 import torch
-from torch.utils._python_dispatch import _disable_current_modes
+from torch.utils import _python_dispatch
 
 from trialscope._recorder.recording import Recording
 
 P = ParamSpec("P")
 T = TypeVar("T")
-_TRACING_MODES = (torch._C._TorchDispatchModeKey.FAKE, torch._C._TorchDispatchModeKey.PROXY)
 
 
 class _Rerun(threading.local):
@@ -43,7 +42,7 @@ def unobserved(work: Callable[P, T]) -> Callable[P, T]:
         with torch._C.DisableTorchFunction():
             if not torch._C._len_torch_dispatch_stack():
                 return work(*arguments, **keywords)
-            with _disable_current_modes():
+            with _python_dispatch._disable_current_modes():
                 return work(*arguments, **keywords)
 
     return without_modes
@@ -62,6 +61,7 @@ def outside_graphs(
     """
     guarded = recording.shield(work) if outlasts_recording else recording.guard(work)
     without_modes = unobserved(guarded)
+    tracing_modes = torch._C._TorchDispatchModeKey.FAKE, torch._C._TorchDispatchModeKey.PROXY
 
     def if_readable(*arguments: P.args, **keywords: P.kwargs) -> None:
         if rerun.is_on:
@@ -74,7 +74,7 @@ def outside_graphs(
         elif not torch._C._len_torch_dispatch_stack():  # the usual case, some twenty times a step
             with torch._C.DisableTorchFunction():
                 guarded(*arguments, **keywords)
-        elif not any(map(torch._C._get_dispatch_mode, _TRACING_MODES)):
+        elif not any(map(torch._C._get_dispatch_mode, tracing_modes)):
             without_modes(*arguments, **keywords)
 
     return cast(Callable[P, None], torch.compiler.disable(if_readable))

@@ -6,7 +6,6 @@ from functools import partial
 import torch
 from torch import nn
 from torch.optim import Optimizer
-from torch.optim.optimizer import register_optimizer_step_pre_hook
 from torch.utils.hooks import RemovableHandle
 
 from trialscope._recorder.labels import MODEL, Label
@@ -104,7 +103,8 @@ class Hook(BaseHook):
         check_name(tensor_name)
         if not isinstance(tensor_value, torch.Tensor):
             raise SMDebugTypeError(f'"{tensor_name}" must be a torch.Tensor. For a number, use save_scalar.')
-        self._record_value(tensor_name, tensor_value)
+        if self._recording.is_on:
+            self._record_value(tensor_name, tensor_value)
 
     def _attach(self) -> None:
         self.has_registered_module = self.has_registered_loss_module = False
@@ -114,7 +114,8 @@ class Hook(BaseHook):
         self._counts: dict[str, int] = {}  # of the step's tensors, by the stem of their names
         self._unoffered: list[NamedParameter] = []
         self._optimizer_handle: RemovableHandle | None = None
-        self._record_value = outside_graphs(self._recording, self._save_given_value)
+        if self._recording.is_on:
+            self._record_value = outside_graphs(self._recording, self._save_given_value)
 
     def _detach(self) -> None:
         self._taps.remove_all()
@@ -138,6 +139,8 @@ class Hook(BaseHook):
             before_update = outside_graphs(
                 self._recording, lambda optimizer, *_: self._save_assigned_gradients(optimizer)
             )
+            from torch.optim.optimizer import register_optimizer_step_pre_hook  # which PyTorch 1 lacks
+
             self._optimizer_handle = register_optimizer_step_pre_hook(before_update)
 
     def _tap_modules(self, model: nn.Module) -> None:

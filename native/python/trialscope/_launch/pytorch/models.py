@@ -56,7 +56,10 @@ def choose_models(held: dict[int, int], called: nn.Module | None, taken: set[int
 
 @lru_cache(1024)
 def _is_looped(code: CodeType, offset: int) -> bool:
-    jumps = (each for each in dis.get_instructions(code) if each.opcode in dis.hasjrel + dis.hasjabs)
+    instructions: Iterator[dis.Instruction] = dis.get_instructions(code)
+    if sys.version_info >= (3, 12):  # handlers of exceptions come last, and jump back without being loops
+        instructions = itertools.takewhile(lambda each: each.opname != "PUSH_EXC_INFO", instructions)
+    jumps = (each for each in instructions if each.opcode in dis.hasjrel + dis.hasjabs)
     return any(each.argval <= offset < each.offset for each in jumps)
 
 

@@ -29,6 +29,7 @@ from trialscope.pytorch._listen.engines import find_engines
 from trialscope.pytorch._listen.interception import Interceptor, Listener, interceptors
 from trialscope.pytorch._names import parameter_ids, parameters_of
 from trialscope.pytorch._unobserved import rerun, unobserved
+from trialscope.pytorch._versions import is_exporting
 from trialscope.pytorch._watch.run import Run
 
 # Each takes some tenths of a second. Federated learning and meta-learning may make a model at every step.
@@ -51,7 +52,7 @@ class _Found:
 
 
 def _is_real_call() -> bool:
-    is_traced = torch._C._is_tracing() or torch.compiler.is_compiling() or torch.compiler.is_exporting()
+    is_traced = torch._C._is_tracing() or torch.compiler.is_compiling() or is_exporting()
     is_aside = rerun.is_on or get_worker_info() is not None or torch._C._current_graph_task_id() != -1
     return not (is_traced or is_aside or torch._C._are_functorch_transforms_active())
 

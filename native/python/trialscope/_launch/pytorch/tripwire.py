@@ -10,6 +10,16 @@ from trialscope._launch.pytorch.calls import ModuleCalls
 from trialscope._launch.session import Session
 
 
+def _start_scout(session: Session, calls: ModuleCalls) -> None:
+    from trialscope.pytorch._versions import refusal
+
+    if (message := refusal()) is not None:
+        return session.refuse(message)
+    from trialscope._launch.pytorch.scout import Scout
+
+    Scout(session, calls)
+
+
 def connect(_: ModuleType, session: Session) -> None:
     calls, has_started = ModuleCalls(), False
 
@@ -19,9 +29,7 @@ def connect(_: ModuleType, session: Session) -> None:
         if not has_started:
             has_started = True
             calls.listen(None)
-            from trialscope._launch.pytorch.scout import Scout
-
-            Scout(session, calls)
+            _start_scout(session, calls)
 
     def on_first_call(module: nn.Module) -> None:
         start()

@@ -12,6 +12,7 @@ import torch
 from torch.nn.utils import clip_grad
 
 from trialscope.pytorch._listen.wrapping import Listeners, Target
+from trialscope.pytorch._versions import RELEASE
 
 # It is given the parameters, or only their gradients if the parameters came from an iterator; and the limit.
 ClipListener = Callable[[list[torch.Tensor], float], None]
@@ -40,8 +41,33 @@ def _around_grouping(original: Callable[..., Any]) -> Callable[..., Any]:
     return group
 
 
+class _Closure:
+    """Stands for the variable `func` of a decorator's wrapper, as an attribute."""
+
+    def __init__(self, wrapper: Any) -> None:
+        cell = wrapper.__closure__[wrapper.__code__.co_freevars.index("func")]
+        vars(self).update(cell=cell, func=cell.cell_contents)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        vars(self)[name] = vars(self)["cell"].cell_contents = value
+
+
+def _around_whole(original: Callable[..., Any]) -> Callable[..., Any]:
+    telling = _around_norm(original)
+
+    @functools.wraps(original)
+    def clip(parameters: Any, *args: Any, **kwargs: Any) -> Any:
+        listed = [parameters] if isinstance(parameters, torch.Tensor) else list(parameters)
+        return telling(listed, *args, **kwargs)
+
+    return clip
+
+
 def _targets() -> Iterator[Target]:
-    yield clip_grad, "_clip_grads_with_norm_", _around_norm
+    if RELEASE >= (2, 6):
+        yield clip_grad, "_clip_grads_with_norm_", _around_norm
+    elif "func" in getattr(getattr(clip_grad.clip_grad_norm_, "__code__", None), "co_freevars", ()):
+        yield _Closure(clip_grad.clip_grad_norm_), "func", _around_whole
     yield clip_grad, "_group_tensors_by_device_and_dtype", _around_grouping
 
 

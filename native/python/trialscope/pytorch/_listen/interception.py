@@ -5,7 +5,6 @@ small calls it would only slow down.
 """
 
 import functools
-import importlib
 import os
 import sys
 import threading
@@ -16,10 +15,12 @@ from typing import Any
 import torch
 from torch.utils.data.dataloader import _BaseDataLoaderIter
 
+from trialscope.pytorch._listen import compiled_results
 from trialscope.pytorch._listen.wrapping import Listeners, Target
 from trialscope.pytorch._trace.function_modes import QuietMode
 from trialscope.pytorch._trace.noting import TorchCall
 from trialscope.pytorch._unobserved import rerun
+from trialscope.pytorch._versions import compiler_switch, runs_compiled_code
 
 _DISPATCHER = torch.overrides.handle_torch_function.__code__
 _PASS_ON = (lambda function, args, kwargs: function(*args, **kwargs)).__code__
@@ -123,10 +124,12 @@ class Interceptor(QuietMode):
         if self.compiled_frame is None and is_switched_on:
             self.compiled_frame, known = id(frame), frame.f_locals
             self.set_paused("compiled", True)
-            self.listener.before_compiled(known.get("fn"), known.get("args"), known.get("kwargs"), frame)
+            function = compiled_results.function_in(frame)
+            self.listener.before_compiled(function, known.get("args"), known.get("kwargs"), frame)
+            compiled_results.expect_result(frame)
         elif self.compiled_frame == id(frame):
             self.compiled_frame = None
-            self.listener.after_compiled(frame.f_locals.get("result"))
+            self.listener.after_compiled(compiled_results.result_in(frame))
             self.set_paused("compiled", False)
 
 
@@ -156,17 +159,24 @@ def _around_loading(original: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 def _around_compiler(original: Callable[[Any], Any]) -> Callable[[Any], Any]:
     def set_eval_frame(callback: Any) -> Any:
-        if (frame := sys._getframe(1)).f_code.co_name == "compile_wrapper":
-            for each in _here():
-                each.note_compiler(callback is not None, frame)
-        return original(callback)
+        prior = original(None)  # before PyTorch 2.7 the compiler may be on, and would compile our calls
+        try:
+            if runs_compiled_code((frame := sys._getframe(1)).f_code):
+                for each in _here():
+                    each.note_compiler(callback is not None, frame)
+                if callback is None:
+                    compiled_results.release(frame)
+        finally:
+            original(callback)
+        return prior
 
+    torch._dynamo.eval_frame.skip_code(set_eval_frame.__code__)
     return set_eval_frame
 
 
 def _targets() -> Iterator[Target]:
     yield _BaseDataLoaderIter, "__next__", _around_loading
-    yield importlib.import_module("torch._dynamo.eval_frame"), "_maybe_set_eval_frame", _around_compiler
+    yield *compiler_switch(), _around_compiler
 
 
 def _stop_all() -> None:

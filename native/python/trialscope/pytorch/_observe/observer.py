@@ -21,6 +21,7 @@ from trialscope.pytorch._observe.witnesses import WITNESSES
 from trialscope.pytorch._taps import Site
 from trialscope.pytorch._trace.custom_functions import is_in_function
 from trialscope.pytorch._trace.noting import TorchCall
+from trialscope.pytorch._versions import in_train_mode
 
 _MOST_INFERENCES = 16  # calls in a row in eval mode or without gradients
 _EVENTS = (
@@ -113,7 +114,10 @@ class Observer:
             each.on_given_batch(batch)
 
     def before_call(self, site: Site, args: object, kwargs: object) -> None:
-        is_training, tracks_gradients = site.module.training, torch.is_grad_enabled() or is_in_function()
+        is_training, tracks_gradients = (
+            in_train_mode(site.module),
+            torch.is_grad_enabled() or is_in_function(),
+        )
         self._inferences = 0 if tracks_gradients and is_training else self._inferences + 1
         self._training_calls += not self._inferences
         # An evaluation that lacks both eval() and no_grad shows only as calls with no backward pass.
@@ -145,7 +149,7 @@ class Observer:
             self._are_models[site] = any("." in name for name, _ in site.module.named_parameters())
         if self._are_models[site]:
             self.before_call(site, args, kwargs)
-        elif site.module.training and torch.is_grad_enabled():
+        elif in_train_mode(site.module) and torch.is_grad_enabled():
             self._close_look.before_model_call(0)
 
     def _on_torch_call(self, made: TorchCall, result: object) -> None:

@@ -34,9 +34,13 @@ def named_arguments(kernel: Any, args: Any, kwargs: Any) -> Iterator[tuple[Any, 
         yield argument, args[at] if at < len(args) else kwargs.get(argument.name, argument.default_value)
 
 
+def _is_written(argument: Any) -> bool:
+    return argument.alias_info is not None and argument.alias_info.is_write
+
+
 @cache
 def _may_write(kernel: Any) -> bool:
-    return any(each.is_write or each.name in _RUNNING_STATISTICS for each in kernel._schema.arguments)
+    return any(_is_written(each) or each.name in _RUNNING_STATISTICS for each in kernel._schema.arguments)
 
 
 @cache
@@ -51,7 +55,7 @@ def written_by(kernel: Any, args: Any, kwargs: Any) -> list[torch.Tensor]:
     return [
         tensor
         for argument, value in named
-        if argument.is_write or (is_learning and argument.name in _RUNNING_STATISTICS)
+        if _is_written(argument) or (is_learning and argument.name in _RUNNING_STATISTICS)
         for tensor in tensors_in(value)
     ]
 

@@ -36,6 +36,7 @@ from trialscope.pytorch._trace.structure import mapped, tensors_in
 from trialscope.pytorch._trace.tracer import Tracer
 from trialscope.pytorch._trace.trap import Trap
 from trialscope.pytorch._unobserved import rerunning, unobserved
+from trialscope.pytorch._versions import forced_eager
 
 
 class Arguments(NamedTuple):
@@ -162,7 +163,7 @@ class Replay:
             stack.callback(RandomState.capture(self._layout.generators).restore)
             self._set_random_state(self._random)
             stack.enter_context(rerunning())
-            stack.enter_context(torch.compiler.set_stance("force_eager"))
+            stack.enter_context(forced_eager())
             stack.enter_context(torch.autograd.set_multithreading_enabled(False))
             stack.enter_context(self._as_recorded())
             stack.enter_context(tracer.tracing())

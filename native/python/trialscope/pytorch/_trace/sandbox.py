@@ -22,6 +22,7 @@ from trialscope.pytorch._trace.function_modes import pop_modes, push_modes
 from trialscope.pytorch._trace.kernels import KernelRunner, fresh_results, storage_key, written_by
 from trialscope.pytorch._trace.python_state import python_state_kept
 from trialscope.pytorch._unobserved import rerunning
+from trialscope.pytorch._versions import forced_eager, set_version
 
 _GLOBAL_HOOKS = (nn.modules.module._global_forward_pre_hooks, nn.modules.module._global_forward_hooks)
 _COLLECTIVES = ("c10d", "symm_mem", "deepspeed")
@@ -75,7 +76,7 @@ class _WriteGuard:
                 with torch.inference_mode(tensor.is_inference()), torch.no_grad():
                     tensor.copy_(before)
         for tensor, version in reversed(self._versions.values()):
-            torch._C._autograd._unsafe_set_version_counter((tensor,), (version,))
+            set_version(tensor, version)
 
 
 @contextlib.contextmanager
@@ -130,7 +131,7 @@ def _leave_users_modes(stack: contextlib.ExitStack) -> None:
     # A checkpoint that the loop is within would take the rerun's saved tensors for its own.
     stack.enter_context(torch.autograd.graph.saved_tensors_hooks(torch.Tensor.detach, lambda saved: saved))
     stack.enter_context(torch.autograd.set_detect_anomaly(False))
-    stack.enter_context(torch.compiler.set_stance("force_eager"))
+    stack.enter_context(forced_eager())
 
 
 def _keep_quiet(stack: contextlib.ExitStack, model: nn.Module) -> None:

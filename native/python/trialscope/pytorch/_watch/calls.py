@@ -18,6 +18,7 @@ from trialscope.pytorch._names import name_tensors
 from trialscope.pytorch._taps import Site
 from trialscope.pytorch._tensors import plain
 from trialscope.pytorch._trace.custom_functions import is_in_function
+from trialscope.pytorch._versions import in_train_mode
 from trialscope.pytorch._watch.meter import TorchMeter
 
 _REJECTED = Label("rejected_input", "other")
@@ -47,7 +48,7 @@ class CallObserver:
         self._begin(source)
 
     def on_compiled_call(self, *_: object) -> None:
-        self._calls.note_unseen(self._model.training, torch.is_grad_enabled())
+        self._calls.note_unseen(in_train_mode(self._model), torch.is_grad_enabled())
 
     def on_transformed_call(self) -> None:
         """torch.func takes its gradients with no backward pass that could be seen."""
@@ -138,9 +139,9 @@ class CallObserver:
     def _begin(self, source: Site | Source) -> Place:
         is_training, tracks_gradients = self._meter.is_training(), _tracks_gradients()
         if self._meter.members and isinstance(source, Site):
-            if source.module.training and tracks_gradients:
+            if in_train_mode(source.module) and tracks_gradients:
                 self._learners.add(source)
-            elif not source.module.training and not tracks_gradients and source in self._learners:
+            elif not in_train_mode(source.module) and not tracks_gradients and source in self._learners:
                 is_training = False  # unlike a teacher, which is always in eval mode
         if self.schedule is not None and not self.schedule.has_backward:
             if source is not Source.BATCH and (step := self._watcher.timeline.latest) and step.fault:

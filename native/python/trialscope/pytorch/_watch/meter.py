@@ -27,6 +27,7 @@ from trialscope.pytorch._sharding.whole import WholeFigures
 from trialscope.pytorch._tensors import is_sharded, plain
 from trialscope.pytorch._trace.conditions import next_node
 from trialscope.pytorch._trace.stored_step import home_of
+from trialscope.pytorch._versions import in_train_mode
 from trialscope.pytorch._watch.finiteness import Probe
 from trialscope.pytorch._watch.forward import ForwardMeter
 from trialscope.pytorch._watch.holding import HeldTorchTensor, release_behind
@@ -101,7 +102,9 @@ class TorchMeter(Meter):
 
     def is_training(self) -> bool:
         """A ModuleDict of models is in eval mode once all of them are."""
-        return self._model.training and (not self.members or any(each.training for each in self.members))
+        return in_train_mode(self._model) and (
+            not self.members or any(each.training for each in self.members)
+        )
 
     def graph_position(self) -> int:
         return next_node()

@@ -22,6 +22,7 @@ from trialscope.pytorch._trace.stacks import stack_from
 from trialscope.pytorch._trace.structure import mapped, tensors_in
 from trialscope.pytorch._trace.tape import Call, Tape
 from trialscope.pytorch._unobserved import outside_graphs
+from trialscope.pytorch._versions import in_train_mode
 from trialscope.pytorch._watch.late_taping import LateTaper
 
 P = ParamSpec("P")
@@ -125,16 +126,16 @@ class Taper(Listener):
         self.interceptor.resume()
         tape, is_new = self._tape_for_model(module), False
         if tape is None:
-            tape, is_new = self._new_tape(module.training), True
+            tape, is_new = self._new_tape(in_train_mode(module)), True
             self._replace(tape)
         elif tape.is_early:
-            tape.state, tape.is_early = ModelState(self._layout(), module.training), False
+            tape.state, tape.is_early = ModelState(self._layout(), in_train_mode(module)), False
         self.interceptor.set_wanted(is_in_function())
         if is_in_function():
             return noting.note_function(tape, sys._getframe(), calls_model=True)
         tape.name_batch(f"{name}_input", (args, kwargs) if kwargs else args)
         call = tape.new_call(module, args, kwargs, stack_from(sys._getframe()))
-        call.is_model, call.is_training = True, module.training
+        call.is_model, call.is_training = True, in_train_mode(module)
         is_known = is_new and not call.generators
         call.random_state = tape.random_state if is_known else tape.capture_random_state(call.generators)
         self._open = _ModelCall(module, call, next_node())

@@ -69,7 +69,7 @@ def _replica_ranks(module: nn.Module) -> list[int]:
     if isinstance(wrapper, (DistributedDataParallel, getattr(fsdp, "FullyShardedDataParallel", ()))):
         ranks: list[int] = distributed.get_process_group_ranks(getattr(wrapper, "process_group", None))
         return ranks
-    if isinstance(module, getattr(fsdp, "FSDPModule", ())):
+    if any(each.__name__ == "FSDPModule" for each in type(module).__mro__):  # which moved in PyTorch 2.6
         meshes = {getattr(each, "device_mesh", None) for each in module.parameters()} - {None}
         if len(meshes) == 1 and (mesh := meshes.pop()) is not None and mesh.ndim == 1:
             return list(mesh.mesh.tolist())

@@ -26,6 +26,7 @@ from trialscope.pytorch._observe.loop.gradient_ledger import (
 )
 from trialscope.pytorch._observe.scene import Scene
 from trialscope.pytorch._observe.witness import Call, Update, Witness
+from trialscope.pytorch._versions import in_train_mode
 
 _SAMPLED_WEIGHTS = 2
 _WALKS_PER_LINE = 2  # of the graph, in a look
@@ -152,7 +153,7 @@ class GradientWitness(Witness):
             self._with_other_leaves.add(key)
         self._running = Pass(line, has_other_use=call.keeps_graph or key in self._with_other_leaves)
         streak = self._streaks.setdefault(key, [])
-        if not self.scene.model.training or not _is_unused(streak):
+        if not in_train_mode(self.scene.model) or not _is_unused(streak):
             streak.clear()
         if len(streak) in _TOLD_STREAKS:
             self._note_disuse(streak, is_at_end=False)

@@ -19,6 +19,7 @@ from trialscope.pytorch._tensors import is_ordinary
 from trialscope.pytorch._trace.noting import TorchCall
 from trialscope.pytorch._trace.op_names import own_name
 from trialscope.pytorch._trace.structure import tensors_in
+from trialscope.pytorch._versions import in_train_mode
 
 _MOST_VALUES = 4096  # of a fingerprint
 _MOST_UNDECIDED = 16  # calls with gradients, of which it is not yet known whether they are trained on
@@ -216,7 +217,7 @@ class ModeWitness(Witness):
 
     def _count_training_call(self, name: str, model: nn.Module, layers: list[Layer]) -> None:
         training = self._training.setdefault(name, _Training(model, None, layers, False))
-        training.is_training |= model.training
+        training.is_training |= in_train_mode(model)
         training.idle = [
             each for each in training.idle if not each.module.training and not each.owner.training
         ]

@@ -15,6 +15,7 @@ from trialscope.pytorch._observe.common.samplers import batches_in_epoch
 from trialscope.pytorch._observe.scene import Scene
 from trialscope.pytorch._observe.witness import LoadedBatch, Update, Witness
 from trialscope.pytorch._optimizers import unwrapped_optimizer
+from trialscope.pytorch._versions import is_initial_step
 
 _FIRST_STEPS = 10  # of a scheduler, which are all noted. The gaps then grow
 _GROWTH = 1.5
@@ -107,7 +108,7 @@ class ScheduleWitness(Witness):
         note = self.scene.hook(self._note_step)
 
         def on_step(scheduler: Any) -> None:
-            if not getattr(scheduler, "_is_initial", False) and self._is_due(scheduler):
+            if not is_initial_step(scheduler) and self._is_due(scheduler):
                 note(scheduler)
 
         leaving.enter_context(scheduling.listeners.including(on_step))

@@ -15,6 +15,7 @@ from trialscope.pytorch._observe.common.weight_samples import WeightSample
 from trialscope.pytorch._observe.loop.mode_layers import calling_module
 from trialscope.pytorch._trace.noting import TorchCall
 from trialscope.pytorch._trace.stacks import Stack, stack_from
+from trialscope.pytorch._versions import in_train_mode
 
 _MOST_NESTING, _MOST_ITEMS = 3, 256  # of a plain container
 _MODULES_OWN = frozenset(vars(nn.Module()))
@@ -67,7 +68,7 @@ def suspects_in(model: nn.Module) -> dict[int, Suspect]:
         prefix = "" if module is model else f"{name}."
         for key, each in module._parameters.items():
             if each is not None:
-                is_excused = (model.training and not module.training) or bool(_OF_A_COPY.search(prefix))
+                is_excused = (in_train_mode(model) and not module.training) or bool(_OF_A_COPY.search(prefix))
                 found.setdefault(id(each), Suspect(each, prefix + key, is_excused=is_excused))
         for key in sorted(vars(module).keys() - _MODULES_OWN):
             if isinstance(value := vars(module)[key], _CONTAINERS):
