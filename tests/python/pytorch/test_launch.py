@@ -363,7 +363,7 @@ HUGGING_FACE = """
     import transformers
     config = transformers.GPT2Config(vocab_size=20, n_positions=8, n_embd=8, n_layer=1, n_head=1)
     rows = [{"input_ids": each, "labels": each} for each in torch.randint(20, (64, 8))]
-    arguments = transformers.TrainingArguments("saved", max_steps=12, use_cpu=True)
+    arguments = transformers.TrainingArguments("saved", max_steps=12, use_cpu=True, report_to=[])
     trainer = transformers.Trainer(transformers.GPT2LMHeadModel(config), arguments, train_dataset=rows)
     trainer.train()
     trainer.evaluate(rows[:4])

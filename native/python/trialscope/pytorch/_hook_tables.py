@@ -7,6 +7,8 @@ the module goes through `items`, which is left alone.
 
 import weakref
 from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from torch import nn
@@ -56,3 +58,19 @@ class HiddenHook:
             if not table._screen.hidden:
                 for name in (*_METHODS, "_screen"):
                     delattr(table, name)
+
+
+@contextmanager
+def lifted_from(module: nn.Module) -> Iterator[None]:
+    """Takes our hooks off it, and puts them back in their places."""
+    tables = [table for name in _TABLES if "_screen" in vars(table := getattr(module, name))]
+    saved = [list(table.items()) for table in tables]
+    try:
+        for table in tables:
+            for key in table._screen.hidden:
+                del table[key]
+        yield
+    finally:
+        for table, items in zip(tables, saved, strict=True):
+            table.clear()
+            table.update(items)

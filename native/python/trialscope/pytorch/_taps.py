@@ -10,6 +10,7 @@ from torch import nn
 from torch.utils.hooks import RemovableHandle
 
 from trialscope.pytorch._hook_tables import HiddenHook
+from trialscope.pytorch._listen import exporting
 from trialscope.pytorch._versions import is_exporting
 
 
@@ -133,6 +134,7 @@ class Taps:
         self._by_module.pop(module, None)
 
     def remove_all(self) -> None:
+        exporting.listeners.remove(self)
         for module in list(self._module_handles):
             self._remove_from(module)
         for _, handle in self._parameter_handles.values():
@@ -142,6 +144,8 @@ class Taps:
 
     def _add(self, tap: _Tap, is_before: bool) -> None:
         if not isinstance(tap.site.called, torch.jit.ScriptModule):  # which takes no hooks
+            if self not in exporting.listeners.all:
+                exporting.listeners.add(self)
             self._by_module.setdefault(tap.site.called, []).append((tap, is_before))
             self._register(tap, is_before)
 

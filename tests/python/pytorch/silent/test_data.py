@@ -2,6 +2,7 @@
 
 import itertools
 import random
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -552,7 +553,8 @@ def test_ranks_share_their_data_only_without_a_data_parallel_wrapper(
         try:
             job = Job()
             if is_wrapped:
-                job.model = nn.parallel.DistributedDataParallel(job.model, init_sync=False)
+                with mock.patch("torch.nn.parallel.distributed._verify_param_shape_across_processes"):
+                    job.model = nn.parallel.DistributedDataParallel(job.model)
                 job.model.require_backward_grad_sync = False  # the ranks run one after the other
             with watching(tmp_path, job.model, job.optimizer):
                 job.epoch(loader(job.x[rank::2] if is_split else job.x[:160]))

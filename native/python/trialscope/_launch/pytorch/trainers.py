@@ -5,6 +5,7 @@ from types import ModuleType
 from typing import Any
 
 from trialscope._launch.session import Session
+from trialscope._tracebacks import drop_frames
 
 
 def _add_to_lightning(package: ModuleType, trainer: Any) -> None:
@@ -37,7 +38,7 @@ def connect(module: ModuleType, session: Session) -> None:
         try:
             original(trainer, *args, **kwargs)
         except Exception as error:  # whose traceback is not to have this frame
-            error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
+            drop_frames(error)
             raise
         add_callback(trainer)
 

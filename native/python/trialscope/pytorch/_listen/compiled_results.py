@@ -12,6 +12,8 @@ from typing import Any
 
 import torch
 
+from trialscope._tracebacks import drop_frames
+
 
 class _Keeper:
     def __init__(self, function: Callable[..., Any]) -> None:
@@ -22,7 +24,7 @@ class _Keeper:
         try:
             result = self.function(*args, **kwargs)
         except Exception as error:  # whose traceback is not to have this frame
-            error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
+            drop_frames(error)
             raise
         if threading.get_ident() == self._thread:  # all threads share the variable
             self.result = result

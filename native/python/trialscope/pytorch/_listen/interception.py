@@ -15,6 +15,7 @@ from typing import Any
 import torch
 from torch.utils.data.dataloader import _BaseDataLoaderIter
 
+from trialscope._tracebacks import drop_frames
 from trialscope.pytorch._listen import compiled_results
 from trialscope.pytorch._listen.wrapping import Listeners, Target
 from trialscope.pytorch._trace.function_modes import QuietMode
@@ -89,8 +90,7 @@ class Interceptor(QuietMode):
             self.listener.after_call(made, result)
             return result
         except Exception as error:  # whose traceback is to have neither this frame nor the stand-in
-            if error.__traceback__ is not None and error.__traceback__.tb_next is not None:
-                error.__traceback__ = error.__traceback__.tb_next.tb_next
+            drop_frames(error, 2)
             self.listener.after_raising(made)
             raise
         finally:
@@ -147,7 +147,7 @@ def _around_loading(original: Callable[[Any], Any]) -> Callable[[Any], Any]:
         try:
             return original(batches)
         except Exception as error:  # whose traceback is not to have this frame
-            error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
+            drop_frames(error)
             raise
         finally:
             for each in told:

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch.utils.data.dataloader import _BaseDataLoaderIter
 
+from trialscope._tracebacks import drop_frames
 from trialscope.pytorch._listen.wrapping import Listeners, Target
 
 # It is given the loader's iterator and the batch, and must not raise.
@@ -19,7 +20,7 @@ def _around_loading(original: Callable[[Any], Any]) -> Callable[[Any], Any]:
         try:
             batch = original(batches)
         except Exception as error:  # whose traceback is not to have this frame
-            error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
+            drop_frames(error)
             raise
         for listener in () if torch.compiler.is_compiling() else listeners.all:
             listener(batches, batch)

@@ -7,6 +7,7 @@ from typing import Any
 
 from torch.optim import Optimizer
 
+from trialscope._tracebacks import drop_frames
 from trialscope.pytorch._heap import instances_of
 from trialscope.pytorch._listen.wrapping import Listeners, Target
 
@@ -31,7 +32,7 @@ def _around_making(original: Callable[..., None]) -> Callable[..., None]:
         try:
             original(optimizer, *args, **kwargs)
         except Exception as error:  # whose traceback is not to have this frame
-            error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
+            drop_frames(error)
             raise
         if _known is not None:
             _known[id(optimizer)] = optimizer

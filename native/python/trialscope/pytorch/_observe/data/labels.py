@@ -5,6 +5,7 @@ They are read from the loss's node in the autograd graph, so a loop needs no Dat
 
 import operator
 from collections import Counter
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,7 @@ import torch
 from numpy.typing import NDArray
 
 from trialscope._observations.log import Observation
+from trialscope.pytorch._listen import saved_hooks
 from trialscope.pytorch._listen.backward import BackwardCall
 from trialscope.pytorch._observe.scene import Scene
 from trialscope.pytorch._observe.witness import Witness
@@ -62,7 +64,7 @@ def _only_loss(roots: tuple[Any, ...]) -> Any:
 def _saved(node: Any, name: str) -> torch.Tensor | None:
     """Unpacking through a hook would run a checkpoint again. One that was freed or changed raises."""
     try:
-        if getattr(getattr(node, f"_raw_saved_{name}"), "unpack_hook", True) is not None:
+        if saved_hooks.may_have_hook(node, name):
             return None
         tensor: torch.Tensor = getattr(node, f"_saved_{name}")
     except RuntimeError:
@@ -144,6 +146,9 @@ class LabelWitness(Witness):
 
     def on_look(self) -> None:
         self._in_look = 0
+
+    def connect(self, leaving: ExitStack) -> None:
+        leaving.enter_context(saved_hooks.listeners.including(self))
 
     def before_backward(self, call: BackwardCall) -> None:
         self._passes += 1
