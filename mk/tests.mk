@@ -16,8 +16,13 @@ see_torch = @build/torch/bin/python -c '$(PRINT_PACKAGES)' >"$$($(@D)/bin/python
 
 TEST_PARTS := test-browser test-node test-python test-core
 .PHONY: built-tests browser $(TEST_PARTS)
-built-tests: $(CORE_TESTS) $(TEST_TOOLS) build/tests/trialscope build/tests/kernels/properties.wasm build/tests/bench/write
+built-tests: $(CORE_TESTS) $(TEST_TOOLS) build/tests/trialscope build/tests/kernels/properties.wasm build/tests/bench/write \
+	build/tests/disk_layer.so
 	@:
+
+build/tests/disk_layer.so: tests/faults/disk_layer.c
+	@mkdir -p $(@D)
+	$(call SHOW,cc) $(CC) -std=c11 $(WARNINGS) -O1 -shared -fPIC $< -ldl -o $@
 
 build/objects/sanitized/%.o: %.c $(GENERATED) mk/native.mk mk/tests.mk
 	@mkdir -p $(@D)

@@ -179,7 +179,7 @@ static void a_job_whose_folder_is_cleared_for_another_stops(void **state) {
     trs_writer *old = open_worker(folder.text, NULL, 0);
     write_step(old, TRS_TRAIN);
     assert_ok(trs_writer_flush(old, &error));
-    const char *const parts[] = {"collections", "digest", "events", "index"};
+    const char *const parts[] = {"collections", "digest", "events", "index", "locks"};
     for (size_t i = 0; i < TRC_COUNT_OF(parts); i++)
         remove_tree(path_in(folder.text, parts[i]).text);
 

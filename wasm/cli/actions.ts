@@ -18,7 +18,7 @@ import { fromPythonRegex } from "../src/python-regex.js";
 import { isFile } from "../src/sources/path.js";
 import { systemErrorName, type Actions } from "./replies.js";
 
-function sleep(seconds: number): void {
+export function sleep(seconds: number): void {
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1000 * seconds);
 }
 

@@ -1,27 +1,42 @@
 // What keeps a digest safe while the command writes it.
 import { spawnSync } from "node:child_process";
-import { closeSync, constants, fsyncSync, openSync, renameSync } from "node:fs";
+import { closeSync, constants, existsSync, fsyncSync, openSync, renameSync, statSync } from "node:fs";
+import { hostname } from "node:os";
 import { dirname } from "node:path";
 import { systemErrorName } from "./replies.js";
 
-const MACOS_O_EXLOCK = 0x20;
 const FLOCK_IS_HELD = 1;
+const ALONE = { option: "-x", macFlag: 0x20 };
+const SHARED = { option: "-s", macFlag: 0x10 };
+
+/** How each kind is opened, which NFS requires to match, and locked. */
+const LOCKS = {
+  folder: { flags: constants.O_DIRECTORY, ...ALONE },
+  file: { flags: constants.O_RDWR | constants.O_CREAT, ...ALONE },
+  sharedFile: { flags: constants.O_RDONLY, ...SHARED },
+};
 
 /** Until the process ends. False only if another has it: opening the trial explains other faults. */
-export function lockFolder({ path }: { path: string }): boolean {
+export function lock({ path, kind }: { path: string; kind: keyof typeof LOCKS }): boolean {
+  const { flags, option, macFlag } = LOCKS[kind];
   const isMac = process.platform === "darwin";
-  let folder: number;
+  let file: number;
   try {
-    folder = openSync(path, constants.O_DIRECTORY | (isMac ? MACOS_O_EXLOCK | constants.O_NONBLOCK : 0));
+    file = openSync(path, flags | (isMac ? macFlag | constants.O_NONBLOCK : 0));
   } catch (error) {
     return systemErrorName(error) !== "EAGAIN";
   }
   // Node has no flock, but a lock that a child takes on our descriptor stays with us.
   return (
     isMac ||
-    spawnSync("flock", ["-n", "3"], { stdio: ["ignore", "ignore", "ignore", folder] }).status !==
+    spawnSync("flock", [option, "-n", "3"], { stdio: ["ignore", "ignore", "ignore", file] }).status !==
       FLOCK_IS_HELD
   );
+}
+
+export function whereabouts(): { host: string; user: number; processSpace: number } {
+  const processSpace = existsSync("/proc/self/ns/pid") ? statSync("/proc/self/ns/pid").ino : 0;
+  return { host: hostname(), user: process.getuid?.() ?? 0, processSpace };
 }
 
 /** Where it can be done: Windows syncs no folder, and some file systems nothing. */

@@ -3,7 +3,8 @@ import { fstatSync, statSync } from "node:fs";
 import { importsFor } from "../src/core.js";
 import { isOutOfMemory, messageOf, outOfMemory } from "../src/errors.js";
 import { HugeFile, wholeSize } from "../src/limits.js";
-import { listFolder, readInto } from "../src/sources/path.js";
+import { listFolder, pauseAfter, readInto } from "../src/sources/path.js";
+import { sleep } from "./actions.js";
 import { failureOf, systemErrorName, type Reply, type Request } from "./replies.js";
 
 type Pointer = number;
@@ -72,11 +73,16 @@ export function instantiate(
       }
     },
     readDisk(kind: number, path: Pointer, offset: number, size: number, reply: Pointer): boolean {
-      try {
-        readDisk(kind, text(path), offset, size, (wanted) => room(reply, wanted));
-        return true;
-      } catch (error) {
-        return give(reply, { isDone: false, bytes: Buffer.from(diskErrorName(error)) });
+      for (let failures = 1; ; failures++) {
+        try {
+          readDisk(kind, text(path), offset, size, (wanted) => room(reply, wanted));
+          return true;
+        } catch (error) {
+          const pause = pauseAfter(error, failures);
+          if (pause === undefined)
+            return give(reply, { isDone: false, bytes: Buffer.from(diskErrorName(error)) });
+          sleep(pause / 1000);
+        }
       }
     },
   };

@@ -1,5 +1,6 @@
 // An action of the command's core, and the reply to it. See shared/command/framework/host.h.
 import { isOutOfMemory, messageOf, TrialError } from "../src/errors.js";
+import { isStale } from "../src/sources/path.js";
 
 export interface Request {
   action: string;
@@ -26,7 +27,7 @@ export function replyOf(result: unknown): Reply {
 /** Such as "ENOENT"; or undefined for another kind of error. */
 export function systemErrorName(error: unknown): string | undefined {
   const { code, errno } = Object(error) as NodeJS.ErrnoException;
-  return errno === undefined ? undefined : code;
+  return errno === undefined ? undefined : isStale(error) ? "ESTALE" : code;
 }
 
 /** Throws an error again if it is a bug. */

@@ -7,7 +7,7 @@ import { byteSourceOf } from "../src/open/node-sources.js";
 import { lastName } from "../src/runs.js";
 import { subfolderSource } from "../src/sources/subfolder.js";
 import type { ByteSource } from "../src/types.js";
-import { lockFolder, renameDurably } from "./digest-files.js";
+import { lock, renameDurably, whereabouts } from "./digest-files.js";
 import { runJobs, startJobs, stopJobs } from "./jobs.js";
 import { beginSave, holdSignals, scratchFolder, type Running } from "./leftovers.js";
 import { failureOf, replyOf, type Reply, type Request } from "./replies.js";
@@ -72,7 +72,8 @@ const services: Record<string, (request: never, payload: Uint8Array, running: Ru
   loadRules: async ({ files }: { files: string[] }) => (await loadRules(files)).length,
   runRules: async ({ files, location, folder, attempt }: RulesToRun) =>
     runRules(files, subfolderSource(await sourceAt(location), folder.slice(0, -1)), attempt),
-  lockFolder,
+  lock,
+  whereabouts,
   renameDurably,
   countCores: () => availableParallelism(),
   startJobs,

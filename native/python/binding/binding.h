@@ -62,9 +62,9 @@ PyObject *trp_from_shape(const trc_shape *shape);
 const trc_measurement *trp_measurement_of(PyObject *object);
 
 extern PyTypeObject *trp_measurement_type;
-extern PyType_Spec trp_measurement_spec, trp_writer_spec, trp_step_file_spec, trp_reader_spec;
+extern PyType_Spec trp_measurement_spec, trp_writer_spec, trp_step_file_spec, trp_reader_spec, trp_lease_spec;
 extern PyMethodDef trp_measuring_functions[], trp_format_functions[], trp_origin_functions[],
-    trp_command_functions[];
+    trp_command_functions[], trp_lease_functions[];
 
 /* The names in format/paths.h, less their prefix. */
 bool trp_add_layout_names(PyObject *module);

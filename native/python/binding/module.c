@@ -17,6 +17,8 @@ static bool fill(PyObject *module) {
     trp_measurement_type = add_type(module, &trp_measurement_spec);
     return trp_measurement_type != NULL && add_type(module, &trp_writer_spec) != NULL &&
            add_type(module, &trp_step_file_spec) != NULL && add_type(module, &trp_reader_spec) != NULL &&
+           add_type(module, &trp_lease_spec) != NULL &&
+           PyModule_AddFunctions(module, trp_lease_functions) == 0 &&
            PyModule_AddFunctions(module, trp_measuring_functions) == 0 &&
            PyModule_AddFunctions(module, trp_format_functions) == 0 &&
            PyModule_AddFunctions(module, trp_origin_functions) == 0 && trp_add_layout_names(module) &&

@@ -34,6 +34,16 @@ class Error(Exception):
     args: tuple[str, str]  # a code such as "not_found", and a message
 
 @final
+class Lease:
+    """Raises Error("exists") while another process holds it. See native/src/system/lease.h."""
+
+    def __new__(cls, folder: bytes, name: str, /) -> Lease: ...
+    def release(self) -> None: ...
+
+# "none", "alive", "gone" or "silent"; and the holder's host and process. Waiting takes several seconds at most.
+def find_holder(folder: bytes, name: str, waits: bool, /) -> tuple[str, str, int]: ...
+
+@final
 class Measurement:
     count: int
     zeros: int

@@ -1,4 +1,5 @@
-#define _DEFAULT_SOURCE /* NOLINT: for DT_DIR */
+#define _DEFAULT_SOURCE  /* NOLINT: for DT_DIR */
+#define _DARWIN_C_SOURCE /* NOLINT: likewise */
 
 #include "system/file_reading.h"
 
@@ -72,8 +73,9 @@ static int append_entries(DIR *folder, int descriptor, const char *path, trc_byt
     return code;
 }
 
-int trc_list_folder(int base, const char *path, trc_bytes *out) {
-    const int descriptor = TRC_RETRY(openat(base, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+static int list_once(int base, const char *path, size_t start, trc_bytes *out) {
+    out->count = start;
+    const int descriptor = TRC_UNINTERRUPTED(openat(base, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     if (descriptor < 0)
         return errno;
     DIR *folder = fdopendir(descriptor);
@@ -86,6 +88,11 @@ int trc_list_folder(int base, const char *path, trc_bytes *out) {
     return code;
 }
 
+int trc_list_folder(int base, const char *path, trc_bytes *out) {
+    const size_t start = out->count;
+    return TRC_UNTIL_FRESH(list_once(base, path, start, out));
+}
+
 static int check_kind(const struct stat *file_status) {
     if (S_ISREG(file_status->st_mode))
         return 0;
@@ -94,7 +101,7 @@ static int check_kind(const struct stat *file_status) {
 
 static int read_open_file(int descriptor, uint64_t offset, uint64_t size, trc_bytes *out) {
     struct stat file_status;
-    const int result = TRC_RETRY(fstat(descriptor, &file_status));
+    const int result = TRC_UNINTERRUPTED(fstat(descriptor, &file_status));
     if (result != 0)
         return errno;
     if (check_kind(&file_status) != 0)
@@ -117,14 +124,25 @@ static int read_open_file(int descriptor, uint64_t offset, uint64_t size, trc_by
     return 0;
 }
 
-int trc_read_file(int base, const char *path, uint64_t offset, uint64_t size, trc_bytes *out) {
+static int read_once(int base, const char *path, uint64_t offset, uint64_t size, trc_bytes *out) {
     const int descriptor =
-        TRC_RETRY(openat(base, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)); /* a pipe would wait forever */
+        TRC_UNINTERRUPTED(openat(base, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)); /* or a pipe would wait */
     if (descriptor < 0)
         return errno;
     const int code = read_open_file(descriptor, offset, size, out);
     close(descriptor);
     return code;
+}
+
+/* Mountpoint gives EPERM for a file while it is being written. */
+int trc_read_file(int base, const char *path, uint64_t offset, uint64_t size, trc_bytes *out) {
+    const size_t start = out->count;
+    for (int failures = 1;; failures++) {
+        const int code = read_once(base, path, offset, size, out);
+        if ((code != ESTALE && code != EPERM) || !trc_may_try_again(failures))
+            return code;
+        out->count = start;
+    }
 }
 
 int trc_read_file_size(int base, const char *path, trc_bytes *out) {

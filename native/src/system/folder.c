@@ -1,3 +1,5 @@
+#define _DARWIN_C_SOURCE /* NOLINT: for F_FULLFSYNC */
+
 #include "system/folder.h"
 
 #include "system/file_reading.h"
@@ -30,17 +32,26 @@ static trc_path writable_copy(const char *path) {
 
 /* Some file systems have nothing to sync with, for folders most of all. */
 static int sync_open_file(int descriptor) {
-    const int code = TRC_CODE_OF(fsync(descriptor));
+#ifdef F_FULLFSYNC /* macOS's fsync leaves the bytes in the drive's cache. Not every file system has this.   \
+                    */
+    if (TRC_CODE_OF(fcntl(descriptor, F_FULLFSYNC)) == 0)
+        return 0;
+#endif
+    const int code = TRC_UNINTERRUPTED(fsync(descriptor)) == 0 ? 0 : errno;
     return code == EINVAL || code == ENOTSUP || code == ENOSYS ? 0 : code;
 }
 
-static int sync_path(int base, const char *path) {
-    const int descriptor = TRC_RETRY(openat(base, path, O_RDONLY | O_CLOEXEC));
+static int sync_path_once(int base, const char *path) {
+    const int descriptor = TRC_UNINTERRUPTED(openat(base, path, O_RDONLY | O_CLOEXEC));
     if (descriptor < 0)
         return errno == EACCES ? 0 : errno; /* a parent may be one that we can only pass through */
     const int code = sync_open_file(descriptor);
     close(descriptor);
     return code;
+}
+
+static int sync_path(int base, const char *path) {
+    return TRC_UNTIL_FRESH(sync_path_once(base, path));
 }
 
 /* A name lasts once its folder is synced, and that folder's name likewise. It cuts `path` short. */
@@ -112,12 +123,9 @@ void trc_folder_close(trc_folder *folder) {
     *folder = (trc_folder){.descriptor = -1};
 }
 
-trc_status trc_folder_open_subfolder(const trc_folder *folder, const char *subfolder, int *descriptor,
-                                     trc_error *error) {
-    trc_path writable = writable_copy(subfolder);
-    const int code =
-        open_within_folders(folder->descriptor, writable.text, O_RDONLY | O_DIRECTORY, descriptor);
-    return written(folder, subfolder, code, error);
+int trc_folder_open_within(const trc_folder *folder, const char *path, int flags, int *descriptor) {
+    trc_path writable = writable_copy(path);
+    return open_within_folders(folder->descriptor, writable.text, flags, descriptor);
 }
 
 /* Reading */
@@ -154,7 +162,7 @@ trc_status trc_folder_count(const trc_folder *folder, const char *subfolder, siz
 
 static int write_all(int descriptor, const void *bytes, size_t size) {
     for (const char *rest = bytes; size > 0;) {
-        const ssize_t count = TRC_RETRY(write(descriptor, rest, size));
+        const ssize_t count = TRC_UNINTERRUPTED(write(descriptor, rest, size));
         if (count <= 0)
             return count < 0 ? errno : ENOSPC;
         rest += count;
@@ -192,6 +200,7 @@ void trc_draft_discard(trc_draft *draft) {
 }
 
 static trc_status settle_draft(trc_draft *draft, int code, trc_error *error) {
+    draft->is_stale = code == ESTALE;
     if (code != 0)
         trc_draft_discard(draft);
     return written(draft->folder, draft->path.text, code, error);
@@ -226,10 +235,9 @@ trc_status trc_draft_publish(trc_draft *draft, trc_error *error) {
     return settle_draft(draft, code, error);
 }
 
-trc_status trc_folder_write_new(const trc_folder *folder, const char *path, const char *text,
-                                trc_error *error) {
-    trc_draft draft;
-    const int code = create_draft(&draft, folder, path, O_EXCL);
+static trc_status write_new(trc_draft *draft, const trc_folder *folder, const char *path, const char *text,
+                            trc_error *error) {
+    const int code = create_draft(draft, folder, path, O_EXCL);
     bool exists = code == EEXIST;
     /* The file is looked for while the draft is locked, so two writers cannot both miss it. */
     trc_status status =
@@ -237,24 +245,47 @@ trc_status trc_folder_write_new(const trc_folder *folder, const char *path, cons
     if (exists)
         status = TRC_FAIL(error, TRC_EXISTS, "%s/%s already exists.", folder->path, path);
     if (status != TRC_OK) {
-        trc_draft_discard(&draft);
+        trc_draft_discard(draft);
         return status;
     }
-    TRC_TRY(trc_draft_append(&draft, text, strlen(text), error));
-    return trc_draft_publish(&draft, error);
+    TRC_TRY(trc_draft_append(draft, text, strlen(text), error));
+    return trc_draft_publish(draft, error);
+}
+
+trc_status trc_folder_write_new(const trc_folder *folder, const char *path, const char *text,
+                                trc_error *error) {
+    for (int failures = 1;; failures++) {
+        trc_draft draft = {0};
+        const trc_status status = write_new(&draft, folder, path, text, error);
+        if (!draft.is_stale || !trc_may_try_again(failures))
+            return status;
+    }
+}
+
+/* *start is where the bytes belong, or -1 until that is known. An earlier try may have left some of them. */
+static int append_once(const trc_folder *folder, const char *path, trc_span bytes, off_t *start) {
+    int descriptor = -1;
+    int code = trc_folder_open_within(folder, path, O_WRONLY | O_CREAT | O_APPEND, &descriptor);
+    if (code != 0)
+        return code;
+    const off_t end = lseek(descriptor, 0, SEEK_END);
+    if (end < 0)
+        code = errno;
+    else if (*start < 0)
+        *start = end;
+    else if (end > *start)
+        code = TRC_CODE_OF(ftruncate(descriptor, *start));
+    else if (end < *start) /* it is another file by now */
+        code = EIO;
+    if (code == 0)
+        code = write_all(descriptor, bytes.bytes, bytes.size);
+    const int closing_code = close_written(folder, descriptor);
+    return code != 0 ? code : closing_code;
 }
 
 trc_status trc_folder_append(const trc_folder *folder, const char *path, trc_span bytes, trc_error *error) {
-    trc_path writable = writable_copy(path);
-    int descriptor = -1;
-    int code =
-        open_within_folders(folder->descriptor, writable.text, O_WRONLY | O_CREAT | O_APPEND, &descriptor);
-    if (code == 0) {
-        code = write_all(descriptor, bytes.bytes, bytes.size);
-        const int closing_code = close_written(folder, descriptor);
-        code = code != 0 ? code : closing_code;
-    }
-    return written(folder, path, code, error);
+    off_t start = -1;
+    return written(folder, path, TRC_UNTIL_FRESH(append_once(folder, path, bytes, &start)), error);
 }
 
 trc_status trc_folder_mark(const trc_folder *folder, const char *path, trc_error *error) {

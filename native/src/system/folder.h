@@ -16,9 +16,8 @@ typedef struct {
 trc_status trc_folder_open(trc_folder *folder, const char *path, bool syncs, trc_error *error);
 void trc_folder_close(trc_folder *folder);
 
-/* Creates it as needed. The caller closes *descriptor, unless that is -1. */
-trc_status trc_folder_open_subfolder(const trc_folder *folder, const char *subfolder, int *descriptor,
-                                     trc_error *error);
+/* As openat, but it creates the folders on the way. Gives 0 or an errno value. */
+int trc_folder_open_within(const trc_folder *folder, const char *path, int flags, int *descriptor);
 
 trc_status trc_folder_has(const trc_folder *folder, const char *path, bool *has, trc_error *error);
 
@@ -37,6 +36,7 @@ typedef struct {
     const trc_folder *folder;
     trc_path path;
     int descriptor; /* -1 once published or discarded */
+    bool is_stale;  /* NFS lost hold of it, so it is worth writing again */
 } trc_draft;
 
 /* Creates the file's folders as needed. A failure of any of these discards the draft. */

@@ -1,9 +1,11 @@
+#define _DARWIN_C_SOURCE /* NOLINT: for flock */
+
 #include "system/lock.h"
 
 #include "system/system_call.h"
 
+#include <fcntl.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -33,49 +35,70 @@ static void watch_forks(void) {
     pthread_atfork(lock_list, unlock_list, forget_locks);
 }
 
-static trc_status open_lock(trc_lock *lock, const trc_folder *folder, const char *subfolder,
-                            trc_error *error) {
+static void use_list(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
-    *lock = (trc_lock){0};
     lock_list();
-    const trc_status status = trc_folder_open_subfolder(folder, subfolder, &lock->descriptor, error);
-    if (status == TRC_OK) {
+}
+
+/* Gives 0 or an errno value. */
+static int open_lock(trc_lock *lock, const trc_folder *folder, const char *path, int flags) {
+    *lock = (trc_lock){0};
+    use_list();
+    const int code = trc_folder_open_within(folder, path, flags, &lock->descriptor);
+    struct stat facts = {0};
+    if (code == 0) {
+        TRC_RETRY(fstat(lock->descriptor, &facts));
+        lock->device = facts.st_dev;
+        lock->inode = facts.st_ino;
         lock->folder = folder;
         lock->next = first_lock;
         first_lock = lock;
     }
     unlock_list();
-    return status;
+    return code;
+}
+
+static bool is_refused(int descriptor, int operation) {
+    return TRC_CODE_OF(flock(descriptor, operation)) == EWOULDBLOCK;
 }
 
 trc_status trc_lock_take(trc_lock *lock, const trc_folder *folder, const char *subfolder, trc_lock_kind kind,
                          trc_error *error) {
-    static const int operations[] = {[TRC_LOCK_SHARED] = LOCK_SH | LOCK_NB,
-                                     [TRC_LOCK_ALONE] = LOCK_EX | LOCK_NB,
-                                     [TRC_LOCK_ALONE_IN_TURN] = LOCK_EX};
-    TRC_TRY(open_lock(lock, folder, subfolder, error));
-    snprintf(lock->subfolder.text, sizeof lock->subfolder.text, "%s", subfolder);
-    return TRC_CODE_OF(flock(lock->descriptor, operations[kind])) == EWOULDBLOCK ? TRC_EXISTS : TRC_OK;
+    const int code = open_lock(lock, folder, subfolder, O_RDONLY | O_DIRECTORY);
+    TRC_TRY(trc_status_of_code(code, folder->path, subfolder, "written", error));
+    return is_refused(lock->descriptor, kind == TRC_LOCK_SHARED ? LOCK_SH | LOCK_NB : LOCK_EX) ? TRC_EXISTS
+                                                                                               : TRC_OK;
 }
 
-trc_status trc_lock_check(const trc_lock *lock, trc_error *error) {
-    const trc_folder *folder = lock->folder;
-    if (folder == NULL)
-        return TRC_OK;
-    struct stat named;
-    struct stat locked;
-    int code = TRC_CODE_OF(fstatat(folder->descriptor, lock->subfolder.text, &named, 0));
-    if (code == 0)
-        code = TRC_CODE_OF(fstat(lock->descriptor, &locked));
-    if (code == 0 && named.st_ino == locked.st_ino)
-        return TRC_OK;
-    TRC_TRY(
-        trc_status_of_code(trc_code_unless_missing(code), folder->path, lock->subfolder.text, "read", error));
-    return TRC_FAIL(error, TRC_IO_ERROR,
-                    "%s/%s has been deleted or moved, and another job may be recording in its place. Stop a "
-                    "job before you clear its folder.",
-                    folder->path, lock->subfolder.text);
+int trc_lock_new_file(trc_lock *lock, const trc_folder *folder, const char *path) {
+    const int code = open_lock(lock, folder, path, O_RDWR | O_CREAT | O_EXCL);
+    lock->is_pending = code == 0;
+    trc_lock_retry(lock);
+    return code;
+}
+
+void trc_lock_retry(trc_lock *lock) {
+    lock->is_pending = lock->is_pending && is_refused(lock->descriptor, LOCK_EX | LOCK_NB);
+}
+
+bool trc_lock_is_held(int descriptor) {
+    if (is_refused(descriptor, LOCK_SH | LOCK_NB))
+        return true;
+    TRC_RETRY(flock(descriptor, LOCK_UN));
+    return false;
+}
+
+bool trc_lock_is_held_here(int descriptor) {
+    struct stat wanted;
+    bool is_held = false;
+    if (TRC_RETRY(fstat(descriptor, &wanted)) != 0)
+        return false;
+    use_list();
+    for (const trc_lock *lock = first_lock; lock != NULL && !is_held; lock = lock->next)
+        is_held = lock->device == wanted.st_dev && lock->inode == wanted.st_ino;
+    unlock_list();
+    return is_held;
 }
 
 void trc_lock_release(trc_lock *lock) {

@@ -1,6 +1,26 @@
 #include "system/system_call.h"
 
 #include <string.h>
+#include <time.h>
+
+void trc_pause(int milliseconds) {
+    struct timespec left = {milliseconds / 1000, milliseconds % 1000 * 1000000L};
+    TRC_UNINTERRUPTED(nanosleep(&left, &left));
+}
+
+bool trc_may_try_again(int failures) {
+    enum { MOST_FAILURES = 10 }; /* which takes a second */
+    const int code = errno;
+    if (failures < MOST_FAILURES)
+        trc_pause(1 << failures);
+    errno = code;
+    return failures < MOST_FAILURES;
+}
+
+#define ON_A_BUCKET                                                                                          \
+    "A mounted bucket may be unable to rename or append. Record to a disk and copy the trial, or use watch " \
+    "or "                                                                                                    \
+    "a hook, which publish whole files."
 
 static const char *remedy_for(int code) {
     switch (code) {
@@ -9,9 +29,16 @@ static const char *remedy_for(int code) {
     case EFBIG:
         return "Free some space, or record fewer tensors or steps.";
     case EACCES:
-    case EPERM:
     case EROFS:
         return "Choose a folder that you may write to.";
+    case EPERM:
+        return "Choose a folder that you may write to. " ON_A_BUCKET;
+    case ENOSYS:
+    case ENOTSUP:
+    case EXDEV:
+        return ON_A_BUCKET;
+    case ESTALE:
+        return "Another machine may have deleted the folder. Check it, and its server.";
     case EEXIST:
     case ENOTDIR:
         return "A file is in the way: choose another folder.";

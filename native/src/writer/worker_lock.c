@@ -1,4 +1,4 @@
-/* A worker's collections file is its place in the run, and a lock shows that it is alive. */
+/* A worker's collections file is its place in the run, and a lease shows that it is alive. */
 #include "writer/worker_lock.h"
 
 #include "format/collections.h"
@@ -93,18 +93,23 @@ static trc_status require_place(const trc_worker_lock *worker_lock, const compan
     return TRC_OK;
 }
 
-/* Workers with no digest have no folder of their own, and share the lock on their collections. */
-static trc_status lock_own(trc_worker_lock *worker_lock, trc_error *error) {
+static trc_status take_lease(trc_worker_lock *worker_lock, trc_error *error) {
     const trc_folder *folder = worker_lock->folder;
-    if (!worker_lock->keeps_digest)
-        return trc_lock_take(&worker_lock->own, folder, folder_of_collections().text, TRC_LOCK_SHARED, error);
-    if (worker_lock->resumes) {
-        TRC_TRY(
-            trc_lock_take(&worker_lock->own, folder, folder_of_collections().text, TRC_LOCK_ALONE, error));
-        trc_lock_release(&worker_lock->own);
-    }
-    return trc_lock_take(&worker_lock->own, folder, trc_path_in_digest(worker_lock->worker, "").text,
-                         TRC_LOCK_ALONE, error);
+    const trc_path path = trc_path_of_lease(worker_lock->worker);
+    trc_finding rival;
+    const trc_status status =
+        trc_lease_take(&worker_lock->own, folder, path.text, worker_lock->keeps_digest, &rival, error);
+    if (status != TRC_EXISTS)
+        return status;
+    if (!worker_lock->resumes)
+        return refuse_as_taken(worker_lock, error);
+    trc_error_set(error,
+                  "%s: another writer is still recording here as %s, in process %" PRId64
+                  " on %s. Stop that job, or choose a new folder.",
+                  folder->path, worker_lock->worker, rival.holder.process, rival.holder.host);
+    if (rival.is_only_locked)
+        trc_error_append(error, " If that machine is down, delete %s/%s.", folder->path, path.text);
+    return status;
 }
 
 static trc_status write_first_collections(const trc_worker_lock *worker_lock, trc_error *error) {
@@ -125,43 +130,51 @@ static trc_status write_first_collections(const trc_worker_lock *worker_lock, tr
     return worker_lock->resumes ? TRC_OK : refuse_as_taken(worker_lock, error);
 }
 
-static trc_status take_place(trc_worker_lock *worker_lock, trc_error *error) {
-    company found = {0};
-    TRC_TRY(find_company(worker_lock, &found, error));
-    TRC_TRY(require_place(worker_lock, &found, error));
-    const trc_status status = lock_own(worker_lock, error);
-    if (status == TRC_EXISTS)
-        return TRC_FAIL(error, status,
-                        "%s: another writer is still recording here as %s. Stop that job, or choose a new "
-                        "folder.",
-                        worker_lock->folder->path, worker_lock->worker);
-    return status != TRC_OK || found.has_this_worker ? status : write_first_collections(worker_lock, error);
+static trc_status find_place(const trc_worker_lock *worker_lock, company *found, trc_error *error) {
+    *found = (company){0};
+    TRC_TRY(find_company(worker_lock, found, error));
+    return require_place(worker_lock, found, error);
+}
+
+/* Where neither lock reaches its machine, `trialscope index` gives way when it sees the lease. */
+static trc_status keep_index_out(trc_worker_lock *worker_lock, trc_error *error) {
+    const trc_folder *folder = worker_lock->folder;
+    const trc_status status = trc_lock_take(&worker_lock->against_index, folder, ".", TRC_LOCK_SHARED, error);
+    trc_sighting seen;
+    if (status == TRC_EXISTS ||
+        (status == TRC_OK && trc_sight(folder, TRC_INDEX_LOCK, &seen) == 0 && seen.is_locked))
+        return TRC_FAIL(error, TRC_EXISTS,
+                        "%s: \"trialscope index\" is at work here. Start the job when it has finished.",
+                        folder->path);
+    return status;
 }
 
 trc_status trc_worker_lock_take(trc_worker_lock *worker_lock, trc_error *error) {
-    const trc_folder *folder = worker_lock->folder;
-    trc_status status = worker_lock->keeps_digest
-                            ? trc_lock_take(&worker_lock->against_index, folder, ".", TRC_LOCK_SHARED, error)
-                            : TRC_OK;
-    if (status == TRC_EXISTS)
-        trc_error_set(error, "%s: \"trialscope index\" is at work here. Start the job when it has finished.",
-                      folder->path);
-    TRC_TRY(status);
+    if (worker_lock->keeps_digest)
+        TRC_TRY(keep_index_out(worker_lock, error));
     if (!worker_lock->resumes)
         TRC_TRY(require_vacancy(worker_lock, error));
-    /* One at a time, so that each finds all who came before it. */
+    company found;
+    TRC_TRY(find_place(worker_lock, &found, error)); /* so that a job that is refused displaces no other */
+    TRC_TRY(take_lease(worker_lock, error));
+    if (found.has_this_worker)
+        return TRC_OK;
+    /* A machine's workers come one at a time, so that each finds all who came before it. */
     trc_lock turn;
-    status = trc_lock_take(&turn, folder, TRC_COLLECTIONS_FOLDER, TRC_LOCK_ALONE_IN_TURN, error);
+    trc_status status =
+        trc_lock_take(&turn, worker_lock->folder, TRC_COLLECTIONS_FOLDER, TRC_LOCK_ALONE_IN_TURN, error);
     if (status == TRC_OK)
-        status = take_place(worker_lock, error);
+        status = find_place(worker_lock, &found, error);
+    if (status == TRC_OK && !found.has_this_worker)
+        status = write_first_collections(worker_lock, error);
     trc_lock_release(&turn);
     return status;
 }
 
 /* The end marker makes every step complete, so only the last worker to close may write it. Each leaves its
  * own mark before counting, so at least one of them counts all. */
-trc_status trc_worker_lock_close(const trc_worker_lock *worker_lock, trc_error *error) {
-    TRC_TRY(trc_lock_check(&worker_lock->own, error));
+trc_status trc_worker_lock_close(trc_worker_lock *worker_lock, trc_error *error) {
+    TRC_TRY(trc_lease_check(&worker_lock->own, error));
     size_t closed = 1;
     if (worker_lock->worker_count > 1) {
         TRC_TRY(
@@ -179,6 +192,6 @@ trc_status trc_worker_lock_reopen(const trc_worker_lock *worker_lock, trc_error 
 }
 
 void trc_worker_lock_release(trc_worker_lock *worker_lock) {
-    trc_lock_release(&worker_lock->own);
+    trc_lease_release(&worker_lock->own);
     trc_lock_release(&worker_lock->against_index);
 }

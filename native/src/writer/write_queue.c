@@ -3,9 +3,10 @@
 #include "writer/write_queue.h"
 
 #include "system/float_mode.h"
+#include "system/system_call.h"
+#include "system/thread.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,7 +30,7 @@ typedef struct block {
 
 struct trc_write_queue {
     const trc_folder *folder;
-    const trc_lock *worker_lock;
+    trc_lease *lease;
     size_t block_size;
     pthread_t thread;
 
@@ -83,12 +84,22 @@ static trc_status write_block(const trc_folder *folder, trc_draft *draft, const 
     return piece->ends_file ? trc_draft_publish(draft, error) : TRC_OK;
 }
 
+/* A file of several blocks cannot be begun again, since its first ones are gone. */
+static trc_status write_until_fresh(const trc_folder *folder, trc_draft *draft, const block *piece,
+                                    trc_error *error) {
+    for (int failures = 1;; failures++) {
+        const trc_status status = write_block(folder, draft, piece, error);
+        if (!draft->is_stale || !piece->starts_file || !trc_may_try_again(failures))
+            return status;
+    }
+}
+
 static trc_status deliver(const trc_write_queue *queue, trc_draft *draft, trc_bytes *gathered,
                           const block *piece, trc_error *error) {
-    if (queue->worker_lock != NULL && (piece->starts_file || piece->ends_file))
-        TRC_TRY(trc_lock_check(queue->worker_lock, error));
+    if (queue->lease != NULL && (piece->starts_file || piece->ends_file))
+        TRC_TRY(trc_lease_check(queue->lease, error));
     return piece->to.job != NULL ? gather_for_job(gathered, piece, error)
-                                 : write_block(queue->folder, draft, piece, error);
+                                 : write_until_fresh(queue->folder, draft, piece, error);
 }
 
 static void *write_blocks(void *argument) {
@@ -121,18 +132,6 @@ static void *write_blocks(void *argument) {
     trc_draft_discard(&draft);
     free(gathered.items);
     return NULL;
-}
-
-/* With every signal blocked, the program's handlers never run on this thread, and a file size limit gives
- * an error in place of a fatal SIGXFSZ. */
-static bool start_thread(trc_write_queue *queue) {
-    sigset_t all;
-    sigset_t previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    const bool started = pthread_create(&queue->thread, NULL, write_blocks, queue) == 0;
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    return started;
 }
 
 /* The producer */
@@ -279,7 +278,7 @@ static void destroy(trc_write_queue *queue) {
     free(queue);
 }
 
-trc_status trc_write_queue_new(const trc_folder *folder, const trc_lock *worker_lock, size_t queue_size_bytes,
+trc_status trc_write_queue_new(const trc_folder *folder, trc_lease *lease, size_t queue_size_bytes,
                                trc_write_queue **queue, trc_error *error) {
     size_t block_size = queue_size_bytes / MIN_BLOCK_COUNT;
     if (block_size > MAX_BLOCK_SIZE)
@@ -293,14 +292,14 @@ trc_status trc_write_queue_new(const trc_folder *folder, const trc_lock *worker_
         return TRC_NO_MEMORY;
     *created = (trc_write_queue){
         .folder = folder,
-        .worker_lock = worker_lock,
+        .lease = lease,
         .block_size = block_size,
         .bytes_left = queue_size_bytes > least_bytes ? queue_size_bytes : least_bytes,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .work_arrived = PTHREAD_COND_INITIALIZER,
         .block_returned = PTHREAD_COND_INITIALIZER,
     };
-    if (!start_thread(created)) {
+    if (!trc_start_thread(&created->thread, write_blocks, created)) {
         destroy(created);
         return TRC_FAIL(error, TRC_IO_ERROR,
                         "%s: the writing thread cannot be started. Check the limit on threads.",

@@ -3,13 +3,13 @@
 #ifndef TRC_WRITE_QUEUE_H
 #define TRC_WRITE_QUEUE_H
 
-#include "system/lock.h"
+#include "system/lease.h"
 
 typedef struct trc_write_queue trc_write_queue;
 
-/* It writes only while `worker_lock`, which may be NULL, holds. That and `folder` must outlive the queue. The
+/* It writes only while `lease`, which may be NULL, holds. That and `folder` must outlive the queue. The
  * caller passes *queue to trc_write_queue_free. */
-trc_status trc_write_queue_new(const trc_folder *folder, const trc_lock *worker_lock, size_t queue_size_bytes,
+trc_status trc_write_queue_new(const trc_folder *folder, trc_lease *lease, size_t queue_size_bytes,
                                trc_write_queue **queue, trc_error *error);
 
 /* One file at a time: begin, append, publish. These wait while the queue is full. Once a write has failed,

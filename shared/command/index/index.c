@@ -6,34 +6,22 @@
 #include "command/framework/options.h"
 #include "command/framework/output.h"
 #include "command/framework/survey.h"
+#include "command/index/rivals.h"
 
 #include <math.h>
 
-/* Keeps jobs, which hold a shared flock on their trial's folder, and any second `index` out until the process
- * ends. Where there is no flock, the digest writer still notices a rival when it seals. */
-static trc_status lock(trc_command *command, const char *folder) {
-    TRC_SCOPED(trc_json) is_ours = {0};
-    TRC_TRY(
-        TRC_ACT_FOR_JSON(command->host, &is_ours, &command->error, "lockFolder", {"path", .text = folder}));
-    if (cJSON_IsTrue(is_ours.root))
-        return TRC_OK;
-    return TRC_FAIL(&command->error, TRC_IO_ERROR,
-                    "%s: a job that keeps its own digest, or another \"trialscope index\", is writing here. "
-                    "Wait until it has finished.",
-                    folder);
-}
-
-static trc_status run_on_threads(trc_indexer *indexer, trc_disk_store *disk) {
+static trc_status run_on_threads(trc_indexer *indexer, trc_guarded_store *guarded) {
     trc_command *command = indexer->reader->command;
     if (indexer->needed == 0)
-        return trc_indexer_run(indexer, &disk->store);
+        return trc_indexer_run(indexer, &guarded->store);
     TRC_SCOPED(trc_json) cores = {0};
     TRC_TRY(TRC_ACT_FOR_JSON(command->host, &cores, &command->error, "countCores", {0}));
     const double most = trc_given_number(command, "jobs", cores.root->valuedouble);
     indexer->threads = (size_t)fmin(most, (double)indexer->needed);
     TRC_TRY(TRC_ACT(command->host, NULL, &command->error, "startJobs",
-                    {"path", .text = disk->location.source.name}, {"threads", TRC_NUMBER(indexer->threads)}));
-    const trc_status status = trc_indexer_run(indexer, &disk->store);
+                    {"path", .text = guarded->disk->location.source.name},
+                    {"threads", TRC_NUMBER(indexer->threads)}));
+    const trc_status status = trc_indexer_run(indexer, &guarded->store);
     trc_error unused;
     (void)TRC_ACT(command->host, NULL, &unused, "stopJobs", {0});
     return status;
@@ -102,7 +90,8 @@ static trc_status run(trc_command *command) {
     TRC_SCOPED(trc_disk_store) disk = {0};
     TRC_TRY(trc_disk_store_open(command, path, &disk));
     path = disk.location.opened;
-    TRC_TRY(lock(command, path));
+    TRC_SCOPED(trc_guarded_store) guarded = {0};
+    TRC_TRY(trc_guarded_store_open(&disk, trc_given_flag(command, "stopped"), &guarded));
     trc_host_hold_signals(command->host); /* the files survive a second one too */
 
     TRC_SCOPED(trc_reader) reader = {0};
@@ -110,7 +99,7 @@ static trc_status run(trc_command *command) {
     TRC_SCOPED(trc_indexer)
     indexer = {.reader = &reader, .job_has_stopped = trc_given_flag(command, "stopped")};
     TRC_TRY(trc_indexer_prepare(&indexer));
-    TRC_TRY(run_on_threads(&indexer, &disk));
+    TRC_TRY(run_on_threads(&indexer, &guarded));
     if (indexer.indexed == indexer.needed)
         TRC_TRY(warn_of_remaining_problems(&indexer));
     const int signal = trc_host_signal(command->host);

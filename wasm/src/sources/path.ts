@@ -10,8 +10,9 @@ import {
   realpathSync,
   statSync,
 } from "node:fs";
+import { constants as system } from "node:os";
 import { basename, dirname, join, resolve, sep } from "node:path";
-import { setImmediate } from "node:timers/promises";
+import { setImmediate, setTimeout } from "node:timers/promises";
 import { getSystemErrorMap } from "node:util";
 import { messageOf, notAFolder, TrialError } from "../errors.js";
 import { wholeSize } from "../limits.js";
@@ -20,6 +21,7 @@ import type { DirectSource } from "../direct-source.js";
 
 /** Node's own message repeats the path. */
 function systemReason(error: unknown): string {
+  if (isStale(error)) return "stale file handle";
   return getSystemErrorMap().get((error as NodeJS.ErrnoException).errno ?? 0)?.[1] ?? messageOf(error);
 }
 
@@ -99,12 +101,32 @@ async function takeTurn(): Promise<void> {
   turn ??= { endsAt: performance.now() + TURN_MS, over: setImmediate().then(() => (turn = undefined)) };
 }
 
+const MOST_FAILURES = 10; // which takes a second
+
+/** Node has no name for ESTALE. */
+export function isStale(error: unknown): boolean {
+  return (Object(error) as NodeJS.ErrnoException).errno === -system.errno.ESTALE;
+}
+
+/**
+ * The milliseconds to wait before opening a file again, if that may help. NFS calls a file stale when another
+ * machine has replaced it, and Mountpoint forbids reading one while it is being written.
+ */
+export function pauseAfter(error: unknown, failures: number): number | undefined {
+  const mayPass = isStale(error) || (Object(error) as NodeJS.ErrnoException).code === "EPERM";
+  return mayPass && failures < MOST_FAILURES ? 2 ** failures : undefined;
+}
+
 async function inTurn<T>(read: () => T): Promise<T | null> {
   await takeTurn();
-  try {
-    return read();
-  } catch (error) {
-    return nullIfAbsent(error);
+  for (let failures = 1; ; failures++) {
+    try {
+      return read();
+    } catch (error) {
+      const pause = pauseAfter(error, failures);
+      if (pause === undefined) return nullIfAbsent(error);
+      await setTimeout(pause);
+    }
   }
 }
 
