@@ -119,7 +119,7 @@ build/torch/.installed: tests/python/pytorch/requirements.txt | $(UV)
 	$(make_venv)
 
 # smdebug pins protobuf to 3.20, which on later Pythons has only its pure-Python form, and writes at under half the speed.
-SMDEBUG_PYTHON ?= $(shell python3.10 -c 'import ensurepip; print("python3.10")' 2>/dev/null)
+SMDEBUG_PYTHON ?= $(shell scripts/find-python.sh 3.10)
 
 build/oracle/.installed: tests/integration/smdebug-requirements.txt | $(UV)
 	$(call make_venv,$(SMDEBUG_PYTHON))

@@ -8,12 +8,14 @@ import preloaded
 import pytest
 import torch
 from support import BUILD, ROOT, assert_sound, finish, start
+from torch.distributed import fsdp
 from tracing import BAD_STEP, SQRT, blame, finding
 from training import Net, loss_of, trace
 
 from trialscope import create_trial
 
 WORKERS = ["worker_0", "worker_1"]
+SHARDINGS = ["fsdp", "fsdp2"] if hasattr(fsdp, "fully_shard") else ["fsdp"]
 
 
 def record(strategy, folder):
@@ -50,7 +52,7 @@ def test_ddp(folder, first_step):
     assert len({trace(watched, 0, worker=worker)["fc1_output_0"]["l2"] for worker in WORKERS}) == 2
 
 
-@pytest.mark.parametrize("strategy", ["fsdp", "fsdp2"])
+@pytest.mark.parametrize("strategy", SHARDINGS)
 def test_each_worker_records_its_shard(folder, first_step, strategy):
     weight, gradients = first_step
     hooked, watched = record(strategy, folder)
@@ -78,7 +80,7 @@ def test_the_worker_at_fault_names_the_line_or_says_why_it_cannot(folder):
         finish(process)
     obstacles = {"collective-model": "runs no collective", "fsdp-model": "sharded", "fsdp2-model": "sharded"}
     trials = list(folder.iterdir())
-    assert len(trials) == 10
+    assert len(trials) == 6 + 2 * len(SHARDINGS)
     for trial in trials:
         found = finding(trial)
         if trial.name in obstacles:

@@ -98,6 +98,18 @@ def set_version(tensor: torch.Tensor, version: int) -> None:
     torch._C._autograd._unsafe_set_version_counter(*arguments)
 
 
+def allow_late_hooks(results: list[torch.Tensor], made: range) -> None:
+    """On the nodes with these sequence numbers. An older engine runs a hook that is added while its node is
+    running only if the node had one before."""
+    waiting: list[Any] = [each.grad_fn for each in results] if RELEASE < (2, 11) else []
+    unseen = set(made)
+    while waiting:
+        if (node := waiting.pop()) is not None and (number := node._sequence_nr()) in unseen:
+            unseen.remove(number)
+            node.register_hook(lambda *_: None)
+            waiting += [each for each, _ in node.next_functions]
+
+
 def is_initial_step(scheduler: Any) -> bool:
     """Within a scheduler's step: whether it is the one that its constructor takes."""
     if RELEASE >= (2, 8):

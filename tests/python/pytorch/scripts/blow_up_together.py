@@ -7,7 +7,7 @@ import sys
 
 import torch
 from torch import distributed, nn
-from torch.distributed.fsdp import FullyShardedDataParallel, fully_shard
+from torch.distributed import fsdp
 from tracing import batches, distance_loss, distances, mlp, plain_loop, repeat_a_row
 from training import Apply
 
@@ -24,11 +24,13 @@ WRAPPERS = {
     "ddp": nn.parallel.DistributedDataParallel,
     "unused": lambda model: nn.parallel.DistributedDataParallel(model, find_unused_parameters=True),
     "collective": lambda model: nn.parallel.DistributedDataParallel(model.insert(0, Gathering())),
-    "fsdp": lambda model: FullyShardedDataParallel(
+    "fsdp": lambda model: fsdp.FullyShardedDataParallel(
         model, device_id=torch.device("cpu"), use_orig_params=True
     ),
-    "fsdp2": lambda model: fully_shard(model, mesh=distributed.init_device_mesh("cpu", (2,))),
+    "fsdp2": lambda model: fsdp.fully_shard(model, mesh=distributed.init_device_mesh("cpu", (2,))),
 }
+if not hasattr(fsdp, "fully_shard"):  # before PyTorch 2.6 it ran only on a GPU
+    del WRAPPERS["fsdp2"]
 
 
 def losses_with(wrap, place, folder):

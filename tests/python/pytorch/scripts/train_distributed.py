@@ -5,7 +5,7 @@ import sys
 
 import torch
 from torch import distributed, nn
-from torch.distributed.fsdp import FullyShardedDataParallel, fully_shard
+from torch.distributed import fsdp
 from torch.distributed.fsdp.wrap import ModuleWrapPolicy
 from training import Net, train
 
@@ -18,13 +18,13 @@ STEPS = 3
 def per_parameter(model):
     mesh = distributed.init_device_mesh("cpu", (2,))
     for module in (model.fc1, model.fc2, model):
-        fully_shard(module, mesh=mesh)
+        fsdp.fully_shard(module, mesh=mesh)
     return model
 
 
 def flattened(model):
     policy = ModuleWrapPolicy({nn.Linear})
-    return FullyShardedDataParallel(
+    return fsdp.FullyShardedDataParallel(
         model, device_id=torch.device("cpu"), use_orig_params=True, auto_wrap_policy=policy
     )
 

@@ -23,6 +23,7 @@ from trialscope.pytorch._trace.op_names import own_name, plain_name
 from trialscope.pytorch._trace.stacks import Stack, is_plumbing, stack_from
 from trialscope.pytorch._trace.structure import tensors_in
 from trialscope.pytorch._unobserved import unobserved
+from trialscope.pytorch._versions import allow_late_hooks
 
 _MODULE_CALL = nn.Module._call_impl.__code__
 _ENGINE = torch.autograd.graph._engine_run_backward.__code__
@@ -137,6 +138,8 @@ class Tracer:
             self._current = None
         self._stamps.update(dict.fromkeys(range(first_node, next_node()), call))
         results = tensors_in(result) or tensors_in(args[:1])
+        if self.observers:
+            unobserved(allow_late_hooks)(results, range(first_node, next_node()))
         self._tell(lambda each: each.after_call(call, results, args))
         return result
 
