@@ -3,14 +3,16 @@
 INTEGRATION_PARTS += integration-oldest
 .PHONY: integration-oldest integration-oldest-all
 ON_OLDEST = $(WITH_PACKAGE) $(ON_ONE_CORE) build/oldest/bin/python -m pytest -q -W ignore::FutureWarning
+# These need Triton, timm or smdebug. FSDP2 did not yet run on a CPU.
+NEWEST_ONLY := device gpu recipe smdebug
 
 integration-oldest: build/oldest/.installed
 	$(ON_OLDEST) $$(grep -v '^#' tests/python/oldest/main-tests.txt)
 
 integration-oldest-all: build/oldest/.installed built built-tests
-	$(ON_OLDEST) tests/python/pytorch --ignore tests/python/pytorch/test_smdebug.py
+	$(ON_OLDEST) tests/python/pytorch $(patsubst %,--ignore tests/python/pytorch/test_%.py,$(NEWEST_ONLY))
 	$(ON_OLDEST) tests/blowups
-	$(ON_OLDEST) tests/silent
+	$(ON_OLDEST) tests/silent -k 'not fully_sharded'
 
 build/oldest/.installed: tests/python/oldest/requirements.txt | $(UV)
 	@python=$$(scripts/find-python.sh 3.10 build/python3.10) && \

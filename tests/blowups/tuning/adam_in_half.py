@@ -16,7 +16,7 @@ def train(tool):
     with tool(denoiser, optimizer):
         for images in torch.rand(4, 2, 3, 8, 8).half():
             noise = torch.randn_like(images)
-            loss = F.mse_loss(denoiser(0.8 * images + 0.6 * noise), noise)
+            loss = F.mse_loss(denoiser(0.8 * images + 0.6 * noise).float(), noise.float())
             loss.backward()
             optimizer.step()  # origin: update, step or addcdiv
             optimizer.zero_grad()

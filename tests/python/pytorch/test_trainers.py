@@ -14,6 +14,13 @@ from trialscope import create_trial, modes
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:(lightning|torch).*")
 
+LOG_ROUNDING = 1e-4 if transformers.__version__.startswith("4.") else 3e-6
+CHECKPOINTING = next(
+    name
+    for name in ("activation_checkpointing", "gradient_checkpointing")
+    if name in transformers.TrainingArguments.__dataclass_fields__
+)
+
 
 class Lit(lightning.LightningModule):
     def __init__(self):
@@ -98,7 +105,7 @@ def test_hugging_face_accumulates_a_loss_of_its_own(folder, tmp_path):
     )
     trainer.train()
     losses = [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
-    assert create_trial(folder).series("loss")["value"].tolist() == pytest.approx(losses)
+    assert create_trial(folder).series("loss")["value"].tolist() == pytest.approx(losses, abs=LOG_ROUNDING)
 
 
 def test_an_unknown_option_is_refused_before_training(folder):
@@ -140,7 +147,7 @@ def test_hugging_face_starts_over_and_smooths_labels(folder, tmp_path):
     trainer.train()
     trainer.train()  # as auto_find_batch_size does
     losses = [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
-    assert create_trial(folder).series("loss")["value"].tolist() == pytest.approx(losses)
+    assert create_trial(folder).series("loss")["value"].tolist() == pytest.approx(losses, abs=LOG_ROUNDING)
 
 
 def test_lightning_names_the_line(folder):
@@ -171,8 +178,8 @@ def test_hugging_face_names_the_librarys_line(folder, tmp_path):
             tmp_path,
             per_device_train_batch_size=1,
             num_train_epochs=1,
-            activation_checkpointing=True,
             report_to=[],
+            **{CHECKPOINTING: True},
         ),
         train_dataset=[{"input_ids": row, "labels": label} for row, label in zip(rows, labels, strict=True)],
         callbacks=[trialscope.transformers.WatchCallback(folder, on_error="raise")],
