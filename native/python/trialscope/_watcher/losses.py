@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from trialscope._arrays import measure_number
 from trialscope._recorder.labels import Label
 from trialscope._watcher.entries import Entry, LoggedValues
 
@@ -20,6 +21,7 @@ class BackwardLoss(NamedTuple):
         None  # the loop had cleared the last pass's gradients. None if that cannot be told
     )
     has_moved: bool = False  # the weights have, since the last pass
+    divisor: int = 1  # the batches of a full step, if a library has divided the loop's loss by them
 
 
 @dataclass(slots=True)
@@ -44,6 +46,7 @@ class BackwardLosses:
     is_fresh: bool = False  # nothing from before them is in the gradients
     is_final: bool = False  # later passes only try out other weights
     series: LossSeries | None = None  # of the run
+    divisor: int = 1  # of each, as in BackwardLoss
     optimizer: int | None = None  # the place of the first that stepped on them
 
     def clear(self) -> None:
@@ -67,6 +70,8 @@ class BackwardLosses:
             return None
         self.series.logged.update(each.label.name for each in logged)
         total = self.values.combined(sums=True)
+        if self.values.times < self.divisor and (number := total.measurement.number) is not None:
+            total = Entry(total.label, measure_number(number * self.divisor / self.values.times))
         if self.optimizer and total.measurement.is_finite:
             total = Entry(total.label._replace(name=f"loss/optimizer_{self.optimizer}"), total.measurement)
         return total if self.series.admit(total.label.name) else None

@@ -389,14 +389,15 @@ class Watcher:
     # Measuring
 
     def _take_backward_loss(self, step: Step, arrivals: Collection[object]) -> None:
-        entry, is_fresh, has_moved = self._meter.measure_backward_loss(step, arrivals, step.is_scaled)
+        entry, is_fresh, has_moved, divisor = self._meter.measure_backward_loss(step, arrivals, step.is_scaled)
         losses, earlier = step.backward_losses, step.current.loss
         if earlier is None or (
             entry is not None and (step.fault is None or step.fault.origin is not earlier)
         ):
             step.current.loss = entry
         losses.is_final |= has_moved and self.calls.updating is step
-        losses.series = self.faults.loss_series
+        # A sum over tokens is already divided by those that the step has.
+        losses.series, losses.divisor = self.faults.loss_series, 1 if step.sums_model_losses else divisor
         was_cleared = self._has_served_other_model if is_fresh is None else is_fresh
         self._has_served_other_model = False
         if was_cleared and not losses.is_final:

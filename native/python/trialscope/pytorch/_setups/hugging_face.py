@@ -11,6 +11,7 @@ import sys
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
+from enum import Enum, auto
 from types import FrameType
 from typing import Any
 
@@ -35,6 +36,7 @@ from trialscope.pytorch._unobserved import outside_graphs
 
 _CALLBACKS = "transformers.trainer_callback"
 _TERM = "tr_loss_step"  # the loop's name for what `training_step` returned
+_EVALUATING = "observed_num_examples"  # a variable that only the loop of an evaluation has
 _NO_LABEL = -100
 _MEAN_REDUCTION = 1
 _MOST_NODES = 16  # between a loss and the reduction that made it a number
@@ -70,22 +72,33 @@ def _variables_beside(name: str) -> dict[str, Any]:
     return variables
 
 
-def _is_a_mean(loss: object) -> bool:
-    """By its graph. Many models and loss functions take `num_items_in_batch`, and make no use of it."""
-    node = getattr(loss, "grad_fn", None)
+class _Reduction(Enum):
+    MEAN = auto()
+    RESCALED_SUM = auto()  # divided, and also multiplied, as by the number of workers
+    OTHER = auto()
+
+
+def _reduction_of(loss: object) -> _Reduction:
+    """By its graph, without unpacking a saved tensor, which would run the user's hooks."""
+    node, above = getattr(loss, "grad_fn", None), set()
     for _ in range(_MOST_NODES):
-        if node is None or node.name().startswith("Sum"):
-            return False
-        if hasattr(node, "_saved_reduction"):
-            return bool(node._saved_reduction == _MEAN_REDUCTION)
-        if node.name().startswith("Mean"):
-            return True
+        if node is None:
+            break
+        op, reduction = node.name().partition("Backward")[0], getattr(node, "_saved_reduction", None)
+        if op == "Mean" or reduction == _MEAN_REDUCTION:
+            return _Reduction.MEAN
+        if op == "Sum" or reduction is not None:
+            return _Reduction.RESCALED_SUM if above >= {"Mul", "Div"} else _Reduction.OTHER
+        above.add(op)
         node = next((each for each, _ in node.next_functions if each is not None), None)
-    return False
+    return _Reduction.OTHER
 
 
-def _is_weighted_by_tokens(trainer: Any, step: Step) -> bool:
-    """Whether each worker has divided the sum over its own tokens by the count of all the workers'."""
+def _is_weighted_by_tokens(trainer: Any, step: Step, reduction: _Reduction) -> bool:
+    """Whether each worker has divided the sum over its own tokens by the count of all the workers'.
+
+    Many models and loss functions take that count and make no use of it, and a subclass may divide by itself.
+    """
     parallelism = getattr(trainer.accelerator, "parallelism_config", None)
     if (
         trainer.args.world_size == 1
@@ -96,6 +109,8 @@ def _is_weighted_by_tokens(trainer: Any, step: Step) -> bool:
         return False
     if trainer.compute_loss_func is None and trainer.label_smoother is not None:
         return "num_items_in_batch" in inspect.signature(trainer.label_smoother).parameters
+    if reduction is not _Reduction.OTHER:
+        return reduction is _Reduction.RESCALED_SUM
     return trainer.compute_loss_func is not None or step.sums_model_losses
 
 
@@ -107,9 +122,9 @@ def _count_tokens(trainer: Any, batch: Mapping[str, torch.Tensor]) -> torch.Tens
     return labels.ne(_NO_LABEL).sum()
 
 
-def _token_share(loop: Mapping[str, Any], step: Step) -> torch.Tensor | None:
+def _token_share(loop: Mapping[str, Any], step: Step, reduction: _Reduction) -> torch.Tensor | None:
     trainer, total, batches = loop["self"], loop.get("num_items_in_batch"), loop.get("batch_samples")
-    if total is None or not batches or not _is_weighted_by_tokens(trainer, step):
+    if total is None or not batches or not _is_weighted_by_tokens(trainer, step, reduction):
         return None
     if not all(isinstance(each.get("labels"), torch.Tensor) for each in batches):
         return None
@@ -127,7 +142,8 @@ class TrainerFollower:
         )
         self._is_ours: weakref.WeakKeyDictionary[nn.Module, bool] = weakref.WeakKeyDictionary()
         self._sum: torch.Tensor | None = None  # of the step's batches so far
-        self._is_summed = self._trains_on_mean = False
+        self._is_summed = False
+        self._reduction = _Reduction.OTHER  # of the latest backward pass's loss
         self._unlogged_steps = 0
 
     def connect(self, leaving: ExitStack) -> None:
@@ -136,8 +152,16 @@ class TrainerFollower:
             leaving.enter_context(_listeners.including(self._listener))
             leaving.enter_context(backward.listeners.including(self._of_backward))
 
+    def before_pass(self) -> None:
+        """Of the calls that one batch of an evaluation takes, as in DPO, only the last gets a loss."""
+        step = self._timeline.latest
+        if step is not None and step.mode is ModeKeys.EVAL and self._listener in _listeners.all:
+            trainer = _variables_beside(_EVALUATING).get("self")
+            if step.trainer_loss is None and self._is_watched(getattr(trainer, "model", None)):
+                step.trainer_loss = TrainerLoss()
+
     def _on_event(self, model: Any, event: str, args: Any, state: Any, details: Mapping[str, Any]) -> None:
-        if not isinstance(model, nn.Module) or not self._is_watched(model):
+        if not self._is_watched(model):
             return
         if event == "on_train_begin":
             self._sum, self._is_summed, self._unlogged_steps = None, False, 0
@@ -155,10 +179,12 @@ class TrainerFollower:
         elif event == "on_log":
             self._note_log(details.get("logs") or {})
         elif event == "on_prediction_step":
-            self._note_evaluation(_variables_beside("observed_num_examples").get("losses"))
+            self._note_evaluation(_variables_beside(_EVALUATING).get("losses"))
 
-    def _is_watched(self, model: nn.Module) -> bool:
+    def _is_watched(self, model: object) -> bool:
         """What is watched may be a part of the Trainer's model, or hold it."""
+        if not isinstance(model, nn.Module):
+            return False
         if model not in self._is_ours:
             self._is_ours[model] = not self._models.isdisjoint(model.modules()) or any(
                 unwrapped(model) in each.modules() for each in self._models
@@ -166,7 +192,7 @@ class TrainerFollower:
         return self._is_ours[model]
 
     def _note_backward(self, call: backward.BackwardCall) -> None:
-        self._trains_on_mean = any(map(_is_a_mean, call.roots))
+        self._reduction = _reduction_of(next(iter(call.roots), None))
 
     def _add_batch(self, loop: Mapping[str, Any]) -> None:
         if isinstance(given := loop.get(_TERM), torch.Tensor) and (term := plain(given)) is not None:
@@ -181,7 +207,7 @@ class TrainerFollower:
         step = self._timeline.training if self._timeline.has_begun_training else self._timeline.updated
         if step is None or self._sum is None:
             return
-        share = None if self._trains_on_mean else _token_share(loop, step)
+        share = _token_share(loop, step, self._reduction)
         step.trainer_loss = TrainerLoss(
             term=self._measured(self._sum, LOSS),
             share=None if share is None else self._measured(share, TOKEN_SHARE),

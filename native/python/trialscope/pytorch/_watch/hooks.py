@@ -198,6 +198,7 @@ class Hooks:
     def _follow_trainer(self) -> None:
         if self.trainer is not None:
             self.trainer.connect(self._listening)
+            self.trainer.before_pass()
 
     def _tap_entry_points(self) -> None:
         on_call = outside_graphs(

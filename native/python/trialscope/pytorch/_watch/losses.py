@@ -14,6 +14,7 @@ from trialscope._watcher.step import Step
 from trialscope.pytorch._dtensors import is_partial, local
 from trialscope.pytorch._listen.backward import BackwardCall
 from trialscope.pytorch._measurer import Measurer
+from trialscope.pytorch._setups.accumulation import loss_divisor
 from trialscope.pytorch._sharding.whole import WholeFigures
 from trialscope.pytorch._tensors import is_sharded, plain
 
@@ -46,6 +47,7 @@ class LossMeter:
     def __init__(self, measurer: Measurer, whole: WholeFigures) -> None:
         self._measurer, self._whole = measurer, whole
         self._factor = 1.0  # of the pass that is ending
+        self._divisor = 1  # of the latest pass's loss, by a library that accumulates
         self._calls: dict[int, tuple[BackwardCall, bool | None]] = {}  # that are under way, by thread
         self._witnesses: list[_Witness] = []
         self._scaled: tuple[weakref.ref[torch.Tensor], torch.Tensor] | None = None
@@ -58,6 +60,7 @@ class LossMeter:
     def before_backward(self, call: BackwardCall) -> None:
         is_fresh = all(each.is_cleared() for each in self._witnesses) if self._witnesses else None
         self._calls[threading.get_ident()] = call, is_fresh
+        self._divisor = loss_divisor()
 
     def begin_from(self, losses: tuple[object, ...], factor: float) -> None:
         """For a pass that is a pipeline's many, whose losses are known only at its end."""
@@ -101,7 +104,8 @@ class LossMeter:
             if each.grad is not None and not is_sharded(each)
         ]
         factor, self._factor = self._factor, 1
-        return BackwardLoss(self.measure_sum(step, call.roots, factor, scale), is_fresh, has_moved)
+        entry = self.measure_sum(step, call.roots, factor, scale)
+        return BackwardLoss(entry, is_fresh, has_moved, self._divisor)
 
     def _unscaled(self, root: object, scale: Scale | None) -> torch.Tensor | None:
         if self._scaled is not None and self._scaled[0]() is root:
