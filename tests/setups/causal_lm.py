@@ -1,4 +1,4 @@
-"""A tiny language model under Hugging Face's Trainer, and the comparison of a trial with the Trainer's log."""
+"""A tiny language model under Hugging Face's Trainer, and the comparison of a trial with its log."""
 
 import numpy as np
 import pytest

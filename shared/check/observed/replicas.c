@@ -15,6 +15,7 @@ trc_status trc_need_replica_calls(trc_job *job, trc_scope scope, trc_replica_cal
             is_averaged |= trc_fact_is(each, "route", "wrapper");
             calls->is_wrapped = true;
             calls->has_own_averaging |= trc_fact_is_true(each, "hasOwnAveraging");
+            calls->may_join |= trc_fact_is_true(each, "mayJoin");
         } else if (trc_is_kind(each, "clip")) {
             calls->clip = each;
         } else if (last != NULL && trc_is_kind(each, "update")) {

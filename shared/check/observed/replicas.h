@@ -10,6 +10,7 @@ typedef struct {
     const trc_observation *no_sync; /* the last call before an update, if it was under no_sync; or NULL */
     const trc_observation *clip;    /* the last clipping of gradients; or NULL */
     bool has_own_averaging;
+    bool may_join; /* under Join, where a worker may run out of batches before the others */
 } trc_replica_calls;
 
 /* On the scope's worker, up to its last step. */

@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "check/engine/job.h"
+#include "check/observed/replicas.h"
 #include "load/loaders.h"
 
 #include <inttypes.h>
@@ -62,7 +63,13 @@ static trc_status report_workers(trc_job *job, size_t *absent) {
     for (size_t worker = 0; !job->check->follows && worker < count; worker++) {
         const bool lacks_training = last[worker] != NULL && last[worker]->step.global + 1 < end.global &&
                                     (end.mode == TRC_TRAIN || end.mode == TRC_GLOBAL);
-        if (lacks_training)
+        trc_replica_calls calls = {0};
+        if (lacks_training) {
+            trc_scope scope = job->scope;
+            scope.worker = (uint32_t)worker;
+            TRC_TRY(trc_need_replica_calls(job, scope, &calls));
+        }
+        if (lacks_training && !calls.may_join)
             trc_fire(job, TRC_FINDING(TRC_NO_ID, last[worker], TRC_UNSET, TRC_UNSET),
                      "A worker's recording stops at %s, and others go on to step %" PRId64 ".",
                      trc_when(job, last[worker]).text, trc_step_number(end, end.mode));

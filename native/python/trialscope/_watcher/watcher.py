@@ -389,7 +389,9 @@ class Watcher:
     # Measuring
 
     def _take_backward_loss(self, step: Step, arrivals: Collection[object]) -> None:
-        entry, is_fresh, has_moved, divisor = self._meter.measure_backward_loss(step, arrivals, step.is_scaled)
+        entry, is_fresh, has_moved, divisor = self._meter.measure_backward_loss(
+            step, arrivals, step.is_scaled
+        )
         losses, earlier = step.backward_losses, step.current.loss
         if earlier is None or (
             entry is not None and (step.fault is None or step.fault.origin is not earlier)

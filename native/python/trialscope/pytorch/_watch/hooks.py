@@ -37,6 +37,7 @@ from trialscope.pytorch._observe.observer import Observer
 from trialscope.pytorch._optimizers import adopt, trains, unwrapped_optimizer
 from trialscope.pytorch._setups.data_parallel import ReplicaFollower
 from trialscope.pytorch._setups.hugging_face import TrainerFollower
+from trialscope.pytorch._setups.lightning import is_redirected
 from trialscope.pytorch._taps import Site, Taps, can_have_gradient, parameter_hook
 from trialscope.pytorch._unobserved import outside_graphs
 from trialscope.pytorch._watch.calls import CallObserver
@@ -250,6 +251,8 @@ class Hooks:
         self._observer.on_given_batch(batch)
 
     def _note_model_call(self, site: Site, args: object, kwargs: object) -> None:
+        if is_redirected(site.module):
+            return
         self._before_pass()
         self._taps.rest.is_on = not self._calls.on_model_call(site, args, kwargs)
         self._taper.before_module(site.called, site.name, args, kwargs)
@@ -265,8 +268,9 @@ class Hooks:
         self, site: Site, args: object, kwargs: Mapping[str, object], output: object
     ) -> None:
         self._taps.rest.is_on = False
-        self._taper.after_module(site.called, output)
-        self._observer.after_call(site, output)
+        if is_call := not is_redirected(site.module):
+            self._taper.after_module(site.called, output)
+            self._observer.after_call(site, output)
         marker = BackwardMarker()
         hook = parameter_hook(partial(self._on_output_gradient, marker))
         # Under FSDP or reentrant checkpointing, no parameter's hook need run in the outermost backward pass.
@@ -274,7 +278,7 @@ class Hooks:
             if tensor.grad_fn is not None:
                 marker.hook = weakref.ref(hook)
                 tensor.register_hook(hook)
-        if self._recording.is_on:
+        if is_call and self._recording.is_on:
             self._calls.on_model_outputs(site, args, kwargs, output, marker if marker.hook else None)
 
     # The backward pass

@@ -21,6 +21,7 @@ class ReplicaCalled(Observation):
     kind = "replica_call"
     route: str  # "wrapper", "no_sync" or "bypass"
     has_own_averaging: bool  # by a communication hook, as in local SGD
+    may_join: bool  # under Join, which lets a worker run out of batches before the others
 
 
 def _frames() -> Iterator[FrameType]:
@@ -56,7 +57,9 @@ class ReplicaWitness(Witness):
         if known is None or (wrapper := known()) is None:
             return
         route = "bypass" if caller is None else "wrapper" if wrapper.require_backward_grad_sync else "no_sync"
-        observation = ReplicaCalled(route=route, has_own_averaging=bool(wrapper._comm_hooks))
+        observation = ReplicaCalled(
+            route=route, has_own_averaging=bool(wrapper._comm_hooks), may_join=wrapper._join_config.enable
+        )
         self.scene.note(self.scene.located(observation))
 
     def _find_wrapper(self, module: nn.Module) -> DistributedDataParallel | None:
