@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import itertools
 import random
 from dataclasses import dataclass, field
 
@@ -50,6 +51,16 @@ def choose(seed):
     if features["optimizers"] == "closure" and features["evaluation"] == "with gradients":
         features["evaluates"] = "after log"  # within a closure it would be training
     return features
+
+
+def seeds_for_every_pair(features_of, among=150):
+    """A few seeds that have between them every pair of features that any of the first so many has."""
+    pairs = {seed: set(itertools.combinations(features_of(seed).items(), 2)) for seed in range(among)}
+    missing, seeds = set().union(*pairs.values()), []
+    while missing:
+        seeds.append(max(pairs, key=lambda seed: len(pairs[seed] & missing)))
+        missing -= pairs[seeds[-1]]
+    return sorted(seeds)
 
 
 def _keeps_reductions(_context, op, *_args, **_kwargs):

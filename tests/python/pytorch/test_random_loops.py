@@ -1,6 +1,7 @@
 """Every mix of a loop's features trains as it does unwatched, and is recorded as the loop itself saw it.
 
-SEEDS=2000 tries more of them.
+By default it tries enough of the first 150 mixes to have each pair of features that they have.
+SEEDS=2000 tries that many.
 """
 
 import math
@@ -9,7 +10,7 @@ import statistics
 
 import pytest
 import torch
-from random_loop import UPDATES, Loop, choose
+from random_loop import UPDATES, Loop, choose, seeds_for_every_pair
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from trialscope import create_trial, modes, watch
@@ -42,11 +43,17 @@ def close_to(expected):
     return pytest.approx({step: each if math.isfinite(each) else math.inf for step, each in expected.items()})
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", "150"))))
-def test_a_random_loop(folder, seed, request):
-    features = choose(seed)
+def features_of(seed):
+    return choose(seed) | {"as_on_a_gpu": seed % 4 == 3}
 
-    if seed % 4 == 3:
+
+SEEDS = range(int(os.environ["SEEDS"])) if "SEEDS" in os.environ else seeds_for_every_pair(features_of)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_random_loop(folder, seed, request):
+    features = features_of(seed)
+    if features["as_on_a_gpu"]:
         request.getfixturevalue("late")
     plain = Loop(features)
     with Operations() as expected_operations:
