@@ -34,3 +34,9 @@ def late_figures(reduces=False):
         if not reduces:
             patch.setattr(_measurer, "ROW_WIDTH", math.inf)
         yield waits
+
+
+def read_if_late(loss):
+    """Nothing is known of a pass on a GPU before its backward pass, unless the loop waits for it."""
+    if _measurer.is_asynchronous(loss):
+        loss.item()

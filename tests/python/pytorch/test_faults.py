@@ -4,6 +4,7 @@ import signal
 
 import pytest
 import torch
+from late import read_if_late
 from recorders import start_job
 from support import assert_sound, finish, messages
 from torch import nn
@@ -153,6 +154,7 @@ def test_a_nan_in_eval_mode_is_written_before_its_mode_is_known(folder, capsys, 
     with watch(model, folder, optimizer=optimizer):
         train(model, optimizer, 2)
         loss = model.eval()(batch()[0] * torch.nan).sum()
+        read_if_late(loss)
         assert findings(folder) == [("Net_input_0", 2)]
         if is_trained_on:
             loss.backward()
@@ -213,6 +215,7 @@ def test_a_step_that_goes_wrong_can_be_read_at_once_and_is_completed_later(folde
             ruins(loss).backward()
         elif seen_in == "loss":
             run.log(loss=loss / 0)
+        read_if_late(loss)
         follower = create_trial(folder)
         assert follower.steps() == [0, 1, 2] and findings(folder)[0][1] == 2
         evidence = follower.tensor("Net_input_0").value(2)

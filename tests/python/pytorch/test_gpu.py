@@ -1,12 +1,15 @@
 """Whole training loops on a GPU, which `make test-gpu` runs.
 
-Without one, the loops that need nothing of CUDA run on the CPU, with figures that arrive late as a GPU's do.
+Without one, most run on the CPU, with figures that arrive late as a GPU's do, and simulated CUDA graphs.
 """
 
+import contextlib
 import random
 
 import pytest
 import torch
+from devices import simulated_graphs
+from late import late_figures
 from numpy.testing import assert_array_equal
 from torch import nn
 from training import Apply, assert_measured, trace
@@ -14,7 +17,6 @@ from training import Apply, assert_measured, trace
 import trialscope.pytorch as smd
 from trialscope import create_trial, modes, watch
 from trialscope.exceptions import RunStopped, TrialscopeWarning
-from trialscope.pytorch import _measurer
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 needs_cuda = pytest.mark.skipif(DEVICE == "cpu", reason="it needs a GPU")
@@ -22,10 +24,12 @@ WIDTH, STEPS = 96, 4  # so that tensors are too large to be fetched whole
 
 
 @pytest.fixture(autouse=True)
-def _late_figures(monkeypatch):
-    if DEVICE == "cpu":
-        monkeypatch.setattr(_measurer, "is_asynchronous", lambda _: True)
-        monkeypatch.setattr(_measurer, "_triton_kernel", lambda: None)
+def _device():
+    with contextlib.ExitStack() as stack:
+        if DEVICE == "cpu":
+            stack.enter_context(late_figures(reduces=True))
+            stack.enter_context(simulated_graphs())
+        yield
 
 
 def network(middle=None, **options):
@@ -171,32 +175,6 @@ def test_a_compiled_model(folder, mode):
 
 
 @needs_cuda
-def test_a_captured_graph_still_trains(folder):
-    model, optimizer = network(capturable=True)
-    inputs, graph, losses = batch(), torch.cuda.CUDAGraph(), []
-
-    def step():
-        loss = model(inputs).square().mean()
-        loss.backward()
-        optimizer.step()
-        optimizer.zero_grad()
-        return loss.detach()
-
-    with watch(model, folder, optimizer=optimizer, on_error="raise") as run:
-        with torch.cuda.stream(torch.cuda.Stream()):
-            torch.cuda.synchronize()
-            run.log(loss=step())
-        torch.cuda.synchronize()
-        with pytest.warns(TrialscopeWarning, match="CUDA graph"), torch.cuda.graph(graph):
-            loss = step()
-        for _ in range(STEPS):
-            graph.replay()
-            losses.append(loss.item())
-    assert losses == sorted(losses, reverse=True)
-    assert create_trial(folder).steps() == [0]
-
-
-@needs_cuda
 def test_a_long_run_takes_no_more_memory_than_a_short_one(folder):
     model, optimizer = network()
     with watch(model, folder, optimizer=optimizer, on_error="raise") as run:
@@ -205,3 +183,185 @@ def test_a_long_run_takes_no_more_memory_than_a_short_one(folder):
         for _ in range(20):
             train(model, optimizer, run.log)
         assert torch.cuda.memory_allocated() <= early
+
+
+# CUDA graphs
+
+
+def sgd_network(middle=None):
+    model, _ = network(middle or nn.Identity())
+    return model, torch.optim.SGD(model.parameters(), 0.5, momentum=0.9)
+
+
+def train_graphed(model, optimizer, log=lambda **_: None, captured="the step", spoils=False):
+    """One eager step warms up. Gives what `train` does, but for the outputs."""
+    inputs, graph, seen = batch(), torch.cuda.CUDAGraph(), []
+    scaler = torch.amp.GradScaler(DEVICE, init_scale=256, enabled=captured == "scaled passes")
+    has_update = captured.startswith("the step")
+
+    def passes():
+        loss = model(inputs).square().mean()
+        scaler.scale(loss).backward()
+        if "clipped" in captured:
+            nn.utils.clip_grad_norm_(model.parameters(), 1e-3)
+        if "logged" in captured:
+            log(metric=2 * loss)
+        return loss
+
+    def update():
+        scaler.step(optimizer)
+        scaler.update()
+
+    for step in range(STEPS):
+        inputs.copy_(batch())
+        if spoils and step == 2:
+            inputs[5, 7] = torch.nan
+        tensors = {
+            "Sequential_0.weight": model[0].weight.detach().clone(),
+            "Sequential_input_0": inputs.clone(),
+        }
+        if step == 0:
+            torch.cuda.synchronize()
+            with torch.cuda.stream(torch.cuda.Stream()):
+                loss = passes().detach()
+            torch.cuda.synchronize()
+        elif step == 1:
+            optimizer.zero_grad()
+            with torch.cuda.graph(graph):
+                loss = passes()
+                gradient = model[0].weight.grad
+                if has_update:
+                    update()
+                    optimizer.zero_grad()
+        if step > 0:
+            graph.replay()
+            tensors["gradient/Sequential_0.weight"] = gradient / scaler.get_scale()
+        if captured == "the passes":
+            log(loss=loss)
+        if step == 0 or not has_update:
+            update()
+        if captured != "the passes" and "logged" not in captured:
+            log(loss=loss)
+        seen.append(tensors | {"loss": loss.detach().clone()})
+    return seen
+
+
+def omitted(what):
+    return pytest.warns(TrialscopeWarning, match=what)
+
+
+def assert_quiet(folder, capsys):
+    assert [each["rule"] for each in create_trial(folder).check()["results"] if each["findings"]] == []
+    assert capsys.readouterr().err == ""
+
+
+@pytest.mark.parametrize("captured", ["the step", "the step, logged within", "the passes", "scaled passes"])
+def test_each_replay_is_a_step(folder, capsys, captured):
+    expected = train_graphed(*sgd_network(), captured=captured)
+    model, optimizer = sgd_network()
+    with omitted("In a CUDA graph") as caught, watch(model, folder, on_error="raise") as run:
+        seen = train_graphed(model, optimizer, run.log, captured)
+    torch.testing.assert_close(seen, expected, rtol=0, atol=0)
+    assert_recorded(folder, seen)
+    assert_quiet(folder, capsys)
+    trial = create_trial(folder)
+    before, after = (each["Sequential_0.weight"] for each in seen[2:])
+    ratio = trial.series("update_ratio/Sequential_0.weight")["value"][2]
+    assert (ratio, len(caught)) == (
+        pytest.approx(float((after - before).norm() / before.norm()), rel=1e-4),
+        1,
+    )
+    if "logged" in captured:
+        assert trial.series("metric")["value"].tolist() == [2 * each["loss"].item() for each in seen]
+
+
+@needs_cuda
+@pytest.mark.parametrize("fused", [False, True])
+def test_a_capturable_optimizer(folder, fused):
+    expected = train_graphed(*network(capturable=True, fused=fused))
+    model, optimizer = network(capturable=True, fused=fused)
+    with omitted("In a CUDA graph"), watch(model, folder, on_error="raise") as run:
+        seen = train_graphed(model, optimizer, run.log)
+    torch.testing.assert_close(seen, expected, rtol=0, atol=0)
+    assert_recorded(folder, seen)
+
+
+@pytest.mark.parametrize("captured", ["the step, clipped", "the passes, clipped"])
+def test_gradients_that_a_graph_has_clipped_are_absent(folder, captured):
+    model, optimizer = sgd_network()
+    with omitted("CUDA graph"), watch(model, folder, on_error="raise") as run:
+        train_graphed(model, optimizer, run.log, captured)
+    trial = create_trial(folder)
+    assert (trial.tensor("optimizer/gradient_norm").steps(), trial.tensor("loss").steps()) == (
+        [0],
+        [0, 1, 2, 3],
+    )
+    assert any("gradients are not recorded" in each for each in trial.omissions())
+
+
+def test_a_graph_keeps_the_rate_that_it_was_captured_with(folder):
+    model, optimizer = sgd_network()
+    rates = iter([0.25, 2, 3, 4])
+    with omitted("In a CUDA graph"), watch(model, folder, on_error="raise"):
+        train_graphed(model, optimizer, lambda **_: optimizer.param_groups[0].update(lr=next(rates)))
+    assert create_trial(folder).series("optimizer/lr")["value"].tolist() == [0.5, 0.25, 0.25, 0.25]
+    assert optimizer.param_groups[0]["lr"] == 4
+
+
+@pytest.mark.parametrize("every", [1, 10])
+@pytest.mark.parametrize("captured", ["the step", "the passes"])
+def test_a_nan_in_a_replay_is_found(folder, capsys, captured, every):
+    model, optimizer = sgd_network()
+    options = {"every": every, "stop_on": ["FirstNonFinite"], "on_error": "raise"}
+    with omitted("In a CUDA graph"), pytest.raises(RunStopped), watch(model, folder, **options) as run:
+        train_graphed(model, optimizer, run.log, captured, spoils=True)
+    assert "first NaN at TRAIN step 2, in Sequential_input_0" in capsys.readouterr().err
+    assert torch.from_numpy(create_trial(folder).tensor("Sequential_input_0").value(2))[5, 7].isnan()
+
+
+@pytest.mark.parametrize("has_update", [True, False])
+def test_a_graph_that_was_captured_before_watching(folder, has_update):
+    model, optimizer = sgd_network()
+    train_graphed(model, optimizer)
+    inputs, graph, losses = batch(), torch.cuda.CUDAGraph(), []
+    with torch.cuda.graph(graph):
+        (loss := model(inputs).square().mean()).backward()
+        if has_update:
+            optimizer.step()
+    with omitted("captured before|cannot be heard"), watch(model, folder, on_error="raise") as run:
+        for _ in range(STEPS):
+            graph.replay()
+            run.log(loss=loss)
+            losses.append(loss.item())
+            if not has_update:
+                optimizer.step()
+    assert create_trial(folder).series("loss")["value"].tolist() == losses
+
+
+def test_each_replay_of_an_evaluation_is_a_step(folder):
+    model, _ = sgd_network()
+    inputs, graph, seen = batch(), torch.cuda.CUDAGraph(), []
+    with omitted("In a CUDA graph"), watch(model.eval(), folder, on_error="raise"), torch.no_grad():
+        model(inputs)
+        with torch.cuda.graph(graph):
+            output = model(inputs)
+        for _ in range(2):
+            inputs.copy_(batch())
+            graph.replay()
+            seen.append(output.clone())
+    for step, each in enumerate(seen, 1):
+        assert_measured(trace(create_trial(folder), step, mode=modes.EVAL)["Sequential_output_0"], each)
+
+
+def test_graphed_callables(folder, capsys):
+    def graphed(model):
+        return torch.cuda.make_graphed_callables(model, (batch(),))
+
+    model, optimizer = sgd_network()
+    expected = train(graphed(model), optimizer)
+    model, optimizer = sgd_network()
+    with omitted("In a CUDA graph"), watch(model, folder, on_error="raise") as run:
+        seen = train(graphed(model), optimizer, run.log)
+    torch.testing.assert_close(seen, expected, rtol=0, atol=0)
+    assert_recorded(folder, seen)
+    assert_quiet(folder, capsys)

@@ -8,6 +8,7 @@ from trialscope._watcher.passes import BackwardMarker, ForwardPass, ModelCall, S
 from trialscope._watcher.states import StepEvent
 from trialscope._watcher.step import Step
 from trialscope._watcher.timeline import Timeline
+from trialscope._watcher.unheard import UnheardUpdates
 from trialscope._watcher.writer import StepWriter
 from trialscope.modes import ModeKeys
 
@@ -23,10 +24,16 @@ class _Thread(threading.local):
 
 class CallTracker:
     def __init__(
-        self, meter: Meter, timeline: Timeline, faults: FaultFinder, writer: StepWriter, evidence_bytes: int
+        self,
+        meter: Meter,
+        timeline: Timeline,
+        faults: FaultFinder,
+        writer: StepWriter,
+        unheard: UnheardUpdates,
+        evidence_bytes: int,
     ) -> None:
         self._meter, self._timeline, self._faults, self._writer = meter, timeline, faults, writer
-        self._evidence_bytes = evidence_bytes
+        self._unheard, self._evidence_bytes = unheard, evidence_bytes
         self.thread = _Thread()
         self.updating: Step | None = None  # from before an optimizer's step until after it
         self.is_loss_scaled = False  # since the pass began
@@ -44,6 +51,12 @@ class CallTracker:
 
     def has_unseen(self) -> bool:
         return self._unseen_with_gradients is not None or self._unseen_without_gradients is not None
+
+    def take_unseen(self) -> list[tuple[bool, bool]]:
+        """Forgets them, and gives the arguments of `note_unseen` for each."""
+        calls = (self._unseen_without_gradients, False), (self._unseen_with_gradients, True)
+        self._unseen_with_gradients = self._unseen_without_gradients = None
+        return [(is_training, tracks) for is_training, tracks in calls if is_training is not None]
 
     def catch_up(self) -> None:
         if self._unseen_without_gradients is not None:
@@ -64,6 +77,8 @@ class CallTracker:
     def begin(self, source: object, is_training: bool, tracks_gradients: bool) -> Place:
         self.thread.call = None
         is_batch = source is Source.BATCH
+        if is_training and (tracks_gradients or is_batch) and self.updating is None:
+            self._unheard.before_pass()
         if not is_training and not (tracks_gradients and self.updating is not None):
             step = self._evaluation_for(source, tracks_gradients)
         elif tracks_gradients or is_batch:

@@ -1,6 +1,6 @@
 """What the watcher asks of an adapter."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from trialscope._recorder.labels import Label
@@ -64,6 +64,18 @@ class Meter:
         """Of the parameters with these ids, or else of all."""
         return True
 
+    def sample_weights(self) -> Any:
+        """A copy of a few of them. It does not wait for a device."""
+        return None
+
+    def has_moved(self, earlier: Any, later: Any) -> bool:
+        """Between two samples."""
+        return False
+
+    def may_miss_calls(self) -> bool:
+        """Whether the model may have been compiled before its hooks were on."""
+        return False
+
     def parameter_ids(self, optimizer: Any) -> set[int]:
         return set()
 
@@ -122,6 +134,13 @@ class Meter:
     def measure_assigned_gradients(self, step: Step, optimizer: Any, unscales: bool) -> bool:
         """Before an update: those of its parameters that no backward pass put there. False if none."""
         return False
+
+    def measure_spent_gradients(self, step: Step, optimizer: Any) -> None:
+        """Those of an optimizer that is about to step within the backward pass."""
+
+    def join(self, optimizers: Sequence[Any]) -> Any:
+        """What stands for them all, where their weights and state are looked at."""
+        return optimizers[0]
 
     def measure_learning_rates(self, step: Step) -> None:
         pass

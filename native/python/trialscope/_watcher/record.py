@@ -59,6 +59,8 @@ def _is_still_wanted(entry: Entry, selection: Selection) -> bool:
 def _logged(step: Step, selection: Selection) -> list[Entry]:
     """With the loss that the model returned ahead of them, or the one that was trained on after them."""
     logged = [each.combined() for each in step.logged.values()]
+    if step.is_endless and not step.stepped and step.fault is None:
+        return [each for each in logged if not is_training_loss(each.label)]
     returned = None if LOSS.name in step.logged else _returned_loss(step)
     if step.trainer_loss is not None:
         return _with_trainers_loss(step, step.trainer_loss, logged, returned, selection)

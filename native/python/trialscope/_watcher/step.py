@@ -72,6 +72,7 @@ class Step:
     is_measured: bool
     is_due: bool = False  # under `every`. What is measured may turn out not to be
     is_partial: bool = False  # its measuring began only once it had gone wrong
+    is_endless: bool = False  # it has had so many batches with no update that their mean is no step's loss
 
     # If the framework gave it all at once: its tensors in their order, with what is held of each.
     whole: dict[Entry, HeldTensor | None] | None = None
@@ -86,6 +87,7 @@ class Step:
     backward_losses: BackwardLosses = field(default_factory=BackwardLosses)
     gradients: dict[int, Gradient] = field(default_factory=dict)  # by parameter, in the order that they came
     arrivals: dict[int, None] = field(default_factory=dict)  # the parameters that its passes reached
+    spent_gradients: set[int] = field(default_factory=set)  # by parameter: used or changed, so not to be read
     unapplied: set[int] = field(default_factory=set)  # the parameters whose optimizers did not step
     has_gradient_shards: bool = False  # its gradients are not all of the model's, and so do not give the norm
     gradient_norm: Reading | None = None  # the whole model's, if the adapter has learnt it in another way

@@ -167,6 +167,10 @@ class Timeline:
             self._logged_since_training_call.add(name)
         return step
 
+    def distrust_nodes(self) -> None:
+        """Until the next update. A CUDA graph gives each step's loss in one tensor, with its first node."""
+        self._node_at_update = 0
+
     def return_late_logs(self) -> None:
         """What was logged after a call that was then not trained on is of the update before that call."""
         step, updated = self.training, self.updated

@@ -19,17 +19,22 @@ from trialscope._watcher.losses import is_training_loss
 from trialscope._watcher.meter import Meter
 from trialscope._watcher.options import Options
 from trialscope._watcher.overflows import Overflows
-from trialscope._watcher.passes import BackwardMarker, ForwardPass, ModelCall
+from trialscope._watcher.passes import BackwardMarker, ForwardPass, ModelCall, Source
 from trialscope._watcher.sampling import StepSampler
 from trialscope._watcher.spikes import SpikeKeeper
 from trialscope._watcher.states import UNFINISHED_STAGES, LoopEvent, Phase, Stage, StepEvent
 from trialscope._watcher.step import Gradient, Step
 from trialscope._watcher.stopping import Stopper
 from trialscope._watcher.timeline import Timeline
+from trialscope._watcher.unheard import UnheardUpdates
 from trialscope._watcher.writer import StepWriter
 from trialscope.modes import ModeKeys
 
 _MOST_LOGGED = 256
+_MISSED_CALLS = (
+    "The model's calls are not seen, as when it is compiled before watching begins. Its inputs and outputs "
+    "are not recorded, and only logging marks an EVAL step. Call watch before the model's first call."
+)
 
 
 @dataclass
@@ -70,7 +75,13 @@ class Watcher:
             self.observations,
             SpikeKeeper(options.selection, options.evidence_bytes),
         )
-        self.calls = CallTracker(meter, self.timeline, self.faults, self._writer, options.evidence_bytes)
+        self._recording = recording
+        self._unheard = UnheardUpdates(recording, meter, self.timeline, self._end_step, self._writer.finish)
+        self.calls = CallTracker(
+            meter, self.timeline, self.faults, self._writer, self._unheard, options.evidence_bytes
+        )
+        self._stepped_in_backward: list[object] = []  # the optimizers that have, in this one
+        self._misses_calls = False
         self._overflows = Overflows()
         self._has_closure = False
         self._arrived: dict[int, object] = {}  # the parameters whose gradients have, by id and in order
@@ -99,7 +110,14 @@ class Watcher:
     def on_log(self, entry: Entry, node: int | None = None) -> None:
         """`node` is the value's place in the autograd graph, if it has one."""
         self._catch_up()
-        self._log(self.timeline.for_log(entry, node, self._meter.is_training()), entry)
+        is_training, latest = self._meter.is_training(), self.timeline.latest
+        is_of_training = latest is not None and latest.mode is ModeKeys.TRAIN
+        if self._misses_calls and not is_training and latest is not None:
+            if is_of_training or entry.label.name in latest.logged:
+                self.calls.begin(Source.UNSEEN_CALL, is_training=False, tracks_gradients=False)
+        elif (is_training or is_of_training) and self.calls.updating is None:
+            self._unheard.before_log(entry)
+        self._log(self.timeline.for_log(entry, node, is_training), entry)
 
     def on_checked_loss(self, entry: Entry) -> None:
         """The loop has tested a loss that may not be finite. It counts only if no backward pass follows."""
@@ -139,6 +157,18 @@ class Watcher:
         self._catch_up()
         self.calls.is_loss_scaled = True
 
+    def before_backward(self) -> None:
+        """Where the model's calls are not seen, this is the first sign of a further batch."""
+        self.calls.catch_up()
+        step = self.timeline.training
+        if (
+            step is not None
+            and step.current.has_backward
+            and not step.current.calls
+            and not self.calls.updating
+        ):
+            self._unheard.before_pass()
+
     def on_reached(self, marker: BackwardMarker) -> None:
         if not marker.is_reached:
             marker.is_reached = True
@@ -163,6 +193,10 @@ class Watcher:
         if not has_gradients:
             return
         self.timeline.return_late_logs()
+        self._unheard.on_backward()
+        if not step.current.calls and self._meter.may_miss_calls():
+            self._misses_calls = True
+            self._recording.note_omission("missed_calls", _MISSED_CALLS)
         step.advance(StepEvent.OBSERVATION)
         self.calls.thread.call, step.current.has_backward = None, True
         step.trained, step.is_scaled = step.current, self.calls.is_loss_scaled
@@ -193,8 +227,35 @@ class Watcher:
         if not self._optimizers and step.mode is ModeKeys.TRAIN:
             self._end_training(step)
         self._writer.draft_if_faulty(step)
+        if self._stepped_in_backward:
+            self._end_updates_in_backward(step)
 
     # The update
+
+    def before_update_in_backward(self, optimizer: object) -> None:
+        """Of some of the parameters, as soon as they have their gradients. The step ends with the pass."""
+        step = self.timeline.for_gradients()
+        if step.is_measured:
+            self._meter.measure_weights(step)
+            self._meter.copy_weights(optimizer)
+        self._meter.measure_spent_gradients(step, optimizer)
+        step.stepped.add(id(optimizer))
+        self._stepped_in_backward.append(optimizer)
+
+    def after_update_in_backward(self) -> None:
+        self._meter.measure_update(self.timeline.for_gradients())
+
+    def _end_updates_in_backward(self, passed: Step) -> None:
+        """`passed` may have seemed to be an evaluation."""
+        optimizers, self._stepped_in_backward = list(dict.fromkeys(self._stepped_in_backward)), []
+        step = self.timeline.for_update(optimizers[0])
+        step.stepped, step.update_ratios = step.stepped | passed.stepped, passed.update_ratios
+        if step.is_measured:
+            self._meter.measure_learning_rates(step)
+        self._check_update(step, self._meter.join(optimizers))
+        for each in optimizers[1:]:
+            step.is_due |= self._sampler.count_update(each, step.mode_step, step.is_measured)
+        self._note_stepped(step, optimizers[0])
 
     def before_unscaling(self, optimizer: object) -> None:
         self._end_checked_pass()
@@ -356,6 +417,7 @@ class Watcher:
     def finish(self) -> None:
         was_interrupted = self.calls.thread.call is not None
         self._end_checked_pass()
+        self._unheard.before_finishing()
         if (step := self.timeline.training) is not None:
             self.faults.examine(step)
         while self.observations.last_words:
@@ -519,5 +581,9 @@ class Watcher:
         self._writer.draft_if_faulty(step)
 
     def _end_training(self, step: Step) -> None:
+        self._unheard.on_update(step)
+        self._end_step(step)
+
+    def _end_step(self, step: Step) -> None:
         self.timeline.end_training(step, self._meter.graph_position())
         self._meter.note_end_of_training(step)

@@ -1,5 +1,7 @@
 """Which optimizers train a model."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -38,3 +40,11 @@ def adopt(optimizers: list[Optimizer], new: Optimizer) -> None:
     """It joins the list, in place of any whose parameters it has taken over."""
     owned = parameter_ids(new)
     optimizers[:] = [*(each for each in optimizers if owned.isdisjoint(parameter_ids(each))), new]
+
+
+def joined(optimizers: Sequence[Optimizer]) -> Optimizer:
+    """One that has the groups and the state of them all. It cannot step."""
+    whole = object.__new__(Optimizer)
+    whole.param_groups = [group for each in optimizers for group in each.param_groups]
+    whole.state = defaultdict(dict, (item for each in optimizers for item in each.state.items()))
+    return whole

@@ -7,6 +7,7 @@ in place of the model's own.
 import contextlib
 import functools
 import threading
+import weakref
 from collections.abc import Callable, Iterator
 from typing import ParamSpec, TypeVar, cast
 
@@ -24,6 +25,12 @@ class _Rerun(threading.local):
 
 
 rerun = _Rerun()
+captures: weakref.WeakSet[object] = weakref.WeakSet()  # the CUDA graphs whose capture is under way
+
+
+def is_capturing() -> bool:
+    """A wait from any thread, on any stream, would spoil a capture."""
+    return bool(captures) or (torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing())
 
 
 @contextlib.contextmanager
@@ -53,21 +60,25 @@ def outside_graphs(
     work: Callable[P, None],
     *,
     if_transformed: Callable[[], None] | None = None,
+    if_captured: Callable[P, None] | None = None,
     outlasts_recording: bool = False,
 ) -> Callable[P, None]:
     """Guards `work`, and hides it from modes and from torch.compile.
 
     It is skipped where tensors cannot be read: in a CUDA graph, on fake tensors, and within torch.func.
+    `if_captured` takes its place while a graph is captured, and must not touch the device.
     """
     guarded = recording.shield(work) if outlasts_recording else recording.guard(work)
     without_modes = unobserved(guarded)
     tracing_modes = torch._C._TorchDispatchModeKey.FAKE, torch._C._TorchDispatchModeKey.PROXY
+    in_capture = None if if_captured is None else unobserved(recording.guard(if_captured))
 
     def if_readable(*arguments: P.args, **keywords: P.kwargs) -> None:
         if rerun.is_on:
             return
-        if torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing():
-            recording.warn_once("What runs in a CUDA graph is not recorded.")
+        if is_capturing():
+            if in_capture is not None:
+                in_capture(*arguments, **keywords)
         elif torch._C._are_functorch_transforms_active():
             if if_transformed is not None:
                 if_transformed()

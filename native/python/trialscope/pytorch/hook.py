@@ -125,12 +125,15 @@ class Hook(BaseHook):
         if self._optimizer_handle is not None:
             self._optimizer_handle.remove()
 
+    def _note_graph(self, *_: object) -> None:
+        self._recording.note_omission("graph", "What runs in a CUDA graph is not recorded.")
+
     def _register(self, model: _Model) -> None:
         self._models.append(model)
         self._tap_modules(model.module)
         # On the outermost wrapper, and ahead of the tap that saves the module's own inputs.
         entry = Site("", model.module, MODEL)
-        begin = outside_graphs(self._recording, lambda *_: self._on_call(model))
+        begin = outside_graphs(self._recording, lambda *_: self._on_call(model), if_captured=self._note_graph)
         self._taps.before(entry, begin, model.note_compiled_call)
         self._taps.spare_fusible_layers(model.module)
         self._tap_gradients(named_parameters(model.module))

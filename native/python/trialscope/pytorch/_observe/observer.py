@@ -77,6 +77,12 @@ class Observer:
             each.connect(leaving)
         self._looks.begin()
 
+    def stop(self) -> None:
+        """For good, since a part of the loop is out of sight."""
+        if self._scene.is_on:
+            self._scene.is_on = False
+            self._follow_looks()
+
     def _hearing(self, event: str) -> list[Witness]:
         if self._looks.is_on and self._inferences <= _MOST_INFERENCES:
             return self._witnesses

@@ -35,6 +35,7 @@ from trialscope.pytorch._names import (
 )
 from trialscope.pytorch._observe.observer import Observer
 from trialscope.pytorch._optimizers import adopt, trains, unwrapped_optimizer
+from trialscope.pytorch._setups.cuda_graphs import GraphFollower, UpdateHooks
 from trialscope.pytorch._setups.data_parallel import ReplicaFollower
 from trialscope.pytorch._setups.hugging_face import TrainerFollower
 from trialscope.pytorch._setups.lightning import is_redirected
@@ -52,6 +53,11 @@ P = ParamSpec("P")
 
 def _when_backward_ends(work: Callable[[], None]) -> None:
     torch.autograd.Variable._execution_engine.queue_callback(work)
+
+
+def _is_in_backward() -> bool:
+    """In a parameter's hook, and not in a callback at the end of the pass."""
+    return torch._C._current_autograd_node() is not None
 
 
 class Hooks:
@@ -77,6 +83,7 @@ class Hooks:
         meter: TorchMeter,
         calls: CallObserver,
         observer: Observer,
+        graphs: GraphFollower,
         model: nn.Module,
         optimizers: list[Optimizer],
         activations: bool | None,
@@ -86,7 +93,7 @@ class Hooks:
         self._watcher, self._meter, self._calls, self._observer = watcher, meter, calls, observer
         self._model, self._optimizers = model, optimizers
         self._activations, self._on_update = activations, on_update
-        self._taper = meter.tracing.taper
+        self._graphs, self._taper = graphs, meter.tracing.taper
         self._taper.has_unseen_call, self._taper.on_tested_loss = (
             watcher.calls.has_unseen,
             calls.on_tested_loss,
@@ -139,6 +146,7 @@ class Hooks:
         self._optimizers, self._inventory, self._on_update, self.finder = [], None, None, None
         self.trainer = None
         for name in (
+            "_graphs",
             "_watcher",
             "_meter",
             "_calls",
@@ -150,8 +158,14 @@ class Hooks:
         ):
             vars(self).pop(name, None)
 
-    def _lasting(self, work: Callable[P, None]) -> Callable[P, None]:
-        return outside_graphs(self._recording, work, outlasts_recording=self._on_update is not None)
+    def on_captured_log(self, values: object, named: Mapping[str, object]) -> None:
+        self._graphs.on_log(values, named)
+
+    def _lasting(
+        self, work: Callable[P, None], if_captured: Callable[P, None] | None = None
+    ) -> Callable[P, None]:
+        outlasts = self._on_update is not None
+        return outside_graphs(self._recording, work, if_captured=if_captured, outlasts_recording=outlasts)
 
     def _stopping(self, work: Callable[P, None]) -> Callable[P, None]:
         """Lets `stop_on` raise afterwards, outside the guard."""
@@ -168,17 +182,23 @@ class Hooks:
         return cast(Callable[P, None], torch.compiler.disable(then_stop))
 
     def _attach(self) -> None:
+        graphs = self._graphs
+        graphs.connect(self._listening, UpdateHooks(self._trains_model, self._count_update, self._stopping))
         # The hooks are on all optimizers, since the loop may make a new one.
         self._handles.append(register_optimizer_step_pre_hook(self._stopping(self._note_coming_update)))
-        self._handles.append(register_optimizer_step_post_hook(self._lasting(self._note_update)))
+        self._handles.append(
+            register_optimizer_step_post_hook(self._lasting(self._note_update, graphs.on_update))
+        )
         of_scalers = scaling.ScalerListener(
-            outside_graphs(self._recording, self._note_scaling),
-            self._lasting(self._note_unscaling),
+            outside_graphs(self._recording, self._note_scaling, if_captured=graphs.on_scaling),
+            self._lasting(self._note_unscaling, graphs.on_unscaling),
             self._stopping(self._note_scaler_step),
         )
         of_backward = backward.BackwardListener(
-            outside_graphs(self._recording, self._note_backward),
-            outside_graphs(self._recording, self._note_return_from_backward),
+            outside_graphs(self._recording, self._note_backward, if_captured=graphs.before_backward),
+            outside_graphs(
+                self._recording, self._note_return_from_backward, if_captured=graphs.after_backward
+            ),
         )
         self._listening.enter_context(scaling.listeners.including(of_scalers))
         self._listening.enter_context(backward.listeners.including(of_backward))
@@ -203,9 +223,12 @@ class Hooks:
 
     def _tap_entry_points(self) -> None:
         on_call = outside_graphs(
-            self._recording, self._note_model_call, if_transformed=self._calls.on_transformed_call
+            self._recording,
+            self._note_model_call,
+            if_transformed=self._calls.on_transformed_call,
+            if_captured=self._graphs.on_call,
         )
-        on_model_outputs = self._lasting(self._note_model_outputs)
+        on_model_outputs = self._lasting(self._note_model_outputs, self._graphs.on_outputs)
 
         def tap(site: Site) -> None:
             self._taps.before(site, on_call, self._calls.on_compiled_call)
@@ -292,6 +315,7 @@ class Hooks:
         self._before_pass()
         self._engines.before_backward(call)
         if self._pipeline.running is None:
+            self._watcher.before_backward()
             self._meter.before_backward(call, self._watcher.calls.is_loss_scaled)
 
     def _note_return_from_backward(self, call: backward.BackwardCall) -> None:
@@ -376,8 +400,11 @@ class Hooks:
             if self._updating != id(optimizer):  # or a subclass's step has called its base's
                 self._count_update(optimizer)
             self._updating, self._has_updated = id(optimizer), True
-            if self._recording.is_on:
+            if self._recording.is_on and not _is_in_backward():
                 self._watcher.before_update(optimizer, has_closure)
+            elif self._recording.is_on and self._optimizers:
+                self._await_end_of_backward()
+                self._watcher.before_update_in_backward(optimizer)
         elif self._recording.is_on and self._updating is None:
             self._watcher.on_other_models_update()
         self._observer.before_update(optimizer, self._updating == id(optimizer), has_closure)
@@ -390,8 +417,10 @@ class Hooks:
         self._observer.after_update(optimizer)
         if is_of_model := id(optimizer) == self._updating:
             self._updating = None
-            if self._recording.is_on:
+            if self._recording.is_on and not _is_in_backward():
                 self._watcher.after_update(optimizer)
+            elif self._recording.is_on and self._optimizers:
+                self._watcher.after_update_in_backward()
         self._taper.after_update(is_of_model)
 
     def _skip_update(self, optimizer: Optimizer) -> None:

@@ -2,7 +2,8 @@
 
 import threading
 import weakref
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import torch
@@ -49,6 +50,7 @@ class LossMeter:
         self._factor = 1.0  # of the pass that is ending
         self._divisor = 1  # of the latest pass's loss, by a library that accumulates
         self._calls: dict[int, tuple[BackwardCall, bool | None]] = {}  # that are under way, by thread
+        self._is_replay = False
         self._witnesses: list[_Witness] = []
         self._scaled: tuple[weakref.ref[torch.Tensor], torch.Tensor] | None = None
 
@@ -85,6 +87,19 @@ class LossMeter:
     def after_backward(self, _: BackwardCall) -> None:
         self._calls.pop(threading.get_ident(), None)
 
+    @contextmanager
+    def replaying(self, losses: tuple[object, ...], is_fresh: bool) -> Iterator[None]:
+        """Around the end of a CUDA graph's backward passes. Their losses have no scale."""
+        self.before_backward(call := BackwardCall(losses, ()))
+        if is_fresh:
+            self._calls[threading.get_ident()] = call, True
+        self._is_replay = True
+        try:
+            yield
+        finally:
+            self._is_replay = False
+            self.after_backward(call)
+
     def is_in_backward(self) -> bool:
         return bool(self._calls)
 
@@ -111,6 +126,6 @@ class LossMeter:
         if self._scaled is not None and self._scaled[0]() is root:
             return self._scaled[1]
         number = _number(root)
-        if number is None or scale is None:
+        if number is None or scale is None or self._is_replay:
             return number
         return number / scale(torch.ones((), dtype=torch.float32, device=number.device))

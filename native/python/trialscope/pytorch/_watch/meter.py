@@ -1,6 +1,6 @@
 """Measures a PyTorch model's weights and gradients when the watcher asks."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from operator import attrgetter
 
 import torch
@@ -23,6 +23,7 @@ from trialscope.pytorch._dtensors import local
 from trialscope.pytorch._listen.backward import BackwardCall
 from trialscope.pytorch._measurer import Measurer
 from trialscope.pytorch._names import Inventory, NamedParameter, entry_points, named_modules, parameter_ids
+from trialscope.pytorch._optimizers import joined
 from trialscope.pytorch._sharding.whole import WholeFigures
 from trialscope.pytorch._tensors import is_sharded, plain
 from trialscope.pytorch._trace.conditions import next_node
@@ -32,6 +33,7 @@ from trialscope.pytorch._watch.finiteness import Probe
 from trialscope.pytorch._watch.forward import ForwardMeter
 from trialscope.pytorch._watch.holding import HeldTorchTensor, release_behind
 from trialscope.pytorch._watch.losses import LossMeter, Scale
+from trialscope.pytorch._watch.moves import differ, sample_of
 from trialscope.pytorch._watch.output_gradients import OutputGradientMeter
 from trialscope.pytorch._watch.packed import PackedMeter
 from trialscope.pytorch._watch.state import TorchStateMeter
@@ -85,6 +87,7 @@ class TorchMeter(Meter):
         )
         self.output_collections = self.forward.output_collections
         self.members = [each for each in entry_points(model) if each is not model]
+        self._was_anything_compiled = torch._dynamo.convert_frame.input_codes.seen != []
         self.scale: Scale | None = None  # the latest scaler's
         self._gradient_of: Callable[[torch.Tensor], torch.Tensor | None] = attrgetter("grad")
         self._defers_gradients = False
@@ -112,6 +115,21 @@ class TorchMeter(Meter):
     def has_unseen_gradients(self) -> bool:
         """FSDP and pipelines may set them with no hook called. Otherwise autograd.grad has set none."""
         return bool(self.inventory().shards) or self.whole.stages is not None
+
+    def sample_weights(self) -> list[torch.Tensor]:
+        known = self._inventory  # which a log before the first step is not to bring forward
+        return sample_of(
+            self._model.parameters() if known is None else (each[0] for each in known.parameters)
+        )
+
+    def has_moved(self, earlier: list[torch.Tensor], later: list[torch.Tensor]) -> bool:
+        return differ(earlier, later, self._measurer)
+
+    def may_miss_calls(self) -> bool:
+        return self._was_anything_compiled
+
+    def join(self, optimizers: Sequence[Optimizer]) -> Optimizer:
+        return joined(optimizers)
 
     def parameter_ids(self, optimizer: Optimizer) -> set[int]:
         return parameter_ids(optimizer)
@@ -234,6 +252,7 @@ class TorchMeter(Meter):
 
     def measure_assigned_gradients(self, step: Step, optimizer: Optimizer, unscales: bool) -> bool:
         owned = parameter_ids(optimizer) if engine_of(optimizer) is None else set()
+        owned -= step.spent_gradients
         wanted = [
             each
             for each in reversed(self.inventory().parameters)
@@ -248,6 +267,13 @@ class TorchMeter(Meter):
             step.gradients = {key: each for key, each in step.gradients.items() if key not in cleared}
         step.gradients |= self._measured(step, wanted, unscales)
         return True
+
+    def measure_spent_gradients(self, step: Step, optimizer: Optimizer) -> None:
+        owned = parameter_ids(optimizer)
+        if step.is_measured:
+            wanted = [each for each in self.inventory().parameters if id(each.parameter) in owned]
+            step.gradients |= self._measured(step, wanted, unscales=False)
+        step.spent_gradients |= owned
 
     def has_finite_gradients(self, among: Collection[int] = ()) -> bool:
         """It reads them once, and waits for their device."""
@@ -270,6 +296,9 @@ class TorchMeter(Meter):
     def _measured(self, step: Step, wanted: list[NamedParameter], unscales: bool) -> dict[int, Gradient]:
         measured, factor, scale = {}, None, self.scale if unscales else None
         for parameter, _, label, _ in wanted:
+            if (key := id(parameter)) in step.spent_gradients:
+                measured |= {key: step.gradients[key]} if key in step.gradients else {}
+                continue
             given = self._gradient_of(parameter) if parameter.requires_grad else None
             if given is None:
                 continue

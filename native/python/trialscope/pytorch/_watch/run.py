@@ -28,10 +28,11 @@ from trialscope.pytorch._measurer import Measurer
 from trialscope.pytorch._names import without_replication
 from trialscope.pytorch._observe.observer import Observer
 from trialscope.pytorch._optimizers import list_optimizers
+from trialscope.pytorch._setups.cuda_graphs import GraphFollower
 from trialscope.pytorch._setups.hugging_face import TrainerFollower
 from trialscope.pytorch._sharding.whole import note_partial
 from trialscope.pytorch._tensors import plain, this_worker
-from trialscope.pytorch._unobserved import outside_graphs, unobserved
+from trialscope.pytorch._unobserved import is_capturing, outside_graphs, unobserved
 from trialscope.pytorch._watch.calls import CallObserver
 from trialscope.pytorch._watch.finding import OptimizerFinder
 from trialscope.pytorch._watch.hooks import Hooks
@@ -78,13 +79,14 @@ class Run(BaseRun):
         if watcher is not None:
             calls = CallObserver(model, watcher, meter, self._measurer, options.activations is not False)
             on_update = partial(self._stopper.at_update, self.close) if self._stopper is not None else None
-            self._log = outside_graphs(recording, self._log_each)
+            self._log = outside_graphs(recording, self._log_each, if_captured=self._hooks.on_captured_log)
             observer = Observer(model, optimizers, watcher, meter.inventory, recording, options)
             if optimizer is None:
                 self._hooks.finder = OptimizerFinder(model, optimizers, watcher.on_update_by_hand)
             self._hooks.trainer = TrainerFollower(model, watcher, self._measurer, recording)
+            graphs = GraphFollower(model, watcher, meter, calls, observer, recording, options, self._log_each)
             self._hooks.connect(
-                watcher, meter, calls, observer, model, optimizers, options.activations, on_update
+                watcher, meter, calls, observer, graphs, model, optimizers, options.activations, on_update
             )
         supervision.current.on_open(self, model)
 
@@ -105,7 +107,8 @@ class Run(BaseRun):
     @unobserved
     def flush(self) -> None:
         """Waits until readers can see every step whose update is done. Call it after `log`."""
-        self._recording.guard(self._write_out)()
+        if not is_capturing():
+            self._recording.guard(self._write_out)()
 
     @unobserved
     def close(self) -> None:

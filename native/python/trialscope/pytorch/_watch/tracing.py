@@ -33,7 +33,10 @@ from trialscope.pytorch._watch.taping import Taper
 P = ParamSpec("P")
 _REJECTION = re.compile(r"\b(nans?|infs?)\b|finite|invalid values|between 0 and 1", re.IGNORECASE)
 _LEAST_SOUND_SCALE = 0.5  # where a scaler's search ends, after 17 skipped steps
-_NO_TAPE = "the pass was not seen, as it ran in another thread, a transform, or code that is compiled whole"
+_NO_TAPE = (
+    "the pass was not seen, as it ran in another thread, a transform, a CUDA graph, "
+    "or code that is compiled whole"
+)
 
 
 def _cautiously(work: Callable[P, Trace | None]) -> Callable[P, Trace | None]:

@@ -59,7 +59,7 @@ class UpdateMeter:
         """The first optimizer also answers for the parameters that none has, whose ratio is then 0."""
         if len(self._optimizers) > 1 or optimizer is not self._optimizers[0]:
             own, is_first = parameter_ids(optimizer), optimizer is self._optimizers[0]
-            of_others = set().union(*map(parameter_ids, self._optimizers[1:]))
+            of_others = set().union(*map(parameter_ids, self._optimizers[1:] if is_first else ()))
             parameters = [
                 each
                 for each in parameters
