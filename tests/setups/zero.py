@@ -1,9 +1,9 @@
 """A small loop on DeepSpeed's CPU accelerator, and the comparison of a trial with DeepSpeed's figures."""
 
 import contextlib
-import io
 import itertools
 import math
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 import deepspeed
@@ -22,7 +22,7 @@ deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
 deepspeed.get_accelerator().is_fp16_supported = lambda: True
 
 BF16 = {"bf16": {"enabled": True}}
-FP16 = {"fp16": {"enabled": True, "initial_scale_power": 18, "hysteresis": 1}}
+FP16 = {"fp16": {"enabled": True, "initial_scale_power": 17, "hysteresis": 1}}
 
 
 class Net(nn.Module):
@@ -37,9 +37,10 @@ class Net(nn.Module):
 
     def forward(self, x):
         hidden = self.norm(self.first(x)).tanh()
-        if self.fault == "forward":
+        fault, self.fault = self.fault, None
+        if fault == "forward":
             hidden = torch.log(hidden - 2)
-        if self.fault == "backward":
+        if fault == "backward":
             hidden = hidden + torch.sqrt(hidden * 0)
         return self.last(hidden) * self.gain
 
@@ -61,8 +62,8 @@ def adam(model):
     return torch.optim.AdamW([{"params": groups[0]}, {"params": groups[1], "lr": 2e-3}], lr=1e-3)
 
 
-def batches(dtype=torch.float32):
-    generator = torch.Generator().manual_seed(distributed.get_rank())
+def batches(dtype=torch.float32, seed=None):
+    generator = torch.Generator().manual_seed(distributed.get_rank() if seed is None else seed)
     while True:
         inputs = torch.randn(8, 7, generator=generator)
         yield inputs.to(dtype), inputs[:, :3].argmax(1)
@@ -81,7 +82,13 @@ class Outcome:
     sizes: dict = field(default_factory=dict)  # the L2 norm of each whole tensor, by its name and step
     collectives: int = 0
     weights: list = field(default_factory=list)
-    printed: str = ""
+
+    def note(self, engine, loss):
+        """After an update."""
+        norm = engine.get_global_grad_norm()
+        self.losses.append(loss)
+        self.norms.append(math.nan if norm is None else float(norm))
+        self.skipped.append(not engine.was_step_applied())
 
 
 def watch_engine(model, optimizer, initialize, folder, **options):
@@ -89,27 +96,28 @@ def watch_engine(model, optimizer, initialize, folder, **options):
     return engine, trialscope.watch(engine, folder, **options)
 
 
-def train(config, folder=None, start=watch_engine, steps=5, fault=None, make=Net, gathers=False, **options):
-    """With no folder it is not watched. `gathers` takes whole tensors, by DeepSpeed's collectives."""
-    deepspeed.init_distributed("gloo")
-    model, outcome, errors = make(), Outcome(), io.StringIO()
+def train(config, folder=None, start=watch_engine, steps=4, fault=None, make=Net, gathers=False, **options):
+    """With no folder it is not watched. `gathers` takes whole tensors, by DeepSpeed's collectives.
+
+    A `fault` comes in the first batch of step 2, on the second worker.
+    """
+    model, outcome = make(), Outcome()
     optimizer = adam(model)
 
     def initialize():
         schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
         return deepspeed.initialize(model=model, optimizer=optimizer, lr_scheduler=schedule, config=config)[0]
 
-    with contextlib.redirect_stderr(errors):
-        if folder is None:
-            engine, run = initialize(), contextlib.nullcontext()
-        else:
-            engine, run = start(model, optimizer, initialize, folder, on_error="raise", **options)
-        before, data = collectives(), batches(model.gain.dtype)
-        with run:
-            for step in range(steps):
-                model.fault = fault if step == 2 else None
-                _take_step(engine, data, outcome, step if gathers else None)
-    outcome.collectives, outcome.printed = collectives() - before, errors.getvalue()
+    if folder is None:
+        engine, run = initialize(), nullcontext()
+    else:
+        engine, run = start(model, optimizer, initialize, folder, on_error="raise", **options)
+    before, data = collectives(), batches(model.gain.dtype)
+    with contextlib.suppress(trialscope.exceptions.RunStopped), run:
+        for step in range(steps):
+            model.fault = fault if step == 2 and distributed.get_rank() == 1 else None
+            _take_step(engine, data, outcome, step if gathers else None)
+    outcome.collectives += collectives() - before
     outcome.weights = [
         getattr(each, "ds_tensor", each).float().numpy(force=True).tobytes() for each in model.parameters()
     ]
@@ -117,42 +125,42 @@ def train(config, folder=None, start=watch_engine, steps=5, fault=None, make=Net
 
 
 def _take_step(engine, data, outcome, gathered_step):
-    count, total = engine.gradient_accumulation_steps(), 0
-    scale = (
-        getattr(engine.optimizer, "loss_scale_config", engine.optimizer).cur_scale
-        if engine.fp16_enabled()
-        else 1
-    )
-    trained = {f"Net_{name}": each for name, each in engine.module.named_parameters() if each.requires_grad}
+    count, total, optimizer = engine.gradient_accumulation_steps(), 0, engine.optimizer
+    scale = getattr(optimizer, "loss_scale_config", optimizer).cur_scale if engine.fp16_enabled() else 1
     for number in range(count):
         inputs, labels = next(data)
         loss = nn.functional.cross_entropy(engine(inputs), labels)
         engine.backward(loss)
         total += loss.item() / count
-        if gathered_step is not None and number == count - 1:
-            old = {name: _master(engine.optimizer, each) for name, each in trained.items()}
-            gradients = {
-                name: utils.safe_get_full_grad(each).float() / scale for name, each in trained.items()
-            }
-        engine.step()
-    if gathered_step is not None and hasattr(engine.optimizer, "_hp_optimizer_states_linked"):
-        engine.optimizer._hp_optimizer_states_linked = False  # it was linked when only one group had state
-        engine.optimizer._lazy_init_hp_params_optimizer_state()
-    norm = engine.get_global_grad_norm()
-    outcome.losses.append(total)
-    outcome.norms.append(math.nan if norm is None else float(norm))
+        with _gathering(engine, outcome, gathered_step, scale) if number == count - 1 else nullcontext():
+            engine.step()
+    outcome.note(engine, total)
     outcome.scales.append(scale)
-    outcome.skipped.append(not engine.was_step_applied())
-    for name, each in trained.items() if gathered_step is not None and engine.was_step_applied() else ():
-        whole = {
-            name: old[name],
-            f"gradient/{name}": gradients[name],
-            f"moved/{name}": _master(engine.optimizer, each) - old[name],
-        }
+
+
+@contextlib.contextmanager
+def _gathering(engine, outcome, step, scale):
+    """Around an update. Its own collectives are not counted."""
+    optimizer, named = engine.optimizer, engine.module.named_parameters()
+    trained = {f"Net_{name}": each for name, each in named if each.requires_grad and step is not None}
+    before = collectives()
+    whole = {name: _master(optimizer, each) for name, each in trained.items()}
+    whole |= {
+        f"gradient/{name}": utils.safe_get_full_grad(each).float() / scale for name, each in trained.items()
+    }
+    outcome.collectives -= collectives() - before
+    yield
+    if step is None or not engine.was_step_applied():
+        return
+    if hasattr(optimizer, "_hp_optimizer_states_linked"):  # it was linked when only one group had state
+        optimizer._hp_optimizer_states_linked = False
+        optimizer._lazy_init_hp_params_optimizer_state()
+    before = collectives()
+    for name, each in trained.items():
+        whole[f"moved/{name}"] = _master(optimizer, each) - whole[name]
         whole[f"optimizer_state/exp_avg/{name}"] = utils.safe_get_full_optimizer_state(each, "exp_avg")
-        outcome.sizes |= {
-            (key, gathered_step): it.norm().item() for key, it in whole.items() if it is not None
-        }
+    outcome.collectives -= collectives() - before
+    outcome.sizes |= {(name, step): each.norm().item() for name, each in whole.items() if each is not None}
 
 
 def _master(optimizer, parameter):

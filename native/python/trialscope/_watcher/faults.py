@@ -195,7 +195,9 @@ class FaultFinder:
 
     def _follow_up(self, step: Step, fault: Fault) -> None:
         has_gone_on = step.trained not in (None, fault.failed, fault.trained_before)
-        may_be_cleared = has_gone_on or fault.origin.label.role == "gradient"
+        # A gradient that is not finite may have gone into another worker's shard.
+        is_in_gradient = fault.origin.label.role == "gradient"
+        may_be_cleared = not step.has_gradient_shards if is_in_gradient else has_gone_on
         if not fault.is_dropped and may_be_cleared and step.gradients and step.has_finite_gradients():
             self._drop(step, fault)
         if has_gone_on and step.trained is not None and not (step.is_scaled or step.has_finite_gradients()):

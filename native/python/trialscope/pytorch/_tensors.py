@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 
 from trialscope._recorder.workers import Worker
-from trialscope.pytorch._deepspeed.parameters import is_expert, is_placeholder, own_partition
+from trialscope.pytorch._deepspeed.parameters import is_placeholder, is_split, own_partition
 from trialscope.pytorch._dtensors import is_partial, local
 from trialscope.pytorch._versions import HAS_FLOAT8_DLPACK
 
@@ -51,7 +51,7 @@ def is_ordinary(tensor: torch.Tensor) -> bool:
 
 
 def is_sharded(parameter: torch.Tensor) -> bool:
-    if is_placeholder(parameter) or is_expert(parameter):
+    if is_split(parameter):
         return True
     placements = getattr(parameter, "placements", ())
     is_flattened = hasattr(parameter, "_fsdp_flattened") or hasattr(parameter, "_is_flat_param")

@@ -7,6 +7,8 @@ the learning rates and the state, but holds flat master weights in place of the 
 import math
 import sys
 import weakref
+from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -32,6 +34,8 @@ def layout_of(optimizer: object) -> Layout | None:
 
 
 class Engine:
+    """A view for the moment, which is not to be kept."""
+
     def __init__(self, engine: Any) -> None:
         self._engine, self._wrapper = engine, engine.optimizer
         self._layout = layout_of(self._wrapper)
@@ -64,26 +68,35 @@ class Engine:
     @property
     def obstacle(self) -> str | None:
         """Why the master weights, gradients and state cannot be read."""
-        if self._layout is not None and type(self._wrapper).__name__ not in LAYOUTS:
-            return f"{type(self._wrapper).__name__} may update them in the background"
-        return "they are swapped out to NVMe" if getattr(self._wrapper, "swap_optimizer", False) else None
+        if getattr(self._wrapper, "swap_optimizer", False):
+            return "they are swapped out to NVMe"
+        if self._found is None:
+            return f"it is not known where this version's {type(self._wrapper).__name__} keeps them"
+        return None
+
+    @cached_property
+    def _found(self) -> list[Piece] | None:
+        """A subclass may update its tensors in the background, and a new version may have other tables."""
+        if self._layout is None:
+            return [Piece(each, each, 0, each.numel(), each.grad) for each in self.parameters()]
+        with suppress(AttributeError, LookupError):
+            if type(self._wrapper).__name__ in LAYOUTS:
+                return list(self._layout.pieces(self._wrapper))
+        return None
 
     def pieces(self) -> dict[int, Piece]:
         """By the parameter's id, of those of which this worker has any."""
-        if self._layout is None:
-            found = [Piece(each, each, 0, each.numel(), each.grad) for each in self.parameters()]
-        else:
-            found = [] if self.obstacle else list(self._layout.pieces(self._wrapper))
-        return {id(each.parameter): each for each in found if each.size}
+        found = None if self.obstacle else self._found
+        return {id(each.parameter): each for each in found or () if each.size}
 
     def gradients(self) -> dict[int, torch.Tensor]:
         """Just before the update: reduced, and not yet unscaled or clipped."""
         if getattr(self._wrapper, "cpu_offload", False) or getattr(self._wrapper, "offload_optimizer", False):
             sys.modules["deepspeed"].get_accelerator().synchronize()  # they may be on their way to the host
         return {
-            key: each.gradient
+            key: gradient
             for key, each in self.pieces().items()
-            if each.gradient is not None and not self.has_rewritten_gradient(each.parameter)
+            if (gradient := each.gradient()) is not None and not self.has_rewritten_gradient(each.parameter)
         }
 
     def has_rewritten_gradient(self, parameter: torch.Tensor) -> bool:
@@ -94,8 +107,9 @@ class Engine:
     def trained_weights(self) -> dict[int, torch.Tensor | None]:
         """The master weights where the model's own are rounded, since those miss most of a small update."""
         narrow = (each for each in self.parameters() if self.has_masters and each.dtype.itemsize < 4)
-        pieces = self.pieces()
-        return {key: pieces[key].of(pieces[key].flat) if key in pieces else None for key in map(id, narrow)}
+        keys = list(map(id, narrow))
+        pieces = self.pieces() if keys else {}
+        return {key: pieces[key].of(pieces[key].flat) if key in pieces else None for key in keys}
 
     def state(self) -> dict[torch.Tensor, dict[str, torch.Tensor]]:
         """By the model's parameters. Under partial offload, a second optimizer has some of it."""

@@ -10,9 +10,10 @@ def is_placeholder(parameter: torch.Tensor) -> bool:
     return "ds_tensor" in parameter.__dict__
 
 
-def is_expert(parameter: torch.Tensor) -> bool:
-    """Of a mixture, in which each worker has other experts under the same names."""
-    return parameter.__dict__.get("allreduce") is False
+def is_split(parameter: torch.Tensor) -> bool:
+    """By ZeRO-3, by automatic tensor parallelism, or as a mixture's experts, which share their names."""
+    marks = parameter.__dict__
+    return is_placeholder(parameter) or "ds_is_replaced_module" in marks or marks.get("allreduce") is False
 
 
 def own_count(parameter: Any) -> int:

@@ -6,7 +6,7 @@ NVMe. So these are views, found by the tables that those functions and the optim
 
 from collections.abc import Callable, Iterator
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch.distributed import get_rank
@@ -19,25 +19,25 @@ class Piece(NamedTuple):
     flat: torch.Tensor  # the master weights that it lies in, by which the optimizer keeps its state
     start: int
     size: int
-    gradient: torch.Tensor | None  # between the last reduction and the update. It is still scaled
-
-    @property
-    def shape(self) -> torch.Size:
-        whole = torch.Size(getattr(self.parameter, "ds_shape", self.parameter.shape))
-        return whole if whole.numel() == self.size else torch.Size([self.size])
+    gradients: torch.Tensor | None  # that its gradient lies in, between the last reduction and the update
+    gradient_start: int = 0
 
     def of(self, alike: object) -> torch.Tensor | None:
-        """Its part of a tensor that is laid out as `flat` is, unless that has been swapped out."""
-        if not isinstance(alike, torch.Tensor) or alike.numel() != self.flat.numel():
-            return None
-        part = alike.detach().reshape(-1)[self.start : self.start + self.size]
-        return part.view(self.shape) if part.numel() == self.size else None
+        """Its part of a tensor that is laid out as `flat` is."""
+        is_alike = isinstance(alike, torch.Tensor) and alike.numel() == self.flat.numel()
+        return self._part(cast(torch.Tensor, alike), self.start) if is_alike else None
 
-    def with_gradient(self, gradient: torch.Tensor | None) -> "Piece":
-        """It may end in padding."""
-        if gradient is None or gradient.numel() < self.size:
-            return self
-        return self._replace(gradient=gradient.reshape(-1)[: self.size].view(self.shape))
+    def gradient(self) -> torch.Tensor | None:
+        """It is still scaled."""
+        return None if self.gradients is None else self._part(self.gradients, self.gradient_start)
+
+    def _part(self, tensor: torch.Tensor, start: int) -> torch.Tensor | None:
+        """None of one that has been swapped out."""
+        if tensor.is_sparse:
+            return tensor
+        part = tensor.detach().reshape(-1)[start : start + self.size]
+        whole = torch.Size(getattr(self.parameter, "ds_shape", self.parameter.shape))
+        return None if part.numel() < self.size else part.view(whole) if whole.numel() == self.size else part
 
 
 def _by_start(tensors: list[Any]) -> dict[int, Any]:
@@ -53,8 +53,8 @@ def _of_zero_1_and_2(zero: Any) -> Iterator[Piece]:
             key = zero.get_param_id(parameter)
             start = int(zero.grad_partition_insertion_offset[group][rank][key])
             left = parameter.numel() - zero.grad_start_offset[group][rank][key]
-            piece = Piece(parameter, flat, start, int(min(left, zero.partition_size[group] - start)), None)
-            yield piece.with_gradient(piece.of(flat.grad) if zero.cpu_offload else gradients.get(start))
+            place = (flat.grad, start) if zero.cpu_offload else (gradients.get(start), 0)
+            yield Piece(parameter, flat, start, int(min(left, zero.partition_size[group] - start)), *place)
 
 
 def _of_zero_3(zero: Any) -> Iterator[Piece]:
@@ -62,9 +62,10 @@ def _of_zero_3(zero: Any) -> Iterator[Piece]:
         gradients = zero.averaged_gradients.get(group)
         for at, parameter in enumerate(zero.fp16_groups[group]):
             _, start, _ = zero.grad_position[zero.get_param_id(parameter)]
-            piece = Piece(parameter, flat, start, own_count(parameter), None)
-            gradient = piece.of(flat.grad) if zero.offload_optimizer else gradients[at] if gradients else None
-            yield piece.with_gradient(gradient)
+            place = (
+                (flat.grad, start) if zero.offload_optimizer else (gradients[at] if gradients else None, 0)
+            )
+            yield Piece(parameter, flat, start, own_count(parameter), *place)
 
 
 def _of_bf16(bf16: Any) -> Iterator[Piece]:
@@ -72,8 +73,8 @@ def _of_bf16(bf16: Any) -> Iterator[Piece]:
         for parameter in bf16.bf16_groups[group]:
             if parameter._hp_mapping is not None:
                 address = parameter._hp_mapping.hp_fragment_address
-                piece = Piece(parameter, flat, address.start, address.numel, None)
-                yield piece.with_gradient(piece.of(bf16.fp32_groups_gradient_flat_partition[group]))
+                gradients = bf16.fp32_groups_gradient_flat_partition[group]
+                yield Piece(parameter, flat, address.start, address.numel, gradients, address.start)
 
 
 def _of_fused(fused: Any) -> Iterator[Piece]:

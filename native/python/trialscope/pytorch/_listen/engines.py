@@ -12,7 +12,7 @@ from trialscope.pytorch._listen.wrapping import Listeners, Target
 
 
 class EngineListener(NamedTuple):
-    """Each is given the engine, or for an update the optimizer. Only `before_update` may raise."""
+    """Each is given the engine, or for an update the optimizer."""
 
     on_engine: Callable[[Any], None]
     on_loss: Callable[[Any, object, bool], None]  # with the loss as the loop has it, and `scale_wrt_gas`

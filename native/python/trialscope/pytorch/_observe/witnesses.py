@@ -8,6 +8,7 @@ from trialscope.pytorch._observe.data.splits import SplitWitness
 from trialscope.pytorch._observe.experiments.witness import Experimenter
 from trialscope.pytorch._observe.flow.witness import FlowWitness
 from trialscope.pytorch._observe.loop.clipping import ClippingWitness
+from trialscope.pytorch._observe.loop.engine_steps import EngineStepWitness
 from trialscope.pytorch._observe.loop.feedback import FeedbackWitness
 from trialscope.pytorch._observe.loop.gradients import GradientWitness
 from trialscope.pytorch._observe.loop.holders import HolderWitness
@@ -31,6 +32,7 @@ WITNESSES: tuple[type[Witness], ...] = (
     MakerWitness,
     LoopWitness,
     GradientWitness,
+    EngineStepWitness,
     HolderWitness,
     IdleWitness,
     FeedbackWitness,

@@ -5,8 +5,8 @@ measured just before the update. ZeRO then steps the basic optimizer once for ea
 """
 
 import math
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -45,7 +45,8 @@ class Loop(NamedTuple):
 
 @dataclass
 class _Update:
-    engine: Engine
+    optimizer: Optimizer
+    has_masters: bool
     earlier_norm: object
     is_ours: bool
     has_stepped: bool = False  # the basic optimizer
@@ -60,7 +61,7 @@ class EngineFollower:
         self._is_listening = False
         self._optimizers: list[Optimizer] = []  # of the engines that train the model
         self._held: set[int] = set()  # the parameters of those
-        self._reduced: dict[int, torch.Tensor] = {}  # their gradients, while they are being measured
+        self._shown: dict[int, torch.Tensor] = {}  # their gradients, while they are being measured
         self._given: tuple[Engine, object, bool] | None = None  # for the backward pass that is coming
         self._update: _Update | None = None
 
@@ -100,7 +101,7 @@ class EngineFollower:
         return (engine := engine_of(optimizer)) is not None and taken.isdisjoint(map(id, engine.parameters()))
 
     def _gradient_of(self, parameter: torch.Tensor) -> torch.Tensor | None:
-        return self._reduced.get(id(parameter)) if id(parameter) in self._held else parameter.grad
+        return self._shown.get(id(parameter)) if id(parameter) in self._held else parameter.grad
 
     def _describe(self, engine: Engine) -> None:
         """Which tensors are shards, and which are left out."""
@@ -145,6 +146,22 @@ class EngineFollower:
                 share = loss.detach().float() / engine.divisor(is_averaged)
                 self._meter.losses.note_scaling(share, call.roots[0])
 
+    @contextmanager
+    def showing_failed_gradients(self) -> Iterator[None]:
+        """At the end of a pass, so that it gets the blame, and not a later batch or another worker's.
+
+        These are whatever the engine has not yet taken. The reduced ones replace them in the step.
+        """
+        if self._held and not self._watcher.calls.is_loss_scaled:
+            parameters = (each.parameter for each in self._meter.inventory().parameters)
+            self._shown = {id(each): each.grad for each in parameters if each.grad is not None}
+            if self._meter.has_finite_gradients(self._held):
+                self._shown = {}
+        try:
+            yield
+        finally:
+            self._shown = {}
+
     # The update
 
     def before_step(self, optimizer: Optimizer) -> bool:
@@ -158,7 +175,7 @@ class EngineFollower:
         return True
 
     def after_step(self, optimizer: Optimizer) -> bool:
-        if (update := self._update) is not None and not update.engine.has_masters:
+        if (update := self._update) is not None and not update.has_masters:
             self._end(optimizer, True)
         return update is not None
 
@@ -166,7 +183,9 @@ class EngineFollower:
         optimizer = unwrapped_optimizer(given)
         if self._update is not None or (engine := engine_of(optimizer)) is None:
             return
-        self._update = _Update(engine, engine.kept_norm(), optimizer in self._optimizers)
+        self._update = _Update(
+            optimizer, engine.has_masters, engine.kept_norm(), optimizer in self._optimizers
+        )
         if self._update.is_ours and self._recording.is_on:
             self._measure_gradients(engine)
         self._loop.begin_update(optimizer)
@@ -176,36 +195,34 @@ class EngineFollower:
         step = self._watcher.for_reduced_gradients(engine.optimizer)
         step.has_gradient_shards |= not engine.has_whole_gradients or self._lacks_gradients(engine)
         reached = step.arrivals or self._held
-        self._reduced = {key: each for key, each in engine.gradients().items() if key in reached}
+        self._shown = {key: each for key, each in engine.gradients().items() if key in reached}
         try:
             self._watcher.on_reduced_gradients(step)
         finally:
-            self._reduced = {}
+            self._shown = {}
 
     def _lacks_gradients(self, engine: Engine) -> bool:
         return engine.obstacle is not None or any(map(engine.has_rewritten_gradient, engine.parameters()))
 
     def _end(self, _: object, is_done: bool) -> None:
         update, self._update = self._update, None
-        if update is None:
+        if update is None or (engine := engine_of(update.optimizer)) is None:
             return
-        engine = update.engine
         is_skipped = engine.has_overflowed() or (engine.grad_scaler is not None and not update.has_stepped)
         step = self._watcher.calls.updating
         if update.is_ours and is_done and step is not None and step.is_measured and self._recording.is_on:
-            self._take_norm(step, update, is_skipped)
+            self._take_norm(step, engine.gradient_norm(update.earlier_norm), is_skipped)
         (self._loop.end_update if is_done and not is_skipped else self._loop.skip_update)(engine.optimizer)
 
-    def _take_norm(self, step: Step, update: _Update, is_skipped: bool) -> None:
-        """Another worker's partition may be the only one that is not finite."""
-        norm: float | None
+    def _take_norm(self, step: Step, norm: float | None, is_skipped: bool) -> None:
+        """`norm` is the engine's. Another worker's partition may be the only one that is not finite."""
         if not step.has_finite_gradients():
             norm = math.nan if any(each.measurement.nan for each in step.gradient_entries()) else math.inf
         elif is_skipped:
             norm = math.inf
         elif not step.has_gradient_shards:
             return
-        elif (norm := update.engine.gradient_norm(update.earlier_norm)) is None:
+        elif norm is None:
             return self._recording.note_omission(
                 "gradient_norm",
                 "The gradient norm is not recorded: no worker has all the gradients, and DeepSpeed computes "

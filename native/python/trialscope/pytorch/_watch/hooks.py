@@ -350,7 +350,8 @@ class Hooks:
         if not self._optimizers or self._updating is not None:  # the update follows with no hook called
             self._chance_to_stop = not self._optimizers
         if self._recording.is_on:
-            self._watcher.after_backward()
+            with self._engines.showing_failed_gradients():
+                self._watcher.after_backward()
             if self.finder is not None:
                 self.finder.after_backward()
 

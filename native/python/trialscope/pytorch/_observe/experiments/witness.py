@@ -88,6 +88,8 @@ class Experimenter(PassRecorder):
             return
         self._passes += 1
         self._reached |= {id(each) for each in self.scene.model.parameters() if each.grad is not None}
+        if (step := self.scene.watcher.timeline.latest) is not None:
+            self._reached.update(step.arrivals)  # ZeRO has taken some gradients away
         if (case := self._new) is not None:
             self._new = None
             case.subject.prefer_full_precision()
