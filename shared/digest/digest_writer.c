@@ -16,6 +16,9 @@ enum { JOURNAL_SIZE = 900, FULL_STEPS = 16, MERGED_AT_ONCE = 3 };
 enum { JOURNAL_SIZE = 2 << 20, FULL_STEPS = 1024, MERGED_AT_ONCE = 16 };
 #endif
 
+/* What one more segment costs to copy: about as much as a few steps in the journal, and a request. */
+enum { SEGMENT_COST_IN_STEPS = 4, REQUEST_COST = 16 << 10 };
+
 struct trc_digest_writer {
     trc_store *store;
     const trc_crc32c *crc;
@@ -24,6 +27,8 @@ struct trc_digest_writer {
     trc_manifest manifest;
     trc_bytes manifest_record; /* as it was last written */
     size_t journal_size, journal_steps;
+    bool is_copied;
+    size_t copied_size;  /* of this journal's steps, in all its copies */
     size_t frozen_count; /* of the segments that are never merged, because one of them is damaged */
 };
 
@@ -48,7 +53,7 @@ static trc_status publish(trc_digest_writer *writer, const char *path, trc_span 
 }
 
 static trc_status start_journal(trc_digest_writer *writer, trc_error *error) {
-    writer->journal_size = writer->journal_steps = writer->manifest_record.count = 0;
+    writer->journal_size = writer->journal_steps = writer->copied_size = writer->manifest_record.count = 0;
     TRC_TRY(trc_manifest_encode(writer->crc, &writer->manifest, &writer->manifest_record));
     return publish(writer, writer->journal_path.text, trc_span_of(&writer->manifest_record), error);
 }
@@ -94,9 +99,14 @@ bool trc_digest_writer_leaves_alone(size_t step_count) {
     return step_count >= FULL_STEPS;
 }
 
-static unsigned size_class(size_t step_count) {
+/* Each merge is copied again, so a digest that is copied merges more at once: no row more than twice. */
+static size_t merged_at_once(const trc_digest_writer *writer) {
+    return writer->is_copied ? 2 * MERGED_AT_ONCE : MERGED_AT_ONCE;
+}
+
+static unsigned size_class(const trc_digest_writer *writer, size_t step_count) {
     unsigned class = 0;
-    for (; step_count >= MERGED_AT_ONCE; step_count /= MERGED_AT_ONCE)
+    for (; step_count >= merged_at_once(writer); step_count /= merged_at_once(writer))
         class++;
     return class;
 }
@@ -114,9 +124,10 @@ static size_t first_to_merge(const trc_digest_writer *writer, size_t step_count,
     size_t first = segments->count;
     size_t taken_steps = step_count;
     for (size_t next = first;
-         next > first_short && size_class(segments->items[next - 1].step_count) <= size_class(step_count);) {
+         next > first_short &&
+         size_class(writer, segments->items[next - 1].step_count) <= size_class(writer, step_count);) {
         taken_steps += segments->items[--next].step_count;
-        if (first - next + 1 == MERGED_AT_ONCE) {
+        if (first - next + 1 == merged_at_once(writer)) {
             first = next;
             step_count = taken_steps;
         }
@@ -152,6 +163,7 @@ static trc_status merge(trc_digest_writer *writer, size_t first, const trc_segme
                             .earlier = first < segments->count ? &segments->items[first] : NULL,
                             .earlier_count = segments->count - first,
                             .journal = steps,
+                            .is_copied = writer->is_copied,
                             .draft_path = writer->draft_path.text};
     size_t step_count = steps->steps.count;
     for (size_t i = first; i < segments->count; i++)
@@ -218,6 +230,17 @@ trc_status trc_digest_writer_add(trc_digest_writer *writer, trc_span record, trc
     writer->journal_size += record.size;
     writer->journal_steps++;
     return writer->journal_size >= JOURNAL_SIZE || writer->journal_steps >= FULL_STEPS
+               ? seal(writer, false, error)
+               : TRC_OK;
+}
+
+trc_status trc_digest_writer_prepare_copy(trc_digest_writer *writer, trc_error *error) {
+    writer->is_copied = true;
+    if (writer->journal_steps == 0)
+        return TRC_OK;
+    writer->copied_size += writer->journal_size;
+    const size_t step_size = writer->journal_size / writer->journal_steps;
+    return writer->copied_size >= SEGMENT_COST_IN_STEPS * step_size + REQUEST_COST
                ? seal(writer, false, error)
                : TRC_OK;
 }

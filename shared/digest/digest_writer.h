@@ -18,6 +18,11 @@ trc_status trc_digest_writer_open(trc_store *store, const trc_crc32c *crc, const
 /* `record` is from trc_step_draft_encode. It replaces any earlier one of the same step. */
 trc_status trc_digest_writer_add(trc_digest_writer *writer, trc_span record, trc_error *error);
 
+/* For a digest that is copied to a store that cannot append, and so takes the journal whole. Call it as often
+ * as that is done. It seals once the copies would have cost more than a segment, so that the bytes that are
+ * copied stay in proportion to what is recorded. */
+trc_status trc_digest_writer_prepare_copy(trc_digest_writer *writer, trc_error *error);
+
 /* Begins a new attempt, which retires every step from this one on. */
 trc_status trc_digest_writer_restart(trc_digest_writer *writer, int64_t step, trc_error *error);
 

@@ -102,7 +102,7 @@ trc_status trc_manifest_encode(const trc_crc32c *crc, const trc_manifest *manife
     return status;
 }
 
-static void add_spot_check(trc_manifest *manifest, int64_t step) {
+void trc_manifest_add_spot_check(trc_manifest *manifest, int64_t step) {
     if (manifest->spot_check_count == 0 || step < manifest->spot_checks[0])
         manifest->spot_checks[0] = step;
     if (manifest->spot_check_count == 0 || step > manifest->spot_checks[1])
@@ -137,7 +137,7 @@ static trc_status read_manifest(const Trc__Manifest *message, trc_manifest *mani
         TRC_TRY(TRC_ARRAY_ADD(&manifest->restarts, message->restarts[i]));
     for (size_t i = 0; i < message->n_spot_checks; i++)
         if (message->spot_checks[i] >= 0 && message->spot_checks[i] <= TRC_MAX_INTEGER)
-            add_spot_check(manifest, message->spot_checks[i]);
+            trc_manifest_add_spot_check(manifest, message->spot_checks[i]);
     return TRC_OK;
 }
 
@@ -212,7 +212,7 @@ void trc_manifest_extend_spot_checks(trc_manifest *manifest, const trc_segment *
     for (size_t i = 0; i < segment->steps.count; i++) {
         const trc_step_row *step = &segment->steps.items[i];
         if (step->events_size > 0 && !trc_manifest_retires(manifest, step))
-            add_spot_check(manifest, step->global);
+            trc_manifest_add_spot_check(manifest, step->global);
     }
 }
 

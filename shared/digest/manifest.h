@@ -62,7 +62,8 @@ int64_t trc_manifest_attempt_start(const trc_manifest *manifest, uint32_t attemp
 
 trc_status trc_manifest_restart(trc_manifest *manifest, int64_t step);
 
-/* Widens the spot checks to take in these steps. */
+/* Widen the spot checks to take in this step, or these. */
+void trc_manifest_add_spot_check(trc_manifest *manifest, int64_t step);
 void trc_manifest_extend_spot_checks(trc_manifest *manifest, const trc_segment *segment);
 
 /* For a manifest that is being made anew. The first keeps, of the segments that a listing shows, those that

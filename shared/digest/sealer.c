@@ -139,7 +139,8 @@ static trc_status note_place(sealer *self, uint64_t start, trc_place *place) {
 }
 
 static trc_deflate_kind kind_for_numbers(const sealer *self) {
-    return self->order->is_temporary ? TRC_DEFLATE_NOT_AT_ALL : TRC_DEFLATE_NUMBERS;
+    return self->order->is_temporary && !self->order->is_copied ? TRC_DEFLATE_NOT_AT_ALL
+                                                                : TRC_DEFLATE_NUMBERS;
 }
 
 static trc_status write_numbers(sealer *self, const ProtobufCMessage *message, trc_place *place) {
@@ -212,7 +213,10 @@ static trc_status write_segment(sealer *self, trc_segment_name *name) {
         TRC_TRY(write_rows(self, i));
     for (size_t i = 0; i < self->made.tracks.count; i++)
         TRC_TRY(write_bins(self, i));
-    for (size_t i = 0; i < TRC_STATISTICS; i++) {
+    /* Those of a few steps would be as large as the rows that they stand for. */
+    const bool has_summaries =
+        !(self->order->is_temporary && self->order->is_copied) || self->made.steps.count >= TRC_GROUP_STEPS;
+    for (size_t i = 0; has_summaries && i < TRC_STATISTICS; i++) {
         const uint64_t start = end_offset(self);
         TRC_TRY(trc_summary_encode(crc, self->deflater, kind_for_numbers(self), &self->summaries[i],
                                    &self->unwritten));

@@ -14,6 +14,7 @@ typedef struct {
     size_t earlier_count;
     const trc_segment *journal;
     bool is_temporary;      /* it will be merged again, so only its head is worth deflating */
+    bool is_copied;         /* it will be sent elsewhere, so it is to be small even then */
     const char *draft_path; /* at which there is no file yet */
 } trc_seal_order;
 

@@ -188,7 +188,7 @@ static trc_status encode_head(const trc_crc32c *crc, trc_deflater *deflater, con
     head.schedules = parts->schedules.texts.items;
     head.n_schedules = parts->schedules.texts.count;
     head.summaries = summary_pointers;
-    head.n_summaries = TRC_STATISTICS;
+    head.n_summaries = segment->summaries[0].size > 0 ? TRC_STATISTICS : 0;
     return trc_frame_append_deflated(crc, deflater, TRC_DEFLATE_TEXT, &head.base, out);
 }
 

@@ -23,9 +23,10 @@ trc_status trc_segment_note_failure(trc_task *task, trc_loaded_segment *segment,
                       task->request.offset);
     free(segment->failure);
     segment->failure = trc_text_copy(cause.message);
-    /* A file that has gone may have been merged into another. */
-    task->query->wants_reload |= !segment->is_backed || reply->outcome == TRC_REPLY_MISSING;
+    /* A file that has gone may have been merged into another. A bucket that lists nothing refuses it. */
     segment->is_refused = reply->outcome == TRC_REPLY_REFUSED;
+    task->query->wants_reload |=
+        !segment->is_backed || reply->outcome == TRC_REPLY_MISSING || segment->is_refused;
     return segment->failure != NULL ? TRC_OK : TRC_NO_MEMORY;
 }
 

@@ -188,3 +188,22 @@ for (const [when, fallSilent] of Object.entries(SILENCES)) {
     assert.equal(silences, 1);
   });
 }
+
+test("a range that a proxy has shifted or cut is refused, and a wider one is not", async (t) => {
+  const shifting = (earlier, later) =>
+    startHost(t, (request, response, bytes) => {
+      const [, first, last] = /bytes=([1-9]\d*)-(\d+)/.exec(request.headers.range) ?? [];
+      if (!bytes || !first) return false;
+      const start = Number(first) - earlier;
+      const body = bytes.subarray(start, Number(last) + later + 1);
+      const stated = `bytes ${start}-${start + body.length - 1}/${bytes.length}`;
+      return response.writeHead(206, { "Content-Length": body.length, "Content-Range": stated }).end(body);
+    });
+  await assertSound(t, await shifting(1, 1));
+  for (const shift of [
+    [-1, 1],
+    [1, -1],
+    [0, -1],
+  ])
+    await assert.rejects(assertSound(t, await shifting(...shift)), /asked for bytes \d+-\d+, and sent bytes/);
+});

@@ -10,10 +10,14 @@
 
 #include "buffer.h"
 #include "format/event.h"
+#include "format/record.h"
 #include "tensor/measurement.h"
 
 /* Before any other of these. Adds Error to the module. */
 bool trp_start(PyObject *module);
+
+/* Under the GIL. */
+const trc_crc32c *trp_checksummer(void);
 
 /* Raises _native.Error(code, message). */
 PyObject *trp_raise(trc_status status, const trc_error *error);
@@ -64,7 +68,7 @@ const trc_measurement *trp_measurement_of(PyObject *object);
 extern PyTypeObject *trp_measurement_type;
 extern PyType_Spec trp_measurement_spec, trp_writer_spec, trp_step_file_spec, trp_reader_spec, trp_lease_spec;
 extern PyMethodDef trp_measuring_functions[], trp_format_functions[], trp_origin_functions[],
-    trp_command_functions[], trp_lease_functions[];
+    trp_command_functions[], trp_lease_functions[], trp_graft_functions[];
 
 /* The names in format/paths.h, less their prefix. */
 bool trp_add_layout_names(PyObject *module);

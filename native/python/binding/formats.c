@@ -11,8 +11,7 @@
 
 #include <stdlib.h>
 
-/* Under the GIL. */
-static const trc_crc32c *checksummer(void) {
+const trc_crc32c *trp_checksummer(void) {
     static trc_crc32c crc;
     static bool is_ready;
     if (!is_ready) {
@@ -85,7 +84,7 @@ static PyObject *roster(PyObject *module, PyObject *arguments) {
             status = trc_names_add(&workers, worker.text, NULL);
     trc_bytes record = {0};
     if (status == TRC_OK)
-        status = trc_roster_encode(checksummer(), &workers, &record);
+        status = trc_roster_encode(trp_checksummer(), &workers, &record);
     trc_names_release(&workers);
     return take_record(status, &record);
 }
@@ -103,8 +102,9 @@ static PyObject *summary(PyObject *module, PyObject *arguments) {
         return NULL;
     trc_bytes record = {0};
     const trc_status status =
-        is_histogram ? trc_tensorboard_histogram(checksummer(), label, trp_measurement_of(content), &record)
-                     : trc_tensorboard_scalar(checksummer(), label, number, &record);
+        is_histogram
+            ? trc_tensorboard_histogram(trp_checksummer(), label, trp_measurement_of(content), &record)
+            : trc_tensorboard_scalar(trp_checksummer(), label, number, &record);
     return take_record(status, &record);
 }
 
@@ -137,7 +137,7 @@ static PyObject *elements_of(const trc_event *event, const uint8_t *content) {
 /* A message completes the phrase "the record ...". */
 static trc_status decode(trc_span rest, bool checks, uint64_t *size, trc_event *event,
                          const uint8_t **content, trc_error *error) {
-    if (rest.size >= TRC_RECORD_HEADER_SIZE && !trc_record_decode_header(checksummer(), rest.bytes, size))
+    if (rest.size >= TRC_RECORD_HEADER_SIZE && !trc_record_decode_header(trp_checksummer(), rest.bytes, size))
         return TRC_FAIL(error, TRC_DAMAGED, "has no valid header");
     if (rest.size < TRC_RECORD_FRAMING_SIZE || *size > rest.size)
         return TRC_FAIL(error, TRC_DAMAGED, "is cut short");
@@ -145,7 +145,7 @@ static trc_status decode(trc_span rest, bool checks, uint64_t *size, trc_event *
     const size_t payload_size = (size_t)*size - TRC_RECORD_FRAMING_SIZE;
     const uint32_t footer = trc_load_u32(payload + payload_size);
     if (checks && footer != TRC_RECORD_UNCHECKED_FOOTER &&
-        footer != trc_record_checked_footer(trc_crc32c_extend(checksummer(), 0, payload, payload_size)))
+        footer != trc_record_checked_footer(trc_crc32c_extend(trp_checksummer(), 0, payload, payload_size)))
         return TRC_FAIL(error, TRC_DAMAGED, "does not match its checksum");
     const trc_event_layout layout = trc_event_locate(payload, payload_size, payload_size);
     *content = payload + layout.head_size;

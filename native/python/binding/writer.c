@@ -11,8 +11,8 @@ static PyObject *new_writer(PyTypeObject *type, PyObject *arguments, PyObject *k
     int resumes = 0;
     int syncs = 0;
     unsigned long long max_bytes = 0;
-    if (!PyArg_ParseTuple(arguments, "ysIp|pK", &directory, &options.worker, &worker_count, &resumes, &syncs,
-                          &max_bytes))
+    if (!PyArg_ParseTuple(arguments, "ysIp|pKd", &directory, &options.worker, &worker_count, &resumes, &syncs,
+                          &max_bytes, &options.copy_seconds))
         return NULL;
     options.worker_count = worker_count > 0 ? worker_count : 1;
     options.resumes = resumes != 0;

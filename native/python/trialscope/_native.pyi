@@ -1,6 +1,7 @@
 """The C core. Its source is in native/python/binding/."""
 
 from collections.abc import Callable, Sequence
+from mmap import mmap
 from typing import TypeAlias, final
 
 from typing_extensions import Buffer
@@ -75,6 +76,12 @@ def step_paths(step: int, worker: str, /) -> tuple[str, str]: ...
 def step_of_file(path: str, worker: str, /) -> int | None: ...  # if it is their event or index file
 def worker_paths(worker: str, /) -> tuple[str, str, str]: ...  # collections, digest folder, closed marker
 def roster(worker_folders: str, /) -> bytes: ...  # with a NUL between one and the next
+
+# For a run that was resumed blind. `base` is the journal, or the collections, of the trial that it joins.
+# A segment gets a new path, and a new end from an offset on. A journal takes the new paths, as `roster` does.
+def graft_segment(base: bytes, worker: str, path: str, content: mmap, /) -> tuple[str, int, bytes]: ...
+def graft_journal(base: bytes, journal: bytes, grafted_paths: str, /) -> bytes: ...
+def graft_collections(base: bytes, collections: bytes, /) -> bytes: ...
 def summary(tag: str, step: int, wall_time: float, content: float | Measurement, /) -> bytes: ...
 def decode_record(
     rest: Buffer, checks: bool, /
@@ -90,6 +97,7 @@ class Writer:
         resumes: bool,
         syncs: bool = False,
         max_bytes: int = 0,
+        copy_seconds: float = 0,  # how often the folder is published, if it is
         /,
     ) -> Writer: ...
     def begin_step(self, step: int, mode: int, mode_step: int, /) -> None: ...

@@ -4,7 +4,9 @@
 #include "digest/digest_writer.h"
 #include "digest/journal.h"
 #include "system/folder_store.h"
+#include "system/wall_time.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -21,6 +23,7 @@ struct trc_digest_recorder {
     trc_folder_store store;
     trc_digest_writer *digest_writer;
     const trc_manifest *first_manifest; /* while opening */
+    double copy_seconds, last_copy_time;
 
     /* The caller's thread's */
     uint32_t attempt;
@@ -85,7 +88,15 @@ static trc_status restart(void *context, trc_span step_bytes, trc_error *error) 
 }
 
 static trc_status add_step(void *context, trc_span record, trc_error *error) {
-    return trc_digest_writer_add(((trc_digest_recorder *)context)->digest_writer, record, error);
+    trc_digest_recorder *recorder = context;
+    TRC_TRY(trc_digest_writer_add(recorder->digest_writer, record, error));
+    if (recorder->copy_seconds <= 0)
+        return TRC_OK;
+    const double now = trc_wall_time();
+    if (fabs(now - recorder->last_copy_time) < recorder->copy_seconds) /* the clock may be set back */
+        return TRC_OK;
+    recorder->last_copy_time = now;
+    return trc_digest_writer_prepare_copy(recorder->digest_writer, error);
 }
 
 typedef struct {
@@ -108,7 +119,7 @@ static trc_status close_digest_writer(void *context, trc_span mark, trc_error *e
 /* The caller's thread */
 
 trc_status trc_digest_recorder_open(const trc_folder *folder, trc_write_queue *queue, const trc_crc32c *crc,
-                                    const char *worker, const trc_manifest *manifest,
+                                    const char *worker, const trc_manifest *manifest, double copy_seconds,
                                     trc_digest_recorder **recorder, trc_error *error) {
     trc_digest_recorder *opened = *recorder = calloc(1, sizeof *opened);
     if (opened == NULL)
@@ -118,6 +129,7 @@ trc_status trc_digest_recorder_open(const trc_folder *folder, trc_write_queue *q
     opened->worker = worker;
     opened->store = trc_folder_store_of(folder);
     opened->first_manifest = manifest;
+    opened->copy_seconds = copy_seconds;
     opened->attempt = (uint32_t)manifest->restarts.count;
     trc_tally_init(&opened->tally, trc_kernel_best());
     return trc_write_queue_run(queue, open_digest_writer, opened, (trc_span){0}, error);

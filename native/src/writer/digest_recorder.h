@@ -10,9 +10,10 @@
 typedef struct trc_digest_recorder trc_digest_recorder;
 
 /* Goes on from `manifest`, and puts the worker on the roster. `folder`, `crc` and `worker` must outlive it.
+ * `copy_seconds` is as in trc_recorder_options.
  * The caller frees *recorder, after a failure too, but only once the write queue has stopped. */
 trc_status trc_digest_recorder_open(const trc_folder *folder, trc_write_queue *queue, const trc_crc32c *crc,
-                                    const char *worker, const trc_manifest *manifest,
+                                    const char *worker, const trc_manifest *manifest, double copy_seconds,
                                     trc_digest_recorder **recorder, trc_error *error);
 
 /* Retires the steps from this one on, and waits until that is on disk. */

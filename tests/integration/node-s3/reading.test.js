@@ -1,6 +1,6 @@
 // The Node API and the commands, on a real S3 server.
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { get } from "node:http";
 import { once } from "node:events";
 import { join } from "node:path";
@@ -33,6 +33,7 @@ Object.assign(process.env, {
 });
 
 const client = new S3Client({ endpoint, region: "us-east-1", forcePathStyle: true });
+const signer = await client.config.signer();
 const put = (Key, Body) => client.send(new PutObjectCommand({ Bucket: "trials", Key, Body }));
 const upload = (files, prefix) => pLimit(8).map(files, ([path, bytes]) => put(`${prefix}/${path}`, bytes));
 
@@ -121,4 +122,66 @@ test("a server that refuses, and one that is gone", async (t) => {
   await assert.rejects(open(t, "s3://trials/long"), /AccessDenied, HTTP 403.*s3:ListBucket/);
   stop();
   await assert.rejects(open(t, "s3://trials/long"), /ECONNREFUSED.*AWS_ENDPOINT_URL/);
+});
+
+/** `change` gets a request's headers, and may give a status and a code to refuse it with. */
+async function startProxy(t, change) {
+  const { address } = await startHandler(t, async ({ method, url, headers }, response) => {
+    const refuse = ([status, code]) => response.writeHead(status).end(`<Error><Code>${code}</Code></Error>`);
+    const refusal = change(headers, url);
+    if (refusal) return refuse(refusal);
+    const target = new URL(url, endpoint);
+    const signed = await signer.sign({
+      method,
+      protocol: target.protocol,
+      hostname: target.hostname,
+      path: target.pathname,
+      query: Object.fromEntries(target.searchParams),
+      headers: { host: target.host, ...(headers.range && { range: headers.range }) },
+    });
+    const answer = await fetch(target, { method, headers: signed.headers });
+    if (answer.status === 404 && change(headers, "?list-type=2")) return refuse([403, "AccessDenied"]);
+    response.writeHead(answer.status, Object.fromEntries(answer.headers));
+    response.end(Buffer.from(await answer.arrayBuffer()));
+  });
+  withEnvironment(t, { AWS_ENDPOINT_URL: address });
+}
+
+async function assertBlowup(trial) {
+  await assertTrial(trial, expectedOf("pytorch-blowup"));
+  assert.deepEqual((await trial.info()).problems, []);
+}
+
+for (const lists of [true, false]) {
+  test(`a public bucket that ${lists ? "lists" : "lists nothing"} needs no credentials`, async (t) => {
+    await startProxy(t, ({ authorization }, url) =>
+      authorization || (!lists && url.includes("list-type")) ? [403, "AccessDenied"] : null,
+    );
+    delete process.env.AWS_ACCESS_KEY_ID; // which the proxy's end puts back
+    await assertBlowup(await open(t, "s3://trials/runs/blowup"));
+  });
+}
+
+test("keys that are rotated are taken up", async (t) => {
+  const file = join(newFolder(), "credentials");
+  let key;
+  const rotate = (next) =>
+    writeFileSync(file, `[default]\naws_access_key_id=${(key = next)}\naws_secret_access_key=x\n`);
+  await startProxy(t, ({ authorization }) =>
+    authorization.includes(`=${key}/`) ? null : [400, "ExpiredToken"],
+  );
+  delete process.env.AWS_ACCESS_KEY_ID; // which the proxy's end puts back
+  process.env.AWS_SHARED_CREDENTIALS_FILE = file;
+  rotate("first");
+  const trial = await open(t, "s3://trials/runs/blowup");
+  rotate("second");
+  await assertBlowup(trial);
+});
+
+test("a proxy that ignores a range is borne, and one that shifts it is refused", async (t) => {
+  let changed = () => undefined;
+  await startProxy(t, (headers) => void (headers.range &&= changed(headers.range)));
+  await assertBlowup(await open(t, "s3://trials/runs/blowup"));
+  changed = (range) => range.replace(/\d+/g, (number) => Number(number) + 1);
+  await assert.rejects(open(t, "s3://trials/runs/blowup"), /asked for bytes \d+-\d+, and sent bytes/);
 });

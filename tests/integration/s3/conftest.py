@@ -7,7 +7,10 @@ import uuid
 
 import pytest
 import support
+from proxy import Proxy
 from support import ROOT
+
+from trialscope._upload import uploader
 
 
 class Link:
@@ -83,6 +86,23 @@ def link(endpoint, tmp_path, monkeypatch):
     yield link
     link.listener.close()
     link.set("down")
+
+
+@pytest.fixture
+def proxy(endpoint, link, monkeypatch):
+    """In place of the link."""
+    with Proxy(endpoint) as proxy:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", proxy.address)
+        monkeypatch.setitem(support.ENVIRONMENT, "AWS_ENDPOINT_URL", proxy.address)
+        yield proxy
+        proxy.shutdown()
+
+
+@pytest.fixture
+def quick_rounds(monkeypatch):
+    monkeypatch.setattr(uploader, "_PAUSE_SECONDS", 0.05)
+    monkeypatch.setattr(uploader, "_LONGEST_PAUSE_SECONDS", 0.2)
+    monkeypatch.setattr(uploader, "_OPENING_SECONDS", 0)
 
 
 @pytest.fixture

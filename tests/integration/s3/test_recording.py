@@ -12,6 +12,7 @@ from unittest.mock import Mock
 
 import numpy as np
 import pytest
+from buckets import download, losses
 from jobs import Job, until
 from support import BUILD, ROOT, assert_sound, run, script
 
@@ -21,9 +22,7 @@ from trialscope._recorder.recording import Recording
 from trialscope._source import Source
 from trialscope._stores.s3 import S3Store
 from trialscope._trace.stored import read_replay, read_trace, traced_steps
-from trialscope._upload import uploader
 from trialscope.exceptions import (
-    MissingCollectionFiles,
     RecordingError,
     SMDebugValueError,
     StoreRefused,
@@ -33,28 +32,7 @@ from trialscope.exceptions import (
 )
 
 UPLOAD = sys.executable, "-m", "trialscope", "upload"
-
-
-@pytest.fixture(autouse=True)
-def quick_rounds(monkeypatch):
-    monkeypatch.setattr(uploader, "_PAUSE_SECONDS", 0.05)
-    monkeypatch.setattr(uploader, "_LONGEST_PAUSE_SECONDS", 0.2)
-
-
-def losses(address, worker=None, **options):
-    try:
-        trial = create_trial(address, **options)
-    except MissingCollectionFiles:
-        return []
-    return trial.series("loss", worker=worker)["value"].tolist() if trial.has_tensor("loss") else []
-
-
-def download(address, folder):
-    store = S3Store(address)
-    for path in store.each_under(""):
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / path).write_bytes(store.read(path))
-    return folder
+pytestmark = pytest.mark.usefixtures("quick_rounds")
 
 
 def killed_job(tmp_path, address, steps):
@@ -382,18 +360,6 @@ def test_watch_and_a_hook_record_there_and_finish_at_exit(address, staging_folde
     assert staging_folders() == [] and not (tmp_path / "s3:").exists()
 
 
-def test_a_run_that_cannot_be_resumed_in_an_outage_is_recorded_beside_it(address, link, staging_folders):
-    Job(address).train(range(3)).close()
-    link.set("down")
-    with pytest.warns(TrialscopeWarning, match="cannot be reached") as warned:
-        job = Job(address, resume=True, offset=100).train(range(3, 6))
-        link.set("up")
-        job.close()
-    beside = job.recording.folder
-    assert beside.startswith(f"{address}-resumed-") and beside in str(warned[0].message)
-    assert (losses(address), losses(beside), staging_folders()) == ([0, 1, 2], [103, 104, 105], [])
-
-
 def test_every_way_to_resume_in_an_outage_follows_on_error(address, link, staging_folders, tmp_path):
     (config := tmp_path / "spot.json").write_text(json.dumps({"LocalPath": str(tmp_path / "checkpoints")}))
     source = f"""
@@ -415,7 +381,7 @@ def test_every_way_to_resume_in_an_outage_follows_on_error(address, link, stagin
         for start in (watched, hooked, spot_job):
             with pytest.raises(RecordingError, match="cannot be reached"):
                 start(on_error="raise")
-            with pytest.warns(TrialscopeWarning, match="be reached.*as a new one"), start() as recorder:
+            with pytest.warns(TrialscopeWarning, match="be reached.*tried again"), start() as recorder:
                 recorder.register_module(model) if isinstance(recorder, smd.Hook) else None
                 model(torch.ones(2, 4)).sum().backward()
             print(recorder.out_dir)
@@ -424,6 +390,7 @@ def test_every_way_to_resume_in_an_outage_follows_on_error(address, link, stagin
     addresses = run(*script(tmp_path, source)).stdout.splitlines()
     link.set("up")
     run(*UPLOAD)
+    assert addresses == [f"{address}/{name}" for name in "abc"]
     assert [create_trial(each).steps() for each in addresses] == [[7], [0], [0]]
     assert staging_folders() == []
 

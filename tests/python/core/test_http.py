@@ -20,7 +20,7 @@ from support import BUILD, run
 from trialscope import create_trial
 from trialscope._stores import http, http_client, open_store
 from trialscope._stores.requests import serve
-from trialscope.exceptions import IndexReaderException, SMDebugError, StoreUnavailable
+from trialscope.exceptions import IndexReaderException, SMDebugError, StoreRefused, StoreUnavailable
 
 PAGE = b"<!doctype html><title>App</title>"
 
@@ -226,3 +226,15 @@ def test_failures_are_worded_as_in_node(start, tmp_path):
                 create_trial(f"{address}?token=secret")
             told = run(BUILD / "js/cli.js", "info", f"{address}?token=secret", status=2).stderr
             assert str(raised.value) in told and "secret" not in told
+
+
+@pytest.mark.parametrize("shift", [(1, 1), (-1, -1), (0, -1)])
+def test_a_range_that_a_proxy_has_shifted_or_cut_is_refused(start, shift):
+    def shifting(handler):
+        if span := re.fullmatch(r"bytes=([1-9]\d*)-(\d+)", handler.headers["Range"] or ""):
+            handler.headers.replace_header(
+                "Range", f"bytes={int(span[1]) + shift[0]}-{int(span[2]) + shift[1]}"
+            )
+
+    with pytest.raises(StoreRefused, match=r"asked for bytes \d+-\d+, and sent bytes .*any proxy"):
+        losses(f"{start(shifting).address}/a b")

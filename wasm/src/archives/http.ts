@@ -1,5 +1,6 @@
 // An archive on a web server: read by ranges where it has them, and otherwise fetched once.
 import { TrialError } from "../errors.js";
+import { fileSizeOf, rangeAnswerOf } from "../sources/content-range.js";
 import { bodyStream } from "../sources/http-body.js";
 import { HttpClient, Refusal, shownAddress } from "../sources/http-client.js";
 import { HttpFiles } from "../sources/http-files.js";
@@ -31,13 +32,14 @@ export function archiveOnServer(
     name,
     async find(signal) {
       // Not HEAD, which a presigned address does not allow. From another origin, only Content-Length can be seen.
-      const { status, headers: told } = await required(
+      const first = await required(
         client.request(url, { signal, range: "0-" }, async (response) => {
           await response.body?.cancel();
           return response;
         }),
       );
-      const size = Number(told.get("Content-Length") ?? NaN);
+      const { status, headers: told } = first;
+      const size = fileSizeOf(rangeAnswerOf(first)) ?? NaN;
       const stamp = stampOf(told);
       client.inspect = (later) => {
         if (later.status === 206 && stampOf(later.headers) !== stamp) throw changedArchive(name);

@@ -47,6 +47,16 @@ export async function bodySize(response: Response): Promise<number> {
   return size;
 }
 
+export function joined(chunks: Uint8Array[]): Uint8Array {
+  const bytes = new Uint8Array(chunks.reduce((size, chunk) => size + chunk.length, 0));
+  let position = 0;
+  for (const chunk of chunks) {
+    bytes.set(chunk, position);
+    position += chunk.length;
+  }
+  return bytes;
+}
+
 /** Throws as soon as it is known to be too large to read whole. */
 export async function wholeBody(response: Response): Promise<Uint8Array> {
   const stated = Number(response.headers.get("Content-Length")) || 0;
@@ -57,9 +67,7 @@ export async function wholeBody(response: Response): Promise<Uint8Array> {
     wholeSize(Math.max(size, stated));
     chunks.push(chunk);
   }
-  const bytes = new Uint8Array(size);
-  for (const chunk of chunks.reverse()) bytes.set(chunk, (size -= chunk.length));
-  return bytes;
+  return joined(chunks);
 }
 
 /** Picks a range out of the body as it streams past. */

@@ -1,8 +1,9 @@
 // The bytes of files on a web server, whether or not it has ranges, compresses, or admits to a 404.
 import { HugeFile } from "../limits.js";
 import type { ByteRange } from "../types.js";
+import { fileSizeOf, rangeAnswerOf, startOfBody } from "./content-range.js";
 import { bodySize, partOfBody, wholeBody } from "./http-body.js";
-import { RANGE_NOT_SATISFIABLE, Refusal, type HttpClient } from "./http-client.js";
+import { RANGE_NOT_SATISFIABLE, Refusal, shownAddress, type HttpClient } from "./http-client.js";
 import { merging, USUAL_GAP } from "./merging.js";
 
 const START_OF_FILE = { offset: 0, size: 256 };
@@ -16,6 +17,22 @@ const isEncoded = ({ headers }: Response): boolean =>
 /** A record's length could start like a tag, but would have NULs next. */
 const startsAsPage = (bytes: Uint8Array): boolean =>
   /^\s*<[!?a-z][\s!-~]{2}/i.test(new TextDecoder().decode(bytes.subarray(0, START_OF_FILE.size)));
+
+/** A server that ignores Range sends the whole file. */
+async function bytesOf(name: string, response: Response, range: ByteRange | null): Promise<Uint8Array> {
+  if (response.status === RANGE_NOT_SATISFIABLE) {
+    await partOfBody(response, { offset: 0, size: 0 }); // so that the connection is kept
+    return new Uint8Array();
+  }
+  let start: number;
+  try {
+    start = startOfBody(name, rangeAnswerOf(response), range);
+  } catch (error) {
+    await response.body?.cancel().catch(() => undefined);
+    throw error;
+  }
+  return range ? partOfBody(response, { ...range, offset: range.offset - start }) : wholeBody(response);
+}
 
 export class HttpFiles {
   readonly #client: HttpClient;
@@ -45,13 +62,13 @@ export class HttpFiles {
     const stated = await this.#client
       .request(this.#urlOf(path), asking, (response) => {
         const isSure = response.ok && !isEncoded(response) && (this.#mislabels || !isLabelledPage(response));
-        return Promise.resolve(isSure ? response.headers.get("Content-Length") : null);
+        return Promise.resolve(isSure ? (fileSizeOf(rangeAnswerOf(response)) ?? null) : null);
       })
       .catch((error: unknown) => {
         if (error instanceof Refusal) return null; // some servers refuse HEAD
         throw error;
       });
-    if (stated !== null) return Number(stated);
+    if (stated !== null) return stated;
     try {
       return (await this.read(path, null, signal))?.length ?? null;
     } catch (error) {
@@ -84,12 +101,8 @@ export class HttpFiles {
         await response.body?.cancel().catch(() => undefined);
         return "encoded";
       }
-      // A server that ignores Range sends the whole file.
-      const bytes = await (range
-        ? partOfBody(response, { ...range, offset: response.status === 200 ? range.offset : 0 })
-        : wholeBody(response));
-      const isPastEnd = response.status === RANGE_NOT_SATISFIABLE;
-      return { bytes: isPastEnd ? new Uint8Array() : bytes, isLabelledPage: isLabelledPage(response) };
+      const bytes = await bytesOf(shownAddress(this.#urlOf(path)), response, range);
+      return { bytes, isLabelledPage: isLabelledPage(response) };
     });
     if (got !== "encoded") return got;
     this.#storesEncoded = true;

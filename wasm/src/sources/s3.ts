@@ -3,55 +3,56 @@ import { setMaxListeners } from "node:events";
 import type { Readable } from "node:stream";
 import type * as Sdk from "@aws-sdk/client-s3";
 import { changedArchive, type ArchiveFile } from "./contents.js";
-import { messageOf, TrialError } from "../errors.js";
+import { messageOf, NoListing, TrialError } from "../errors.js";
 import { HugeFile, wholeSize } from "../limits.js";
 import type { ByteRange, ByteSource } from "../types.js";
+import { startOfBody } from "./content-range.js";
 import { Gate } from "./gate.js";
+import { joined } from "./http-body.js";
 import { RANGE_NOT_SATISFIABLE } from "./http-client.js";
 import { merging, WHOLE_BATCH } from "./merging.js";
+import { S3Client, STATUSES_OF_BAD_KEYS, statusOf, type Request } from "./s3-client.js";
 
 const AT_ONCE = 32;
 const BODY_RETRIES = 2;
 const gate = new Gate(AT_ONCE);
 
-const REMEDIES: Record<string, string> = {
-  CredentialsProviderError:
-    'Set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or run "aws configure".',
-  NoSuchBucket: "Check the bucket's name, and AWS_ENDPOINT_URL if it is not on AWS.",
-};
+const ROSTER = "digest/roster";
+
+const IF_ANONYMOUS =
+  'Set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or run "aws configure".';
+const IF_NO_BUCKET = "Check the bucket's name, and AWS_ENDPOINT_URL if it is not on AWS.";
 const IF_REFUSED = "Check the credentials, and that they allow s3:ListBucket and s3:GetObject there.";
 const IF_UNREACHABLE = "Check the network, and AWS_ENDPOINT_URL if that is set.";
 
-async function connect(): Promise<{ sdk: typeof Sdk; client: Sdk.S3Client }> {
-  const sdk = await import("@aws-sdk/client-s3").catch((cause: unknown) => {
-    throw new TrialError(
-      "unreadable",
-      'Reading from S3 needs its client. Run "npm install @aws-sdk/client-s3" where trialscope is installed.',
-      { cause },
-    );
-  });
-  const usual = new sdk.S3Client();
-  const client = new sdk.S3Client({
-    // Where none is set, any will do to be sent on from.
-    region: await usual.config.region().catch(() => "us-east-1"),
-    followRegionRedirects: true,
-    // Other servers than AWS's seldom have a host name for each bucket.
-    forcePathStyle:
-      (await usual.config.serviceConfiguredEndpoint?.()) !== undefined ||
-      Boolean(process.env.AWS_ENDPOINT_URL_S3 ?? process.env.AWS_ENDPOINT_URL),
-    requestHandler: { connectionTimeout: 10_000, socketTimeout: 60_000 },
-  });
-  return { sdk, client };
-}
+const isDenial = (error: unknown): boolean =>
+  error instanceof TrialError && error.cause !== undefined && statusOf(error.cause) === 403;
 
-const statusOf = (error: unknown): number | undefined =>
-  (error as Partial<Sdk.S3ServiceException>).$metadata?.httpStatusCode;
+/** Picks the range out of the body as it streams past, since a proxy may ignore Range. */
+async function bytesOf(
+  name: string,
+  answer: Sdk.GetObjectOutput,
+  range: ByteRange | null,
+): Promise<Uint8Array> {
+  const { ContentRange: contentRange, ContentLength: bodySize } = answer;
+  let position = startOfBody(name, { status: statusOf(answer), contentRange, bodySize }, range);
+  const { offset, size } = range ?? { offset: 0, size: Infinity };
+  if (!range) wholeSize(bodySize ?? 0);
+  const chunks: Uint8Array[] = [];
+  for await (const chunk of answer.Body as AsyncIterable<Uint8Array>) {
+    if (position >= offset + size) break;
+    if (position + chunk.length > offset)
+      chunks.push(chunk.subarray(Math.max(0, offset - position), offset + size - position));
+    position += chunk.length;
+  }
+  return joined(chunks);
+}
 
 class Bucket {
   /** If set, the ETag that whatever is read must have. */
   pinnedTag?: string;
   readonly #name: string;
-  #connection?: ReturnType<typeof connect>;
+  readonly #client = new S3Client();
   readonly #readMerged = merging((key, range, signal) => this.#get(key, range, signal));
 
   constructor(name: string) {
@@ -92,33 +93,33 @@ class Bucket {
         const answer = await client.send(command, { abortSignal }).catch((error: unknown) => {
           if (statusOf(error) !== RANGE_NOT_SATISFIABLE) throw error;
         });
+        if (!answer?.Body) return new Uint8Array();
         try {
-          if (!range) wholeSize(answer?.ContentLength ?? 0);
-          return (await answer?.Body?.transformToByteArray()) ?? new Uint8Array();
+          return await bytesOf(`s3://${this.#name}/${Key}`, answer, range);
         } catch (error) {
-          (answer?.Body as Readable | undefined)?.destroy();
-          if (triesLeft === 0 || error instanceof HugeFile) throw error;
+          (answer.Body as Readable).destroy();
+          if (triesLeft === 0 || error instanceof HugeFile || error instanceof TrialError) throw error;
         }
       }
     });
   }
 
-  async #ask<T>(
-    key: string,
-    signal: AbortSignal | undefined,
-    send: (sdk: typeof Sdk, client: Sdk.S3Client) => Promise<T>,
-  ): Promise<T | null> {
-    const { sdk, client } = await (this.#connection ??= connect());
+  async #ask<T>(key: string, signal: AbortSignal | undefined, request: Request<T>): Promise<T | null> {
     if (signal) setMaxListeners(0, signal); // each request under way has one
     try {
-      return await gate.pass(signal, () => send(sdk, client));
+      return await gate.pass(signal, () => this.#client.ask(request));
     } catch (error) {
-      if (error instanceof HugeFile) throw error;
+      if (error instanceof HugeFile || error instanceof TrialError) throw error;
       const status = statusOf(error);
       const { name, code } = error as NodeJS.ErrnoException;
       if (status === 404 && name !== "NoSuchBucket") return null;
       if (name === "PreconditionFailed") throw changedArchive(`s3://${this.#name}/${key}`);
-      const remedy = REMEDIES[name] ?? (status === 400 || status === 403 ? IF_REFUSED : IF_UNREACHABLE);
+      const { lackOfKeys } = this.#client;
+      const ifRefused = lackOfKeys
+        ? `There are no credentials (${messageOf(lackOfKeys)}). ${IF_ANONYMOUS}`
+        : IF_REFUSED;
+      const isRefused = STATUSES_OF_BAD_KEYS.includes(status ?? 0);
+      const remedy = name === "NoSuchBucket" ? IF_NO_BUCKET : isRefused ? ifRefused : IF_UNREACHABLE;
       const reason = status ? `${name}, HTTP ${status}` : messageOf(error) || code;
       throw new TrialError(
         "unreadable",
@@ -140,12 +141,38 @@ function parse(address: string): { bucket: Bucket; key: string; name: string } {
 export function s3Source(address: string): ByteSource {
   const { bucket, key, name } = parse(address);
   const prefix = key && `${key}/`;
+  let hasListed = false;
+
+  /**
+   * Passes on any error but the denial with which S3 answers those who may not list, for a missing file too. It
+   * looks each time, so that access that is withdrawn does not pass for files that have gone.
+   */
+  async function excuseIfUnlisted(error: unknown, signal?: AbortSignal): Promise<null> {
+    if (hasListed || !isDenial(error) || !(await bucket.head(prefix + ROSTER, signal).catch(() => null)))
+      throw error;
+    return null;
+  }
+
   return {
     name,
     concurrency: WHOLE_BATCH,
-    list: (folder, signal) => bucket.list(prefix + folder, signal),
-    read: (path, range, signal) => bucket.read(prefix + path, range, signal),
-    size: async (path, signal) => (await bucket.head(prefix + path, signal))?.ContentLength ?? null,
+    async list(folder, signal) {
+      try {
+        const names = await bucket.list(prefix + folder, signal);
+        hasListed = true;
+        return names;
+      } catch (error) {
+        await excuseIfUnlisted(error, signal);
+        throw new NoListing("the bucket gives no listing of this folder. Allow s3:ListBucket.");
+      }
+    },
+    read: (path, range, signal) =>
+      bucket.read(prefix + path, range, signal).catch((error: unknown) => excuseIfUnlisted(error, signal)),
+    size: (path, signal) =>
+      bucket.head(prefix + path, signal).then(
+        (head) => head?.ContentLength ?? null,
+        (error: unknown) => excuseIfUnlisted(error, signal),
+      ),
   };
 }
 

@@ -2,14 +2,14 @@
 
 from trialscope._messages import printable, tell
 from trialscope._upload.staging import left_over, staging_root
-from trialscope._upload.uploader import upload_left_over
+from trialscope._upload.uploader import oldest_first, upload_left_over
 from trialscope.exceptions import SMDebugError
 
 
 def upload() -> int:
     """Gives the exit status."""
     status, count = 0, 0
-    for staging in left_over():
+    for staging in oldest_first(left_over()):
         count += 1
         try:
             upload_left_over(staging)

@@ -1,9 +1,10 @@
 """Where a recording stands: the numbers that its next steps will have."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from trialscope._recorder.recording import Recording
-from trialscope._source import Source
+from trialscope._source import NotFound, Source
+from trialscope._typing import Self
 from trialscope.exceptions import MissingCollectionFiles
 from trialscope.modes import ModeKeys
 
@@ -12,6 +13,13 @@ from trialscope.modes import ModeKeys
 class Position:
     next_step: int = 0
     next_in_mode: dict[ModeKeys, int] = field(default_factory=lambda: dict.fromkeys(ModeKeys, 0))
+
+    @classmethod
+    def from_numbers(cls, numbers: list[int]) -> Self:
+        return cls(numbers[0], dict(zip(ModeKeys, numbers[1:], strict=True)))
+
+    def numbers(self) -> list[int]:
+        return [self.next_step, *(self.next_in_mode[mode] for mode in ModeKeys)]
 
     def next_in(self, mode: ModeKeys) -> int:
         return self.next_step if mode is ModeKeys.GLOBAL else self.next_in_mode[mode]
@@ -23,26 +31,31 @@ class Position:
         return self.next_step - 1
 
 
-def _recorded_steps(folder: str) -> list[tuple[int, ModeKeys, int]]:
-    source = Source(folder)
+class RecordedStep(NamedTuple):
+    step: int
+    mode: ModeKeys
+    in_mode: int
+    time: float  # NaN if the trial has no digest
+
+
+def recorded_steps(source: Source, worker: str | None = None) -> list[RecordedStep]:
     try:
         source.ask("refresh", notLogs=True)
-    except MissingCollectionFiles:
+        answer = source.ask("timeline", worker=worker)
+    except (MissingCollectionFiles, NotFound):
         return []
-    answer = source.ask("timeline")
     modes, columns = answer.json["modes"], answer.columns()
-    rows = zip(columns["step"], columns["mode"], columns["modeStep"], strict=True)
-    return [(int(step), ModeKeys[modes[int(mode)]], int(in_mode)) for step, mode, in_mode in rows]
+    rows = zip(*(columns[name].tolist() for name in ("step", "mode", "modeStep", "wallTime")), strict=True)
+    return [
+        RecordedStep(int(step), ModeKeys[modes[int(mode)]], int(in_mode), time)
+        for step, mode, in_mode, time in rows
+    ]
 
 
-def resumed_position(recording: Recording, training_step: int | None = None) -> Position:
-    """After the trial's last step; or at a TRAIN step, so that those from there on are set aside.
-
-    It goes by all workers' steps, so each of them finds the same position.
-    """
+def position_after(steps: list[RecordedStep], training_step: int | None) -> Position:
+    """After the last of them; or at a TRAIN step, so that those from there on are set aside."""
     position = Position()
-    steps: list[tuple[int, ModeKeys, int]] = recording.look_back(_recorded_steps, [])
-    for step, mode, in_mode in steps:
+    for step, mode, in_mode, _ in steps:
         if training_step is not None and mode is ModeKeys.TRAIN and in_mode >= training_step:
             break
         position.next_step = step + 1

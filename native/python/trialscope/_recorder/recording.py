@@ -9,16 +9,18 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from trialscope import _native
 from trialscope._messages import warn
 from trialscope._paths import is_on_s3
+from trialscope._recorder.position import Position, position_after, recorded_steps
 from trialscope._recorder.workers import Worker
 from trialscope._source import Source
 from trialscope._values import truth, whole_number
 from trialscope.exceptions import (
     RecordingError,
+    SMDebugError,
     SMDebugValueError,
     StoreRefused,
     StoreUnavailable,
@@ -46,13 +48,6 @@ def note_shards(writer: _native.Writer, names: list[str]) -> None:
 def _unused_name(folder: str) -> str:
     names = (f"{os.path.normpath(folder)}-{number}" for number in itertools.count(2))
     return next(name for name in names if not os.path.lexists(name))
-
-
-def _address_beside(address: str, worker: Worker) -> str:
-    """Several workers must come to the same name without a word between them, so theirs has only the hour."""
-    precision = "%Y%m%d-%H%M%S" if worker.world_size == 1 else "%Y%m%d-%H"
-    separator = "-" if "/" in address.removeprefix("s3://") else "/"  # a bucket has nothing beside it
-    return f"{address}{separator}resumed-{time.strftime(precision, time.gmtime())}"
 
 
 def exception_for(error: _native.Error) -> Exception:
@@ -85,6 +80,10 @@ class Recording:
             0 if max_bytes is None else min(whole_number(max_bytes, "max_bytes", 1), _MOST_BYTES)
         )
         self.folder = self._given_folder = folder  # they differ once an outage has diverted the run
+        self.on_move: Callable[[str], None] = lambda _: None  # is told of that, on the uploader's thread
+        self._outage: StoreUnavailable | None = None  # that hid the trial which the run resumes
+        self._assumed: tuple[list[int] | None, int | None] = None, None  # its position, and its start_step
+        self._began = time.time()
         self.is_on = False
         self._place, self.worker = folder if is_on_s3(folder) else os.path.realpath(folder), Worker()
         self._uploader: Uploader | None = None
@@ -99,19 +98,45 @@ class Recording:
         for earlier, close in list(_owners.items()) if resumes else ():
             if (earlier._place, earlier.worker) == (self._place, worker):
                 close()
-        if resumes and is_on_s3(self.folder):
-            from trialscope._upload.uploader import catch_up
+        self._began = time.time()
 
-            with contextlib.suppress(StoreUnavailable, OSError):  # opening tries again, and reports it
-                catch_up(self.folder)
-
-    def look_back(self, read: Callable[[str], T], otherwise: T) -> T:
-        """Between `take_over` and `open`: reads the trial that is to be resumed, if that can be reached."""
+    def look_back(self, read: Callable[[str], T]) -> T | None:
+        """Between `take_over` and `open`: reads the trial that is to be resumed. None in an outage."""
         try:
+            if is_on_s3(self.folder):
+                from trialscope._upload.uploader import catch_up, reach
+
+                reach(self.folder, is_patient=True)
+                with contextlib.suppress(OSError):  # opening tries again, and reports it
+                    catch_up(self.folder)
             return read(self.folder)
         except StoreUnavailable as error:
-            self._divert(error)
-            return otherwise
+            self._note_outage(error)
+            self._assumed = Position().numbers(), None
+            return None
+
+    def resumed_position(self, training_step: int | None = None, store: Any = None) -> Position:
+        """It goes by all workers' steps, so each of them finds the same position.
+
+        One that is cut off hears it from the others through `store`, or goes by what its machine has staged.
+        """
+        steps = self.look_back(lambda folder: recorded_steps(Source(folder)))
+        key = f"trialscope/position/{self.folder}/{training_step}"
+        if steps is None:
+            from trialscope._upload.uploader import steps_left_over
+
+            steps = []
+            with contextlib.suppress(OSError, SMDebugError):  # it is only a guess
+                steps = steps_left_over(self.folder)
+        position = position_after(steps, training_step)
+        if store is not None and is_on_s3(self.folder):
+            with contextlib.suppress(RuntimeError):  # the store has failed
+                if self._outage is None:
+                    store.set(key, json.dumps(position.numbers()))
+                elif store.check([key]):
+                    position = Position.from_numbers(json.loads(store.get(key)))
+        self._assumed = position.numbers(), training_step
+        return position
 
     @contextlib.contextmanager
     def opening(self) -> Iterator[None]:
@@ -225,38 +250,49 @@ class Recording:
             if _owners.pop(self, None) is not None:  # which a forked child's is not
                 self._finish_upload()
 
-    def _open_writer(self, folder: str, resumes: bool) -> None:
+    def _open_writer(self, folder: str, resumes: bool, copy_seconds: float = 0) -> None:
         worker = self.worker
         self.writer = _native.Writer(
-            os.fsencode(folder), worker.name, worker.world_size, resumes, self._syncs, self._max_bytes
+            os.fsencode(folder),
+            worker.name,
+            worker.world_size,
+            resumes,
+            self._syncs,
+            self._max_bytes,
+            copy_seconds,
         )
 
-    def _divert(self, error: StoreUnavailable) -> None:
-        """Where the run had got to is known only to S3, but a new trial can start without it."""
+    def _note_outage(self, error: StoreUnavailable) -> None:
         if self.raises:
             raise error
-        self.folder = _address_beside(self._given_folder, self.worker)
-        warn(f"{error} The trial cannot be resumed, so this run is recorded as a new one, {self.folder}.")
+        self._outage = error
+
+    def _move(self, address: str) -> None:
+        self.folder = address
+        self.on_move(address)
 
     def _open_on_s3(self, resumes: bool) -> None:
-        if resumes and self.folder == self._given_folder:
+        if resumes and self._outage is None:
             try:
                 return self._open_staging_folder(resumes=True)
             except StoreUnavailable as error:
-                self._divert(error)
+                self._note_outage(error)
         return self._open_staging_folder(resumes=False)
 
     def _open_staging_folder(self, resumes: bool) -> None:
+        from trialscope._upload.joining import Guess
         from trialscope._upload.staging import Destination
         from trialscope._upload.uploader import Uploader
 
         uploader = Uploader(Destination(self.folder, self.worker.name, self.worker.world_size))
         try:
-            if self.folder == self._given_folder:
+            if self._outage is None:
                 uploader.prepare(resumes)
+            else:
+                uploader.prepare_blind(Guess(self._began, *self._assumed), self._outage, self._move)
             if self.raises and isinstance(uploader.failure, StoreRefused):
                 raise uploader.failure
-            self._open_writer(uploader.folder, resumes)
+            self._open_writer(uploader.folder, resumes, uploader.copy_seconds)
             self.writer.flush()
             uploader.start(resumes)
         except BaseException as error:

@@ -17,6 +17,7 @@ from urllib.parse import SplitResult, quote, urljoin
 
 from trialscope._stores.archive import has_archive_name, open_archive
 from trialscope._stores.base import CHUNK_SIZE, HugeFile, NoListing, Part, Store, inside, missing
+from trialscope._stores.content_range import start_of_body
 from trialscope._stores.http_client import (
     MANY_AT_ONCE,
     RANGE_NOT_SATISFIABLE,
@@ -51,7 +52,9 @@ def _encoding(response: HTTPResponse) -> str:
 
 def _stated_size(response: HTTPResponse) -> int | None:
     """Of the whole file."""
-    header = "Content-Length" if response.status == 200 else "Content-Range"
+    header = (
+        "Content-Range" if response.status != 200 or "Content-Range" in response.headers else "Content-Length"
+    )
     size = response.getheader(header, "").rpartition("/")[2]
     return int(size) if re.fullmatch("[0-9]{1,18}", size) and not _encoding(response) else None
 
@@ -74,7 +77,8 @@ def _part_of(response: HTTPResponse, offset: int, size: int | None) -> Part:
         return Part(min(offset, file_size or 0), [])
     if size is None and (file_size or 0) - offset > MOST_WHOLE_FILE_BYTES:
         raise HugeFile
-    position, chunks = 0 if response.status == 200 else offset, []
+    name, stated = response.url.partition("?")[0], response.getheader("Content-Range")
+    position, chunks = start_of_body(name, response.status, stated, response.length, offset, size), []
     for chunk in _chunks(response, offset - position + (MOST_WHOLE_FILE_BYTES + 1 if size is None else size)):
         if position + len(chunk) > offset:
             chunks.append(chunk[max(0, offset - position) :])

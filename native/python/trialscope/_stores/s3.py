@@ -1,29 +1,24 @@
 """The objects under an s3:// address, through boto3, which finds the credentials and the endpoint."""
 
 import contextlib
-import os
-import threading
+import math
 from collections.abc import Callable, Iterator
 from typing import IO, Any
 
+from trialscope._native import ROSTER
 from trialscope._stores.archive import has_archive_name, open_archive
-from trialscope._stores.base import CHUNK_SIZE, Part, Store, inside, missing
+from trialscope._stores.base import CHUNK_SIZE, NoListing, Part, Store, inside, missing
+from trialscope._stores.content_range import start_of_body
 from trialscope._stores.ranged_file import ranged_file, replaced
+from trialscope._stores.s3_client import CONNECTIONS, Result, S3Client
 from trialscope._stores.writable import WritableStore
-from trialscope.exceptions import SMDebugRuntimeError, StoreRefused, StoreUnavailable
+from trialscope.exceptions import StoreRefused, StoreUnavailable
 
-try:
-    import boto3
-    from boto3.s3.transfer import TransferConfig
-    from botocore import exceptions as faults
-    from botocore.config import Config
-except ImportError:
-    raise SMDebugRuntimeError('An s3:// address needs boto3. Run "pip install boto3".') from None
+# isort: split
+# After s3_client, which explains their absence.
+from boto3.s3.transfer import TransferConfig
+from botocore import exceptions as faults
 
-_CONNECTIONS = 16
-_SHARED_SETTINGS = Config(max_pool_connections=_CONNECTIONS, connect_timeout=10)
-_PATIENT = _SHARED_SETTINGS.merge(Config(retries={"mode": "standard"}))
-_HASTY = _SHARED_SETTINGS.merge(Config(connect_timeout=3, read_timeout=3, retries={"total_max_attempts": 1}))
 # No pool of threads takes work once the interpreter is exiting, which is when many recordings are closed.
 _TRANSFERS = TransferConfig(
     use_threads=False,
@@ -33,7 +28,10 @@ _TRANSFERS = TransferConfig(
 )
 # One request copies up to 5 GiB, and not every server can copy in parts.
 _COPIES = TransferConfig(use_threads=False, multipart_threshold=5 << 30, multipart_chunksize=1 << 30)
-_PASSING_FAULTS = ("RequestTimeout", "ConditionalRequestConflict", "408", "429")
+_PASSING_FAULTS = ("RequestTimeout", "ConditionalRequestConflict", "BadDigest", "408", "429")
+# The answer to a HEAD has only a status for its code.
+_EXPIRED = ("ExpiredToken", "TokenRefreshRequired", "400")
+_DENIED = ("AccessDenied", "403")
 _CHECK_ACCESS = (
     "Check the address, and the credentials (AWS_PROFILE, or AWS_ACCESS_KEY_ID) and what they allow."
 )
@@ -44,97 +42,143 @@ class _PastTheEnd(Exception):
     pass
 
 
-class S3Store(WritableStore):
-    concurrency = _CONNECTIONS
+class _Denied(StoreRefused):
+    pass
 
-    def __init__(self, address: str, is_hasty: bool = False) -> None:
-        """A hasty one tries each request once, for a few seconds."""
+
+class _NotImplemented(StoreRefused):
+    pass
+
+
+class S3Store(WritableStore):
+    concurrency = CONNECTIONS
+
+    def __init__(self, address: str, is_hasty: bool = False, records: bool = False) -> None:
+        """A hasty one tries each request once, for a few seconds.
+
+        Unless it `records`, it does without credentials if there are none, and without listings.
+        """
         self.name = address
         self._bucket, _, folder = address.removeprefix("s3://").partition("/")
         self._prefix = f"{folder}/" if folder else ""
-        self._settings = _HASTY if is_hasty else _PATIENT
-        self._clients: dict[int, Any] = {}  # by process, since a forked child must not share connections
-        self._lock = threading.Lock()
+        self._client = S3Client(address, self._bucket, is_hasty, needs_keys=records)
+        self._must_list = records
 
     def names(self, folder: str) -> list[str]:
-        if not (names := list(self.each_under(folder, Delimiter="/"))):
+        try:
+            names = list(self.each_under(folder, Delimiter="/"))
+        except _Denied:
+            if self._is_unlisted_trial():
+                raise NoListing("the bucket gives no listing of this folder. Allow s3:ListBucket.") from None
+            raise
+        if not names:
             raise missing()
         return names
 
     def each_under(self, folder: str, **options: object) -> Iterator[str]:
         prefix = self._prefix + inside(folder)
-        with self._requests() as client:
-            for page in client.get_paginator("list_objects_v2").paginate(
-                Bucket=self._bucket, Prefix=prefix, **options
-            ):
-                keys = [each["Key"] for each in page.get("Contents", ())]
-                keys += [each["Prefix"] for each in page.get("CommonPrefixes", ())]
-                yield from (key.removeprefix(prefix) for key in keys if key != prefix)
+        wanted = {"Bucket": self._bucket, "Prefix": prefix, **options}
+        while True:
+            page = self._ask(lambda client: client.list_objects_v2(**wanted))
+            self._must_list = True
+            keys = [each["Key"] for each in page.get("Contents", ())]
+            keys += [each["Prefix"] for each in page.get("CommonPrefixes", ())]
+            yield from (key.removeprefix(prefix) for key in keys if key != prefix)
+            if not page.get("IsTruncated"):
+                return
+            wanted["ContinuationToken"] = page["NextContinuationToken"]
 
     def size(self, path: str) -> int:
-        with self._requests() as client:
-            return int(client.head_object(**self._place(path))["ContentLength"])
+        return int(self._fetch("head_object", path)["ContentLength"])
 
     def part(self, path: str, offset: int = 0, size: int | None = None) -> Part:
+        if size == 0:
+            return Part(self.size(path), [])
         last = "" if size is None else offset + size - 1
         wanted = {} if offset == 0 and size is None else {"Range": f"bytes={offset}-{last}"}
-        with contextlib.suppress(_PastTheEnd), self._requests() as client:
-            if size != 0:
-                reply = client.get_object(**self._place(path), **wanted)
-                file_size = reply.get("ContentRange", "").rpartition("/")[2] or reply["ContentLength"]
-                return Part(int(file_size), self._chunks(reply["Body"]))
-        return Part(min(offset, self.size(path)) if size != 0 else self.size(path), [])
+        try:
+            reply = self._fetch("get_object", path, **wanted)
+        except _PastTheEnd:
+            return Part(min(offset, self.size(path)), [])
+        status, stated = reply["ResponseMetadata"]["HTTPStatusCode"], reply.get("ContentRange")
+        body_size = reply.get("ContentLength")
+        start = start_of_body(f"{self.name}/{path}", status, stated, body_size, offset, size)
+        total = (stated or "").rpartition("/")[2]
+        is_whole = status == 200 and stated is None and body_size is not None
+        file_size = int(total) if total.isdecimal() else body_size if is_whole else self.size(path)
+        return Part(file_size, self._chunks(reply["Body"], offset - start, size))
 
     def metadata(self, path: str) -> dict[str, str] | None:
-        with contextlib.suppress(FileNotFoundError), self._requests() as client:
-            return {
-                name.lower(): text
-                for name, text in client.head_object(**self._place(path))["Metadata"].items()
-            }
+        with contextlib.suppress(FileNotFoundError):
+            return {name.lower(): text for name, text in self._fetch("head_object", path)["Metadata"].items()}
         return None
 
     def put(
         self, path: str, content: bytes, metadata: dict[str, str] | None = None, is_new: bool = False
     ) -> None:
-        condition = {"IfNoneMatch": "*"} if is_new else {}
-        with self._requests() as client:
-            client.put_object(**self._place(path), Body=content, Metadata=metadata or {}, **condition)
+        wanted = {**self._place(path), "Body": content, "Metadata": metadata or {}}
+        if is_new:
+            with contextlib.suppress(_NotImplemented):  # by older stores
+                self._ask(lambda client: client.put_object(**wanted, IfNoneMatch="*"))
+                return
+            if self.has(path):
+                raise FileExistsError
+        self._ask(lambda client: client.put_object(**wanted))
 
     def upload(self, path: str, file: IO[bytes], on_progress: Callable[[int], None]) -> None:
-        with self._requests() as client:
-            client.upload_fileobj(file, **self._place(path), Config=_TRANSFERS, Callback=on_progress)
+        def send(client: Any) -> None:
+            with open(
+                file.fileno(), "rb", closefd=False
+            ) as content:  # boto3 closes it, and may need it again
+                content.seek(0)
+                client.upload_fileobj(content, **self._place(path), Config=_TRANSFERS, Callback=on_progress)
+
+        self._ask(send)
 
     def copy(self, origin: str, path: str) -> None:
-        with self._requests() as client:
-            client.copy(self._place(origin), **self._place(path), Config=_COPIES)
+        self._ask(lambda client: client.copy(self._place(origin), **self._place(path), Config=_COPIES))
 
     def delete(self, path: str) -> None:
-        with contextlib.suppress(FileNotFoundError), self._requests() as client:
-            client.delete_object(**self._place(path))
+        with contextlib.suppress(FileNotFoundError):
+            self._ask(lambda client: client.delete_object(**self._place(path)))
 
     def _place(self, path: str) -> dict[str, str]:
         if not inside(path):
             raise missing()
         return {"Bucket": self._bucket, "Key": self._prefix + path}
 
-    def _chunks(self, body: Any) -> Iterator[bytes]:
-        with self._requests(), contextlib.closing(body):
-            yield from body.iter_chunks(CHUNK_SIZE)
+    def _fetch(self, operation: str, path: str, **options: str) -> Any:
+        try:
+            return self._ask(lambda client: getattr(client, operation)(**self._place(path), **options))
+        except _Denied:  # which is all that S3 says of a missing file, to those who may not list
+            if path != ROSTER and self._is_unlisted_trial():
+                raise missing() from None
+            raise
 
-    def _client(self) -> Any:
-        if os.getpid() not in self._clients:
-            with self._lock:
-                if os.getpid() not in self._clients:
-                    try:
-                        self._clients[os.getpid()] = boto3.Session().client("s3", config=self._settings)
-                    except ValueError as error:  # an endpoint that is no URL
-                        raise StoreRefused(f"{self.name}: {error}. Check AWS_ENDPOINT_URL.") from None
-        return self._clients[os.getpid()]
+    def _is_unlisted_trial(self) -> bool:
+        """It is asked each time, so that access that is withdrawn does not pass for files that have gone."""
+        with contextlib.suppress(_Denied):
+            return not self._must_list and self.has(ROSTER)
+        return False
+
+    def _chunks(self, body: Any, skipped: int, size: int | None) -> Iterator[bytes]:
+        left = math.inf if size is None else size
+        with self._explaining(), contextlib.closing(body):
+            for chunk in body.iter_chunks(CHUNK_SIZE):
+                if left == 0:
+                    return
+                if kept := chunk[skipped:][: int(min(left, CHUNK_SIZE))]:
+                    yield kept
+                skipped, left = max(0, skipped - len(chunk)), left - len(kept)
+
+    def _ask(self, request: Callable[[Any], Result]) -> Result:
+        with self._explaining():
+            return self._client.ask(request)
 
     @contextlib.contextmanager
-    def _requests(self) -> Iterator[Any]:
+    def _explaining(self) -> Iterator[None]:
         try:
-            yield self._client()
+            yield
         except faults.ClientError as error:
             raise self._explain(error.response) from None
         except (faults.NoCredentialsError, faults.ProfileNotFound, faults.ParamValidationError) as error:
@@ -144,6 +188,10 @@ class S3Store(WritableStore):
                 cause = f"no request can be made ({type(error).__name__})"
                 raise StoreUnavailable(f"{self.name}: {cause}. {_CHECK_ACCESS}") from None
             raise StoreUnavailable(f"{self.name}: S3 cannot be reached ({error}). {_CHECK_NETWORK}") from None
+        except RuntimeError as error:
+            if "still expired" not in str(error):  # botocore has no class for it
+                raise
+            raise StoreUnavailable(f"{self.name}: the credentials have expired. Renew them.") from None
 
     def _explain(self, response: dict[str, Any]) -> Exception:
         code, message = (response["Error"].get(key, "") for key in ("Code", "Message"))
@@ -154,9 +202,15 @@ class S3Store(WritableStore):
             return FileExistsError()
         if status == 416:
             return _PastTheEnd()
+        if status == 501 or code == "NotImplemented":
+            return _NotImplemented(f"{self.name}: the store cannot do what is needed ({code}: {message}).")
         if status >= 500 or code in _PASSING_FAULTS:
             return StoreUnavailable(f"{self.name}: S3 has failed ({code}: {message}). Try again later.")
-        return StoreRefused(f"{self.name}: S3 refuses ({code}: {message}). {_CHECK_ACCESS}")
+        refusal = f"{self.name}: S3 refuses ({code}: {message})"
+        if code in _EXPIRED:
+            return StoreUnavailable(f"{refusal}. If the credentials have expired, renew them.")
+        whom = ", and no credentials were found" if self._client.is_anonymous else ""
+        return (_Denied if code in _DENIED else StoreRefused)(f"{refusal}{whom}. {_CHECK_ACCESS}")
 
 
 def open_address(address: str) -> Store:

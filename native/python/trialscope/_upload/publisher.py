@@ -27,12 +27,13 @@ from trialscope._paths import TENSORBOARD_FOLDER
 from trialscope._source import Source
 from trialscope._stores.base import in_parallel
 from trialscope._stores.writable import WritableStore
+from trialscope._upload.graft import Graft
 from trialscope._upload.staging import StagingFolder, is_inherited
 from trialscope.exceptions import MissingCollectionFiles, TrialExists
 
 _OWNER = "trialscope-spool"
 _WORKER_COUNT = "trialscope-workers"
-# An export for TensorBoard is one growing file, which has to be sent whole.
+# The latest file of an export for TensorBoard grows, and has to be sent whole.
 _EXPORT_PAUSE_SECONDS = 60
 _LOCK_CHECK_SECONDS = 1
 
@@ -72,6 +73,7 @@ class Publisher:
         self._resumed_journal: bytes | None = None
         self._retired: set[str] = set()  # to delete, once no journal points to them
         self._is_known_to_roster = False
+        self._graft: Graft | None = None
 
     # The worker's lock: its collections file on S3 names the one staging folder that may write there.
 
@@ -131,6 +133,10 @@ class Publisher:
         self.store.delete(self._closed_marker)
         self.store.delete(END_MARKER)
 
+    def graft_onto(self, graft: Graft) -> None:
+        """From here on the staging folder is sent as an attempt of the trial, and not as a new one."""
+        self._graft, self._opening_journal = graft, b""
+
     @property
     def shows_earlier_attempt(self) -> bool:
         """Until the journal that a resumed run's first step has changed is up."""
@@ -178,6 +184,8 @@ class Publisher:
             if found.set_aside:  # which a restart does after it has written the journal
                 found = self._scan(held)
             collections = self._read(self._collections)
+            if self._graft is not None:
+                collections = self._graft.collections(collections)
             is_new = (found.journal, collections) != (self._sent_journal, self._sent_collections)
             if not collections or not (is_new or is_last or found.new_indexes):
                 return
@@ -200,6 +208,11 @@ class Publisher:
     def _scan(self, held: contextlib.ExitStack) -> _Backlog:
         markers = [path for path in (self._closed_marker, END_MARKER) if (self.staging.trial / path).exists()]
         journal, segments, unsent = self._scan_digest(held)
+        if (graft := self._graft) is not None:
+            grafted = {path: held.enter_context(graft.segment(path, file)) for path, file in unsent.items()}
+            journal = graft.journal(journal, segments)
+            unsent = {graft.paths[path]: file for path, file in grafted.items()}
+            segments = [*graft.base_files, *graft.paths.values()]
         new, inherited = list[str](), list[str]()
         for path in self.staging.files(INDEX_FOLDER):
             with contextlib.suppress(FileNotFoundError):  # being set aside
@@ -216,11 +229,14 @@ class Publisher:
                 unsent = {
                     path: held.enter_context(self._open(path))
                     for path in segments
-                    if path not in self._sent_segments and not is_inherited(self._stat(path))
+                    if not self._is_sent(path) and not is_inherited(self._stat(path))
                 }
                 if os.path.samestat(os.fstat(file.fileno()), self._stat(self._journal)):
                     return journal, segments, unsent
         return b"", [], {}
+
+    def _is_sent(self, segment: str) -> bool:
+        return (segment if self._graft is None else self._graft.paths.get(segment)) in self._sent_segments
 
     def _move_aside(self, paths: list[str]) -> None:
         """Indexes go first, and at once: an old one must never point into a new event file."""

@@ -1,5 +1,6 @@
 """A folder with what one worker has recorded and S3 may not have yet. It outlives a killed process."""
 
+import copy
 import fcntl
 import json
 import os
@@ -59,6 +60,17 @@ class StagingFolder:
 
     def note_lock(self) -> None:
         (self.folder / _HAS_HELD_LOCK).touch()
+
+    def redirect(self, address: str) -> None:
+        (self.folder / _HAS_HELD_LOCK).unlink(missing_ok=True)
+        self.destination = self.destination._replace(address=address)
+        write_whole(str(self.folder / _DESTINATION), json.dumps(self.destination._asdict()))
+
+    def beside(self, name: str) -> Self:
+        """A second trial in the same folder, under the same locks. It is not to be released or deleted."""
+        other = copy.copy(self)
+        other.trial = self.folder / name
+        return other
 
     def files(self, folder: str) -> list[str]:
         """The finished ones under a folder of the trial, in order of their steps."""

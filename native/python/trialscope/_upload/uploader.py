@@ -1,13 +1,19 @@
 """Publishes a staging folder while training goes on, and afterwards."""
 
+import contextlib
 import fcntl
 import math
 import os
 import threading
 import time
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from trialscope._messages import tell, warn
+from trialscope._native import END_MARKER
+from trialscope._recorder.position import RecordedStep
 from trialscope._upload.destinations import open_destination
+from trialscope._upload.joining import Guess, Joining, guess_of, keep_guess, staged_steps
 from trialscope._upload.publisher import Publisher
 from trialscope._upload.staging import Destination, StagingFolder, left_over, staging_root
 from trialscope.exceptions import (
@@ -21,6 +27,7 @@ from trialscope.exceptions import (
 _PAUSE_SECONDS = 2.0
 _LONGEST_PAUSE_SECONDS = 30.0
 _QUIET_SECONDS = 5.0
+_OPENING_SECONDS = 10.0
 _COMMAND = '"trialscope upload"'
 
 
@@ -42,50 +49,99 @@ def _with_remedy(staging: StagingFolder, error: Exception | str) -> str:
 
 
 def upload_left_over(staging: StagingFolder) -> None:
-    """Deletes the staging folder; or leaves it, and raises TrialExists or StoreUnavailable."""
+    """Deletes the staging folder; or leaves it, and raises StoreUnavailable, or else a RecordingError."""
     try:
-        Publisher(staging, open_destination(staging.destination.address)).publish(is_last=True)
+        publisher, guess = (
+            Publisher(staging, open_destination(staging.destination.address)),
+            guess_of(staging),
+        )
+        if guess is None or Joining(publisher, guess, lambda *_: None).settle():
+            publisher.publish(is_last=True)
     except Exception as error:
         staging.release()
-        kind = TrialExists if isinstance(error, TrialExists) else StoreUnavailable
+        kind = next(
+            (each for each in (TrialExists, StoreUnavailable) if isinstance(error, each)), RecordingError
+        )
         raise kind(_with_remedy(staging, error)) from None
     staging.delete()
 
 
+def oldest_first(folders: Iterator[StagingFolder]) -> list[StagingFolder]:
+    """A run that was resumed blind can join its trial only once what came before it has been sent."""
+    return sorted(folders, key=lambda staging: (guess_of(staging) or Guess(0)).began)
+
+
+@contextlib.contextmanager
+def _left_over_in_turn(address: str) -> Iterator[list[StagingFolder]]:
+    """A machine's workers take turns, so all find the same trial. What stays in the list is released."""
+    with contextlib.ExitStack() as held:
+        folders = []
+        if staging_root().is_dir():
+            turn = held.enter_context((staging_root() / "turn").open("a"))
+            fcntl.flock(turn, fcntl.LOCK_EX)
+            held.callback(fcntl.flock, turn, fcntl.LOCK_UN)  # a child may be forked meanwhile
+            folders = oldest_first(left_over(address))
+        try:
+            yield folders
+        finally:
+            for staging in folders:
+                staging.release()
+
+
 def catch_up(address: str) -> None:
-    """Uploads what earlier processes left. A machine's workers take turns, so all find the same trial."""
-    if not staging_root().is_dir():
-        return
-    with (staging_root() / "turn").open("a") as turn:
-        fcntl.flock(turn, fcntl.LOCK_EX)
-        for staging in left_over(address):
+    """Uploads what earlier processes left."""
+    with _left_over_in_turn(address) as folders:
+        while folders:
             try:
-                upload_left_over(staging)
-            except TrialExists as error:
+                upload_left_over(folders.pop(0))
+            except RecordingError as error:
                 warn(str(error))
+
+
+def steps_left_over(address: str) -> list[RecordedStep]:
+    with _left_over_in_turn(address) as folders:
+        return staged_steps(folders)
+
+
+def reach(address: str, is_patient: bool) -> None:
+    """Raises StoreUnavailable within seconds, if at all. A new machine's network or keys may be late."""
+    deadline = time.monotonic() + (min(_OPENING_SECONDS, _timeout()) if is_patient else 0)
+    store = open_destination(address, is_hasty=True)
+    while True:
+        try:
+            store.has(END_MARKER)
+            return
+        except StoreUnavailable:
+            if time.monotonic() >= deadline:
+                raise
+        time.sleep(_PAUSE_SECONDS / 2)
 
 
 class Uploader:
     """Call `prepare`, open a writer on `folder`, and call `start`; or `discard` if any of that fails.
 
-    A new trial can do without the first, and then learns only from the first round if its address is taken.
+    A run that is resumed blind calls `prepare_blind` in place of the first, and then opens a new trial.
     """
 
     def __init__(self, destination: Destination) -> None:
         self._timeout = _timeout()
         self._staging = StagingFolder.create(destination)
         self.folder = str(self._staging.trial)
+        self.copy_seconds = _PAUSE_SECONDS
         self.failure: Exception | None = None  # of the last round
         self._publisher = Publisher(self._staging, open_destination(destination.address), self._note_progress)
         self._thread = threading.Thread(target=self._run, name="trialscope upload", daemon=True)
         self._is_closing = threading.Event()
         self._last_progress = -math.inf
+        self._joining: Joining | None = None  # until it is settled
+        self._on_move: Callable[[str], None] = lambda _: None
         self._is_abandoned = self._is_done = False
 
     def prepare(self, resumes: bool) -> None:
-        """A new trial can start in an outage, since the first round looks again. Resuming cannot."""
+        """A new trial can start in an outage, since the first round looks again. Resuming raises."""
         destination = self._staging.destination
         if resumes:
+            reach(destination.address, is_patient=False)
             catch_up(destination.address)
             self._publisher.break_lock()
             self._publisher.inherit()
@@ -101,6 +157,12 @@ class Uploader:
         except StoreUnavailable as error:
             self.failure = error
 
+    def prepare_blind(self, guess: Guess, outage: Exception, on_move: Callable[[str], None]) -> None:
+        """`on_move` gets the run's new address, if it cannot join its trial."""
+        keep_guess(self._staging, guess)
+        self._joining = Joining(self._publisher, guess, self._note_progress)
+        self.failure, self._on_move = outage, on_move
+
     def start(self, resumes: bool) -> None:
         if resumes:
             self._publisher.take_over()
@@ -113,7 +175,7 @@ class Uploader:
     @property
     def is_cut_off(self) -> bool:
         """Whether what S3 shows may not be read as this run: it fails, or has steps since retired."""
-        return self.failure is not None or self._publisher.shows_earlier_attempt
+        return self.failure is not None or self._joining is not None or self._publisher.shows_earlier_attempt
 
     def discard(self) -> None:
         self._staging.delete()
@@ -144,12 +206,25 @@ class Uploader:
         outlook = "" if isinstance(error, TrialExists) else ", and the upload will be tried again"
         warn(f"{error} Recording goes on in {self.folder}{outlook}.")
 
+    def _publish(self, is_last: bool) -> None:
+        if self._joining is not None:
+            given = self._staging.destination.address
+            try:
+                if not self._joining.settle(partial(catch_up, given)):
+                    return
+            finally:  # a warning may be set to raise
+                if (address := self._staging.destination.address) != given:
+                    self._joining = None
+                    self._on_move(address)
+            self._joining = None
+        self._publisher.publish(is_last)
+
     def _run(self) -> None:
         pause = _PAUSE_SECONDS
         while not self._is_abandoned:
             is_last = self._is_closing.is_set()
             try:
-                self._publisher.publish(is_last)
+                self._publish(is_last)
             except Exception as error:
                 if self.failure is None and not is_last:
                     self._report(error)
@@ -159,7 +234,7 @@ class Uploader:
                     self._is_closing.wait()
                     break
             else:
-                self.failure, pause = None, _PAUSE_SECONDS
+                self.failure, pause = None if self._joining is None else self.failure, _PAUSE_SECONDS
                 if is_last:
                     self._staging.delete()
                     self._is_done = True

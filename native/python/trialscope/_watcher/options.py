@@ -1,11 +1,11 @@
 """The arguments of `watch`, checked, and the choice of tensors that its patterns make."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from trialscope._checks import RuleChoice, listed
 from trialscope._messages import compile_pattern, warn_if_unmatched
-from trialscope._recorder.position import Position, resumed_position
+from trialscope._recorder.position import Position
 from trialscope._recorder.recording import Recording
 from trialscope._values import flattened, truth, whole_number
 from trialscope.modes import ModeKeys
@@ -70,9 +70,9 @@ class Options:
         self.stop_on = listed(stop_on or ())
         self.is_preflight = False  # the run will be thrown away, so experiments may change it
 
-    def starting_position(self, recording: Recording) -> Position:
+    def starting_position(self, recording: Recording, store: Any) -> Position:
         if self.resume:
-            return resumed_position(recording, self.start_step)
+            return recording.resumed_position(self.start_step, store)
         position = Position(self.start_step or 0)
         position.next_in_mode[ModeKeys.TRAIN] = position.next_step
         return position

@@ -1,6 +1,7 @@
 """What `watch` returns, in any framework."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from trialscope._paths import PathLike, location_of
@@ -57,15 +58,15 @@ class BaseRun:
         limits: ReportLimits,
         store: Any = None,
     ) -> Watcher | None:
-        """None if there is nothing to do. `store` is one that the workers share, for `stop_on`."""
+        """None if there is nothing to do. `store` is one that the workers share."""
         options, recording = self._options, self._recording
         if options.stop_on:
             self._stopper = Stopper(options.stop_on, recording, worker, store)
+        recording.on_move = partial(setattr, self, "out_dir")
         recording.take_over(worker, options.resume)
         with recording.opening():
-            self._position = options.starting_position(recording)
+            self._position = options.starting_position(recording, store)
             recording.open(options.resume, self.close)
-            self.out_dir = recording.folder
         stopper = self._stopper
         if stopper is not None:
             stopper.first_step = self._position.next_step

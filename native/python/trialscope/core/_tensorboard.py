@@ -8,6 +8,9 @@ from trialscope import _native
 from trialscope._arrays import Reading
 from trialscope.modes import ModeKeys
 
+# An upload sends a file whole whenever it has grown, so one of this size and age is followed by another.
+_FULL_FILE_BYTES, _FULL_FILE_SECONDS = 256 << 10, 60
+
 
 def encode_summary(
     name: str, step: int, content: float | _native.Measurement, timestamp: float | None
@@ -25,8 +28,9 @@ def append_records(path: str, records: list[bytes]) -> None:
 
 
 class TensorBoardExport:
-    def __init__(self, folder: str) -> None:
-        self._folder = os.path.abspath(folder)
+    def __init__(self, folder: str, is_uploaded: bool = False) -> None:
+        self._folder, self._is_uploaded = os.path.abspath(folder), is_uploaded
+        self._part, self._part_size, self._part_start = 0, 0, time.monotonic()
         self._file_name = f"events.out.tfevents.{int(time.time())}.trialscope.{os.getpid()}"
         self._waiting: list[tuple[str, Reading, bool, float | None]] = []
 
@@ -42,4 +46,13 @@ class TensorBoardExport:
             if content is not None:
                 records.append(encode_summary(name, step, content, timestamp))
         if records:
-            append_records(os.path.join(self._folder, mode.name, self._file_name), records)
+            append_records(os.path.join(self._folder, mode.name, self._name_for(records)), records)
+
+    def _name_for(self, records: list[bytes]) -> str:
+        """TensorBoard reads a run's files in the order of their names."""
+        now = time.monotonic()
+        is_full = self._part_size >= _FULL_FILE_BYTES and now - self._part_start >= _FULL_FILE_SECONDS
+        if self._is_uploaded and is_full:
+            self._part, self._part_size, self._part_start = self._part + 1, 0, now
+        self._part_size += sum(map(len, records))
+        return f"{self._file_name}.{self._part:09}" if self._part else self._file_name

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal
 from trialscope._arrays import Reading
 from trialscope._paths import TENSORBOARD_FOLDER, PathLike, local_folder, location_of
 from trialscope._recorder.labels import Label
-from trialscope._recorder.position import Position, resumed_position
+from trialscope._recorder.position import Position
 from trialscope._recorder.recording import Recording
 from trialscope._recorder.workers import Worker
 from trialscope._typing import Self
@@ -141,7 +141,6 @@ class BaseHook:
         if is_included and not (dry_run or is_disabled()) and self._framework.check_version(on_error):
             with self._recording.opening():
                 self._open(resume)
-            self.out_dir = self._recording.folder
         self._attach()
         if not dry_run or singleton_utils.get_hook(hook_class=BaseHook) is None:
             singleton_utils.set_hook(self)
@@ -248,18 +247,20 @@ class BaseHook:
 
     def _open(self, resume: bool) -> None:
         worker = self._worker if self.save_all_workers else self._worker._replace(world_size=1)
+        self._recording.on_move = lambda address: setattr(self, "out_dir", address)
         self._recording.take_over(worker, resume)
         self._states = states = StateStore.from_environment()
         if states is not None and states.position is not None:
             resume, self._position, self.last_saved_step = True, states.position, states.last_saved_step
         elif resume:
-            self._position = resumed_position(self._recording)
+            self._position = self._recording.resumed_position()
         elif states is not None:  # a spot job that was stopped before its first checkpoint starts over
-            resume = not self._recording.look_back(has_training_ended, False)
+            resume = not self._recording.look_back(has_training_ended)
         self.collection_manager.set_num_workers(worker.world_size)
         self._recording.open(resume, self.close)
         if self.tensorboard_dir is not None and worker.rank == 0 and self._recording.is_on:
-            self._board = TensorBoardExport(self._recording.on_disk(self.tensorboard_dir))
+            folder = self._recording.on_disk(self.tensorboard_dir)
+            self._board = TensorBoardExport(folder, is_uploaded=folder != self.tensorboard_dir)
 
     def _copy_of(self, name: str, value: object) -> Any:
         if not self._recording.is_on:
