@@ -317,6 +317,12 @@ def test_a_loss_that_ignores_the_count_of_tokens_is_left_as_it_is(jobs):
 
 def test_a_nan_that_the_trainer_leaves_out_of_its_log_is_recorded(jobs):
     folder, history = jobs["nan"]
-    assert np.isfinite(logged(history, "loss")).all() and np.isnan(recorded(folder, "loss")[1, 1])
+    first, spoiled = logged(history, "loss")
+    assert spoiled == pytest.approx(first / 2, rel=0.05)
+    own = [
+        create_trial(folder).series("loss", worker=each)["value"].tolist()
+        for each in ("worker_0", "worker_1")
+    ]
+    assert own == [[first], pytest.approx([first, np.nan], nan_ok=True)]
     found = fired(folder)[0]["findings"][0]
     assert (found["worker"], found["step"], found["op"]) == ("worker_1", 1, "sqrt")

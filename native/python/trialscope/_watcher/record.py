@@ -82,7 +82,7 @@ def _with_trainers_loss(
     """The model's own counts only where it has gone wrong in a step that was cut short."""
     given = [
         each
-        for each in loss.entries()
+        for each in loss.entries(step.fault is not None)
         if each.label.name not in step.logged
         and (each.label is LOSS or selection.has_derived(each.label.name))
     ]

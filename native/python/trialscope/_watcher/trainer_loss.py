@@ -20,9 +20,9 @@ class TrainerLoss:
     logged: Entry | None = None  # the trainer's mean over the workers, and over the steps since its last log
     is_logged_alone: bool = False  # as every step of the run is, so that the log can be the loss
 
-    def entries(self) -> list[Entry]:
-        """A trainer may leave a NaN out of its log, so a worker's own comes first."""
-        own, logged = self._own(), self.logged
+    def entries(self, has_fault: bool) -> list[Entry]:
+        """A trainer may count any worker's NaN as zero, so its log is not taken for a step with a fault."""
+        own, logged = self._own(), None if has_fault else self.logged
         if not self.is_logged_alone:
             labelled = [(LOSS, own), (TRAINER_LOSS, logged)]
         elif self.workers == 1:
