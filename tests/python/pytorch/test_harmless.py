@@ -16,6 +16,7 @@ from training import Net, batch, count_hooks, sgd, train
 
 from trialscope import create_trial, watch
 from trialscope.exceptions import RecordingError, TrialscopeWarning
+from trialscope.pytorch._versions import RELEASE
 
 
 @pytest.fixture(params=["watch", "hook"])
@@ -46,7 +47,8 @@ def outcome(make, recorder, autocast):
     optimizer, losses = torch.optim.AdamW(model.parameters()), []
     with recorder(model, optimizer):
         for is_training in (True, True, False, True, False):
-            with torch.set_grad_enabled(is_training), torch.autocast("cpu", torch.bfloat16, enabled=autocast):
+            is_cast = autocast and (is_training or RELEASE > (2, 4))  # whose fused layers fail under it
+            with torch.set_grad_enabled(is_training), torch.autocast("cpu", torch.bfloat16, enabled=is_cast):
                 output = model.train(is_training)(torch.randn(shape))
                 losses.append(output.detach().clone())
             if is_training:
