@@ -65,6 +65,7 @@ class _WithoutStreams:
 
         self.cuda = self.accelerator = types.SimpleNamespace(
             **dict.fromkeys(("current_stream", "stream", "device", "device_index"), nothing),
+            Stream=torch.cuda.Stream,
             is_available=lambda: True,
             current_accelerator=lambda: torch.device("cpu"),
         )
