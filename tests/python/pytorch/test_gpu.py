@@ -338,6 +338,30 @@ def test_a_graph_that_was_captured_before_watching(folder, has_update):
     assert create_trial(folder).series("loss")["value"].tolist() == losses
 
 
+@pytest.mark.parametrize(("updates", "omission"), [(1, "several optimizers"), (2, "several steps")])
+def test_a_replay_with_several_updates_is_one_step(folder, updates, omission):
+    model, _ = sgd_network()
+    optimizers = [torch.optim.SGD(model[at].parameters(), 0.1) for at in (0, -1)]
+    inputs, graph = batch(), torch.cuda.CUDAGraph()
+
+    def step():
+        model.zero_grad()
+        model(inputs).square().mean().backward()
+        for each in optimizers:
+            each.step()
+
+    with omitted("CUDA graph"), watch(model, folder, on_error="raise"):
+        step()
+        with torch.cuda.graph(graph):
+            for _ in range(updates):
+                step()
+        graph.replay(), graph.replay()
+    trial = create_trial(folder)
+    assert trial.steps() == [0, 1, 2]
+    assert trial.tensor("loss").steps() == ([0, 1, 2] if updates == 1 else [0])
+    assert omission in " ".join(trial.omissions())
+
+
 def test_each_replay_of_an_evaluation_is_a_step(folder):
     model, _ = sgd_network()
     inputs, graph, seen = batch(), torch.cuda.CUDAGraph(), []

@@ -83,9 +83,18 @@ def test_a_step_ends_when_the_weights_have_moved(folder, capsys, either_path, st
     assert capsys.readouterr().err == ""
 
 
-def test_unheard_updates_of_accumulated_batches(folder):
+class Unhooked(torch.optim.Optimizer):
+    def __init__(self, parameters):
+        self.param_groups = [{"params": list(parameters)}]
+
+    def step(self): ...
+
+
+@pytest.mark.parametrize("is_given", [True, False])
+def test_unheard_updates_of_accumulated_batches(folder, is_given):
     model, losses = Net(), []
-    with omitting("cannot be heard", model, folder, optimizer=sgd(model)):
+    optimizer = Unhooked(model.parameters())
+    with omitting("cannot be heard", model, folder, optimizer=optimizer if is_given else None):
         for _ in range(12):
             (first := loss_of(model)).backward()
             weight = model.fc1.weight.detach().clone()

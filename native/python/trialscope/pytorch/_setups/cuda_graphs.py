@@ -202,7 +202,7 @@ class GraphFollower:
             return
         capture, place = replayed
         for step in filter(None, (self._watcher.calls.updating, place and place[0])):
-            step.stepped.update(map(id, capture.rates))  # so the weights are no evidence
+            step.stepped.update(map(id, list(capture.rates)[:1]))  # so the weights are no evidence
         with _lent(capture):
             marker = BackwardMarker() if capture.gradients else None
             if place is not None:

@@ -21,6 +21,11 @@ def _sample(parameter: torch.Tensor) -> torch.Tensor | None:
     return None if tensor is None or tensor.is_sparse else tensor.reshape(-1)[:_MOST_SAMPLED]
 
 
+def _calls_hooks(optimizer: Optimizer) -> bool:
+    """One that has skipped Optimizer.__init__ does not, and so may well be stepping."""
+    return hasattr(type(optimizer).step, "hooked")
+
+
 class OptimizerFinder:
     """It keeps `optimizers` up to date until one of them steps. Later ones are adopted as they step."""
 
@@ -49,7 +54,8 @@ class OptimizerFinder:
 
     def after_backward(self) -> None:
         self._passes += 1
-        if self._optimizers and not self._has_stepped and self._passes <= _MOST_DOUBTFUL_PASSES:
+        is_doubtful = not self._has_stepped and self._passes <= _MOST_DOUBTFUL_PASSES
+        if self._optimizers and is_doubtful and all(map(_calls_hooks, self._optimizers)):
             trained = [each for each in self._model.parameters() if each.grad is not None]
             if trained and (sample := _sample(trained[-1])) is not None:
                 self._before = trained[-1], sample.clone()
