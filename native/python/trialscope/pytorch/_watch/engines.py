@@ -15,10 +15,8 @@ import torch
 from torch import nn
 from torch.optim import Optimizer
 
-from trialscope._arrays import measure_number
-from trialscope._recorder.labels import Label
+from trialscope._arrays import Reading, measure_number
 from trialscope._recorder.recording import Recording, add_to_collection
-from trialscope._watcher.entries import Entry
 from trialscope._watcher.step import Step
 from trialscope._watcher.watcher import Watcher
 from trialscope.pytorch._deepspeed.engines import Engine, engine_class, engine_of, register
@@ -28,7 +26,6 @@ from trialscope.pytorch._listen.backward import BackwardCall
 from trialscope.pytorch._optimizers import trains, unwrapped_optimizer
 from trialscope.pytorch._watch.meter import TorchMeter
 
-_NORM = Label("optimizer/gradient_norm", "gradient_norm", "optimizer")
 Guard = Callable[[Callable[..., None]], Callable[..., None]]
 
 
@@ -229,5 +226,6 @@ class EngineFollower:
                 "no unscaled norm in this configuration. Each parameter's gradient is still recorded.",
             )
         if step.stepped and step.gradient_norm is not None:  # another engine shares the step
-            norm = math.hypot(norm, step.gradient_norm.measurement.number)
-        step.gradient_norm = Entry(_NORM, measure_number(norm))
+            norm = math.hypot(norm, step.gradient_norm.measurement.number or 0)
+        step.gradient_norm = Reading()
+        step.gradient_norm.measurement = measure_number(norm)
