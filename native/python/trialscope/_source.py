@@ -65,7 +65,7 @@ class Source:
         self._serve = (
             None if isinstance(store, FolderStore) else partial(serve, store)
         )  # C reads a disk itself
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # Ctrl-C may leave it held, and closing then asks again
 
     def ask(self, method: str, payload: bytes | bytearray = b"", **arguments: object) -> Answer:
         request = {"method": method} | {key: value for key, value in arguments.items() if value is not None}

@@ -66,13 +66,17 @@ def test_a_mode_knows_backward_by_either_name(folder):
 
 @pytest.mark.parametrize("call", [lambda loss: loss.backward(), lambda loss: torch.autograd.backward(loss)])
 def test_a_compiled_step_that_calls_backward_is_compiled_as_before(folder, call):
+    def calls_in(graph):
+        """PyTorch 2.4 opens up a module that has hooks, and then has a node for each of its weights."""
+        return sum(each.op != "get_attr" for each in graph.graph.nodes)
+
     def outcome(record):
         torch.compiler.reset()
         torch.manual_seed(0)
         counters.clear()
         model, graphs = Net(), []
 
-        @torch.compile(backend=lambda graph, _: graphs.append(len(graph.graph.nodes)) or graph.forward)
+        @torch.compile(backend=lambda graph, _: graphs.append(calls_in(graph)) or graph.forward)
         def step(x):
             loss = model(x).square().mean()
             call(loss)

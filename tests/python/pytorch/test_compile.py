@@ -10,6 +10,7 @@ from training import Net, assert_measured, loss_of, sgd, trace, train
 
 import trialscope.pytorch as smd
 from trialscope import create_trial, modes, watch
+from trialscope.pytorch._versions import RELEASE
 
 
 @pytest.fixture(autouse=True)
@@ -95,7 +96,9 @@ def test_the_hook_breaks_no_graph_for_weights_and_gradients(folder, how, make):
         hook.set_mode(modes.EVAL)
         for _ in range(12):
             loss_of(call)
-    assert sum(any("linear" in str(node.target) for node in graph.graph.nodes) for graph in graphs) == 1
+    compiles_nothing = RELEASE == (2, 4) and how == "in place" and make is not Net  # even without the hook
+    with_layers = [each for each in graphs if any("linear" in str(node.target) for node in each.graph.nodes)]
+    assert len(with_layers) == (0 if compiles_nothing else 1)
     trial = create_trial(folder)
     assert trial.steps(modes.TRAIN) == trial.steps(modes.EVAL) == list(range(12))
     assert_array_equal(trial.tensor(f"{type(model).__name__}_{name}").value(11), before)
