@@ -99,7 +99,7 @@ bool trc_digest_writer_leaves_alone(size_t step_count) {
     return step_count >= FULL_STEPS;
 }
 
-/* Each merge is copied again, so a digest that is copied merges more at once: no row more than twice. */
+/* Each merge is copied again, so a digest that is copied merges more at once, and so less often. */
 static size_t merged_at_once(const trc_digest_writer *writer) {
     return writer->is_copied ? 2 * MERGED_AT_ONCE : MERGED_AT_ONCE;
 }

@@ -169,6 +169,17 @@ def test_a_late_upload_does_not_displace_a_later_job(address, link, monkeypatch,
     assert (losses(address), losses(beside)) == ([0, 1, 202, 203, 204], [102, 103])
 
 
+def test_a_staged_run_whose_guess_is_lost_is_still_sent(address, link, staging_folders, monkeypatch):
+    link.set("down")
+    give_up(Run(address, offset=100).train(2), monkeypatch)
+    staging_folders()[0].with_name("guess.json").write_bytes(b"")
+    link.set("up")
+    with pytest.warns(UserWarning, match="a new trial") as warned:
+        assert upload() == 0
+    said = str(warned.pop(UserWarning).message)
+    assert losses(said.partition("a new trial, ")[2].removesuffix(".")) == [100, 101]
+
+
 def test_a_worker_that_alone_has_no_keys_yet_stays_with_the_others(address, monkeypatch, tmp_path):
     for run in [Run(address, 0, rank=rank, world_size=2) for rank in range(2)]:
         run.train(2).evaluate().train(1).close()

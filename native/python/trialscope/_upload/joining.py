@@ -42,7 +42,12 @@ def keep_guess(staging: StagingFolder, guess: Guess) -> None:
 
 def guess_of(staging: StagingFolder) -> Guess | None:
     file = staging.folder / _GUESS
-    return Guess(**json.loads(file.read_bytes())) if file.exists() else None
+    try:
+        return Guess(**json.loads(file.read_bytes()))
+    except FileNotFoundError:
+        return None
+    except (ValueError, TypeError):  # after a power cut; no trial has this position, so the run keeps apart
+        return Guess(file.stat().st_mtime, position=[])
 
 
 def _steps_in(staging: StagingFolder) -> list[RecordedStep]:
