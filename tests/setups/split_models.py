@@ -196,7 +196,7 @@ JOBS = {
     "fsdp1": partial(fsdp1, use_orig_params=True),
     "fsdp1-flat-accumulated": partial(fsdp1, accumulates=True),
     "fsdp1-scaled": partial(
-        fsdp1, scale=2.0**20, use_orig_params=True, mixed_precision=fsdp.MixedPrecision(torch.float16)
+        fsdp1, scale=2.0**18, use_orig_params=True, mixed_precision=fsdp.MixedPrecision(torch.float16)
     ),
     "fsdp2-halves-accumulated": partial(fsdp2, True, mp_policy=fsdp.MixedPrecisionPolicy(**_HALVES)),
     "tensor": tensor_parallel,

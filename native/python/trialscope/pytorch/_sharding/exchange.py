@@ -23,6 +23,7 @@ Sums = dict[str, NDArray[Any]]
 
 _WAITS = (8.0, 4.0, 2.0)  # in seconds. Each that runs out is used up, and after the last there is no exchange
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 1e-4, 0.02
+_LEFT = -(1 << 30)  # is added to the count of members by one that leaves
 # Workers may spell their folder differently, so they match their runs by order.
 _opened: Counter[str] = Counter()
 
@@ -48,13 +49,15 @@ class Exchange:
         """`ranks` include this worker's. `subject` tells apart the models that they train together."""
         name = hashlib.sha256(f"{sorted(ranks)}{subject}".encode()).hexdigest()[:16]
         restarts = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")  # torchrun's store outlives its workers
-        self._prefix = f"trialscope/sums/{restarts}/{name}/{_opened[name]}"
-        _opened[name] += 1
         self._store, self._size, self._waits = store, len(ranks), list(_WAITS)
         self._is_first = this_worker().rank == 0
         self._last: str | None = None  # the turn whose sums were last collected
         self.failure: str | None = None  # why there are no more sums, as a clause
-        self._count_members(1)
+        while True:  # past those that others have opened and left without this worker
+            self._prefix = f"trialscope/sums/{restarts}/{name}/{_opened[name]}"
+            _opened[name] += 1
+            if self._count_members(1) > 0:
+                break
 
     def post(self, turn: str, share: Sums) -> None:
         """It does not wait for the others. Arrays under one key are of one size, and come back flat."""
@@ -63,7 +66,7 @@ class Exchange:
         key = f"{self._prefix}/{turn}"
         try:
             self._store.append(f"{key}/shares", _encoded(share))
-            if self._store.add(f"{key}/count", 1) == self._size:
+            if self._store.add(f"{key}/count", 1) == self._size == self._count_members():
                 shares = self._store.get(f"{key}/shares").splitlines()
                 self._store.set(f"{key}/sums", _encoded(_added(shares)))
                 earlier = [] if self._last is None else [f"{self._last}/sums", f"{self._last}/takers"]
@@ -93,13 +96,13 @@ class Exchange:
                     if time.monotonic() > deadline:
                         break
                     time.sleep(_LONGEST_PAUSE)
-                self._count_members(-1)
+                self._count_members(_LEFT)
         self.failure = self.failure or "the run has ended"
 
     def _leave(self, failure: str) -> None:
         """So that no other worker waits for this one."""
         self.failure = failure
-        self._count_members(-1)
+        self._count_members(_LEFT)
 
     def _count_members(self, change: int = 0) -> int:
         return int(self._store.add(f"{self._prefix}/members", change))

@@ -88,7 +88,8 @@ class WholeFigures:
         self._obstacle: str | None = None  # to the norm of those gradients
         self._has_given_norm = False
         # With both counts in a turn's name, workers that have fallen out of step add up nothing.
-        self._passes = self._updates = self._passes_at_update = 0
+        self._passes = self._updates = 0
+        self._last_update: tuple[int, int] | None = None  # its step, and the passes before it
         self._posted: str | None = None  # a turn that is yet to be collected
         self._sums: Sums | None = None
 
@@ -117,7 +118,7 @@ class WholeFigures:
 
     def count_pass(self) -> None:
         self._passes += 1
-        self._parts, self._gradients, self._obstacle, self._sums = {}, {}, None, None
+        self._parts, self._gradients, self._obstacle = {}, {}, None
 
     def note_loss(
         self, step: Step, roots: Sequence[torch.Tensor], number: torch.Tensor, entry: Entry
@@ -135,6 +136,7 @@ class WholeFigures:
         """`gradient` is the local tensor, unscaled, that `entry` was measured from."""
         if self._layout is None or parameter.grad is None:
             return
+        step.has_gradient_shards = True
         self._parts[id(parameter)] = self._layout.parts_of(parameter)
         if not is_partial(parameter.grad):
             return
@@ -157,10 +159,9 @@ class WholeFigures:
     # Around an update
 
     def post(self, step: Step) -> None:
-        if self._layout is None or self._passes == self._passes_at_update:
+        if self._layout is None or self._last_update == (step.mode_step, self._passes):
             return
-        step.has_gradient_shards = True
-        self._passes_at_update, self._updates = self._passes, self._updates + 1
+        self._last_update, self._updates, self._sums = (step.mode_step, self._passes), self._updates + 1, None
         if not step.is_measured and not self._losses:
             return
         self._measurer.settle()
@@ -173,9 +174,13 @@ class WholeFigures:
 
     def collect(self, step: Step) -> None:
         """Again after each optimizer that shares the step, since only what they apply is in the norm."""
-        self.post(step)
-        if self._layout is None:
-            return
+        if self._layout is not None:
+            self.post(step)
+            self._take_sums(step, self._layout)
+        if any(each.label.role == "loss" for each in step.terms):
+            note_partial(self._recording, LOSS)
+
+    def _take_sums(self, step: Step, layout: Layout) -> None:
         turn, self._posted = self._posted, None
         if turn is not None and self._exchange is not None:
             self._sums = self._exchange.collect(turn)
@@ -184,17 +189,11 @@ class WholeFigures:
                 step.terms.remove(each.entry)
                 each.entry.measurement = _native.measure(to_native(total.reshape(tuple(each.shape))))
         self._losses = []
-        if (
-            step.is_measured
-            and step.has_gradient_shards
-            and (reason := self._give_norm(step, self._layout)) is not None
-        ):
+        if step.is_measured and (reason := self._give_norm(step, layout)) is not None:
             self._recording.note_omission(
                 "gradient_norm",
                 f"optimizer/gradient_norm is not recorded: the model is split among workers, and {reason}.",
             )
-        if any(each.label.role == "loss" for each in step.terms):
-            note_partial(self._recording, LOSS)
 
     def _owners(self) -> dict[int, str]:
         """The place of each parameter's optimizer, by id."""
@@ -235,6 +234,8 @@ class WholeFigures:
             return "at some steps not all of them gave their share in time"
         if "missing//" in self._sums:  # as when only some workers have seen a fault
             return self._obstacle
+        if all(key.startswith("term/") for key in self._sums):  # no worker has a gradient
+            return None
         idle = {str(at) for at, each in enumerate(self._optimizers) if id(each) not in step.stepped}
         norm = _norm_of(self._sums, idle if self.stages is None and step.stepped else set())
         if norm is None:

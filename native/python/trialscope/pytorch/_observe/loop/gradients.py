@@ -171,7 +171,7 @@ class GradientWitness(Witness):
         self._passes += 1
         reached = (self._ledger.accounts[key] for key in made.reached)
         steepest = heapq.nlargest(
-            _SAMPLED_WEIGHTS, reached, lambda each: each.size**2 / each.parameter.numel()
+            _SAMPLED_WEIGHTS, reached, lambda each: each.size**2 / max(each.parameter.numel(), 1)
         )
         self._samples = [WeightSample(each.parameter) for each in steepest]
 

@@ -80,7 +80,12 @@ class HolderWitness(Witness):
         optimizers = self.scene.optimizers
         sure = optimizers if len(optimizers) == 1 else []  # of several, one may never step
         held = set().union(*map(parameter_ids, (*sure, *self._stepped)))
-        found = suspects_in(self.scene.model)
+        found, inventory = suspects_in(self.scene.model), self.scene.inventory()
+        if inventory.shards:  # FSDP's gathered parameters only stand in for those that an optimizer holds
+            resting = {id(each.parameter) for each in inventory.parameters}
+            held |= {
+                key for key, each in found.items() if not (key in resting or each.container or each.attribute)
+            }
         self._suspects = {
             key: each
             for key, each in found.items()
