@@ -100,7 +100,7 @@ ON_ONE_CORE := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 INTEGRATION_PARTS := integration-pytorch integration-blowups integration-zoo integration-peers
 .PHONY: $(INTEGRATION_PARTS)
 
-integration-pytorch: build/oracle-torch/.installed
+integration-pytorch: build/tests/disk_layer.so build/oracle-torch/.installed
 	$(WITH_PACKAGE) $(ON_ONE_CORE) build/torch/bin/python -m pytest -q tests/python/pytorch
 
 integration-blowups: build/torch/.installed

@@ -4,7 +4,7 @@ INTEGRATION_PARTS += integration-s3
 .PHONY: integration-s3
 
 # That environment has boto3, by way of smdebug, beside PyTorch.
-integration-s3: build/oracle-torch/.installed build/oracle/.installed
+integration-s3: build/tests/disk_layer.so build/oracle-torch/.installed build/oracle/.installed
 	$(WITH_PACKAGE) $(ON_ONE_CORE) build/oracle-torch/bin/python -m pytest -q tests/integration/s3
 
 # For scripts/s3-server.sh, where SeaweedFS cannot be had.

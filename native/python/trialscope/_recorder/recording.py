@@ -9,14 +9,16 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from trialscope import _native
 from trialscope._messages import warn
-from trialscope._paths import is_on_s3
+from trialscope._paths import TENSORBOARD_FOLDER, is_on_s3
 from trialscope._recorder.position import Position, position_after, recorded_steps
 from trialscope._recorder.workers import Worker
 from trialscope._source import Source
+from trialscope._upload.buckets import REMEDY, Bucket, bucket_at
 from trialscope._values import truth, whole_number
 from trialscope.exceptions import (
     RecordingError,
@@ -79,13 +81,14 @@ class Recording:
         self._max_bytes = (
             0 if max_bytes is None else min(whole_number(max_bytes, "max_bytes", 1), _MOST_BYTES)
         )
-        self.folder = self._given_folder = folder  # they differ once an outage has diverted the run
+        self.folder = folder  # until the run has to go beside the trial that it resumes
         self.on_move: Callable[[str], None] = lambda _: None  # is told of that, on the uploader's thread
         self._outage: StoreUnavailable | None = None  # that hid the trial which the run resumes
         self._assumed: tuple[list[int] | None, int | None] = None, None  # its position, and its start_step
         self._began = time.time()
         self.is_on = False
         self._place, self.worker = folder if is_on_s3(folder) else os.path.realpath(folder), Worker()
+        self._address = self._place  # that a staging folder is sent to
         self._uploader: Uploader | None = None
         self.raises = on_error == "raise"
         self._lock = threading.RLock()
@@ -103,12 +106,14 @@ class Recording:
     def look_back(self, read: Callable[[str], T]) -> T | None:
         """Between `take_over` and `open`: reads the trial that is to be resumed. None in an outage."""
         try:
-            if is_on_s3(self.folder):
-                from trialscope._upload.uploader import catch_up, reach
+            if self._is_staged:
+                from trialscope._upload.uploader import catch_up, last_and_next, reach
 
-                reach(self.folder, is_patient=True)
+                reach(self._address, is_patient=True)
                 with contextlib.suppress(OSError):  # opening tries again, and reports it
-                    catch_up(self.folder)
+                    if self._bucket is not None and not self._bucket.can_resume:
+                        return read(last_and_next(self._address, self.worker.name)[0])
+                    catch_up(self._address)
             return read(self.folder)
         except StoreUnavailable as error:
             self._note_outage(error)
@@ -127,9 +132,9 @@ class Recording:
 
             steps = []
             with contextlib.suppress(OSError, SMDebugError):  # it is only a guess
-                steps = steps_left_over(self.folder)
+                steps = steps_left_over(self._address)
         position = position_after(steps, training_step)
-        if store is not None and is_on_s3(self.folder):
+        if store is not None and self._is_staged:
             with contextlib.suppress(RuntimeError):  # the store has failed
                 if self._outage is None:
                     store.set(key, json.dumps(position.numbers()))
@@ -150,7 +155,9 @@ class Recording:
         """Raises for a mistake that the user can mend. A disk's fault is a failure like any other."""
         try:
             if is_on_s3(self.folder):
-                self._open_on_s3(resumes)
+                self._open_on_store(resumes)
+            elif self._bucket is not None:
+                self._open_on_mount(self._bucket, resumes)
             else:
                 self._open_writer(self.folder, resumes)
         except (StoreUnavailable, OSError) as error:
@@ -166,13 +173,16 @@ class Recording:
         _close_at_exit(self, close_owner)
 
     def on_disk(self, path: str) -> str:
-        """Where to write what is to be at `path`, which on S3 must be the trial's tensorboard/ folder."""
-        if self._uploader is None or not is_on_s3(path):
+        """Where to write what is to be at `path`. Of a staged trial, that is its tensorboard/ folder."""
+        board = os.path.join(self._place, TENSORBOARD_FOLDER)
+        if self._uploader is None or (path if is_on_s3(path) else os.path.realpath(path)) != board:
             return path
-        return self._uploader.folder + path.removeprefix(self._given_folder)
+        return os.path.join(self._uploader.folder, TENSORBOARD_FOLDER)
 
     def new_source(self) -> Source:
         """For reading the trial on the training thread. Ask it nothing while `is_cut_off`."""
+        if self._uploader is not None and self._uploader.waits_for_closing:
+            return Source(self._uploader.folder)
         if not is_on_s3(self.folder):
             return Source(self.folder)
         from trialscope._upload.destinations import open_destination
@@ -181,7 +191,7 @@ class Recording:
 
     @property
     def local_folder(self) -> str:
-        """Where the writer writes. For a trial on S3 it keeps this worker's digest, but not its values."""
+        """Where the writer writes. For a staged trial it keeps this worker's digest, but not its values."""
         return self.folder if self._uploader is None else self._uploader.folder
 
     @property
@@ -268,10 +278,37 @@ class Recording:
         self._outage = error
 
     def _move(self, address: str) -> None:
-        self.folder = address
+        self.folder = self._address = address
         self.on_move(address)
 
-    def _open_on_s3(self, resumes: bool) -> None:
+    @cached_property
+    def _bucket(self) -> Bucket | None:
+        """That the folder is mounted from. Finding out makes the folder."""
+        return None if is_on_s3(self.folder) else bucket_at(self._place, creates=True)
+
+    @property
+    def _is_staged(self) -> bool:
+        return is_on_s3(self.folder) or self._bucket is not None
+
+    def _open_on_mount(self, bucket: Bucket, resumes: bool) -> None:
+        from trialscope._upload.uploader import last_and_next, require_no_rival
+
+        limits = []
+        if resumes and not bucket.can_resume and self._outage is None:
+            resumes, following = False, last_and_next(self._address, self.worker.name)[1]
+            if following != self._address:
+                self._move(following)
+                limits.append("the mount lets no trial be changed, so this run goes on in a new one")
+        require_no_rival(self._address, self.worker.name)
+        self._open_on_store(resumes)
+        if not bucket.can_overwrite:
+            limits.append(
+                "the mount lets no file be overwritten, so the trial gets there only when the run ends"
+            )
+        if limits and self.worker.rank == 0:
+            self.warn_once(f"{'; and '.join(limits)}. {REMEDY}")
+
+    def _open_on_store(self, resumes: bool) -> None:
         if resumes and self._outage is None:
             try:
                 return self._open_staging_folder(resumes=True)
@@ -284,7 +321,7 @@ class Recording:
         from trialscope._upload.staging import Destination
         from trialscope._upload.uploader import Uploader
 
-        uploader = Uploader(Destination(self.folder, self.worker.name, self.worker.world_size))
+        uploader = Uploader(Destination(self._address, self.worker.name, self.worker.world_size))
         try:
             if self._outage is None:
                 uploader.prepare(resumes)

@@ -13,6 +13,11 @@ class WritableStore(Store):
     Each method raises StoreUnavailable for a fault that may pass, and StoreRefused for one that will not.
     """
 
+    @property
+    def can_overwrite(self) -> bool:
+        """If not, a file can be put again only with the same content."""
+        return True
+
     @abstractmethod
     def each_under(self, folder: str) -> Iterator[str]:
         """The paths from `folder` to the files under it, at any depth. A missing folder has none."""

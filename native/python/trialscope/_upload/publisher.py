@@ -26,6 +26,7 @@ from trialscope._native import (
 from trialscope._paths import TENSORBOARD_FOLDER
 from trialscope._source import Source
 from trialscope._stores.base import in_parallel
+from trialscope._stores.folder import until_fresh
 from trialscope._stores.writable import WritableStore
 from trialscope._upload.graft import Graft
 from trialscope._upload.staging import StagingFolder, is_inherited
@@ -118,7 +119,8 @@ class Publisher:
 
     def note_opening(self) -> None:
         """A new trial's journal goes up empty first, or readers would count steps that it then hides."""
-        self._opening_journal = self._read(self._journal)
+        if self.store.can_overwrite:
+            self._opening_journal = self._read(self._journal)
 
     def take_over(self) -> None:
         """For a run that resumes. Any staging folder that wrote here before can no longer."""
@@ -305,6 +307,8 @@ class Publisher:
         """Workers overwrite each other's. Each looks again after writing, so the last has them all."""
         written: set[str] = set()
         while not (workers := set(self.store.names(DIGEST_WORKERS_FOLDER))) <= written:
+            if not self.store.can_overwrite and len(workers) < self.staging.destination.worker_count:
+                break  # the last to come writes it
             self.store.put(ROSTER, _native.roster("\0".join(sorted(workers))))
             written = workers
         self._is_known_to_roster = True
@@ -337,10 +341,10 @@ class Publisher:
         return _native.step_paths(step, self._worker)[0]
 
     def _open(self, path: str) -> IO[bytes]:
-        return (self.staging.trial / path).open("rb")
+        return until_fresh(lambda: (self.staging.trial / path).open("rb"))
 
     def _stat(self, path: str) -> os.stat_result:
-        return (self.staging.trial / path).stat()
+        return until_fresh((self.staging.trial / path).stat)
 
     def _read(self, path: str) -> bytes:
         with contextlib.suppress(FileNotFoundError), self._open(path) as file:

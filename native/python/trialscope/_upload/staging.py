@@ -1,28 +1,53 @@
-"""A folder with what one worker has recorded and S3 may not have yet. It outlives a killed process."""
+"""A folder with what one worker has recorded and its store may not have yet. It outlives a killed process.
 
+These often lie in a home folder that every machine shares. The job holds a lease on its folder for as long as
+it lives, and any other process that sends the folder holds a second one. Silence does not prove that a job on
+another machine is dead, so its folder is sent and then kept, with a mark that the job will find if it wakes.
+"""
+
+import contextlib
 import copy
 import fcntl
 import json
 import os
 import shutil
+import time
 import uuid
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from trialscope import _native
 from trialscope._paths import write_whole
+from trialscope._stores.base import in_parallel
+from trialscope._stores.folder import files_under, until_fresh
 from trialscope._typing import Self
 
 # Folders that earlier versions left have these names.
 _DESTINATION = "spool.json"
 _HAS_HELD_LOCK = "claimed"
 
+_JOB, _SENDER = "job", "sender"  # the leases
+_ADOPTED = "adopted"  # the mark; once all has been sent, it holds the job's last signs of life
+_WATCHED_AT_ONCE = 64
+_MOST_REMOVALS = 10
+_LONGEST_WAIT_SECONDS = 600
+
 
 class Destination(NamedTuple):
     address: str
     worker: str
     worker_count: int
+
+
+class Job(NamedTuple):
+    state: str  # as _native.find_holder gives it
+    host: str
+    process: int
+
+    def __str__(self) -> str:
+        return f"process {self.process} on {self.host}"
 
 
 def staging_root() -> Path:
@@ -32,26 +57,37 @@ def staging_root() -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"), "trialscope/spool")
 
 
-class StagingFolder:
-    """Locked for as long as this holds it. Opening one that is in use raises BlockingIOError."""
+def _read(file: Path) -> bytes:
+    with contextlib.suppress(FileNotFoundError):
+        return until_fresh(file.read_bytes)
+    return b""
 
-    def __init__(self, folder: Path, destination: Destination | None = None) -> None:
-        self.folder, self.trial = folder, folder / "trial"
-        self._lock = os.open(folder, os.O_RDONLY)
-        try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            self.destination = destination or Destination(**json.loads((folder / _DESTINATION).read_bytes()))
-            if destination is not None:
-                write_whole(str(folder / _DESTINATION), json.dumps(destination._asdict()))
-        except BaseException:
-            os.close(self._lock)
-            raise
+
+def _destination_of(folder: Path) -> Destination:
+    return Destination(**json.loads(_read(folder / _DESTINATION)))
+
+
+class StagingFolder:
+    """Only its job may change one, or a process that has adopted it."""
+
+    def __init__(self, folder: Path, destination: Destination) -> None:
+        self.folder, self.trial, self.destination = folder, folder / "trial", destination
+        self.job = Job("alive", "an unknown host", 0)  # until it has been looked for
+        self._last_signs = b""
+        self._held = contextlib.ExitStack()
 
     @classmethod
     def create(cls, destination: Destination) -> Self:
-        folder = staging_root() / uuid.uuid4().hex
-        folder.mkdir(mode=0o700, parents=True)
-        return cls(folder, destination)
+        staging = cls(staging_root() / uuid.uuid4().hex, destination)
+        staging.folder.mkdir(mode=0o700, parents=True)
+        try:
+            staging._take_lease(_JOB)
+            staging._lock_folder()
+            write_whole(str(staging.folder / _DESTINATION), json.dumps(destination._asdict()))
+        except BaseException:
+            staging.delete()
+            raise
+        return staging
 
     @property
     def has_held_lock(self) -> bool:
@@ -59,7 +95,8 @@ class StagingFolder:
         return (self.folder / _HAS_HELD_LOCK).exists()
 
     def note_lock(self) -> None:
-        (self.folder / _HAS_HELD_LOCK).touch()
+        if not self.has_held_lock:
+            until_fresh((self.folder / _HAS_HELD_LOCK).touch)
 
     def redirect(self, address: str) -> None:
         (self.folder / _HAS_HELD_LOCK).unlink(missing_ok=True)
@@ -73,44 +110,147 @@ class StagingFolder:
         return other
 
     def files(self, folder: str) -> list[str]:
-        """The finished ones under a folder of the trial, in order of their steps."""
-        found = [
-            os.path.relpath(os.path.join(parent, name), self.trial)
-            for parent, _, names in os.walk(self.trial / folder)
-            for name in names
-            if not name.endswith(_native.UNFINISHED_SUFFIX)
-        ]
-        return sorted(found)
+        """The finished ones under a folder of the trial, in order of their steps.
+
+        NFS keeps a deleted file under a hidden name for as long as it is open.
+        """
+        return sorted(
+            os.path.join(folder, path)
+            for path in files_under(self.trial / folder)
+            if not (path.endswith(_native.UNFINISHED_SUFFIX) or os.path.basename(path).startswith("."))
+        )
 
     def inherit(self, path: str, content: bytes = b"") -> None:
-        """Adds a file that S3 has, or an empty one in its place. Its date marks it, even once moved."""
+        """Adds a file that the store has, or an empty one in its place. Its date marks it, even if moved."""
         file = self.trial / path
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(content)
+        until_fresh(lambda: file.write_bytes(content))
         os.utime(file, ns=(0, 0))
 
     def release(self) -> None:
-        fcntl.flock(self._lock, fcntl.LOCK_UN)  # closing is not enough while a forked child has a copy
-        os.close(self._lock)
+        self._held.close()
 
     def delete(self) -> None:
-        (self.folder / _DESTINATION).unlink(missing_ok=True)
-        shutil.rmtree(self.folder, ignore_errors=True)
+        with contextlib.suppress(OSError):
+            (self.folder / _DESTINATION).unlink()
+        self.release()  # first, since NFS cannot delete a folder that has an open file
+        for _ in range(_MOST_REMOVALS):  # a handle may go stale
+            shutil.rmtree(self.folder, ignore_errors=True)
+            if not os.path.lexists(self.folder):
+                return
+
+    # For another process
+
+    def find_job(self, waits: bool) -> None:
+        """Waiting takes seconds if the job is on another machine. One that cannot be read counts as alive."""
+        with contextlib.suppress(OSError, _native.Error):
+            self._last_signs = self._signs_of_life()
+            self.job = Job(*_native.find_holder(os.fsencode(self.folder), _JOB, waits and not self.is_sent))
+
+    @property
+    def is_sent(self) -> bool:
+        """Whether all has been uploaded, and its job has shown no life since."""
+        return bool(self._last_signs) and _read(self.folder / _ADOPTED) == self._last_signs
+
+    def adopt(self, waits: bool) -> bool:
+        """False if it has gone or its job has woken; or if another process has it, unless this `waits`."""
+        try:
+            self._become_sender(waits)
+        except _native.Error as error:
+            if error.args[0] == "exists":  # any other may be a full disk, which only sending can relieve
+                return False
+        with contextlib.suppress(OSError, ValueError):
+            self.destination = _destination_of(self.folder)
+            # An earlier version's job has no lease, and shows only by its lock.
+            if self._lock_folder() or self.job.state != "none":
+                if self.job.state == "silent" and not self.is_sent:
+                    write_whole(str(self.folder / _ADOPTED), "")
+                if self.job.state != "silent" or self._signs_of_life() == self._last_signs:
+                    return True
         self.release()
+        with contextlib.suppress(OSError):
+            self.folder.rmdir()  # if taking the lease kept it from being deleted
+        return False
+
+    def keep_as_sent(self) -> None:
+        with contextlib.suppress(OSError):  # it is then sent again
+            write_whole(str(self.folder / _ADOPTED), self._last_signs.decode())
+        self.release()
+
+    # For the job
+
+    @property
+    def was_adopted(self) -> bool:
+        """By listing, since NFS remembers that a name was missing."""
+        return _ADOPTED in until_fresh(lambda: os.listdir(self.folder))
+
+    def reclaim(self) -> None:
+        """Waits for the process that took this job for dead."""
+        sender = StagingFolder(self.folder, self.destination)
+        sender._become_sender(waits=True)
+        try:
+            self.destination = _destination_of(self.folder)
+            (self.folder / _ADOPTED).unlink(missing_ok=True)
+        finally:
+            sender.release()
+
+    def _signs_of_life(self) -> bytes:
+        """The job's lease, which changes at each beat; and its journal, which may do so before that."""
+        journal = self.trial / _native.worker_paths(self.destination.worker)[1] / _native.JOURNAL
+        lease = _read(self.folder / "locks" / f"{_JOB}.lock")
+        return f"{zlib.crc32(lease)} {zlib.crc32(_read(journal))}".encode()
+
+    def _take_lease(self, name: str) -> None:
+        self._held.callback(_native.Lease(os.fsencode(self.folder), name).release)
+
+    def _become_sender(self, waits: bool) -> None:
+        deadline = time.monotonic() + waits * _LONGEST_WAIT_SECONDS
+        while True:
+            try:
+                return self._take_lease(_SENDER)
+            except _native.Error as error:
+                if error.args[0] != "exists" or time.monotonic() >= deadline:
+                    raise
+            time.sleep(0.1)
+
+    def _lock_folder(self) -> bool:
+        """Earlier versions on this machine go by this alone. False only if another process has it."""
+        descriptor = until_fresh(lambda: os.open(self.folder, os.O_RDONLY))
+        self._held.callback(os.close, descriptor)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            return not isinstance(error, BlockingIOError)
+        self._held.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)  # a forked child may have a copy
+        return True
 
 
 def is_inherited(facts: os.stat_result) -> bool:
     return facts.st_mtime_ns == 0
 
 
-def left_over(address: str | None = None) -> Iterator[StagingFolder]:
-    """The staging folders that no process is using. The caller releases or deletes each."""
-    for file in sorted(staging_root().glob(f"*/{_DESTINATION}")):
-        try:
-            staging = StagingFolder(file.parent)
-        except (OSError, ValueError, TypeError):
-            continue
-        if address in (None, staging.destination.address):
+def staged(address: str | None = None, worker: str | None = None, waits: bool = True) -> list[StagingFolder]:
+    """With what is known of each one's job, and in the same order for every process."""
+    found = []
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+        for folder in until_fresh(lambda: sorted(staging_root().iterdir())):
+            with contextlib.suppress(OSError, ValueError, TypeError):
+                destination = _destination_of(folder)
+                if address in (None, destination.address) and worker in (None, destination.worker):
+                    found.append(StagingFolder(folder, destination))
+    in_parallel(lambda staging: staging.find_job(waits), found, _WATCHED_AT_ONCE)
+    return found
+
+
+def left_over(address: str, includes_sent: bool = False) -> Iterator[StagingFolder]:
+    """Adopts those whose job is not alive. The caller releases or deletes each.
+
+    It waits for any that another process is sending, so that all the workers of a job find the same trial.
+    """
+    for staging in staged(address):
+        if (
+            staging.job.state != "alive"
+            and (includes_sent or not staging.is_sent)
+            and staging.adopt(waits=True)
+        ):
             yield staging
-        else:
-            staging.release()

@@ -1,21 +1,21 @@
 """Publishes a staging folder while training goes on, and afterwards."""
 
 import contextlib
-import fcntl
+import itertools
 import math
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 from trialscope._messages import tell, warn
-from trialscope._native import END_MARKER
+from trialscope._native import END_MARKER, worker_paths
 from trialscope._recorder.position import RecordedStep
 from trialscope._upload.destinations import open_destination
 from trialscope._upload.joining import Guess, Joining, guess_of, keep_guess, staged_steps
 from trialscope._upload.publisher import Publisher
-from trialscope._upload.staging import Destination, StagingFolder, left_over, staging_root
+from trialscope._upload.staging import Destination, StagingFolder, left_over, staged
 from trialscope.exceptions import (
     RecordingError,
     SMDebugValueError,
@@ -49,7 +49,10 @@ def _with_remedy(staging: StagingFolder, error: Exception | str) -> str:
 
 
 def upload_left_over(staging: StagingFolder) -> None:
-    """Deletes the staging folder; or leaves it, and raises StoreUnavailable, or else a RecordingError."""
+    """Deletes an adopted staging folder, unless its job is only silent.
+
+    Or it leaves it, and raises StoreUnavailable, or else a RecordingError.
+    """
     try:
         publisher, guess = (
             Publisher(staging, open_destination(staging.destination.address)),
@@ -58,34 +61,30 @@ def upload_left_over(staging: StagingFolder) -> None:
         if guess is None or Joining(publisher, guess, lambda *_: None).settle():
             publisher.publish(is_last=True)
     except Exception as error:
+        if isinstance(error, TrialExists) and staging.is_sent:  # nor can its job ever send more
+            return staging.delete()
         staging.release()
         kind = next(
             (each for each in (TrialExists, StoreUnavailable) if isinstance(error, each)), RecordingError
         )
         raise kind(_with_remedy(staging, error)) from None
-    staging.delete()
+    return staging.keep_as_sent() if staging.job.state == "silent" else staging.delete()
 
 
-def oldest_first(folders: Iterator[StagingFolder]) -> list[StagingFolder]:
+def oldest_first(folders: Iterable[StagingFolder]) -> list[StagingFolder]:
     """A run that was resumed blind can join its trial only once what came before it has been sent."""
     return sorted(folders, key=lambda staging: (guess_of(staging) or Guess(0)).began)
 
 
 @contextlib.contextmanager
-def _left_over_in_turn(address: str) -> Iterator[list[StagingFolder]]:
-    """A machine's workers take turns, so all find the same trial. What stays in the list is released."""
-    with contextlib.ExitStack() as held:
-        folders = []
-        if staging_root().is_dir():
-            turn = held.enter_context((staging_root() / "turn").open("a"))
-            fcntl.flock(turn, fcntl.LOCK_EX)
-            held.callback(fcntl.flock, turn, fcntl.LOCK_UN)  # a child may be forked meanwhile
-            folders = oldest_first(left_over(address))
-        try:
-            yield folders
-        finally:
-            for staging in folders:
-                staging.release()
+def _left_over_in_turn(address: str, includes_sent: bool = False) -> Iterator[list[StagingFolder]]:
+    """What stays in the list is released."""
+    folders = oldest_first(left_over(address, includes_sent))
+    try:
+        yield folders
+    finally:
+        for staging in folders:
+            staging.release()
 
 
 def catch_up(address: str) -> None:
@@ -99,8 +98,29 @@ def catch_up(address: str) -> None:
 
 
 def steps_left_over(address: str) -> list[RecordedStep]:
-    with _left_over_in_turn(address) as folders:
+    with _left_over_in_turn(address, includes_sent=True) as folders:
         return staged_steps(folders)
+
+
+def require_no_rival(address: str, worker: str) -> None:
+    """For a mounted bucket, as for any other folder. On S3 the later job takes over."""
+    for other in staged(address, worker):
+        if other.job.state == "alive":
+            raise TrialExists(
+                f"{address}: another writer is still recording here as {worker}, in {other.job}. "
+                "Stop that job, or choose a new folder."
+            )
+
+
+def last_and_next(address: str, worker: str) -> tuple[str, str]:
+    """Where a trial cannot be changed, each attempt is one of its own. Gives the latest, and a free place."""
+    last = following = address
+    for number in itertools.count(1):
+        catch_up(following)
+        if not open_destination(following).has(worker_paths(worker)[0]):
+            break
+        last, following = following, f"{address}-resumed{f'-{number}' if number > 1 else ''}"
+    return last, following
 
 
 def reach(address: str, is_patient: bool) -> None:
@@ -146,9 +166,8 @@ class Uploader:
             self._publisher.break_lock()
             self._publisher.inherit()
             return
-        for earlier in left_over(destination.address):
-            earlier.release()
-            if not earlier.has_held_lock and earlier.destination.worker == destination.worker:
+        for earlier in staged(destination.address, destination.worker):
+            if earlier.job.state != "alive" and not earlier.has_held_lock:
                 raise TrialExists(
                     f"{destination.address} has a trial that is yet to be sent with {_COMMAND}."
                 )
@@ -176,6 +195,11 @@ class Uploader:
     def is_cut_off(self) -> bool:
         """Whether what S3 shows may not be read as this run: it fails, or has steps since retired."""
         return self.failure is not None or self._joining is not None or self._publisher.shows_earlier_attempt
+
+    @property
+    def waits_for_closing(self) -> bool:
+        """Until then the staging folder has all of this worker's steps, and the store has none."""
+        return not self._publisher.store.can_overwrite
 
     def discard(self) -> None:
         self._staging.delete()
@@ -219,12 +243,42 @@ class Uploader:
             self._joining = None
         self._publisher.publish(is_last)
 
+    def _publish_alone(self, is_last: bool) -> None:
+        """Another process may have sent the folder while this one was suspended, even within a round."""
+        if not (is_last or self._publisher.store.can_overwrite):
+            return
+        staging = self._staging
+        while True:
+            if staging.was_adopted:
+                given = staging.destination.address
+                staging.reclaim()
+                address, guess = staging.destination.address, guess_of(staging)
+                self._publisher = Publisher(staging, open_destination(address), self._note_progress)
+                self._joining = guess and Joining(self._publisher, guess, self._note_progress)
+                if address != given:
+                    self._on_move(address)
+            try:
+                self._publish(is_last)
+            except Exception:
+                if not staging.was_adopted:
+                    raise
+            if not staging.was_adopted:
+                return
+
+    def _delete_staging_folders(self) -> None:
+        """Its own, and those that were kept for a silent job whose place it has taken."""
+        self._staging.delete()
+        with contextlib.suppress(OSError):
+            for earlier in staged(*self._staging.destination[:2], waits=False):
+                if earlier.is_sent and earlier.adopt(waits=False):
+                    earlier.delete()
+
     def _run(self) -> None:
         pause = _PAUSE_SECONDS
         while not self._is_abandoned:
             is_last = self._is_closing.is_set()
             try:
-                self._publish(is_last)
+                self._publish_alone(is_last)
             except Exception as error:
                 if self.failure is None and not is_last:
                     self._report(error)
@@ -236,7 +290,7 @@ class Uploader:
             else:
                 self.failure, pause = None if self._joining is None else self.failure, _PAUSE_SECONDS
                 if is_last:
-                    self._staging.delete()
+                    self._delete_staging_folders()
                     self._is_done = True
                     return
             if is_last:
