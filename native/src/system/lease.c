@@ -215,6 +215,12 @@ trc_status trc_lease_take(trc_lease *lease, const trc_folder *folder, const char
     bool is_taken = false;
     for (int tries = 0; !is_taken && tries < MOST_TRIES; tries++)
         TRC_TRY(try_to_take(lease, rival, &is_taken, error));
-    lease->confirmed_at = microseconds_on(CLOCK_MONOTONIC);
-    return is_taken ? start_beating(lease, error) : TRC_EXISTS;
+    if (!is_taken)
+        return TRC_EXISTS;
+    /* Some mounted buckets show nothing of a file until it is closed. */
+    trc_sighting seen;
+    const int code = trc_sight(folder, path, &seen);
+    TRC_TRY(
+        trc_status_of_code(code != 0 || confirm(lease) ? code : ENOTSUP, folder->path, path, "read", error));
+    return start_beating(lease, error);
 }

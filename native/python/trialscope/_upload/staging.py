@@ -197,8 +197,10 @@ class StagingFolder:
     def _signs_of_life(self) -> bytes:
         """The job's lease, which changes at each beat; and its journal, which may do so before that."""
         journal = self.trial / _native.worker_paths(self.destination.worker)[1] / _native.JOURNAL
-        lease = _read(self.folder / "locks" / f"{_JOB}.lock")
-        return f"{zlib.crc32(lease)} {zlib.crc32(_read(journal))}".encode()
+        size = 0
+        with contextlib.suppress(FileNotFoundError), until_fresh(lambda: journal.open("rb")) as file:
+            size = os.fstat(file.fileno()).st_size  # opening it makes NFS ask its server
+        return b"%d %d" % (zlib.crc32(_read(self.folder / "locks" / f"{_JOB}.lock")), size)
 
     def _take_lease(self, name: str) -> None:
         self._held.callback(_native.Lease(os.fsencode(self.folder), name).release)
