@@ -62,8 +62,9 @@ class HiddenHook:
 
 @contextmanager
 def lifted_from(module: nn.Module) -> Iterator[None]:
-    """Takes our hooks off it, and puts them back in their places."""
-    tables = [table for name in _TABLES if "_screen" in vars(table := getattr(module, name))]
+    """Takes our hooks off it and all within it, and puts them back in their places."""
+    everywhere = (getattr(each, name) for each in module.modules() for name in _TABLES)
+    tables = [table for table in everywhere if hasattr(table, "_screen")]
     saved = [list(table.items()) for table in tables]
     try:
         for table in tables:
