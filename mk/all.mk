@@ -8,9 +8,10 @@ crowded = @$(MAKE) $(if $(findstring -j,$(MAKEFLAGS)),,-j$$(($(JOBS) + 1)))
 # Make puts off a target that must wait for a prerequisite until it has started all the rest. So each stage makes
 # everything that the next one needs, which is then started in the order given.
 FETCHED := system-packages build/torch/.installed build/frameworks/.installed build/oldest/.installed $(NPM_INSTALLED)
-ENVIRONMENTS := $(patsubst %,build/%/.installed,linters pytest hatchling oracle oracle-torch setups export mxnet tensorboardx dashboards)
-COMPILED := built built-tests built-fuzz built-faults build/tests/kernels/properties-arm
-PACKED := dist-wheel dist-sdist packed-js
+ENVIRONMENTS := $(patsubst %,build/%/.installed,linters pytest hatchling oracle oracle-torch setups export mxnet tensorboardx dashboards arm-python)
+COMPILED := built built-tests built-fuzz built-faults build/tests/kernels/properties-arm \
+	$(PROCESSORS:%=build/portable/%/_native.abi3.so)
+PACKED := dist-wheel dist-arm-wheel dist-sdist packed-js
 LONGEST_FIRST := test-node integration-pytorch test-browser integration-silent integration-zoo integration-s3 integration-jax integration-packages \
 	integration-oldest integration-peers integration-faults integration-tensorflow integration-npm integration-viewer integration-fuzz
 OTHER_PARTS = $(filter-out $(LONGEST_FIRST),$(INTEGRATION_PARTS) $(TEST_PARTS))

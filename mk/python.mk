@@ -24,9 +24,10 @@ build/objects/binding/%.o: %.c $(GENERATED) mk/native.mk mk/python.mk
 		-MMD -MP -c $< -o $@
 
 # The extension has its own copy of the libraries, from the sources that the wasm uses, so it runs anywhere.
+VENDORED_FLAGS := -DNO_GZIP -DENABLE_LOCALES
 build/objects/vendored/%.o: %.c build/vendor/.fetched mk/python.mk
 	@mkdir -p $(@D)
-	$(call SHOW,cc) $(CC) -w -isystem build/vendor -DNO_GZIP -DENABLE_LOCALES -fPIC -fvisibility=hidden $(CPPFLAGS) $(CFLAGS) \
+	$(call SHOW,cc) $(CC) -w -isystem build/vendor $(VENDORED_FLAGS) -fPIC -fvisibility=hidden $(CPPFLAGS) $(CFLAGS) \
 		-c $< -o $@
 
 $(EXTENSION): $(call objects,binding,$(BINDING_SOURCES)) build/lib/libtrialscope.a $(call objects,vendored,$(VENDORED))

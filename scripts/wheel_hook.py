@@ -40,12 +40,16 @@ class Hook(BuildHookInterface):  # type: ignore[type-arg]
         if self.target_name == "sdist":
             build_data["force_include"] |= {path: path for path in (*VIEWER, "build/vendor")}
             return
-        self.make("wheel-extension")
+        # `make dist` has cross-compiled one for an old glibc. pip builds one for this machine.
+        extension = os.environ.get("WHEEL_EXTENSION", EXTENSION)
+        if extension == EXTENSION:
+            self.make("wheel-extension")
+        system = os.environ.get("WHEEL_PLATFORM") or platform_tag(Path(self.root, extension))
         build_data["pure_python"] = False
-        build_data["tag"] = f"cp310-abi3-{platform_tag(Path(self.root, EXTENSION))}"
+        build_data["tag"] = f"cp310-abi3-{system}"
         if version != "editable":
             metadata = f"trialscope-{self.metadata.version}.dist-info"
-            build_data["force_include"] |= VIEWER | {EXTENSION: "trialscope/_native.abi3.so"}
+            build_data["force_include"] |= VIEWER | {extension: "trialscope/_native.abi3.so"}
             build_data["force_include"][LICENCES] = f"{metadata}/licenses/{Path(LICENCES).name}"
 
     def make(self, target: str) -> None:

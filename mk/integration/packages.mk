@@ -3,8 +3,12 @@
 INTEGRATION_PARTS += integration-packages integration-dashboards
 .PHONY: integration-packages integration-dashboards
 
-integration-packages: dist-wheel dist-sdist build/pytest/.installed
+integration-packages: dist-wheel dist-arm-wheel dist-sdist $(patsubst %,build/%/.installed,pytest torch oldest arm-python)
 	$(ON_ONE_CORE) build/pytest/bin/python -m pytest -q -o filterwarnings= tests/integration/packages
+
+build/arm-python/.installed: scripts/fetch-arm-python.sh
+	@$< $(@D)
+	@touch $@
 
 integration-dashboards: dist-wheel build/dashboards/.installed
 	@build/uv/bin/uv pip install --quiet --python build/dashboards/bin/python --reinstall --no-deps --no-index build/dist/*.whl

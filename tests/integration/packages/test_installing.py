@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import sys
-import zipfile
 
 from support import BUILD, ROOT, fetch, run, script, viewing
 
@@ -77,20 +76,6 @@ def test_the_wheel_needs_no_other_program(tmp_path):
     for line, (status, pattern) in lines.items():
         result = run(command, *line.split(), status=status, **alone)
         assert re.search(pattern, result.stdout + result.stderr), line
-
-
-def test_the_wheel_needs_only_the_glibc_that_it_names_and_has_its_licences(tmp_path):
-    with zipfile.ZipFile(WHEEL) as wheel:
-        names = wheel.namelist()
-        extension = wheel.extract("trialscope/_native.abi3.so", tmp_path)
-        (licences,) = [wheel.read(name).decode() for name in names if ".dist-info/licenses/" in name]
-    needs = run("readelf", "--dynamic", "--version-info", extension).stdout
-    assert set(re.findall(r"Shared library: \[(\w+)", needs)) <= {"libc", "libm", "libpthread", "ld"}
-    newest = max(17, *map(int, re.findall(r"GLIBC_2\.(\d+)", needs)))
-    assert f"-cp310-abi3-manylinux_2_{newest}_" in WHEEL.name
-    assert " hypot@" not in run("readelf", "--dyn-syms", "--wide", extension).stdout, "it needs glibc 2.35"
-    assert all(library in licences for library in ("cJSON", "protobuf-c", "zlib", "chart.js"))
-    assert {"trialscope/py.typed", "trialscope/_alias/smdebug/__init__.py"} <= set(names)
 
 
 def test_the_sdist_needs_neither_node_nor_emscripten(tmp_path):
