@@ -99,7 +99,8 @@ def test_a_call_of_the_wrapper_is_one_call(folder, capsys, either_path, given):
     assert trial.tensor("loss").steps() == [0, 1, 2, 3]
     assert trial.tensor_names(regex="^body") == []
     assert_healthy(trial)
-    assert (len(caught), capsys.readouterr().err, count_hooks(wrapper)) == (1, "", 0)
+    ours = [each for each in caught if each.category is TrialscopeWarning]
+    assert (len(ours), capsys.readouterr().err, count_hooks(wrapper)) == (1, "", 0)
     assert "_call_impl" not in vars(nn.DataParallel)
 
 

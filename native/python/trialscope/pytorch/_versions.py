@@ -32,7 +32,7 @@ def refusal() -> str | None:
     if _release() >= _OLDEST:
         return None
     oldest = ".".join(map(str, _OLDEST))
-    return f"trialscope needs PyTorch {oldest} or later, and this is {torch.__version__}. Upgrade PyTorch."
+    return f"Recording needs PyTorch {oldest} or later, and this is {torch.__version__}. Upgrade PyTorch."
 
 
 def check_version(on_error: str) -> bool:
