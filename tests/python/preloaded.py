@@ -7,10 +7,12 @@ PyTorch is imported, can be tested only in a new process.
 
 import atexit
 import functools
+import gc
 import importlib
 import json
 import os
 import select
+import shlex
 import signal
 import socket
 import subprocess
@@ -41,6 +43,13 @@ def python(interpreter=sys.executable):
     return sys.executable, "-IS", __file__, "ask", address
 
 
+def put_python_in(folder):
+    """For shell commands: a `python` that runs scripts in this way, if `folder` is first on their PATH."""
+    folder.mkdir(exist_ok=True)
+    (folder / "python").write_text(f'#!/bin/sh\nexec {shlex.join(python())} "$@"\n')
+    (folder / "python").chmod(0o755)
+
+
 def ask(address, *words):
     """Stands in for the fork: passes signals on to it, and ends as it did."""
     connection = socket.socket(socket.AF_UNIX)
@@ -58,9 +67,13 @@ def ask(address, *words):
 
 
 def serve(descriptor):
+    gc.disable()
     import numpy as np
     import torch._dynamo  # as any optimizer does
 
+    gc.freeze()  # or else each fork's collections copy every page
+    gc.enable()
+    atexit.register(gc.unfreeze)  # or else Triton reports leaks
     with (
         accept_in_a_fork(socket.socket(fileno=int(descriptor))) as connection,
         connection.makefile() as lines,
@@ -77,6 +90,7 @@ def serve(descriptor):
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(variables)
+    sys.stdout.reconfigure(line_buffering=bool(variables.get("PYTHONUNBUFFERED")))
     torch.seed(), np.random.seed()
     run_as_main(words)
 

@@ -11,6 +11,9 @@ from trialscope.pytorch._watch import holding
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"
 
+# For a few kernels, Inductor's trial builds and its pool of workers take longer than they do.
+os.environ |= {"TORCHINDUCTOR_VEC_ISA_OK": "1", "TORCHINDUCTOR_COMPILE_THREADS": "1"}
+
 
 @pytest.fixture(autouse=True)
 def _seeded():

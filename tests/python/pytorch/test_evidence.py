@@ -1,8 +1,8 @@
 """What watch does at the first NaN or infinity."""
 
 import re
-import sys
 
+import preloaded
 import pytest
 import torch
 from numpy.testing import assert_array_equal
@@ -149,7 +149,7 @@ def test_a_thinned_out_run_records_the_step_after_a_bad_loss(folder, capsys):
 
 
 def test_the_example_is_traced_to_its_logarithm(folder):
-    told = finish(start(sys.executable, ROOT / "native/examples/watch_pytorch.py", folder)).stderr
+    told = finish(start(*preloaded.python(), ROOT / "native/examples/watch_pytorch.py", folder)).stderr
     # The -inf reaches the loss only if it is the label's, and another processor meets another one first.
     headline = re.match(r"trialscope: (\S+) first appeared at \w+ step \d+, in the (\w+) pass of log\n", told)
     assert headline.groups() in [("-inf", "forward"), ("NaN", "backward")]

@@ -2,10 +2,9 @@
 
 import os
 import re
-import sys
-from pathlib import Path
 from xml.etree import ElementTree
 
+import preloaded
 import pytest
 from support import BUILD, ROOT, run
 
@@ -37,6 +36,7 @@ def project(tmp_path_factory):
     for name, target in {"bin/trialscope": BUILD / "js/cli.js", "node_modules/trialscope": ROOT}.items():
         (folder / name).parent.mkdir()
         (folder / name).symlink_to(target)
+    preloaded.put_python_in(folder / "bin")
     (folder / "train.py").write_text(TRAINING)
     shell(folder, block("sh", "train.py ci/baseline"))
     (folder / "ci/checks.json").write_text(block("json", "baseline"))
@@ -44,7 +44,7 @@ def project(tmp_path_factory):
 
 
 def shell(folder, script, **options):
-    path = os.pathsep.join([str(folder / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]])
+    path = os.pathsep.join([str(folder / "bin"), os.environ["PATH"]])
     return run("sh", "-ec", f"rm -rf runs reports\n{script}", cwd=folder, PATH=path, **options).stdout
 
 

@@ -5,6 +5,7 @@ import linecache
 import traceback
 import zipfile
 
+import preloaded
 import pytest
 import safetensors
 import torch
@@ -46,7 +47,8 @@ def test_a_new_process_stops_at_the_op(folder, tmp_path):
             print(json.dumps([str(error), lines[-1], int((error.inputs[0] == 0).sum())]))
     """
     path = f"{BUILD / 'python'}:{ROOT / 'tests/python'}"
-    message, last_line, zeros = json.loads(run(*script(tmp_path, source), PYTHONPATH=path).stdout)
+    command = *preloaded.python(), script(tmp_path, source)[1]
+    message, last_line, zeros = json.loads(run(*command, PYTHONPATH=path).stdout)
     assert message == "log made -inf, at script.py:8 in logarithm:  return x.abs().log()"
     assert (last_line, zeros > 0) == ("return x.abs().log()", True)
 

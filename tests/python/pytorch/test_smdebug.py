@@ -17,7 +17,7 @@ STEP_COUNTS = ALONE | {"workers": 12, "restart": 18}
 def python_with(library):
     if library == "smdebug":
         return preloaded.python(BUILD / "oracle-torch/bin/python")
-    return sys.executable, "-m", "trialscope", "run"
+    return sys.executable, "-m", "trialscope", "run", *preloaded.python()[2:]
 
 
 def restart_variables(root):

@@ -2,9 +2,8 @@
 
 import os
 import re
-import sys
-from pathlib import Path
 
+import preloaded
 from support import ROOT, fetch, run, viewing
 
 # Another processor rounds differently, and so meets the NaN at another step.
@@ -17,7 +16,7 @@ def blocks(page):
 
 def assert_prints(command, shown, folder):
     """A line of three dots stands for any lines."""
-    path = os.pathsep.join([str(Path(sys.executable).parent), str(ROOT / ".venv/bin"), os.environ["PATH"]])
+    path = os.pathsep.join([str(folder / "bin"), str(ROOT / ".venv/bin"), os.environ["PATH"]])
     status = 1 if "Failed:" in shown else 0
     printed = run("sh", "-c", f"{command} 2>&1", cwd=folder, status=status, PATH=path, PYTHONUNBUFFERED=1)
     parts = [NUMBER.join(map(re.escape, re.split(NUMBER, part))) for part in shown.split("...\n")]
@@ -26,6 +25,7 @@ def assert_prints(command, shown, folder):
 
 def test_the_nan_is_found_and_fixed(tmp_path):
     (tmp_path / "native").symlink_to(ROOT / "native")
+    preloaded.put_python_in(tmp_path / "bin")
     for kind, text in blocks("docs/walkthrough.md") + blocks("README.md"):
         if kind == "diff":
             before, after = (line[1:] for line in text.splitlines())
