@@ -6,7 +6,7 @@ export default typescript.config(
   { ignores: ["build/", ".venv/"] },
   javascript.configs.recommended,
   {
-    files: ["**/*.js"],
+    files: ["**/*.js", "**/*.cjs"],
     // Browser tests pass functions to the page.
     languageOptions: { globals: { ...globals.node, ...globals.browser } },
   },

@@ -5,7 +5,7 @@ SANITIZED_LIBRARY := $(call objects,sanitized,$(LIBRARY_SOURCES))
 CORE_TESTS := $(patsubst %.c,build/%,$(wildcard tests/core/test_*.c))
 TEST_TOOLS := $(patsubst %.c,build/%,$(wildcard tests/tools/*.c) tests/kernels/properties.c)
 # Given extra certificates, Node parses all of its own at every start, and the tests start it thousands of times.
-QUICK_NODE := NODE_EXTRA_CA_CERTS=
+QUICK_NODE := NODE_EXTRA_CA_CERTS= NODE_OPTIONS='--require "$(CURDIR)/tests/support/patient-wasm.cjs"'
 NODE_TEST_WITH_NETWORK := node --test --test-reporter=spec
 NODE_TEST := $(QUICK_NODE) $(NODE_TEST_WITH_NETWORK)
 WITH_PACKAGE := $(QUICK_NODE) PYTHONPATH="$(CURDIR)/build/python"
@@ -97,6 +97,9 @@ test-python: built built-tests build/pytest/.installed
 
 # The parts of `make test-integration` run side by side, each on one core. The files in mk/integration/ add to them.
 ON_ONE_CORE := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+# pip builds from an sdist and from a git URL, and so does npm. A file that all three have alike is compiled once.
+CACHING_CC = $(wildcard /usr/lib/ccache/$(firstword $(CC)))
+SHARING_COMPILES = $(if $(CACHING_CC),CC=$(CACHING_CC) EM_COMPILER_WRAPPER=ccache CCACHE_DIR="$(CURDIR)/build/ccache" CCACHE_DEPEND=1)
 INTEGRATION_PARTS := integration-pytorch integration-blowups integration-zoo integration-peers
 .PHONY: $(INTEGRATION_PARTS)
 

@@ -72,6 +72,7 @@ for group in "$@"; do
         ;;
     integration)
         "$0" fuzz
+        need ccache have ccache
         need nginx-light have_nginx
         need gcc-aarch64-linux-gnu have aarch64-linux-gnu-gcc
         need libc6-dev-arm64-cross have_libc_headers aarch64-linux-gnu-gcc

@@ -4,7 +4,7 @@ INTEGRATION_PARTS += integration-packages integration-dashboards
 .PHONY: integration-packages integration-dashboards
 
 integration-packages: dist-wheel dist-arm-wheel dist-sdist $(patsubst %,build/%/.installed,pytest torch oldest arm-python)
-	$(ON_ONE_CORE) build/pytest/bin/python -m pytest -q -o filterwarnings= tests/integration/packages
+	$(SHARING_COMPILES) $(ON_ONE_CORE) build/pytest/bin/python -m pytest -q -o filterwarnings= tests/integration/packages
 
 build/arm-python/.installed: scripts/fetch-arm-python.sh
 	@$< $(@D)

@@ -13,11 +13,14 @@ const LAYERS = {
   resnet18: ["DigitReader_resnet.layer2.0.conv1.weight", "resnet.layer2.0.act1_output_0"],
 };
 
+// Each step maps a gigabyte afresh, which takes far fewer page faults in huge pages.
+const env = { ...process.env, THP_MEM_ALLOC_ENABLE: "1" };
+
 for (const [model, [weight, activation]] of Object.entries(LAYERS)) {
   test(`a fine-tune of ${model}`, async (t) => {
     const folder = join(newFolder(), model);
     const script = join(ROOT, "tests/python/pytorch/scripts/fine_tune.py");
-    const output = execFileSync(built("torch/bin/python"), [script, model, folder], { stdio: "pipe" });
+    const output = execFileSync(built("torch/bin/python"), [script, model, folder], { env, stdio: "pipe" });
     const losses = JSON.parse(String(output).trim().split("\n").at(-1));
 
     const trial = await openTrial(folder);

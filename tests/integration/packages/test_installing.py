@@ -10,7 +10,7 @@ from support import BUILD, ROOT, fetch, run, script, viewing
 (WHEEL,) = (BUILD / "dist").glob("*.whl")
 (SDIST,) = (BUILD / "dist").glob("trialscope-[0-9]*.tar.gz")
 # Optimising is most of a build's time, and the wheel has been built with it.
-QUICKLY = {"CFLAGS": "-O0", "EMCC_CFLAGS": "-O1", "JOBS": "1"}
+QUICKLY = {"CFLAGS": "-O0", "EMCC_CFLAGS": "-O0", "JOBS": "1"}
 
 
 def install(folder, requirement, status=0, **variables):
