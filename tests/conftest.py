@@ -14,6 +14,10 @@ def pytest_collection():
         gc.enable()
 
 
+def pytest_unconfigure():
+    gc.unfreeze()  # or else Triton reports leaks
+
+
 @pytest.fixture(scope="module", autouse=True)
 def _small_heap():
     """Hides what earlier tests imported from the collector, and from each search for optimizers."""
