@@ -92,7 +92,7 @@ def play(folder, rounds, critic_steps=1, **options):
                 -players["D"](fake) if name == "G" else players["D"](fake.detach()) - players["D"](batch()[0])
             )
             loss.tanh().mean().backward()
-            norms.append(nn.utils.get_total_norm([each.grad for each in players[name].parameters()]).item())
+            norms.append(torch.stack([each.grad.norm() for each in players[name].parameters()]).norm().item())
             optimizers[name].step()
     return norms
 
