@@ -106,9 +106,7 @@ def test_stale_handles_are_tried_again_by_the_writer_and_every_reader(cluster, p
 
     job.do(f"assert trialscope.create_trial({place!r}).tensor('loss').value(19) == 19")
     job.do(f"from trialscope._stores.folder import FolderStore; store = FolderStore({place!r})")
-    job.do(
-        "at = 'index/000000000/'; assert [store.read(at + n)[:1] for n in store.names(at)] == [b'{'] * 20"
-    )
+    job.do("at = 'index/000000000/'; assert [store.read(at + n)[:1] for n in store.names(at)] == [b'{'] * 20")
     for command in COMMANDS.values():
         assert '"problems":[]' in "".join(
             cluster.run("node2", *command, "verify", place, "--json").stdout.split()

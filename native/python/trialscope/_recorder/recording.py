@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 from trialscope import _native
 from trialscope._messages import warn
 from trialscope._paths import TENSORBOARD_FOLDER, is_on_s3
-from trialscope._recorder.position import Position, position_after, recorded_steps
+from trialscope._position import Position, position_after, recorded_steps
 from trialscope._recorder.workers import Worker
 from trialscope._source import Source
 from trialscope._upload.buckets import REMEDY, Bucket, bucket_at

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from trialscope import _native
 from trialscope._messages import warn
 from trialscope._paths import write_whole
-from trialscope._recorder.position import RecordedStep, position_after, recorded_steps
+from trialscope._position import RecordedStep, position_after, recorded_steps
 from trialscope._source import Source
 from trialscope._upload.destinations import open_destination
 from trialscope._upload.graft import Graft

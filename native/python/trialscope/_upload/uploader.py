@@ -11,7 +11,7 @@ from functools import partial
 
 from trialscope._messages import tell, warn
 from trialscope._native import END_MARKER, worker_paths
-from trialscope._recorder.position import RecordedStep
+from trialscope._position import RecordedStep
 from trialscope._upload.destinations import open_destination
 from trialscope._upload.joining import Guess, Joining, guess_of, keep_guess, staged_steps
 from trialscope._upload.publisher import Publisher

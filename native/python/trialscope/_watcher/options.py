@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from trialscope._checks import RuleChoice, listed
 from trialscope._messages import compile_pattern, warn_if_unmatched
-from trialscope._recorder.position import Position
+from trialscope._position import Position
 from trialscope._recorder.recording import Recording
 from trialscope._values import flattened, truth, whole_number
 from trialscope.modes import ModeKeys

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from trialscope._paths import PathLike, location_of
-from trialscope._recorder.position import Position
+from trialscope._position import Position
 from trialscope._recorder.recording import Recording
 from trialscope._recorder.workers import Worker
 from trialscope._typing import Self

@@ -5,8 +5,8 @@ from typing import Any, Protocol
 
 from trialscope._messages import tell
 from trialscope._paths import PathLike
+from trialscope._position import Position
 from trialscope._recorder.folders import RUNS, new_folder, shown
-from trialscope._recorder.position import Position
 from trialscope._recorder.recording import Recording
 from trialscope._recorder.workers import Worker
 from trialscope._values import is_disabled

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Sized
 from itertools import filterfalse, takewhile
 
-from trialscope._recorder.position import Position
+from trialscope._position import Position
 from trialscope._watcher.entries import Entry
 from trialscope._watcher.passes import ModelCall
 from trialscope._watcher.sampling import StepSampler

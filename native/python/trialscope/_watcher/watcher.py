@@ -8,8 +8,8 @@ from collections.abc import Callable, Collection, Container, Sequence
 from dataclasses import dataclass, field
 
 from trialscope._observations.log import ObservationLog
+from trialscope._position import Position
 from trialscope._recorder.labels import MODEL, Label
-from trialscope._recorder.position import Position
 from trialscope._recorder.recording import Recording
 from trialscope._watcher.calls import CallTracker, Place
 from trialscope._watcher.entries import Entry, LoggedValues

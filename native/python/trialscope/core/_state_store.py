@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from trialscope._paths import write_whole
-from trialscope._recorder.position import Position
+from trialscope._position import Position
 from trialscope._values import mode_of, whole_number
 from trialscope.core import config_constants as constants
 from trialscope.core.json_config import folder_named_by

@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Literal
 
 from trialscope._arrays import Reading
 from trialscope._paths import TENSORBOARD_FOLDER, PathLike, local_folder, location_of
+from trialscope._position import Position
 from trialscope._recorder.labels import Label
-from trialscope._recorder.position import Position
 from trialscope._recorder.recording import Recording
 from trialscope._recorder.workers import Worker
 from trialscope._typing import Self

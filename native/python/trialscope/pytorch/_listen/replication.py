@@ -1,7 +1,6 @@
 """Tells of each call of an nn.DataParallel before it begins, and of each module that is replicated."""
 
 import functools
-import importlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -10,9 +9,7 @@ import torch
 from torch import nn
 
 from trialscope.pytorch._listen.wrapping import Listeners, Target
-
-# Every way to replicate goes through this module's `_replicatable_module`, however it was imported.
-REPLICATE = importlib.import_module("torch.nn.parallel.replicate")
+from trialscope.pytorch._trace.replicas import REPLICATE
 
 
 class ReplicationListener(NamedTuple):

@@ -13,6 +13,8 @@ from torch import nn
 from trialscope.pytorch._trace.structure import mapped, tensors_in
 
 DATA_PARALLEL = importlib.import_module("torch.nn.parallel.data_parallel")
+# Every way to replicate goes through this module's `_replicatable_module`, however it was imported.
+REPLICATE = importlib.import_module("torch.nn.parallel.replicate")
 NOTE = "The replicas were run again in turn on one device, so shapes and places are of one replica's part."
 
 

@@ -14,7 +14,6 @@ from torch.utils import checkpoint
 from torch.utils._device import DeviceContext
 from torch.utils._python_dispatch import _disable_current_modes
 
-from trialscope.pytorch._listen.replication import REPLICATE
 from trialscope.pytorch._tensors import version_of
 from trialscope.pytorch._trace import replicas
 from trialscope.pytorch._trace.conditions import RandomState
@@ -154,7 +153,9 @@ def _keep_in_sight(stack: contextlib.ExitStack) -> None:
     """No kernel may run where the guard cannot see it."""
     stack.enter_context(_replaced(replicas.DATA_PARALLEL, "replicate", replicas.repeat))
     stack.enter_context(_replaced(replicas.DATA_PARALLEL, "parallel_apply", replicas.apply_in_turn))
-    stack.enter_context(_replaced(REPLICATE, "_replicatable_module", _refusing("it makes replicas by hand")))
+    stack.enter_context(
+        _replaced(replicas.REPLICATE, "_replicatable_module", _refusing("it makes replicas by hand"))
+    )
     stack.enter_context(_replaced(torch.cuda.CUDAGraph, "replay", _refusing("it replays a CUDA graph")))
 
 

@@ -35,13 +35,13 @@ from trialscope.pytorch._names import (
 )
 from trialscope.pytorch._observe.observer import Observer
 from trialscope.pytorch._optimizers import adopt, trains, unwrapped_optimizer
-from trialscope.pytorch._setups.cuda_graphs import GraphFollower, UpdateHooks
-from trialscope.pytorch._setups.data_parallel import ReplicaFollower
 from trialscope.pytorch._setups.hugging_face import TrainerFollower
 from trialscope.pytorch._setups.lightning import is_redirected
 from trialscope.pytorch._taps import Site, Taps, can_have_gradient, parameter_hook
 from trialscope.pytorch._unobserved import outside_graphs
 from trialscope.pytorch._watch.calls import CallObserver
+from trialscope.pytorch._watch.cuda_graphs import GraphFollower, UpdateHooks
+from trialscope.pytorch._watch.data_parallel import ReplicaFollower
 from trialscope.pytorch._watch.engines import EngineFollower, Loop
 from trialscope.pytorch._watch.finding import OptimizerFinder
 from trialscope.pytorch._watch.losses import Scale

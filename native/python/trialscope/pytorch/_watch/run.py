@@ -28,12 +28,12 @@ from trialscope.pytorch._measurer import Measurer
 from trialscope.pytorch._names import without_replication
 from trialscope.pytorch._observe.observer import Observer
 from trialscope.pytorch._optimizers import list_optimizers
-from trialscope.pytorch._setups.cuda_graphs import GraphFollower
 from trialscope.pytorch._setups.hugging_face import TrainerFollower
 from trialscope.pytorch._sharding.whole import note_partial
 from trialscope.pytorch._tensors import plain, this_worker
 from trialscope.pytorch._unobserved import is_capturing, outside_graphs, unobserved
 from trialscope.pytorch._watch.calls import CallObserver
+from trialscope.pytorch._watch.cuda_graphs import GraphFollower
 from trialscope.pytorch._watch.finding import OptimizerFinder
 from trialscope.pytorch._watch.hooks import Hooks
 from trialscope.pytorch._watch.meter import TorchMeter

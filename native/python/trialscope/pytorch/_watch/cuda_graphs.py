@@ -20,10 +20,10 @@ from trialscope._watcher.watcher import Watcher
 from trialscope.pytorch._listen import graphs
 from trialscope.pytorch._listen.backward import BackwardCall
 from trialscope.pytorch._observe.observer import Observer
-from trialscope.pytorch._setups.cuda_capture import Capture, CapturedCall
 from trialscope.pytorch._taps import Site
 from trialscope.pytorch._unobserved import outside_graphs
 from trialscope.pytorch._watch.calls import CallObserver
+from trialscope.pytorch._watch.cuda_capture import Capture, CapturedCall
 from trialscope.pytorch._watch.meter import TorchMeter
 
 _OMISSIONS = {
