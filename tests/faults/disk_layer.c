@@ -55,8 +55,9 @@ static bool forbids(int base, const char *path, const char *what) {
 /* At random, since a period could match that of the retries. */
 static bool strikes(int base, const char *path) {
     static _Thread_local unsigned seed = 1;
-    const char *period = getenv("DISK_STALE");
-    return period != NULL && covers(base, path) && rand_r(&seed) % strtol(period, NULL, 10) == 0;
+    const char *given = getenv("DISK_STALE");
+    const long period = given != NULL ? strtol(given, NULL, 10) : 0;
+    return period > 0 && covers(base, path) && rand_r(&seed) % period == 0;
 }
 
 static bool goes_stale(int descriptor) {
@@ -146,8 +147,9 @@ int scandir64(const char *path, struct dirent64 ***entries, int (*is_wanted)(con
 }
 
 int closedir(DIR *folder) {
-    if (dirfd(folder) < MOST_DESCRIPTORS)
-        is_on_disk[dirfd(folder)] = false;
+    const int descriptor = dirfd(folder);
+    if (descriptor >= 0 && descriptor < MOST_DESCRIPTORS)
+        is_on_disk[descriptor] = false;
     return REAL(closedir)(folder);
 }
 
@@ -164,7 +166,7 @@ ssize_t write(int descriptor, const void *bytes, size_t size) {
 }
 
 ssize_t pwrite64(int descriptor, const void *bytes, size_t size, off64_t offset) {
-    return forbids(descriptor, "", "seek") && offset != lseek(descriptor, 0, SEEK_END)
+    return descriptor >= 0 && forbids(descriptor, "", "seek") && offset != lseek(descriptor, 0, SEEK_END)
                ? fail(EINVAL)
                : REAL(pwrite64)(descriptor, bytes, size, offset);
 }

@@ -266,7 +266,7 @@ trc_status trc_folder_write_new(const trc_folder *folder, const char *path, cons
 static int append_once(const trc_folder *folder, const char *path, trc_span bytes, off_t *start) {
     int descriptor = -1;
     int code = trc_folder_open_within(folder, path, O_WRONLY | O_CREAT | O_APPEND, &descriptor);
-    if (code != 0)
+    if (descriptor < 0)
         return code;
     const off_t end = lseek(descriptor, 0, SEEK_END);
     if (end < 0)

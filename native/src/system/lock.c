@@ -92,7 +92,8 @@ bool trc_lock_is_held(int descriptor) {
 bool trc_lock_is_held_here(int descriptor) {
     struct stat wanted;
     bool is_held = false;
-    if (TRC_RETRY(fstat(descriptor, &wanted)) != 0)
+    const int result = TRC_RETRY(fstat(descriptor, &wanted));
+    if (result != 0)
         return false;
     use_list();
     for (const trc_lock *lock = first_lock; lock != NULL && !is_held; lock = lock->next)

@@ -18,6 +18,7 @@ from trialscope._messages import warn
 from trialscope._paths import write_whole
 from trialscope._position import RecordedStep, position_after, recorded_steps
 from trialscope._source import Source
+from trialscope._stores.folder import until_fresh
 from trialscope._upload.destinations import open_destination
 from trialscope._upload.graft import Graft
 from trialscope._upload.publisher import Publisher
@@ -43,7 +44,7 @@ def keep_guess(staging: StagingFolder, guess: Guess) -> None:
 def guess_of(staging: StagingFolder) -> Guess | None:
     file = staging.folder / _GUESS
     try:
-        return Guess(**json.loads(file.read_bytes()))
+        return Guess(**json.loads(until_fresh(file.read_bytes)))
     except FileNotFoundError:
         return None
     except (ValueError, TypeError):  # after a power cut; no trial has this position, so the run keeps apart
