@@ -11,6 +11,7 @@ import os
 import shutil
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from trialscope import _native
@@ -73,7 +74,7 @@ class Joining:
     def __init__(self, publisher: Publisher, guess: Guess, on_progress: Callable[..., None]) -> None:
         self._publisher, self._guess, self._staging = publisher, guess, publisher.staging
         self._base = self._staging.beside(_BASE)
-        self._new_base_publisher = lambda: Publisher(self._base, publisher.store, on_progress)
+        self._new_base_publisher = partial(Publisher, self._base, publisher.store, on_progress)
         self._base_publisher = self._new_base_publisher()
 
     def settle(self, catch_up: Callable[[], None] = lambda: None) -> bool:

@@ -33,9 +33,10 @@ def local(tensor: torch.Tensor) -> torch.Tensor:
 
 def is_partial(tensor: torch.Tensor) -> bool:
     """Then its local values are not its own."""
+    split: Any = tensor
     return any(
-        each.is_partial() and tensor.device_mesh.size(at) > 1 for at, each in enumerate(_placements(tensor))
-    )  # type: ignore[attr-defined]
+        each.is_partial() and split.device_mesh.size(at) > 1 for at, each in enumerate(_placements(split))
+    )
 
 
 def split_of(tensor: Any) -> Split | None:

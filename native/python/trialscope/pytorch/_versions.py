@@ -52,7 +52,7 @@ def check_version(on_error: str) -> bool:
 def _is_exporting() -> bool:
     tracing = getattr(sys.modules.get("torch._dynamo.symbolic_convert"), "tls", None)
     translator = getattr(tracing, "current_tx", None)
-    return torch.compiler._is_compiling_flag or getattr(translator, "export", False)
+    return vars(torch.compiler)["_is_compiling_flag"] or getattr(translator, "export", False)
 
 
 # As assume_constant_result marks it, which would import the compiler: it is to be run there, and not traced.

@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from trialscope.pytorch._listen.wrapping import Listeners, Target
-from trialscope.pytorch._trace.replicas import REPLICATE
+from trialscope.pytorch._trace.replicas import REPLICATE, has_replicas
 
 
 class ReplicationListener(NamedTuple):
@@ -17,11 +17,6 @@ class ReplicationListener(NamedTuple):
 
     before_call: Callable[[nn.Module], None]  # of a wrapper, which can still be given hooks
     before_replicating: Callable[[nn.Module], None]
-
-
-def has_replicas(module: nn.Module) -> bool:
-    """With one device or none, the wrapper only calls its module."""
-    return isinstance(module, nn.DataParallel) and len(module.device_ids) > 1
 
 
 class _WrapperCalls:
@@ -33,7 +28,7 @@ class _WrapperCalls:
         if not torch.compiler.is_compiling() and has_replicas(wrapper):
             for listener in _listeners.all:
                 listener.before_call(wrapper)
-        return super(nn.DataParallel, wrapper)._call_impl
+        return super(nn.DataParallel, wrapper)._call_impl  # type: ignore[misc]
 
 
 def _around(original: Callable[..., bool]) -> Callable[..., bool]:
@@ -55,7 +50,7 @@ _listeners: Listeners[ReplicationListener] = Listeners(_targets)
 
 @contextmanager
 def including(listener: ReplicationListener) -> Iterator[None]:
-    nn.DataParallel._call_impl = _WrapperCalls()  # type: ignore[method-assign]
+    nn.DataParallel._call_impl = _WrapperCalls()  # type: ignore[method-assign, assignment]
     try:
         with _listeners.including(listener):
             yield

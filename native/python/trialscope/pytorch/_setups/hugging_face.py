@@ -80,7 +80,7 @@ class _Reduction(Enum):
 
 def _reduction_of(loss: object) -> _Reduction:
     """By its graph, without unpacking a saved tensor, which would run the user's hooks."""
-    node, above = getattr(loss, "grad_fn", None), set()
+    node, above = getattr(loss, "grad_fn", None), set[str]()
     for _ in range(_MOST_NODES):
         if node is None:
             break

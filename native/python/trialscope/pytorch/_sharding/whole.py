@@ -184,8 +184,9 @@ class WholeFigures:
         turn, self._posted = self._posted, None
         if turn is not None and self._exchange is not None:
             self._sums = self._exchange.collect(turn)
-        for key, each in self._terms(self._owners()).items() if self._sums is not None else ():
-            if each.entry in step.terms and (total := self._sums.get(f"term/{key}")) is not None:
+        sums = self._sums or {}
+        for key, each in self._terms(self._owners()).items() if sums else ():
+            if each.entry in step.terms and (total := sums.get(f"term/{key}")) is not None:
                 step.terms.remove(each.entry)
                 each.entry.measurement = _native.measure(to_native(total.reshape(tuple(each.shape))))
         self._losses = []

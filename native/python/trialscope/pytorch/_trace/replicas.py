@@ -18,6 +18,11 @@ REPLICATE = importlib.import_module("torch.nn.parallel.replicate")
 NOTE = "The replicas were run again in turn on one device, so shapes and places are of one replica's part."
 
 
+def has_replicas(module: nn.Module) -> bool:
+    """With one device or none, the wrapper only calls its module."""
+    return isinstance(module, nn.DataParallel) and len(module.device_ids) > 1
+
+
 def repeat(_: object, module: nn.Module, devices: Sequence[object], *__: object) -> list[nn.Module]:
     return [module] * len(devices)
 

@@ -6,7 +6,6 @@ import torch
 
 from trialscope._trace.facts import Trace
 from trialscope._trace.provenance import Lineage
-from trialscope.pytorch._listen.replication import has_replicas
 from trialscope.pytorch._tensors import this_worker
 from trialscope.pytorch._trace import replicas
 from trialscope.pytorch._trace.account import account_for
@@ -95,7 +94,9 @@ def trace_failure(failure: Failure) -> tuple[Trace, Attempt]:
 
 
 def _is_replicated(call: Call) -> bool:
-    return isinstance(call.function, torch.nn.Module) and any(map(has_replicas, call.function.modules()))
+    return isinstance(call.function, torch.nn.Module) and any(
+        map(replicas.has_replicas, call.function.modules())
+    )
 
 
 def _is_compiled(call: Call) -> bool:

@@ -58,7 +58,7 @@ class Trap(Observer):
         if (call.forward or call) not in self._operands or is_backward != (call.pass_ == "backward"):
             return
         for lineage in map(self.lineages.of, [*results, *tensors_in(arguments)]):
-            run = lineage and (lineage.birth.op or lineage.birth.first_used_by)
+            run = None if lineage is None else lineage.birth.op or lineage.birth.first_used_by
             if lineage is not None and run is not None and run.call is call:
                 self._raised = self._error(lineage), self._places.get(call.forward or call)
                 raise self._raised[0]

@@ -12,12 +12,12 @@ from trialscope._watcher.passes import BackwardMarker, Source
 from trialscope._watcher.watcher import Watcher
 from trialscope.pytorch import _measurer
 from trialscope.pytorch._listen.pipelines import ScheduleStep
-from trialscope.pytorch._listen.replication import has_replicas
 from trialscope.pytorch._measurer import Measurer
 from trialscope.pytorch._names import name_tensors
 from trialscope.pytorch._taps import Site
 from trialscope.pytorch._tensors import plain
 from trialscope.pytorch._trace.custom_functions import is_in_function
+from trialscope.pytorch._trace.replicas import has_replicas
 from trialscope.pytorch._versions import in_train_mode
 from trialscope.pytorch._watch.meter import TorchMeter
 

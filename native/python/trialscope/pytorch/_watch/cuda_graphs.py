@@ -44,7 +44,7 @@ _OMISSIONS = {
 
 class UpdateHooks(NamedTuple):
     trains_model: Callable[[Optimizer], bool]
-    count: Callable[[Optimizer], None]  # for `stop_on`
+    count_update: Callable[[Optimizer], None]  # for `stop_on`
     stopping: Callable[[Callable[[object], None]], Callable[[object], None]]  # guards what may then stop
 
 
@@ -102,7 +102,7 @@ class GraphFollower:
         if self._capture is not None:
             self._capture.on_call(site, args, kwargs, self._meter.is_training())
 
-    def on_outputs(self, _site: Site, _args: object, _kwargs: object, output: object) -> None:
+    def on_outputs(self, site: Site, args: object, kwargs: object, output: object) -> None:
         if self._capture is not None:
             self._capture.on_outputs(output)
 
@@ -165,7 +165,7 @@ class GraphFollower:
         if (capture := self._captures.get(graph)) is None:
             return
         for optimizer in capture.rates:
-            self._updates.count(optimizer)
+            self._updates.count_update(optimizer)
         if not self._recording.is_on:
             return
         self._tell_of(capture)

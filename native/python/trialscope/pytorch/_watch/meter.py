@@ -294,7 +294,7 @@ class TorchMeter(Meter):
         return entry
 
     def _measured(self, step: Step, wanted: list[NamedParameter], unscales: bool) -> dict[int, Gradient]:
-        measured, factor, scale = {}, None, self.scale if unscales else None
+        measured, factor, scale = dict[int, Gradient](), None, self.scale if unscales else None
         for parameter, _, label, _ in wanted:
             if (key := id(parameter)) in step.spent_gradients:
                 measured |= {key: step.gradients[key]} if key in step.gradients else {}
