@@ -10,6 +10,7 @@ from training import Net, assert_measured, batch, loss_of, sgd, trace
 
 from trialscope import create_trial, modes, watch
 from trialscope.exceptions import TrialscopeWarning
+from trialscope.pytorch._versions import RELEASE
 
 
 @contextlib.contextmanager
@@ -169,7 +170,8 @@ def test_optimizers_that_step_within_the_backward_pass(folder, either_path, to_n
     assert_measured(rows["optimizer/gradient_norm"], norm)
 
 
-@pytest.mark.parametrize("is_watched_first", [True, False])
+# On PyTorch 2.4 such code still calls the layers' hooks, as a loop does that calls only parts of its model.
+@pytest.mark.parametrize("is_watched_first", [True, False] if RELEASE >= (2, 5) else [True])
 def test_a_step_that_is_compiled_whole(folder, is_watched_first):
     torch.compiler.reset()
     model = Net()

@@ -490,7 +490,7 @@ def labels_shuffled_apart(job):
 
 @fault("LossAtChance", level="warning")
 def uneven_labels_shuffled_apart(job):
-    for_long(job, lambda x: (x[torch.randperm(64), 0] > 1).long())
+    for_long(job, lambda x: (x[torch.randperm(64), 0] > 1).long(), steps=160)  # for it to level off
 
 
 @fault("LossAtChance", level="warning")
