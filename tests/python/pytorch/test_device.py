@@ -4,6 +4,7 @@ Without a GPU they run on the CPU, the Triton kernel in its interpreter.
 """
 
 import sys
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -110,12 +111,23 @@ def test_many_tensors_cost_one_wait(monkeypatch):
     waits, measurer, readings = [], _measurer.Measurer(), [Reading() for _ in range(300)]
     monkeypatch.setattr(_measurer, "_triton_kernel", lambda: None)
     monkeypatch.setattr(
-        _measurer, "_wait_for", lambda device, wait=_measurer._wait_for: waits.append(wait(device))
+        _measurer, "_wait_for", lambda stream, wait=_measurer._wait_for: waits.append(wait(stream))
     )
     for number, reading in enumerate(readings):
         measurer.measure(torch.full((number * 30 + 1,), number, device=DEVICE), reading)
     measurer.settle()
     assert (len(waits), [each.measurement.max for each in readings]) == (1, list(range(300)))
+
+
+def test_only_the_streams_that_owe_figures_are_waited_for(monkeypatch):
+    streams, measurer, delivered = [Mock() for _ in range(3)], _measurer.Measurer(), []
+    monkeypatch.setattr(_measurer, "is_asynchronous", lambda _: True)
+    for stream in *streams, streams[0]:
+        monkeypatch.setattr(_measurer, "_stream_of", lambda _, stream=stream: stream)
+        if stream is not streams[1]:
+            measurer.fetch(torch.ones(1), delivered.append)
+    measurer.settle()
+    assert (len(delivered), [each.synchronize.call_count for each in streams]) == (3, [1, 0, 1])
 
 
 def test_if_triton_fails_torch_takes_over(monkeypatch):

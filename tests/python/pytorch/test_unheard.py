@@ -132,6 +132,42 @@ def test_weights_that_are_perturbed_within_a_step_end_none(folder, late):
     assert (create_trial(folder).steps(), waits[1:]) == ([0, 1, 2], [4 + 1] * 2)
 
 
+def moved_by_forward(model, optimizer, run):
+    with model.register_forward_pre_hook(lambda *_: descend(model.fc1.weight, 0.01)):
+        for _ in range(12):
+            loss_of(model).backward()
+    optimizer.step()
+
+
+def attacked_and_restored(model, optimizer, run):
+    for _ in range(6):
+        loss_of(model).backward()
+        weight = model.fc1.weight.data.clone()
+        descend(model.fc1.weight, -model.fc1.weight.grad.sign())
+        loss_of(model).backward()
+        model.fc1.weight.data = weight
+    optimizer.step()
+
+
+def moved_before_a_rollout(model, optimizer, run):
+    (loss := loss_of(model)).backward()
+    optimizer.step()
+    run.log(loss=loss)
+    descend(model.fc1.weight, 0.01)
+    for reward in range(3):
+        run.log(reward=reward)
+
+
+@pytest.mark.parametrize("step", [moved_by_forward, attacked_and_restored, moved_before_a_rollout])
+def test_moves_that_are_no_updates_end_no_step(folder, step):
+    optimizer = sgd(model := Net())
+    with watch(model, folder, on_error="raise") as run:
+        for _ in range(2):
+            optimizer.zero_grad()
+            step(model, optimizer, run)
+    assert (create_trial(folder).steps(), create_trial(folder).omissions()) == ([0, 1], [])
+
+
 def test_losses_of_a_model_that_never_trains_are_not_averaged(folder):
     with omitting("cannot be told apart", Net(), folder) as run:
         run.log(seed=1)

@@ -2,6 +2,7 @@
 
 A step goes on with a further batch when the model is called after a backward pass or a logged loss, or when a
 name is logged again. A sample of the weights is then read, if no earlier step has had that many batches.
+A move is no update if the forward pass makes it, or if the loop then puts the weights back.
 """
 
 from collections.abc import Callable
@@ -54,12 +55,18 @@ class UnheardUpdates:
         # Until it is known that the moves were updates: the steps that they would have ended.
         self._parts: list[Step] = []
         self._taken: set[Entry] = set()
+        self._left_marks: list[object] = []  # the samples from before those moves
 
     def on_update(self, step: Step) -> None:
         """That was heard."""
         self._logged_ahead = set() if _has_passes(step) else set(step.logged)
         self._has_heard, self._is_unheard = True, False
         self._start_over()
+
+    def after_forward(self) -> None:
+        """Which may have normalised a weight, or moved a codebook."""
+        if self._mark is not None:
+            self._mark = self._meter.sample_weights()
 
     def on_backward(self) -> None:
         self._has_result = True
@@ -75,13 +82,15 @@ class UnheardUpdates:
 
     def before_log(self, entry: Entry) -> None:
         """In training."""
-        name, step = entry.label.name, self._timeline.training
+        name, step, is_loss = entry.label.name, self._timeline.training, is_training_loss(entry.label)
+        if step is None and self._has_heard and not is_loss and name not in self._logged_ahead:
+            return  # as of a rollout's rewards, while the loop clamps or averages the weights
         if (name in self._logged_ahead and step is None) or (
             name in self._names and self._on_further_batch()
         ):
             self._begin_unseen_step()
         self._names.add(name)
-        self._has_result |= is_training_loss(entry.label)
+        self._has_result |= is_loss
         if self._mark is None and (step is None or not _has_passes(step)):
             self._mark = self._meter.sample_weights()
 
@@ -103,11 +112,21 @@ class UnheardUpdates:
         if not self._is_unheard:
             self._usual_batches = max(self._usual_batches, self._batches)
         self._batches, self._has_result, self._mark = 0, False, None
-        self._names, self._parts, self._taken = set(), [], set()
+        self._names = set()
+        self._forget_moves()
+
+    def _forget_moves(self) -> None:
+        self._parts, self._taken, self._left_marks = [], set(), []
 
     def _has_moved(self) -> bool:
         mark, self._mark = self._mark, self._meter.sample_weights()
-        return mark is not None and self._meter.has_moved(mark, self._mark)
+        if mark is None or not self._meter.has_moved(mark, self._mark):
+            return False
+        if not all(self._meter.has_moved(each, self._mark) for each in self._left_marks):
+            self._forget_moves()
+            return False
+        self._left_marks.append(mark)
+        return True
 
     def _on_further_batch(self) -> bool:
         """Whether the step has ended before it."""

@@ -161,13 +161,12 @@ class Watcher:
         """Where the model's calls are not seen, this is the first sign of a further batch."""
         self.calls.catch_up()
         step = self.timeline.training
-        if (
-            step is not None
-            and step.current.has_backward
-            and not step.current.calls
-            and not self.calls.updating
-        ):
+        if step is None or self.calls.updating:
+            return
+        if step.current.has_backward and not step.current.calls:
             self._unheard.before_pass()
+        elif step.current.calls and not step.current.has_backward:
+            self._unheard.after_forward()
 
     def on_reached(self, marker: BackwardMarker) -> None:
         if not marker.is_reached:

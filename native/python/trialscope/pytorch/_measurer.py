@@ -8,6 +8,7 @@ from functools import cache, partial
 from types import ModuleType
 
 import torch
+from torch.cuda import Stream
 
 from trialscope import _native
 from trialscope._arrays import Reading, measure_number
@@ -18,6 +19,7 @@ from trialscope.pytorch._tensors import dtype_name, to_native
 
 _ROWS_PER_SLAB = 128
 _MOST_FETCHED_BYTES = 256 << 20  # of pinned memory, beyond which fetching settles early
+_Queue = tuple[torch.device, Stream | None]
 
 
 def is_asynchronous(tensor: torch.Tensor) -> bool:
@@ -29,13 +31,14 @@ def _on(device: torch.device) -> AbstractContextManager[object]:
     return torch.cuda.device(device) if device.type == "cuda" else nullcontext()
 
 
-def _stream_of(device: torch.device) -> object:
+def _stream_of(device: torch.device) -> Stream | None:
     return torch.cuda.current_stream(device) if device.type == "cuda" else None
 
 
-def _wait_for(device: torch.device) -> None:
-    if device.type == "cuda":
-        torch.cuda.synchronize(device)
+def _wait_for(stream: Stream | None) -> None:
+    """Not for the whole device. A receive on NCCL's stream may end only after this worker has gone on."""
+    if stream is not None:
+        stream.synchronize()
 
 
 @cache
@@ -64,8 +67,8 @@ class Measurer:
 
     def __init__(self) -> None:
         self._uses_triton = True
-        self._slabs: dict[tuple[torch.device, object], list[_Slab]] = {}  # by device and stream
-        self._queues: set[tuple[torch.device, object]] = set()  # the devices and streams that owe figures
+        self._slabs: dict[_Queue, list[_Slab]] = {}
+        self._queues: set[_Queue] = set()  # that owe figures
         self._deliveries: list[Callable[[], None]] = []
         self._fetched_bytes = 0
 
@@ -112,10 +115,10 @@ class Measurer:
         return not self._queues
 
     def settle(self) -> None:
-        """Waits for each device once, and delivers all that is owed."""
+        """Waits once for each stream that owes figures, and delivers them."""
         if self._queues:
-            for device in {device for device, _ in self._queues}:
-                _wait_for(device)
+            for _, stream in self._queues:
+                _wait_for(stream)
             self._deliver()
 
     def settle_if_done(self, device: torch.device) -> None:
