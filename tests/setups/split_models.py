@@ -66,7 +66,7 @@ def clip(model):
     return whole(nn.utils.clip_grad_norm_(model.parameters(), LIMIT, foreach=False))
 
 
-def _job(model, loss_of=None, unsynced=None, scaler=None, around=contextlib.nullcontext):
+def job_of(model, loss_of=None, unsynced=None, scaler=None, around=contextlib.nullcontext):
     """With `unsynced`, a step has two batches, and the first is within that."""
     scaler = scaler or torch.amp.GradScaler(enabled=False)
     loss_of = loss_of or (lambda inputs, labels: F.cross_entropy(model(inputs).float(), labels))
@@ -97,7 +97,7 @@ def fsdp1(accumulates=False, scale=None, **options):
     model = fsdp.FullyShardedDataParallel(blocks(), auto_wrap_policy=policy, device_id=CPU, **options)
     torch.manual_seed(1 + dist.get_rank())
     scaler = scale and ShardedGradScaler("cpu", scale)
-    return _job(model, unsynced=model.no_sync if accumulates else None, scaler=scaler)
+    return job_of(model, unsynced=model.no_sync if accumulates else None, scaler=scaler)
 
 
 def _shard(model, **options):
@@ -117,14 +117,14 @@ def fsdp2(accumulates=False, replicas=1, **options):
         yield
         model.set_requires_gradient_sync(True)
 
-    return _job(model, unsynced=unsynced if accumulates else None)
+    return job_of(model, unsynced=unsynced if accumulates else None)
 
 
 def tensor_parallel():
     """Its norms are plain tensors, and its layers' outputs are still being reduced when they are returned."""
     mesh = init_device_mesh("cpu", (dist.get_world_size(),))
     plan = {"*.up": parallel.ColwiseParallel(), "*.down": parallel.RowwiseParallel()}
-    job = _job(model := parallel.parallelize_module(blocks(), mesh, plan))
+    job = job_of(model := parallel.parallelize_module(blocks(), mesh, plan))
 
     def train(optimizer):  # clip_grad_norm_ refuses a mixture of DTensors and others
         optimizer.zero_grad()
@@ -155,7 +155,7 @@ def sequence_parallel(head):
         targets = distribute_tensor(F.one_hot(labels, CLASSES).float(), mesh, [rows])
         return (outputs - targets).square().mean()
 
-    return _job(model, loss_of, around=contextlib.nullcontext if head == rows else parallel.loss_parallel)
+    return job_of(model, loss_of, around=contextlib.nullcontext if head == rows else parallel.loss_parallel)
 
 
 def pipeline(kind, stages_each=1, shards=1, **options):

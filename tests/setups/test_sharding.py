@@ -10,7 +10,7 @@ import torch
 import torch.distributed as dist
 from causal_lm import assert_equals_log, recorded
 from ranks import on_ranks
-from split_models import JOBS, ROWS, WIDTH, Gate, batch, fsdp2
+from split_models import JOBS, ROWS, WIDTH, Gate, batch, blocks, fsdp2, job_of
 from torch.distributed.tensor import DTensor, Partial, Replicate
 
 import trialscope
@@ -65,6 +65,25 @@ def with_unlike_copies():
     return job
 
 
+def marked_as_megatron_does(parts):
+    job = job_of(blocks())
+    layer = job.model[0].up
+    layer.weight.tensor_model_parallel = True
+    layer.output_size, layer.output_size_per_partition = 2 * WIDTH * parts, 2 * WIDTH
+    return job
+
+
+def with_a_fault_on_one_worker(folder):
+    """Its buffer has it measure steps that `every` leaves out, and the other does not."""
+    job = fsdp2()
+    job.model.register_buffer("mean", torch.zeros(1))
+
+    def spoil(step, _):
+        job.model.mean.fill_(torch.nan if (step, dist.get_rank()) == (BAD_STEP, 1) else 0)
+
+    return train(job, folder, spoil, every=2)
+
+
 def all_jobs(root):
     dist.init_process_group("gloo")
     seen = {name: train(make(), root / name) for name, make in JOBS.items()}
@@ -78,6 +97,9 @@ def all_jobs(root):
         seen["gathered"] = [job.train(optimizer)[1] for _ in range(STEPS)]
     seen["alone"] = train(fsdp2(), root / "alone" if dist.get_rank() == 0 else None)
     seen["unlike"] = train(with_unlike_copies(), root / "unlike")
+    for parts in 1, 2:
+        seen[f"marked-{parts}"] = train(marked_as_megatron_does(parts), root / f"marked-{parts}")
+    seen["one-sided"] = with_a_fault_on_one_worker(root / "one-sided")
     seen["logged"] = train(job := fsdp2(), root / "logged", log_dtensors(job))
     for name, rank, micro_batch in ("fsdp1", 1, 0), ("zero-bubble", 0, 1):
         train(job := JOBS[name](), root / f"{name}-nan", fail_on(rank, job, micro_batch))
@@ -152,13 +174,25 @@ def test_shards_are_found_while_their_parameters_are_gathered(root, seen):
 
 
 @pytest.mark.parametrize(
-    ("name", "reason"), [("alone", "are not recording"), ("unlike", "different gradients")]
+    ("name", "reason"),
+    [("alone", "are not recording"), ("unlike", "different gradients"), ("marked-2", "plain tensor")],
 )
 def test_a_norm_that_cannot_be_had_is_absent_and_told_of(root, seen, name, reason):
     names = create_trial(root / name).tensor_names()
     assert NORM not in names and "gradient/Sequential_0.up.weight" in names
     [message] = seen[0][name]["told"]
     assert NORM in message and reason in message
+
+
+def test_a_marked_layer_that_is_whole_is_no_shard(root, seen):
+    assert recorded(root / "marked-1", NORM)[0].tolist() == pytest.approx(seen[0]["marked-1"]["norms"])
+
+
+def test_no_share_is_waited_for_at_a_step_that_only_one_worker_measures(root, seen):
+    trial = create_trial(root / "one-sided")
+    assert trial.tensor("Sequential_mean").workers(BAD_STEP) == ["worker_1"]
+    assert trial.omissions() == []
+    assert recorded(root / "one-sided", NORM)[1].tolist() == pytest.approx(seen[1]["one-sided"]["norms"][::2])
 
 
 def test_a_logged_dtensor_has_its_whole_value_or_none(root, seen):
@@ -198,11 +232,14 @@ def test_fsdp_under_lightning(folder, version):
     assert fired(folder) == []
 
 
-@pytest.fixture
-def pair(monkeypatch):
+@pytest.fixture(params=["memory", "file"])
+def pair(request, monkeypatch, tmp_path):
     """Two workers' ends of one exchange, and their store."""
     monkeypatch.setattr(exchange, "_WAITS", (0.0, 0.0))
-    store, ends = dist.HashStore(), []
+    store, ends = (
+        dist.HashStore() if request.param == "memory" else dist.FileStore(str(tmp_path / "store")),
+        [],
+    )
     for _ in range(2):
         monkeypatch.setattr(exchange, "_opened", exchange.Counter())
         ends.append(exchange.Exchange(store, [0, 1]))
@@ -220,6 +257,13 @@ def test_the_store_does_not_grow_with_the_steps(pair):
             assert sums == {"both": [2, 1], "only 0": [1], "only 1": [1]}
         sizes.add(store.num_keys())
     assert len(sizes) == 1
+
+
+def test_equal_shares_all_count(pair):
+    *ends, _ = pair
+    for each in ends:
+        each.post("a", {"same": np.ones(1)})
+    assert ends[0].collect("a")["same"].tolist() == [2]
 
 
 def test_a_worker_that_has_gone_silent_is_waited_for_only_a_few_times(pair):

@@ -70,6 +70,7 @@ class Step:
     mode: ModeKeys
     mode_step: int  # for an EVAL step, a guess until it has a number
     is_measured: bool
+    is_sampled: bool = False  # `every` has had it measured, on all workers, and not a fault on this one
     is_due: bool = False  # under `every`. What is measured may turn out not to be
     is_partial: bool = False  # its measuring began only once it had gone wrong
     is_endless: bool = False  # it has had so many batches with no update that their mean is no step's loss

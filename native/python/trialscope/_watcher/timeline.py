@@ -74,7 +74,8 @@ class Timeline:
         """For a call in train mode with no gradients, which is no sign that the next step has begun."""
         if self.training is None:
             number = self._position.next_in_mode[ModeKeys.TRAIN]
-            self.training = Step(ModeKeys.TRAIN, number, self._sampler.may_be_due(number))
+            is_sampled = self._sampler.may_be_due(number)
+            self.training = Step(ModeKeys.TRAIN, number, is_measured=is_sampled, is_sampled=is_sampled)
             self.advance(LoopEvent.INFERENCE)
         self.latest = self.latest or self.training
         return self.training

@@ -50,12 +50,15 @@ def is_ordinary(tensor: torch.Tensor) -> bool:
     return not is_special and tensor.layout is torch.strided and torch._C._has_storage(tensor)
 
 
+def is_flattened(parameter: torch.Tensor) -> bool:
+    """By FSDP 1."""
+    return hasattr(parameter, "_fsdp_flattened") or hasattr(parameter, "_is_flat_param")
+
+
 def is_sharded(parameter: torch.Tensor) -> bool:
-    if is_split(parameter):
+    if is_split(parameter) or is_flattened(parameter):
         return True
-    placements = getattr(parameter, "placements", ())
-    is_flattened = hasattr(parameter, "_fsdp_flattened") or hasattr(parameter, "_is_flat_param")
-    return is_flattened or any(not placement.is_replicate() for placement in placements)
+    return any(not placement.is_replicate() for placement in getattr(parameter, "placements", ()))
 
 
 def plain(tensor: torch.Tensor) -> torch.Tensor | None:

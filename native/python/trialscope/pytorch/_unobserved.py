@@ -25,7 +25,8 @@ class _Rerun(threading.local):
 
 
 rerun = _Rerun()
-captures: weakref.WeakSet[object] = weakref.WeakSet()  # the CUDA graphs whose capture is under way
+# The CUDA graphs whose capture is under way. Every hook tests it, which on a WeakSet would be a Python call.
+captures: set[weakref.ref[object]] = set()
 
 
 def is_capturing() -> bool:

@@ -2,6 +2,7 @@
 
 import functools
 import sys
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from typing import Any, NamedTuple
@@ -32,7 +33,7 @@ def _around_beginning(original: Callable[..., Any]) -> Callable[..., Any]:
         for listener in listeners.all:
             listener.before_capture()
         original(graph, *args, **kwargs)
-        captures.add(graph)
+        captures.add(weakref.ref(graph, captures.discard))
 
     return capture_begin
 
@@ -43,7 +44,7 @@ def _around_ending(original: Callable[..., Any]) -> Callable[..., Any]:
         try:
             original(graph)
         finally:
-            captures.discard(graph)
+            captures.discard(weakref.ref(graph))
         for listener in listeners.all:
             listener.after_capture(graph)
 

@@ -22,22 +22,23 @@ from trialscope.pytorch._tensors import this_worker
 Sums = dict[str, NDArray[Any]]
 
 _WAITS = (8.0, 4.0, 2.0)  # in seconds. Each that runs out is used up, and after the last there is no exchange
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 1e-4, 0.02
+_PAUSE_PER_WORKER, _LONGEST_PAUSE = 5e-5, 0.02  # one process answers the polls of them all
 _LEFT = -(1 << 30)  # is added to the count of members by one that leaves
 # Workers may spell their folder differently, so they match their runs by order.
 _opened: Counter[str] = Counter()
 
 
-def _encoded(sums: Sums) -> bytes:
+def _encoded(sums: Sums, member: int = 0) -> bytes:
+    """Some stores, such as a FileStore, do not append a value to one that equals it. So it is signed."""
     fields = {key: (each.dtype.str, base64.b64encode(each.tobytes()).decode()) for key, each in sums.items()}
-    return json.dumps(fields).encode() + b"\n"
+    return json.dumps([fields, member]).encode() + b"\n"
 
 
 def _added(lines: Iterable[bytes]) -> Sums:
     sums: Sums = {}
     with np.errstate(all="ignore"):
         for line in sorted(lines):  # so that the order in which they came does not change the rounding
-            for key, (dtype, text) in json.loads(line).items():
+            for key, (dtype, text) in json.loads(line)[0].items():
                 sums[key] = sums.get(key, 0) + np.frombuffer(base64.b64decode(text), dtype)
     return sums
 
@@ -56,7 +57,8 @@ class Exchange:
         while True:  # past those that others have opened and left without this worker
             self._prefix = f"trialscope/sums/{restarts}/{name}/{_opened[name]}"
             _opened[name] += 1
-            if self._count_members(1) > 0:
+            self._member = self._count_members(1)
+            if self._member > 0:
                 break
 
     def post(self, turn: str, share: Sums) -> None:
@@ -65,7 +67,7 @@ class Exchange:
             return
         key = f"{self._prefix}/{turn}"
         try:
-            self._store.append(f"{key}/shares", _encoded(share))
+            self._store.append(f"{key}/shares", _encoded(share, self._member))
             if self._store.add(f"{key}/count", 1) == self._size == self._count_members():
                 shares = self._store.get(f"{key}/shares").splitlines()
                 self._store.set(f"{key}/sums", _encoded(_added(shares)))
@@ -109,7 +111,8 @@ class Exchange:
 
     def _wait_for(self, key: str) -> bool:
         """By polling, since the store's own wait holds up its other users, and logs its end."""
-        deadline, pause = time.monotonic() + self._waits[0], _SHORTEST_PAUSE
+        shortest = _PAUSE_PER_WORKER * self._size
+        deadline, pause = time.monotonic() + self._waits[0], shortest
         while not self._store.check([key]):
             if self._count_members() < self._size and not self._store.check([key]):
                 self._leave("some of the workers are not recording")
@@ -120,7 +123,7 @@ class Exchange:
                     self._leave("some of the workers have stopped recording, or record other steps")
                 return False
             time.sleep(pause)
-            pause = min(pause * 2, _LONGEST_PAUSE)
+            pause = max(min(pause * 2, _LONGEST_PAUSE), shortest)
         return True
 
     def _note_failed_store(self, error: RuntimeError) -> None:

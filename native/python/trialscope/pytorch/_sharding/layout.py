@@ -9,6 +9,8 @@ from torch import nn
 from trialscope.pytorch._dtensors import Split, split_of
 from trialscope.pytorch._fsdp import flattened_splits
 from trialscope.pytorch._names import Inventory
+from trialscope.pytorch._sharding.megatron import marked_shards
+from trialscope.pytorch._tensors import is_flattened, this_worker
 
 
 class Stages(NamedTuple):
@@ -23,6 +25,13 @@ class Layout:
     def __init__(self, model: nn.Module, inventory: Inventory, stages: Stages | None) -> None:
         self.inventory, self.stages = inventory, stages
         flattened = flattened_splits(model) if inventory.shards else {}
+        marked = marked_shards(model) if this_worker().world_size > 1 else set()
+        # Those that differ between workers, though they do not look like shards. Stages may share names.
+        self.unlike = [
+            each.label.name
+            for each in inventory.parameters
+            if stages is not None or id(each.parameter) in marked
+        ]
         self._splits: dict[int, Split] = {}  # by parameter
         self.obstacle: str | None = None  # to adding the workers' figures up, as a clause
         for parameter, label, _, _ in inventory.parameters:
@@ -30,6 +39,10 @@ class Layout:
                 self._splits[id(parameter)] = split
             elif id(parameter) in flattened or hasattr(parameter, "_st_info"):
                 self.obstacle = f"FSDP 1 or DDP hides how tensor parallelism has split {label.name}"
+            elif is_flattened(parameter):
+                self.obstacle = f"FSDP's record of {label.name} cannot be found, as after gc.freeze()"
+            elif id(parameter) in marked:
+                self.obstacle = f"{label.name} is a plain tensor, which does not say who has its other parts"
         if stages is not None and not stages.are_all_watched:
             self.obstacle = (
                 "this run has only some of its worker's stages. Watch an nn.ModuleList of them all"

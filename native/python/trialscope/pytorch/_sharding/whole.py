@@ -30,7 +30,9 @@ from trialscope.pytorch._sharding.exchange import Exchange, Sums
 from trialscope.pytorch._sharding.layout import Layout, Stages
 from trialscope.pytorch._tensors import to_numpy
 
-_MOST_SUMMED_ELEMENTS = 1 << 19  # of partial gradients, such as those of norms under sequence parallelism
+# Of all the workers' partial gradients, such as those of norms under sequence parallelism, once summed.
+# A TCPStore drops a client that sets a value of over 8 MiB, and the job needs that connection.
+_MOST_SUMMED_ELEMENTS = 1 << 19
 _MOST_SPREAD = 0.01  # among replicas' squares, as a share of the whole model's
 
 
@@ -97,11 +99,11 @@ class WholeFigures:
         """Before each pass."""
         if self._laid_out == (inventory, self.stages):
             return
-        if self.stages is not None:  # another stage may have the same names
-            note_shards(self._recording.writer, [each.label.name for each in inventory.parameters])
         self._laid_out, earlier = (inventory, self.stages), self._layout
         layout = Layout(self._model, inventory, self.stages)
         self._layout = layout if layout.is_split else None
+        if layout.unlike:
+            note_shards(self._recording.writer, layout.unlike)
         if earlier is None or earlier.ranks != layout.ranks or layout.obstacle is not None:
             self.close()
             if layout.is_split and layout.obstacle is None:
@@ -143,7 +145,7 @@ class WholeFigures:
         step.terms.add(entry)
         term, elements = term_of(parameter.grad), gradient.numel()
         elements += sum(each.shape.numel() for key, each in self._gradients.items() if key != id(parameter))
-        if term is None or elements > _MOST_SUMMED_ELEMENTS:
+        if term is None or elements * len(self._layout.ranks) > _MOST_SUMMED_ELEMENTS * term.count:
             self._obstacle = (
                 f"{entry.label.name} is Partial, and more than can be added up without a collective"
             )
@@ -162,13 +164,14 @@ class WholeFigures:
         if self._layout is None or self._last_update == (step.mode_step, self._passes):
             return
         self._last_update, self._updates, self._sums = (step.mode_step, self._passes), self._updates + 1, None
-        if not step.is_measured and not self._losses:
+        is_shared = step.is_sampled or bool(self._losses)
+        if not step.is_measured and not is_shared:
             return
         self._measurer.settle()
         own = global_norm([each.measurement for each in step.gradient_entries()])
         if self._has_given_norm and not math.isfinite(own):  # so that a step that is written early has it
             self._set_norm(step, own)
-        if self._exchange is not None:
+        if self._exchange is not None and is_shared:
             self._posted = f"{self._updates}.{self._passes}"
             self._exchange.post(self._posted, self._share(step, self._layout))
 
@@ -190,7 +193,7 @@ class WholeFigures:
                 step.terms.remove(each.entry)
                 each.entry.measurement = _native.measure(to_native(total.reshape(tuple(each.shape))))
         self._losses = []
-        if step.is_measured and (reason := self._give_norm(step, layout)) is not None:
+        if step.is_sampled and (reason := self._give_norm(step, layout)) is not None:
             self._recording.note_omission(
                 "gradient_norm",
                 f"optimizer/gradient_norm is not recorded: the model is split among workers, and {reason}.",
@@ -228,12 +231,13 @@ class WholeFigures:
 
     def _give_norm(self, step: Step, layout: Layout) -> str | None:
         """Or else gives why not."""
-        if self._exchange is None or self._exchange.failure is not None:
-            failure = self._exchange and self._exchange.failure
-            return layout.obstacle or f"{failure}. Watch every worker, with the same `every`"
+        if self._exchange is None:  # an engine may have given its own
+            return layout.obstacle if step.gradient_norm is None else None
+        if self._exchange.failure is not None:
+            return f"{self._exchange.failure}. Watch every worker, with the same `every`"
         if self._sums is None:
             return "at some steps not all of them gave their share in time"
-        if "missing//" in self._sums:  # as when only some workers have seen a fault
+        if "missing//" in self._sums:
             return self._obstacle
         if all(key.startswith("term/") for key in self._sums):  # no worker has a gradient
             return None
