@@ -215,6 +215,17 @@ def ignoring_the_count(outputs, labels, num_items_in_batch):
     return cross_entropy(outputs.logits[:, :-1].flatten(0, 1), labels[:, 1:].flatten())
 
 
+def weighted_and_masked(outputs, labels):
+    """A sum that is divided and multiplied, but not by the workers' tokens and their number."""
+    losses = cross_entropy(outputs.logits[:, :-1].mT, labels[:, 1:], reduction="none")
+    return 0.5 * losses.sum() / labels[:, 1:].ne(-100).sum()
+
+
+class Weighting(transformers.Trainer):
+    def compute_loss(self, model, inputs, **_):
+        return weighted_and_masked(model(inputs["input_ids"]), inputs["labels"])
+
+
 def trl_options(keys):
     import datasets
     import peft
@@ -263,6 +274,7 @@ def run_trainers(root):
     train("seldom", made(logging_steps=2))
     (ignoring := made(logging_steps=2)).compute_loss_func = ignoring_the_count
     train("ignoring", ignoring)
+    train("weighted", made(kind=Weighting, logging_steps=2))
     train("nan", made(kind=Spoiling))
 
     model, options = tiny_model(num_hidden_layers=1), settings(root, bf16=False, **short)
@@ -309,8 +321,9 @@ def test_between_logs_a_workers_loss_is_the_mean_over_its_own_tokens(jobs, name)
     assert fired(folder) == []
 
 
-def test_a_loss_that_ignores_the_count_of_tokens_is_left_as_it_is(jobs):
-    folder, history = jobs["ignoring"]
+@pytest.mark.parametrize("name", ["ignoring", "weighted"])
+def test_a_loss_that_ignores_the_count_of_tokens_is_left_as_it_is(jobs, name):
+    folder, history = jobs[name]
     assert [recorded(folder, "loss").mean()] == pytest.approx(logged(history, "loss"))
     assert "token_share" not in create_trial(folder).tensor_names()
 

@@ -27,7 +27,7 @@ from trialscope._watcher.step import Step
 from trialscope._watcher.trainer_loss import TOKEN_SHARE, TRAINER_LOSS, TrainerLoss
 from trialscope._watcher.watcher import Watcher
 from trialscope.modes import ModeKeys
-from trialscope.pytorch._listen import backward
+from trialscope.pytorch._listen import backward, saved_hooks
 from trialscope.pytorch._listen.wrapping import Listeners, Target
 from trialscope.pytorch._measurer import Measurer
 from trialscope.pytorch._names import entry_points, unwrapped
@@ -74,12 +74,20 @@ def _variables_beside(name: str) -> dict[str, Any]:
 
 class _Reduction(Enum):
     MEAN = auto()
-    RESCALED_SUM = auto()  # divided, and also multiplied, as by the number of workers
+    RESCALED_SUM = auto()  # divided, and multiplied by the number of workers
     OTHER = auto()
 
 
-def _reduction_of(loss: object) -> _Reduction:
-    """By its graph, without unpacking a saved tensor, which would run the user's hooks."""
+def _multiplies_by(product: Any, count: int) -> bool:
+    """And not by a loss scale or a weight. A factor is not unpacked if that would run the user's hooks."""
+    if not hasattr(product, "_raw_saved_other") or saved_hooks.may_have_hook(product, "other"):
+        return False
+    factor = product._saved_other
+    return factor is not None and factor.is_cpu and factor.numel() == 1 and factor.item() == count
+
+
+def _reduction_of(loss: object, workers: int) -> _Reduction:
+    """By its graph."""
     node, above = getattr(loss, "grad_fn", None), set[str]()
     for _ in range(_MOST_NODES):
         if node is None:
@@ -89,7 +97,8 @@ def _reduction_of(loss: object) -> _Reduction:
             return _Reduction.MEAN
         if op == "Sum" or reduction is not None:
             return _Reduction.RESCALED_SUM if above >= {"Mul", "Div"} else _Reduction.OTHER
-        above.add(op)
+        if op != "Mul" or _multiplies_by(node, workers):
+            above.add(op)
         node = next((each for each, _ in node.next_functions if each is not None), None)
     return _Reduction.OTHER
 
@@ -144,6 +153,7 @@ class TrainerFollower:
         self._sum: torch.Tensor | None = None  # of the step's batches so far
         self._is_summed = False
         self._reduction = _Reduction.OTHER  # of the latest backward pass's loss
+        self._workers = 1  # of the Trainer
         self._unlogged_steps = 0
 
     def connect(self, leaving: ExitStack) -> None:
@@ -151,6 +161,7 @@ class TrainerFollower:
         if _CALLBACKS in sys.modules and self._listener not in _listeners.all:
             leaving.enter_context(_listeners.including(self._listener))
             leaving.enter_context(backward.listeners.including(self._of_backward))
+            leaving.enter_context(saved_hooks.listeners.including(self))
 
     def before_pass(self) -> None:
         """Of the calls that one batch of an evaluation takes, as in DPO, only the last gets a loss."""
@@ -163,6 +174,7 @@ class TrainerFollower:
     def _on_event(self, model: Any, event: str, args: Any, state: Any, details: Mapping[str, Any]) -> None:
         if not self._is_watched(model):
             return
+        self._workers = args.world_size
         if event == "on_train_begin":
             self._sum, self._is_summed, self._unlogged_steps = None, False, 0
         elif event == "on_step_begin":
@@ -192,7 +204,8 @@ class TrainerFollower:
         return self._is_ours[model]
 
     def _note_backward(self, call: backward.BackwardCall) -> None:
-        self._reduction = _reduction_of(next(iter(call.roots), None))
+        if self._workers > 1:
+            self._reduction = _reduction_of(next(iter(call.roots), None), self._workers)
 
     def _add_batch(self, loop: Mapping[str, Any]) -> None:
         if isinstance(given := loop.get(_TERM), torch.Tensor) and (term := plain(given)) is not None:
@@ -211,7 +224,7 @@ class TrainerFollower:
         step.trainer_loss = TrainerLoss(
             term=self._measured(self._sum, LOSS),
             share=None if share is None else self._measured(share, TOKEN_SHARE),
-            workers=args.world_size,
+            workers=self._workers,
             is_logged_alone=args.logging_strategy == "steps" and state.logging_steps == 1,
         )
         step.advance(StepEvent.OBSERVATION)
