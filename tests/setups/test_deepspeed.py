@@ -17,7 +17,7 @@ import peft
 import pytest
 import torch
 import zero
-from accelerate import Accelerator, DeepSpeedPlugin
+from accelerate import Accelerator, DeepSpeedPlugin, DistributedType, PartialState
 from accelerate.state import AcceleratorState
 from lightning.pytorch.strategies import DDPStrategy, DeepSpeedStrategy
 from ranks import on_ranks
@@ -66,6 +66,21 @@ def without_stepping(folder):
     with trialscope.watch(engine, folder, on_error="raise"):
         for inputs, labels in itertools.islice(zero.batches(), 12):
             engine.backward(nn.functional.cross_entropy(engine(inputs), labels))
+
+
+def beside_another_engine(folder):
+    """As an actor and a critic are trained, with both backward passes before either update."""
+    engines, data = [], zero.batches(torch.float16)
+    for scale in 8, 128:
+        model, config = zero.Net(), configuration(2, 1, fp16={"enabled": True, "loss_scale": scale})
+        engines.append(deepspeed.initialize(model=model, optimizer=zero.adam(model), config=config)[0])
+    with trialscope.watch(engines[0], folder, on_error="raise"):
+        inputs, labels = next(data)
+        for each in engines:
+            each.backward(nn.functional.cross_entropy(each(inputs), labels))
+        for each in engines:
+            each.step()
+    return float(engines[0].get_global_grad_norm())
 
 
 def with_pipeline(folder):
@@ -181,6 +196,7 @@ def cases():
     yield "left_out", lambda folder: train(configuration(2), folder, with_layer_left_out)
     stopping = {"fault": "backward", "every": 4, "stop_on": "FirstNonFinite", "steps": 8}
     yield "stopped", lambda folder: train(configuration(2), folder, **stopping)
+    yield "beside", beside_another_engine
     for each in without_stepping, with_pipeline, with_accelerate, with_trainer, with_lightning:
         yield each.__name__, each
 
@@ -188,6 +204,8 @@ def cases():
 def run_cases(root):
     gc.freeze()  # DeepSpeed collects garbage again and again
     deepspeed.init_distributed("gloo")
+    # With DeepSpeed and no GPU, Accelerate would take each process to be the only one.
+    PartialState._prepare_backend = lambda *_: ("gloo", DistributedType.MULTI_CPU)
     results = {}
     for name, case in cases():
         with (
@@ -251,6 +269,14 @@ def test_an_overflow_is_a_skipped_step(job):
         assert values(trial, "optimizer/skipped", worker) == outcome.skipped
         assert values(trial, "optimizer/loss_scale", worker) == outcome.scales
     assert trial.tensor_names(step=0, collection="update_ratios") == []
+
+
+def test_gradients_are_unscaled_by_their_own_engines_scale(job):
+    trial = create_trial(job["beside"].folder)
+    assert values(trial, "optimizer/loss_scale", "worker_0") == [8]
+    names = trial.tensor_names(collection="gradients")
+    parts = [part for name in names for part in zero.of_workers(trial, name, 0, "l2")]
+    assert math.hypot(*parts) == pytest.approx(job["beside"].outcomes[0], rel=1e-3)
 
 
 def test_one_worker_may_be_watched_alone(job):
@@ -321,6 +347,8 @@ def test_lora_under_the_trainer(job):
     case = job["with_trainer"]
     causal_lm.assert_equals_log(case.folder, case.outcomes[0])
     trial, model = create_trial(case.folder), causal_lm.tiny_model()
+    first, second = causal_lm.recorded(case.folder, "worker_loss")
+    assert first.tolist() != second.tolist()
     (frozen,) = trial.tensor_names(regex="lm_head.weight")
     assert math.hypot(*zero.of_workers(trial, frozen, 3, "l2")) == pytest.approx(
         model.lm_head.weight.norm().item()

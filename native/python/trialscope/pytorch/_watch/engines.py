@@ -134,14 +134,19 @@ class EngineFollower:
         engine = given[0] if given else engine_of(self._optimizers[0]) if self._optimizers else None
         if engine is None or len(call.roots) != 1:
             return
-        if (scale := engine.loss_scale()) is not None:
-            self._watcher.on_loss_scaling()
-            self._meter.scale = partial(torch.mul, other=scale)
+        scale = self._take_scale(engine) if engine.optimizer in self._optimizers else None
         if given is not None or (engine.takes_plain_backward and scale is None):
             loss, is_averaged = given[1:] if given else (call.roots[0], True)
             if isinstance(loss, torch.Tensor) and loss.numel() == 1:
                 share = loss.detach().float() / engine.divisor(is_averaged)
                 self._meter.losses.note_scaling(share, call.roots[0])
+
+    def _take_scale(self, engine: Engine) -> float | None:
+        """Each engine has its own, and another's backward pass may come before this one's update."""
+        if (scale := engine.loss_scale()) is not None:
+            self._watcher.on_loss_scaling()
+            self._meter.scale = partial(torch.mul, other=scale)
+        return scale
 
     @contextmanager
     def showing_failed_gradients(self) -> Iterator[None]:
@@ -190,6 +195,7 @@ class EngineFollower:
     def _measure_gradients(self, engine: Engine) -> None:
         """ZeRO gives zeros to a parameter that no backward pass has reached."""
         step = self._watcher.for_reduced_gradients(engine.optimizer)
+        self._take_scale(engine)
         step.has_gradient_shards |= not engine.has_whole_gradients or self._lacks_gradients(engine)
         reached = step.arrivals or self._held
         self._shown = {key: each for key, each in engine.gradients().items() if key in reached}
