@@ -131,6 +131,20 @@ def test_an_optimizers_8_bit_state_is_decoded(folder, kind, key):
     assert (trial.omissions(), fired(trial)) == ([], [])
 
 
+def test_an_optimizers_paged_state_is_not_read(folder):
+    class Paged(bnb.optim.AdamW8bit):
+        def get_state_buffer(self, *arguments, **options):
+            """Marked as on a GPU."""
+            state = super().get_state_buffer(*arguments, **options)
+            state.is_paged = state.dim() > 1
+            return state
+
+    model = Adapted(nn.Identity())
+    with pytest.warns(TrialscopeWarning, match="paged state"):
+        trial = watched(folder, model, Paged(model.parameters()))
+    assert {each.rpartition(".")[2] for each in trial.tensor_names(collection="optimizer_state")} == {"bias"}
+
+
 class CodesOfAnotherLibrary(nn.Module):
     def __init__(self):
         super().__init__()

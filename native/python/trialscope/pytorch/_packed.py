@@ -15,6 +15,10 @@ _MOST_DECODED = 1 << 26
 _BLOCK_SIZES = (256, 2048)  # of an 8-bit optimizer of bitsandbytes, since its version 0.44 and before
 # The keys of such an optimizer's codes, with those of their scales and of their table.
 CODED_STATE = {"state1": ("absmax1", "qmap1"), "state2": ("absmax2", "qmap2")}
+PAGED_STATE = (
+    "The optimizer's paged state is not recorded, since reading it would take it off the GPU at every step. "
+    "Use an optimizer that is not paged to have it."
+)
 
 
 def _holds_4_bits(module: nn.Module) -> bool:
@@ -72,6 +76,11 @@ def decoded_weight(module: nn.Module, parameter: torch.Tensor) -> torch.Tensor |
 
 def has_coded_state(state: object) -> bool:
     return isinstance(state, Mapping) and "qmap1" in state
+
+
+def is_paged(state: torch.Tensor) -> bool:
+    """It passes for a tensor on the CPU, but is in memory that moves to whichever processor reads it."""
+    return bool(getattr(state, "is_paged", False))
 
 
 def decoded_state(state: Mapping[str, torch.Tensor], key: str) -> torch.Tensor | None:

@@ -18,7 +18,7 @@ from trialscope._watcher.step import Step
 from trialscope.pytorch._deepspeed.engines import engine_of
 from trialscope.pytorch._measurer import Measurer
 from trialscope.pytorch._names import Inventory, NamedParameter, name_tensors, parameter_ids
-from trialscope.pytorch._packed import CODED_STATE, has_coded_state
+from trialscope.pytorch._packed import CODED_STATE, PAGED_STATE, has_coded_state, is_paged
 from trialscope.pytorch._tensors import is_sharded, plain
 from trialscope.pytorch._watch.finiteness import Labelled, Probe
 from trialscope.pytorch._watch.packed import PackedMeter
@@ -164,7 +164,9 @@ class TorchStateMeter(StateMeter):
                 label = self._labels.get((named.label.name, key)) or self._label(named, key, optimizer)
                 if not self._selection.has_derived(label.name, label.of):
                     continue
-                if (tensor := _floating(value)) is not None:
+                if is_paged(value):
+                    self._recording.note_omission("paged_state", PAGED_STATE)
+                elif (tensor := _floating(value)) is not None:
                     found.append((label, tensor))
                 elif decoded is not None:
                     entry = (
