@@ -148,5 +148,9 @@ class Meter:
     def copy_weights(self, optimizer: Any) -> None:
         """Before an update that is to be measured."""
 
+    def steps_copies(self, optimizer: Any) -> bool:
+        """Whether it seems to hold master weights in place of the model's."""
+        return False
+
     def measure_update(self, step: Step) -> None:
         """Against the weights that were last copied, if any."""

@@ -98,6 +98,7 @@ class Step:
     futile_scale: float | None = None  # the loss scale, if they were not finite without it either
     optimizer_figures: dict[str, Entry] = field(default_factory=dict)
     update_ratios: list[Entry] = field(default_factory=list)
+    awaits_weights: bool = False  # its optimizer has stepped on copies, which the loop has yet to bring back
     buffers: list[Entry] = field(default_factory=list)
     optimizer_state: dict[str, Entry] = field(default_factory=dict)
     unscaled: set[int] = field(default_factory=set)  # optimizers, by id

@@ -141,6 +141,12 @@ class Timeline:
             self._claim(each)
         return self._begin_training(LoopEvent.TRAINING)
 
+    def continues_update(self, optimizer: object) -> bool:
+        """On master weights, an optimizer may be stepped once for each of its groups."""
+        step = self.updated
+        is_last = step is not None and step is self.latest and not self.has_begun_training
+        return step is not None and is_last and step.awaits_weights and id(optimizer) in step.stepped
+
     def for_log(self, entry: Entry, node: int | None, is_training: bool) -> Step:
         """The latest, unless the model has been called since the pass that this value is of.
 

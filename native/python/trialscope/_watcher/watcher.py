@@ -63,7 +63,7 @@ class Watcher:
         self._checks_changed_gradients = stopper is not None and stopper.stops_at_evidence
         self._sampler = StepSampler(options.every, optimizers)
         self.faults = FaultFinder(meter, options.evidence_bytes, limits, self._measure_rest)
-        self.timeline = Timeline(position, self._sampler, optimizers, lambda step: self._writer.finish(step))
+        self.timeline = Timeline(position, self._sampler, optimizers, self._finish)
         self.observations = ObservationLog()
         self._writer: StepWriter = StepWriter(
             recording,
@@ -289,6 +289,8 @@ class Watcher:
 
     def before_update(self, optimizer: object, has_closure: bool = False) -> None:
         self._end_checked_pass()
+        if not has_closure and self.timeline.continues_update(optimizer):
+            return
         self.calls.updating = step = self.timeline.for_update(optimizer)
         self.calls.thread.call, self._has_closure = None, has_closure
         if not has_closure:
@@ -310,7 +312,9 @@ class Watcher:
                 step.stepped.add(id(optimizer))  # so the weights are no longer evidence
                 self._collect_assigned(step, optimizer, unscales=False)
                 self.faults.weigh_update(step)
-            self._meter.measure_update(step)
+            step.awaits_weights = self._meter.steps_copies(optimizer)
+            if not step.awaits_weights:
+                self._meter.measure_update(step)
             self._check_update(step, optimizer)
             self._note_stepped(step, optimizer)
 
@@ -428,6 +432,12 @@ class Watcher:
         self.write_finished()
         self._writer.close()
         self._selection.warn_of_idle_patterns()
+
+    def _finish(self, step: Step) -> None:
+        if step.awaits_weights and step.stage in UNFINISHED_STAGES:
+            self._meter.measure_update(step)
+            self._meter.settle()
+        self._writer.finish(step)
 
     def _catch_up(self) -> None:
         if self._arrived:  # that backward pass did not come to its end

@@ -8,7 +8,7 @@ from torch import nn
 from torch.optim import Optimizer
 
 from trialscope.pytorch._listen import optimizers as listening
-from trialscope.pytorch._names import parameter_ids
+from trialscope.pytorch._names import parameter_ids, parameters_of
 from trialscope.pytorch._optimizers import adopt, unwrapped_optimizer
 from trialscope.pytorch._tensors import plain
 
@@ -24,6 +24,24 @@ def _sample(parameter: torch.Tensor) -> torch.Tensor | None:
 def _calls_hooks(optimizer: Optimizer) -> bool:
     """One that has skipped Optimizer.__init__ does not, and so may well be stepping."""
     return hasattr(type(optimizer).step, "hooked")
+
+
+def _begins_as(master: torch.Tensor, parameter: torch.Tensor) -> bool:
+    copy, own = _sample(master), _sample(parameter)
+    return copy is not None and own is not None and len(own) > 0 and copy[: len(own)].to(own).equal(own)
+
+
+def _holds_masters(optimizer: Optimizer, model: nn.Module) -> bool:
+    """Copies of all that the model trains, which are not the parameters of another such model."""
+    held, trained = parameters_of(optimizer), [each for each in model.parameters() if each.requires_grad]
+    if any(map(nn.parameter.is_lazy, (*held, *trained))):
+        return False
+    sizes, own_sizes = (sorted(each.numel() for each in tensors) for tensors in (held, trained))
+    is_twin = sizes == own_sizes and all(isinstance(each, nn.Parameter) for each in held)
+    if not held or is_twin or sum(sizes) != sum(own_sizes):
+        return False
+    largest = max(held, key=torch.Tensor.numel)
+    return any(_begins_as(largest, each) for each in trained)
 
 
 class OptimizerFinder:
@@ -73,10 +91,14 @@ class OptimizerFinder:
             return
         self._may_find = False
         places = {id(each): place for place, each in enumerate(self._model.parameters())}
+        live = dict.fromkeys(map(unwrapped_optimizer, listening.live_optimizers()))
         firsts = {
             each: min(map(places.__getitem__, held))
-            for each in map(unwrapped_optimizer, listening.live_optimizers())
+            for each in live
             if (held := parameter_ids(each) & places.keys())
         }
         for each in sorted(firsts, key=firsts.__getitem__):
             adopt(self._optimizers, each)
+        masters = [] if self._optimizers else [each for each in live if _holds_masters(each, self._model)]
+        if len(masters) == 1:
+            self._optimizers.extend(masters)

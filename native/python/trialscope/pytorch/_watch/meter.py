@@ -216,6 +216,9 @@ class TorchMeter(Meter):
             optimizer, [each for each in parameters if has(each.update_label.name, each.label.name)]
         )
 
+    def steps_copies(self, optimizer: Optimizer) -> bool:
+        return self._updates.steps_copies(optimizer, self.inventory().parameters)
+
     def measure_update(self, step: Step) -> None:
         self._updates.after(step)
 

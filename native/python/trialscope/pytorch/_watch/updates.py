@@ -33,12 +33,17 @@ def _suits_core(tensor: torch.Tensor) -> bool:
     return tensor.is_cpu and tensor.dtype is torch.float32 and tensor.is_contiguous()
 
 
+def _form(tensor: torch.Tensor) -> object:
+    return tensor.device, tensor.dtype, tensor.shape
+
+
 class UpdateMeter:
     def __init__(self, measurer: Measurer, optimizers: list[Optimizer]) -> None:
         self._measurer = measurer
         self._optimizers = optimizers
         self._named: list[NamedParameter] = []
         self._copies: list[torch.Tensor] = []  # from before the update
+        self._forms: list[object] = []  # of the weights that those are of
         self._stride = 1
         self._masters: dict[int, torch.Tensor | None] = {}  # by parameter, where DeepSpeed keeps any
 
@@ -54,6 +59,13 @@ class UpdateMeter:
             else:
                 entry.measurement = measure_number(float(rate))
             step.optimizer_figures[name] = entry  # last, since Ctrl-C may come at any line
+
+    def steps_copies(self, optimizer: Optimizer, parameters: list[NamedParameter]) -> bool:
+        """It holds tensors that the model lacks, and the model trains some that no optimizer holds."""
+        if parameter_ids(optimizer) <= {id(each.parameter) for each in parameters}:
+            return False
+        held = set().union(*map(parameter_ids, self._optimizers))
+        return any(each.parameter.requires_grad and id(each.parameter) not in held for each in parameters)
 
     def before(self, optimizer: Optimizer, parameters: list[NamedParameter]) -> None:
         """The first optimizer also answers for the parameters that none has, whose ratio is then 0."""
@@ -76,6 +88,7 @@ class UpdateMeter:
         ]
         self._stride = -(-sum(tensor.nbytes for _, tensor in found) // _MOST_COPIED_BYTES)
         self._named = [named for named, _ in found]
+        self._forms = [_form(tensor) for _, tensor in found]
         self._copies = [_sample(tensor, self._stride).clone() for _, tensor in found]
 
     def _weight(self, named: NamedParameter) -> torch.Tensor | None:
@@ -85,7 +98,12 @@ class UpdateMeter:
     def after(self, step: Step) -> None:
         """What the core cannot read goes all at once, since on a GPU each operation is a launch."""
         named, copies, self._named, self._copies = self._named, self._copies, [], []
-        weights = {at: new for at, each in enumerate(named) if (new := self._weight(each)) is not None}
+        weights = {
+            at: new
+            for at, each in enumerate(named)
+            # The loop may have moved, cast or resized it since.
+            if (new := self._weight(each)) is not None and _form(new) == self._forms[at]
+        }
         self._masters = {}
         by_kind: dict[tuple[torch.device, torch.dtype], list[int]] = {}
         for at, weight in weights.items():
