@@ -263,10 +263,13 @@ class TorchMeter(Meter):
         ]
         if not wanted:
             return False
-        if not step.stepped:  # the loop has cleared what a backward pass gave
+        if not step.stepped:  # the loop has cleared what a backward pass gave, and may have assigned others
             cleared = {
-                id(each.parameter) for each in self.inventory().parameters if each.parameter.grad is None
-            }
+                id(each)
+                for each, *_ in self.inventory().parameters
+                if each.grad is None
+                or (id(each) not in owned and _is_assigned(each, step.gradients.get(id(each))))
+            } - step.spent_gradients
             step.gradients = {key: each for key, each in step.gradients.items() if key not in cleared}
         step.gradients |= self._measured(step, wanted, unscales)
         return True
