@@ -9,6 +9,7 @@ import torch
 import transformers
 from launching import launch
 from observing import observations
+from torch.distributed import pipelining
 
 from trialscope import create_trial, modes
 from trialscope._launch.originals import put_back
@@ -284,6 +285,20 @@ def test_a_script_that_watches_by_itself_is_recorded_once(tmp_path, own):
     assert [each.name for each in tmp_path.iterdir() if each.is_dir()] == [own or "trial"]
     assert recorded(tmp_path / (own or "trial"))[0] == 12
     assert f"trialscope check {own or 'trial'}," in log
+
+
+def test_the_search_may_begin_while_pipelining_is_being_imported(tmp_path, monkeypatch):
+    """That imports the compiler. The package gets its names only afterwards."""
+    monkeypatch.delattr(pipelining, "PipelineStage")
+    script = """
+    from torch.distributed import pipelining
+    pipelining.PipelineStage = pipelining.stage.PipelineStage
+    optimizer = sgd(model := net())
+    assert hasattr(pipelining.schedules.PipelineScheduleSingle.step, "__wrapped__")
+    train(model, optimizer)
+    """
+    watched(tmp_path, script)
+    assert recorded(tmp_path / "trial")[0] == 5
 
 
 def test_a_script_that_trains_nothing(tmp_path):

@@ -91,6 +91,7 @@ class Scout(Listener):
     def _arm(self) -> None:
         self._held, self._taken, self._has_searched = None, None, False
         self._passed_over.clear()
+        pipelines.listeners.renew()
         self._set_armed(self._searches_left > 0)
 
     def _set_armed(self, is_armed: bool) -> None:

@@ -96,7 +96,9 @@ def _await_import() -> None:
 def _targets() -> Iterator[Target]:
     if _PACKAGE not in sys.modules:
         return _await_import()
-    schedules, stage = sys.modules[f"{_PACKAGE}.schedules"], sys.modules[_PACKAGE].PipelineStage
+    if (stage := getattr(sys.modules[_PACKAGE], "PipelineStage", None)) is None:
+        return None  # it is being imported, and has imported the compiler, whose import begins a search
+    schedules = sys.modules[f"{_PACKAGE}.schedules"]
     yield schedules.PipelineScheduleSingle, "step", _around_step
     yield schedules.PipelineScheduleMulti, "step", _around_step
     yield schedules._PipelineSchedule, "_compute_loss", _around_loss

@@ -24,7 +24,7 @@ class Listeners(Generic[L]):
             self.remove(listener)
 
     def add(self, listener: L) -> None:
-        if not self.all:
+        if not self._wrapped:
             self._wrap()
         self.all += (listener,)
 
