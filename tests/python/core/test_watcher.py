@@ -101,13 +101,13 @@ class Run(BaseRun):
 
     def give_whole(self, x, mode=modes.TRAIN, mean=0.0, stale=()):
         values = {logged_label("mean_loss"): mean}
-        if self.watcher.before_whole_step(mode):
+        if self.watcher.whole_steps.before_step(mode):
             y = self.model.weight * x
             values = {WEIGHT: self.model.weight, INPUT: x, OUTPUT: y, **values}
             values |= {GRADIENT: x} if mode is modes.TRAIN else {}
         self.model.weight += x if mode is modes.TRAIN else 0
         tensors = {measured(label, each): HeldTensor(label, np.array(each)) for label, each in values.items()}
-        self.watcher.on_whole_step(mode, tensors, stale, is_scaled=False)
+        self.watcher.whole_steps.on_step(mode, tensors, stale, is_scaled=False)
 
 
 def by_step(folder, name):
@@ -232,7 +232,7 @@ def test_a_fault_in_a_whole_step_that_was_left_out_has_the_next_measured(folder)
 def test_logs_go_with_the_open_whole_step_or_else_the_next(folder):
     with Run(folder) as run:
         for value in range(6):
-            run.watcher.on_log_with_whole_step(measured(logged_label("score"), value))
+            run.watcher.whole_steps.on_log(measured(logged_label("score"), value))
             if value in (0, 3):
                 run.give_whole(1)
             elif value in (1, 4):

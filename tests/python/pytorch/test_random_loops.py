@@ -47,7 +47,9 @@ def features_of(seed):
     return choose(seed) | {"as_on_a_gpu": seed % 4 == 3}
 
 
-SEEDS = range(int(os.environ["SEEDS"])) if "SEEDS" in os.environ else seeds_for_every_pair(features_of)
+# The last has a dropped batch, optimizers in turn and assigned gradients.
+USUAL_SEEDS = [*seeds_for_every_pair(features_of), 851]
+SEEDS = range(int(os.environ["SEEDS"])) if "SEEDS" in os.environ else USUAL_SEEDS
 
 
 @pytest.mark.parametrize("seed", SEEDS)

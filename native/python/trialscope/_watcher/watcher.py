@@ -1,20 +1,19 @@
 """Takes what an adapter observes of a training loop into the steps that the timeline finds for it.
 
 A framework whose loop is the user's reports each call, backward pass and update. One that runs the loop
-itself gives each step whole. Every method runs under the recording's guard.
+itself gives each step to `whole_steps`. Every method runs under the recording's guard.
 """
 
-from collections.abc import Callable, Collection, Container, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
 from trialscope._observations.log import ObservationLog
 from trialscope._position import Position
-from trialscope._recorder.labels import MODEL, Label
+from trialscope._recorder.labels import Label
 from trialscope._recorder.recording import Recording
 from trialscope._watcher.calls import CallTracker, Place
 from trialscope._watcher.entries import Entry, LoggedValues
 from trialscope._watcher.faults import FaultFinder, ReportLimits
-from trialscope._watcher.held import HeldTensor
 from trialscope._watcher.losses import is_training_loss
 from trialscope._watcher.meter import Meter
 from trialscope._watcher.options import Options
@@ -23,10 +22,11 @@ from trialscope._watcher.passes import BackwardMarker, ForwardPass, ModelCall, S
 from trialscope._watcher.sampling import StepSampler
 from trialscope._watcher.spikes import SpikeKeeper
 from trialscope._watcher.states import UNFINISHED_STAGES, LoopEvent, Phase, Stage, StepEvent
-from trialscope._watcher.step import Gradient, Step
+from trialscope._watcher.step import Step
 from trialscope._watcher.stopping import Stopper
 from trialscope._watcher.timeline import Timeline
 from trialscope._watcher.unheard import UnheardUpdates
+from trialscope._watcher.whole_steps import WholeSteps
 from trialscope._watcher.writer import StepWriter
 from trialscope.modes import ModeKeys
 
@@ -80,13 +80,13 @@ class Watcher:
         self.calls = CallTracker(
             meter, self.timeline, self.faults, self._writer, self._unheard, options.evidence_bytes
         )
+        self.whole_steps = WholeSteps(self.timeline, self.faults, self._writer, self._log, self._add)
         self._stepped_in_backward: list[object] = []  # the optimizers that have, in this one
         self._misses_calls = False
         self._overflows = Overflows()
         self._has_closure = False
         self._arrived: dict[int, object] = {}  # the parameters whose gradients have, by id and in order
         self._reached: list[BackwardMarker] = []
-        self._logged_ahead: dict[str, LoggedValues] = {}  # of the next whole step
         self._doubt: Doubt | None = None
         self._has_served_other_model = False  # since the last backward pass
 
@@ -332,73 +332,10 @@ class Watcher:
             self._meter.measure_learning_rates(step)
         self._note_stepped(step, optimizer)
 
-    # Whole steps
-
-    def before_whole_step(self, mode: ModeKeys) -> bool:
-        """Whether it is to be measured. It may yet come to nothing."""
-        self.write_finished()
-        return self.timeline.will_measure(mode)
-
-    def on_whole_step(
-        self,
-        mode: ModeKeys,
-        tensors: dict[Entry, HeldTensor],
-        stale: Container[str],
-        is_scaled: bool,
-        spoiled: Sequence[Label] = (),
-    ) -> None:
-        """After its update, with its tensors in execution order. One with no measurement is only evidence.
-
-        `stale` names the running means that an earlier step has left non-finite. `spoiled` are the
-        buffers and optimizer state that this step is the first to show so.
-        """
-        step = self._begin_whole(mode)
-        own = [entry for entry in tensors if entry.is_delivered and entry.label.name not in stale]
-        step.current.add(call := ModelCall(None, tracks_gradients=False), 0)
-        call.entries = [entry for entry in own if entry.label.role != "gradient"]
-        call.model_outputs = [
-            each for each in own if (each.label.role, each.label.op) == ("activation", MODEL)
-        ]
-        step.gradients = {id(each): Gradient(each) for each in own if each.label.role == "gradient"}
-        step.whole = {entry: held if step.is_measured else None for entry, held in tensors.items()}
-        step.is_scaled = is_scaled
-        self.faults.examine(step)
-        self.faults.weigh_whole_step(step)
-        if spoiled:
-            self.faults.on_spoiled_buffers(step, spoiled)
-        if step.fault is None and not (step.is_inconclusive and self.faults.is_in_fault(mode)):
-            # They would make a run that has recovered look ruined.
-            step.whole = {entry: held for entry, held in step.whole.items() if entry.label.name not in stale}
-        self._writer.draft_if_faulty(step)
-
-    def on_summary(self, entry: Entry) -> None:
-        """Such as an epoch's means, which go with its last whole step and are no sign of a fault there."""
-        if (step := self._open_whole_step()) is not None and step.whole is not None:
-            step.whole[entry] = None
-
-    def on_log_with_whole_step(self, entry: Entry) -> None:
-        """With the latest, or with the next if that is finished."""
-        if (step := self._open_whole_step()) is not None:
-            self._log(step, entry)
-        else:
-            self._add(self._logged_ahead.setdefault(entry.label.name, LoggedValues()), entry)
-
-    def _open_whole_step(self) -> Step | None:
-        step = self.timeline.latest
-        return step if step and step.whole is not None and step.stage in UNFINISHED_STAGES else None
-
-    def _begin_whole(self, mode: ModeKeys) -> Step:
-        self.write_finished()
-        step = self.timeline.begin_whole(mode)
-        step.logged, self._logged_ahead = self._logged_ahead, {}
-        return step
-
     # Ending
 
     def write_finished(self) -> None:
-        self.timeline.finish_decided()
-        if (step := self._open_whole_step()) is not None:
-            self._writer.finish(step)
+        self.whole_steps.write_finished()
 
     def judge_unfinished(self) -> None:
         if (step := self.timeline.latest) is not None:
@@ -427,9 +364,7 @@ class Watcher:
             self.observations.last_words.pop()()
         self.observations.is_due = True
         self.timeline.finish_all(was_interrupted)
-        if self._logged_ahead:
-            self._begin_whole(self.timeline.latest.mode if self.timeline.latest else ModeKeys.GLOBAL)
-        self.write_finished()
+        self.whole_steps.finish()
         self._writer.close()
         self._selection.warn_of_idle_patterns()
 

@@ -109,7 +109,7 @@ class Run(BaseRun, BatchCallback):
         except (TypeError, ValueError, RuntimeError, OverflowError):
             return False
         if entry.is_delivered:
-            watcher.on_log_with_whole_step(entry)
+            watcher.whole_steps.on_log(entry)
         return entry.is_delivered
 
     def _may_want(self, collection: str, names: Iterable[str]) -> bool:
@@ -130,7 +130,7 @@ class Run(BaseRun, BatchCallback):
         self._mode, self._batch.items = mode, []
         if self._watcher is None:
             return
-        is_measured = self._watcher.before_whole_step(mode)
+        is_measured = self._watcher.whole_steps.before_step(mode)
         if is_measured:
             self._begin_measuring(mode)
         if self._options.trace:
@@ -159,7 +159,9 @@ class Run(BaseRun, BatchCallback):
         is_scaled = scales_loss(getattr(self._model, "optimizer", None))
         if self._watcher is not None:
             stale = self._means.carried_over(logs)
-            self._watcher.on_whole_step(self._mode, tensors, stale, is_scaled, self._newly_spoiled(tensors))
+            self._watcher.whole_steps.on_step(
+                self._mode, tensors, stale, is_scaled, self._newly_spoiled(tensors)
+            )
 
     def _newly_spoiled(self, entries: Iterable[Entry]) -> list[Label]:
         """An infinity that a buffer has had from the first is a mask, or where a running minimum starts."""
@@ -174,7 +176,7 @@ class Run(BaseRun, BatchCallback):
     def _record_validation(self, means: Items) -> None:
         for label, value in means:
             if self._watcher is not None and self._wants(label):
-                self._watcher.on_summary(_measured(label, value))
+                self._watcher.whole_steps.on_summary(_measured(label, value))
 
     def _pause(self) -> None:
         self._write_out()

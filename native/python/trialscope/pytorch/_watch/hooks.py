@@ -20,7 +20,6 @@ from trialscope._recorder.recording import Recording
 from trialscope._watcher.entries import Entry
 from trialscope._watcher.passes import BackwardMarker
 from trialscope._watcher.watcher import Watcher
-from trialscope.pytorch._deepspeed.engines import engine_of
 from trialscope.pytorch._listen import backward, pipelines, scaling
 from trialscope.pytorch._names import (
     Inventory,
@@ -34,7 +33,6 @@ from trialscope.pytorch._names import (
     unwrapped,
 )
 from trialscope.pytorch._observe.observer import Observer
-from trialscope.pytorch._optimizers import adopt, trains, unwrapped_optimizer
 from trialscope.pytorch._setups.hugging_face import TrainerFollower
 from trialscope.pytorch._setups.lightning import is_redirected
 from trialscope.pytorch._taps import Site, Taps, can_have_gradient, parameter_hook
@@ -47,17 +45,13 @@ from trialscope.pytorch._watch.finding import OptimizerFinder
 from trialscope.pytorch._watch.losses import Scale
 from trialscope.pytorch._watch.meter import TorchMeter
 from trialscope.pytorch._watch.pipelines import PipelineObserver
+from trialscope.pytorch._watch.stepping import UpdateFollower
 
 P = ParamSpec("P")
 
 
 def _when_backward_ends(work: Callable[[], None]) -> None:
     torch.autograd.Variable._execution_engine.queue_callback(work)
-
-
-def _is_in_backward() -> bool:
-    """In a parameter's hook, and not in a callback at the end of the pass."""
-    return torch._C._current_autograd_node() is not None
 
 
 class Hooks:
@@ -68,10 +62,6 @@ class Hooks:
         self._listening = ExitStack()
         self._awaited_backward = -1
         self._inventory: Inventory | None = None
-        self._is_ours: weakref.WeakKeyDictionary[Optimizer, bool] = weakref.WeakKeyDictionary()
-        self._updating: int | None = None  # an optimizer, by id
-        self._has_updated = False
-        self._round: set[int] = set()  # the optimizers that have stepped, since one stepped for a second time
         self._chance_to_stop: bool | None = None  # and whether it begins a round
         self._on_update: Callable[[bool], None] | None = None
         self.finder: OptimizerFinder | None = None  # if no optimizer was given
@@ -108,11 +98,22 @@ class Hooks:
         self._on_last_node = self._lasting(self._queue_last)
         self._on_end_of_backward = self._stopping(self._note_end_of_backward)
         self._pipeline = PipelineObserver(self._recording, model, watcher, meter, calls)
+        self._updates = UpdateFollower(
+            model,
+            optimizers,
+            self.finder,
+            watcher,
+            observer,
+            self._taper,
+            self._recording,
+            self._offer_stop,
+            self._await_end_of_backward,
+        )
         loop = Loop(
-            self._adopt,
-            self._begin_update,
-            self._end_update,
-            self._skip_update,
+            self._updates.adopt,
+            self._updates.begin,
+            self._updates.end,
+            self._updates.skip,
             self._lasting,
             self._stopping,
         )
@@ -155,6 +156,7 @@ class Hooks:
             "_model",
             "_pipeline",
             "_engines",
+            "_updates",
         ):
             vars(self).pop(name, None)
 
@@ -183,7 +185,9 @@ class Hooks:
 
     def _attach(self) -> None:
         graphs = self._graphs
-        graphs.connect(self._listening, UpdateHooks(self._trains_model, self._count_update, self._stopping))
+        graphs.connect(
+            self._listening, UpdateHooks(self._updates.trains_model, self._updates.count, self._stopping)
+        )
         # The hooks are on all optimizers, since the loop may make a new one.
         self._handles.append(register_optimizer_step_pre_hook(self._stopping(self._note_coming_update)))
         self._handles.append(
@@ -191,8 +195,8 @@ class Hooks:
         )
         of_scalers = scaling.ScalerListener(
             outside_graphs(self._recording, self._note_scaling, if_captured=graphs.on_scaling),
-            self._lasting(self._note_unscaling, graphs.on_unscaling),
-            self._stopping(self._note_scaler_step),
+            self._lasting(self._updates.on_unscaling, graphs.on_unscaling),
+            self._stopping(self._updates.after_scaler_step),
         )
         of_backward = backward.BackwardListener(
             outside_graphs(self._recording, self._note_backward, if_captured=graphs.before_backward),
@@ -347,7 +351,7 @@ class Hooks:
             outer_node.register_hook(self._on_outer_node)
 
     def _note_end_of_backward(self) -> None:
-        if not self._optimizers or self._updating is not None:  # the update follows with no hook called
+        if not self._optimizers or self._updates.is_under_way:  # the update follows with no hook called
             self._chance_to_stop = not self._optimizers
         if self._recording.is_on:
             with self._engines.showing_failed_gradients():
@@ -357,88 +361,15 @@ class Hooks:
 
     # The update
 
-    def _trains_model(self, optimizer: Optimizer) -> bool:
-        if optimizer in self._optimizers:
-            return True
-        if optimizer not in self._is_ours:
-            # One that wraps ours, as Lookahead does, is not another.
-            is_wrapper = unwrapped_optimizer(optimizer) is not optimizer or self._updating is not None
-            self._is_ours[optimizer] = not is_wrapper and trains(optimizer, self._model)
-        if self._is_ours[optimizer] and (self._optimizers or self.finder is not None):
-            adopt(self._optimizers, optimizer)
-        return self._is_ours[optimizer]
-
-    def _adopt(self, optimizer: Optimizer) -> None:
-        """An engine's, which is then the only way in which its parameters are updated."""
-        self._optimizers[:] = [each for each in self._optimizers if trains(each, self._model)]
-        adopt(self._optimizers, optimizer)
-        if self.finder is not None:
-            self.finder.note_step()
-
-    def _count_update(self, optimizer: Optimizer) -> None:
-        """An optimizer steps again only after a backward pass, in which workers wait for each other."""
-        if self.finder is not None:
-            self.finder.note_step()
-        begins_round = not self._round or id(optimizer) in self._round
-        self._round = {id(optimizer)} if begins_round else {id(optimizer), *self._round}
-        self._chance_to_stop = begins_round and bool(self._optimizers)
-
-    def _note_unscaling(self, given: Any) -> None:
-        if engine_of(optimizer := unwrapped_optimizer(given)) is None and self._trains_model(optimizer):
-            self._has_updated = False
-            if self._recording.is_on:
-                self._watcher.before_unscaling(optimizer)
-
     def _note_coming_update(
         self, optimizer: Optimizer, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> None:
         if not self._engines.before_step(optimizer):
-            self._begin_update(optimizer, any(map(callable, (*args[1:], *kwargs.values()))))
-
-    def _begin_update(self, optimizer: Optimizer, has_closure: bool = False) -> None:
-        self._taper.before_update(has_closure)
-        if self._trains_model(optimizer):
-            if self._updating != id(optimizer):  # or a subclass's step has called its base's
-                self._count_update(optimizer)
-            self._updating, self._has_updated = id(optimizer), True
-            if self._recording.is_on and not _is_in_backward():
-                self._watcher.before_update(optimizer, has_closure)
-            elif self._recording.is_on and self._optimizers:
-                self._await_end_of_backward()
-                self._watcher.before_update_in_backward(optimizer)
-        elif self._recording.is_on and self._updating is None:
-            self._watcher.on_other_models_update()
-        self._observer.before_update(optimizer, self._updating == id(optimizer), has_closure)
+            self._updates.begin(optimizer, any(map(callable, (*args[1:], *kwargs.values()))))
 
     def _note_update(self, optimizer: Optimizer, *_: object) -> None:
         if not self._engines.after_step(optimizer):
-            self._end_update(optimizer)
+            self._updates.end(optimizer)
 
-    def _end_update(self, optimizer: Optimizer) -> None:
-        self._observer.after_update(optimizer)
-        if is_of_model := id(optimizer) == self._updating:
-            self._updating = None
-            if self._recording.is_on and not _is_in_backward():
-                self._watcher.after_update(optimizer)
-            elif self._recording.is_on and self._optimizers:
-                self._watcher.after_update_in_backward()
-        self._taper.after_update(is_of_model)
-
-    def _skip_update(self, optimizer: Optimizer) -> None:
-        """One that had begun."""
-        if id(optimizer) != self._updating:
-            return self._end_update(optimizer)
-        self._updating = None
-        self._observer.after_skipped_update(optimizer)
-        if self._recording.is_on:
-            self._watcher.after_skipped_update(optimizer)
-        self._taper.after_update(True)
-
-    def _note_scaler_step(self, given: Any) -> None:
-        optimizer = unwrapped_optimizer(given)
-        if engine_of(optimizer) is None and self._trains_model(optimizer) and not self._has_updated:
-            self._has_updated = True  # for a subclass's step that calls its base's
-            self._count_update(optimizer)
-            self._observer.after_skipped_update(optimizer)
-            if self._recording.is_on:
-                self._watcher.after_skipped_update(optimizer)
+    def _offer_stop(self, begins_round: bool) -> None:
+        self._chance_to_stop = begins_round
