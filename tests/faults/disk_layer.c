@@ -3,6 +3,7 @@
  * DISK_HOST    the machine's name
  * DISK_LOCKS   "local": every flock succeeds; "refused": none does; "files": those on folders are local
  * DISK_STALE   every so many calls give ESTALE, and a descriptor that has given it stays stale
+ * DISK_EVICTS  if set, a descriptor that has been locked takes no write past the start of its file
  * DISK_FORBIDS any of "rename", "append", "overwrite", "delete", "seek" and "link"
  * DISK_MOUNTS  a file that stands for the mount table
  * DISK_UPLOADS a file that gets the path of each file that is opened for writing */
@@ -29,7 +30,7 @@
 #define REAL(name) (__extension__(__typeof__(&(name))) dlsym(RTLD_NEXT, #name))
 
 enum { MOST_DESCRIPTORS = 1024 };
-static bool is_on_disk[MOST_DESCRIPTORS], is_stale[MOST_DESCRIPTORS];
+static bool is_on_disk[MOST_DESCRIPTORS], is_stale[MOST_DESCRIPTORS], is_evicted[MOST_DESCRIPTORS];
 
 static bool says(const char *variable, const char *word) {
     const char *value = getenv(variable);
@@ -94,7 +95,7 @@ static int open_file(int base, const char *path, int flags, va_list rest) {
     const int descriptor = REAL(openat64)(base, path, flags, mode);
     if (descriptor >= 0 && descriptor < MOST_DESCRIPTORS) {
         is_on_disk[descriptor] = covers(base, path);
-        is_stale[descriptor] = false;
+        is_stale[descriptor] = is_evicted[descriptor] = false;
         if (writes && is_on_disk[descriptor])
             note_upload(descriptor);
     }
@@ -166,6 +167,8 @@ ssize_t write(int descriptor, const void *bytes, size_t size) {
 }
 
 ssize_t pwrite64(int descriptor, const void *bytes, size_t size, off64_t offset) {
+    if (descriptor >= 0 && covers(descriptor, "") && is_evicted[descriptor] && offset > 0)
+        return fail(EIO);
     return descriptor >= 0 && forbids(descriptor, "", "seek") && offset != lseek(descriptor, 0, SEEK_END)
                ? fail(EINVAL)
                : REAL(pwrite64)(descriptor, bytes, size, offset);
@@ -202,6 +205,8 @@ int link(const char *from, const char *to) {
 int flock(int descriptor, int operation) {
     struct stat facts;
     const bool is_folder = fstat(descriptor, &facts) == 0 && S_ISDIR(facts.st_mode);
+    if (descriptor >= 0 && covers(descriptor, ""))
+        is_evicted[descriptor] = says("DISK_EVICTS", "");
     if (says("DISK_LOCKS", "refused"))
         return fail(ENOLCK);
     if (says("DISK_LOCKS", "local") || (says("DISK_LOCKS", "files") && is_folder))

@@ -22,14 +22,16 @@ static int64_t microseconds_on(clockid_t clock) {
 
 /* Holding */
 
+static bool is_own(const trc_lease *lease, const uint8_t *file, size_t size) {
+    return size >= lease->line.count && memcmp(file, lease->line.items, lease->line.count) == 0;
+}
+
 /* A failure to read proves nothing. */
 static bool confirm(trc_lease *lease) {
     trc_sighting seen;
     if (!lease->is_lost && trc_sight(lease->folder, lease->path.text, &seen) == 0) {
-        const bool is_own =
-            seen.size >= lease->line.count && memcmp(seen.bytes, lease->line.items, lease->line.count) == 0;
         const bool is_unreadable = seen.is_held_here && seen.is_locked && seen.size == 0;
-        if (is_own || is_unreadable)
+        if (is_own(lease, seen.bytes, seen.size) || is_unreadable)
             lease->confirmed_at = microseconds_on(CLOCK_MONOTONIC);
         else
             lease->is_lost = true;
@@ -45,10 +47,32 @@ static void show_to_others(const trc_folder *folder, const char *path) {
         close(descriptor);
 }
 
-static void beat(trc_lease *lease, uint64_t count) {
+static bool write_beat(const trc_lease *lease, int descriptor, uint64_t count) {
     char text[24];
     const int size = snprintf(text, sizeof text, "%" PRIu64 "\n", count);
-    if (pwrite(lease->lock.descriptor, text, (size_t)size, (off_t)lease->line.count) > 0)
+    return pwrite(descriptor, text, (size_t)size, (off_t)lease->line.count) == size;
+}
+
+/* One opening both confirms and beats, which spares a cluster's metadata server. Nor would the lock's own
+ * descriptor do: it fails for good once NFS or Lustre has taken this machine for dead. */
+static bool beat_by_name(trc_lease *lease, uint64_t count) {
+    const int descriptor = TRC_RETRY(openat(lease->folder->descriptor, lease->path.text, O_RDWR | O_CLOEXEC));
+    if (descriptor < 0)
+        return false;
+    const int64_t now = microseconds_on(CLOCK_MONOTONIC);
+    uint8_t line[TRC_MAX_LEASE_SIZE];
+    const ssize_t size = pread(descriptor, line, sizeof line, 0);
+    const bool has_beaten =
+        size > 0 && is_own(lease, line, (size_t)size) && write_beat(lease, descriptor, count);
+    close(descriptor);
+    if (has_beaten)
+        lease->confirmed_at = now;
+    return has_beaten;
+}
+
+static void beat(trc_lease *lease, uint64_t count) {
+    /* SMB lets only the lock's descriptor at the file. */
+    if (!beat_by_name(lease, count) && confirm(lease) && write_beat(lease, lease->lock.descriptor, count))
         show_to_others(lease->folder, lease->path.text);
     trc_lock_retry(&lease->lock);
 }
@@ -74,7 +98,7 @@ static bool await_beat(trc_lease *lease) {
 
 static void *keep_beating(void *argument) {
     trc_lease *lease = argument;
-    for (uint64_t count = 1; await_beat(lease) && confirm(lease); count++)
+    for (uint64_t count = 1; !lease->is_lost && await_beat(lease); count++)
         beat(lease, count);
     return NULL;
 }

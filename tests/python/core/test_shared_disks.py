@@ -76,6 +76,12 @@ def test_a_job_that_was_taken_for_dead_writes_no_more(cluster, place):
     assert_sound(place)
 
 
+def test_a_worker_whose_server_has_dropped_its_lock_is_still_seen_to_run(cluster, place):
+    job = cluster.process("node1", DISK_EVICTS=1).do(f"job = Job({place!r}).train(range(3))")
+    assert "still recording" in cluster.process("node2").begin(f"Job({place!r}, resume=True)").outcome()
+    assert job.do("job.train([3]).close()").end() == ""
+
+
 def test_a_copy_of_a_running_trial_is_not_held(cluster, place, tmp_path):
     cluster.process("node1").do(f"job = Job({place!r}).train(range(3))")
     copy = str(shutil.copytree(place, tmp_path / "copy"))
