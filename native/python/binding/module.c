@@ -1,6 +1,7 @@
 /* The module itself. */
 #include "binding.h"
 
+#include "format/holder.h"
 #include "trialscope.h"
 
 /* The module keeps the type alive. */
@@ -24,6 +25,7 @@ static bool fill(PyObject *module) {
            PyModule_AddFunctions(module, trp_graft_functions) == 0 &&
            PyModule_AddFunctions(module, trp_origin_functions) == 0 && trp_add_layout_names(module) &&
            PyModule_AddFunctions(module, trp_command_functions) == 0 &&
+           PyModule_AddIntConstant(module, "SILENCE_MS", (long)TRC_LOOKS_AT_SILENCE * TRC_LOOK_MS) == 0 &&
            PyModule_AddStringConstant(module, "VERSION", TRS_VERSION) == 0;
 }
 

@@ -15,6 +15,7 @@ _Content: TypeAlias = _Tensor | Measurement | list[int]
 # From each (kind, path, offset, size) to its (outcome, bytes). Without one, the location is a folder on disk.
 _Serve: TypeAlias = Callable[[list[tuple[int, str, int, int]]], list[tuple[int, bytes]]]
 
+SILENCE_MS: int  # after which a lease's holder is given up
 VERSION: str
 
 # The layout of a trial, from shared/format/paths.h.

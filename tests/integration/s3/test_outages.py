@@ -29,7 +29,7 @@ class Run:
     def __init__(self, address, start_step=None, offset=0, rank=0, world_size=1, store=None):
         self.recording, self.offset = Recording(address), offset
         self.recording.take_over(Worker(rank, world_size), True)
-        self.position = self.recording.resumed_position(start_step, store)
+        self.position = self.recording.place.resumed_position(start_step, store)
         self.recording.open(True, self.close)
 
     def train(self, count, mode=modes.TRAIN, name="loss"):
@@ -59,7 +59,7 @@ class Store(dict):
 
 def give_up(run, monkeypatch):
     """Closes it in the outage."""
-    monkeypatch.setattr(run.recording._uploader, "_timeout", 0)
+    monkeypatch.setattr(run.recording.place._uploader, "_timeout", 0)
     run.close()
     until(lambda: "trialscope upload" not in (thread.name for thread in threading.enumerate()))
 
@@ -70,7 +70,7 @@ def test_it_joins_its_trial_while_it_runs(address, link, staging_folders, tmp_pa
     link.set("down")
     job = Job(address, resume=True, offset=100).train(range(4, 6)).train(range(6, 1100), stores=False)
     link.set("up")
-    until(lambda: not job.recording.is_cut_off)
+    until(lambda: not job.recording.place.is_cut_off)
     follower = create_trial(address)
     assert follower.steps()[-1] == 1099 and not follower.loaded_all_steps
     job.train(range(1100, 1102)).close()
@@ -123,7 +123,7 @@ def test_a_join_whose_every_write_fails_once_comes_through(address, proxy, tmp_p
     proxy.answer = lambda _: refusal(503, "SlowDown")
     run = Run(address, 2, offset=100).train(2)
     proxy.answer = failing_once
-    until(lambda: not run.recording.is_cut_off)
+    until(lambda: not run.recording.place.is_cut_off)
     proxy.answer = proxy.forward
     run.close()
     assert (losses(address), losses(address, attempt=0)) == ([0, 1, 102, 103], [0, 1, 2])
@@ -147,7 +147,7 @@ def test_a_wrong_guess_makes_a_trial_of_its_own(address, link, staging_folders):
     Run(address).train(2).evaluate().close()
     link.set("down")
     run, moves = Run(address, 2, offset=100).train(2), []
-    run.recording.on_move = moves.append
+    run.recording.place.on_move = moves.append
     with pytest.warns(UserWarning, match="cannot join it.*next global step is 3.*a new trial"):
         link.set("up")
         run.close()
@@ -189,12 +189,24 @@ def test_a_worker_that_alone_has_no_keys_yet_stays_with_the_others(address, monk
     with monkeypatch.context() as keyless:
         keyless.delenv("AWS_ACCESS_KEY_ID")
         late = Run(address, 2, 200, 1, 2, store).train(2)
-        assert "credentials" in str(late.recording._uploader.failure)
+        assert "credentials" in str(late.recording.place._uploader.failure)
         ready.close()
     late.close()
     assert [losses(address, f"worker_{rank}") for rank in range(2)] == [[0, 1, 102, 103], [0, 1, 202, 203]]
     assert create_trial(address).loaded_all_steps
     assert_sound(download(address, tmp_path / "copy"))
+
+
+def test_workers_that_torchrun_restarts_do_not_hear_their_old_position(address, link, monkeypatch):
+    store = Store()
+    first = Run(address, store=store).train(2)
+    link.set("down")
+    give_up(first.train(1), monkeypatch)
+    monkeypatch.setenv("TORCHELASTIC_RESTART_COUNT", "1")
+    run = Run(address, offset=100, store=store).train(1)
+    link.set("up")
+    run.close()
+    assert losses(address) == [0, 1, 2, 103]
 
 
 def test_workers_that_begin_a_trial_in_an_outage_all_come_to_it(address, link):

@@ -165,7 +165,7 @@ def test_a_value_that_goes_up_in_parts_can_be_set_aside(address):
 def test_retired_steps_are_not_checked_and_go_even_if_a_delete_fails(address, monkeypatch):
     Job(address).train(range(4)).close()
     job = Job(address, resume=True)
-    assert job.recording.is_cut_off
+    assert job.recording.place.is_cut_off
     faults, delete = [StoreUnavailable("once")], S3Store.delete
 
     def failing_once(store, path):
@@ -176,7 +176,7 @@ def test_retired_steps_are_not_checked_and_go_even_if_a_delete_fails(address, mo
     monkeypatch.setattr(S3Store, "delete", failing_once)
     with pytest.warns(TrialscopeWarning, match="once"):
         job.train([1])
-        until(lambda: not job.recording.is_cut_off)
+        until(lambda: not job.recording.place.is_cut_off)
     assert losses(address) == [0, 1]
     job.close()
     assert len(list(S3Store(address).each_under("index/"))) == 2
@@ -241,7 +241,7 @@ def test_a_trial_that_is_there_is_not_overwritten(address, link, staging_folders
 def test_a_job_that_another_has_resumed_writes_no_more(address):
     first = Job(address).train(range(2))
     until(lambda: len(losses(address)) == 2)
-    first.recording._place = "as if on another machine"
+    first.recording.place.origin = "as if on another machine"
     Job(address, resume=True, offset=100).train(range(2, 4)).close()
     with pytest.warns(TrialscopeWarning, match="resumed by another job"):
         first.train(range(2, 9)).close()
@@ -257,7 +257,7 @@ def test_a_takeover_in_mid_upload_stops_the_old_job_before_the_new_one_looks(add
 
     first = Job(address).train(range(2))
     until(lambda: len(losses(address)) == 2)
-    first.recording._place = "as if on another machine"
+    first.recording.place.origin = "as if on another machine"
     monkeypatch.setattr(S3Store, "upload", slowly)
     with pytest.warns(TrialscopeWarning, match="resumed by another job"):
         first.train(range(2, 600))

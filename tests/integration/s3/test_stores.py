@@ -6,19 +6,22 @@ import re
 
 import numpy as np
 import pytest
+import torch
 from boto3.s3.transfer import TransferConfig
 from buckets import download, losses
 from jobs import Job, until
 from proxy import refusal
 from support import assert_sound
 
+import trialscope.pytorch as smd
 from trialscope import _native, create_trial
 from trialscope._recorder.labels import Label
 from trialscope._stores import s3
 from trialscope._stores.s3 import S3Store
-from trialscope._upload import uploader
+from trialscope._upload import publisher, uploader
 from trialscope._upload.publisher import Publisher
 from trialscope._upload.staging import Destination, StagingFolder
+from trialscope.core import _tensorboard
 from trialscope.exceptions import StoreRefused, StoreUnavailable
 
 pytestmark = pytest.mark.usefixtures("quick_rounds")
@@ -38,7 +41,7 @@ def test_the_bytes_put_follow_what_is_recorded_and_a_host_with_no_listing_keeps_
     """A round follows each step, which is the most that can be wasted."""
     address, proxy.answer = address.partition(" ")[0], unlisted(proxy)
     staging = StagingFolder.create(Destination(address, "worker_0", 1))
-    publisher = Publisher(staging, S3Store(address))
+    sender = Publisher(staging, S3Store(address))
     writer = _native.Writer(bytes(staging.trial), "worker_0", 1, False, False, 0, 1e-9)
     random, follower = np.random.default_rng(0), None
     for step in range(110):
@@ -51,7 +54,7 @@ def test_the_bytes_put_follow_what_is_recorded_and_a_host_with_no_listing_keeps_
         writer.flush()
         if step == 0:
             step_size = (staging.trial / "digest/workers/worker_0/journal").stat().st_size
-        publisher.publish(is_last=False)
+        sender.publish(is_last=False)
         if step % 50 == 5:
             follower = follower or create_trial(address.replace("s3:/", proxy.address))
             assert follower.series("loss")["value"].tolist() == list(range(step + 1))
@@ -64,8 +67,26 @@ def test_the_bytes_put_follow_what_is_recorded_and_a_host_with_no_listing_keeps_
 def test_a_recording_seals_as_often_as_it_is_published(address, monkeypatch):
     monkeypatch.setattr(uploader, "_PAUSE_SECONDS", 1e-3)
     job = Job(address).train(range(900), stores=False)
-    assert any(name.endswith(".segment") for name in job.recording._uploader._staging.files("digest"))
+    assert any(name.endswith(".segment") for name in job.recording.place._uploader._staging.files("digest"))
     job.close()
+
+
+def test_a_long_export_for_tensorboard_goes_up_in_parts(address, proxy, monkeypatch):
+    monkeypatch.setattr(_tensorboard, "_FULL_FILE_BYTES", 1)
+    monkeypatch.setattr(_tensorboard, "_FULL_FILE_SECONDS", 0)
+    monkeypatch.setattr(publisher, "_EXPORT_PAUSE_SECONDS", 0)
+    hook = smd.Hook(address, export_tensorboard=True, save_config=smd.SaveConfig(save_interval=1))
+    hook.register_module(model := torch.nn.Linear(1, 1))
+    for step in range(12):
+        model(torch.ones(1))
+        hook.save_scalar("rate", step)
+        if step == 6:
+            until(lambda: any("/tensorboard/" in path for _, path, _ in proxy.seen))
+    hook.close()
+    puts = [path for method, path, _ in proxy.seen if method == "PUT" and "/tensorboard/" in path]
+    assert len(puts) == 12 and puts == sorted(set(puts))  # once each, and TensorBoard reads them by name
+    exported = create_trial(f"{address}/tensorboard/GLOBAL")
+    assert exported.series("scalar/rate")["value"].tolist() == list(range(12))
 
 
 def test_a_store_that_knows_only_md5_takes_every_kind_of_write(address, proxy, monkeypatch):

@@ -1,13 +1,16 @@
 """Recording to a mounted bucket, which a layer over a folder stands for; and staging on a shared disk."""
 
+import errno
 from collections import Counter
+from pathlib import Path
 
 import cluster as shared
 import pytest
 from cluster import Cluster, losses
-from jobs import until
+from jobs import Job, until
 from support import BUILD, assert_sound
 
+from trialscope._upload import buckets, mounted
 from trialscope._upload.buckets import Mount
 
 # What each forbids, and its line in the mount table. One with none has to be found out by trying.
@@ -84,6 +87,27 @@ def test_a_killed_job_resumes_on_other_machines(cluster, place, spool):
     shared.assert_a_killed_job_resumes_elsewhere(cluster, place, spool)
 
 
+def test_the_many_folders_of_a_killed_job_need_few_open_files(cluster, place, spool):
+    killed = cluster.process("node1").do("uploader._PAUSE_SECONDS = 600")
+    killed.do(f"jobs = [Job({place!r}, rank, 12) for rank in range(12)]")
+    killed.do("for job in jobs: job.train(range(2))").kill()
+    job = cluster.process("node2").do("import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (30, 30))")
+    assert job.do(f"Job({place!r}, 5, 12, resume=True).train([2]).close()").end() == ""
+    assert [losses(place, f"worker_{rank}")[:2] for rank in range(12)] == [[0, 1]] * 12
+
+
+def test_only_the_segments_that_the_bucket_lacks_are_sent_after_a_kill(cluster, place, tmp_path):
+    job = cluster.process("node1").do("uploader._PAUSE_SECONDS = 600")
+    job.do(f"job = Job({place!r}).train(range(2100), stores=False)")
+    job.do("job.recording.place._uploader._publisher.publish(False)").kill()
+    cut_short, whole = sorted(Path(place).rglob("*.segment"))
+    cut_short.write_bytes(cut_short.read_bytes()[:-1])
+    cluster.upload("node1", DISK_UPLOADS=tmp_path / "uploads")
+    sent = (tmp_path / "uploads").read_text()
+    assert cut_short.name in sent and whole.name not in sent
+    assert losses(place) == list(range(2100))
+
+
 @on("mountpoint")
 def test_a_mount_that_overwrites_nothing_gets_each_file_once(cluster, place, spool, tmp_path):
     workers = [cluster.process("node1", DISK_UPLOADS=tmp_path / "uploads") for _ in range(2)]
@@ -103,7 +127,7 @@ def test_a_mount_that_overwrites_nothing_gets_each_file_once(cluster, place, spo
 @on("mountpoint", "mountpoint that only overwrites")
 def test_a_trial_that_cannot_be_changed_is_continued_beside_itself(cluster, place):
     resuming = f"""from trialscope._recorder.recording import Recording
-        assert Recording({place!r}).resumed_position().next_step == {{0}}
+        assert Recording({place!r}).place.resumed_position().next_step == {{0}}
         job = Job({place!r}, resume=True).train(range({{0}}, {{0}} + 2))"""
     lines = "; ".join(each.strip() for each in resuming.splitlines())
     cluster.process("node1").do(lines.format(0)).do("job.close()").end()
@@ -144,3 +168,23 @@ def test_a_shared_disk_is_no_bucket():
         ("fuse.sshfs", "rclone:"),
     ]
     assert not any(Mount("/mnt", *each).is_bucket for each in disks)
+
+
+@pytest.mark.parametrize(("kind", "is_bucket"), [("9p", False), ("cifs", False), ("fuse", True)])
+def test_a_virus_scanner_that_holds_a_file_makes_no_disk_a_bucket(tmp_path, monkeypatch, kind, is_bucket):
+    def deny(*_):
+        raise PermissionError(errno.EACCES, "Permission denied")
+
+    monkeypatch.setattr(Path, "replace", deny)
+    monkeypatch.setattr(buckets, "mount_of", lambda _: Mount("/", kind, "disk"))
+    assert (buckets.bucket_at(str(tmp_path)) is not None) == is_bucket
+
+
+def test_rounds_leave_rclone_the_time_to_upload_from_its_cache(place, spool, monkeypatch):
+    monkeypatch.setenv("TRIALSCOPE_SPOOL", str(spool))
+    for module in (buckets, mounted):
+        monkeypatch.setattr(module, "mount_of", lambda _: Mount("/", "fuse.rclone", "remote:"))
+    job = Job(place).train(range(2))
+    assert job.recording.place._uploader.copy_seconds > 5
+    job.close()
+    assert losses(place) == [0, 1]

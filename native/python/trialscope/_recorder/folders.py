@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from trialscope._recorder.workers import Worker
+from trialscope._recorder.workers import Worker, store_key
 
 RUNS = "runs"
 _agreements = itertools.count()  # workers match their runs by order
@@ -55,8 +55,7 @@ def _claim(stem: str) -> str:
 
 def _agree(store: Any, choose: Callable[[], str]) -> str:
     """The first to come chooses, so none waits for a worker that is late or is not watched."""
-    restarts = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")  # torchrun's store outlives its workers
-    key = f"trialscope/folder/{restarts}/{next(_agreements)}"
+    key = store_key("folder", next(_agreements))
     if store.add(f"{key}/comers", 1) == 1:
         store.set(key, os.fsencode(choose()))
     return os.fsdecode(store.get(key))

@@ -31,6 +31,12 @@ class _Bystander(Worker):
         return "none"
 
 
+def store_key(subject: str, *parts: object) -> str:
+    """In the store that the workers share. torchrun's outlives them, so each restart has keys of its own."""
+    restarts = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
+    return "/".join(map(str, ("trialscope", subject, restarts, *parts)))
+
+
 def horovod_worker() -> Worker:
     """From Horovod, if it has started; or else from what its launcher sets."""
     for module in ("horovod.tensorflow", "horovod.mxnet"):

@@ -18,6 +18,11 @@ class WritableStore(Store):
         """If not, a file can be put again only with the same content."""
         return True
 
+    @property
+    def least_pause(self) -> float:
+        """The seconds for which a file must be left alone, if it is to be stored at all."""
+        return 0
+
     @abstractmethod
     def each_under(self, folder: str) -> Iterator[str]:
         """The paths from `folder` to the files under it, at any depth. A missing folder has none."""

@@ -16,7 +16,7 @@ def explain(recording: Recording, step: int, trace: Trace) -> list[str]:
     # The run's history shows whether it had been diverging. A trial that cannot be read only costs that.
     for reads_history in (True, False):
         with contextlib.suppress(Exception):
-            source = Source(recording.local_folder)
+            source = Source(recording.place.local_folder)
             if reads_history:
                 source.ask("refresh")
             told = source.ask(

@@ -13,7 +13,7 @@ REMEDY = "Mount it with --allow-overwrite and --allow-delete, or record to its s
 
 # As the mount table names them: by type, or else by source.
 _DRIVERS = re.compile(r"mountpoint-s3|gcsfuse|s3fs|goofys|geesefs|blobfuse|rclone|ossfs|cosfs|obsfs")
-_REFUSALS = (errno.ENOSYS, errno.ENOTSUP, errno.EPERM, errno.EXDEV, errno.EINVAL, errno.EACCES)
+_REFUSALS = (errno.ENOSYS, errno.ENOTSUP, errno.EPERM, errno.EXDEV, errno.EINVAL)
 
 
 class Mount(NamedTuple):
@@ -26,9 +26,12 @@ class Mount(NamedTuple):
         return self.kind.partition(".")[0] == "fuse"
 
     @property
+    def driver(self) -> str:
+        return self.kind.partition(".")[2] or self.source
+
+    @property
     def is_bucket(self) -> bool:
-        driver = self.kind.partition(".")[2] or self.source
-        return self.is_fuse and _DRIVERS.match(driver) is not None
+        return self.is_fuse and _DRIVERS.match(self.driver) is not None
 
 
 class Bucket(NamedTuple):
@@ -57,14 +60,6 @@ def mount_of(folder: str) -> Mount:
     return found
 
 
-def _can(work: Callable[[], object]) -> bool:
-    try:
-        work()
-    except OSError as error:
-        return error.errno not in _REFUSALS
-    return True
-
-
 def _write(file: Path, flags: int) -> None:
     descriptor = os.open(file, os.O_WRONLY | flags, 0o666)
     try:
@@ -74,21 +69,29 @@ def _write(file: Path, flags: int) -> None:
 
 
 def _probe(folder: Path, mount: Mount) -> Bucket | None:
+    def can(work: Callable[[], object]) -> bool:
+        try:
+            work()
+        except OSError as error:
+            # A Windows disk denies access for a moment, while a virus scanner has the new file.
+            return not (error.errno in _REFUSALS or (error.errno == errno.EACCES and mount.is_fuse))
+        return True
+
     file = folder / f".trialscope-{uuid.uuid4().hex}.tmp"
     other = file.with_suffix(".2.tmp")
     try:
         _write(file, os.O_CREAT | os.O_EXCL)
-        can_overwrite = _can(lambda: _write(file, os.O_TRUNC))
-        can_rename = _can(lambda: file.replace(other))
+        can_overwrite = can(lambda: _write(file, os.O_TRUNC))
+        can_rename = can(lambda: file.replace(other))
         file, other = (other, file) if can_rename else (file, other)
         is_bucket = (
             mount.is_bucket
-            or not (can_overwrite and can_rename and _can(lambda: _write(file, os.O_APPEND)))
+            or not (can_overwrite and can_rename and can(lambda: _write(file, os.O_APPEND)))
             # One that passes for a disk, by uploading a file again at each change, still has no hard links.
-            or (mount.is_fuse and not _can(lambda: os.link(file, other)))
+            or (mount.is_fuse and not can(lambda: os.link(file, other)))
         )
     finally:
-        can_delete = all(_can(each.unlink) for each in (file, other) if os.path.lexists(each))
+        can_delete = all(can(each.unlink) for each in (file, other) if os.path.lexists(each))
     return Bucket(mount, can_rename, can_overwrite, can_delete) if is_bucket else None
 
 

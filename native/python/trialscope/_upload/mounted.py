@@ -52,6 +52,11 @@ class MountedStore(FolderStore, WritableStore):
     def can_overwrite(self) -> bool:
         return self._bucket.can_overwrite
 
+    @property
+    def least_pause(self) -> float:
+        """rclone's cache uploads a file only once it has not changed for five seconds."""
+        return 10 if mount_of(self.name).driver == "rclone" else 0
+
     def each_under(self, folder: str) -> Iterator[str]:
         with self._faults(folder):
             return iter(files_under(self._path(folder)))

@@ -37,6 +37,7 @@ _WORKER_COUNT = "trialscope-workers"
 # The latest file of an export for TensorBoard grows, and has to be sent whole.
 _EXPORT_PAUSE_SECONDS = 60
 _LOCK_CHECK_SECONDS = 1
+_TAIL_SIZE = 64
 
 
 class _Backlog(NamedTuple):
@@ -287,7 +288,8 @@ class Publisher:
 
     def _send_digest(self, found: _Backlog) -> None:
         for path, file in found.unsent_segments.items():
-            self._upload(path, file)
+            if self._is_known_to_roster or not self._has_segment(path, file):
+                self._upload(path, file)
             self._sent_segments.add(path)
         if found.journal != self._sent_journal:
             self._recheck_lock()
@@ -302,6 +304,14 @@ class Publisher:
             self._sent_segments.discard(path)
             self._retired.discard(path)
             self._on_progress()
+
+    def _has_segment(self, path: str, file: IO[bytes]) -> bool:
+        """A killed job has sent nearly all of its digest. A segment ends with the checksum of its head."""
+        start = max(0, os.fstat(file.fileno()).st_size - _TAIL_SIZE)
+        self._on_progress()
+        with contextlib.suppress(FileNotFoundError):
+            return self.store.read(path, start, _TAIL_SIZE + 1) == os.pread(file.fileno(), _TAIL_SIZE, start)
+        return False
 
     def _join_roster(self) -> None:
         """Workers overwrite each other's. Each looks again after writing, so the last has them all."""

@@ -14,13 +14,11 @@ import shutil
 import time
 import uuid
 import zlib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from trialscope import _native
 from trialscope._paths import write_whole
-from trialscope._stores.base import in_parallel
 from trialscope._stores.folder import files_under, until_fresh
 from trialscope._typing import Self
 
@@ -30,7 +28,6 @@ _HAS_HELD_LOCK = "claimed"
 
 _JOB, _SENDER = "job", "sender"  # the leases
 _ADOPTED = "adopted"  # the mark; once all has been sent, it holds the job's last signs of life
-_WATCHED_AT_ONCE = 64
 _MOST_REMOVALS = 10
 _LONGEST_WAIT_SECONDS = 600
 
@@ -141,11 +138,14 @@ class StagingFolder:
 
     # For another process
 
-    def find_job(self, waits: bool) -> None:
+    def find_job(self, waits: bool = False) -> None:
         """Waiting takes seconds if the job is on another machine. One that cannot be read counts as alive."""
+        earlier, self.job = self._last_signs, self.job._replace(state="alive")
         with contextlib.suppress(OSError, _native.Error):
             self._last_signs = self._signs_of_life()
-            self.job = Job(*_native.find_holder(os.fsencode(self.folder), _JOB, waits and not self.is_sent))
+            has_stirred = earlier not in (b"", self._last_signs)
+            job = Job(*_native.find_holder(os.fsencode(self.folder), _JOB, waits and not has_stirred))
+            self.job = job._replace(state="alive") if has_stirred and job.state == "silent" else job
 
     @property
     def is_sent(self) -> bool:
@@ -240,19 +240,11 @@ def staged(address: str | None = None, worker: str | None = None, waits: bool = 
                 destination = _destination_of(folder)
                 if address in (None, destination.address) and worker in (None, destination.worker):
                     found.append(StagingFolder(folder, destination))
-    in_parallel(lambda staging: staging.find_job(waits), found, _WATCHED_AT_ONCE)
-    return found
-
-
-def left_over(address: str, includes_sent: bool = False) -> Iterator[StagingFolder]:
-    """Adopts those whose job is not alive. The caller releases or deletes each.
-
-    It waits for any that another process is sending, so that all the workers of a job find the same trial.
-    """
-    for staging in staged(address):
-        if (
-            staging.job.state != "alive"
-            and (includes_sent or not staging.is_sent)
-            and staging.adopt(waits=True)
-        ):
-            yield staging
+    for staging in found:
+        staging.find_job()
+    # The wait for one serves for the rest, of which a large job leaves hundreds.
+    deadline = time.monotonic() + _native.SILENCE_MS / 1000
+    for staging in found if waits else ():
+        if staging.job.state in ("alive", "silent") and not staging.is_sent:
+            staging.find_job(waits=time.monotonic() < deadline)
+    return [staging for staging in found if os.path.exists(staging.folder / _DESTINATION)]

@@ -6,7 +6,7 @@ import math
 import os
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from trialscope._messages import tell, warn
@@ -15,7 +15,7 @@ from trialscope._position import RecordedStep
 from trialscope._upload.destinations import open_destination
 from trialscope._upload.joining import Guess, Joining, guess_of, keep_guess, staged_steps
 from trialscope._upload.publisher import Publisher
-from trialscope._upload.staging import Destination, StagingFolder, left_over, staged
+from trialscope._upload.staging import Destination, StagingFolder, staged
 from trialscope.exceptions import (
     RecordingError,
     SMDebugValueError,
@@ -76,30 +76,30 @@ def oldest_first(folders: Iterable[StagingFolder]) -> list[StagingFolder]:
     return sorted(folders, key=lambda staging: (guess_of(staging) or Guess(0)).began)
 
 
-@contextlib.contextmanager
-def _left_over_in_turn(address: str, includes_sent: bool = False) -> Iterator[list[StagingFolder]]:
-    """What stays in the list is released."""
-    folders = oldest_first(left_over(address, includes_sent))
-    try:
-        yield folders
-    finally:
-        for staging in folders:
+def _left_over(address: str) -> list[StagingFolder]:
+    return [staging for staging in staged(address) if staging.job.state != "alive"]
+
+
+def catch_up(address: str, worker: str) -> None:
+    """Uploads what earlier processes left. A job's workers share that work, by each sending its own first.
+
+    It waits for any that another process is sending, so that they all find the same trial.
+    """
+    own_first = sorted(_left_over(address), key=lambda staging: staging.destination.worker != worker)
+    for staging in oldest_first(own_first):
+        if staging.is_sent or not staging.adopt(waits=True):
+            continue
+        if staging.is_sent:  # by the process that this one waited for
             staging.release()
-
-
-def catch_up(address: str) -> None:
-    """Uploads what earlier processes left."""
-    with _left_over_in_turn(address) as folders:
-        while folders:
-            try:
-                upload_left_over(folders.pop(0))
-            except RecordingError as error:
-                warn(str(error))
+            continue
+        try:
+            upload_left_over(staging)
+        except RecordingError as error:
+            warn(str(error))
 
 
 def steps_left_over(address: str) -> list[RecordedStep]:
-    with _left_over_in_turn(address, includes_sent=True) as folders:
-        return staged_steps(folders)
+    return staged_steps(oldest_first(_left_over(address)))
 
 
 def require_no_rival(address: str, worker: str) -> None:
@@ -116,7 +116,7 @@ def last_and_next(address: str, worker: str) -> tuple[str, str]:
     """Where a trial cannot be changed, each attempt is one of its own. Gives the latest, and a free place."""
     last = following = address
     for number in itertools.count(1):
-        catch_up(following)
+        catch_up(following, worker)
         if not open_destination(following).has(worker_paths(worker)[0]):
             break
         last, following = following, f"{address}-resumed{f'-{number}' if number > 1 else ''}"
@@ -147,9 +147,9 @@ class Uploader:
         self._timeout = _timeout()
         self._staging = StagingFolder.create(destination)
         self.folder = str(self._staging.trial)
-        self.copy_seconds = _PAUSE_SECONDS
         self.failure: Exception | None = None  # of the last round
         self._publisher = Publisher(self._staging, open_destination(destination.address), self._note_progress)
+        self.copy_seconds = max(_PAUSE_SECONDS, self._publisher.store.least_pause)
         self._thread = threading.Thread(target=self._run, name="trialscope upload", daemon=True)
         self._is_closing = threading.Event()
         self._last_progress = -math.inf
@@ -162,7 +162,7 @@ class Uploader:
         destination = self._staging.destination
         if resumes:
             reach(destination.address, is_patient=False)
-            catch_up(destination.address)
+            catch_up(destination.address, destination.worker)
             self._publisher.break_lock()
             self._publisher.inherit()
             return
@@ -234,7 +234,7 @@ class Uploader:
         if self._joining is not None:
             given = self._staging.destination.address
             try:
-                if not self._joining.settle(partial(catch_up, given)):
+                if not self._joining.settle(partial(catch_up, given, self._staging.destination.worker)):
                     return
             finally:  # a warning may be set to raise
                 if (address := self._staging.destination.address) != given:
@@ -295,5 +295,5 @@ class Uploader:
                     return
             if is_last:
                 time.sleep(1)
-            self._is_closing.wait(pause)
+            self._is_closing.wait(max(pause, self.copy_seconds))
         self._staging.release()

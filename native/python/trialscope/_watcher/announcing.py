@@ -29,7 +29,7 @@ class Announcer:
     @cached_property
     def _source(self) -> Source:
         """It asks no server."""
-        return Source(self._recording.local_folder)
+        return Source(self._recording.place.local_folder)
 
     @property
     def is_due(self) -> bool:

@@ -72,7 +72,7 @@ class Options:
 
     def starting_position(self, recording: Recording, store: Any) -> Position:
         if self.resume:
-            return recording.resumed_position(self.start_step, store)
+            return recording.place.resumed_position(self.start_step, store)
         position = Position(self.start_step or 0)
         position.next_in_mode[ModeKeys.TRAIN] = position.next_step
         return position

@@ -62,7 +62,7 @@ class BaseRun:
         options, recording = self._options, self._recording
         if options.stop_on:
             self._stopper = Stopper(options.stop_on, recording, worker, store)
-        recording.on_move = partial(setattr, self, "out_dir")
+        recording.place.on_move = partial(setattr, self, "out_dir")
         recording.take_over(worker, options.resume)
         with recording.opening():
             self._position = options.starting_position(recording, store)

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import os
 import time
 from collections.abc import Callable
 from functools import cached_property
@@ -11,7 +10,7 @@ from typing import Any
 from trialscope import _checks
 from trialscope._checks import RuleChoice
 from trialscope._recorder.recording import Recording
-from trialscope._recorder.workers import Worker
+from trialscope._recorder.workers import Worker, store_key
 from trialscope._source import Source
 from trialscope.exceptions import MissingCollectionFiles, RunStopped, StoreUnavailable
 
@@ -28,15 +27,14 @@ class Stopper:
         """`store` is a key-value store that the workers share, if they have one."""
         self._recording = recording
         self.first_step = 0  # so that a resumed run is not stopped for what an earlier attempt did
-        planned = _checks.checklist(recording.new_source(), rules)
+        planned = _checks.checklist(recording.place.new_source(), rules)
         at_once = [each for each in planned if each["rule"] == "FirstNonFinite" and not each["parameters"]]
         self.stops_at_evidence = bool(at_once)
         others = [each["parameters"] | {"rule": each["rule"]} for each in planned if each not in at_once]
         self._rules = others if worker.rank == 0 else []
         self._store = store
         self.is_shared = self._store is not None
-        restarts = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")  # torchrun's store outlives its workers
-        self._key = f"trialscope/stop/{restarts}/{next(_shared_runs) if self.is_shared else 0}"
+        self._key = store_key("stop", next(_shared_runs) if self.is_shared else 0)
         self._updates = 0
         self._next_check = 0.0
         self._verdict: dict[str, Any] | None = None
@@ -44,7 +42,7 @@ class Stopper:
     @cached_property
     def _source(self) -> Source:
         """Not before the recording is open, which settles its folder."""
-        return self._recording.new_source()
+        return self._recording.place.new_source()
 
     def note_evidence(self, step: int, message: str) -> None:
         if self.stops_at_evidence:
@@ -81,7 +79,7 @@ class Stopper:
             )
 
     def _check(self) -> None:
-        if self._recording.is_cut_off:
+        if self._recording.place.is_cut_off:
             return
         start = time.monotonic()
         self._recording.writer.flush()

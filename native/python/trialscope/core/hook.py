@@ -247,19 +247,19 @@ class BaseHook:
 
     def _open(self, resume: bool) -> None:
         worker = self._worker if self.save_all_workers else self._worker._replace(world_size=1)
-        self._recording.on_move = lambda address: setattr(self, "out_dir", address)
+        self._recording.place.on_move = lambda address: setattr(self, "out_dir", address)
         self._recording.take_over(worker, resume)
         self._states = states = StateStore.from_environment()
         if states is not None and states.position is not None:
             resume, self._position, self.last_saved_step = True, states.position, states.last_saved_step
         elif resume:
-            self._position = self._recording.resumed_position()
+            self._position = self._recording.place.resumed_position()
         elif states is not None:  # a spot job that was stopped before its first checkpoint starts over
-            resume = not self._recording.look_back(has_training_ended)
+            resume = not self._recording.place.look_back(has_training_ended)
         self.collection_manager.set_num_workers(worker.world_size)
         self._recording.open(resume, self.close)
         if self.tensorboard_dir is not None and worker.rank == 0 and self._recording.is_on:
-            folder = self._recording.on_disk(self.tensorboard_dir)
+            folder = self._recording.place.on_disk(self.tensorboard_dir)
             self._board = TensorBoardExport(folder, is_uploaded=folder != self.tensorboard_dir)
 
     def _copy_of(self, name: str, value: object) -> Any:
