@@ -180,10 +180,11 @@ def test_a_virus_scanner_that_holds_a_file_makes_no_disk_a_bucket(tmp_path, monk
     assert (buckets.bucket_at(str(tmp_path)) is not None) == is_bucket
 
 
-def test_rounds_leave_rclone_the_time_to_upload_from_its_cache(place, spool, monkeypatch):
+def test_rclone_gets_no_rename_and_the_time_to_upload_from_its_cache(place, spool, monkeypatch):
     monkeypatch.setenv("TRIALSCOPE_SPOOL", str(spool))
     for module in (buckets, mounted):
         monkeypatch.setattr(module, "mount_of", lambda _: Mount("/", "fuse.rclone", "remote:"))
+    monkeypatch.delattr(Path, "replace")
     job = Job(place).train(range(2))
     assert job.recording.place._uploader.copy_seconds > 5
     job.close()

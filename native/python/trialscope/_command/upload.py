@@ -11,7 +11,7 @@ def _send(staging: StagingFolder) -> str:
     if staging.job.state == "alive":
         return f"{worker} of {address} is still being recorded, by {staging.job}."
     if not staging.adopt(waits=False):
-        return f"{worker} of {address} is being sent by another process."
+        return f"{worker} of {address} is being sent by another process, or its job has just woken."
     upload_left_over(staging)
     told = f"Uploaded the rest of {worker} to {staging.destination.address}."
     if staging.job.state != "silent" or not staging.folder.exists():

@@ -82,7 +82,8 @@ def _probe(folder: Path, mount: Mount) -> Bucket | None:
     try:
         _write(file, os.O_CREAT | os.O_EXCL)
         can_overwrite = can(lambda: _write(file, os.O_TRUNC))
-        can_rename = can(lambda: file.replace(other))
+        # rclone's cache may upload a file just after closing, and loses one that has been renamed by then.
+        can_rename = mount.driver != "rclone" and can(lambda: file.replace(other))
         file, other = (other, file) if can_rename else (file, other)
         is_bucket = (
             mount.is_bucket
