@@ -245,6 +245,10 @@ trc_status trc_digest_writer_prepare_copy(trc_digest_writer *writer, trc_error *
                : TRC_OK;
 }
 
+bool trc_digest_writer_is_sealed(const trc_digest_writer *writer) {
+    return writer->journal_steps == 0;
+}
+
 trc_status trc_digest_writer_restart(trc_digest_writer *writer, int64_t step, trc_error *error) {
     TRC_TRY(trc_manifest_restart(&writer->manifest, step));
     if (step <= writer->manifest.spent_at)

@@ -23,6 +23,13 @@ trc_status trc_digest_writer_add(trc_digest_writer *writer, trc_span record, trc
  * copied stay in proportion to what is recorded. */
 trc_status trc_digest_writer_prepare_copy(trc_digest_writer *writer, trc_error *error);
 
+/* A segment of a few steps is mostly overhead. So a journal of steps this large, in bytes, is neither sealed
+ * nor copied for this many rounds, unless it fills or stops growing. */
+enum { TRC_LARGE_STEP = 32 << 10, TRC_LARGE_STEP_ROUNDS = 10 };
+
+/* Whether the journal has no steps. */
+bool trc_digest_writer_is_sealed(const trc_digest_writer *writer);
+
 /* Begins a new attempt, which retires every step from this one on. */
 trc_status trc_digest_writer_restart(trc_digest_writer *writer, int64_t step, trc_error *error);
 

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import socket
+import sys
 import traceback
 
 from support import ENVIRONMENT
@@ -39,6 +40,11 @@ def on_ranks(work, *arguments, count=2):
 def _run(rank, job, outcomes, work, arguments):
     variables = ENVIRONMENT | job | {"RANK": rank, "LOCAL_RANK": rank}
     os.environ.update({name: str(value) for name, value in variables.items()})
+    if (
+        accelerate := sys.modules.get("accelerate.state")
+    ) is not None:  # which an earlier test may have set up
+        accelerate.AcceleratorState._reset_state(reset_partial_state=True)
+        accelerate.GradientState._reset_state()
     try:
         outcomes.put((rank, work(*arguments), None))
     except BaseException:

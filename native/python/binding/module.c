@@ -1,6 +1,7 @@
 /* The module itself. */
 #include "binding.h"
 
+#include "digest/digest_writer.h"
 #include "format/holder.h"
 #include "trialscope.h"
 
@@ -26,6 +27,8 @@ static bool fill(PyObject *module) {
            PyModule_AddFunctions(module, trp_origin_functions) == 0 && trp_add_layout_names(module) &&
            PyModule_AddFunctions(module, trp_command_functions) == 0 &&
            PyModule_AddIntConstant(module, "SILENCE_MS", (long)TRC_LOOKS_AT_SILENCE * TRC_LOOK_MS) == 0 &&
+           PyModule_AddIntConstant(module, "LARGE_STEP", TRC_LARGE_STEP) == 0 &&
+           PyModule_AddIntConstant(module, "LARGE_STEP_ROUNDS", TRC_LARGE_STEP_ROUNDS) == 0 &&
            PyModule_AddStringConstant(module, "VERSION", TRS_VERSION) == 0;
 }
 

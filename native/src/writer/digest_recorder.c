@@ -93,7 +93,9 @@ static trc_status add_step(void *context, trc_span record, trc_error *error) {
     if (recorder->copy_seconds <= 0)
         return TRC_OK;
     const double now = trc_wall_time();
-    if (fabs(now - recorder->last_copy_time) < recorder->copy_seconds) /* the clock may be set back */
+    const double pause = recorder->copy_seconds * (record.size >= TRC_LARGE_STEP ? TRC_LARGE_STEP_ROUNDS : 1);
+    if (fabs(now - recorder->last_copy_time) < pause && /* the clock may be set back */
+        !trc_digest_writer_is_sealed(recorder->digest_writer))
         return TRC_OK;
     recorder->last_copy_time = now;
     return trc_digest_writer_prepare_copy(recorder->digest_writer, error);

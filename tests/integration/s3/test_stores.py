@@ -64,6 +64,29 @@ def test_the_bytes_put_follow_what_is_recorded_and_a_host_with_no_listing_keeps_
     staging.release()
 
 
+def test_large_steps_go_up_in_segments_or_once_they_stop_coming(address, proxy):
+    staging = StagingFolder.create(Destination(address, "worker_0", 1))
+    sender = Publisher(staging, S3Store(address))
+    writer = _native.Writer(bytes(staging.trial), "worker_0", 1, False, False, 0, 3600)
+    random = np.random.default_rng(0)
+    for step in range(40):
+        values = [
+            (Label(f"layer{i}.weight", "weight"), _native.measure(random.normal(size=99)))
+            for i in range(1000)
+        ]
+        writer.write_step(step, 1, step, 0.0, values, 0)
+        writer.flush()
+        if step == 0:
+            step_size = (staging.trial / "digest/workers/worker_0/journal").stat().st_size
+        if step % 2:
+            sender.publish(is_last=False)
+    assert 20 < len(create_trial(address).steps()) < 40
+    sender.publish(is_last=False)
+    assert create_trial(address).steps() == list(range(40))
+    assert proxy.bytes_put() < 40 * step_size  # which is less than the journal had of them
+    staging.release()
+
+
 def test_a_recording_seals_as_often_as_it_is_published(address, monkeypatch):
     monkeypatch.setattr(uploader, "_PAUSE_SECONDS", 1e-3)
     job = Job(address).train(range(900), stores=False)

@@ -20,6 +20,8 @@ from trialscope._native import (
     EVENTS_FOLDER,
     INDEX_FOLDER,
     JOURNAL,
+    LARGE_STEP,
+    LARGE_STEP_ROUNDS,
     ROSTER,
     TRACES_FOLDER,
 )
@@ -75,6 +77,7 @@ class Publisher:
         self._resumed_journal: bytes | None = None
         self._retired: set[str] = set()  # to delete, once no journal points to them
         self._is_known_to_roster = False
+        self._journal_size = self._rounds_waited = 0
         self._graft: Graft | None = None
 
     # The worker's lock: its collections file on S3 names the one staging folder that may write there.
@@ -192,6 +195,8 @@ class Publisher:
             is_new = (found.journal, collections) != (self._sent_journal, self._sent_collections)
             if not collections or not (is_new or is_last or found.new_indexes):
                 return
+            if not is_last and self._awaits_sealing(found):
+                return
             self._lock(collections)
             if self._opening_journal:
                 self.store.put(self._journal, self._opening_journal)
@@ -207,6 +212,14 @@ class Publisher:
             self._send_exports()
         if found.markers:
             self._mark_closed()
+
+    def _awaits_sealing(self, found: _Backlog) -> bool:
+        """The writer is soon to put the steps of a large journal that is still growing into a segment."""
+        growth, self._journal_size = len(found.journal) - self._journal_size, len(found.journal)
+        has_more = found.unsent_segments or found.new_indexes or found.set_aside or found.markers
+        is_waiting = growth >= LARGE_STEP and bool(self._sent_journal) and not has_more
+        self._rounds_waited = (self._rounds_waited + 1) % (LARGE_STEP_ROUNDS + 1) if is_waiting else 0
+        return self._rounds_waited > 0
 
     def _scan(self, held: contextlib.ExitStack) -> _Backlog:
         markers = [path for path in (self._closed_marker, END_MARKER) if (self.staging.trial / path).exists()]
