@@ -18,7 +18,7 @@ class Term(NamedTuple):
     """A worker's share of a tensor whose sum has yet to be taken."""
 
     first_rank: int  # of those whose terms add up to it
-    count: int  # of those
+    workers: int  # how many they are
     factor: float
 
 

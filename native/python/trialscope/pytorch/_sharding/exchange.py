@@ -7,7 +7,6 @@ come adds them up, and one that then finds no sums waits only briefly, and only 
 import base64
 import hashlib
 import json
-import os
 import time
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -17,6 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from trialscope._recorder.workers import store_key
 from trialscope.pytorch._tensors import this_worker
 
 Sums = dict[str, NDArray[Any]]
@@ -49,13 +49,12 @@ class Exchange:
     def __init__(self, store: Any, ranks: Collection[int], subject: str = "") -> None:
         """`ranks` include this worker's. `subject` tells apart the models that they train together."""
         name = hashlib.sha256(f"{sorted(ranks)}{subject}".encode()).hexdigest()[:16]
-        restarts = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")  # torchrun's store outlives its workers
         self._store, self._size, self._waits = store, len(ranks), list(_WAITS)
         self._is_first = this_worker().rank == 0
         self._last: str | None = None  # the turn whose sums were last collected
         self.failure: str | None = None  # why there are no more sums, as a clause
         while True:  # past those that others have opened and left without this worker
-            self._prefix = f"trialscope/sums/{restarts}/{name}/{_opened[name]}"
+            self._prefix = store_key("sums", name, _opened[name])
             _opened[name] += 1
             self._member = self._count_members(1)
             if self._member > 0:

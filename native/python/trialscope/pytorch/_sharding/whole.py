@@ -145,7 +145,7 @@ class WholeFigures:
         step.terms.add(entry)
         term, elements = term_of(parameter.grad), gradient.numel()
         elements += sum(each.shape.numel() for key, each in self._gradients.items() if key != id(parameter))
-        if term is None or elements * len(self._layout.ranks) > _MOST_SUMMED_ELEMENTS * term.count:
+        if term is None or elements * len(self._layout.ranks) > _MOST_SUMMED_ELEMENTS * term.workers:
             self._obstacle = (
                 f"{entry.label.name} is Partial, and more than can be added up without a collective"
             )
