@@ -1,6 +1,6 @@
 // Charts tell the truth.
 import assert from "node:assert/strict";
-import { cpSync, truncateSync } from "node:fs";
+import { cpSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import {
@@ -260,6 +260,19 @@ test("damage is marked and listed beside what can be read, and mended files can 
   await press(page, "Read it again");
   await page.getByText("1 problem in this trial").waitFor({ state: "detached" });
   assert.doesNotMatch(await legendOf(page, "Net_input_0: mean"), /unreadable/);
+});
+
+test("what the recorder left out is listed in the overview, as text", async (t) => {
+  const folder = join(served, "omitting");
+  cpSync(blowup, folder, { recursive: true });
+  const omission = "Tensors of the class <b>Packed</b>, such as Net_fc1.weight, are not recorded.";
+  writeFileSync(
+    join(folder, "collections/000000000/worker_0_collections.json"),
+    JSON.stringify({ collections: {}, _meta: { num_workers: 1, omissions: [omission] } }),
+  );
+  const page = await visit(t, "site/?trial=../omitting#view=overview");
+  await page.getByText("Part of this run was not recorded.").click();
+  await page.locator("details.notice").getByText(omission).waitFor();
 });
 
 test("every chart of every view saves a PNG and a CSV file", async (t) => {
