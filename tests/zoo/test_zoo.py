@@ -1,11 +1,22 @@
 """The checks, on seeds and models that they were not tuned on."""
 
+import os
+
 import pytest
 from cases import FAULTS, ODD
 from variants import SETS
 from verdicts import judge
 
 VARIANTS = SETS["held-out"]
+
+
+def with_variants(cases):
+    """The cases take turns at the variants, unless SLOW asks for every pair."""
+    return [
+        (case, variant)
+        for at, case in enumerate(cases)
+        for variant in (VARIANTS if os.environ.get("SLOW") else [VARIANTS[at % len(VARIANTS)]])
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -15,12 +26,13 @@ def root(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def healthy(root):
-    twins = [judge(root, case, variant, faulty=False) for case in FAULTS for variant in VARIANTS]
-    return twins + [judge(root, case, variant) for case in ODD for variant in VARIANTS]
+    twins = [judge(root, case, variant, faulty=False) for case, variant in with_variants(FAULTS)]
+    return twins + [judge(root, case, variant) for case, variant in with_variants(ODD)]
 
 
-@pytest.mark.parametrize("variant", VARIANTS, ids=lambda variant: variant.seed)
-@pytest.mark.parametrize("case", FAULTS, ids=lambda case: case.__name__)
+@pytest.mark.parametrize(
+    ("case", "variant"), with_variants(FAULTS), ids=lambda each: getattr(each, "__name__", None) or each.seed
+)
 def test_the_right_rule_finds_the_fault(root, case, variant):
     verdict = judge(root, case, variant, faulty=True)
     assert verdict.finds(FAULTS[case]), str(verdict)

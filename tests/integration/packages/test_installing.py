@@ -68,9 +68,11 @@ def test_the_wheel_needs_no_other_program(tmp_path):
         "run old.py": (0, "trialscope.core"),
         "watch idle.py": (0, "No training step"),
         "preflight idle.py": (2, "No training step"),
-        "upload": (2, "pip install boto3"),
+        "upload": (0, "Nothing is left over"),
     }
     command, alone = tmp_path / "env/bin/trialscope", {"cwd": tmp_path, "PATH": "", "PYTHONPATH": ""}
+    alone["TRIALSCOPE_SPOOL"] = tmp_path / "spool"
+    assert "pip install boto3" in run(command, "info", "s3://trials/run", status=2, **alone).stderr
     listed = re.findall(r"^  (\w+) ", run(command, "--help", **alone).stdout, re.MULTILINE)
     assert sorted(listed) == sorted(line.split()[0] for line in lines)
     for line, (status, pattern) in lines.items():

@@ -423,7 +423,8 @@ def test_preflight_ends_a_loop_that_never_updates(tmp_path):
     script = (
         "model = net(); optimizer = sgd(model); optimizer.step = lambda: None; train(model, optimizer, 999)"
     )
-    assert watched(tmp_path, script, "; print('went on')", preflight_steps=10) == ""
+    (told,) = watched(tmp_path, script, "; print('went on')", preflight_steps=10).splitlines()
+    assert "batches keep coming with no update" in told
     assert recorded(tmp_path / "trial")[0] == 1
 
 
