@@ -12,10 +12,10 @@ from trialscope.pytorch.collection import Collection, CollectionManager
 from trialscope.pytorch.hook import Hook, get_hook
 from trialscope.trials import create_trial
 
-if TYPE_CHECKING or _versions.refusal() is None:
-    from trialscope.pytorch._watch.run import Run
-else:
+if not TYPE_CHECKING and _versions.refusal() is not None:
     from trialscope.pytorch._idle_run import IdleRun as Run
+else:
+    from trialscope.pytorch._watch.run import Run
 
 __all__ = [
     "Collection",
