@@ -84,6 +84,8 @@ def link(endpoint, tmp_path, monkeypatch):
         monkeypatch.setenv(name, value)
         monkeypatch.setitem(support.ENVIRONMENT, name, value)
     yield link
+    # Closing alone leaves its thread in accept, which a signal restarts on whatever next has that descriptor.
+    link.listener.shutdown(socket.SHUT_RDWR)
     link.listener.close()
     link.set("down")
 

@@ -57,7 +57,9 @@ def checked(folder, form="text", **parameters):
 
 def printed(folder, step, trace, location=None):
     worker = SimpleNamespace(name="worker_0")
-    recording = SimpleNamespace(local_folder=str(folder), folder=location or str(folder), worker=worker)
+    recording = SimpleNamespace(
+        place=SimpleNamespace(local_folder=str(folder)), folder=location or str(folder), worker=worker
+    )
     return explain(recording, step, trace)
 
 
