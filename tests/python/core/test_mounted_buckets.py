@@ -154,6 +154,16 @@ def test_a_staging_folder_whose_handles_go_stale_is_sent_whole(cluster, place, s
     assert_sound(place)
 
 
+@on("gcsfuse")
+def test_a_kill_while_the_trial_is_being_claimed_does_not_keep_it_from_being_sent(cluster, place):
+    job = cluster.process("node1").do("uploader.Uploader._run = lambda _: None")
+    job.do(f"job = Job({place!r}).train(range(3))").kill()
+    (locks := Path(place, "locks")).mkdir(parents=True)
+    (locks / "worker_0_collections.json.owner").touch()
+    cluster.upload("node1")
+    assert losses(place) == list(range(3))
+
+
 @on("mountpoint", "mountpoint with both options")
 def test_the_c_library_says_why_it_cannot_record(cluster, place):
     told = cluster.run("node1", BUILD / "examples/train", place, status=1).stderr

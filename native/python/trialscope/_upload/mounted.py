@@ -73,16 +73,15 @@ class MountedStore(FolderStore, WritableStore):
     def metadata(self, path: str) -> dict[str, str] | None:
         try:
             return dict(json.loads(self.read(_metadata_path(path))))
-        except FileNotFoundError:
+        except (FileNotFoundError, ValueError):  # a kill may have cut it short
             return {} if self.has(path) else None
-        except ValueError:  # a kill has cut it short
-            return {}
 
     def put(
         self, path: str, content: bytes, metadata: dict[str, str] | None = None, is_new: bool = False
     ) -> None:
-        if metadata is not None and metadata != self.metadata(path):
-            self.put(_metadata_path(path), json.dumps(metadata).encode(), is_new=is_new)
+        if metadata is not None and metadata != (known := self.metadata(path)):
+            is_cut_short = known is None and self.has(_metadata_path(path))
+            self.put(_metadata_path(path), json.dumps(metadata).encode(), is_new=is_new and not is_cut_short)
         with self._faults(path, FileExistsError if is_new else ()):
             until_fresh(lambda: self._place(path, io.BytesIO(content), lambda _: None, is_new))
 
