@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from trialscope._arrays import Reading
+from trialscope._arrays import Reading, measure_number
 from trialscope._observations.log import Observation
 from trialscope._recorder.labels import Label
 from trialscope._trace.facts import Trace
@@ -150,6 +150,10 @@ class Step:
             and not self.is_measured
             and all(entry.label.role != "loss" for call in self.current.calls for entry in call.entries)
         )
+
+    def set_gradient_norm(self, norm: float) -> None:
+        self.gradient_norm = Reading()
+        self.gradient_norm.measurement = measure_number(norm)
 
     def gradient_entries(self) -> list[Entry]:
         return [each.entry for each in self.gradients.values()]

@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 from trialscope._recorder.recording import Recording
+from trialscope.pytorch._dtensors import local
 from trialscope.pytorch._tensors import has_own_dispatch, plain
 
 # Decoding takes several times the tensor's size in float32, and those who quantize have little to spare.
@@ -40,18 +41,18 @@ def holds_codes(module: nn.Module, key: str, parameter: torch.Tensor) -> bool:
 
 def subclass_name(tensor: torch.Tensor) -> str | None:
     """If only its class knows what its numbers are."""
-    kind = type(getattr(tensor, "_local_tensor", tensor))
+    kind = type(local(tensor))
     is_distributed = kind.__module__.startswith("torch.distributed")
     return kind.__name__ if has_own_dispatch(kind) and not is_distributed else None
 
 
 def decoded(tensor: torch.Tensor) -> torch.Tensor | None:
     """A plain copy of this worker's part of such a subclass, if it says how to make one."""
-    local: Any = getattr(tensor, "_local_tensor", tensor)
-    name = "get_original_weight" if hasattr(local, "get_original_weight") else "dequantize"
-    if getattr(type(local), name) is torch.Tensor.dequantize or local.numel() > _MOST_DECODED:
+    part = local(tensor)
+    name = "get_original_weight" if hasattr(part, "get_original_weight") else "dequantize"
+    if getattr(type(part), name) is torch.Tensor.dequantize or part.numel() > _MOST_DECODED:
         return None
-    return _attempted(getattr(local, name))
+    return _attempted(getattr(part, name))
 
 
 def decoded_weight(module: nn.Module, parameter: torch.Tensor) -> torch.Tensor | None:

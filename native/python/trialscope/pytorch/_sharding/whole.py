@@ -17,7 +17,7 @@ from torch import nn
 from torch.optim import Optimizer
 
 from trialscope import _native
-from trialscope._arrays import Reading, global_norm, measure_number, to_native
+from trialscope._arrays import global_norm, to_native
 from trialscope._recorder.labels import LOSS, Label
 from trialscope._recorder.recording import Recording, note_shards
 from trialscope._watcher.entries import Entry
@@ -170,7 +170,7 @@ class WholeFigures:
         self._measurer.settle()
         own = global_norm([each.measurement for each in step.gradient_entries()])
         if self._has_given_norm and not math.isfinite(own):  # so that a step that is written early has it
-            self._set_norm(step, own)
+            step.set_gradient_norm(own)
         if self._exchange is not None and is_shared:
             self._posted = f"{self._updates}.{self._passes}"
             self._exchange.post(self._posted, self._share(step, self._layout))
@@ -246,9 +246,5 @@ class WholeFigures:
         if norm is None:
             return "they have different gradients for parameters that are not marked as shards"
         self._has_given_norm = True
-        self._set_norm(step, norm)
+        step.set_gradient_norm(norm)
         return None
-
-    def _set_norm(self, step: Step, norm: float) -> None:
-        step.gradient_norm = Reading()
-        step.gradient_norm.measurement = measure_number(norm)

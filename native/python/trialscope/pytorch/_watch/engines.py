@@ -15,7 +15,6 @@ import torch
 from torch import nn
 from torch.optim import Optimizer
 
-from trialscope._arrays import Reading, measure_number
 from trialscope._recorder.recording import Recording, add_to_collection
 from trialscope._watcher.step import Step
 from trialscope._watcher.watcher import Watcher
@@ -233,5 +232,4 @@ class EngineFollower:
             )
         if step.stepped and step.gradient_norm is not None:  # another engine shares the step
             norm = math.hypot(norm, step.gradient_norm.measurement.number or 0)
-        step.gradient_norm = Reading()
-        step.gradient_norm.measurement = measure_number(norm)
+        step.set_gradient_norm(norm)
