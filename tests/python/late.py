@@ -11,6 +11,19 @@ import pytest
 import torch
 
 from trialscope.pytorch import _measurer
+from trialscope.pytorch._measure import device, streams
+
+
+class _Event:
+    def __init__(self, waits):
+        self._waits, self._has_come = waits, False
+
+    def query(self):
+        return self._has_come
+
+    def synchronize(self):
+        self._waits.append(self)
+        self._has_come = True
 
 
 def _is_cpu(tensor):
@@ -29,10 +42,10 @@ def late_figures(reduces=False):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(torch.Tensor, "is_cpu", property(_is_cpu))
         patch.setattr(_measurer, "is_asynchronous", lambda _: True)
-        patch.setattr(_measurer, "_triton_kernel", lambda: None)
-        patch.setattr(_measurer, "_wait_for", waits.append)
+        patch.setattr(device, "_triton_kernel", lambda: None)
+        patch.setattr(streams, "mark", lambda _: _Event(waits))
         if not reduces:
-            patch.setattr(_measurer, "ROW_WIDTH", math.inf)
+            patch.setattr(device, "ROW_WIDTH", math.inf)
         yield waits
 
 
