@@ -22,17 +22,4 @@ trc_status trc_measurement_take(trc_measurement *measurement, const uint8_t *ele
  * zeros. */
 trc_status trc_measurement_pool(trc_measurement *pooled, const trc_measurement *a, const trc_measurement *b);
 
-/* What an accelerator sends back for a tensor of several elements. Its kernels fill this layout. */
-typedef struct {
-    double finite, zeros, nan, positive_inf, negative_inf;
-    double min, max;
-    double exponent, sum, absolute_sum, squared_deviations; /* as in trc_stats_state */
-    double spare;
-    /* Of the finite values but the zeros. A value's slot is the low bits of `(rank - 2^31) >> shift`. */
-    uint32_t counts[TRC_TALLY_SLOTS];
-} trc_device_figures;
-
-/* TRC_BAD_ARGUMENT, with no message, if the figures do not add up to the shape. */
-trc_status trc_measurement_from_device(trc_measurement *measurement, const trc_device_figures *figures);
-
 #endif

@@ -79,8 +79,7 @@ PyType_Spec trp_measurement_spec = {
     Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
     (PyType_Slot[]){{Py_tp_dealloc, dealloc}, {Py_tp_members, figures}, {Py_tp_getset, properties}, {0}}};
 
-/* Takes ownership of the measurement, and passes on the status of making it. */
-static PyObject *wrap(trc_measurement *measurement, trc_status status) {
+PyObject *trp_wrap_measurement(trc_measurement *measurement, trc_status status) {
     static const trc_error mismatch = {"The device's figures do not fit the tensor's shape."};
     PyObject *object =
         status == TRC_OK ? PyType_GenericAlloc(trp_measurement_type, 0) : trp_raise(status, &mismatch);
@@ -123,23 +122,7 @@ static PyObject *measure(PyObject *module, PyObject *arguments) {
     trc_float_mode_leave(callers_mode);
     trp_acquire_gil(state);
     trp_view_close(&view);
-    return wrap(&measurement, status);
-}
-
-static PyObject *from_device(PyObject *module, PyObject *arguments) {
-    (void)module;
-    trc_measurement measurement = {0};
-    Py_buffer row;
-    if (!PyArg_ParseTuple(arguments, "O&O&y*", trp_to_dtype, &measurement.dtype, trp_to_shape,
-                          &measurement.shape, &row))
-        return NULL;
-    const bool fits = row.len == sizeof(trc_device_figures) && measurement.dtype != TRC_STRING &&
-                      (uintptr_t)row.buf % _Alignof(trc_device_figures) == 0;
-    const trc_float_mode callers_mode = trc_float_mode_enter();
-    const trc_status status = fits ? trc_measurement_from_device(&measurement, row.buf) : TRC_BAD_ARGUMENT;
-    trc_float_mode_leave(callers_mode);
-    PyBuffer_Release(&row);
-    return wrap(&measurement, status);
+    return trp_wrap_measurement(&measurement, status);
 }
 
 static PyObject *pool(PyObject *module, PyObject *arguments) {
@@ -153,7 +136,7 @@ static PyObject *pool(PyObject *module, PyObject *arguments) {
     const trc_status status =
         trc_measurement_pool(&pooled, trp_measurement_of(parts[0]), trp_measurement_of(parts[1]));
     trc_float_mode_leave(callers_mode);
-    return wrap(&pooled, status);
+    return trp_wrap_measurement(&pooled, status);
 }
 
 static PyObject *reduce(PyObject *module, PyObject *arguments) {
@@ -213,6 +196,8 @@ static PyObject *movement(PyObject *module, PyObject *arguments) {
     return result;
 }
 
-PyMethodDef trp_measuring_functions[] = {
-    TRP_METHOD(measure, METH_VARARGS), TRP_METHOD(from_device, METH_VARARGS), TRP_METHOD(pool, METH_VARARGS),
-    TRP_METHOD(reduce, METH_VARARGS),  TRP_METHOD(movement, METH_VARARGS),    {0}};
+PyMethodDef trp_measuring_functions[] = {TRP_METHOD(measure, METH_VARARGS),
+                                         TRP_METHOD(pool, METH_VARARGS),
+                                         TRP_METHOD(reduce, METH_VARARGS),
+                                         TRP_METHOD(movement, METH_VARARGS),
+                                         {0}};

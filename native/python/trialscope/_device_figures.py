@@ -1,6 +1,6 @@
 """The row that an accelerator fills for a tensor.
 
-It is trc_device_figures, in shared/tensor/measurement.h: float64 figures, and then int32 counts.
+It is trc_device_figures, in shared/tensor/device_figures.h: float64 figures, and then int32 counts.
 """
 
 FIGURE_COUNT = 12
