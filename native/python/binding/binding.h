@@ -74,6 +74,12 @@ extern PyType_Spec trp_measurement_spec, trp_writer_spec, trp_step_file_spec, tr
 extern PyMethodDef trp_measuring_functions[], trp_format_functions[], trp_origin_functions[],
     trp_command_functions[], trp_lease_functions[], trp_graft_functions[];
 
+/* The module keeps the type alive. */
+PyTypeObject *trp_add_type(PyObject *module, PyType_Spec *spec);
+
+/* Gate, Guard and uncounted. */
+bool trp_add_guards(PyObject *module);
+
 /* The names in format/paths.h, less their prefix. */
 bool trp_add_layout_names(PyObject *module);
 

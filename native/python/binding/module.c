@@ -5,8 +5,7 @@
 #include "format/holder.h"
 #include "trialscope.h"
 
-/* The module keeps the type alive. */
-static PyTypeObject *add_type(PyObject *module, PyType_Spec *spec) {
+PyTypeObject *trp_add_type(PyObject *module, PyType_Spec *spec) {
     PyTypeObject *type = (PyTypeObject *)PyType_FromSpec(spec);
     const bool is_added = type != NULL && PyModule_AddType(module, type) == 0;
     Py_XDECREF((PyObject *)type);
@@ -14,12 +13,12 @@ static PyTypeObject *add_type(PyObject *module, PyType_Spec *spec) {
 }
 
 static bool fill(PyObject *module) {
-    if (!trp_start(module))
+    if (!trp_start(module) || !trp_add_guards(module))
         return false;
-    trp_measurement_type = add_type(module, &trp_measurement_spec);
-    return trp_measurement_type != NULL && add_type(module, &trp_writer_spec) != NULL &&
-           add_type(module, &trp_step_file_spec) != NULL && add_type(module, &trp_reader_spec) != NULL &&
-           add_type(module, &trp_lease_spec) != NULL &&
+    trp_measurement_type = trp_add_type(module, &trp_measurement_spec);
+    return trp_measurement_type != NULL && trp_add_type(module, &trp_writer_spec) != NULL &&
+           trp_add_type(module, &trp_step_file_spec) != NULL &&
+           trp_add_type(module, &trp_reader_spec) != NULL && trp_add_type(module, &trp_lease_spec) != NULL &&
            PyModule_AddFunctions(module, trp_lease_functions) == 0 &&
            PyModule_AddFunctions(module, trp_measuring_functions) == 0 &&
            PyModule_AddFunctions(module, trp_format_functions) == 0 &&

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from mmap import mmap
-from typing import TypeAlias, final
+from typing import Any, TypeAlias, TypeVar, final
 
 from typing_extensions import Buffer
 
+_Result = TypeVar("_Result")
 # A buffer, a DLPack capsule, or (dtype, shape, C-ordered buffer or tuple of UTF-8 strings).
 _Tensor: TypeAlias = object
 # As _recorder.labels.Label has it.
@@ -36,6 +37,39 @@ UNFINISHED_SUFFIX: str
 
 class Error(Exception):
     args: tuple[str, str]  # a code such as "not_found", and a message
+
+class Gate:
+    """Lets one thread in at a time. Its guards call `_fail(error)` and `_note_cost(began, ended)`.
+
+    The latter, which may be None, is given the outermost guard's times, by `time.perf_counter`.
+    """
+
+    is_on: bool
+
+@final
+class Guard:
+    """Calls `work`, within a new `block()`, and with a compiler turned off by `switch(None)`.
+
+    Through a gate it gives None, raises only what `_fail` does, and does nothing once the gate is off, unless
+    it `outlasts` that. `otherwise` is called instead, outside the gate and the block, if all the tests of
+    any of the `signs` are true, or if one raises.
+    """
+
+    def __new__(
+        cls,
+        work: Callable[..., object],
+        gate: Gate = ...,
+        *,
+        outlasts: bool = False,
+        switch: Callable[[Any], object] = ...,
+        block: Callable[[], object] = ...,
+        signs: tuple[tuple[Callable[[], object], ...], ...] = ...,
+        otherwise: Callable[..., object] = ...,
+    ) -> Guard: ...
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any: ...
+
+# Calls `work`, and leaves that time out of the run's own cost: for a wait for the model's work on a device.
+def uncounted(work: Callable[..., _Result], /, *arguments: object) -> _Result: ...
 
 @final
 class Lease:

@@ -6,7 +6,6 @@ import itertools
 import json
 import os
 import sys
-import threading
 from collections.abc import Callable, Iterator
 from typing import ParamSpec
 
@@ -51,10 +50,11 @@ def _explain(error: _native.Error, folder: str, resumes: bool) -> Exception:
     return exception_for(error)
 
 
-class Recording:
+class Recording(_native.Gate):
     """Off until it is opened, and again after a failure, after closing, and in a forked child."""
 
     writer: _native.Writer
+    _note_cost: Callable[[float, float], None] | None = None
 
     def __init__(
         self, folder: str, on_error: str = "warn", sync: bool = False, max_bytes: int | None = None
@@ -65,10 +65,8 @@ class Recording:
         self._max_bytes = (
             0 if max_bytes is None else min(whole_number(max_bytes, "max_bytes", 1), _MOST_BYTES)
         )
-        self.is_on = False
         self.raises = on_error == "raise"
         self.place = Place(folder, self.raises)
-        self._lock = threading.RLock()
         self._warned_of: set[str] = set()
         self._omissions: set[str] = set()
 
@@ -108,35 +106,15 @@ class Recording:
                 raise explained from None
             self._fail(error)
             return
-        self.is_on = True
+        self.is_on, self._note_cost = True, getattr(self.writer, "note_cost", None)
         _close_at_exit(self, close_owner)
 
     def guard(self, work: Callable[P, None]) -> Callable[P, None]:
-        """Makes `work` run alone, only while recording, and with no exception reaching the training loop."""
+        """Makes `work` run alone, only while recording, and with no exception reaching the training loop.
 
-        def guarded(*arguments: P.args, **keywords: P.kwargs) -> None:
-            if self.is_on:
-                with self._lock:
-                    try:
-                        if self.is_on:
-                            work(*arguments, **keywords)
-                    except Exception as error:
-                        self._fail(error)
-
-        return guarded
-
-    def shield(self, work: Callable[P, None]) -> Callable[P, None]:
-        """The same, but `work` goes on being run once the recording is off."""
-        guarded = self.guard(work)
-
-        def shielded(*arguments: P.args, **keywords: P.kwargs) -> None:
-            if self.is_on:
-                guarded(*arguments, **keywords)
-            else:
-                with contextlib.suppress(Exception):  # the one warning has been given
-                    work(*arguments, **keywords)
-
-        return shielded
+        Its time counts as the run's own cost.
+        """
+        return _native.Guard(work, self)
 
     def end_step(self) -> None:
         self.writer.end_step()
@@ -194,7 +172,7 @@ class Recording:
             warn(str(error))
 
     def _stop(self) -> None:
-        self.is_on = False
+        self.is_on, self._note_cost = False, None
         self.__dict__.pop("writer", None)  # which writes out the finished steps, and lets go of the folder
 
     def _fail(self, error: Exception) -> None:

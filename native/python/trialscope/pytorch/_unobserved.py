@@ -9,11 +9,12 @@ import functools
 import threading
 import weakref
 from collections.abc import Callable, Iterator
-from typing import ParamSpec, TypeVar, cast
+from typing import ParamSpec, TypeVar
 
 import torch
 from torch.utils import _python_dispatch
 
+from trialscope._native import Guard
 from trialscope._recorder.recording import Recording
 
 P = ParamSpec("P")
@@ -56,6 +57,24 @@ def unobserved(work: Callable[P, T]) -> Callable[P, T]:
     return without_modes
 
 
+def uncompiled(work: Callable[P, T]) -> Callable[P, T]:
+    """As torch.compiler.disable, but with no frame of its own, and no import of the compiler."""
+    return Guard(work, switch=torch._C._dynamo.eval_frame.set_eval_frame)
+
+
+@functools.cache
+def _unusual_signs() -> tuple[tuple[Callable[[], object], ...], ...]:
+    """Of all that a hook must look into before it reads a tensor. None of these runs any Python."""
+    has_cuda = functools.partial(getattr, torch.cuda, "_initialized")
+    return (
+        (functools.partial(getattr, rerun, "is_on"),),
+        (functools.partial(len, captures),),
+        (has_cuda, torch.cuda.graphs._cuda_isCurrentStreamCapturing),  # type: ignore[attr-defined]
+        (torch._C._are_functorch_transforms_active,),
+        (torch._C._len_torch_dispatch_stack,),
+    )
+
+
 def outside_graphs(
     recording: Recording,
     work: Callable[P, None],
@@ -69,24 +88,27 @@ def outside_graphs(
     It is skipped where tensors cannot be read: in a CUDA graph, on fake tensors, and within torch.func.
     `if_captured` takes its place while a graph is captured, and must not touch the device.
     """
-    guarded = recording.shield(work) if outlasts_recording else recording.guard(work)
-    without_modes = unobserved(guarded)
-    tracing_modes = torch._C._TorchDispatchModeKey.FAKE, torch._C._TorchDispatchModeKey.PROXY
-    in_capture = None if if_captured is None else unobserved(recording.guard(if_captured))
 
     def if_readable(*arguments: P.args, **keywords: P.kwargs) -> None:
         if rerun.is_on:
             return
+        keys = torch._C._TorchDispatchModeKey
         if is_capturing():
-            if in_capture is not None:
-                in_capture(*arguments, **keywords)
+            if if_captured is not None:
+                unobserved(recording.guard(if_captured))(*arguments, **keywords)
         elif torch._C._are_functorch_transforms_active():
             if if_transformed is not None:
                 if_transformed()
-        elif not torch._C._len_torch_dispatch_stack():  # the usual case, some twenty times a step
-            with torch._C.DisableTorchFunction():
-                guarded(*arguments, **keywords)
-        elif not any(map(torch._C._get_dispatch_mode, tracing_modes)):
+        elif not any(map(torch._C._get_dispatch_mode, (keys.FAKE, keys.PROXY))):
             without_modes(*arguments, **keywords)
 
-    return cast(Callable[P, None], torch.compiler.disable(if_readable))
+    without_modes = unobserved(Guard(work, recording, outlasts=outlasts_recording))
+    return Guard(
+        work,
+        recording,
+        outlasts=outlasts_recording,
+        switch=torch._C._dynamo.eval_frame.set_eval_frame,
+        block=torch._C.DisableTorchFunction,
+        signs=_unusual_signs(),
+        otherwise=if_readable,
+    )

@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from functools import partial
-from typing import Any, ParamSpec, cast
+from typing import Any, ParamSpec
 
 import torch
 from torch import nn
@@ -36,7 +36,7 @@ from trialscope.pytorch._observe.observer import Observer
 from trialscope.pytorch._setups.hugging_face import TrainerFollower
 from trialscope.pytorch._setups.lightning import is_redirected
 from trialscope.pytorch._taps import Site, Taps, can_have_gradient, parameter_hook
-from trialscope.pytorch._unobserved import outside_graphs
+from trialscope.pytorch._unobserved import outside_graphs, uncompiled
 from trialscope.pytorch._watch.calls import CallObserver
 from trialscope.pytorch._watch.cuda_graphs import GraphFollower, UpdateHooks
 from trialscope.pytorch._watch.data_parallel import ReplicaFollower
@@ -181,7 +181,7 @@ class Hooks:
             if begins_round is not None and self._on_update is not None:
                 self._on_update(begins_round)
 
-        return cast(Callable[P, None], torch.compiler.disable(then_stop))
+        return uncompiled(then_stop)
 
     def _attach(self) -> None:
         graphs = self._graphs
