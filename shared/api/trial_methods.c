@@ -1,6 +1,7 @@
 /* Methods about the trial as a whole. */
 #include "api/methods.h"
 
+#include "catalog/cost.h"
 #include "catalog/steps.h"
 #include "load/load.h"
 #include "load/runs.h"
@@ -136,6 +137,26 @@ static void add_unshown(trc_json *json, const trc_metadata *metadata) {
     }
 }
 
+static cJSON *add_cost_sum(trc_json *json, cJSON *parent, const char *key, trc_cost_sum sum) {
+    cJSON *object = trc_json_add_object(json, parent, key);
+    trc_json_add_number(json, object, "seconds", sum.seconds);
+    trc_json_add_number(json, object, "runSeconds", sum.run_seconds);
+    trc_json_add_number(json, object, "steps", sum.steps);
+    return object;
+}
+
+static trc_status add_cost(trc_json *json, const trc_trial *trial) {
+    trc_run_cost cost;
+    TRC_TRY(trc_trial_cost(trial, &cost));
+    if (cost.whole.steps == 0)
+        return TRC_OK;
+    cJSON *object = add_cost_sum(json, json->root, "cost", cost.whole);
+    trc_json_add_text(json, object, "worker", trial->catalog.workers.texts.items[cost.worker]);
+    if (cost.after_start.steps > 0)
+        add_cost_sum(json, object, "afterStart", cost.after_start);
+    return TRC_OK;
+}
+
 static trc_status answer_info(trc_call *call, trc_json *json) {
     const trc_trial *trial = call->trial;
     const trc_loader *loader = trc_loader_of(trial);
@@ -159,6 +180,7 @@ static trc_status answer_info(trc_call *call, trc_json *json) {
     add_unshown(json, &trial->metadata);
     if (trial->collections.omissions.texts.count > 0)
         trc_json_add_names(json, json->root, "omissions", &trial->collections.omissions);
+    TRC_TRY(add_cost(json, trial));
     if (trc_trial_lacks_values(trial))
         trc_json_add_bool(json, json->root, "valuesLeftOut", true);
     cJSON *problems = trc_json_add_array(json, json->root, "problems");

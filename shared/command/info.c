@@ -6,6 +6,7 @@
 #include "command/framework/survey.h"
 #include "load/loaders.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -108,6 +109,41 @@ static const char *digest_in_words(const char *coverage) {
     return strcmp(coverage, "whole") == 0 ? "of every step" : "of some steps";
 }
 
+/* To two digits, or as a whole number. */
+static trc_phrase rough(double number) {
+    return trc_number_rounded(number >= 10 ? round(number) : number, 2);
+}
+
+static void add_share(trc_text_table *table, const cJSON *cost, const char *of_what) {
+    const double seconds = trc_json_member_number(cost, "seconds");
+    trc_text_table_add(table, "%s%% %s (%s ms a step)",
+                       rough(100 * seconds / trc_json_member_number(cost, "runSeconds")).text, of_what,
+                       rough(1000 * seconds / trc_json_member_number(cost, "steps")).text);
+    trc_text_table_end_row(table);
+}
+
+static void add_cost(trc_text_table *table, const cJSON *summary) {
+    const cJSON *cost = trc_json_member(summary, "cost");
+    if (cost == NULL)
+        return;
+    TRC_SCOPED(trc_prose) whole = {0};
+    trc_prose_add(&whole, "of the run");
+    if (cJSON_GetArraySize(trc_json_member(summary, "workers")) > 1)
+        trc_prose_add(&whole, " on %s, the most of any worker", trc_json_member_text(cost, "worker"));
+    trc_text_table_add_text(table, "Recording took");
+    add_share(table, cost, trc_prose_text(&whole));
+
+    const cJSON *later = trc_json_member(cost, "afterStart");
+    if (later == NULL)
+        return;
+    const double first_steps = trc_json_member_number(cost, "steps") - trc_json_member_number(later, "steps");
+    TRC_SCOPED(trc_prose) rest = {0};
+    trc_prose_add(&rest, "without the %s of its start",
+                  trc_number_counted((uint64_t)first_steps, "step").text);
+    trc_text_table_add_text(table, "");
+    add_share(table, later, trc_prose_text(&rest));
+}
+
 static void describe(trc_command *command, const char *location, const cJSON *summary) {
     TRC_SCOPED(trc_text_table) table = {0};
     TRC_TEXT_TABLE_ROW(&table, "Trial", location);
@@ -143,6 +179,7 @@ static void describe(trc_command *command, const char *location, const cJSON *su
     add_list(&table, "Collections", trc_json_first(summary, "collections"), add_collection);
     add_list(&table, "Hyperparameters", trc_json_first(summary, "hyperparameters"), add_hyperparameter);
     add_list(&table, "Not shown", trc_json_first(summary, "notShown"), add_unshown);
+    add_cost(&table, summary);
     trc_print_table(command, &table, TRC_ALIGN_LEFT);
 
     const cJSON *omission = trc_json_first(summary, "omissions");
@@ -203,4 +240,4 @@ static trc_status info(trc_command *command) {
 static const trc_option options[] = {TRC_DATA_OPTIONS, {0}};
 
 const trc_subcommand trc_info_subcommand = {
-    "info", "show a trial's steps, modes, workers, collections and problems", options, info};
+    "info", "show a trial's steps, modes, workers, collections, cost and problems", options, info};

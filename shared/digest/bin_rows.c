@@ -1,5 +1,7 @@
 #include "digest/bin_rows.h"
 
+#include "base/endian.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -7,9 +9,12 @@
 enum { FRACTION_BITS = 4, CODES_PER_OCTAVE = 1 << FRACTION_BITS };
 enum { CODE_LIMIT = 50 * CODES_PER_OCTAVE, MAX_RUN_LENGTH = 1024, FIRST_SLOTS = 2048 };
 
+/* A double's exponent and leading bits are just that, and no count has more bits than one holds. */
 static uint16_t code_of(uint64_t count) {
-    const unsigned dropped = 63U - (unsigned)__builtin_clzll(count | CODES_PER_OCTAVE) - FRACTION_BITS;
-    return (uint16_t)(dropped * (uint64_t)CODES_PER_OCTAVE + (count >> dropped));
+    enum { MANTISSA_BITS = 52, EXPONENT_BIAS = 1023 };
+    const uint64_t leading = trc_bits_of_double((double)(int64_t)count) >> (MANTISSA_BITS - FRACTION_BITS);
+    const uint64_t code = leading - (uint64_t)(EXPONENT_BIAS + FRACTION_BITS - 1) * CODES_PER_OCTAVE;
+    return (uint16_t)(count < CODES_PER_OCTAVE ? count : code);
 }
 
 static uint64_t least_count_of(unsigned code) {
@@ -38,8 +43,7 @@ trc_status trc_bin_rows_add(trc_bin_rows *bins, const trc_histogram *histogram) 
     const size_t count = histogram != NULL ? histogram->bins.count : 0;
     const trc_bin *given = count > 0 ? histogram->bins.items : NULL;
     size_t negatives = 0;
-    while (negatives < count && given[negatives].key < TRC_FLOAT_SIGN >> histogram->shift)
-        negatives++;
+    TRC_SEEK(negatives, count, given[negatives].key < TRC_FLOAT_SIGN >> histogram->shift);
     const size_t bounds[] = {0, negatives, count};
     trc_bin_row row = {0};
     for (size_t run = 0; run < 2; run++) {

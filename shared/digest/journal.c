@@ -2,6 +2,7 @@
 
 #include "format/record.h"
 #include "format/reduction.h"
+#include "format/wire.h"
 
 #include <stdlib.h>
 
@@ -9,7 +10,7 @@
 
 trc_status trc_step_draft_add(trc_step_draft *draft, const trc_label *label, const trc_row *row,
                               const trc_shape *shape, const trc_histogram *histogram) {
-    TRC_TRY(TRC_ARRAY_ADD(&draft->tracks, trc_label_encode(label)));
+    TRC_TRY(TRC_ARRAY_ADD(&draft->tracks, *label));
     TRC_TRY(trc_rows_add(&draft->rows, row, shape->rank, shape->sizes));
     const bool needs_bins =
         !trc_row_has_element(&draft->rows, &draft->rows.rows.items[draft->tracks.count - 1]);
@@ -47,9 +48,54 @@ static void roll_up(trc_step_draft *draft) {
     }
 }
 
+/* The numbers in digest.proto. Tracks are coded here, since protobuf-c takes longer over one than all else
+ * that a tensor needs. */
+enum { STEP_TRACKS = 2, TRACK_SHAPE_ONLY = 2, TRACK_TEXTS = 6 };
+static const uint8_t track_text_fields[TRACK_TEXTS] = {1, 3, 4, 8, 9, 10};
+
+static uint8_t *put_sized_key(uint8_t *out, unsigned field, size_t size) {
+    *out++ = (uint8_t)(field << 3 | TRC_WIRE_SIZED);
+    for (; size >= 0x80; size >>= 7)
+        *out++ = (uint8_t)(size | 0x80);
+    *out++ = (uint8_t)size;
+    return out;
+}
+
+static size_t sized_field_size(size_t size) {
+    uint8_t key[1 + TRC_MAX_VARINT_SIZE];
+    return (size_t)(put_sized_key(key, 1, size) - key) + size;
+}
+
+static trc_status append_track(const trc_label *label, trc_bytes *out) {
+    const trc_description *said = &label->said;
+    const char *const texts[TRACK_TEXTS] = {label->name, said->role, said->module,
+                                            said->of,    said->op,   said->source};
+    size_t sizes[TRACK_TEXTS];
+    size_t size = label->shape_only ? 2 : 0;
+    for (size_t i = 0; i < TRACK_TEXTS; i++) {
+        sizes[i] = texts[i][0] != '\0' ? strlen(texts[i]) : 0;
+        size += sizes[i] > 0 ? sized_field_size(sizes[i]) : 0;
+    }
+    uint8_t *next = TRC_ARRAY_OPEN(out, out->count, sized_field_size(size));
+    if (next == NULL)
+        return TRC_NO_MEMORY;
+    next = put_sized_key(next, STEP_TRACKS, size);
+    for (size_t i = 0; i < TRACK_TEXTS; i++) {
+        if (sizes[i] == 0)
+            continue;
+        next = put_sized_key(next, track_text_fields[i], sizes[i]);
+        memcpy(next, texts[i], sizes[i]);
+        next += sizes[i];
+    }
+    if (label->shape_only) {
+        next[0] = TRACK_SHAPE_ONLY << 3 | TRC_WIRE_VARINT;
+        next[1] = 1;
+    }
+    return TRC_OK;
+}
+
 typedef struct {
     trc_table step;
-    Trc__Track **tracks;
     trc_encoded_rows rows;
     trc_encoded_bins bins;
 } step_parts;
@@ -59,20 +105,24 @@ static trc_status encode_step(trc_step_draft *draft, const trc_crc32c *crc, step
     TRC_TRY(trc_table_encode(&draft->step, sizeof draft->step, 1, &parts->step));
     TRC_TRY(trc_rows_encode(&draft->rows, &parts->rows));
     TRC_TRY(trc_bin_rows_encode(&draft->bins, &parts->bins));
-    parts->tracks = calloc(draft->tracks.count + 1, sizeof(Trc__Track *));
-    if (parts->tracks == NULL)
-        return TRC_NO_MEMORY;
-    for (size_t i = 0; i < draft->tracks.count; i++)
-        parts->tracks[i] = &draft->tracks.items[i];
-
     Trc__Step message = TRC__STEP__INIT;
     message.step = parts->step.columns;
     message.n_step = parts->step.column_count;
-    message.tracks = parts->tracks;
-    message.n_tracks = draft->tracks.count;
     message.rows = &parts->rows.message;
     message.bins = &parts->bins.message;
-    return trc_record_append(crc, &message.base, out);
+
+    const size_t start = out->count;
+    if (TRC_ARRAY_OPEN(out, start, TRC_RECORD_HEADER_SIZE) == NULL)
+        return TRC_NO_MEMORY;
+    for (size_t i = 0; i < draft->tracks.count; i++)
+        TRC_TRY(append_track(&draft->tracks.items[i], out));
+    uint8_t *rest = TRC_ARRAY_OPEN(
+        out, out->count, protobuf_c_message_get_packed_size(&message.base) + TRC_RECORD_FOOTER_SIZE);
+    if (rest == NULL)
+        return TRC_NO_MEMORY;
+    protobuf_c_message_pack(&message.base, rest);
+    trc_record_frame(crc, out->items + start, out->count - start - TRC_RECORD_FRAMING_SIZE);
+    return TRC_OK;
 }
 
 trc_status trc_step_draft_encode(trc_step_draft *draft, const trc_crc32c *crc, trc_bytes *out) {
@@ -80,7 +130,6 @@ trc_status trc_step_draft_encode(trc_step_draft *draft, const trc_crc32c *crc, t
     step_parts parts = {0};
     const trc_status status = encode_step(draft, crc, &parts, out);
     free(parts.step.bytes);
-    free(parts.tracks);
     free(parts.rows.table.bytes);
     trc_encoded_bins_release(&parts.bins);
     draft->tracks.count = 0;

@@ -7,7 +7,7 @@
 /* One step, as its tensors come. All zeros is empty; the caller fills in `step`, but for its roll-up. */
 typedef struct {
     trc_step_row step;
-    TRC_ARRAY(Trc__Track) tracks;
+    TRC_ARRAY(trc_label) tracks;
     trc_rows rows;
     trc_bin_rows bins;
 } trc_step_draft;

@@ -84,6 +84,20 @@ static trc_status take_steps(sealer *self, const trc_segment *from) {
     return TRC_OK;
 }
 
+/* Costs are running totals, which do not deflate. Readers need only an attempt's last, and its start's last.
+ */
+static void thin_costs(trc_segment *segment) {
+    const trc_step_row *kept = NULL;
+    for (size_t i = segment->steps.count; i-- > 0;) {
+        trc_step_row *step = &segment->steps.items[i];
+        if (kept != NULL && kept->attempt == step->attempt &&
+            trc_cost_is_of_start(kept->cost) == trc_cost_is_of_start(step->cost))
+            step->cost = (trc_cost){0};
+        else if (step->cost.steps > 0)
+            kept = step;
+    }
+}
+
 static trc_status match_tracks(sealer *self, source *from) {
     from->tracks = calloc(self->made.tracks.count + 1, sizeof *from->tracks);
     if (from->tracks == NULL)
@@ -238,6 +252,7 @@ static trc_status seal(sealer *self, trc_segment_name *name) {
         TRC_TRY(take_steps(self, self->sources[i].segment));
     if (self->made.steps.count > TRC_MAX_SEGMENT_STEPS)
         return TRC_DAMAGED;
+    thin_costs(&self->made);
     for (size_t i = 0; i < self->source_count; i++)
         TRC_TRY(match_tracks(self, &self->sources[i]));
     return write_segment(self, name);

@@ -5,13 +5,23 @@
 
 #include <stdlib.h>
 
-static trc_status keep_text(trc_segment *segment, const char *text, const char **kept) {
+_Static_assert(sizeof(trc_step_row) == 20 * sizeof(uint64_t), "a step's row has padding, or a new column");
+
+static trc_status keep_text(trc_names *texts, const char *text, const char **kept) {
     if (text[0] == '\0' || strcmp(text, *kept) == 0)
         return TRC_OK;
     uint32_t id = 0;
-    TRC_TRY(trc_names_add(&segment->texts, text, &id));
-    *kept = segment->texts.texts.items[id];
+    TRC_TRY(trc_names_add(texts, text, &id));
+    *kept = texts->texts.items[id];
     return TRC_OK;
+}
+
+trc_status trc_description_update(trc_description *kept, const trc_description *said, trc_names *texts) {
+    TRC_TRY(keep_text(texts, said->role, &kept->role));
+    TRC_TRY(keep_text(texts, said->module, &kept->module));
+    TRC_TRY(keep_text(texts, said->of, &kept->of));
+    TRC_TRY(keep_text(texts, said->op, &kept->op));
+    return keep_text(texts, said->source, &kept->source);
 }
 
 /* A shape may be saved beside a value of the same name, so its key starts with a byte that no UTF-8 has. */
@@ -35,11 +45,7 @@ trc_status trc_segment_track(trc_segment *segment, const trc_label *label, uint3
     if (kept->name == NULL)
         *kept = (trc_label){segment->track_keys.texts.items[*track] + label->shape_only, TRC_NO_DESCRIPTION,
                             label->shape_only};
-    TRC_TRY(keep_text(segment, label->said.role, &kept->said.role));
-    TRC_TRY(keep_text(segment, label->said.module, &kept->said.module));
-    TRC_TRY(keep_text(segment, label->said.of, &kept->said.of));
-    TRC_TRY(keep_text(segment, label->said.op, &kept->said.op));
-    return keep_text(segment, label->said.source, &kept->said.source);
+    return trc_description_update(&kept->said, &label->said, &segment->texts);
 }
 
 bool trc_segment_has_unstored_rows(const trc_segment *segment) {
@@ -84,7 +90,7 @@ bool trc_step_rows_are_sound(const trc_step_row *steps, size_t count, size_t tra
     return true;
 }
 
-Trc__Track trc_label_encode(const trc_label *label) {
+static Trc__Track encode_label(const trc_label *label) {
     Trc__Track message = TRC__TRACK__INIT;
     message.name = (char *)label->name;
     message.role = (char *)label->said.role;
@@ -156,7 +162,7 @@ static trc_status encode_tracks(const trc_segment *segment, head_parts *parts) {
     for (size_t i = 0; i < segment->tracks.count; i++) {
         const trc_track *track = &segment->tracks.items[i];
         track_message *message = &parts->tracks[i];
-        *message = (track_message){trc_label_encode(&track->label), encode_place(track->rows_place),
+        *message = (track_message){encode_label(&track->label), encode_place(track->rows_place),
                                    encode_place(track->bins_place)};
         message->track.rows = &message->rows;
         message->track.bins = &message->bins;

@@ -21,6 +21,18 @@ static inline bool trc_attachments_match(trc_attachment a, trc_attachment b) {
     return a.size == b.size && a.crc == b.crc;
 }
 
+/* What an attempt's recording had cost by the time of a step. Zeros where that is not told. */
+typedef struct {
+    uint64_t spent, elapsed; /* in microseconds */
+    uint64_t steps;
+} trc_cost;
+
+/* A run's first steps are dearer than the rest, so they are told apart. */
+static inline bool trc_cost_is_of_start(trc_cost cost) {
+    enum { FIRST_STEPS = 50 };
+    return cost.steps <= FIRST_STEPS;
+}
+
 /* The members are the step table's columns, in order. */
 typedef struct {
     int64_t global, mode, in_mode;
@@ -31,6 +43,7 @@ typedef struct {
     uint64_t first_non_finite; /* a track's index plus 1, or 0 */
     int64_t attempt_start;     /* the global step at which its attempt began */
     trc_attachment attached[TRC_ATTACHMENT_KINDS];
+    trc_cost cost;
 } trc_step_row;
 
 static inline trc_path trc_step_attachment_path(const trc_step_row *row, const char *worker,
@@ -61,6 +74,9 @@ typedef struct {
 #define TRC_NO_DESCRIPTION ((trc_description){"", "", "", "", ""})
 
 bool trc_description_is_utf8(const trc_description *description);
+
+/* Takes over each text that is not empty, as a copy in `texts`. */
+trc_status trc_description_update(trc_description *kept, const trc_description *said, trc_names *texts);
 
 /* A path that does not lie within the project may name a home folder, so this gives only its last part. */
 const char *trc_source_without_home(const char *source);
@@ -115,8 +131,7 @@ bool trc_segment_step_has_unstored_rows(const trc_segment *segment, size_t step_
 
 bool trc_step_rows_are_sound(const trc_step_row *steps, size_t count, size_t track_count);
 
-/* The message borrows the texts. */
-Trc__Track trc_label_encode(const trc_label *label);
+/* Borrows the message's texts. */
 trc_label trc_label_decode(const Trc__Track *message);
 bool trc_label_is_sound(const trc_label *label);
 bool trc_label_fits(const trc_label *label, const trc_row *row);

@@ -56,15 +56,20 @@ void trc_message_free(void *message) {
         protobuf_c_message_free_unpacked(message, NULL);
 }
 
+void trc_record_frame(const trc_crc32c *crc, uint8_t *record, size_t payload_size) {
+    uint8_t *payload = record + TRC_RECORD_HEADER_SIZE;
+    trc_record_encode_header(crc, payload_size, record);
+    trc_store_u32(payload + payload_size,
+                  trc_record_checked_footer(trc_crc32c_extend(crc, 0, payload, payload_size)));
+}
+
 trc_status trc_record_append(const trc_crc32c *crc, const ProtobufCMessage *message, trc_bytes *out) {
     const size_t size = protobuf_c_message_get_packed_size(message);
     uint8_t *record = TRC_ARRAY_OPEN(out, out->count, size + TRC_RECORD_FRAMING_SIZE);
     if (record == NULL)
         return TRC_NO_MEMORY;
-    uint8_t *payload = record + TRC_RECORD_HEADER_SIZE;
-    trc_record_encode_header(crc, size, record);
-    protobuf_c_message_pack(message, payload);
-    trc_store_u32(payload + size, trc_record_checked_footer(trc_crc32c_extend(crc, 0, payload, size)));
+    protobuf_c_message_pack(message, record + TRC_RECORD_HEADER_SIZE);
+    trc_record_frame(crc, record, size);
     return TRC_OK;
 }
 

@@ -32,6 +32,9 @@ trc_status trc_message_unpack(const ProtobufCMessageDescriptor *type, trc_span b
 
 void trc_message_free(void *message); /* accepts NULL */
 
+/* Fills in the header and the footer around a payload of this size. */
+void trc_record_frame(const trc_crc32c *crc, uint8_t *record, size_t payload_size);
+
 /* Both append a record with its true checksum. */
 trc_status trc_record_append_payload(const trc_crc32c *crc, trc_span payload, trc_bytes *out);
 trc_status trc_record_append(const trc_crc32c *crc, const ProtobufCMessage *message, trc_bytes *out);

@@ -99,7 +99,7 @@ static trc_status add_statistics(trc_step_draft *draft, const trc_label *label, 
     trc_shape shape;
     trc_row_shape(rows, &row, &shape);
     row.offset = row.size = row.crc = 0; /* a few labels could be guessed from their checksum */
-    TRC_TRY(TRC_ARRAY_ADD(&draft->tracks, trc_label_encode(label)));
+    TRC_TRY(TRC_ARRAY_ADD(&draft->tracks, *label));
     TRC_TRY(trc_rows_add(&draft->rows, &row, shape.rank, shape.sizes));
     return bins != NULL ? trc_bin_rows_add_from(&draft->bins, bins, index)
                         : trc_bin_rows_add(&draft->bins, NULL);

@@ -56,6 +56,13 @@ export interface Problem {
   message: string;
 }
 
+/** The time that recording took on the training threads, out of `runSeconds`, in so many steps. */
+export interface RecordingCost {
+  seconds: number;
+  runSeconds: number;
+  steps: number;
+}
+
 export interface TrialInfo {
   format: "smdebug" | "tensorboard" | "tfdbg";
   /** Never true of a TensorBoard log or a tfdbg dump, which have no such marker. */
@@ -74,6 +81,8 @@ export interface TrialInfo {
   notShown: { kind: string; names: string[] }[];
   /** Only if the recorder left anything out: sentences that say what, and why. */
   omissions?: string[];
+  /** Only if the recorder measured it: of the worker with the greatest share, and without the dearer first steps. */
+  cost?: RecordingCost & { worker: string; afterStart?: RecordingCost };
   /** Only of a log or a dump: how much of its files has been read, which grows with each new point. */
   logBytes?: number;
   /** Only of a copy that `trialscope pack` made without the run's data. */

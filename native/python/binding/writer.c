@@ -3,6 +3,19 @@
 
 #include "writer/recorder.h"
 
+#include <stdlib.h>
+
+typedef struct {
+    trp_handle base;
+    TRC_ARRAY(PyObject *) labels; /* by slot: the one that it was last written with, or NULL */
+    PyObject *label_key, *measurement_key;
+    trc_stopwatch stopwatch;
+} writer_object;
+
+static writer_object *writer_of(trp_handle *self) {
+    return (writer_object *)self;
+}
+
 static PyObject *new_writer(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
     (void)keywords;
     const char *directory = NULL;
@@ -21,6 +34,10 @@ static PyObject *new_writer(PyTypeObject *type, PyObject *arguments, PyObject *k
     trp_handle *self = trp_handle_new(type);
     if (self == NULL)
         return NULL;
+    writer_of(self)->label_key = PyUnicode_InternFromString("label");
+    writer_of(self)->measurement_key = PyUnicode_InternFromString("measurement");
+    if (writer_of(self)->label_key == NULL || writer_of(self)->measurement_key == NULL)
+        return trp_opened(self, TRC_NO_MEMORY);
     trc_recorder *recorder = NULL;
     PyThreadState *state = trp_release_gil(TRP_LONG_WORK);
     const trc_status status = trc_recorder_open(directory, &options, &recorder, &self->error);
@@ -36,7 +53,13 @@ static void free_recorder(trp_handle *self) {
 }
 
 static void dealloc(PyObject *self) {
-    free_recorder((trp_handle *)self);
+    writer_object *writer = (writer_object *)self;
+    free_recorder(&writer->base);
+    for (size_t slot = 0; slot < writer->labels.count; slot++)
+        Py_XDECREF(writer->labels.items[slot]);
+    free(writer->labels.items);
+    Py_XDECREF(writer->label_key);
+    Py_XDECREF(writer->measurement_key);
     trp_free_object(self);
 }
 
@@ -55,61 +78,134 @@ static PyObject *begin_step(trp_handle *self, PyObject *arguments) {
     return trp_leave(self, state, trc_recorder_begin_step(self->handle, step, &self->error));
 }
 
+static bool succeeded(PyObject *outcome) {
+    Py_XDECREF(outcome);
+    return outcome != NULL;
+}
+
 static trc_status write_view(trp_handle *self, trp_view *view, const trc_write_options *options) {
+    view->event.name = trc_recorder_name_of(self->handle, options->slot);
     TRC_TRY(trp_view_prepare_record(view, &self->error));
     return trc_recorder_write(self->handle, &view->event, view->data, options, &self->error);
 }
 
-static PyObject *put_value(trp_handle *self, const char *name, PyObject *tensor, trc_write_options options) {
+static bool put_value(trp_handle *self, PyObject *tensor, trc_write_options options) {
     trp_view view;
     if (!trp_view_open(tensor, &view))
-        return NULL;
-    view.event.name = name;
+        return false;
     options.stores_value = true;
     PyThreadState *state = NULL;
-    PyObject *outcome = trp_enter(self, trc_event_content_size(&view.event), &state)
-                            ? trp_leave(self, state, write_view(self, &view, &options))
-                            : NULL;
+    const bool is_written = trp_enter(self, trc_event_content_size(&view.event), &state) &&
+                            succeeded(trp_leave(self, state, write_view(self, &view, &options)));
     trp_view_close(&view);
-    return outcome;
+    return is_written;
 }
 
-static PyObject *put_measurement(trp_handle *self, const char *name, PyObject *measured,
-                                 trc_write_options options) {
+static bool put_measurement(trp_handle *self, PyObject *measured, const trc_write_options *options) {
     PyThreadState *state = NULL;
-    if (!trp_enter(self, 0, &state))
-        return NULL;
-    return trp_leave(self, state,
-                     trc_recorder_write_measured(self->handle, name, trp_measurement_of(measured), &options,
-                                                 &self->error));
+    return trp_enter(self, 0, &state) &&
+           succeeded(trp_leave(self, state,
+                               trc_recorder_write_measured(self->handle, trp_measurement_of(measured),
+                                                           options, &self->error)));
 }
 
-static PyObject *put_shape(trp_handle *self, const char *name, PyObject *sizes, trc_write_options options) {
+static bool put_shape(trp_handle *self, PyObject *sizes, const trc_write_options *options) {
     trc_shape shape;
     PyThreadState *state = NULL;
-    if (!trp_to_shape(sizes, &shape) || !trp_enter(self, 0, &state))
-        return NULL;
-    return trp_leave(self, state,
-                     trc_recorder_write_shape(self->handle, name, &shape, &options, &self->error));
+    return trp_to_shape(sizes, &shape) && trp_enter(self, 0, &state) &&
+           succeeded(
+               trp_leave(self, state, trc_recorder_write_shape(self->handle, &shape, options, &self->error)));
 }
 
-/* `record` is a label, a content and perhaps a time, which overrides `wall_time`. */
-static PyObject *put_record(trp_handle *self, PyObject *record, double wall_time) {
-    const char *name = NULL;
-    PyObject *content = NULL;
-    trc_write_options options = {.said = TRC_NO_DESCRIPTION, .wall_time = wall_time};
-    if (!PyArg_ParseTuple(record, "(sszssss)O|d", &name, &options.said.role, &options.collection,
-                          &options.said.module, &options.said.of, &options.said.op, &options.said.source,
-                          &content, &options.wall_time))
-        return NULL;
-    if (Py_IS_TYPE(content, trp_measurement_type))
-        return put_measurement(self, name, content, options);
-    return PyList_Check(content) ? put_shape(self, name, content, options)
-                                 : put_value(self, name, content, options);
+/* The texts are the label's own. */
+static bool read_label(PyObject *label, const char **name, trc_tensor_news *news) {
+    if (!PyTuple_Check(label)) {
+        PyErr_SetString(PyExc_TypeError, "A tensor's label must be a Label.");
+        return false;
+    }
+    return PyArg_ParseTuple(label, "sszssss", name, &news->said.role, &news->collection, &news->said.module,
+                            &news->said.of, &news->said.op, &news->said.source);
+}
+
+static trc_status find_slot(writer_object *writer, const char *name, uint32_t *slot) {
+    TRC_TRY(trc_recorder_find_slot(writer->base.handle, name, slot, &writer->base.error));
+    while (writer->labels.count <= *slot)
+        TRC_TRY(TRC_ARRAY_ADD(&writer->labels, NULL));
+    return TRC_OK;
+}
+
+/* 1 if the slot was last written with such a label, 0 if not, and -1 with an exception. */
+static int has_label(const writer_object *writer, uint32_t slot, PyObject *label) {
+    PyObject *known = slot < writer->labels.count ? writer->labels.items[slot] : NULL;
+    return known != NULL ? PyObject_RichCompareBool(known, label, Py_EQ) : 0;
+}
+
+typedef struct {
+    PyObject *label, *content;
+    double wall_time;
+    bool may_repeat; /* a name of its step, and is then left out */
+} record;
+
+static bool put_record(trp_handle *self, record given) {
+    writer_object *writer = writer_of(self);
+    PyThreadState *state = NULL;
+    if (!trp_enter(self, 0, &state))
+        return false;
+    trc_write_options options = {.slot = trc_recorder_likely_slot(self->handle),
+                                 .wall_time = given.wall_time};
+    const char *name = "";
+    trc_tensor_news news;
+    const int is_known = has_label(writer, options.slot, given.label);
+    const bool is_read = is_known > 0 || (is_known == 0 && read_label(given.label, &name, &news));
+    const trc_status status = is_read && is_known == 0 ? find_slot(writer, name, &options.slot) : TRC_OK;
+    if (!succeeded(trp_leave(self, state, status)) || !is_read)
+        return false;
+    if (given.may_repeat && trc_recorder_has_written(self->handle, options.slot))
+        return true;
+
+    options.news = is_known ? NULL : &news;
+    bool is_written = false;
+    if (Py_IS_TYPE(given.content, trp_measurement_type))
+        is_written = put_measurement(self, given.content, &options);
+    else if (PyList_Check(given.content))
+        is_written = put_shape(self, given.content, &options);
+    else
+        is_written = put_value(self, given.content, options);
+    if (is_written && writer->labels.items[options.slot] != given.label) {
+        PyObject *replaced = writer->labels.items[options.slot];
+        writer->labels.items[options.slot] = Py_NewRef(given.label);
+        Py_XDECREF(replaced);
+    }
+    return is_written;
+}
+
+static bool put_tuple(trp_handle *self, PyObject *tuple, record given) {
+    return PyArg_ParseTuple(tuple, "OO|d", &given.label, &given.content, &given.wall_time) &&
+           put_record(self, given);
+}
+
+static bool put_entry(trp_handle *self, PyObject *entry, record given) {
+    given.label = PyObject_GetAttr(entry, writer_of(self)->label_key);
+    given.content = given.label != NULL ? PyObject_GetAttr(entry, writer_of(self)->measurement_key) : NULL;
+    const bool is_written = given.content != NULL && put_record(self, given);
+    Py_XDECREF(given.label);
+    Py_XDECREF(given.content);
+    return is_written;
 }
 
 static PyObject *write_tensor(trp_handle *self, PyObject *arguments) {
-    return put_record(self, arguments, 0);
+    return put_tuple(self, arguments, (record){0}) ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *note_cost(trp_handle *self, PyObject *const *arguments, Py_ssize_t count) {
+    const double most_seconds = 4e9; /* whose differences fit, as nanoseconds */
+    const double began = count == 2 ? PyFloat_AsDouble(arguments[0]) : -1;
+    const double ended = began >= 0 ? PyFloat_AsDouble(arguments[1]) : -1;
+    if (began >= 0 && began <= ended && ended < most_seconds)
+        trc_stopwatch_add(&writer_of(self)->stopwatch, (int64_t)(began * 1e9), (int64_t)(ended * 1e9));
+    else if (count != 2)
+        PyErr_SetString(PyExc_TypeError, "A beginning and an end are needed.");
+    return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
 }
 
 static PyObject *merge_collections(trp_handle *self, PyObject *arguments) {
@@ -131,12 +227,12 @@ static PyObject *wait_for(trp_handle *self, trc_status (*work)(trc_recorder *, t
 
 static PyObject *end_step(trp_handle *self, PyObject *unused) {
     (void)unused;
-    return wait_for(self, trc_recorder_end_step);
-}
-
-static bool succeeded(PyObject *outcome) {
-    Py_XDECREF(outcome);
-    return outcome != NULL;
+    PyThreadState *state = NULL;
+    if (!trp_enter(self, 0, &state))
+        return NULL;
+    trc_recorder_note_cost(self->handle, &writer_of(self)->stopwatch);
+    state = trp_release_gil(trc_recorder_may_wait(self->handle) ? TRP_LONG_WORK : 0);
+    return trp_leave(self, state, trc_recorder_end_step(self->handle, &self->error));
 }
 
 static PyObject *write_step(trp_handle *self, PyObject *arguments) {
@@ -151,8 +247,12 @@ static PyObject *write_step(trp_handle *self, PyObject *arguments) {
         return NULL;
     const trc_status status = trc_recorder_begin_or_revise_step(self->handle, step, kept_size, &self->error);
     bool is_sound = succeeded(trp_leave(self, state, status));
-    for (Py_ssize_t i = 0; is_sound && i < PyList_Size(tensors); i++)
-        is_sound = succeeded(put_record(self, PyList_GetItem(tensors, i), wall_time));
+    const record blank = {.wall_time = wall_time, .may_repeat = true};
+    for (Py_ssize_t i = 0; is_sound && i < PyList_Size(tensors); i++) {
+        PyObject *item = Py_NewRef(PyList_GetItem(tensors, i));
+        is_sound = PyTuple_Check(item) ? put_tuple(self, item, blank) : put_entry(self, item, blank);
+        Py_DECREF(item);
+    }
     return is_sound && succeeded(end_step(self, NULL))
                ? PyLong_FromUnsignedLongLong(trc_recorder_events_size(self->handle))
                : NULL;
@@ -248,6 +348,7 @@ static PyMethodDef methods[] = {TRP_METHOD(begin_step, METH_VARARGS),
                                 TRP_METHOD(write_observations, METH_VARARGS),
                                 TRP_METHOD(write_replay, METH_VARARGS),
                                 TRP_METHOD(merge_collections, METH_VARARGS),
+                                {"note_cost", (PyCFunction)(void (*)(void))note_cost, METH_FASTCALL, NULL},
                                 TRP_METHOD(end_step, METH_NOARGS),
                                 TRP_METHOD(stores_values, METH_NOARGS),
                                 TRP_METHOD(flush, METH_NOARGS),
@@ -255,5 +356,5 @@ static PyMethodDef methods[] = {TRP_METHOD(begin_step, METH_VARARGS),
                                 {0}};
 
 PyType_Spec trp_writer_spec = {
-    "trialscope._native.Writer", sizeof(trp_handle), 0, Py_TPFLAGS_DEFAULT,
+    "trialscope._native.Writer", sizeof(writer_object), 0, Py_TPFLAGS_DEFAULT,
     (PyType_Slot[]){{Py_tp_new, new_writer}, {Py_tp_dealloc, dealloc}, {Py_tp_methods, methods}, {0}}};

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from mmap import mmap
-from typing import Any, TypeAlias, TypeVar, final
+from typing import Any, Protocol, TypeAlias, TypeVar, final
 
 from typing_extensions import Buffer
 
@@ -124,6 +124,12 @@ def decode_record(
     rest: Buffer, checks: bool, /
 ) -> tuple[int, str, int, int, int, str, tuple[int, ...], bytearray]: ...
 
+class _Entry(Protocol):
+    @property
+    def label(self) -> _Label: ...
+    @property
+    def measurement(self) -> Measurement: ...
+
 @final
 class Writer:
     def __new__(
@@ -141,14 +147,14 @@ class Writer:
     def write_tensor(self, label: _Label, content: _Content, time: float = 0, /) -> None: ...
     # A whole step, from the arguments of write_tensor, so that Ctrl-C cannot cut it. It replaces one that was
     # written before. Gives the size of its event file: if that is passed back, with the same values and time,
-    # the file is left in place.
+    # the file is left in place. Of several with one name, the first counts.
     def write_step(
         self,
         step: int,
         mode: int,
         mode_step: int,
         time: float,
-        tensors: Sequence[tuple[_Label, _Content] | tuple[_Label, _Content, float]],  # a list
+        tensors: Sequence[_Entry | tuple[_Label, _Content] | tuple[_Label, _Content, float]],  # a list
         kept_size: int,
         /,
     ) -> int: ...
@@ -156,6 +162,8 @@ class Writer:
     def write_trace(self, step: int, json: bytes, /) -> None: ...
     def write_observations(self, step: int, json: bytes, /) -> None: ...
     def write_replay(self, step: int, chunks: Sequence[Buffer], /) -> bool: ...  # if it fitted max_bytes
+    # A stretch that recording took from the run, in seconds of one clock. Later steps store the totals.
+    def note_cost(self, began: float, ended: float, /) -> None: ...
     def merge_collections(self, text: str, /) -> None: ...
     def end_step(self) -> None: ...
     def stores_values(self) -> bool: ...  # until one has not fitted max_bytes

@@ -10,10 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A track's `of`, `op` and `source` go into one of this many of its rows in the journal: seldom enough to
- * cost nothing, and often enough that a damaged step or segment does not take them with it. */
-enum { ROWS_BETWEEN_DETAILS = 64 };
-
 struct trc_digest_recorder {
     trc_write_queue *queue;
     const trc_crc32c *crc;
@@ -30,7 +26,6 @@ struct trc_digest_recorder {
     int64_t attempt_start;
     trc_step_draft draft;
     trc_bytes record;
-    trc_segment known; /* a track for each name, which owns its label and counts its rows */
     trc_stats_state state;
     trc_histogram histogram;
     trc_tally tally;
@@ -162,65 +157,30 @@ trc_status trc_digest_recorder_measure(trc_digest_recorder *recorder, trc_dtype 
                                  piece.bytes, piece.size / trc_dtype_size(dtype));
 }
 
-static bool is_news(const char *text, const char *known) {
-    return text[0] != '\0' && strcmp(text, known) != 0;
-}
-
-/* Makes the label's texts last, and leaves out those that the journal need not repeat. */
-static trc_status keep_label(trc_digest_recorder *recorder, trc_label *label) {
-    uint32_t id = 0;
-    TRC_TRY(trc_segment_track(&recorder->known,
-                              &(trc_label){label->name, TRC_NO_DESCRIPTION, label->shape_only}, &id));
-    trc_track *track = &recorder->known.tracks.items[id];
-    trc_description *said = &label->said;
-    const trc_description *known = &track->label.said;
-    said->source = trc_source_without_home(said->source);
-    if (is_news(said->role, known->role) || is_news(said->module, known->module) ||
-        is_news(said->of, known->of) || is_news(said->op, known->op) ||
-        is_news(said->source, known->source)) {
-        TRC_TRY(trc_segment_track(&recorder->known, label, &id));
-        track->row_count = 0;
-    }
-    *label = track->label;
-    if (track->row_count++ % ROWS_BETWEEN_DETAILS != 0)
-        said->of = said->op = said->source = "";
-    return TRC_OK;
-}
-
-trc_status trc_digest_recorder_add_row(trc_digest_recorder *recorder, const trc_event *event, trc_label label,
-                                       trc_row row, const trc_histogram *histogram) {
-    trc_step_draft *draft = &recorder->draft;
-    if (draft->tracks.count == 0)
-        draft->step = (trc_step_row){.global = event->step.global,
-                                     .mode = event->step.mode,
-                                     .in_mode = event->step.in_mode,
-                                     .wall_time = event->wall_time,
-                                     .attempt = recorder->attempt,
-                                     .attempt_start = recorder->attempt_start};
-    TRC_TRY(keep_label(recorder, &label));
-    row.order = draft->tracks.count;
-    return trc_step_draft_add(draft, &label, &row, &event->shape, histogram);
+trc_status trc_digest_recorder_add_row(trc_digest_recorder *recorder, const trc_label *label, trc_row *row,
+                                       const trc_shape *shape, const trc_histogram *histogram) {
+    row->order = recorder->draft.tracks.count;
+    return trc_step_draft_add(&recorder->draft, label, row, shape, histogram);
 }
 
 trc_status trc_digest_recorder_add_tensor(trc_digest_recorder *recorder, const trc_event *event,
-                                          const void *content, trc_label label, trc_row place,
+                                          const void *content, const trc_label *label, trc_row place,
                                           const trc_ids *chunk_crcs) {
     TRC_TRY(trc_tally_flush(&recorder->tally));
     const trc_stats stats = trc_stats_finish(&recorder->state);
     trc_row_describe(&place, event->dtype, &stats, content);
-    TRC_TRY(trc_digest_recorder_add_row(recorder, event, label, place, &recorder->histogram));
+    TRC_TRY(trc_digest_recorder_add_row(recorder, label, &place, &event->shape, &recorder->histogram));
     return trc_rows_add_chunk_crcs(&recorder->draft.rows, chunk_crcs->items, chunk_crcs->count);
 }
 
-trc_status trc_digest_recorder_end_step(trc_digest_recorder *recorder, uint64_t events_size,
-                                        uint32_t events_mark, trc_step_attachments attached,
+trc_status trc_digest_recorder_end_step(trc_digest_recorder *recorder, const trc_step_row *step,
                                         trc_error *error) {
     trc_step_draft *draft = &recorder->draft;
     if (draft->tracks.count == 0)
         return TRC_OK;
-    draft->step.events_size = events_size;
-    draft->step.events_mark = events_mark;
-    memcpy(draft->step.attached, attached.of_kind, sizeof attached.of_kind);
+    draft->step = *step;
+    draft->step.attempt = recorder->attempt;
+    draft->step.attempt_start = recorder->attempt_start;
     recorder->record.count = 0;
     TRC_TRY(trc_step_draft_encode(draft, recorder->crc, &recorder->record));
     return trc_write_queue_send(recorder->queue, add_step, recorder, trc_span_of(&recorder->record), error);
@@ -237,7 +197,6 @@ void trc_digest_recorder_free(trc_digest_recorder *recorder) {
         return;
     trc_digest_writer_free(recorder->digest_writer);
     trc_step_draft_release(&recorder->draft);
-    trc_segment_release(&recorder->known);
     free(recorder->record.items);
     free(recorder->histogram.bins.items);
     free(recorder);

@@ -5,7 +5,7 @@
 
 #include "digest/manifest.h"
 #include "format/event.h"
-#include "writer/attachment_writer.h"
+#include "writer/write_queue.h"
 
 typedef struct trc_digest_recorder trc_digest_recorder;
 
@@ -24,20 +24,19 @@ trc_status trc_digest_recorder_note_spent_budget(trc_digest_recorder *recorder, 
                                                  int64_t step, trc_error *error);
 
 /* For each tensor: begin, measure its content in pieces of whole kernel blocks, and add. `place` has the
- * record's offset, size and checksum, or zeros. The label's name must last until the step ends. */
+ * record's offset, size and checksum, or zeros. The label's texts must last until the step ends. */
 void trc_digest_recorder_begin_tensor(trc_digest_recorder *recorder, const trc_event *event);
 trc_status trc_digest_recorder_measure(trc_digest_recorder *recorder, trc_dtype dtype, trc_span piece);
 trc_status trc_digest_recorder_add_tensor(trc_digest_recorder *recorder, const trc_event *event,
-                                          const void *content, trc_label label, trc_row place,
+                                          const void *content, const trc_label *label, trc_row place,
                                           const trc_ids *chunk_crcs);
 
 /* In place of those three, for a tensor that was measured elsewhere. `histogram` may be NULL. */
-trc_status trc_digest_recorder_add_row(trc_digest_recorder *recorder, const trc_event *event, trc_label label,
-                                       trc_row row, const trc_histogram *histogram);
+trc_status trc_digest_recorder_add_row(trc_digest_recorder *recorder, const trc_label *label, trc_row *row,
+                                       const trc_shape *shape, const trc_histogram *histogram);
 
-/* Queues the step, unless it has no tensors. */
-trc_status trc_digest_recorder_end_step(trc_digest_recorder *recorder, uint64_t events_size,
-                                        uint32_t events_mark, trc_step_attachments attached,
+/* Queues the step, unless it has no tensors. `step` need not have its attempt or its roll-up. */
+trc_status trc_digest_recorder_end_step(trc_digest_recorder *recorder, const trc_step_row *step,
                                         trc_error *error);
 
 /* Seals and closes the digest, and waits for that. */

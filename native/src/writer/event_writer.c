@@ -5,13 +5,16 @@
 
 #include <stdlib.h>
 
-trc_status trc_event_writer_begin_step(trc_event_writer *writer, trc_step step) {
+void trc_event_writer_begin_step(trc_event_writer *writer, trc_step step) {
     writer->step = step;
-    writer->size = writer->index.records.count = writer->index.shapes.count = 0;
-    return trc_event_writer_change_mode(writer, step);
+    writer->size = writer->index.records.count = writer->index.shapes.count = writer->tail.count = 0;
 }
 
-trc_status trc_event_writer_change_mode(trc_event_writer *writer, trc_step step) {
+static trc_status prepare_tail(trc_event_writer *writer, trc_step step) {
+    if (writer->tail.count > 0 && step.mode == writer->in_tail.mode &&
+        step.in_mode == writer->in_tail.in_mode)
+        return TRC_OK;
+    writer->in_tail = step;
     writer->tail.count = 0;
     return trc_event_encode_tail(step, &writer->tail);
 }
@@ -50,6 +53,7 @@ trc_status trc_event_writer_add(trc_event_writer *writer, trc_span piece, trc_er
 trc_status trc_event_writer_begin_record(trc_event_writer *writer, const trc_event *event, trc_error *error) {
     if (writer->size == 0 && writer->kept_size == 0)
         trc_write_queue_begin(writer->queue, events_path(writer).text);
+    TRC_TRY(prepare_tail(writer, event->step));
     writer->head.count = 0;
     TRC_TRY(trc_event_encode_head(event, writer->tail.count, &writer->head));
     const uint64_t payload_size = writer->head.count + trc_event_content_size(event) + writer->tail.count;

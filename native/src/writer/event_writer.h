@@ -22,14 +22,13 @@ typedef struct {
     uint8_t start[TRC_MARKED_SIZE];
     trc_index index;
     trc_bytes head, tail;
+    trc_step in_tail;
     uint32_t payload_crc;
     trc_chunker chunker; /* of the latest record */
 } trc_event_writer;
 
-trc_status trc_event_writer_begin_step(trc_event_writer *writer, trc_step step);
-
-/* For the step's later records. Its index keeps the mode that it began with. */
-trc_status trc_event_writer_change_mode(trc_event_writer *writer, trc_step step);
+/* The index has this mode, whichever its records have. */
+void trc_event_writer_begin_step(trc_event_writer *writer, trc_step step);
 
 /* Fails for a new name that readers would refuse: one too long, or one too many beside `known`. */
 trc_status trc_event_writer_check_name(const trc_names *known, const char *name, trc_error *error);

@@ -16,7 +16,6 @@ struct trc_step_file {
     trc_folder folder;
     trc_event_writer events;
     trc_names names;
-    trc_step in_tail;
 };
 
 trc_status trc_step_file_open(const char *directory, const char *worker, int64_t step, bool checksums,
@@ -52,10 +51,7 @@ static trc_status admit(trc_step_file *file, trc_event *event, trc_error *error)
     TRC_TRY(trc_event_writer_check_name(&file->names, event->name, error));
     event->step.global = file->step;
     if (file->names.texts.count == 0)
-        TRC_TRY(trc_event_writer_begin_step(&file->events, event->step));
-    else if (event->step.mode != file->in_tail.mode || event->step.in_mode != file->in_tail.in_mode)
-        TRC_TRY(trc_event_writer_change_mode(&file->events, event->step));
-    file->in_tail = event->step;
+        trc_event_writer_begin_step(&file->events, event->step);
     uint32_t id = 0;
     TRC_TRY(trc_names_add(&file->names, event->name, &id));
     event->name = file->names.texts.items[id];

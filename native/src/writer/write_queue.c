@@ -31,7 +31,7 @@ typedef struct block {
 struct trc_write_queue {
     const trc_folder *folder;
     trc_lease *lease;
-    size_t block_size;
+    size_t size, block_size;
     pthread_t thread;
 
     /* The producer's own */
@@ -44,7 +44,8 @@ struct trc_write_queue {
     pthread_cond_t work_arrived, block_returned;
     block *first_queued, *last_queued; /* the first stays queued while it is being written */
     block *spare;                      /* all of block_size */
-    size_t bytes_left;                 /* to allocate */
+    size_t queued_size;
+    size_t bytes_left; /* to allocate */
     bool stopping;
     trc_status status;
     trc_error error;
@@ -125,6 +126,7 @@ static void *write_blocks(void *argument) {
                 queue->error = error;
         }
         queue->first_queued = piece->next;
+        queue->queued_size -= sizeof(block) + piece->capacity;
         give_back(queue, piece);
         pthread_cond_signal(&queue->block_returned);
     }
@@ -169,20 +171,23 @@ static block *obtain_block(trc_write_queue *queue, size_t capacity) {
     return obtained;
 }
 
-static trc_status start_block(trc_write_queue *queue) {
-    queue->filling = obtain_block(queue, queue->block_size);
+static trc_status start_block(trc_write_queue *queue, size_t capacity) {
+    queue->filling = obtain_block(queue, capacity);
     if (queue->filling == NULL)
         return TRC_NO_MEMORY;
-    *queue->filling =
-        (block){.to = queue->to, .starts_file = queue->at_file_start, .capacity = queue->block_size};
+    *queue->filling = (block){.to = queue->to, .starts_file = queue->at_file_start, .capacity = capacity};
     queue->at_file_start = false;
     return TRC_OK;
+}
+
+static bool is_small(const trc_write_queue *queue, size_t size) {
+    return size < queue->block_size / 4;
 }
 
 /* Or a queue of any size would hold only a few hundred small files. */
 static void shrink_block(trc_write_queue *queue) {
     block *roomy = queue->filling;
-    block *tight = roomy->size < roomy->capacity / 4 ? obtain_block(queue, roomy->size) : NULL;
+    block *tight = is_small(queue, roomy->size) ? obtain_block(queue, roomy->size) : NULL;
     if (tight == NULL)
         return;
     memcpy(tight, roomy, sizeof(block) + roomy->size);
@@ -200,9 +205,11 @@ static trc_status submit_block(trc_write_queue *queue, trc_error *error) {
     else
         queue->last_queued->next = queue->filling;
     queue->last_queued = queue->filling;
+    queue->queued_size += sizeof(block) + queue->filling->capacity;
     queue->filling = NULL;
-    pthread_cond_signal(&queue->work_arrived);
-    return unlock_with_status(queue, error);
+    const trc_status status = unlock_with_status(queue, error);
+    pthread_cond_signal(&queue->work_arrived); /* after unlocking, or the thread would wake only to wait */
+    return status;
 }
 
 void trc_write_queue_begin(trc_write_queue *queue, const char *path) {
@@ -214,7 +221,7 @@ void trc_write_queue_begin(trc_write_queue *queue, const char *path) {
 trc_status trc_write_queue_append(trc_write_queue *queue, const void *bytes, size_t size, trc_error *error) {
     for (const uint8_t *rest = bytes; size > 0;) {
         if (queue->filling == NULL)
-            TRC_TRY(start_block(queue));
+            TRC_TRY(start_block(queue, queue->block_size));
         block *piece = queue->filling;
         const size_t room = queue->block_size - piece->size;
         const size_t copied = size < room ? size : room;
@@ -230,17 +237,35 @@ trc_status trc_write_queue_append(trc_write_queue *queue, const void *bytes, siz
 
 trc_status trc_write_queue_publish(trc_write_queue *queue, trc_error *error) {
     if (queue->filling == NULL)
-        TRC_TRY(start_block(queue));
+        TRC_TRY(start_block(queue, queue->block_size));
     queue->filling->ends_file = true;
     shrink_block(queue);
+    return submit_block(queue, error);
+}
+
+static trc_status submit_whole(trc_write_queue *queue, trc_span bytes, trc_error *error) {
+    if (bytes.size == 0 || !is_small(queue, bytes.size)) {
+        TRC_TRY(trc_write_queue_append(queue, bytes.bytes, bytes.size, error));
+        return trc_write_queue_publish(queue, error);
+    }
+    TRC_TRY(start_block(queue, bytes.size));
+    memcpy(queue->filling->bytes, bytes.bytes, bytes.size);
+    queue->filling->size = bytes.size;
+    queue->filling->ends_file = true;
     return submit_block(queue, error);
 }
 
 trc_status trc_write_queue_write_text(trc_write_queue *queue, const char *path, const char *text,
                                       trc_error *error) {
     trc_write_queue_begin(queue, path);
-    TRC_TRY(trc_write_queue_append(queue, text, strlen(text), error));
-    return trc_write_queue_publish(queue, error);
+    return submit_whole(queue, (trc_span){(const uint8_t *)text, strlen(text)}, error);
+}
+
+bool trc_write_queue_is_crowded(trc_write_queue *queue) {
+    pthread_mutex_lock(&queue->lock);
+    const bool is_crowded = queue->queued_size > queue->size / 2;
+    pthread_mutex_unlock(&queue->lock);
+    return is_crowded;
 }
 
 trc_status trc_write_queue_drain(trc_write_queue *queue, trc_error *error) {
@@ -255,8 +280,7 @@ trc_status trc_write_queue_send(trc_write_queue *queue, trc_write_queue_job *job
     queue->to.job = job;
     queue->to.context = context;
     queue->at_file_start = true;
-    TRC_TRY(trc_write_queue_append(queue, bytes.bytes, bytes.size, error));
-    return trc_write_queue_publish(queue, error);
+    return submit_whole(queue, bytes, error);
 }
 
 trc_status trc_write_queue_run(trc_write_queue *queue, trc_write_queue_job *job, void *context,
@@ -293,6 +317,7 @@ trc_status trc_write_queue_new(const trc_folder *folder, trc_lease *lease, size_
     *created = (trc_write_queue){
         .folder = folder,
         .lease = lease,
+        .size = queue_size_bytes,
         .block_size = block_size,
         .bytes_left = queue_size_bytes > least_bytes ? queue_size_bytes : least_bytes,
         .lock = PTHREAD_MUTEX_INITIALIZER,

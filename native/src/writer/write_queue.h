@@ -30,6 +30,9 @@ trc_status trc_write_queue_send(trc_write_queue *queue, trc_write_queue_job *job
 trc_status trc_write_queue_run(trc_write_queue *queue, trc_write_queue_job *job, void *context,
                                trc_span bytes, trc_error *error);
 
+/* True if what is waiting takes over half of the room. */
+bool trc_write_queue_is_crowded(trc_write_queue *queue);
+
 /* Waits until every published file is in place. */
 trc_status trc_write_queue_drain(trc_write_queue *queue, trc_error *error);
 

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 /* Where the first release's structs end. They must not follow the fields that are added. */
 #define LEAST_OPTIONS_SIZE (offsetof(trs_writer_options, max_bytes) + sizeof(uint64_t))
@@ -28,6 +29,7 @@ struct trs_writer {
     trc_recorder *recorder;
     trc_status stopped_by; /* TRC_OK while recording */
     trc_error error;       /* of the last failure */
+    trc_stopwatch stopwatch;
 };
 
 const char *trs_version(void) {
@@ -57,7 +59,15 @@ static trs_status check_writer(const trs_writer *writer, trs_error *error) {
                           : report(writer->stopped_by, &writer->error, error);
 }
 
-static trs_status settle(trs_writer *writer, trc_status status, trs_error *error) {
+static int64_t nanoseconds(void) {
+    struct timespec now = {0};
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+static trs_status settle(trs_writer *writer, int64_t began, trc_status status, trs_error *error) {
+    trc_stopwatch_add(&writer->stopwatch, began, nanoseconds());
+    trc_recorder_note_cost(writer->recorder, &writer->stopwatch);
     if (status != TRC_BAD_ARGUMENT)
         writer->stopped_by = status;
     return report(status, &writer->error, error);
@@ -67,7 +77,8 @@ static trs_status settle(trs_writer *writer, trc_status status, trs_error *error
 #define WITH_WRITER(writer, error, call)                                                                     \
     do {                                                                                                     \
         const trs_status refusal = check_writer(writer, error);                                              \
-        return refusal != TRS_OK ? refusal : settle(writer, call, error);                                    \
+        const int64_t began = nanoseconds();                                                                 \
+        return refusal != TRS_OK ? refusal : settle(writer, began, call, error);                             \
     } while (0)
 
 /* Copies a caller's struct, whose version may be older or newer than ours. `own` starts zeroed. */
@@ -156,7 +167,6 @@ trs_status trs_writer_begin_step(trs_writer *writer, int64_t step, trs_mode mode
 
 static trc_status describe_tensor(const trs_tensor *tensor, trc_event *event, trc_error *error) {
     TRC_TRY(check_text(tensor->name, "A tensor's name", error));
-    event->name = tensor->name;
     if (!trc_dtype_is_known(tensor->dtype))
         return TRC_FAIL(error, TRC_BAD_ARGUMENT, "\"%s\": its dtype is not one of trs_dtype's.",
                         tensor->name);
@@ -181,20 +191,19 @@ static const char *or_empty(const char *text) {
     return text != NULL ? text : "";
 }
 
-static trc_status read_write_options(const trs_tensor *tensor, trc_write_options *options, trc_error *error) {
-    *options = (trc_write_options){
+static trc_status read_news(const trs_tensor *tensor, trc_tensor_news *news, trc_error *error) {
+    *news = (trc_tensor_news){
         .collection = tensor->collection != NULL ? tensor->collection : TRC_DEFAULT_COLLECTION,
         .said = {or_empty(tensor->role), or_empty(tensor->module), or_empty(tensor->of), or_empty(tensor->op),
                  or_empty(tensor->source)},
-        .stores_value = (tensor->flags & TRS_STATISTICS_ONLY) == 0,
     };
     if ((tensor->flags & ~TRS_STATISTICS_ONLY) != 0)
         return TRC_FAIL(error, TRC_BAD_ARGUMENT, "\"%s\": `flags` has a bit that is not one of a tensor's.",
                         tensor->name);
-    if (!trc_description_is_utf8(&options->said))
+    if (!trc_description_is_utf8(&news->said))
         return TRC_FAIL(error, TRC_BAD_ARGUMENT, "\"%s\": its role, module, of, op and source must be UTF-8.",
                         tensor->name);
-    return check_text(options->collection, "A collection's name", error);
+    return check_text(news->collection, "A collection's name", error);
 }
 
 static trc_status measure_strings(const trs_tensor *tensor, size_t count, trc_string *strings,
@@ -218,9 +227,11 @@ static trc_status write_tensor(trs_writer *writer, const trs_tensor *given) {
     trs_tensor tensor = {0};
     TRC_TRY(copy_sized(&tensor, sizeof tensor, given, LEAST_TENSOR_SIZE, "TRS_TENSOR_INIT", error));
     trc_event event = {0};
-    trc_write_options options;
+    trc_tensor_news news;
+    trc_write_options options = {.news = &news, .stores_value = (tensor.flags & TRS_STATISTICS_ONLY) == 0};
     TRC_TRY(describe_tensor(&tensor, &event, error));
-    TRC_TRY(read_write_options(&tensor, &options, error));
+    TRC_TRY(read_news(&tensor, &news, error));
+    TRC_TRY(trc_recorder_find_slot(writer->recorder, tensor.name, &options.slot, error));
     if (event.dtype != TRC_STRING)
         return trc_recorder_write(writer->recorder, &event, tensor.data, &options, error);
 

@@ -106,7 +106,7 @@ class Recording(_native.Gate):
                 raise explained from None
             self._fail(error)
             return
-        self.is_on, self._note_cost = True, getattr(self.writer, "note_cost", None)
+        self.is_on, self._note_cost = True, self.writer.note_cost
         _close_at_exit(self, close_owner)
 
     def guard(self, work: Callable[P, None]) -> Callable[P, None]:

@@ -54,6 +54,10 @@ def _last_number(name: str) -> int:
     return int(found[1]) if found else 0
 
 
+def _cost_from(told: dict[str, Any]) -> dict[str, Any]:
+    return {"seconds": told["seconds"], "run_seconds": told["runSeconds"], "steps": told["steps"]}
+
+
 class Trial:
     """Until the run has ended, each question first looks for new steps, unless `dynamic_refresh` is off.
 
@@ -109,6 +113,18 @@ class Trial:
         """Sentences in which the recorder says what it left out, and why."""
         self.maybe_refresh()
         return list(self._source.ask("info").json.get("omissions", []))
+
+    def recording_cost(self) -> dict[str, Any] | None:
+        """The "seconds" that recording took of "run_seconds" and "steps", if the recorder measured it.
+
+        They are those of the "worker" with the greatest share. "after_start" leaves out the first steps.
+        """
+        self.maybe_refresh()
+        cost = self._source.ask("info").json.get("cost")
+        return cost and _cost_from(cost) | {
+            "worker": cost["worker"],
+            "after_start": _cost_from(cost["afterStart"]) if "afterStart" in cost else None,
+        }
 
     def hyperparameters(self) -> dict[str, str | float | bool]:
         """Those of a TensorBoard log."""
