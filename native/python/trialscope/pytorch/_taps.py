@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import cast
 
 import torch
 from torch import nn
@@ -29,11 +28,6 @@ class Site:
         return self.module if self.wrapper is None else self.wrapper
 
 
-def _is_replay() -> bool:
-    """Activation checkpointing runs a forward pass again during the backward one."""
-    return bool(torch._C._current_graph_task_id() != -1 or torch._C._is_tracing())
-
-
 class _Tap:
     def __init__(
         self,
@@ -51,7 +45,7 @@ class _Tap:
 
     def __call__(self, module: nn.Module, *passed: object) -> None:
         if not torch.compiler.is_compiling():
-            if self.taps.rest.is_on and self.site.is_inner:
+            if self.site.is_inner and self.taps.rest.is_on:
                 return
             if (
                 module is not self.site.module
@@ -59,7 +53,8 @@ class _Tap:
                 and not self.taps.hears_replicas
             ):
                 return
-            if not _is_replay():
+            # Activation checkpointing runs a forward pass again during the backward one.
+            if torch._C._current_graph_task_id() == -1 and not torch._C._is_tracing():
                 self.handle(self.site, *passed)
             elif self.note_replay is not None:
                 self.note_replay(self.site, *passed)
@@ -170,4 +165,5 @@ def can_have_gradient(parameter: torch.Tensor) -> bool:
 
 def parameter_hook(work: Callable[[torch.Tensor], None]) -> Callable[[torch.Tensor], None]:
     """Marked so that torch.save does not warn of it."""
-    return cast(Callable[[torch.Tensor], None], torch.utils.hooks.unserializable_hook(work))
+    torch.utils.hooks.unserializable_hook(work)
+    return work

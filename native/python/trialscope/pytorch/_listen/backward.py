@@ -5,14 +5,17 @@ PyTorch has no hook that shows what a backward pass starts from, so both ways to
 
 import functools
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from types import FrameType, MethodType
 from typing import Any, NamedTuple
 
 import torch
-from torch._compile import _disable_dynamo
 
 from trialscope.pytorch._listen.wrapping import Listeners, Target
+from trialscope.pytorch._unobserved import uncompiled
+
+_ROOTS = (torch.Tensor, torch.autograd.graph.GradientEdge)
 
 
 class BackwardCall(NamedTuple):
@@ -28,29 +31,37 @@ class BackwardListener(NamedTuple):
     after: Callable[[BackwardCall], None]  # also if the pass has raised. The last to listen is told first
 
 
+class _Thread(threading.local):
+    may_be_in_call = False
+
+
+_thread = _Thread()
+
+
 def _is_nested() -> bool:
-    """By the stack, and not by a flag that Ctrl-C could leave set."""
+    """By the stack, since Ctrl-C could leave the thread's flag set."""
     frame: FrameType | None = sys._getframe()
     wrappers = 0
-    while frame is not None:
+    while frame is not None and wrappers < 2:
         wrappers, frame = wrappers + (frame.f_code is _Wrapper.__call__.__code__), frame.f_back
-    return wrappers > 1
+    return wrappers == 2
 
 
 def _listed(given: object) -> tuple[Any, ...]:
     """An iterator is passed over, since reading it would use it up."""
-    if isinstance(given, torch.Tensor | torch.autograd.graph.GradientEdge):
+    if isinstance(given, _ROOTS):
         return (given,)
-    return tuple(given) if isinstance(given, list | tuple) else ()
+    return tuple(given) if isinstance(given, (list, tuple)) else ()
 
 
-@_disable_dynamo  # unlike torch.compiler.disable, it imports the compiler only when it is called
+@uncompiled
 def _begin(
     names: tuple[str, str], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Callable[[], None] | None:
     """Gives what ends the call, unless it is within another, which a device's thread may be running."""
-    if torch._C._current_graph_task_id() != -1 or _is_nested():
+    if torch._C._current_graph_task_id() != -1 or (_thread.may_be_in_call and _is_nested()):
         return None
+    _thread.may_be_in_call = True
     given = kwargs | dict(zip((*names, "retain_graph", "create_graph"), args, strict=False))
     keeps_graph = bool(given.get("retain_graph") or given.get("create_graph"))
     call, told = (
@@ -62,8 +73,9 @@ def _begin(
     return functools.partial(_end, call, told)
 
 
-@_disable_dynamo
+@uncompiled
 def _end(call: BackwardCall, told: tuple[BackwardListener, ...]) -> None:
+    _thread.may_be_in_call = False
     for listener in reversed(told):
         listener.after(call)
 

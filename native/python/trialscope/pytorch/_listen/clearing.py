@@ -7,15 +7,26 @@ from typing import Any
 import torch
 from torch._compile import _disable_dynamo
 
+from trialscope.pytorch._listen.interception import Interceptor
 from trialscope.pytorch._listen.wrapping import Listeners, Target
+from trialscope.pytorch._trace.function_modes import mode_at, mode_count
 
 
 def _around(original: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(original)
     def zero_grad(*args: Any, **kwargs: Any) -> Any:
-        for listener in () if torch.compiler.is_compiling() else listeners.all:
+        if torch.compiler.is_compiling():
+            return original(*args, **kwargs)
+        for listener in listeners.all:
             listener()
-        return original(*args, **kwargs)
+        if mode_count() != 1 or not isinstance(mode := mode_at(0), Interceptor) or not mode.skips_clearing:
+            return original(*args, **kwargs)
+        try:  # or the mode would be called twice for each parameter
+            torch._C._pop_torch_function_stack()
+            return original(*args, **kwargs)
+        finally:
+            if not mode_count():
+                torch._C._push_on_torch_function_stack(mode)
 
     return zero_grad
 

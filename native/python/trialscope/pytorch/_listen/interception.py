@@ -18,7 +18,7 @@ from torch.utils.data.dataloader import _BaseDataLoaderIter
 from trialscope._tracebacks import drop_frames
 from trialscope.pytorch._listen import compiled_results
 from trialscope.pytorch._listen.wrapping import Listeners, Target
-from trialscope.pytorch._trace.function_modes import QuietMode
+from trialscope.pytorch._trace.function_modes import QuietMode, mode_count
 from trialscope.pytorch._trace.noting import TorchCall
 from trialscope.pytorch._unobserved import rerun
 from trialscope.pytorch._versions import compiler_switch, runs_compiled_code
@@ -44,15 +44,12 @@ def _code_at(file: str, line: int, name: str) -> CodeType:
     return _PASS_ON.replace(co_filename=file, co_firstlineno=line, co_name=name)
 
 
-def _stand_in_for(caller: FrameType) -> Callable[..., Any]:
-    """Makes a call as if from the caller's line, which a warning then still names."""
-    code = _code_at(caller.f_code.co_filename, caller.f_lineno or 0, caller.f_code.co_name)
-    return FunctionType(code, caller.f_globals)
-
-
 class Interceptor(QuietMode):
-    def __init__(self, listener: Listener, ignored: Container[object] = ()) -> None:
+    def __init__(
+        self, listener: Listener, ignored: Container[object] = (), skips_clearing: bool = False
+    ) -> None:
         self.listener, self._ignored, self._thread = listener, ignored, threading.get_ident()
+        self.skips_clearing = skips_clearing  # whose listener needs to hear nothing of `zero_grad`
         self.is_wanted = False
         self._pauses: set[str] = set()
         self._is_lifted = False  # PyTorch has taken it off the stack, for the length of a call
@@ -79,12 +76,17 @@ class Interceptor(QuietMode):
         caller = sys._getframe(1)
         if caller.f_code is _DISPATCHER and caller.f_back is not None:
             caller = caller.f_back.f_back or caller
-        made, self._is_lifted = TorchCall(function, args, kwargs, caller), True
+        # The call is made as if from the caller's line, which a warning then still names.
+        code = caller.f_code
+        stand_in = FunctionType(
+            _code_at(code.co_filename, caller.f_lineno or 0, code.co_name), caller.f_globals
+        )
+        made, self._is_lifted = tuple.__new__(TorchCall, (function, args, kwargs, caller)), True
         try:
             self.listener.before_call(made)
             self._is_in_call = True
             try:
-                result = _stand_in_for(caller)(function, args, kwargs)
+                result = stand_in(function, args, kwargs)
             finally:
                 self._is_in_call = False
             self.listener.after_call(made, result)
@@ -98,11 +100,13 @@ class Interceptor(QuietMode):
 
     def set_wanted(self, is_wanted: bool) -> None:
         self.is_wanted = is_wanted
-        self._follow()
+        if is_wanted or mode_count():
+            self._follow()
 
     def set_paused(self, reason: str, is_paused: bool) -> None:
         (self._pauses.add if is_paused else self._pauses.discard)(reason)
-        self._follow()
+        if self.is_wanted or mode_count():
+            self._follow()
 
     def _follow(self) -> None:
         is_due = self.is_wanted and not self._pauses
@@ -111,8 +115,9 @@ class Interceptor(QuietMode):
 
     def resume(self) -> None:
         """What it had paused for may have raised."""
-        self._pauses -= {"updating", "backward", "loading"}
-        self._follow()
+        if self._pauses:
+            self._pauses -= {"updating", "backward", "loading"}
+            self._follow()
 
     def remove(self) -> None:
         self.is_wanted = False
@@ -133,14 +138,11 @@ class Interceptor(QuietMode):
             self.set_paused("compiled", False)
 
 
-def _here() -> list[Interceptor]:
-    return [each for each in interceptors.all if each.is_here]
-
-
 def _around_loading(original: Callable[[Any], Any]) -> Callable[[Any], Any]:
     @functools.wraps(original)
     def next_batch(batches: Any) -> Any:
-        told = [] if torch.compiler.is_compiling() else [each for each in _here() if each.is_wanted]
+        placed = () if torch.compiler.is_compiling() else interceptors.all
+        told = [each for each in placed if each.is_wanted and each.is_here]
         for each in told:
             each.listener.before_loading()
             each.set_paused("loading", True)
@@ -162,8 +164,9 @@ def _around_compiler(original: Callable[[Any], Any]) -> Callable[[Any], Any]:
         prior = original(None)  # before PyTorch 2.7 the compiler may be on, and would compile our calls
         try:
             if runs_compiled_code((frame := sys._getframe(1)).f_code):
-                for each in _here():
-                    each.note_compiler(callback is not None, frame)
+                for each in interceptors.all:
+                    if each.is_here:
+                        each.note_compiler(callback is not None, frame)
                 if callback is None:
                     compiled_results.release(frame)
         finally:

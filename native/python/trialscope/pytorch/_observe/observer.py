@@ -27,7 +27,10 @@ _MOST_INFERENCES = 16  # calls in a row in eval mode or without gradients
 _EVENTS = (
     "on_given_batch",
     "before_call",
+    "before_part",
     "after_call",
+    "before_backward",
+    "after_backward",
     "before_update",
     "after_update",
     "after_skipped_update",
@@ -49,7 +52,7 @@ class Observer:
         self._scene = scene = Scene(
             model, optimizers, watcher, inventory, recording, options, self._follow_looks
         )
-        self._looks = scene.looks
+        self.looks = scene.looks
         self._witnesses = [each(scene) for each in WITNESSES] if scene.is_on else []
         self._close_look = CloseLook(scene.hook(self._on_torch_call))
         self._calls: dict[Site, tuple[Call, list[Witness]]] = {}  # that are under way, and who heard of each
@@ -60,22 +63,17 @@ class Observer:
         self._usual_training_calls = 0  # the most, before the first update
         for name in _EVENTS:
             setattr(self, name, scene.guard(getattr(self, name)))
-        self.before_part, self.after_part = scene.hook(self._before_part), scene.hook(self.after_call)
 
     def connect(self, leaving: ExitStack) -> None:
         if not self._scene.is_on:
             return
         hook, interceptor = self._scene.hook, self._close_look.interceptor
-        of_backward = backward.BackwardListener(
-            hook(self._before_backward), self._scene.hook_in_looks(self._after_backward)
-        )
-        leaving.enter_context(backward.listeners.including(of_backward))
         leaving.enter_context(interceptors.including(interceptor))
         leaving.enter_context(loading.listeners.including(hook(self._on_loaded_batch)))
         leaving.callback(interceptor.remove)
         for each in self._witnesses:
             each.connect(leaving)
-        self._looks.begin()
+        self.looks.begin()
 
     def stop(self) -> None:
         """For good, since a part of the loop is out of sight."""
@@ -84,7 +82,7 @@ class Observer:
             self._follow_looks()
 
     def _hearing(self, event: str) -> list[Witness]:
-        if self._looks.is_on and self._inferences <= _MOST_INFERENCES:
+        if self.looks.is_on and self._inferences <= _MOST_INFERENCES:
             return self._witnesses
         if (followers := self._scene.followers.get(event)) is None:
             followers = self._scene.followers[event] = [
@@ -97,8 +95,8 @@ class Observer:
     def _follow_looks(self) -> None:
         if not self._scene.is_on:
             self._close_look.end()
-        elif self._looks.is_on:
-            self._close_look.begin(is_first=self._looks.count == 1)
+        elif self.looks.is_on:
+            self._close_look.begin(is_first=self.looks.count == 1)
             for each in self._witnesses:
                 each.on_look()
         else:
@@ -127,9 +125,9 @@ class Observer:
         self._inferences = 0 if tracks_gradients and is_training else self._inferences + 1
         self._training_calls += not self._inferences
         # An evaluation that lacks both eval() and no_grad shows only as calls with no backward pass.
-        surplus = self._training_calls - self._usual_training_calls if self._looks.updates else 0
+        surplus = self._training_calls - self._usual_training_calls if self.looks.updates else 0
         manner = is_training, tracks_gradients, surplus > 0 and not self._inferences
-        if self._looks.note_manner(manner) and self._looks.is_on:
+        if self.looks.note_manner(manner) and self.looks.is_on:
             self._inferences = min(self._inferences, 1)
             self._close_look.begin(is_first=False)
         self._close_look.before_model_call(self._inferences or surplus)
@@ -139,7 +137,7 @@ class Observer:
             each.before_call(call)
 
     def _end_training_calls(self) -> None:
-        if not self._looks.updates:
+        if not self.looks.updates:
             self._usual_training_calls = max(self._usual_training_calls, self._training_calls)
         self._training_calls = 0
 
@@ -149,7 +147,7 @@ class Observer:
             for each in hearing:
                 each.after_call(call, output)
 
-    def _before_part(self, site: Site, args: object, kwargs: object) -> None:
+    def before_part(self, site: Site, args: object, kwargs: object) -> None:
         """That the loop calls by itself. One with layers of its own, as `self.net` has, counts as a model."""
         if site not in self._are_models:
             self._are_models[site] = any("." in name for name, _ in site.module.named_parameters())
@@ -164,20 +162,21 @@ class Observer:
 
     # The backward pass
 
-    def _before_backward(self, call: backward.BackwardCall) -> None:
+    def before_backward(self, call: backward.BackwardCall) -> None:
         self._inferences = 0
         self._end_training_calls()
         self._calls.clear()  # those have raised
-        if self._looks.is_on:
+        if self.looks.is_on:
             self._close_look.interceptor.set_paused("backward", True)
         for each in self._hearing("before_backward"):
             each.before_backward(call)
 
-    def _after_backward(self, call: backward.BackwardCall) -> None:
+    def after_backward(self, call: backward.BackwardCall) -> None:
+        """Only within a look."""
         for each in self._witnesses:
             each.after_backward(call)
         self._close_look.after_backward()
-        self._looks.count_pass()
+        self.looks.count_pass()
 
     # The update
 
@@ -187,22 +186,25 @@ class Observer:
         if self._updates and any(each.optimizer is optimizer for each in self._updates):
             return  # that is its base's step, or it had raised
         self._updates.append(update := Update(optimizer, is_of_model, has_closure))
-        if self._looks.is_on:
+        if self.looks.is_on:
             self._close_look.interceptor.set_paused("updating", not has_closure)
         for each in self._hearing("before_update"):
             each.before_update(update)
 
     def after_update(self, optimizer: Optimizer) -> None:
-        update = next((each for each in self._updates if each.optimizer is optimizer), None)
-        if update is None:
+        at = len(self._updates) - 1
+        while at >= 0 and self._updates[at].optimizer is not optimizer:
+            at -= 1
+        if at < 0:
             return
-        del self._updates[self._updates.index(update) :]
+        update = self._updates[at]
+        del self._updates[at:]
         for each in self._hearing("after_update"):
             each.after_update(update)
-        if self._looks.is_on:
+        if self.looks.is_on:
             self._close_look.after_update(update.is_of_model)
         if update.is_of_model:
-            self._looks.count_update()
+            self.looks.count_update()
 
     def after_skipped_update(self, optimizer: Optimizer) -> None:
         self._inferences = 0

@@ -19,7 +19,7 @@ _DIVISORS: dict[str, Callable[[Any], int]] = {
 
 def loss_divisor() -> int:
     """Within a call of `backward`: what a library has divided the loop's loss by."""
-    frame: FrameType | None = sys._getframe() if any(each in sys.modules for each in _DIVISORS) else None
+    frame: FrameType | None = None if sys.modules.keys().isdisjoint(_DIVISORS) else sys._getframe()
     while frame is not None:
         if frame.f_code.co_name == "backward" and (
             read := _DIVISORS.get(frame.f_globals.get("__name__", ""))

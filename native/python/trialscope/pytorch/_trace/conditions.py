@@ -2,28 +2,26 @@
 
 import contextlib
 import random
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from trialscope.pytorch._trace.generators import set_state, state_of
+from trialscope.pytorch._trace.generators import numpys_global, pythons_global, set_state, state_of
 
 RANDOM_STATE_BYTES = 32 << 10  # of torch's, Python's and numpy's generators together
 
 
 def accelerator_type() -> str | None:
     """None until one is in use, since asking for its state would start it."""
-    for name in ("cuda", "xpu"):
-        if getattr(torch, name).is_initialized():
-            return name
-    return "mps" if torch.backends.mps.is_available() else None
+    if torch.cuda.is_initialized():
+        return "cuda"
+    return "xpu" if torch.xpu.is_initialized() else "mps" if torch.backends.mps.is_available() else None
 
 
-def next_node() -> int:
-    """The sequence number that the next node of the autograd graph will have."""
-    return torch._C._autograd._get_sequence_nr()
+# The sequence number that the next node of the autograd graph will have.
+next_node = torch._C._autograd._get_sequence_nr
 
 
 class RandomState(NamedTuple):
@@ -34,14 +32,14 @@ class RandomState(NamedTuple):
     own: tuple[tuple[object, Any], ...]  # each of the program's own generators, with its state
 
     @classmethod
-    def capture(cls, generators: Iterable[object] = ()) -> "RandomState":
+    def capture(cls, generators: Sequence[object] = ()) -> "RandomState":
         kind = accelerator_type()
         return cls(
-            torch.get_rng_state(),
-            random.getstate(),
-            np.random.get_state(legacy=False),
+            torch.default_generator.get_state(),
+            pythons_global.state(),
+            numpys_global.state(),
             None if kind is None else (kind, getattr(torch, kind).get_rng_state()),
-            tuple((each, state_of(each)) for each in generators),
+            tuple((each, state_of(each)) for each in generators) if generators else (),
         )
 
     def restore(self) -> None:

@@ -7,12 +7,13 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 _has_torch_function = torch.overrides.has_torch_function
+mode_count, mode_at = torch._C._len_torch_function_stack, torch._C._get_function_stack_at
 _placed: set[int] = set()  # in any thread
 
 
 def pop_modes() -> list[Any]:
     """The lowest first."""
-    return [torch._C._pop_torch_function_stack() for _ in range(torch._C._len_torch_function_stack())][::-1]
+    return [torch._C._pop_torch_function_stack() for _ in range(mode_count())][::-1]
 
 
 def push_modes(modes: list[Any]) -> None:
@@ -33,16 +34,21 @@ def _has_others_torch_function(relevant_args: Iterable[Any]) -> bool:
 
 class QuietMode(TorchFunctionMode):
     def is_placed(self) -> bool:
-        depth = torch._C._len_torch_function_stack()
-        return depth > 0 and any(torch._C._get_function_stack_at(at) is self for at in range(depth))
+        return id(self) in map(id, map(mode_at, range(mode_count())))
 
     def place(self, is_on: bool) -> None:
         """Beneath the user's modes, so that their `with` blocks may begin or end while it is on."""
-        modes = [each for each in pop_modes() if each is not self]
+        others = []  # the highest first
+        while mode_count():
+            if (mode := torch._C._pop_torch_function_stack()) is not self:
+                others.append(mode)
         if is_on:  # the mode of set_default_device insists on being the lowest
-            default = getattr(torch._GLOBAL_DEVICE_CONTEXT, "device_context", None)
-            modes.insert(sum(each is default for each in modes), self)
-        push_modes(modes)
+            has_default = others and others[-1] is getattr(
+                torch._GLOBAL_DEVICE_CONTEXT, "device_context", None
+            )
+            others.insert(len(others) - bool(has_default), self)
+        while others:
+            torch._C._push_on_torch_function_stack(others.pop())
         (_placed.add if is_on else _placed.discard)(id(self))
         # No longer than needed, since torch.compile knows the original by its identity.
         torch.overrides.has_torch_function = _has_others_torch_function if _placed else _has_torch_function  # type: ignore[assignment]

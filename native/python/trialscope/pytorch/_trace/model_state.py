@@ -13,6 +13,19 @@ from trialscope.pytorch._trace.python_state import generators_of, refill
 
 _MOST_COPIED_BYTES = 16 << 20
 _MOST_ELEMENTS_OF_SMALL_BUFFER = 1 << 16
+_JOINED_DTYPES = frozenset(
+    {
+        torch.float64,
+        torch.float32,
+        torch.float16,
+        torch.bfloat16,
+        torch.int64,
+        torch.int32,
+        torch.uint8,
+        torch.bool,
+    }
+)
+_Table = dict[str, torch.Tensor | None]
 
 
 class ModelLayout:
@@ -35,32 +48,77 @@ class ModelLayout:
         return None
 
 
-def _may_change(buffer: torch.Tensor) -> bool:
-    """BatchNorm and `.data` write with no sign. A large buffer is mostly a table, written once at most."""
-    return buffer.numel() <= _MOST_ELEMENTS_OF_SMALL_BUFFER or (version_of(buffer) or 0) > 1
+class _Batch:
+    """Buffers of one dtype and device, which one kernel copies together."""
+
+    def __init__(self) -> None:
+        self.places: list[tuple[_Table, str, torch.Size]] = []
+        self.tensors: list[torch.Tensor] = []
+
+    def copy(self) -> None:
+        if len(self.tensors) == 1:  # which flattening would not copy
+            self._joined = self.tensors[0].clone()
+        else:
+            with torch._C._DisableAutocast():
+                self._joined = torch._C._nn.flatten_dense_tensors(self.tensors)
+        self.tensors = []
+
+    def hand_out(self) -> list[torch.Tensor]:
+        """Each gets memory and a version of its own."""
+        sizes = [shape.numel() for _, _, shape in self.places]
+        pieces = self._joined.split(sizes) if len(sizes) > 1 else [self._joined]
+        copies = []
+        for (table, name, shape), piece in zip(self.places, pieces, strict=True):
+            table[name] = copy = piece.view(shape).clone() if len(sizes) > 1 else piece
+            copies.append(copy)
+        return copies
 
 
 class ModelState:
     def __init__(self, layout: ModelLayout, is_training: bool) -> None:
         self.layout = layout
-        self._attributes = [vars(each).copy() for each in layout.modules]
-        self._buffers = [table.copy() for table in layout.tables]
-        self.copies: list[torch.Tensor] = []
+        self._attributes = list(map(dict.copy, map(vars, layout.modules)))
+        self._buffers: list[_Table] = [table.copy() for table in layout.tables] if layout.tables else []
+        self._batches: dict[object, _Batch] = {}
+        self._copies: list[torch.Tensor] = []
         self.size = 0
-        for table in self._buffers if is_training else ():
-            for name, buffer in table.items():
-                if buffer is not None and is_ordinary(buffer) and _may_change(buffer):
-                    self._copy(table, name, buffer)
+        if is_training and self._buffers:
+            self._copy_buffers()
 
-    def _copy(self, table: dict[str, torch.Tensor | None], name: str, buffer: torch.Tensor) -> None:
-        if self.size + buffer.nbytes <= _MOST_COPIED_BYTES:
-            self.size += buffer.nbytes
-            table[name] = copy = (buffer.detach() if buffer.requires_grad else buffer).clone()
-            self.copies.append(copy)
+    def _copy_buffers(self) -> None:
+        for table in self._buffers:
+            for name, buffer in table.items():
+                if buffer is None or not is_ordinary(buffer):
+                    continue
+                # BatchNorm and `.data` write with no sign. A large one is mostly a table, written once.
+                may_change = buffer.numel() <= _MOST_ELEMENTS_OF_SMALL_BUFFER or (version_of(buffer) or 0) > 1
+                if not may_change or (size := self.size + buffer.nbytes) > _MOST_COPIED_BYTES:
+                    continue
+                self.size, dtype = size, buffer.dtype
+                can_join = type(buffer) is torch.Tensor and dtype in _JOINED_DTYPES and buffer.is_contiguous()
+                key = (dtype, buffer.device) if can_join else len(self._batches)
+                batch = self._batches.get(key) or self._batches.setdefault(key, _Batch())
+                batch.places.append((table, name, buffer.shape))
+                batch.tensors.append(buffer.detach() if buffer.requires_grad else buffer)
+                table[name] = None
+        for batch in self._batches.values():
+            batch.copy()
+
+    @property
+    def copies(self) -> list[torch.Tensor]:
+        """Of buffers. They are taken apart only for a rerun."""
+        self._hand_out()
+        return self._copies
+
+    def _hand_out(self) -> None:
+        with torch.inference_mode(False):
+            while self._batches:
+                self._copies += self._batches.popitem()[1].hand_out()
 
     @contextlib.contextmanager
     def lent(self) -> Iterator[None]:
         """Puts it into the model for a while. A later state is as it was afterwards."""
+        self._hand_out()
         tables: list[dict[str, Any]] = [*map(vars, self.layout.modules), *self.layout.tables]
         present = [table.copy() for table in tables]
         try:

@@ -1,6 +1,7 @@
 """Puts the torch calls that a loop makes outside its model on a tape."""
 
 import math
+from functools import lru_cache
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from trialscope.pytorch._trace.structure import tensors_in
 from trialscope.pytorch._trace.tape import Call, Tape
 
 _TESTS = frozenset({"item", "__float__", "tolist", "isnan", "isinf", "isfinite"})
+_INEQUALITIES = ("ne", "__ne__")
 _ACCESSORS = ("__get__", "__set__")
 _FROM_DATA = frozenset({"tensor", "as_tensor", "asarray"})
 _NO_TENSORS = frozenset({int, bool, str, type(None), torch.Size, torch.dtype, torch.device, torch.layout})
@@ -32,6 +34,26 @@ READS = frozenset(
 ) | {torch.equal, torch.allclose}
 
 
+class _Traits(NamedTuple):
+    """What a function's name and module tell."""
+
+    name: str
+    attribute: str | None  # that it gets or sets
+    may_write: bool
+    is_collective: bool
+
+
+@lru_cache(4096)
+def _traits_of(function: Any) -> _Traits:
+    name = own_name(function)
+    return _Traits(
+        name,
+        own_name(function.__self__) if name in _ACCESSORS else None,
+        name == "__set__" or writes_in_place(name),
+        (getattr(function, "__module__", None) or "").startswith("torch.distributed"),
+    )
+
+
 class TorchCall(NamedTuple):
     function: Any
     args: Any
@@ -39,25 +61,21 @@ class TorchCall(NamedTuple):
     caller: FrameType
 
     def is_collective(self) -> bool:
-        return (getattr(self.function, "__module__", None) or "").startswith("torch.distributed")
+        return _traits_of(self.function).is_collective
 
     def attribute(self) -> str | None:
         """That it gets or sets."""
-        return own_name(self.function.__self__) if own_name(self.function) in _ACCESSORS else None
+        return _traits_of(self.function).attribute
 
     def assigns(self) -> str | None:
-        return self.attribute() if own_name(self.function) == "__set__" else None
+        traits = _traits_of(self.function)
+        return traits.attribute if traits.name == "__set__" else None
 
     def writes_in_place(self) -> bool:
-        if (name := own_name(self.function)) == "__set__":  # a rerun has a stand-in for any other tensor
-            return self.attribute() == "requires_grad" and not isinstance(self.args[0], torch.nn.Parameter)
-        return writes_in_place(name) or bool(self.kwargs.get("inplace"))
-
-    def brings_data(self) -> bool:
-        """Its result is best taken as given: a gradient, or a tensor made of an array or a list."""
-        if own_name(self.function) in _FROM_DATA:
-            return bool(self.args) and not isinstance(self.args[0], torch.Tensor)
-        return self.attribute() == "grad"
+        traits = _traits_of(self.function)
+        if traits.name == "__set__":  # a rerun has a stand-in for any other tensor
+            return traits.attribute == "requires_grad" and not isinstance(self.args[0], torch.nn.Parameter)
+        return traits.may_write or bool(self.kwargs.get("inplace"))
 
     def on(self, tape: Tape) -> Call:
         return tape.new_call(self.function, self.args, self.kwargs, stack_from(self.caller))
@@ -69,14 +87,16 @@ def _builds_graph(value: object) -> bool:
 
 def is_urgent(tape: Tape, made: TorchCall) -> bool:
     """A call that overwrites or draws has to be noted before it is made. This reads no tensor."""
+    traits, kwargs = _traits_of(made.function), made.kwargs
     if tape.is_early and not tape.calls:
-        return own_name(made.function) not in _ACCESSORS
-    return made.writes_in_place() or "out" in made.kwargs or "generator" in made.kwargs
+        return traits.attribute is None
+    may_write = traits.may_write or "inplace" in kwargs
+    return (may_write and made.writes_in_place()) or "out" in kwargs or "generator" in kwargs
 
 
 def is_telling(made: TorchCall, result: object) -> bool:
     """Most calls only ask for a shape or a type."""
-    return type(result) not in _NO_TENSORS or made.is_collective()
+    return type(result) not in _NO_TENSORS or _traits_of(made.function).is_collective
 
 
 def begin(tape: Tape, made: TorchCall) -> Call | None:
@@ -95,13 +115,19 @@ def begin(tape: Tape, made: TorchCall) -> Call | None:
 def end(tape: Tape, made: TorchCall, begun: Call | None, result: object) -> None:
     if is_in_function():
         return note_function(tape, made.caller)
-    if made.is_collective():  # other workers have written to these
+    name, attribute, _, is_collective = _traits_of(made.function)
+    if is_collective:  # other workers have written to these
         for tensor in tensors_in((made.args, made.kwargs)):
             if not tensor.requires_grad:
                 tape.forget(tensor)
         return
+    # A gradient is best taken as given, and so is a tensor that is made of an array or a list.
+    if attribute == "grad" or (
+        name in _FROM_DATA and made.args and not isinstance(made.args[0], torch.Tensor)
+    ):
+        return
     results = tensors_in(result) or (tensors_in(made.args[:1]) if begun and begun.is_in_place else [])
-    if results and not made.brings_data() and (not tape.is_early or _builds_graph(results)):
+    if results and (not tape.is_early or _builds_graph(results)):
         tape.add(begun or made.on(tape), results)
 
 
@@ -120,9 +146,10 @@ def note_function(tape: Tape, frame: FrameType | None, calls_model: bool = False
 
 def tested_loss(made: TorchCall, answer: object) -> torch.Tensor | None:
     """A number that the loop is looking at, unless it is known to be finite."""
-    name, (loss, *others) = own_name(made.function), made.args or [None]
-    is_test = name in _TESTS or (name in ("ne", "__ne__") and bool(others) and others[0] is loss)
-    if not (is_test and isinstance(loss, torch.Tensor) and loss.numel() == 1 and loss.is_floating_point()):
+    name, args = _traits_of(made.function).name, made.args
+    if not (name in _TESTS or (name in _INEQUALITIES and len(args) > 1 and args[1] is args[0])) or not args:
+        return None
+    if not (isinstance(loss := args[0], torch.Tensor) and loss.numel() == 1 and loss.is_floating_point()):
         return None
     number = answer if _measurer.is_asynchronous(loss) else loss.item()
     return None if isinstance(number, float) and math.isfinite(number) else loss

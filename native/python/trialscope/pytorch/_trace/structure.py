@@ -12,7 +12,7 @@ _SCALARS = frozenset({int, float, bool, str, type(None), slice, torch.dtype, tor
 
 
 def _is_record(value: object) -> bool:
-    return dataclasses.is_dataclass(value) and not isinstance(value, type | torch.nn.Module)
+    return dataclasses.is_dataclass(value) and not isinstance(value, (type, torch.nn.Module))
 
 
 def tensors_in(value: object) -> list[torch.Tensor]:
@@ -28,8 +28,11 @@ def _collect(value: Any, found: list[torch.Tensor], depth: int) -> None:
         found.append(value)
     elif type(value) in _SCALARS or depth == 0:
         return
-    elif isinstance(value, tuple | list | Mapping):
-        for item in value.values() if isinstance(value, Mapping) else value:
+    elif isinstance(value, (tuple, list)):
+        for item in value:
+            _collect(item, found, depth - 1)
+    elif isinstance(value, (dict, Mapping)):
+        for item in value.values():
             _collect(item, found, depth - 1)
     elif _is_record(value):
         for field in dataclasses.fields(value):
@@ -53,10 +56,14 @@ def mapped(
     own = type(value)
     if own in _SCALARS or depth == 0:
         return value
-    if own is tuple or own is list:
-        return own([mapped(item, kind, change, other, depth - 1) for item in value])
-    if own is dict:
-        return {key: mapped(item, kind, change, other, depth - 1) for key, item in value.items()}
+    if own is tuple or own is list or own is dict:
+        twin = value.copy() if own is dict else list(value)
+        for key, item in value.items() if own is dict else enumerate(value):
+            if isinstance(item, kind):
+                twin[key] = change(item)
+            elif type(item) not in _SCALARS:
+                twin[key] = mapped(item, kind, change, other, depth - 1)
+        return tuple(twin) if own is tuple else twin
     if isinstance(value, tuple) and hasattr(value, "_fields"):
         return tuple.__new__(own, [mapped(item, kind, change, other, depth - 1) for item in value])
     if isinstance(value, dict) or (

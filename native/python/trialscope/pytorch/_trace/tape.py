@@ -125,6 +125,7 @@ class Tape:
     batch: Any = None  # that `set_batch` was given
     backward: Backward | None = None  # the latest
     losses: list[Loss] = field(default_factory=list)  # that the loop logged or tested
+    bits: int = 0  # of all the calls of the model
     reached: int = 0  # the bits of the calls that a backward pass has come through
     backward_count: int = 0
     next_random_state: RandomState | None = None  # for the next call, if draws were made off the tape
@@ -165,7 +166,7 @@ class Tape:
 
     def _hold(self, tensor: torch.Tensor) -> Given:
         """Past the budget it lasts only as long as the loop keeps it, as a loop does its batch."""
-        is_free = isinstance(tensor, nn.Parameter) or tensor.is_meta
+        is_free = tensor.is_meta or (type(tensor) is not torch.Tensor and isinstance(tensor, nn.Parameter))
         return Given(tensor, is_free or self.spend(tensor.numel() * tensor.element_size()))
 
     def _copy(self, given: Given, tensor: torch.Tensor) -> None:
@@ -220,6 +221,7 @@ class Tape:
         if call.is_model and call.modes.has_gradients:
             call.bit = 1 << len(self._opaque)
             call.fed_by |= call.bit
+            self.bits |= call.bit
         call.random_state = call.random_state or self.next_random_state
         self.next_random_state = self.raised = None
         self.calls.append(call)
@@ -247,10 +249,11 @@ class Tape:
         self.losses = [*self.losses[1 - _MOST_LOSSES :], Loss(self.ref_to(loss), loss.detach())]
 
     def note_backward(self, roots: list[torch.Tensor], gradients: object, stack: Stack) -> None:
-        refs = list(map(self.ref_to, roots))
-        losses = [
-            Loss(ref, root.detach()) for ref, root in zip(refs, roots, strict=True) if root.numel() == 1
-        ]
+        refs, losses = [], []
+        for root in roots:
+            refs.append(ref := self.ref_to(root))
+            if root.numel() == 1:
+                losses.append(Loss(ref, root.detach()))
         self.backward = Backward(refs, mapped(gradients, torch.Tensor, self.ref_to), stack, losses)
         self.backward_count, self.is_early = self.backward_count + 1, False
         for each in refs:
@@ -258,9 +261,11 @@ class Tape:
 
     def has_open_calls(self) -> bool:
         """Whether a backward pass could yet come to a call of the model that none has reached."""
-        if not any(call.bit & ~self.reached for call in self._opaque):
-            return False
-        return any(ref.fed_by & ~self.reached and alive() is not None for alive, ref in self._refs.values())
+        if unreached := self.bits & ~self.reached:
+            for alive, ref in reversed(self._refs.values()):
+                if ref.fed_by & unreached and alive() is not None:
+                    return True
+        return False
 
     def is_mostly_abandoned(self) -> bool:
         """As in an evaluation without no_grad, where each call's graph lives until the next has returned."""
@@ -268,10 +273,10 @@ class Tape:
         if count < _LEAST_REVIEWED_CALLS or count.bit_count() > 1:  # each time that it has doubled
             return False
         living = reduce(or_, (ref.fed_by for alive, ref in self._refs.values() if alive() is not None), 0)
-        return 4 * living.bit_count() < sum(bool(call.bit) for call in self._opaque)
+        return 4 * living.bit_count() < self.bits.bit_count()
 
     def tracks_gradients(self) -> bool:
-        return any(call.bit for call in self._opaque)
+        return self.bits != 0
 
     def model_calls(self) -> list[Call]:
         return [call for call in self._opaque if call.is_model]
@@ -280,8 +285,11 @@ class Tape:
         """Later tapes learn from what this one has missed."""
         if self._refs:
             self._refs, layout = {}, self.state.layout
-            layout.copies_inputs |= any(each.name and each.is_changed for each in self.givens)
-            layout.begins_early |= self.backward is not None and self.has_untaped_graph()
+            for each in self.givens:
+                if each.name and each.is_changed:
+                    layout.copies_inputs = True
+                if each.node_name and each.made_in is None and self.backward is not None:
+                    layout.begins_early = True
 
     def has_untaped_graph(self) -> bool:
         return any(each.node_name and each.made_in is None for each in self.givens)

@@ -5,8 +5,8 @@ measured just before the update. ZeRO then steps the basic optimizer once for ea
 """
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -147,8 +147,7 @@ class EngineFollower:
             self._meter.scale = partial(torch.mul, other=scale)
         return scale
 
-    @contextmanager
-    def showing_failed_gradients(self) -> Iterator[None]:
+    def show_failed_gradients_to(self, look: Callable[[], None]) -> None:
         """At the end of a pass, so that it gets the blame, and not a later batch or another worker's.
 
         These are whatever the engine has not yet taken. The reduced ones replace them in the step.
@@ -159,7 +158,7 @@ class EngineFollower:
             if self._meter.has_finite_gradients(self._held):
                 self._shown = {}
         try:
-            yield
+            look()
         finally:
             self._shown = {}
 

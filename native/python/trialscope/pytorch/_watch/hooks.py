@@ -4,9 +4,10 @@ Under `stop_on` every worker has to count the same updates, so what finds them o
 """
 
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from functools import partial
+from operator import attrgetter
 from typing import Any, ParamSpec
 
 import torch
@@ -23,7 +24,6 @@ from trialscope._watcher.watcher import Watcher
 from trialscope.pytorch._listen import backward, pipelines, scaling
 from trialscope.pytorch._names import (
     Inventory,
-    NamedParameter,
     entry_points,
     model_name,
     name_tensors,
@@ -44,10 +44,12 @@ from trialscope.pytorch._watch.engines import EngineFollower, Loop
 from trialscope.pytorch._watch.finding import OptimizerFinder
 from trialscope.pytorch._watch.losses import Scale
 from trialscope.pytorch._watch.meter import TorchMeter
+from trialscope.pytorch._watch.parts import tap_parts
 from trialscope.pytorch._watch.pipelines import PipelineObserver
 from trialscope.pytorch._watch.stepping import UpdateFollower
 
 P = ParamSpec("P")
+_requires_grad = attrgetter("requires_grad")
 
 
 def _when_backward_ends(work: Callable[[], None]) -> None:
@@ -57,7 +59,8 @@ def _when_backward_ends(work: Callable[[], None]) -> None:
 class Hooks:
     def __init__(self, recording: Recording) -> None:
         self._recording = recording
-        self._taps = Taps()
+        self._taps, self._part_taps = Taps(), Taps()
+        self._untapped: list[torch.Tensor] = []  # parameters that are frozen, or lazy
         self._handles: list[RemovableHandle] = []
         self._listening = ExitStack()
         self._awaited_backward = -1
@@ -83,6 +86,7 @@ class Hooks:
         self._watcher, self._meter, self._calls, self._observer = watcher, meter, calls, observer
         self._model, self._optimizers = model, optimizers
         self._activations, self._on_update = activations, on_update
+        self._thread = watcher.calls.thread
         self._graphs, self._taper = graphs, meter.tracing.taper
         self._taper.has_unseen_call, self._taper.on_tested_loss = (
             watcher.calls.has_unseen,
@@ -126,9 +130,11 @@ class Hooks:
             self._inventory = inventory
             self._taps.keep_only([self._model])
             self._tap_inner_modules()
+            self._tap_gradients(each.parameter for each in inventory.parameters)
+        elif any(map(_requires_grad, self._untapped)):
+            self._tap_gradients(self._untapped)
         self._taps.follow_modes()
-        self._meter.tracing.follow_modes()
-        self._tap_gradients(inventory.parameters)
+        self._part_taps.follow_modes()
         self._follow_trainer()
 
     def on_logged_loss(self, loss: torch.Tensor) -> None:
@@ -145,9 +151,10 @@ class Hooks:
             self._handles.pop().remove()
         self._listening.close()
         self._optimizers, self._inventory, self._on_update, self.finder = [], None, None, None
-        self.trainer = None
+        self.trainer, self._untapped = None, []
         for name in (
             "_graphs",
+            "_thread",
             "_watcher",
             "_meter",
             "_calls",
@@ -198,11 +205,11 @@ class Hooks:
             self._lasting(self._updates.on_unscaling, graphs.on_unscaling),
             self._stopping(self._updates.after_scaler_step),
         )
+        # These outlast the recording, so as to take the tape's mode off.
+        around_backward = partial(outside_graphs, self._recording, outlasts_recording=True)
         of_backward = backward.BackwardListener(
-            outside_graphs(self._recording, self._note_backward, if_captured=graphs.before_backward),
-            outside_graphs(
-                self._recording, self._note_return_from_backward, if_captured=graphs.after_backward
-            ),
+            around_backward(self._note_backward, if_captured=graphs.before_backward),
+            around_backward(self._note_return_from_backward, if_captured=graphs.after_backward),
         )
         self._listening.enter_context(scaling.listeners.including(of_scalers))
         self._listening.enter_context(backward.listeners.including(of_backward))
@@ -212,10 +219,14 @@ class Hooks:
         self._listening.callback(self._meter.whole.close)
         if self.finder is not None:
             self.finder.connect(self._listening)
-        self._tap_gradients(named_parameters(self._model))
+        self._tap_gradients(each.parameter for each in named_parameters(self._model))
         self._tap_entry_points()
         self._tap_inner_modules()
-        self._meter.tracing.connect(self._listening, self._observer)
+        self._meter.tracing.connect(self._listening)
+        if self._taper.is_on:
+            tap_parts(
+                self._part_taps, self._model, self._taper, self._observer, self._recording, self._listening
+            )
         self._observer.connect(self._listening)
         self._engines.connect(self._listening)
         self._follow_trainer()
@@ -259,10 +270,11 @@ class Hooks:
                 self._taps.after(site, on_outputs, self._on_replay)
         self._taps.spare_fusible_layers(self._model)
 
-    def _tap_gradients(self, parameters: list[NamedParameter]) -> None:
-        for parameter, _, _, _ in parameters:
-            if not self._taps.is_on(parameter) and can_have_gradient(parameter):
-                self._taps.keep(parameter, parameter.register_post_accumulate_grad_hook(self._on_gradient))
+    def _tap_gradients(self, parameters: Iterable[torch.Tensor]) -> None:
+        untapped = [each for each in parameters if not self._taps.is_on(each)]
+        for parameter in filter(can_have_gradient, untapped):
+            self._taps.keep(parameter, parameter.register_post_accumulate_grad_hook(self._on_gradient))
+        self._untapped = [each for each in untapped if not self._taps.is_on(each)]
 
     # The forward pass
 
@@ -286,7 +298,8 @@ class Hooks:
         self._observer.before_call(site, args, kwargs)
 
     def _note_outputs(self, site: Site, args: object, kwargs: object, output: object) -> None:
-        self._before_pass()
+        if self._thread.call is None:
+            self._before_pass()
         self._calls.on_outputs(site, args, kwargs, output)
         if self._taper.open_module is None:
             self._taper.after_inner_module()
@@ -316,14 +329,20 @@ class Hooks:
         self._meter.scale = scale
 
     def _note_backward(self, call: backward.BackwardCall) -> None:
-        self._before_pass()
-        self._engines.before_backward(call)
-        if self._pipeline.running is None:
-            self._watcher.before_backward()
-            self._meter.before_backward(call, self._watcher.calls.is_loss_scaled)
+        if self._recording.is_on:
+            self._before_pass()
+            self._engines.before_backward(call)
+            if self._pipeline.running is None:
+                self._watcher.before_backward()
+                self._meter.before_backward(call, self._watcher.calls.is_loss_scaled)
+        self._taper.before_backward(call)
+        self._observer.before_backward(call)
 
     def _note_return_from_backward(self, call: backward.BackwardCall) -> None:
-        if self._pipeline.running is None:
+        if self._observer.looks.is_on:
+            self._observer.after_backward(call)
+        self._taper.after_backward(call)
+        if self._recording.is_on and self._pipeline.running is None:
             self._meter.losses.after_backward(call)
 
     def _note_output_gradient(self, marker: BackwardMarker, _: torch.Tensor) -> None:
@@ -332,7 +351,8 @@ class Hooks:
             self._watcher.on_reached(marker)
 
     def _note_gradient(self, parameter: torch.Tensor) -> None:
-        self._await_end_of_backward()
+        if torch._C._current_graph_task_id() != self._awaited_backward:
+            self._await_end_of_backward()
         if self._recording.is_on and self._pipeline.running is None:
             self._watcher.on_gradient(parameter)
 
@@ -354,8 +374,7 @@ class Hooks:
         if not self._optimizers or self._updates.is_under_way:  # the update follows with no hook called
             self._chance_to_stop = not self._optimizers
         if self._recording.is_on:
-            with self._engines.showing_failed_gradients():
-                self._watcher.after_backward()
+            self._engines.show_failed_gradients_to(self._watcher.after_backward)
             if self.finder is not None:
                 self.finder.after_backward()
 

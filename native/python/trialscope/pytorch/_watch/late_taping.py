@@ -4,6 +4,7 @@ Most loops do nothing of the kind. So it goes on past the first update only in a
 """
 
 from collections.abc import Callable
+from functools import partial
 from types import FrameType
 from typing import Any
 
@@ -28,18 +29,17 @@ class LateTaper(Listener):
         self.interceptor, self._budget = Interceptor(self), budget
         self.tape: UpdateTape | None = None
         self._passes_on_trial, self._is_needed = _MOST_PASSES_ON_TRIAL, False
+        self.writes_by_hand = self.has_given_up = False  # these two are never taken back
         self._storages: set[int | None] = set()  # of the gradients and weights that the loop has looked at
         self._begun: Call | None = None
         self._note = hide(self._note_cautiously)
+        # The tape is kept, since only the next pass shows a weight that the loop has spoiled.
+        self.end = partial(self.interceptor.set_wanted, False)
 
     def begin(self) -> None:
         self.tape, self._passes_on_trial = None, self._passes_on_trial - 1
         self._storages.clear()
         self.interceptor.set_wanted(self._is_needed or self._passes_on_trial >= 0)
-
-    def end(self) -> None:
-        """The tape is kept, since only the next pass shows a weight that the loop has spoiled."""
-        self.interceptor.set_wanted(False)
 
     def close(self) -> None:
         """After an update, which also ends the trial."""
@@ -69,7 +69,7 @@ class LateTaper(Listener):
         except Exception:
             is_whole = False
         if not is_whole:
-            self._is_needed = False
+            self._is_needed, self.has_given_up = False, True
             self.close()
 
     def _open_tape(self) -> UpdateTape:
@@ -95,7 +95,8 @@ class LateTaper(Listener):
     def _begin_call(self, made: TorchCall) -> None:
         if not self._concerns((made.args, made.kwargs)):
             return
-        self._is_needed |= self._may_spoil(made)
+        if self._may_spoil(made):
+            self._is_needed = self.writes_by_hand = True
         if made.assigns() == "data":
             self._open_tape().assign(*made.args)
         elif made.assigns() is None:

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 from functools import partial
 from types import FrameType
-from typing import Any, NamedTuple, ParamSpec
+from typing import Any, NamedTuple
 
 import torch
 from torch import nn
@@ -25,27 +25,16 @@ from trialscope.pytorch._unobserved import outside_graphs
 from trialscope.pytorch._versions import in_train_mode
 from trialscope.pytorch._watch.late_taping import LateTaper
 
-P = ParamSpec("P")
 _MOST_BACKWARD_PASSES = 8  # that a tape outlasts, as a generator's call outlasts its critic's update
 _MOST_TARGET_CALLS = 4  # without gradients, that it keeps from before the first with them
-_HOOKS = (
+_EVENTS = (
     *("on_batch", "before_module", "after_module", "after_inner_module", "on_logged_loss"),
-    *(
-        "before_loading",
-        "after_loading",
-        "before_backward",
-        "after_backward",
-        "before_update",
-        "after_update",
-    ),
-    *("before_compiled", "after_compiled", "after_raising", "_begin_call", "_end_call", "_note_read"),
+    *("before_backward", "after_backward", "before_update", "after_update"),
 )
-
-
-class _ModelCall(NamedTuple):
-    module: nn.Module
-    call: Call
-    first_node: int
+_INTERCEPTED = (
+    *("before_loading", "after_loading", "before_compiled", "after_compiled"),
+    *("after_raising", "_begin_call", "_end_call", "_note_read"),
+)
 
 
 class _CompiledCall(NamedTuple):
@@ -61,41 +50,45 @@ def _versions(made: TorchCall) -> list[int | None]:
 
 
 class Taper(Listener):
-    """Its hooks are guarded, and act only on the loop's own thread. An error costs one pass its tape."""
+    """Its events must be called under the guard, and act only on the loop's own thread.
+
+    An error costs one pass its tape.
+    """
 
     def __init__(
         self, recording: Recording, budget: int, layout: Callable[[], ModelLayout], is_on: bool
     ) -> None:
-        self._recording, self._budget, self._layout = recording, budget, layout
+        self._recording, self._budget, self._layout, self.is_on = recording, budget, layout, is_on
         self.has_unseen_call: Callable[[], bool] = bool  # of the model, in compiled code
         self.on_tested_loss: Callable[[torch.Tensor], None] = lambda _: None
         self.on_read: Callable[[torch.Tensor], None] = lambda _: None  # by the loop, from a tensor's device
-        self.interceptor = Interceptor(self, noting.UNINFORMATIVE)
+        self.interceptor = Interceptor(self, noting.UNINFORMATIVE, skips_clearing=True)
         self.late = LateTaper(budget // 2, partial(outside_graphs, recording))
         self.tape: Tape | None = None  # the latest, which may have ended
-        self._open: _ModelCall | None = None
+        self.open_module: nn.Module | None = None  # whose call is under way, or has raised
+        self._open_call: Call | None = None  # that call
+        self._first_node = 0  # that it makes
         self._compiled: _CompiledCall | None = None
         self._begun: Call | None = None
         self._keeps_graph = False
-        for name in _HOOKS:
-            setattr(self, name, self._guarded(getattr(self, name)) if is_on else lambda *_: None)
+        for name in _EVENTS:
+            setattr(self, name, self._forgiving(getattr(self, name)) if is_on else lambda *_: None)
+        for name in _INTERCEPTED:
+            work = self._forgiving(getattr(self, name), is_here=True)
+            setattr(self, name, outside_graphs(recording, work, outlasts_recording=True))
 
-    def _guarded(self, work: Callable[P, None]) -> Callable[P, None]:
-        def forgiven(*arguments: P.args, **keywords: P.kwargs) -> None:
+    def _forgiving(self, work: Callable[..., None], is_here: bool = False) -> Callable[..., None]:
+        def forgiven(*arguments: object) -> None:
             if not self._recording.is_on:
                 return self.close()
             try:
-                if self.interceptor.is_here:
-                    work(*arguments, **keywords)
+                if is_here or self.interceptor.is_here:
+                    work(*arguments)
             except Exception as error:
                 if self.tape is not None:
                     self.tape.obstacle = f"one of its calls could not be kept ({type(error).__name__})"
 
-        return outside_graphs(self._recording, forgiven, outlasts_recording=True)
-
-    @property
-    def open_module(self) -> nn.Module | None:
-        return None if self._open is None else self._open.module
+        return forgiven
 
     @property
     def _running(self) -> Tape | None:
@@ -103,18 +96,19 @@ class Taper(Listener):
 
     def unfinished_call(self) -> Call | None:
         """The one that has raised, if the loop has made none since."""
-        return self._open.call if self._open is not None else self.tape.raised if self.tape else None
+        return self._open_call or (self.tape.raised if self.tape else None)
 
     def close(self) -> None:
         self._end()
         self.late.close()
-        self.tape = self._open = self._compiled = None
+        self.tape = self.open_module = self._open_call = self._compiled = None
 
     # Where a tape begins
 
     def on_batch(self, batch: object) -> None:
         self.late.end()
-        self._open, tape = None, self._begin(self._new_tape(may_train=True))
+        self.open_module = self._open_call = None
+        tape = self._begin(self._new_tape(may_train=True))
         tape.name_batch("batch", batch)
         tape.batch = mapped(batch, torch.Tensor, tape.ref_to)
 
@@ -124,26 +118,27 @@ class Taper(Listener):
             return
         self.late.end()
         self.interceptor.resume()
-        tape, is_new = self._tape_for_model(module), False
+        tape, is_new, is_training = self._tape_for_model(module), False, in_train_mode(module)
         if tape is None:
-            tape, is_new = self._new_tape(in_train_mode(module)), True
+            tape, is_new = self._new_tape(is_training), True
             self._replace(tape)
         elif tape.is_early:
-            tape.state, tape.is_early = ModelState(self._layout(), in_train_mode(module)), False
-        self.interceptor.set_wanted(is_in_function())
-        if is_in_function():
+            tape.state, tape.is_early = ModelState(self._layout(), is_training), False
+        self.interceptor.set_wanted(is_hidden := is_in_function())
+        if is_hidden:
             return noting.note_function(tape, sys._getframe(), calls_model=True)
         tape.name_batch(f"{name}_input", (args, kwargs) if kwargs else args)
         call = tape.new_call(module, args, kwargs, stack_from(sys._getframe()))
-        call.is_model, call.is_training = True, in_train_mode(module)
+        call.is_model, call.is_training = True, is_training
         is_known = is_new and not call.generators
         call.random_state = tape.random_state if is_known else tape.capture_random_state(call.generators)
-        self._open = _ModelCall(module, call, next_node())
+        self.open_module, self._open_call, self._first_node = module, call, next_node()
 
     def after_module(self, module: nn.Module, output: object) -> None:
-        if (opened := self._open) is not None and opened.module is module and self.tape is not None:
-            self._open, opened.call.nodes = None, range(opened.first_node, next_node())
-            self.tape.add(opened.call, tensors_in(output))
+        if self.open_module is module and (call := self._open_call) is not None and self.tape is not None:
+            self.open_module = self._open_call = None
+            call.nodes = range(self._first_node, next_node())
+            self.tape.add(call, tensors_in(output))
             self.interceptor.set_wanted(True)
 
     def after_inner_module(self) -> None:
@@ -207,7 +202,7 @@ class Taper(Listener):
 
     def before_backward(self, call: BackwardCall) -> None:
         self.late.end()
-        self._open, self._keeps_graph = None, call.keeps_graph
+        self.open_module, self._open_call, self._keeps_graph = None, None, call.keeps_graph
         if self._compiled is not None:  # the whole step is compiled
             self.close()
         elif (tape := self._running) is not None:
@@ -224,7 +219,7 @@ class Taper(Listener):
     def before_update(self, has_closure: bool) -> None:
         self.late.end()
         if not has_closure:
-            self._open = None
+            self.open_module = self._open_call = None
             self.interceptor.set_paused("updating", True)
 
     def after_update(self, is_of_model: bool) -> None:
@@ -242,7 +237,7 @@ class Taper(Listener):
 
     def before_call(self, made: TorchCall) -> None:
         self._begun = None
-        if (tape := self._running) is not None and noting.is_urgent(tape, made):
+        if (tape := self.tape) is not None and not tape.obstacle and noting.is_urgent(tape, made):
             self._begin_call(tape, made)
 
     def after_call(self, made: TorchCall, result: object) -> None:
@@ -272,7 +267,7 @@ class Taper(Listener):
 
     def before_compiled(self, function: Any, args: Any, kwargs: Any, caller: FrameType) -> None:
         self._compiled = None
-        if self._open is None and callable(function) and args is not None:
+        if self.open_module is None and callable(function) and args is not None:
             made = TorchCall(function, args, kwargs, caller)
             tape = None if self._tape_for_model(function) else self._new_tape(may_train=True)
             random_state = (

@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from typing import ParamSpec, Protocol
+from typing import ParamSpec
 
 import torch
 from torch import nn
@@ -17,10 +17,8 @@ from trialscope._trace.sources import remember_sources
 from trialscope._watcher.options import Options
 from trialscope._watcher.step import Fault, Step
 from trialscope.pytorch._deepspeed.engines import engine_of
-from trialscope.pytorch._listen import backward
 from trialscope.pytorch._listen.interception import interceptors
-from trialscope.pytorch._names import Inventory, NamedParameter, entry_points, named_modules, unwrapped
-from trialscope.pytorch._taps import Site, Taps
+from trialscope.pytorch._names import Inventory, NamedParameter
 from trialscope.pytorch._tensors import this_worker
 from trialscope.pytorch._trace.model_state import ModelLayout
 from trialscope.pytorch._trace.playback import Failure
@@ -51,13 +49,6 @@ def _cautiously(work: Callable[P, Trace | None]) -> Callable[P, Trace | None]:
     return cautious
 
 
-class PartListener(Protocol):
-    """It must not raise."""
-
-    def before_part(self, site: Site, args: object, kwargs: object) -> None: ...
-    def after_part(self, site: Site, output: object) -> None: ...
-
-
 class Tracing:
     def __init__(
         self, model: nn.Module, recording: Recording, options: Options, inventory: Callable[[], Inventory]
@@ -65,54 +56,23 @@ class Tracing:
         self._model, self._budget, self._inventory = model, options.evidence_bytes, inventory
         self._is_on = options.trace
         self._layout: ModelLayout | None = None
-        self._part_taps = Taps()
         self._has_raised = False
         self.taper = Taper(recording, self._budget, self._current_layout, options.trace)
 
-    def connect(self, leaving: ExitStack, of_parts: PartListener) -> None:
+    def connect(self, leaving: ExitStack) -> None:
         if not self._is_on:
             return
         remember_sources()
         taper = self.taper
-        listener = backward.BackwardListener(taper.before_backward, taper.after_backward)
-        leaving.enter_context(backward.listeners.including(listener))
         for interceptor in taper.interceptor, taper.late.interceptor:
             leaving.enter_context(interceptors.including(interceptor))
             leaving.callback(interceptor.remove)
-        leaving.callback(self._part_taps.remove_all)
         leaving.callback(taper.close)
-        self._tap_parts(of_parts)
-
-    def follow_modes(self) -> None:
-        self._part_taps.follow_modes()
 
     def _current_layout(self) -> ModelLayout:
         if self._layout is None or self._layout.inventory is not self._inventory():
             self._layout = ModelLayout(self._model, self._inventory())
         return self._layout
-
-    def _tap_parts(self, listener: PartListener) -> None:
-        """A loop may call these in place of the model, as in `model.encoder(x)`."""
-        taper, names = self.taper, {module: name for name, module in named_modules(self._model)}
-
-        def before(site: Site, args: object, kwargs: object) -> None:
-            if taper.open_module is None:
-                taper.before_module(site.module, site.name, args, kwargs)
-                if taper.open_module is site.module:
-                    listener.before_part(site, args, kwargs)
-
-        def after(site: Site, args: object, kwargs: object, output: object) -> None:
-            if taper.open_module is site.module:
-                taper.after_module(site.module, output)
-                listener.after_part(site, output)
-
-        entries = list(entry_points(self._model))
-        children = (child for entry in entries for child in unwrapped(entry).children())
-        for part in dict.fromkeys(each for child in children for each in entry_points(child)):
-            if part not in entries and (name := names.get(unwrapped(part))) is not None:
-                self._part_taps.before(site := Site(name, part, ""), before)
-                self._part_taps.after(site, after)
-        self._part_taps.spare_fusible_layers(self._model)
 
     def hold_pass(self) -> Failure | None:
         if self.taper.tape is None:
