@@ -53,7 +53,7 @@ build/objects/$(1)/%.o: %.c $$(GENERATED) build/vendor/.fetched mk/dist.mk | bui
 build/portable/$(1)/_native.abi3.so: $$(call objects,$(1),$$(PORTABLE_SOURCES))
 	@mkdir -p $$(@D)
 	$$(call SHOW,link) $$(ZIG_CC) -target $(1)-linux-gnu.$$(GLIBC) -shared -O3 -s -Wl,--gc-sections -rtlib=none \
-		$$^ $$(RUNTIME_$(1)) -lm -pthread -o $$@
+		$$^ $$(RUNTIME_$(1)) -lm -ldl -pthread -o $$@
 endef
 $(foreach processor,$(PROCESSORS),$(eval $(call portable_rules,$(processor))))
 # Zig turns this off by name, so that a function's own target does not imply it.

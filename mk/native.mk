@@ -8,7 +8,7 @@ CORE_FLAGS := -std=c11 -ffp-contract=off -Ishared -isystem build/generated
 LIBRARIES := libprotobuf-c libcjson zlib
 SYSTEM_FLAGS := $(CORE_FLAGS) -D_XOPEN_SOURCE=700 -D_FILE_OFFSET_BITS=64 -pthread -Inative/include -Inative/src
 NATIVE_FLAGS = $(SYSTEM_FLAGS) $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES)))
-NATIVE_LIBS = $(shell pkg-config --libs $(LIBRARIES)) -lm -pthread
+NATIVE_LIBS = $(shell pkg-config --libs $(LIBRARIES)) -lm -ldl -pthread
 
 GENERATED := $(patsubst shared/proto/%.proto,build/generated/%.pb-c.c,$(wildcard shared/proto/*.proto))
 CORE_SOURCES := $(wildcard shared/*/*.c shared/*/*/*.c) $(GENERATED)

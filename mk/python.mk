@@ -32,7 +32,7 @@ build/objects/vendored/%.o: %.c build/vendor/.fetched mk/python.mk
 
 $(EXTENSION): $(call objects,binding,$(BINDING_SOURCES)) build/lib/libtrialscope.a $(call objects,vendored,$(VENDORED))
 	@mkdir -p $(@D)
-	$(call SHOW,link) $(CC) $(EXTENSION_FLAGS) $(LDFLAGS) $^ -lm -pthread -o $@
+	$(call SHOW,link) $(CC) $(EXTENSION_FLAGS) $(LDFLAGS) $^ -lm -ldl -pthread -o $@
 
 $(PYTHON_LINKS): build/%: native/%
 	@mkdir -p $(@D) && ln -sf "$(CURDIR)/$<" $@

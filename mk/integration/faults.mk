@@ -24,7 +24,7 @@ build/objects/threaded/%.o: %.c $(GENERATED) mk/native.mk mk/integration/faults.
 $(INTERPOSED_TESTS): build/%: $(call objects,sanitized,%.c $(JOB_SOURCES) tests/faults/interposer.c tests/faults/disk_model.c \
 		$(filter-out $(DIGEST_WRITER),$(LIBRARY_SOURCES))) $(call objects,miniature,$(DIGEST_WRITER)) $(call objects,vendored,$(VENDORED))
 	@mkdir -p $(@D)
-	$(call SHOW,link) $(CC) $(SANITIZE) $(INTERPOSED:%=-Xlinker --wrap=%) $^ -lm -pthread $(CMOCKA) -o $@
+	$(call SHOW,link) $(CC) $(SANITIZE) $(INTERPOSED:%=-Xlinker --wrap=%) $^ -lm -ldl -pthread $(CMOCKA) -o $@
 
 build/tests/faults/test_threads: $(call objects,threaded,tests/faults/test_threads.c $(JOB_SOURCES) $(THREADED_SOURCES)) \
 		$(call objects,native,$(filter-out $(THREADED_SOURCES),$(LIBRARY_SOURCES)))

@@ -15,7 +15,7 @@
 
 enum { PIECE_SIZE = 8 << 20, START_SIZE = 64 << 10 };
 
-_Static_assert(PIECE_SIZE % (TRC_STATS_BLOCK * 16) == 0, "a piece is whole blocks of every dtype");
+_Static_assert(PIECE_SIZE % (TRC_STATS_CHUNK * 16) == 0, "a piece is whole chunks of every dtype");
 
 #define CHECKSUM_PHRASE "does not match its checksum"
 

@@ -23,7 +23,7 @@ typedef struct {
     /* Optional. `event` dies when the call returns. */
     trc_status (*begin)(trc_record_task *task, const trc_event *event);
     /* Optional: without it, a large record's content is fetched only if its checksum needs that. Pieces come
-     * in order, and all but the last are whole blocks of the statistics kernel. */
+     * in order, and all but the last are whole chunks of the statistics kernel. */
     trc_status (*content)(trc_record_task *task, const uint8_t *bytes, size_t size);
     /* Called last, once. If `failure` is not NULL, what came before cannot be trusted. */
     trc_status (*end)(trc_record_task *task, const trc_error *failure);

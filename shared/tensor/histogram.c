@@ -1,6 +1,5 @@
 #include "tensor/histogram.h"
 
-#include "base/endian.h"
 #include "tensor/kernel.h"
 
 #include <float.h>

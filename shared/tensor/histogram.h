@@ -8,6 +8,7 @@
 #define TRC_HISTOGRAM_H
 
 #include "base/array.h"
+#include "base/endian.h"
 
 #include <stdbool.h>
 
@@ -18,6 +19,10 @@ enum { TRC_HISTOGRAM_MAX_SHIFT = 21, TRC_HISTOGRAM_NARROW_BINS = 64 };
 /* From a float32's bits. Both zeros have the rank of +0. */
 static inline uint32_t trc_float_rank(uint32_t bits) {
     return bits > TRC_FLOAT_SIGN ? ~bits : bits | TRC_FLOAT_SIGN;
+}
+
+static inline float trc_float_of_rank(uint32_t rank) {
+    return trc_float_of_bits(rank < TRC_FLOAT_SIGN ? ~rank : rank - TRC_FLOAT_SIGN);
 }
 
 /* The float32 that a finite number is binned as: rounded towards zero, but not to zero or to infinity. */

@@ -3,12 +3,15 @@
  *     VECTOR_SIZE                  16 or 32 bytes
  *     KERNEL_FUNCTION              what precedes each function, such as a target attribute
  *     WIDEN(address)               the floats there that fill one vector of doubles, converted
+ *     LOAD_BFLOAT16(address), LOAD_FLOAT16    the elements there that fill one vector of floats, converted
+ *     SHIFT_RIGHT(uint32s, bits)
+ *     LANE_BITS(comparison)        a bit for each lane that is true
  *     MIN_FLOATS(a, b), MAX_FLOATS, MIN_DOUBLES, MAX_DOUBLES, which may treat NaN as they like */
 #ifndef TRC_KERNEL_VECTOR_H
 #define TRC_KERNEL_VECTOR_H
 
+#include "tensor/histogram.h"
 #include "tensor/kernel.h"
-#include "tensor/tally.h"
 
 #include <math.h>
 
@@ -104,17 +107,195 @@ KERNEL_FUNCTION trc_sums sum_doubles(const uint8_t *values, size_t count, double
     return sums;
 }
 
-/* trc_tally_slot, a vector at a time. It multiplies, because clang shifts by a variable lane by lane in wasm.
- */
-KERNEL_FUNCTION void find_slots(const uint8_t *values, size_t count, unsigned shift, uint32_t *slots) {
+/* Sums in float32. The parts are inlined, so that each dtype gets a loop with no choices in it. */
+
+#define KERNEL_PART __attribute__((always_inline)) KERNEL_FUNCTION
+
+enum { VECTORS_PER_GROUP = TRC_KERNEL_GROUP / FLOAT_WIDTH, CACHE_LINE = 64, PREFETCH_DISTANCE = 2048 };
+
+KERNEL_PART floats load_floats(const void *address) {
+    floats x;
+    memcpy(&x, address, sizeof x);
+    return x;
+}
+
+KERNEL_PART int32s choose(int32s condition, int32s if_true, int32s if_false) {
+    return (condition & if_true) | (~condition & if_false);
+}
+
+typedef struct {
+    floats distances, magnitudes, squares;
+} terms;
+
+KERNEL_PART terms add_terms(terms a, terms b) {
+    return (terms){a.distances + b.distances, a.magnitudes + b.magnitudes, a.squares + b.squares};
+}
+
+/* A vector of cells, as they are read. */
+typedef struct {
+    trc_dtype dtype;
+    size_t group_size;
+    bool skips_non_finite;
+    float scale, scaled_pivot;
+    floats low, high;
+    int32s zeros, finite, above_negative_inf, below_positive_inf; /* a true comparison is -1 */
+} cell_reader;
+
+KERNEL_PART terms read_one(cell_reader *reader, const uint8_t *address) {
+    const floats x = reader->dtype == TRC_FLOAT32    ? load_floats(address)
+                     : reader->dtype == TRC_BFLOAT16 ? (floats)LOAD_BFLOAT16(address)
+                                                     : (floats)LOAD_FLOAT16(address);
+    const floats infinity = (floats){0} + HUGE_VALF;
+    const int32s above = reader->skips_non_finite ? x > -infinity : ~(int32s){0};
+    const int32s below = reader->skips_non_finite ? x < infinity : ~(int32s){0};
+    const int32s finite = above & below;
+    reader->low = (floats)MIN_FLOATS(reader->low, (floats)choose(above, (int32s)x, (int32s)infinity));
+    reader->high = (floats)MAX_FLOATS(reader->high, (floats)choose(below, (int32s)x, (int32s)-infinity));
+    reader->zeros -= x == 0;
+    if (reader->skips_non_finite) {
+        reader->finite -= finite;
+        reader->above_negative_inf -= above;
+        reader->below_positive_inf -= below;
+    }
+    const floats scaled = (floats)((int32s)(x * reader->scale) & finite);
+    const floats distances = (floats)((int32s)(scaled - reader->scaled_pivot) & finite);
+    return (terms){distances, (floats)((int32s)scaled & INT32_MAX), distances * distances};
+}
+
+KERNEL_PART terms read_two(cell_reader *reader, const uint8_t *address) {
+    const terms first = read_one(reader, address);
+    return add_terms(first, read_one(reader, address + reader->group_size));
+}
+
+KERNEL_PART terms read_four(cell_reader *reader, const uint8_t *address) {
+    const terms first = read_two(reader, address);
+    return add_terms(first, read_two(reader, address + 2 * reader->group_size));
+}
+
+KERNEL_PART terms read_cells(cell_reader *reader, const uint8_t *address) {
+    reader->low = (floats){0} + HUGE_VALF;
+    reader->high = -reader->low;
+    terms total = {0};
+#pragma GCC unroll 1
+    for (size_t i = 0; i < TRC_CELL; i += 8, address += 8 * reader->group_size) {
+        for (size_t line = 0; line < 8 * reader->group_size; line += CACHE_LINE)
+            /* NOLINTNEXTLINE(performance-no-int-to-ptr): it may be past the end, where no pointer can point
+             */
+            __builtin_prefetch((const void *)((uintptr_t)address + PREFETCH_DISTANCE + line));
+        const terms first = read_four(reader, address);
+        total = add_terms(total, add_terms(first, read_four(reader, address + 4 * reader->group_size)));
+    }
+    return total;
+}
+
+KERNEL_PART void fold(doubles pair[2], floats x) {
+    pair[0] += (doubles)WIDEN((const uint8_t *)&x);
+    pair[1] += (doubles)WIDEN((const uint8_t *)&x + VECTOR_SIZE / 2);
+}
+
+KERNEL_PART double group_total(const doubles vectors[2 * VECTORS_PER_GROUP]) {
+    return total(vectors) + total(vectors + VECTORS_PER_LANES);
+}
+
+KERNEL_PART uint32_t count_total(int32s counts) {
+    int32_t count = 0;
+    for (size_t i = 0; i < FLOAT_WIDTH; i++)
+        count += counts[i];
+    return (uint32_t)count;
+}
+
+KERNEL_PART trc_stretch_sums read_stretches(trc_dtype dtype, bool skips_non_finite, const uint8_t *elements,
+                                            size_t count, trc_frame frame, trc_cells *cells) {
+    const size_t size = dtype == TRC_FLOAT32 ? sizeof(float) : sizeof(uint16_t);
+    cell_reader reader = {.dtype = dtype,
+                          .group_size = TRC_KERNEL_GROUP * size,
+                          .skips_non_finite = skips_non_finite,
+                          .scale = frame.scale,
+                          .scaled_pivot = frame.pivot * frame.scale};
+    doubles sum[2 * VECTORS_PER_GROUP] = {0};
+    doubles absolute_sum[2 * VECTORS_PER_GROUP] = {0};
+    doubles squares[2 * VECTORS_PER_GROUP] = {0};
+    floats low = (floats){0} + HUGE_VALF;
+    floats high = -low;
+    for (size_t at = 0; at < count; at += TRC_STRETCH) {
+        for (size_t vector = 0; vector < VECTORS_PER_GROUP; vector++) {
+            const terms found = read_cells(&reader, elements + (at + vector * FLOAT_WIDTH) * size);
+            fold(sum + 2 * vector, found.distances);
+            fold(absolute_sum + 2 * vector, found.magnitudes);
+            fold(squares + 2 * vector, found.squares);
+            low = (floats)MIN_FLOATS(low, reader.low);
+            high = (floats)MAX_FLOATS(high, reader.high);
+            const floats depths = -reader.low;
+            memcpy(cells->heights + at / TRC_CELL + vector * FLOAT_WIDTH, &reader.high, VECTOR_SIZE);
+            memcpy(cells->depths + at / TRC_CELL + vector * FLOAT_WIDTH, &depths, VECTOR_SIZE);
+        }
+    }
+    trc_stretch_sums found = {.sums = {HUGE_VAL, -HUGE_VAL, group_total(sum), group_total(absolute_sum),
+                                       group_total(squares), count_total(reader.zeros)}};
+    for (size_t i = 0; i < FLOAT_WIDTH; i++) {
+        found.sums.min = trc_lesser(found.sums.min, (double)low[i]);
+        found.sums.max = trc_greater(found.sums.max, (double)high[i]);
+    }
+    if (skips_non_finite) {
+        const uint32_t finite = count_total(reader.finite);
+        found.positive_inf = count_total(reader.above_negative_inf) - finite;
+        found.negative_inf = count_total(reader.below_positive_inf) - finite;
+        found.nan = (uint32_t)count - finite - found.positive_inf - found.negative_inf;
+    }
+    return found;
+}
+
+KERNEL_PART trc_stretch_sums read_dtype(trc_dtype dtype, const uint8_t *elements, size_t count,
+                                        trc_frame frame, trc_cells *cells) {
+    return frame.skips_non_finite ? read_stretches(dtype, true, elements, count, frame, cells)
+                                  : read_stretches(dtype, false, elements, count, frame, cells);
+}
+
+KERNEL_FUNCTION trc_stretch_sums sum_stretches(trc_dtype dtype, const uint8_t *elements, size_t count,
+                                               trc_frame frame, trc_cells *cells) {
+    if (dtype == TRC_FLOAT32)
+        return read_dtype(TRC_FLOAT32, elements, count, frame, cells);
+    return dtype == TRC_BFLOAT16 ? read_dtype(TRC_BFLOAT16, elements, count, frame, cells)
+                                 : read_dtype(TRC_FLOAT16, elements, count, frame, cells);
+}
+
+/* Histograms */
+
+KERNEL_FUNCTION void find_slots(const uint8_t *values, size_t count, trc_slotting slotting, uint32_t *slots) {
+    int32s spare_slots = {0};
+    for (int32_t i = 0; i < FLOAT_WIDTH; i++)
+        spare_slots[i] = TRC_TALLY_SLOTS + i;
     for (size_t at = 0; at < count; at += FLOAT_WIDTH) {
-        uint32s bits;
-        memcpy(&bits, values + at * sizeof(float), sizeof bits);
-        bits &= (uint32s)(bits != TRC_FLOAT_SIGN);
-        const uint32s ranks = bits ^ ((uint32s)((int32s)bits >> 31) | TRC_FLOAT_SIGN);
-        const uint32s found = ranks * (1U << (TRC_HISTOGRAM_MAX_SHIFT - shift)) >> TRC_HISTOGRAM_MAX_SHIFT;
-        memcpy(slots + at, &found, sizeof found);
+        const floats x = load_floats(values + at * sizeof(float));
+        const uint32s ranks = (uint32s)x ^ ((uint32s)((int32s)x >> 31) | TRC_FLOAT_SIGN);
+        const uint32s found =
+            ((uint32s)SHIFT_RIGHT(ranks, slotting.shift) - slotting.first_key) & (TRC_TALLY_SLOTS - 1);
+        const int32s is_counted = (x >= slotting.lowest) & (x <= slotting.highest) & (x != 0);
+        const int32s chosen = choose(is_counted, (int32s)found, spare_slots);
+        memcpy(slots + at, &chosen, sizeof chosen);
     }
 }
+
+KERNEL_FUNCTION size_t count_above(const float *values, size_t count, float limit) {
+    int32s found = {0};
+#pragma GCC unroll 4
+    for (size_t at = 0; at < count; at += FLOAT_WIDTH)
+        found -= load_floats(values + at) > limit;
+    return count_total(found);
+}
+
+KERNEL_FUNCTION size_t find_above(const float *values, size_t count, float limit, uint16_t *indexes) {
+    size_t found = 0;
+    for (size_t first = 0; first < count; first += 64) {
+        uint64_t bits = 0;
+        for (size_t i = 0; i < 64 && first + i < count; i += FLOAT_WIDTH)
+            bits |= (uint64_t)LANE_BITS(load_floats(values + first + i) > limit) << i;
+        for (; bits != 0; bits &= bits - 1)
+            indexes[found++] = (uint16_t)(first + (size_t)__builtin_ctzll(bits));
+    }
+    return found;
+}
+
+#define KERNEL_NAMED(name) {name, sum_floats, sum_doubles, sum_stretches, find_slots, count_above, find_above}
 
 #endif

@@ -9,16 +9,20 @@ static uint64_t element_count(const trc_measurement *measurement) {
 }
 
 trc_status trc_measurement_take(trc_measurement *measurement, const uint8_t *elements, size_t count) {
-    const uint64_t total = element_count(measurement);
     trc_stats_state state = {0};
     TRC_TRY(trc_stats_add(trc_kernel_best(), &state, &measurement->histogram, measurement->dtype, elements,
                           count));
+    if (count == 1)
+        memcpy(measurement->element, elements, trc_dtype_size(measurement->dtype));
+    return trc_measurement_finish(measurement, state, count);
+}
+
+trc_status trc_measurement_finish(trc_measurement *measurement, trc_stats_state state, size_t count) {
+    const uint64_t total = element_count(measurement);
     if (total > count) {
         trc_stats_add_zeros(&state, total - count);
         TRC_TRY(trc_histogram_merge(&measurement->histogram, &(trc_histogram){.zeros = total - count}));
     }
-    if (total == 1 && count == 1)
-        memcpy(measurement->element, elements, trc_dtype_size(measurement->dtype));
     measurement->stats = trc_stats_finish(&state);
     return TRC_OK;
 }

@@ -18,6 +18,9 @@ typedef struct {
  */
 trc_status trc_measurement_take(trc_measurement *measurement, const uint8_t *elements, size_t count);
 
+/* The end of that, for several elements that the caller has added to `state` and to the histogram. */
+trc_status trc_measurement_finish(trc_measurement *measurement, trc_stats_state state, size_t count);
+
 /* Measures the elements of both as one vector, which is of float64 if their types differ. `pooled` starts as
  * zeros. */
 trc_status trc_measurement_pool(trc_measurement *pooled, const trc_measurement *a, const trc_measurement *b);

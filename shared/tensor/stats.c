@@ -1,9 +1,15 @@
-/* One pass over memory, in blocks that stay in the cache. Each block's deviations are taken from a value
- * within it and merged by Chan's formula, because a variance from raw sums of squares is noise when the mean
- * dwarfs the spread. */
+/* One pass over memory, in chunks that stay in the cache. Deviations are taken from a value near the mean and
+ * merged by Chan's formula, because a variance from raw sums of squares is noise when the mean dwarfs the
+ * spread. Large chunks of floats are summed in float32, and the rest here, in doubles. */
 #include "tensor/stats.h"
 
+#include "tensor/float_sums.h"
+#include "tensor/sample.h"
+
 #include <math.h>
+
+/* With fewer elements, a sample would save little. */
+enum { LEAST_LARGE_CHUNK = 4096 };
 
 /* Between these magnitudes, any number of squares can be added with no scaling. */
 #define LEAST_UNSCALED 0x1p-400
@@ -93,13 +99,12 @@ static double scaled_mean(const trc_stats_state *state) {
     return bounded_mean(state->sum, state->finite, state->min * scale, state->max * scale);
 }
 
-static void merge_extremes(trc_stats_state *state, const trc_sums *sums) {
-    state->zeros += sums->zeros;
-    state->min = state->finite == 0 ? sums->min : trc_lesser(state->min, sums->min);
-    state->max = state->finite == 0 ? sums->max : trc_greater(state->max, sums->max);
+static void merge_extremes(trc_stats_state *state, double min, double max) {
+    state->min = state->finite == 0 ? min : trc_lesser(state->min, min);
+    state->max = state->finite == 0 ? max : trc_greater(state->max, max);
 }
 
-/* The block is at the state's scale. */
+/* Both are at one scale, and the state's extremes already cover both. */
 static void merge_sums(trc_stats_state *state, const block *part, double squared_deviations) {
     state->squared_deviations += squared_deviations;
     if (state->finite > 0) {
@@ -110,13 +115,14 @@ static void merge_sums(trc_stats_state *state, const block *part, double squared
     }
     state->sum += part->sums.sum;
     state->absolute_sum += part->sums.absolute_sum;
+    state->zeros += part->sums.zeros;
     state->finite += part->count;
 }
 
 /* Floats that lie close together add up exactly in doubles, so the first value does as well as the mean for
  * a pivot, and one visit is enough. */
-static trc_status add_floats(const trc_kernel *kernel, trc_stats_state *state, trc_tally *tally,
-                             trc_dtype dtype, const uint8_t *elements, size_t count) {
+static void add_floats(const trc_kernel *kernel, trc_stats_state *state, trc_dtype dtype,
+                       const uint8_t *elements, size_t count) {
     float spare[TRC_STATS_BLOCK];
     block part = {.values = elements, .value_size = sizeof(float), .count = count};
     if (dtype != TRC_FLOAT32) {
@@ -125,12 +131,21 @@ static trc_status add_floats(const trc_kernel *kernel, trc_stats_state *state, t
     }
     sum_finite(kernel, state, &part, (uint8_t *)spare);
     if (part.count == 0)
-        return TRC_OK;
+        return;
     const double offset_sum = part.sums.sum - (double)part.count * first_value(&part);
-    merge_extremes(state, &part.sums);
+    merge_extremes(state, part.sums.min, part.sums.max);
     merge_sums(state, &part,
                trc_greater(0, part.sums.squares - offset_sum * offset_sum / (double)part.count));
-    return tally != NULL ? trc_tally_add(tally, part.values, part.count, &part.sums) : TRC_OK;
+}
+
+static void set_exponent(trc_stats_state *state, int exponent) {
+    const int shift = state->exponent - exponent;
+    if (shift == 0)
+        return;
+    state->sum = ldexp(state->sum, shift);
+    state->absolute_sum = ldexp(state->absolute_sum, shift);
+    state->squared_deviations = ldexp(state->squared_deviations, 2 * shift);
+    state->exponent = exponent;
 }
 
 /* Moves the sums to a scale that suits the greatest magnitude so far. */
@@ -143,35 +158,21 @@ static void rescale(trc_stats_state *state) {
         exponent = MAX_EXPONENT;
     if (exponent < -MAX_EXPONENT)
         exponent = -MAX_EXPONENT;
-    const int shift = state->exponent - exponent;
-    if (shift == 0)
-        return;
-    state->sum = ldexp(state->sum, shift);
-    state->absolute_sum = ldexp(state->absolute_sum, shift);
-    state->squared_deviations = ldexp(state->squared_deviations, 2 * shift);
-    state->exponent = exponent;
-}
-
-static trc_status tally_doubles(trc_tally *tally, const double *values, size_t count, const trc_sums *sums) {
-    float narrowed[TRC_STATS_BLOCK];
-    for (size_t i = 0; i < count; i++)
-        narrowed[i] = trc_histogram_narrow(values[i]);
-    return trc_tally_add(tally, (const uint8_t *)narrowed, count, sums);
+    set_exponent(state, exponent);
 }
 
 /* Doubles have no spare digits, so a block is visited again once its mean is known. */
-static trc_status add_doubles(const trc_kernel *kernel, trc_stats_state *state, trc_tally *tally,
-                              trc_dtype dtype, const uint8_t *elements, size_t count) {
+static void add_doubles(const trc_kernel *kernel, trc_stats_state *state, trc_dtype dtype,
+                        const uint8_t *elements, size_t count) {
     double values[TRC_STATS_BLOCK];
     trc_dtype_to_doubles(dtype, elements, count, values);
     block part = {.values = (const uint8_t *)values, .value_size = sizeof(double), .count = count};
     sum_finite(kernel, state, &part, (uint8_t *)values);
     if (part.count == 0)
-        return TRC_OK;
-    if (tally != NULL)
-        TRC_TRY(tally_doubles(tally, values, part.count, &part.sums));
-    merge_extremes(state, &part.sums);
+        return;
+    merge_extremes(state, part.sums.min, part.sums.max);
     rescale(state);
+    const uint64_t zeros = part.sums.zeros; /* scaling may make more */
     if (state->exponent != 0) {
         const double scale = scale_of(state);
         for (size_t i = 0; i < part.count; i++)
@@ -179,43 +180,96 @@ static trc_status add_doubles(const trc_kernel *kernel, trc_stats_state *state, 
         sum_block(kernel, &part, 0);
     }
     sum_block(kernel, &part, mean_of(&part));
+    part.sums.zeros = zeros;
     merge_sums(state, &part, part.sums.squares);
+}
+
+void trc_stats_merge(trc_stats_state *state, const trc_stats_state *next) {
+    state->nan += next->nan;
+    state->positive_inf += next->positive_inf;
+    state->negative_inf += next->negative_inf;
+    if (next->finite == 0)
+        return;
+    merge_extremes(state, next->min, next->max);
+    rescale(state);
+    trc_stats_state added = *next;
+    set_exponent(&added, state->exponent);
+    const double scale = scale_of(state);
+    const block part = {
+        .count = (size_t)added.finite,
+        .sums = {added.min * scale, added.max * scale, added.sum, added.absolute_sum, 0, added.zeros}};
+    merge_sums(state, &part, added.squared_deviations);
+}
+
+static trc_status measure_exactly(const trc_kernel *kernel, trc_stats_state *chunk, trc_histogram *histogram,
+                                  const trc_elements *elements) {
+    const trc_dtype dtype = elements->dtype;
+    *chunk = (trc_stats_state){0};
+    for (size_t done = 0; done < elements->count; done += TRC_STATS_BLOCK)
+        (trc_dtype_fits_float(dtype) ? add_floats : add_doubles)(
+            kernel, chunk, dtype, elements->bytes + done * trc_dtype_size(dtype),
+            trc_at_most(elements->count - done, TRC_STATS_BLOCK));
+    if (histogram == NULL || chunk->finite == 0)
+        return TRC_OK;
+    trc_tally tally;
+    trc_tally_begin(&tally, kernel, chunk);
+    trc_tally_add_all(&tally, elements);
+    return trc_tally_end(&tally, histogram);
+}
+
+static trc_status measure_stretches(const trc_kernel *kernel, trc_stats_state *chunk,
+                                    trc_histogram *histogram, const trc_elements *elements) {
+    trc_cells cells;
+    *chunk = trc_sum_in_floats(kernel, elements, &cells);
+    if (histogram == NULL || chunk->finite == 0)
+        return TRC_OK;
+    trc_tally tally;
+    trc_tally_begin(&tally, kernel, chunk);
+    trc_tally_sample(&tally, elements, &cells);
+    return trc_tally_end(&tally, histogram);
+}
+
+/* Rules count labels and fp8's clipped values by their bins, so those types are never sampled. */
+trc_status trc_stats_of_chunk(const trc_kernel *kernel, uint64_t position, trc_stats_state *chunk,
+                              trc_histogram *histogram, trc_dtype dtype, const uint8_t *elements,
+                              size_t count) {
+    if (count < LEAST_LARGE_CHUNK || (dtype != TRC_FLOAT32 && dtype != TRC_BFLOAT16 && dtype != TRC_FLOAT16))
+        return measure_exactly(kernel, chunk, histogram, &(trc_elements){dtype, elements, count, position});
+    const size_t whole = count - count % TRC_STRETCH;
+    TRC_TRY(measure_stretches(kernel, chunk, histogram, &(trc_elements){dtype, elements, whole, position}));
+    if (whole == count)
+        return TRC_OK;
+    trc_stats_state rest;
+    TRC_TRY(measure_exactly(
+        kernel, &rest, histogram,
+        &(trc_elements){dtype, elements + whole * trc_dtype_size(dtype), count - whole, position + whole}));
+    trc_stats_merge(chunk, &rest);
     return TRC_OK;
 }
 
-trc_status trc_stats_add_tallied(const trc_kernel *kernel, trc_stats_state *state, trc_tally *tally,
-                                 trc_dtype dtype, const uint8_t *elements, size_t count) {
-    for (size_t done = 0; done < count; done += TRC_STATS_BLOCK) {
-        const size_t block_count = count - done < TRC_STATS_BLOCK ? count - done : TRC_STATS_BLOCK;
-        TRC_TRY((trc_dtype_fits_float(dtype) ? add_floats : add_doubles)(
-            kernel, state, tally, dtype, elements + done * trc_dtype_size(dtype), block_count));
-    }
-    return TRC_OK;
+static uint64_t count_of(const trc_stats_state *state) {
+    return state->finite + state->nan + state->positive_inf + state->negative_inf;
 }
 
 trc_status trc_stats_add(const trc_kernel *kernel, trc_stats_state *state, trc_histogram *histogram,
                          trc_dtype dtype, const uint8_t *elements, size_t count) {
-    if (histogram == NULL)
-        return trc_stats_add_tallied(kernel, state, NULL, dtype, elements, count);
-    trc_tally tally;
-    trc_tally_init(&tally, kernel);
-    trc_tally_begin(&tally, count, histogram);
-    TRC_TRY(trc_stats_add_tallied(kernel, state, &tally, dtype, elements, count));
-    return trc_tally_flush(&tally);
+    for (size_t done = 0; done < count; done += TRC_STATS_CHUNK) {
+        trc_stats_state chunk;
+        TRC_TRY(trc_stats_of_chunk(kernel, count_of(state), &chunk, histogram, dtype,
+                                   elements + done * trc_dtype_size(dtype),
+                                   trc_at_most(count - done, TRC_STATS_CHUNK)));
+        trc_stats_merge(state, &chunk);
+    }
+    return TRC_OK;
 }
 
 void trc_stats_add_zeros(trc_stats_state *state, uint64_t count) {
-    const block zeros = {.count = (size_t)count, .sums = {.zeros = count}};
-    merge_sums(state, &zeros, 0);
-    const bool are_all = state->finite == count;
-    state->zeros += count;
-    state->min = are_all ? 0 : trc_lesser(state->min, 0);
-    state->max = are_all ? 0 : trc_greater(state->max, 0);
+    trc_stats_merge(state, &(trc_stats_state){.finite = count, .zeros = count});
 }
 
 trc_stats trc_stats_finish(const trc_stats_state *state) {
     trc_stats stats = {
-        .count = state->finite + state->nan + state->positive_inf + state->negative_inf,
+        .count = count_of(state),
         .zeros = state->zeros,
         .nan = state->nan,
         .positive_inf = state->positive_inf,

@@ -1,10 +1,11 @@
 /* Statistics of a tensor, fed in as many pieces as the caller likes. Pieces that are multiples of
- * TRC_STATS_BLOCK give the same result, bit for bit, as one piece. */
+ * TRC_STATS_CHUNK give the same result, bit for bit, as one piece. docs/reference/histograms.md says how
+ * accurate it is. */
 #ifndef TRC_STATS_H
 #define TRC_STATS_H
 
-#include "tensor/dtype.h"
-#include "tensor/tally.h"
+#include "tensor/histogram.h"
+#include "tensor/kernel.h"
 
 typedef struct {
     uint64_t count, zeros, nan, positive_inf, negative_inf;
@@ -27,11 +28,14 @@ typedef struct {
 trc_status trc_stats_add(const trc_kernel *kernel, trc_stats_state *state, trc_histogram *histogram,
                          trc_dtype dtype, const uint8_t *elements, size_t count);
 
-/* The same with a tally, or NULL, that the caller keeps from piece to piece and flushes after the last. */
-trc_status trc_stats_add_tallied(const trc_kernel *kernel, trc_stats_state *state, trc_tally *tally,
-                                 trc_dtype dtype, const uint8_t *elements, size_t count);
+/* The two halves of that, for chunks that are measured out of order. The first sets `chunk` from at most
+ * TRC_STATS_CHUNK elements, which have `position` before them in the tensor. The second must go in order. */
+trc_status trc_stats_of_chunk(const trc_kernel *kernel, uint64_t position, trc_stats_state *chunk,
+                              trc_histogram *histogram, trc_dtype dtype, const uint8_t *elements,
+                              size_t count);
+void trc_stats_merge(trc_stats_state *state, const trc_stats_state *next);
 
-/* Zeros that are nowhere in memory. They must come last. */
+/* Zeros that are nowhere in memory. */
 void trc_stats_add_zeros(trc_stats_state *state, uint64_t count);
 
 trc_stats trc_stats_finish(const trc_stats_state *state);

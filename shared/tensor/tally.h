@@ -1,44 +1,41 @@
-/* Counts values into a histogram at speed, through dense tables that are emptied into it now and then. */
+/* Counts one chunk's values in dense tables, which then go into a histogram. */
 #ifndef TRC_TALLY_H
 #define TRC_TALLY_H
 
-#include "tensor/histogram.h"
-#include "tensor/kernel.h"
+#include "tensor/elements.h"
+#include "tensor/stats.h"
 
-#include <stdbool.h>
+_Static_assert(TRC_TALLY_SLOTS == 1U << (32 - TRC_HISTOGRAM_MAX_SHIFT), "every key has a slot");
 
-/* A slot for every key at the greatest shift. At a lesser one, the keys in use are few, and wrap around. */
-#define TRC_TALLY_SLOTS (1U << (32 - TRC_HISTOGRAM_MAX_SHIFT))
-
-/* Neighbouring values go to different tables, so that a run of equal ones does not wait on one counter. */
-enum { TRC_TALLY_TABLES = 4 };
-
-static inline uint32_t trc_tally_slot(uint32_t float_bits, unsigned shift) {
-    return trc_float_rank(float_bits) >> shift & (TRC_TALLY_SLOTS - 1);
+static inline uint32_t trc_tally_slot(const uint8_t *floats, size_t index, trc_slotting slotting) {
+    const uint32_t bits = trc_load_u32(floats + index * sizeof bits);
+    const float x = trc_float_of_bits(bits);
+    return x >= slotting.lowest && x <= slotting.highest && x != 0
+               ? ((trc_float_rank(bits) >> slotting.shift) - slotting.first_key) % TRC_TALLY_SLOTS
+               : TRC_TALLY_SLOTS + (uint32_t)index % TRC_SPARE_SLOTS;
 }
 
 typedef struct {
     const trc_kernel *kernel;
-    trc_histogram *histogram;
-    size_t table_count, cleared_count;
-
-    /* Of what is in the tables */
-    uint32_t count, zeros;
-    double min, max;
+    const trc_stats_state *chunk;
+    uint32_t first_key, last_key;
     unsigned shift;
-    uint32_t tables[TRC_TALLY_TABLES]
-                   [TRC_TALLY_SLOTS + 16]; /* padded, or one slot's four would share a cache set */
+    /* As for trc_histogram_estimate */
+    uint32_t exact[TRC_TALLY_SLOTS + TRC_SPARE_SLOTS], sampled[TRC_TALLY_SLOTS + TRC_SPARE_SLOTS];
 } trc_tally;
 
-void trc_tally_init(trc_tally *tally, const trc_kernel *kernel);
+/* Starts on a chunk that has finite values. */
+void trc_tally_begin(trc_tally *tally, const trc_kernel *kernel, const trc_stats_state *chunk);
 
-/* Starts on a tensor, once any earlier one has been flushed. `expected_count` only tunes it. */
-void trc_tally_begin(trc_tally *tally, size_t expected_count, trc_histogram *histogram);
+/* Counts those from `lowest` to `highest` but the zeros, of at most TRC_MOST_DRAWN floats. They go to the two
+ * tables in turns, which may be the same one. */
+void trc_tally_add(const trc_tally *tally, const uint8_t *floats, size_t count, float lowest, float highest,
+                   uint32_t *even_table, uint32_t *odd_table);
 
-/* Adds 1 to TRC_STATS_BLOCK finite floats, whose extremes and zeros are in `sums`. */
-trc_status trc_tally_add(trc_tally *tally, const uint8_t *floats, size_t count, const trc_sums *sums);
+/* Counts the whole chunk. */
+void trc_tally_add_all(trc_tally *tally, const trc_elements *elements);
 
-/* Moves what has been counted into the histogram. */
-trc_status trc_tally_flush(trc_tally *tally);
+/* Adds the chunk to the histogram. */
+trc_status trc_tally_end(const trc_tally *tally, trc_histogram *histogram);
 
 #endif

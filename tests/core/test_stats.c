@@ -5,7 +5,7 @@
 #include <float.h>
 #include <math.h>
 
-enum { LONG_COUNT = 5 * TRC_STATS_BLOCK + 3 };
+enum { LONG_COUNT = 2 * TRC_STATS_CHUNK + 5 * TRC_STATS_BLOCK + 3 };
 static double values[LONG_COUNT];
 
 static trc_stats stats_of(const double *elements, size_t count) {
@@ -73,13 +73,13 @@ static void a_ramp_is_right_at_any_offset_and_magnitude(void **state) {
     }
 }
 
-static void whole_blocks_may_be_fed_apart(void **state) {
+static void whole_chunks_may_be_fed_apart(void **state) {
     (void)state;
     uint64_t seed = 7;
     for (size_t i = 0; i < LONG_COUNT; i++)
         values[i] = i % 97 == 0 ? (double)NAN : (double)next_random(&seed) / 3 - 1e8;
     trc_stats_state pieces = {0};
-    const size_t first = (size_t)2 * TRC_STATS_BLOCK;
+    const size_t first = (size_t)2 * TRC_STATS_CHUNK;
     trc_stats_add(trc_kernel_best(), &pieces, NULL, TRC_FLOAT64, (const uint8_t *)values, first);
     trc_stats_add(trc_kernel_best(), &pieces, NULL, TRC_FLOAT64, (const uint8_t *)(values + first),
                   LONG_COUNT - first);
@@ -110,7 +110,7 @@ int main(void) {
         cmocka_unit_test(with_no_finite_value_statistics_are_nan),
         cmocka_unit_test(a_constant_has_no_spread),
         cmocka_unit_test(a_ramp_is_right_at_any_offset_and_magnitude),
-        cmocka_unit_test(whole_blocks_may_be_fed_apart),
+        cmocka_unit_test(whole_chunks_may_be_fed_apart),
         cmocka_unit_test(narrow_floats_have_their_published_limits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

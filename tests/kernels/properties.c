@@ -11,7 +11,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { CASES = 3000, MOST_ELEMENTS = 20000 };
+/* Most cases are small, and some have several chunks. */
+enum { CASES = 2400, MOST_ELEMENTS = 3 * TRC_STATS_CHUNK };
+
+/* What docs/reference/histograms.md promises for tensors that are large. */
+enum { LEAST_LARGE = 4096, EXACT_TAIL = 16 };
+#define SEVEN_DIGITS 2e-7L
 
 static int case_number;
 static uint64_t seed = 1;
@@ -44,6 +49,12 @@ typedef enum {
     SUBNORMAL,
     RELU,
     DRIFTING,
+    TINY_SQUARES,
+    SPARSE,
+    SPIKES,
+    LOWEST_MASK,
+    TWO_NEIGHBOURS,
+    SORTED,
     SHAPES
 } shape;
 
@@ -64,14 +75,42 @@ static double draw(shape kind, bool wide, size_t index) {
         return x < 0 ? x * 0 : x;
     case DRIFTING:
         return 3 + x * (double)index * (double)index * 1e-8;
+    case TINY_SQUARES:
+        return ldexp(fabs(x), -40 - (int)below(60));
+    case SPARSE:
+        return below(1U << case_number % 11) == 0 ? x : 0;
+    case SPIKES:
+        return below(3000) == 0 ? x * 1e30 : x * 1e-9;
+    case LOWEST_MASK:
+        return index % 97 > 40 ? -(double)FLT_MAX : x;
+    case TWO_NEIGHBOURS:
+        return x < 0.9 ? 0.1 : 0.1 + 0x1p-27;
+    case SORTED:
+        return (double)index / 3 - 1000;
     default:
         return x + around_zero();
     }
 }
 
+static bool is_ever_sampled(trc_dtype dtype) {
+    return dtype == TRC_FLOAT32 || dtype == TRC_BFLOAT16 || dtype == TRC_FLOAT16;
+}
+
+/* Rounds towards zero. float16 has no subnormals this way, but random bytes give it some. */
+static void store(trc_dtype dtype, double number, uint8_t *element) {
+    const uint32_t bits = dtype == TRC_FLOAT64 ? 0 : trc_bits_of_float((float)number);
+    uint16_t half = (uint16_t)(bits >> 16);
+    if (dtype == TRC_FLOAT16) {
+        const uint32_t magnitude = fabs(number) < 0x1p-14 ? 0 : (bits << 1 >> 14) - ((127 - 15) << 10);
+        half = (uint16_t)((half & 0x8000U) | (isnan(number) ? 0x7E00 : trc_at_most(magnitude, 0x7C00)));
+    }
+    const void *stored = dtype == TRC_FLOAT32 ? (const void *)&bits : &half;
+    memcpy(element, dtype == TRC_FLOAT64 ? &number : stored, trc_dtype_size(dtype));
+}
+
 static void fill(trc_dtype dtype, uint8_t *elements, size_t count) {
     const bool wide = dtype == TRC_FLOAT64;
-    if ((!wide && dtype != TRC_FLOAT32) || below(8) == 0) {
+    if ((!wide && !is_ever_sampled(dtype)) || below(8) == 0) {
         for (size_t i = 0; i < count * trc_dtype_size(dtype); i++)
             elements[i] = (uint8_t)below(256);
         return;
@@ -83,9 +122,7 @@ static void fill(trc_dtype dtype, uint8_t *elements, size_t count) {
     for (size_t i = 0; i < count; i++) {
         const double number =
             below(1000) < share ? specials[below(TRC_COUNT_OF(specials))] : draw(kind, wide, i);
-        const float narrow = wide ? 0 : (float)number;
-        memcpy(elements + i * trc_dtype_size(dtype), wide ? (const void *)&number : &narrow,
-               trc_dtype_size(dtype));
+        store(dtype, number, elements + i * trc_dtype_size(dtype));
     }
 }
 
@@ -155,7 +192,7 @@ static bool near(double actual, long double expected, long double tolerance) {
 }
 
 /* long double has the range for float64's squares on x86-64, Arm Linux and wasm. */
-static void check_moments(const trc_stats *stats, size_t finite) {
+static void check_moments(const trc_stats *stats, size_t finite, bool is_large) {
     long double sum = 0;
     long double absolute_sum = 0;
     long double squares = 0;
@@ -170,10 +207,43 @@ static void check_moments(const trc_stats *stats, size_t finite) {
         deviations += (numbers[i] - mean) * (numbers[i] - mean);
     const long double std = sqrtl(deviations / finite);
     CHECK(stats->min == numbers[0] && stats->max == numbers[finite - 1]);
-    CHECK(near(stats->mean, mean, 1e-13L * absolute_sum / finite));
-    CHECK(near(stats->std, std, 5e-8L * std));
-    CHECK(near(stats->l1, absolute_sum, 1e-13L * absolute_sum));
-    CHECK(near(stats->l2, sqrtl(squares), 1e-11L * sqrtl(squares)));
+    const long double rounding = is_large ? SEVEN_DIGITS : 0;
+    CHECK(near(stats->mean, mean, 1e-13L * absolute_sum / finite + rounding * std));
+    CHECK(near(stats->std, std, (is_large ? SEVEN_DIGITS : 5e-8L) * std));
+    CHECK(near(stats->l1, absolute_sum, (1e-13L + rounding) * absolute_sum));
+    CHECK(near(stats->l2, sqrtl(squares), (1e-11L + rounding) * sqrtl(squares)));
+}
+
+/* How many of the sorted numbers are in the bins before a key's, but for the zeros. */
+static size_t count_before(uint64_t key, unsigned shift, size_t finite, uint64_t zeros) {
+    size_t at = 0;
+    TRC_SEEK(at, finite, trc_histogram_key(numbers[at], shift) < key);
+    return at - (key > trc_histogram_key(0, shift) ? (size_t)zeros : 0);
+}
+
+/* No bin is made up, the tails are exact, and each edge has nearly the right share below it. */
+static void check_sampled_histogram(const trc_histogram *histogram, size_t finite) {
+    const unsigned shift = histogram->shift;
+    const size_t binned = finite - (size_t)histogram->zeros;
+    uint64_t total = 0;
+    for (size_t i = 0; i < histogram->bins.count; i++) {
+        const trc_bin bin = histogram->bins.items[i];
+        const size_t before = count_before(bin.key, shift, finite, histogram->zeros);
+        const size_t through = count_before((uint64_t)bin.key + 1, shift, finite, histogram->zeros);
+        CHECK(bin.count > 0 && through > before && (i == 0 || histogram->bins.items[i - 1].key < bin.key));
+        if (count_before((uint64_t)bin.key + 1, shift, finite, 0) <= EXACT_TAIL)
+            CHECK(total == before && bin.count == through - before);
+        if (finite - count_before(bin.key, shift, finite, 0) <= EXACT_TAIL)
+            CHECK(total == before && bin.count == through - before);
+        total += bin.count;
+        const double error = fabs((double)total - (double)through);
+        CHECK(error <= 5 * sqrt(64 * (double)trc_at_most(through, binned - through)) + 128);
+        CHECK(error <= (binned == finite ? 0.07 : 0.14) * (double)binned);
+    }
+    CHECK(total == binned && histogram->min == numbers[0] && histogram->max == numbers[finite - 1]);
+    CHECK(numbers[0] == 0 || histogram->bins.items[0].key == trc_histogram_key(numbers[0], shift));
+    CHECK(numbers[finite - 1] == 0 || histogram->bins.items[histogram->bins.count - 1].key ==
+                                          trc_histogram_key(numbers[finite - 1], shift));
 }
 
 static void check_histogram(const result *found, size_t finite) {
@@ -196,22 +266,34 @@ static void check_histogram(const result *found, size_t finite) {
     CHECK(trc_intervals_quantile(intervals->items, intervals->count, 1) == numbers[finite - 1]);
 }
 
+static size_t draw_count(trc_dtype dtype) {
+    if (below(dtype == TRC_FLOAT64 ? 200 : 60) == 0)
+        return below(MOST_ELEMENTS);
+    return below(is_ever_sampled(dtype) ? 4 : 10) == 0 ? below(20000) : below(below(2) ? 20 : LEAST_LARGE);
+}
+
 static void check_case(trc_dtype dtype, const trc_crc32c *crc, uint32_t *checksum) {
-    const size_t count = below(10) == 0 ? below(MOST_ELEMENTS) : below(below(2) ? 20 : 2 * TRC_STATS_BLOCK);
+    const size_t count = draw_count(dtype);
+    const bool is_large = is_ever_sampled(dtype) && count >= LEAST_LARGE;
     uint8_t *elements = storage + below(16);
     fill(dtype, elements, count);
 
     result best = compute(trc_kernel_best(), dtype, elements, count, 0);
-    result scalar = compute(trc_kernel_scalar(), dtype, elements, count, count - count % TRC_STATS_BLOCK);
+    result scalar = compute(trc_kernel_scalar(), dtype, elements, count, count - count % TRC_STATS_CHUNK);
     result merged = compute(trc_kernel_best(), dtype, elements, count, below((uint32_t)count + 1));
     CHECK(same_bits(&best.stats, &scalar.stats, sizeof best.stats));
-    CHECK(same_intervals(&best.intervals, &scalar.intervals) &&
-          same_intervals(&best.intervals, &merged.intervals));
+    CHECK(same_intervals(&best.intervals, &scalar.intervals));
+    CHECK(is_large || same_intervals(&best.intervals, &merged.intervals));
 
     const size_t finite = check_counts(&best.stats, dtype, elements, count);
     if (finite > 0) {
-        check_moments(&best.stats, finite);
-        check_histogram(&best, finite);
+        check_moments(&best.stats, finite, is_large);
+        if (is_large) {
+            check_sampled_histogram(&best.histogram, finite);
+            check_sampled_histogram(&merged.histogram, finite);
+        } else {
+            check_histogram(&best, finite);
+        }
         *checksum = trc_crc32c_extend(crc, *checksum, (const uint8_t *)&best.stats, sizeof best.stats);
         *checksum = trc_crc32c_extend(crc, *checksum, (const uint8_t *)best.intervals.items,
                                       best.intervals.count * sizeof(trc_interval));
@@ -230,8 +312,10 @@ int main(int argc, char **argv) {
     trc_crc32c_use_hardware(&crc);
     uint32_t checksum = 0;
     for (case_number = 0; case_number < CASES; case_number++) {
-        uint32_t dtype = case_number % 3 == 0 ? TRC_FLOAT32 : TRC_FLOAT64;
-        if (case_number % 3 == 2)
+        const trc_dtype floats[] = {TRC_FLOAT32,  TRC_FLOAT64, TRC_FLOAT32,
+                                    TRC_BFLOAT16, TRC_FLOAT64, TRC_FLOAT16};
+        uint32_t dtype = floats[below(TRC_COUNT_OF(floats))];
+        if (case_number % 4 == 3)
             do
                 dtype = below(32);
             while (!trc_dtype_is_known(dtype) || dtype == TRC_STRING);

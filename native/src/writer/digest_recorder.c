@@ -28,7 +28,6 @@ struct trc_digest_recorder {
     trc_bytes record;
     trc_stats_state state;
     trc_histogram histogram;
-    trc_tally tally;
 };
 
 /* Jobs for the write queue's thread */
@@ -128,7 +127,6 @@ trc_status trc_digest_recorder_open(const trc_folder *folder, trc_write_queue *q
     opened->first_manifest = manifest;
     opened->copy_seconds = copy_seconds;
     opened->attempt = (uint32_t)manifest->restarts.count;
-    trc_tally_init(&opened->tally, trc_kernel_best());
     return trc_write_queue_run(queue, open_digest_writer, opened, (trc_span){0}, error);
 }
 
@@ -146,15 +144,14 @@ trc_status trc_digest_recorder_note_spent_budget(trc_digest_recorder *recorder, 
                                 (trc_span){(const uint8_t *)&noted, sizeof noted}, error);
 }
 
-void trc_digest_recorder_begin_tensor(trc_digest_recorder *recorder, const trc_event *event) {
+void trc_digest_recorder_begin_tensor(trc_digest_recorder *recorder) {
     recorder->state = (trc_stats_state){0};
     recorder->histogram.zeros = recorder->histogram.bins.count = 0;
-    trc_tally_begin(&recorder->tally, (size_t)event->element_count, &recorder->histogram);
 }
 
 trc_status trc_digest_recorder_measure(trc_digest_recorder *recorder, trc_dtype dtype, trc_span piece) {
-    return trc_stats_add_tallied(recorder->tally.kernel, &recorder->state, &recorder->tally, dtype,
-                                 piece.bytes, piece.size / trc_dtype_size(dtype));
+    return trc_stats_add(trc_kernel_best(), &recorder->state, &recorder->histogram, dtype, piece.bytes,
+                         piece.size / trc_dtype_size(dtype));
 }
 
 trc_status trc_digest_recorder_add_row(trc_digest_recorder *recorder, const trc_label *label, trc_row *row,
@@ -166,7 +163,6 @@ trc_status trc_digest_recorder_add_row(trc_digest_recorder *recorder, const trc_
 trc_status trc_digest_recorder_add_tensor(trc_digest_recorder *recorder, const trc_event *event,
                                           const void *content, const trc_label *label, trc_row place,
                                           const trc_ids *chunk_crcs) {
-    TRC_TRY(trc_tally_flush(&recorder->tally));
     const trc_stats stats = trc_stats_finish(&recorder->state);
     trc_row_describe(&place, event->dtype, &stats, content);
     TRC_TRY(trc_digest_recorder_add_row(recorder, label, &place, &event->shape, &recorder->histogram));

@@ -23,9 +23,9 @@ trc_status trc_digest_recorder_restart(trc_digest_recorder *recorder, int64_t st
 trc_status trc_digest_recorder_note_spent_budget(trc_digest_recorder *recorder, uint64_t max_bytes,
                                                  int64_t step, trc_error *error);
 
-/* For each tensor: begin, measure its content in pieces of whole kernel blocks, and add. `place` has the
+/* For each tensor: begin, measure its content in pieces of whole chunks, and add. `place` has the
  * record's offset, size and checksum, or zeros. The label's texts must last until the step ends. */
-void trc_digest_recorder_begin_tensor(trc_digest_recorder *recorder, const trc_event *event);
+void trc_digest_recorder_begin_tensor(trc_digest_recorder *recorder);
 trc_status trc_digest_recorder_measure(trc_digest_recorder *recorder, trc_dtype dtype, trc_span piece);
 trc_status trc_digest_recorder_add_tensor(trc_digest_recorder *recorder, const trc_event *event,
                                           const void *content, const trc_label *label, trc_row place,
