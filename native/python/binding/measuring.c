@@ -1,11 +1,10 @@
-/* _native.Measurement, and the functions that compute from a tensor. */
+/* _native.Measurement, and the functions that make one. */
 #include "view.h"
 
-#include "format/reduce.h"
-#include "system/float_mode.h"
-#include "tensor/movement.h"
+#include "measure/measure_all.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <structmember.h>
 
 typedef struct {
@@ -15,6 +14,13 @@ typedef struct {
 
 const trc_measurement *trp_measurement_of(PyObject *object) {
     return &((measurement_object *)object)->measurement;
+}
+
+static unsigned long long non_finite_count; /* of all the measurements made, under the GIL */
+
+static bool is_finite(const trc_measurement *measurement) {
+    const trc_stats *stats = &measurement->stats;
+    return stats->nan + stats->positive_inf + stats->negative_inf == 0;
 }
 
 static void dealloc(PyObject *self) {
@@ -32,8 +38,7 @@ static PyObject *get_number(PyObject *self, void *unused) {
 
 static PyObject *get_is_finite(PyObject *self, void *unused) {
     (void)unused;
-    const trc_stats *stats = &trp_measurement_of(self)->stats;
-    return PyBool_FromLong(stats->nan + stats->positive_inf + stats->negative_inf == 0);
+    return PyBool_FromLong(is_finite(trp_measurement_of(self)));
 }
 
 static PyObject *get_bins(PyObject *self, void *unused) {
@@ -83,21 +88,12 @@ PyObject *trp_wrap_measurement(trc_measurement *measurement, trc_status status) 
     static const trc_error mismatch = {"The device's figures do not fit the tensor's shape."};
     PyObject *object =
         status == TRC_OK ? PyType_GenericAlloc(trp_measurement_type, 0) : trp_raise(status, &mismatch);
+    non_finite_count += object != NULL && !is_finite(measurement);
     if (object != NULL)
         ((measurement_object *)object)->measurement = *measurement;
     else
         free(measurement->histogram.bins.items);
     return object;
-}
-
-static bool open_numbers(PyObject *tensor, trp_view *view) {
-    if (!trp_view_open(tensor, view))
-        return false;
-    if (view->event.dtype != TRC_STRING)
-        return true;
-    trp_view_close(view);
-    PyErr_SetString(PyExc_TypeError, "Strings have no statistics.");
-    return false;
 }
 
 static PyObject *measure(PyObject *module, PyObject *arguments) {
@@ -106,7 +102,7 @@ static PyObject *measure(PyObject *module, PyObject *arguments) {
     trc_measurement measurement = {.shape.rank = SIZE_MAX};
     trp_view view;
     if (!PyArg_ParseTuple(arguments, "O|O&", &tensor, trp_to_shape, &measurement.shape) ||
-        !open_numbers(tensor, &view))
+        !trp_view_open_numbers(tensor, &view))
         return NULL;
     uint64_t dense_count = 0;
     if (measurement.shape.rank == SIZE_MAX || !trc_shape_count(&measurement.shape, &dense_count) ||
@@ -114,15 +110,97 @@ static PyObject *measure(PyObject *module, PyObject *arguments) {
         measurement.shape = view.event.shape;
     measurement.dtype = view.event.dtype;
 
-    PyThreadState *state = trp_release_gil(trc_event_content_size(&view.event));
-    const trc_float_mode callers_mode = trc_float_mode_enter();
+    const trp_work work = trp_work_begin(trc_event_content_size(&view.event));
     trc_status status = trp_view_pack(&view, TRP_ANY_ORDER);
     if (status == TRC_OK)
         status = trc_measurement_take(&measurement, view.data, (size_t)view.event.element_count);
-    trc_float_mode_leave(callers_mode);
-    trp_acquire_gil(state);
+    trp_work_end(work);
     trp_view_close(&view);
     return trp_wrap_measurement(&measurement, status);
+}
+
+/* Few enough for the stack. Threads share a large tensor, so more at once would gain little. */
+enum { BATCH = 32 };
+
+/* A batch also ends at a tensor that has to be copied, so that there is one copy at a time. */
+typedef struct {
+    trp_view views[BATCH];
+    trc_measure_job jobs[BATCH];
+    size_t count;
+    uint64_t size;
+} batch;
+
+static bool add_to_batch(batch *self, PyObject *tensor, float divisor, PyObject *results, Py_ssize_t place) {
+    trp_view *view = &self->views[self->count];
+    PyObject *result = PyType_GenericAlloc(trp_measurement_type, 0);
+    if (result == NULL || PyList_SetItem(results, place, result) < 0 || tensor == NULL ||
+        !trp_view_open_numbers(tensor, view))
+        return false;
+    trc_measurement *measurement = &((measurement_object *)result)->measurement;
+    measurement->dtype = view->event.dtype;
+    measurement->shape.rank = view->event.shape.rank;
+    memcpy(measurement->shape.sizes, view->event.shape.sizes, measurement->shape.rank * sizeof(int64_t));
+    const bool is_packed = trp_view_pack(view, TRP_ANY_ORDER) == TRC_OK;
+    self->jobs[self->count++] = (trc_measure_job){measurement, view->data, (size_t)view->event.element_count,
+                                                  divisor == 1 ? 0 : divisor};
+    self->size += trc_event_content_size(&view->event);
+    if (divisor != 1 && !trc_dtype_fits_float(view->event.dtype))
+        PyErr_SetString(PyExc_TypeError, "Only what fits float32 can be divided.");
+    else if (!is_packed)
+        PyErr_NoMemory();
+    return PyErr_Occurred() == NULL;
+}
+
+static bool measure_batch(batch *self, unsigned threads) {
+    PyThreadState *state = trp_release_gil(self->size);
+    const trc_status status = trc_measure_all(self->jobs, self->count, threads);
+    trp_acquire_gil(state);
+    for (size_t i = 0; i < self->count; i++)
+        non_finite_count += !is_finite(self->jobs[i].measurement);
+    return status == TRC_OK || PyErr_NoMemory() != NULL;
+}
+
+static PyObject *measure_all(PyObject *module, PyObject *arguments) {
+    (void)module;
+    PyObject *tensors = NULL;
+    unsigned threads = 1;
+    float divisor = 1;
+    if (!PyArg_ParseTuple(arguments, "O!|If", &PyList_Type, &tensors, &threads, &divisor))
+        return NULL;
+    const Py_ssize_t count = PyList_Size(tensors);
+    PyObject *results = PyList_New(count);
+    batch next;
+    for (Py_ssize_t done = 0; results != NULL && done < count;) {
+        next.count = next.size = 0;
+        bool is_sound = true;
+        do {
+            is_sound = add_to_batch(&next, PyList_GetItem(tensors, done), divisor, results, done);
+        } while (is_sound && ++done < count && next.count < BATCH &&
+                 next.views[next.count - 1].owned == NULL);
+        if (!is_sound || !measure_batch(&next, threads))
+            Py_CLEAR(results);
+        while (next.count > 0)
+            trp_view_close(&next.views[--next.count]);
+    }
+    return results;
+}
+
+static PyObject *measure_number(PyObject *module, PyObject *number) {
+    (void)module;
+    const double value = PyFloat_AsDouble(number);
+    if (PyErr_Occurred() != NULL)
+        return NULL;
+    trc_measurement measurement = {.dtype = TRC_FLOAT64};
+    const trp_work work = trp_work_begin(0);
+    const trc_status status = trc_measurement_take(&measurement, (const uint8_t *)&value, 1);
+    trp_work_end(work);
+    return trp_wrap_measurement(&measurement, status);
+}
+
+static PyObject *count_non_finite(PyObject *module, PyObject *unused) {
+    (void)module;
+    (void)unused;
+    return PyLong_FromUnsignedLongLong(non_finite_count);
 }
 
 static PyObject *pool(PyObject *module, PyObject *arguments) {
@@ -132,72 +210,14 @@ static PyObject *pool(PyObject *module, PyObject *arguments) {
                           &parts[1]))
         return NULL;
     trc_measurement pooled = {0};
-    const trc_float_mode callers_mode = trc_float_mode_enter();
+    const trp_work work = trp_work_begin(0);
     const trc_status status =
         trc_measurement_pool(&pooled, trp_measurement_of(parts[0]), trp_measurement_of(parts[1]));
-    trc_float_mode_leave(callers_mode);
+    trp_work_end(work);
     return trp_wrap_measurement(&pooled, status);
 }
 
-static PyObject *reduce(PyObject *module, PyObject *arguments) {
-    (void)module;
-    PyObject *tensor = NULL;
-    const char *name = NULL;
-    if (!PyArg_ParseTuple(arguments, "Os", &tensor, &name))
-        return NULL;
-    trc_reduction reduction = 0;
-    while (reduction < TRC_REDUCTION_COUNT && strcmp(name, trc_reduction_name(reduction)) != 0)
-        reduction++;
-    if (reduction == TRC_REDUCTION_COUNT)
-        return PyErr_Format(PyExc_ValueError, "There is no reduction named %s.", name);
-    trp_view view;
-    if (!open_numbers(tensor, &view))
-        return NULL;
-    PyThreadState *state = trp_release_gil(trc_event_content_size(&view.event));
-    const trc_float_mode callers_mode = trc_float_mode_enter();
-    const trc_status status = trp_view_pack(&view, TRP_ANY_ORDER);
-    const double result = status == TRC_OK ? trc_reduce(reduction, view.event.dtype, view.data,
-                                                        (size_t)view.event.element_count)
-                                           : 0;
-    trc_float_mode_leave(callers_mode);
-    trp_acquire_gil(state);
-    trp_view_close(&view);
-    return status == TRC_OK ? PyFloat_FromDouble(result) : PyErr_NoMemory();
-}
-
-static PyObject *movement_between(trp_view *before, trp_view *after) {
-    if (before->event.dtype != TRC_FLOAT32 || after->event.dtype != TRC_FLOAT32 ||
-        before->event.element_count != after->event.element_count)
-        return PyErr_Format(PyExc_ValueError, "Both tensors must be of float32, and of one size.");
-    PyThreadState *state = trp_release_gil(trc_event_content_size(&before->event));
-    const trc_float_mode callers_mode = trc_float_mode_enter();
-    const bool are_packed =
-        trp_view_pack(before, TRP_C_ORDER) == TRC_OK && trp_view_pack(after, TRP_C_ORDER) == TRC_OK;
-    const trc_movement moved =
-        trc_movement_of(before->data, after->data, are_packed ? (size_t)before->event.element_count : 0);
-    trc_float_mode_leave(callers_mode);
-    trp_acquire_gil(state);
-    return are_packed ? Py_BuildValue("dd", moved.size, moved.distance) : PyErr_NoMemory();
-}
-
-static PyObject *movement(PyObject *module, PyObject *arguments) {
-    (void)module;
-    PyObject *tensors[2] = {NULL, NULL};
-    trp_view before;
-    trp_view after;
-    if (!PyArg_ParseTuple(arguments, "OO", &tensors[0], &tensors[1]) || !trp_view_open(tensors[0], &before))
-        return NULL;
-    PyObject *result = NULL;
-    if (trp_view_open(tensors[1], &after)) {
-        result = movement_between(&before, &after);
-        trp_view_close(&after);
-    }
-    trp_view_close(&before);
-    return result;
-}
-
-PyMethodDef trp_measuring_functions[] = {TRP_METHOD(measure, METH_VARARGS),
-                                         TRP_METHOD(pool, METH_VARARGS),
-                                         TRP_METHOD(reduce, METH_VARARGS),
-                                         TRP_METHOD(movement, METH_VARARGS),
-                                         {0}};
+PyMethodDef trp_measuring_functions[] = {
+    TRP_METHOD(measure, METH_VARARGS),  TRP_METHOD(measure_all, METH_VARARGS),
+    TRP_METHOD(measure_number, METH_O), TRP_METHOD(count_non_finite, METH_NOARGS),
+    TRP_METHOD(pool, METH_VARARGS),     {0}};

@@ -171,6 +171,15 @@ bool trp_view_open(PyObject *object, trp_view *view) {
     return false;
 }
 
+bool trp_view_open_numbers(PyObject *object, trp_view *view) {
+    if (!trp_view_open(object, view))
+        return false;
+    if (view->event.dtype != TRC_STRING)
+        return true;
+    trp_view_close(view);
+    return refuse(PyExc_TypeError, "Strings have no statistics.");
+}
+
 void trp_view_close(trp_view *view) {
     if (view->buffer.obj != NULL)
         PyBuffer_Release(&view->buffer);

@@ -15,7 +15,6 @@ Array: TypeAlias = NDArray[Any]
 
 _NARROW_FLOATS = ("float16", "bfloat16", "float8_e4m3fn", "float8_e5m2")
 _STRING_SIZE = struct.Struct("<I")
-_DOUBLE = struct.Struct("<d")
 
 
 def as_array(value: object) -> Array:
@@ -46,8 +45,7 @@ def to_native(array: Array) -> object:
     raise SMDebugTypeError(f"A trial cannot hold the dtype {dtype}. Convert it, as with astype(float).")
 
 
-def measure_number(number: float) -> _native.Measurement:
-    return _native.measure(("float64", (), _DOUBLE.pack(number)))
+measure_number = _native.measure_number
 
 
 def global_norm(figures: Sequence[_native.Measurement]) -> float:

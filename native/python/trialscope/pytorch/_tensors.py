@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from trialscope._recorder.workers import Worker
 from trialscope.pytorch._deepspeed.parameters import is_placeholder, is_split, own_partition
 from trialscope.pytorch._dtensors import is_partial, local
-from trialscope.pytorch._versions import HAS_FLOAT8_DLPACK
+from trialscope.pytorch._versions import HAS_FLOAT8_DLPACK, IS_DLPACK_A_VIEW
 
 HELD_DTYPES = frozenset(
     getattr(torch, name, None)
@@ -28,6 +28,7 @@ HELD_DTYPES = frozenset(
         *("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "bool"),
     )
 )
+_REAL_DTYPES = HELD_DTYPES - {torch.complex64, torch.complex128}
 _ORDINARY_TYPES = (torch.Tensor, torch.nn.Parameter)
 _ORDINARY_DISPATCH = torch.Tensor.__torch_dispatch__
 
@@ -59,6 +60,21 @@ def is_sharded(parameter: torch.Tensor) -> bool:
     if is_split(parameter) or is_flattened(parameter):
         return True
     return any(not placement.is_replicate() for placement in getattr(parameter, "placements", ()))
+
+
+def readable(tensor: torch.Tensor) -> torch.Tensor | None:
+    """As `plain`, for a tensor that is only to be read at once. Most are then given as they are."""
+    try:
+        if (
+            type(tensor) in _ORDINARY_TYPES
+            and tensor.untyped_storage().nbytes()
+            and tensor.dtype in _REAL_DTYPES
+            and not (tensor.is_meta or tensor.is_nested or tensor.is_neg())
+        ):
+            return tensor
+    except RuntimeError:  # it has no storage, as when it is sparse
+        pass
+    return plain(tensor)
 
 
 def plain(tensor: torch.Tensor) -> torch.Tensor | None:
@@ -109,7 +125,9 @@ def to_numpy(tensor: torch.Tensor) -> NDArray[Any]:
 
 
 def to_native(tensor: torch.Tensor) -> object:
-    """Of a plain, strided tensor on the CPU."""
+    """Of a readable, strided tensor on the CPU."""
+    if IS_DLPACK_A_VIEW:
+        tensor = tensor.detach()
     if not HAS_FLOAT8_DLPACK and tensor.is_floating_point() and tensor.itemsize == 1:
         return dtype_name(tensor), tuple(tensor.shape), to_numpy(tensor.view(torch.uint8).contiguous())
     return torch._C._to_dlpack(tensor)

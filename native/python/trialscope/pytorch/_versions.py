@@ -26,6 +26,7 @@ def _release() -> tuple[int, ...]:
 
 RELEASE = _release()
 HAS_FLOAT8_DLPACK = RELEASE >= (2, 12)
+IS_DLPACK_A_VIEW = RELEASE < (2, 12)  # which autograd would record
 
 
 def refusal() -> str | None:

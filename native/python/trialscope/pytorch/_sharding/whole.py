@@ -6,7 +6,7 @@ Each worker posts its share before an update and collects the sums after it, by 
 import math
 import sys
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,7 +24,7 @@ from trialscope._watcher.entries import Entry
 from trialscope._watcher.step import Step
 from trialscope.modes import ModeKeys
 from trialscope.pytorch._dtensors import Term, is_partial, term_of
-from trialscope.pytorch._measurer import Measurer
+from trialscope.pytorch._measurer import Measurer, unscaled
 from trialscope.pytorch._names import Inventory, model_name, parameter_ids
 from trialscope.pytorch._sharding.exchange import Exchange, Sums
 from trialscope.pytorch._sharding.layout import Layout, Stages
@@ -132,10 +132,24 @@ class WholeFigures:
         if is_trained and len(terms) == 1 and (term := terms.pop()) is not None:
             self._losses.append(self._fetched(str(len(self._losses)), term, number, entry))
 
-    def note_gradient(
-        self, step: Step, parameter: torch.Tensor, gradient: torch.Tensor, entry: Entry
+    def note_gradients(
+        self,
+        step: Step,
+        measured: Iterable[tuple[torch.Tensor, torch.Tensor, Entry]],
+        scale: torch.Tensor | None,
     ) -> None:
-        """`gradient` is the local tensor, unscaled, that `entry` was measured from."""
+        """Each parameter comes with its gradient's local tensor, which is still scaled, and that one's entry."""
+        for parameter, gradient, entry in measured if self._layout is not None else ():
+            self._note_gradient(step, parameter, gradient, entry, scale)
+
+    def _note_gradient(
+        self,
+        step: Step,
+        parameter: torch.Tensor,
+        gradient: torch.Tensor,
+        entry: Entry,
+        scale: torch.Tensor | None,
+    ) -> None:
         if self._layout is None or parameter.grad is None:
             return
         step.has_gradient_shards = True
@@ -150,7 +164,8 @@ class WholeFigures:
                 f"{entry.label.name} is Partial, and more than can be added up without a collective"
             )
         else:
-            self._gradients[id(parameter)] = self._fetched(entry.label.name, term, gradient, entry)
+            own = gradient.detach() if scale is None else unscaled(gradient, scale)
+            self._gradients[id(parameter)] = self._fetched(entry.label.name, term, own, entry)
 
     def _fetched(self, name: str, term: Term, tensor: torch.Tensor, entry: Entry) -> _Partial:
         partial = _Partial(f"{name}@{term.first_rank}", entry, tensor.shape)

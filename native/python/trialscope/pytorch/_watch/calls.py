@@ -15,7 +15,7 @@ from trialscope.pytorch._listen.pipelines import ScheduleStep
 from trialscope.pytorch._measurer import Measurer
 from trialscope.pytorch._names import name_tensors
 from trialscope.pytorch._taps import Site
-from trialscope.pytorch._tensors import plain
+from trialscope.pytorch._tensors import readable
 from trialscope.pytorch._trace.custom_functions import is_in_function
 from trialscope.pytorch._trace.replicas import has_replicas
 from trialscope.pytorch._versions import in_train_mode
@@ -113,7 +113,7 @@ class CallObserver:
         loss = output.get("loss") if isinstance(output, Mapping) else getattr(output, "loss", None)
         if has_replicas(site.called):  # each gave its own, and the loop decides what they come to
             loss = None
-        if isinstance(loss, torch.Tensor) and loss.numel() == 1 and (tensor := plain(loss)) is not None:
+        if isinstance(loss, torch.Tensor) and loss.numel() == 1 and (tensor := readable(loss)) is not None:
             self._measurer.measure(tensor, entry := Entry(LOSS))
             call.loss = entry
             # Hugging Face's Trainer has the model divide by the items of all the step's batches.
@@ -121,7 +121,7 @@ class CallObserver:
         self._watcher.end_call(step, call, marker)
 
     def on_tested_loss(self, loss: torch.Tensor) -> None:
-        if (tensor := plain(loss)) is not None:
+        if (tensor := readable(loss)) is not None:
             self._measurer.measure(tensor, entry := Entry(LOSS))
             self._watcher.on_checked_loss(entry)
 
@@ -131,7 +131,7 @@ class CallObserver:
             self._watcher.on_wait()
 
     def measure_rejected(self, given: torch.Tensor) -> Entry | None:
-        if (tensor := plain(given)) is None:
+        if (tensor := readable(given)) is None:
             return None
         self._measurer.measure(tensor, entry := Entry(_REJECTED))
         return entry

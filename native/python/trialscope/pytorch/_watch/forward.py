@@ -3,12 +3,11 @@
 import re
 import weakref
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import nn
 
-from trialscope._arrays import measure_number
 from trialscope._recorder.labels import MODEL, Label
 from trialscope._watcher.entries import Entry
 from trialscope._watcher.options import Selection
@@ -16,28 +15,39 @@ from trialscope._watcher.passes import DEAD_UNITS, MOST_CALLS, ModelCall
 from trialscope.pytorch._measurer import Measurer
 from trialscope.pytorch._names import name_tensors
 from trialscope.pytorch._taps import Site
-from trialscope.pytorch._tensors import plain, version_of
-from trialscope.pytorch._watch.holding import HeldTorchTensor, hold_call
+from trialscope.pytorch._tensors import readable, version_of
+from trialscope.pytorch._watch.holding import HeldTorchTensor, hold_call, input_label
 from trialscope.pytorch._watch.output_gradients import OutputGradientMeter
 from trialscope.pytorch._watch.packed import PackedMeter
 
-_LEAST_SAMPLED, _SAMPLED_PART = 1 << 18, 8
 _RECTIFIER = re.compile(r"(?<!Leaky)(?<![PR])ReLU|GELU|SiLU|[Ss]wish|Mish")
 _SATURATING = {"Tanh": "tanh", "Sigmoid": "sigmoid"}
 _CHANNELS_FIRST = (nn.modules.conv._ConvNd, nn.modules.batchnorm._NormBase, nn.GroupNorm)
 _CHANNELS_LAST = (nn.Linear, nn.LayerNorm, nn.Embedding)
 
 
-def _dead_share(output: torch.Tensor, axis: int) -> torch.Tensor:
-    others = [each for each in range(output.dim()) if each != axis]
-    return (output.amax(others) <= 0).mean(dtype=torch.float32)
+class _Output(NamedTuple):
+    """What is recorded of a module's output of one name."""
+
+    label: Label
+    is_wanted: bool
+    wants_gradient: bool
+    dead_units: Label | None
 
 
-def _is_plainly_alive(output: torch.Tensor, axis: int) -> bool:
-    """In a large output on the CPU, an eighth of the batch usually shows that every unit fires."""
-    if not output.is_cpu or output.numel() < _LEAST_SAMPLED or len(output) < _SAMPLED_PART:
-        return False
-    return _dead_share(output[: len(output) // _SAMPLED_PART], axis).item() == 0
+class _Layer(NamedTuple):
+    stem: str
+    kind: str
+    outputs: dict[str, _Output]  # by name
+
+
+def _kind_of(module: nn.Module) -> str:
+    if isinstance(module, _CHANNELS_LAST):
+        return "last"
+    if isinstance(module, _CHANNELS_FIRST):
+        return "first"
+    name = type(module).__name__
+    return _SATURATING.get(name, "rectifier" if _RECTIFIER.search(name) and not module._modules else "")
 
 
 class ForwardMeter:
@@ -47,7 +57,7 @@ class ForwardMeter:
         self._packed = packed
         self._measurer, self._selection, self._gradients = measurer, selection, gradients
         self.output_collections: dict[str, str] = {}
-        self._kinds: dict[type, str] = {}
+        self._layers: dict[Site, _Layer] = {}
         self._has_channels_first: bool | None = None  # as the latest layer that tells had them
         self._last: tuple[weakref.ref[torch.Tensor], int | None, Entry] | None = None
 
@@ -56,10 +66,11 @@ class ForwardMeter:
     ) -> None:
         """A batch is held at every step, since one that is not measured may yet go wrong."""
         self._last = None
-        kind = ("input", "inputs") if op == MODEL else ("activation", "activations")
         for name, value in name_tensors(stem, inputs, call.counts):
-            if (tensor := plain(value)) is not None:
-                label = Label(name, *kind, module, "", op)
+            if (tensor := readable(value)) is not None:
+                label = input_label(name, module, op)
+                if op != MODEL:
+                    label = label._replace(role="activation", collection="activations")
                 storage = None if tensor.is_sparse else tensor.untyped_storage().data_ptr()
                 call.held.hold_input(HeldTorchTensor(label, tensor), storage)
                 if is_measured:
@@ -75,34 +86,40 @@ class ForwardMeter:
     def measure_outputs(
         self, call: ModelCall, site: Site, inputs: Any, output: object, is_suspect: Callable[[Entry], bool]
     ) -> list[Entry]:
-        stem = f"{site.name}_output"
+        stem, kind, outputs = self._layers.get(site) or self._add_layer(site)
         calls = call.module_calls[site] = call.module_calls.get(site, 0) + 1
         is_surplus = calls > MOST_CALLS or call.counts.get(stem, 0) >= MOST_CALLS
-        kind, of = self._kind_of(site.module), ""
-        if kind in _SATURATING.values():
-            self.output_collections[site.name] = kind
-            source = self._measured_as(inputs[0], inputs[0]) if inputs else None
-            of = source.label.name if source is not None else ""
-        counts_dead_units = kind == "rectifier" and not is_surplus
+        source = None
+        if kind in ("first", "last"):
+            self._has_channels_first = kind == "first"
+        elif kind in ("tanh", "sigmoid") and inputs:
+            source = self._measured_as(inputs[0])
         awaits_gradients = call.tracks_gradients and not is_surplus
         measured, differentiable = {}, {}
         for place, (name, value) in enumerate(name_tensors(stem, output, call.counts)):
-            # The names of an endless loop's calls would fill the selection's memory.
-            is_wanted = self._selection.has(f"{stem}_0" if is_surplus else name)
-            wants_dead_units = counts_dead_units and self._selection.has_derived(DEAD_UNITS + name, name)
-            tensor = plain(value) if is_wanted or wants_dead_units else None
-            entry = Entry(Label(name, "activation", "activations", site.name, of, site.op))
-            if awaits_gradients and self._selection.has_derived(f"gradient/{name}", name):
+            label, is_wanted, wants_gradient, dead_units = outputs.get(name) or self._output(
+                site, name, is_surplus
+            )
+            entry = Entry(label if source is None else label._replace(of=source.label.name))
+            if awaits_gradients and wants_gradient:
                 differentiable[place] = entry, value
-            if tensor is not None and is_wanted:
-                self._measure(value, tensor, entry)
+            tensor = readable(value) if is_wanted or dead_units else None
+            if tensor is None:
+                if is_wanted and (decoded := self._packed.measure(value, entry.label)) is not None:
+                    call.entries.append(decoded)
+                continue
+            has_units = dead_units and tensor.dim() > 1 and tensor.numel() and tensor.is_floating_point()
+            dead = (
+                Entry(dead_units)
+                if dead_units and has_units and not (tensor.is_sparse or is_surplus)
+                else None
+            )
+            self._measure(value, tensor, entry if is_wanted else None, dead)
+            if is_wanted:
                 measured[entry] = tensor
                 call.entries.append(entry)
-            elif is_wanted and (decoded := self._packed.measure(value, entry.label)) is not None:
-                call.entries.append(decoded)
-            if tensor is not None and wants_dead_units:
-                label = Label(DEAD_UNITS + name, "dead_units", "dead_units", site.name, name, site.op)
-                self._measure_dead_units(call, tensor, Entry(label))
+            if dead is not None:
+                call.entries.append(dead)
         if differentiable:
             self._gradients.expect(call, site, differentiable)
         if measured and call.held.budget > 0:
@@ -114,45 +131,49 @@ class ForwardMeter:
                 call.drop_surplus()
         return list(measured)
 
+    def _add_layer(self, site: Site) -> _Layer:
+        layer = self._layers[site] = _Layer(f"{site.name}_output", _kind_of(site.module), {})
+        if layer.kind in _SATURATING.values():
+            self.output_collections[site.name] = layer.kind
+        return layer
+
+    def _output(self, site: Site, name: str, is_surplus: bool) -> _Output:
+        layer, selection = self._layers[site], self._selection
+        label = Label(name, "activation", "activations", site.name, "", site.op)
+        if is_surplus:  # the names of an endless loop's calls would fill the memory
+            return _Output(label, selection.has(f"{layer.stem}_0"), False, None)
+        is_wanted, dead_units = selection.has(name), None
+        if layer.kind == "rectifier" and selection.has_derived(DEAD_UNITS + name, name):
+            dead_units = Label(DEAD_UNITS + name, "dead_units", "dead_units", site.name, name, site.op)
+        layer.outputs[name] = _Output(
+            label, is_wanted, selection.has_derived(f"gradient/{name}", name), dead_units
+        )
+        return layer.outputs[name]
+
     def _measure_input(self, call: ModelCall, label: Label, tensor: torch.Tensor) -> None:
         if self._selection.has(label.name):
             self._measurer.measure(tensor, entry := Entry(label))
             call.entries.append(entry)
 
-    def _kind_of(self, module: nn.Module) -> str:
-        kind = self._kinds.get(type(module))
-        if kind is None:
-            kind = "rectifier" if _RECTIFIER.search(type(module).__name__) and not module._modules else ""
-            kind = _SATURATING.get(type(module).__name__, kind)
-            kind = "first" if isinstance(module, _CHANNELS_FIRST) else kind
-            kind = self._kinds[type(module)] = "last" if isinstance(module, _CHANNELS_LAST) else kind
-        if kind in ("first", "last"):
-            self._has_channels_first = kind == "first"
-        return kind
-
-    def _measured_as(self, value: Any, plain_value: Any) -> Entry | None:
+    def _measured_as(self, value: Any) -> Entry | None:
         """The last output's entry, if this is that tensor, unchanged."""
-        if self._last is None:
+        if self._last is None or self._last[0]() is not value or value is None:
             return None
-        tensor, version, entry = self._last
-        is_same = value is not None and tensor() is value and version is not None
-        return entry if is_same and version == version_of(plain_value) else None
+        _, version, entry = self._last
+        return entry if version is not None and version == version_of(value) else None
 
-    def _measure(self, value: torch.Tensor, tensor: torch.Tensor, entry: Entry) -> None:
+    def _measure(
+        self, value: torch.Tensor, tensor: torch.Tensor, entry: Entry | None, dead: Entry | None
+    ) -> None:
         """A container's output is usually its last child's."""
-        if (same := self._measured_as(value, tensor)) is not None:
-            self._measurer.repeat(same, entry)
-        else:
+        if entry is not None:
+            if (same := self._measured_as(value)) is not None:
+                self._measurer.repeat(same, entry)
+                entry = None
+            else:
+                self._last = weakref.ref(value), version_of(value), entry
+        if dead is not None:
+            is_first = tensor.dim() > 3 if self._has_channels_first is None else self._has_channels_first
+            self._measurer.measure_units(tensor, 1 if is_first else tensor.dim() - 1, entry, dead)
+        elif entry is not None:
             self._measurer.measure(tensor, entry)
-            self._last = weakref.ref(value), version_of(tensor), entry
-
-    def _measure_dead_units(self, call: ModelCall, tensor: torch.Tensor, entry: Entry) -> None:
-        if tensor.dim() < 2 or tensor.numel() == 0 or tensor.is_sparse or not tensor.is_floating_point():
-            return
-        is_first = tensor.dim() > 3 if self._has_channels_first is None else self._has_channels_first
-        axis = 1 if is_first else tensor.dim() - 1
-        if _is_plainly_alive(tensor, axis):
-            entry.measurement = measure_number(0)
-        else:
-            self._measurer.measure_number(_dead_share(tensor, axis), entry)
-        call.entries.append(entry)

@@ -4,20 +4,26 @@ On the CPU it is known at once what is finite, so most can go early. That matter
 held is not reused while it is still in the cache.
 """
 
-import math
 from collections.abc import Callable
+from functools import lru_cache
 
 import torch
 
+from trialscope import _native
 from trialscope._recorder.labels import Label
 from trialscope._watcher.entries import Entry
 from trialscope._watcher.held import HeldCall, HeldTensor, HeldTensors
 from trialscope.pytorch import _measurer
 from trialscope.pytorch._names import name_tensors
 from trialscope.pytorch._taps import Site
-from trialscope.pytorch._tensors import plain, to_native, version_of
+from trialscope.pytorch._tensors import readable, to_native, version_of
 
 _LEAST_RELEASED_BYTES = 4 << 20  # below which looking at the gradients costs more than it saves
+
+
+@lru_cache(1 << 14)
+def input_label(name: str, module: str, op: str) -> Label:
+    return Label(name, "input", "inputs", module, "", op)
 
 
 class HeldTorchTensor(HeldTensor):
@@ -25,7 +31,9 @@ class HeldTorchTensor(HeldTensor):
     tensor: torch.Tensor
 
     def __init__(self, label: Label, tensor: torch.Tensor) -> None:
-        self.label, self.tensor, self._version = label, tensor, version_of(tensor)
+        """The tensor is a readable one. It is held without its graph."""
+        self.label, self.tensor = label, tensor.detach()
+        self._version = version_of(tensor)
         self.size = tensor.numel() * tensor.element_size()
 
     @property
@@ -72,9 +80,9 @@ def hold_call(
         return
     named = name_tensors(f"{site.name}_input", inputs, {})
     found: list[HeldTensor] = [
-        HeldTorchTensor(Label(name, "input", "inputs", site.name, "", site.op), tensor)
+        HeldTorchTensor(input_label(name, site.name, site.op), tensor)
         for name, value in named
-        if (tensor := plain(value)) is not None
+        if (tensor := readable(value)) is not None
     ]
     kept: list[HeldTensor] = []
     for each in found + made:
@@ -96,8 +104,10 @@ def release_behind(held: HeldTensors, parameter: torch.Tensor) -> None:
     gradient, calls = parameter.grad, held.calls
     if gradient is None or _measurer.is_asynchronous(gradient):
         return
-    gradient = plain(gradient) if gradient.is_cpu and gradient.is_floating_point() else None
-    if gradient is None or not math.isfinite(gradient.sum().item()):
+    gradient = readable(gradient) if gradient.is_cpu else None
+    if gradient is None or _native.finiteness(
+        to_native(gradient.values() if gradient.is_sparse else gradient)
+    ):
         held.releases_early = False
         return
     for at in reversed(range(len(calls))):

@@ -1,11 +1,11 @@
 """Measures a PyTorch model's weights and gradients when the watcher asks."""
 
+import weakref
 from collections.abc import Callable, Collection, Iterable, Sequence
 from operator import attrgetter
 
 import torch
 from torch import nn
-from torch.multiprocessing.reductions import StorageWeakRef
 from torch.optim import Optimizer
 
 from trialscope._recorder.labels import Label
@@ -25,7 +25,7 @@ from trialscope.pytorch._measurer import Measurer
 from trialscope.pytorch._names import Inventory, NamedParameter, entry_points, named_modules, parameter_ids
 from trialscope.pytorch._optimizers import joined
 from trialscope.pytorch._sharding.whole import WholeFigures
-from trialscope.pytorch._tensors import is_sharded, plain
+from trialscope.pytorch._tensors import is_sharded, plain, readable
 from trialscope.pytorch._trace.conditions import next_node
 from trialscope.pytorch._trace.stored_step import home_of
 from trialscope.pytorch._versions import in_train_mode
@@ -39,15 +39,9 @@ from trialscope.pytorch._watch.packed import PackedMeter
 from trialscope.pytorch._watch.state import TorchStateMeter
 from trialscope.pytorch._watch.tracing import Tracing
 from trialscope.pytorch._watch.updates import UpdateMeter
+from trialscope.pytorch._watch.weights import WeightMeter
 
 _LOSS_SCALE = Label("optimizer/loss_scale", "loss_scale", "optimizer")
-
-
-def _unscaled(gradient: torch.Tensor, scale: torch.Tensor) -> torch.Tensor:
-    if gradient.dtype is torch.float16:  # the scale is there to keep it from underflowing
-        gradient = gradient.float()
-    unscaled = gradient / scale.to(gradient.device, non_blocking=not gradient.is_cpu)
-    return unscaled.coalesce() if unscaled.is_sparse else unscaled
 
 
 def _is_assigned(parameter: torch.Tensor, measured: Gradient | None) -> bool:
@@ -56,9 +50,7 @@ def _is_assigned(parameter: torch.Tensor, measured: Gradient | None) -> bool:
     if gradient is None or measured is None:
         return gradient is not None
     is_plain = type(gradient) is torch.Tensor and gradient.layout is torch.strided and not gradient.is_conj()
-    return (
-        is_plain and measured.storage.cdata != gradient.untyped_storage()._cdata and not is_sharded(parameter)
-    )
+    return is_plain and measured.storage() is not gradient.untyped_storage() and not is_sharded(parameter)
 
 
 class TorchMeter(Meter):
@@ -83,8 +75,9 @@ class TorchMeter(Meter):
         self.packed = PackedMeter(measurer, recording)
         self.forward = ForwardMeter(measurer, selection, self.output_gradients, self.packed)
         self.state: TorchStateMeter = TorchStateMeter(
-            measurer, selection, recording, self.inventory, self.packed
+            measurer, selection, recording, self.inventory, self.packed, self._updates
         )
+        self._weights = WeightMeter(measurer, selection, self.packed)
         self.output_collections = self.forward.output_collections
         self.members = [each for each in entry_points(model) if each is not model]
         self._was_anything_compiled = torch._dynamo.convert_frame.input_codes.seen != []
@@ -197,15 +190,12 @@ class TorchMeter(Meter):
 
     def measure_weights(self, step: Step) -> None:
         """A lazy module's come only with its first call."""
-        if step.has_all_weights or step.stepped:
-            return
-        weights = {}
-        for named in self.inventory().parameters:
-            if (name := named.label.name) in step.weights:
-                weights[name] = step.weights[name]
-            elif self._selection.has(name) and (entry := self._measure_weight(named)) is not None:
-                weights[name] = entry
-        step.weights, step.has_all_weights, self.has_current_weights = weights, True, True
+        if not step.has_all_weights and not step.stepped:
+            self._weights.measure(step, self.inventory())
+            step.has_all_weights = self.has_current_weights = True
+
+    def measure_repeated_weights(self) -> None:
+        self._weights.frozen.measure_repeated()
 
     def measure_learning_rates(self, step: Step) -> None:
         self._updates.measure_learning_rates(step)
@@ -283,24 +273,17 @@ class TorchMeter(Meter):
 
     def has_finite_gradients(self, among: Collection[int] = ()) -> bool:
         """It reads them once, and waits for their device."""
-        gradients = (
+        gradients = [
             (label, tensor)
             for parameter, _, label, _ in self.inventory().parameters
             if not among or id(parameter) in among
             if (gradient := self._gradient_of(parameter)) is not None
-            and (tensor := plain(local(gradient))) is not None
-        )
+            and (tensor := readable(local(gradient))) is not None
+        ]
         return not Probe(self._measurer, gradients).non_finite()
 
-    def _measure_weight(self, named: NamedParameter) -> Entry | None:
-        holder = self.inventory().code_holders.get(id(named.parameter))
-        if holder is not None or (tensor := plain(named.parameter)) is None:
-            return self.packed.measure_weight(named, holder)
-        self._measurer.measure(tensor, entry := Entry(named.label))
-        return entry
-
     def _measured(self, step: Step, wanted: list[NamedParameter], unscales: bool) -> dict[int, Gradient]:
-        measured, factor, scale = dict[int, Gradient](), None, self.scale if unscales else None
+        measured, parameters, tensors, entries = dict[int, Gradient](), [], [], []
         for parameter, _, label, _ in wanted:
             if (key := id(parameter)) in step.spent_gradients:
                 measured |= {key: step.gradients[key]} if key in step.gradients else {}
@@ -308,18 +291,19 @@ class TorchMeter(Meter):
             given = self._gradient_of(parameter) if parameter.requires_grad else None
             if given is None:
                 continue
-            if (gradient := plain(local(given))) is None:
+            if (gradient := readable(given if type(given) is torch.Tensor else local(given))) is None:
                 self.packed.note_if_subclass(given, label)
                 continue
-            storage = StorageWeakRef(
-                (gradient.values() if gradient.is_sparse else gradient).untyped_storage()
-            )
-            if scale is not None:
-                factor = self._measure_scale(step, scale, gradient.device) if factor is None else factor
-                gradient = _unscaled(gradient, factor)
-            self._measurer.measure(gradient, entry := Entry(label))
-            self.whole.note_gradient(step, parameter, gradient, entry)
-            measured[id(parameter)] = Gradient(entry, storage)
+            storage = (gradient.values() if gradient.is_sparse else gradient).untyped_storage()
+            measured[key] = Gradient(entry := Entry(label), weakref.ref(storage))
+            parameters.append(parameter)
+            tensors.append(gradient)
+            entries.append(entry)
+        if tensors:
+            scale = self.scale if unscales else None
+            factor = None if scale is None else self._measure_scale(step, scale, tensors[0].device)
+            self._measurer.measure_all(tensors, entries, factor)
+            self.whole.note_gradients(step, zip(parameters, tensors, entries, strict=True), factor)
         return measured
 
     def _measure_scale(self, step: Step, scale: Scale, device: torch.device) -> torch.Tensor:

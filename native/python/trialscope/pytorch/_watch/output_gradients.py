@@ -20,7 +20,7 @@ from trialscope.pytorch._measurer import Measurer
 from trialscope.pytorch._names import name_tensors
 from trialscope.pytorch._sharding.whole import note_partial
 from trialscope.pytorch._taps import Site
-from trialscope.pytorch._tensors import plain
+from trialscope.pytorch._tensors import readable
 from trialscope.pytorch._trace.conditions import next_node
 from trialscope.pytorch._unobserved import outside_graphs
 from trialscope.pytorch._watch.losses import Scale
@@ -50,11 +50,12 @@ class OutputGradientMeter:
 
     def expect(self, call: ModelCall, site: Site, outputs: dict[int, tuple[Entry, torch.Tensor]]) -> None:
         """Takes the outputs by their places among the module's."""
-        call.output_gradients |= {entry: None for entry, _ in outputs.values()}
-        if torch.is_grad_enabled():
-            for entry, value in outputs.values():
-                self._hook(call.output_gradients, entry, value, site.module)
-        else:
+        gradients, is_tracked = call.output_gradients, torch.is_grad_enabled()
+        for entry, value in outputs.values():
+            gradients[entry] = None
+            if is_tracked:
+                self._hook(gradients, entry, value, site.module)
+        if not is_tracked:
             entries = {place: entry for place, (entry, _) in outputs.items()}
             untracked = UntrackedOutputs(next_node(), entries)
             call.untracked.setdefault(site, []).append(untracked)
@@ -95,23 +96,26 @@ class OutputGradientMeter:
         given: tuple[torch.Tensor | None, ...],
     ) -> None:
         value = given[place] if self._is_in_backward() else None
-        if value is not None and is_partial(value):
-            note_partial(self._recording, output_gradient_label(takers[0].label))
-        if value is None or (gradient := plain(value)) is None:
+        if value is None:
+            return
+        if (gradient := readable(value)) is None:
+            if is_partial(value):
+                note_partial(self._recording, output_gradient_label(takers[0].label))
             return
         if shape is not None and gradient.numel() == shape.numel() and not gradient.is_sparse:
-            gradient = gradient.reshape(shape)
-        self._measurer.measure(self._unscaled(gradient), reading := Reading())
+            gradient = gradient.detach().reshape(shape)
+        factor = (
+            None
+            if self._scale is None or gradient.is_sparse
+            else self._factor_on(gradient.device, self._scale)
+        )
+        self._measurer.measure(gradient, reading := Reading(), factor)
         for entry in reversed(takers):
             if entry in gradients:
                 del gradients[entry]  # so that they come in the order of the backward pass
                 gradients[entry] = reading
 
-    def _unscaled(self, gradient: torch.Tensor) -> torch.Tensor:
-        """In float32 at least, since the scale is there to keep a half from underflowing."""
-        if self._scale is None or gradient.is_sparse:
-            return gradient
-        if self._factor is None or self._factor.device != gradient.device:
-            self._factor = self._scale(torch.ones((), dtype=torch.float32, device=gradient.device))
-        is_wide = gradient.dtype.itemsize >= self._factor.dtype.itemsize
-        return gradient / self._factor if is_wide else gradient.float().div_(self._factor)
+    def _factor_on(self, device: torch.device, scale: Scale) -> torch.Tensor:
+        if self._factor is None or self._factor.device != device:
+            self._factor = scale(torch.ones((), dtype=torch.float32, device=device))
+        return self._factor

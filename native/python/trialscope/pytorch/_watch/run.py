@@ -30,7 +30,7 @@ from trialscope.pytorch._observe.observer import Observer
 from trialscope.pytorch._optimizers import list_optimizers
 from trialscope.pytorch._setups.hugging_face import TrainerFollower
 from trialscope.pytorch._sharding.whole import note_partial
-from trialscope.pytorch._tensors import plain, this_worker
+from trialscope.pytorch._tensors import readable, this_worker
 from trialscope.pytorch._unobserved import is_capturing, outside_graphs, unobserved
 from trialscope.pytorch._watch.calls import CallObserver
 from trialscope.pytorch._watch.cuda_graphs import GraphFollower
@@ -132,7 +132,7 @@ class Run(BaseRun):
             if isinstance(value, int | float):
                 entry.measurement = measure_number(float(value))
             else:
-                tensor = plain(
+                tensor = readable(
                     value if isinstance(value, torch.Tensor) else torch.from_numpy(np.array(value))
                 )
         except (TypeError, ValueError, RuntimeError, OverflowError):

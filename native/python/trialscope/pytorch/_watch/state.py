@@ -3,7 +3,7 @@
 They can go wrong while the loss stays finite, so they are looked at in every step, as updated weights are.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
@@ -19,32 +19,43 @@ from trialscope.pytorch._deepspeed.engines import engine_of
 from trialscope.pytorch._measurer import Measurer
 from trialscope.pytorch._names import Inventory, NamedParameter, name_tensors, parameter_ids
 from trialscope.pytorch._packed import CODED_STATE, PAGED_STATE, has_coded_state, is_paged
-from trialscope.pytorch._tensors import is_sharded, plain
+from trialscope.pytorch._tensors import is_sharded, readable
 from trialscope.pytorch._watch.finiteness import Labelled, Probe
 from trialscope.pytorch._watch.packed import PackedMeter
+from trialscope.pytorch._watch.updates import UpdateMeter
 
 _MOST_NESTED = 8  # of the tensors under one key of the state, where LBFGS keeps a long history
 _INNER_OPTIMIZERS = ("optim", "base_optimizer")  # of ZeroRedundancyOptimizer and SAM, which step them
 
 
 def _floating(value: object) -> torch.Tensor | None:
-    is_floating = isinstance(value, torch.Tensor) and (value.is_floating_point() or value.is_complex())
-    return plain(value) if isinstance(value, torch.Tensor) and is_floating and value.numel() > 0 else None
+    if (
+        isinstance(value, torch.Tensor)
+        and (value.is_floating_point() or value.is_complex())
+        and value.numel()
+    ):
+        return readable(value)
+    return None
 
 
 def _state_of(optimizer: Optimizer) -> Mapping[torch.Tensor, Any]:
     if (engine := engine_of(optimizer)) is not None and engine.has_masters:
         return engine.state()
-    inner = (getattr(optimizer, name, None) for name in _INNER_OPTIMIZERS)
-    return next((each for each in inner if isinstance(each, Optimizer) and each.state), optimizer).state
+    for name in _INNER_OPTIMIZERS:
+        if isinstance(inner := getattr(optimizer, name, None), Optimizer) and inner.state:
+            return inner.state
+    return optimizer.state
 
 
-def _tensors_in(state: object) -> Iterator[tuple[object, torch.Tensor]]:
-    for key, value in state.items() if isinstance(state, Mapping) else ():
-        if isinstance(value, torch.Tensor):
-            yield key, value
-        else:
-            yield from name_tensors(str(key), value, {})[:_MOST_NESTED]
+def _tensors_in(state: object) -> list[tuple[object, torch.Tensor]]:
+    """A counter is left out."""
+    found: list[tuple[object, torch.Tensor]] = []
+    for key, value in state.items() if isinstance(state, (dict, Mapping)) else ():
+        if not isinstance(value, torch.Tensor):
+            found += name_tensors(str(key), value, {})[:_MOST_NESTED]
+        elif key != "step":
+            found.append((key, value))
+    return found
 
 
 def _non_finite(entries: list[Entry]) -> dict[Label, bool]:
@@ -59,9 +70,10 @@ class TorchStateMeter(StateMeter):
         recording: Recording,
         inventory: Callable[[], Inventory],
         packed: PackedMeter,
+        updates: UpdateMeter,
     ) -> None:
         self._measurer, self._selection, self._recording = measurer, selection, recording
-        self._inventory, self._packed = inventory, packed
+        self._inventory, self._packed, self._updates = inventory, packed, updates
         self._labels: dict[tuple[str, object], Label] = {}  # by parameter and key
         self._spoiled: dict[Label, bool] = {}  # when each was last looked at, with whether it held NaN
         self._seen_buffers: set[Label] = set()
@@ -88,7 +100,7 @@ class TorchStateMeter(StateMeter):
         if not labels:
             return []
         self._measurer.settle()
-        found = _non_finite(step.buffers) if probe is None else probe.non_finite(self._spoiled)
+        found = _non_finite(step.buffers) if probe is None else probe.delivered()
         spoiled = [each for each in self._news(labels, found) if found[each] or each in self._seen_buffers]
         self._seen_buffers.update(labels)
         return spoiled
@@ -98,15 +110,23 @@ class TorchStateMeter(StateMeter):
         step.optimizer_state |= {entry.label.name: entry for entry in entries}
 
     def look_at_update(self, step: Step, optimizer: Optimizer) -> list[Label]:
-        parameters = self._parameters_of(optimizer)
+        """Taking the update ratios has tested most weights already."""
+        parameters, compared = self._parameters_of(optimizer), self._updates.take_compared(step)
         decoded: list[Entry] | None = [] if step.is_measured else None
-        weights, states = self._weights(parameters), self._states(optimizer, parameters, decoded)
+        states = self._states(optimizer, parameters, decoded)
         entries = self._measured(states) if step.is_measured else []
         step.optimizer_state |= {entry.label.name: entry for entry in entries + (decoded or [])}
-        found = Probe(self._measurer, weights if step.is_measured else weights + states).non_finite(
-            self._spoiled
-        )
-        return self._news([label for label, _ in weights + states], found | _non_finite(entries))
+        untested = self._weights([each for each in parameters if id(each.parameter) not in compared.tested])
+        untested += [] if step.is_measured else states
+        probe = Probe(self._measurer, untested) if untested else None
+        self._measurer.settle()
+        found = _non_finite(entries) | ({} if probe is None else probe.delivered())
+        if compared.non_finite:
+            failed = [each for each in parameters if id(each.parameter) in compared.non_finite]
+            found |= Probe(self._measurer, self._weights(failed)).non_finite()
+        if not found and not self._spoiled:
+            return []
+        return self._news([label for label, _ in self._weights(parameters) + states], found)
 
     def _news(self, labels: list[Label], found: dict[Label, bool]) -> list[Label]:
         """Those that were finite, or have their first NaN."""
@@ -119,10 +139,9 @@ class TorchStateMeter(StateMeter):
         ]
 
     def _measured(self, tensors: list[Labelled]) -> list[Entry]:
-        entries = []
-        for label, tensor in tensors:
-            self._measurer.measure(tensor, entry := Entry(label))
-            entries.append(entry)
+        entries = [Entry(label) for label, _ in tensors]
+        if entries:
+            self._measurer.measure_all([tensor for _, tensor in tensors], entries)
         return entries
 
     def _buffers(self) -> list[Labelled]:
@@ -142,7 +161,7 @@ class TorchStateMeter(StateMeter):
             for parameter, label, _, _ in parameters
             if parameter.requires_grad
             and self._selection.has(label.name)
-            and (tensor := plain(parameter)) is not None
+            and (tensor := readable(parameter)) is not None
         ]
 
     def _states(
@@ -155,11 +174,7 @@ class TorchStateMeter(StateMeter):
             is_coded = has_coded_state(state)
             for key, value in _tensors_in(state):
                 # A lone number beside a larger parameter is a counter, or follows from one.
-                if (
-                    key == "step"
-                    or value.dim() == 0 < named.parameter.dim()
-                    or (is_coded and key not in CODED_STATE)
-                ):
+                if value.dim() == 0 < named.parameter.dim() or (is_coded and key not in CODED_STATE):
                     continue
                 label = self._labels.get((named.label.name, key)) or self._label(named, key, optimizer)
                 if not self._selection.has_derived(label.name, label.of):

@@ -5,36 +5,37 @@ from functools import partial
 import torch
 from torch.optim import Optimizer
 
-from trialscope import _native
 from trialscope._arrays import measure_number
 from trialscope._recorder.labels import Label
 from trialscope._watcher.entries import Entry
 from trialscope._watcher.step import Step
 from trialscope.pytorch._deepspeed.engines import engine_of
-from trialscope.pytorch._measurer import Measurer
+from trialscope.pytorch._measure.moves import Move
+from trialscope.pytorch._measurer import Copies, Measurer
 from trialscope.pytorch._names import NamedParameter, parameter_ids
-from trialscope.pytorch._tensors import plain, to_native
+from trialscope.pytorch._tensors import readable
 
 # A copy of a large model's weights might not fit on its device, so beyond this they are sampled evenly.
 _MOST_COPIED_BYTES = 64 << 20
 _LEAST_SAMPLE = 4096
+_LEARNING_RATE = Label("optimizer/lr", "learning_rate", "optimizer")
 
 
-def _sample(tensor: torch.Tensor, stride: int) -> torch.Tensor:
+def _strides(tensors: list[torch.Tensor]) -> list[int]:
+    """An odd stride does not keep to the same few columns of a matrix whose width is a power of two."""
+    stride = -(-sum([each.nbytes for each in tensors]) // _MOST_COPIED_BYTES)
     if stride <= 1:
-        return tensor
-    stride = min(stride, tensor.numel() // _LEAST_SAMPLE)
-    # An odd stride does not keep to the same few columns of a matrix whose width is a power of two.
-    return tensor if stride <= 1 else tensor.reshape(-1)[:: stride | 1]
+        return [1] * len(tensors)
+    return [min(stride, each.numel() // _LEAST_SAMPLE) | 1 for each in tensors]
 
 
-def _suits_core(tensor: torch.Tensor) -> bool:
-    """The core would have to gather any other first."""
-    return tensor.is_cpu and tensor.dtype is torch.float32 and tensor.is_contiguous()
+class Compared:
+    """The parameters, by id, that a step's update ratios have been taken of, which also tests them."""
 
-
-def _form(tensor: torch.Tensor) -> object:
-    return tensor.device, tensor.dtype, tensor.shape
+    def __init__(self, step: Step | None) -> None:
+        self.step = step
+        self.tested: set[int] = set()
+        self.non_finite: set[int] = set()  # as they are delivered
 
 
 class UpdateMeter:
@@ -42,18 +43,19 @@ class UpdateMeter:
         self._measurer = measurer
         self._optimizers = optimizers
         self._named: list[NamedParameter] = []
-        self._copies: list[torch.Tensor] = []  # from before the update
-        self._forms: list[object] = []  # of the weights that those are of
-        self._stride = 1
+        self._copies = Copies(measurer)  # of those, from before the update
+        self._compared = Compared(None)
         self._masters: dict[int, torch.Tensor | None] = {}  # by parameter, where DeepSpeed keeps any
 
     def measure_learning_rates(self, step: Step) -> None:
         rates = [group.get("lr") for optimizer in self._optimizers for group in optimizer.param_groups]
         for number, rate in enumerate(rates):
-            name = "optimizer/lr" if len(rates) == 1 else f"optimizer/lr_{number}"
-            if rate is None or name in step.optimizer_figures:
+            label = (
+                _LEARNING_RATE if len(rates) == 1 else _LEARNING_RATE._replace(name=f"optimizer/lr_{number}")
+            )
+            if rate is None or (name := label.name) in step.optimizer_figures:
                 continue
-            entry = Entry(Label(name, "learning_rate", "optimizer"))
+            entry = Entry(label)
             if isinstance(rate, torch.Tensor):
                 self._measurer.measure_number(rate.detach(), entry)
             else:
@@ -78,54 +80,41 @@ class UpdateMeter:
                 if id(each.parameter) in own or (is_first and id(each.parameter) not in of_others)
             ]
         self._masters = {} if (engine := engine_of(optimizer)) is None else engine.trained_weights()
-        found = [
-            (named, tensor)
-            for named in parameters
-            if named.parameter.requires_grad
-            and (tensor := self._weight(named)) is not None
-            and tensor.numel() > 0
-            and not tensor.is_sparse
-        ]
-        self._stride = -(-sum(tensor.nbytes for _, tensor in found) // _MOST_COPIED_BYTES)
-        self._named = [named for named, _ in found]
-        self._forms = [_form(tensor) for _, tensor in found]
-        self._copies = [_sample(tensor, self._stride).clone() for _, tensor in found]
+        named, tensors = [], []
+        for each in parameters:
+            tensor = self._weight(each.parameter) if each.parameter.requires_grad else None
+            if tensor is not None and tensor.numel() > 0 and not tensor.is_sparse:
+                named.append(each)
+                tensors.append(tensor)
+        self._named = []  # since Ctrl-C may come at any line
+        self._copies.take(tensors, _strides(tensors))
+        self._named = named
 
-    def _weight(self, named: NamedParameter) -> torch.Tensor | None:
-        key = id(named.parameter)
-        return self._masters[key] if key in self._masters else plain(named.parameter)
+    def _weight(self, parameter: torch.Tensor) -> torch.Tensor | None:
+        return self._masters[id(parameter)] if id(parameter) in self._masters else readable(parameter)
 
     def after(self, step: Step) -> None:
-        """What the core cannot read goes all at once, since on a GPU each operation is a launch."""
-        named, copies, self._named, self._copies = self._named, self._copies, [], []
-        weights = {
-            at: new
-            for at, each in enumerate(named)
-            # The loop may have moved, cast or resized it since.
-            if (new := self._weight(each)) is not None and _form(new) == self._forms[at]
-        }
-        self._masters = {}
-        by_kind: dict[tuple[torch.device, torch.dtype], list[int]] = {}
-        for at, weight in weights.items():
-            if _suits_core(weight) and _suits_core(copies[at]):
-                new = _sample(weight, self._stride)
-                _note_ratio(step, named[at], *_native.movement(to_native(copies[at]), to_native(new)))
-            else:
-                by_kind.setdefault((weight.device, weight.dtype), []).append(at)
-        for (_, dtype), places in by_kind.items():
-            old = [copies[at] for at in places]
-            widened = torch.float32 if dtype in (torch.float16, torch.bfloat16) else None
-            sizes = torch._foreach_norm(old, 2, widened)
-            torch._foreach_sub_(old, [_sample(weights[at], self._stride) for at in places])
-            norms = torch.stack([*sizes, *torch._foreach_norm(old, 2, widened)])
-            self._measurer.fetch(norms, partial(_note_ratios, step, [named[at] for at in places]))
+        """The loop may have moved, cast or resized a weight since, which then has no ratio."""
+        named, self._named = self._named, []
+        if not named:
+            return
+        weights = [self._weight(each.parameter) for each in named]
+        if self._compared.step is not step:
+            self._compared = Compared(step)
+        compared, has_masters, self._masters = self._compared, bool(self._masters), {}
+        if not has_masters:
+            compared.tested.update([id(each.parameter) for each in named])
+        self._copies.compare(weights, partial(_take_moves, step, named, compared), not has_masters)
+
+    def take_compared(self, step: Step) -> Compared:
+        """Since this was last asked."""
+        compared, self._compared = self._compared, Compared(None)
+        return compared if compared.step is step else Compared(step)
 
 
-def _note_ratios(step: Step, parameters: list[NamedParameter], norms: torch.Tensor) -> None:
-    for named, size, moved in zip(parameters, *norms.view(2, -1).tolist(), strict=True):
-        _note_ratio(step, named, size, moved)
-
-
-def _note_ratio(step: Step, named: NamedParameter, size: float, moved: float) -> None:
-    if size:  # weights that are all zero have no ratio
-        step.update_ratios.append(Entry(named.update_label, measure_number(moved / size)))
+def _take_moves(step: Step, named: list[NamedParameter], compared: Compared, moves: dict[int, Move]) -> None:
+    for at, (size, distance, is_finite) in moves.items():
+        if size:  # weights that are all zero have no ratio
+            step.update_ratios.append(Entry(named[at].update_label, measure_number(distance / size)))
+        if not is_finite:
+            compared.non_finite.add(id(named[at].parameter))
