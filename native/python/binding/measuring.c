@@ -16,13 +16,6 @@ const trc_measurement *trp_measurement_of(PyObject *object) {
     return &((measurement_object *)object)->measurement;
 }
 
-static unsigned long long non_finite_count; /* of all the measurements made, under the GIL */
-
-static bool is_finite(const trc_measurement *measurement) {
-    const trc_stats *stats = &measurement->stats;
-    return stats->nan + stats->positive_inf + stats->negative_inf == 0;
-}
-
 static void dealloc(PyObject *self) {
     free(trp_measurement_of(self)->histogram.bins.items);
     trp_free_object(self);
@@ -38,7 +31,8 @@ static PyObject *get_number(PyObject *self, void *unused) {
 
 static PyObject *get_is_finite(PyObject *self, void *unused) {
     (void)unused;
-    return PyBool_FromLong(is_finite(trp_measurement_of(self)));
+    const trc_stats *stats = &trp_measurement_of(self)->stats;
+    return PyBool_FromLong(stats->nan + stats->positive_inf + stats->negative_inf == 0);
 }
 
 static PyObject *get_bins(PyObject *self, void *unused) {
@@ -88,7 +82,6 @@ PyObject *trp_wrap_measurement(trc_measurement *measurement, trc_status status) 
     static const trc_error mismatch = {"The device's figures do not fit the tensor's shape."};
     PyObject *object =
         status == TRC_OK ? PyType_GenericAlloc(trp_measurement_type, 0) : trp_raise(status, &mismatch);
-    non_finite_count += object != NULL && !is_finite(measurement);
     if (object != NULL)
         ((measurement_object *)object)->measurement = *measurement;
     else
@@ -155,8 +148,6 @@ static bool measure_batch(batch *self, unsigned threads) {
     PyThreadState *state = trp_release_gil(self->size);
     const trc_status status = trc_measure_all(self->jobs, self->count, threads);
     trp_acquire_gil(state);
-    for (size_t i = 0; i < self->count; i++)
-        non_finite_count += !is_finite(self->jobs[i].measurement);
     return status == TRC_OK || PyErr_NoMemory() != NULL;
 }
 
@@ -197,12 +188,6 @@ static PyObject *measure_number(PyObject *module, PyObject *number) {
     return trp_wrap_measurement(&measurement, status);
 }
 
-static PyObject *count_non_finite(PyObject *module, PyObject *unused) {
-    (void)module;
-    (void)unused;
-    return PyLong_FromUnsignedLongLong(non_finite_count);
-}
-
 static PyObject *pool(PyObject *module, PyObject *arguments) {
     (void)module;
     PyObject *parts[2] = {NULL, NULL};
@@ -217,7 +202,8 @@ static PyObject *pool(PyObject *module, PyObject *arguments) {
     return trp_wrap_measurement(&pooled, status);
 }
 
-PyMethodDef trp_measuring_functions[] = {
-    TRP_METHOD(measure, METH_VARARGS),  TRP_METHOD(measure_all, METH_VARARGS),
-    TRP_METHOD(measure_number, METH_O), TRP_METHOD(count_non_finite, METH_NOARGS),
-    TRP_METHOD(pool, METH_VARARGS),     {0}};
+PyMethodDef trp_measuring_functions[] = {TRP_METHOD(measure, METH_VARARGS),
+                                         TRP_METHOD(measure_all, METH_VARARGS),
+                                         TRP_METHOD(measure_number, METH_O),
+                                         TRP_METHOD(pool, METH_VARARGS),
+                                         {0}};

@@ -105,7 +105,6 @@ def pool(a: Measurement, b: Measurement, /) -> Measurement: ...  # of the elemen
 # With a divisor, the figures are those of the quotients, in float32. See native/src/measure/measure_all.h.
 def measure_all(tensors: list[_Tensor], threads: int = 1, divisor: float = 1, /) -> list[Measurement]: ...
 def measure_number(number: float, /) -> Measurement: ...
-def count_non_finite() -> int: ...  # of all the measurements that this process has made
 def reduce(tensor: _Tensor, reduction: str, /) -> float: ...
 def finiteness(tensor: _Tensor, /) -> int: ...  # 0 if it is finite, 2 if it holds NaN, and otherwise 1
 def dead_share(tensor: _Tensor, axis: int, /) -> float: ...  # of the units that are nowhere above 0
@@ -115,8 +114,8 @@ class Copies:
     """Of tensors, or of about one element in each one's stride. It keeps its memory from take to take."""
 
     def take(self, tensors: list[_Tensor], strides: list[int], /) -> None: ...
-    # For each: the L2 norms of its copy and of the change, and whether it is finite; or None if it has another
-    # form now. Unless it `tests_all`, only the sampled elements are read.
+    # For each: the L2 norms of its copy and of the change, and whether it is finite; or None if it has
+    # another form now. Unless it `tests_all`, only the sampled elements are read.
     def compare(
         self, tensors: list[_Tensor | None], tests_all: bool, /
     ) -> list[tuple[float, float, bool] | None]: ...

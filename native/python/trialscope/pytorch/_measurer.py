@@ -152,10 +152,6 @@ class Copies:
         elif had_devices:
             self._of_devices.take([], [])
 
-    def whole(self, place: int) -> torch.Tensor | None:
-        """The copy of one on a device whose stride was 1, until the next `take`."""
-        return self._of_devices.whole(self._on_devices.index(place)) if place in self._on_devices else None
-
     def compare(self, tensors: Sequence[torch.Tensor | None], deliver: TakeMoves, tests_all: bool) -> None:
         """It may deliver twice: for the host, and later for the devices.
 

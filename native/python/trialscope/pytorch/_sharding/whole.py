@@ -138,7 +138,7 @@ class WholeFigures:
         measured: Iterable[tuple[torch.Tensor, torch.Tensor, Entry]],
         scale: torch.Tensor | None,
     ) -> None:
-        """Each parameter comes with its gradient's local tensor, which is still scaled, and that one's entry."""
+        """Each parameter comes with its gradient's local tensor, still scaled, and that one's entry."""
         for parameter, gradient, entry in measured if self._layout is not None else ():
             self._note_gradient(step, parameter, gradient, entry, scale)
 
