@@ -61,10 +61,10 @@ def test_a_change_is_never_recorded_as_none(folder, either_path, through_data, s
     assert recorded(folder) == pytest.approx(means, rel=1e-5)
 
 
-def test_one_nan_that_is_written_through_data_is_blamed(folder, capsys):
+def test_one_nan_that_is_written_through_data_is_recorded(folder):
     def spoil(step, weight):
         if step == 3:
             weight.data[0, 100] = torch.nan
 
     record(folder, spoil, steps=4)
-    assert f"TRAIN step 3, in {NAME}" in capsys.readouterr().err
+    assert create_trial(folder).tensor(NAME).series()["nan"].tolist() == [0, 0, 0, 1]
