@@ -44,6 +44,7 @@ class ObservationLog:
     def __init__(self) -> None:
         self._waiting: list[Observation] = []
         self._dated = 0  # how many of them
+        self._promised: list[Observation] = []
         self.is_due = False  # to be stored with the present step, and judged
         self.last_words: list[Callable[[], None]] = []  # these note what is left, when the run ends
 
@@ -61,10 +62,16 @@ class ObservationLog:
         else:
             self._waiting.append(observation)
 
+    def promise(self, observation: Observation) -> None:
+        """It belongs to the present step, and will be noted once its figures have come from a device."""
+        self._promised.append(observation)
+
     def date(self, step: int) -> None:
         """Gives a global step to those that have none."""
-        for each in self._waiting[self._dated :]:
-            each.step = step
+        for each in self._waiting[self._dated :] + self._promised:
+            if each.step is None:
+                each.step = step
+        self._promised.clear()
         self._dated = len(self._waiting)
 
     def take(self) -> list[Observation]:

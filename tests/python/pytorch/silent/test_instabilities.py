@@ -1,8 +1,11 @@
 """The instabilities of large models, on small ones, each beside what looks like it."""
 
+import sys
+
 import pytest
 import torch
 import torch.nn.functional as F
+from late import late_figures
 from observing import announced_rules, assert_leads, observations, watching
 from torch import nn
 
@@ -57,6 +60,33 @@ def attend(gain_at):
         return F.cross_entropy(model(inputs), inputs[:, -1, :4].argmax(1))
 
     return loss_of
+
+
+def test_samples_come_from_a_device_with_no_wait_and_keep_their_steps(tmp_path):
+    def note_read(frame, event, function):
+        is_read = event == "c_call" and function.__name__ in ("item", "tolist", "equal", "cpu", "numpy")
+        if is_read and "/stability/" in frame.f_code.co_filename:
+            readers.add(frame.f_code.co_name)
+
+    def loss_of(model, step):
+        sys.setprofile(note_read)
+        try:
+            return attend(lambda _: 30)(model, step)
+        finally:
+            sys.setprofile(None)
+
+    def samples(folder):
+        torch.manual_seed(0)
+        readers.clear()
+        train(folder, Attention("fused"), 16, loss_of)
+        kinds = (observations(folder, kind) for kind in ("attention", "spread"))
+        return [[each | {"source": "source" in each} for each in kind] for kind in kinds]
+
+    readers = set()
+    at_once = samples(tmp_path / "at once")
+    assert readers and [[each["step"] for each in kind] for kind in at_once] == [[0, 13]] * 2
+    with late_figures():
+        assert samples(tmp_path / "late") == at_once and not readers
 
 
 @pytest.mark.parametrize(

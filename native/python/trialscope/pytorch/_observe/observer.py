@@ -15,7 +15,7 @@ from trialscope.pytorch._listen import backward, loading
 from trialscope.pytorch._listen.interception import interceptors
 from trialscope.pytorch._names import Inventory
 from trialscope.pytorch._observe.close_look import CloseLook
-from trialscope.pytorch._observe.scene import Scene
+from trialscope.pytorch._observe.scene import Fetch, Scene
 from trialscope.pytorch._observe.witness import Call, LoadedBatch, Update, Witness
 from trialscope.pytorch._observe.witnesses import WITNESSES
 from trialscope.pytorch._taps import Site
@@ -48,9 +48,10 @@ class Observer:
         inventory: Callable[[], Inventory],
         recording: Recording,
         options: Options,
+        fetch: Fetch,
     ) -> None:
         self._scene = scene = Scene(
-            model, optimizers, watcher, inventory, recording, options, self._follow_looks
+            model, optimizers, watcher, inventory, recording, options, fetch, self._follow_looks
         )
         self.looks = scene.looks
         self._witnesses = [each(scene) for each in WITNESSES] if scene.is_on else []

@@ -2,8 +2,9 @@
 
 import sys
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from types import FrameType
 from typing import Any, ParamSpec, TypeVar
 
@@ -23,6 +24,7 @@ from trialscope.pytorch._unobserved import outside_graphs
 
 P = ParamSpec("P")
 Noted = TypeVar("Noted", bound=Observation)
+Fetch = Callable[[torch.Tensor, Callable[[torch.Tensor], None]], None]
 
 
 class Numbering:
@@ -49,12 +51,13 @@ class Scene:
         inventory: Callable[[], Inventory],
         recording: Recording,
         options: Options,
+        fetch: Fetch,
         on_change: Callable[[], None],
     ) -> None:
         """`on_change` is called when a look has begun or ended, and when observing has failed."""
         self.model, self.optimizers, self.watcher, self.inventory = model, optimizers, watcher, inventory
         self.recording, self.options, self._on_change = recording, options, on_change
-        self.log = watcher.observations
+        self.log, self._fetch = watcher.observations, fetch
         self.looks = Looks(self.log, on_change)
         self.locator = Locator(with_snippets=False)
         self.optimizer_numbers, self.loader_numbers = Numbering(), Numbering()
@@ -72,6 +75,22 @@ class Scene:
     def note(self, observation: Observation) -> None:
         if not self.log.is_full:
             self.log.note(observation)
+
+    def note_when_read(
+        self, observation: Observation, tensors: Sequence[torch.Tensor], complete: Callable[..., None]
+    ) -> None:
+        """Once `complete` has been given them on the CPU. A device is not waited for."""
+        arrived: dict[int, torch.Tensor] = {}
+
+        def take(place: int, tensor: torch.Tensor) -> None:
+            arrived[place] = tensor
+            if len(arrived) == len(tensors):
+                complete(*(arrived[at] for at in range(len(arrived))))
+                self.note(observation)
+
+        self.log.promise(observation)
+        for place, tensor in enumerate(tensors):
+            self._fetch(tensor, partial(self.guard(take), place))
 
     def at_end(self, work: Callable[[], None]) -> None:
         """It is called when the run ends, unless an exception or preflight has cut that short."""

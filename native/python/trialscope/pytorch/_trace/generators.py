@@ -34,7 +34,7 @@ def set_state(generator: Any, state: Any) -> None:
 
 def _memory_of(held: object) -> memoryview:
     """Of what its C type adds to a plain object. It must be kept alive for as long as this is."""
-    kind: Any = next(each for each in type(held).__mro__ if each.__module__ != "random")
+    kind = next(each for each in type(held).__mro__ if each is not random.Random)
     size = kind.__basicsize__ - object.__basicsize__
     return memoryview((ctypes.c_char * size).from_address(id(held) + object.__basicsize__))
 
@@ -45,21 +45,22 @@ class StateCache:
     The state lies within the generator's objects, so it is the same for as long as their bytes are.
     """
 
-    def __init__(self, generator: object, holders: Callable[[Any], list[object]]) -> None:
+    def __init__(self, generator: Any, holders: Callable[[Any], list[object]]) -> None:
         """`holders` gives those objects, or none if the state lies elsewhere."""
         self._generator, self._holders = generator, holders
-        self._latest: tuple[list[object], list[memoryview], bytes | None, Any] = [], [], None, None
+        self._latest: tuple[list[object], list[memoryview], object, Any] = [], [], None, None
 
     def state(self) -> Any:
         """It is shared, and so must not be changed."""
         holders, views, known, state = self._latest
-        if b"".join(views) == known:
+        spare = getattr(self._generator, "gauss_next", None)  # a normal number, which Python keeps apart
+        if (b"".join(views), spare) == known:
             return state
         if (present := self._holders(self._generator)) != holders:
             holders, views = present, list(map(_memory_of, present))
         before, state = b"".join(views), state_of(self._generator)
         is_steady = bool(views) and b"".join(views) == before  # another thread may be drawing
-        self._latest = holders, views, before if is_steady else None, state
+        self._latest = holders, views, (before, spare) if is_steady else None, state
         return state
 
 

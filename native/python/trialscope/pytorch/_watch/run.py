@@ -80,7 +80,9 @@ class Run(BaseRun):
             calls = CallObserver(model, watcher, meter, self._measurer, options.activations is not False)
             on_update = partial(self._stopper.at_update, self.close) if self._stopper is not None else None
             self._log = outside_graphs(recording, self._log_each, if_captured=self._hooks.on_captured_log)
-            observer = Observer(model, optimizers, watcher, meter.inventory, recording, options)
+            observer = Observer(
+                model, optimizers, watcher, meter.inventory, recording, options, self._measurer.fetch
+            )
             if optimizer is None:
                 self._hooks.finder = OptimizerFinder(model, optimizers, watcher.on_update_by_hand)
             self._hooks.trainer = TrainerFollower(model, watcher, self._measurer, recording)

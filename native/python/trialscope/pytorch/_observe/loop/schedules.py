@@ -173,13 +173,16 @@ class ScheduleWitness(Witness):
         self._measure_epoch()
         if optimizer in self._settled or not _has_scheduler(optimizer):
             return
-        wait = self._waits.setdefault(optimizer, _Wait(_rate_of(optimizer), self._epochs))
+        if (wait := self._waits.get(optimizer)) is None:
+            wait = self._waits[optimizer] = _Wait(_rate_of(optimizer), self._epochs)
         wait.updates += 1
         self.is_following = True
-        if _rate_of(optimizer) != wait.rate:
-            return self._settle(optimizer)
         has_waited = self._epochs - wait.first_epoch >= _WAITED_EPOCHS and wait.updates >= _WAITED_UPDATES
-        if wait.updates == _WAITED_UPDATES or (has_waited and not wait.is_told):
+        is_due = wait.updates == _WAITED_UPDATES or (has_waited and not wait.is_told)
+        is_on_host = getattr(optimizer.param_groups[0].get("lr"), "is_cpu", True)
+        if (is_on_host or is_due or self.scene.looks.is_on) and _rate_of(optimizer) != wait.rate:
+            return self._settle(optimizer)
+        if is_due:
             wait.is_told = has_waited
             self.scene.located(wait.line)
             self.scene.note(self._idle(optimizer, wait))

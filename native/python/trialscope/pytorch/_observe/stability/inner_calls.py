@@ -2,6 +2,7 @@
 
 from collections import Counter
 from contextlib import ExitStack
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -58,11 +59,11 @@ class InnerCallWitness(Witness):
         if call.name != self._call:
             return
         self._close_look.end()
-        largest = self._note_logits(call.name)
-        self._note_choices(call.name)
         if self._logits or self._choices:
             self.is_following = True
-            self._thinning = 1 if self._choices or largest > _SMALL_LOGIT else _THINNING
+            self._thinning = 1 if self._choices else _THINNING
+        self._note_logits(call.name)
+        self._note_choices(call.name)
         self._drop()
 
     def before_backward(self, call: BackwardCall) -> None:
@@ -94,24 +95,30 @@ class InnerCallWitness(Witness):
             if largest is not None:
                 self._logits.append((stack_from(made.caller), largest))
 
-    def _note_logits(self, module: str) -> float:
-        """Gives the largest of all."""
-        numbers = [largest.item() for _, largest in self._logits]
-        for at, (stack, _) in enumerate(self._logits):
-            site = self._times.site_of((module, "logits", at))
-            sample = AttentionLogits(site=site, largest=numbers[at], place=at)
-            self.scene.note(self.scene.located(sample, stack))
-        return max(numbers, default=0.0)
+    def _note_logits(self, module: str) -> None:
+        def complete(sample: AttentionLogits, largest: torch.Tensor) -> None:
+            sample.largest = largest.item()
+            if sample.largest > _SMALL_LOGIT:
+                self._thinning = 1
+
+        for at, (stack, largest) in enumerate(self._logits):
+            sample = AttentionLogits(site=self._times.site_of((module, "logits", at)), largest=0, place=at)
+            self.scene.note_when_read(self.scene.located(sample, stack), [largest], partial(complete, sample))
 
     def _note_choices(self, module: str) -> None:
+        def complete(sample: Routed, experts: int, chosen: torch.Tensor) -> None:
+            sample.counts = chosen.bincount(minlength=experts).tolist()
+
         totals, met = Counter(each.experts for each in self._choices), Counter[int]()
         for at, (stack, chosen, experts, each) in enumerate(self._choices):
             holders = self._mixtures.by_size[experts]
             sample = Routed(
                 site=self._times.site_of((module, "routing", at)),
-                counts=chosen.cpu().bincount(minlength=experts).tolist(),
+                counts=[],
                 each=each,
                 module=holders[met[experts]] if len(holders) == totals[experts] else None,
             )
             met[experts] += 1
-            self.scene.note(self.scene.located(sample, stack))
+            self.scene.note_when_read(
+                self.scene.located(sample, stack), [chosen], partial(complete, sample, experts)
+            )

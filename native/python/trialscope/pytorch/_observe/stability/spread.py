@@ -18,10 +18,10 @@ class OutputSpread(Sample):
     kind = "spread"
     tensor: str
     shape: list[int]
-    size: float  # the root mean square of some of its elements
-    spread: float  # that of their distances from the batch's mean
-    turn: float  # the spread of the examples' directions, as vectors of length 1
-    inputs_differ: bool
+    size: float = 0  # the root mean square of some of its elements
+    spread: float = 0  # that of their distances from the batch's mean
+    turn: float = 0  # the spread of the examples' directions, as vectors of length 1
+    inputs_differ: bool = False
 
 
 def _some_of(batch: torch.Tensor) -> torch.Tensor:
@@ -65,15 +65,15 @@ class SpreadWitness(Witness):
         both = torch.stack((rows, rows / lengths))
         offsets = both - both[:, :1]  # so that equal rows give exactly 0
         distances = torch.linalg.vector_norm(offsets - offsets.mean(1, keepdim=True), dim=(1, 2))
-        spread, turn, size = torch.cat((distances, torch.linalg.vector_norm(lengths)[None])).tolist()
-        given = _some_of(inputs[0])
-        sample = OutputSpread(
-            site=self._times.site_of(name),
-            tensor=name,
-            shape=list(made.shape),
-            size=size / some.numel() ** 0.5,
-            spread=spread / some.numel() ** 0.5,
-            turn=turn / len(some) ** 0.5,
-            inputs_differ=not torch.equal(given[1:], given[:-1]),
+        given, elements, examples = _some_of(inputs[0]), some.numel(), len(some)
+        sample = OutputSpread(site=self._times.site_of(name), tensor=name, shape=list(made.shape))
+
+        def complete(figures: torch.Tensor, inputs_differ: torch.Tensor) -> None:
+            spread, turn, size = figures.tolist()
+            sample.size, sample.spread = size / elements**0.5, spread / elements**0.5
+            sample.turn, sample.inputs_differ = turn / examples**0.5, bool(inputs_differ)
+
+        figures = torch.cat((distances, torch.linalg.vector_norm(lengths)[None]))
+        self.scene.note_when_read(
+            self.scene.located(sample), (figures, (given[1:] != given[:-1]).any()), complete
         )
-        self.scene.note(self.scene.located(sample))
