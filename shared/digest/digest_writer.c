@@ -16,6 +16,11 @@ enum { JOURNAL_SIZE = 900, FULL_STEPS = 16, MERGED_AT_ONCE = 3 };
 enum { JOURNAL_SIZE = 2 << 20, FULL_STEPS = 1024, MERGED_AT_ONCE = 16 };
 #endif
 
+/* A sealing costs as much for each track as several rows do, and a journal of many tracks fills in a few
+ * steps. So a backlog is sealed this many steps at a time, and its cost stays in
+ * proportion. */
+enum { BATCH_STEPS = FULL_STEPS / MERGED_AT_ONCE };
+
 /* What one more segment costs to copy: about as much as a few steps in the journal, and a request. */
 enum { SEGMENT_COST_IN_STEPS = 4, REQUEST_COST = 16 << 10 };
 
@@ -25,8 +30,11 @@ struct trc_digest_writer {
     trc_worker_name worker;
     trc_path journal_path, draft_path;
     trc_manifest manifest;
-    trc_bytes manifest_record; /* as it was last written */
-    size_t journal_size, journal_steps;
+    trc_bytes manifest_record;          /* as it was last written */
+    size_t journal_size, journal_steps; /* with those of a batch */
+    trc_segment batch;                  /* the journal's steps and later ones, once it has been read back */
+    bool has_batch;
+    size_t held_size;
     bool is_copied;
     size_t copied_size;  /* of this journal's steps, in all its copies */
     size_t frozen_count; /* of the segments that are never merged, because one of them is damaged */
@@ -193,20 +201,29 @@ static trc_status seal_steps(trc_digest_writer *writer, const trc_segment *steps
                                   : start_journal(writer, error);
 }
 
-/* Reads the steps back, so that none is held between one sealing and the next. */
-static trc_status seal(trc_digest_writer *writer, bool is_last, trc_error *error) {
+/* So that no step is held between one sealing and the next. */
+static trc_status read_back(trc_digest_writer *writer, trc_error *error) {
+    if (writer->has_batch)
+        return TRC_OK;
+    writer->has_batch = true;
     trc_store *store = writer->store;
     trc_bytes journal = {0};
-    trc_segment steps = {0};
     trc_status status = store->read(store, writer->journal_path.text, 0, SIZE_MAX, &journal, error);
     if (status == TRC_OK)
-        status = read_steps(writer, trc_span_of(&journal), &steps, error);
+        status = read_steps(writer, trc_span_of(&journal), &writer->batch, error);
     free(journal.items);
+    return status;
+}
+
+static trc_status seal(trc_digest_writer *writer, bool is_last, trc_error *error) {
+    trc_status status = read_back(writer, error);
     if (status == TRC_OK) {
-        status = seal_steps(writer, &steps, is_last, error);
-        store->remove(store, writer->draft_path.text);
+        status = seal_steps(writer, &writer->batch, is_last, error);
+        writer->store->remove(writer->store, writer->draft_path.text);
     }
-    trc_segment_release(&steps);
+    trc_segment_release(&writer->batch);
+    writer->has_batch = false;
+    writer->held_size = 0;
     return status;
 }
 
@@ -225,13 +242,36 @@ trc_status trc_digest_writer_open(trc_store *store, const trc_crc32c *crc, const
     return seal(opened, false, error);
 }
 
-trc_status trc_digest_writer_add(trc_digest_writer *writer, trc_span record, trc_error *error) {
-    TRC_TRY(writer->store->append(writer->store, writer->journal_path.text, record, error));
+static bool is_full(const trc_digest_writer *writer) {
+    return writer->journal_size >= JOURNAL_SIZE || writer->journal_steps >= FULL_STEPS;
+}
+
+static trc_status take_step(trc_digest_writer *writer, trc_span record, trc_error *error) {
+    if (is_full(writer)) {
+        trc_journal_progress progress;
+        TRC_TRY(read_back(writer, error));
+        TRC_TRY(trc_journal_read(writer->crc, record, &writer->batch, &progress));
+        writer->held_size += record.size;
+    } else {
+        TRC_TRY(writer->store->append(writer->store, writer->journal_path.text, record, error));
+    }
     writer->journal_size += record.size;
     writer->journal_steps++;
-    return writer->journal_size >= JOURNAL_SIZE || writer->journal_steps >= FULL_STEPS
-               ? seal(writer, false, error)
-               : TRC_OK;
+    return TRC_OK;
+}
+
+trc_status trc_digest_writer_add(trc_digest_writer *writer, trc_span record, trc_error *error) {
+    TRC_TRY(take_step(writer, record, error));
+    return is_full(writer) ? seal(writer, false, error) : TRC_OK;
+}
+
+trc_status trc_digest_writer_add_from_backlog(trc_digest_writer *writer, trc_span record, trc_error *error) {
+    const bool ends_batch = writer->journal_steps + 1 >= BATCH_STEPS;
+    return ends_batch ? trc_digest_writer_add(writer, record, error) : take_step(writer, record, error);
+}
+
+size_t trc_digest_writer_held_size(const trc_digest_writer *writer) {
+    return writer->held_size;
 }
 
 trc_status trc_digest_writer_prepare_copy(trc_digest_writer *writer, trc_error *error) {
@@ -286,6 +326,7 @@ void trc_digest_writer_free(trc_digest_writer *writer) {
     if (writer == NULL)
         return;
     trc_manifest_release(&writer->manifest);
+    trc_segment_release(&writer->batch);
     free(writer->manifest_record.items);
     free(writer);
 }

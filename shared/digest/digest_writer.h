@@ -18,6 +18,13 @@ trc_status trc_digest_writer_open(trc_store *store, const trc_crc32c *crc, const
 /* `record` is from trc_step_draft_encode. It replaces any earlier one of the same step. */
 trc_status trc_digest_writer_add(trc_digest_writer *writer, trc_span record, trc_error *error);
 
+/* The same, for a caller that has fallen behind, and whose next call adds another step. Once the journal is
+ * full the step may wait in memory, to be sealed with those that follow. */
+trc_status trc_digest_writer_add_from_backlog(trc_digest_writer *writer, trc_span record, trc_error *error);
+
+/* Of the records that wait so. */
+size_t trc_digest_writer_held_size(const trc_digest_writer *writer);
+
 /* For a digest that is copied to a store that cannot append, and so takes the journal whole. Call it as often
  * as that is done. It seals once the copies would have cost more than a segment, so that the bytes that are
  * copied stay in proportion to what is recorded. */

@@ -1,5 +1,7 @@
 #include "format/chunks.h"
 
+#include <stdbool.h>
+
 /* The boundaries lie among a tensor's statistics, so they are kept to 4 KiB however large it is. */
 enum { LEAST_CHUNK_SIZE = 64 << 10, MOST_CHUNKS = 1024 };
 
@@ -25,19 +27,30 @@ trc_status trc_chunker_begin(trc_chunker *chunker, uint64_t content_size, uint32
     return TRC_ARRAY_ADD(&chunker->crcs, head_crc);
 }
 
+/* UINT64_MAX if there is no further boundary. */
+static uint64_t distance_to_boundary(const trc_chunker *chunker) {
+    if (chunker->passed >= chunker->content_size)
+        return UINT64_MAX;
+    const uint64_t whole_end = chunker->crcs.count * chunker->chunk_size;
+    return (whole_end < chunker->content_size ? whole_end : chunker->content_size) - chunker->passed;
+}
+
+size_t trc_chunker_stretch(const trc_chunker *chunker, size_t size) {
+    const uint64_t distance = distance_to_boundary(chunker);
+    return distance < size ? (size_t)distance : size;
+}
+
+trc_status trc_chunker_pass(trc_chunker *chunker, size_t size, uint32_t crc) {
+    const bool is_at_boundary = size == distance_to_boundary(chunker);
+    chunker->passed += size;
+    return is_at_boundary ? TRC_ARRAY_ADD(&chunker->crcs, crc) : TRC_OK;
+}
+
 trc_status trc_chunker_extend(trc_chunker *chunker, const trc_crc32c *engine, uint32_t *crc, trc_span bytes) {
-    while (chunker->passed < chunker->content_size) {
-        const uint64_t whole_end = chunker->crcs.count * chunker->chunk_size;
-        const uint64_t end = whole_end < chunker->content_size ? whole_end : chunker->content_size;
-        if (end - chunker->passed > bytes.size)
-            break;
-        const size_t size = (size_t)(end - chunker->passed);
-        *crc = trc_crc32c_extend(engine, *crc, bytes.bytes, size);
-        TRC_TRY(TRC_ARRAY_ADD(&chunker->crcs, *crc));
-        chunker->passed = end;
-        bytes = (trc_span){bytes.bytes + size, bytes.size - size};
+    for (size_t at = 0, size = 0; at < bytes.size; at += size) {
+        size = trc_chunker_stretch(chunker, bytes.size - at);
+        *crc = trc_crc32c_extend(engine, *crc, bytes.bytes + at, size);
+        TRC_TRY(trc_chunker_pass(chunker, size, *crc));
     }
-    chunker->passed += bytes.size;
-    *crc = trc_crc32c_extend(engine, *crc, bytes.bytes, bytes.size);
     return TRC_OK;
 }

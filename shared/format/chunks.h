@@ -27,4 +27,9 @@ trc_status trc_chunker_begin(trc_chunker *chunker, uint64_t content_size, uint32
 /* Extends *crc by the payload's next bytes, which may go past the content. */
 trc_status trc_chunker_extend(trc_chunker *chunker, const trc_crc32c *engine, uint32_t *crc, trc_span bytes);
 
+/* In place of that, for a caller that extends the CRC itself: how many of the next `size` bytes it may take
+ * at once; and then, that it has. */
+size_t trc_chunker_stretch(const trc_chunker *chunker, size_t size);
+trc_status trc_chunker_pass(trc_chunker *chunker, size_t size, uint32_t crc);
+
 #endif

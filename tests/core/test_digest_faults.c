@@ -54,19 +54,21 @@ static void remove_until_killed(trc_store *store, const char *path) {
 /* Each restart seals the journal, so this many make the digest writer merge. */
 enum { STEPS = 18 };
 
-static trc_status add_step(trc_digest_writer *digest_writer, int64_t step) {
-    trc_step_draft draft = {
-        .step = {.global = step, .mode = TRC_TRAIN, .in_mode = step, .attempt = (uint64_t)step}};
+typedef trc_status step_adder(trc_digest_writer *digest_writer, trc_span record, trc_error *error);
+
+static trc_status add_step(trc_digest_writer *digest_writer, step_adder *add, int64_t step, uint64_t attempt,
+                           const char *module) {
+    trc_step_draft draft = {.step = {.global = step, .mode = TRC_TRAIN, .in_mode = step, .attempt = attempt}};
     const double value = (double)step;
     const trc_stats stats = trc_stats_of_one(value);
     trc_row row = {0};
     trc_row_describe(&row, TRC_FLOAT64, &stats, (const uint8_t *)&value);
     trc_bytes record = {0};
-    assert_ok(trc_step_draft_add(&draft, &(trc_label){"x", TRC_NO_DESCRIPTION, false}, &row, &(trc_shape){0},
-                                 NULL));
+    assert_ok(trc_step_draft_add(&draft, &(trc_label){"x", {"", module, "", "", ""}, false}, &row,
+                                 &(trc_shape){0}, NULL));
     assert_ok(trc_step_draft_encode(&draft, &crc, &record));
     trc_error error;
-    const trc_status status = trc_digest_writer_add(digest_writer, trc_span_of(&record), &error);
+    const trc_status status = add(digest_writer, trc_span_of(&record), &error);
     free(record.items);
     trc_step_draft_release(&draft);
     return status;
@@ -89,7 +91,8 @@ static size_t keep_until_killed(const char *path, long changes, bool *survives) 
     trc_names_release(&workers);
     store.changes_left = changes;
     size_t finished = 0;
-    while (finished < STEPS && add_step(digest_writer, (int64_t)finished) == TRC_OK)
+    while (finished < STEPS &&
+           add_step(digest_writer, trc_digest_writer_add, (int64_t)finished, finished, "") == TRC_OK)
         if (trc_digest_writer_restart(digest_writer, (int64_t)++finished, &error) != TRC_OK)
             break;
     *survives = store.changes_left >= 0 &&
@@ -137,6 +140,28 @@ static void a_kill_at_any_change_leaves_the_finished_steps_and_a_digest_to_resum
         assert_counts_up_to(folder.text, finished + 1);
     }
     assert_true(changes > 7L * STEPS);
+}
+
+static void a_backlog_is_sealed_in_batches_and_the_journal_stays_small(void **state) {
+    enum { STEP_SIZE = 256 << 10, STEPS_IN_JOURNAL = 8, STEPS_IN_BATCH = 64, BACKLOG = 80 };
+    static char long_text[STEP_SIZE + 1];
+    memset(long_text, 'm', STEP_SIZE);
+    trc_error error;
+    trc_folder folder;
+    assert_ok(trc_folder_open(&folder, *state, false, &error));
+    trc_folder_store store = trc_folder_store_of(&folder);
+    trc_digest_writer *digest_writer = NULL;
+    assert_ok(trc_digest_writer_open(&store.store, &crc, "worker_0", &(trc_manifest){.worker_count = 1},
+                                     &digest_writer, &error));
+    for (int64_t step = 0; step < BACKLOG; step++) {
+        if (step == STEPS_IN_BATCH - 1 || step == STEPS_IN_BATCH)
+            assert_counts_up_to(*state, step == STEPS_IN_BATCH ? STEPS_IN_BATCH : STEPS_IN_JOURNAL);
+        assert_ok(add_step(digest_writer, trc_digest_writer_add_from_backlog, step, 0, long_text));
+    }
+    assert_ok(add_step(digest_writer, trc_digest_writer_add, BACKLOG, 0, long_text));
+    assert_counts_up_to(*state, BACKLOG + 1);
+    trc_digest_writer_free(digest_writer);
+    trc_folder_close(&folder);
 }
 
 /* Damage */
@@ -236,6 +261,7 @@ int main(void) {
     trc_crc32c_init(&crc);
     const struct CMUnitTest tests[] = {
         test_in_folder(a_kill_at_any_change_leaves_the_finished_steps_and_a_digest_to_resume),
+        test_in_folder(a_backlog_is_sealed_in_batches_and_the_journal_stays_small),
         test_in_folder(any_flip_or_cut_in_a_closed_digest_is_reported_and_worked_around),
         test_in_folder(the_same_holds_for_flips_in_a_running_jobs_journal),
     };

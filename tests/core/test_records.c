@@ -57,6 +57,25 @@ static void long_checksums_agree_and_join(void **state) {
     }
 }
 
+static void a_checksum_taken_while_copying_agrees_and_the_copy_is_exact(void **state) {
+    (void)state;
+    trc_crc32c engines[] = {crc, crc};
+    assert_true(trc_crc32c_use_hardware(&engines[1]));
+    static uint8_t bytes[150001];
+    static uint8_t copy[sizeof bytes + 2];
+    uint64_t seed = 1;
+    for (size_t i = 0; i < sizeof bytes; i++)
+        bytes[i] = (uint8_t)(next_random(&seed) | 1);
+    for (size_t i = 0; i < TRC_COUNT_OF(engines); i++) {
+        for (size_t size = 0; size <= sizeof bytes; size += 1 + size / 3) {
+            memset(copy, 0, size + 2);
+            assert_int_equal(trc_crc32c_extend_and_copy(&engines[i], 7, copy + 1, bytes, size),
+                             trc_crc32c_extend(&crc, 7, bytes, size));
+            assert_true(copy[0] == 0 && memcmp(copy + 1, bytes, size) == 0 && copy[size + 1] == 0);
+        }
+    }
+}
+
 static void a_header_notices_any_flipped_bit(void **state) {
     (void)state;
     const uint64_t payload_size = UINT64_C(5) << 30;
@@ -177,6 +196,7 @@ int main(void) {
         cmocka_unit_test(crc_gives_the_published_check_values),
         cmocka_unit_test(hardware_crc_agrees_at_every_length_and_alignment),
         cmocka_unit_test(long_checksums_agree_and_join),
+        cmocka_unit_test(a_checksum_taken_while_copying_agrees_and_the_copy_is_exact),
         cmocka_unit_test(a_header_notices_any_flipped_bit),
         cmocka_unit_test(events_round_trip_wherever_a_length_gains_a_byte),
         cmocka_unit_test(a_payload_with_any_one_byte_changed_is_decoded_safely),

@@ -33,6 +33,28 @@ test("info", () => {
   );
 });
 
+test("info tells what recording cost, after a kill too", () => {
+  const steps = [0, 49, 50, 199].map((step) => ({
+    step,
+    tensors: [scalar("loss", 1)],
+    cost: { spent: 4e8 + 2e6 * (step + 1), elapsed: 1e8 * (step + 1) + 1e9 },
+  }));
+  for (const dies of [false, true]) {
+    const folder = record({ steps, dies });
+    assert.deepEqual(json("info", folder).cost, {
+      worker: "worker_0",
+      seconds: 0.8,
+      runSeconds: 21,
+      steps: 200,
+      afterStart: { seconds: 0.3, runSeconds: 15, steps: 150 },
+    });
+    assert.match(
+      output("info", folder),
+      /Recording took +3\.8% of the run \(4 ms a step\)\n +2% without the 50 steps of its start \(2 ms a step\)/,
+    );
+  }
+});
+
 test("tensors", () => {
   assert.deepEqual(
     json("tensors", blowup, "--collection", "weights", "--regex", "fc2", "--mode", "eval", "--step", "1"),

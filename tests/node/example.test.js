@@ -12,7 +12,9 @@ function train(...flags) {
 
 test("the example learns, and stays finite", async (t) => {
   const trial = await open(t, train());
-  assert.deepEqual(await trial.info(), {
+  const { cost, ...info } = await trial.info();
+  assert.ok(cost.seconds > 0 && cost.seconds < cost.runSeconds && cost.steps > 1, JSON.stringify(cost));
+  assert.deepEqual(info, {
     format: "smdebug",
     ended: true,
     workers: ["worker_0"],

@@ -25,20 +25,21 @@ function writeCall({ dtype, data, ...rest }) {
   return { call: "write", dtype: DTYPES[dtype].code, ...rest, ...elements };
 }
 
-const stepCalls = ({ step, mode = "GLOBAL", modeStep = step, tensors, trace, replay, seen }) => [
+const stepCalls = ({ step, mode = "GLOBAL", modeStep = step, tensors, trace, replay, seen, cost }) => [
   ...(replay ? [{ call: "attach", kind: "replay", step, content: replay }] : []),
   ...(trace ? [{ call: "attach", kind: "trace", step, content: JSON.stringify(trace) }] : []),
   ...(seen ? [{ call: "attach", kind: "seen", step, content: JSON.stringify(seen) }] : []),
   { call: "begin", step, mode: MODE_CODES[mode], modeStep },
   ...tensors.map(writeCall),
-  { call: "end" },
+  { call: "end", ...cost },
 ];
 
 const script = (calls) => calls.map((call) => `${JSON.stringify(call)}\n`).join("");
 
 /**
  * Runs one worker. `steps` are { step, mode, modeStep, tensors }, and `patterns` are by collection.
- * A step may have an op `trace`, observations that were `seen`, and a text as its `replay` file. A worker that `dies` never closes. Gives the folder.
+ * A step may have an op `trace`, observations that were `seen`, and a text as its `replay` file.
+ * Its `cost` is the nanoseconds `spent` and `elapsed` so far. A worker that `dies` never closes. Gives the folder.
  */
 export function record({ folder = newFolder(), steps, patterns = {}, dies = false, ...options }) {
   const calls = [

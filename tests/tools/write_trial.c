@@ -74,9 +74,13 @@ static trs_status write_tensor(trs_writer *writer, const cJSON *call, trs_error 
     return status;
 }
 
-/* The public API has no call for these, so they go to the recorder, which is a writer's first member. */
+/* For what the public API has no call for. It is a writer's first member. */
+static trc_recorder *recorder_of(trs_writer *writer) {
+    return *(trc_recorder **)writer;
+}
+
 static trs_status attach(trs_writer *writer, const cJSON *call, trs_error *error) {
-    trc_recorder *recorder = *(trc_recorder **)writer;
+    trc_recorder *recorder = recorder_of(writer);
     const char *content = text(call, "content");
     const trc_span bytes = {(const uint8_t *)content, strlen(content)};
     const int64_t step = number(call, "step");
@@ -92,6 +96,15 @@ static trs_status attach(trs_writer *writer, const cJSON *call, trs_error *error
     return status == TRC_OK ? TRS_OK : TRS_IO_ERROR;
 }
 
+/* A trial tells the cost that the call gives, if any, so that it is the same at each run. */
+static void replace_cost(trs_writer *writer, const cJSON *call) {
+    const trc_stopwatch given = {.has_started = number(call, "elapsed") > 0,
+                                 .end = number(call, "elapsed"),
+                                 .spent = number(call, "spent")};
+    if (writer != NULL)
+        trc_recorder_note_cost(recorder_of(writer), &given);
+}
+
 static trs_status perform(const char *folder, trs_writer **writer, const cJSON *call, trs_error *error) {
     const char *name = text(call, "call");
     if (strcmp(name, "open") == 0) {
@@ -104,6 +117,7 @@ static trs_status perform(const char *folder, trs_writer **writer, const cJSON *
         options.max_bytes = (uint64_t)number(call, "maxBytes");
         return trs_writer_open(folder, &options, writer, error);
     }
+    replace_cost(*writer, call);
     if (strcmp(name, "begin") == 0)
         return trs_writer_begin_step(*writer, number(call, "step"), (trs_mode)number(call, "mode"),
                                      number(call, "modeStep"), error);

@@ -81,11 +81,20 @@ static trc_status restart(void *context, trc_span step_bytes, trc_error *error) 
     return trc_digest_writer_restart(((trc_digest_recorder *)context)->digest_writer, step, error);
 }
 
+static trc_status add_in_batches(trc_digest_recorder *recorder, trc_span record, trc_error *error) {
+    trc_digest_writer *writer = recorder->digest_writer;
+    TRC_TRY(trc_write_queue_may_hold(recorder->queue, trc_digest_writer_held_size(writer) + record.size)
+                ? trc_digest_writer_add_from_backlog(writer, record, error)
+                : trc_digest_writer_add(writer, record, error));
+    trc_write_queue_note_held(recorder->queue, trc_digest_writer_held_size(writer));
+    return TRC_OK;
+}
+
 static trc_status add_step(void *context, trc_span record, trc_error *error) {
     trc_digest_recorder *recorder = context;
-    TRC_TRY(trc_digest_writer_add(recorder->digest_writer, record, error));
     if (recorder->copy_seconds <= 0)
-        return TRC_OK;
+        return add_in_batches(recorder, record, error);
+    TRC_TRY(trc_digest_writer_add(recorder->digest_writer, record, error));
     const double now = trc_wall_time();
     const double pause = recorder->copy_seconds * (record.size >= TRC_LARGE_STEP ? TRC_LARGE_STEP_ROUNDS : 1);
     if (fabs(now - recorder->last_copy_time) < pause && /* the clock may be set back */

@@ -2,6 +2,7 @@
 
 #include "base/endian.h"
 #include "format/record.h"
+#include "system/crc32c_hardware.h"
 
 #include <stdlib.h>
 
@@ -34,17 +35,37 @@ static trc_path events_path(const trc_event_writer *writer) {
     return trc_path_of_events(writer->step.global, writer->worker);
 }
 
-static trc_status append(trc_event_writer *writer, trc_span bytes, trc_error *error) {
+static void count(trc_event_writer *writer, trc_span bytes) {
     if (writer->size < TRC_MARKED_SIZE && bytes.size > 0) {
         const size_t room = TRC_MARKED_SIZE - (size_t)writer->size;
         memcpy(writer->start + writer->size, bytes.bytes, bytes.size < room ? bytes.size : room);
     }
     writer->size += bytes.size;
+}
+
+static trc_status append(trc_event_writer *writer, trc_span bytes, trc_error *error) {
+    count(writer, bytes);
     return writer->kept_size > 0 ? TRC_OK
                                  : trc_write_queue_append(writer->queue, bytes.bytes, bytes.size, error);
 }
 
+static trc_status append_and_checksum(trc_event_writer *writer, trc_span bytes, trc_error *error) {
+    count(writer, bytes);
+    for (size_t at = 0, size = 0; at < bytes.size; at += size) {
+        uint8_t *room = NULL;
+        size = trc_chunker_stretch(&writer->chunker, bytes.size - at);
+        TRC_TRY(trc_write_queue_reserve(writer->queue, &room, &size));
+        writer->payload_crc =
+            trc_crc32c_extend_and_copy(writer->crc, writer->payload_crc, room, bytes.bytes + at, size);
+        TRC_TRY(trc_chunker_pass(&writer->chunker, size, writer->payload_crc));
+        TRC_TRY(trc_write_queue_commit(writer->queue, size, error));
+    }
+    return TRC_OK;
+}
+
 trc_status trc_event_writer_add(trc_event_writer *writer, trc_span piece, trc_error *error) {
+    if (writer->takes_checksums && writer->kept_size == 0)
+        return append_and_checksum(writer, piece, error);
     if (writer->takes_checksums)
         TRC_TRY(trc_chunker_extend(&writer->chunker, writer->crc, &writer->payload_crc, piece));
     return append(writer, piece, error);

@@ -44,7 +44,7 @@ struct trc_write_queue {
     pthread_cond_t work_arrived, block_returned;
     block *first_queued, *last_queued; /* the first stays queued while it is being written */
     block *spare;                      /* all of block_size */
-    size_t queued_size;
+    size_t queued_size, held_size;
     size_t bytes_left; /* to allocate */
     bool stopping;
     trc_status status;
@@ -136,6 +136,20 @@ static void *write_blocks(void *argument) {
     return NULL;
 }
 
+bool trc_write_queue_may_hold(trc_write_queue *queue, size_t size) {
+    pthread_mutex_lock(&queue->lock);
+    const block *present = queue->first_queued;
+    const bool repeats = present->next != NULL && present->next->to.job == present->to.job;
+    pthread_mutex_unlock(&queue->lock);
+    return repeats && size <= queue->size / 2;
+}
+
+void trc_write_queue_note_held(trc_write_queue *queue, size_t size) {
+    pthread_mutex_lock(&queue->lock);
+    queue->held_size = size;
+    pthread_mutex_unlock(&queue->lock);
+}
+
 /* The producer */
 
 static trc_status unlock_with_status(trc_write_queue *queue, trc_error *error) {
@@ -151,6 +165,9 @@ static block *obtain_block(trc_write_queue *queue, size_t capacity) {
     const size_t size = sizeof(block) + capacity;
     block *obtained = NULL;
     pthread_mutex_lock(&queue->lock);
+    while (queue->held_size > 0 && queue->first_queued != NULL &&
+           queue->held_size + queue->queued_size + size > queue->size)
+        pthread_cond_wait(&queue->block_returned, &queue->lock);
     while (obtained == NULL) {
         block *spare = queue->spare;
         if (spare != NULL && capacity == queue->block_size) {
@@ -218,19 +235,27 @@ void trc_write_queue_begin(trc_write_queue *queue, const char *path) {
     queue->at_file_start = true;
 }
 
+trc_status trc_write_queue_reserve(trc_write_queue *queue, uint8_t **room, size_t *size) {
+    if (queue->filling == NULL)
+        TRC_TRY(start_block(queue, queue->block_size));
+    block *piece = queue->filling;
+    *room = piece->bytes + piece->size;
+    *size = *size < piece->capacity - piece->size ? *size : piece->capacity - piece->size;
+    return TRC_OK;
+}
+
+trc_status trc_write_queue_commit(trc_write_queue *queue, size_t size, trc_error *error) {
+    queue->filling->size += size;
+    return queue->filling->size == queue->filling->capacity ? submit_block(queue, error) : TRC_OK;
+}
+
 trc_status trc_write_queue_append(trc_write_queue *queue, const void *bytes, size_t size, trc_error *error) {
-    for (const uint8_t *rest = bytes; size > 0;) {
-        if (queue->filling == NULL)
-            TRC_TRY(start_block(queue, queue->block_size));
-        block *piece = queue->filling;
-        const size_t room = queue->block_size - piece->size;
-        const size_t copied = size < room ? size : room;
-        memcpy(piece->bytes + piece->size, rest, copied);
-        piece->size += copied;
-        rest += copied;
-        size -= copied;
-        if (copied == room)
-            TRC_TRY(submit_block(queue, error));
+    for (size_t at = 0, copied = 0; at < size; at += copied) {
+        uint8_t *room = NULL;
+        copied = size - at;
+        TRC_TRY(trc_write_queue_reserve(queue, &room, &copied));
+        memcpy(room, (const uint8_t *)bytes + at, copied);
+        TRC_TRY(trc_write_queue_commit(queue, copied, error));
     }
     return TRC_OK;
 }
@@ -263,7 +288,7 @@ trc_status trc_write_queue_write_text(trc_write_queue *queue, const char *path, 
 
 bool trc_write_queue_is_crowded(trc_write_queue *queue) {
     pthread_mutex_lock(&queue->lock);
-    const bool is_crowded = queue->queued_size > queue->size / 2;
+    const bool is_crowded = queue->held_size + queue->queued_size > queue->size / 2;
     pthread_mutex_unlock(&queue->lock);
     return is_crowded;
 }

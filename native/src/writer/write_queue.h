@@ -18,7 +18,12 @@ void trc_write_queue_begin(trc_write_queue *queue, const char *path);
 trc_status trc_write_queue_append(trc_write_queue *queue, const void *bytes, size_t size, trc_error *error);
 trc_status trc_write_queue_publish(trc_write_queue *queue, trc_error *error);
 
-/* All three at once. */
+/* In place of appending: gives room for at least one byte, and lowers *size to what fits. The caller fills
+ * it, and commits. */
+trc_status trc_write_queue_reserve(trc_write_queue *queue, uint8_t **room, size_t *size);
+trc_status trc_write_queue_commit(trc_write_queue *queue, size_t size, trc_error *error);
+
+/* Begins, appends and publishes. */
 trc_status trc_write_queue_write_text(trc_write_queue *queue, const char *path, const char *text,
                                       trc_error *error);
 
@@ -29,6 +34,11 @@ trc_status trc_write_queue_send(trc_write_queue *queue, trc_write_queue_job *job
                                 trc_span bytes, trc_error *error);
 trc_status trc_write_queue_run(trc_write_queue *queue, trc_write_queue_job *job, void *context,
                                trc_span bytes, trc_error *error);
+
+/* A job may put off work on up to half the queue's size, if the same job is waiting next. It then says how
+ * many bytes it holds, which take the queue's room, so that a kill loses no more than otherwise. */
+bool trc_write_queue_may_hold(trc_write_queue *queue, size_t size);
+void trc_write_queue_note_held(trc_write_queue *queue, size_t size);
 
 /* True if what is waiting takes over half of the room. */
 bool trc_write_queue_is_crowded(trc_write_queue *queue);
