@@ -10,7 +10,15 @@
 #define CRC_OF_BYTE(state, byte) _mm_crc32_u8(state, byte)
 #define CRC_IS_SUPPORTED() __builtin_cpu_supports("sse4.2")
 
+/* Past the cache: an ordinary store would first fetch the line, from memory or from the thread that last read
+ * it, and would push the model's tensors out. */
+#define COPY_16_BYTES(to, from) _mm_stream_si128((__m128i *)(to), _mm_loadu_si128((const __m128i *)(from)))
+#define FINISH_COPYING() _mm_sfence()
+
 #elif defined(__aarch64__)
+
+#define COPY_16_BYTES(to, from) memcpy(to, from, 16)
+#define FINISH_COPYING() (void)0
 
 #if defined(__clang__)
 #define CRC_TARGET __attribute__((target("crc")))
@@ -51,9 +59,22 @@ typedef struct {
 /* Joining lanes takes time, so the longest that fit go first. */
 static const lane_kind lane_kinds[KINDS] = {{16384, 0xBF455269U}, {2048, 0x0D65762AU}, {512, 0x74C360A4U}};
 
-/* The instruction takes three cycles, but another can start in each. */
-CRC_TARGET static uint32_t advance_in_lanes(uint32_t state, uint8_t *copy, const uint8_t *stripe,
-                                            lane_kind kind) {
+/* What is left of a copy, whose `to` is the start of a line. */
+typedef struct {
+    uint8_t *to;
+    const uint8_t *from;
+    size_t size;
+} copying;
+
+static inline copying skipped(copying copy, size_t size) {
+    return (copying){copy.to + size, copy.from + size, copy.size - size};
+}
+
+/* The instruction takes three cycles, but another can start in each. The copy goes on meanwhile. */
+CRC_TARGET static uint32_t advance_in_lanes(uint32_t state, const uint8_t *stripe, lane_kind kind,
+                                            copying *rest) {
+    enum { COPIED_AT_ONCE = LANES * LINE_SIZE };
+    copying copy = *rest;
     uint32_t lanes[LANES] = {state};
     for (size_t line = 0; line < kind.size; line += LINE_SIZE) {
 #pragma GCC unroll 8
@@ -62,26 +83,24 @@ CRC_TARGET static uint32_t advance_in_lanes(uint32_t state, uint8_t *copy, const
             for (size_t lane = 0; lane < LANES; lane++)
                 lanes[lane] = CRC_OF_WORD(lanes[lane], trc_load_u64(stripe + lane * kind.size + line + at));
         }
-        for (size_t lane = 0; copy != NULL && lane < LANES; lane++)
-            memcpy(copy + lane * kind.size + line, stripe + lane * kind.size + line, LINE_SIZE);
+        if (copy.size < COPIED_AT_ONCE)
+            continue;
+        for (size_t at = 0; at < COPIED_AT_ONCE; at += 16)
+            COPY_16_BYTES(copy.to + at, copy.from + at);
+        copy = skipped(copy, COPIED_AT_ONCE);
     }
+    *rest = copy;
     for (size_t lane = 1; lane < LANES; lane++)
         lanes[lane] ^= trc_crc32c_multiply(lanes[lane - 1], kind.carrier);
     return lanes[LANES - 1];
 }
 
-/* `copy` may be NULL. */
-CRC_TARGET static uint32_t advance_and_copy(uint32_t state, uint8_t *copy, const uint8_t *bytes,
-                                            size_t size) {
-    for (size_t i = 0; size >= LANES * lane_kinds[KINDS - 1].size && i < KINDS; i++) {
+CRC_TARGET static uint32_t advance_while_copying(uint32_t state, const uint8_t *bytes, size_t size,
+                                                 copying *copy) {
+    for (size_t i = 0; size >= LANES * lane_kinds[KINDS - 1].size && i < KINDS; i++)
         for (const size_t stripe = LANES * lane_kinds[i].size; size >= stripe;
-             bytes += stripe, size -= stripe) {
-            state = advance_in_lanes(state, copy, bytes, lane_kinds[i]);
-            copy = copy != NULL ? copy + stripe : NULL;
-        }
-    }
-    if (copy != NULL)
-        memcpy(copy, bytes, size);
+             bytes += stripe, size -= stripe)
+            state = advance_in_lanes(state, bytes, lane_kinds[i], copy);
     for (; size >= 8; bytes += 8, size -= 8)
         state = CRC_OF_WORD(state, trc_load_u64(bytes));
     for (; size > 0; bytes++, size--)
@@ -91,13 +110,20 @@ CRC_TARGET static uint32_t advance_and_copy(uint32_t state, uint8_t *copy, const
 
 static uint32_t advance(const trc_crc32c *engine, uint32_t state, const uint8_t *bytes, size_t size) {
     (void)engine;
-    return advance_and_copy(state, NULL, bytes, size);
+    return advance_while_copying(state, bytes, size, &(copying){0});
 }
 
 uint32_t trc_crc32c_extend_and_copy(const trc_crc32c *engine, uint32_t crc, uint8_t *copy,
                                     const uint8_t *bytes, size_t size) {
-    return engine->advance == advance ? ~advance_and_copy(~crc, copy, bytes, size)
-                                      : copy_then_extend(engine, crc, copy, bytes, size);
+    if (engine->advance != advance || size < LANES * lane_kinds[KINDS - 1].size)
+        return copy_then_extend(engine, crc, copy, bytes, size);
+    const size_t head = (0 - (uintptr_t)copy) % LINE_SIZE;
+    memcpy(copy, bytes, head);
+    copying rest = skipped((copying){copy, bytes, size}, head);
+    crc = ~advance_while_copying(~crc, bytes, size, &rest);
+    memcpy(rest.to, rest.from, rest.size);
+    FINISH_COPYING();
+    return crc;
 }
 
 bool trc_crc32c_use_hardware(trc_crc32c *engine) {

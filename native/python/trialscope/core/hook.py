@@ -4,6 +4,7 @@ import json
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from typing import Any, ClassVar, Literal
 
 from trialscope._arrays import Reading
@@ -31,6 +32,11 @@ __all__ = ["BaseHook"]
 
 # A loop may begin with a step or two that hold nothing, such as a call that only builds the model.
 _MOST_IDLE_STEPS = 3
+
+
+@lru_cache(1 << 14)
+def _without_collection(label: Label) -> Label:
+    return label._replace(collection=None)
 
 
 class Framework(ABC):
@@ -371,7 +377,7 @@ class BaseHook:
         if name in self._written or 0 in value.shape:  # smdebug cannot read an empty tensor
             return
         if label.collection is not None:  # the collection manager lists it, and not its reductions
-            label = label._replace(collection=None)
+            label = _without_collection(label)
         if actions.saves_shape:
             self._emit(label, list(value.shape))
         for reduction in actions.reductions:

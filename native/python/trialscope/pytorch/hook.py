@@ -1,7 +1,7 @@
 """smdebug's PyTorch hook."""
 
 import re
-from functools import partial
+from functools import lru_cache, partial
 
 import torch
 from torch import nn
@@ -42,6 +42,12 @@ def _require_module(module: object) -> None:
             f"A torch.nn.Module is needed, and this is {type(module).__name__}. "
             "For a functional loss, pass its result to record_tensor_value."
         )
+
+
+@lru_cache(1 << 14)
+def _label(name: str, role: str, module: str, of: str, op: str) -> Label:
+    """The writer takes a label fastest if it is the very one that it had before."""
+    return Label(name, role, None, module, of, op)
 
 
 class _Model:
@@ -234,14 +240,16 @@ class Hook(BaseHook):
             is_loss = self.get_collection(CollectionKeys.LOSSES).has_tensor_name(label.name)
             self._save(label._replace(role="loss") if is_loss else label, tensor, actions)
 
-    def _save_all_in(self, value: object, stem: Label) -> None:
+    def _save_all_in(
+        self, value: object, stem: str, role: str, module: str = "", of: str = "", op: str = ""
+    ) -> None:
         self._catch_up()
         if self._is_saving:
-            for name, tensor in name_tensors(stem.name, value, self._counts):
-                self._offer(stem._replace(name=name), tensor)
+            for name, tensor in name_tensors(stem, value, self._counts):
+                self._offer(_label(name, role, module, of, op), tensor)
 
     def _save_inputs(self, site: Site, args: object, kwargs: object) -> None:
-        self._save_all_in((args, kwargs), Label(f"{site.name}_input", "input", None, site.name, op=site.op))
+        self._save_all_in((args, kwargs), f"{site.name}_input", "input", site.name, "", site.op)
 
     def _save_outputs(self, site: Site, _args: object, _kwargs: object, output: object) -> None:
         self._taps.rest.is_on = False
@@ -253,12 +261,12 @@ class Hook(BaseHook):
             if site.op in ("Sigmoid", "Tanh") and stem in self._counts
             else ""
         )
-        self._save_all_in(output, Label(f"{site.name}_output", "activation", None, site.name, of, site.op))
+        self._save_all_in(output, f"{site.name}_output", "activation", site.name, of, site.op)
         if self._custom and self._is_saving:
             self._save_custom_tensors()
 
     def _save_given_value(self, name: str, value: torch.Tensor) -> None:
-        self._save_all_in(value, Label(f"{name}_output", "activation"))
+        self._save_all_in(value, f"{name}_output", "activation")
 
     def _save_gradient(self, named: NamedParameter, gradient: torch.Tensor | None) -> None:
         self._catch_up()
