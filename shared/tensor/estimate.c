@@ -5,10 +5,11 @@
 enum { SWEEP = 16 };
 
 static bool has_any(const uint32_t *exact, const uint32_t *sampled) {
-    uint64_t any = 0;
-    for (size_t i = 0; i < SWEEP; i += 2)
-        any |= trc_load_u64((const uint8_t *)(exact + i)) | trc_load_u64((const uint8_t *)(sampled + i));
-    return any != 0;
+    typedef uint64_t four_counts __attribute__((vector_size(16), aligned(4), may_alias));
+    four_counts any = {0};
+    for (size_t i = 0; i < SWEEP; i += 4)
+        any |= *(const four_counts *)(exact + i) | *(const four_counts *)(sampled + i);
+    return (any[0] | any[1]) != 0;
 }
 
 /* Most slots of a tensor with both signs are empty, since they are for magnitudes near zero. */

@@ -2,13 +2,15 @@
  * how to mend it, and the chunk is summed again from the cache. */
 #include "tensor/float_sums.h"
 
+#include "base/endian.h"
+
 #include <math.h>
 
 enum { GLIMPSE = 32 };
 
 /* With the greatest magnitude scaled into this range, no sum overflows, and underflow loses nothing that
  * counts. The aim is high in it, because subnormal squares are slow. */
-#define LEAST_SCALED 0x1p-24
+#define LEAST_SCALED 0x1p-36
 #define MOST_SCALED 0x1p56
 enum { AIMED_EXPONENT = 36, EXPONENT_BIAS = 127, FRACTION_BITS = 23 };
 
@@ -17,6 +19,14 @@ static float scale_for(double greatest) {
     const int biased = EXPONENT_BIAS + AIMED_EXPONENT - (greatest > 0 ? exponent : 0);
     return trc_float_of_bits((uint32_t)trc_at_most((size_t)biased, (size_t)2 * EXPONENT_BIAS)
                              << FRACTION_BITS);
+}
+
+/* It leaves a margin for the values that were not seen. */
+static bool needs_scale(const float values[GLIMPSE], double greatest) {
+    int tiny = 0;
+    for (size_t i = 0; i < GLIMPSE; i++)
+        tiny += (values[i] != 0) & (fabsf(values[i]) < 0x1p-48F);
+    return tiny > 0 || greatest < 0x1p2 * LEAST_SCALED || greatest > 0x1p-20 * MOST_SCALED;
 }
 
 static trc_frame guess_frame(const trc_kernel *kernel, const trc_elements *elements) {
@@ -31,10 +41,11 @@ static trc_frame guess_frame(const trc_kernel *kernel, const trc_elements *eleme
         }
         sums = kernel->sum_floats((const uint8_t *)values, GLIMPSE, 0);
     }
-    /* Distances from zero are exact, so it is the best pivot for a mean within a quarter of a deviation. */
-    const bool is_off_centre = 17 * sums.sum * sums.sum > finite * sums.squares;
+    /* With no pivot and no scale the sums are faster. That will do for a mean within 0.75 of a deviation. */
+    const bool is_off_centre = sums.sum * sums.sum > 0.36 * finite * sums.squares;
+    const double greatest = trc_greater(-sums.min, sums.max);
     return (trc_frame){is_off_centre ? (float)(sums.sum / finite) : 0,
-                       scale_for(trc_greater(-sums.min, sums.max)), finite < GLIMPSE};
+                       needs_scale(values, greatest) ? scale_for(greatest) : 1, finite < GLIMPSE};
 }
 
 trc_stats_state trc_sum_in_floats(const trc_kernel *kernel, const trc_elements *elements, trc_cells *cells) {
@@ -63,10 +74,10 @@ trc_stats_state trc_sum_in_floats(const trc_kernel *kernel, const trc_elements *
             continue;
         }
 
-        /* The pivot must be within half a deviation of the mean, or else be the float that is nearest to it.
+        /* The pivot must be within a deviation of the mean, or else be the float that is nearest to it.
          */
         const double gap = sums->sum / (double)state.finite;
-        if (5 * gap * sums->sum > sums->squares && !is_centred) {
+        if (2 * gap * sums->sum > sums->squares && !is_centred) {
             frame.pivot = (float)((double)frame.pivot + gap / scale);
             is_centred = true;
             continue;

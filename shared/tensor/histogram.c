@@ -51,7 +51,21 @@ trc_status trc_histogram_merge(trc_histogram *into, const trc_histogram *from) {
         return TRC_NO_MEMORY;
 
     size_t count = 0;
-    for (size_t left = 0, right = 0; left < into->bins.count || right < from->bins.count;) {
+    size_t left = 0;
+    size_t right = 0;
+    /* The usual case has a loop with no branch to mispredict. */
+    const bool is_alike = into->shift == merged.shift && from->shift == merged.shift;
+    for (size_t left_count = is_alike ? into->bins.count : 0, right_count = from->bins.count;
+         left < left_count && right < right_count;) {
+        const trc_bin a = into->bins.items[left];
+        const trc_bin b = from->bins.items[right];
+        const uint64_t takes_a = a.key <= b.key;
+        const uint64_t takes_b = b.key <= a.key;
+        bins[count++] = (trc_bin){a.key < b.key ? a.key : b.key, takes_a * a.count + takes_b * b.count};
+        left += (size_t)takes_a;
+        right += (size_t)takes_b;
+    }
+    while (left < into->bins.count || right < from->bins.count) {
         const uint64_t left_key = key_at(into, left, merged.shift);
         const uint64_t right_key = key_at(from, right, merged.shift);
         const uint32_t key = (uint32_t)(left_key < right_key ? left_key : right_key);

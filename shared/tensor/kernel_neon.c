@@ -11,6 +11,7 @@
 #define LOAD_FLOAT16(address) vcvt_f32_f16(vreinterpret_f16_u8(vld1_u8(address)))
 #define SHIFT_RIGHT(x, bits) ((x) >> (bits))
 #define LANE_BITS(comparison) vaddvq_u32((uint32x4_t)(comparison) & (uint32x4_t){1, 2, 4, 8})
+#define SETTLE(vector) (void)(vector)
 #define MIN_FLOATS vminq_f32
 #define MAX_FLOATS vmaxq_f32
 #define MIN_DOUBLES vminq_f64

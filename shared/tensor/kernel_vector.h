@@ -6,6 +6,7 @@
  *     LOAD_BFLOAT16(address), LOAD_FLOAT16    the elements there that fill one vector of floats, converted
  *     SHIFT_RIGHT(uint32s, bits)
  *     LANE_BITS(comparison)        a bit for each lane that is true
+ *     SETTLE(vector)               keeps the compiler from putting off its computation, if registers are few
  *     MIN_FLOATS(a, b), MAX_FLOATS, MIN_DOUBLES, MAX_DOUBLES, which may treat NaN as they like */
 #ifndef TRC_KERNEL_VECTOR_H
 #define TRC_KERNEL_VECTOR_H
@@ -128,7 +129,11 @@ typedef struct {
 } terms;
 
 KERNEL_PART terms add_terms(terms a, terms b) {
-    return (terms){a.distances + b.distances, a.magnitudes + b.magnitudes, a.squares + b.squares};
+    terms sum = {a.distances + b.distances, a.magnitudes + b.magnitudes, a.squares + b.squares};
+    SETTLE(sum.distances);
+    SETTLE(sum.magnitudes);
+    SETTLE(sum.squares);
+    return sum;
 }
 
 /* A vector of cells, as they are read. */
@@ -142,29 +147,40 @@ typedef struct {
 } cell_reader;
 
 KERNEL_PART terms read_one(cell_reader *reader, const uint8_t *address) {
-    const floats x = reader->dtype == TRC_FLOAT32    ? load_floats(address)
-                     : reader->dtype == TRC_BFLOAT16 ? (floats)LOAD_BFLOAT16(address)
-                                                     : (floats)LOAD_FLOAT16(address);
+    floats x = reader->dtype == TRC_FLOAT32    ? load_floats(address)
+               : reader->dtype == TRC_BFLOAT16 ? (floats)LOAD_BFLOAT16(address)
+                                               : (floats)LOAD_FLOAT16(address);
+    SETTLE(x);
     const floats infinity = (floats){0} + HUGE_VALF;
     const int32s above = reader->skips_non_finite ? x > -infinity : ~(int32s){0};
     const int32s below = reader->skips_non_finite ? x < infinity : ~(int32s){0};
     const int32s finite = above & below;
     reader->low = (floats)MIN_FLOATS(reader->low, (floats)choose(above, (int32s)x, (int32s)infinity));
     reader->high = (floats)MAX_FLOATS(reader->high, (floats)choose(below, (int32s)x, (int32s)-infinity));
-    reader->zeros -= x == 0;
+    const floats scaled = (floats)((int32s)(x * reader->scale) & finite);
+    const floats distances = (floats)((int32s)(scaled - reader->scaled_pivot) & finite);
+    const int32s magnitudes = (int32s)scaled & INT32_MAX;
     if (reader->skips_non_finite) {
+        reader->zeros -= x == 0;
         reader->finite -= finite;
         reader->above_negative_inf -= above;
         reader->below_positive_inf -= below;
+        SETTLE(reader->finite);
+        SETTLE(reader->above_negative_inf);
+        SETTLE(reader->below_positive_inf);
+    } else {
+        reader->zeros -= magnitudes == 0; /* more units compare integers */
     }
-    const floats scaled = (floats)((int32s)(x * reader->scale) & finite);
-    const floats distances = (floats)((int32s)(scaled - reader->scaled_pivot) & finite);
-    return (terms){distances, (floats)((int32s)scaled & INT32_MAX), distances * distances};
+    return (terms){distances, (floats)magnitudes, distances * distances};
 }
 
 KERNEL_PART terms read_two(cell_reader *reader, const uint8_t *address) {
     const terms first = read_one(reader, address);
-    return add_terms(first, read_one(reader, address + reader->group_size));
+    const terms both = add_terms(first, read_one(reader, address + reader->group_size));
+    SETTLE(reader->low);
+    SETTLE(reader->high);
+    SETTLE(reader->zeros);
+    return both;
 }
 
 KERNEL_PART terms read_four(cell_reader *reader, const uint8_t *address) {
@@ -247,8 +263,11 @@ KERNEL_PART trc_stretch_sums read_stretches(trc_dtype dtype, bool skips_non_fini
 
 KERNEL_PART trc_stretch_sums read_dtype(trc_dtype dtype, const uint8_t *elements, size_t count,
                                         trc_frame frame, trc_cells *cells) {
-    return frame.skips_non_finite ? read_stretches(dtype, true, elements, count, frame, cells)
-                                  : read_stretches(dtype, false, elements, count, frame, cells);
+    if (frame.skips_non_finite || frame.scale < 1) /* only this loop looks for zeros before scaling */
+        return read_stretches(dtype, true, elements, count, frame, cells);
+    if (frame.pivot == 0 && frame.scale == 1)
+        return read_stretches(dtype, false, elements, count, (trc_frame){.scale = 1}, cells);
+    return read_stretches(dtype, false, elements, count, frame, cells);
 }
 
 KERNEL_FUNCTION trc_stretch_sums sum_stretches(trc_dtype dtype, const uint8_t *elements, size_t count,
@@ -278,22 +297,37 @@ KERNEL_FUNCTION void find_slots(const uint8_t *values, size_t count, trc_slottin
 
 KERNEL_FUNCTION size_t count_above(const float *values, size_t count, float limit) {
     int32s found = {0};
-#pragma GCC unroll 4
-    for (size_t at = 0; at < count; at += FLOAT_WIDTH)
+    size_t at = 0;
+    for (; at + 4 * FLOAT_WIDTH <= count; at += 4 * FLOAT_WIDTH) {
+        const float *four = values + at;
+        int32s first = (load_floats(four) > limit) + (load_floats(four + FLOAT_WIDTH) > limit);
+        first +=
+            (load_floats(four + 2 * FLOAT_WIDTH) > limit) + (load_floats(four + 3 * FLOAT_WIDTH) > limit);
+        SETTLE(first);
+        found -= first;
+    }
+    for (; at < count; at += FLOAT_WIDTH)
         found -= load_floats(values + at) > limit;
     return count_total(found);
 }
 
+KERNEL_PART size_t list_above(const float *values, size_t first, size_t count, float limit,
+                              uint16_t *indexes) {
+    uint64_t bits = 0;
+    for (size_t i = 0; i < count; i += FLOAT_WIDTH)
+        bits |= (uint64_t)(uint32_t)LANE_BITS(load_floats(values + first + i) > limit) << i;
+    size_t found = 0;
+    for (; bits != 0; bits &= bits - 1)
+        indexes[found++] = (uint16_t)(first + (size_t)__builtin_ctzll(bits));
+    return found;
+}
+
 KERNEL_FUNCTION size_t find_above(const float *values, size_t count, float limit, uint16_t *indexes) {
     size_t found = 0;
-    for (size_t first = 0; first < count; first += 64) {
-        uint64_t bits = 0;
-        for (size_t i = 0; i < 64 && first + i < count; i += FLOAT_WIDTH)
-            bits |= (uint64_t)LANE_BITS(load_floats(values + first + i) > limit) << i;
-        for (; bits != 0; bits &= bits - 1)
-            indexes[found++] = (uint16_t)(first + (size_t)__builtin_ctzll(bits));
-    }
-    return found;
+    size_t first = 0;
+    for (; first + 64 <= count; first += 64)
+        found += list_above(values, first, 64, limit, indexes + found);
+    return found + list_above(values, first, count - first, limit, indexes + found);
 }
 
 #define KERNEL_NAMED(name) {name, sum_floats, sum_doubles, sum_stretches, find_slots, count_above, find_above}

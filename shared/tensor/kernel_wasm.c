@@ -22,6 +22,7 @@ typedef const volatile int64_t float_pair __attribute__((aligned(1), may_alias))
 /* clang's own shift by a variable goes lane by lane. */
 #define SHIFT_RIGHT(x, bits) wasm_u32x4_shr((v128_t)(x), bits)
 #define LANE_BITS(comparison) wasm_i32x4_bitmask((v128_t)(comparison))
+#define SETTLE(vector) (void)(vector)
 /* The "pseudo" forms are one instruction on x86, where the true ones take up to eight. */
 #define MIN_FLOATS(a, b) wasm_f32x4_pmin((v128_t)(a), (v128_t)(b))
 #define MAX_FLOATS(a, b) wasm_f32x4_pmax((v128_t)(a), (v128_t)(b))

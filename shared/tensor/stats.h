@@ -5,7 +5,7 @@
 #define TRC_STATS_H
 
 #include "tensor/histogram.h"
-#include "tensor/kernel.h"
+#include "tensor/moments.h"
 
 typedef struct {
     uint64_t count, zeros, nan, positive_inf, negative_inf;
@@ -13,27 +13,17 @@ typedef struct {
     double min, max, mean, std, l1, l2;
 } trc_stats;
 
-/* All zeros is the empty state. */
-typedef struct {
-    uint64_t finite, zeros, nan, positive_inf, negative_inf;
-    double min, max;
-    /* The sums are of values divided by 2^exponent, so that float64's squares neither overflow nor vanish. */
-    int exponent;
-    double sum, absolute_sum, squared_deviations;
-} trc_stats_state;
-
 /* `dtype` must be numeric, and the same for each piece. `elements` may have any alignment. Unless
  * `histogram` is NULL, they are added to it in the same pass; only that can fail, for lack of memory.
  * It takes up to 64 KB of stack, and the thread must not be set to flush subnormals to zero. */
 trc_status trc_stats_add(const trc_kernel *kernel, trc_stats_state *state, trc_histogram *histogram,
                          trc_dtype dtype, const uint8_t *elements, size_t count);
 
-/* The two halves of that, for chunks that are measured out of order. The first sets `chunk` from at most
- * TRC_STATS_CHUNK elements, which have `position` before them in the tensor. The second must go in order. */
+/* For chunks that are measured out of order, and then given to trc_stats_merge in order. It sets `chunk` from
+ * at most TRC_STATS_CHUNK elements, which have `position` before them in the tensor. */
 trc_status trc_stats_of_chunk(const trc_kernel *kernel, uint64_t position, trc_stats_state *chunk,
                               trc_histogram *histogram, trc_dtype dtype, const uint8_t *elements,
                               size_t count);
-void trc_stats_merge(trc_stats_state *state, const trc_stats_state *next);
 
 /* Zeros that are nowhere in memory. */
 void trc_stats_add_zeros(trc_stats_state *state, uint64_t count);

@@ -24,7 +24,7 @@ void trc_tally_begin(trc_tally *tally, const trc_kernel *kernel, const trc_stats
 void trc_tally_add(const trc_tally *tally, const uint8_t *floats, size_t count, float lowest, float highest,
                    uint32_t *even_table, uint32_t *odd_table) {
     const trc_slotting slotting = {lowest, highest, tally->first_key, tally->shift};
-    uint32_t slots[TRC_MOST_DRAWN];
+    _Alignas(32) uint32_t slots[TRC_MOST_DRAWN];
     const size_t in_groups = count - count % TRC_KERNEL_GROUP;
     tally->kernel->find_slots(floats, in_groups, slotting, slots);
     for (const uint32_t *group = slots; group < slots + in_groups; group += TRC_KERNEL_GROUP) {
@@ -37,23 +37,29 @@ void trc_tally_add(const trc_tally *tally, const uint8_t *floats, size_t count, 
         even_table[trc_tally_slot(floats, i, slotting)]++;
 }
 
-/* trc_histogram_narrow, with a short cut for what float32 has the range for. The rest stay non-finite. */
+static uint64_t bits_of(double number) {
+    uint64_t bits = 0;
+    memcpy(&bits, &number, sizeof bits);
+    return bits;
+}
+
+/* trc_histogram_narrow, except that what is not finite stays so. The first loop vectorises, and is right for
+ * all that float32 has the range for. */
 static void narrow(trc_dtype dtype, const uint8_t *elements, size_t count, float *out) {
     double values[TRC_MOST_DRAWN];
     trc_dtype_to_doubles(dtype, elements, count, values);
+    uint64_t wrong_bits = 0;
     for (size_t i = 0; i < count; i++) {
-        uint64_t bits = 0;
+        const uint64_t magnitude = bits_of(values[i]) & INT64_MAX;
+        const uint64_t is_subnormal = ((magnitude - bits_of(DBL_MIN)) & (0 - magnitude)) >> 63;
+        const uint64_t kept = bits_of(values[i]) & UINT64_MAX << (DBL_MANT_DIG - FLT_MANT_DIG);
         double truncated = 0;
-        memcpy(&bits, &values[i], sizeof bits);
-        const bool is_zero = bits << 1 == 0;
-        bits &= UINT64_MAX << (DBL_MANT_DIG - FLT_MANT_DIG);
-        memcpy(&truncated, &bits, sizeof bits);
-        const double magnitude = fabs(truncated) + is_zero;
-        if (magnitude >= (double)FLT_MIN && magnitude <= (double)FLT_MAX)
-            out[i] = (float)truncated;
-        else
-            out[i] = isfinite(values[i]) ? trc_histogram_narrow(values[i]) : NAN;
+        memcpy(&truncated, &kept, sizeof kept);
+        out[i] = (float)truncated;
+        wrong_bits |= (bits_of((double)out[i]) ^ kept) | is_subnormal;
     }
+    for (size_t i = 0; wrong_bits != 0 && i < count; i++)
+        out[i] = isfinite(values[i]) ? trc_histogram_narrow(values[i]) : NAN;
 }
 
 /* With nothing left over, a sample's weight is 1. So both tables serve, and equal values wait less on each

@@ -3,7 +3,8 @@
 #define TRC_TALLY_H
 
 #include "tensor/elements.h"
-#include "tensor/stats.h"
+#include "tensor/histogram.h"
+#include "tensor/moments.h"
 
 _Static_assert(TRC_TALLY_SLOTS == 1U << (32 - TRC_HISTOGRAM_MAX_SHIFT), "every key has a slot");
 

@@ -40,6 +40,9 @@ export function printTable(title, ...columns) {
   console.log(`\n${title}\n\n| ${columns.join(" | ")} |\n|${" --- |".repeat(columns.length)}`);
 }
 
+export const printSpeeds = (title) =>
+  printTable(title, "Work", "trialscope", "Beside", "Our speed, as a multiple");
+
 export const printCells = (...cells) => console.log(`| ${cells.join(" | ")} |`);
 
 function describe(name, runs) {

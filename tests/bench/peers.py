@@ -10,20 +10,23 @@ from pathlib import Path
 import numpy as np
 
 
-def make_normal(path, count):
-    np.random.default_rng(0).standard_normal(int(count), dtype=np.float32).tofile(path)
+def make_normal(folder, count):
+    values = np.random.default_rng(0).standard_normal(int(count), dtype=np.float32)
+    values.tofile(Path(folder, "float32"))
+    values.astype(np.float16).tofile(Path(folder, "float16"))
+    (values.view(np.uint32) >> 16).astype(np.uint16).tofile(Path(folder, "bfloat16"))
     return lambda: None
 
 
-def statistics(path, with_histogram):
-    values = np.fromfile(path, dtype=np.float32)
+def statistics(path, count, work):
+    values = np.fromfile(path, dtype=np.float32, count=int(count))
 
     def run():
         counts = [np.count_nonzero(test) for test in (values == 0, np.isnan(values), np.isinf(values))]
         finite = values[np.isfinite(values)].astype(np.float64)
         extremes = finite.min(), finite.max()
         moments = finite.mean(), finite.var(), np.abs(finite).sum(), np.sqrt(np.square(finite).sum())
-        return counts, moments, np.histogram(finite, 64, extremes) if with_histogram == "1" else extremes
+        return counts, moments, np.histogram(finite, 64, extremes) if work == "histogram" else extremes
 
     run()
     return run

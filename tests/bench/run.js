@@ -6,9 +6,8 @@ import { gzipSync } from "node:zlib";
 import { openTrial } from "trialscope";
 import { CLI } from "../support/cli.js";
 import { removeDigest } from "../support/digest.js";
-import { built, newFolder, ROOT } from "../support/files.js";
+import { built, newFolder } from "../support/files.js";
 import { filesUnder, memorySource } from "../support/memory-source.js";
-import { DTYPES } from "../support/reference.js";
 import { ORACLE } from "../support/smdebug.js";
 import {
   figure,
@@ -20,12 +19,14 @@ import {
   peer,
   printCells,
   printRow,
+  printSpeeds,
   printTable,
   write,
 } from "./harness.js";
 import { benchChecking } from "./checking.js";
 import { benchFrameworks } from "./frameworks.js";
 import { benchLogs } from "./logs.js";
+import { benchStatistics } from "./statistics.js";
 import { benchObserving, benchTraining } from "./training.js";
 import { benchViewing } from "./viewing.js";
 
@@ -33,8 +34,6 @@ const SIXTEEN_MB = 4 << 20; // in float32 elements
 const NAME = "layer25/weight";
 const FULL_ELEMENTS = 5000;
 const WATCHED_ELEMENTS = 4096;
-
-const printSpeeds = (title) => printTable(title, "Work", "trialscope", "Beside", "Our speed, as a multiple");
 
 function trialOf(how, ...sizes) {
   const folder = newFolder();
@@ -73,23 +72,6 @@ function benchWriting() {
     printRow(work, runs, "C", "smdebug");
     printRow(work, runs, "Python", "smdebug");
     printRow(work, runs, "C", "plain write");
-  }
-}
-
-function benchStatistics() {
-  printSpeeds("Statistics");
-  const values = join(newFolder(), "normal");
-  peer("make_normal", values, SIXTEEN_MB);
-  const inWasm = ["--no-warnings", join(ROOT, "tests/support/wasi.js"), built("tests/bench/kernels.wasm")];
-  for (const [withHistogram, work] of ["16 MB of float32", "The same with a histogram"].entries()) {
-    const args = [DTYPES.float32.code, withHistogram];
-    const runs = inTurns({
-      native: () => measure(built("tests/bench/kernels"), args, values),
-      wasm: () => measure(process.execPath, [...inWasm, ...args], values),
-      numpy: () => peer("statistics", values, withHistogram),
-    });
-    printRow(work, runs, "native", "numpy");
-    printRow(work, runs, "wasm", "native");
   }
 }
 

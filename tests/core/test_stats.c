@@ -5,7 +5,7 @@
 #include <float.h>
 #include <math.h>
 
-enum { LONG_COUNT = 2 * TRC_STATS_CHUNK + 5 * TRC_STATS_BLOCK + 3 };
+enum { RAMP_COUNT = 5 * TRC_STATS_BLOCK + 3, LONG_COUNT = 2 * TRC_STATS_CHUNK + RAMP_COUNT };
 static double values[LONG_COUNT];
 
 static trc_stats stats_of(const double *elements, size_t count) {
@@ -56,13 +56,13 @@ static void a_constant_has_no_spread(void **state) {
 /* 0, 1, ... n - 1 has a known mean and deviation, and each block has a mean of its own. */
 static void a_ramp_is_right_at_any_offset_and_magnitude(void **state) {
     (void)state;
-    const double n = LONG_COUNT;
+    const double n = RAMP_COUNT;
     const double offsets[] = {0, -4000, 1e12};
     for (int exponent = -1020; exponent <= 980; exponent += 100) {
         for (size_t o = 0; o < TRC_COUNT_OF(offsets); o++) {
-            for (size_t i = 0; i < LONG_COUNT; i++)
+            for (size_t i = 0; i < RAMP_COUNT; i++)
                 values[i] = ldexp(offsets[o] + (double)i, exponent);
-            const trc_stats stats = stats_of(values, LONG_COUNT);
+            const trc_stats stats = stats_of(values, RAMP_COUNT);
             const double mean = offsets[o] + (n - 1) / 2;
             const double variance = (n * n - 1) / 12;
             assert_close(stats.mean, ldexp(mean, exponent), 1e-14);
@@ -70,6 +70,21 @@ static void a_ramp_is_right_at_any_offset_and_magnitude(void **state) {
             if (offsets[o] < 1e12)
                 assert_close(stats.l2, ldexp(sqrt(n * (variance + mean * mean)), exponent), 1e-14);
         }
+    }
+}
+
+static void a_large_constant_of_floats_has_no_spread(void **state) {
+    (void)state;
+    static float floats[LONG_COUNT];
+    const float constants[] = {0.1F, -1e9F / 3, 1e-25F, FLT_MAX, -FLT_TRUE_MIN};
+    for (size_t c = 0; c < TRC_COUNT_OF(constants); c++) {
+        for (size_t i = 0; i < LONG_COUNT; i++)
+            floats[i] = constants[c];
+        trc_stats_state sums = {0};
+        trc_stats_add(trc_kernel_best(), &sums, NULL, TRC_FLOAT32, (const uint8_t *)floats, LONG_COUNT);
+        const trc_stats stats = trc_stats_finish(&sums);
+        assert_true(stats.mean == (double)constants[c] && stats.std == 0);
+        assert_close(stats.l1, LONG_COUNT * fabs((double)constants[c]), 1e-7);
     }
 }
 
@@ -110,6 +125,7 @@ int main(void) {
         cmocka_unit_test(with_no_finite_value_statistics_are_nan),
         cmocka_unit_test(a_constant_has_no_spread),
         cmocka_unit_test(a_ramp_is_right_at_any_offset_and_magnitude),
+        cmocka_unit_test(a_large_constant_of_floats_has_no_spread),
         cmocka_unit_test(whole_chunks_may_be_fed_apart),
         cmocka_unit_test(narrow_floats_have_their_published_limits),
     };

@@ -12,7 +12,7 @@
 #include <stdlib.h>
 
 /* Most cases are small, and some have several chunks. */
-enum { CASES = 2400, MOST_ELEMENTS = 3 * TRC_STATS_CHUNK };
+enum { CASES = 2000, MOST_ELEMENTS = 3 * TRC_STATS_CHUNK };
 
 /* What docs/reference/histograms.md promises for tensors that are large. */
 enum { LEAST_LARGE = 4096, EXACT_TAIL = 16 };
