@@ -107,7 +107,8 @@ def test_the_hook_breaks_no_graph_for_weights_and_gradients(folder, how, make):
 
 @WAYS
 @pytest.mark.parametrize("kind", ["watch", "hook"])
-def test_activations_that_are_asked_for_are_recorded_at_graph_breaks(folder, how, kind):
+def test_activations_that_are_asked_for_are_recorded(folder, how, kind):
+    """At graph breaks by the hook, and by `watch` on an older PyTorch."""
     model = Net()
     optimizer = sgd(model)
     record = (

@@ -98,13 +98,15 @@ class Watcher:
         self._has_served_other_model |= self.timeline.phase is Phase.SERVING_OTHER_MODEL
         return self.calls.begin(source, is_training, tracks_gradients)
 
-    def end_call(self, step: Step, call: ModelCall, marker: BackwardMarker | None) -> None:
+    def end_call(
+        self, step: Step, call: ModelCall, marker: BackwardMarker | None, examines: bool = True
+    ) -> None:
         """With a marker if a backward pass could reach its outputs."""
         if step.fault is None:
             step.current.note_return(call)
         if marker is not None:
             call.marker, marker.loss = marker, call.loss
-        if self._meter.is_settled():
+        if examines and self._meter.is_settled():
             self.calls.examine_returned(step)
 
     def on_log(self, entry: Entry, node: int | None = None) -> None:

@@ -17,7 +17,7 @@ from trialscope.pytorch._tensors import is_sharded
 
 _WRAPPED = ("_orig_mod", "_fsdp_wrapped_module", "_checkpoint_wrapped_module")
 _WRAPPER_IN_PATH = re.compile(rf"(^|\.)({'|'.join(_WRAPPED)})(?=\.|$)")
-_MOST_NESTING = 8
+MOST_NESTING = 8
 _KNOWN_TO_RULES = (nn.ReLU, nn.ReLU6, nn.Sigmoid, nn.Tanh)
 
 
@@ -161,7 +161,7 @@ class Inventory:
 def name_tensors(stem: str, value: object, counts: dict[str, int]) -> list[tuple[str, torch.Tensor]]:
     """Those in dicts have their keys. Those in sequences are numbered on from `counts`, which it updates."""
     found: list[tuple[str, torch.Tensor]] = []
-    _walk(stem, value, True, counts, found, _MOST_NESTING)
+    _walk(stem, value, True, counts, found, MOST_NESTING)
     return found
 
 

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import nn
@@ -21,6 +22,7 @@ class Site:
     breaks_graph: bool = False  # in compiled code, where it is otherwise passed over
     is_inner: bool = False  # and so passed over while the taps rest
     wrapper: nn.Module | None = None  # that calls the module's replicas
+    is_in_graph: bool = False  # by an op in compiled code, with no break
 
     @property
     def called(self) -> nn.Module:
@@ -76,6 +78,7 @@ class Taps:
         self.rest, self.hears_replicas = _Rest(), hears_replicas
         self._by_module: dict[nn.Module, list[tuple[_Tap, bool]]] = {}
         self._module_handles: dict[nn.Module, list[HiddenHook]] = {}
+        self._spares = True
         self._fusible: dict[nn.Module, bool] = {}  # and whether each is tapped now
         self._parameter_handles: dict[int, tuple[torch.Tensor, RemovableHandle]] = {}
 
@@ -102,12 +105,17 @@ class Taps:
         The two ways round differently, so the hooks come off for as long as that mode lasts.
         """
         for layer, is_tapped in self._fusible.items():
-            if layer.training != is_tapped:
-                self._fusible[layer] = layer.training
+            if (is_due := layer.training or not self._spares) != is_tapped:
+                self._fusible[layer] = is_due
                 for module in layer.modules():
                     self._remove_from(module)
-                    for tap, is_before in self._by_module.get(module, []) if layer.training else ():
+                    for tap, is_before in self._by_module.get(module, []) if is_due else ():
                         self._register(tap, is_before)
+
+    def stop_sparing(self) -> None:
+        """A graph that has the model's own taps is chosen before they run, too early to follow a mode."""
+        self._spares = False
+        self.follow_modes()
 
     def is_on(self, parameter: torch.Tensor) -> bool:
         return id(parameter) in self._parameter_handles
@@ -146,11 +154,16 @@ class Taps:
 
     def _register(self, tap: _Tap, is_before: bool) -> None:
         module = tap.site.called
+        hook: Callable[..., None] = tap
+        if tap.site.is_in_graph:
+            from trialscope.pytorch._compiled.graph_tap import GraphTap  # which not every PyTorch can import
+
+            hook = GraphTap(tap, self, module, tap.site.is_inner, partial(tap.note_call or bool, tap.site))
         # First, so as to come before FSDP gathers the parameters.
         handle = (
-            module.register_forward_pre_hook(tap, with_kwargs=True, prepend=True)
+            module.register_forward_pre_hook(hook, with_kwargs=True, prepend=True)
             if is_before
-            else module.register_forward_hook(tap, with_kwargs=True)
+            else module.register_forward_hook(hook, with_kwargs=True)
         )
         self._module_handles.setdefault(module, []).append(HiddenHook(module, handle))
 

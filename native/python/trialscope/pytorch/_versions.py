@@ -50,6 +50,10 @@ def check_version(on_error: str) -> bool:
 # The compiler
 
 
+# Whether ops that have an effect can be differentiated, checkpointed and cached.
+HAS_GRAPH_TAPS = RELEASE >= (2, 16)
+
+
 def _is_exporting() -> bool:
     tracing = getattr(sys.modules.get("torch._dynamo.symbolic_convert"), "tls", None)
     translator = getattr(tracing, "current_tx", None)
@@ -60,6 +64,12 @@ def _is_exporting() -> bool:
 _is_exporting._dynamo_marked_constant = True  # type: ignore[attr-defined]
 # PyTorch's own came in 2.7, and until 2.12 was true in all compiled code.
 is_exporting = torch.compiler.is_exporting if RELEASE >= (2, 12) else _is_exporting
+
+
+def forget_compiled_code() -> None:
+    """A graph that was made without a module's hooks goes on being used once it has some."""
+    if torch._dynamo.convert_frame.input_codes.seen:
+        torch._dynamo.reset_code_caches()
 
 
 def in_train_mode(module: torch.nn.Module) -> bool:

@@ -102,7 +102,9 @@ class CallObserver:
         kwargs: Mapping[str, object],
         output: object,
         marker: BackwardMarker | None,
+        is_taped: bool = True,
     ) -> None:
+        """A call within a compiled function is on the tape only once that has returned."""
         self._thread.call = step, call = self._thread.call or self._begin(Source.PARTS)
         entries, self._thread.call = self.on_outputs(site, args, kwargs, output), None
         if self._watcher.timeline.updated is None or self._meter.inventory().lazy_modules:
@@ -118,7 +120,7 @@ class CallObserver:
             call.loss = entry
             # Hugging Face's Trainer has the model divide by the items of all the step's batches.
             step.sums_model_losses = kwargs.get("num_items_in_batch") is not None
-        self._watcher.end_call(step, call, marker)
+        self._watcher.end_call(step, call, marker, examines=is_taped)
 
     def on_tested_loss(self, loss: torch.Tensor) -> None:
         if (tensor := readable(loss)) is not None:

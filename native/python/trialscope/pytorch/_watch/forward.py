@@ -12,6 +12,7 @@ from trialscope._recorder.labels import MODEL, Label
 from trialscope._watcher.entries import Entry
 from trialscope._watcher.options import Selection
 from trialscope._watcher.passes import DEAD_UNITS, MOST_CALLS, ModelCall
+from trialscope.pytorch._compiled.loans import is_lending
 from trialscope.pytorch._measurer import Measurer
 from trialscope.pytorch._names import name_tensors
 from trialscope.pytorch._taps import Site
@@ -72,7 +73,10 @@ class ForwardMeter:
                 if op != MODEL:
                     label = label._replace(role="activation", collection="activations")
                 storage = None if tensor.is_sparse else tensor.untyped_storage().data_ptr()
-                call.held.hold_input(HeldTorchTensor(label, tensor), storage)
+                held = HeldTorchTensor(label, tensor)
+                if is_lending() and call.held.held_bytes + held.size <= call.held.budget:
+                    held, storage = HeldTorchTensor(label, tensor.clone()), None
+                call.held.hold_input(held, storage)
                 if is_measured:
                     self._measure_input(call, label, tensor)
             elif self._selection.has(name):

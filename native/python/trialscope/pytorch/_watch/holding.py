@@ -14,6 +14,7 @@ from trialscope._recorder.labels import Label
 from trialscope._watcher.entries import Entry
 from trialscope._watcher.held import HeldCall, HeldTensor, HeldTensors
 from trialscope.pytorch import _measurer
+from trialscope.pytorch._compiled.loans import is_lending
 from trialscope.pytorch._names import name_tensors
 from trialscope.pytorch._taps import Site
 from trialscope.pytorch._tensors import readable, to_native, version_of
@@ -73,16 +74,17 @@ def hold_call(
         is_known = is_known and entry.is_delivered
         is_suspect = is_known and (is_suspect or is_unusual(entry))
     is_copied = is_suspect and held.copied_bytes < held.budget
-    held.last_outputs = made if held.held_bytes + size <= held.budget else []
+    is_lent = is_lending()  # and so is kept only as a copy, and has come without its inputs
+    held.last_outputs = made if held.held_bytes + size <= held.budget and not is_lent else []
     parameters = site.module._parameters
     can_have_fault = not is_known or is_suspect or (awaits_gradients and parameters)
-    if not is_copied and (not can_have_fault or held.held_bytes >= held.budget):
+    if not is_copied and (is_lent or not can_have_fault or held.held_bytes >= held.budget):
         return
     named = name_tensors(f"{site.name}_input", inputs, {})
     found: list[HeldTensor] = [
         HeldTorchTensor(input_label(name, site.name, site.op), tensor)
         for name, value in named
-        if (tensor := readable(value)) is not None
+        if not is_lent and (tensor := readable(value)) is not None
     ]
     kept: list[HeldTensor] = []
     for each in found + made:
@@ -91,7 +93,9 @@ def hold_call(
         if is_copied and each.size <= held.budget:
             held.copied_bytes += each.size
             kept.append(HeldTorchTensor(each.label, each.tensor.clone()))
-        elif held.reserve((storage := each.tensor.untyped_storage()).data_ptr(), storage.nbytes()):
+        elif not is_lent and held.reserve(
+            (storage := each.tensor.untyped_storage()).data_ptr(), storage.nbytes()
+        ):
             kept.append(each)
     not_held = len(named) + len(outputs) - len(kept)
     held.calls.append(HeldCall(site.name, parameters.values(), list(outputs), kept, not_held, is_suspect))

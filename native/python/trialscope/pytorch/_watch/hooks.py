@@ -21,6 +21,7 @@ from trialscope._recorder.recording import Recording
 from trialscope._watcher.entries import Entry
 from trialscope._watcher.passes import BackwardMarker
 from trialscope._watcher.watcher import Watcher
+from trialscope.pytorch._compiled.loans import hooks_of_lent, is_lending
 from trialscope.pytorch._listen import backward, pipelines, scaling
 from trialscope.pytorch._names import (
     Inventory,
@@ -37,6 +38,7 @@ from trialscope.pytorch._setups.hugging_face import TrainerFollower
 from trialscope.pytorch._setups.lightning import is_redirected
 from trialscope.pytorch._taps import Site, Taps, can_have_gradient, parameter_hook
 from trialscope.pytorch._unobserved import outside_graphs, uncompiled
+from trialscope.pytorch._versions import HAS_GRAPH_TAPS, forget_compiled_code
 from trialscope.pytorch._watch.calls import CallObserver
 from trialscope.pytorch._watch.cuda_graphs import GraphFollower, UpdateHooks
 from trialscope.pytorch._watch.data_parallel import ReplicaFollower
@@ -220,6 +222,8 @@ class Hooks:
         if self.finder is not None:
             self.finder.connect(self._listening)
         self._tap_gradients(each.parameter for each in named_parameters(self._model))
+        if self._activations:
+            forget_compiled_code()
         self._tap_entry_points()
         self._tap_inner_modules()
         self._meter.tracing.connect(self._listening)
@@ -235,6 +239,11 @@ class Hooks:
         if self.trainer is not None:
             self.trainer.connect(self._listening)
             self.trainer.before_pass()
+
+    def _site(self, name: str, module: nn.Module, op: str, is_inner: bool) -> Site:
+        is_in_graph = self._activations is True and HAS_GRAPH_TAPS
+        breaks_graph = self._activations is True and not HAS_GRAPH_TAPS
+        return Site(name, module, op, breaks_graph, is_inner, is_in_graph=is_in_graph)
 
     def _tap_entry_points(self) -> None:
         on_call = outside_graphs(
@@ -252,7 +261,7 @@ class Hooks:
         names = {module: name for name, module in named_modules(self._model)}
         # A wrapper's hooks run outside the graph that torch.compile makes of the model within.
         sites = [
-            Site(names.get(unwrapped(entry)) or model_name(entry), entry, MODEL, self._activations is True)
+            self._site(names.get(unwrapped(entry)) or model_name(entry), entry, MODEL, is_inner=False)
             for entry in entry_points(self._model)
         ]
         for site in sites:
@@ -266,7 +275,7 @@ class Hooks:
         entries = set(map(unwrapped, entry_points(self._model)))
         for name, module in named_modules(self._model) if self._activations is not False else ():
             if module not in entries and not self._taps.has(module):
-                site = Site(name, module, op_of(module), self._activations is True, is_inner=True)
+                site = self._site(name, module, op_of(module), is_inner=True)
                 self._taps.after(site, on_outputs, self._on_replay)
         self._taps.spare_fusible_layers(self._model)
 
@@ -295,7 +304,8 @@ class Hooks:
         self._before_pass()
         self._taps.rest.is_on = not self._calls.on_model_call(site, args, kwargs)
         self._taper.before_module(site.called, site.name, args, kwargs)
-        self._observer.before_call(site, args, kwargs)
+        if not is_lending():  # or the witnesses would miss the autograd graph
+            self._observer.before_call(site, args, kwargs)
 
     def _note_outputs(self, site: Site, args: object, kwargs: object, output: object) -> None:
         if self._thread.call is None:
@@ -318,8 +328,14 @@ class Hooks:
             if tensor.grad_fn is not None:
                 marker.hook = weakref.ref(hook)
                 tensor.register_hook(hook)
+            elif (hooks := hooks_of_lent(tensor)) is not None:
+                marker.hook = weakref.ref(hook)
+                hooks.insert(0, hook)
         if is_call and self._recording.is_on:
-            self._calls.on_model_outputs(site, args, kwargs, output, marker if marker.hook else None)
+            is_taped = self._taper.interceptor.compiled_frame is None
+            self._calls.on_model_outputs(
+                site, args, kwargs, output, marker if marker.hook else None, is_taped
+            )
 
     # The backward pass
 
@@ -345,7 +361,7 @@ class Hooks:
         if self._recording.is_on and self._pipeline.running is None:
             self._meter.losses.after_backward(call)
 
-    def _note_output_gradient(self, marker: BackwardMarker, _: torch.Tensor) -> None:
+    def _note_output_gradient(self, marker: BackwardMarker, _: object) -> None:
         self._await_end_of_backward()
         if self._recording.is_on:
             self._watcher.on_reached(marker)

@@ -15,9 +15,11 @@ from trialscope._recorder.labels import output_gradient_label
 from trialscope._recorder.recording import Recording
 from trialscope._watcher.entries import Entry
 from trialscope._watcher.passes import ModelCall, UntrackedOutputs
+from trialscope.pytorch._compiled.loans import GradientHook, hooks_of_lent
 from trialscope.pytorch._dtensors import is_partial
 from trialscope.pytorch._measurer import Measurer
 from trialscope.pytorch._names import name_tensors
+from trialscope.pytorch._origins import origin_of
 from trialscope.pytorch._sharding.whole import note_partial
 from trialscope.pytorch._taps import Site
 from trialscope.pytorch._tensors import readable
@@ -28,12 +30,6 @@ from trialscope.pytorch._watch.losses import Scale
 Gradients = dict[Entry, Reading | None]
 
 
-def _origin(value: torch.Tensor, module: nn.Module) -> torch.Tensor:
-    """A Linear may give a view, whose own node is passed over if it is then changed in place."""
-    base = value._base if type(module) is nn.Linear else None
-    return value if base is None or base.numel() != value.numel() or not value.is_contiguous() else base
-
-
 class OutputGradientMeter:
     def __init__(self, measurer: Measurer, recording: Recording, is_in_backward: Callable[[], bool]) -> None:
         """`is_in_backward` tells `backward` from `autograd.grad`, whose gradient may be of no loss."""
@@ -41,6 +37,7 @@ class OutputGradientMeter:
         self._recording = recording
         self._on_gradients = outside_graphs(recording, self._measure)
         self._last: tuple[int, int, Gradients, list[Entry]] | None = None  # a hook's node, output and takers
+        self._last_lent: tuple[GradientHook, list[Entry]] | None = None  # likewise, in a compiled graph
         self._factor: torch.Tensor | None = None
         self._scale: Scale | None = None
 
@@ -75,17 +72,26 @@ class OutputGradientMeter:
 
     def _hook(self, gradients: Gradients, entry: Entry, value: torch.Tensor, module: nn.Module) -> None:
         """A container's output is usually its last child's, and shares its hook."""
+        if (hooks := hooks_of_lent(value)) is not None:
+            return self._hook_loan(gradients, entry, hooks)
         if not value.requires_grad or (node := value.grad_fn) is None:
             return
         place = node._sequence_nr(), value.output_nr
         if self._last is not None and self._last[:2] == place and self._last[2] is gradients:
             self._last[3].append(entry)
             return
-        origin, takers = _origin(value, module), [entry]
+        origin, takers = origin_of(value, type(module) is nn.Linear), [entry]
         shape = None if origin is value else value.shape
         if (made_by := origin.grad_fn) is not None:
             made_by.register_prehook(partial(self._on_gradients, gradients, takers, origin.output_nr, shape))
             self._last = *place, gradients, takers
+
+    def _hook_loan(self, gradients: Gradients, entry: Entry, hooks: list[GradientHook]) -> None:
+        if hooks and self._last_lent is not None and hooks[-1] is self._last_lent[0]:
+            self._last_lent[1].append(entry)
+        else:
+            hooks.append(partial(self._on_gradients, gradients, takers := [entry], 0, None))
+            self._last_lent = hooks[-1], takers
 
     def _measure(
         self,

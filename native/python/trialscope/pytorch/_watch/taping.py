@@ -43,6 +43,7 @@ class _CompiledCall(NamedTuple):
     random_state: RandomState
     first_node: int
     new_tape: Tape | None  # in case it turns out to call the model
+    calls_model: bool = False  # as its taps have told
 
 
 def _versions(made: TorchCall) -> list[int | None]:
@@ -115,6 +116,8 @@ class Taper(Listener):
     def before_module(self, module: nn.Module, name: str, args: Any, kwargs: Any) -> None:
         """Of the model, or of a part that the loop calls by itself."""
         if self.interceptor.compiled_frame is not None:
+            if self._compiled is not None:
+                self._compiled = self._compiled._replace(calls_model=True)
             return
         self.late.end()
         self.interceptor.resume()
@@ -279,7 +282,7 @@ class Taper(Listener):
         compiled, self._compiled = self._compiled, None
         if compiled is None or not (results := tensors_in(result)):
             return
-        if (is_model := self.has_unseen_call()) and compiled.new_tape is not None:
+        if (is_model := compiled.calls_model or self.has_unseen_call()) and compiled.new_tape is not None:
             self._begin(compiled.new_tape)
         if (tape := self._running) is None:
             return
