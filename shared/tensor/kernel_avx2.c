@@ -16,6 +16,7 @@
 #define LOAD_FLOAT16(address) _mm256_cvtph_ps(LOAD_HALF(address))
 #define SHIFT_RIGHT(x, bits) ((x) >> (bits))
 #define LANE_BITS(comparison) _mm256_movemask_ps((__m256)(comparison))
+/* NOLINTNEXTLINE(portability-no-assembler): it has no instruction */
 #define SETTLE(vector) __asm__ volatile("" : "+x"(vector))
 #define MIN_FLOATS _mm256_min_ps
 #define MAX_FLOATS _mm256_max_ps

@@ -195,8 +195,7 @@ KERNEL_PART terms read_cells(cell_reader *reader, const uint8_t *address) {
 #pragma GCC unroll 1
     for (size_t i = 0; i < TRC_CELL; i += 8, address += 8 * reader->group_size) {
         for (size_t line = 0; line < 8 * reader->group_size; line += CACHE_LINE)
-            /* NOLINTNEXTLINE(performance-no-int-to-ptr): it may be past the end, where no pointer can point
-             */
+            /* NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not point past the end */
             __builtin_prefetch((const void *)((uintptr_t)address + PREFETCH_DISTANCE + line));
         const terms first = read_four(reader, address);
         total = add_terms(total, add_terms(first, read_four(reader, address + 4 * reader->group_size)));
@@ -295,16 +294,18 @@ KERNEL_FUNCTION void find_slots(const uint8_t *values, size_t count, trc_slottin
     }
 }
 
+KERNEL_PART int32s compare_two(const float *values, float limit) {
+    return (load_floats(values) > limit) + (load_floats(values + FLOAT_WIDTH) > limit);
+}
+
 KERNEL_FUNCTION size_t count_above(const float *values, size_t count, float limit) {
     int32s found = {0};
+    const size_t pair = (size_t)2 * FLOAT_WIDTH;
     size_t at = 0;
-    for (; at + 4 * FLOAT_WIDTH <= count; at += 4 * FLOAT_WIDTH) {
-        const float *four = values + at;
-        int32s first = (load_floats(four) > limit) + (load_floats(four + FLOAT_WIDTH) > limit);
-        first +=
-            (load_floats(four + 2 * FLOAT_WIDTH) > limit) + (load_floats(four + 3 * FLOAT_WIDTH) > limit);
-        SETTLE(first);
-        found -= first;
+    for (; at + 2 * pair <= count; at += 2 * pair) {
+        int32s four = compare_two(values + at, limit) + compare_two(values + at + pair, limit);
+        SETTLE(four);
+        found -= four;
     }
     for (; at < count; at += FLOAT_WIDTH)
         found -= load_floats(values + at) > limit;

@@ -28,10 +28,13 @@ int main(int argc, char **argv) {
         return 2;
     const trc_dtype dtype = (trc_dtype)strtol(argv[1], NULL, 10);
     const size_t count = (size_t)strtol(argv[2], NULL, 10);
+    if (count == 0)
+        return 2;
     void *elements = aligned_alloc(64, count * trc_dtype_size(dtype));
     bool ok = elements != NULL && fread(elements, trc_dtype_size(dtype), count, stdin) == count;
     const long passes = (long)(TIMED_BYTES / sizeof(float) / count);
     double start = 0;
+    ok = ok && passes > 0;
     for (long pass = -passes / WARM_UP_SHARE; ok && pass < passes; pass++) {
         if (pass == 0)
             start = seconds();

@@ -18,7 +18,7 @@ static const struct {
     trc_dtype dtype;
     size_t count, zeros_beyond;
 } tensors[] = {
-    {TRC_FLOAT32, POOL - 7, 0}, {TRC_FLOAT32, 1, 0},   {TRC_BFLOAT16, 3 * TRC_STATS_CHUNK, 0},
+    {TRC_FLOAT32, POOL - 7, 0}, {TRC_FLOAT32, 1, 0},   {TRC_BFLOAT16, (size_t)3 * TRC_STATS_CHUNK, 0},
     {TRC_FLOAT32, 0, 0},        {TRC_FLOAT16, 1, 0},   {TRC_FLOAT32, TRC_STATS_CHUNK + 1, 1000},
     {TRC_FLOAT16, 9000, 0},     {TRC_FLOAT32, 0, 300}, {TRC_FLOAT64, 2 * TRC_STATS_CHUNK + 5, 0},
 };

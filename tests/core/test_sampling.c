@@ -17,7 +17,7 @@ static float from_0_to_1(void) {
 
 static void fill_with_noise(size_t count) {
     for (size_t i = 0; i < count; i++)
-        values[i] = from_0_to_1() - from_0_to_1();
+        values[i] = 2 * from_0_to_1() - 1;
 }
 
 /* How many of the first `count` values the histogram has from `low` to `high`, which must be edges of bins.

@@ -39,11 +39,23 @@ test("quantiles are close for a bell around zero, a narrow one around one, and t
     sample(() => 10 ** (-20 * random.next())),
   ];
   const shares = [0.01, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99];
-  const { quantiles } = await (await open(t, recordSteps(...steps))).histograms("x", { quantiles: shares });
-  for (const [row, numbers] of steps.entries()) {
-    for (const [at, share] of shares.entries()) {
-      const below = numbers.filter((number) => number < quantiles[at][row]).length / numbers.length;
-      assert.ok(Math.abs(below - share) < 0.005, `row ${row}: ${below} lies below the quantile of ${share}`);
+  const tensorsOf = (numbers) => [
+    vector("sampled", numbers),
+    { name: "exact", dtype: "float64", shape: [numbers.length], data: Float64Array.from(numbers) },
+  ];
+  const trial = await open(
+    t,
+    record({ steps: steps.map((numbers, step) => ({ step, tensors: tensorsOf(numbers) })) }),
+  );
+  for (const name of ["exact", "sampled"]) {
+    const { quantiles } = await trial.histograms(name, { quantiles: shares });
+    for (const [row, numbers] of steps.entries()) {
+      for (const [at, share] of shares.entries()) {
+        const below = numbers.filter((number) => number < quantiles[at][row]).length / numbers.length;
+        const standardError = name === "sampled" ? Math.sqrt((share * (1 - share)) / 1024) : 0;
+        const where = `${name}, row ${row}: ${below} lies below the quantile of ${share}`;
+        assert.ok(Math.abs(below - share) < 0.005 + 3 * standardError, where);
+      }
     }
   }
 });

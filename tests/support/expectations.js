@@ -23,14 +23,20 @@ export function assertClose(actual, expected, message, tolerance = ROUNDING * Ma
 // A magnitude is itself rounded; numpy takes complex64's in float32.
 const ELEMENT_ROUNDING = { complex64: 2e-7, complex128: 5e-16 };
 
+// Large tensors of these types are summed in float32, and keep seven digits.
+const SUMMED_IN_FLOAT32 = ["float32", "bfloat16", "float16"];
+
 function assertStats(series, row, { dtype, stats }, where) {
   const greatest = Math.max(-numberOf(stats.min), numberOf(stats.max));
+  const summing = SUMMED_IN_FLOAT32.includes(dtype) && stats.count >= 4096 ? 2e-7 : 0;
   for (const [name, json] of Object.entries(stats)) {
     const expected = numberOf(json);
     const isCount = ["count", "nan", "inf", "zeros"].includes(name);
     let tolerance = isCount ? 0 : (ELEMENT_ROUNDING[dtype] ?? 0) * Math.max(greatest, Math.abs(expected));
     if (["mean", "std", "l1", "l2"].includes(name))
       tolerance += ROUNDING * Math.abs(expected) + Number.MIN_VALUE;
+    if (summing > 0 && ["mean", "std", "l1", "l2"].includes(name))
+      tolerance += summing * numberOf(name === "mean" ? stats.std : json);
     // Terms that cancel leave a mean only as exact as the greatest of them.
     if (name === "mean") tolerance += 1e-13 * greatest;
     assertClose(series[name][row], expected, `${where} ${name}`, tolerance);

@@ -26,8 +26,8 @@ static void divide(const trc_measure_job *job, size_t first, size_t count, float
     const float divisor = job->divisor;
     const float inverse = 1 / divisor;
     const bool is_inverse_exact = (double)inverse * (double)divisor == 1;
-    for (size_t done = 0; done < count; done += TRC_STATS_BLOCK) {
-        const size_t size = trc_at_most(count - done, TRC_STATS_BLOCK);
+    for (size_t done = 0, size = 0; done < count; done += size) {
+        size = count - done < TRC_STATS_BLOCK ? count - done : TRC_STATS_BLOCK;
         float *block = quotients + done;
         trc_dtype_to_floats(dtype, job->elements + (first + done) * trc_dtype_size(dtype), size, block);
         for (size_t i = 0; i < size; i++)
