@@ -170,15 +170,12 @@ function writeAll(how, folder, { steps, tensors, elements, workers = 1 }) {
 function benchScale() {
   printTable("Ten times the size", "Work", "Usual", "Ten times", "Its time, as a multiple");
   const watch = { steps: 10_000, tensors: 200, elements: WATCHED_ELEMENTS };
+  const stored = { steps: 1000, tensors: 50, elements: FULL_ELEMENTS };
   const directions = {
     "Watched steps, from 10,000": ["statistics", watch, { steps: 100_000 }],
     "Watched tensors, from 200": ["statistics", watch, { tensors: 2000 }],
     "Workers, from 8": ["statistics", { ...watch, steps: 1000, workers: 8 }, { workers: 80 }],
-    "Stored steps, from 1,000": [
-      "values",
-      { steps: 1000, tensors: 50, elements: FULL_ELEMENTS },
-      { steps: 10_000 },
-    ],
+    "Stored steps, from 1,000": ["values", stored, { steps: 10_000 }],
   };
   for (const [direction, [how, usual, growth]] of Object.entries(directions)) {
     const [small, large] = [newFolder(), newFolder()];
@@ -199,6 +196,16 @@ function benchScale() {
     );
     for (const folder of [small, large]) rmSync(folder, { recursive: true });
   }
+
+  // Ten gigabytes may be more than the page cache takes at full speed.
+  const writePlainly = (steps) => () =>
+    inNewFolder((folder) => writeAll("plain", folder, { ...stored, steps }));
+  printRow(
+    "Stored steps, from 1,000: plain write, for comparison",
+    inTurns({ usual: writePlainly(1000), large: writePlainly(10_000) }, 1),
+    "usual",
+    "large",
+  );
 
   const [usualSize, largeSize] = [25e6, 25e7];
   for (const [how, work] of [

@@ -13,6 +13,9 @@
 
 enum { MAX_BLOCK_SIZE = 256 << 10, MIN_BLOCK_SIZE = 512, MIN_BLOCK_COUNT = 4 };
 
+/* A wake-up costs the producer a system call, so within a file it waits until this much is queued. */
+enum { WORTH_WAKING_FOR = 2 << 20 };
+
 /* A file, or else a job. */
 typedef struct {
     trc_path path;
@@ -160,6 +163,12 @@ static trc_status unlock_with_status(trc_write_queue *queue, trc_error *error) {
     return status;
 }
 
+/* Under the lock. The background thread may not have been woken for what is queued. */
+static void wait_for_block(trc_write_queue *queue) {
+    pthread_cond_signal(&queue->work_arrived);
+    pthread_cond_wait(&queue->block_returned, &queue->lock);
+}
+
 /* Waits until the queue has room. NULL when out of memory. */
 static block *obtain_block(trc_write_queue *queue, size_t capacity) {
     const size_t size = sizeof(block) + capacity;
@@ -167,7 +176,7 @@ static block *obtain_block(trc_write_queue *queue, size_t capacity) {
     pthread_mutex_lock(&queue->lock);
     while (queue->held_size > 0 && queue->first_queued != NULL &&
            queue->held_size + queue->queued_size + size > queue->size)
-        pthread_cond_wait(&queue->block_returned, &queue->lock);
+        wait_for_block(queue);
     while (obtained == NULL) {
         block *spare = queue->spare;
         if (spare != NULL && capacity == queue->block_size) {
@@ -181,7 +190,7 @@ static block *obtain_block(trc_write_queue *queue, size_t capacity) {
             queue->spare = spare->next;
             free_block(queue, spare);
         } else {
-            pthread_cond_wait(&queue->block_returned, &queue->lock);
+            wait_for_block(queue);
         }
     }
     pthread_mutex_unlock(&queue->lock);
@@ -223,9 +232,11 @@ static trc_status submit_block(trc_write_queue *queue, trc_error *error) {
         queue->last_queued->next = queue->filling;
     queue->last_queued = queue->filling;
     queue->queued_size += sizeof(block) + queue->filling->capacity;
+    const bool wakes = queue->filling->ends_file || queue->queued_size >= WORTH_WAKING_FOR;
     queue->filling = NULL;
     const trc_status status = unlock_with_status(queue, error);
-    pthread_cond_signal(&queue->work_arrived); /* after unlocking, or the thread would wake only to wait */
+    if (wakes) /* after unlocking, or the thread would wake only to wait */
+        pthread_cond_signal(&queue->work_arrived);
     return status;
 }
 
@@ -296,7 +307,7 @@ bool trc_write_queue_is_crowded(trc_write_queue *queue) {
 trc_status trc_write_queue_drain(trc_write_queue *queue, trc_error *error) {
     pthread_mutex_lock(&queue->lock);
     while (queue->first_queued != NULL)
-        pthread_cond_wait(&queue->block_returned, &queue->lock);
+        wait_for_block(queue);
     return unlock_with_status(queue, error);
 }
 
