@@ -66,6 +66,15 @@ def test_a_resumed_run_adds_up_its_attempts(tmp_path):
     assert first == {"seconds": 5, "runSeconds": 10, "steps": 10, "worker": "worker_0"}
 
 
+def test_so_does_one_that_was_resumed_blind(tmp_path):
+    base, blind = (tmp_path / name / "digest/workers/worker_0/journal" for name in ("base", "blind"))
+    record(tmp_path / "base", range(10), lambda _: 0.5)
+    _native.Writer(os.fsencode(tmp_path / "base"), "worker_0", 1, True).begin_step(10, 1, 10)
+    record(tmp_path / "blind", range(10, 30), lambda _: 0.25)
+    base.write_bytes(_native.graft_journal(base.read_bytes(), blind.read_bytes(), ""))
+    assert create_trial(tmp_path / "base").recording_cost().items() > figures(10, 30).items()
+
+
 def test_the_worker_that_lost_most_is_shown(tmp_path):
     for rank, spent in enumerate([0.125, 0.5, 0.25]):
         record(tmp_path, range(4), lambda _, spent=spent: spent, f"worker_{rank}", 3).finish()
