@@ -70,7 +70,7 @@ format:
 clean:
 	rm -rf build
 
-include mk/native.mk mk/wasm.mk mk/web.mk mk/python.mk mk/tests.mk mk/lint.mk $(sort $(wildcard mk/integration/*.mk)) mk/all.mk
+include mk/native.mk mk/wasm.mk mk/web.mk mk/python.mk mk/tests.mk mk/gpu.mk mk/lint.mk $(sort $(wildcard mk/integration/*.mk)) mk/all.mk
 
 .PHONY: built
 built: built-native built-js built-site built-python .venv/.installed

@@ -131,15 +131,3 @@ build/oracle/.installed: tests/integration/smdebug-requirements.txt | $(UV)
 build/oracle-torch/.installed: tests/integration/smdebug-requirements.txt | build/torch/.installed
 	$(make_venv)
 	$(see_torch)
-
-# For a machine with a GPU. Elsewhere integration-pytorch runs these tests on the CPU.
-.PHONY: test-gpu bench-gpu has-gpu
-has-gpu: python
-	+@$(MAKE) build/torch/.installed
-	@build/torch/bin/python -c 'import sys, torch; torch.cuda.is_available() or sys.exit("PyTorch finds no GPU.")'
-
-test-gpu: has-gpu
-	$(WITH_PACKAGE) build/torch/bin/python -m pytest -q tests/python/pytorch/test_device.py tests/python/pytorch/test_gpu.py
-
-bench-gpu: has-gpu
-	$(WITH_PACKAGE) build/torch/bin/python tests/bench/gpu.py

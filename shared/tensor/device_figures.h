@@ -6,7 +6,20 @@
 
 enum { TRC_DEVICE_SLOTS = 1 << (32 - TRC_HISTOGRAM_MAX_SHIFT) };
 
-/* What an accelerator sends back for a tensor of several elements. Its kernels fill this layout. */
+typedef struct {
+    double finite, zeros, nan, positive_inf, negative_inf;
+    double min, max;
+    double exponent, sum, absolute_sum, squared_deviations; /* as in trc_stats_state */
+} trc_device_sums;
+
+/* False if they do not add up to `total` elements. */
+bool trc_stats_from_device(const trc_device_sums *sums, uint64_t total, trc_stats *stats);
+
+/* Sets the extremes, zeros and shift of a measurement's histogram from its statistics, and gives how many
+ * keys it spans. */
+size_t trc_measurement_begin_bins(trc_measurement *measurement);
+
+/* What a compiled program sends back for a tensor of several elements. It starts as trc_device_sums does. */
 typedef struct {
     double finite, zeros, nan, positive_inf, negative_inf;
     double min, max;

@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from trialscope.pytorch import _measurer
-from trialscope.pytorch._measure import device, streams
+from trialscope.pytorch._measure import device, operations, streams
 
 
 class _Event:
@@ -45,7 +45,7 @@ def late_figures(reduces=False):
         patch.setattr(device, "_triton_kernel", lambda: None)
         patch.setattr(streams, "mark", lambda _: _Event(waits))
         if not reduces:
-            patch.setattr(device, "ROW_WIDTH", math.inf)
+            patch.setattr(operations, "MOST_WHOLE", math.inf)
         yield waits
 
 

@@ -1,0 +1,74 @@
+"""Starts the kernels with little of the host's time, and uploads the tables that describe groups."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from triton.runtime import JITFunction
+
+from trialscope.pytorch._measure import streams
+from trialscope.pytorch._measure.kernels.layout import SLOTS, WARPS
+
+_MOST_GROUPS = 64  # that a stream remembers
+_compiled: dict[tuple[object, ...], tuple[Any, bool]] = {}  # with whether it takes constants as arguments
+
+
+def launch(
+    kernel: Any, queue: streams.Queue, programs: int, arguments: tuple[int, ...], constants: tuple[int, ...]
+) -> None:
+    """Triton's own way binds and classifies every argument each time. Ours are all 64-bit integers."""
+    device = queue.device
+    if device.index is not None and device.index != torch.cuda.current_device():
+        with torch.cuda.device(device):
+            return launch(kernel, queue, programs, arguments, constants)
+    if (known := _compiled.get(key := (kernel.fn, device, constants))) is None:
+        if not isinstance(kernel, JITFunction):  # the interpreter's
+            kernel[(programs,)](*arguments, *constants)
+            return None
+        compiled = kernel.warmup(*arguments, *constants, grid=(1,), num_warps=WARPS, enable_fp_fusion=True)
+        known = _compiled[key] = compiled, len(compiled.src.signature) > len(arguments)  # from Triton 3.3
+    compiled, takes_constants = known
+    compiled[(programs, 1, 1)](*arguments, *(constants if takes_constants else ()), stream=queue.handle)
+    return None
+
+
+class Group(NamedTuple):
+    table: torch.Tensor
+    programs: int
+    kinds: int
+    most_slots: int  # that its histograms can fill
+
+
+def upload(words: np.ndarray[Any, Any], device: torch.device) -> torch.Tensor:
+    """PyTorch reuses the pinned memory, but not before the copy has left it."""
+    host = torch.from_numpy(words)
+    return (host.pin_memory() if device.type == "cuda" else host).to(device, non_blocking=True, copy=True)
+
+
+class Groups:
+    """The tables of one stream, which is the only one to read them. So they can be freed at any time."""
+
+    def __init__(self, device: torch.device) -> None:
+        self._device = device
+        self._known: dict[Hashable, Group] = {}
+
+    def get(
+        self, key: Hashable, describe: Callable[[], tuple[Sequence[Sequence[int]], Sequence[int]]]
+    ) -> Group:
+        """`describe` gives the entries, and how many programs each has.
+
+        An entry starts with an address, a count and a kind. Its fifth word becomes its first program.
+        """
+        if (group := self._known.pop(key, None)) is None:
+            listed, programs = describe()
+            entries, total = np.array(listed, np.int64), sum(programs)
+            entries[:, 4] = np.cumsum(programs) - programs
+            owners = np.repeat(total + entries.shape[1] * np.arange(len(entries), dtype=np.int64), programs)
+            table = upload(np.concatenate([owners, entries.ravel()]), self._device)
+            most_slots = int(np.minimum(entries[:, 1], SLOTS.value).sum())
+            group = Group(table, total, sum({1 << each[2] for each in listed}), most_slots)
+            if len(self._known) >= _MOST_GROUPS:
+                del self._known[next(iter(self._known))]
+        self._known[key] = group
+        return group

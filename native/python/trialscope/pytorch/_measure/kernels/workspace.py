@@ -1,0 +1,132 @@
+"""The memory in which a stream's kernels leave their figures, until one copy takes them to the host."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from trialscope import _native
+from trialscope._arrays import Array
+from trialscope.pytorch._measure import streams
+from trialscope.pytorch._measure.kernels import launches, layout, measuring
+from trialscope.pytorch._measure.samples import Taker
+
+_TABLE, _RECORD, _ROW = layout.TABLE.value, layout.RECORD.value, layout.ROW.value
+MOST_TABLES = 1024
+_FIRST_SIZES = 128, 1 << 13, 1 << 12  # in tables, records and loose words
+_MOST_SIZES = MOST_TABLES, 1 << 18, 1 << 17
+
+# The host cannot know how many slots are filled, so it copies a growing allowance for each row.
+# Any more stay on the device, and cost a second copy.
+_FIRST_ALLOWANCE, _MOST_ALLOWANCE, _SPARE_SLOTS = 192, 768, 1 << 13
+
+
+class _Sealed(NamedTuple):
+    host: torch.Tensor
+    spill: torch.Tensor
+    loose: int
+    room: int
+    takers: list[Taker]
+    loose_takers: list[tuple[int, int, Callable[[Array], None]]]
+
+
+class Workspace:
+    """The parcel has loose words below its origin, and from there up what pack_kernel writes."""
+
+    def __init__(self, queue: streams.Queue) -> None:
+        self._queue = queue
+        self._allowance = _FIRST_ALLOWANCE
+        self._takers: list[Taker] = []  # one for each table
+        self._records_used = self._loose_used = self._most_slots = 0
+        self._loose_takers: list[tuple[int, int, Callable[[Array], None]]] = []
+        self._sealed: list[Callable[[], None]] = []
+        self._allocate(*_FIRST_SIZES)
+
+    def make_room(self, tables: int, records: int, loose: int) -> None:
+        wanted = len(self._takers) + tables, self._records_used + records, self._loose_used + loose
+        sizes = self._sizes
+        if wanted[0] > sizes[0] or wanted[1] > sizes[1] or wanted[2] > sizes[2]:
+            self._seal()
+            grown = tuple(
+                size if want <= size else max(size, need, min(2 * want, most))
+                for size, want, need, most in zip(
+                    sizes, wanted, (tables, records, loose), _MOST_SIZES, strict=True
+                )
+            )
+            if grown != sizes:
+                self._allocate(*grown)
+
+    def reserve(self, takers: Sequence[Taker], records: int, most_slots: int) -> tuple[int, int]:
+        """Gives the addresses of the first table and the first record. An unused table is skipped."""
+        addresses = (
+            self._tables_address + 8 * _TABLE * len(self._takers),
+            self._records_address + 8 * _RECORD * self._records_used,
+        )
+        self._records_used += records
+        self._most_slots += most_slots
+        self._takers += takers
+        return addresses
+
+    def release(self, count: int) -> None:
+        """Of the tables that were reserved last, whose kernel could not be launched."""
+        del self._takers[len(self._takers) - count :]
+
+    def reserve_loose(self, count: int) -> int:
+        """Gives the address of that many words of zeros."""
+        self._loose_used += count
+        return self._origin_address - 8 * self._loose_used
+
+    def deliver_loose(self, count: int, take: Callable[[Array], None]) -> None:
+        """Of the words that were reserved last, once their kernel has been launched."""
+        self._loose_takers.append((self._loose_used, count, take))
+
+    def send(self) -> list[Callable[[], None]]:
+        """Gives what to call once the stream has come this far."""
+        self._seal()
+        sealed, self._sealed = self._sealed, []
+        return sealed
+
+    def _allocate(self, tables: int, records: int, loose: int) -> None:
+        device, parcel_size = self._queue.device, loose + 1 + tables * (_ROW + _MOST_ALLOWANCE) + _SPARE_SLOTS
+        with torch.inference_mode(False):  # or it could not be cleared outside that mode
+            memory = torch.zeros(
+                tables * _TABLE + parcel_size + records * _RECORD, dtype=torch.int64, device=device
+            )
+            self._tables, self._parcel, rest = memory.split([tables * _TABLE, parcel_size, records * _RECORD])
+        self._tables_address, self._records_address = self._tables.data_ptr(), rest.data_ptr()
+        self._origin_address = self._parcel.data_ptr() + 8 * loose
+        self._sizes = tables, records, loose
+
+    def _seal(self) -> None:
+        rows, loose, origin = len(self._takers), self._loose_used, self._sizes[2]
+        if not rows and not loose:
+            return
+        room = min(rows * self._allowance + _SPARE_SLOTS, self._most_slots)
+        with streams.on(self._queue):
+            spill = self._parcel.new_empty(self._most_slots - room)
+            if rows:
+                arguments = self._tables_address, self._origin_address, room, spill.data_ptr()
+                launches.launch(measuring.pack_kernel, self._queue, rows, arguments, ())
+            host = streams.to_host(self._parcel[origin - loose : origin + 1 + rows * _ROW + room])
+            self._sealed.append(
+                partial(self._deliver, _Sealed(host, spill, loose, room, self._takers, self._loose_takers))
+            )
+            torch._foreach_zero_(
+                [self._parcel[origin - loose : origin + 1], self._tables[: max(rows, 1) * _TABLE]]
+            )
+        self._takers, self._loose_takers = [], []
+        self._records_used = self._loose_used = self._most_slots = 0
+
+    def _deliver(self, sealed: _Sealed) -> None:
+        words, origin = sealed.host.numpy(), sealed.loose
+        for depth, count, take in sealed.loose_takers:
+            take(words[origin - depth : origin - depth + count])
+        filled, rows = int(words[origin]), words[origin + 1 :]
+        if 4 * filled > 3 * (len(sealed.takers) * self._allowance + _SPARE_SLOTS):
+            self._allowance = min(2 * self._allowance, _MOST_ALLOWANCE)
+        if filled > sealed.room:
+            with streams.aside(self._queue.device):  # so as not to wait for the loop
+                rows = np.concatenate([rows, sealed.spill[: filled - sealed.room].cpu().numpy()])
+        _native.from_device_rows(rows, sealed.takers)
