@@ -6,6 +6,7 @@ They are declared to have an effect, which keeps them in the graph, in order, an
 """
 
 import contextlib
+import sys
 import threading
 import weakref
 from functools import partial
@@ -94,6 +95,10 @@ def _tap(
 ) -> None:
     if type(number) is torch.Tensor:
         return lending.hear_eagerly(number, tensors, layout)
+    if "torch._inductor.lowering" in sys.modules:  # which takes seconds to import
+        from trialscope.pytorch._compiled.inductor import introduce
+
+        introduce(_lend, _lend_gradient)
     # A checkpoint's policy is not asked about the op, and its second run has none.
     mode = _python_dispatch._get_current_dispatch_mode()
     if isinstance(mode, checkpoint._CachedTorchDispatchMode):
