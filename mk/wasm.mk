@@ -6,12 +6,13 @@ WASM_CC = $(if $(filter file,$(origin EMCC)),$(call clang_at,$(lastword $(filter
 clang_at = $(or $(WASM_CLANG$(1)),$(call once,WASM_CLANG$(1),scripts/wasm-compiler.sh -msimd128 $(1)), \
 	$(error Emscripten did not say how it runs clang. Try make EMCC=emcc))
 EMCC ?= emcc
-ZLIB_PARTS := adler32 crc32 deflate inffast inflate inftrees trees zutil
+ZLIB_PARTS := adler32 crc32 deflate trees zutil
 VENDORED := $(patsubst %,build/vendor/%.c,cJSON protobuf-c/protobuf-c $(ZLIB_PARTS))
 # The command has a module of its own, so that the page's stays small.
 READER_SOURCES := $(filter-out shared/command/%,$(CORE_SOURCES)) $(VENDORED) $(wildcard wasm/*.c)
 COMMAND_SOURCES := $(CORE_SOURCES) $(VENDORED) $(wildcard wasm/cli/*.c)
-WASM_FLAGS := -O3 -msimd128 -DNDEBUG -DNO_GZIP
+# Some builds of Emscripten turn inlining off, even of the smallest functions.
+WASM_FLAGS := -O3 -finline-functions -msimd128 -DNDEBUG -DNO_GZIP
 
 # At most 2 GB, so that no pointer is negative in JavaScript. Each trial has an instance, so it starts small.
 # What a module imports is undefined here.

@@ -45,6 +45,29 @@ trc_status trc_table_encode(const void *rows, size_t row_size, size_t row_count,
     return TRC_OK;
 }
 
+/* `next` is where the planes begin. */
+static void decode_changes(uint64_t cell, unsigned planes, const uint8_t *next, uint8_t *cells,
+                           size_t row_size, size_t row_count) {
+    /* A plane that is not there is read from the first that is, and masked, so that the loop has no branch.
+     */
+    const uint8_t *of[CELL_SIZE];
+    const uint8_t *first = next;
+    uint64_t mask = 0;
+    for (unsigned plane = 0; plane < CELL_SIZE; plane++) {
+        const bool is_there = planes >> plane & 1;
+        of[plane] = is_there ? next : first;
+        next += is_there ? row_count - 1 : 0;
+        mask |= is_there ? UINT64_C(0xFF) << 8 * plane : 0;
+    }
+    for (size_t at = 0; at + 1 < row_count; at++) {
+        const uint64_t change = of[0][at] | (uint64_t)of[1][at] << 8 | (uint64_t)of[2][at] << 16 |
+                                (uint64_t)of[3][at] << 24 | (uint64_t)of[4][at] << 32 |
+                                (uint64_t)of[5][at] << 40 | (uint64_t)of[6][at] << 48 |
+                                (uint64_t)of[7][at] << 56;
+        trc_store_u64(cells + (at + 1) * row_size, cell ^= change & mask);
+    }
+}
+
 /* The cells start as zeros. */
 static bool decode_column(ProtobufCBinaryData column, uint8_t *cells, size_t row_size, size_t row_count) {
     if (column.len < PREAMBLE_SIZE || row_count == 0)
@@ -52,16 +75,11 @@ static bool decode_column(ProtobufCBinaryData column, uint8_t *cells, size_t row
     const unsigned planes = column.data[CELL_SIZE];
     if (column.len != PREAMBLE_SIZE + (size_t)__builtin_popcount(planes) * (row_count - 1))
         return false;
-    const uint8_t *next = column.data + PREAMBLE_SIZE;
-    for (unsigned plane = 0; plane < CELL_SIZE; plane++) {
-        uint8_t byte = cells[plane] = column.data[plane];
-        if (planes >> plane & 1)
-            for (size_t row = 1; row < row_count; row++)
-                cells[row * row_size + plane] = byte ^= *next++;
-        else
-            for (size_t row = 1; byte != 0 && row < row_count; row++)
-                cells[row * row_size + plane] = byte;
-    }
+    const uint64_t first = trc_load_u64(column.data);
+    for (size_t row = 0; row < (planes == 0 ? row_count : 1); row++)
+        trc_store_u64(cells + row * row_size, first);
+    if (planes != 0)
+        decode_changes(first, planes, column.data + PREAMBLE_SIZE, cells, row_size, row_count);
     return true;
 }
 
