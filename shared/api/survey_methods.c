@@ -107,8 +107,8 @@ static trc_status start_overview(trc_call *call) {
     TRC_TRY(trc_call_read_limit(call, "maxPoints", &most_points));
     trc_step_span span;
     TRC_TRY(trc_call_read_span(call, &span));
-    const trc_overview_options wish = {call->filter, span.first, span.last, statistics,
-                                       (uint64_t)most_points};
+    const trc_overview_options wish = {call->filter,          span.first, span.last, statistics,
+                                       (uint64_t)most_points, 0};
     TRC_TRY(trc_call_set_query(call, trc_overview_query_new(call->trial, wish)));
     return keep_to_names(call);
 }

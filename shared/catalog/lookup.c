@@ -69,16 +69,28 @@ static bool accepts(trc_filter filter, const trc_step_part *part) {
            (filter.nth == 0 || filter.nth - 1 == (part->segment == TRC_NO_ID ? part->repeat : 0));
 }
 
+/* The tensor has no sample within the filter outside this. */
+static trc_step_span span_of(const trc_catalog *catalog, uint32_t tensor, trc_filter filter) {
+    if ((filter.mode == TRC_GLOBAL || catalog->modes_share_steps) && filter.step != TRC_ANY_STEP)
+        return (trc_step_span){filter.step, filter.step};
+    if (tensor == TRC_NO_ID)
+        return TRC_ALL_STEPS;
+    return (trc_step_span){catalog->tensors.items[tensor].first_step,
+                           catalog->tensors.items[tensor].last_step};
+}
+
+/* The first part after a global step. */
+static size_t seek_end(const trc_catalog *catalog, int64_t last) {
+    return last < INT64_MAX ? trc_catalog_seek_step(catalog, last + 1) : catalog->parts.count;
+}
+
 /* The next part within the filter and the tensor's span, or NULL. */
 static const trc_step_part *next_part(const trc_catalog *catalog, uint32_t tensor, trc_filter filter,
                                       size_t *cursor) {
-    int64_t first = tensor != TRC_NO_ID ? catalog->tensors.items[tensor].first_step : TRC_LOWEST_STEP;
-    int64_t last = tensor != TRC_NO_ID ? catalog->tensors.items[tensor].last_step : INT64_MAX;
-    if ((filter.mode == TRC_GLOBAL || catalog->modes_share_steps) && filter.step != TRC_ANY_STEP)
-        first = last = filter.step;
+    const trc_step_span span = span_of(catalog, tensor, filter);
     if (*cursor == 0)
-        *cursor = trc_catalog_seek_step(catalog, first);
-    while (*cursor < catalog->parts.count && catalog->parts.items[*cursor].step.global <= last) {
+        *cursor = trc_catalog_seek_step(catalog, span.first);
+    while (*cursor < catalog->parts.count && catalog->parts.items[*cursor].step.global <= span.last) {
         const trc_step_part *part = &catalog->parts.items[(*cursor)++];
         if (accepts(filter, part))
             return part;
@@ -103,13 +115,51 @@ bool trc_lookup_next_sample(const trc_catalog *catalog, uint32_t tensor, trc_fil
     return false;
 }
 
+/* Takes far less than a sample does, where one part after another is of the same segment. */
+typedef struct {
+    uint32_t segment;
+    const trc_track_ref *refs;
+    size_t count;
+} segment_tracks;
+
+static bool has_sample(const trc_catalog *catalog, uint32_t tensor, const trc_step_part *part,
+                       segment_tracks *tracks) {
+    if (part->segment == TRC_NO_ID)
+        return trc_catalog_sample(catalog, tensor, part).kinds != 0;
+    if (tracks->segment != part->segment) {
+        tracks->segment = part->segment;
+        tracks->refs = trc_catalog_track_refs(catalog, tensor, part->segment, &tracks->count);
+    }
+    const trc_track *all = catalog->segments.items[part->segment]->content.tracks.items;
+    for (size_t i = 0; i < tracks->count; i++)
+        if (trc_track_letter(&all[tracks->refs[i].track], part->step_index) != TRC_NOT_RECORDED)
+            return true;
+    return false;
+}
+
+/* Without a call, while there is room. */
+static trc_status add_part(trc_ids *parts, size_t part) {
+    if (parts->count == parts->capacity)
+        return TRC_ARRAY_ADD(parts, (uint32_t)part);
+    parts->items[parts->count++] = (uint32_t)part;
+    return TRC_OK;
+}
+
 trc_status trc_lookup_parts(const trc_catalog *catalog, uint32_t tensor, trc_filter filter,
                             trc_step_span span, trc_ids *parts) {
-    trc_sample sample;
-    for (size_t cursor = trc_catalog_seek_step(catalog, span.first);
-         trc_lookup_next_sample(catalog, tensor, filter, &cursor, &sample) &&
-         sample.part->step.global <= span.last;)
-        TRC_TRY(TRC_ARRAY_ADD(parts, (uint32_t)(sample.part - catalog->parts.items)));
+    const trc_step_span own = span_of(catalog, tensor, filter);
+    const size_t end = seek_end(catalog, own.last < span.last ? own.last : span.last);
+    segment_tracks tracks = {.segment = TRC_NO_ID};
+    for (size_t at = trc_catalog_seek_step(catalog, own.first > span.first ? own.first : span.first);
+         at < end;) {
+        const trc_step_part *part = &catalog->parts.items[at++];
+        if (!accepts(filter, part))
+            continue;
+        if (tensor == TRC_NO_ID || has_sample(catalog, tensor, part, &tracks))
+            TRC_TRY(add_part(parts, at - 1));
+        else if (trc_part_holds_points(part))
+            at = trc_catalog_skip_to_point(catalog, tensor, at);
+    }
     return TRC_OK;
 }
 
@@ -173,13 +223,26 @@ static trc_status explain_no_sample(const trc_trial *trial, uint32_t tensor, trc
     return TRC_NOT_FOUND;
 }
 
+/* A cursor from which to find the samples of the last step that has any. */
+static size_t seek_latest(const trc_catalog *catalog, uint32_t tensor, trc_filter filter) {
+    const trc_step_span span = span_of(catalog, tensor, filter);
+    trc_sample sample;
+    for (size_t at = seek_end(catalog, span.last);
+         at-- > 0 && catalog->parts.items[at].step.global >= span.first;) {
+        const trc_step_part *part = &catalog->parts.items[at];
+        if (accepts(filter, part) && take_sample(catalog, tensor, part, &sample))
+            return trc_catalog_seek_step(catalog, part->step.global);
+    }
+    return catalog->parts.count;
+}
+
 bool trc_lookup_latest_sample(const trc_catalog *catalog, uint32_t tensor, trc_filter filter,
                               trc_sample *sample) {
     trc_sample later;
     sample->part = NULL;
-    for (size_t cursor = 0; trc_lookup_next_sample(catalog, tensor, filter, &cursor, &later);)
-        if (sample->part == NULL || later.part->step.global > sample->part->step.global ||
-            later.part->step.mode == sample->part->step.mode)
+    for (size_t cursor = seek_latest(catalog, tensor, filter);
+         trc_lookup_next_sample(catalog, tensor, filter, &cursor, &later);)
+        if (sample->part == NULL || later.part->step.mode == sample->part->step.mode)
             *sample = later;
     return sample->part != NULL;
 }

@@ -1,24 +1,6 @@
 #include "digest/summary.h"
 
-#include <math.h>
 #include <stdlib.h>
-
-trc_extent trc_extent_unknown(void) {
-    return (trc_extent){(double)NAN, (double)NAN};
-}
-
-static unsigned as_flags(double number) {
-    return number >= 0 && number <= UINT16_MAX ? (unsigned)number : 0;
-}
-
-void trc_extent_include(trc_extent *extent, trc_statistic statistic, trc_extent other) {
-    if (statistic == TRC_STAT_FLAGS)
-        extent->low = extent->high = as_flags(extent->high) | as_flags(other.high);
-    else if (isnan(extent->low))
-        *extent = other;
-    else
-        *extent = (trc_extent){trc_lesser(extent->low, other.low), trc_greater(extent->high, other.high)};
-}
 
 static size_t group_end(const trc_segment *segment, size_t group) {
     const size_t end = (group + 1) * TRC_GROUP_STEPS;
@@ -34,19 +16,15 @@ static unsigned modes_in(const trc_segment *segment, const trc_track *track, siz
     return modes;
 }
 
-bool trc_summary_next_block(const trc_segment *segment, trc_block *block) {
-    for (bool started = block->mode != 0; block->modes_left == 0; started = true) {
-        if (started && ++block->group * TRC_GROUP_STEPS >= segment->steps.count) {
-            block->group = 0;
-            block->track++;
-        }
-        if (block->track >= segment->tracks.count)
-            return false;
-        block->modes_left = modes_in(segment, &segment->tracks.items[block->track], block->group);
-    }
-    block->mode = (trc_mode)__builtin_ctz(block->modes_left);
-    block->modes_left &= block->modes_left - 1;
-    return true;
+trc_status trc_summary_list_blocks(const trc_segment *segment, size_t track, trc_blocks *blocks) {
+    const trc_track *own = &segment->tracks.items[track];
+    if (track > 0 && own->schedule.bytes == own[-1].schedule.bytes)
+        return TRC_OK;
+    blocks->count = 0;
+    for (uint32_t group = 0; (size_t)group * TRC_GROUP_STEPS < segment->steps.count; group++)
+        for (unsigned modes = modes_in(segment, own, group); modes != 0; modes &= modes - 1)
+            TRC_TRY(TRC_ARRAY_ADD(blocks, (trc_block){group, (trc_mode)__builtin_ctz(modes)}));
+    return TRC_OK;
 }
 
 trc_status trc_summaries_add(trc_extents summaries[TRC_STATISTICS], const trc_segment *segment,
@@ -84,24 +62,21 @@ trc_status trc_summary_encode(const trc_crc32c *crc, trc_deflater *deflater, trc
     return status;
 }
 
-/* Neighbouring tracks mostly share one schedule, and so have as many cells. */
-static size_t cell_count(const trc_segment *segment) {
-    size_t total = 0;
-    for (size_t at = 0, cells = 0; at < segment->tracks.count; at++) {
-        const trc_track *track = &segment->tracks.items[at];
-        if (at == 0 || track->schedule.bytes != track[-1].schedule.bytes) {
-            cells = 0;
-            for (size_t group = 0; group * TRC_GROUP_STEPS < segment->steps.count; group++)
-                cells += (size_t)__builtin_popcount(modes_in(segment, track, group));
-        }
-        total += cells;
+static trc_status count_cells(const trc_segment *segment, size_t *count) {
+    trc_blocks blocks = {0};
+    trc_status status = TRC_OK;
+    for (size_t track = 0; status == TRC_OK && track < segment->tracks.count; track++) {
+        status = trc_summary_list_blocks(segment, track, &blocks);
+        *count += blocks.count;
     }
-    return total;
+    free(blocks.items);
+    return status;
 }
 
 trc_status trc_summary_decode(const trc_crc32c *crc, const trc_segment *segment, trc_span record,
                               trc_extents *summary) {
-    const size_t count = cell_count(segment);
+    size_t count = 0;
+    TRC_TRY(count_cells(segment, &count));
     summary->count = 0;
     if (TRC_ARRAY_OPEN(summary, 0, count) == NULL)
         return TRC_NO_MEMORY;

@@ -5,6 +5,8 @@
 
 #include "digest/segment.h"
 
+#include <math.h>
+
 enum { TRC_GROUP_STEPS = 16 };
 
 /* The least and the greatest that are known, or NaN. For flags, both are the union. */
@@ -14,19 +16,34 @@ typedef struct {
 
 typedef TRC_ARRAY(trc_extent) trc_extents;
 
-trc_extent trc_extent_unknown(void);
-void trc_extent_include(trc_extent *extent, trc_statistic statistic, trc_extent other);
+static inline trc_extent trc_extent_unknown(void) {
+    return (trc_extent){(double)NAN, (double)NAN};
+}
 
-/* A summary has a cell for each block in which a track has rows: by track, then group, then mode.
- * Start from all zeros. */
+/* Of an extent of flags. There are none in one that is not known. */
+static inline unsigned trc_extent_flags(trc_extent extent) {
+    return extent.high >= 0 && extent.high <= UINT16_MAX ? (unsigned)extent.high : 0;
+}
+
+static inline void trc_extent_include(trc_extent *extent, trc_statistic statistic, trc_extent other) {
+    if (statistic == TRC_STAT_FLAGS)
+        extent->low = extent->high = trc_extent_flags(*extent) | trc_extent_flags(other);
+    else if (isnan(extent->low))
+        *extent = other;
+    else
+        *extent = (trc_extent){trc_lesser(extent->low, other.low), trc_greater(extent->high, other.high)};
+}
+
+/* A summary has a cell for each block in which a track has rows: by track, then group, then mode. */
 typedef struct {
-    size_t track, group;
+    uint32_t group;
     trc_mode mode;
-    unsigned modes_left; /* private */
 } trc_block;
 
-/* Moves to the next cell's block. False at the end. */
-bool trc_summary_next_block(const trc_segment *segment, trc_block *block);
+typedef TRC_ARRAY(trc_block) trc_blocks;
+
+/* Makes `blocks` those of a track. Call it for each track in turn, since neighbours mostly have the same. */
+trc_status trc_summary_list_blocks(const trc_segment *segment, size_t track, trc_blocks *blocks);
 
 /* Appends a track's cells to each statistic's summary. */
 trc_status trc_summaries_add(trc_extents summaries[TRC_STATISTICS], const trc_segment *segment,

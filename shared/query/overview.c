@@ -21,7 +21,10 @@ typedef struct {
     trc_ids parts, unsummarised_parts; /* within the filter */
     uint32_t *point_of;                /* by part, if it is within the filter */
     bool *is_wanted;                   /* by tensor; NULL if all are */
+    bool *has_only_values;             /* by tensor: and so no shapes or reductions, which summaries lack */
     bool *is_summarised;               /* by segment */
+    uint64_t due;                      /* the statistics whose summaries are to be read next */
+    bool lacks_series;                 /* of some parts that no summary answers for */
     size_t next_tensor, wave_size;
     trc_series_reader wave[WAVE_TENSORS];
 } overview_query;
@@ -36,13 +39,24 @@ static const trc_catalog *catalog_of(const overview_query *self) {
     return &self->query.trial->catalog;
 }
 
-static void include(overview_query *self, uint32_t tensor, uint32_t point, trc_statistic statistic,
-                    trc_extent extent) {
-    const trc_overview *overview = &self->overview;
-    const size_t place = overview->place_of[tensor];
-    if (overview->cells[statistic] != NULL && place != TRC_NO_ID && point != TRC_NO_ID)
-        trc_extent_include(&overview->cells[statistic][place * overview->points.count + point], statistic,
-                           extent);
+/* A tensor's, point by point. */
+static trc_extent *cells_of(const trc_overview *overview, trc_statistic statistic, uint32_t tensor) {
+    return overview->cells[statistic] + overview->place_of[tensor] * overview->points.count;
+}
+
+static trc_status gather_flags(trc_query *query) {
+    trc_overview *overview = &((overview_query *)query)->overview;
+    for (size_t i = 0; i < overview->tensors.count; i++) {
+        const trc_extent *cells = cells_of(overview, TRC_STAT_FLAGS, overview->tensors.items[i]);
+        unsigned all = 0;
+        for (size_t point = 0; point < overview->points.count; point++) {
+            const unsigned flags = trc_extent_flags(cells[point]);
+            overview->points.items[point].flags |= flags;
+            all |= flags;
+        }
+        overview->flags_of[overview->tensors.items[i]] = all;
+    }
+    return TRC_OK;
 }
 
 /* From series */
@@ -60,7 +74,7 @@ static trc_status list_unsummarised(const overview_query *self, uint32_t tensor,
     if (trc_catalog_any_point_track(catalog, tensor) != NULL) /* the lookup skips from point to point */
         return trc_lookup_parts(catalog, tensor, self->options.filter,
                                 (trc_step_span){self->options.first_step, self->options.last_step}, listed);
-    const trc_ids *parts = has_only_values(catalog, tensor) ? &self->unsummarised_parts : &self->parts;
+    const trc_ids *parts = self->has_only_values[tensor] ? &self->unsummarised_parts : &self->parts;
     const trc_tensor *found = &catalog->tensors.items[tensor];
     size_t at = 0;
     TRC_SEEK(at, parts->count, catalog->parts.items[parts->items[at]].step.global < found->first_step);
@@ -73,6 +87,10 @@ static trc_status list_unsummarised(const overview_query *self, uint32_t tensor,
 static trc_status start_series(overview_query *self, uint32_t tensor, size_t *rows) {
     trc_series_reader *reader = &self->wave[self->wave_size++];
     TRC_TRY(list_unsummarised(self, tensor, &reader->samples.parts));
+    if (reader->samples.parts.count == 0) {
+        self->wave_size--;
+        return TRC_OK;
+    }
     *rows += reader->samples.parts.count;
     return trc_series_start(reader, &self->query, tensor, self->options.filter.mode, 0);
 }
@@ -80,10 +98,14 @@ static trc_status start_series(overview_query *self, uint32_t tensor, size_t *ro
 static void take_series(overview_query *self, trc_series_reader *reader) {
     trc_series_finish(reader);
     for (trc_statistic statistic = 0; statistic < TRC_STATISTICS; statistic++) {
+        if (self->overview.cells[statistic] == NULL)
+            continue;
+        trc_extent *cells = cells_of(&self->overview, statistic, reader->samples.tensor);
         for (size_t row = 0; row < reader->series.row_count; row++) {
+            const uint32_t point = self->point_of[reader->samples.parts.items[row]];
             const double figure = *trc_series_statistic(&reader->series, statistic, row);
-            include(self, reader->samples.tensor, self->point_of[reader->samples.parts.items[row]], statistic,
-                    (trc_extent){figure, figure});
+            if (point != TRC_NO_ID)
+                trc_extent_include(&cells[point], statistic, (trc_extent){figure, figure});
         }
     }
     trc_series_release(reader);
@@ -93,6 +115,7 @@ static trc_status next_wave(trc_query *query) {
     overview_query *self = (overview_query *)query;
     for (; self->wave_size > 0; self->wave_size--)
         take_series(self, &self->wave[self->wave_size - 1]);
+    query->next_phase = gather_flags;
     for (size_t rows = 0; rows < WAVE_ROWS && self->wave_size < WAVE_TENSORS &&
                           self->next_tensor < self->overview.tensors.count;) {
         query->next_phase = next_wave;
@@ -103,6 +126,10 @@ static trc_status next_wave(trc_query *query) {
 
 static trc_status read_the_rest(trc_query *query) {
     overview_query *self = (overview_query *)query;
+    if (!self->lacks_series)
+        return TRC_OK;
+    self->lacks_series = false;
+    self->next_tensor = self->unsummarised_parts.count = 0;
     for (size_t i = 0; i < self->parts.count; i++) {
         const uint32_t segment = catalog_of(self)->parts.items[self->parts.items[i]].segment;
         if (segment == TRC_NO_ID || !self->is_summarised[segment])
@@ -126,28 +153,48 @@ static uint32_t point_of_group(const overview_query *self, const trc_loaded_segm
     return TRC_NO_ID;
 }
 
-static trc_status take_summary(overview_query *self, const trc_loaded_segment *segment,
-                               trc_statistic statistic, const trc_extents *summary) {
-    const trc_catalog *catalog = catalog_of(self);
+/* Where a summary's cells go. */
+typedef struct {
+    uint32_t *point_of_group;
+    trc_extent **cells_of_track; /* NULL for one that is not wanted */
+    trc_blocks blocks;
+} destinations;
+
+static trc_status find_destinations(const overview_query *self, const summary_task *asked, destinations *to) {
+    const trc_loaded_segment *segment = catalog_of(self)->segments.items[asked->segment];
     const size_t group_count = (segment->content.steps.count + TRC_GROUP_STEPS - 1) / TRC_GROUP_STEPS;
-    uint32_t *points = calloc(group_count + 1, sizeof *points);
-    if (points == NULL)
+    to->point_of_group = calloc(group_count + 1, sizeof *to->point_of_group);
+    to->cells_of_track = calloc(segment->content.tracks.count + 1, sizeof(trc_extent *));
+    if (to->point_of_group == NULL || to->cells_of_track == NULL)
         return TRC_NO_MEMORY;
     for (size_t group = 0; group < group_count; group++)
-        points[group] = point_of_group(self, segment, group);
-    size_t track = SIZE_MAX;
-    uint32_t tensor = TRC_NO_ID;
-    const trc_extent *cell = summary->items;
-    for (trc_block block = {0}; trc_summary_next_block(&segment->content, &block); cell++) {
-        if (block.track != track) {
-            track = block.track;
-            tensor = trc_names_find(&catalog->tensor_names, segment->content.tracks.items[track].label.name);
-            tensor = tensor != TRC_NO_ID && has_only_values(catalog, tensor) ? tensor : TRC_NO_ID;
-        }
-        if (tensor != TRC_NO_ID && trc_step_is_in((trc_step){.mode = block.mode}, self->options.filter.mode))
-            include(self, tensor, points[block.group], statistic, *cell);
+        to->point_of_group[group] = point_of_group(self, segment, group);
+    for (size_t i = 0; i < self->overview.tensors.count; i++) {
+        const uint32_t tensor = self->overview.tensors.items[i];
+        size_t count = 0;
+        const trc_track_ref *refs = trc_catalog_track_refs(catalog_of(self), tensor, asked->segment, &count);
+        for (size_t at = 0; at < count && self->has_only_values[tensor]; at++)
+            to->cells_of_track[refs[at].track] = cells_of(&self->overview, asked->statistic, tensor);
     }
-    free(points);
+    return TRC_OK;
+}
+
+static trc_status take_summary(const overview_query *self, const summary_task *asked, const trc_extent *cell,
+                               destinations *to) {
+    const trc_segment *segment = &catalog_of(self)->segments.items[asked->segment]->content;
+    const trc_statistic statistic = asked->statistic;
+    const trc_mode mode = self->options.filter.mode;
+    TRC_TRY(find_destinations(self, asked, to));
+    for (size_t track = 0; track < segment->tracks.count; track++, cell += to->blocks.count) {
+        TRC_TRY(trc_summary_list_blocks(segment, track, &to->blocks));
+        trc_extent *cells = to->cells_of_track[track];
+        for (size_t i = 0; cells != NULL && i < to->blocks.count; i++) {
+            const trc_block block = to->blocks.items[i];
+            const uint32_t point = to->point_of_group[block.group];
+            if (point != TRC_NO_ID && trc_step_is_in((trc_step){.mode = block.mode}, mode))
+                trc_extent_include(&cells[point], statistic, cell[i]);
+        }
+    }
     return TRC_OK;
 }
 
@@ -157,9 +204,14 @@ static trc_status receive_summary(trc_task *task, const trc_reply *reply) {
     trc_loaded_segment *segment = catalog_of(self)->segments.items[asked->segment];
     trc_extents summary = {0};
     trc_status status = trc_segment_take_summary(task, segment, reply, &summary);
+    destinations to = {0};
     if (status == TRC_OK)
-        status = take_summary(self, segment, asked->statistic, &summary);
+        status = take_summary(self, asked, summary.items, &to);
+    free(to.point_of_group);
+    free(to.cells_of_track);
+    free(to.blocks.items);
     free(summary.items);
+    self->lacks_series |= status != TRC_OK;
     self->is_summarised[asked->segment] &= status == TRC_OK;
     return status == TRC_DAMAGED ? TRC_OK : status;
 }
@@ -172,6 +224,16 @@ static trc_status request_summary(overview_query *self, uint32_t segment, trc_st
         return TRC_NO_MEMORY;
     task->segment = segment;
     task->statistic = statistic;
+    return TRC_OK;
+}
+
+static trc_status read_summaries(trc_query *query) {
+    overview_query *self = (overview_query *)query;
+    query->next_phase = read_the_rest;
+    for (uint32_t segment = 0; segment < catalog_of(self)->segments.count; segment++)
+        for (trc_statistic statistic = 0; statistic < TRC_STATISTICS; statistic++)
+            if (self->is_summarised[segment] && self->due >> statistic & 1)
+                TRC_TRY(request_summary(self, segment, statistic));
     return TRC_OK;
 }
 
@@ -235,6 +297,7 @@ static trc_status choose_tensors(overview_query *self) {
             (self->is_wanted == NULL || self->is_wanted[tensor]) &&
             trc_lookup_first_worker(self->query.trial, tensor, self->options.filter) != TRC_NO_ID;
         overview->place_of[tensor] = is_recorded ? (uint32_t)overview->tensors.count : TRC_NO_ID;
+        self->has_only_values[tensor] = is_recorded && has_only_values(catalog, tensor);
         if (is_recorded)
             TRC_TRY(TRC_ARRAY_ADD(&overview->tensors, tensor));
     }
@@ -260,8 +323,10 @@ static trc_status lay_out(overview_query *self) {
     const trc_catalog *catalog = catalog_of(self);
     self->point_of = malloc((catalog->parts.count + 1) * sizeof *self->point_of);
     self->overview.place_of = calloc(catalog->tensors.count + 1, sizeof *self->overview.place_of);
+    self->has_only_values = calloc(catalog->tensors.count + 1, sizeof *self->has_only_values);
     self->is_summarised = calloc(catalog->segments.count + 1, sizeof *self->is_summarised);
-    if (self->point_of == NULL || self->overview.place_of == NULL || self->is_summarised == NULL)
+    if (self->point_of == NULL || self->overview.place_of == NULL || self->has_only_values == NULL ||
+        self->is_summarised == NULL)
         return TRC_NO_MEMORY;
     for (size_t i = 0; i < catalog->parts.count; i++)
         self->point_of[i] = TRC_NO_ID;
@@ -279,20 +344,19 @@ static bool is_within_span(const overview_query *self, uint32_t segment) {
 
 static trc_status start(trc_query *query) {
     overview_query *self = (overview_query *)query;
+    self->overview.flags_of = calloc(catalog_of(self)->tensors.count + 1, sizeof *self->overview.flags_of);
+    if (self->overview.flags_of == NULL)
+        return TRC_NO_MEMORY;
     self->options.filter.step = TRC_ANY_STEP;
     self->options.filter.worker = trc_lookup_first_worker(query->trial, TRC_NO_ID, self->options.filter);
     if (self->options.filter.worker == TRC_NO_ID)
         return TRC_OK;
     TRC_TRY(lay_out(self));
-    query->next_phase = read_the_rest;
-    for (uint32_t segment = 0; segment < catalog_of(self)->segments.count; segment++) {
+    for (uint32_t segment = 0; segment < catalog_of(self)->segments.count; segment++)
         self->is_summarised[segment] = self->is_summarised[segment] && is_within_span(self, segment);
-        for (trc_statistic statistic = 0; self->is_summarised[segment] && statistic < TRC_STATISTICS;
-             statistic++)
-            if (self->overview.cells[statistic] != NULL)
-                TRC_TRY(request_summary(self, segment, statistic));
-    }
-    return TRC_OK;
+    self->lacks_series = true;
+    self->due = (self->options.statistics & ~self->options.deferred) | 1U << TRC_STAT_FLAGS;
+    return read_summaries(query);
 }
 
 static void release(trc_query *query) {
@@ -307,6 +371,8 @@ static void release(trc_query *query) {
     free(self->unsummarised_parts.items);
     free(self->point_of);
     free(self->overview.place_of);
+    free(self->overview.flags_of);
+    free(self->has_only_values);
     free(self->is_summarised);
     free(self->is_wanted);
 }
@@ -325,13 +391,16 @@ bool *trc_overview_query_narrow(trc_query *query) {
                calloc(query->trial->catalog.tensors.count + 1, sizeof(bool));
 }
 
-const trc_overview *trc_overview_query_answer(const trc_query *query) {
-    return &((const overview_query *)query)->overview;
+bool trc_overview_query_resume(trc_query *query, uint64_t statistics) {
+    overview_query *self = (overview_query *)query;
+    self->due = statistics & self->options.deferred & self->options.statistics;
+    self->options.deferred &= ~statistics;
+    if (self->due == 0 || self->overview.points.count == 0)
+        return false;
+    query->next_phase = read_summaries;
+    return true;
 }
 
-trc_extent trc_overview_cell(const trc_overview *overview, trc_statistic statistic, uint32_t tensor,
-                             size_t point) {
-    if (point >= overview->points.count || overview->place_of[tensor] == TRC_NO_ID)
-        return trc_extent_unknown();
-    return overview->cells[statistic][overview->place_of[tensor] * overview->points.count + point];
+const trc_overview *trc_overview_query_answer(const trc_query *query) {
+    return &((const overview_query *)query)->overview;
 }

@@ -174,23 +174,47 @@ trc_status trc_need_value_curve(trc_job *job, trc_scope scope, trc_value_recipe 
 
 /* Questions */
 
-static int compare_numbers(const void *left, const void *right) {
-    const double a = *(const double *)left;
-    const double b = *(const double *)right;
-    return (a > b) - (a < b);
+/* Puts the number of this rank where sorting would, with none greater before it and none less after it. */
+static void put_in_place(double *numbers, size_t count, size_t rank) {
+    uint64_t random = count;
+    for (ptrdiff_t first = 0, last = (ptrdiff_t)count - 1; first < last;) {
+        /* A fixed choice would be slow on some curve, such as a V. */
+        random = random * 6364136223846793005U + 1442695040888963407U;
+        const double pivot =
+            numbers[first + (ptrdiff_t)((size_t)(random >> 33) % (size_t)(last - first + 1))];
+        ptrdiff_t left = first;
+        ptrdiff_t right = last;
+        while (left <= right) {
+            while (numbers[left] < pivot)
+                left++;
+            while (pivot < numbers[right])
+                right--;
+            if (left > right)
+                break;
+            const double moved = numbers[left];
+            numbers[left++] = numbers[right];
+            numbers[right--] = moved;
+        }
+        first = right < (ptrdiff_t)rank ? left : first;
+        last = (ptrdiff_t)rank < left ? right : last;
+    }
 }
 
 /* Of the values; or if there is a centre, of their distances from it. */
 static double median_about(trc_job *job, trc_curve curve, double centre) {
-    double *sorted = curve.count > 0 ? malloc(curve.count * sizeof *sorted) : NULL;
-    job->outcome.lacks_memory |= sorted == NULL && curve.count > 0;
-    if (sorted == NULL)
+    double *numbers = curve.count > 0 ? malloc(curve.count * sizeof *numbers) : NULL;
+    job->outcome.lacks_memory |= numbers == NULL && curve.count > 0;
+    if (numbers == NULL)
         return TRC_UNSET;
     for (size_t i = 0; i < curve.count; i++)
-        sorted[i] = isfinite(centre) ? fabs(curve.values[i] - centre) : curve.values[i];
-    qsort(sorted, curve.count, sizeof *sorted, compare_numbers);
-    const double median = sorted[(curve.count - 1) / 2] / 2 + sorted[curve.count / 2] / 2;
-    free(sorted);
+        numbers[i] = isfinite(centre) ? fabs(curve.values[i] - centre) : curve.values[i];
+    const size_t upper = curve.count / 2;
+    put_in_place(numbers, curve.count, upper);
+    double lower = numbers[curve.count % 2 == 1 ? upper : 0];
+    for (size_t i = 0; i < upper; i++)
+        lower = trc_greater(lower, numbers[i]);
+    const double median = lower / 2 + numbers[upper] / 2;
+    free(numbers);
     return median;
 }
 

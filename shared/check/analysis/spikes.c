@@ -31,12 +31,12 @@ static trc_curve points_before(const trc_spike_search *search, size_t at, size_t
 }
 
 static bar bar_of_window(trc_job *job, const trc_spike_search *search, trc_curve before, double value) {
-    /* Few points pass this, which spares the sorting. */
+    /* Few points pass this, which spares finding the median. */
     size_t higher = 0;
     double maximum = -HUGE_VAL;
     for (size_t i = before.count; i-- > 0 && higher <= before.count / 8;) {
         higher += before.values[i] >= value;
-        maximum = fmax(maximum, before.values[i]);
+        maximum = trc_greater(maximum, before.values[i]);
     }
     if (higher > before.count / 8 || value <= search->floor_of(TRC_UNSET, maximum, search->context))
         return OUT_OF_REACH;

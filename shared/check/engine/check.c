@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_JOBS = 32, MOST_JOBS_WITH_VALUES = 2 };
+enum { MOST_JOBS = 512 };
 
 typedef struct {
     const cJSON *entry; /* in the checklist */
@@ -26,7 +26,7 @@ typedef struct {
     size_t current;
     int64_t last_step; /* that any rule may look at */
     uint32_t next_tensor;
-    trc_job jobs[MOST_JOBS]; /* one with no rule is free */
+    TRC_ARRAY(trc_job) jobs; /* one with no rule is free */
 } check_query;
 
 static bool is_requested(const rule_run *run) {
@@ -101,20 +101,30 @@ static trc_status work(check_query *self, rule_run *run, trc_job *job) {
     return TRC_OK;
 }
 
-/* Works in every slot that the rule may have. */
+/* Goes on with the jobs that wait, and begins more unless they would only wait for the same. */
 static trc_status work_on(check_query *self, rule_run *run, bool *is_waiting) {
-    for (size_t i = 0; i < (run->rule->reads_values ? MOST_JOBS_WITH_VALUES : MOST_JOBS); i++) {
-        TRC_TRY(work(self, run, &self->jobs[i]));
-        *is_waiting |= self->jobs[i].rule != NULL;
+    for (size_t i = 0; i < self->jobs.count; i++)
+        if (self->jobs.items[i].rule != NULL)
+            TRC_TRY(work(self, run, &self->jobs.items[i]));
+    bool may_begin = true;
+    for (size_t i = 0; may_begin && i < MOST_JOBS; i++) {
+        if (i == self->jobs.count)
+            TRC_TRY(TRC_ARRAY_ADD(&self->jobs, (trc_job){0}));
+        trc_job *job = &self->jobs.items[i];
+        if (job->rule == NULL)
+            TRC_TRY(work(self, run, job));
+        may_begin = job->rule != NULL && !job->awaits_turn && trc_fetches_are_done(&self->check.shared);
     }
+    for (size_t i = 0; i < self->jobs.count; i++)
+        *is_waiting |= self->jobs.items[i].rule != NULL;
     return TRC_OK;
 }
 
 static trc_status advance(trc_query *query) {
     check_query *self = (check_query *)query;
     TRC_TRY(trc_fetches_advance(query, &self->check.shared));
-    for (size_t i = 0; i < MOST_JOBS; i++)
-        TRC_TRY(trc_fetches_advance(query, &self->jobs[i].fetches));
+    for (size_t i = 0; i < self->jobs.count; i++)
+        TRC_TRY(trc_fetches_advance(query, &self->jobs.items[i].fetches));
     for (; self->current < self->runs.count; self->current++, self->next_tensor = 0) {
         rule_run *run = &self->runs.items[self->current];
         bool is_waiting = false;
@@ -170,8 +180,9 @@ static trc_status start(trc_query *query) {
 
 static void release(trc_query *query) {
     check_query *self = (check_query *)query;
-    for (size_t i = 0; i < MOST_JOBS; i++)
-        trc_job_release(&self->jobs[i]);
+    for (size_t i = 0; i < self->jobs.count; i++)
+        trc_job_release(&self->jobs.items[i]);
+    free(self->jobs.items);
     for (size_t i = 0; i < self->runs.count; i++)
         trc_outcome_release(&self->runs.items[i].outcome);
     trc_outcome_release(&self->survey.outcome);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef enum { HISTORY, OVERVIEW, TYPE, VALUE, ATTACHED } fetch_kind;
+typedef enum { HISTORY, OVERVIEW, BOUNDS, TYPE, VALUE, ATTACHED } fetch_kind;
 
 /* Whole words, so that two can be compared as bytes. */
 typedef struct {
@@ -19,14 +19,21 @@ struct trc_fetch {
     bool is_done;
 };
 
+static void keep_stored(const trc_catalog *catalog, uint32_t tensor, trc_ids *parts) {
+    size_t kept = 0;
+    for (size_t i = 0; tensor != TRC_NO_ID && i < parts->count; i++)
+        if (trc_catalog_sample(catalog, tensor, &catalog->parts.items[parts->items[i]]).has_stored_value)
+            parts->items[kept++] = parts->items[i];
+    parts->count = kept;
+}
+
 trc_status trc_scope_parts(const trc_catalog *catalog, trc_scope scope, trc_ids *parts) {
     const trc_filter filter = {scope.mode, TRC_ANY_STEP, scope.worker, 0};
-    size_t cursor = trc_catalog_seek_step(catalog, scope.first_step);
-    for (trc_sample sample; scope.worker != TRC_NO_ID &&
-                            trc_lookup_next_sample(catalog, scope.tensor, filter, &cursor, &sample) &&
-                            sample.part->step.global <= scope.last_step;)
-        if (sample.has_stored_value || !scope.only_stored)
-            TRC_TRY(TRC_ARRAY_ADD(parts, (uint32_t)(sample.part - catalog->parts.items)));
+    if (scope.worker != TRC_NO_ID)
+        TRC_TRY(trc_lookup_parts(catalog, scope.tensor, filter,
+                                 (trc_step_span){scope.first_step, scope.last_step}, parts));
+    if (scope.only_stored)
+        keep_stored(catalog, scope.tensor, parts);
     if (scope.most_steps == 0 || parts->count <= scope.most_steps)
         return TRC_OK;
     for (size_t kept = 0; kept < scope.most_steps; kept++) {
@@ -148,19 +155,40 @@ trc_status trc_fetch_history(trc_query *query, trc_fetches *fetches, trc_scope s
     return TRC_OK;
 }
 
+static trc_query *overview_of(trc_trial *trial, trc_scope scope, uint64_t statistics, uint64_t deferred,
+                              size_t most_points) {
+    return trc_overview_query_new(
+        trial, (trc_overview_options){{scope.mode, TRC_ANY_STEP, scope.worker, 0},
+                                      scope.first_step,
+                                      scope.worker != TRC_NO_ID ? scope.last_step : TRC_LOWEST_STEP - 1,
+                                      statistics,
+                                      most_points,
+                                      deferred});
+}
+
 trc_status trc_fetch_overview(trc_query *query, trc_fetches *fetches, trc_scope scope, uint64_t statistics,
                               size_t most_points, const trc_overview **overview) {
     trc_fetch *fetch = find(fetches, (fetch_key){OVERVIEW, 0, scope.worker, scope.mode, scope.first_step,
                                                  scope.last_step, (int64_t)most_points, (int64_t)statistics});
     if (fetch == NULL)
         return TRC_NO_MEMORY;
-    const trc_overview_options wish = {{scope.mode, TRC_ANY_STEP, scope.worker, 0},
-                                       scope.first_step,
-                                       scope.worker != TRC_NO_ID ? scope.last_step : TRC_LOWEST_STEP - 1,
-                                       statistics,
-                                       most_points};
     if (fetch->query == NULL)
-        TRC_TRY(begin(query, fetch, trc_overview_query_new(query->trial, wish)));
+        TRC_TRY(begin(query, fetch, overview_of(query->trial, scope, statistics, 0, most_points)));
+    *overview = trc_overview_query_answer(fetch->query);
+    return status_of(query, fetch);
+}
+
+trc_status trc_fetch_bounds(trc_query *query, trc_fetches *fetches, trc_scope scope, uint64_t statistics,
+                            const trc_overview **overview) {
+    trc_fetch *fetch = find(
+        fetches, (fetch_key){BOUNDS, 0, scope.worker, scope.mode, scope.first_step, scope.last_step, 0, 0});
+    if (fetch == NULL)
+        return TRC_NO_MEMORY;
+    if (fetch->query == NULL)
+        TRC_TRY(begin(query, fetch, overview_of(query->trial, scope, UINT64_MAX, ~statistics, 1)));
+    else if (fetch->is_done && fetch->outcome == TRC_OK &&
+             trc_overview_query_resume(fetch->query, statistics))
+        TRC_TRY(begin(query, fetch, fetch->query));
     *overview = trc_overview_query_answer(fetch->query);
     return status_of(query, fetch);
 }

@@ -64,6 +64,9 @@ trc_status trc_fetch_history(trc_query *query, trc_fetches *fetches, trc_scope s
                              const trc_history **history);
 trc_status trc_fetch_overview(trc_query *query, trc_fetches *fetches, trc_scope scope, uint64_t statistics,
                               size_t most_points, const trc_overview **overview);
+/* One point, of which only `statistics` are sure to be complete. One fetch serves for all the statistics. */
+trc_status trc_fetch_bounds(trc_query *query, trc_fetches *fetches, trc_scope scope, uint64_t statistics,
+                            const trc_overview **overview);
 trc_status trc_fetch_value(trc_query *query, trc_fetches *fetches, uint32_t tensor, trc_filter filter,
                            trc_value_want wish, const trc_value **value); /* NULL if it cannot be had */
 trc_status trc_fetch_attached(trc_query *query, trc_fetches *fetches, const trc_step_part *part,

@@ -9,6 +9,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { LEAST_KEPT_PARTS = 256, MOST_KEPT_LISTS = 16 };
+enum { MOST_LARGE_READERS = 32, MOST_READERS_OF_VALUES = 2 };
+
 uint32_t trc_check_find_tensor(const trc_check *check, const char *name) {
     const trc_catalog *catalog = &check->query->trial->catalog;
     const uint32_t absent = trc_names_find(&check->absent, name);
@@ -42,6 +45,9 @@ trc_status trc_check_begin(trc_check *check, trc_query *query) {
         check->first_with_role[role] = TRC_NO_ID;
     for (uint32_t tensor = (uint32_t)trial->catalog.tensors.count; tensor-- > 0;)
         check->first_with_role[check->meanings.tensors.items[tensor].role] = tensor;
+    for (uint32_t part = 0; part < trial->catalog.parts.count; part++)
+        if (trc_part_has(&trial->catalog, &trial->catalog.parts.items[part], TRC_ATTACHED_OBSERVATIONS))
+            TRC_TRY(TRC_ARRAY_ADD(&check->observed_parts, part));
     return add_absent_tensors(check);
 }
 
@@ -52,10 +58,33 @@ void trc_check_release(trc_check *check) {
     trc_names_release(&check->patterns);
     trc_names_release(&check->absent);
     free(check->found_by.items);
+    free(check->observed_parts.items);
+    for (size_t i = 0; i < check->kept_parts.count; i++)
+        free((void *)check->kept_parts.items[i].parts.items);
+    free(check->kept_parts.items);
     free(check->meanings.tensors.items);
 }
 
+static bool is_turn_free(const trc_job *job) {
+    return job->check->large_readers <
+           (job->rule->reads_values ? MOST_READERS_OF_VALUES : MOST_LARGE_READERS);
+}
+
+/* Many jobs may wait for bounds or types at once, but few for what takes much memory. */
+static trc_status take_turn(trc_job *job) {
+    if (job->is_large_reader)
+        return TRC_OK;
+    job->awaits_turn = !is_turn_free(job);
+    if (job->awaits_turn)
+        return TRC_PENDING;
+    job->is_large_reader = true;
+    job->check->large_readers++;
+    return TRC_OK;
+}
+
 trc_status trc_job_wait(const trc_job *job) {
+    if (job->awaits_turn && !is_turn_free(job))
+        return TRC_PENDING;
     return trc_fetches_are_done(&job->fetches) && trc_fetches_are_done(&job->check->shared) ? TRC_OK
                                                                                             : TRC_PENDING;
 }
@@ -68,6 +97,7 @@ void *trc_job_allocate(trc_job *job, size_t count, size_t item_size) {
 trc_status trc_job_run(trc_job *job) {
     trc_outcome_release(&job->outcome);
     job->outcome.is_evaluated = true;
+    job->awaits_turn = false;
     const trc_status status = job->rule->examine(job);
     while (job->allocations.count > 0)
         free(job->allocations.items[--job->allocations.count]);
@@ -76,6 +106,8 @@ trc_status trc_job_run(trc_job *job) {
 }
 
 void trc_job_release(trc_job *job) {
+    if (job->is_large_reader)
+        job->check->large_readers--;
     trc_outcome_release(&job->outcome);
     trc_fetches_release(&job->fetches);
     free(job->allocations.items);
@@ -119,18 +151,42 @@ const char *trc_word(const trc_job *job, const char *parameter) {
 
 /* Data */
 
+static bool is_same_scope(trc_scope a, trc_scope b) {
+    return a.tensor == b.tensor && a.worker == b.worker && a.mode == b.mode && a.first_step == b.first_step &&
+           a.last_step == b.last_step && a.most_steps == b.most_steps && a.only_stored == b.only_stored;
+}
+
+/* Many rules ask for the same steps, again at each call, so the check takes over the first few long lists. */
+static trc_status keep_if_long(trc_job *job, trc_scope scope, trc_parts parts) {
+    if (parts.count < LEAST_KEPT_PARTS || job->check->kept_parts.count == MOST_KEPT_LISTS ||
+        scope.tensor != TRC_NO_ID)
+        return TRC_OK;
+    TRC_TRY(TRC_ARRAY_ADD(&job->check->kept_parts, (trc_kept_parts){scope, parts}));
+    job->allocations.count--;
+    return TRC_OK;
+}
+
 trc_status trc_parts_in(trc_job *job, trc_scope scope, trc_parts *parts) {
+    for (size_t i = 0; i < job->check->kept_parts.count; i++) {
+        if (is_same_scope(job->check->kept_parts.items[i].scope, scope)) {
+            *parts = job->check->kept_parts.items[i].parts;
+            return TRC_OK;
+        }
+    }
     const trc_catalog *catalog = &job->trial->catalog;
     trc_ids ids = {0};
     const trc_status status = trc_scope_parts(catalog, scope, &ids);
-    *parts = (trc_parts){trc_job_allocate(job, ids.count, sizeof(const trc_step_part *)), ids.count};
-    for (size_t i = 0; parts->items != NULL && i < ids.count; i++)
-        parts->items[i] = &catalog->parts.items[ids.items[i]];
+    const trc_step_part **items = trc_job_allocate(job, ids.count, sizeof(const trc_step_part *));
+    for (size_t i = 0; items != NULL && i < ids.count; i++)
+        items[i] = &catalog->parts.items[ids.items[i]];
+    *parts = (trc_parts){items, ids.count};
     free(ids.items);
-    return parts->items != NULL ? status : TRC_NO_MEMORY;
+    TRC_TRY(items != NULL ? status : TRC_NO_MEMORY);
+    return keep_if_long(job, scope, *parts);
 }
 
 trc_status trc_need_history(trc_job *job, trc_scope scope, const trc_history **history) {
+    TRC_TRY(take_turn(job));
     const bool is_shared = scope.tensor == job->check->lead_loss;
     TRC_TRY(trc_fetch_history(job->check->query, is_shared ? &job->check->shared : &job->fetches, scope,
                               history));
@@ -139,31 +195,32 @@ trc_status trc_need_history(trc_job *job, trc_scope scope, const trc_history **h
     return TRC_OK;
 }
 
-static bool is_unreadable(trc_extent flags) {
-    return flags.high > 0 && ((unsigned)flags.high & TRC_ROW_UNREADABLE) != 0;
-}
-
 trc_status trc_need_overview(trc_job *job, trc_scope scope, uint64_t statistics, size_t most_points,
                              const trc_overview **overview) {
+    TRC_TRY(take_turn(job));
     TRC_TRY(trc_fetch_overview(job->check->query, &job->fetches, scope, statistics, most_points, overview));
-    for (size_t i = 0; i < (*overview)->tensors.count * (*overview)->points.count; i++)
-        job->outcome.met_damage |= is_unreadable((*overview)->cells[TRC_STAT_FLAGS][i]);
+    for (size_t point = 0; point < (*overview)->points.count; point++)
+        job->outcome.met_damage |= ((*overview)->points.items[point].flags & TRC_ROW_UNREADABLE) != 0;
     return TRC_OK;
 }
 
-trc_status trc_need_bounds(trc_job *job, trc_scope scope, trc_bounds *bounds) {
-    const uint64_t statistics = ~(uint64_t)(1U << TRC_STAT_NAN | 1U << TRC_STAT_INF);
+trc_status trc_need_bounds_of(trc_job *job, trc_scope scope, uint64_t statistics, trc_bounds *bounds) {
+    statistics |= 1U << TRC_STAT_FLAGS;
     const trc_overview *overview = NULL;
-    TRC_TRY(trc_fetch_overview(job->check->query, &job->check->shared, scope, statistics, 1, &overview));
+    TRC_TRY(trc_fetch_bounds(job->check->query, &job->check->shared, scope, statistics, &overview));
     for (trc_statistic statistic = 0; statistic < TRC_STATISTICS; statistic++) {
         const trc_extent extent = statistics >> statistic & 1
                                       ? trc_overview_cell(overview, statistic, scope.tensor, 0)
                                       : trc_extent_unknown();
         bounds->low.of[statistic] = extent.low;
         bounds->high.of[statistic] = extent.high;
-        job->outcome.met_damage |= statistic == TRC_STAT_FLAGS && is_unreadable(extent);
     }
+    job->outcome.met_damage |= (overview->flags_of[scope.tensor] & TRC_ROW_UNREADABLE) != 0;
     return TRC_OK;
+}
+
+trc_status trc_need_bounds(trc_job *job, trc_scope scope, trc_bounds *bounds) {
+    return trc_need_bounds_of(job, scope, TRC_USUAL_BOUNDS, bounds);
 }
 
 trc_status trc_need_type(trc_job *job, trc_scope scope, const trc_value **type) {
@@ -177,6 +234,8 @@ trc_status trc_need_type(trc_job *job, trc_scope scope, const trc_value **type) 
 trc_status trc_need_value(trc_job *job, uint32_t tensor, const trc_step_part *part, const trc_value **value) {
     const trc_mode mode = job->trial->catalog.modes_share_steps ? part->step.mode : TRC_GLOBAL;
     const trc_filter filter = {mode, part->step.global, part->worker, 0};
+    *value = NULL;
+    TRC_TRY(take_turn(job));
     TRC_TRY(trc_fetch_value(job->check->query, &job->fetches, tensor, filter, TRC_WANT_ELEMENTS, value));
     *value = *value != NULL && (*value)->dtype != TRC_STRING ? *value : NULL;
     return TRC_OK;

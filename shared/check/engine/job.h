@@ -12,6 +12,16 @@
 #include "check/engine/outcome.h"
 #include "check/engine/rule.h"
 
+typedef struct {
+    const trc_step_part *const *items;
+    size_t count;
+} trc_parts;
+
+typedef struct {
+    trc_scope scope;
+    trc_parts parts;
+} trc_kept_parts;
+
 /* What the jobs of one check share. */
 typedef struct {
     /* The caller's */
@@ -31,7 +41,10 @@ typedef struct {
     bool has_training_mode;
     int64_t last_sound_step; /* before the fatal fault that FirstNonFinite found; or INT64_MAX */
     double last_sound_time;  /* in place of that, without common steps; or infinity */
+    trc_ids observed_parts;  /* those that hold observations */
+    TRC_ARRAY(trc_kept_parts) kept_parts;
     trc_fetches shared;
+    size_t large_readers; /* jobs that hold histories, overviews or values, or wait for them */
     trc_names patterns;
     TRC_ARRAY(bool *) found_by; /* by pattern, then tensor */
 } trc_check;
@@ -56,6 +69,7 @@ struct trc_job {
     /* Private */
     int64_t last_step;
     double last_time;
+    bool is_large_reader, awaits_turn; /* to become one */
     trc_fetches fetches;
     TRC_ARRAY(void *) allocations;
     TRC_ARRAY(double) measured; /* from values that have been let go */
@@ -124,11 +138,6 @@ trc_scope trc_scope_of(const trc_job *job, uint32_t tensor);
 int64_t trc_last_step_by(const trc_job *job, uint32_t tensor, trc_mode mode, double time);
 
 /* The scope's steps, which takes no reading. */
-typedef struct {
-    const trc_step_part **items;
-    size_t count;
-} trc_parts;
-
 trc_status trc_parts_in(trc_job *job, trc_scope scope, trc_parts *parts);
 
 /* Data. Each gives TRC_PENDING until it has come. */
@@ -146,7 +155,16 @@ typedef struct {
     trc_figures low, high;
 } trc_bounds;
 
+/* A bit for each. Most rules need some of these, so they are read together. */
+enum {
+    TRC_USUAL_BOUNDS = 1 << TRC_STAT_COUNT | 1 << TRC_STAT_MIN | 1 << TRC_STAT_MAX | 1 << TRC_STAT_MEAN |
+    1 << TRC_STAT_L1 | 1 << TRC_STAT_ZEROS
+};
+
+/* The first gives the usual ones, and the second those that it is asked for. Both give the flags too, and NaN
+ * for the rest. */
 trc_status trc_need_bounds(trc_job *job, trc_scope scope, trc_bounds *bounds);
+trc_status trc_need_bounds_of(trc_job *job, trc_scope scope, uint64_t statistics, trc_bounds *bounds);
 
 /* Its latest dtype and shape. */
 trc_status trc_need_type(trc_job *job, trc_scope scope, const trc_value **type);

@@ -54,7 +54,7 @@ typedef struct {
     bool (*suits)(const trc_job *job, uint32_t tensor);
     const char *pattern_parameter; /* SageMaker's name for tensor_regex, where that differs */
     bool is_by_tensor;             /* it has a job for each tensor, and not one in all */
-    bool reads_values;             /* so few of its jobs run at once */
+    bool reads_values;             /* so few of its jobs read at once */
     bool needs_baseline;
     bool is_essential; /* a report that lacks it does not say "Passed" */
     trc_status (*examine)(trc_job *job);

@@ -9,15 +9,6 @@ enum { MOST_CELLS = 1 << 21, FOLLOWERS = 12 };
 
 /* The summaries */
 
-unsigned trc_search_flags(const trc_search *search, uint32_t tensor, size_t point) {
-    const double flags = trc_overview_cell(search->flags, TRC_STAT_FLAGS, tensor, point).high;
-    return flags > 0 ? (unsigned)flags & TRC_NON_FINITE : 0;
-}
-
-bool trc_search_has(const trc_search *search, uint32_t tensor, size_t point) {
-    return !isnan(trc_overview_cell(search->flags, TRC_STAT_FLAGS, tensor, point).high);
-}
-
 bool trc_search_is_symptom(const trc_search *search, uint32_t tensor, unsigned flags) {
     const trc_role role = trc_role_of(search->job, tensor);
     const trc_suspect suspect = {.role = role,
@@ -36,11 +27,20 @@ void trc_search_mark_outputs(const trc_search *search, size_t point, bool *may_b
     }
 }
 
+static bool is_symptom_at(const trc_search *search, uint32_t tensor, size_t point) {
+    const unsigned flags = trc_search_flags(search, tensor, point);
+    return flags != 0 && trc_search_is_symptom(search, tensor, flags);
+}
+
+/* Activations come last, since it takes a walk over all the tensors to tell which may be the output. */
 static bool shows_symptom(const trc_search *search, size_t point, bool *may_be_output) {
+    const size_t count = trc_tensor_count(search->job);
+    for (uint32_t tensor = 0; tensor < count; tensor++)
+        if (trc_role_of(search->job, tensor) != TRC_ROLE_ACTIVATION && is_symptom_at(search, tensor, point))
+            return true;
     trc_search_mark_outputs(search, point, may_be_output);
-    for (uint32_t tensor = 0; tensor < trc_tensor_count(search->job); tensor++)
-        if ((may_be_output[tensor] || trc_role_of(search->job, tensor) != TRC_ROLE_ACTIVATION) &&
-            trc_search_is_symptom(search, tensor, trc_search_flags(search, tensor, point)))
+    for (uint32_t tensor = 0; tensor < count; tensor++)
+        if (may_be_output[tensor] && is_symptom_at(search, tensor, point))
             return true;
     return false;
 }
@@ -48,8 +48,13 @@ static bool shows_symptom(const trc_search *search, size_t point, bool *may_be_o
 void trc_search_review(trc_search *search) {
     bool *may_be_output = trc_job_allocate(search->job, trc_tensor_count(search->job), sizeof(bool));
     search->job->outcome.lacks_memory |= may_be_output == NULL;
-    for (size_t point = 0; may_be_output != NULL && point < search->flags->points.count; point++)
-        search->is_sound[point] = !shows_symptom(search, point, may_be_output);
+    search->telling_count = 0;
+    for (size_t point = 0; may_be_output != NULL && point < search->flags->points.count; point++) {
+        const bool is_finite = (search->flags->points.items[point].flags & TRC_NON_FINITE) == 0;
+        search->is_sound[point] = is_finite || !shows_symptom(search, point, may_be_output);
+        if (search->is_sound[point] && !is_finite)
+            search->telling[search->telling_count++] = point;
+    }
 }
 
 trc_status trc_search_begin(trc_search *search) {
@@ -62,10 +67,11 @@ trc_status trc_search_begin(trc_search *search) {
         trc_need_overview(job, search->scope, 0, groups < affordable ? groups : affordable, &search->flags));
     search->is_left_out = trc_job_allocate(job, tensor_count, sizeof(bool));
     search->is_sound = trc_job_allocate(job, search->flags->points.count, sizeof(bool));
+    search->telling = trc_job_allocate(job, search->flags->points.count, sizeof(size_t));
     search->arrivals = trc_job_allocate(job, tensor_count, sizeof(int64_t));
     search->is_spoiled = trc_job_allocate(job, tensor_count, sizeof(bool));
     if (search->is_spoiled == NULL || search->is_left_out == NULL || search->is_sound == NULL ||
-        search->arrivals == NULL)
+        search->telling == NULL || search->arrivals == NULL)
         return TRC_NO_MEMORY;
     for (uint32_t tensor = 0; tensor < tensor_count; tensor++) {
         const trc_role role = trc_role_of(job, tensor);
@@ -84,18 +90,18 @@ trc_status trc_search_begin(trc_search *search) {
 
 /* What a faulty step held is not usual, so only points with no symptom teach. */
 static void learn_from_points(const trc_search *search, uint32_t tensor, int64_t end, trc_suspect *usual) {
+    const trc_overview_point *points = search->flags->points.items;
     for (size_t point = 0;
-         point < search->flags->points.count && search->flags->points.items[point].global.first < end;
-         point++) {
-        if (search->is_sound[point] && trc_search_has(search, tensor, point)) {
-            usual->usual_flags |= trc_search_flags(search, tensor, point);
-            usual->is_new = false;
-        }
-    }
+         usual->is_new && point < search->flags->points.count && points[point].global.first < end; point++)
+        usual->is_new = !search->is_sound[point] || !trc_search_has(search, tensor, point);
+    for (size_t i = 0; i < search->telling_count && points[search->telling[i]].global.first < end; i++)
+        usual->usual_flags |= trc_search_flags(search, tensor, search->telling[i]);
 }
 
 size_t trc_search_count_spoiled(const trc_search *search, const trc_fault *fault) {
     const int64_t step = fault->part->step.global;
+    size_t first = 0;
+    TRC_SEEK(first, search->flags->points.count, search->flags->points.items[first].global.last < step);
     size_t count = 0;
     for (uint32_t tensor = 0; tensor < trc_tensor_count(search->job); tensor++) {
         /* A forward tensor that holds only -inf may be a mask. */
@@ -103,12 +109,14 @@ size_t trc_search_count_spoiled(const trc_search *search, const trc_fault *fault
         trc_suspect usual = {.usual_flags = is_forward ? TRC_ROW_HAS_NEGATIVE_INF : 0};
         if (is_forward)
             learn_from_points(search, tensor, step, &usual);
-        unsigned flags = 0;
-        for (size_t point = 0; point < search->flags->points.count; point++)
-            if (search->flags->points.items[point].global.last >= step)
-                flags |= trc_search_flags(search, tensor, point);
-        count += tensor != fault->tensors[fault->origin] && (flags & ~usual.usual_flags) != 0 &&
-                 !search->is_left_out[tensor];
+        const unsigned unusual = search->flags->flags_of[tensor] & TRC_NON_FINITE & ~usual.usual_flags;
+        if (unusual == 0 || tensor == fault->tensors[fault->origin] || search->is_left_out[tensor])
+            continue;
+        size_t point = first;
+        while (point < search->flags->points.count &&
+               (trc_search_flags(search, tensor, point) & unusual) == 0)
+            point++;
+        count += point < search->flags->points.count;
     }
     return count;
 }

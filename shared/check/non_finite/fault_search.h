@@ -19,6 +19,8 @@ typedef struct trc_search {
     bool *is_spoiled;  /* by tensor: see trc_suspect */
     bool *is_sound;    /* by point of the overview */
     int64_t *arrivals; /* see step_record.h */
+    size_t *telling;   /* the sound points that hold something non-finite, in order */
+    size_t telling_count;
 } trc_search;
 
 /* Joins the statuses of two requests. Unlike trc_job_wait, it keeps one worker's search from waiting on
@@ -40,8 +42,13 @@ bool trc_is_known_to_be_finite(const trc_job *job, const trc_step_part *part);
 trc_status trc_search_span(const trc_search *search, trc_step_span span, bool wants_all, trc_fault *fault);
 
 /* What the tensor held anywhere in a point of the overview. */
-unsigned trc_search_flags(const trc_search *search, uint32_t tensor, size_t point);
-bool trc_search_has(const trc_search *search, uint32_t tensor, size_t point);
+static inline unsigned trc_search_flags(const trc_search *search, uint32_t tensor, size_t point) {
+    return trc_extent_flags(trc_overview_cell(search->flags, TRC_STAT_FLAGS, tensor, point)) & TRC_NON_FINITE;
+}
+
+static inline bool trc_search_has(const trc_search *search, uint32_t tensor, size_t point) {
+    return !isnan(trc_overview_cell(search->flags, TRC_STAT_FLAGS, tensor, point).high);
+}
 
 /* Whether these flags would be a fault in the tensor, were it the model's output if it is an activation. */
 bool trc_search_is_symptom(const trc_search *search, uint32_t tensor, unsigned flags);

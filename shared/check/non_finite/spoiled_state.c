@@ -51,7 +51,7 @@ static trc_status consider_measured(const search *self, trc_scope scope) {
     const unsigned telling =
         TRC_NON_FINITE & ~(role == TRC_ROLE_BUFFER ? (unsigned)TRC_ROW_HAS_NEGATIVE_INF : 0U);
     trc_bounds bounds;
-    TRC_TRY(trc_need_bounds(self->job, scope, &bounds));
+    TRC_TRY(trc_need_bounds_of(self->job, scope, 0, &bounds));
     const double flags = bounds.high.of[TRC_STAT_FLAGS];
     if (!isnan(flags) && ((unsigned)flags & telling) == 0)
         return TRC_OK;

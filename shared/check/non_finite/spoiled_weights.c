@@ -4,12 +4,7 @@
 #include "check/non_finite/traced_step.h"
 
 static unsigned flags_throughout(const trc_overview *overview, uint32_t tensor) {
-    unsigned all = 0;
-    for (size_t point = 0; tensor != TRC_NO_ID && point < overview->points.count; point++) {
-        const double flags = trc_overview_cell(overview, TRC_STAT_FLAGS, tensor, point).high;
-        all |= flags > 0 ? (unsigned)flags & TRC_NON_FINITE : 0;
-    }
-    return all;
+    return tensor != TRC_NO_ID ? overview->flags_of[tensor] & TRC_NON_FINITE : 0;
 }
 
 /* Whether the weight had been finite up to the update by an infinite gradient, and has held -inf since. */

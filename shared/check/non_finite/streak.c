@@ -44,8 +44,14 @@ static size_t points_up_to(const trc_search *search, int64_t step) {
 /* By the summaries, the step from which the tensor may have shown a fault up to `last`; or INT64_MAX. */
 static int64_t rough_onset(const trc_search *search, uint32_t tensor, int64_t last) {
     int64_t onset = INT64_MAX;
+    if (!trc_search_is_symptom(search, tensor, search->flags->flags_of[tensor]))
+        return onset;
+    unsigned symptom = 0; /* the latest flags that were one, which mostly stay the same */
     for (size_t point = points_up_to(search, last); point-- > 0;) {
-        if (trc_search_is_symptom(search, tensor, trc_search_flags(search, tensor, point)))
+        const unsigned flags = trc_search_flags(search, tensor, point);
+        if (flags != symptom && trc_search_is_symptom(search, tensor, flags))
+            symptom = flags;
+        if (flags != 0 && flags == symptom)
             onset = search->flags->points.items[point].global.first;
         else if (trc_search_has(search, tensor, point))
             break;

@@ -31,9 +31,9 @@ static void collect(collector *self, const trc_catalog *catalog, trc_scope scope
 
 static trc_status collect_all(collector *self, trc_job *job, trc_scope scope) {
     const trc_catalog *catalog = &job->trial->catalog;
-    for (size_t at = trc_catalog_seek_step(catalog, scope.first_step); at < catalog->parts.count; at++) {
-        const trc_step_part *part = &catalog->parts.items[at];
-        if (part->worker != scope.worker || !trc_part_has(catalog, part, TRC_ATTACHED_OBSERVATIONS))
+    for (size_t at = 0; at < job->check->observed_parts.count; at++) {
+        const trc_step_part *part = &catalog->parts.items[job->check->observed_parts.items[at]];
+        if (part->worker != scope.worker || part->step.global < scope.first_step)
             continue;
         const cJSON *file = NULL;
         const trc_status status = trc_fetch_attached(job->check->query, &job->check->shared, part,

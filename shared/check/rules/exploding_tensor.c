@@ -33,7 +33,7 @@ static trc_status tell_where_it_began(trc_job *job, uint32_t gradient, const trc
 
 static trc_status examine_worker(trc_job *job, trc_scope scope, unsigned sought) {
     trc_bounds bounds;
-    TRC_TRY(trc_need_bounds(job, scope, &bounds));
+    TRC_TRY(trc_need_bounds_of(job, scope, 0, &bounds));
     const unsigned held = bounds.high.of[TRC_STAT_FLAGS] > 0 ? (unsigned)bounds.high.of[TRC_STAT_FLAGS] : 0;
     if ((held & sought) == 0 && (held & TRC_ROW_HAS_NAN_OR_INF) != 0)
         return trc_abstain(

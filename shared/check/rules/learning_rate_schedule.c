@@ -222,10 +222,6 @@ static trc_status judge_zeros(trc_job *job, trc_observations all) {
     for (uint32_t each = 0; each < trc_tensor_count(job); each++) {
         if (trc_role_of(job, each) != TRC_ROLE_LEARNING_RATE)
             continue;
-        trc_bounds bounds;
-        TRC_TRY(trc_need_bounds(job, trc_scope_of(job, each), &bounds));
-        if (bounds.low.of[TRC_STAT_MEAN] > 0)
-            return TRC_OK;
         trc_curve rate;
         TRC_TRY(trc_need_curve(job, trc_scope_of(job, each), trc_mean, &rate));
         const trc_curve found = zeros_of(rate);

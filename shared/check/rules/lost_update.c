@@ -30,7 +30,7 @@ static trc_status need_from_ratios(trc_job *job, trc_scope of_ratio, trc_scope o
     trc_bounds ratios;
     trc_bounds gradients;
     TRC_TRY(trc_need_bounds(job, of_ratio, &ratios));
-    TRC_TRY(trc_need_bounds(job, of_gradient, &gradients));
+    TRC_TRY(trc_need_bounds_of(job, of_gradient, 1U << TRC_STAT_L2, &gradients));
     trc_note(job, "With statistics alone, it sees only weights of which no element moves. Store values at "
                   "neighbouring steps for more.");
     return ratios.low.of[TRC_STAT_MEAN] == 0 && gradients.high.of[TRC_STAT_L2] > 0

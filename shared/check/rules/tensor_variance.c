@@ -14,7 +14,7 @@ static trc_status examine(trc_job *job) {
     if (isnan(low) && isnan(high))
         return trc_abstain(job, "It has no band. Give it min_threshold, max_threshold or both.");
     trc_bounds bounds;
-    TRC_TRY(trc_need_bounds(job, job->scope, &bounds));
+    TRC_TRY(trc_need_bounds_of(job, job->scope, 1U << TRC_STAT_STD, &bounds));
     if (isnan(variance(&bounds.low)))
         return trc_skip(job);
     if (!(variance(&bounds.low) < low || variance(&bounds.high) > high))

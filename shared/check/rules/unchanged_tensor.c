@@ -12,14 +12,18 @@ static bool suits(const trc_job *job, uint32_t tensor) {
            (weight->gradient != TRC_NO_ID || weight->update_ratio != TRC_NO_ID);
 }
 
+static bool varies(const trc_bounds *bounds) {
+    for (trc_statistic statistic = TRC_STAT_MIN; statistic <= TRC_STAT_L2; statistic++)
+        if (bounds->low.of[statistic] < bounds->high.of[statistic])
+            return true;
+    return false;
+}
+
 static bool is_constant(const trc_bounds *bounds) {
     bool is_any_known = false;
-    for (trc_statistic statistic = TRC_STAT_MIN; statistic <= TRC_STAT_L2; statistic++) {
-        if (bounds->low.of[statistic] < bounds->high.of[statistic])
-            return false;
+    for (trc_statistic statistic = TRC_STAT_MIN; statistic <= TRC_STAT_L2; statistic++)
         is_any_known |= !isnan(bounds->low.of[statistic]);
-    }
-    return is_any_known;
+    return is_any_known && !varies(bounds);
 }
 
 static bool names(const trc_observation *idle, const char *name) {
@@ -58,12 +62,15 @@ static trc_status examine_whole_run(trc_job *job, trc_parts parts) {
         return trc_abstain(job, "The run is too young to tell.");
     trc_bounds bounds;
     TRC_TRY(trc_need_bounds(job, job->scope, &bounds));
+    if (!varies(&bounds))
+        TRC_TRY(trc_need_bounds_of(job, job->scope, TRC_USUAL_BOUNDS | 1U << TRC_STAT_STD | 1U << TRC_STAT_L2,
+                                   &bounds));
     if (!is_constant(&bounds))
         return TRC_OK;
     trc_scope of_gradient = job->scope;
     of_gradient.tensor = trc_meaning_of(job, tensor)->gradient;
     if (of_gradient.tensor != TRC_NO_ID)
-        TRC_TRY(trc_need_bounds(job, of_gradient, &bounds));
+        TRC_TRY(trc_need_bounds_of(job, of_gradient, 1U << TRC_STAT_L2, &bounds));
     if (of_gradient.tensor != TRC_NO_ID && bounds.high.of[TRC_STAT_L2] == 0)
         return TRC_OK; /* that is AllZero's to tell */
     const bool has_gradient =
