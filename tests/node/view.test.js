@@ -60,6 +60,35 @@ test("serves no folder outside through a link, and only reads", async () => {
   assert.equal((await fetch(trial + eventsPath(0), { method: "DELETE" })).status, 405);
 });
 
+/** The status, and the text of each piece. */
+async function bundle(header, inner = "") {
+  const response = await fetch(trial + inner, { headers: { "Trialscope-Bundle": header } });
+  const pieces = [];
+  for (let rest = Buffer.from(await response.arrayBuffer()); response.ok && rest.length > 0;) {
+    const size = rest.readInt32LE();
+    pieces.push(size < 0 ? null : rest.toString("utf8", 4, 4 + size));
+    rest = rest.subarray(4 + Math.max(size, 0));
+  }
+  return [response.status, ...pieces];
+}
+
+test("bundles pieces of files, and leaves out what it may not or cannot send", async () => {
+  writeFileSync(join(folder, "a,b=c"), "0123456789");
+  assert.ok((await fetch(trial)).headers.has("Trialscope-Bundle"));
+  assert.deepEqual(await bundle("page.html=1+6,a%2Cb%3Dc=8+2"), [200, "script", "89"]);
+  for (const piece of [
+    "link=0+6",
+    "..%2Funfinished-secret=0+6",
+    "absent=0+1",
+    "events=0+1",
+    "page.html=9+99",
+  ])
+    assert.deepEqual(await bundle(`${piece},page.html=1+6`), [200, null, "script"], piece);
+  assert.deepEqual(await bundle("unfinished-secret=0+6", "%2e%2e%2f/"), [403]);
+  for (const header of ["page.html", "%=0+1", "page.html=0+5000000", Array(33).fill("page.html=0+1").join()])
+    assert.deepEqual(await bundle(header), [400], header);
+});
+
 test("listens on 127.0.0.1 alone", async () => {
   const { port } = new URL(page);
   // Linux refuses this while another socket has the port on every address.

@@ -1,12 +1,20 @@
 // A read-only file server with ranges and listings, which serves nothing outside what it is given.
 import { once } from "node:events";
-import { createReadStream } from "node:fs";
-import { realpath, stat } from "node:fs/promises";
+import { constants, createReadStream } from "node:fs";
+import { open, realpath, stat } from "node:fs/promises";
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import { extname, join, sep } from "node:path";
 import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { messageOf, TrialError } from "../src/errors.js";
+import {
+  BUNDLE_HEADER,
+  BUNDLE_TYPE,
+  LEFT_OUT,
+  LENGTH_SIZE,
+  piecesIn,
+  type Piece,
+} from "../src/sources/bundles.js";
 import { renderListing } from "../src/sources/listing.js";
 import { HugeFile } from "../src/limits.js";
 import { listFolder } from "../src/sources/path.js";
@@ -82,14 +90,14 @@ async function sendFile(
   request: IncomingMessage,
   response: ServerResponse,
   { size, type }: { size: number; type: string },
-  open: (start: number, end: number) => Promise<Readable>,
+  stream: (start: number, end: number) => Promise<Readable>,
 ): Promise<void> {
   const range = rangeOf(request);
   const start = range?.start ?? 0;
   const end = Math.min(range?.last ?? Infinity, size - 1);
   if (range && start > end) return send(response.setHeader("Content-Range", `bytes */${size}`), 416, "");
 
-  const body = request.method === "GET" && size > 0 ? await open(start, end) : undefined;
+  const body = request.method === "GET" && size > 0 ? await stream(start, end) : undefined;
   if (range) response.setHeader("Content-Range", `bytes ${start}-${end}/${size}`);
   response.writeHead(range ? 206 : 200, {
     "Content-Type": type,
@@ -100,6 +108,47 @@ async function sendFile(
   else response.end();
 }
 
+const isWithin = (folder: string, realPath: string): boolean =>
+  join(realPath, sep).startsWith(join(folder, sep));
+
+/** Undefined if there is no such file within `folder`. */
+async function readPiece(
+  folder: string,
+  inner: string,
+  { name, offset, size }: Piece,
+): Promise<Buffer | undefined> {
+  const path = await realpath(join(inner, name));
+  if (!isWithin(folder, path)) return undefined;
+  // A pipe must not hold it up. It cannot be read at an offset.
+  const file = await open(path, constants.O_RDONLY | constants.O_NONBLOCK);
+  try {
+    const bytes = Buffer.allocUnsafe(size);
+    const { bytesRead } = await file.read(bytes, 0, size, offset);
+    return bytesRead === size ? bytes : undefined;
+  } finally {
+    await file.close();
+  }
+}
+
+async function sendBundle(
+  response: ServerResponse,
+  folder: string,
+  inner: string,
+  header: string,
+): Promise<void> {
+  const pieces = piecesIn(header);
+  if (!pieces) return send(response, 400, "The bundle is malformed or too large.\n");
+  const read = await Promise.all(
+    pieces.map((piece) => readPiece(folder, inner, piece).catch(() => undefined)),
+  );
+  const parts = read.flatMap((bytes) => {
+    const length = Buffer.alloc(LENGTH_SIZE);
+    length.writeInt32LE(bytes?.length ?? LEFT_OUT);
+    return bytes ? [length, bytes] : [length];
+  });
+  send(response.setHeader("Cache-Control", "no-store"), 200, Buffer.concat(parts), BUNDLE_TYPE);
+}
+
 async function serveFolder(
   { folder, lists }: FolderMount,
   wanted: string,
@@ -107,15 +156,18 @@ async function serveFolder(
   response: ServerResponse,
 ): Promise<void> {
   const path = await realpath(join(folder, wanted, !lists && isFolderPath(wanted) ? "index.html" : ""));
-  if (!join(path, sep).startsWith(join(folder, sep))) return send(response, 403, OUTSIDE);
+  if (!isWithin(folder, path)) return send(response, 403, OUTSIDE);
 
   const facts = await stat(path);
-  if (facts.isDirectory() && isFolderPath(wanted))
-    return send(response, 200, renderListing(listFolder(path)), HTML);
+  if (facts.isDirectory() && isFolderPath(wanted)) {
+    const bundle = request.headers[BUNDLE_HEADER.toLowerCase()];
+    if (lists && typeof bundle === "string") return sendBundle(response, folder, path, bundle);
+    return send(response.setHeader(BUNDLE_HEADER, "offered"), 200, renderListing(listFolder(path)), HTML);
+  }
   if (!facts.isFile()) return send(response, 404, NOT_FOUND);
   const type = (lists ? undefined : CONTENT_TYPES[extname(path)]) ?? DATA;
   await sendFile(request, response, { size: facts.size, type }, async (start, end) => {
-    const body = createReadStream(path, { start, end });
+    const body = createReadStream(path, { start, end, highWaterMark: CHUNK_SIZE });
     await once(body, "open");
     return body;
   });

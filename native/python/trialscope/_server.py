@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from http import HTTPStatus
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from trialscope._messages import tell
 from trialscope._stores import FolderStore, Store
@@ -27,6 +27,9 @@ _CONTENT_TYPES = {
     ".wasm": "application/wasm",
 }
 _LOOPBACK_HOST = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:\d+)?", re.IGNORECASE)
+# See wasm/src/sources/bundles.ts.
+_PIECE = re.compile(r"([^=]+)=([0-9]{1,15})\+([0-9]{1,15})")
+_MOST_PIECES, _MOST_BUNDLED_BYTES, _LEFT_OUT = 32, 4 << 20, -1
 
 
 class Mount(NamedTuple):
@@ -89,6 +92,39 @@ def _file(mount: Mount, path: str, request: WSGIEnvironment) -> _Response:
     return _Response(HTTPStatus.PARTIAL_CONTENT, headers, chunks)
 
 
+def _piece(store: Store, path: str, offset: int, size: int) -> bytes:
+    """With its length before it."""
+    try:
+        content = b"".join(store.part(path, offset, size)[1])
+    except (OSError, ValueError):
+        content = b""
+    if len(content) != size:
+        return _LEFT_OUT.to_bytes(4, "little", signed=True)
+    return size.to_bytes(4, "little") + content
+
+
+def _bundle(store: Store, folder: str, header: str) -> _Response:
+    entries = [_PIECE.fullmatch(entry) for entry in header.split(",")]
+    pieces = [(unquote(each[1]), int(each[2]), int(each[3])) for each in entries if each]
+    size = sum(size for _, _, size in pieces)
+    if not len(entries) == len(pieces) <= _MOST_PIECES or size > _MOST_BUNDLED_BYTES:
+        return _text(HTTPStatus.BAD_REQUEST, "The bundle is malformed or too large.\n")
+    body = b"".join(_piece(store, folder + name, offset, size) for name, offset, size in pieces)
+    headers = {"Content-Type": "application/x-trialscope-bundle", "Content-Length": str(len(body))}
+    return _Response(HTTPStatus.OK, headers | {"Cache-Control": "no-store"}, [body])
+
+
+def _folder(store: Store, path: str, request: WSGIEnvironment) -> _Response:
+    """A remote store has no bundles, since it would be asked for one piece at a time."""
+    has_bundles = isinstance(store, FolderStore)
+    if has_bundles and (header := request.get("HTTP_TRIALSCOPE_BUNDLE")):
+        return _bundle(store, path, header)
+    listing = _listing(store.names(path))
+    if has_bundles:
+        listing.headers["Trialscope-Bundle"] = "offered"
+    return listing
+
+
 class ViewerApp:
     """The first mount that matches serves."""
 
@@ -114,7 +150,7 @@ class ViewerApp:
             status, headers, body = _text(
                 HTTPStatus.BAD_GATEWAY, "The store has failed. The server's log says how.\n"
             )
-        headers |= {"Cache-Control": "no-cache", "X-Content-Type-Options": "nosniff"}
+        headers = {"Cache-Control": "no-cache", "X-Content-Type-Options": "nosniff"} | headers
         start_response(f"{status.value} {status.phrase}", list(headers.items()))
         return [] if request["REQUEST_METHOD"] == "HEAD" else body
 
@@ -131,5 +167,7 @@ class ViewerApp:
         if not wanted.endswith("/"):
             return _file(mount, path, request)
         return (
-            _listing(mount.store.names(path)) if mount.is_data else _file(mount, f"{path}index.html", request)
+            _folder(mount.store, path, request)
+            if mount.is_data
+            else _file(mount, f"{path}index.html", request)
         )

@@ -46,6 +46,21 @@ def test_view_serves_nothing_else(viewed):
     assert fetch(site, "DELETE").status == 405
 
 
+def test_view_bundles_pieces_and_leaves_out_what_it_may_not_or_cannot_send(viewed):
+    _, trial = viewed
+
+    def bundle(header):
+        return fetch(trial, **{"Trialscope-Bundle": header})
+
+    assert "Trialscope-Bundle" in fetch(trial).headers
+    for piece in ("link=0+2", "..%2Fsecret=0+2", "pipe=0+1", "a=0+1", "%00=0+1", "%3Cb%3E.html=9+2"):
+        answer = bundle(f"{piece},%3Cb%3E.html=2+3")
+        assert answer.headers["Content-Type"] == "application/x-trialscope-bundle"
+        assert answer.read() == b"\xff\xff\xff\xff\3\0\0\0" + b"234", piece
+    for header in ("link", "link=0+5000000", ",".join(["link=0+1"] * 33)):
+        assert bundle(header).status == 400, header
+
+
 def test_view_listens_on_loopback_alone(tmp_path):
     view.listen(str(tmp_path), "runs", 0)
     with view._servers.pop() as server:

@@ -1,6 +1,7 @@
 // Requests to a web server: bounded in number, retried, and explained when they fail.
 import { failIfOutOfMemory, messageOf, TrialError } from "../errors.js";
 import { pause } from "../pause.js";
+import { BUNDLE_HEADER } from "./bundles.js";
 import { Gate } from "./gate.js";
 import { PATIENCE_MS } from "./http-body.js";
 
@@ -33,6 +34,8 @@ export class CorsRefusal extends Refusal {
 export interface Asking {
   method?: "HEAD";
   range?: string;
+  /** See bundles.ts. */
+  bundle?: string;
   signal?: AbortSignal;
 }
 
@@ -50,6 +53,8 @@ export const shownAddress = (url: URL): string => url.origin + url.pathname;
 export class HttpClient {
   /** The server has shown that it serves ranges. */
   hasRanges = false;
+  /** It has offered bundles. */
+  hasBundles = false;
   /** Sees each successful answer first, and may throw. */
   inspect?: (response: Response) => void;
   readonly #headers: Headers;
@@ -124,11 +129,12 @@ export class HttpClient {
 
   async #once<T>(
     url: URL,
-    { range, ...init }: Asking,
+    { range, bundle, ...init }: Asking,
     read: (response: Response) => Promise<T>,
   ): Promise<T | null> {
     const headers = new Headers(this.#headers);
     if (range) headers.set("Range", `bytes=${range}`);
+    if (bundle) headers.set(BUNDLE_HEADER, bundle);
     const patience = new AbortController();
     const timer = setTimeout(() => patience.abort(new Error("no answer came")), PATIENCE_MS);
     const signal = AbortSignal.any([patience.signal, ...(init.signal ? [init.signal] : [])]);
@@ -137,6 +143,7 @@ export class HttpClient {
       this.hasRanges = true;
       this.#gate.widen(MANY_AT_ONCE);
     }
+    this.hasBundles ||= !this.#isCrossOrigin && response.headers.has(BUNDLE_HEADER);
     if (response.ok) this.inspect?.(response);
     if (response.ok || response.status === RANGE_NOT_SATISFIABLE) return read(response);
     await response.body?.cancel();

@@ -1,6 +1,7 @@
 // The bytes of files on a web server, whether or not it has ranges, compresses, or admits to a 404.
 import { HugeFile } from "../limits.js";
 import type { ByteRange } from "../types.js";
+import { BUNDLE_TYPE, bundleHeaderOf, bundling, unbundled, type Piece } from "./bundles.js";
 import { fileSizeOf, rangeAnswerOf, startOfBody } from "./content-range.js";
 import { bodySize, partOfBody, wholeBody } from "./http-body.js";
 import { RANGE_NOT_SATISFIABLE, Refusal, shownAddress, type HttpClient } from "./http-client.js";
@@ -41,8 +42,17 @@ export class HttpFiles {
   #storesEncoded = false;
   /** It calls every unknown file HTML. */
   #mislabels = false;
-  readonly #readMerged = merging(
+  /** Something on the way to it does not pass bundles on. */
+  #losesBundles = false;
+  readonly #readBundled = bundling(
     (path, range, signal) => this.#readFile(path, range, signal),
+    (folder, pieces, signal) => this.#readBundle(folder, pieces, signal),
+  );
+  readonly #readMerged = merging(
+    (path, range, signal) =>
+      this.#client.hasBundles && !this.#losesBundles
+        ? this.#readBundled(path, range, signal)
+        : this.#readFile(path, range, signal),
     // Without ranges, each request passes over all that comes before.
     () => (this.#client.hasRanges && !this.#storesEncoded ? USUAL_GAP : Infinity),
   );
@@ -75,6 +85,24 @@ export class HttpFiles {
       if (error instanceof HugeFile) return this.#client.request(this.#urlOf(path), { signal }, bodySize);
       throw error;
     }
+  }
+
+  async #readBundle(
+    folder: string,
+    pieces: Piece[],
+    signal?: AbortSignal,
+  ): Promise<(Uint8Array | undefined)[]> {
+    const body = await this.#client
+      .request(this.#urlOf(folder), { signal, bundle: bundleHeaderOf(pieces) }, async (response) => {
+        const bytes = await wholeBody(response);
+        return response.headers.get("Content-Type") === BUNDLE_TYPE ? bytes : null;
+      })
+      .catch((error: unknown) => {
+        if (error instanceof Refusal) return null;
+        throw error;
+      });
+    this.#losesBundles ||= body === null;
+    return body ? unbundled(body) : [];
   }
 
   /** A single-page host sends its page for whatever it lacks. No file of a trial is HTML. */
