@@ -27,6 +27,13 @@ function instrument() {
   new PerformanceObserver((list) => {
     for (const { duration } of list.getEntries()) window.longestTask = Math.max(window.longestTask, duration);
   }).observe({ type: "longtask" });
+  // `settled` looks ever more seldom, and several times over, so the page itself notes when its last part was done.
+  const { setAttribute } = Element.prototype;
+  Element.prototype.setAttribute = function (name, value) {
+    if (name === "aria-busy" && this.ariaBusy === "true")
+      requestAnimationFrame(() => (window.lastDone = performance.now()));
+    setAttribute.call(this, name, value);
+  };
   const { stroke } = CanvasRenderingContext2D.prototype;
   window.firstChart = new Promise((resolve) => {
     CanvasRenderingContext2D.prototype.stroke = function (...args) {
@@ -108,7 +115,7 @@ async function walkThrough(page, address, steps) {
     return page.evaluate(() => [window.longestTask, (window.longestTask = 0)][0]);
   };
   const opening = await longestOf(() => firstChart(page, address));
-  const verdict = (await page.evaluate(() => performance.now())) / 1000;
+  const verdict = (await page.evaluate(() => window.lastDone)) / 1000;
   const zooming = await longestOf(async () => {
     await dragAcross(page, "loss", 0.6 * steps, 0.9 * steps);
     await dragAcross(page, "loss", 0.74 * steps, 0.76 * steps);

@@ -30,6 +30,13 @@ function split(cells: Float64Array, count: number): Float64Array[] {
   return Array.from({ length: count }, (_, at) => cells.subarray(at * length, (at + 1) * length));
 }
 
+/** Several times as fast as Array.from, which iterates. */
+function listOf<T>(column: Float64Array, convert: (cell: number) => T): T[] {
+  const list = new Array<T>(column.length);
+  for (let row = 0; row < column.length; row++) list[row] = convert(column[row] ?? NaN);
+  return list;
+}
+
 class EngineTrial implements Api.Trial {
   readonly #session: Session;
   readonly #open: Opener;
@@ -66,9 +73,9 @@ class EngineTrial implements Api.Trial {
     const { mode, complete, firstNonFinite, ...numbers } = columnsOf<keyof Api.Timeline>(answer);
     return {
       ...numbers,
-      mode: Array.from(mode, (index) => modes[index] ?? "GLOBAL"),
-      complete: Array.from(complete, Boolean),
-      firstNonFinite: Array.from(firstNonFinite, (index) => tensors[index] ?? null),
+      mode: listOf(mode, (index) => modes[index] ?? "GLOBAL"),
+      complete: listOf(complete, Boolean),
+      firstNonFinite: listOf(firstNonFinite, (index) => tensors[index] ?? null),
     };
   }
 

@@ -181,6 +181,7 @@ export class Page extends Host {
   }
 
   override updated(): void {
+    super.updated();
     document.title = this.scope ? `${this.scope.runName} · trialscope` : "trialscope";
   }
 

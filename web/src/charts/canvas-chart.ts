@@ -122,8 +122,8 @@ export abstract class CanvasChart<Data> extends Part {
   @property() heading = "";
   /** It reads nothing before this, so that another chart can have the worker and the connections first. */
   @property({ attribute: false }) waitsFor?: Promise<void>;
-  /** Called whenever it has drawn, or given up. */
-  @property({ attribute: false }) onSettled?: () => void;
+  /** Called whenever it has its data, or has given up. */
+  @property({ attribute: false }) onRead?: () => void;
   protected spec?: ChartSpec;
   /** In pixels. */
   @state() private pointer?: Point;
@@ -298,7 +298,7 @@ export abstract class CanvasChart<Data> extends Part {
     if (!areSame(looks, this.#looks)) this.redraw();
     this.#looks = looks;
     const isBusy = this.reading.isPending || this.#isStale;
-    if (!isBusy) this.onSettled?.();
+    if (!this.reading.isPending) this.onRead?.();
     return html`<section class="card" role="group" aria-label=${this.#title} aria-busy=${isBusy}>
       ${this.renderContent(data)}
     </section>`;

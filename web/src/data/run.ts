@@ -11,9 +11,7 @@ import type { Work } from "./work.js";
 const FOLLOW_MS = 1500;
 /** A run that has ended or stays silent may yet be resumed or run again, and is asked at every so many rounds. */
 const [ROUNDS_UNTIL_DORMANT, DORMANT_ROUNDS] = [40, 3];
-const QUIET_MS = 50;
-const QUIET_WAITS = 3;
-const MOST_WAITS_FOR_QUIET = 40;
+const MOST_WAIT_FOR_CHARTS_MS = 2000;
 
 /** Neither is there before the first check is over. */
 export interface Diagnosis {
@@ -162,11 +160,9 @@ export class Run extends Observable {
   async #check(): Promise<void> {
     const snapshot = (this.#checked = this.snapshot);
     if (this.diagnosis.error) this.#conclude({});
-    // The charts go first, and are drawn a little after they are read.
-    for (let waits = 0, quiet = 0; quiet < QUIET_WAITS && waits < MOST_WAITS_FOR_QUIET; waits++) {
-      await pause(QUIET_MS);
-      quiet = snapshot.work.isIdle ? quiet + 1 : 0;
-    }
+    // The reads that this task begins go first. The check then runs while they are drawn.
+    await pause(0);
+    await snapshot.work.idle(MOST_WAIT_FOR_CHARTS_MS);
     const start = performance.now();
     const diagnosis = await snapshot
       .read("Checking the run", (trial, options) => trial.check(options))

@@ -32,6 +32,20 @@ export class Work extends Observable {
     return [...this.#jobs].find((job) => job.isShown);
   }
 
+  /** Settles once no read is under way, or after `milliseconds`. */
+  idle(milliseconds: number): Promise<void> {
+    if (this.isIdle) return Promise.resolve();
+    return new Promise((resolve) => {
+      const end = (): void => {
+        clearTimeout(timer);
+        unsubscribe();
+        resolve();
+      };
+      const timer = setTimeout(end, milliseconds);
+      const unsubscribe = this.quieted.subscribe(end);
+    });
+  }
+
   async track<T>(
     label: string,
     read: (options: ReadOptions) => Promise<T>,

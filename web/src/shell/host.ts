@@ -166,8 +166,9 @@ export abstract class Host extends LitElement {
     super.update(changed);
   }
 
-  override firstUpdated(): void {
-    if (this.sources.sources.length > 0) warmUp(this.renderRoot.firstElementChild ?? this);
+  /** No sooner, since the worker's start needs this thread several times. */
+  protected override updated(): void {
+    if (this.#runName !== undefined) warmUp(this.renderRoot.firstElementChild ?? this);
   }
 
   override render(): TemplateResult {

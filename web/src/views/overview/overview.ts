@@ -68,7 +68,7 @@ export class OverviewView extends Part {
 
   @state() private curveCount = CURVES_AT_A_TIME;
   #leadOn?: () => void;
-  /** Until the first curve is drawn. */
+  /** Until the first curve has been read. */
   readonly #lead = new Promise<void>((resolve) => (this.#leadOn = resolve));
   readonly #contents = new Memo<Contents>();
   readonly #singles = new Reading(this, () => {
@@ -120,7 +120,7 @@ export class OverviewView extends Part {
         .heading=${curve.heading}
         .plotOf=${curvePlot(scope, curve)}
         .waitsFor=${curve === first ? undefined : this.#lead}
-        .onSettled=${this.#leadOn}
+        .onRead=${this.#leadOn}
       ></trs-line-chart>`;
     return curves.length > 0
       ? html`<div class="tiles">${repeat(curves, ({ heading }) => heading, chart)}</div>`
