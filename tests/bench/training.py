@@ -1,10 +1,12 @@
 """Prints each recorder's seconds per step, round by round: training.py MODEL FOLDER STEPS ROUNDS SIDE...
 
-Each side has its own copy of the model. They take turns in one process, since the machine's speed drifts by
-more than the differences that are measured. A turn ends when what it recorded is on disk.
+Each side is a process of its own, since a recorder's global hooks and its use of memory would also touch a
+bare model beside it. They take turns, since the machine's speed drifts by more than the differences that are
+measured. A turn ends when what it recorded is on disk.
 """
 
 import json
+import multiprocessing
 import shutil
 import sys
 import time
@@ -65,8 +67,6 @@ def plain_hooks(training, folder):
 
 def compiled(attach):
     def attach_to_compiled(training, folder):
-        # A class of its own, or it would be given the graph of a copy that has other hooks.
-        training.model.__class__ = type("Model", (type(training.model),), {})
         training.model = torch.compile(training.model)
         return attach(training, folder)
 
@@ -90,23 +90,42 @@ SIDES = {
 }
 
 
-def main(name, folder, steps, rounds, *sides):
+def take_turns(name, side, folder, steps, turns):
     torch.set_num_threads(1)
-    trainings = {side: Training(name) for side in sides}
-    flushes = {side: SIDES[side](trainings[side], Path(folder, side)) for side in sides}
+    training = Training(name)
+    flush = SIDES[side](training, folder)
+    while turns.recv():
+        batches = [next(training.batches) for _ in range(steps)]
+        start = time.perf_counter()
+        for batch in batches:
+            training.step(*batch)
+        flush()
+        seconds = (time.perf_counter() - start) / steps
+        for events in sorted(folder.glob("events/*"))[:-1]:  # or they would fill the page cache
+            shutil.rmtree(events)
+        turns.send(seconds)
+
+
+def main(name, folder, steps, rounds, *sides):
+    forking, pipes, processes = multiprocessing.get_context("fork"), {}, []
+    for side in sides:
+        pipes[side], turns = forking.Pipe()
+        processes.append(
+            forking.Process(target=take_turns, args=(name, side, Path(folder, side), int(steps), turns))
+        )
+        processes[-1].start()
+        turns.close()
     seconds = {side: [] for side in sides}
-    for turn in range(int(rounds) + 1):
-        batches = [next(trainings[sides[0]].batches) for _ in range(int(steps))]
-        for side in sides[turn % len(sides) :] + sides[: turn % len(sides)]:
-            start = time.perf_counter()
-            for batch in batches:
-                trainings[side].step(*batch)
-            flushes[side]()
-            seconds[side].append((time.perf_counter() - start) / len(batches))
-            for events in sorted(Path(folder, side).glob("events/*"))[
-                :-1
-            ]:  # or they would fill the page cache
-                shutil.rmtree(events)
+    try:
+        for turn in range(int(rounds) + 1):
+            for side in sides[turn % len(sides) :] + sides[: turn % len(sides)]:
+                pipes[side].send(True)
+                seconds[side].append(pipes[side].recv())
+    finally:
+        for pipe, process in zip(pipes.values(), processes, strict=True):
+            if process.is_alive():
+                pipe.send(False)
+            process.join()
     print(json.dumps({side: times[1:] for side, times in seconds.items()}))  # the first round warms up
 
 

@@ -1,10 +1,12 @@
 /* _native.Copies: earlier values of some tensors, and how far those have moved since. */
 #include "view.h"
 
+#include "measure/team.h"
 #include "tensor/finiteness.h"
 #include "tensor/movement.h"
 
 #include <math.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 typedef struct {
@@ -54,103 +56,148 @@ static bool sample_into(copy *into, const trp_view *view) {
     return into->sample.count == size;
 }
 
-static bool take_one(copy *into, PyObject *tensor, PyObject *stride) {
+/* One tensor's part of a call. */
+typedef struct {
     trp_view view;
-    into->form = 0;
-    into->stride = PyLong_AsSize_t(stride);
-    if (PyErr_Occurred() != NULL || !trp_view_open_numbers(tensor, &view))
-        return false;
-    into->stride += into->stride == 0;
-    const trp_work work = trp_work_begin(trc_event_content_size(&view.event));
-    const bool is_taken = trp_view_pack(&view, TRP_ANY_ORDER) == TRC_OK && sample_into(into, &view);
-    trp_work_end(work);
-    into->form = is_taken ? form_of(&view) : 0;
-    trp_view_close(&view);
-    return is_taken || PyErr_NoMemory() != NULL;
+    copy *copy; /* NULL if there is nothing to do */
+    bool is_open, is_done;
+    trc_movement moved;
+    bool is_finite;
+} task;
+
+typedef struct {
+    bool (*work)(task *, bool tests_all); /* false for lack of memory */
+    bool tests_all;
+    task *tasks;
+    size_t count;
+    atomic_size_t next;
+} job;
+
+static bool take_sample(task *self, bool unused) {
+    (void)unused;
+    self->copy->form = form_of(&self->view);
+    return sample_into(self->copy, &self->view);
 }
 
-/* The GIL is let go meanwhile. */
-static bool claim(copies_object *self) {
+static bool find_move(task *self, bool tests_all) {
+    const copy *old = self->copy;
+    const trc_dtype dtype = self->view.event.dtype;
+    const size_t count = (size_t)self->view.event.element_count;
+    const size_t sample_count = trc_sample_count(count, old->stride);
+    copy new = {.stride = old->stride};
+    if (old->stride > 1 && !sample_into(&new, &self->view))
+        return false;
+    const uint8_t *sample = old->stride > 1 ? new.sample.items : self->view.data;
+    self->moved = trc_movement_of(dtype, old->sample.items, sample, sample_count);
+    if (tests_all && old->stride > 1)
+        self->is_finite = trc_finiteness_of(dtype, self->view.data, count) == TRC_ALL_FINITE;
+    else
+        self->is_finite = isfinite(self->moved.distance) ||
+                          trc_finiteness_of(dtype, sample, sample_count) == TRC_ALL_FINITE;
+    free(new.sample.items);
+    return true;
+}
+
+static void work_through(void *context) {
+    job *self = context;
+    const trc_float_mode callers_mode = trc_float_mode_enter();
+    for (size_t at = 0; (at = atomic_fetch_add(&self->next, 1)) < self->count;) {
+        task *each = &self->tasks[at];
+        each->is_done = each->copy == NULL || (trp_view_pack(&each->view, TRP_ANY_ORDER) == TRC_OK &&
+                                               self->work(each, self->tests_all));
+        free(each->view.owned); /* so that there are few packed copies at a time */
+        each->view.owned = NULL;
+    }
+    trc_float_mode_leave(callers_mode);
+}
+
+/* Does the job for each tensor but None. The caller frees the tasks, whatever comes of it. */
+static bool run(copies_object *self, job *todo, PyObject *tensors, unsigned threads) {
+    enum { LEAST_SHARED_SIZE = 1 << 20 };
+    todo->tasks = calloc(todo->count + 1, sizeof *todo->tasks);
+    bool is_sound = todo->tasks != NULL || PyErr_NoMemory() != NULL;
+    uint64_t size = 0;
+    for (size_t i = 0; is_sound && i < todo->count; i++) {
+        task *each = &todo->tasks[i];
+        PyObject *tensor = PyList_GetItem(tensors, (Py_ssize_t)i);
+        each->is_open = tensor != NULL && tensor != Py_None && trp_view_open_numbers(tensor, &each->view);
+        is_sound = each->is_open || tensor == Py_None;
+        if (each->is_open &&
+            (todo->work == take_sample || form_of(&each->view) == self->copies.items[i].form)) {
+            each->copy = &self->copies.items[i];
+            size += trc_event_content_size(&each->view.event);
+        }
+    }
+    if (is_sound) {
+        self->is_busy = true;
+        PyThreadState *state = trp_release_gil(size);
+        trc_team_run(work_through, todo, size >= LEAST_SHARED_SIZE ? threads : 1);
+        trp_acquire_gil(state);
+        self->is_busy = false;
+    }
+    for (size_t i = 0; todo->tasks != NULL && i < todo->count; i++) {
+        if (todo->tasks[i].is_open)
+            trp_view_close(&todo->tasks[i].view);
+        is_sound = is_sound && (todo->tasks[i].is_done || PyErr_NoMemory() != NULL);
+    }
+    return is_sound;
+}
+
+static bool is_free(const copies_object *self) {
     if (self->is_busy)
         PyErr_SetString(PyExc_RuntimeError, "Another thread is using these copies.");
-    return !self->is_busy && (self->is_busy = true);
+    return !self->is_busy;
+}
+
+static bool set_strides(copies_object *self, PyObject *strides, size_t count) {
+    keep_first(self, count);
+    for (size_t i = 0; i < count; i++) {
+        PyObject *item = PyList_GetItem(strides, (Py_ssize_t)i);
+        const size_t stride = item != NULL ? PyLong_AsSize_t(item) : 0;
+        if (PyErr_Occurred() != NULL)
+            return false;
+        if (i == self->copies.count && TRC_ARRAY_ADD(&self->copies, (copy){0}) != TRC_OK)
+            return PyErr_NoMemory() != NULL;
+        self->copies.items[i].form = 0;
+        self->copies.items[i].stride = stride > 0 ? stride : 1;
+    }
+    return true;
 }
 
 static PyObject *take(copies_object *self, PyObject *arguments) {
     PyObject *tensors = NULL;
     PyObject *strides = NULL;
-    if (!PyArg_ParseTuple(arguments, "O!O!", &PyList_Type, &tensors, &PyList_Type, &strides) || !claim(self))
+    unsigned threads = 1;
+    if (!PyArg_ParseTuple(arguments, "O!O!I", &PyList_Type, &tensors, &PyList_Type, &strides, &threads) ||
+        !is_free(self))
         return NULL;
-    const size_t count = (size_t)PyList_Size(tensors);
-    keep_first(self, count);
-    bool is_sound = true;
-    for (size_t i = 0; is_sound && i < count; i++) {
-        PyObject *stride = PyList_GetItem(strides, (Py_ssize_t)i);
-        if (i == self->copies.count && TRC_ARRAY_ADD(&self->copies, (copy){0}) != TRC_OK)
-            PyErr_NoMemory();
-        is_sound = PyErr_Occurred() == NULL &&
-                   take_one(&self->copies.items[i], PyList_GetItem(tensors, (Py_ssize_t)i), stride);
-    }
-    self->is_busy = false;
-    return is_sound ? Py_NewRef(Py_None) : NULL;
-}
-
-static bool find_move(const copy *old, trp_view *view, bool tests_all, trc_movement *moved, bool *is_finite) {
-    const trc_dtype dtype = view->event.dtype;
-    const size_t count = (size_t)view->event.element_count;
-    const size_t sample_count = trc_sample_count(count, old->stride);
-    copy new = {.stride = old->stride};
-    if (trp_view_pack(view, TRP_ANY_ORDER) != TRC_OK || (old->stride > 1 && !sample_into(&new, view)))
-        return false;
-    const uint8_t *sample = old->stride > 1 ? new.sample.items : view->data;
-    *moved = trc_movement_of(dtype, old->sample.items, sample, sample_count);
-    if (tests_all && old->stride > 1)
-        *is_finite = trc_finiteness_of(dtype, view->data, count) == TRC_ALL_FINITE;
-    else
-        *is_finite =
-            isfinite(moved->distance) || trc_finiteness_of(dtype, sample, sample_count) == TRC_ALL_FINITE;
-    free(new.sample.items);
-    return true;
-}
-
-static PyObject *compare_one(const copy *old, PyObject *tensor, bool tests_all) {
-    trp_view view;
-    if (tensor == Py_None)
-        return Py_NewRef(Py_None);
-    if (!trp_view_open_numbers(tensor, &view))
-        return NULL;
-    PyObject *move = NULL;
-    if (form_of(&view) == old->form) {
-        trc_movement moved = {0};
-        bool is_finite = false;
-        const trp_work work = trp_work_begin(trc_event_content_size(&view.event));
-        const bool is_found = find_move(old, &view, tests_all, &moved, &is_finite);
-        trp_work_end(work);
-        move = is_found ? Py_BuildValue("ddO", moved.size, moved.distance, is_finite ? Py_True : Py_False)
-                        : PyErr_NoMemory();
-    } else {
-        move = Py_NewRef(Py_None);
-    }
-    trp_view_close(&view);
-    return move;
+    job todo = {.work = take_sample, .count = (size_t)PyList_Size(tensors)};
+    const bool is_taken = set_strides(self, strides, todo.count) && run(self, &todo, tensors, threads);
+    free(todo.tasks);
+    if (!is_taken)
+        keep_first(self, 0);
+    return is_taken ? Py_NewRef(Py_None) : NULL;
 }
 
 static PyObject *compare(copies_object *self, PyObject *arguments) {
     PyObject *tensors = NULL;
     int tests_all = 0;
-    if (!PyArg_ParseTuple(arguments, "O!p", &PyList_Type, &tensors, &tests_all))
+    unsigned threads = 1;
+    if (!PyArg_ParseTuple(arguments, "O!pI", &PyList_Type, &tensors, &tests_all, &threads) || !is_free(self))
         return NULL;
-    if ((size_t)PyList_Size(tensors) != self->copies.count)
+    job todo = {.work = find_move, .tests_all = tests_all != 0, .count = self->copies.count};
+    if ((size_t)PyList_Size(tensors) != todo.count)
         return PyErr_Format(PyExc_ValueError, "There must be a tensor for each copy.");
-    if (!claim(self))
-        return NULL;
-    PyObject *moves = PyList_New(PyList_Size(tensors));
-    for (Py_ssize_t i = 0; moves != NULL && i < PyList_Size(moves); i++) {
-        PyObject *move = compare_one(&self->copies.items[i], PyList_GetItem(tensors, i), tests_all != 0);
-        if (move == NULL || PyList_SetItem(moves, i, move) < 0)
+    PyObject *moves = run(self, &todo, tensors, threads) ? PyList_New((Py_ssize_t)todo.count) : NULL;
+    for (size_t i = 0; moves != NULL && i < todo.count; i++) {
+        const task *each = &todo.tasks[i];
+        PyObject *move = each->copy == NULL ? Py_NewRef(Py_None)
+                                            : Py_BuildValue("ddO", each->moved.size, each->moved.distance,
+                                                            each->is_finite ? Py_True : Py_False);
+        if (move == NULL || PyList_SetItem(moves, (Py_ssize_t)i, move) < 0)
             Py_CLEAR(moves);
     }
-    self->is_busy = false;
+    free(todo.tasks);
     return moves;
 }
 

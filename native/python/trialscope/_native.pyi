@@ -117,11 +117,11 @@ def dead_share(tensor: _Tensor, axis: int, /) -> float: ...  # of the units that
 class Copies:
     """Of tensors, or of about one element in each one's stride. It keeps its memory from take to take."""
 
-    def take(self, tensors: list[_Tensor], strides: list[int], /) -> None: ...
+    def take(self, tensors: list[_Tensor], strides: list[int], threads: int, /) -> None: ...
     # For each: the L2 norms of its copy and of the change, and whether it is finite; or None if it has
     # another form now. Unless it `tests_all`, only the sampled elements are read.
     def compare(
-        self, tensors: list[_Tensor | None], tests_all: bool, /
+        self, tensors: list[_Tensor | None], tests_all: bool, threads: int, /
     ) -> list[tuple[float, float, bool] | None]: ...
 
 # Each has the members of trc_suspect, in order.

@@ -144,9 +144,8 @@ class Copies:
     def take(self, tensors: Sequence[torch.Tensor], strides: Sequence[int]) -> None:
         had_devices, self._on_devices = bool(self._on_devices), _places_on_devices(tensors)
         self._on_host = sorted({*range(len(tensors))}.difference(self._on_devices))
-        self._of_host.take(
-            [_on_host(tensors[at]) for at in self._on_host], [strides[at] for at in self._on_host]
-        )
+        capsules = [_on_host(tensors[at]) for at in self._on_host]
+        self._of_host.take(capsules, [strides[at] for at in self._on_host], torch.get_num_threads())
         if places := self._on_devices:
             self._of_devices.take([tensors[at] for at in places], [strides[at] for at in places])
         elif had_devices:
@@ -168,5 +167,6 @@ class Copies:
                 None if (each := tensors[at]) is None or is_asynchronous(each) else _on_host(each)
                 for at in self._on_host
             ]
-            moves = zip(self._on_host, self._of_host.compare(capsules, tests_all), strict=True)
+            found = self._of_host.compare(capsules, tests_all, torch.get_num_threads())
+            moves = zip(self._on_host, found, strict=True)
             deliver({at: Move._make(move) for at, move in moves if move is not None})

@@ -11,7 +11,7 @@ from torch import nn
 from trialscope._recorder.labels import MODEL, Label
 from trialscope._watcher.entries import Entry
 from trialscope._watcher.options import Selection
-from trialscope._watcher.passes import DEAD_UNITS, MOST_CALLS, ModelCall
+from trialscope._watcher.passes import DEAD_UNITS, MOST_CALLS, ModelCall, Source
 from trialscope.pytorch._compiled.loans import is_lending
 from trialscope.pytorch._measurer import Measurer
 from trialscope.pytorch._names import name_tensors
@@ -127,7 +127,8 @@ class ForwardMeter:
         if differentiable:
             self._gradients.expect(call, site, differentiable)
         if measured and call.held.budget > 0:
-            hold_call(call.held, site, inputs, measured, is_suspect, awaits_gradients)
+            may_be_last = not site.is_inner or call.source is Source.PARTS
+            hold_call(call.held, site, inputs, measured, is_suspect, awaits_gradients, may_be_last)
         if is_surplus:
             call.surplus += measured
             if len(call.surplus) >= MOST_CALLS:

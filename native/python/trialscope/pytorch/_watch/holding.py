@@ -65,20 +65,25 @@ def hold_call(
     outputs: dict[Entry, torch.Tensor],
     is_unusual: Callable[[Entry], bool],
     awaits_gradients: bool,
+    may_be_last: bool,
 ) -> None:
-    made: list[HeldTensor] = []
-    is_known, is_suspect, size = True, False, 0
-    for entry, output in outputs.items():
-        made.append(HeldTorchTensor(entry.label, output))
-        size += made[-1].size
+    """Unless it `may_be_last`, the model's own outputs are yet to come."""
+    is_known, is_suspect = True, False
+    for entry in outputs:
         is_known = is_known and entry.is_delivered
         is_suspect = is_known and (is_suspect or is_unusual(entry))
     is_copied = is_suspect and held.copied_bytes < held.budget
     is_lent = is_lending()  # and so is kept only as a copy, and has come without its inputs
-    held.last_outputs = made if held.held_bytes + size <= held.budget and not is_lent else []
     parameters = site.module._parameters
     can_have_fault = not is_known or is_suspect or (awaits_gradients and parameters)
-    if not is_copied and (is_lent or not can_have_fault or held.held_bytes >= held.budget):
+    is_kept = is_copied or (can_have_fault and not is_lent and held.held_bytes < held.budget)
+    if not is_kept and not may_be_last:
+        return
+    made: list[HeldTensor] = [HeldTorchTensor(entry.label, output) for entry, output in outputs.items()]
+    if may_be_last:
+        fits = held.held_bytes + sum(each.size for each in made) <= held.budget
+        held.last_outputs = made if fits and not is_lent else []
+    if not is_kept:
         return
     named = name_tensors(f"{site.name}_input", inputs, {})
     found: list[HeldTensor] = [
@@ -114,7 +119,7 @@ def release_behind(held: HeldTensors, parameter: torch.Tensor) -> None:
     ):
         held.releases_early = False
         return
-    for at in reversed(range(len(calls))):
-        if any(each is parameter for each in calls[at].parameters):
+    for at in range(len(calls) - 1, -1, -1):
+        if id(parameter) in map(id, calls[at].parameters):
             calls[at + 1 :] = [call for call in calls[at + 1 :] if call.is_suspect]
             return
