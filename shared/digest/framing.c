@@ -2,7 +2,6 @@
 
 #include "base/endian.h"
 #include "digest.pb-c.h"
-#include "format/inflate.h"
 #include "format/record.h"
 
 #include <stdlib.h>
@@ -25,18 +24,27 @@ trc_status trc_frame_decode(const trc_crc32c *crc, trc_span record, const Protob
     return trc_message_unpack(type, (trc_span){payload, size}, message);
 }
 
+static trc_status inflate_exactly(ProtobufCBinaryData deflated, uint8_t *out, size_t size) {
+    z_stream stream = {
+        .next_in = deflated.data, .avail_in = (uInt)deflated.len, .next_out = out, .avail_out = (uInt)size};
+    if (inflateInit(&stream) != Z_OK)
+        return TRC_NO_MEMORY;
+    const int result = inflate(&stream, Z_FINISH);
+    inflateEnd(&stream);
+    if (result == Z_MEM_ERROR)
+        return TRC_NO_MEMORY;
+    return result == Z_STREAM_END && stream.avail_out == 0 ? TRC_OK : TRC_DAMAGED;
+}
+
 static trc_status unpack(const Trc__Packed *packed, const ProtobufCMessageDescriptor *type, void **message) {
     if (packed->size > TRC_MAX_DIGEST_RECORD_SIZE ||
         packed->size / GREATEST_DEFLATE_RATIO > packed->deflated.len)
         return TRC_DAMAGED;
     const size_t size = (size_t)packed->size;
     uint8_t *inflated = malloc(size + 1);
-    if (inflated == NULL)
-        return TRC_NO_MEMORY;
-    const trc_status status =
-        trc_inflate((trc_span){packed->deflated.data, packed->deflated.len}, inflated, size)
-            ? trc_message_unpack(type, (trc_span){inflated, size}, message)
-            : TRC_DAMAGED;
+    trc_status status = inflated != NULL ? inflate_exactly(packed->deflated, inflated, size) : TRC_NO_MEMORY;
+    if (status == TRC_OK)
+        status = trc_message_unpack(type, (trc_span){inflated, size}, message);
     free(inflated);
     return status;
 }

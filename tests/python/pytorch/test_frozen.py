@@ -12,11 +12,11 @@ from trialscope.trials import create_trial
 NAME = "Sequential_0.weight"
 
 
-def record(folder, change, steps=6):
+def record(folder, change, steps=6, **options):
     """Gives the frozen weight's true mean at each step."""
     model = nn.Sequential(nn.Linear(256, 256).requires_grad_(False), nn.Linear(256, 1))
     optimizer, means = torch.optim.SGD(model[1].parameters(), 0.01), []
-    with watch(model, folder, optimizer=optimizer, on_error="raise"):
+    with watch(model, folder, optimizer=optimizer, on_error="raise", **options):
         for step in range(steps):
             change(step, model[0].weight)
             means.append(model[0].weight.double().mean().item())
@@ -66,5 +66,5 @@ def test_one_nan_that_is_written_through_data_is_recorded(folder):
         if step == 3:
             weight.data[0, 100] = torch.nan
 
-    record(folder, spoil, steps=4)
+    record(folder, spoil, steps=4, evidence_bytes=0)  # or its stored value would show it
     assert create_trial(folder).tensor(NAME).series()["nan"].tolist() == [0, 0, 0, 1]
