@@ -34,14 +34,15 @@ int main(int argc, char **argv) {
     bool ok = elements != NULL && fread(elements, trc_dtype_size(dtype), count, stdin) == count;
     const long passes = (long)(TIMED_BYTES / sizeof(float) / count);
     double start = 0;
-    ok = ok && passes > 0;
+    double timed = 0;
     for (long pass = -passes / WARM_UP_SHARE; ok && pass < passes; pass++) {
         if (pass == 0)
             start = seconds();
         ok = pass_over(argv[3], dtype, elements, count);
+        timed += pass >= 0;
     }
     if (ok)
-        report((seconds() - start) / (double)passes);
+        report((seconds() - start) / timed);
     free(elements);
     return ok ? 0 : 1;
 }
