@@ -112,7 +112,16 @@ KERNEL_FUNCTION trc_sums sum_doubles(const uint8_t *values, size_t count, double
 
 #define KERNEL_PART __attribute__((always_inline)) KERNEL_FUNCTION
 
-enum { VECTORS_PER_GROUP = TRC_KERNEL_GROUP / FLOAT_WIDTH, CACHE_LINE = 64, PREFETCH_DISTANCE = 2048 };
+enum { VECTORS_PER_GROUP = TRC_KERNEL_GROUP / FLOAT_WIDTH };
+
+/* Every line is fetched a little ahead. In a long tensor a few are fetched far ahead, which readies their
+ * pages. */
+enum { CACHE_LINE = 64, NEAR_AHEAD = 2 << 10, FAR_AHEAD = 64 << 10 };
+
+KERNEL_PART void prefetch(const uint8_t *address, size_t ahead) {
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not point past the end */
+    __builtin_prefetch((const void *)((uintptr_t)address + ahead));
+}
 
 KERNEL_PART floats load_floats(const void *address) {
     floats x;
@@ -195,8 +204,7 @@ KERNEL_PART terms read_cells(cell_reader *reader, const uint8_t *address) {
 #pragma GCC unroll 1
     for (size_t i = 0; i < TRC_CELL; i += 8, address += 8 * reader->group_size) {
         for (size_t line = 0; line < 8 * reader->group_size; line += CACHE_LINE)
-            /* NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not point past the end */
-            __builtin_prefetch((const void *)((uintptr_t)address + PREFETCH_DISTANCE + line));
+            prefetch(address, NEAR_AHEAD + line);
         const terms first = read_four(reader, address);
         total = add_terms(total, add_terms(first, read_four(reader, address + 4 * reader->group_size)));
     }
@@ -232,7 +240,9 @@ KERNEL_PART trc_stretch_sums read_stretches(trc_dtype dtype, bool skips_non_fini
     doubles squares[2 * VECTORS_PER_GROUP] = {0};
     floats low = (floats){0} + HUGE_VALF;
     floats high = -low;
+    const size_t far_ahead = count == TRC_STATS_CHUNK ? FAR_AHEAD : 0;
     for (size_t at = 0; at < count; at += TRC_STRETCH) {
+        prefetch(elements + at * size, far_ahead);
         for (size_t vector = 0; vector < VECTORS_PER_GROUP; vector++) {
             const terms found = read_cells(&reader, elements + (at + vector * FLOAT_WIDTH) * size);
             fold(sum + 2 * vector, found.distances);
