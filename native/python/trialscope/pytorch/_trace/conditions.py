@@ -1,6 +1,7 @@
 """What a torch call depends on besides its arguments: the random state, the grad mode and autocast."""
 
 import contextlib
+import functools
 import random
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -11,13 +12,14 @@ import torch
 from trialscope.pytorch._trace.generators import numpys_global, pythons_global, set_state, state_of
 
 RANDOM_STATE_BYTES = 32 << 10  # of torch's, Python's and numpy's generators together
+_has_mps = functools.cache(torch.backends.mps.is_available)
 
 
 def accelerator_type() -> str | None:
     """None until one is in use, since asking for its state would start it."""
     if torch.cuda.is_initialized():
         return "cuda"
-    return "xpu" if torch.xpu.is_initialized() else "mps" if torch.backends.mps.is_available() else None
+    return "xpu" if torch.xpu.is_initialized() else "mps" if _has_mps() else None
 
 
 # The sequence number that the next node of the autograd graph will have.

@@ -34,7 +34,10 @@ def _has_others_torch_function(relevant_args: Iterable[Any]) -> bool:
 
 class QuietMode(TorchFunctionMode):
     def is_placed(self) -> bool:
-        return id(self) in map(id, map(mode_at, range(mode_count())))
+        at = mode_count()
+        while at and mode_at(at - 1) is not self:
+            at -= 1
+        return at > 0
 
     def place(self, is_on: bool) -> None:
         """Beneath the user's modes, so that their `with` blocks may begin or end while it is on."""

@@ -197,7 +197,8 @@ class Tape:
             return self._hold_object(value, call)
 
         call.args = mapped(args, torch.Tensor, note, note_object)
-        call.kwargs = mapped(kwargs, torch.Tensor, note, note_object) if kwargs else {}
+        if kwargs:
+            call.kwargs = mapped(kwargs, torch.Tensor, note, note_object)
         return call
 
     def _hold_object(self, value: object, call: Call) -> object:

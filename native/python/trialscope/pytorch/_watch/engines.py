@@ -166,7 +166,8 @@ class EngineFollower:
 
     def before_step(self, optimizer: Optimizer) -> bool:
         """Of any torch optimizer. Gives whether it is part of an engine's update."""
-        self._begin(optimizer)
+        if self._is_listening:
+            self._begin(optimizer)
         if (update := self._update) is None:
             return False
         if update.is_ours and not update.has_stepped and self._recording.is_on:

@@ -322,12 +322,12 @@ class Hooks:
             self._taper.after_module(site.called, output)
             self._observer.after_call(site, output)
         marker = BackwardMarker()
-        hook = parameter_hook(partial(self._on_output_gradient, marker))
+        hook = partial(self._on_output_gradient, marker)
         # Under FSDP or reentrant checkpointing, no parameter's hook need run in the outermost backward pass.
         for _, tensor in name_tensors("", output, {}) if torch.is_grad_enabled() else ():
-            if tensor.grad_fn is not None:
+            if (node := tensor.grad_fn) is not None:
                 marker.hook = weakref.ref(hook)
-                tensor.register_hook(hook)
+                node.register_prehook(hook)
             elif (hooks := hooks_of_lent(tensor)) is not None:
                 marker.hook = weakref.ref(hook)
                 hooks.insert(0, hook)
