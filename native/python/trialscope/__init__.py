@@ -114,8 +114,8 @@ def watch(
         every: Record one step in this many. What `log` is given is kept at every step.
         include: Record only the tensors in whose names one of these regular expressions finds a match.
         exclude: Leave out those that one of these finds.
-        activations: None records them except in compiled code; True there too, at a graph break for each
-            module; False never.
+        activations: None records them except in compiled code; True there too, which may change its
+            rounding; False never.
         trace: Run a step that makes a NaN or an infinity again, to name the op and the line at fault.
         evidence_bytes: The most to store of that step's tensors, and again for `replay`.
         max_bytes: The most disk that the trial's stored values may take. Statistics go on beyond it.

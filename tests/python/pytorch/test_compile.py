@@ -10,7 +10,7 @@ from training import Net, assert_measured, loss_of, sgd, trace, train
 
 import trialscope.pytorch as smd
 from trialscope import create_trial, modes, watch
-from trialscope.pytorch._versions import RELEASE
+from trialscope.pytorch._versions import HAS_GRAPH_TAPS, RELEASE
 
 
 @pytest.fixture(autouse=True)
@@ -139,3 +139,9 @@ def test_inductors_results_are_bit_identical(tmp_path):
     assert outcome(lambda model: watch(model, tmp_path / "watch")) == bare
     assert outcome(hooked(tmp_path / "hook", include_collections=["gradients"])) == bare
     assert create_trial(tmp_path / "hook").steps() == create_trial(tmp_path / "watch").steps() == [0, 1, 2, 3]
+    if HAS_GRAPH_TAPS:
+        tapped = outcome(lambda model: watch(model, tmp_path / "all", activations=True, on_error="raise"))
+        assert tapped == pytest.approx(bare, rel=1e-5)
+        rows = trace(create_trial(tmp_path / "all"), 3)
+        assert rows["0.relu_output_0"]["min"] == 0 > rows["0.fc1_output_0"]["min"]  # from before the ReLU
+        assert 0 < rows["gradient/0.fc1_output_0"]["l2"] < rows["gradient/0.relu_output_0"]["l2"]

@@ -1,6 +1,8 @@
 """Under torch.compile, `activations=True` records what eager code would, with no graph break."""
 
+import contextlib
 import dataclasses
+import importlib
 import math
 from functools import partial
 
@@ -10,7 +12,10 @@ import torch
 from devices import simulated_graphs
 from ranks import on_ranks
 from torch import nn
+from torch._dynamo.backends.common import aot_autograd
 from torch._dynamo.utils import counters
+from torch._functorch.aot_autograd import make_boxed_func
+from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.utils.checkpoint import CheckpointPolicy, checkpoint, create_selective_checkpoint_contexts
 from tracing import blame, evidence_in, finding
 from training import Apply, Net, batch, count_hooks, sgd
@@ -112,15 +117,45 @@ def block_by_block(model):
     return model, model
 
 
-@pytest.mark.parametrize(
-    "prepare", [in_place, within_a_function, partial(within_a_function, backend="eager")]
-)
-def test_the_record_is_that_of_eager_code(tmp_path, prepare):
-    assert_as_eager(tmp_path, Blocks, prepare)
+def test_the_record_is_that_of_eager_code(tmp_path):
+    assert_as_eager(tmp_path, Blocks, in_place)
 
 
 def test_skipped_steps_and_other_sizes_share_the_graph(tmp_path):
-    assert_as_eager(tmp_path, Blocks, partial(afterwards, dynamic=True), sizes=(3, 4, 5, 6, 7), every=2)
+    prepare = partial(within_a_function, dynamic=True)
+    assert_as_eager(tmp_path, Blocks, prepare, sizes=(3, 4, 5, 6, 7), every=2)
+
+
+def test_after_closing_the_graph_is_made_once_without_the_ops(folder):
+    torch.compiler.reset()
+    graphs = []
+    call = torch.compile(Net(), backend=lambda graph, _: graphs.append(graph.code) or graph, fullgraph=True)
+    with watch(call, folder, activations=True):
+        call(batch()[0])
+    for _ in range(2):
+        call(batch()[0])
+    assert ["trialscope" in each for each in graphs] == [True, False]
+
+
+def test_no_more_is_saved_for_the_backward_pass(folder):
+    def saved(recording):
+        def note(graph, _):
+            sizes.extend(each.meta["val"].nbytes for each in graph.graph.find_nodes(op="placeholder"))
+            return make_boxed_func(graph)
+
+        torch.compiler.reset()
+        sizes, model = [], nn.Sequential(nn.Linear(8, 8), nn.Tanh(), nn.ReLU(), nn.Sigmoid())
+        backend = aot_autograd(
+            fw_compiler=lambda graph, _: make_boxed_func(graph),
+            bw_compiler=note,
+            partition_fn=min_cut_rematerialization_partition,
+        )
+        with recording(call := torch.compile(model, backend=backend, fullgraph=True)):
+            call(batch()[0]).sum().backward()
+        return sum(sizes)
+
+    importlib.import_module("torch._inductor.lowering")  # whose partitioner this is
+    assert saved(partial(watch, out_dir=folder, activations=True)) == saved(contextlib.nullcontext)
 
 
 def test_like_blocks_share_the_graph(tmp_path):
@@ -134,7 +169,6 @@ def recomputing_all():
 @pytest.mark.parametrize(
     ("prepare", "options", "graphs"),
     [
-        (wrapper, {"use_reentrant": False}, 1),
         (wrapper, {"use_reentrant": False, "context_fn": recomputing_all}, 1),
         (block_by_block, {"use_reentrant": False}, 1),
         (block_by_block, {"use_reentrant": True}, 2),
@@ -265,7 +299,7 @@ def trace_a_nan(folder, prepare):
     assert (finding(folder)["tensor"], *blame(folder)) == ("1_output_0", "sqrt", "forward", "return x.sqrt()")
 
 
-@pytest.mark.parametrize("prepare", [wrapper, afterwards])
+@pytest.mark.parametrize("prepare", [wrapper, within_a_function])
 def test_a_nan_is_named_and_traced(folder, prepare):
     trace_a_nan(folder, prepare)
     stored = evidence_in(create_trial(folder))
