@@ -16,6 +16,7 @@ from torch._dynamo.backends.common import aot_autograd
 from torch._dynamo.utils import counters
 from torch._functorch.aot_autograd import make_boxed_func
 from torch._functorch.partitioners import min_cut_rematerialization_partition
+from torch._inductor.decomposition import select_decomp_table
 from torch.utils.checkpoint import CheckpointPolicy, checkpoint, create_selective_checkpoint_contexts
 from tracing import blame, evidence_in, finding
 from training import Apply, Net, batch, count_hooks, sgd
@@ -144,17 +145,18 @@ def test_no_more_is_saved_for_the_backward_pass(folder):
             return make_boxed_func(graph)
 
         torch.compiler.reset()
-        sizes, model = [], nn.Sequential(nn.Linear(8, 8), nn.Tanh(), nn.ReLU(), nn.Sigmoid())
+        sizes, model = [], nn.Sequential(nn.Linear(8, 8), nn.BatchNorm1d(8), nn.ReLU(), nn.ZeroPad1d(1))
         backend = aot_autograd(
             fw_compiler=lambda graph, _: make_boxed_func(graph),
             bw_compiler=note,
+            decompositions=select_decomp_table(),
             partition_fn=min_cut_rematerialization_partition,
         )
         with recording(call := torch.compile(model, backend=backend, fullgraph=True)):
-            call(batch()[0]).sum().backward()
+            call(batch(64)[0]).sum().backward()
         return sum(sizes)
 
-    importlib.import_module("torch._inductor.lowering")  # whose partitioner this is
+    importlib.import_module("torch._inductor.lowering")  # as inductor has by the time that it partitions
     assert saved(partial(watch, out_dir=folder, activations=True)) == saved(contextlib.nullcontext)
 
 
