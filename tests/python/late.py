@@ -12,18 +12,41 @@ import torch
 
 from trialscope.pytorch import _measurer
 from trialscope.pytorch._measure import device, operations, streams
+from trialscope.pytorch._watch import moments
+
+_READS = ("item", "tolist", "numpy", "cpu", "to", "equal", "__bool__", "__float__", "__int__")
+
+
+class Waits(list):
+    """The events that were waited for, on a device so slow that it does its work only then."""
+
+    def __init__(self):
+        super().__init__()
+        self.marked = self.come = 0  # events, which come in order
+        self.queued = self.done = 0  # pieces of the loop's own work, if it tells of them
+        self.stalls = 0  # waits that left the device with none
+
+    def queue_work(self):
+        self.queued += 1
+
+    def drain(self):
+        self.come, self.done = self.marked, self.queued
 
 
 class _Event:
     def __init__(self, waits):
-        self._waits, self._has_come = waits, False
+        waits.marked += 1
+        self._waits, self._number, self._work = waits, waits.marked, waits.queued
 
     def query(self):
-        return self._has_come
+        return self._number <= self._waits.come
 
     def synchronize(self):
-        self._waits.append(self)
-        self._has_come = True
+        waits = self._waits
+        if not self.query():
+            waits.append(self)
+            waits.stalls += waits.done < self._work == waits.queued
+            waits.come, waits.done = self._number, max(waits.done, self._work)
 
 
 def _is_cpu(tensor):
@@ -32,24 +55,57 @@ def _is_cpu(tensor):
 
 
 @contextlib.contextmanager
-def late_figures(reduces=False):
+def late_figures(reduces=False, room=math.inf):
     """Gives a list, which grows by one at each wait for the device.
 
     Unless it `reduces` tensors as a GPU does, they are fetched whole. That is quicker, and gives the very
-    figures that come at once.
+    figures that come at once. `room` is the device's, in bytes, for copies of the model.
     """
-    waits = []
+    waits = Waits()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(torch.Tensor, "is_cpu", property(_is_cpu))
         patch.setattr(_measurer, "is_asynchronous", lambda _: True)
         patch.setattr(device, "_triton_kernel", lambda: None)
         patch.setattr(streams, "mark", lambda _: _Event(waits))
+        patch.setattr(moments, "room_on", lambda _: room)
         if not reduces:
             patch.setattr(operations, "MOST_WHOLE", math.inf)
         yield waits
 
 
+def _is_delivering(frame):
+    """Figures that have arrived are in the host's memory."""
+    while frame is not None and frame.f_code.co_name not in ("has_arrived", "wait"):
+        frame = frame.f_back
+    return frame is not None
+
+
+@contextlib.contextmanager
+def reads_that_wait(waits):
+    """A tensor's values reach Python only once the device is idle. Gives where trialscope asked for any."""
+    places = []
+
+    def reading(name, original):
+        def read(tensor, *arguments, **keywords):
+            frame = sys._getframe(1)
+            module = frame.f_globals["__name__"]
+            is_read = name != "to" or ("cpu" in arguments and not keywords.get("non_blocking"))
+            is_read &= frame.f_code is not streams.to_host.__code__  # which blocks only on a CPU
+            if is_read and module.startswith("trialscope.") and not _is_delivering(frame):
+                places.append(f"{module}:{frame.f_lineno}")
+            elif is_read and not module.startswith(("trialscope.", "torch.optim.", "torch.nn.")):
+                waits.drain()
+            return original(tensor, *arguments, **keywords)
+
+        return read
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name in _READS:
+            patch.setattr(torch.Tensor, name, reading(name, getattr(torch.Tensor, name)))
+        yield places
+
+
 def read_if_late(loss):
-    """Nothing is known of a pass on a GPU before its backward pass, unless the loop waits for it."""
+    """Nothing is known of a pass on a GPU before the next, unless the loop waits for it."""
     if _measurer.is_asynchronous(loss):
         loss.item()

@@ -154,7 +154,7 @@ def test_several_roots_are_added_and_a_larger_one_is_no_loss(folder):
     ],
 )
 def test_a_run_that_logs_gets_only_the_loss_that_went_wrong(
-    folder, capsys, every, name, logs_bad_step, origin
+    folder, capsys, either_path, every, name, logs_bad_step, origin
 ):
     model = Net()
     optimizer = sgd(model)
@@ -163,7 +163,8 @@ def test_a_run_that_logs_gets_only_the_loss_that_went_wrong(
         run.log({name: 7})
         train(model, optimizer, 2)
         (loss := loss_of(model) * torch.nan).backward()
-        assert run._watcher.timeline.latest.fault.origin.label == LOSS
+        if either_path == "at once":
+            assert run._watcher.timeline.latest.fault.origin.label == LOSS
         optimizer.step()
         if logs_bad_step:
             run.log({name: loss})

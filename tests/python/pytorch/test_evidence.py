@@ -142,9 +142,9 @@ def test_the_budget_holds(folder, capsys):
     assert f"({5 - len(sizes)} more had changed, or did not fit evidence_bytes)" in capsys.readouterr().err
 
 
-def test_a_thinned_out_run_records_the_step_after_a_bad_loss(folder, capsys):
+def test_a_thinned_out_run_records_the_step_after_a_bad_loss(folder, capsys, either_path):
     trial = watched(around(Faulty(torch.log, at=2)), folder, steps=6, every=100)
-    assert trial.tensor("1_output_0").steps() == [0, 3]
+    assert trial.tensor("1_output_0").steps() == [0, 3 if either_path == "at once" else 4]  # 3 had begun
     assert "TRAIN step 2, in loss" in capsys.readouterr().err
 
 

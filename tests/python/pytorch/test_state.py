@@ -59,7 +59,7 @@ def test_a_probe_tells_what_is_not_finite_from_what_is_large(dtype):
 
 
 @pytest.mark.parametrize("how", ["backward", "autograd.grad"])
-def test_a_nan_that_only_the_gradients_show_is_seen_before_the_update(folder, capsys, how):
+def test_a_nan_that_only_the_gradients_show_is_seen_before_the_update(folder, capsys, either_path, how):
     model = Net()
     optimizer = sgd(model)
     with watch(model, folder, optimizer=optimizer, every=10, on_error="raise"):
@@ -67,25 +67,14 @@ def test_a_nan_that_only_the_gradients_show_is_seen_before_the_update(folder, ca
         before, loss = model.fc2.bias.detach().clone(), (loss_of(model) * 0).sqrt()
         if how == "backward":
             loss.backward()
-            assert "TRAIN step 3, in gradient/Net_fc2" in capsys.readouterr().err
+            is_told = "TRAIN step 3, in gradient/Net_fc2" in capsys.readouterr().err
+            assert is_told == (either_path == "at once")
         else:
             (model.fc2.bias.grad,) = torch.autograd.grad(loss, model.fc2.bias)
         optimizer.step()
         train(model, optimizer, 3)
     assert findings(folder) == [("gradient/Net_fc2.bias", 3)]
     assert create_trial(folder).tensor("Net_fc2.bias").value(3).tolist() == before.tolist()
-
-
-def test_a_step_that_is_left_out_waits_once_after_its_backward_pass_and_once_after_its_update(
-    folder, monkeypatch, either_path
-):
-    model, waits = normalized(), []
-    optimizer = torch.optim.Adam(model.parameters())
-    with watch(model, folder, optimizer=optimizer, every=10, on_error="raise"):
-        train(model, optimizer, 2)
-        monkeypatch.setattr(_measurer, "_wait_for", waits.append)
-        train(model, optimizer, 3)
-    assert len(waits) == (6 if either_path == "late" else 0)
 
 
 @pytest.mark.parametrize("options", [{}, {"foreach": True}, {"fused": True}])

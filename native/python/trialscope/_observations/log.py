@@ -75,5 +75,7 @@ class ObservationLog:
         self._dated = len(self._waiting)
 
     def take(self) -> list[Observation]:
-        taken, self._waiting, self._dated, self.is_due = self._waiting, [], 0, False
+        """Those that have their step. If they were due, so are the rest."""
+        taken, self._waiting, self._dated = self._waiting[: self._dated], self._waiting[self._dated :], 0
+        self.is_due &= bool(self._waiting)
         return taken

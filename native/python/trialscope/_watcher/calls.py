@@ -1,7 +1,9 @@
 """Finds the step and the pass that each call of the model belongs to."""
 
 import threading
+from functools import partial
 
+from trialscope._watcher.backlog import Backlog
 from trialscope._watcher.faults import FaultFinder
 from trialscope._watcher.meter import Meter
 from trialscope._watcher.passes import BackwardMarker, ForwardPass, ModelCall, Source
@@ -22,6 +24,11 @@ class _Thread(threading.local):
     call: Place | None = None  # of the model, while it is under way
 
 
+def _release_unless_failed(step: Step, spent: ForwardPass) -> None:
+    if step.fault is None or step.fault.failed is not spent:
+        spent.release()
+
+
 class CallTracker:
     def __init__(
         self,
@@ -30,10 +37,11 @@ class CallTracker:
         faults: FaultFinder,
         writer: StepWriter,
         unheard: UnheardUpdates,
+        backlog: Backlog,
         evidence_bytes: int,
     ) -> None:
         self._meter, self._timeline, self._faults, self._writer = meter, timeline, faults, writer
-        self._unheard, self._evidence_bytes = unheard, evidence_bytes
+        self._unheard, self._backlog, self._evidence_bytes = unheard, backlog, evidence_bytes
         self.thread = _Thread()
         self.updating: Step | None = None  # from before an optimizer's step until after it
         self.is_loss_scaled = False  # since the pass began
@@ -95,8 +103,7 @@ class CallTracker:
         if last and (is_batch or step.current.displaced_by(call) is not None):
             self.examine_returned(step)  # the loop may be dropping that batch
         if step.current.is_spent or (last and is_batch):
-            if step.fault is None or step.fault.failed is not step.current:
-                step.current.release()
+            self._backlog.then(step, partial(_release_unless_failed, step, step.current))
             step.current = ForwardPass()
         if not step.current.calls or (tracks_gradients and not step.current.tracks_gradients):
             self._prepare(step, tracks_gradients or is_batch)
@@ -112,10 +119,23 @@ class CallTracker:
         ):
             return step
         if (earlier := self._timeline.latest) is not None and earlier.mode is ModeKeys.EVAL:
-            self._faults.examine(earlier)
-            earlier.release()
+            self._end_evaluation(earlier)
         self.is_loss_scaled &= not tracks_gradients or self._timeline.has_begun_training
         return self._timeline.begin_evaluation(tracks_gradients)
+
+    def _end_evaluation(self, step: Step) -> None:
+        """As the next batch begins. Its own pass is now queued behind the tasks of the one before."""
+        self._backlog.run_all()
+        may_wait = not self._meter.is_settled() and not step.current.is_reached and self._faults.is_calm(step)
+        step.moment = self._meter.keep_evaluation(step) if may_wait else None
+        if step.moment is None:
+            self._examine_last(step)
+        else:
+            self._backlog.add(step, partial(self._examine_last, step), step.moment)
+
+    def _examine_last(self, step: Step) -> None:
+        self._faults.examine(step)
+        step.release()
 
     def _prepare(self, step: Step, may_train: bool) -> None:
         self._meter.prepare(step)

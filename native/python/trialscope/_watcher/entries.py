@@ -7,6 +7,8 @@ from trialscope import _native
 from trialscope._arrays import Reading, measure_number
 from trialscope._recorder.labels import Label
 
+MOST_LOGGED = 256  # of one name's values in a step, beyond which they are folded
+
 
 class Entry(Reading):
     __slots__ = ("label",)
@@ -32,6 +34,9 @@ class LoggedValues:
     def add(self, entry: Entry) -> None:
         self.entries.append(entry)
         self.times += 1
+
+    def copy(self) -> "LoggedValues":
+        return LoggedValues(self.entries.copy(), self.times, self._folded_sum)
 
     def extend(self, other: "LoggedValues") -> None:
         self.entries += other.entries

@@ -4,7 +4,8 @@ The first of a run is reported, with evidence. It may do no harm, as in a batch 
 that ruins the weights is reported too, and so is one that keeps coming back.
 """
 
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
+from itertools import filterfalse
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -13,15 +14,17 @@ from trialscope._arrays import non_finite_flags
 from trialscope._recorder.labels import LOSS, Label
 from trialscope._trace.facts import Trace
 from trialscope._watcher import evidence
+from trialscope._watcher.backlog import Backlog
 from trialscope._watcher.entries import Entry, LoggedValues
 from trialscope._watcher.losses import LossSeries
 from trialscope._watcher.meter import Meter
 from trialscope._watcher.passes import ForwardPass, ModelCall
+from trialscope._watcher.rest import Rest
 from trialscope._watcher.step import Fault, Spoiled, Step
 from trialscope.modes import ModeKeys
 
 _LASTING_STEPS = 3
-_IS_FINITE = attrgetter("measurement.is_finite")
+_IS_FINITE, _ENTRY = attrgetter("measurement.is_finite"), attrgetter("entry")
 
 
 class ReportLimits(NamedTuple):
@@ -39,11 +42,39 @@ def _model_losses(calls: Iterable[ModelCall]) -> list[Entry]:
     return [each.loss for each in calls if each.loss is not None]
 
 
+def _is_all_finite(step: Step) -> bool:
+    """Of all that could be a fault's origin, which spares most steps the search."""
+    entries, current, trained = (
+        [*step.weights.values(), *map(_ENTRY, step.gradients.values())],
+        step.current,
+        step.trained,
+    )
+    for each in (current,) if trained is None or trained is current else (current, trained):
+        if each.loss is not None:
+            entries.append(each.loss)
+        for call in each.calls:
+            if call.surplus:
+                return False
+            entries += call.entries
+            if call.loss is not None:
+                entries.append(call.loss)
+    for logged in step.logged.values():
+        entries += logged.entries
+    return all(map(_IS_FINITE, entries))
+
+
 def _was_replaced(call: ModelCall | None, trained: ForwardPass) -> bool:
     """Whether the loop could have trained on this call, and called the same model again instead."""
     if call is None or call.marker is None or call.is_reached:
         return False
     return any(each.is_reached and each.source is call.source for each in trained.calls)
+
+
+def _losses_of(step: Step) -> list[Entry]:
+    losses = [*step.logged_losses(), *_model_losses(step.shown.counted())]
+    if step.shown.loss is not None and LOSS.name not in step.logged:
+        losses.append(step.shown.loss)
+    return losses
 
 
 def _suspect_pass(step: Step) -> ForwardPass:
@@ -56,10 +87,9 @@ def _suspect_pass(step: Step) -> ForwardPass:
 
 
 class FaultFinder:
-    def __init__(
-        self, meter: Meter, budget: int, limits: ReportLimits, measure_rest: Callable[[Step], None]
-    ) -> None:
-        self._meter, self._budget, self._limits, self._measure_rest = meter, budget, limits, measure_rest
+    def __init__(self, meter: Meter, budget: int, limits: ReportLimits, rest: Rest, backlog: Backlog) -> None:
+        self._meter, self._budget, self._limits = meter, budget, limits
+        self._rest, self._backlog = rest, backlog
         # What each tensor has held in sound steps. What did no harm in evaluation may ruin a backward pass.
         self._usual_in_training: dict[str, int] = {}
         self._usual: dict[str, int] = {}
@@ -80,32 +110,47 @@ class FaultFinder:
             and non_finite_flags(entry.measurement) & ~self._usual_in_training.get(entry.label.name, 0) != 0
         )
 
+    def is_calm(self, step: Step) -> bool:
+        """Whether what comes next in it may be presumed sound."""
+        return not (step.fault or step.spoiled or self.is_ruined or self._faulty_in_a_row[step.mode])
+
+    def has_finite_gradients(self) -> bool:
+        """The model's own, as they are now. It waits for their device."""
+        self._backlog.recall()
+        are_finite = self._meter.test_gradients()
+        self._backlog.settle()
+        return are_finite()
+
     def examine_calls(self, step: Step) -> None:
         """Of the calls that have returned, before any is let go."""
-        self._meter.settle()
+        self._backlog.settle()
         for call in step.current.take_unexamined() if step.fault is None else ():
             call.drop_surplus()
-            if _are_finite(call.model_outputs) and _are_finite(_model_losses([call])):
+            if _are_finite(call.model_outputs) and (call.loss is None or call.loss.measurement.is_finite):
                 continue
             if call in step.current.calls and self._find_in_call(step, call) is not None:
-                self._measure_rest(step)
+                self._rest.measure(step, self.is_ruined)
                 self._note(step, self._find_in_call(step, call), step.current, call)
                 return
 
     def examine(self, step: Step) -> None:
         """It may be called again when more is known of the step."""
+        self._backlog.settle()
+        if step.fault is None and _is_all_finite(step):
+            step.current.take_unexamined()
+            return
         self.examine_calls(step)
         if step.fault is not None:
             self._follow_up(step, step.fault)
         elif self._find(step, failed := _suspect_pass(step)) is not None:
-            self._measure_rest(step)
+            self._rest.measure(step, self.is_ruined)
             self._note(step, self._find(step, failed), failed)
 
     def weigh_update(self, step: Step, may_be_mended: bool = True) -> None:
         """Just before it, when the weights are still those that went wrong."""
         fault = step.fault
         if fault is not None and not (fault.is_fatal or step.is_scaled or step.has_finite_gradients()):
-            fault.is_fatal = not (may_be_mended and self._meter.has_finite_gradients())
+            fault.is_fatal = not (may_be_mended and self.has_finite_gradients())
             self._report_if_news(step, fault)
             self.is_ruined |= fault.is_fatal
 
@@ -154,9 +199,7 @@ class FaultFinder:
         fault = step.fault
         if fault is None and step.is_inconclusive:
             return
-        losses = [*step.logged_losses(), *_model_losses(step.shown.counted())]
-        if step.shown.loss is not None and LOSS.name not in step.logged:
-            losses.append(step.shown.loss)
+        losses = _losses_of(step) if self._idle_losses or not step.gradients else []
         if self._idle_losses:
             self._idle_losses -= {entry.label.name for entry in losses if entry.measurement.is_finite}
         is_faulty = fault is not None and not fault.is_dropped
@@ -183,6 +226,7 @@ class FaultFinder:
         trained_before = None if step.trained is step.current else step.trained
         fault = Fault(origin, failed, call, trained_before, set(step.logged_losses()))
         fault.is_fatal = origin.label.role in ("weight", "bias")
+        self._backlog.recall()
         fault.held_pass = self._meter.hold_pass()
         if origin is failed.loss and failed.has_backward and not fault.known_losses:
             fault.awaits_log = bool(self.loss_series.logged) and LOSS.name not in self.loss_series.logged
@@ -245,6 +289,7 @@ class FaultFinder:
         else:
             limit = self._limits.harmless if in_a_row == 0 or self._lacks_evidence else 0
         if fault.evidence is None and (is_news or (self._reports < limit and not self.is_ruined)):
+            self._backlog.recall()
             fault.evidence = evidence.gather(step, fault, self._meter, self._budget)
             is_in_weights = step.whole is None and self._may_be_of_update(fault.origin)
             known = self._update_trace if is_in_weights else None
@@ -260,13 +305,13 @@ class FaultFinder:
     def _learn(self, step: Step) -> None:
         self._has_seen_sound_step = True
         is_training = step.mode is ModeKeys.TRAIN or step.trained is not None
-        for entries in (step.weights.values(), *(call.entries for call in step.shown.counted())):
-            for entry in () if _are_finite(entries) else entries:
-                if not entry.measurement.is_finite:
-                    for usual in (self._usual, self._usual_in_training) if is_training else (self._usual,):
-                        usual[entry.label.name] = usual.get(entry.label.name, 0) | non_finite_flags(
-                            entry.measurement
-                        )
+        entries = [*step.weights.values()]
+        for call in step.shown.counted():
+            entries += call.entries
+        for entry in filterfalse(_IS_FINITE, entries):
+            name, flags = entry.label.name, non_finite_flags(entry.measurement)
+            for usual in (self._usual, self._usual_in_training) if is_training else (self._usual,):
+                usual[name] = usual.get(name, 0) | flags
 
     def _find_in_call(self, step: Step, call: ModelCall) -> Entry | None:
         calls = step.current.counted(call)

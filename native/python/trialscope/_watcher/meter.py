@@ -1,29 +1,29 @@
 """What the watcher asks of an adapter."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from trialscope._recorder.labels import Label
 from trialscope._trace.facts import Trace
 from trialscope._watcher.held import HeldTensor, HeldTensors
 from trialscope._watcher.losses import BackwardLoss
+from trialscope._watcher.moments import Moment
 from trialscope._watcher.passes import ModelCall
 from trialscope._watcher.step import Fault, Step
+
+# Gives the tensors that have newly stopped being finite. It is called once, when the figures are delivered.
+Spoilage = Callable[[], list[Label]]
 
 
 class StateMeter:
     """Of buffers and the optimizer's state. It measures them in a measured step, and tests them in any."""
 
-    def look_at_buffers(self, step: Step) -> None:
-        """It does not wait for a device."""
+    def look_at_buffers(self, step: Step) -> Spoilage:
+        return list
 
-    def find_spoiled_buffers(self, step: Step) -> list[Label]:
-        """Of those that were last looked at: the ones that have newly stopped being finite."""
-        return []
-
-    def look_at_update(self, step: Step, optimizer: Any) -> list[Label]:
-        """Right after it. Gives the weights and the state that have newly stopped being finite."""
-        return []
+    def look_at_update(self, step: Step, optimizer: Any) -> Spoilage:
+        """At the weights and the state, right after it."""
+        return list
 
     def measure_optimizer_state(self, step: Step, optimizer: Any) -> None:
         pass
@@ -47,6 +47,29 @@ class Meter:
     def settle(self) -> None:
         """Waits until every measurement has been delivered."""
 
+    def send(self) -> Any:
+        """Starts what has been measured on its way to the host, and gives a receipt for it."""
+        return None
+
+    def has_arrived(self, receipt: Any) -> bool:
+        return True
+
+    def wait(self, receipt: Any) -> None:
+        pass
+
+    # So that the loop need not wait for them. Each gives None if it has to.
+
+    def keep_pass(self, step: Step, needs_weights: bool) -> Moment | None:
+        """After its backward pass. It holds until the next is kept."""
+        return None
+
+    def keep_evaluation(self, step: Step) -> Moment | None:
+        return None
+
+    def keep_update(self, step: Step, optimizer: Any) -> Moment | None:
+        """Just before it. It holds until that optimizer's next."""
+        return None
+
     # The model as it is now
 
     def is_training(self) -> bool:
@@ -60,12 +83,20 @@ class Meter:
         """Whether a backward pass may give gradients with no word of their arrival."""
         return False
 
-    def has_finite_gradients(self, among: Collection[int] = ()) -> bool:
-        """Of the parameters with these ids, or else of all."""
-        return True
+    def test_gradients(self, among: Collection[int] = ()) -> Callable[[], bool]:
+        """Of the parameters with these ids, or else of all. Gives whether they are finite, once delivered."""
+        return lambda: True
 
-    def sample_weights(self) -> Any:
-        """A copy of a few of them. It does not wait for a device."""
+    def mark_gradients(self) -> Any:
+        """In place of measuring them now. None if the loop may change them with no sign."""
+        return None
+
+    def are_gradients_as_marked(self, step: Step, mark: Any) -> bool:
+        """If they have been changed in place, they are spent."""
+        return False
+
+    def sample_weights(self, is_quick: bool = False) -> Any:
+        """A copy of a few of them. A quick one reads none, and shows only the writes that are counted."""
         return None
 
     def has_moved(self, earlier: Any, later: Any) -> bool:

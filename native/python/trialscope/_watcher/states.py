@@ -3,7 +3,11 @@
 from enum import Enum, auto
 
 
-class Phase(Enum):
+class _State(Enum):
+    __hash__ = object.__hash__  # Enum's own is a Python call
+
+
+class Phase(_State):
     """How far the loop has come with the next TRAIN step."""
 
     BETWEEN_STEPS = auto()  # there is none yet
@@ -14,7 +18,7 @@ class Phase(Enum):
     )  # another model was updated on its last pass, as a generator is on a critic's
 
 
-class LoopEvent(Enum):
+class LoopEvent(_State):
     INFERENCE = auto()  # a call in train mode without gradients, or a log with no step to go with
     TRAINING = auto()  # a training call, or an optimizer about to step
     GRADIENTS = auto()  # a backward pass, or an evaluation that turns out to have been trained on
@@ -23,7 +27,7 @@ class LoopEvent(Enum):
 
 
 # An event that a phase does not list leaves it as it is.
-_PHASES = {
+NEXT_PHASES = {
     Phase.BETWEEN_STEPS: {
         LoopEvent.INFERENCE: Phase.INFERENCE,
         LoopEvent.TRAINING: Phase.TRAINING,
@@ -46,11 +50,7 @@ _PHASES = {
 TRAINING_PHASES = frozenset({Phase.TRAINING, Phase.SERVING_OTHER_MODEL})
 
 
-def next_phase(phase: Phase, event: LoopEvent) -> Phase:
-    return _PHASES[phase].get(event, phase)
-
-
-class Stage(Enum):
+class Stage(_State):
     """How much of a step is in the trial. A step may be written again, and its last record counts."""
 
     OPEN = auto()  # none of it
@@ -59,20 +59,16 @@ class Stage(Enum):
     AMENDED = auto()  # it was finished, and more has come since
 
 
-class StepEvent(Enum):
+class StepEvent(_State):
     OBSERVATION = auto()
     DRAFT = auto()
     FINISH = auto()
 
 
-_STAGES = {
+NEXT_STAGES = {
     Stage.OPEN: {StepEvent.DRAFT: Stage.DRAFTED, StepEvent.FINISH: Stage.FINISHED},
     Stage.DRAFTED: {StepEvent.FINISH: Stage.FINISHED},
     Stage.FINISHED: {StepEvent.OBSERVATION: Stage.AMENDED},
     Stage.AMENDED: {StepEvent.FINISH: Stage.FINISHED},
 }
 UNFINISHED_STAGES = frozenset({Stage.OPEN, Stage.DRAFTED})
-
-
-def next_stage(stage: Stage, event: StepEvent) -> Stage:
-    return _STAGES[stage].get(event, stage)

@@ -11,8 +11,9 @@ from trialscope._trace.facts import Trace
 from trialscope._watcher.entries import Entry, LoggedValues
 from trialscope._watcher.held import HeldTensor
 from trialscope._watcher.losses import BackwardLosses
+from trialscope._watcher.moments import Moment
 from trialscope._watcher.passes import ForwardPass, ModelCall
-from trialscope._watcher.states import Stage, StepEvent, next_stage
+from trialscope._watcher.states import NEXT_STAGES, Stage, StepEvent
 from trialscope._watcher.trainer_loss import TrainerLoss
 from trialscope.modes import ModeKeys
 
@@ -81,12 +82,15 @@ class Step:
     has_all_weights: bool = False
     current: ForwardPass = field(default_factory=ForwardPass)
     trained: ForwardPass | None = None  # the last that gave gradients
+    passes: int = 0  # that did
+    moment: Moment | None = None  # of the latest, if the loop went on before that was judged
     logged: dict[str, LoggedValues] = field(default_factory=dict)
     model_losses: LoggedValues = field(default_factory=LoggedValues)  # of the calls that were trained on
     sums_model_losses: bool = False
     trainer_loss: TrainerLoss | None = None  # in place of the model's, and of the backward passes'
     backward_losses: BackwardLosses = field(default_factory=BackwardLosses)
     gradients: dict[int, Gradient] = field(default_factory=dict)  # by parameter, in the order that they came
+    unmeasured_gradients: object = None  # the meter's mark on them, while more passes are expected
     arrivals: dict[int, None] = field(default_factory=dict)  # the parameters that its passes reached
     spent_gradients: set[int] = field(default_factory=set)  # by parameter: used or changed, so not to be read
     unapplied: set[int] = field(default_factory=set)  # the parameters whose optimizers did not step
@@ -103,6 +107,7 @@ class Step:
     optimizer_state: dict[str, Entry] = field(default_factory=dict)
     unscaled: set[int] = field(default_factory=set)  # optimizers, by id
     stepped: set[int] = field(default_factory=set)
+    has_ended: bool = False  # its training has, so the weights may have moved
     fault: Fault | None = None
     spoiled: Spoiled | None = None
     spike_batch: dict[str, HeldTensor] | None = None  # once its loss has been looked at. Seldom has any
@@ -117,7 +122,7 @@ class Step:
     stage: Stage = Stage.OPEN
 
     def advance(self, event: StepEvent) -> None:
-        self.stage = next_stage(self.stage, event)
+        self.stage = NEXT_STAGES[self.stage].get(event, self.stage)
 
     @property
     def shown(self) -> ForwardPass:
@@ -192,6 +197,7 @@ class Step:
         self.fault, self.spoiled = self.fault or other.fault, self.spoiled or other.spoiled
 
     def release(self) -> None:
+        self.moment = None
         if self.fault is not None:
             self.fault.held_pass = None
         if self.whole is not None:

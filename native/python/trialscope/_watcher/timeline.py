@@ -14,13 +14,13 @@ from trialscope._watcher.entries import Entry
 from trialscope._watcher.passes import ModelCall
 from trialscope._watcher.sampling import StepSampler
 from trialscope._watcher.states import (
+    NEXT_PHASES,
     TRAINING_PHASES,
     UNFINISHED_STAGES,
     LoopEvent,
     Phase,
     Stage,
     StepEvent,
-    next_phase,
 )
 from trialscope._watcher.step import Step
 from trialscope.modes import ModeKeys
@@ -62,7 +62,7 @@ class Timeline:
         self._maybe_late: list[tuple[Entry, ModelCall]] = []  # and the call after which each was logged
 
     def advance(self, event: LoopEvent) -> None:
-        self.phase = next_phase(self.phase, event)
+        self.phase = NEXT_PHASES[self.phase].get(event, self.phase)
 
     @property
     def has_begun_training(self) -> bool:
@@ -205,6 +205,7 @@ class Timeline:
     def end_training(self, step: Step, graph_position: int) -> None:
         self._position.next_in_mode[ModeKeys.TRAIN] = step.mode_step + 1
         self.updated = self.latest = step
+        step.has_ended = True
         self._maybe_late.clear()
         self._node_at_update = graph_position
         if self.training is step:
@@ -257,8 +258,8 @@ class Timeline:
         return step.number
 
     def _begin_training(self, event: LoopEvent) -> Step:
-        self.latest = step = self.for_inference()
-        if not self.has_begun_training:
+        self.latest = step = self.training or self.for_inference()
+        if self.phase not in TRAINING_PHASES:
             self._finish_updated()
             self._logged_ahead = set(step.logged)
             self._alerted(step)
@@ -287,7 +288,7 @@ class Timeline:
         return step
 
     def _finish_updated(self) -> None:
-        if self.updated is not None:
+        if self.updated is not None and self.updated.stage is not Stage.FINISHED:
             self._finish(self.updated)
 
     def _must_wait(self, step: Step) -> bool:

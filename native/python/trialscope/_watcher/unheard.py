@@ -8,6 +8,7 @@ A move is no update if the forward pass makes it, or if the loop then puts the w
 from collections.abc import Callable
 
 from trialscope._recorder.recording import Recording
+from trialscope._watcher.backlog import Backlog
 from trialscope._watcher.entries import Entry, LoggedValues
 from trialscope._watcher.losses import BackwardLosses, is_training_loss
 from trialscope._watcher.meter import Meter
@@ -17,6 +18,7 @@ from trialscope._watcher.timeline import Timeline
 from trialscope.modes import ModeKeys
 
 _MOST_MOVES = 8  # within one step, as when SAM or an adversary perturbs the weights
+_FIRST_UPDATES = 16  # after which a loop whose updates are heard is expected to go on so
 _MOST_READ = 256  # of a step's batches, while the weights stay as they are
 # The batches after which a step is taken never to end: in a run that goes on, and in one that has ended.
 _ENDLESS, _ENDLESS_AT_END, _ENDLESS_LOGS_AT_END = 2048, 64, 8
@@ -41,12 +43,14 @@ class UnheardUpdates:
         recording: Recording,
         meter: Meter,
         timeline: Timeline,
+        backlog: Backlog,
         end_training: Callable[[Step], None],
         finish: Callable[[Step], None],
     ) -> None:
         self._recording, self._meter, self._timeline = recording, meter, timeline
-        self._end_training, self._finish = end_training, finish
+        self._backlog, self._end_training, self._finish = backlog, end_training, finish
         self._has_heard = self._is_unheard = False
+        self._heard_in_a_row = 0
         self._batches = self._usual_batches = 0  # after the first: in this step, and the most in any
         self._names: set[str] = set()  # that this batch has logged
         self._has_result = False  # this batch has had a backward pass, or logged a loss
@@ -59,7 +63,9 @@ class UnheardUpdates:
 
     def on_update(self, step: Step) -> None:
         """That was heard."""
-        self._logged_ahead = set() if _has_passes(step) else set(step.logged)
+        has_passes = _has_passes(step)
+        self._logged_ahead = set() if has_passes else set(step.logged)
+        self._heard_in_a_row = self._heard_in_a_row + 1 if has_passes else 0
         self._has_heard, self._is_unheard = True, False
         self._start_over()
 
@@ -92,7 +98,8 @@ class UnheardUpdates:
         self._names.add(name)
         self._has_result |= is_loss
         if self._mark is None and (step is None or not _has_passes(step)):
-            self._mark = self._meter.sample_weights()
+            is_expected = step is None and self._heard_in_a_row > _FIRST_UPDATES
+            self._mark = self._meter.sample_weights(is_quick=is_expected)
 
     def before_finishing(self) -> None:
         step = self._timeline.training
@@ -113,7 +120,8 @@ class UnheardUpdates:
             self._usual_batches = max(self._usual_batches, self._batches)
         self._batches, self._has_result, self._mark = 0, False, None
         self._names = set()
-        self._forget_moves()
+        if self._left_marks:
+            self._forget_moves()
 
     def _forget_moves(self) -> None:
         self._parts, self._taken, self._left_marks = [], set(), []
@@ -122,6 +130,7 @@ class UnheardUpdates:
         mark, self._mark = self._mark, self._meter.sample_weights()
         if mark is None or not self._meter.has_moved(mark, self._mark):
             return False
+        self._backlog.settle()  # before the step is taken apart
         if not all(self._meter.has_moved(each, self._mark) for each in self._left_marks):
             self._forget_moves()
             return False
@@ -185,7 +194,7 @@ class UnheardUpdates:
         step.has_all_weights = True
         if step is self._timeline.training:
             self._end_training(step)
-        mark, self._is_unheard, self._has_heard = self._mark, True, False
+        mark, self._is_unheard, self._has_heard, self._heard_in_a_row = self._mark, True, False, 0
         self._start_over()
         self._mark = mark
 

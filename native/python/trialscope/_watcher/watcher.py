@@ -5,20 +5,23 @@ itself gives each step to `whole_steps`. Every method runs under the recording's
 """
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from functools import partial
 
 from trialscope._observations.log import ObservationLog
 from trialscope._position import Position
-from trialscope._recorder.labels import Label
 from trialscope._recorder.recording import Recording
+from trialscope._watcher.backlog import Backlog
 from trialscope._watcher.calls import CallTracker, Place
-from trialscope._watcher.entries import Entry, LoggedValues
+from trialscope._watcher.doubts import Doubts
+from trialscope._watcher.entries import MOST_LOGGED, Entry, LoggedValues
 from trialscope._watcher.faults import FaultFinder, ReportLimits
+from trialscope._watcher.gradients import Gradients
 from trialscope._watcher.losses import is_training_loss
-from trialscope._watcher.meter import Meter
+from trialscope._watcher.meter import Meter, Spoilage
+from trialscope._watcher.moments import Moment
 from trialscope._watcher.options import Options
-from trialscope._watcher.overflows import Overflows
-from trialscope._watcher.passes import BackwardMarker, ForwardPass, ModelCall, Source
+from trialscope._watcher.passes import BackwardMarker, ModelCall, Source
+from trialscope._watcher.rest import Rest
 from trialscope._watcher.sampling import StepSampler
 from trialscope._watcher.spikes import SpikeKeeper
 from trialscope._watcher.states import UNFINISHED_STAGES, LoopEvent, Phase, Stage, StepEvent
@@ -30,21 +33,10 @@ from trialscope._watcher.whole_steps import WholeSteps
 from trialscope._watcher.writer import StepWriter
 from trialscope.modes import ModeKeys
 
-_MOST_LOGGED = 256
 _MISSED_CALLS = (
     "The model's calls are not seen, as when it is compiled before watching begins. Its inputs and outputs "
     "are not recorded, and only logging marks an EVAL step. Call watch before the model's first call."
 )
-
-
-@dataclass
-class Doubt:
-    """A pass that the loop has looked at before any backward pass, and may give up on."""
-
-    step: Step
-    doubted: ForwardPass
-    losses: list[Entry] = field(default_factory=list)  # that it tested
-    is_unexamined: bool = False  # since its figures had not arrived
 
 
 class Watcher:
@@ -60,10 +52,14 @@ class Watcher:
     ) -> None:
         """The adapter may change `optimizers` as the loop makes new ones."""
         self._meter, self._optimizers, self._selection = meter, optimizers, options.selection
+        self._may_stop = stopper is not None
         self._checks_changed_gradients = stopper is not None and stopper.stops_at_evidence
         self._sampler = StepSampler(options.every, optimizers)
-        self.faults = FaultFinder(meter, options.evidence_bytes, limits, self._measure_rest)
         self.timeline = Timeline(position, self._sampler, optimizers, self._finish)
+        self._backlog = backlog = Backlog(meter, lambda step: self._writer.draft_if_faulty(step))
+        self._rest = Rest(meter, self.timeline, backlog)
+        self.faults = FaultFinder(meter, options.evidence_bytes, limits, self._rest, backlog)
+        self._gradients = Gradients(meter, self.faults, self._rest, backlog, optimizers, self._may_stop)
         self.observations = ObservationLog()
         self._writer: StepWriter = StepWriter(
             recording,
@@ -71,23 +67,26 @@ class Watcher:
             meter.output_collections,
             self.faults,
             self.timeline,
+            backlog,
             stopper,
             self.observations,
             SpikeKeeper(options.selection, options.evidence_bytes),
         )
         self._recording = recording
-        self._unheard = UnheardUpdates(recording, meter, self.timeline, self._end_step, self._writer.finish)
+        self._unheard = UnheardUpdates(
+            recording, meter, self.timeline, backlog, self._end_step, self._writer.finish
+        )
         self.calls = CallTracker(
-            meter, self.timeline, self.faults, self._writer, self._unheard, options.evidence_bytes
+            meter, self.timeline, self.faults, self._writer, self._unheard, backlog, options.evidence_bytes
         )
         self.whole_steps = WholeSteps(self.timeline, self.faults, self._writer, self._log, self._add)
         self._stepped_in_backward: list[object] = []  # the optimizers that have, in this one
         self._misses_calls = False
-        self._overflows = Overflows()
         self._has_closure = False
+        self._update: Moment | None = None  # of the one that is under way, if it is to be judged later
         self._arrived: dict[int, object] = {}  # the parameters whose gradients have, by id and in order
         self._reached: list[BackwardMarker] = []
-        self._doubt: Doubt | None = None
+        self._doubts = Doubts(self.timeline, self.faults, self._writer, backlog)
         self._has_served_other_model = False  # since the last backward pass
 
     # The forward pass
@@ -124,34 +123,20 @@ class Watcher:
     def on_checked_loss(self, entry: Entry) -> None:
         """The loop has tested a loss that may not be finite. It counts only if no backward pass follows."""
         self._catch_up()
-        if (doubt := self._doubt_latest()) is not None:
-            doubt.losses = [*doubt.losses[1 - _MOST_LOGGED :], entry]
+        self._doubts.note_tested(entry)
 
     def on_wait(self) -> None:
         """The loop has waited for a device, as it must to skip a batch, and so figures may have arrived."""
+        self._backlog.run_arrived()
         step = self.timeline.latest
         if not self._meter.is_settled():
-            self._examine_if_dropped()
+            self._doubts.examine_if_dropped()
         elif step is not None and step.stage in UNFINISHED_STAGES:
             self.calls.examine_returned(step)
-            if self._doubt is not None:
-                self._doubt.is_unexamined = False
+            self._doubts.note_examined()
             if not all(each.measurement.is_finite for each in step.logged_losses()):
                 self.faults.examine(step)
                 self._writer.draft_if_faulty(step)
-
-    def _doubt_latest(self) -> Doubt | None:
-        step = self.timeline.latest
-        is_open = step is not None and step.current.tracks_gradients and not step.current.is_reached
-        if step is None or not is_open or step is self.timeline.updated:
-            return None
-        if self._doubt is None or self._doubt.doubted is not step.current:
-            self._doubt = Doubt(step, step.current)
-        return self._doubt
-
-    def _examine_if_dropped(self) -> None:
-        if (doubt := self._doubt_latest()) is not None:
-            doubt.is_unexamined = True
 
     # The backward pass
 
@@ -187,6 +172,7 @@ class Watcher:
         arrivals, self._arrived, markers, self._reached = self._arrived, {}, self._reached, []
         if not has_gradients and not any(marker.loss for marker in markers):
             return
+        self._backlog.run_all()
         step = self.timeline.for_gradients()
         for marker in markers:
             if marker.loss is not None:
@@ -194,6 +180,8 @@ class Watcher:
         if not has_gradients:
             return
         self.timeline.return_late_logs()
+        if self.timeline.measures_next_step:
+            self._rest.keep_if_wanted(step, self.faults.is_ruined)
         self._unheard.on_backward()
         if not step.current.calls and self._meter.may_miss_calls():
             self._misses_calls = True
@@ -203,28 +191,9 @@ class Watcher:
         step.trained, step.is_scaled = step.current, self.calls.is_loss_scaled
         step.arrivals |= dict.fromkeys(arrivals)
         self._take_backward_loss(step, arrivals.values())
-        was_measured = step.is_measured
-        self._meter.state.look_at_buffers(step)
-        if not self._wants_gradients(step) and step.current.loss is not None:
-            # This shares the wait for the loss.
-            has_overflowed = step.is_scaled and not self._meter.has_finite_gradients(arrivals)
-            self._meter.settle()
-            if not step.current.loss.measurement.is_finite:
-                self.faults.examine(step)
-            if step.is_scaled and self._fails_at_any_scale(step, has_overflowed):
-                self._measure_rest(step)
-        spoiled = [] if was_measured else self._find_spoiled_buffers(step)
-        if step.is_measured:
-            self._meter.measure_weights(step)
-            only_arrivals = len(self._optimizers) > 1 and bool(arrivals)
-            self._meter.measure_gradients(step, arrivals, step.is_scaled, only_arrivals)
-            self.faults.examine(step)  # now, while the weights are still those that went wrong
-            if step.is_scaled and self._fails_at_any_scale(step, not step.has_finite_gradients(arrivals)):
-                self.faults.examine(step)
-        if spoiled := self._find_spoiled_buffers(step) if was_measured else spoiled:
-            self.faults.on_spoiled_buffers(step, spoiled)
-        if self.calls.updating is step or not self._optimizers:
-            self.faults.weigh_update(step)
+        self._gradients.after_pass(
+            step, arrivals, self.calls.updating is step, bool(self._stepped_in_backward)
+        )
         if not self._optimizers and step.mode is ModeKeys.TRAIN:
             self._end_training(step)
         self._writer.draft_if_faulty(step)
@@ -253,35 +222,30 @@ class Watcher:
         step.stepped, step.update_ratios = step.stepped | passed.stepped, passed.update_ratios
         if step.is_measured:
             self._meter.measure_learning_rates(step)
-        self._check_update(step, self._meter.join(optimizers))
+        self._check_update(step, self._meter.join(optimizers), None)
         for each in optimizers[1:]:
             step.is_due |= self._sampler.count_update(each, step.mode_step, step.is_measured)
         self._note_stepped(step, optimizers[0])
 
+    def before_clipping(self) -> None:
+        if (step := self.timeline.training) is not None:
+            self._gradients.measure_if_due(step)
+
     def before_unscaling(self, optimizer: object) -> None:
         self._end_checked_pass()
-        step = self.timeline.for_update(optimizer)
+        step = self._for_update(optimizer)
         if id(optimizer) not in step.unscaled:
             step.unscaled.add(id(optimizer))
             step.is_scaled = True
-            self._collect_assigned(step, optimizer, unscales=True)
+            self._gradients.collect_assigned(step, optimizer, unscales=True)
 
     def for_reduced_gradients(self, optimizer: object) -> Step:
         """Of an engine that has them ready only now, just before its update."""
         self._end_checked_pass()
-        return self.timeline.for_update(optimizer)
+        return self._for_update(optimizer)
 
     def on_reduced_gradients(self, step: Step) -> None:
-        may_overflow_unseen = not self._wants_gradients(step) and step.is_scaled
-        if may_overflow_unseen and self._fails_at_any_scale(step, not self._meter.has_finite_gradients()):
-            self._measure_rest(step)
-        if step.is_measured:
-            earlier = step.gradients if step.stepped else {}
-            self._meter.measure_gradients(step, step.arrivals, step.is_scaled, only_arrivals=False)
-            step.gradients = earlier | step.gradients
-            self.faults.examine(step)
-            if step.is_scaled and self._fails_at_any_scale(step, not step.has_finite_gradients()):
-                self.faults.examine(step)
+        self._gradients.on_reduced(step)
 
     def on_certain_update(self) -> None:
         """Such an engine may skip one whose gradients are not finite. This time it has not."""
@@ -293,13 +257,19 @@ class Watcher:
         self._end_checked_pass()
         if not has_closure and self.timeline.continues_update(optimizer):
             return
-        self.calls.updating = step = self.timeline.for_update(optimizer)
-        self.calls.thread.call, self._has_closure = None, has_closure
+        self.calls.updating = step = self._for_update(optimizer)
+        self.calls.thread.call, self._has_closure, self._update = None, has_closure, None
         if not has_closure:
-            self._collect_assigned(step, optimizer, unscales=False)
-            self._check_changed_gradients(step)
+            self._gradients.collect_assigned(step, optimizer, unscales=False)
+            if self._checks_changed_gradients:
+                self._gradients.check_changed(step)
             self._meter.note_coming_update(step)
-        self.faults.weigh_update(step)
+            if self._backlog.has_device and self.faults.is_calm(step):
+                self._update = self._meter.keep_update(step, optimizer)
+        if self._backlog.tasks:
+            self._weigh_late_update(step)
+        elif step.fault is not None:
+            self.faults.weigh_update(step)
         if step.is_measured and self._optimizers:
             self._meter.measure_weights(step)
             self._meter.measure_learning_rates(step)
@@ -312,12 +282,12 @@ class Watcher:
         if step is not None:
             if self._has_closure:
                 step.stepped.add(id(optimizer))  # so the weights are no longer evidence
-                self._collect_assigned(step, optimizer, unscales=False)
+                self._gradients.collect_assigned(step, optimizer, unscales=False)
                 self.faults.weigh_update(step)
             step.awaits_weights = self._meter.steps_copies(optimizer)
             if not step.awaits_weights:
                 self._meter.measure_update(step)
-            self._check_update(step, optimizer)
+            self._check_update(step, optimizer, self._update)
             self._note_stepped(step, optimizer)
 
     def on_update_by_hand(self) -> None:
@@ -329,7 +299,10 @@ class Watcher:
         self.timeline.advance(LoopEvent.OTHER_MODELS_UPDATE)
 
     def after_skipped_update(self, optimizer: object) -> None:
-        step, self.calls.updating = self.timeline.for_update(optimizer), None
+        self._backlog.run_arrived()
+        step, self.calls.updating = self._for_update(optimizer), None
+        if self._may_stop:
+            self._backlog.settle()
         if step.is_measured:
             self._meter.measure_learning_rates(step)
         self._note_stepped(step, optimizer)
@@ -337,7 +310,9 @@ class Watcher:
     # Ending
 
     def write_finished(self) -> None:
+        self._backlog.run_all()
         self.whole_steps.write_finished()
+        self._backlog.run_all()
 
     def judge_unfinished(self) -> None:
         if (step := self.timeline.latest) is not None:
@@ -346,6 +321,7 @@ class Watcher:
     def on_exception(self, find_rejected: Callable[[], Entry | None]) -> None:
         """That ends the run. `find_rejected` gives the non-finite tensor for whose sake it was raised."""
         self._end_checked_pass()
+        self._backlog.settle()
         step = self.timeline.latest
         if step is None or step.stage not in UNFINISHED_STAGES or self.faults.is_ruined:
             return
@@ -359,40 +335,43 @@ class Watcher:
     def finish(self) -> None:
         was_interrupted = self.calls.thread.call is not None
         self._end_checked_pass()
+        self._backlog.settle()
         self._unheard.before_finishing()
         if (step := self.timeline.training) is not None:
+            self._gradients.measure_if_due(step)
             self.faults.examine(step)
         while self.observations.last_words:
             self.observations.last_words.pop()()
         self.observations.is_due = True
         self.timeline.finish_all(was_interrupted)
         self.whole_steps.finish()
+        self._backlog.settle()
         self._writer.close()
         self._selection.warn_of_idle_patterns()
 
     def _finish(self, step: Step) -> None:
+        if step.stage is Stage.FINISHED:
+            return
         if step.awaits_weights and step.stage in UNFINISHED_STAGES:
             self._meter.measure_update(step)
-            self._meter.settle()
-        self._writer.finish(step)
+        is_owed = bool(self._backlog.tasks) or not self._meter.is_settled()
+        if is_owed and (step.stepped or step.moment is not None) and self.faults.is_calm(step):
+            self._writer.finish_later(step)
+        else:
+            self._writer.finish(step)
 
     def _catch_up(self) -> None:
         if self._arrived:  # that backward pass did not come to its end
             self.after_backward()
+        if self._backlog.tasks:
+            self._backlog.run_arrived()
         self.calls.catch_up()
 
     def _end_checked_pass(self) -> None:
         """Catches up, at an event that shows that no backward pass is coming."""
         self._catch_up()
-        doubt, self._doubt = self._doubt, None
-        if doubt is None or doubt.doubted.is_reached or doubt.step.stage not in UNFINISHED_STAGES:
-            return
-        self._meter.settle()
-        if failed := [each for each in doubt.losses if not each.measurement.is_finite]:
-            doubt.doubted.loss = failed[-1]
-        if failed or doubt.is_unexamined:
-            self.faults.examine(doubt.step)
-            self._writer.draft_if_faulty(doubt.step)
+        if self._doubts.open is not None:
+            self._doubts.end()
 
     # Measuring
 
@@ -421,107 +400,75 @@ class Watcher:
         if step.mode is ModeKeys.TRAIN and is_training_loss(entry.label):
             self.faults.loss_series.logged.add(entry.label.name)
         if entry.label.role == "loss" and not entry.is_delivered and step.fault is None:
-            self._examine_if_dropped()
+            self._doubts.examine_if_dropped()
         elif entry.label.role == "loss" and (step.fault or not entry.measurement.is_finite):
             self.faults.examine(step)
         self._writer.draft_if_faulty(step)
 
     def _add(self, logged: LoggedValues, entry: Entry) -> None:
         logged.add(entry)
-        if len(logged.entries) > _MOST_LOGGED:
-            self._meter.settle()
+        if len(logged.entries) > MOST_LOGGED:
+            self._backlog.settle()
             logged.fold()
 
-    def _wants_gradients(self, step: Step) -> bool:
-        """A NaN has to be seen before the update, at the steps that `every` leaves out too."""
-        if not step.is_measured and not step.is_scaled and not self._meter.has_finite_gradients():
-            self._measure_rest(step)
-        return step.is_measured
+    def _for_update(self, optimizer: object) -> Step:
+        """Other steps are judged first, since what was kept of them does not outlast this update."""
+        if not self._backlog.tasks:
+            return self.timeline.for_update(optimizer)
+        self._backlog.run_others(self.timeline.training or self.timeline.updated)
+        step = self.timeline.for_update(optimizer)
+        self._backlog.run_others(step)
+        if step.stage not in UNFINISHED_STAGES:  # it is to be written as it was, before more comes
+            self._backlog.run_all()
+        return step
 
-    def _fails_at_any_scale(self, step: Step, has_overflowed: bool) -> bool:
-        """After each scaled backward pass. Of a step's passes, only the first to overflow can be to blame."""
-        if step.has_overflowed is None:
-            self._overflows.count_step()
-        if step.has_overflowed:
-            return False
-        step.has_overflowed = has_overflowed
-        if not has_overflowed or step.fault or self.faults.is_ruined or not self._overflows.count_overflow():
-            return False
-        step.futile_scale = self._meter.find_futile_scale()
-        if step.futile_scale is not None:
-            self._overflows.note_explained()
-        return step.futile_scale is not None
+    def _weigh_late_update(self, step: Step) -> None:
+        """Of a step whose latest pass has yet to be judged."""
+        moments = step.moment, self._update
+        if not self._may_stop and all(each is not None and each.is_whole for each in moments):
+            self._backlog.add(step, partial(self.faults.weigh_update, step), *moments)
+        else:
+            self._backlog.settle()
+            self.faults.weigh_update(step)
 
-    def _find_spoiled_buffers(self, step: Step) -> list[Label]:
-        """Once the step's gradients are being measured if it is, so that a device is waited for only once."""
-        if spoiled := self._meter.state.find_spoiled_buffers(step):
-            self._keep(step)
-        if step.is_partial:
-            self._meter.state.look_at_buffers(step)
-        return spoiled
-
-    def _check_update(self, step: Step, optimizer: object) -> None:
+    def _check_update(self, step: Step, optimizer: object, moment: Moment | None) -> None:
         step.stepped.add(id(optimizer))  # so the weights are no longer the step's
-        if spoiled := self._meter.state.look_at_update(step, optimizer):
-            if not step.is_measured:
-                self._meter.state.measure_optimizer_state(step, optimizer)
-            self._keep(step)
+        find_spoiled = self._meter.state.look_at_update(step, optimizer)
+        judge = partial(self._judge_update, step, optimizer, find_spoiled, step.is_measured)
+        if moment is not None and self.faults.is_calm(step):
+            self._backlog.add(step, judge, moment)
+        else:
+            self._backlog.settle()
+            judge()
+        self._update = None
+
+    def _judge_update(self, step: Step, optimizer: object, find_spoiled: Spoilage, has_state: bool) -> None:
+        spoiled = find_spoiled()
+        if not has_state and (spoiled or step.is_measured):
+            self._backlog.recall()
+            self._meter.state.measure_optimizer_state(step, optimizer)
+            if step.is_measured:  # its pass has turned out wrong since
+                self._meter.measure_learning_rates(step)
+            self._backlog.settle()
+        if spoiled:
+            self._rest.keep(step, self.faults.is_ruined)
             self.timeline.measures_next_step |= any(each.role != "optimizer_state" for each in spoiled)
             self.faults.on_spoiled_update(step, optimizer, spoiled)
-
-    def _keep(self, step: Step) -> None:
-        self._measure_rest(step)
-        step.is_due = True
-
-    def _collect_assigned(self, step: Step, optimizer: object, unscales: bool) -> None:
-        had_backward = step.trained is not None
-        if not had_backward or step.current.is_reached:
-            step.trained = step.current
-            if not step.current.has_backward:  # its gradients were taken in another way
-                step.backward_losses.clear()
-                self._meter.state.look_at_buffers(step)
-                if spoiled := self._find_spoiled_buffers(step):
-                    self.faults.on_spoiled_buffers(step, spoiled)
-        is_too_late = had_backward and (not step.is_measured or (step.is_partial and not step.gradients))
-        if is_too_late or not self._wants_gradients(step):  # they may have been clipped since
-            return
-        self._meter.measure_weights(step)
-        if self._meter.measure_assigned_gradients(step, optimizer, unscales):
-            self.faults.examine(step)
-
-    def _check_changed_gradients(self, step: Step) -> None:
-        """For `stop_on`, since the loop may have spoiled them in place."""
-        is_unchecked = self._checks_changed_gradients and step.fault is None and not step.is_scaled
-        if is_unchecked and not self._meter.has_finite_gradients():
-            self._measure_rest(step)
-            self._meter.measure_gradients(step, step.gradients, unscales=False, only_arrivals=False)
-            self.faults.examine(step)
-
-    def _measure_rest(self, step: Step) -> None:
-        """What can still be had of a step that has gone wrong. The next has all, in case the fault lasts."""
-        if step.whole is not None:
-            is_missed = not step.is_measured and step.mode is ModeKeys.TRAIN
-            self.timeline.measures_next_step = is_missed and not self.faults.is_ruined
-            return
-        if not step.is_measured:
-            step.is_measured = step.is_partial = True
-            self.timeline.measures_next_step = not self.faults.is_ruined
-            for call in {*step.shown.calls, *step.current.calls}:
-                self._meter.measure_held_inputs(call)
-        if step is not self.timeline.updated and step.stage is Stage.OPEN:  # or they may have moved
-            self._meter.measure_weights(step)
-        self._meter.settle()
 
     def _note_stepped(self, step: Step, optimizer: object) -> None:
         step.is_due |= self._sampler.count_update(optimizer, step.mode_step, step.is_measured)
         step.stepped.add(id(optimizer))
-        places = (at for at, each in enumerate(self._optimizers) if id(each) in step.stepped)
-        step.backward_losses.optimizer = next(places, None)
+        step.backward_losses.optimizer = None
+        for at, each in enumerate(self._optimizers):
+            if id(each) in step.stepped:
+                step.backward_losses.optimizer = at
+                break
         if len(self._optimizers) > 1 and step.is_measured:
             owned = {id(each): self._meter.parameter_ids(each) for each in self._optimizers}
             applied = (ids for key, ids in owned.items() if key in step.stepped)
             step.unapplied = set().union(*owned.values()).difference(*applied)
         step.drafts = 0
+        self._gradients.note_update(step)
         step.advance(StepEvent.OBSERVATION)
         self._end_training(step)
         self._writer.draft_if_faulty(step)
@@ -531,5 +478,7 @@ class Watcher:
         self._end_step(step)
 
     def _end_step(self, step: Step) -> None:
+        if step.unmeasured_gradients is not None:
+            self._gradients.measure_if_due(step)
         self.timeline.end_training(step, self._meter.graph_position())
         self._meter.note_end_of_training(step)

@@ -2,18 +2,21 @@
 
 import time
 from collections.abc import Mapping
+from functools import partial
+from typing import Any
 
 from trialscope._messages import tell
 from trialscope._observations.log import ObservationLog, to_json
-from trialscope._recorder.labels import Label
 from trialscope._recorder.recording import Recording, add_to_collection
 from trialscope._trace.facts import Trace
 from trialscope._trace.stored import write_trace
 from trialscope._trace.telling import explain
 from trialscope._watcher import evidence
 from trialscope._watcher.announcing import Announcer
+from trialscope._watcher.backlog import Backlog
 from trialscope._watcher.entries import Entry
 from trialscope._watcher.faults import FaultFinder
+from trialscope._watcher.held import HeldTensor
 from trialscope._watcher.options import Selection
 from trialscope._watcher.record import entries_of
 from trialscope._watcher.spikes import SpikeKeeper
@@ -31,6 +34,16 @@ def _culprit_in(trace: Trace | None) -> object:
     return None if op is None or op.source is None else (op.op, op.pass_, op.module, op.source)
 
 
+def _with_values(entries: list[Entry], values: dict[str, HeldTensor]) -> tuple[list[Any], list[HeldTensor]]:
+    """What to write for each entry, and the values among that."""
+    stored = {name: values[name] for each in entries if (name := each.label.name) in values}
+    contents = {name: held.to_native() for name, held in stored.items()}
+    items = [
+        (each.label, contents[each.label.name]) if each.label.name in stored else each for each in entries
+    ]
+    return items, list(stored.values())
+
+
 class StepWriter:
     def __init__(
         self,
@@ -39,6 +52,7 @@ class StepWriter:
         output_collections: Mapping[str, str],
         faults: FaultFinder,
         timeline: Timeline,
+        backlog: Backlog,
         stopper: Stopper | None,
         observations: ObservationLog,
         spikes: SpikeKeeper,
@@ -46,7 +60,7 @@ class StepWriter:
         self._recording, self._selection, self._output_collections = recording, selection, output_collections
         self._faults, self._timeline, self._stopper = faults, timeline, stopper
         self._observations, self._announcer = observations, Announcer(recording, stopper)
-        self._spikes = spikes
+        self._spikes, self._backlog = spikes, backlog
         self._last_recorded: Step | None = None
         self._collected: set[str] = set()
         self._told_buffers: set[str] = set()
@@ -54,7 +68,7 @@ class StepWriter:
 
     def draft_if_faulty(self, step: Step) -> None:
         """A job is often killed soon after a NaN, and before its next step begins."""
-        if step.has_news and step.drafts < _MOST_DRAFTS:
+        if (step.fault or step.spoiled) and step.has_news and step.drafts < _MOST_DRAFTS:
             self._timeline.make_way_for(step)
             step.drafts += 1
             self._write(step, is_draft=True)
@@ -79,19 +93,35 @@ class StepWriter:
             self._announcer.announce_last()
 
     def finish(self, step: Step) -> None:
-        if step.stage is Stage.FINISHED:
-            return
-        is_first_time = step.stage in UNFINISHED_STAGES
-        self._write(step, is_draft=False)
+        if step.stage is not Stage.FINISHED:
+            self._backlog.settle()  # which may itself come to finish it
+        if step.stage is not Stage.FINISHED:
+            self._complete(step)
+            step.advance(StepEvent.FINISH)
+
+    def finish_later(self, step: Step) -> None:
+        """When its figures have come. It takes its place in the run now."""
+        number, step.wall_time = self._timeline.give_number(step), step.wall_time or time.time()
+        if step.is_kept or step.logged or step.trained or any(call.loss for call in step.current.calls):
+            self._observations.date(number)
+        for call in step.shown.calls:  # a later backward pass may come through it again
+            call.output_gradients = call.output_gradients.copy()
+        self._backlog.add(step, partial(self._complete, step), None if step.stepped else step.moment)
         step.advance(StepEvent.FINISH)
+
+    def _complete(self, step: Step) -> None:
+        self._write(step, is_draft=False)
         step.release()
-        if is_first_time:
+        if step.stage in UNFINISHED_STAGES:
             self._faults.conclude(step)
             self._announcer.after_step(step.mode)
 
     def _write(self, step: Step, is_draft: bool) -> None:
         self._faults.examine(step)
         fault, recording, number = step.fault, self._recording, self._timeline.give_number(step)
+        if not (fault or step.spoiled):
+            self._write_record(number, step, is_draft)
+            return
         if step.trace is not None and step.trace is not step.stored_trace:
             write_trace(recording.writer, number, step.trace)
             step.stored_trace = step.trace
@@ -148,19 +178,13 @@ class StepWriter:
         values = kept.values if kept is not None else step.spike_batch or {}
         if kept is None:  # under `every`, the batch may not have been measured
             entries += [Entry(held.label) for held in values.values()]
-        tensors: dict[str, tuple[Label, object]] = {}
-        for entry in entries:
-            if (name := entry.label.name) not in tensors:
-                tensors[name] = entry.label, values[name].to_native() if name in values else entry.measurement
-        if tensors:  # or the digest has no place for the step
+        if entries:  # or the digest has no place for the step
             self._last_recorded = step
             self._store_observations(number, step)
-        stored = [values[name] for name in tensors if name in values] if values else []
+        items, stored = _with_values(entries, values) if values else (entries, [])
         kept_size = step.stored.size if step.stored is not None and step.stored.tensors == stored else 0
         step.wall_time = step.wall_time or time.time()
-        size = writer.write_step(
-            number, step.mode.value, step.mode_step, step.wall_time, list(tensors.values()), kept_size
-        )
+        size = writer.write_step(number, step.mode.value, step.mode_step, step.wall_time, items, kept_size)
         step.stored = Stored(stored, size)
         self._recording.warn_if_out_of_bytes()
         if step.is_kept and step.gradients:
@@ -171,7 +195,8 @@ class StepWriter:
 
     def _store_observations(self, number: int, step: Step) -> None:
         log = self._observations
-        log.date(number)
+        if not self._backlog.is_running:  # or those since are of a later step
+            log.date(number)
         if (log.is_due or step.has_news or self._announcer.is_due) and (taken := log.take()):
             step.observations += taken
             self._recording.writer.write_observations(number, to_json(step.observations).encode())

@@ -95,6 +95,10 @@ class WholeFigures:
         self._posted: str | None = None  # a turn that is yet to be collected
         self._sums: Sums | None = None
 
+    @property
+    def is_split(self) -> bool:
+        return self._layout is not None
+
     def follow(self, inventory: Inventory) -> None:
         """Before each pass."""
         if self._laid_out == (inventory, self.stages):

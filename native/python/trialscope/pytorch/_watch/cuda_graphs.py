@@ -154,7 +154,7 @@ class GraphFollower:
     # The replay
 
     def _before_replay(self, graph: object) -> None:
-        self._replayed = None
+        self._replayed, self._meter.moments.is_on = None, False
         if self._calls.is_in_call or torch._C._current_graph_task_id() != -1:
             return
         if self._captures.get(graph, True) is not None:

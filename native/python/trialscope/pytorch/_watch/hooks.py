@@ -22,7 +22,7 @@ from trialscope._watcher.entries import Entry
 from trialscope._watcher.passes import BackwardMarker
 from trialscope._watcher.watcher import Watcher
 from trialscope.pytorch._compiled.loans import hooks_of_lent, is_lending
-from trialscope.pytorch._listen import backward, pipelines, scaling
+from trialscope.pytorch._listen import backward, clipping, pipelines, scaling
 from trialscope.pytorch._names import (
     Inventory,
     entry_points,
@@ -213,6 +213,8 @@ class Hooks:
             around_backward(self._note_backward, if_captured=graphs.before_backward),
             around_backward(self._note_return_from_backward, if_captured=graphs.after_backward),
         )
+        of_clipping = outside_graphs(self._recording, self._note_clipping)
+        self._listening.enter_context(clipping.listeners.including(of_clipping))
         self._listening.enter_context(scaling.listeners.including(of_scalers))
         self._listening.enter_context(backward.listeners.including(of_backward))
         self._listening.enter_context(
@@ -342,7 +344,11 @@ class Hooks:
     def _note_scaling(self, scale: Scale, loss: object, scaled: object) -> None:
         self._watcher.on_loss_scaling()
         self._meter.losses.note_scaling(loss, scaled)
-        self._meter.scale = scale
+        self._meter.scale, self._meter.tracing.has_heard_change = scale, True
+
+    def _note_clipping(self, *_: object) -> None:
+        self._meter.tracing.has_heard_change = True
+        self._watcher.before_clipping()
 
     def _note_backward(self, call: backward.BackwardCall) -> None:
         if self._recording.is_on:

@@ -15,12 +15,14 @@ from trialscope._watcher.entries import Entry
 from trialscope._watcher.held import HeldTensor, HeldTensors
 from trialscope._watcher.losses import BackwardLoss
 from trialscope._watcher.meter import Meter
+from trialscope._watcher.moments import Moment
 from trialscope._watcher.options import Options
 from trialscope._watcher.passes import ModelCall
 from trialscope._watcher.step import Fault, Gradient, Step
 from trialscope.pytorch._deepspeed.engines import engine_of
 from trialscope.pytorch._dtensors import local
 from trialscope.pytorch._listen.backward import BackwardCall
+from trialscope.pytorch._measure.device import Receipt
 from trialscope.pytorch._measurer import Measurer
 from trialscope.pytorch._names import Inventory, NamedParameter, entry_points, named_modules, parameter_ids
 from trialscope.pytorch._optimizers import joined
@@ -31,8 +33,10 @@ from trialscope.pytorch._trace.stored_step import home_of
 from trialscope.pytorch._versions import in_train_mode
 from trialscope.pytorch._watch.finiteness import Probe
 from trialscope.pytorch._watch.forward import ForwardMeter
+from trialscope.pytorch._watch.gradients import Marks, mark_gradients, were_overwritten
 from trialscope.pytorch._watch.holding import HeldTorchTensor, release_behind
 from trialscope.pytorch._watch.losses import LossMeter, Scale
+from trialscope.pytorch._watch.moments import MomentKeeper
 from trialscope.pytorch._watch.moves import differ, sample_of
 from trialscope.pytorch._watch.output_gradients import OutputGradientMeter
 from trialscope.pytorch._watch.packed import PackedMeter
@@ -50,7 +54,8 @@ def _is_assigned(parameter: torch.Tensor, measured: Gradient | None) -> bool:
     if gradient is None or measured is None:
         return gradient is not None
     is_plain = type(gradient) is torch.Tensor and gradient.layout is torch.strided and not gradient.is_conj()
-    return is_plain and measured.storage() is not gradient.untyped_storage() and not is_sharded(parameter)
+    is_known = is_plain and measured.storage is not None
+    return is_known and measured.storage() is not gradient.untyped_storage() and not is_sharded(parameter)
 
 
 class TorchMeter(Meter):
@@ -71,6 +76,7 @@ class TorchMeter(Meter):
         self.whole = WholeFigures(model, optimizers, measurer, recording)
         self.losses = LossMeter(measurer, self.whole)
         self.tracing = Tracing(model, recording, options, self.inventory)
+        self.moments = MomentKeeper(measurer.device, self.tracing, self.inventory, optimizers)
         self.output_gradients = OutputGradientMeter(measurer, recording, self.losses.is_in_backward)
         self.packed = PackedMeter(measurer, recording)
         self.forward = ForwardMeter(measurer, selection, self.output_gradients, self.packed)
@@ -89,12 +95,34 @@ class TorchMeter(Meter):
         """To an engine that has taken the model over, and whose work on `.grad` is not the loop's."""
         self._gradient_of, self._defers_gradients, self._inventory = gradient_of, True, None
         self.tracing.taper.late.close()
+        self.moments.is_on = False
 
     def is_settled(self) -> bool:
-        return self._measurer.is_settled
+        return self._measurer.device.is_settled
 
     def settle(self) -> None:
         self._measurer.settle()
+
+    def send(self) -> Receipt:
+        return self._measurer.send()
+
+    def has_arrived(self, receipt: Receipt) -> bool:
+        return self._measurer.device.has_arrived(receipt)
+
+    def wait(self, receipt: Receipt) -> None:
+        self._measurer.device.wait(receipt)
+
+    def keep_pass(self, step: Step, needs_weights: bool) -> Moment | None:
+        if self.has_unseen_gradients():
+            return None
+        scale = self._scale_on(home_of(self._model)) if step.is_scaled else None
+        return self.moments.keep_pass(step, needs_weights, scale)
+
+    def keep_evaluation(self, step: Step) -> Moment | None:
+        return None if self.has_unseen_gradients() else self.moments.keep_evaluation(step)
+
+    def keep_update(self, step: Step, optimizer: Optimizer) -> Moment | None:
+        return self.moments.keep_update(step, optimizer)
 
     def is_training(self) -> bool:
         """A ModuleDict of models is in eval mode once all of them are."""
@@ -109,13 +137,17 @@ class TorchMeter(Meter):
         """FSDP and pipelines may set them with no hook called. Otherwise autograd.grad has set none."""
         return bool(self.inventory().shards) or self.whole.stages is not None
 
-    def sample_weights(self) -> list[torch.Tensor]:
+    def sample_weights(self, is_quick: bool = False) -> list[torch.Tensor] | int:
+        if is_quick:
+            return sum([each._version for each, _, _, _ in self.inventory().parameters if each.requires_grad])
         known = self._inventory  # which a log before the first step is not to bring forward
         return sample_of(
             self._model.parameters() if known is None else (each[0] for each in known.parameters)
         )
 
-    def has_moved(self, earlier: list[torch.Tensor], later: list[torch.Tensor]) -> bool:
+    def has_moved(self, earlier: list[torch.Tensor] | int, later: list[torch.Tensor]) -> bool:
+        if isinstance(earlier, int):
+            return earlier != self.sample_weights(is_quick=True)
         return differ(earlier, later, self._measurer)
 
     def may_miss_calls(self) -> bool:
@@ -171,10 +203,8 @@ class TorchMeter(Meter):
         return self.tracing.trace(step, fault)
 
     def find_futile_scale(self) -> float | None:
-        if self.scale is None:
-            return None
-        scale = self.scale(torch.ones((), dtype=torch.float32, device=home_of(self._model))).item()
-        return scale if self.tracing.fails_without(scale) else None
+        factor = self._scale_on(home_of(self._model))
+        return scale if factor is not None and self.tracing.fails_without(scale := factor.item()) else None
 
     def trace_buffer(self, label: Label) -> Trace | None:
         return self.tracing.trace_buffer(label)
@@ -192,7 +222,8 @@ class TorchMeter(Meter):
         """A lazy module's come only with its first call."""
         if not step.has_all_weights and not step.stepped:
             self._weights.measure(step, self.inventory())
-            step.has_all_weights = self.has_current_weights = True
+            step.has_all_weights = True
+            self.has_current_weights |= self.tracing.recalled is None
 
     def measure_repeated_weights(self) -> None:
         self._weights.frozen.measure_repeated()
@@ -271,8 +302,17 @@ class TorchMeter(Meter):
             step.gradients |= self._measured(step, wanted, unscales=False)
         step.spent_gradients |= owned
 
-    def has_finite_gradients(self, among: Collection[int] = ()) -> bool:
-        """It reads them once, and waits for their device."""
+    def mark_gradients(self) -> Marks | None:
+        is_plain = not (self._defers_gradients or self.has_unseen_gradients() or self.whole.is_split)
+        is_seen = self.moments.is_on and self.tracing.sees_writes()
+        return mark_gradients(self.inventory()) if is_plain and is_seen else None
+
+    def are_gradients_as_marked(self, step: Step, mark: Marks) -> bool:
+        if (now := mark_gradients(self.inventory())) != mark and were_overwritten(mark, now):
+            step.spent_gradients.update(mark)
+        return now == mark
+
+    def test_gradients(self, among: Collection[int] = ()) -> Callable[[], bool]:
         gradients = [
             (label, tensor)
             for parameter, _, label, _ in self.inventory().parameters
@@ -280,10 +320,12 @@ class TorchMeter(Meter):
             if (gradient := self._gradient_of(parameter)) is not None
             and (tensor := readable(local(gradient))) is not None
         ]
-        return not Probe(self._measurer, gradients).non_finite()
+        probe = Probe(self._measurer, gradients)
+        return lambda: not probe.delivered()
 
     def _measured(self, step: Step, wanted: list[NamedParameter], unscales: bool) -> dict[int, Gradient]:
         measured, parameters, tensors, entries = dict[int, Gradient](), [], [], []
+        are_lent = self.tracing.recalled is not None
         for parameter, _, label, _ in wanted:
             if (key := id(parameter)) in step.spent_gradients:
                 measured |= {key: step.gradients[key]} if key in step.gradients else {}
@@ -295,20 +337,20 @@ class TorchMeter(Meter):
                 self.packed.note_if_subclass(given, label)
                 continue
             storage = (gradient.values() if gradient.is_sparse else gradient).untyped_storage()
-            measured[key] = Gradient(entry := Entry(label), weakref.ref(storage))
+            measured[key] = Gradient(entry := Entry(label), None if are_lent else weakref.ref(storage))
             parameters.append(parameter)
             tensors.append(gradient)
             entries.append(entry)
         if tensors:
-            scale = self.scale if unscales else None
-            factor = None if scale is None else self._measure_scale(step, scale, tensors[0].device)
+            if (factor := self._scale_on(tensors[0].device) if unscales else None) is not None:
+                self._measurer.measure_number(factor, entry := Entry(_LOSS_SCALE))
+                step.optimizer_figures[_LOSS_SCALE.name] = entry
             self._measurer.measure_all(tensors, entries, factor)
             self.whole.note_gradients(step, zip(parameters, tensors, entries, strict=True), factor)
         return measured
 
-    def _measure_scale(self, step: Step, scale: Scale, device: torch.device) -> torch.Tensor:
+    def _scale_on(self, device: torch.device) -> torch.Tensor | None:
         """By scaling 1, since asking the scaler would wait for the device."""
-        factor = scale(torch.ones((), dtype=torch.float32, device=device))
-        self._measurer.measure_number(factor, entry := Entry(_LOSS_SCALE))
-        step.optimizer_figures[_LOSS_SCALE.name] = entry
-        return factor
+        if (recalled := self.tracing.recalled) is not None:
+            return recalled.scale
+        return None if self.scale is None else self.scale(torch.ones((), dtype=torch.float32, device=device))

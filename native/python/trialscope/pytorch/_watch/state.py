@@ -4,6 +4,7 @@ They can go wrong while the loss stays finite, so they are looked at in every st
 """
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import torch
@@ -12,7 +13,7 @@ from torch.optim import Optimizer
 from trialscope._recorder.labels import Label
 from trialscope._recorder.recording import Recording, add_to_collection
 from trialscope._watcher.entries import Entry
-from trialscope._watcher.meter import StateMeter
+from trialscope._watcher.meter import Spoilage, StateMeter
 from trialscope._watcher.options import Selection
 from trialscope._watcher.step import Step
 from trialscope.pytorch._deepspeed.engines import engine_of
@@ -77,8 +78,6 @@ class TorchStateMeter(StateMeter):
         self._labels: dict[tuple[str, object], Label] = {}  # by parameter and key
         self._spoiled: dict[Label, bool] = {}  # when each was last looked at, with whether it held NaN
         self._seen_buffers: set[Label] = set()
-        self._buffer_probe: Probe | None = None
-        self._buffers_looked_at: list[Label] = []
 
     def take_stock(self) -> None:
         """What a model comes with was not spoiled by a step. But a buffer's NaN is still to be told of."""
@@ -87,20 +86,18 @@ class TorchStateMeter(StateMeter):
         found = Probe(self._measurer, buffers + self._weights(self._inventory().parameters)).non_finite()
         self._spoiled |= {label: has_nan and label.role != "buffer" for label, has_nan in found.items()}
 
-    def look_at_buffers(self, step: Step) -> None:
-        buffers = self._buffers()
-        self._buffers_looked_at = [label for label, _ in buffers]
-        self._buffer_probe = None if step.is_measured or not buffers else Probe(self._measurer, buffers)
-        if step.is_measured:
-            step.buffers = self._measured(buffers)
+    def look_at_buffers(self, step: Step) -> Spoilage:
+        if not self._inventory().buffers or not (buffers := self._buffers()):
+            return list
+        labels = [label for label, _ in buffers]
+        if not step.is_measured:
+            return partial(self._spoiled_buffers, labels, Probe(self._measurer, buffers).delivered)
+        step.buffers = self._measured(buffers)
+        return partial(self._spoiled_buffers, labels, partial(_non_finite, step.buffers))
 
-    def find_spoiled_buffers(self, step: Step) -> list[Label]:
+    def _spoiled_buffers(self, labels: list[Label], find: Callable[[], dict[Label, bool]]) -> list[Label]:
         """An infinity that a buffer has had from the first is a mask, or where a running minimum starts."""
-        labels, probe, self._buffer_probe = self._buffers_looked_at, self._buffer_probe, None
-        if not labels:
-            return []
-        self._measurer.settle()
-        found = _non_finite(step.buffers) if probe is None else probe.delivered()
+        found = find()
         spoiled = [each for each in self._news(labels, found) if found[each] or each in self._seen_buffers]
         self._seen_buffers.update(labels)
         return spoiled
@@ -109,7 +106,7 @@ class TorchStateMeter(StateMeter):
         entries = self._measured(self._states(optimizer, self._parameters_of(optimizer)))
         step.optimizer_state |= {entry.label.name: entry for entry in entries}
 
-    def look_at_update(self, step: Step, optimizer: Optimizer) -> list[Label]:
+    def look_at_update(self, step: Step, optimizer: Optimizer) -> Spoilage:
         """Taking the update ratios has tested most weights already."""
         parameters, compared = self._parameters_of(optimizer), self._updates.take_compared(step)
         decoded: list[Entry] | None = [] if step.is_measured else None
@@ -119,14 +116,17 @@ class TorchStateMeter(StateMeter):
         untested = self._weights([each for each in parameters if id(each.parameter) not in compared.tested])
         untested += [] if step.is_measured else states
         probe = Probe(self._measurer, untested) if untested else None
-        self._measurer.settle()
-        found = _non_finite(entries) | ({} if probe is None else probe.delivered())
-        if compared.non_finite:
-            failed = [each for each in parameters if id(each.parameter) in compared.non_finite]
-            found |= Probe(self._measurer, self._weights(failed)).non_finite()
-        if not found and not self._spoiled:
-            return []
-        return self._news([label for label, _ in self._weights(parameters) + states], found)
+
+        def find_spoiled() -> list[Label]:
+            found = _non_finite(entries) | ({} if probe is None else probe.delivered())
+            if compared.non_finite:
+                failed = [each for each in parameters if id(each.parameter) in compared.non_finite]
+                found |= Probe(self._measurer, self._weights(failed)).non_finite()
+            if not found and not self._spoiled:
+                return []
+            return self._news([label for label, _ in self._weights(parameters) + states], found)
+
+        return find_spoiled
 
     def _news(self, labels: list[Label], found: dict[Label, bool]) -> list[Label]:
         """Those that were finite, or have their first NaN."""

@@ -2,8 +2,9 @@
 
 import re
 import sys
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
 from typing import ParamSpec
 
 import torch
@@ -23,7 +24,7 @@ from trialscope.pytorch._tensors import this_worker
 from trialscope.pytorch._trace.model_state import ModelLayout
 from trialscope.pytorch._trace.playback import Failure
 from trialscope.pytorch._trace.rerun import fails_again, rejected_tensor, trace_failure
-from trialscope.pytorch._trace.stacks import stack_from
+from trialscope.pytorch._trace.stacks import Stack, stack_from
 from trialscope.pytorch._trace.stored_step import store
 from trialscope.pytorch._trace.update import trace_update
 from trialscope.pytorch._watch.taping import Taper
@@ -35,6 +36,19 @@ _NO_TAPE = (
     "the pass was not seen, as it ran in another thread, a transform, a CUDA graph, "
     "or code that is compiled whole"
 )
+_WEIGHTS_CHANGED = "the loop had changed weights by the time that the GPU's figures came"
+_GRADIENTS_GONE = "the gradients were gone when the GPU's figures came, and there was no room for a copy"
+
+
+@dataclass
+class Recalled:
+    """What stands for the present while a pass or an update is judged late."""
+
+    failure: Failure | None
+    scale: torch.Tensor | None = None  # of the loss
+    stack: Stack | None = None  # of the update
+    has_weights: bool = True
+    has_gradients: bool = True
 
 
 def _cautiously(work: Callable[P, Trace | None]) -> Callable[P, Trace | None]:
@@ -57,6 +71,8 @@ class Tracing:
         self._is_on = options.trace
         self._layout: ModelLayout | None = None
         self._has_raised = False
+        self.recalled: Recalled | None = None
+        self.has_heard_change = False  # of the gradients, by PyTorch's own clipping or unscaling
         self.taper = Taper(recording, self._budget, self._current_layout, options.trace)
 
     def connect(self, leaving: ExitStack) -> None:
@@ -74,7 +90,28 @@ class Tracing:
             self._layout = ModelLayout(self._model, self._inventory())
         return self._layout
 
+    @contextmanager
+    def recalling(self, recalled: Recalled) -> Iterator[None]:
+        """A pass stays recalled while its update is."""
+        outer, self.recalled = self.recalled, self.recalled or recalled
+        try:
+            yield
+        finally:
+            self.recalled = outer
+
+    def tapes_writes(self) -> bool:
+        """That the loop itself makes to gradients or weights."""
+        late = self.taper.late
+        return late.tape is not None or (late.writes_by_hand and not late.has_given_up)
+
+    def sees_writes(self) -> bool:
+        """Whether the loop is known to make none. One through `.data` would change no version."""
+        late = self.taper.late
+        return self._is_on and not late.writes_by_hand and (self.has_heard_change or not late.has_given_up)
+
     def hold_pass(self) -> Failure | None:
+        if self.recalled is not None:
+            return self.recalled.failure and replace(self.recalled.failure)
         if self.taper.tape is None:
             return None
         failure = Failure.on(self.taper.tape)
@@ -152,12 +189,15 @@ class Tracing:
             return None
         if engine_of(optimizer) is not None:
             return Trace("pytorch", "not_run", "DeepSpeed has cleared the gradients that the update used")
+        if self.recalled is not None and not self.recalled.has_gradients:
+            return Trace("pytorch", "not_run", _GRADIENTS_GONE)
         key = label.name.split("/")[1] if label.role == "optimizer_state" else None
         named = self._parameter_named(label.of or label.name)
         if (trace := self._trace_by_hand(named.parameter.grad, label.name)) is not None:
             return trace
         names = label.name, named.gradient_label.name
-        return trace_update(optimizer, named.parameter, key, label.module, stack_from(sys._getframe()), names)
+        stack = (self.recalled and self.recalled.stack) or stack_from(sys._getframe())
+        return trace_update(optimizer, named.parameter, key, label.module, stack, names)
 
     def _parameter_named(self, name: str) -> NamedParameter:
         return next(each for each in self._inventory().parameters if each.label.name == name)
@@ -168,12 +208,14 @@ class Tracing:
 
     def _trace_by_hand(self, spoiled: torch.Tensor | None, name: str | None = None) -> Trace | None:
         """Of a gradient or a weight that the loop may itself have spoiled since its last backward pass."""
-        tape = self.taper.late.tape
+        tape = self.taper.late.tape if self.recalled is None else None
         return None if tape is None or spoiled is None else tape.trace(spoiled, name)
 
     def _trace(self, failure: Failure) -> Trace:
         if failure.tape.obstacle is not None:
             return Trace("pytorch", "not_run", failure.tape.obstacle)
+        if self.recalled is not None and not self.recalled.has_weights:
+            return Trace("pytorch", "not_run", _WEIGHTS_CHANGED)
         trace, attempt = trace_failure(failure)
         is_others = trace.outcome == "not_reproduced" and this_worker().world_size > 1
         if not is_others:

@@ -1,0 +1,161 @@
+"""A fault that is found a pass later, as on a GPU, is told of as one that is found at once."""
+
+import contextlib
+import math
+
+import pytest
+import torch
+from late import late_figures
+from tracing import bits, evidence_in, finding, stored_traces
+from usual_loops import Loop
+
+import trialscope
+from trialscope.exceptions import NonFiniteValue, RunStopped
+from trialscope.pytorch._watch import moments
+
+BAD_STEP = 3
+OPS = {
+    "batch": None,
+    "forward": "log",
+    "loss": "sqrt",
+    "backward": "sqrt",
+    "buffer": None,
+    "state": "addcmul",
+    "weight": "addcdiv",
+}
+FORMS = {
+    "plain": {},
+    "clipping": {"clips": True, "logs": "tensor", "keeps_gradients": True},
+    "accumulation": {"passes": 3, "logs": "ahead"},
+}
+
+
+def outcome(folder, capsys, form, train, options):
+    loop = Loop(**form)
+    with loop.start(folder, **options):
+        train(loop)
+    trial, found = trialscope.create_trial(folder), finding(folder) | {"replay": None}
+    step = found["step"]
+    figures = {row["name"]: repr(row) for row in trial.trace(step) if "update_ratio" not in row["name"]}
+    told = capsys.readouterr().err.replace(str(folder), "")
+    evidence = {key: value for key, value in evidence_in(trial).items() if key[1] >= BAD_STEP}
+    return found, told, evidence, figures, trial.steps(), bits(loop.model)
+
+
+@pytest.fixture
+def same_when_late(tmp_path, capsys, monkeypatch):
+    """Gives the finding."""
+
+    def compare(form, train=lambda loop: loop.train(BAD_STEP + 3), room=math.inf, **options):
+        expected = outcome(tmp_path / "at_once", capsys, form, train, options)
+        loans, lend = [], moments._Moment._lend
+        monkeypatch.setattr(moments._Moment, "_lend", lambda *each: loans.append(lend(*each)))
+        with late_figures(room=room):
+            late = outcome(tmp_path / "late", capsys, form, train, options)
+        for got, wanted in zip(late, expected, strict=True):
+            assert got == wanted
+        assert loans, "it was not found late"
+        return expected[0]
+
+    return compare
+
+
+def failing(fault, form, place=0, steps=1):
+    first = BAD_STEP * (passes := form.get("passes", 1)) + place % passes
+    return form | {"fault": fault, "bad_batches": range(first, first + steps * passes, passes)}
+
+
+@pytest.mark.parametrize("every", [1, 10])
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("fault", ["batch", "forward", "loss", "backward", "buffer", "state"])
+def test_each_kind_of_fault(same_when_late, fault, form, every):
+    place = 2 if fault == "buffer" else 1  # a later pass would be shown, whose layers `every` had left out
+    found = same_when_late(failing(fault, FORMS[form], place), every=every)
+    assert (found["op"], found["step"]) == (OPS[fault], BAD_STEP)
+
+
+@pytest.mark.parametrize("fault", ["batch", "forward"])
+def test_a_batch_that_the_next_overwrites(same_when_late, fault):
+    assert same_when_late(failing(fault, {"reuses_batch": True}))["op"] == OPS[fault]
+
+
+@pytest.mark.parametrize("form", ["plain", "clipping"])
+def test_a_spoiled_weight(same_when_late, form):
+    assert same_when_late(failing("weight", FORMS[form]))["op"] == OPS["weight"]
+
+
+@pytest.mark.parametrize("passes", [1, 2])
+def test_skips_of_a_scaler_that_never_waits(same_when_late, passes):
+    form = failing("backward", {"scaler": "fused", "passes": passes}, steps=4)
+    found = same_when_late(form, lambda loop: loop.train(9))
+    assert (found["op"], found["step"]) == ("sqrt", BAD_STEP + 2)
+
+
+@pytest.mark.parametrize("bad", [3, 4])
+def test_a_batch_of_an_evaluation(same_when_late, bad):
+    def train(loop):
+        loop.train(2)
+        loop.evaluate(4)
+        loop.train(2)
+
+    form = {"fault": "forward", "bad_batches": range(bad, bad + 1)}
+    assert same_when_late(form, train)["op"] == "log"
+
+
+def test_a_job_that_raises_just_after(same_when_late):
+    def train(loop):
+        with contextlib.suppress(KeyError), loop.run:
+            loop.train(BAD_STEP + 1)
+            raise KeyError
+
+    assert same_when_late(failing("backward", {}), train)["op"] == "sqrt"
+
+
+def test_the_replay_has_the_weights_from_before_the_update(folder, late):
+    loop = Loop(**failing("backward", {}))
+    with loop.start(folder):
+        loop.train(BAD_STEP)
+        before = loop.model[1].weight.tolist()
+        loop.train(2)
+    with pytest.raises(NonFiniteValue, match="sqrt"), trialscope.replay(loop.model, folder) as step:
+        assert loop.model[1].weight.tolist() == before
+        (loop.model(*step.args).sum() * 0).sqrt().backward()
+
+
+@pytest.mark.parametrize("room", [math.inf, 300])
+def test_stop_on_comes_before_the_update(folder, room):
+    loop = Loop(**failing("backward", FORMS["accumulation"], place=2))
+    with (
+        late_figures(room=room),
+        pytest.raises(RunStopped, match="sqrt"),
+        loop.start(folder, stop_on="FirstNonFinite"),
+    ):
+        loop.train(BAD_STEP + 1)
+    assert all(each.isfinite().all() for each in loop.model.parameters())
+
+
+@pytest.mark.parametrize(("fault", "op"), [("backward", "sqrt"), ("state", "addcmul")])
+def test_a_model_too_large_to_copy(folder, fault, op):
+    loop = Loop(**failing(fault, FORMS["accumulation"]))
+    with late_figures(room=300), loop.start(folder):
+        loop.train(BAD_STEP + 2)
+    assert (finding(folder)["op"], finding(folder)["step"]) == (op, BAD_STEP)
+
+
+def test_an_update_whose_gradients_are_gone_is_not_traced_with_others(folder):
+    loop = Loop(**failing("weight", {}))
+    with late_figures(room=300), loop.start(folder):
+        loop.train(BAD_STEP + 2)
+    assert (finding(folder)["op"], finding(folder)["step"]) == (None, BAD_STEP + 1)
+    assert "no room for a copy" in repr(stored_traces(folder))
+
+
+def test_a_device_that_runs_out_of_memory_is_waited_for(folder, late, monkeypatch):
+    def refuse(*_):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr(moments, "DeviceCopies", type("Full", (moments.DeviceCopies,), {"take": refuse}))
+    loop = Loop(**failing("backward", {}))
+    with loop.start(folder):
+        loop.train(BAD_STEP + 2)
+    assert finding(folder)["op"] == "sqrt"
