@@ -17,7 +17,7 @@ static uint32_t rank_at(uint32_t place, uint32_t anchor, unsigned *level) {
         *level = UINT8_MAX;
         return 0;
     }
-    const uint32_t least_key = ((anchor ^ TRC_FLOAT_SIGN) >> *level) - TRC_HISTOGRAM_NARROW_BINS;
+    const uint32_t least_key = (anchor >> *level) - TRC_HISTOGRAM_NARROW_BINS;
     return (least_key + (place - least_key) % LEVEL_SLOTS) << *level;
 }
 

@@ -10,7 +10,7 @@
 
 typedef struct {
     trc_device_sums sums;
-    uint64_t anchor;    /* its low half is a rank, less 2^31 */
+    uint64_t anchor;    /* a rank within the range */
     uint8_t element[8]; /* of a tensor that has just one */
     uint64_t first_slot, slot_count;
 } trc_device_row;

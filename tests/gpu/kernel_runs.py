@@ -55,7 +55,7 @@ def figures(part, shard, shards):
 
 
 def _seconds(part, work, repeats):
-    """The device's and the host's. The device starts only once all is queued, so the host does not slow it."""
+    """The device's and the host's. The device starts once all is queued, so the host cannot slow it."""
     if not part.is_small:
         start, end = torch.cuda.Event(True), torch.cuda.Event(True)
         torch.cuda._sleep(40_000_000)
@@ -100,5 +100,6 @@ def speed(part):
             (seconds, host), read = map(statistics.median, zip(*own, strict=True)), statistics.median(plain)
             part.say(
                 f"{name}, {whole.nbytes / 1e6:.0f} MB: {whole.nbytes / seconds / 1e9:.0f} GB/s, which is "
-                f"{read / seconds:.2f} of a plain read at {whole.nbytes / read / 1e9:.0f}; {host * 1e6:.0f} µs of the host"
+                f"{read / seconds:.2f} of a plain read at {whole.nbytes / read / 1e9:.0f}; "
+                f"{host * 1e6:.0f} us of the host"
             )

@@ -106,7 +106,7 @@ class Run:
             self._take(pipe, "death", "it ran out of time")
 
     def _take(self, pipe, kind, text):
-        name, process = self._running[pipe]
+        name, _ = self._running[pipe]
         if text:
             self.failures += kind != "line"
             self.write(f"- **{name}**: {'' if kind == 'line' else 'FAILED: '}{text}")

@@ -242,7 +242,8 @@ def overhead(part, name, compiles):
             added = sorted(own - other for own, other in zip(side.seconds, bare.seconds, strict=True))
             middle = statistics.median(added)
             part.say(
-                f"{kind} adds {1000 * middle:.1f} ms to a step of {1000 * step:.1f} ms, which is {middle / step:.1%} "
+                f"{kind} adds {1000 * middle:.1f} ms to a step of {1000 * step:.1f} ms, "
+                f"which is {middle / step:.1%} "
                 f"({added[0] / step:.1%} to {added[-1] / step:.1%} in {len(added)} turns), and "
                 f"{(side.peak_bytes - bare.peak_bytes) / 2**20:.0f} MiB at the peak"
             )

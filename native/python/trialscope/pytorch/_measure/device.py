@@ -101,7 +101,7 @@ class DeviceCopies:
             self._allocate(real, strides)
             self._forms, self._asked = forms, list(strides)
         for device, scans in _by_device(enumerate(map(Scan, real, self._copies, self._strides))).items():
-            self._measurer.run(device, "copy", list(scans.values()))
+            self._measurer.copy(device, list(scans.values()))
 
     def whole(self, place: int) -> torch.Tensor | None:
         """The copy of one whose stride was 1, in its shape, until the next `take`."""
@@ -160,8 +160,7 @@ class DeviceMeasurer:
             group[0].append(dense(tensor))
             group[1].append((reading, names[dtype], shape))
         for device, group in groups.items():
-            own_divisor = None if divisor is None else _number_on(device, divisor)
-            self.run(device, "measure", *group, own_divisor)
+            self._measure(device, *group, None if divisor is None else _number_on(device, divisor))
 
     def measure_units(self, tensor: torch.Tensor, axis: int, reading: Reading | None, dead: Reading) -> None:
         """`dead` takes the share of the units along `axis` that are nowhere above 0."""
@@ -169,7 +168,8 @@ class DeviceMeasurer:
         axis, ordered = axis % tensor.dim(), dense(tensor)
         if ordered is not tensor:
             axis = samples.memory_order(tensor.stride()).index(axis)
-        self.run(tensor.device, "measure_units", ordered, axis, takers, partial(_take_number, dead))
+        take = partial(_take_number, dead)
+        self._run(self._owe(tensor.device), lambda engine: engine.measure_units(ordered, axis, takers, take))
 
     def test_all(self, tensors: Sequence[torch.Tensor], deliver: Callable[[dict[int, bool]], None]) -> None:
         """Delivers the places of those that are not finite, with whether each holds NaN."""
@@ -187,22 +187,11 @@ class DeviceMeasurer:
     ) -> None:
         found = dict.fromkeys((at for at, _ in scans), Finding(0, 0, True, False))
         for device, own in _by_device(scans).items():
-            self.run(
-                device, "compare", list(own.values()), tests_all, partial(_take_findings, found, list(own))
-            )
+            self._compare(device, own, tests_all, found)
         self.then(lambda: deliver(found))
 
-    def run(self, device: torch.device, method: str, *arguments: object) -> None:
-        """Calls that method of the best engine for the device."""
-        queue = self._queue_of(device) if method == "copy" else self._owe(device)
-        try:
-            if self._uses_triton and (launcher := self._launchers.get(queue) or self._new_launcher(queue)):
-                getattr(launcher, method)(*arguments)
-                return
-        except Exception as error:  # such as no C compiler, a GPU that is too old, or a wrong figure
-            self._uses_triton = False
-            warn(f"Triton failed ({error!r:.200}), so tensors are measured by slower torch operations.")
-        getattr(self._operations, method)(*arguments)
+    def copy(self, device: torch.device, scans: Sequence[Scan]) -> None:
+        self._run(self._queue_of(device), lambda engine: engine.copy(scans))
 
     def fetch(self, tensor: torch.Tensor, deliver: Callable[[torch.Tensor], None]) -> None:
         self._owe(tensor.device)
@@ -260,11 +249,41 @@ class DeviceMeasurer:
         self.is_settled = False
         return queue
 
+    def _measure(
+        self,
+        device: torch.device,
+        tensors: list[torch.Tensor],
+        takers: list[Taker],
+        divisor: torch.Tensor | None,
+    ) -> None:
+        self._run(self._owe(device), lambda engine: engine.measure(tensors, takers, divisor))
+
+    def _compare(
+        self, device: torch.device, scans: dict[int, Scan], tests_all: bool, found: dict[int, Finding]
+    ) -> None:
+        places, listed = list(scans), list(scans.values())
+
+        def take(findings: Sequence[Finding]) -> None:
+            found.update(zip(places, findings, strict=True))
+
+        self._run(self._owe(device), lambda engine: engine.compare(listed, tests_all, take))
+
+    def _run(self, queue: streams.Queue, work: Callable[[_Engine], None]) -> None:
+        try:
+            if self._uses_triton and (launcher := self._launchers.get(queue) or self._new_launcher(queue)):
+                work(launcher)
+                return
+        except Exception as error:  # such as no C compiler, a GPU that is too old, or a wrong figure
+            self._uses_triton = False
+            warn(f"Triton failed ({error!r:.200}), so tensors are measured by slower torch operations.")
+        work(self._operations)
+
     def _new_launcher(self, queue: streams.Queue) -> _Launcher | None:
         """On the CPU, the kernels run in Triton's interpreter."""
         if queue.device.type not in ("cuda", "cpu") or (kernels := _triton_kernel()) is None:
             return None
-        return self._launchers.setdefault(queue, kernels.launcher_for(queue))
+        self._launchers[queue] = kernels.launcher_for(queue)
+        return self._launchers[queue]
 
     def _measure_on_host(self, tensor: torch.Tensor, reading: Reading, divisor: torch.Tensor | None) -> None:
         shape, values = tensor.shape, tensor.values() if tensor.is_sparse else tensor
@@ -283,7 +302,3 @@ def _number_on(device: torch.device, number: torch.Tensor) -> torch.Tensor:
 
 def _take_number(reading: Reading, number: float) -> None:
     reading.measurement = measure_number(number)
-
-
-def _take_findings(found: dict[int, Finding], places: list[int], findings: Sequence[Finding]) -> None:
-    found.update(zip(places, findings, strict=True))

@@ -4,6 +4,7 @@ import contextlib
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Protocol
 
 import torch
@@ -80,14 +81,16 @@ def on(queue: Queue) -> contextlib.AbstractContextManager[object]:
     return torch.cuda.stream(stream) if queue.device.type == "cuda" else contextlib.nullcontext()
 
 
+@cache
+def _side_stream(device: torch.device) -> torch.cuda.Stream:
+    """Just one, since each keeps memory of its own. The loop's streams seldom have its priority."""
+    return torch.cuda.Stream(device, -1)
+
+
 @contextlib.contextmanager
 def aside(device: torch.device) -> Iterator[Queue]:
-    """Makes another stream the current one. It has a high priority, as the loop's streams seldom do."""
-    with (
-        torch.cuda.stream(torch.cuda.Stream(device, -1))
-        if device.type == "cuda"
-        else contextlib.nullcontext()
-    ):
+    """Makes another stream the current one."""
+    with torch.cuda.stream(_side_stream(device)) if device.type == "cuda" else contextlib.nullcontext():
         yield Queue(device, current(device), handle(device))
 
 

@@ -23,6 +23,7 @@ from trialscope.pytorch._measure.kernels.layout import (
 )
 from trialscope.pytorch._measure.kernels.sums import load_around
 
+_SIGN = tl.constexpr(-(1 << 31))
 _TAIL = tl.constexpr(16)  # a bin is exact if no more values than this lie in it or beyond it
 _DEPTH = tl.constexpr(127)  # of the magnitudes that `count_together` has a local bin for: 31 octaves
 
@@ -39,9 +40,9 @@ def level_for(table: tl.tensor, low: tl.tensor, high: tl.tensor, shift: tl.tenso
     """A narrow level has slots only around the anchor, which is a rank of the first narrow share to come."""
     level = shift
     if shift < MOST_SHIFT:
-        own = low.to(tl.int64) + (1 << 32)
-        earlier = tl.atomic_cas(table + ANCHOR, tl.zeros([], tl.int64), own, sem="relaxed")
-        anchor = tl.where(earlier == 0, own, earlier).to(tl.int32)
+        word = (table + ANCHOR).to(tl.pointer_type(tl.int32))
+        earlier = tl.atomic_cas(word, tl.zeros([], tl.int32), low ^ _SIGN, sem="relaxed")  # never 0 if finite
+        anchor = tl.where(earlier == 0, low, earlier ^ _SIGN)
         level = shift_between(tl.minimum(low, anchor), tl.maximum(high, anchor))
     return level
 

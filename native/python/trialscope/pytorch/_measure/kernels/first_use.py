@@ -72,6 +72,9 @@ def _check_measuring(queue: streams.Queue, tensors: list[torch.Tensor], hosts: l
     dead: list[float] = []
     expected_dead: list[float] = []
     if tensors[0].dtype is tensors[-1].dtype:  # only then is it the kernel that one tensor takes
+        takers.append((Reading(), *takers[0][1:]))
+        hosts = [*hosts, hosts[0]]
+        launcher.measure(tensors[:1], takers[-1:], None)
         for shape in (-1, _UNITS, 1), (-1, _UNITS // 2, 2):
             launcher.measure_units(tensors[0].view(shape), 1, (), dead.append)
             expected_dead.append(float((hosts[0].double().view(shape).amax((0, 2)) <= 0).double().mean()))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 import torch
@@ -25,6 +25,7 @@ Check = Callable[
 ]  # raises if the kernel, scanning or not, fails on those kinds
 
 
+@lru_cache(maxsize=4096)
 def _shares(count: int, itemsize: int, spread: int) -> tuple[int, int]:
     """Their size and number. More of them keep more of the GPU busy, but each has a cost of its own."""
     tile = _TILE_BYTES // itemsize

@@ -62,7 +62,8 @@ def _measure_share(
 ) -> None:
     """Shares are of aligned tiles, but for share 0, which has what is left over at both ends."""
     elements = elements_at(address, kind)
-    itemsize: tl.constexpr = elements.dtype.element_ty.primitive_bitwidth // 8
+    bits: tl.constexpr = elements.dtype.element_ty.primitive_bitwidth
+    itemsize: tl.constexpr = bits // 8
     tile: tl.constexpr = TILE_BYTES // itemsize
     head = tl.minimum((-address & 15) // itemsize, whole)
     body, before = (whole - head) // tile * tile, (share - 1) * size
