@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import partial
 
 import torch
 from torch import nn
@@ -65,6 +64,10 @@ class _Tap:
         elif self.site.breaks_graph:
             self.handle(self.site, *passed)
         elif self.note_call is not None:
+            self.note_call(self.site)
+
+    def hear_unseen(self) -> None:
+        if self.note_call is not None:
             self.note_call(self.site)
 
 
@@ -158,7 +161,7 @@ class Taps:
         if tap.site.is_in_graph:
             from trialscope.pytorch._compiled.graph_tap import GraphTap  # which not every PyTorch can import
 
-            hook = GraphTap(tap, self, module, tap.site.is_inner, partial(tap.note_call or bool, tap.site))
+            hook = GraphTap(tap, self, module, tap.site.is_inner, tap.hear_unseen)
         # First, so as to come before FSDP gathers the parameters.
         handle = (
             module.register_forward_pre_hook(hook, with_kwargs=True, prepend=True)

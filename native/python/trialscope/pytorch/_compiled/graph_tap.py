@@ -49,7 +49,7 @@ def _spelled(layout: object) -> str:
 
 
 for _untraced in (_note_traced_model, _next_place, _spelled):  # the compiler runs these as it comes to them
-    torch.compiler.assume_constant_result(_untraced)  # type: ignore[no-untyped-call]
+    torch.compiler.assume_constant_result(_untraced)
 
 
 class GraphTap:

@@ -22,7 +22,7 @@ from trialscope.pytorch._dtensors import is_partial, local
 from trialscope.pytorch._origins import origin_of
 from trialscope.pytorch._tensors import version_of
 
-_library: Any = torch.library.Library("trialscope", "DEF")  # type: ignore[no-untyped-call]
+_library: Any = torch.library.Library("trialscope", "DEF")
 
 
 def _effectful(name: str, arguments: str, work: Any) -> Any:
