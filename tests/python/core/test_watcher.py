@@ -47,8 +47,9 @@ class Model(Meter):
     def measure_gradients(self, step, arrivals, unscales, only_arrivals):
         step.gradients = {id(self): Gradient(measured(GRADIENT, self.gradient))}
 
-    def has_finite_gradients(self):
-        return np.isfinite(self.gradient)
+    def test_gradients(self, among=()):
+        is_finite = np.isfinite(self.gradient)
+        return lambda: is_finite
 
 
 class Run(BaseRun):
@@ -86,9 +87,9 @@ class Run(BaseRun):
         self.watcher.after_backward()
 
     def update(self, optimizer=0):
-        self.watcher.before_update(self.optimizers[optimizer])
+        self.watcher.updates.before_update(self.optimizers[optimizer])
         self.model.weight += self.model.gradient
-        self.watcher.after_update(self.optimizers[optimizer])
+        self.watcher.updates.after_update(self.optimizers[optimizer])
 
     def train(self, x, optimizer=0):
         step = self.forward(x)
@@ -119,11 +120,11 @@ def test_the_phases_of_a_step(folder):
     with Run(folder) as run:
         phases = [run.timeline.phase]
         for act in (
-            run.watcher.on_other_models_update,
+            run.watcher.updates.on_other_models_update,
             lambda: run.forward(5, tracks_gradients=False),
             lambda: run.forward(2),
             run.backward,
-            run.watcher.on_other_models_update,
+            run.watcher.updates.on_other_models_update,
             lambda: run.forward(3),
             run.backward,
             run.update,
@@ -151,7 +152,7 @@ def test_the_phase_at_the_end_decides_whether_there_is_a_last_step(folder, phase
         if phase is not Phase.INFERENCE:
             run.backward()
         if phase is Phase.SERVING_OTHER_MODEL:
-            run.watcher.on_other_models_update()
+            run.watcher.updates.on_other_models_update()
         assert run.timeline.phase is phase
     assert create_trial(folder).steps() == steps
 

@@ -56,8 +56,8 @@ def test_a_change_is_never_recorded_as_none(folder, either_path, through_data, s
             )
         )
     )
-    if through_data and either_path == "late":  # it is heard of too late for that step
-        del means[steps[0]]
+    if through_data and either_path == "late":  # it is heard of too late for that step and the next
+        del means[steps[0]], means[steps[0] + 1]
     assert recorded(folder) == pytest.approx(means, rel=1e-5)
 
 

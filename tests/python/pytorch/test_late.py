@@ -111,6 +111,21 @@ def test_a_job_that_raises_just_after(same_when_late):
     assert same_when_late(failing("backward", {}), train)["op"] == "sqrt"
 
 
+@pytest.mark.parametrize("fault", ["forward", "backward"])
+def test_gradients_that_are_views_of_ddps_buckets(same_when_late, tmp_path, fault):
+    def train(loop):
+        whole = loop.model
+        loop.model = torch.nn.parallel.DistributedDataParallel(whole, gradient_as_bucket_view=True)
+        loop.train(BAD_STEP + 3)
+        loop.model = whole
+
+    torch.distributed.init_process_group("gloo", f"file://{tmp_path}/store", rank=0, world_size=1)
+    try:
+        assert same_when_late(failing(fault, {"clips": True}), train)["op"] == OPS[fault]
+    finally:
+        torch.distributed.destroy_process_group()
+
+
 def test_the_replay_has_the_weights_from_before_the_update(folder, late):
     loop = Loop(**failing("backward", {}))
     with loop.start(folder):

@@ -144,6 +144,9 @@ class Meter:
     def measure_weights(self, step: Step) -> None:
         """Those that the step lacks."""
 
+    def measure_repeated_weights(self, step: Step) -> None:
+        """Anew, once it has gone wrong: those whose figures were taken over from an earlier step."""
+
     def release_behind(self, held: HeldTensors, parameter: Any) -> None:
         """A backward pass has come as far as this parameter, and may be done with some of the tensors."""
 

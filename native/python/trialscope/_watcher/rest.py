@@ -26,6 +26,7 @@ class Rest:
                 self._meter.measure_held_inputs(call)
         if not step.has_ended and step.stage is Stage.OPEN:  # or they may have moved
             self._meter.measure_weights(step)
+            self._meter.measure_repeated_weights(step)
         self._backlog.settle()
 
     def keep(self, step: Step, is_ruined: bool) -> None:

@@ -187,7 +187,7 @@ class TrainerFollower:
         elif event == "on_step_end":
             self._sum_up(args, state)
             self._sum, self._is_summed, self._unlogged_steps = None, False, self._unlogged_steps + 1
-            self._watcher.on_update_by_hand()  # if no optimizer was seen to step
+            self._watcher.updates.on_update_by_hand()  # if no optimizer was seen to step
         elif event == "on_log":
             self._note_log(details.get("logs") or {})
         elif event == "on_prediction_step":

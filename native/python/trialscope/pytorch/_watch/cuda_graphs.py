@@ -171,7 +171,7 @@ class GraphFollower:
         self._tell_of(capture)
         with _lent(capture):
             if capture.rates and not capture.has_several_steps:
-                self._watcher.before_update(next(iter(capture.rates)), has_closure=capture.has_passes)
+                self._watcher.updates.before_update(next(iter(capture.rates)), has_closure=capture.has_passes)
             self._replayed = capture, self._begin_call(capture) if capture.calls else None
 
     def _tell_of(self, capture: Capture) -> None:
@@ -213,7 +213,11 @@ class GraphFollower:
                 self._watcher.calls.examine_returned(place[0])
             for at, optimizer in enumerate(capture.rates):
                 is_measured = at == 0 and not capture.has_several_steps
-                (self._watcher.after_update if is_measured else self._watcher.after_skipped_update)(optimizer)
+                (
+                    self._watcher.updates.after_update
+                    if is_measured
+                    else self._watcher.updates.after_skipped_update
+                )(optimizer)
         for values in capture.logs:
             self._log({name: each.value for name, each in values.items() if each.value is not None}, {})
 

@@ -155,7 +155,9 @@ class EngineFollower:
         if self._held and not self._watcher.calls.is_loss_scaled:
             parameters = (each.parameter for each in self._meter.inventory().parameters)
             self._shown = {id(each): each.grad for each in parameters if each.grad is not None}
-            if self._meter.has_finite_gradients(self._held):
+            are_finite = self._meter.test_gradients(self._held)
+            self._meter.settle()
+            if are_finite():
                 self._shown = {}
         try:
             look()
@@ -171,7 +173,7 @@ class EngineFollower:
         if (update := self._update) is None:
             return False
         if update.is_ours and not update.has_stepped and self._recording.is_on:
-            self._watcher.on_certain_update()
+            self._watcher.updates.on_certain_update()
         update.has_stepped = True
         return True
 
@@ -193,13 +195,13 @@ class EngineFollower:
 
     def _measure_gradients(self, engine: Engine) -> None:
         """ZeRO gives zeros to a parameter that no backward pass has reached."""
-        step = self._watcher.for_reduced_gradients(engine.optimizer)
+        step = self._watcher.updates.for_reduced_gradients(engine.optimizer)
         self._take_scale(engine)
         step.has_gradient_shards |= not engine.has_whole_gradients or self._lacks_gradients(engine)
         reached = step.arrivals or self._held
         self._shown = {key: each for key, each in engine.gradients().items() if key in reached}
         try:
-            self._watcher.on_reduced_gradients(step)
+            self._watcher.updates.on_reduced_gradients(step)
         finally:
             self._shown = {}
 

@@ -48,12 +48,15 @@ class FrozenWeights:
             self.restless |= {name for name, old in self._states.items() if states.get(name, old) != old}
         self._states, self._measured, self._repeats, self._repeated = states, entries, 0, ([], [])
 
-    def measure_repeated(self) -> None:
+    def measure_repeated(self, step: Step) -> None:
         """Once something has gone wrong, which a single element may have caused."""
         (tensors, entries), self._repeated = self._repeated, ([], [])
         if tensors:
             self._measurer.measure_all(tensors, entries)
             self._measured = entries
+            for entry in entries:  # on a device, the step may be an earlier one
+                if (own := step.weights.get(entry.label.name, entry)) is not entry:
+                    self._measurer.repeat(entry, own)
 
     def _take_moves(
         self, step: Step, tensors: list[torch.Tensor], entries: list[Entry], moves: dict[int, Move]

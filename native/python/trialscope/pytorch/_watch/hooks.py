@@ -348,7 +348,7 @@ class Hooks:
 
     def _note_clipping(self, *_: object) -> None:
         self._meter.tracing.has_heard_change = True
-        self._watcher.before_clipping()
+        self._watcher.updates.before_clipping()
 
     def _note_backward(self, call: backward.BackwardCall) -> None:
         if self._recording.is_on:

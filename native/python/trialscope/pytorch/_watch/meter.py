@@ -225,8 +225,8 @@ class TorchMeter(Meter):
             step.has_all_weights = True
             self.has_current_weights |= self.tracing.recalled is None
 
-    def measure_repeated_weights(self) -> None:
-        self._weights.frozen.measure_repeated()
+    def measure_repeated_weights(self, step: Step) -> None:
+        self._weights.frozen.measure_repeated(step)
 
     def measure_learning_rates(self, step: Step) -> None:
         self._updates.measure_learning_rates(step)

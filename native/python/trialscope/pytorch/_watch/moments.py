@@ -162,7 +162,7 @@ class MomentKeeper:
     def keep_pass(self, step: Step, needs_weights: bool, scale: torch.Tensor | None) -> Moment | None:
         if not self._may_go_on(step):
             return None
-        parameters = [each.parameter for each in self._inventory().parameters]
+        parameters: list[torch.Tensor] = [each.parameter for each in self._inventory().parameters]
         moment = _Moment(self._tracing, Recalled(self._tracing.hold_pass(), scale))
         self._copy_model(moment, step, parameters)
         if not moment.is_whole:
@@ -282,7 +282,8 @@ class MomentKeeper:
 
     def _with_batch(self, moment: _Moment, step: Step) -> Moment | None:
         failure, is_training = moment.recalled.failure, step.trained is not None
-        batch = copy_batch(step.current, failure and failure.tape, lambda each: self._fits(each, is_training))
+        tape = None if failure is None else failure.tape
+        batch = copy_batch(step.current, tape, lambda each: self._fits(each, is_training))
         if batch is None:
             return None
         moment.batch = batch

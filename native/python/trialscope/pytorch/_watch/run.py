@@ -84,7 +84,7 @@ class Run(BaseRun):
                 model, optimizers, watcher, meter.inventory, recording, options, self._measurer.fetch
             )
             if optimizer is None:
-                self._hooks.finder = OptimizerFinder(model, optimizers, watcher.on_update_by_hand)
+                self._hooks.finder = OptimizerFinder(model, optimizers, watcher.updates.on_update_by_hand)
             self._hooks.trainer = TrainerFollower(model, watcher, self._measurer, recording)
             graphs = GraphFollower(model, watcher, meter, calls, observer, recording, options, self._log_each)
             self._hooks.connect(

@@ -78,7 +78,7 @@ class UpdateFollower:
         if engine_of(optimizer := unwrapped_optimizer(given)) is None and self.trains_model(optimizer):
             self._has_updated = False
             if self._recording.is_on:
-                self._watcher.before_unscaling(optimizer)
+                self._watcher.updates.before_unscaling(optimizer)
 
     def begin(self, optimizer: Optimizer, has_closure: bool = False) -> None:
         self._taper.before_update(has_closure)
@@ -87,12 +87,12 @@ class UpdateFollower:
                 self.count(optimizer)
             self._updating, self._has_updated = id(optimizer), True
             if self._recording.is_on and not _is_in_backward():
-                self._watcher.before_update(optimizer, has_closure)
+                self._watcher.updates.before_update(optimizer, has_closure)
             elif self._recording.is_on and self._optimizers:
                 self._await_end_of_backward()
-                self._watcher.before_update_in_backward(optimizer)
+                self._watcher.updates.before_update_in_backward(optimizer)
         elif self._recording.is_on and self._updating is None:
-            self._watcher.on_other_models_update()
+            self._watcher.updates.on_other_models_update()
         self._observer.before_update(optimizer, self._updating == id(optimizer), has_closure)
 
     def end(self, optimizer: Optimizer) -> None:
@@ -100,9 +100,9 @@ class UpdateFollower:
         if is_of_model := id(optimizer) == self._updating:
             self._updating = None
             if self._recording.is_on and not _is_in_backward():
-                self._watcher.after_update(optimizer)
+                self._watcher.updates.after_update(optimizer)
             elif self._recording.is_on and self._optimizers:
-                self._watcher.after_update_in_backward()
+                self._watcher.updates.after_update_in_backward()
         self._taper.after_update(is_of_model)
 
     def skip(self, optimizer: Optimizer) -> None:
@@ -112,7 +112,7 @@ class UpdateFollower:
         self._updating = None
         self._observer.after_skipped_update(optimizer)
         if self._recording.is_on:
-            self._watcher.after_skipped_update(optimizer)
+            self._watcher.updates.after_skipped_update(optimizer)
         self._taper.after_update(True)
 
     def after_scaler_step(self, given: Any) -> None:
@@ -122,4 +122,4 @@ class UpdateFollower:
             self.count(optimizer)
             self._observer.after_skipped_update(optimizer)
             if self._recording.is_on:
-                self._watcher.after_skipped_update(optimizer)
+                self._watcher.updates.after_skipped_update(optimizer)
