@@ -39,13 +39,14 @@ def loops_of(cubin):
 
 
 def main_loop(cubin, dtype):
-    """Of the shortest loop that loads vectors."""
+    """Of the longest loop that loads vectors."""
     loops = [each for each in loops_of(cubin) if any(re.match(r"LDG.*\.128", opcode) for opcode in each)]
     if not loops:
         return None
-    loop = min(loops, key=len)
+    loop = max(loops, key=len)
     loads = [each for each in loop if each.startswith("LDG")]
     return {
+        "loops of vectors": len(loops),
         "narrow loads": sum(".128" not in each for each in loads),
         "barriers and spills": sum(each.startswith(("BAR", "STL", "LDL")) for each in loop),
         "instructions an element": round(len(loop) / (len(loads) * 16 / dtype.itemsize), 1),

@@ -18,6 +18,7 @@ import trialscope
 from trialscope.exceptions import TrialscopeWarning
 from trialscope.pytorch import _measurer
 from trialscope.pytorch._measure import device, streams
+from trialscope.pytorch._watch import moments
 
 WAITS = "cudaDeviceSynchronize", "cudaStreamSynchronize", "cudaEventSynchronize", "a simulated wait"
 
@@ -42,6 +43,7 @@ def prepare(part):
     warnings.filterwarnings("error", "Triton failed", TrialscopeWarning)
     if part.is_small:
         _measurer.is_asynchronous, streams.mark = lambda _: True, SimulatedEvent
+        moments.room_on = lambda _: 1 << 30
         device._triton_kernel = lambda: None  # the interpreter would take minutes
 
 
@@ -71,8 +73,9 @@ def small_network(part, *middle):
     return model, torch.optim.AdamW(model.parameters(), 1e-4, fused=True)
 
 
-def small_step(model, optimizer, run, inputs):
+def small_step(model, optimizer, run, inputs, after_forward=lambda: None):
     loss = (model(inputs) - inputs).square().mean()
+    after_forward()
     loss.backward()
     optimizer.step()
     optimizer.zero_grad()
@@ -80,8 +83,17 @@ def small_step(model, optimizer, run, inputs):
         run.log(loss=loss)
 
 
+def fall_behind(part):
+    """The device ends the step before, but this one only long after the host has."""
+    if part.is_small:
+        finish(part)
+    else:
+        time.sleep(0.02)
+        torch.cuda._sleep(400_000_000)
+
+
 def calls_in_a_step(part, is_watched):
-    """What the profiler counts in each of some steps that begin with the device far behind."""
+    """What the profiler counts in each of some steps."""
     model, optimizer = small_network(part)
     activities = [
         torch.profiler.ProfilerActivity.CPU,
@@ -98,9 +110,8 @@ def calls_in_a_step(part, is_watched):
         for inputs in batches[40:]:
             with torch.profiler.profile(activities=activities) as profile:
                 if not part.is_small:
-                    torch.cuda._sleep(200_000_000)
                     torch.cuda.set_sync_debug_mode("error")
-                small_step(model, optimizer, run, inputs)
+                small_step(model, optimizer, run, inputs, lambda: fall_behind(part))
                 if not part.is_small:
                     torch.cuda.set_sync_debug_mode("default")
             finish(part)

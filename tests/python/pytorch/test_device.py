@@ -148,4 +148,4 @@ def test_the_kernels_compile_for_a_real_gpu_with_vector_loads(tmp_path):
     for loop in found["loops"].values():
         assert (loop["narrow loads"], loop["barriers and spills"]) == (0, 0)
         assert loop["instructions an element"] < 15
-    assert len(found["loops"]) == 2
+    assert [each["loops of vectors"] for each in found["loops"].values()] == [1, len(["copy", "test"])]

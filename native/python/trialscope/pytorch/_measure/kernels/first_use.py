@@ -96,6 +96,7 @@ def _check_measuring(queue: streams.Queue, tensors: list[torch.Tensor], hosts: l
 
 
 def _check_scanning(queue: streams.Queue, tensors: list[torch.Tensor], hosts: list[torch.Tensor]) -> None:
+    tensors, hosts = [*tensors, tensors[0][1:].clone()], [*hosts, hosts[0][1:]]  # aligned, and copied whole
     launcher, strides = Launcher(queue, _trust), [3 if len(each) == _COUNT else 1 for each in tensors]
     scans = [
         Scan(each, each.new_empty(samples.sample_size(len(each), stride)), stride)

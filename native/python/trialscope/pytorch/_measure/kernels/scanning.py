@@ -57,8 +57,14 @@ def _sampled(elements: tl.tensor, places: tl.tensor, stride: tl.tensor) -> Any:
 
 
 @triton.jit
-def _copy(elements: tl.tensor, copy: tl.tensor, count: tl.tensor, stride: tl.tensor) -> None:
+def _copy(
+    elements: tl.tensor, copy: tl.tensor, count: tl.tensor, stride: tl.tensor, is_aligned: tl.tensor
+) -> None:
     at = 0
+    while is_aligned & (stride == 1) & (at + 2 * _BLOCK <= count):
+        index = tl.arange(0, 2 * _BLOCK)
+        tl.store(tl.multiple_of(copy + at + index, 16), tl.load(tl.multiple_of(elements + at + index, 16)))
+        at += 2 * _BLOCK
     while at < count:
         places = at + tl.arange(0, _BLOCK)
         tl.store(
@@ -105,15 +111,17 @@ def scan_kernel(group: tl.int64, findings: tl.int64, kinds: tl.constexpr) -> Non
     )
     start = (tl.program_id(0) - tl.load(entry + 4)) * SCANNED
     count = tl.minimum(tl.load(entry + 1) - start, SCANNED).to(tl.int32)
+    copy_address = tl.load(entry + 7)
+    is_aligned = ((address | copy_address) & 15) == 0
     found = doubles_at(findings) + 3 * tl.load(entry + 6)
     for kind in tl.static_range(KIND_COUNT):
         if (kinds >> kind) & 1:  # noqa: SIM102, since only this one is decided when it is compiled
             if own_kind == kind:
                 elements = elements_at(address, kind) + start * stride
-                copy = elements_at(tl.load(entry + 7), kind) + start
+                copy = elements_at(copy_address, kind) + start
                 if task == COPY:
-                    _copy(elements, copy, count, stride)
+                    _copy(elements, copy, count, stride, is_aligned)
                 elif task == COMPARE:
                     _compare(elements, copy, count, stride, found, kind)
                 else:
-                    _test(elements, count, (address & 15) == 0, found, kind)
+                    _test(elements, count, is_aligned, found, kind)
