@@ -54,8 +54,7 @@ def _is_assigned(parameter: torch.Tensor, measured: Gradient | None) -> bool:
     if gradient is None or measured is None:
         return gradient is not None
     is_plain = type(gradient) is torch.Tensor and gradient.layout is torch.strided and not gradient.is_conj()
-    is_known = is_plain and measured.storage is not None
-    return is_known and measured.storage() is not gradient.untyped_storage() and not is_sharded(parameter)
+    return is_plain and measured.storage() is not gradient.untyped_storage() and not is_sharded(parameter)
 
 
 class TorchMeter(Meter):
@@ -325,7 +324,7 @@ class TorchMeter(Meter):
 
     def _measured(self, step: Step, wanted: list[NamedParameter], unscales: bool) -> dict[int, Gradient]:
         measured, parameters, tensors, entries = dict[int, Gradient](), [], [], []
-        are_lent = self.tracing.recalled is not None
+        originals = {} if self.tracing.recalled is None else self.tracing.recalled.storages
         for parameter, _, label, _ in wanted:
             if (key := id(parameter)) in step.spent_gradients:
                 measured |= {key: step.gradients[key]} if key in step.gradients else {}
@@ -337,7 +336,7 @@ class TorchMeter(Meter):
                 self.packed.note_if_subclass(given, label)
                 continue
             storage = (gradient.values() if gradient.is_sparse else gradient).untyped_storage()
-            measured[key] = Gradient(entry := Entry(label), None if are_lent else weakref.ref(storage))
+            measured[key] = Gradient(entry := Entry(label), originals.get(key) or weakref.ref(storage))
             parameters.append(parameter)
             tensors.append(gradient)
             entries.append(entry)

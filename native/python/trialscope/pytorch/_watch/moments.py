@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, ref
 
 import torch
 from torch import nn
@@ -246,6 +246,11 @@ class MomentKeeper:
             self._of_pass = None
             return
         moment.is_whole, moment.marks = True, self._marks()
+        if not step.gradients:  # they may yet be measured
+            pairs = zip(trained, gradients, strict=True)
+            moment.recalled.storages = {
+                id(each): ref(own.untyped_storage()) for each, own in pairs if own is not None
+            }
         moment.taped = [(each, each._version) for each in taped]
         moment.weights = _Copied(weights, range(len(weights)), copies)
         moment.gradients = _Copied(trained, _places_of(gradients, len(weights)), copies)

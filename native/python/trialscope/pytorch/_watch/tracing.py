@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import ParamSpec
 
 import torch
@@ -49,6 +49,9 @@ class Recalled:
     stack: Stack | None = None  # of the update
     has_weights: bool = True
     has_gradients: bool = True
+    storages: dict[int, object] = field(
+        default_factory=dict
+    )  # weakly, of the gradients that copies stand for
 
 
 def _cautiously(work: Callable[P, Trace | None]) -> Callable[P, Trace | None]:
