@@ -20,6 +20,7 @@ from trialscope.pytorch import _measurer
 from trialscope.pytorch._measure import device, streams
 from trialscope.pytorch._watch import moments
 
+SPARE_BY = 150  # seconds, after which no third copy of a model is made
 WAITS = "cudaDeviceSynchronize", "cudaStreamSynchronize", "cudaEventSynchronize", "a simulated wait"
 
 
@@ -106,6 +107,8 @@ def calls_in_a_step(part, is_watched):
         for inputs in batches[:40]:  # past the first looks at the loop, which do wait
             small_step(model, optimizer, run, inputs)
             finish(part)
+        if is_watched:  # another process's work would make the device lag by more than a step
+            part.wait_for_turn()
         counts = []
         for inputs in batches[40:]:
             with torch.profiler.profile(activities=activities) as profile:
@@ -235,11 +238,13 @@ def overhead(part, name, compiles):
     kinds = {"bare": None, "watch": {}, f"activations={compiles}": other}
     warming, steps = (2, 1) if part.is_small else (36, 10)
     with tempfile.TemporaryDirectory() as folder:
-        sides = {
-            kind: Side(part, name, compiles, f"{folder}/{kind}", options) for kind, options in kinds.items()
-        }
-        for side in sides.values():
-            side.take_turn(warming)
+        sides, began = {}, time.monotonic()
+        for kind, options in kinds.items():
+            if options is other and time.monotonic() - began > SPARE_BY:
+                part.say(f"{kind} is left out, for lack of time to compile it")
+                break
+            sides[kind] = Side(part, name, compiles, f"{folder}/{kind}", options)
+            sides[kind].take_turn(warming)
         torch.cuda.empty_cache()
         seconds = part.wait_for_turn()
         end = time.monotonic() + (0 if part.is_small else seconds)
