@@ -14,7 +14,8 @@ from trialscope import SaveConfig, watch
 
 os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
 
-ROUNDS, STEPS = 7, 6
+ROUNDS, STEPS = 11, 30
+WARM_STEPS = 4  # of a call of `fit`, which starts its input pipeline anew
 RANDOM = np.random.default_rng(0)
 X, Y = RANDOM.normal(size=(256, 784)).astype(np.float32), RANDOM.integers(10, size=256)
 WIDTHS = 512, 512, 10
@@ -23,7 +24,17 @@ HOOKS = {
     "save_all": {"save_all": True, "save_config": SaveConfig(save_interval=1)},
 }
 
-# Each of these gives a function that takes STEPS steps.
+
+def timed(train):
+    def seconds():
+        start = time.perf_counter()
+        train()
+        return time.perf_counter() - start
+
+    return seconds
+
+
+# Each of these gives a function that takes STEPS steps, and returns their seconds.
 
 
 def tensorflow(side, folder):
@@ -41,7 +52,7 @@ def tensorflow(side, folder):
         session = tf.train.MonitoredSession(
             hooks=[smd.SessionHook(folder, **HOOKS[side])] if side in HOOKS else []
         )
-    return lambda: [session.run(step, {inputs: X}) for _ in range(STEPS)]
+    return timed(lambda: [session.run(step, {inputs: X}) for _ in range(STEPS)])
 
 
 def keras(side, folder):
@@ -54,8 +65,28 @@ def keras(side, folder):
     callbacks = [smd.KerasHook(folder, **HOOKS[side])] if side in HOOKS else []
     if side == "watch":
         watch(model, folder)
-    x, y = np.tile(X, (STEPS, 1)), np.tile(Y, STEPS)
-    return lambda: model.fit(x, y, len(X), verbose=0, callbacks=callbacks)
+    x, y = np.tile(X, (WARM_STEPS + STEPS, 1)), np.tile(Y, WARM_STEPS + STEPS)
+
+    class Stopwatch(keras.callbacks.Callback):
+        """It leaves out the set-up of `fit`. A hook at a batch's end would make Keras wait there."""
+
+        def on_train_batch_begin(self, batch, logs=None):
+            if batch == WARM_STEPS:
+                self.start = time.perf_counter()
+
+        def on_epoch_end(self, epoch, logs=None):
+            self.seconds = time.perf_counter() - self.start
+
+    def train():
+        model.fit(x, y, len(X), verbose=0, callbacks=[stopwatch := Stopwatch(), *callbacks], shuffle=False)
+        return stopwatch.seconds
+
+    return train
+
+
+def keras_on_jax(side, folder):
+    os.environ["KERAS_BACKEND"] = "jax"
+    return keras(side, folder)
 
 
 def xgboost(side, folder):
@@ -66,8 +97,10 @@ def xgboost(side, folder):
     rows = X.reshape(-1, 16)
     data = xgboost.DMatrix(rows[:, 1:], rows[:, 0])
     callbacks = [smd.Hook(folder, validation_data=data, **HOOKS[side])] if side in HOOKS else []
-    return lambda: xgboost.train(
-        {}, data, STEPS, evals=[(data, "train")], verbose_eval=False, callbacks=callbacks
+    return timed(
+        lambda: xgboost.train(
+            {}, data, STEPS, evals=[(data, "train")], verbose_eval=False, callbacks=callbacks
+        )
     )
 
 
@@ -79,7 +112,7 @@ def jax(side, folder):
     import trialscope.jax as smd
 
     model = nn.Sequential([layer for width in WIDTHS for layer in (nn.relu, nn.Dense(width))])
-    hook, params = smd.Hook(folder) if side == "statistics" else None, model.init(jax.random.key(0), X)
+    hook, params = smd.Hook(folder) if side != "bare" else None, model.init(jax.random.key(0), X)
 
     def loss_of(params, x):
         logits, state = model.apply(params, x, capture_intermediates=True)
@@ -88,17 +121,23 @@ def jax(side, folder):
     @jax.jit
     def step(params, x):
         (loss, inner), gradients = jax.value_and_grad(loss_of, has_aux=True)(params, x)
-        seen = hook and hook.observe(params=params, intermediates=inner, gradients=gradients, loss=loss)
+        seen = None
+        if hook:
+            gradients = jax.lax.optimization_barrier(gradients)
+            seen = hook.observe(params=params, inputs=x, intermediates=inner, gradients=gradients, loss=loss)
         return jax.tree.map(lambda weight, gradient: weight - gradient / 100, params, gradients), seen
+
+    step, x = hook.watch(step) if side == "watch" else step, jax.device_put(X)
 
     def train():
         nonlocal params
         for _ in range(STEPS):
-            params, seen = jax.block_until_ready(step(params, X))
+            params, seen = step(params, x)
             if hook:
                 hook.record(seen)
+        jax.block_until_ready(params)
 
-    return train
+    return timed(train)
 
 
 def mxnet(side, folder):
@@ -123,7 +162,7 @@ def mxnet(side, folder):
             trainer.step(len(X))
         nd.waitall()
 
-    return train
+    return timed(train)
 
 
 def main(framework, folder, *sides):
@@ -132,9 +171,7 @@ def main(framework, folder, *sides):
     for _ in range(ROUNDS + 1):
         for side, train in trainers.items():
             time.sleep(0.1)  # for the last side's writer to finish
-            start = time.perf_counter()
-            train()
-            seconds[side].append((time.perf_counter() - start) / STEPS)
+            seconds[side].append(train() / STEPS)
     print(json.dumps({side: times[1:] for side, times in seconds.items()}))  # the first round compiles
 
 

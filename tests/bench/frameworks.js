@@ -26,15 +26,17 @@ function compare(title, framework, sides, environment = "frameworks") {
       `${title}, ${figure(1000 * median(seconds.bare))} ms`,
       LABELS[side],
       `${figure(median(added))} ms (${figure(Math.min(...added))} to ${figure(Math.max(...added))})`,
+      `${Math.round(median(added.map((time, round) => time / seconds.bare[round] / 10)))}%`,
     );
   }
 }
 
 export function benchFrameworks() {
-  printTable("Time added to a step, in other frameworks", "Bare step", "Recorder", "Adds (range)");
+  printTable("Time added to a step, in other frameworks", "Bare step", "Recorder", "Adds (range)", "Share");
   compare("TensorFlow graph", "tensorflow", HOOKS);
   compare("Keras on TensorFlow", "keras", [...HOOKS, "watch"]);
+  compare("Keras on JAX", "keras_on_jax", ["watch"]);
   compare("XGBoost", "xgboost", HOOKS);
-  compare("JAX with Flax", "jax", ["statistics"]);
+  compare("JAX with Flax", "jax", ["statistics", "watch"]);
   compare("MXNet", "mxnet", HOOKS, "mxnet");
 }

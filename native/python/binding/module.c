@@ -25,6 +25,7 @@ static bool fill(PyObject *module) {
            PyModule_AddFunctions(module, trp_device_functions) == 0 &&
            PyModule_AddFunctions(module, trp_scan_functions) == 0 &&
            trp_add_type(module, &trp_copies_spec) != NULL &&
+           PyModule_AddFunctions(module, trp_xla_functions) == 0 &&
            PyModule_AddFunctions(module, trp_graft_functions) == 0 &&
            PyModule_AddFunctions(module, trp_origin_functions) == 0 && trp_add_layout_names(module) &&
            PyModule_AddFunctions(module, trp_command_functions) == 0 &&

@@ -17,10 +17,18 @@ import trialscope.jax as smd
 from trialscope import _native, create_trial
 from trialscope._arrays import to_native
 from trialscope.exceptions import TrialscopeWarning
-from trialscope.jax._figures import pack
+from trialscope.jax import _figures
 
 NORMAL = np.random.default_rng(0).normal(size=5000)
 X = abs(NORMAL[:3072].reshape(48, 64)).astype(np.float32)
+
+
+@pytest.fixture(params=["by the core", "by XLA"])
+def either_way(request, monkeypatch):
+    """XLA measures on an accelerator, and is made to here."""
+    assert _figures._can_call_core()
+    if request.param == "by XLA":
+        monkeypatch.setattr(_figures, "_can_call_core", lambda: False)
 
 
 class Log(nn.Module):
@@ -65,6 +73,7 @@ def train(hook, batches):
     return steps
 
 
+@pytest.mark.usefixtures("either_way")
 def test_it_records_what_jax_computes_and_changes_no_bit(folder):
     with smd.Hook(
         folder, include_collections=["weights"], save_config=smd.SaveConfig(save_interval=2), on_error="raise"
@@ -141,6 +150,7 @@ TENSORS = {
     "bfloat16": NORMAL.astype(jnp.bfloat16),
     "integers": (NORMAL * 100).astype(np.int32),
     "flags": NORMAL > 0,
+    "float16": NORMAL.astype(np.float16),
     "float64": NORMAL * 1e200,
     "small": NORMAL[:6].reshape(2, 3).astype(jnp.bfloat16),
     "small flags": NORMAL[:6] > 0,
@@ -148,15 +158,58 @@ TENSORS = {
 }
 
 
+@pytest.mark.usefixtures("either_way")
 @pytest.mark.parametrize("kind", TENSORS)
 def test_the_figures_are_the_cores(kind):
     with jax.enable_x64(kind == "float64"):
-        layout, packed = pack(jnp.asarray(TENSORS[kind]))
+        layout, packed = _figures.pack(jnp.asarray(TENSORS[kind]))
     ours, cores = layout.measurement(np.asarray(packed).tobytes()), _native.measure(to_native(TENSORS[kind]))
-    for exact in ("count", "zeros", "nan", "positive_inf", "negative_inf", "min", "max", "bins"):
+    for exact in ("count", "zeros", "nan", "positive_inf", "negative_inf", "min", "max"):
         np.testing.assert_equal(getattr(ours, exact), getattr(cores, exact), exact)
+    is_by_xla = layout.is_reduced and not layout.is_row
+    # At this size XLA bins every element, as the core does only for float64.
+    assert ours.bins == (_native.measure(TENSORS[kind].astype(np.float64)) if is_by_xla else cores).bins
     np.testing.assert_allclose([ours.std, ours.l1, ours.l2], [cores.std, cores.l1, cores.l2], 1e-5)
     np.testing.assert_allclose(ours.mean, cores.mean, 1e-6, np.nan_to_num(cores.std) * 1e-6)
+
+
+@pytest.mark.parametrize("kind", ["normal", "periodic"])
+def test_xla_estimates_only_the_crowded_bins_of_a_large_tensor(monkeypatch, kind):
+    monkeypatch.setattr(_figures, "_can_call_core", lambda: False)
+    array = np.random.default_rng(0).normal(size=(2**15, 32)).astype(np.float32)
+    array *= 2.0 ** (np.arange(32) % 4 * 5) if kind == "periodic" else 1
+    array[7, :4] = 1e20, -1e-20, 0, np.nan
+    layout, packed = _figures.pack(jnp.asarray(array))
+    ours, exact = layout.measurement(np.asarray(packed).tobytes()), _native.measure(array.astype(np.float64))
+    assert [each[:2] for each in ours.bins] == [each[:2] for each in exact.bins]
+    counts, truth = (np.array([count for *_, count in each.bins]) for each in (ours, exact))
+    assert counts.sum() == truth.sum() and (counts != truth).any()
+    np.testing.assert_array_equal(counts[truth < 6000], truth[truth < 6000])
+    np.testing.assert_allclose(counts, truth, 0.2)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint16", "uint32", "complex64", "float8_e4m3fn", "float8_e5m2"])
+def test_the_core_reads_each_of_xlas_types_and_layouts(dtype):
+    array = (abs(NORMAL) * 20).reshape(50, 100).astype(dtype)
+    packed = jax.jit(lambda tensor: _figures.pack(tensor.T[1:])[1])(array)
+    ours = _figures.layout_of(array.T[1:]).measurement(np.asarray(packed).tobytes())
+    cores = _native.measure(to_native(array.T[1:]))
+    assert (ours.bins, ours.mean, ours.l2) == (cores.bins, pytest.approx(cores.mean), pytest.approx(cores.l2))
+
+
+def test_observe_works_under_grad_and_shard_map(folder):
+    mesh, spec = jax.make_mesh((1,), ("data",)), jax.P("data")
+    with smd.Hook(folder, on_error="raise") as hook:
+
+        def loss_of(x):
+            return x.sum(), hook.observe(inputs=x)
+
+        hook.record(jax.grad(loss_of, has_aux=True)(X)[1])
+        with jax.set_mesh(mesh):
+            sharded = jax.device_put(X, spec)
+            hook.record(jax.jit(loss_of)(sharded)[1])
+            hook.record(jax.jit(jax.shard_map(lambda x: loss_of(x)[1], out_specs=spec))(sharded))
+    assert create_trial(folder).series("batch")["mean"] == pytest.approx([X.mean()] * 3)
 
 
 def test_one_array_leaves_the_device(folder):

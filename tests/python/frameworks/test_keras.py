@@ -17,6 +17,7 @@ from trialscope._launch.session import Session
 from trialscope._launch.settings import Settings
 from trialscope._watcher import supervision
 from trialscope.exceptions import RunStopped, TrialscopeWarning
+from trialscope.keras import _tensors
 
 RANDOM = np.random.default_rng(0)
 X, Y = RANDOM.normal(size=(12, 4)).astype(np.float32), RANDOM.normal(size=(12, 2)).astype(np.float32)
@@ -181,6 +182,57 @@ def test_watch_keeps_statistics_and_leaves_the_model_as_it_was(folder):
         2,
         [],
     )
+
+
+@pytest.mark.parametrize("trace", [True, False])
+def test_the_weights_and_the_evidence_are_from_before_the_update(folder, trace):
+    model, reports, inputs = linear(), Reports(), X.copy()
+    model.layers[0].activation = lambda flow: keras.ops.sqrt(flow + 1000)
+    inputs[8:10] = [[1e9], [-1e9]]
+    with watch(model, folder, trace=trace, on_error="raise"):
+        model.fit(inputs, Y + 31, shuffle=False, callbacks=[reports], **QUIETLY)
+    trial = create_trial(folder)
+    assert trial.series(KERNEL)["max"] == pytest.approx([weights[0].max() for weights in reports.weights])
+    assert_same_bits([trial.tensor(KERNEL).value(2)], reports.weights[2][:1])
+
+
+def test_state_that_the_first_step_builds_is_recorded_from_the_next(folder):
+    model = keras.Sequential([layers.Dense(2, name="fc")])
+    model.compile(keras.optimizers.SGD(momentum=0.5), "mse")
+    with watch(model, folder, on_error="raise"):
+        model.fit(X, Y, **QUIETLY)
+    trial = create_trial(folder)
+    (momentum,) = trial.tensor_names(regex="kernel_momentum")
+    assert trial.tensor(KERNEL).steps()[-2:] == trial.tensor(momentum).steps()[-2:] == [1, 2]
+
+
+def test_on_an_accelerator_tensors_are_measured_there(folder, monkeypatch):
+    """The CPU stands in for it."""
+    x = RANDOM.normal(size=(8, 64)).astype(np.float32)
+    x[6, 0] = np.inf
+
+    def fitted(name):
+        keras.utils.set_random_seed(0)
+        model = keras.Sequential([keras.Input([64]), layers.Dense(4096, "relu", name="fc")])
+        model.compile(keras.optimizers.SGD(loss_scale_factor=4.0), "mse")
+        with watch(model, folder / name, trace=False, on_error="raise"):
+            model.fit(x, x[:, 1:2], shuffle=False, **QUIETLY)
+        return create_trial(folder / name)
+
+    on_host, backend, fetched = fitted("host"), _tensors.backend(), []
+    if keras.backend.backend() == "torch":
+        monkeypatch.setattr("trialscope.pytorch._measurer.is_asynchronous", lambda _: True)
+    else:
+        monkeypatch.setattr(backend, "_is_on_host", lambda _: False)
+    if keras.backend.backend() == "jax":
+        monkeypatch.setattr("trialscope.jax._figures._can_call_core", lambda: False)
+    monkeypatch.setattr(_tensors, "to_native", lambda array: fetched.append(array.size) or array)
+    on_device = fitted("device")
+    assert set(fetched) == {1} and on_device.tensor_names() == on_host.tensor_names()
+    for name in on_host.tensor_names():
+        ours, cores = on_device.series(name), on_host.series(name)
+        for figure in ("nan", "min", "max", "std", "l2"):
+            np.testing.assert_allclose(ours[figure], cores[figure], 1e-5, err_msg=f"{name} {figure}")
 
 
 def test_what_is_logged_before_and_after_fit_is_kept(folder):

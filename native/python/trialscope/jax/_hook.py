@@ -13,8 +13,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from trialscope import _native
 from trialscope._arrays import Array, non_finite_kinds, to_native
 from trialscope._messages import tell
+from trialscope._packed_figures import Layout, unpack
 from trialscope._recorder.labels import MODEL, Label, logged_label, parameter_label
 from trialscope._recorder.workers import Worker
 from trialscope._trace.stored import write_trace
@@ -26,7 +28,7 @@ from trialscope.core._schedule import saved_collections, would_save
 from trialscope.core.collection import CollectionKeys as Keys
 from trialscope.exceptions import SMDebugTypeError
 from trialscope.jax._faults import FaultChooser, Measured
-from trialscope.jax._figures import Layout, pack
+from trialscope.jax._figures import pack
 from trialscope.jax._trace.interpreter import OBSERVING
 from trialscope.jax._trace.kept import KeptCall, KeptCalls, WatchedStep
 from trialscope.jax._trees import leaves
@@ -227,7 +229,7 @@ class Hook(ArrayHook):
             contents.append((label, layout))
             pieces.append(piece)
             is_saved = any(each.name == label.collection for each in saved) or would_save(saved, [label.name])
-            if is_saved and layout.float_type is not None:
+            if is_saved and layout.is_reduced:
                 values[label.name] = tensor
         return Observation(jnp.concatenate(pieces) if pieces else None, values, tuple(contents))
 
@@ -259,18 +261,14 @@ class Hook(ArrayHook):
             )
         self._begin_step()
         due = {label.name for label, _ in observation._contents if self._wants(label)}
-        packed, values = jax.device_get(
-            (
-                observation._packed,
-                {name: observation._values[name] for name in due & observation._values.keys()},
-            )
-        )
-        if packed is not None and packed.ndim > 1:
+        values = {name: observation._values[name] for name in due & observation._values.keys()}
+        packed = _native.uncounted(np.asarray, observation._packed)  # it waits for the step
+        values = jax.device_get(values) if values else {}
+        if packed.ndim > 1:
             packed, values = self._first_of_stacked(packed, values)
-        start, bad = 0, []
-        for label, layout in observation._contents:
-            content = packed[start : start + layout.size_bytes].tobytes()
-            start += layout.size_bytes
+        contents, bad = observation._contents, []
+        pieces = unpack((layout for _, layout in contents), packed)
+        for (label, layout), content in zip(contents, pieces, strict=True):
             if label.name in due and (value := values.get(label.name, layout.elements(content))) is not None:
                 self._put(label, value)
             measurement = layout.measurement(content)
@@ -280,7 +278,7 @@ class Hook(ArrayHook):
                 bad.append((label, measurement))
         self._save_custom_tensors()
         if self._is_watching and (harms := self._chooser.harms(self.mode, bad)):
-            self._trace([label for label, _ in observation._contents], packed, harms)
+            self._trace([label for label, _ in contents], packed, harms)
         self._calls.note_recorded(observation._packed)
         self._publish_if_faulty()
 

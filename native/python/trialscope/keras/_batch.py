@@ -4,14 +4,13 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import keras
-import numpy as np
 
-from trialscope._arrays import Array, as_array
 from trialscope._recorder.labels import Label, logged_label
 from trialscope._recorder.recording import Recording
-from trialscope.keras._names import NamedWeight, named_layers
+from trialscope.keras._names import Inventory
 from trialscope.keras._steps import TappedStep, obstacle, tapped_step, warn_of_obstacle
 from trialscope.keras._taps import LABELS, MODEL_INPUT, PREDICTIONS, Taps
+from trialscope.keras._tensors import backend, to_array
 from trialscope.modes import ModeKeys
 
 Items = list[tuple[Label, Any]]
@@ -21,12 +20,8 @@ _KINDS = {ModeKeys.TRAIN: "train", ModeKeys.EVAL: "test", ModeKeys.PREDICT: "pre
 _LOSS_SCALE = Label("optimizer/loss_scale", "loss_scale", "metrics")
 
 
-def to_array(value: object) -> Array:
-    if isinstance(value, keras.Variable):
-        value = value.value
-    if not keras.ops.is_tensor(value):
-        return as_array(value)
-    return as_array(np.asarray(keras.ops.convert_to_numpy(value))[()])
+def _unscaled(gradient: Any, scale: Any) -> Any:
+    return gradient / scale.item() if backend().is_on_accelerator(gradient) else to_array(gradient) / scale
 
 
 def scales_loss(optimizer: object) -> bool:
@@ -105,22 +100,24 @@ class BatchTensors:
     def __init__(self, recording: Recording) -> None:
         self._recording = recording
         self._tapped: dict[tuple[str, bool], _Tapped] = {}
+        self._inventory: Inventory | None = None
         self.items: Items = []  # of the batch that is under way
 
+    def inventory_of(self, model: Any) -> Inventory:
+        if self._inventory is None or not self._inventory.is_of(model):
+            self._inventory = Inventory(model)
+        return self._inventory
+
     def tap_next_step(
-        self,
-        model: Any,
-        mode: ModeKeys,
-        weights: dict[int, NamedWeight],
-        may_want: Callable[[str, list[str]], bool],
+        self, inventory: Inventory, mode: ModeKeys, may_want: Callable[[str, list[str]], bool]
     ) -> None:
         """For what lies inside it. `may_want` is asked of each collection, with its possible names."""
-        parts = ("inputs", "outputs", "inputs_0", "outputs_0")
+        model = inventory.model
         inner = {
-            "layers": [f"{name}/{part}" for name, _ in named_layers(model) for part in parts],
+            "layers": inventory.layer_tensors,
             "inputs": [MODEL_INPUT.name],
             "outputs": [PREDICTIONS.name, LABELS.name],
-            "gradients": [each.gradient_label().name for each in weights.values()],
+            "gradients": inventory.gradients,
         }
         is_training, kind = mode is ModeKeys.TRAIN, _KINDS[mode]
         wanted = [
@@ -136,16 +133,21 @@ class BatchTensors:
     def take(self, logs: Mapping[str, Any]) -> Items:
         """All of the batch that has ended, in execution order, with its gradients unscaled."""
         items, self.items = self.items, []
-        scale = dict(items).get(_LOSS_SCALE)
+        scale = next((value for label, value in items if label is _LOSS_SCALE), None)
         logged = [(logged_label(name), value) for name, value in logs.items()]
         gradients = [
-            (label, value if scale is None else to_array(value) / scale)
+            (label, value if scale is None else _unscaled(value, scale))
             for label, value in items
             if label.role == "gradient"
         ]
         return [*(each for each in items if each[0].role != "gradient"), *logged, *gradients]
 
+    def pause(self) -> None:
+        """Between calls of `fit` and `evaluate`, the program may change the model in any way."""
+        self._inventory = None
+
     def release(self) -> None:
+        self.pause()
         self._tapped.clear()
 
     def _replace_step_once(self, model: Any, kind: str, wanted: list[str]) -> None:

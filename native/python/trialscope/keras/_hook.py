@@ -13,10 +13,11 @@ from trialscope.core._schedule import SaveActions
 from trialscope.core._tf_hook import TensorFlow, TensorFlowHook
 from trialscope.core.collection import CollectionKeys as Keys
 from trialscope.exceptions import SMDebugTypeError
-from trialscope.keras._batch import BatchCallback, BatchTensors, Items, to_array
+from trialscope.keras._batch import BatchCallback, BatchTensors, Items
 from trialscope.keras._names import named_weights, optimizer_variables, path_of
 from trialscope.keras._tape_schedule import TapeOwner, TapeSchedule
 from trialscope.keras._taps import Taps
+from trialscope.keras._tensors import to_array
 from trialscope.modes import ModeKeys
 
 _AS_SCALAR = SaveActions(
@@ -131,6 +132,10 @@ class KerasHook(TensorFlowHook, BatchCallback):
     def _detach(self) -> None:
         self._batch.release()
 
+    def _pause(self) -> None:
+        super()._pause()
+        self._batch.pause()
+
     def _other_variables(self, optimizer: Any, is_taped: bool = False) -> Items:
         """The optimizer's, and those that the script has put in a collection."""
         weights = named_weights(self._model) if self._model is not None else {}
@@ -155,13 +160,13 @@ class KerasHook(TensorFlowHook, BatchCallback):
         if not self._look_ahead().is_due:
             return
         model = self.model  # which on JAX brings its variables up to date
-        weights = named_weights(model)
-        state = [(each.label(), each.variable) for each in weights.values()]
-        state += self._other_variables(getattr(model, "optimizer", None) if mode is ModeKeys.TRAIN else None)
+        inventory = self._batch.inventory_of(model)
+        optimizer = getattr(model, "optimizer", None) if mode is ModeKeys.TRAIN else None
+        state = inventory.weight_items + self._other_variables(optimizer)
         self._batch.items = [
             (label, self._framework.copy(value)) for label, value in state if self._wants(label)
         ]
-        self._batch.tap_next_step(model, mode, weights, self._may_want_inner)
+        self._batch.tap_next_step(inventory, mode, self._may_want_inner)
 
     def _may_want_inner(self, collection: str, names: list[str]) -> bool:
         self._given_names.update(names)

@@ -1,5 +1,6 @@
 """smdebug's names for a Keras model's layers and variables."""
 
+import functools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -111,3 +112,44 @@ def optimizer_variables(
         if (weight := weights.get(slots.get(id(variable), 0))) is not None:
             label = label._replace(module=weight.module, of=weight.label(is_taped).name, op=weight.op)
         yield label, variable
+
+
+class Inventory:
+    """A model's names, which take longer to work out than a small step does."""
+
+    def __init__(self, model: Any) -> None:
+        self.model, self._optimizer = model, getattr(model, "optimizer", None)
+        self._layers = model._flatten_layers()
+        self._extent = self._present_extent()
+        self.weights = named_weights(model)
+
+    @functools.cached_property
+    def layer_tensors(self) -> list[str]:
+        """The names that they may have."""
+        parts = ("inputs", "outputs", "inputs_0", "outputs_0")
+        return [f"{name}/{part}" for name, _ in named_layers(self.model) for part in parts]
+
+    @functools.cached_property
+    def gradients(self) -> list[str]:
+        return [each.gradient_label().name for each in self.weights.values()]
+
+    @functools.cached_property
+    def weight_items(self) -> list[tuple[Label, Any]]:
+        return [(each.label(), each.variable) for each in self.weights.values()]
+
+    @functools.cached_property
+    def optimizer_state(self) -> list[tuple[Label, Any]]:
+        variables = optimizer_variables(self._optimizer, self.weights, False) if self._optimizer else ()
+        return [each for each in variables if each[0].role == "optimizer_state"]
+
+    def is_of(self, model: Any) -> bool:
+        """As it is now. A step may have built more of it."""
+        is_same = model is self.model and getattr(model, "optimizer", None) is self._optimizer
+        return is_same and self._extent == self._present_extent()
+
+    def _present_extent(self) -> list[int]:
+        extent = [
+            len(each._layers) + len(each._trainable_variables) + len(each._non_trainable_variables)
+            for each in self._layers
+        ]
+        return [*extent, len(self._optimizer.variables) if self._optimizer else 0]

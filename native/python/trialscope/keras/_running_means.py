@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-import keras
+from trialscope.keras._tensors import to_array
 
 
 class RunningMeans:
@@ -23,9 +23,7 @@ class RunningMeans:
         strategy = getattr(model, "distribute_strategy", None)
         if tracker is None or (strategy is not None and strategy.extended._in_multi_worker_mode()):
             return None
-        total, count = (
-            float(keras.ops.convert_to_numpy(each.value)) for each in (tracker.total, tracker.count)
-        )
+        total, count = to_array(tracker.total).item(), to_array(tracker.count).item()
         added, weight = total - self._total, count - self._count
         was_finite = math.isfinite(self._total)
         self._total, self._count = total, count

@@ -1,5 +1,6 @@
 """For each back end, a way to run one step and also have its tensors. Other steps are Keras's own."""
 
+import contextlib
 import importlib
 from collections.abc import Callable
 from typing import Any
@@ -56,10 +57,17 @@ def _with_taps_inside(taps: Taps, kind: str) -> TappedStep:
     model = taps.model
     step = getattr(model, f"{kind}_step")
 
+    # A graph needs the taps only while it is traced. But each replica traces it in a thread of its own.
+    is_replicated = (
+        keras.backend.backend() == "tensorflow" and model.distribute_strategy.num_replicas_in_sync > 1
+    )
+    around_call: Any = taps.installed if is_replicated else contextlib.nullcontext
+    around_step: Any = contextlib.nullcontext if is_replicated else taps.installed
+
     def tapped_step(data: Any) -> tuple[Any, dict[str, Any]]:
-        with taps.seeing() as seen:
+        with around_step(), taps.seeing() as seen:
             result = step(data)
-        if keras.backend.backend() == "tensorflow" and model.distribute_strategy.num_replicas_in_sync > 1:
+        if is_replicated:
             replica = importlib.import_module("tensorflow").distribute.get_replica_context()
             return result, replica.merge_call(
                 lambda strategy, each: _join_replicas(strategy, each, taps), (seen,)
@@ -71,7 +79,7 @@ def _with_taps_inside(taps: Taps, kind: str) -> TappedStep:
         function: TappedStep = getattr(model, f"{kind}_function")
 
     def run(*arguments: Any) -> tuple[Any, dict[str, Any] | None]:
-        with taps.installed(), patched(model, f"{kind}_step", tapped_step):
+        with around_call(), patched(model, f"{kind}_step", tapped_step):
             return function(*arguments)
 
     return run
@@ -137,6 +145,7 @@ def _with_pass_beside(
             )
         return loss, seen
 
+    @taps.installed()
     def look(state: Any, data: Any) -> dict[str, Any]:
         gradients, before = (
             jax.grad(forward, has_aux=True)(state[0], state, data) if kind == "train" else (None, {})
@@ -153,8 +162,7 @@ def _with_pass_beside(
     def run(state: Any, iterator: Any) -> tuple[Any, dict[str, Any]]:
         batch = next(iterator)
         seen: dict[str, Any] = {}
-        with taps.installed():
-            recording.guard(lambda: seen.update(compiled(state, batch)))()
+        recording.guard(lambda: seen.update(compiled(state, batch)))()
         return own_function(state, iter([batch])), seen
 
     return run

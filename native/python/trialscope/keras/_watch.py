@@ -1,14 +1,13 @@
 """The watcher's adapter for Keras, which gives it each batch as a whole step."""
 
 import contextlib
+import itertools
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
 import keras
 
-from trialscope import _native
-from trialscope._arrays import is_text, to_native
 from trialscope._paths import PathLike
 from trialscope._recorder.labels import Label, logged_label
 from trialscope._recorder.workers import tensorflow_worker
@@ -20,23 +19,24 @@ from trialscope._watcher.held import HeldTensor
 from trialscope._watcher.options import Options
 from trialscope._watcher.run import BaseRun
 from trialscope._watcher.watcher import Watcher
-from trialscope.keras._batch import BatchCallback, BatchTensors, Items, Logs, scales_loss, to_array
+from trialscope.keras._batch import BatchCallback, BatchTensors, Items, Logs, scales_loss
 from trialscope.keras._fit_callback import with_callback
-from trialscope.keras._names import named_weights, optimizer_variables
 from trialscope.keras._running_means import RunningMeans
 from trialscope.keras._taps import BATCH_LOSS, patched
+from trialscope.keras._tensors import measure_all, to_array
 from trialscope.keras._trace.meter import KerasMeter
+from trialscope.keras._trace.snapshot import copy_variables
 from trialscope.modes import ModeKeys
 
 _REPORTS = ReportLimits(harmless=3, total=11)
 _STATE_ROLES = ("buffer", "optimizer_state")
+_VARIABLE_ROLES = ("weight", "bias", *_STATE_ROLES)
 _LEARNING_RATE = Label("optimizer/lr", "learning_rate", "optimizer")
 
 
 def _measured(label: Label, value: object) -> Entry:
     """A text has no measurement."""
-    array = to_array(value)
-    return Entry(label, None if is_text(array) else _native.measure(to_native(array)))
+    return Entry(label, *measure_all([value]))
 
 
 class _HeldKerasTensor(HeldTensor):
@@ -66,6 +66,7 @@ class Run(BaseRun, BatchCallback):
         self._mode, self._patches = ModeKeys.GLOBAL, contextlib.ExitStack()
         self._meter = KerasMeter(model, self._recording)
         self._sound: set[Label] = set()  # of the state, when it was last measured
+        self._verdicts: dict[Label, bool] = {}
         if worker.rank >= 0 and not is_disabled():
             self._open(worker, self._meter, (), _REPORTS)
             self._recording.guard(self._attach)(model)
@@ -113,11 +114,14 @@ class Run(BaseRun, BatchCallback):
         return entry.is_delivered
 
     def _may_want(self, collection: str, names: Iterable[str]) -> bool:
-        is_left_out = collection != "gradients" and self._options.activations is False
-        chosen = [name for name in names if self._options.selection.has(name)]  # so it learns every name
-        return not is_left_out and bool(chosen)
+        chosen = [*filter(self._options.selection.has, names)]  # so it learns every name
+        return bool(chosen) and (collection == "gradients" or self._options.activations is not False)
 
     def _wants(self, label: Label) -> bool:
+        verdict = self._verdicts.get(label)
+        return self._verdicts.setdefault(label, self._judge(label)) if verdict is None else verdict
+
+    def _judge(self, label: Label) -> bool:
         if label.collection in ("losses", "metrics", "optimizer"):
             return self._options.selection.has_derived(label.name)
         if label.role not in ("input", "activation"):
@@ -138,23 +142,38 @@ class Run(BaseRun, BatchCallback):
 
     def _begin_measuring(self, mode: ModeKeys) -> None:
         model = self.model  # which on JAX brings its variables up to date
-        weights = named_weights(model)
-        state = [(each.label(), each.variable) for each in weights.values()]
-        if mode is ModeKeys.TRAIN and model.optimizer:
-            variables = optimizer_variables(model.optimizer, weights, is_taped=False)
-            state += [each for each in variables if each[0].role == "optimizer_state"]
-        self._batch.items = [(label, to_array(value).copy()) for label, value in state if self._wants(label)]
-        self._batch.tap_next_step(model, mode, weights, self._may_want)
-        if mode is ModeKeys.TRAIN and self._wants(_LEARNING_RATE) and model.optimizer:
+        inventory, is_training = self._batch.inventory_of(model), mode is ModeKeys.TRAIN
+        state = inventory.weight_items + (inventory.optimizer_state if is_training else [])
+        self._batch.items = self._before_step(state, mode)
+        self._batch.tap_next_step(inventory, mode, self._may_want)
+        if is_training and self._wants(_LEARNING_RATE) and model.optimizer:
             self._batch.items.append((_LEARNING_RATE, to_array(model.optimizer.learning_rate).copy()))
 
-    def _end_batch(self, logs: Mapping[str, Any]) -> None:
+    def _before_step(self, state: Items, mode: ModeKeys) -> Items:
+        """With a copy in each variable's place, unless the snapshot for a rerun is going to have one."""
+        wanted, kept = [each for each in state if self._wants(each[0])], self._meter.will_keep(mode)
+        others = [variable for _, variable in wanted if id(variable) not in kept]
+        copies = dict(zip(map(id, others), copy_variables(others), strict=True))
+        return [(label, copies.get(id(variable), variable)) for label, variable in wanted]
+
+    def _take_items(self, logs: Mapping[str, Any]) -> Items:
         loss = self._means.batch_loss(self.model) if "loss" in logs else None
         if loss is not None and all(label != BATCH_LOSS for label, _ in self._batch.items):
             self._batch.items.append((BATCH_LOSS, loss))
-        tensors: dict[Entry, HeldTensor] = {
-            _measured(label, value) if self._wants(label) else Entry(label): _HeldKerasTensor(label, value)
+        kept = self._meter.kept_values()
+        return [
+            (label, kept.get(id(value), value))
             for label, value in self._batch.take(logs)
+            if id(value) in kept or label.role not in _VARIABLE_ROLES or not isinstance(value, keras.Variable)
+        ]
+
+    def _end_batch(self, logs: Mapping[str, Any]) -> None:
+        items = self._take_items(logs)
+        wanted = [self._wants(label) for label, _ in items]
+        measurements = iter(measure_all([value for _, value in itertools.compress(items, wanted)]))
+        tensors: dict[Entry, HeldTensor] = {
+            Entry(label, next(measurements) if is_wanted else None): _HeldKerasTensor(label, value)
+            for (label, value), is_wanted in zip(items, wanted, strict=True)
         }
         is_scaled = scales_loss(getattr(self._model, "optimizer", None))
         if self._watcher is not None:
@@ -180,4 +199,5 @@ class Run(BaseRun, BatchCallback):
 
     def _pause(self) -> None:
         self._write_out()
+        self._batch.pause()
         self._meter.release()

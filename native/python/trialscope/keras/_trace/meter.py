@@ -1,12 +1,10 @@
 """Keeps what it takes to run the latest batch again, and the training batch before it."""
 
 import importlib
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Any
 
 import keras
-import numpy as np
 
 from trialscope._recorder.labels import Label
 from trialscope._recorder.recording import Recording
@@ -16,11 +14,11 @@ from trialscope._trace.facts import Trace
 from trialscope._watcher.meter import Meter
 from trialscope._watcher.step import Fault, Step
 from trialscope.keras._names import optimizers_of
-from trialscope.keras._trace.snapshot import Copy, Snapshot, names_of, state_of
+from trialscope.keras._tensors import BACKENDS
+from trialscope.keras._trace.snapshot import MOST_DEVICE_BYTES, Copy, Snapshot, names_of, size_of, state_of
 from trialscope.modes import ModeKeys
 
-_MOST_DEVICE_BYTES, _MOST_HOST_BYTES = 2**28, 2**31  # of one snapshot
-_BACKENDS = ("tensorflow", "jax", "torch")
+_MOST_HOST_BYTES = 2**31  # of one snapshot
 
 
 def _backend() -> Any:
@@ -28,7 +26,7 @@ def _backend() -> Any:
 
 
 def _obstacle(model: Any) -> str | None:
-    if keras.backend.backend() not in _BACKENDS:
+    if keras.backend.backend() not in BACKENDS:
         return f"the back end is {keras.backend.backend()}"
     if getattr(model, "steps_per_execution", 1) != 1:
         return "steps_per_execution runs several batches as one"
@@ -38,27 +36,22 @@ def _obstacle(model: Any) -> str | None:
     return None
 
 
-def _size_of(variable: Any) -> int:
-    return int(math.prod(variable.shape) * np.dtype(variable.dtype).itemsize)
-
-
 class _Copier:
     """Of the variables that one kind of batch can change."""
 
     def __init__(self, variables: list[Any]) -> None:
-        self.variables, self._size = variables, sum(map(_size_of, variables))
-        self._is_small = self._size <= _MOST_DEVICE_BYTES
+        self.variables, self._size = variables, size_of(variables)
+        self.ids = frozenset(map(id, variables))
+        self._is_small = self._size <= MOST_DEVICE_BYTES
         self.copy: Copy = _backend().copier(variables, to_host=not self._is_small)
 
     def obstacle(self, is_measured: bool) -> str | None:
+        if self._is_small:
+            return None
         size = f"its variables ({self._size / 2**30:.1f} GiB)"
         if self._size > _MOST_HOST_BYTES:
             return f"{size} are too large to keep"
-        return (
-            None
-            if self._is_small or is_measured
-            else f"{size} are not kept at a step that `every` leaves out"
-        )
+        return None if is_measured else f"{size} are not kept at a step that `every` leaves out"
 
 
 class KerasMeter(Meter):
@@ -73,6 +66,17 @@ class KerasMeter(Meter):
     def release(self) -> None:
         """Between calls of `fit` and `evaluate`, the program may change the model in any way."""
         self._copiers, self._latest, self._trained_before, self._has_latest = {}, None, None, False
+
+    def will_keep(self, mode: ModeKeys) -> Container[int]:
+        """The ids of the variables that are known to be in the next snapshot, if its step is measured."""
+        copier = None if mode is ModeKeys.PREDICT else self._copiers.get(mode is ModeKeys.TRAIN)
+        if copier is None or self._failure or _obstacle(self._model) or copier.obstacle(is_measured=True):
+            return ()
+        return copier.ids
+
+    def kept_values(self) -> dict[int, Any]:
+        """Of the variables as the latest step found them, by their ids."""
+        return self._latest.by_id() if self._latest is not None and self._has_latest else {}
 
     def keep_next_batch(self, mode: ModeKeys, is_measured: bool) -> None:
         """Stands in for Keras's function until that is called, and takes the batch out of its iterator."""

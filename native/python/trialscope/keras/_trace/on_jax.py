@@ -8,14 +8,14 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import keras
-import numpy as np
 
 from trialscope._trace.dataflow import Name
 from trialscope._trace.explaining import explain
 from trialscope._trace.facts import Trace
-from trialscope.jax._trace.rerun import copy_of, rerun
+from trialscope.jax._trace.rerun import rerun
 from trialscope.keras._names import named_layers
 from trialscope.keras._taps import patched
+from trialscope.keras._tensors import copies_of
 from trialscope.keras._trace.snapshot import Copy, Snapshot, losses_in, names_of
 
 _LAYER = "trialscope.layer:"  # a scope, since Keras's own are not unique
@@ -26,8 +26,7 @@ def copier(variables: Sequence[Any], to_host: bool) -> Copy:
 
     def copy(state: Any) -> Sequence[Any]:
         tensors = [*state[0], *state[1], *state[2]] if len(state) == 4 else list(state[1])
-        copies: Sequence[Any] = [np.array(each) for each in tensors] if to_host else copy_of(tensors)
-        return copies
+        return copies_of(tensors, to_host)
 
     return copy
 

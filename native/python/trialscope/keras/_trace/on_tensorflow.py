@@ -19,7 +19,7 @@ from trialscope._trace.explaining import explain
 from trialscope._trace.facts import Trace
 from trialscope.keras._names import named_layers, optimizers_of
 from trialscope.keras._taps import patched
-from trialscope.keras._trace.snapshot import Copy, Snapshot, losses_in, names_of
+from trialscope.keras._trace.snapshot import Copy, Snapshot, copy_variables, losses_in, names_of
 from trialscope.keras._trace.tensorflow_ops import OpWatcher
 
 _OTHER_NUMBERS = "The step draws from tf.random, which gave other numbers when it was run again."
@@ -31,12 +31,7 @@ def _own(variable: Any) -> Any:
 
 
 def copier(variables: Sequence[Any], to_host: bool) -> Copy:
-    """A read shares the variable's memory until that is next written."""
-    if to_host:
-        return lambda: [_own(each).numpy() for each in variables]
-    read = tf.function(lambda: [_own(each).read_value() for each in variables], autograph=False)
-    copy: Copy = read.get_concrete_function()
-    return copy
+    return lambda: copy_variables(variables, to_host)
 
 
 def build(model: Any, function: Callable[..., Any], batch: Any) -> None:

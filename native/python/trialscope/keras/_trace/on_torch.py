@@ -10,16 +10,14 @@ import torch
 from trialscope._trace.dataflow import CannotRerun, Name
 from trialscope._trace.facts import Origin, Trace
 from trialscope.keras._names import named_layers
-from trialscope.keras._trace.snapshot import Copy, Snapshot, names_of
+from trialscope.keras._trace.snapshot import Copy, Snapshot, copy_variables, names_of
 from trialscope.pytorch._trace.conditions import RandomState
 from trialscope.pytorch._trace.function import trace_function
 
 
 def copier(variables: Sequence[Any], to_host: bool) -> Copy:
     """After their values comes the state of PyTorch's generators, which dropout draws from."""
-    tensors = [each.value.detach() for each in variables]
-    device = "cpu" if to_host else None
-    return lambda: [*(each.to(device=device, copy=True) for each in tensors), RandomState.capture()]
+    return lambda: [*copy_variables(variables, to_host), RandomState.capture()]
 
 
 @contextlib.contextmanager

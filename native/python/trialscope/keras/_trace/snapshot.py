@@ -1,10 +1,12 @@
 """A batch with the variables as it found them, and what each back end's rerun of it has in common."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import keras
+import numpy as np
 from keras.src.backend.common import global_state
 
 from trialscope._native import is_named_as_loss
@@ -12,9 +14,22 @@ from trialscope._trace.dataflow import CannotRerun, Name
 from trialscope._trace.explaining import kind_of
 from trialscope.keras._names import named_weights, optimizer_variables, optimizers_of
 from trialscope.keras._taps import LABELS, MODEL_INPUT
+from trialscope.keras._tensors import backend, copies_of
 
 # Gives the values of the variables that it was made for. On JAX it is given the step's state.
 Copy: TypeAlias = Callable[..., Sequence[Any]]
+
+MOST_DEVICE_BYTES = 2**28  # of one copy of the variables
+
+
+def size_of(variables: Sequence[Any]) -> int:
+    return sum(math.prod(each.shape) * np.dtype(each.dtype).itemsize for each in variables)
+
+
+def copy_variables(variables: Sequence[Any], to_host: bool | None = None) -> Sequence[Any]:
+    """By default, on their device if they are small."""
+    to_host = size_of(variables) > MOST_DEVICE_BYTES if to_host is None else to_host
+    return copies_of([*map(backend().read, variables)], to_host)
 
 
 def state_of(model: Any, is_training: bool) -> list[Any]:
@@ -57,9 +72,12 @@ class Snapshot:
     obstacle: str | None = None  # why there is nothing to run again
     is_traced: bool = False
 
+    def by_id(self) -> dict[int, Any]:
+        return dict(zip(map(id, self.variables), self.values, strict=False))
+
     def earlier_values(self, model: Any) -> dict[int, Any]:
         """By the variables' ids."""
-        values = dict(zip(map(id, self.variables), self.values, strict=False))
+        values = self.by_id()
         if self.is_training and any(id(each) not in values for each in model.variables):
             raise CannotRerun("the model was built during that step")
         return values

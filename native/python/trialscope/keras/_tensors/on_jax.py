@@ -1,0 +1,52 @@
+"""JAX's arrays."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from trialscope import _native
+from trialscope._arrays import Array
+from trialscope._packed_figures import measurements_in
+from trialscope.jax._figures import layout_of, pack
+from trialscope.jax._trace.rerun import copy_of
+from trialscope.keras._tensors.processors import processor_count as thread_count
+
+__all__ = ["copy", "is_on_accelerator", "measure", "read", "share", "thread_count"]
+
+
+def _is_whole(value: Any) -> bool:
+    return (
+        isinstance(value, jax.Array) and not isinstance(value, jax.core.Tracer) and value.is_fully_addressable
+    )
+
+
+def _is_on_host(tensor: Any) -> bool:
+    return bool(next(iter(tensor.devices())).platform == "cpu")
+
+
+def read(variable: Any) -> Any:
+    return variable.value
+
+
+def share(value: object) -> Array | None:
+    return np.asarray(value) if _is_whole(value) else None
+
+
+def copy(tensors: list[Any], to_host: bool) -> Any:
+    return [np.array(each) for each in tensors] if to_host else copy_of(tensors)
+
+
+def is_on_accelerator(value: Any) -> bool:
+    return _is_whole(value) and value.size > 0 and not _is_on_host(value)
+
+
+@jax.jit
+def _pack_all(tensors: list[jax.Array]) -> jax.Array:
+    return jnp.concatenate([pack(each)[1] for each in tensors])
+
+
+def measure(tensors: list[Any]) -> list[_native.Measurement]:
+    layouts = [layout_of(each)._replace(shape=each.shape or (1,)) for each in tensors]
+    return measurements_in(layouts, np.asarray(_pack_all(tensors)))

@@ -1,0 +1,7 @@
+"""How many threads TensorFlow and XLA start, unless they are told otherwise."""
+
+import os
+
+
+def processor_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
