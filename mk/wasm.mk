@@ -6,7 +6,7 @@ WASM_CC = $(if $(filter file,$(origin EMCC)),$(call clang_at,$(lastword $(filter
 clang_at = $(or $(WASM_CLANG$(1)),$(call once,WASM_CLANG$(1),scripts/wasm-compiler.sh -msimd128 $(1)), \
 	$(error Emscripten did not say how it runs clang. Try make EMCC=emcc))
 EMCC ?= emcc
-ZLIB_PARTS := adler32 crc32 deflate trees zutil
+ZLIB_PARTS := adler32 crc32 deflate inffast inflate inftrees trees zutil
 VENDORED := $(patsubst %,build/vendor/%.c,cJSON protobuf-c/protobuf-c $(ZLIB_PARTS))
 # The command has a module of its own, so that the page's stays small.
 READER_SOURCES := $(filter-out shared/command/%,$(CORE_SOURCES)) $(VENDORED) $(wildcard wasm/*.c)
