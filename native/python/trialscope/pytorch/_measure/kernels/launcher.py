@@ -36,7 +36,9 @@ def _shares(count: int, itemsize: int, spread: int) -> tuple[int, int]:
 
 def _take_findings(take: TakeFindings, words: Array) -> None:
     norms, faults = np.sqrt(words.view(np.float64).reshape(-1, 3)[:, :2]).tolist(), words[2::3].tolist()
-    take([Finding(*pair, fault == 0, fault == 2) for pair, fault in zip(norms, faults, strict=True)])
+    take(
+        [Finding(pair[0], pair[1], fault == 0, fault == 2) for pair, fault in zip(norms, faults, strict=True)]
+    )
 
 
 class Launcher:

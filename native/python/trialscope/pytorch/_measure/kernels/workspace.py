@@ -96,7 +96,7 @@ class Workspace:
             )
             self._tables, self._parcel, rest = memory.split([tables * _TABLE, parcel_size, records * _RECORD])
         self._tables_address, self._records_address = self._tables.data_ptr(), rest.data_ptr()
-        self._origin_address = self._parcel.data_ptr() + 8 * loose
+        self._origin_address: int = self._parcel.data_ptr() + 8 * loose
         self._sizes = tables, records, loose
 
     def _seal(self) -> None:
