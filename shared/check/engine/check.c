@@ -18,6 +18,11 @@ typedef struct {
 } rule_run;
 
 typedef struct {
+    trc_job job;   /* with no rule, if the slot is free */
+    size_t number; /* among its rule's */
+} job_slot;
+
+typedef struct {
     trc_query query;
     const cJSON *first_rule, *first_match;
     trc_check check;
@@ -26,7 +31,8 @@ typedef struct {
     size_t current;
     int64_t last_step; /* that any rule may look at */
     uint32_t next_tensor;
-    TRC_ARRAY(trc_job) jobs; /* one with no rule is free */
+    TRC_ARRAY(job_slot) slots;
+    TRC_ARRAY(trc_outcome) outcomes; /* of the present rule's jobs, by number */
 } check_query;
 
 static bool is_requested(const rule_run *run) {
@@ -65,7 +71,7 @@ static bool has_empty_range(const trc_job *job) {
 }
 
 /* False if the rule has no more. */
-static bool begin_job(check_query *self, rule_run *run, trc_job *slot) {
+static bool begin_job(check_query *self, rule_run *run, job_slot *slot) {
     trc_job job = job_for(self, run);
     const char *worker = trc_word(&job, "worker");
     if (worker != NULL && trc_names_find(&job.trial->catalog.workers, worker) == TRC_NO_ID)
@@ -82,49 +88,60 @@ static bool begin_job(check_query *self, rule_run *run, trc_job *slot) {
     }
     if (!run->rule->is_by_tensor)
         job.scope = trc_scope_of(&job, TRC_NO_ID);
-    *slot = job;
-    run->job_count++;
+    *slot = (job_slot){job, run->job_count++};
     return true;
 }
 
 /* Runs jobs in one slot until one has to wait, or there are no more. */
-static trc_status work(check_query *self, rule_run *run, trc_job *job) {
+static trc_status work(check_query *self, rule_run *run, job_slot *slot) {
+    trc_job *job = &slot->job;
     if (job->rule != NULL && trc_job_wait(job) != TRC_OK)
         return TRC_OK;
-    while (job->rule != NULL || begin_job(self, run, job)) {
+    while (job->rule != NULL || begin_job(self, run, slot)) {
         const trc_status status = trc_job_run(job);
         if (status != TRC_OK)
             return status == TRC_PENDING ? TRC_OK : status;
-        TRC_TRY(trc_outcome_merge(&run->outcome, &job->outcome));
+        while (self->outcomes.count <= slot->number)
+            TRC_TRY(TRC_ARRAY_ADD(&self->outcomes, (trc_outcome){0}));
+        self->outcomes.items[slot->number] = job->outcome;
+        job->outcome = (trc_outcome){0};
         trc_job_release(job);
     }
     return TRC_OK;
 }
 
+/* Jobs end as their data comes. The notes, the reason and the advice must not depend on that. */
+static trc_status merge_in_order(check_query *self, rule_run *run) {
+    for (size_t i = 0; i < self->outcomes.count; i++)
+        TRC_TRY(trc_outcome_merge(&run->outcome, &self->outcomes.items[i]));
+    self->outcomes.count = 0;
+    return TRC_OK;
+}
+
 /* Goes on with the jobs that wait, and begins more unless they would only wait for the same. */
 static trc_status work_on(check_query *self, rule_run *run, bool *is_waiting) {
-    for (size_t i = 0; i < self->jobs.count; i++)
-        if (self->jobs.items[i].rule != NULL)
-            TRC_TRY(work(self, run, &self->jobs.items[i]));
+    for (size_t i = 0; i < self->slots.count; i++)
+        if (self->slots.items[i].job.rule != NULL)
+            TRC_TRY(work(self, run, &self->slots.items[i]));
     bool may_begin = true;
     for (size_t i = 0; may_begin && i < MOST_JOBS; i++) {
-        if (i == self->jobs.count)
-            TRC_TRY(TRC_ARRAY_ADD(&self->jobs, (trc_job){0}));
-        trc_job *job = &self->jobs.items[i];
+        if (i == self->slots.count)
+            TRC_TRY(TRC_ARRAY_ADD(&self->slots, (job_slot){0}));
+        const trc_job *job = &self->slots.items[i].job;
         if (job->rule == NULL)
-            TRC_TRY(work(self, run, job));
+            TRC_TRY(work(self, run, &self->slots.items[i]));
         may_begin = job->rule != NULL && !job->awaits_turn && trc_fetches_are_done(&self->check.shared);
     }
-    for (size_t i = 0; i < self->jobs.count; i++)
-        *is_waiting |= self->jobs.items[i].rule != NULL;
-    return TRC_OK;
+    for (size_t i = 0; i < self->slots.count; i++)
+        *is_waiting |= self->slots.items[i].job.rule != NULL;
+    return *is_waiting ? TRC_OK : merge_in_order(self, run);
 }
 
 static trc_status advance(trc_query *query) {
     check_query *self = (check_query *)query;
     TRC_TRY(trc_fetches_advance(query, &self->check.shared));
-    for (size_t i = 0; i < self->jobs.count; i++)
-        TRC_TRY(trc_fetches_advance(query, &self->jobs.items[i].fetches));
+    for (size_t i = 0; i < self->slots.count; i++)
+        TRC_TRY(trc_fetches_advance(query, &self->slots.items[i].job.fetches));
     for (; self->current < self->runs.count; self->current++, self->next_tensor = 0) {
         rule_run *run = &self->runs.items[self->current];
         bool is_waiting = false;
@@ -180,9 +197,12 @@ static trc_status start(trc_query *query) {
 
 static void release(trc_query *query) {
     check_query *self = (check_query *)query;
-    for (size_t i = 0; i < self->jobs.count; i++)
-        trc_job_release(&self->jobs.items[i]);
-    free(self->jobs.items);
+    for (size_t i = 0; i < self->slots.count; i++)
+        trc_job_release(&self->slots.items[i].job);
+    free(self->slots.items);
+    for (size_t i = 0; i < self->outcomes.count; i++)
+        trc_outcome_release(&self->outcomes.items[i]);
+    free(self->outcomes.items);
     for (size_t i = 0; i < self->runs.count; i++)
         trc_outcome_release(&self->runs.items[i].outcome);
     trc_outcome_release(&self->survey.outcome);
