@@ -38,6 +38,11 @@ class _Screen:
         return OrderedDict, (), None, None, iter(self._others().items())
 
 
+def _refill(table: OrderedDict[int, Any], items: list[tuple[int, Any]]) -> None:
+    table.clear()
+    table.update(items)
+
+
 class HiddenHook:
     """Takes over the handle of a forward hook or pre-hook."""
 
@@ -45,6 +50,9 @@ class HiddenHook:
         self._handle = handle
         self._tables = [table for name in _TABLES if handle.id in (table := getattr(module, name))]
         for table in self._tables:
+            # PyTorch 2.11's compiler takes them in the plain dict's order, which prepending does not change.
+            if list(table) != list(dict.keys(table)):
+                _refill(table, list(table.items()))
             if "_screen" not in vars(table):
                 screen = _Screen(table)
                 vars(table).update({name: getattr(screen, name) for name in _METHODS}, _screen=screen)
@@ -73,5 +81,4 @@ def lifted_from(module: nn.Module) -> Iterator[None]:
         yield
     finally:
         for table, items in zip(tables, saved, strict=True):
-            table.clear()
-            table.update(items)
+            _refill(table, items)

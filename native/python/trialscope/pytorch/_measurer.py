@@ -8,6 +8,7 @@ from trialscope import _native
 from trialscope._arrays import Reading, measure_number
 from trialscope.pytorch._measure.device import DeviceCopies, DeviceMeasurer, Receipt
 from trialscope.pytorch._measure.moves import Move, TakeMoves
+from trialscope.pytorch._measure.streams import QUEUED_TYPES
 from trialscope.pytorch._tensors import to_native
 
 _HOLDS_NAN = 2
@@ -15,7 +16,8 @@ _DIVIDED_BY_CORE = (torch.float32, torch.float16, torch.bfloat16)
 
 
 def is_asynchronous(tensor: torch.Tensor) -> bool:
-    return tensor.is_cuda
+    """A lazy device, such as XLA's, is not. Its tensors are copied to the CPU one by one."""
+    return not tensor.is_cpu and (tensor.is_cuda or tensor.device.type in QUEUED_TYPES)
 
 
 def _on_host(tensor: torch.Tensor) -> object:

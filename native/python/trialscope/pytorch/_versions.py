@@ -51,7 +51,7 @@ def check_version(on_error: str) -> bool:
 
 
 # Whether ops that have an effect can be differentiated, checkpointed and cached.
-HAS_GRAPH_TAPS = RELEASE >= (2, 16)
+HAS_GRAPH_TAPS = RELEASE >= (2, 11)
 
 
 def _is_exporting() -> bool:

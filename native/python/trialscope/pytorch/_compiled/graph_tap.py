@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from typing import Any, Protocol
+from weakref import WeakValueDictionary
 
 import torch
 from torch import nn
@@ -20,8 +21,13 @@ class Owner(Protocol):
     def stop_sparing(self) -> None: ...
 
 
-def _note_traced_model(owner: Owner) -> None:
-    owner.stop_sparing()
+# By a key, since older compilers pass only constants to what they do not trace.
+_owners: WeakValueDictionary[str, Owner] = WeakValueDictionary()
+
+
+def _note_traced_model(key: str) -> None:
+    if (owner := _owners.get(key)) is not None:
+        owner.stop_sparing()
 
 
 def _is_split_wrongly(output: Any) -> bool:
@@ -63,7 +69,8 @@ class GraphTap:
     ) -> None:
         """The compiler guards on what `__call__` reads, so none of that may differ between like modules."""
         self._tap, self._module, self._is_inner, self.hear_unseen = tap, module, is_inner, hear_unseen
-        self._owner, self._number = owner, lending.enrol(self)
+        self._owner_key, self._number = str(id(owner)), lending.enrol(self)
+        _owners[self._owner_key] = owner
 
     def hear(self, *passed: object) -> None:
         self._tap(self._module, *passed)
@@ -80,7 +87,7 @@ class GraphTap:
             layout = take_apart(args[:1] if has_first else (), tensors), keywords
             inputs, layout = len(tensors), (*layout, take_apart(output[0], tensors))
         else:
-            _note_traced_model(self._owner)
+            _note_traced_model(self._owner_key)
             inputs, layout = 0, (take_apart(args, tensors), take_apart(kwargs, tensors))
         tracks_gradients, is_of_linear = torch.is_grad_enabled(), type(module) is nn.Linear
         ops.tap(

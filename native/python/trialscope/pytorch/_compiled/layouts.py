@@ -24,7 +24,7 @@ def take_apart(value: object, tensors: list[torch.Tensor], depth: int = MOST_NES
         return tuple(take_apart(item, tensors, depth - 1) for item in value)
     if isinstance(value, (dict, Mapping)):
         return {f"{key}": take_apart(item, tensors, depth - 1) for key, item in value.items()}
-    if dataclasses.is_dataclass(value):
+    if not isinstance(value, (int, float, str, type(None))) and dataclasses.is_dataclass(value):
         names = [field.name for field in dataclasses.fields(value)]
         return {name: take_apart(getattr(value, name, None), tensors, depth - 1) for name in names}
     return None
