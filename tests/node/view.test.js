@@ -74,6 +74,7 @@ async function bundle(header, inner = "") {
 
 test("bundles pieces of files, and leaves out what it may not or cannot send", async () => {
   writeFileSync(join(folder, "a,b=c"), "0123456789");
+  assert.equal(spawnSync("mkfifo", [join(folder, "pipe")]).status, 0);
   assert.ok((await fetch(trial)).headers.has("Trialscope-Bundle"));
   assert.deepEqual(await bundle("page.html=1+6,a%2Cb%3Dc=8+2"), [200, "script", "89"]);
   for (const piece of [
@@ -81,6 +82,8 @@ test("bundles pieces of files, and leaves out what it may not or cannot send", a
     "..%2Funfinished-secret=0+6",
     "absent=0+1",
     "events=0+1",
+    "events=0+0",
+    "pipe=0+0",
     "page.html=9+99",
   ])
     assert.deepEqual(await bundle(`${piece},page.html=1+6`), [200, null, "script"], piece);

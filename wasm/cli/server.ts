@@ -1,6 +1,6 @@
 // A read-only file server with ranges and listings, which serves nothing outside what it is given.
 import { once } from "node:events";
-import { constants, createReadStream } from "node:fs";
+import { createReadStream } from "node:fs";
 import { open, realpath, stat } from "node:fs/promises";
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import { extname, join, sep } from "node:path";
@@ -118,9 +118,8 @@ async function readPiece(
   { name, offset, size }: Piece,
 ): Promise<Buffer | undefined> {
   const path = await realpath(join(inner, name));
-  if (!isWithin(folder, path)) return undefined;
-  // A pipe must not hold it up. It cannot be read at an offset.
-  const file = await open(path, constants.O_RDONLY | constants.O_NONBLOCK);
+  if (!isWithin(folder, path) || !(await stat(path)).isFile()) return undefined;
+  const file = await open(path);
   try {
     const bytes = Buffer.allocUnsafe(size);
     const { bytesRead } = await file.read(bytes, 0, size, offset);
