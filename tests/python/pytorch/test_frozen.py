@@ -68,3 +68,22 @@ def test_one_nan_that_is_written_through_data_is_recorded(folder):
 
     record(folder, spoil, steps=4, evidence_bytes=0)  # or its stored value would show it
     assert create_trial(folder).tensor(NAME).series()["nan"].tolist() == [0, 0, 0, 1]
+
+
+def test_a_view_that_is_assigned_to_data_is_measured(folder, either_path):
+    def overlap(step, weight):
+        if step == 3:
+            weight.data = weight.data.as_strided((256, 256), (1, 1))
+
+    means = record(folder, overlap)
+    assert means[2] != means[3] and recorded(folder) == pytest.approx(dict(enumerate(means)), rel=1e-5)
+
+
+def test_a_fault_does_not_bring_back_a_weight_that_was_replaced(folder):
+    model = nn.Sequential(nn.Linear(256, 256).requires_grad_(False), nn.Linear(256, 1))
+    with watch(model, folder, optimizer=[], on_error="raise", evidence_bytes=0):
+        for step in range(4):
+            if step == 2:
+                model[0].weight = nn.Parameter(torch.ones(256, 256))
+            model(torch.full((4, 256), torch.nan if step == 3 else 1.0)).mean().backward()
+    assert recorded(folder)[3] == 1

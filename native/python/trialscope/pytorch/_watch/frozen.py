@@ -20,6 +20,11 @@ _SAMPLED = 2048  # of each weight's
 _MOST_REPEATS = 100
 
 
+def _form_of(tensor: torch.Tensor) -> object:
+    """A view that is assigned to `.data` may change only this, and samples of two forms are not compared."""
+    return tensor.shape, tensor.stride(), tensor.dtype
+
+
 class FrozenWeights:
     def __init__(self, measurer: Measurer) -> None:
         self._measurer, self._samples = measurer, Copies(measurer)
@@ -32,7 +37,7 @@ class FrozenWeights:
     def measure(self, step: Step, tensors: list[torch.Tensor], entries: list[Entry]) -> None:
         """The entries are among the step's weights."""
         states: dict[str, object] = {
-            entry.label.name: (tensor.data_ptr(), version_of(tensor))
+            entry.label.name: (tensor.data_ptr(), version_of(tensor), _form_of(tensor))
             for tensor, entry in zip(tensors, entries, strict=True)
         }
         if self._repeats < _MOST_REPEATS and list(states.items()) == list(self._states.items()):
@@ -47,6 +52,11 @@ class FrozenWeights:
         if self._repeats == 0:  # one change may be a checkpoint's loading, and two in a row are a habit
             self.restless |= {name for name, old in self._states.items() if states.get(name, old) != old}
         self._states, self._measured, self._repeats, self._repeated = states, entries, 0, ([], [])
+
+    def forget(self) -> None:
+        """None is frozen any more, and other tensors may have taken their names."""
+        if self._states:
+            self._states, self._measured, self._repeated = {}, [], ([], [])
 
     def measure_repeated(self, step: Step) -> None:
         """Once something has gone wrong, which a single element may have caused."""

@@ -42,3 +42,5 @@ class WeightMeter:
         step.weights = weights
         if frozen[0]:
             self.frozen.measure(step, *frozen)
+        elif not known:
+            self.frozen.forget()
