@@ -306,3 +306,15 @@ def test_only_clipping_by_hand_that_fits_is_taped_for_good(folder, is_by_hand, b
             optimizer.step()
             assert modes() == []
     assert is_taped == (is_by_hand and budget > 100)
+
+
+def test_a_gradient_that_the_loss_has_read_may_be_zeroed_in_place(folder):
+    model = nn.Linear(4, 1)
+    model.weight.grad = torch.ones(1, 4)
+    with trialscope.watch(model, folder, optimizer=(optimizer := sgd(model))):
+        for step in range(41):  # by when no look has a mode on
+            loss = model(torch.ones(1, 4)).sum() + (1.5 - (step == 40) - model.weight.grad.mean()).log()
+            optimizer.zero_grad(set_to_none=False)
+            loss.backward()
+            optimizer.step()
+    assert blame(folder).op == "log"

@@ -19,7 +19,10 @@ def _around(original: Callable[..., Any]) -> Callable[..., Any]:
             return original(*args, **kwargs)
         for listener in listeners.all:
             listener()
-        if mode_count() != 1 or not isinstance(mode := mode_at(0), Interceptor) or not mode.skips_clearing:
+        # Zeros would overwrite a gradient that the tape may have as an input.
+        drops_them = kwargs.get("set_to_none", args[1] if len(args) > 1 else True)
+        mode = mode_at(0) if drops_them and mode_count() == 1 else None
+        if not isinstance(mode, Interceptor) or not mode.skips_clearing:
             return original(*args, **kwargs)
         try:  # or the mode would be called twice for each parameter
             torch._C._pop_torch_function_stack()

@@ -49,7 +49,7 @@ class Interceptor(QuietMode):
         self, listener: Listener, ignored: Container[object] = (), skips_clearing: bool = False
     ) -> None:
         self.listener, self._ignored, self._thread = listener, ignored, threading.get_ident()
-        self.skips_clearing = skips_clearing  # whose listener needs to hear nothing of `zero_grad`
+        self.skips_clearing = skips_clearing  # whose listener need not hear `zero_grad` drop gradients
         self.is_wanted = False
         self._pauses: set[str] = set()
         self._is_lifted = False  # PyTorch has taken it off the stack, for the length of a call
