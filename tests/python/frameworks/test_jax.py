@@ -212,6 +212,14 @@ def test_observe_works_under_grad_and_shard_map(folder):
     assert create_trial(folder).series("batch")["mean"] == pytest.approx([X.mean()] * 3)
 
 
+def test_a_step_is_exported_once_the_kernels_call_is_allowed(folder):
+    allowed = [jax.export.DisabledSafetyCheck.custom_call("trialscope_measure")]
+    with smd.Hook(folder, on_error="raise") as hook:
+        step = jax.jit(lambda x: hook.observe(inputs=x))
+        hook.record(jax.export.export(step, disabled_checks=allowed)(X).call(X))
+    assert create_trial(folder).series("batch")["mean"] == pytest.approx([X.mean()])
+
+
 def test_one_array_leaves_the_device(folder):
     with smd.Hook(folder) as hook:
         seen = jax.eval_shape(
