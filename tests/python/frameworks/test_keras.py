@@ -428,3 +428,37 @@ def test_watch_needs_no_folder(tmp_path, monkeypatch):
         model.fit(X, Y, **QUIETLY)
     assert [str(each) for each in (tmp_path / "runs").iterdir()] == [run.out_dir]
     assert create_trial(run.out_dir).tensor(KERNEL).steps() == [0, 1, 2]
+
+
+def test_a_fit_that_was_interrupted_leaves_no_names_behind(folder):
+    class Interrupt(keras.callbacks.Callback):
+        def on_train_batch_end(self, batch, logs=None):
+            if batch == 1:
+                self.model.get_weights()  # on JAX, this puts the state back in the variables
+                raise KeyboardInterrupt
+
+    model = keras.Sequential([keras.Input([4]), layers.Dense(2, name="fc"), layers.Dense(2, name="head")])
+    model.compile("sgd", "mse")
+    with watch(model, folder, on_error="raise"):
+        with pytest.raises(KeyboardInterrupt):
+            model.fit(X, Y, callbacks=[Interrupt()], **QUIETLY)
+        model.pop()
+        model.add(layers.Dense(2, name="other"))
+        model.layers[0].trainable = False
+        model.compile("sgd", "mse")
+        model.fit(X, Y, **QUIETLY)
+    trial = create_trial(folder)
+    assert trial.series(KERNEL)["max"][2:] == pytest.approx([model.get_weights()[0].max()] * 3)
+    assert trial.tensor("other/weights/other/kernel:0").steps() == [2, 3, 4]
+
+
+@pytest.mark.parametrize("every", [1, 2])
+def test_a_batchs_own_loss_is_known_whether_or_not_its_step_was_tapped(folder, every):
+    model, reports, inputs, labels = linear(), Reports(), np.tile(X, (2, 1)), np.tile(Y, (2, 1))
+    labels[20, 0] = 1e30  # at a step that `every` leaves out
+    with watch(model, folder, every=every, trace=False, on_error="raise"):
+        model.fit(inputs, labels, shuffle=False, callbacks=[reports], **QUIETLY)
+    series = create_trial(folder).series("batch_loss")
+    totals = [0, *((step + 1) * logs["loss"] for step, logs in enumerate(reports.logs))]
+    assert events_in(folder) == [("batch_loss", "TRAIN", 5, every == 1)]
+    assert series["mean"][:-1] == pytest.approx(np.diff(totals)[series["step"][:-1]], rel=1e-4)

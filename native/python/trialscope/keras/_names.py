@@ -143,13 +143,13 @@ class Inventory:
         return [each for each in variables if each[0].role == "optimizer_state"]
 
     def is_of(self, model: Any) -> bool:
-        """As it is now. A step may have built more of it."""
+        """As it is now. A step may have built more of it, and a script may edit it after an exception."""
         is_same = model is self.model and getattr(model, "optimizer", None) is self._optimizer
         return is_same and self._extent == self._present_extent()
 
-    def _present_extent(self) -> list[int]:
+    def _present_extent(self) -> list[object]:
         extent = [
-            len(each._layers) + len(each._trainable_variables) + len(each._non_trainable_variables)
+            (len(each._trainable_variables) + len(each._non_trainable_variables), *map(id, each._layers))
             for each in self._layers
         ]
         return [*extent, len(self._optimizer.variables) if self._optimizer else 0]

@@ -14,20 +14,24 @@ class RunningMeans:
     def restart(self) -> None:
         """For when Keras resets its metrics."""
         self._total = self._count = 0.0
+        self.is_behind = False  # the sums are slow to read, and are not read for a batch whose loss is known
         self._non_finite: set[str] = set()
 
-    def batch_loss(self, model: Any) -> float | None:
-        """From the sums behind `loss`. None if the step did not add to them, or they were not finite."""
+    def catch_up(self, model: Any) -> None:
+        """With the sums behind `loss`."""
         tracker = getattr(model, "_loss_tracker", None)
         # Across several workers, reading them would be a collective.
         strategy = getattr(model, "distribute_strategy", None)
-        if tracker is None or (strategy is not None and strategy.extended._in_multi_worker_mode()):
-            return None
-        total, count = to_array(tracker.total).item(), to_array(tracker.count).item()
-        added, weight = total - self._total, count - self._count
-        was_finite = math.isfinite(self._total)
-        self._total, self._count = total, count
-        return added / weight if was_finite and weight > 0 else None
+        if tracker is not None and (strategy is None or not strategy.extended._in_multi_worker_mode()):
+            self._total, self._count = to_array(tracker.total).item(), to_array(tracker.count).item()
+        self.is_behind = False
+
+    def batch_loss(self, model: Any) -> float | None:
+        """None if the step did not add to the sums, or they were unknown or not finite before it."""
+        total, count, was_known = self._total, self._count, not self.is_behind
+        self.catch_up(model)
+        weight = self._count - count
+        return (self._total - total) / weight if was_known and math.isfinite(total) and weight > 0 else None
 
     def carried_over(self, logs: Mapping[str, Any]) -> set[str]:
         """The names that are not finite, and were not before this batch either. They say nothing of it."""

@@ -92,6 +92,7 @@ class Run(BaseRun, BatchCallback):
     def on_test_begin(self, logs: Logs = None) -> None:
         if self._watcher is not None:
             self._means.restart()
+            self._meter.forget_variables()
 
     def _attach(self, model: Any) -> None:
         for method in ("fit", "evaluate"):
@@ -137,6 +138,8 @@ class Run(BaseRun, BatchCallback):
         is_measured = self._watcher.whole_steps.before_step(mode)
         if is_measured:
             self._begin_measuring(mode)
+        elif self._means.is_behind:
+            self._means.catch_up(self.model)
         if self._options.trace:
             self._meter.keep_next_batch(mode, is_measured)
 
@@ -157,8 +160,10 @@ class Run(BaseRun, BatchCallback):
         return [(label, copies.get(id(variable), variable)) for label, variable in wanted]
 
     def _take_items(self, logs: Mapping[str, Any]) -> Items:
-        loss = self._means.batch_loss(self.model) if "loss" in logs else None
-        if loss is not None and all(label != BATCH_LOSS for label, _ in self._batch.items):
+        model = self.model  # which on JAX gives it its variables back, in case the run is stopped here
+        if any(label == BATCH_LOSS for label, _ in self._batch.items):
+            self._means.is_behind = True
+        elif "loss" in logs and (loss := self._means.batch_loss(model)) is not None:
             self._batch.items.append((BATCH_LOSS, loss))
         kept = self._meter.kept_values()
         return [

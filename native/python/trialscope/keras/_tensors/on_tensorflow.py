@@ -51,6 +51,7 @@ def is_on_accelerator(value: Any) -> bool:
     return isinstance(value, EagerTensor) and not _is_on_host(value) and value.dtype in _REDUCED_TYPES
 
 
+@functools.cache  # it cannot change once TensorFlow has made a tensor
 def thread_count() -> int:
     return tf.config.threading.get_intra_op_parallelism_threads() or processor_count()
 

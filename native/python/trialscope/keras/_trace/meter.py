@@ -67,6 +67,10 @@ class KerasMeter(Meter):
         """Between calls of `fit` and `evaluate`, the program may change the model in any way."""
         self._copiers, self._latest, self._trained_before, self._has_latest = {}, None, None, False
 
+    def forget_variables(self) -> None:
+        """A `fit` that raises is never said to have ended, and freezing a layer reorders JAX's state."""
+        self._copiers = {}
+
     def will_keep(self, mode: ModeKeys) -> Container[int]:
         """The ids of the variables that are known to be in the next snapshot, if its step is measured."""
         copier = None if mode is ModeKeys.PREDICT else self._copiers.get(mode is ModeKeys.TRAIN)
