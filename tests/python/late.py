@@ -20,8 +20,9 @@ _READS = ("item", "tolist", "numpy", "cpu", "to", "equal", "__bool__", "__float_
 class Waits(list):
     """The events that were waited for, on a device so slow that it does its work only then."""
 
-    def __init__(self):
+    def __init__(self, lag=math.inf):
         super().__init__()
+        self.lag = lag  # how often an event is asked after in vain, before it comes by itself
         self.marked = self.come = 0  # events, which come in order
         self.queued = self.done = 0  # pieces of the loop's own work, if it tells of them
         self.stalls = 0  # waits that left the device with none
@@ -37,8 +38,12 @@ class _Event:
     def __init__(self, waits):
         waits.marked += 1
         self._waits, self._number, self._work = waits, waits.marked, waits.queued
+        self._queries = 0
 
     def query(self):
+        self._queries += 1
+        if self._queries > self._waits.lag:
+            self._waits.come = max(self._waits.come, self._number)
         return self._number <= self._waits.come
 
     def synchronize(self):
@@ -55,13 +60,14 @@ def _is_cpu(tensor):
 
 
 @contextlib.contextmanager
-def late_figures(reduces=False, room=math.inf):
+def late_figures(reduces=False, room=math.inf, lag=math.inf):
     """Gives a list, which grows by one at each wait for the device.
 
     Unless it `reduces` tensors as a GPU does, they are fetched whole. That is quicker, and gives the very
-    figures that come at once. `room` is the device's, in bytes, for copies of the model.
+    figures that come at once. `room` is the device's, in bytes, for copies of the model. With a
+    `lag` the device is quicker, and figures arrive by themselves, wherever the loop then is.
     """
-    waits = Waits()
+    waits = Waits(lag)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(torch.Tensor, "is_cpu", property(_is_cpu))
         patch.setattr(_measurer, "is_asynchronous", lambda _: True)

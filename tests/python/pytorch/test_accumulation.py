@@ -49,7 +49,8 @@ def accumulate(folder, passes, clip, scales=False):
             optimizer.zero_grad()
             for _ in range(count):
                 scaler.scale(loss_of(model)).backward()
-            gradients.append(model.fc2.weight.grad / scaler.get_scale())
+            with torch._C.DisableTorchFunction():  # or the loop would be seen to look at them
+                gradients.append(model.fc2.weight.grad / scaler.get_scale())
             scaler.unscale_(optimizer)
             clip[step](model) if isinstance(clip, list) else clip(model)
             scaler.step(optimizer)
@@ -77,6 +78,14 @@ def test_gradients_that_were_changed_unheard_are_left_out_once(folder):
     trial = create_trial(folder)
     assert not {NAME, "optimizer/gradient_norm"} & trace(trial, 1).keys()
     assert_measured(trace(trial, 2)[NAME], gradients[2])
+
+
+def test_a_loop_that_clips_by_hand_only_now_and_then(folder):
+    def look(model):
+        assert model.fc2.weight.grad.norm() < 1e3
+
+    gradients = accumulate(folder, [3, 3, 2], [look, look, clip_by_hand])
+    assert_measured(trace(create_trial(folder), 2)[NAME], gradients[2])
 
 
 def test_a_run_that_ends_before_the_update_has_those_so_far(folder):

@@ -2,16 +2,25 @@
 
 import contextlib
 import math
+import sys
+from itertools import count
+from types import SimpleNamespace
 
 import pytest
 import torch
 from late import late_figures
+from torch import nn
 from tracing import bits, evidence_in, finding, stored_traces
 from usual_loops import Loop
 
 import trialscope
+from trialscope._watcher import backlog
+from trialscope._watcher.step import Step
 from trialscope.exceptions import NonFiniteValue, RunStopped
+from trialscope.modes import ModeKeys
+from trialscope.pytorch._measure.device import DeviceCopies, DeviceMeasurer
 from trialscope.pytorch._watch import moments
+from trialscope.pytorch._watch.tracing import Recalled
 
 BAD_STEP = 3
 OPS = {
@@ -46,11 +55,11 @@ def outcome(folder, capsys, form, train, options):
 def same_when_late(tmp_path, capsys, monkeypatch):
     """Gives the finding."""
 
-    def compare(form, train=lambda loop: loop.train(BAD_STEP + 3), room=math.inf, **options):
+    def compare(form, train=lambda loop: loop.train(BAD_STEP + 3), room=math.inf, lag=math.inf, **options):
         expected = outcome(tmp_path / "at_once", capsys, form, train, options)
         loans, lend = [], moments._Moment._lend
         monkeypatch.setattr(moments._Moment, "_lend", lambda *each: loans.append(lend(*each)))
-        with late_figures(room=room):
+        with late_figures(room=room, lag=lag):
             late = outcome(tmp_path / "late", capsys, form, train, options)
         for got, wanted in zip(late, expected, strict=True):
             assert got == wanted
@@ -72,6 +81,93 @@ def test_each_kind_of_fault(same_when_late, fault, form, every):
     place = 2 if fault == "buffer" else 1  # a later pass would be shown, whose layers `every` had left out
     found = same_when_late(failing(fault, FORMS[form], place), every=every)
     assert (found["op"], found["step"]) == (OPS[fault], BAD_STEP)
+
+
+@pytest.mark.parametrize("lag", range(5))
+def test_figures_that_arrive_during_the_update_or_the_next_pass(same_when_late, lag):
+    assert same_when_late(failing("backward", FORMS["clipping"]), lag=lag, every=10)["op"] == "sqrt"
+
+
+def test_a_step_that_was_left_out_has_only_the_gradients_that_it_applied(folder, late):
+    model = nn.Sequential(nn.Linear(4, 4), nn.Linear(4, 1))
+    optimizers = [torch.optim.SGD(each.parameters(), 0.1) for each in model]
+    with trialscope.watch(model, folder, optimizer=optimizers, every=10, on_error="raise"):
+        for step in range(6):
+            optimizers[step % 2].zero_grad()
+            (model(torch.rand(6, 4)).mean() + (math.nan if step == 4 else 0)).backward()
+            optimizers[step % 2].step()
+    names = {row["name"] for row in trialscope.create_trial(folder).trace(4) if row["role"] == "gradient"}
+    assert names == {"gradient/Sequential_0.weight", "gradient/Sequential_0.bias"}
+
+
+class Autocast(nn.Linear):
+    @torch.autocast("cpu")
+    def forward(self, x):
+        return super().forward(x)
+
+
+@pytest.mark.parametrize("lag", [1, 2, 3])
+def test_autocast_keeps_no_cast_of_a_copy(folder, lag):
+    def train(watch):
+        torch.manual_seed(0)
+        optimizer = torch.optim.SGD((model := Autocast(4, 3)).parameters(), 0.1)
+        with watch(model, optimizer):
+            for step in range(BAD_STEP + 2):
+                optimizer.zero_grad()
+                with torch.autocast("cpu"):
+                    loss = model(torch.rand(6, 4)).float().square().mean()
+                (loss + torch.tensor(-1.0 if step == BAD_STEP else 1.0).log()).backward()
+                optimizer.step()
+        return bits(model)
+
+    with late_figures(lag=lag):
+        watched = train(lambda model, each: trialscope.watch(model, folder, optimizer=each, on_error="raise"))
+    assert watched == train(lambda *_: contextlib.nullcontext())
+    assert finding(folder)["op"] == "log"
+
+
+def test_ctrl_c_at_any_line_of_a_loan_leaves_the_model_its_own_tensors():
+    weights = list(nn.Linear(2, 2).parameters())
+    (copies := DeviceCopies(DeviceMeasurer())).take([each.detach() for each in weights], [1, 1])
+    copied, tracing = moments._Copied(weights, range(2), copies), SimpleNamespace(recalled=None)
+    meter = SimpleNamespace(send=object, wait=id)
+
+    def state():
+        return [(each.data_ptr(), each.grad) for each in weights], torch.set_autocast_cache_enabled
+
+    def interrupt(frame, event, _):
+        if event == "line" and next(lines) == place:
+            raise KeyboardInterrupt
+        return interrupt
+
+    before, outer = state(), sys.gettrace()
+    for place in count():  # noqa: B007
+        tasks, lines = backlog.Backlog(meter, print), count()
+        moment = moments._Moment(tracing, Recalled(None), weights=copied, gradients=copied)
+        tasks.add(Step(ModeKeys.TRAIN, 0, True), tasks.recall, moment)
+        with torch.inference_mode(False), torch.enable_grad():
+            try:
+                sys.settrace(interrupt)
+                tasks.run_all()
+                break
+            except KeyboardInterrupt:
+                assert (state(), tracing.recalled, tasks.is_running) == (before, None, False)
+            finally:
+                sys.settrace(outer)
+    assert place > 100 and state() == before
+
+
+@pytest.mark.parametrize(("free", "fraction", "room"), [(200, 1, 10), (2, 1, 6), (200, 0.1, 1), (0, 0.05, 0)])
+def test_the_room_is_what_this_process_could_have(monkeypatch, free, fraction, room):
+    answers = {
+        "mem_get_info": (free, 320),
+        "memory_reserved": 30,
+        "max_memory_allocated": 20,
+        "get_per_process_memory_fraction": fraction,
+    }
+    for name, answer in answers.items():
+        monkeypatch.setattr(torch.cuda, name, lambda _, answer=answer: answer, raising=False)
+    assert moments.room_on(torch.device("cuda", 0)) == room
 
 
 @pytest.mark.parametrize("fault", ["batch", "forward"])
@@ -165,11 +261,13 @@ def test_an_update_whose_gradients_are_gone_is_not_traced_with_others(folder):
     assert "no room for a copy" in repr(stored_traces(folder))
 
 
-def test_a_device_that_runs_out_of_memory_is_waited_for(folder, late, monkeypatch):
+@pytest.mark.parametrize("place", ["model", "batch"])
+def test_a_device_that_runs_out_of_memory_is_waited_for(folder, late, monkeypatch, place):
     def refuse(*_):
         raise torch.OutOfMemoryError
 
-    monkeypatch.setattr(moments, "DeviceCopies", type("Full", (moments.DeviceCopies,), {"take": refuse}))
+    monkeypatch.setattr(moments, "DeviceCopies", full := type("Full", (DeviceCopies,), {}))
+    monkeypatch.setattr(*((full, "take") if place == "model" else (moments, "copy_batch")), refuse)
     loop = Loop(**failing("backward", {}))
     with loop.start(folder):
         loop.train(BAD_STEP + 2)

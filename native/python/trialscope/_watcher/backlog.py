@@ -7,7 +7,6 @@ waits. The step is then shown as it was. The model is too, but only once somethi
 
 from collections import deque
 from collections.abc import Callable
-from contextlib import ExitStack
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -43,7 +42,6 @@ class Backlog:
         self._meter, self._on_news = meter, on_news
         self.tasks: deque[_Task] = deque()
         self._running: _Task | None = None
-        self._loans = ExitStack()
         self._has_recalled = False
         self.has_device = False  # which has been seen to owe figures
 
@@ -92,7 +90,7 @@ class Backlog:
         if self._running is not None and not self._has_recalled:
             self._has_recalled = True
             for moment in filter(None, self._running.moments):
-                self._loans.enter_context(moment.lent())
+                moment.lend()
 
     def _run_while(self, is_due: Callable[[_Task], bool]) -> None:
         """A run that has gone wrong no longer presumes anything."""
@@ -117,11 +115,17 @@ class Backlog:
                 setattr(step, name, task.past[name])
             task.work()
             self._pass_on(task)
-        finally:
-            self._running, self._has_recalled = None, False
-            for name, now in present.items():
-                setattr(step, name, now)
-            self._loans.close()
+            self._return_to(present, task)
+        except BaseException:  # Ctrl-C may have come within that last call too
+            self._return_to(present, task)
+            raise
+
+    def _return_to(self, present: dict[str, Any], task: _Task) -> None:
+        for moment in filter(None, reversed(task.moments)) if self._has_recalled else ():
+            moment.take_back()
+        for name, now in present.items():
+            setattr(task.step, name, now)
+        self._running, self._has_recalled = None, False
 
     def _pass_on(self, done: _Task) -> None:
         """What a task has replaced in its step stays so for the later ones."""

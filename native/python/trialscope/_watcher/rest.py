@@ -33,8 +33,8 @@ class Rest:
         self.measure(step, is_ruined)
         step.is_due = True
 
-    def keep_if_wanted(self, step: Step, is_ruined: bool) -> None:
+    def keep_if_wanted(self, step: Step) -> None:
         """Of one that had begun by the time that the one before it was found to have gone wrong."""
         if self._timeline.measures_next_step and not step.is_partial and step.mode is ModeKeys.TRAIN:
             self._timeline.measures_next_step = False
-            self.keep(step, is_ruined)
+            self.keep(step, is_ruined=False)  # the next is to have its layers' outputs, in any case

@@ -128,6 +128,8 @@ class Updates:
                 step.stepped.add(id(optimizer))  # so the weights are no longer evidence
                 self._gradients.collect_assigned(step, optimizer, unscales=False)
                 self._faults.weigh_update(step)
+            if step.is_partial:  # its pass may have turned out wrong during the update
+                self._meter.measure_learning_rates(step)
             step.awaits_weights = self._meter.steps_copies(optimizer)
             if not step.awaits_weights:
                 self._meter.measure_update(step)
@@ -203,7 +205,7 @@ class Updates:
             if id(each) in step.stepped:
                 step.backward_losses.optimizer = at
                 break
-        if len(self._optimizers) > 1 and step.is_measured:
+        if len(self._optimizers) > 1 and (step.is_measured or self._backlog.tasks):  # or it may yet be
             owned = {id(each): self._meter.parameter_ids(each) for each in self._optimizers}
             applied = (ids for key, ids in owned.items() if key in step.stepped)
             step.unapplied = set().union(*owned.values()).difference(*applied)

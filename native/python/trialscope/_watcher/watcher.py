@@ -195,7 +195,7 @@ class Watcher:
             return
         self.timeline.return_late_logs()
         if self.timeline.measures_next_step:
-            self._rest.keep_if_wanted(step, self.faults.is_ruined)
+            self._rest.keep_if_wanted(step)
         self._unheard.on_backward()
         if not step.current.calls and self._meter.may_miss_calls():
             self._misses_calls = True

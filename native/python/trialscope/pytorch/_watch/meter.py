@@ -255,6 +255,7 @@ class TorchMeter(Meter):
 
     def note_coming_update(self, step: Step) -> None:
         self.whole.post(step)
+        self.tracing.note_coming_update()
 
     def note_end_of_training(self, step: Step) -> None:
         self.whole.collect(step)
@@ -303,7 +304,7 @@ class TorchMeter(Meter):
 
     def mark_gradients(self) -> Marks | None:
         is_plain = not (self._defers_gradients or self.has_unseen_gradients() or self.whole.is_split)
-        is_seen = self.moments.is_on and self.tracing.sees_writes()
+        is_seen = self.moments.is_on and self.tracing.sees_gradient_writes()
         return mark_gradients(self.inventory()) if is_plain and is_seen else None
 
     def are_gradients_as_marked(self, step: Step, mark: Marks) -> bool:

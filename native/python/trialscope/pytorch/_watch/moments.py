@@ -4,10 +4,11 @@ The copies are lent to the model by assignment, and versions are put back: a lat
 """
 
 import sys
+import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from operator import attrgetter
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary, ref
@@ -36,13 +37,15 @@ _VERSION, _BYTES, _DEVICE, _GRADIENT = map(attrgetter, ("_version", "nbytes", "d
 
 
 def room_on(device: torch.device) -> int:
-    """In bytes. It leaves half of what the run has never needed."""
+    """In bytes. It leaves half of what the run could have, and has never needed."""
     try:
         backend = getattr(torch, device.type)
-        total: int = backend.get_device_properties(device).total_memory
-        return min(total // _SHARE_OF_MEMORY, int(total - backend.max_memory_allocated(device)) // 2)
-    except AttributeError:
+        free, total = backend.mem_get_info(device)  # other processes may have much of the rest
+        allowed = total * getattr(backend, "get_per_process_memory_fraction", lambda _: 1)(device)
+        unused = min(free + backend.memory_reserved(device), allowed) - backend.max_memory_allocated(device)
+    except (AttributeError, RuntimeError):
         return 0
+    return max(int(min(allowed / _SHARE_OF_MEMORY, unused / 2)), 0)
 
 
 class _Copied(NamedTuple):
@@ -83,32 +86,53 @@ class _Moment(Moment):
     settings: list[tuple[dict[str, Any], dict[str, Any]]] = field(default_factory=list)
     batch: list[torch.Tensor] = field(default_factory=list)  # so that it is not freed
 
-    @contextmanager
-    def lent(self) -> Iterator[None]:
-        with ExitStack() as returning:
-            with torch.inference_mode(False), torch.no_grad():
-                self._lend(returning)
-            yield
+    size: int = 0  # of its copies of the model and of those that its update may add, in bytes
+    _undos: list[Callable[[], object]] = field(default_factory=list)
 
-    def _lend(self, returning: ExitStack) -> None:
+    def lend(self) -> None:
+        with torch.inference_mode(False), torch.no_grad():
+            self._lend()
+
+    def take_back(self) -> None:
+        while self._undos:
+            self._undos[-1]()
+            self._undos.pop()
+
+    def _set(self, owner: object, name: str, value: object) -> None:
+        self._undos.append(partial(setattr, owner, name, getattr(owner, name)))
+        setattr(owner, name, value)
+
+    def _lend(self) -> None:
         self.recalled.has_weights &= sum(map(_VERSION, self.uncopied)) == self.versions
-        returning.enter_context(self.tracing.recalling(self.recalled))
+        # A pass stays recalled while its update is.
+        self._set(self.tracing, "recalled", self.tracing.recalled or self.recalled)
+        if self.weights:
+            self._keep_casts_out_of_cache()
         for parameter, copy in self.weights.pairs() if self.weights else ():
-            returning.callback(setattr, parameter, "data", parameter.data)
-            parameter.data = copy  # type: ignore[assignment]
+            self._set(parameter, "data", copy)
         for parameter, version in self.taped:
-            returning.callback(set_version, parameter, parameter._version)
+            self._undos.append(partial(set_version, parameter, parameter._version))
             set_version(parameter, version)
         for parameter, copy in self.gradients.pairs() if self.gradients else ():
-            returning.callback(setattr, parameter, "grad", parameter.grad)
-            parameter.grad = copy if copy is None or self.divisor is None else copy / self.divisor.to(copy)
+            unscaled = copy if copy is None or self.divisor is None else copy / self.divisor.to(copy)
+            self._set(parameter, "grad", unscaled)
         for table, key, place in self.buffers:
             if self.weights is not None and key in table:
-                returning.callback(table.__setitem__, key, table[key])
+                self._undos.append(partial(table.__setitem__, key, table[key]))
                 table[key] = self.weights.copies.whole(place)
         for group, settings in self.settings:
-            returning.callback(group.update, dict(group))
+            self._undos.append(partial(group.update, dict(group)))
             group.update(settings)
+
+    def _keep_casts_out_of_cache(self) -> None:
+        """A decorator of autocast turns it on. The loop's pass would then be given casts of the copies."""
+        switch, thread = torch.set_autocast_cache_enabled, threading.get_ident()
+        self._undos.append(partial(switch, torch.is_autocast_cache_enabled()))
+        self._set(
+            torch,
+            "set_autocast_cache_enabled",
+            lambda is_on: switch(is_on and threading.get_ident() != thread),
+        )
 
 
 def _are_ordinary(tensors: Sequence[torch.Tensor], kind: type[torch.Tensor]) -> bool:
@@ -188,7 +212,7 @@ class MomentKeeper:
             return None
         moment = _Moment(self._tracing, Recalled(None, stack=stack_from(sys._getframe())))
         of_pass = step.moment if isinstance(step.moment, _Moment) and step.moment.is_whole else None
-        may_be_same = self._tracing.sees_writes() and not self._tracing.has_heard_change
+        may_be_same = self._tracing.sees_gradient_writes() and not self._tracing.has_heard_change
         if of_pass is not None and may_be_same and of_pass.marks == self._marks():
             moment.gradients = of_pass.gradients
         else:
@@ -213,7 +237,7 @@ class MomentKeeper:
     def _marks(self) -> Marks:
         return mark_gradients(self._inventory())
 
-    def _fits(self, tensors: Sequence[torch.Tensor], is_training: bool) -> bool:
+    def _fits(self, tensors: Sequence[torch.Tensor], is_training: bool, besides: int = 0) -> bool:
         sizes: Counter[torch.device] = Counter()
         if len(devices := set(map(_DEVICE, tensors))) == 1:
             sizes[devices.pop()] = sum(map(_BYTES, tensors))
@@ -222,7 +246,7 @@ class MomentKeeper:
         for device in sizes:
             if (device, is_training) not in self._rooms:
                 self._rooms[device, is_training] = room_on(device)
-        return all(size <= self._rooms[device, is_training] for device, size in sizes.items())
+        return all(size + besides <= self._rooms[device, is_training] for device, size in sizes.items())
 
     def _copy_model(self, moment: _Moment, step: Step, parameters: list[torch.Tensor]) -> None:
         """Frozen weights too if they are no more than the trained, since they may be an average of those."""
@@ -245,7 +269,7 @@ class MomentKeeper:
         if not (self._fits(tensors + given, True) and self._take(copies, tensors)):  # the update's too
             self._of_pass = None
             return
-        moment.is_whole, moment.marks = True, self._marks()
+        moment.is_whole, moment.marks, moment.size = True, self._marks(), sum(map(_BYTES, tensors + given))
         if not step.gradients:  # they may yet be measured
             pairs = zip(trained, gradients, strict=True)
             moment.recalled.storages = {
@@ -280,16 +304,24 @@ class MomentKeeper:
         try:
             copies.take(list(map(torch.Tensor.detach, tensors)), [1] * len(tensors))
         except torch.OutOfMemoryError:
-            self._rooms = dict.fromkeys(self._rooms, 0)
-            self._of_updates.clear()
+            self._give_up_room()
             return False
         return True
+
+    def _give_up_room(self) -> None:
+        self._rooms, self._of_pass = dict.fromkeys(self._rooms, 0), None
+        self._of_updates.clear()
 
     def _with_batch(self, moment: _Moment, step: Step) -> Moment | None:
         failure, is_training = moment.recalled.failure, step.trained is not None
         tape = None if failure is None else failure.tape
-        batch = copy_batch(step.current, tape, lambda each: self._fits(each, is_training))
+        try:
+            batch = copy_batch(step.current, tape, lambda each: self._fits(each, is_training, moment.size))
+        except torch.OutOfMemoryError:
+            self._give_up_room()
+            return None
         if batch is None:
+            self._of_pass = None if moment.is_whole else self._of_pass
             return None
         moment.batch = batch
         return moment

@@ -2,8 +2,8 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from typing import ParamSpec
 
@@ -49,9 +49,8 @@ class Recalled:
     stack: Stack | None = None  # of the update
     has_weights: bool = True
     has_gradients: bool = True
-    storages: dict[int, object] = field(
-        default_factory=dict
-    )  # weakly, of the gradients that copies stand for
+    # Weakly, of the gradients that copies stand for.
+    storages: dict[int, object] = field(default_factory=dict)
 
 
 def _cautiously(work: Callable[P, Trace | None]) -> Callable[P, Trace | None]:
@@ -76,6 +75,7 @@ class Tracing:
         self._has_raised = False
         self.recalled: Recalled | None = None
         self.has_heard_change = False  # of the gradients, by PyTorch's own clipping or unscaling
+        self._looks_by_hand = False
         self.taper = Taper(recording, self._budget, self._current_layout, options.trace)
 
     def connect(self, leaving: ExitStack) -> None:
@@ -93,15 +93,6 @@ class Tracing:
             self._layout = ModelLayout(self._model, self._inventory())
         return self._layout
 
-    @contextmanager
-    def recalling(self, recalled: Recalled) -> Iterator[None]:
-        """A pass stays recalled while its update is."""
-        outer, self.recalled = self.recalled, self.recalled or recalled
-        try:
-            yield
-        finally:
-            self.recalled = outer
-
     def tapes_writes(self) -> bool:
         """That the loop itself makes to gradients or weights."""
         late = self.taper.late
@@ -111,6 +102,13 @@ class Tracing:
         """Whether the loop is known to make none. One through `.data` would change no version."""
         late = self.taper.late
         return self._is_on and not late.writes_by_hand and (self.has_heard_change or not late.has_given_up)
+
+    def note_coming_update(self) -> None:
+        self._looks_by_hand |= self.taper.late.tape is not None and not self.has_heard_change
+
+    def sees_gradient_writes(self) -> bool:
+        """A loop that only looks at them in its first step may clip them in a later one."""
+        return self.sees_writes() and not self._looks_by_hand
 
     def hold_pass(self) -> Failure | None:
         if self.recalled is not None:
