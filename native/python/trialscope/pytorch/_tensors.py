@@ -66,7 +66,10 @@ def readable(tensor: torch.Tensor) -> torch.Tensor | None:
     """As `plain`, for a tensor that is only to be read at once. Most are then given as they are."""
     try:
         if (
-            type(tensor) in _ORDINARY_TYPES
+            (
+                type(tensor) is torch.Tensor
+                or (type(tensor) is torch.nn.Parameter and not is_placeholder(tensor))
+            )
             and tensor.untyped_storage().nbytes()
             and tensor.dtype in _REAL_DTYPES
             and not (tensor.is_meta or tensor.is_nested or tensor.is_neg())
