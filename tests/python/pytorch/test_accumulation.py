@@ -25,6 +25,10 @@ CLIPS = {
     "value": lambda model: nn.utils.clip_grad_value_(model.parameters(), 1e-3),
     "by hand": clip_by_hand,
 }
+if hasattr(nn.utils, "clip_grads_with_norm_"):
+    CLIPS["as Accelerate does"] = lambda model: nn.utils.clip_grads_with_norm_(
+        list(model.parameters()), 1e-3, nn.utils.get_total_norm([each.grad for each in model.parameters()])
+    )
 
 
 @pytest.fixture

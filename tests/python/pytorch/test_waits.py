@@ -59,6 +59,10 @@ def test_a_model_too_large_to_copy_does_once(folder, form):
     assert stalls(folder, LOOPS[form], room=300) == 1
 
 
+def test_a_run_that_may_keep_no_evidence_does_once(folder):
+    assert stalls(folder, LOOPS["plain"], evidence_bytes=0) == 1
+
+
 def test_an_evaluation_does_once_at_its_end(folder):
     with late_figures() as waits:
         loop = Loop(on_work=waits.queue_work)

@@ -75,7 +75,9 @@ class TorchMeter(Meter):
         self.whole = WholeFigures(model, optimizers, measurer, recording)
         self.losses = LossMeter(measurer, self.whole)
         self.tracing = Tracing(model, recording, options, self.inventory)
-        self.moments = MomentKeeper(measurer.device, self.tracing, self.inventory, optimizers)
+        self.moments = MomentKeeper(
+            measurer.device, self.tracing, self.inventory, optimizers, options.evidence_bytes > 0
+        )
         self.output_gradients = OutputGradientMeter(measurer, recording, self.losses.is_in_backward)
         self.packed = PackedMeter(measurer, recording)
         self.forward = ForwardMeter(measurer, selection, self.output_gradients, self.packed)

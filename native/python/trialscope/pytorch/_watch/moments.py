@@ -170,6 +170,7 @@ class MomentKeeper:
         tracing: Tracing,
         inventory: Callable[[], Inventory],
         optimizers: list[Optimizer],
+        may_copy: bool,
     ) -> None:
         self._device, self._tracing, self._inventory, self._optimizers = (
             device,
@@ -178,6 +179,7 @@ class MomentKeeper:
             optimizers,
         )
         self.is_on = True  # until something is seen to overwrite tensors with no sign, as a CUDA graph does
+        self._may_copy = may_copy
         self._first_step: int | None = None  # which shows how much memory the run needs
         self._rooms: dict[tuple[torch.device, bool], int] = {}  # and whether for training
         self._of_pass: DeviceCopies | None = None
@@ -245,7 +247,7 @@ class MomentKeeper:
             sizes[each.device] += each.nbytes
         for device in sizes:
             if (device, is_training) not in self._rooms:
-                self._rooms[device, is_training] = room_on(device)
+                self._rooms[device, is_training] = room_on(device) if self._may_copy else 0
         return all(size + besides <= self._rooms[device, is_training] for device, size in sizes.items())
 
     def _copy_model(self, moment: _Moment, step: Step, parameters: list[torch.Tensor]) -> None:
