@@ -13,13 +13,15 @@ import { openInWasm as open, READERS } from "../support/readers.js";
 import { startUnlistedServer } from "../support/servers.js";
 import { expectationOf, record, scalar, startJob } from "../support/writer.js";
 
-/** The journal is sealed at every fourth step. */
-const bulkySteps = (start, end) => watchedSteps(start, end, { padding: 600_000 });
+/** The journal is sealed at every fourth step. They go one by one, since a backlog would be sealed together. */
+async function writeBulky(job, start, end) {
+  for (const step of watchedSteps(start, end, { padding: 600_000 })) await job.write([step]);
+}
 const losses = async (trial) => [...(await trial.series("loss")).value];
 
 test("a refresh reads only what the journal has gained, and the heads of new segments", async (t) => {
   const job = startJob(t);
-  await job.write(bulkySteps(0, 5));
+  await writeBulky(job, 0, 5);
   const source = liveSource(job.folder);
   const trial = await open(t, source);
   const refresh = async () => {
@@ -33,7 +35,7 @@ test("a refresh reads only what the journal has gained, and the heads of new seg
   assert.ok(source.bytesRead < 2000, `${source.bytesRead} bytes`);
   assert.deepEqual(await losses(trial), range(0, 7));
 
-  await job.write(bulkySteps(7, 10));
+  await writeBulky(job, 7, 10);
   assert.deepEqual(await refresh(), [JOURNAL, JOURNAL, segmentsOf(job.folder)[1]]);
   assert.deepEqual(await losses(trial), range(0, 10));
 });
@@ -41,10 +43,10 @@ test("a refresh reads only what the journal has gained, and the heads of new seg
 for (const [build, openIn] of Object.entries(READERS)) {
   test(`a question about segments that have been merged away is answered, ${build}`, async (t) => {
     const job = startJob(t);
-    await job.write(bulkySteps(0, 9));
+    await writeBulky(job, 0, 9);
     const trial = await openIn(t, job.folder);
     const [first] = segmentsOf(job.folder);
-    await job.write(bulkySteps(9, 65));
+    await writeBulky(job, 9, 65);
     assert.equal(segmentsOf(job.folder).length, 1);
     assert.notEqual(segmentsOf(job.folder)[0], first);
     assert.deepEqual(await losses(trial), range(0, 65));
@@ -54,7 +56,7 @@ for (const [build, openIn] of Object.entries(READERS)) {
 
 test("a segment that is merged away in the middle of opening is no damage", async (t) => {
   const job = startJob(t);
-  await job.write(bulkySteps(0, 5));
+  await writeBulky(job, 0, 5);
   const source = liveSource(job.folder);
   const read = source.read.bind(source);
   let closing;
@@ -98,10 +100,10 @@ test("a host that lists no folders is enough to open and follow several workers"
 
 test("a job stops, and damages nothing, if another process takes over its digest", async (t) => {
   const job = startJob(t, { isToFail: true });
-  await job.write(bulkySteps(0, 2));
+  await writeBulky(job, 0, 2);
   const rival = record({ folder: copyOf(job.folder), steps: watchedSteps(2, 3), resume: true, dies: true });
   cpSync(rival, job.folder, { recursive: true });
-  assert.equal(await job.write(bulkySteps(3, 9)), false);
+  assert.equal(await writeBulky(job, 3, 9), false);
   assert.deepEqual(await losses(await open(t, job.folder)), range(0, 3));
 });
 
