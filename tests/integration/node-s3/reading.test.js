@@ -126,7 +126,7 @@ test("a server that refuses, and one that is gone", async (t) => {
 
 /** `change` gets a request's headers, and may give a status and a code to refuse it with. */
 async function startProxy(t, change) {
-  const { address } = await startHandler(t, async ({ method, url, headers }, response) => {
+  async function pass({ method, url, headers }, response) {
     const refuse = ([status, code]) => response.writeHead(status).end(`<Error><Code>${code}</Code></Error>`);
     const refusal = change(headers, url);
     if (refusal) return refuse(refusal);
@@ -143,7 +143,11 @@ async function startProxy(t, change) {
     if (answer.status === 404 && change(headers, "?list-type=2")) return refuse([403, "AccessDenied"]);
     response.writeHead(answer.status, Object.fromEntries(answer.headers));
     response.end(Buffer.from(await answer.arrayBuffer()));
-  });
+  }
+  // A request that its reader has given up may still be under way when the server stops.
+  const { address } = await startHandler(t, (request, response) =>
+    pass(request, response).catch(() => response.destroy()),
+  );
   withEnvironment(t, { AWS_ENDPOINT_URL: address });
 }
 

@@ -44,7 +44,7 @@ def _bytes_of(tensor: jax.Array) -> jax.Array:
 def _reduce(layout: Layout, tensor: jax.Array) -> jax.Array:
     content: jax.Array
     if layout.is_row:
-        row = jax.ShapeDtypeStruct((4 * ROW_WIDTH,), jnp.uint8)
+        row = jax.ShapeDtypeStruct((4 * ROW_WIDTH,), jnp.uint8)  # type: ignore[no-untyped-call]
         content = jax.ffi.ffi_call(_CORE_CALL, row, vmap_method="sequential")(tensor)
     else:
         content = figures(_OPERATIONS, layout, jnp.abs(tensor) if jnp.iscomplexobj(tensor) else tensor)
