@@ -228,8 +228,8 @@ static size_t seek_latest(const trc_catalog *catalog, uint32_t tensor, trc_filte
     const trc_step_span span = span_of(catalog, tensor, filter);
     trc_sample sample;
     for (size_t at = seek_end(catalog, span.last);
-         at-- > 0 && catalog->parts.items[at].step.global >= span.first;) {
-        const trc_step_part *part = &catalog->parts.items[at];
+         at > 0 && catalog->parts.items[at - 1].step.global >= span.first; at--) {
+        const trc_step_part *part = &catalog->parts.items[at - 1];
         if (accepts(filter, part) && take_sample(catalog, tensor, part, &sample))
             return trc_catalog_seek_step(catalog, part->step.global);
     }

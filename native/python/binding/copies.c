@@ -115,7 +115,11 @@ static void work_through(void *context) {
 static bool run(copies_object *self, job *todo, PyObject *tensors, unsigned threads) {
     enum { LEAST_SHARED_SIZE = 1 << 20 };
     todo->tasks = calloc(todo->count + 1, sizeof *todo->tasks);
-    bool is_sound = todo->tasks != NULL || PyErr_NoMemory() != NULL;
+    if (todo->tasks == NULL) {
+        PyErr_NoMemory();
+        return false;
+    }
+    bool is_sound = true;
     uint64_t size = 0;
     for (size_t i = 0; is_sound && i < todo->count; i++) {
         task *each = &todo->tasks[i];
@@ -135,7 +139,7 @@ static bool run(copies_object *self, job *todo, PyObject *tensors, unsigned thre
         trp_acquire_gil(state);
         self->is_busy = false;
     }
-    for (size_t i = 0; todo->tasks != NULL && i < todo->count; i++) {
+    for (size_t i = 0; i < todo->count; i++) {
         if (todo->tasks[i].is_open)
             trp_view_close(&todo->tasks[i].view);
         is_sound = is_sound && (todo->tasks[i].is_done || PyErr_NoMemory() != NULL);
@@ -156,7 +160,8 @@ static bool set_strides(copies_object *self, PyObject *strides, size_t count) {
         const size_t stride = item != NULL ? PyLong_AsSize_t(item) : 0;
         if (PyErr_Occurred() != NULL)
             return false;
-        if (i == self->copies.count && TRC_ARRAY_ADD(&self->copies, (copy){0}) != TRC_OK)
+        const trc_status status = i < self->copies.count ? TRC_OK : TRC_ARRAY_ADD(&self->copies, (copy){0});
+        if (status != TRC_OK)
             return PyErr_NoMemory() != NULL;
         self->copies.items[i].form = 0;
         self->copies.items[i].stride = stride > 0 ? stride : 1;

@@ -57,7 +57,10 @@ typedef struct {
 
 static PyObject *new_gate(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
     gate *self = (gate *)PyType_GenericNew(type, arguments, keywords);
-    if (self != NULL && (self->lock = PyThread_allocate_lock()) == NULL) {
+    if (self == NULL)
+        return NULL;
+    self->lock = PyThread_allocate_lock();
+    if (self->lock == NULL) {
         Py_DECREF((PyObject *)self);
         return PyErr_NoMemory();
     }

@@ -185,9 +185,9 @@ static void put_in_place(double *numbers, size_t count, size_t rank) {
         ptrdiff_t left = first;
         ptrdiff_t right = last;
         while (left <= right) {
-            while (numbers[left] < pivot)
+            while (left < last && numbers[left] < pivot)
                 left++;
-            while (pivot < numbers[right])
+            while (right > first && pivot < numbers[right])
                 right--;
             if (left > right)
                 break;
