@@ -76,17 +76,19 @@ static bool begin_job(check_query *self, rule_run *run, job_slot *slot) {
     const char *worker = trc_word(&job, "worker");
     if (worker != NULL && trc_names_find(&job.trial->catalog.workers, worker) == TRC_NO_ID)
         return false;
-    if (run->job_count == 0 ? has_empty_range(&job) : !run->rule->is_by_tensor)
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it takes trc_rules[0] for NULL */
+    const bool is_by_tensor = run->rule->is_by_tensor;
+    if (run->job_count == 0 ? has_empty_range(&job) : !is_by_tensor)
         return false;
     job.scope.worker = TRC_NO_ID;
-    while (run->rule->is_by_tensor && job.scope.worker == TRC_NO_ID) {
+    while (is_by_tensor && job.scope.worker == TRC_NO_ID) {
         if (self->next_tensor == trc_tensor_count(&job))
             return false;
         const uint32_t tensor = self->next_tensor++;
         if (trc_is_selected(&job, tensor))
             job.scope = trc_scope_of(&job, tensor);
     }
-    if (!run->rule->is_by_tensor)
+    if (!is_by_tensor)
         job.scope = trc_scope_of(&job, TRC_NO_ID);
     *slot = (job_slot){job, run->job_count++};
     return true;
