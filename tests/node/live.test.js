@@ -15,7 +15,9 @@ import { expectationOf, record, scalar, startJob } from "../support/writer.js";
 
 /** The journal is sealed at every fourth step. They go one by one, since a backlog would be sealed together. */
 async function writeBulky(job, start, end) {
-  for (const step of watchedSteps(start, end, { padding: 600_000 })) await job.write([step]);
+  for (const step of watchedSteps(start, end, { padding: 600_000 }))
+    if (!(await job.write([step]))) return false;
+  return true;
 }
 const losses = async (trial) => [...(await trial.series("loss")).value];
 

@@ -27,7 +27,7 @@ CLIPS = {
 }
 if hasattr(nn.utils, "clip_grads_with_norm_"):
     CLIPS["as Accelerate does"] = lambda model: nn.utils.clip_grads_with_norm_(
-        list(model.parameters()), 1e-3, nn.utils.get_total_norm([each.grad for each in model.parameters()])
+        model.parameters(), 1e-3, nn.utils.get_total_norm([each.grad for each in model.parameters()])
     )
 
 

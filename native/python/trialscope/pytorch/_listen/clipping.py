@@ -66,7 +66,7 @@ def _around_whole(original: Callable[..., Any]) -> Callable[..., Any]:
 def _targets() -> Iterator[Target]:
     if RELEASE >= (2, 6):
         yield clip_grad, "_clip_grads_with_norm_", _around_norm
-        yield torch.nn.utils, "clip_grads_with_norm_", _around_norm  # which Accelerate calls
+        yield torch.nn.utils, "clip_grads_with_norm_", _around_whole  # which Accelerate calls
     elif "func" in getattr(getattr(clip_grad.clip_grad_norm_, "__code__", None), "co_freevars", ()):
         yield _Closure(clip_grad.clip_grad_norm_), "func", _around_whole
     yield clip_grad, "_group_tensors_by_device_and_dtype", _around_grouping
