@@ -1,6 +1,7 @@
 /* Without its sign, an infinity's bits are above any finite number's, and a NaN's are above those. */
 #include "tensor/finiteness.h"
 
+#include "tensor/kernel.h"
 #include "tensor/wide.h"
 
 #include <math.h>
@@ -46,7 +47,7 @@ static trc_finiteness by_values(trc_dtype dtype, const uint8_t *elements, size_t
     trc_finiteness worst = TRC_ALL_FINITE;
     for (size_t done = 0; done < count && worst != TRC_HOLDS_NAN; done += BLOCK) {
         const uint8_t *first = elements + done * trc_dtype_size(dtype);
-        const size_t part = count - done < BLOCK ? count - done : BLOCK;
+        const size_t part = trc_at_most(count - done, BLOCK);
         if (trc_dtype_fits_float(dtype)) {
             trc_dtype_to_floats(dtype, first, part, narrow);
         } else {

@@ -85,9 +85,8 @@ trc_movement trc_movement_of(trc_dtype dtype, const uint8_t *before, const uint8
     const size_t real_count = real == dtype ? count : 2 * count;
     trc_movement total = {0};
     for (size_t done = 0; done < real_count; done += BLOCK) {
-        const size_t left = real_count - done;
         const trc_movement squares =
-            of_block(real, before + done * size, after + done * size, left < BLOCK ? left : BLOCK);
+            of_block(real, before + done * size, after + done * size, trc_at_most(real_count - done, BLOCK));
         total.size += squares.size;
         total.distance += squares.distance;
     }
@@ -95,13 +94,12 @@ trc_movement trc_movement_of(trc_dtype dtype, const uint8_t *before, const uint8
 }
 
 size_t trc_sample_count(size_t count, size_t stride) {
-    const size_t rest = count % (RUN * stride);
-    return count / (RUN * stride) * RUN + (rest < RUN ? rest : RUN);
+    return count / (RUN * stride) * RUN + trc_at_most(count % (RUN * stride), RUN);
 }
 
 void trc_take_sample(trc_dtype dtype, const uint8_t *elements, size_t count, size_t stride, uint8_t *sample) {
     const size_t size = trc_dtype_size(dtype);
     const size_t run = stride == 1 ? count : RUN;
     for (size_t at = 0; at < count; at += run * stride, sample += run * size)
-        memcpy(sample, elements + at * size, (count - at < run ? count - at : run) * size);
+        memcpy(sample, elements + at * size, trc_at_most(count - at, run) * size);
 }

@@ -1,5 +1,7 @@
 #include "tensor/units.h"
 
+#include "tensor/kernel.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,14 +25,10 @@ static void mark_firing(trc_dtype dtype, const uint8_t *elements, size_t count, 
     }
 }
 
-static size_t block_of(size_t left) {
-    return left < BLOCK ? left : BLOCK;
-}
-
 static bool any_fires(trc_dtype dtype, const uint8_t *elements, size_t count) {
     for (size_t done = 0; done < count; done += BLOCK) {
         uint8_t fires[BLOCK] = {0};
-        mark_firing(dtype, elements + done * trc_dtype_size(dtype), block_of(count - done), fires);
+        mark_firing(dtype, elements + done * trc_dtype_size(dtype), trc_at_most(count - done, BLOCK), fires);
         if (memchr(fires, 1, BLOCK) != NULL)
             return true;
     }
@@ -42,7 +40,7 @@ static void mark_row(trc_dtype dtype, const uint8_t *row, trc_unit_layout layout
     for (size_t unit = 0; layout.run > 1 && unit < layout.units; unit++)
         fires[unit] = fires[unit] || any_fires(dtype, row + unit * run_size, layout.run);
     for (size_t unit = 0; layout.run == 1 && unit < layout.units; unit += BLOCK) {
-        const size_t count = block_of(layout.units - unit);
+        const size_t count = trc_at_most(layout.units - unit, BLOCK);
         if (memchr(fires + unit, 0, count) != NULL)
             mark_firing(dtype, row + unit * run_size, count, fires + unit);
     }
