@@ -7,7 +7,7 @@ import ts from "typescript";
 /** Each may include those before it, and its own subfolders. */
 const LAYERS = [
   ...["base", "tensor", "format", "digest", "catalog", "fetch", "query", "load"],
-  ...["check", "indexing", "packing", "api", "command"],
+  ...["check", "sweep", "indexing", "packing", "api", "command"],
 ].map((name) => `shared/${name}/`);
 
 const filesIn = (folders, pattern) =>

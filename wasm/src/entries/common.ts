@@ -3,3 +3,4 @@ export { TrialError, type TrialErrorCode } from "../errors.js";
 export * from "../types.js";
 export type * from "../check-types.js";
 export type * from "../op-types.js";
+export type * from "../sweep-types.js";
