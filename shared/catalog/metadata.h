@@ -16,6 +16,9 @@ typedef struct {
 typedef struct {
     trc_json hyperparameters; /* its root is NULL if there are none */
     trc_names hyperparameter_keys;
+    TRC_ARRAY(cJSON *) hyperparameter_values; /* by key */
+    trc_json
+        environment; /* texts about the job, such as its command line; its root is NULL if there are none */
     trc_names unshown_kinds;
     TRC_ARRAY(trc_names) unshown; /* by kind: the names of what is in the files, but not in the catalog */
     /* A digest has these four for itself. */
@@ -24,6 +27,14 @@ typedef struct {
     double latest_time;   /* of anything that was written */
     bool values_left_out; /* by "trialscope pack" */
 } trc_metadata;
+
+/* Copies an object's members into the hyperparameters, each in place of any of its name. Nested keys are
+ * joined by dots, a list becomes its JSON text, null becomes "None", and secrets are masked. `object` may be
+ * NULL. */
+trc_status trc_metadata_merge_hyperparameters(trc_metadata *metadata, const cJSON *object);
+
+/* The same for one value. */
+trc_status trc_metadata_set_hyperparameter(trc_metadata *metadata, const char *key, const cJSON *value);
 
 trc_status trc_metadata_note_unshown(trc_metadata *metadata, const char *kind, const char *name);
 

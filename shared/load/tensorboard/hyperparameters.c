@@ -1,5 +1,6 @@
 #include "load/tensorboard/hyperparameters.h"
 
+#include "base/text.h"
 #include "format/wire.h"
 
 #include <stdlib.h>
@@ -15,23 +16,17 @@ static trc_status take_entry(trc_metadata *metadata, trc_span entry, trc_bytes *
     if (!trc_wire_next(&(trc_wire){trc_wire_find(entry, ENTRY_VALUE).bytes, false}, &value) ||
         value.number < VALUE_NUMBER || value.number > VALUE_BOOL)
         return trc_metadata_note_unshown(metadata, "hyperparameters that are not plain values", text);
-    const size_t count_before = metadata->hyperparameter_keys.texts.count;
-    uint32_t id = 0;
-    TRC_TRY(trc_names_add(&metadata->hyperparameter_keys, text, &id));
-    const char *key = metadata->hyperparameter_keys.texts.items[id];
-    trc_json *json = &metadata->hyperparameters;
-    if (json->root == NULL)
-        *json = trc_json_begin();
-    if (id < count_before)
-        cJSON_DeleteItemFromObjectCaseSensitive(json->root, key);
+    char *key = trc_text_copy(text);
     text = value.number == VALUE_STRING ? trc_wire_text(value.bytes, room) : "";
-    if (value.number == VALUE_NUMBER)
-        trc_json_add_number(json, json->root, key, trc_field_double(value));
-    else if (value.number == VALUE_BOOL)
-        trc_json_add_bool(json, json->root, key, value.integer != 0);
-    else
-        trc_json_add_text_copy(json, json->root, key, text);
-    return json->failed || text == NULL ? TRC_NO_MEMORY : TRC_OK;
+    cJSON *item = value.number == VALUE_NUMBER ? cJSON_CreateNumber(trc_field_double(value))
+                  : value.number == VALUE_BOOL ? cJSON_CreateBool(value.integer != 0)
+                  : text != NULL               ? cJSON_CreateStringReference(text)
+                                               : NULL;
+    const trc_status status =
+        key != NULL && item != NULL ? trc_metadata_set_hyperparameter(metadata, key, item) : TRC_NO_MEMORY;
+    cJSON_Delete(item);
+    free(key);
+    return status;
 }
 
 trc_status trc_hyperparameters_take(trc_metadata *metadata, trc_span content) {
