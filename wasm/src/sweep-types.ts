@@ -42,12 +42,15 @@ export interface RunVerdict {
   standing: "failed" | "no_verdict" | "warned" | "incomplete" | "passed";
   /** What went wrong, in words that follow the run's name, such as "diverged". Absent if no rule fired. */
   trouble?: string;
+  /** The other things that did. */
+  also?: string[];
   rule?: string;
   /** That rule's first finding, or why there is no verdict. */
   message?: string;
 }
 
 export interface JudgedRun extends Pick<RunSummary, "name" | "hyperparameters"> {
+  environment?: RunSummary["environment"];
   verdict?: RunVerdict;
 }
 

@@ -35,6 +35,7 @@ typedef enum { TRC_BY_DEFAULT, TRC_ON_REQUEST, TRC_GIVEN_A_BASELINE, TRC_WHEN_FO
 
 typedef struct {
     const char *name;
+    const char *trouble; /* completes "9 of 40 runs ..." and "1 of 40 runs ..." */
     const char *summary; /* completes "It fires when ..." */
     const char *why;     /* why that matters */
     const char

@@ -198,11 +198,11 @@ static trc_growth_level judge(const loss_trend *loss, const growers *found, cons
 
 static void add_figures(trc_prose *out, const trc_job *job, trc_growth_level level, const loss_trend *loss,
                         const grower *most) {
-    const char *joint = level == TRC_DIVERGED ? "The run had been diverging: the"
+    const char *joint = level == TRC_DIVERGED ? TRC_HAD_BEEN_DIVERGING ": the"
                         : level == TRC_RISING ? "A few updates had thrown the weights off: the"
                                               : "The";
     if (loss->rise.ratio >= RISEN_LOSS) {
-        trc_prose_add(out, "The run had been diverging since %s: %s rose from %s to %s",
+        trc_prose_add(out, TRC_HAD_BEEN_DIVERGING " since %s: %s rose from %s to %s",
                       trc_when(job, loss->rise.since).text, trc_name(job, loss->rise.tensor),
                       trc_shown(loss->rise.from).text, trc_shown(loss->rise.to).text);
         joint = ", and the";

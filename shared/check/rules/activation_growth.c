@@ -184,6 +184,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_activation_growth = {
     .name = "ActivationGrowth",
+    .trouble = "had growing activations",
     .summary = "attention logits or a layer's outputs keep growing, before the loss shows it",
     .why = "Softmax saturates, 16-bit formats lose precision, and the run often diverges later.",
     .condition = "Over 32 steps or more, the largest magnitude grows `factor` times, to above `limit`. "

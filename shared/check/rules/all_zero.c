@@ -36,6 +36,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_all_zero = {
     .name = "AllZero",
+    .trouble = "had a gradient of all zeros",
     .summary = "a weight's gradient stays all zeros",
     .why = "No learning signal reaches that layer.",
     .condition =

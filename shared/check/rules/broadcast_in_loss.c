@@ -92,6 +92,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_broadcast_in_loss = {
     .name = "BroadcastInLoss",
+    .trouble = "had a stray broadcast in the loss",
     .summary = "a shape such as (N, 1) meets (N,) on the way to the loss",
     .why = "Each prediction is compared with every target, so the model learns only their mean.",
     .condition = "An elementwise op broadcasts two operands that differ only in axes of size 1, and its "

@@ -102,6 +102,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_check_input_images = {
     .name = "CheckInputImages",
+    .trouble = "had inputs that were not normalised",
     .summary = "the model's inputs are large, and their mean is far from zero",
     .why = "Inputs that are not normalised make training slow and unstable.",
     .condition = "The mean of the first `threshold_samples` inputs, or of one channel, is more than "

@@ -122,6 +122,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_class_imbalance = {
     .name = "ClassImbalance",
+    .trouble = "had unbalanced classes",
     .summary = "one class far outnumbers another, or most of one class's latest samples are mispredicted",
     .why = "A model can reach a low loss while it ignores a rare class.",
     .condition = "One class is more than `threshold_imbalance` times as common as another. Or, if "

@@ -39,6 +39,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_confusion = {
     .name = "Confusion",
+    .trouble = "confused classes",
     .summary = "a class is often predicted wrongly at the last step",
     .why = "Good overall accuracy can hide one class that fails.",
     .condition = "Less than `min_diag` of a class's samples are predicted correctly, or more than "

@@ -78,6 +78,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_dead_relu = {
     .name = "DeadRelu",
+    .trouble = "had dead ReLUs",
     .summary = "most of a ReLU's units stay at zero for whole batches",
     .why = "A unit that always outputs zero gets no gradient, so it cannot recover.",
     .condition = "More than `threshold_layer` percent of the units are dead for `patience` steps. Under "

@@ -258,6 +258,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_divergence = {
     .name = "Divergence",
+    .trouble = "diverged",
     .summary = "the loss rises well above its best value and stays there",
     .why = "The model has lost what it had learnt, and seldom recovers by itself.",
     .condition =

@@ -242,6 +242,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_eval_leak = {
     .name = "EvalLeak",
+    .trouble = "validated on training data",
     .summary = "the model is validated on examples that it was trained on",
     .why = "The validation score then overstates how well it does on new data.",
     .condition =

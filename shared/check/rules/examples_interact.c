@@ -139,6 +139,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_examples_interact = {
     .name = "ExamplesInteract",
+    .trouble = "mixed the examples of a batch",
     .summary = "one example's output depends on the others in its batch",
     .why = "The model learns from neighbours that it will not have in use, and its answers change with the "
            "batch.",

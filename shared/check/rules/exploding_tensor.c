@@ -72,6 +72,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_exploding_tensor = {
     .name = "ExplodingTensor",
+    .trouble = "had a gradient that was not finite",
     .summary = "a gradient holds a NaN or an infinity, at a step that no loss scaler skipped",
     .why = "An update with such a gradient ruins the weight.",
     .condition =

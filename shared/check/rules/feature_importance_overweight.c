@@ -56,6 +56,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_feature_importance_overweight = {
     .name = "FeatureImportanceOverweight",
+    .trouble = "relied on a few features",
     .summary = "at the last step a few of XGBoost's features hold most of the importance",
     .why = "A model that depends on very few features is fragile.",
     .condition = "The top `nfeatures` features hold more than `threshold` of the total importance.",

@@ -252,6 +252,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_first_non_finite = {
     .name = "FirstNonFinite",
+    .trouble = "turned non-finite",
     .summary = "a NaN or an infinity reaches a loss, a gradient, a weight or the model's output",
     .why = "One NaN spreads to every weight within a step or two. Only the op that made it points at the "
            "cause, so the finding names that op and its line wherever watch has traced the step.",

@@ -135,6 +135,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_future_leak = {
     .name = "FutureLeak",
+    .trouble = "could see ahead or had shifted targets",
     .summary = "a model that predicts its next input can read it, or its targets are shifted wrongly",
     .why = "The loss looks fine, or too good, and the model generates nonsense.",
     .condition =

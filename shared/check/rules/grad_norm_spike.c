@@ -137,6 +137,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_grad_norm_spike = {
     .name = "GradNormSpike",
+    .trouble = "had a spike in the gradient norm",
     .summary = "the global norm of the gradients jumps far above the points before it",
     .why = "One such update can undo much training. The report names the layers whose gradients grew most.",
     .condition = "The norm's logarithm is more than `deviations` robust standard deviations above the median "

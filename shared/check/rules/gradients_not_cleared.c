@@ -62,6 +62,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_gradients_not_cleared = {
     .name = "GradientsNotCleared",
+    .trouble = "reused old gradients",
     .summary = "an update uses gradients that an earlier one has used",
     .why = "A backward pass adds to the gradients, so each update then follows the sum of all earlier ones.",
     .condition =

@@ -58,6 +58,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_ineffective_clipping = {
     .name = "IneffectiveClipping",
+    .trouble = "clipped gradients to no effect",
     .summary = "gradient clipping does not act on what the update uses",
     .why = "The run has no guard against a large gradient, or else has all its gradients shrunk.",
     .condition =

@@ -79,6 +79,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_initial_loss = {
     .name = "InitialLoss",
+    .trouble = "began with too high a loss",
     .summary = "a new classifier's first loss is far above that of an even guess",
     .why = "It starts out confidently wrong, and its first steps go to undoing that, with large gradients.",
     .condition = "The first mean cross-entropy over K classes is more than `factor` times ln K, and more "

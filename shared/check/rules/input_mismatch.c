@@ -165,6 +165,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_input_mismatch = {
     .name = "InputMismatch",
+    .trouble = "scaled inputs differently in evaluation",
     .summary = "the model's inputs are scaled one way in training and another in evaluation",
     .why = "The model is judged on inputs unlike any that it has learnt from.",
     .condition = "The first input's statistics in the first 16 EVAL steps are compared with those of 64 "

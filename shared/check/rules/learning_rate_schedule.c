@@ -273,6 +273,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_learning_rate_schedule = {
     .name = "LearningRateSchedule",
+    .trouble = "had a faulty learning-rate schedule",
     .summary = "a scheduler is stepped too often, too seldom or never, or the rate stays at zero",
     .why = "The run then trains at other rates than were meant, and often at next to none.",
     .condition =

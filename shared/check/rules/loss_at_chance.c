@@ -141,6 +141,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_loss_at_chance = {
     .name = "LossAtChance",
+    .trouble = "stayed at chance",
     .summary = "the loss stays at what the labels alone would give, with no inputs",
     .why = "The model learns nothing from its inputs, which is what happens when they are parted from their "
            "labels.",

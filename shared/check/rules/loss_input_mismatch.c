@@ -255,6 +255,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_loss_input_mismatch = {
     .name = "LossInputMismatch",
+    .trouble = "gave the loss the wrong kind of input",
     .summary = "a loss is given probabilities for logits, or either for log-probabilities",
     .why = "The model still trains, but with weak gradients or towards the wrong goal.",
     .condition =

@@ -200,6 +200,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_loss_not_decreasing = {
     .name = "LossNotDecreasing",
+    .trouble = "failed to lower the loss",
     .summary = "the loss does not fall, stays at the level of guessing, or rises again",
     .why = "The model is not learning.",
     .condition =

@@ -77,6 +77,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_loss_scale_collapse = {
     .name = "LossScaleCollapse",
+    .trouble = "had a collapsed loss scale",
     .summary = "the loss scale falls under 1, or the scaler keeps skipping steps",
     .why = "The scaler skips every update whose gradients are not finite, so the model can stop learning "
            "with no error.",

@@ -102,6 +102,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_loss_spike = {
     .name = "LossSpike",
+    .trouble = "had a spike in the loss",
     .summary = "the loss jumps far above the points before it",
     .why = "A spike points at a bad batch or an unstable optimizer, and can come before a divergence. The "
            "report says which layer's weight, activation, gradient or update left its range first, and "

@@ -158,6 +158,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_lost_update = {
     .name = "LostUpdate",
+    .trouble = "lost updates to rounding",
     .summary = "most of a half-precision weight keeps the same bits after updates",
     .why = "An update that is smaller than the weight's precision is rounded away.",
     .condition = "More than `threshold` percent of the elements that have a gradient stay unchanged:\n"

@@ -57,6 +57,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_nlp_sequence_ratio = {
     .name = "NLPSequenceRatio",
+    .trouble = "had too much of one token",
     .summary = "a token, such as padding, makes up too much of the input",
     .why = "Padding wastes computation, and many unknown tokens suggest the wrong vocabulary.",
     .condition = "One of `token_values` makes up more than its `token_thresholds_percent` of the token ids.",

@@ -68,6 +68,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_overfit = {
     .name = "Overfit",
+    .trouble = "overfitted",
     .summary = "the validation loss rises while the training loss goes on falling",
     .why = "The model is memorising the training set.",
     .condition = "In more than `patience` evaluations in a row, up to the last one, the validation loss "

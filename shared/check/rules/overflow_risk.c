@@ -72,6 +72,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_overflow_risk = {
     .name = "OverflowRisk",
+    .trouble = "came near overflow",
     .summary = "a float16 or bfloat16 tensor comes near its format's largest number, or an fp8 tensor is "
                "clipped at it",
     .why = "A little more growth turns the values into infinities.",

@@ -47,6 +47,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_overtraining = {
     .name = "Overtraining",
+    .trouble = "stopped improving",
     .summary = "the loss has gone too long without beating its best",
     .why = "Further training costs time and gains nothing.",
     .condition = "The loss has not improved on its best value by `delta` for more than `patience_validation` "

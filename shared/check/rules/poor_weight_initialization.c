@@ -120,6 +120,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_poor_weight_initialization = {
     .name = "PoorWeightInitialization",
+    .trouble = "had a poor initialisation",
     .summary = "the activations' variance grows or shrinks from layer to layer at the first step, or the "
                "first gradients are tiny and the loss is stuck",
     .why = "A scale that is wrong in each layer compounds with depth.",

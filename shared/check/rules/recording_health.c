@@ -181,6 +181,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_recording_health = {
     .name = "RecordingHealth",
+    .trouble = "had a faulty recording",
     .summary = "the trial is empty, lacks a worker, or has damage where the check read it",
     .why = "A check of an incomplete recording can miss a fault.",
     .condition = "Damage or a missing worker is an error. These are only warnings: a trial with no steps, a "

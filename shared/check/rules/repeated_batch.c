@@ -24,6 +24,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_repeated_batch = {
     .name = "RepeatedBatch",
+    .trouble = "repeated data or random numbers",
     .summary = "steps, epochs, workers or ranks repeat the same data or the same random numbers",
     .why = "The model sees far less data than you think, while its training loss looks good.",
     .condition =

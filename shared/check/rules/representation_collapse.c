@@ -124,6 +124,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_representation_collapse = {
     .name = "RepresentationCollapse",
+    .trouble = "gave every example the same output",
     .summary = "the model gives every example nearly the same output",
     .why = "Such a model is useless, though a self-supervised loss may look perfect.",
     .condition =

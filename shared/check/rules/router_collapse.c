@@ -90,6 +90,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_router_collapse = {
     .name = "RouterCollapse",
+    .trouble = "had a collapsed router",
     .summary = "a mixture's router sends nearly every token to the same few experts",
     .why = "The other experts take memory and learn nothing, so they are chosen ever less.",
     .condition = "Half of the experts, or more, get at most `threshold` percent of the tokens between them. "

@@ -81,6 +81,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_run_drift = {
     .name = "RunDrift",
+    .trouble = "differed from the baseline",
     .summary = "a tensor's statistics differ from the baseline's at the same step, or the run lacks a step, "
                "a tensor or a worker that the baseline has",
     .why = "A seeded run should repeat itself. The first difference shows what a change affected.",

@@ -55,6 +55,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_saturated_activation = {
     .name = "SaturatedActivation",
+    .trouble = "had saturated activations",
     .summary = "most inputs of a tanh or a sigmoid stay where the function is flat",
     .why = "Almost no gradient passes through the flat parts.",
     .condition = "More than `threshold_layer` percent of the units stay outside the function's two limits "

@@ -16,6 +16,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_similar_across_runs = {
     .name = "SimilarAcrossRuns",
+    .trouble = "matched another run",
     .summary = "the weights and losses agree with another run's at every step that both have",
     .why = "Two experiments that were meant to differ may have run with the same settings.",
     .condition = "The statistics agree within `rtol` and `atol`, compared as in RunDrift.",

@@ -176,6 +176,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_stale_second_moment = {
     .name = "StaleSecondMoment",
+    .trouble = "had gradients that outran Adam",
     .summary = "a gradient rises faster than Adam's second moment can follow",
     .why = "Adam divides by that moment's root, so its updates become several times too large.",
     .condition =

@@ -26,6 +26,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_stalled_training = {
     .name = "StalledTrainingRule",
+    .trouble = "stalled",
     .summary = "a run that has not ended records nothing for a long time",
     .why = "A job that hangs still occupies its machines.",
     .condition = "The last step is more than `threshold` seconds old.",

@@ -36,6 +36,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_tensor_variance = {
     .name = "TensorVariance",
+    .trouble = "had a variance out of range",
     .summary = "a weight's variance leaves the range that you give",
     .why = "It catches weights that collapse or grow without bound.",
     .condition = "The variance is under `min_threshold` or over `max_threshold` at any step. You must set at "

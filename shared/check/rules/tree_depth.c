@@ -24,6 +24,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_tree_depth = {
     .name = "TreeDepth",
+    .trouble = "grew only shallow trees",
     .summary = "XGBoost's trees stay shallow",
     .why = "Shallow trees suggest that boosting finds few useful splits.",
     .condition = "The median depth is under `depth`. A tree's depth is taken to be the base-2 logarithm of "

@@ -149,6 +149,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_unchanged_tensor = {
     .name = "UnchangedTensor",
+    .trouble = "had a weight that never changed",
     .summary = "a weight that is not frozen never changes",
     .why = "Part of the model is not being trained, and the loss may still fall and hide that.",
     .condition = "The weight's statistics are the same at every step. If you choose the tensors, the rule "

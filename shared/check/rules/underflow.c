@@ -47,6 +47,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_underflow = {
     .name = "Underflow",
+    .trouble = "had gradients that would underflow",
     .summary = "many elements of a gradient would round to zero in float16, or in another narrow format",
     .why = "It tells you, from a float32 run, whether lower precision would lose gradients.",
     .condition = "More than `threshold` percent of the non-zero elements, after any loss scale, would be "

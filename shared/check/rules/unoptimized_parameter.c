@@ -68,6 +68,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_unoptimized_parameter = {
     .name = "UnoptimizedParameter",
+    .trouble = "left a parameter out of the optimizer",
     .summary = "a parameter gets gradients that no optimizer applies",
     .why = "It keeps its first values, while the rest of the model learns around it.",
     .condition =

@@ -64,6 +64,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_unshuffled_labels = {
     .name = "UnshuffledLabels",
+    .trouble = "trained on unshuffled labels",
     .summary = "the training batches come one class after another",
     .why = "The model learns to predict the latest class, and forgets the others.",
     .condition = "Among at least 8 batches of 4 labels or more, none changes class twice, and a third have "

@@ -43,6 +43,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_unused_parameter = {
     .name = "UnusedParameter",
+    .trouble = "had an unused parameter",
     .summary = "a parameter that is being optimized gets no gradient",
     .why = "That part of the model keeps its first, random weights.",
     .condition = "Under preflight, it has no gradient in three updates, while others do. Parts that run "

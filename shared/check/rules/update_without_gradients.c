@@ -165,6 +165,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_update_without_gradients = {
     .name = "UpdateWithoutGradients",
+    .trouble = "updated without gradients",
     .summary = "gradients do not reach an update",
     .why = "The model then learns nothing, or learns from only a part of its batches.",
     .condition =

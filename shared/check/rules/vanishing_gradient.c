@@ -57,6 +57,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_vanishing_gradient = {
     .name = "VanishingGradient",
+    .trouble = "had vanishing gradients",
     .summary = "the mean magnitude of a weight's gradient stays tiny",
     .why = "That layer hardly learns.",
     .condition = "The mean magnitude of the gradient's non-zero elements is under `threshold` for `patience` "

@@ -108,6 +108,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_weight_update_ratio = {
     .name = "WeightUpdateRatio",
+    .trouble = "had updates too large or too small",
     .summary = "an update is far larger than its weight, or updates stay far too small",
     .why = "A huge update erases what the layer has learnt, and tiny updates teach it nothing.",
     .condition = "The ratio is the L2 norm of the update divided by that of the weight. It exceeds "

@@ -257,6 +257,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_worker_divergence = {
     .name = "WorkerDivergence",
+    .trouble = "had workers that disagreed",
     .summary = "a weight that is not a shard differs between workers at one step",
     .why = "In data-parallel training, all workers must hold the same weights.",
     .condition =

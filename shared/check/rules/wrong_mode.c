@@ -247,6 +247,7 @@ static trc_status examine(trc_job *job) {
 
 const trc_rule trc_rule_wrong_mode = {
     .name = "WrongMode",
+    .trouble = "ran in the wrong mode",
     .summary = "a model is trained in eval mode, or evaluated in training mode",
     .why = "Dropout and norm layers then act otherwise than was meant, and the metrics mislead.",
     .condition =

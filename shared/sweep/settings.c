@@ -1,0 +1,145 @@
+#include "sweep/settings.h"
+
+#include "base/json_text.h"
+#include "base/text.h"
+#include "catalog/words.h"
+#include "sweep/run_names.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static int rank_of(const cJSON *value) {
+    return cJSON_IsNumber(value) ? 0 : cJSON_IsFalse(value) ? 1 : cJSON_IsTrue(value) ? 2 : 3;
+}
+
+int trc_setting_compare(const cJSON *left, const cJSON *right) {
+    if (rank_of(left) != rank_of(right))
+        return rank_of(left) - rank_of(right);
+    if (cJSON_IsNumber(left))
+        return (left->valuedouble > right->valuedouble) - (left->valuedouble < right->valuedouble);
+    return cJSON_IsString(left) ? strcmp(left->valuestring, right->valuestring) : 0;
+}
+
+void trc_prose_add_setting(trc_prose *prose, const cJSON *value) {
+    if (cJSON_IsString(value) && value->valuestring[0] != '\0')
+        trc_prose_add(prose, "%s", value->valuestring);
+    else
+        trc_prose_add_json(prose, value, false);
+}
+
+static int compare_cells(const void *left, const void *right) {
+    const trc_setting_cell *a = left;
+    const trc_setting_cell *b = right;
+    const int order = trc_setting_compare(a->value, b->value);
+    return order != 0 ? order : (a->run > b->run) - (a->run < b->run);
+}
+
+/* Such as output_dir and run_name, but not model_name, data_dir or where a run took its first weights from.
+ */
+static bool only_names_run(const char *key) {
+    static const char *const whole[] = {"out",     "output",   "outdir",    "logdir",  "savedir",
+                                        "workdir", "rundir",   "id",        "uuid",    "pid",
+                                        "port",    "hostname", "timestamp", "comment", "master_port"};
+    const char *dot = strrchr(key, '.');
+    const char *last = dot != NULL ? dot + 1 : key;
+    for (size_t i = 0; i < TRC_COUNT_OF(whole); i++)
+        if (trc_text_is_alike(last, whole[i]))
+            return true;
+    return trc_words_have_any(key,
+                              " out output outputs log logs logging logger save checkpoint checkpoints ckpt "
+                              "result results work run exp experiment trial job default tensorboard tb "
+                              "wandb ") &&
+           trc_words_have_any(last, " dir directory path dirpath folder name id ") &&
+           !trc_words_have_any(key, " pretrained init initial load resume from base teacher ");
+}
+
+static trc_status add_cells(trc_settings *self, uint32_t run, const cJSON *values) {
+    for (const cJSON *value = cJSON_IsObject(values) ? values->child : NULL; value != NULL;
+         value = value->next) {
+        if (!cJSON_IsNumber(value) && !cJSON_IsString(value) && !cJSON_IsBool(value))
+            continue;
+        uint32_t id = 0;
+        TRC_TRY(TRC_NAMES_ADD_WITH_ITEM(&self->names, &self->columns, value->string, &id));
+        trc_setting_cells *cells = &self->columns.items[id].cells;
+        self->columns.items[id].name = self->names.texts.items[id];
+        if (cells->count == 0 || cells->items[cells->count - 1].run != run)
+            TRC_TRY(TRC_ARRAY_ADD(cells, (trc_setting_cell){run, value}));
+    }
+    return TRC_OK;
+}
+
+static bool is_same_setting(const char *recorded, const char *named) {
+    static const char *const synonyms[][2] = {
+        {"lr", "learning_rate"}, {"bs", "batch_size"}, {"batch", "batch_size"}, {"wd", "weight_decay"}};
+    const char *dot = strrchr(recorded, '.');
+    const char *last = dot != NULL ? dot + 1 : recorded;
+    for (size_t i = 0; i < 2 * TRC_COUNT_OF(synonyms); i++)
+        if (trc_text_is_alike(named, synonyms[i / 2][i % 2]) &&
+            trc_text_is_alike(last, synonyms[i / 2][1 - i % 2]))
+            return true;
+    return trc_text_is_alike(recorded, named) || trc_text_is_alike(last, named);
+}
+
+/* A name may round a value, or cut a key short, so what was recorded counts. */
+static void drop_recorded(cJSON *named, const cJSON *run) {
+    for (cJSON *value = named != NULL ? named->child : NULL, *next = NULL; value != NULL; value = next) {
+        next = value->next;
+        const cJSON *recorded = trc_json_first(run, "hyperparameters");
+        while (recorded != NULL &&
+               (recorded->string == NULL || !is_same_setting(recorded->string, value->string)))
+            recorded = recorded->next;
+        if (recorded != NULL)
+            cJSON_Delete(cJSON_DetachItemViaPointer(named, value));
+    }
+}
+
+static bool are_equal(const trc_setting_cells *a, const trc_setting_cells *b) {
+    for (size_t i = 0; a->count == b->count && i < a->count; i++)
+        if (compare_cells(&a->items[i], &b->items[i]) != 0)
+            return false;
+    return a->count == b->count;
+}
+
+static void mark_repeats(trc_settings *self) {
+    for (trc_setting *later = self->columns.items; later < self->columns.items + self->columns.count; later++)
+        for (trc_setting *earlier = self->columns.items; later->differs && earlier < later; earlier++)
+            if (earlier->differs && !earlier->repeats && are_equal(&earlier->cells, &later->cells))
+                (strlen(later->name) < strlen(earlier->name) ? earlier : later)->repeats = true;
+}
+
+trc_status trc_settings_gather(trc_settings *settings, const cJSON *runs, trc_json *json, cJSON *named) {
+    size_t described = 0;
+    for (const cJSON *run = runs->child; run != NULL; run = run->next) {
+        const uint32_t id = (uint32_t)settings->runs.count;
+        TRC_TRY(TRC_ARRAY_ADD(&settings->runs, run));
+        cJSON *own = trc_json_add_object(json, named, NULL);
+        trc_run_name_add_settings(json, own, trc_json_member_text(run, "name"));
+        drop_recorded(own, run);
+        TRC_TRY(add_cells(settings, id, trc_json_member(run, "hyperparameters")));
+        TRC_TRY(json->failed ? TRC_NO_MEMORY : add_cells(settings, id, own));
+        described += trc_json_first(run, "hyperparameters") != NULL || own->child != NULL;
+    }
+    /* A run that says nothing of itself does not make all that the others share a difference. */
+    const size_t compared = described > 1 ? described : settings->runs.count;
+    for (size_t i = 0; i < settings->columns.count; i++) {
+        trc_setting *column = &settings->columns.items[i];
+        const trc_setting_cells *cells = &column->cells;
+        qsort(cells->items, cells->count, sizeof *cells->items, compare_cells);
+        column->is_seed = trc_setting_is_seed(column->name);
+        column->differs =
+            !only_names_run(column->name) &&
+            (cells->count < compared ||
+             trc_setting_compare(cells->items[0].value, cells->items[cells->count - 1].value) != 0);
+    }
+    if (settings->columns.count > 0)
+        mark_repeats(settings);
+    return TRC_OK;
+}
+
+void trc_settings_release(trc_settings *settings) {
+    for (size_t i = 0; i < settings->columns.count; i++)
+        free(settings->columns.items[i].cells.items);
+    free(settings->columns.items);
+    free((void *)settings->runs.items);
+    trc_names_release(&settings->names);
+}
