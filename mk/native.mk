@@ -5,7 +5,7 @@ CFLAGS ?= -O3 -g
 WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wstrict-prototypes -Wvla $(if $(CI),-Werror)
 # No fused multiply-add, so that every build rounds alike. Never fast-math: NaN is data here.
 CORE_FLAGS := -std=c11 -ffp-contract=off -Ishared -isystem build/generated
-LIBRARIES := libprotobuf-c libcjson zlib
+LIBRARIES := libprotobuf-c libcjson yaml-0.1 zlib
 SYSTEM_FLAGS := $(CORE_FLAGS) -D_XOPEN_SOURCE=700 -D_FILE_OFFSET_BITS=64 -pthread -Inative/include -Inative/src
 NATIVE_FLAGS = $(SYSTEM_FLAGS) $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES)))
 NATIVE_LIBS = $(shell pkg-config --libs $(LIBRARIES)) -lm -ldl -pthread

@@ -7,7 +7,8 @@ clang_at = $(or $(WASM_CLANG$(1)),$(call once,WASM_CLANG$(1),scripts/wasm-compil
 	$(error Emscripten did not say how it runs clang. Try make EMCC=emcc))
 EMCC ?= emcc
 ZLIB_PARTS := adler32 crc32 deflate inffast inflate inftrees trees zutil
-VENDORED := $(patsubst %,build/vendor/%.c,cJSON protobuf-c/protobuf-c $(ZLIB_PARTS))
+YAML_PARTS := $(addprefix yaml/,api parser reader scanner)
+VENDORED := $(patsubst %,build/vendor/%.c,cJSON protobuf-c/protobuf-c $(YAML_PARTS) $(ZLIB_PARTS))
 # The command has a module of its own, so that the page's stays small.
 READER_SOURCES := $(filter-out shared/command/%,$(CORE_SOURCES)) $(VENDORED) $(wildcard wasm/*.c)
 COMMAND_SOURCES := $(CORE_SOURCES) $(VENDORED) $(wildcard wasm/cli/*.c)
@@ -32,6 +33,7 @@ build/objects/wasm/%.o: %.c $(GENERATED) build/vendor/.fetched mk/wasm.mk
 
 # Their time goes in reading, so size matters more.
 build/objects/wasm/shared/check/%.o: WASM_FLAGS += -Os
+build/objects/wasm/build/vendor/yaml/%.o: WASM_FLAGS += -Os
 
 build/js/trialscope.wasm: $(call objects,wasm,$(READER_SOURCES))
 build/js/command.wasm: $(call objects,wasm,$(COMMAND_SOURCES))

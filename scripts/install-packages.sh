@@ -34,6 +34,7 @@ for group in "$@"; do
         need protobuf-c-compiler have protoc-c
         need libprotobuf-c-dev have_library libprotobuf-c
         need libcjson-dev have_library libcjson
+        need libyaml-dev have_library yaml-0.1
         need zlib1g-dev have_library zlib
         ;;
     wasm)

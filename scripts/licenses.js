@@ -45,6 +45,7 @@ export function licensesOf(metafiles) {
   return [
     ...[...packages].sort().map(ofPackage),
     ["cJSON", openingComment("build/vendor/cJSON.h")],
+    ["libyaml", read("build/vendor/yaml/License")],
     ["protobuf-c", openingComment("build/vendor/protobuf-c/protobuf-c.h")],
     ["zlib", openingComment("build/vendor/zlib.h")],
     ...ofEmscripten(),

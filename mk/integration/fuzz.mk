@@ -1,4 +1,4 @@
-# The libFuzzer targets in tests/fuzz/. They compile the wasm reader's cJSON, protobuf-c and zlib, so that ASan sees inside.
+# The libFuzzer targets in tests/fuzz/. They compile the wasm reader's libraries, so that ASan sees inside.
 
 FUZZ_CC ?= $(call once,FUZZ_CC,scripts/find-clang.sh)
 FUZZ_SECONDS ?= 600

@@ -41,7 +41,7 @@ async function assertWorks(t, project) {
 
 const licensedIn = (file) =>
   [...readFileSync(file, "utf8").matchAll(/^==== (\S+?),? /gm)].map(([, name]) => name);
-const IN_WASM = ["cJSON", "protobuf-c", "zlib", "Emscripten", "musl"];
+const IN_WASM = ["cJSON", "libyaml", "protobuf-c", "zlib", "Emscripten", "musl"];
 
 test("the tarball needs nothing but Node, and has the licences of what it bundles", async (t) => {
   const project = projectWith(TARBALL, withOnlyNode());

@@ -33,7 +33,7 @@ def test_it_needs_only_glibc_2_28_and_has_its_licences(tmp_path, processor, mach
     )
     for symbol in imported:
         assert int(re.fullmatch(r"\w+@GLIBC_2\.(\d+)[.\d]*", symbol)[1]) <= 28, symbol
-    assert all(library in licences for library in ("cJSON", "protobuf-c", "zlib", "chart.js"))
+    assert all(library in licences for library in ("cJSON", "libyaml", "protobuf-c", "zlib", "chart.js"))
     assert {"trialscope/py.typed", "trialscope/_alias/smdebug/__init__.py"} <= set(names)
 
 
