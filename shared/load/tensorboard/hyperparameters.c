@@ -4,6 +4,7 @@
 #include "format/wire.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { CONTENT_SESSION_START = 3, SESSION_ENTRY = 1, ENTRY_KEY = 1, ENTRY_VALUE = 2 };
 enum { VALUE_NUMBER = 2, VALUE_STRING = 3, VALUE_BOOL = 4 };
@@ -37,4 +38,14 @@ trc_status trc_hyperparameters_take(trc_metadata *metadata, trc_span content) {
         status = take_entry(metadata, entry.bytes, &room);
     free(room.items);
     return status;
+}
+
+bool trc_is_settings_tag(const char *tag) {
+    static const char *const NAMES[] = {"args", "model_config", "config", "hparams", "hyperparameters", "params"};
+    for (size_t i = 0; i < TRC_COUNT_OF(NAMES); i++) {
+        const char *rest = trc_text_after(tag, NAMES[i]);
+        if (rest != NULL && (*rest == '\0' || strcmp(rest, "/text_summary") == 0))
+            return true;
+    }
+    return false;
 }
