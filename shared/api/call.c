@@ -10,6 +10,7 @@ static const trc_method *const method_lists[] = {
     trc_ops_methods,
     trc_index_methods,
     trc_check_methods,
+    trc_sweep_methods,
     trc_group_methods,
 
     NULL,

@@ -52,6 +52,7 @@ extern const trc_method trc_survey_methods[];
 extern const trc_method trc_ops_methods[];
 extern const trc_method trc_index_methods[];
 extern const trc_method trc_check_methods[];
+extern const trc_method trc_sweep_methods[];
 extern const trc_method trc_group_methods[];
 
 bool trc_call_flag(const trc_call *call, const char *key);

@@ -48,6 +48,8 @@ void trc_trial_free(trc_trial *trial) {
     trc_loaded_digest_release(&trial->digest);
     if (trial->loader_state != NULL)
         trial->free_loader_state(trial->loader_state);
+    if (trial->sweep != NULL)
+        trial->free_sweep(trial->sweep);
     trc_metadata_release(&trial->metadata);
     trc_op_trace_release(&trial->ops);
     trc_collections_release(&trial->collections);

@@ -45,6 +45,10 @@ typedef struct {
     bool is_stale;          /* the files no longer fit what has been loaded, so the next load starts over */
     int64_t attempts_shown; /* or 0 for all */
 
+    /* For shared/sweep: the runs under its folder, once they have been searched for */
+    struct trc_sweep *sweep;
+    void (*free_sweep)(struct trc_sweep *sweep);
+
     bool ended;                        /* it has an end marker */
     bool is_listed, has_digest_folder; /* as of the last load */
     bool trusts_closing_marks;         /* the last load listed no steps, because of those */

@@ -7,11 +7,10 @@
 
 typedef struct trc_crc32c trc_crc32c;
 
-/* The core has no globals, so whoever needs checksums owns one of these. It is read-only once set up. */
+/* The core has no global state, so whoever needs checksums owns one of these. It is read-only once set up. */
 struct trc_crc32c {
     /* Advances the raw register. A host may put a routine for its processor here. */
     uint32_t (*advance)(const trc_crc32c *engine, uint32_t state, const uint8_t *bytes, size_t size);
-    uint32_t tables[8][256];
 };
 
 void trc_crc32c_init(trc_crc32c *engine);

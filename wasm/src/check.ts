@@ -1,12 +1,12 @@
 // Serves the needs of a check, which the core leads: see shared/api/check_turns.h.
 import type { Report } from "./check-types.js";
 import { nameMatcher } from "./collections.js";
-import { isCustom, runCustomRules } from "./custom-rules.js";
+import { isCustom } from "./custom-rules.js";
 import type { Request } from "./engine.js";
 import { messageOf } from "./errors.js";
 import { pause } from "./pause.js";
 import type { Session } from "./session.js";
-import type { CheckOptions, Trial, TrialSource } from "./types.js";
+import type { CheckOptions, CustomRule, Trial, TrialSource } from "./types.js";
 
 /** Another trial's session, for as long as a check needs it. */
 export interface Loan {
@@ -30,12 +30,13 @@ function match(pattern: string, names: string[]): object {
   }
 }
 
-export async function runCheck(
-  trial: Trial,
-  session: Session,
-  borrow: (other: Trial | TrialSource) => Promise<Loan>,
-  options: CheckOptions,
-): Promise<Report> {
+/** What a check with a baseline or rules of the caller's own needs. */
+export interface CheckHelp {
+  runOwnRules(rules: CustomRule[]): Promise<unknown>;
+  borrow(other: Trial | TrialSource): Promise<Loan>;
+}
+
+export async function runCheck(session: Session, options: CheckOptions, help?: CheckHelp): Promise<Report> {
   const { rules, baseline, strict, config, configPath, follow, running } = options;
   const ownRules = Array.isArray(rules) ? rules.filter(isCustom) : [];
   const request = {
@@ -48,13 +49,13 @@ export async function runCheck(
 
   async function serve(need: Need): Promise<{ reply?: unknown; payload?: Uint8Array }> {
     if (need.kind === "matches") return { reply: need.patterns.map((each) => match(each, need.names)) };
-    if (need.kind === "ownRules") return { reply: await runCustomRules(trial, ownRules) };
+    if (need.kind === "ownRules") return { reply: await help?.runOwnRules(ownRules) };
     if (need.kind === "pause") await pause(1000 * need.seconds, options.signal);
     if (need.kind !== "baseline") return {};
     const other = need.open === true ? baseline : need.open;
     if (other != null) {
       await loan?.end();
-      loan = await borrow(other);
+      loan = await help?.borrow(other);
     }
     if (!loan) return {};
     const { json, bytes } = await loan.session.ask(need.request, options);

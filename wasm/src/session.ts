@@ -10,7 +10,7 @@ function normalised({ step, ...request }: Request): Request {
 }
 
 /** Settles as `work` does, or as soon as `signal` aborts. */
-function unlessAborted<T>(work: Promise<T>, signal?: AbortSignal): Promise<T> {
+export function unlessAborted<T>(work: Promise<T>, signal?: AbortSignal): Promise<T> {
   if (!signal) return work;
   return new Promise((resolve, reject) => {
     const abort = (): void => reject(signal.reason as Error);

@@ -14,6 +14,8 @@ export interface MetricSummary {
   goal?: "min" | "max";
   /** What a trainer logs about itself, such as the epoch or a timing. */
   bookkeeping?: true;
+  /** Of its points. */
+  count: number;
   last: number;
   /** Of its finite values, and NaN if it has none. */
   min: number;
@@ -77,13 +79,13 @@ export interface RunGroups {
 }
 
 export interface SweepOptions<Item> extends ReadOptions {
-  /** Gets the results in batches, as they come. */
+  /** Gets the results that are new or have changed, in batches, as they come. */
   onBatch?: (batch: Item[]) => void;
 }
 
 /** The runs under a folder. None of them is kept open. */
 export interface Sweep {
-  /** In natural order. Each call finds new runs, and reads again only those that have changed. */
+  /** In natural order. Each call finds new runs, and reads again only those that have changed. The others are the same objects as before. */
   runs(options?: SweepOptions<RunSummary>): Promise<RunSummary[]>;
   /** The same runs as `runs` last gave, by the default rules. Only those that have changed are checked again. */
   verdicts(options?: SweepOptions<Required<JudgedRun>>): Promise<Required<JudgedRun>[]>;

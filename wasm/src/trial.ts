@@ -4,6 +4,7 @@ import type { Report, ReportFormat } from "./check-types.js";
 import type { CheckOptions } from "./types.js";
 import { runCheck, type Loan } from "./check.js";
 import { membersAmong, nameMatcher, patternProblems, type CollectionDefinition } from "./collections.js";
+import { runCustomRules } from "./custom-rules.js";
 import type { Answer, Engine, Request } from "./engine.js";
 import { TrialError } from "./errors.js";
 import { opTraceOf } from "./op-trace.js";
@@ -250,7 +251,10 @@ class EngineTrial implements Api.Trial {
   }
 
   check(options: CheckOptions = {}): Promise<Report> {
-    return runCheck(this, this.#session, (other) => this.#borrow(other), options);
+    return runCheck(this.#session, options, {
+      runOwnRules: (rules) => runCustomRules(this, rules),
+      borrow: (other) => this.#borrow(other),
+    });
   }
 
   async formatReport(report: Report, format: ReportFormat = "text"): Promise<string> {

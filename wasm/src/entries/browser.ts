@@ -1,6 +1,8 @@
 // The package in a browser, where trials are read in a worker.
 import { findWith } from "../runs.js";
 import { lasting, specOf } from "../sources/spec.js";
+import type { Sweep } from "../sweep-types.js";
+import { sweepWith } from "../sweep.js";
 import { openWith } from "../trial.js";
 import type { FindOptions, OpenOptions, Run, Trial, TrialSource } from "../types.js";
 import { createWorkerEngine } from "../worker/client.js";
@@ -22,4 +24,9 @@ export async function findRuns(source: TrialSource, options: FindOptions = {}): 
   const kept = lasting(source, document.baseURI);
   const engine = await createWorkerEngine(specOf(kept, options), "");
   return findWith(engine, options, (folder, given) => openInside(kept, folder, given));
+}
+
+/** For summaries and verdicts of all those runs, with none kept open. Close it when you are done. */
+export async function openSweep(source: TrialSource, options: FindOptions = {}): Promise<Sweep> {
+  return sweepWith(await createWorkerEngine(specOf(source, options, document.baseURI), ""));
 }

@@ -5,6 +5,9 @@ import { loadModule } from "../node-module.js";
 import { byteSourceOf, isPath, s3AddressOf } from "../open/node-sources.js";
 import { findWith } from "../runs.js";
 import { lasting } from "../sources/spec.js";
+import { createSweepEngine } from "../sweep-engine.js";
+import type { Sweep } from "../sweep-types.js";
+import { sweepWith } from "../sweep.js";
 import { openWith } from "../trial.js";
 import type { FindOptions, OpenOptions, Run, Trial, TrialSource } from "../types.js";
 
@@ -27,4 +30,10 @@ export async function findRuns(source: TrialSource, options: FindOptions = {}): 
   const open = (folder: string, given: OpenOptions): Promise<Trial> => openInside(kept, folder, given);
   const topName = isPath(kept) ? basename(kept) : undefined;
   return findWith(createLocalEngine(await loadModule(), bytes), options, open, topName);
+}
+
+/** For summaries and verdicts of all those runs, with none kept open. Close it when you are done. */
+export async function openSweep(source: TrialSource, options: FindOptions = {}): Promise<Sweep> {
+  const engine = createSweepEngine(await loadModule(), await byteSourceOf(source, options));
+  return sweepWith(engine, isPath(source) ? basename(resolve(source)) : undefined);
 }

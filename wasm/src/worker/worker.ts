@@ -3,9 +3,9 @@ import { expose, releaseProxy, transfer, type Remote } from "comlink";
 import { copyToBlob } from "../sources/contents.js";
 import type { Answer, Engine, Request } from "../engine.js";
 import { closedError } from "../errors.js";
-import { createLocalEngine } from "../local-engine.js";
 import { sourceFromSpec } from "../open/from-spec.js";
 import type { CloneableSpec, SourceSpec } from "../sources/spec.js";
+import { createSweepEngine } from "../sweep-engine.js";
 import type { ByteSource, Progress } from "../types.js";
 import { keepTrialErrors } from "./errors.js";
 
@@ -45,7 +45,7 @@ class WorkerSide {
       spec.kind === "page" ? { kind: "custom", source: pageSource(page, spec) } : spec;
     const source = sourceFromSpec(known, folder, { module: this.#module, copyToScratch: copyToBlob });
     this.#open.set(engineId, {
-      engine: createLocalEngine(this.#module, source),
+      engine: createSweepEngine(this.#module, source),
       page,
     });
   }

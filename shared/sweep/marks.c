@@ -1,0 +1,54 @@
+#include "sweep/marks.h"
+
+#include "base/text.h"
+
+#include <stdlib.h>
+
+/* A small file may be rewritten, so all of it counts. A large one only grows, and ends in a checksum. */
+enum { LARGEST_SMALL_FILE = 16 << 10, TAIL_SIZE = 64 };
+/* A run with more has a file for each step. Those never change, and its listings show the new ones. */
+enum { MOST_WHOLE_FILES = 64 };
+
+static uint32_t crc_of(const trc_crc32c *crc, trc_span bytes) {
+    return bytes.size > 0 ? trc_crc32c_extend(crc, 0, bytes.bytes, bytes.size) : 0;
+}
+
+trc_status trc_marks_note(trc_marks *marks, const trc_crc32c *crc, trc_request request,
+                          const trc_reply *reply) {
+    trc_span seen = trc_reply_span(reply);
+    const bool is_whole = request.kind != TRC_REQUEST_LIST && request.size == TRC_TO_THE_END;
+    if (is_whole && reply->outcome != TRC_REPLY_REFUSED && marks->whole_file_count++ >= MOST_WHOLE_FILES)
+        return TRC_OK;
+    if (request.kind == TRC_REQUEST_READ && reply->outcome != TRC_REPLY_TOO_LARGE) {
+        if (!is_whole && seen.size >= request.size)
+            return TRC_OK;
+        if (seen.size > (is_whole ? LARGEST_SMALL_FILE : TAIL_SIZE)) {
+            request.offset += seen.size - TAIL_SIZE;
+            seen = (trc_span){seen.bytes + seen.size - TAIL_SIZE, TAIL_SIZE};
+        }
+        request.size = seen.size + 1; /* to see whether it has grown */
+    }
+    char *path = trc_text_copy(request.path);
+    trc_mark *mark = path != NULL ? TRC_ARRAY_PUSH(&marks->list) : NULL;
+    if (mark == NULL) {
+        free(path);
+        return TRC_NO_MEMORY;
+    }
+    request.path = path;
+    *mark = (trc_mark){request, reply->outcome, crc_of(crc, seen)};
+    return TRC_OK;
+}
+
+bool trc_mark_holds(const trc_mark *mark, const trc_crc32c *crc, const trc_reply *reply) {
+    const trc_span seen = trc_reply_span(reply);
+    const bool is_read = mark->request.kind == TRC_REQUEST_READ && reply->outcome == TRC_REPLY_OK;
+    return reply->outcome == mark->outcome && (!is_read || seen.size + 1 == mark->request.size) &&
+           crc_of(crc, seen) == mark->crc;
+}
+
+void trc_marks_release(trc_marks *marks) {
+    for (size_t i = 0; i < marks->list.count; i++)
+        free((void *)marks->list.items[i].request.path);
+    free(marks->list.items);
+    *marks = (trc_marks){0};
+}

@@ -1,0 +1,264 @@
+/* Several runs are open at once, so that a host can serve their requests side by side. Each has a trial and
+ * queries of its own, whose requests are passed on with the run's folder in front. */
+#include "sweep/sweep.h"
+
+#include "base/prose.h"
+#include "load/load.h"
+#include "load/wrong_folder.h"
+#include "sweep/summary.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Once the open runs have read this much, the later ones wait for the earlier to close. */
+enum { MOST_OPEN_RUNS = 32, MOST_OPEN_BYTES = 64 << 20 };
+enum { MOST_RELOADS = 8 };
+
+typedef struct {
+    size_t place; /* among the reading's runs */
+    trc_trial *trial;
+    trc_query *query;
+    trc_status outcome;
+    bool is_loading;
+    unsigned reloads;
+    uint64_t bytes_read;
+    trc_marks marks;
+} open_run;
+
+typedef struct {
+    trc_query query;
+    trc_ids runs;
+    char **summaries; /* by place, as JSON */
+    size_t next_place, open_count;
+    open_run open[MOST_OPEN_RUNS]; /* the oldest first */
+    trc_prose path;
+} reading;
+
+typedef struct {
+    trc_task task;
+    size_t batch_index;
+} run_task;
+
+static const char *path_of(const reading *self, const open_run *run) {
+    return self->query.trial->sweep->paths.texts.items[self->runs.items[run->place]];
+}
+
+static trc_sweep_run *state_of(const reading *self, const open_run *run) {
+    return &self->query.trial->sweep->runs.items[self->runs.items[run->place]];
+}
+
+/* NULL when out of memory. It lasts until the next call. */
+static const char *joined(reading *self, const char *first, const char *second, bool is_parted) {
+    self->path.bytes.count = 0;
+    trc_prose_append(&self->path, first, strlen(first));
+    trc_prose_append(&self->path, "/", is_parted);
+    trc_prose_append(&self->path, second, strlen(second));
+    return self->path.failed ? NULL : trc_prose_text(&self->path);
+}
+
+static const char *path_inside(reading *self, const open_run *run, const char *path) {
+    return joined(self, path_of(self, run), path, path_of(self, run)[0] != '\0');
+}
+
+/* Requests */
+
+static void supply(reading *self, open_run *run, size_t batch_index, trc_request request,
+                   const trc_reply *reply) {
+    run->bytes_read += reply->size;
+    if (run->outcome == TRC_OK && (run->is_loading || reply->outcome == TRC_REPLY_REFUSED))
+        run->outcome = trc_marks_note(&run->marks, &self->query.trial->crc, request, reply);
+    if (run->outcome == TRC_OK)
+        run->outcome = trc_query_supply(run->query, batch_index, reply);
+}
+
+static trc_status receive(trc_task *task, const trc_reply *reply) {
+    supply((reading *)task->query, task->context, ((run_task *)task)->batch_index, task->request, reply);
+    return TRC_OK;
+}
+
+static trc_status pass_on_requests(reading *self, open_run *run, bool *must_wait) {
+    for (size_t i = 0; i < run->query->batch.count; i++) {
+        trc_request request = run->query->batch.items[i]->request;
+        request.path = path_inside(self, run, request.path);
+        if (request.path == NULL)
+            return TRC_NO_MEMORY;
+        trc_reply listing;
+        if (request.kind == TRC_REQUEST_LIST && run->reloads == 0 &&
+            trc_sweep_find_listing(self->query.trial->sweep, request.path, &listing)) {
+            supply(self, run, i, request, &listing);
+            continue;
+        }
+        run_task *task = trc_task_new(&self->query, sizeof *task, request, receive);
+        if (task == NULL)
+            return TRC_NO_MEMORY;
+        task->task.context = run;
+        task->batch_index = i;
+        *must_wait = true;
+    }
+    return TRC_OK;
+}
+
+/* One run */
+
+/* The search has told the format, which spares a log the default loader's requests. */
+static trc_status open_next(reading *self, open_run *run) {
+    *run = (open_run){.place = self->next_place++, .is_loading = true};
+    const trc_trial *top = self->query.trial;
+    const char *location = joined(self, top->location, path_of(self, run), path_of(self, run)[0] != '\0');
+    run->trial = location != NULL ? trc_trial_new(location) : NULL;
+    const trc_request request = {.kind = TRC_REQUEST_LIST, .path = path_inside(self, run, "")};
+    if (run->trial == NULL || request.path == NULL)
+        return TRC_NO_MEMORY;
+    run->trial->crc.advance = top->crc.advance;
+    const trc_loader *loader = state_of(self, run)->loader;
+    trc_reply listing;
+    if (loader == trc_loaders[0] || !trc_sweep_find_listing(top->sweep, request.path, &listing))
+        return trc_load(run->trial, TRC_LOAD_AFRESH, false, &run->query);
+    TRC_TRY(trc_marks_note(&run->marks, &top->crc, request, &listing));
+    const trc_load_options options = {TRC_LOAD_AFRESH, trc_wrong_folder_explain, NULL};
+    return loader->load(run->trial, options, &listing, &run->query);
+}
+
+static void replace_query(open_run *run, trc_query *query) {
+    trc_query_free(run->query);
+    run->query = query;
+    run->outcome = query != NULL ? TRC_OK : TRC_NO_MEMORY;
+}
+
+/* After a query has finished or failed. False if the run has nothing more to do. */
+static bool start_next_query(open_run *run) {
+    if (run->query == NULL || run->outcome == TRC_NO_MEMORY)
+        return false;
+    trc_query *successor = run->query->successor;
+    if (run->outcome == TRC_OK && successor != NULL) {
+        run->query->successor = NULL;
+        replace_query(run, successor);
+    } else if (run->outcome == TRC_OK && run->is_loading) {
+        run->is_loading = false;
+        replace_query(run, trc_summary_query_new(run->trial));
+    } else if (!run->is_loading && run->query->wants_reload && run->reloads++ < MOST_RELOADS) {
+        replace_query(run, NULL);
+        run->is_loading = true;
+        run->outcome = trc_load(run->trial, TRC_LOAD_FOR_RETRY, false, &run->query);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+/* Leaves the run waiting for replies, or else over. */
+static trc_status advance(reading *self, open_run *run, bool *must_wait) {
+    while (!*must_wait) {
+        if (run->outcome == TRC_OK)
+            run->outcome = trc_query_step(run->query);
+        if (run->outcome == TRC_OK && run->query->batch.count > 0)
+            TRC_TRY(pass_on_requests(self, run, must_wait));
+        else if (!start_next_query(run))
+            break;
+    }
+    return TRC_OK;
+}
+
+static void close_run(open_run *run) {
+    trc_query_free(run->query);
+    trc_trial_free(run->trial);
+    trc_marks_release(&run->marks);
+    run->query = NULL;
+    run->trial = NULL;
+}
+
+static trc_status finish(reading *self, open_run *run) {
+    trc_sweep_run *state = state_of(self, run);
+    /* A run of which nothing could be read is not an empty run. */
+    if (run->outcome == TRC_OK && run->trial->catalog.parts.count == 0)
+        run->outcome = trc_query_fail_at_first_problem(run->query);
+    trc_error error = {""};
+    if (run->outcome != TRC_OK && run->query != NULL)
+        error = run->query->error;
+    trc_marks_release(&state->marks);
+    state->marks = run->marks;
+    state->is_summarised = true;
+    run->marks = (trc_marks){0};
+    if (run->outcome != TRC_OK)
+        close_run(run); /* first, since it may have taken all the memory */
+
+    trc_json json = trc_json_begin();
+    trc_json_add_text(&json, json.root, "path", path_of(self, run));
+    if (run->outcome == TRC_OK)
+        trc_summary_query_answer(run->query, &json);
+    else
+        trc_summary_add_failure(&json, state->loader->name, trc_error_message(run->outcome, &error));
+    const trc_status status = trc_json_finish(&json, &self->summaries[run->place]);
+    close_run(run);
+    return status;
+}
+
+/* All of them */
+
+/* No task points to a run between rounds, so they can be moved. */
+static void drop_closed(reading *self) {
+    size_t kept = 0;
+    for (size_t i = 0; i < self->open_count; i++)
+        if (self->summaries[self->open[i].place] == NULL)
+            self->open[kept++] = self->open[i];
+    self->open_count = kept;
+}
+
+static trc_status next_round(trc_query *query) {
+    reading *self = (reading *)query;
+    drop_closed(self);
+    if (self->open_count > 0 || self->next_place < self->runs.count)
+        query->next_phase = next_round;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < MOST_OPEN_RUNS && bytes < MOST_OPEN_BYTES; i++) {
+        open_run *run = &self->open[i];
+        if (i == self->open_count && self->next_place == self->runs.count)
+            break;
+        if (i == self->open_count) {
+            self->open_count++;
+            const trc_status opened = open_next(self, run);
+            run->outcome = opened;
+        }
+        bool must_wait = false;
+        TRC_TRY(advance(self, run, &must_wait));
+        if (must_wait)
+            bytes += run->bytes_read;
+        else
+            TRC_TRY(finish(self, run));
+    }
+    return TRC_OK;
+}
+
+static trc_status start(trc_query *query) {
+    reading *self = (reading *)query;
+    self->summaries = (char **)calloc(self->runs.count + 1, sizeof *self->summaries);
+    return self->summaries != NULL ? next_round(query) : TRC_NO_MEMORY;
+}
+
+static void release(trc_query *query) {
+    reading *self = (reading *)query;
+    for (size_t i = 0; i < self->open_count; i++)
+        close_run(&self->open[i]);
+    for (size_t i = 0; self->summaries != NULL && i < self->runs.count; i++)
+        cJSON_free(self->summaries[i]);
+    free((void *)self->summaries);
+    free(self->runs.items);
+    trc_prose_release(&self->path);
+}
+
+trc_query *trc_sweep_reading_new(trc_trial *trial, trc_ids runs) {
+    reading *self = trc_query_new(trial, sizeof *self, start);
+    if (self == NULL) {
+        free(runs.items);
+        return NULL;
+    }
+    self->query.release = release;
+    self->runs = runs;
+    return &self->query;
+}
+
+void trc_sweep_reading_answer(const trc_query *query, trc_json *json, cJSON *list) {
+    const reading *self = (const reading *)query;
+    for (size_t i = 0; list != NULL && i < self->runs.count; i++)
+        json->failed |= !cJSON_AddItemToArray(list, cJSON_CreateRaw(self->summaries[i]));
+}

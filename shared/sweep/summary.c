@@ -1,0 +1,308 @@
+/* A log's numbers are in memory. A trial's are read: the last row of each candidate, which also shows whether
+ * it is a scalar, and then an overview of one point, for which the digest's summaries answer. */
+#include "sweep/summary.h"
+
+#include "base/decimal.h"
+#include "base/hash.h"
+#include "catalog/find_meanings.h"
+#include "catalog/goal.h"
+#include "load/loaders.h"
+#include "query/overview.h"
+#include "query/series.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+typedef struct {
+    uint32_t tensor, worker;
+    trc_mode mode;
+    size_t count; /* of points; 0 once it has proved to be no scalar */
+    double last, min, max;
+    bool has_range;
+} metric;
+
+typedef struct {
+    trc_query query;
+    trc_meanings meanings;
+    TRC_ARRAY(metric) metrics;
+    trc_series_reader *readers; /* by metric; those of points stay empty */
+    trc_query *overview;
+    trc_status overview_outcome;
+    size_t ranged; /* the first of the metrics that the overview is for */
+} summary_query;
+
+static const trc_catalog *catalog_of(const summary_query *self) {
+    return &self->query.trial->catalog;
+}
+
+static trc_filter filter_of(const metric *of) {
+    return (trc_filter){of->mode, TRC_ANY_STEP, of->worker, 0};
+}
+
+/* Ranges */
+
+static bool share_overview(const metric *a, const metric *b) {
+    return a->count > 0 && !a->has_range && a->mode == b->mode && a->worker == b->worker;
+}
+
+static void take_ranges(summary_query *self) {
+    const trc_overview *overview = trc_overview_query_answer(self->overview);
+    const metric first = self->metrics.items[self->ranged];
+    for (size_t i = self->ranged; i < self->metrics.count; i++) {
+        metric *each = &self->metrics.items[i];
+        if (!share_overview(each, &first))
+            continue;
+        each->has_range = true;
+        each->min = trc_overview_cell(overview, TRC_STAT_MIN, each->tensor, 0).low;
+        each->max = trc_overview_cell(overview, TRC_STAT_MAX, each->tensor, 0).high;
+        if (trc_overview_cell(overview, TRC_STAT_COUNT, each->tensor, 0).high > 1)
+            each->count = 0;
+    }
+    trc_query_free(self->overview);
+    self->overview = NULL;
+}
+
+static trc_status start_overview(summary_query *self) {
+    const metric *first = &self->metrics.items[self->ranged];
+    const uint64_t statistics = 1U << TRC_STAT_MIN | 1U << TRC_STAT_MAX | 1U << TRC_STAT_COUNT;
+    self->overview =
+        trc_overview_query_new(self->query.trial, (trc_overview_options){filter_of(first), TRC_LOWEST_STEP,
+                                                                         INT64_MAX, statistics, 1, 0});
+    bool *is_wanted = self->overview != NULL ? trc_overview_query_narrow(self->overview) : NULL;
+    if (is_wanted == NULL)
+        return TRC_NO_MEMORY;
+    for (size_t i = self->ranged; i < self->metrics.count; i++)
+        is_wanted[self->metrics.items[i].tensor] |= share_overview(&self->metrics.items[i], first);
+    return TRC_OK;
+}
+
+static trc_status read_ranges(trc_query *query) {
+    summary_query *self = (summary_query *)query;
+    const metric *metrics = self->metrics.items;
+    while (self->ranged < self->metrics.count &&
+           (metrics[self->ranged].has_range || metrics[self->ranged].count == 0))
+        self->ranged++;
+    if (self->ranged == self->metrics.count)
+        return TRC_OK;
+    query->next_phase = read_ranges;
+    if (self->overview == NULL)
+        TRC_TRY(start_overview(self));
+    bool is_done = false;
+    TRC_TRY(trc_query_forward(query, self->overview, &self->overview_outcome, &is_done));
+    if (self->overview_outcome != TRC_OK)
+        query->error = self->overview->error;
+    else if (is_done)
+        take_ranges(self);
+    return self->overview_outcome;
+}
+
+/* Last values */
+
+static trc_status start_rows(summary_query *self, size_t index, bool only_last) {
+    metric *of = &self->metrics.items[index];
+    trc_series_reader *reader = &self->readers[index];
+    trc_ids *parts = &reader->samples.parts;
+    TRC_TRY(trc_lookup_parts(catalog_of(self), of->tensor, filter_of(of), TRC_ALL_STEPS, parts));
+    of->count = parts->count;
+    if (only_last && parts->count > 1) {
+        const uint32_t last = parts->items[parts->count - 1];
+        free(parts->items);
+        *parts = (trc_ids){0};
+        TRC_TRY(TRC_ARRAY_ADD(parts, last));
+    }
+    return trc_series_start(reader, &self->query, of->tensor, of->mode, 0);
+}
+
+/* The count of rows up to the last that could be read. */
+static size_t readable_end(const trc_series *series) {
+    size_t end = series->row_count;
+    while (end > 0 && (unsigned)*trc_series_statistic(series, TRC_STAT_FLAGS, end - 1) & TRC_ROW_UNREADABLE)
+        end--;
+    return end;
+}
+
+static trc_status take_rows(trc_query *query) {
+    summary_query *self = (summary_query *)query;
+    query->next_phase = read_ranges;
+    for (size_t i = 0; i < self->metrics.count; i++) {
+        metric *each = &self->metrics.items[i];
+        const trc_series *series = &self->readers[i].series;
+        if (series->row_count == 0)
+            continue;
+        trc_series_finish(&self->readers[i]);
+        const size_t end = readable_end(series);
+        const bool goes_back = end == 0 && series->row_count < each->count;
+        if (end > 0 && series->has_value)
+            each->last = *trc_series_cell(series, TRC_COLUMN_VALUE, end - 1);
+        else
+            each->count = 0;
+        trc_series_release(&self->readers[i]);
+        if (goes_back) {
+            query->next_phase = take_rows;
+            TRC_TRY(start_rows(self, i, false));
+        }
+    }
+    return TRC_OK;
+}
+
+/* Choosing */
+
+static trc_status add_numbers(summary_query *self, uint32_t tensor, trc_mode mode) {
+    const trc_point_track *track = trc_catalog_point_track(catalog_of(self), tensor, mode);
+    if (track == NULL || track->form != TRC_POINT_NUMBER || track->points.count == 0)
+        return TRC_OK;
+    const size_t count = track->points.count;
+    double min = HUGE_VAL;
+    double max = -HUGE_VAL;
+    for (size_t i = 0; i < count; i++) {
+        const double number = track->points.items[i].number;
+        min = number < min && number > -HUGE_VAL ? number : min;
+        max = number > max && number < HUGE_VAL ? number : max;
+    }
+    size_t last = count - 1;
+    for (size_t i = 0; track->is_shared && i < count; i++)
+        if (trc_point_compare(trc_point_track_at(track, i), trc_point_track_at(track, last)) > 0)
+            last = i;
+    return TRC_ARRAY_ADD(&self->metrics,
+                         (metric){tensor, TRC_NO_ID, mode, count, track->points.items[last].number,
+                                  min <= max ? min : (double)NAN, min <= max ? max : (double)NAN, true});
+}
+
+static bool is_about_the_run(const trc_meaning *meaning) {
+    if (trc_meaning_has(meaning, TRC_TREE_NODES) || trc_meaning_has(meaning, TRC_IMPORTANCE))
+        return false;
+    const trc_role role = meaning->role;
+    return role == TRC_ROLE_LOSS || role == TRC_ROLE_METRIC || role == TRC_ROLE_OTHER ||
+           role == TRC_ROLE_GRADIENT_NORM || role == TRC_ROLE_LEARNING_RATE || role == TRC_ROLE_LOSS_SCALE ||
+           role == TRC_ROLE_SKIPPED;
+}
+
+static trc_status add_candidates(summary_query *self, uint32_t tensor) {
+    const trc_filter all = {TRC_GLOBAL, TRC_ANY_STEP, TRC_NO_ID, 0};
+    unsigned modes = 0;
+    size_t cursor = 0;
+    for (trc_sample sample; trc_lookup_next_sample(catalog_of(self), tensor, all, &cursor, &sample);)
+        modes |= (unsigned)((sample.kinds & TRC_HAS_VALUE) != 0) << sample.part->step.mode;
+    for (trc_mode mode = TRC_TRAIN; mode <= TRC_GLOBAL; mode++) {
+        metric added = {.tensor = tensor, .worker = TRC_NO_ID, .mode = mode};
+        if (!(modes >> mode & 1))
+            continue;
+        added.worker = trc_lookup_first_worker(self->query.trial, tensor, filter_of(&added));
+        TRC_TRY(TRC_ARRAY_ADD(&self->metrics, added));
+    }
+    return TRC_OK;
+}
+
+static trc_status start(trc_query *query) {
+    summary_query *self = (summary_query *)query;
+    const trc_catalog *catalog = catalog_of(self);
+    TRC_TRY(trc_meanings_find(query->trial, &self->meanings));
+    for (uint32_t tensor = 0; tensor < catalog->tensors.count; tensor++) {
+        for (trc_mode mode = TRC_TRAIN; mode <= TRC_GLOBAL; mode++)
+            TRC_TRY(add_numbers(self, tensor, mode));
+        if (!catalog->modes_share_steps && is_about_the_run(&self->meanings.tensors.items[tensor]))
+            TRC_TRY(add_candidates(self, tensor));
+    }
+    if (catalog->modes_share_steps)
+        return TRC_OK;
+    self->readers = calloc(self->metrics.count + 1, sizeof *self->readers);
+    if (self->readers == NULL)
+        return TRC_NO_MEMORY;
+    query->next_phase = take_rows;
+    for (size_t i = 0; i < self->metrics.count; i++)
+        TRC_TRY(start_rows(self, i, true));
+    return TRC_OK;
+}
+
+static void release(trc_query *query) {
+    summary_query *self = (summary_query *)query;
+    for (size_t i = 0; self->readers != NULL && i < self->metrics.count; i++)
+        trc_series_release(&self->readers[i]);
+    trc_query_free(self->overview);
+    free(self->readers);
+    free(self->metrics.items);
+    free(self->meanings.tensors.items);
+}
+
+trc_query *trc_summary_query_new(trc_trial *trial) {
+    trc_query *query = trc_query_new(trial, sizeof(summary_query), start);
+    if (query != NULL)
+        query->release = release;
+    return query;
+}
+
+/* The answer */
+
+/* cJSON's own printing is slow, and may be off in the last digit. */
+static void add_exactly(trc_json *json, cJSON *object, const char *key, double number) {
+    if (!isfinite(number)) {
+        trc_json_add_number(json, object, key, number);
+        return;
+    }
+    char digits[TRC_DECIMAL_SIZE];
+    trc_decimal_write(number, digits);
+    json->failed |= !cJSON_AddItemToObjectCS(object, key, object != NULL ? cJSON_CreateRaw(digits) : NULL);
+}
+
+static void add_metric(const summary_query *self, const metric *of, trc_json *json, cJSON *list) {
+    const trc_meaning *meaning = &self->meanings.tensors.items[of->tensor];
+    const char *name = catalog_of(self)->tensor_names.texts.items[of->tensor];
+    const trc_goal goal = trc_goal_of(name, meaning);
+    cJSON *entry = trc_json_add_object(json, list, NULL);
+    trc_json_add_text(json, entry, "name", name);
+    trc_json_add_text(json, entry, "mode", trc_mode_name(of->mode));
+    trc_json_add_text(json, entry, "kind", trc_role_name(meaning->role));
+    if (goal != TRC_NO_GOAL)
+        trc_json_add_text(json, entry, "goal", goal == TRC_MINIMISE ? "min" : "max");
+    if (trc_meaning_has(meaning, TRC_BOOKKEEPING))
+        trc_json_add_bool(json, entry, "bookkeeping", true);
+    trc_json_add_integer(json, entry, "count", (int64_t)of->count);
+    add_exactly(json, entry, "last", of->last);
+    add_exactly(json, entry, "min", of->min);
+    add_exactly(json, entry, "max", of->max);
+}
+
+static double latest_time(const trc_trial *trial) {
+    const trc_catalog *catalog = &trial->catalog;
+    double latest = trial->metadata.latest_time;
+    for (size_t i = 0; catalog->segments.count > 0 && i < catalog->parts.count; i++) {
+        const trc_step_row *row = trc_catalog_step_row(catalog, &catalog->parts.items[i]);
+        latest = row != NULL && row->wall_time > latest ? row->wall_time : latest;
+    }
+    return latest;
+}
+
+static void add_table(trc_json *json, const char *key, const cJSON *table) {
+    trc_json_add_members(json, trc_json_add_object(json, json->root, key), table);
+}
+
+void trc_summary_query_answer(const trc_query *query, trc_json *json) {
+    const summary_query *self = (const summary_query *)query;
+    const trc_trial *trial = query->trial;
+    const trc_catalog *catalog = &trial->catalog;
+    trc_json_add_text(json, json->root, "format", trc_loader_of(trial)->name);
+    trc_json_add_integer(json, json->root, "fingerprint", trc_run_fingerprint(trial));
+    if (catalog->parts.count > 0)
+        trc_json_add_integer(json, json->root, "lastStep",
+                             catalog->parts.items[catalog->parts.count - 1].step.global);
+    const double time = latest_time(trial);
+    if (time > 0 && isfinite(time))
+        add_exactly(json, json->root, "lastTime", time);
+    if (trial->traits->has_end_marker)
+        trc_json_add_bool(json, json->root, "ended", trial->ended);
+    add_table(json, "hyperparameters", trial->metadata.hyperparameters.root);
+    add_table(json, "environment", trial->metadata.environment.root);
+    cJSON *list = trc_json_add_array(json, json->root, "metrics");
+    for (size_t i = 0; i < self->metrics.count; i++)
+        if (self->metrics.items[i].count > 0)
+            add_metric(self, &self->metrics.items[i], json, list);
+}
+
+void trc_summary_add_failure(trc_json *json, const char *format, const char *message) {
+    trc_json_add_text(json, json->root, "format", format);
+    trc_json_add_text(json, json->root, "error", message);
+    trc_json_add_integer(json, json->root, "fingerprint", trc_hash_text(TRC_HASH_START, message));
+    add_table(json, "hyperparameters", NULL);
+    add_table(json, "environment", NULL);
+    trc_json_add_array(json, json->root, "metrics");
+}

@@ -1,0 +1,17 @@
+/* A run in brief: its hyperparameters, and the last, least and greatest value of each scalar in each mode. */
+#ifndef TRC_RUN_SUMMARY_H
+#define TRC_RUN_SUMMARY_H
+
+#include "fetch/query.h"
+
+/* NULL when out of memory. */
+trc_query *trc_summary_query_new(trc_trial *trial);
+
+/* Adds the members of a RunSummary (wasm/src/sweep-types.ts) but for its name and path. They borrow from the
+ * trial. A number that is not finite is "nan", "inf" or "-inf". */
+void trc_summary_query_answer(const trc_query *query, trc_json *json);
+
+/* The same members, for a run that could not be read. They borrow `message`. */
+void trc_summary_add_failure(trc_json *json, const char *format, const char *message);
+
+#endif

@@ -1,0 +1,44 @@
+// An engine that also checks runs, where the core is, since a check takes several calls for each.
+import { runCheck } from "./check.js";
+import type { Engine } from "./engine.js";
+import { messageOf } from "./errors.js";
+import { createLocalEngine } from "./local-engine.js";
+import { Session } from "./session.js";
+import { subfolderSource } from "./sources/subfolder.js";
+import type { RunVerdict } from "./sweep-types.js";
+import type { ByteSource } from "./types.js";
+
+/** A call takes on no more runs after this long, so that other calls get their turn. */
+const SLICE_MS = 25;
+
+async function judge(engine: Engine, signal: AbortSignal): Promise<RunVerdict> {
+  const session = new Session(engine);
+  try {
+    await session.load({ method: "refresh" }, { signal });
+    const report = await runCheck(session, { signal });
+    return (await session.ask({ method: "verdict", report }, { signal })).json as RunVerdict;
+  } catch (error) {
+    signal.throwIfAborted();
+    return { standing: "no_verdict", message: messageOf(error) };
+  } finally {
+    session.close();
+  }
+}
+
+/** It adds the method `judgeRuns {paths}`, which gives the verdicts of the first of them, one at least. */
+export function createSweepEngine(module: WebAssembly.Module, source: ByteSource): Engine {
+  const engine = createLocalEngine(module, source);
+  return {
+    async call(request, signal, onProgress) {
+      if (request.method !== "judgeRuns") return engine.call(request, signal, onProgress);
+      const verdicts: RunVerdict[] = [];
+      const end = performance.now() + SLICE_MS;
+      for (const path of request.paths as string[]) {
+        verdicts.push(await judge(createLocalEngine(module, subfolderSource(source, path)), signal));
+        if (performance.now() > end) break;
+      }
+      return { json: verdicts, bytes: new ArrayBuffer(0) };
+    },
+    close: () => engine.close(),
+  };
+}

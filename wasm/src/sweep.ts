@@ -1,0 +1,126 @@
+// The public Sweep, over any engine. It keeps what the core has told it, and asks in batches for the rest.
+import type { Engine, Request } from "./engine.js";
+import { lastName } from "./runs.js";
+import { Session, unlessAborted } from "./session.js";
+import type * as Api from "./sweep-types.js";
+
+type Judged = Required<Api.JudgedRun>;
+
+/** A batch grows or shrinks to take about this long, so that results show early and messages are few. */
+const BATCH_MS = 100;
+const FIRST_BATCH = 32;
+const LARGEST_BATCH = 512;
+
+/** JSON has no NaN. */
+const NON_FINITE: Record<string, number> = { nan: NaN, inf: Infinity, "-inf": -Infinity };
+
+export function reviveMetrics(metrics: Api.MetricSummary[]): void {
+  for (const metric of metrics) {
+    if (typeof metric.last === "string") metric.last = NON_FINITE[metric.last] ?? NaN;
+    if (typeof metric.min === "string") metric.min = metric.max = NaN;
+  }
+}
+
+/** `read` gives the results of its items, and may leave out some at the end. */
+async function inBatches<Item, Result>(
+  items: readonly Item[],
+  { onBatch, onProgress }: Api.SweepOptions<Result>,
+  read: (batch: Item[]) => Promise<Result[]>,
+): Promise<void> {
+  for (let done = 0, size = FIRST_BATCH; done < items.length;) {
+    onProgress?.({ done, total: items.length });
+    const start = performance.now();
+    const results = await read(items.slice(done, done + size));
+    const isQuick = performance.now() - start < BATCH_MS;
+    size = isQuick ? Math.min(2 * size, LARGEST_BATCH) : Math.max(size / 2, FIRST_BATCH);
+    done += results.length;
+    onBatch?.(results);
+  }
+  if (items.length > 0) onProgress?.({ done: items.length, total: items.length });
+}
+
+class EngineSweep implements Api.Sweep {
+  readonly #session: Session;
+  readonly #topName?: string;
+  /** By path. A run that has changed has none until it has been read again. */
+  #summaries = new Map<string, Api.RunSummary>();
+  #latest?: Api.RunSummary[];
+  readonly #verdicts = new WeakMap<Api.RunSummary, Judged>();
+  /** The core takes one search or reading at a time. */
+  #reading: Promise<unknown> = Promise.resolve();
+
+  constructor(engine: Engine, topName?: string) {
+    this.#session = new Session(engine);
+    this.#topName = topName;
+  }
+
+  runs(options: Api.SweepOptions<Api.RunSummary> = {}): Promise<Api.RunSummary[]> {
+    const reading = this.#reading.then(() => this.#read(options));
+    this.#reading = reading.catch(() => undefined);
+    return unlessAborted(reading, options.signal);
+  }
+
+  async verdicts(options: Api.SweepOptions<Judged> = {}): Promise<Judged[]> {
+    const { signal } = options;
+    const runs = this.#latest ?? (await this.runs({ signal }));
+    const unchecked = runs.filter((run) => !this.#verdicts.has(run));
+    await inBatches(unchecked, options, async (batch) => {
+      const paths = batch.map(({ path }) => path);
+      const verdicts = await this.#ask<Api.RunVerdict[]>({ method: "judgeRuns", paths }, signal);
+      return batch.flatMap((run, at) => {
+        const verdict = verdicts[at];
+        if (!verdict) return [];
+        const judged = { name: run.name, hyperparameters: run.hyperparameters, verdict };
+        this.#verdicts.set(run, judged);
+        return judged;
+      });
+    });
+    return runs.flatMap((run) => this.#verdicts.get(run) ?? []);
+  }
+
+  group(runs: readonly Api.JudgedRun[]): Promise<Api.RunGroups> {
+    const brief = runs.map(({ name, hyperparameters, verdict }) => ({ name, hyperparameters, verdict }));
+    return this.#ask({ method: "groupRuns", runs: brief });
+  }
+
+  close(): Promise<void> {
+    this.#session.close();
+    return Promise.resolve();
+  }
+
+  async #read(options: Api.SweepOptions<Api.RunSummary>): Promise<Api.RunSummary[]> {
+    const { signal } = options;
+    const { location, paths, changed } = await this.#ask<{
+      location: string;
+      paths: string[];
+      changed: string[];
+    }>({ method: "searchRuns" }, signal);
+    for (const path of changed) this.#summaries.delete(path);
+    const unread = paths.filter((path) => !this.#summaries.has(path));
+    await inBatches(unread, options, async (batch) => {
+      const { runs } = await this.#ask<{ runs: Api.RunSummary[] }>(
+        { method: "summariseRuns", paths: batch },
+        signal,
+      );
+      for (const run of runs) {
+        run.name = run.path || (this.#topName ?? lastName(location));
+        reviveMetrics(run.metrics);
+        this.#summaries.set(run.path, run);
+      }
+      return runs;
+    });
+    this.#latest = paths.flatMap((path) => this.#summaries.get(path) ?? []);
+    if (this.#summaries.size > paths.length)
+      this.#summaries = new Map(this.#latest.map((run) => [run.path, run]));
+    return [...this.#latest];
+  }
+
+  async #ask<Json>(request: Request, signal?: AbortSignal): Promise<Json> {
+    return (await this.#session.ask(request, { signal })).json as Json;
+  }
+}
+
+/** Takes ownership of `engine`, which is a sweep's. `topName` is as for `findWith`. */
+export function sweepWith(engine: Engine, topName?: string): Api.Sweep {
+  return new EngineSweep(engine, topName);
+}
