@@ -46,6 +46,21 @@ test("NaN and each infinity have their own marks and counts", async (t) => {
   assert.match(await legendOf(page, "loss"), /step 3: −inf/);
 });
 
+test("a zoomed chart's legend tells of what is in sight", async (t) => {
+  const losses = range(0, 100).map((step) => (step === 5 || step === 30 ? NaN : step));
+  const page = await visit(t, lossRun("zoomed", losses));
+  await dragAcross(page, "loss", 20, 40);
+  await page.mouse.move(0, 0);
+  const inSight = "step 40: 40 ✕ NaN at 1 step in sight, first at step 30";
+  assert.equal(await legendOf(page, "loss"), inSight);
+  // Neither a chosen step nor the cursor leads it beyond the zoom.
+  await page.mouse.click(...(await pixelAt(page, "the timeline", 80, 0.3)));
+  assert.match(page.url(), /step=80/);
+  assert.equal(await legendOf(page, "loss"), inSight);
+  await page.mouse.move(...(await pixelAt(page, "loss", 25)));
+  assert.match(await legendOf(page, "loss"), /^step 25: 25 /);
+});
+
 test("thinning keeps the ends, the spikes, the gaps and a lone point, and zooming reaches every step", async (t) => {
   const odd = { 0: 1.25, 4321: 9, 5000: 0.25, 7000: NaN, 7002: Infinity, 11999: 1.75 };
   const losses = range(0, 12000).map((step) => odd[step] ?? Math.fround(1.5 + Math.sin(step) / 10));

@@ -7,10 +7,10 @@ import { areSame } from "../state/memo.js";
 import { Part } from "../ui/part.js";
 import { Reading, type Question } from "../ui/reading.js";
 import { paletteOf } from "../ui/theme.js";
-import { swatch } from "../ui/widgets.js";
 import { draw, frameOf, type DrawnChart, type Zooming } from "./chartjs.js";
+import { legendStyles, renderColourBar, renderLegendItem } from "./legend.js";
 import { pictureOf } from "./picture.js";
-import type { ColourBar, LegendItem, ChartSpec, Point, Sheet } from "./spec.js";
+import type { LegendItem, ChartSpec, Point, Sheet } from "./spec.js";
 import { inTurn } from "./turns.js";
 
 /** A press that moves further is a drag. */
@@ -19,6 +19,7 @@ const MOST_CLICK_TRAVEL = 4;
 export abstract class CanvasChart<Data> extends Part {
   static override styles: CSSResultGroup = [
     controls,
+    legendStyles,
     css`
       :host {
         display: grid;
@@ -91,31 +92,6 @@ export abstract class CanvasChart<Data> extends Part {
         overflow-wrap: anywhere;
         pointer-events: none;
       }
-      .legend {
-        gap: 1px 14px;
-        min-height: 18px;
-        color: var(--muted);
-        font-size: 12px;
-        list-style: none;
-      }
-      .legend li {
-        display: flex;
-        flex-wrap: wrap;
-        align-items: center;
-        gap: 0 5px;
-        min-width: 0;
-        overflow-wrap: anywhere;
-      }
-      .legend b {
-        color: var(--text);
-        font-weight: 500;
-        font-variant-numeric: tabular-nums;
-      }
-      .bar {
-        width: 96px;
-        height: 9px;
-        border-radius: 2px;
-      }
     `,
   ];
 
@@ -145,13 +121,15 @@ export abstract class CanvasChart<Data> extends Part {
   protected abstract question(): Question<Data> | undefined;
   protected abstract specOf(data: Data, sheet: Sheet): ChartSpec;
   /** For the CSV file: all of it, however little is drawn. */
-  protected abstract tableOf(data: Data): Table;
+  protected abstract tableOf(data: Data): Table | Promise<Table>;
   /** Besides the data and the theme, what the drawing depends on. */
   protected looks?(): readonly unknown[];
   /** Why there is nothing to draw, if so. */
   protected emptiness?(data: Data): string | undefined;
   protected heightOf?(data: Data): number;
   protected legendOf?(data: Data): LegendItem[];
+  /** For the PNG file, if it needs another. */
+  protected captionOf?(data: Data): LegendItem[];
   protected headingOf?(data: Data | undefined): string;
   protected zooming?(): Zooming;
   protected renderTools?(data: Data | undefined): unknown;
@@ -219,7 +197,13 @@ export abstract class CanvasChart<Data> extends Part {
   async #savePicture(data: Data): Promise<void> {
     const picture =
       this.spec &&
-      (await pictureOf(this.canvas, this.#title, this.spec, this.legendOf?.(data) ?? [], paletteOf(this)));
+      (await pictureOf(
+        this.canvas,
+        this.#title,
+        this.spec,
+        this.captionOf?.(data) ?? this.legendOf?.(data) ?? [],
+        paletteOf(this),
+      ));
     if (picture) download(this.#title, "png", picture);
   }
 
@@ -234,7 +218,7 @@ export abstract class CanvasChart<Data> extends Part {
         ${label}
       </button>`;
     return html`<div class="exports">
-      ${button("PNG", (data) => this.#savePicture(data))}${button("CSV", (data) => download(this.#title, "csv", csvOf(this.tableOf(data))))}
+      ${button("PNG", (data) => this.#savePicture(data))}${button("CSV", async (data) => download(this.#title, "csv", csvOf(await this.tableOf(data))))}
     </div>`;
   }
 
@@ -271,6 +255,7 @@ export abstract class CanvasChart<Data> extends Part {
         aria-label=${`Chart of ${this.#title}${this.spec?.x.title ? ` by ${this.spec.x.title}` : ""}`}
         tabindex=${this.onKey ? 0 : nothing}
         @keydown=${(event: KeyboardEvent) => this.onKey?.(event)}
+        @blur=${() => this.#move()}
         @pointermove=${(event: PointerEvent) => this.#move(event)}
         @pointerleave=${() => this.#move()}
         @pointerdown=${({ offsetX }: PointerEvent) => (this.#pressedAt = offsetX)}
@@ -303,18 +288,4 @@ export abstract class CanvasChart<Data> extends Part {
       ${this.renderContent(data)}
     </section>`;
   }
-}
-
-function renderColourBar({ colours, low, high }: ColourBar): TemplateResult {
-  return html`<li>
-    <b>${low}</b><span class="bar" .style=${`background: linear-gradient(to right, ${colours.join()})`}></span
-    ><b>${high}</b>
-  </li>`;
-}
-
-function renderLegendItem({ label, colour, sign, value }: LegendItem): TemplateResult {
-  const key = sign
-    ? html`<span aria-hidden="true" .style=${`color: var(--${colour})`}>${sign}</span>`
-    : colour && swatch(colour);
-  return html`<li>${key}<span>${label}</span> ${value === undefined ? nothing : html`<b>${value}</b>`}</li>`;
 }

@@ -14,7 +14,15 @@ import zoomPlugin from "chartjs-plugin-zoom";
 import type { Range } from "../data/steps.js";
 import { tickLabel } from "../ui/format.js";
 import type { Palette } from "../ui/theme.js";
-import type { AxisSpec, Frame, ChartSpec, Point, Sheet, Stroke } from "./spec.js";
+import {
+  clipped,
+  type AxisSpec,
+  type Frame,
+  type ChartSpec,
+  type Point,
+  type Sheet,
+  type Stroke,
+} from "./spec.js";
 
 Chart.register(LineController, LineElement, PointElement, LinearScale, zoomPlugin);
 
@@ -29,6 +37,8 @@ export interface Zooming {
 const TICK_SIZE = 11;
 const LEAST_Y_WIDTH = 52;
 const LEAST_DRAG = 5;
+/** Chart.js makes objects for each line and point, so more than these are painted without it. */
+const MOST_KEPT = { strokes: 150, points: 30_000 };
 
 const specs = new WeakMap<HTMLCanvasElement, { spec: ChartSpec; palette: Palette }>();
 
@@ -41,6 +51,35 @@ export function frameOf({ ctx, chartArea, scales }: DrawnChart): Frame {
   };
 }
 
+function isCrowded({ strokes = [] }: ChartSpec): boolean {
+  const points = strokes.reduce((sum, { points }) => sum + points.length, 0);
+  return strokes.length > MOST_KEPT.strokes || points > MOST_KEPT.points;
+}
+
+function paintStroke(frame: Frame, { points, colour, width, dotRadius = 0, dash = [] }: Stroke): void {
+  const { context } = frame;
+  context.beginPath();
+  let isJoined = false;
+  for (const point of points) {
+    const [x, y] = [frame.x(point.x), frame.y(point.y)];
+    if (Number.isNaN(y)) isJoined = false;
+    else if (width === 0) {
+      context.moveTo(x + dotRadius, y);
+      context.arc(x, y, dotRadius, 0, 2 * Math.PI);
+    } else if (isJoined) context.lineTo(x, y);
+    else {
+      context.moveTo(x, y);
+      isJoined = true;
+    }
+  }
+  context.fillStyle = context.strokeStyle = colour;
+  context.lineWidth = width;
+  context.lineJoin = "bevel";
+  context.setLineDash(dash);
+  if (width === 0) context.fill();
+  else context.stroke();
+}
+
 const painter: Plugin<"line"> = {
   id: "painter",
   beforeDatasetsDraw(chart) {
@@ -48,7 +87,10 @@ const painter: Plugin<"line"> = {
     chart.ctx.save();
     chart.ctx.font = `${TICK_SIZE}px ${palette?.font}`;
     chart.ctx.textBaseline = "middle";
-    spec?.paint?.(frameOf(chart as DrawnChart));
+    const frame = frameOf(chart as DrawnChart);
+    spec?.paint?.(frame);
+    if (spec && isCrowded(spec))
+      clipped(frame, () => spec.strokes?.forEach((stroke) => paintStroke(frame, stroke)));
     chart.ctx.restore();
   },
 };
@@ -102,7 +144,7 @@ function datasetOf({
     showLine: width > 0,
     borderWidth: width,
     borderColor: colour,
-    borderDash: dash,
+    borderDash: dash && [...dash],
     borderJoinStyle: "round",
     backgroundColor: colour,
     pointRadius: dotRadius,
@@ -157,7 +199,7 @@ export function draw(
     plugins: { zoom: zooming ? zoomOptions(zooming, palette) : false } as ChartOptions["plugins"],
   };
   // Chart.js draws the first dataset on top.
-  const data = { datasets: (spec.strokes ?? []).map(datasetOf).reverse() };
+  const data = { datasets: (isCrowded(spec) ? [] : (spec.strokes ?? [])).map(datasetOf).reverse() };
   specs.set(canvas, { spec, palette });
   if (!chart) {
     Object.assign(canvas, { width, height });

@@ -1,5 +1,6 @@
 // Lanes above a chart for the steps that hold NaN or an infinity, each with a shape of its own.
-import { counted } from "../../../wasm/src/text.js";
+import { countBelow, countUpTo } from "../data/sorted.js";
+import type { Range } from "../data/steps.js";
 import { FAULTS, type Fault } from "../ui/format.js";
 import type { Colour, Palette } from "../ui/theme.js";
 import { paintRowLabel, type Frame, type LegendItem } from "./spec.js";
@@ -26,10 +27,11 @@ export interface Lane {
   x: Float64Array;
 }
 
-export function lanesOf(sources: readonly Flagged[]): Lane[] {
+/** Of the marks within the range. */
+export function lanesOf(sources: readonly Flagged[], [from, to]: Range = [-Infinity, Infinity]): Lane[] {
   const marked = FAULTS.map((): number[] => []);
   for (const { x, flags } of sources) {
-    for (let row = 0; row < flags.length; row++) {
+    for (let row = countBelow(x, from), end = countUpTo(x, to); row < end; row++) {
       const held = flags[row] ?? 0;
       if (held !== 0) FAULTS.forEach(({ flag }, at) => held & flag && marked[at]?.push(x[row] ?? NaN));
     }
@@ -63,11 +65,10 @@ export function paintLanes(frame: Frame, lanes: readonly Lane[], palette: Palett
   }
 }
 
-/** `firstOf` words the step of a lane's first mark. Without it there are no counts. */
-export function laneLegend(lanes: readonly Lane[], firstOf?: (lane: Lane) => string): LegendItem[] {
+/** `whereOf` words where a lane's marks are. */
+export function laneLegend(lanes: readonly Lane[], whereOf?: (lane: Lane) => string): LegendItem[] {
   return lanes.map((lane) => ({
-    label:
-      lane.fault.label + (firstOf ? ` at ${counted(lane.x.length, "step")}, first at ${firstOf(lane)}` : ""),
+    label: whereOf ? `${lane.fault.label} ${whereOf(lane)}` : lane.fault.label,
     colour: colourOf(lane.fault),
     sign: SIGNS[lane.fault.label],
   }));

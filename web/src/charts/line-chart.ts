@@ -1,71 +1,89 @@
 // Lines along the steps, with their figures at the cursor.
 import { property } from "lit/decorators.js";
-import type { Mode } from "../../../wasm/src/types.js";
+import { counted } from "../../../wasm/src/text.js";
 import { NON_FINITE } from "../data/measures.js";
-import { indexOf, nearestIndex } from "../data/sorted.js";
+import { clamp, countBelow, countUpTo, nearestIndex } from "../data/sorted.js";
 import type { Cell, Table } from "../ui/download.js";
 import { faultsIn, figure } from "../ui/format.js";
 import { Memo } from "../state/memo.js";
 import { element } from "../ui/part.js";
 import type { Question } from "../ui/reading.js";
 import { laneLegend, lanesOf, type Lane } from "./fault-marks.js";
-import { lineSpec, type ShownLine } from "./line-spec.js";
-import type { Line, Plot } from "./lines.js";
+import { cropped, drawingOf, lineSpec, valuesInSight, type Drawing } from "./line-spec.js";
+import { modeStepAt, stepLabelAt, timeAt, type Line, type Plot } from "./lines.js";
 import type { LegendItem, ChartSpec, Point, Sheet } from "./spec.js";
 import { StepChart } from "./step-chart.js";
 import { smoothed } from "./thinning.js";
+import { scaleFor, type ValueScale } from "./value-scale.js";
 
 const DIGITS = 5;
 
-function readout({ y, flags, bands, smooth }: ShownLine, row: number): string {
+export function readout({ y, flags, bands, smooth, behind }: Line, row: number): string {
   const value = y[row] ?? NaN;
   const faults = faultsIn(flags[row] ?? 0);
   if (!Number.isFinite(value)) return faults || "–";
   const widest = bands[0];
+  const count = behind?.counts[row];
   const asides = [
     smooth && `smoothed ${figure(smooth[row], DIGITS)}`,
-    widest && `${figure(widest.low[row], 3)} to ${figure(widest.high[row], 3)}`,
+    widest && count !== 1 && `${figure(widest.low[row], 3)} to ${figure(widest.high[row], 3)}`,
+    count !== behind?.most && `only ${count} of ${behind?.most}`,
     (flags[row] ?? 0) & NON_FINITE && `with ${faults}`,
   ].filter(Boolean);
   return figure(value, DIGITS) + (asides.length > 0 ? ` (${asides.join("; ")})` : "");
 }
 
-function placed(label: string, mode: Mode, modeStep: number): string {
-  if (label !== mode) return `${label}, step ${modeStep}`;
-  return mode === "GLOBAL" ? `step ${modeStep}` : `${mode} step ${modeStep}`;
-}
-
-function* rowsOf({ lines }: Plot): Generator<Cell[]> {
-  for (const { label, mode, steps, step, y, flags, bands, wallTime } of lines) {
+function* rowsOf(lines: readonly Line[], hasEdges: boolean, hasCounts: boolean): Generator<Cell[]> {
+  for (const line of lines) {
+    const { label, mode, step, y, flags, bands, behind } = line;
     for (const [row, global] of step.entries()) {
-      const at = indexOf(steps.all, global);
-      const time = wallTime?.[row] ?? steps.timeline.wallTime[at];
       const edges = bands.flatMap(({ low, high }) => [low[row], high[row]]);
       const holds = faultsIn(flags[row] ?? 0)
         .replace("+inf", "inf")
         .replace("−inf", "minus inf");
-      yield [
-        label,
-        global,
-        mode,
-        steps.timeline.modeStep[at],
-        Number.isNaN(time) ? undefined : time,
-        y[row],
-        holds,
-        ...edges,
-      ];
+      const cells = [label, global, mode, modeStepAt(line, row), timeAt(line, row), y[row], holds, ...edges];
+      if (hasCounts && hasEdges && edges.length === 0) cells.push(undefined, undefined);
+      yield hasCounts ? [...cells, behind?.counts[row]] : cells;
     }
   }
 }
 
-@element("trs-line-chart")
-export class LineChart extends StepChart<Plot> {
-  @property({ attribute: false }) plotOf?: Question<Plot>;
+export function tableOfLines({ lines, quantity }: Plot): Table {
+  const edges = lines.find(({ bands }) => bands.length > 0)?.bands.flatMap(({ labels }) => labels) ?? [];
+  const counts = lines.some(({ behind }) => behind) ? ["averaged"] : [];
+  return {
+    columns: [
+      "line",
+      "global step",
+      "mode",
+      "mode step",
+      "wall time",
+      quantity,
+      "holds",
+      ...edges,
+      ...counts,
+    ],
+    rows: rowsOf(lines, edges.length > 0, counts.length > 0),
+  };
+}
 
-  readonly #lines = new Memo<ShownLine[]>();
+/** The row of a line that holds a lane's first mark, or -1. */
+export function firstMarkIn({ x, flags }: Line, { fault, x: [first = NaN] }: Lane): number {
+  let row = countBelow(x, first);
+  while (x[row] === first && !((flags[row] ?? 0) & fault.flag)) row++;
+  return x[row] === first ? row : -1;
+}
+
+@element("trs-line-chart")
+export class LineChart<Data extends Plot = Plot> extends StepChart<Data> {
+  @property({ attribute: false }) plotOf?: Question<Data>;
+
+  /** Of what is on the canvas. */
+  protected drawing?: Drawing;
+  readonly #lines = new Memo<Data["lines"]>();
   readonly #lanes = new Memo<Lane[]>();
 
-  protected override question(): Question<Plot> | undefined {
+  protected override question(): Question<Data> | undefined {
     return this.plotOf;
   }
 
@@ -73,20 +91,32 @@ export class LineChart extends StepChart<Plot> {
     return [...super.looks(), this.scope.view.scale, this.scope.view.smooth];
   }
 
-  protected override placesIn({ lines }: Plot): Float64Array[] {
+  protected override placesIn({ lines }: Data): Float64Array[] {
     return lines.map(({ x }) => x);
   }
 
-  protected override headingOf(plot: Plot | undefined): string {
+  protected override headingOf(plot: Data | undefined): string {
     return plot?.heading ?? this.heading;
   }
 
-  protected override emptiness({ lines, emptiness }: Plot): string | undefined {
+  protected override emptiness({ lines, emptiness }: Data): string | undefined {
     return lines.length === 0 ? emptiness : undefined;
   }
 
-  protected override specOf(plot: Plot, sheet: Sheet): ChartSpec {
-    const spec = lineSpec(this.#linesOf(plot), this.#lanesOf(plot), this.range, this.scope.view.scale, sheet);
+  /** The lines have been cropped to the zoom. */
+  protected scaleOf(_plot: Data, lines: readonly Line[]): ValueScale {
+    const { range } = this;
+    return scaleFor(
+      lines.flatMap((line) => valuesInSight(line, range)),
+      this.scope.view.scale,
+    );
+  }
+
+  protected override specOf(plot: Data, sheet: Sheet): ChartSpec {
+    const { range } = this;
+    const lines = this.linesOf(plot).map((line) => cropped(line, range));
+    this.drawing = drawingOf(lines.length, range, this.scaleOf(plot, lines), sheet);
+    const spec = lineSpec(lines, this.#lanesOf(plot), this.drawing);
     return {
       ...spec,
       x: plot.lines.some(({ isSpread }) => isSpread) ? this.spreadXSpec : this.xSpec,
@@ -94,71 +124,77 @@ export class LineChart extends StepChart<Plot> {
     };
   }
 
-  protected override tableOf(plot: Plot): Table {
-    const edges =
-      plot.lines.find(({ bands }) => bands.length > 0)?.bands.flatMap(({ labels }) => labels) ?? [];
-    return {
-      columns: ["line", "global step", "mode", "mode step", "wall time", plot.quantity, "holds", ...edges],
-      rows: rowsOf(plot),
-    };
+  protected override tableOf(plot: Data): Table | Promise<Table> {
+    return tableOfLines(plot);
   }
 
-  protected override legendOf(plot: Plot): LegendItem[] {
-    const lines = this.#linesOf(plot);
+  protected override legendOf(plot: Data): LegendItem[] {
+    return [...this.readoutsOf(this.linesOf(plot)), ...this.faultsOf(plot)];
+  }
+
+  /** One for each line. It names its step, unless that is the first line's. */
+  protected readoutsOf(lines: readonly Line[]): LegendItem[] {
     const [first] = lines;
-    const firstAt = first?.step[this.#rowOf(first)];
-    const items = lines.map((line): LegendItem => {
-      const row = this.#rowOf(line);
-      const step = line.step[row] ?? NaN;
-      const { modeStep = step } = line.steps.inMode(step) ?? {};
-      const isElsewhere = line === first || step !== firstAt;
-      return {
-        label: `${isElsewhere ? placed(line.label, line.mode, modeStep) : line.label}:`,
-        colour: line.colour,
-        sign: line.isDashed ? "╍" : undefined,
-        value: readout(line, row),
-      };
+    const firstAt = first?.step[this.rowOf(first)];
+    return lines.map((line): LegendItem => {
+      const { label, colour, dash, mode } = line;
+      const row = this.rowOf(line);
+      if (row < 0)
+        return {
+          label: `${label === "GLOBAL" ? "value" : label}:`,
+          colour,
+          dash,
+          value: "no point in sight",
+        };
+      const isElsewhere = line === first || line.step[row] !== firstAt;
+      const placed = label === mode ? stepLabelAt(line, row) : `${label}, step ${modeStepAt(line, row)}`;
+      return { label: `${isElsewhere ? placed : label}:`, colour, dash, value: readout(line, row) };
     });
-    return [
-      ...items,
-      ...laneLegend(this.#lanesOf(plot), plot.isMerged ? undefined : (lane) => firstMarked(lines, lane)),
-    ];
   }
 
-  protected override onPick({ lines }: Plot, place: Point): void {
+  protected faultsOf(plot: Data): LegendItem[] {
+    return laneLegend(this.#lanesOf(plot), plot.isMerged ? undefined : (lane) => this.whereOf(plot, lane));
+  }
+
+  protected whereOf({ lines }: Data, lane: Lane): string {
+    const firsts = lines.flatMap((line) => {
+      const step = line.step[firstMarkIn(line, lane)];
+      return step === undefined ? [] : [{ steps: line.steps, step }];
+    });
+    const [first] = firsts.sort((a, b) => a.step - b.step);
+    const scope = this.isZoomed ? " in sight" : "";
+    return `at ${counted(lane.x.length, "step")}${scope}, first at ${first?.steps?.label(first.step)}`;
+  }
+
+  protected override onPick({ lines }: Data, place: Point): void {
     const distance = ({ x }: Line): number => Math.abs((x[nearestIndex(x, place.x)] ?? Infinity) - place.x);
     const own = lines.filter(({ steps }) => steps === this.scope.snapshot.steps);
     const [line] = own.sort((a, b) => distance(a) - distance(b));
     this.change({ step: line ? line.step[nearestIndex(line.x, place.x)] : this.scope.axis.stepAt(place.x) });
   }
 
-  /** At the cursor, or the chosen step, or else the end. */
-  #rowOf({ x, step, steps }: Line): number {
+  /** Of those in sight: at the cursor, or the chosen step, or else the last. -1 if none is in sight. */
+  protected rowOf({ x, step, steps }: Line): number {
     const { cursor, view, snapshot } = this.scope;
+    const [from, to] = this.isZoomed ? this.range : [-Infinity, Infinity];
+    const [first, last] = [countBelow(x, from), countUpTo(x, to) - 1];
+    if (first > last) return -1;
+    const place = this.readoutPlace;
+    if (place === undefined) return last;
     const exact =
       cursor.place === undefined && steps === snapshot.steps ? step.lastIndexOf(view.step ?? NaN) : -1;
-    const place = this.readoutPlace;
-    return exact >= 0 ? exact : place === undefined ? x.length - 1 : nearestIndex(x, place);
+    return clamp(exact >= 0 ? exact : nearestIndex(x, place), first, last);
   }
 
-  #linesOf(plot: Plot): ShownLine[] {
+  protected linesOf(plot: Data): Data["lines"] {
     const { smooth } = this.scope.view;
     return this.#lines.get([plot, smooth], () =>
       plot.lines.map((line) => ({ ...line, smooth: smooth ? smoothed(line.y, smooth) : undefined })),
     );
   }
 
-  #lanesOf(plot: Plot): Lane[] {
-    return this.#lanes.get([plot], () => lanesOf(plot.lines));
+  #lanesOf(plot: Data): Lane[] {
+    const zoom = this.isZoomed ? this.range : undefined;
+    return this.#lanes.get([plot, String(zoom)], () => lanesOf(plot.lines, zoom));
   }
-}
-
-function firstMarked(lines: readonly Line[], { fault, x }: Lane): string {
-  const firsts = lines.flatMap((line) => {
-    let row = nearestIndex(line.x, x[0] ?? 0);
-    while (line.x[row] === x[0] && !((line.flags[row] ?? 0) & fault.flag)) row++;
-    return line.x[row] === x[0] ? [{ steps: line.steps, step: line.step[row] ?? NaN }] : [];
-  });
-  const [first] = firsts.sort((a, b) => a.step - b.step);
-  return first?.steps.label(first.step) ?? "";
 }

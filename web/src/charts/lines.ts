@@ -3,8 +3,9 @@ import { pickRows } from "../../../wasm/src/row-labels.js";
 import type { Mode } from "../../../wasm/src/types.js";
 import { columnOf, measuresIn, type MeasureName } from "../data/measures.js";
 import type { ModalSeries } from "../data/snapshot.js";
+import { indexOf } from "../data/sorted.js";
 import { passes, type Axis, type Steps } from "../data/steps.js";
-import { modeColour, type Colour } from "../ui/theme.js";
+import { modeColour, type Ink } from "../ui/theme.js";
 
 export interface Band {
   /** Of its lower and upper edge. */
@@ -16,20 +17,59 @@ export interface Band {
 /** The columns have a row for each point, and x never falls. */
 export interface Line {
   label: string;
-  colour: Colour;
+  colour: Ink;
   mode: Mode;
-  isDashed?: boolean;
-  /** Of the run that it is from. */
-  steps: Steps;
+  /** Empty for a solid line. */
+  dash?: readonly number[];
+  /** Of the run that it is from, if that is open. If not, it has `modeStep`. */
+  steps?: Steps;
   step: Float64Array;
+  modeStep?: Float64Array;
   x: Float64Array;
   /** Its steps repeat or go back, so x follows the order in which they were written. */
   isSpread?: boolean;
   /** Where it is not the step's. */
   wallTime?: Float64Array;
   y: Float64Array;
+  smooth?: Float64Array;
   flags: Float64Array;
   bands: Band[];
+  /** Of a mean: how many lines it was given, and how many stand behind each point. */
+  behind?: { most: number; counts: Float64Array };
+}
+
+export function modeStepAt({ steps, step, modeStep }: Line, row: number): number {
+  const global = step[row] ?? NaN;
+  return modeStep?.[row] ?? steps?.inMode(global)?.modeStep ?? global;
+}
+
+export function timeAt({ steps, step, wallTime }: Line, row: number): number | undefined {
+  const time = wallTime?.[row] ?? steps?.timeline.wallTime[indexOf(steps.all, step[row] ?? NaN)];
+  return Number.isNaN(time) ? undefined : time;
+}
+
+export function stepLabelAt(line: Line, row: number): string {
+  return `${line.mode === "GLOBAL" ? "" : `${line.mode} `}step ${modeStepAt(line, row)}`;
+}
+
+/** The line with each of its columns changed alike. */
+export function withColumns<Kind extends Line>(
+  line: Kind,
+  change: (column: Float64Array) => Float64Array,
+): Kind {
+  const { step, modeStep, x, wallTime, y, smooth, flags, bands, behind } = line;
+  return {
+    ...line,
+    step: change(step),
+    modeStep: modeStep && change(modeStep),
+    x: change(x),
+    wallTime: wallTime && change(wallTime),
+    y: change(y),
+    smooth: smooth && change(smooth),
+    flags: change(flags),
+    bands: bands.map((band) => ({ ...band, low: change(band.low), high: change(band.high) })),
+    behind: behind && { ...behind, counts: change(behind.counts) },
+  };
 }
 
 export interface Plot {

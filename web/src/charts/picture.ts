@@ -1,13 +1,16 @@
 // A chart as a PNG that stands by itself, with its heading, legend and notes.
-import type { Palette } from "../ui/theme.js";
+import { paintOf, type Palette } from "../ui/theme.js";
 import type { LegendItem, ChartSpec } from "./spec.js";
 
 const MARGIN = 14;
 const LINE = 19;
+const KEY_RISE = 4;
 
 interface Word {
   text: string;
   colour: string;
+  /** A stretch of line, in the room of the text. */
+  dash?: readonly number[];
 }
 
 function captionOf(
@@ -16,8 +19,8 @@ function captionOf(
   palette: Palette,
 ): Word[][] {
   const muted = (text: string): Word => ({ text, colour: palette.muted });
-  const keys = legend.map(({ label, colour = "muted", sign = "■" }) => [
-    { text: `${sign} `, colour: palette[colour] },
+  const keys = legend.map(({ label, colour = "muted", sign = "■", dash }) => [
+    { text: dash ? "——— " : `${sign} `, colour: paintOf(colour, palette), dash },
     muted(`${label}   `),
   ]);
   const bar = colourBar && [
@@ -67,7 +70,16 @@ export function pictureOf(
   context.font = font;
   for (const word of placed) {
     context.fillStyle = word.colour;
-    context.fillText(word.text, word.x, word.y);
+    if (!word.dash) context.fillText(word.text, word.x, word.y);
+    else {
+      context.strokeStyle = word.colour;
+      context.lineWidth = 2;
+      context.setLineDash(word.dash);
+      context.beginPath();
+      context.moveTo(word.x, word.y - KEY_RISE);
+      context.lineTo(word.x + widthOf(word) - KEY_RISE, word.y - KEY_RISE);
+      context.stroke();
+    }
   }
   return new Promise((resolve) => canvas.toBlob(resolve));
 }

@@ -1,6 +1,6 @@
 // What a chart is to draw, apart from how Chart.js is told so.
 import type { Range } from "../data/steps.js";
-import type { Colour, Palette } from "../ui/theme.js";
+import type { Ink, Palette } from "../ui/theme.js";
 
 export interface Point {
   x: number;
@@ -33,7 +33,7 @@ export interface Stroke {
   /** With 0 there are only dots. */
   width: number;
   dotRadius?: number;
-  dash?: number[];
+  dash?: readonly number[];
 }
 
 /** The plot area, and the pixel of a place along each axis. */
@@ -75,10 +75,14 @@ export interface Sheet {
 
 export interface LegendItem {
   label: string;
-  colour?: Colour;
-  /** In place of the colour's swatch. */
+  colour?: Ink;
+  /** Either takes the place of the colour's swatch. */
   sign?: string;
+  dash?: readonly number[];
   value?: string;
+  /** Called as the pointer comes and goes. */
+  onPoint?(isOver: boolean): void;
+  isLit?: boolean;
 }
 
 export function clipped(frame: Frame, paint: () => void): void {

@@ -55,10 +55,16 @@ export abstract class StepChart<Data> extends CanvasChart<Data> {
     return view.zoom && (!own || overlap(own, view.zoom)) ? view.zoom : padded(own ? { whole: own } : axis);
   }
 
-  /** Where the legend's figures are taken. */
+  protected get isZoomed(): boolean {
+    return this.range === this.scope.view.zoom;
+  }
+
+  /** Where the legend's figures are taken. It is never beyond the zoom. */
   protected get readoutPlace(): number | undefined {
     const { cursor, view, axis } = this.scope;
-    return cursor.place ?? (view.step === undefined ? undefined : axis.place(view.step));
+    const [from, to] = this.isZoomed ? this.range : [-Infinity, Infinity];
+    const places = [cursor.place, view.step === undefined ? undefined : axis.place(view.step)];
+    return places.find((place) => place !== undefined && place >= from && place <= to);
   }
 
   protected get xSpec(): AxisSpec {

@@ -50,6 +50,23 @@ export function thinned(x: Float64Array, y: Float64Array, range: Range, count: n
   return points;
 }
 
+/** The rows that stand for a line: those of `thinned` within the range, the first of each fault, and the line's ends. */
+export function tellingRows(
+  { x, y, flags }: Record<"x" | "y" | "flags", Float64Array>,
+  range: Range,
+  count: number,
+): number[] {
+  const [first, last] = rowsWithin(x, range);
+  const rows = new Set([0, x.length - 1]);
+  for (const [from, to] of buckets(x.subarray(first, last), range, count)) {
+    const [start, end] = [first + from, first + to];
+    for (const row of landmarks(y, start, end)) rows.add(row);
+    for (let row = start, seen = 0; row < end; seen |= flags[row++] ?? 0)
+      if ((flags[row] ?? 0) & ~seen) rows.add(row);
+  }
+  return [...rows].sort((a, b) => a - b);
+}
+
 /** Those that no line shows. */
 export function lonePoints(points: readonly Point[]): Point[] {
   const isGap = (at: number): boolean => Number.isNaN(points[at]?.y ?? NaN);

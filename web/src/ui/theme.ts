@@ -39,6 +39,15 @@ export type Colour = keyof typeof COLOURS;
 
 const SERIES = (Object.keys(COLOURS) as Colour[]).filter((name) => name.startsWith("series-"));
 
+/** A colour of the theme, or one from a ramp. */
+export type Ink = Colour | `#${string}`;
+
+const isThemed = (ink: Ink): ink is Colour => !ink.startsWith("#");
+
+export const cssOf = (ink: Ink): string => (isThemed(ink) ? `var(--${ink})` : ink);
+
+export const paintOf = (ink: Ink, palette: Palette): string => (isThemed(ink) ? palette[ink] : ink);
+
 export const SERIES_COLOURS = SERIES.length;
 
 export function seriesColour(index: number): Colour {

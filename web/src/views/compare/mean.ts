@@ -3,7 +3,7 @@ import type { Line } from "../../charts/lines.js";
 
 /** For each line, its rows at the steps that all have. Steps are matched by their mode's count. */
 function sharedRows(lines: readonly Line[]): number[][] {
-  const numbers = lines.map(({ steps, step }) => steps.modeStepsOf(step));
+  const numbers = lines.map(({ steps, step }) => steps?.modeStepsOf(step) ?? step);
   const next = lines.map(() => 0);
   const rows = lines.map((): number[] => []);
   for (const wanted of numbers[0] ?? []) {

@@ -71,7 +71,12 @@ export function overlayPlot(
         const [key, index] = [isGrouped ? member.group : member.name, colourIndexOf(member)];
         groups.set(key, [
           ...(groups.get(key) ?? []),
-          { ...line, label: member.name, colour: seriesColour(index), isDashed: index >= SERIES_COLOURS },
+          {
+            ...line,
+            label: member.name,
+            colour: seriesColour(index),
+            dash: index >= SERIES_COLOURS ? [6, 4] : [],
+          },
         ]);
       }
       const quantity = first ? quantityOf(first.series, measure) : MEASURES[measure].label;
