@@ -16,26 +16,34 @@ static trc_status add_list(trc_json *json, const char *key, trc_texts *texts, tr
     return status;
 }
 
-/* findRuns {}, which needs no refresh before it */
+/* findRuns {parts}, which needs no refresh before it */
 
 static trc_status start_find_runs(trc_call *call) {
     return trc_call_set_query(call, trc_runs_query_new(call->trial));
 }
 
-static trc_status answer_find_runs(trc_call *call, trc_json *json) {
-    trc_json_add_text(json, json->root, "location", call->trial->location);
-    cJSON *runs = trc_json_add_array(json, json->root, "runs");
-    const trc_runs *found = trc_runs_query_answer(call->query);
+static trc_status add_runs(trc_json *json, const char *key, const trc_names *all,
+                           const trc_loader *const *loaders) {
+    cJSON *runs = trc_json_add_array(json, json->root, key);
     trc_texts paths = {0};
-    const trc_status status = trc_names_sorted(&found->paths, &paths);
+    const trc_status status = trc_names_sorted(all, &paths);
     for (size_t i = 0; i < paths.count; i++) {
         cJSON *run = trc_json_add_object(json, runs, NULL);
         trc_json_add_text(json, run, "path", paths.items[i]);
-        trc_json_add_text(json, run, "format",
-                          found->loaders.items[trc_names_find(&found->paths, paths.items[i])]->name);
+        trc_json_add_text(json, run, "format", loaders[trc_names_find(all, paths.items[i])]->name);
     }
     free(paths.items);
     return status;
+}
+
+static trc_status answer_find_runs(trc_call *call, trc_json *json) {
+    const trc_runs *found = trc_runs_query_answer(call->query);
+    trc_json_add_text(json, json->root, "location", call->trial->location);
+    if (found->warning.message[0] != '\0')
+        trc_json_add_text(json, json->root, "warning", found->warning.message);
+    if (trc_call_flag(call, "parts"))
+        TRC_TRY(add_runs(json, "parts", &found->parts, found->part_loaders.items));
+    return add_runs(json, "runs", &found->paths, found->loaders.items);
 }
 
 /* refresh {attempt, notLogs} and reload {}; the arguments are given on opening, or never */

@@ -1,6 +1,7 @@
 #include "load/load.h"
 
 #include "fetch/listing.h"
+#include "load/tensorboard/loader.h"
 #include "load/wrong_folder.h"
 
 static trc_status succeed(trc_query *query, const trc_loader *loader, const trc_reply *listing) {
@@ -36,4 +37,12 @@ trc_status trc_load(trc_trial *trial, trc_load_kind kind, bool only_default, trc
     const trc_load_options options = {kind, trc_wrong_folder_explain,
                                       is_opening && !only_default ? hand_over : NULL};
     return trc_loaders[0]->load(trial, options, NULL, query);
+}
+
+trc_status trc_load_found(trc_trial *trial, const trc_runs *runs, uint32_t run, trc_query **query) {
+    const bool is_recording = trial->loader == NULL && trial->catalog.workers.texts.count > 0;
+    if (runs->loaders.items[run] != &trc_tensorboard_loader || is_recording)
+        return trc_load(trial, TRC_LOAD_AFRESH, false, query);
+    const trc_load_options options = {TRC_LOAD_AFRESH, trc_wrong_folder_explain, NULL};
+    return trc_tensorboard_load_found(trial, options, runs->tree, runs->nodes.items[run], query);
 }

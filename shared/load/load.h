@@ -2,11 +2,15 @@
 #ifndef TRC_LOAD_H
 #define TRC_LOAD_H
 
-#include "load/loaders.h"
+#include "load/runs.h"
 
 /* Makes a query that adds whatever is new in the folder. Follow its successors. No other query of the trial
  * may be under way, since ids can change. It fails with TRC_NOT_A_TRIAL if the folder is no run; or, with
  * `only_default`, if it is another loader's. The caller frees *query, after a failure too. */
 trc_status trc_load(trc_trial *trial, trc_load_kind kind, bool only_default, trc_query **query);
+
+/* The same, for a trial at the folder of a run that a search has found. A log is loaded by what the search
+ * saw, so nothing is listed again. The search's query must outlive this one. */
+trc_status trc_load_found(trc_trial *trial, const trc_runs *runs, uint32_t run, trc_query **query);
 
 #endif

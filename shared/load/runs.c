@@ -1,92 +1,59 @@
+/* The phases: list every folder; work out from the top down which belong to each log; and pass over a sweep's
+ * own folder. */
 #include "load/runs.h"
 
+#include "base/prose.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "digest/manifest.h"
 #include "fetch/listing.h"
+#include "load/tensorboard/folders.h"
+#include "load/tensorboard/loader.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* Links can loop, and a data set can lie beside the runs. Shallow folders are searched first. */
-enum { MAX_DEPTH = 8, MAX_FOLDERS = 10000, MAX_PATH_SIZE = 2048 };
+enum { MAX_DEPTH = 12, MAX_FOLDERS = 500000, MAX_PATH_SIZE = 2048 };
+
+/* What has been decided of a folder in the tree. */
+typedef struct {
+    const trc_loader *loader; /* if it is a run */
+    bool is_decided;
+    bool is_part;  /* of a log above it */
+    bool is_alone; /* a log, and no other folder is part of it */
+    bool has_runs_below;
+} folder;
 
 typedef struct {
     trc_query query;
     trc_runs runs;
-    trc_runs matches; /* that may belong to the run above them, each with its last '/' */
-    size_t folders_listed;
+    trc_log_tree tree;
+    TRC_ARRAY(folder) folders; /* by node */
+    size_t folders_listed, folders_missed;
+    char first_missed[MAX_PATH_SIZE];
+    trc_error why_missed;
     trc_status root_status;
 } search;
 
-/* The run's folder is the first `size` bytes of `path`. */
-static uint32_t find_run(const search *self, const char *path, size_t size, char folder[MAX_PATH_SIZE]) {
-    snprintf(folder, MAX_PATH_SIZE, "%.*s", size > 0 ? (int)size - 1 : 0, path);
-    return trc_names_find(&self->runs.paths, folder);
+/* The answer */
+
+static trc_status add_path(trc_names *names, const char *path) {
+    char name[MAX_PATH_SIZE];
+    snprintf(name, sizeof name, "%.*s", (int)strlen(path) - (path[0] != '\0'), path);
+    return trc_names_add(names, name, NULL);
 }
 
-/* A folder stays with the loader that it was first found to have. */
-static trc_status add_to(trc_runs *runs, const char *path, const trc_loader *loader) {
-    uint32_t id = 0;
-    TRC_TRY(TRC_NAMES_ADD_WITH_ITEM(&runs->paths, &runs->loaders, path, &id));
-    if (runs->loaders.items[id] == NULL)
-        runs->loaders.items[id] = loader;
-    return TRC_OK;
+static trc_status add_run(search *self, uint32_t node, const trc_loader *loader) {
+    TRC_TRY(add_path(&self->runs.paths, trc_log_tree_path(&self->tree, node)));
+    TRC_TRY(TRC_ARRAY_ADD(&self->runs.nodes, node));
+    return TRC_ARRAY_ADD(&self->runs.loaders, loader);
 }
 
-static trc_status add_run(search *self, const char *path, size_t size, const trc_loader *loader) {
-    char folder[MAX_PATH_SIZE];
-    return find_run(self, path, size, folder) == TRC_NO_ID ? add_to(&self->runs, folder, loader) : TRC_OK;
-}
-
-/* Once all are known, since a folder may belong to the run above it for the sake of those beside it. */
-static trc_status add_matches(search *self) {
-    for (size_t i = 0; i < self->matches.loaders.count; i++) {
-        const trc_loader *loader = self->matches.loaders.items[i];
-        const char *path = self->matches.paths.texts.items[i];
-        char folder[MAX_PATH_SIZE];
-        const uint32_t above = find_run(self, path, trc_parent_size(path), folder);
-        const bool belongs_above = (above == TRC_NO_ID || self->runs.loaders.items[above] == loader) &&
-                                   loader->belongs_above(&self->matches, i);
-        TRC_TRY(add_run(self, path, belongs_above ? trc_parent_size(path) : strlen(path), loader));
-    }
-    return TRC_OK;
-}
-
-static bool is_worth_searching(const char *name) {
-    return trc_text_ends_with(name, "/") && name[0] != '.' && strcmp(name, "node_modules/") != 0 &&
-           strcmp(name, "__MACOSX/") != 0 && trc_text_is_utf8(name);
-}
-
-static trc_status receive_folder(trc_task *task, const trc_reply *listing) {
-    search *self = (search *)task->query;
-    const char *path = task->request.path;
-    const trc_loader *loader = NULL;
-    const trc_match match =
-        trc_match_loader(0, path[0] != '\0' ? path : task->query->trial->location, listing, &loader);
-    if (match == TRC_WHOLE_MATCH)
-        return add_run(self, path, strlen(path), loader);
-    for (const trc_loader *const *each = trc_loaders; *each != NULL; each++)
-        if ((*each)->shows_run_above != NULL &&
-            (*each)->shows_run_above(path + trc_parent_size(path), listing))
-            return add_run(self, path, trc_parent_size(path), *each);
-    if (match == TRC_MATCH)
-        TRC_TRY(loader->belongs_above != NULL ? add_to(&self->matches, path, loader)
-                                              : add_run(self, path, strlen(path), loader));
-
-    size_t depth = 0;
-    for (size_t i = 0; path[i] != '\0'; i++)
-        depth += path[i] == '/';
-    size_t cursor = 0;
-    for (const char *name; depth < MAX_DEPTH && self->folders_listed < MAX_FOLDERS &&
-                           (name = trc_reply_next_name(listing, &cursor)) != NULL;) {
-        char inside[MAX_PATH_SIZE];
-        if (!is_worth_searching(name) || snprintf(inside, sizeof inside, "%s%s", path, name) >= MAX_PATH_SIZE)
-            continue;
-        self->folders_listed++;
-        TRC_TRY(trc_query_request(task->query, TRC_REQUEST_LIST, inside, receive_folder, NULL));
-    }
-    return TRC_OK;
+static trc_status add_part(search *self, uint32_t node) {
+    TRC_TRY(add_path(&self->runs.parts, trc_log_tree_path(&self->tree, node)));
+    return TRC_ARRAY_ADD(&self->runs.part_loaders, &trc_tensorboard_loader);
 }
 
 static trc_status receive_roster(trc_task *task, const trc_reply *reply) {
@@ -97,15 +64,158 @@ static trc_status receive_roster(trc_task *task, const trc_reply *reply) {
     trc_names_release(&workers);
     if (status == TRC_NO_MEMORY)
         return status;
-    return is_trial ? add_run(self, "", 0, trc_loaders[0]) : self->root_status;
+    return is_trial ? add_run(self, 0, trc_loaders[0]) : self->root_status;
 }
 
-/* A host may list no folders, or answer each with its home page, whose links pass for a listing. */
-static trc_status fall_back_on_roster(trc_query *query) {
-    TRC_TRY(add_matches((search *)query));
-    if (((search *)query)->runs.paths.texts.count > 0)
+static void warn_of_missed(search *self) {
+    trc_error *warning = &self->runs.warning;
+    trc_error_set(warning, "%s: runs may be missing. %s was not searched, since %s.",
+                  self->query.trial->location, self->first_missed, self->why_missed.message);
+    if (self->folders_missed > 1)
+        trc_error_append(warning, " The same goes for %s.",
+                         trc_counted(self->folders_missed - 1, "other folder").text);
+}
+
+static trc_status answer(trc_query *query) {
+    search *self = (search *)query;
+    for (uint32_t node = 0; node < self->folders.count; node++) {
+        const folder *each = &self->folders.items[node];
+        const trc_log_node *listed = &self->tree.nodes.items[node];
+        const bool holds_only_runs =
+            each->is_alone && each->has_runs_below && listed->head.kinds == TRC_BLANK_HEAD;
+        if (each->loader != NULL && !holds_only_runs)
+            TRC_TRY(add_run(self, node, each->loader));
+        else if (holds_only_runs || each->is_part)
+            TRC_TRY(add_part(self, node));
+    }
+    if (self->folders_missed > 0)
+        warn_of_missed(self);
+    if (self->runs.paths.texts.count > 0)
         return TRC_OK;
+    /* A host may list no folders, or answer each with its home page, whose links pass for a listing. */
     return trc_query_request(query, TRC_REQUEST_READ, TRC_ROSTER, receive_roster, NULL);
+}
+
+/* Logs */
+
+static trc_status look_at_tops(trc_query *query) {
+    search *self = (search *)query;
+    query->next_phase = answer;
+    for (uint32_t node = (uint32_t)self->folders.count; node-- > 0;) {
+        const folder *each = &self->folders.items[node];
+        if (node > 0 && (each->loader != NULL || each->has_runs_below))
+            self->folders.items[self->tree.nodes.items[node].parent].has_runs_below = true;
+        if (each->is_alone && each->has_runs_below)
+            TRC_TRY(trc_log_tree_head(&self->tree, query, node, &(const trc_log_head *){NULL}));
+    }
+    return TRC_OK;
+}
+
+/* tensorboardX's loss/train/ is a line of the log above loss/, which then is no run. */
+static bool is_available(const search *self, const trc_log_layout *layout) {
+    for (size_t i = 0; i < layout->members.count; i++)
+        if (self->folders.items[layout->members.items[i].node].is_part)
+            return false;
+    return layout->members.count > 0;
+}
+
+static trc_status decide(search *self, uint32_t node, trc_log_layout *layout) {
+    folder *folders = self->folders.items;
+    const bool may_be_log = folders[node].loader == NULL && !folders[node].is_part &&
+                            self->tree.nodes.items[node].listing.count > 0;
+    if (may_be_log)
+        TRC_TRY(trc_log_layout_find(&self->tree, &self->query, node, layout));
+    folders[node].is_decided = !may_be_log || !layout->is_waiting;
+    if (!may_be_log || layout->is_waiting)
+        return TRC_OK;
+    if (!is_available(self, layout)) {
+        folders[node].is_part = layout->members.count > 0;
+        return TRC_OK;
+    }
+    folders[node].loader = &trc_tensorboard_loader;
+    folders[node].is_alone = layout->members.count == 1 && layout->members.items[0].node == node;
+    for (size_t i = 0; i < layout->members.count; i++)
+        folders[layout->members.items[i].node].is_part = layout->members.items[i].node != node;
+    return TRC_OK;
+}
+
+/* A folder comes after its parent. */
+static trc_status find_logs(trc_query *query) {
+    search *self = (search *)query;
+    TRC_SCOPED(trc_log_layout) layout = {0};
+    query->next_phase = look_at_tops;
+    for (uint32_t node = 0; node < self->folders.count; node++) {
+        if (!self->folders.items[node].is_decided &&
+            (node == 0 || self->folders.items[self->tree.nodes.items[node].parent].is_decided))
+            TRC_TRY(decide(self, node, &layout));
+        if (!self->folders.items[node].is_decided)
+            query->next_phase = find_logs;
+    }
+    return TRC_OK;
+}
+
+/* Listing */
+
+/* Of several, the same one is named whichever reply came first. */
+static void miss(search *self, const char *path, const char *why) {
+    if (self->folders_missed++ > 0 && trc_text_compare(path, self->first_missed) > 0)
+        return;
+    snprintf(self->first_missed, sizeof self->first_missed, "%s", path);
+    trc_error_set(&self->why_missed, "%s", why);
+}
+
+static trc_task_receiver receive_folder;
+
+static trc_status list_inside(search *self, uint32_t node, const trc_reply *listing) {
+    const char *path = trc_log_tree_path(&self->tree, node);
+    size_t cursor = 0;
+    for (const char *name; (name = trc_reply_next_name(listing, &cursor)) != NULL;) {
+        char inside[MAX_PATH_SIZE];
+        if (!trc_is_worth_searching(name))
+            continue;
+        const bool fits = snprintf(inside, sizeof inside, "%s%s", path, name) < MAX_PATH_SIZE;
+        if (!fits || self->tree.nodes.items[node].depth >= MAX_DEPTH)
+            miss(self, fits ? inside : path, "it lies too deep. Open a folder that is nearer to it");
+        else if (self->folders_listed++ >= MAX_FOLDERS)
+            miss(self, inside, "there are too many folders. Open one that holds fewer");
+        else
+            TRC_TRY(trc_query_request(&self->query, TRC_REQUEST_LIST, inside, receive_folder, NULL));
+    }
+    return TRC_OK;
+}
+
+static const trc_loader *loader_of_run_above(const char *path, const trc_reply *listing) {
+    for (const trc_loader *const *each = trc_loaders; *each != NULL; each++)
+        if ((*each)->shows_run_above != NULL &&
+            (*each)->shows_run_above(path + trc_parent_size(path), listing))
+            return *each;
+    return NULL;
+}
+
+static trc_status receive_folder(trc_task *task, const trc_reply *listing) {
+    search *self = (search *)task->query;
+    const char *path = task->request.path;
+    if (listing->outcome == TRC_REPLY_REFUSED && path[0] != '\0') {
+        trc_error cause;
+        trc_reply_explain(listing, &cause);
+        miss(self, path, cause.message);
+    }
+    uint32_t node = 0;
+    TRC_TRY(trc_log_tree_add(&self->tree, path, listing, &node));
+    if (node < self->folders.count) /* a listing had its name twice */
+        return TRC_OK;
+    TRC_TRY(TRC_ARRAY_ADD(&self->folders, (folder){0}));
+    const trc_loader *loader = NULL;
+    const trc_match match = trc_match_loader(0, node > 0 ? path : self->tree.location, listing, &loader);
+    const trc_loader *above = match != TRC_WHOLE_MATCH ? loader_of_run_above(path, listing) : NULL;
+    if (above != NULL) {
+        folder *parent = &self->folders.items[self->tree.nodes.items[node].parent];
+        parent->loader = parent->loader != NULL ? parent->loader : above;
+        return TRC_OK;
+    }
+    if (match >= TRC_MATCH && loader != &trc_tensorboard_loader)
+        self->folders.items[node].loader = loader;
+    return match != TRC_WHOLE_MATCH ? list_inside(self, node, listing) : TRC_OK;
 }
 
 static trc_status receive_root(trc_task *task, const trc_reply *reply) {
@@ -115,16 +225,22 @@ static trc_status receive_root(trc_task *task, const trc_reply *reply) {
 }
 
 static trc_status list_root(trc_query *query) {
-    query->next_phase = fall_back_on_roster;
+    search *self = (search *)query;
+    self->tree.location = query->trial->location;
+    self->runs.tree = &self->tree;
+    query->next_phase = find_logs;
     return trc_query_request(query, TRC_REQUEST_LIST, "", receive_root, NULL);
 }
 
 static void release(trc_query *query) {
     search *self = (search *)query;
     trc_names_release(&self->runs.paths);
-    trc_names_release(&self->matches.paths);
+    trc_names_release(&self->runs.parts);
+    trc_log_tree_release(&self->tree);
     free((void *)self->runs.loaders.items);
-    free((void *)self->matches.loaders.items);
+    free((void *)self->runs.part_loaders.items);
+    free(self->runs.nodes.items);
+    free(self->folders.items);
 }
 
 trc_query *trc_runs_query_new(trc_trial *trial) {
@@ -136,4 +252,13 @@ trc_query *trc_runs_query_new(trc_trial *trial) {
 
 const trc_runs *trc_runs_query_answer(const trc_query *query) {
     return &((const search *)query)->runs;
+}
+
+trc_status trc_runs_files(const trc_runs *runs, uint32_t run, trc_names *files) {
+    TRC_SCOPED(trc_log_layout) layout = {0};
+    if (runs->loaders.items[run] == &trc_tensorboard_loader) /* whose heads have all been read */
+        TRC_TRY(trc_log_layout_find(runs->tree, NULL, runs->nodes.items[run], &layout));
+    for (size_t i = 0; i < layout.members.count; i++)
+        TRC_TRY(trc_log_member_files(runs->tree, &layout.members.items[i], files));
+    return TRC_OK;
 }

@@ -62,6 +62,15 @@ async function assertFolder(trial, { scalars, histograms = {}, other = {} }, opt
       );
 }
 
+/** By log and tensor: the subfolder and the tag that TensorBoard shows it under. */
+const FOLDED = {
+  pytorch: {
+    "norms/fc1": ["norms_fc1", "norms"],
+    "norms/fc2": ["norms_fc2", "norms"],
+    "hparam/accuracy": ["hparams", "hparam/accuracy"],
+  },
+};
+
 test("the corpus of logs is there", () => assert.ok(LOG_CORPUS.includes("keras")));
 
 for (const [reader, open] of Object.entries(READERS)) {
@@ -69,9 +78,15 @@ for (const [reader, open] of Object.entries(READERS)) {
     for (const name of LOG_CORPUS) {
       test(`${name} reads as it does in TensorBoard`, async (t) => {
         const root = unpackLog(name);
-        for (const [folder, expected] of Object.entries(expectedOfLog(name).runs)) {
+        const { runs } = expectedOfLog(name);
+        for (const [folder, expected] of Object.entries(runs)) {
           const trial = await open(t, join(root, folder));
-          await assertFolder(trial, expected);
+          const parts = Object.entries(folder === "." ? (FOLDED[name] ?? {}) : {});
+          const folded = parts.map(([tensor, [part, tag]]) => [tensor, runs[part].scalars[tag]]);
+          await assertFolder(trial, {
+            ...expected,
+            scalars: { ...expected.scalars, ...Object.fromEntries(folded) },
+          });
           assert.equal((await trial.verify()).ok, true);
           await trial.check();
         }
@@ -126,6 +141,7 @@ for (const [reader, open] of Object.entries(READERS)) {
       assert.deepEqual([...steps.filter((_, row) => firstNonFinite[row])], [40, 41, 43]);
       const chosen = await (await open(t, join(root, "hparams"))).hyperparameters();
       assert.deepEqual(chosen, { lr: 0.001, optimizer: "sgd", nesterov: 1 });
+      assert.deepEqual(await trial.hyperparameters(), chosen);
     });
 
     test("typed lists, which repeat their last value, and metadata that comes only once", async (t) => {

@@ -9,10 +9,8 @@
 #define TRC_HOST_H
 
 #include "base/json.h"
+#include "base/scoped.h"
 #include "fetch/query.h"
-
-/* Declares a variable that type_release() releases when its block is left, so that TRC_TRY may follow. */
-#define TRC_SCOPED(type) __attribute__((cleanup(type##_release))) type
 
 typedef struct trc_host trc_host;
 

@@ -16,16 +16,26 @@ static void append_names(trc_error *error, const trc_texts *names) {
     trc_error_append(error, ".");
 }
 
-/* Adds the names that one --run stands for. */
+static bool has_name(const trc_texts *names, const char *name) {
+    for (size_t i = 0; i < names->count; i++)
+        if (strcmp(names->items[i], name) == 0)
+            return true;
+    return false;
+}
+
+/* Adds the names that one --run stands for. A folder that is part of a run is taken only if no run is meant.
+ */
 static trc_status add_wanted(trc_command *command, const char *location, const trc_texts *names,
-                             const char *wish, trc_names *wanted) {
+                             const trc_texts *parts, const char *wish, trc_names *wanted) {
+    if (has_name(names, wish) || has_name(parts, wish)) /* so that "lr-1" can be had without "lr-10" */
+        return trc_names_add(wanted, wish, NULL);
     TRC_SCOPED(trc_texts) matches = {0};
-    for (size_t i = 0; i < names->count; i++) {
-        if (strcmp(names->items[i], wish) == 0) /* so that "lr-1" can be had without "lr-10" */
-            return trc_names_add(wanted, wish, NULL);
-        TRC_TRY(trc_texts_push(&matches, names->items[i]));
+    for (size_t turn = 0; turn < 2 && matches.count == 0; turn++) {
+        const trc_texts *among = turn == 0 ? names : parts;
+        for (size_t i = 0; i < among->count; i++)
+            TRC_TRY(trc_texts_push(&matches, among->items[i]));
+        TRC_TRY(trc_host_keep_matches(command->host, wish, &matches, &command->error));
     }
-    TRC_TRY(trc_host_keep_matches(command->host, wish, &matches, &command->error));
     for (size_t i = 0; i < matches.count; i++)
         TRC_TRY(trc_names_add(wanted, matches.items[i], NULL));
     if (matches.count > 0)
@@ -48,12 +58,38 @@ static trc_status add_run(trc_picked *picked, const trc_location *top, const cha
     return trc_location_inside(top, path, &run->location);
 }
 
-static trc_status find_runs(trc_location *top, cJSON **found) {
+static trc_status find_runs(trc_location *top, trc_picked *picked) {
     TRC_SCOPED(trc_reader) reader = {0};
     TRC_SCOPED(trc_answer) answer = {0};
+    const cJSON wants_parts = {.type = trc_given(top->command, "run") != NULL ? cJSON_True : cJSON_False};
     TRC_TRY(trc_reader_new(top->command, &top->source, &reader));
-    TRC_TRY(TRC_ASK(&reader, &answer, "findRuns", {0}));
-    *found = cJSON_DetachItemFromObjectCaseSensitive(answer.json, "runs");
+    TRC_TRY(TRC_ASK(&reader, &answer, "findRuns", {"parts", .json = &wants_parts}));
+    picked->found = cJSON_DetachItemFromObjectCaseSensitive(answer.json, "runs");
+    picked->parts = cJSON_DetachItemFromObjectCaseSensitive(answer.json, "parts");
+    const char *warning = trc_json_member_text(answer.json, "warning");
+    if (warning != NULL)
+        trc_tell(top->command, "warning: %s", warning);
+    return TRC_OK;
+}
+
+/* The names of the runs found, or of the parts. */
+static trc_status gather_names(const trc_location *top, const cJSON *found, trc_texts *names) {
+    for (const cJSON *run = found != NULL ? found->child : NULL; run != NULL; run = run->next) {
+        const char *path = trc_json_member_text(run, "path");
+        TRC_TRY(trc_texts_push(names, path[0] != '\0' ? path : top->last_name));
+    }
+    return TRC_OK;
+}
+
+/* `wanted` is NULL for all. */
+static trc_status add_runs(trc_picked *picked, const trc_location *top, const cJSON *found,
+                           const trc_texts *names, const trc_names *wanted) {
+    size_t i = 0;
+    for (const cJSON *run = found != NULL ? found->child : NULL; i < names->count && run != NULL;
+         run = run->next, i++)
+        if (wanted == NULL || trc_names_find(wanted, names->items[i]) != TRC_NO_ID)
+            TRC_TRY(add_run(picked, top, names->items[i], trc_json_member_text(run, "path"),
+                            trc_json_member_text(run, "format")));
     return TRC_OK;
 }
 
@@ -61,23 +97,18 @@ trc_status trc_pick_runs(trc_command *command, const char *location, bool is_for
     *picked = (trc_picked){.command = command};
     TRC_SCOPED(trc_location) top = {0};
     TRC_TRY(trc_location_open(command, location, &top));
-    TRC_TRY(find_runs(&top, &picked->found));
+    TRC_TRY(find_runs(&top, picked));
     TRC_SCOPED(trc_texts) names = {0};
-    bool is_named = true;
-    for (const cJSON *run = picked->found->child; run != NULL; run = run->next) {
-        const char *path = trc_json_member_text(run, "path");
-        is_named &= path[0] == '\0';
-        TRC_TRY(trc_texts_push(&names, path[0] != '\0' ? path : top.last_name));
-    }
+    TRC_SCOPED(trc_texts) parts = {0};
+    TRC_TRY(gather_names(&top, picked->found, &names));
+    TRC_TRY(gather_names(&top, picked->parts, &parts));
+    bool is_named = names.count == 0 || (names.count == 1 && names.items[0] == top.last_name);
     const cJSON *wishes = trc_json_first(command->given, "run");
     TRC_SCOPED(trc_names) wanted = {0};
     for (const cJSON *wish = wishes; wish != NULL && names.count > 0; wish = wish->next)
-        TRC_TRY(add_wanted(command, location, &names, wish->valuestring, &wanted));
-    const cJSON *run = picked->found->child;
-    for (size_t i = 0; i < names.count; i++, run = run->next)
-        if (wishes == NULL || trc_names_find(&wanted, names.items[i]) != TRC_NO_ID)
-            TRC_TRY(add_run(picked, &top, names.items[i], trc_json_member_text(run, "path"),
-                            trc_json_member_text(run, "format")));
+        TRC_TRY(add_wanted(command, location, &names, &parts, wish->valuestring, &wanted));
+    TRC_TRY(add_runs(picked, &top, picked->found, &names, wishes != NULL ? &wanted : NULL));
+    TRC_TRY(add_runs(picked, &top, picked->parts, &parts, &wanted));
     if (picked->runs.count == 0) /* opening the location says what it is */
         TRC_TRY(add_run(picked, &top, "trial", "", trc_loaders[0]->name));
     for (const cJSON *wish = wishes; wish != NULL; wish = wish->next)
@@ -108,6 +139,7 @@ void trc_picked_release(trc_picked *picked) {
     }
     free(picked->runs.items);
     cJSON_Delete(picked->found);
+    cJSON_Delete(picked->parts);
     *picked = (trc_picked){0};
 }
 

@@ -18,6 +18,7 @@ typedef struct {
      * change as that fills. */
     trc_picked_run *single;
     cJSON *found; /* a {path, format} for every run there, picked or not */
+    cJSON *parts; /* the same for the folders that are part of one, if --run was given */
 } trc_picked;
 
 /* The caller releases `picked` whatever these return. */

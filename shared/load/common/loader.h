@@ -43,11 +43,6 @@ typedef struct {
 
 typedef struct trc_loader trc_loader;
 
-typedef struct {
-    trc_names paths; /* of their folders */
-    TRC_ARRAY(const trc_loader *) loaders;
-} trc_runs;
-
 /* Queries are NULL when out of memory. */
 struct trc_loader {
     const char *name; /* the "format" that `info` gives */
@@ -87,10 +82,8 @@ struct trc_loader {
     /* Writes the files to an empty store, less the run's data. A loader that takes no digest needs it. */
     trc_query *(*copy_without_data)(trc_trial *trial, trc_store *store);
 
-    /* For a search: whether a folder shows that the one above it is a run; and whether one of the folders
-     * that matched only belongs to the run above it. Paths end with '/'. */
+    /* For a search: whether a folder shows that the one above it is a run. Its name ends with '/'. */
     bool (*shows_run_above)(const char *name, const trc_reply *listing);
-    bool (*belongs_above)(const trc_runs *matches, size_t index);
 };
 
 #endif

@@ -3,6 +3,7 @@
 #include "base/prose.h"
 #include "base/text.h"
 #include "catalog/guess.h"
+#include "load/tensorboard/naming.h"
 #include "load/tensorboard/restarts.h"
 
 #include <math.h>
@@ -13,7 +14,7 @@
 #define KERAS_LOSS "epoch_loss"
 
 static trc_log_folder *folder_of(trc_log_origin origin) {
-    return &origin.log->folders[origin.folder];
+    return &origin.log->folders.items[origin.folder];
 }
 
 static trc_event_file *file_of(trc_log_origin origin) {
@@ -25,7 +26,8 @@ static trc_log_tag *tag_of(trc_log_origin origin, uint32_t tag) {
 }
 
 static const char *name_of(trc_log_origin origin, uint32_t tag) {
-    return folder_of(origin)->names.texts.items[tag];
+    const char *name = tag_of(origin, tag)->name;
+    return name != NULL ? name : folder_of(origin)->names.texts.items[tag];
 }
 
 static bool is_shown(trc_log_origin origin, uint32_t attempt) {
@@ -38,9 +40,7 @@ bool trc_attempts_are_shown(trc_log_origin origin) {
 }
 
 static trc_mode mode_of(trc_log_origin origin, const char *name) {
-    if (origin.folder == TRC_OWN_FOLDER)
-        return trc_guess_mode(name);
-    return origin.folder == TRC_TRAINING_FOLDER ? TRC_TRAIN : TRC_EVAL;
+    return trc_log_folder_mode_of(folder_of(origin), name);
 }
 
 static bool is_training_loss(trc_log_origin origin, const char *name) {
@@ -66,7 +66,7 @@ typedef struct {
     trc_log_origin origin;
     const char *name;
     const trc_restart *restart; /* or NULL, for a marker */
-    bool is_of_training_folder; /* the restart is, and the points are not */
+    bool is_of_leading_folder;  /* the restart is, and the points are not */
     int64_t from_step;          /* points from here on go, whenever they were logged */
     int64_t highest_step;
     bool is_overdue;    /* the restart may be of any file that has been read */
@@ -84,7 +84,7 @@ static bool is_earlier(const replacing *self, const trc_point_block *block, cons
                log->files.items[block->file].last_point_time <= self->restart->began_by;
     if (block->attempt >= folder_of(self->origin)->attempt)
         return false;
-    return self->is_of_training_folder
+    return self->is_of_leading_folder
                ? !trc_restart_precedes(self->restart, &log->files.items[block->file], point->wall_time)
                : trc_log_file_precedes(log, block->file, self->origin.file);
 }
@@ -235,9 +235,9 @@ static trc_status take_restart(trc_log_origin origin, trc_restart restart) {
     restart.attempt = folder->attempt;
     folder->restart_path = origin.trial->catalog.file_paths.texts.items[origin.file];
     /* The other folders follow training's restarts while they are read. */
-    for (size_t other = origin.folder + 1; origin.folder == TRC_TRAINING_FOLDER && other < TRC_LOG_FOLDERS;
+    for (size_t other = origin.folder + 1; origin.folder == TRC_LEADING_FOLDER && other < log->folders.count;
          other++)
-        origin.trial->is_stale |= log->folders[other].tags.count > 0;
+        origin.trial->is_stale |= log->folders.items[other].tags.count > 0;
     TRC_TRY(TRC_ARRAY_ADD(&folder->restarts, restart));
     if (restart.goes_back)
         file_of(origin)->restart = folder->restarts.count;
@@ -330,20 +330,20 @@ trc_status trc_attempts_purge(trc_log_origin origin, int64_t step) {
 static void follow_restart(trc_log_origin origin) {
     trc_log_folder *folder = folder_of(origin);
     const trc_restart *restart =
-        &origin.log->folders[TRC_TRAINING_FOLDER].restarts.items[folder->restarts_followed++];
+        &origin.log->folders.items[TRC_LEADING_FOLDER].restarts.items[folder->restarts_followed++];
     end_waits(origin);
     folder->attempt = restart->attempt > folder->attempt ? restart->attempt : folder->attempt;
     for (uint32_t id = 0; restart->goes_back && id < folder->tags.count; id++)
         if (mode_of(origin, name_of(origin, id)) == TRC_EVAL)
             replace((replacing){.origin = origin,
                                 .restart = restart,
-                                .is_of_training_folder = true,
+                                .is_of_leading_folder = true,
                                 .from_step = INT64_MAX},
                     id);
 }
 
 static void follow_training(trc_log_origin origin) {
-    const trc_log_folder *training = &origin.log->folders[TRC_TRAINING_FOLDER];
+    const trc_log_folder *training = &origin.log->folders.items[TRC_LEADING_FOLDER];
     const size_t *followed = &folder_of(origin)->restarts_followed;
     origin.trial->is_stale |= *followed > 0 && !trc_restart_precedes(&training->restarts.items[*followed - 1],
                                                                      file_of(origin), origin.wall_time);
@@ -355,15 +355,15 @@ static void follow_training(trc_log_origin origin) {
 void trc_attempts_finish(trc_trial *trial) {
     trc_tensorboard_log *log = trial->loader_state;
     trc_log_origin origin = {.trial = trial, .log = log};
-    for (origin.folder = 0; origin.folder < TRC_LOG_FOLDERS; origin.folder++)
+    for (origin.folder = 0; origin.folder < log->folders.count; origin.folder++)
         end_waits(origin);
-    for (size_t folder = 0; folder < TRC_LOG_FOLDERS; folder++) {
+    for (size_t folder = 0; folder < log->folders.count; folder++) {
         origin.folder = folder;
-        while (folder != TRC_TRAINING_FOLDER &&
-               log->folders[folder].restarts_followed < log->folders[TRC_TRAINING_FOLDER].restarts.count)
+        while (folder != TRC_LEADING_FOLDER && log->folders.items[folder].restarts_followed <
+                                                   log->folders.items[TRC_LEADING_FOLDER].restarts.count)
             follow_restart(origin);
-        if (log->folders[folder].attempt > trial->metadata.restart_count)
-            trial->metadata.restart_count = log->folders[folder].attempt;
+        if (log->folders.items[folder].attempt > trial->metadata.restart_count)
+            trial->metadata.restart_count = log->folders.items[folder].attempt;
     }
 }
 
@@ -380,8 +380,8 @@ void trc_attempts_note_event(trc_log_origin origin, bool is_header) {
         file->opened_from = fmin(file->opened_from, origin.wall_time);
         file->opened_by = is_exact ? fmin(file->opened_by, origin.wall_time) : file->opened_by;
     }
-    if (origin.folder != TRC_TRAINING_FOLDER && !is_header &&
-        origin.log->folders[TRC_TRAINING_FOLDER].restarts.count > 0)
+    if (origin.folder != TRC_LEADING_FOLDER && !is_header &&
+        origin.log->folders.items[TRC_LEADING_FOLDER].restarts.count > 0)
         follow_training(origin);
 }
 
@@ -390,10 +390,9 @@ static trc_status find_track(trc_log_origin origin, trc_point_form form, uint32_
     static const char *const kinds[] = {"scalar", "tensor", "histogram", "images"};
     for (trc_log_folder *folder = folder_of(origin);;) {
         trc_log_tag *tag = tag_of(origin, *id);
-        const char *name = name_of(origin, *id);
+        const char *name = folder->names.texts.items[*id];
         if (tag->track == NULL) {
-            TRC_TRY(trc_catalog_add_point_track(&origin.trial->catalog, name, mode_of(origin, name), form,
-                                                &(uint32_t){0}, &tag->track));
+            TRC_TRY(trc_log_tag_add_track(&origin.trial->catalog, origin.log, folder, *id, form));
             tag->file = TRC_NO_ID;
         }
         if (tag->track->form == form)
@@ -413,7 +412,7 @@ static trc_status weigh(trc_log_origin origin, uint32_t id, int64_t step, bool g
     trc_log_start *start = &tag_of(origin, id)->start;
     const bool is_first = start->seen == 0;
     start->is_found = trc_log_start_take(start, step) ||
-                      (origin.folder == TRC_TRAINING_FOLDER && strcmp(name_of(origin, id), KERAS_LOSS) == 0);
+                      (folder_of(origin)->mode == TRC_TRAIN && strcmp(name_of(origin, id), KERAS_LOSS) == 0);
     start->is_sought = !start->is_found;
     if (file_of(origin)->restart == 0)
         return start->is_found || goes_on ? resume(origin, id) : TRC_OK;
@@ -460,5 +459,7 @@ trc_status trc_attempts_add(trc_log_origin origin, uint32_t id, trc_point_form f
     trial->catalog.is_settled = false;
     track->dtype = form == TRC_POINT_NUMBER && track->dtype == TRC_FLOAT64 ? TRC_FLOAT64 : dtype;
     TRC_TRY(trc_point_track_add(track, point, detail, origin.file, folder_of(origin)->attempt));
-    return tag->start.is_sought ? weigh(origin, id, point.step, is_first && advances) : TRC_OK;
+    if (!tag->start.is_sought || folder_of(origin)->kind == TRC_RESULTS_FOLDER)
+        return TRC_OK;
+    return weigh(origin, id, point.step, is_first && advances && !file->has_ended_session);
 }

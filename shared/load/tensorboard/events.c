@@ -1,16 +1,10 @@
 #include "load/tensorboard/events.h"
 
 #include "format/wire.h"
+#include "load/tensorboard/fields.h"
 #include "load/tensorboard/hyperparameters.h"
 
 #include <stdlib.h>
-
-enum { EVENT_WALL_TIME = 1, EVENT_STEP = 2, EVENT_FILE_VERSION = 3, EVENT_GRAPH = 4, EVENT_SUMMARY = 5 };
-enum { EVENT_SESSION_LOG = 7, EVENT_RUN_METADATA = 8, EVENT_META_GRAPH = 9, RUN_METADATA_TAG = 1 };
-enum { SESSION_STATUS = 1, STATUS_START = 1, SUMMARY_VALUE = 1 };
-enum { VALUE_TAG = 1, VALUE_SIMPLE = 2, VALUE_IMAGE = 4, VALUE_HISTOGRAM = 5, VALUE_AUDIO = 6 };
-enum { VALUE_NODE_NAME = 7, VALUE_TENSOR = 8, VALUE_METADATA = 9 };
-enum { METADATA_PLUGIN = 1, PLUGIN_NAME = 1, PLUGIN_CONTENT = 2 };
 
 #define NO_EVENT "is not a valid event"
 
@@ -28,7 +22,7 @@ static trc_metadata *metadata_of(const trc_tensorboard_decoder *decoder) {
 }
 
 static trc_log_folder *folder_of(const trc_tensorboard_decoder *decoder) {
-    return &decoder->origin.log->folders[decoder->origin.folder];
+    return &decoder->origin.log->folders.items[decoder->origin.folder];
 }
 
 static trc_status pass_over(const trc_tensorboard_decoder *decoder, const value *found, const char *kind) {
@@ -74,6 +68,9 @@ static trc_status take_metadata(trc_tensorboard_decoder *decoder, const value *f
     const trc_plugin plugin = plugin_named(name);
     if (plugin != TRC_NO_PLUGIN)
         folder_of(decoder)->tags.items[found->tag].plugin = plugin;
+    if (plugin == TRC_HPARAMS &&
+        trc_wire_find(trc_wire_find(data, PLUGIN_CONTENT).bytes, CONTENT_SESSION_END).number != 0)
+        decoder->origin.log->files.items[decoder->origin.file].has_ended_session = true;
     if (plugin == TRC_HPARAMS && trc_attempts_are_shown(decoder->origin))
         return trc_hyperparameters_take(metadata_of(decoder), trc_wire_find(data, PLUGIN_CONTENT).bytes);
     if (plugin != TRC_OTHER_PLUGIN || found->content.number != VALUE_TENSOR)

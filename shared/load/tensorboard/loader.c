@@ -1,104 +1,106 @@
 #include "load/tensorboard/loader.h"
 
-#include "base/prose.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "load/log/copy.h"
 #include "load/log/loader.h"
-#include "load/log/paths.h"
 #include "load/log/verify.h"
 #include "load/tensorboard/events.h"
-#include "load/tensorboard/folders.h"
+#include "load/tensorboard/survey.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct {
     trc_log_load base;
-    trc_names paths[TRC_LOG_FOLDERS];
-    unsigned evaluation_rank;
+    trc_log_survey survey;
+    trc_query_phase *after_survey;
+    TRC_ARRAY(const trc_log_member *) groups; /* the first member of each */
     trc_tensorboard_decoder decoder;
 } tensorboard_load;
 
 /* Listing */
 
-static trc_status add_path(trc_names *paths, const char *folder, const char *name) {
-    trc_prose path = {0};
-    trc_prose_add(&path, "%s%s", folder, name);
-    const trc_status status = path.failed ? TRC_NO_MEMORY : trc_names_add(paths, trc_prose_text(&path), NULL);
-    free(path.bytes.items);
-    return status;
+static trc_status find_layout(trc_query *query) {
+    tensorboard_load *self = (tensorboard_load *)query;
+    TRC_TRY(trc_log_survey_find_layout(&self->survey, query));
+    query->next_phase = self->survey.layout.is_waiting ? find_layout : self->after_survey;
+    return TRC_OK;
 }
 
-static trc_status receive_mode_folder(trc_task *task, const trc_reply *reply) {
-    tensorboard_load *self = (tensorboard_load *)task->query;
-    const char *folder = task->request.path;
-    if (reply->outcome == TRC_REPLY_REFUSED) {
-        trc_error cause;
-        const char *remedy = trc_reply_explain(reply, &cause);
-        return TRC_FAIL(&task->query->error, TRC_IO_ERROR, "%s/%s: %s. %s", task->query->trial->location,
-                        folder, cause.message, remedy);
-    }
-    const unsigned rank = trc_rank_of_log_folder(folder);
-    const bool is_training = rank == TRC_TRAINING_RANK;
-    trc_names *paths = &self->paths[is_training ? TRC_TRAINING_FOLDER : TRC_EVALUATION_FOLDER];
-    size_t cursor = 0;
-    for (const char *name; (name = trc_reply_next_name(reply, &cursor)) != NULL;) {
-        if (!trc_is_log_file(folder, name) || rank > self->evaluation_rank)
-            continue;
-        if (!is_training && rank < self->evaluation_rank) {
-            trc_names_release(paths);
-            self->evaluation_rank = rank;
-        }
-        TRC_TRY(add_path(paths, folder, name));
-    }
-    return TRC_OK;
+static trc_status list_subfolders(trc_query *query) {
+    query->next_phase = find_layout;
+    return trc_log_survey_list(&((tensorboard_load *)query)->survey, query);
 }
 
 static trc_status take_listing(trc_log_load *load, const trc_reply *listing) {
     tensorboard_load *self = (tensorboard_load *)load;
-    self->evaluation_rank = TRC_NO_RANK;
-    size_t cursor = 0;
-    for (const char *name; (name = trc_reply_next_name(listing, &cursor)) != NULL;) {
-        if (trc_is_log_file(load->query.trial->location, name))
-            TRC_TRY(trc_names_add(&self->paths[TRC_OWN_FOLDER], name, NULL));
-        else if (trc_rank_of_log_folder(name) != TRC_NO_RANK)
-            TRC_TRY(trc_query_request(&load->query, TRC_REQUEST_LIST, name, receive_mode_folder, NULL));
-    }
-    return TRC_OK;
+    self->after_survey = load->query.next_phase;
+    load->query.next_phase = list_subfolders;
+    return trc_log_survey_begin(&self->survey, &load->query, listing);
 }
 
-static trc_status add_all(trc_log_load *load, const trc_names *paths, uint32_t folder) {
-    for (size_t i = 0; i < paths->texts.count; i++)
-        TRC_TRY(trc_log_load_add_file(load, paths->texts.items[i], folder));
-    return TRC_OK;
+/* Train/ and train/ hold the same tags, and so do the folders of add_hparams. */
+static bool are_one_group(const trc_log_member *a, const trc_log_member *b) {
+    return a->kind == b->kind && a->mode == b->mode &&
+           (a->kind == TRC_WRITER_FOLDER || a->kind == TRC_RESULTS_FOLDER);
+}
+
+static bool has_same_groups(const tensorboard_load *self, const trc_tensorboard_log *log) {
+    for (size_t i = 0; i < log->folders.count && i < self->groups.count; i++) {
+        const trc_log_folder *folder = &log->folders.items[i];
+        const trc_log_member *member = self->groups.items[i];
+        if (folder->kind != member->kind || folder->mode != member->mode ||
+            strcmp(folder->path, member->path) != 0)
+            return false;
+    }
+    return true;
 }
 
 static trc_status add_files(trc_log_load *load) {
-    const tensorboard_load *self = (tensorboard_load *)load;
-    const trc_names *own = &self->paths[TRC_OWN_FOLDER];
-    const bool has_training = self->paths[TRC_TRAINING_FOLDER].texts.count > 0;
-    const bool own_is_training =
-        !has_training && own->texts.count > 0 && self->evaluation_rank == TRC_ESTIMATOR_RANK;
-    TRC_TRY(add_all(load, own, own_is_training ? TRC_TRAINING_FOLDER : TRC_OWN_FOLDER));
-    TRC_TRY(add_all(load, &self->paths[TRC_TRAINING_FOLDER], TRC_TRAINING_FOLDER));
-    return has_training || own_is_training
-               ? add_all(load, &self->paths[TRC_EVALUATION_FOLDER], TRC_EVALUATION_FOLDER)
-               : TRC_OK;
+    tensorboard_load *self = (tensorboard_load *)load;
+    const trc_log_layout *layout = &self->survey.layout;
+    for (size_t i = 0; i < layout->members.count && layout->members.items[i].kind != TRC_BLANK_FOLDER; i++) {
+        const trc_log_member *member = &layout->members.items[i];
+        if (i == 0 || !are_one_group(member - 1, member))
+            TRC_TRY(TRC_ARRAY_ADD(&self->groups, member));
+        TRC_SCOPED(trc_names) files = {0};
+        TRC_TRY(trc_log_member_files(self->survey.tree, member, &files));
+        for (size_t file = 0; file < files.texts.count; file++)
+            TRC_TRY(trc_log_load_add_file(load, files.texts.items[file], (uint32_t)self->groups.count - 1));
+    }
+    trc_trial *trial = load->query.trial;
+    trial->is_stale |=
+        trial->loader == &trc_tensorboard_loader && !has_same_groups(self, trial->loader_state);
+    return TRC_OK;
 }
 
 /* Reading */
 
 static trc_status begin(trc_log_load *load) {
+    const tensorboard_load *self = (tensorboard_load *)load;
     trc_tensorboard_log *log = load->query.trial->loader_state;
     while (log->files.count < log->base.files.count)
         TRC_TRY(TRC_ARRAY_ADD(&log->files, (trc_event_file){0}));
-    return TRC_OK;
+    while (log->folders.count < self->groups.count) {
+        const trc_log_member *member = self->groups.items[log->folders.count];
+        char *path = trc_text_copy(member->path);
+        trc_log_folder *folder = path != NULL ? TRC_ARRAY_PUSH(&log->folders) : NULL;
+        if (folder == NULL) {
+            free(path);
+            return TRC_NO_MEMORY;
+        }
+        *folder = (trc_log_folder){
+            .kind = member->kind, .mode = member->mode, .path = path, .writer_size = member->writer_size};
+    }
+    return trc_log_survey_remember(&self->survey, log);
 }
 
 static void begin_file(trc_log_load *load, uint32_t file) {
     trc_trial *trial = load->query.trial;
     trc_tensorboard_log *log = trial->loader_state;
     const size_t folder = log->base.files.items[file].group;
-    const char *restart_path = log->folders[folder].restart_path;
+    const char *restart_path = log->folders.items[folder].restart_path;
     trial->is_stale |= restart_path != NULL &&
                        trc_text_compare(trial->catalog.file_paths.texts.items[file], restart_path) < 0;
     ((tensorboard_load *)load)->decoder.origin =
@@ -116,18 +118,21 @@ static trc_status finish(trc_log_load *load) {
 
 static void release(trc_log_load *load) {
     tensorboard_load *self = (tensorboard_load *)load;
-    for (size_t folder = 0; folder < TRC_LOG_FOLDERS; folder++)
-        trc_names_release(&self->paths[folder]);
+    trc_log_survey_release(&self->survey);
+    free((void *)self->groups.items);
     trc_tensorboard_release(&self->decoder);
 }
 
 static void free_state(void *state) {
     trc_tensorboard_log *log = state;
-    for (size_t i = 0; i < TRC_LOG_FOLDERS; i++) {
-        trc_names_release(&log->folders[i].names);
-        free(log->folders[i].tags.items);
-        free(log->folders[i].restarts.items);
+    for (size_t i = 0; i < log->folders.count; i++) {
+        free(log->folders.items[i].path);
+        trc_names_release(&log->folders.items[i].names);
+        free(log->folders.items[i].tags.items);
+        free(log->folders.items[i].restarts.items);
     }
+    free(log->folders.items);
+    trc_names_release(&log->foreign_folders);
     free(log->files.items);
     trc_log_free(state);
 }
@@ -152,6 +157,16 @@ static trc_status load(trc_trial *trial, trc_load_options options, const trc_rep
     return trc_log_load_start(&format, trial, options, listing, query);
 }
 
+trc_status trc_tensorboard_load_found(trc_trial *trial, trc_load_options options, trc_log_tree *tree,
+                                      uint32_t node, trc_query **query) {
+    const trc_reply listing = trc_log_tree_listing(tree, node);
+    TRC_TRY(load(trial, options, &listing, query));
+    trc_log_survey *survey = &((tensorboard_load *)*query)->survey;
+    survey->tree = tree;
+    survey->root = node;
+    return TRC_OK;
+}
+
 static trc_query *copy_without_data(trc_trial *trial, trc_store *store) {
     return trc_log_copy_query_new(trial, trc_filter_tensorboard_event, store);
 }
@@ -171,5 +186,4 @@ const trc_loader trc_tensorboard_loader = {
     .add_info = trc_log_add_info,
     .copy_holds = "scalars, histograms and hyperparameters, and no images, text, audio, tensors or graphs",
     .copy_without_data = copy_without_data,
-    .belongs_above = trc_tensorboard_belongs_above,
 };

@@ -3,10 +3,12 @@
 #define TRC_TENSORBOARD_STATE_H
 
 #include "load/log/log.h"
+#include "load/tensorboard/folders.h"
 
 /* All zeros is a file that has not been read. */
 typedef struct {
     bool has_events, has_points, has_marker, has_loss;
+    bool has_ended_session;        /* as add_hparams writes before its final metrics */
     int64_t first_step;            /* its marker's, or else its first point's */
     double opened_from, opened_by; /* its writer began between these times */
     double last_point_time;
@@ -34,6 +36,7 @@ typedef struct {
 typedef struct {
     trc_plugin plugin;      /* a writer may name it with the first value alone */
     trc_point_track *track; /* the catalog's; NULL until the tag has had a point */
+    const char *name;       /* of that track's tensor */
     uint32_t file;          /* of its latest point */
     uint32_t successor;     /* the tag that came after it last time, and so is likely to again */
     size_t name_size;
@@ -50,25 +53,30 @@ typedef struct {
     double kept_until, replaced_from; /* when the training points on either side of that step were logged */
 } trc_restart;
 
-/* A run's train/, its evaluation's folder and its own are read in this order. The last two follow the first's
- * restarts. */
-enum { TRC_TRAINING_FOLDER, TRC_EVALUATION_FOLDER, TRC_OWN_FOLDER, TRC_LOG_FOLDERS };
+/* The first of a run's folders. The others follow its restarts. */
+enum { TRC_LEADING_FOLDER };
 
+/* A member of the run's layout, or several that hold the same tags. */
 typedef struct {
+    trc_folder_kind kind;
+    trc_mode mode;
+    char *path;
+    size_t writer_size;
     trc_names names;
     TRC_ARRAY(trc_log_tag) tags; /* by the id of the name */
     uint32_t latest_tag;
     bool has_loss;    /* of training */
     uint32_t attempt; /* the latest */
     TRC_ARRAY(trc_restart) restarts;
-    size_t restarts_followed; /* of the training folder's */
+    size_t restarts_followed; /* of the leading folder's */
     const char *restart_path; /* of the latest file with a restart or a marker; or NULL */
 } trc_log_folder;
 
 typedef struct {
     trc_log base;
-    TRC_ARRAY(trc_event_file) files; /* by their ids in the catalog */
-    trc_log_folder folders[TRC_LOG_FOLDERS];
+    TRC_ARRAY(trc_event_file) files;   /* by their ids in the catalog */
+    TRC_ARRAY(trc_log_folder) folders; /* by the group of their files */
+    trc_names foreign_folders;         /* under the run's, and no part of it */
 } trc_tensorboard_log;
 
 #endif

@@ -1,0 +1,147 @@
+#include "load/tensorboard/tree.h"
+
+#include "base/prose.h"
+#include "base/scoped.h"
+#include "base/text.h"
+#include "fetch/listing.h"
+#include "load/log/paths.h"
+#include "load/smdebug/match.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool is_among(const char *name, const char *const *names, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    return false;
+}
+
+bool trc_is_worth_searching(const char *name) {
+    static const char *const barren[] = {"node_modules/", "site-packages/", "__pycache__/", "__MACOSX/",
+                                         "lost+found/"};
+    return trc_text_ends_with(name, "/") && name[0] != '.' && !is_among(name, barren, TRC_COUNT_OF(barren)) &&
+           trc_text_is_utf8(name);
+}
+
+unsigned trc_rank_of_log_folder(const char *name) {
+    static const char *const words[] = {"train/", "validation/", "valid/", "val/", "eval/", "test/"};
+    const size_t size = strlen(name);
+    for (unsigned rank = 0; rank < TRC_COUNT_OF(words); rank++)
+        if (size == strlen(words[rank]) && trc_text_has(name, words[rank]))
+            return rank;
+    return TRC_NO_RANK;
+}
+
+/* What file managers, sync tools and web hosts leave in any folder. */
+static bool is_litter(const char *name) {
+    static const char *const names[] = {"Thumbs.db", "desktop.ini", "index.html"};
+    return trc_is_temporary_name(name) || is_among(name, names, TRC_COUNT_OF(names));
+}
+
+static const char *folder_of(const trc_log_tree *tree, uint32_t node) {
+    return node > 0 ? trc_log_tree_path(tree, node) : tree->location;
+}
+
+static trc_status link_to_parent(trc_log_tree *tree, uint32_t node) {
+    const char *path = trc_log_tree_path(tree, node);
+    TRC_SCOPED(trc_prose) above = {0};
+    trc_prose_append(&above, path, trc_parent_size(path));
+    if (above.failed)
+        return TRC_NO_MEMORY;
+    tree->nodes.items[node].parent = trc_names_find(&tree->paths, trc_prose_text(&above));
+    trc_log_node *parent = &tree->nodes.items[tree->nodes.items[node].parent];
+    tree->nodes.items[node].depth = parent->depth + 1;
+    tree->nodes.items[node].next_sibling = parent->first_child;
+    parent->first_child = node;
+    return TRC_OK;
+}
+
+trc_status trc_log_tree_add(trc_log_tree *tree, const char *path, const trc_reply *listing, uint32_t *node) {
+    const size_t count = tree->nodes.count;
+    TRC_TRY(TRC_NAMES_ADD_WITH_ITEM(&tree->paths, &tree->nodes, path, node));
+    if (*node < count)
+        return TRC_OK;
+    trc_log_node *self = &tree->nodes.items[*node];
+    self->is_bare = trc_smdebug_match(path, listing) != TRC_WHOLE_MATCH;
+    bool has_training = false;
+    size_t cursor = 0;
+    for (const char *name; (name = trc_reply_next_name(listing, &cursor)) != NULL;) {
+        if (trc_text_ends_with(name, "/")) {
+            self->has_subfolders |= trc_is_worth_searching(name);
+            has_training |= trc_rank_of_log_folder(name) == TRC_TRAINING_RANK;
+        } else if (trc_is_log_file(folder_of(tree, *node), name)) {
+            self->has_log = true;
+        } else {
+            self->is_bare = self->is_bare && is_litter(name);
+        }
+    }
+    if (self->has_log || has_training)
+        TRC_TRY(trc_bytes_append(&self->listing, listing->bytes, listing->size));
+    return *node > 0 ? link_to_parent(tree, *node) : TRC_OK;
+}
+
+trc_reply trc_log_tree_listing(const trc_log_tree *tree, uint32_t node) {
+    const trc_bytes *listing = &tree->nodes.items[node].listing;
+    return (trc_reply){TRC_REPLY_OK, listing->items, listing->count};
+}
+
+const char *trc_log_tree_next_file(const trc_log_tree *tree, uint32_t node, size_t *cursor) {
+    const trc_reply listing = trc_log_tree_listing(tree, node);
+    const char *name = NULL;
+    do
+        name = trc_reply_next_name(&listing, cursor);
+    while (name != NULL && !trc_is_log_file(folder_of(tree, node), name));
+    return name;
+}
+
+typedef struct {
+    trc_task task;
+    trc_log_tree *tree;
+    uint32_t node;
+} head_task;
+
+/* A folder with a file that cannot be read stays a run of its own, whose load then tells of that. */
+static trc_status receive_head(trc_task *task, const trc_reply *reply) {
+    const head_task *self = (head_task *)task;
+    trc_log_node *node = &self->tree->nodes.items[self->node];
+    node->heads_awaited--;
+    if (reply->outcome == TRC_REPLY_OK)
+        return trc_log_head_take(&node->head, &task->query->trial->crc, trc_reply_span(reply));
+    node->is_head_refused |= reply->outcome == TRC_REPLY_REFUSED;
+    node->head.kinds |= TRC_OTHER_HEAD;
+    return TRC_OK;
+}
+
+static trc_status ask_for_head(trc_log_tree *tree, trc_query *query, uint32_t node, const char *name) {
+    TRC_SCOPED(trc_prose) path = {0};
+    trc_prose_add(&path, "%s%s", trc_log_tree_path(tree, node), name);
+    const trc_request request = {TRC_REQUEST_READ, trc_prose_text(&path), 0, TRC_HEAD_SIZE};
+    head_task *task = path.failed ? NULL : trc_task_new(query, sizeof *task, request, receive_head);
+    if (task == NULL)
+        return TRC_NO_MEMORY;
+    task->tree = tree;
+    task->node = node;
+    tree->nodes.items[node].heads_awaited++;
+    return TRC_OK;
+}
+
+trc_status trc_log_tree_head(trc_log_tree *tree, trc_query *query, uint32_t node, const trc_log_head **head) {
+    trc_log_node *self = &tree->nodes.items[node];
+    size_t cursor = 0;
+    for (const char *name;
+         !self->is_head_asked && (name = trc_log_tree_next_file(tree, node, &cursor)) != NULL;)
+        TRC_TRY(ask_for_head(tree, query, node, name));
+    self->is_head_asked = true;
+    *head = self->heads_awaited == 0 ? &self->head : NULL;
+    return TRC_OK;
+}
+
+void trc_log_tree_release(trc_log_tree *tree) {
+    for (size_t i = 0; i < tree->nodes.count; i++) {
+        free(tree->nodes.items[i].listing.items);
+        free(tree->nodes.items[i].head.tag);
+    }
+    free(tree->nodes.items);
+    trc_names_release(&tree->paths);
+}
