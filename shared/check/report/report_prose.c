@@ -3,6 +3,9 @@
 
 #include <string.h>
 
+/* Of the runs that went wrong in one way: how many are reported in full, and how many are named. */
+enum { MOST_IN_FULL = 3, MOST_NAMED = 30 };
+
 typedef struct {
     trc_style body, symptom;
     const char *title, *after_title, *before_heading, *before_symptom, *after_heading;
@@ -41,20 +44,50 @@ static void add_report(trc_prose *out, const cJSON *report, const layout *form) 
         trc_prose_add(out, "%s", form->after_heading);
         trc_result_add_body(out, result, is_symptom ? &form->symptom : &form->body);
     }
+    if (trc_json_member(report, "run") != NULL)
+        return;
     add_names(out, report, TRC_PASSES, "\nPassed: ", form);
     add_names(out, report, TRC_DOES_NOT_APPLY,
               "\nDid not apply (ask for one by name to learn what it needs): ", form);
 }
 
-/* Those that need attention, the worst first. */
+/* Those that need attention, the worst first, and only a few of each group. */
 static void add_runs(trc_prose *out, const cJSON *report, const layout *form) {
+    trc_names alike = {0};
+    for (const cJSON *group = trc_json_first(report, "troubles"); group != NULL; group = group->next)
+        for (const cJSON *name = cJSON_GetArrayItem(trc_json_member(group, "runs"), MOST_IN_FULL);
+             cJSON_IsString(name); name = name->next)
+            out->failed |= trc_names_add(&alike, name->valuestring, NULL) != TRC_OK;
     for (trc_standing standing = TRC_FAILS; standing < TRC_PASSES; standing++) {
         for (const cJSON *run = trc_json_first(report, "runs"); run != NULL; run = run->next) {
-            if (trc_report_standing(run) != standing)
+            if (trc_report_standing(run) != standing ||
+                trc_names_find(&alike, trc_report_text(run, "run")) != TRC_NO_ID)
                 continue;
             add_report(out, run, form);
             trc_prose_add(out, "\n");
         }
+    }
+    if (alike.texts.count > 0)
+        trc_prose_add(
+            out, "Not shown in full: %s that went wrong in the same ways. Check one with --run NAME.\n\n",
+            trc_counted(alike.texts.count, "more run").text);
+    trc_names_release(&alike);
+}
+
+static void add_troubles(trc_prose *out, const cJSON *report, const layout *form) {
+    for (const cJSON *group = trc_json_first(report, "troubles"); group != NULL; group = group->next) {
+        trc_prose_add_escaped(out, trc_report_text(group, "message"), form->body.escape);
+        trc_prose_add(out, "\n%s", form->body.bullet);
+        size_t count = 0;
+        for (const cJSON *name = trc_json_first(group, "runs"); cJSON_IsString(name); name = name->next) {
+            if (count++ >= MOST_NAMED)
+                continue;
+            trc_prose_add(out, "%s", count > 1 ? ", " : "");
+            trc_prose_add_escaped(out, name->valuestring, form->body.escape);
+        }
+        if (count > MOST_NAMED)
+            trc_prose_add(out, " and %zu more", count - MOST_NAMED);
+        trc_prose_add(out, "\n\n");
     }
 }
 
@@ -66,6 +99,7 @@ void trc_report_as_text(const cJSON *report, trc_prose *out) {
         return;
     }
     add_runs(out, report, &form);
+    add_troubles(out, report, &form);
     trc_prose_add_escaped(out, trc_report_text(report, "summary"), NULL);
     trc_prose_add(out, "\n");
 }
@@ -93,5 +127,6 @@ void trc_report_as_markdown(const cJSON *report, trc_prose *out) {
     trc_prose_add(out, "# ");
     trc_prose_add_escaped(out, trc_report_text(report, "summary"), escape_for_markdown);
     trc_prose_add(out, "\n\n");
+    add_troubles(out, report, &form);
     add_runs(out, report, &form);
 }

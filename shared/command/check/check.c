@@ -4,6 +4,8 @@
 #include "command/check/delivery.h"
 #include "command/framework/output.h"
 #include "command/framework/runs.h"
+#include "sweep/groups.h"
+#include "sweep/verdict.h"
 
 #include <string.h>
 
@@ -42,7 +44,28 @@ static trc_status check_one(trc_reader *reader, const char *run, trc_json *repor
     reader->progress = run == NULL ? &reads : NULL;
     const trc_status status = trc_check_run(reader, (const trc_location *)reader->source, options, report);
     reader->progress = NULL;
-    return status;
+    if (status != TRC_OK || run == NULL)
+        return status;
+    TRC_SCOPED(trc_answer) settings = {0};
+    TRC_TRY(TRC_ASK(reader, &settings, "hyperparameters", {0}));
+    if (trc_json_first(settings.json, "values") != NULL)
+        trc_json_add_copy(report, report->root, "hyperparameters", trc_json_member(settings.json, "values"));
+    return TRC_OK;
+}
+
+static trc_status add_troubles(trc_json *report) {
+    TRC_SCOPED(trc_json) json = trc_json_begin();
+    cJSON *judged = trc_json_add_array(&json, json.root, "runs");
+    for (const cJSON *run = trc_json_first(report->root, "runs"); run != NULL; run = run->next) {
+        cJSON *entry = trc_json_add_object(&json, judged, NULL);
+        trc_json_add_text(&json, entry, "name", trc_json_member_text(run, "run"));
+        trc_json_add_members(&json, trc_json_add_object(&json, entry, "hyperparameters"),
+                             trc_json_member(run, "hyperparameters"));
+        trc_verdict_add(&json, trc_json_add_object(&json, entry, "verdict"), run);
+    }
+    TRC_TRY(json.failed ? TRC_NO_MEMORY : trc_groups_add(&json, json.root, judged));
+    trc_json_add_copy(report, report->root, "troubles", trc_json_member(json.root, "troubles"));
+    return TRC_OK;
 }
 
 static trc_status check_picked(trc_command *command, trc_check_options *options, trc_json *report) {
@@ -53,10 +76,12 @@ static trc_status check_picked(trc_command *command, trc_check_options *options,
     const trc_run_visitor visitor = {check_one, .context = options, .needs_all = true, .progress = &runs};
     TRC_SCOPED(trc_json) outcomes = {0};
     TRC_TRY(trc_visit_runs(&picked, &visitor, &outcomes));
-    if (picked.single != NULL)
+    if (picked.single != NULL) {
         trc_json_add_members(report, report->root, outcomes.root);
-    else
+    } else {
         trc_folder_report_make(report, trc_json_member(outcomes.root, "runs"));
+        TRC_TRY(add_troubles(report));
+    }
     return report->failed ? TRC_NO_MEMORY : TRC_OK;
 }
 
