@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { json, output, run } from "../support/cli.js";
 import { copyOf, eventsPath, newFolder } from "../support/files.js";
+import { eventFile, range, scalars, writeLog } from "../support/logs.js";
 import { openInWasm as open } from "../support/readers.js";
 import { record, scalar, vector } from "../support/writer.js";
 
@@ -64,14 +65,17 @@ test("check gives one verdict, in each format", () => {
   const text = check();
   assert.equal(text.status, 1);
   assert.match(text.stdout, /^\S+lr-10\nFailed: 1 error.*Error: FirstNonFinite/s);
-  assert.ok(text.stdout.endsWith(`\n${summary}\n`));
-  assert.ok(check("--format", "markdown").stdout.startsWith(`# ${summary}\n\n## trialscope check: `));
+  const trouble = "1 of 3 turned non-finite, with lr = 10; none of the others did.";
+  assert.ok(text.stdout.endsWith(`\n${trouble}\n  lr-10\n\n${summary}\n`));
+  const markdown = check("--format", "markdown").stdout;
+  assert.ok(markdown.startsWith(`# ${summary}\n\n${trouble}\n- lr-10\n\n## trialscope check: `));
   const report = JSON.parse(check("--json").stdout);
   assert.deepEqual([report.ok, report.status, report.summary], [false, 1, summary]);
   assert.deepEqual(
     report.runs.map(({ run, ok }) => [run, ok]),
     NAMES.map((name) => [name, name !== "lr-10"]),
   );
+  assert.deepEqual(report.troubles[0].conditions, [{ setting: "lr", relation: "=", value: 10 }]);
   const junit = check("--format", "junit").stdout;
   const suite = (failures) => [`<testsuite failures="${failures}"`, "</testsuite"];
   assert.deepEqual(
@@ -80,6 +84,15 @@ test("check gives one verdict, in each format", () => {
   );
   assert.match(junit, /old\/&lt;a&amp;b&gt;"/);
   assert.equal(check("--run", "lr-1", "--run", "old").status, 0);
+});
+
+test("check reports a few of the runs that went wrong alike in full, and names the rest", () => {
+  const logOf = (rate) => scalars("loss", range(0, 60), (step) => (rate < 6 ? 0.9 : 10) ** step);
+  const sweep = writeLog(Object.fromEntries(range(1, 11).map((n) => [`lr=${n}/${eventFile()}`, logOf(n)])));
+  const { stdout } = run("check", sweep);
+  assert.equal(stdout.match(/^Error: FirstNonFinite/gm).length, 3);
+  assert.match(stdout, /^Not shown in full: 2 more runs /m);
+  assert.match(stdout, /^5 of 10 diverged, all with lr ≥ 6; none of the others did.\n {2}lr=6, .*, lr=10$/m);
 });
 
 test("a run that is damaged, or cannot be opened, does not hide the rest, and is never passed", () => {

@@ -79,7 +79,12 @@ class EngineSweep implements Api.Sweep {
   }
 
   group(runs: readonly Api.JudgedRun[]): Promise<Api.RunGroups> {
-    const brief = runs.map(({ name, hyperparameters, verdict }) => ({ name, hyperparameters, verdict }));
+    const brief = runs.map(({ name, hyperparameters, environment, verdict }) => ({
+      name,
+      hyperparameters,
+      environment,
+      verdict,
+    }));
     return this.#ask({ method: "groupRuns", runs: brief });
   }
 
