@@ -1,0 +1,17 @@
+/* What PyYAML makes of Python's objects, turned into the setting that each one stands for. Nothing is run. */
+#ifndef TRC_PYTHON_OBJECTS_H
+#define TRC_PYTHON_OBJECTS_H
+
+#include "base/json.h"
+
+/* Both give a new item, or NULL when out of memory. `kind` is what follows "python/" in the tag. */
+
+cJSON *trc_python_scalar(const char *kind, const char *text);
+
+/* Takes `node`, which is a list or an object. */
+cJSON *trc_python_collection(const char *kind, cJSON *node);
+
+/* Of a "binary" scalar. Only as many bytes as a number has are kept. */
+cJSON *trc_python_bytes(const char *base64);
+
+#endif
