@@ -1,6 +1,7 @@
 #include "catalog/metadata.h"
 
 #include "base/secrets.h"
+#include "base/text.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -16,7 +17,10 @@ static bool is_secret(const char *key, const cJSON *value) {
         return true;
     if (cJSON_IsBool(value) || cJSON_IsNull(value) || (text != NULL && (!*text || strcmp(text, "None") == 0)))
         return false;
-    return key != NULL && trc_names_a_secret(key);
+    if (key == NULL || !trc_names_a_secret(key))
+        return false;
+    /* A password may be all digits, but d_token is a size. */
+    return !cJSON_IsNumber(value) || !trc_text_has(key, "token");
 }
 
 /* Takes `value`, and puts it in the place of `old`, under the same key. */

@@ -1,6 +1,7 @@
 #include "sweep/marks.h"
 
 #include "base/text.h"
+#include "load/tensorboard/side_files.h"
 
 #include <stdlib.h>
 
@@ -22,7 +23,7 @@ trc_status trc_marks_note(trc_marks *marks, const trc_crc32c *crc, trc_request r
     if (request.kind == TRC_REQUEST_READ && reply->outcome != TRC_REPLY_TOO_LARGE) {
         if (!is_whole && seen.size >= request.size)
             return TRC_OK;
-        if (seen.size > (is_whole ? LARGEST_SMALL_FILE : TAIL_SIZE)) {
+        if (seen.size > (is_whole || trc_is_side_file(request.path) ? LARGEST_SMALL_FILE : TAIL_SIZE)) {
             request.offset += seen.size - TAIL_SIZE;
             seen = (trc_span){seen.bytes + seen.size - TAIL_SIZE, TAIL_SIZE};
         }

@@ -1,5 +1,6 @@
 #include "check/non_finite/growth.h"
 #include "check/non_finite/spoiled_state.h"
+#include "check/non_finite/unlogged_nan.h"
 
 #include <string.h>
 
@@ -234,6 +235,8 @@ static trc_status examine(trc_job *job) {
         all.count > 0 && all.items[0].aftermath == TRC_FATAL ? all.items[0].part : NULL;
     trc_spoilage spoilage;
     TRC_TRY(trc_find_spoiled_state(job, scope, ruin, &spoilage));
+    if (all.count == 0 && is_whole_check(job))
+        trc_tell_of_unlogged_nan(job);
     if (all.count == 0)
         return spoilage.first.part != NULL ? tell_of_state(job, &spoilage, 1) : TRC_OK;
     TRC_TRY(tell_of_events(job, &all, spoilage));

@@ -2,6 +2,7 @@
 #include "check/engine/job.h"
 #include "check/observed/replicas.h"
 #include "load/loaders.h"
+#include "load/tensorboard/side_files.h"
 
 #include <inttypes.h>
 
@@ -27,6 +28,10 @@ static size_t report_problems(trc_job *job, const trc_problems *problems) {
         const trc_problem *problem = &problems->list.items[i];
         if (problem->cause == NULL)
             continue;
+        if (trc_is_side_file(problem->file)) {
+            trc_note(job, "%s: %s. %s", problem->file, problem->cause, problem->remedy);
+            continue;
+        }
         trc_fire(job, NOWHERE, "%s: %s. %s", problem->file, problem->cause, problem->remedy);
         count += !is_harmless(job->trial, problem);
     }

@@ -67,7 +67,8 @@ static cJSON *create_numpy_scalar(const cJSON *arguments) {
     if (letter == 'u' || letter == 'i')
         return cJSON_CreateNumber(letter == 'u' ? (double)bits : (double)(int64_t)((bits ^ sign) - sign));
     if (letter == 'f' && size >= 4)
-        return trc_value_of_number(size == 4 ? (double)trc_float_of_bits((uint32_t)bits) : trc_double_of_bits(bits));
+        return trc_value_of_number(size == 4 ? (double)trc_float_of_bits((uint32_t)bits)
+                                             : trc_double_of_bits(bits));
     return cJSON_CreateString("numpy scalar");
 }
 
@@ -79,21 +80,34 @@ static cJSON *create_path(const cJSON *parts) {
         trc_prose_add(&path, "%s%s", separator, text);
         separator = trc_text_ends_with(text, "/") || trc_text_ends_with(text, "\\") ? "" : "/";
     }
-    cJSON *created = path.failed ? NULL : cJSON_CreateString(parts->child != NULL ? trc_prose_text(&path) : ".");
+    cJSON *created =
+        path.failed ? NULL : cJSON_CreateString(parts->child != NULL ? trc_prose_text(&path) : ".");
     trc_prose_release(&path);
     return created;
 }
 
+trc_status trc_python_add_item(cJSON *object, const cJSON *key, cJSON *value) {
+    bool is_flat = !cJSON_IsObject(key); /* keys within keys would double their quotes at each level */
+    for (const cJSON *part = key->child; part != NULL; part = part->next)
+        is_flat &= part->child == NULL;
+    char *printed = is_flat && !cJSON_IsString(key) ? cJSON_PrintUnformatted(key) : NULL;
+    const bool is_added = cJSON_AddItemToObject(object,
+                                                !is_flat          ? "object"
+                                                : printed != NULL ? printed
+                                                                  : key->valuestring,
+                                                value);
+    cJSON_free(printed);
+    if (!is_added)
+        cJSON_Delete(value);
+    return is_added ? TRC_OK : TRC_NO_MEMORY;
+}
+
 static cJSON *create_dictionary(const cJSON *pairs) {
     trc_json json = trc_json_begin();
-    for (const cJSON *pair = pairs->child; pair != NULL; pair = pair->next) {
-        const cJSON *key = pair->child;
-        if (key == NULL || key->next == NULL)
-            continue;
-        char *printed = cJSON_IsString(key) ? NULL : cJSON_PrintUnformatted(key);
-        trc_json_add_named(&json, json.root, printed != NULL ? printed : key->valuestring, cJSON_Duplicate(key->next, true));
-        cJSON_free(printed);
-    }
+    for (const cJSON *pair = pairs->child; pair != NULL && !json.failed; pair = pair->next)
+        if (pair->child != NULL && pair->child->next != NULL)
+            json.failed = trc_python_add_item(json.root, pair->child,
+                                              cJSON_Duplicate(pair->child->next, true)) != TRC_OK;
     if (json.failed)
         trc_json_discard(&json);
     return json.root;
@@ -113,7 +127,9 @@ static cJSON *create_called(const char *name, const cJSON *arguments) {
     /* An enum has one argument, and so has a device. */
     if (first->next == NULL || strcmp(name, "dtype") == 0)
         return cJSON_Duplicate(first, true);
-    return cJSON_CreateString(strcmp(name, "_reconstruct") == 0 ? "ndarray" : trc_text_has(name, "_tensor") ? "Tensor" : name);
+    return cJSON_CreateString(strcmp(name, "_reconstruct") == 0 ? "ndarray"
+                              : trc_text_has(name, "_tensor")   ? "Tensor"
+                                                                : name);
 }
 
 /* Its public attributes, and its class unless it only holds them. A network is known by its class alone. */
@@ -143,7 +159,8 @@ static cJSON *create_object(const char *kind, const cJSON *node) {
             return cJSON_Duplicate(trc_json_member(node, CONTENTS[i]), true);
     const char *name = class_of(kind);
     if (cJSON_IsArray(node)) /* a named tuple is made by "new" */
-        return trc_text_after(kind, "object/new:") != NULL ? cJSON_Duplicate(node, true) : create_called(name, node);
+        return trc_text_after(kind, "object/new:") != NULL ? cJSON_Duplicate(node, true)
+                                                           : create_called(name, node);
     if (trc_text_after(kind, "object:") != NULL)
         return create_instance(name, node);
     const cJSON *state = trc_json_member(node, "state");

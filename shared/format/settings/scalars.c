@@ -69,10 +69,12 @@ cJSON *trc_value_of_text(const char *text) {
     if (is_among(text, "True False true false "))
         return cJSON_CreateBool(text[1] == 'r');
     decimal parts;
-    const bool is_number = split_decimal(text, &parts) && *text != '+' && parts.has_point == (parts.fraction_size > 0);
+    const bool is_number =
+        split_decimal(text, &parts) && *text != '+' && parts.has_point == (parts.fraction_size > 0);
     /* Below 1 it is no version, but a rate that a script has padded. */
-    const bool is_version = is_number && !parts.has_exponent && parts.fraction_size > 1 && parts.whole_size > 0 &&
-                            parts.whole[0] != '0' && parts.fraction[parts.fraction_size - 1] == '0';
+    const bool is_version = is_number && !parts.has_exponent && parts.fraction_size > 1 &&
+                            parts.whole_size > 0 && parts.whole[0] != '0' &&
+                            parts.fraction[parts.fraction_size - 1] == '0';
     return is_number && !is_version ? create_number(text, parts) : cJSON_CreateString(text);
 }
 

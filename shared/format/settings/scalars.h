@@ -4,8 +4,8 @@
 
 #include "base/json.h"
 
-/* Undoes Python's str(), for numbers and booleans. What a number would not keep stays text, as "007" and "3.10"
- * do. */
+/* Undoes Python's str(), for numbers and booleans. What a number would not keep stays text, as "007" and
+ * "3.10" do. */
 cJSON *trc_value_of_text(const char *text);
 
 /* Of a YAML scalar without quotes. Unlike PyYAML it takes 1e-5 for a number, as OmegaConf does. */

@@ -105,8 +105,9 @@ static cJSON *create_scalar(const yaml_event_t *event) {
         return trc_python_scalar(kind, text);
     if (tag_after(tag, STANDARD_TAG "binary") != NULL)
         return trc_python_bytes(text);
-    const bool is_text = tag_after(tag, STANDARD_TAG) != NULL ? tag_after(tag, STANDARD_TAG "str") != NULL
-                                                              : event->data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
+    const bool is_text = tag_after(tag, STANDARD_TAG) != NULL
+                             ? tag_after(tag, STANDARD_TAG "str") != NULL
+                             : event->data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
     return is_text ? cJSON_CreateString(text) : trc_value_of_plain_yaml(text);
 }
 
@@ -120,19 +121,10 @@ static trc_status read_items(reader *self, unsigned depth, cJSON *list) {
     }
 }
 
-/* Takes `value`. A key that is no scalar goes by its JSON text. */
-static trc_status add_member(cJSON *object, const cJSON *key, cJSON *value) {
-    char *printed = cJSON_IsString(key) ? NULL : cJSON_PrintUnformatted(key);
-    const bool is_added = cJSON_AddItemToObject(object, printed != NULL ? printed : key->valuestring, value);
-    cJSON_free(printed);
-    if (!is_added)
-        cJSON_Delete(value);
-    return is_added ? TRC_OK : TRC_NO_MEMORY;
-}
-
 /* Moves the members of `from` whose keys are not in `keys` to `object`. */
 static trc_status inherit(cJSON *object, trc_names *keys, cJSON *from) {
-    for (cJSON *member = cJSON_IsObject(from) ? from->child : NULL, *next = NULL; member != NULL; member = next) {
+    for (cJSON *member = cJSON_IsObject(from) ? from->child : NULL, *next = NULL; member != NULL;
+         member = next) {
         next = member->next;
         if (trc_names_find(keys, member->string) != TRC_NO_ID)
             continue;
@@ -150,7 +142,8 @@ static trc_status apply_merge_key(cJSON *object) {
     trc_status status = TRC_OK;
     for (const cJSON *own = object->child; own != NULL && status == TRC_OK; own = own->next)
         status = trc_names_add(&keys, own->string, NULL);
-    for (cJSON *from = cJSON_IsArray(merged) ? merged->child : merged; from != NULL && status == TRC_OK; from = from->next)
+    for (cJSON *from = cJSON_IsArray(merged) ? merged->child : merged; from != NULL && status == TRC_OK;
+         from = from->next)
         status = inherit(object, &keys, from);
     trc_names_release(&keys);
     cJSON_Delete(merged);
@@ -164,18 +157,16 @@ static trc_status read_members(reader *self, unsigned depth, cJSON *object) {
         TRC_TRY(read_next_node(self, depth, &key, true));
         if (key == NULL)
             return apply_merge_key(object);
-        /* Keys within keys would double their quotes at each level. */
-        const bool is_plain = !cJSON_IsObject(key);
-        trc_status status = is_plain ? read_next_node(self, depth, &value, false)
-                                     : fail_at(self, self->parser.mark, "a key is a mapping");
+        trc_status status = read_next_node(self, depth, &value, false);
         if (status == TRC_OK)
-            status = add_member(object, key, value);
+            status = trc_python_add_item(object, key, value);
         cJSON_Delete(key);
         TRC_TRY(status);
     }
 }
 
-static trc_status read_collection(reader *self, bool is_list, const yaml_char_t *tag, unsigned depth, cJSON **node) {
+static trc_status read_collection(reader *self, bool is_list, const yaml_char_t *tag, unsigned depth,
+                                  cJSON **node) {
     *node = is_list ? cJSON_CreateArray() : cJSON_CreateObject();
     if (*node == NULL)
         return TRC_NO_MEMORY;
@@ -189,7 +180,8 @@ static trc_status read_collection(reader *self, bool is_list, const yaml_char_t 
 /* After a failure *node is NULL. */
 static trc_status read_node(reader *self, const yaml_event_t *event, unsigned depth, cJSON **node) {
     if (depth > TRC_MAX_JSON_DEPTH)
-        return TRC_FAIL(self->error, TRC_DAMAGED, "the YAML is nested over the limit of %d levels", TRC_MAX_JSON_DEPTH);
+        return TRC_FAIL(self->error, TRC_DAMAGED, "the YAML is nested over the limit of %d levels",
+                        TRC_MAX_JSON_DEPTH);
     const bool is_list = event->type == YAML_SEQUENCE_START_EVENT;
     const yaml_char_t *anchor = NULL;
     trc_status status = TRC_OK;
@@ -202,7 +194,9 @@ static trc_status read_node(reader *self, const yaml_event_t *event, unsigned de
     } else if (is_list || event->type == YAML_MAPPING_START_EVENT) {
         anchor = is_list ? event->data.sequence_start.anchor : event->data.mapping_start.anchor;
         TRC_TRY(set_anchor(self, anchor, NULL));
-        status = read_collection(self, is_list, is_list ? event->data.sequence_start.tag : event->data.mapping_start.tag, depth, node);
+        status = read_collection(self, is_list,
+                                 is_list ? event->data.sequence_start.tag : event->data.mapping_start.tag,
+                                 depth, node);
     } else if (event->type == YAML_STREAM_START_EVENT || event->type == YAML_DOCUMENT_START_EVENT) {
         return read_next_node(self, depth, node, false);
     }

@@ -72,7 +72,8 @@ static trc_status take_metadata(trc_tensorboard_decoder *decoder, const value *f
         trc_wire_find(trc_wire_find(data, PLUGIN_CONTENT).bytes, CONTENT_SESSION_END).number != 0)
         decoder->origin.log->files.items[decoder->origin.file].has_ended_session = true;
     if (plugin == TRC_HPARAMS && trc_attempts_are_shown(decoder->origin))
-        return trc_hyperparameters_take(metadata_of(decoder), trc_wire_find(data, PLUGIN_CONTENT).bytes);
+        return trc_hyperparameters_take(&decoder->origin.log->settings.logged, metadata_of(decoder),
+                                        trc_wire_find(data, PLUGIN_CONTENT).bytes);
     if (plugin != TRC_OTHER_PLUGIN || found->content.number != VALUE_TENSOR)
         return TRC_OK;
     const char *kind = trc_wire_text(name, &decoder->text);
@@ -129,6 +130,11 @@ static trc_status take_tensor(trc_tensorboard_decoder *decoder, value *found) {
                               : event->shape.rank == 0 && is_float)
         return add_number(decoder, found, trc_dtype_fits_float(event->dtype) ? TRC_FLOAT32 : TRC_FLOAT64,
                           trc_tensor_proto_at(&decoder->tensor, 0));
+    const char *tag = folder_of(decoder)->names.texts.items[found->tag];
+    if (event->dtype == TRC_STRING && event->element_count == 1 && trc_is_settings_tag(tag) &&
+        trc_attempts_are_shown(decoder->origin))
+        TRC_TRY(trc_log_settings_take_text(&decoder->origin.log->settings, tag,
+                                           (trc_span){event->strings[0].data, event->strings[0].len}));
     trc_point_detail detail = {.figures = trc_tensor_proto_figures(&decoder->tensor), .dtype = event->dtype};
     return add_detailed(decoder, found, TRC_POINT_TENSOR, &detail);
 }

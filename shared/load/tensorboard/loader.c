@@ -16,8 +16,13 @@ typedef struct {
     trc_log_survey survey;
     trc_query_phase *after_survey;
     TRC_ARRAY(const trc_log_member *) groups; /* the first member of each */
+    trc_listed_settings listed_settings;
     trc_tensorboard_decoder decoder;
 } tensorboard_load;
+
+static const trc_log_settings *settings_of(const trc_trial *trial) {
+    return &((const trc_tensorboard_log *)trial->loader_state)->settings;
+}
 
 /* Listing */
 
@@ -35,6 +40,7 @@ static trc_status list_subfolders(trc_query *query) {
 
 static trc_status take_listing(trc_log_load *load, const trc_reply *listing) {
     tensorboard_load *self = (tensorboard_load *)load;
+    self->listed_settings = trc_log_settings_listed(listing);
     self->after_survey = load->query.next_phase;
     load->query.next_phase = list_subfolders;
     return trc_log_survey_begin(&self->survey, &load->query, listing);
@@ -93,6 +99,7 @@ static trc_status begin(trc_log_load *load) {
         *folder = (trc_log_folder){
             .kind = member->kind, .mode = member->mode, .path = path, .writer_size = member->writer_size};
     }
+    TRC_TRY(trc_log_settings_read(&log->settings, self->listed_settings, &load->query));
     return trc_log_survey_remember(&self->survey, log);
 }
 
@@ -112,8 +119,9 @@ static trc_status take(trc_log_load *load, const trc_log_record *record, trc_err
 }
 
 static trc_status finish(trc_log_load *load) {
-    trc_attempts_finish(load->query.trial);
-    return TRC_OK;
+    trc_trial *trial = load->query.trial;
+    trc_attempts_finish(trial);
+    return trc_log_settings_settle(settings_of(trial), &trial->metadata);
 }
 
 static void release(trc_log_load *load) {
@@ -133,6 +141,7 @@ static void free_state(void *state) {
     }
     free(log->folders.items);
     trc_names_release(&log->foreign_folders);
+    trc_log_settings_release(&log->settings);
     free(log->files.items);
     trc_log_free(state);
 }
@@ -171,6 +180,25 @@ static trc_query *copy_without_data(trc_trial *trial, trc_store *store) {
     return trc_log_copy_query_new(trial, trc_filter_tensorboard_event, store);
 }
 
+static uint32_t fingerprint(const trc_trial *trial) {
+    return trc_log_fingerprint(trial) + trc_log_settings_fingerprint(settings_of(trial));
+}
+
+static trc_status note_problems(const trc_trial *trial, trc_problems *problems) {
+    return trc_side_files_note_problems(&settings_of(trial)->files, problems);
+}
+
+const trc_unlogged_nan *trc_unlogged_nan_of(const trc_trial *trial) {
+    const bool has_one = trial->loader == &trc_tensorboard_loader && settings_of(trial)->ray.nan.name != NULL;
+    return has_one ? &settings_of(trial)->ray.nan : NULL;
+}
+
+trc_status trc_copy_side_files(const trc_trial *trial, trc_store *store, trc_error *error) {
+    if (trial->loader != &trc_tensorboard_loader)
+        return TRC_OK;
+    return trc_log_settings_copy(settings_of(trial), trial->metadata.hyperparameters.root, store, error);
+}
+
 static const trc_run_traits traits = {
     .noun = "log",
     .if_no_steps = "See that the job flushes or closes its writer.",
@@ -181,7 +209,8 @@ const trc_loader trc_tensorboard_loader = {
     .traits = &traits,
     .match = trc_tensorboard_match,
     .load = load,
-    .fingerprint = trc_log_fingerprint,
+    .fingerprint = fingerprint,
+    .note_problems = note_problems,
     .verify = trc_log_verify,
     .add_info = trc_log_add_info,
     .copy_holds = "scalars, histograms and hyperparameters, and no images, text, audio, tensors or graphs",

@@ -4,6 +4,7 @@
 
 #include "load/log/log.h"
 #include "load/tensorboard/folders.h"
+#include "load/tensorboard/settings.h"
 
 /* All zeros is a file that has not been read. */
 typedef struct {
@@ -77,6 +78,7 @@ typedef struct {
     TRC_ARRAY(trc_event_file) files;   /* by their ids in the catalog */
     TRC_ARRAY(trc_log_folder) folders; /* by the group of their files */
     trc_names foreign_folders;         /* under the run's, and no part of it */
+    trc_log_settings settings;
 } trc_tensorboard_log;
 
 #endif
