@@ -9,7 +9,7 @@ import "./shell/welcome.js";
 import "./shell/workspace.js";
 import type { Workspace } from "./shell/workspace.js";
 import type { Sources } from "./state/library.js";
-import type { Scope, ThemeName } from "./state/scope.js";
+import type { Scope, SweepScope, ThemeName } from "./state/scope.js";
 import { parseFragment, toFragment } from "./state/view-state.js";
 import { element, type Change } from "./ui/part.js";
 import { iconButton } from "./ui/widgets.js";
@@ -136,6 +136,10 @@ export class Page extends Host {
     return this.theme;
   }
 
+  protected override get prefersTable(): boolean {
+    return true;
+  }
+
   #readAddress(): void {
     const addresses = new URLSearchParams(location.search).getAll("trial").filter(Boolean);
     const local = this.#local.get(history.state);
@@ -208,8 +212,12 @@ export class Page extends Host {
   }
 
   protected override renderRun(scope: Scope): TemplateResult {
+    return this.renderSweep(scope);
+  }
+
+  protected override renderSweep(scope: SweepScope, absence?: unknown): TemplateResult {
     return html`<trs-workspace role="main" .scope=${scope}
-        >${this.#renderBrand()}${this.#renderActions()}</trs-workspace
+        >${this.#renderBrand()}${this.#renderActions()}${absence}</trs-workspace
       >${this.#renderOverlays()}`;
   }
 

@@ -2,19 +2,21 @@
 import { hasArchiveName } from "../../../wasm/src/archives/names.js";
 import {
   findRuns,
+  openSweep,
   openTrial,
   type Run as FoundRun,
   type Trial,
   type TrialSource,
 } from "../../../wasm/src/entries/browser.js";
+import { TrialError } from "../../../wasm/src/errors.js";
 import { Observable } from "./observable.js";
 import { repeat } from "./repeat.js";
 import { Run } from "./run.js";
-import { summaryOf, type Summary } from "./summary.js";
+import { preparedFor, type Prepared } from "./sweep/prepared.js";
+import { Survey } from "./sweep/survey.js";
 import { Work } from "./work.js";
 
 const SEARCH_AGAIN_MS = 5000;
-const SUMMARY_MS = 60_000;
 /** An element that is moved is removed and put back. */
 const LINGER_MS = 100;
 
@@ -42,15 +44,33 @@ function isFixed(source: TrialSource): boolean {
   return source instanceof File || Symbol.iterator in source;
 }
 
+function runsOf({ runs, sources }: Prepared): FoundRun[] {
+  return runs.map(({ name, path, format, error }) => {
+    const source = sources.get(name);
+    const lack = new TrialError("not_found", error ?? `This report holds nothing of ${name}.`);
+    return {
+      name,
+      path,
+      format,
+      open: (options) => (source ? openTrial(source, options) : Promise.reject(lack)),
+    };
+  });
+}
+
+const haveSamePaths = (a: readonly { path: string }[], b: readonly { path: string }[] = []): boolean =>
+  a.length === b.length && a.every(({ path }, at) => path === b[at]?.path);
+
 export class Folder extends Observable {
   readonly work = new Work();
   /** Undefined until the first search is over. */
   found?: readonly FoundRun[];
   error: unknown;
+  /** Only once it has been asked for. */
+  survey?: Survey;
+  readonly prepared?: Prepared;
 
   #users = 0;
   readonly #runs = new Map<string, { opening: Promise<Run>; users: number }>();
-  readonly #summaries = new Map<string, { summary: Summary; until: number }>();
   readonly #closing = new AbortController();
 
   private constructor(
@@ -59,11 +79,14 @@ export class Folder extends Observable {
     private readonly headers: Headers,
   ) {
     super();
+    this.prepared = preparedFor(source);
+    this.found = this.prepared && runsOf(this.prepared);
+    if (this.found) return;
     void this.search();
     // A log may have runs inside it, and a trial has none.
     const isOneTrial = (): boolean => this.found?.[0]?.path === "" && this.found[0].format !== "tensorboard";
     const mayGainRuns = (): boolean =>
-      !this.#closing.signal.aborted && !isOneTrial() && !(this.found && isFixed(source));
+      !this.#closing.signal.aborted && !isOneTrial() && !this.survey && !(this.found && isFixed(source));
     void repeat(SEARCH_AGAIN_MS, mayGainRuns, () => this.#searchQuietly());
   }
 
@@ -122,21 +145,21 @@ export class Folder extends Observable {
     return { opening: shared.opening, release: () => void setTimeout(release, LINGER_MS) };
   }
 
-  /** The run is open only meanwhile. That of one that seems to be over is kept a while, unless it is being followed. */
-  async summary(found: FoundRun, signal: AbortSignal): Promise<Summary> {
-    const kept = this.#summaries.get(found.path);
-    const isOpen = this.#runs.has(JSON.stringify([found.path, undefined]));
-    if (kept && !isOpen && performance.now() < kept.until) return kept.summary;
-    const lease = this.lease(found);
-    try {
-      const { snapshot } = await lease.opening;
-      const summary = await summaryOf(snapshot, signal);
-      if (!snapshot.isLive)
-        this.#summaries.set(found.path, { summary, until: performance.now() + SUMMARY_MS });
-      return summary;
-    } finally {
-      lease.release();
-    }
+  /** From now on the survey looks for new runs too. */
+  beginSurvey(): void {
+    const { source, headers, prepared } = this;
+    if (this.survey || !this.found) return;
+    this.survey = new Survey({
+      open: () => openSweep(source, { headers }),
+      prepared,
+      mayChange: !isFixed(source),
+      onRuns: async (runs) => {
+        if (!haveSamePaths(runs, this.found)) await this.#searchQuietly();
+      },
+      closing: this.#closing.signal,
+    });
+    this.survey.subscribe(() => this.notify());
+    this.notify();
   }
 
   async #open(found: FoundRun, attempt: number | undefined): Promise<Run> {
@@ -146,15 +169,14 @@ export class Folder extends Observable {
       this.#closing.signal,
     );
     const openAgain = (): Promise<Trial> => found.open({ attempt });
-    return Run.open(found.name, trial, this.work, !isFixed(this.source), openAgain);
+    return Run.open(found.name, trial, this.work, !this.prepared && !isFixed(this.source), openAgain);
   }
 
   /** A job may start after the page has. */
   async #searchQuietly(): Promise<boolean> {
     if (!this.found && !this.error) return false;
     const found = await findRuns(this.source, { headers: this.headers }).catch(() => []);
-    const paths = (runs: readonly FoundRun[] = []): string => JSON.stringify(runs.map(({ path }) => path));
-    if (found.length > 0 && paths(found) !== paths(this.found)) {
+    if (found.length > 0 && !haveSamePaths(found, this.found)) {
       this.found = found;
       this.error = undefined;
       this.notify();

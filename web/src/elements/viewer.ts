@@ -5,7 +5,7 @@ import type { Report } from "../../../wasm/src/check-types.js";
 import type { ViewerElement } from "./types.js";
 import { Host } from "../shell/host.js";
 import "../shell/workspace.js";
-import type { Scope } from "../state/scope.js";
+import type { Scope, SweepScope } from "../state/scope.js";
 import { element } from "../ui/part.js";
 import { PublicElement } from "./public-element.js";
 
@@ -30,6 +30,12 @@ export class Viewer extends PublicElement implements ViewerElement {
   }
 
   protected override renderRun(scope: Scope): TemplateResult {
-    return html`<trs-workspace .scope=${scope}><slot name="notice" slot="notice"></slot></trs-workspace>`;
+    return this.renderSweep(scope);
+  }
+
+  protected override renderSweep(scope: SweepScope, absence?: unknown): TemplateResult {
+    return html`<trs-workspace .scope=${scope}
+      ><slot name="notice" slot="notice"></slot>${absence}</trs-workspace
+    >`;
   }
 }

@@ -14,8 +14,9 @@ import { messageOf } from "../../../wasm/src/errors.js";
 import { warmUp } from "../charts/warm-up.js";
 import type { Run } from "../data/run.js";
 import { Library, type Sources } from "../state/library.js";
-import { Cursor, Scope, type ThemeName } from "../state/scope.js";
-import type { ViewState } from "../state/view-state.js";
+import { namesNear } from "../state/nearby.js";
+import { Cursor, Scope, SweepScope, type SweepSetting, type ThemeName } from "../state/scope.js";
+import { suitsTable, type ViewState } from "../state/view-state.js";
 import { controls } from "../ui/controls.js";
 import type { Change } from "../ui/part.js";
 import { Reading } from "../ui/reading.js";
@@ -63,7 +64,6 @@ export abstract class Host extends LitElement {
 
   protected readonly library = new Library(this, () => this.sources);
   protected scope?: Scope;
-  #firstRun?: string;
   readonly #cursor = new Cursor();
   readonly #systemTheme = new SystemTheme(this);
   readonly #opening = new Reading<Run>(this, () => {
@@ -77,6 +77,8 @@ export abstract class Host extends LitElement {
   protected abstract get sources(): Sources;
   protected abstract get chosenTheme(): ThemeName | undefined;
   protected abstract renderRun(scope: Scope): unknown;
+  /** With several runs, while the chosen one is not open. `absence` says why. */
+  protected renderSweep?(scope: SweepScope, absence: unknown): unknown;
   /** The view has changed from within. */
   protected abstract onChange(change: Change): void;
   /** In place of the run's own. */
@@ -88,13 +90,13 @@ export abstract class Host extends LitElement {
     return this.chosenTheme ?? this.#systemTheme.name;
   }
 
+  /** Whether several runs are first shown as a table. A packed report's are, in any element. */
+  protected get prefersTable(): boolean {
+    return this.library.isPrepared;
+  }
+
   get #runName(): string | undefined {
-    const { names, isSearching } = this.library;
-    const { run } = this.view;
-    if (run !== undefined && names.includes(run)) return run;
-    if (isSearching || names.length === 0) return undefined;
-    // A run that is found later must not take its place.
-    return run ?? (this.#firstRun = names.find((name) => name === this.#firstRun) ?? names[0]);
+    return this.library.nameFor(this.view.run);
   }
 
   #open(name: string, attempt: number | undefined): Promise<Run> {
@@ -110,7 +112,8 @@ export abstract class Host extends LitElement {
   }
 
   #renderFailure(errors: unknown[]): TemplateResult {
-    const others = this.library.names.filter((name) => name !== this.#runName);
+    const near = this.renderSweep ? [] : namesNear(this.library.names, this.#runName);
+    const others = near.filter((name) => name !== this.#runName);
     const retry = (): void => {
       this.library.searchAgain();
       this.#opening.retry();
@@ -128,6 +131,10 @@ export abstract class Host extends LitElement {
   }
 
   protected renderWithoutRun(): unknown {
+    return this.#renderAbsence();
+  }
+
+  #renderAbsence(): unknown {
     const errors = this.#opening.error
       ? [this.#opening.error]
       : this.#runName === undefined
@@ -142,16 +149,15 @@ export abstract class Host extends LitElement {
     </div>`;
   }
 
+  #settingFor(runName: string): SweepSetting {
+    const { library, view } = this;
+    const opensOnTable = this.prefersTable && library.beganWithSeveral && suitsTable(view);
+    return { library, runName, view, theme: this.themeName, opensOnTable };
+  }
+
   #scopeOn(run: Run, runName: string): Scope {
-    const setting = {
-      library: this.library,
-      run,
-      runName,
-      cursor: this.#cursor,
-      theme: this.themeName,
-      report: this.givenReport?.(),
-    };
-    const scope = new Scope({ ...setting, view: this.view });
+    const setting = { ...this.#settingFor(runName), run, cursor: this.#cursor, report: this.givenReport?.() };
+    const scope = new Scope(setting);
     const settled = this.settle?.(scope);
     return settled ? new Scope({ ...setting, view: { ...this.view, ...settled } }) : scope;
   }
@@ -179,8 +185,12 @@ export abstract class Host extends LitElement {
       event.stopPropagation();
       this.apply(event.detail);
     };
+    const isOfSeveral = runName !== undefined && this.library.names.length > 1;
+    const shown = scope
+      ? this.renderRun(scope)
+      : isOfSeveral && this.renderSweep?.(new SweepScope(this.#settingFor(runName)), this.#renderAbsence());
     return html`<div class="themed ${this.themeName}" @trs-change=${onChange}>
-      ${scope ? html`${this.renderRun(scope)}<trs-progress class="floating" .work=${this.library.work}></trs-progress>` : this.renderWithoutRun()}
+      ${shown ? html`${shown}<trs-progress class="floating" .work=${this.library.work}></trs-progress>` : this.renderWithoutRun()}
     </div>`;
   }
 }

@@ -1,8 +1,10 @@
 // The choices that hold in every view.
 import { html, nothing, type TemplateResult } from "lit";
+import { counted } from "../../../wasm/src/text.js";
 import { carriedOver } from "../charts/zoom.js";
 import { AXIS_KINDS, type AxisKind } from "../data/steps.js";
-import type { Scope } from "../state/scope.js";
+import { namesNear } from "../state/nearby.js";
+import type { Scope, SweepScope } from "../state/scope.js";
 import type { ViewState } from "../state/view-state.js";
 import { choices, menu, slider } from "../ui/widgets.js";
 import { attemptName, attemptsOf } from "../views/compare/members.js";
@@ -17,10 +19,28 @@ function keepingZoom({ view, axis, snapshot }: Scope, patch: ViewState): ViewSta
   return { ...patch, zoom: carriedOver(view.zoom, axis, snapshot.steps.nearestAxis(x, mode)) };
 }
 
-export function renderRunChoice({ library, runName }: Scope, change: Changer): TemplateResult {
-  if (library.names.length < 2) return html`<h1 class="cut" title=${runName}>${runName}</h1>`;
-  return html`<h1 class="spoken">${runName}</h1>
-    ${menu("Run", library.names, runName, (run) => change({ run, attempt: undefined }))}`;
+/** Undefined stands for the table of runs, where any can be found. */
+export function renderRunChoice(
+  { library, runName, view, viewName }: SweepScope,
+  change: Changer,
+): TemplateResult {
+  const { names } = library;
+  if (names.length < 2) return html`<h1 class="cut" title=${runName}>${runName}</h1>`;
+  const [isTable, near] = [viewName === "runs", namesNear(names, runName)];
+  const all = `All ${counted(names.length, "run")}`;
+  const offered = [
+    ...(isTable || near !== names ? [undefined] : []),
+    ...(library.has(runName) ? [] : [runName]),
+    ...near,
+  ];
+  const choose = (run: string | undefined): void =>
+    change(
+      run === undefined
+        ? { view: "runs" }
+        : { run, attempt: undefined, view: isTable ? undefined : view.view },
+    );
+  return html`<h1 class="spoken">${isTable ? all : runName}</h1>
+    ${menu("Run", offered, isTable ? undefined : runName, choose, (name) => name ?? all)}`;
 }
 
 export function renderFilters(scope: Scope, change: Changer): TemplateResult {

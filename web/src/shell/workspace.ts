@@ -1,18 +1,20 @@
-// The whole viewer on one run: its bars, and the view that is chosen.
+// The whole viewer: its bars, and the view that is chosen. With several runs it stays while the chosen one is not open.
 import { css, html, nothing, type TemplateResult } from "lit";
 import { query, state } from "lit/decorators.js";
 import { keyed } from "lit/directives/keyed.js";
 import "../charts/timeline.js";
 import type { Pinning } from "../state/pins.js";
-import type { Scope } from "../state/scope.js";
+import { Scope, type SweepScope } from "../state/scope.js";
 import type { ViewName } from "../state/view-state.js";
 import { controls } from "../ui/controls.js";
 import { announce, element, Part } from "../ui/part.js";
+import { failure } from "../ui/reading.js";
 import { iconButton } from "../ui/widgets.js";
 import "../views/compare/compare.js";
 import "../views/inspector/inspector.js";
 import "../views/overview/overview.js";
 import "../views/runs/runs.js";
+import "../views/runs/troubles.js";
 import type { Stepping } from "../views/step-slider.js";
 import "../views/tensors/tensors.js";
 import "../views/tensors/tree.js";
@@ -22,7 +24,10 @@ import { renderNotices } from "./notices.js";
 import { renderShortcuts, SHORTCUTS } from "./shortcuts.js";
 import { renderChartOptions, renderFilters, renderRunChoice, type Changer } from "./toolbar.js";
 
-const PARTS: Record<ViewName, { title: string; hasTree: boolean; render(scope: Scope): TemplateResult }> = {
+const PARTS: Record<
+  ViewName,
+  { title: string; hasTree: boolean; render(scope: SweepScope): TemplateResult }
+> = {
   overview: {
     title: "Overview",
     hasTree: false,
@@ -56,7 +61,7 @@ const PARTS: Record<ViewName, { title: string; hasTree: boolean; render(scope: S
 };
 
 @element("trs-workspace")
-export class Workspace extends Part {
+export class Workspace extends Part<SweepScope> {
   static override styles = [
     controls,
     css`
@@ -170,7 +175,10 @@ export class Workspace extends Part {
         flex: 1 0 0;
       }
       .content > trs-runs {
-        flex: 0 1 auto;
+        flex: 1 0 0;
+      }
+      .absence {
+        display: grid;
       }
       ::slotted([slot="notice"]) {
         margin: 0;
@@ -228,7 +236,7 @@ export class Workspace extends Part {
           overflow: visible;
           scrollbar-gutter: auto;
         }
-        .content > trs-trace {
+        .content > :is(trs-trace, trs-runs) {
           flex: none;
         }
         .sidebar {
@@ -275,7 +283,14 @@ export class Workspace extends Part {
   }
 
   override willUpdate(): void {
-    this.scope.diagnose();
+    const { library, viewName } = this.scope;
+    if (viewName !== "runs") this.#open?.diagnose();
+    if (library.names.length > 1) library.survey();
+  }
+
+  /** The scope, if its run is open. */
+  get #open(): Scope | undefined {
+    return this.scope instanceof Scope ? this.scope : undefined;
   }
 
   onKey(event: KeyboardEvent): void {
@@ -287,9 +302,10 @@ export class Workspace extends Part {
     if (event.defaultPrevented || isTyping || isSliding || event.ctrlKey || event.metaKey || event.altKey)
       return;
     const shortcut = SHORTCUTS.find(({ keys }) => keys.includes(event.key));
-    if (!shortcut) return;
+    const scope = this.#open;
+    // The table has no steps or charts, and scrolls by the arrows.
+    if (!shortcut || !scope || (scope.viewName === "runs" && !/^[\d?/]$/.test(event.key))) return;
     event.preventDefault();
-    const { scope } = this;
     const patch = shortcut.patch?.({
       scope,
       event,
@@ -315,21 +331,23 @@ export class Workspace extends Part {
     if (hadFocus && !this.matches(":focus-within")) this.focus({ preventScroll: true });
   }
 
-  #renderTree(): TemplateResult {
+  #renderTree(scope: Scope): TemplateResult {
     const fold = ({ detail }: CustomEvent<{ patch: object }>): unknown =>
       "tensor" in detail.patch && (this.isTreeOpen = false);
     return html`<div class="sidebar ${this.isTreeOpen ? "open" : ""}">
       <button aria-expanded=${this.isTreeOpen} @click=${() => (this.isTreeOpen = !this.isTreeOpen)}>
         Choose a tensor
       </button>
-      <trs-tensor-tree .scope=${this.scope} @trs-change=${fold}></trs-tensor-tree>
+      <trs-tensor-tree .scope=${scope} @trs-change=${fold}></trs-tensor-tree>
     </div>`;
   }
 
   #renderView(): TemplateResult {
-    const { scope } = this;
+    const scope = this.#open;
+    if (this.scope.viewName === "runs") return PARTS.runs.render(this.scope);
+    if (!scope) return html`<div class="absence"><slot></slot></div>`;
     const { tensors, info, isLog } = scope.snapshot;
-    if (tensors.length > 0 || scope.viewName === "runs" || (isLog && scope.viewName === "overview"))
+    if (tensors.length > 0 || scope.viewName === "compare" || (isLog && scope.viewName === "overview"))
       return PARTS[scope.viewName].render(scope);
     const remedy = info.ended
       ? "The job ended without a step. Check that its hook was registered, and its save settings."
@@ -340,10 +358,32 @@ export class Workspace extends Part {
     </div>`;
   }
 
+  #renderTimeline(scope: Scope): TemplateResult {
+    return html`<div class="strip">
+      <trs-timeline .scope=${scope}>
+        <div class="options row">
+          ${renderFilters(scope, this.#change)}${renderChartOptions(scope, this.#change)}
+        </div>
+      </trs-timeline>
+    </div>`;
+  }
+
+  /** What is amiss with the sources and the sweep, and then with the run that is shown. */
+  #renderAboveView(run: Scope | undefined): TemplateResult {
+    const { library, viewName, runName } = this.scope;
+    const hasGroups = library.names.length > 1 && ["runs", "overview", "compare"].includes(viewName);
+    const { leftOut } = library.preparedOf(runName);
+    return html`${run ? nothing : library.errors.map((error) => failure(error, () => library.searchAgain()))}
+    ${hasGroups ? html`<trs-troubles .scope=${this.scope}></trs-troubles>` : nothing}
+    ${run && leftOut ? html`<p class="notice">${leftOut}</p>` : nothing}
+    ${run ? renderNotices(run, this.#change) : nothing}`;
+  }
+
   override render(): TemplateResult {
     const { scope } = this;
     const current = scope.viewName;
-    const isLive = scope.snapshot.isLive && scope.view.attempt === undefined;
+    const run = current === "runs" ? undefined : this.#open;
+    const isLive = run?.snapshot.isLive && scope.view.attempt === undefined;
     return html`
       <header>
         <slot name="brand"></slot>
@@ -359,16 +399,10 @@ export class Workspace extends Part {
         </div>
       </header>
       <div class="frame">
-        <div class="strip" ?hidden=${current === "runs"}>
-          <trs-timeline .scope=${scope}>
-            <div class="options row">
-              ${renderFilters(scope, this.#change)}${renderChartOptions(scope, this.#change)}
-            </div>
-          </trs-timeline>
-        </div>
+        ${run ? this.#renderTimeline(run) : nothing}
         <div class="body">
-          ${PARTS[current].hasTree ? this.#renderTree() : nothing}
-          ${keyed(current, html`<div class="content"><slot name="notice"></slot>${renderNotices(scope, this.#change)}${this.#renderView()}</div>`)}
+          ${run && PARTS[current].hasTree ? this.#renderTree(run) : nothing}
+          ${keyed(current, html`<div class="content"><slot name="notice"></slot>${this.#renderAboveView(run)}${this.#renderView()}</div>`)}
         </div>
       </div>
       <dialog

@@ -7,6 +7,8 @@ import type { Diagnosis, Run } from "../data/run.js";
 import type { Snapshot } from "../data/snapshot.js";
 import { overlap, passes, type Axis, type Range } from "../data/steps.js";
 import type { Library } from "./library.js";
+import { Memo } from "./memo.js";
+import { tickedAmong } from "./ticks.js";
 import { VIEWS, type ViewName, type ViewState } from "./view-state.js";
 
 export type ThemeName = "light" | "dark";
@@ -23,24 +25,74 @@ export class Cursor extends Observable {
 
 export type FiredFinding = Finding & { result: RuleResult };
 
-export interface Setting {
+export interface SweepSetting {
   library: Library;
-  run: Run;
+  /** It may not be open, or even there. */
   runName: string;
   view: ViewState;
-  cursor: Cursor;
   theme: ThemeName;
+  /** The table of runs is the default view. */
+  opensOnTable?: boolean;
+}
+
+export interface Setting extends SweepSetting {
+  run: Run;
+  cursor: Cursor;
   /** In place of the run's own. */
   report?: Report;
 }
 
-export class Scope {
+const tickedIn = new WeakMap<Library, Memo<readonly string[]>>();
+
+/** The part of a scope that needs no run to be open. */
+export class SweepScope {
   readonly library: Library;
-  readonly run: Run;
   readonly runName: string;
   readonly view: ViewState;
-  readonly cursor: Cursor;
   readonly theme: ThemeName;
+  readonly #opensOnTable: boolean;
+
+  constructor({ library, runName, view, theme, opensOnTable = false }: SweepSetting) {
+    this.library = library;
+    this.runName = runName;
+    this.view = view;
+    this.theme = theme;
+    this.#opensOnTable = opensOnTable;
+  }
+
+  get views(): ViewName[] {
+    return ["overview", "tensors", "compare", "runs"];
+  }
+
+  get viewName(): ViewName {
+    const { view = this.#opensOnTable ? "runs" : undefined, tensor } = this.view;
+    return this.views.find((each) => each === view) ?? (tensor === undefined ? "overview" : "tensors");
+  }
+
+  /** The runs, in the library's order. */
+  get ticked(): readonly string[] {
+    const { library } = this;
+    const { overlay = "runs", show, hide, among } = this.view;
+    const memo = tickedIn.get(library) ?? new Memo();
+    tickedIn.set(library, memo);
+    const holders = (names?: readonly string[]): string[] | undefined =>
+      names?.map((name) => library.holderOf(name) ?? name);
+    return memo.get([library.names, overlay, show, hide, among, among && library.sweep], () =>
+      overlay === "runs"
+        ? tickedAmong(library.names, { show: holders(show), hide, among }, library.sweep)
+        : library.names,
+    );
+  }
+
+  goingTo(view: ViewState["view"]): ViewState {
+    return { view };
+  }
+}
+
+export class Scope extends SweepScope {
+  override readonly view: ViewState;
+  readonly run: Run;
+  readonly cursor: Cursor;
   readonly snapshot: Snapshot;
   readonly diagnosis: Diagnosis;
   /** The view's, unless the run lacks them. */
@@ -48,12 +100,11 @@ export class Scope {
   readonly worker?: string;
   readonly axis: Axis;
 
-  constructor({ library, run, runName, view, cursor, theme, report }: Setting) {
-    this.library = library;
+  constructor(setting: Setting) {
+    super(setting);
+    const { library, run, runName, view, cursor, report = library.preparedOf(runName).report } = setting;
     this.run = run;
-    this.runName = runName;
     this.cursor = cursor;
-    this.theme = theme;
     this.snapshot = run.snapshot;
     this.diagnosis = report ? { report } : run.diagnosis;
     this.mode = this.snapshot.info.modes.find((mode) => mode === view.mode);
@@ -79,7 +130,7 @@ export class Scope {
   }
 
   /** Those that have something to show. A log has no elements to inspect, and no order within a step. */
-  get views(): ViewName[] {
+  override get views(): ViewName[] {
     const { snapshot, library } = this;
     const { attempts, workers } = snapshot.info;
     const hasOthers = library.names.length > 1;
@@ -90,11 +141,6 @@ export class Scope {
       runs: hasOthers,
     };
     return VIEWS.filter((view) => isOffered[view] ?? true);
-  }
-
-  get viewName(): ViewName {
-    const { view, tensor } = this.view;
-    return this.views.find((each) => each === view) ?? (tensor === undefined ? "overview" : "tensors");
   }
 
   /** False for a log's tag that the chosen mode lacks. */
@@ -147,7 +193,7 @@ export class Scope {
   }
 
   /** With no step chosen yet, the one worth tracing is the first finding's. */
-  goingTo(view: ViewState["view"]): ViewState {
+  override goingTo(view: ViewState["view"]): ViewState {
     const [finding] = this.findings;
     return view === "trace" && finding && this.view.step === undefined
       ? { ...this.placeOf(finding), view }

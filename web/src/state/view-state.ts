@@ -76,12 +76,21 @@ const FIELDS = {
   filter: text,
 
   overlay: oneOf(OVERLAYS),
+  /** These three say what is ticked: see ticks.ts. */
   show: texts,
+  hide: texts,
+  among: text,
   seeds: flag,
   baseline: text,
 
   /** A column of the table of runs, after a "-" for descending. */
   sort: text,
+  where: text,
+  /** Columns to add, or after a "-" to leave out. "all" or "none" stands in for the default ones. */
+  column: texts,
+  parallel: flag,
+  /** The column that colours the parallel coordinates. */
+  tint: text,
 };
 
 /** What is left out takes the viewer's default. */
@@ -102,6 +111,19 @@ export function toFragment(view: ViewState): string {
   }
   // These need no escape in a fragment, and names are easier to read with them.
   return fields.toString().replace(/%(2F|2C|3A)/g, decodeURIComponent);
+}
+
+/** Whether it names nothing that only a view of runs' data could show. */
+export function suitsTable({ view, ...rest }: ViewState): boolean {
+  const others = {
+    ...rest,
+    sort: undefined,
+    where: undefined,
+    column: undefined,
+    parallel: undefined,
+    tint: undefined,
+  };
+  return view === undefined && Object.values(others).every((value) => value === undefined);
 }
 
 /** Splits a field such as "step:12". */

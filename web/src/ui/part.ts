@@ -24,10 +24,10 @@ export function element(tag: string): (type: CustomElementConstructor) => void {
   };
 }
 
-export class Part extends LitElement {
+export class Part<Given = Scope> extends LitElement {
   static override styles: CSSResultGroup = controls;
 
-  @property({ attribute: false }) scope!: Scope;
+  @property({ attribute: false }) scope!: Given;
 
   protected change(patch: ViewState): void {
     announce(this, patch);

@@ -77,12 +77,13 @@ export function searchField(
   label: string,
   value: string | undefined,
   set: (value: string | undefined) => void,
+  placeholder = label,
 ): TemplateResult {
   const onInput = ({ target }: Event): void => set((target as HTMLInputElement).value || undefined);
   return html`<input
     type="search"
     aria-label=${label}
-    placeholder=${label}
+    placeholder=${placeholder}
     spellcheck="false"
     .value=${live(value ?? "")}
     @input=${onInput}

@@ -8,6 +8,8 @@ export class Windowed implements ReactiveController {
   #observed?: HTMLElement;
   #first = 0;
   #end = 40;
+  /** What is in sight sideways, in pixels. */
+  across = { from: 0, to: innerWidth };
 
   /** `scroller` finds the element that scrolls, which must hold only what `render` gives. */
   constructor(
@@ -16,6 +18,11 @@ export class Windowed implements ReactiveController {
     private readonly scroller: () => HTMLElement | null,
   ) {
     host.addController(this);
+  }
+
+  /** The index of the first row of `inSight`. */
+  get first(): number {
+    return this.#first;
   }
 
   inSight<T>(rows: readonly T[]): readonly T[] {
@@ -54,7 +61,8 @@ export class Windowed implements ReactiveController {
   }
 
   #measure(): void {
-    const { scrollTop = 0, clientHeight = 0 } = this.#observed ?? {};
+    const { scrollTop = 0, clientHeight = 0, scrollLeft = 0, clientWidth = 0 } = this.#observed ?? {};
+    this.across = { from: scrollLeft, to: scrollLeft + clientWidth };
     this.#first = Math.max(0, Math.floor(scrollTop / this.rowHeight) - SPARE_ROWS);
     this.#end = Math.ceil((scrollTop + clientHeight) / this.rowHeight) + SPARE_ROWS;
     this.host.requestUpdate();

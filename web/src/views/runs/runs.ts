@@ -1,198 +1,200 @@
-// Every run, with its hyperparameters and its final values, as a table to sort.
+// Every run, with its verdict, settings and metrics: a table to sort and filter, under its parallel coordinates.
 import { css, html, nothing, type TemplateResult } from "lit";
-import { repeat } from "lit/directives/repeat.js";
-import pLimit from "p-limit";
-import { messageOf } from "../../../../wasm/src/errors.js";
+import { query, state } from "lit/decorators.js";
 import { counted } from "../../../../wasm/src/text.js";
-import { Cancelled } from "../../data/work.js";
+import { columnsOf, sorted, type Column } from "../../data/sweep/columns.js";
+import { parseFilter, type Filter } from "../../data/sweep/filter-text.js";
+import { passing } from "../../data/sweep/filter.js";
+import type { RunRow } from "../../data/sweep/state.js";
+import { Memo } from "../../state/memo.js";
+import type { SweepScope } from "../../state/scope.js";
+import { ALL_TICKED } from "../../state/ticks.js";
+import type { ViewState } from "../../state/view-state.js";
 import { controls } from "../../ui/controls.js";
-import { csvOf, download, type Cell } from "../../ui/download.js";
-import { shown } from "../../ui/format.js";
-import { element, Part } from "../../ui/part.js";
-import { Reading } from "../../ui/reading.js";
-import { layoutOf, sorted, type Column, type Entry, type Row } from "./columns.js";
+import { csvOf, download } from "../../ui/download.js";
+import { element, Part, type Change } from "../../ui/part.js";
+import { searchField, toggle } from "../../ui/widgets.js";
+import { chosenAmong } from "./chosen-columns.js";
+import "./column-chooser.js";
+import "./grid.js";
+import type { RunGrid } from "./grid.js";
+import type { Pointing } from "./hover.js";
+import "./parallel/parallel.js";
 
-const RUNS_AT_ONCE = 4;
-const REDRAW_MS = 250;
-const MOST_COMPARED = 8;
+interface Listing {
+  columns: readonly Column[];
+  chosen: readonly Column[];
+  filter: Filter;
+  /** Those that pass the filter, in order. */
+  rows: readonly RunRow[];
+}
+
+function save({ chosen, rows }: Listing): void {
+  const cellsOf = (row: RunRow): (string | number | undefined)[] =>
+    chosen.map(({ of }) => of(row)).map((entry) => (typeof entry === "boolean" ? String(entry) : entry));
+  download("runs", "csv", csvOf({ columns: chosen.map(({ name }) => name), rows: rows.map(cellsOf) }));
+}
 
 @element("trs-runs")
-export class RunsView extends Part {
+export class RunsView extends Part<SweepScope> {
   static override styles = [
     controls,
     css`
       :host {
-        display: grid;
-        grid-template: minmax(0, 1fr) / minmax(0, 1fr);
-        min-height: 0;
+        display: flex;
+        flex-direction: column;
+        gap: 12px;
       }
       section.card {
         display: flex;
+        flex: 1 1 0;
         flex-direction: column;
-        gap: 8px;
+        gap: 6px;
+        min-height: 320px;
       }
-      section[aria-busy="true"] table {
-        opacity: 1;
+      header {
+        position: relative;
       }
-      thead {
-        position: sticky;
-        top: 0;
-        z-index: 1;
-        background: var(--surface);
+      .filter {
+        display: grid;
+        flex: 1 1 260px;
       }
-      tr > :first-child {
-        position: sticky;
-        left: 0;
-        max-width: 40cqw;
-        background: var(--surface);
-      }
-      tbody :is(th, td) {
-        max-width: 260px;
-        overflow: hidden;
-        text-overflow: ellipsis;
-      }
-      tbody tr:hover > * {
-        background: var(--hover);
-      }
-      th[scope="colgroup"] {
-        border-bottom: 1px solid var(--line);
-        border-left: 8px solid var(--surface);
-        text-align: left;
-      }
-      thead td {
-        border: 0;
-      }
-      thead button.link {
-        color: inherit;
-      }
-      th[aria-sort] {
-        color: var(--text);
-      }
-      th button.link {
-        white-space: nowrap;
-      }
-      .fault {
+      .slip {
         color: var(--alarm);
+        overflow-wrap: anywhere;
       }
-      td.reason {
-        text-align: left;
+      trs-run-grid {
+        flex: 0 1 auto;
+      }
+      @container (width < 860px) {
+        section.card {
+          flex: none;
+        }
+        trs-run-grid {
+          max-height: 70vh;
+        }
+        trs-parallel {
+          order: 1;
+        }
       }
     `,
   ];
 
-  readonly #rows = new Map<string, Row>();
-  #drawnAt = 0;
-  readonly #reading = new Reading(this, () => {
-    const { library } = this.scope;
-    const ask = async (signal: AbortSignal): Promise<void> => {
-      const limit = pLimit(RUNS_AT_ONCE);
-      await limit.map(library.names, (name) => this.#read(name, signal)).finally(() => limit.clearQueue());
-    };
-    return { key: [library.names.join("\0")], ask };
-  });
+  @state() private pointed?: string;
+  @query("trs-run-grid") private grid!: RunGrid;
 
-  async #read(name: string, signal: AbortSignal): Promise<void> {
-    const outcome = await this.scope.library.summary(name, signal).then(
-      (summary) => ({ summary }),
-      (error: unknown) => ({ error }),
+  readonly #chosen = new Memo<Column[]>();
+  readonly #sorted = new Memo<readonly RunRow[]>();
+  readonly #filter = new Memo<Filter>();
+  readonly #passing = new Memo<readonly RunRow[]>();
+
+  override connectedCallback(): void {
+    super.connectedCallback();
+    this.addEventListener("trs-change", stayOnTable);
+  }
+
+  get #listing(): Listing {
+    const { sweep } = this.scope.library;
+    const { sort, where, column } = this.scope.view;
+    const columns = columnsOf(sweep);
+    const key = columns.find(({ id }) => sort === id || sort === `-${id}`);
+    const all = this.#sorted.get([sweep, sort], () =>
+      key ? sorted(sweep.rows, key, sort !== key.id) : sweep.rows,
     );
-    signal.throwIfAborted();
-    if ("error" in outcome && outcome.error instanceof Cancelled) throw outcome.error;
-    this.#rows.set(name, { name, ...outcome });
-    if (performance.now() < this.#drawnAt + REDRAW_MS) return;
-    this.#drawnAt = performance.now();
-    this.requestUpdate();
+    const filter = this.#filter.get([columns, where], () => parseFilter(where, columns));
+    return {
+      columns,
+      chosen: this.#chosen.get([columns, column], () => chosenAmong(columns, column)),
+      filter,
+      rows: this.#passing.get([all, filter], () => passing(all, filter.conditions)),
+    };
   }
 
-  #renderHeading({ id, label }: Column): TemplateResult {
-    const { sort } = this.scope.view;
-    const order = sort === id ? "ascending" : sort === `-${id}` ? "descending" : undefined;
-    return html`<th scope="col" aria-sort=${order ?? nothing}>
-      <button class="link" @click=${() => this.change({ sort: order === "ascending" ? `-${id}` : id })}>
-        ${label}<span aria-hidden="true">${order && (order === "ascending" ? " ↑" : " ↓")}</span>
-      </button>
-    </th>`;
+  #renderComparing({ rows, filter }: Listing): TemplateResult {
+    const { library, view, ticked } = this.scope;
+    const compare = (ticks: ViewState): void => this.change({ view: "compare", overlay: "runs", ...ticks });
+    const isFiltered = filter.conditions.length > 0;
+    const listed = isFiltered ? { ...ALL_TICKED, among: view.where } : ALL_TICKED;
+    return html`${
+        ticked.length < library.names.length
+          ? html`<button ?disabled=${ticked.length === 0} @click=${() => compare({})}>
+              Compare the ${ticked.length.toLocaleString("en")} ticked
+            </button>`
+          : nothing
+      } <button ?disabled=${rows.length === 0} @click=${() => compare(listed)}>Compare them</button>`;
   }
 
-  #renderRow(row: Row, columns: readonly Column[]): TemplateResult {
-    const { name, error } = row;
-    const open = (): void => this.change({ run: name, attempt: undefined, view: "overview" });
-    return html`<tr>
-      <th scope="row" title=${name}><button class="link" @click=${open}>${name}</button></th>
-      ${
-        error
-          ? html`<td class="fault reason" colspan=${columns.length} title=${messageOf(error)}>
-              ${messageOf(error)}
-            </td>`
-          : columns.map(({ of }) => renderEntry(of(row)))
-      }
-    </tr>`;
+  #renderRemark({ columns, chosen, filter }: Listing): unknown {
+    const { isRead } = this.scope.library.sweep;
+    // A column that is not known yet is no slip.
+    if (isRead && filter.slips.length > 0)
+      return html`<span class="slip">${filter.slips.join(" ")} That part of the filter is ignored.</span>`;
+    const shown = new Set(chosen);
+    const hidden = columns.filter((column) => column.group === "Hyperparameters" && !shown.has(column));
+    const isDefault = this.scope.view.column === undefined;
+    return isRead && isDefault && hidden.length > 0
+      ? `Not shown: ${counted(hidden.length, "hyperparameter")} that every run shares, or that only names it.`
+      : nothing;
   }
 
   override render(): TemplateResult {
-    const { library, view } = this.scope;
-    const all = library.names.map((name) => this.#rows.get(name) ?? { name });
-    const { columns, constants } = layoutOf(all);
-    const key = columns.find(({ id }) => view.sort === id || view.sort === `-${id}`);
-    const rows = key ? sorted(all, key, view.sort !== key.id) : all;
-    const unread = all.filter(({ summary, error }) => !summary && !error).length;
-    const groups = [...new Set(columns.map(({ group }) => group))];
-    const compare = (): void => {
-      const show = rows.slice(0, MOST_COMPARED).map(({ name }) => name);
-      this.change({ view: "compare", overlay: "runs", show, seeds: false });
+    const { scope } = this;
+    const { library, view } = scope;
+    const { isRead, isChecked, errors } = library.sweep;
+    const listing = this.#listing;
+    const { columns, chosen, filter, rows } = listing;
+    const total = library.sweep.rows.length;
+    const hasParallel = view.parallel ?? chosen.some(({ group }) => group === "Hyperparameters");
+    const onPoint = ({ detail: { name, isPicked } }: CustomEvent<Pointing>): void => {
+      this.pointed = name;
+      if (isPicked && name !== undefined) this.grid.reveal(name);
     };
-    const save = (): void => {
-      const cellOf = (entry: Entry): Cell => (typeof entry === "boolean" ? String(entry) : entry);
-      const table = {
-        columns: columns.map(({ label }) => label),
-        rows: rows.map((row) => columns.map(({ of }) => cellOf(of(row)))),
-      };
-      download("runs", "csv", csvOf(table));
-    };
-    return html`<section class="card" role="group" aria-label="Runs" aria-busy=${this.#reading.isPending}>
-      <header class="row">
-        <h2>${counted(all.length, "run")}</h2>
-        <span class="grow muted small" role="status">
-          ${unread > 0 ? `${unread} left to read…` : constants > 0 ? `Not shown: ${counted(constants, "hyperparameter")} that every run shares.` : ""}
-        </span>
-        <button @click=${compare}>
-          ${rows.length > MOST_COMPARED ? `Compare the first ${MOST_COMPARED}` : "Compare them"}
-        </button>
-        <button class="quiet" title="Save as CSV" @click=${save}>CSV</button>
-      </header>
-      ${this.#reading.renderError()}
-      <div class="scrolls" tabindex="0">
-        <table>
-          <thead>
-            <tr ?hidden=${groups.length === 1}>
-              ${groups.map((group) => renderGroup(group, columns))}
-            </tr>
-            <tr>
-              ${columns.map((column) => this.#renderHeading(column))}
-            </tr>
-          </thead>
-          <tbody>
-            ${repeat(
-              rows,
-              ({ name }) => name,
-              (row) => this.#renderRow(row, columns.slice(1)),
-            )}
-          </tbody>
-        </table>
-      </div>
-    </section>`;
+    return html`${
+        hasParallel
+          ? html`<trs-parallel
+              .scope=${scope}
+              .columns=${chosen}
+              .conditions=${filter.conditions}
+              .rows=${rows}
+              .pointed=${this.pointed}
+              @trs-point=${onPoint}
+            ></trs-parallel>`
+          : nothing
+      }
+      <section class="card" role="group" aria-label="Runs" aria-busy=${!isChecked && errors.length === 0}>
+        <header class="row">
+          <h2>
+            ${rows.length < total ? `${rows.length.toLocaleString("en")} of ` : ""}${counted(total, "run")}
+          </h2>
+          <div class="filter">
+            ${searchField("Filter runs", view.where, (where) => this.adjust({ where }), "Filter, as in lr < 1e-3, verdict = passed")}
+          </div>
+          <trs-column-chooser .columns=${columns} .chosen=${chosen}></trs-column-chooser>
+          ${toggle("Parallel coordinates", hasParallel, (parallel) => this.change({ parallel }))}
+          ${this.#renderComparing(listing)}
+          <button
+            class="quiet"
+            title="Save these rows and columns as CSV"
+            ?disabled=${!isRead}
+            @click=${() => save(listing)}
+          >
+            CSV
+          </button>
+        </header>
+        <p class="muted small" role="status">${this.#renderRemark(listing)}</p>
+        <trs-run-grid
+          .scope=${scope}
+          .rows=${rows}
+          .columns=${chosen}
+          .pointed=${this.pointed}
+          @trs-point=${onPoint}
+        ></trs-run-grid>
+        ${isRead && rows.length === 0 ? html`<p class="empty">No run passes the filter.</p>` : nothing}
+      </section>`;
   }
 }
 
-function renderGroup(group: Column["group"], columns: readonly Column[]): TemplateResult {
-  const { length } = columns.filter((column) => column.group === group);
-  return group
-    ? html`<th scope="colgroup" colspan=${length}>${group}</th>`
-    : html`<td></td>
-        <td></td>`;
-}
-
-function renderEntry(entry: Entry): TemplateResult {
-  if (typeof entry !== "number") return html`<td title=${entry ?? nothing}>${entry ?? "–"}</td>`;
-  return html`<td class=${Number.isFinite(entry) ? "" : "fault"} title=${entry}>${shown(entry)}</td>`;
+/** The table may be shown only by default, which a change such as a tick would end. */
+function stayOnTable(event: Event): void {
+  (event as CustomEvent<Change>).detail.patch.view ??= "runs";
 }
