@@ -102,6 +102,7 @@ trc_status trc_call_start(trc_call *call, trc_trial *trial, const uint8_t *reque
     if (call->method == NULL)
         return TRC_FAIL(&call->error, TRC_BAD_ARGUMENT, "The request names no known method.");
     (void)trc_json_read_integer(trc_json_member(call->arguments, "reloads"), &call->reloads);
+    TRC_TRY(trc_trial_set_address(trial, trc_json_member_text(call->arguments, "address")));
     return start_method(call);
 }
 

@@ -190,7 +190,8 @@ static trc_status end_round(turn *self) {
         return TRC_FAIL(&self->call->error, TRC_BAD_ARGUMENT,
                         "No rule is left to run. Name one, or keep the defaults.");
     trc_json report = {.root = trc_json_add_object(self->answer, self->answer->root, "report")};
-    trc_report_make(&report, trial->location, member(self, "results"), cJSON_IsTrue(member(self, "strict")));
+    trc_report_make(&report, trc_trial_address(trial), member(self, "results"),
+                    cJSON_IsTrue(member(self, "strict")));
     self->answer->failed |= report.failed;
     const bool has_ended =
         cJSON_IsTrue(member(self, "hadEnded")) && number(self, "fingerprint") == trc_run_fingerprint(trial);

@@ -266,6 +266,9 @@ static void guess_data(const trc_trial *trial, trc_meaning *self, const char *na
     trc_meaning_add(self, TRC_PREDICTIONS,
                     trc_text_ends_with(name, "predictions") ||
                         trc_collections_lists(&trial->collections, "predictions", name));
+    trc_meaning_add(self, TRC_ENTERS_LOSS,
+                    trc_text_has(name, "loss") && trc_text_ends_with(name, "_input_0"));
+    trc_meaning_add(self, TRC_LOGITS, trc_text_has(name, "logits") || trc_text_has(name, "sigmoidbinary"));
     trc_meaning_add(self, TRC_MASK, self->role == TRC_ROLE_INPUT && trc_text_has(name, "mask"));
     trc_meaning_add(self, TRC_TOKEN_IDS,
                     trc_text_has(name, "input_ids") ||

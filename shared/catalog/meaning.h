@@ -30,6 +30,8 @@ typedef enum {
     TRC_SHOWS_ORDER, /* its recorder writes in the order of execution */
     TRC_LABELS,
     TRC_PREDICTIONS,
+    TRC_ENTERS_LOSS, /* what a loss compares with its labels. Any classes lie along axis 1 */
+    TRC_LOGITS,      /* before a sigmoid */
     TRC_MASK,
     TRC_TOKEN_IDS,
 

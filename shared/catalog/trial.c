@@ -32,6 +32,10 @@ trc_trial *trc_trial_new(const char *location) {
 
 trc_trial *trc_trial_new_like(const trc_trial *model) {
     trc_trial *trial = trc_trial_new(model->location);
+    if (trial != NULL && trc_trial_set_address(trial, model->address) != TRC_OK) {
+        trc_trial_free(trial);
+        return NULL;
+    }
     if (trial != NULL) {
         trial->crc.advance = model->crc.advance;
         trial->replacements = model->replacements;
@@ -39,6 +43,13 @@ trc_trial *trc_trial_new_like(const trc_trial *model) {
         trial->attempts_shown = model->attempts_shown;
     }
     return trial;
+}
+
+trc_status trc_trial_set_address(trc_trial *trial, const char *address) {
+    if (address == NULL || trial->address != NULL)
+        return TRC_OK;
+    trial->address = trc_text_copy(address);
+    return trial->address != NULL ? TRC_OK : TRC_NO_MEMORY;
 }
 
 void trc_trial_free(trc_trial *trial) {
@@ -58,6 +69,7 @@ void trc_trial_free(trc_trial *trial) {
     trc_names_release(&trial->seen_files);
     free(trial->seen_file_progress.items);
     free(trial->location);
+    free(trial->address);
     free(trial);
 }
 

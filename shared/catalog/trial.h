@@ -36,6 +36,7 @@ typedef struct {
 
 typedef struct {
     char *location; /* what messages call the trial: a path or a URL */
+    char *address;  /* what opens it again, if `location` is only a short name; or NULL */
     const trc_run_traits *traits;
 
     /* For shared/load */
@@ -78,6 +79,13 @@ trc_trial *trc_trial_new(const char *location);
 
 /* The same, at the location of `model`, and with what its host has given that. */
 trc_trial *trc_trial_new_like(const trc_trial *model);
+
+/* Copies `address`, unless that is NULL or the trial has one. */
+trc_status trc_trial_set_address(trc_trial *trial, const char *address);
+
+static inline const char *trc_trial_address(const trc_trial *trial) {
+    return trial->address != NULL ? trial->address : trial->location;
+}
 
 void trc_trial_free(trc_trial *trial); /* accepts NULL */
 

@@ -6,6 +6,7 @@ import { test } from "node:test";
 import {
   card,
   charted,
+  choose,
   figuresOn,
   legendOf,
   pixelAt,
@@ -15,6 +16,8 @@ import {
   visit,
 } from "../support/browser.js";
 import { unpack } from "../support/files.js";
+import { unpackLog } from "../support/logs.js";
+import { record, scalar } from "../support/writer.js";
 
 unpack("pytorch-blowup", served);
 let pages = 0;
@@ -80,6 +83,46 @@ test("a host can link the findings to the viewer", async (t) => {
   assert.notEqual((await figuresOn(page))["inf count"], "0");
   await page.keyboard.press("ArrowRight");
   assert.deepEqual(await heard(page), [["trialscope-viewer", { tensor: "log_output_0", step: 2 }]]);
+
+  // The same finding again brings the viewer back.
+  await page
+    .locator("trialscope-findings")
+    .getByRole("button", { name: /is the first to hold/ })
+    .click();
+  assert.deepEqual(await heard(page), [["trialscope-findings", { tensor: "log_output_0", step: 1 }]]);
+  await page.locator('[aria-valuetext="TRAIN step 1"]').waitFor();
+});
+
+test("a new src keeps what was chosen only where it has that too, and an image tag shows its image", async (t) => {
+  const runs = { "one/a": "x", "one/b": "y", "two/a": "x", "two/b": "y", "three/c": "z" };
+  for (const [path, name] of Object.entries(runs))
+    record({
+      folder: join(served, path),
+      steps: [0, 1].map((step) => ({ step, tensors: [scalar("loss", 1), scalar(name, 1)] })),
+    });
+  const page = await host(t, '<trialscope-viewer src="one" run="a"></trialscope-viewer>');
+  const viewer = page.locator("trialscope-viewer");
+  const shownFrom = async (src, heading) => {
+    await viewer.evaluate((element, src) => element.setAttribute("src", src), src);
+    await charted(page, heading);
+    assert.equal(await page.getByRole("alert").count(), 0);
+    return viewer.evaluate(({ run, tensor }) => [run, tensor]);
+  };
+  await choose(page, "Run", "b");
+  await press(page, "Tensors");
+  await page.getByRole("tree").getByTitle("y", { exact: true }).click();
+  assert.deepEqual(await shownFrom("two", "y"), ["b", "y"]);
+  assert.deepEqual(await shownFrom("three", "loss"), [undefined, undefined]);
+
+  unpackLog("pytorch", served);
+  await page.evaluate(
+    () => (document.body.innerHTML = '<trialscope-chart src="one" run="b" tensor="loss"></trialscope-chart>'),
+  );
+  await charted(page, "loss");
+  await page
+    .locator("trialscope-chart")
+    .evaluate((chart) => Object.assign(chart, { src: "pytorch", tensor: "sample" }));
+  await page.getByRole("img", { name: /^sample at step/ }).waitFor();
 });
 
 test("elements on one trial share a worker and their reads, and let go when the last is removed", async (t) => {

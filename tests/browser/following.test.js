@@ -45,6 +45,8 @@ test("while the server is away the run stays as it was, with a notice", async (t
   await charted(page, "loss");
   await page.context().setOffline(true);
   await page.getByText("The run cannot be followed just now").waitFor();
+  assert.equal(await page.getByText("following").count(), 0);
+  assert.equal(await page.getByText("http:").count(), 0);
   assert.equal((await charted(page, "loss")).GLOBAL.length, 3);
   await job.write(stepsOf(3, 4));
   await page.context().setOffline(false);

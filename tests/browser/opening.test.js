@@ -1,6 +1,6 @@
 // Every way into the page ends at the same chart.
 import assert from "node:assert/strict";
-import { mkdirSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { charted, choose, drop, inTree, press, served, server, tableOf, visit } from "../support/browser.js";
@@ -171,8 +171,38 @@ describe("what cannot be opened says why", () => {
     assert.match(await alertOf(page), /training_job_end.ts: this is a file/);
   });
 
-  test("a wrong address", async (t) =>
-    assert.match(await alertOf(await visit(t, "site/?trial=absent")), /absent: .*HTTP 404/));
+  test("a wrong archive, after which another can be chosen, and is not said to be followed", async (t) => {
+    const page = await visitEmpty(t);
+    const pick = async (button, path) => {
+      const [chooser] = await Promise.all([page.waitForEvent("filechooser"), press(page, button)]);
+      await chooser.setFiles(path);
+    };
+    const wrong = join(newFolder(), "wrong.zip");
+    writeFileSync(wrong, "no archive");
+    await pick("Choose an archive…", wrong);
+    assert.match(await alertOf(page), /wrong.zip: this is no zip/);
+    assert.doesNotMatch(await alertOf(page), /Try again/);
+
+    const assertUnfollowed = async () => {
+      await page.getByTitle("this copy cannot change").waitFor();
+      assert.equal(await page.getByText("following").count(), 0);
+    };
+    const archive = join(ROOT, "tests/fixtures/unfinished.tar.gz");
+    await pick("Choose an archive…", archive);
+    await assertUnfollowed();
+    await pick("Open an archive", wrong);
+    await pick("Choose a folder…", unpack("unfinished"));
+    await assertUnfollowed();
+    await page.goto(await startView(t, archive));
+    await assertUnfollowed();
+  });
+
+  test("a wrong address", async (t) => {
+    const page = await visit(t, "site/?trial=absent");
+    assert.match(await page.getByRole("alert").innerText(), /\nabsent: .*HTTP 404/);
+    assert.doesNotMatch(await page.getByRole("alert").innerText(), /http:|Try again/);
+    assert.ok((await alertOf(page)).includes(`${server}site/absent`));
+  });
 
   test("a server that does not allow the page", async (t) => {
     assert.match(

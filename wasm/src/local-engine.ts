@@ -84,7 +84,7 @@ export function createLocalEngine(module: WebAssembly.Module, source: ByteSource
   return {
     async call(request, signal, onProgress) {
       if (!core) throw closedError();
-      const call = core.start(request);
+      const call = core.start({ ...request, address: source.address });
       // At once, though a read may never settle: a dropped refresh tidies the catalog as it is freed.
       signal.addEventListener("abort", () => call.free());
       let reportedAt = -Infinity;

@@ -34,6 +34,10 @@ export interface ByteRange {
 export interface ByteSource {
   /** What messages call the trial. */
   readonly name: string;
+  /** What opens it from elsewhere, if `name` does not. */
+  readonly address?: string;
+  /** Its bytes never change, so the viewer does not follow it. */
+  readonly isFixed?: boolean;
   /** How many requests one call may have under way. 32 by default. */
   readonly concurrency?: number;
   /** `folder` is `""` or ends with `/`. So does each subfolder's name in the result. */

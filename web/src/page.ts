@@ -198,8 +198,14 @@ export class Page extends Host {
   #renderActions(): TemplateResult {
     return html`<span slot="actions" class="row pair">
       ${iconButton("folder", "Open a folder", () => this.folderPicker.click())}
+      ${iconButton("archive", "Open an archive", () => this.archivePicker.click())}
       ${iconButton("theme", this.themeName === "dark" ? "Light theme" : "Dark theme", () => this.#turnTheme())}
     </span>`;
+  }
+
+  protected override renderPickers(): TemplateResult {
+    return html`<button class="primary" @click=${() => this.folderPicker.click()}>Choose a folder…</button>
+      <button @click=${() => this.archivePicker.click()}>Choose an archive…</button>`;
   }
 
   #renderOverlays(): TemplateResult {
@@ -222,10 +228,7 @@ export class Page extends Host {
   }
 
   protected override renderWithoutRun(): TemplateResult {
-    const welcome = html`<trs-welcome>
-      <button class="primary" @click=${() => this.folderPicker.click()}>Choose a folder…</button>
-      <button @click=${() => this.archivePicker.click()}>Choose an archive…</button>
-    </trs-welcome>`;
+    const welcome = html`<trs-welcome>${this.renderPickers()}</trs-welcome>`;
     return html`<div class="lobby" role="main">
         <header class="row">${this.#renderBrand()}<span class="grow"></span>${this.#renderActions()}</header>
         <div>${this.given.length > 0 ? super.renderWithoutRun() : welcome}</div>

@@ -10,6 +10,9 @@ enum { TRC_MOST_CLASSES = 1024 };
 bool trc_is_labels(const trc_job *job, uint32_t tensor);
 bool trc_is_predictions(const trc_job *job, uint32_t tensor);
 
+/* The scores that a loss was given, which stand in where no predictions were saved as such. */
+bool trc_is_scores(const trc_job *job, uint32_t tensor);
+
 /* Where to look for one of the two: any of these parameters may be NULL. */
 typedef struct {
     const char *name, *patterns, *collection;
@@ -29,8 +32,8 @@ typedef struct {
 } trc_confusion;
 
 /* Of the scope's last steps that stored the labels, until there are this many. Without predictions, each
- * label is its own. Those with a further axis are scores, and others are rounded. Labels may be one-hot.
- * Negative ones are ignored. */
+ * label is its own. Those with a further axis are scores, logits go by their sign, and others are rounded.
+ * Labels may be one-hot. Negative ones are ignored. */
 trc_status trc_need_confusion(trc_job *job, trc_scope labels, uint32_t predictions, size_t samples,
                               trc_confusion *confusion);
 

@@ -33,7 +33,10 @@ static trc_status count(trc_job *job) {
     uint32_t labels = TRC_NO_ID;
     uint32_t predictions = TRC_NO_ID;
     TRC_TRY(find(self, &self->labels, trc_is_labels, &labels));
-    TRC_TRY(find(self, &self->predictions, trc_is_predictions, &predictions));
+    const bool has_predictions =
+        trc_find_classes(job, (trc_class_source){.by_default = trc_is_predictions}) != TRC_NO_ID;
+    TRC_TRY(
+        find(self, &self->predictions, has_predictions ? trc_is_predictions : trc_is_scores, &predictions));
     trc_sample sample;
     TRC_TRY(trc_lookup_sample(job->trial, labels, self->filter, &sample, error));
     const int64_t last = sample.part->step.global;

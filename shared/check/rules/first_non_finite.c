@@ -184,7 +184,7 @@ static bool is_whole_check(const trc_job *job) {
 }
 
 static void offer_replay(trc_job *job, const trc_step_part *part, const trc_facts *facts) {
-    trc_offer_replay(job, part, facts, job->trial->location,
+    trc_offer_replay(job, part, facts, trc_trial_address(job->trial),
                      job->outcome.findings.count == 1 && is_whole_check(job));
 }
 

@@ -77,7 +77,7 @@ async function load(
   signal?: AbortSignal,
 ): Promise<ByteSource> {
   const found = await file.find(signal);
-  const key = `${file.name}\0${found.version}\0${folder}`;
+  const key = `${file.address ?? file.name}\0${found.version}\0${folder}`;
   const source =
     loaded.get(key)?.deref() ??
     (await unwrapped(
@@ -110,6 +110,7 @@ export function archiveSource(file: ArchiveFile, platform: Platform, folder = ""
     }));
   return {
     name: folder ? `${file.name}/${folder}` : file.name,
+    address: file.address && (folder ? `${file.address}/${folder}` : file.address),
     concurrency: WHOLE_BATCH,
     list: async (folder, signal) => (await inside(signal)).list(folder, signal),
     read: async (path, range, signal) => (await inside(signal)).read(path, range, signal),

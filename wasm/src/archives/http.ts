@@ -2,7 +2,7 @@
 import { TrialError } from "../errors.js";
 import { fileSizeOf, rangeAnswerOf } from "../sources/content-range.js";
 import { bodyStream } from "../sources/http-body.js";
-import { HttpClient, Refusal, shownAddress } from "../sources/http-client.js";
+import { HttpClient, nameAt, Refusal, shownAddress } from "../sources/http-client.js";
 import { HttpFiles } from "../sources/http-files.js";
 import { changedArchive, type ArchiveFile, type Contents, type ScratchCopier } from "../sources/contents.js";
 
@@ -13,7 +13,7 @@ export function archiveOnServer(
   copyToScratch: ScratchCopier,
   headers?: Record<string, string>,
 ): ArchiveFile {
-  const name = shownAddress(url);
+  const name = nameAt(url);
   const client = new HttpClient(url, headers);
   const files = new HttpFiles(client, () => url);
 
@@ -30,6 +30,7 @@ export function archiveOnServer(
 
   return {
     name,
+    address: shownAddress(url),
     async find(signal) {
       // Not HEAD, which a presigned address does not allow. From another origin, only Content-Length can be seen.
       const first = await required(

@@ -17,6 +17,8 @@ export type Members = Map<string, Contents>;
 /** An archive before it is read. */
 export interface ArchiveFile {
   name: string;
+  /** As a source's. */
+  address?: string;
   /** `version` changes when the file does. `contents` may be costly. */
   find(signal?: AbortSignal): Promise<{ version: string; contents(): Promise<Contents> }>;
 }

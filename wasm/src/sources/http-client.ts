@@ -1,9 +1,11 @@
 // Requests to a web server: bounded in number, retried, and explained when they fail.
 import { failIfOutOfMemory, messageOf, TrialError } from "../errors.js";
 import { pause } from "../pause.js";
+import { lastName } from "../runs.js";
 import { BUNDLE_HEADER } from "./bundles.js";
 import { Gate } from "./gate.js";
 import { PATIENCE_MS } from "./http-body.js";
+import { encodePath } from "./listing.js";
 
 export const RANGE_NOT_SATISFIABLE = 416;
 const PASSING_STATUSES = [408, 429, 500, 502, 503, 504];
@@ -50,6 +52,15 @@ function refusalOf({ status, headers }: Response): Refusal {
 /** Without the query, which may hold a token. */
 export const shownAddress = (url: URL): string => url.origin + url.pathname;
 
+const IS_IN_BROWSER = "location" in globalThis;
+
+/** What messages call an address, or a folder inside it. A page's reader knows it by its last name. */
+export function nameAt(url: URL, folder = ""): string {
+  const address = shownAddress(url).replace(/\/+$/, "");
+  const parts = IS_IN_BROWSER ? [lastName(address), folder] : [address, encodePath(folder)];
+  return parts.filter(Boolean).join("/");
+}
+
 export class HttpClient {
   /** The server has shown that it serves ranges. */
   hasRanges = false;
@@ -89,7 +100,7 @@ export class HttpClient {
     }
     this.#gate = gates.get(address.origin) ?? new Gate(FEW_AT_ONCE);
     gates.set(address.origin, this.#gate);
-    this.#isCrossOrigin = "location" in globalThis && globalThis.origin !== address.origin;
+    this.#isCrossOrigin = IS_IN_BROWSER && globalThis.origin !== address.origin;
   }
 
   /**
@@ -173,7 +184,7 @@ export class HttpClient {
       : "";
     return new TrialError(
       "unreadable",
-      `${shownAddress(url)}: the request failed (${reason}). Check that the server is running${policies}.`,
+      `${IS_IN_BROWSER ? url.host : shownAddress(url)}: the request failed (${reason}). Check that the server is running${policies}.`,
       { cause: error },
     );
   }

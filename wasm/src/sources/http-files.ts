@@ -4,7 +4,7 @@ import type { ByteRange } from "../types.js";
 import { BUNDLE_TYPE, bundleHeaderOf, bundling, unbundled, type Piece } from "./bundles.js";
 import { fileSizeOf, rangeAnswerOf, startOfBody } from "./content-range.js";
 import { bodySize, partOfBody, wholeBody } from "./http-body.js";
-import { RANGE_NOT_SATISFIABLE, Refusal, shownAddress, type HttpClient } from "./http-client.js";
+import { RANGE_NOT_SATISFIABLE, nameAt, Refusal, type HttpClient } from "./http-client.js";
 import { merging, USUAL_GAP } from "./merging.js";
 
 const START_OF_FILE = { offset: 0, size: 256 };
@@ -129,7 +129,7 @@ export class HttpFiles {
         await response.body?.cancel().catch(() => undefined);
         return "encoded";
       }
-      const bytes = await bytesOf(shownAddress(this.#urlOf(path)), response, range);
+      const bytes = await bytesOf(nameAt(this.#urlOf(path)), response, range);
       return { bytes, isLabelledPage: isLabelledPage(response) };
     });
     if (got !== "encoded") return got;

@@ -2,7 +2,7 @@
 import { NoListing, notAFolder, TrialError } from "../errors.js";
 import type { ByteRange, ByteSource } from "../types.js";
 import { wholeBody } from "./http-body.js";
-import { CorsRefusal, HttpClient, Refusal, shownAddress } from "./http-client.js";
+import { CorsRefusal, HttpClient, nameAt, Refusal, shownAddress } from "./http-client.js";
 import { HttpFiles } from "./http-files.js";
 import { encodePath, parseListing } from "./listing.js";
 import { WHOLE_BATCH } from "./merging.js";
@@ -12,6 +12,7 @@ const HOW_TO_LIST =
 
 export class HttpSource implements ByteSource {
   readonly name: string;
+  readonly address: string;
   readonly concurrency = WHOLE_BATCH;
   readonly #root: URL;
   readonly #client: HttpClient;
@@ -27,7 +28,8 @@ export class HttpSource implements ByteSource {
     this.#files = new HttpFiles(this.#client, (path) => this.#urlOf(path));
     this.#root = new URL(address);
     this.#root.pathname = address.pathname.replace(/\/*$/, "/") + (folder && `${encodePath(folder)}/`);
-    this.name = shownAddress(this.#root).slice(0, -1);
+    this.address = shownAddress(this.#root).slice(0, -1);
+    this.name = nameAt(address, folder);
   }
 
   list(folder: string, signal?: AbortSignal): Promise<string[] | null> {

@@ -77,6 +77,7 @@ export function packedSource(name: string, replies: RecordedReply[]): ByteSource
 
   return {
     name,
+    isFixed: true,
     list: (folder) => answer(folder, ({ names }) => names),
     read: (path, range) => answer(path, (file) => bytesOf(file, range)),
     size: (path) => answer(path, ({ size }) => size),

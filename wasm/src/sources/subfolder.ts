@@ -6,6 +6,7 @@ export function subfolderSource(source: DirectSource, folder: string): DirectSou
   const fillerOf = source.fillerOf?.bind(source);
   return {
     name: `${source.name}/${folder}`,
+    address: source.address && `${source.address}/${folder}`,
     get concurrency() {
       return source.concurrency;
     },

@@ -3,6 +3,7 @@ import { css, html, nothing, type CSSResultGroup, type TemplateResult } from "li
 import { property, query, state } from "lit/decorators.js";
 import { controls } from "../ui/controls.js";
 import { csvOf, download, type Table } from "../ui/download.js";
+import { fileStem } from "../ui/file-name.js";
 import { areSame } from "../state/memo.js";
 import { Part } from "../ui/part.js";
 import { Reading, type Question } from "../ui/reading.js";
@@ -156,6 +157,12 @@ export abstract class CanvasChart<Data> extends Part {
     return this.headingOf?.(this.reading.value) ?? this.heading;
   }
 
+  /** What its files are called. */
+  protected stemOf(_data: Data, title: string): string {
+    const { worker, snapshot } = this.scope;
+    return fileStem(this.scope, title, { worker: worker ?? snapshot.info.workers[0] });
+  }
+
   readonly #draw = (): void => {
     if (!this.isConnected) return;
     const data = this.reading.value;
@@ -204,7 +211,7 @@ export abstract class CanvasChart<Data> extends Part {
         this.captionOf?.(data) ?? this.legendOf?.(data) ?? [],
         paletteOf(this),
       ));
-    if (picture) download(this.#title, "png", picture);
+    if (picture) download(this.stemOf(data, this.#title), "png", picture);
   }
 
   protected renderExports(data: Data | undefined): TemplateResult {
@@ -218,7 +225,7 @@ export abstract class CanvasChart<Data> extends Part {
         ${label}
       </button>`;
     return html`<div class="exports">
-      ${button("PNG", (data) => this.#savePicture(data))}${button("CSV", async (data) => download(this.#title, "csv", csvOf(await this.tableOf(data))))}
+      ${button("PNG", (data) => this.#savePicture(data))}${button("CSV", async (data) => download(this.stemOf(data, this.#title), "csv", csvOf(await this.tableOf(data))))}
     </div>`;
   }
 

@@ -4,6 +4,7 @@ import { counted } from "../../../wasm/src/text.js";
 import { NON_FINITE } from "../data/measures.js";
 import { clamp, countBelow, countUpTo, nearestIndex } from "../data/sorted.js";
 import type { Cell, Table } from "../ui/download.js";
+import { fileStem } from "../ui/file-name.js";
 import { faultsIn, figure } from "../ui/format.js";
 import { Memo } from "../state/memo.js";
 import { element } from "../ui/part.js";
@@ -122,6 +123,11 @@ export class LineChart<Data extends Plot = Plot> extends StepChart<Data> {
       x: plot.lines.some(({ isSpread }) => isSpread) ? this.spreadXSpec : this.xSpec,
       notes: [...(spec.notes ?? []), ...(plot.notes ?? [])],
     };
+  }
+
+  /** A plot that names no worker is of several workers or runs. */
+  protected override stemOf({ worker, subject }: Data, title: string): string {
+    return worker === undefined ? title : fileStem(this.scope, subject ?? title, { worker });
   }
 
   protected override tableOf(plot: Data): Table | Promise<Table> {

@@ -73,6 +73,10 @@ export function withColumns<Kind extends Line>(
 }
 
 export interface Plot {
+  /** Whose lines they are, if all are of the run on screen. */
+  worker?: string;
+  /** What its files are named after, if the heading does not tell. */
+  subject?: string;
   heading: string;
   /** What y is, as in "mean". */
   quantity: string;

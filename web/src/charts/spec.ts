@@ -1,5 +1,6 @@
 // What a chart is to draw, apart from how Chart.js is told so.
 import type { Range } from "../data/steps.js";
+import { shortened } from "../ui/names.js";
 import type { Ink, Palette } from "../ui/theme.js";
 
 export interface Point {
@@ -95,16 +96,10 @@ export function clipped(frame: Frame, paint: () => void): void {
   context.restore();
 }
 
-/** Ends at the plot's left edge, and loses its middle if it is too long. */
+/** Ends at the plot's left edge, and loses some of its words if it is too long. */
 export function paintRowLabel({ context, left }: Frame, text: string, y: number): void {
   const gap = 7;
-  let label = text;
-  for (
-    let kept = Math.min(text.length, 80);
-    context.measureText(label).width > left - gap && kept > 4;
-    kept--
-  )
-    label = `${text.slice(0, Math.floor(kept / 4))}…${text.slice(-Math.ceil((3 * kept) / 4))}`;
+  const label = shortened(text, (each) => context.measureText(each).width <= left - gap);
   context.textAlign = "right";
   context.fillText(label, left - gap, y);
 }

@@ -28,6 +28,17 @@ export function quantityOf(series: Series, measure: MeasureName): string {
   return series.value ? "value" : MEASURES[measure].label;
 }
 
+/** The chosen one, or else the first that recorded the tensor. */
+export async function workerOf(
+  { snapshot, worker }: Scope,
+  name: string,
+  signal: AbortSignal,
+): Promise<string> {
+  const [first = "", other] = snapshot.info.workers;
+  if (worker !== undefined || other === undefined) return worker ?? first;
+  return (await snapshot.tensorInfo(name, {}, signal)).worker;
+}
+
 export function tensorPlot(scope: Scope, name: string, wanted?: MeasureName): Question<Plot> {
   const { snapshot, axis, mode, worker } = scope;
   return {
@@ -52,6 +63,7 @@ export function tensorPlot(scope: Scope, name: string, wanted?: MeasureName): Qu
           y.every((value, row) => Number.isNaN(value) && !faultsIn(flags[row] ?? 0)),
         );
       return {
+        worker: await workerOf(scope, name, signal),
         heading: series.value ? name : `${name}: ${quantity}`,
         quantity,
         lines: hasNothing ? [] : lines,

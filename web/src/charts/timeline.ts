@@ -6,6 +6,7 @@ import { clamp, indexOf } from "../data/sorted.js";
 import type { Axis, Range, Steps } from "../data/steps.js";
 import type { FiredFinding } from "../state/scope.js";
 import type { Table } from "../ui/download.js";
+import { fileStem } from "../ui/file-name.js";
 import { element } from "../ui/part.js";
 import type { Question } from "../ui/reading.js";
 import { modeColour, type Colour, type Palette } from "../ui/theme.js";
@@ -230,6 +231,10 @@ export class Timeline extends StepChart<Strip> {
         ? []
         : [{ label: "at", value: describe(steps, step) + (flagged ? `: ${flagged.result.rule}` : "") }]),
     ];
+  }
+
+  protected override stemOf(): string {
+    return fileStem(this.scope, "timeline");
   }
 
   protected override tableOf({ steps }: Strip): Table {

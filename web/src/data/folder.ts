@@ -1,5 +1,4 @@
 // The runs in one source. All the elements on a source share its folder, which closes when the last lets go.
-import { hasArchiveName } from "../../../wasm/src/archives/names.js";
 import {
   findRuns,
   openSweep,
@@ -9,6 +8,7 @@ import {
   type TrialSource,
 } from "../../../wasm/src/entries/browser.js";
 import { TrialError } from "../../../wasm/src/errors.js";
+import { isFixed } from "./fixed.js";
 import { Observable } from "./observable.js";
 import { repeat } from "./repeat.js";
 import { Run } from "./run.js";
@@ -35,13 +35,6 @@ function keyOf(source: TrialSource, headers: Headers): unknown {
     ? new URL(source, document.baseURI).href
     : String(source);
   return JSON.stringify([address.replace(/\/+$/, ""), headers]);
-}
-
-/** Picked files cannot gain a run, and an archive may have to be fetched whole to tell. */
-function isFixed(source: TrialSource): boolean {
-  if (typeof source === "string" || source instanceof URL)
-    return hasArchiveName(String(source).replace(/[?#].*/, ""));
-  return source instanceof File || Symbol.iterator in source;
 }
 
 function runsOf({ runs, sources }: Prepared): FoundRun[] {

@@ -38,7 +38,8 @@ export class Run extends Observable {
   private constructor(
     readonly name: string,
     public snapshot: Snapshot,
-    follows: boolean,
+    /** False where its source cannot change. */
+    readonly isFollowed: boolean,
     private readonly openAgain: () => Promise<Trial>,
   ) {
     super();
@@ -47,7 +48,7 @@ export class Run extends Observable {
     this.#unsubscribe = snapshot.work.quieted.subscribe(() => {
       if (this.snapshot.hasUnnotedReads) void this.#noteReads();
     });
-    const mayChange = (): boolean => follows && !this.#isClosed;
+    const mayChange = (): boolean => isFollowed && !this.#isClosed;
     void repeat(FOLLOW_MS, mayChange, () => this.#follow());
   }
 

@@ -168,7 +168,7 @@ export class Snapshot {
 
   tensorInfo(
     name: string,
-    wish: { worker?: string; step?: number },
+    wish: { worker?: string; mode?: Mode; step?: number },
     signal: AbortSignal,
   ): Promise<TensorInfo> {
     return this.ask(

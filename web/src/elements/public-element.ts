@@ -12,6 +12,10 @@ import { Memo } from "../state/memo.js";
 import type { Change } from "../ui/part.js";
 
 const SELECTION = ["run", "tensor", "step", "mode", "worker"] as const;
+type Selected = (typeof SELECTION)[number];
+
+/** The parts of a view that mean the same in any source. */
+const LOOKS = ["view", "x", "scale", "smooth", "colour", "relative", "tree", "stat"] as const;
 
 export abstract class PublicElement extends Host {
   @property() src?: string;
@@ -39,16 +43,55 @@ export abstract class PublicElement extends Host {
   /** What the last event reported, and so the properties already agree with. */
   #reported: SelectDetail = {};
   readonly #settled = new Memo<ViewState>();
+  /** What the user chose, and not the page around this element. */
+  readonly #chosen = new Set<Selected>();
+  /** What was chosen in an earlier source, and holds only if the present one has it too. */
+  #carried = new Set<Selected>();
+  #source?: TrialSource;
 
   override willUpdate(changed: PropertyValues): void {
-    const isGiven = (name: (typeof SELECTION)[number]): boolean =>
-      changed.has(name) && this[name] !== this.#reported[name];
+    const isGiven = (name: Selected): boolean => changed.has(name) && this[name] !== this.#reported[name];
+    const [source] = this.sources.sources;
+    if (source !== this.#source && this.#source !== undefined) this.#leaveSource();
+    this.#source = source;
+    for (const name of SELECTION.filter(isGiven)) {
+      this.#chosen.delete(name);
+      this.#carried.delete(name);
+    }
+    if (isGiven("run")) this.view = { ...this.view, attempt: undefined };
+    if (isGiven("tensor")) this.view = { ...this.view, at: undefined, axes: undefined, as: undefined };
     // A removed attribute gives null.
     for (const name of ["run", "tensor", "mode", "worker"] as const)
       if (isGiven(name)) this.view = { ...this.view, [name]: this[name] ?? undefined };
     if (!SELECTION.some(isGiven)) return;
     this.#isStepGiven ||= isGiven("step") || isGiven("mode");
     this.#reported = this.#selection;
+  }
+
+  #leaveSource(): void {
+    const { view } = this;
+    this.view = Object.fromEntries([...LOOKS, ...SELECTION].map((name) => [name, view[name]]));
+    this.#carried = new Set(["run", ...this.#chosen]);
+    // Its mode's count may stand for another global step here.
+    this.#isStepGiven = true;
+  }
+
+  /** Before anything is painted, so that no error shows for them. */
+  #dropWhatIsLacking(): void {
+    const { library, scope, run, tensor, mode, worker } = this;
+    const drop = (name: Selected, isLacking: boolean): void => {
+      if (this.#carried.delete(name) && isLacking) this[name] = undefined;
+    };
+    if (!library.isSearching && library.names.length > 0) drop("run", !library.names.includes(run ?? ""));
+    if (!scope) return;
+    drop("tensor", !scope.snapshot.tensor(tensor));
+    drop("mode", scope.mode !== mode);
+    drop("worker", scope.worker !== worker);
+  }
+
+  protected override updated(): void {
+    super.updated();
+    if (this.#carried.size > 0) this.#dropWhatIsLacking();
   }
 
   get #selection(): SelectDetail {
@@ -71,7 +114,7 @@ export abstract class PublicElement extends Host {
     super.apply({ patch: { ...settled, ...patch }, isFleeting });
   }
 
-  protected override onChange(): void {
+  protected override onChange({ patch, isFleeting }: Change): void {
     const { run, tensor, step, mode, worker } = this.view;
     const place = step === undefined ? undefined : this.scope?.snapshot.steps.inMode(step);
     const detail: SelectDetail = {
@@ -81,7 +124,11 @@ export abstract class PublicElement extends Host {
       mode,
       worker,
     };
-    if (SELECTION.every((name) => detail[name] === this.#reported[name])) return;
+    const moved = SELECTION.filter((name) => detail[name] !== this.#reported[name]);
+    // The same finding may be clicked again, to bring back a viewer that has moved on since.
+    const isChoice = !isFleeting && SELECTION.some((name) => patch[name] !== undefined);
+    if (moved.length === 0 && !isChoice) return;
+    for (const name of moved) this.#chosen.add(name);
     Object.assign(this, (this.#reported = detail));
     this.dispatchEvent(
       new CustomEvent("trialscope-select", { detail: { ...detail }, bubbles: true, composed: true }),

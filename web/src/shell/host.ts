@@ -10,7 +10,6 @@ import {
 } from "lit";
 import { state } from "lit/decorators.js";
 import type { Report } from "../../../wasm/src/check-types.js";
-import { messageOf } from "../../../wasm/src/errors.js";
 import { warmUp } from "../charts/warm-up.js";
 import type { Run } from "../data/run.js";
 import { Library, type Sources } from "../state/library.js";
@@ -22,6 +21,7 @@ import type { Change } from "../ui/part.js";
 import { Reading } from "../ui/reading.js";
 import { SystemTheme, themed } from "../ui/theme.js";
 import { menu } from "../ui/widgets.js";
+import { renderFailure } from "./failure.js";
 import "./progress.js";
 
 export abstract class Host extends LitElement {
@@ -81,6 +81,8 @@ export abstract class Host extends LitElement {
   protected renderSweep?(scope: SweepScope, absence: unknown): unknown;
   /** The view has changed from within. */
   protected abstract onChange(change: Change): void;
+  /** The ways to open something else, where the user has any. */
+  protected renderPickers?(): unknown;
   /** In place of the run's own. */
   protected givenReport?(): Report | undefined;
   /** What a new scope makes of the view. */
@@ -120,14 +122,8 @@ export abstract class Host extends LitElement {
     };
     const choose = (run: string | undefined): void =>
       this.apply({ patch: { run, attempt: undefined }, isFleeting: false });
-    return html`<div class="card stack message" role="alert">
-      <h2 class="title">This cannot be opened</h2>
-      ${errors.map((error) => html`<p>${messageOf(error)}</p>`)}
-      <div class="row">
-        <button @click=${retry}>Try again</button
-        >${others.length > 0 ? menu("Run", [this.#runName, ...others], this.#runName, choose) : nothing}
-      </div>
-    </div>`;
+    const runs = others.length > 0 ? menu("Run", [this.#runName, ...others], this.#runName, choose) : nothing;
+    return renderFailure(errors, this.sources.sources, retry, [runs, this.renderPickers?.()]);
   }
 
   protected renderWithoutRun(): unknown {

@@ -84,7 +84,7 @@ export function renderNotices(scope: Scope, change: Changer): unknown {
             <ul>
               ${problems.slice(0, MOST_PROBLEMS_SHOWN).map(({ message }) => html`<li>${message}</li>`)}
             </ul>
-            <button @click=${() => run.refresh()}>Read it again</button>
+            ${run.isFollowed ? html`<button @click=${() => run.refresh()}>Read it again</button>` : nothing}
           </details>`
         : nothing
     }

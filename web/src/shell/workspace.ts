@@ -20,6 +20,7 @@ import "../views/tensors/tensors.js";
 import "../views/tensors/tree.js";
 import type { TensorTree } from "../views/tensors/tree.js";
 import "../views/trace/trace.js";
+import { renderFollowing } from "./following.js";
 import { renderNotices } from "./notices.js";
 import { renderShortcuts, SHORTCUTS } from "./shortcuts.js";
 import { renderChartOptions, renderFilters, renderRunChoice, type Changer } from "./toolbar.js";
@@ -351,7 +352,9 @@ export class Workspace extends Part<SweepScope> {
       return PARTS[scope.viewName].render(scope);
     const remedy = info.ended
       ? "The job ended without a step. Check that its hook was registered, and its save settings."
-      : "The first step will appear here when the job has written it.";
+      : scope.run.isFollowed
+        ? "The first step will appear here when the job has written it."
+        : "This copy was made before the job's first step. Open the run again once it has one.";
     return html`<div class="card empty">
       <h2>Nothing has been recorded${info.ended ? "" : " yet"}</h2>
       <p>${remedy}</p>
@@ -383,14 +386,10 @@ export class Workspace extends Part<SweepScope> {
     const { scope } = this;
     const current = scope.viewName;
     const run = current === "runs" ? undefined : this.#open;
-    const isLive = run?.snapshot.isLive && scope.view.attempt === undefined;
     return html`
       <header>
         <slot name="brand"></slot>
-        <div class="run">
-          ${renderRunChoice(scope, this.#change)}
-          ${isLive ? html`<span class="badge live" title="Its job seems to be running, so the page looks for new steps">following</span>` : nothing}
-        </div>
+        <div class="run">${renderRunChoice(scope, this.#change)} ${run ? renderFollowing(run) : nothing}</div>
         <nav aria-label="Views">
           ${scope.views.map((view) => html`<button aria-current=${view === current ? "page" : "false"} @click=${() => this.change(scope.goingTo(view))}>${PARTS[view].title}</button>`)}
         </nav>

@@ -189,6 +189,10 @@ export const controls = css`
     flex-wrap: nowrap;
     gap: 0;
   }
+  .step {
+    flex-wrap: nowrap;
+    gap: 6px;
+  }
   .card {
     min-width: 0;
     padding: 10px 12px;
@@ -213,8 +217,25 @@ export const controls = css`
   }
   /* The end of a name tells it from its neighbours. The name goes in a <bdi>. */
   .cut.start {
+    display: block;
     direction: rtl;
     text-align: left;
+  }
+  /* Of cutName. The first word gives way first, and the last one last. */
+  .pieces {
+    display: flex;
+    overflow: hidden;
+    white-space: pre;
+  }
+  .pieces > .cut {
+    flex-shrink: 10000;
+    min-width: 2.4ch;
+  }
+  .pieces > .first {
+    flex-shrink: 100000000;
+  }
+  .pieces > .start {
+    flex-shrink: 1;
   }
   .source {
     overflow-wrap: anywhere;

@@ -19,7 +19,10 @@ export function csvOf({ columns, rows }: Table): Blob {
 export function download(stem: string, extension: string, content: Blob): void {
   const link = document.createElement("a");
   const safe = stem.replace(/[^\p{L}\p{N}._-]+/gu, "_").replace(/^[._-]+/, "");
-  link.download = `${safe.slice(0, MOST_NAME_LENGTH) || "trialscope"}.${extension}`;
+  // The step and the worker come last, so a long name loses its middle.
+  const half = MOST_NAME_LENGTH / 2;
+  const shortened = safe.length > MOST_NAME_LENGTH ? `${safe.slice(0, half)}_${safe.slice(1 - half)}` : safe;
+  link.download = `${shortened || "trialscope"}.${extension}`;
   link.href = URL.createObjectURL(content);
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), KEPT_MS);

@@ -1,8 +1,9 @@
 // An answer that an element waits for. The last one stays on screen until the next has come.
 import { Task, TaskStatus } from "@lit/task";
 import { html, nothing, type ReactiveElement } from "lit";
-import { messageOf } from "../../../wasm/src/errors.js";
+import { messageOf, type TrialError } from "../../../wasm/src/errors.js";
 import { LEFT_OUT_OF_REPORT } from "../../../wasm/src/sources/packed.js";
+import { Cancelled } from "../data/work.js";
 
 export interface Question<T> {
   /** It is asked again when any of these changes. */
@@ -45,9 +46,16 @@ export class Reading<T> {
   }
 }
 
+/** Whether asking the same again may go better. */
+export function mayPass(error: unknown): boolean {
+  const { code = "" } = Object(error) as Partial<TrialError>;
+  return error instanceof Cancelled || ["unreadable", "out_of_memory", "closed"].includes(code);
+}
+
 export function failure(error: unknown, retry: () => void): unknown {
   if (messageOf(error) === LEFT_OUT_OF_REPORT) return html`<p class="notice">${LEFT_OUT_OF_REPORT}</p>`;
   return html`<div class="notice alarm row" role="alert">
-    <span class="grow">${messageOf(error)}</span><button @click=${retry}>Try again</button>
+    <span class="grow">${messageOf(error)}</span
+    >${mayPass(error) ? html`<button @click=${retry}>Try again</button>` : nothing}
   </div>`;
 }

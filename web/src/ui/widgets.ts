@@ -54,25 +54,6 @@ export function slider(
   />`;
 }
 
-export function wholeNumberField(
-  label: string,
-  value: number,
-  set: (value: number) => void,
-  least = 0,
-): TemplateResult {
-  const onChange = ({ target }: Event): void => {
-    const typed = (target as HTMLInputElement).valueAsNumber;
-    set(Number.isFinite(typed) ? Math.max(least, Math.round(typed)) : value);
-  };
-  return html`<input
-    type="number"
-    min=${least}
-    aria-label=${label}
-    .value=${String(value)}
-    @change=${onChange}
-  />`;
-}
-
 export function searchField(
   label: string,
   value: string | undefined,
@@ -102,6 +83,7 @@ const ICONS = {
   close: "m4 4 8 8m0-8-8 8",
   pin: "M6 2h4v4l2 3H4l2-3zM8 9v5",
   folder: "M2 4h4l1.5 1.5H14V13H2z",
+  archive: "M2 3h12v3H2zM3 6v7h10V6M6.5 9h3",
   theme: "M13 9.5A5.5 5.5 0 0 1 6.5 3 5.5 5.5 0 1 0 13 9.5z",
   help: "M5.5 5.5a2.5 2.5 0 1 1 3.7 2.2C8.4 8.2 8 8.7 8 9.8M8 13v.1",
   error: "M8 1.5a6.5 6.5 0 1 0 0 13 6.5 6.5 0 0 0 0-13zM5.7 5.7l4.6 4.6m0-4.6-4.6 4.6",

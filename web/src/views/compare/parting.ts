@@ -97,7 +97,9 @@ export class Parting extends Part {
   override render(): TemplateResult {
     const { isPending, value } = this.#reading;
     const baseline = this.#baseline;
-    const mayGrow = this.scope.library.opened.some(({ snapshot }) => snapshot.isLive);
+    const mayGrow = this.scope.library.opened.some(
+      ({ snapshot, isFollowed }) => isFollowed && snapshot.isLive,
+    );
     const names = this.#others.map(({ name }) => name);
     return html`<section class="card stack" aria-label="Where they part" aria-busy=${isPending}>
       <div class="row">

@@ -9,7 +9,7 @@ import { capitalised } from "../../ui/format.js";
 import { element } from "../../ui/part.js";
 import type { Question } from "../../ui/reading.js";
 import { colouringOf, type Colouring } from "./colouring.js";
-import { readElements, type Sample } from "./sample.js";
+import { readElements, sampleStem, type Sample } from "./sample.js";
 import type { Tiling } from "./tiling.js";
 import { pageAround } from "./window.js";
 
@@ -181,6 +181,10 @@ export class Gallery extends CanvasChart<Page> {
         axes: [y, x],
         at: this.index.map((at, axis) => (axis === tileAxis ? tile : at)),
       });
+  }
+
+  protected override stemOf(_page: Page, title: string): string {
+    return sampleStem(this.scope, this.sample, title.toLowerCase());
   }
 
   protected override tableOf({ tiling, first, count, height, width, numbers, strides }: Page): Table {

@@ -11,7 +11,7 @@ import { shown } from "../../ui/format.js";
 import { element } from "../../ui/part.js";
 import type { Question } from "../../ui/reading.js";
 import { seriesColour } from "../../ui/theme.js";
-import type { Sample } from "./sample.js";
+import { sampleStem, type Sample } from "./sample.js";
 
 const BARS = 48;
 
@@ -103,6 +103,10 @@ export class Histogram extends CanvasChart<Labelled[]> {
     return histograms.length > 1
       ? histograms.map(({ label }, at) => ({ label, colour: seriesColour(at) }))
       : [];
+  }
+
+  protected override stemOf(): string {
+    return sampleStem(this.scope, this.sample, "histogram", this.other);
   }
 
   protected override tableOf(histograms: Labelled[]): Table {

@@ -21,6 +21,7 @@ import { element } from "../../ui/part.js";
 import type { Question } from "../../ui/reading.js";
 import { colouringOf, flagOf } from "./colouring.js";
 import { describeElement, type Matrix } from "./matrix.js";
+import { sampleStem } from "./sample.js";
 import type { Cell } from "./window.js";
 
 const MOST_TICKS = 8;
@@ -59,7 +60,7 @@ export class MatrixMap extends CanvasChart<Matrix> {
   }
 
   protected override headingOf(matrix: Matrix | undefined): string {
-    return matrix?.otherLabel === undefined ? "Heat map" : `Difference from ${matrix.otherLabel}`;
+    return matrix?.otherSample ? `Difference from ${matrix.otherSample.label}` : "Heat map";
   }
 
   protected override heightOf({ window }: Matrix): number {
@@ -143,6 +144,14 @@ export class MatrixMap extends CanvasChart<Matrix> {
       class="rule"
       .style=${`${box}; background: none; box-shadow: 0 0 0 1.5px #fff, 0 0 0 3px #000`}
     ></div>`;
+  }
+
+  protected override stemOf({ sample, otherSample, window }: Matrix): string {
+    const part =
+      window.isWhole && window.slice.length <= 2
+        ? ""
+        : window.slice.map((range) => range?.join("-")).join(" ");
+    return sampleStem(this.scope, sample, `heat map ${part}`, otherSample);
   }
 
   protected override tableOf({ window, numbers }: Matrix): Table {

@@ -7,9 +7,10 @@ import type { Window } from "./window.js";
 
 export interface Matrix {
   window: Window;
+  sample: Sample;
+  otherSample?: Sample;
   own: Elements;
   other?: Elements;
-  otherLabel?: string;
   /** What the colours show, in the slice's order. */
   numbers: Float64Array;
 }
@@ -25,13 +26,13 @@ export function matrixOf(sample: Sample, other: Sample | undefined, window: Wind
       const numbers = new Float64Array(own.length).map((_, at) =>
         theirs ? own.minus(theirs, at) : own.number(at),
       );
-      return { window, own, other: theirs, otherLabel: other?.label, numbers };
+      return { window, sample, otherSample: other, own, other: theirs, numbers };
     },
   };
 }
 
-export function describeElement({ own, other, otherLabel, numbers }: Matrix, offset: number): string {
+export function describeElement({ own, other, otherSample, numbers }: Matrix, offset: number): string {
   return other
-    ? `${own.text(offset)} here, ${other.text(offset)} in ${otherLabel}: a difference of ${shown(numbers[offset] ?? NaN, 7)}`
+    ? `${own.text(offset)} here, ${other.text(offset)} in ${otherSample?.label}: a difference of ${shown(numbers[offset] ?? NaN, 7)}`
     : own.text(offset);
 }

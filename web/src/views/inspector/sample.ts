@@ -1,9 +1,11 @@
 // One tensor at one step of one worker, and the other that it is compared with.
 import type { Series, Slice, TensorInfo } from "../../../../wasm/src/types.js";
+import { inOwnMode } from "../../data/own-mode.js";
 import { indexOf } from "../../data/sorted.js";
 import type { Snapshot } from "../../data/snapshot.js";
 import type { Scope } from "../../state/scope.js";
 import { splitAtColon } from "../../state/view-state.js";
+import { fileStem } from "../../ui/file-name.js";
 import { attemptName } from "../compare/members.js";
 import { Elements } from "./elements.js";
 
@@ -27,9 +29,15 @@ export async function readSample(
   worker: string | undefined,
   signal: AbortSignal,
 ): Promise<Sample> {
-  const info = await snapshot.tensorInfo(name, { step, worker }, signal);
+  const info = await snapshot.tensorInfo(name, { ...inOwnMode(snapshot.steps, step), worker }, signal);
   const series = await snapshot.series(name, info.worker, signal);
   return { label, snapshot, name, step, info, series, row: indexOf(series.globalStep, step) };
+}
+
+/** For a download that is of a sample, or of its difference from another. */
+export function sampleStem(scope: Scope, { name, step, info }: Sample, what = "", other?: Sample): string {
+  const stem = fileStem(scope, `${name} ${what}`, { step, worker: info.worker });
+  return other ? `${stem} against ${other.label}` : stem;
 }
 
 export function hasValue({ info, series, row }: Sample): boolean {

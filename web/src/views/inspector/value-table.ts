@@ -1,20 +1,38 @@
 // The exact values around the chosen element.
 import { css, html, nothing, type TemplateResult } from "lit";
-import { property, query } from "lit/decorators.js";
+import { property, query, state } from "lit/decorators.js";
 import { formatShape } from "../../../../wasm/src/text.js";
+import { clamp } from "../../data/sorted.js";
+import { Memo } from "../../state/memo.js";
 import { controls } from "../../ui/controls.js";
 import { shown } from "../../ui/format.js";
 import { moveOfKey } from "../../ui/keys.js";
+import { pageOf, renderPager, type Page } from "../../ui/pager.js";
 import { element, Part } from "../../ui/part.js";
 import { Reading, type Question } from "../../ui/reading.js";
 import { describeElement, type Matrix } from "./matrix.js";
-import { pageAround, type Cell } from "./window.js";
+import type { Cell } from "./window.js";
 
-const PAGE = { rows: 12, columns: 4 };
+/** It divides a window's rows and columns, as each of the widths does, so that no page lies across two. */
+const ROWS = 16;
+const WIDTHS = [16, 8, 4, 2, 1];
+/** In pixels. */
+const SIZES = { character: 7.3, padding: 16, margins: 70, text: 136 };
 const MOST_CHARACTERS = 4000;
 
-const numbersFrom = ([start, stop]: [number, number]): number[] =>
-  Array.from({ length: stop - start }, (_, at) => start + at);
+const numbersFrom = ({ start, stop }: Page, origin: number): number[] =>
+  Array.from({ length: stop - start }, (_, at) => start - origin + at);
+
+function textOf({ own, other, numbers }: Matrix, offset: number): string {
+  return other && !own.areText ? shown(numbers[offset] ?? NaN, 7) : own.text(offset);
+}
+
+/** Of the widest of the first few. */
+function cellWidthOf(matrix: Matrix): number {
+  if (matrix.own.areText) return SIZES.text;
+  const lengths = matrix.numbers.slice(0, 256).map((_, offset) => textOf(matrix, offset).length);
+  return SIZES.padding + SIZES.character * Math.max(4, ...lengths);
+}
 
 @element("trs-value-table")
 export class ValueTable extends Part {
@@ -59,6 +77,10 @@ export class ValueTable extends Part {
         color: var(--muted);
         font-size: 12px;
       }
+      th.more {
+        width: 1%;
+        padding-right: 0;
+      }
       tr > :first-child {
         width: 1%;
       }
@@ -69,7 +91,21 @@ export class ValueTable extends Part {
   @property({ attribute: false }) index: readonly number[] = [];
   @query('[aria-selected="true"]') private chosen!: HTMLElement | null;
 
+  @state() private width = 0;
+
   readonly #reading = new Reading(this, () => this.matrixOf);
+  readonly #cellWidth = new Memo<number>();
+  readonly #observer = new ResizeObserver(() => requestAnimationFrame(() => (this.width = this.clientWidth)));
+
+  override connectedCallback(): void {
+    super.connectedCallback();
+    this.#observer.observe(this);
+  }
+
+  override disconnectedCallback(): void {
+    super.disconnectedCallback();
+    this.#observer.disconnect();
+  }
 
   override updated(): void {
     const scroller = this.chosen?.closest(".scrolls");
@@ -82,18 +118,19 @@ export class ValueTable extends Part {
   }
 
   #onKey(event: KeyboardEvent, { window }: Matrix): void {
-    const move = moveOfKey(event, PAGE.rows);
+    const move = moveOfKey(event, ROWS);
     if (!move) return;
     event.preventDefault();
     const { row, column } = window.cellOf(this.index);
     this.adjust({ at: window.indexOf({ row: row + move.down, column: column + move.across }) });
   }
 
-  #renderCell({ window, own, other, numbers }: Matrix, cell: Cell, isChosen: boolean): TemplateResult {
+  #renderCell(matrix: Matrix, cell: Cell, isChosen: boolean): TemplateResult {
+    const { window, own, other, numbers } = matrix;
     const offset = window.offsetOf(cell);
     const number = numbers[offset];
     if (number === undefined) return html`<td></td>`;
-    const text = other && !own.areText ? shown(number, 7) : own.text(offset);
+    const text = textOf(matrix, offset);
     const isFault = !Number.isFinite(number) && (!own.areText || other !== undefined);
     return html`<td
       id=${isChosen ? "chosen" : nothing}
@@ -107,12 +144,24 @@ export class ValueTable extends Part {
   #renderTable(matrix: Matrix): unknown {
     const { window, own } = matrix;
     const chosen = window.cellOf(this.index);
-    // The next page is on its way.
-    if (chosen.row < 0 || chosen.row >= window.rows || chosen.column < 0 || chosen.column >= window.columns)
-      return nothing;
-    const rows = numbersFrom(pageAround(chosen.row, PAGE.rows, window.rows));
-    const columns = numbersFrom(pageAround(chosen.column, PAGE.columns, window.columns));
-    const said = own.areText && !matrix.other ? "" : describeElement(matrix, window.offsetOf(chosen));
+    // The table stays while the next window is read, or the keys would pass to the page and change the step.
+    const shownCell = {
+      row: clamp(chosen.row, 0, window.rows - 1),
+      column: clamp(chosen.column, 0, window.columns - 1),
+    };
+    const isHere = shownCell.row === chosen.row && shownCell.column === chosen.column;
+    const cellWidth = this.#cellWidth.get([matrix], () => cellWidthOf(matrix));
+    const room = Math.floor(((this.width || this.clientWidth) - SIZES.margins) / cellWidth);
+    const width = window.extent.column <= room ? room : (WIDTHS.find((each) => each <= room) ?? 1);
+    const [top, left] = [window.origin.row / window.rowStride, window.origin.column];
+    const down = pageOf(top + shownCell.row, ROWS, window.extent.row);
+    const across = pageOf(left + shownCell.column, width, window.extent.column);
+    const [rows, columns] = [numbersFrom(down, top), numbersFrom(across, left)];
+    const goTo = (cell: Partial<Cell>): void =>
+      this.adjust({ at: window.indexOf({ ...shownCell, ...cell }) });
+    const more = across.stop < across.total ? html`<th class="more" aria-hidden="true">…</th>` : nothing;
+    const said =
+      !isHere || (own.areText && !matrix.other) ? "" : describeElement(matrix, window.offsetOf(chosen));
     return html`
       <div class="row">
         <h3>${matrix.other && !own.areText ? "Differences" : "Values"}</h3>
@@ -123,13 +172,14 @@ export class ValueTable extends Part {
           role="grid"
           aria-label="Values"
           tabindex="0"
-          aria-activedescendant="chosen"
+          aria-activedescendant=${isHere ? "chosen" : nothing}
           @keydown=${(event: KeyboardEvent) => this.#onKey(event, matrix)}
         >
           <thead>
             <tr>
               <td></td>
               ${columns.map((column) => html`<th scope="col">${window.rowStride > 1 && window.rows > 1 ? "+" : ""}${window.origin.column + column}</th>`)}
+              ${more}
             </tr>
           </thead>
           <tbody>
@@ -138,10 +188,15 @@ export class ValueTable extends Part {
                 html`<tr>
                   <th scope="row">${window.origin.row + row * window.rowStride}</th>
                   ${columns.map((column) => this.#renderCell(matrix, { row, column }, row === chosen.row && column === chosen.column))}
+                  ${more}
                 </tr>`,
             )}
           </tbody>
         </table>
+      </div>
+      <div class="row">
+        ${renderPager("Rows", down, (row) => goTo({ row: row - top }), 0)}
+        ${renderPager("Columns", across, (column) => goTo({ column: column - left }), 0)}
       </div>
     `;
   }

@@ -7,13 +7,14 @@ import { RowFlag, type ReadOptions } from "../../../../wasm/src/types.js";
 import { controls } from "../../ui/controls.js";
 import { download } from "../../ui/download.js";
 import { capitalised } from "../../ui/format.js";
+import { wholeNumberField } from "../../ui/number-field.js";
 import { element, Part } from "../../ui/part.js";
-import { choices, menu, slider, wholeNumberField } from "../../ui/widgets.js";
+import { choices, menu, slider } from "../../ui/widgets.js";
 import "./gallery.js";
 import "./matrix-map.js";
 import { matrixOf } from "./matrix.js";
 import { npyOf } from "./npy.js";
-import { hasValue, type Sample } from "./sample.js";
+import { hasValue, sampleStem, type Sample } from "./sample.js";
 import { tilingOf } from "./tiling.js";
 import "./value-table.js";
 import { axesFor, windowOn, within } from "./window.js";
@@ -62,7 +63,7 @@ export class Values extends Part {
   #save(): void {
     const { sample } = this;
     void this.#work(`Saving ${sample.name}`, async (options) =>
-      download(`${sample.name} step ${sample.step}`, "npy", await npyOf(sample, options)),
+      download(sampleStem(this.scope, sample), "npy", await npyOf(sample, options)),
     );
   }
 

@@ -20,6 +20,8 @@ export interface Window {
   /** What the first row and column are numbered, and by how much the rows' numbers rise. */
   origin: Cell;
   rowStride: number;
+  /** How many rows and columns all the windows have together. */
+  extent: Cell;
   isWhole: boolean;
   /** Among the slice's elements. It may lie beyond the last of a wrapped vector. */
   offsetOf(cell: Cell): number;
@@ -59,10 +61,11 @@ function vectorWindow(shape: readonly number[], [place = 0]: readonly number[]):
     columnTitle: size > columns ? "plus" : "index",
     origin: { row: start, column: 0 },
     rowStride: columns,
+    extent: { row: Math.ceil(size / columns), column: columns },
     isWhole: stop - start === size,
     offsetOf,
     indexOf: (cell) => within(shape, [start + offsetOf(cell)]),
-    cellOf: ([at = 0]) => ({ row: Math.floor((at - start) / columns), column: (at - start) % columns }),
+    cellOf: ([at = 0]) => ({ row: Math.floor((at - start) / columns), column: at % columns }),
   };
 }
 
@@ -86,6 +89,7 @@ export function windowOn(
     columnTitle: `axis ${across}`,
     origin: { row: top, column: left },
     rowStride: 1,
+    extent: { row: shape[down] ?? 0, column: shape[across] ?? 0 },
     isWhole: rows === shape[down] && columns === shape[across],
     offsetOf: ({ row, column }) => (down < across ? row * columns + column : column * rows + row),
     indexOf: ({ row, column }) =>

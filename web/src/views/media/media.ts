@@ -1,7 +1,8 @@
 // A log's images or text, at one step.
 import { css, html, nothing, type TemplateResult } from "lit";
 import { property, state } from "lit/decorators.js";
-import type { Mode } from "../../../../wasm/src/types.js";
+import type { ListedTensor, Mode } from "../../../../wasm/src/types.js";
+import type { Snapshot } from "../../data/snapshot.js";
 import { passes } from "../../data/steps.js";
 import type { Scope } from "../../state/scope.js";
 import { controls } from "../../ui/controls.js";
@@ -11,6 +12,16 @@ import { slider } from "../../ui/widgets.js";
 import { renderStepSlider, stepAmong } from "../step-slider.js";
 import { readPictures, renderPictures, type Pictures } from "./pictures.js";
 import { renderText, type Text } from "./text.js";
+
+/** Another run, worker or attempt than the one on screen. */
+export interface Origin {
+  name: string;
+  snapshot: Snapshot;
+  worker?: string;
+}
+
+export const isMedia = (tensor: ListedTensor | undefined): boolean =>
+  tensor?.kind === "image" || tensor?.kind === "text";
 
 interface Points {
   tensor: string;
@@ -60,12 +71,13 @@ export class Media extends Part {
 
   @property() tensor = "";
   @property() mode: Mode = "GLOBAL";
+  @property({ attribute: false }) origin?: Origin;
 
   /** Among several points at one step. It holds for the step at which it was chosen. */
   @state() private chosen?: { tensor: string; step: number; repeat: number };
 
   readonly #steps = new Reading(this, () => {
-    const { snapshot, worker } = this.scope;
+    const { snapshot, worker } = this.origin ?? this.scope;
     const { tensor, mode } = this;
     const ask = async (signal: AbortSignal): Promise<Points> => {
       const all = await snapshot.seriesByMode(tensor, worker, signal);
@@ -78,7 +90,7 @@ export class Media extends Part {
   });
 
   readonly #content = new Reading(this, () => {
-    const { snapshot, worker, run } = this.scope;
+    const { snapshot, worker } = this.origin ?? this.scope;
     const { tensor, mode } = this;
     const step = this.#step;
     if (step === undefined) return undefined;
@@ -92,7 +104,7 @@ export class Media extends Part {
             : trial.value(tensor, step, { mode, worker, repeat, ...options }),
         signal,
       );
-    return { key: [run, tensor, mode, worker, step, repeat], ask };
+    return { key: [snapshot.trial, snapshot.revision.replacements, tensor, mode, worker, step, repeat], ask };
   });
 
   get #step(): number | undefined {
@@ -122,17 +134,18 @@ export class Media extends Part {
   }
 
   override render(): TemplateResult {
-    const { scope, tensor, mode } = this;
+    const { scope, tensor, mode, origin } = this;
+    const heading = origin?.name ?? tensor;
     const [steps, step, content] = [this.#steps.value?.steps, this.#step, this.#content.value];
     const hasChoice = steps !== undefined && steps.length > 1 && step !== undefined;
     const isBusy = this.#steps.isPending || this.#content.isPending;
-    return html`<section class="card stack" role="group" aria-label=${tensor} aria-busy=${isBusy}>
+    return html`<section class="card stack" role="group" aria-label=${heading} aria-busy=${isBusy}>
       <header class="row">
-        <h3 class="grow">${tensor}</h3>
-        ${scope.snapshot.modesOf(tensor).length > 1 ? html`<span class="badge">${mode}</span>` : nothing}
+        <h3 class="grow">${heading}</h3>
+        ${(origin ?? scope).snapshot.modesOf(tensor).length > 1 ? html`<span class="badge">${mode}</span>` : nothing}
         ${hasChoice || step === undefined ? nothing : html`<span class="muted small">step ${step}</span>`}
       </header>
-      ${hasChoice ? html`<div class="row">${renderStepSlider(scope, steps, step, (step) => this.adjust({ step }))}</div>` : nothing}
+      ${hasChoice ? html`<div class="row">${renderStepSlider(origin ?? scope, steps, step, (step) => this.adjust({ step }))}</div>` : nothing}
       ${step === undefined ? nothing : this.#renderRepeats(step)}
       ${this.#steps.renderError()}${this.#content.renderError()}
       ${content && ("bitmaps" in content ? renderPictures(content, `${tensor} at step ${step}`) : renderText(content))}
@@ -141,9 +154,12 @@ export class Media extends Part {
 }
 
 /** One for each mode that has the tag, and is not filtered out. */
-export function renderMedia(scope: Scope, tensor: string): TemplateResult[] {
-  return scope.snapshot
+export function renderMedia(scope: Scope, tensor: string, origin?: Origin): TemplateResult[] {
+  return (origin ?? scope).snapshot
     .modesOf(tensor)
     .filter((mode) => passes(mode, scope.mode))
-    .map((mode) => html`<trs-media .scope=${scope} .tensor=${tensor} .mode=${mode}></trs-media>`);
+    .map(
+      (mode) =>
+        html`<trs-media .scope=${scope} .tensor=${tensor} .mode=${mode} .origin=${origin}></trs-media>`,
+    );
 }

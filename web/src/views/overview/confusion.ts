@@ -4,6 +4,7 @@ import { CanvasChart } from "../../charts/canvas-chart.js";
 import { bitmapOf, paintBitmap, SEQUENTIAL } from "../../charts/heat.js";
 import type { ChartSpec, Point, Sheet } from "../../charts/spec.js";
 import type { Table } from "../../ui/download.js";
+import { fileStem } from "../../ui/file-name.js";
 import { element } from "../../ui/part.js";
 import type { Question } from "../../ui/reading.js";
 import { stepAmong } from "../step-slider.js";
@@ -71,6 +72,7 @@ export class ConfusionMatrix extends CanvasChart<Confusion | null> {
       colourBar: SEQUENTIAL.bar("0%", "100% of the label"),
       notes: [
         `${percent(sum(counts.map((row, label) => row[label] ?? 0)) / sum(totals))} of ${sum(totals).toLocaleString("en")} are right.`,
+        `From ${confusion?.labels} and ${confusion?.predictions}.`,
       ],
       paint(frame) {
         paintBitmap(frame, bitmap, range, range);
@@ -91,6 +93,12 @@ export class ConfusionMatrix extends CanvasChart<Confusion | null> {
     return count === undefined
       ? undefined
       : `${count} of the ${sum(confusion?.counts[label])} with label ${label} were predicted as ${predicted}`;
+  }
+
+  protected override stemOf(confusion: Confusion | null): string {
+    const { scope } = this;
+    const worker = scope.worker ?? scope.snapshot.info.workers[0];
+    return fileStem(scope, "confusion matrix", { step: confusion?.step, worker });
   }
 
   protected override tableOf(confusion: Confusion | null): Table {

@@ -12,6 +12,8 @@ import { failure } from "../../ui/reading.js";
 import { icon } from "../../ui/widgets.js";
 
 const FINDINGS_IN_SIGHT = 2;
+/** In a narrower window the charts come below the checks, and a long list would push them out of sight. */
+const LEAST_WIDTH_FOR_LIST = 860;
 
 /** Where a rule's finding is best understood, if not in the inspector. */
 const FURTHER: Record<string, { label: string; view: ViewState } | undefined> = {
@@ -232,7 +234,9 @@ export class Findings extends Part {
     const quiet = (results: RuleResult[], what: string): unknown =>
       results.length === 0
         ? nothing
-        : html`<details ?open=${what === "passed" && fired.length === 0}>
+        : html`<details
+            ?open=${what === "passed" && fired.length === 0 && innerWidth >= LEAST_WIDTH_FOR_LIST}
+          >
             <summary>${counted(results.length, "check")} ${what}</summary>
             ${list(results.map(({ rule, reason, notes = [] }) => [inWords(rule), [reason, ...notes].filter(Boolean).join(" ")].filter(Boolean).join(": ")))}
           </details>`;

@@ -10,29 +10,42 @@ import { clamp, countBelow, countUpTo } from "../../data/sorted.js";
 import type { Cell, Table } from "../../ui/download.js";
 import { faultsIn, figure, tickLabel } from "../../ui/format.js";
 import { moveOfKey } from "../../ui/keys.js";
+import { pageOf, renderPager, type Page } from "../../ui/pager.js";
 import { element } from "../../ui/part.js";
 import type { Question } from "../../ui/reading.js";
 import { menu, searchField, toggle } from "../../ui/widgets.js";
-import { LABELLED_ROW, layOut, painterOf, rampOf, rowAt, type Layout } from "./health-picture.js";
+import {
+  LABELLED_ROW,
+  layOut,
+  painterOf,
+  rampOf,
+  rowAt,
+  sectionsWithin,
+  type Layout,
+} from "./health-picture.js";
 import { hasFigures, MAP_MEASURES, readHealth, type Health, type HealthRow } from "./health.js";
 
 const ROOM = 480;
-/** A canvas cannot be much taller on a phone. */
-const MOST_ROOM = 4000;
+/** In device pixels, with some to spare for titles: what a canvas may have in every browser. */
+const MOST_CANVAS = { height: 30_000, area: 14_000_000 };
+const LEAST_ROWS_NAMED = 100;
 const X_AXIS_HEIGHT = 36;
-const LABEL_WIDTH = { share: 0.3, least: 96, most: 210 };
+const LABEL_WIDTH = { share: 0.4, least: 96, most: 230 };
 
 interface MapCell {
   row: HealthRow;
   column: number;
 }
 
+/** The record that gives a place its colour. */
+const cellOf = (row: HealthRow, column: number): MapCell => ({ row, column: row.held[column] ?? column });
+
 const rowsOf = ({ sections }: Health): HealthRow[] => sections.flatMap(({ rows }) => rows);
 
 function* cellsOf(health: Health): Generator<Cell[]> {
-  for (const { name, values, flags } of rowsOf(health))
+  for (const { name, values, flags, held } of rowsOf(health))
     for (const [column, value] of values.entries())
-      if (!Number.isNaN(flags[column]))
+      if (held[column] === column && !Number.isNaN(flags[column]))
         yield [
           name,
           health.firstStep[column],
@@ -64,6 +77,8 @@ export class HealthMap extends StepChart<Health> {
 
   override heading = "Health map";
   @state() private isTall = false;
+  /** Where every name is wanted, and one canvas cannot hold them all. */
+  @state() private firstRow = 0;
   /** The cell that the arrow keys have led to. */
   @state() private focused?: { row: number; column: number };
 
@@ -77,7 +92,7 @@ export class HealthMap extends StepChart<Health> {
   }
 
   protected override looks(): readonly unknown[] {
-    return [...super.looks(), this.isTall];
+    return [...super.looks(), this.isTall, this.firstRow];
   }
 
   protected override emptiness(health: Health): string | undefined {
@@ -90,8 +105,16 @@ export class HealthMap extends StepChart<Health> {
       : "This statistic was not recorded. Choose another.";
   }
 
+  #pageOf(health: Health): Page {
+    const height = Math.min(MOST_CANVAS.height, MOST_CANVAS.area / (innerWidth * devicePixelRatio));
+    const size = Math.max(LEAST_ROWS_NAMED, Math.floor(height / devicePixelRatio / LABELLED_ROW));
+    return pageOf(this.firstRow, size, rowsOf(health).length);
+  }
+
   #layoutOf(health: Health): Layout {
-    return layOut(health, this.isTall ? Math.min(MOST_ROOM, rowsOf(health).length * LABELLED_ROW) : ROOM);
+    if (!this.isTall) return layOut(health.sections, ROOM);
+    const { start, stop } = this.#pageOf(health);
+    return layOut(sectionsWithin(health, start, stop), Math.max(ROOM, (stop - start) * LABELLED_ROW));
   }
 
   protected override heightOf(health: Health): number {
@@ -100,7 +123,7 @@ export class HealthMap extends StepChart<Health> {
 
   protected override specOf(health: Health, sheet: Sheet): ChartSpec {
     const layout = this.#layoutOf(health);
-    const { measure, isRelative, range, firstStep, lastStep } = health;
+    const { measure, isRelative, range, isMerged } = health;
     const isShare = measure === "sparsity" && !isRelative;
     const [low, high] = range.map((level) =>
       isShare ? `${100 * level}%` : `${tickLabel(10 ** level)}${isRelative ? "×" : ""}`,
@@ -119,7 +142,7 @@ export class HealthMap extends StepChart<Health> {
       !(health.faults & RowFlag.nan) &&
       snapshot.info.workers.length > 1 &&
       snapshot.steps.timeline.nanTensors.some(Boolean);
-    const isMerged = firstStep.some((step, column) => step !== lastStep[column]);
+    const isHeld = rowsOf(health).some(({ held }) => held.some((from, column) => from !== column));
     const spec: ChartSpec = {
       x: { ...this.xSpec, hasGrid: false, size: X_AXIS_HEIGHT },
       y: {
@@ -138,6 +161,7 @@ export class HealthMap extends StepChart<Health> {
       colourBar: rampOf(health).bar(isShare ? `${low}` : `≤ ${low}`, isShare ? `${high}` : `≥ ${high}`),
       notes: [
         `${isMerged ? "The greatest " : ""}${label}${isMerged ? " in each cell" : ""}${isRelative ? ", over the row's first on screen" : ""}${whose ? `, for ${whose}` : ""}.`,
+        ...(isHeld ? ["A colour lasts until the tensor's next record."] : []),
         ...(hasOthersNan ? ["The run has NaN elsewhere: try another worker."] : []),
       ],
     };
@@ -164,7 +188,7 @@ export class HealthMap extends StepChart<Health> {
   #cellAt(health: Health, { x, y }: Point): MapCell | undefined {
     const column = clamp(countUpTo(health.edges, x) - 1, 0, health.firstStep.length - 1);
     const row = rowAt(health, this.#layoutOf(health), y, column);
-    return row && { row, column };
+    return row && cellOf(row, column);
   }
 
   #describe({ firstStep, lastStep, measure, isBare }: Health, { row, column }: MapCell): string {
@@ -216,7 +240,7 @@ export class HealthMap extends StepChart<Health> {
 
   get #focusedCell(): MapCell | undefined {
     const row = this.focused && this.reading.value && rowsOf(this.reading.value)[this.focused.row];
-    return row && this.focused && { row, column: Math.min(this.focused.column, row.values.length - 1) };
+    return row && this.focused && cellOf(row, Math.min(this.focused.column, row.values.length - 1));
   }
 
   protected override onKey(event: KeyboardEvent): void {
@@ -252,6 +276,7 @@ export class HealthMap extends StepChart<Health> {
       ${searchField("Filter layers", view.layers, (layers) => this.adjust({ layers }))}
       ${health?.isBare ? nothing : colouring}
       ${isCrowded ? toggle("Every name", this.isTall, (isOn) => (this.isTall = isOn)) : nothing}
+      ${isCrowded && this.isTall ? renderPager("Names", this.#pageOf(health), (row) => (this.firstRow = row)) : nothing}
     `;
   }
 

@@ -36,7 +36,17 @@ export interface Layout {
   height: number;
 }
 
-export function layOut({ sections }: Health, room: number): Layout {
+/** The sections that have any of these rows, counting through them all. */
+export function sectionsWithin({ sections }: Health, start: number, stop: number): Health["sections"] {
+  let first = 0;
+  return sections.flatMap((section) => {
+    const rows = section.rows.slice(Math.max(0, start - first), Math.max(0, stop - first));
+    first += section.rows.length;
+    return rows.length > 0 ? { ...section, rows } : [];
+  });
+}
+
+export function layOut(sections: Health["sections"], room: number): Layout {
   const count = sections.reduce((sum, { rows }) => sum + rows.length, 0);
   const isCrowded = count * LABELLED_ROW > room && sections.some(({ isMinor }) => !isMinor);
   const weightOf = (isMinor = false): number => (isMinor && isCrowded ? MINOR_SHARE : 1);

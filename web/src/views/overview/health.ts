@@ -8,6 +8,7 @@ import { clamp } from "../../data/sorted.js";
 import type { Range } from "../../data/steps.js";
 import type { Scope } from "../../state/scope.js";
 import { nameFilter } from "../../ui/name-filter.js";
+import { heldColumns } from "./holding.js";
 
 export const MAP_MEASURES = ["rms", "peak", "std", "l2", "sparsity"] as const satisfies MeasureName[];
 
@@ -40,11 +41,17 @@ export interface HealthRow {
   /** The same along the colour scale. */
   levels: Float64Array;
   flags: Float64Array;
+  /** The column whose record each column shows. The levels and flags are that one's, and the values are not. */
+  held: Uint16Array;
 }
+
+type Recorded = Omit<HealthRow, "held">;
 
 export interface Health {
   measure: MeasureName;
   isRelative: boolean;
+  /** Some column is of several steps. */
+  isMerged: boolean;
   /** A minor one gives way where room is short. */
   sections: { title: string; rows: HealthRow[]; isMinor?: boolean }[];
   firstStep: Float64Array;
@@ -67,12 +74,7 @@ export function mappedTensors(tensors: readonly ListedTensor[], search?: string)
   );
 }
 
-function rowOf(
-  overviews: readonly Overview[],
-  at: number,
-  name: MeasureName,
-  isRelative: boolean,
-): HealthRow {
+function rowOf(overviews: readonly Overview[], at: number, name: MeasureName, isRelative: boolean): Recorded {
   const measure: Measure = MEASURES[name];
   const [first] = overviews as [Overview];
   let column = 0;
@@ -90,6 +92,19 @@ function rowOf(
   const levels =
     name === "sparsity" && !isRelative ? values : values.map((value) => Math.log10(value / start));
   return { name: first.names[at] ?? "", values, levels, flags: first.flags[at] ?? new Float64Array() };
+}
+
+function withHeldRecords(rows: readonly Recorded[], isMerged: boolean): HealthRow[] {
+  const columns = heldColumns(
+    rows.map(({ flags }) => flags),
+    isMerged,
+  );
+  return rows.map((row, at) => {
+    const held = columns[at] ?? new Uint16Array();
+    const spread = (cells: Float64Array): Float64Array =>
+      cells.map((_, column) => cells[held[column] ?? column] ?? NaN);
+    return { ...row, held, levels: spread(row.levels), flags: spread(row.flags) };
+  });
 }
 
 function rangeOf(rows: readonly HealthRow[], measure: MeasureName, isRelative: boolean): Range {
@@ -148,17 +163,19 @@ async function read(
   const [{ names, globalStep: firstStep, lastGlobalStep: lastStep }] = overviews as [Overview];
   const isRelative = view.relative ?? false;
   // Evidence is recorded once and out of order, and repeats the row of the layer before.
-  const isEvidence = ({ name, flags }: HealthRow): boolean =>
+  const isEvidence = ({ name, flags }: Recorded): boolean =>
     flags.length > 2 &&
     snapshot.tensor(name)?.kind === "input" &&
     flags.filter((each) => !Number.isNaN(each)).length <= 1;
-  const rows: HealthRow[] = [];
+  const recorded: Recorded[] = [];
   for (const at of names.keys()) {
     if (at % ROWS_PER_TASK === 0 && names.length > ROWS_PER_TASK)
       await pause(0).then(() => signal.throwIfAborted());
     const row = rowOf(overviews, at, measure, isRelative);
-    if (!isEvidence(row)) rows.push(row);
+    if (!isEvidence(row)) recorded.push(row);
   }
+  const isMerged = firstStep.some((step, column) => step !== lastStep[column]);
+  const rows = withHeldRecords(recorded, isMerged);
   // Inputs such as token numbers have a scale of their own, and so have an optimizer's squares of gradients.
   const layers = rows.filter(
     ({ name }) => !["input", "optimizer_state"].includes(snapshot.tensor(name)?.kind ?? "other"),
@@ -166,6 +183,7 @@ async function read(
   return {
     measure,
     isRelative,
+    isMerged,
     sections: sectionsOf(scope, rows),
     firstStep,
     lastStep,

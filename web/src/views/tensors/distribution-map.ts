@@ -8,6 +8,7 @@ import { StepChart } from "../../charts/step-chart.js";
 import { axisOf, scaleFor } from "../../charts/value-scale.js";
 import { nearestIndex } from "../../data/sorted.js";
 import type { Cell, Table } from "../../ui/download.js";
+import { fileStem } from "../../ui/file-name.js";
 import { element } from "../../ui/part.js";
 import type { Question } from "../../ui/reading.js";
 import { distributionOf, noDistribution, notesOn, type Distribution } from "./distribution.js";
@@ -87,6 +88,10 @@ export class DistributionMap extends StepChart<Distribution> {
 
   protected override legendOf(distribution: Distribution): LegendItem[] {
     return laneLegend(lanesIn(distribution));
+  }
+
+  protected override stemOf({ worker }: Distribution): string {
+    return fileStem(this.scope, `${this.tensor} distribution`, { worker });
   }
 
   protected override tableOf(distribution: Distribution): Table {

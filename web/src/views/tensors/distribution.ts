@@ -1,7 +1,7 @@
 // A tensor's histograms over the steps in the zoom, for the heat map and the quantile bands.
 import type { Histograms, Mode } from "../../../../wasm/src/types.js";
 import type { Plot } from "../../charts/lines.js";
-import { notRecorded } from "../../charts/tensor-plot.js";
+import { notRecorded, workerOf } from "../../charts/tensor-plot.js";
 import { rowsWithin } from "../../charts/thinning.js";
 import { overlap, passes, spanOf } from "../../data/steps.js";
 import type { Scope } from "../../state/scope.js";
@@ -19,6 +19,7 @@ export interface Distribution extends Histograms {
   isMerged: boolean;
   isSpread: boolean;
   mode: Mode;
+  worker: string;
 }
 
 export function noDistribution(scope: Scope, { step }: Distribution): string {
@@ -61,6 +62,7 @@ export function distributionOf(scope: Scope, name: string): Question<Distributio
       const firstRowOf = (at: number): number => start + Math.floor((at * (end - start)) / merged.length);
       return {
         ...histograms,
+        worker: await workerOf(scope, name, signal),
         mode: mode ?? "GLOBAL",
         firstX: places
           ? merged.map((_, at) => places[firstRowOf(at)] ?? NaN)
@@ -97,6 +99,8 @@ export function quantilePlot(scope: Scope, name: string): Question<Plot> {
       }));
       return {
         heading: "Quantiles",
+        subject: `${name} quantiles`,
+        worker: distribution.worker,
         quantity: "median",
         lines:
           count.length > 0

@@ -10,7 +10,7 @@ import { element, Part } from "../../ui/part.js";
 import { Reading } from "../../ui/reading.js";
 import { iconButton } from "../../ui/widgets.js";
 import { measureMenu, pinButton } from "../chart-tools.js";
-import { renderMedia } from "../media/media.js";
+import { isMedia, renderMedia } from "../media/media.js";
 import "./distribution-map.js";
 import { quantilePlot } from "./distribution.js";
 import { renderTensorHeading } from "./tensor-heading.js";
@@ -44,6 +44,7 @@ export class TensorsView extends Part implements Pinning {
 
   #renderPin({ id, tensor: name, stat }: Pin): TemplateResult {
     const { scope } = this;
+    if (isMedia(scope.snapshot.tensor(name))) return html`${renderMedia(scope, name)}`;
     return html`<trs-line-chart .scope=${scope} .heading=${name} .plotOf=${tensorPlot(scope, name, stat)}>
       ${iconButton("close", `Unpin ${name}`, () => this.change(pinTurned(scope.view, id)))}
     </trs-line-chart>`;
@@ -52,8 +53,7 @@ export class TensorsView extends Part implements Pinning {
   override render(): TemplateResult {
     const { scope } = this;
     const { tensor: name = "", view } = scope;
-    const kind = scope.snapshot.tensor(name)?.kind;
-    if (kind === "image" || kind === "text")
+    if (isMedia(scope.snapshot.tensor(name)))
       return html`<div class="stack">
         ${scope.shows(name) ? renderMedia(scope, name) : html`<p class="card empty">${notRecorded(scope)}</p>`}
       </div>`;

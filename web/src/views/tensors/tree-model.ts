@@ -116,6 +116,16 @@ export function byCollection(
   return { id: "", label: "", children: branches.filter(({ count }) => count > 0), count: names.length };
 }
 
+/** With the best answers to a search first, and each branch where its best tensor belongs. */
+export function ranked(root: Branch, rankOf: (name: string) => number): Branch {
+  const sort = (node: Branch | string): { node: Branch | string; rank: number } => {
+    if (typeof node === "string") return { node, rank: rankOf(node) };
+    const children = node.children.map(sort).sort((a, b) => a.rank - b.rank);
+    return { node: { ...node, children: children.map((child) => child.node) }, rank: children[0]?.rank ?? 0 };
+  };
+  return sort(root).node as Branch;
+}
+
 /** Under the module "/layers/0", "gradient/Net_layers.0.weight" is "weight · gradient". */
 export function labelOf(
   { parent: { id: branchId }, tensor: name = "", branch }: TreeRow,

@@ -6,7 +6,8 @@ import type { ListedTensor } from "../../../../wasm/src/types.js";
 import { controls } from "../../ui/controls.js";
 import { rowAfterKey } from "../../ui/keys.js";
 import { Memo } from "../../state/memo.js";
-import { nameFilter } from "../../ui/name-filter.js";
+import { nameFilter, nameRank } from "../../ui/name-filter.js";
+import { cutName } from "../../ui/names.js";
 import { element, Part } from "../../ui/part.js";
 import { Reading } from "../../ui/reading.js";
 import { choices, icon, searchField } from "../../ui/widgets.js";
@@ -17,6 +18,7 @@ import {
   byCollection,
   byModule,
   labelOf,
+  ranked,
   rowsOf,
   type Branch,
   type TreeRow,
@@ -143,9 +145,10 @@ export class TensorTree extends Part {
   get #tree(): Branch {
     const { snapshot, view } = this.scope;
     const collections = this.#collections.value;
-    return this.#root.get([snapshot.tensors, view.search, view.regex, collections], () =>
-      collections ? byCollection(this.#matches(), collections) : byModule(this.#matches()),
-    );
+    return this.#root.get([snapshot.tensors, view.search, view.regex, collections], () => {
+      const root = collections ? byCollection(this.#matches(), collections) : byModule(this.#matches());
+      return view.search ? ranked(root, nameRank(view.search)) : root;
+    });
   }
 
   override willUpdate(): void {
@@ -225,7 +228,7 @@ export class TensorTree extends Part {
       @click=${() => this.#activate(row)}
     >
       ${branch ? icon(isOpen ? "down" : "right") : nothing}
-      <span class="grow cut start"><bdi>${label}</bdi></span>
+      <span class="grow">${cutName(label)}</span>
       ${branch ? html`<span class="count muted small">${branch.count}</span>` : renderSparkline(this.#sparklines.value?.get(tensor ?? ""))}
     </div>`;
   }

@@ -7,8 +7,10 @@ import { Memo } from "../../state/memo.js";
 import { briefPlaceOf } from "../../ui/code.js";
 import { controls } from "../../ui/controls.js";
 import { csvOf, download } from "../../ui/download.js";
+import { fileStem } from "../../ui/file-name.js";
 import { capitalised } from "../../ui/format.js";
 import { rowAfterKey } from "../../ui/keys.js";
+import { cutName } from "../../ui/names.js";
 import { element, Part } from "../../ui/part.js";
 import { searchField } from "../../ui/widgets.js";
 import { Windowed } from "../../ui/windowed.js";
@@ -169,7 +171,8 @@ export class OpList extends Part {
       ...FIGURES.map((name) => output?.[name]),
     ]);
     const columns = ["op", "pass", "module", "file", "line", "text", "dtype", "shape", ...FIGURES];
-    download(`ops of step ${this.step}`, "csv", csvOf({ columns, rows }));
+    const stem = fileStem(this.scope, "ops", { step: this.step, worker: this.trace.worker });
+    download(stem, "csv", csvOf({ columns, rows }));
   }
 
   #renderRow(row: OpRow): TemplateResult {
@@ -178,8 +181,8 @@ export class OpList extends Part {
       return html`<div class="line phase" aria-hidden="true">${capitalised(pass)}</div>`;
     if (row.kind === "line")
       return html`<div class="line group ${row.beginsModule ? "module" : ""}" aria-hidden="true">
-        <span class="cut start ${module ? "" : "outside"}" title=${moduleOf(row.op)}
-          ><bdi>${row.beginsModule ? moduleOf(row.op) : nothing}</bdi></span
+        <span class="name ${module ? "" : "outside"}" title=${moduleOf(row.op)}
+          >${row.beginsModule ? cutName(moduleOf(row.op)) : nothing}</span
         >
         <code class="cut ${row.isInLibrary ? "muted" : ""}" title=${row.text}>${row.text}</code>
       </div>`;

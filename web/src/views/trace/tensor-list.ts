@@ -5,8 +5,10 @@ import { shareOf } from "../../charts/heat.js";
 import { clamp } from "../../data/sorted.js";
 import { controls } from "../../ui/controls.js";
 import { csvOf, download } from "../../ui/download.js";
+import { fileStem } from "../../ui/file-name.js";
 import { faultsIn, figure, tickLabel } from "../../ui/format.js";
 import { rowAfterKey } from "../../ui/keys.js";
+import { cutName } from "../../ui/names.js";
 import { element, Part } from "../../ui/part.js";
 import { Windowed } from "../../ui/windowed.js";
 import { listing, ROW_HEIGHT } from "./listing.js";
@@ -107,9 +109,13 @@ export class TensorList extends Part {
     event.preventDefault();
   }
 
-  #save({ step, entries }: StepTrace): void {
+  #save({ step, worker, entries }: StepTrace): void {
     const rows = entries.map((entry) => [entry.name, ...COLUMNS.map((column) => entry[column])]);
-    download(`trace of step ${step}`, "csv", csvOf({ columns: ["tensor", ...COLUMNS], rows }));
+    download(
+      fileStem(this.scope, "trace", { step, worker }),
+      "csv",
+      csvOf({ columns: ["tensor", ...COLUMNS], rows }),
+    );
   }
 
   #renderRow(row: TraceRow, trace: StepTrace, origin: Origin | undefined): TemplateResult {
@@ -132,7 +138,7 @@ export class TensorList extends Part {
       @dblclick=${() => this.#inspect(name, trace)}
     >
       <span class="name">
-        <span class="cut start"><bdi>${name}</bdi></span>
+        ${cutName(name)}
         ${faultsIn(flags) ? html`<span class="badge error">${row === origin?.entry ? "first " : ""}${faultsIn(flags)}</span>` : nothing}
         ${origin?.inputs.includes(row) ? html`<span class="badge">input</span>` : nothing}
       </span>

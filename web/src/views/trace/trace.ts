@@ -2,6 +2,7 @@
 import { css, html, nothing } from "lit";
 import type { OpTrace } from "../../../../wasm/src/op-types.js";
 import type { TracedStep } from "../../../../wasm/src/types.js";
+import { inOwnMode } from "../../data/own-mode.js";
 import { nearest } from "../../data/sorted.js";
 import { Memo } from "../../state/memo.js";
 import type { Scope } from "../../state/scope.js";
@@ -32,9 +33,10 @@ interface Step {
 
 async function readStep(scope: Scope, step: number, signal: AbortSignal): Promise<Step> {
   const { snapshot } = scope;
+  const own = inOwnMode(snapshot.steps, step);
   const trace = await snapshot.ask(
     ["Reading the step", step, scope.worker],
-    (trial, options) => trial.trace(step, { worker: scope.worker, ...options }),
+    (trial, options) => trial.trace(own.step, { mode: own.mode, worker: scope.worker, ...options }),
     signal,
   );
   const { worker } = trace;

@@ -1,0 +1,70 @@
+// A box for a whole number. It shows the number in force, except while another is being typed.
+import { html, noChange, type TemplateResult } from "lit";
+import { Directive, directive, type ElementPart } from "lit/directive.js";
+
+/** Of the boxes that are being typed in. */
+const drafts = new WeakSet<HTMLInputElement>();
+
+function show(box: HTMLInputElement, value: number): void {
+  if (box.value === String(value)) return;
+  box.value = String(value);
+  // Or else the next key would add a digit to a number that has just come.
+  if (box.matches(":focus")) box.select();
+}
+
+const showing = directive(
+  class extends Directive {
+    override update({ element }: ElementPart, [value]: [number]): unknown {
+      const box = element as HTMLInputElement;
+      if (!drafts.has(box)) show(box, value);
+      return this.render(value);
+    }
+
+    render(_value: number): unknown {
+      return noChange;
+    }
+  },
+);
+
+/** `set` must cause a render. `isNudge` is true for the box's own arrows, which count by ones. */
+export function wholeNumberField(
+  label: string,
+  value: number,
+  set: (value: number, isNudge: boolean) => void,
+  least = 0,
+): TemplateResult {
+  const boxOf = ({ target }: Event): HTMLInputElement => target as HTMLInputElement;
+  const commit = (box: HTMLInputElement, isNudge: boolean): void => {
+    const typed = box.valueAsNumber;
+    if (Number.isFinite(typed)) set(Math.max(least, Math.round(typed)), isNudge);
+    else show(box, value);
+  };
+  const finish = (event: Event): void => {
+    if (drafts.delete(boxOf(event))) commit(boxOf(event), false);
+  };
+  const onInput = (event: Event): void => {
+    const box = boxOf(event);
+    const isNudge = !drafts.has(box) && Math.abs(box.valueAsNumber - value) === 1 && !isTyped(event);
+    if (isNudge) commit(box, true);
+    else drafts.add(box);
+  };
+  const onKey = (event: KeyboardEvent): void => {
+    if (event.key === "Enter") finish(event);
+    if (event.key === "Escape" && drafts.delete(boxOf(event))) show(boxOf(event), value);
+  };
+  return html`<input
+    type="number"
+    min=${least}
+    aria-label=${label}
+    ${showing(value)}
+    @input=${onInput}
+    @keydown=${onKey}
+    @change=${finish}
+    @blur=${finish}
+  />`;
+}
+
+/** Firefox calls a press of the arrows a replacement, and other browsers do not name it. */
+function isTyped(event: Event): boolean {
+  return event instanceof InputEvent && !["", "insertReplacementText"].includes(event.inputType);
+}
