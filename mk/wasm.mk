@@ -15,7 +15,7 @@ COMMAND_SOURCES := $(CORE_SOURCES) $(VENDORED) $(wildcard wasm/cli/*.c)
 # Some builds of Emscripten turn inlining off, even of the smallest functions.
 WASM_FLAGS := -O3 -finline-functions -msimd128 -DNDEBUG -DNO_GZIP
 
-# At most 2 GB, so that no pointer is negative in JavaScript. Each trial has an instance, so it starts small.
+# At most 2 GB, so that no pointer is negative in JavaScript.
 # What a module imports is undefined here.
 WASM_LINK_FLAGS := --no-entry -sSTANDALONE_WASM -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=2GB -sINITIAL_MEMORY=1MB \
 	-sTOTAL_STACK=512KB -sFILESYSTEM=0 -sERROR_ON_UNDEFINED_SYMBOLS=0 -sWARN_ON_UNDEFINED_SYMBOLS=0

@@ -1,5 +1,5 @@
-/* The wasm module's surface: api/call.h, flattened to numbers and pointers. src/core.ts is the other side.
- * Each instance holds one trial, which goes when the instance does. 64-bit numbers cross as doubles. */
+/* The wasm module's surface: api/call.h, flattened to numbers and pointers. src/instance.ts is the other side.
+ * 64-bit numbers cross as doubles. */
 #include "api/call.h"
 
 #include <stdlib.h>
@@ -26,6 +26,10 @@ EXPORT void bytes_free(void *bytes) {
 
 EXPORT trc_trial *trial_new(const char *location) {
     return trc_trial_new(location);
+}
+
+EXPORT void trial_free(trc_trial *trial) {
+    trc_trial_free(trial);
 }
 
 /* NULL when out of memory. */

@@ -1,7 +1,7 @@
 // One instance of the command's wasm module. The other side is host.c.
 import { fstatSync, statSync } from "node:fs";
-import { importsFor } from "../src/core.js";
 import { isOutOfMemory, messageOf, outOfMemory } from "../src/errors.js";
+import { importsFor } from "../src/instance.js";
 import { HugeFile, wholeSize } from "../src/limits.js";
 import { listFolder, pauseAfter, readInto } from "../src/sources/path.js";
 import { sleep } from "./actions.js";

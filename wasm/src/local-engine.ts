@@ -1,7 +1,8 @@
 // Runs the core on this thread: the one place where its synchronous calls meet asynchronous bytes.
 import { Core, type Call, type Need, type Reply } from "./core.js";
-import type { Engine } from "./engine.js";
-import { closedError, failIfOutOfMemory, messageOf, NoListing, TrialError } from "./errors.js";
+import type { Answer, Engine, Request } from "./engine.js";
+import { closedError, failIfOutOfMemory, isOutOfMemory, messageOf, NoListing, TrialError } from "./errors.js";
+import { EarlierCrash, Instance } from "./instance.js";
 import { HugeFile } from "./limits.js";
 import type { DirectSource } from "./direct-source.js";
 import type { ByteSource } from "./types.js";
@@ -9,6 +10,8 @@ import type { ByteSource } from "./types.js";
 const CONCURRENT_READS = 32;
 const LEAST_DIRECT_SIZE = 16 << 10;
 const PROGRESS_INTERVAL_MS = 50;
+const OPENING_METHODS = ["refresh", "searchRuns"];
+const MOST_MOVES = 2;
 
 const encoder = new TextEncoder();
 
@@ -79,38 +82,94 @@ export async function serveBatch(
   while (inFlight.length > 0) await supplyOldest();
 }
 
-export function createLocalEngine(module: WebAssembly.Module, source: ByteSource): Engine {
-  let core: Core | undefined = Core.create(module, source.name);
-  return {
-    async call(request, signal, onProgress) {
-      if (!core) throw closedError();
-      const call = core.start({ ...request, address: source.address });
-      // At once, though a read may never settle: a dropped refresh tidies the catalog as it is freed.
-      signal.addEventListener("abort", () => call.free());
-      let reportedAt = -Infinity;
-      const report = (): void => {
-        if (!onProgress) return;
-        const progress = call.progress();
-        if (progress.done < progress.total && performance.now() - reportedAt < PROGRESS_INTERVAL_MS) return;
-        // A round's end must not hold back the next one's start, or a stalled call would look finished.
-        reportedAt = progress.done < progress.total ? performance.now() : -Infinity;
-        onProgress(progress);
-      };
-      try {
-        for (let needs = call.step(); needs.length > 0; needs = call.step()) {
-          await serveBatch(call, needs, source, signal, report);
-          signal.throwIfAborted();
-        }
-        return call.answer();
-      } catch (error) {
-        failIfOutOfMemory(error);
-        throw error;
-      } finally {
-        call.free();
-      }
-    },
-    close() {
-      core = undefined;
-    },
+async function run(
+  core: Core,
+  source: ByteSource,
+  ...[request, signal, onProgress]: Parameters<Engine["call"]>
+): Promise<Answer> {
+  const call = core.start({ ...request, address: source.address });
+  // At once, though a read may never settle: a dropped refresh tidies the catalog as it is freed.
+  const free = (): void => call.free();
+  signal.addEventListener("abort", free);
+  let reportedAt = -Infinity;
+  const report = (): void => {
+    if (!onProgress) return;
+    const progress = call.progress();
+    if (progress.done < progress.total && performance.now() - reportedAt < PROGRESS_INTERVAL_MS) return;
+    // A round's end must not hold back the next one's start, or a stalled call would look finished.
+    reportedAt = progress.done < progress.total ? performance.now() : -Infinity;
+    onProgress(progress);
   };
+  try {
+    for (let needs = call.step(); needs.length > 0; needs = call.step()) {
+      await serveBatch(call, needs, source, signal, report);
+      signal.throwIfAborted();
+    }
+    return call.answer();
+  } catch (error) {
+    failIfOutOfMemory(error);
+    throw error;
+  } finally {
+    signal.removeEventListener("abort", free);
+    free();
+  }
+}
+
+/** A trial that another has crashed, or has left too little memory for, is opened again in another instance. */
+class LocalEngine implements Engine {
+  #core?: Core;
+  /** The first request that loaded anything. */
+  #opening?: Request;
+  #move?: { done: Promise<void>; stop: AbortController };
+
+  constructor(
+    private readonly module: WebAssembly.Module,
+    private readonly source: ByteSource,
+  ) {
+    this.#core = new Core(Instance.of(module), source.name);
+  }
+
+  async call(...[request, signal, onProgress]: Parameters<Engine["call"]>): Promise<Answer> {
+    for (let moves = 0; ; moves++) {
+      if (this.#move) await this.#move.done;
+      signal.throwIfAborted();
+      const core = this.#core;
+      if (!core) throw closedError();
+      try {
+        const answer = await run(core, this.source, request, signal, onProgress);
+        if (OPENING_METHODS.includes(request.method)) this.#opening ??= request;
+        return answer;
+      } catch (error) {
+        const isCrowded = isOutOfMemory(error) && core.instance.trialCount > 1;
+        if (moves === MOST_MOVES || signal.aborted || !(isCrowded || error instanceof EarlierCrash))
+          throw error;
+        if (this.#move || this.#core !== core) continue;
+        const stop = new AbortController();
+        const instance = isCrowded ? new Instance(this.module) : Instance.of(this.module);
+        const done = this.#moveTo(instance, stop.signal).finally(() => (this.#move = undefined));
+        this.#move = { done, stop };
+      }
+    }
+  }
+
+  close(): void {
+    this.#move?.stop.abort(closedError());
+    this.#core?.release();
+    this.#core = undefined;
+  }
+
+  async #moveTo(instance: Instance, signal: AbortSignal): Promise<void> {
+    let spare: Core | undefined = new Core(instance, this.source.name);
+    try {
+      if (this.#opening) await run(spare, this.source, this.#opening, signal);
+      signal.throwIfAborted();
+      [this.#core, spare] = [spare, this.#core];
+    } finally {
+      spare?.release();
+    }
+  }
+}
+
+export function createLocalEngine(module: WebAssembly.Module, source: ByteSource): Engine {
+  return new LocalEngine(module, source);
 }

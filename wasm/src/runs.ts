@@ -31,7 +31,7 @@ export async function runsIn(engine: Engine, options: ReadOptions): Promise<Foun
 export async function findWith(
   engine: Engine,
   { headers, ...options }: FindOptions,
-  open: (path: string, options: OpenOptions) => Promise<Trial>,
+  open: (path: string, options: OpenOptions & { isLog: boolean }) => Promise<Trial>,
   topName?: string,
 ): Promise<Run[]> {
   const { location, runs } = await runsIn(engine, options);
@@ -39,6 +39,6 @@ export async function findWith(
     name: path || (topName ?? lastName(location)),
     path,
     format,
-    open: (given) => open(path, { headers, ...given }),
+    open: (given) => open(path, { headers, ...given, isLog: format === "tensorboard" }),
   }));
 }

@@ -15,6 +15,9 @@ import type * as Api from "./types.js";
 
 type Options<Method extends keyof Api.Trial> = NonNullable<Required<Parameters<Api.Trial[Method]>>[0]>;
 
+/** `isLog` is a hint, from a search. */
+export type Opening = Api.OpenOptions & { isLog?: boolean };
+
 /** Opens another trial, as a baseline. */
 export type Opener = (source: Api.TrialSource) => Promise<Api.Trial>;
 
@@ -317,12 +320,12 @@ export function sessionOf(trial: Api.Trial): Session {
 /** Takes ownership of `engine`. */
 export async function openWith(
   engine: Engine,
-  { attempt, ...options }: Api.OpenOptions,
+  { attempt, isLog, ...options }: Opening,
   open: Opener,
 ): Promise<Api.Trial> {
   const session = new Session(engine);
   try {
-    await session.load({ method: "refresh", attempt }, options);
+    await session.load({ method: "refresh", attempt, isLog }, options);
     return new EngineTrial(session, open);
   } catch (error) {
     session.close();

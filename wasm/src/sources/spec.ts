@@ -36,9 +36,9 @@ function filesSpec(files: File[]): SourceSpec {
   };
 }
 
-/** The same source, in a form that outlasts a change of the page's address, or the clearing of a file input. */
-export function lasting(source: TrialSource, base?: string): TrialSource {
-  const spec = specOf(source, {}, base);
+/** The same source, in a form that can be read twice. */
+export function lasting(source: TrialSource): TrialSource {
+  const spec = specOf(source, {});
   if (spec.kind === "url") return spec.url;
   if (spec.kind === "file") return spec.file;
   return spec.kind === "files" ? spec.files.map(({ file }) => file as File) : source;

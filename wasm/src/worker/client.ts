@@ -1,31 +1,41 @@
 // An engine whose work is done in the page's worker.
-import { proxy } from "comlink";
 import type { Engine } from "../engine.js";
 import type { SourceSpec } from "../sources/spec.js";
-import type { Progress } from "../types.js";
 import { keepTrialErrors } from "./errors.js";
-import { acquireThread, releaseThread } from "./thread.js";
-import type { PageSide } from "./worker.js";
+import { listeners, pageSources } from "./page-side.js";
+import { acquireThread, releaseThread, type Thread } from "./thread.js";
+import type { SentSpec } from "./worker.js";
 
 keepTrialErrors();
 
 let nextId = 0;
 
-export async function createWorkerEngine(spec: SourceSpec, folder: string): Promise<Engine> {
-  const { remote } = await acquireThread();
+const unused = new FinalizationRegistry<{ id: number; thread: Thread }>(
+  ({ id, thread }) => void thread.remote.forget(id),
+);
+
+/** A list of files or an archive is sent once, however many of its runs are opened. */
+function sentFor(spec: SourceSpec, thread: Thread): SentSpec {
+  if (spec.kind === "url") return spec;
+  if (spec.kind === "custom")
+    return { kind: "page", name: spec.source.name, concurrency: spec.source.concurrency };
+  const id = thread.keptSpecs.get(spec) ?? nextId++;
+  if (thread.keptSpecs.has(spec)) return { kind: "kept", id };
+  thread.keptSpecs.set(spec, id);
+  unused.register(spec, { id, thread });
+  return { kind: "kept", id, spec };
+}
+
+export async function createWorkerEngine(spec: SourceSpec, folder: string, isSweep = false): Promise<Engine> {
+  const thread = await acquireThread();
+  const { remote } = thread;
   const engineId = nextId++;
-  const listeners = new Map<number, (progress: Progress) => void>();
-  const page: PageSide = {
-    report: (id, progress) => listeners.get(id)?.(progress),
-    source: spec.kind === "custom" ? spec.source : undefined,
-  };
-  const sent =
-    spec.kind === "custom"
-      ? { kind: "page" as const, name: spec.source.name, concurrency: spec.source.concurrency }
-      : spec;
+  if (spec.kind === "custom") pageSources.set(engineId, spec.source);
   try {
-    await remote.open(engineId, sent, folder, proxy(page));
+    await remote.open(engineId, sentFor(spec, thread), folder, isSweep);
   } catch (error) {
+    thread.keptSpecs.delete(spec);
+    pageSources.delete(engineId);
     releaseThread();
     throw error;
   }
@@ -36,11 +46,12 @@ export async function createWorkerEngine(spec: SourceSpec, folder: string): Prom
       const id = nextId++;
       if (onProgress) listeners.set(id, onProgress);
       signal.addEventListener("abort", () => void remote.cancel(id));
-      return remote.call(engineId, id, request).finally(() => listeners.delete(id));
+      return remote.call(engineId, id, request, Boolean(onProgress)).finally(() => listeners.delete(id));
     },
     close() {
       if (!isOpen) return;
       isOpen = false;
+      pageSources.delete(engineId);
       void remote.close(engineId);
       releaseThread();
     },

@@ -1,15 +1,18 @@
 // The one worker of a page, which runs while anything uses it.
-import { wrap, type Remote } from "comlink";
+import { proxy, wrap, type Remote } from "comlink";
 import { messageOf, TrialError } from "../errors.js";
 import { startWorker, wasmCode } from "./assets.js";
+import { pageSide } from "./page-side.js";
 import type { WorkerSide } from "./worker.js";
 
 /** Long enough to get from finding a run to opening it. */
 const IDLE_MS = 500;
 
-interface Thread {
+export interface Thread {
   worker: Worker;
   remote: Remote<WorkerSide>;
+  /** Their ids in the worker. */
+  keptSpecs: WeakMap<object, number>;
 }
 
 let compiled: WebAssembly.Module | undefined;
@@ -43,13 +46,13 @@ async function start(): Promise<Thread> {
           ),
         ),
       );
-      compiling.then((module) => remote.load((compiled = module))).then(resolve, reject);
+      compiling.then((module) => remote.load((compiled = module), proxy(pageSide))).then(resolve, reject);
     });
   } catch (error) {
     worker.terminate();
     throw error;
   }
-  return { worker, remote };
+  return { worker, remote, keptSpecs: new WeakMap() };
 }
 
 /** Unless it rejects, call `releaseThread` afterwards. */
