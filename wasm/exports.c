@@ -1,5 +1,5 @@
-/* The wasm module's surface: api/call.h, flattened to numbers and pointers. src/instance.ts is the other side.
- * 64-bit numbers cross as doubles. */
+/* The wasm module's surface: api/call.h, flattened to numbers and pointers. src/instance.ts is the other
+ * side. 64-bit numbers cross as doubles. */
 #include "api/call.h"
 
 #include <stdlib.h>

@@ -46,10 +46,12 @@ static trc_status answer_find_runs(trc_call *call, trc_json *json) {
     return add_runs(json, "runs", &found->paths, found->loaders.items);
 }
 
-/* refresh {attempt, notLogs} and reload {}; the arguments are given on opening, or never */
+/* refresh {attempt, notLogs, isLog} and reload {}; the arguments are given on opening, or never */
 
 static trc_status start_load(trc_call *call, trc_load_kind kind) {
     call->is_load = true;
+    if (trc_call_flag(call, "isLog"))
+        return trc_load_likely_log(call->trial, &call->query);
     return trc_load(call->trial, kind, trc_call_flag(call, "notLogs"), &call->query);
 }
 

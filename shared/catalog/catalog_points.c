@@ -2,6 +2,7 @@
 #include "catalog/catalog.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 trc_status trc_catalog_add_point_track(trc_catalog *catalog, const char *name, trc_mode mode,
                                        trc_point_form form, uint32_t *tensor, trc_point_track **track) {
@@ -40,14 +41,18 @@ static bool is_before(const trc_step_part *part, position wanted) {
     return part->step.mode != wanted.mode ? part->step.mode < wanted.mode : part->repeat < wanted.repeat;
 }
 
-static size_t seek(const trc_catalog *catalog, position wanted, size_t from) {
-    const trc_step_part *parts = catalog->parts.items;
+/* Among the first `count` parts. It is likely to be at `from` or just after. */
+static size_t seek_among(const trc_step_part *parts, size_t count, position wanted, size_t from) {
     size_t at = from;
-    while (at < catalog->parts.count && at <= from + TRC_GLOBAL && is_before(&parts[at], wanted))
+    while (at < count && at <= from + TRC_GLOBAL && is_before(&parts[at], wanted))
         at++;
     if (at > from + TRC_GLOBAL)
-        TRC_SEEK(at, catalog->parts.count, is_before(&parts[at], wanted));
+        TRC_SEEK(at, count, is_before(&parts[at], wanted));
     return at;
+}
+
+static size_t seek(const trc_catalog *catalog, position wanted, size_t from) {
+    return seek_among(catalog->parts.items, catalog->parts.count, wanted, from);
 }
 
 const trc_step_part *trc_catalog_part_of(const trc_catalog *catalog, trc_point_ref ref, trc_mode mode) {
@@ -138,51 +143,103 @@ trc_status trc_catalog_sort_as_written(const trc_catalog *catalog, uint32_t tens
     return status;
 }
 
-/* Settling */
+/* Settling. The parts that a track lacks wait behind the sorted ones until they are a fair share of them, so
+ * that merging costs about as much as finding them, however many tracks have steps of their own. */
 
-static bool has_part(const trc_catalog *catalog, size_t at, position wanted) {
-    const trc_step_part *part = at < catalog->parts.count ? &catalog->parts.items[at] : NULL;
-    return part != NULL && part->step.global == wanted.step && part->step.mode == wanted.mode &&
+enum { MERGE_RATIO = 16 };
+
+typedef struct {
+    trc_catalog *catalog;
+    size_t sorted_count;
+    size_t waiting_tracks;
+} settling;
+
+static position position_of(const trc_step_part *part) {
+    return (position){part->step.global, part->step.mode, part->repeat};
+}
+
+static bool is_at(const trc_step_part *part, position wanted) {
+    return part->step.global == wanted.step && part->step.mode == wanted.mode &&
            part->repeat == wanted.repeat;
 }
 
-static size_t count_lacking_parts(const trc_catalog *catalog, const trc_point_track *track, trc_mode mode) {
-    size_t lacking = 0;
+static int compare_parts(const void *left, const void *right) {
+    return is_before(right, position_of(left)) - is_before(left, position_of(right));
+}
+
+/* Gives how many differ. */
+static size_t sort_without_repeats(trc_step_part *parts, size_t count) {
+    qsort(parts, count, sizeof *parts, compare_parts);
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (kept == 0 || !is_at(&parts[kept - 1], position_of(&parts[i])))
+            parts[kept++] = parts[i];
+    return kept;
+}
+
+static trc_status merge_waiting(settling *self) {
+    trc_step_part *parts = self->catalog->parts.items;
+    size_t old = self->sorted_count;
+    size_t added = self->catalog->parts.count - old;
+    if (self->waiting_tracks > 1)
+        added = sort_without_repeats(parts + old, added);
+    self->waiting_tracks = 0;
+    self->sorted_count = self->catalog->parts.count = old + added;
+    if (old == 0 || added == 0 || is_before(&parts[old - 1], position_of(&parts[old])))
+        return TRC_OK;
+    trc_step_part *spare = malloc(added * sizeof *spare);
+    if (spare == NULL) {
+        self->sorted_count = self->catalog->parts.count = old;
+        return TRC_NO_MEMORY;
+    }
+    memcpy(spare, parts + old, added * sizeof *spare);
+    for (size_t out = old + added; added > 0;)
+        parts[--out] = old > 0 && is_before(&spare[added - 1], position_of(&parts[old - 1])) ? parts[--old]
+                                                                                             : spare[--added];
+    free(spare);
+    return TRC_OK;
+}
+
+/* Walks a track beside the sorted parts, and puts those that it lacks in `lacking`, unless that is NULL. */
+static size_t find_lacking(const settling *self, const trc_point_track *track, trc_mode mode,
+                           trc_step_part *lacking) {
+    const trc_step_part *parts = self->catalog->parts.items;
+    const size_t sorted_count = self->sorted_count;
+    size_t count = 0;
     position wanted = {.mode = mode};
     for (size_t rank = 0, at = 0; rank < track->points.count; rank++) {
         const int64_t step = trc_point_track_step(track, rank);
         wanted = (position){step, mode, rank > 0 && step == wanted.step ? wanted.repeat + 1 : 0};
-        at = seek(catalog, wanted, at);
-        lacking += !has_part(catalog, at, wanted);
-    }
-    return lacking;
-}
-
-static trc_status add_parts(trc_catalog *catalog, const trc_point_track *track, trc_mode mode) {
-    const size_t lacking = count_lacking_parts(catalog, track, mode);
-    size_t old = catalog->parts.count;
-    if (TRC_ARRAY_OPEN(&catalog->parts, old, lacking) == NULL)
-        return TRC_NO_MEMORY;
-    /* From the back, so that no room is needed beside them. */
-    trc_step_part *parts = catalog->parts.items;
-    for (size_t out = catalog->parts.count, end = track->points.count, first = end; out > old;) {
-        const int64_t step = trc_point_track_step(track, end - 1);
-        while (first > 0 && trc_point_track_step(track, first - 1) == step)
-            first--;
-        const position wanted = {step, mode, (uint32_t)(end - 1 - first)};
-        if (old > 0 && !is_before(&parts[old - 1], wanted)) {
-            end -= has_part(catalog, old - 1, wanted);
-            parts[--out] = parts[--old];
-        } else {
-            parts[--out] = (trc_step_part){{step, step, mode}, 0, TRC_NO_ID, TRC_NO_ID, {wanted.repeat}};
-            end--;
+        bool is_there = at < sorted_count && is_at(&parts[at], wanted);
+        if (!is_there) {
+            at = seek_among(parts, sorted_count, wanted, at);
+            is_there = at < sorted_count && is_at(&parts[at], wanted);
         }
+        if (!is_there && lacking != NULL)
+            lacking[count] = (trc_step_part){{step, step, mode}, 0, TRC_NO_ID, TRC_NO_ID, {wanted.repeat}};
+        at += is_there;
+        count += !is_there;
     }
-    return TRC_OK;
+    return count;
 }
 
-static trc_status add_tensor(trc_catalog *catalog, uint32_t id) {
-    trc_tensor *tensor = &catalog->tensors.items[id];
+static trc_status add_parts(settling *self, const trc_point_track *track, trc_mode mode) {
+    trc_catalog *catalog = self->catalog;
+    const size_t count = find_lacking(self, track, mode, NULL);
+    if (count == 0)
+        return TRC_OK;
+    trc_step_part *lacking = TRC_ARRAY_OPEN(&catalog->parts, catalog->parts.count, count);
+    if (lacking == NULL)
+        return TRC_NO_MEMORY;
+    find_lacking(self, track, mode, lacking);
+    self->waiting_tracks++;
+    return (catalog->parts.count - self->sorted_count) * MERGE_RATIO >= self->sorted_count
+               ? merge_waiting(self)
+               : TRC_OK;
+}
+
+static trc_status add_tensor(settling *self, uint32_t id) {
+    trc_tensor *tensor = &self->catalog->tensors.items[id];
     tensor->first_step = INT64_MAX;
     tensor->last_step = INT64_MIN;
     for (trc_mode mode = TRC_TRAIN; mode <= TRC_GLOBAL; mode++) {
@@ -194,7 +251,7 @@ static trc_status add_tensor(trc_catalog *catalog, uint32_t id) {
         const int64_t last = trc_point_track_step(track, track->points.count - 1);
         tensor->first_step = first < tensor->first_step ? first : tensor->first_step;
         tensor->last_step = last > tensor->last_step ? last : tensor->last_step;
-        TRC_TRY(add_parts(catalog, track, mode));
+        TRC_TRY(add_parts(self, track, mode));
     }
     return TRC_OK;
 }
@@ -207,8 +264,13 @@ trc_status trc_catalog_settle_points(trc_catalog *catalog) {
     TRC_TRY(trc_names_add(&catalog->workers, TRC_DEFAULT_WORKER, NULL));
     if (catalog->worker_ranks.count == 0)
         TRC_TRY(TRC_ARRAY_ADD(&catalog->worker_ranks, 0));
-    for (uint32_t tensor = 0; tensor < catalog->tensors.count; tensor++)
-        TRC_TRY(add_tensor(catalog, tensor));
-    catalog->is_settled = true;
-    return TRC_OK;
+    settling self = {.catalog = catalog};
+    trc_status status = TRC_OK;
+    for (uint32_t tensor = 0; status == TRC_OK && tensor < catalog->tensors.count; tensor++)
+        status = add_tensor(&self, tensor);
+    if (status == TRC_OK && self.waiting_tracks > 0)
+        status = merge_waiting(&self);
+    catalog->parts.count = self.sorted_count;
+    catalog->is_settled = status == TRC_OK;
+    return status;
 }

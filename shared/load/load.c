@@ -39,6 +39,22 @@ trc_status trc_load(trc_trial *trial, trc_load_kind kind, bool only_default, trc
     return trc_loaders[0]->load(trial, options, NULL, query);
 }
 
+static trc_status receive_root_of_log(trc_task *task, const trc_reply *reply) {
+    trc_query *query = task->query;
+    if (reply->outcome == TRC_REPLY_OK)
+        TRC_TRY(hand_over(query, reply));
+    return query->successor != NULL ? TRC_OK
+                                    : trc_load(query->trial, TRC_LOAD_AFRESH, false, &query->successor);
+}
+
+trc_status trc_load_likely_log(trc_trial *trial, trc_query **query) {
+    if (trial->loader != NULL || trial->catalog.workers.texts.count > 0)
+        return trc_load(trial, TRC_LOAD_AFRESH, false, query);
+    *query = trc_query_new(trial, sizeof **query, NULL);
+    return *query != NULL ? trc_query_request(*query, TRC_REQUEST_LIST, "", receive_root_of_log, NULL)
+                          : TRC_NO_MEMORY;
+}
+
 trc_status trc_load_found(trc_trial *trial, const trc_runs *runs, uint32_t run, trc_query **query) {
     const bool is_recording = trial->loader == NULL && trial->catalog.workers.texts.count > 0;
     if (runs->loaders.items[run] != &trc_tensorboard_loader || is_recording)

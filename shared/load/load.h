@@ -9,6 +9,9 @@
  * `only_default`, if it is another loader's. The caller frees *query, after a failure too. */
 trc_status trc_load(trc_trial *trial, trc_load_kind kind, bool only_default, trc_query **query);
 
+/* The same, but it lists the folder first, which spares a log the default loader's requests. */
+trc_status trc_load_likely_log(trc_trial *trial, trc_query **query);
+
 /* The same, for a trial at the folder of a run that a search has found. A log is loaded by what the search
  * saw, so nothing is listed again. The search's query must outlive this one. */
 trc_status trc_load_found(trc_trial *trial, const trc_runs *runs, uint32_t run, trc_query **query);

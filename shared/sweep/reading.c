@@ -4,7 +4,6 @@
 
 #include "base/prose.h"
 #include "load/load.h"
-#include "load/wrong_folder.h"
 #include "sweep/summary.h"
 
 #include <stdlib.h>
@@ -100,23 +99,17 @@ static trc_status pass_on_requests(reading *self, open_run *run, bool *must_wait
 
 /* One run */
 
-/* The search has told the format, which spares a log the default loader's requests. */
 static trc_status open_next(reading *self, open_run *run) {
     *run = (open_run){.place = self->next_place++, .is_loading = true};
     const trc_trial *top = self->query.trial;
     const char *location = joined(self, top->location, path_of(self, run), path_of(self, run)[0] != '\0');
     run->trial = location != NULL ? trc_trial_new(location) : NULL;
-    const trc_request request = {.kind = TRC_REQUEST_LIST, .path = path_inside(self, run, "")};
-    if (run->trial == NULL || request.path == NULL)
+    if (run->trial == NULL)
         return TRC_NO_MEMORY;
     run->trial->crc.advance = top->crc.advance;
-    const trc_loader *loader = state_of(self, run)->loader;
-    trc_reply listing;
-    if (loader == trc_loaders[0] || !trc_sweep_find_listing(top->sweep, request.path, &listing))
-        return trc_load(run->trial, TRC_LOAD_AFRESH, false, &run->query);
-    TRC_TRY(trc_marks_note(&run->marks, &top->crc, request, &listing));
-    const trc_load_options options = {TRC_LOAD_AFRESH, trc_wrong_folder_explain, NULL};
-    return loader->load(run->trial, options, &listing, &run->query);
+    return state_of(self, run)->loader == trc_loaders[0]
+               ? trc_load(run->trial, TRC_LOAD_AFRESH, false, &run->query)
+               : trc_load_likely_log(run->trial, &run->query);
 }
 
 static void replace_query(open_run *run, trc_query *query) {

@@ -29,7 +29,10 @@ export async function findRuns(source: TrialSource, options: FindOptions = {}): 
   const bytes = await byteSourceOf(isPath(source) ? source : kept, options);
   // The runs share a source that was given as an object, so a list of files is sorted only once.
   const open = async (folder: string, given: Opening): Promise<Trial> =>
-    openFrom(typeof kept === "string" ? await byteSourceOf(kept, given, folder) : subfolderSource(bytes, folder), given);
+    openFrom(
+      typeof kept === "string" ? await byteSourceOf(kept, given, folder) : subfolderSource(bytes, folder),
+      given,
+    );
   const topName = isPath(kept) ? basename(kept) : undefined;
   return findWith(createLocalEngine(await loadModule(), bytes), options, open, topName);
 }
