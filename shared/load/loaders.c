@@ -1,5 +1,6 @@
 #include "load/loaders.h"
 
+#include "load/excerpt/loader.h"
 #include "load/smdebug/loader.h"
 #include "load/tensorboard/loader.h"
 #include "load/tfdbg/loader.h"
@@ -8,7 +9,7 @@
 
 /* A dump often lies in a log's folder, and then is the run. */
 const trc_loader *const trc_loaders[] = {&trc_smdebug_loader, &trc_tfdbg_loader, &trc_tensorboard_loader,
-                                         NULL};
+                                         &trc_excerpt_loader, NULL};
 
 const char trc_other_formats[] = "TensorBoard or tfdbg event files";
 

@@ -8,6 +8,7 @@ import { drop, figuresOn, press, visit } from "../support/browser.js";
 import { output } from "../support/cli.js";
 import { built, newFolder } from "../support/files.js";
 import { unpackLog } from "../support/logs.js";
+import { limitWith } from "../support/reports.js";
 
 const NAME = "<img src=x> & co";
 
@@ -15,7 +16,7 @@ test("a report shows the findings, their evidence and the series, and says what 
   const folder = join(newFolder(), NAME);
   cpSync(built("site/samples/blow-up"), folder, { recursive: true });
   const path = `${folder}.html`;
-  output("pack", folder, "-o", path, "--max-size", "1.2", "--with-data");
+  output("pack", folder, "-o", path, "--max-size", limitWith(0.24), "--with-data");
 
   const page = await visit(t, pathToFileURL(path), { offline: true });
   const faults = [];
@@ -23,7 +24,7 @@ test("a report shows the findings, their evidence and the series, and says what 
   await page.reload();
 
   await page.getByRole("heading", { name: NAME }).waitFor();
-  await page.getByText(/Left out to keep this report within 1.2 MB: .*stored values other than/).waitFor();
+  await page.getByText(/Left out to keep this report within .* MB: .*stored values other than/).waitFor();
   await page
     .getByRole("img", { name: /^Chart of loss by/ })
     .first()

@@ -154,7 +154,6 @@ test("a command that takes one run names those that it was given", () => {
     ["value", folder, "loss", "--step", "0"],
     ["diff", one, folder],
     ["check", folder, "--follow"],
-    ["pack", folder, "-o", join(one, "report.html")],
   ]) {
     const { status, stderr } = run(...args);
     assert.equal(status, 2);

@@ -13,7 +13,7 @@ import { range } from "../support/digest.js";
 import { assertTrial } from "../support/expectations.js";
 import { eventsPath, expectedOf, newFolder, unpack } from "../support/files.js";
 import { openInWasm as open } from "../support/readers.js";
-import { dataOf, openReport } from "../support/reports.js";
+import { dataOf, limitWith, openReport } from "../support/reports.js";
 import { record, scalar, startJob, vector } from "../support/writer.js";
 
 const CASE = "pytorch-blowup";
@@ -65,10 +65,10 @@ for (const noDigest of [false, true]) {
     const folder = record({ steps, noDigest });
     const path = named("report.html");
     assert.match(
-      output("pack", folder, "-o", path, "--max-size", "1.2", "--with-data"),
-      /Left out .* 1\.2 MB: stored values other than/,
+      output("pack", folder, "-o", path, "--max-size", limitWith(0.24), "--with-data"),
+      /Left out .* MB: stored values other than/,
     );
-    assert.ok(statSync(path).size <= 1.2e6);
+    assert.ok(statSync(path).size <= 1e6 * limitWith(0.24));
 
     const { trial, report } = await openReport(t, path);
     const whole = await open(t, folder);
@@ -127,9 +127,9 @@ test("where the series do not all fit, the finding's and the loss come first, an
   const folder = FORMS.statistics(steps);
   const path = named("report.html");
   const [, lacking] = /the series of (\d+) of 70 tensors/.exec(
-    output("pack", folder, "-o", path, "--max-size", "1.1"),
+    output("pack", folder, "-o", path, "--max-size", limitWith(0.14)),
   );
-  assert.ok(statSync(path).size <= 1.1e6);
+  assert.ok(statSync(path).size <= 1e6 * limitWith(0.14));
   const { trial } = await openReport(t, path);
   const has = (name) =>
     trial.series(name).then(

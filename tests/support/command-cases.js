@@ -18,7 +18,8 @@ import {
 import { join } from "node:path";
 import { tarOf, zipOf } from "./archives.js";
 import { eventsPath, newFolder, unpack } from "./files.js";
-import { scalars, unpackLog, writeLog } from "./logs.js";
+import { range, scalars, unpackLog, writeLog } from "./logs.js";
+import { limitWith } from "./reports.js";
 import { record, scalar } from "./writer.js";
 
 const TENSORS = [
@@ -56,6 +57,7 @@ export function makeData() {
   for (const suffix of ["zip", "tar.gz"])
     writeFileSync(join(data, `cut.${suffix}`), readFileSync(join(data, `runs.${suffix}`)).subarray(0, 300));
   unpackLog("keras", data);
+  writeLog({ "events.out.tfevents.1": scalars("noise", range(0, 6000), Math.sin) }, join(data, "long"));
   writeLog(
     { "events.out.tfevents.1": scalars("loss", [0, 1]), "events.out.tfevents.2": scalars("loss", [2]) },
     join(data, "lone"),
@@ -140,6 +142,10 @@ export const CASES = [
   ["index DATA/runs.zip", 2, /Unpack the archive/],
 
   ["pack @runs --run bad -o report.html", 0, /^Wrote report\.html .* no stored values/],
+  ["pack @runs -o report.html", 0, /^Wrote report\.html .* has 3 runs\..* The files of 1 run had problems/],
+  ["pack DATA/runs --run bad|good -o runs.zip", 0, /has 2 runs/, { varies: /runs\.zip/ }],
+  ["pack DATA/runs -o report.html --max-size .1", 2, /the table of 3 runs\. Raise --max-size to .* --run/],
+  [`pack DATA/long -o report.html --max-size ${limitWith(0.02)}`, 0, /of the 6,000 points of 1 curve\./],
   ["pack DATA/pytorch-blowup -o run.zip --with-data", 0, /training data/, { varies: /run\.zip/ }],
   ["pack runs.zip --run bad -o ./runs.zip", 2, /this is what is being packed/, { copy: "runs.zip" }],
   ["pack DATA/...zip -o run.zip", 0, /^Wrote run\.zip/, { varies: /run\.zip/ }],

@@ -22,6 +22,9 @@ typedef struct {
 trc_reply_recorder trc_reply_recorder_of(trc_source *origin, double budget);
 void trc_reply_recorder_release(trc_reply_recorder *recorder);
 
+/* What counts against the budget. */
+double trc_reply_recorder_size(const trc_reply_recorder *recorder);
+
 /* Fails, and sets is_full, unless this many more bytes would fit. */
 trc_status trc_reply_recorder_expect(trc_reply_recorder *recorder, uint64_t size);
 

@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "command/framework/numbers.h"
 #include "command/framework/reader.h"
-#include "command/pack/files.h"
 #include "format/paths.h"
 
 #include <stdlib.h>
@@ -71,9 +70,13 @@ static trc_status ops_of(trc_reader *reader, subject about) {
     return ask_about(reader, "ops", (subject){NULL, about.worker, about.step});
 }
 
+static trc_status named_series_of(trc_reader *reader, subject about) {
+    return about.tensor != NULL ? series_of(reader, about) : TRC_OK;
+}
+
 static trc_status evidence_for(trc_reader *reader, subject about) {
     TRC_TRY(ask_about(reader, "trace", (subject){NULL, about.worker, about.step}));
-    return about.tensor != NULL ? series_of(reader, about) : TRC_OK;
+    return named_series_of(reader, about);
 }
 
 static trc_status histograms_of(trc_reader *reader, subject about) {
@@ -202,11 +205,21 @@ static void note_share(trc_prose *left_out, const char *what, size_t count, cons
                       trc_number_counted(all->count, noun).text);
 }
 
+/* Both give whether it all fits. */
+static bool select_series(selector *self) {
+    return ask_each(self, named_series_of, self->findings.items, self->first_findings) == 0 &&
+           ask_all(self, series_of, &self->curves) == 0;
+}
+
+static bool select_evidence(selector *self) {
+    const size_t lacking = ask_each(self, evidence_for, self->findings.items, self->first_findings);
+    return lacking + ask_each(self, ops_of, self->findings.items, self->first_findings) == 0;
+}
+
 static trc_status select_parts(selector *self, trc_prose *left_out) {
     /* What is asked for twice costs nothing the second time, when it is counted. */
-    ask_each(self, evidence_for, self->findings.items, self->first_findings);
-    ask_each(self, ops_of, self->findings.items, self->first_findings);
-    ask_all(self, series_of, &self->curves);
+    select_series(self);
+    select_evidence(self);
     ask_each(self, value_of, self->findings.items, self->first_findings);
     const bool lacks_overview = ask_each(self, overview_of, &(subject){0}, 1) > 0;
     note_share(left_out, "the evidence for", ask_all(self, evidence_for, &self->findings), &self->findings,
@@ -248,14 +261,21 @@ static trc_status keep_file(void *recorder, const char *path, uint64_t size) {
     return outcome == TRC_REPLY_OK || outcome == TRC_REPLY_MISSING ? TRC_OK : TRC_IO_ERROR;
 }
 
+static trc_status open_run(selector *self, const cJSON *report) {
+    /* The page refreshes too, and a second load asks for other things than the first. */
+    TRC_TRY(trc_reader_open(self->command, &self->recorder->source, &self->reader));
+    TRC_TRY(refresh_and_ask(self, "info", &self->info));
+    TRC_TRY(refresh_and_ask(self, "tensors", &self->listed));
+    TRC_TRY(refresh_and_ask(self, "tracedSteps", &self->traced));
+    TRC_TRY(list_traced_steps(self));
+    TRC_TRY(list_findings(self, report));
+    return list_tensors(self);
+}
+
 trc_status trc_pack_select(trc_command *command, trc_reply_recorder *recorder, const cJSON *report,
                            trc_prose *left_out) {
     TRC_SCOPED(selector) self = {.command = command, .recorder = recorder};
-    /* The page refreshes too, and a second load asks for other things than the first. */
-    TRC_TRY(trc_reader_open(command, &recorder->source, &self.reader));
-    TRC_TRY(refresh_and_ask(&self, "info", &self.info));
-    TRC_TRY(refresh_and_ask(&self, "tensors", &self.listed));
-    TRC_TRY(refresh_and_ask(&self, "tracedSteps", &self.traced));
+    TRC_TRY(open_run(&self, report));
 
     /* All of it, if that fits and the host lists folders. */
     const trc_recorder_mark opened = trc_reply_recorder_mark(recorder);
@@ -263,9 +283,28 @@ trc_status trc_pack_select(trc_command *command, trc_reply_recorder *recorder, c
     if (status == TRC_OK || status == TRC_NO_MEMORY)
         return status;
     trc_reply_recorder_rewind(recorder, opened);
-
-    TRC_TRY(list_traced_steps(&self));
-    TRC_TRY(list_findings(&self, report));
-    TRC_TRY(list_tensors(&self));
     return select_parts(&self, left_out);
+}
+
+static trc_status add_size(void *total, const char *path, uint64_t size) {
+    *(double *)total += trc_text_ends_with(path, TRC_REPLAY_SUFFIX) ? 0 : (double)(size + strlen(path));
+    return TRC_OK;
+}
+
+trc_status trc_pack_measure(trc_files files, const cJSON *report, double most, trc_file_sizes *sizes) {
+    TRC_SCOPED(trc_reply_recorder) recorder = trc_reply_recorder_of(files.source, most);
+    TRC_SCOPED(selector) self = {.command = files.command, .recorder = &recorder};
+    *sizes = TRC_NO_FILES;
+    const trc_status status = open_run(&self, report);
+    if (status != TRC_OK)
+        return recorder.is_full ? TRC_OK : status;
+    if (!select_series(&self))
+        return self.status;
+    sizes->least = trc_reply_recorder_size(&recorder);
+    select_evidence(&self);
+    sizes->with_evidence = trc_reply_recorder_size(&recorder);
+    double total = 0;
+    if (trc_files_walk(files, add_size, &total) == TRC_OK)
+        sizes->whole = sizes->with_evidence + total;
+    return self.status;
 }

@@ -1,6 +1,5 @@
 #include "command/pack/without_data.h"
 
-#include "command/framework/numbers.h"
 #include "command/framework/output.h"
 #include "command/index/indexer.h"
 #include "command/pack/files.h"
@@ -39,13 +38,8 @@ static trc_status add_steps(trc_reader *run, trc_digest_copy *copy, size_t *lost
     return TRC_OK;
 }
 
-typedef struct {
-    size_t problems;
-    bool has_source_lines;
-} copy_outcome;
-
 static trc_status copy_worker(trc_reader *run, trc_overlay *overlay, const char *worker,
-                              copy_outcome *outcome) {
+                              trc_copy_outcome *outcome) {
     trc_error *error = &run->command->error;
     trc_store *store = &overlay->scratch.store;
     TRC_SCOPED(trc_digest_copy)
@@ -66,7 +60,7 @@ static trc_status copy_worker(trc_reader *run, trc_overlay *overlay, const char 
     return is_found ? store->append(store, path.text, trc_span_of(&collections), error) : TRC_OK;
 }
 
-static trc_status copy_trial(trc_reader *run, trc_overlay *overlay, copy_outcome *outcome) {
+static trc_status copy_trial(trc_reader *run, trc_overlay *overlay, trc_copy_outcome *outcome) {
     TRC_SCOPED(trc_answer) info = {0};
     TRC_TRY(TRC_ASK(run, &info, "info", {0}));
     for (const cJSON *worker = trc_json_first(info.json, "workers"); worker != NULL; worker = worker->next)
@@ -84,25 +78,11 @@ static trc_status copy_log(trc_reader *run, trc_overlay *overlay) {
     return status;
 }
 
-trc_status trc_pack_without_data(trc_reader *run, trc_overlay *copy, trc_prose *notice) {
-    const trc_loader *loader = trc_loader_of(run->trial);
-    copy_outcome outcome = {0};
-    TRC_SCOPED(trc_progress) progress = trc_progress_begin(run->command, "Packing", NULL);
-    run->progress = &progress;
-    const trc_status status = loader->takes_digest ? copy_trial(run, copy, &outcome) : copy_log(run, copy);
-    run->progress = NULL;
-    TRC_TRY(status);
-
+trc_status trc_pack_without_data(trc_reader *run, trc_overlay *copy, trc_copy_outcome *outcome) {
+    outcome->problems = 0;
+    TRC_TRY(trc_loader_of(run->trial)->takes_digest ? copy_trial(run, copy, outcome) : copy_log(run, copy));
     TRC_SCOPED(trc_answer) info = {0};
     TRC_TRY(TRC_ASK(run, &info, "info", {0}));
-    const size_t problems =
-        outcome.problems + (size_t)cJSON_GetArraySize(trc_json_member(info.json, "problems"));
-    trc_prose_add(notice, "This file holds %s. To add those, pack the run with --with-data.",
-                  loader->copy_holds);
-    if (outcome.has_source_lines)
-        trc_prose_add(notice, " It also holds lines of source code, from the steps that were traced.");
-    if (problems > 0)
-        trc_prose_add(notice, " The run's files had %s, so some of it may be missing.",
-                      trc_number_counted(problems, "problem").text);
+    outcome->problems += (size_t)cJSON_GetArraySize(trc_json_member(info.json, "problems"));
     return TRC_OK;
 }

@@ -1,5 +1,6 @@
 #include "format/tensorflow/event_filter.h"
 
+#include "base/secrets.h"
 #include "format/tensorflow/debug_tensor.h"
 #include "format/wire.h"
 
@@ -11,6 +12,9 @@ enum { BOARD_GRAPH = 4, BOARD_SUMMARY = 5, BOARD_SESSION_LOG = 7, BOARD_META_GRA
 enum { SESSION_STATUS = 1, SUMMARY_VALUE = 1 };
 enum { VALUE_TAG = 1, VALUE_SIMPLE = 2, VALUE_HISTOGRAM = 5, VALUE_NODE_NAME = 7, VALUE_TENSOR = 8 };
 enum { VALUE_METADATA = 9, METADATA_PLUGIN = 1, METADATA_DATA_CLASS = 4, PLUGIN_NAME = 1 };
+enum { PLUGIN_CONTENT = 2, CONTENT_EXPERIMENT = 2, CONTENT_SESSION_START = 3 };
+enum { EXPERIMENT_SETTING = 4, SESSION_SETTING = 1, SETTING_NAME = 1, SETTING_VALUE = 2, VALUE_STRING = 3 };
+enum { VALUE_BOOL = 4, SETTING_DOMAIN = 5 };
 enum {
     DUMP_SOURCE_FILE = 4,
     DUMP_STACK_FRAME = 6,
@@ -27,9 +31,6 @@ enum { HEALTH_DTYPE = 2, HEALTH_RANK, HEALTH_COUNT, HEALTH_BELOW, HEALTH_ABOVE, 
 enum { HEALTH_NEGATIVE = HEALTH_NAN + 1, HEALTH_ZERO, HEALTH_POSITIVE, HEALTH_SIZE };
 
 enum { NO_PLUGIN, SCALARS, HISTOGRAMS, HYPERPARAMETERS, OTHER_PLUGIN };
-
-/* The reader lists the tags of a plugin that it does not know, under its name. */
-#define LEFT_OUT_PLUGIN "left out by pack"
 
 /* Writing fields */
 
@@ -117,10 +118,47 @@ static bool may_share_tensor(const trc_event *tensor, uint8_t plugin) {
 static trc_status add_stand_in(trc_bytes *out) {
     TRC_TRY(wrap(out, out->count, VALUE_TENSOR));
     const size_t start = out->count;
-    TRC_TRY(trc_bytes_append(out, LEFT_OUT_PLUGIN, strlen(LEFT_OUT_PLUGIN)));
+    TRC_TRY(trc_bytes_append(out, TRC_LEFT_OUT_PLUGIN, strlen(TRC_LEFT_OUT_PLUGIN)));
     TRC_TRY(wrap(out, start, PLUGIN_NAME));
     TRC_TRY(wrap(out, start, METADATA_PLUGIN));
     return wrap(out, start, VALUE_METADATA);
+}
+
+/* A setting's value, or the list of those that it may have. What is nested may hide one. */
+static bool may_be_secret(trc_event_filter *filter, trc_field setting) {
+    const char *text = trc_wire_text(trc_wire_find(setting.bytes, SETTING_NAME).bytes, &filter->text);
+    if (text == NULL || trc_names_a_secret(text))
+        return true;
+    if (setting.number == EXPERIMENT_SETTING)
+        return trc_wire_find(setting.bytes, SETTING_DOMAIN).bytes.size > 0;
+    trc_field value = {0};
+    (void)trc_wire_next(&(trc_wire){trc_wire_find(setting.bytes, SETTING_VALUE).bytes, false}, &value);
+    text = value.number == VALUE_STRING ? trc_wire_text(value.bytes, &filter->text) : "";
+    return value.number > VALUE_BOOL || text == NULL || trc_holds_a_secret(text);
+}
+
+static trc_status add_settings(trc_event_filter *filter, trc_field part, trc_bytes *out) {
+    const uint32_t setting = part.number == CONTENT_EXPERIMENT ? EXPERIMENT_SETTING : SESSION_SETTING;
+    const size_t start = out->count;
+    trc_wire wire = {part.bytes, false};
+    for (trc_field field; trc_wire_next(&wire, &field);)
+        if (field.number != setting || !may_be_secret(filter, field))
+            TRC_TRY(add_field(out, field));
+    return wrap(out, start, part.number);
+}
+
+/* The hparams plugin's data, less the secrets among the settings. */
+static trc_status add_hyperparameters(trc_event_filter *filter, trc_span data, trc_bytes *out) {
+    const size_t start = out->count;
+    TRC_TRY(add_field(out, trc_wire_find(data, PLUGIN_NAME)));
+    const size_t content_start = out->count;
+    trc_wire wire = {trc_wire_find(data, PLUGIN_CONTENT).bytes, false};
+    for (trc_field part; trc_wire_next(&wire, &part);)
+        TRC_TRY(part.number == CONTENT_EXPERIMENT || part.number == CONTENT_SESSION_START
+                    ? add_settings(filter, part, out)
+                    : add_field(out, part));
+    TRC_TRY(wrap(out, content_start, PLUGIN_CONTENT));
+    return wrap(out, start, METADATA_PLUGIN);
 }
 
 static trc_status add_value(trc_event_filter *filter, trc_span value, trc_bytes *out) {
@@ -149,7 +187,9 @@ static trc_status add_value(trc_event_filter *filter, trc_span value, trc_bytes 
     else if (plugin != HYPERPARAMETERS)
         return add_stand_in(out);
     const size_t start = out->count;
-    TRC_TRY(add_field(out, trc_wire_find(metadata, METADATA_PLUGIN)));
+    const trc_field data = trc_wire_find(metadata, METADATA_PLUGIN);
+    TRC_TRY(plugin == HYPERPARAMETERS && data.number != 0 ? add_hyperparameters(filter, data.bytes, out)
+                                                          : add_field(out, data));
     TRC_TRY(add_field(out, trc_wire_find(metadata, METADATA_DATA_CLASS)));
     return out->count > start ? wrap(out, start, VALUE_METADATA) : TRC_OK;
 }

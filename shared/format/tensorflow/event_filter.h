@@ -6,6 +6,9 @@
 #include "base/names.h"
 #include "format/tensorflow/tensor_proto.h"
 
+/* The reader lists the tags of a plugin that it does not know, under its name. */
+#define TRC_LEFT_OUT_PLUGIN "left out by pack"
+
 /* Start from zeros. */
 typedef struct {
     trc_names tags;
@@ -14,8 +17,8 @@ typedef struct {
     trc_bytes text;
 } trc_event_filter;
 
-/* Both append to `out`. The first keeps scalars, histograms and hyperparameters. The second keeps ops, places
- * in the code, and counts of each output's elements by their kind. */
+/* Both append to `out`. The first keeps scalars, histograms, and hyperparameters that are no secrets. The
+ * second keeps ops, places in the code, and counts of each output's elements by their kind. */
 trc_status trc_filter_tensorboard_event(trc_event_filter *filter, trc_span event, trc_bytes *out);
 trc_status trc_filter_dump_event(trc_event_filter *filter, trc_span event, trc_bytes *out);
 
