@@ -12,23 +12,20 @@ async function settled(page) {
     await page.evaluate(() => new Promise((resolve) => setTimeout(resolve, 100)));
 }
 
-/** In megabytes, of the page's process, which has its worker too. It goes through each of the `fragments`. */
-export async function peakMemory(address, fragments) {
+/** Gives the peak, in megabytes, of the page's process, which has its worker too. */
+export async function inOwnBrowser(use) {
   const browser = await puppeteer.launch({
     executablePath: chromiumPath(),
     args: ["--no-sandbox"],
     headless: "shell",
     networkEnabled: false,
+    protocolTimeout: 600_000,
     defaultViewport: { width: 1360, height: 860 },
   });
   try {
     const page = await browser.newPage();
     page.setDefaultTimeout(120_000);
-    await page.goto(address);
-    for (const fragment of ["", ...fragments]) {
-      if (fragment) await page.evaluate((hash) => (location.hash = hash), fragment);
-      await settled(page);
-    }
+    await use(page);
     const { processInfo } = await (
       await browser.target().createCDPSession()
     ).send("SystemInfo.getProcessInfo");
@@ -39,6 +36,16 @@ export async function peakMemory(address, fragments) {
     await browser.close();
   }
 }
+
+/** It goes through each of the `fragments`. */
+export const peakMemory = (address, fragments) =>
+  inOwnBrowser(async (page) => {
+    await page.goto(address);
+    for (const fragment of ["", ...fragments]) {
+      if (fragment) await page.evaluate((hash) => (location.hash = hash), fragment);
+      await settled(page);
+    }
+  });
 
 /** The places that the timed walk goes through. */
 export function walkOver(steps) {

@@ -10,6 +10,7 @@ import { startView } from "../support/servers.js";
 import { dragAcross, press, settled } from "../support/viewer.js";
 import { figure, here, median, printCells, printRow, printTable, write } from "./harness.js";
 import { peakMemory, walkOver } from "./page-memory.js";
+import { benchSweeps } from "./viewing-sweeps.js";
 
 const ROUNDS = 5;
 const ELEMENTS = 256;
@@ -215,6 +216,7 @@ export async function benchViewing() {
   for (const { title, cells } of results) printCells(title, ...cells);
   await benchLargeTensor(browser);
   await browser.close();
+  await benchSweeps();
   const size = PAGE_FILES.reduce(
     (sum, file) => sum + gzipSync(readFileSync(built(`site/${file}`))).length,
     0,

@@ -10,6 +10,7 @@ import {
   choose,
   dragAcross,
   drop,
+  listedRuns,
   press,
   rangeOf,
   served,
@@ -138,21 +139,18 @@ test("200 runs make a table that sorts with NaN last, and few of them stay open"
   const page = await visit(t, "site/");
   await page.getByText("Drop a run here").waitFor();
   await drop(page, [folder]);
-  await press(page, "Runs");
   const order = async () => {
     await press(page, "loss");
-    await settled(page);
-    return (await card(page, "Runs").getByRole("rowheader").allInnerTexts()).map((name) =>
-      Number(name.slice(1)),
-    );
+    return (await listedRuns(page)).map((name) => Number(name.slice(1)));
   };
   const ascending = range(0, 200)
     .filter((run) => run !== 7)
     .sort((a, b) => finalOf(a) - finalOf(b));
   assert.deepEqual(await order(), [...ascending, 7]);
+  assert.ok((await card(page, "Runs").getByRole("row").count()) < 50);
   assert.deepEqual(await order(), [...ascending.toReversed(), 7]);
 
-  await press(page, "r0");
+  await choose(page, "Run", "r0");
   for (const run of range(1, 11)) {
     await page.getByRole("combobox", { name: "Run" }).selectOption(`r${run}`);
     await page.waitForFunction((name) => document.title.startsWith(`${name} `), `r${run}`);

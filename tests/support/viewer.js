@@ -95,6 +95,23 @@ export async function tableOf(page, heading) {
   return rows.map((row) => Object.fromEntries(columns.map((column, at) => [column, row[at]])));
 }
 
+/** The names in the table of runs, in order. It scrolls through, since only those in sight are drawn. */
+export async function listedRuns(page) {
+  await page.locator("trs-run-grid").waitFor();
+  await settled(page);
+  return page.getByRole("group", { name: "Table of runs" }).evaluate(async (scroller) => {
+    const [names, start] = [[], scroller.scrollTop];
+    for (let top = 0; top < scroller.scrollHeight; top += scroller.clientHeight) {
+      scroller.scrollTop = top;
+      await new Promise(requestAnimationFrame);
+      for (const row of scroller.querySelectorAll("tbody tr"))
+        names[row.ariaRowIndex - 3] = row.querySelector("bdi").textContent;
+    }
+    scroller.scrollTop = start;
+    return names;
+  });
+}
+
 export const inTree = (page, tensor) => page.getByRole("tree").getByTitle(tensor, { exact: true });
 
 export const choose = (page, label, option) =>

@@ -2,6 +2,7 @@
 import { css, html, type TemplateResult } from "lit";
 import { query, state } from "lit/decorators.js";
 import { droppedSource } from "../../wasm/src/sources/dropped.js";
+import { counted } from "../../wasm/src/text.js";
 import { acquireThread } from "../../wasm/src/worker/thread.js";
 import type { TrialSource } from "../../wasm/src/types.js";
 import { Host } from "./shell/host.js";
@@ -186,7 +187,9 @@ export class Page extends Host {
 
   override updated(): void {
     super.updated();
-    document.title = this.scope ? `${this.scope.runName} · trialscope` : "trialscope";
+    const { scope, library } = this;
+    const subject = scope?.viewName === "runs" ? counted(library.names.length, "run") : scope?.runName;
+    document.title = subject === undefined ? "trialscope" : `${subject} · trialscope`;
   }
 
   #renderBrand(): TemplateResult {

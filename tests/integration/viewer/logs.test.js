@@ -74,7 +74,14 @@ test("Lightning: the runs sort by a hyperparameter, and the sorted runs can be c
   await settled(page);
   const rows = await card(page, "Runs").locator("tbody tr").allInnerTexts();
   assert.deepEqual(
-    rows.map((row) => row.trim().split(/\s+/).slice(0, 4).join(" ")),
+    rows.map((row) =>
+      row
+        .trim()
+        .replace(/\s[a-z\s-]+/, " ")
+        .split(/\s+/)
+        .slice(0, 4)
+        .join(" "),
+    ),
     ["version_1 50 0.003 32", "version_2 50 0.01 8", "version_0 50 0.03 16"],
   );
   await press(page, "Compare them");

@@ -61,22 +61,23 @@ function varies(rows: readonly RunRow[], of: Column["of"]): boolean {
 
 function settingColumns({ rows, groups }: SweepState): Column[] {
   const differing = groups && new Set(groups.differing);
-  const settings = keysIn(rows, ({ summary, named }) => [summary?.hyperparameters, named]).map(
-    (name): Column => {
-      const of: Column["of"] = ({ summary, named }) =>
-        entryIn(summary?.hyperparameters, name) ?? entryIn(named, name);
-      const isDefault = differing?.has(name) ?? varies(rows, of);
-      return {
-        id: `h:${name}`,
-        group: "Hyperparameters",
-        name,
-        aliases: [`hyperparameter ${name}`],
-        isDefault,
-        of,
-      };
-    },
-  );
-  const environment = keysIn(rows, ({ summary }) => [summary?.environment]).map((name): Column => {
+  return keysIn(rows, ({ summary, named }) => [summary?.hyperparameters, named]).map((name): Column => {
+    const of: Column["of"] = ({ summary, named }) =>
+      entryIn(summary?.hyperparameters, name) ?? entryIn(named, name);
+    const isDefault = differing?.has(name) ?? varies(rows, of);
+    return {
+      id: `h:${name}`,
+      group: "Hyperparameters",
+      name,
+      aliases: [`hyperparameter ${name}`],
+      isDefault,
+      of,
+    };
+  });
+}
+
+function environmentColumns(rows: readonly RunRow[]): Column[] {
+  return keysIn(rows, ({ summary }) => [summary?.environment]).map((name): Column => {
     const of: Column["of"] = ({ summary }) => entryIn(summary?.environment, name);
     return {
       id: `e:${name}`,
@@ -87,7 +88,6 @@ function settingColumns({ rows, groups }: SweepState): Column[] {
       of,
     };
   });
-  return [...settings, ...environment];
 }
 
 interface Metric {
@@ -184,6 +184,7 @@ export function columnsOf(sweep: SweepState): readonly Column[] {
     LAST_STEP,
     ...settingColumns(sweep),
     ...metricColumns(sweep.rows),
+    ...environmentColumns(sweep.rows),
   ].map((column) => {
     const name = [column.name, ...column.aliases].find((each) => !taken.has(each)) ?? column.id;
     taken.add(name);

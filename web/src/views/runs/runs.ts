@@ -133,7 +133,7 @@ export class RunsView extends Part<SweepScope> {
     const hidden = columns.filter((column) => column.group === "Hyperparameters" && !shown.has(column));
     const isDefault = this.scope.view.column === undefined;
     return isRead && isDefault && hidden.length > 0
-      ? `Not shown: ${counted(hidden.length, "hyperparameter")} that every run shares, or that only names it.`
+      ? `Only the hyperparameters that differ are shown. Columns has ${hidden.length} more.`
       : nothing;
   }
 

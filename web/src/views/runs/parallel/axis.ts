@@ -7,6 +7,7 @@ import { textOf } from "../cells.js";
 
 const LEAST_LOG_RATIO = 50;
 const MOST_CATEGORIES = 40;
+const MOST_RUNS_NAMED = 6;
 const MOST_OWN_TICKS = 12;
 /** What is no finite number has a place of its own, so far from the next. */
 const SLOT = 0.11;
@@ -106,8 +107,8 @@ function spansDecades(numbers: readonly number[]): boolean {
 
 export class Axis {
   readonly line?: Line;
-  /** How many different entries it has. */
-  readonly count: number;
+  /** It tells runs apart, and does not merely name them. */
+  readonly isTelling: boolean;
   readonly #slots: Map<Entry, Slot>;
 
   constructor(
@@ -132,15 +133,11 @@ export class Axis {
       ...above.map((entry) => slotAt(entry, 0)),
       ...below.map((entry, at) => slotAt(entry, 1 - (below.length - 1 - at) * gap)),
     ];
-    this.count = entries.size;
+    const onlyNames = texts.length === rows.length && rows.length > MOST_RUNS_NAMED;
+    this.isTelling = entries.size > 1 && texts.length <= MOST_CATEGORIES && !onlyNames;
     this.#slots = new Map(slots.map((slot) => [slot.entry, slot]));
     if (numbers.length > 0)
       this.line = new Line(numbers.slice(Number(isZeroApart)), [above.length * gap, 1 - below.length * gap]);
-  }
-
-  /** It tells runs apart, and does not merely name them. */
-  get isTelling(): boolean {
-    return this.count > 1 && this.#slots.size <= MOST_CATEGORIES;
   }
 
   get ticks(): Tick[] {

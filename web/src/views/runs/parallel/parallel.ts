@@ -19,12 +19,18 @@ import { tintBy, type Tint } from "./tint.js";
 
 const MOST_AXES = 12;
 const LEAST_METRIC_AXES = 4;
+/** Until columns are chosen, since the results soon repeat one another. */
+const MOST_DEFAULT_METRIC_AXES = 5;
 /** In pixels. */
-const [LEAST_SPACING, MARGIN, GRIP, LEAST_DRAG] = [104, 12, 14, 3];
+const [LEAST_SPACING, MARGIN, GRIP, LEAST_DRAG] = [96, 12, 14, 3];
 const LETTER = 6;
 
 /** Settings come first, and then results. `isCut` if the columns have more to give. */
-function axesOf(columns: readonly Column[], rows: readonly RunRow[]): { axes: Axis[]; isCut: boolean } {
+function axesOf(
+  columns: readonly Column[],
+  rows: readonly RunRow[],
+  areChosen: boolean,
+): { axes: Axis[]; isCut: boolean } {
   const telling = (some: readonly Column[]): Axis[] => {
     const axes: Axis[] = [];
     for (const column of some) {
@@ -36,10 +42,11 @@ function axesOf(columns: readonly Column[], rows: readonly RunRow[]): { axes: Ax
   const settings = telling(columns.filter((column) => column.group !== "" && !isMetric(column)));
   const metrics = telling(columns.filter(isMetric));
   const kept = settings.slice(0, MOST_AXES - Math.min(metrics.length, LEAST_METRIC_AXES));
-  return {
-    axes: [...kept, ...metrics].slice(0, MOST_AXES),
-    isCut: settings.length + metrics.length > MOST_AXES,
-  };
+  const axes = [...kept, ...metrics.slice(0, areChosen ? MOST_AXES : MOST_DEFAULT_METRIC_AXES)].slice(
+    0,
+    MOST_AXES,
+  );
+  return { axes, isCut: settings.length + metrics.length > axes.length };
 }
 
 @element("trs-parallel")
@@ -87,7 +94,7 @@ export class Parallel extends Part<SweepScope> {
 
   get #layout(): { lines: Lines; isCut: boolean } {
     const { axes, isCut } = this.#axes.get([this.columns, this.#everyRow], () =>
-      axesOf(this.columns, this.#everyRow ?? []),
+      axesOf(this.columns, this.#everyRow ?? [], this.scope.view.column !== undefined),
     );
     const width = Math.max(this.width, axes.length * LEAST_SPACING);
     return {
@@ -207,7 +214,7 @@ export class Parallel extends Part<SweepScope> {
       point(this, { name: lines.nearest(this.rows, ...this.#spotOf(event))?.name, isPicked: true });
     return html`<div class="scrolls" tabindex=${area.width > this.width ? 0 : nothing}>
       <div class="names small" .style=${`width: ${area.width}px`}>
-        ${axes.map(({ column, line }) => html`<span class="cut" title=${column.name}>${column.name}${line?.isLog ? html` <span class="muted">log</span>` : nothing}</span>`)}
+        ${axes.map(({ column, line }) => html`<span title=${column.name}><span class="cut">${column.name}</span>${line?.isLog ? html`<span class="muted">log</span>` : nothing}</span>`)}
       </div>
       <div class="plot" .style=${`width: ${area.width}px`}>
         <canvas class="behind"></canvas><canvas class="before"></canvas>
@@ -248,9 +255,7 @@ export class Parallel extends Part<SweepScope> {
 
   override render(): TemplateResult {
     const { lines, isCut } = this.#layout;
-    const hint = isCut
-      ? `The first ${MOST_AXES} columns that differ. Choose others under Columns.`
-      : "Drag along an axis to filter, and click it to clear.";
+    const hint = `Drag along an axis to filter, and click it to clear.${isCut ? " For other axes, hide some columns." : ""}`;
     const lack = this.#everyRow
       ? "It takes two columns that differ between the runs. Choose them under Columns."
       : "Reading the runs…";

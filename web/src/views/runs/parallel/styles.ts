@@ -24,9 +24,11 @@ export const parallelStyles = css`
     display: grid;
     grid-auto-columns: minmax(0, 1fr);
     grid-auto-flow: column;
-    text-align: center;
   }
   .names > * {
+    display: flex;
+    justify-content: center;
+    gap: 4px;
     padding: 0 4px;
   }
   .plot {
@@ -65,7 +67,7 @@ export const parallelStyles = css`
     fill: transparent;
     cursor: crosshair;
   }
-  /* On the whole picture, since it has no effect on a part. A phone scrolls by the headings instead. */
+  /* A finger brushes up and down, and scrolls sideways. */
   svg {
     touch-action: pan-x;
   }
