@@ -31,6 +31,16 @@ const hyperparameters = sized(9, sized(1, sized(1, "hparams"), sized(2, sized(3,
 
 export const LOGS = [
   {
+    [eventFile()]: [
+      scalars("ray/tune/loss", [1]),
+      summary("args/text_summary", 0, tensor(STRING, [1], sized(8, '{"a": {"b": 1}}'), "text")),
+      summary("_hparams_/session_start_info", 0, hyperparameters),
+    ],
+    "hparams.yaml": [Buffer.from("lr: 1e-3\na: {b: [1]}\n")],
+    "params.json": [Buffer.from('{"lr": true}')],
+    "result.json": [Buffer.from('{"loss": NaN, "training_iteration": 2}\n')],
+  },
+  {
     [eventFile()]: [scalars("loss", [0, 1, 2]), restartAt(1), scalars("loss", [1])],
     [eventFile(1)]: scalars("loss", [0, 5]),
   },

@@ -8,6 +8,7 @@ import { filesUnder } from "../support/memory-source.js";
 import { SOFTMAX_TWICE } from "../support/observations.js";
 import { SQRT_TRACE } from "../support/op-traces.js";
 import { record, scalar, vector } from "../support/writer.js";
+import { PLAIN_YAML, PYTHON_JSON, PYTHON_YAML, TABLE } from "../support/settings.js";
 import { DUMPS, LOGS } from "./logs.js";
 import { REQUESTS } from "./requests.js";
 
@@ -117,6 +118,7 @@ export function makeTargets() {
       ],
       mostBytes: 4096,
     },
+    settings: { seeds: [PYTHON_YAML, PLAIN_YAML, PYTHON_JSON, TABLE], mostBytes: 2048, shortRuns: 3000 },
     digest: { seeds: only(files, /^digest/).map((file) => bundleOf([file])), mostBytes: 8192 },
     requests: {
       seeds: REQUESTS,

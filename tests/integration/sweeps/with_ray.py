@@ -55,7 +55,7 @@ def write(folder):
             trainable = Regression(config)
         for logger in loggers:
             logger.on_trial_start(0, [trial], trial)
-        for iteration in range(30):
+        for iteration in range(80):
             result = trainable.train()
             for logger in loggers:
                 logger.on_trial_result(iteration, [trial], trial, result)
