@@ -1,11 +1,10 @@
 #include "command/pack/copy.h"
 
-#include "base/json_text.h"
 #include "base/text.h"
 #include "command/framework/output.h"
 #include "command/index/indexer.h"
 #include "load/loaders.h"
-#include "load/tensorboard/hyperparameters.h"
+#include "load/tensorboard/loader.h"
 
 #include <string.h>
 
@@ -56,28 +55,14 @@ static trc_status borrow_event_files(trc_run_copy *copy, trc_reader *run) {
                                : TRC_OK;
 }
 
-/* As the reader has them, with secrets masked, in place of the files that they came from. */
-static trc_status add_hyperparameters(trc_run_copy *copy, trc_reader *run) {
-    const cJSON *hyperparameters = run->trial->metadata.hyperparameters.root;
-    if (hyperparameters == NULL)
-        return TRC_OK;
-    TRC_SCOPED(trc_prose) text = {0};
-    trc_prose_add_json(&text, hyperparameters, true);
-    trc_store *store = &copy->overlay.scratch.store;
-    return text.failed ? TRC_NO_MEMORY
-                       : store->append(store, TRC_PACKED_HYPERPARAMETERS, trc_span_of(&text.bytes),
-                                       &run->command->error);
-}
-
 trc_status trc_run_copy_make(trc_run_copy *copy, trc_reader *run) {
-    const bool is_trial = copy->loader->takes_digest;
     TRC_TRY(trc_overlay_open(run->command, copy->original, &copy->overlay));
-    if (copy->has_data && is_trial)
+    if (copy->has_data && copy->loader->takes_digest)
         return add_missing_digest(copy, run);
     copy->shared = &copy->overlay.source;
     TRC_TRY(copy->has_data ? borrow_event_files(copy, run)
                            : trc_pack_without_data(run, &copy->overlay, &copy->outcome));
-    return is_trial ? TRC_OK : add_hyperparameters(copy, run);
+    return trc_copy_side_files(run->trial, &copy->overlay.scratch.store, &run->command->error);
 }
 
 void trc_run_copy_release(trc_run_copy *copy) {

@@ -2,7 +2,7 @@
 #ifndef TRC_HYPERPARAMETERS_H
 #define TRC_HYPERPARAMETERS_H
 
-#include "load/tensorboard/side_files.h"
+#include "catalog/metadata.h"
 
 /* Adds those in a plugin's content to `logged`, and notes in `of_run` what it cannot. A later value replaces
  * an earlier one. */

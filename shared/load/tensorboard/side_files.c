@@ -117,8 +117,9 @@ trc_status trc_side_files_note_problems(const trc_side_files *files, trc_problem
 }
 
 bool trc_is_side_file(const char *path) {
+    const char *slash = strrchr(path, '/');
     for (size_t i = 0; i < TRC_SIDE_FILE_COUNT; i++)
-        if (strcmp(path, PATHS[i]) == 0)
+        if (strcmp(slash != NULL ? slash + 1 : path, PATHS[i]) == 0)
             return true;
     return false;
 }

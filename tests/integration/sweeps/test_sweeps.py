@@ -61,7 +61,9 @@ def test_each_training_is_a_run_with_the_points_that_tensorboard_reads(sweep):
         for tag in tags:
             series, events = trial.series(tag), loader.Tensors(run, tag)
             assert series["step"].tolist() == [event.step for event in events], tag
-            np.testing.assert_array_equal(series["value"], [make_ndarray(each.tensor_proto) for each in events])
+            np.testing.assert_array_equal(
+                series["value"], [make_ndarray(each.tensor_proto) for each in events]
+            )
 
 
 @every_sweep
