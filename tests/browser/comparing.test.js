@@ -44,7 +44,7 @@ test("seeds are averaged at the same TRAIN step, however often they evaluate, an
   const rows = await tableOf(page, "loss, TRAIN");
   assert.deepEqual(
     rows.map(({ least, value, greatest }) => [least, value, greatest].map(Number)),
-    range(0, 12).map((step) => [step, step + 1, step + 2]),
+    range(0, 14).map((step) => (step < 12 ? [step, step + 1, step + 2] : [step + 2, step + 2, step + 2])),
   );
   await page.goto(`${page.url()}&tensor=w`);
   await charted(page, "w: L2 norm, TRAIN");

@@ -18,7 +18,7 @@ export const card = (page, heading) => page.getByRole("group", { name: heading, 
 
 /** Waits until the chart is drawn, and gives each line's [x, y] points by its label. On a log scale, y is log10. */
 export async function charted(page, heading) {
-  await card(page, heading).getByRole("img").waitFor();
+  await card(page, heading).locator("canvas").waitFor();
   await settled(page);
   return card(page, heading).evaluate((section) => {
     const { datasets } = section.getRootNode().host.chart.data;
@@ -38,7 +38,7 @@ export async function rangeOf(page, heading, axis = "x") {
 /** Where on the page a place in a chart's units lies. */
 export async function pixelAt(page, heading, x, y) {
   await charted(page, heading);
-  await card(page, heading).getByRole("img").scrollIntoViewIfNeeded();
+  await card(page, heading).locator("canvas").scrollIntoViewIfNeeded();
   return card(page, heading).evaluate(
     (section, [x, y]) => {
       const { canvas, scales, chartArea } = section.getRootNode().host.chart;

@@ -132,7 +132,7 @@ export abstract class CanvasChart<Data> extends Part {
   /** For the PNG file, if it needs another. */
   protected captionOf?(data: Data): LegendItem[];
   protected headingOf?(data: Data | undefined): string;
-  protected zooming?(): Zooming;
+  protected zooming?(): Zooming | undefined;
   protected renderTools?(data: Data | undefined): unknown;
   protected renderOverlay?(chart: DrawnChart): unknown;
   /** These take a place in the axes' units. */

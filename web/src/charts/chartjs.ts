@@ -38,7 +38,7 @@ const TICK_SIZE = 11;
 const LEAST_Y_WIDTH = 52;
 const LEAST_DRAG = 5;
 /** Chart.js makes objects for each line and point, so more than these are painted without it. */
-const MOST_KEPT = { strokes: 150, points: 30_000 };
+const MOST_KEPT = { strokes: 64, points: 30_000 };
 
 const specs = new WeakMap<HTMLCanvasElement, { spec: ChartSpec; palette: Palette }>();
 

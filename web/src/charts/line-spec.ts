@@ -44,7 +44,7 @@ export function valuesInSight({ x, y, bands }: Line, [from, to]: Range): Float64
   return [low, high, inSight(y).filter((_, row) => Number.isNaN((low[row] ?? NaN) + (high[row] ?? NaN)))];
 }
 
-function placeNear(scale: ValueScale, value: number): number {
+export function placeNear(scale: ValueScale, value: number): number {
   const [low, high] = scale.range;
   const reach = MOST_OVERSHOOT * (high - low || Math.abs(high) || 1);
   return clamp(scale.place(value), low - reach, high + reach);

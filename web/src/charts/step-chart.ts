@@ -91,7 +91,7 @@ export abstract class StepChart<Data> extends CanvasChart<Data> {
     return [...this.range, this.scope.axis.label];
   }
 
-  protected override zooming(): Zooming {
+  protected override zooming(): Zooming | undefined {
     const { kind, whole } = this.scope.axis;
     // Points that are spread out may reach beyond the last step.
     const axis = { kind, whole: [whole[0], Math.max(whole[1], this.#ownSpan?.[1] ?? -Infinity)] as const };

@@ -146,17 +146,27 @@ export class Snapshot {
     signal: AbortSignal,
   ): Promise<[ModalSeries, ...ModalSeries[]]> {
     if (!this.isLog) return [await this.series(name, worker, signal)];
-    const selection = { worker: worker ?? this.info.workers[0] ?? "" };
-    // Together, so that no refresh comes between them.
-    const { series, wallTime, rowsByMode } = await this.ask(
-      [`Reading ${name}`, "labelled series", selection],
-      (trial, options) =>
-        Promise.all([
-          trial.series(name, { ...selection, ...options }),
-          rowLabelsOf(trial, name, selection),
-        ]).then(([series, labels]) => ({ series, ...labels })),
+    return this.ask(
+      [`Reading ${name}`, "series by mode", worker],
+      (_, options) => this.readByMode(name, worker, options),
       signal,
     );
+  }
+
+  /** Without the cache, or a progress bar of its own. */
+  async readByMode(
+    name: string,
+    worker: string | undefined,
+    options?: ReadOptions,
+  ): Promise<[ModalSeries, ...ModalSeries[]]> {
+    const { trial } = this;
+    if (!this.isLog) return [await trial.series(name, { worker, ...options })];
+    const selection = { worker: worker ?? this.info.workers[0] ?? "" };
+    // Together, so that no refresh comes between them.
+    const [series, { wallTime, rowsByMode }] = await Promise.all([
+      trial.series(name, { ...selection, ...options }),
+      rowLabelsOf(trial, name, selection),
+    ]);
     const columns = Object.entries({ ...series, wallTime });
     const [first = series, ...others] = [...rowsByMode].map(([mode, rows]): ModalSeries => ({
       ...series,

@@ -55,11 +55,9 @@ export class Axis {
     return widened(this.ends);
   }
 
-  /** With room for other runs. The same others give the same axis. */
-  widenedFor(others: readonly Axis[]): Axis {
-    const ends = [this, ...others]
-      .filter(({ label, steps }) => label === this.label && steps.length > 0)
-      .flatMap((axis) => axis.ends);
+  /** With room for other runs. The same spans give the same axis. */
+  widenedFor(spans: readonly Range[]): Axis {
+    const ends = [...(this.steps.length > 0 ? this.ends : []), ...spans.flat()];
     const wanted: Range = ends.length > 0 ? [Math.min(...ends), Math.max(...ends)] : this.ends;
     if (String(wanted) !== String(this.#widened?.ends))
       this.#widened = new Axis(this.kind, this.label, this.steps, this.places, wanted);
@@ -118,7 +116,12 @@ export class Steps {
     return lookUp(this.all, this.timeline.modeStep, steps);
   }
 
-  /** The reverse. Where a count has started again, the later step wins. */
+  /** Of ascending steps. */
+  timesOf(steps: Float64Array): Float64Array {
+    return lookUp(this.all, this.timeline.wallTime, steps);
+  }
+
+  /** The global step of a mode's. Where a count has started again, the later step wins. */
   find(mode: Mode | undefined, modeStep: number): number | undefined {
     if (mode === undefined || mode === "GLOBAL" || this.isLog) return this.all[indexOf(this.all, modeStep)];
     const { timeline } = this;

@@ -1,13 +1,5 @@
 // What the page and the public elements have in common: they open a run, and give their parts a scope on it.
-import {
-  css,
-  html,
-  LitElement,
-  nothing,
-  type CSSResultGroup,
-  type PropertyValues,
-  type TemplateResult,
-} from "lit";
+import { css, html, LitElement, nothing, type CSSResultGroup, type TemplateResult } from "lit";
 import { state } from "lit/decorators.js";
 import type { Report } from "../../../wasm/src/check-types.js";
 import { warmUp } from "../charts/warm-up.js";
@@ -98,13 +90,15 @@ export abstract class Host extends LitElement {
   }
 
   get #runName(): string | undefined {
-    return this.library.nameFor(this.view.run);
+    const { library, view } = this;
+    // One that cannot be read must not keep the others from being compared.
+    const isLost = view.view === "compare" && library.sweep.row(view.run ?? "")?.summary?.error !== undefined;
+    return library.nameFor(isLost ? undefined : view.run);
   }
 
   #open(name: string, attempt: number | undefined): Promise<Run> {
     const opening = this.library.open(name, attempt);
-    // A comparison is of all that are ticked.
-    if (this.view.view !== "compare") this.library.trim();
+    this.library.trim();
     return opening;
   }
 
@@ -156,16 +150,6 @@ export abstract class Host extends LitElement {
     const scope = new Scope(setting);
     const settled = this.settle?.(scope);
     return settled ? new Scope({ ...setting, view: { ...this.view, ...settled } }) : scope;
-  }
-
-  protected override update(changed: PropertyValues): void {
-    const name = this.scope?.runName;
-    const hasLeftComparison =
-      (changed.get("view") as ViewState | undefined)?.view === "compare" && this.view.view !== "compare";
-    // Asking for the run on screen keeps it, and closes most of the others.
-    if (hasLeftComparison && name !== undefined && name === this.#runName)
-      this.#open(name, this.view.attempt).catch(() => undefined);
-    super.update(changed);
   }
 
   /** No sooner, since the worker's start needs this thread several times. */

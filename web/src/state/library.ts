@@ -9,6 +9,7 @@ import type { SweepState } from "../data/sweep/state.js";
 import { Cancelled, type Work } from "../data/work.js";
 import { Census, type Entry } from "./census.js";
 import { areSame, Memo } from "./memo.js";
+import { Reach } from "./reach.js";
 
 /** Each takes some megabytes, and asks its job for news. */
 const MOST_RUNS_KEPT = 8;
@@ -56,6 +57,7 @@ export class Library implements ReactiveController {
   #beganWithSeveral?: boolean;
   /** It rises whenever a run that was opened here has changed. */
   revision = 0;
+  readonly reach = new Reach(() => this.host.requestUpdate());
 
   constructor(
     private readonly host: ReactiveElement,
@@ -94,17 +96,6 @@ export class Library implements ReactiveController {
 
   get errors(): unknown[] {
     return this.#folders.map(({ error }) => error).filter(Boolean);
-  }
-
-  get opened(): Run[] {
-    return [...this.#held.values()].flatMap(({ run }) => run ?? []);
-  }
-
-  /** The latest attempts of those of these that are open. */
-  openedAmong(names: readonly string[]): Run[] {
-    return names
-      .filter((name) => this.#entries.has(name))
-      .flatMap((name) => this.#held.get(this.#keyOf(name))?.run ?? []);
   }
 
   get work(): Work[] {

@@ -119,14 +119,9 @@ export class Scope extends SweepScope {
     return this.mode ?? this.snapshot.info.modes[0];
   }
 
-  #axisFor({ view, x = "mode", overlay, show }: ViewState): Axis {
-    const axisOf = ({ snapshot }: Run): Axis => snapshot.steps.nearestAxis(x, this.mainMode);
-    if (view !== "compare" || overlay === "workers") return axisOf(this.run);
-    const { library } = this;
-    const isOfRuns = overlay !== "attempts" && library.names.length > 1;
-    return axisOf(this.run).widenedFor(
-      (show && isOfRuns ? library.openedAmong(show) : library.opened).map(axisOf),
-    );
+  #axisFor({ view, x = "mode" }: ViewState): Axis {
+    const own = this.snapshot.steps.nearestAxis(x, this.mainMode);
+    return view === "compare" ? own.widenedFor(this.library.reach.along(own.label)) : own;
   }
 
   /** Those that have something to show. A log has no elements to inspect, and no order within a step. */

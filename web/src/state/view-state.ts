@@ -81,6 +81,11 @@ const FIELDS = {
   hide: texts,
   among: text,
   seeds: flag,
+  /** "all", "folder", or "by" or "over", a colon and a setting. */
+  average: text,
+  /** "verdict", or "h", a colon and a setting. */
+  hue: text,
+  fit: flag,
   baseline: text,
 
   /** A column of the table of runs, after a "-" for descending. */

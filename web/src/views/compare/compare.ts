@@ -1,66 +1,89 @@
 // Several runs, workers or attempts, overlaid.
 import { css, html, nothing, type TemplateResult } from "lit";
-import { live } from "lit/directives/live.js";
+import { state } from "lit/decorators.js";
 import { repeat } from "lit/directives/repeat.js";
-import "../../charts/line-chart.js";
+import type { Mode } from "../../../../wasm/src/types.js";
+import { legendStyles, renderColourBar, renderLegendItem } from "../../charts/legend.js";
 import { measureFor } from "../../charts/tensor-plot.js";
-import { curvesIn, hasTrait } from "../../data/curves.js";
 import { MEASURE_NAMES, type MeasureName } from "../../data/measures.js";
-import { pinIdOf, pinsIn, type Pin, type Pinning } from "../../state/pins.js";
-import type { Scope } from "../../state/scope.js";
+import { passes } from "../../data/steps.js";
+import { Memo } from "../../state/memo.js";
+import { pinIdOf, pinsIn, pinTurned, type Pin, type Pinning } from "../../state/pins.js";
+import { ALL_TICKED } from "../../state/ticks.js";
+import { splitAtColon } from "../../state/view-state.js";
 import { controls } from "../../ui/controls.js";
 import { capitalised } from "../../ui/format.js";
 import { element, Part } from "../../ui/part.js";
 import { Reading } from "../../ui/reading.js";
-import { seriesColour } from "../../ui/theme.js";
-import { choices, swatch, toggle } from "../../ui/widgets.js";
+import { choices, iconButton, menu, toggle } from "../../ui/widgets.js";
 import { measureMenu, pinButton } from "../chart-tools.js";
-import { membersOf, overlaysIn, shownAmong, type Member } from "./members.js";
-import { overlayPlot, type Overlaid } from "./overlay-plot.js";
+import { renderMediaAcross } from "../media/across.js";
+import { isMedia } from "../media/media.js";
+import { averagingName, averagings, groupsSeeds } from "./grouping.js";
+import { lineupOf, type Lineup } from "./lineup.js";
+import "./member-list.js";
+import { held, overlaysIn, type Overlay } from "./members.js";
+import { metricsIn, type Metric } from "./metrics.js";
+import "./overlay-chart.js";
 import "./parting.js";
 
-const MOST_UNPINNED = 6;
+const TILES_AT_A_TIME = 6;
 
-/** What a log shows until something is pinned. */
-function mainCurves(scope: Scope): Pin[] {
-  return curvesIn(scope.snapshot.tensors)
-    .flatMap(({ names }) => names)
-    .filter(
-      (name) =>
-        name !== scope.tensor && scope.shows(name) && !hasTrait(scope.snapshot.tensor(name), "bookkeeping"),
-    )
-    .slice(0, MOST_UNPINNED)
-    .map((tensor) => ({ id: tensor, tensor }));
-}
+type Tile = Pin & { mode?: Mode; isPinned?: boolean };
 
 @element("trs-compare")
 export class CompareView extends Part implements Pinning {
   static override styles = [
     controls,
+    legendStyles,
     css`
-      .members {
-        max-height: 116px;
-        overflow: auto;
-        gap: 2px 16px;
-      }
-      .members label {
-        color: var(--text);
-        white-space: normal;
-        overflow-wrap: anywhere;
-      }
       .card.stack {
         gap: 8px;
       }
-      .main {
-        --plot-height: 260px;
+      .card select {
+        max-width: 200px;
+      }
+      [kind="main"] {
+        --plot-height: 280px;
+      }
+      .more {
+        justify-self: center;
       }
     `,
   ];
 
+  @state() private tileCount = TILES_AT_A_TIME;
+
+  readonly #metricsMemo = new Memo<Metric[]>();
   readonly #series = new Reading(this, () => {
-    const { snapshot, tensor = "", worker } = this.scope;
-    return { key: [snapshot, tensor, worker], ask: (signal) => snapshot.series(tensor, worker, signal) };
+    const { snapshot, worker } = this.scope;
+    const tensor = this.#tensor;
+    return {
+      key: [snapshot, tensor, worker],
+      ask: async (signal) => snapshot.tensor(tensor) && snapshot.series(tensor, worker, signal),
+    };
   });
+
+  get #overlay(): Overlay | undefined {
+    const overlays = overlaysIn(this.scope);
+    return overlays.find((each) => each === this.scope.view.overlay) ?? overlays[0];
+  }
+
+  get #metrics(): Metric[] {
+    const [overlay, { scope }] = [this.#overlay, this];
+    const lineup = overlay && lineupOf(scope, overlay);
+    return this.#metricsMemo.get([lineup, scope.view.mode], () =>
+      lineup ? metricsIn(lineup, scope.snapshot).filter(({ mode }) => passes(mode, scope.view.mode)) : [],
+    );
+  }
+
+  /** The run on screen has a say only if the ticked runs have its loss too. */
+  get #tensor(): string {
+    const { view, tensor } = this.scope;
+    const [first] = this.#metrics;
+    const isAsGood = this.#metrics.some(({ name, kind }) => name === tensor && kind === first?.kind);
+    return view.tensor ?? (isAsGood ? tensor : first?.name) ?? tensor ?? "";
+  }
 
   /** Runs differ more tellingly in a tensor's norm than in its mean. Undefined for a scalar. */
   get #stat(): MeasureName | undefined {
@@ -69,24 +92,142 @@ export class CompareView extends Part implements Pinning {
   }
 
   get pinId(): string {
-    return pinIdOf(this.scope.tensor, this.#stat);
+    return pinIdOf(this.#tensor, this.#stat);
   }
 
-  #renderMembers(all: readonly Member[], { members, colourIndexOf }: Overlaid): TemplateResult {
-    const turn = (turned: Member): void => {
-      const shown = all.filter((member) => members.includes(member) !== (member === turned));
-      this.change({ show: shown.length > 0 ? shown.map(({ name }) => name) : [""] });
-    };
-    return html`<div class="members row" role="group" aria-label="Shown">
-      ${all.map((member) => html`<label><input type="checkbox" .checked=${live(members.includes(member))} @change=${() => turn(member)} />${swatch(seriesColour(colourIndexOf(member)))}${member.name}</label>`)}
+  #isLoss(tensor: string): boolean {
+    return (
+      (this.#metrics.find(({ name }) => name === tensor) ?? this.scope.snapshot.tensor(tensor))?.kind ===
+      "loss"
+    );
+  }
+
+  /** A metric's own mode, if several have its name: the main chart has the first. */
+  #modeOf(tensor: string): Mode | undefined {
+    const modes = this.#metrics.flatMap(({ name, mode }) => (name === tensor ? mode : []));
+    return modes.length > 1
+      ? (["TRAIN", "GLOBAL", "EVAL"] as const).find((mode) => modes.includes(mode))
+      : undefined;
+  }
+
+  /** The pins, and then the metrics that no other chart has. */
+  get #tiles(): Tile[] {
+    const pins = pinsIn(this.scope.view).map((pin) => ({
+      ...pin,
+      mode: this.#modeOf(pin.tensor),
+      isPinned: true,
+    }));
+    const charted = new Set([this.#tensor, ...pins.map(({ tensor }) => tensor)]);
+    const others = this.#metrics.filter(
+      ({ name, mode }) => !charted.has(name) || mode !== (this.#modeOf(name) ?? mode),
+    );
+    return [...pins, ...others.map(({ name, mode }) => ({ id: `${mode} ${name}`, tensor: name, mode }))];
+  }
+
+  #renderRunOptions({ tinting }: Lineup): TemplateResult {
+    const { view, library } = this.scope;
+    const { groups } = library.sweep;
+    const settings = groups?.differing ?? [];
+    const isOn = groupsSeeds(view, groups);
+    const withChosen = (options: string[], chosen: string | undefined): (string | undefined)[] => [
+      ...new Set([undefined, ...options, chosen]),
+    ];
+    const tints = withChosen(["verdict", ...settings.map((name) => `h:${name}`)], view.hue);
+    return html`${groups?.seeds.length || isOn ? toggle("Group seeds", isOn, (seeds) => this.change({ seeds, average: undefined })) : nothing}
+      <label
+        >Average
+        ${menu("Average", withChosen(averagings(settings), view.average), view.average, (average) => this.change({ average }), averagingName)}</label
+      >
+      <label
+        >Colour by
+        ${menu(
+          "Colour by",
+          tints,
+          view.hue,
+          (hue) => this.change({ hue }),
+          (tint) => splitAtColon(tint ?? "run")[1],
+        )}</label
+      >
+      ${
+        tinting
+          ? html`<ul class="legend row" aria-label="Colours">
+              ${tinting.bar && renderColourBar(tinting.bar)}${tinting.key.map(renderLegendItem)}
+            </ul>`
+          : nothing
+      }`;
+  }
+
+  #renderChoices(lineup: Lineup, isWaiting: boolean): TemplateResult {
+    const { overlay } = lineup;
+    const overlays = overlaysIn(this.scope);
+    const choose = (chosen: Overlay): void =>
+      this.change({ ...ALL_TICKED, overlay: chosen, seeds: undefined, baseline: undefined });
+    return html`<div class="card stack" aria-busy=${isWaiting}>
+      <div class="row">
+        <h2>${overlays.length > 1 ? "Overlay" : capitalised(overlay)}</h2>
+        ${overlays.length > 1 ? choices("Overlay", overlays, overlay, choose, capitalised) : nothing}
+        ${overlay === "runs" ? this.#renderRunOptions(lineup) : nothing}
+        ${overlay === "workers" ? toggle("Mean and band", this.scope.view.seeds ?? false, (seeds) => this.change({ seeds })) : nothing}
+      </div>
+      <trs-member-list .scope=${this.scope} .lineup=${lineup}></trs-member-list>
     </div>`;
   }
 
-  override render(): TemplateResult {
+  #renderChart(
+    lineup: Lineup,
+    { tensor, stat, mode }: Omit<Tile, "id">,
+    tools: unknown,
+    kind = "tile",
+  ): TemplateResult {
+    return html`<trs-overlay-chart
+      kind=${kind}
+      .scope=${this.scope}
+      .lineup=${lineup}
+      .heading=${tensor}
+      .stat=${stat}
+      .mode=${mode}
+      .isLoss=${this.#isLoss(tensor)}
+      >${tools}</trs-overlay-chart
+    >`;
+  }
+
+  #renderCharts(lineup: Lineup): TemplateResult {
     const { scope } = this;
-    const { view, tensor: name = "" } = scope;
-    const overlays = overlaysIn(scope);
-    const overlay = overlays.find((each) => each === view.overlay) ?? overlays[0];
+    const [tensor, stat, tiles] = [this.#tensor, this.#stat, this.#tiles];
+    if (isMedia(scope.snapshot.tensor(tensor)))
+      return renderMediaAcross(
+        scope,
+        tensor,
+        lineup.ticked.map((member) => ({ name: member.name, open: () => held(scope, member) })),
+      );
+    const names = [...new Set([...this.#metrics.map(({ name }) => name), tensor])];
+    const tools = html`${names.length > 1 ? menu("Metric", names, tensor, (name) => this.choose(name)) : nothing}
+    ${stat ? measureMenu(this, MEASURE_NAMES, stat) : nothing}${pinButton(this)}`;
+    const shown = tiles.slice(0, pinsIn(scope.view).length + this.tileCount);
+    const unpin = ({ id, tensor, isPinned }: Tile): unknown =>
+      isPinned
+        ? iconButton("close", `Unpin ${tensor}`, () => this.change(pinTurned(scope.view, id)))
+        : nothing;
+    return html`${this.#renderChart(lineup, { tensor, stat: scope.view.stat, mode: this.#modeOf(tensor) }, tools, "main")}
+      <trs-parting .scope=${scope} .lineup=${lineup}></trs-parting>
+      <div class="tiles">
+        ${repeat(
+          shown,
+          ({ id }) => id,
+          (tile) => this.#renderChart(lineup, tile, unpin(tile)),
+        )}
+      </div>
+      <button
+        class="more"
+        ?hidden=${shown.length === tiles.length}
+        @click=${() => (this.tileCount += TILES_AT_A_TIME)}
+      >
+        More charts (${tiles.length - shown.length} left)
+      </button>`;
+  }
+
+  override render(): TemplateResult {
+    const overlay = this.#overlay;
     if (!overlay)
       return html`<div class="card empty">
         <h2>There is nothing to compare this run with</h2>
@@ -96,43 +237,17 @@ export class CompareView extends Part implements Pinning {
         </p>
       </div>`;
 
-    const all = membersOf(scope, overlay);
-    const groups = [...new Set(all.map(({ group }) => group))];
-    const isGrouped = groups.length < all.length && (view.seeds ?? (overlay === "runs" && groups.length > 1));
-    const overlaid: Overlaid = {
-      members: shownAmong(all, view),
-      colourIndexOf: (member) => (isGrouped ? groups.indexOf(member.group) : all.indexOf(member)),
-      isGrouped,
-    };
-    const plot = (tensor: string, stat: MeasureName | undefined): unknown =>
-      overlayPlot(scope, overlaid, tensor, stat);
-    const stat = this.#stat;
-    const pins = pinsIn(view);
+    const lineup = lineupOf(this.scope, overlay);
+    // Which runs are seeds, and what they have recorded, is not known before.
+    const isWaiting = overlay === "runs" && !this.scope.library.sweep.isRead;
+    const instead = isWaiting
+      ? "Reading the runs…"
+      : lineup.ticked.length === 0
+        ? `Tick some ${overlay} to draw them.`
+        : this.#tensor === "" && "Nothing has been recorded to draw.";
     return html`<div class="stack">
-      <div class="card stack">
-        <div class="row">
-          <h2>${overlays.length > 1 ? "Overlay" : capitalised(overlay)}</h2>
-          ${overlays.length > 1 ? choices("Overlay", overlays, overlay, (chosen) => this.change({ overlay: chosen, show: undefined, seeds: undefined, baseline: undefined }), capitalised) : nothing}
-          ${groups.length < all.length ? toggle(overlay === "runs" ? "Group seeds" : "Mean and band", isGrouped, (seeds) => this.change({ seeds })) : nothing}
-        </div>
-        ${this.#renderMembers(all, overlaid)}
-      </div>
-      <trs-line-chart class="main" .scope=${scope} .heading=${name} .plotOf=${plot(name, view.stat)}>
-        ${stat ? measureMenu(this, MEASURE_NAMES, stat) : nothing}${pinButton(this)}
-      </trs-line-chart>
-      <trs-parting .scope=${scope} .overlay=${overlay}></trs-parting>
-      <div class="tiles">
-        ${repeat(
-          pins.length > 0 || !scope.snapshot.isLog ? pins : mainCurves(scope),
-          ({ id }) => id,
-          ({ tensor, stat }) =>
-            html`<trs-line-chart
-              .scope=${scope}
-              .heading=${tensor}
-              .plotOf=${plot(tensor, stat)}
-            ></trs-line-chart>`,
-        )}
-      </div>
+      ${this.#renderChoices(lineup, isWaiting)}
+      ${instead ? html`<p class="card empty">${instead}</p>` : this.#renderCharts(lineup)}
     </div>`;
   }
 }

@@ -1,98 +1,266 @@
-// One tensor's statistic in several runs, workers or attempts.
-import { linesOf, type Line, type Plot } from "../../charts/lines.js";
-import { measureFor, quantityOf } from "../../charts/tensor-plot.js";
-import { MEASURES, type MeasureName } from "../../data/measures.js";
-import type { ModalSeries } from "../../data/snapshot.js";
-import type { Steps } from "../../data/steps.js";
-import type { Scope } from "../../state/scope.js";
-import type { Question } from "../../ui/reading.js";
-import { SERIES_COLOURS, seriesColour } from "../../ui/theme.js";
-import { meanOf } from "./mean.js";
-import type { Member } from "./members.js";
+// One tensor's statistic in several runs, workers or attempts, in memory that does not grow with their length.
+import { messageOf } from "../../../../wasm/src/errors.js";
+import { pickRows } from "../../../../wasm/src/row-labels.js";
+import { counted } from "../../../../wasm/src/text.js";
+import type { Mode, ReadOptions } from "../../../../wasm/src/types.js";
+import { withColumns, type Line, type Plot } from "../../charts/lines.js";
+import { smoothed, tellingRows } from "../../charts/thinning.js";
+import { overlap, spanOf, type Range } from "../../data/steps.js";
+import type { Curve, Wish } from "./curve-store.js";
+import type { Entry, Lineup } from "./lineup.js";
+import { Mean, Places } from "./mean.js";
+import { NOUNS, type Member } from "./members.js";
 
-export interface Overlaid {
-  members: readonly Member[];
-  /** By member or group, so that hiding one does not recolour the rest. */
-  colourIndexOf: (member: Member) => number;
-  isGrouped: boolean;
+/** For all of a chart's lines together, of which each has at least the second number. */
+const [MOST_POINTS, LEAST_POINTS] = [1 << 18, 32];
+const POINTS_PER_STRETCH = 4;
+const VISITS_AT_ONCE = 8;
+const MOST_NAMED = 4;
+
+export interface OverlayLine extends Line {
+  entry: Entry;
+  isThinned: boolean;
 }
 
-export function overlayPlot(
-  scope: Scope,
-  { members, colourIndexOf, isGrouped }: Overlaid,
-  name: string,
-  wanted: MeasureName | undefined,
-): Question<Plot> {
-  const { library, axis, mode, mainMode, worker, snapshot } = scope;
-  const read = async (
-    member: Member,
-    signal: AbortSignal,
-  ): Promise<{ member: Member; steps: Steps; all?: [ModalSeries, ...ModalSeries[]] }> => {
-    const opened = await member.open();
-    return {
-      member,
-      steps: opened.snapshot.steps,
-      all: opened.snapshot.tensor(name) && (await opened.snapshot.seriesByMode(name, opened.worker, signal)),
+export interface OverlayPlot extends Plot {
+  lines: OverlayLine[];
+  /** Of all the lines' points. */
+  span?: Range;
+  /** Each line has a single point, so x is its rank by value. */
+  isRanking: boolean;
+}
+
+export interface Request {
+  lineup: Lineup;
+  wish: Wish;
+  /** The first that is found, by default. */
+  mode: Mode | undefined;
+  smooth: number | undefined;
+  zoom: Range | undefined;
+  /** With every point, however many. */
+  isWhole?: boolean;
+}
+
+/** What came of one entry. */
+interface Outcome {
+  line?: Line & { isThinned: boolean };
+  lacking: string[];
+  failures: { name: string; error: unknown }[];
+}
+
+/** By each entry's id: its last outcome, and what that depended on. So only what has changed is read again. */
+export type Outcomes = Map<string, Outcome & { stamp: string }>;
+
+async function forEachOf<T>(
+  items: readonly T[],
+  use: (item: T, at: number) => Promise<void>,
+  atOnce: number,
+): Promise<void> {
+  const left = items.entries();
+  const work = async (): Promise<void> => {
+    for (const [at, item] of left) await use(item, at);
+  };
+  await Promise.all(Array.from({ length: atOnce }, work));
+}
+
+function listed(names: readonly string[]): string {
+  const more = names.length - MOST_NAMED;
+  return names.slice(0, MOST_NAMED).join(", ") + (more > 0 ? ` and ${more.toLocaleString("en")} more` : "");
+}
+
+class PlotReader {
+  /** The first curve that has a line settles these for the rest. */
+  #mode?: Mode;
+  #model?: Curve;
+  readonly #isMetric: boolean;
+  #done = 0;
+
+  constructor(
+    private readonly request: Request,
+    private readonly outcomes: Outcomes,
+    private readonly options: ReadOptions,
+  ) {
+    this.#mode = request.mode;
+    this.#isMetric = request.lineup.ticked.some((member) => this.#lists(member));
+  }
+
+  async read(): Promise<OverlayPlot> {
+    const { ticked, entries } = this.request.lineup;
+    for (const member of ticked) {
+      if (this.#model) break;
+      await this.#lineOf(member, { lacking: [], failures: [] });
+    }
+    const found: Outcome[] = [];
+    const read = async (entry: Entry, at: number): Promise<void> => {
+      found[at] = await this.#outcomeOf(entry);
     };
-  };
-  return {
-    key: [
-      snapshot,
-      library.revision,
-      axis,
-      mode,
-      worker,
-      name,
-      wanted,
-      isGrouped,
-      ...members.map((member) => member.name),
-    ],
-    async ask(signal) {
-      const settled = await Promise.allSettled(members.map((member) => read(member, signal)));
-      const found = settled.flatMap((each) =>
-        each.status === "fulfilled" && each.value.all
-          ? { ...each.value, all: each.value.all, series: each.value.all[0] }
-          : [],
+    await forEachOf(entries, read, VISITS_AT_ONCE);
+    const ids = new Set(entries.map(({ id }) => id));
+    for (const id of this.outcomes.keys()) if (!ids.has(id)) this.outcomes.delete(id);
+    return this.#plotOf(found);
+  }
+
+  #lists({ row }: Member): boolean {
+    return row?.summary?.metrics.some(({ name }) => name === this.request.wish.tensor) ?? false;
+  }
+
+  async #curveOf(member: Member): Promise<Curve | undefined> {
+    const { lineup, wish } = this.request;
+    const summary = member.row?.summary;
+    if (summary?.error !== undefined) throw new Error(summary.error);
+    if (summary && this.#isMetric && !this.#lists(member)) return undefined;
+    const curve = await lineup.store.curve(member, wish);
+    const stat = this.#model?.measure;
+    return stat && curve.measure && curve.measure !== stat
+      ? lineup.store.curve(member, { ...wish, stat })
+      : curve;
+  }
+
+  /** One mode at a time, or the lines could not be told apart. A tag of no mode goes with any. */
+  async #lineOf(member: Member, { lacking, failures }: Outcome): Promise<Line | undefined> {
+    this.options.signal?.throwIfAborted();
+    try {
+      const curve = await this.#curveOf(member);
+      const { lines = [] } = curve ?? {};
+      const inMode = (wanted?: Mode): Line | undefined => lines.find(({ mode }) => mode === wanted);
+      const line =
+        inMode(this.#mode) ?? (this.#mode && this.#mode !== "GLOBAL" ? inMode("GLOBAL") : lines[0]);
+      if (!line) lacking.push(member.name);
+      else if (!this.#model) [this.#model, this.#mode] = [curve, line.mode];
+      return line && { ...line, label: member.name };
+    } catch (error) {
+      failures.push({ name: member.name, error });
+      return undefined;
+    }
+  }
+
+  async #meanOf({ members, label }: Entry, outcome: Outcome): Promise<Line | undefined> {
+    const atOnce = Math.ceil(VISITS_AT_ONCE / this.request.lineup.entries.length);
+    const [places, having] = [new Places(), new Set<Member>()];
+    let last: Line | undefined;
+    const survey = async (member: Member): Promise<void> => {
+      const line = await this.#lineOf(member, outcome);
+      this.options.onProgress?.({ done: ++this.#done, total: this.request.lineup.ticked.length });
+      if (!line) return;
+      last = line;
+      having.add(member);
+      if (members.length > 1) places.add(line);
+    };
+    await forEachOf(members, survey, atOnce);
+    if (having.size < 2) return last;
+    const mean = new Mean(places);
+    // In their order, so that the sum is rounded the same way every time.
+    for (const member of members.filter((each) => having.has(each))) {
+      const line = await this.#lineOf(member, outcome);
+      if (line) mean.add(line);
+    }
+    return mean.lineCalled(label);
+  }
+
+  async #outcomeOf(entry: Entry): Promise<Outcome> {
+    const { lineup, wish, smooth, zoom, isWhole } = this.request;
+    // A power of two, so that one more run seldom changes it.
+    const share = MOST_POINTS / 2 ** Math.ceil(Math.log2(lineup.entries.length));
+    const most = isWhole ? Infinity : Math.max(LEAST_POINTS, share);
+    const sources = entry.members.map(({ stamp }) => stamp);
+    const stamp = JSON.stringify([
+      wish,
+      this.#mode,
+      this.#model?.measure,
+      smooth,
+      zoom,
+      most,
+      entry.label,
+      sources,
+    ]);
+    const kept = this.outcomes.get(entry.id);
+    if (kept?.stamp === stamp && kept.failures.length === 0) {
+      this.#done += entry.members.length;
+      return kept;
+    }
+    const outcome: Outcome = { lacking: [], failures: [] };
+    const whole = await this.#meanOf(entry, outcome);
+    if (whole)
+      outcome.line = cutDown(
+        { ...whole, smooth: smooth ? smoothed(whole.y, smooth) : undefined },
+        most,
+        zoom,
       );
-      const failure = settled.find((each) => each.status === "rejected");
-      if (failure && found.length === 0) throw failure.reason;
-      const [first] = found;
-      const measure = first ? measureFor(first.series, wanted, "l2") : "mean";
-      // One mode at a time, or the lines could not be told apart.
-      let shownMode = mode;
-      const groups = new Map<string, Line[]>();
-      const missing = new Set(members.map((member) => member.name));
-      for (const { member, steps, all } of found) {
-        const wish = { steps, axis: steps.nearestAxis(axis.kind, mainMode), measure, mode: shownMode };
-        const [line] = all.flatMap((series) => linesOf(series, wish));
-        if (!line) continue;
-        shownMode ??= line.mode;
-        missing.delete(member.name);
-        const [key, index] = [isGrouped ? member.group : member.name, colourIndexOf(member)];
-        groups.set(key, [
-          ...(groups.get(key) ?? []),
-          {
-            ...line,
-            label: member.name,
-            colour: seriesColour(index),
-            dash: index >= SERIES_COLOURS ? [6, 4] : [],
-          },
-        ]);
-      }
-      const quantity = first ? quantityOf(first.series, measure) : MEASURES[measure].label;
-      const lines = [...groups].flatMap(([label, each]) => meanOf(each, label));
-      return {
-        heading: `${name}${first?.series.value ? "" : `: ${quantity}`}${shownMode && shownMode !== "GLOBAL" ? `, ${shownMode}` : ""}`,
-        quantity,
-        lines,
-        emptiness: "None of these recorded it here. Choose another tensor or mode.",
-        notes: [
-          ...(lines.some(({ bands }) => bands.length > 0)
-            ? ["A band runs from the least to the greatest, over the steps that all have."]
-            : []),
-          ...(missing.size > 0 ? [`Not recorded, or not readable, in ${[...missing].join(", ")}.`] : []),
-        ],
-      };
-    },
-  };
+    this.outcomes.set(entry.id, { ...outcome, stamp });
+    return outcome;
+  }
+
+  #plotOf(outcomes: readonly Outcome[]): OverlayPlot {
+    const { lineup, wish } = this.request;
+    const noun = NOUNS[lineup.overlay];
+    const lines = lineup.entries.flatMap((entry, at) => {
+      const line = outcomes[at]?.line;
+      return line ? { ...line, entry, colour: entry.colour, dash: entry.dash } : [];
+    });
+    const lacking = outcomes.flatMap(({ lacking }) => lacking);
+    const failures = outcomes.flatMap(({ failures }) => failures);
+    const [failure] = failures;
+    if (failure && failures.length === lineup.ticked.length) throw failure.error;
+    const isRanking = lines.length > 0 && lines.every(({ x }) => x.length === 1);
+    const { quantity = "value", measure } = this.#model ?? {};
+    const unread = failure
+      ? [`${listed(failures.map(({ name }) => name))} could not be read. ${messageOf(failure.error)}`]
+      : [];
+    const none = [
+      `No ticked ${noun} has numbers of this name here. Choose another tensor or mode.`,
+      ...unread,
+    ];
+    return {
+      heading: `${wish.tensor}${measure ? `: ${quantity}` : ""}${this.#mode && this.#mode !== "GLOBAL" ? `, ${this.#mode}` : ""}`,
+      quantity,
+      lines: isRanking ? ranked(lines) : lines,
+      span: isRanking ? undefined : spanOf(lines.map(({ x }) => x)),
+      isRanking,
+      emptiness: lineup.ticked.length === 0 ? `No ${noun} is ticked.` : none.join(" "),
+      notes: [
+        ...notesOnMeans(lines, noun),
+        ...(lacking.length > 0
+          ? [`Not recorded in ${counted(lacking.length, noun)}: ${listed(lacking)}.`]
+          : []),
+        ...unread,
+      ],
+    };
+  }
+}
+
+function cutDown(line: Line, most: number, zoom: Range | undefined): NonNullable<Outcome["line"]> {
+  const span = spanOf([line.x]);
+  if (!span || line.x.length <= most) return { ...line, isThinned: false };
+  const rows = tellingRows(line, zoom && overlap(zoom, span) ? zoom : span, most / POINTS_PER_STRETCH);
+  return { ...withColumns(line, (column) => pickRows(column, rows)), isThinned: true };
+}
+
+function ranked(lines: readonly OverlayLine[]): OverlayLine[] {
+  const valueOf = ({ y: [value = NaN] }: Line): number => (Number.isNaN(value) ? Infinity : value);
+  return lines
+    .toSorted((a, b) => valueOf(a) - valueOf(b) || 0)
+    .map((line, at) => ({
+      ...line,
+      x: Float64Array.of(at + 1),
+      smooth: undefined,
+      dash: undefined,
+      isSpread: false,
+    }));
+}
+
+function notesOnMeans(lines: readonly Line[], noun: string): string[] {
+  const means = lines.flatMap(({ behind }) => behind ?? []);
+  const isPartial = means.some(({ counts, most }) => counts.some((count) => count < most));
+  return [
+    ...(means.length > 0 ? ["A band runs from the least to the greatest."] : []),
+    ...(isPartial ? [`A mean is faint where only some of its ${noun}s have a value.`] : []),
+  ];
+}
+
+export function readOverlay(
+  request: Request,
+  outcomes: Outcomes,
+  options: ReadOptions,
+): Promise<OverlayPlot> {
+  return request.lineup.store.wishing(request.wish, () => new PlotReader(request, outcomes, options).read());
 }
