@@ -133,7 +133,7 @@ export class Survey extends Observable {
     const signal = this.source.closing;
     const runs = await sweep.runs({ signal });
     if (runs.length === this.summaries.size && runs.every((run) => this.summaries.get(run.path) === run))
-      return false;
+      return this.source.onRuns(runs).then(() => false);
     const judged = await sweep.verdicts({ signal });
     await this.source.onRuns(runs);
     this.summaries = new Map(runs.map((run) => [run.path, run]));

@@ -19,18 +19,16 @@ export const textOf = (entry: Entry): string =>
   typeof entry === "number" ? shown(entry) : String(entry ?? "–");
 
 export function fitted(column: Column, rows: readonly RunRow[]): Fitted {
-  let letters = column === VERDICT ? VERDICT_LETTERS : 0;
-  let [hasNumbers, isText] = [isMetric(column), column === VERDICT];
-  if (!hasNumbers)
-    for (const row of rows) {
-      const entry = column.of(row);
-      if (typeof entry === "number") hasNumbers = true;
-      else if (entry !== undefined) [isText, letters] = [true, Math.max(letters, String(entry).length)];
-    }
+  const entries = isMetric(column) ? [] : [...new Set(rows.map(column.of))];
+  const isText =
+    column === VERDICT || entries.some((entry) => entry !== undefined && typeof entry !== "number");
+  // What is yet to change must not move the columns after it.
+  const least = column === VERDICT ? VERDICT_LETTERS : isMetric(column) ? NUMBER_LETTERS : 0;
+  const letters = entries.reduce((most: number, entry) => Math.max(most, textOf(entry).length), least);
   // A long heading takes two lines, and any may get an arrow.
   const line = (column.name.length + 2) * LETTER;
   const heading = Math.max(Math.min(line, MOST_HEADING), 0.6 * line);
-  const content = Math.max(letters, hasNumbers ? NUMBER_LETTERS : 0) * LETTER;
+  const content = (letters + Number(column === VERDICT)) * LETTER;
   const width = Math.max(content, heading) + PADDING + (column === RUN ? TICK : 0);
   return { column, width: Math.ceil(Math.min(width, MOST_WIDTH)), isText };
 }

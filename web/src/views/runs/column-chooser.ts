@@ -27,7 +27,7 @@ export class ColumnChooser extends Part<never> {
         box-shadow: 0 4px 16px #0004;
       }
       .list {
-        max-height: min(340px, 45vh);
+        max-height: min(340px, 34vh);
         overflow: auto;
         overflow-anchor: none;
       }

@@ -57,7 +57,7 @@ export class RunsView extends Part<SweepScope> {
       }
       .filter {
         display: grid;
-        flex: 1 1 260px;
+        flex: 1 1 190px;
       }
       .slip {
         color: var(--alarm);

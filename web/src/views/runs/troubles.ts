@@ -78,8 +78,21 @@ export class Troubles extends Part<SweepScope> {
       .line svg.icon {
         margin-top: 2px;
       }
-      .line[aria-pressed="true"] {
+      button.line > span::after {
+        display: inline-block;
+        color: var(--accent);
+        font-size: 12px;
+        font-weight: 400;
+        content: "List these runs";
+      }
+      button.line[aria-pressed="true"] {
         color: inherit;
+      }
+      button.line[aria-pressed="true"] > span::after {
+        content: "List all runs";
+      }
+      .words {
+        margin-right: 10px;
       }
       .whole > .line.error:first-child {
         font-size: 15px;
@@ -105,12 +118,13 @@ export class Troubles extends Part<SweepScope> {
     const isOn = viewName === "runs" && where !== undefined && view.where === where;
     return html`<button
       class="line ${level}"
-      title="Show these runs"
       aria-pressed=${viewName === "runs" && where !== undefined ? isOn : nothing}
       @click=${() => this.change({ view: "runs", where: isOn ? undefined : where })}
     >
       ${icon(level)}<span
-        >${message}${more > 0 ? html` <span class="muted">(${counted(more, "more group")})</span>` : nothing}</span
+        ><span class="words"
+          >${message}${more > 0 ? html` <span class="muted">(${counted(more, "more group")})</span>` : nothing}</span
+        ></span
       >
     </button>`;
   }

@@ -120,17 +120,20 @@ export class Axis {
     // As a weight decay of 0 is, beside 1e-5 and 1e-2.
     const isZeroApart = numbers[0] === 0 && numbers.length > 2 && spansDecades(numbers.slice(1));
     const texts = [...entries].filter((entry) => typeof entry !== "number" && !isBlank(entry));
+    // NaN lies at the worse end.
+    const [high, low] =
+      column.goal === "min" ? [[NaN, Infinity], [undefined]] : [[Infinity], [NaN, undefined]];
     const below = [
       ...(isZeroApart ? [0] : []),
       ...[-Infinity].filter((entry) => entries.has(entry)),
       ...(texts.length > MOST_CATEGORIES ? texts : texts.sort(compareEntries)),
-      ...[NaN, undefined].filter((entry) => entries.has(entry)),
+      ...low.filter((entry) => entries.has(entry)),
     ];
-    const above = entries.has(Infinity) ? [Infinity] : [];
+    const above = high.filter((entry) => entries.has(entry));
     const slotted = above.length + below.length;
     const gap = numbers.length > 0 ? Math.min(SLOT, 0.6 / slotted) : 1 / Math.max(1, slotted - 1);
     const slots = [
-      ...above.map((entry) => slotAt(entry, 0)),
+      ...above.map((entry, at) => slotAt(entry, at * gap)),
       ...below.map((entry, at) => slotAt(entry, 1 - (below.length - 1 - at) * gap)),
     ];
     const onlyNames = texts.length === rows.length && rows.length > MOST_RUNS_NAMED;
@@ -175,11 +178,10 @@ export class Axis {
       ...(top > highest ? [bound("<=", line.numberAt(top))] : []),
     ];
     // An open end would let these through.
-    const passed = left.filter(({ entry, place }) =>
-      place < highest
-        ? top <= highest
-        : bottom >= lowest &&
-          (conditions.length === 0 || (numberIn(entry) !== undefined && !Number.isNaN(entry))),
+    const passed = left.filter(
+      ({ entry, place }) =>
+        conditions.length === 0 ||
+        (!Number.isNaN(numberIn(entry) ?? NaN) && (place < highest ? top <= highest : bottom >= lowest)),
     );
     return passed.length > 0
       ? [...conditions, { column, relation: "!=", values: valuesOf(passed) }]

@@ -30,7 +30,7 @@ export function tintBy(
   isDark: boolean,
 ): Tint {
   // The end of the ramp that would vanish into the background is left out.
-  const ramp = (share: number): string => interpolateViridis(isDark ? 0.25 + 0.75 * share : 0.88 * share);
+  const ramp = (share: number): string => interpolateViridis(isDark ? 0.35 + 0.65 * share : 0.88 * share);
   const keys = new Map<string, string>();
   const keyed = (label: string, colour: Colour): string => {
     if (!keys.has(label)) keys.set(label, palette[colour]);
