@@ -13,7 +13,7 @@ import { Observable } from "./observable.js";
 import { repeat } from "./repeat.js";
 import { Run } from "./run.js";
 import { preparedFor, type Prepared } from "./sweep/prepared.js";
-import { Survey } from "./sweep/survey.js";
+import { Survey } from "./survey.js";
 import { Work } from "./work.js";
 
 const SEARCH_AGAIN_MS = 5000;

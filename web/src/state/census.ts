@@ -3,7 +3,7 @@ import type { RunGroups } from "../../../wasm/src/sweep-types.js";
 import type { Run as FoundRun } from "../../../wasm/src/types.js";
 import type { Folder } from "../data/folder.js";
 import { SweepState, type RunRow } from "../data/sweep/state.js";
-import type { Survey } from "../data/sweep/survey.js";
+import type { Survey } from "../data/survey.js";
 import { areSame } from "./memo.js";
 
 export interface Entry {

@@ -11,9 +11,9 @@ import { ticksOf } from "../../state/ticks.js";
 import { controls } from "../../ui/controls.js";
 import { element, Part } from "../../ui/part.js";
 import { Windowed } from "../../ui/windowed.js";
-import { fitted, renderCell, type Fitted } from "./cells.js";
+import { fitted, renderCell, type Fitted } from "./common/cells.js";
 import { gridStyles, ROW_HEIGHT } from "./grid-styles.js";
-import { point } from "./hover.js";
+import { point } from "./common/hover.js";
 import { overviewOf } from "./places.js";
 
 /** So few are all drawn, for the browser's own search to find. */

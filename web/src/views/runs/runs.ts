@@ -18,7 +18,7 @@ import { chosenAmong } from "./chosen-columns.js";
 import "./column-chooser.js";
 import "./grid.js";
 import type { RunGrid } from "./grid.js";
-import type { Pointing } from "./hover.js";
+import type { Pointing } from "./common/hover.js";
 import "./parallel/parallel.js";
 
 interface Listing {

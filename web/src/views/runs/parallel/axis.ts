@@ -3,7 +3,7 @@ import { compareEntries, isBlank, type Column, type Entry } from "../../../data/
 import { numberIn, passing, type Condition } from "../../../data/sweep/filter.js";
 import type { RunRow } from "../../../data/sweep/state.js";
 import { shown } from "../../../ui/format.js";
-import { textOf } from "../cells.js";
+import { textOf } from "../common/cells.js";
 
 const LEAST_LOG_RATIO = 50;
 const MOST_CATEGORIES = 40;

@@ -11,7 +11,7 @@ import { controls } from "../../../ui/controls.js";
 import { element, Part } from "../../../ui/part.js";
 import { paletteOf } from "../../../ui/theme.js";
 import { menu } from "../../../ui/widgets.js";
-import { point } from "../hover.js";
+import { point } from "../common/hover.js";
 import { Axis, type Stretch, type Tick } from "./axis.js";
 import { Lines } from "./lines.js";
 import { parallelStyles, PLOT_HEIGHT } from "./styles.js";
@@ -68,6 +68,7 @@ export class Parallel extends Part<SweepScope> {
   readonly #resizes = new ResizeObserver(
     () => (this.width = this.renderRoot.querySelector("header")?.clientWidth ?? 0),
   );
+  readonly #grouped = new Memo<readonly RunRow[]>();
   readonly #axes = new Memo<ReturnType<typeof axesOf>>();
   readonly #lines = new Memo<Lines>();
   readonly #tint = new Memo<Tint>();
@@ -86,14 +87,14 @@ export class Parallel extends Part<SweepScope> {
     this.#resizes.disconnect();
   }
 
-  /** Nothing is drawn until all are read, since each batch would move the axes. */
+  /** It changes with the groups: once all are read, once all are checked, and then with each change. */
   get #everyRow(): readonly RunRow[] | undefined {
-    const { sweep } = this.scope.library;
-    return sweep.isRead ? sweep.rows : undefined;
+    const { groups, rows } = this.scope.library.sweep;
+    return groups && this.#grouped.get([groups], () => rows);
   }
 
   get #layout(): { lines: Lines; isCut: boolean } {
-    const { axes, isCut } = this.#axes.get([this.columns, this.#everyRow], () =>
+    const { axes, isCut } = this.#axes.get([this.scope.view.column, this.#everyRow], () =>
       axesOf(this.columns, this.#everyRow ?? [], this.scope.view.column !== undefined),
     );
     const width = Math.max(this.width, axes.length * LEAST_SPACING);
@@ -116,7 +117,7 @@ export class Parallel extends Part<SweepScope> {
 
   get #colours(): Tint {
     const [column, rows, { theme }] = [this.#tinting, this.#everyRow, this.scope];
-    return this.#tint.get([column, rows, theme], () =>
+    return this.#tint.get([column.id, rows, theme], () =>
       tintBy(new Axis(column, rows ?? []), rows ?? [], paletteOf(this), theme === "dark"),
     );
   }
@@ -137,7 +138,7 @@ export class Parallel extends Part<SweepScope> {
       const { muted } = paletteOf(this);
       return this.#paint(behind, others ?? [], () => muted);
     });
-    void this.#paintings[1].get([front, lines, tint, rows], async () => {
+    void this.#paintings[1].get([front, lines, tint, this.scope.view.where], async () => {
       const painting = (this.#painting = Promise.all([
         back,
         this.#paint(front, rows, (row) => tint.of(row)),

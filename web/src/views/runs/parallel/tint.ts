@@ -4,7 +4,7 @@ import { VERDICT } from "../../../data/sweep/columns.js";
 import type { RunRow } from "../../../data/sweep/state.js";
 import { shown } from "../../../ui/format.js";
 import { seriesColour, SERIES_COLOURS, type Colour, type Palette } from "../../../ui/theme.js";
-import { levelOf, textOf } from "../cells.js";
+import { levelOf, textOf } from "../common/cells.js";
 import type { Axis } from "./axis.js";
 
 const BAR_STOPS = 9;

@@ -5,10 +5,10 @@ import type {
   RunSummary,
   RunVerdict,
   Sweep,
-} from "../../../../wasm/src/sweep-types.js";
-import { Observable } from "../observable.js";
-import { repeat } from "../repeat.js";
-import type { Prepared } from "./prepared.js";
+} from "../../../wasm/src/sweep-types.js";
+import { Observable } from "./observable.js";
+import { repeat } from "./repeat.js";
+import type { Prepared } from "./sweep/prepared.js";
 
 const FOLLOW_MS = 2000;
 const LEAST_REDRAW_MS = 200;

@@ -1,8 +1,8 @@
 // The cells of the table of runs, and how wide their columns are.
 import { html, nothing, type TemplateResult } from "lit";
-import { FINDING, isMetric, RUN, VERDICT, type Column, type Entry } from "../../data/sweep/columns.js";
-import type { RunRow } from "../../data/sweep/state.js";
-import { shown } from "../../ui/format.js";
+import { FINDING, isMetric, RUN, VERDICT, type Column, type Entry } from "../../../data/sweep/columns.js";
+import type { RunRow } from "../../../data/sweep/state.js";
+import { shown } from "../../../ui/format.js";
 
 /** In pixels. Widths are reckoned and not measured, since most rows are never drawn. */
 const [LETTER, PADDING, TICK, MOST_HEADING, MOST_WIDTH] = [7.6, 18, 26, 150, 340];
