@@ -7,7 +7,7 @@ crowded = @$(MAKE) $(if $(findstring -j,$(MAKEFLAGS)),,-j$$(($(JOBS) + 1)))
 
 # Make puts off a target that must wait for a prerequisite until it has started all the rest. So each stage makes
 # everything that the next one needs, which is then started in the order given.
-FRAMEWORKS := $(patsubst %,build/%/.installed,torch frameworks oldest oracle-torch setups tensorboardx)
+FRAMEWORKS := $(patsubst %,build/%/.installed,torch frameworks oldest oracle-torch setups sweep-writers tensorboardx)
 ENVIRONMENTS := $(patsubst %,build/%/.installed,linters pytest hatchling oracle oracle-torch setups export mxnet tensorboardx dashboards arm-python)
 COMPILED := built built-tests built-fuzz built-faults build/tests/kernels/properties-arm \
 	$(PROCESSORS:%=build/portable/%/_native.abi3.so)
@@ -21,7 +21,7 @@ OTHER_PARTS = $(filter-out $(LONGEST_FIRST),$(INTEGRATION_PARTS) $(TEST_PARTS))
 test-all:
 	$(call need,python)
 	+@$(MAKE) $(UV)
-	+$(crowded) all-built $(FRAMEWORKS) $(WRITTEN_LOGS)
+	+$(crowded) all-built $(FRAMEWORKS) $(WRITTEN_LOGS) $(WRITTEN_SWEEPS)
 	+$(crowded) --output-sync=target --keep-going $(addprefix --assume-old=,$(COMPILED) $(PACKED) browser) \
 		$(LONGEST_FIRST) $(OTHER_PARTS) linted
 

@@ -115,7 +115,7 @@ const BROKEN = [
   ["args.yaml", "- 1", /is not a mapping/],
   ["opt.yaml", `a0: &a0 x\n${laughs.join("\n")}`, /aliases expand past the limit/],
   ["params.yaml", `a: ${"[".repeat(5000)}`, /nested over the limit of 100/],
-  ["config.yaml", `a: ${"x".repeat(300_000)}`, /over the limit of 256 KB/],
+  ["config.yaml", `a: ${"x".repeat(300_000)}`, /over the limit of 256 KiB/],
   ["config.yml", Buffer.of(0x80, 2, 0), /is not text/],
 ];
 

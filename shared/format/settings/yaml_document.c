@@ -65,7 +65,7 @@ static bool can_copy(reader *self, const cJSON *node, unsigned depth) {
 
 static trc_status copy(reader *self, const cJSON *node, unsigned depth, cJSON **copied) {
     if (!can_copy(self, node, depth))
-        return TRC_FAIL(self->error, TRC_DAMAGED, "its aliases expand past the limit of %d MB or %d levels",
+        return TRC_FAIL(self->error, TRC_DAMAGED, "its aliases expand past the limit of %d MiB or %d levels",
                         MOST_COPIED_BYTES >> 20, TRC_MAX_JSON_DEPTH);
     *copied = cJSON_Duplicate(node, true);
     return *copied != NULL ? TRC_OK : TRC_NO_MEMORY;

@@ -46,7 +46,7 @@ static trc_status note_fault(trc_side_file *file, const char *fault) {
 static trc_status parse(const file_task *self, trc_error *fault) {
     const trc_span text = trc_span_of(&self->text);
     if (text.size > self->most_bytes)
-        return TRC_FAIL(fault, TRC_DAMAGED, "it is over the limit of %zu KB for a file of settings",
+        return TRC_FAIL(fault, TRC_DAMAGED, "it is over the limit of %zu KiB for a file of settings",
                         self->most_bytes >> 10);
     /* JSON is YAML too, and libyaml reads the UTF-16 that PowerShell writes. */
     const bool is_utf16 = text.size > 0 && text.bytes[0] >= 0xFE;

@@ -1,4 +1,4 @@
-"""Ray Tune's own trainable and loggers, in a loop of ours: a cluster would start servers and probe the network."""
+"""Ray Tune's own trainable and loggers, in a loop of ours: a cluster would probe the network."""
 
 import dataclasses
 import pathlib
