@@ -1,5 +1,6 @@
 """What we read in logs that the real libraries wrote, beside what TensorBoard's own loader does."""
 
+import json
 import shutil
 
 import numpy as np
@@ -70,7 +71,12 @@ def test_every_tag_of_every_folder(logs, writer):
             elif plugin.plugin_name != "hparams":
                 assert any(tag in names for names in trial.not_shown().values()), tag
         assert trial.tensor_names() == sorted(shown)
-        assert trial.hyperparameters() == hyperparameters
+        if "args/text_summary" in shown:  # the Trainer's, of which TensorBoard makes no hyperparameters
+            told = json.loads(make_ndarray(loader.Tensors(run, "args/text_summary")[0].tensor_proto).item())
+            numbers = {key: value for key, value in told.items() if isinstance(value, int | float)}
+            assert trial.hyperparameters().items() > numbers.items()
+        else:
+            assert trial.hyperparameters() == hyperparameters
 
 
 def test_each_attempt_of_a_resumed_run(logs):
