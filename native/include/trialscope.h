@@ -187,6 +187,10 @@ TRS_API trs_status trs_writer_add_to_collection(trs_writer *writer, const char *
 TRS_API trs_status trs_writer_add_collection_pattern(trs_writer *writer, const char *collection,
                                                      const char *pattern, trs_error *error);
 
+/* Records the run's hyperparameters, from a JSON object of up to 1 MiB such as {"lr": 0.1}. What looks like a
+ * secret is masked first. A later call replaces them, and each attempt keeps its own. */
+TRS_API trs_status trs_writer_set_config(trs_writer *writer, const char *json, trs_error *error);
+
 /* 1 until a value has not fitted max_bytes, or the recording has failed; and then 0. */
 TRS_API int trs_writer_stores_values(const trs_writer *writer);
 

@@ -229,6 +229,8 @@ static trc_status answer_hyperparameters(trc_call *call, trc_json *json) {
     const cJSON *values = call->trial->metadata.hyperparameters.root;
     if (values != NULL)
         trc_json_add_copy(json, json->root, "values", values);
+    if (call->trial->metadata.environment.root != NULL)
+        trc_json_add_copy(json, json->root, "environment", call->trial->metadata.environment.root);
     return TRC_OK;
 }
 

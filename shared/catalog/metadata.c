@@ -1,7 +1,6 @@
 #include "catalog/metadata.h"
 
 #include "base/secrets.h"
-#include "base/text.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -9,19 +8,6 @@
 
 /* Under a longer key an object stays one value, or its members' keys could outgrow their file many times. */
 enum { LONGEST_PREFIX = 256 };
-
-/* Whether a token is set is no secret. */
-static bool is_secret(const char *key, const cJSON *value) {
-    const char *text = cJSON_GetStringValue(value);
-    if (text != NULL && trc_holds_a_secret(text))
-        return true;
-    if (cJSON_IsBool(value) || cJSON_IsNull(value) || (text != NULL && (!*text || strcmp(text, "None") == 0)))
-        return false;
-    if (key == NULL || !trc_names_a_secret(key))
-        return false;
-    /* A password may be all digits, but d_token is a size. */
-    return !cJSON_IsNumber(value) || !trc_text_has(key, "token");
-}
 
 /* Takes `value`, and puts it in the place of `old`, under the same key. */
 static bool replace(cJSON *parent, cJSON *old, cJSON *value) {
@@ -33,25 +19,10 @@ static bool replace(cJSON *parent, cJSON *old, cJSON *value) {
     return cJSON_ReplaceItemViaPointer(parent, old, value);
 }
 
-static bool mask_within(cJSON *parent) { /* NOLINT(misc-no-recursion): parsers limit the depth */
-    bool follows_option = false;
-    for (cJSON *item = parent->child, *next = NULL; item != NULL; item = next) {
-        next = item->next;
-        const bool is_masked = follows_option || is_secret(item->string, item);
-        const char *text = cJSON_IsArray(parent) ? cJSON_GetStringValue(item) : NULL;
-        follows_option = !is_masked && text != NULL && text[0] == '-' && trc_names_a_secret(text);
-        if (!(is_masked ? replace(parent, item, cJSON_CreateString(TRC_MASK)) : mask_within(item)))
-            return false;
-    }
-    return true;
-}
-
 static cJSON *create_json_text(const cJSON *value) {
-    cJSON *copy = cJSON_Duplicate(value, true);
-    char *text = copy != NULL && mask_within(copy) ? cJSON_PrintUnformatted(copy) : NULL;
+    char *text = cJSON_PrintUnformatted(value);
     cJSON *created = text != NULL ? cJSON_CreateString(text) : NULL;
     cJSON_free(text);
-    cJSON_Delete(copy);
     return created;
 }
 
@@ -69,7 +40,7 @@ static cJSON *create_plain(const cJSON *value) {
     return cJSON_IsString(value) ? cJSON_CreateString(value->valuestring) : create_json_text(value);
 }
 
-static trc_status put(trc_metadata *metadata, const char *key, const cJSON *value, bool is_masked) {
+static trc_status put(trc_metadata *metadata, const char *key, const cJSON *value) {
     trc_json *json = &metadata->hyperparameters;
     if (json->root == NULL)
         *json = trc_json_begin();
@@ -77,7 +48,7 @@ static trc_status put(trc_metadata *metadata, const char *key, const cJSON *valu
     TRC_TRY(
         TRC_NAMES_ADD_WITH_ITEM(&metadata->hyperparameter_keys, &metadata->hyperparameter_values, key, &id));
     cJSON **place = &metadata->hyperparameter_values.items[id];
-    cJSON *plain = is_masked ? cJSON_CreateString(TRC_MASK) : create_plain(value);
+    cJSON *plain = create_plain(value);
     if (*place != NULL
             ? !replace(json->root, *place, plain)
             : !cJSON_AddItemToObjectCS(json->root, metadata->hyperparameter_keys.texts.items[id], plain)) {
@@ -94,9 +65,8 @@ static trc_status set_within(trc_metadata *metadata, trc_bytes *path, /* NOLINT(
     const size_t start = path->count;
     TRC_TRY(trc_bytes_append(path, key, strlen(key) + 1));
     const char *whole = (const char *)path->items;
-    const bool is_masked = is_secret(whole, value);
-    if (is_masked || !cJSON_IsObject(value) || value->child == NULL || path->count > LONGEST_PREFIX) {
-        TRC_TRY(put(metadata, whole, value, is_masked));
+    if (!cJSON_IsObject(value) || value->child == NULL || path->count > LONGEST_PREFIX) {
+        TRC_TRY(put(metadata, whole, value));
     } else {
         path->items[path->count - 1] = '.';
         for (const cJSON *member = value->child; member != NULL; member = member->next)
@@ -106,18 +76,28 @@ static trc_status set_within(trc_metadata *metadata, trc_bytes *path, /* NOLINT(
     return TRC_OK;
 }
 
-trc_status trc_metadata_set_hyperparameter(trc_metadata *metadata, const char *key, const cJSON *value) {
+/* Takes `copy`, which is NULL if it could not be made. */
+static trc_status merge_copy(trc_metadata *metadata, cJSON *copy) {
     trc_bytes path = {0};
-    const trc_status status = set_within(metadata, &path, key, value);
+    trc_status status = copy != NULL ? trc_json_mask_secrets(copy) : TRC_NO_MEMORY;
+    for (const cJSON *member = copy != NULL ? copy->child : NULL; status == TRC_OK && member != NULL;
+         member = member->next)
+        status = set_within(metadata, &path, member->string, member);
     trc_bytes_release(&path);
+    cJSON_Delete(copy);
     return status;
 }
 
+trc_status trc_metadata_set_hyperparameter(trc_metadata *metadata, const char *key, const cJSON *value) {
+    trc_json one = trc_json_begin();
+    trc_json_add_named(&one, one.root, key, cJSON_Duplicate(value, true));
+    if (one.failed)
+        trc_json_discard(&one);
+    return merge_copy(metadata, one.root);
+}
+
 trc_status trc_metadata_merge_hyperparameters(trc_metadata *metadata, const cJSON *object) {
-    for (const cJSON *member = cJSON_IsObject(object) ? object->child : NULL; member != NULL;
-         member = member->next)
-        TRC_TRY(trc_metadata_set_hyperparameter(metadata, member->string, member));
-    return TRC_OK;
+    return cJSON_IsObject(object) ? merge_copy(metadata, cJSON_Duplicate(object, true)) : TRC_OK;
 }
 
 trc_status trc_metadata_note_unshown(trc_metadata *metadata, const char *kind, const char *name) {

@@ -1,5 +1,6 @@
-/* trialscope diff: the rule RunDrift, and what it finds in plain lines. */
+/* trialscope diff: what was changed, and what the rule RunDrift finds, in plain lines. */
 #include "check/report/report.h"
+#include "command/changes.h"
 #include "command/check/checker.h"
 #include "command/framework/output.h"
 #include "command/framework/runs.h"
@@ -36,7 +37,10 @@ static trc_status compare(trc_command *command, trc_json *report) {
     TRC_SCOPED(trc_reader) reader = {0};
     TRC_TRY(trc_reader_open(command, &own.single->location.source, &reader));
     reader.progress = &reads;
-    return trc_check_run(&reader, NULL, &options, report);
+    TRC_TRY(trc_check_run(&reader, NULL, &options, report));
+    TRC_SCOPED(trc_reader) baseline = {0};
+    TRC_TRY(trc_reader_open(command, options.baseline_source, &baseline));
+    return trc_changes_add(&reader, &baseline, report);
 }
 
 static void print_each(trc_command *command, const cJSON *object, const char *key) {
@@ -52,6 +56,7 @@ static trc_status diff(trc_command *command) {
         trc_print_json(command, report.root);
         return TRC_OK;
     }
+    trc_changes_print(command, report.root);
     const cJSON *result = trc_json_first(report.root, "results");
     if (trc_json_member(result, "reason") != NULL)
         return TRC_FAIL(&command->error, TRC_NOT_FOUND, "%s and %s cannot be compared. %s",
@@ -81,5 +86,6 @@ static const trc_option diff_options[] = {
     {0},
 };
 
-const trc_subcommand trc_diff_subcommand = {"diff", "find the first step and tensor at which two runs part",
-                                            diff_options, diff};
+const trc_subcommand trc_diff_subcommand = {
+    "diff", "say what was changed between two runs, and the first step and tensor at which they part",
+    diff_options, diff};

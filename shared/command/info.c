@@ -54,6 +54,8 @@ static trc_status summarise(trc_reader *reader, const char *run, trc_json *summa
     TRC_TRY(TRC_ASK(reader, &settings, "hyperparameters", {0}));
     trc_json_add_members(summary, trc_json_add_object(summary, root, "hyperparameters"),
                          trc_json_member(settings.json, "values"));
+    trc_json_add_members(summary, trc_json_add_object(summary, root, "environment"),
+                         trc_json_member(settings.json, "environment"));
     trc_json_add_copy(summary, root, "problems", trc_json_member(info.json, "problems"));
     return TRC_OK;
 }
@@ -84,6 +86,12 @@ static void add_hyperparameter(trc_prose *text, const cJSON *value) {
         trc_prose_add_json(text, value, false);
 }
 
+static void add_version(trc_prose *text, const cJSON *version) {
+    if (strcmp(version->string, "command") != 0 && strcmp(version->string, "commit") != 0 &&
+        strcmp(version->string, "dirty") != 0)
+        trc_prose_add(text, ", %s %s", version->string, version->valuestring);
+}
+
 static void add_unshown(trc_prose *text, const cJSON *entry) {
     trc_prose_add(text, ", %s (%d)", trc_json_member_text(entry, "kind"),
                   cJSON_GetArraySize(trc_json_member(entry, "names")));
@@ -97,6 +105,24 @@ static void add_list(trc_text_table *table, const char *label, const cJSON *firs
         add(&text, item);
     if (text.bytes.count > 0)
         TRC_TEXT_TABLE_ROW(table, label, trc_prose_text(&text) + 2);
+}
+
+static void add_environment(trc_text_table *table, const cJSON *summary) {
+    const cJSON *environment = trc_json_member(summary, "environment");
+    const char *command = trc_json_member_text(environment, "command");
+    const char *commit = trc_json_member_text(environment, "commit");
+    const char *dirty = trc_json_member_text(environment, "dirty");
+    if (command != NULL)
+        TRC_TEXT_TABLE_ROW(table, "Command", command);
+    if (commit != NULL) {
+        trc_text_table_add_text(table, "Commit");
+        trc_text_table_add(table, "%s%s", commit,
+                           dirty == NULL                ? ", perhaps with uncommitted changes"
+                           : strcmp(dirty, "true") == 0 ? ", with uncommitted changes"
+                                                        : "");
+        trc_text_table_end_row(table);
+    }
+    add_list(table, "Versions", trc_json_first(summary, "environment"), add_version);
 }
 
 static const trc_loader *loader_of(const cJSON *summary) {
@@ -178,6 +204,7 @@ static void describe(trc_command *command, const char *location, const cJSON *su
                        trc_number_exact(trc_json_member_number(summary, "tensorCount")).text);
     add_list(&table, "Collections", trc_json_first(summary, "collections"), add_collection);
     add_list(&table, "Hyperparameters", trc_json_first(summary, "hyperparameters"), add_hyperparameter);
+    add_environment(&table, summary);
     add_list(&table, "Not shown", trc_json_first(summary, "notShown"), add_unshown);
     add_cost(&table, summary);
     trc_print_table(command, &table, TRC_ALIGN_LEFT);

@@ -45,6 +45,7 @@ trc_status trc_collections_encode(const trc_collections *collections, char **tex
     trc_json_add_integer(&json, meta, "num_workers", collections->worker_count);
     if (collections->omissions.texts.count > 0)
         trc_json_add_names(&json, meta, "omissions", &collections->omissions);
+    trc_settings_encode(&collections->job_settings, &json, meta);
     trc_json_add_checksum(&json, meta);
     return trc_json_finish(&json, text);
 }
@@ -93,6 +94,7 @@ static trc_status decode_document(cJSON *root, trc_collections *collections, trc
         return TRC_FAIL(error, TRC_DAMAGED, "_meta.num_workers is not a whole number");
     if (worker_count > collections->worker_count)
         collections->worker_count = worker_count;
+    TRC_TRY(trc_settings_decode(meta, &collections->job_settings, error));
     return decode_names(meta, "omissions", &collections->omissions, error);
 }
 
@@ -124,5 +126,6 @@ void trc_collections_release(trc_collections *collections) {
     free(collections->members.items);
     trc_names_release(&collections->names);
     trc_names_release(&collections->omissions);
+    trc_settings_list_release(&collections->job_settings);
     *collections = (trc_collections){0};
 }

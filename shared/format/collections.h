@@ -2,7 +2,7 @@
 #ifndef TRC_COLLECTIONS_H
 #define TRC_COLLECTIONS_H
 
-#include "base/json.h"
+#include "format/job_settings.h"
 
 #define TRC_DEFAULT_COLLECTION "default"
 
@@ -18,6 +18,8 @@ typedef struct {
     TRC_ARRAY(trc_collection) members; /* by the id of the name */
     int64_t worker_count;              /* how many workers write each step; 0 if unknown */
     trc_names omissions;               /* sentences in which the recorder says what it left out */
+    trc_settings_list job_settings;
+    uint32_t shown_settings_mark; /* a checksum of those that a reader has chosen */
 } trc_collections;
 
 /* Finds or adds a collection. The pointer dies when another is added. */

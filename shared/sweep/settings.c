@@ -34,9 +34,7 @@ static int compare_cells(const void *left, const void *right) {
     return order != 0 ? order : (a->run > b->run) - (a->run < b->run);
 }
 
-/* Such as output_dir and run_name, but not model_name, data_dir or where a run took its first weights from.
- */
-static bool only_names_run(const char *key) {
+bool trc_setting_only_names_run(const char *key) {
     static const char *const whole[] = {"out",     "output",   "outdir",    "logdir",  "savedir",
                                         "workdir", "rundir",   "id",        "uuid",    "pid",
                                         "port",    "hostname", "timestamp", "comment", "master_port"};
@@ -127,7 +125,7 @@ trc_status trc_settings_gather(trc_settings *settings, const cJSON *runs, trc_js
         qsort(cells->items, cells->count, sizeof *cells->items, compare_cells);
         column->is_seed = trc_setting_is_seed(column->name);
         column->differs =
-            !only_names_run(column->name) &&
+            !trc_setting_only_names_run(column->name) &&
             (cells->count < compared ||
              trc_setting_compare(cells->items[0].value, cells->items[cells->count - 1].value) != 0);
     }

@@ -33,6 +33,10 @@ trc_status trc_settings_gather(trc_settings *settings, const cJSON *runs, trc_js
 
 void trc_settings_release(trc_settings *settings);
 
+/* Such as output_dir and run_name, but not model_name, data_dir or where a run took its first weights from.
+ */
+bool trc_setting_only_names_run(const char *key);
+
 /* Numbers come first, in order. */
 int trc_setting_compare(const cJSON *left, const cJSON *right);
 

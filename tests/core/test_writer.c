@@ -65,6 +65,23 @@ static void each_mode_counts_its_own_steps(void **state) {
     trc_trial_free(trial);
 }
 
+static void a_config_is_masked_and_a_bad_one_is_refused(void **state) {
+    trs_writer *writer = open_worker(*state, NULL, 0);
+    assert_int_equal(trs_writer_set_config(writer, NULL, &error), TRS_BAD_ARGUMENT);
+    assert_int_equal(trs_writer_set_config(writer, "[1]", &error), TRS_BAD_ARGUMENT);
+    assert_ok(trs_writer_set_config(writer, "{\"old\":1}", &error));
+    assert_ok(trs_writer_set_config(writer, "{\"net\":{\"lr\":0.5},\"token\":12345,\"s3://a:b@c\":\"key='\"}",
+                                    &error));
+    write_step(writer, TRS_TRAIN);
+    assert_ok(trs_writer_close(writer, &error));
+
+    trc_trial *trial = open_trial(*state);
+    assert_answer(trial, "{\"method\":\"hyperparameters\"}",
+                  "{\"values\":{\"net.lr\":0.5,\"token\":\"***\",\"s3://***@c\":\"key='\"},"
+                  "\"environment\":{\"trialscope\":\"" TRS_VERSION "\"}}");
+    trc_trial_free(trial);
+}
+
 static void a_step_appears_whole_or_not_at_all(void **state) {
     trs_writer *writer = open_worker(*state, NULL, 0);
     write_step(writer, TRS_TRAIN);
@@ -450,6 +467,7 @@ static void the_callers_float_mode_changes_nothing_and_is_not_changed(void **sta
 int main(void) {
     const struct CMUnitTest tests[] = {
         test_in_folder(each_mode_counts_its_own_steps),
+        test_in_folder(a_config_is_masked_and_a_bad_one_is_refused),
         test_in_folder(a_step_appears_whole_or_not_at_all),
         test_in_folder(a_tensor_larger_than_the_queue_is_copied_before_the_call_returns),
         test_in_folder(the_last_worker_to_close_ends_the_run),

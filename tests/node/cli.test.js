@@ -25,6 +25,7 @@ test("info", () => {
     tensorCount: 1,
     collections: { default: 1 },
     hyperparameters: {},
+    environment: {},
     problems: [],
   });
   assert.match(

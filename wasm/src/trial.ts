@@ -94,6 +94,11 @@ class EngineTrial implements Api.Trial {
     return (json as { values?: Record<string, string | number | boolean> }).values ?? {};
   }
 
+  async environment(): ReturnType<Api.Trial["environment"]> {
+    const { json } = await this.#ask({ method: "hyperparameters" });
+    return (json as { environment?: Record<string, string> }).environment ?? {};
+  }
+
   async tensorNames({ step, collection, regex, ...options }: Options<"tensorNames"> = {}): Promise<string[]> {
     const answer = await this.#ask({ method: "tensorNames", step, ...selection(options) });
     let { names } = answer.json as { names: string[] };

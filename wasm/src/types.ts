@@ -385,6 +385,8 @@ export interface Trial {
   collections(): Promise<Record<string, string[]>>;
   /** Those of a TensorBoard log. Empty if it has none. */
   hyperparameters(): Promise<Record<string, string | number | boolean>>;
+  /** What `watch` noted of the job: its `command`, `commit`, whether the tree was `dirty`, and versions by package. */
+  environment(): Promise<Record<string, string>>;
   /** In natural order. A string `regex` is a Python pattern, searched for anywhere in a name. */
   tensorNames(
     options?: Selection & { step?: number; collection?: string; regex?: string | RegExp },

@@ -3,6 +3,7 @@
 #include "binding.h"
 
 #include "base/endian.h"
+#include "base/secrets.h"
 #include "digest/manifest.h"
 #include "format/paths.h"
 #include "format/record.h"
@@ -59,6 +60,12 @@ static PyObject *worker_paths(PyObject *module, PyObject *arguments) {
         return trp_raise(status, &error);
     return Py_BuildValue("sss", trc_path_of_collections(worker).text, trc_path_in_digest(worker, "").text,
                          trc_path_of_closed_marker(worker).text);
+}
+
+static PyObject *names_a_secret(PyObject *module, PyObject *arguments) {
+    (void)module;
+    const char *name = NULL;
+    return PyArg_ParseTuple(arguments, "s", &name) ? PyBool_FromLong(trc_names_a_secret(name)) : NULL;
 }
 
 /* Frees the record, whose encoding can only have failed for lack of memory. */
@@ -176,13 +183,11 @@ static PyObject *decode_record(PyObject *module, PyObject *arguments) {
     return record;
 }
 
-PyMethodDef trp_format_functions[] = {TRP_METHOD(step_paths, METH_VARARGS),
-                                      TRP_METHOD(step_of_file, METH_VARARGS),
-                                      TRP_METHOD(worker_paths, METH_VARARGS),
-                                      TRP_METHOD(roster, METH_VARARGS),
-                                      TRP_METHOD(summary, METH_VARARGS),
-                                      TRP_METHOD(decode_record, METH_VARARGS),
-                                      {0}};
+PyMethodDef trp_format_functions[] = {
+    TRP_METHOD(step_paths, METH_VARARGS),    TRP_METHOD(step_of_file, METH_VARARGS),
+    TRP_METHOD(worker_paths, METH_VARARGS),  TRP_METHOD(names_a_secret, METH_VARARGS),
+    TRP_METHOD(roster, METH_VARARGS),        TRP_METHOD(summary, METH_VARARGS),
+    TRP_METHOD(decode_record, METH_VARARGS), {0}};
 
 bool trp_add_layout_names(PyObject *module) {
 #define NAMED(name)                                                                                          \

@@ -75,22 +75,46 @@ static PyObject *graft_journal(PyObject *module, PyObject *arguments) {
     return outcome;
 }
 
+/* The run took itself for attempt 0. */
+static trc_status move_settings(trc_settings_list *own, const uint8_t *base_journal, Py_ssize_t size) {
+    trc_manifest base;
+    const trc_status status = decode_base(base_journal, size, &base);
+    for (size_t i = 0; i < own->count; i++)
+        own->items[i].attempt += (int64_t)base.restarts.count;
+    trc_manifest_release(&base);
+    return status;
+}
+
+static trc_status add_collections(const trc_collections *own, trc_collections *joined) {
+    char *text = NULL;
+    TRC_TRY(trc_collections_encode(own, &text));
+    trc_error unused;
+    const trc_status status = trc_collections_decode((const uint8_t *)text, strlen(text), joined, &unused);
+    cJSON_free(text);
+    return status;
+}
+
 static PyObject *graft_collections(PyObject *module, PyObject *arguments) {
     (void)module;
-    const uint8_t *base = NULL, *own = NULL;
-    Py_ssize_t base_size = 0, size = 0;
-    if (!PyArg_ParseTuple(arguments, "y#y#", &base, &base_size, &own, &size))
+    const uint8_t *base_journal = NULL, *base = NULL, *own = NULL;
+    Py_ssize_t journal_size = 0, base_size = 0, size = 0;
+    if (!PyArg_ParseTuple(arguments, "y#y#y#", &base_journal, &journal_size, &base, &base_size, &own, &size))
         return NULL;
-    trc_collections joined = {0};
+    trc_collections joined = {0}, added = {0};
     trc_error unused;
     char *text = NULL;
     trc_status status = trc_collections_decode(base, (size_t)base_size, &joined, &unused);
     if (status == TRC_OK)
-        status = trc_collections_decode(own, (size_t)size, &joined, &unused);
+        status = trc_collections_decode(own, (size_t)size, &added, &unused);
+    if (status == TRC_OK)
+        status = move_settings(&added.job_settings, base_journal, journal_size);
+    if (status == TRC_OK)
+        status = add_collections(&added, &joined);
     if (status == TRC_OK)
         status = trc_collections_encode(&joined, &text);
     PyObject *outcome = status == TRC_OK ? PyBytes_FromString(text) : fail(status);
     cJSON_free(text);
+    trc_collections_release(&added);
     trc_collections_release(&joined);
     return outcome;
 }

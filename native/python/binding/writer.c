@@ -219,6 +219,16 @@ static PyObject *merge_collections(trp_handle *self, PyObject *arguments) {
         trc_recorder_merge_collections(self->handle, (trc_span){text, (size_t)size}, &self->error));
 }
 
+static PyObject *set_settings(trp_handle *self, PyObject *arguments) {
+    const char *hyperparameters = NULL, *environment = NULL;
+    PyThreadState *state = NULL;
+    if (!PyArg_ParseTuple(arguments, "ss", &hyperparameters, &environment) ||
+        !trp_enter(self, TRP_LONG_WORK, &state))
+        return NULL;
+    return trp_leave(self, state,
+                     trc_recorder_set_settings(self->handle, hyperparameters, environment, &self->error));
+}
+
 static PyObject *wait_for(trp_handle *self, trc_status (*work)(trc_recorder *, trc_error *)) {
     PyThreadState *state = NULL;
     return trp_enter(self, TRP_LONG_WORK, &state) ? trp_leave(self, state, work(self->handle, &self->error))
@@ -348,6 +358,7 @@ static PyMethodDef methods[] = {TRP_METHOD(begin_step, METH_VARARGS),
                                 TRP_METHOD(write_observations, METH_VARARGS),
                                 TRP_METHOD(write_replay, METH_VARARGS),
                                 TRP_METHOD(merge_collections, METH_VARARGS),
+                                TRP_METHOD(set_settings, METH_VARARGS),
                                 {"note_cost", (PyCFunction)(void (*)(void))note_cost, METH_FASTCALL, NULL},
                                 TRP_METHOD(end_step, METH_NOARGS),
                                 TRP_METHOD(stores_values, METH_NOARGS),

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from trialscope.keras._watch import Run as KerasRun
     from trialscope.pytorch._trace.replay import Replay
     from trialscope.pytorch._watch.run import Run
-    from trialscope.trials import create_trial
+    from trialscope.trials import create_trial, list_runs
 
 __all__ = [
     "Collection",
@@ -34,6 +34,7 @@ __all__ = [
     "SaveConfig",
     "SaveConfigMode",
     "create_trial",
+    "list_runs",
     "modes",
     "replay",
     "show",
@@ -48,13 +49,14 @@ if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
         """These need numpy, and the command starts sooner without it."""
-        if name not in ("create_trial", "trials"):
+        if name not in ("create_trial", "list_runs", "trials"):
             raise AttributeError(f"module 'trialscope' has no attribute {name!r}")
         trials = importlib.import_module("trialscope.trials")
-        return trials if name == "trials" else trials.create_trial
+        return trials if name == "trials" else getattr(trials, name)
 
 
 class _WatchOptions(TypedDict, total=False):
+    config: object
     every: int
     include: str | Sequence[str] | None
     exclude: str | Sequence[str] | None
@@ -91,6 +93,7 @@ def watch(
     out_dir: str | PathLike[str] | None = None,
     *,
     optimizer: torch.optim.Optimizer | Iterable[torch.optim.Optimizer] | None = None,
+    config: object = None,
     every: int = 1,
     include: str | Sequence[str] | None = None,
     exclude: str | Sequence[str] | None = None,
@@ -111,6 +114,8 @@ def watch(
         out_dir: The trial's folder, or an s3:// address. All workers give the same one. By default it is a
             new one in runs/, which is named for the script and the time.
         optimizer: One or several. By default they are found. Without any, each backward pass ends a step.
+        config: The run's hyperparameters: a dict, a Namespace, a dataclass, or the like. The optimizer's
+            settings and the command line's options join them. What looks like a secret is masked.
         every: Record one step in this many. What `log` is given is kept at every step.
         include: Record only the tensors in whose names one of these regular expressions finds a match.
         exclude: Leave out those that one of these finds.
@@ -128,6 +133,7 @@ def watch(
     from trialscope._watcher.options import Options
 
     options = Options(
+        config=config,
         every=every,
         include=include,
         exclude=exclude,

@@ -30,6 +30,11 @@ def without_secrets(location: str) -> str:
     return re.split("[?#]", location)[0] if is_address(location) and not is_on_s3(location) else location
 
 
+def without_home(text: str) -> str:
+    home = os.path.expanduser("~").rstrip("/")
+    return re.sub(rf"(?<![\w./]){re.escape(home)}(?![\w.-])", "~", text) if home else text
+
+
 def location_of(path: PathLike | None, argument: str) -> str:
     """A local path; or an s3:// address, with no "/" at its end."""
     text = os.fspath(path) if isinstance(path, str | os.PathLike) else None

@@ -7,6 +7,7 @@ import torch
 
 from trialscope import watch
 from trialscope._paths import PathLike
+from trialscope._settings.config import Layers
 from trialscope.exceptions import SMDebugTypeError
 from trialscope.pytorch import Run
 
@@ -25,9 +26,11 @@ class WatchingCallback:
         self.run: Run | None = None
         self._options = options
 
-    def _start(self, model: torch.nn.Module, optimizers: Any, steps_taken: int) -> None:
+    def _start(self, model: torch.nn.Module, optimizers: Any, steps_taken: int, *configs: object) -> None:
+        """`configs` are the trainer's own, over which the user's prevails."""
         self._stop()
         options: dict[str, Any] = {"resume": steps_taken > 0 or self.run is not None} | self._options
+        options["config"] = Layers((*configs, options.get("config")))
         self.run = watch(model, self.out_dir, optimizer=optimizers, start_step=steps_taken, **options)
         self.out_dir = self.out_dir or self.run.out_dir
 

@@ -19,6 +19,8 @@ else:
 
 __all__ = ["WatchCallback"]
 
+_TRAINERS_SETTINGS = ("max_epochs", "max_steps", "accumulate_grad_batches", "gradient_clip_val", "precision")
+
 
 class WatchCallback(WatchingCallback, Callback):
     """Watches the LightningModule during `fit`, with its batches and the losses that its steps return."""
@@ -27,7 +29,11 @@ class WatchCallback(WatchingCallback, Callback):
 
     def on_train_start(self, trainer: Any, pl_module: Any) -> None:
         steps = self._checkpointed_steps if trainer.global_step > 0 else 0
-        self._start(pl_module, trainer.optimizers, trainer.global_step if steps is None else steps)
+        own = {"trainer": {name: getattr(trainer, name, None) for name in _TRAINERS_SETTINGS}}
+        hparams = (getattr(each, "hparams", None) for each in (trainer.datamodule, pl_module))
+        self._start(
+            pl_module, trainer.optimizers, trainer.global_step if steps is None else steps, own, *hparams
+        )
 
     def state_dict(self) -> dict[str, Any]:
         """With several optimizers, Lightning's count of steps is not the trial's."""

@@ -13,7 +13,9 @@ class WatchCallback(WatchingCallback, TrainerCallback):
     """Watches the model during `train`, with the Trainer's loss and the metrics of each evaluation."""
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        self._start(kwargs["model"], kwargs["optimizer"], state.global_step)
+        model = kwargs["model"]
+        origin = {"model": name} if (name := getattr(model, "name_or_path", None)) else None
+        self._start(model, kwargs["optimizer"], state.global_step, origin, args)
 
     def on_evaluate(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         if self.run is not None:

@@ -281,6 +281,16 @@ trs_status trs_writer_add_collection_pattern(trs_writer *writer, const char *col
     WITH_WRITER(writer, error, add_member(writer, collection, TRC_MEMBER_BY_PATTERN, pattern));
 }
 
+static trc_status set_config(trs_writer *writer, const char *json) {
+    TRC_TRY(check_text(json, "A config", &writer->error));
+    return trc_recorder_set_settings(writer->recorder, json, "{\"trialscope\":\"" TRS_VERSION "\"}",
+                                     &writer->error);
+}
+
+trs_status trs_writer_set_config(trs_writer *writer, const char *json, trs_error *error) {
+    WITH_WRITER(writer, error, set_config(writer, json));
+}
+
 int trs_writer_stores_values(const trs_writer *writer) {
     return check_writer(writer, NULL) == TRS_OK && trc_recorder_stores_values(writer->recorder);
 }

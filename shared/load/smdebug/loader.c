@@ -17,6 +17,7 @@
 #include "load/smdebug/index.h"
 #include "load/smdebug/match.h"
 #include "load/smdebug/run_identity.h"
+#include "load/smdebug/settings_loader.h"
 #include "load/smdebug/step_finder.h"
 #include "load/smdebug/verify.h"
 
@@ -104,6 +105,7 @@ static trc_status take_stock(trc_query *query) {
     TRC_TRY(trc_smdebug_settle(query->trial));
     TRC_TRY(trc_check_tensor_count(query));
     TRC_TRY(trc_collections_check_found(&found->collections));
+    TRC_TRY(trc_settings_load(query->trial));
     return trc_run_identity_mark(query);
 }
 

@@ -142,7 +142,7 @@ static uint32_t crc_of(const trc_trial *trial, const uint64_t *numbers, size_t c
 /* A sum, since workers are in the order in which they were met. */
 uint32_t trc_smdebug_fingerprint(const trc_trial *trial) {
     const uint64_t marks[] = {trial->identity.first.mark, trial->identity.latest.mark};
-    uint32_t sum = crc_of(trial, marks, TRC_COUNT_OF(marks));
+    uint32_t sum = crc_of(trial, marks, TRC_COUNT_OF(marks)) + trial->collections.shown_settings_mark;
     for (size_t i = 0; i < trial->digest.workers.count; i++) {
         const trc_worker_digest *digest = trial->digest.workers.items[i];
         const uint64_t journal[] = {digest->journal.size, digest->journal.footer, digest->stale_steps.count};

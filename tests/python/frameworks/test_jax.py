@@ -78,11 +78,13 @@ def test_it_records_what_jax_computes_and_changes_no_bit(folder):
     with smd.Hook(
         folder, include_collections=["weights"], save_config=smd.SaveConfig(save_interval=2), on_error="raise"
     ) as hook:
+        hook.watch(train, config={"scale": jax.numpy.float32(0.1)})
         steps = train(hook, [X] * 9)
     assert_same_bits(
         *(jax.tree.leaves([step[:2] for step in each]) for each in (steps, train(None, [X] * 9)))
     )
     trial = create_trial(folder)
+    assert trial.hyperparameters()["scale"] == 0.1 and trial.environment()["jax"] == jax.__version__
     assert trial.series("loss")["value"].tolist() == [float(loss) for _, loss, _ in steps]
     assert trial.series("m/kernel")["std"] == pytest.approx(
         [float(params["m"]["kernel"].std()) for params, *_ in steps], 1e-5

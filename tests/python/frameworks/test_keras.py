@@ -124,6 +124,14 @@ def test_a_collection_can_have_a_layer_or_a_variable(folder):
     assert create_trial(folder).tensor_names(collection="mine") == ["fc/outputs", KERNEL, "rate:0"]
 
 
+def test_watch_records_the_rate_that_was_configured(folder):
+    model = linear(keras.optimizers.Adam(0.001))
+    with watch(model, folder, config={"depth": 1}, trace=False, on_error="raise"):
+        model.fit(X, Y, callbacks=[keras.callbacks.LearningRateScheduler(lambda _: 0.0)], **QUIETLY)
+    expected = {"depth": 1, "optimizer.class": "Adam", "optimizer.learning_rate": 0.001, "seed": 0}
+    assert create_trial(folder).hyperparameters().items() >= expected.items()
+
+
 def test_the_json_config_and_tensorboard(folder):
     config = {
         "LocalPath": str(folder),

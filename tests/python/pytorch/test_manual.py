@@ -74,6 +74,11 @@ def test_watching(training):
     assert create_trial("runs/a").tensor("Module_net.fc1.weight").steps() == [0, 10]
 
 
+def test_a_config(training):
+    run(*samples("docs/guides/settings.md"), **training)
+    assert create_trial("runs/a").hyperparameters()["data.name"] == "digits"
+
+
 def test_replaying(training):
     training["batches"][2][1].fill_(-100)
     run(samples("docs/guides/pytorch.md")[0], **training)
@@ -84,7 +89,8 @@ def test_replaying(training):
 
 def test_reading_and_checking(training):
     run(samples("docs/guides/pytorch.md")[0], **training)
-    (reading,) = samples("docs/reference/python.md")
+    reading, listing = samples("docs/reference/python.md")
+    assert run(listing)["runs"]["run"].tolist() == ["a"]
     read = run(reading)
     assert (len(read["norms"]), len(read["table"])) == (5, 10)
     (checking,) = samples("docs/guides/checking.md")

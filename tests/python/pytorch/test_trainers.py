@@ -26,6 +26,7 @@ class Lit(lightning.LightningModule):
     def __init__(self):
         super().__init__()
         self.net, self.losses = Net(), []
+        self.save_hyperparameters({"width": 16})
 
     def training_step(self, batch):
         loss = nn.functional.cross_entropy(self.net(batch[0]), batch[1])
@@ -58,6 +59,9 @@ def test_lightning_accumulates_and_resumes(folder, tmp_path):
     series = create_trial(folder).series("loss", modes.TRAIN)
     assert series["step"].tolist() == [0, 1, 2, 3]
     assert series["value"].tolist() == pytest.approx(losses.view(4, 2).mean(1).tolist())
+    settings = [create_trial(folder, attempt=each).hyperparameters() for each in (0, 1)]
+    assert [each["trainer.max_epochs"] for each in settings] == [1, 2]
+    assert settings[1].items() >= {"width": 16, "optimizer.lr": 0.1}.items()
 
 
 def test_lightning_keeps_the_labels_of_a_bad_batch(folder, capsys):
@@ -87,6 +91,8 @@ def test_hugging_face_resumes_from_an_earlier_checkpoint(folder, tmp_path):
     for attempt, losses in enumerate(attempts):
         found = create_trial(folder, attempt=attempt).series("loss", modes.TRAIN)["value"]
         assert found.tolist() == pytest.approx(losses, abs=1e-3)
+    expected = {"max_steps": 4, "learning_rate": 5e-5, "optimizer.lr": 5e-5, "lr_scheduler_type": "linear"}
+    assert create_trial(folder).hyperparameters().items() >= expected.items()
 
 
 def test_hugging_face_accumulates_a_loss_of_its_own(folder, tmp_path):

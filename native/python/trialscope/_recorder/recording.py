@@ -13,11 +13,15 @@ from trialscope import _native
 from trialscope._messages import warn
 from trialscope._recorder.place import Place
 from trialscope._recorder.workers import Worker
+from trialscope._settings.job import JobSettings, Setup
 from trialscope._values import truth, whole_number
 from trialscope.exceptions import RecordingError, SMDebugValueError, StoreUnavailable, TrialExists
 
 P = ParamSpec("P")
 _MOST_BYTES = 2**63
+_SETTINGS_LEFT_OUT = (
+    "Some settings are left out, as too many or unreadable. Give config fewer and plainer values."
+)
 
 
 def add_to_collection(writer: _native.Writer, collection: str, names: list[str]) -> None:
@@ -55,6 +59,7 @@ class Recording(_native.Gate):
 
     writer: _native.Writer
     _note_cost: Callable[[float, float], None] | None = None
+    _job: JobSettings | None = None
 
     def __init__(
         self, folder: str, on_error: str = "warn", sync: bool = False, max_bytes: int | None = None
@@ -116,7 +121,21 @@ class Recording(_native.Gate):
         """
         return _native.Guard(work, self)
 
+    def describe_job(self, config: object, setup: Setup) -> None:
+        def describe() -> None:
+            self._job = JobSettings(config, setup)
+            self.note_settings()
+
+        self.guard(describe)()
+
+    def note_settings(self, is_last: bool = False) -> None:
+        if self._job is not None and (news := self._job.news(is_last)) is not None:
+            if self._job.is_cut_short:
+                self.note_omission("settings", _SETTINGS_LEFT_OUT)
+            self.writer.set_settings(*news)
+
     def end_step(self) -> None:
+        self.note_settings()
         self.writer.end_step()
         self.warn_if_out_of_bytes()
 
@@ -142,6 +161,7 @@ class Recording(_native.Gate):
     def close(self, last_work: Callable[[], None]) -> None:
         def finish() -> None:
             last_work()
+            self.note_settings(is_last=True)
             self.writer.finish()
 
         try:
@@ -172,7 +192,7 @@ class Recording(_native.Gate):
             warn(str(error))
 
     def _stop(self) -> None:
-        self.is_on, self._note_cost = False, None
+        self.is_on, self._note_cost, self._job = False, None, None
         self.__dict__.pop("writer", None)  # which writes out the finished steps, and lets go of the folder
 
     def _fail(self, error: Exception) -> None:

@@ -13,6 +13,8 @@ from pathlib import Path
 from types import FrameType, ModuleType
 from typing import NamedTuple
 
+from trialscope._paths import without_home
+
 _NEIGHBOURS, _MOST_COLUMNS, _MOST_FILES = 3, 200, 1000
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _PROJECT_MARKS = (".git", "pyproject.toml", "setup.py")
@@ -100,13 +102,8 @@ def _lines_of(path: str) -> list[str]:
     return linecache.getlines(path)
 
 
-def _without_home(text: str) -> str:
-    home = os.path.expanduser("~").rstrip("/")
-    return re.sub(rf"(?<![\w./]){re.escape(home)}(?![\w.-])", "~", text) if home else text
-
-
 def _text_of(line: str) -> str:
-    return _without_home(line.strip())[:_MOST_COLUMNS]
+    return without_home(line.strip())[:_MOST_COLUMNS]
 
 
 def has_line(path: str, text: str | None) -> bool:
@@ -136,7 +133,7 @@ def _source_line(with_snippet: bool, frame: Frame) -> SourceLine:
     start, text = max(1, line - _NEIGHBOURS), _text_of(lines[line - 1])
     if library is not None or not with_snippet:
         return SourceLine(file, line, function, text)
-    around = _without_home("".join(lines[start - 1 : line + _NEIGHBOURS]))
+    around = without_home("".join(lines[start - 1 : line + _NEIGHBOURS]))
     snippet = textwrap.dedent(around).removesuffix("\n").split("\n")
     return SourceLine(file, line, function, text, tuple(each[:_MOST_COLUMNS] for each in snippet), start)
 

@@ -20,7 +20,7 @@ class Graft:
         self.paths: dict[str, str] = {}  # what each of the run's segments is called in the trial
 
     def collections(self, own: bytes) -> bytes:
-        return _native.graft_collections(self._collections, own)
+        return _native.graft_collections(self._journal, self._collections, own)
 
     def segment(self, path: str, file: IO[bytes]) -> IO[bytes]:
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:

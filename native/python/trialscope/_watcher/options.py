@@ -58,7 +58,9 @@ class Options:
         start_step: int | None,
         on_error: Literal["warn", "raise"],
         stop_on: RuleChoice | Iterable[RuleChoice] | None,
+        config: object = None,
     ) -> None:
+        self.config = config
         self.every = whole_number(every, "every", 1)
         self.selection = Selection(include, exclude)
         self.activations = None if activations is None else truth(activations, "activations")

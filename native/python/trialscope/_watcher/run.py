@@ -8,6 +8,7 @@ from trialscope._paths import PathLike, location_of
 from trialscope._position import Position
 from trialscope._recorder.recording import Recording
 from trialscope._recorder.workers import Worker
+from trialscope._settings.job import Setup
 from trialscope._typing import Self
 from trialscope._values import check_name
 from trialscope._watcher.faults import ReportLimits
@@ -57,6 +58,7 @@ class BaseRun:
         optimizers: Sequence[object],
         limits: ReportLimits,
         store: Any = None,
+        setup: Setup | None = None,
     ) -> Watcher | None:
         """None if there is nothing to do. `store` is one that the workers share."""
         options, recording = self._options, self._recording
@@ -67,6 +69,8 @@ class BaseRun:
         with recording.opening():
             self._position = options.starting_position(recording, store)
             recording.open(options.resume, self.close)
+        recording.describe_job(options.config, setup or Setup())
+        options.config = None  # which may hold a model or a data set
         stopper = self._stopper
         if stopper is not None:
             stopper.first_step = self._position.next_step

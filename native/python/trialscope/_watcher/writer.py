@@ -184,6 +184,7 @@ class StepWriter:
         items, stored = _with_values(entries, values) if values else (entries, [])
         kept_size = step.stored.size if step.stored is not None and step.stored.tensors == stored else 0
         step.wall_time = step.wall_time or time.time()
+        self._recording.note_settings()
         size = writer.write_step(number, step.mode.value, step.mode_step, step.wall_time, items, kept_size)
         step.stored = Stored(stored, size)
         self._recording.warn_if_out_of_bytes()

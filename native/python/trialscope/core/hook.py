@@ -13,6 +13,7 @@ from trialscope._position import Position
 from trialscope._recorder.labels import Label
 from trialscope._recorder.recording import Recording
 from trialscope._recorder.workers import Worker
+from trialscope._settings.job import Setup
 from trialscope._typing import Self
 from trialscope._values import check_name, flattened, is_disabled, mode_of
 from trialscope.core import singleton_utils
@@ -91,6 +92,7 @@ class BaseHook:
         save_all: bool = False,
         include_workers: Literal["one", "all"] = "one",
         *,
+        config: object = None,
         resume: bool = False,
         on_error: Literal["warn", "raise"] = "warn",
         max_bytes: int | None = None,
@@ -99,6 +101,7 @@ class BaseHook:
         """The arguments are smdebug's, and these.
 
         Args:
+            config: The run's hyperparameters, as `watch` takes them.
             resume: Carry on after the last step of the trial that is in `out_dir`, if there is one.
             on_error: Whether a failure to record gives one warning, or raises `RecordingError`.
             max_bytes: The most disk that the trial's stored values may take. Statistics go on beyond it.
@@ -147,6 +150,9 @@ class BaseHook:
         if is_included and not (dry_run or is_disabled()) and self._framework.check_version(on_error):
             with self._recording.opening():
                 self._open(resume)
+        self._has_config = config is not None
+        if self._has_config:
+            self._recording.describe_job(config, Setup())
         self._attach()
         if not dry_run or singleton_utils.get_hook(hook_class=BaseHook) is None:
             singleton_utils.set_hook(self)

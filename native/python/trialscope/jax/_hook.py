@@ -19,6 +19,7 @@ from trialscope._messages import tell
 from trialscope._packed_figures import Layout, unpack
 from trialscope._recorder.labels import MODEL, Label, logged_label, parameter_label
 from trialscope._recorder.workers import Worker
+from trialscope._settings.job import Setup
 from trialscope._trace.stored import write_trace
 from trialscope._trace.telling import explain
 from trialscope._values import whole_number
@@ -135,17 +136,23 @@ class Hook(ArrayHook):
     _framework_type = _Jax
     _how_to_save = "Give observe the tensors to record."
 
-    def watch(self, step: Callable[P, T], *, keep_bytes: int = 2**30) -> Callable[P, T]:
+    def watch(
+        self, step: Callable[P, T], *, config: object = None, keep_bytes: int = 2**30
+    ) -> Callable[P, T]:
         """Wraps a step, so that `record` can run it again at a NaN, and name the op and the line.
 
         Args:
             step: A pure function, usually under `jax.jit`, that returns what `observe` gave.
+            config: The run's hyperparameters, as `trialscope.watch` takes them.
             keep_bytes: The most memory that the arguments of its latest calls may take.
         """
         if not callable(step):
             raise SMDebugTypeError(f"watch takes the step's function, and was given {type(step).__name__}.")
         watched = WatchedStep(step, whole_number(keep_bytes, "keep_bytes"))
         self._is_watching = True
+        if config is not None or not self._has_config:
+            self._has_config = True
+            self._recording.describe_job(config, Setup())
 
         @functools.wraps(step, updated=())
         def keeping(*args: P.args, **kwargs: P.kwargs) -> T:

@@ -11,6 +11,7 @@ import keras
 from trialscope._paths import PathLike
 from trialscope._recorder.labels import Label, logged_label
 from trialscope._recorder.workers import tensorflow_worker
+from trialscope._settings.job import Setup
 from trialscope._values import is_disabled
 from trialscope._watcher import supervision
 from trialscope._watcher.entries import Entry
@@ -20,6 +21,7 @@ from trialscope._watcher.options import Options
 from trialscope._watcher.run import BaseRun
 from trialscope._watcher.watcher import Watcher
 from trialscope.keras._batch import BatchCallback, BatchTensors, Items, Logs, scales_loss
+from trialscope.keras._configured import chosen_seed, describe_optimizer
 from trialscope.keras._fit_callback import with_callback
 from trialscope.keras._running_means import RunningMeans
 from trialscope.keras._taps import BATCH_LOSS, patched
@@ -68,7 +70,8 @@ class Run(BaseRun, BatchCallback):
         self._sound: set[Label] = set()  # of the state, when it was last measured
         self._verdicts: dict[Label, bool] = {}
         if worker.rank >= 0 and not is_disabled():
-            self._open(worker, self._meter, (), _REPORTS)
+            setup = Setup(self._optimizers, describe_optimizer, chosen_seed)
+            self._open(worker, self._meter, (), _REPORTS, setup=setup)
             self._recording.guard(self._attach)(model)
             supervision.current.on_open(self, model)
 
@@ -87,12 +90,17 @@ class Run(BaseRun, BatchCallback):
         supervision.current.after_whole_step()
 
     def on_epoch_begin(self, epoch: int, logs: Logs = None) -> None:
+        self._recording.guard(self._recording.note_settings)()  # before a callback sets the epoch's rate
         self.on_test_begin()
 
     def on_test_begin(self, logs: Logs = None) -> None:
         if self._watcher is not None:
             self._means.restart()
             self._meter.forget_variables()
+
+    def _optimizers(self) -> list[Any]:
+        optimizer = getattr(self._model, "optimizer", None)
+        return [] if optimizer is None else [optimizer]
 
     def _attach(self, model: Any) -> None:
         for method in ("fit", "evaluate"):

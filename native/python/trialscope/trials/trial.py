@@ -127,9 +127,14 @@ class Trial:
         }
 
     def hyperparameters(self) -> dict[str, str | float | bool]:
-        """Those of a TensorBoard log."""
+        """Nested ones have dots in their names, and a list is its JSON text."""
         self.maybe_refresh()
         return dict(self._source.ask("hyperparameters").json.get("values", {}))
+
+    def environment(self) -> dict[str, str]:
+        """What `watch` noted: the "command", the "commit", whether it was "dirty", and packages' versions."""
+        self.maybe_refresh()
+        return dict(self._source.ask("hyperparameters").json.get("environment", {}))
 
     def not_shown(self) -> dict[str, list[str]]:
         """The tags of a TensorBoard log that cannot be read, by their kind, such as "audio"."""

@@ -21,6 +21,6 @@ class Added(WatchingCallback):
             self._options = session.settings.options
             session.claim(model)
 
-    def _start(self, model: Any, optimizers: Any, steps_taken: int) -> None:
+    def _start(self, model: Any, optimizers: Any, steps_taken: int, *configs: object) -> None:
         if self._is_wanted and isinstance(session := supervision.current, Session):
-            session.guard(super()._start)(model, optimizers, steps_taken)
+            session.guard(super()._start)(model, optimizers, steps_taken, *configs)

@@ -24,6 +24,7 @@ from trialscope._launch.pytorch.ending import Ending
 from trialscope._launch.pytorch.models import as_one, choose_models, ids_in, is_called_from_loop
 from trialscope._launch.session import Session
 from trialscope._messages import tell
+from trialscope.pytorch._configured import remember_settings_in_making
 from trialscope.pytorch._listen import optimizers, pipelines
 from trialscope.pytorch._listen.engines import find_engines
 from trialscope.pytorch._listen.interception import Interceptor, Listener, interceptors
@@ -77,6 +78,7 @@ class Scout(Listener):
             session.after_opening = Ending(session).follow_runs
         self._on_call = session.guard(self._consider)
         session.on_claim = session.guard(self._give_up)
+        remember_settings_in_making()
         optimizers.listeners.add(lambda _: self._arm())
         pipelines.listeners.add(
             pipelines.ScheduleListener(session.guard(self._before_schedule), lambda _: None)

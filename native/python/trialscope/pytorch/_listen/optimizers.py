@@ -8,6 +8,7 @@ from typing import Any
 from torch.optim import Optimizer
 
 from trialscope._tracebacks import drop_frames
+from trialscope.pytorch._configured import remember_settings
 from trialscope.pytorch._heap import instances_of
 from trialscope.pytorch._listen.wrapping import Listeners, Target
 
@@ -23,6 +24,8 @@ def live_optimizers() -> list[Optimizer]:
     global _known
     if _known is None or not listeners.all:
         _known = weakref.WeakValueDictionary({id(each): each for each in instances_of(Optimizer)})
+        for each in _known.values():
+            remember_settings(each)
     return [each for each in _known.values() if "param_groups" in vars(each)]
 
 
@@ -34,6 +37,7 @@ def _around_making(original: Callable[..., None]) -> Callable[..., None]:
         except Exception as error:  # whose traceback is not to have this frame
             drop_frames(error)
             raise
+        remember_settings(optimizer)
         if _known is not None:
             _known[id(optimizer)] = optimizer
         for listener in listeners.all:

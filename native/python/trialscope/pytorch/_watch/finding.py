@@ -58,6 +58,7 @@ class OptimizerFinder:
 
     def connect(self, leaving: ExitStack) -> None:
         leaving.enter_context(listening.listeners.including(self._note_new))
+        listening.live_optimizers()  # now, while they have the settings that they were given
 
     def before_pass(self) -> None:
         """A loop may keep an optimizer only for `zero_grad`, and then its steps end as with none."""

@@ -15,6 +15,7 @@ from trialscope._arrays import measure_number
 from trialscope._paths import PathLike
 from trialscope._recorder.labels import logged_label
 from trialscope._recorder.workers import Worker
+from trialscope._settings.job import Setup
 from trialscope._values import is_disabled
 from trialscope._watcher import supervision
 from trialscope._watcher.entries import Entry
@@ -23,6 +24,7 @@ from trialscope._watcher.options import Options
 from trialscope._watcher.run import BaseRun
 from trialscope._watcher.watcher import Watcher
 from trialscope.exceptions import SMDebugTypeError
+from trialscope.pytorch._configured import chosen_seed, describe_optimizer
 from trialscope.pytorch._dtensors import is_partial
 from trialscope.pytorch._measurer import Measurer
 from trialscope.pytorch._names import without_replication
@@ -75,7 +77,8 @@ class Run(BaseRun):
         model, recording = without_replication(model), self._recording
         self._hooks, self._measurer = Hooks(recording), Measurer()
         meter = TorchMeter(model, optimizers, self._measurer, options, recording, self._hooks.follow)
-        watcher = self._open(worker, meter, optimizers, _REPORTS, _shared_store(worker))
+        setup = Setup(optimizers.copy, describe_optimizer, chosen_seed)
+        watcher = self._open(worker, meter, optimizers, _REPORTS, _shared_store(worker), setup)
         if watcher is not None:
             calls = CallObserver(model, watcher, meter, self._measurer, options.activations is not False)
             on_update = partial(self._stopper.at_update, self.close) if self._stopper is not None else None

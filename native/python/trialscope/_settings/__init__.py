@@ -1,0 +1,1 @@
+"""What a job was started with, for the trial to keep. The C core masks the secrets in it."""

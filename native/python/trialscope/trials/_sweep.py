@@ -1,0 +1,77 @@
+"""A folder's runs as plain records. The C core finds, summarises and judges them."""
+
+import os
+from typing import Any
+
+from trialscope import _checks
+from trialscope._messages import warn
+from trialscope._paths import PathLike, readable_location
+from trialscope._source import Source
+from trialscope._stores import Store, open_store
+from trialscope._stores.subfolder import subfolder
+from trialscope.exceptions import SMDebugError
+from trialscope.trials._collections import Collections
+
+_BATCH = 256
+_OWN_COLUMNS = ("run", "verdict", "trouble", "message", "error", "last_step", "commit")
+
+
+def _summaries(store: Store) -> list[dict[str, Any]]:
+    source = Source(store)
+    found = source.ask("searchRuns").json
+    if "warning" in found:
+        warn(found["warning"])
+    summaries: list[dict[str, Any]] = []
+    while batch := found["paths"][len(summaries) : len(summaries) + _BATCH]:
+        summaries += source.ask("summariseRuns", paths=batch).json["runs"]
+    return summaries
+
+
+def _verdict(store: Store) -> dict[str, Any]:
+    source = Source(store)
+    try:
+        source.ask("refresh")
+        Collections(source).tell_core()
+        told = source.ask("verdict", report=_checks.run(source)).json
+    except SMDebugError as error:
+        told = {"standing": "no_verdict", "message": str(error)}
+    return {"verdict": told["standing"], "trouble": told.get("trouble"), "message": told.get("message")}
+
+
+def _metrics(summary: dict[str, Any]) -> dict[str, float]:
+    values: dict[str, float] = {}
+    for each in summary.get("metrics", ()):
+        name = each["name"]
+        if each["mode"] not in ("TRAIN", "GLOBAL") or name in values or name in _OWN_COLUMNS:
+            name += f" ({each['mode']})"
+        values[name] = float(each["last"])
+        if "goal" in each:
+            values[f"{name} (best)"] = float(each[each["goal"]])
+    return values
+
+
+def list_runs(path: PathLike, *, check: bool = True) -> list[dict[str, Any]]:
+    """A flat record for each run, with its hyperparameters, metrics and verdict, as `pandas.DataFrame` takes.
+
+    Args:
+        path: A folder of trials or logs at any depth, an archive, a URL or an s3:// address.
+        check: Whether to judge each run by the default rules, which takes longer than reading it.
+    """
+    store = open_store(readable_location(path, "path"))
+    summaries = _summaries(store)
+    metrics = list(map(_metrics, summaries))
+    taken = set(_OWN_COLUMNS).union(*metrics)
+    records = []
+    for summary, values in zip(summaries, metrics, strict=True):
+        record = {"run": summary["path"] or os.path.basename(store.name.rstrip("/"))}
+        if check:
+            record |= _verdict(subfolder(store, summary["path"]))
+        if "error" in summary:
+            record["error"] = summary["error"]
+        record["last_step"] = summary.get("lastStep")
+        if commit := summary.get("environment", {}).get("commit"):
+            record["commit"] = commit
+        for name, value in summary.get("hyperparameters", {}).items():
+            record[f"{name} (setting)" if name in taken else name] = value
+        records.append(record | values)
+    return records
