@@ -10,7 +10,7 @@
 /* summary {} */
 
 static trc_status start_summary(trc_call *call) {
-    return trc_call_set_query(call, trc_summary_query_new(call->trial));
+    return trc_call_set_query(call, trc_summary_query_new(call->trial, NULL));
 }
 
 static trc_status answer_summary(trc_call *call, trc_json *json) {

@@ -160,14 +160,30 @@ bool trc_text_has(const char *text, const char *word) {
     return false;
 }
 
+/* These two stand in for strspn, which in wasm makes a table at each call. */
+static bool is_joiner(char character) {
+    return character == '_' || character == '-' || character == ' ';
+}
+
+static bool is_separator(char character) {
+    return is_joiner(character) || character == '/' || character == '.' || character == ':';
+}
+
+static const char *past_joiners(const char *text) {
+    while (is_joiner(*text))
+        text++;
+    return text;
+}
+
 bool trc_text_has_word(const char *text, const char *word) {
-    static const char separators[] = "/_-.: ";
-    for (const char *at = text; *at != '\0'; at += strspn(at, separators)) {
-        char found[16] = "";
-        const size_t size = strcspn(at, separators);
-        if (size < sizeof found && trc_text_is_alike(memcpy(found, at, size), word))
+    for (const char *at = text; *at != '\0'; at += *at != '\0') {
+        const char *rest = past_joiners(word);
+        for (; *rest != '\0' && !is_separator(*at) && lower(*at) == lower(*rest); at++)
+            rest = past_joiners(rest + 1);
+        if (*rest == '\0' && (*at == '\0' || is_separator(*at)))
             return true;
-        at += size;
+        while (*at != '\0' && !is_separator(*at))
+            at++;
     }
     return false;
 }
@@ -181,8 +197,8 @@ bool trc_text_has_any_word(const char *text, const char *const *words, size_t co
 
 bool trc_text_is_alike(const char *left, const char *right) {
     for (;; left++, right++) {
-        left += strspn(left, "_- ");
-        right += strspn(right, "_- ");
+        left = past_joiners(left);
+        right = past_joiners(right);
         if (lower(*left) != lower(*right) || *left == '\0')
             return *left == '\0' && *right == '\0';
     }

@@ -4,9 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* By less than other arrays, since these are nearly all of a log's memory. */
+/* A long one grows by less than other arrays do, since these are nearly all of a log's memory. */
 static trc_status grow(trc_point_track *track) {
-    const size_t capacity = track->points.capacity + track->points.capacity / 4 + 4;
+    enum { SHORT = 64 };
+    const size_t had = track->points.capacity;
+    const size_t capacity = had < SHORT ? 5 * had + 4 : had + had / 4 + SHORT;
     trc_track_point *moved = capacity < SIZE_MAX / 2 / sizeof *moved
                                  ? realloc(track->points.items, capacity * sizeof *moved)
                                  : NULL;

@@ -66,6 +66,23 @@ static inline bool trc_point_step_fits(int64_t *step) {
 trc_status trc_point_track_add(trc_point_track *track, trc_track_point point, const trc_point_detail *detail,
                                uint32_t file, uint32_t attempt);
 
+/* The same for a number that needs no more than a place after the last, in its block. Otherwise false. */
+static inline bool trc_point_track_add_next(trc_point_track *track, const trc_track_point *point,
+                                            uint32_t file, uint32_t attempt) {
+    const size_t count = track->points.count;
+    if (track->form != TRC_POINT_NUMBER || count == 0 || count == track->points.capacity ||
+        track->rising_count != count)
+        return false;
+    const trc_point_block *block = &track->blocks.items[track->blocks.count - 1];
+    if (block->file != file || block->attempt != attempt ||
+        point->step < track->points.items[count - 1].step || point->step > (int64_t)TRC_MAX_INTEGER ||
+        point->step < 0)
+        return false;
+    track->points.items[count] = *point;
+    track->points.count = track->rising_count = count + 1;
+    return true;
+}
+
 /* One of a track's points; all zeros for none. */
 typedef struct {
     const trc_point_track *track;

@@ -39,23 +39,37 @@ static bool next_word(const char **rest, word *found) {
     return size > 1;
 }
 
+/* strstr takes longer to prepare than this does to look. */
+static bool is_in(const word *wanted, const char *list) {
+    for (; *list != '\0'; list++) {
+        if (list[0] != ' ' || list[1] != wanted->text[1])
+            continue;
+        size_t at = 2;
+        while (wanted->text[at] != '\0' && list[at] == wanted->text[at])
+            at++;
+        if (wanted->text[at] == '\0')
+            return true;
+    }
+    return false;
+}
+
 bool trc_words_have_any(const char *name, const char *list) {
     for (word each; next_word(&name, &each);)
-        if (strstr(list, each.text) != NULL)
+        if (is_in(&each, list))
             return true;
     return false;
 }
 
 bool trc_words_are_all_in(const char *name, const char *list) {
     for (word each; next_word(&name, &each);)
-        if (strstr(list, each.text) == NULL)
+        if (!is_in(&each, list))
             return false;
     return true;
 }
 
 bool trc_words_are_shared(const char *name, const char *other, const char *list) {
     for (word each; next_word(&name, &each);)
-        if (strstr(list, each.text) == NULL && trc_words_have_any(other, each.text))
+        if (!is_in(&each, list) && trc_words_have_any(other, each.text))
             return true;
     return false;
 }

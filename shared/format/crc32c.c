@@ -38,7 +38,8 @@ static const uint32_t tables[8][256] = {
            0x34019664U)},
 };
 
-static uint32_t advance_by_tables(uint32_t state, const uint8_t *bytes, size_t size) {
+__attribute__((always_inline)) static inline uint32_t advance_by_tables(uint32_t state, const uint8_t *bytes,
+                                                                        size_t size) {
     for (; size >= 8; bytes += 8, size -= 8) {
         const uint32_t low = state ^ trc_load_u32(bytes);
         state = tables[7][low & 0xFF] ^ tables[6][low >> 8 & 0xFF] ^ tables[5][low >> 16 & 0xFF] ^
@@ -52,9 +53,12 @@ static uint32_t advance_by_tables(uint32_t state, const uint8_t *bytes, size_t s
         bytes += 4;
         size -= 4;
     }
-    for (; size > 0; bytes++, size--)
-        state = state >> 8 ^ tables[0][(state ^ *bytes) & 0xFF];
-    return state;
+    if (size >= 2) {
+        state =
+            state >> 16 ^ tables[1][(state ^ bytes[0]) & 0xFF] ^ tables[0][(state >> 8 ^ bytes[1]) & 0xFF];
+        bytes += 2;
+    }
+    return size % 2 == 1 ? state >> 8 ^ tables[0][(state ^ *bytes) & 0xFF] : state;
 }
 
 /* x^79 + x^75 + x^71 + x^58 + x^18 + x^12 + x + 1 is a multiple of the polynomial, and stays one with x^128
@@ -102,6 +106,9 @@ void trc_crc32c_init(trc_crc32c *engine) {
 }
 
 uint32_t trc_crc32c_extend(const trc_crc32c *engine, uint32_t crc, const uint8_t *bytes, size_t size) {
+    /* For a log's millions of short records, since an indirect call is dear in wasm. */
+    if (engine->advance == advance && size < LEAST_FOLDED_SIZE)
+        return ~advance_by_tables(~crc, bytes, size);
     return ~engine->advance(engine, ~crc, bytes, size);
 }
 

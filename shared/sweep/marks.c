@@ -1,12 +1,13 @@
 #include "sweep/marks.h"
 
 #include "base/text.h"
-#include "load/tensorboard/side_files.h"
+#include "format/record.h"
 
 #include <stdlib.h>
 
-/* A small file may be rewritten, so all of it counts. A large one only grows, and ends in a checksum. */
-enum { LARGEST_SMALL_FILE = 16 << 10, TAIL_SIZE = 64 };
+/* Of a file of records, which only grows and ends in a checksum. Any other may be rewritten, so all of it
+ * counts. */
+enum { TAIL_SIZE = 64 };
 /* A run with more has a file for each step. Those never change, and its listings show the new ones. */
 enum { MOST_WHOLE_FILES = 64 };
 
@@ -23,7 +24,8 @@ trc_status trc_marks_note(trc_marks *marks, const trc_crc32c *crc, trc_request r
     if (request.kind == TRC_REQUEST_READ && reply->outcome != TRC_REPLY_TOO_LARGE) {
         if (!is_whole && seen.size >= request.size)
             return TRC_OK;
-        if (seen.size > (is_whole || trc_is_side_file(request.path) ? LARGEST_SMALL_FILE : TAIL_SIZE)) {
+        if (seen.size > TAIL_SIZE &&
+            (request.offset > 0 || trc_record_decode_header(crc, seen.bytes, &(uint64_t){0}))) {
             request.offset += seen.size - TAIL_SIZE;
             seen = (trc_span){seen.bytes + seen.size - TAIL_SIZE, TAIL_SIZE};
         }

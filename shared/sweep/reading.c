@@ -31,6 +31,7 @@ typedef struct {
     size_t next_place, open_count;
     open_run open[MOST_OPEN_RUNS]; /* the oldest first */
     trc_prose path;
+    trc_metric_labels labels;
 } reading;
 
 typedef struct {
@@ -119,7 +120,7 @@ static void replace_query(open_run *run, trc_query *query) {
 }
 
 /* After a query has finished or failed. False if the run has nothing more to do. */
-static bool start_next_query(open_run *run) {
+static bool start_next_query(reading *self, open_run *run) {
     if (run->query == NULL || run->outcome == TRC_NO_MEMORY)
         return false;
     trc_query *successor = run->query->successor;
@@ -128,7 +129,7 @@ static bool start_next_query(open_run *run) {
         replace_query(run, successor);
     } else if (run->outcome == TRC_OK && run->is_loading) {
         run->is_loading = false;
-        replace_query(run, trc_summary_query_new(run->trial));
+        replace_query(run, trc_summary_query_new(run->trial, &self->labels));
     } else if (!run->is_loading && run->query->wants_reload && run->reloads++ < MOST_RELOADS) {
         replace_query(run, NULL);
         run->is_loading = true;
@@ -146,7 +147,7 @@ static trc_status advance(reading *self, open_run *run, bool *must_wait) {
             run->outcome = trc_query_step(run->query);
         if (run->outcome == TRC_OK && run->query->batch.count > 0)
             TRC_TRY(pass_on_requests(self, run, must_wait));
-        else if (!start_next_query(run))
+        else if (!start_next_query(self, run))
             break;
     }
     return TRC_OK;
@@ -237,6 +238,7 @@ static void release(trc_query *query) {
     free((void *)self->summaries);
     free(self->runs.items);
     trc_prose_release(&self->path);
+    trc_metric_labels_release(&self->labels);
 }
 
 trc_query *trc_sweep_reading_new(trc_trial *trial, trc_ids runs) {

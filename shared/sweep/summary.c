@@ -4,8 +4,6 @@
 
 #include "base/decimal.h"
 #include "base/hash.h"
-#include "catalog/find_meanings.h"
-#include "catalog/goal.h"
 #include "load/loaders.h"
 #include "query/overview.h"
 #include "query/series.h"
@@ -19,11 +17,12 @@ typedef struct {
     size_t count; /* of points; 0 once it has proved to be no scalar */
     double last, min, max;
     bool has_range;
+    trc_metric_label label;
 } metric;
 
 typedef struct {
     trc_query query;
-    trc_meanings meanings;
+    trc_metric_labels *labels, own_labels;
     TRC_ARRAY(metric) metrics;
     trc_series_reader *readers; /* by metric; those of points stay empty */
     trc_query *overview;
@@ -165,16 +164,8 @@ static trc_status add_numbers(summary_query *self, uint32_t tensor, trc_mode mod
             last = i;
     return TRC_ARRAY_ADD(&self->metrics,
                          (metric){tensor, TRC_NO_ID, mode, count, track->points.items[last].number,
-                                  min <= max ? min : (double)NAN, min <= max ? max : (double)NAN, true});
-}
-
-static bool is_about_the_run(const trc_meaning *meaning) {
-    if (trc_meaning_has(meaning, TRC_TREE_NODES) || trc_meaning_has(meaning, TRC_IMPORTANCE))
-        return false;
-    const trc_role role = meaning->role;
-    return role == TRC_ROLE_LOSS || role == TRC_ROLE_METRIC || role == TRC_ROLE_OTHER ||
-           role == TRC_ROLE_GRADIENT_NORM || role == TRC_ROLE_LEARNING_RATE || role == TRC_ROLE_LOSS_SCALE ||
-           role == TRC_ROLE_SKIPPED;
+                                  min <= max ? min : (double)NAN, min <= max ? max : (double)NAN, true,
+                                  self->labels->tensors.items[tensor]});
 }
 
 static trc_status add_candidates(summary_query *self, uint32_t tensor) {
@@ -184,7 +175,10 @@ static trc_status add_candidates(summary_query *self, uint32_t tensor) {
     for (trc_sample sample; trc_lookup_next_sample(catalog_of(self), tensor, all, &cursor, &sample);)
         modes |= (unsigned)((sample.kinds & TRC_HAS_VALUE) != 0) << sample.part->step.mode;
     for (trc_mode mode = TRC_TRAIN; mode <= TRC_GLOBAL; mode++) {
-        metric added = {.tensor = tensor, .worker = TRC_NO_ID, .mode = mode};
+        metric added = {.tensor = tensor,
+                        .worker = TRC_NO_ID,
+                        .mode = mode,
+                        .label = self->labels->tensors.items[tensor]};
         if (!(modes >> mode & 1))
             continue;
         added.worker = trc_lookup_first_worker(self->query.trial, tensor, filter_of(&added));
@@ -196,11 +190,11 @@ static trc_status add_candidates(summary_query *self, uint32_t tensor) {
 static trc_status start(trc_query *query) {
     summary_query *self = (summary_query *)query;
     const trc_catalog *catalog = catalog_of(self);
-    TRC_TRY(trc_meanings_find(query->trial, &self->meanings));
+    TRC_TRY(trc_metric_labels_find(self->labels, query->trial));
     for (uint32_t tensor = 0; tensor < catalog->tensors.count; tensor++) {
         for (trc_mode mode = TRC_TRAIN; mode <= TRC_GLOBAL; mode++)
             TRC_TRY(add_numbers(self, tensor, mode));
-        if (!catalog->modes_share_steps && is_about_the_run(&self->meanings.tensors.items[tensor]))
+        if (!catalog->modes_share_steps && self->labels->tensors.items[tensor].is_about_the_run)
             TRC_TRY(add_candidates(self, tensor));
     }
     if (catalog->modes_share_steps)
@@ -221,14 +215,16 @@ static void release(trc_query *query) {
     trc_query_free(self->overview);
     free(self->readers);
     free(self->metrics.items);
-    free(self->meanings.tensors.items);
+    trc_metric_labels_release(&self->own_labels);
 }
 
-trc_query *trc_summary_query_new(trc_trial *trial) {
-    trc_query *query = trc_query_new(trial, sizeof(summary_query), start);
-    if (query != NULL)
-        query->release = release;
-    return query;
+trc_query *trc_summary_query_new(trc_trial *trial, trc_metric_labels *labels) {
+    summary_query *self = trc_query_new(trial, sizeof *self, start);
+    if (self == NULL)
+        return NULL;
+    self->query.release = release;
+    self->labels = labels != NULL ? labels : &self->own_labels;
+    return &self->query;
 }
 
 /* The answer */
@@ -245,16 +241,15 @@ static void add_exactly(trc_json *json, cJSON *object, const char *key, double n
 }
 
 static void add_metric(const summary_query *self, const metric *of, trc_json *json, cJSON *list) {
-    const trc_meaning *meaning = &self->meanings.tensors.items[of->tensor];
     const char *name = catalog_of(self)->tensor_names.texts.items[of->tensor];
-    const trc_goal goal = trc_goal_of(name, meaning);
+    const trc_goal goal = of->label.goal;
     cJSON *entry = trc_json_add_object(json, list, NULL);
     trc_json_add_text(json, entry, "name", name);
     trc_json_add_text(json, entry, "mode", trc_mode_name(of->mode));
-    trc_json_add_text(json, entry, "kind", trc_role_name(meaning->role));
+    trc_json_add_text(json, entry, "kind", trc_role_name(of->label.role));
     if (goal != TRC_NO_GOAL)
         trc_json_add_text(json, entry, "goal", goal == TRC_MINIMISE ? "min" : "max");
-    if (trc_meaning_has(meaning, TRC_BOOKKEEPING))
+    if (of->label.is_bookkeeping)
         trc_json_add_bool(json, entry, "bookkeeping", true);
     trc_json_add_integer(json, entry, "count", (int64_t)of->count);
     add_exactly(json, entry, "last", of->last);

@@ -3,9 +3,10 @@
 #define TRC_RUN_SUMMARY_H
 
 #include "fetch/query.h"
+#include "sweep/labels.h"
 
-/* NULL when out of memory. */
-trc_query *trc_summary_query_new(trc_trial *trial);
+/* `labels` may be NULL, or be shared with other runs' queries. NULL when out of memory. */
+trc_query *trc_summary_query_new(trc_trial *trial, trc_metric_labels *labels);
 
 /* Adds the members of a RunSummary (wasm/src/sweep-types.ts) but for its name and path. They borrow from the
  * trial. A number that is not finite is "nan", "inf" or "-inf". */

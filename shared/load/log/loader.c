@@ -38,7 +38,7 @@ static trc_status read_next(void *context) {
         if (self->format->begin_file != NULL)
             self->format->begin_file(self, file);
         return trc_record_stream_start(&self->query, file, &trc_log_of(self->query.trial)->files.items[file],
-                                       (trc_record_taker){self, take_record, read_next});
+                                       (trc_record_taker){self, take_record, read_next, self->format->skim});
     }
     return TRC_OK;
 }

@@ -8,6 +8,7 @@
 /* Most files are small. Pieces then grow, to the size that a processor's cache holds. */
 enum { FIRST_PIECE = 64 << 10, LARGEST_PIECE = 1 << 20 };
 enum { TAIL_MARK_SIZE = 64, MOST_TOLD = 20 };
+enum { SHORT_PAYLOAD = 128 };
 
 #define NO_DAMAGE UINT64_MAX
 #define FURTHER_DAMAGE (TRC_WHOLE_FILE - 1)
@@ -23,6 +24,8 @@ typedef struct {
     const char *damage;
     trc_log_mark damage_mark;
     bool is_seeking;
+    /* By a short payload's size: the checksum of a sound header that had it, or 0 */
+    uint32_t header_crcs[SHORT_PAYLOAD];
 } stream;
 
 typedef struct {
@@ -132,6 +135,49 @@ static trc_status take_record(stream *self, piece *in, size_t size) {
     return TRC_OK;
 }
 
+/* Goes on for as long as records are short, sound and skimmed. It leaves any other as it is. */
+static void skim_records(stream *self, piece *in) {
+    const trc_crc32c *crc = crc_of(self);
+    const uint8_t *const end = in->bytes + in->size;
+    const uint8_t *at = in->bytes + in->at;
+    trc_log_record record = {.file = self->file};
+    uint32_t last_crc = 0;
+    int64_t count = 0;
+    for (; end - at >= TRC_RECORD_FRAMING_SIZE; count++) {
+        const uint64_t size = trc_load_u64(at);
+        const uint32_t header_crc = trc_load_u32(at + sizeof size);
+        if (size >= SHORT_PAYLOAD || header_crc == 0 || header_crc != self->header_crcs[size] ||
+            (size_t)(end - at) - TRC_RECORD_FRAMING_SIZE < size)
+            break;
+        record.payload = (trc_span){at + TRC_RECORD_HEADER_SIZE, (size_t)size};
+        record.offset = in->offset + (size_t)(record.payload.bytes - in->bytes);
+        record.crc = trc_crc32c_extend(crc, 0, record.payload.bytes, record.payload.size);
+        if (trc_load_u32(record.payload.bytes + size) != trc_record_checked_footer(record.crc) ||
+            !self->taker.skim(self->taker.context, &record))
+            break;
+        last_crc = record.crc;
+        at += TRC_RECORD_FRAMING_SIZE + size;
+    }
+    if (count == 0)
+        return;
+    in->at = (size_t)(at - in->bytes);
+    self->state->read_to = in->offset + in->at;
+    self->state->last_crc = last_crc;
+    self->state->records.sound += count;
+}
+
+/* For a record whose header is sound. */
+static trc_status take_and_skim(stream *self, piece *in, size_t size) {
+    const size_t payload_size = size - TRC_RECORD_FRAMING_SIZE;
+    const bool may_skim = self->taker.skim != NULL && payload_size < SHORT_PAYLOAD;
+    if (may_skim)
+        self->header_crcs[payload_size] = trc_load_u32(in->bytes + in->at + sizeof(uint64_t));
+    TRC_TRY(take_record(self, in, size));
+    if (may_skim && self->damage_start == NO_DAMAGE)
+        skim_records(self, in);
+    return TRC_OK;
+}
+
 static trc_status take_piece(stream *self, piece *in) {
     for (uint64_t size = 0; in->size - in->at >= TRC_RECORD_HEADER_SIZE;) {
         if (self->is_seeking && !seek_header(self, in, &size))
@@ -142,7 +188,7 @@ static trc_status take_piece(stream *self, piece *in) {
         } else if (size > TRC_MAX_LOG_RECORD_SIZE) {
             begin_damage(self, in, "is over the limit of 128 MiB", TRC_RECORD_HEADER_SIZE);
         } else if (size <= in->size - in->at) {
-            TRC_TRY(take_record(self, in, (size_t)size));
+            TRC_TRY(take_and_skim(self, in, (size_t)size));
         } else if (in->is_last && precedes_a_record(self, *in)) {
             begin_damage(self, in, "is cut short", in->size - in->at);
         } else {

@@ -19,6 +19,8 @@ typedef struct {
     trc_status (*take)(void *context, const trc_log_record *record, trc_error *phrase);
     /* Optional. Also called if the file cannot be read, which is a problem as well. */
     trc_status (*end)(void *context);
+    /* Optional. Takes a record of the commonest kind sooner than `take` would, or else does nothing. */
+    bool (*skim)(void *context, const trc_log_record *record);
 } trc_record_taker;
 
 /* `state` must stay where it is until the query's tasks are done. */

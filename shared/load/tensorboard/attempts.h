@@ -22,6 +22,10 @@ void trc_attempts_note_event(trc_log_origin origin, bool is_header);
 trc_status trc_attempts_add(trc_log_origin origin, uint32_t id, trc_point_form form, trc_dtype dtype,
                             trc_track_point point, const trc_point_detail *detail);
 
+/* Does what those two would for a float32 number, if it only carries its tag on to a later step in the same
+ * file. Otherwise it does nothing. */
+bool trc_attempts_go_on(const trc_log_origin *origin, uint32_t id, const trc_track_point *point);
+
 /* For a marker that says that the job starts again from this step. */
 trc_status trc_attempts_purge(trc_log_origin origin, int64_t step);
 

@@ -227,6 +227,70 @@ trc_status trc_tensorboard_take(trc_tensorboard_decoder *decoder, const trc_log_
                                         : take_other(decoder, what, found.point.step);
 }
 
+/* Skimming. It knows only the bytes that protobuf's own encoders give for one simple value under a short tag.
+ */
+
+#define KEY(number, type) ((number) << 3 | (type))
+
+/* Gives the tag, or no bytes if the event is anything else. */
+static trc_span plain_scalar_of(trc_span event, trc_track_point *point) {
+    enum { TIME_SIZE = 9, SUMMARY_HEAD_SIZE = 6, VALUE_SIZE = 5, LONGEST_SIZE = 127 };
+    if (event.size <= TIME_SIZE || event.bytes[0] != KEY(EVENT_WALL_TIME, TRC_WIRE_FIXED64))
+        return (trc_span){0};
+    trc_span rest = trc_span_skip(event, TIME_SIZE);
+    uint64_t step = 0;
+    if (rest.bytes[0] == KEY(EVENT_STEP, TRC_WIRE_VARINT)) {
+        rest = trc_span_skip(rest, 1);
+        if (!trc_wire_take_varint(&rest, &step))
+            return (trc_span){0};
+    }
+    if (rest.size <= SUMMARY_HEAD_SIZE + VALUE_SIZE || rest.size > LONGEST_SIZE)
+        return (trc_span){0};
+    const uint8_t *head = rest.bytes;
+    const trc_span tag = {head + SUMMARY_HEAD_SIZE, rest.size - SUMMARY_HEAD_SIZE - VALUE_SIZE};
+    const uint8_t *number = tag.bytes + tag.size;
+    if (head[0] != KEY(EVENT_SUMMARY, TRC_WIRE_SIZED) || head[1] != rest.size - 2 ||
+        head[2] != KEY(SUMMARY_VALUE, TRC_WIRE_SIZED) || head[3] != rest.size - 4 ||
+        head[4] != KEY(VALUE_TAG, TRC_WIRE_SIZED) || head[5] != tag.size ||
+        number[0] != KEY(VALUE_SIMPLE, TRC_WIRE_FIXED32))
+        return (trc_span){0};
+    *point = (trc_track_point){(int64_t)step, trc_double_of_bits(trc_load_u64(event.bytes + 1)),
+                               (double)trc_float_of_bits(trc_load_u32(number + 1))};
+    return tag;
+}
+
+/* memcmp goes byte by byte in wasm. `size` is not 0. */
+static bool are_same(const uint8_t *a, const uint8_t *b, size_t size) {
+    uint64_t difference = 0;
+    if (size < sizeof difference) {
+        for (size_t at = 0; at < size; at++)
+            difference |= a[at] ^ b[at];
+        return difference == 0;
+    }
+    const size_t last = size - sizeof difference;
+    for (size_t at = 0; at < last; at += sizeof difference)
+        difference |= trc_load_u64(a + at) ^ trc_load_u64(b + at);
+    return difference == 0 && trc_load_u64(a + last) == trc_load_u64(b + last);
+}
+
+bool trc_tensorboard_skim(trc_tensorboard_decoder *decoder, const trc_log_record *record) {
+    trc_log_folder *folder = folder_of(decoder);
+    trc_track_point point;
+    const trc_span name = plain_scalar_of(record->payload, &point);
+    if (name.size == 0 || folder->tags.count == 0)
+        return false;
+    const uint32_t id = folder->tags.items[folder->latest_tag].successor;
+    decoder->origin.file = record->file;
+    if (folder->tags.items[id].name_size != name.size ||
+        !are_same((const uint8_t *)folder->names.texts.items[id], name.bytes, name.size) ||
+        !trc_attempts_go_on(&decoder->origin, id, &point))
+        return false;
+    folder->latest_tag = id;
+    if (point.wall_time > metadata_of(decoder)->latest_time)
+        metadata_of(decoder)->latest_time = point.wall_time;
+    return true;
+}
+
 void trc_tensorboard_release(trc_tensorboard_decoder *decoder) {
     trc_tensor_proto_release(&decoder->tensor);
     free(decoder->images.items);

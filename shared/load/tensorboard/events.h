@@ -15,9 +15,11 @@ typedef struct {
     trc_bytes text;
 } trc_tensorboard_decoder;
 
-/* As a trc_record_taker does. */
+/* Both do as a trc_record_taker does. */
 trc_status trc_tensorboard_take(trc_tensorboard_decoder *decoder, const trc_log_record *record,
                                 trc_error *phrase);
+
+bool trc_tensorboard_skim(trc_tensorboard_decoder *decoder, const trc_log_record *record);
 
 void trc_tensorboard_release(trc_tensorboard_decoder *decoder);
 

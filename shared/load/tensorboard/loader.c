@@ -118,6 +118,10 @@ static trc_status take(trc_log_load *load, const trc_log_record *record, trc_err
     return trc_tensorboard_take(&((tensorboard_load *)load)->decoder, record, phrase);
 }
 
+static bool skim(void *load, const trc_log_record *record) {
+    return trc_tensorboard_skim(&((tensorboard_load *)load)->decoder, record);
+}
+
 static trc_status finish(trc_log_load *load) {
     trc_trial *trial = load->query.trial;
     trc_attempts_finish(trial);
@@ -157,6 +161,7 @@ static const trc_log_format format = {
     .begin = begin,
     .begin_file = begin_file,
     .take = take,
+    .skim = skim,
     .finish = finish,
     .release = release,
 };
