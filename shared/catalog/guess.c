@@ -490,10 +490,21 @@ static bool ends_with_part(const char *name, const char *part, const char *separ
 }
 
 /* Keras logs each validation metric a second time, "vs_iterations". */
+/* What Ray Tune and Stable-Baselines3 add to a job's own metrics. */
+static bool is_of_harness(const char *name) {
+    return strcmp(name, "ray/tune/done") == 0 || strcmp(name, "time/fps") == 0 ||
+           starts_with(name, "ray/tune/perf/") ||
+           (starts_with(name, "ray/tune/") &&
+            (ends_with_part(name, "since_restore", "_") || ends_with_part(name, "time_this_iter_s", "/") ||
+             ends_with_part(name, "timesteps_total", "/_") || ends_with_part(name, "episodes_total", "/") ||
+             ends_with_part(name, "warmup_time", "/") || ends_with_part(name, "should_checkpoint", "/")));
+}
+
 static bool is_bookkeeping(const char *name) {
-    return ends_with_part(name, "epoch", "/") || ends_with_part(name, "hp_metric", "/") ||
-           ends_with_part(name, "runtime", "/_") || ends_with_part(name, "flos", "/_") ||
-           ends_with_part(name, "per_second", "/_") || ends_with_part(name, "vs_iterations", "/_");
+    return is_of_harness(name) || ends_with_part(name, "epoch", "/") ||
+           ends_with_part(name, "hp_metric", "/") || ends_with_part(name, "runtime", "/_") ||
+           ends_with_part(name, "flos", "/_") || ends_with_part(name, "per_second", "/_") ||
+           ends_with_part(name, "vs_iterations", "/_");
 }
 
 static void guess_curve(const trc_trial *trial, trc_meaning *self, uint32_t tensor) {

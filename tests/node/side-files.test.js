@@ -179,6 +179,24 @@ test("a run and its sweep follow a file that comes, changes, breaks and goes", a
   }
 });
 
+test("what Ray Tune and Stable-Baselines3 log of themselves is bookkeeping", async (t) => {
+  const own = ["done", "time_this_iter_s", "iterations_since_restore", "perf/cpu"].map(
+    (name) => `ray/tune/${name}`,
+  );
+  const sweep = await openSweep(
+    logWith(
+      {},
+      [...own, "time/fps"].flatMap((tag) => scalars(tag, [1])),
+    ),
+  );
+  t.after(() => sweep.close());
+  const [{ metrics }] = await sweep.runs();
+  assert.deepEqual(
+    metrics.filter((each) => !each.bookkeeping).map(({ name }) => name),
+    ["ray/tune/loss"],
+  );
+});
+
 test("only a file that is listed is asked for, and no later than the events", async (t) => {
   const sources = [{}, { "hparams.yaml": "a: 1", "result.json": "{}" }].map((files) =>
     memorySource(logWith(files)),

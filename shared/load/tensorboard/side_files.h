@@ -8,7 +8,8 @@
 #define TRC_PACKED_HYPERPARAMETERS "trialscope-hyperparameters.json"
 
 /* In order of precedence. Those from TRC_FIRST_GENERIC_FILE on are of no known writer. */
-enum { TRC_PACKED_FILE, TRC_LIGHTNING_FILE, TRC_RAY_FILE, TRC_FIRST_GENERIC_FILE, TRC_SIDE_FILE_COUNT = 12 };
+enum { TRC_PACKED_FILE, TRC_LIGHTNING_FILE, TRC_RAY_FILE, TRC_FIRST_GENERIC_FILE };
+enum { TRC_SIDE_FILE_COUNT = 12 };
 
 /* A bit for each. */
 typedef uint32_t trc_side_file_set;
