@@ -27,6 +27,8 @@ static trc_status start_search(trc_call *call) {
 static trc_status answer_search(trc_call *call, trc_json *json) {
     const trc_sweep *sweep = call->trial->sweep;
     trc_json_add_text(json, json->root, "location", call->trial->location);
+    if (sweep->warning.message[0] != '\0')
+        trc_json_add_text(json, json->root, "warning", sweep->warning.message);
     trc_json_add_names(json, json->root, "paths", &sweep->paths);
     cJSON *changed = trc_json_add_array(json, json->root, "changed");
     for (size_t i = 0; i < sweep->runs.count; i++)

@@ -3,6 +3,7 @@
 #define EACH_SUBCOMMAND(DO)                                                                                  \
     DO(watch)                                                                                                \
     DO(preflight)                                                                                            \
+    DO(runs)                                                                                                 \
     DO(info)                                                                                                 \
     DO(tensors)                                                                                              \
     DO(series)                                                                                               \

@@ -69,6 +69,7 @@ static trc_status try_marks(trc_query *query, trc_sweep_run *run) {
 /* Runs */
 
 static trc_status add_runs(trc_sweep *sweep, const trc_runs *found) {
+    sweep->warning = found->warning;
     trc_texts sorted = {0};
     trc_status status = trc_names_sorted(&found->paths, &sorted);
     for (size_t i = 0; status == TRC_OK && i < sorted.count; i++) {

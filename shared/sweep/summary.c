@@ -4,12 +4,15 @@
 
 #include "base/decimal.h"
 #include "base/hash.h"
+#include "base/json_text.h"
+#include "base/scoped.h"
 #include "load/loaders.h"
 #include "query/overview.h"
 #include "query/series.h"
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct {
     uint32_t tensor, worker;
@@ -229,32 +232,54 @@ trc_query *trc_summary_query_new(trc_trial *trial, trc_metric_labels *labels) {
 
 /* The answer */
 
-/* cJSON's own printing is slow, and may be off in the last digit. */
-static void add_exactly(trc_json *json, cJSON *object, const char *key, double number) {
-    if (!isfinite(number)) {
-        trc_json_add_number(json, object, key, number);
-        return;
-    }
-    char digits[TRC_DECIMAL_SIZE];
-    trc_decimal_write(number, digits);
-    json->failed |= !cJSON_AddItemToObjectCS(object, key, object != NULL ? cJSON_CreateRaw(digits) : NULL);
+/* Metrics are written as text, since cJSON's nodes and numbers would take as long as reading a small log. */
+
+static void put(trc_prose *out, const char *text) {
+    trc_prose_append(out, text, strlen(text));
 }
 
-static void add_metric(const summary_query *self, const metric *of, trc_json *json, cJSON *list) {
-    const char *name = catalog_of(self)->tensor_names.texts.items[of->tensor];
-    const trc_goal goal = of->label.goal;
-    cJSON *entry = trc_json_add_object(json, list, NULL);
-    trc_json_add_text(json, entry, "name", name);
-    trc_json_add_text(json, entry, "mode", trc_mode_name(of->mode));
-    trc_json_add_text(json, entry, "kind", trc_role_name(of->label.role));
-    if (goal != TRC_NO_GOAL)
-        trc_json_add_text(json, entry, "goal", goal == TRC_MINIMISE ? "min" : "max");
-    if (of->label.is_bookkeeping)
-        trc_json_add_bool(json, entry, "bookkeeping", true);
-    trc_json_add_integer(json, entry, "count", (int64_t)of->count);
-    add_exactly(json, entry, "last", of->last);
-    add_exactly(json, entry, "min", of->min);
-    add_exactly(json, entry, "max", of->max);
+static void put_number(trc_prose *out, const char *before, double number) {
+    char digits[TRC_DECIMAL_SIZE];
+    put(out, before);
+    if (isfinite(number))
+        trc_prose_append(out, digits, trc_decimal_write(number, digits));
+    else
+        trc_prose_add_json_text(out, digits, trc_decimal_write(number, digits));
+}
+
+static void put_metric(trc_prose *out, const char *name, const metric *of) {
+    put(out, "{\"name\":");
+    trc_prose_add_json_text(out, name, strlen(name));
+    put(out, ",\"mode\":\"");
+    put(out, trc_mode_name(of->mode));
+    put(out, "\",\"kind\":\"");
+    put(out, trc_role_name(of->label.role));
+    if (of->label.goal != TRC_NO_GOAL)
+        put(out, of->label.goal == TRC_MINIMISE ? "\",\"goal\":\"min" : "\",\"goal\":\"max");
+    put(out, of->label.is_bookkeeping ? "\",\"bookkeeping\":true" : "\"");
+    put_number(out, ",\"count\":", (double)of->count);
+    put_number(out, ",\"last\":", of->last);
+    put_number(out, ",\"min\":", of->min);
+    put_number(out, ",\"max\":", of->max);
+    put(out, "}");
+}
+
+static void add_written(trc_json *json, const char *key, const trc_prose *text) {
+    trc_json_add_named(json, json->root, key, text->failed ? NULL : cJSON_CreateRaw(trc_prose_text(text)));
+}
+
+static void add_metrics(const summary_query *self, trc_json *json) {
+    TRC_SCOPED(trc_prose) list = {0};
+    put(&list, "[");
+    for (size_t i = 0; i < self->metrics.count; i++) {
+        const metric *each = &self->metrics.items[i];
+        if (each->count == 0)
+            continue;
+        put(&list, list.bytes.count > 1 ? "," : "");
+        put_metric(&list, catalog_of(self)->tensor_names.texts.items[each->tensor], each);
+    }
+    put(&list, "]");
+    add_written(json, "metrics", &list);
 }
 
 static double latest_time(const trc_trial *trial) {
@@ -272,7 +297,6 @@ static void add_table(trc_json *json, const char *key, const cJSON *table) {
 }
 
 void trc_summary_query_answer(const trc_query *query, trc_json *json) {
-    const summary_query *self = (const summary_query *)query;
     const trc_trial *trial = query->trial;
     const trc_catalog *catalog = &trial->catalog;
     trc_json_add_text(json, json->root, "format", trc_loader_of(trial)->name);
@@ -281,16 +305,16 @@ void trc_summary_query_answer(const trc_query *query, trc_json *json) {
         trc_json_add_integer(json, json->root, "lastStep",
                              catalog->parts.items[catalog->parts.count - 1].step.global);
     const double time = latest_time(trial);
-    if (time > 0 && isfinite(time))
-        add_exactly(json, json->root, "lastTime", time);
+    if (time > 0 && isfinite(time)) {
+        TRC_SCOPED(trc_prose) digits = {0};
+        put_number(&digits, "", time);
+        add_written(json, "lastTime", &digits);
+    }
     if (trial->traits->has_end_marker)
         trc_json_add_bool(json, json->root, "ended", trial->ended);
     add_table(json, "hyperparameters", trial->metadata.hyperparameters.root);
     add_table(json, "environment", trial->metadata.environment.root);
-    cJSON *list = trc_json_add_array(json, json->root, "metrics");
-    for (size_t i = 0; i < self->metrics.count; i++)
-        if (self->metrics.items[i].count > 0)
-            add_metric(self, &self->metrics.items[i], json, list);
+    add_metrics((const summary_query *)query, json);
 }
 
 void trc_summary_add_failure(trc_json *json, const char *format, const char *message) {

@@ -17,6 +17,7 @@ typedef struct {
 typedef struct trc_sweep {
     trc_names paths;
     TRC_ARRAY(trc_sweep_run) runs;
+    trc_error warning; /* of folders that were not searched; or empty */
     /* The short listings of the last search, so that no folder is listed twice */
     trc_names folders;
     TRC_ARRAY(trc_bytes) listings;

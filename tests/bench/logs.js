@@ -12,11 +12,20 @@ import {
   printTable,
 } from "./harness.js";
 
+const SWEEP = "1,000 runs of 1,000 scalars";
+
 /** Runs and steps, and in each step scalars, histograms and images. */
 const LOGS = {
   "A million scalars": [1, 10_000, 100, 0, 0],
   "150 MB, mostly images and histograms": [1, 1040, 5, 4, 2],
-  "200 runs of 1,000 scalars": [200, 100, 10, 0, 0],
+  [SWEEP]: [1000, 100, 10, 0, 0],
+};
+
+const SWEEP_WORK = {
+  summarise: "Find, read and summarise them",
+  again: "See that none has changed",
+  judge: "Check each",
+  open: "Find them and open each",
 };
 
 function writeLogs(folder, sizes) {
@@ -29,8 +38,9 @@ const tenTimes = ([runs, steps, ...rest]) =>
 
 export function benchLogs() {
   const small = writeLogs(newFolder(), [1, 100, 10, 1, 1]);
+  const inWasm = (way, folder) => measure(process.execPath, [here("load-logs.js"), way, folder, small]);
   const ours = {
-    wasm: (folder) => measure(process.execPath, [here("load-logs.js"), folder, small]),
+    wasm: (folder) => inWasm("summarise", folder),
     native: (folder) => measure(built("tests/bench/load_logs"), [folder]),
   };
   const theirs = (loader, folder) =>
@@ -43,6 +53,14 @@ export function benchLogs() {
     printRow(work, inTurns({ wasm, Python: () => theirs("python", folder) }, 3), "wasm", "Python");
     const runs = inTurns({ wasm, native: () => ours.native(folder), Rust: () => theirs("rust", folder) });
     for (const side of Object.keys(ours)) printRow(work, runs, side, "Rust");
+  }
+
+  const sweep = Object.fromEntries(folders)[SWEEP];
+  printTable(`${SWEEP}, in wasm`, "Work", "Seconds", "Peak memory, MB");
+  for (const [way, work] of Object.entries(SWEEP_WORK)) {
+    const { only } = inTurns({ only: () => inWasm(way, sweep) }, 3);
+    const middle = (field) => median(only.map((each) => each[field]));
+    printCells(work, figure(middle("seconds")), figure(middle("kilobytes") / 1000));
   }
 
   printTable("Ten times the size", "Log", "Usual", "Ten times", "Its time, as a multiple");

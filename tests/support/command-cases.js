@@ -102,6 +102,19 @@ export const CASES = [
   ["tensors DATA/odd", 0, /red\\u001b\[31m\\u000aline 😀 +float32/],
   ["tensors DATA/runs --regex [", 2, /"\[" is not a valid pattern/],
 
+  ["runs @runs", 0, /^run +verdict +step .*loss.*\n\S*bad +failed: .* nan\b.*\n\S*good +\w+ +2 +0\.5\b/],
+  [
+    "runs DATA/runs --csv",
+    0,
+    /^run,verdict,trouble,step,loss\r\nbad,failed,[^,]+,2,nan\r\ngood,passed,,2,0\.5\r/,
+  ],
+  [
+    "runs DATA/keras --all --json",
+    0,
+    /"name": "epoch_loss",\s+"mode": "EVAL",\s+"kind": "loss",\s+"goal": "min"/,
+  ],
+  ["runs DATA/runs --csv --json", 2, /Give --json or --csv/],
+  ["runs DATA/nowhere", 2, /there is no such folder/],
   ["series @runs loss", 0, /2 +nan\n.*good:\n/s],
   ["series DATA/pytorch-blowup Net_fc1.weight --json", 0, /"step": \[0,1,2,3,4,5,6,7\]/],
   ["series DATA/lone/events.out.tfevents.1 loss", 0, /^step +value\n +0 +0\n +1 +1\n$/],

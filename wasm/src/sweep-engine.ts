@@ -8,15 +8,15 @@ import { createLocalEngine } from "./local-engine.js";
 import { Session } from "./session.js";
 import { subfolderSource } from "./sources/subfolder.js";
 import type { RunVerdict } from "./sweep-types.js";
-import type { ByteSource } from "./types.js";
+import type { ByteSource, Run } from "./types.js";
 
 /** A call takes on no more runs after this long, so that other calls get their turn. */
 const SLICE_MS = 25;
 
-async function judge(engine: Engine, signal: AbortSignal): Promise<RunVerdict> {
+async function judge(engine: Engine, isLog: boolean, signal: AbortSignal): Promise<RunVerdict> {
   const session = new Session(engine);
   try {
-    await session.load({ method: "refresh" }, { signal });
+    await session.load({ method: "refresh", isLog }, { signal });
     const report = await runCheck(session, { signal });
     return (await session.ask({ method: "verdict", report }, { signal })).json as RunVerdict;
   } catch (error) {
@@ -56,7 +56,7 @@ function lenient(source: DirectSource): DirectSource {
   };
 }
 
-/** It adds the method `judgeRuns {paths}`, which gives the verdicts of the first of them, one at least. */
+/** It adds the method `judgeRuns {runs}`, which gives the verdicts of the first of them, one at least. */
 export function createSweepEngine(module: WebAssembly.Module, source: ByteSource): Engine {
   const engine = createLocalEngine(module, lenient(source));
   return {
@@ -64,8 +64,9 @@ export function createSweepEngine(module: WebAssembly.Module, source: ByteSource
       if (request.method !== "judgeRuns") return engine.call(request, signal, onProgress);
       const verdicts: RunVerdict[] = [];
       const end = performance.now() + SLICE_MS;
-      for (const path of request.paths as string[]) {
-        verdicts.push(await judge(createLocalEngine(module, subfolderSource(source, path)), signal));
+      for (const { path, format } of request.runs as Pick<Run, "path" | "format">[]) {
+        const own = createLocalEngine(module, subfolderSource(source, path));
+        verdicts.push(await judge(own, format === "tensorboard", signal));
         if (performance.now() > end) break;
       }
       return { json: verdicts, bytes: new ArrayBuffer(0) };

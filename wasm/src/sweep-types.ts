@@ -81,6 +81,8 @@ export interface RunGroups {
 export interface SweepOptions<Item> extends ReadOptions {
   /** Gets the results that are new or have changed, in batches, as they come. */
   onBatch?: (batch: Item[]) => void;
+  /** Told if a folder could not be searched, so that runs may be missing. */
+  onWarning?: (message: string) => void;
 }
 
 /** The runs under a folder. None of them is kept open. */

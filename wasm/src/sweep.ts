@@ -65,8 +65,8 @@ class EngineSweep implements Api.Sweep {
     const runs = this.#latest ?? (await this.runs({ signal }));
     const unchecked = runs.filter((run) => !this.#verdicts.has(run));
     await inBatches(unchecked, options, async (batch) => {
-      const paths = batch.map(({ path }) => path);
-      const verdicts = await this.#ask<Api.RunVerdict[]>({ method: "judgeRuns", paths }, signal);
+      const asked = batch.map(({ path, format }) => ({ path, format }));
+      const verdicts = await this.#ask<Api.RunVerdict[]>({ method: "judgeRuns", runs: asked }, signal);
       return batch.flatMap((run, at) => {
         const verdict = verdicts[at];
         if (!verdict) return [];
@@ -95,11 +95,13 @@ class EngineSweep implements Api.Sweep {
 
   async #read(options: Api.SweepOptions<Api.RunSummary>): Promise<Api.RunSummary[]> {
     const { signal } = options;
-    const { location, paths, changed } = await this.#ask<{
+    const { location, warning, paths, changed } = await this.#ask<{
       location: string;
+      warning?: string;
       paths: string[];
       changed: string[];
     }>({ method: "searchRuns" }, signal);
+    if (warning) options.onWarning?.(warning);
     for (const path of changed) this.#summaries.delete(path);
     const unread = paths.filter((path) => !this.#summaries.has(path));
     await inBatches(unread, options, async (batch) => {

@@ -134,19 +134,20 @@ export function pathSource(given: string): DirectSource {
   if (given === "") throw new TrialError("bad_argument", "The trial's path is empty.");
   // Fixed now, in case the program changes directory later.
   const root = resolve(given);
+  const inside = join(root, sep);
   return {
     name: given.replace(/(?<=.)\/+$/, ""),
     async list(folder) {
-      const names = await inTurn(() => listFolder(join(root, folder)));
+      const names = await inTurn(() => listFolder(inside + folder));
       if (names === null && folder === "" && existsSync(root)) throw notAFolder(given);
       return names;
     },
-    read: (path, range) => inTurn(() => readRange(join(root, path), range)),
+    read: (path, range) => inTurn(() => readRange(inside + path, range)),
     async fillerOf(path, offset) {
       await takeTurn();
       return (room) => {
         try {
-          return readInto(join(root, path), offset, () => room);
+          return readInto(inside + path, offset, () => room);
         } catch {
           return null;
         }
@@ -154,7 +155,7 @@ export function pathSource(given: string): DirectSource {
     },
     size: (path) =>
       inTurn(() => {
-        const facts = statSync(join(root, path));
+        const facts = statSync(inside + path);
         return facts.isDirectory() ? null : facts.size; // a link that was not followed
       }),
   };
