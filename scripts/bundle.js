@@ -13,11 +13,13 @@ const elements = "web/src/elements.ts";
 const metafiles = { "build/js": [], "build/site": [] };
 
 async function build(options) {
-  const { metafile } = await esbuild({ ...options, metafile: true });
+  const { metafile, outputFiles } = await esbuild({ ...options, metafile: true });
   metafiles[options.outdir]?.push(metafile);
+  return outputFiles;
 }
 
-const packed = (file) => JSON.stringify(gzipSync(readFileSync(file), { level: 9 }).toString("base64"));
+const packedBytes = (bytes) => JSON.stringify(gzipSync(bytes, { level: 9 }).toString("base64"));
+const packed = (file) => packedBytes(readFileSync(file));
 
 const inlineAssets = {
   name: "inline-assets",
@@ -33,6 +35,18 @@ const inline = {
   plugins: [inlineAssets],
   define: { INLINE_WORKER: packed("build/site/worker.js"), INLINE_WASM: packed("build/js/trialscope.wasm") },
 };
+
+async function buildReport() {
+  const outdir = "build/site";
+  const [viewer] = await build({
+    ...inline,
+    entryPoints: ["web/src/packed-report.ts"],
+    outdir,
+    write: false,
+  });
+  const define = { INLINE_VIEWER: packedBytes(viewer.contents) };
+  await build({ ...inBrowser, entryPoints: { report: "web/src/report-start.ts" }, define, outdir });
+}
 
 await Promise.all([
   build({
@@ -73,7 +87,7 @@ await Promise.all([
   }),
   build({ ...inBrowser, entryPoints: { page: "web/src/page.ts", elements }, outdir: "build/site" }),
   build({ ...inline, entryPoints: { "elements.inline": elements }, outdir: "build/site" }),
-  build({ ...inline, entryPoints: { report: "web/src/packed-report.ts" }, outdir: "build/site" }),
+  buildReport(),
   // What the tests need that the package does not export.
   build({
     ...inNode,

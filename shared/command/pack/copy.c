@@ -1,12 +1,9 @@
 #include "command/pack/copy.h"
 
-#include "base/text.h"
 #include "command/framework/output.h"
 #include "command/index/indexer.h"
 #include "load/loaders.h"
 #include "load/tensorboard/loader.h"
-
-#include <string.h>
 
 trc_status trc_run_copy_open(trc_picked_run *picked, trc_run_copy *copy, trc_reader *run) {
     trc_command *command = picked->location.command;

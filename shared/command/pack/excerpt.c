@@ -82,7 +82,8 @@ static trc_status add_curve(void *context, const trc_curve *curve) {
     const trc_point_track *track = curve->of.track;
     if (curve->is_data && !self->order.has_data)
         return trc_metadata_note_unshown(&self->head, TRC_LEFT_OUT_PLUGIN, curve->of.name);
-    trc_track_tally *tally = &self->losses->tracks[track->form];
+    const bool is_text = track->form == TRC_POINT_TENSOR && track->dtype == TRC_STRING;
+    trc_track_tally *tally = &self->losses->tracks[is_text ? TRC_TEXT_TALLY : (int)track->form];
     const size_t quota = trc_claim_quota(self->order.claim, curve);
     if (quota == 0) {
         tally->dropped++;

@@ -112,6 +112,7 @@ void trc_losses_list(const trc_losses *losses, size_t runs, trc_prose *list) {
     list_tracks(list, &losses->tracks[TRC_POINT_NUMBER], "curve", "point");
     list_tracks(list, &losses->tracks[TRC_POINT_HISTOGRAM], "histogram", "step");
     list_tracks(list, &losses->tracks[TRC_POINT_IMAGES], "image tag", "step");
+    list_tracks(list, &losses->tracks[TRC_TEXT_TALLY], "text tag", "step");
     list_tracks(list, &losses->tracks[TRC_POINT_TENSOR], "tensor", "step");
     list_runs(list, "everything except one worker's latest curves and the series that findings name",
               losses->excerpted_trials, "trial", runs);

@@ -30,6 +30,9 @@ trc_status trc_holdings_require_run(const trc_holdings *holdings, const trc_pick
 
 void trc_notice_add_holdings(trc_prose *notice, const trc_holdings *holdings);
 
+/* Beside the forms of points. */
+enum { TRC_TEXT_TALLY = TRC_POINT_IMAGES + 1, TRC_TALLIES };
+
 typedef struct {
     uint64_t dropped, thinned;
     uint64_t points, lost_points; /* of those that were thinned */
@@ -37,7 +40,7 @@ typedef struct {
 
 /* What did not fit, of one run or of all. Start from zeros. */
 typedef struct {
-    trc_track_tally tracks[TRC_POINT_IMAGES + 1]; /* by form, in excerpts */
+    trc_track_tally tracks[TRC_TALLIES]; /* by form, in excerpts */
     bool loses_non_finite;
     /* These count runs. */
     uint64_t emptied, without_attempts, without_ops, excerpted_trials, partial_files;

@@ -23,8 +23,9 @@ export interface Distribution extends Histograms {
 }
 
 export function noDistribution(scope: Scope, { step }: Distribution): string {
-  return step.length === 0
-    ? notRecorded(scope)
+  if (step.length === 0) return notRecorded(scope);
+  return scope.snapshot.isLog
+    ? "No distribution of finite values was kept here."
     : "No finite values were kept here. Saved reductions have no distribution.";
 }
 
