@@ -1,13 +1,23 @@
 // What `trialscope pack` makes, in a browser. The report is opened from disk, with the network off.
 import assert from "node:assert/strict";
-import { cpSync } from "node:fs";
+import { cpSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
-import { drop, figuresOn, press, visit } from "../support/browser.js";
+import {
+  barriersOn,
+  card,
+  charted,
+  choose,
+  drop,
+  figuresOn,
+  listedRuns,
+  press,
+  visit,
+} from "../support/browser.js";
 import { output } from "../support/cli.js";
 import { built, newFolder } from "../support/files.js";
-import { unpackLog } from "../support/logs.js";
+import { eventFile, range, scalars, unpackLog, writeLog } from "../support/logs.js";
 import { limitWith } from "../support/reports.js";
 
 const NAME = "<img src=x> & co";
@@ -82,4 +92,39 @@ test("a packed zip opens when it is dropped on the page", async (t) => {
     .getByText(/softmax_output/)
     .first()
     .waitFor();
+});
+
+test("a trimmed report of a sweep opens on its table, and can be sorted, filtered and overlaid", async (t) => {
+  const folder = newFolder();
+  for (const run of range(0, 6)) {
+    const lossAt = (step) => (run >= 4 && step > 1900 ? NaN : run + 9 / (1 + step / 99) + Math.sin(step) / 9);
+    writeLog({ [`r${run}/${eventFile()}`]: scalars("loss", range(0, 2000), lossAt) }, folder);
+    writeFileSync(join(folder, `r${run}/hparams.yaml`), `lr: ${10 ** ((run >> 1) - 3)}\nseed: ${run % 2}\n`);
+  }
+  const path = join(newFolder(), "sweep.html");
+  output("pack", folder, "-o", path, "--max-size", limitWith(0.03));
+
+  const page = await visit(t, pathToFileURL(path), { offline: true });
+  await page.getByText(/2 of 6 turned non-finite, both with lr [=≥] 0\.1/).waitFor();
+  await page.getByText(/Left out to keep this report within .* points of \d curves/).waitFor();
+  await press(page, "lr");
+  await press(page, "lr");
+  assert.deepEqual((await listedRuns(page)).slice(0, 2).sort(), ["r4", "r5"]);
+  await page.getByRole("searchbox", { name: "Filter runs" }).fill("lr < 0.1");
+  await card(page, "Runs").getByRole("heading", { name: "4 of 6 runs" }).waitFor();
+  assert.deepEqual(await barriersOn(page), []);
+
+  await press(page, "Compare them");
+  const seeds = page.getByRole("button", { name: "Group seeds" });
+  if ((await seeds.getAttribute("aria-pressed")) !== "true") await seeds.click();
+  await card(page, "loss")
+    .getByText(/lr.*0\.001/)
+    .first()
+    .waitFor();
+
+  await press(page, "Overview");
+  await choose(page, "Run", "r1");
+  await page.getByText(/Left out of this run: [\d,]+ of the 2,000 points of 1 curve\./).waitFor();
+  await charted(page, "loss");
+  assert.equal(await page.getByRole("alert").count(), 0);
 });
