@@ -88,6 +88,7 @@ test("a classifier with two modes", async (t) => {
     await go(page, "view=overview");
     const heading = "Confusion matrix at EVAL step 7";
     assert.match(await legendOf(page, heading), /of 8 are right.*CrossEntropyLoss_input_0/);
+    assert.equal((await tableOf(page, heading)).length, 10);
   });
 });
 
@@ -152,12 +153,12 @@ test("a job with two workers", async (t) => {
 
   await t.test("the table fills its room, and says how much more there is", async () => {
     await go(page, "view=inspector&tensor=m&step=101");
-    await page.getByText("Columns 0 to 7 of 300").or(page.getByText("Columns 0 to 15 of 300")).waitFor();
+    await page.getByText(/^Columns 0 to \d\d of 300/).waitFor();
     const shown = await page.getByRole("grid").getByRole("columnheader", { name: /\d/ }).count();
     await press(page, "Later columns");
     await press(page, "Later rows");
-    await page.getByText("Rows 16 to 31 of 200").waitFor();
-    assert.equal(await page.getByRole("gridcell", { selected: true }).innerText(), String(16 * 300 + shown));
+    await page.getByText("Rows 12 to 23 of 200").waitFor();
+    assert.equal(await page.getByRole("gridcell", { selected: true }).innerText(), String(12 * 300 + shown));
     assert.deepEqual(await barriersOn(page), []);
   });
 
@@ -256,6 +257,9 @@ test("a deep model that is recorded now and then", async (t) => {
     await page.getByRole("searchbox", { name: "Search tensors" }).fill("h.1");
     await page.keyboard.press("Enter");
     assert.equal(fieldOf(page, "tensor"), nameOf(1, 0));
+    await go(page, "layers=h.1");
+    const rows = await tableOf(page, "Health map");
+    assert.deepEqual([...new Set(rows.map(({ tensor }) => /\d+/.exec(tensor)[0]))], ["1"]);
   });
 
   await t.test("every name means every name", async () => {

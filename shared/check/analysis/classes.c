@@ -89,8 +89,10 @@ static bool tally(trc_confusion *confusion, const trc_value *labels, const trc_v
     if (count == 0 || predictions == NULL)
         return false;
     const layout scores = layout_of(predictions, labels, count, enters_loss);
-    if (scores.width == 0)
+    if (scores.width == 0 || (enters_loss && scores.width > TRC_MOST_CLASSES))
         return false;
+    if (enters_loss && scores.width > confusion->classes && confusion->counts == NULL)
+        confusion->classes = scores.width; /* one batch may lack some */
     for (size_t sample = 0; sample < count; sample++) {
         const double label = class_of(labels, sample, (layout){width, 1});
         const double number = class_of(predictions, sample, scores);

@@ -183,7 +183,7 @@ export const controls = css`
     min-width: 0;
   }
   .slider {
-    flex-basis: 90px;
+    flex-basis: 50px;
   }
   .pair {
     flex-wrap: nowrap;

@@ -13,15 +13,18 @@ import { Reading, type Question } from "../../ui/reading.js";
 import { describeElement, type Matrix } from "./matrix.js";
 import type { Cell } from "./window.js";
 
-/** It divides a window's rows and columns, as each of the widths does, so that no page lies across two. */
-const ROWS = 16;
-const WIDTHS = [16, 8, 4, 2, 1];
+const ROWS = 12;
 /** In pixels. */
 const SIZES = { character: 7.3, padding: 16, margins: 70, text: 136 };
 const MOST_CHARACTERS = 4000;
 
 const numbersFrom = ({ start, stop }: Page, origin: number): number[] =>
   Array.from({ length: stop - start }, (_, at) => start - origin + at);
+
+/** A page of a window, as one of the whole tensor. */
+function placed({ start, stop, size }: Page, origin: number, total: number): Page {
+  return { start: origin + start, stop: origin + stop, size, total };
+}
 
 function textOf({ own, other, numbers }: Matrix, offset: number): string {
   return other && !own.areText ? shown(numbers[offset] ?? NaN, 7) : own.text(offset);
@@ -151,11 +154,10 @@ export class ValueTable extends Part {
     };
     const isHere = shownCell.row === chosen.row && shownCell.column === chosen.column;
     const cellWidth = this.#cellWidth.get([matrix], () => cellWidthOf(matrix));
-    const room = Math.floor(((this.width || this.clientWidth) - SIZES.margins) / cellWidth);
-    const width = window.extent.column <= room ? room : (WIDTHS.find((each) => each <= room) ?? 1);
+    const width = Math.max(1, Math.floor(((this.width || this.clientWidth) - SIZES.margins) / cellWidth));
     const [top, left] = [window.origin.row / window.rowStride, window.origin.column];
-    const down = pageOf(top + shownCell.row, ROWS, window.extent.row);
-    const across = pageOf(left + shownCell.column, width, window.extent.column);
+    const down = placed(pageOf(shownCell.row, ROWS, window.rows), top, window.extent.row);
+    const across = placed(pageOf(shownCell.column, width, window.columns), left, window.extent.column);
     const [rows, columns] = [numbersFrom(down, top), numbersFrom(across, left)];
     const goTo = (cell: Partial<Cell>): void =>
       this.adjust({ at: window.indexOf({ ...shownCell, ...cell }) });

@@ -33,7 +33,7 @@ export class Values extends Part {
         min-width: 92px;
       }
       .tiles {
-        grid-template-columns: repeat(auto-fit, minmax(min(100%, 470px), 1fr));
+        grid-template-columns: repeat(auto-fit, minmax(min(100%, 640px), 1fr));
       }
       .card.stack {
         gap: 8px;

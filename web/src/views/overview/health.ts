@@ -7,7 +7,7 @@ import { stateKeyOf } from "../../data/optimizer-state.js";
 import { clamp } from "../../data/sorted.js";
 import type { Range } from "../../data/steps.js";
 import type { Scope } from "../../state/scope.js";
-import { nameFilter } from "../../ui/name-filter.js";
+import { closestMatches } from "../../ui/name-filter.js";
 import { heldColumns } from "./holding.js";
 
 export const MAP_MEASURES = ["rms", "peak", "std", "l2", "sparsity"] as const satisfies MeasureName[];
@@ -68,10 +68,8 @@ export interface Health {
 }
 
 export function mappedTensors(tensors: readonly ListedTensor[], search?: string): ListedTensor[] {
-  const matches = nameFilter(search);
-  return tensors.filter(
-    ({ name, kind }) => SECTIONS.some(({ kinds }) => kinds.includes(kind)) && matches(name),
-  );
+  const mapped = tensors.filter(({ kind }) => SECTIONS.some(({ kinds }) => kinds.includes(kind)));
+  return closestMatches(mapped, search, ({ name }) => name);
 }
 
 function rowOf(overviews: readonly Overview[], at: number, name: MeasureName, isRelative: boolean): Recorded {

@@ -2,7 +2,7 @@
 import type { OpFigures, OpTrace, TracedOp } from "../../../../wasm/src/op-types.js";
 import { briefPlaceOf } from "../../ui/code.js";
 import { figure } from "../../ui/format.js";
-import { nameFilter } from "../../ui/name-filter.js";
+import { closestMatches } from "../../ui/name-filter.js";
 
 /** The ops that had a part in the failure besides its origin, in the order in which they act. */
 const ROLES = {
@@ -62,14 +62,15 @@ export function accomplicesOf({ origin, ops, originIndex }: OpTrace): Accomplice
   });
 }
 
+function searchedTextOf(op: TracedOp): string {
+  const lines = [op.source, op.library].map((each) => each && `${each.file}:${each.line}`);
+  return [op.op, op.pass, moduleOf(op), ...lines, op.output && nonFiniteIn(op.output)].join(" ");
+}
+
 export function listingOf({ ops }: OpTrace, search: string | undefined): OpListing {
-  const matches = nameFilter(search);
   const listing: OpListing = { rows: [], indices: [] };
   let last: TracedOp | undefined;
-  for (const [index, op] of ops.entries()) {
-    const lines = [op.source, op.library].map((each) => each && `${each.file}:${each.line}`);
-    if (!matches([op.op, op.pass, moduleOf(op), ...lines, op.output && nonFiniteIn(op.output)].join(" ")))
-      continue;
+  for (const [index, op] of closestMatches([...ops.entries()], search, ([, each]) => searchedTextOf(each))) {
     const beginsPass = op.pass !== last?.pass;
     const beginsModule = beginsPass || op.module !== last?.module;
     if (beginsPass) listing.rows.push({ kind: "pass", op });
