@@ -280,7 +280,7 @@ test("a deep model that is recorded now and then", async (t) => {
     const row = page.getByRole("option").and(page.getByTitle(nameOf(11, 0), { exact: true }));
     await row.scrollIntoViewIfNeeded();
     const [number, name] = [
-      await row.getByText("11", { exact: true }).boundingBox(),
+      await row.locator('[data-text="11"]').boundingBox(),
       await row.locator(".name").boundingBox(),
     ];
     assert.ok(number.width > 0 && number.x >= name.x && number.x + number.width <= name.x + name.width);

@@ -1,6 +1,6 @@
 // The elements in someone else's page.
 import assert from "node:assert/strict";
-import { writeFileSync } from "node:fs";
+import { cpSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import {
@@ -123,6 +123,14 @@ test("a new src keeps what was chosen only where it has that too, and an image t
     .locator("trialscope-chart")
     .evaluate((chart) => Object.assign(chart, { src: "pytorch", tensor: "sample" }));
   await page.getByRole("img", { name: /^sample at step/ }).waitFor();
+
+  for (const run of ["a", "b"])
+    cpSync(join(served, "pytorch"), join(served, "pictures", run), { recursive: true });
+  await page.goto(new URL("site/?trial=../pictures#view=compare&tensor=sample", page.url()).href);
+  for (const run of ["a", "b"])
+    await card(page, run)
+      .getByRole("img", { name: /^sample at step/ })
+      .waitFor();
 });
 
 test("elements on one trial share a worker and their reads, and let go when the last is removed", async (t) => {

@@ -79,9 +79,9 @@ test("any two axes are shown, with the others sliced, at the step on the slider"
   const page = await inspect(t, "cube");
   const { min, max, mean, elements, zeros } = await figuresOn(page);
   assert.deepEqual([min, max, mean, elements, zeros], ["0", "29", "14.56667", "30", "1"]);
-  assert.deepEqual((await cellsOn(page)).slice(4, 8), ["5", "6", "9", "8"]);
+  assert.deepEqual((await cellsOn(page)).slice(4, 9), ["4", "5", "6", "9", "8"]);
   await page.getByRole("slider", { name: "Step", exact: true }).fill("1");
-  assert.deepEqual((await cellsOn(page)).slice(4, 8), ["5", "6", "8", "8"]);
+  assert.deepEqual((await cellsOn(page)).slice(4, 9), ["4", "5", "6", "8", "8"]);
 
   await choose(page, "Rows", "axis 2");
   await choose(page, "Columns", "axis 0");
@@ -176,7 +176,7 @@ test("every dtype's values are exact, strings stay text, and numpy reads the dow
     await inTree(page, name).click();
     assert.deepEqual((await cellsOn(page)).slice(0, 2), cells);
     const file = await saved(page, page.getByRole("button", { name: "Download .npy" }));
-    assert.equal(file.name, `${name}_step_2.npy`);
+    assert.equal(file.name, `a_${name}_step_2_worker_0.npy`);
     assert.equal(
       execFileSync(join(ROOT, ".venv/bin/python"), ["-c", load], {
         input: file.bytes,

@@ -108,10 +108,10 @@ export abstract class PublicElement extends Host {
     });
   }
 
-  protected override apply({ patch, isFleeting }: Change): void {
-    const settled = this.#isStepGiven ? { step: this.scope?.view.step } : {};
+  protected override apply(change: Change): void {
+    if (this.#isStepGiven) this.view = { ...this.view, step: this.scope?.view.step };
     this.#isStepGiven = false;
-    super.apply({ patch: { ...settled, ...patch }, isFleeting });
+    super.apply(change);
   }
 
   protected override onChange({ patch, isFleeting }: Change): void {

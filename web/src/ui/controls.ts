@@ -223,9 +223,18 @@ export const controls = css`
   }
   /* Of cutName. The first word gives way first, and the last one last. */
   .pieces {
+    position: relative;
     display: flex;
     overflow: hidden;
     white-space: pre;
+  }
+  .pieces bdi::before {
+    content: attr(data-text);
+  }
+  .pieces > .whole {
+    position: absolute;
+    inset: 0;
+    opacity: 0;
   }
   .pieces > .cut {
     flex-shrink: 10000;

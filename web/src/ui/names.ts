@@ -38,11 +38,10 @@ export function cutName(name: string): TemplateResult {
   const pieces = piecesOf(name);
   const last = pieces.length - 1;
   if (last === 0) return html`<span class="cut start"><bdi>${name}</bdi></span>`;
-  const renderPiece = (piece: string, at: number): TemplateResult => {
-    if (at % 2 === 1 || piece.length < LEAST_CUT) return html`<span>${piece}</span>`;
-    return html`<span class="cut ${at === last ? "start" : at === 0 ? "first" : ""}"
-      ><bdi>${piece}</bdi></span
-    >`;
-  };
-  return html`<span class="pieces">${pieces.map(renderPiece)}</span>`;
+  const kindOf = (piece: string, at: number): string =>
+    at % 2 === 1 || piece.length < LEAST_CUT ? "" : `cut ${at === last ? "start" : at === 0 ? "first" : ""}`;
+  const renderPiece = (piece: string, at: number): TemplateResult =>
+    html`<span class=${kindOf(piece, at)} aria-hidden="true"><bdi data-text=${piece}></bdi></span>`;
+  // The pieces are only drawn, so that the name stays one text to find, copy and hear.
+  return html`<span class="pieces">${pieces.map(renderPiece)}<span class="whole">${name}</span></span>`;
 }

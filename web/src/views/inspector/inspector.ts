@@ -3,6 +3,7 @@ import { css, html, nothing, type TemplateResult } from "lit";
 import "../../charts/line-chart.js";
 import { notRecorded, tensorPlot } from "../../charts/tensor-plot.js";
 import { nearest } from "../../data/sorted.js";
+import { namesNear } from "../../state/nearby.js";
 import { splitAtColon } from "../../state/view-state.js";
 import { controls } from "../../ui/controls.js";
 import { element, Part } from "../../ui/part.js";
@@ -123,7 +124,9 @@ export class InspectorView extends Part implements Stepping {
       ...snapshot.info.workers
         .filter((worker) => worker !== sample.info.worker)
         .map((worker) => `worker:${worker}`),
-      ...library.names.filter((name) => name !== runName).map((name) => `run:${name}`),
+      ...namesNear(library.names, runName)
+        .filter((name) => name !== runName)
+        .map((name) => `run:${name}`),
       ...attemptsOf(this.scope.snapshot)
         .filter((attempt) => attempt !== view.attempt)
         .map((attempt) => `attempt:${attempt ?? ""}`),
