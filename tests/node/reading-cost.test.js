@@ -1,7 +1,11 @@
 // What a check and a chart ask of a host: few rounds, few bytes and few requests.
 import assert from "node:assert/strict";
+import { join } from "node:path";
 import { test } from "node:test";
+import { openSweep } from "trialscope";
 import { range, segmentsOf, watched } from "../support/digest.js";
+import { newFolder } from "../support/files.js";
+import { eventFile, scalars, writeLog } from "../support/logs.js";
 import { instantSource, memorySource } from "../support/memory-source.js";
 import { Random } from "../support/random-trial.js";
 import { openInWasm as open } from "../support/readers.js";
@@ -99,4 +103,25 @@ test("a series from `view` takes one request, and is whole though a proxy drops 
   assert.equal(await requestsForSeries(t, {}), 1);
   assert.equal(await requestsForSeries(t, { bodyOf: (body) => body.subarray(0, -1) }), 2);
   assert.equal(await requestsForSeries(t, { headersOf: ({ range = "" }) => ({ range }) }), segments);
+});
+
+test("a sweep from `view` takes far fewer requests than it has runs", async (t) => {
+  const root = newFolder();
+  for (let run = 0; run < 60; run++)
+    writeLog({ [eventFile()]: scalars("loss", [0, 1], () => run) }, join(root, `lr=${run}, é`));
+  const served = trialAddressIn(await startView(t, root));
+  let requests = 0;
+  const { address } = await startHandler(t, async ({ url, headers }, response) => {
+    requests++;
+    const passed = Object.entries(headers).filter(([name]) => /^(range|trialscope)/.test(name));
+    const answer = await fetch(served + url.slice(1), { headers: passed });
+    response.writeHead(answer.status, Object.fromEntries(answer.headers));
+    response.end(Buffer.from(await answer.arrayBuffer()));
+  });
+  const [remote, local] = [await openSweep(address), await openSweep(root)];
+  t.after(() => Promise.all([remote.close(), local.close()]));
+  assert.deepEqual(await remote.runs(), await local.runs());
+  assert.deepEqual(await remote.verdicts(), await local.verdicts());
+  assert.deepEqual(await remote.runs({ onBatch: assert.fail }), await local.runs());
+  assert.ok(requests < 30, `${requests} requests`);
 });

@@ -77,6 +77,12 @@ test("bundles pieces of files, and leaves out what it may not or cannot send", a
   assert.equal(spawnSync("mkfifo", [join(folder, "pipe")]).status, 0);
   assert.ok((await fetch(trial)).headers.has("Trialscope-Bundle"));
   assert.deepEqual(await bundle("page.html=1+6,a%2Cb%3Dc=8+2"), [200, "script", "89"]);
+  assert.deepEqual(await bundle("a%2Cb%3Dc=8+99,a%2Cb%3Dc=50+1,index%2F=0+99"), [
+    200,
+    "89",
+    "",
+    "000000000/\0",
+  ]);
   for (const piece of [
     "link=0+6",
     "..%2Funfinished-secret=0+6",
@@ -84,7 +90,9 @@ test("bundles pieces of files, and leaves out what it may not or cannot send", a
     "events=0+1",
     "events=0+0",
     "pipe=0+0",
-    "page.html=9+99",
+    "..%2F=0+9999",
+    "events%2F=0+1",
+    "page.html%2F=0+99",
   ])
     assert.deepEqual(await bundle(`${piece},page.html=1+6`), [200, null, "script"], piece);
   assert.deepEqual(await bundle("unfinished-secret=0+6", "%2e%2e%2f/"), [403]);

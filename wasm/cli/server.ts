@@ -111,19 +111,24 @@ async function sendFile(
 const isWithin = (folder: string, realPath: string): boolean =>
   join(realPath, sep).startsWith(join(folder, sep));
 
-/** Undefined if there is no such file within `folder`. */
+/** Undefined if there is no such file or folder within `folder`. */
 async function readPiece(
   folder: string,
   inner: string,
   { name, offset, size }: Piece,
 ): Promise<Buffer | undefined> {
   const path = await realpath(join(inner, name));
-  if (!isWithin(folder, path) || !(await stat(path)).isFile()) return undefined;
+  if (!isWithin(folder, path)) return undefined;
+  if (name.endsWith("/")) {
+    const names = Buffer.from([...listFolder(path), ""].join("\0"));
+    return names.length <= size ? names : undefined;
+  }
+  if (!(await stat(path)).isFile()) return undefined;
   const file = await open(path);
   try {
     const bytes = Buffer.allocUnsafe(size);
     const { bytesRead } = await file.read(bytes, 0, size, offset);
-    return bytesRead === size ? bytes : undefined;
+    return bytes.subarray(0, bytesRead);
   } finally {
     await file.close();
   }

@@ -8,22 +8,65 @@ import { createLocalEngine } from "./local-engine.js";
 import { Session } from "./session.js";
 import { subfolderSource } from "./sources/subfolder.js";
 import type { RunVerdict } from "./sweep-types.js";
-import type { ByteSource, Run } from "./types.js";
+import type { ByteSource } from "./types.js";
 
 /** A call takes on no more runs after this long, so that other calls get their turn. */
 const SLICE_MS = 25;
 
-async function judge(engine: Engine, isLog: boolean, signal: AbortSignal): Promise<RunVerdict> {
-  const session = new Session(engine);
+/** Small runs are checked side by side, since their time goes in waiting for a server. */
+const MOST_TOGETHER = 32;
+const MOST_POINTS_TOGETHER = 100_000;
+
+export interface RunToJudge {
+  path: string;
+  isLog: boolean;
+  /** Of its scalars. */
+  points: number;
+}
+
+function nextTogether(runs: RunToJudge[], first: number): RunToJudge[] {
+  let points = 0;
+  // A trial has many layers' figures beside its scalars.
+  const fits = (run: RunToJudge): boolean =>
+    (points += run.isLog ? run.points : Math.max(run.points, MOST_POINTS_TOGETHER / 4)) <=
+    MOST_POINTS_TOGETHER;
+  return runs.slice(first, first + MOST_TOGETHER).filter((run, at) => fits(run) || at === 0);
+}
+
+async function judge(session: Session, isLog: boolean): Promise<RunVerdict> {
   try {
-    await session.load({ method: "refresh", isLog }, { signal });
-    const report = await runCheck(session, { signal });
-    return (await session.ask({ method: "verdict", report }, { signal })).json as RunVerdict;
+    await session.load({ method: "refresh", isLog });
+    const report = await runCheck(session, {});
+    return (await session.ask({ method: "verdict", report })).json as RunVerdict;
   } catch (error) {
-    signal.throwIfAborted();
     return { standing: "no_verdict", message: messageOf(error) };
   } finally {
     session.close();
+  }
+}
+
+async function judgeTogether(
+  module: WebAssembly.Module,
+  source: DirectSource,
+  runs: RunToJudge[],
+  signal: AbortSignal,
+): Promise<RunVerdict[]> {
+  const sessions: Session[] = [];
+  const stop = (): void => sessions.forEach((session) => session.close());
+  signal.addEventListener("abort", stop);
+  try {
+    const judging = runs.map(({ path, isLog }) => {
+      const session = new Session(
+        createLocalEngine(module, subfolderSource(asOneCall(source, signal), path)),
+      );
+      sessions.push(session);
+      return judge(session, isLog);
+    });
+    const verdicts = await Promise.all(judging);
+    signal.throwIfAborted();
+    return verdicts;
+  } finally {
+    signal.removeEventListener("abort", stop);
   }
 }
 
@@ -56,6 +99,19 @@ function lenient(source: DirectSource): DirectSource {
   };
 }
 
+/** A source tells calls apart by their signals, and joins only the requests of one. */
+function asOneCall(source: DirectSource, signal: AbortSignal): DirectSource {
+  return {
+    name: source.name,
+    address: source.address,
+    concurrency: source.concurrency,
+    list: (folder) => source.list(folder, signal),
+    read: (path, range) => source.read(path, range, signal),
+    size: (path) => source.size(path, signal),
+    fillerOf: source.fillerOf?.bind(source),
+  };
+}
+
 /** It adds the method `judgeRuns {runs}`, which gives the verdicts of the first of them, one at least. */
 export function createSweepEngine(module: WebAssembly.Module, source: ByteSource): Engine {
   const engine = createLocalEngine(module, lenient(source));
@@ -64,11 +120,9 @@ export function createSweepEngine(module: WebAssembly.Module, source: ByteSource
       if (request.method !== "judgeRuns") return engine.call(request, signal, onProgress);
       const verdicts: RunVerdict[] = [];
       const end = performance.now() + SLICE_MS;
-      for (const { path, format } of request.runs as Pick<Run, "path" | "format">[]) {
-        const own = createLocalEngine(module, subfolderSource(source, path));
-        verdicts.push(await judge(own, format === "tensorboard", signal));
-        if (performance.now() > end) break;
-      }
+      const runs = request.runs as RunToJudge[];
+      while (verdicts.length < runs.length && (verdicts.length === 0 || performance.now() < end))
+        verdicts.push(...(await judgeTogether(module, source, nextTogether(runs, verdicts.length), signal)));
       return { json: verdicts, bytes: new ArrayBuffer(0) };
     },
     close: () => engine.close(),

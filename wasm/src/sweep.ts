@@ -2,6 +2,7 @@
 import type { Engine, Request } from "./engine.js";
 import { lastName } from "./runs.js";
 import { Session, unlessAborted } from "./session.js";
+import type { RunToJudge } from "./sweep-engine.js";
 import type * as Api from "./sweep-types.js";
 
 type Judged = Required<Api.JudgedRun>;
@@ -65,7 +66,11 @@ class EngineSweep implements Api.Sweep {
     const runs = this.#latest ?? (await this.runs({ signal }));
     const unchecked = runs.filter((run) => !this.#verdicts.has(run));
     await inBatches(unchecked, options, async (batch) => {
-      const asked = batch.map(({ path, format }) => ({ path, format }));
+      const asked = batch.map(({ path, format, metrics }): RunToJudge => ({
+        path,
+        isLog: format === "tensorboard",
+        points: metrics.reduce((sum, { count }) => sum + count, 0),
+      }));
       const verdicts = await this.#ask<Api.RunVerdict[]>({ method: "judgeRuns", runs: asked }, signal);
       return batch.flatMap((run, at) => {
         const verdict = verdicts[at];

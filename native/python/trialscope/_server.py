@@ -95,12 +95,15 @@ def _file(mount: Mount, path: str, request: WSGIEnvironment) -> _Response:
 def _piece(store: Store, path: str, offset: int, size: int) -> bytes:
     """With its length before it."""
     try:
-        content = b"".join(store.part(path, offset, size)[1])
+        if path.endswith("/"):
+            content = b"".join(os.fsencode(name) + b"\0" for name in store.names(path))
+        else:
+            content = b"".join(store.part(path, offset, size)[1])
+        if len(content) <= size:
+            return len(content).to_bytes(4, "little") + content
     except (OSError, ValueError):
-        content = b""
-    if len(content) != size:
-        return _LEFT_OUT.to_bytes(4, "little", signed=True)
-    return size.to_bytes(4, "little") + content
+        pass
+    return _LEFT_OUT.to_bytes(4, "little", signed=True)
 
 
 def _bundle(store: Store, folder: str, header: str) -> _Response:

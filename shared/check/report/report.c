@@ -52,6 +52,41 @@ static trc_standing rank_of(const cJSON *result) {
     return standing == TRC_LEAVES_OPEN ? TRC_DOES_NOT_APPLY : standing;
 }
 
+typedef struct {
+    const cJSON *result;
+    trc_standing rank;
+    size_t rule, arrival;
+} placed_result;
+
+static int compare_places(const void *left, const void *right) {
+    const placed_result *a = left;
+    const placed_result *b = right;
+    if (a->rank != b->rank)
+        return a->rank < b->rank ? -1 : 1;
+    if (a->rule != b->rule)
+        return a->rule < b->rule ? -1 : 1;
+    return (a->arrival > b->arrival) - (a->arrival < b->arrival);
+}
+
+static trc_status add_in_order(trc_json *json, cJSON *ordered, const cJSON *first) {
+    TRC_ARRAY(placed_result) places = {0};
+    trc_status status = TRC_OK;
+    for (const cJSON *result = first; status == TRC_OK && result != NULL; result = result->next) {
+        /* The table's last entry is NULL, as is the rule of a result that is a user's own. */
+        const trc_rule *rule = trc_rule_find(trc_report_text(result, "rule"));
+        placed_result place = {result, rank_of(result), 0, places.count};
+        while (trc_rules[place.rule] != rule)
+            place.rule++;
+        status = TRC_ARRAY_ADD(&places, place);
+    }
+    if (places.count > 1)
+        qsort(places.items, places.count, sizeof *places.items, compare_places);
+    for (size_t i = 0; i < places.count; i++)
+        trc_json_add_copy(json, ordered, NULL, places.items[i].result);
+    free(places.items);
+    return status;
+}
+
 void trc_report_make(trc_json *json, const char *location, const cJSON *results, bool is_strict) {
     const cJSON *first = results != NULL ? results->child : NULL;
     size_t counts[TRC_STANDINGS] = {0};
@@ -65,13 +100,6 @@ void trc_report_make(trc_json *json, const char *location, const cJSON *results,
     trc_json_add_text(json, json->root, "trial", location);
     trc_json_add_bool(json, json->root, "strict", is_strict);
     cJSON *ordered = trc_json_add_array(json, json->root, "results");
-    for (trc_standing standing = 0; standing < TRC_STANDINGS; standing++) {
-        /* The table's last entry is NULL, as is the rule of a result that is a user's own. */
-        for (size_t place = 0; place == 0 || trc_rules[place - 1] != NULL; place++)
-            for (const cJSON *result = first; result != NULL; result = result->next)
-                if (rank_of(result) == standing &&
-                    trc_rule_find(trc_report_text(result, "rule")) == trc_rules[place])
-                    trc_json_add_copy(json, ordered, NULL, result);
-    }
+    json->failed |= add_in_order(json, ordered, first) != TRC_OK;
     trc_group_symptoms(json, ordered);
 }

@@ -53,10 +53,12 @@ def test_view_bundles_pieces_and_leaves_out_what_it_may_not_or_cannot_send(viewe
         return fetch(trial, **{"Trialscope-Bundle": header})
 
     assert "Trialscope-Bundle" in fetch(trial).headers
-    for piece in ("link=0+2", "..%2Fsecret=0+2", "pipe=0+1", "a=0+1", "%00=0+1", "%3Cb%3E.html=9+2"):
+    for piece in ("link=0+2", "..%2Fsecret=0+2", "pipe=0+1", "a=0+1", "%00=0+1", "..%2F=0+9999", ".%2F=0+1"):
         answer = bundle(f"{piece},%3Cb%3E.html=2+3")
         assert answer.headers["Content-Type"] == "application/x-trialscope-bundle"
         assert answer.read() == b"\xff\xff\xff\xff\3\0\0\0" + b"234", piece
+    assert bundle("%3Cb%3E.html=9+2").read() == b"\1\0\0\0" + b"9"
+    assert b"<b>.html" in bundle(".%2F=0+9999").read()[4:].split(b"\0")
     for header in ("link", "link=0+5000000", ",".join(["link=0+1"] * 33)):
         assert bundle(header).status == 400, header
 

@@ -1,9 +1,13 @@
-// Ranges of several files of one folder, in one request. A series has a small piece in each segment, and a
-// browser takes longer over a request than over its bytes. Only trialscope's own servers offer this.
+// Ranges of several files, in one request. A series has a small piece in each segment, a sweep has a small file in
+// each folder, and a browser takes longer over a request than over its bytes. Only trialscope's own servers offer this.
 import type { ByteRange } from "../types.js";
 import { inOneGo, type RangeReader } from "./merging.js";
 
-/** On a folder's listing, it makes the offer. On a GET of the folder, it has NAME=OFFSET+SIZE, with commas between. */
+/**
+ * On a folder's listing, it makes the offer. On a GET of the folder, it has PATH=OFFSET+SIZE, with commas between.
+ * A piece is shorter if its file ends there. For a path that ends with "/", it is the folder's names, each ended by
+ * NUL, if they fit the size.
+ */
 export const BUNDLE_HEADER = "Trialscope-Bundle";
 /** Of the answer, in which each piece follows its length, as a little-endian int32. */
 export const BUNDLE_TYPE = "application/x-trialscope-bundle";
@@ -14,7 +18,9 @@ export const LENGTH_SIZE = 4;
 const MOST_PIECES = 32;
 const MOST_BYTES = 4 << 20;
 /** So that the header stays within what a proxy takes. */
-const LONGEST_NAME = 100;
+const LONGEST_HEADER = 6000;
+/** Of what follows a name in the header. */
+const NUMBERS_LENGTH = 24;
 
 export interface Piece extends ByteRange {
   name: string;
@@ -50,39 +56,33 @@ export function unbundled(body: Uint8Array): (Uint8Array | undefined)[] {
 }
 
 /** Gives undefined for a piece that it did not get. */
-type BundleReader = (
-  folder: string,
-  pieces: Piece[],
-  signal?: AbortSignal,
-) => Promise<(Uint8Array | undefined)[]>;
+type BundleReader = (pieces: Piece[], signal?: AbortSignal) => Promise<(Uint8Array | undefined)[]>;
 
 function bundlesOf<Each extends Piece>(pieces: Each[]): Each[][] {
   const bundles: Each[][] = [];
-  let room = 0;
+  let [room, headerRoom] = [0, 0];
   for (const piece of pieces) {
     const last = bundles.at(-1);
-    const fits = last && last.length < MOST_PIECES && piece.size <= room;
+    const length = encodeURIComponent(piece.name).length + NUMBERS_LENGTH;
+    const fits = last && last.length < MOST_PIECES && piece.size <= room && length <= headerRoom;
     room = (fits ? room : MOST_BYTES) - piece.size;
+    headerRoom = (fits ? headerRoom : LONGEST_HEADER) - length;
     if (fits) last.push(piece);
     else bundles.push([piece]);
   }
   return bundles;
 }
 
-/** Bundles the ranges that one call asks for at one time. */
+/** Bundles the ranges that one call asks for at one time. `read` is for those that no bundle brings. */
 export function bundling(read: RangeReader, readBundle: BundleReader): RangeReader {
-  const folderOf = (path: string): string => path.slice(0, path.lastIndexOf("/") + 1);
-  const bundled = inOneGo(folderOf, (folder, wanted, signal) => {
-    for (const bundle of bundlesOf(
-      wanted.map((each) => ({ ...each, name: each.path.slice(folder.length) })),
-    )) {
-      const reading = bundle.length > 1 ? readBundle(folder, bundle, signal) : Promise.resolve([]);
-      for (const [at, { path, offset, size, settle }] of bundle.entries())
-        settle(reading.then((pieces) => pieces[at] ?? read(path, { offset, size }, signal)));
-    }
-  });
-  return (path, range, signal) => {
-    const isShort = encodeURIComponent(path.slice(folderOf(path).length)).length <= LONGEST_NAME;
-    return (isShort ? bundled : read)(path, range, signal);
-  };
+  return inOneGo(
+    () => "",
+    (_, wanted, signal) => {
+      for (const bundle of bundlesOf(wanted.map((each) => ({ ...each, name: each.path })))) {
+        const reading = bundle.length > 1 ? readBundle(bundle, signal) : Promise.resolve([]);
+        for (const [at, { path, offset, size, settle }] of bundle.entries())
+          settle(reading.then((pieces) => pieces[at] ?? read(path, { offset, size }, signal)));
+      }
+    },
+  );
 }

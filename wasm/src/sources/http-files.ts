@@ -8,6 +8,7 @@ import { RANGE_NOT_SATISFIABLE, nameAt, Refusal, type HttpClient } from "./http-
 import { merging, USUAL_GAP } from "./merging.js";
 
 const START_OF_FILE = { offset: 0, size: 256 };
+const SHORT_LISTING = { offset: 0, size: 64 << 10 };
 
 const isLabelledPage = ({ ok, headers }: Response): boolean =>
   ok && /^text\/html/i.test(headers.get("Content-Type") ?? "");
@@ -46,13 +47,15 @@ export class HttpFiles {
   #losesBundles = false;
   readonly #readBundled = bundling(
     (path, range, signal) => this.#readFile(path, range, signal),
-    (folder, pieces, signal) => this.#readBundle(folder, pieces, signal),
+    (pieces, signal) => this.#readBundle(pieces, signal),
+  );
+  readonly #listBundled = bundling(
+    () => Promise.resolve(null),
+    (pieces, signal) => this.#readBundle(pieces, signal),
   );
   readonly #readMerged = merging(
     (path, range, signal) =>
-      this.#client.hasBundles && !this.#losesBundles
-        ? this.#readBundled(path, range, signal)
-        : this.#readFile(path, range, signal),
+      this.#hasBundles() ? this.#readBundled(path, range, signal) : this.#readFile(path, range, signal),
     // Without ranges, each request passes over all that comes before.
     () => (this.#client.hasRanges && !this.#storesEncoded ? USUAL_GAP : Infinity),
   );
@@ -87,13 +90,19 @@ export class HttpFiles {
     }
   }
 
-  async #readBundle(
-    folder: string,
-    pieces: Piece[],
-    signal?: AbortSignal,
-  ): Promise<(Uint8Array | undefined)[]> {
+  /** Null if the folder has to be listed alone. */
+  async listInBundle(folder: string, signal?: AbortSignal): Promise<string[] | null> {
+    const bytes = this.#hasBundles() ? await this.#listBundled(folder, SHORT_LISTING, signal) : null;
+    return bytes && new TextDecoder().decode(bytes).split("\0").slice(0, -1);
+  }
+
+  #hasBundles(): boolean {
+    return this.#client.hasBundles && !this.#losesBundles;
+  }
+
+  async #readBundle(pieces: Piece[], signal?: AbortSignal): Promise<(Uint8Array | undefined)[]> {
     const body = await this.#client
-      .request(this.#urlOf(folder), { signal, bundle: bundleHeaderOf(pieces) }, async (response) => {
+      .request(this.#urlOf(""), { signal, bundle: bundleHeaderOf(pieces) }, async (response) => {
         const bytes = await wholeBody(response);
         return response.headers.get("Content-Type") === BUNDLE_TYPE ? bytes : null;
       })

@@ -33,8 +33,10 @@ export class HttpSource implements ByteSource {
   }
 
   list(folder: string, signal?: AbortSignal): Promise<string[] | null> {
-    if (folder !== "") return this.#list(folder, this.#listingName, signal);
-    return (this.#rootListing = this.#listRoot(signal));
+    if (folder === "") return (this.#rootListing = this.#listRoot(signal));
+    return this.#files
+      .listInBundle(folder, signal)
+      .then((names) => names ?? this.#list(folder, this.#listingName, signal));
   }
 
   async read(path: string, range: ByteRange | null, signal?: AbortSignal): Promise<Uint8Array | null> {
