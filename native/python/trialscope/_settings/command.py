@@ -72,7 +72,7 @@ def options_in(given: list[str]) -> Settings:
 def _abbreviates(short: str, name: str) -> bool:
     """As "lr" does "learning_rate", and "b" or "batch" does "batch_size"."""
     initials = "".join(word[:1] for word in name.split("_"))
-    return len(short) == 1 or short == initials or f"_{short}" in f"_{name}"
+    return short == initials or f"_{short}" in f"_{name}"
 
 
 def repeats_config(option: str, value: object, config: Settings) -> bool:
