@@ -5,12 +5,15 @@ import re
 import select
 import subprocess
 import sys
+import weakref
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from subprocess import DEVNULL
 
-# It takes no lock that the user's own git would meet, and starts no daemon.
-_STATUS = ("git", "--no-optional-locks", "-c", "core.fsmonitor=", "status", "--porcelain", "-uno")
+# It takes no lock that the user's own git would meet, and starts no daemon. The shell ends at once, so the
+# program has no child that its own os.wait could get. A dot ends the list of changed files.
+_STATUS = "(git --no-optional-locks -c core.fsmonitor= status --porcelain -uno && echo .) &"
 _OF_ANOTHER_TREE = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")  # as in one of git's hooks
 
 
@@ -36,41 +39,41 @@ class Checkout:
 
     def __init__(self, start: Path) -> None:
         self.facts: dict[str, str] = {}
-        self._git: subprocess.Popen[bytes] | None = None
+        self._answer: int | None = None  # a pipe
         with suppress(OSError, ValueError):
             root = next((each for each in (start, *start.parents) if (each / ".git").exists()), None)
             if root is not None and (commit := _commit_at(root)) is not None:
                 self.facts["commit"] = commit
-                self._git = subprocess.Popen(
-                    _STATUS,
-                    cwd=root,
-                    env={name: value for name, value in os.environ.items() if name not in _OF_ANOTHER_TREE},
-                    stdin=subprocess.DEVNULL,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.DEVNULL,
-                )
+                self._ask_git(root)
 
     @property
     def is_pending(self) -> bool:
-        return self._git is not None
+        return self._answer is not None
 
     def look(self, last_wait: float | None = None) -> None:
         """With `last_wait`, it gives git so many seconds more, and then gives up."""
-        git = self._git
-        if git is None or git.stdout is None:
+        if self._answer is None:
             return
         poll = select.poll()
-        poll.register(git.stdout)
+        poll.register(self._answer, select.POLLIN)
         has_answer = bool(poll.poll(1000 * (last_wait or 0)))
-        if not has_answer and last_wait is None:
-            return
-        self._git = None
-        with git, suppress(OSError):
-            if has_answer and os.read(git.stdout.fileno(), 1):
-                self.facts["dirty"] = "true"
-            elif has_answer and git.wait() == 0:
-                self.facts["dirty"] = "false"
-            git.terminate()
+        if has_answer and (first := os.read(self._answer, 1)):
+            self.facts["dirty"] = "false" if first == b"." else "true"
+        if has_answer or last_wait is not None:
+            self._answer = None
+            self._close_pipe()
+
+    def _ask_git(self, root: Path) -> None:
+        self._answer, output = os.pipe()
+        self._close_pipe = weakref.finalize(self, os.close, self._answer)
+        self._close_pipe.atexit = False  # a run may be closed later than that
+        variables = {name: value for name, value in os.environ.items() if name not in _OF_ANOTHER_TREE}
+        try:
+            subprocess.call(
+                _STATUS, shell=True, cwd=root, env=variables, stdin=DEVNULL, stdout=output, stderr=DEVNULL
+            )
+        finally:
+            os.close(output)
 
 
 @cache
