@@ -67,6 +67,7 @@ export class OverlayChart extends LineChart<OverlayPlot> {
   readonly #outcomes: Outcomes = new Map();
   readonly #faults = new Memo<LegendItem[]>();
   #asked?: { choices: unknown[]; stamp: string };
+  #rounds = 0;
   #fit?: Fit;
   #unsubscribe?: () => void;
 
@@ -113,8 +114,9 @@ export class OverlayChart extends LineChart<OverlayPlot> {
     // New points wait for the reading under way, or a chart of many live runs would never be drawn.
     if (!this.#asked || !this.reading.isPending || !areSame(choices, this.#asked.choices))
       this.#asked = { choices, stamp: lineup.stamp };
+    if (!this.reading.isPending && this.reading.value?.isPartial) this.#rounds++;
     return {
-      key: [...choices, this.#asked.stamp],
+      key: [...choices, this.#asked.stamp, this.#rounds],
       ask: (signal) => this.#read(request, this.#outcomes, signal),
     };
   }
@@ -182,9 +184,9 @@ export class OverlayChart extends LineChart<OverlayPlot> {
   }
 
   protected override async tableOf(plot: OverlayPlot): Promise<Table> {
-    const isThinned = plot.lines.some(({ isThinned }) => isThinned);
+    const isShort = plot.isPartial || plot.lines.some(({ isThinned }) => isThinned);
     const request = { ...this.#request, smooth: undefined, isWhole: true };
-    return tableOfLines(isThinned ? await this.#read(request, new Map()) : plot);
+    return tableOfLines(isShort ? await this.#read(request, new Map()) : plot);
   }
 
   protected override whereOf({ lines, isRanking }: OverlayPlot, lane: Lane): string {

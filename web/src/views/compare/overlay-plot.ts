@@ -15,6 +15,8 @@ import { NOUNS, type Member } from "./members.js";
 const [MOST_POINTS, LEAST_POINTS] = [1 << 18, 32];
 const POINTS_PER_STRETCH = 4;
 const VISITS_AT_ONCE = 8;
+/** New lines are drawn after so long, and more for each that must be drawn again. The rest are left for the next reading. */
+const PATIENCE_MS = { first: 1000, perLine: 8 };
 const MOST_NAMED = 4;
 
 export interface OverlayLine extends Line {
@@ -28,6 +30,8 @@ export interface OverlayPlot extends Plot {
   span?: Range;
   /** Each line has a single point, so x is its rank by value. */
   isRanking: boolean;
+  /** Some lines have yet to be read, so ask again. */
+  isPartial: boolean;
 }
 
 export interface Request {
@@ -49,7 +53,7 @@ interface Outcome {
 }
 
 /** By each entry's id: its last outcome, and what that depended on. So only what has changed is read again. */
-export type Outcomes = Map<string, Outcome & { stamp: string }>;
+export type Outcomes = Map<string, Outcome & { tensor: string; stamp: string }>;
 
 async function forEachOf<T>(
   items: readonly T[],
@@ -90,9 +94,14 @@ class PlotReader {
       if (this.#model) break;
       await this.#lineOf(member, { lacking: [], failures: [] });
     }
-    const found: Outcome[] = [];
+    const { wish, isWhole } = this.request;
+    const deadline = isWhole
+      ? Infinity
+      : performance.now() + PATIENCE_MS.first + PATIENCE_MS.perLine * this.outcomes.size;
+    const found: (Outcome | undefined)[] = [];
     const read = async (entry: Entry, at: number): Promise<void> => {
-      found[at] = await this.#outcomeOf(entry);
+      const isNew = this.outcomes.get(entry.id)?.tensor !== wish.tensor;
+      found[at] = isNew && performance.now() > deadline ? undefined : await this.#outcomeOf(entry);
     };
     await forEachOf(entries, read, VISITS_AT_ONCE);
     const ids = new Set(entries.map(({ id }) => id));
@@ -186,19 +195,21 @@ class PlotReader {
         most,
         zoom,
       );
-    this.outcomes.set(entry.id, { ...outcome, stamp });
+    this.outcomes.set(entry.id, { ...outcome, tensor: wish.tensor, stamp });
     return outcome;
   }
 
-  #plotOf(outcomes: readonly Outcome[]): OverlayPlot {
+  #plotOf(outcomes: readonly (Outcome | undefined)[]): OverlayPlot {
     const { lineup, wish } = this.request;
     const noun = NOUNS[lineup.overlay];
     const lines = lineup.entries.flatMap((entry, at) => {
       const line = outcomes[at]?.line;
       return line ? { ...line, entry, colour: entry.colour, dash: entry.dash } : [];
     });
-    const lacking = outcomes.flatMap(({ lacking }) => lacking);
-    const failures = outcomes.flatMap(({ failures }) => failures);
+    const lacking = outcomes.flatMap((each) => each?.lacking ?? []);
+    const failures = outcomes.flatMap((each) => each?.failures ?? []);
+    const left = outcomes.filter((each) => !each).length;
+    const toCome = left > 0 ? [`${counted(left, "line")} still to read…`] : [];
     const [failure] = failures;
     if (failure && failures.length === lineup.ticked.length) throw failure.error;
     const isRanking = lines.length > 0 && lines.every(({ x }) => x.length === 1);
@@ -216,8 +227,10 @@ class PlotReader {
       lines: isRanking ? ranked(lines) : lines,
       span: isRanking ? undefined : spanOf(lines.map(({ x }) => x)),
       isRanking,
-      emptiness: lineup.ticked.length === 0 ? `No ${noun} is ticked.` : none.join(" "),
+      isPartial: left > 0,
+      emptiness: (left > 0 ? toCome : none).join(" "),
       notes: [
+        ...toCome,
         ...notesOnMeans(lines, noun),
         ...(lacking.length > 0
           ? [`Not recorded in ${counted(lacking.length, noun)}: ${listed(lacking)}.`]
