@@ -65,7 +65,7 @@ test("every ticked run is drawn, and can be told from the others", async (t) => 
   const litIn = (at) => card(page, "loss").getByRole("img", { name: `${nameOf(at)}, highlighted` });
   await page.mouse.move(...(await pixelAt(page, "loss", 6, 15)));
   assert.match(await textOf(page.getByRole("tooltip")), /^lr=6,width=8 step 6: 15 .*lr = 6, width = 8$/);
-  assert.equal(await textOf(page.locator("label.lit")), nameOf(5));
+  assert.equal(await page.locator("label.lit").getAttribute("title"), nameOf(5));
   await box(2).hover();
   await litIn(2).waitFor();
   await box(2).focus();

@@ -174,6 +174,7 @@ export class MemberList extends Part {
     >
       <input
         type="checkbox"
+        aria-label=${name}
         data-at=${at}
         tabindex=${isTabStop ? 0 : -1}
         .checked=${live(isTicked)}
