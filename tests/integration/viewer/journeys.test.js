@@ -181,7 +181,9 @@ test("two learning rates are compared, as groups of seeds or run by run", async 
   const rows = await tableOf(page, "loss, TRAIN");
   for (const rate of ["lr-0.03", "lr-0.3"]) {
     const ends = [0, 1, 2].map((seed) => measured.losses[`${rate}/seed-${seed}`].at(-1));
-    const { value, least, greatest } = rows.findLast(({ line }) => line === `${rate} (mean of 3)`);
+    const { value, least, greatest } = rows.findLast(({ line }) =>
+      line.endsWith(`${rate.slice("lr-".length)} (mean of 3)`),
+    );
     assertNear(value, (ends[0] + ends[1] + ends[2]) / 3, 9);
     assert.deepEqual([Number(least), Number(greatest)], [Math.min(...ends), Math.max(...ends)]);
   }
