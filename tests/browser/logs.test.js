@@ -151,11 +151,16 @@ test("200 runs make a table that sorts with NaN last, and few of them stay open"
   assert.deepEqual(await order(), [...ascending.toReversed(), 7]);
 
   await choose(page, "Run", "r0");
+  const library = await page.locator("trs-page").evaluateHandle(({ library }) => library);
+  const first = await library.evaluateHandle((library) => library.open("r0"));
   for (const run of range(1, 11)) {
     await page.getByRole("combobox", { name: "Run" }).selectOption(`r${run}`);
     await page.waitForFunction((name) => document.title.startsWith(`${name} `), `r${run}`);
   }
-  assert.equal(await page.locator("trs-page").evaluate(({ library }) => library.opened.length), 8);
+  await assert.rejects(
+    first.evaluate((run) => run.snapshot.trial.steps()),
+    /closed/,
+  );
   await page.getByRole("combobox", { name: "Run" }).selectOption("r1");
   assert.deepEqual((await charted(page, "loss")).GLOBAL, [
     [0, 500],

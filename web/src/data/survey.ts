@@ -1,11 +1,5 @@
 // The summaries and verdicts of the runs in one source, kept up to date.
-import type {
-  JudgedRun,
-  RunGroups,
-  RunSummary,
-  RunVerdict,
-  Sweep,
-} from "../../../wasm/src/sweep-types.js";
+import type { JudgedRun, RunGroups, RunSummary, RunVerdict, Sweep } from "../../../wasm/src/sweep-types.js";
 import { Observable } from "./observable.js";
 import { repeat } from "./repeat.js";
 import type { Prepared } from "./sweep/prepared.js";
@@ -33,6 +27,8 @@ export class Survey extends Observable {
   isChecked = false;
   /** Why the last round failed, if it did. */
   error: unknown;
+  /** Why runs may be missing, if they may. */
+  warning?: string;
 
   #sweep?: Promise<Sweep>;
   #round?: Promise<boolean>;
@@ -91,7 +87,7 @@ export class Survey extends Observable {
   }
 
   async #look(): Promise<boolean> {
-    const { error } = this;
+    const { error, warning } = this;
     let hasChanged = false;
     try {
       const sweep = await this.#open();
@@ -100,8 +96,19 @@ export class Survey extends Observable {
     } catch (thrown) {
       this.error = thrown;
     }
-    if (hasChanged || error !== this.error) this.notify();
+    if (hasChanged || error !== this.error || warning !== this.warning) this.notify();
     return !this.error;
+  }
+
+  async #runs(sweep: Sweep, onBatch?: (batch: RunSummary[]) => void): Promise<RunSummary[]> {
+    let warning: string | undefined;
+    const runs = await sweep.runs({
+      signal: this.source.closing,
+      onBatch,
+      onWarning: (given) => (warning = given),
+    });
+    this.warning = warning;
+    return runs;
   }
 
   /** Each result is shown as it comes. */
@@ -113,10 +120,10 @@ export class Survey extends Observable {
         add(batch);
         this.#notifySoon();
       };
-    const runs = await sweep.runs({
-      signal,
-      onBatch: showing<RunSummary>((batch) => this.#addSummaries(batch)),
-    });
+    const runs = await this.#runs(
+      sweep,
+      showing((batch) => this.#addSummaries(batch)),
+    );
     await this.source.onRuns(runs);
     this.summaries = new Map(runs.map((run) => [run.path, run]));
     this.isRead = true;
@@ -131,7 +138,7 @@ export class Survey extends Observable {
   /** All changes at once, so that no run is seen with another moment's verdict. */
   async #lookAgain(sweep: Sweep): Promise<boolean> {
     const signal = this.source.closing;
-    const runs = await sweep.runs({ signal });
+    const runs = await this.#runs(sweep);
     if (runs.length === this.summaries.size && runs.every((run) => this.summaries.get(run.path) === run))
       return this.source.onRuns(runs).then(() => false);
     const judged = await sweep.verdicts({ signal });

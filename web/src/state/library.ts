@@ -98,6 +98,11 @@ export class Library implements ReactiveController {
     return this.#folders.map(({ error }) => error).filter(Boolean);
   }
 
+  /** Of folders that could not be searched. */
+  get warnings(): string[] {
+    return this.#folders.flatMap(({ survey }) => survey?.warning ?? []);
+  }
+
   get work(): Work[] {
     return this.#folders.map(({ work }) => work);
   }

@@ -11,7 +11,7 @@ import { ticksOf } from "../../state/ticks.js";
 import { controls } from "../../ui/controls.js";
 import { element, Part } from "../../ui/part.js";
 import { Windowed } from "../../ui/windowed.js";
-import { fitted, renderCell, type Fitted } from "./common/cells.js";
+import { endsTellMore, fitted, renderCell, type Fitted } from "./common/cells.js";
 import { gridStyles, ROW_HEIGHT } from "./grid-styles.js";
 import { point } from "./common/hover.js";
 import { overviewOf } from "./places.js";
@@ -54,6 +54,7 @@ export class RunGrid extends Part<SweepScope> {
 
   readonly #window = new Windowed(this, ROW_HEIGHT, () => this.scroller);
   readonly #fitted = new Memo<Fitted[]>();
+  readonly #cutting = new Memo<boolean>();
   readonly #ticks = new Memo<{ ticked: Set<string>; count: number }>();
 
   reveal(name: string): void {
@@ -132,7 +133,12 @@ export class RunGrid extends Part<SweepScope> {
     />`;
   }
 
-  #renderRow(row: RunRow, index: number, { first, columns, before }: Span): TemplateResult {
+  #renderRow(
+    row: RunRow,
+    index: number,
+    { first, columns, before }: Span,
+    keepsEnd: boolean,
+  ): TemplateResult {
     const { name } = row;
     const isTicked = this.#ticked.ticked.has(name);
     const open = (): void => this.change(overviewOf(name));
@@ -149,7 +155,7 @@ export class RunGrid extends Part<SweepScope> {
             aria-label=${name}
             .checked=${live(isTicked)}
             @change=${() => this.#tick([row], !isTicked)}
-          /><button class="link cut start" @click=${open}><bdi>${name}</bdi></button>
+          /><button class="link cut ${keepsEnd ? "start" : ""}" @click=${open}><bdi>${name}</bdi></button>
         </div>
       </th>
       ${renderGap(before > 0)}${columns.map((each, at) => renderCell(row, each, first + at + 2, open))}${renderGap()}
@@ -164,6 +170,10 @@ export class RunGrid extends Part<SweepScope> {
     );
     const { from, to } = this.#window.across;
     const nameWidth = Math.min(names.width, Math.round(MOST_SHARE_FOR_NAMES * (to - from)));
+    const { library } = this.scope;
+    const keepsEnd = this.#cutting.get([library.names, nameWidth], () =>
+      endsTellMore(library.names, nameWidth),
+    );
     const span = spanOf(others, from, to);
     const widths = [
       nameWidth,
@@ -209,7 +219,7 @@ export class RunGrid extends Part<SweepScope> {
           ${repeat(
             inSight,
             ({ name }) => name,
-            (row, at) => this.#renderRow(row, first + at, span),
+            (row, at) => this.#renderRow(row, first + at, span, keepsEnd),
           )}
         </tbody>
       </table>

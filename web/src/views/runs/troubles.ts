@@ -160,7 +160,7 @@ export class Troubles extends Part<SweepScope> {
       aria-label="What went wrong"
       aria-busy=${!isChecked && errors.length === 0}
     >
-      ${this.#renderLines()}${errors.map((error) => failure(error, () => library.searchAgain()))}
+      ${this.#renderLines()}${library.warnings.map((warning) => html`<p class="notice">${warning}</p>`)}${errors.map((error) => failure(error, () => library.searchAgain()))}
     </section>`;
   }
 }

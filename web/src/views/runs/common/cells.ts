@@ -33,6 +33,13 @@ export function fitted(column: Column, rows: readonly RunRow[]): Fitted {
   return { column, width: Math.ceil(Math.min(width, MOST_WIDTH)), isText };
 }
 
+/** Whether names that are cut to this width are told apart better by their ends than by their starts. */
+export function endsTellMore(names: readonly string[], width: number): boolean {
+  const letters = Math.floor((width - PADDING - TICK) / LETTER);
+  const distinct = (cut: (name: string) => string): number => new Set(names.map(cut)).size;
+  return distinct((name) => name.slice(-letters)) >= distinct((name) => name.slice(0, letters));
+}
+
 export function levelOf({ verdict, summary }: RunRow): "error" | "warning" | "good" | "muted" {
   if (verdict?.standing === "failed") return "error";
   if (verdict?.standing === "warned" || summary?.error !== undefined) return "warning";
