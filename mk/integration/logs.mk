@@ -7,9 +7,9 @@ INTEGRATION_PARTS += integration-logs
 LOG_WRITERS := tests/integration/logs/write_with_%.py
 WRITTEN_LOGS := $(patsubst %,build/logs/%/.written,torch tensorflow tensorboardx)
 
-build/logs/torch/.written: build/torch/.installed
-build/logs/tensorflow/.written: build/frameworks/.installed
-build/logs/tensorboardx/.written: build/tensorboardx/.installed
+build/logs/torch/.written: build/torch/.installed tests/integration/logs/summary_writer_sweeps.py
+build/logs/tensorflow/.written: build/frameworks/.installed tests/integration/logs/keras_sweep.py
+build/logs/tensorboardx/.written: build/tensorboardx/.installed tests/integration/logs/summary_writer_sweeps.py
 
 $(WRITTEN_LOGS): build/logs/%/.written: $(LOG_WRITERS)
 	@rm -rf $(@D)

@@ -5,6 +5,7 @@
 #include "catalog/lookup.h"
 #include "catalog/words.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,9 +13,11 @@
 #define QUALIFIERS                                                                                           \
     " loss losses cost train training trn tr trainloss total tot overall combined full all epoch epochs "    \
     "step steps batch minibatch iter iteration per by vs avg average mean running smooth smoothed scalar "   \
-    "scalars metric metrics data charts stats model "
+    "scalars metric metrics data charts stats model ray tune "
 #define WEIGHTS                                                                                              \
     " weight weights w beta coef coeff coefficient lambda lam alpha anneal annealing factor multiplier "
+#define TRAINING " train training "
+#define EVALUATION " val valid validation eval evaluation test testing dev "
 
 typedef struct {
     const char *word;
@@ -52,9 +55,21 @@ static bool describes_trees(const char *name) {
            starts_with(name, "hyperparameters/");
 }
 
+/* As "Training vs. Validation Loss/Training": the title of a chart names both of its lines. */
+static bool is_training_line(const char *name) {
+    const char *key = strrchr(name, '/');
+    if (key == NULL || !trc_words_have_any(key, TRAINING) || trc_words_have_any(key, EVALUATION))
+        return false;
+    char title[128];
+    snprintf(title, sizeof title, "%.*s", (int)(key - name), name);
+    return trc_words_have_any(title, TRAINING) && trc_words_have_any(title, EVALUATION);
+}
+
 trc_mode trc_guess_mode(const char *name) {
     static const char *const plain[] = {"valid", "validation", "eval", "evaluation", "test"};
     static const char *const short_forms[] = {"val", "dev"};
+    if (is_training_line(name))
+        return TRC_TRAIN;
     /* Such as "train/q_val" and "std_dev" only look it. */
     const bool may_be_short = !starts_with(name, "train/") && !trc_text_has_word(name, "std");
     if (trc_text_has_any_word(name, plain, TRC_COUNT_OF(plain)) ||
@@ -389,8 +404,11 @@ static trc_loss_kind loss_kind_of(const char *name) {
                                  "error err merror recon reconstruction ");
     if ((!is_loss && !is_error) || trc_words_have_any(name, " best scale scaler ms sec seconds "))
         return TRC_NO_LOSS;
+    if (is_training_line(name) && trc_words_are_all_in(name, QUALIFIERS EVALUATION " and v versus "))
+        return TRC_TOTAL_LOSS;
     if (trc_guess_mode(name) == TRC_EVAL ||
-        trc_words_have_any(name, " val valid validation eval test testing valloss testloss "))
+        (trc_words_have_any(name, " val valid validation eval test testing valloss testloss ") &&
+         !is_training_line(name)))
         return trc_words_have_any(name, " step batch ") ? TRC_NO_LOSS : TRC_VALIDATION_LOSS;
     if (trc_words_are_all_in(name, QUALIFIERS))
         return TRC_TOTAL_LOSS;
@@ -472,14 +490,33 @@ static trc_span without_split(const char *name) {
     const char *last = end;
     while (last > name && strchr("-_/", last[-1]) == NULL)
         last--;
-    if (first < end && is_split(name, (size_t)(first - name))) {
+    const bool ends_with_split = last > name && is_split(last, (size_t)(end - last));
+    const bool is_line = ends_with_split && last[-1] == '/';
+    if (!is_line && first < end && is_split(name, (size_t)(first - name))) {
         const bool is_numbered = first + 2 < end && first[0] == '_' && first[1] >= '0' && first[1] <= '9' &&
                                  strchr("-_/", first[2]) != NULL;
         name = first + (is_numbered ? 3 : 1);
-    } else if (last > name && is_split(last, (size_t)(end - last))) {
+    } else if (ends_with_split) {
         end = last - 1;
     }
     return (trc_span){(const uint8_t *)name, (size_t)(end - name)};
+}
+
+/* The key of "Loss/train_loss" or "acc/val_acc" says all that the title does. */
+static const char *without_title(const char *name) {
+    const char *slash = strchr(name, '/');
+    char title[32];
+    if (slash == NULL || strchr(slash + 1, '/') != NULL || (size_t)(slash - name) >= sizeof title)
+        return name;
+    snprintf(title, sizeof title, "%.*s", (int)(slash - name), name);
+    const char *key = slash + 1;
+    const size_t split_size = strcspn(key, "-_");
+    const bool is_plain =
+        trc_words_are_all_in(title, " loss losses metric metrics scalars data acc accuracy ");
+    return key[split_size] != '\0' && is_split(key, split_size) &&
+                   (is_plain || trc_text_is_alike(title, key + split_size))
+               ? key
+               : name;
 }
 
 /* Whether the name is this, or ends with it after one of the separators. */
@@ -489,7 +526,6 @@ static bool ends_with_part(const char *name, const char *part, const char *separ
             strchr(separators, name[strlen(name) - strlen(part) - 1]) != NULL);
 }
 
-/* Keras logs each validation metric a second time, "vs_iterations". */
 /* What Ray Tune and Stable-Baselines3 add to a job's own metrics. */
 static bool is_of_harness(const char *name) {
     return strcmp(name, "ray/tune/done") == 0 || strcmp(name, "time/fps") == 0 ||
@@ -500,6 +536,7 @@ static bool is_of_harness(const char *name) {
              ends_with_part(name, "warmup_time", "/") || ends_with_part(name, "should_checkpoint", "/")));
 }
 
+/* Keras logs each validation metric a second time, "vs_iterations". */
 static bool is_bookkeeping(const char *name) {
     return is_of_harness(name) || ends_with_part(name, "epoch", "/") ||
            ends_with_part(name, "hp_metric", "/") || ends_with_part(name, "runtime", "/_") ||
@@ -516,7 +553,7 @@ static void guess_curve(const trc_trial *trial, trc_meaning *self, uint32_t tens
                                 !trc_collections_lists(&trial->collections, "metrics", name);
     if (is_scaffolding)
         return;
-    self->stem = without_split(name);
+    self->stem = without_split(without_title(name));
     trc_meaning_add(self, TRC_CURVE, true);
     trc_meaning_add(self, TRC_HEADLINE, strcmp(name, "loss") == 0);
     trc_meaning_add(self, TRC_BOOKKEEPING, is_bookkeeping(name));

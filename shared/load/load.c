@@ -1,7 +1,6 @@
 #include "load/load.h"
 
 #include "fetch/listing.h"
-#include "load/tensorboard/loader.h"
 #include "load/wrong_folder.h"
 
 static trc_status succeed(trc_query *query, const trc_loader *loader, const trc_reply *listing) {
@@ -53,12 +52,4 @@ trc_status trc_load_likely_log(trc_trial *trial, trc_query **query) {
     *query = trc_query_new(trial, sizeof **query, NULL);
     return *query != NULL ? trc_query_request(*query, TRC_REQUEST_LIST, "", receive_root_of_log, NULL)
                           : TRC_NO_MEMORY;
-}
-
-trc_status trc_load_found(trc_trial *trial, const trc_runs *runs, uint32_t run, trc_query **query) {
-    const bool is_recording = trial->loader == NULL && trial->catalog.workers.texts.count > 0;
-    if (runs->loaders.items[run] != &trc_tensorboard_loader || is_recording)
-        return trc_load(trial, TRC_LOAD_AFRESH, false, query);
-    const trc_load_options options = {TRC_LOAD_AFRESH, trc_wrong_folder_explain, NULL};
-    return trc_tensorboard_load_found(trial, options, runs->tree, runs->nodes.items[run], query);
 }

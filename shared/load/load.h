@@ -2,7 +2,7 @@
 #ifndef TRC_LOAD_H
 #define TRC_LOAD_H
 
-#include "load/runs.h"
+#include "load/loaders.h"
 
 /* Makes a query that adds whatever is new in the folder. Follow its successors. No other query of the trial
  * may be under way, since ids can change. It fails with TRC_NOT_A_TRIAL if the folder is no run; or, with
@@ -11,9 +11,5 @@ trc_status trc_load(trc_trial *trial, trc_load_kind kind, bool only_default, trc
 
 /* The same, but it lists the folder first, which spares a log the default loader's requests. */
 trc_status trc_load_likely_log(trc_trial *trial, trc_query **query);
-
-/* The same, for a trial at the folder of a run that a search has found. A log is loaded by what the search
- * saw, so nothing is listed again. The search's query must outlive this one. */
-trc_status trc_load_found(trc_trial *trial, const trc_runs *runs, uint32_t run, trc_query **query);
 
 #endif

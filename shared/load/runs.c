@@ -47,7 +47,6 @@ static trc_status add_path(trc_names *names, const char *path) {
 
 static trc_status add_run(search *self, uint32_t node, const trc_loader *loader) {
     TRC_TRY(add_path(&self->runs.paths, trc_log_tree_path(&self->tree, node)));
-    TRC_TRY(TRC_ARRAY_ADD(&self->runs.nodes, node));
     return TRC_ARRAY_ADD(&self->runs.loaders, loader);
 }
 
@@ -227,7 +226,6 @@ static trc_status receive_root(trc_task *task, const trc_reply *reply) {
 static trc_status list_root(trc_query *query) {
     search *self = (search *)query;
     self->tree.location = query->trial->location;
-    self->runs.tree = &self->tree;
     query->next_phase = find_logs;
     return trc_query_request(query, TRC_REQUEST_LIST, "", receive_root, NULL);
 }
@@ -239,7 +237,6 @@ static void release(trc_query *query) {
     trc_log_tree_release(&self->tree);
     free((void *)self->runs.loaders.items);
     free((void *)self->runs.part_loaders.items);
-    free(self->runs.nodes.items);
     free(self->folders.items);
 }
 
@@ -252,13 +249,4 @@ trc_query *trc_runs_query_new(trc_trial *trial) {
 
 const trc_runs *trc_runs_query_answer(const trc_query *query) {
     return &((const search *)query)->runs;
-}
-
-trc_status trc_runs_files(const trc_runs *runs, uint32_t run, trc_names *files) {
-    TRC_SCOPED(trc_log_layout) layout = {0};
-    if (runs->loaders.items[run] == &trc_tensorboard_loader) /* whose heads have all been read */
-        TRC_TRY(trc_log_layout_find(runs->tree, NULL, runs->nodes.items[run], &layout));
-    for (size_t i = 0; i < layout.members.count; i++)
-        TRC_TRY(trc_log_member_files(runs->tree, &layout.members.items[i], files));
-    return TRC_OK;
 }

@@ -3,7 +3,6 @@
 #define TRC_RUNS_H
 
 #include "load/loaders.h"
-#include "load/tensorboard/tree.h"
 
 /* Paths have no last '/': "" is the top folder. */
 typedef struct {
@@ -12,9 +11,6 @@ typedef struct {
     trc_names parts; /* the folders that open as logs, but are no runs of their own */
     TRC_ARRAY(const trc_loader *) part_loaders;
     trc_error warning; /* of folders that were not searched; or empty */
-    /* For shared/load */
-    trc_log_tree *tree;
-    trc_ids nodes; /* by run */
 } trc_runs;
 
 /* NULL when out of memory. It fails only if the top folder cannot be listed, and is no run. */
@@ -22,8 +18,5 @@ trc_query *trc_runs_query_new(trc_trial *trial);
 
 /* The answer of a finished query, which still owns it. */
 const trc_runs *trc_runs_query_answer(const trc_query *query);
-
-/* Adds the paths of a log's event files, from its folder on. A run of another format has none. */
-trc_status trc_runs_files(const trc_runs *runs, uint32_t run, trc_names *files);
 
 #endif

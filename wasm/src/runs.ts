@@ -5,6 +5,7 @@ import type { FindOptions, OpenOptions, ReadOptions, Run, Trial } from "./types.
 
 interface Found {
   location: string;
+  warning?: string;
   runs: Pick<Run, "path" | "format">[];
 }
 
@@ -30,11 +31,12 @@ export async function runsIn(engine: Engine, options: ReadOptions): Promise<Foun
 /** Takes ownership of `engine`. `topName` is for a source whose own name may say nothing, such as ".". */
 export async function findWith(
   engine: Engine,
-  { headers, ...options }: FindOptions,
+  { headers, onWarning, ...options }: FindOptions,
   open: (path: string, options: OpenOptions & { isLog: boolean }) => Promise<Trial>,
   topName?: string,
 ): Promise<Run[]> {
-  const { location, runs } = await runsIn(engine, options);
+  const { location, runs, warning } = await runsIn(engine, options);
+  if (warning) onWarning?.(warning);
   return runs.map(({ path, format }) => ({
     name: path || (topName ?? lastName(location)),
     path,

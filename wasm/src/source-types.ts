@@ -15,9 +15,11 @@ export interface ReadOptions {
 export interface FindOptions extends ReadOptions {
   /** Sent with every request to a web server. */
   headers?: Record<string, string>;
+  /** Is told if a folder could not be searched, so that runs may be missing. */
+  onWarning?: (message: string) => void;
 }
 
-export interface OpenOptions extends FindOptions {
+export interface OpenOptions extends Omit<FindOptions, "onWarning"> {
   /** Shows a resumed run as it was when this attempt ended. They count from 0. */
   attempt?: number;
 }

@@ -33,6 +33,13 @@ bool trc_is_main_loss(const trc_job *job, uint32_t tensor) {
            (tensor == check->lead_loss && check->judged_kind == TRC_TOTAL_LOSS && job->is_requested);
 }
 
+/* Some scripts log a zero before they have a loss, and Lightning's hp_metric has made -1 a custom too. */
+static trc_curve without_placeholder(trc_curve loss) {
+    const bool has_one = loss.count > 1 && ((loss.values[0] == 0 && loss.values[1] != 0) ||
+                                            (loss.values[0] == -1 && loss.values[1] > 0));
+    return has_one ? trc_curve_slice(loss, 1, loss.count) : loss;
+}
+
 trc_status trc_need_loss(trc_job *job, uint32_t tensor, trc_curve *loss) {
     const trc_catalog *catalog = &job->trial->catalog;
     uint32_t validation = TRC_NO_ID;
@@ -41,16 +48,14 @@ trc_status trc_need_loss(trc_job *job, uint32_t tensor, trc_curve *loss) {
         trc_is_only_evaluated(catalog, tensor))
         return trc_need_evaluations(job, tensor, &validation, loss);
     TRC_TRY(trc_need_curve(job, trc_scope_of(job, tensor), trc_mean, loss));
-    /* Some scripts log a zero before they have a loss. */
-    if (loss->count > 1 && loss->values[0] == 0 && loss->values[1] != 0)
-        *loss = trc_curve_slice(*loss, 1, loss->count);
+    *loss = without_placeholder(*loss);
     return TRC_OK;
 }
 
 static uint32_t find_validation_loss(const trc_job *job, uint32_t training) {
     trc_nearest nearest = {.wanted = trc_name(job, training)};
     for (uint32_t tensor = 0; tensor < trc_tensor_count(job); tensor++)
-        if (trc_role_of(job, tensor) == TRC_ROLE_LOSS &&
+        if (trc_role_of(job, tensor) == TRC_ROLE_LOSS && !trc_is_logged_once(&job->trial->catalog, tensor) &&
             (trc_meaning_of(job, tensor)->loss_kind == TRC_VALIDATION_LOSS ||
              trc_has_trait(job, tensor, TRC_OF_EVALUATION)))
             trc_nearest_consider(&nearest, trc_name(job, tensor));
@@ -97,6 +102,8 @@ trc_status trc_need_evaluations(trc_job *job, uint32_t tensor, uint32_t *validat
         scope.mode = TRC_GLOBAL;
         TRC_TRY(trc_need_curve(job, scope, trc_mean, &batches));
     }
+    if (!job->trial->traits->evaluates_by_batch)
+        batches = without_placeholder(batches);
     batches.count -= count_afterthoughts(job, tensor, *validation, batches);
     TRC_TRY(trc_curve_new(job, batches.count, evaluations));
     const trc_catalog *catalog = &job->trial->catalog;

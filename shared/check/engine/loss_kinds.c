@@ -12,6 +12,11 @@ static size_t count_points(const trc_catalog *catalog, uint32_t tensor) {
     return count;
 }
 
+bool trc_is_logged_once(const trc_catalog *catalog, uint32_t tensor) {
+    const trc_point_track *track = trc_catalog_any_point_track(catalog, tensor);
+    return track != NULL && track->points.count == 1 && count_points(catalog, tensor) == 1;
+}
+
 bool trc_is_only_evaluated(const trc_catalog *catalog, uint32_t tensor) {
     size_t cursor = 0;
     trc_sample sample;
@@ -49,6 +54,18 @@ static int rank_of(const trc_check *check, uint32_t tensor) {
            (trc_meaning_has(loss, TRC_PER_BATCH) == check->meanings.has_running_means);
 }
 
+/* A loss that a log has once, as add_hparams gives it at step 0, is a result. Beside a curve it is not
+ * judged. */
+static void set_results_aside(const trc_catalog *catalog, trc_meaning *all, uint32_t count) {
+    bool has_curve = false;
+    for (uint32_t tensor = 0; tensor < count && !has_curve; tensor++)
+        has_curve = all[tensor].loss_kind != TRC_NO_LOSS && all[tensor].loss_kind != TRC_LOSS_WEIGHT &&
+                    count_points(catalog, tensor) > 1;
+    for (uint32_t tensor = 0; tensor < count && has_curve; tensor++)
+        if (all[tensor].loss_kind != TRC_LOSS_WEIGHT && trc_is_logged_once(catalog, tensor))
+            all[tensor].loss_kind = TRC_NO_LOSS;
+}
+
 void trc_find_losses(trc_check *check) {
     const trc_catalog *catalog = &check->query->trial->catalog;
     const uint32_t count = (uint32_t)catalog->tensors.count;
@@ -57,6 +74,7 @@ void trc_find_losses(trc_check *check) {
         if (all[tensor].loss_kind != TRC_NO_LOSS && all[tensor].loss_kind < TRC_VALIDATION_LOSS &&
             trc_is_only_evaluated(catalog, tensor))
             all[tensor].loss_kind = TRC_VALIDATION_LOSS;
+    set_results_aside(catalog, all, count);
     mark_weighted_terms(all, count);
     uint32_t lead = TRC_NO_ID;
     int best = 0;

@@ -12,4 +12,7 @@ void trc_find_losses(trc_check *check);
 
 bool trc_is_only_evaluated(const trc_catalog *catalog, uint32_t tensor);
 
+/* Whether it is a log's, and has a single point. */
+bool trc_is_logged_once(const trc_catalog *catalog, uint32_t tensor);
+
 #endif

@@ -1,4 +1,5 @@
 /* Finds the events in point tracks, and orders them by the clock. */
+#include "check/engine/loss_kinds.h"
 #include "check/non_finite/fault.h"
 
 #include <stdlib.h>
@@ -77,7 +78,8 @@ static trc_status survey_track(trc_job *job, trc_scope scope, trc_mode mode, sur
     const trc_point_track *track = trc_catalog_point_track(&job->trial->catalog, scope.tensor, mode);
     const trc_role role = trc_role_of(job, scope.tensor);
     const bool is_training_loss = role == TRC_ROLE_LOSS && (mode == TRC_TRAIN || mode == TRC_GLOBAL) &&
-                                  !trc_has_trait(job, scope.tensor, TRC_OF_EVALUATION);
+                                  !trc_has_trait(job, scope.tensor, TRC_OF_EVALUATION) &&
+                                  !trc_is_logged_once(&job->trial->catalog, scope.tensor);
     trc_point_ref *sorted = NULL;
     TRC_TRY(sort_as_written(job, role, track, &sorted));
     streak current = {.tensor = scope.tensor, .mode = mode};
@@ -92,6 +94,10 @@ static trc_status survey_track(trc_job *job, trc_scope scope, trc_mode mode, sur
             current.last = ref;
             continue;
         }
+        /* A final result under the curve's own tag, such as the best loss, is no recovery. */
+        if (i + 1 == track->points.count && ref.point->step == 0 && current.count > 0 &&
+            current.last.point->step > 0)
+            continue;
         was_finite = true;
         if (is_training_loss &&
             (found->last_sound.point == NULL || is_earlier(found->last_sound.point, ref.point))) {
@@ -110,21 +116,41 @@ static trc_status survey_track(trc_job *job, trc_scope scope, trc_mode mode, sur
     return counts ? TRC_ARRAY_ADD(&found->streaks, current) : TRC_OK;
 }
 
+/* Another loss that was logged with the streak's first point says nothing of what followed. */
+static bool did_training_go_on(const survey *found, const streak *each) {
+    const trc_track_point *sound = found->last_sound.point;
+    return sound != NULL && is_earlier(each->first.point, sound) && sound->step != each->first.point->step;
+}
+
+/* Keras logs each validation loss a second time, and a script may hold a result's place with NaN. */
+static void leave_out_noise(const trc_job *job, survey *found) {
+    bool has_loss = false;
+    for (size_t i = 0; i < found->streaks.count; i++) {
+        const uint32_t tensor = found->streaks.items[i].tensor;
+        has_loss |= trc_role_of(job, tensor) == TRC_ROLE_LOSS && !trc_has_trait(job, tensor, TRC_BOOKKEEPING);
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < found->streaks.count; i++) {
+        const streak *each = &found->streaks.items[i];
+        const bool is_placeholder = each->first.point->step == 0 && did_training_go_on(found, each) &&
+                                    trc_is_logged_once(&job->trial->catalog, each->tensor);
+        if (!is_placeholder && !(has_loss && trc_has_trait(job, each->tensor, TRC_BOOKKEEPING)))
+            found->streaks.items[kept++] = *each;
+    }
+    found->streaks.count = kept;
+}
+
 static trc_status survey_tracks(trc_job *job, trc_scope scope, survey *found) {
     for (scope.tensor = 0; scope.tensor < trc_tensor_count(job); scope.tensor++)
         for (trc_mode mode = TRC_TRAIN; mode <= TRC_GLOBAL && trc_is_selected(job, scope.tensor); mode++)
             if (trc_catalog_point_track(&job->trial->catalog, scope.tensor, mode) != NULL &&
                 trc_step_is_in((trc_step){.mode = mode}, scope.mode))
                 TRC_TRY(survey_track(job, scope, mode, found));
+    if (!job->is_chosen)
+        leave_out_noise(job, found);
     if (found->streaks.count > 1)
         qsort(found->streaks.items, found->streaks.count, sizeof(streak), compare_streaks);
     return TRC_OK;
-}
-
-/* Another loss that was logged with the streak's first point says nothing of what followed. */
-static bool did_training_go_on(const survey *found, const streak *each) {
-    const trc_track_point *sound = found->last_sound.point;
-    return sound != NULL && is_earlier(each->first.point, sound) && sound->step != each->first.point->step;
 }
 
 static bool is_fatal(const trc_job *job, const survey *found, const streak *each) {

@@ -150,6 +150,22 @@ static void note_replaced_fault(trc_job *job) {
                  replaced->non_finite_name, replaced->non_finite_step, replaced->non_finite_attempt);
 }
 
+/* People open a writer only to draw a graph or to note their settings, and any writer leaves a file at once.
+ */
+static void report_no_steps(trc_job *job, size_t faults) {
+    const trc_run_traits *traits = job->trial->traits;
+    const trc_metadata *metadata = &job->trial->metadata;
+    const bool is_log = !traits->has_common_steps && !traits->traces_ops;
+    const trc_names *kinds = &metadata->unshown_kinds;
+    if (is_log && kinds->texts.count > 0)
+        trc_note(job, "The %s has no steps to check. It holds %s.", traits->noun, kinds->texts.items[0]);
+    else if (is_log && metadata->hyperparameters.root != NULL)
+        trc_note(job, "The %s has no steps to check. It holds hyperparameters.", traits->noun);
+    else
+        trc_fire(job, NOWHERE, "The %s has no steps. %s", traits->noun, traits->if_no_steps);
+    job->outcome.is_uncertain = is_log && faults == 0;
+}
+
 static trc_status examine(trc_job *job) {
     const trc_run_traits *traits = job->trial->traits;
     const bool is_running = trc_is_running(job);
@@ -164,7 +180,7 @@ static trc_status examine(trc_job *job) {
         trc_note(job, "%s", omissions->texts.items[i]);
     if (job->trial->catalog.parts.count == 0) {
         if (!is_running)
-            trc_fire(job, NOWHERE, "The %s has no steps. %s", traits->noun, traits->if_no_steps);
+            report_no_steps(job, faults);
         return TRC_OK;
     }
     if (job->trial->ops.lacks_health != NULL && !is_running) {
@@ -189,7 +205,8 @@ const trc_rule trc_rule_recording_health = {
     .trouble = "had a faulty recording",
     .summary = "the trial is empty, lacks a worker, or has damage where the check read it",
     .why = "A check of an incomplete recording can miss a fault.",
-    .condition = "Damage or a missing worker is an error. These are only warnings: a trial with no steps, a "
+    .condition = "Damage, a missing worker or a trial with no steps is an error. These are only warnings: a "
+                 "TensorBoard log with nothing in it, a "
                  "worker that stops early, steps that go backwards, a collection that matched nothing, and a "
                  "max_bytes that ran out.",
     .needs = "Any trial will do.",

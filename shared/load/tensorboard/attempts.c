@@ -224,9 +224,10 @@ static trc_restart restart_after(trc_log_origin origin, const trc_point_block *e
     const trc_event_file *file = file_of(origin);
     if (earlier->file == origin.file)
         return (trc_restart){.began_from = origin.wall_time, .began_by = origin.wall_time};
-    return (trc_restart){.began_from =
-                             fmax(file->opened_from, origin.log->files.items[earlier->file].last_point_time),
-                         .began_by = file->opened_by};
+    const double end = origin.log->files.items[earlier->file].last_point_time;
+    return (trc_restart){.began_from = fmax(file->opened_from, end),
+                         .began_by = file->opened_by,
+                         .idle_from = folder_of(origin)->kind == TRC_LINE_FOLDER ? end : 0};
 }
 
 static trc_status take_restart(trc_log_origin origin, trc_restart restart) {
@@ -371,8 +372,11 @@ void trc_attempts_finish(trc_trial *trial) {
 
 void trc_attempts_note_event(trc_log_origin origin, bool is_header) {
     trc_event_file *file = file_of(origin);
-    if (!file->has_events)
+    if (!file->has_events) {
         file->opened_from = file->opened_by = HUGE_VAL;
+        file->is_sequel = folder_of(origin)->has_events && folder_of(origin)->kind != TRC_RESULTS_FOLDER;
+        folder_of(origin)->has_events = true;
+    }
     file->has_events = true;
     /* TensorFlow rounds a header's time down to the second. */
     const bool is_exact = !is_header || origin.wall_time != floor(origin.wall_time);

@@ -77,7 +77,8 @@ static unsigned rank_of(const survey *self, uint32_t node) {
     return node_of(self, node)->has_log ? trc_rank_of_log_folder(path_of(self, node)) : TRC_NO_RANK;
 }
 
-/* An Estimator trains in the folder above its eval/. */
+/* An Estimator trains in the folder above its eval/. But test/ is as likely to be a run that someone tried.
+ */
 static trc_status add_writers(survey *self) {
     const trc_log_node *root = node_of(self, self->root);
     unsigned evaluation = TRC_NO_RANK;
@@ -90,10 +91,10 @@ static trc_status add_writers(survey *self) {
             evaluation = rank;
         }
     }
-    const bool is_estimator = self->training == 0 && root->has_log && evaluation == TRC_ESTIMATOR_RANK;
+    const bool trains_here = self->training == 0 && root->has_log && evaluation < TRC_TEST_RANK;
     if (root->has_log)
-        TRC_TRY(add_writer(self, self->root, is_estimator ? TRC_TRAIN : TRC_GLOBAL));
-    if (evaluation == TRC_NO_RANK || (self->training == 0 && !is_estimator))
+        TRC_TRY(add_writer(self, self->root, trains_here ? TRC_TRAIN : TRC_GLOBAL));
+    if (evaluation == TRC_NO_RANK || (self->training == 0 && !trains_here))
         return TRC_OK;
     for (uint32_t child = root->first_child; child != 0; child = node_of(self, child)->next_sibling)
         if (rank_of(self, child) == evaluation)

@@ -18,7 +18,7 @@ typedef struct {
     trc_span latest_tag;
     trc_bytes text;
     uint32_t settings;
-    bool has_session, has_ended_session, has_repeats, has_other;
+    bool has_session, has_ended_session, has_repeats, has_loss, has_other;
     bool is_cut; /* by the end of the head, or by damage */
 } reading;
 
@@ -42,6 +42,7 @@ static trc_status take_number(reading *self, trc_span tag) {
     if (count == 0 || !are_equal(tag, self->latest_tag)) {
         const char *text = trc_wire_text(tag, &self->text);
         TRC_TRY(text != NULL ? trc_names_add(&self->tags, text, NULL) : TRC_NO_MEMORY);
+        self->has_loss = self->has_loss || trc_guess_is_about_loss(text);
     }
     self->latest_tag = tag;
     self->has_repeats |= self->tags.texts.count == count;
@@ -87,6 +88,16 @@ static bool is_sound(const trc_crc32c *crc, trc_span payload) {
            footer == trc_record_checked_footer(trc_crc32c_extend(crc, 0, payload.bytes, payload.size));
 }
 
+static trc_head_kind kind_of(const reading *self) {
+    if (self->has_other)
+        return TRC_OTHER_HEAD;
+    if (self->has_session)
+        return self->has_ended_session && !self->has_repeats ? TRC_RESULTS_HEAD : TRC_OTHER_HEAD;
+    if (self->tags.texts.count == 0)
+        return TRC_BLANK_HEAD;
+    return self->tags.texts.count == 1 ? TRC_LINE_HEAD : TRC_OTHER_HEAD;
+}
+
 /* It stops at damage, which the loader will tell of. */
 static trc_status take_records(reading *self, trc_span bytes) {
     for (uint64_t size = 0; bytes.size >= TRC_RECORD_HEADER_SIZE;
@@ -101,19 +112,11 @@ static trc_status take_records(reading *self, trc_span bytes) {
             break;
         }
         TRC_TRY(take_event(self, payload));
+        if (self->has_loss && kind_of(self) == TRC_OTHER_HEAD) /* which nothing more can change */
+            break;
     }
     self->has_other |= self->is_cut && self->tags.texts.count == 0;
     return TRC_OK;
-}
-
-static trc_head_kind kind_of(const reading *self) {
-    if (self->has_other)
-        return TRC_OTHER_HEAD;
-    if (self->has_session)
-        return self->has_ended_session && !self->has_repeats ? TRC_RESULTS_HEAD : TRC_OTHER_HEAD;
-    if (self->tags.texts.count == 0)
-        return TRC_BLANK_HEAD;
-    return self->tags.texts.count == 1 ? TRC_LINE_HEAD : TRC_OTHER_HEAD;
 }
 
 static trc_status merge(trc_log_head *head, const reading *file) {
@@ -122,8 +125,7 @@ static trc_status merge(trc_log_head *head, const reading *file) {
     head->settings = file->settings > head->settings ? file->settings : head->settings;
     /* What follows a large graph is not seen. */
     head->has_numbers |= file->tags.texts.count > 0 || file->is_cut;
-    for (size_t i = 0; i < file->tags.texts.count; i++)
-        head->has_loss |= trc_guess_is_about_loss(file->tags.texts.items[i]);
+    head->has_loss |= file->has_loss;
     if (kind != TRC_LINE_HEAD)
         return TRC_OK;
     if (head->tag == NULL && (head->tag = trc_text_copy(file->tags.texts.items[0])) == NULL)

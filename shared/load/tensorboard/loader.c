@@ -71,7 +71,7 @@ static trc_status add_files(trc_log_load *load) {
         if (i == 0 || !are_one_group(member - 1, member))
             TRC_TRY(TRC_ARRAY_ADD(&self->groups, member));
         TRC_SCOPED(trc_names) files = {0};
-        TRC_TRY(trc_log_member_files(self->survey.tree, member, &files));
+        TRC_TRY(trc_log_member_files(&self->survey.tree, member, &files));
         for (size_t file = 0; file < files.texts.count; file++)
             TRC_TRY(trc_log_load_add_file(load, files.texts.items[file], (uint32_t)self->groups.count - 1));
     }
@@ -82,6 +82,16 @@ static trc_status add_files(trc_log_load *load) {
 }
 
 /* Reading */
+
+/* add_embedding writes no event. */
+static trc_status note_embeddings(const tensorboard_load *self) {
+    const trc_reply listing = trc_log_tree_listing(&self->survey.tree, 0);
+    size_t cursor = 0;
+    for (const char *name; (name = trc_reply_next_name(&listing, &cursor)) != NULL;)
+        if (strcmp(name, "projector_config.pbtxt") == 0)
+            return trc_metadata_note_unshown(&self->base.query.trial->metadata, "embeddings", name);
+    return TRC_OK;
+}
 
 static trc_status begin(trc_log_load *load) {
     const tensorboard_load *self = (tensorboard_load *)load;
@@ -100,6 +110,7 @@ static trc_status begin(trc_log_load *load) {
             .kind = member->kind, .mode = member->mode, .path = path, .writer_size = member->writer_size};
     }
     TRC_TRY(trc_log_settings_read(&log->settings, self->listed_settings, &load->query));
+    TRC_TRY(note_embeddings(self));
     return trc_log_survey_remember(&self->survey, log);
 }
 
@@ -169,16 +180,6 @@ static const trc_log_format format = {
 static trc_status load(trc_trial *trial, trc_load_options options, const trc_reply *listing,
                        trc_query **query) {
     return trc_log_load_start(&format, trial, options, listing, query);
-}
-
-trc_status trc_tensorboard_load_found(trc_trial *trial, trc_load_options options, trc_log_tree *tree,
-                                      uint32_t node, trc_query **query) {
-    const trc_reply listing = trc_log_tree_listing(tree, node);
-    TRC_TRY(load(trial, options, &listing, query));
-    trc_log_survey *survey = &((tensorboard_load *)*query)->survey;
-    survey->tree = tree;
-    survey->root = node;
-    return TRC_OK;
 }
 
 static trc_query *copy_without_data(trc_trial *trial, trc_store *store) {

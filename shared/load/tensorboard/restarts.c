@@ -114,5 +114,6 @@ bool trc_restart_abandons(const trc_restart *restart, const trc_track_point *poi
 
 /* Keras logs an epoch's validation before its training loss, so the file's own start counts too. */
 bool trc_restart_precedes(const trc_restart *restart, const trc_event_file *file, double wall_time) {
-    return wall_time >= restart->began_by || file->opened_by > restart->began_from;
+    return wall_time >= restart->began_by || file->opened_by > restart->began_from ||
+           (file->is_sequel && restart->idle_from > 0 && file->opened_by > restart->idle_from);
 }

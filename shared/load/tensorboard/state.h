@@ -9,6 +9,7 @@
 /* All zeros is a file that has not been read. */
 typedef struct {
     bool has_events, has_points, has_marker, has_loss;
+    bool is_sequel;                /* its writer had been opened before */
     bool has_ended_session;        /* as add_hparams writes before its final metrics */
     int64_t first_step;            /* its marker's, or else its first point's */
     double opened_from, opened_by; /* its writer began between these times */
@@ -48,7 +49,8 @@ typedef struct {
 typedef struct {
     uint32_t attempt;
     double began_from, began_by; /* it happened between these times */
-    bool goes_back;              /* and does not only go on; if so, the rest is set */
+    double idle_from; /* if it showed in a line, whose file is opened late: the end of the one before; or 0 */
+    bool goes_back;   /* and does not only go on; if so, the rest is set */
     bool is_from_start;
     int64_t step, highest_step;       /* that training went back to, and from */
     double kept_until, replaced_from; /* when the training points on either side of that step were logged */
@@ -66,6 +68,7 @@ typedef struct {
     trc_names names;
     TRC_ARRAY(trc_log_tag) tags; /* by the id of the name */
     uint32_t latest_tag;
+    bool has_events;
     bool has_loss;    /* of training */
     uint32_t attempt; /* the latest */
     TRC_ARRAY(trc_restart) restarts;

@@ -56,19 +56,19 @@ static trc_status receive_folder(trc_task *task, const trc_reply *reply) {
                         cause.message, remedy);
     }
     uint32_t node = 0;
-    TRC_TRY(trc_log_tree_add(survey->tree, path, reply, &node));
-    return trc_log_layout_reaches_into(survey->tree, node) ? list_inside(survey, query, path, reply) : TRC_OK;
+    TRC_TRY(trc_log_tree_add(&survey->tree, path, reply, &node));
+    return trc_log_layout_reaches_into(&survey->tree, node) ? list_inside(survey, query, path, reply)
+                                                            : TRC_OK;
 }
 
 trc_status trc_log_survey_begin(trc_log_survey *survey, trc_query *query, const trc_reply *listing) {
-    survey->tree = &survey->own_tree;
-    survey->tree->location = query->trial->location;
-    return trc_log_tree_add(survey->tree, "", listing, &survey->root);
+    survey->tree.location = query->trial->location;
+    return trc_log_tree_add(&survey->tree, "", listing, &(uint32_t){0});
 }
 
 trc_status trc_log_survey_list(trc_log_survey *survey, trc_query *query) {
-    const trc_reply listing = trc_log_tree_listing(&survey->own_tree, 0);
-    return survey->tree == &survey->own_tree ? list_inside(survey, query, "", &listing) : TRC_OK;
+    const trc_reply listing = trc_log_tree_listing(&survey->tree, 0);
+    return list_inside(survey, query, "", &listing);
 }
 
 /* A line that has been read whole, and has kept to one tag, needs no second look. */
@@ -90,18 +90,18 @@ static trc_status recall_lines(trc_log_tree *tree, const trc_tensorboard_log *lo
 }
 
 trc_status trc_log_survey_find_layout(trc_log_survey *survey, trc_query *query) {
-    trc_log_tree *own = &survey->own_tree;
-    TRC_TRY(recall_lines(own, known_log(query)));
-    for (uint32_t node = 1; node < own->nodes.count; node++)
-        if (own->nodes.items[node].is_head_refused && has_been_read(query, trc_log_tree_path(own, node)))
+    trc_log_tree *tree = &survey->tree;
+    TRC_TRY(recall_lines(tree, known_log(query)));
+    for (uint32_t node = 1; node < tree->nodes.count; node++)
+        if (tree->nodes.items[node].is_head_refused && has_been_read(query, trc_log_tree_path(tree, node)))
             return TRC_FAIL(&query->error, TRC_IO_ERROR, "%s/%s: a file in it cannot be read. %s",
-                            query->trial->location, trc_log_tree_path(own, node), TRC_REMEDY_REFUSED);
-    return trc_log_layout_find(survey->tree, query, survey->root, &survey->layout);
+                            query->trial->location, trc_log_tree_path(tree, node), TRC_REMEDY_REFUSED);
+    return trc_log_layout_find(&survey->tree, query, 0, &survey->layout);
 }
 
 /* Such as each checkpoint, and each class of a data set. */
 trc_status trc_log_survey_remember(const trc_log_survey *survey, trc_tensorboard_log *log) {
-    const trc_log_tree *tree = &survey->own_tree;
+    const trc_log_tree *tree = &survey->tree;
     for (uint32_t node = 1; node < tree->nodes.count; node++) {
         const char *path = trc_log_tree_path(tree, node);
         if (!tree->nodes.items[node].is_bare && !tree->nodes.items[node].has_log &&
@@ -113,5 +113,5 @@ trc_status trc_log_survey_remember(const trc_log_survey *survey, trc_tensorboard
 
 void trc_log_survey_release(trc_log_survey *survey) {
     trc_log_layout_release(&survey->layout);
-    trc_log_tree_release(&survey->own_tree);
+    trc_log_tree_release(&survey->tree);
 }

@@ -6,17 +6,14 @@
 
 /* Start from zeros. */
 typedef struct {
-    trc_log_tree *tree; /* a search's, or else the survey's own */
-    uint32_t root;
+    trc_log_tree tree; /* whose top is the run's folder */
     trc_log_layout layout;
-    /* Private */
-    trc_log_tree own_tree;
 } trc_log_survey;
 
 /* Takes the listing of the run's folder. */
 trc_status trc_log_survey_begin(trc_log_survey *survey, trc_query *query, const trc_reply *listing);
 
-/* Unless the tree is a search's, has `query` list the subfolders. */
+/* Has `query` list the subfolders. */
 trc_status trc_log_survey_list(trc_log_survey *survey, trc_query *query);
 
 /* For when the query's tasks are done. Call it again for as long as the layout is waiting. */

@@ -46,7 +46,7 @@ void trc_log_tree_release(trc_log_tree *tree);
 bool trc_is_worth_searching(const char *name);
 
 /* Of a name in a listing: 0 for train/, and then the folders of evaluation, the likeliest first. */
-enum { TRC_TRAINING_RANK = 0, TRC_ESTIMATOR_RANK = 4, TRC_NO_RANK = 255 };
+enum { TRC_TRAINING_RANK = 0, TRC_TEST_RANK = 5, TRC_NO_RANK = 255 };
 unsigned trc_rank_of_log_folder(const char *name);
 
 #endif

@@ -18,6 +18,10 @@ WRITERS = ["torch/pytorch", "torch/lightning", "torch/hugging_face", "tensorboar
 WRITERS += ["tensorflow/tf1", "tensorflow/tf2", "tensorflow/keras", "torch/odd_steps"]
 
 
+# By writer: the tensors that its subfolders add to its run. test_sweeps.py compares such points.
+FOLDED = {"torch/pytorch": ["best", "norms/bias", "norms/weight"], "tensorboardx/tensorboardx": ["accuracy"]}
+
+
 def same_histogram(ours, theirs):
     filled = theirs[theirs[:, 2] > 0]
     assert ours["count"].tolist() == filled[:, 2].tolist()
@@ -70,6 +74,9 @@ def test_every_tag_of_every_folder(logs, writer):
                 }
             elif plugin.plugin_name != "hparams":
                 assert any(tag in names for names in trial.not_shown().values()), tag
+        if run == "." and writer in FOLDED:
+            shown += FOLDED[writer]
+            hyperparameters = create_trial(logs / writer / "hparams").hyperparameters()
         assert trial.tensor_names() == sorted(shown)
         if "args/text_summary" in shown:  # the Trainer's, of which TensorBoard makes no hyperparameters
             told = json.loads(make_ndarray(loader.Tensors(run, "args/text_summary")[0].tensor_proto).item())

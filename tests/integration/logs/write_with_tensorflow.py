@@ -6,6 +6,7 @@ from pathlib import Path
 import keras
 import numpy as np
 import tensorflow as tf
+from keras_sweep import write_keras_sweep
 from tensorboard.plugins.hparams import api as hp
 
 SPIKE_EPOCHS = (45, 46)
@@ -115,6 +116,7 @@ write_tf2(str(root / "tf2"))
 write_tf1(str(root / "tf1"))
 write_keras(str(root / "keras"))
 write_refits(root / "refits")
+write_keras_sweep(root / "sweep")
 for mode in DEBUG_MODES:
     write_dump(str(root / "dumps" / f"eager-{mode}"), mode, lambda function: function)
     write_dump(str(root / "dumps" / f"function-{mode}"), mode, tf.function)

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 import transformers
 from lightning.pytorch.loggers import TensorBoardLogger
+from summary_writer_sweeps import write_all, write_results_in_place
 from torch.utils.tensorboard import SummaryWriter
 
 # The Trainer's loss is multiplied at these optimizer steps, which it logs from 1.
@@ -175,3 +176,5 @@ for write in (
 ):
     torch.manual_seed(0)
     write(str(Path(sys.argv[1], write.__name__.removeprefix("write_"))))
+write_all(SummaryWriter, Path(sys.argv[1]))
+write_results_in_place(SummaryWriter, Path(sys.argv[1], "results_in_place"))
