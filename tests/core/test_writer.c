@@ -70,8 +70,8 @@ static void a_config_is_masked_and_a_bad_one_is_refused(void **state) {
     assert_int_equal(trs_writer_set_config(writer, NULL, &error), TRS_BAD_ARGUMENT);
     assert_int_equal(trs_writer_set_config(writer, "[1]", &error), TRS_BAD_ARGUMENT);
     assert_ok(trs_writer_set_config(writer, "{\"old\":1}", &error));
-    assert_ok(trs_writer_set_config(writer, "{\"net\":{\"lr\":0.5},\"token\":12345,\"s3://a:b@c\":\"key='\"}",
-                                    &error));
+    assert_ok(trs_writer_set_config(
+        writer, "{\"net\":{\"lr\":0.5},\"token\":12345678,\"s3://a:b@c\":\"key='\"}", &error));
     write_step(writer, TRS_TRAIN);
     assert_ok(trs_writer_close(writer, &error));
 
