@@ -30,7 +30,8 @@ static trc_status add_steps(trc_reader *run, trc_digest_copy *copy, size_t *lost
                                       copy->now, &update));
     TRC_TRY(trc_reader_new(command, run->source, &measurer));
     TRC_SCOPED(trc_indexer) indexer = {.reader = &measurer, .needed = update.steps.count};
-    TRC_TRY(trc_indexer_add_steps(&indexer, &update, run->progress, add_step, copy));
+    TRC_SCOPED(trc_progress) progress = trc_progress_begin(command, "Indexing", "steps");
+    TRC_TRY(trc_indexer_add_steps(&indexer, &update, &progress, add_step, copy));
     for (const cJSON *warning = indexer.warnings.root != NULL ? indexer.warnings.root->child : NULL;
          warning != NULL; warning = warning->next)
         trc_tell(command, "warning: %s", warning->valuestring);
