@@ -74,6 +74,11 @@ test("a clean worker's step says that another's is not", async (t) => {
   await page.getByText("Another worker has some here.").waitFor();
   await press(page, "Go to the run's first fault");
   await card(page, "The run's first fault").getByRole("button", { name: "w" }).waitFor();
+  await page.goto(page.url().replace(/#.*/, "#view=compare&seeds=true"));
+  assert.match(
+    await legendOf(page, "loss, TRAIN"),
+    /all workers \(mean of 2\), step 2: 1 \(only 1 of 2; with NaN\)/,
+  );
 });
 
 test("the first screen and the trace lead to the fatal event, and tell an earlier one from it", async (t) => {

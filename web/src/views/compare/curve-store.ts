@@ -87,7 +87,8 @@ export class CurveStore {
     );
     for (const [at, [key]] of lacking.entries()) {
       const coming = visit
-        .then(({ [at]: result }) => {
+        .then((results) => {
+          const result = results[at];
           if (result?.status !== "fulfilled") throw result?.reason;
           return this.#keep(key, result.value);
         })
