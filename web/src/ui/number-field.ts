@@ -1,6 +1,6 @@
 // A box for a whole number. It shows the number in force, except while another is being typed.
-import { html, noChange, type TemplateResult } from "lit";
-import { Directive, directive, type ElementPart } from "lit/directive.js";
+import { html, type TemplateResult } from "lit";
+import { ref } from "lit/directives/ref.js";
 
 /** Of the boxes that are being typed in. */
 const drafts = new WeakSet<HTMLInputElement>();
@@ -11,20 +11,6 @@ function show(box: HTMLInputElement, value: number): void {
   // Or else the next key would add a digit to a number that has just come.
   if (box.matches(":focus")) box.select();
 }
-
-const showing = directive(
-  class extends Directive {
-    override update({ element }: ElementPart, [value]: [number]): unknown {
-      const box = element as HTMLInputElement;
-      if (!drafts.has(box)) show(box, value);
-      return this.render(value);
-    }
-
-    render(_value: number): unknown {
-      return noChange;
-    }
-  },
-);
 
 /** `set` must cause a render. `isNudge` is true for the box's own arrows, which count by ones. */
 export function wholeNumberField(
@@ -38,6 +24,9 @@ export function wholeNumberField(
     const typed = box.valueAsNumber;
     if (Number.isFinite(typed)) set(Math.max(least, Math.round(typed)), isNudge);
     else show(box, value);
+  };
+  const onRender = (box: Element | undefined): void => {
+    if (box instanceof HTMLInputElement && !drafts.has(box)) show(box, value);
   };
   const finish = (event: Event): void => {
     if (drafts.delete(boxOf(event))) commit(boxOf(event), false);
@@ -56,7 +45,7 @@ export function wholeNumberField(
     type="number"
     min=${least}
     aria-label=${label}
-    ${showing(value)}
+    ${ref(onRender)}
     @input=${onInput}
     @keydown=${onKey}
     @change=${finish}
