@@ -138,12 +138,19 @@ static void keep_first_findings(cJSON *result) {
         cJSON_AddNumberToObject(result, "omitted", omitted);
 }
 
+/* The others make the verdict. */
+static bool merely_did_not_apply(const cJSON *result) {
+    return strcmp(trc_json_member_text(result, "outcome"), "not_evaluated") == 0 &&
+           !trc_json_member_is_true(result, "requested") && !trc_json_member_is_true(result, "essential") &&
+           !trc_json_member_is_true(result, "damaged");
+}
+
 void trc_findings_shorten(cJSON *report, trc_report_form form) {
     cJSON *results = cJSON_GetObjectItemCaseSensitive(report, "results");
     for (cJSON *result = results->child, *next = NULL; form != TRC_WHOLE_REPORT && result != NULL;
          result = next) {
         next = result->next;
-        if (form == TRC_BARE_REPORT || trc_json_first(result, "findings") == NULL)
+        if (merely_did_not_apply(result))
             cJSON_Delete(cJSON_DetachItemViaPointer(results, result));
         else
             keep_first_findings(result);

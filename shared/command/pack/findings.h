@@ -12,8 +12,7 @@ trc_status trc_findings_make(const trc_run_copy *copy, trc_reader *run, const tr
 
 typedef enum {
     TRC_WHOLE_REPORT,
-    TRC_BRIEF_REPORT, /* the first three findings of the rules that fired */
-    TRC_BARE_REPORT,  /* the verdict alone */
+    TRC_BRIEF_REPORT, /* without the rules that merely did not apply, or findings after a rule's third */
     TRC_REPORT_FORMS,
 } trc_report_form;
 

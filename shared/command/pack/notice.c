@@ -85,7 +85,6 @@ void trc_losses_add(trc_losses *all, const trc_losses *more) {
     all->excerpted_trials += more->excerpted_trials;
     all->partial_files += more->partial_files;
     all->brief_reports += more->brief_reports;
-    all->bare_reports += more->bare_reports;
 }
 
 static void list_tracks(trc_prose *list, const trc_track_tally *tally, const char *noun, const char *unit) {
@@ -105,8 +104,7 @@ static void list_runs(trc_prose *list, const char *what, uint64_t count, const c
 }
 
 void trc_losses_list(const trc_losses *losses, size_t runs, trc_prose *list) {
-    list_runs(list, "the findings", losses->bare_reports, "run", runs);
-    list_runs(list, "the rules that did not fire, and any finding after a rule's third",
+    list_runs(list, "the rules that did not apply, and any finding after a rule's third",
               losses->brief_reports, "run", runs);
     list_runs(list, "all the data", losses->emptied, "run", runs);
     list_tracks(list, &losses->tracks[TRC_POINT_NUMBER], "curve", "point");

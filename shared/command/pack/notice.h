@@ -44,7 +44,7 @@ typedef struct {
     bool loses_non_finite;
     /* These count runs. */
     uint64_t emptied, without_attempts, without_ops, excerpted_trials, partial_files;
-    uint64_t brief_reports, bare_reports;
+    uint64_t brief_reports;
 } trc_losses;
 
 void trc_losses_add(trc_losses *all, const trc_losses *more);

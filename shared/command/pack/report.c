@@ -121,8 +121,7 @@ static trc_status refuse(const reporter *self, double needed) {
 static trc_status choose_forms(reporter *self, double *room) {
     static const report_forms choices[] = {{TRC_WHOLE_REPORT, TRC_WHOLE_REPORT, 0.5},
                                            {TRC_WHOLE_REPORT, TRC_BRIEF_REPORT, 0.7},
-                                           {TRC_BRIEF_REPORT, TRC_BRIEF_REPORT, 1},
-                                           {TRC_BARE_REPORT, TRC_BARE_REPORT, 1}};
+                                           {TRC_BRIEF_REPORT, TRC_BRIEF_REPORT, 1}};
     TRC_SCOPED(trc_prose) page = {0};
     TRC_TRY(trc_page_render(&self->frame, (trc_page_content){self->packed->name, "", "", {0}}, &page));
     const double fixed = (double)(page.bytes.count + NOTICE_SIZE + RUN_SIZE * self->count);
@@ -160,8 +159,6 @@ static void draft_release(draft *self) {
 static trc_status add_content(const reporter *self, size_t run, trc_member_data *data, draft *out) {
     const trc_member *member = &self->members[run];
     data->losses.brief_reports = form_of(self, run) == TRC_BRIEF_REPORT;
-    data->losses.bare_reports = form_of(self, run) == TRC_BARE_REPORT && self->claims[run].went_wrong;
-    data->losses.brief_reports |= form_of(self, run) == TRC_BARE_REPORT && !self->claims[run].went_wrong;
     trc_losses_add(&out->losses, &data->losses);
     trc_losses_list(&data->losses, 1, &data->left_out);
     TRC_SCOPED(trc_prose) notice = {0};
@@ -216,7 +213,7 @@ static trc_status render(const reporter *self, draft *out) {
                 : trc_gzip(parts, TRC_COUNT_OF(parts), Z_DEFAULT_COMPRESSION, &data));
     trc_bytes_release(&out->pieces);
     TRC_SCOPED(trc_json)
-    verdict = {.root = cJSON_Parse(trc_prose_text(&self->members[0].reports[TRC_BARE_REPORT]))};
+    verdict = {.root = cJSON_Parse(trc_prose_text(&self->members[0].reports[TRC_BRIEF_REPORT]))};
     const char *summary = self->count == 1 ? trc_json_member_text(verdict.root, "summary") : NULL;
     return trc_page_render(&self->frame,
                            (trc_page_content){self->packed->name, trc_prose_text(&out->notice),

@@ -103,7 +103,7 @@ export class OverviewView extends Part {
     if (curves.length === 0) this.#leadOn?.();
     return html`
       ${this.#renderCurves(curves.slice(0, this.curveCount), curves[0])}${this.#renderMore(curves)}
-      ${tensors.length === 0 ? html`<p class="card muted">This log has no scalars, histograms, images or text yet.</p>` : nothing}
+      ${tensors.length === 0 && !scope.library.preparedOf(scope.runName).leftOut ? html`<p class="card muted">This log has no scalars, histograms, images or text yet.</p>` : nothing}
       <trs-log-contents
         .scope=${scope}
         .singles=${[...singles].filter((name) => scope.shows(name))}
