@@ -14,7 +14,6 @@ import {
   press,
   rangeOf,
   served,
-  settled,
   textOf,
   visit,
 } from "../support/browser.js";

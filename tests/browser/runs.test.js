@@ -239,10 +239,11 @@ test("the table follows jobs and finds new ones, and keeps its place, the focus 
   const { y } = await row.boundingBox();
 
   writeLog({ [`r32/${eventFile()}`]: [scalar("score", 2, 777)] }, folder);
-  writeRun(folder, "r1", { width: 1 }, scalars("score", [0, 1]));
+  writeRun(folder, HOSTILE, { width: 1 }, scalars("score", [0, 1]));
   await row.getByRole("cell", { name: "777" }).first().waitFor();
   await page.getByRole("heading", { name: "41 runs", exact: true }).waitFor();
   assert.equal((await row.boundingBox()).y, y);
+  assert.equal((await listedRuns(page))[0], HOSTILE);
   await page.keyboard.type("0 ");
   await page.getByRole("heading", { name: "40 of 41 runs" }).waitFor();
 });

@@ -30,6 +30,11 @@ export const gridStyles = css`
   tbody::after {
     height: var(--below);
   }
+  /* Or each step of a scroll would restyle every cell. */
+  tbody > tr {
+    --above: 0;
+    --below: 0;
+  }
   thead {
     position: sticky;
     top: 0;

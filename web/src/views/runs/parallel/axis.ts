@@ -102,7 +102,9 @@ class Line {
 
 function spansDecades(numbers: readonly number[]): boolean {
   const [low = 0, high = 0] = [numbers[0], numbers.at(-1)];
-  return low > 0 && high / low >= LEAST_LOG_RATIO;
+  // Seeds from 1 to 100 lie evenly as they are.
+  const isCrowded = (numbers[(numbers.length - 1) >> 1] ?? 0) <= high / 4;
+  return low > 0 && high / low >= LEAST_LOG_RATIO && isCrowded;
 }
 
 export class Axis {
