@@ -155,8 +155,9 @@ export const CASES = [
   ["index DATA/runs.zip", 2, /Unpack the archive/],
 
   ["pack @runs --run bad -o report.html", 0, /^Wrote report\.html .* no stored values/],
-  ["pack @runs -o report.html", 0, /^Wrote report\.html .* has 3 runs\..* The files of 1 run had problems/],
-  ["pack DATA/runs --run bad|good -o runs.zip", 0, /has 2 runs/, { varies: /runs\.zip/ }],
+  ["pack @runs --run bad|good -o report.html", 0, /^Wrote report\.html .* has 2 runs\./],
+  ["pack DATA/runs -o report.html", 0, /has 3 runs\..* of 1 run had problems/, { varies: /report/ }],
+  ["pack DATA/runs -o runs.zip", 0, /has 3 runs/, { varies: /runs\.zip/ }],
   ["pack DATA/runs -o report.html --max-size .1", 2, /the table of 3 runs\. Raise --max-size to .* --run/],
   [`pack DATA/long -o report.html --max-size ${limitWith(0.02)}`, 0, /of the 6,000 points of 1 curve\./],
   ["pack DATA/pytorch-blowup -o run.zip --with-data", 0, /training data/, { varies: /run\.zip/ }],
