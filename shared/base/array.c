@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FIRST_CAPACITY = 4 };
+enum { FIRST_CAPACITY = 4, FIRST_BYTES = 32 };
 
 void *trc_array_open(void *items_field, size_t *count, size_t *capacity, size_t item_size, size_t at,
                      size_t added) {
@@ -11,12 +11,12 @@ void *trc_array_open(void *items_field, size_t *count, size_t *capacity, size_t 
     char *items = NULL;
     memcpy(&items, items_field, sizeof items);
 
-    const size_t most = SIZE_MAX / 2 / item_size;
-    if (added > most - *count)
-        return NULL;
     const size_t needed = *count + added;
-    if (items == NULL || needed > *capacity) {
-        size_t grown = *capacity + *capacity / 2 + FIRST_CAPACITY;
+    if (items == NULL || needed < added || needed > *capacity) {
+        const size_t most = SIZE_MAX / 2 / item_size;
+        if (added > most - *count)
+            return NULL;
+        size_t grown = *capacity + *capacity / 2 + (item_size == 1 ? FIRST_BYTES : FIRST_CAPACITY);
         if (grown < needed || grown > most)
             grown = needed;
         char *moved = realloc(items, grown * item_size);

@@ -176,8 +176,9 @@ static const char *past_joiners(const char *text) {
 }
 
 bool trc_text_has_word(const char *text, const char *word) {
+    word = past_joiners(word);
     for (const char *at = text; *at != '\0'; at += *at != '\0') {
-        const char *rest = past_joiners(word);
+        const char *rest = word;
         for (; *rest != '\0' && !is_separator(*at) && lower(*at) == lower(*rest); at++)
             rest = past_joiners(rest + 1);
         if (*rest == '\0' && (*at == '\0' || is_separator(*at)))

@@ -152,6 +152,7 @@ typedef struct {
     trc_catalog *catalog;
     size_t sorted_count;
     size_t waiting_tracks;
+    const trc_point_track *latest[TRC_GLOBAL]; /* that has been added, in each mode */
 } settling;
 
 static position position_of(const trc_step_part *part) {
@@ -223,8 +224,21 @@ static size_t find_lacking(const settling *self, const trc_point_track *track, t
     return count;
 }
 
+/* As tags that are logged together have. */
+static bool have_same_steps(const trc_point_track *a, const trc_point_track *b) {
+    if (a == NULL || a->points.count != b->points.count)
+        return false;
+    size_t at = 0;
+    while (at < b->points.count && a->points.items[at].step == b->points.items[at].step)
+        at++;
+    return at == b->points.count;
+}
+
 static trc_status add_parts(settling *self, const trc_point_track *track, trc_mode mode) {
     trc_catalog *catalog = self->catalog;
+    if (have_same_steps(self->latest[mode - TRC_TRAIN], track))
+        return TRC_OK;
+    self->latest[mode - TRC_TRAIN] = track;
     const size_t count = find_lacking(self, track, mode, NULL);
     if (count == 0)
         return TRC_OK;

@@ -20,6 +20,7 @@ typedef struct {
     trc_status outcome;
     bool is_loading;
     unsigned reloads;
+    size_t awaited; /* replies */
     uint64_t bytes_read;
     trc_marks marks;
 } open_run;
@@ -71,12 +72,9 @@ static void supply(reading *self, open_run *run, size_t batch_index, trc_request
         run->outcome = trc_query_supply(run->query, batch_index, reply);
 }
 
-static trc_status receive(trc_task *task, const trc_reply *reply) {
-    supply((reading *)task->query, task->context, ((run_task *)task)->batch_index, task->request, reply);
-    return TRC_OK;
-}
+static trc_task_receiver receive;
 
-static trc_status pass_on_requests(reading *self, open_run *run, bool *must_wait) {
+static trc_status pass_on_requests(reading *self, open_run *run) {
     for (size_t i = 0; i < run->query->batch.count; i++) {
         trc_request request = run->query->batch.items[i]->request;
         request.path = path_inside(self, run, request.path);
@@ -93,7 +91,7 @@ static trc_status pass_on_requests(reading *self, open_run *run, bool *must_wait
             return TRC_NO_MEMORY;
         task->task.context = run;
         task->batch_index = i;
-        *must_wait = true;
+        run->awaited++;
     }
     return TRC_OK;
 }
@@ -141,12 +139,12 @@ static bool start_next_query(reading *self, open_run *run) {
 }
 
 /* Leaves the run waiting for replies, or else over. */
-static trc_status advance(reading *self, open_run *run, bool *must_wait) {
-    while (!*must_wait) {
+static trc_status advance(reading *self, open_run *run) {
+    while (run->awaited == 0) {
         if (run->outcome == TRC_OK)
             run->outcome = trc_query_step(run->query);
         if (run->outcome == TRC_OK && run->query->batch.count > 0)
-            TRC_TRY(pass_on_requests(self, run, must_wait));
+            TRC_TRY(pass_on_requests(self, run));
         else if (!start_next_query(self, run))
             break;
     }
@@ -166,7 +164,8 @@ static trc_status finish(reading *self, open_run *run) {
     /* A run of which nothing could be read is not an empty run. */
     if (run->outcome == TRC_OK && run->trial->catalog.parts.count == 0)
         run->outcome = trc_query_fail_at_first_problem(run->query);
-    trc_error error = {""};
+    trc_error error;
+    error.message[0] = '\0';
     if (run->outcome != TRC_OK && run->query != NULL)
         error = run->query->error;
     trc_marks_release(&state->marks);
@@ -185,6 +184,20 @@ static trc_status finish(reading *self, open_run *run) {
     const trc_status status = trc_json_finish(&json, &self->summaries[run->place]);
     close_run(run);
     return status;
+}
+
+static trc_status go_on(reading *self, open_run *run) {
+    TRC_TRY(advance(self, run));
+    return run->awaited == 0 ? finish(self, run) : TRC_OK;
+}
+
+/* A small run need not wait for the next round, and so is summarised while the processor's cache has it. */
+static trc_status receive(trc_task *task, const trc_reply *reply) {
+    reading *self = (reading *)task->query;
+    open_run *run = task->context;
+    supply(self, run, ((run_task *)task)->batch_index, task->request, reply);
+    const bool is_small = run->bytes_read < MOST_OPEN_BYTES / MOST_OPEN_RUNS;
+    return --run->awaited == 0 && is_small ? go_on(self, run) : TRC_OK;
 }
 
 /* All of them */
@@ -213,12 +226,8 @@ static trc_status next_round(trc_query *query) {
             const trc_status opened = open_next(self, run);
             run->outcome = opened;
         }
-        bool must_wait = false;
-        TRC_TRY(advance(self, run, &must_wait));
-        if (must_wait)
-            bytes += run->bytes_read;
-        else
-            TRC_TRY(finish(self, run));
+        TRC_TRY(go_on(self, run));
+        bytes += run->awaited > 0 ? run->bytes_read : 0;
     }
     return TRC_OK;
 }

@@ -158,8 +158,10 @@ static trc_status add_numbers(summary_query *self, uint32_t tensor, trc_mode mod
     double max = -HUGE_VAL;
     for (size_t i = 0; i < count; i++) {
         const double number = track->points.items[i].number;
-        min = number < min && number > -HUGE_VAL ? number : min;
-        max = number > max && number < HUGE_VAL ? number : max;
+        if (!isfinite(number))
+            continue;
+        min = number < min ? number : min;
+        max = number > max ? number : max;
     }
     size_t last = count - 1;
     for (size_t i = 0; track->is_shared && i < count; i++)

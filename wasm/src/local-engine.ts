@@ -4,16 +4,19 @@ import type { Answer, Engine, Request } from "./engine.js";
 import { closedError, failIfOutOfMemory, isOutOfMemory, messageOf, NoListing, TrialError } from "./errors.js";
 import { EarlierCrash, Instance } from "./instance.js";
 import { HugeFile } from "./limits.js";
-import type { DirectSource } from "./direct-source.js";
+import type { Direct, DirectSource } from "./direct-source.js";
 import type { ByteSource } from "./types.js";
 
 const CONCURRENT_READS = 32;
-const LEAST_DIRECT_SIZE = 16 << 10;
 const PROGRESS_INTERVAL_MS = 50;
 const OPENING_METHODS = ["refresh", "searchRuns"];
+/** In UTF-8, for one of UTF-16. */
+const MOST_BYTES_PER_UNIT = 3;
 const MOST_MOVES = 2;
 
 const encoder = new TextEncoder();
+
+const listingOf = (names: string[]): string => (names.length > 0 ? `${names.join("\0")}\0` : "");
 
 async function fetchBytes(source: ByteSource, need: Need, signal: AbortSignal): Promise<Uint8Array | null> {
   switch (need.kind) {
@@ -21,7 +24,7 @@ async function fetchBytes(source: ByteSource, need: Need, signal: AbortSignal): 
       return source.read(need.path, need.range, signal);
     case "list": {
       const names = await source.list(need.path, signal);
-      return names && encoder.encode([...names, ""].join("\0"));
+      return names && encoder.encode(listingOf(names));
     }
     case "size": {
       const size = await source.size(need.path, signal);
@@ -43,6 +46,23 @@ async function serve(source: ByteSource, need: Need, signal: AbortSignal): Promi
   }
 }
 
+/** False if the need still waits. The top folder's listing is left to the source, which may take note of it. */
+function supplyDirectly(
+  call: Pick<Call, "supplyDirectly">,
+  index: number,
+  { kind, path, range }: Need,
+  direct: Direct,
+): boolean {
+  if (kind === "read" && range)
+    return call.supplyDirectly(index, range.size, (room) => direct.fill(path, range.offset, room));
+  const names = kind === "list" && path !== "" ? direct.list(path) : null;
+  if (!names) return false;
+  const listing = listingOf(names);
+  return call.supplyDirectly(index, MOST_BYTES_PER_UNIT * listing.length + 1, (room) =>
+    room.subarray(0, encoder.encodeInto(listing, room).written),
+  );
+}
+
 /** Supplies replies in the order of the needs, so that problems and ties come out the same every time. */
 export async function serveBatch(
   call: Pick<Call, "supply" | "supplyDirectly">,
@@ -61,10 +81,11 @@ export async function serveBatch(
     afterEach();
   };
   for (const need of needs) {
-    if (source.fillerOf && need.range && need.range.size >= LEAST_DIRECT_SIZE && inFlight.length === 0) {
-      const fill = await source.fillerOf(need.path, need.range.offset);
+    if (source.direct && inFlight.length === 0) {
+      const turn = source.direct.turn();
+      if (turn) await turn;
       signal.throwIfAborted();
-      if (call.supplyDirectly(supplied, need.range.size, fill)) {
+      if (supplyDirectly(call, supplied, need, source.direct)) {
         supplied++;
         afterEach();
         continue;

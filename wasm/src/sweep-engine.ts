@@ -95,7 +95,7 @@ function lenient(source: DirectSource): DirectSource {
     },
     read: (path, range, signal) => Promise.resolve(source.read(path, range, signal)).catch(soften),
     size: (path, signal) => Promise.resolve(source.size(path, signal)).catch(soften),
-    fillerOf: source.fillerOf?.bind(source),
+    direct: source.direct,
   };
 }
 
@@ -108,7 +108,7 @@ function asOneCall(source: DirectSource, signal: AbortSignal): DirectSource {
     list: (folder) => source.list(folder, signal),
     read: (path, range) => source.read(path, range, signal),
     size: (path) => source.size(path, signal),
-    fillerOf: source.fillerOf?.bind(source),
+    direct: source.direct,
   };
 }
 

@@ -75,7 +75,8 @@ class EngineSweep implements Api.Sweep {
       return batch.flatMap((run, at) => {
         const verdict = verdicts[at];
         if (!verdict) return [];
-        const judged = { name: run.name, hyperparameters: run.hyperparameters, verdict };
+        const { name, hyperparameters, environment } = run;
+        const judged = { name, hyperparameters, environment, verdict };
         this.#verdicts.set(run, judged);
         return judged;
       });

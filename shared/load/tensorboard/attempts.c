@@ -44,7 +44,7 @@ static trc_mode mode_of(trc_log_origin origin, const char *name) {
 }
 
 static bool is_training_loss(trc_log_origin origin, const char *name) {
-    return mode_of(origin, name) != TRC_EVAL && trc_guess_is_about_loss(name);
+    return trc_guess_is_about_loss(name) && mode_of(origin, name) != TRC_EVAL;
 }
 
 /* A script that only evaluates opens a new file too, and logs metrics and its epoch there. */

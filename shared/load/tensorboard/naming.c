@@ -69,7 +69,8 @@ static trc_status vacate(trc_catalog *catalog, trc_tensorboard_log *log, const t
 static void write_name(const trc_log_folder *folder, const char *tag, trc_prose *name) {
     const bool is_line = folder->kind == TRC_LINE_FOLDER;
     const char *key = is_line ? trc_line_key(folder->path + folder->writer_size, tag) : "";
-    trc_prose_add(name, "%s%s", key != NULL ? "" : folder->path, tag);
+    trc_prose_append(name, folder->path, key != NULL ? 0 : strlen(folder->path));
+    trc_prose_append(name, tag, strlen(tag));
     if (key == NULL || key[0] == '\0')
         return;
     const bool needs_slash = tag[0] != '\0' && !trc_text_ends_with(tag, "/");

@@ -96,9 +96,18 @@ function readRange(path: string, range: ByteRange | null): Uint8Array {
 const TURN_MS = 10;
 let turn: { endsAt: number; over: Promise<unknown> } | undefined;
 
-async function takeTurn(): Promise<void> {
-  if (turn && performance.now() > turn.endsAt) await turn.over;
+function takeTurn(): Promise<unknown> | undefined {
+  if (turn && performance.now() > turn.endsAt) return turn.over.then(takeTurn);
   turn ??= { endsAt: performance.now() + TURN_MS, over: setImmediate().then(() => (turn = undefined)) };
+  return undefined;
+}
+
+function unlessItFails<T>(read: () => T): T | null {
+  try {
+    return read();
+  } catch {
+    return null;
+  }
 }
 
 const MOST_FAILURES = 10; // which takes a second
@@ -143,15 +152,10 @@ export function pathSource(given: string): DirectSource {
       return names;
     },
     read: (path, range) => inTurn(() => readRange(inside + path, range)),
-    async fillerOf(path, offset) {
-      await takeTurn();
-      return (room) => {
-        try {
-          return readInto(inside + path, offset, () => room);
-        } catch {
-          return null;
-        }
-      };
+    direct: {
+      turn: takeTurn,
+      list: (folder) => unlessItFails(() => listFolder(inside + folder)),
+      fill: (path, offset, room) => unlessItFails(() => readInto(inside + path, offset, () => room)),
     },
     size: (path) =>
       inTurn(() => {
@@ -168,6 +172,11 @@ export function loneFileSource(given: string): DirectSource {
   return {
     ...folder,
     name: given,
+    direct: folder.direct && {
+      ...folder.direct,
+      list: () => null,
+      fill: (path, ...rest) => (path === file ? (folder.direct?.fill(path, ...rest) ?? null) : null),
+    },
     list: (path) => Promise.resolve(path === "" ? [file] : null),
     read: (path, range, signal) => (path === file ? folder.read(path, range, signal) : absent),
     size: (path, signal) => (path === file ? folder.size(path, signal) : absent),
