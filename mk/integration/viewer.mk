@@ -3,5 +3,5 @@
 INTEGRATION_PARTS += integration-viewer
 .PHONY: integration-viewer
 
-integration-viewer: build/torch/.installed build/logs/torch/.written build/logs/tensorflow/.written
+integration-viewer: build/torch/.installed $(WRITTEN_LOGS) $(WRITTEN_SWEEPS)
 	$(WITH_PACKAGE) $(ON_ONE_CORE) $(NODE_TEST) tests/integration/viewer/*.test.js
