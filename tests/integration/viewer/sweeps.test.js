@@ -19,7 +19,7 @@ const SWEEPS = {
 };
 
 async function mainLines(page) {
-  const chart = page.locator("trs-line-chart.main").getByRole("group").first();
+  const chart = page.locator('[kind="main"]').getByRole("group").first();
   await chart.getByRole("img").waitFor();
   const labels = Object.keys(await charted(page, await chart.getAttribute("aria-label")));
   return labels.filter((label) => !/, (dots|of all|least|greatest)$/.test(label));
