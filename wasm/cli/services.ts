@@ -5,7 +5,7 @@ import { NEED_KINDS, OUTCOMES, type Need, type Reply as Served } from "../src/co
 import { serveBatch } from "../src/local-engine.js";
 import { byteSourceOf } from "../src/open/node-sources.js";
 import { lastName } from "../src/runs.js";
-import { subfolderSource } from "../src/sources/subfolder.js";
+import { subfolderSource } from "../src/subfolder.js";
 import type { ByteSource } from "../src/types.js";
 import { lock, renameDurably, whereabouts } from "./digest-files.js";
 import { runJobs, startJobs, stopJobs } from "./jobs.js";

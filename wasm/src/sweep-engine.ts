@@ -6,7 +6,7 @@ import { messageOf, TrialError } from "./errors.js";
 import { HugeFile } from "./limits.js";
 import { createLocalEngine } from "./local-engine.js";
 import { Session } from "./session.js";
-import { subfolderSource } from "./sources/subfolder.js";
+import { subfolderSource } from "./subfolder.js";
 import type { RunVerdict } from "./sweep-types.js";
 import type { ByteSource } from "./types.js";
 

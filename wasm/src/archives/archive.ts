@@ -5,7 +5,7 @@ import { wholeSize } from "../limits.js";
 import { createLocalEngine } from "../local-engine.js";
 import { runsIn } from "../runs.js";
 import { WHOLE_BATCH } from "../sources/merging.js";
-import { subfolderSource } from "../sources/subfolder.js";
+import { subfolderSource } from "../subfolder.js";
 import { foldersOf } from "../sources/tree.js";
 import type { ByteSource } from "../types.js";
 import {

@@ -5,7 +5,7 @@ import { loadModule } from "../node-module.js";
 import { byteSourceOf, isPath, s3AddressOf } from "../open/node-sources.js";
 import { findWith } from "../runs.js";
 import { lasting } from "../sources/spec.js";
-import { subfolderSource } from "../sources/subfolder.js";
+import { subfolderSource } from "../subfolder.js";
 import { createSweepEngine } from "../sweep-engine.js";
 import type { Sweep } from "../sweep-types.js";
 import { sweepWith } from "../sweep.js";

@@ -9,7 +9,7 @@ import { filesSource } from "../sources/files.js";
 import { handleSource } from "../sources/handle.js";
 import { HttpSource } from "../sources/http.js";
 import type { SourceSpec } from "../sources/spec.js";
-import { subfolderSource } from "../sources/subfolder.js";
+import { subfolderSource } from "../subfolder.js";
 
 function wholeSource(spec: SourceSpec, platform: Platform): ByteSource {
   switch (spec.kind) {

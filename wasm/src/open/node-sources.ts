@@ -10,7 +10,7 @@ import { isFile, loneFileSource, pathSource } from "../sources/path.js";
 import { archiveInBucket, s3Source } from "../sources/s3.js";
 import { sourceFromSpec } from "./from-spec.js";
 import { specOf } from "../sources/spec.js";
-import { subfolderSource } from "../sources/subfolder.js";
+import { subfolderSource } from "../subfolder.js";
 import type { ByteSource, FindOptions, TrialSource } from "../types.js";
 
 /** Branded, since a string that is no path is still a string. */

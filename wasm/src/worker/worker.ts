@@ -6,7 +6,7 @@ import { closedError } from "../errors.js";
 import { createLocalEngine } from "../local-engine.js";
 import { sourceFromSpec } from "../open/from-spec.js";
 import type { CloneableSpec } from "../sources/spec.js";
-import { subfolderSource } from "../sources/subfolder.js";
+import { subfolderSource } from "../subfolder.js";
 import { createSweepEngine } from "../sweep-engine.js";
 import type { ByteSource, Progress } from "../types.js";
 import { keepTrialErrors } from "./errors.js";

@@ -1,4 +1,4 @@
-import type { DirectSource } from "../direct-source.js";
+import type { DirectSource } from "./direct-source.js";
 
 /** `folder` has no last "/", and is "" for the source itself. */
 export function subfolderSource(source: DirectSource, folder: string): DirectSource {
