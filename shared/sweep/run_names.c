@@ -21,6 +21,7 @@ typedef struct {
     const char *key, *value, *end;
     size_t key_size;
     bool is_number;
+    const char *whole_key; /* where the key began before it was narrowed */
 } token;
 
 static bool is_in(const char *set, char character) {
@@ -49,6 +50,23 @@ static size_t number_size(const char *text) {
     return *at == '\0' || is_in(SEPARATORS, *at) ? (size_t)(at - text) : 0;
 }
 
+/* "0_01" is 0.01, as often as not. */
+static bool may_go_on(const char *value) {
+    return value[0] == '0' && is_in("_,", value[1]) && is_in(DIGITS, value[2]);
+}
+
+/* Up to a comma it is all one value, as in "act=leaky_relu,lr=1". In "opt=sgd-lr=1" a key follows it. */
+static size_t text_size(const char *value) {
+    size_t size = strcspn(value, ",/ =");
+    if (value[size] == ',')
+        return size;
+    size = strcspn(value, "_,/ =");
+    size_t end = size;
+    while (value[size] == '=' && end > 0 && value[end] != '-')
+        end--;
+    return end > 0 ? end : size;
+}
+
 static bool read_assignment(const char *at, token *found) {
     size_t size = 0;
     for (; is_in(LETTERS, at[size]); size += is_in("_.", at[size]))
@@ -58,7 +76,7 @@ static bool read_assignment(const char *at, token *found) {
     *found = (token){.key = at, .key_size = size, .value = at + size + 1};
     const size_t digits = number_size(found->value);
     found->is_number = digits > 0;
-    found->end = found->value + (digits > 0 ? digits : strcspn(found->value, "_,/ ="));
+    found->end = found->value + (digits > 0 ? digits : text_size(found->value));
     return found->end > found->value;
 }
 
@@ -74,10 +92,8 @@ static bool read_usual_key(const char *at, token *found) {
         const char *value = at + size + is_in("_- ", at[size]);
         while (is_seed && value[0] == '0' && is_in(DIGITS, value[1]))
             value++;
-        *found = (token){at, value, value + number_size(value), size, true};
-        const bool may_go_on = !is_seed && found->end == value + 1 && value[0] == '0' && value[1] == '_' &&
-                               is_in(DIGITS, value[2]);
-        return found->end > value && !may_go_on;
+        *found = (token){at, value, value + number_size(value), size, true, at};
+        return found->end > value && (is_seed || !may_go_on(value));
     }
     return false;
 }
@@ -101,6 +117,7 @@ static bool next_token(const char **rest, token *found) {
         const bool is_found =
             is_in(LETTERS, *at) && (read_usual_key(at, found) || read_assignment(at, found));
         if (is_found) {
+            found->whole_key = found->key;
             narrow_key(found);
             *rest = found->end;
             return true;
@@ -116,11 +133,31 @@ static trc_phrase phrase_of(const char *text, size_t size) {
     return phrase;
 }
 
+static bool are_same(const char *a, size_t a_size, const char *b, size_t b_size) {
+    return a_size == b_size && strncmp(a, b, a_size) == 0;
+}
+
+/* As "lr" is in "min_lr=0.1,max_lr=1". */
+static bool is_ambiguous(const char *name, const token *one) {
+    for (token other; next_token(&name, &other);)
+        if (are_same(one->key, one->key_size, other.key, other.key_size) &&
+            !are_same(one->value, (size_t)(one->end - one->value), other.value,
+                      (size_t)(other.end - other.value)))
+            return true;
+    return false;
+}
+
 void trc_run_name_add_settings(trc_json *json, cJSON *object, const char *name) {
-    for (token found; next_token(&name, &found);) {
-        const trc_phrase key = phrase_of(found.key, found.key_size);
+    const char *rest = name;
+    for (token found; next_token(&rest, &found);) {
+        const bool has_twin = is_ambiguous(name, &found);
+        const char *start = has_twin ? found.whole_key : found.key;
+        const trc_phrase key = phrase_of(start, (size_t)(found.key - start) + found.key_size);
         const trc_phrase value = phrase_of(found.value, (size_t)(found.end - found.value));
-        if (key.text[0] == '\0' || value.text[0] == '\0' || trc_json_member(object, key.text) != NULL)
+        const bool is_unclear = !trc_setting_is_seed(key.text) &&
+                                (may_go_on(found.value) || (has_twin && found.value[-1] != '='));
+        if (is_unclear || key.text[0] == '\0' || value.text[0] == '\0' ||
+            trc_json_member(object, key.text) != NULL)
             continue;
         trc_json_add_named(json, object, key.text,
                            found.is_number ? cJSON_Parse(value.text) : cJSON_CreateString(value.text));

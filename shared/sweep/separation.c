@@ -2,6 +2,8 @@
  * expected to fit as well if the affected runs had been drawn by lot. */
 #include "sweep/separation.h"
 
+#include "base/hash.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -17,6 +19,7 @@ typedef struct {
 } candidate;
 
 typedef struct {
+    const trc_settings *settings;
     const trc_run_side *sides;
     size_t compared, affected;
     TRC_ARRAY(candidate) candidates;
@@ -68,13 +71,16 @@ static size_t end_of_value(const trc_setting_cells *cells, size_t at) {
     return at;
 }
 
+/* `met` has the cells that meet it, or for TRC_DIFFERS those that do not. */
 static trc_status add_candidate(search *self, candidate found, const trc_setting_cells *cells, stretch met) {
     if (met.end - met.start == cells->count) /* the runs that lack it may have had the same */
         return TRC_OK;
     TRC_TRY(TRC_ARRAY_ADD(&self->candidates, found));
     trc_ids *spared = &self->candidates.items[self->candidates.count - 1].spared;
-    for (size_t at = met.start; at < met.end; at++)
-        if (self->sides[cells->items[at].run] == TRC_SPARED)
+    const bool is_outside = found.condition.relation == TRC_DIFFERS;
+    for (size_t at = 0; at < cells->count; at++)
+        if ((met.start <= at && at < met.end) != is_outside &&
+            self->sides[cells->items[at].run] == TRC_SPARED)
             TRC_TRY(TRC_ARRAY_ADD(spared, cells->items[at].run));
     return TRC_OK;
 }
@@ -110,6 +116,30 @@ static size_t count_cuts(search *self, const trc_setting *column, const trc_sett
     return values;
 }
 
+static size_t count_affected(const search *self, const trc_setting_cells *cells, stretch among) {
+    size_t count = 0;
+    for (size_t at = among.start; at < among.end; at++)
+        count += self->sides[cells->items[at].run] == TRC_AFFECTED;
+    return count;
+}
+
+/* As when sigmoid and tanh go wrong, and relu does not. */
+static trc_status consider_exception(search *self, candidate found, const trc_setting_cells *cells) {
+    stretch untouched = {0};
+    size_t count = 0;
+    for (size_t at = 0, end = 0; at < cells->count; at = end) {
+        end = end_of_value(cells, at);
+        self->exact_cuts += cells->count - (end - at) == self->affected;
+        if (count_affected(self, cells, (stretch){at, end}) == 0 && count++ == 0)
+            untouched = (stretch){at, end};
+    }
+    if (count != 1)
+        return TRC_OK;
+    found.condition =
+        (trc_condition){found.column->name, TRC_DIFFERS, cells->items[untouched.start].value, 0};
+    return add_candidate(self, found, cells, untouched);
+}
+
 static trc_status consider_cells(search *self, const trc_setting *column, const trc_setting_cells *cells) {
     const bool is_ordered = !column->is_seed && cJSON_IsNumber(cells->items[cells->count - 1].value);
     stretch taken = {0};
@@ -119,6 +149,8 @@ static trc_status consider_cells(search *self, const trc_setting *column, const 
     const cJSON *least = cells->items[taken.start].value;
     const cJSON *greatest = cells->items[taken.end - 1].value;
     candidate found = {{column->name, TRC_EQUALS, least, 0}, column, .values = values};
+    if (!is_ordered && !column->is_seed && trc_setting_compare(least, greatest) != 0)
+        return consider_exception(self, found, cells);
     const bool is_at_edge = taken.start == 0 || taken.end == cells->count;
     if (trc_setting_compare(least, greatest) == 0 && may_equal(self, column, is_ordered, is_at_edge)) {
         TRC_TRY(add_candidate(self, found, cells, taken));
@@ -138,20 +170,67 @@ static trc_status consider_cells(search *self, const trc_setting *column, const 
     return add_candidate(self, found, cells, (stretch){0, taken.end});
 }
 
+/* A few runs with "None" or "auto" must not cost the numbers their order. */
+static void narrow_to_numbers(const search *self, trc_setting_cells *cells) {
+    size_t numbers = 0;
+    while (numbers < cells->count && cJSON_IsNumber(cells->items[numbers].value))
+        numbers++;
+    if (numbers > self->affected && count_affected(self, cells, (stretch){0, numbers}) == self->affected)
+        cells->count = numbers;
+}
+
 static trc_status consider(search *self, const trc_setting *column) {
     trc_setting_cells compared = {0};
     trc_status status = TRC_OK;
     for (size_t i = 0; status == TRC_OK && i < column->cells.count; i++)
         if (self->sides[column->cells.items[i].run] != TRC_NOT_COMPARED)
             status = TRC_ARRAY_ADD(&compared, column->cells.items[i]);
+    narrow_to_numbers(self, &compared);
     if (status == TRC_OK && compared.count > 0)
         status = consider_cells(self, column, &compared);
     free(compared.items);
     return status;
 }
 
+static bool fits_exactly(const search *self, const trc_setting *column) {
+    for (size_t i = 0; i < self->candidates.count; i++)
+        if (self->candidates.items[i].column == column && self->candidates.items[i].spared.count == 0)
+            return true;
+    return false;
+}
+
+/* Adds to each run's sum a hash of which value it has. */
+static void add_hashes(const trc_setting *column, size_t *sums) {
+    const trc_setting_cells *cells = &column->cells;
+    uint32_t hash = trc_hash_text(TRC_HASH_START, column->name);
+    for (size_t at = 0; at < cells->count;) {
+        hash = trc_hash_text(hash, "next");
+        for (const size_t end = end_of_value(cells, at); at < end; at++)
+            sums[cells->items[at].run] += hash;
+    }
+}
+
+/* Whether each affected run has a spared twin, the same but for its seed and the settings that fit. That is
+ * an experiment, however few the runs. `sums` has a zero for each run. */
+static bool is_controlled(const search *self, size_t *sums) {
+    const trc_settings *settings = self->settings;
+    for (size_t i = 0; i < settings->columns.count; i++) {
+        const trc_setting *column = &settings->columns.items[i];
+        if (column->differs && !column->repeats && !column->is_seed && !fits_exactly(self, column))
+            add_hashes(column, sums);
+    }
+    for (size_t run = 0; run < settings->runs.count; run++) {
+        bool lacks_twin = self->sides[run] == TRC_AFFECTED;
+        for (size_t other = 0; lacks_twin && other < settings->runs.count; other++)
+            lacks_twin = self->sides[other] != TRC_SPARED || sums[other] != sums[run];
+        if (lacks_twin)
+            return false;
+    }
+    return true;
+}
+
 /* All that fit are named, since the runs cannot tell which is to blame. */
-static bool find_exact(const search *self, trc_separation *separation) {
+static bool find_exact(const search *self, size_t *marks, trc_separation *separation) {
     size_t count = 0;
     bool is_of_seed = false;
     for (size_t i = 0; i < self->candidates.count; i++) {
@@ -161,11 +240,12 @@ static bool find_exact(const search *self, trc_separation *separation) {
             is_of_seed |= each->column->is_seed;
         }
     }
-    const bool is_sole = self->exact_settings == count && !is_of_seed;
-    if (count <= TRC_MOST_CONDITIONS &&
-        (is_sole || self->exact_cuts * chance_within(self, self->affected) <= MOST_EXACT_BY_CHANCE))
+    if (count == 0 || count > TRC_MOST_CONDITIONS)
+        return count > 0;
+    if (self->exact_cuts * chance_within(self, self->affected) <= MOST_EXACT_BY_CHANCE ||
+        (!is_of_seed && (self->exact_settings == count || is_controlled(self, marks))))
         separation->count = count;
-    return count > 0;
+    return true;
 }
 
 /* `marks` has `mark` for the spared runs of one candidate. */
@@ -208,7 +288,7 @@ static void find_partial(const search *self, trc_separation *separation) {
 
 trc_status trc_separate(const trc_settings *settings, const trc_run_side *sides, trc_separation *separation) {
     *separation = (trc_separation){0};
-    search self = {.sides = sides};
+    search self = {.settings = settings, .sides = sides};
     for (size_t run = 0; run < settings->runs.count; run++) {
         self.compared += sides[run] != TRC_NOT_COMPARED;
         self.affected += sides[run] == TRC_AFFECTED;
@@ -218,7 +298,7 @@ trc_status trc_separate(const trc_settings *settings, const trc_run_side *sides,
     for (size_t i = 0; status == TRC_OK && i < settings->columns.count; i++)
         if (settings->columns.items[i].differs && !settings->columns.items[i].repeats)
             status = consider(&self, &settings->columns.items[i]);
-    if (status == TRC_OK && !find_exact(&self, separation)) {
+    if (status == TRC_OK && !find_exact(&self, marks, separation)) {
         find_pair(&self, marks, separation);
         if (separation->count == 0)
             find_partial(&self, separation);

@@ -6,12 +6,12 @@
 
 typedef enum { TRC_NOT_COMPARED, TRC_SPARED, TRC_AFFECTED } trc_run_side;
 
-typedef enum { TRC_EQUALS, TRC_AT_LEAST, TRC_AT_MOST } trc_relation;
+typedef enum { TRC_EQUALS, TRC_AT_LEAST, TRC_AT_MOST, TRC_DIFFERS } trc_relation;
 
 typedef struct {
     const char *setting;
     trc_relation relation;
-    const cJSON *value; /* if it equals */
+    const cJSON *value; /* if it equals or differs */
     double bound;       /* otherwise */
 } trc_condition;
 

@@ -1,6 +1,7 @@
 #include "sweep/settings.h"
 
 #include "base/json_text.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "catalog/words.h"
 #include "sweep/run_names.h"
@@ -43,6 +44,8 @@ bool trc_setting_only_names_run(const char *key) {
     for (size_t i = 0; i < TRC_COUNT_OF(whole); i++)
         if (trc_text_is_alike(last, whole[i]))
             return true;
+    if (trc_text_is_alike(key, "name")) /* unlike model.name */
+        return true;
     return trc_words_have_any(key,
                               " out output outputs log logs logging logger save checkpoint checkpoints ckpt "
                               "result results work run exp experiment trial job default tensorboard tb "
@@ -51,7 +54,7 @@ bool trc_setting_only_names_run(const char *key) {
            !trc_words_have_any(key, " pretrained init initial load resume from base teacher ");
 }
 
-static trc_status add_cells(trc_settings *self, uint32_t run, const cJSON *values) {
+static trc_status add_cells(trc_settings *self, uint32_t run, const cJSON *values, bool is_named) {
     for (const cJSON *value = cJSON_IsObject(values) ? values->child : NULL; value != NULL;
          value = value->next) {
         if (!cJSON_IsNumber(value) && !cJSON_IsString(value) && !cJSON_IsBool(value))
@@ -60,6 +63,7 @@ static trc_status add_cells(trc_settings *self, uint32_t run, const cJSON *value
         TRC_TRY(TRC_NAMES_ADD_WITH_ITEM(&self->names, &self->columns, value->string, &id));
         trc_setting_cells *cells = &self->columns.items[id].cells;
         self->columns.items[id].name = self->names.texts.items[id];
+        self->columns.items[id].is_named |= is_named;
         if (cells->count == 0 || cells->items[cells->count - 1].run != run)
             TRC_TRY(TRC_ARRAY_ADD(cells, (trc_setting_cell){run, value}));
     }
@@ -78,17 +82,40 @@ static bool is_same_setting(const char *recorded, const char *named) {
     return trc_text_is_alike(recorded, named) || trc_text_is_alike(last, named);
 }
 
+static bool is_recorded(const cJSON *run, const char *named) {
+    for (const cJSON *value = trc_json_first(run, "hyperparameters"); value != NULL; value = value->next)
+        if (value->string != NULL && is_same_setting(value->string, named))
+            return true;
+    return false;
+}
+
+/* As the other runs record it, so that a job that crashed before it recorded anything compares with them. */
+static const char *spelling_of(const trc_settings *self, size_t recorded_count, const char *named) {
+    if (trc_names_find(&self->names, named) < recorded_count)
+        return named;
+    const char *spelling = named;
+    size_t count = 0;
+    for (size_t i = 0; i < recorded_count; i++)
+        if (is_same_setting(self->columns.items[i].name, named) && count++ == 0)
+            spelling = self->columns.items[i].name;
+    return count == 1 ? spelling : named;
+}
+
 /* A name may round a value, or cut a key short, so what was recorded counts. */
-static void drop_recorded(cJSON *named, const cJSON *run) {
-    for (cJSON *value = named != NULL ? named->child : NULL, *next = NULL; value != NULL; value = next) {
-        next = value->next;
-        const cJSON *recorded = trc_json_first(run, "hyperparameters");
-        while (recorded != NULL &&
-               (recorded->string == NULL || !is_same_setting(recorded->string, value->string)))
-            recorded = recorded->next;
-        if (recorded != NULL)
-            cJSON_Delete(cJSON_DetachItemViaPointer(named, value));
+static trc_status add_named(trc_settings *self, size_t recorded_count, uint32_t id, trc_json *json,
+                            cJSON *own) {
+    const cJSON *run = self->runs.items[id];
+    TRC_SCOPED(trc_json) read = trc_json_begin();
+    TRC_TRY(read.failed ? TRC_NO_MEMORY : TRC_OK);
+    trc_run_name_add_settings(&read, read.root, trc_json_member_text(run, "name"));
+    for (const cJSON *value = read.root->child; value != NULL; value = value->next) {
+        if (is_recorded(run, value->string))
+            continue;
+        const char *key = spelling_of(self, recorded_count, value->string);
+        if (trc_json_member(own, key) == NULL)
+            trc_json_add_named(json, own, key, cJSON_Duplicate(value, false));
     }
+    return read.failed || json->failed ? TRC_NO_MEMORY : add_cells(self, id, own, true);
 }
 
 static bool are_equal(const trc_setting_cells *a, const trc_setting_cells *b) {
@@ -98,32 +125,44 @@ static bool are_equal(const trc_setting_cells *a, const trc_setting_cells *b) {
     return a->count == b->count;
 }
 
+/* A seed may well count as the layers do, and two switches may well go together. */
+static bool are_copies(const trc_setting *a, const trc_setting *b) {
+    return a->is_seed == b->is_seed && are_equal(&a->cells, &b->cells) &&
+           (!cJSON_IsBool(a->cells.items[0].value) || is_same_setting(a->name, b->name) ||
+            is_same_setting(b->name, a->name));
+}
+
 static void mark_repeats(trc_settings *self) {
     for (trc_setting *later = self->columns.items; later < self->columns.items + self->columns.count; later++)
         for (trc_setting *earlier = self->columns.items; later->differs && earlier < later; earlier++)
-            if (earlier->differs && !earlier->repeats && are_equal(&earlier->cells, &later->cells))
+            if (earlier->differs && !earlier->repeats && are_copies(earlier, later))
                 (strlen(later->name) < strlen(earlier->name) ? earlier : later)->repeats = true;
 }
 
 trc_status trc_settings_gather(trc_settings *settings, const cJSON *runs, trc_json *json, cJSON *named) {
-    size_t described = 0;
+    size_t recording = 0;
     for (const cJSON *run = runs->child; run != NULL; run = run->next) {
-        const uint32_t id = (uint32_t)settings->runs.count;
+        TRC_TRY(add_cells(settings, (uint32_t)settings->runs.count, trc_json_member(run, "hyperparameters"),
+                          false));
         TRC_TRY(TRC_ARRAY_ADD(&settings->runs, run));
-        cJSON *own = trc_json_add_object(json, named, NULL);
-        trc_run_name_add_settings(json, own, trc_json_member_text(run, "name"));
-        drop_recorded(own, run);
-        TRC_TRY(add_cells(settings, id, trc_json_member(run, "hyperparameters")));
-        TRC_TRY(json->failed ? TRC_NO_MEMORY : add_cells(settings, id, own));
-        described += trc_json_first(run, "hyperparameters") != NULL || own->child != NULL;
+        recording += trc_json_first(run, "hyperparameters") != NULL;
     }
-    /* A run that says nothing of itself does not make all that the others share a difference. */
-    const size_t compared = described > 1 ? described : settings->runs.count;
+    const size_t recorded_count = settings->columns.count;
+    size_t described = 0;
+    for (uint32_t id = 0; id < settings->runs.count; id++) {
+        cJSON *own = trc_json_add_object(json, named, NULL);
+        TRC_TRY(own != NULL ? add_named(settings, recorded_count, id, json, own) : TRC_NO_MEMORY);
+        described +=
+            trc_json_first(settings->runs.items[id], "hyperparameters") != NULL || own->child != NULL;
+    }
     for (size_t i = 0; i < settings->columns.count; i++) {
         trc_setting *column = &settings->columns.items[i];
         const trc_setting_cells *cells = &column->cells;
         qsort(cells->items, cells->count, sizeof *cells->items, compare_cells);
         column->is_seed = trc_setting_is_seed(column->name);
+        /* A run that says nothing of itself does not make all that the others share a difference. */
+        const size_t telling = column->is_named ? described : recording;
+        const size_t compared = telling > 1 ? telling : settings->runs.count;
         column->differs =
             !trc_setting_only_names_run(column->name) &&
             (cells->count < compared ||

@@ -17,7 +17,8 @@ typedef struct {
     trc_setting_cells cells; /* of the runs that have it, by value */
     bool differs;            /* between the runs, and does more than name a run or its folder */
     bool is_seed;
-    bool repeats; /* another column, whose name is no longer */
+    bool is_named; /* some run has it only in its name */
+    bool repeats;  /* another column, whose name is no longer */
 } trc_setting;
 
 /* All zeros is empty. */

@@ -91,7 +91,11 @@ static size_t choose(grouping *self, const char *trouble, const char *other) {
 
 /* Words */
 
-static const char *const RELATIONS[] = {"=", "≥", "≤"};
+static const char *const RELATIONS[] = {"=", "≥", "≤", "≠"};
+
+static bool is_of_value(const trc_condition *condition) {
+    return condition->relation == TRC_EQUALS || condition->relation == TRC_DIFFERS;
+}
 
 static void add_conditions(trc_prose *out, const trc_separation *separation) {
     for (size_t i = 0; i < separation->count; i++) {
@@ -102,7 +106,7 @@ static void add_conditions(trc_prose *out, const trc_separation *separation) {
                                                   : " and ",
                       each->setting, RELATIONS[each->relation]);
         char bound[TRC_DECIMAL_SIZE];
-        if (each->relation == TRC_EQUALS)
+        if (is_of_value(each))
             trc_prose_add_setting(out, each->value);
         else
             trc_prose_append(out, bound, trc_decimal_write(each->bound, bound));
@@ -147,7 +151,7 @@ static void list_conditions(trc_json *json, cJSON *list, const trc_separation *s
         cJSON *condition = trc_json_add_object(json, list, NULL);
         trc_json_add_text_copy(json, condition, "setting", each->setting);
         trc_json_add_text(json, condition, "relation", RELATIONS[each->relation]);
-        if (each->relation == TRC_EQUALS)
+        if (is_of_value(each))
             trc_json_add_copy(json, condition, "value", each->value);
         else
             trc_json_add_number(json, condition, "value", each->bound);

@@ -76,6 +76,47 @@ test("in a small sweep, the one setting that varies is named, and a run's own na
   assert.deepEqual(await told(settings, ({ lr }) => lr === 0.01 && DIVERGED), ["1 of 4 diverged."]);
 });
 
+test("a few runs are enough if each has a twin that was spared", async () => {
+  assert.deepEqual(await told(grid({ lr: [0.1, 1], batch: [8, 64] }), ({ lr }) => lr > 0.1 && DIVERGED), [
+    "2 of 4 diverged, both with lr = 1; none of the others did.",
+  ]);
+  const base = { lr: 0.1, clip: true, batch: 8 };
+  const ablations = [{ lr: 1 }, { clip: false }, { batch: 64 }].map((change) => ({ ...base, ...change }));
+  const unclipped = ({ clip }) => !clip && SPIKED;
+  assert.deepEqual(await told([base, ...ablations], unclipped), [
+    "1 of 4 had a spike, with clip = false; none of the others did.",
+  ]);
+  assert.deepEqual(await told(ablations, unclipped), ["1 of 3 had a spike."]);
+});
+
+test("a cause is named among several texts, and among numbers beside a text", async () => {
+  const settings = grid({ act: ["relu", "sigmoid", "tanh"], decay: [0.1, 1, 10, "None"] });
+  assert.deepEqual(await told(settings, ({ act }) => act !== "relu" && SPIKED), [
+    "8 of 12 had a spike, all with act ≠ relu; none of the others did.",
+  ]);
+  assert.deepEqual(await told(settings, ({ decay }) => decay >= 1 && SPIKED), [
+    "6 of 12 had a spike, all with decay ≥ 1; none of the others did.",
+  ]);
+});
+
+test("jobs that crashed before they recorded their settings are compared by their names", async () => {
+  const runs = grid({ lr: [0.01, 0.1, 1], seed: range(0, 3) }).map(({ lr, seed }) => {
+    const hasCrashed = lr === 1 || (lr === 0.1 && seed === 0);
+    return {
+      name: `lr${lr}/seed${seed}`,
+      hyperparameters: hasCrashed ? {} : { learning_rate: lr, seed, layers: 2 },
+      verdict: lr === 1 ? DIVERGED : PASSED,
+    };
+  });
+  const { differing, seeds, troubles } = await sweep.group(runs);
+  assert.deepEqual(differing, ["learning_rate", "seed"]);
+  assert.deepEqual(
+    seeds.map(({ runs }) => runs.length),
+    [3, 3, 3],
+  );
+  assert.equal(troubles[0].message, "3 of 9 diverged, all with learning_rate = 1; none of the others did.");
+});
+
 test("settings that go together are all named, but a copy of one is not", async () => {
   const settings = GRID.map((each) => ({ ...each, "optimizer.lr": each.lr, warmup: each.lr > 1e-3 ? 0 : 9 }));
   assert.deepEqual(await told(settings, ({ warmup }) => warmup === 0 && DIVERGED), [
@@ -123,6 +164,9 @@ test("names give settings only where they plainly do", async () => {
     "mlp_lr=1e-3_head_size=4": { lr: 1e-3, head_size: 4 },
     "train_ab12c_00003_3_momentum=0.9000_2026-05-01_10-00-00": { momentum: 0.9 },
     "batch_size_64/seed_007": { batch_size: 64, seed: 7 },
+    "min_lr=0.1,max_lr=1": { min_lr: 0.1, max_lr: 1 },
+    "act=leaky_relu,opt=sgd-bs=8": { act: "leaky_relu", opt: "sgd", bs: 8 },
+    ...Object.fromEntries(["lr=0_01", "actor_lr0.1_critic_lr0.2"].map((name) => [name, {}])),
     ...Object.fromEntries(
       ["trial_3", "adam/32", "PPO_1", "lr001", "lr_0_01", "color5"].map((name) => [name, {}]),
     ),
@@ -176,6 +220,16 @@ test("runs are seeds of one another only if all else that is known of them agree
     "v1",
     "v2",
   ]);
+  const versions = (name, first) => [0, 1].map((at) => [`${name}/v${at}`, { lr: 0.1, seed: first + at }]);
+  for (const first of [0, 2])
+    assert.deepEqual(
+      await seedsOf(Object.fromEntries([...versions("base", 0), ...versions("wide", first)])),
+      {
+        base: ["base/v0", "base/v1"],
+        wide: ["wide/v0", "wide/v1"],
+      },
+    );
+  assert.deepEqual(await seedsOf({ a: { seed: 1, layers: 1 }, b: { seed: 2, layers: 2 } }), {});
   assert.deepEqual(await seedsOf({ "a/seed0": { seed_steps: 1 }, "a/seed1": { seed_steps: 2 } }), {});
 });
 

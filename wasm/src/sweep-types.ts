@@ -64,7 +64,7 @@ export interface Trouble {
   /** Such as "9 of 40 diverged, all with lr ≥ 0.003; none of the others did." */
   message: string;
   /** What holds for each of these runs and for no other, if anything does. */
-  conditions: { setting: string; relation: "=" | "≥" | "≤"; value: string | number | boolean }[];
+  conditions: { setting: string; relation: "=" | "≥" | "≤" | "≠"; value: string | number | boolean }[];
 }
 
 export interface RunGroups {
