@@ -23,8 +23,8 @@ import { openInWasm, READERS } from "../support/readers.js";
 const hparams = (name, content) =>
   summary(`_hparams_/${name}`, 0, sized(9, sized(1, sized(1, "hparams"), sized(2, content))));
 const experiment = hparams("experiment", sized(2, ""));
-const session = (lr) =>
-  hparams("session_start_info", sized(3, sized(1, sized(1, "lr"), sized(2, double(2, lr)))));
+const session = (lr, name = "lr") =>
+  hparams("session_start_info", sized(3, sized(1, sized(1, name), sized(2, double(2, lr)))));
 /** As add_hparams writes them, after the training. */
 const results = (lr, metrics = { accuracy: 0.9 }, time = 1.8e9) => [
   experiment,
@@ -108,6 +108,26 @@ const LAYOUTS = {
       "seeds/2": ["accuracy"],
     },
   ],
+  "results that add to one another": [
+    { a: line("loss"), "a/1": results(1), "a/2": results(2).with(1, session(2, "batch")) },
+    { a: BOTH },
+  ],
+  "a second evaluation keeps its folder's name": [
+    {
+      "a/train": line("loss"),
+      "a/val": line("loss"),
+      "a/test": [...training, ...line("test_f1")],
+      "a/test/top_1": line("top"),
+      "b/training": line("loss"),
+      "b/validation": line("loss"),
+      "c/training": line("loss"),
+    },
+    {
+      a: ["loss", "test/accuracy", "test/loss", "test/top/1", "test_f1"],
+      b: ["loss"],
+      "c/training": ["loss"],
+    },
+  ],
   "a writer for each mode, and others beside them": [
     {
       "a/train": line("loss"),
@@ -168,6 +188,13 @@ test("results and placeholders at step 0 mislead no rule", async (t) => {
     const first = ["hp_metric", "val_loss"].map((tag) => scalar(tag, 0, placeholder, 1.65e9));
     assert.deepEqual(await findings({ "": [...first, ...line("loss"), ...levelled] }), []);
   }
+  const reserving = results(1, { loss: NaN, val_loss: Infinity }, 1.65e9);
+  const later = scalars("val_loss", range(1, 40), falling);
+  assert.deepEqual(await findings({ "": [...reserving, ...line("loss"), ...later] }), []);
+  const startsBadly = line("loss", (step) => (step === 0 ? Infinity : falling(step)));
+  assert.equal((await findings({ "": [session(1), ...startsBadly] }))[0].rule, "FirstNonFinite");
+  const validated = { train: line("loss"), val: line("loss", (step) => 0.5 + Math.abs(step - 5) / 20) };
+  assert.equal((await findings({ ...validated, test: line("loss") }))[0].rule, "Overfit");
   const [overfit] = await findings({
     "": [...line("train_loss"), ...rising],
     end: results(1, { val_loss: 1 }),

@@ -287,7 +287,6 @@ test("findRuns finds logs beside trials, and joins the folders of modes", async 
   assert.deepEqual(found, [
     ["a", "tensorboard", "GLOBAL"],
     ["b", "tensorboard", "TRAIN,EVAL,GLOBAL"],
-    ["b/test", "tensorboard", "GLOBAL"],
     ["c/estimator", "tensorboard", "TRAIN,EVAL"],
     ["c/eval", "tensorboard", "GLOBAL"],
     ["d", "tensorboard", "TRAIN"],

@@ -2,6 +2,7 @@
 #include "check/engine/loss_kinds.h"
 #include "check/non_finite/fault.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 /* Points of one track that were written in a row, and each show a fault. */
@@ -72,6 +73,18 @@ static trc_status sort_as_written(trc_job *job, trc_role role, const trc_point_t
     return TRC_OK;
 }
 
+/* A script may give add_hparams a value for the curve's own tag before training, to reserve its column. */
+static bool starts_with_placeholder(const trc_job *job, const trc_point_track *track,
+                                    const trc_point_ref *sorted, bool is_training_loss) {
+    if (job->is_chosen || job->trial->metadata.hyperparameters.root == NULL ||
+        track->form != TRC_POINT_NUMBER || track->points.count < 2)
+        return false;
+    const trc_track_point *first = sorted != NULL ? sorted[0].point : &track->points.items[0];
+    const trc_track_point *second = sorted != NULL ? sorted[1].point : &track->points.items[1];
+    return first->step == 0 && !isfinite(first->number) && isfinite(second->number) &&
+           (second->step == 0 || (!is_training_loss && isinf(first->number)));
+}
+
 /* A loss scaler makes gradients overflow on purpose, and NaN in a metric may mean "missing". So they count
  * only if they never recover, and a metric only if it had been finite. */
 static trc_status survey_track(trc_job *job, trc_scope scope, trc_mode mode, survey *found) {
@@ -85,7 +98,8 @@ static trc_status survey_track(trc_job *job, trc_scope scope, trc_mode mode, sur
     streak current = {.tensor = scope.tensor, .mode = mode};
     size_t ended = 0;
     bool was_finite = false;
-    for (size_t i = 0; i < track->points.count; i++) {
+    for (size_t i = starts_with_placeholder(job, track, sorted, is_training_loss); i < track->points.count;
+         i++) {
         const trc_point_ref ref = sorted != NULL ? sorted[i] : trc_point_track_at(track, i);
         if (!is_within(scope, ref.point))
             continue;

@@ -28,7 +28,7 @@ trc_match trc_tensorboard_match(const char *folder, const trc_reply *listing) {
     for (const char *name; (name = trc_reply_next_name(listing, &cursor)) != NULL;) {
         if (trc_is_log_file(folder, name))
             return TRC_MATCH;
-        if (trc_rank_of_log_folder(name) == TRC_TRAINING_RANK)
+        if (trc_rank_of_log_folder(name) < TRC_EVALUATION_RANK)
             match = TRC_WEAK_MATCH;
     }
     return match;
@@ -67,39 +67,56 @@ static trc_status find_head(survey *self, uint32_t node, const trc_log_head **he
 
 /* The writers' own folders */
 
-static trc_status add_writer(survey *self, uint32_t node, trc_mode mode) {
+static trc_status add_writer(survey *self, uint32_t node, trc_log_member member) {
+    member.node = node;
+    member.path = path_of(self, node);
+    member.writer_size = strlen(member.path);
     self->writer_count++;
-    return TRC_ARRAY_ADD(&self->layout->members,
-                         (trc_log_member){.mode = mode, .path = path_of(self, node), .node = node});
+    if (member.mode == TRC_TRAIN && node != self->root)
+        self->training = node;
+    return TRC_ARRAY_ADD(&self->layout->members, member);
 }
 
 static unsigned rank_of(const survey *self, uint32_t node) {
     return node_of(self, node)->has_log ? trc_rank_of_log_folder(path_of(self, node)) : TRC_NO_RANK;
 }
 
-/* An Estimator trains in the folder above its eval/. But test/ is as likely to be a run that someone tried.
- */
-static trc_status add_writers(survey *self) {
-    const trc_log_node *root = node_of(self, self->root);
-    unsigned evaluation = TRC_NO_RANK;
-    for (uint32_t child = root->first_child; child != 0; child = node_of(self, child)->next_sibling) {
-        const unsigned rank = rank_of(self, child);
-        if (rank == TRC_TRAINING_RANK) {
-            self->training = child;
-            TRC_TRY(add_writer(self, child, TRC_TRAIN));
-        } else if (rank < evaluation) {
-            evaluation = rank;
-        }
-    }
-    const bool trains_here = self->training == 0 && root->has_log && evaluation < TRC_TEST_RANK;
-    if (root->has_log)
-        TRC_TRY(add_writer(self, self->root, trains_here ? TRC_TRAIN : TRC_GLOBAL));
-    if (evaluation == TRC_NO_RANK || (self->training == 0 && !trains_here))
-        return TRC_OK;
-    for (uint32_t child = root->first_child; child != 0; child = node_of(self, child)->next_sibling)
-        if (rank_of(self, child) == evaluation)
-            TRC_TRY(add_writer(self, child, TRC_EVAL));
+/* The first that a subfolder has, from `least` on. */
+static unsigned first_rank(const survey *self, unsigned least) {
+    unsigned first = TRC_NO_RANK;
+    for (uint32_t child = node_of(self, self->root)->first_child; child != 0;
+         child = node_of(self, child)->next_sibling)
+        if (rank_of(self, child) >= least && rank_of(self, child) < first)
+            first = rank_of(self, child);
+    return first;
+}
+
+static trc_status add_ranked(survey *self, unsigned least, unsigned most, trc_log_member member) {
+    for (uint32_t child = node_of(self, self->root)->first_child; child != 0;
+         child = node_of(self, child)->next_sibling)
+        if (rank_of(self, child) >= least && rank_of(self, child) <= most)
+            TRC_TRY(add_writer(self, child, member));
     return TRC_OK;
+}
+
+/* An Estimator trains in the folder above its eval/. But test/ there is as likely to be a run that someone
+ * tried, and training/ alone is a run's name. */
+static trc_status add_writers(survey *self) {
+    const bool has_log = node_of(self, self->root)->has_log;
+    const unsigned training = first_rank(self, TRC_TRAIN_RANK);
+    const unsigned evaluation = first_rank(self, TRC_EVALUATION_RANK);
+    const bool trains_below =
+        training == TRC_TRAIN_RANK || (training < TRC_EVALUATION_RANK && evaluation != TRC_NO_RANK);
+    const bool trains_here = !trains_below && has_log && evaluation < TRC_TEST_RANK;
+    if (trains_below)
+        TRC_TRY(add_ranked(self, training, training, (trc_log_member){.mode = TRC_TRAIN}));
+    if (has_log)
+        TRC_TRY(add_writer(self, self->root, (trc_log_member){.mode = trains_here ? TRC_TRAIN : TRC_GLOBAL}));
+    if (evaluation == TRC_NO_RANK || (!trains_below && !trains_here))
+        return TRC_OK;
+    TRC_TRY(add_ranked(self, evaluation, evaluation, (trc_log_member){.mode = TRC_EVAL}));
+    return add_ranked(self, evaluation + 1, TRC_NO_RANK - 1,
+                      (trc_log_member){.kind = TRC_SIDE_FOLDER, .mode = TRC_EVAL, .is_apart = true});
 }
 
 static bool is_writer(const survey *self, uint32_t node) {
@@ -225,21 +242,20 @@ static void leave_out(survey *self, trc_folder_kind kind) {
 }
 
 /* A writer may call add_hparams once for each of many trainings, or again and again during one. It is one if
- * the values never change, and it has curves. */
+ * no value ever changes, and it has curves. */
 static trc_status weigh_results(survey *self) {
-    const trc_log_head *first = NULL;
+    TRC_SCOPED(trc_head_settings) settings = {0};
     size_t count = 0;
-    bool differ = false;
     bool has_curves = self->writer_count > 1 || self->training != 0;
     for (size_t i = 0; i < self->layout->members.count; i++) {
         const trc_log_member *member = &self->layout->members.items[i];
         has_curves |= member->kind == TRC_LINE_FOLDER;
         if (member->kind != TRC_RESULTS_FOLDER)
             continue;
-        const trc_log_head *head = &node_of(self, member->node)->head;
-        first = count++ == 0 ? head : first;
-        differ |= head->settings != first->settings;
+        count++;
+        TRC_TRY(trc_head_settings_add(&settings, &node_of(self, member->node)->head.settings));
     }
+    const bool differ = count > 1 && trc_head_settings_differ(&settings);
     const trc_log_head *own = NULL;
     if (count > 1 && !differ && !has_curves)
         TRC_TRY(find_head(self, self->root, &own));
@@ -287,8 +303,7 @@ trc_status trc_log_layout_find(trc_log_tree *tree, trc_query *query, uint32_t no
     for (size_t i = 0; i < self.writer_count; i++) {
         const trc_log_member writer = layout->members.items[i];
         if (writer.node != node)
-            TRC_TRY(look_under(&self, writer.node,
-                               (trc_log_member){.mode = writer.mode, .writer_size = strlen(writer.path)}));
+            TRC_TRY(look_under(&self, writer.node, writer));
     }
     if (!layout->is_waiting)
         TRC_TRY(weigh_results(&self));

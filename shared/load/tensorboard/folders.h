@@ -7,7 +7,7 @@
 #include "load/tensorboard/tree.h"
 
 typedef enum {
-    TRC_WRITER_FOLDER,  /* the run's own, its train/, or the one evaluation beside that */
+    TRC_WRITER_FOLDER,  /* the run's own, its train/, or the first evaluation beside that */
     TRC_LINE_FOLDER,    /* of one line of add_scalars */
     TRC_SIDE_FOLDER,    /* of another writer of the job, such as metrics/ */
     TRC_RESULTS_FOLDER, /* of add_hparams */
@@ -20,7 +20,8 @@ typedef struct {
     const char *path;   /* the tree's, from the run's folder on */
     size_t writer_size; /* of the start of that which is its writer's folder */
     uint32_t node;
-    bool leads; /* the others follow its restarts */
+    bool is_apart; /* of a second evaluation, such as test/, whose tags would pass for the first's */
+    bool leads;    /* the others follow its restarts */
 } trc_log_member;
 
 typedef struct {

@@ -10,14 +10,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { CONTENT_SESSION_START = 3, SESSION_ENTRY = 1 };
+enum { CONTENT_SESSION_START = 3, SESSION_ENTRY = 1, ENTRY_KEY = 1 };
 
 typedef struct {
     const trc_crc32c *crc;
     trc_names tags; /* of numbers */
     trc_span latest_tag;
     trc_bytes text;
-    uint32_t settings;
+    trc_head_settings settings;
     bool has_session, has_ended_session, has_repeats, has_loss, has_other;
     bool is_cut; /* by the end of the head, or by damage */
 } reading;
@@ -26,15 +26,47 @@ static bool are_equal(trc_span a, trc_span b) {
     return a.size == b.size && (a.size == 0 || memcmp(a.bytes, b.bytes, a.size) == 0);
 }
 
-/* A sum, since a map's entries come in any order. */
-static void take_session(reading *self, trc_span metadata) {
+trc_status trc_head_settings_add(trc_head_settings *settings, const trc_head_settings *more) {
+    for (size_t i = 0; i < more->count; i++)
+        TRC_TRY(TRC_ARRAY_ADD(settings, more->items[i]));
+    return TRC_OK;
+}
+
+static int compare_settings(const void *left, const void *right) {
+    const uint64_t *a = left;
+    const uint64_t *b = right;
+    return (*a > *b) - (*a < *b);
+}
+
+bool trc_head_settings_differ(trc_head_settings *settings) {
+    uint64_t *all = settings->items;
+    if (settings->count > 1)
+        qsort(all, settings->count, sizeof *all, compare_settings);
+    for (size_t i = 1; i < settings->count; i++)
+        if (all[i] != all[i - 1] && all[i] >> 32 == all[i - 1] >> 32)
+            return true;
+    return false;
+}
+
+void trc_head_settings_release(trc_head_settings *settings) {
+    free(settings->items);
+}
+
+static uint64_t checksum_of(const reading *self, trc_span bytes) {
+    return bytes.size > 0 ? trc_crc32c_extend(self->crc, 0, bytes.bytes, bytes.size) : 0;
+}
+
+static trc_status take_session(reading *self, trc_span metadata) {
     const trc_span plugin = trc_wire_find(metadata, METADATA_PLUGIN).bytes;
     const trc_span content = trc_wire_find(plugin, PLUGIN_CONTENT).bytes;
     trc_wire wire = {trc_wire_find(content, CONTENT_SESSION_START).bytes, false};
-    for (trc_field entry; trc_wire_next_numbered(&wire, SESSION_ENTRY, &entry);)
-        self->settings += trc_crc32c_extend(self->crc, 0, entry.bytes.bytes, entry.bytes.size);
+    for (trc_field entry; trc_wire_next_numbered(&wire, SESSION_ENTRY, &entry);) {
+        const uint64_t name = checksum_of(self, trc_wire_find(entry.bytes, ENTRY_KEY).bytes);
+        TRC_TRY(TRC_ARRAY_ADD(&self->settings, name << 32 | checksum_of(self, entry.bytes)));
+    }
     self->has_other |= self->has_session || self->tags.texts.count > 0;
     self->has_session = true;
+    return TRC_OK;
 }
 
 static trc_status take_number(reading *self, trc_span tag) {
@@ -56,10 +88,8 @@ static trc_status take_value(reading *self, trc_span value) {
         return take_number(self, tag);
     if (are_equal(tag, trc_span_of_text("_hparams_/experiment")))
         return TRC_OK;
-    if (are_equal(tag, trc_span_of_text("_hparams_/session_start_info"))) {
-        take_session(self, trc_wire_find(value, VALUE_METADATA).bytes);
-        return TRC_OK;
-    }
+    if (are_equal(tag, trc_span_of_text("_hparams_/session_start_info")))
+        return take_session(self, trc_wire_find(value, VALUE_METADATA).bytes);
     if (are_equal(tag, trc_span_of_text("_hparams_/session_end_info"))) {
         self->has_ended_session = true;
         return TRC_OK;
@@ -122,7 +152,8 @@ static trc_status take_records(reading *self, trc_span bytes) {
 static trc_status merge(trc_log_head *head, const reading *file) {
     const trc_head_kind kind = kind_of(file);
     head->kinds |= kind;
-    head->settings = file->settings > head->settings ? file->settings : head->settings;
+    if (kind == TRC_RESULTS_HEAD)
+        TRC_TRY(trc_head_settings_add(&head->settings, &file->settings));
     /* What follows a large graph is not seen. */
     head->has_numbers |= file->tags.texts.count > 0 || file->is_cut;
     head->has_loss |= file->has_loss;
@@ -140,6 +171,7 @@ trc_status trc_log_head_take(trc_log_head *head, const trc_crc32c *crc, trc_span
     if (status == TRC_OK)
         status = merge(head, &file);
     trc_names_release(&file.tags);
+    trc_head_settings_release(&file.settings);
     free(file.text.items);
     return status;
 }

@@ -17,11 +17,21 @@ typedef enum {
     TRC_OTHER_HEAD = 8,
 } trc_head_kind;
 
+/* For each hyperparameter, a checksum of its name in the high half, and one with its value in the low. */
+typedef TRC_ARRAY(uint64_t) trc_head_settings;
+
+trc_status trc_head_settings_add(trc_head_settings *settings, const trc_head_settings *more);
+
+/* Whether a name has two values. It sorts them. */
+bool trc_head_settings_differ(trc_head_settings *settings);
+
+void trc_head_settings_release(trc_head_settings *settings);
+
 /* All zeros is no files. It does not depend on the order in which they are taken. */
 typedef struct {
     unsigned kinds;
-    char *tag;         /* of the lines */
-    uint32_t settings; /* a checksum of the results' hyperparameters */
+    char *tag;                  /* of the lines */
+    trc_head_settings settings; /* of the results */
     bool has_numbers, has_loss;
 } trc_log_head;
 

@@ -106,8 +106,11 @@ static trc_status begin(trc_log_load *load) {
             free(path);
             return TRC_NO_MEMORY;
         }
-        *folder = (trc_log_folder){
-            .kind = member->kind, .mode = member->mode, .path = path, .writer_size = member->writer_size};
+        *folder = (trc_log_folder){.kind = member->kind,
+                                   .mode = member->mode,
+                                   .path = path,
+                                   .writer_size = member->writer_size,
+                                   .is_apart = member->is_apart};
     }
     TRC_TRY(trc_log_settings_read(&log->settings, self->listed_settings, &load->query));
     TRC_TRY(note_embeddings(self));

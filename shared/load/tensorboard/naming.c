@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "catalog/guess.h"
 
+#include <stdio.h>
 #include <string.h>
 
 trc_mode trc_log_folder_mode_of(const trc_log_folder *folder, const char *name) {
@@ -66,10 +67,20 @@ static trc_status vacate(trc_catalog *catalog, trc_tensorboard_log *log, const t
     return TRC_OK;
 }
 
+/* "test/loss", but not "test/test_loss". */
+static bool needs_writer_name(const trc_log_folder *folder, const char *tag) {
+    if (!folder->is_apart || folder->kind == TRC_RESULTS_FOLDER)
+        return false;
+    char word[sizeof "evaluation"];
+    snprintf(word, sizeof word, "%.*s", (int)folder->writer_size - 1, folder->path);
+    return !trc_text_has_word(tag, word);
+}
+
 static void write_name(const trc_log_folder *folder, const char *tag, trc_prose *name) {
     const bool is_line = folder->kind == TRC_LINE_FOLDER;
     const char *key = is_line ? trc_line_key(folder->path + folder->writer_size, tag) : "";
-    trc_prose_append(name, folder->path, key != NULL ? 0 : strlen(folder->path));
+    if (key == NULL || needs_writer_name(folder, tag))
+        trc_prose_append(name, folder->path, key != NULL ? folder->writer_size : strlen(folder->path));
     trc_prose_append(name, tag, strlen(tag));
     if (key == NULL || key[0] == '\0')
         return;

@@ -1,5 +1,6 @@
 /* Names the tensor of a tag. A writer's own tags keep their names. A line of add_scalars is "TAG/KEY". A tag
- * of any other folder gets a prefix only if the run has another of that name. */
+ * of a second evaluation is "FOLDER/TAG". One of any other folder gets a prefix only if the run has another
+ * of that name. */
 #ifndef TRC_TENSORBOARD_NAMING_H
 #define TRC_TENSORBOARD_NAMING_H
 

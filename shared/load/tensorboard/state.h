@@ -65,6 +65,7 @@ typedef struct {
     trc_mode mode;
     char *path;
     size_t writer_size;
+    bool is_apart;
     trc_names names;
     TRC_ARRAY(trc_log_tag) tags; /* by the id of the name */
     uint32_t latest_tag;

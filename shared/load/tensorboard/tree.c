@@ -25,7 +25,8 @@ bool trc_is_worth_searching(const char *name) {
 }
 
 unsigned trc_rank_of_log_folder(const char *name) {
-    static const char *const words[] = {"train/", "validation/", "valid/", "val/", "eval/", "test/"};
+    static const char *const words[] = {"train/", "training/",   "validation/", "valid/",  "val/",
+                                        "eval/",  "evaluation/", "test/",       "testing/"};
     const size_t size = strlen(name);
     for (unsigned rank = 0; rank < TRC_COUNT_OF(words); rank++)
         if (size == strlen(words[rank]) && trc_text_has(name, words[rank]))
@@ -69,7 +70,7 @@ trc_status trc_log_tree_add(trc_log_tree *tree, const char *path, const trc_repl
     for (const char *name; (name = trc_reply_next_name(listing, &cursor)) != NULL;) {
         if (trc_text_ends_with(name, "/")) {
             self->has_subfolders |= trc_is_worth_searching(name);
-            has_training |= trc_rank_of_log_folder(name) == TRC_TRAINING_RANK;
+            has_training |= trc_rank_of_log_folder(name) < TRC_EVALUATION_RANK;
         } else if (trc_is_log_file(folder_of(tree, *node), name)) {
             self->has_log = true;
         } else {
@@ -141,6 +142,7 @@ void trc_log_tree_release(trc_log_tree *tree) {
     for (size_t i = 0; i < tree->nodes.count; i++) {
         free(tree->nodes.items[i].listing.items);
         free(tree->nodes.items[i].head.tag);
+        trc_head_settings_release(&tree->nodes.items[i].head.settings);
     }
     free(tree->nodes.items);
     trc_names_release(&tree->paths);

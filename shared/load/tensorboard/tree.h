@@ -45,8 +45,8 @@ void trc_log_tree_release(trc_log_tree *tree);
 /* Whether a name in a listing is a folder that may hold runs. */
 bool trc_is_worth_searching(const char *name);
 
-/* Of a name in a listing: 0 for train/, and then the folders of evaluation, the likeliest first. */
-enum { TRC_TRAINING_RANK = 0, TRC_TEST_RANK = 5, TRC_NO_RANK = 255 };
+/* Of a name in a listing: train/, training/, and then the folders of evaluation, the likeliest first. */
+enum { TRC_TRAIN_RANK = 0, TRC_EVALUATION_RANK = 2, TRC_TEST_RANK = 7, TRC_NO_RANK = 255 };
 unsigned trc_rank_of_log_folder(const char *name);
 
 #endif
