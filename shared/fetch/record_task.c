@@ -7,6 +7,7 @@
 #include "fetch/digest_audit.h"
 #include "fetch/file_sizes.h"
 #include "format/record.h"
+#include "format/step_words.h"
 #include "tensor/stats.h"
 
 #include <inttypes.h>
@@ -177,8 +178,8 @@ static trc_status check_step(trc_record_task *reader, const trc_event *event) {
     if (!reader->misplaced)
         return TRC_OK;
     trc_error phrase;
-    trc_error_set(&phrase, "was written at step %" PRId64 ", and is shown for step %" PRId64,
-                  event->step.global, promised_part(reader)->step.global);
+    trc_error_set(&phrase, "was written at %s, and is shown for %s", trc_step_in_words(event->step).text,
+                  trc_step_in_words(promised_part(reader)->step).text);
     return trc_record_note_damage(reader->task.query->trial, reader->task.request.path, reader->offset,
                                   phrase.message);
 }

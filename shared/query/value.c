@@ -71,14 +71,19 @@ trc_status trc_value_end_record(trc_record_task *record, const trc_error *failur
     return TRC_OK;
 }
 
+static const char *counted_in(trc_mode mode) {
+    return mode == TRC_GLOBAL ? "global" : trc_mode_name(mode);
+}
+
 static trc_status explain_no_value(trc_value_query *self, const char *what_was_saved, const char *remedy) {
     const trc_trial *trial = self->query.trial;
+    const trc_mode mode = self->filter.mode;
     if (trc_trial_lacks_values(trial))
         remedy = "Values were left out when the run was packed. \"trialscope pack --with-data\" keeps them.";
-    return TRC_FAIL(&self->query.error, TRC_NOT_FOUND,
-                    "%s: only %s of \"%s\" at global step %" PRId64 ", not its value. %s", trial->location,
-                    what_was_saved, trial->catalog.tensor_names.texts.items[self->samples.tensor],
-                    trial->catalog.parts.items[self->part].step.global, remedy);
+    return TRC_FAIL(
+        &self->query.error, TRC_NOT_FOUND, "%s: only %s of \"%s\" at %s step %" PRId64 ", not its value. %s",
+        trial->location, what_was_saved, trial->catalog.tensor_names.texts.items[self->samples.tensor],
+        counted_in(mode), trc_step_number(trial->catalog.parts.items[self->part].step, mode), remedy);
 }
 
 static trc_status explain_only_statistics(trc_value_query *self) {
@@ -97,8 +102,7 @@ static trc_status explain_only_statistics(trc_value_query *self) {
         trc_error_set(&remedy, "%s", self->query.trial->traits->how_to_keep_values);
     if (nearest != NULL)
         trc_error_set(&remedy, "The nearest %s step that has its value is %" PRId64 ".",
-                      filter.mode == TRC_GLOBAL ? "global" : trc_mode_name(filter.mode),
-                      trc_step_number(nearest->step, filter.mode));
+                      counted_in(filter.mode), trc_step_number(nearest->step, filter.mode));
     return explain_no_value(self, "statistics were saved", remedy.message);
 }
 

@@ -181,7 +181,7 @@ for (const [build, openIn] of Object.entries(READERS)) {
 
     test("is noticed on opening if the first or the last step was replaced", async (t) => {
       const trial = await openIn(t, overwritten([2, 4]));
-      await assertProblems(trial, /no longer matches the event files at 2 steps, among them 2/, {
+      await assertProblems(trial, /no longer matches the event files at 2 steps, among them step 2/, {
         checkFiles: false,
       });
       assert.deepEqual(await maxima(trial), [0, 1, -2, 3, -4]);

@@ -102,7 +102,7 @@ test("a step that the job was killed within is set aside, not kept in part", asy
 
 test("a trial that smdebug wrote can be resumed, and indexed afterwards", async (t) => {
   const folder = record({ folder: unpack("pytorch-blowup"), steps: stepsOf(1, 4, 6), resume: true });
-  for (const problems of [/the digest lacks 4 steps, among them 0/, null]) {
+  for (const problems of [/the digest lacks 4 steps, among them step 0/, null]) {
     const trial = await open(t, folder);
     assert.deepEqual([...(await trial.series("Net_fc1.weight")).step], [0, 1, 2, 3]);
     assert.deepEqual(await trial.tensorNames({ collection: "weights" }), [

@@ -1,5 +1,8 @@
 #include "load/smdebug/digest_problems.h"
 
+#include "catalog/steps.h"
+#include "format/step_words.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -54,15 +57,19 @@ static size_t count_lag(const trc_trial *trial, const trc_worker_digest *digest,
 }
 
 typedef struct {
-    char text[80];
+    char text[128];
 } step_phrase;
 
-static step_phrase name_steps(size_t count, int64_t first) {
+static step_phrase name_steps(const trc_trial *trial, size_t count, int64_t first) {
+    trc_step step;
+    if (!trc_steps_find(trial, first, &step))
+        step = (trc_step){first, first, TRC_GLOBAL};
+    const trc_step_words words = trc_step_in_words(step);
     step_phrase phrase;
     if (count == 1)
-        snprintf(phrase.text, sizeof phrase.text, "step %" PRId64, first);
+        snprintf(phrase.text, sizeof phrase.text, "%s", words.text);
     else
-        snprintf(phrase.text, sizeof phrase.text, "%zu steps, among them %" PRId64, count, first);
+        snprintf(phrase.text, sizeof phrase.text, "%zu steps, among them %s", count, words.text);
     return phrase;
 }
 
@@ -81,7 +88,7 @@ static trc_status note_worker(const trc_trial *trial, const trc_worker_digest *d
     trc_error cause;
     if (digest->odd_steps.count > 0) {
         trc_error_set(&cause, "the event files are not the ones that the job wrote, at %s",
-                      name_steps(digest->odd_steps.count, digest->odd_steps.items[0]).text);
+                      name_steps(trial, digest->odd_steps.count, digest->odd_steps.items[0]).text);
         TRC_TRY(trc_problems_note(
             problems, folder.text, PLACE_OF_ODD_FILES, cause.message,
             "The job's own statistics are shown. Copy those files again from where it wrote them."));
@@ -89,7 +96,7 @@ static trc_status note_worker(const trc_trial *trial, const trc_worker_digest *d
     const size_t stale_count = digest->stale_steps.count;
     if (stale_count > 0) {
         trc_error_set(&cause, "the digest no longer matches the event files at %s",
-                      name_steps(stale_count, digest->stale_steps.items[0]).text);
+                      name_steps(trial, stale_count, digest->stale_steps.items[0]).text);
         return trc_problems_note(
             problems, folder.text, PLACE_OF_STALENESS, cause.message,
             "They are read in its place. If a job has written them again, run \"trialscope index\" on the "
@@ -98,7 +105,7 @@ static trc_status note_worker(const trc_trial *trial, const trc_worker_digest *d
     int64_t first = 0;
     const size_t lag = trc_worker_digest_is_whole(digest) ? count_lag(trial, digest, &first) : 0;
     if (lag > 0) {
-        trc_error_set(&cause, "the digest lacks %s", name_steps(lag, first).text);
+        trc_error_set(&cause, "the digest lacks %s", name_steps(trial, lag, first).text);
         return trc_problems_note(problems, folder.text, PLACE_OF_LAG, cause.message,
                                  "The event files are read in its place. " RUN_INDEX " to extend it.");
     }

@@ -2,6 +2,7 @@
 import { html, nothing } from "lit";
 import { messageOf } from "../../../wasm/src/errors.js";
 import { counted } from "../../../wasm/src/text.js";
+import type { Problem } from "../../../wasm/src/types.js";
 import type { Scope } from "../state/scope.js";
 import type { Changer } from "./toolbar.js";
 
@@ -64,6 +65,12 @@ function renderOmissions({ snapshot, viewName }: Scope): unknown {
   </details>`;
 }
 
+/** A step's files are named by its global number, which the page shows nowhere else. */
+function renderProblem({ snapshot: { steps } }: Scope, { file, message }: Problem): unknown {
+  const step = Number(/^(?:events|index)\/\d+\/(\d{12})_/.exec(file)?.[1]);
+  return html`<li>${steps.inMode(step) ? html`<b>${steps.label(step)}:</b> ` : nothing}${message}</li>`;
+}
+
 export function renderNotices(scope: Scope, change: Changer): unknown {
   const { run, snapshot, library } = scope;
   const { problems } = run;
@@ -82,7 +89,7 @@ export function renderNotices(scope: Scope, change: Changer): unknown {
               ${counted(problems.length, "problem")} in this trial's files. The rest is shown.
             </summary>
             <ul>
-              ${problems.slice(0, MOST_PROBLEMS_SHOWN).map(({ message }) => html`<li>${message}</li>`)}
+              ${problems.slice(0, MOST_PROBLEMS_SHOWN).map((problem) => renderProblem(scope, problem))}
             </ul>
             ${run.isFollowed ? html`<button @click=${() => run.refresh()}>Read it again</button>` : nothing}
           </details>`
