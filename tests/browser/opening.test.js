@@ -1,8 +1,9 @@
 // Every way into the page ends at the same chart.
 import assert from "node:assert/strict";
-import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
+import { zipOf } from "../support/archives.js";
 import { charted, choose, drop, inTree, press, served, server, tableOf, visit } from "../support/browser.js";
 import { assertClose, numberOf } from "../support/expectations.js";
 import { built, expectedOf, newFolder, ROOT, unpack } from "../support/files.js";
@@ -161,8 +162,12 @@ describe("what cannot be opened says why", () => {
     assert.match(await alertOf(page), /events: this folder is inside a trial/);
     await drop(page, [folder]);
     await charted(page, LOSS);
-    await page.goBack();
+    await page.evaluate(() => (location.hash = "view=tensors&tensor=Net_fc1.weight"));
+    await charted(page, "Net_fc1.weight: mean");
+    await page.evaluate(() => history.go(-2));
     assert.match(await alertOf(page), /inside a trial/);
+    await page.goBack();
+    await page.getByText("Drop a run here").waitFor();
   });
 
   test("a file", async (t) => {
@@ -195,6 +200,28 @@ describe("what cannot be opened says why", () => {
     await assertUnfollowed();
     await page.goto(await startView(t, archive));
     await assertUnfollowed();
+  });
+
+  test("a zip that cannot be unpacked, and a picked file that has changed, which no retry helps", async (t) => {
+    zipOf(folder, "bzip2", join(served, "bzip2.zip"));
+    const page = await visit(t, "site/?trial=../bzip2.zip#view=inspector&tensor=Net_fc1.weight");
+    assert.match(await alertOf(page), /not deflate/);
+    assert.doesNotMatch(await alertOf(page), /Try again/);
+
+    const archive = zipOf(join(built("site"), "samples/healthy"), "stored");
+    const [chooser] = await Promise.all([
+      page.waitForEvent("filechooser"),
+      press(page, "Choose an archive…"),
+    ]);
+    await chooser.setFiles(archive);
+    await charted(page, "loss");
+    utimesSync(archive, 1, 1);
+    await press(page, "Step trace");
+    await page
+      .getByText(/since it was opened: choose it again/)
+      .first()
+      .waitFor({ state: "attached" });
+    assert.equal(await page.getByRole("button", { name: "Try again" }).count(), 0);
   });
 
   test("a wrong address", async (t) => {

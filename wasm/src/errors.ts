@@ -24,6 +24,16 @@ export class TrialError extends Error {
 /** From a source that cannot list the trial. The core may manage without, and shows the message if not. */
 export class NoListing extends Error {}
 
+/** In the message of a failure that lasts until the source is opened anew. */
+export const HAS_CHANGED = "has been changed or replaced since it was opened";
+
+/** A browser reads a picked file only while it stays as it was. */
+export function explainStaleFile(error: unknown): never {
+  if (error instanceof DOMException && ["NotReadableError", "NotFoundError"].includes(error.name))
+    throw new Error(`it is locked, or ${HAS_CHANGED}: choose it again`, { cause: error });
+  throw error;
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

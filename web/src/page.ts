@@ -103,6 +103,8 @@ export class Page extends Host {
 
   /** Files cannot be kept in the history, so its entries hold keys to this. */
   readonly #local = new Map<unknown, TrialSource>();
+  /** Of the present entry. With none of those keys, the address names the sources. */
+  #key: unknown = 0;
   /** The fields of the last change, if it was fleeting. */
   #stream?: string;
   #addressTimer?: ReturnType<typeof setTimeout>;
@@ -143,7 +145,9 @@ export class Page extends Host {
 
   #readAddress(): void {
     const addresses = new URLSearchParams(location.search).getAll("trial").filter(Boolean);
-    const local = this.#local.get(history.state);
+    // The browser makes an entry of its own when the fragment is edited, which is still of the same source.
+    if (history.state === null) history.replaceState(this.#key, "");
+    const local = this.#local.get((this.#key = history.state));
     clearTimeout(this.#addressTimer);
     this.#stream = undefined;
     this.given = local ? [local] : addresses;

@@ -157,7 +157,7 @@ function requireReadable(name: string, { isEncrypted, method, size }: ZipEntry):
   if (method === DEFLATED && size > MOST_UNPACKED_BYTES) throw hugeArchive(name, "unpacked");
   if (!isEncrypted && (method === STORED || method === DEFLATED)) return;
   const obstacle = isEncrypted ? "has a password" : `is compressed by method ${method}, not deflate`;
-  throw new TrialError("unreadable", `${name} ${obstacle}. Unpack the archive, and open its folder.`);
+  throw new TrialError("not_a_trial", `${name} ${obstacle}. Unpack the archive, and open its folder.`);
 }
 
 /** The files of a trial with no digest, for which the zip's own CRC may be the only checksum. */

@@ -1,8 +1,9 @@
 // Makes the sources that Node and a browser's worker both have.
 import { archiveSource, type Platform } from "../archives/archive.js";
 import { hasArchiveName } from "../archives/names.js";
-import { blobContents } from "../sources/contents.js";
+import { blobContents, type Contents } from "../sources/contents.js";
 import { archiveOnServer } from "../archives/http.js";
+import { explainStaleFile } from "../errors.js";
 import { isEventFile } from "../log-files.js";
 import type { ByteSource } from "../types.js";
 import { filesSource } from "../sources/files.js";
@@ -24,7 +25,9 @@ function wholeSource(spec: SourceSpec, platform: Platform): ByteSource {
         file: { name },
       } = spec;
       if (isEventFile(name)) return { ...filesSource([{ path: name, file }]), name };
-      const found = { version: spec.id, contents: () => Promise.resolve(blobContents(file)) };
+      const whole = blobContents(file);
+      const contents: Contents = { ...whole, read: (range) => whole.read(range).catch(explainStaleFile) };
+      const found = { version: spec.id, contents: () => Promise.resolve(contents) };
       return archiveSource({ name, find: () => Promise.resolve(found) }, platform);
     }
     case "handle":

@@ -1,5 +1,5 @@
 // What the readers of zip and tar have in common.
-import { TrialError } from "../errors.js";
+import { HAS_CHANGED, TrialError } from "../errors.js";
 import type { ByteRange } from "../types.js";
 
 /** One file, to be read at any place. A read is cut short only at the end. */
@@ -76,7 +76,7 @@ export function memberPath(stored: string): string | undefined {
 }
 
 export function changedArchive(name: string): TrialError {
-  return new TrialError("unreadable", `${name}: it has been replaced since it was opened. Open it again.`);
+  return new TrialError("unreadable", `${name}: it ${HAS_CHANGED}. Open it again.`);
 }
 
 export function damagedArchive(name: string, cause: string): TrialError {

@@ -1,4 +1,5 @@
 // The files of a picked folder, as <input webkitdirectory> gives them.
+import { explainStaleFile } from "../errors.js";
 import type { ByteSource } from "../types.js";
 import { blobSource } from "./blob.js";
 import { foldersOf } from "./tree.js";
@@ -18,9 +19,10 @@ export function filesSource(files: PickedFile[]): ByteSource {
   const root = sharedRoot(files);
   const byPath = new Map(files.map(({ path, file }) => [path.slice(root.length), file]));
   const list = foldersOf(byPath.keys());
-  return blobSource(
+  const source = blobSource(
     root.slice(0, -1) || "The chosen folder",
     (folder) => Promise.resolve(list(folder)),
     (path) => Promise.resolve(byPath.get(path) ?? null),
   );
+  return { ...source, read: (...request) => source.read(...request).catch(explainStaleFile) };
 }

@@ -82,7 +82,8 @@ export abstract class PublicElement extends Host {
     const drop = (name: Selected, isLacking: boolean): void => {
       if (this.#carried.delete(name) && isLacking) this[name] = undefined;
     };
-    if (!library.isSearching && library.names.length > 0) drop("run", !library.names.includes(run ?? ""));
+    if (!library.isSearching && library.names.length > 0)
+      drop("run", library.holderOf(run ?? "") === undefined);
     if (!scope) return;
     drop("tensor", !scope.snapshot.tensor(tensor));
     drop("mode", scope.mode !== mode);

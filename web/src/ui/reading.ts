@@ -1,7 +1,7 @@
 // An answer that an element waits for. The last one stays on screen until the next has come.
 import { Task, TaskStatus } from "@lit/task";
 import { html, nothing, type ReactiveElement } from "lit";
-import { messageOf, type TrialError } from "../../../wasm/src/errors.js";
+import { HAS_CHANGED, messageOf, type TrialError } from "../../../wasm/src/errors.js";
 import { LEFT_OUT_OF_REPORT } from "../../../wasm/src/sources/packed.js";
 import { Cancelled } from "../data/work.js";
 
@@ -48,6 +48,7 @@ export class Reading<T> {
 
 /** Whether asking the same again may go better. */
 export function mayPass(error: unknown): boolean {
+  if (messageOf(error).includes(HAS_CHANGED)) return false;
   const { code = "" } = Object(error) as Partial<TrialError>;
   return error instanceof Cancelled || ["unreadable", "out_of_memory", "closed"].includes(code);
 }
