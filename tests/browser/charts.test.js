@@ -59,6 +59,16 @@ test("a zoomed chart's legend tells of what is in sight", async (t) => {
   assert.equal(await legendOf(page, "loss"), inSight);
   await page.mouse.move(...(await pixelAt(page, "loss", 25)));
   assert.match(await legendOf(page, "loss"), /^step 25: 25 /);
+
+  // As under the browser's zoom, with only the plot's upper half in the window.
+  await page.setViewportSize({ width: 640, height: 400 });
+  await charted(page, "loss");
+  await card(page, "loss")
+    .locator("canvas")
+    .evaluate((canvas) => canvas.scrollIntoView({ block: "end" }));
+  await page.locator(".frame").evaluate((frame) => frame.scrollBy(0, -60));
+  const legend = await card(page, "loss").getByRole("list").boundingBox();
+  assert.ok(legend.y + legend.height <= 400);
 });
 
 test("thinning keeps the ends, the spikes, the gaps and a lone point, and zooming reaches every step", async (t) => {
@@ -253,6 +263,23 @@ test("saved reductions offer only the statistics that they have", async (t) => {
   await card(page, "Distribution").getByText("Saved reductions have no distribution").waitFor();
 });
 
+test("the health map shows no tensor as finite beyond a NaN elsewhere, unless it was recorded so", async (t) => {
+  const address = lossRun("onset", Array(20).fill(1), (step) => [
+    vector("often", [1, step < 15 ? 2 : NaN], "weights"),
+    ...(step % 10 === 0 ? [vector("seldom", [1, 2], "weights")] : []),
+  ]);
+  const page = await visit(t, address);
+  await charted(page, "Health map");
+  const map = card(page, "Health map");
+  const said = [];
+  for (const key of ["ArrowDown", "ArrowDown", ...Array(15).fill("ArrowRight")]) {
+    await map.getByRole("img").press(key);
+    said.push(await textOf(map.getByRole("status")));
+  }
+  assert.match(said.at(-2), /^seldom, step 10: RMS/);
+  assert.match(said.at(-1), /^seldom, step 15: not recorded/);
+});
+
 test("the health map falls back on a statistic that was saved", async (t) => {
   const address = lossRun("norms", [1, 1], (step) => [scalar("smdebug/reductions/l2/gradient/w", 2 + step)]);
   const rows = await tableOf(await visit(t, address), "Health map");
@@ -269,7 +296,9 @@ test("damage is marked and listed beside what can be read, and mended files can 
   const page = await visit(t, "site/?trial=../damaged#tensor=Net_input_0");
   assert.match(await legendOf(page, "Net_input_0: mean"), /unreadable at 1 step, first at TRAIN step 3/);
   await page.getByText("1 problem in this trial").click();
-  await page.getByText(/000000000003_worker_0.tfevents: the file is cut short/).waitFor();
+  await page
+    .getByText(/^TRAIN step 3: events.*000000000003_worker_0.tfevents: the file is cut short/)
+    .waitFor();
 
   cpSync(blowup, folder, { recursive: true });
   await press(page, "Read it again");
@@ -311,7 +340,8 @@ test("every chart of every view saves a PNG and a CSV file", async (t) => {
       assert.ok((await tableOf(page, heading)).length > 1, heading);
     }
   }
-  assert.equal(seen.size, 8);
+  assert.equal(seen.size, 9, [...seen].join());
+  assert.ok([...seen].some((heading) => heading.startsWith("Confusion matrix")));
 });
 
 test("a mean that was saved with no minimum is in sight, and has no band", async (t) => {

@@ -136,6 +136,8 @@ test("a new src keeps what was chosen only where it has that too, and an image t
 test("elements on one trial share a worker and their reads, and let go when the last is removed", async (t) => {
   const chart = '<trialscope-chart src="pytorch-blowup" tensor="Net_fc1.weight"></trialscope-chart>';
   const page = await host(t, chart);
+  // A hidden page does not ask for news, which would count among the requests.
+  await page.evaluate(() => Object.defineProperty(document, "hidden", { value: true }));
   await charted(page, "Net_fc1.weight: mean");
   const requests = [];
   page.context().on("request", (request) => requests.push(request.url()));

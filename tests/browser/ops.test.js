@@ -183,7 +183,7 @@ for (const [colorScheme, width] of [
         .evaluateAll((boxes) => boxes.filter((box) => box.scrollWidth > box.clientWidth).length);
       assert.equal(spills, 0, view);
     }
-    await chosen(page).waitFor();
+    assert.ok(await chosen(page).evaluate((row) => row.scrollHeight <= row.clientHeight), "a row wraps");
     assert.deepEqual(errors, []);
   });
 }

@@ -42,11 +42,25 @@ export abstract class CanvasChart<Data> extends Part {
         display: flex;
         margin-right: -6px;
       }
+      .figure {
+        display: flex;
+        flex: 1 0 auto;
+        flex-direction: column;
+        gap: inherit;
+      }
       .plot {
         position: relative;
         flex: 1 0 auto;
-        height: var(--plot-height, 200px);
+        height: min(var(--plot-height, 200px), max(120px, 100vh - 220px));
         overflow: hidden;
+      }
+      /* In a short window, as under the browser's zoom, the legend is in sight whenever its plot is. */
+      @media (height < 560px) {
+        .figure > :last-child {
+          position: sticky;
+          bottom: var(--scroller-edge, 0);
+          background: var(--surface);
+        }
       }
       canvas {
         position: absolute;
@@ -280,7 +294,8 @@ export abstract class CanvasChart<Data> extends Part {
         <h3>${this.#title}</h3>
         ${this.renderTools?.(data)}<slot></slot>${this.renderExports(data)}
       </header>
-      ${this.reading.renderError()}${this.renderPlot(data)}${this.renderLegend(data)}
+      ${this.reading.renderError()}
+      <div class="figure">${this.renderPlot(data)}${this.renderLegend(data)}</div>
     `;
   }
 

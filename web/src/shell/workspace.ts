@@ -166,6 +166,7 @@ export class Workspace extends Part<SweepScope> {
         gap: 12px;
         min-width: 0;
         padding: 12px;
+        --scroller-edge: -12px;
         overflow: auto;
         scrollbar-gutter: stable;
       }
@@ -234,6 +235,7 @@ export class Workspace extends Part<SweepScope> {
         }
         .content {
           padding: 8px;
+          --scroller-edge: 0;
           overflow: visible;
           scrollbar-gutter: auto;
         }

@@ -57,13 +57,18 @@ function* cellsOf(health: Health): Generator<Cell[]> {
 
 @element("trs-health-map")
 export class HealthMap extends StepChart<Health> {
-  // The map may be taller than the screen, so its key comes first.
+  // The map may be taller than the screen, so its key comes first, and stays in sight.
   static override styles = [
     StepChart.styles,
     css`
-      .plot,
-      [role="status"] {
-        order: 1;
+      .figure {
+        flex-direction: column-reverse;
+      }
+      .figure > .legend {
+        position: sticky;
+        inset: var(--scroller-edge, 0) auto auto;
+        padding-block: 2px;
+        background: var(--surface);
       }
       .exports {
         margin-left: auto;
@@ -106,7 +111,8 @@ export class HealthMap extends StepChart<Health> {
   }
 
   #pageOf(health: Health): Page {
-    const height = Math.min(MOST_CANVAS.height, MOST_CANVAS.area / (innerWidth * devicePixelRatio));
+    const width = this.clientWidth || innerWidth;
+    const height = Math.min(MOST_CANVAS.height, MOST_CANVAS.area / (width * devicePixelRatio));
     const size = Math.max(LEAST_ROWS_NAMED, Math.floor(height / devicePixelRatio / LABELLED_ROW));
     return pageOf(this.firstRow, size, rowsOf(health).length);
   }
@@ -276,8 +282,16 @@ export class HealthMap extends StepChart<Health> {
       ${searchField("Filter layers", view.layers, (layers) => this.adjust({ layers }))}
       ${health?.isBare ? nothing : colouring}
       ${isCrowded ? toggle("Every name", this.isTall, (isOn) => (this.isTall = isOn)) : nothing}
-      ${isCrowded && this.isTall ? renderPager("Names", this.#pageOf(health), (row) => (this.firstRow = row)) : nothing}
+      ${this.#renderPager(health)}
     `;
+  }
+
+  #renderPager(health: Health | undefined, then?: () => void): unknown {
+    if (!health || !this.isTall) return nothing;
+    return renderPager("Names", this.#pageOf(health), (row) => {
+      this.firstRow = row;
+      then?.();
+    });
   }
 
   protected override renderContent(health: Health | undefined): unknown {
@@ -286,7 +300,7 @@ export class HealthMap extends StepChart<Health> {
       health && cell
         ? html`<b>${cell.row.name}</b>, ${this.#describe(health, cell)}. Enter opens it.`
         : nothing;
-    return html`${super.renderContent(health)}
+    return html`${super.renderContent(health)}${this.#renderPager(health, () => this.scrollIntoView())}
       <p class="small" role="status" ?hidden=${!cell}>${said}</p>`;
   }
 }

@@ -106,7 +106,7 @@ export class OpList extends Part {
           grid-template-columns: minmax(0, 6fr) minmax(0, 5fr) minmax(0, 4.5fr) minmax(0, 4fr);
           gap: 6px;
         }
-        .place {
+        .line > .place {
           display: none;
         }
       }
