@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { appendFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
-import { openSweep } from "trialscope";
+import { findRuns, openSweep } from "trialscope";
 import { zipOf } from "../support/archives.js";
 import { output } from "../support/cli.js";
 import { newFolder } from "../support/files.js";
@@ -99,10 +99,21 @@ const READINGS = {
     },
     [logged({ args: "Namespace(lr=1, api_key='g')" })],
     {
-      ...{ hub_token: "***", "wandb.apiKey": "***", password: "***", db: "***", use_auth_token: true },
-      ...{ key: "***", argv: '["--api-key","***","--lr"]', jobs: '[{"secret":"***"}]', url: "***" },
+      ...{
+        hub_token: "***",
+        "wandb.apiKey": "***",
+        password: "***",
+        db: "pg://***@host/x",
+        use_auth_token: true,
+      },
+      ...{
+        key: "***",
+        argv: '["--api-key","***","--lr"]',
+        jobs: '[{"secret":"***"}]',
+        url: "/get?token=***",
+      },
       ...{ pad_token: "<pad>", d_token: 192, sort_key: "loss", max_tokens: 9, token: "None" },
-      ...{ model: "hf_bert_base_uncased", args: "***" },
+      ...{ model: "hf_bert_base_uncased", args: "Namespace(lr=1, api_key='***')" },
     },
   ],
   "empty files": [{ "hparams.yaml": "{}\n", "config.yaml": "# nothing\n", "args.yaml": "" }, [], {}],
@@ -221,6 +232,42 @@ test("they come over HTTP, in a zip and in a dropped folder", async (t) => {
   const served = [await startPythonServer(t, folder), trialAddressIn(await startView(t, folder))];
   for (const source of [...served, zipOf(folder), dropped])
     assert.deepEqual(await (await openInWasm(t, source)).hyperparameters(), { a: 1, b: 2 }, String(source));
+});
+
+test("a job's folder with its settings is the run of the one log below it", async (t) => {
+  const root = newFolder();
+  const files = {
+    "hydra/.hydra/config.yaml": "model: {lr: 1}\nseed: 2",
+    "hydra/logs/version_0/hparams.yaml": "lr: 1",
+    "hydra/logs/train.log": "",
+    "script/args.json": '{"lr": 3}',
+    "project/config.yaml": "lr: 4",
+    "folds/.hydra/config.yaml": "lr: 5",
+  };
+  writeLog(
+    Object.fromEntries(Object.entries(files).map(([path, text]) => [path, [Buffer.from(text)]])),
+    root,
+  );
+  const logs = ["hydra/logs/version_0", "script/tb/train", "project/tb/first", "folds/0", "folds/1"];
+  for (const log of logs) logWith({}, [], join(root, log));
+  const found = {};
+  for (const { path } of await findRuns(root))
+    found[path] = await (await openInWasm(t, join(root, path))).hyperparameters();
+  const hydra = { lr: 1, seed: 2 };
+  assert.deepEqual(found, { hydra, script: { lr: 3 }, "project/tb/first": {}, "folds/0": {}, "folds/1": {} });
+
+  const page = join(newFolder(), "report.html");
+  output("pack", join(root, "hydra"), "-o", page);
+  assert.deepEqual(await (await openReport(t, page)).trial.hyperparameters(), hydra);
+  const live = await READERS.native(t, join(root, "hydra"));
+  const below = join(root, logs[0]);
+  writeLog(
+    { [`loss_val/${eventFile()}`]: scalars("loss", [1, 2], () => 1), "hparams.yaml": [Buffer.from("\n[")] },
+    below,
+  );
+  await live.refresh();
+  assert.deepEqual((await live.tensorNames()).toSorted(), ["loss/val", "ray/tune/loss"]);
+  assert.equal((await live.info()).problems[0].file, "logs/version_0/hparams.yaml");
 });
 
 test("a report keeps them and Ray Tune's NaN, but no secret of a file", async (t) => {

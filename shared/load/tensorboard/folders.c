@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "catalog/guess.h"
 #include "load/log/paths.h"
+#include "load/tensorboard/holder.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -31,7 +32,7 @@ trc_match trc_tensorboard_match(const char *folder, const trc_reply *listing) {
         if (trc_rank_of_log_folder(name) < TRC_EVALUATION_RANK)
             match = TRC_WEAK_MATCH;
     }
-    return match;
+    return trc_may_hold_log(listing) ? TRC_WEAK_MATCH : match;
 }
 
 /* PyTorch makes "a_b_key" of the tag "a/b". tensorboardX makes "a/b/key", and puts '_' in the tag for each
@@ -223,8 +224,19 @@ static bool may_be_writer(const trc_log_tree *tree, uint32_t node) {
            (node == 0 || trc_rank_of_log_folder(trc_log_tree_path(tree, node)) != TRC_NO_RANK);
 }
 
+static bool may_be_of_held_log(const trc_log_tree *tree, uint32_t node) {
+    const trc_log_node *folder = &tree->nodes.items[node];
+    if (!tree->nodes.items[0].may_hold_log || folder->depth >= TRC_HOLDER_REACH + REACH)
+        return false;
+    if (folder->depth < TRC_HOLDER_REACH || folder->listing.count > 0)
+        return folder->has_log || !folder->is_other_run;
+    while (node != 0 && !tree->nodes.items[node].has_log)
+        node = tree->nodes.items[node].parent;
+    return node != 0 && folder->is_bare;
+}
+
 bool trc_log_layout_reaches_into(const trc_log_tree *tree, uint32_t node) {
-    if (node == 0 || may_be_writer(tree, node))
+    if (node == 0 || may_be_writer(tree, node) || may_be_of_held_log(tree, node))
         return true;
     const trc_log_node *folder = &tree->nodes.items[node];
     while (node != 0 && !may_be_writer(tree, node))
@@ -293,6 +305,7 @@ static void put_in_order(trc_log_layout *layout) {
 }
 
 trc_status trc_log_layout_find(trc_log_tree *tree, trc_query *query, uint32_t node, trc_log_layout *layout) {
+    node = layout->base = trc_log_held_by(tree, node);
     survey self = {.tree = tree, .query = query, .root = node, .layout = layout};
     layout->members.count = 0;
     layout->is_waiting = false;
@@ -323,7 +336,7 @@ trc_status trc_log_member_files(const trc_log_tree *tree, const trc_log_member *
     for (const char *name; member->kind != TRC_BLANK_FOLDER &&
                            (name = trc_log_tree_next_file(tree, member->node, &cursor)) != NULL;) {
         TRC_SCOPED(trc_prose) path = {0};
-        trc_prose_add(&path, "%s%s", member->path, name);
+        trc_prose_add(&path, "%s%s", trc_log_tree_path(tree, member->node), name);
         TRC_TRY(path.failed ? TRC_NO_MEMORY : trc_names_add(files, trc_prose_text(&path), NULL));
     }
     return TRC_OK;

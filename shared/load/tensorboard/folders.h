@@ -17,7 +17,7 @@ typedef enum {
 typedef struct {
     trc_folder_kind kind;
     trc_mode mode;      /* TRC_GLOBAL leaves it to each tag's name */
-    const char *path;   /* the tree's, from the run's folder on */
+    const char *path;   /* the tree's, from the layout's base on */
     size_t writer_size; /* of the start of that which is its writer's folder */
     uint32_t node;
     bool is_apart; /* of a second evaluation, such as test/, whose tags would pass for the first's */
@@ -26,6 +26,7 @@ typedef struct {
 
 typedef struct {
     TRC_ARRAY(trc_log_member) members; /* in the order in which they are read; none if the folder is no log */
+    uint32_t base;                     /* where the log begins: the run's folder, or one that it holds */
     bool is_waiting;                   /* for heads, after which it must be worked out again */
 } trc_log_layout;
 
@@ -34,7 +35,7 @@ trc_status trc_log_layout_find(trc_log_tree *tree, trc_query *query, uint32_t no
 
 void trc_log_layout_release(trc_log_layout *layout);
 
-/* Adds the paths of the event files that are to be read. */
+/* Adds the paths of the event files that are to be read, from the tree's top on. */
 trc_status trc_log_member_files(const trc_log_tree *tree, const trc_log_member *member, trc_names *files);
 
 /* Whether the subfolders of `node` bear on the run in the top folder. */

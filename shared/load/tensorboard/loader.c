@@ -16,7 +16,6 @@ typedef struct {
     trc_log_survey survey;
     trc_query_phase *after_survey;
     TRC_ARRAY(const trc_log_member *) groups; /* the first member of each */
-    trc_listed_settings listed_settings;
     trc_tensorboard_decoder decoder;
 } tensorboard_load;
 
@@ -40,7 +39,6 @@ static trc_status list_subfolders(trc_query *query) {
 
 static trc_status take_listing(trc_log_load *load, const trc_reply *listing) {
     tensorboard_load *self = (tensorboard_load *)load;
-    self->listed_settings = trc_log_settings_listed(listing);
     self->after_survey = load->query.next_phase;
     load->query.next_phase = list_subfolders;
     return trc_log_survey_begin(&self->survey, &load->query, listing);
@@ -85,7 +83,7 @@ static trc_status add_files(trc_log_load *load) {
 
 /* add_embedding writes no event. */
 static trc_status note_embeddings(const tensorboard_load *self) {
-    const trc_reply listing = trc_log_tree_listing(&self->survey.tree, 0);
+    const trc_reply listing = trc_log_tree_listing(&self->survey.tree, self->survey.layout.base);
     size_t cursor = 0;
     for (const char *name; (name = trc_reply_next_name(&listing, &cursor)) != NULL;)
         if (strcmp(name, "projector_config.pbtxt") == 0)
@@ -112,7 +110,8 @@ static trc_status begin(trc_log_load *load) {
                                    .writer_size = member->writer_size,
                                    .is_apart = member->is_apart};
     }
-    TRC_TRY(trc_log_settings_read(&log->settings, self->listed_settings, &load->query));
+    TRC_TRY(
+        trc_log_settings_read(&log->settings, &self->survey.tree, self->survey.layout.base, &load->query));
     TRC_TRY(note_embeddings(self));
     return trc_log_survey_remember(&self->survey, log);
 }

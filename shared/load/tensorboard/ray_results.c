@@ -1,6 +1,7 @@
 #include "load/tensorboard/ray_results.h"
 
 #include "base/json_text.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "catalog/guess.h"
 #include "format/settings/python_json.h"
@@ -87,9 +88,11 @@ static trc_status receive(trc_task *task, const trc_reply *reply) {
     return TRC_OK;
 }
 
-trc_status trc_ray_results_read(trc_ray_results *results, trc_query *query) {
-    const trc_request request = {TRC_REQUEST_READ, TRC_RAY_RESULTS, results->read_to, FIRST_READ_SIZE};
-    trc_task *task = trc_task_new(query, sizeof *task, request, receive);
+trc_status trc_ray_results_read(trc_ray_results *results, const char *folder, trc_query *query) {
+    TRC_SCOPED(trc_prose) path = {0};
+    trc_prose_add(&path, "%s" TRC_RAY_RESULTS, folder);
+    const trc_request request = {TRC_REQUEST_READ, trc_prose_text(&path), results->read_to, FIRST_READ_SIZE};
+    trc_task *task = path.failed ? NULL : trc_task_new(query, sizeof *task, request, receive);
     if (task == NULL)
         return TRC_NO_MEMORY;
     task->context = results;

@@ -24,7 +24,7 @@ typedef struct {
 bool trc_ray_results_are_listed(const trc_reply *listing);
 
 /* Has `query` read the lines that are new. */
-trc_status trc_ray_results_read(trc_ray_results *results, trc_query *query);
+trc_status trc_ray_results_read(trc_ray_results *results, const char *folder, trc_query *query);
 
 /* A file of results that says as much, and no more. */
 void trc_ray_result_write(const trc_unlogged_nan *nan, trc_prose *line);

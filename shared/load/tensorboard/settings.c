@@ -6,16 +6,19 @@
 #include "format/settings/python_json.h"
 #include "load/tensorboard/one_column.h"
 
-trc_listed_settings trc_log_settings_listed(const trc_reply *listing) {
-    return (trc_listed_settings){trc_side_files_listed(listing), trc_ray_results_are_listed(listing)};
-}
-
-trc_status trc_log_settings_read(trc_log_settings *settings, trc_listed_settings listed, trc_query *load) {
-    if (listed.has_ray_results)
-        TRC_TRY(trc_ray_results_read(&settings->ray, load));
+trc_status trc_log_settings_read(trc_log_settings *settings, const trc_log_tree *tree, uint32_t base,
+                                 trc_query *load) {
+    const trc_reply top = trc_log_tree_listing(tree, 0);
+    const trc_reply below = trc_log_tree_listing(tree, base);
+    const trc_listed_files listed = {trc_log_tree_path(tree, base), trc_side_files_listed(&below),
+                                     base > 0 ? trc_side_files_listed(&top) : 0};
+    if (trc_ray_results_are_listed(&below))
+        TRC_TRY(trc_ray_results_read(&settings->ray, listed.folder, load));
+    else if (base > 0 && trc_ray_results_are_listed(&top)) /* where a packed copy has them */
+        TRC_TRY(trc_ray_results_read(&settings->ray, "", load));
     else
         trc_ray_results_release(&settings->ray);
-    return trc_side_files_read(&settings->files, listed.files, load);
+    return trc_side_files_read(&settings->files, listed, load);
 }
 
 /* Markdown may put a fence or a tag around it. */

@@ -5,11 +5,7 @@
 #include "digest/store.h"
 #include "load/tensorboard/ray_results.h"
 #include "load/tensorboard/side_files.h"
-
-typedef struct {
-    trc_side_file_set files;
-    bool has_ray_results;
-} trc_listed_settings;
+#include "load/tensorboard/tree.h"
 
 /* All zeros is nothing. Of each trc_metadata only the hyperparameters are used. */
 typedef struct {
@@ -19,10 +15,9 @@ typedef struct {
     trc_ray_results ray;
 } trc_log_settings;
 
-trc_listed_settings trc_log_settings_listed(const trc_reply *listing);
-
-/* Has a load read what was listed. */
-trc_status trc_log_settings_read(trc_log_settings *settings, trc_listed_settings listed, trc_query *load);
+/* Has a load read what is listed in the run's folder, and in `base`, where its log begins. */
+trc_status trc_log_settings_read(trc_log_settings *settings, const trc_log_tree *tree, uint32_t base,
+                                 trc_query *load);
 
 /* Takes a text summary whose tag trc_is_settings_tag accepts, if it is a JSON object or a table. */
 trc_status trc_log_settings_take_text(trc_log_settings *settings, const char *tag, trc_span text);

@@ -1,5 +1,7 @@
 #include "load/tensorboard/side_files.h"
 
+#include "base/prose.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "format/settings/python_json.h"
 #include "format/settings/yaml_document.h"
@@ -34,12 +36,16 @@ typedef struct {
 static void forget(trc_side_file *file) {
     cJSON_Delete(file->settings);
     free(file->fault);
+    free(file->path);
     *file = (trc_side_file){0};
 }
 
-static trc_status note_fault(trc_side_file *file, const char *fault) {
+static trc_status note_fault(const file_task *self, const char *fault) {
+    trc_side_file *file = self->file;
     free(file->fault);
-    file->fault = trc_text_copy(fault);
+    free(file->path);
+    file->path = trc_text_copy(self->task.request.path);
+    file->fault = file->path != NULL ? trc_text_copy(fault) : NULL;
     return file->fault != NULL ? TRC_OK : TRC_NO_MEMORY;
 }
 
@@ -60,7 +66,7 @@ static trc_status receive(trc_task *task, const trc_reply *reply) {
     trc_error fault;
     if (reply->outcome == TRC_REPLY_REFUSED) { /* what was read before an outage still holds */
         (void)trc_reply_explain(reply, &fault);
-        return note_fault(self->file, fault.message);
+        return note_fault(self, fault.message);
     }
     const trc_span bytes = trc_reply_span(reply);
     TRC_TRY(trc_bytes_append(&self->text, bytes.bytes, bytes.size));
@@ -73,7 +79,7 @@ static trc_status receive(trc_task *task, const trc_reply *reply) {
         return TRC_OK;
     self->file->crc = trc_crc32c_extend(&task->query->trial->crc, 1, self->text.items, self->text.count);
     const trc_status status = parse(self, &fault);
-    return status == TRC_DAMAGED ? note_fault(self->file, fault.message) : status;
+    return status == TRC_DAMAGED ? note_fault(self, fault.message) : status;
 }
 
 static void release_task(trc_task *task) {
@@ -92,14 +98,16 @@ trc_side_file_set trc_side_files_listed(const trc_reply *listing) {
     return listed;
 }
 
-trc_status trc_side_files_read(trc_side_files *files, trc_side_file_set listed, trc_query *query) {
+trc_status trc_side_files_read(trc_side_files *files, trc_listed_files listed, trc_query *query) {
     for (unsigned i = 0; i < TRC_SIDE_FILE_COUNT; i++) {
-        if ((listed >> i & 1) == 0) {
+        if (((listed.in_folder | listed.at_top) >> i & 1) == 0) {
             forget(&files->items[i]);
             continue;
         }
-        file_task *task = trc_task_new(
-            query, sizeof *task, (trc_request){TRC_REQUEST_READ, PATHS[i], 0, FIRST_READ_SIZE}, receive);
+        TRC_SCOPED(trc_prose) path = {0};
+        trc_prose_add(&path, "%s%s", (listed.in_folder >> i & 1) != 0 ? listed.folder : "", PATHS[i]);
+        const trc_request request = {TRC_REQUEST_READ, trc_prose_text(&path), 0, FIRST_READ_SIZE};
+        file_task *task = path.failed ? NULL : trc_task_new(query, sizeof *task, request, receive);
         if (task == NULL)
             return TRC_NO_MEMORY;
         task->task.release = release_task;
@@ -112,7 +120,8 @@ trc_status trc_side_files_read(trc_side_files *files, trc_side_file_set listed, 
 trc_status trc_side_files_note_problems(const trc_side_files *files, trc_problems *problems) {
     for (size_t i = 0; i < TRC_SIDE_FILE_COUNT; i++)
         if (files->items[i].fault != NULL)
-            TRC_TRY(trc_problems_note(problems, PATHS[i], TRC_WHOLE_FILE, files->items[i].fault, REMEDY));
+            TRC_TRY(trc_problems_note(problems, files->items[i].path, TRC_WHOLE_FILE, files->items[i].fault,
+                                      REMEDY));
     return TRC_OK;
 }
 

@@ -73,7 +73,7 @@ trc_status trc_log_survey_list(trc_log_survey *survey, trc_query *query) {
 
 /* A line that has been read whole, and has kept to one tag, needs no second look. */
 static trc_status recall_lines(trc_log_tree *tree, const trc_tensorboard_log *log) {
-    for (size_t i = 0; log != NULL && i < log->folders.count; i++) {
+    for (size_t i = 0; log != NULL && !tree->nodes.items[0].may_hold_log && i < log->folders.count; i++) {
         const trc_log_folder *folder = &log->folders.items[i];
         const uint32_t id = trc_names_find(&tree->paths, folder->path);
         if (folder->kind != TRC_LINE_FOLDER || folder->tags.count != 1 || id == TRC_NO_ID ||
@@ -102,7 +102,8 @@ trc_status trc_log_survey_find_layout(trc_log_survey *survey, trc_query *query) 
 /* Such as each checkpoint, and each class of a data set. */
 trc_status trc_log_survey_remember(const trc_log_survey *survey, trc_tensorboard_log *log) {
     const trc_log_tree *tree = &survey->tree;
-    for (uint32_t node = 1; node < tree->nodes.count; node++) {
+    /* Under a holder, any folder may come to have the log. */
+    for (uint32_t node = 1; node < tree->nodes.count && !tree->nodes.items[0].may_hold_log; node++) {
         const char *path = trc_log_tree_path(tree, node);
         if (!tree->nodes.items[node].is_bare && !tree->nodes.items[node].has_log &&
             trc_rank_of_log_folder(path) == TRC_NO_RANK)

@@ -6,6 +6,7 @@
 #include "fetch/listing.h"
 #include "load/log/paths.h"
 #include "load/smdebug/match.h"
+#include "load/tensorboard/side_files.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -32,6 +33,21 @@ unsigned trc_rank_of_log_folder(const char *name) {
         if (size == strlen(words[rank]) && trc_text_has(name, words[rank]))
             return rank;
     return TRC_NO_RANK;
+}
+
+bool trc_names_a_log_folder(const char *name) {
+    static const char *const names[] = {"tb/",          "tb_log/",           "tb_logs/",  "tf_logs/",
+                                        "tensorboard/", "tensorboard_logs/", "summaries/"};
+    return is_among(name, names, TRC_COUNT_OF(names));
+}
+
+bool trc_may_hold_log(const trc_reply *listing) {
+    const trc_side_file_set files = trc_side_files_listed(listing);
+    bool may_hold = (files & TRC_FILES_OF_ONE_JOB) != 0;
+    size_t cursor = 0;
+    for (const char *name; files != 0 && !may_hold && (name = trc_reply_next_name(listing, &cursor)) != NULL;)
+        may_hold = trc_names_a_log_folder(name);
+    return may_hold;
 }
 
 /* What file managers, sync tools and web hosts leave in any folder. */
@@ -64,7 +80,8 @@ trc_status trc_log_tree_add(trc_log_tree *tree, const char *path, const trc_repl
     if (*node < count)
         return TRC_OK;
     trc_log_node *self = &tree->nodes.items[*node];
-    self->is_bare = trc_smdebug_match(path, listing) != TRC_WHOLE_MATCH;
+    self->is_other_run = trc_smdebug_match(path, listing) == TRC_WHOLE_MATCH;
+    self->is_bare = !self->is_other_run;
     bool has_training = false;
     size_t cursor = 0;
     for (const char *name; (name = trc_reply_next_name(listing, &cursor)) != NULL;) {
@@ -73,11 +90,14 @@ trc_status trc_log_tree_add(trc_log_tree *tree, const char *path, const trc_repl
             has_training |= trc_rank_of_log_folder(name) < TRC_EVALUATION_RANK;
         } else if (trc_is_log_file(folder_of(tree, *node), name)) {
             self->has_log = true;
+            self->is_other_run |= trc_text_after(name, "tfdbg_events.") != NULL;
         } else {
             self->is_bare = self->is_bare && is_litter(name);
         }
     }
-    if (self->has_log || has_training)
+    self->may_hold_log = !self->has_log && self->has_subfolders && trc_may_hold_log(listing);
+    self->is_of_one_job = self->may_hold_log && (trc_side_files_listed(listing) & TRC_FILES_OF_ONE_JOB) != 0;
+    if (self->has_log || has_training || self->may_hold_log)
         TRC_TRY(trc_bytes_append(&self->listing, listing->bytes, listing->size));
     return *node > 0 ? link_to_parent(tree, *node) : TRC_OK;
 }

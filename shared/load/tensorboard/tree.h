@@ -13,6 +13,8 @@ typedef struct {
     trc_bytes listing; /* kept only if it may be a log's */
     bool has_log, has_subfolders;
     bool is_bare; /* it has no files but event files, as the folders that a writer makes */
+    bool may_hold_log, is_of_one_job; /* see holder.h */
+    bool is_other_run;                /* a trial or a dump */
     bool is_head_asked, is_head_refused;
     uint32_t heads_awaited;
     trc_log_head head;
@@ -44,6 +46,12 @@ void trc_log_tree_release(trc_log_tree *tree);
 
 /* Whether a name in a listing is a folder that may hold runs. */
 bool trc_is_worth_searching(const char *name);
+
+/* As tb/, which says only what is in it. */
+bool trc_names_a_log_folder(const char *name);
+
+/* Whether a folder has a job's settings, and may have its log further down. */
+bool trc_may_hold_log(const trc_reply *listing);
 
 /* Of a name in a listing: train/, training/, and then the folders of evaluation, the likeliest first. */
 enum { TRC_TRAIN_RANK = 0, TRC_EVALUATION_RANK = 2, TRC_TEST_RANK = 7, TRC_NO_RANK = 255 };
