@@ -103,18 +103,34 @@ static trc_status choose_columns(grid *self, const cJSON *all, bool has_all) {
     return self->cells != NULL ? TRC_OK : TRC_NO_MEMORY;
 }
 
+enum { RUN_COLUMN, VERDICT_COLUMN, TROUBLE_COLUMN, STEP_COLUMN, FIXED_COLUMNS };
+static const char *const FIXED_HEADINGS[FIXED_COLUMNS] = {"run", "verdict", "trouble", "step"};
+
+static bool is_fixed(const char *heading) {
+    for (size_t i = 0; i < FIXED_COLUMNS; i++)
+        if (strcmp(heading, FIXED_HEADINGS[i]) == 0)
+            return true;
+    return false;
+}
+
+static const char *qualified(grid *self, const char *name, const char *by) {
+    self->text.bytes.count = 0;
+    trc_prose_add(&self->text, "%s (%s)", name, by);
+    return trc_prose_text(&self->text);
+}
+
 /* It lasts until the grid is next used. */
 static const char *heading_of(grid *self, size_t column) {
-    if (column < self->settings.texts.count)
-        return self->settings.texts.items[column];
+    if (column < self->settings.texts.count) {
+        const char *setting = self->settings.texts.items[column];
+        return is_fixed(setting) ? qualified(self, setting, "setting") : setting;
+    }
     const cJSON *metric = self->examples.items[column - self->settings.texts.count];
     const char *name = trc_json_member_text(metric, "name");
-    const bool has_modes = self->mode_counts.items[trc_names_find(&self->names, name)] > 1;
-    if (!has_modes && trc_names_find(&self->settings, name) == TRC_NO_ID)
-        return name;
-    self->text.bytes.count = 0;
-    trc_prose_add(&self->text, "%s (%s)", name, has_modes ? trc_json_member_text(metric, "mode") : "last");
-    return trc_prose_text(&self->text);
+    if (self->mode_counts.items[trc_names_find(&self->names, name)] > 1)
+        return qualified(self, name, trc_json_member_text(metric, "mode"));
+    const bool is_taken = is_fixed(name) || trc_names_find(&self->settings, name) != TRC_NO_ID;
+    return is_taken ? qualified(self, name, "last") : name;
 }
 
 static void fill_cells(grid *self, const cJSON *run) {
@@ -186,8 +202,6 @@ static void print_text(trc_command *command, grid *self, const cJSON *all) {
 
 /* CSV */
 
-enum { RUN_COLUMN, VERDICT_COLUMN, TROUBLE_COLUMN, STEP_COLUMN, FIXED_COLUMNS };
-
 typedef struct {
     trc_table_column *columns;
     trc_cell *cells;
@@ -213,7 +227,6 @@ static void set_cell(csv *self, size_t column, const cJSON *cell, bool is_metric
 }
 
 static trc_status print_csv(trc_command *command, grid *from, const cJSON *all) {
-    static const char *const fixed[FIXED_COLUMNS] = {"run", "verdict", "trouble", "step"};
     const size_t count = FIXED_COLUMNS + width_of(from);
     TRC_SCOPED(csv)
     self = {.columns = calloc(count, sizeof(trc_table_column)), .cells = calloc(count, sizeof(trc_cell))};
@@ -222,7 +235,8 @@ static trc_status print_csv(trc_command *command, grid *from, const cJSON *all) 
     for (size_t i = 0; i < count; i++) {
         uint32_t id = 0;
         TRC_TRY(trc_names_add(&self.headings,
-                              i < FIXED_COLUMNS ? fixed[i] : heading_of(from, i - FIXED_COLUMNS), &id));
+                              i < FIXED_COLUMNS ? FIXED_HEADINGS[i] : heading_of(from, i - FIXED_COLUMNS),
+                              &id));
         self.columns[i].name = self.headings.texts.items[id];
     }
     self.table = (trc_export_table){.columns = self.columns, .column_count = count};

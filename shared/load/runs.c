@@ -250,3 +250,7 @@ trc_query *trc_runs_query_new(trc_trial *trial) {
 const trc_runs *trc_runs_query_answer(const trc_query *query) {
     return &((const search *)query)->runs;
 }
+
+trc_log_tree *trc_runs_query_tree(trc_query *query) {
+    return &((search *)query)->tree;
+}

@@ -16,6 +16,9 @@ typedef struct {
 /* NULL when out of memory. It fails only if the top folder cannot be listed, and is no run. */
 trc_query *trc_runs_query_new(trc_trial *trial);
 
+/* The folders that it has seen. Another search can be given them as the `earlier` of its own. */
+struct trc_log_tree *trc_runs_query_tree(trc_query *query);
+
 /* The answer of a finished query, which still owns it. */
 const trc_runs *trc_runs_query_answer(const trc_query *query);
 

@@ -4,15 +4,29 @@
 #include "format/record.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* Of a file of records, which only grows and ends in a checksum. Any other may be rewritten, so all of it
  * counts. */
 enum { TAIL_SIZE = 64 };
 /* A run with more has a file for each step. Those never change, and its listings show the new ones. */
 enum { MOST_WHOLE_FILES = 64 };
+enum { MOST_COMPARED = 256 };
 
 static uint32_t crc_of(const trc_crc32c *crc, trc_span bytes) {
     return bytes.size > 0 ? trc_crc32c_extend(crc, 0, bytes.bytes, bytes.size) : 0;
+}
+
+/* A file's head is read, and then the file. */
+static bool is_known(const trc_marks *marks, const trc_mark *mark) {
+    for (size_t i = marks->list.count; i > 0 && marks->list.count - i < MOST_COMPARED; i--) {
+        const trc_mark *other = &marks->list.items[i - 1];
+        if (other->crc == mark->crc && other->outcome == mark->outcome &&
+            other->request.kind == mark->request.kind && other->request.offset == mark->request.offset &&
+            other->request.size == mark->request.size && strcmp(other->request.path, mark->request.path) == 0)
+            return true;
+    }
+    return false;
 }
 
 trc_status trc_marks_note(trc_marks *marks, const trc_crc32c *crc, trc_request request,
@@ -31,14 +45,17 @@ trc_status trc_marks_note(trc_marks *marks, const trc_crc32c *crc, trc_request r
         }
         request.size = seen.size + 1; /* to see whether it has grown */
     }
+    const trc_mark made = {request, reply->outcome, crc_of(crc, seen)};
+    if (is_known(marks, &made))
+        return TRC_OK;
     char *path = trc_text_copy(request.path);
     trc_mark *mark = path != NULL ? TRC_ARRAY_PUSH(&marks->list) : NULL;
     if (mark == NULL) {
         free(path);
         return TRC_NO_MEMORY;
     }
-    request.path = path;
-    *mark = (trc_mark){request, reply->outcome, crc_of(crc, seen)};
+    *mark = made;
+    mark->request.path = path;
     return TRC_OK;
 }
 

@@ -22,6 +22,7 @@ static void free_sweep(trc_sweep *sweep) {
         free(sweep->listings.items[i].items);
     trc_names_release(&sweep->paths);
     trc_names_release(&sweep->folders);
+    trc_log_tree_release(&sweep->tree);
     free(sweep->runs.items);
     free(sweep->listings.items);
     free(sweep);
@@ -66,6 +67,16 @@ static trc_status try_marks(trc_query *query, trc_sweep_run *run) {
     return TRC_OK;
 }
 
+static trc_status forget_changed_heads(trc_query *query) {
+    trc_sweep *sweep = query->trial->sweep;
+    for (size_t id = 0; id < sweep->runs.count; id++) {
+        const trc_sweep_run *run = &sweep->runs.items[id];
+        for (size_t i = 0; !run->is_summarised && i < run->marks.list.count; i++)
+            trc_log_tree_forget_head(&sweep->tree, run->marks.list.items[i].request.path);
+    }
+    return TRC_OK;
+}
+
 /* Runs */
 
 static trc_status add_runs(trc_sweep *sweep, const trc_runs *found) {
@@ -98,6 +109,10 @@ static void take_over(trc_sweep *sweep, trc_sweep *earlier) {
 static trc_status take_runs(search *self) {
     trc_trial *trial = self->query.trial;
     TRC_TRY(add_runs(self->fresh, trc_runs_query_answer(self->finder)));
+    self->fresh->tree = *trc_runs_query_tree(self->finder);
+    self->fresh->tree.earlier = NULL;
+    *trc_runs_query_tree(self->finder) = (trc_log_tree){0};
+    self->query.next_phase = forget_changed_heads;
     take_over(self->fresh, trial->sweep);
     trial->sweep = self->fresh;
     trial->free_sweep = free_sweep;
@@ -155,7 +170,11 @@ static trc_status start(trc_query *query) {
     search *self = (search *)query;
     self->finder = trc_runs_query_new(query->trial);
     self->fresh = calloc(1, sizeof *self->fresh);
-    return self->finder != NULL && self->fresh != NULL ? find(query) : TRC_NO_MEMORY;
+    if (self->finder == NULL || self->fresh == NULL)
+        return TRC_NO_MEMORY;
+    if (query->trial->sweep != NULL)
+        trc_runs_query_tree(self->finder)->earlier = &query->trial->sweep->tree;
+    return find(query);
 }
 
 static void release(trc_query *query) {

@@ -5,6 +5,7 @@
 #define TRC_SWEEP_H
 
 #include "load/loaders.h"
+#include "load/tensorboard/tree.h"
 #include "sweep/marks.h"
 
 typedef struct {
@@ -21,6 +22,7 @@ typedef struct trc_sweep {
     /* The short listings of the last search, so that no folder is listed twice */
     trc_names folders;
     TRC_ARRAY(trc_bytes) listings;
+    trc_log_tree tree; /* of that search too, less the heads of the runs that had changed */
 } trc_sweep;
 
 /* Both are NULL when out of memory. */

@@ -121,6 +121,25 @@ test("asking again finds new runs, and reads only those that have changed", asyn
   await assert.rejects(sweep.runs(), { code: "closed" });
 });
 
+test("asking again reads only the end of each line of add_scalars, and sees a line become a run", async () => {
+  const root = newFolder();
+  const line = `a/loss_val/${eventFile()}`;
+  writeLog(
+    { [`a/${eventFile()}`]: scalars("lr", [0]), [line]: scalars("loss", range(0, 50), falling) },
+    root,
+  );
+  const asked = [];
+  const sweep = await openSweep(sourceOf(root, (path, { size }) => path === line && asked.push(size)));
+  assert.deepEqual(namesOf(await sweep.runs()), ["a"]);
+  asked.length = 0;
+  await sweep.runs();
+  assert.deepEqual(asked, [65]);
+  writeLog({ [line]: scalars("accuracy", [0]) }, root);
+  await sweep.runs();
+  assert.deepEqual(namesOf(await sweep.runs()), ["a", "a/loss_val"]);
+  await sweep.close();
+});
+
 test("a run that cannot be read costs only itself, and is read once it can be", async () => {
   const root = newFolder();
   for (const name of ["a", "b", "c"]) logOf(join(root, name), scalars("loss", range(0, 9), falling));
@@ -137,6 +156,11 @@ test("a run that cannot be read costs only itself, and is read once it can be", 
   assert.equal((await sweep.verdicts())[1].verdict.standing, "no_verdict");
   isLocked = false;
   assert.equal((await sweep.runs())[1].metrics[0].count, 9);
+  isLocked = true;
+  assert.notEqual((await sweep.verdicts())[1].verdict.standing, "passed");
+  await sweep.verdicts({ onBatch: () => assert.fail("The same verdict came again.") });
+  isLocked = false;
+  assert.equal((await sweep.verdicts())[1].verdict.standing, "passed");
   await sweep.close();
 });
 

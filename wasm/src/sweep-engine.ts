@@ -2,7 +2,7 @@
 import { runCheck } from "./check.js";
 import type { DirectSource } from "./direct-source.js";
 import type { Engine } from "./engine.js";
-import { messageOf, TrialError } from "./errors.js";
+import { messageOf, NoListing, TrialError } from "./errors.js";
 import { HugeFile } from "./limits.js";
 import { createLocalEngine } from "./local-engine.js";
 import { Session } from "./session.js";
@@ -33,6 +33,12 @@ function nextTogether(runs: RunToJudge[], first: number): RunToJudge[] {
   return runs.slice(first, first + MOST_TOGETHER).filter((run, at) => fits(run) || at === 0);
 }
 
+export interface Judgement {
+  verdict: RunVerdict;
+  /** A read failed, so the same files may yet get another verdict. */
+  isProvisional: boolean;
+}
+
 async function judge(session: Session, isLog: boolean): Promise<RunVerdict> {
   try {
     await session.load({ method: "refresh", isLog });
@@ -50,17 +56,18 @@ async function judgeTogether(
   source: DirectSource,
   runs: RunToJudge[],
   signal: AbortSignal,
-): Promise<RunVerdict[]> {
+): Promise<Judgement[]> {
   const sessions: Session[] = [];
   const stop = (): void => sessions.forEach((session) => session.close());
   signal.addEventListener("abort", stop);
   try {
-    const judging = runs.map(({ path, isLog }) => {
-      const session = new Session(
-        createLocalEngine(module, subfolderSource(asOneCall(source, signal), path)),
-      );
+    const judging = runs.map(async ({ path, isLog }) => {
+      let isProvisional = false;
+      const watched = asOneCall(source, signal, () => (isProvisional = true));
+      const session = new Session(createLocalEngine(module, subfolderSource(watched, path)));
       sessions.push(session);
-      return judge(session, isLog);
+      const verdict = await judge(session, isLog);
+      return { verdict, isProvisional };
     });
     const verdicts = await Promise.all(judging);
     signal.throwIfAborted();
@@ -100,14 +107,22 @@ function lenient(source: DirectSource): DirectSource {
 }
 
 /** A source tells calls apart by their signals, and joins only the requests of one. */
-function asOneCall(source: DirectSource, signal: AbortSignal): DirectSource {
+function asOneCall(source: DirectSource, signal: AbortSignal, onFailure: () => void): DirectSource {
+  async function watch<T>(ask: () => Promise<T> | T): Promise<T> {
+    try {
+      return await ask();
+    } catch (error) {
+      if (!(error instanceof HugeFile || error instanceof NoListing)) onFailure();
+      throw error;
+    }
+  }
   return {
     name: source.name,
     address: source.address,
     concurrency: source.concurrency,
-    list: (folder) => source.list(folder, signal),
-    read: (path, range) => source.read(path, range, signal),
-    size: (path) => source.size(path, signal),
+    list: (folder) => watch(() => source.list(folder, signal)),
+    read: (path, range) => watch(() => source.read(path, range, signal)),
+    size: (path) => watch(() => source.size(path, signal)),
     direct: source.direct,
   };
 }
@@ -118,7 +133,7 @@ export function createSweepEngine(module: WebAssembly.Module, source: ByteSource
   return {
     async call(request, signal, onProgress) {
       if (request.method !== "judgeRuns") return engine.call(request, signal, onProgress);
-      const verdicts: RunVerdict[] = [];
+      const verdicts: Judgement[] = [];
       const end = performance.now() + SLICE_MS;
       const runs = request.runs as RunToJudge[];
       while (verdicts.length < runs.length && (verdicts.length === 0 || performance.now() < end))

@@ -2,7 +2,7 @@
 import type { Engine, Request } from "./engine.js";
 import { lastName } from "./runs.js";
 import { Session, unlessAborted } from "./session.js";
-import type { RunToJudge } from "./sweep-engine.js";
+import type { Judgement, RunToJudge } from "./sweep-engine.js";
 import type * as Api from "./sweep-types.js";
 
 type Judged = Required<Api.JudgedRun>;
@@ -22,11 +22,11 @@ export function reviveMetrics(metrics: Api.MetricSummary[]): void {
   }
 }
 
-/** `read` gives the results of its items, and may leave out some at the end. */
+/** `read` gives the results of its items, undefined for no news, and may leave out some at the end. */
 async function inBatches<Item, Result>(
   items: readonly Item[],
   { onBatch, onProgress }: Api.SweepOptions<Result>,
-  read: (batch: Item[]) => Promise<Result[]>,
+  read: (batch: Item[]) => Promise<(Result | undefined)[]>,
 ): Promise<void> {
   for (let done = 0, size = FIRST_BATCH; done < items.length;) {
     onProgress?.({ done, total: items.length });
@@ -35,7 +35,8 @@ async function inBatches<Item, Result>(
     const isQuick = performance.now() - start < BATCH_MS;
     size = isQuick ? Math.min(2 * size, LARGEST_BATCH) : Math.max(size / 2, FIRST_BATCH);
     done += results.length;
-    onBatch?.(results);
+    const news = results.filter((result) => result !== undefined);
+    if (news.length > 0) onBatch?.(news);
   }
   if (items.length > 0) onProgress?.({ done: items.length, total: items.length });
 }
@@ -47,6 +48,7 @@ class EngineSweep implements Api.Sweep {
   #summaries = new Map<string, Api.RunSummary>();
   #latest?: Api.RunSummary[];
   readonly #verdicts = new WeakMap<Api.RunSummary, Judged>();
+  readonly #provisional = new WeakSet<Api.RunSummary>();
   /** The core takes one search or reading at a time. */
   #reading: Promise<unknown> = Promise.resolve();
 
@@ -64,21 +66,17 @@ class EngineSweep implements Api.Sweep {
   async verdicts(options: Api.SweepOptions<Judged> = {}): Promise<Judged[]> {
     const { signal } = options;
     const runs = this.#latest ?? (await this.runs({ signal }));
-    const unchecked = runs.filter((run) => !this.#verdicts.has(run));
+    const unchecked = runs.filter((run) => !this.#verdicts.has(run) || this.#provisional.has(run));
     await inBatches(unchecked, options, async (batch) => {
       const asked = batch.map(({ path, format, metrics }): RunToJudge => ({
         path,
         isLog: format === "tensorboard",
         points: metrics.reduce((sum, { count }) => sum + count, 0),
       }));
-      const verdicts = await this.#ask<Api.RunVerdict[]>({ method: "judgeRuns", runs: asked }, signal);
+      const judgements = await this.#ask<Judgement[]>({ method: "judgeRuns", runs: asked }, signal);
       return batch.flatMap((run, at) => {
-        const verdict = verdicts[at];
-        if (!verdict) return [];
-        const { name, hyperparameters, environment } = run;
-        const judged = { name, hyperparameters, environment, verdict };
-        this.#verdicts.set(run, judged);
-        return judged;
+        const judgement = judgements[at];
+        return judgement ? [this.#keep(run, judgement)] : [];
       });
     });
     return runs.flatMap((run) => this.#verdicts.get(run) ?? []);
@@ -126,6 +124,17 @@ class EngineSweep implements Api.Sweep {
     if (this.#summaries.size > paths.length)
       this.#summaries = new Map(this.#latest.map((run) => [run.path, run]));
     return [...this.#latest];
+  }
+
+  /** Gives nothing if the run had that verdict already. */
+  #keep(run: Api.RunSummary, { verdict, isProvisional }: Judgement): Judged | undefined {
+    this.#provisional[isProvisional ? "add" : "delete"](run);
+    const earlier = this.#verdicts.get(run)?.verdict;
+    if (earlier && JSON.stringify(earlier) === JSON.stringify(verdict)) return undefined;
+    const { name, hyperparameters, environment } = run;
+    const judged = { name, hyperparameters, environment, verdict };
+    this.#verdicts.set(run, judged);
+    return judged;
   }
 
   async #ask<Json>(request: Request, signal?: AbortSignal): Promise<Json> {

@@ -1,6 +1,9 @@
 /* The two forms for people: what needs attention in full, and then the rest by name. */
 #include "check/report/report.h"
 
+#include "base/scoped.h"
+
+#include <stdlib.h>
 #include <string.h>
 
 /* Of the runs that went wrong in one way: how many are reported in full, and how many are named. */
@@ -51,27 +54,56 @@ static void add_report(trc_prose *out, const cJSON *report, const layout *form) 
               "\nDid not apply (ask for one by name to learn what it needs): ", form);
 }
 
-/* Those that need attention, the worst first, and only a few of each group. */
+/* The runs that are in a group. */
+typedef struct {
+    trc_names runs;
+    trc_ids groups;  /* by run */
+    trc_ids in_full; /* by group: how many have been reported */
+} membership;
+
+static void membership_release(membership *self) {
+    trc_names_release(&self->runs);
+    free(self->groups.items);
+    free(self->in_full.items);
+}
+
+static trc_status gather_members(membership *self, const cJSON *report) {
+    for (const cJSON *group = trc_json_first(report, "troubles"); group != NULL; group = group->next) {
+        for (const cJSON *name = trc_json_first(group, "runs"); cJSON_IsString(name); name = name->next) {
+            uint32_t id = 0;
+            TRC_TRY(TRC_NAMES_ADD_WITH_ITEM(&self->runs, &self->groups, name->valuestring, &id));
+            self->groups.items[id] = (uint32_t)self->in_full.count;
+        }
+        TRC_TRY(TRC_ARRAY_ADD(&self->in_full, 0));
+    }
+    return TRC_OK;
+}
+
+/* Those that need attention, the worst first, and only the worst few of each group. */
 static void add_runs(trc_prose *out, const cJSON *report, const layout *form) {
-    trc_names alike = {0};
-    for (const cJSON *group = trc_json_first(report, "troubles"); group != NULL; group = group->next)
-        for (const cJSON *name = cJSON_GetArrayItem(trc_json_member(group, "runs"), MOST_IN_FULL);
-             cJSON_IsString(name); name = name->next)
-            out->failed |= trc_names_add(&alike, name->valuestring, NULL) != TRC_OK;
+    TRC_SCOPED(membership) members = {0};
+    if (gather_members(&members, report) != TRC_OK) {
+        out->failed = true;
+        return;
+    }
+    size_t left_out = 0;
     for (trc_standing standing = TRC_FAILS; standing < TRC_PASSES; standing++) {
         for (const cJSON *run = trc_json_first(report, "runs"); run != NULL; run = run->next) {
-            if (trc_report_standing(run) != standing ||
-                trc_names_find(&alike, trc_report_text(run, "run")) != TRC_NO_ID)
+            if (trc_report_standing(run) != standing)
                 continue;
+            const uint32_t id = trc_names_find(&members.runs, trc_report_text(run, "run"));
+            if (id != TRC_NO_ID && members.in_full.items[members.groups.items[id]]++ >= MOST_IN_FULL) {
+                left_out++;
+                continue;
+            }
             add_report(out, run, form);
             trc_prose_add(out, "\n");
         }
     }
-    if (alike.texts.count > 0)
+    if (left_out > 0)
         trc_prose_add(
             out, "Not shown in full: %s that went wrong in the same ways. Check one with --run NAME.\n\n",
-            trc_counted(alike.texts.count, "more run").text);
-    trc_names_release(&alike);
+            trc_counted(left_out, "more run").text);
 }
 
 static void add_troubles(trc_prose *out, const cJSON *report, const layout *form) {

@@ -147,8 +147,34 @@ static trc_status ask_for_head(trc_log_tree *tree, trc_query *query, uint32_t no
     return TRC_OK;
 }
 
+static trc_status recall_line(trc_log_tree *tree, uint32_t node) {
+    const trc_log_tree *earlier = tree->earlier;
+    const uint32_t id =
+        earlier != NULL ? trc_names_find(&earlier->paths, trc_log_tree_path(tree, node)) : TRC_NO_ID;
+    if (id == TRC_NO_ID)
+        return TRC_OK;
+    const trc_log_node *known = &earlier->nodes.items[id];
+    trc_log_node *self = &tree->nodes.items[node];
+    if (!known->is_head_asked || known->head.kinds != TRC_LINE_HEAD ||
+        known->listing.count != self->listing.count ||
+        memcmp(known->listing.items, self->listing.items, self->listing.count) != 0)
+        return TRC_OK;
+    self->is_head_asked = true;
+    self->head = known->head;
+    self->head.tag = trc_text_copy(known->head.tag);
+    return self->head.tag != NULL ? TRC_OK : TRC_NO_MEMORY;
+}
+
+void trc_log_tree_forget_head(trc_log_tree *tree, const char *folder) {
+    const uint32_t id = trc_names_find(&tree->paths, folder);
+    if (id != TRC_NO_ID)
+        tree->nodes.items[id].is_head_asked = false;
+}
+
 trc_status trc_log_tree_head(trc_log_tree *tree, trc_query *query, uint32_t node, const trc_log_head **head) {
     trc_log_node *self = &tree->nodes.items[node];
+    if (!self->is_head_asked)
+        TRC_TRY(recall_line(tree, node));
     size_t cursor = 0;
     for (const char *name;
          !self->is_head_asked && (name = trc_log_tree_next_file(tree, node, &cursor)) != NULL;)

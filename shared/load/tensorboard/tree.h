@@ -24,7 +24,8 @@ typedef struct {
 typedef struct trc_log_tree {
     trc_names paths; /* each but the top's, which is "", ends with '/' */
     TRC_ARRAY(trc_log_node) nodes;
-    const char *location; /* the top's */
+    const char *location;               /* the top's */
+    const struct trc_log_tree *earlier; /* optional; its lines need no second look */
 } trc_log_tree;
 
 static inline const char *trc_log_tree_path(const trc_log_tree *tree, uint32_t node) {
@@ -41,6 +42,9 @@ const char *trc_log_tree_next_file(const trc_log_tree *tree, uint32_t node, size
 
 /* Sets *head to NULL if it has yet to be read, which `query` then does. */
 trc_status trc_log_tree_head(trc_log_tree *tree, trc_query *query, uint32_t node, const trc_log_head **head);
+
+/* So that a later tree reads that head again. */
+void trc_log_tree_forget_head(trc_log_tree *tree, const char *folder);
 
 void trc_log_tree_release(trc_log_tree *tree);
 

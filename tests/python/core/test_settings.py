@@ -323,9 +323,9 @@ def test_a_folder_of_runs_is_a_table(tmp_path):
     import pandas as pd
 
     record(tmp_path / "run_10", {"lr": 10, "name": "wild"}, losses=(3.0, 9.0, math.nan))
-    record(tmp_path / "run_2", {"lr": 0.1, "name": "calm"})
+    record(tmp_path / "run_2_bs8", {"lr": 0.1, "name": "calm"})
     table = pd.DataFrame(list_runs(tmp_path))
-    assert table["run"].tolist() == ["run_2", "run_10"]
+    assert table["run"].tolist() == ["run_2_bs8", "run_10"] and table["bs"][0] == 8
     assert table["lr"].tolist() == [0.1, 10] and table["name"].tolist() == ["calm", "wild"]
     assert table["loss"].tolist() == pytest.approx([1, math.nan], nan_ok=True)
     assert table["loss (best)"].tolist() == [1, 3]

@@ -24,6 +24,12 @@ def _summaries(store: Store) -> list[dict[str, Any]]:
     summaries: list[dict[str, Any]] = []
     while batch := found["paths"][len(summaries) : len(summaries) + _BATCH]:
         summaries += source.ask("summariseRuns", paths=batch).json["runs"]
+    top = os.path.basename(store.name.rstrip("/"))
+    runs = [{"name": each["path"] or top, "hyperparameters": each["hyperparameters"]} for each in summaries]
+    named = source.ask("groupRuns", runs=runs).json["named"]
+    for summary, run, settings in zip(summaries, runs, named, strict=True):
+        summary["name"] = run["name"]
+        summary["hyperparameters"] |= settings
     return summaries
 
 
@@ -63,7 +69,7 @@ def list_runs(path: PathLike, *, check: bool = True) -> list[dict[str, Any]]:
     taken = set(_OWN_COLUMNS).union(*metrics)
     records = []
     for summary, values in zip(summaries, metrics, strict=True):
-        record = {"run": summary["path"] or os.path.basename(store.name.rstrip("/"))}
+        record = {"run": summary["name"]}
         if check:
             record |= _verdict(subfolder(store, summary["path"]))
         if "error" in summary:
