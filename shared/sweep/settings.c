@@ -132,6 +132,37 @@ static bool are_copies(const trc_setting *a, const trc_setting *b) {
             is_same_setting(b->name, a->name));
 }
 
+/* Such as optimizer.class, for optimizer.betas. */
+static const trc_setting *class_of(const trc_settings *self, const trc_setting *column) {
+    const char *dot = strrchr(column->name, '.');
+    const size_t length = dot != NULL ? (size_t)(dot - column->name) : 0;
+    for (size_t i = 0; dot != NULL && i < self->columns.count; i++) {
+        const trc_setting *other = &self->columns.items[i];
+        if (other != column && strncmp(other->name, column->name, length) == 0 &&
+            strcmp(other->name + length, ".class") == 0)
+            return other;
+    }
+    return NULL;
+}
+
+/* Whether a column of one value is had by all the runs of some classes, and by no others. */
+static bool comes_with_class(const trc_settings *self, const trc_setting *column) {
+    const trc_setting *classes = class_of(self, column);
+    const trc_setting_cells *cells = &column->cells;
+    size_t found = 0;
+    bool earlier_has = false;
+    for (size_t i = 0; classes != NULL && i < classes->cells.count; i++) {
+        const trc_setting_cell *own = &classes->cells.items[i];
+        const trc_setting_cell wanted = {own->run, cells->items[0].value};
+        const bool has = bsearch(&wanted, cells->items, cells->count, sizeof wanted, compare_cells) != NULL;
+        if (i > 0 && has != earlier_has && trc_setting_compare(own[-1].value, own->value) == 0)
+            return false;
+        earlier_has = has;
+        found += has;
+    }
+    return found == cells->count;
+}
+
 static void mark_repeats(trc_settings *self) {
     for (trc_setting *later = self->columns.items; later < self->columns.items + self->columns.count; later++)
         for (trc_setting *earlier = self->columns.items; later->differs && earlier < later; earlier++)
@@ -156,17 +187,20 @@ trc_status trc_settings_gather(trc_settings *settings, const cJSON *runs, trc_js
             trc_json_first(settings->runs.items[id], "hyperparameters") != NULL || own->child != NULL;
     }
     for (size_t i = 0; i < settings->columns.count; i++) {
+        const trc_setting_cells *cells = &settings->columns.items[i].cells;
+        qsort(cells->items, cells->count, sizeof *cells->items, compare_cells);
+    }
+    for (size_t i = 0; i < settings->columns.count; i++) {
         trc_setting *column = &settings->columns.items[i];
         const trc_setting_cells *cells = &column->cells;
-        qsort(cells->items, cells->count, sizeof *cells->items, compare_cells);
         column->is_seed = trc_setting_is_seed(column->name);
         /* A run that says nothing of itself does not make all that the others share a difference. */
         const size_t telling = column->is_named ? described : recording;
         const size_t compared = telling > 1 ? telling : settings->runs.count;
         column->differs =
             !trc_setting_only_names_run(column->name) &&
-            (cells->count < compared ||
-             trc_setting_compare(cells->items[0].value, cells->items[cells->count - 1].value) != 0);
+            (trc_setting_compare(cells->items[0].value, cells->items[cells->count - 1].value) != 0 ||
+             (cells->count < compared && !comes_with_class(settings, column)));
     }
     if (settings->columns.count > 0)
         mark_repeats(settings);

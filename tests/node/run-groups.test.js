@@ -177,6 +177,19 @@ test("names give settings only where they plainly do", async () => {
   assert.deepEqual(recorded.named, [{}]);
 });
 
+test("a setting that comes with a class is no difference of its own", async () => {
+  const optimizers = [
+    { "optimizer.class": "Adam", "optimizer.eps": 1e-8, "optimizer.decay": 0 },
+    { "optimizer.class": "AdamW", "optimizer.eps": 1e-8, "optimizer.decay": 0.01 },
+    { "optimizer.class": "SGD", "optimizer.momentum": 0.9 },
+    { "optimizer.class": "SGD", "optimizer.momentum": 0.9, "optimizer.nesterov": true },
+  ];
+  const settings = optimizers.flatMap((each) => [0, 1].map((seed) => ({ ...each, seed })));
+  const { differing, seeds } = await sweep.group(judged(settings, () => PASSED));
+  assert.deepEqual(differing, ["optimizer.class", "optimizer.decay", "optimizer.nesterov", "seed"]);
+  assert.equal(seeds.length, 4);
+});
+
 test("runs are seeds of one another only if all else that is known of them agrees", async () => {
   const seedsOf = async (runs) => {
     const given = Object.entries(runs).map(([name, { commit, ...hyperparameters }]) => ({

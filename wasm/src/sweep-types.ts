@@ -70,7 +70,7 @@ export interface Trouble {
 export interface RunGroups {
   /** For each run in turn, the settings that only its name gives, as in "lr=0.01". */
   named: Hyperparameters[];
-  /** The settings that differ between the runs. Those that only name a run or its folder are left out. */
+  /** The settings that differ between the runs. Those that only name a run or its folder are left out, as is one that comes with a class, such as Adam's betas. */
   differing: string[];
   /** Each has two or more runs that are known to differ by their seed alone. */
   seeds: { label: string; runs: string[] }[];
