@@ -27,10 +27,25 @@ const CHUNK_SIZE = 4 << 20;
 /** Deflate can expand a thousandfold, so it is fed in small pieces. */
 export const INFLATE_STEP = 16 << 10;
 
+/** Each read of a blob is a trip to another process, so one that is read in thousands of bits is held for a while. */
+const HELD = { afterReads: 2000, mostBytes: 128 << 20, ms: 10_000 };
+
 export function blobContents(blob: Blob): Contents {
+  let reads = 0;
+  let held: Promise<ArrayBuffer> | undefined;
   return {
     size: blob.size,
-    read: async ({ offset, size }) => new Uint8Array(await blob.slice(offset, offset + size).arrayBuffer()),
+    async read({ offset, size }) {
+      if (++reads === HELD.afterReads && blob.size <= HELD.mostBytes) {
+        held = blob.arrayBuffer();
+        const timer = setTimeout(() => ([held, reads] = [undefined, 0]), HELD.ms) as { unref?(): void };
+        timer.unref?.();
+      }
+      const end = offset + size;
+      return new Uint8Array(
+        held ? (await held).slice(offset, end) : await blob.slice(offset, end).arrayBuffer(),
+      );
+    },
   };
 }
 

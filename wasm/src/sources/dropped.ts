@@ -21,11 +21,11 @@ async function readFolder(folder: FileSystemDirectoryEntry): Promise<FileSystemE
 
 /** `top` gives what lies directly in the trial's folder. */
 function entriesSource(name: string, top: () => Promise<FileSystemEntry[]>): ByteSource {
-  let topEntries: FileSystemEntry[] = [];
+  let topEntries = new Map<string, FileSystemEntry>();
 
   async function find(path: string): Promise<FileSystemEntry | null> {
-    const [, first, rest = ""] = /^([^/]+\/?)(.*)$/s.exec(path) ?? [];
-    const entry = topEntries.find((each) => nameOf(each) === first);
+    const [, first = "", rest = ""] = /^([^/]+\/?)(.*)$/s.exec(path) ?? [];
+    const entry = topEntries.get(first);
     if (!entry || rest === "") return entry ?? null;
     const folder = entry as FileSystemDirectoryEntry;
     return new Promise<FileSystemEntry>((resolve, reject) =>
@@ -38,7 +38,10 @@ function entriesSource(name: string, top: () => Promise<FileSystemEntry[]>): Byt
   return blobSource(
     name,
     async (path) => {
-      if (path === "") return (topEntries = await top()).map(nameOf);
+      if (path === "") {
+        topEntries = new Map((await top()).map((entry) => [nameOf(entry), entry]));
+        return [...topEntries.keys()];
+      }
       const folder = (await find(path)) as FileSystemDirectoryEntry | null;
       return folder && (await readFolder(folder)).map(nameOf);
     },
