@@ -77,7 +77,15 @@ test("every ticked run is drawn, and can be told from the others", async (t) => 
 
   await press(page, "None");
   await page.getByText("Tick some runs").waitFor();
-  await page.getByRole("searchbox", { name: "Search runs" }).fill("lr > 37");
+  for (const [search, found] of Object.entries({
+    "rate > 3": 0,
+    "lr=7,wid": 1,
+    "width ~ 8": 20,
+    "lr > 37": 3,
+  })) {
+    await page.getByRole("searchbox", { name: "Search runs" }).fill(search);
+    await page.getByText(`ticked, ${found} found`).waitFor();
+  }
   await press(page, "All");
   assert.deepEqual(
     await looksIn(page, "loss"),

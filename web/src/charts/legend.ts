@@ -19,6 +19,9 @@ export const legendStyles = css`
     min-width: 0;
     overflow-wrap: anywhere;
   }
+  .legend li:not(:has(b)) {
+    flex-wrap: nowrap;
+  }
   .legend b {
     color: var(--text);
     font-weight: 500;

@@ -352,6 +352,11 @@ export class Workspace extends Part<SweepScope> {
     const { tensors, info, isLog } = scope.snapshot;
     if (tensors.length > 0 || scope.viewName === "compare" || (isLog && scope.viewName === "overview"))
       return PARTS[scope.viewName].render(scope);
+    if (scope.run.problems.length > 0)
+      return html`<div class="card empty">
+        <h2>No step could be read</h2>
+        <p>The problems above say which files are at fault.</p>
+      </div>`;
     const remedy = info.ended
       ? "The job ended without a step. Check that its hook was registered, and its save settings."
       : scope.run.isFollowed

@@ -194,6 +194,15 @@ export function columnsOf(sweep: SweepState): readonly Column[] {
   return columns;
 }
 
+/** Undefined if it is not one. A setting may be a number in quotes, as YAML makes of 1e-3. */
+export function numberIn(entry: Entry): number | undefined {
+  if (typeof entry !== "string") return typeof entry === "number" ? entry : undefined;
+  const text = entry.replace("−", "-");
+  if (/^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(text)) return Number(text);
+  if (/^[+-]?inf(inity)?$/i.test(text)) return text.startsWith("-") ? -Infinity : Infinity;
+  return /^nan$/i.test(text) ? NaN : undefined;
+}
+
 export const isBlank = (entry: Entry): boolean => entry === undefined || Number.isNaN(entry);
 
 /** Numbers come before text. Neither may be blank. */
@@ -206,10 +215,11 @@ export function compareEntries(a: Entry, b: Entry): number {
 
 /** NaN and then what is absent come last, either way. */
 export function sorted(rows: readonly RunRow[], column: Column, isDescending: boolean): RunRow[] {
-  const keyOf = (row: RunRow): Entry =>
-    column === VERDICT
-      ? row.verdict && `${STANDINGS.indexOf(row.verdict.standing)} ${column.of(row)}`
-      : column.of(row);
+  const keyOf = (row: RunRow): Entry => {
+    const entry = column.of(row);
+    if (column === VERDICT) return row.verdict && `${STANDINGS.indexOf(row.verdict.standing)} ${entry}`;
+    return column.group === "Hyperparameters" ? (numberIn(entry) ?? entry) : entry;
+  };
   const keyed = rows.map((row) => ({ row, key: keyOf(row) }));
   return [
     ...keyed

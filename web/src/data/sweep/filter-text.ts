@@ -1,6 +1,6 @@
 // A filter as it is typed, such as `lr < 1e-3, optimizer = adam | sgd`. docs/guides/viewer.md has its forms.
-import type { Column } from "./columns.js";
-import { numberIn, type Condition, type Relation } from "./filter.js";
+import { numberIn, type Column } from "./columns.js";
+import type { Condition, Relation } from "./filter.js";
 
 const MISSING = "missing";
 const MOST_SUGGESTED = 3;

@@ -1,5 +1,5 @@
 // The conditions of a filter, and the runs that meet them.
-import { standingOf, VERDICT, type Column, type Entry } from "./columns.js";
+import { numberIn, standingOf, VERDICT, type Column, type Entry } from "./columns.js";
 import type { RunRow } from "./state.js";
 
 export type Relation = "<" | "<=" | ">" | ">=" | "=" | "!=" | "~";
@@ -10,15 +10,6 @@ export interface Condition {
   relation: Relation;
   /** Any of them will do. Undefined stands for a missing entry. */
   values: (string | undefined)[];
-}
-
-/** Undefined if it is not one. A setting may be a number in quotes, as YAML makes of 1e-3. */
-export function numberIn(entry: Entry): number | undefined {
-  if (typeof entry !== "string") return typeof entry === "number" ? entry : undefined;
-  const text = entry.replace("−", "-");
-  if (/^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(text)) return Number(text);
-  if (/^[+-]?inf(inity)?$/i.test(text)) return text.startsWith("-") ? -Infinity : Infinity;
-  return /^nan$/i.test(text) ? NaN : undefined;
 }
 
 /** A log keeps 0.001 as the nearest float32, which is a little more. */

@@ -4,9 +4,12 @@ import { property, query, state } from "lit/decorators.js";
 import { live } from "lit/directives/live.js";
 import { legendStyles, renderDash } from "../../charts/legend.js";
 import { clamp } from "../../data/sorted.js";
+import { columnsOf } from "../../data/sweep/columns.js";
+import { parseFilter } from "../../data/sweep/filter-text.js";
+import { passing } from "../../data/sweep/filter.js";
 import type { SweepState } from "../../data/sweep/state.js";
 import { Memo } from "../../state/memo.js";
-import { tickedAmong, ticksOf } from "../../state/ticks.js";
+import { ticksOf } from "../../state/ticks.js";
 import { controls } from "../../ui/controls.js";
 import { moveOfKey } from "../../ui/keys.js";
 import { nameFilter } from "../../ui/name-filter.js";
@@ -93,9 +96,10 @@ export class MemberList extends Part {
     const { search } = this;
     return this.#found.get([this.lineup.members, search], () => {
       const sweep = this.#sweep;
-      return search && sweep?.isRead && /[<>=≤≥≠]/.test(search)
-        ? tickedAmong(this.#names, { among: search }, sweep)
-        : this.#names.filter(nameFilter(search));
+      const filter = sweep?.isRead && /[<>=~≤≥≠]/.test(search ?? "") && parseFilter(search, columnsOf(sweep));
+      // A slip would be ignored, and so find every run. Part of a name may look like a filter.
+      const passed = filter && filter.slips.length === 0 ? passing(sweep.rows, filter.conditions) : [];
+      return passed.length > 0 ? passed.map(({ name }) => name) : this.#names.filter(nameFilter(search));
     });
   }
 

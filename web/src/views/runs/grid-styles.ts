@@ -11,6 +11,9 @@ export const gridStyles = css`
   .scrolls {
     overflow: auto;
     overflow-anchor: none;
+    /* With a ground of its own it is scrolled without being painted again. */
+    background: var(--surface);
+    will-change: scroll-position;
     /* What takes the focus must not lie under the headings or the names. */
     scroll-padding: 64px 0 0 var(--name-width);
   }
@@ -50,6 +53,10 @@ export const gridStyles = css`
   th,
   td {
     padding: 0 8px;
+  }
+  /* Numbers always fit, and a clip for each would slow the scrolling. */
+  th,
+  td.text {
     overflow: hidden;
     text-overflow: ellipsis;
   }

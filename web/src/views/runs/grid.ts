@@ -1,6 +1,7 @@
 // The table of runs itself. Only the rows and columns in sight are in the document.
 import { html, nothing, type PropertyValues, type TemplateResult } from "lit";
 import { property, query } from "lit/decorators.js";
+import { guard } from "lit/directives/guard.js";
 import { live } from "lit/directives/live.js";
 import { repeat } from "lit/directives/repeat.js";
 import { RUN, type Column } from "../../data/sweep/columns.js";
@@ -11,14 +12,14 @@ import { ticksOf } from "../../state/ticks.js";
 import { controls } from "../../ui/controls.js";
 import { element, Part } from "../../ui/part.js";
 import { Windowed } from "../../ui/windowed.js";
-import { endsTellMore, fitted, renderCell, type Fitted } from "./common/cells.js";
+import { breakable, endsTellMore, fitted, renderCell, type Fitted } from "./common/cells.js";
 import { gridStyles, ROW_HEIGHT } from "./grid-styles.js";
 import { point } from "./common/hover.js";
 import { overviewOf } from "./places.js";
 
-/** So few are all drawn, for the browser's own search to find. */
-const MOST_COLUMNS_DRAWN = 30;
-const SPARE_WIDTH = 400;
+/** So few are all drawn, for the browser's own search to find, unless the rows are too many for that anyway. */
+const MOST_DRAWN_WHOLE = { columns: 30, rows: 100 };
+const SPARE_WIDTH = 200;
 const MOST_SHARE_FOR_NAMES = 0.45;
 
 /** The columns after the first that are drawn, and the width of those before them. */
@@ -31,7 +32,6 @@ interface Span {
 const widthOf = (columns: readonly Fitted[]): number => columns.reduce((sum, { width }) => sum + width, 0);
 
 function spanOf(columns: readonly Fitted[], from: number, to: number): Span {
-  if (columns.length <= MOST_COLUMNS_DRAWN) return { first: 0, columns, before: 0 };
   let right = 0;
   const rights = columns.map(({ width }) => (right += width));
   const first = rights.findLastIndex((each) => each < from - SPARE_WIDTH) + 1;
@@ -109,7 +109,7 @@ export class RunGrid extends Part<SweepScope> {
       title=${name}
       @click=${() => this.change({ sort: order === "ascending" ? `-${id}` : id })}
     >
-      ${name}<span aria-hidden="true">${order && (order === "ascending" ? " ↑" : " ↓")}</span>
+      ${breakable(name)}<span aria-hidden="true">${order && (order === "ascending" ? " ↑" : " ↓")}</span>
     </button>`;
     return html`<th
       scope="col"
@@ -174,7 +174,10 @@ export class RunGrid extends Part<SweepScope> {
     const keepsEnd = this.#cutting.get([library.names, nameWidth], () =>
       endsTellMore(library.names, nameWidth),
     );
-    const span = spanOf(others, from, to);
+    const isSmall = others.length <= MOST_DRAWN_WHOLE.columns && rows.length <= MOST_DRAWN_WHOLE.rows;
+    const span = isSmall ? spanOf(others, 0, Infinity) : spanOf(others, from, to - nameWidth);
+    // A scroll leaves most rows as they are.
+    const looks = [columns, everyRow, span.first, span.columns.length, keepsEnd, this.#ticked];
     const widths = [
       nameWidth,
       ...(span.before > 0 ? [span.before] : []),
@@ -219,7 +222,10 @@ export class RunGrid extends Part<SweepScope> {
           ${repeat(
             inSight,
             ({ name }) => name,
-            (row, at) => this.#renderRow(row, first + at, span, keepsEnd),
+            (row, at) =>
+              guard([row, first + at, row.name === this.pointed, ...looks], () =>
+                this.#renderRow(row, first + at, span, keepsEnd),
+              ),
           )}
         </tbody>
       </table>

@@ -6,6 +6,7 @@ import { shown } from "../../../ui/format.js";
 
 /** In pixels. Widths are reckoned and not measured, since most rows are never drawn. */
 const [LETTER, PADDING, TICK, MOST_HEADING, MOST_WIDTH] = [7.6, 18, 26, 150, 340];
+const MOST_OFF_CENTRE = 0.16;
 const NUMBER_LETTERS = 9;
 const VERDICT_LETTERS = 12;
 
@@ -31,6 +32,16 @@ export function fitted(column: Column, rows: readonly RunRow[]): Fitted {
   const content = (letters + Number(column === VERDICT)) * LETTER;
   const width = Math.max(content, heading) + PADDING + (column === RUN ? TICK : 0);
   return { column, width: Math.ceil(Math.min(width, MOST_WIDTH)), isText };
+}
+
+/** A heading that takes two lines breaks between its words, where that leaves the lines about even. */
+export function breakable(name: string): unknown {
+  const offCentre = (at: number): number => Math.abs(at / name.length - 0.5);
+  const ends = Array.from(name.matchAll(/[._/]/g), ({ index }) => index + 1);
+  const [at] = ends
+    .filter((end) => offCentre(end) <= MOST_OFF_CENTRE)
+    .sort((a, b) => offCentre(a) - offCentre(b));
+  return at === undefined ? name : html`${name.slice(0, at)}<wbr />${name.slice(at)}`;
 }
 
 /** Whether names that are cut to this width are told apart better by their ends than by their starts. */

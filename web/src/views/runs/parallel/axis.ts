@@ -1,6 +1,6 @@
 // One axis of the parallel coordinates. A place on it is a share of its height, from 0 at the top.
-import { compareEntries, isBlank, type Column, type Entry } from "../../../data/sweep/columns.js";
-import { numberIn, passing, type Condition } from "../../../data/sweep/filter.js";
+import { compareEntries, isBlank, numberIn, type Column, type Entry } from "../../../data/sweep/columns.js";
+import { passing, type Condition } from "../../../data/sweep/filter.js";
 import type { RunRow } from "../../../data/sweep/state.js";
 import { shown } from "../../../ui/format.js";
 import { textOf } from "../common/cells.js";
@@ -138,7 +138,9 @@ export class Axis {
       ...above.map((entry, at) => slotAt(entry, at * gap)),
       ...below.map((entry, at) => slotAt(entry, 1 - (below.length - 1 - at) * gap)),
     ];
-    const onlyNames = texts.length === rows.length && rows.length > MOST_RUNS_NAMED;
+    const onlyNames =
+      texts.length > MOST_RUNS_NAMED &&
+      texts.length === rows.filter((row) => column.of(row) !== undefined).length;
     this.isTelling = entries.size > 1 && texts.length <= MOST_CATEGORIES && !onlyNames;
     this.#slots = new Map(slots.map((slot) => [slot.entry, slot]));
     if (numbers.length > 0)
