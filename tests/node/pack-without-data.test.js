@@ -1,7 +1,7 @@
 // By default, nothing that `trialscope pack` writes gives the training data away.
 import assert from "node:assert/strict";
 import { execFile, execFileSync } from "node:child_process";
-import { cpSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { appendFileSync, cpSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, test } from "node:test";
 import { promisify } from "node:util";
@@ -220,6 +220,27 @@ test("a TensorBoard log keeps its scalars and histograms, and nothing else", asy
     await assertSameStatistics(copy, original, ["loss", "weights"]);
     const { names } = (await copy.info()).notShown.find(({ kind }) => kind === "left out by pack");
     assert.deepEqual(names.sort(), Object.keys(leftOut).sort());
+  }
+});
+
+test("a log's copy lacks a secret that another setting quotes, and is still damaged", async (t) => {
+  const settings = Object.entries({ command: `run -k ${TEXT}`, api_key: TEXT, model: "resnet" }).map(
+    ([name, value]) => sized(1, sized(1, name), sized(2, sized(3, value))),
+  );
+  const session = sized(9, sized(1, sized(1, "hparams"), sized(2, sized(3, ...settings))));
+  const folder = log.writeLog({
+    [log.eventFile()]: [log.summary("_hparams_/session_start_info", 0, session), log.scalars("loss", [0, 1])],
+  });
+  appendFileSync(join(folder, log.eventFile()), SECRETS[0]);
+  const [zip, page] = ["run.zip", "run.html"].map((name) => packed(folder, name).path);
+  assert.deepEqual([zip, page].map(secretsIn), [0, 0]);
+  for (const copy of [await open(t, zip), (await openReport(t, page)).trial]) {
+    assert.deepEqual(await copy.hyperparameters(), {
+      command: "run -k ***",
+      api_key: "***",
+      model: "resnet",
+    });
+    assert.equal((await copy.info()).problems.length, 1);
   }
 });
 

@@ -14,6 +14,7 @@ trc_status trc_run_copy_open(trc_picked_run *picked, trc_run_copy *copy, trc_rea
         trc_loader_named(picked->format)->takes_digest ? &copy->own.source : &picked->location.source;
     TRC_TRY(trc_reader_open(command, copy->original, run));
     copy->loader = trc_loader_of(run->trial);
+    copy->has_command_line = trc_json_member(run->trial->metadata.environment.root, "command") != NULL;
     if (copy->loader->copy_holds == NULL)
         return TRC_FAIL(&command->error, TRC_NOT_A_TRIAL,
                         "%s: this is a part of a report. Pack the run itself.", copy->original->name);

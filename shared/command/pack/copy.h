@@ -11,7 +11,7 @@
 typedef struct {
     trc_picked_run *picked;
     const trc_loader *loader;
-    bool has_data;
+    bool has_data, has_command_line;
     trc_source *original; /* findings are of this */
     trc_source *shared;   /* NULL until the copy has been made */
     trc_copy_outcome outcome;

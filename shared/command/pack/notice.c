@@ -19,6 +19,7 @@ void trc_holdings_add(trc_holdings *holdings, const trc_run_copy *copy) {
     holdings->damaged += copy->outcome.problems > 0;
     holdings->problems += copy->outcome.problems;
     holdings->has_data = copy->has_data;
+    holdings->has_command_line |= copy->has_command_line;
     holdings->has_source_lines |= copy->outcome.has_source_lines;
     size_t at = 0;
     while (at + 1 < TRC_MOST_FORMATS && holdings->loaders[at] != NULL &&
@@ -60,6 +61,8 @@ void trc_notice_add_holdings(trc_prose *notice, const trc_holdings *holdings) {
     add_what_is_private(notice, holdings, is_of_one);
     if (holdings->has_source_lines)
         trc_prose_add(notice, " It also holds lines of source code, from the steps that were traced.");
+    if (holdings->has_command_line)
+        trc_prose_add(notice, " It has the settings and the command line, with what looked secret masked.");
     if (holdings->problems > 0 && is_of_one)
         trc_prose_add(notice, " The run's files had %s, so some of it may be missing.",
                       trc_number_counted(holdings->problems, "problem").text);

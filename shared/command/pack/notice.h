@@ -20,7 +20,7 @@ enum { TRC_MOST_FORMATS = 4 };
 typedef struct {
     size_t runs, unreadable, damaged, problems;
     const trc_loader *loaders[TRC_MOST_FORMATS];
-    bool has_data, has_source_lines;
+    bool has_data, has_source_lines, has_command_line;
 } trc_holdings;
 
 void trc_holdings_add(trc_holdings *holdings, const trc_run_copy *copy);

@@ -6,6 +6,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { EVENT_VERSION = 3, EVENT_FILTERED = 1000 }; /* the time and the step come before the version */
 enum { BOARD_GRAPH = 4, BOARD_SUMMARY = 5, BOARD_SESSION_LOG = 7, BOARD_META_GRAPH = 9 };
@@ -124,27 +125,58 @@ static trc_status add_stand_in(trc_bytes *out) {
     return wrap(out, start, VALUE_METADATA);
 }
 
+static trc_field value_of(trc_field setting) {
+    trc_field value = {0};
+    (void)trc_wire_next(&(trc_wire){trc_wire_find(setting.bytes, SETTING_VALUE).bytes, false}, &value);
+    return value;
+}
+
+/* NULL if there is no memory. */
+static const char *text_of(trc_event_filter *filter, trc_field setting) {
+    const trc_field value = value_of(setting);
+    return setting.number == SESSION_SETTING && value.number == VALUE_STRING
+               ? trc_wire_text(value.bytes, &filter->text)
+               : "";
+}
+
+/* Gives each setting a member. They are masked together, since one may quote another's secret. */
+static trc_status mask_texts(trc_event_filter *filter, trc_span part, uint32_t number, trc_json *masked) {
+    trc_wire wire = {part, false};
+    for (trc_field setting; trc_wire_next_numbered(&wire, number, &setting);) {
+        const char *text = text_of(filter, setting);
+        cJSON *item = text != NULL ? cJSON_CreateString(text) : NULL;
+        const char *name = trc_wire_text(trc_wire_find(setting.bytes, SETTING_NAME).bytes, &filter->text);
+        trc_json_add_named(masked, masked->root, name != NULL ? name : "", item);
+        masked->failed |= name == NULL;
+    }
+    return masked->failed ? TRC_NO_MEMORY : trc_json_mask_secrets(masked->root);
+}
+
 /* A setting's value, or the list of those that it may have. What is nested may hide one. */
-static bool may_be_secret(trc_event_filter *filter, trc_field setting) {
-    const char *text = trc_wire_text(trc_wire_find(setting.bytes, SETTING_NAME).bytes, &filter->text);
-    if (text == NULL || trc_names_a_secret(text))
+static bool may_be_secret(trc_event_filter *filter, trc_field setting, const cJSON *masked) {
+    if (trc_names_a_secret(masked->string) || strstr(masked->string, TRC_SECRET_MASK) != NULL)
         return true;
     if (setting.number == EXPERIMENT_SETTING)
         return trc_wire_find(setting.bytes, SETTING_DOMAIN).bytes.size > 0;
-    trc_field value = {0};
-    (void)trc_wire_next(&(trc_wire){trc_wire_find(setting.bytes, SETTING_VALUE).bytes, false}, &value);
-    text = value.number == VALUE_STRING ? trc_wire_text(value.bytes, &filter->text) : "";
-    return value.number > VALUE_BOOL || text == NULL || trc_holds_a_secret(text);
+    const char *text = text_of(filter, setting);
+    return value_of(setting).number > VALUE_BOOL || text == NULL || strcmp(text, masked->valuestring) != 0;
 }
 
 static trc_status add_settings(trc_event_filter *filter, trc_field part, trc_bytes *out) {
     const uint32_t setting = part.number == CONTENT_EXPERIMENT ? EXPERIMENT_SETTING : SESSION_SETTING;
+    trc_json masked = trc_json_begin();
+    trc_status status = mask_texts(filter, part.bytes, setting, &masked);
+    const cJSON *next = status == TRC_OK ? masked.root->child : NULL;
     const size_t start = out->count;
     trc_wire wire = {part.bytes, false};
-    for (trc_field field; trc_wire_next(&wire, &field);)
-        if (field.number != setting || !may_be_secret(filter, field))
-            TRC_TRY(add_field(out, field));
-    return wrap(out, start, part.number);
+    for (trc_field field; status == TRC_OK && trc_wire_next(&wire, &field);) {
+        const bool is_setting = field.number == setting;
+        if (!is_setting || (next != NULL && !may_be_secret(filter, field, next)))
+            status = add_field(out, field);
+        next = is_setting && next != NULL ? next->next : next;
+    }
+    trc_json_discard(&masked);
+    return status == TRC_OK ? wrap(out, start, part.number) : status;
 }
 
 /* The hparams plugin's data, less the secrets among the settings. */

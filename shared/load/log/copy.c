@@ -1,5 +1,6 @@
 #include "load/log/copy.h"
 
+#include "base/text.h"
 #include "format/record.h"
 #include "load/log/record_stream.h"
 
@@ -54,8 +55,17 @@ static trc_status begin_file(trc_query *query) {
                                    (trc_record_taker){.context = self, .take = take_record});
 }
 
+/* The damaged bytes may be data. A record that fails its checksum stands for them, or the copy would pass a
+ * check that the log fails. It comes last, since other readers stop at it. */
+static trc_status add_damage(copy_query *self) {
+    TRC_TRY(trc_record_append_payload(&self->query.trial->crc, trc_span_of_text("damage"), &self->unwritten));
+    self->unwritten.items[self->unwritten.count - TRC_RECORD_FOOTER_SIZE - 1] ^= 1;
+    return TRC_OK;
+}
+
 static trc_status end_file(trc_query *query) {
     copy_query *self = (copy_query *)query;
+    TRC_TRY(self->state.records.damaged > 0 || self->state.ends_in_damage ? add_damage(self) : TRC_OK);
     TRC_TRY(flush(self));
     self->file++;
     return begin_file(query);
