@@ -9,26 +9,32 @@
 static const char *const plain_words[] = {"password",   "passwords",   "passwd",    "passphrase", "secret",
                                           "secrets",    "credential",  "apikey",    "accesskey",  "secretkey",
                                           "privatekey", "credentials", "authtoken", "webhook"};
-static const char last_words[] = " auth authorization bearer cookie cookies creds dsn jwt pat pw pwd sas ";
+static const char last_words[] =
+    " auth authorization bearer cookie cookies creds dsn jwt oauth passcode pat pw pwd sas ";
 /* With these last, a name tells something about a secret, as "password_file" does. */
 static const char attributes[] = " bits count dim dir env file len length loss name path size type weight ";
 /* These do not count as last, so that "api_key_prod" ends in "key". */
 static const char suffixes[] = " b64 base64 dev hex prod str string val value ";
-static const char issuers[] = " access account admin anthropic api app auth aws client comet db encryption "
-                              "openai service signing github hf hub license mysql pg "
-                              "private proxy redis root smtp ssh user wandb ";
+static const char issuers[] =
+    " access account admin anthropic api app auth aws bot client comet db discord encryption gemini github "
+    "groq hf hub kaggle license master mlflow mysql neptune openai pg private proxy redis refresh root "
+    "service session signing slack smtp ssh telegram user wandb ";
 static const char before_ordinary_token[] =
-    " additional answer at audio begin blank boi bos by class cls context d dim dist distillation end eod "
-    "eoi eol eos eot every extra first global image img init initializer instance last mask masked max "
-    "mean min n new newline next no null num oov pad padding patch per placeholder prefix prompt query "
-    "reg register sep separator sink sos special start stop suffix target think to trigger unk unknown "
-    "video vision word ";
+    " additional answer assistant at audio batch begin blank boi bos by class cls context d dim dist "
+    "distillation drop end eod eoi eol eos eot every extra fim first global human ignore image img init "
+    "initializer instance k lang last mask masked max mean min n new newline next no null num oov pad "
+    "padding patch per placeholder pool pooling prefix prompt query reg register sep separator sink sos "
+    "special src start stop suffix summary system target tgt think to top trigger unk unknown video vision "
+    "word ";
+static const char before_ordinary_pass[] =
+    " backward band by eval first forward high last low multi n num one per second single train two ";
 static const char before_ordinary_key[] =
-    " action answer audio batch cache caption class column cond config content d data dataset dict dim "
-    "embedding eval feature group hidden id image img index input label latent layer log loss mask metric "
-    "model monitor n num obs observation output partition per primary prng prompt query question random "
-    "response reward rng score seed sort source split stage state target task text time train val video x "
-    "y ";
+    " action answer atom audio batch best cache caption checkpoint chosen class column completion cond "
+    "config content context d data dataset dict dim edge ema embedding energy eval feature forces foreign "
+    "group gt hidden id image img index input instruction item join label latent layer log loss mask "
+    "messages meta metric model monitor n node num obs observation output partition per pred prediction "
+    "primary prng prompt query question random rejected response reward rng score seed smiles sort source "
+    "split stage state stop stopping student target task teacher text time train val video weights x y ";
 
 typedef struct {
     char text[40]; /* in lower case; the end of a longer one */
@@ -87,15 +93,18 @@ static bool ends_as_secret(word before, word last) {
         return !is_in(before_ordinary_key, &before);
     if (strcmp(last.text, "token") == 0)
         return !is_in(before_ordinary_token, &before);
-    if (strcmp(last.text, "pass") == 0 && before.text[0] == '\0')
+    if (strcmp(last.text, "pass") == 0)
+        return !is_in(before_ordinary_pass, &before);
+    if (is_in(last_words, &last) || (is_in(" key token ", &before) && is_in(issuers, &last)) ||
+        (is_in(" wandb ", &before) && is_in(" api login ", &last)))
         return true;
-    static const char *const issued[] = {"key", "keys", "token", "tokens", "pass"};
+    static const char *const issued[] = {"key", "keys", "token", "tokens", "pass", "pw", "pwd"};
     for (size_t i = 0; i < TRC_COUNT_OF(issued); i++)
         if (trc_text_ends_with(last.text, issued[i])) {
             drop_end(&last, issued[i]);
             return is_in(issuers, last.text[0] != '\0' ? &last : &before);
         }
-    return is_in(last_words, &last);
+    return false;
 }
 
 /* Of one level of a nested name, which ends at a dot or a slash. */

@@ -44,10 +44,19 @@ static bool has_long_run(const char *text, size_t size) {
 
 static secret find_known_shape(const char *text) {
     static const char *const prefixes[] = {
-        "hf_",   "api_org_", "sk-",   "sk_live_", "sk_test_",    "rk_live_", "ghp_",      "gho_",
-        "ghs_",  "ghu_",     "ghr_",  "glpat-",   "github_pat_", "xoxb-",    "xoxp-",     "xoxa-",
-        "xapp-", "AIza",     "ya29.", "eyJ",      "gsk_",        "r8_",      "wandb_v1_", "nvapi-",
-        "xai-",  "pypi-",    "npm_",  "dapi",     "AKIA",        "ASIA"};
+        "hf_",   "api_org_", "sk-",    "sk_live_",    "sk_test_", "rk_live_", "ghp_",  "gho_",  "ghs_",
+        "ghu_",  "ghr_",     "glpat-", "github_pat_", "xoxb-",    "xoxp-",    "xoxa-", "xapp-", "AIza",
+        "ya29.", "eyJ",      "gsk_",   "wandb_v1_",   "nvapi-",   "pypi-",    "AKIA"};
+    /* These begin names too, as in "xai-IntegratedGradients", so a key's whole run must follow. */
+    static const struct {
+        const char *prefix;
+        size_t least;
+    } wordlike[] = {{"xai-", 32}, {"r8_", 32}, {"npm_", 32}, {"dapi", 32}, {"ASIA", 16}};
+    for (size_t i = 0; i < TRC_COUNT_OF(wordlike); i++) {
+        const char *rest = trc_text_after(text, wordlike[i].prefix);
+        if (rest != NULL && strspn(rest, ALPHANUMERIC) >= wordlike[i].least)
+            return (secret){0, strspn(text, NAME_CHARACTERS)};
+    }
     for (size_t i = 0; i < TRC_COUNT_OF(prefixes); i++) {
         const char *rest = trc_text_after(text, prefixes[i]);
         if (rest != NULL && has_long_run(rest, strspn(rest, NAME_CHARACTERS)))
@@ -56,11 +65,29 @@ static secret find_known_shape(const char *text) {
     static const char *const leads[] = {"Bearer ", "bearer ", "hooks.slack.com/",
                                         "discord.com/api/webhooks/"};
     for (size_t i = 0; i < TRC_COUNT_OF(leads); i++)
-        if (trc_text_after(text, leads[i]) != NULL)
+        if (trc_text_after(text, leads[i]) != NULL &&
+            !is_one_of(text[strlen(leads[i]) + strspn(text + strlen(leads[i]), LOWER_CASE)], " "))
             return (secret){strlen(leads[i]), strcspn(text + strlen(leads[i]), URL_ENDS "'")};
     if (trc_text_after(text, "-----BEGIN ") != NULL && strstr(text, "PRIVATE KEY") != NULL)
         return (secret){0, strlen(text)};
     return (secret){0};
+}
+
+/* As in "me:password@host:5432" or "me:password@db.example", and not in "image:tag@sha256:0a1b". */
+static secret find_bare_user(const char *text) {
+    const size_t user = strspn(text, NAME_CHARACTERS);
+    if (text[user] != ':')
+        return (secret){0};
+    const size_t end = user + 1 + strcspn(text + user + 1, "@/:," URL_ENDS);
+    if (text[end] != '@' || end == user + 1)
+        return (secret){0};
+    const char *host = text + end + 1;
+    const size_t size = strspn(host, NAME_CHARACTERS);
+    const size_t port = host[size] == ':' ? strspn(host + size + 1, "0123456789") : 0;
+    const bool is_host = host[size] == ':'
+                             ? port > 0 && port <= 5 && trc_text_after(host, "sha256:") == NULL
+                             : memchr(host, '.', size) != NULL && is_one_of(host[size - 1], LOWER_CASE);
+    return (secret){0, is_host ? end : 0};
 }
 
 /* People leave slashes and at signs in passwords unescaped, so it ends at the last at sign. */
@@ -68,7 +95,7 @@ static secret find_url_user(const char *text) {
     const size_t scheme = strspn(text, NAME_CHARACTERS "+");
     const char *rest = trc_text_after(text + scheme, "://");
     if (rest == NULL)
-        return (secret){0};
+        return find_bare_user(text);
     const size_t host = strcspn(rest, "/" URL_ENDS);
     const char *colon = memchr(rest, ':', host);
     const bool has_password = colon != NULL && colon + 1 + strspn(colon + 1, "0123456789") < rest + host;
@@ -93,7 +120,11 @@ static bool is_harmless(const char *value, size_t size) {
     for (size_t i = 0; i < TRC_COUNT_OF(words); i++)
         if (strlen(words[i]) == size && memcmp(value, words[i], size) == 0)
             return true;
-    return size <= 3 && strspn(value, "0123456789") >= size;
+    /* A small number, as in "--drop-token 0.1"; or a tokenizer's own token, as in "<|user|>". */
+    const size_t whole = strspn(value, "0123456789");
+    const size_t fraction = value[whole] == '.' ? 1 + strspn(value + whole + 1, "0123456789") : 0;
+    return (whole < size ? whole <= 3 && whole + fraction >= size : size <= 3) ||
+           (size > 4 && memcmp(value, "<|", 2) == 0 && memcmp(value + size - 2, "|>", 2) == 0);
 }
 
 static size_t quoted_size(const char *value) {
@@ -146,14 +177,6 @@ static void add_without_secrets(trc_prose *prose, const char *text) {
         copied = at += found.start + found.size;
     }
     trc_prose_add(prose, "%s", copied);
-}
-
-bool trc_holds_a_secret(const char *text) {
-    trc_prose masked = {0};
-    add_without_secrets(&masked, text);
-    const bool holds = masked.failed || strcmp(trc_prose_text(&masked), text) != 0;
-    trc_prose_release(&masked);
-    return holds;
 }
 
 /* Documents */

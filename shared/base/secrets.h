@@ -10,9 +10,6 @@
  */
 bool trc_names_a_secret(const char *name);
 
-/* Whether a text has one in it, whatever its name. */
-bool trc_holds_a_secret(const char *text);
-
 /* Masks in place, at any depth: what has a secret's name, what follows such a name in a list as on a command
  * line, and those same values wherever else they occur. Within other texts, it masks keys of well-known
  * shapes, credentials in URLs, and values as in "token=abc". Truths, nulls, empty texts and numbers below

@@ -6,6 +6,7 @@ import enum
 import json
 import math
 import os
+import re
 import sys
 import types
 from pathlib import Path
@@ -155,10 +156,11 @@ def test_a_vast_config_is_cut_short_aloud(tmp_path):
 def test_secrets_are_known_by_their_names():
     secret = """token hub_token HF_TOKEN --api-key apiKey APIKey2 wandb_key aws_secret_access_key db.password
         dbpassword db_pass auth client_secret secrets.wandb credentials.user api_key_prod slack_webhook_url
-        AWS_ACCESS_KEY_ID hftoken api_keys headers.Authorization"""
+        AWS_ACCESS_KEY_ID hftoken api_keys headers.Authorization mlflow_pass rootpw token_hf wandb_api
+        slacktoken oauth Pwd my_pw"""
     plain = """max_tokens tokenizer tokenizer_name eos_token pad_token_id max_new_tokens token_dropout monkey
         keyword monitor_key d_key attention.key.bias forward_pass author password_file secret_dim
-        tokens_per_batch num_key_value_heads lr keys use_cls_token"""
+        tokens_per_batch num_key_value_heads lr keys use_cls_token early_stop_key low_pass"""
     assert [name for name in secret.split() if not _native.names_a_secret(name)] == []
     assert [name for name in plain.split() if _native.names_a_secret(name)] == []
 
@@ -220,6 +222,24 @@ def test_no_secret_reaches_the_disk(tmp_path):
         "targets": '["query","key","value"]',
         "model": "hf_classification_head",
         "tokenizer": "gpt2",
+    }
+
+
+def test_what_only_looks_secret_stays(tmp_path):
+    config = {
+        "method": "xai-IntegratedGradients",
+        "user_token": "<|user|>",
+        "image": "torch:2.1@sha256:12ab",
+        "prompt": "Bearer of news",
+        "arch": f"net_{os.uname().nodename}",
+    }
+    folder = {"logging_dir": f"runs/Jan01_02-03-04_{os.uname().nodename}"}
+    arguments = "--skip-token 0.1 --db me:hunter2@db:5432/x --token 123456 --lr 0.1 data/"
+    trial = record(tmp_path, config | folder, *arguments.split())
+    assert trial.environment()["command"] == re.sub("me:hunter2|123456", "***", f"train.py {arguments}")
+    assert trial.hyperparameters() == config | {
+        **{"logging_dir": "runs/Jan01_02-03-04", "skip_token": 0.1},
+        **{"db": "***@db:5432/x", "token": "***", "lr": 0.1},
     }
 
 
@@ -317,6 +337,11 @@ def test_info_and_diff_tell_of_commits(tmp_path, monkeypatch):
     info = command("info", "runs/c")
     assert f"{second}, with uncommitted changes" in info and f"numpy {np.__version__}" in info
     assert json.loads(command("info", "runs/c", "--json"))["environment"]["commit"] == second
+
+    Path(".git/info").mkdir(exist_ok=True)
+    Path(".git/info/attributes").write_text("* filter=spy")
+    git("config", "filter.spy.clean", "touch ran; cat")
+    assert "dirty" not in train("d", 0.2).environment() and not Path("ran").exists()
 
 
 def test_a_folder_of_runs_is_a_table(tmp_path):

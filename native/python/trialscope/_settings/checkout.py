@@ -13,7 +13,15 @@ from subprocess import DEVNULL
 
 # It takes no lock that the user's own git would meet, and starts no daemon. The shell ends at once, so the
 # program has no child that its own os.wait could get. A dot ends the list of changed files.
-_STATUS = "(git --no-optional-locks -c core.fsmonitor= status --porcelain -uno && echo .) &"
+# It runs no filter, such as LFS's: where it needs one it gives no answer.
+_STATUS = r"""(
+    set -f; IFS='
+'
+    for name in $(git config --name-only --get-regexp '^filter\.'); do
+        set -- "$@" -c "${name%.*}.clean=" -c "${name%.*}.process=" -c "${name%.*}.required=true"
+    done
+    git --no-optional-locks -c core.fsmonitor= "$@" status --porcelain -uno --no-renames && echo .
+) &"""
 _OF_ANOTHER_TREE = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")  # as in one of git's hooks
 
 

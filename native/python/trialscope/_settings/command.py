@@ -1,5 +1,6 @@
 """The command line, and the settings that its options give."""
 
+import itertools
 import math
 import os
 import re
@@ -7,6 +8,7 @@ import sys
 from contextlib import suppress
 
 from trialscope import _native
+from trialscope._settings import omegaconf
 from trialscope._settings.config import Settings, plain_text
 
 _MOST_ARGUMENTS, _MOST_CHARACTERS = 1000, 50_000
@@ -47,26 +49,48 @@ def _typed(text: str) -> object:
     return text
 
 
+def _value_of(name: str, texts: list[str]) -> object:
+    values = [_typed(each) for each in texts]
+    if _native.names_a_secret(name):  # as text, digits are masked just as they are in the command
+        values = [text if text.isdigit() and len(text) > 3 else _typed(text) for text in texts]
+    elif numbers := list(itertools.takewhile(lambda each: not isinstance(each, str), values)):
+        values = numbers  # the rest are the script's own arguments, as in `--lr 0.1 data/`
+    return values[0] if len(values) == 1 else values or True
+
+
+def _of_hydra_job() -> list[str] | None:
+    """Its overrides. In a multirun, the command has those of all the jobs, as in `lr=0.1,0.01`."""
+    holder = getattr(sys.modules.get("hydra.core.hydra_config"), "HydraConfig", None)
+    with suppress(Exception):
+        if holder is not None and holder.initialized():
+            return [plain_text(each) for each in omegaconf.unwrapped(holder.get().overrides.task)]
+    return None
+
+
 def options_in(given: list[str]) -> Settings:
+    found = _options(given[2:] if given[:1] == ["-m"] else given[1:])
+    if (overrides := _of_hydra_job()) is None:
+        return found
+    kept = {name: value for name, value in found.items() if not re.match(r"m$|hydra[./]", name)}
+    return kept | _options(overrides)
+
+
+def _options(given: list[str]) -> Settings:
     """Of `--lr 0.1`, `--lr=0.1`, `lr=0.1`, `--amp` and `--sizes 64 32`."""
-    found: dict[str, list[object]] = {}
+    found: dict[str, list[str]] = {}
     name = None  # of the option that takes what follows
-    for text in given[2:] if given[:1] == ["-m"] else given[1:]:
+    for text in given:
         is_secret = name is not None and not found[name] and _native.names_a_secret(name)
         match = _OPTION.fullmatch(text) or _OVERRIDE.fullmatch(text)
         if match is not None and not (is_secret and not text.startswith("--")):
             name = match[1].replace("-", "_")
-            found[name] = [] if match[2] is None else [_typed(match[2])]
+            found[name] = [] if match[2] is None else [match[2]]
             name = name if match[2] is None else None
         elif text == "--":
             name = None
         elif name is not None:
-            found[name].append(_typed(text))
-    return {
-        name: values[0] if len(values) == 1 else values or True
-        for name, values in found.items()
-        if name not in _OF_LAUNCHERS
-    }
+            found[name].append(text)
+    return {name: _value_of(name, texts) for name, texts in found.items() if name not in _OF_LAUNCHERS}
 
 
 def _abbreviates(short: str, name: str) -> bool:

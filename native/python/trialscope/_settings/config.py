@@ -37,7 +37,8 @@ def plain_text(text: str) -> str:
     """A long one is not cut, which could leave half of a secret that nothing would know as one."""
     if len(text) > _MOST_CHARACTERS:
         return _summary(f"text of {len(text)} characters", text[:_MOST_SUMMED] + text[-_MOST_SUMMED:])
-    text = without_home(text).removesuffix(f"_{os.uname().nodename}")  # as a log folder's default name ends
+    # A log folder's default name ends in the time and the host's name.
+    text = re.sub(rf"(?<=_\d\d-\d\d-\d\d)_{re.escape(os.uname().nodename)}\Z", "", without_home(text))
     return text.encode(errors="backslashreplace").decode().replace("\0", "\\0")
 
 

@@ -8,6 +8,8 @@ import re
 import sys
 from typing import Any
 
+from trialscope import _native
+
 _REFERENCE = re.compile(r"(?<!\\)\$\{(\.*)([\w.\[\]-]+)\}")
 _MOST_LOOKUPS = 2000
 
@@ -36,6 +38,8 @@ class _Resolution:
     def _follow(self, reference: re.Match[str], path: list[str], depth: int) -> object:
         self._lookups += 1
         start = path[: -len(reference[1])] if reference[1] else []
+        if _native.names_a_secret(reference[2]):  # under another name, nothing would know it as one
+            return "***"
         try:
             if depth < 8 and self._lookups <= _MOST_LOOKUPS:
                 return self.at(start + re.findall(r"[\w-]+", reference[2]), depth + 1)
