@@ -14,11 +14,11 @@ void *trc_array_open(void *items_field, size_t *count, size_t *capacity, size_t 
     const size_t needed = *count + added;
     if (items == NULL || needed < added || needed > *capacity) {
         const size_t most = SIZE_MAX / 2 / item_size;
-        if (added > most - *count)
+        if (needed < added || needed > most)
             return NULL;
         size_t grown = *capacity + *capacity / 2 + (item_size == 1 ? FIRST_BYTES : FIRST_CAPACITY);
         if (grown < needed || grown > most)
-            grown = needed;
+            grown = needed > 0 ? needed : 1;
         char *moved = realloc(items, grown * item_size);
         if (moved == NULL)
             return NULL;

@@ -163,7 +163,7 @@ static const char *trouble_of(const cJSON *run) {
 static const char *text_of(const cJSON *cell, const char *if_absent) {
     if (cJSON_IsBool(cell))
         return cJSON_IsTrue(cell) ? "true" : "false";
-    return cJSON_IsString(cell) ? cell->valuestring : if_absent;
+    return cell != NULL && cJSON_IsString(cell) ? cell->valuestring : if_absent;
 }
 
 static void add_text_cell(trc_text_table *table, const cJSON *cell, bool is_exact) {
@@ -231,6 +231,7 @@ static trc_status print_csv(trc_command *command, grid *from, const cJSON *all) 
     TRC_SCOPED(csv)
     self = {.columns = calloc(count, sizeof(trc_table_column)), .cells = calloc(count, sizeof(trc_cell))};
     if (self.columns == NULL || self.cells == NULL)
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it does not see what TRC_SCOPED releases */
         return TRC_NO_MEMORY;
     for (size_t i = 0; i < count; i++) {
         uint32_t id = 0;

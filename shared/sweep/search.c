@@ -98,7 +98,7 @@ static void take_over(trc_sweep *sweep, trc_sweep *earlier) {
     for (size_t i = 0; earlier != NULL && i < earlier->runs.count; i++) {
         trc_sweep_run *known = &earlier->runs.items[i];
         const uint32_t id = trc_names_find(&sweep->paths, earlier->paths.texts.items[i]);
-        if (id != TRC_NO_ID && sweep->runs.items[id].loader == known->loader) {
+        if (id < sweep->runs.count && sweep->runs.items[id].loader == known->loader) {
             sweep->runs.items[id] = *known;
             known->marks = (trc_marks){0};
         }

@@ -98,7 +98,7 @@ static bool is_of_value(const trc_condition *condition) {
 }
 
 static void add_conditions(trc_prose *out, const trc_separation *separation) {
-    for (size_t i = 0; i < separation->count; i++) {
+    for (size_t i = 0; i < separation->count && i < TRC_MOST_CONDITIONS; i++) {
         const trc_condition *each = &separation->conditions[i];
         trc_prose_add(out, "%s%s %s ",
                       i == 0                      ? ""

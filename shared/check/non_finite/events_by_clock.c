@@ -85,6 +85,11 @@ static bool starts_with_placeholder(const trc_job *job, const trc_point_track *t
            (second->step == 0 || (!is_training_loss && isinf(first->number)));
 }
 
+/* A final result under the curve's own tag, such as the best loss, is no recovery. */
+static bool is_result_after(const streak *faults, trc_point_ref last) {
+    return last.point->step == 0 && faults->count > 0 && faults->last.point->step > 0;
+}
+
 /* A loss scaler makes gradients overflow on purpose, and NaN in a metric may mean "missing". So they count
  * only if they never recover, and a metric only if it had been finite. */
 static trc_status survey_track(trc_job *job, trc_scope scope, trc_mode mode, survey *found) {
@@ -108,9 +113,7 @@ static trc_status survey_track(trc_job *job, trc_scope scope, trc_mode mode, sur
             current.last = ref;
             continue;
         }
-        /* A final result under the curve's own tag, such as the best loss, is no recovery. */
-        if (i + 1 == track->points.count && ref.point->step == 0 && current.count > 0 &&
-            current.last.point->step > 0)
+        if (i + 1 == track->points.count && is_result_after(&current, ref))
             continue;
         was_finite = true;
         if (is_training_loss &&

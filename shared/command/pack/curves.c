@@ -90,7 +90,9 @@ static trc_status add_row(const trc_catalog *catalog, double global_step, const 
     const trc_sample sample = {.part = &catalog->parts.items[at]};
     const trc_step step = sample.part->step;
     trc_point_track **track = &tracks->of_mode[step.mode - TRC_TRAIN];
-    if (*track == NULL && (*track = calloc(1, sizeof **track)) == NULL)
+    if (*track == NULL)
+        *track = calloc(1, sizeof **track);
+    if (*track == NULL)
         return TRC_NO_MEMORY;
     (*track)->form = value != NULL ? TRC_POINT_NUMBER : TRC_POINT_TENSOR;
     (*track)->dtype = value != NULL ? TRC_FLOAT64 : 0;

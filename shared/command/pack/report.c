@@ -277,6 +277,7 @@ trc_status trc_pack_report(trc_picked *picked, double max_size, trc_packed *pack
             count,
             .members = calloc(count, sizeof(trc_member)),
             .claims = calloc(count, sizeof(trc_claim))};
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it does not see what TRC_SCOPED releases */
     TRC_TRY(self.members != NULL && self.claims != NULL ? trc_page_frame_read(picked->command, &self.frame)
                                                         : TRC_NO_MEMORY);
     TRC_TRY(review_runs(&self));

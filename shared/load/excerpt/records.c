@@ -12,8 +12,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FORM, MODE, ROLE, DTYPE, HAS_LAPS, COUNT, HEADER_SIZE = COUNT + 4 };
-enum { STEPS, TIMES, NUMBERS, COLUMNS, MOST_POINTS = 1 << 16 };
+enum { FORM, MODE, ROLE, DTYPE, HAS_LAPS, COUNT };
+enum { STEPS, TIMES, NUMBERS, COLUMNS };
+enum { HEADER_SIZE = COUNT + 4, MOST_POINTS = 1 << 16 };
 /* A detailed point has one more column, of these. */
 enum { DETAIL_ORDER = TRC_STATISTICS, DETAIL_DTYPE, DETAIL_IS_TENSOR, DETAIL_CELLS };
 

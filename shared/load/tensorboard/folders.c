@@ -136,8 +136,8 @@ static trc_span process_of(const char *name) {
     if (start == NULL || !trc_text_ends_with(start, ".v2"))
         return (trc_span){0};
     const char *end = start + strlen(start) - strlen(".v2");
-    while (end > start && *--end != '.') {
-    }
+    for (bool is_at_dot = false; end > start && !is_at_dot; is_at_dot = *end == '.')
+        end--;
     return (trc_span){(const uint8_t *)start, (size_t)(end - start)};
 }
 
@@ -146,10 +146,11 @@ static bool shares_a_process(const trc_log_tree *tree, uint32_t node, uint32_t o
     for (const char *name; (name = trc_log_tree_next_file(tree, node, &cursor)) != NULL;) {
         const trc_span process = process_of(name);
         size_t other_cursor = 0;
-        while (process.size > 0 && (name = trc_log_tree_next_file(tree, other, &other_cursor)) != NULL)
-            if (process_of(name).size == process.size &&
-                memcmp(process_of(name).bytes, process.bytes, process.size) == 0)
+        while (process.size > 0 && (name = trc_log_tree_next_file(tree, other, &other_cursor)) != NULL) {
+            const trc_span its = process_of(name);
+            if (its.size == process.size && memcmp(its.bytes, process.bytes, process.size) == 0)
                 return true;
+        }
     }
     return false;
 }

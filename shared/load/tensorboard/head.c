@@ -159,7 +159,9 @@ static trc_status merge(trc_log_head *head, const reading *file) {
     head->has_loss |= file->has_loss;
     if (kind != TRC_LINE_HEAD)
         return TRC_OK;
-    if (head->tag == NULL && (head->tag = trc_text_copy(file->tags.texts.items[0])) == NULL)
+    if (head->tag == NULL)
+        head->tag = trc_text_copy(file->tags.texts.items[0]);
+    if (head->tag == NULL)
         return TRC_NO_MEMORY;
     head->kinds |= strcmp(head->tag, file->tags.texts.items[0]) != 0 ? TRC_OTHER_HEAD : 0;
     return TRC_OK;

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
-import { card, charted, drop, listedRuns, press, textOf, visit } from "../../support/browser.js";
+import { card, charted, drop, listedRuns, press, settled, textOf, visit } from "../../support/browser.js";
 import { json, output } from "../../support/cli.js";
 import { built, newFolder } from "../../support/files.js";
 
@@ -21,6 +21,7 @@ const SWEEPS = {
 async function mainLines(page) {
   const chart = page.locator('[kind="main"]').getByRole("group").first();
   await chart.getByRole("img").waitFor();
+  await settled(page);
   const labels = Object.keys(await charted(page, await chart.getAttribute("aria-label")));
   return labels.filter((label) => !/, (dots|of all|least|greatest)$/.test(label));
 }
