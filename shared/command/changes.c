@@ -32,13 +32,9 @@ static bool leads_to(const char *path, size_t size, const char *location) {
            memcmp(path + size - common, location + end - common, common) == 0;
 }
 
-static bool are_both_text(const cJSON *own, const cJSON *baseline) {
-    return own != NULL && baseline != NULL && cJSON_IsString(own) && cJSON_IsString(baseline);
-}
-
 static bool only_places_runs(const comparison *self, const cJSON *own, const cJSON *baseline) {
     return trc_setting_only_names_run((own != NULL ? own : baseline)->string) ||
-           (are_both_text(own, baseline) &&
+           (own != NULL && baseline != NULL && cJSON_IsString(own) && cJSON_IsString(baseline) &&
             leads_to(own->valuestring, strlen(own->valuestring), self->own.location) &&
             leads_to(baseline->valuestring, strlen(baseline->valuestring), self->baseline.location));
 }
@@ -74,7 +70,7 @@ static trc_status compare_one(comparison *self, const char *kind, const cJSON *o
     const char *name = (own != NULL ? own : baseline)->string;
     if (own != NULL && baseline != NULL && trc_setting_compare(own, baseline) == 0)
         return TRC_OK;
-    const bool are_texts = are_both_text(own, baseline);
+    const bool are_texts = own != NULL && baseline != NULL && cJSON_IsString(own) && cJSON_IsString(baseline);
     if (strcmp(kind, "hyperparameter") == 0 && only_places_runs(self, own, baseline)) {
         if (!are_texts || own->valuestring[0] == '\0' || baseline->valuestring[0] == '\0')
             return TRC_OK;

@@ -85,6 +85,11 @@ static bool starts_with_placeholder(const trc_job *job, const trc_point_track *t
            (second->step == 0 || (!is_training_loss && isinf(first->number)));
 }
 
+static bool is_curve_of_training(const trc_job *job, uint32_t tensor, trc_mode mode) {
+    return (mode == TRC_TRAIN || mode == TRC_GLOBAL) && !trc_has_trait(job, tensor, TRC_OF_EVALUATION) &&
+           !trc_is_logged_once(&job->trial->catalog, tensor);
+}
+
 /* A final result under the curve's own tag, such as the best loss, is no recovery. */
 static bool is_result_after(const streak *faults, trc_point_ref last) {
     return last.point->step == 0 && faults->count > 0 && faults->last.point->step > 0;
@@ -95,9 +100,7 @@ static bool is_result_after(const streak *faults, trc_point_ref last) {
 static trc_status survey_track(trc_job *job, trc_scope scope, trc_mode mode, survey *found) {
     const trc_point_track *track = trc_catalog_point_track(&job->trial->catalog, scope.tensor, mode);
     const trc_role role = trc_role_of(job, scope.tensor);
-    const bool is_training_loss = role == TRC_ROLE_LOSS && (mode == TRC_TRAIN || mode == TRC_GLOBAL) &&
-                                  !trc_has_trait(job, scope.tensor, TRC_OF_EVALUATION) &&
-                                  !trc_is_logged_once(&job->trial->catalog, scope.tensor);
+    const bool is_training_loss = role == TRC_ROLE_LOSS && is_curve_of_training(job, scope.tensor, mode);
     trc_point_ref *sorted = NULL;
     TRC_TRY(sort_as_written(job, role, track, &sorted));
     streak current = {.tensor = scope.tensor, .mode = mode};

@@ -148,7 +148,8 @@ static bool shares_a_process(const trc_log_tree *tree, uint32_t node, uint32_t o
         size_t other_cursor = 0;
         while (process.size > 0 && (name = trc_log_tree_next_file(tree, other, &other_cursor)) != NULL) {
             const trc_span its = process_of(name);
-            if (its.size == process.size && memcmp(its.bytes, process.bytes, process.size) == 0)
+            if (its.bytes != NULL && its.size == process.size &&
+                memcmp(its.bytes, process.bytes, process.size) == 0)
                 return true;
         }
     }
