@@ -82,8 +82,10 @@ export abstract class PublicElement extends Host {
     const drop = (name: Selected, isLacking: boolean): void => {
       if (this.#carried.delete(name) && isLacking) this[name] = undefined;
     };
+    // A subfolder that is part of a run stands for that run.
+    const holder = library.holderOf(run ?? "");
     if (!library.isSearching && library.names.length > 0)
-      drop("run", library.holderOf(run ?? "") === undefined);
+      drop("run", holder === undefined || !`${run}/`.startsWith(`${holder}/`));
     if (!scope) return;
     drop("tensor", !scope.snapshot.tensor(tensor));
     drop("mode", scope.mode !== mode);
