@@ -12,6 +12,7 @@ import {
   listedRuns,
   press,
   saved,
+  served,
   settled,
   textOf,
   visit,
@@ -246,4 +247,27 @@ test("the table follows jobs and finds new ones, and keeps its place, the focus 
   assert.equal((await listedRuns(page))[0], HOSTILE);
   await page.keyboard.type("0 ");
   await page.getByRole("heading", { name: "40 of 41 runs" }).waitFor();
+});
+
+test("several sources share a table, which tells of a damaged run and of a folder that was not searched", async (t) => {
+  const falling = scalars("loss", range(0, 3), (step) => 3 - step);
+  const files = {
+    [`a_damaged/${eventFile()}`]: [Buffer.from("This is no record of an event file.")],
+    [`depth=2/${eventFile()}`]: [falling, scalars("epoch", [2])],
+    [`${"deep/".repeat(20)}${eventFile()}`]: falling,
+  };
+  writeLog(files, join(served, "first"));
+  for (const [at, decay] of ["1e-2", "5e-4", 0.001].entries())
+    writeRun(join(served, "second"), `r${at}`, { decay }, [
+      scalars("loss", range(0, 3), (step) => 9 - step - at),
+      scalars("epoch", [at]),
+    ]);
+  const page = await visit(t, "site/?trial=../first&trial=../second#view=runs&sort=h:decay");
+  assert.deepEqual(await listedRuns(page), ["r1", "r2", "r0", "a_damaged", "depth=2"]);
+  await page.getByText(/runs may be missing\. deep\//).waitFor();
+  await page.getByRole("row", { name: "a_damaged" }).getByRole("button", { name: "unreadable" }).waitFor();
+  await page.getByRole("img", { name: "Parallel coordinates of decay, depth, loss." }).waitFor();
+  await press(page, "Overview");
+  await charted(page, "loss");
+  assert.equal(await page.getByRole("combobox", { name: "Run", exact: true }).inputValue(), "depth=2");
 });

@@ -261,6 +261,12 @@ export class Workspace extends Part<SweepScope> {
           display: none;
         }
       }
+      @container (width < 430px) {
+        nav button {
+          padding: 0 2px;
+          font-size: 12px;
+        }
+      }
       @container (width >= 860px) {
         .frame {
           display: contents;

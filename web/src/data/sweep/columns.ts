@@ -16,6 +16,7 @@ export interface Column {
   aliases: string[];
   isDefault: boolean;
   goal?: MetricSummary["goal"];
+  bookkeeping?: true;
   of: (row: RunRow) => Entry;
 }
 
@@ -132,8 +133,9 @@ function metricColumns(rows: readonly RunRow[]): Column[] {
     for (const metric of modes) {
       const { name, mode, goal, bookkeeping } = metric.sample;
       const label = modes.length > 1 ? `${name}, ${mode}` : name;
-      const reading = (figure: "last" | "min" | "max"): Pick<Column, "goal" | "of"> => ({
+      const reading = (figure: "last" | "min" | "max"): Pick<Column, "goal" | "bookkeeping" | "of"> => ({
         goal,
+        bookkeeping,
         of: ({ summary }) => metricIn(summary, metric)?.[figure],
       });
       lasts.push({

@@ -56,15 +56,20 @@ export class Troubles extends Part<SweepScope> {
     controls,
     css`
       section.card {
-        display: grid;
-        grid-template-columns: minmax(0, 1fr);
-        gap: 2px;
+        display: flex;
+        flex-wrap: wrap;
+        gap: 2px 12px;
         max-height: 170px;
         padding: 5px;
         overflow: auto;
       }
+      .notice,
+      .line.error {
+        flex-basis: 100%;
+      }
       .line {
         display: flex;
+        flex: 0 1 auto;
         align-items: start;
         justify-content: start;
         gap: 8px;

@@ -33,7 +33,7 @@ function slotAt(entry: Entry, place: number): Slot {
 }
 
 /** Both ends stay. */
-function thinned(ticks: readonly Tick[]): Tick[] {
+function thinned<Each extends Pick<Tick, "place">>(ticks: readonly Each[]): Each[] {
   const all = ticks.toSorted((a, b) => a.place - b.place);
   const end = all.at(-1)?.place ?? 1;
   let last = -Infinity;
@@ -93,10 +93,11 @@ class Line {
       numbers.length <= MOST_OWN_TICKS
         ? numbers
         : [low, ...between.filter((each) => each > low && each < high), high];
+    const kept = thinned(values.map((value) => ({ value, place: this.placeOf(value) })));
     const digits = [3, 4, 6, 9].find(
-      (each) => new Set(values.map((value) => shown(value, each))).size === values.length,
+      (each) => new Set(kept.map(({ value }) => shown(value, each))).size === kept.length,
     );
-    return values.map((value) => ({ place: this.placeOf(value), label: shown(value, digits ?? 12) }));
+    return kept.map(({ value, place }) => ({ place, label: shown(value, digits ?? 12) }));
   }
 }
 
@@ -148,7 +149,7 @@ export class Axis {
   }
 
   get ticks(): Tick[] {
-    return thinned([...thinned(this.line?.ticks ?? []), ...this.#slots.values()]);
+    return thinned([...(this.line?.ticks ?? []), ...this.#slots.values()]);
   }
 
   placeOf(row: RunRow): number {

@@ -1,7 +1,15 @@
 // Each run as a line across its settings and its results. A brush on an axis is a condition of the table's filter.
 import { html, nothing, svg, type TemplateResult } from "lit";
 import { property, query, state } from "lit/decorators.js";
-import { columnsOf, FINDING, isMetric, RUN, VERDICT, type Column } from "../../../data/sweep/columns.js";
+import {
+  columnsOf,
+  FINDING,
+  isMetric,
+  RUN,
+  VERDICT,
+  type Column,
+  type Entry,
+} from "../../../data/sweep/columns.js";
 import { filterText } from "../../../data/sweep/filter-text.js";
 import type { Condition } from "../../../data/sweep/filter.js";
 import type { RunRow } from "../../../data/sweep/state.js";
@@ -25,17 +33,29 @@ const MOST_DEFAULT_METRIC_AXES = 5;
 const [LEAST_SPACING, MARGIN, GRIP, LEAST_DRAG] = [96, 12, 14, 3];
 const LETTER = 6;
 
+/** A log rounds to float32. */
+const areAlike = (a: Entry, b: Entry): boolean =>
+  typeof a === "number" && typeof b === "number" ? Object.is(Math.fround(a), Math.fround(b)) : a === b;
+
 /** Settings come first, and then results. `isCut` if the columns have more to give. */
 function axesOf(
   columns: readonly Column[],
   rows: readonly RunRow[],
   areChosen: boolean,
 ): { axes: Axis[]; isCut: boolean } {
+  const taken: Column[] = [];
+  // As a logged learning rate does its setting, or a best value the last.
+  const repeats = ({ of }: Column): boolean =>
+    taken.some((other) => rows.every((row) => areAlike(other.of(row), of(row))));
   const telling = (some: readonly Column[]): Axis[] => {
     const axes: Axis[] = [];
     for (const column of some) {
+      const isSpare = !areChosen && isMetric(column) && axes.length > 0;
+      if (isSpare && (column.bookkeeping || repeats(column))) continue;
       const axis = new Axis(column, rows);
-      if (axis.isTelling && axes.push(axis) > MOST_AXES) break;
+      if (!axis.isTelling) continue;
+      taken.push(column);
+      if (axes.push(axis) > MOST_AXES) break;
     }
     return axes;
   };

@@ -1,6 +1,6 @@
 // The colours of the lines, by a verdict, a number or a category.
 import { interpolateViridis } from "d3-scale-chromatic";
-import { VERDICT } from "../../../data/sweep/columns.js";
+import { standingOf, VERDICT } from "../../../data/sweep/columns.js";
 import type { RunRow } from "../../../data/sweep/state.js";
 import { shown } from "../../../ui/format.js";
 import { seriesColour, SERIES_COLOURS, type Colour, type Palette } from "../../../ui/theme.js";
@@ -9,11 +9,11 @@ import type { Axis } from "./axis.js";
 
 const BAR_STOPS = 9;
 
-const VERDICT_KEYS: Record<ReturnType<typeof levelOf>, [label: string, colour: Colour]> = {
-  error: ["failed", "alarm"],
-  warning: ["warned or unreadable", "series-2"],
-  good: ["passed", "series-1"],
-  muted: ["no verdict", "muted"],
+const LEVEL_COLOURS: Record<ReturnType<typeof levelOf>, Colour> = {
+  error: "alarm",
+  warning: "series-2",
+  good: "series-1",
+  muted: "muted",
 };
 
 export interface Tint {
@@ -37,8 +37,12 @@ export function tintBy(
     return keys.get(label) ?? "";
   };
   const of = (row: RunRow): string => {
-    if (column === VERDICT) return keyed(...VERDICT_KEYS[levelOf(row)]);
     const entry = column.of(row);
+    if (column === VERDICT)
+      return keyed(
+        entry === "unreadable" ? entry : (standingOf(row) ?? "no verdict"),
+        LEVEL_COLOURS[levelOf(row)],
+      );
     if (entry === undefined) return keyed("missing", "muted");
     if (typeof entry === "number")
       return Number.isFinite(entry)
