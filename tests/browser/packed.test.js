@@ -1,6 +1,6 @@
 // What `trialscope pack` makes, in a browser. The report is opened from disk, with the network off.
 import assert from "node:assert/strict";
-import { cpSync, writeFileSync } from "node:fs";
+import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
@@ -79,6 +79,11 @@ test("by default a report of a log names the tags that were left out", async (t)
   await page.getByText("left out by pack (").click();
   await page.getByText(/left out by pack: .*sample/).waitFor();
   assert.equal(await page.getByRole("alert").count(), 0);
+  assert.equal(await page.getByText("Ask for another copy").count(), 0);
+
+  writeFileSync(path, readFileSync(path, "utf8").replace(/(id="trial">.{40}).{4}/, "$1"));
+  await page.reload();
+  await page.getByText("This report is damaged").waitFor();
 });
 
 test("a packed zip opens when it is dropped on the page", async (t) => {

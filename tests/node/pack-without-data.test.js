@@ -283,6 +283,7 @@ test("a tfdbg dump keeps which outputs were finite, and neither their values nor
       event(
         9,
         sized(1, "Log"),
+        whole(4, 1),
         whole(5, 2),
         whole(6, 7),
         values(7, [NaN, -Infinity, 0]),
@@ -299,4 +300,5 @@ test("a tfdbg dump keeps which outputs were finite, and neither their values nor
     const { results } = await copy.check({ rules: ["FirstNonFinite"] });
     assert.match(JSON.stringify(results[0].findings), /train\.py:2/);
   }
+  assert.match(String(dataOf(packed(folder, "run.html").path)), /Identity:0 was finite\./);
 });

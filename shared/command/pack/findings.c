@@ -117,8 +117,9 @@ trc_status trc_findings_make(const trc_run_copy *copy, trc_reader *run, const tr
                              trc_json *report) {
     TRC_TRY(call_by_name(run, copy));
     TRC_TRY(trc_check_run(run, &copy->picked->location, options, report));
-    const bool hides_small_tensors = copy->loader->takes_digest && !copy->has_data;
-    for (const cJSON *result = trc_json_first(report->root, "results"); hides_small_tensors && result != NULL;
+    const bool hides_values =
+        !copy->has_data && (copy->loader->takes_digest || copy->loader->traits->traces_ops);
+    for (const cJSON *result = trc_json_first(report->root, "results"); hides_values && result != NULL;
          result = result->next)
         TRC_TRY(retell_details(copy, run->command, result));
     TRC_TRY(replace_within(report->root, copy->picked->location.name, copy->picked->name));

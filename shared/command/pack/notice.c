@@ -37,8 +37,10 @@ trc_status trc_holdings_require_run(const trc_holdings *holdings, const trc_pick
 
 static void add_what_is_private(trc_prose *notice, const trc_holdings *holdings, bool is_of_one) {
     if (holdings->has_data) {
-        trc_prose_add(notice, "%s stored values, which may include training data.",
-                      is_of_one ? "This file holds the run's" : "It holds their");
+        const char *whose = is_of_one ? "the run's" : "their";
+        trc_prose_add(notice, "%s holds %s stored values%s, which may include training data.",
+                      is_of_one ? "This file" : "It", holdings->is_trimmed ? "any" : whose,
+                      holdings->is_trimmed ? " that there was room for" : "");
         return;
     }
     for (size_t i = 0; i < TRC_MOST_FORMATS && holdings->loaders[i] != NULL; i++)

@@ -21,6 +21,7 @@ typedef struct {
     size_t runs, unreadable, damaged, problems;
     const trc_loader *loaders[TRC_MOST_FORMATS];
     bool has_data, has_source_lines, has_command_line;
+    bool is_trimmed;
 } trc_holdings;
 
 void trc_holdings_add(trc_holdings *holdings, const trc_run_copy *copy);

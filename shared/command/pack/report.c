@@ -231,6 +231,7 @@ static trc_status make_draft(reporter *self, double room, draft *out) {
     }
     if (self->count > 1)
         trc_losses_list(&out->losses, self->count, &out->left_out);
+    self->holdings.is_trimmed = out->left_out.bytes.count > 0;
     trc_notice_add_holdings(&out->notice, &self->holdings);
     trc_notice_add_losses(&out->notice, &out->left_out, &out->losses, self->max_size);
     if (self->count > 1 && out->left_out.bytes.count > 0)
