@@ -54,13 +54,16 @@ def choose(seed):
 
 
 def seeds_for_every_pair(features_of, among=150):
-    """A few seeds that have between them every pair of features that any of the first so many has."""
+    """A few seeds that have between them every pair of features that any of the first so many has.
+
+    Each adds no more pairs than the one before.
+    """
     pairs = {seed: set(itertools.combinations(features_of(seed).items(), 2)) for seed in range(among)}
     missing, seeds = set().union(*pairs.values()), []
     while missing:
         seeds.append(max(pairs, key=lambda seed: len(pairs[seed] & missing)))
         missing -= pairs[seeds[-1]]
-    return sorted(seeds)
+    return seeds
 
 
 def _keeps_reductions(_context, op, *_args, **_kwargs):

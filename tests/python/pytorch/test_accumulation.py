@@ -64,6 +64,7 @@ def accumulate(folder, passes, clip, scales=False):
 
 @pytest.mark.parametrize("scales", [False, True])
 @pytest.mark.parametrize("clip", CLIPS)
+@pytest.mark.every_pair
 def test_an_update_that_comes_early_has_its_gradients_too(folder, measured, clip, scales):
     gradients = accumulate(folder, [4, 4, 4, 2], CLIPS[clip], scales)
     trial = create_trial(folder)

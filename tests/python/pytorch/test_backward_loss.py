@@ -153,6 +153,7 @@ def test_several_roots_are_added_and_a_larger_one_is_no_loss(folder):
         ("train_loss", True, "train_loss"),
     ],
 )
+@pytest.mark.every_pair
 def test_a_run_that_logs_gets_only_the_loss_that_went_wrong(
     folder, capsys, either_path, every, name, logs_bad_step, origin
 ):

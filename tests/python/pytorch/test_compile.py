@@ -55,6 +55,7 @@ def hooked(folder, **options):
 
 @WAYS
 @MODELS
+@pytest.mark.every_value
 def test_watch_breaks_no_graph(folder, how, make):
     model, graphs = make(), Graphs()
     optimizer = sgd(model)
@@ -78,6 +79,7 @@ def test_watch_breaks_no_graph(folder, how, make):
 
 @WAYS
 @MODELS
+@pytest.mark.every_value
 def test_the_hook_breaks_no_graph_for_weights_and_gradients(folder, how, make):
     model, graphs = make(), Graphs()
     call, hook = compiled(
@@ -107,6 +109,7 @@ def test_the_hook_breaks_no_graph_for_weights_and_gradients(folder, how, make):
 
 @WAYS
 @pytest.mark.parametrize("kind", ["watch", "hook"])
+@pytest.mark.every_value
 def test_activations_that_are_asked_for_are_recorded(folder, how, kind):
     """At graph breaks by the hook, and by `watch` on an older PyTorch."""
     model = Net()

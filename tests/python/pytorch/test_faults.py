@@ -48,6 +48,7 @@ class Recurrent(nn.Module):
 @pytest.mark.parametrize(
     ("wrap", "stem"), [(lambda x: x, "cell_output"), (lambda x: {"state": x}, "cell_output_state")]
 )
+@pytest.mark.every_value
 def test_a_cell_is_named_at_any_call(folder, capsys, call, wrap, stem):
     model, xs = Recurrent(wrap), torch.ones(800, 4)
     optimizer = sgd(model)
@@ -78,6 +79,7 @@ def test_a_watched_cell_that_the_loop_calls_is_named_at_any_call(folder, capsys)
 @EITHER_PATH
 @pytest.mark.parametrize("fatal_at", [2, 3, 6])
 @pytest.mark.parametrize("dropped", ["forward", "backward", "given"])
+@pytest.mark.every_pair
 def test_a_dropped_batch_leaves_the_next_its_record_and_a_fatal_one_its_evidence(
     folder, capsys, dropped, fatal_at
 ):

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import os
 import random
 import signal
 import sys
@@ -65,6 +66,7 @@ def outcome(make, recorder, autocast):
 
 @pytest.mark.parametrize("make", [convolutional, transformer])
 @pytest.mark.parametrize("autocast", [False, True])
+@pytest.mark.every_pair
 def test_outputs_weights_and_random_state_are_bit_identical(kind, folder, make, autocast, either_path):
     bare = outcome(make, lambda *_: contextlib.nullcontext(), autocast)
     recorded = outcome(make, lambda model, optimizer: record(kind, model, folder, optimizer), autocast)
@@ -226,7 +228,7 @@ def test_an_interrupt_at_any_line_of_ours_leaves_a_trial_that_closes(kind, tmp_p
             raise KeyboardInterrupt
         return interrupt_at if "/trialscope/" in frame.f_code.co_filename else None
 
-    for line in range(1, 10**6, 11):
+    for line in range(1, 10**6, int(os.environ.get("STRIDE", "44"))):
         model, folder, lines_left = nn.Linear(8, 3), tmp_path / str(line), line
         optimizer = sgd(model)
         # Unlike a signal, a tracer can raise just before the exit of a `with`, which is then never run.

@@ -140,6 +140,7 @@ def test_two_recordings_of_one_model_both_stay_out_of_copies(tmp_path):
 
 @pytest.mark.parametrize("tracks_gradients", [False, True])
 @pytest.mark.parametrize("how", ["position", "keyword", "view", "parts", "set_batch", "eval mode"])
+@pytest.mark.every_value
 def test_calls_with_no_backward_pass_hold_only_so_much(folder, how, tracks_gradients, either_path):
     model, inputs, budget = Net(), [], 40_000
     optimizer = sgd(model)

@@ -77,6 +77,7 @@ def failing(fault, form, place=0, steps=1):
 @pytest.mark.parametrize("every", [1, 10])
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("fault", ["batch", "forward", "loss", "backward", "buffer", "state"])
+@pytest.mark.every_pair
 def test_each_kind_of_fault(same_when_late, fault, form, every):
     place = 2 if fault == "buffer" else 1  # a later pass would be shown, whose layers `every` had left out
     found = same_when_late(failing(fault, FORMS[form], place), every=every)

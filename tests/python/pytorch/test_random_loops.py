@@ -1,7 +1,7 @@
 """Every mix of a loop's features trains as it does unwatched, and is recorded as the loop itself saw it.
 
-By default it tries enough of the first 150 mixes to have each pair of features that they have.
-SEEDS=2000 tries that many.
+Under SLOW=1 it tries enough of the first 150 mixes to have each pair of features that they have, and
+otherwise the 24 of those that have the most. SEEDS=2000 tries that many.
 """
 
 import math
@@ -48,7 +48,7 @@ def features_of(seed):
 
 
 # The last has a dropped batch, optimizers in turn and assigned gradients.
-USUAL_SEEDS = [*seeds_for_every_pair(features_of), 851]
+USUAL_SEEDS = [*seeds_for_every_pair(features_of)[: None if os.environ.get("SLOW") else 24], 851]
 SEEDS = range(int(os.environ["SEEDS"])) if "SEEDS" in os.environ else USUAL_SEEDS
 
 

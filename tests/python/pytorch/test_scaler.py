@@ -52,6 +52,7 @@ def reruns(monkeypatch):
 
 @pytest.mark.parametrize("options", [{}, {"every": 100}, {"include": "weight"}], ids=str)
 @pytest.mark.parametrize("passes", [1, 2])
+@pytest.mark.every_pair
 def test_the_third_skip_in_a_row_is_traced(folder, capsys, reruns, options, passes):
     assert train(folder, mlp(), loop=scaled_loop(range(4, 16), passes=passes), **options) == SQRT
     found, printed = finding(folder), capsys.readouterr().err

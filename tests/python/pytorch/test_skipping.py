@@ -91,6 +91,7 @@ def test_a_nan_from_the_loss(tmp_path, capsys, test):
 @pytest.mark.parametrize("options", [{}, {"trace": False}, {"every": 5}], ids=str)
 @pytest.mark.parametrize("logs", [torch.Tensor.item, torch.Tensor.detach], ids=["number", "tensor"])
 @pytest.mark.parametrize("place", ["model", "loss"])
+@pytest.mark.every_pair
 def test_a_nan_that_is_logged(tmp_path, capsys, place, logs, options):
     assert assert_same_when_late(tmp_path, capsys, TESTS["bound"], place, logs, **options)["step"] == 2
 

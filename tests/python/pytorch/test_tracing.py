@@ -99,6 +99,7 @@ class Checkpointed(nn.Module):
 
 
 @pytest.mark.parametrize("is_reentrant", [False, True])
+@pytest.mark.every_value
 def test_checkpointing(folder, tmp_path, is_reentrant):
     model = Checkpointed(nn.Sequential(mlp(), Apply(distances), nn.Dropout(0.1)), is_reentrant)
     assert train(folder, model, lambda model, x, y: model(x).sum()) == SQRT
@@ -322,6 +323,7 @@ def test_only_evaluation_fails(folder):
 
 
 @pytest.mark.parametrize("how", ["wrapper", "afterwards", "in place", "loss"])
+@pytest.mark.every_value
 def test_compiled_code_is_rerun_eagerly(folder, how):
     torch.compiler.reset()
     model = called = nn.Sequential(mlp(), Apply(lambda x: x if how == "loss" else distances(x)))
@@ -364,6 +366,7 @@ def normalized(scores):
     ids=["distribution", "sampler", "loss"],
 )
 @pytest.mark.parametrize("is_inside", [False, True])
+@pytest.mark.every_pair
 def test_a_nan_that_raises_before_there_is_a_loss(folder, test, is_inside):
     model = nn.Sequential(
         nn.Linear(4, 3, bias=False), Apply(lambda x: test(normalized(x)) if is_inside else x)
@@ -460,6 +463,7 @@ def division_in(change):
 
 @pytest.mark.parametrize("every", [1, 100])
 @pytest.mark.parametrize("change", [in_place, through_data, assigned])
+@pytest.mark.every_pair
 def test_clipping_that_is_written_by_hand(folder, change, every):
     def loop(model, optimizer, data, loss_of, run):
         for step, (x, y) in enumerate(data):

@@ -109,6 +109,7 @@ def test_a_step_has_only_its_own_optimizers_gradients(folder):
     ("critic_steps", "every", "critic", "generator"),
     [(1, 2, [0, 4, 8], [1, 5, 9]), (2, 3, [0, 4, 9, 13], [2, 11]), (30, 100, [0, 103], [61])],
 )
+@pytest.mark.every_value
 def test_every_counts_each_optimizers_own_steps(folder, critic_steps, every, critic, generator):
     play(folder, 6, critic_steps, every=every)
     assert steps_of(folder, "gradient/ModuleDict_D.weight") == critic
@@ -151,6 +152,7 @@ def test_a_container_is_evaluated_when_a_model_that_it_trains_is(folder):
 
 @pytest.mark.parametrize("as_number", [False, True])
 @pytest.mark.parametrize("look", ["no_grad", "inference_mode", "a long evaluation", "parts"])
+@pytest.mark.every_pair
 def test_a_call_before_log_does_not_move_the_loss(folder, look, as_number):
     model = Net()
     optimizer, losses = sgd(model), []
@@ -208,6 +210,7 @@ def test_a_discriminator_that_is_watched_alone(folder):
 
 
 @pytest.mark.parametrize("how", ["one backward pass", "one each", "a closure"])
+@pytest.mark.every_value
 def test_an_update_in_eval_mode_on_many_calls_is_one_step(folder, how):
     model = Net().eval()
     optimizer = sgd(model)

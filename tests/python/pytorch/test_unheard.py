@@ -74,6 +74,7 @@ def out_of_sight(model):
         *((each, True) for each in (by_hand, within_backward, without_backward, out_of_sight)),
     ],
 )
+@pytest.mark.every_pair
 def test_a_step_ends_when_the_weights_have_moved(folder, capsys, either_path, step, logs, steps):
     model, losses = Net(), []
     with omitting("cannot be heard", model, folder, optimizer=sgd(model)) as run:

@@ -40,6 +40,7 @@ def stalls(folder, form, room=math.inf, **options):
 
 @pytest.mark.parametrize("every", [1, 4])
 @pytest.mark.parametrize("form", LOOPS)
+@pytest.mark.every_value
 def test_a_healthy_step_never_does(folder, form, every):
     assert stalls(folder, LOOPS[form], every=every) == 0
 
