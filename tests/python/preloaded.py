@@ -1,11 +1,12 @@
-"""Runs scripts in forks of one process that has imported PyTorch, which takes a new process several seconds.
+"""Runs scripts in forks of one process that has imported a framework, which takes a new one several seconds.
 
 `start(*preloaded.python(), script)` stands for `start(sys.executable, script)`. The script has the command's
 streams, folder, variables and signals, and ends as any interpreter does. What happens as Python starts, or as
-PyTorch is imported, can be tested only in a new process.
+the framework is imported, can be tested only in a new process.
 """
 
 import atexit
+import contextlib
 import functools
 import gc
 import importlib
@@ -25,7 +26,7 @@ STREAMS = [0, 1, 2]
 
 
 @functools.cache
-def python(interpreter=sys.executable):
+def python(interpreter=sys.executable, framework="torch"):
     """The words of a command that come before the script."""
     from support import ENVIRONMENT
 
@@ -34,7 +35,7 @@ def python(interpreter=sys.executable):
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(address)
         listener.listen()
-        command = [interpreter, __file__, "serve", str(listener.fileno())]
+        command = [interpreter, __file__, "serve", str(listener.fileno()), framework]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         server = subprocess.Popen(
             command, env=ENVIRONMENT | {"PYTHONPATH": ""}, pass_fds=[listener.fileno()], **pipes
@@ -66,14 +67,19 @@ def ask(address, *words):
     sys.exit(status)
 
 
-def serve(descriptor):
+def import_torch():
+    sys.modules["triton"] = None  # which would report leaks at exit, from a frozen heap
+    importlib.import_module("torch._dynamo")  # as any optimizer does
+    del sys.modules["triton"]
+
+
+def serve(descriptor, framework):
     gc.disable()
     import numpy as np
-    import torch._dynamo  # as any optimizer does
 
-    gc.freeze()  # or else each fork's collections copy every page
+    import_torch() if framework == "torch" else importlib.import_module(framework)
+    gc.freeze()  # or else each fork's collections copy every page, and so does its exit
     gc.enable()
-    atexit.register(gc.unfreeze)  # or else Triton reports leaks
     with (
         accept_in_a_fork(socket.socket(fileno=int(descriptor))) as connection,
         connection.makefile() as lines,
@@ -91,7 +97,9 @@ def serve(descriptor):
     os.environ.clear()
     os.environ.update(variables)
     sys.stdout.reconfigure(line_buffering=bool(variables.get("PYTHONUNBUFFERED")))
-    torch.seed(), np.random.seed()
+    np.random.seed()
+    if framework == "torch":
+        sys.modules["torch"].seed()
     run_as_main(words)
 
 
@@ -110,9 +118,10 @@ def accept_in_a_fork(listener):
 
 def supervise(child, connection, lines):
     def pass_on_signals():
-        for line in lines:
-            os.kill(child, int(line))
-        os.kill(child, signal.SIGKILL)  # since the stand-in was killed
+        with contextlib.suppress(ProcessLookupError):
+            for line in lines:
+                os.kill(child, int(line))
+            os.kill(child, signal.SIGKILL)  # since the stand-in was killed
 
     threading.Thread(target=pass_on_signals, daemon=True).start()
     try:
