@@ -3,11 +3,11 @@
 import contextlib
 import json
 import socket
-import sys
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import preloaded
 import pytest
 import tensorflow.compat.v1 as tf
 from hooks import EVERY_STEP, assert_same_bits, checked, run_example, run_for_smdebug
@@ -345,7 +345,11 @@ def free_address():
 
 def test_a_cluster_names_its_workers(tmp_path):
     cluster = {kind: [free_address()] for kind in ("ps", "chief", "worker")}
-    command = sys.executable, Path(__file__).parent / "scripts/train_in_cluster.py", tmp_path
+    command = (
+        *preloaded.python(framework="tensorflow"),
+        Path(__file__).parent / "scripts/train_in_cluster.py",
+        tmp_path,
+    )
     server, *trainers = (
         start(*command, TF_CONFIG=json.dumps({"cluster": cluster, "task": {"type": kind, "index": 0}}))
         for kind in cluster
