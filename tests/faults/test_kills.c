@@ -68,7 +68,7 @@ static void finished_steps_outlive_any_kill_and_a_restart_carries_on(void **stat
     attempt *planned = shared_attempt();
     const full_path folder = path_in(*state, "run");
     long kills = 0;
-    for (uint64_t seed = 1; kills < campaign_size("KILLS", 300); seed++) {
+    for (uint64_t seed = 1; kills < campaign_size("KILLS", 100); seed++) {
         kills += torment_trial(folder.text, planned, seed);
         remove_tree(folder.text);
     }

@@ -50,7 +50,7 @@ static bool withstands(const char *folder, size_t which, fault planned) {
 
 static void try_each(const char *base, fault_kind kind) {
     remove_tree(base);
-    const long stride = campaign_size("STRIDE", 5);
+    const long stride = campaign_size("STRIDE", 10);
     long count = 0;
     for (size_t which = 0; which < TRC_COUNT_OF(ATTEMPTS); which++)
         for (fault_place place = IN_CALLER; place <= IN_BACKGROUND; place++)

@@ -1,7 +1,8 @@
 /* Holds this build's best kernel to the scalar one, bit for bit, and both to the plain definitions.
  * It uses no test library, so that it also builds for wasm and for Arm.
  *
- *     properties EXPECTED_KERNEL     prints a checksum of all results, which is the same on every build */
+ *     properties EXPECTED_KERNEL CASES   prints a checksum of all results, which is the same on every build
+ */
 #include "base/endian.h"
 #include "system/crc32c_hardware.h"
 #include "tensor/stats.h"
@@ -12,7 +13,7 @@
 #include <stdlib.h>
 
 /* Most cases are small, and some have several chunks. */
-enum { CASES = 2000, MOST_ELEMENTS = 3 * TRC_STATS_CHUNK };
+enum { MOST_ELEMENTS = 3 * TRC_STATS_CHUNK };
 
 /* What docs/reference/histograms.md promises for tensors that are large. */
 enum { LEAST_LARGE = 4096, EXACT_TAIL = 16 };
@@ -306,12 +307,14 @@ static void check_case(trc_dtype dtype, const trc_crc32c *crc, uint32_t *checksu
 }
 
 int main(int argc, char **argv) {
-    CHECK(argc == 2 && strcmp(trc_kernel_best()->name, argv[1]) == 0);
+    CHECK(argc == 3 && strcmp(trc_kernel_best()->name, argv[1]) == 0);
     static trc_crc32c crc;
     trc_crc32c_init(&crc);
     trc_crc32c_use_hardware(&crc);
     uint32_t checksum = 0;
-    for (case_number = 0; case_number < CASES; case_number++) {
+    const long cases = strtol(argv[2], NULL, 10);
+    CHECK(cases > 0);
+    for (case_number = 0; case_number < cases; case_number++) {
         const trc_dtype floats[] = {TRC_FLOAT32,  TRC_FLOAT64, TRC_FLOAT32,
                                     TRC_BFLOAT16, TRC_FLOAT64, TRC_FLOAT16};
         uint32_t dtype = floats[below(TRC_COUNT_OF(floats))];

@@ -41,8 +41,17 @@ async function outcomeOf(command, args, { copy, varies }) {
   return { status, stdout, stderr, files: filesIn(cwd, varies) };
 }
 
+let turn = 0;
+
+/** Every subcommand opens a trial in the same way. So only info has each place, unless SLOW is set. */
+function placesFor(line) {
+  if (!line.includes("@")) return [[]];
+  const places = Object.entries(PLACES);
+  return process.env.SLOW || line.startsWith("info") ? places : [places[turn++ % places.length]];
+}
+
 for (const [line, status, pattern, extras = {}] of CASES) {
-  for (const [kind, place] of line.includes("@") ? Object.entries(PLACES) : [[]]) {
+  for (const [kind, place] of placesFor(line)) {
     test(kind ? `${line}, as a ${kind}` : line, async () => {
       const args = line.split(" ").map((word) =>
         word

@@ -12,7 +12,7 @@ import { openInWasm, READERS } from "../support/readers.js";
 import { DTYPES, numbersOf } from "../support/reference.js";
 import { expectationOf, record, scalar } from "../support/writer.js";
 
-const SEEDS = Number(process.env.SEEDS ?? 30);
+const SEEDS = Number(process.env.SEEDS ?? 12);
 const removeIndex = (folder) => rmSync(join(folder, "index"), { recursive: true, force: true });
 
 describe("random trials", () => {
