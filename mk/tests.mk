@@ -28,6 +28,10 @@ build/objects/sanitized/%.o: %.c $(GENERATED) mk/native.mk mk/tests.mk
 	@mkdir -p $(@D)
 	$(call SHOW,cc) $(CC) $(NATIVE_FLAGS) $(call warnings_for,$<) $(SANITIZE) -fPIC -MMD -MP -c $< -o $@
 
+# The tests spend less time in these than the optimiser would.
+COLD_SOURCES := $(filter $(addsuffix /%,$(addprefix shared/,api check command query sweep)),$(CORE_SOURCES))
+$(call objects,sanitized,$(COLD_SOURCES)): SANITIZE += -O0
+
 $(CORE_TESTS): build/%: build/objects/sanitized/%.o build/objects/sanitized/tests/core/support.o $(SANITIZED_LIBRARY)
 	@mkdir -p $(@D)
 	$(call SHOW,link) $(CC) $(SANITIZE) $^ $(NATIVE_LIBS) $(shell pkg-config --libs cmocka) -o $@

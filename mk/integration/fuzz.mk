@@ -28,6 +28,9 @@ build/objects/fuzz/%.o: %.c $(GENERATED) build/vendor/.fetched
 		-gline-tables-only -fno-omit-frame-pointer $(FUZZ_SANITIZE) -fno-sanitize-recover=all \
 		-fsanitize-recover=pointer-overflow -MMD -MP -c $< -o $@
 
+# The fuzzer spends next to no time in these.
+$(call objects,fuzz,$(filter shared/command/% shared/sweep/%,$(CORE_SOURCES))): FUZZ_SANITIZE += -O0
+
 # UBSan is for our own code. Loops over bytes would be slow with coverage, and teach the fuzzer nothing.
 build/objects/fuzz/build/%.o: FUZZ_SANITIZE := -fsanitize=fuzzer-no-link,address
 $(call objects,fuzz,$(ZLIB_PARTS:%=build/vendor/%.c) native/src/system/crc32c_hardware.c shared/format/crc32c.c \
