@@ -22,6 +22,13 @@ function lagging(name, { all_steps: steps }) {
   return folder;
 }
 
+function lackOf({ all_steps: steps, step_modes: modes }) {
+  const step = steps.at(-1);
+  const [mode, number] = modes[step];
+  const words = number === step ? `step ${step}` : `${mode} step ${number} \\(global step ${step}\\)`;
+  return new RegExp(`the digest lacks ${words}\\.`);
+}
+
 for (const name of CORPUS) {
   describe(name, () => {
     const expected = expectedOf(name);
@@ -41,7 +48,7 @@ for (const name of CORPUS) {
       ],
       "with a digest": [() => digested],
       "with a digest and no index": [changed(removeIndex)],
-      "with a digest that lags": [() => lagging(name, expected), { problems: /the digest lacks step \d+\./ }],
+      "with a digest that lags": [() => lagging(name, expected), { problems: lackOf(expected) }],
       "with damaged rows": [
         changed((folder) => flipByte(segmentIn(folder), 20)),
         { problems: /segment: the record at byte 0 is damaged/ },
