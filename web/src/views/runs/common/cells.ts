@@ -74,7 +74,7 @@ export function renderCell(
   const isFault = typeof entry === "number" && !Number.isFinite(entry);
   const isAwaited = !row.summary || (!row.verdict && (column === VERDICT || column === FINDING));
   const look = `${isText ? "text" : ""} ${isFault ? "fault" : entry === undefined ? "muted" : ""}`;
-  return html`<td class=${look} aria-colindex=${place} title=${entry ?? nothing}>
-    ${isAwaited ? "…" : textOf(entry)}
-  </td>`;
+  const text = isAwaited ? "…" : textOf(entry);
+  // One text node, since a scroll makes a hundred cells at each frame.
+  return html`<td class=${look} aria-colindex=${place} title=${entry ?? nothing} .textContent=${text}></td>`;
 }
