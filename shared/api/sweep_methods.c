@@ -62,7 +62,9 @@ static trc_status start_reading(trc_call *call) {
 }
 
 static trc_status answer_reading(trc_call *call, trc_json *json) {
-    trc_sweep_reading_answer(call->query, json, trc_json_add_array(json, json->root, "runs"));
+    const trc_span numbers = trc_sweep_reading_answer(call->query, json);
+    call->answer_bytes = numbers.bytes;
+    call->answer_size = numbers.size;
     return TRC_OK;
 }
 

@@ -67,12 +67,20 @@ size_t trc_text_read_integer(const char *text, size_t size, int64_t *number) {
     return digits;
 }
 
+/* strspn makes a table at each call in wasm. */
+static size_t count_within(const char *text, char least, char most) {
+    size_t count = 0;
+    while (text[count] >= least && text[count] <= most)
+        count++;
+    return count;
+}
+
 /* Compares the numbers that start both texts, of any length, and moves past them. */
 static int compare_numbers(const char **left, const char **right) {
-    const char *a = *left + strspn(*left, "0");
-    const char *b = *right + strspn(*right, "0");
-    const size_t a_digits = strspn(a, "0123456789");
-    const size_t b_digits = strspn(b, "0123456789");
+    const char *a = *left + count_within(*left, '0', '0');
+    const char *b = *right + count_within(*right, '0', '0');
+    const size_t a_digits = count_within(a, '0', '9');
+    const size_t b_digits = count_within(b, '0', '9');
     *left = a + a_digits;
     *right = b + b_digits;
     if (a_digits != b_digits)

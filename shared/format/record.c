@@ -6,28 +6,22 @@
 
 enum { LENGTH_SIZE = 8 };
 
-static uint32_t mask(uint32_t crc) {
-    return (crc >> 15 | crc << 17) + 0xA282EAD8U;
-}
-
 void trc_record_encode_header(const trc_crc32c *crc, uint64_t payload_size,
                               uint8_t header[TRC_RECORD_HEADER_SIZE]) {
     trc_store_u64(header, payload_size);
-    trc_store_u32(header + LENGTH_SIZE, mask(trc_crc32c_extend(crc, 0, header, LENGTH_SIZE)));
+    trc_store_u32(header + LENGTH_SIZE,
+                  trc_record_checked_footer(trc_crc32c_extend(crc, 0, header, LENGTH_SIZE)));
 }
 
 bool trc_record_decode_header(const trc_crc32c *crc, const uint8_t header[TRC_RECORD_HEADER_SIZE],
                               uint64_t *record_size) {
     const uint64_t payload_size = trc_load_u64(header);
     if (payload_size > TRC_MAX_INTEGER - TRC_RECORD_FRAMING_SIZE ||
-        trc_load_u32(header + LENGTH_SIZE) != mask(trc_crc32c_extend(crc, 0, header, LENGTH_SIZE)))
+        trc_load_u32(header + LENGTH_SIZE) !=
+            trc_record_checked_footer(trc_crc32c_extend(crc, 0, header, LENGTH_SIZE)))
         return false;
     *record_size = payload_size + TRC_RECORD_FRAMING_SIZE;
     return true;
-}
-
-uint32_t trc_record_checked_footer(uint32_t payload_crc) {
-    return mask(payload_crc);
 }
 
 /* protobuf-c gives NULL for bad bytes and for a failed allocation alike. */

@@ -25,7 +25,9 @@ bool trc_record_decode_header(const trc_crc32c *crc, const uint8_t header[TRC_RE
                               uint64_t *record_size);
 
 /* The footer of a payload with this CRC32C. */
-uint32_t trc_record_checked_footer(uint32_t payload_crc);
+static inline uint32_t trc_record_checked_footer(uint32_t payload_crc) {
+    return (payload_crc >> 15 | payload_crc << 17) + 0xA282EAD8U;
+}
 
 /* TRC_DAMAGED comes with no message. On success the caller passes *message to trc_message_free. */
 trc_status trc_message_unpack(const ProtobufCMessageDescriptor *type, trc_span bytes, void **message);

@@ -33,6 +33,7 @@ typedef struct {
     open_run open[MOST_OPEN_RUNS]; /* the oldest first */
     trc_prose path;
     trc_metric_labels labels;
+    trc_shared_metrics metrics;
 } reading;
 
 typedef struct {
@@ -178,7 +179,7 @@ static trc_status finish(reading *self, open_run *run) {
     trc_json json = trc_json_begin();
     trc_json_add_text(&json, json.root, "path", path_of(self, run));
     if (run->outcome == TRC_OK)
-        trc_summary_query_answer(run->query, &json);
+        trc_summary_query_share(run->query, &self->metrics, &json);
     else
         trc_summary_add_failure(&json, state->loader->name, trc_error_message(run->outcome, &error));
     const trc_status status = trc_json_finish(&json, &self->summaries[run->place]);
@@ -248,6 +249,8 @@ static void release(trc_query *query) {
     free(self->runs.items);
     trc_prose_release(&self->path);
     trc_metric_labels_release(&self->labels);
+    trc_names_release(&self->metrics.lists);
+    free(self->metrics.numbers.items);
 }
 
 trc_query *trc_sweep_reading_new(trc_trial *trial, trc_ids runs) {
@@ -261,8 +264,14 @@ trc_query *trc_sweep_reading_new(trc_trial *trial, trc_ids runs) {
     return &self->query;
 }
 
-void trc_sweep_reading_answer(const trc_query *query, trc_json *json, cJSON *list) {
+trc_span trc_sweep_reading_answer(const trc_query *query, trc_json *json) {
     const reading *self = (const reading *)query;
+    cJSON *list = trc_json_add_array(json, json->root, "runs");
     for (size_t i = 0; list != NULL && i < self->runs.count; i++)
         json->failed |= !cJSON_AddItemToArray(list, cJSON_CreateRaw(self->summaries[i]));
+    list = trc_json_add_array(json, json->root, "lists");
+    for (size_t i = 0; list != NULL && i < self->metrics.lists.texts.count; i++)
+        json->failed |= !cJSON_AddItemToArray(list, cJSON_CreateRaw(self->metrics.lists.texts.items[i]));
+    return (trc_span){(const uint8_t *)self->metrics.numbers.items,
+                      self->metrics.numbers.count * sizeof(double)};
 }

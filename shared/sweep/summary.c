@@ -236,52 +236,73 @@ trc_query *trc_summary_query_new(trc_trial *trial, trc_metric_labels *labels) {
 
 /* Metrics are written as text, since cJSON's nodes and numbers would take as long as reading a small log. */
 
-static void put(trc_prose *out, const char *text) {
-    trc_prose_append(out, text, strlen(text));
+enum { MOST_AFTER_NAME = 160 + 4 * TRC_DECIMAL_SIZE };
+
+static inline char *put(char *out, const char *text) {
+    const size_t size = strlen(text);
+    return (char *)memcpy(out, text, size) + size;
 }
 
-static void put_number(trc_prose *out, const char *before, double number) {
-    char digits[TRC_DECIMAL_SIZE];
-    put(out, before);
-    if (isfinite(number))
-        trc_prose_append(out, digits, trc_decimal_write(number, digits));
-    else
-        trc_prose_add_json_text(out, digits, trc_decimal_write(number, digits));
+static char *put_number(char *out, double number) {
+    const bool is_quoted = !isfinite(number);
+    *out = '"';
+    out += is_quoted;
+    out += trc_decimal_write(number, out);
+    *out = '"';
+    return out + is_quoted;
 }
 
-static void put_metric(trc_prose *out, const char *name, const metric *of) {
-    put(out, "{\"name\":");
-    trc_prose_add_json_text(out, name, strlen(name));
-    put(out, ",\"mode\":\"");
-    put(out, trc_mode_name(of->mode));
-    put(out, "\",\"kind\":\"");
-    put(out, trc_role_name(of->label.role));
+static void add_metric(trc_prose *out, const char *name, const metric *of, bool has_numbers) {
+    char rest[MOST_AFTER_NAME];
+    char *end = put(put(rest, ",\"mode\":\""), trc_mode_name(of->mode));
+    end = put(put(end, "\",\"kind\":\""), trc_role_name(of->label.role));
     if (of->label.goal != TRC_NO_GOAL)
-        put(out, of->label.goal == TRC_MINIMISE ? "\",\"goal\":\"min" : "\",\"goal\":\"max");
-    put(out, of->label.is_bookkeeping ? "\",\"bookkeeping\":true" : "\"");
-    put_number(out, ",\"count\":", (double)of->count);
-    put_number(out, ",\"last\":", of->last);
-    put_number(out, ",\"min\":", of->min);
-    put_number(out, ",\"max\":", of->max);
-    put(out, "}");
+        end = put(end, of->label.goal == TRC_MINIMISE ? "\",\"goal\":\"min" : "\",\"goal\":\"max");
+    *end++ = '"';
+    if (of->label.is_bookkeeping)
+        end = put(end, ",\"bookkeeping\":true");
+    if (has_numbers) {
+        end = put_number(put(end, ",\"count\":"), (double)of->count);
+        end = put_number(put(end, ",\"last\":"), of->last);
+        end = put_number(put(end, ",\"min\":"), of->min);
+        end = put_number(put(end, ",\"max\":"), of->max);
+    }
+    *end++ = '}';
+    trc_prose_add_json_text(out, name, strlen(name));
+    trc_prose_append(out, rest, (size_t)(end - rest));
 }
 
 static void add_written(trc_json *json, const char *key, const trc_prose *text) {
     trc_json_add_named(json, json->root, key, text->failed ? NULL : cJSON_CreateRaw(trc_prose_text(text)));
 }
 
-static void add_metrics(const summary_query *self, trc_json *json) {
-    TRC_SCOPED(trc_prose) list = {0};
-    put(&list, "[");
+static void list_metrics(const summary_query *self, bool has_numbers, trc_prose *list) {
+    trc_prose_append(list, "[", 1);
     for (size_t i = 0; i < self->metrics.count; i++) {
         const metric *each = &self->metrics.items[i];
         if (each->count == 0)
             continue;
-        put(&list, list.bytes.count > 1 ? "," : "");
-        put_metric(&list, catalog_of(self)->tensor_names.texts.items[each->tensor], each);
+        const char *start = list->bytes.count > 1 ? ",{\"name\":" : "{\"name\":";
+        trc_prose_append(list, start, strlen(start));
+        add_metric(list, catalog_of(self)->tensor_names.texts.items[each->tensor], each, has_numbers);
     }
-    put(&list, "]");
-    add_written(json, "metrics", &list);
+    trc_prose_append(list, "]", 1);
+}
+
+static trc_status share_metrics(const summary_query *self, trc_shared_metrics *shared, uint32_t *id) {
+    for (size_t i = 0; i < self->metrics.count; i++) {
+        const metric *each = &self->metrics.items[i];
+        if (each->count == 0)
+            continue;
+        const double numbers[] = {(double)each->count, each->last, each->min, each->max};
+        double *room = TRC_ARRAY_OPEN(&shared->numbers, shared->numbers.count, TRC_COUNT_OF(numbers));
+        if (room == NULL)
+            return TRC_NO_MEMORY;
+        memcpy(room, numbers, sizeof numbers);
+    }
+    TRC_SCOPED(trc_prose) list = {0};
+    list_metrics(self, false, &list);
+    return list.failed ? TRC_NO_MEMORY : trc_names_add(&shared->lists, trc_prose_text(&list), id);
 }
 
 static double latest_time(const trc_trial *trial) {
@@ -298,8 +319,7 @@ static void add_table(trc_json *json, const char *key, const cJSON *table) {
     trc_json_add_members(json, trc_json_add_object(json, json->root, key), table);
 }
 
-void trc_summary_query_answer(const trc_query *query, trc_json *json) {
-    const trc_trial *trial = query->trial;
+static void add_all_but_metrics(const trc_trial *trial, trc_json *json) {
     const trc_catalog *catalog = &trial->catalog;
     trc_json_add_text(json, json->root, "format", trc_loader_of(trial)->name);
     trc_json_add_integer(json, json->root, "fingerprint", trc_run_fingerprint(trial));
@@ -309,14 +329,31 @@ void trc_summary_query_answer(const trc_query *query, trc_json *json) {
     const double time = latest_time(trial);
     if (time > 0 && isfinite(time)) {
         TRC_SCOPED(trc_prose) digits = {0};
-        put_number(&digits, "", time);
+        char text[TRC_DECIMAL_SIZE];
+        trc_prose_append(&digits, text, trc_decimal_write(time, text));
         add_written(json, "lastTime", &digits);
     }
     if (trial->traits->has_end_marker)
         trc_json_add_bool(json, json->root, "ended", trial->ended);
     add_table(json, "hyperparameters", trial->metadata.hyperparameters.root);
     add_table(json, "environment", trial->metadata.environment.root);
-    add_metrics((const summary_query *)query, json);
+}
+
+void trc_summary_query_answer(const trc_query *query, trc_json *json) {
+    add_all_but_metrics(query->trial, json);
+    TRC_SCOPED(trc_prose) list = {0};
+    list_metrics((const summary_query *)query, true, &list);
+    add_written(json, "metrics", &list);
+}
+
+void trc_summary_query_share(const trc_query *query, trc_shared_metrics *shared, trc_json *json) {
+    add_all_but_metrics(query->trial, json);
+    const size_t first = shared->numbers.count;
+    uint32_t id = 0;
+    json->failed |= share_metrics((const summary_query *)query, shared, &id) != TRC_OK;
+    cJSON *pair = trc_json_add_array(json, json->root, "metrics");
+    trc_json_add_integer(json, pair, NULL, id);
+    trc_json_add_integer(json, pair, NULL, (int64_t)first);
 }
 
 void trc_summary_add_failure(trc_json *json, const char *format, const char *message) {

@@ -34,8 +34,9 @@ trc_query *trc_sweep_search_new(trc_trial *trial);
  * read gets a summary that says why. */
 trc_query *trc_sweep_reading_new(trc_trial *trial, trc_ids runs);
 
-/* Adds a finished reading's summaries to a list, each with its "path". */
-void trc_sweep_reading_answer(const trc_query *query, trc_json *json, cJSON *list);
+/* Adds a finished reading's "runs", each with its "path", and the "lists" of their trc_shared_metrics. Gives
+ * the numbers, which the query still owns. */
+trc_span trc_sweep_reading_answer(const trc_query *query, trc_json *json);
 
 /* False unless the last search has kept that folder's listing, which the reply then borrows. */
 bool trc_sweep_find_listing(const trc_sweep *sweep, const char *folder, trc_reply *listing);

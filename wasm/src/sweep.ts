@@ -1,5 +1,5 @@
 // The public Sweep, over any engine. It keeps what the core has told it, and asks in batches for the rest.
-import type { Engine, Request } from "./engine.js";
+import type { Answer, Engine, Request } from "./engine.js";
 import { lastName } from "./runs.js";
 import { Session, unlessAborted } from "./session.js";
 import type { Judgement, RunToJudge } from "./sweep-engine.js";
@@ -20,6 +20,31 @@ export function reviveMetrics(metrics: Api.MetricSummary[]): void {
     if (typeof metric.last === "string") metric.last = NON_FINITE[metric.last] ?? NaN;
     if (typeof metric.min === "string") metric.min = metric.max = NaN;
   }
+}
+
+/** See trc_shared_metrics in shared/sweep/summary.h. A run that could not be read has an empty list. */
+function summariesIn({ json, bytes }: Answer): Api.RunSummary[] {
+  const { runs, lists } = json as { runs: Api.RunSummary[]; lists: Api.MetricSummary[][] };
+  const numbers = new Float64Array(bytes);
+  for (const run of runs) {
+    const [list, first] = run.metrics as unknown as [number?, number?];
+    let at = first ?? 0;
+    run.metrics = (lists[list ?? -1] ?? []).map(({ name, mode, kind, goal, bookkeeping }) => {
+      const metric: Api.MetricSummary = {
+        name,
+        mode,
+        kind,
+        count: numbers[at++] ?? 0,
+        last: numbers[at++] ?? NaN,
+        min: numbers[at++] ?? NaN,
+        max: numbers[at++] ?? NaN,
+      };
+      if (goal) metric.goal = goal;
+      if (bookkeeping) metric.bookkeeping = true;
+      return metric;
+    });
+  }
+  return runs;
 }
 
 /** `read` gives the results of its items, undefined for no news, and may leave out some at the end. */
@@ -109,13 +134,11 @@ class EngineSweep implements Api.Sweep {
     for (const path of changed) this.#summaries.delete(path);
     const unread = paths.filter((path) => !this.#summaries.has(path));
     await inBatches(unread, options, async (batch) => {
-      const { runs } = await this.#ask<{ runs: Api.RunSummary[] }>(
-        { method: "summariseRuns", paths: batch },
-        signal,
+      const runs = summariesIn(
+        await this.#session.ask({ method: "summariseRuns", paths: batch }, { signal }),
       );
       for (const run of runs) {
         run.name = run.path || (this.#topName ?? lastName(location));
-        reviveMetrics(run.metrics);
         this.#summaries.set(run.path, run);
       }
       return runs;

@@ -22,7 +22,7 @@ typedef struct {
     void (*begin_file)(trc_log_load *load, uint32_t file); /* optional */
     /* As a trc_record_taker does. */
     trc_status (*take)(trc_log_load *load, const trc_log_record *record, trc_error *phrase);
-    bool (*skim)(void *load, const trc_log_record *record); /* optional */
+    void (*skim)(void *load, trc_sound_records *records); /* optional */
     trc_status (*finish)(trc_log_load *load);
     void (*release)(trc_log_load *load);
 } trc_log_format;

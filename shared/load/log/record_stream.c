@@ -33,7 +33,8 @@ typedef struct {
     size_t size, at;
     uint64_t offset;
     bool is_last;
-    size_t wanted; /* the size of a record that it has only the start of */
+    size_t sound_end; /* of the short records that have been checked ahead */
+    size_t wanted;    /* the size of a record that it has only the start of */
 } piece;
 
 static const trc_crc32c *crc_of(const stream *self) {
@@ -135,35 +136,37 @@ static trc_status take_record(stream *self, piece *in, size_t size) {
     return TRC_OK;
 }
 
-/* Goes on for as long as records are short, sound and skimmed. It leaves any other as it is. */
-static void skim_records(stream *self, piece *in) {
+/* Of the records from `start` on that are short, whole and sound. */
+static size_t end_of_sound(const stream *self, const piece *in, size_t start) {
     const trc_crc32c *crc = crc_of(self);
     const uint8_t *const end = in->bytes + in->size;
-    const uint8_t *at = in->bytes + in->at;
-    trc_log_record record = {.file = self->file};
-    uint32_t last_crc = 0;
-    int64_t count = 0;
-    for (; end - at >= TRC_RECORD_FRAMING_SIZE; count++) {
+    const uint8_t *at = in->bytes + start;
+    while (end - at >= TRC_RECORD_FRAMING_SIZE) {
         const uint64_t size = trc_load_u64(at);
         const uint32_t header_crc = trc_load_u32(at + sizeof size);
+        const uint8_t *payload = at + TRC_RECORD_HEADER_SIZE;
         if (size >= SHORT_PAYLOAD || header_crc == 0 || header_crc != self->header_crcs[size] ||
-            (size_t)(end - at) - TRC_RECORD_FRAMING_SIZE < size)
+            (size_t)(end - at) - TRC_RECORD_FRAMING_SIZE < size ||
+            trc_load_u32(payload + size) !=
+                trc_record_checked_footer(trc_crc32c_extend(crc, 0, payload, (size_t)size)))
             break;
-        record.payload = (trc_span){at + TRC_RECORD_HEADER_SIZE, (size_t)size};
-        record.offset = in->offset + (size_t)(record.payload.bytes - in->bytes);
-        record.crc = trc_crc32c_extend(crc, 0, record.payload.bytes, record.payload.size);
-        if (trc_load_u32(record.payload.bytes + size) != trc_record_checked_footer(record.crc) ||
-            !self->taker.skim(self->taker.context, &record))
-            break;
-        last_crc = record.crc;
         at += TRC_RECORD_FRAMING_SIZE + size;
     }
-    if (count == 0)
+    return (size_t)(at - in->bytes);
+}
+
+static void skim_records(stream *self, piece *in) {
+    if (in->sound_end <= in->at)
+        in->sound_end = end_of_sound(self, in, in->at);
+    trc_sound_records records = {.file = self->file, .rest = {in->bytes + in->at, in->sound_end - in->at}};
+    self->taker.skim(self->taker.context, &records);
+    if (records.count == 0)
         return;
-    in->at = (size_t)(at - in->bytes);
+    in->at = in->sound_end - records.rest.size;
     self->state->read_to = in->offset + in->at;
-    self->state->last_crc = last_crc;
-    self->state->records.sound += count;
+    self->state->last_crc =
+        trc_crc32c_extend(crc_of(self), 0, records.last_payload.bytes, records.last_payload.size);
+    self->state->records.sound += records.count;
 }
 
 /* For a record whose header is sound. */
@@ -223,7 +226,10 @@ static trc_status receive(trc_task *task, const trc_reply *reply) {
         trc_problems_clear(problems, task->request.path, self->state->read_to);
     self->state->ends_in_damage = false;
 
-    piece in = {reply->bytes, reply->size, 0, task->request.offset, reply->size < task->request.size, 0};
+    piece in = {.bytes = reply->bytes,
+                .size = reply->size,
+                .offset = task->request.offset,
+                .is_last = reply->size < task->request.size};
     const trc_status status = take_piece(self, &in);
     mark_tail(self, &in);
     TRC_TRY(status);

@@ -13,14 +13,23 @@ typedef struct {
     uint32_t crc;
 } trc_log_record;
 
+/* Records that lie one after another in a file, all whole and sound. */
+typedef struct {
+    uint32_t file;
+    trc_span rest;
+    /* Of those that have been taken from its front */
+    int64_t count;
+    trc_span last_payload;
+} trc_sound_records;
+
 typedef struct {
     void *context;
     /* Optional. TRC_DAMAGED, with a message that completes "the record ...", becomes a problem too. */
     trc_status (*take)(void *context, const trc_log_record *record, trc_error *phrase);
     /* Optional. Also called if the file cannot be read, which is a problem as well. */
     trc_status (*end)(void *context);
-    /* Optional. Takes a record of the commonest kind sooner than `take` would, or else does nothing. */
-    bool (*skim)(void *context, const trc_log_record *record);
+    /* Optional. Takes records for as long as they are of the commonest kind, sooner than `take` would. */
+    void (*skim)(void *context, trc_sound_records *records);
 } trc_record_taker;
 
 /* `state` must stay where it is until the query's tasks are done. */

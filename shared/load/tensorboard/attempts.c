@@ -468,21 +468,15 @@ trc_status trc_attempts_add(trc_log_origin origin, uint32_t id, trc_point_form f
     return weigh(origin, id, point.step, is_first && advances && !file->has_ended_session);
 }
 
-bool trc_attempts_go_on(const trc_log_origin *origin, uint32_t id, const trc_track_point *point) {
-    const trc_log_folder *folder = folder_of(*origin);
-    trc_log_tag *tag = &folder->tags.items[id];
-    trc_point_track *track = tag->track;
+bool trc_attempts_may_go_on(const trc_log_origin *origin) {
     const bool may_follow_restart = origin->folder != TRC_LEADING_FOLDER &&
                                     origin->log->folders.items[TRC_LEADING_FOLDER].restarts.count > 0;
-    const bool is_weighed = tag->start.is_sought || (tag->start.seen == 0 && tag->start.stride > 0);
-    if (track == NULL || tag->file != origin->file || may_follow_restart || is_weighed ||
-        origin->trial->attempts_shown != 0 || point->step <= tag->highest_step ||
-        !trc_point_track_add_next(track, point, origin->file, folder->attempt))
-        return false;
-    tag->highest_step = point->step;
+    return !may_follow_restart && origin->trial->attempts_shown == 0;
+}
+
+void trc_attempts_note_going_on(const trc_log_origin *origin, double latest_time) {
     trc_event_file *file = file_of(*origin);
-    if (point->wall_time > file->last_point_time)
-        file->last_point_time = point->wall_time;
+    if (latest_time > file->last_point_time)
+        file->last_point_time = latest_time;
     origin->trial->catalog.is_settled = false;
-    return true;
 }

@@ -1,9 +1,11 @@
 #include "load/tensorboard/events.h"
 
+#include "format/record.h"
 #include "format/wire.h"
 #include "load/tensorboard/fields.h"
 #include "load/tensorboard/hyperparameters.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #define NO_EVENT "is not a valid event"
@@ -273,22 +275,38 @@ static bool are_same(const uint8_t *a, const uint8_t *b, size_t size) {
     return difference == 0 && trc_load_u64(a + last) == trc_load_u64(b + last);
 }
 
-bool trc_tensorboard_skim(trc_tensorboard_decoder *decoder, const trc_log_record *record) {
+void trc_tensorboard_skim(trc_tensorboard_decoder *decoder, trc_sound_records *records) {
     trc_log_folder *folder = folder_of(decoder);
-    trc_track_point point;
-    const trc_span name = plain_scalar_of(record->payload, &point);
-    if (name.size == 0 || folder->tags.count == 0)
-        return false;
-    const uint32_t id = folder->tags.items[folder->latest_tag].successor;
-    decoder->origin.file = record->file;
-    if (folder->tags.items[id].name_size != name.size ||
-        !are_same((const uint8_t *)folder->names.texts.items[id], name.bytes, name.size) ||
-        !trc_attempts_go_on(&decoder->origin, id, &point))
-        return false;
-    folder->latest_tag = id;
-    if (point.wall_time > metadata_of(decoder)->latest_time)
-        metadata_of(decoder)->latest_time = point.wall_time;
-    return true;
+    decoder->origin.file = records->file;
+    if (folder->tags.count == 0 || !trc_attempts_may_go_on(&decoder->origin))
+        return;
+    trc_sound_records left = *records;
+    trc_log_tag *const tags = folder->tags.items;
+    char *const *const names = folder->names.texts.items;
+    const uint32_t attempt = folder->attempt;
+    uint32_t latest = folder->latest_tag;
+    double latest_time = -HUGE_VAL;
+    for (; left.rest.size > 0; left.count++) {
+        const trc_span payload = {left.rest.bytes + TRC_RECORD_HEADER_SIZE, trc_load_u32(left.rest.bytes)};
+        trc_track_point point;
+        const trc_span name = plain_scalar_of(payload, &point);
+        const uint32_t id = tags[latest].successor;
+        if (name.size == 0 || tags[id].name_size != name.size ||
+            !are_same((const uint8_t *)names[id], name.bytes, name.size) ||
+            !trc_log_tag_go_on(&tags[id], &point, left.file, attempt))
+            break;
+        latest = id;
+        latest_time = point.wall_time > latest_time ? point.wall_time : latest_time;
+        left.last_payload = payload;
+        left.rest = trc_span_skip(left.rest, TRC_RECORD_FRAMING_SIZE + payload.size);
+    }
+    *records = left;
+    if (left.count == 0)
+        return;
+    folder->latest_tag = latest;
+    trc_attempts_note_going_on(&decoder->origin, latest_time);
+    if (latest_time > metadata_of(decoder)->latest_time)
+        metadata_of(decoder)->latest_time = latest_time;
 }
 
 void trc_tensorboard_release(trc_tensorboard_decoder *decoder) {

@@ -19,7 +19,7 @@ typedef struct {
 trc_status trc_tensorboard_take(trc_tensorboard_decoder *decoder, const trc_log_record *record,
                                 trc_error *phrase);
 
-bool trc_tensorboard_skim(trc_tensorboard_decoder *decoder, const trc_log_record *record);
+void trc_tensorboard_skim(trc_tensorboard_decoder *decoder, trc_sound_records *records);
 
 void trc_tensorboard_release(trc_tensorboard_decoder *decoder);
 

@@ -131,8 +131,8 @@ static trc_status take(trc_log_load *load, const trc_log_record *record, trc_err
     return trc_tensorboard_take(&((tensorboard_load *)load)->decoder, record, phrase);
 }
 
-static bool skim(void *load, const trc_log_record *record) {
-    return trc_tensorboard_skim(&((tensorboard_load *)load)->decoder, record);
+static void skim(void *load, trc_sound_records *records) {
+    trc_tensorboard_skim(&((tensorboard_load *)load)->decoder, records);
 }
 
 static trc_status finish(trc_log_load *load) {

@@ -16,6 +16,22 @@ _BATCH = 256
 _OWN_COLUMNS = ("run", "verdict", "trouble", "message", "error", "last_step", "commit")
 
 
+def _read(source: Source, paths: list[str]) -> list[dict[str, Any]]:
+    """The answer's form is that of trc_shared_metrics in shared/sweep/summary.h."""
+    answer = source.ask("summariseRuns", paths=paths)
+    numbers = memoryview(answer.elements).cast("d") if answer.elements else ()
+    runs: list[dict[str, Any]] = answer.json["runs"]
+    for run in runs:
+        if run["metrics"]:
+            shared, first = run["metrics"]
+            own = iter(numbers[first:])
+            run["metrics"] = [
+                each | {key: next(own) for key in ("count", "last", "min", "max")}
+                for each in answer.json["lists"][shared]
+            ]
+    return runs
+
+
 def _summaries(store: Store) -> list[dict[str, Any]]:
     source = Source(store)
     found = source.ask("searchRuns").json
@@ -23,7 +39,7 @@ def _summaries(store: Store) -> list[dict[str, Any]]:
         warn(found["warning"])
     summaries: list[dict[str, Any]] = []
     while batch := found["paths"][len(summaries) : len(summaries) + _BATCH]:
-        summaries += source.ask("summariseRuns", paths=batch).json["runs"]
+        summaries += _read(source, batch)
     top = os.path.basename(store.name.rstrip("/"))
     runs = [{"name": each["path"] or top, "hyperparameters": each["hyperparameters"]} for each in summaries]
     named = source.ask("groupRuns", runs=runs).json["named"]
@@ -50,9 +66,9 @@ def _metrics(summary: dict[str, Any]) -> dict[str, float]:
         name = each["name"]
         if each["mode"] not in ("TRAIN", "GLOBAL") or name in values or name in _OWN_COLUMNS:
             name += f" ({each['mode']})"
-        values[name] = float(each["last"])
+        values[name] = each["last"]
         if "goal" in each:
-            values[f"{name} (best)"] = float(each[each["goal"]])
+            values[f"{name} (best)"] = each[each["goal"]]
     return values
 
 
