@@ -240,7 +240,7 @@ enum { MOST_AFTER_NAME = 160 + 4 * TRC_DECIMAL_SIZE };
 
 static inline char *put(char *out, const char *text) {
     const size_t size = strlen(text);
-    return (char *)memcpy(out, text, size) + size;
+    return (char *)memcpy(out, text, size + 1) + size;
 }
 
 static char *put_number(char *out, double number) {

@@ -79,6 +79,13 @@ static trc_status gather_members(membership *self, const cJSON *report) {
     return TRC_OK;
 }
 
+/* False once enough of its group have had theirs. */
+static bool take_turn(membership *self, const char *run) {
+    const uint32_t id = trc_names_find(&self->runs, run);
+    const uint32_t group = id < self->groups.count ? self->groups.items[id] : TRC_NO_ID;
+    return group >= self->in_full.count || self->in_full.items[group]++ < MOST_IN_FULL;
+}
+
 /* Those that need attention, the worst first, and only the worst few of each group. */
 static void add_runs(trc_prose *out, const cJSON *report, const layout *form) {
     TRC_SCOPED(membership) members = {0};
@@ -91,8 +98,7 @@ static void add_runs(trc_prose *out, const cJSON *report, const layout *form) {
         for (const cJSON *run = trc_json_first(report, "runs"); run != NULL; run = run->next) {
             if (trc_report_standing(run) != standing)
                 continue;
-            const uint32_t id = trc_names_find(&members.runs, trc_report_text(run, "run"));
-            if (id != TRC_NO_ID && members.in_full.items[members.groups.items[id]]++ >= MOST_IN_FULL) {
+            if (!take_turn(&members, trc_report_text(run, "run"))) {
                 left_out++;
                 continue;
             }
