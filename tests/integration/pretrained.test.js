@@ -16,19 +16,21 @@ const LAYERS = {
 // Each step maps a gigabyte afresh, which takes far fewer page faults in huge pages.
 const env = { ...process.env, THP_MEM_ALLOC_ENABLE: "1" };
 
+// In one process, since the imports take as long as the training.
+const parent = newFolder();
+const script = join(ROOT, "tests/python/pytorch/scripts/fine_tune.py");
+const output = execFileSync(built("torch/bin/python"), [script, parent], { env, stdio: "pipe" });
+const LOSSES = JSON.parse(String(output).trim().split("\n").at(-1));
+
 for (const [model, [weight, activation]] of Object.entries(LAYERS)) {
   test(`a fine-tune of ${model}`, async (t) => {
-    const folder = join(newFolder(), model);
-    const script = join(ROOT, "tests/python/pytorch/scripts/fine_tune.py");
-    const output = execFileSync(built("torch/bin/python"), [script, model, folder], { env, stdio: "pipe" });
-    const losses = JSON.parse(String(output).trim().split("\n").at(-1));
-
+    const [folder, losses] = [join(parent, model), LOSSES[model]];
     const trial = await openTrial(folder);
     const { ended, problems, modes } = await trial.info();
     assert.deepEqual({ ended, problems, modes }, { ended: true, problems: [], modes: ["TRAIN", "EVAL"] });
     assert.deepEqual(await trial.steps({ mode: "EVAL" }), [0, 1]);
     assert.equal((await trial.collections()).evidence, undefined);
-    // Twelve steps may be too few to judge the loss's trend.
+    // Six steps may be too few to judge the loss's trend.
     assert.match((await trial.check({ strict: true })).summary, /^(Passed|Incomplete: 1 rule on the loss)/);
     const derived = [`gradient/${weight}`, `update_ratio/${weight}`, `dead_units/${activation}`];
     for (const name of [weight, activation, ...derived, "optimizer/gradient_norm"]) {

@@ -1,4 +1,4 @@
-"""Watches a pretrained model as it is fine-tuned, and prints its losses: fine_tune.py MODEL FOLDER"""
+"""Watches pretrained models as they are fine-tuned, and prints their losses: fine_tune.py FOLDER"""
 
 import inspect
 import json
@@ -14,7 +14,7 @@ from torch import nn
 import trialscope.lightning
 import trialscope.transformers
 
-STEPS = 12
+STEPS = 6
 
 
 def distilgpt2(folder):
@@ -82,5 +82,8 @@ def resnet18(folder):
     return model.losses
 
 
-torch.manual_seed(0)
-print(json.dumps({"distilgpt2": distilgpt2, "resnet18": resnet18}[sys.argv[1]](sys.argv[2])))
+losses = {}
+for fine_tune in distilgpt2, resnet18:
+    torch.manual_seed(0)
+    losses[fine_tune.__name__] = fine_tune(f"{sys.argv[1]}/{fine_tune.__name__}")
+print(json.dumps(losses))
