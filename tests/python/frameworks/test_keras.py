@@ -124,6 +124,7 @@ def test_a_collection_can_have_a_layer_or_a_variable(folder):
     assert create_trial(folder).tensor_names(collection="mine") == ["fc/outputs", KERNEL, "rate:0"]
 
 
+@pytest.mark.any_backend
 def test_watch_records_the_rate_that_was_configured(folder):
     model = linear(keras.optimizers.Adam(0.001))
     with watch(model, folder, config={"depth": 1}, trace=False, on_error="raise"):
@@ -132,6 +133,7 @@ def test_watch_records_the_rate_that_was_configured(folder):
     assert create_trial(folder).hyperparameters().items() >= expected.items()
 
 
+@pytest.mark.any_backend
 def test_the_json_config_and_tensorboard(folder):
     config = {
         "LocalPath": str(folder),
@@ -243,6 +245,7 @@ def test_on_an_accelerator_tensors_are_measured_there(folder, monkeypatch):
             np.testing.assert_allclose(ours[figure], cores[figure], 1e-5, err_msg=f"{name} {figure}")
 
 
+@pytest.mark.any_backend
 def test_what_is_logged_before_and_after_fit_is_kept(folder):
     model = linear()
     with watch(model, folder, exclude="mae", on_error="raise") as run:
@@ -323,6 +326,7 @@ def test_every_step_has_its_own_loss_beside_the_running_mean(folder):
     assert series["value"] == pytest.approx(expected, 1e-5)
 
 
+@pytest.mark.any_backend
 def test_the_checks_judge_the_batches_loss(folder):
     model, labels = linear(keras.optimizers.SGD(0.01)), np.tile(X[:, :2], (70, 1))
     labels[760:768] += 4  # which the mean of the epoch hides
@@ -331,6 +335,7 @@ def test_the_checks_judge_the_batches_loss(folder):
     assert [(each["tensor"], each["step"]) for each in checked(folder)["LossSpike"]] == [("batch_loss", 190)]
 
 
+@pytest.mark.any_backend
 def test_what_is_logged_twice_in_a_step_is_averaged(folder):
     model = linear()
     with watch(model, folder, on_error="raise") as run:
@@ -366,6 +371,7 @@ def test_runs_on_one_model_can_be_closed_in_any_order(folder):
     assert [len(create_trial(folder / name).steps()) for name in "ab"] == [3, 6]
 
 
+@pytest.mark.any_backend
 def test_a_fit_of_the_models_own_keeps_its_arguments(folder):
     class Reordered(keras.Sequential):
         def fit(self, data, callbacks=None):
@@ -402,6 +408,7 @@ def test_a_step_with_a_nan_can_be_read_at_once_and_is_completed_later(folder, is
     assert checked(folder, status=1)["FirstNonFinite"][0]["step"] == 1
 
 
+@pytest.mark.any_backend
 def test_a_weight_that_never_moves_is_found(folder):
     model = linear(keras.optimizers.SGD(0.0))
     with watch(model, folder, on_error="raise"):
@@ -411,11 +418,13 @@ def test_a_weight_that_never_moves_is_found(folder):
     assert found["UnchangedTensor"][0]["tensor"] == KERNEL
 
 
+@pytest.mark.any_backend
 def test_the_example_is_healthy(folder):
     run_example("watch_keras.py", folder)
     assert checked(folder) == {}
 
 
+@pytest.mark.any_backend
 def test_the_command_watches_each_model_that_is_fitted(folder, monkeypatch, capsys):
     session = Session(Settings(out_dir=str(folder)))
     monkeypatch.setattr(supervision, "current", session)
@@ -430,6 +439,7 @@ def test_the_command_watches_each_model_that_is_fitted(folder, monkeypatch, caps
     assert capsys.readouterr().err.count("For more:") == 2
 
 
+@pytest.mark.any_backend
 def test_watch_needs_no_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with watch(model := linear()) as run:
