@@ -228,7 +228,8 @@ def test_an_interrupt_at_any_line_of_ours_leaves_a_trial_that_closes(kind, tmp_p
             raise KeyboardInterrupt
         return interrupt_at if "/trialscope/" in frame.f_code.co_filename else None
 
-    for line in range(1, 10**6, int(os.environ.get("STRIDE", "44"))):
+    stride = int(os.environ.get("STRIDE", {"watch": 44, "hook": 11}[kind]))
+    for line in range(1, 10**6, stride):
         model, folder, lines_left = nn.Linear(8, 3), tmp_path / str(line), line
         optimizer = sgd(model)
         # Unlike a signal, a tracer can raise just before the exit of a `with`, which is then never run.
