@@ -22,8 +22,10 @@ async function mainLines(page) {
   const chart = page.locator('[kind="main"]').getByRole("group").first();
   await chart.getByRole("img").waitFor();
   await settled(page);
-  const labels = Object.keys(await charted(page, await chart.getAttribute("aria-label")));
-  return labels.filter((label) => !/, (dots|of all|least|greatest)$/.test(label));
+  const lines = await charted(page, await chart.getAttribute("aria-label"));
+  const labels = Object.keys(lines).filter((label) => !/, (dots|of all|least|greatest)$/.test(label));
+  assert.ok(lines[labels[0]].length > 1, "the main chart is of a curve, and not of a final result");
+  return labels;
 }
 
 const troublesOn = (page) => page.getByRole("region", { name: "What went wrong" }).getByRole("button");

@@ -23,7 +23,7 @@ import { averagingName, averagings, groupsSeeds } from "./grouping.js";
 import { lineupOf, type Lineup } from "./lineup.js";
 import "./member-list.js";
 import { held, overlaysIn, type Overlay } from "./members.js";
-import { metricsIn, type Metric } from "./metrics.js";
+import { metricsIn, rankOf, type Metric } from "./metrics.js";
 import "./overlay-chart.js";
 import "./parting.js";
 
@@ -81,7 +81,8 @@ export class CompareView extends Part implements Pinning {
   get #tensor(): string {
     const { view, tensor } = this.scope;
     const [first] = this.#metrics;
-    const isAsGood = this.#metrics.some(({ name, kind }) => name === tensor && kind === first?.kind);
+    const isAsGood =
+      first && this.#metrics.some((each) => each.name === tensor && rankOf(each) === rankOf(first));
     return view.tensor ?? (isAsGood ? tensor : first?.name) ?? tensor ?? "";
   }
 

@@ -7,11 +7,16 @@ import type { Lineup } from "./lineup.js";
 
 const KINDS_FIRST: readonly TensorKind[] = ["loss", "metric", "gradient_norm", "learning_rate"];
 
-export type Metric = Pick<MetricSummary, "name" | "mode" | "kind" | "bookkeeping">;
+export interface Metric extends Pick<MetricSummary, "name" | "mode" | "kind" | "bookkeeping"> {
+  /** No run has a second point of it, as with what add_hparams logs. */
+  isResult?: boolean;
+}
 
-function rankOf({ kind, bookkeeping }: Metric): number {
-  const rank = KINDS_FIRST.indexOf(kind);
-  return bookkeeping ? KINDS_FIRST.length + 1 : rank < 0 ? KINDS_FIRST.length : rank;
+/** Curves come before results of their kind. */
+export function rankOf({ kind, bookkeeping, isResult = false }: Metric): number {
+  const known = KINDS_FIRST.indexOf(kind);
+  const rank = bookkeeping ? KINDS_FIRST.length + 1 : known < 0 ? KINDS_FIRST.length : known;
+  return 2 * rank + Number(isResult);
 }
 
 function metricsOfLog(snapshot: Snapshot): Metric[] {
@@ -34,9 +39,10 @@ export function metricsIn({ overlay, ticked }: Lineup, snapshot: Snapshot): Metr
   const found = new Map<string, { metric: Metric; count: number }>();
   for (const metric of ticked.flatMap(({ row }) => row?.summary?.metrics ?? [])) {
     const key = `${metric.mode} ${metric.name}`;
-    const entry = found.get(key) ?? { metric, count: 0 };
+    const entry = found.get(key) ?? { metric: { ...metric, isResult: true }, count: 0 };
     found.set(key, entry);
     entry.count++;
+    entry.metric.isResult &&= metric.count < 2;
   }
   return [...found.values()]
     .sort((a, b) => rankOf(a.metric) - rankOf(b.metric) || b.count - a.count)
