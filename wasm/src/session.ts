@@ -67,11 +67,13 @@ export class Session {
     const call = new AbortController();
     const abort = (): void => call.abort(signal?.reason);
     signal?.addEventListener("abort", abort);
+    // It starts once it is among the calls, since it may report progress at once, and be closed from there.
+    const work = Promise.resolve().then(() => {
+      call.signal.throwIfAborted();
+      return this.#engine.call(normalised(request), call.signal, onProgress);
+    });
     // Rejected from here, because a source may ignore its signal, and a terminated worker answers nothing.
-    const answer = unlessAborted(
-      this.#engine.call(normalised(request), call.signal, onProgress),
-      call.signal,
-    );
+    const answer = unlessAborted(work, call.signal);
     this.#calls.set(call, answer);
     try {
       return await answer;
