@@ -54,6 +54,7 @@ def test_the_wheel_needs_no_other_program(tmp_path):
     shutil.unpack_archive(ROOT / "tests/fixtures/unfinished.tar.gz", tmp_path)
     lines = {
         "info run": (0, "Steps +4"),
+        "runs run": (0, "run +failed"),
         "tensors run": (0, "loss"),
         "series run loss": (0, "3 +nan"),
         "value run loss --step 3": (0, "nan"),
