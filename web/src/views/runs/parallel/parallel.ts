@@ -50,8 +50,8 @@ function axesOf(
   const telling = (some: readonly Column[]): Axis[] => {
     const axes: Axis[] = [];
     for (const column of some) {
-      const isSpare = !areChosen && isMetric(column) && axes.length > 0;
-      if (isSpare && (column.bookkeeping || repeats(column))) continue;
+      const isSpare = !areChosen && axes.length > 0;
+      if (isSpare && (column.bookkeeping || column.id === "e:command" || repeats(column))) continue;
       const axis = new Axis(column, rows);
       if (!axis.isTelling) continue;
       taken.push(column);
