@@ -1,5 +1,6 @@
 #include "sweep/groups.h"
 
+#include "base/scoped.h"
 #include "base/text.h"
 #include "sweep/seeds.h"
 #include "sweep/troubles.h"
@@ -14,16 +15,11 @@ static trc_status add_differing(trc_json *json, cJSON *list, const trc_settings 
     return status;
 }
 
-static trc_status add_groups(trc_json *json, cJSON *object, const cJSON *runs, trc_settings *settings) {
-    TRC_TRY(trc_settings_gather(settings, runs, json, trc_json_add_array(json, object, "named")));
-    TRC_TRY(add_differing(json, trc_json_add_array(json, object, "differing"), settings));
-    TRC_TRY(trc_seeds_add(json, trc_json_add_array(json, object, "seeds"), settings));
-    return trc_troubles_add(json, trc_json_add_array(json, object, "troubles"), settings);
-}
-
 trc_status trc_groups_add(trc_json *json, cJSON *object, const cJSON *runs) {
-    trc_settings settings = {0};
-    const trc_status status = add_groups(json, object, runs, &settings);
-    trc_settings_release(&settings);
-    return status == TRC_OK && json->failed ? TRC_NO_MEMORY : status;
+    TRC_SCOPED(trc_settings) settings = {0};
+    TRC_TRY(trc_settings_gather(&settings, runs, json, trc_json_add_array(json, object, "named")));
+    TRC_TRY(add_differing(json, trc_json_add_array(json, object, "differing"), &settings));
+    TRC_TRY(trc_seeds_add(json, trc_json_add_array(json, object, "seeds"), &settings));
+    TRC_TRY(trc_troubles_add(json, trc_json_add_array(json, object, "troubles"), &settings));
+    return json->failed ? TRC_NO_MEMORY : TRC_OK;
 }

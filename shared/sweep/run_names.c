@@ -28,9 +28,13 @@ static bool is_in(const char *set, char character) {
     return character != '\0' && strchr(set, character) != NULL;
 }
 
-bool trc_setting_is_seed(const char *key) {
+const char *trc_setting_last_part(const char *key) {
     const char *dot = strrchr(key, '.');
-    const char *last = dot != NULL ? dot + 1 : key;
+    return dot != NULL ? dot + 1 : key;
+}
+
+bool trc_setting_is_seed(const char *key) {
+    const char *last = trc_setting_last_part(key);
     const size_t size = strlen(last);
     return trc_text_is_alike(last, "random_state") || trc_text_is_alike(last, "seed_everything") ||
            (trc_words_have_any(last, " seed ") && trc_text_has(last + size - strlen("seed"), "seed") &&

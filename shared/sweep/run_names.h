@@ -14,6 +14,9 @@ bool trc_run_name_add_stem(trc_prose *stem, const char *name);
 /* Adds the words of a stem that have no digit, and so cannot be a counter or an id. */
 void trc_run_name_add_words(trc_prose *words, const char *stem);
 
+/* As "lr" is of "optimizer.lr". */
+const char *trc_setting_last_part(const char *key);
+
 bool trc_setting_is_seed(const char *key);
 
 #endif

@@ -39,8 +39,7 @@ bool trc_setting_only_names_run(const char *key) {
     static const char *const whole[] = {"out",     "output",   "outdir",    "logdir",  "savedir",
                                         "workdir", "rundir",   "id",        "uuid",    "pid",
                                         "port",    "hostname", "timestamp", "comment", "master_port"};
-    const char *dot = strrchr(key, '.');
-    const char *last = dot != NULL ? dot + 1 : key;
+    const char *last = trc_setting_last_part(key);
     for (size_t i = 0; i < TRC_COUNT_OF(whole); i++)
         if (trc_text_is_alike(last, whole[i]))
             return true;
@@ -73,8 +72,7 @@ static trc_status add_cells(trc_settings *self, uint32_t run, const cJSON *value
 static bool is_same_setting(const char *recorded, const char *named) {
     static const char *const synonyms[][2] = {
         {"lr", "learning_rate"}, {"bs", "batch_size"}, {"batch", "batch_size"}, {"wd", "weight_decay"}};
-    const char *dot = strrchr(recorded, '.');
-    const char *last = dot != NULL ? dot + 1 : recorded;
+    const char *last = trc_setting_last_part(recorded);
     for (size_t i = 0; i < 2 * TRC_COUNT_OF(synonyms); i++)
         if (trc_text_is_alike(named, synonyms[i / 2][i % 2]) &&
             trc_text_is_alike(last, synonyms[i / 2][1 - i % 2]))
