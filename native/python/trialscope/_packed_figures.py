@@ -87,6 +87,7 @@ class Operations(NamedTuple):
     numpy: Any  # a module with numpy's functions
     cast: Callable[[Any, str], Any]
     bitcast: Callable[[Any, str], Any]
+    take: Callable[[Any, Any], Any]  # a tensor's elements at these flat indices
     tally: Callable[[Any], Any]  # how often each slot is among these. SLOT_COUNT stands for none
 
     def bytes_of(self, tensor: Any) -> Any:
@@ -97,10 +98,19 @@ def _signed_rank(ops: Operations, values: Any, float_type: str) -> Any:
     """The rank of docs/reference/histograms.md, less 2**31."""
     xp = ops.numpy
     magnitude = xp.minimum(xp.abs(values), float(np.finfo(np.float32).max))
-    nearest = ops.cast(magnitude, "float32")
-    bits = ops.bitcast(nearest, "int32") - ops.cast(ops.cast(nearest, float_type) > magnitude, "int32")
+    bits = ops.bitcast(ops.cast(magnitude, "float32"), "int32")
+    if float_type == "float64":
+        # Towards zero. It goes by way of the bits, since XLA drops a pair of casts on a GPU.
+        nearest = ops.bitcast(xp.minimum(bits, 2**31 - 2), "float32")
+        bits -= ops.cast(ops.cast(nearest, float_type) > magnitude, "int32")
     bits = xp.maximum(bits, ops.cast(values != 0, "int32"))
     return xp.where(values < 0, -1 - bits, bits)
+
+
+def _slots_of(ops: Operations, raw: Any, shift: Any, float_type: str) -> Any:
+    xp = ops.numpy
+    slots = xp.bitwise_and(xp.right_shift(_signed_rank(ops, raw, float_type), shift), SLOT_COUNT - 1)
+    return xp.where(xp.isfinite(raw) & (raw != 0), slots, SLOT_COUNT)
 
 
 def _scale_of(ops: Operations, largest: Any, float_type: str) -> tuple[Any, Any]:
@@ -111,19 +121,19 @@ def _scale_of(ops: Operations, largest: Any, float_type: str) -> tuple[Any, Any]
     return ops.bitcast((most + 1 - exponent) * unit, float_type), ops.cast(exponent, float_type)
 
 
-def _sample_of(ops: Operations, vector: Any) -> Any:
+def _sample_of(ops: Operations, tensor: Any) -> Any:
     """At hashed offsets, since a fixed stride would see only some of a matrix's columns."""
     xp = ops.numpy
-    runs = xp.arange(vector.shape[0] // _RUN, dtype="int32")
+    runs = xp.arange(math.prod(tensor.shape) // _RUN, dtype="int32")
     mixed = runs * 0x2C1B3C6D
     mixed = xp.bitwise_xor(mixed, xp.right_shift(mixed, 15)) * 0x297A2D39
-    return xp.take(vector, runs * _RUN + xp.bitwise_and(xp.right_shift(mixed, 24), _RUN - 1))
+    return ops.take(tensor, runs * _RUN + xp.bitwise_and(xp.right_shift(mixed, 24), _RUN - 1))
 
 
-def _estimated_tally(ops: Operations, slots: Any, binned: Any) -> Any:
+def _estimated_tally(ops: Operations, slots: Any, sample: Any, binned: Any) -> Any:
     """Threads queue to add to one bin. So crowded bins are estimated, and only the others are counted."""
     xp = ops.numpy
-    sampled = ops.tally(_sample_of(ops, slots))
+    sampled = ops.tally(sample)
     is_crowded = sampled >= _CROWDED
     exact = ops.tally(xp.where(xp.take(is_crowded, xp.minimum(slots, SLOT_COUNT - 1)), SLOT_COUNT, slots))
     # Rounding the running total, and not each count, keeps the total exact.
@@ -136,7 +146,7 @@ def _estimated_tally(ops: Operations, slots: Any, binned: Any) -> Any:
 def figures(ops: Operations, layout: Layout, tensor: Any) -> Any:
     """The bytes of a tensor of real numbers."""
     xp, float_type = ops.numpy, layout.float_type.name
-    raw = ops.cast(xp.ravel(tensor), float_type)
+    raw = ops.cast(tensor, float_type)  # flattening it would gather it, if it is sharded along a later axis
     is_finite = xp.isfinite(raw)
     counted = (is_finite, raw == 0, xp.isnan(raw), raw == math.inf, raw == -math.inf)
     counts = ops.cast(xp.stack([xp.sum(ops.cast(each, "int32")) for each in counted]), "int32")
@@ -150,10 +160,13 @@ def figures(ops: Operations, layout: Layout, tensor: Any) -> Any:
     keys = xp.right_shift(_signed_rank(ops, extremes, float_type)[:, None], shifts[None])
     is_too_wide = keys[1] >= xp.minimum(keys[0], 2**31 - 1 - NARROW_BINS) + NARROW_BINS
     shift = ops.cast(xp.sum(ops.cast(is_too_wide, "int32")), "int32")
-    slots = xp.bitwise_and(xp.right_shift(_signed_rank(ops, values, float_type), shift), SLOT_COUNT - 1)
-    slots = xp.where(values != 0, slots, SLOT_COUNT)
-    is_sampled = raw.shape[0] >= _LEAST_SAMPLED and layout.dtype.name in ("float32", "float16", "bfloat16")
-    tally = _estimated_tally(ops, slots, counts[0] - counts[1]) if is_sampled else ops.tally(slots)
+    slots = _slots_of(ops, raw, shift, float_type)
+    if math.prod(layout.shape) >= _LEAST_SAMPLED and layout.dtype.name in ("float32", "float16", "bfloat16"):
+        # Not a sample of the slots, which XLA would then have to store.
+        sample = _slots_of(ops, _sample_of(ops, raw), shift, float_type)
+        tally = _estimated_tally(ops, slots, sample, counts[0] - counts[1])
+    else:
+        tally = ops.tally(slots)
 
     scale, exponent = _scale_of(ops, xp.max(xp.abs(extremes)), float_type)
     scaled = values * scale

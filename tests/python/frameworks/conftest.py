@@ -6,7 +6,7 @@ from trialscope.core.singleton_utils import del_hook
 
 os.environ |= {
     "KERAS_BACKEND": os.environ.get("KERAS_BACKEND", "tensorflow"),
-    "JAX_PLATFORMS": "cpu",
+    "JAX_PLATFORMS": os.environ.get("JAX_PLATFORMS", "cpu"),
     "TF_CPP_MIN_LOG_LEVEL": "2",
 }
 

@@ -16,19 +16,26 @@ from hooks import EVERY_STEP, assert_same_bits, checked, run_example
 import trialscope.jax as smd
 from trialscope import _native, create_trial
 from trialscope._arrays import to_native
+from trialscope._packed_figures import measurements_in
 from trialscope.exceptions import TrialscopeWarning
 from trialscope.jax import _figures
 
 NORMAL = np.random.default_rng(0).normal(size=5000)
 X = abs(NORMAL[:3072].reshape(48, 64)).astype(np.float32)
+ON_CPU = pytest.mark.skipif(jax.default_backend() != "cpu", reason="XLA calls the core only on a CPU")
 
 
-@pytest.fixture(params=["by the core", "by XLA"])
+@pytest.fixture(params=[pytest.param("by the core", marks=ON_CPU), "by XLA"])
 def either_way(request, monkeypatch):
     """XLA measures on an accelerator, and is made to here."""
-    assert _figures._can_call_core()
     if request.param == "by XLA":
         monkeypatch.setattr(_figures, "_can_call_core", lambda: False)
+    assert _figures._can_call_core() == (request.param == "by the core")
+
+
+def measured(*arrays):
+    tensors = [*map(jnp.asarray, arrays)]
+    return measurements_in([*map(_figures.layout_of, tensors)], np.asarray(_figures.pack(tensors)))
 
 
 class Log(nn.Module):
@@ -164,8 +171,8 @@ TENSORS = {
 @pytest.mark.parametrize("kind", TENSORS)
 def test_the_figures_are_the_cores(kind):
     with jax.enable_x64(kind == "float64"):
-        layout, packed = _figures.pack(jnp.asarray(TENSORS[kind]))
-    ours, cores = layout.measurement(np.asarray(packed).tobytes()), _native.measure(to_native(TENSORS[kind]))
+        (ours,) = measured(TENSORS[kind])
+    layout, cores = _figures.layout_of(TENSORS[kind]), _native.measure(to_native(TENSORS[kind]))
     for exact in ("count", "zeros", "nan", "positive_inf", "negative_inf", "min", "max"):
         np.testing.assert_equal(getattr(ours, exact), getattr(cores, exact), exact)
     is_by_xla = layout.is_reduced and not layout.is_row
@@ -181,8 +188,7 @@ def test_xla_estimates_only_the_crowded_bins_of_a_large_tensor(monkeypatch, kind
     array = np.random.default_rng(0).normal(size=(2**15, 32)).astype(np.float32)
     array *= 2.0 ** (np.arange(32) % 4 * 5) if kind == "periodic" else 1
     array[7, :4] = 1e20, -1e-20, 0, np.nan
-    layout, packed = _figures.pack(jnp.asarray(array))
-    ours, exact = layout.measurement(np.asarray(packed).tobytes()), _native.measure(array.astype(np.float64))
+    (ours,), exact = measured(array), _native.measure(array.astype(np.float64))
     assert [each[:2] for each in ours.bins] == [each[:2] for each in exact.bins]
     counts, truth = (np.array([count for *_, count in each.bins]) for each in (ours, exact))
     assert counts.sum() == truth.sum() and (counts != truth).any()
@@ -190,15 +196,28 @@ def test_xla_estimates_only_the_crowded_bins_of_a_large_tensor(monkeypatch, kind
     np.testing.assert_allclose(counts, truth, 0.2)
 
 
+def test_xla_measures_alike_tensors_together_and_each_as_if_alone(monkeypatch):
+    monkeypatch.setattr(_figures, "_can_call_core", lambda: False)
+    monkeypatch.setattr(_figures, "_MOST_STACKED", 3 * NORMAL.size)
+    arrays = [TENSORS[kind] for kind in ("huge", "small", "not finite", "bfloat16", "constant", "tiny")]
+    program = jax.make_jaxpr(_figures.pack)(arrays)
+    assert [len(each.invars) for each in program.eqns if each.params.get("name") == "_by_xla"] == [3, 1, 1]
+    for ours, array in zip(measured(*arrays), arrays, strict=True):
+        (alone,) = measured(array)
+        assert (ours.bins, ours.nan, ours.std) == (alone.bins, alone.nan, pytest.approx(alone.std, 1e-5, 0))
+
+
+@ON_CPU
 @pytest.mark.parametrize("dtype", ["int8", "uint16", "uint32", "complex64", "float8_e4m3fn", "float8_e5m2"])
 def test_the_core_reads_each_of_xlas_types_and_layouts(dtype):
     array = (abs(NORMAL) * 20).reshape(50, 100).astype(dtype)
-    packed = jax.jit(lambda tensor: _figures.pack(tensor.T[1:])[1])(array)
+    packed = jax.jit(lambda tensor: _figures.pack([tensor.T[1:]]))(array)
     ours = _figures.layout_of(array.T[1:]).measurement(np.asarray(packed).tobytes())
     cores = _native.measure(to_native(array.T[1:]))
     assert (ours.bins, ours.mean, ours.l2) == (cores.bins, pytest.approx(cores.mean), pytest.approx(cores.l2))
 
 
+@pytest.mark.usefixtures("either_way")
 def test_observe_works_under_grad_and_shard_map(folder):
     mesh, spec = jax.make_mesh((1,), ("data",)), jax.P("data")
     with smd.Hook(folder, on_error="raise") as hook:
@@ -214,6 +233,7 @@ def test_observe_works_under_grad_and_shard_map(folder):
     assert create_trial(folder).series("batch")["mean"] == pytest.approx([X.mean()] * 3)
 
 
+@ON_CPU
 def test_a_step_is_exported_once_the_kernels_call_is_allowed(folder):
     allowed = [jax.export.DisabledSafetyCheck.custom_call("trialscope_measure")]
     with smd.Hook(folder, on_error="raise") as hook:

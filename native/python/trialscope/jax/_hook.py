@@ -29,7 +29,7 @@ from trialscope.core._schedule import saved_collections, would_save
 from trialscope.core.collection import CollectionKeys as Keys
 from trialscope.exceptions import SMDebugTypeError
 from trialscope.jax._faults import FaultChooser, Measured
-from trialscope.jax._figures import pack
+from trialscope.jax._figures import layout_of, pack
 from trialscope.jax._trace.interpreter import OBSERVING
 from trialscope.jax._trace.kept import KeptCall, KeptCalls, WatchedStep
 from trialscope.jax._trees import leaves
@@ -227,18 +227,17 @@ class Hook(ArrayHook):
     def _observe(self, *labelled: tuple[Label, Any]) -> Observation:
         # It does the same on a worker that does not record, since all must compile the same program.
         saved = saved_collections(self.collection_manager, self.include_collections)
-        contents, pieces, values = [], [], {}
+        contents, tensors, values = [], [], {}
         for label, leaf in labelled:
             with jax.named_scope(label.name):
                 if (tensor := self._as_tensor(label.name, leaf)) is None:
                     continue
-                layout, piece = pack(tensor)
-            contents.append((label, layout))
-            pieces.append(piece)
+                tensors.append(jnp.copy(tensor))  # an equation for a rerun to find, which XLA never sees
+            contents.append((label, layout := layout_of(tensor)))
             is_saved = any(each.name == label.collection for each in saved) or would_save(saved, [label.name])
             if is_saved and layout.is_reduced:
                 values[label.name] = tensor
-        return Observation(jnp.concatenate(pieces) if pieces else None, values, tuple(contents))
+        return Observation(pack(tensors) if tensors else None, values, tuple(contents))
 
     def _as_tensor(self, name: str, leaf: Any) -> jax.Array | None:
         try:

@@ -3,7 +3,6 @@
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from trialscope import _native
@@ -42,9 +41,7 @@ def is_on_accelerator(value: Any) -> bool:
     return _is_whole(value) and value.size > 0 and not _is_on_host(value)
 
 
-@jax.jit
-def _pack_all(tensors: list[jax.Array]) -> jax.Array:
-    return jnp.concatenate([pack(each)[1] for each in tensors])
+_pack_all = jax.jit(pack)
 
 
 def measure(tensors: list[Any]) -> list[_native.Measurement]:

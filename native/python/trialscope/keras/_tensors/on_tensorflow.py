@@ -20,6 +20,7 @@ _OPERATIONS = Operations(
     keras.ops,
     tf.cast,
     tf.bitcast,
+    lambda tensor, at: tf.gather(tf.reshape(tensor, [-1]), at),
     lambda slots: tf.math.unsorted_segment_sum(tf.ones_like(slots), slots, SLOT_COUNT + 1)[:SLOT_COUNT],
 )
 _REDUCED_TYPES = (tf.float32, tf.float16, tf.bfloat16)
