@@ -69,7 +69,7 @@ const trc_measurement *trp_measurement_of(PyObject *object);
 PyObject *trp_wrap_measurement(trc_measurement *measurement, trc_status status);
 extern PyMethodDef trp_device_functions[], trp_scan_functions[];
 extern PyType_Spec trp_copies_spec;
-extern PyMethodDef trp_xla_functions[];
+extern PyMethodDef trp_xla_functions[], trp_table_functions[];
 
 extern PyTypeObject *trp_measurement_type;
 extern PyType_Spec trp_measurement_spec, trp_writer_spec, trp_step_file_spec, trp_reader_spec, trp_lease_spec;

@@ -27,6 +27,7 @@ static bool fill(PyObject *module) {
            trp_add_type(module, &trp_copies_spec) != NULL &&
            PyModule_AddFunctions(module, trp_xla_functions) == 0 &&
            PyModule_AddFunctions(module, trp_graft_functions) == 0 &&
+           PyModule_AddFunctions(module, trp_table_functions) == 0 &&
            PyModule_AddFunctions(module, trp_origin_functions) == 0 && trp_add_layout_names(module) &&
            PyModule_AddFunctions(module, trp_command_functions) == 0 &&
            PyModule_AddIntConstant(module, "SILENCE_MS", (long)TRC_LOOKS_AT_SILENCE * TRC_LOOK_MS) == 0 &&

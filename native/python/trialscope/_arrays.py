@@ -3,6 +3,7 @@
 import math
 import struct
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,6 +16,7 @@ Array: TypeAlias = NDArray[Any]
 
 _NARROW_FLOATS = ("float16", "bfloat16", "float8_e4m3fn", "float8_e5m2")
 _STRING_SIZE = struct.Struct("<I")
+_IS_FINITE, _COUNT, _L2 = attrgetter("is_finite"), attrgetter("count"), attrgetter("l2")
 
 
 def as_array(value: object) -> Array:
@@ -49,8 +51,8 @@ measure_number = _native.measure_number
 
 
 def global_norm(figures: Sequence[_native.Measurement]) -> float:
-    if all(each.is_finite for each in figures):
-        return math.hypot(*(each.l2 for each in figures if each.count > 0))
+    if all(map(_IS_FINITE, figures)):
+        return math.hypot(*map(_L2, filter(_COUNT, figures)))
     return math.nan if any(each.nan for each in figures) else math.inf
 
 

@@ -71,6 +71,9 @@ class Guard:
 # Calls `work`, and leaves that time out of the run's own cost: for a wait for the model's work on a device.
 def uncounted(work: Callable[..., _Result], /, *arguments: object) -> _Result: ...
 
+# For each in turn: its size, and then each key with its value.
+def pack_tables(tables: list[dict[str, Any]], /) -> tuple[Any, ...]: ...
+
 @final
 class Lease:
     """Raises Error("exists") while another process holds it. See native/src/system/lease.h."""

@@ -66,5 +66,5 @@ class Looks:
         if self.updates == self._next_regular:
             self._next_regular += min(self.updates * (_GROWTH - 1), _LONGEST_GAP)
             self.begin()
-        elif self.updates >= self._last_update or self._log.is_full:
+        elif self.is_on and (self.updates >= self._last_update or self._log.is_full):
             self.end()

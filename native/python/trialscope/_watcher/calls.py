@@ -91,7 +91,8 @@ class CallTracker:
             step = self._evaluation_for(source, tracks_gradients)
         elif tracks_gradients or is_batch:
             step = self._timeline.for_training_call()
-            self.is_loss_scaled &= not step.current.is_spent and step.current.tracks_gradients
+            if self.is_loss_scaled:
+                self.is_loss_scaled = not step.current.is_spent and step.current.tracks_gradients
         else:
             step = self._timeline.for_inference()
             if step.current.has_backward:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 from trialscope._arrays import measure_number
@@ -11,6 +12,7 @@ from trialscope._watcher.entries import Entry, LoggedValues
 _OF_EVALUATION = re.compile(r"(?<![a-z])(val|eval|test|best)(?!ue)", re.IGNORECASE)
 
 
+@lru_cache(1024)
 def is_training_loss(label: Label) -> bool:
     return label.role == "loss" and not _OF_EVALUATION.search(label.name)
 
@@ -68,7 +70,10 @@ class BackwardLosses:
         """If it goes beside these training losses. Optimizers that take turns have a series each."""
         if self.series is None or not self.values.entries:
             return None
-        self.series.logged.update(each.label.name for each in logged)
+        for each in logged:
+            self.series.logged.add(each.label.name)
+        if self.series.logged and not self.series.unlogged:
+            return None
         total = self.values.combined(sums=True)
         if self.values.times < self.divisor and (number := total.measurement.number) is not None:
             total = Entry(total.label, measure_number(number * self.divisor / self.values.times))

@@ -15,6 +15,7 @@ class Selection:
     def __init__(self, include: str | Sequence[str] | None, exclude: str | Sequence[str] | None) -> None:
         self._included = [compile_pattern(pattern, "include") for pattern in flattened(include)]
         self._excluded = [compile_pattern(pattern, "exclude") for pattern in flattened(exclude)]
+        self.has_all = not (self._included or self._excluded)
         self._verdicts: dict[str, bool] = {}
         self._has_warned = False
 

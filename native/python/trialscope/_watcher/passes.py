@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from itertools import pairwise
+from operator import attrgetter
 from typing import NamedTuple
 
 from trialscope._arrays import Reading, non_finite_flags
@@ -19,6 +20,7 @@ from trialscope._watcher.held import HeldTensor, HeldTensors
 MOST_CALLS = 256  # of one module in one pass. A later call is kept only if it went wrong
 _MOST_HOLDING = 3  # of a pass's earlier calls
 DEAD_UNITS = "dead_units/"
+_TRACKS_GRADIENTS, _IS_REACHED = attrgetter("tracks_gradients"), attrgetter("is_reached")
 
 
 class Source(Enum):
@@ -140,11 +142,11 @@ class ForwardPass:
 
     @property
     def tracks_gradients(self) -> bool:
-        return any(each.tracks_gradients for each in self.calls)
+        return any(map(_TRACKS_GRADIENTS, self.calls))
 
     @property
     def is_reached(self) -> bool:
-        return self.has_backward or any(each.is_reached for each in self.calls)
+        return self.has_backward or any(map(_IS_REACHED, self.calls))
 
     @property
     def was_given_up(self) -> bool:
@@ -159,7 +161,11 @@ class ForwardPass:
         return self.calls[-1] if len(self.calls) > MOST_CALLS else None
 
     def add(self, new: ModelCall, budget: int) -> None:
-        """Earlier calls keep half of the budget at most, the latest first."""
+        new.held = HeldTensors(max(budget - self._make_room(new, budget), 0) if self.calls else budget)
+        self.calls.append(new)
+
+    def _make_room(self, new: ModelCall, budget: int) -> int:
+        """Gives what earlier calls keep of the budget: half of it at most, the latest first."""
         if (displaced := self.displaced_by(new)) is not None:
             self.calls.remove(displaced)
             if displaced.tracks_gradients:
@@ -172,8 +178,7 @@ class ForwardPass:
                     each.held.release()
                 else:
                     pinned += size
-        new.held = HeldTensors(max(budget - pinned, 0))
-        self.calls.append(new)
+        return pinned
 
     def drop_sound_repeats(self) -> None:
         """Of a pipeline's micro-batches, each stage's last stands for the rest. They must be delivered."""

@@ -7,6 +7,7 @@ from trialscope._recorder.labels import LOSS, Label, output_gradient_label
 from trialscope._watcher.entries import Entry, LoggedValues
 from trialscope._watcher.losses import is_training_loss
 from trialscope._watcher.options import Selection
+from trialscope._watcher.passes import ModelCall
 from trialscope._watcher.step import Fault, Step
 from trialscope._watcher.trainer_loss import TrainerLoss
 from trialscope.modes import ModeKeys
@@ -16,38 +17,45 @@ _BACKWARD_LOSS = LOSS._replace(name="backward_loss")
 _SKIPPED = Label("optimizer/skipped", "skipped", "optimizer")
 
 
-def entries_of(step: Step, selection: Selection) -> list[Entry]:
-    """One that is only evidence has no measurement."""
+def entries_of(step: Step, logged: list[Entry], selection: Selection) -> list[Entry]:
+    """`logged` is what `logged_entries` gives. One that is only evidence has no measurement."""
     fault = step.fault
     if step.whole is not None:
         values = fault.evidence.values if fault is not None and fault.evidence is not None else {}
         entries = [entry for entry in step.whole if entry.is_delivered or entry.label.name in values]
         if step.gradients and selection.has_derived(_GRADIENT_NORM.name):
             entries += _optimizer_figures(step)[:1]
-        return entries + _logged(step, selection)
-    entries = _in_order(step, selection)
+        return entries + logged
+    entries = _in_order(step, logged, selection)
     if fault is None:
         return entries
     return _dropped_origins(step, fault, entries) + _with_evidence(step, fault, entries)
 
 
-def _in_order(step: Step, selection: Selection) -> list[Entry]:
-    logged = _logged(step, selection)
+def _in_order(step: Step, logged: list[Entry], selection: Selection) -> list[Entry]:
+    losses: list[Entry] = []
+    others: list[Entry] = []
+    for entry in logged:
+        (losses if entry.label.role == "loss" else others).append(entry)
     if not step.is_kept:
-        return sorted(logged, key=lambda entry: entry.label.role != "loss")
-    entries = list(step.weights.values())
-    for at, call in enumerate(step.shown.close()):
+        return losses + others
+    entries, calls = [*step.weights.values()], step.shown.close()
+    for at, call in enumerate(calls):
         # The later calls have been renamed since they were chosen.
         entries += (
             [each for each in call.entries if _is_still_wanted(each, selection)] if at else call.entries
         )
-    entries += [entry for entry in logged if entry.label.role == "loss"]
-    entries += _output_gradients(step, selection)
-    entries += [entry for entry in _gradients(step) if selection.has(entry.label.name)]
-    entries += [entry for entry in _optimizer_figures(step) if selection.has_derived(entry.label.name)]
-    entries += [*step.optimizer_state.values(), *step.buffers]
-    entries += [entry for entry in logged if entry.label.role != "loss"]
-    return entries
+    of_outputs, gradients, figures = (
+        _output_gradients(step, calls),
+        _gradients(step),
+        _optimizer_figures(step),
+    )
+    if not selection.has_all:
+        of_outputs = [each for each in of_outputs if selection.has_derived(each.label.name, each.label.of)]
+        gradients = [each for each in gradients if selection.has(each.label.name)]
+        figures = [each for each in figures if selection.has_derived(each.label.name)]
+    state = step.optimizer_state.values()
+    return [*entries, *losses, *of_outputs, *gradients, *figures, *state, *step.buffers, *others]
 
 
 def _is_still_wanted(entry: Entry, selection: Selection) -> bool:
@@ -56,7 +64,7 @@ def _is_still_wanted(entry: Entry, selection: Selection) -> bool:
     )
 
 
-def _logged(step: Step, selection: Selection) -> list[Entry]:
+def logged_entries(step: Step, selection: Selection) -> list[Entry]:
     """With the loss that the model returned ahead of them, or the one that was trained on after them."""
     logged = [each.combined() for each in step.logged.values()]
     if step.is_endless and not step.stepped and step.fault is None:
@@ -65,12 +73,12 @@ def _logged(step: Step, selection: Selection) -> list[Entry]:
     if step.trainer_loss is not None:
         return _with_trainers_loss(step, step.trainer_loss, logged, returned, selection)
     losses = [each for each in logged if is_training_loss(each.label)]
-    own = _failed_loss(step, [*losses, returned] if returned else losses)
+    own = step.fault and _failed_loss(step, [*losses, returned] if returned else losses)
     # A model that divides by every worker's tokens returns only a part of the loss, which the loop scales up.
     if own is None and step.mode is ModeKeys.TRAIN and (not returned or step.sums_model_losses):
         total = step.backward_losses.total(losses)
-        is_whole = step.terms.isdisjoint(step.backward_losses.values.entries)
-        own = total if total is not None and is_whole and selection.has_derived(total.label.name) else None
+        if total is not None and step.terms.isdisjoint(step.backward_losses.values.entries):
+            own = total if selection.has_derived(total.label.name) else None
     if own is not None:
         return [*logged, own]
     return logged if returned is None else [returned, *logged]
@@ -116,21 +124,22 @@ def _returned_loss(step: Step) -> Entry | None:
     return model_losses.combined(step.sums_model_losses) if model_losses.entries else None
 
 
-def _output_gradients(step: Step, selection: Selection) -> list[Entry]:
+def _output_gradients(step: Step, calls: list[ModelCall]) -> list[Entry]:
     """Not those of a dropped batch, which would pass for the ones that the step's gradients came from."""
     if step.fault is not None and step.fault.is_dropped:
         return []
     return [
-        Entry(label, reading.measurement)
-        for call in reversed(step.shown.close())
+        Entry(output_gradient_label(output.label), reading.measurement)
+        for call in reversed(calls)
         for output, reading in call.output_gradients.items()
         if reading is not None
-        and selection.has_derived((label := output_gradient_label(output.label)).name, label.of)
     ]
 
 
 def _gradients(step: Step) -> list[Entry]:
     """Of another optimizer's parameters, only those through which a fault came."""
+    if not (step.unapplied or step.terms):
+        return step.gradient_entries()
     has_fault = step.fault is not None and not step.fault.is_dropped and step.counts_gradients
     return [
         entry

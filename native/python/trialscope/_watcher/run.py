@@ -1,7 +1,7 @@
 """What `watch` returns, in any framework."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from trialscope._paths import PathLike, location_of
@@ -88,11 +88,13 @@ class BaseRun:
 
     def _log_each(self, values: object, named: Mapping[str, object]) -> None:
         """Takes the arguments of `log`, under the recording's guard."""
-        if values is not None and not isinstance(values, Mapping):
+        if values is not None and isinstance(values, Mapping):
+            named = {**values, **named}
+        elif values is not None:
             self._recording.warn_once(
                 "log needs names, as in log(loss=loss). A value without one is not recorded."
             )
-        for name, value in ({**values, **named} if isinstance(values, Mapping) else named).items():
+        for name, value in named.items():
             if self._watcher is not None and not (
                 _is_name(name) and self._log_value(self._watcher, name, value)
             ):
@@ -106,6 +108,7 @@ class BaseRun:
             self._recording.writer.flush()
 
 
+@lru_cache(1024)
 def _is_name(name: object) -> bool:
     try:
         check_name(name)

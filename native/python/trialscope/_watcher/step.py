@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from trialscope._arrays import Reading, measure_number
@@ -16,6 +17,8 @@ from trialscope._watcher.passes import ForwardPass, ModelCall
 from trialscope._watcher.states import NEXT_STAGES, Stage, StepEvent
 from trialscope._watcher.trainer_loss import TrainerLoss
 from trialscope.modes import ModeKeys
+
+_ENTRY = attrgetter("entry")
 
 
 @dataclass
@@ -161,7 +164,7 @@ class Step:
         self.gradient_norm.measurement = measure_number(norm)
 
     def gradient_entries(self) -> list[Entry]:
-        return [each.entry for each in self.gradients.values()]
+        return list(map(_ENTRY, self.gradients.values()))
 
     def has_finite_gradients(self, among: Collection[int] = ()) -> bool:
         """Of the parameters with these ids, or else of all."""
@@ -200,8 +203,9 @@ class Step:
         self.moment = None
         if self.fault is not None:
             self.fault.held_pass = None
+            self.fault.failed.release()
         if self.whole is not None:
             self.whole = dict.fromkeys(self.whole)
-        for each in (self.current, self.trained, self.fault.failed if self.fault is not None else None):
-            if each is not None:
-                each.release()
+        self.current.release()
+        if self.trained is not None and self.trained is not self.current:
+            self.trained.release()

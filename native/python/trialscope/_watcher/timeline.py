@@ -113,11 +113,8 @@ class Timeline:
 
     def for_gradients(self) -> Step:
         """With no optimizer given, a second backward pass with no call before it is of the same step."""
-        if (
-            self.training is not None
-            and self.training.current.is_reached
-            and not self.training.current.has_backward
-        ):
+        current = None if self.training is None else self.training.current
+        if current is not None and not current.has_backward and current.is_reached:
             return self._begin_training(LoopEvent.GRADIENTS)
         for step in reversed(self._waiting):
             if any(each.may_be_reached for each in step.current.calls):
@@ -128,7 +125,7 @@ class Timeline:
 
     def for_update(self, optimizer: object) -> Step:
         """Several optimizers may step in turn. With a closure, the passes come after this."""
-        claimed = [step for step in self._waiting if _is_trained_on(step)]
+        claimed = list(filter(_is_trained_on, self._waiting))
         if self._waiting and self._waiting[-1] is self.latest and _has_only_batch(self._waiting[-1]):
             claimed.append(self._waiting[-1])  # which the closure will train on
         is_joint = self.updated is not None and id(optimizer) not in self.updated.stepped

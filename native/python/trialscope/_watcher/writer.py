@@ -18,7 +18,7 @@ from trialscope._watcher.entries import Entry
 from trialscope._watcher.faults import FaultFinder
 from trialscope._watcher.held import HeldTensor
 from trialscope._watcher.options import Selection
-from trialscope._watcher.record import entries_of
+from trialscope._watcher.record import entries_of, logged_entries
 from trialscope._watcher.spikes import SpikeKeeper
 from trialscope._watcher.states import UNFINISHED_STAGES, Stage, StepEvent
 from trialscope._watcher.step import Step, Stored
@@ -169,14 +169,15 @@ class StepWriter:
         return [*lines, f"In the trial: {recorded}"] if has_origin else [recorded, *lines]
 
     def _write_record(self, number: int, step: Step, is_draft: bool) -> None:
-        writer, entries = self._recording.writer, entries_of(step, self._selection)
+        writer, logged = self._recording.writer, logged_entries(step, self._selection)
+        entries = entries_of(step, logged, self._selection)
         if self._output_collections:
             self._collect_outputs(entries)
         kept = step.fault.evidence if step.fault is not None else None
         if step.spike_batch is None and step.mode is ModeKeys.TRAIN and not is_draft:
-            step.spike_batch = self._spikes.batch_to_keep(step, entries)
+            step.spike_batch = self._spikes.batch_to_keep(step, logged if step.whole is None else entries)
         values = kept.values if kept is not None else step.spike_batch or {}
-        if kept is None:  # under `every`, the batch may not have been measured
+        if kept is None and values:  # under `every`, the batch may not have been measured
             entries += [Entry(held.label) for held in values.values()]
         if entries:  # or the digest has no place for the step
             self._last_recorded = step
@@ -188,7 +189,7 @@ class StepWriter:
         size = writer.write_step(number, step.mode.value, step.mode_step, step.wall_time, items, kept_size)
         step.stored = Stored(stored, size)
         self._recording.warn_if_out_of_bytes()
-        if step.is_kept and step.gradients:
+        if not self._selection.has_all and step.is_kept and step.gradients:
             self._selection.warn_of_idle_patterns()
         if kept is not None and not kept_size:
             kept.is_stored = writer.stores_values()
@@ -204,9 +205,9 @@ class StepWriter:
             self._announcer.has_news = True
 
     def _collect_outputs(self, entries: list[Entry]) -> None:
-        for label in (entry.label for entry in entries if entry.label.module in self._output_collections):
-            if label.role == "activation" and label.name not in self._collected:
-                self._collected.add(label.name)
-                add_to_collection(
-                    self._recording.writer, self._output_collections[label.module], [label.name]
-                )
+        collections, collected = self._output_collections, self._collected
+        for entry in entries:
+            label = entry.label
+            if label.role == "activation" and label.module in collections and label.name not in collected:
+                collected.add(label.name)
+                add_to_collection(self._recording.writer, collections[label.module], [label.name])

@@ -131,7 +131,8 @@ class Observer:
         if self.looks.note_manner(manner) and self.looks.is_on:
             self._inferences = min(self._inferences, 1)
             self._close_look.begin(is_first=False)
-        self._close_look.before_model_call(self._inferences or surplus)
+        if self.looks.is_on:
+            self._close_look.before_model_call(self._inferences or surplus)
         call = Call(site.module, site.name, args, kwargs, is_training, tracks_gradients)
         self._calls[site] = call, self._hearing("after_call")
         for each in self._hearing("before_call"):

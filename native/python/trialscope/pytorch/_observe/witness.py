@@ -21,7 +21,7 @@ class LoadedBatch(NamedTuple):
     iterator: Any  # the loader's
 
 
-@dataclass
+@dataclass(slots=True)
 class Call:
     """Of the model, of a member of a container of models, or of a network in it that the loop calls."""
 

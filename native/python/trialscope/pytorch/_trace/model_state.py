@@ -2,11 +2,13 @@
 
 import contextlib
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import Any
 
 import torch
 from torch import nn
 
+from trialscope._native import pack_tables
 from trialscope.pytorch._names import Inventory, named_modules
 from trialscope.pytorch._tensors import is_ordinary, version_of
 from trialscope.pytorch._trace.python_state import generators_of, refill
@@ -25,6 +27,7 @@ _JOINED_DTYPES = frozenset(
         torch.bool,
     }
 )
+_SHAPE = attrgetter("shape")
 _Table = dict[str, torch.Tensor | None]
 
 
@@ -52,10 +55,14 @@ class _Batch:
     """Buffers of one dtype and device, which one kernel copies together."""
 
     def __init__(self) -> None:
-        self.places: list[tuple[_Table, str, torch.Size]] = []
+        # Side by side, since an object for each buffer would keep the garbage collector busy.
+        self.tables: list[_Table] = []
+        self.names: list[str] = []
         self.tensors: list[torch.Tensor] = []
 
     def copy(self) -> None:
+        shared: dict[torch.Size, torch.Size] = {}
+        self._shapes = [shared.setdefault(shape, shape) for shape in map(_SHAPE, self.tensors)]
         if len(self.tensors) == 1:  # which flattening would not copy
             self._joined = self.tensors[0].clone()
         else:
@@ -65,10 +72,10 @@ class _Batch:
 
     def hand_out(self) -> list[torch.Tensor]:
         """Each gets memory and a version of its own."""
-        sizes = [shape.numel() for _, _, shape in self.places]
+        sizes = [shape.numel() for shape in self._shapes]
         pieces = self._joined.split(sizes) if len(sizes) > 1 else [self._joined]
         copies = []
-        for (table, name, shape), piece in zip(self.places, pieces, strict=True):
+        for table, name, shape, piece in zip(self.tables, self.names, self._shapes, pieces, strict=True):
             table[name] = copy = piece.view(shape).clone() if len(sizes) > 1 else piece
             copies.append(copy)
         return copies
@@ -77,7 +84,7 @@ class _Batch:
 class ModelState:
     def __init__(self, layout: ModelLayout, is_training: bool) -> None:
         self.layout = layout
-        self._attributes = list(map(dict.copy, map(vars, layout.modules)))
+        self._attributes = pack_tables(list(map(vars, layout.modules)))
         self._buffers: list[_Table] = [table.copy() for table in layout.tables] if layout.tables else []
         self._batches: dict[object, _Batch] = {}
         self._copies: list[torch.Tensor] = []
@@ -98,7 +105,8 @@ class ModelState:
                 can_join = type(buffer) is torch.Tensor and dtype in _JOINED_DTYPES and buffer.is_contiguous()
                 key = (dtype, buffer.device) if can_join else len(self._batches)
                 batch = self._batches.get(key) or self._batches.setdefault(key, _Batch())
-                batch.places.append((table, name, buffer.shape))
+                batch.tables.append(table)
+                batch.names.append(name)
                 batch.tensors.append(buffer.detach() if buffer.requires_grad else buffer)
                 table[name] = None
         for batch in self._batches.values():
@@ -122,12 +130,17 @@ class ModelState:
         tables: list[dict[str, Any]] = [*map(vars, self.layout.modules), *self.layout.tables]
         present = [table.copy() for table in tables]
         try:
-            for table, earlier in zip(tables, [*self._attributes, *self._buffers], strict=True):
+            for table, earlier in zip(tables, [*_unpacked(self._attributes), *self._buffers], strict=True):
                 refill(table, {name: _stand_in(value) for name, value in earlier.items()})
             yield
         finally:
             for table, contents in zip(tables, present, strict=True):
                 refill(table, contents)
+
+
+def _unpacked(packed: tuple[Any, ...]) -> list[dict[str, Any]]:
+    items = iter(packed)
+    return [{next(items): next(items) for _ in range(size)} for size in items]
 
 
 def _stand_in(value: object) -> object:

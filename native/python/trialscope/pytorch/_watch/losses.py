@@ -20,6 +20,7 @@ from trialscope.pytorch._sharding.whole import WholeFigures
 from trialscope.pytorch._tensors import is_sharded, plain
 
 Scale = Callable[[torch.Tensor], torch.Tensor]
+_NO_CALL = BackwardCall((), ()), None
 
 
 class _Witness(NamedTuple):
@@ -28,6 +29,9 @@ class _Witness(NamedTuple):
     parameter: torch.Tensor
     version: int
     gradient_version: int
+
+    def has_moved(self) -> bool:
+        return self.parameter._version != self.version
 
     def is_cleared(self) -> bool:
         """Only a gradient that has been changed in place is read."""
@@ -40,8 +44,14 @@ class _Witness(NamedTuple):
 
 def _number(root: object) -> torch.Tensor | None:
     """Of a partial DTensor, it is this worker's term."""
-    is_number = isinstance(root, torch.Tensor) and root.numel() == 1 == local(root).numel()
-    return plain(local(root)) if isinstance(root, torch.Tensor) and is_number else None
+    if not isinstance(root, torch.Tensor) or root.numel() != 1:
+        return None
+    return plain(own) if (own := local(root)) is root or own.numel() == 1 else None
+
+
+def _added(total: torch.Tensor, term: torch.Tensor) -> torch.Tensor:
+    """In float32 at least, since a sum of halves would round."""
+    return total.to(torch.promote_types(total.dtype, torch.float32)) + term.to(total.device)
 
 
 class LossMeter:
@@ -60,7 +70,8 @@ class LossMeter:
             self._scaled = weakref.ref(scaled), number
 
     def before_backward(self, call: BackwardCall) -> None:
-        is_fresh = all(each.is_cleared() for each in self._witnesses) if self._witnesses else None
+        witnesses = self._witnesses and self._reliable_witnesses()
+        is_fresh = all(each.is_cleared() for each in witnesses) if witnesses else None
         self._calls[threading.get_ident()] = call, is_fresh
         self._divisor = loss_divisor()
 
@@ -72,13 +83,13 @@ class LossMeter:
     def measure_sum(
         self, step: Step, losses: Sequence[Any], factor: float, scale: Scale | None = None
     ) -> Entry | None:
-        numbers = [self._unscaled(each, scale) for each in losses]
-        terms = [each for each in numbers if each is not None]
-        if not terms or len(terms) < len(numbers):
+        total = None
+        for each in losses:
+            if (term := self._unscaled(each, scale)) is None:
+                return None
+            total = term if total is None else _added(total, term)
+        if total is None:
             return None
-        if len(terms) > 1:  # a sum of halves would round
-            terms[0] = terms[0].to(torch.promote_types(terms[0].dtype, torch.float32))
-        total = sum((each.to(terms[0].device) for each in terms[1:]), terms[0])
         self._measurer.measure(total := total if factor == 1 else total * factor, entry := Entry(LOSS))
         if any(map(is_partial, losses)):
             self._whole.note_loss(step, losses, total, entry)
@@ -109,18 +120,20 @@ class LossMeter:
     def measure(self, step: Step, arrivals: Collection[torch.Tensor], scale: Scale | None) -> BackwardLoss:
         """At the end of a pass that has reached the model, which may come on a device's thread."""
         only = next(iter(self._calls)) if len(self._calls) == 1 else threading.get_ident()
-        call, is_fresh = self._calls.get(only, (BackwardCall((), ()), None))
-        has_moved = any(each.parameter._version != each.version for each in self._witnesses)
-        arrived = list(arrivals)
-        # FSDP takes gradients away and brings them back.
-        self._witnesses = [
-            _Witness(each, each._version, each.grad._version)
-            for each in arrived[:1] + arrived[1:][-1:]
-            if each.grad is not None and not is_sharded(each)
-        ]
+        call, is_fresh = self._calls.get(only, _NO_CALL)
+        has_moved = bool(self._witnesses) and any(each.has_moved() for each in self._reliable_witnesses())
+        arrived, self._witnesses = list(arrivals), []
+        del arrived[1:-1]
+        for parameter in arrived:
+            if (gradient := parameter.grad) is not None:
+                self._witnesses.append(_Witness(parameter, parameter._version, gradient._version))
         factor, self._factor = self._factor, 1
         entry = self.measure_sum(step, call.roots, factor, scale)
         return BackwardLoss(entry, is_fresh, has_moved, self._divisor)
+
+    def _reliable_witnesses(self) -> list[_Witness]:
+        """FSDP takes gradients away and brings them back."""
+        return [each for each in self._witnesses if not is_sharded(each.parameter)]
 
     def _unscaled(self, root: object, scale: Scale | None) -> torch.Tensor | None:
         if self._scaled is not None and self._scaled[0]() is root:
