@@ -19,7 +19,7 @@ from trialscope._arrays import Reading
 from trialscope.pytorch._measure import streams
 from trialscope.pytorch._measure.kernels import launches, layout
 from trialscope.pytorch._measure.kernels.launcher import Launcher
-from trialscope.pytorch._measure.samples import Scan
+from trialscope.pytorch._measure.samples import Scans, form_of
 
 
 def loops_of(cubin):
@@ -83,9 +83,11 @@ def main(architecture, *names):
     launcher = Launcher(streams.Queue(torch.device("cpu"), None, 7), lambda *_: None)
     for name in names:
         tensor = torch.zeros(1, dtype=getattr(torch, name))
-        launcher.measure([tensor], [(Reading(), name, tensor.shape)], None)
-        launcher.compare([Scan(tensor)], True, print)
-        for (function, _, constants), (compiled, _) in launches._compiled.items():
+        reading = Reading()
+        reading.form = form_of(tensor.dtype, tensor.shape)
+        launcher.measure(tensor, reading, None)
+        launcher.compare(Scans([tensor]), True, print)
+        for (function, _, constants), (compiled, *_) in launches._loaded.items():
             if constants == (1 << layout.KIND_OF[tensor.dtype],):
                 loops[f"{function.__name__} {name}"] = main_loop(compiled.asm["cubin"], tensor.dtype)
     launcher.send()

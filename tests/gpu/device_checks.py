@@ -1,5 +1,6 @@
 """Holds a DeviceMeasurer to the C core and to torch. A check takes one, a device, and a size."""
 
+import collections
 import itertools
 
 import numpy as np
@@ -7,7 +8,9 @@ import torch
 from hard_inputs import CASES, assert_as_in_c, measured
 
 from trialscope._arrays import Reading
-from trialscope.pytorch._measure.device import DeviceCopies
+from trialscope.pytorch._measure.copies import DeviceCopies
+
+Move = collections.namedtuple("Move", "size distance is_finite")
 
 
 def settle(measurer):
@@ -126,7 +129,7 @@ def moves(measurer, device, count):
         tensors[4][20] = torch.nan  # which is not in the sample
         copies.compare([*tensors[:5], None, tensors[6][:2]], delivered.append, tests_all)
         settle(measurer)
-        found = delivered.pop()
+        found = {at: Move(*rest) for at, *rest in delivered.pop()}
         assert [(at, each.is_finite) for at, each in sorted(found.items())] == [
             *((at, True) for at in range(4)),
             (4, not tests_all),

@@ -67,6 +67,21 @@ const trc_measurement *trp_measurement_of(PyObject *object);
 
 /* Takes ownership of the measurement, and passes on the status of making it. */
 PyObject *trp_wrap_measurement(trc_measurement *measurement, trc_status status);
+
+typedef struct {
+    PyObject object;
+    PyObject *measurement, *form, *label; /* each NULL until it is set */
+} trp_reading;
+
+/* Borrows from a list. */
+trp_reading *trp_reading_at(PyObject *readings, Py_ssize_t place);
+
+/* Takes ownership of the measurement, or passes on its NULL. */
+bool trp_deliver(trp_reading *reading, PyObject *measurement);
+
+/* Reading and Entry. */
+bool trp_add_readings(PyObject *module);
+
 extern PyMethodDef trp_device_functions[], trp_scan_functions[];
 extern PyType_Spec trp_copies_spec;
 extern PyMethodDef trp_xla_functions[], trp_table_functions[];

@@ -45,15 +45,20 @@ static PyObject *from_device_blocks(PyObject *module, PyObject *arguments) {
     return trp_wrap_measurement(&measurement, status);
 }
 
-static bool deliver_row(PyObject *taker, PyObject *attribute, const trc_device_row *row,
-                        const uint64_t *slots, size_t slot_count) {
+static bool read_form(const trp_reading *reading, trc_measurement *measurement) {
+    if (reading->form == NULL || !PyTuple_Check(reading->form) || PyTuple_Size(reading->form) < 2)
+        return PyErr_Format(PyExc_TypeError, "The reading has no form.") != NULL;
+    return trp_to_dtype(PyTuple_GetItem(reading->form, 0), &measurement->dtype) &&
+           trp_to_shape(PyTuple_GetItem(reading->form, 1), &measurement->shape);
+}
+
+static bool deliver_row(trp_reading *reading, const trc_device_row *row, const uint64_t *slots,
+                        size_t slot_count) {
     const trc_device_sums *sums = &row->sums;
     if (sums->finite + sums->nan + sums->positive_inf + sums->negative_inf == 0)
         return true; /* its kernel was never launched */
     trc_measurement measurement = {0};
-    PyObject *reading = NULL;
-    if (!PyArg_Parse(taker, "(OO&O&)", &reading, trp_to_dtype, &measurement.dtype, trp_to_shape,
-                     &measurement.shape))
+    if (!read_form(reading, &measurement))
         return false;
     const trc_float_mode callers_mode = trc_float_mode_enter();
     trc_status status = TRC_BAD_ARGUMENT;
@@ -61,31 +66,25 @@ static bool deliver_row(PyObject *taker, PyObject *attribute, const trc_device_r
         measurement.dtype != TRC_STRING)
         status = trc_measurement_from_row(&measurement, row, slots + row->first_slot);
     trc_float_mode_leave(callers_mode);
-    PyObject *object = trp_wrap_measurement(&measurement, status);
-    const bool is_set = object != NULL && PyObject_SetAttr(reading, attribute, object) == 0;
-    Py_XDECREF(object);
-    return is_set;
+    return trp_deliver(reading, trp_wrap_measurement(&measurement, status));
 }
 
 static PyObject *from_device_rows(PyObject *module, PyObject *arguments) {
     (void)module;
-    PyObject *takers = NULL;
+    PyObject *readings = NULL;
     Py_buffer parcel;
-    if (!PyArg_ParseTuple(arguments, "y*O!", &parcel, &PyList_Type, &takers))
+    if (!PyArg_ParseTuple(arguments, "y*O!", &parcel, &PyList_Type, &readings))
         return NULL;
-    const size_t count = (size_t)PyList_Size(takers);
+    const size_t count = (size_t)PyList_Size(readings);
     const trc_device_row *rows = parcel.buf;
-    const bool fits = holds_words(&parcel) && count <= (size_t)parcel.len / sizeof *rows;
-    PyObject *attribute = fits ? PyUnicode_InternFromString("measurement")
-                               : PyErr_Format(PyExc_ValueError, "The device's parcel lacks rows.");
-    bool is_done = attribute != NULL;
+    bool is_done = holds_words(&parcel) && count <= (size_t)parcel.len / sizeof *rows;
+    if (!is_done)
+        PyErr_SetString(PyExc_ValueError, "The device's parcel lacks rows.");
     for (size_t i = 0; is_done && i < count; i++) {
-        PyObject *taker = PyList_GetItem(takers, (Py_ssize_t)i);
-        is_done =
-            taker != NULL && deliver_row(taker, attribute, &rows[i], (const uint64_t *)(rows + count),
-                                         ((size_t)parcel.len - count * sizeof *rows) / sizeof(uint64_t));
+        trp_reading *reading = trp_reading_at(readings, (Py_ssize_t)i);
+        is_done = reading != NULL && deliver_row(reading, &rows[i], (const uint64_t *)(rows + count),
+                                                 ((size_t)parcel.len - count * sizeof *rows) / sizeof(uint64_t));
     }
-    Py_XDECREF(attribute);
     PyBuffer_Release(&parcel);
     return is_done ? Py_NewRef(Py_None) : NULL;
 }

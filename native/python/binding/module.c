@@ -13,7 +13,7 @@ PyTypeObject *trp_add_type(PyObject *module, PyType_Spec *spec) {
 }
 
 static bool fill(PyObject *module) {
-    if (!trp_start(module) || !trp_add_guards(module))
+    if (!trp_start(module) || !trp_add_guards(module) || !trp_add_readings(module))
         return false;
     trp_measurement_type = trp_add_type(module, &trp_measurement_spec);
     return trp_measurement_type != NULL && trp_add_type(module, &trp_writer_spec) != NULL &&

@@ -13,6 +13,7 @@ from trialscope import _native
 from trialscope.exceptions import SMDebugTypeError
 
 Array: TypeAlias = NDArray[Any]
+Reading: TypeAlias = _native.Reading
 
 _NARROW_FLOATS = ("float16", "bfloat16", "float8_e4m3fn", "float8_e5m2")
 _STRING_SIZE = struct.Struct("<I")
@@ -84,10 +85,3 @@ def from_native(dtype: str, shape: Sequence[int], elements: bytearray) -> Array:
         return np.array(_strings(elements), dtype=str).reshape(shape)
     array = np.frombuffer(elements, "float32" if dtype in _NARROW_FLOATS else dtype).reshape(shape)
     return array.astype(np.float16) if dtype == "float16" else array
-
-
-class Reading:
-    """A place for a tensor's measurement, which an accelerator delivers later."""
-
-    __slots__ = ("measurement",)
-    measurement: _native.Measurement

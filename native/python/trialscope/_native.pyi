@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from mmap import mmap
-from typing import Any, Protocol, TypeAlias, TypeVar, final
+from typing import Any, Generic, Protocol, TypeAlias, TypeVar, final
 
 from typing_extensions import Buffer
 
 _Result = TypeVar("_Result")
+_OwnLabel = TypeVar("_OwnLabel")
 # A buffer, a DLPack capsule, or (dtype, shape, C-ordered buffer or tuple of UTF-8 strings).
 _Tensor: TypeAlias = object
 # As _recorder.labels.Label has it.
@@ -101,14 +102,37 @@ class Measurement:
     is_finite: bool
     bins: tuple[tuple[float, float, int], ...]
 
+class _Form(Protocol):
+    """A tuple that starts with these."""
+
+    @property
+    def dtype(self) -> str: ...
+    @property
+    def shape(self) -> Sequence[int]: ...
+    @property
+    def size(self) -> int: ...
+
+class Reading:
+    """A place for a tensor's measurement, which an accelerator delivers later."""
+
+    measurement: Measurement
+    form: _Form  # of the tensor, while an accelerator owes its figures
+    @property
+    def is_delivered(self) -> bool: ...
+
+@final
+class Entry(Reading, Generic[_OwnLabel]):
+    label: _OwnLabel
+    def __new__(cls, label: _OwnLabel, measurement: Measurement | None = None, /) -> Entry[_OwnLabel]: ...
+
 def measure(tensor: _Tensor, dense_shape: Sequence[int] = ..., /) -> Measurement: ...
 def from_device(dtype: str, shape: Sequence[int], figures: object, /) -> Measurement: ...
 def from_device_blocks(
     dtype: str, shape: Sequence[int], blocks: object, sample: object, /
 ) -> Measurement: ...
 
-# The parcel has a row for each taker, and then their slots. It sets `measurement` on each one's first item.
-def from_device_rows(parcel: object, takers: Sequence[tuple[object, str, Sequence[int]]], /) -> None: ...
+# The parcel has a row for each reading, and then their slots.
+def from_device_rows(parcel: object, readings: list[Reading], /) -> None: ...
 def xla_handler() -> object: ...  # a capsule of the custom call from a tensor to `figures`
 def pool(a: Measurement, b: Measurement, /) -> Measurement: ...  # of the elements of both
 

@@ -20,7 +20,8 @@ from trialscope import _native
 from trialscope._arrays import Reading
 from trialscope.exceptions import TrialscopeWarning
 from trialscope.pytorch._measure import device, operations, streams
-from trialscope.pytorch._measure.device import DeviceCopies, DeviceMeasurer
+from trialscope.pytorch._measure.copies import DeviceCopies
+from trialscope.pytorch._measure.device import DeviceMeasurer
 from trialscope.pytorch._measure.kernels import first_use, launcher, launches, layout, workspace
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -126,7 +127,9 @@ def test_a_row_that_does_not_add_up_is_refused(damage):
     def unpacked(finite=2, slots=(1, 2), place=0x3F800000 >> 21):
         sums = np.array([finite, 0, 0, 0, 0, 1, 1e3, 0, 1001, 1001, 499000.5]).view(np.int64)
         words = [*sums, 0, 0, *slots, -1, place << 50 | 1, 0x447A0000 >> 21 << 50 | 1]
-        _native.from_device_rows(np.array(words, np.int64), [(reading := Reading(), "float32", (2,))])
+        reading = Reading()
+        reading.form = "float32", (2,)
+        _native.from_device_rows(np.array(words, np.int64), [reading])
         return reading.measurement
 
     assert unpacked().bins == ((1, 1.25, 1), (896, 1000, 1))

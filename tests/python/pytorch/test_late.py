@@ -18,7 +18,8 @@ from trialscope._watcher import backlog
 from trialscope._watcher.step import Step
 from trialscope.exceptions import NonFiniteValue, RunStopped
 from trialscope.modes import ModeKeys
-from trialscope.pytorch._measure.device import DeviceCopies, DeviceMeasurer
+from trialscope.pytorch._measure.copies import DeviceCopies
+from trialscope.pytorch._measure.device import DeviceMeasurer
 from trialscope.pytorch._watch import moments
 from trialscope.pytorch._watch.tracing import Recalled
 

@@ -14,6 +14,7 @@ from torch import nn
 from trialscope import _native, create_trial, watch
 from trialscope._arrays import Reading
 from trialscope.pytorch._measure import device, streams
+from trialscope.pytorch._measure.copies import DeviceCopies
 from trialscope.pytorch._measure.kernels import first_use, launcher, launches
 from trialscope.pytorch._tensors import to_native
 
@@ -39,7 +40,6 @@ FREE |= {"narrow", "lift_fresh", "resolve_conj", "resolve_neg"}
 @pytest.fixture
 def counts(monkeypatch):
     counted = Counter()
-    measure, measure_one = launcher.Launcher.measure, launcher.Launcher._measure_one
 
     def counting(name, work):
         def call(*arguments):
@@ -49,25 +49,23 @@ def counts(monkeypatch):
 
         return call
 
-    def with_figures(self, tensors, takers, *rest):
-        for tensor, (reading, _, shape) in zip(tensors, takers, strict=False):
-            reading.measurement = _native.measure(to_native(tensor), shape)
+    def giving_figures(name, pairs_in):
+        def call(self, *arguments):
+            measure(self, *arguments)
+            for tensor, reading in pairs_in(*arguments):
+                reading.measurement = _native.measure(to_native(tensor))
 
-    def measure_all(self, tensors, takers, divisor):
-        measure(self, tensors, takers, divisor)
-        with_figures(self, tensors, takers)
-
-    def measure_single(self, tensor, takers, *rest):
-        measure_one(self, tensor, takers, *rest)
-        with_figures(self, [tensor], takers)
+        measure = getattr(launcher.Launcher, name)
+        monkeypatch.setattr(launcher.Launcher, name, call)
 
     with late_figures():
         monkeypatch.setattr(device, "_triton_kernel", lambda: first_use)
         monkeypatch.setattr(launches, "launch", lambda kernel, *_: counted.update([kernel.fn.__name__]))
         monkeypatch.setattr(launches, "upload", counting("uploads", launches.upload))
         monkeypatch.setattr(streams, "to_host", counting("copies", streams.to_host))
-        monkeypatch.setattr(launcher.Launcher, "measure", measure_all)
-        monkeypatch.setattr(launcher.Launcher, "_measure_one", measure_single)
+        giving_figures("measure", lambda tensor, reading, _: [(tensor, reading)])
+        giving_figures("measure_all", lambda tensors, readings, _: zip(tensors, readings, strict=True))
+        giving_figures("measure_units", lambda tensor, _, reading, __: [(tensor, reading)] if reading else [])
         yield counted
         monkeypatch.undo()
 
@@ -145,7 +143,7 @@ def test_a_step_of_a_transformer(counts, folder, micro_batches):
 def test_a_group_is_one_launch_and_its_table_is_uploaded_when_it_moves(counts):
     measurer, tensors = device.DeviceMeasurer(), [torch.ones(size) for size in range(1, 100)]
     tensors += [torch.tensor(3), torch.ones(70_000, dtype=torch.bfloat16), torch.ones(5, dtype=torch.bool)]
-    copies, kept = device.DeviceCopies(measurer), tensors[5]
+    copies, kept = DeviceCopies(measurer), tensors[5]
     for moved, uploads in (False, 4), (False, 0), (True, 4):
         tensors[5] = kept.clone() if moved else kept
         counts.clear()

@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from device_checks import Move
 
 from trialscope import _native
 from trialscope._arrays import Reading
@@ -18,10 +19,10 @@ LAYOUTS = {
 
 
 def moves_between(before, after, strides, tests_all=True):
-    copies, moves = Copies(Measurer()), {}
+    copies, moves = Copies(Measurer()), []
     copies.take(before, strides)
-    copies.compare(after, moves.update, tests_all)
-    return moves
+    copies.compare(after, moves.extend, tests_all)
+    return {at: Move(*rest) for at, *rest in moves}
 
 
 @pytest.mark.parametrize("dtype", FLOATS)

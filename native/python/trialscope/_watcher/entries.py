@@ -2,25 +2,19 @@
 
 import functools
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from trialscope import _native
-from trialscope._arrays import Reading, measure_number
-from trialscope._recorder.labels import Label
+from trialscope._arrays import measure_number
+
+if TYPE_CHECKING:
+    from trialscope._recorder.labels import Label
+
+    Entry = _native.Entry[Label]
+else:
+    Entry = _native.Entry
 
 MOST_LOGGED = 256  # of one name's values in a step, beyond which they are folded
-
-
-class Entry(Reading):
-    __slots__ = ("label",)
-
-    def __init__(self, label: Label, measurement: _native.Measurement | None = None) -> None:
-        self.label = label
-        if measurement is not None:
-            self.measurement = measurement
-
-    @property
-    def is_delivered(self) -> bool:
-        return hasattr(self, "measurement")
 
 
 @dataclass

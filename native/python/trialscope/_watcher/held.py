@@ -1,6 +1,6 @@
 """The tensors that are kept, uncopied, for as long as they might become evidence."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -37,9 +37,9 @@ class HeldCall:
     """One module's inputs and outputs."""
 
     module: str
-    parameters: Iterable[object]  # its own
-    outputs: list[Entry]
-    tensors: list[HeldTensor]
+    parameters: Mapping[str, object]  # its own
+    outputs: tuple[Entry, ...]  # tuples, which the garbage collector can soon leave alone
+    tensors: tuple[HeldTensor, ...]
     not_held: int
     is_suspect: bool
 

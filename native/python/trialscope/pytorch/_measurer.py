@@ -1,18 +1,23 @@
 """Measures and fetches tensors: at once on the CPU, and from an accelerator some time later."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from operator import attrgetter
 
 import torch
 
 from trialscope import _native
 from trialscope._arrays import Reading, measure_number
-from trialscope.pytorch._measure.device import DeviceCopies, DeviceMeasurer, Receipt
+from trialscope.pytorch._measure.copies import DeviceCopies
+from trialscope.pytorch._measure.device import DeviceMeasurer, Receipt
+from trialscope.pytorch._measure.groups import DTYPE, chosen, places_by_device
 from trialscope.pytorch._measure.moves import Move, TakeMoves
+from trialscope.pytorch._measure.samples import HOLDS_NAN
 from trialscope.pytorch._measure.streams import QUEUED_TYPES
 from trialscope.pytorch._tensors import to_native
 
-_HOLDS_NAN = 2
-_DIVIDED_BY_CORE = (torch.float32, torch.float16, torch.bfloat16)
+_DIVIDED_BY_CORE = frozenset({torch.float32, torch.float16, torch.bfloat16})
+_IS_SPARSE = attrgetter("is_sparse")
 
 
 def is_asynchronous(tensor: torch.Tensor) -> bool:
@@ -24,8 +29,17 @@ def _on_host(tensor: torch.Tensor) -> object:
     return to_native(tensor if tensor.is_cpu else tensor.cpu())
 
 
-def _places_on_devices(tensors: Sequence[torch.Tensor]) -> list[int]:
-    return [at for at, each in enumerate(tensors) if is_asynchronous(each)]
+def _places_on_devices(tensors: Sequence[torch.Tensor]) -> Sequence[int]:
+    parts = [places for places in places_by_device(tensors) if is_asynchronous(tensors[places[0]])]
+    return parts[0] if len(parts) == 1 else sorted(at for places in parts for at in places)
+
+
+def _note_faults(found: dict[int, bool], places: Sequence[int], theirs: dict[int, bool]) -> None:
+    found.update({places[at]: has_nan for at, has_nan in theirs.items()})
+
+
+def _pass_on_moves(deliver: TakeMoves, places: Sequence[int], moves: Iterable[Move]) -> None:
+    deliver((places[at], size, distance, is_finite) for at, size, distance, is_finite in moves)
 
 
 def unscaled(tensor: torch.Tensor, scale: torch.Tensor) -> torch.Tensor:
@@ -44,14 +58,9 @@ class Measurer:
     def measure(self, tensor: torch.Tensor, reading: Reading, scale: torch.Tensor | None = None) -> None:
         """With a loss scale, the figures are those of the tensor divided by it."""
         if is_asynchronous(tensor):
-            self.device.measure_all((tensor,), (reading,), scale)
+            self.device.measure(tensor, reading, scale)
         elif scale is not None:
-            divisor = scale.item()
-            if divisor and tensor.dtype in _DIVIDED_BY_CORE and not tensor.is_sparse:
-                threads = torch.get_num_threads()
-                (reading.measurement,) = _native.measure_all([_on_host(tensor)], threads, divisor)
-            else:
-                self.measure(unscaled(tensor, scale), reading)
+            self.measure_all((tensor,), (reading,), scale)
         elif tensor.is_sparse:
             reading.measurement = _native.measure(_on_host(tensor.values()), tensor.shape)
         else:
@@ -61,21 +70,22 @@ class Measurer:
         self, tensors: Sequence[torch.Tensor], readings: Sequence[Reading], scale: torch.Tensor | None = None
     ) -> None:
         """In one call of the core, and one launch on each device."""
-        on_devices: list[int] = []
-        capsules, takers = [], []
-        for at, tensor in enumerate(tensors):
-            if is_asynchronous(tensor):
-                on_devices.append(at)
-            elif scale is None and tensor.is_cpu and not tensor.is_sparse:
-                capsules.append(to_native(tensor))
-                takers.append(readings[at])
-            else:
-                self.measure(tensor, readings[at], scale)
-        if on_devices:
-            chosen = [tensors[at] for at in on_devices], [readings[at] for at in on_devices]
-            self.device.measure_all(*chosen, scale)
-        for at, measurement in enumerate(_native.measure_all(capsules, torch.get_num_threads())):
-            takers[at].measurement = measurement
+        for places in places_by_device(tensors):
+            measure = self.device.measure_all if is_asynchronous(tensors[places[0]]) else self._measure_on_host
+            measure(chosen(tensors, places), chosen(readings, places), scale)
+
+    def _measure_on_host(
+        self, tensors: Sequence[torch.Tensor], readings: Sequence[Reading], scale: torch.Tensor | None
+    ) -> None:
+        divisor = 1.0 if scale is None else scale.item()
+        is_for_core = scale is None or (divisor != 0 and _DIVIDED_BY_CORE.issuperset(map(DTYPE, tensors)))
+        if is_for_core and not any(map(_IS_SPARSE, tensors)) and (len(tensors) == 1 or tensors[0].is_cpu):
+            found = _native.measure_all(list(map(_on_host, tensors)), torch.get_num_threads(), divisor)
+            for reading, measurement in zip(readings, found, strict=True):
+                reading.measurement = measurement
+        else:  # so that there is one copy at a time
+            for tensor, reading in zip(tensors, readings, strict=True):
+                self.measure(tensor if scale is None else unscaled(tensor, scale), reading)
 
     def measure_units(self, tensor: torch.Tensor, axis: int, reading: Reading | None, dead: Reading) -> None:
         """`dead` takes the share of the units along `axis` that are nowhere above 0."""
@@ -89,23 +99,19 @@ class Measurer:
 
     def test_all(self, tensors: Sequence[torch.Tensor], found: dict[int, bool]) -> None:
         """`found` takes the places of those that are not finite, with whether each holds NaN."""
-        on_devices = _places_on_devices(tensors)
-        if on_devices:
-            self.device.test_all(
-                [tensors[at] for at in on_devices],
-                lambda theirs: found.update({on_devices[at]: each for at, each in theirs.items()}),
-            )
-        for at, tensor in enumerate(tensors) if len(on_devices) < len(tensors) else ():
-            if not is_asynchronous(tensor) and (
-                kind := _native.finiteness(_on_host(tensor.values() if tensor.is_sparse else tensor))
-            ):
-                found[at] = kind == _HOLDS_NAN
+        for places in places_by_device(tensors):
+            if is_asynchronous(tensors[places[0]]):
+                self.device.test_all(chosen(tensors, places), partial(_note_faults, found, places))
+                continue
+            for at, tensor in zip(places, chosen(tensors, places), strict=True):
+                if fault := _native.finiteness(_on_host(tensor.values() if tensor.is_sparse else tensor)):
+                    found[at] = fault == HOLDS_NAN
 
     def measure_number(self, number: torch.Tensor, reading: Reading) -> None:
         self.fetch(number, lambda host: setattr(reading, "measurement", measure_number(host.item())))
 
     def repeat(self, source: Reading, reading: Reading) -> None:
-        if hasattr(source, "measurement"):
+        if source.is_delivered:
             reading.measurement = source.measurement
         else:
             self.device.then(lambda: setattr(reading, "measurement", source.measurement))
@@ -140,35 +146,29 @@ class Copies:
 
     def __init__(self, measurer: Measurer) -> None:
         self._of_host, self._of_devices = _native.Copies(), DeviceCopies(measurer.device)
-        self._on_host: list[int] = []
-        self._on_devices: list[int] = []
+        self._on_host: Sequence[int] = ()
+        self._on_devices: Sequence[int] = ()
 
     def take(self, tensors: Sequence[torch.Tensor], strides: Sequence[int]) -> None:
         had_devices, self._on_devices = bool(self._on_devices), _places_on_devices(tensors)
-        self._on_host = sorted({*range(len(tensors))}.difference(self._on_devices))
-        capsules = [_on_host(tensors[at]) for at in self._on_host]
-        self._of_host.take(capsules, [strides[at] for at in self._on_host], torch.get_num_threads())
-        if places := self._on_devices:
-            self._of_devices.take([tensors[at] for at in places], [strides[at] for at in places])
-        elif had_devices:
-            self._of_devices.take([], [])
+        self._on_host = places = sorted({*range(len(tensors))}.difference(self._on_devices))
+        capsules = list(map(_on_host, chosen(tensors, places)))
+        self._of_host.take(capsules, list(chosen(strides, places)), torch.get_num_threads())
+        if self._on_devices or had_devices:
+            self._of_devices.take(chosen(tensors, self._on_devices), chosen(strides, self._on_devices))
 
     def compare(self, tensors: Sequence[torch.Tensor | None], deliver: TakeMoves, tests_all: bool) -> None:
-        """It may deliver twice: for the host, and later for the devices.
+        """It delivers for the host, and later for each device.
 
         Unless it `tests_all`, only the sampled elements are read, and tested for being finite.
         """
         if places := self._on_devices:
-            self._of_devices.compare(
-                [tensors[at] for at in places],
-                lambda moves: deliver({places[at]: each for at, each in moves.items()}),
-                tests_all,
-            )
-        if self._on_host:
+            take = partial(_pass_on_moves, deliver, places) if self._on_host else deliver
+            self._of_devices.compare(chosen(tensors, places), take, tests_all)
+        if places := self._on_host:
             capsules = [
-                None if (each := tensors[at]) is None or is_asynchronous(each) else _on_host(each)
-                for at in self._on_host
+                None if each is None or is_asynchronous(each) else _on_host(each)
+                for each in chosen(tensors, places)
             ]
             found = self._of_host.compare(capsules, tests_all, torch.get_num_threads())
-            moves = zip(self._on_host, found, strict=True)
-            deliver({at: Move._make(move) for at, move in moves if move is not None})
+            deliver([(at, *move) for at, move in zip(places, found, strict=True) if move is not None])

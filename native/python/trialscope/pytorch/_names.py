@@ -18,6 +18,7 @@ from trialscope.pytorch._tensors import is_sharded
 _WRAPPED = ("_orig_mod", "_fsdp_wrapped_module", "_checkpoint_wrapped_module")
 _WRAPPER_IN_PATH = re.compile(rf"(^|\.)({'|'.join(_WRAPPED)})(?=\.|$)")
 MOST_NESTING = 8
+_HOLDING_NOTHING = frozenset({type(None), bool, int, float, str})
 _KNOWN_TO_RULES = (nn.ReLU, nn.ReLU6, nn.Sigmoid, nn.Tanh)
 
 
@@ -160,6 +161,8 @@ class Inventory:
 
 def name_tensors(stem: str, value: object, counts: dict[str, int]) -> list[tuple[str, torch.Tensor]]:
     """Those in dicts have their keys. Those in sequences are numbered on from `counts`, which it updates."""
+    if type(value) is tuple and len(value) == 1:  # as most modules' inputs are
+        value = value[0]
     found: list[tuple[str, torch.Tensor]] = []
     _walk(stem, value, True, counts, found, MOST_NESTING)
     return found
@@ -177,7 +180,7 @@ def _walk(
         number = counts.get(stem, 0)
         counts[stem] = number + 1
         found.append((f"{stem}_{number}" if is_numbered or number else stem, value))
-    elif value is None or depth == 0:
+    elif type(value) in _HOLDING_NOTHING or depth == 0:
         return
     elif isinstance(value, (tuple, list)):
         for item in value:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -127,13 +128,18 @@ def to_numpy(tensor: torch.Tensor) -> NDArray[Any]:
     return tensor.detach().to("cpu", copy=True).numpy(force=True)
 
 
-def to_native(tensor: torch.Tensor) -> object:
-    """Of a readable, strided tensor on the CPU."""
+def _to_native_of_old(tensor: torch.Tensor) -> object:
     if IS_DLPACK_A_VIEW:
         tensor = tensor.detach()
     if not HAS_FLOAT8_DLPACK and tensor.is_floating_point() and tensor.itemsize == 1:
         return dtype_name(tensor), tuple(tensor.shape), to_numpy(tensor.view(torch.uint8).contiguous())
     return torch._C._to_dlpack(tensor)
+
+
+# Of a readable, strided tensor on the CPU.
+to_native: Callable[[torch.Tensor], object] = (
+    torch._C._to_dlpack if HAS_FLOAT8_DLPACK and not IS_DLPACK_A_VIEW else _to_native_of_old
+)
 
 
 def this_worker() -> Worker:

@@ -6,7 +6,7 @@ A tensor is read by work that is queued at once, on the current stream, so its m
 import importlib
 import itertools
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from types import ModuleType
@@ -18,17 +18,11 @@ from trialscope import _native
 from trialscope._arrays import Reading, measure_number
 from trialscope._messages import warn
 from trialscope.pytorch._measure import samples, streams
-from trialscope.pytorch._measure.moves import Move, TakeMoves
 from trialscope.pytorch._measure.operations import Operations
-from trialscope.pytorch._measure.samples import Finding, Scan, TakeFindings, Taker, dense
-from trialscope.pytorch._tensors import HELD_DTYPES, to_native
+from trialscope.pytorch._measure.samples import HOLDS_NAN, Findings, Scans, TakeFindings, dense, form_of
+from trialscope.pytorch._tensors import to_native
 
 _MOST_FETCHED_BYTES = 256 << 20  # of pinned memory, beyond which fetching settles early
-_NAMES = {dtype: str(dtype).removeprefix("torch.") for dtype in HELD_DTYPES}
-_NAMES_ONCE_DIVIDED = {
-    dtype: name if name.startswith(("complex", "float64")) else "float32" for dtype, name in _NAMES.items()
-}
-_COMPLEX = torch.complex64, torch.complex128
 
 
 @cache
@@ -40,16 +34,17 @@ def _triton_kernel() -> ModuleType | None:
 
 
 class _Engine(Protocol):
-    """The kernels' Launcher, or Operations."""
+    """The kernels' Launcher, or Operations. Each reading has its form."""
 
-    def measure(
-        self, tensors: Sequence[torch.Tensor], takers: Sequence[Taker], divisor: torch.Tensor | None
+    def measure(self, tensor: torch.Tensor, reading: Reading, divisor: torch.Tensor | None) -> None: ...
+    def measure_all(
+        self, tensors: Sequence[torch.Tensor], readings: Sequence[Reading], divisor: torch.Tensor | None
     ) -> None: ...
     def measure_units(
-        self, tensor: torch.Tensor, axis: int, takers: Sequence[Taker], take_dead: Callable[[float], None]
+        self, tensor: torch.Tensor, axis: int, reading: Reading | None, take_dead: Callable[[float], None]
     ) -> None: ...
-    def copy(self, scans: Sequence[Scan]) -> None: ...
-    def compare(self, scans: Sequence[Scan], tests_all: bool, take: TakeFindings) -> None: ...
+    def copy(self, scans: Scans) -> None: ...
+    def compare(self, scans: Scans, tests_all: bool, take: TakeFindings) -> None: ...
 
 
 class _Launcher(_Engine, Protocol):
@@ -64,74 +59,9 @@ class Receipt:
     deliveries: list[Callable[[], None]]
 
 
-def _real(tensor: torch.Tensor) -> torch.Tensor:
-    """Dense, and with a complex number as two."""
-    if tensor.is_sparse:
-        tensor = tensor.detach().values()
-    return dense(torch.view_as_real(tensor.detach()) if tensor.dtype in _COMPLEX else tensor)
-
-
-def _by_device(scans: Iterable[tuple[int, Scan]]) -> dict[torch.device, dict[int, Scan]]:
-    found: dict[torch.device, dict[int, Scan]] = {}
-    for at, scan in scans:
-        if scan.tensor.numel():
-            found.setdefault(scan.tensor.device, {})[at] = scan
-    return found
-
-
-def _form(tensor: torch.Tensor) -> tuple[torch.device, torch.dtype, torch.Size, tuple[int, ...]]:
-    return tensor.device, tensor.dtype, tensor.shape, tensor.stride()
-
-
-class DeviceCopies:
-    """Of tensors, or of an even sample of each. It keeps its memory from one `take` to the next."""
-
-    def __init__(self, measurer: "DeviceMeasurer") -> None:
-        self._measurer = measurer
-        self._forms: list[tuple[torch.device, torch.dtype, torch.Size, tuple[int, ...]]] = []
-        self._asked: list[int] = []
-        self._strides: list[int] = []
-        self._copies: list[torch.Tensor] = []
-
-    def take(self, tensors: Sequence[torch.Tensor], strides: Sequence[int]) -> None:
-        """About one element in each tensor's stride is copied."""
-        forms, real = [_form(each) for each in tensors], [_real(each) for each in tensors]
-        if forms != self._forms or list(strides) != self._asked:
-            self._forms, self._copies = [], []
-            self._allocate(real, strides)
-            self._forms, self._asked = forms, list(strides)
-        for device, scans in _by_device(enumerate(map(Scan, real, self._copies, self._strides))).items():
-            self._measurer.copy(device, list(scans.values()))
-
-    def whole(self, place: int) -> torch.Tensor | None:
-        """The copy of one whose stride was 1, in its shape, until the next `take`."""
-        if self._asked[place] != 1:
-            return None
-        (_, dtype, shape, strides), copy = self._forms[place], self._copies[place]
-        order = samples.memory_order(strides)
-        ordered = (copy.view(dtype) if dtype in _COMPLEX else copy).view([shape[axis] for axis in order])
-        return ordered.permute([order.index(axis) for axis in range(len(order))])
-
-    def compare(self, tensors: Sequence[torch.Tensor | None], deliver: TakeMoves, tests_all: bool) -> None:
-        """Unless it `tests_all`, only the sampled elements are read, and tested for being finite."""
-        scans = [
-            (at, Scan(_real(tensor), self._copies[at], self._strides[at]))
-            for at, tensor in enumerate(tensors)
-            if tensor is not None and _form(tensor) == self._forms[at]
-        ]
-        self._measurer.scan(
-            scans, tests_all, lambda found: deliver({at: Move(*each[:3]) for at, each in found.items()})
-        )
-
-    def _allocate(self, tensors: list[torch.Tensor], strides: Sequence[int]) -> None:
-        pairs = zip(tensors, strides, strict=True)
-        self._strides = [max(min(stride, each.numel() // samples.RUN), 1) for each, stride in pairs]
-        sizes = map(samples.sample_size, (each.numel() for each in tensors), self._strides)
-        with torch.inference_mode(False):  # or they could not be written outside that mode
-            self._copies = [each.detach().new_empty(size) for each, size in zip(tensors, sizes, strict=True)]
-
-
 class DeviceMeasurer:
+    """The tensors of one call are on one device."""
+
     def __init__(self) -> None:
         self._uses_triton = True
         self._operations = Operations(self.fetch)
@@ -143,55 +73,46 @@ class DeviceMeasurer:
         self._fetched_bytes = 0
         self.is_settled = True
 
+    def measure(self, tensor: torch.Tensor, reading: Reading, divisor: torch.Tensor | None) -> None:
+        if (read := self._prepared(tensor, reading, divisor)) is not None:
+            queue = self._owe(read.device)
+            number = None if divisor is None else _number_on(queue.device, divisor)
+            self._run(queue, lambda engine: engine.measure(read, reading, number))
+
     def measure_all(
         self, tensors: Sequence[torch.Tensor], readings: Sequence[Reading], divisor: torch.Tensor | None
     ) -> None:
-        names = _NAMES if divisor is None else _NAMES_ONCE_DIVIDED
-        groups: dict[torch.device, tuple[list[torch.Tensor], list[Taker]]] = {}
+        group, takers = [], []
         for tensor, reading in zip(tensors, readings, strict=True):
-            dtype, shape = tensor.dtype, tensor.shape
-            if tensor.is_sparse or 0 in shape or (dtype in _COMPLEX and shape.numel() == 1):
-                self._measure_on_host(tensor.detach(), reading, divisor)
-                continue
-            if dtype in _COMPLEX:
-                tensor = tensor.detach().to(torch.complex64 if tensor.is_mps else torch.complex128).abs()
-            if (group := groups.get(device := tensor.device)) is None:
-                group = groups[device] = [], []
-            group[0].append(dense(tensor))
-            group[1].append((reading, names[dtype], shape))
-        for device, group in groups.items():
-            self._measure(device, *group, None if divisor is None else _number_on(device, divisor))
+            if (read := self._prepared(tensor, reading, divisor)) is not None:
+                group.append(read)
+                takers.append(reading)
+        if group:
+            queue = self._owe(group[0].device)
+            number = None if divisor is None else _number_on(queue.device, divisor)
+            self._run(queue, lambda engine: engine.measure_all(group, takers, number))
 
     def measure_units(self, tensor: torch.Tensor, axis: int, reading: Reading | None, dead: Reading) -> None:
         """`dead` takes the share of the units along `axis` that are nowhere above 0."""
-        takers = () if reading is None else ((reading, _NAMES[tensor.dtype], tensor.shape),)
+        if reading is not None:
+            reading.form = form_of(tensor.dtype, tensor.shape)
         axis, ordered = axis % tensor.dim(), dense(tensor)
         if ordered is not tensor:
             axis = samples.memory_order(tensor.stride()).index(axis)
         take = partial(_take_number, dead)
-        self._run(self._owe(tensor.device), lambda engine: engine.measure_units(ordered, axis, takers, take))
+        self._run(self._owe(tensor.device), lambda engine: engine.measure_units(ordered, axis, reading, take))
 
     def test_all(self, tensors: Sequence[torch.Tensor], deliver: Callable[[dict[int, bool]], None]) -> None:
         """Delivers the places of those that are not finite, with whether each holds NaN."""
-        self.scan(
-            [(at, Scan(_real(each))) for at, each in enumerate(tensors)],
-            True,
-            lambda found: deliver({at: each.has_nan for at, each in found.items() if not each.is_finite}),
-        )
+        read = {at: each for at, each in enumerate(map(samples.real, tensors)) if each.numel()}
+        if read:
+            self.compare(Scans(list(read.values())), True, partial(_take_faults, list(read), deliver))
 
-    def scan(
-        self,
-        scans: Sequence[tuple[int, Scan]],
-        tests_all: bool,
-        deliver: Callable[[dict[int, Finding]], None],
-    ) -> None:
-        found = dict.fromkeys((at for at, _ in scans), Finding(0, 0, True, False))
-        for device, own in _by_device(scans).items():
-            self._compare(device, own, tests_all, found)
-        self.then(lambda: deliver(found))
+    def copy(self, scans: Scans) -> None:
+        self._run(self._queue_of(scans.tensors[0].device), lambda engine: engine.copy(scans))
 
-    def copy(self, device: torch.device, scans: Sequence[Scan]) -> None:
-        self._run(self._queue_of(device), lambda engine: engine.copy(scans))
+    def compare(self, scans: Scans, tests_all: bool, take: TakeFindings) -> None:
+        self._run(self._owe(scans.tensors[0].device), lambda engine: engine.compare(scans, tests_all, take))
 
     def fetch(self, tensor: torch.Tensor, deliver: Callable[[torch.Tensor], None]) -> None:
         self._owe(tensor.device)
@@ -249,24 +170,17 @@ class DeviceMeasurer:
         self.is_settled = False
         return queue
 
-    def _measure(
-        self,
-        device: torch.device,
-        tensors: list[torch.Tensor],
-        takers: list[Taker],
-        divisor: torch.Tensor | None,
-    ) -> None:
-        self._run(self._owe(device), lambda engine: engine.measure(tensors, takers, divisor))
-
-    def _compare(
-        self, device: torch.device, scans: dict[int, Scan], tests_all: bool, found: dict[int, Finding]
-    ) -> None:
-        places, listed = list(scans), list(scans.values())
-
-        def take(findings: Sequence[Finding]) -> None:
-            found.update(zip(places, findings, strict=True))
-
-        self._run(self._owe(device), lambda engine: engine.compare(listed, tests_all, take))
+    def _prepared(
+        self, tensor: torch.Tensor, reading: Reading, divisor: torch.Tensor | None
+    ) -> torch.Tensor | None:
+        """As an engine takes it. None if the host is to measure it."""
+        reading.form = form = form_of(tensor.dtype, tensor.shape, divisor is not None)
+        if form.is_plain and not tensor.is_sparse:
+            return tensor if tensor.is_contiguous() else dense(tensor)
+        if form.size > 1 and not tensor.is_sparse:
+            return dense(tensor.detach().to(torch.complex64 if tensor.is_mps else torch.complex128).abs())
+        self._measure_on_host(tensor.detach(), reading, divisor)
+        return None
 
     def _run(self, queue: streams.Queue, work: Callable[[_Engine], None]) -> None:
         try:
@@ -302,3 +216,7 @@ def _number_on(device: torch.device, number: torch.Tensor) -> torch.Tensor:
 
 def _take_number(reading: Reading, number: float) -> None:
     reading.measurement = measure_number(number)
+
+
+def _take_faults(places: list[int], deliver: Callable[[dict[int, bool]], None], found: Findings) -> None:
+    deliver({at: fault == HOLDS_NAN for at, fault in zip(places, found.faults, strict=True) if fault})

@@ -1,14 +1,9 @@
 """How far tensors have moved since they were copied."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import TypeAlias
 
-
-class Move(NamedTuple):
-    size: float  # the L2 norm of what was copied
-    distance: float  # that of the change in the same elements
-    is_finite: bool  # the tensor, as it is now
-
-
-# A place is a tensor's, among those that were copied. One that has since changed its form has no move.
-TakeMoves = Callable[[dict[int, Move]], None]
+# A tensor's place among those that were copied, the L2 norm of its copy, that of the change in the same
+# elements, and whether it is finite now. One that has since changed its form has no move.
+Move: TypeAlias = tuple[int, float, float, bool]
+TakeMoves: TypeAlias = Callable[[Iterable[Move]], None]

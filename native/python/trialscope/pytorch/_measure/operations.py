@@ -11,7 +11,9 @@ from typing import TypeAlias
 import torch
 
 from trialscope import _native
-from trialscope.pytorch._measure.samples import Finding, Scan, TakeFindings, Taker, flat, sample
+from trialscope._arrays import Reading
+from trialscope.pytorch._measure.groups import chosen
+from trialscope.pytorch._measure.samples import HOLDS_INFINITY, HOLDS_NAN, Findings, Scans, TakeFindings, flat, sample
 from trialscope.pytorch._tensors import to_native
 
 Fetch: TypeAlias = Callable[[torch.Tensor, Callable[[torch.Tensor], None]], None]
@@ -89,16 +91,23 @@ def _even_sample(tensor: torch.Tensor) -> torch.Tensor:
     return tensor[::stride]
 
 
-def _take_whole(takers: Sequence[Taker], host: torch.Tensor) -> None:
-    parts = host.split([shape.numel() for _, _, shape in takers])
-    for (reading, _, shape), part in zip(takers, parts, strict=True):
-        reading.measurement = _native.measure(to_native(part), shape)
+def _take_whole(readings: Sequence[Reading], host: torch.Tensor) -> None:
+    parts = host.split([each.form.size for each in readings])
+    for reading, part in zip(readings, parts, strict=True):
+        reading.measurement = _native.measure(to_native(part), reading.form.shape)
 
 
-def _take_blocks(takers: Sequence[Taker], sizes: list[int], host: torch.Tensor) -> None:
+def _take_blocks(readings: Sequence[Reading], sizes: list[int], host: torch.Tensor) -> None:
     parts = host.double().split(sizes)
-    for (reading, dtype, shape), blocks, sampled in zip(takers, parts, parts[len(takers) :], strict=False):
-        reading.measurement = _native.from_device_blocks(dtype, shape, blocks.numpy(), sampled.numpy())
+    for reading, blocks, sampled in zip(readings, parts, parts[len(readings) :], strict=False):
+        form = reading.form
+        reading.measurement = _native.from_device_blocks(form.dtype, form.shape, blocks.numpy(), sampled.numpy())
+
+
+def _pairs(scans: Scans, places: Sequence[int]) -> tuple[list[torch.Tensor], list[torch.Tensor]]:
+    """The copies, and the parts of the tensors that they are of."""
+    parts = [sample(scans.tensors[at], scans.strides[at]) for at in places]
+    return [scans.copies[at].view(part.shape) for at, part in zip(places, parts, strict=True)], parts
 
 
 def _greatest_magnitudes(tensors: Sequence[torch.Tensor]) -> Sequence[torch.Tensor]:
@@ -113,8 +122,11 @@ class Operations:
     def __init__(self, fetch: Fetch) -> None:
         self._fetch = fetch
 
-    def measure(
-        self, tensors: Sequence[torch.Tensor], takers: Sequence[Taker], divisor: torch.Tensor | None
+    def measure(self, tensor: torch.Tensor, reading: Reading, divisor: torch.Tensor | None) -> None:
+        self.measure_all((tensor,), (reading,), divisor)
+
+    def measure_all(
+        self, tensors: Sequence[torch.Tensor], readings: Sequence[Reading], divisor: torch.Tensor | None
     ) -> None:
         factor = None if divisor is None else divisor.reciprocal()
         for places in _by_dtype(tensors):
@@ -123,63 +135,54 @@ class Operations:
                 for at in places
                 if tensors[at].dtype not in _REDUCED
                 # The host would take the magnitudes of complex numbers for real ones.
-                or (tensors[at].numel() <= MOST_WHOLE and not takers[at][1].startswith("complex"))
+                or (tensors[at].numel() <= MOST_WHOLE and not readings[at].form.dtype.startswith("complex"))
             }
             if whole:
                 values = _joined([flat(tensors[at]) for at in whole])
                 values = values if factor is None else _widened(values, factor)
-                self._fetch(values, partial(_take_whole, [takers[at] for at in whole]))
+                self._fetch(values, partial(_take_whole, [readings[at] for at in whole]))
             if reduced := [at for at in places if at not in whole]:
-                self._reduce([flat(tensors[at]) for at in reduced], [takers[at] for at in reduced], factor)
+                self._reduce([flat(tensors[at]) for at in reduced], chosen(readings, reduced), factor)
 
     def measure_units(
-        self, tensor: torch.Tensor, axis: int, takers: Sequence[Taker], take_dead: Callable[[float], None]
+        self, tensor: torch.Tensor, axis: int, reading: Reading | None, take_dead: Callable[[float], None]
     ) -> None:
-        if takers:
-            self.measure((tensor,), takers, None)
+        if reading is not None:
+            self.measure(tensor, reading, None)
         values = tensor.detach() if tensor.dtype in _REDUCED else tensor.detach().float()
         others = [each for each in range(tensor.dim()) if each != axis]
         greatest = values.amax(others) if others else values
         self._fetch(greatest, lambda host: take_dead(int((host <= 0).sum()) / len(host)))
 
-    def copy(self, scans: Sequence[Scan]) -> None:
-        for places in _by_dtype([each.tensor for each in scans]):
-            torch._foreach_copy_(*self._pairs([scans[at] for at in places]))
+    def copy(self, scans: Scans) -> None:
+        for places in _by_dtype(scans.tensors):
+            torch._foreach_copy_(*_pairs(scans, places))
 
-    def compare(self, scans: Sequence[Scan], tests_all: bool, take: TakeFindings) -> None:
-        findings, groups = (
-            [Finding(0, 0, True, False)] * len(scans),
-            list(_by_dtype([each.tensor for each in scans])),
-        )
+    def compare(self, scans: Scans, tests_all: bool, take: TakeFindings) -> None:
+        count, groups = len(scans.tensors), list(_by_dtype(scans.tensors))
+        sizes, distances, faults = [0.0] * count, [0.0] * count, [0] * count
 
         def take_norms(places: list[int], host: torch.Tensor) -> None:
             for at, (greatest, *norms) in zip(places, host.view(-1, len(places)).T.tolist(), strict=True):
-                size, distance = norms or (0, 0)
-                findings[at] = Finding(size, distance, math.isfinite(greatest), math.isnan(greatest))
+                sizes[at], distances[at] = norms or (0, 0)
+                faults[at] = HOLDS_NAN if math.isnan(greatest) else HOLDS_INFINITY * math.isinf(greatest)
             if places is groups[-1]:
-                take(findings)
+                take(Findings(sizes, distances, faults))
 
         for places in groups:
-            alike = [scans[at] for at in places]
-            tested = [sample(each.tensor, 1 if tests_all else each.stride) for each in alike]
+            tested = [sample(scans.tensors[at], 1 if tests_all else scans.strides[at]) for at in places]
             norms = [torch.stack(list(_greatest_magnitudes(tested)))]
-            if alike[0].copy is not None:
-                old, new = ([_widened(each) for each in side] for side in self._pairs(alike))
+            if scans.copies:
+                old, new = ([_widened(each) for each in side] for side in _pairs(scans, places))
                 changes = torch._foreach_sub(new, old)
                 norms = [norms[0].to(old[0].dtype), torch.stack(list(torch._foreach_norm([*old, *changes])))]
             self._fetch(_joined(norms), partial(take_norms, places))
 
-    def _pairs(self, scans: Sequence[Scan]) -> tuple[list[torch.Tensor], list[torch.Tensor]]:
-        """The copies, and the parts of the tensors that they are of."""
-        parts = [sample(each.tensor, each.stride) for each in scans]
-        pairs = zip(scans, parts, strict=True)
-        return [scan.copy.view(part.shape) for scan, part in pairs if scan.copy is not None], parts
-
-    def _reduce(self, tensors: list[torch.Tensor], takers: list[Taker], factor: torch.Tensor | None) -> None:
+    def _reduce(self, tensors: list[torch.Tensor], readings: Sequence[Reading], factor: torch.Tensor | None) -> None:
         blocks = [_summed(_widened(chunk, factor)) for chunk in _chunks(tensors)]
         sampled = [_even_sample(each) for each in tensors]
         sizes = [-(-len(each) // _BLOCK) * blocks[0].shape[1] for each in tensors] + [
             len(each) for each in sampled
         ]
         found = torch.cat([*(each.view(-1) for each in blocks), _widened(_joined(sampled), factor)])
-        self._fetch(found, partial(_take_blocks, takers, sizes))
+        self._fetch(found, partial(_take_blocks, readings, sizes))

@@ -1,33 +1,46 @@
 """Tensors as the stretches of memory that the device reads, and the parts of them that are copied."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 import torch
 
-from trialscope._arrays import Reading
-
 RUN = 16  # elements that are sampled together, since memory is not read in smaller pieces
-
-Taker: TypeAlias = tuple[Reading, str, torch.Size]  # with the dtype and the shape that it is to report
-
-
-class Finding(NamedTuple):
-    size: float  # the L2 norm of a copy
-    distance: float  # that of the change since
-    is_finite: bool
-    has_nan: bool
+HOLDS_INFINITY, HOLDS_NAN = 1, 2
+COMPLEX = torch.complex64, torch.complex128
 
 
-TakeFindings: TypeAlias = Callable[[Sequence[Finding]], None]
+class Form(NamedTuple):
+    """What a tensor's measurement is to report."""
+
+    dtype: str
+    shape: torch.Size
+    size: int
+    is_plain: bool  # neither empty nor complex
 
 
-class Scan(NamedTuple):
-    """Without a copy, a tensor is only tested for being finite."""
+@lru_cache(maxsize=4096)
+def form_of(dtype: torch.dtype, shape: torch.Size, is_divided: bool = False) -> Form:
+    name = str(torch.float32 if is_divided and dtype not in (torch.float64, *COMPLEX) else dtype)
+    return Form(name.removeprefix("torch."), shape, shape.numel(), 0 not in shape and dtype not in COMPLEX)
 
-    tensor: torch.Tensor  # dense, real and not empty
-    copy: torch.Tensor | None = None  # flat
-    stride: int = 1
+
+class Scans(NamedTuple):
+    """Without copies, the tensors are only tested for being finite."""
+
+    tensors: Sequence[torch.Tensor]  # on one device; dense, real and not empty
+    copies: Sequence[torch.Tensor] = ()  # flat
+    strides: Sequence[int] = ()
+
+
+class Findings(NamedTuple):
+    sizes: Sequence[float]  # the L2 norm of each copy
+    distances: Sequence[float]  # that of the change since
+    faults: Sequence[int]  # 0, HOLDS_INFINITY or HOLDS_NAN
+
+
+TakeFindings: TypeAlias = Callable[[Findings], None]
 
 
 def memory_order(strides: Sequence[int]) -> list[int]:
@@ -55,3 +68,10 @@ def sample(tensor: torch.Tensor, stride: int) -> torch.Tensor:
     if stride == 1:
         return flat(tensor)
     return tensor.detach().as_strided((tensor.numel() // (RUN * stride), RUN), (RUN * stride, 1))
+
+
+def real(tensor: torch.Tensor) -> torch.Tensor:
+    """Dense, and with a complex number as two."""
+    if tensor.is_sparse:
+        tensor = tensor.detach().values()
+    return dense(torch.view_as_real(tensor.detach()) if tensor.dtype in COMPLEX else tensor)

@@ -1,6 +1,6 @@
 """Copies a pass's batch, which the loop may free or overwrite before the pass is judged."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import torch
 from torch import nn
@@ -27,6 +27,13 @@ def _is_intact(held: HeldTensor) -> bool:
     return isinstance(held, HeldTorchTensor) and _is_on_device(held.tensor) and held.is_unchanged
 
 
+def _with_copies(tensors: Iterable[HeldTensor], copies: dict[object, torch.Tensor]) -> Iterator[HeldTensor]:
+    sizes = {each.nbytes for each in copies.values()}
+    for held in tensors:
+        copy = copies.get(_place_of(held.tensor)) if held.size in sizes and _is_intact(held) else None
+        yield held if copy is None else HeldTorchTensor(held.label, copy)
+
+
 def copy_batch(
     passed: ForwardPass, tape: Tape | None, fits: Callable[[Sequence[torch.Tensor]], bool]
 ) -> list[torch.Tensor] | None:
@@ -51,13 +58,8 @@ def copy_batch(
         for held in filter(_is_intact, call.held.batch):
             if (place := _place_of(held.tensor)) not in copies and len(copies) < _MOST_COPIES:
                 copies[place] = held.tensor.clone()
-        sizes = {each.nbytes for each in copies.values()}
-        for tensors in call.held.batch, *(each.tensors for each in call.held.calls):  # modules take it too
-            for at, held in enumerate(tensors):
-                if (
-                    held.size in sizes
-                    and _is_intact(held)
-                    and (copy := copies.get(_place_of(held.tensor))) is not None
-                ):
-                    tensors[at] = HeldTorchTensor(held.label, copy)
+        call.held.batch = list(_with_copies(call.held.batch, copies))
+        for each in call.held.calls:  # modules take it too
+            if each.tensors:
+                each.tensors = tuple(_with_copies(each.tensors, copies))
     return kept

@@ -4,6 +4,7 @@ A write through `.data` leaves a tensor's version as it was, so a sample of the 
 What that could miss, a change to very few of them, shows when they are all measured again.
 """
 
+from collections.abc import Iterable
 from functools import partial
 
 import torch
@@ -69,10 +70,10 @@ class FrozenWeights:
                     self._measurer.repeat(entry, own)
 
     def _take_moves(
-        self, step: Step, tensors: list[torch.Tensor], entries: list[Entry], moves: dict[int, Move]
+        self, step: Step, tensors: list[torch.Tensor], entries: list[Entry], moves: Iterable[Move]
     ) -> None:
-        for at, move in moves.items():
-            if move.distance != 0:
+        for at, _, distance, _ in moves:
+            if distance != 0:
                 self.restless.add(name := entries[at].label.name)
                 if _measurer.is_asynchronous(tensors[at]):  # by now it may have changed again
                     step.weights.pop(name, None)

@@ -6,6 +6,7 @@ held is not reused while it is still in the cache.
 
 from collections.abc import Callable
 from functools import lru_cache
+from operator import attrgetter
 
 import torch
 
@@ -20,11 +21,16 @@ from trialscope.pytorch._taps import Site
 from trialscope.pytorch._tensors import readable, to_native, version_of
 
 _LEAST_RELEASED_BYTES = 4 << 20  # below which looking at the gradients costs more than it saves
+_IS_DELIVERED = attrgetter("is_delivered")
 
 
 @lru_cache(1 << 14)
 def input_label(name: str, module: str, op: str) -> Label:
     return Label(name, "input", "inputs", module, "", op)
+
+
+def _size_of(tensor: torch.Tensor) -> int:
+    return tensor.numel() * tensor.itemsize
 
 
 class HeldTorchTensor(HeldTensor):
@@ -33,9 +39,8 @@ class HeldTorchTensor(HeldTensor):
 
     def __init__(self, label: Label, tensor: torch.Tensor) -> None:
         """The tensor is a readable one. It is held without its graph."""
-        self.label, self.tensor = label, tensor.detach()
-        self._version = version_of(tensor)
-        self.size = tensor.numel() * tensor.element_size()
+        self.label, self.tensor, self._version = label, tensor.detach(), version_of(tensor)
+        self.size = _size_of(tensor)
 
     @property
     def pinned_size(self) -> int:
@@ -68,42 +73,37 @@ def hold_call(
     may_be_last: bool,
 ) -> None:
     """Unless it `may_be_last`, the model's own outputs are yet to come."""
-    is_known, is_suspect = True, False
-    for entry in outputs:
-        is_known = is_known and entry.is_delivered
-        is_suspect = is_known and (is_suspect or is_unusual(entry))
+    is_known = all(map(_IS_DELIVERED, outputs))
+    is_suspect = is_known and any(map(is_unusual, outputs))
     is_copied = is_suspect and held.copied_bytes < held.budget
     is_lent = is_lending()  # and so is kept only as a copy, and has come without its inputs
-    parameters = site.module._parameters
-    can_have_fault = not is_known or is_suspect or (awaits_gradients and parameters)
-    is_kept = is_copied or (can_have_fault and not is_lent and held.held_bytes < held.budget)
-    if not is_kept and not may_be_last:
-        return
-    made: list[HeldTensor] = [HeldTorchTensor(entry.label, output) for entry, output in outputs.items()]
     if may_be_last:
-        fits = held.held_bytes + sum(each.size for each in made) <= held.budget
-        held.last_outputs = made if fits and not is_lent else []
-    if not is_kept:
+        fits = not is_lent and held.held_bytes + sum(map(_size_of, outputs.values())) <= held.budget
+        held.last_outputs = [HeldTorchTensor(entry.label, each) for entry, each in outputs.items() if fits]
+    can_have_fault = not is_known or is_suspect or (awaits_gradients and site.module._parameters)
+    if not (is_copied or (can_have_fault and not is_lent and held.held_bytes < held.budget)):
         return
-    named = name_tensors(f"{site.name}_input", inputs, {})
-    found: list[HeldTensor] = [
-        HeldTorchTensor(input_label(name, site.name, site.op), tensor)
-        for name, value in named
-        if not is_lent and (tensor := readable(value)) is not None
-    ]
-    kept: list[HeldTensor] = []
-    for each in found + made:
-        if each.tensor.is_sparse:
-            continue
-        if is_copied and each.size <= held.budget:
-            held.copied_bytes += each.size
-            kept.append(HeldTorchTensor(each.label, each.tensor.clone()))
-        elif not is_lent and held.reserve(
-            (storage := each.tensor.untyped_storage()).data_ptr(), storage.nbytes()
-        ):
-            kept.append(each)
+    named, kept = name_tensors(f"{site.name}_input", inputs, {}), []
+    for name, value in () if is_lent else named:
+        if (tensor := readable(value)) is not None and (own := _kept(held, tensor, is_copied)) is not None:
+            kept.append(HeldTorchTensor(input_label(name, site.name, site.op), own))
+    for entry, tensor in outputs.items():
+        if (own := _kept(held, tensor, is_copied, is_lent)) is not None:
+            kept.append(HeldTorchTensor(entry.label, own))
     not_held = len(named) + len(outputs) - len(kept)
-    held.calls.append(HeldCall(site.name, parameters.values(), list(outputs), kept, not_held, is_suspect))
+    parameters = site.module._parameters
+    held.calls.append(HeldCall(site.name, parameters, tuple(outputs), tuple(kept), not_held, is_suspect))
+
+
+def _kept(held: HeldTensors, tensor: torch.Tensor, is_copied: bool, is_lent: bool = False) -> torch.Tensor | None:
+    """The tensor or a copy of it, if there is room."""
+    if tensor.is_sparse:
+        return None
+    if is_copied and (size := _size_of(tensor)) <= held.budget:
+        held.copied_bytes += size
+        return tensor.detach().clone()
+    storage = tensor.untyped_storage()
+    return tensor if not is_lent and held.reserve(storage.data_ptr(), storage.nbytes()) else None
 
 
 def release_behind(held: HeldTensors, parameter: torch.Tensor) -> None:
@@ -120,6 +120,6 @@ def release_behind(held: HeldTensors, parameter: torch.Tensor) -> None:
         held.releases_early = False
         return
     for at in range(len(calls) - 1, -1, -1):
-        if id(parameter) in map(id, calls[at].parameters):
+        if id(parameter) in map(id, calls[at].parameters.values()):
             calls[at + 1 :] = [call for call in calls[at + 1 :] if call.is_suspect]
             return

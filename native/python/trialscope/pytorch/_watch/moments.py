@@ -21,7 +21,8 @@ from trialscope._arrays import global_norm
 from trialscope._watcher.moments import Moment
 from trialscope._watcher.step import Step
 from trialscope.pytorch import _measurer
-from trialscope.pytorch._measure.device import DeviceCopies, DeviceMeasurer
+from trialscope.pytorch._measure.copies import DeviceCopies
+from trialscope.pytorch._measure.device import DeviceMeasurer
 from trialscope.pytorch._names import Inventory, parameters_of
 from trialscope.pytorch._tensors import is_ordinary
 from trialscope.pytorch._trace.stacks import stack_from
@@ -304,7 +305,7 @@ class MomentKeeper:
 
     def _take(self, copies: DeviceCopies, tensors: Sequence[torch.Tensor]) -> bool:
         try:
-            copies.take(list(map(torch.Tensor.detach, tensors)), [1] * len(tensors))
+            copies.take(tensors, [1] * len(tensors))
         except torch.OutOfMemoryError:
             self._give_up_room()
             return False

@@ -1,5 +1,6 @@
 """What an optimizer does: its learning rates, and how far it moves each weight."""
 
+from collections.abc import Iterable
 from functools import partial
 
 import torch
@@ -112,8 +113,8 @@ class UpdateMeter:
         return compared if compared.step is step else Compared(step)
 
 
-def _take_moves(step: Step, named: list[NamedParameter], compared: Compared, moves: dict[int, Move]) -> None:
-    for at, (size, distance, is_finite) in moves.items():
+def _take_moves(step: Step, named: list[NamedParameter], compared: Compared, moves: Iterable[Move]) -> None:
+    for at, size, distance, is_finite in moves:
         if size:  # weights that are all zero have no ratio
             step.update_ratios.append(Entry(named[at].update_label, measure_number(distance / size)))
         if not is_finite:

@@ -11,7 +11,7 @@ from trialscope._arrays import Reading
 from trialscope.pytorch._measure import samples, streams
 from trialscope.pytorch._measure.kernels.launcher import Launcher
 from trialscope.pytorch._measure.kernels.layout import DTYPES
-from trialscope.pytorch._measure.samples import Finding, Scan
+from trialscope.pytorch._measure.samples import HOLDS_INFINITY, HOLDS_NAN, Findings, Scans, form_of
 from trialscope.pytorch._tensors import dtype_name, to_native
 
 _COUNT, _UNITS = 36_000, 40  # enough elements for several shares, and for a sampled histogram
@@ -63,24 +63,27 @@ def _require(holds: bool, what: str, tensor: torch.Tensor) -> None:
         raise ArithmeticError(f"its {what} of a tensor of {dtype_name(tensor)} differs from the CPU's")
 
 
+def _reading_for(tensor: torch.Tensor) -> Reading:
+    reading = Reading()
+    reading.form = form_of(tensor.dtype, tensor.shape)
+    return reading
+
+
 def _check_measuring(queue: streams.Queue, tensors: list[torch.Tensor], hosts: list[torch.Tensor]) -> None:
-    launcher, takers = (
-        Launcher(queue, _trust),
-        [(Reading(), dtype_name(each), each.shape) for each in tensors],
-    )
-    launcher.measure(tensors, takers, None)
+    launcher, readings = Launcher(queue, _trust), list(map(_reading_for, tensors))
+    launcher.measure_all(tensors, readings, None)
     dead: list[float] = []
     expected_dead: list[float] = []
     if tensors[0].dtype is tensors[-1].dtype:  # only then is it the kernel that one tensor takes
-        takers.append((Reading(), *takers[0][1:]))
+        readings.append(_reading_for(tensors[0]))
         hosts = [*hosts, hosts[0]]
-        launcher.measure(tensors[:1], takers[-1:], None)
+        launcher.measure(tensors[0], readings[-1], None)
         for shape in (-1, _UNITS, 1), (-1, _UNITS // 2, 2):
-            launcher.measure_units(tensors[0].view(shape), 1, (), dead.append)
+            launcher.measure_units(tensors[0].view(shape), 1, None, dead.append)
             expected_dead.append(float((hosts[0].double().view(shape).amax((0, 2)) <= 0).double().mean()))
     _deliver(launcher, queue)
     _require(np.allclose(dead, expected_dead), "share of dead units", hosts[0])
-    for (reading, _, _), host in zip(takers, hosts, strict=True):
+    for reading, host in zip(readings, hosts, strict=True):
         found, expected = reading.measurement, _native.measure(to_native(host.double()))  # not sampled
         for name in _EXACT:
             _require(getattr(found, name) == getattr(expected, name), name, host)
@@ -98,19 +101,18 @@ def _check_measuring(queue: streams.Queue, tensors: list[torch.Tensor], hosts: l
 def _check_scanning(queue: streams.Queue, tensors: list[torch.Tensor], hosts: list[torch.Tensor]) -> None:
     tensors, hosts = [*tensors, tensors[0][1:].clone()], [*hosts, hosts[0][1:]]  # aligned, and copied whole
     launcher, strides = Launcher(queue, _trust), [3 if len(each) == _COUNT else 1 for each in tensors]
-    scans = [
-        Scan(each, each.new_empty(samples.sample_size(len(each), stride)), stride)
-        for each, stride in zip(tensors, strides, strict=True)
-    ]
+    sizes = map(samples.sample_size, map(len, tensors), strides)
+    scans = Scans(tensors, list(map(torch.Tensor.new_empty, tensors, sizes)), strides)
     launcher.copy(scans)
     changed = [each.view(torch.uint8).roll(each.itemsize).view(each.dtype) for each in hosts]
     for tensor, new in zip(tensors, changed, strict=True):
         tensor.copy_(new)
-    findings: list[Finding] = []
-    launcher.compare(scans, True, findings.extend)
+    findings: list[Findings] = []
+    launcher.compare(scans, True, findings.append)
     _deliver(launcher, queue)
-    for found, host, new, stride in zip(findings, hosts, changed, strides, strict=True):
+    for size, distance, fault, host, new, stride in zip(*findings[0], hosts, changed, strides, strict=True):
         before, after = (samples.sample(each.double(), stride) for each in (host, new))
         norms = float(before.norm()), float((after - before).norm())
-        _require(np.allclose(found[:2], norms, equal_nan=True), "change", host)
-        _require(found[2:] == (bool(after.isfinite().all()), bool(after.isnan().any())), "finiteness", host)
+        _require(np.allclose((size, distance), norms, equal_nan=True), "change", host)
+        expected = HOLDS_NAN if after.isnan().any() else HOLDS_INFINITY * bool(after.isinf().any())
+        _require(fault == expected, "finiteness", host)

@@ -7,22 +7,24 @@ from functools import lru_cache, partial
 import numpy as np
 import torch
 
-from trialscope._arrays import Array
+from trialscope._arrays import Array, Reading
 from trialscope.pytorch._measure import streams
+from trialscope.pytorch._measure.groups import DTYPE
 from trialscope.pytorch._measure.kernels import launches, layout, measuring, scanning
 from trialscope.pytorch._measure.kernels.layout import KIND_OF
 from trialscope.pytorch._measure.kernels.workspace import MOST_TABLES, Workspace
-from trialscope.pytorch._measure.samples import Finding, Scan, TakeFindings, Taker, sample_size
+from trialscope.pytorch._measure.samples import Findings, Scans, TakeFindings, sample_size
 
 _TILE_BYTES, _MOST_SHARES, _SCANNED = layout.TILE_BYTES.value, layout.MOST_SHARES.value, layout.SCANNED.value
 _COPY, _COMPARE, _TEST = layout.COPY.value, layout.COMPARE.value, layout.TEST.value
 _SLOTS, _ADJACENT_UNITS = layout.SLOTS.value, measuring.ADJACENT_UNITS.value
 _MOST_UNIT_PROGRAMS, _LEAST_UNIT_ELEMENTS = 2048, 1 << 15
-_NO_UNITS = 0, 0, 0, 0, 0
+_NO_UNITS = 0, 0, 0, 0
 
-Check = Callable[
-    [torch.device, bool, int], None
-]  # raises if the kernel, scanning or not, fails on those kinds
+_ADDRESS, _COUNT = torch.Tensor.data_ptr, torch.Tensor.numel
+
+# Raises if the kernel, scanning or not, fails on those kinds.
+Check = Callable[[torch.device, bool, int], None]
 
 
 @lru_cache(maxsize=4096)
@@ -35,10 +37,16 @@ def _shares(count: int, itemsize: int, spread: int) -> tuple[int, int]:
 
 
 def _take_findings(take: TakeFindings, words: Array) -> None:
-    norms, faults = np.sqrt(words.view(np.float64).reshape(-1, 3)[:, :2]).tolist(), words[2::3].tolist()
-    take(
-        [Finding(pair[0], pair[1], fault == 0, fault == 2) for pair, fault in zip(norms, faults, strict=True)]
-    )
+    squares = words.view(np.float64)
+    take(Findings(np.sqrt(squares[::3]).tolist(), np.sqrt(squares[1::3]).tolist(), words[2::3].tolist()))
+
+
+def _take_live_units(take_dead: Callable[[float], None], units: int, flags: Array) -> None:
+    take_dead((units - int(np.count_nonzero(flags.view(np.uint8)))) / units)
+
+
+def _places_of(tensors: Sequence[torch.Tensor]) -> tuple[tuple[int, ...], tuple[int, ...], tuple[torch.dtype, ...]]:
+    return tuple(map(_ADDRESS, tensors)), tuple(map(_COUNT, tensors)), tuple(map(DTYPE, tensors))
 
 
 class Launcher:
@@ -50,73 +58,61 @@ class Launcher:
         self._workspace = Workspace(queue)
         self.send = self._workspace.send
 
-    def measure(
-        self, tensors: Sequence[torch.Tensor], takers: Sequence[Taker], divisor: torch.Tensor | None
-    ) -> None:
+    def measure(self, tensor: torch.Tensor, reading: Reading, divisor: torch.Tensor | None) -> None:
+        count, dtype = reading.form.size, tensor.dtype
+        kind, (size, shares) = KIND_OF[dtype], _shares(count, dtype.itemsize, 8)
+        self._check(self._queue.device, False, 1 << kind)
+        places = self._workspace.reserve((reading,), shares, min(count, _SLOTS))
         divisor_address = 0 if divisor is None else divisor.data_ptr()
+        arguments = 0, tensor.data_ptr(), count, kind, size, divisor_address, *places, *_NO_UNITS
+        self._launch(1, shares, arguments, 1 << kind)
+
+    def measure_all(
+        self, tensors: Sequence[torch.Tensor], readings: Sequence[Reading], divisor: torch.Tensor | None
+    ) -> None:
         if len(tensors) == 1:
-            self._measure_one(tensors[0], takers, divisor_address, _NO_UNITS)
+            self.measure(tensors[0], readings[0], divisor)
             return
+        address = 0 if divisor is None else divisor.data_ptr()
         for at in range(0, len(tensors), MOST_TABLES):
-            self._measure_group(
-                tensors[at : at + MOST_TABLES], takers[at : at + MOST_TABLES], divisor_address
-            )
+            self._measure_group(tensors[at : at + MOST_TABLES], readings[at : at + MOST_TABLES], address)
 
     def measure_units(
-        self, tensor: torch.Tensor, axis: int, takers: Sequence[Taker], take_dead: Callable[[float], None]
+        self, tensor: torch.Tensor, axis: int, reading: Reading | None, take_dead: Callable[[float], None]
     ) -> None:
-        units = tensor.shape[axis]
-        inner = tensor.stride(axis) if units > 1 else tensor.numel()
+        count, dtype, units, workspace = tensor.numel(), tensor.dtype, tensor.shape[axis], self._workspace
+        inner = tensor.stride(axis) if units > 1 else count
         blocks = -(-units // _ADJACENT_UNITS) if inner == 1 else units
-        slices = max(min(tensor.numel() // _LEAST_UNIT_ELEMENTS, _MOST_UNIT_PROGRAMS) // blocks, 1)
-        words = -(-units // 8)
-        self._measure_one(tensor, takers, 0, (words, units, inner, slices, blocks * slices))
-        self._workspace.deliver_loose(
-            words, lambda flags: take_dead((units - int(np.count_nonzero(flags.view(np.uint8)))) / units)
-        )
+        slices = max(min(count // _LEAST_UNIT_ELEMENTS, _MOST_UNIT_PROGRAMS) // blocks, 1)
+        words, readings = -(-units // 8), () if reading is None else (reading,)
+        kind, (size, shares) = KIND_OF[dtype], _shares(count, dtype.itemsize, 8) if readings else (0, 0)
+        self._check(self._queue.device, False, 1 << kind)
+        places = workspace.reserve(readings, shares, min(count, _SLOTS) if readings else 0, words)
+        arguments = 0, tensor.data_ptr(), count, kind, size, 0, *places, units, inner, slices, blocks * slices
+        self._launch(len(readings), shares + blocks * slices, arguments, 1 << kind)
+        workspace.deliver_loose(words, partial(_take_live_units, take_dead, units))
 
-    def copy(self, scans: Sequence[Scan]) -> None:
+    def copy(self, scans: Scans) -> None:
         self._scan(scans, _COPY, False)
 
-    def compare(self, scans: Sequence[Scan], tests_all: bool, take: TakeFindings) -> None:
+    def compare(self, scans: Scans, tests_all: bool, take: TakeFindings) -> None:
         self._scan(scans, _COMPARE, tests_all)
-        self._workspace.deliver_loose(3 * len(scans), partial(_take_findings, take))
+        self._workspace.deliver_loose(3 * len(scans.tensors), partial(_take_findings, take))
 
-    def _measure_one(
-        self,
-        tensor: torch.Tensor,
-        takers: Sequence[Taker],
-        divisor: int,
-        of_units: tuple[int, int, int, int, int],
-    ) -> None:
-        """`of_units` has the number of words for their flags, and then the kernel's last arguments."""
-        count, dtype, workspace = tensor.numel(), tensor.dtype, self._workspace
-        kind, (size, shares) = KIND_OF[dtype], _shares(count, dtype.itemsize, 8) if takers else (0, 0)
-        self._check(self._queue.device, False, 1 << kind)
-        workspace.make_room(len(takers), shares, of_units[0])
-        places = (
-            *workspace.reserve(takers, shares, min(count, _SLOTS) if takers else 0),
-            workspace.reserve_loose(of_units[0]),
-        )
-        arguments = 0, tensor.data_ptr(), count, kind, size, divisor, *places, *of_units[1:]
-        self._launch(len(takers), shares + of_units[4], arguments, 1 << kind)
-
-    def _measure_group(self, tensors: Sequence[torch.Tensor], takers: Sequence[Taker], divisor: int) -> None:
-        forms = tuple([(each.data_ptr(), each.numel(), each.dtype) for each in tensors])
+    def _measure_group(self, tensors: Sequence[torch.Tensor], readings: Sequence[Reading], divisor: int) -> None:
+        where = _places_of(tensors)
 
         def describe() -> tuple[list[tuple[int, ...]], list[int]]:
             entries: list[tuple[int, ...]] = []
-            for at, (address, count, dtype) in enumerate(forms):
+            for at, (address, count, dtype) in enumerate(zip(*where, strict=True)):
                 size, shares = _shares(count, dtype.itemsize, 16)
                 entries.append((address, count, KIND_OF[dtype], size, 0, shares, at))
             return entries, [each[5] for each in entries]
 
-        table, programs, kinds, most_slots = self._groups.get(forms, describe)
+        table, programs, kinds, most_slots = self._groups.get(where, describe)
         self._check(self._queue.device, False, kinds)
-        self._workspace.make_room(len(takers), programs, 0)
-        places = self._workspace.reserve(takers, programs, most_slots)
-        arguments = table.data_ptr(), 0, 0, 0, 0, divisor, *places, *_NO_UNITS
-        self._launch(len(takers), programs, arguments, kinds)
+        places = self._workspace.reserve(readings, programs, most_slots)
+        self._launch(len(readings), programs, (table.data_ptr(), 0, 0, 0, 0, divisor, *places, *_NO_UNITS), kinds)
 
     def _launch(self, tables: int, programs: int, arguments: tuple[int, ...], kinds: int) -> None:
         try:
@@ -125,34 +121,20 @@ class Launcher:
             self._workspace.release(tables)
             raise
 
-    def _scan(self, scans: Sequence[Scan], task: int, tests_all: bool) -> None:
-        forms = tuple(
-            [
-                (
-                    tensor.data_ptr(),
-                    tensor.numel(),
-                    tensor.dtype,
-                    0 if copy is None else copy.data_ptr(),
-                    stride,
-                )
-                for tensor, copy, stride in scans
-            ]
-        )
+    def _scan(self, scans: Scans, task: int, tests_all: bool) -> None:
+        where, copies, strides = _places_of(scans.tensors), tuple(map(_ADDRESS, scans.copies)), tuple(scans.strides)
 
         def describe() -> tuple[list[tuple[int, ...]], list[int]]:
             entries: list[tuple[int, ...]] = []
-            for at, (address, count, dtype, copy, stride) in enumerate(forms):
-                if copy:
-                    entries.append(
-                        (address, sample_size(count, stride), KIND_OF[dtype], task, 0, stride, at, copy)
-                    )
-                if not copy or (tests_all and stride > 1):
+            for at, (address, count, dtype) in enumerate(zip(*where, strict=True)):
+                if copies:
+                    size = sample_size(count, strides[at])
+                    entries.append((address, size, KIND_OF[dtype], task, 0, strides[at], at, copies[at]))
+                if not copies or (tests_all and strides[at] > 1):
                     entries.append((address, count, KIND_OF[dtype], _TEST, 0, 1, at, 0))
             return entries, [-(-each[1] // _SCANNED) for each in entries]
 
-        table, programs, kinds, _ = self._groups.get((task, tests_all, forms), describe)
+        table, programs, kinds, _ = self._groups.get((task, tests_all, where, copies, strides), describe)
         self._check(self._queue.device, True, kinds)
-        words = 0 if task == _COPY else 3 * len(scans)
-        self._workspace.make_room(0, 0, words)
-        arguments = table.data_ptr(), self._workspace.reserve_loose(words)
-        launches.launch(scanning.scan_kernel, self._queue, programs, arguments, (kinds,))
+        *_, findings = self._workspace.reserve((), 0, 0, 0 if task == _COPY else 3 * len(scans.tensors))
+        launches.launch(scanning.scan_kernel, self._queue, programs, (table.data_ptr(), findings), (kinds,))

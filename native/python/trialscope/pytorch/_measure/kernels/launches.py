@@ -11,25 +11,40 @@ from trialscope.pytorch._measure import streams
 from trialscope.pytorch._measure.kernels.layout import SLOTS, WARPS
 
 _MOST_GROUPS = 64  # that a stream remembers
-_compiled: dict[tuple[object, ...], tuple[Any, bool]] = {}  # with whether it takes constants as arguments
+
+
+class _Loaded(NamedTuple):
+    compiled: Any
+    start: Callable[..., None]
+    before: tuple[object, ...]  # the kernel's arguments
+    after: tuple[int, ...]
+
+
+_loaded: dict[tuple[object, ...], _Loaded] = {}
+
+
+def _load(kernel: Any, arguments: tuple[int, ...], constants: tuple[int, ...]) -> _Loaded:
+    compiled = kernel.warmup(*arguments, *constants, grid=(1,), num_warps=WARPS, enable_fp_fusion=True)
+    compiled[(1, 1, 1)]  # loads it onto the current device
+    takes_constants = len(compiled.src.signature) > len(arguments)  # from Triton 3.3
+    before = compiled.function, compiled.packed_metadata, None, None, None  # with no profiler's hooks
+    return _Loaded(compiled, compiled.run, before, constants if takes_constants else ())
 
 
 def launch(
     kernel: Any, queue: streams.Queue, programs: int, arguments: tuple[int, ...], constants: tuple[int, ...]
 ) -> None:
-    """Triton's own way binds and classifies every argument each time. Ours are all 64-bit integers."""
-    device = queue.device
-    if device.index is not None and device.index != torch.cuda.current_device():
-        with torch.cuda.device(device):
+    """As Inductor does. Triton's own way classifies every argument each time, and ours are all integers."""
+    index = queue.device.index
+    if index is not None and index != torch._C._cuda_getDevice():
+        with torch.cuda.device(index):
             return launch(kernel, queue, programs, arguments, constants)
-    if (known := _compiled.get(key := (kernel.fn, device, constants))) is None:
+    if (loaded := _loaded.get(key := (kernel.fn, index, constants))) is None:
         if not isinstance(kernel, JITFunction):  # the interpreter's
             kernel[(programs,)](*arguments, *constants)
             return None
-        compiled = kernel.warmup(*arguments, *constants, grid=(1,), num_warps=WARPS, enable_fp_fusion=True)
-        known = _compiled[key] = compiled, len(compiled.src.signature) > len(arguments)  # from Triton 3.3
-    compiled, takes_constants = known
-    compiled[(programs, 1, 1)](*arguments, *(constants if takes_constants else ()), stream=queue.handle)
+        loaded = _loaded[key] = _load(kernel, arguments, constants)
+    loaded.start(programs, 1, 1, queue.handle, *loaded.before, *arguments, *loaded.after)
     return None
 
 

@@ -8,10 +8,9 @@ import numpy as np
 import torch
 
 from trialscope import _native
-from trialscope._arrays import Array
+from trialscope._arrays import Array, Reading
 from trialscope.pytorch._measure import streams
 from trialscope.pytorch._measure.kernels import launches, layout, measuring
-from trialscope.pytorch._measure.samples import Taker
 
 _TABLE, _RECORD, _ROW = layout.TABLE.value, layout.RECORD.value, layout.ROW.value
 MOST_TABLES = 1024
@@ -28,7 +27,7 @@ class _Sealed(NamedTuple):
     spill: torch.Tensor
     loose: int
     room: int
-    takers: list[Taker]
+    readings: list[Reading]
     loose_takers: list[tuple[int, int, Callable[[Array], None]]]
 
 
@@ -38,45 +37,37 @@ class Workspace:
     def __init__(self, queue: streams.Queue) -> None:
         self._queue = queue
         self._allowance = _FIRST_ALLOWANCE
-        self._takers: list[Taker] = []  # one for each table
+        self._readings: list[Reading] = []  # one for each table
         self._records_used = self._loose_used = self._most_slots = 0
         self._loose_takers: list[tuple[int, int, Callable[[Array], None]]] = []
         self._sealed: list[Callable[[], None]] = []
         self._allocate(*_FIRST_SIZES)
 
-    def make_room(self, tables: int, records: int, loose: int) -> None:
-        wanted = len(self._takers) + tables, self._records_used + records, self._loose_used + loose
+    def reserve(
+        self, readings: Sequence[Reading], records: int, most_slots: int, loose: int = 0
+    ) -> tuple[int, int, int]:
+        """Gives the addresses of a table for each reading, of the records, and of `loose` words of zeros."""
         sizes = self._sizes
-        if wanted[0] > sizes[0] or wanted[1] > sizes[1] or wanted[2] > sizes[2]:
-            self._seal()
-            grown = tuple(
-                size if want <= size else max(size, need, min(2 * want, most))
-                for size, want, need, most in zip(
-                    sizes, wanted, (tables, records, loose), _MOST_SIZES, strict=True
-                )
-            )
-            if grown != sizes:
-                self._allocate(*grown)
-
-    def reserve(self, takers: Sequence[Taker], records: int, most_slots: int) -> tuple[int, int]:
-        """Gives the addresses of the first table and the first record. An unused table is skipped."""
+        if (
+            len(self._readings) + len(readings) > sizes[0]
+            or self._records_used + records > sizes[1]
+            or self._loose_used + loose > sizes[2]
+        ):
+            self._make_room(len(readings), records, loose)
+        self._loose_used += loose
         addresses = (
-            self._tables_address + 8 * _TABLE * len(self._takers),
+            self._tables_address + 8 * _TABLE * len(self._readings),
             self._records_address + 8 * _RECORD * self._records_used,
+            self._origin_address - 8 * self._loose_used,
         )
         self._records_used += records
         self._most_slots += most_slots
-        self._takers += takers
+        self._readings += readings
         return addresses
 
     def release(self, count: int) -> None:
         """Of the tables that were reserved last, whose kernel could not be launched."""
-        del self._takers[len(self._takers) - count :]
-
-    def reserve_loose(self, count: int) -> int:
-        """Gives the address of that many words of zeros."""
-        self._loose_used += count
-        return self._origin_address - 8 * self._loose_used
+        del self._readings[len(self._readings) - count :]
 
     def deliver_loose(self, count: int, take: Callable[[Array], None]) -> None:
         """Of the words that were reserved last, once their kernel has been launched."""
@@ -87,6 +78,16 @@ class Workspace:
         self._seal()
         sealed, self._sealed = self._sealed, []
         return sealed
+
+    def _make_room(self, tables: int, records: int, loose: int) -> None:
+        wanted = len(self._readings) + tables, self._records_used + records, self._loose_used + loose
+        self._seal()
+        grown = tuple(
+            size if want <= size else max(size, need, min(2 * want, most))
+            for size, want, need, most in zip(self._sizes, wanted, (tables, records, loose), _MOST_SIZES, strict=True)
+        )
+        if grown != self._sizes:
+            self._allocate(*grown)
 
     def _allocate(self, tables: int, records: int, loose: int) -> None:
         device, parcel_size = self._queue.device, loose + 1 + tables * (_ROW + _MOST_ALLOWANCE) + _SPARE_SLOTS
@@ -100,7 +101,7 @@ class Workspace:
         self._sizes = tables, records, loose
 
     def _seal(self) -> None:
-        rows, loose, origin = len(self._takers), self._loose_used, self._sizes[2]
+        rows, loose, origin = len(self._readings), self._loose_used, self._sizes[2]
         if not rows and not loose:
             return
         room = min(rows * self._allowance + _SPARE_SLOTS, self._most_slots)
@@ -111,12 +112,12 @@ class Workspace:
                 launches.launch(measuring.pack_kernel, self._queue, rows, arguments, ())
             host = streams.to_host(self._parcel[origin - loose : origin + 1 + rows * _ROW + room])
             self._sealed.append(
-                partial(self._deliver, _Sealed(host, spill, loose, room, self._takers, self._loose_takers))
+                partial(self._deliver, _Sealed(host, spill, loose, room, self._readings, self._loose_takers))
             )
             torch._foreach_zero_(
                 [self._parcel[origin - loose : origin + 1], self._tables[: max(rows, 1) * _TABLE]]
             )
-        self._takers, self._loose_takers = [], []
+        self._readings, self._loose_takers = [], []
         self._records_used = self._loose_used = self._most_slots = 0
 
     def _deliver(self, sealed: _Sealed) -> None:
@@ -124,9 +125,9 @@ class Workspace:
         for depth, count, take in sealed.loose_takers:
             take(words[origin - depth : origin - depth + count])
         filled, rows = int(words[origin]), words[origin + 1 :]
-        if 4 * filled > 3 * (len(sealed.takers) * self._allowance + _SPARE_SLOTS):
+        if 4 * filled > 3 * (len(sealed.readings) * self._allowance + _SPARE_SLOTS):
             self._allowance = min(2 * self._allowance, _MOST_ALLOWANCE)
         if filled > sealed.room:
             with streams.aside(self._queue.device):  # so as not to wait for the loop
                 rows = np.concatenate([rows, sealed.spill[: filled - sealed.room].cpu().numpy()])
-        _native.from_device_rows(rows, sealed.takers)
+        _native.from_device_rows(rows, sealed.readings)
