@@ -2,11 +2,12 @@
 
 import gc
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
 from torch import nn
-from training import Net, assert_measured, batch, loss_of, sgd, trace, train
+from training import Apply, Net, assert_measured, batch, loss_of, sgd, trace, train
 
 import trialscope.pytorch as smd
 from trialscope import create_trial, modes, watch
@@ -163,3 +164,23 @@ def test_an_output_over_the_budget_is_not_held(folder):
         storage = torch.multiprocessing.reductions.StorageWeakRef(output.untyped_storage())
         del output
         assert storage.expired()
+
+
+def test_a_backward_pass_on_a_devices_thread_ends_a_call_that_has_raised(folder, monkeypatch):
+    run_backward = torch.autograd._engine_run_backward
+    model = nn.Sequential(nn.Linear(8, 3), Apply(lambda x: x.view(4, 3)))
+    optimizer = sgd(model)
+    with ThreadPoolExecutor(1) as device, watch(model, folder, optimizer=optimizer, on_error="raise"):
+        monkeypatch.setattr(
+            torch.autograd,
+            "_engine_run_backward",
+            lambda *args, **kwargs: device.submit(run_backward, *args, **kwargs).result(),
+        )
+        loss = loss_of(model)
+        with pytest.raises(RuntimeError, match="shape"):
+            model(torch.ones(5, 8))
+        loss.backward()
+        model[0](torch.ones(4, 8)).sum().backward()
+        optimizer.step()
+    names = create_trial(folder).tensor_names()
+    assert {name for name in names if "_output_" in name} == {"0_output_0", "gradient/0_output_0"}

@@ -76,6 +76,11 @@ class CallTracker:
             if call is not None and self.is_unseen_call_differentiated:
                 call.marker, self.is_unseen_call_differentiated = BackwardMarker(is_reached=True), False
 
+    def after_backward(self) -> None:
+        """On the thread that called it. On a GPU the pass itself has ended on another."""
+        if (place := self.thread.call) is not None and place[0].current.has_backward:
+            self.thread.call = None  # it has raised, or is the one that trains
+
     def examine_returned(self, step: Step) -> None:
         had_fault = step.fault is not None
         self._faults.examine_calls(step)

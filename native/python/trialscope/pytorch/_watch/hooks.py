@@ -365,6 +365,7 @@ class Hooks:
             self._observer.after_backward(call)
         self._taper.after_backward(call)
         if self._recording.is_on and self._pipeline.running is None:
+            self._watcher.calls.after_backward()
             self._meter.losses.after_backward(call)
 
     def _note_output_gradient(self, marker: BackwardMarker, _: object) -> None:
