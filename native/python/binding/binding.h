@@ -73,13 +73,15 @@ typedef struct {
     PyObject *measurement, *form, *label; /* each NULL until it is set */
 } trp_reading;
 
+bool trp_is_reading(PyObject *object);
+
 /* Borrows from a list. */
 trp_reading *trp_reading_at(PyObject *readings, Py_ssize_t place);
 
 /* Takes ownership of the measurement, or passes on its NULL. */
 bool trp_deliver(trp_reading *reading, PyObject *measurement);
 
-/* Reading and Entry. */
+/* Reading, Entry and are_finite. */
 bool trp_add_readings(PyObject *module);
 
 extern PyMethodDef trp_device_functions[], trp_scan_functions[];

@@ -1,7 +1,7 @@
 /* _native.Reading and _native.Entry: where a tensor's measurement is put.
  *
- * A step keeps thousands. They can be part of no cycle, so the garbage collector is not told of them. It would
- * otherwise search the whole heap every few dozen steps. */
+ * A step keeps thousands. They can be part of no cycle, so the garbage collector is not told of them. It
+ * would otherwise search the whole heap every few dozen steps. */
 #include "binding.h"
 
 #include <structmember.h>
@@ -36,9 +36,13 @@ static PyObject *new_entry(PyTypeObject *type, PyObject *arguments, PyObject *ke
     return (PyObject *)self;
 }
 
+bool trp_is_reading(PyObject *object) {
+    return PyObject_TypeCheck(object, reading_type);
+}
+
 trp_reading *trp_reading_at(PyObject *readings, Py_ssize_t place) {
     PyObject *object = PyList_GetItem(readings, place);
-    if (object == NULL || PyObject_TypeCheck(object, reading_type))
+    if (object == NULL || trp_is_reading(object))
         return (trp_reading *)object;
     return (trp_reading *)PyErr_Format(PyExc_TypeError, "Only a Reading takes a measurement.");
 }
@@ -50,6 +54,22 @@ bool trp_deliver(trp_reading *reading, PyObject *measurement) {
     reading->measurement = measurement;
     Py_XDECREF(earlier);
     return true;
+}
+
+static PyObject *are_finite(PyObject *module, PyObject *readings) {
+    (void)module;
+    const Py_ssize_t count = PyList_Size(readings);
+    for (Py_ssize_t at = 0; at < count; at++) {
+        const trp_reading *reading = trp_reading_at(readings, at);
+        if (reading == NULL)
+            return NULL;
+        if (reading->measurement == NULL || !Py_IS_TYPE(reading->measurement, trp_measurement_type))
+            return PyErr_Format(PyExc_AttributeError, "A reading has no measurement yet.");
+        const trc_stats *stats = &trp_measurement_of(reading->measurement)->stats;
+        if (stats->nan + stats->positive_inf + stats->negative_inf > 0)
+            Py_RETURN_FALSE;
+    }
+    return count < 0 ? NULL : Py_NewRef(Py_True);
 }
 
 #define PART(name) {#name, T_OBJECT_EX, offsetof(trp_reading, name), 0, NULL}
@@ -67,6 +87,7 @@ static PyType_Spec reading_spec = {"trialscope._native.Reading", sizeof(trp_read
                                                    {0}}};
 
 bool trp_add_readings(PyObject *module) {
+    static PyMethodDef functions[] = {TRP_METHOD(are_finite, METH_O), {0}};
     reading_type = trp_add_type(module, &reading_spec);
     PyType_Spec entry_spec = {"trialscope._native.Entry", sizeof(trp_reading), 0, Py_TPFLAGS_DEFAULT,
                               (PyType_Slot[]){{Py_tp_base, reading_type},
@@ -74,5 +95,6 @@ bool trp_add_readings(PyObject *module) {
                                               {Py_tp_dealloc, dealloc},
                                               {Py_tp_members, entry_members},
                                               {0}}};
-    return reading_type != NULL && trp_add_type(module, &entry_spec) != NULL;
+    return reading_type != NULL && trp_add_type(module, &entry_spec) != NULL &&
+           PyModule_AddFunctions(module, functions) == 0;
 }

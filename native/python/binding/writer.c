@@ -8,7 +8,6 @@
 typedef struct {
     trp_handle base;
     TRC_ARRAY(PyObject *) labels; /* by slot: the one that it was last written with, or NULL */
-    PyObject *label_key, *measurement_key;
     trc_stopwatch stopwatch;
 } writer_object;
 
@@ -34,10 +33,6 @@ static PyObject *new_writer(PyTypeObject *type, PyObject *arguments, PyObject *k
     trp_handle *self = trp_handle_new(type);
     if (self == NULL)
         return NULL;
-    writer_of(self)->label_key = PyUnicode_InternFromString("label");
-    writer_of(self)->measurement_key = PyUnicode_InternFromString("measurement");
-    if (writer_of(self)->label_key == NULL || writer_of(self)->measurement_key == NULL)
-        return trp_opened(self, TRC_NO_MEMORY);
     trc_recorder *recorder = NULL;
     PyThreadState *state = trp_release_gil(TRP_LONG_WORK);
     const trc_status status = trc_recorder_open(directory, &options, &recorder, &self->error);
@@ -58,8 +53,6 @@ static void dealloc(PyObject *self) {
     for (size_t slot = 0; slot < writer->labels.count; slot++)
         Py_XDECREF(writer->labels.items[slot]);
     free(writer->labels.items);
-    Py_XDECREF(writer->label_key);
-    Py_XDECREF(writer->measurement_key);
     trp_free_object(self);
 }
 
@@ -184,13 +177,42 @@ static bool put_tuple(trp_handle *self, PyObject *tuple, record given) {
            put_record(self, given);
 }
 
-static bool put_entry(trp_handle *self, PyObject *entry, record given) {
-    given.label = PyObject_GetAttr(entry, writer_of(self)->label_key);
-    given.content = given.label != NULL ? PyObject_GetAttr(entry, writer_of(self)->measurement_key) : NULL;
-    const bool is_written = given.content != NULL && put_record(self, given);
-    Py_XDECREF(given.label);
-    Py_XDECREF(given.content);
+static bool put_entry(trp_handle *self, const trp_reading *entry, record given) {
+    if (entry == NULL)
+        return false;
+    if (entry->label == NULL || entry->measurement == NULL) {
+        PyErr_SetString(PyExc_AttributeError, "An entry needs its label and its measurement.");
+        return false;
+    }
+    given.label = Py_NewRef(entry->label);
+    given.content = Py_NewRef(entry->measurement);
+    const bool is_written = put_record(self, given);
+    Py_DECREF(given.label);
+    Py_DECREF(given.content);
     return is_written;
+}
+
+/* NULL for a tuple, and past the end. */
+static PyObject *measurement_at(PyObject *tensors, Py_ssize_t place) {
+    PyObject *item = place < PyList_Size(tensors) ? PyList_GetItem(tensors, place) : NULL;
+    return item != NULL && trp_is_reading(item) ? ((trp_reading *)item)->measurement : NULL;
+}
+
+/* A step's figures have long left the caches, and waiting for each would take most of the time. */
+static void fetch_ahead(PyObject *tensors, Py_ssize_t place) {
+    enum { LINE = 64 };
+    PyObject *later = measurement_at(tensors, place + 4);
+    if (later != NULL) {
+        __builtin_prefetch(later);
+        __builtin_prefetch(&trp_measurement_of(later)->stats);
+        __builtin_prefetch(&trp_measurement_of(later)->histogram);
+    }
+    PyObject *soon = measurement_at(tensors, place + 1);
+    if (soon == NULL || !Py_IS_TYPE(soon, trp_measurement_type))
+        return;
+    const trc_histogram *histogram = &trp_measurement_of(soon)->histogram;
+    for (size_t at = 0; at < histogram->bins.count; at += LINE / sizeof(trc_bin))
+        __builtin_prefetch(&histogram->bins.items[at]);
 }
 
 static PyObject *write_tensor(trp_handle *self, PyObject *arguments) {
@@ -260,7 +282,9 @@ static PyObject *write_step(trp_handle *self, PyObject *arguments) {
     const record blank = {.wall_time = wall_time, .may_repeat = true};
     for (Py_ssize_t i = 0; is_sound && i < PyList_Size(tensors); i++) {
         PyObject *item = Py_NewRef(PyList_GetItem(tensors, i));
-        is_sound = PyTuple_Check(item) ? put_tuple(self, item, blank) : put_entry(self, item, blank);
+        fetch_ahead(tensors, i);
+        is_sound = PyTuple_Check(item) ? put_tuple(self, item, blank)
+                                       : put_entry(self, trp_reading_at(tensors, i), blank);
         Py_DECREF(item);
     }
     return is_sound && succeeded(end_step(self, NULL))

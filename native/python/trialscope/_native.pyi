@@ -125,6 +125,7 @@ class Entry(Reading, Generic[_OwnLabel]):
     label: _OwnLabel
     def __new__(cls, label: _OwnLabel, measurement: Measurement | None = None, /) -> Entry[_OwnLabel]: ...
 
+def are_finite(entries: list[Entry], /) -> bool: ...
 def measure(tensor: _Tensor, dense_shape: Sequence[int] = ..., /) -> Measurement: ...
 def from_device(dtype: str, shape: Sequence[int], figures: object, /) -> Measurement: ...
 def from_device_blocks(
@@ -175,12 +176,6 @@ def decode_record(
     rest: Buffer, checks: bool, /
 ) -> tuple[int, str, int, int, int, str, tuple[int, ...], bytearray]: ...
 
-class _Entry(Protocol):
-    @property
-    def label(self) -> _Label: ...
-    @property
-    def measurement(self) -> Measurement: ...
-
 @final
 class Writer:
     def __new__(
@@ -205,7 +200,7 @@ class Writer:
         mode: int,
         mode_step: int,
         time: float,
-        tensors: Sequence[_Entry | tuple[_Label, _Content] | tuple[_Label, _Content, float]],  # a list
+        tensors: Sequence[Entry | tuple[_Label, _Content] | tuple[_Label, _Content, float]],  # a list
         kept_size: int,
         /,
     ) -> int: ...

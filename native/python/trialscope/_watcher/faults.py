@@ -5,12 +5,10 @@ that ruins the weights is reported too, and so is one that keeps coming back.
 """
 
 from collections.abc import Container, Iterable, Sequence
-from itertools import filterfalse
-from operator import attrgetter
 from typing import NamedTuple
 
-from trialscope import _native
 from trialscope._arrays import non_finite_flags
+from trialscope._native import are_finite, find_origin
 from trialscope._recorder.labels import LOSS, Label
 from trialscope._trace.facts import Trace
 from trialscope._watcher import evidence
@@ -24,7 +22,6 @@ from trialscope._watcher.step import Fault, Spoiled, Step
 from trialscope.modes import ModeKeys
 
 _LASTING_STEPS = 3
-_IS_FINITE, _ENTRY = attrgetter("measurement.is_finite"), attrgetter("entry")
 
 
 class ReportLimits(NamedTuple):
@@ -34,21 +31,14 @@ class ReportLimits(NamedTuple):
     total: int
 
 
-def _are_finite(entries: Iterable[Entry]) -> bool:
-    return all(map(_IS_FINITE, entries))
-
-
 def _model_losses(calls: Iterable[ModelCall]) -> list[Entry]:
     return [each.loss for each in calls if each.loss is not None]
 
 
 def _is_all_finite(step: Step) -> bool:
     """Of all that could be a fault's origin, which spares most steps the search."""
-    entries, current, trained = (
-        [*step.weights.values(), *map(_ENTRY, step.gradients.values())],
-        step.current,
-        step.trained,
-    )
+    entries, current, trained = step.gradient_entries(), step.current, step.trained
+    entries += step.weights.values()
     for each in (current,) if trained is None or trained is current else (current, trained):
         if each.loss is not None:
             entries.append(each.loss)
@@ -60,7 +50,7 @@ def _is_all_finite(step: Step) -> bool:
                 entries.append(call.loss)
     for logged in step.logged.values():
         entries += logged.entries
-    return all(map(_IS_FINITE, entries))
+    return are_finite(entries)
 
 
 def _was_replaced(call: ModelCall | None, trained: ForwardPass) -> bool:
@@ -83,7 +73,7 @@ def _suspect_pass(step: Step) -> ForwardPass:
     if current is shown or current.is_spent or not current.tracks_gradients:
         return shown
     was_sound = shown.loss is not None and shown.loss.measurement.is_finite
-    return current if current.loss or (was_sound and not _are_finite(step.logged_losses())) else shown
+    return current if current.loss or (was_sound and not are_finite(step.logged_losses())) else shown
 
 
 class FaultFinder:
@@ -117,16 +107,16 @@ class FaultFinder:
     def has_finite_gradients(self) -> bool:
         """The model's own, as they are now. It waits for their device."""
         self._backlog.recall()
-        are_finite = self._meter.test_gradients()
+        verdict = self._meter.test_gradients()
         self._backlog.settle()
-        return are_finite()
+        return verdict()
 
     def examine_calls(self, step: Step) -> None:
         """Of the calls that have returned, before any is let go."""
         self._backlog.settle()
         for call in step.current.take_unexamined() if step.fault is None else ():
             call.drop_surplus()
-            if _are_finite(call.model_outputs) and (call.loss is None or call.loss.measurement.is_finite):
+            if are_finite(call.model_outputs) and (call.loss is None or call.loss.measurement.is_finite):
                 continue
             if call in step.current.calls and self._find_in_call(step, call) is not None:
                 self._rest.measure(step, self.is_ruined)
@@ -256,7 +246,7 @@ class FaultFinder:
         fault.is_dropped = True
         evidence.forget_gradients(fault)
         step.backward_losses.drop_non_finite()
-        if not _are_finite(step.model_losses.entries) and step.trained is not None:
+        if not are_finite(step.model_losses.entries) and step.trained is not None:
             step.model_losses = LoggedValues()
             for loss in _model_losses(each for each in step.trained.calls if each.is_reached):
                 step.model_losses.add(loss)
@@ -308,7 +298,9 @@ class FaultFinder:
         entries = [*step.weights.values()]
         for call in step.shown.counted():
             entries += call.entries
-        for entry in filterfalse(_IS_FINITE, entries):
+        if are_finite(entries):
+            return
+        for entry in (each for each in entries if not each.measurement.is_finite):
             name, flags = entry.label.name, non_finite_flags(entry.measurement)
             for usual in (self._usual, self._usual_in_training) if is_training else (self._usual,):
                 usual[name] = usual.get(name, 0) | flags
@@ -332,7 +324,7 @@ class FaultFinder:
             entries += call.entries
         entries += [entry for entry in losses if entry.label.name not in self._idle_losses]
         entries += gradients
-        if _are_finite(entries):
+        if are_finite(entries):
             return None
         found = [(order, entry) for order, entry in enumerate(entries) if not entry.measurement.is_finite]
         usual = self._usual_in_training if step.mode is ModeKeys.TRAIN else self._usual
@@ -349,5 +341,5 @@ class FaultFinder:
             )
             for order, entry in found
         )
-        place = _native.find_origin(suspects, step.counts_gradients)
+        place = find_origin(suspects, step.counts_gradients)
         return None if place is None else found[place][1]

@@ -56,13 +56,13 @@ def _listed(given: object) -> tuple[Any, ...]:
 
 @uncompiled
 def _begin(
-    names: tuple[str, str], args: tuple[Any, ...], kwargs: dict[str, Any]
+    names: tuple[str, ...], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Callable[[], None] | None:
     """Gives what ends the call, unless it is within another, which a device's thread may be running."""
     if torch._C._current_graph_task_id() != -1 or (_thread.may_be_in_call and _is_nested()):
         return None
     _thread.may_be_in_call = True
-    given = kwargs | dict(zip((*names, "retain_graph", "create_graph"), args, strict=False))
+    given = dict(zip(names, args, strict=False), **kwargs)
     keeps_graph = bool(given.get("retain_graph") or given.get("create_graph"))
     call, told = (
         BackwardCall(_listed(given.get(names[0])), _listed(given.get(names[1])), keeps_graph),
@@ -85,7 +85,7 @@ class _Wrapper:
 
     def __init__(self, names: tuple[str, str], original: Callable[..., Any]) -> None:
         functools.update_wrapper(self, original)
-        self._names, self._original = names, original
+        self._names, self._original = (*names, "retain_graph", "create_graph"), original
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         end = _begin(self._names, args, kwargs)

@@ -19,7 +19,7 @@ def accelerator_type() -> str | None:
     """None until one is in use, since asking for its state would start it."""
     if torch.cuda.is_initialized():
         return "cuda"
-    return "xpu" if torch.xpu.is_initialized() else "mps" if _has_mps() else None
+    return "xpu" if torch._C._has_xpu and torch.xpu.is_initialized() else "mps" if _has_mps() else None
 
 
 # The sequence number that the next node of the autograd graph will have.

@@ -50,7 +50,7 @@ class Given(Ref):
 
     @property
     def tensor(self) -> torch.Tensor | None:
-        return self._held if isinstance(self._held, torch.Tensor) else self._held()
+        return self._held() if isinstance(self._held, weakref.ref) else self._held
 
     @property
     def is_changed(self) -> bool:
@@ -103,7 +103,7 @@ class Call:
         return self.is_model or self.is_function or self.is_compiled
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Backward:
     roots: list[Ref]
     gradients: Any
@@ -116,7 +116,7 @@ class Loss(NamedTuple):
     value: torch.Tensor
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Tape:
     state: ModelState
     budget: int
@@ -249,16 +249,17 @@ class Tape:
     def note_loss(self, loss: torch.Tensor) -> None:
         self.losses = [*self.losses[1 - _MOST_LOSSES :], Loss(self.ref_to(loss), loss.detach())]
 
-    def note_backward(self, roots: list[torch.Tensor], gradients: object, stack: Stack) -> None:
+    def note_backward(self, roots: list[torch.Tensor], gradients: tuple[Any, ...], stack: Stack) -> None:
         refs, losses = [], []
         for root in roots:
             refs.append(ref := self.ref_to(root))
             if root.numel() == 1:
                 losses.append(Loss(ref, root.detach()))
-        self.backward = Backward(refs, mapped(gradients, torch.Tensor, self.ref_to), stack, losses)
+            self.reached |= ref.fed_by
+        self.backward = Backward(
+            refs, gradients and mapped(gradients, torch.Tensor, self.ref_to), stack, losses
+        )
         self.backward_count, self.is_early = self.backward_count + 1, False
-        for each in refs:
-            self.reached |= each.fed_by
 
     def has_open_calls(self) -> bool:
         """Whether a backward pass could yet come to a call of the model that none has reached."""
