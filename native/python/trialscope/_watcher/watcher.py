@@ -176,8 +176,9 @@ class Watcher:
 
     def on_gradient(self, parameter: object) -> None:
         self._arrived[id(parameter)] = parameter
-        if (step := self.timeline.latest) is not None and len(step.current.calls) in (1, 2):
-            self._meter.release_behind(step.current.calls[-1].held, parameter)
+        calls = () if (step := self.timeline.latest) is None else step.current.calls
+        if 0 < len(calls) <= 2 and calls[-1].held.releases_early:
+            self._meter.release_behind(calls[-1].held, parameter)
 
     def after_backward(self) -> None:
         """By now the workers have averaged the gradients, and nothing has clipped or unscaled them."""

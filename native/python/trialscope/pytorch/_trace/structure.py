@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 _MOST_NESTING = 8
-_SCALARS = frozenset({int, float, bool, str, type(None), slice, torch.dtype, torch.device, torch.Size})
+SCALARS = frozenset({int, float, bool, str, type(None), slice, torch.dtype, torch.device, torch.Size})
 
 
 def _is_record(value: object) -> bool:
@@ -26,7 +26,7 @@ def tensors_in(value: object) -> list[torch.Tensor]:
 def _collect(value: Any, found: list[torch.Tensor], depth: int) -> None:
     if isinstance(value, torch.Tensor):
         found.append(value)
-    elif type(value) in _SCALARS or depth == 0:
+    elif type(value) in SCALARS or depth == 0:
         return
     elif isinstance(value, (tuple, list)):
         for item in value:
@@ -54,14 +54,14 @@ def mapped(
     if isinstance(value, kind):
         return change(value)
     own = type(value)
-    if own in _SCALARS or depth == 0:
+    if own in SCALARS or depth == 0:
         return value
     if own is tuple or own is list or own is dict:
         twin = value.copy() if own is dict else list(value)
         for key, item in value.items() if own is dict else enumerate(value):
             if isinstance(item, kind):
                 twin[key] = change(item)
-            elif type(item) not in _SCALARS:
+            elif type(item) not in SCALARS:
                 twin[key] = mapped(item, kind, change, other, depth - 1)
         return tuple(twin) if own is tuple else twin
     if isinstance(value, tuple) and hasattr(value, "_fields"):

@@ -6,7 +6,7 @@ It holds the tensors that came from outside, and of the others only their places
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import partial, reduce
 from operator import or_
 from typing import Any, NamedTuple
 
@@ -20,7 +20,7 @@ from trialscope.pytorch._trace.conditions import RANDOM_STATE_BYTES, Modes, Rand
 from trialscope.pytorch._trace.generators import is_generator
 from trialscope.pytorch._trace.model_state import ModelState
 from trialscope.pytorch._trace.stacks import Stack
-from trialscope.pytorch._trace.structure import mapped
+from trialscope.pytorch._trace.structure import SCALARS, mapped
 
 MOST_CALLS = 20_000
 _MOST_LOSSES = 64
@@ -186,28 +186,31 @@ class Tape:
 
     def new_call(self, function: Callable[..., Any], args: Any, kwargs: Any, stack: Stack) -> Call:
         call = Call(function, (), {}, Modes.capture(), stack)
-
-        def note(tensor: torch.Tensor) -> Ref:
-            ref = self.ref_to(tensor)
-            call.fed_by |= ref.fed_by
-            return ref
-
-        def note_object(value: object) -> object:
-            call.generators += (value,) if is_generator(value) else ()
-            return self._hold_object(value, call)
-
-        call.args = mapped(args, torch.Tensor, note, note_object)
-        if kwargs:
-            call.kwargs = mapped(kwargs, torch.Tensor, note, note_object)
+        noted = []
+        for value in args:
+            noted.append(value if type(value) in SCALARS else self._note(call, value))
+        call.args = tuple(noted)
+        for name, value in kwargs.items() if kwargs else ():
+            call.kwargs[name] = value if type(value) in SCALARS else self._note(call, value)
         return call
 
-    def _hold_object(self, value: object, call: Call) -> object:
+    def _note(self, call: Call, value: object) -> object:
+        if not isinstance(value, torch.Tensor):
+            return mapped(value, torch.Tensor, partial(self._note, call), partial(self._hold_object, call))
+        ref = self.ref_to(value)
+        call.fed_by |= ref.fed_by
+        return ref
+
+    def _hold_object(self, call: Call, value: object) -> object:
         """What an object holds cannot be counted, so only a few calls that may be trained on keep theirs."""
+        if is_generator(value):
+            call.generators += (value,)
+            return value
         if isinstance(value, np.ndarray):  # a copy, since it has no version that would show a change
             return value.copy() if self.spend(value.nbytes) else Borrowed(value)
         is_kept = call.modes.has_gradients and len(self._opaque) < _MOST_CALLS_WITH_OBJECTS
         is_code = callable(value) and not isinstance(value, nn.Module)
-        if is_kept or is_code or is_generator(value) or not type(value).__weakrefoffset__:
+        if is_kept or is_code or not type(value).__weakrefoffset__:
             return value
         return Borrowed(value)
 
