@@ -76,7 +76,7 @@ def decoded_weight(module: nn.Module, parameter: torch.Tensor) -> torch.Tensor |
 
 
 def has_coded_state(state: object) -> bool:
-    return isinstance(state, Mapping) and "qmap1" in state
+    return isinstance(state, (dict, Mapping)) and "qmap1" in state
 
 
 def is_paged(state: torch.Tensor) -> bool:

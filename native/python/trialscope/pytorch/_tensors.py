@@ -7,6 +7,8 @@ from typing import Any
 
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import Parameter
 
 from trialscope._recorder.workers import Worker
 from trialscope.pytorch._deepspeed.parameters import is_placeholder, is_split, own_partition
@@ -67,10 +69,7 @@ def readable(tensor: torch.Tensor) -> torch.Tensor | None:
     """As `plain`, for a tensor that is only to be read at once. Most are then given as they are."""
     try:
         if (
-            (
-                type(tensor) is torch.Tensor
-                or (type(tensor) is torch.nn.Parameter and not is_placeholder(tensor))
-            )
+            (type(tensor) is Tensor or (type(tensor) is Parameter and not is_placeholder(tensor)))
             and tensor.untyped_storage().nbytes()
             and tensor.dtype in _REAL_DTYPES
             and not (tensor.is_meta or tensor.is_nested or tensor.is_neg())

@@ -51,6 +51,10 @@ def _kind_of(module: nn.Module) -> str:
     return _SATURATING.get(name, "rectifier" if _RECTIFIER.search(name) and not module._modules else "")
 
 
+def _has_units(tensor: torch.Tensor) -> bool:
+    return tensor.dim() > 1 and tensor.numel() > 0 and tensor.is_floating_point() and not tensor.is_sparse
+
+
 class ForwardMeter:
     def __init__(
         self, measurer: Measurer, selection: Selection, gradients: OutputGradientMeter, packed: PackedMeter
@@ -99,33 +103,31 @@ class ForwardMeter:
         elif kind in ("tanh", "sigmoid") and inputs:
             source = self._measured_as(inputs[0])
         awaits_gradients = call.tracks_gradients and not is_surplus
-        measured, differentiable = {}, {}
+        measured, untracked = {}, {}
         for place, (name, value) in enumerate(name_tensors(stem, output, call.counts)):
             label, is_wanted, wants_gradient, dead_units = outputs.get(name) or self._output(
                 site, name, is_surplus
             )
             entry = Entry(label if source is None else label._replace(of=source.label.name))
             if awaits_gradients and wants_gradient:
-                differentiable[place] = entry, value
+                if torch.is_grad_enabled():
+                    self._gradients.expect(call, site, entry, value)
+                else:
+                    untracked[place] = entry
             tensor = readable(value) if is_wanted or dead_units else None
             if tensor is None:
                 if is_wanted and (decoded := self._packed.measure(value, entry.label)) is not None:
                     call.entries.append(decoded)
                 continue
-            has_units = dead_units and tensor.dim() > 1 and tensor.numel() and tensor.is_floating_point()
-            dead = (
-                Entry(dead_units)
-                if dead_units and has_units and not (tensor.is_sparse or is_surplus)
-                else None
-            )
+            dead = Entry(dead_units) if dead_units and not is_surplus and _has_units(tensor) else None
             self._measure(value, tensor, entry if is_wanted else None, dead)
             if is_wanted:
                 measured[entry] = tensor
                 call.entries.append(entry)
             if dead is not None:
                 call.entries.append(dead)
-        if differentiable:
-            self._gradients.expect(call, site, differentiable)
+        if untracked:
+            self._gradients.expect_replay(call, site, untracked)
         if measured and call.held.budget > 0:
             may_be_last = not site.is_inner or call.source is Source.PARTS
             hold_call(call.held, site, inputs, measured, is_suspect, awaits_gradients, may_be_last)

@@ -111,9 +111,9 @@ def release_behind(held: HeldTensors, parameter: torch.Tensor) -> None:
     if held.held_bytes < _LEAST_RELEASED_BYTES or not held.releases_early:
         return
     gradient, calls = parameter.grad, held.calls
-    if gradient is None or _measurer.is_asynchronous(gradient):
+    if gradient is None:
         return
-    gradient = readable(gradient) if gradient.is_cpu else None
+    gradient = readable(gradient) if gradient.is_cpu and not _measurer.is_asynchronous(gradient) else None
     if gradient is None or _native.finiteness(
         to_native(gradient.values() if gradient.is_sparse else gradient)
     ):

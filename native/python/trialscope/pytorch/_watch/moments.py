@@ -5,7 +5,6 @@ The copies are lent to the model by assignment, and versions are put back: a lat
 
 import sys
 import threading
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -23,6 +22,7 @@ from trialscope._watcher.step import Step
 from trialscope.pytorch import _measurer
 from trialscope.pytorch._measure.copies import DeviceCopies
 from trialscope.pytorch._measure.device import DeviceMeasurer
+from trialscope.pytorch._measure.groups import chosen, places_by_device
 from trialscope.pytorch._names import Inventory, parameters_of
 from trialscope.pytorch._tensors import is_ordinary
 from trialscope.pytorch._trace.stacks import stack_from
@@ -34,7 +34,7 @@ from trialscope.pytorch._watch.tracing import Recalled, Tracing
 _SHARE_OF_MEMORY = 32  # the copies take one part in so many, at most
 _MOST_BUFFER_ELEMENTS = 1 << 16  # beyond which one is a table, that no pass changes
 _LARGE_NORM = 1e12  # of gradients whose squares, or whose product with a rate, may overflow
-_VERSION, _BYTES, _DEVICE, _GRADIENT = map(attrgetter, ("_version", "nbytes", "device", "grad"))
+_VERSION, _BYTES, _LAYOUT, _GRADIENT = map(attrgetter, ("_version", "nbytes", "layout", "grad"))
 
 
 def room_on(device: torch.device) -> int:
@@ -137,9 +137,10 @@ class _Moment(Moment):
 
 
 def _are_ordinary(tensors: Sequence[torch.Tensor], kind: type[torch.Tensor]) -> bool:
-    return all(
-        type(each) is kind and each.layout is torch.strided and _measurer.is_asynchronous(each)
-        for each in tensors
+    return (
+        {kind}.issuperset(map(type, tensors))
+        and {torch.strided}.issuperset(map(_LAYOUT, tensors))
+        and all(_measurer.is_asynchronous(tensors[places[0]]) for places in places_by_device(tensors))
     )
 
 
@@ -241,11 +242,10 @@ class MomentKeeper:
         return mark_gradients(self._inventory())
 
     def _fits(self, tensors: Sequence[torch.Tensor], is_training: bool, besides: int = 0) -> bool:
-        sizes: Counter[torch.device] = Counter()
-        if len(devices := set(map(_DEVICE, tensors))) == 1:
-            sizes[devices.pop()] = sum(map(_BYTES, tensors))
-        for each in tensors if devices else ():
-            sizes[each.device] += each.nbytes
+        sizes = {
+            tensors[places[0]].device: sum(map(_BYTES, chosen(tensors, places)))
+            for places in places_by_device(tensors)
+        }
         for device in sizes:
             if (device, is_training) not in self._rooms:
                 self._rooms[device, is_training] = room_on(device) if self._may_copy else 0
@@ -259,8 +259,8 @@ class MomentKeeper:
         given = [each for each in gradients if each is not None]
         if not (_are_ordinary(trained, nn.Parameter) and _are_ordinary(given, torch.Tensor)):
             return
-        has_frozen = _are_ordinary(frozen, nn.Parameter) and sum(map(_BYTES, frozen)) <= sum(
-            map(_BYTES, trained)
+        has_frozen = not frozen or (
+            _are_ordinary(frozen, nn.Parameter) and sum(map(_BYTES, frozen)) <= sum(map(_BYTES, trained))
         )
         weights = trained + frozen if has_frozen else trained
         if taped := _taped_weights(moment.recalled):

@@ -45,17 +45,14 @@ class OutputGradientMeter:
         """Before each backward pass."""
         self._scale, self._factor = scale, None
 
-    def expect(self, call: ModelCall, site: Site, outputs: dict[int, tuple[Entry, torch.Tensor]]) -> None:
-        """Takes the outputs by their places among the module's."""
-        gradients, is_tracked = call.output_gradients, torch.is_grad_enabled()
-        for entry, value in outputs.values():
-            gradients[entry] = None
-            if is_tracked:
-                self._hook(gradients, entry, value, site.module)
-        if not is_tracked:
-            entries = {place: entry for place, (entry, _) in outputs.items()}
-            untracked = UntrackedOutputs(next_node(), entries)
-            call.untracked.setdefault(site, []).append(untracked)
+    def expect(self, call: ModelCall, site: Site, entry: Entry, output: torch.Tensor) -> None:
+        call.output_gradients[entry] = None
+        self._hook(call.output_gradients, entry, output, site.module)
+
+    def expect_replay(self, call: ModelCall, site: Site, entries: dict[int, Entry]) -> None:
+        """Of a module that ran without gradients. Its outputs are given by their places."""
+        call.output_gradients |= dict.fromkeys(entries.values())
+        call.untracked.setdefault(site, []).append(UntrackedOutputs(next_node(), entries))
 
     def on_replay(self, calls: list[ModelCall], site: Site, output: object) -> None:
         """A reentrant checkpoint makes its part of the graph only when the backward pass has come to it."""
@@ -74,17 +71,20 @@ class OutputGradientMeter:
         """A container's output is usually its last child's, and shares its hook."""
         if (hooks := hooks_of_lent(value)) is not None:
             return self._hook_loan(gradients, entry, hooks)
-        if not value.requires_grad or (node := value.grad_fn) is None:
+        if (node := value.grad_fn) is None:
             return
-        place = node._sequence_nr(), value.output_nr
-        if self._last is not None and self._last[:2] == place and self._last[2] is gradients:
-            self._last[3].append(entry)
+        number, place, last = node._sequence_nr(), value.output_nr, self._last
+        if last is not None and last[0] == number and last[1] == place and last[2] is gradients:
+            last[3].append(entry)
             return
         origin, takers = origin_of(value, type(module) is nn.Linear), [entry]
-        shape = None if origin is value else value.shape
-        if (made_by := origin.grad_fn) is not None:
-            made_by.register_prehook(partial(self._on_gradients, gradients, takers, origin.output_nr, shape))
-            self._last = *place, gradients, takers
+        if origin is value:
+            node.register_prehook(partial(self._on_gradients, gradients, takers, place, None))
+        elif (made_by := origin.grad_fn) is not None:
+            made_by.register_prehook(partial(self._on_gradients, gradients, takers, origin.output_nr, value.shape))
+        else:
+            return
+        self._last = number, place, gradients, takers
 
     def _hook_loan(self, gradients: Gradients, entry: Entry, hooks: list[GradientHook]) -> None:
         if hooks and self._last_lent is not None and hooks[-1] is self._last_lent[0]:

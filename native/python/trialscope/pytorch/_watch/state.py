@@ -75,7 +75,7 @@ class TorchStateMeter(StateMeter):
     ) -> None:
         self._measurer, self._selection, self._recording = measurer, selection, recording
         self._inventory, self._packed, self._updates = inventory, packed, updates
-        self._labels: dict[tuple[str, object], Label] = {}  # by parameter and key
+        self._labels: dict[str, dict[object, Label | None]] = {}  # by parameter and key
         self._spoiled: dict[Label, bool] = {}  # when each was last looked at, with whether it held NaN
         self._seen_buffers: set[Label] = set()
 
@@ -171,13 +171,14 @@ class TorchStateMeter(StateMeter):
         states, found = _state_of(optimizer), []
         for named in parameters if states else ():
             state: Any = states.get(named.parameter)
-            is_coded = has_coded_state(state)
+            is_coded, labels = has_coded_state(state), self._labels.setdefault(named.label.name, {})
             for key, value in _tensors_in(state):
                 # A lone number beside a larger parameter is a counter, or follows from one.
                 if value.dim() == 0 < named.parameter.dim() or (is_coded and key not in CODED_STATE):
                     continue
-                label = self._labels.get((named.label.name, key)) or self._label(named, key, optimizer)
-                if not self._selection.has_derived(label.name, label.of):
+                if key not in labels:
+                    labels[key] = self._label(named, key, optimizer)
+                if (label := labels[key]) is None:
                     continue
                 if is_paged(value):
                     self._recording.note_omission("paged_state", PAGED_STATE)
@@ -192,11 +193,11 @@ class TorchStateMeter(StateMeter):
                     decoded += [entry] if entry is not None else []
         return found
 
-    def _label(self, named: NamedParameter, key: object, optimizer: Optimizer) -> Label:
+    def _label(self, named: NamedParameter, key: object, optimizer: Optimizer) -> Label | None:
+        """None if it is not selected."""
         owner = named.label
         name = f"optimizer_state/{key}/{owner.name}"
         if is_sharded(named.parameter) or ((engine := engine_of(optimizer)) and engine.has_shards):
             add_to_collection(self._recording.writer, "shards", [name])
         label = Label(name, "optimizer_state", "optimizer_state", owner.module, owner.name, owner.op)
-        self._labels[owner.name, key] = label
-        return label
+        return label if self._selection.has_derived(name, owner.name) else None

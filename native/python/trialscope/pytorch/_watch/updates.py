@@ -81,9 +81,9 @@ class UpdateMeter:
                 if id(each.parameter) in own or (is_first and id(each.parameter) not in of_others)
             ]
         self._masters = {} if (engine := engine_of(optimizer)) is None else engine.trained_weights()
+        trained = [each for each in parameters if each.parameter.requires_grad]
         named, tensors = [], []
-        for each in parameters:
-            tensor = self._weight(each.parameter) if each.parameter.requires_grad else None
+        for each, tensor in zip(trained, self._weights(trained), strict=True):
             if tensor is not None and tensor.numel() > 0 and not tensor.is_sparse:
                 named.append(each)
                 tensors.append(tensor)
@@ -91,15 +91,16 @@ class UpdateMeter:
         self._copies.take(tensors, _strides(tensors))
         self._named = named
 
-    def _weight(self, parameter: torch.Tensor) -> torch.Tensor | None:
-        return self._masters[id(parameter)] if id(parameter) in self._masters else readable(parameter)
+    def _weights(self, named: list[NamedParameter]) -> list[torch.Tensor | None]:
+        masters = self._masters
+        return [masters[id(each)] if id(each) in masters else readable(each) for each, _, _, _ in named]
 
     def after(self, step: Step) -> None:
         """The loop may have moved, cast or resized a weight since, which then has no ratio."""
         named, self._named = self._named, []
         if not named:
             return
-        weights = [self._weight(each.parameter) for each in named]
+        weights = self._weights(named)
         if self._compared.step is not step:
             self._compared = Compared(step)
         compared, has_masters, self._masters = self._compared, bool(self._masters), {}
