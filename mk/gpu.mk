@@ -6,7 +6,7 @@ has-gpu: python
 	@build/torch/bin/python -c 'import sys, torch; torch.cuda.is_available() or sys.exit("PyTorch finds no GPU.")'
 
 test-gpu: has-gpu
-	$(WITH_PACKAGE) build/torch/bin/python -m pytest -q tests/python/pytorch/test_device.py tests/python/pytorch/test_gpu.py
+	$(WITH_PACKAGE) build/torch/bin/python -m pytest -q $(patsubst %,tests/python/pytorch/test_%.py,device gpu gpu_setups)
 
 bench-gpu: has-gpu
 	$(WITH_PACKAGE) build/torch/bin/python tests/gpu/run.py --report build/gpu-report.md $(ONLY)

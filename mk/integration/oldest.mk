@@ -4,7 +4,7 @@ INTEGRATION_PARTS += integration-oldest
 .PHONY: integration-oldest integration-oldest-all
 ON_OLDEST = $(WITH_PACKAGE) $(ON_ONE_CORE) build/oldest/bin/python -m pytest -q -W ignore::FutureWarning
 # These need Triton, smdebug or a newer compiler. FSDP2 did not yet run on a CPU.
-NEWEST_ONLY := compiled_activations device gpu launches smdebug
+NEWEST_ONLY := compiled_activations device gpu gpu_setups launches smdebug
 
 integration-oldest: build/oldest/.installed
 	$(ON_OLDEST) $$(grep -v '^#' tests/python/oldest/main-tests.txt)

@@ -71,7 +71,9 @@ class Measurer:
     ) -> None:
         """In one call of the core, and one launch on each device."""
         for places in places_by_device(tensors):
-            measure = self.device.measure_all if is_asynchronous(tensors[places[0]]) else self._measure_on_host
+            measure = (
+                self.device.measure_all if is_asynchronous(tensors[places[0]]) else self._measure_on_host
+            )
             measure(chosen(tensors, places), chosen(readings, places), scale)
 
     def _measure_on_host(

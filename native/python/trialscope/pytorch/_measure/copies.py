@@ -13,7 +13,12 @@ from trialscope.pytorch._measure.groups import DEVICE, DTYPE, SHAPE, chosen, pla
 from trialscope.pytorch._measure.moves import TakeMoves
 from trialscope.pytorch._measure.samples import COMPLEX, Findings, Scans, real
 
-_TRAITS = DEVICE, DTYPE, SHAPE, torch.Tensor.stride  # two tensors that share these have each element in one place
+_TRAITS = (
+    DEVICE,
+    DTYPE,
+    SHAPE,
+    torch.Tensor.stride,
+)  # two tensors that share these have each element in one place
 
 
 class _Group(NamedTuple):
@@ -63,11 +68,14 @@ class DeviceCopies:
 
     def _have_same_forms(self, tensors: Sequence[torch.Tensor]) -> bool:
         return len(tensors) == len(self._asked) and all(
-            all(map(eq, map(trait, tensors), known)) for trait, known in zip(_TRAITS, self._traits, strict=True)
+            all(map(eq, map(trait, tensors), known))
+            for trait, known in zip(_TRAITS, self._traits, strict=True)
         )
 
     def _has_form(self, tensor: torch.Tensor | None, at: int) -> bool:
-        return tensor is not None and [each(tensor) for each in _TRAITS] == [each[at] for each in self._traits]
+        return tensor is not None and [each(tensor) for each in _TRAITS] == [
+            each[at] for each in self._traits
+        ]
 
     def _as_read(self, tensors: Sequence[torch.Tensor]) -> Sequence[torch.Tensor]:
         return tensors if self._are_read_in_place else list(map(real, tensors))

@@ -13,7 +13,15 @@ import torch
 from trialscope import _native
 from trialscope._arrays import Reading
 from trialscope.pytorch._measure.groups import chosen
-from trialscope.pytorch._measure.samples import HOLDS_INFINITY, HOLDS_NAN, Findings, Scans, TakeFindings, flat, sample
+from trialscope.pytorch._measure.samples import (
+    HOLDS_INFINITY,
+    HOLDS_NAN,
+    Findings,
+    Scans,
+    TakeFindings,
+    flat,
+    sample,
+)
 from trialscope.pytorch._tensors import to_native
 
 Fetch: TypeAlias = Callable[[torch.Tensor, Callable[[torch.Tensor], None]], None]
@@ -101,7 +109,9 @@ def _take_blocks(readings: Sequence[Reading], sizes: list[int], host: torch.Tens
     parts = host.double().split(sizes)
     for reading, blocks, sampled in zip(readings, parts, parts[len(readings) :], strict=False):
         form = reading.form
-        reading.measurement = _native.from_device_blocks(form.dtype, form.shape, blocks.numpy(), sampled.numpy())
+        reading.measurement = _native.from_device_blocks(
+            form.dtype, form.shape, blocks.numpy(), sampled.numpy()
+        )
 
 
 def _pairs(scans: Scans, places: Sequence[int]) -> tuple[list[torch.Tensor], list[torch.Tensor]]:
@@ -178,7 +188,9 @@ class Operations:
                 norms = [norms[0].to(old[0].dtype), torch.stack(list(torch._foreach_norm([*old, *changes])))]
             self._fetch(_joined(norms), partial(take_norms, places))
 
-    def _reduce(self, tensors: list[torch.Tensor], readings: Sequence[Reading], factor: torch.Tensor | None) -> None:
+    def _reduce(
+        self, tensors: list[torch.Tensor], readings: Sequence[Reading], factor: torch.Tensor | None
+    ) -> None:
         blocks = [_summed(_widened(chunk, factor)) for chunk in _chunks(tensors)]
         sampled = [_even_sample(each) for each in tensors]
         sizes = [-(-len(each) // _BLOCK) * blocks[0].shape[1] for each in tensors] + [

@@ -95,7 +95,9 @@ def hold_call(
     held.calls.append(HeldCall(site.name, parameters, tuple(outputs), tuple(kept), not_held, is_suspect))
 
 
-def _kept(held: HeldTensors, tensor: torch.Tensor, is_copied: bool, is_lent: bool = False) -> torch.Tensor | None:
+def _kept(
+    held: HeldTensors, tensor: torch.Tensor, is_copied: bool, is_lent: bool = False
+) -> torch.Tensor | None:
     """The tensor or a copy of it, if there is room."""
     if tensor.is_sparse:
         return None

@@ -81,7 +81,9 @@ class OutputGradientMeter:
         if origin is value:
             node.register_prehook(partial(self._on_gradients, gradients, takers, place, None))
         elif (made_by := origin.grad_fn) is not None:
-            made_by.register_prehook(partial(self._on_gradients, gradients, takers, origin.output_nr, value.shape))
+            made_by.register_prehook(
+                partial(self._on_gradients, gradients, takers, origin.output_nr, value.shape)
+            )
         else:
             return
         self._last = number, place, gradients, takers

@@ -45,7 +45,9 @@ def _take_live_units(take_dead: Callable[[float], None], units: int, flags: Arra
     take_dead((units - int(np.count_nonzero(flags.view(np.uint8)))) / units)
 
 
-def _places_of(tensors: Sequence[torch.Tensor]) -> tuple[tuple[int, ...], tuple[int, ...], tuple[torch.dtype, ...]]:
+def _places_of(
+    tensors: Sequence[torch.Tensor],
+) -> tuple[tuple[int, ...], tuple[int, ...], tuple[torch.dtype, ...]]:
     return tuple(map(_ADDRESS, tensors)), tuple(map(_COUNT, tensors)), tuple(map(DTYPE, tensors))
 
 
@@ -99,7 +101,9 @@ class Launcher:
         self._scan(scans, _COMPARE, tests_all)
         self._workspace.deliver_loose(3 * len(scans.tensors), partial(_take_findings, take))
 
-    def _measure_group(self, tensors: Sequence[torch.Tensor], readings: Sequence[Reading], divisor: int) -> None:
+    def _measure_group(
+        self, tensors: Sequence[torch.Tensor], readings: Sequence[Reading], divisor: int
+    ) -> None:
         where = _places_of(tensors)
 
         def describe() -> tuple[list[tuple[int, ...]], list[int]]:
@@ -112,7 +116,9 @@ class Launcher:
         table, programs, kinds, most_slots = self._groups.get(where, describe)
         self._check(self._queue.device, False, kinds)
         places = self._workspace.reserve(readings, programs, most_slots)
-        self._launch(len(readings), programs, (table.data_ptr(), 0, 0, 0, 0, divisor, *places, *_NO_UNITS), kinds)
+        self._launch(
+            len(readings), programs, (table.data_ptr(), 0, 0, 0, 0, divisor, *places, *_NO_UNITS), kinds
+        )
 
     def _launch(self, tables: int, programs: int, arguments: tuple[int, ...], kinds: int) -> None:
         try:
@@ -122,7 +128,11 @@ class Launcher:
             raise
 
     def _scan(self, scans: Scans, task: int, tests_all: bool) -> None:
-        where, copies, strides = _places_of(scans.tensors), tuple(map(_ADDRESS, scans.copies)), tuple(scans.strides)
+        where, copies, strides = (
+            _places_of(scans.tensors),
+            tuple(map(_ADDRESS, scans.copies)),
+            tuple(scans.strides),
+        )
 
         def describe() -> tuple[list[tuple[int, ...]], list[int]]:
             entries: list[tuple[int, ...]] = []

@@ -84,7 +84,9 @@ class Workspace:
         self._seal()
         grown = tuple(
             size if want <= size else max(size, need, min(2 * want, most))
-            for size, want, need, most in zip(self._sizes, wanted, (tables, records, loose), _MOST_SIZES, strict=True)
+            for size, want, need, most in zip(
+                self._sizes, wanted, (tables, records, loose), _MOST_SIZES, strict=True
+            )
         )
         if grown != self._sizes:
             self._allocate(*grown)
