@@ -1,4 +1,4 @@
-"""Real models, wrappers and trainers on one GPU, which `make test-gpu` runs. tests/setups has them on the CPU."""
+"""Real models, wrappers and trainers on one GPU, which `make test-gpu` runs."""
 
 import sys
 
