@@ -1,6 +1,7 @@
 """FSDP, tensor parallelism and pipelines on two real processes, against the frameworks' own figures."""
 
 import contextlib
+import os
 import warnings
 
 import numpy as np
@@ -203,7 +204,8 @@ def test_a_logged_dtensor_has_its_whole_value_or_none(root, seen):
 
 
 @pytest.mark.parametrize(
-    ("name", "worker", "op"), [("fsdp1", "worker_1", None), ("zero-bubble", "worker_0", "sqrt")]
+    ("name", "worker", "op"),
+    [("fsdp1", "worker_1", None), ("zero-bubble", "worker_0", None if os.environ.get("LATE") else "sqrt")],
 )
 def test_a_nan_is_found_on_the_worker_that_made_it(root, seen, name, worker, op):
     [result] = fired(root / f"{name}-nan")

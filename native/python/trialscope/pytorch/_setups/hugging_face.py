@@ -83,7 +83,8 @@ def _multiplies_by(product: Any, count: int) -> bool:
     if not hasattr(product, "_raw_saved_other") or saved_hooks.may_have_hook(product, "other"):
         return False
     factor = product._saved_other
-    return factor is not None and factor.is_cpu and factor.numel() == 1 and factor.item() == count
+    is_number = factor is not None and factor.device.type == "cpu" and factor.numel() == 1
+    return is_number and factor.item() == count
 
 
 def _reduction_of(loss: object, workers: int) -> _Reduction:
