@@ -73,7 +73,7 @@ def logged_entries(step: Step, selection: Selection) -> list[Entry]:
     if step.trainer_loss is not None:
         return _with_trainers_loss(step, step.trainer_loss, logged, returned, selection)
     losses = [each for each in logged if is_training_loss(each.label)]
-    own = step.fault and _failed_loss(step, [*losses, returned] if returned else losses)
+    own = None if step.fault is None else _failed_loss(step, [*losses, returned] if returned else losses)
     # A model that divides by every worker's tokens returns only a part of the loss, which the loop scales up.
     if own is None and step.mode is ModeKeys.TRAIN and (not returned or step.sums_model_losses):
         total = step.backward_losses.total(losses)
