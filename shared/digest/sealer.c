@@ -1,4 +1,5 @@
-/* A segment is every track's rows, then every track's bins, then the summaries, and last the head. */
+/* A segment is every track's rows, then every track's bins, then the summaries and the totals, and last the
+ * head. */
 #include "digest/sealer.h"
 
 #include "digest/summary.h"
@@ -6,6 +7,8 @@
 #include <stdlib.h>
 
 enum { READ_SIZE = 32 << 10, WRITE_SIZE = 256 << 10 };
+/* With fewer, totals would spare a reader little. */
+enum { LEAST_STEPS_FOR_TOTALS = 8 * TRC_GROUP_STEPS };
 
 typedef struct {
     const trc_segment *segment;
@@ -25,7 +28,7 @@ typedef struct {
 
     trc_segment made;
     trc_names schedules;
-    trc_extents summaries[TRC_STATISTICS];
+    trc_extents summaries[TRC_STATISTICS], totals;
     uint64_t written;
     trc_bytes unwritten;
 
@@ -221,21 +224,34 @@ static trc_status write_bins(sealer *self, size_t index) {
     return status;
 }
 
+static trc_status write_summary(sealer *self, const trc_extents *summary, trc_place *place) {
+    const uint64_t start = end_offset(self);
+    TRC_TRY(trc_summary_encode(self->order->crc, self->deflater, kind_for_numbers(self), summary,
+                               &self->unwritten));
+    return note_place(self, start, place);
+}
+
+static trc_status write_summaries(sealer *self) {
+    trc_segment *made = &self->made;
+    /* Those of a few steps would be as large as the rows that they stand for. */
+    if (self->order->is_temporary && self->order->is_copied && made->steps.count < TRC_GROUP_STEPS)
+        return TRC_OK;
+    for (trc_statistic i = 0; i < TRC_STATISTICS; i++)
+        TRC_TRY(write_summary(self, &self->summaries[i], &made->summaries[TRC_BY_GROUP][i]));
+    for (trc_statistic i = 0; made->steps.count >= LEAST_STEPS_FOR_TOTALS && i < TRC_STATISTICS; i++) {
+        TRC_TRY(trc_summary_total(made, i, &self->summaries[i], &self->totals));
+        TRC_TRY(write_summary(self, &self->totals, &made->summaries[TRC_BY_SEGMENT][i]));
+    }
+    return TRC_OK;
+}
+
 static trc_status write_segment(sealer *self, trc_segment_name *name) {
     const trc_crc32c *crc = self->order->crc;
     for (size_t i = 0; i < self->made.tracks.count; i++)
         TRC_TRY(write_rows(self, i));
     for (size_t i = 0; i < self->made.tracks.count; i++)
         TRC_TRY(write_bins(self, i));
-    /* Those of a few steps would be as large as the rows that they stand for. */
-    const bool has_summaries =
-        !(self->order->is_temporary && self->order->is_copied) || self->made.steps.count >= TRC_GROUP_STEPS;
-    for (size_t i = 0; has_summaries && i < TRC_STATISTICS; i++) {
-        const uint64_t start = end_offset(self);
-        TRC_TRY(trc_summary_encode(crc, self->deflater, kind_for_numbers(self), &self->summaries[i],
-                                   &self->unwritten));
-        TRC_TRY(note_place(self, start, &self->made.summaries[i]));
-    }
+    TRC_TRY(write_summaries(self));
     const uint64_t start = end_offset(self);
     TRC_TRY(trc_segment_encode_head(crc, self->deflater, &self->made, &self->unwritten));
     TRC_TRY(note_place(self, start, &name->head));
@@ -272,6 +288,7 @@ trc_status trc_seal(const trc_seal_order *order, trc_segment_name *name, trc_err
     trc_names_release(&self.schedules);
     for (size_t i = 0; i < TRC_STATISTICS; i++)
         free(self.summaries[i].items);
+    free(self.totals.items);
     free(self.unwritten.items);
     trc_track_data_release(&self.piece);
     trc_track_data_release(&self.joined);

@@ -173,17 +173,26 @@ static trc_status encode_tracks(const trc_segment *segment, head_parts *parts) {
     return TRC_OK;
 }
 
+typedef struct {
+    Trc__Place places[TRC_STATISTICS];
+    Trc__Place *pointers[TRC_STATISTICS];
+} summary_places;
+
+/* Gives how many there are. */
+static size_t encode_summary_places(const trc_place places[TRC_STATISTICS], summary_places *out) {
+    for (size_t i = 0; i < TRC_STATISTICS; i++) {
+        out->places[i] = encode_place(places[i]);
+        out->pointers[i] = &out->places[i];
+    }
+    return places[0].size > 0 ? TRC_STATISTICS : 0;
+}
+
 static trc_status encode_head(const trc_crc32c *crc, trc_deflater *deflater, const trc_segment *segment,
                               head_parts *parts, trc_bytes *out) {
     TRC_TRY(encode_tracks(segment, parts));
     TRC_TRY(
         trc_table_encode(segment->steps.items, sizeof(trc_step_row), segment->steps.count, &parts->steps));
-    Trc__Place summaries[TRC_STATISTICS];
-    Trc__Place *summary_pointers[TRC_STATISTICS];
-    for (size_t i = 0; i < TRC_STATISTICS; i++) {
-        summaries[i] = encode_place(segment->summaries[i]);
-        summary_pointers[i] = &summaries[i];
-    }
+    summary_places summaries, totals;
     Trc__Head head = TRC__HEAD__INIT;
     head.version = TRC_DIGEST_VERSION;
     head.step_count = (uint32_t)segment->steps.count;
@@ -193,8 +202,10 @@ static trc_status encode_head(const trc_crc32c *crc, trc_deflater *deflater, con
     head.n_tracks = segment->tracks.count;
     head.schedules = parts->schedules.texts.items;
     head.n_schedules = parts->schedules.texts.count;
-    head.summaries = summary_pointers;
-    head.n_summaries = segment->summaries[0].size > 0 ? TRC_STATISTICS : 0;
+    head.summaries = summaries.pointers;
+    head.n_summaries = encode_summary_places(segment->summaries[TRC_BY_GROUP], &summaries);
+    head.totals = totals.pointers;
+    head.n_totals = encode_summary_places(segment->summaries[TRC_BY_SEGMENT], &totals);
     return trc_frame_append_deflated(crc, deflater, TRC_DEFLATE_TEXT, &head.base, out);
 }
 
@@ -267,7 +278,9 @@ trc_status trc_segment_decode_head(const trc_crc32c *crc, trc_span record, trc_s
                  trc_step_rows_are_sound(steps, head->step_count, head->n_tracks);
     free(rows_by_schedule);
     for (size_t i = 0; sound && i < head->n_summaries && i < TRC_STATISTICS; i++)
-        sound = decode_place(head->summaries[i], &segment->summaries[i]);
+        sound = decode_place(head->summaries[i], &segment->summaries[TRC_BY_GROUP][i]);
+    for (size_t i = 0; sound && i < head->n_totals && i < TRC_STATISTICS; i++)
+        sound = decode_place(head->totals[i], &segment->summaries[TRC_BY_SEGMENT][i]);
     return sound ? TRC_OK : TRC_DAMAGED;
 }
 

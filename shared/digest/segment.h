@@ -110,11 +110,14 @@ static inline trc_schedule_letter trc_track_letter(const trc_track *track, size_
     return step_index < track->schedule.size ? track->schedule.bytes[step_index] : TRC_NOT_RECORDED;
 }
 
+/* How many steps a cell of a summary stands for: see summary.h. */
+typedef enum { TRC_BY_GROUP, TRC_BY_SEGMENT, TRC_GRAINS } trc_grain;
+
 /* All zeros is empty. */
 typedef struct {
     TRC_ARRAY(trc_step_row) steps; /* in order of writing */
     TRC_ARRAY(trc_track) tracks;
-    trc_place summaries[TRC_STATISTICS]; /* of size 0 where there is none */
+    trc_place summaries[TRC_GRAINS][TRC_STATISTICS]; /* of size 0 where there is none */
 
     /* The owners of its texts */
     Trc__Head *head;

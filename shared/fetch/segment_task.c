@@ -37,11 +37,11 @@ trc_status trc_segment_task_check(trc_task *task, trc_loaded_segment *segment, c
     return status;
 }
 
-trc_status trc_segment_take_summary(trc_task *task, trc_loaded_segment *segment, const trc_reply *reply,
-                                    trc_extents *summary) {
-    return trc_segment_task_check(
-        task, segment, reply,
-        trc_summary_decode(&task->query->trial->crc, &segment->content, trc_reply_span(reply), summary));
+trc_status trc_segment_take_summary(trc_task *task, trc_loaded_segment *segment, trc_grain grain,
+                                    const trc_reply *reply, trc_extents *summary) {
+    return trc_segment_task_check(task, segment, reply,
+                                  trc_summary_decode(&task->query->trial->crc, &segment->content, grain,
+                                                     trc_reply_span(reply), summary));
 }
 
 static trc_status decode_bins(trc_track_task *self, const trc_reply *reply, trc_track_data *data) {

@@ -17,8 +17,8 @@ trc_status trc_segment_task_check(trc_task *task, trc_loaded_segment *segment, c
                                   trc_status status);
 
 /* Decodes a reply that should be a summary, as trc_summary_decode does, and checks it. */
-trc_status trc_segment_take_summary(trc_task *task, trc_loaded_segment *segment, const trc_reply *reply,
-                                    trc_extents *summary);
+trc_status trc_segment_take_summary(trc_task *task, trc_loaded_segment *segment, trc_grain grain,
+                                    const trc_reply *reply, trc_extents *summary);
 
 typedef struct trc_track_task trc_track_task;
 

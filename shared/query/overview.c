@@ -33,6 +33,7 @@ typedef struct {
     trc_task task;
     uint32_t segment;
     trc_statistic statistic;
+    trc_grain grain;
 } summary_task;
 
 static const trc_catalog *catalog_of(const overview_query *self) {
@@ -141,10 +142,11 @@ static trc_status read_the_rest(trc_query *query) {
 /* From summaries */
 
 /* TRC_NO_ID if the group has no step within the filter. */
-static uint32_t point_of_group(const overview_query *self, const trc_loaded_segment *segment, size_t group) {
+static uint32_t point_of_group(const overview_query *self, const trc_loaded_segment *segment, size_t group,
+                               size_t group_steps) {
     const trc_catalog *catalog = catalog_of(self);
-    for (size_t i = group * TRC_GROUP_STEPS;
-         i < (group + 1) * TRC_GROUP_STEPS && i < segment->content.steps.count; i++) {
+    for (size_t i = group * group_steps; i < (group + 1) * group_steps && i < segment->content.steps.count;
+         i++) {
         const trc_step_part *part =
             trc_catalog_find_part(catalog, segment->content.steps.items[i].global, segment->worker);
         if (self->point_of[part - catalog->parts.items] != TRC_NO_ID)
@@ -162,13 +164,14 @@ typedef struct {
 
 static trc_status find_destinations(const overview_query *self, const summary_task *asked, destinations *to) {
     const trc_loaded_segment *segment = catalog_of(self)->segments.items[asked->segment];
-    const size_t group_count = (segment->content.steps.count + TRC_GROUP_STEPS - 1) / TRC_GROUP_STEPS;
+    const size_t group_steps = trc_group_steps(asked->grain);
+    const size_t group_count = (segment->content.steps.count + group_steps - 1) / group_steps;
     to->point_of_group = calloc(group_count + 1, sizeof *to->point_of_group);
     to->cells_of_track = calloc(segment->content.tracks.count + 1, sizeof(trc_extent *));
     if (to->point_of_group == NULL || to->cells_of_track == NULL)
         return TRC_NO_MEMORY;
     for (size_t group = 0; group < group_count; group++)
-        to->point_of_group[group] = point_of_group(self, segment, group);
+        to->point_of_group[group] = point_of_group(self, segment, group, group_steps);
     for (size_t i = 0; i < self->overview.tensors.count; i++) {
         const uint32_t tensor = self->overview.tensors.items[i];
         size_t count = 0;
@@ -186,7 +189,7 @@ static trc_status take_summary(const overview_query *self, const summary_task *a
     const trc_mode mode = self->options.filter.mode;
     TRC_TRY(find_destinations(self, asked, to));
     for (size_t track = 0; track < segment->tracks.count; track++, cell += to->blocks.count) {
-        TRC_TRY(trc_summary_list_blocks(segment, track, &to->blocks));
+        TRC_TRY(trc_summary_list_blocks(segment, asked->grain, track, &to->blocks));
         trc_extent *cells = to->cells_of_track[track];
         for (size_t i = 0; cells != NULL && i < to->blocks.count; i++) {
             const trc_block block = to->blocks.items[i];
@@ -203,7 +206,7 @@ static trc_status receive_summary(trc_task *task, const trc_reply *reply) {
     const summary_task *asked = (summary_task *)task;
     trc_loaded_segment *segment = catalog_of(self)->segments.items[asked->segment];
     trc_extents summary = {0};
-    trc_status status = trc_segment_take_summary(task, segment, reply, &summary);
+    trc_status status = trc_segment_take_summary(task, segment, asked->grain, reply, &summary);
     destinations to = {0};
     if (status == TRC_OK)
         status = take_summary(self, asked, summary.items, &to);
@@ -216,14 +219,25 @@ static trc_status receive_summary(trc_task *task, const trc_reply *reply) {
     return status == TRC_DAMAGED ? TRC_OK : status;
 }
 
+/* Totals answer where all of a segment falls on one point. */
+static trc_grain grain_for(const overview_query *self, const trc_segment *segment, trc_statistic statistic) {
+    return self->overview.points.count == 1 && segment->summaries[TRC_BY_SEGMENT][statistic].size > 0 &&
+                   segment->steps.items[0].global >= self->options.first_step &&
+                   segment->steps.items[segment->steps.count - 1].global <= self->options.last_step
+               ? TRC_BY_SEGMENT
+               : TRC_BY_GROUP;
+}
+
 static trc_status request_summary(overview_query *self, uint32_t segment, trc_statistic statistic) {
     const trc_loaded_segment *loaded = catalog_of(self)->segments.items[segment];
+    const trc_grain grain = grain_for(self, &loaded->content, statistic);
     summary_task *task = trc_segment_task_new(&self->query, sizeof *task, loaded,
-                                              loaded->content.summaries[statistic], receive_summary);
+                                              loaded->content.summaries[grain][statistic], receive_summary);
     if (task == NULL)
         return TRC_NO_MEMORY;
     task->segment = segment;
     task->statistic = statistic;
+    task->grain = grain;
     return TRC_OK;
 }
 
@@ -254,7 +268,7 @@ static void find_whole_segments(overview_query *self) {
         previous = part;
         const trc_segment *content = is_unbroken ? &catalog->segments.items[part->segment]->content : NULL;
         if (content != NULL && part->step_index + 1 == content->steps.count)
-            self->is_summarised[part->segment] = content->summaries[TRC_STAT_FLAGS].size > 0;
+            self->is_summarised[part->segment] = content->summaries[TRC_BY_GROUP][TRC_STAT_FLAGS].size > 0;
     }
 }
 

@@ -55,9 +55,11 @@ static void read_segment(const fuzz_folder *folder, const trc_segment *segment) 
         trc_track_data_release(&data);
     }
     trc_extents summary = {0};
-    for (size_t i = 0; i < TRC_STATISTICS; i++)
-        REQUIRE(trc_summary_decode(fuzz_crc(), segment, record_at(folder, segment->summaries[i]), &summary) !=
-                TRC_NO_MEMORY);
+    for (trc_grain grain = 0; grain < TRC_GRAINS; grain++)
+        for (size_t i = 0; i < TRC_STATISTICS; i++)
+            REQUIRE(trc_summary_decode(fuzz_crc(), segment, grain,
+                                       record_at(folder, segment->summaries[grain][i]),
+                                       &summary) != TRC_NO_MEMORY);
     free(summary.items);
 }
 

@@ -1,12 +1,11 @@
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { RowFlag } from "trialscope";
 import { flipByte, range, segmentsOf, watched } from "../support/digest.js";
 import { assertProblems } from "../support/expectations.js";
 import { copyOf } from "../support/files.js";
-import { memorySource } from "../support/memory-source.js";
+import { filesUnder, instantSource, memorySource } from "../support/memory-source.js";
 import { Random } from "../support/random-trial.js";
 import { openInWasm as open, READERS } from "../support/readers.js";
 import { record, scalar, vector } from "../support/writer.js";
@@ -64,6 +63,8 @@ for (const [build, openIn] of Object.entries(READERS)) {
       await assertAgreesWithSeries(trial, "max", { maxPoints: 100, mode: "TRAIN" });
       await assertAgreesWithSeries(trial, "mean", { maxPoints: 20, mode: "EVAL" });
       await assertAgreesWithSeries(trial, "nan", { maxPoints: 300, mode: "EVAL" });
+      for (const mode of [undefined, "TRAIN", "EVAL"])
+        await assertAgreesWithSeries(trial, "mean", { maxPoints: 1, mode });
     }
   });
 }
@@ -129,17 +130,37 @@ test("it reads a small part of what the series do", async (t) => {
   };
   const coarse = await bytesFor(() => trial.overview("std", { maxPoints: 100 }));
   assert.ok(coarse * 10 < (await bytesFor(() => trial.series("z weight"))));
+  assert.ok((await bytesFor(() => trial.overview("std", { maxPoints: 1 }))) * 4 < coarse);
 });
 
-test("a damaged summary is reported, and the rows are read in its place", async (t) => {
-  const folder = copyOf(ended);
-  const [segment] = segmentsOf(folder);
-  const headOffset = Number(segment.split("-")[2]);
-  assert.ok(headOffset < readFileSync(join(folder, segment)).length);
-  flipByte(join(folder, segment), headOffset - 6); // in the last summary, which has the flags
-  const trial = await open(t, folder);
-  await assertAgreesWithSeries(trial, "min", { maxPoints: 30 });
-  await assertProblems(trial, /segment: the record at byte \d+ is damaged/);
+test("one point over part of a run takes in no more than a group of steps beyond it", async (t) => {
+  const trial = await open(t, ended);
+  const highest = async (globalSteps) =>
+    (await trial.overview("max", { globalSteps, maxPoints: 1, names: ["rare"] })).high[0][0];
+  const lowest = async (globalSteps) =>
+    (await trial.overview("max", { globalSteps, maxPoints: 1, names: ["rare"] })).low[0][0];
+  for (let step = 400; step < 2800; step += 400)
+    assert.deepEqual(
+      [await highest([0, 3 * (step + 380)]), await lowest([3 * (step - 380), 9600])],
+      [step, step],
+    );
+});
+
+test("a damaged summary or total is reported, and the rows are read in its place", async (t) => {
+  for (const maxPoints of [30, 1]) {
+    const folder = copyOf(ended);
+    const [segment] = segmentsOf(folder);
+    const source = instantSource(filesUnder(folder));
+    const reads = t.mock.method(source, "read");
+    const sound = await open(t, source);
+    reads.mock.resetCalls();
+    await sound.overview("min", { maxPoints, names: ["gradient"] });
+    const [, { offset, size }] = reads.mock.calls.find((call) => call.arguments[0] === segment).arguments;
+    flipByte(join(folder, segment), offset + size - 6);
+    const trial = await open(t, folder);
+    await assertAgreesWithSeries(trial, "min", { maxPoints });
+    await assertProblems(trial, /segment: the record at byte \d+ is damaged/);
+  }
 });
 
 test("a mode with no steps gives no points, and bad arguments are refused", async (t) => {

@@ -147,10 +147,16 @@ static trc_status check_retired_records(trc_track_task *task, const trc_rows *ro
     return TRC_OK;
 }
 
+typedef struct {
+    trc_task task;
+    trc_loaded_segment *segment;
+    trc_grain grain;
+} summary_task;
+
 static trc_status receive_summary(trc_task *task, const trc_reply *reply) {
-    trc_loaded_segment *segment = task->context;
+    const summary_task *asked = (summary_task *)task;
     trc_extents summary = {0};
-    const trc_status status = trc_segment_take_summary(task, segment, reply, &summary);
+    const trc_status status = trc_segment_take_summary(task, asked->segment, asked->grain, reply, &summary);
     free(summary.items);
     return status == TRC_DAMAGED ? TRC_OK : status;
 }
@@ -160,12 +166,16 @@ static trc_status check_segment(trc_query *query, trc_loaded_segment *segment) {
         if (trc_track_task_new(query, segment, &segment->content.tracks.items[i], true,
                                check_retired_records) == NULL)
             return TRC_NO_MEMORY;
-    for (size_t i = 0; i < TRC_STATISTICS && segment->content.summaries[i].size > 0; i++) {
-        trc_task *task = trc_segment_task_new(query, sizeof *task, segment, segment->content.summaries[i],
-                                              receive_summary);
-        if (task == NULL)
-            return TRC_NO_MEMORY;
-        task->context = segment;
+    for (trc_grain grain = 0; grain < TRC_GRAINS; grain++) {
+        const trc_place *places = segment->content.summaries[grain];
+        for (size_t i = 0; i < TRC_STATISTICS && places[i].size > 0; i++) {
+            summary_task *task =
+                trc_segment_task_new(query, sizeof *task, segment, places[i], receive_summary);
+            if (task == NULL)
+                return TRC_NO_MEMORY;
+            task->segment = segment;
+            task->grain = grain;
+        }
     }
     return TRC_OK;
 }
