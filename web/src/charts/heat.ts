@@ -50,7 +50,7 @@ export const SEQUENTIAL = new Ramp(interpolateViridis);
 export const DIVERGING = new Ramp((share) => interpolateRdBu(0.94 - 0.88 * share));
 export const GREYS = new Ramp((share) => interpolateGreys(1 - share));
 
-export function shareOf(value: number, [low, high]: Range): number {
+export function shareOf(value: number, { 0: low, 1: high }: Range): number {
   return high > low ? (value / 2 - low / 2) / (high / 2 - low / 2) : Number.isNaN(value) ? NaN : 0.5;
 }
 

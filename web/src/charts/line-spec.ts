@@ -45,18 +45,15 @@ export function valuesInSight({ x, y, bands }: Line, [from, to]: Range): Float64
 }
 
 export function placeNear(scale: ValueScale, value: number): number {
-  const [low, high] = scale.range;
+  const { 0: low, 1: high } = scale.range;
   const reach = MOST_OVERSHOOT * (high - low || Math.abs(high) || 1);
   return clamp(scale.place(value), low - reach, high + reach);
 }
 
 export function pointsOf(x: Float64Array, y: Float64Array, { range, scale, stretches }: Drawing): Point[] {
-  return thinned(
-    x,
-    y.map((value) => placeNear(scale, value)),
-    range,
-    stretches,
-  );
+  const places = new Float64Array(y.length);
+  for (let row = 0; row < y.length; row++) places[row] = placeNear(scale, y[row] ?? NaN);
+  return thinned(x, places, range, stretches);
 }
 
 /** A mean is faint where it is not of all that it was given. */

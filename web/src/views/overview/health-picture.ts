@@ -71,13 +71,17 @@ export function rampOf({ isRelative }: Health): Ramp {
 /** Of rows that share a pixel, that which stands out in a column: by a fault, or else by its colour. */
 function standingOut(rows: readonly HealthRow[], column: number, range: Range): HealthRow | undefined {
   const middle = (range[0] + range[1]) / 2;
-  let [best, greatest] = [rows[0], -1];
+  let best = rows[0];
+  let greatest = -1;
   for (const row of rows) {
     const distance =
       (row.flags[column] ?? 0) & NON_FINITE
         ? Infinity
         : Math.min(Math.abs((row.levels[column] ?? NaN) - middle), Number.MAX_VALUE);
-    if (distance > greatest) [best, greatest] = [row, distance];
+    if (distance > greatest) {
+      best = row;
+      greatest = distance;
+    }
   }
   return best;
 }
@@ -109,6 +113,14 @@ export function rowAt(
   );
 }
 
+/** A small function, so that it is soon compiled: it is run for every pixel. */
+function stretch(colours: Uint32Array, cells: Int32Array, pixels: Uint32Array): void {
+  for (let pixel = 0; pixel < cells.length; pixel++) {
+    const cell = cells[pixel] ?? -1;
+    if (cell >= 0) pixels[pixel] = colours[cell] ?? 0;
+  }
+}
+
 function pictureOf(
   health: Health,
   section: PlacedSection,
@@ -131,8 +143,7 @@ function pictureOf(
         const flags = (row?.flags[column] ?? 0) & NON_FINITE;
         if (flags) addFault(faults, { x: [edges[column] ?? NaN, edges[column + 1] ?? NaN], y, flags });
       }
-      for (let pixel = 0; pixel < cells.length; pixel++)
-        pixels[line * cells.length + pixel] = colours[cells[pixel] ?? -1] ?? 0;
+      stretch(colours, cells, pixels.subarray(line * cells.length));
     }
   });
   return { bitmap, faults };

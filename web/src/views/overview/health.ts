@@ -8,7 +8,7 @@ import { clamp } from "../../data/sorted.js";
 import type { Range } from "../../data/steps.js";
 import type { Scope } from "../../state/scope.js";
 import { closestMatches } from "../../ui/name-filter.js";
-import { heldColumns } from "./holding.js";
+import { hasGaps, heldColumns } from "./holding.js";
 
 export const MAP_MEASURES = ["rms", "peak", "std", "l2", "sparsity"] as const satisfies MeasureName[];
 
@@ -72,23 +72,34 @@ export function mappedTensors(tensors: readonly ListedTensor[], search?: string)
   return closestMatches(mapped, search, ({ name }) => name);
 }
 
-function rowOf(overviews: readonly Overview[], at: number, name: MeasureName, isRelative: boolean): Recorded {
+/** `cells` has room for the values and levels of all rows, since an array of its own costs more than a row does. */
+function rowOf(
+  overviews: readonly Overview[],
+  at: number,
+  name: MeasureName,
+  isRelative: boolean,
+  cells: Float64Array,
+): Recorded {
   const measure: Measure = MEASURES[name];
   const [first] = overviews as [Overview];
+  const { length } = first.step;
+  const values = cells.subarray(2 * at * length, (2 * at + 1) * length);
+  const levels = cells.subarray((2 * at + 1) * length, (2 * at + 2) * length);
   let column = 0;
   // Each at its largest, so that of several steps the measure is a bound.
   const figure: Figures = (statistic) => {
     const overview = overviews[measure.needs.indexOf(statistic)];
-    const [low, high] = [overview?.low[at]?.[column] ?? NaN, overview?.high[at]?.[column] ?? NaN];
+    const low = overview?.low[at]?.[column] ?? NaN;
+    const high = overview?.high[at]?.[column] ?? NaN;
     return statistic === "min" || (statistic === "mean" && -low > high) ? low : high;
   };
-  const values = first.step.map((_, each) => {
-    column = each;
-    return measure.of(figure);
-  });
+  for (; column < values.length; column++) values[column] = measure.of(figure);
   const start = isRelative ? (values.find((value) => value > 0) ?? NaN) : 1;
-  const levels =
-    name === "sparsity" && !isRelative ? values : values.map((value) => Math.log10(value / start));
+  const isShare = name === "sparsity" && !isRelative;
+  for (column = 0; column < values.length; column++) {
+    const value = values[column] ?? NaN;
+    levels[column] = isShare ? value : Math.log10(value / start);
+  }
   return { name: first.names[at] ?? "", values, levels, flags: first.flags[at] ?? new Float64Array() };
 }
 
@@ -99,6 +110,7 @@ function withHeldRecords(rows: readonly Recorded[], isMerged: boolean): HealthRo
   );
   return rows.map((row, at) => {
     const held = columns[at] ?? new Uint16Array();
+    if (!hasGaps(row.flags)) return { ...row, held };
     const spread = (cells: Float64Array): Float64Array =>
       cells.map((_, column) => cells[held[column] ?? column] ?? NaN);
     return { ...row, held, levels: spread(row.levels), flags: spread(row.flags) };
@@ -109,7 +121,8 @@ function rangeOf(rows: readonly HealthRow[], measure: MeasureName, isRelative: b
   if (measure === "sparsity" && !isRelative) return [0, 1];
   let [least, most] = [Infinity, -Infinity];
   for (const { levels } of rows) {
-    for (const level of levels) {
+    for (let column = 0; column < levels.length; column++) {
+      const level = levels[column] ?? NaN;
       if (level < least && level > -Infinity) least = level;
       if (level > most && level < Infinity) most = level;
     }
@@ -165,11 +178,12 @@ async function read(
     flags.length > 2 &&
     snapshot.tensor(name)?.kind === "input" &&
     flags.filter((each) => !Number.isNaN(each)).length <= 1;
+  const cells = new Float64Array(2 * names.length * firstStep.length);
   const recorded: Recorded[] = [];
   for (const at of names.keys()) {
     if (at % ROWS_PER_TASK === 0 && names.length > ROWS_PER_TASK)
       await pause(0).then(() => signal.throwIfAborted());
-    const row = rowOf(overviews, at, measure, isRelative);
+    const row = rowOf(overviews, at, measure, isRelative, cells);
     if (!isEvidence(row)) recorded.push(row);
   }
   const isMerged = firstStep.some((step, column) => step !== lastStep[column]);
