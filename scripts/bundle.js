@@ -85,7 +85,14 @@ await Promise.all([
     chunkNames: "common",
     outdir: "build/js",
   }),
-  build({ ...inBrowser, entryPoints: { page: "web/src/page.ts", elements }, outdir: "build/site" }),
+  build({
+    ...inBrowser,
+    entryPoints: ["web/src/start.ts", "web/src/page.ts"],
+    splitting: true,
+    chunkNames: "data",
+    outdir: "build/site",
+  }),
+  build({ ...inBrowser, entryPoints: { elements }, outdir: "build/site" }),
   build({ ...inline, entryPoints: { "elements.inline": elements }, outdir: "build/site" }),
   buildReport(),
   // What the tests need that the package does not export.

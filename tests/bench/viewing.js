@@ -20,7 +20,16 @@ const TRIALS = {
   "2,000 tensors": [10_000, 2000],
   "20,000 tensors, 200 steps": [200, 20_000],
 };
-const PAGE_FILES = ["index.html", "page.css", "page.js", "worker.js", "trialscope.wasm", "icon.svg"];
+const PAGE_FILES = [
+  "index.html",
+  "page.css",
+  "start.js",
+  "data.js",
+  "page.js",
+  "worker.js",
+  "trialscope.wasm",
+  "icon.svg",
+];
 
 /** Runs in the page, before its own scripts. */
 function instrument() {

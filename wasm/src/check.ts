@@ -2,7 +2,7 @@
 import type { Report } from "./check-types.js";
 import { nameMatcher } from "./collections.js";
 import { isCustom } from "./custom-rules.js";
-import type { Request } from "./engine.js";
+import type { Answer, Request } from "./engine.js";
 import { messageOf } from "./errors.js";
 import { pause } from "./pause.js";
 import type { Session } from "./session.js";
@@ -20,7 +20,20 @@ type Need =
   | { kind: "pause"; seconds: number }
   | { kind: "ownRules" | "nextRound" };
 
-type Turn = { need: Need; state: unknown; report?: Report } | { need?: undefined; report: Report };
+type Turn =
+  { need: Need; state: unknown; report?: Report } | { need?: undefined; state?: undefined; report: Report };
+
+const matchesFor = ({ patterns, names }: Need & { kind: "matches" }): object[] =>
+  patterns.map((pattern) => match(pattern, names));
+
+/** The next turn, if `answer` is a check's that needs only matches, which any thread can give. */
+export function turnWithMatches(request: Request, answer: Answer): Request | undefined {
+  if (request.method !== "check") return undefined;
+  const turn = answer.json as Turn;
+  if (turn.need?.kind !== "matches") return undefined;
+  const reply = matchesFor(turn.need);
+  return { ...request, state: turn.state, reply, payload: undefined, now: Date.now() / 1000 };
+}
 
 function match(pattern: string, names: string[]): object {
   try {
@@ -48,7 +61,7 @@ export async function runCheck(session: Session, options: CheckOptions, help?: C
   let loan: Loan | undefined;
 
   async function serve(need: Need): Promise<{ reply?: unknown; payload?: Uint8Array }> {
-    if (need.kind === "matches") return { reply: need.patterns.map((each) => match(each, need.names)) };
+    if (need.kind === "matches") return { reply: matchesFor(need) };
     if (need.kind === "ownRules") return { reply: await help?.runOwnRules(ownRules) };
     if (need.kind === "pause") await pause(1000 * need.seconds, options.signal);
     if (need.kind !== "baseline") return {};

@@ -13,6 +13,11 @@ export function formatShape(shape: number[]): string {
   return shape.length === 0 ? "scalar" : `[${shape.join(", ")}]`;
 }
 
+/** A whole number, with commas. toLocaleString would load the locale's data, which holds up a page's start. */
+export function grouped(count: number): string {
+  return String(count).replace(/\B(?=(\d{3})+$)/g, ",");
+}
+
 export function counted(count: number, noun: string): string {
-  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+  return `${grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
 }

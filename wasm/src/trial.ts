@@ -55,11 +55,8 @@ class EngineTrial implements Api.Trial {
   }
 
   async info({ checkFiles = true, ...options }: Options<"info"> = {}): Promise<Api.TrialInfo> {
-    const facts = await this.#facts(checkFiles, options);
-    return {
-      ...facts,
-      problems: [...facts.problems, ...patternProblems(await this.#definitions())].map(withMessage),
-    };
+    const [facts, definitions] = await Promise.all([this.#facts(checkFiles, options), this.#definitions()]);
+    return { ...facts, problems: [...facts.problems, ...patternProblems(definitions)].map(withMessage) };
   }
 
   async steps({ mode, incomplete }: Options<"steps"> = {}): Promise<number[]> {

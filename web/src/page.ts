@@ -3,12 +3,12 @@ import { css, html, type TemplateResult } from "lit";
 import { query, state } from "lit/decorators.js";
 import { droppedSource } from "../../wasm/src/sources/dropped.js";
 import { counted } from "../../wasm/src/text.js";
-import { acquireThread } from "../../wasm/src/worker/thread.js";
 import type { TrialSource } from "../../wasm/src/types.js";
 import { Host } from "./shell/host.js";
 import "./shell/welcome.js";
 import "./shell/workspace.js";
 import type { Workspace } from "./shell/workspace.js";
+import { addressedSources } from "./state/address.js";
 import type { Sources } from "./state/library.js";
 import type { Scope, SweepScope, ThemeName } from "./state/scope.js";
 import { parseFragment, toFragment } from "./state/view-state.js";
@@ -18,9 +18,6 @@ import { iconButton } from "./ui/widgets.js";
 const THEME_KEY = "trialscope-theme";
 /** Browsers limit how often the address may change. */
 const ADDRESS_DELAY_MS = 200;
-
-// The worker starts while the page is laid out, and is ready for any drop. Whoever needs it hears of a failure.
-acquireThread().catch(() => undefined);
 
 /** Storage may be forbidden. */
 function withStorage<T>(use: (storage: Storage) => T): T | undefined {
@@ -144,13 +141,12 @@ export class Page extends Host {
   }
 
   #readAddress(): void {
-    const addresses = new URLSearchParams(location.search).getAll("trial").filter(Boolean);
     // The browser makes an entry of its own when the fragment is edited, which is still of the same source.
     if (history.state === null) history.replaceState(this.#key, "");
     const local = this.#local.get((this.#key = history.state));
     clearTimeout(this.#addressTimer);
     this.#stream = undefined;
-    this.given = local ? [local] : addresses;
+    this.given = local ? [local] : addressedSources();
     this.view = parseFragment(location.hash);
   }
 

@@ -31,22 +31,21 @@ export async function createWorkerEngine(spec: SourceSpec, folder: string, isSwe
   const { remote } = thread;
   const engineId = nextId++;
   if (spec.kind === "custom") pageSources.set(engineId, spec.source);
-  try {
-    await remote.open(engineId, sentFor(spec, thread), folder, isSweep);
-  } catch (error) {
-    thread.keptSpecs.delete(spec);
-    pageSources.delete(engineId);
-    releaseThread();
-    throw error;
-  }
+  // The first call follows at once, and tells of a failure. An answer would have to wait for this thread's turn.
+  const opened = Promise.all([thread.loaded, remote.open(engineId, sentFor(spec, thread), folder, isSweep)]);
+  opened.catch(() => thread.keptSpecs.delete(spec));
 
   let isOpen = true;
-  return {
-    call(request, signal, onProgress) {
+  const engine: Engine = {
+    async call(request, signal, onProgress) {
       const id = nextId++;
       if (onProgress) listeners.set(id, onProgress);
       signal.addEventListener("abort", () => void remote.cancel(id));
-      return remote.call(engineId, id, request, Boolean(onProgress)).finally(() => listeners.delete(id));
+      try {
+        return (await Promise.all([opened, remote.call(engineId, id, request, Boolean(onProgress))]))[1];
+      } finally {
+        listeners.delete(id);
+      }
     },
     close() {
       if (!isOpen) return;
@@ -56,4 +55,11 @@ export async function createWorkerEngine(spec: SourceSpec, folder: string, isSwe
       releaseThread();
     },
   };
+  // A sweep is handed over with no call made.
+  if (isSweep)
+    await opened.catch((error: unknown) => {
+      engine.close();
+      throw error;
+    });
+  return engine;
 }

@@ -11,6 +11,8 @@ const IDLE_MS = 500;
 export interface Thread {
   worker: Worker;
   remote: Remote<WorkerSide>;
+  /** Calls may be sent before this, and are never answered if it rejects. */
+  loaded: Promise<void>;
   /** Their ids in the worker. */
   keptSpecs: WeakMap<object, number>;
 }
@@ -36,23 +38,28 @@ async function start(): Promise<Thread> {
   compiling.catch(() => undefined); // it is awaited only if the worker starts
   const worker = await startWorker();
   const remote = wrap<WorkerSide>(worker);
-  try {
-    await new Promise((resolve, reject) => {
-      worker.addEventListener("error", () =>
-        reject(
-          new TrialError(
-            "unreadable",
-            "worker.js could not be started. Serve it from the same folder as the script that needs it, and allow it in the worker-src of any content security policy: 'self', or blob: for an inline script or one from another origin.",
-          ),
+  const failure = new Promise<never>((_, reject) =>
+    worker.addEventListener("error", () =>
+      reject(
+        new TrialError(
+          "unreadable",
+          "worker.js could not be started. Serve it from the same folder as the script that needs it, and allow it in the worker-src of any content security policy: 'self', or blob: for an inline script or one from another origin.",
         ),
-      );
-      compiling.then((module) => remote.load((compiled = module), proxy(pageSide))).then(resolve, reject);
-    });
+      ),
+    ),
+  );
+  try {
+    compiled = await Promise.race([failure, compiling]);
   } catch (error) {
     worker.terminate();
     throw error;
   }
-  return { worker, remote, keptSpecs: new WeakMap() };
+  const loaded = Promise.race([failure, remote.load(compiled, proxy(pageSide))]);
+  loaded.catch(() => {
+    worker.terminate();
+    running = undefined;
+  });
+  return { worker, remote, loaded, keptSpecs: new WeakMap() };
 }
 
 /** Unless it rejects, call `releaseThread` afterwards. */

@@ -1,5 +1,6 @@
 // The worker's entry point: a local engine for each open trial, behind Comlink.
 import { expose, transfer, type Remote } from "comlink";
+import { turnWithMatches } from "../check.js";
 import { copyToBlob } from "../sources/contents.js";
 import type { Answer, Engine, Request } from "../engine.js";
 import { closedError } from "../errors.js";
@@ -63,7 +64,9 @@ class WorkerSide {
     const report = (progress: Progress): void => void this.#page.report(id, progress);
     try {
       const answer = await engine.call(request, call.signal, tellsProgress ? report : undefined);
-      return transfer(answer, [answer.bytes]);
+      // Here, so that a check neither sends every name to the page nor waits while that draws.
+      const next = turnWithMatches(request, answer);
+      return next ? await this.call(engineId, id, next, tellsProgress) : transfer(answer, [answer.bytes]);
     } catch (error) {
       call.abort(); // stops the reads that are still under way
       throw error;

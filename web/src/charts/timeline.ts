@@ -1,5 +1,6 @@
 // The whole run on one strip: its modes, restarts, incomplete steps, faults and findings, and the zoom.
 import { css, html, type CSSResultGroup } from "lit";
+import { grouped } from "../../../wasm/src/text.js";
 import { pause } from "../../../wasm/src/pause.js";
 import type { Mode } from "../../../wasm/src/types.js";
 import { clamp, indexOf } from "../data/sorted.js";
@@ -216,7 +217,7 @@ export class Timeline extends StepChart<Strip> {
       colour: Colour,
       { length }: readonly unknown[],
       sign?: string,
-    ): LegendItem[] => (length > 0 ? [{ label, colour, sign, value: length.toLocaleString("en") }] : []);
+    ): LegendItem[] => (length > 0 ? [{ label, colour, sign, value: grouped(length) }] : []);
     const flagged = cursor.place === undefined ? undefined : this.#flagAt(cursor.place);
     return [
       ...[...modes].flatMap(([mode, rows]) =>

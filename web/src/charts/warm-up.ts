@@ -1,4 +1,4 @@
-// The first chart of a page costs several times what the next does: code is compiled, and fonts and locale data
+// The first chart of a page costs several times what the next does: code is compiled, and fonts
 // are loaded. That is done here in small tasks, while the worker opens the run.
 import { paletteOf } from "../ui/theme.js";
 import { draw } from "./chartjs.js";
@@ -19,7 +19,6 @@ export function warmUp(themed: Element): void {
     strokes: [{ label: "", points, colour: palette.text, width: 1 }],
   };
   const steps = [
-    () => (1).toLocaleString("en"),
     () => Object.assign(canvas.getContext("2d") ?? {}, { font: `11px ${palette.font}` }),
     () => canvas.getContext("2d")?.fillText("0 ✕▲◆↻", 0, 0),
     () => draw(canvas, undefined, spec, { width: 100, height: 60, palette }).destroy(),

@@ -1,5 +1,6 @@
 // Which part of a long row of things is on screen, and the way to the rest.
 import { html, nothing } from "lit";
+import { grouped } from "../../../wasm/src/text.js";
 import { clamp } from "../data/sorted.js";
 import { iconButton } from "./widgets.js";
 
@@ -25,7 +26,7 @@ export function renderPager(
 ): unknown {
   if (stop - start >= total) return nothing;
   const noun = things.toLowerCase();
-  const [first, last, all] = [start + base, stop - 1 + base, total].map((each) => each.toLocaleString("en"));
+  const [first, last, all] = [start + base, stop - 1 + base, total].map(grouped);
   return html`<span class="row pair small muted">
     <span>${things} ${first === last ? first : `${first} to ${last}`} of ${all}</span>
     ${iconButton("left", `Earlier ${noun}`, () => go(Math.max(0, start - size)), start === 0)}

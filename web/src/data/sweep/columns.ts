@@ -40,7 +40,10 @@ const LAST_STEP = own("last step", ({ summary }) => summary?.lastStep);
 export const isMetric = ({ group }: Column): boolean =>
   !["", "Hyperparameters", "Environment"].includes(group);
 
-export const natural = new Intl.Collator("en", { numeric: true });
+/** Made at first use, since loading its data would hold up the page's start. */
+let collator: Intl.Collator | undefined;
+const inNaturalOrder = (a: string, b: string): number =>
+  (collator ??= new Intl.Collator("en", { numeric: true })).compare(a, b);
 
 const entryIn = (record: Readonly<Record<string, Entry>> | undefined, key: string): Entry =>
   record && Object.hasOwn(record, key) ? record[key] : undefined;
@@ -48,7 +51,7 @@ const entryIn = (record: Readonly<Record<string, Entry>> | undefined, key: strin
 function keysIn(rows: readonly RunRow[], recordsOf: (row: RunRow) => (object | undefined)[]): string[] {
   const keys = new Set<string>();
   for (const row of rows) for (const record of recordsOf(row)) for (const key in record) keys.add(key);
-  return [...keys].sort(natural.compare);
+  return [...keys].sort(inNaturalOrder);
 }
 
 /** Among the runs that have it. */
@@ -211,7 +214,7 @@ export const isBlank = (entry: Entry): boolean => entry === undefined || Number.
 export function compareEntries(a: Entry, b: Entry): number {
   if (typeof a === "number" && typeof b === "number") return Number(a > b) - Number(a < b);
   return (
-    Number(typeof b === "number") - Number(typeof a === "number") || natural.compare(String(a), String(b))
+    Number(typeof b === "number") - Number(typeof a === "number") || inNaturalOrder(String(a), String(b))
   );
 }
 

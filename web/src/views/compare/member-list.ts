@@ -2,6 +2,7 @@
 import { css, html, nothing, type TemplateResult } from "lit";
 import { property, query, state } from "lit/decorators.js";
 import { live } from "lit/directives/live.js";
+import { grouped } from "../../../../wasm/src/text.js";
 import { legendStyles, renderDash } from "../../charts/legend.js";
 import { clamp } from "../../data/sorted.js";
 import { columnsOf } from "../../data/sweep/columns.js";
@@ -195,9 +196,7 @@ export class MemberList extends Part {
     const columns = rows[0]?.length ?? 1;
     const inSight = this.#window.inSight(rows).flat();
     const tabStop = inSight.find((name) => name === matches[this.active]) ?? inSight[0];
-    const [tickedCount, all, found] = [ticked, members, matches].map(({ length }) =>
-      length.toLocaleString("en"),
-    );
+    const [tickedCount, all, found] = [ticked, members, matches].map(({ length }) => grouped(length));
     const button = (label: string, isTicked: boolean): TemplateResult =>
       html`<button
         title=${`${isTicked ? "Tick" : "Untick"} ${this.search ? `the ${found} that match` : "all"}`}

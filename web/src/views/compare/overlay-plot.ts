@@ -1,7 +1,7 @@
 // One tensor's statistic in several runs, workers or attempts, in memory that does not grow with their length.
 import { messageOf } from "../../../../wasm/src/errors.js";
 import { pickRows } from "../../../../wasm/src/row-labels.js";
-import { counted } from "../../../../wasm/src/text.js";
+import { counted, grouped } from "../../../../wasm/src/text.js";
 import type { Mode, ReadOptions } from "../../../../wasm/src/types.js";
 import { withColumns, type Line, type Plot } from "../../charts/lines.js";
 import { smoothed, tellingRows } from "../../charts/thinning.js";
@@ -69,7 +69,7 @@ async function forEachOf<T>(
 
 function listed(names: readonly string[]): string {
   const more = names.length - MOST_NAMED;
-  return names.slice(0, MOST_NAMED).join(", ") + (more > 0 ? ` and ${more.toLocaleString("en")} more` : "");
+  return names.slice(0, MOST_NAMED).join(", ") + (more > 0 ? ` and ${grouped(more)} more` : "");
 }
 
 class PlotReader {

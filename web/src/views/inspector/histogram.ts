@@ -1,5 +1,6 @@
 // A sample's histogram, with another's as an outline.
 import { property } from "lit/decorators.js";
+import { grouped } from "../../../../wasm/src/text.js";
 import type { Histograms } from "../../../../wasm/src/types.js";
 import { spread } from "../../charts/bins.js";
 import { CanvasChart } from "../../charts/canvas-chart.js";
@@ -66,7 +67,7 @@ export class Histogram extends CanvasChart<Labelled[]> {
       const count = bars[0]?.[bar];
       return count === undefined
         ? undefined
-        : `About ${Math.round(count).toLocaleString("en")} from ${shown(scale.value(edge(bar)), 3)} to ${shown(scale.value(edge(bar + 1)), 3)}`;
+        : `About ${grouped(Math.round(count))} from ${shown(scale.value(edge(bar)), 3)} to ${shown(scale.value(edge(bar + 1)), 3)}`;
     };
     const outline = Array.from(bars[1] ?? [], (y, bar) => [
       { x: edge(bar), y },

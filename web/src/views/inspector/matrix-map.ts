@@ -1,7 +1,7 @@
 // Two axes of a tensor as a heat map.
 import { html, nothing } from "lit";
 import { property } from "lit/decorators.js";
-import { formatShape } from "../../../../wasm/src/text.js";
+import { formatShape, grouped } from "../../../../wasm/src/text.js";
 import { CanvasChart } from "../../charts/canvas-chart.js";
 import { frameOf, type DrawnChart } from "../../charts/chartjs.js";
 import {
@@ -38,7 +38,7 @@ function ticksFor(count: number, origin: number, stride: number): Tick[] {
 function differenceNote({ numbers }: Matrix): string {
   const differing = numbers.filter((number) => number !== 0);
   const largest = differing.reduce((most, number) => (Math.abs(number) > most ? Math.abs(number) : most), 0);
-  const count = (part: Float64Array): string => part.length.toLocaleString("en");
+  const count = (part: Float64Array): string => grouped(part.length);
   return differing.length === 0
     ? `All ${count(numbers)} shown are the same.`
     : `${count(differing)} of the ${count(numbers)} shown differ${largest > 0 ? `, by up to ${shown(largest)}` : ""}.`;

@@ -1,4 +1,5 @@
 // A classifier's labels against its predictions, at the stored step nearest to the chosen one.
+import { grouped } from "../../../../wasm/src/text.js";
 import type { Confusion } from "../../../../wasm/src/types.js";
 import { CanvasChart } from "../../charts/canvas-chart.js";
 import { bitmapOf, paintBitmap, SEQUENTIAL } from "../../charts/heat.js";
@@ -71,7 +72,7 @@ export class ConfusionMatrix extends CanvasChart<Confusion | null> {
       y: { range, ticks, isWhole: true, hasGrid: false, title: "label", isReversed: true },
       colourBar: SEQUENTIAL.bar("0%", "100% of the label"),
       notes: [
-        `${percent(sum(counts.map((row, label) => row[label] ?? 0)) / sum(totals))} of ${sum(totals).toLocaleString("en")} are right.`,
+        `${percent(sum(counts.map((row, label) => row[label] ?? 0)) / sum(totals))} of ${grouped(sum(totals))} are right.`,
         `From ${confusion?.labels} and ${confusion?.predictions}.`,
       ],
       paint(frame) {

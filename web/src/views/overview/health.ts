@@ -121,8 +121,7 @@ function rangeOf(rows: readonly HealthRow[], measure: MeasureName, isRelative: b
   if (measure === "sparsity" && !isRelative) return [0, 1];
   let [least, most] = [Infinity, -Infinity];
   for (const { levels } of rows) {
-    for (let column = 0; column < levels.length; column++) {
-      const level = levels[column] ?? NaN;
+    for (const level of levels) {
       if (level < least && level > -Infinity) least = level;
       if (level > most && level < Infinity) most = level;
     }

@@ -1,7 +1,7 @@
 // Every run, with its verdict, settings and metrics: a table to sort and filter, under its parallel coordinates.
 import { css, html, nothing, type TemplateResult } from "lit";
 import { query, state } from "lit/decorators.js";
-import { counted } from "../../../../wasm/src/text.js";
+import { counted, grouped } from "../../../../wasm/src/text.js";
 import { columnsOf, sorted, type Column } from "../../data/sweep/columns.js";
 import { parseFilter, type Filter } from "../../data/sweep/filter-text.js";
 import { passing } from "../../data/sweep/filter.js";
@@ -118,7 +118,7 @@ export class RunsView extends Part<SweepScope> {
     return html`${
         ticked.length < library.names.length
           ? html`<button ?disabled=${ticked.length === 0} @click=${() => compare({})}>
-              Compare the ${ticked.length.toLocaleString("en")} ticked
+              Compare the ${grouped(ticked.length)} ticked
             </button>`
           : nothing
       } <button ?disabled=${rows.length === 0} @click=${() => compare(listed)}>Compare them</button>`;
@@ -163,9 +163,7 @@ export class RunsView extends Part<SweepScope> {
       }
       <section class="card" role="group" aria-label="Runs" aria-busy=${!isChecked && errors.length === 0}>
         <header class="row">
-          <h2>
-            ${rows.length < total ? `${rows.length.toLocaleString("en")} of ` : ""}${counted(total, "run")}
-          </h2>
+          <h2>${rows.length < total ? `${grouped(rows.length)} of ` : ""}${counted(total, "run")}</h2>
           <div class="filter">
             ${searchField("Filter runs", view.where, (where) => this.adjust({ where }), "Filter, as in lr < 1e-3, verdict = passed")}
           </div>

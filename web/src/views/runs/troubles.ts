@@ -1,7 +1,7 @@
 // The runs, grouped by what went wrong with them.
 import { css, html, nothing, type TemplateResult } from "lit";
 import type { Trouble } from "../../../../wasm/src/sweep-types.js";
-import { counted } from "../../../../wasm/src/text.js";
+import { counted, grouped } from "../../../../wasm/src/text.js";
 import { TROUBLE, VERDICT, type Column } from "../../data/sweep/columns.js";
 import { filterText } from "../../data/sweep/filter-text.js";
 import type { RunRow } from "../../data/sweep/state.js";
@@ -139,9 +139,7 @@ export class Troubles extends Part<SweepScope> {
     if (!groups || !isChecked) {
       const done = rows.filter(({ summary, verdict }) => (isRead ? verdict : summary)).length;
       const all = counted(this.scope.library.names.length, "run");
-      return html`<p class="line muted">
-        ${isRead ? "Checked" : "Read"} ${done.toLocaleString("en")} of ${all}…
-      </p>`;
+      return html`<p class="line muted">${isRead ? "Checked" : "Read"} ${grouped(done)} of ${all}…</p>`;
     }
     const lines = [
       ...groups.troubles.map(({ level, message, trouble }): Line => ({

@@ -1,6 +1,7 @@
 // The list of tensors, with its search.
 import { css, html, nothing, type TemplateResult } from "lit";
 import { query, state } from "lit/decorators.js";
+import { grouped } from "../../../../wasm/src/text.js";
 import { messageOf } from "../../../../wasm/src/errors.js";
 import type { ListedTensor } from "../../../../wasm/src/types.js";
 import { controls } from "../../ui/controls.js";
@@ -237,9 +238,7 @@ export class TensorTree extends Part {
     const { view, snapshot, tensor } = this.scope;
     const rows = this.#rows;
     const active = this.#activeIndex;
-    const [count, all] = [this.#tree.count, snapshot.tensors.length].map((number) =>
-      number.toLocaleString("en"),
-    );
+    const [count, all] = [this.#tree.count, snapshot.tensors.length].map(grouped);
     return html`
       <div class="row" @keydown=${(event: KeyboardEvent) => this.#onSearchKey(event)}>
         ${searchField("Search tensors", view.search, (search) => this.adjust({ search }))}

@@ -2,7 +2,7 @@
 import { css, html, nothing, type TemplateResult } from "lit";
 import { property } from "lit/decorators.js";
 import type { OpFigures, OpOrigin, OpTrace, Operand, TracedOp } from "../../../../wasm/src/op-types.js";
-import { formatShape } from "../../../../wasm/src/text.js";
+import { formatShape, grouped } from "../../../../wasm/src/text.js";
 import { briefPlaceOf, codeStyles, renderCode } from "../../ui/code.js";
 import { controls } from "../../ui/controls.js";
 import { figure, shown } from "../../ui/format.js";
@@ -13,7 +13,7 @@ import { moduleOf, nonFiniteIn, rangeOf, type Accomplice } from "./op-model.js";
 type Fact = [label: string, text: string | false];
 
 function tally(count: number, first: readonly number[] | null = null): string | false {
-  return count > 0 && count.toLocaleString("en") + firstAt(first);
+  return count > 0 && grouped(count) + firstAt(first);
 }
 
 function firstAt(index: readonly number[] | null): string {

@@ -2,7 +2,7 @@
 import { css, html, nothing, type TemplateResult } from "lit";
 import { property, query } from "lit/decorators.js";
 import type { OpTrace } from "../../../../wasm/src/op-types.js";
-import { counted, formatShape } from "../../../../wasm/src/text.js";
+import { counted, formatShape, grouped } from "../../../../wasm/src/text.js";
 import { Memo } from "../../state/memo.js";
 import { briefPlaceOf } from "../../ui/code.js";
 import { controls } from "../../ui/controls.js";
@@ -215,7 +215,7 @@ export class OpList extends Part {
   #renderCount(): string {
     const { ops, opsBefore, opsAfter } = this.trace;
     const { length } = this.#listing.indices;
-    const count = `${length < ops.length ? `${length.toLocaleString("en")} of ` : ""}${counted(ops.length, "op")}`;
+    const count = `${length < ops.length ? `${grouped(length)} of ` : ""}${counted(ops.length, "op")}`;
     const omitted = Object.entries({ earlier: opsBefore, later: opsAfter }).flatMap(([side, number]) =>
       number > 0 ? counted(number, `${side} op`) : [],
     );

@@ -1,4 +1,5 @@
 // A rerun's ops in execution order, under their passes, modules and lines.
+import { grouped } from "../../../../wasm/src/text.js";
 import type { OpFigures, OpTrace, TracedOp } from "../../../../wasm/src/op-types.js";
 import { briefPlaceOf } from "../../ui/code.js";
 import { figure } from "../../ui/format.js";
@@ -43,7 +44,7 @@ export function rangeOf({ min, max }: OpFigures): string {
 /** "3 NaN, 1 −inf" */
 export function nonFiniteIn({ nan, positiveInf, negativeInf }: OpFigures): string {
   return Object.entries({ NaN: nan, "+inf": positiveInf, "−inf": negativeInf })
-    .flatMap(([label, count]) => (count > 0 ? `${count.toLocaleString("en")} ${label}` : []))
+    .flatMap(([label, count]) => (count > 0 ? `${grouped(count)} ${label}` : []))
     .join(", ");
 }
 

@@ -1,0 +1,3 @@
+/** Those that the static page's address names. */
+export const addressedSources = (): string[] =>
+  new URLSearchParams(location.search).getAll("trial").filter(Boolean);
