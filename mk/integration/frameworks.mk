@@ -14,7 +14,7 @@ integration-tensorflow: build/frameworks/.installed
 
 # With Keras on its other back ends. PyTorch comes from its own environment.
 integration-jax: build/frameworks/.installed build/torch/.installed
-	$(WITH_PACKAGE) KERAS_BACKEND=jax $(TEST_FRAMEWORKS) $(patsubst %,$(FRAMEWORK_TESTS),jax jax_trace keras keras_trace xgboost)
+	$(WITH_PACKAGE) KERAS_BACKEND=jax $(TEST_FRAMEWORKS) $(patsubst %,$(FRAMEWORK_TESTS),jax jax_trace keras keras_trace keras_on_jax xgboost)
 	$(WITH_PACKAGE):"$(call packages_of,torch)" KERAS_BACKEND=torch $(TEST_FRAMEWORKS) \
 		$(patsubst %,$(FRAMEWORK_TESTS),keras keras_trace)
 

@@ -18,6 +18,7 @@ from trialscope._launch.settings import Settings
 from trialscope._watcher import supervision
 from trialscope.exceptions import RunStopped, TrialscopeWarning
 from trialscope.keras import _tensors
+from trialscope.keras._same_bits import is_computed_alike
 
 RANDOM = np.random.default_rng(0)
 X, Y = RANDOM.normal(size=(12, 4)).astype(np.float32), RANDOM.normal(size=(12, 2)).astype(np.float32)
@@ -113,6 +114,45 @@ def test_results_have_the_same_bits_with_recurrent_and_random_layers(folder):
     names = ("iteration:0", "learning_rate:0", "moving_mean:0", "gamma:0")
     assert [roles[name] for name in names] == ["metric", "learning_rate", "buffer", "weight"]
     assert {row["op"] for row in rows if row["role"] == "activation"} >= {"ReLU", "LSTM", "model"}
+
+
+def regrouped():
+    """TensorFlow makes one sum of its two, and multiplies by one constant for its two."""
+    keras.utils.set_random_seed(0)
+    inputs = keras.Input([4])
+    flow = layers.Dense(64, name="fc")(inputs)
+    terms = [layers.Activation(name, name=name)(flow) for name in ("tanh", "sigmoid", "elu")]
+    flow = layers.Add(name="three")([layers.Add(name="two")(terms[:2]), terms[2]])
+    flow = layers.Rescaling(0.3, name="down")(layers.Rescaling(1.7, name="up")(flow))
+    model = keras.Model(inputs, layers.Dense(2, name="head")(flow), name="regrouped")
+    model.compile("sgd", "mse")
+    return model
+
+
+@pytest.mark.parametrize("is_alike", [True, False], ids=["one pass", "two"])
+def test_tensors_that_the_compiler_would_fuse_away_are_recorded_and_change_no_bit(
+    folder, monkeypatch, is_alike
+):
+    verdicts, backend = [], keras.backend.backend()
+    if backend != "torch":
+        monkeypatch.setattr(
+            f"trialscope.keras._same_bits.{'hlo' if backend == 'jax' else 'on_tensorflow'}.is_computed_alike",
+            lambda *given: verdicts.append(is_computed_alike(*given)) or is_alike,
+        )
+    model, bare, reports = regrouped(), regrouped(), Reports()
+    with watch(model, folder, on_error="raise"):
+        model.fit(X, Y, shuffle=False, callbacks=[reports], **QUIETLY)
+    bare.fit(X, Y, shuffle=False, **QUIETLY)
+    assert_same_bits(model.get_weights(), bare.get_weights())
+    assert verdicts == [True] * (backend != "torch")
+    trial, (kernel, bias, head, offset) = create_trial(folder), reports.weights[2]
+    flow = X[8:] @ kernel + bias
+    two = np.tanh(flow) + 1 / (1 + np.exp(-flow))
+    up = 1.7 * (two + np.where(flow > 0, flow, np.expm1(flow)))
+    gradient = 0.3 * up.T @ (0.3 * up @ head + offset - Y[8:]) / 4
+    expected = {KERNEL: kernel, "two/outputs": two, "up/outputs": up, "gradients/head/kernelGrad": gradient}
+    for name, tensor in expected.items():
+        assert trial.series(name)["l2"][2] == pytest.approx(np.linalg.norm(tensor), 1e-5), name
 
 
 def test_a_collection_can_have_a_layer_or_a_variable(folder):

@@ -8,8 +8,8 @@ import keras
 from trialscope._recorder.labels import Label, logged_label
 from trialscope._recorder.recording import Recording
 from trialscope.keras._names import Inventory
-from trialscope.keras._steps import TappedStep, obstacle, tapped_step, warn_of_obstacle
-from trialscope.keras._taps import LABELS, MODEL_INPUT, PREDICTIONS, Taps
+from trialscope.keras._steps import TappedStep, obstacle, spares_state, tapped_step, warn_of_obstacle
+from trialscope.keras._taps import LABELS, MODEL_INPUT, PREDICTIONS, Seen, Taps
 from trialscope.keras._tensors import backend, to_array
 from trialscope.modes import ModeKeys
 
@@ -28,6 +28,13 @@ def scales_loss(optimizer: object) -> bool:
     return isinstance(optimizer, keras.optimizers.LossScaleOptimizer) or bool(
         getattr(optimizer, "loss_scale_factor", None)
     )
+
+
+def synced(model: Any) -> Any:
+    """On JAX, its variables are empty within an epoch, until this gives them their values back."""
+    if hasattr(model, "state_sync"):
+        model.state_sync()
+    return model
 
 
 class BatchCallback(keras.callbacks.Callback):
@@ -94,6 +101,7 @@ class _Tapped(NamedTuple):
     made_for: tuple[object, ...]
     taps: Taps
     run: TappedStep
+    spares_state: bool
 
 
 class BatchTensors:
@@ -128,6 +136,7 @@ class BatchTensors:
         elif wanted:
             self._replace_step_once(model, kind, wanted)
             if is_training and scales_loss(getattr(model, "optimizer", None)):
+                synced(model)
                 self.items.append((_LOSS_SCALE, to_array(model.optimizer.scale_loss(1.0)).copy()))
 
     def take(self, logs: Mapping[str, Any]) -> Items:
@@ -156,9 +165,9 @@ class BatchTensors:
         own = getattr(own, "in_place_of", own)  # if an exception came between the last call and its step
         tapped = self._tapped.get((kind, takes_layers))
         if tapped is None or tapped.made_for != (own, model.built):
-            taps = Taps(model, self._recording, takes_layers)
+            taps, spares = Taps(model, self._recording, takes_layers), spares_state(model)
             tapped = self._tapped[kind, takes_layers] = _Tapped(
-                (own, model.built), taps, tapped_step(taps, kind, own, self._recording)
+                (own, model.built), taps, tapped_step(taps, kind, own, self._recording, spares), spares
             )
 
         def once(*arguments: Any) -> Any:
@@ -168,11 +177,12 @@ class BatchTensors:
                 self._recording.guard(self._take_seen)(tapped.taps, seen, wanted)
             return result
 
-        vars(once)["in_place_of"] = own
+        vars(once).update(in_place_of=own, spares_state=tapped.spares_state)
         vars(model)[attribute] = once
 
-    def _take_seen(self, taps: Taps, seen: dict[str, Any], wanted: list[str]) -> None:
-        self.items += (items := taps.in_order(seen))
+    def _take_seen(self, taps: Taps, seen: Seen, wanted: list[str]) -> None:
+        items = taps.in_order({name: tensor for names, tensor in seen.items() for name in names})
+        self.items += items
         if "gradients" in wanted and all(label.role != "gradient" for label, _ in items):
             self._recording.warn_once(
                 "Gradients are not recorded: the step gave none to an optimizer that the model has."

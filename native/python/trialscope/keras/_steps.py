@@ -8,11 +8,12 @@ from typing import Any
 import keras
 
 from trialscope._recorder.recording import Recording
-from trialscope.keras._taps import Taps, patched
+from trialscope.keras._taps import Seen, Taps, by_tensor, patched
+from trialscope.keras._tensors import MOST_DEVICE_BYTES, size_of
 
-# It takes the arguments of Keras's function, and gives that one's result and the tensors by name;
+# It takes the arguments of Keras's function, and gives that one's result and the tensors;
 # or None for them, having warned why.
-TappedStep = Callable[..., tuple[Any, dict[str, Any] | None]]
+TappedStep = Callable[..., tuple[Any, Seen | None]]
 
 
 def obstacle(model: Any, kind: str) -> str | None:
@@ -39,20 +40,20 @@ def warn_of_obstacle(recording: Recording, reason: str) -> None:
     recording.warn_once(f"Gradients, and the inputs and outputs of layers, are not recorded: {reason}.")
 
 
-def _join_replicas(strategy: Any, seen: dict[str, Any], taps: Taps) -> dict[str, Any]:
+def _join_replicas(strategy: Any, seen: Seen, taps: Taps) -> Seen:
     """Each replica has a part of the batch, and its share of the loss and of the gradients."""
     tf = importlib.import_module("tensorflow")
     joined = {}
-    for name, value in seen.items():
+    for names, value in seen.items():
         parts = [tf.convert_to_tensor(each) for each in strategy.experimental_local_results(value)]
-        if taps.labels[name].role in ("gradient", "loss"):
-            joined[name] = tf.add_n(parts)
+        if taps.labels[names[0]].role in ("gradient", "loss"):
+            joined[names] = tf.add_n(parts)
         else:
-            joined[name] = tf.concat(parts, 0) if parts[0].shape.rank else parts[0]
+            joined[names] = tf.concat(parts, 0) if parts[0].shape.rank else parts[0]
     return joined
 
 
-def _with_taps_inside(taps: Taps, kind: str) -> TappedStep:
+def _with_taps_inside(taps: Taps, kind: str, is_traced: bool, recording: Recording) -> TappedStep:
     """Has Keras make its function again, of a step that returns the tensors too."""
     model = taps.model
     step = getattr(model, f"{kind}_step")
@@ -64,21 +65,29 @@ def _with_taps_inside(taps: Taps, kind: str) -> TappedStep:
     around_call: Any = taps.installed if is_replicated else contextlib.nullcontext
     around_step: Any = contextlib.nullcontext if is_replicated else taps.installed
 
-    def tapped_step(data: Any) -> tuple[Any, dict[str, Any]]:
+    def taken_out(result: Any, seen: dict[str, Any]) -> Seen:
+        if not is_traced:
+            return by_tensor(seen)
+        graphs = importlib.import_module("trialscope.keras._same_bits.on_tensorflow")
+        copies: Seen = {}
+        recording.guard(lambda: copies.update(graphs.taken_out(result, by_tensor(seen))))()
+        return copies
+
+    def tapped_step(data: Any) -> tuple[Any, Seen]:
         with around_step(), taps.seeing() as seen:
             result = step(data)
         if is_replicated:
             replica = importlib.import_module("tensorflow").distribute.get_replica_context()
             return result, replica.merge_call(
-                lambda strategy, each: _join_replicas(strategy, each, taps), (seen,)
+                lambda strategy, *each: _join_replicas(strategy, taken_out(*each), taps), (result, seen)
             )
-        return result, seen
+        return result, taken_out(result, seen)
 
     with patched(model, f"{kind}_step", tapped_step), patched(model, f"{kind}_function", None):
         getattr(model, f"make_{kind}_function")(force=True)
         function: TappedStep = getattr(model, f"{kind}_function")
 
-    def run(*arguments: Any) -> tuple[Any, dict[str, Any] | None]:
+    def run(*arguments: Any) -> tuple[Any, Seen | None]:
         with around_call(), patched(model, f"{kind}_step", tapped_step):
             return function(*arguments)
 
@@ -116,7 +125,7 @@ def _obstacle_in_trace(tapped: TappedStep, batch: Any) -> str | None:
 def _if_traceable(tapped: TappedStep, own_function: Callable[..., Any], recording: Recording) -> TappedStep:
     is_tried, reason = False, None
 
-    def run(iterator: Any) -> tuple[Any, dict[str, Any] | None]:
+    def run(iterator: Any) -> tuple[Any, Seen | None]:
         nonlocal is_tried, reason
         if not is_tried:
             iterator = [next(iter(iterator))]  # `predict` gives a list
@@ -130,49 +139,23 @@ def _if_traceable(tapped: TappedStep, own_function: Callable[..., Any], recordin
     return run
 
 
-def _with_pass_beside(
-    taps: Taps, kind: str, own_function: Callable[..., Any], recording: Recording
+def spares_state(model: Any) -> bool:
+    """Whether a tapped step leaves the arrays that it is given, so that they can be kept with no copy."""
+    if keras.backend.backend() != "jax":
+        return False
+    variables = [*model.variables, *(model.optimizer.variables if getattr(model, "optimizer", None) else ())]
+    return size_of(variables) <= MOST_DEVICE_BYTES
+
+
+def tapped_step(
+    taps: Taps, kind: str, own_function: Callable[..., Any], recording: Recording, spares: bool
 ) -> TappedStep:
-    """On JAX a step is pure, so it can be run twice. Keras's own keeps its bits, however XLA fuses ours."""
-    jax, model = importlib.import_module("jax"), taps.model
-
-    def forward(trainable: Any, state: Any, data: Any) -> tuple[Any, dict[str, Any]]:
-        _, others, optimizer, metrics = state
-        x, y, sample_weight = keras.utils.unpack_x_y_sample_weight(data)
-        with taps.seeing() as seen:
-            loss, _ = model.compute_loss_and_updates(
-                trainable, others, metrics, x, y, sample_weight, training=True, optimizer_variables=optimizer
-            )
-        return loss, seen
-
-    @taps.installed()
-    def look(state: Any, data: Any) -> dict[str, Any]:
-        gradients, before = (
-            jax.grad(forward, has_aux=True)(state[0], state, data) if kind == "train" else (None, {})
-        )
-        with taps.seeing() as seen:
-            if gradients is None:
-                getattr(model, f"{kind}_step")(state, data)
-            else:
-                taps.note_gradients(gradients, model.trainable_variables)
-        return before | seen
-
-    compiled = jax.jit(look) if model.jit_compile and not model.run_eagerly else look
-
-    def run(state: Any, iterator: Any) -> tuple[Any, dict[str, Any]]:
-        batch = next(iterator)
-        seen: dict[str, Any] = {}
-        recording.guard(lambda: seen.update(compiled(state, batch)))()
-        return own_function(state, iter([batch])), seen
-
-    return run
-
-
-def tapped_step(taps: Taps, kind: str, own_function: Callable[..., Any], recording: Recording) -> TappedStep:
     if keras.backend.backend() == "jax":
-        return _with_pass_beside(taps, kind, own_function, recording)
-    tapped = _with_taps_inside(taps, kind)
+        on_jax = importlib.import_module("trialscope.keras._steps_on_jax")
+        step: TappedStep = on_jax.tapped_step(taps, kind, own_function, recording, spares)
+        return step
     is_traced = keras.backend.backend() == "tensorflow" and not (
         taps.model.run_eagerly or importlib.import_module("tensorflow").config.functions_run_eagerly()
     )
+    tapped = _with_taps_inside(taps, kind, is_traced, recording)
     return _if_traceable(tapped, own_function, recording) if is_traced else tapped

@@ -18,6 +18,16 @@ PREDICTIONS = Label("predictions", "activation", "outputs", op=MODEL)
 LABELS = Label("labels", "input", "outputs", op=MODEL)
 BATCH_LOSS = Label("batch_loss", "loss", "losses")
 
+# By all the names of each, since one layer's output is the next one's input and should leave a step once.
+Seen = dict[tuple[str, ...], Any]
+
+
+def by_tensor(seen: dict[str, Any]) -> Seen:
+    names: dict[int, list[str]] = {}
+    for name, tensor in seen.items():
+        names.setdefault(id(tensor), []).append(name)
+    return {tuple(each): seen[each[0]] for each in names.values()}
+
 
 @contextlib.contextmanager
 def patched(owner: object, name: str, replacement: object) -> Iterator[None]:

@@ -20,7 +20,7 @@ from trialscope._watcher.held import HeldTensor
 from trialscope._watcher.options import Options
 from trialscope._watcher.run import BaseRun
 from trialscope._watcher.watcher import Watcher
-from trialscope.keras._batch import BatchCallback, BatchTensors, Items, Logs, scales_loss
+from trialscope.keras._batch import BatchCallback, BatchTensors, Items, Logs, scales_loss, synced
 from trialscope.keras._configured import chosen_seed, describe_optimizer
 from trialscope.keras._fit_callback import with_callback
 from trialscope.keras._running_means import RunningMeans
@@ -32,7 +32,7 @@ from trialscope.modes import ModeKeys
 
 _REPORTS = ReportLimits(harmless=3, total=11)
 _STATE_ROLES = ("buffer", "optimizer_state")
-_VARIABLE_ROLES = ("weight", "bias", *_STATE_ROLES)
+_VARIABLE_ROLES = ("weight", "bias", "learning_rate", *_STATE_ROLES)
 _LEARNING_RATE = Label("optimizer/lr", "learning_rate", "optimizer")
 
 
@@ -85,9 +85,13 @@ class Run(BaseRun, BatchCallback):
 
     def on_train_batch_end(self, batch: int, logs: Logs = None) -> None:
         super().on_train_batch_end(batch, logs)
-        if self._stopper is not None:
-            self._stopper.at_update(self.close)
-        supervision.current.after_whole_step()
+        try:
+            if self._stopper is not None:
+                self._stopper.at_update(self.close)
+            supervision.current.after_whole_step()
+        except BaseException:
+            synced(self._model)
+            raise
 
     def on_epoch_begin(self, epoch: int, logs: Logs = None) -> None:
         self._recording.guard(self._recording.note_settings)()  # before a callback sets the epoch's rate
@@ -152,26 +156,35 @@ class Run(BaseRun, BatchCallback):
             self._meter.keep_next_batch(mode, is_measured)
 
     def _begin_measuring(self, mode: ModeKeys) -> None:
-        model = self.model  # which on JAX brings its variables up to date
+        model = self._model if hasattr(self._model, "state_sync") else self.model  # which would sync it
         inventory, is_training = self._batch.inventory_of(model), mode is ModeKeys.TRAIN
         state = inventory.weight_items + (inventory.optimizer_state if is_training else [])
         self._batch.items = self._before_step(state, mode)
         self._batch.tap_next_step(inventory, mode, self._may_want)
         if is_training and self._wants(_LEARNING_RATE) and model.optimizer:
-            self._batch.items.append((_LEARNING_RATE, to_array(model.optimizer.learning_rate).copy()))
+            self._batch.items.append((_LEARNING_RATE, self._learning_rate(model)))
+
+    def _learning_rate(self, model: Any) -> Any:
+        """Its variable, if the snapshot is going to have that."""
+        rate = getattr(getattr(model.optimizer, "inner_optimizer", model.optimizer), "_learning_rate", None)
+        if id(rate) in self._meter.will_keep(ModeKeys.TRAIN):
+            return rate
+        return to_array(synced(model).optimizer.learning_rate).copy()
 
     def _before_step(self, state: Items, mode: ModeKeys) -> Items:
         """With a copy in each variable's place, unless the snapshot for a rerun is going to have one."""
         wanted, kept = [each for each in state if self._wants(each[0])], self._meter.will_keep(mode)
         others = [variable for _, variable in wanted if id(variable) not in kept]
+        if not others:
+            return wanted
+        synced(self._model)
         copies = dict(zip(map(id, others), copy_variables(others), strict=True))
         return [(label, copies.get(id(variable), variable)) for label, variable in wanted]
 
     def _take_items(self, logs: Mapping[str, Any]) -> Items:
-        model = self.model  # which on JAX gives it its variables back, in case the run is stopped here
         if any(label == BATCH_LOSS for label, _ in self._batch.items):
             self._means.is_behind = True
-        elif "loss" in logs and (loss := self._means.batch_loss(model)) is not None:
+        elif "loss" in logs and (loss := self._means.batch_loss(self.model)) is not None:
             self._batch.items.append((BATCH_LOSS, loss))
         kept = self._meter.kept_values()
         return [

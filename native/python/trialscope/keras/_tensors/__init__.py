@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from trialscope import _native
 from trialscope._arrays import Array, as_array, is_text, to_native
 
 BACKENDS = ("tensorflow", "jax", "torch")
+MOST_DEVICE_BYTES = 2**28  # of one copy of the variables
 
 
 @functools.cache
@@ -36,6 +38,10 @@ def to_array(value: object) -> Array:
     return as_array((np.asarray(keras.ops.convert_to_numpy(value)) if array is None else array)[()])
 
 
+def size_of(variables: Sequence[Any]) -> int:
+    return sum(math.prod(each.shape) * np.dtype(each.dtype).itemsize for each in variables)
+
+
 def copies_of(tensors: list[Any], to_host: bool) -> Sequence[Any]:
     """Which no later update changes."""
     copies: Sequence[Any] = backend().copy(tensors, to_host) if tensors else []
@@ -44,10 +50,10 @@ def copies_of(tensors: list[Any], to_host: bool) -> Sequence[Any]:
 
 def measure_all(values: Sequence[Any]) -> list[_native.Measurement | None]:
     """With one wait for those on an accelerator. A text has no measurement."""
-    own = backend()
-    distant = {at: value for at, value in enumerate(values) if own.is_on_accelerator(value)}
+    own, distinct = backend(), {id(value): value for value in values}
+    distant = {key: value for key, value in distinct.items() if own.is_on_accelerator(value)}
     found = dict(zip(distant, own.measure([*distant.values()]), strict=True)) if distant else {}
-    arrays = {at: to_array(value) for at, value in enumerate(values) if found.get(at) is None}
-    numbers = {at: to_native(array) for at, array in arrays.items() if not is_text(array)}
+    arrays = {key: to_array(value) for key, value in distinct.items() if found.get(key) is None}
+    numbers = {key: to_native(array) for key, array in arrays.items() if not is_text(array)}
     found.update(zip(numbers, _native.measure_all([*numbers.values()], own.thread_count()), strict=True))
-    return [*map(found.get, range(len(values)))]
+    return [found.get(id(value)) for value in values]

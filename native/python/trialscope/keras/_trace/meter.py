@@ -14,8 +14,8 @@ from trialscope._trace.facts import Trace
 from trialscope._watcher.meter import Meter
 from trialscope._watcher.step import Fault, Step
 from trialscope.keras._names import optimizers_of
-from trialscope.keras._tensors import BACKENDS
-from trialscope.keras._trace.snapshot import MOST_DEVICE_BYTES, Copy, Snapshot, names_of, size_of, state_of
+from trialscope.keras._tensors import BACKENDS, MOST_DEVICE_BYTES, size_of
+from trialscope.keras._trace.snapshot import Copy, Snapshot, names_of, state_of
 from trialscope.modes import ModeKeys
 
 _MOST_HOST_BYTES = 2**31  # of one snapshot
@@ -99,7 +99,8 @@ class KerasMeter(Meter):
             if snapshot.obstacle is None:
                 snapshot.batch = next(iter(iterator))
                 iterator = iter([snapshot.batch]) if state else [snapshot.batch]
-            self._recording.guard(self._keep)(snapshot, is_measured, own, state)
+            given = [*state, getattr(function, "spares_state", False)] if state else []
+            self._recording.guard(self._keep)(snapshot, is_measured, own, given)
             return function(*state, iterator)
 
         vars(once)["in_place_of"] = own
@@ -129,7 +130,7 @@ class KerasMeter(Meter):
             return otherwise or earlier
         return otherwise if earlier.origin.outside in STATE_KINDS else of_step_before(earlier, spoiled)
 
-    def _keep(self, snapshot: Snapshot, is_measured: bool, own: Callable[..., Any], state: list[Any]) -> None:
+    def _keep(self, snapshot: Snapshot, is_measured: bool, own: Callable[..., Any], given: list[Any]) -> None:
         if self._latest is not None and self._latest.is_training:
             self._trained_before = self._latest
         self._latest, self._has_latest = snapshot, True
@@ -139,7 +140,7 @@ class KerasMeter(Meter):
             copier = self._copiers.get(snapshot.is_training) or self._new_copier(snapshot, own)
             snapshot.obstacle = copier.obstacle(is_measured)
             if snapshot.obstacle is None:
-                snapshot.variables, snapshot.values = copier.variables, copier.copy(*state)
+                snapshot.variables, snapshot.values = copier.variables, copier.copy(*given)
         except Exception as error:  # such as a full device, which need not end the recording
             snapshot.obstacle = self._failure = f"copying its variables raised {type(error).__name__}"
 

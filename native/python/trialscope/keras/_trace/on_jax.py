@@ -24,9 +24,9 @@ _LAYER = "trialscope.layer:"  # a scope, since Keras's own are not unique
 def copier(variables: Sequence[Any], to_host: bool) -> Copy:
     """Within an epoch the variables are empty, and their values are in the state."""
 
-    def copy(state: Any) -> Sequence[Any]:
+    def copy(state: Any, is_spared: bool) -> Sequence[Any]:
         tensors = [*state[0], *state[1], *state[2]] if len(state) == 4 else list(state[1])
-        return copies_of(tensors, to_host)
+        return tensors if is_spared else copies_of(tensors, to_host)
 
     return copy
 

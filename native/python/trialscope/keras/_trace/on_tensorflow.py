@@ -10,15 +10,16 @@ from typing import Any
 
 import keras
 import tensorflow as tf
-from tensorflow.python.eager import context
+from tensorflow.python.eager import context, execute
 from tensorflow.python.framework import op_callbacks
-from tensorflow.python.ops.resource_variable_ops import BaseResourceVariable
+from tensorflow.python.ops.resource_variable_ops import BaseResourceVariable, ResourceVariable
 
 from trialscope._trace.dataflow import Name, Value
 from trialscope._trace.explaining import explain
 from trialscope._trace.facts import Trace
 from trialscope.keras._names import named_layers, optimizers_of
 from trialscope.keras._taps import patched
+from trialscope.keras._tensors import copies_of
 from trialscope.keras._trace.snapshot import Copy, Snapshot, copy_variables, losses_in, names_of
 from trialscope.keras._trace.tensorflow_ops import OpWatcher
 
@@ -31,7 +32,15 @@ def _own(variable: Any) -> Any:
 
 
 def copier(variables: Sequence[Any], to_host: bool) -> Copy:
-    return lambda: copy_variables(variables, to_host)
+    """By one op for all, if they are plain variables on one device."""
+    owns = [*map(_own, variables)]
+    if any(type(each) is not ResourceVariable for each in owns) or len({each.device for each in owns}) != 1:
+        return lambda: copy_variables(variables, to_host)
+    handles = [each.handle for each in owns]
+    attributes = "N", len(owns), "dtypes", [each.dtype.as_datatype_enum for each in owns]
+    return lambda: copies_of(
+        execute.execute(b"_ReadVariablesOp", len(owns), handles, attributes, context.context()), to_host
+    )
 
 
 def build(model: Any, function: Callable[..., Any], batch: Any) -> None:

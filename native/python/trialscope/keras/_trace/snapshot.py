@@ -1,12 +1,10 @@
 """A batch with the variables as it found them, and what each back end's rerun of it has in common."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import keras
-import numpy as np
 from keras.src.backend.common import global_state
 
 from trialscope._native import is_named_as_loss
@@ -14,16 +12,11 @@ from trialscope._trace.dataflow import CannotRerun, Name
 from trialscope._trace.explaining import kind_of
 from trialscope.keras._names import named_weights, optimizer_variables, optimizers_of
 from trialscope.keras._taps import LABELS, MODEL_INPUT
-from trialscope.keras._tensors import backend, copies_of
+from trialscope.keras._tensors import MOST_DEVICE_BYTES, backend, copies_of, size_of
 
-# Gives the values of the variables that it was made for. On JAX it is given the step's state.
+# Gives the values of the variables that it was made for. On JAX it is given the step's state, and whether the
+# step will spare that.
 Copy: TypeAlias = Callable[..., Sequence[Any]]
-
-MOST_DEVICE_BYTES = 2**28  # of one copy of the variables
-
-
-def size_of(variables: Sequence[Any]) -> int:
-    return sum(math.prod(each.shape) * np.dtype(each.dtype).itemsize for each in variables)
 
 
 def copy_variables(variables: Sequence[Any], to_host: bool | None = None) -> Sequence[Any]:
