@@ -33,8 +33,8 @@ def kernels(monkeypatch):
     """A measurer that cannot turn to torch's operations."""
     monkeypatch.setattr(device, "Operations", lambda _: None)
     if DEVICE == "cpu":  # where each program takes a tenth of a second
-        shares = launcher._shares
-        monkeypatch.setattr(launcher, "_shares", lambda count, itemsize, _: shares(count, itemsize, 128))
+        shares_of = launcher.shares_of
+        monkeypatch.setattr(launcher, "shares_of", lambda count, *rest: shares_of(count, *rest))
     with quick_interpreter():
         yield DeviceMeasurer()
 

@@ -1,8 +1,7 @@
 """Measures, copies and tests the tensors of one stream, with one launch for each call."""
 
-import math
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import partial
 
 import numpy as np
 import torch
@@ -12,28 +11,18 @@ from trialscope.pytorch._measure import streams
 from trialscope.pytorch._measure.groups import DTYPE
 from trialscope.pytorch._measure.kernels import launches, layout, measuring, scanning
 from trialscope.pytorch._measure.kernels.layout import KIND_OF
+from trialscope.pytorch._measure.kernels.shares import shares_of, unit_programs
 from trialscope.pytorch._measure.kernels.workspace import MOST_TABLES, Workspace
 from trialscope.pytorch._measure.samples import Findings, Scans, TakeFindings, sample_size
 
-_TILE_BYTES, _MOST_SHARES, _SCANNED = layout.TILE_BYTES.value, layout.MOST_SHARES.value, layout.SCANNED.value
 _COPY, _COMPARE, _TEST = layout.COPY.value, layout.COMPARE.value, layout.TEST.value
-_SLOTS, _ADJACENT_UNITS = layout.SLOTS.value, measuring.ADJACENT_UNITS.value
-_MOST_UNIT_PROGRAMS, _LEAST_UNIT_ELEMENTS = 2048, 1 << 15
+_SLOTS, _SCANNED = layout.SLOTS.value, layout.SCANNED.value
 _NO_UNITS = 0, 0, 0, 0
 
 _ADDRESS, _COUNT = torch.Tensor.data_ptr, torch.Tensor.numel
 
 # Raises if the kernel, scanning or not, fails on those kinds.
 Check = Callable[[torch.device, bool, int], None]
-
-
-@lru_cache(maxsize=4096)
-def _shares(count: int, itemsize: int, spread: int) -> tuple[int, int]:
-    """Their size and number. More of them keep more of the GPU busy, but each has a cost of its own."""
-    tile = _TILE_BYTES // itemsize
-    tiles = count // tile
-    each = max(-(-tiles // min(math.isqrt(count) // spread + 1, _MOST_SHARES - 1)), 1)
-    return each * tile, 1 + -(-tiles // each)
 
 
 def _take_findings(take: TakeFindings, words: Array) -> None:
@@ -56,13 +45,14 @@ class Launcher:
 
     def __init__(self, queue: streams.Queue, check: Check) -> None:
         self._queue, self._check = queue, check
+        self._processors = launches.processors_of(queue.device)
         self._groups = launches.Groups(queue.device)
         self._workspace = Workspace(queue)
         self.send = self._workspace.send
 
     def measure(self, tensor: torch.Tensor, reading: Reading, divisor: torch.Tensor | None) -> None:
         count, dtype = reading.form.size, tensor.dtype
-        kind, (size, shares) = KIND_OF[dtype], _shares(count, dtype.itemsize, 8)
+        kind, (size, shares) = KIND_OF[dtype], shares_of(count, dtype.itemsize, self._processors, False)
         self._check(self._queue.device, False, 1 << kind)
         places = self._workspace.reserve((reading,), shares, min(count, _SLOTS))
         divisor_address = 0 if divisor is None else divisor.data_ptr()
@@ -84,14 +74,16 @@ class Launcher:
     ) -> None:
         count, dtype, units, workspace = tensor.numel(), tensor.dtype, tensor.shape[axis], self._workspace
         inner = tensor.stride(axis) if units > 1 else count
-        blocks = -(-units // _ADJACENT_UNITS) if inner == 1 else units
-        slices = max(min(count // _LEAST_UNIT_ELEMENTS, _MOST_UNIT_PROGRAMS) // blocks, 1)
+        slices, programs = unit_programs(count, units, inner, self._processors)
         words, readings = -(-units // 8), () if reading is None else (reading,)
-        kind, (size, shares) = KIND_OF[dtype], _shares(count, dtype.itemsize, 8) if readings else (0, 0)
+        kind, (size, shares) = (
+            KIND_OF[dtype],
+            shares_of(count, dtype.itemsize, self._processors, False) if readings else (0, 0),
+        )
         self._check(self._queue.device, False, 1 << kind)
         places = workspace.reserve(readings, shares, min(count, _SLOTS) if readings else 0, words)
-        arguments = 0, tensor.data_ptr(), count, kind, size, 0, *places, units, inner, slices, blocks * slices
-        self._launch(len(readings), shares + blocks * slices, arguments, 1 << kind)
+        arguments = 0, tensor.data_ptr(), count, kind, size, 0, *places, units, inner, slices, programs
+        self._launch(len(readings), shares + programs, arguments, 1 << kind)
         workspace.deliver_loose(words, partial(_take_live_units, take_dead, units))
 
     def copy(self, scans: Scans) -> None:
@@ -109,7 +101,7 @@ class Launcher:
         def describe() -> tuple[list[tuple[int, ...]], list[int]]:
             entries: list[tuple[int, ...]] = []
             for at, (address, count, dtype) in enumerate(zip(*where, strict=True)):
-                size, shares = _shares(count, dtype.itemsize, 16)
+                size, shares = shares_of(count, dtype.itemsize, self._processors, True)
                 entries.append((address, count, KIND_OF[dtype], size, 0, shares, at))
             return entries, [each[5] for each in entries]
 

@@ -8,7 +8,7 @@ import torch
 from triton.runtime import JITFunction
 
 from trialscope.pytorch._measure import streams
-from trialscope.pytorch._measure.kernels.layout import SLOTS, WARPS
+from trialscope.pytorch._measure.kernels.layout import OPTIONS, SLOTS
 
 _MOST_GROUPS = 64  # that a stream remembers
 
@@ -24,7 +24,7 @@ _loaded: dict[tuple[object, ...], _Loaded] = {}
 
 
 def _load(kernel: Any, arguments: tuple[int, ...], constants: tuple[int, ...]) -> _Loaded:
-    compiled = kernel.warmup(*arguments, *constants, grid=(1,), num_warps=WARPS, enable_fp_fusion=True)
+    compiled = kernel.warmup(*arguments, *constants, grid=(1,), **OPTIONS)
     compiled[(1, 1, 1)]  # loads it onto the current device
     takes_constants = len(compiled.src.signature) > len(arguments)  # from Triton 3.3
     before = compiled.function, compiled.packed_metadata, None, None, None  # with no profiler's hooks
@@ -46,6 +46,11 @@ def launch(
         loaded = _loaded[key] = _load(kernel, arguments, constants)
     loaded.start(programs, 1, 1, queue.handle, *loaded.before, *arguments, *loaded.after)
     return None
+
+
+def processors_of(device: torch.device) -> int:
+    """The interpreter runs one program at a time."""
+    return int(torch.cuda.get_device_properties(device).multi_processor_count) if device.type == "cuda" else 1
 
 
 class Group(NamedTuple):

@@ -17,9 +17,11 @@ FLOAT32, FLOAT16, BFLOAT16, FLOAT64, E5M2, E4M3 = map(tl.constexpr, range(6))
 INT8, INT16, INT32, INT64, UINT16, UINT32, UINT64 = map(tl.constexpr, range(6, 13))
 
 WARPS = 8
+OPTIONS = {"num_warps": WARPS, "enable_fp_fusion": True}  # of the compiler
 LANES = tl.constexpr(32 * WARPS)
 TILE_BYTES = tl.constexpr(4 * 16 * LANES.value)  # four vectors for each lane
 BLOCK = tl.constexpr(1024)  # elements, where they are not read as vectors
+ADJACENT_UNITS = tl.constexpr(128)  # that one program takes, if they are next to each other in memory
 
 # A program measures a share of a tensor. Its record is a trc_device_sums, of shared/tensor/device_figures.h.
 MOST_SHARES = tl.constexpr(512)

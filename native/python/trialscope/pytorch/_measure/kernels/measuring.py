@@ -24,6 +24,7 @@ from trialscope.pytorch._measure.kernels.elements import (
     words_at,
 )
 from trialscope.pytorch._measure.kernels.layout import (
+    ADJACENT_UNITS,
     ANCHOR,
     BFLOAT16,
     BLOCK,
@@ -46,7 +47,6 @@ from trialscope.pytorch._measure.kernels.layout import (
 from trialscope.pytorch._measure.kernels.sums import store_counts, store_sums, sum_carefully, sum_quickly
 
 _LEAST_SAMPLE = tl.constexpr(1 << 14)  # and less than twice as many
-ADJACENT_UNITS = tl.constexpr(128)  # that one program takes, if they are next to each other in memory
 
 
 @triton.jit
