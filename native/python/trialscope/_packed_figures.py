@@ -2,6 +2,7 @@
 
 import functools
 import math
+import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from trialscope._arrays import Array, to_native
 from trialscope._device_figures import FIGURE_COUNT, MOST_SHIFT, NARROW_BINS, ROW_WIDTH, SLOT_COUNT
 
 _COUNTED, _MEASURED = 5, 6  # of the figures, in order
+_FIGURES = struct.Struct(f"{_COUNTED + _MEASURED}d{8 * (FIGURE_COUNT - _COUNTED - _MEASURED)}x")
 _LEAST_SAMPLED, _RUN = 2**18, 32  # of a tensor's elements; and the sample has one of each run
 _CROWDED = 256  # of the sample in one bin
 
@@ -52,16 +54,11 @@ class Layout(NamedTuple):
             _name_of(self.dtype), self.shape, content if self.is_row else self._row(content)
         )
 
-    def _row(self, content: bytes) -> Array:
-        integers = np.frombuffer(content, np.int32, _COUNTED + SLOT_COUNT)
-        row = np.zeros(ROW_WIDTH, np.int32)
-        figures = row[: 2 * FIGURE_COUNT].view(np.float64)
-        figures[:_COUNTED] = integers[:_COUNTED]
-        figures[_COUNTED : _COUNTED + _MEASURED] = np.frombuffer(
-            content, self.float_type, offset=integers.nbytes
-        )
-        row[2 * FIGURE_COUNT :] = integers[_COUNTED:]
-        return row
+    def _row(self, content: bytes) -> bytes:
+        start, end = 4 * _COUNTED, 4 * (_COUNTED + SLOT_COUNT)
+        view = memoryview(content)
+        known = *view[:start].cast("i"), *view[end:].cast("d" if self.float_type.itemsize == 8 else "f")
+        return _FIGURES.pack(*known) + view[start:end]
 
 
 @functools.cache  # numpy works it out in Python, each time

@@ -59,6 +59,7 @@ def train(hook, batches):
     @jax.jit
     def step(params, inputs):
         (loss, inner), gradients = jax.value_and_grad(loss_of, has_aux=True)(params, inputs)
+        gradients = jax.lax.optimization_barrier(gradients)
         seen = hook and hook.observe(
             params=params, inputs=inputs, intermediates=inner, gradients=gradients, loss=loss
         )

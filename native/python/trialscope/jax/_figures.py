@@ -16,6 +16,7 @@ from trialscope._packed_figures import Layout, Operations, figures
 
 _CORE_CALL = "trialscope_measure"
 _MOST_STACKED = 2**25  # elements, which are copied
+_WHOLE = jax.P()  # type: ignore[no-untyped-call]
 _OPERATIONS = Operations(
     jnp,
     jnp.astype,
@@ -39,7 +40,7 @@ def _can_call_core() -> bool:
 
 def _bytes_of(tensor: jax.Array) -> jax.Array:
     if (sharding := jax.typeof(tensor).sharding).mesh.explicit_axes:
-        tensor = jax.sharding.reshard(tensor, sharding.update(spec=jax.P()))
+        tensor = jax.sharding.reshard(tensor, sharding.update(spec=_WHOLE))  # type: ignore[no-untyped-call]
     if jnp.iscomplexobj(tensor):
         tensor = jnp.stack([tensor.real, tensor.imag], -1)
     content: jax.Array = _OPERATIONS.bytes_of(tensor.astype(jnp.uint8) if tensor.dtype == bool else tensor)
@@ -60,7 +61,7 @@ def _by_xla(layout: Layout, tensors: list[jax.Array]) -> list[jax.Array]:
 
     def reduce(tensors: list[jax.Array]) -> list[jax.Array]:
         # Otherwise each pass may compute the elements anew, and round them in its own way.
-        stack = lax.optimization_barrier(jnp.stack(tensors))
+        stack = lax.optimization_barrier(jnp.stack(tensors))  # type: ignore[no-untyped-call]
         real = jnp.abs(stack) if jnp.iscomplexobj(stack) else stack
         return list(jax.vmap(functools.partial(figures, _OPERATIONS, layout))(real))
 
@@ -68,7 +69,7 @@ def _by_xla(layout: Layout, tensors: list[jax.Array]) -> list[jax.Array]:
         return reduce(tensors)
     # JAX would ask how to shard each reshape and gather, which XLA can choose.
     with jax.sharding.use_abstract_mesh(mesh):
-        rows: list[jax.Array] = jax.sharding.auto_axes(reduce, axes=mesh.explicit_axes, out_sharding=jax.P())(
+        rows: list[jax.Array] = jax.sharding.auto_axes(reduce, axes=mesh.explicit_axes, out_sharding=_WHOLE)(
             tensors
         )
     return rows

@@ -129,7 +129,11 @@ class Interpreter:
         return carry
 
     def _scan(self, params: dict[str, Any], inputs: list[Live], context: Context) -> list[Live]:
-        first, second = params["num_consts"], params["num_consts"] + params["num_carry"]
+        if "ft_in" in params:  # from JAX 0.11 on
+            first, carried, _ = map(len, params["ft_in"].unpack())
+        else:
+            first, carried = params["num_consts"], params["num_carry"]
+        second = first + carried
         carry, turns = inputs[first:second], range(params["length"])
         outputs: list[list[Live]] = [[] for _ in turns]
         for turn in reversed(turns) if params["reverse"] else turns:
