@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import keras
 
+from trialscope import _native
 from trialscope._recorder.recording import Recording
 from trialscope.jax._trace.rerun import copy_of
 from trialscope.keras._same_bits.on_jax import OnePass
@@ -49,7 +50,7 @@ def tapped_step(
     def attempt(state: Any, batch: Any, results: list[Any], seen: Seen) -> None:
         """It needs more memory than Keras's own step, which can still be run if it fails."""
         if step := one_pass.step_for(state, batch):
-            result, tensors = step(state, batch)
+            result, tensors = _native.uncounted(step, state, batch)
             results.append(result)
         else:
             tensors = look(state, batch)

@@ -126,8 +126,9 @@ class Run(BaseRun, BatchCallback):
             watcher.whole_steps.on_log(entry)
         return entry.is_delivered
 
-    def _may_want(self, collection: str, names: Iterable[str]) -> bool:
-        chosen = [*filter(self._options.selection.has, names)]  # so it learns every name
+    def _may_want(self, collection: str, names: list[str]) -> bool:
+        selection = self._options.selection
+        chosen = names if selection.has_all else [*filter(selection.has, names)]  # so it learns every name
         return bool(chosen) and (collection == "gradients" or self._options.activations is not False)
 
     def _wants(self, label: Label) -> bool:

@@ -28,7 +28,7 @@ def _marking(taps: Taps, names: list[tuple[str, ...]]) -> Iterator[None]:
     with taps.seeing() as seen:
         yield
     for each, tensor in by_tensor(seen).items():
-        checkpoint_name(tensor, f"{_MARK}{len(names)}")
+        checkpoint_name(tensor, f"{_MARK}{len(names)}")  # type: ignore[no-untyped-call]
         names.append(each)
 
 
@@ -85,7 +85,7 @@ def _behind_barrier(tensor: Any, maker: Any) -> Any:
         batch, feature, *spatial = maker.params["dimension_numbers"].out_spec
         order = [batch, *spatial, feature]
     bare = jnp.transpose(tensor, order)
-    copy = jax.lax.optimization_barrier(bare.ravel()).reshape(bare.shape)
+    copy = jax.lax.optimization_barrier(bare.ravel()).reshape(bare.shape)  # type: ignore[no-untyped-call]
     return copy.transpose([*map(order.index, range(len(order)))])
 
 
@@ -115,7 +115,9 @@ def _with_tensors(taps: Taps, own: Any, is_training: bool) -> Step:
         jaxpr, arguments = program.jaxpr, [*program.consts, *jax.tree.leaves((state, data))]
         values = dict(zip([*jaxpr.constvars, *jaxpr.invars], arguments, strict=True))
         _evaluate(jaxpr.eqns, values)
-        result = jax.tree.structure(shapes).unflatten(_read(each, values) for each in jaxpr.outvars)
+        result = jax.tree.unflatten(
+            jax.tree.structure(shapes), [_read(each, values) for each in jaxpr.outvars]
+        )
         marks = {each.params["name"]: each.outvars[0] for each in jaxpr.eqns if each.primitive.name == "name"}
         wanted = {each: marks[f"{_MARK}{at}"] for at, each in enumerate(names)}
         copies = _computed_again(jaxpr.eqns, wanted.values(), values)

@@ -93,12 +93,8 @@ class _Optimized:
         if node.op in ("AddV2", "Mul"):  # Grappler has sorted them by name, and names may differ
             inputs.sort(key=lambda each: self._nodes[each.partition(":")[0]].op)
         attributes = {key: value for key, value in node.attr.items() if not key.startswith("_")}
-        return (
-            node.op,
-            place or "0",
-            attributes,
-            name if node.op in ("InfeedDequeue", "VarHandleOp") else "",
-        ), inputs
+        argument = name if node.op in ("InfeedDequeue", "VarHandleOp") else None
+        return (node.op, place or "0", attributes, argument), inputs
 
 
 def _behind_barrier(tensor: Any) -> Any:
@@ -139,9 +135,7 @@ def taken_out(result: Any, seen: Any) -> Any:
     effects = [op.name for op in ops if op._is_stateful and op.type != "ReadVariableOp"]
     results = _tensors_in(result)
     results += [op.inputs[0] for op in ops if op.type in _EXACT and op.inputs[0].name in names]
-    with contextlib.suppress(
-        tf.errors.OpError, ValueError
-    ):  # Grappler cannot be asked, as of a graph of over 2 GB
+    with contextlib.suppress(tf.errors.OpError, ValueError):  # as for a graph of over 2 GB
         own = _Optimized(graph, effects, results)
         copies = _computed_again(graph, ops, seen, own.can_give)
         tapped = _Optimized(graph, effects, results + _tensors_in(copies))

@@ -1,5 +1,6 @@
 """JAX's arrays."""
 
+import functools
 from typing import Any
 
 import jax
@@ -21,8 +22,13 @@ def _is_whole(value: Any) -> bool:
     )
 
 
-def _is_on_host(tensor: Any) -> bool:
-    return bool(next(iter(tensor.devices())).platform == "cpu")
+@functools.cache  # it cannot change once JAX has made an array
+def _has_accelerator() -> bool:
+    return bool(jax.default_backend() != "cpu")
+
+
+def _is_on_host(value: Any) -> bool:
+    return not (_has_accelerator() and _is_whole(value) and next(iter(value.devices())).platform != "cpu")
 
 
 def read(variable: Any) -> Any:
@@ -38,7 +44,7 @@ def copy(tensors: list[Any], to_host: bool) -> Any:
 
 
 def is_on_accelerator(value: Any) -> bool:
-    return _is_whole(value) and value.size > 0 and not _is_on_host(value)
+    return not _is_on_host(value) and _is_whole(value) and value.size > 0
 
 
 _pack_all = jax.jit(pack)
