@@ -8,6 +8,7 @@ import torch
 from hard_inputs import CASES, assert_as_in_c, measured
 
 from trialscope._arrays import Reading
+from trialscope.pytorch._fingerprints import EXCHANGE
 from trialscope.pytorch._measure.copies import DeviceCopies
 
 Move = collections.namedtuple("Move", "size distance is_finite")
@@ -143,24 +144,56 @@ def moves(measurer, device, count):
         assert np.isclose(found[4].distance / found[4].size, 1 / 8, 0.1), found[4]
 
 
-WHOLE_CHECKS = odd_sizes_and_alignments, a_mixed_group, a_loss_scale, dead_units, finiteness, moves
+def forms_that_come_again(measurer, device, count):
+    """Python is needed for a form that is new or has to be converted, and for the first after a send."""
+    scale, owed, relaunched = torch.tensor(4.0, device=device), [], []
+    for _ in range(3):
+        values = torch.randn(count // 400, 4)
+        for tensor, divisor in (values, None), (values, scale), (values.t(), None), (values.cfloat(), None):
+            given = tensor.to(device), (reading := Reading()), divisor
+            relaunched.append(measurer.relauncher.measure(*given))
+            if not relaunched[-1]:
+                measurer.measure(*given)
+            owed.append((reading, tensor if divisor is None else tensor / 4))
+        if len(owed) == 8:
+            measurer.send()
+    settle(measurer)
+    for reading, tensor in owed:
+        assert_as_in_c(reading.measurement, tensor)
+    if measurer._launchers and EXCHANGE is not None:
+        assert [at for at, each in enumerate(relaunched) if each] == [4, 5, 9], relaunched
+
+
+WHOLE_CHECKS = (
+    odd_sizes_and_alignments,
+    a_mixed_group,
+    forms_that_come_again,
+    a_loss_scale,
+    dead_units,
+    finiteness,
+    moves,
+)
 
 
 def memory_that_is_reused_on_two_streams(measurer, device, count):
     """Each tensor is freed, and its memory overwritten, long before the device gets to read it."""
-    readings = [Reading() for _ in range(40)]
+    readings, singles = [Reading() for _ in range(40)], [Reading() for _ in range(20)]
     sides = torch.cuda.Stream(), torch.cuda.Stream()
     for at in range(0, len(readings), 2):
         with torch.cuda.stream(sides[at // 2 % 2]):
             torch.cuda._sleep(5_000_000)
             tensors = [torch.full((count + at,), float(at + each), device=device) for each in range(2)]
             measurer.measure_all(tensors, readings[at : at + 2], None)
-            del tensors
+            alone = torch.full((count,), float(at), device=device), singles[at // 2], None
+            if not measurer.relauncher.measure(*alone):  # it was last launched on the other stream
+                measurer.measure(*alone)
+            del tensors, alone
         if at == 20:
             measurer.send()
     settle(measurer)
     found = [(each.measurement.min, each.measurement.max) for each in readings]
     assert found == [(at, at) for at in range(len(readings))], found
+    assert [each.measurement.max for each in singles] == list(range(0, len(readings), 2))
 
 
 def more_than_two_billion_elements(measurer, device, _count):

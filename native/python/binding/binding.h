@@ -81,12 +81,14 @@ trp_reading *trp_reading_at(PyObject *readings, Py_ssize_t place);
 /* Takes ownership of the measurement, or passes on its NULL. */
 bool trp_deliver(trp_reading *reading, PyObject *measurement);
 
+bool trp_give_form(PyObject *reading, PyObject *form);
+
 /* Reading, Entry and are_finite. */
 bool trp_add_readings(PyObject *module);
 
 extern PyMethodDef trp_device_functions[], trp_scan_functions[];
 extern PyType_Spec trp_copies_spec;
-extern PyMethodDef trp_xla_functions[], trp_table_functions[];
+extern PyMethodDef trp_fingerprint_functions[], trp_xla_functions[], trp_table_functions[];
 
 extern PyTypeObject *trp_measurement_type;
 extern PyType_Spec trp_measurement_spec, trp_writer_spec, trp_step_file_spec, trp_reader_spec, trp_lease_spec;

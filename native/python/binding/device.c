@@ -82,8 +82,9 @@ static PyObject *from_device_rows(PyObject *module, PyObject *arguments) {
         PyErr_SetString(PyExc_ValueError, "The device's parcel lacks rows.");
     for (size_t i = 0; is_done && i < count; i++) {
         trp_reading *reading = trp_reading_at(readings, (Py_ssize_t)i);
-        is_done = reading != NULL && deliver_row(reading, &rows[i], (const uint64_t *)(rows + count),
-                                                 ((size_t)parcel.len - count * sizeof *rows) / sizeof(uint64_t));
+        is_done =
+            reading != NULL && deliver_row(reading, &rows[i], (const uint64_t *)(rows + count),
+                                           ((size_t)parcel.len - count * sizeof *rows) / sizeof(uint64_t));
     }
     PyBuffer_Release(&parcel);
     return is_done ? Py_NewRef(Py_None) : NULL;

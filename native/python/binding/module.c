@@ -1,5 +1,5 @@
 /* The module itself. */
-#include "binding.h"
+#include "ledger.h"
 
 #include "digest/digest_writer.h"
 #include "format/holder.h"
@@ -16,7 +16,9 @@ static bool fill(PyObject *module) {
     if (!trp_start(module) || !trp_add_guards(module) || !trp_add_readings(module))
         return false;
     trp_measurement_type = trp_add_type(module, &trp_measurement_spec);
-    return trp_measurement_type != NULL && trp_add_type(module, &trp_writer_spec) != NULL &&
+    trp_ledger_type = trp_measurement_type != NULL ? trp_add_type(module, &trp_ledger_spec) : NULL;
+    return trp_ledger_type != NULL && trp_add_type(module, &trp_relauncher_spec) != NULL &&
+           trp_add_type(module, &trp_writer_spec) != NULL &&
            trp_add_type(module, &trp_step_file_spec) != NULL &&
            trp_add_type(module, &trp_reader_spec) != NULL && trp_add_type(module, &trp_lease_spec) != NULL &&
            PyModule_AddFunctions(module, trp_lease_functions) == 0 &&
@@ -26,6 +28,7 @@ static bool fill(PyObject *module) {
            PyModule_AddFunctions(module, trp_scan_functions) == 0 &&
            trp_add_type(module, &trp_copies_spec) != NULL &&
            PyModule_AddFunctions(module, trp_xla_functions) == 0 &&
+           PyModule_AddFunctions(module, trp_fingerprint_functions) == 0 &&
            PyModule_AddFunctions(module, trp_graft_functions) == 0 &&
            PyModule_AddFunctions(module, trp_table_functions) == 0 &&
            PyModule_AddFunctions(module, trp_origin_functions) == 0 && trp_add_layout_names(module) &&

@@ -56,6 +56,15 @@ bool trp_deliver(trp_reading *reading, PyObject *measurement) {
     return true;
 }
 
+bool trp_give_form(PyObject *reading, PyObject *form) {
+    if (!trp_is_reading(reading))
+        return PyErr_Format(PyExc_TypeError, "Only a Reading takes a form.") != NULL;
+    PyObject *earlier = ((trp_reading *)reading)->form;
+    ((trp_reading *)reading)->form = Py_NewRef(form);
+    Py_XDECREF(earlier);
+    return true;
+}
+
 static PyObject *are_finite(PyObject *module, PyObject *readings) {
     (void)module;
     const Py_ssize_t count = PyList_Size(readings);

@@ -1,18 +1,9 @@
 #include "view.h"
 
+#include "dlpack.h"
+
 #include <stdlib.h>
 #include <string.h>
-
-/* The start of a "dltensor" capsule, as the DLPack standard lays it out. */
-typedef struct {
-    uint8_t *data;
-    int32_t device_kind, device_index;
-    int32_t rank;
-    uint8_t type_code, type_bits;
-    uint16_t lanes;
-    const int64_t *sizes, *strides; /* in elements; no strides means C order */
-    uint64_t byte_offset;
-} dlpack_tensor;
 
 enum { DLPACK_CPU = 1, DLPACK_PINNED_CUDA = 3, DLPACK_PINNED_ROCM = 11 };
 
@@ -20,7 +11,7 @@ enum { DLPACK_CPU = 1, DLPACK_PINNED_CUDA = 3, DLPACK_PINNED_ROCM = 11 };
 typedef enum {
     SIGNED = 0,
     UNSIGNED = 1,
-    REAL = 2,
+    REAL = TRP_DLPACK_REAL,
     BRAIN = 4,
     COMPLEX = 5,
     TRUTH = 6,
@@ -97,7 +88,7 @@ static bool open_buffer(PyObject *object, trp_view *view) {
 
 /* The capsule is not consumed, so it still frees the tensor. */
 static bool open_capsule(PyObject *capsule, trp_view *view) {
-    const dlpack_tensor *tensor = PyCapsule_GetPointer(capsule, "dltensor");
+    const trp_dlpack_tensor *tensor = PyCapsule_GetPointer(capsule, "dltensor");
     if (tensor == NULL || !set_rank(view, tensor->rank))
         return false;
     const int32_t device = tensor->device_kind;

@@ -12,6 +12,7 @@ _OwnLabel = TypeVar("_OwnLabel")
 _Tensor: TypeAlias = object
 # As _recorder.labels.Label has it.
 _Label: TypeAlias = tuple[str, str, str | None, str, str, str, str]
+_Room: TypeAlias = tuple[int, int, int]
 # A value, its statistics alone, or its shape alone.
 _Content: TypeAlias = _Tensor | Measurement | list[int]
 # From each (kind, path, offset, size) to its (outcome, bytes). Without one, the location is a folder on disk.
@@ -134,6 +135,36 @@ def from_device_blocks(
 
 # The parcel has a row for each reading, and then their slots.
 def from_device_rows(parcel: object, readings: list[Reading], /) -> None: ...
+
+# Of where and how they lie, by the DLPack exchange of their type. None if one, other than None, cannot tell.
+def fingerprint(tensor_type: type, exchange: object, tensors: Sequence[object], /) -> bytes | None: ...
+
+@final
+class Ledger:
+    """How much of a stream's memory for figures is taken, and for which readings."""
+
+    tables: int  # one for each reading
+    records: int
+    loose_words: int
+    slots: int  # that the tables' histograms can fill
+    # Each is an address, a stride and a count. With a negative stride it is filled downwards.
+    def lay_out(self, tables: _Room, records: _Room, loose_words: _Room, /) -> None: ...
+    # Gives the three addresses, or None if there is no room.
+    def claim(
+        self, readings: Sequence[Reading], records: int, slots: int, loose_words: int, /
+    ) -> tuple[int, int, int] | None: ...
+    def release(self, tables: int, /) -> None: ...  # the last that were claimed
+    def clear(self) -> list[Reading]: ...
+
+@final
+class Relauncher:
+    """Measures a tensor as one of the same form was, if that launch's ledger has room and is not empty."""
+
+    def __new__(cls, tensor_type: type, exchange: object, /) -> Relauncher: ...
+    def remember(self, tensor: object, divisor: object, launch: tuple[object, ...], /) -> None: ...
+    def measure(self, tensor: object, reading: Reading, divisor: object, /) -> bool: ...  # whether it has
+    def forget(self) -> None: ...
+
 def xla_handler() -> object: ...  # a capsule of the custom call from a tensor to `figures`
 def pool(a: Measurement, b: Measurement, /) -> Measurement: ...  # of the elements of both
 

@@ -178,11 +178,12 @@ def test_a_compiled_model(folder, mode):
 def test_a_long_run_takes_no_more_memory_than_a_short_one(folder):
     model, optimizer = network()
     with watch(model, folder, optimizer=optimizer, on_error="raise") as run:
-        train(model, optimizer, run.log)
-        early = torch.cuda.memory_allocated()
-        for _ in range(20):
+        sizes = []
+        for _ in range(60):
             train(model, optimizer, run.log)
-        assert torch.cuda.memory_allocated() <= early
+            run.flush()
+            sizes.append(torch.cuda.memory_allocated())
+    assert max(sizes[30:]) <= max(sizes[:30]), sizes
 
 
 # CUDA graphs

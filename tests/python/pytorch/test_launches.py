@@ -15,7 +15,8 @@ from trialscope import _native, create_trial, watch
 from trialscope._arrays import Reading
 from trialscope.pytorch._measure import device, streams
 from trialscope.pytorch._measure.copies import DeviceCopies
-from trialscope.pytorch._measure.kernels import first_use, launcher, launches
+from trialscope.pytorch._measure.kernels import first_use, launches
+from trialscope.pytorch._measurer import Measurer
 from trialscope.pytorch._tensors import to_native
 
 LAYERS = 12
@@ -49,22 +50,25 @@ def counts(monkeypatch):
 
         return call
 
+    def counting_call(kernel, _queue, _programs, arguments, _constants):
+        return lambda *_: counted.update([kernel.fn.__name__]), arguments
+
     def giving_figures(name, pairs_in):
         def call(self, *arguments):
             measure(self, *arguments)
             for tensor, reading in pairs_in(*arguments):
                 reading.measurement = _native.measure(to_native(tensor))
 
-        measure = getattr(launcher.Launcher, name)
-        monkeypatch.setattr(launcher.Launcher, name, call)
+        measure = getattr(Measurer, name)
+        monkeypatch.setattr(Measurer, name, call)
 
     with late_figures():
         monkeypatch.setattr(device, "_triton_kernel", lambda: first_use)
-        monkeypatch.setattr(launches, "launch", lambda kernel, *_: counted.update([kernel.fn.__name__]))
+        monkeypatch.setattr(launches, "call_for", counting_call)
         monkeypatch.setattr(launches, "upload", counting("uploads", launches.upload))
         monkeypatch.setattr(streams, "to_host", counting("copies", streams.to_host))
-        giving_figures("measure", lambda tensor, reading, _: [(tensor, reading)])
-        giving_figures("measure_all", lambda tensors, readings, _: zip(tensors, readings, strict=True))
+        giving_figures("measure", lambda tensor, reading, *_: [(tensor, reading)])
+        giving_figures("measure_all", lambda tensors, readings, *_: zip(tensors, readings, strict=True))
         giving_figures("measure_units", lambda tensor, _, reading, __: [(tensor, reading)] if reading else [])
         yield counted
         monkeypatch.undo()

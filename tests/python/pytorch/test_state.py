@@ -9,7 +9,7 @@ from trialscope import create_trial, modes, watch
 from trialscope._recorder.labels import Label
 from trialscope._watcher.faults import FaultFinder
 from trialscope.pytorch import _measurer
-from trialscope.pytorch._watch.finiteness import Probe
+from trialscope.pytorch._watch.finiteness import Labelled, Probe
 
 pytestmark = pytest.mark.usefixtures("either_path")
 
@@ -53,7 +53,7 @@ def test_a_probe_tells_what_is_not_finite_from_what_is_large(dtype):
         "nan": ending_in(torch.nan),
         "sparse": torch.tensor([0, torch.nan]).to_sparse(),
     }
-    probe = Probe(_measurer.Measurer(), [(Label(name), each) for name, each in tensors.items()])
+    probe = Probe(_measurer.Measurer(), Labelled(list(map(Label, tensors)), list(tensors.values())))
     found = {label.name: has_nan for label, has_nan in probe.non_finite().items()}
     assert found == {"inf": False, "nan": True, "sparse": True}
 

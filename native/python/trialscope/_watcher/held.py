@@ -57,6 +57,8 @@ class HeldTensors:
     held_bytes: int = 0
     copied_bytes: int = 0
     releases_early: bool = True
+    has_refused: bool = False  # a tensor, for lack of room
+    is_full: bool = False  # so that no later module is looked at, though a small tensor might fit
     _storages: set[int] = field(default_factory=set)
 
     @property
@@ -79,6 +81,7 @@ class HeldTensors:
         """Whether there is room for the memory at that address, which counts once however many share it."""
         if storage not in self._storages:
             if self.held_bytes + size > self.budget:
+                self.has_refused = True
                 return False
             self._storages.add(storage)
             self.held_bytes += size

@@ -54,9 +54,12 @@ class Measurer:
 
     def __init__(self) -> None:
         self.device = DeviceMeasurer()
+        self._relaunch = self.device.relauncher.measure
 
     def measure(self, tensor: torch.Tensor, reading: Reading, scale: torch.Tensor | None = None) -> None:
         """With a loss scale, the figures are those of the tensor divided by it."""
+        if self._relaunch(tensor, reading, scale):
+            return
         if is_asynchronous(tensor):
             self.device.measure(tensor, reading, scale)
         elif scale is not None:
@@ -116,7 +119,7 @@ class Measurer:
         if source.is_delivered:
             reading.measurement = source.measurement
         else:
-            self.device.then(lambda: setattr(reading, "measurement", source.measurement))
+            self.device.repeat(source, reading)
 
     def fetch(self, tensor: torch.Tensor, deliver: Callable[[torch.Tensor], None]) -> None:
         """Delivers the tensor as it is now, on the CPU."""

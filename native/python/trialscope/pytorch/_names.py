@@ -127,6 +127,7 @@ class Inventory:
 
     def __init__(self, model: nn.Module) -> None:
         self.parameters, self.buffers = named_parameters(model), named_buffers(model)
+        self.by_id = {id(each.parameter): each for each in self.parameters}
         self.shards = [named.label.name for named in self.parameters if is_sharded(named.parameter)]
         self.code_holders = {  # the modules of quantized parameters, by the parameter's id
             id(parameter): module

@@ -1,19 +1,20 @@
 """Earlier values of tensors on accelerators, and how far those have moved since."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from operator import eq, is_, not_
 from typing import Any, NamedTuple, cast
 
 import torch
 
+from trialscope.pytorch._fingerprints import fingerprint
 from trialscope.pytorch._measure import samples
 from trialscope.pytorch._measure.device import DeviceMeasurer
 from trialscope.pytorch._measure.groups import DEVICE, DTYPE, SHAPE, chosen, places_by_device
 from trialscope.pytorch._measure.moves import TakeMoves
 from trialscope.pytorch._measure.samples import COMPLEX, Findings, Scans, real
 
-_TRAITS = (
+_TRAITS: tuple[Callable[[torch.Tensor], object], ...] = (
     DEVICE,
     DTYPE,
     SHAPE,
@@ -60,17 +61,21 @@ class DeviceCopies:
         """It delivers for each device. Unless it `tests_all`, only the sampled elements are read."""
         given = cast(Sequence[torch.Tensor], tensors)
         groups = self._groups
-        if not ({*map(type, tensors)}.isdisjoint([type(None)]) and self._have_same_forms(given)):
+        if type(None) in map(type, tensors) or not self._have_same_forms(given):
             groups = self._grouped([at for at, each in enumerate(tensors) if self._has_form(each, at)])
         for places, copies, strides in groups:
             scans = Scans(self._as_read(chosen(given, places)), copies, strides)
             self._measurer.compare(scans, tests_all, partial(_take_moves, places, deliver))
 
     def _have_same_forms(self, tensors: Sequence[torch.Tensor]) -> bool:
-        return len(tensors) == len(self._asked) and all(
+        if (now := fingerprint(tensors)) is not None and now == self._fingerprint:
+            return True
+        are_same = len(tensors) == len(self._asked) and all(
             all(map(eq, map(trait, tensors), known))
             for trait, known in zip(_TRAITS, self._traits, strict=True)
         )
+        self._fingerprint = now if are_same else None
+        return are_same
 
     def _has_form(self, tensor: torch.Tensor | None, at: int) -> bool:
         return tensor is not None and [each(tensor) for each in _TRAITS] == [
@@ -87,6 +92,7 @@ class DeviceCopies:
 
     def _forget(self) -> None:
         self._asked: list[int] = []
+        self._fingerprint: bytes | None = None  # of the last tensors that had these forms
         self._traits: list[list[Any]] = [[] for _ in _TRAITS]
         self._groups: list[_Group] = []
         self._copies: list[torch.Tensor] = []

@@ -10,18 +10,21 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from types import ModuleType
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import torch
 
 from trialscope import _native
 from trialscope._arrays import Reading, measure_number
 from trialscope._messages import warn
+from trialscope.pytorch._fingerprints import EXCHANGE, Recent, fingerprint
 from trialscope.pytorch._measure import samples, streams
+from trialscope.pytorch._measure.groups import chosen
 from trialscope.pytorch._measure.operations import Operations
-from trialscope.pytorch._measure.samples import HOLDS_NAN, Findings, Scans, TakeFindings, dense, form_of
+from trialscope.pytorch._measure.samples import HOLDS_NAN, Findings, Form, Scans, TakeFindings, dense, form_of
 from trialscope.pytorch._tensors import to_native
 
+T = TypeVar("T")
 _MOST_FETCHED_BYTES = 256 << 20  # of pinned memory, beyond which fetching settles early
 
 
@@ -36,7 +39,9 @@ def _triton_kernel() -> ModuleType | None:
 class _Engine(Protocol):
     """The kernels' Launcher, or Operations. Each reading has its form."""
 
-    def measure(self, tensor: torch.Tensor, reading: Reading, divisor: torch.Tensor | None) -> None: ...
+    def measure(
+        self, tensor: torch.Tensor, reading: Reading, divisor: torch.Tensor | None
+    ) -> tuple[object, ...] | None: ...
     def measure_all(
         self, tensors: Sequence[torch.Tensor], readings: Sequence[Reading], divisor: torch.Tensor | None
     ) -> None: ...
@@ -67,6 +72,9 @@ class DeviceMeasurer:
         self._operations = Operations(self.fetch)
         self._queues: dict[tuple[torch.device, object], streams.Queue] = {}
         self._launchers: dict[streams.Queue, _Launcher] = {}
+        self.relauncher = _native.Relauncher(torch.Tensor, EXCHANGE)
+        self._plain_groups: Recent[list[Form]] = Recent()
+        self._repeats: list[Reading] = []  # each after the one whose measurement it is to share
         self._owing: set[streams.Queue] = set()  # figures that have not been sent
         self._deliveries: list[Callable[[], None]] = []
         self._sent: deque[Receipt] = deque()
@@ -77,20 +85,26 @@ class DeviceMeasurer:
         if (read := self._prepared(tensor, reading, divisor)) is not None:
             queue = self._owe(read.device)
             number = None if divisor is None else _number_on(queue.device, divisor)
-            self._run(queue, lambda engine: engine.measure(read, reading, number))
+            launch = self._run(queue, lambda engine: engine.measure(read, reading, number))
+            if launch is not None and read is tensor:
+                self.relauncher.remember(tensor, divisor, launch)
 
     def measure_all(
         self, tensors: Sequence[torch.Tensor], readings: Sequence[Reading], divisor: torch.Tensor | None
     ) -> None:
-        group, takers = [], []
-        for tensor, reading in zip(tensors, readings, strict=True):
-            if (read := self._prepared(tensor, reading, divisor)) is not None:
-                group.append(read)
-                takers.append(reading)
-        if group:
-            queue = self._owe(group[0].device)
+        if (forms := self._forms_if_plain(tensors, divisor is not None)) is not None:
+            for reading, form in zip(readings, forms, strict=True):
+                reading.form = form
+        else:
+            pairs = [
+                (self._prepared(*each, divisor), each[1]) for each in zip(tensors, readings, strict=True)
+            ]
+            tensors = [read for read, _ in pairs if read is not None]
+            readings = [reading for read, reading in pairs if read is not None]
+        if tensors:
+            queue = self._owe(tensors[0].device)
             number = None if divisor is None else _number_on(queue.device, divisor)
-            self._run(queue, lambda engine: engine.measure_all(group, takers, number))
+            self._run(queue, lambda engine: engine.measure_all(tensors, readings, number))
 
     def measure_units(self, tensor: torch.Tensor, axis: int, reading: Reading | None, dead: Reading) -> None:
         """`dead` takes the share of the units along `axis` that are nowhere above 0."""
@@ -104,9 +118,12 @@ class DeviceMeasurer:
 
     def test_all(self, tensors: Sequence[torch.Tensor], deliver: Callable[[dict[int, bool]], None]) -> None:
         """Delivers the places of those that are not finite, with whether each holds NaN."""
-        read = {at: each for at, each in enumerate(map(samples.real, tensors)) if each.numel()}
-        if read:
-            self.compare(Scans(list(read.values())), True, partial(_take_faults, list(read), deliver))
+        places: Sequence[int] = range(len(tensors))
+        if self._forms_if_plain(tensors, False) is None:
+            read = list(map(samples.real, tensors))
+            tensors = chosen(read, places := [at for at in places if read[at].numel()])
+        if tensors:
+            self.compare(Scans(tensors), True, partial(_take_faults, places, deliver))
 
     def copy(self, scans: Scans) -> None:
         self._run(self._queue_of(scans.tensors[0].device), lambda engine: engine.copy(scans))
@@ -121,19 +138,19 @@ class DeviceMeasurer:
         if self._fetched_bytes > _MOST_FETCHED_BYTES:
             self.wait(self.send())
 
-    def then(self, work: Callable[[], None]) -> None:
-        """Once all that has been asked for so far is delivered."""
-        if self.is_settled:
-            work()
-        else:
-            self._deliveries.append(work)
+    def repeat(self, source: Reading, reading: Reading) -> None:
+        """Of one whose figures are owed."""
+        self._repeats += source, reading
+        self.is_settled = False
 
     def send(self) -> Receipt:
         """Starts all that has been measured on its way to the host."""
         sent = [self._launchers[queue].send() for queue in self._owing if queue in self._launchers]
         events = [streams.mark(queue.stream) for queue in self._owing]
-        receipt = Receipt(events, [*itertools.chain(*sent), *self._deliveries])
-        self._owing, self._deliveries, self._fetched_bytes = set(), [], 0
+        receipt = Receipt(
+            events, [*itertools.chain(*sent), *self._deliveries, partial(_repeat, self._repeats)]
+        )
+        self._owing, self._deliveries, self._repeats, self._fetched_bytes = set(), [], [], 0
         self._sent.append(receipt)
         return receipt
 
@@ -156,7 +173,7 @@ class DeviceMeasurer:
 
     def _deliver_first(self) -> None:
         receipt = self._sent.popleft()
-        self.is_settled = not (self._sent or self._owing or self._deliveries)
+        self.is_settled = not (self._sent or self._owing or self._repeats)
         for deliver in receipt.deliveries:
             deliver()
 
@@ -170,6 +187,19 @@ class DeviceMeasurer:
         self.is_settled = False
         return queue
 
+    def _forms_if_plain(self, tensors: Sequence[torch.Tensor], is_divided: bool) -> list[Form] | None:
+        """If an engine takes all of them as they are."""
+        key = fingerprint(tensors), is_divided
+        if (forms := self._plain_groups.get(key)) is None:
+            forms = [form_of(each.dtype, each.shape, is_divided) for each in tensors]
+            if not all(each.is_plain for each in forms) or any(
+                each.is_sparse or dense(each) is not each for each in tensors
+            ):
+                return None
+            if key[0] is not None:
+                self._plain_groups.put(key, forms)
+        return forms
+
     def _prepared(
         self, tensor: torch.Tensor, reading: Reading, divisor: torch.Tensor | None
     ) -> torch.Tensor | None:
@@ -182,15 +212,15 @@ class DeviceMeasurer:
         self._measure_on_host(tensor.detach(), reading, divisor)
         return None
 
-    def _run(self, queue: streams.Queue, work: Callable[[_Engine], None]) -> None:
+    def _run(self, queue: streams.Queue, work: Callable[[_Engine], T]) -> T:
         try:
             if self._uses_triton and (launcher := self._launchers.get(queue) or self._new_launcher(queue)):
-                work(launcher)
-                return
+                return work(launcher)
         except Exception as error:  # such as no C compiler, a GPU that is too old, or a wrong figure
             self._uses_triton = False
+            self.relauncher.forget()
             warn(f"Triton failed ({error!r:.200}), so tensors are measured by slower torch operations.")
-        work(self._operations)
+        return work(self._operations)
 
     def _new_launcher(self, queue: streams.Queue) -> _Launcher | None:
         """On the CPU, the kernels run in Triton's interpreter."""
@@ -218,5 +248,10 @@ def _take_number(reading: Reading, number: float) -> None:
     reading.measurement = measure_number(number)
 
 
-def _take_faults(places: list[int], deliver: Callable[[dict[int, bool]], None], found: Findings) -> None:
+def _take_faults(places: Sequence[int], deliver: Callable[[dict[int, bool]], None], found: Findings) -> None:
     deliver({at: fault == HOLDS_NAN for at, fault in zip(places, found.faults, strict=True) if fault})
+
+
+def _repeat(pairs: list[Reading]) -> None:
+    for source, reading in zip(pairs[::2], pairs[1::2], strict=True):
+        reading.measurement = source.measurement

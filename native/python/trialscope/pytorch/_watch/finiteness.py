@@ -1,21 +1,41 @@
 """Finds NaNs and infinities in many tensors, by one plain read of each."""
 
-from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 
 from trialscope._recorder.labels import Label
 from trialscope.pytorch._measurer import Measurer
+from trialscope.pytorch._tensors import readable
 
-Labelled = tuple[Label, torch.Tensor]  # a readable tensor, of floating-point or complex numbers
+
+def floating(tensor: torch.Tensor) -> torch.Tensor | None:
+    """Readable, if it has numbers that could be other than finite."""
+    return (
+        readable(tensor) if (tensor.is_floating_point() or tensor.is_complex()) and tensor.numel() else None
+    )
+
+
+class Labelled(NamedTuple):
+    labels: list[Label]
+    tensors: list[torch.Tensor]  # readable, and of floating-point or complex numbers
+
+    def joined(self, other: "Labelled") -> "Labelled":
+        return Labelled(self.labels + other.labels, self.tensors + other.tensors)
+
+
+def labelled(labels: list[Label], tensors: list[torch.Tensor | None]) -> Labelled:
+    """Those that are there."""
+    there = [label for label, each in zip(labels, tensors, strict=True) if each is not None]
+    return Labelled(there, [each for each in tensors if each is not None])
 
 
 class Probe:
-    def __init__(self, measurer: Measurer, tensors: Sequence[Labelled]) -> None:
+    def __init__(self, measurer: Measurer, group: Labelled) -> None:
         """It does not wait for a device."""
-        self._measurer, self._labels = measurer, [label for label, _ in tensors]
+        self._measurer, self._labels = measurer, group.labels
         self._found: dict[int, bool] = {}
-        measurer.test_all([tensor for _, tensor in tensors], self._found)
+        measurer.test_all(group.tensors, self._found)
 
     def delivered(self) -> dict[Label, bool]:
         """Those that are known so far not to be finite, with whether each holds NaN."""

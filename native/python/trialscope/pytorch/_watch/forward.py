@@ -111,7 +111,7 @@ class ForwardMeter:
             entry = Entry(label if source is None else label._replace(of=source.label.name))
             if awaits_gradients and wants_gradient:
                 if torch.is_grad_enabled():
-                    self._gradients.expect(call, site, entry, value)
+                    self._gradients.expect(call.output_gradients, entry, value, site.module)
                 else:
                     untracked[place] = entry
             tensor = readable(value) if is_wanted or dead_units else None
@@ -128,8 +128,8 @@ class ForwardMeter:
                 call.entries.append(dead)
         if untracked:
             self._gradients.expect_replay(call, site, untracked)
-        if measured and call.held.budget > 0:
-            may_be_last = not site.is_inner or call.source is Source.PARTS
+        may_be_last = not site.is_inner or call.source is Source.PARTS
+        if measured and call.held.budget > 0 and (may_be_last or not call.held.is_full):
             hold_call(call.held, site, inputs, measured, is_suspect, awaits_gradients, may_be_last)
         if is_surplus:
             call.surplus += measured
@@ -174,7 +174,7 @@ class ForwardMeter:
     ) -> None:
         """A container's output is usually its last child's."""
         if entry is not None:
-            if (same := self._measured_as(value)) is not None:
+            if self._last is not None and self._last[0]() is value and (same := self._measured_as(value)):
                 self._measurer.repeat(same, entry)
                 entry = None
             else:

@@ -91,6 +91,7 @@ def hold_call(
         if (own := _kept(held, tensor, is_copied, is_lent)) is not None:
             kept.append(HeldTorchTensor(entry.label, own))
     not_held = len(named) + len(outputs) - len(kept)
+    held.is_full = not is_known and held.has_refused
     parameters = site.module._parameters
     held.calls.append(HeldCall(site.name, parameters, tuple(outputs), tuple(kept), not_held, is_suspect))
 
@@ -110,7 +111,8 @@ def _kept(
 
 def release_behind(held: HeldTensors, parameter: torch.Tensor) -> None:
     """A backward pass that has come this far with finite gradients is done with the later calls."""
-    if held.held_bytes < _LEAST_RELEASED_BYTES or not held.releases_early:
+    held.releases_early &= held.held_bytes >= _LEAST_RELEASED_BYTES
+    if not held.releases_early:
         return
     gradient, calls = parameter.grad, held.calls
     if gradient is None:

@@ -21,6 +21,7 @@ from trialscope._watcher.passes import ModelCall
 from trialscope._watcher.step import Fault, Gradient, Step
 from trialscope.pytorch._deepspeed.engines import engine_of
 from trialscope.pytorch._dtensors import local
+from trialscope.pytorch._fingerprints import GroupReader
 from trialscope.pytorch._listen.backward import BackwardCall
 from trialscope.pytorch._measure.device import Receipt
 from trialscope.pytorch._measurer import Measurer
@@ -31,7 +32,6 @@ from trialscope.pytorch._tensors import is_sharded, plain, readable
 from trialscope.pytorch._trace.conditions import next_node
 from trialscope.pytorch._trace.stored_step import home_of
 from trialscope.pytorch._versions import in_train_mode
-from trialscope.pytorch._watch.finiteness import Probe
 from trialscope.pytorch._watch.forward import ForwardMeter
 from trialscope.pytorch._watch.gradients import Marks, mark_gradients, were_overwritten
 from trialscope.pytorch._watch.holding import HeldTorchTensor, release_behind
@@ -53,8 +53,9 @@ def _is_assigned(parameter: torch.Tensor, measured: Gradient | None) -> bool:
     gradient = parameter.grad
     if gradient is None or measured is None:
         return gradient is not None
-    is_plain = type(gradient) is torch.Tensor and gradient.layout is torch.strided and not gradient.is_conj()
-    return is_plain and measured.storage() is not gradient.untyped_storage() and not is_sharded(parameter)
+    is_plain = type(gradient) is torch.Tensor and gradient.layout is torch.strided
+    is_moved = is_plain and measured.storage() is not gradient.untyped_storage()
+    return is_moved and not gradient.is_conj() and not is_sharded(parameter)
 
 
 class TorchMeter(Meter):
@@ -91,6 +92,7 @@ class TorchMeter(Meter):
         self.scale: Scale | None = None  # the latest scaler's
         self._gradient_of: Callable[[torch.Tensor], torch.Tensor | None] = attrgetter("grad")
         self._defers_gradients = False
+        self._read_gradients = GroupReader(lambda gradient: readable(local(gradient)))
 
     def defer_gradients(self, gradient_of: Callable[[torch.Tensor], torch.Tensor | None]) -> None:
         """To an engine that has taken the model over, and whose work on `.grad` is not the loop's."""
@@ -234,12 +236,12 @@ class TorchMeter(Meter):
 
     def copy_weights(self, optimizer: Optimizer) -> None:
         has, parameters = self._selection.has_derived, self.inventory().parameters
-        self._updates.before(
-            optimizer, [each for each in parameters if has(each.update_label.name, each.label.name)]
-        )
+        if not self._selection.has_all:
+            parameters = [each for each in parameters if has(each.update_label.name, each.label.name)]
+        self._updates.before(optimizer, parameters)
 
     def steps_copies(self, optimizer: Optimizer) -> bool:
-        return self._updates.steps_copies(optimizer, self.inventory().parameters)
+        return self._updates.steps_copies(optimizer, self.inventory())
 
     def measure_update(self, step: Step) -> None:
         self._updates.after(step)
@@ -267,13 +269,13 @@ class TorchMeter(Meter):
     def measure_gradients(
         self, step: Step, arrivals: Iterable[int], unscales: bool, only_arrivals: bool
     ) -> None:
-        places = {key: place for place, key in enumerate(arrivals)}
-        wanted = [
-            each
-            for each in reversed(self.inventory().parameters)
-            if not only_arrivals or id(each.parameter) in places or id(each.parameter) in step.gradients
-        ]
-        wanted.sort(key=lambda each: places.get(id(each.parameter), len(places)))
+        named, keys = self.inventory().by_id, dict.fromkeys(arrivals)
+        keys |= (
+            dict.fromkeys(key for key in reversed(named) if key in step.gradients)
+            if only_arrivals
+            else dict.fromkeys(reversed(named))
+        )
+        wanted = [named[key] for key in keys if key in named]
         step.gradients = self._measured(step, wanted, unscales)
 
     def measure_assigned_gradients(self, step: Step, optimizer: Optimizer, unscales: bool) -> bool:
@@ -315,28 +317,29 @@ class TorchMeter(Meter):
         return now == mark
 
     def test_gradients(self, among: Collection[int] = ()) -> Callable[[], bool]:
-        gradients = [
-            (label, tensor)
-            for parameter, _, label, _ in self.inventory().parameters
-            if not among or id(parameter) in among
-            if (gradient := self._gradient_of(parameter)) is not None
-            and (tensor := readable(local(gradient))) is not None
-        ]
-        probe = Probe(self._measurer, gradients)
-        return lambda: not probe.delivered()
+        parameters = [each for each, _, _, _ in self.inventory().parameters if not among or id(each) in among]
+        read = self._read_gradients(list(map(self._gradient_of, parameters)))
+        found: dict[int, bool] = {}
+        self._measurer.test_all([each for each in read if each is not None], found)
+        return lambda: not found
 
     def _measured(self, step: Step, wanted: list[NamedParameter], unscales: bool) -> dict[int, Gradient]:
         measured, parameters, tensors, entries = dict[int, Gradient](), [], [], []
         originals = {} if self.tracing.recalled is None else self.tracing.recalled.storages
-        for parameter, _, label, _ in wanted:
-            if (key := id(parameter)) in step.spent_gradients:
-                measured |= {key: step.gradients[key]} if key in step.gradients else {}
-                continue
-            given = self._gradient_of(parameter) if parameter.requires_grad else None
-            if given is None:
-                continue
-            if (gradient := readable(given if type(given) is torch.Tensor else local(given))) is None:
-                self.packed.note_if_subclass(given, label)
+        spent, gradient_of = step.spent_gradients, self._gradient_of
+        givens = [
+            gradient_of(each) if each.requires_grad and id(each) not in spent else None
+            for each, _, _, _ in wanted
+        ]
+        for (parameter, _, label, _), given, gradient in zip(
+            wanted, givens, self._read_gradients(givens), strict=True
+        ):
+            key = id(parameter)
+            if gradient is None:
+                if given is not None:
+                    self.packed.note_if_subclass(given, label)
+                elif key in spent and key in step.gradients:
+                    measured[key] = step.gradients[key]
                 continue
             storage = (gradient.values() if gradient.is_sparse else gradient).untyped_storage()
             measured[key] = Gradient(entry := Entry(label), originals.get(key) or weakref.ref(storage))

@@ -15,7 +15,7 @@ from trialscope._recorder.labels import output_gradient_label
 from trialscope._recorder.recording import Recording
 from trialscope._watcher.entries import Entry
 from trialscope._watcher.passes import ModelCall, UntrackedOutputs
-from trialscope.pytorch._compiled.loans import GradientHook, hooks_of_lent
+from trialscope.pytorch._compiled.loans import GradientHook, hooks_of_lent, loans
 from trialscope.pytorch._dtensors import is_partial
 from trialscope.pytorch._measurer import Measurer
 from trialscope.pytorch._names import name_tensors
@@ -45,10 +45,6 @@ class OutputGradientMeter:
         """Before each backward pass."""
         self._scale, self._factor = scale, None
 
-    def expect(self, call: ModelCall, site: Site, entry: Entry, output: torch.Tensor) -> None:
-        call.output_gradients[entry] = None
-        self._hook(call.output_gradients, entry, output, site.module)
-
     def expect_replay(self, call: ModelCall, site: Site, entries: dict[int, Entry]) -> None:
         """Of a module that ran without gradients. Its outputs are given by their places."""
         call.output_gradients |= dict.fromkeys(entries.values())
@@ -64,12 +60,13 @@ class OutputGradientMeter:
                     del waiting[at]
                     for place, (_, value) in enumerate(name_tensors("", output, {})):
                         if place in entries:
-                            self._hook(call.output_gradients, entries[place], value, site.module)
+                            self.expect(call.output_gradients, entries[place], value, site.module)
                     return
 
-    def _hook(self, gradients: Gradients, entry: Entry, value: torch.Tensor, module: nn.Module) -> None:
+    def expect(self, gradients: Gradients, entry: Entry, value: torch.Tensor, module: nn.Module) -> None:
         """A container's output is usually its last child's, and shares its hook."""
-        if (hooks := hooks_of_lent(value)) is not None:
+        gradients.setdefault(entry, None)
+        if loans.hooks and (hooks := hooks_of_lent(value)) is not None:
             return self._hook_loan(gradients, entry, hooks)
         if (node := value.grad_fn) is None:
             return

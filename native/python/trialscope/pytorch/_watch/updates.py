@@ -11,9 +11,10 @@ from trialscope._recorder.labels import Label
 from trialscope._watcher.entries import Entry
 from trialscope._watcher.step import Step
 from trialscope.pytorch._deepspeed.engines import engine_of
+from trialscope.pytorch._fingerprints import GroupReader
 from trialscope.pytorch._measure.moves import Move
 from trialscope.pytorch._measurer import Copies, Measurer
-from trialscope.pytorch._names import NamedParameter, parameter_ids
+from trialscope.pytorch._names import Inventory, NamedParameter, parameter_ids
 from trialscope.pytorch._tensors import readable
 
 # A copy of a large model's weights might not fit on its device, so beyond this they are sampled evenly.
@@ -28,6 +29,11 @@ def _strides(tensors: list[torch.Tensor]) -> list[int]:
     if stride <= 1:
         return [1] * len(tensors)
     return [min(stride, each.numel() // _LEAST_SAMPLE) | 1 for each in tensors]
+
+
+def _comparable(weight: torch.Tensor) -> torch.Tensor | None:
+    tensor = readable(weight)
+    return None if tensor is None or tensor.is_sparse or tensor.numel() == 0 else tensor
 
 
 class Compared:
@@ -45,7 +51,7 @@ class UpdateMeter:
         self._optimizers = optimizers
         self._named: list[NamedParameter] = []
         self._copies = Copies(measurer)  # of those, from before the update
-        self._compared = Compared(None)
+        self._compared, self._read = Compared(None), GroupReader(_comparable)
         self._masters: dict[int, torch.Tensor | None] = {}  # by parameter, where DeepSpeed keeps any
 
     def measure_learning_rates(self, step: Step) -> None:
@@ -63,12 +69,12 @@ class UpdateMeter:
                 entry.measurement = measure_number(float(rate))
             step.optimizer_figures[name] = entry  # last, since Ctrl-C may come at any line
 
-    def steps_copies(self, optimizer: Optimizer, parameters: list[NamedParameter]) -> bool:
+    def steps_copies(self, optimizer: Optimizer, inventory: Inventory) -> bool:
         """It holds tensors that the model lacks, and the model trains some that no optimizer holds."""
-        if parameter_ids(optimizer) <= {id(each.parameter) for each in parameters}:
+        if parameter_ids(optimizer) <= inventory.by_id.keys():
             return False
         held = set().union(*map(parameter_ids, self._optimizers))
-        return any(each.parameter.requires_grad and id(each.parameter) not in held for each in parameters)
+        return any(each.parameter.requires_grad and key not in held for key, each in inventory.by_id.items())
 
     def before(self, optimizer: Optimizer, parameters: list[NamedParameter]) -> None:
         """The first optimizer also answers for the parameters that none has, whose ratio is then 0."""
@@ -84,7 +90,7 @@ class UpdateMeter:
         trained = [each for each in parameters if each.parameter.requires_grad]
         named, tensors = [], []
         for each, tensor in zip(trained, self._weights(trained), strict=True):
-            if tensor is not None and tensor.numel() > 0 and not tensor.is_sparse:
+            if tensor is not None:
                 named.append(each)
                 tensors.append(tensor)
         self._named = []  # since Ctrl-C may come at any line
@@ -92,8 +98,10 @@ class UpdateMeter:
         self._named = named
 
     def _weights(self, named: list[NamedParameter]) -> list[torch.Tensor | None]:
-        masters = self._masters
-        return [masters[id(each)] if id(each) in masters else readable(each) for each, _, _, _ in named]
+        parameters = [each.parameter for each in named]
+        return self._read(
+            [self._masters.get(id(each), each) for each in parameters] if self._masters else parameters
+        )
 
     def after(self, step: Step) -> None:
         """The loop may have moved, cast or resized a weight since, which then has no ratio."""

@@ -1,14 +1,14 @@
 """Measures, copies and tests the tensors of one stream, with one launch for each call."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 
 import numpy as np
 import torch
 
 from trialscope._arrays import Array, Reading
+from trialscope.pytorch._fingerprints import fingerprint
 from trialscope.pytorch._measure import streams
-from trialscope.pytorch._measure.groups import DTYPE
 from trialscope.pytorch._measure.kernels import launches, layout, measuring, scanning
 from trialscope.pytorch._measure.kernels.layout import KIND_OF
 from trialscope.pytorch._measure.kernels.shares import shares_of, unit_programs
@@ -18,8 +18,8 @@ from trialscope.pytorch._measure.samples import Findings, Scans, TakeFindings, s
 _COPY, _COMPARE, _TEST = layout.COPY.value, layout.COMPARE.value, layout.TEST.value
 _SLOTS, _SCANNED = layout.SLOTS.value, layout.SCANNED.value
 _NO_UNITS = 0, 0, 0, 0
+_BLANKS = 1, 5, 6, 7  # the places of the kernel's `address`, `divisor`, `tables` and `records`
 
-_ADDRESS, _COUNT = torch.Tensor.data_ptr, torch.Tensor.numel
 
 # Raises if the kernel, scanning or not, fails on those kinds.
 Check = Callable[[torch.device, bool, int], None]
@@ -34,10 +34,12 @@ def _take_live_units(take_dead: Callable[[float], None], units: int, flags: Arra
     take_dead((units - int(np.count_nonzero(flags.view(np.uint8)))) / units)
 
 
-def _places_of(
-    tensors: Sequence[torch.Tensor],
-) -> tuple[tuple[int, ...], tuple[int, ...], tuple[torch.dtype, ...]]:
-    return tuple(map(_ADDRESS, tensors)), tuple(map(_COUNT, tensors)), tuple(map(DTYPE, tensors))
+def _places_of(tensors: Sequence[torch.Tensor]) -> list[tuple[int, int, torch.dtype]]:
+    return [(each.data_ptr(), each.numel(), each.dtype) for each in tensors]
+
+
+def _key_of(tensors: Sequence[torch.Tensor]) -> Hashable:
+    return fingerprint(tensors) or tuple(_places_of(tensors))
 
 
 class Launcher:
@@ -46,18 +48,23 @@ class Launcher:
     def __init__(self, queue: streams.Queue, check: Check) -> None:
         self._queue, self._check = queue, check
         self._processors = launches.processors_of(queue.device)
+        self._conditions = launches.conditions_for(queue)
         self._groups = launches.Groups(queue.device)
         self._workspace = Workspace(queue)
         self.send = self._workspace.send
 
-    def measure(self, tensor: torch.Tensor, reading: Reading, divisor: torch.Tensor | None) -> None:
+    def measure(
+        self, tensor: torch.Tensor, reading: Reading, divisor: torch.Tensor | None
+    ) -> tuple[object, ...]:
+        """Gives the launch, as a Relauncher takes it."""
         count, dtype = reading.form.size, tensor.dtype
         kind, (size, shares) = KIND_OF[dtype], shares_of(count, dtype.itemsize, self._processors, False)
         self._check(self._queue.device, False, 1 << kind)
-        places = self._workspace.reserve((reading,), shares, min(count, _SLOTS))
+        places = self._workspace.reserve((reading,), shares, slots := min(count, _SLOTS))
         divisor_address = 0 if divisor is None else divisor.data_ptr()
         arguments = 0, tensor.data_ptr(), count, kind, size, divisor_address, *places, *_NO_UNITS
-        self._launch(1, shares, arguments, 1 << kind)
+        call = self._launch(1, shares, arguments, 1 << kind)
+        return self._workspace.ledger, reading.form, shares, slots, *call, _BLANKS, self._conditions
 
     def measure_all(
         self, tensors: Sequence[torch.Tensor], readings: Sequence[Reading], divisor: torch.Tensor | None
@@ -96,47 +103,46 @@ class Launcher:
     def _measure_group(
         self, tensors: Sequence[torch.Tensor], readings: Sequence[Reading], divisor: int
     ) -> None:
-        where = _places_of(tensors)
-
         def describe() -> tuple[list[tuple[int, ...]], list[int]]:
             entries: list[tuple[int, ...]] = []
-            for at, (address, count, dtype) in enumerate(zip(*where, strict=True)):
+            for at, (address, count, dtype) in enumerate(_places_of(tensors)):
                 size, shares = shares_of(count, dtype.itemsize, self._processors, True)
                 entries.append((address, count, KIND_OF[dtype], size, 0, shares, at))
             return entries, [each[5] for each in entries]
 
-        table, programs, kinds, most_slots = self._groups.get(where, describe)
+        table, programs, kinds, most_slots = self._groups.get(_key_of(tensors), describe)
         self._check(self._queue.device, False, kinds)
         places = self._workspace.reserve(readings, programs, most_slots)
         self._launch(
             len(readings), programs, (table.data_ptr(), 0, 0, 0, 0, divisor, *places, *_NO_UNITS), kinds
         )
 
-    def _launch(self, tables: int, programs: int, arguments: tuple[int, ...], kinds: int) -> None:
+    def _launch(
+        self, tables: int, programs: int, arguments: tuple[int, ...], kinds: int
+    ) -> tuple[object, ...]:
         try:
-            launches.launch(measuring.measure_kernel, self._queue, programs, arguments, (kinds,))
+            return launches.launch(measuring.measure_kernel, self._queue, programs, arguments, (kinds,))
         except Exception:
-            self._workspace.release(tables)
+            self._workspace.ledger.release(tables)
             raise
 
     def _scan(self, scans: Scans, task: int, tests_all: bool) -> None:
-        where, copies, strides = (
-            _places_of(scans.tensors),
-            tuple(map(_ADDRESS, scans.copies)),
-            tuple(scans.strides),
-        )
+        tensors, copies, strides = scans
 
         def describe() -> tuple[list[tuple[int, ...]], list[int]]:
             entries: list[tuple[int, ...]] = []
-            for at, (address, count, dtype) in enumerate(zip(*where, strict=True)):
+            for at, (address, count, dtype) in enumerate(_places_of(tensors)):
                 if copies:
                     size = sample_size(count, strides[at])
-                    entries.append((address, size, KIND_OF[dtype], task, 0, strides[at], at, copies[at]))
+                    entries.append(
+                        (address, size, KIND_OF[dtype], task, 0, strides[at], at, copies[at].data_ptr())
+                    )
                 if not copies or (tests_all and strides[at] > 1):
                     entries.append((address, count, KIND_OF[dtype], _TEST, 0, 1, at, 0))
             return entries, [-(-each[1] // _SCANNED) for each in entries]
 
-        table, programs, kinds, _ = self._groups.get((task, tests_all, where, copies, strides), describe)
+        key = task, tests_all, _key_of(tensors), _key_of(copies), tuple(strides)
+        table, programs, kinds, _ = self._groups.get(key, describe)
         self._check(self._queue.device, True, kinds)
         *_, findings = self._workspace.reserve((), 0, 0, 0 if task == _COPY else 3 * len(scans.tensors))
         launches.launch(scanning.scan_kernel, self._queue, programs, (table.data_ptr(), findings), (kinds,))

@@ -1,16 +1,16 @@
 """Starts the kernels with little of the host's time, and uploads the tables that describe groups."""
 
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from triton.runtime import JITFunction
 
+from trialscope.pytorch._fingerprints import Recent
 from trialscope.pytorch._measure import streams
 from trialscope.pytorch._measure.kernels.layout import OPTIONS, SLOTS
-
-_MOST_GROUPS = 64  # that a stream remembers
 
 
 class _Loaded(NamedTuple):
@@ -31,21 +31,38 @@ def _load(kernel: Any, arguments: tuple[int, ...], constants: tuple[int, ...]) -
     return _Loaded(compiled, compiled.run, before, constants if takes_constants else ())
 
 
+def call_for(
+    kernel: Any, queue: streams.Queue, programs: int, arguments: tuple[int, ...], constants: tuple[int, ...]
+) -> tuple[Callable[..., None], tuple[int, ...]]:
+    """What to call, with the queue's device current, and with what.
+
+    Triton's own way classifies every argument each time, and ours are all integers. Inductor does likewise.
+    """
+    if (loaded := _loaded.get(key := (kernel.fn, queue.device.index, constants))) is None:
+        if not isinstance(kernel, JITFunction):  # the interpreter's
+            return kernel[(programs,)], (*arguments, *constants)
+        loaded = _loaded[key] = _load(kernel, arguments, constants)
+    return partial(loaded.start, programs, 1, 1, queue.handle, *loaded.before), (*arguments, *loaded.after)
+
+
 def launch(
     kernel: Any, queue: streams.Queue, programs: int, arguments: tuple[int, ...], constants: tuple[int, ...]
-) -> None:
-    """As Inductor does. Triton's own way classifies every argument each time, and ours are all integers."""
+) -> tuple[Callable[..., None], tuple[int, ...]]:
+    """Gives the call that it made."""
     index = queue.device.index
     if index is not None and index != torch._C._cuda_getDevice():
         with torch.cuda.device(index):
             return launch(kernel, queue, programs, arguments, constants)
-    if (loaded := _loaded.get(key := (kernel.fn, index, constants))) is None:
-        if not isinstance(kernel, JITFunction):  # the interpreter's
-            kernel[(programs,)](*arguments, *constants)
-            return None
-        loaded = _loaded[key] = _load(kernel, arguments, constants)
-    loaded.start(programs, 1, 1, queue.handle, *loaded.before, *arguments, *loaded.after)
-    return None
+    start, passed = call_for(kernel, queue, programs, arguments, constants)
+    start(*passed)
+    return start, passed
+
+
+def conditions_for(queue: streams.Queue) -> tuple[object, ...]:
+    """Under which a call may be made again. Each function is followed by the answer that it must give."""
+    if (index := queue.device.index) is None:
+        return partial(streams.handle, queue.device), queue.handle
+    return torch._C._cuda_getDevice, index, partial(torch._C._cuda_getCurrentRawStream, index), queue.handle
 
 
 def processors_of(device: torch.device) -> int:
@@ -71,7 +88,7 @@ class Groups:
 
     def __init__(self, device: torch.device) -> None:
         self._device = device
-        self._known: dict[Hashable, Group] = {}
+        self._known: Recent[Group] = Recent()
 
     def get(
         self, key: Hashable, describe: Callable[[], tuple[Sequence[Sequence[int]], Sequence[int]]]
@@ -80,7 +97,7 @@ class Groups:
 
         An entry starts with an address, a count and a kind. Its fifth word becomes its first program.
         """
-        if (group := self._known.pop(key, None)) is None:
+        if (group := self._known.get(key)) is None:
             listed, programs = describe()
             entries, total = np.array(listed, np.int64), sum(programs)
             entries[:, 4] = np.cumsum(programs) - programs
@@ -88,7 +105,5 @@ class Groups:
             table = upload(np.concatenate([owners, entries.ravel()]), self._device)
             most_slots = int(np.minimum(entries[:, 1], SLOTS.value).sum())
             group = Group(table, total, sum({1 << each[2] for each in listed}), most_slots)
-            if len(self._known) >= _MOST_GROUPS:
-                del self._known[next(iter(self._known))]
-        self._known[key] = group
+            self._known.put(key, group)
         return group

@@ -37,8 +37,7 @@ class Workspace:
     def __init__(self, queue: streams.Queue) -> None:
         self._queue = queue
         self._allowance = _FIRST_ALLOWANCE
-        self._readings: list[Reading] = []  # one for each table
-        self._records_used = self._loose_used = self._most_slots = 0
+        self.ledger = _native.Ledger()
         self._loose_takers: list[tuple[int, int, Callable[[Array], None]]] = []
         self._sealed: list[Callable[[], None]] = []
         self._allocate(*_FIRST_SIZES)
@@ -47,31 +46,13 @@ class Workspace:
         self, readings: Sequence[Reading], records: int, most_slots: int, loose: int = 0
     ) -> tuple[int, int, int]:
         """Gives the addresses of a table for each reading, of the records, and of `loose` words of zeros."""
-        sizes = self._sizes
-        if (
-            len(self._readings) + len(readings) > sizes[0]
-            or self._records_used + records > sizes[1]
-            or self._loose_used + loose > sizes[2]
-        ):
+        while (addresses := self.ledger.claim(readings, records, most_slots, loose)) is None:
             self._make_room(len(readings), records, loose)
-        self._loose_used += loose
-        addresses = (
-            self._tables_address + 8 * _TABLE * len(self._readings),
-            self._records_address + 8 * _RECORD * self._records_used,
-            self._origin_address - 8 * self._loose_used,
-        )
-        self._records_used += records
-        self._most_slots += most_slots
-        self._readings += readings
         return addresses
-
-    def release(self, count: int) -> None:
-        """Of the tables that were reserved last, whose kernel could not be launched."""
-        del self._readings[len(self._readings) - count :]
 
     def deliver_loose(self, count: int, take: Callable[[Array], None]) -> None:
         """Of the words that were reserved last, once their kernel has been launched."""
-        self._loose_takers.append((self._loose_used, count, take))
+        self._loose_takers.append((self.ledger.loose_words, count, take))
 
     def send(self) -> list[Callable[[], None]]:
         """Gives what to call once the stream has come this far."""
@@ -80,7 +61,8 @@ class Workspace:
         return sealed
 
     def _make_room(self, tables: int, records: int, loose: int) -> None:
-        wanted = len(self._readings) + tables, self._records_used + records, self._loose_used + loose
+        used = self.ledger
+        wanted = used.tables + tables, used.records + records, used.loose_words + loose
         self._seal()
         grown = tuple(
             size if want <= size else max(size, need, min(2 * want, most))
@@ -98,29 +80,32 @@ class Workspace:
                 tables * _TABLE + parcel_size + records * _RECORD, dtype=torch.int64, device=device
             )
             self._tables, self._parcel, rest = memory.split([tables * _TABLE, parcel_size, records * _RECORD])
-        self._tables_address, self._records_address = self._tables.data_ptr(), rest.data_ptr()
+        self._tables_address: int = self._tables.data_ptr()
         self._origin_address: int = self._parcel.data_ptr() + 8 * loose
+        self.ledger.lay_out(
+            (self._tables_address, 8 * _TABLE, tables),
+            (rest.data_ptr(), 8 * _RECORD, records),
+            (self._origin_address, -8, loose),
+        )
         self._sizes = tables, records, loose
 
     def _seal(self) -> None:
-        rows, loose, origin = len(self._readings), self._loose_used, self._sizes[2]
-        if not rows and not loose:
+        used, origin = self.ledger, self._sizes[2]
+        rows, loose, most_slots = used.tables, used.loose_words, used.slots
+        if not (rows or loose or used.records):
             return
-        room = min(rows * self._allowance + _SPARE_SLOTS, self._most_slots)
+        room = min(rows * self._allowance + _SPARE_SLOTS, most_slots)
         with streams.on(self._queue):
-            spill = self._parcel.new_empty(self._most_slots - room)
+            spill = self._parcel.new_empty(most_slots - room)
             if rows:
                 arguments = self._tables_address, self._origin_address, room, spill.data_ptr()
                 launches.launch(measuring.pack_kernel, self._queue, rows, arguments, ())
             host = streams.to_host(self._parcel[origin - loose : origin + 1 + rows * _ROW + room])
-            self._sealed.append(
-                partial(self._deliver, _Sealed(host, spill, loose, room, self._readings, self._loose_takers))
-            )
             torch._foreach_zero_(
                 [self._parcel[origin - loose : origin + 1], self._tables[: max(rows, 1) * _TABLE]]
             )
-        self._readings, self._loose_takers = [], []
-        self._records_used = self._loose_used = self._most_slots = 0
+        sealed, self._loose_takers = _Sealed(host, spill, loose, room, used.clear(), self._loose_takers), []
+        self._sealed.append(partial(self._deliver, sealed))
 
     def _deliver(self, sealed: _Sealed) -> None:
         words, origin = sealed.host.numpy(), sealed.loose
