@@ -72,6 +72,7 @@ def dead_units(measurer, device, count):
     images = torch.randn(max(count // 16_000, 2), 5, 7, 9)
     for values, axis in (
         (torch.randn(count // 1000, 2, 130).bfloat16(), 2),
+        (torch.randn(count // 8, 12), 1),  # whose dead units are read one by one
         (images, 1),
         (images.to(memory_format=torch.channels_last), 1),
         (images[:, :, ::2].transpose(0, 2), 1),

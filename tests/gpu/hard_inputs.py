@@ -73,6 +73,9 @@ FLOATS = {
     "float16 with specials": lambda n: with_specials(torch.randn(n).half()),
     "bfloat16": lambda n: with_outliers(torch.randn(n)).bfloat16(),
     "bfloat16 with specials": lambda n: with_specials(torch.randn(n).bfloat16()),
+    "bfloat16 with a large mean": lambda n: (200 + torch.randn(n)).bfloat16(),
+    "a mask": lambda n: torch.randn(n).masked_fill(torch.arange(n) % 512 > 20, -torch.inf).bfloat16(),
+    "a hot column": lambda n: (torch.randn(n // 768 + 1, 768) * (1 + 99 * (torch.arange(768) == 5))).half(),
     "strided": lambda n: torch.randn(n // 80, 3, 80).permute(2, 0, 1)[:, ::2],
     "channels last": lambda n: torch.randn(n // 48, 3, 4, 4).to(memory_format=torch.channels_last),
 }

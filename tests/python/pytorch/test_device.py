@@ -32,9 +32,6 @@ COUNT = 33_001  # enough for a sampled histogram
 def kernels(monkeypatch):
     """A measurer that cannot turn to torch's operations."""
     monkeypatch.setattr(device, "Operations", lambda _: None)
-    if DEVICE == "cpu":  # where each program takes a tenth of a second
-        shares_of = launcher.shares_of
-        monkeypatch.setattr(launcher, "shares_of", lambda count, *rest: shares_of(count, *rest))
     with quick_interpreter():
         yield DeviceMeasurer()
 
@@ -148,7 +145,10 @@ def test_the_kernels_compile_for_a_real_gpu_with_vector_loads(tmp_path):
     done = run(sys.executable, script, "90", "bfloat16", TRITON_INTERPRET=0, TRITON_CACHE_DIR=tmp_path)
     found = json.loads(done.stdout)
     assert found["launched"] == ["measure_kernel", "scan_kernel", "pack_kernel"]
-    for loop in found["loops"].values():
+    measuring, scanning = found["loops"].values()
+    for loop in measuring + scanning:
         assert (loop["narrow loads"], loop["barriers and spills"]) == (0, 0)
-        assert loop["instructions an element"] < 15
-    assert [each["loops of vectors"] for each in found["loops"].values()] == [1, len(["copy", "test"])]
+    assert len(measuring) == len(["sum", "sum with a factor", "careful sum", "count", "count tails"])
+    assert len(scanning) == len(["copy", "test"])
+    assert measuring[0]["instructions an element"] < 11
+    assert all(loop["instructions an element"] < 15 for loop in measuring[:2] + scanning)

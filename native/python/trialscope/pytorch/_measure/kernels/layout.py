@@ -18,6 +18,8 @@ INT8, INT16, INT32, INT64, UINT16, UINT32, UINT64 = map(tl.constexpr, range(6, 1
 
 WARPS = 8
 OPTIONS = {"num_warps": WARPS, "enable_fp_fusion": True}  # of the compiler
+if torch.version.hip is None:  # or the rare paths would leave room for fewer programs at once
+    OPTIONS["maxnreg"] = 64
 LANES = tl.constexpr(32 * WARPS)
 TILE_BYTES = tl.constexpr(4 * 16 * LANES.value)  # four vectors for each lane
 BLOCK = tl.constexpr(1024)  # elements, where they are not read as vectors
