@@ -57,10 +57,10 @@ static bool add_fingerprint(words *into, trp_exporter *exporter, PyObject *objec
     own[0] = (int64_t)(uintptr_t)Py_TYPE(object);
     own[1] = trp_address_of(&tensor);
     trp_write_form(&tensor, own + 2);
-    for (size_t at = 0; at < 2 + TRP_FORM_WORDS(tensor.rank); at++)
-        if (TRC_ARRAY_ADD(into, own[at]) != TRC_OK)
-            return PyErr_NoMemory() != NULL;
-    return true;
+    trc_status status = TRC_OK;
+    for (size_t at = 0; status == TRC_OK && at < 2 + TRP_FORM_WORDS(tensor.rank); at++)
+        status = TRC_ARRAY_ADD(into, own[at]);
+    return status == TRC_OK || PyErr_NoMemory() != NULL;
 }
 
 static PyObject *fingerprint(PyObject *module, PyObject *arguments) {

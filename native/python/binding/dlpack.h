@@ -18,7 +18,8 @@ typedef struct {
 } trp_dlpack_tensor;
 
 static inline long long trp_address_of(const trp_dlpack_tensor *tensor) {
-    return (long long)((uintptr_t)tensor->data + tensor->byte_offset);
+    const uint64_t address = (uintptr_t)tensor->data + tensor->byte_offset;
+    return (long long)address;
 }
 
 /* A form is the device, the dtype, the shape and the strides. */

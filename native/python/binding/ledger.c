@@ -7,7 +7,10 @@ PyTypeObject *trp_ledger_type;
 
 static PyObject *new_ledger(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
     trp_ledger *self = (trp_ledger *)PyType_GenericNew(type, arguments, keywords);
-    if (self != NULL && (self->readings = PyList_New(0)) == NULL)
+    if (self == NULL)
+        return NULL;
+    self->readings = PyList_New(0);
+    if (self->readings == NULL)
         Py_CLEAR(self);
     return (PyObject *)self;
 }
@@ -44,8 +47,10 @@ static PyObject *claim(trp_ledger *self, PyObject *arguments) {
     PyObject *readings = NULL;
     trp_claim wanted = {0};
     if (!PyArg_ParseTuple(arguments, "OLLL", &readings, &wanted.counts[TRP_RECORDS], &wanted.slots,
-                          &wanted.counts[TRP_LOOSE_WORDS]) ||
-        (wanted.counts[TRP_TABLES] = PySequence_Size(readings)) < 0)
+                          &wanted.counts[TRP_LOOSE_WORDS]))
+        return NULL;
+    wanted.counts[TRP_TABLES] = PySequence_Size(readings);
+    if (wanted.counts[TRP_TABLES] < 0)
         return NULL;
     const trp_claim before = self->used;
     long long addresses[TRP_KINDS_OF_ROOM];

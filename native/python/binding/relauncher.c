@@ -22,8 +22,10 @@ static PyObject *new_relauncher(PyTypeObject *type, PyObject *arguments, PyObjec
     if (!PyArg_ParseTuple(arguments, "O!O", &PyType_Type, &tensor_type, &exchange))
         return NULL;
     relauncher *self = (relauncher *)PyType_GenericNew(type, arguments, keywords);
-    if (self != NULL && !(trp_exporter_open(&self->exporter, tensor_type, exchange) &&
-                          (self->launches = PyDict_New()) != NULL))
+    if (self == NULL)
+        return NULL;
+    self->launches = trp_exporter_open(&self->exporter, tensor_type, exchange) ? PyDict_New() : NULL;
+    if (self->launches == NULL)
         Py_CLEAR(self);
     return (PyObject *)self;
 }

@@ -37,6 +37,8 @@ def _take_moves(places: Sequence[int], deliver: TakeMoves, found: Findings) -> N
 class DeviceCopies:
     """Of tensors, or of an even sample of each. It keeps its memory from one `take` to the next."""
 
+    _fingerprint: bytes | None  # of the last tensors that had the copies' forms
+
     def __init__(self, measurer: DeviceMeasurer) -> None:
         self._measurer = measurer
         self._forget()
@@ -92,7 +94,7 @@ class DeviceCopies:
 
     def _forget(self) -> None:
         self._asked: list[int] = []
-        self._fingerprint: bytes | None = None  # of the last tensors that had these forms
+        self._fingerprint = None
         self._traits: list[list[Any]] = [[] for _ in _TRAITS]
         self._groups: list[_Group] = []
         self._copies: list[torch.Tensor] = []
