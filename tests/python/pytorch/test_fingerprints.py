@@ -81,3 +81,18 @@ def test_a_run_whose_tensors_are_replaced(folder, either_path, change):
         assert_measured(rows[f"gradient/Net_{name}"], parameter.grad)
         for key in "exp_avg", "exp_avg_sq":
             assert_measured(rows[f"optimizer_state/{key}/Net_{name}"], optimizer.state[parameter][key])
+
+
+class TensorLike:
+    @classmethod
+    def __torch_function__(cls, *_, **__):
+        return NotImplemented
+
+
+def test_a_buffer_that_is_no_tensor_is_passed_over(folder):
+    model = Net()
+    model.register_buffer("scale", torch.ones(2))
+    model._buffers["other"] = TensorLike()  # as register_buffer allows, in later versions
+    with watch(model, folder, on_error="raise"):
+        loss_of(model).backward()
+    assert create_trial(folder).tensor_names(collection="buffers") == ["Net_scale"]

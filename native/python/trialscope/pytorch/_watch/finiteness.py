@@ -9,11 +9,11 @@ from trialscope.pytorch._measurer import Measurer
 from trialscope.pytorch._tensors import readable
 
 
-def floating(tensor: torch.Tensor) -> torch.Tensor | None:
-    """Readable, if it has numbers that could be other than finite."""
-    return (
-        readable(tensor) if (tensor.is_floating_point() or tensor.is_complex()) and tensor.numel() else None
-    )
+def floating(value: object) -> torch.Tensor | None:
+    """Readable, if it has numbers that could be other than finite. A buffer need not be a tensor."""
+    if isinstance(value, torch.Tensor) and (value.is_floating_point() or value.is_complex()):
+        return readable(value) if value.numel() else None
+    return None
 
 
 class Labelled(NamedTuple):
