@@ -142,6 +142,12 @@ def test_the_budget_holds(folder, capsys):
     assert f"({5 - len(sizes)} more had changed, or did not fit evidence_bytes)" in capsys.readouterr().err
 
 
+def test_small_tensors_are_held_after_some_that_did_not_fit(folder):
+    model = nn.Sequential(nn.Linear(8, 4096), nn.Linear(4096, 8), Faulty(lambda x: x / 0, at=2))
+    trial = watched(model, folder, evidence_bytes=4096)
+    assert {"2_input_0", "2_output_0"} <= set(trial.tensor_names(collection="evidence"))
+
+
 def test_a_thinned_out_run_records_the_step_after_a_bad_loss(folder, capsys, either_path):
     trial = watched(around(Faulty(torch.log, at=2)), folder, steps=6, every=100)
     assert trial.tensor("1_output_0").steps() == [0, 3 if either_path == "at once" else 4]  # 3 had begun

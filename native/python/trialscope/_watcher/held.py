@@ -58,7 +58,6 @@ class HeldTensors:
     copied_bytes: int = 0
     releases_early: bool = True
     has_refused: bool = False  # a tensor, for lack of room
-    is_full: bool = False  # so that no later module is looked at, though a small tensor might fit
     _storages: set[int] = field(default_factory=set)
 
     @property

@@ -128,8 +128,8 @@ class ForwardMeter:
                 call.entries.append(dead)
         if untracked:
             self._gradients.expect_replay(call, site, untracked)
-        may_be_last = not site.is_inner or call.source is Source.PARTS
-        if measured and call.held.budget > 0 and (may_be_last or not call.held.is_full):
+        if measured and call.held.budget > 0:
+            may_be_last = not site.is_inner or call.source is Source.PARTS
             hold_call(call.held, site, inputs, measured, is_suspect, awaits_gradients, may_be_last)
         if is_surplus:
             call.surplus += measured

@@ -74,11 +74,13 @@ def hold_call(
 ) -> None:
     """Unless it `may_be_last`, the model's own outputs are yet to come."""
     is_known = all(map(_IS_DELIVERED, outputs))
+    if held.has_refused and not (is_known or may_be_last or _has_room(held, outputs)):
+        return  # as for most of a large model's layers on a GPU, where the host's time is scarce
     is_suspect = is_known and any(map(is_unusual, outputs))
     is_copied = is_suspect and held.copied_bytes < held.budget
     is_lent = is_lending()  # and so is kept only as a copy, and has come without its inputs
     if may_be_last:
-        fits = not is_lent and held.held_bytes + sum(map(_size_of, outputs.values())) <= held.budget
+        fits = not is_lent and _has_room(held, outputs)
         held.last_outputs = [HeldTorchTensor(entry.label, each) for entry, each in outputs.items() if fits]
     can_have_fault = not is_known or is_suspect or (awaits_gradients and site.module._parameters)
     if not (is_copied or (can_have_fault and not is_lent and held.held_bytes < held.budget)):
@@ -91,9 +93,12 @@ def hold_call(
         if (own := _kept(held, tensor, is_copied, is_lent)) is not None:
             kept.append(HeldTorchTensor(entry.label, own))
     not_held = len(named) + len(outputs) - len(kept)
-    held.is_full = not is_known and held.has_refused
     parameters = site.module._parameters
     held.calls.append(HeldCall(site.name, parameters, tuple(outputs), tuple(kept), not_held, is_suspect))
+
+
+def _has_room(held: HeldTensors, outputs: dict[Entry, torch.Tensor]) -> bool:
+    return held.held_bytes + sum(map(_size_of, outputs.values())) <= held.budget
 
 
 def _kept(
