@@ -3,6 +3,8 @@
 Without a GPU they run on the CPU, the Triton kernels in their interpreter.
 """
 
+import contextlib
+import itertools
 import json
 import sys
 from pathlib import Path
@@ -138,6 +140,28 @@ def test_a_row_that_does_not_add_up_is_refused(damage):
     }
     with pytest.raises(_native.Error, match="do not fit"):
         unpacked(**spoiled[damage])
+
+
+def test_an_interrupt_while_the_workspace_grows_leaves_no_address_in_freed_memory():
+    def interrupt_at(frame, event, _):
+        nonlocal lines_left
+        lines_left -= event == "line"
+        if lines_left == 0:
+            sys.settrace(None)
+            raise KeyboardInterrupt
+        return interrupt_at if frame.f_code.co_name == "_allocate" else None
+
+    for line in itertools.count(1):
+        space, lines_left = workspace.Workspace(streams.Queue(torch.device("cpu"), None, 0)), line
+        with torch.inference_mode(False), contextlib.suppress(KeyboardInterrupt):
+            sys.settrace(interrupt_at)
+            space.reserve((), 0, 0, 1 << 13)
+            sys.settrace(None)
+        addresses, memory = space.reserve((), 1, 0, 1), space._parcel.untyped_storage()
+        assert all(0 <= each - memory.data_ptr() < memory.nbytes() for each in addresses)
+        if lines_left > 0:
+            break
+    assert line > 5
 
 
 def test_the_kernels_compile_for_a_real_gpu_with_vector_loads(tmp_path):

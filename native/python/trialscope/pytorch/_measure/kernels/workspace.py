@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from operator import le
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ _TABLE, _RECORD, _ROW = layout.TABLE.value, layout.RECORD.value, layout.ROW.valu
 MOST_TABLES = 1024
 _FIRST_SIZES = 128, 1 << 13, 1 << 12  # in tables, records and loose words
 _MOST_SIZES = MOST_TABLES, 1 << 18, 1 << 17
+_NO_ROOM = 0, 0, 0
 
 # The host cannot know how many slots are filled, so it copies a growing allowance for each row.
 # Any more stay on the device, and cost a second copy.
@@ -70,11 +72,13 @@ class Workspace:
                 self._sizes, wanted, (tables, records, loose), _MOST_SIZES, strict=True
             )
         )
-        if grown != self._sizes:
+        was_interrupted = all(map(le, wanted, self._sizes))  # or there would have been room
+        if grown != self._sizes or was_interrupted:
             self._allocate(*grown)
 
     def _allocate(self, tables: int, records: int, loose: int) -> None:
         device, parcel_size = self._queue.device, loose + 1 + tables * (_ROW + _MOST_ALLOWANCE) + _SPARE_SLOTS
+        self.ledger.lay_out(_NO_ROOM, _NO_ROOM, _NO_ROOM)  # or Ctrl-C could leave it with freed memory
         with torch.inference_mode(False):  # or it could not be cleared outside that mode
             memory = torch.zeros(
                 tables * _TABLE + parcel_size + records * _RECORD, dtype=torch.int64, device=device
@@ -82,12 +86,12 @@ class Workspace:
             self._tables, self._parcel, rest = memory.split([tables * _TABLE, parcel_size, records * _RECORD])
         self._tables_address: int = self._tables.data_ptr()
         self._origin_address: int = self._parcel.data_ptr() + 8 * loose
+        self._sizes = tables, records, loose
         self.ledger.lay_out(
             (self._tables_address, 8 * _TABLE, tables),
             (rest.data_ptr(), 8 * _RECORD, records),
             (self._origin_address, -8, loose),
         )
-        self._sizes = tables, records, loose
 
     def _seal(self) -> None:
         used, origin = self.ledger, self._sizes[2]
