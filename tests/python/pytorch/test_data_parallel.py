@@ -166,5 +166,6 @@ def test_an_unchanged_script(tmp_path):
     """
     status, log = launch(tmp_path, source)
     trial = create_trial(tmp_path / "trial")
-    assert trial.series("Net_input_0")["count"].tolist() == [4 * 8] * 5
     assert (status, trial.steps(modes.EVAL), len(trial.omissions())) == (0, [0, 1, 2], 1), log
+    assert "Net_input_0" in trial.tensor_names(), (trial.tensor_names(), log)
+    assert trial.series("Net_input_0")["count"].tolist() == [4 * 8] * 5
