@@ -20,7 +20,8 @@ from trialscope.pytorch import _measurer
 from trialscope.pytorch._measure import device, streams
 from trialscope.pytorch._watch import moments
 
-SPARE_BY = 150  # seconds, after which no third copy of a model is made
+SPARE_BY = 150  # seconds, after which a model is not compiled a second time
+KERNELS = "measure_kernel", "scan_kernel", "pack_kernel"
 WAITS = "cudaDeviceSynchronize", "cudaStreamSynchronize", "cudaEventSynchronize", "a simulated wait"
 
 
@@ -207,11 +208,17 @@ class Side:
             model, self._batches = model_and_batches(part, name)
         self._part, self._model = part, torch.compile(model.train()) if compiles else model.train()
         self._optimizer = torch.optim.AdamW(model.parameters(), 1e-4, fused=True)
-        self.run, self.seconds, self.peak_bytes = None, [], 0
+        self.run, self.peak_bytes = None, 0
         if options is not None:
             self.run = trialscope.watch(
                 self._model, folder, optimizer=self._optimizer, on_error="raise", **options
             )
+
+    def enlarge(self, times):
+        self._batches = [
+            {key: torch.cat([each] * times) for key, each in batch.items()} for batch in self._batches
+        ]
+        self.take_turn(2)
 
     def take_turn(self, steps):
         if not self._part.is_small:
@@ -232,11 +239,43 @@ class Side:
         return (time.perf_counter() - began) / steps
 
 
+def kernel_seconds(side, steps=3):
+    """In a step: of all that the GPU ran, and of trialscope's kernels among that."""
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        side.take_turn(steps)
+    kernels = [each for each in profile.key_averages() if each.device_type is torch.autograd.DeviceType.CUDA]
+    own = [each for each in kernels if each.key in KERNELS]
+    return [sum(each.device_time_total for each in some) / 1e6 / steps for some in (kernels, own)]
+
+
+def compare(part, sides, steps, seconds, remark=""):
+    """The first side is the bare one. They take turns for about that long."""
+    times, end = {kind: [] for kind in sides}, time.monotonic() + seconds
+    while not times["bare"] or time.monotonic() < end:
+        for kind, side in sides.items():
+            times[kind].append(side.take_turn(steps))
+    step = statistics.median(bare := times.pop("bare"))
+    for kind, own in times.items():
+        added = sorted(watched - other for watched, other in zip(own, bare, strict=True))
+        middle, more_bytes = statistics.median(added), sides[kind].peak_bytes - sides["bare"].peak_bytes
+        part.say(
+            f"{remark}{kind} adds {1000 * middle:.1f} ms to a step of {1000 * step:.1f} ms, "
+            f"which is {middle / step:.1%} "
+            f"({added[0] / step:.1%} to {added[-1] / step:.1%} in {len(added)} turns), and "
+            f"{more_bytes / 2**20:.0f} MiB at the peak"
+        )
+    if not part.is_small:
+        busy, own = kernel_seconds(sides["watch"])
+        part.say(
+            f"{remark}the GPU works {1000 * busy:.1f} ms of a watched step, {1000 * own:.1f} of them for us"
+        )
+
+
 def overhead(part, name, compiles):
     prepare(part)
     other = {"activations": compiles}  # which is not the default
-    kinds = {"bare": None, "watch": {}, f"activations={compiles}": other}
-    warming, steps = (2, 1) if part.is_small else (36, 10)
+    kinds = {"bare": None, "watch": {}, "every=10": {"every": 10}, f"activations={compiles}": other}
+    warming, steps = (2, 1) if part.is_small else (36, 20)
     with tempfile.TemporaryDirectory() as folder:
         sides, began = {}, time.monotonic()
         for kind, options in kinds.items():
@@ -246,21 +285,14 @@ def overhead(part, name, compiles):
             sides[kind] = Side(part, name, compiles, f"{folder}/{kind}", options)
             sides[kind].take_turn(warming)
         torch.cuda.empty_cache()
-        seconds = part.wait_for_turn()
-        end = time.monotonic() + (0 if part.is_small else seconds)
+        seconds = part.wait_for_turn() * (not part.is_small)
         sides["bare"].take_turn(1)  # takes the memory back
-        while not sides["bare"].seconds or time.monotonic() < end:
-            for side in sides.values():
-                side.seconds.append(side.take_turn(steps))
-        bare = sides.pop("bare")
-        step = statistics.median(bare.seconds)
-        for kind, side in sides.items():
-            added = sorted(own - other for own, other in zip(side.seconds, bare.seconds, strict=True))
-            middle = statistics.median(added)
-            part.say(
-                f"{kind} adds {1000 * middle:.1f} ms to a step of {1000 * step:.1f} ms, "
-                f"which is {middle / step:.1%} "
-                f"({added[0] / step:.1%} to {added[-1] / step:.1%} in {len(added)} turns), and "
-                f"{(side.peak_bytes - bare.peak_bytes) / 2**20:.0f} MiB at the peak"
-            )
-            side.run.close()
+        compare(part, sides, steps, 0.6 * seconds)
+        if not compiles:  # now the GPU is the slower, and hides the host's work
+            larger = {kind: sides[kind] for kind in ("bare", "watch")}
+            for side in larger.values():
+                side.enlarge(4)
+            compare(part, larger, max(steps // 4, 1), 0.25 * seconds, "with four times the batch, ")
+        for side in sides.values():
+            if side.run is not None:
+                side.run.close()
