@@ -122,9 +122,21 @@ test("opening shows its progress, and can be cancelled and tried again", async (
   assert.equal(await page.getByRole("progressbar").count(), 0);
 });
 
-test("several addresses can be switched between", async (t) => {
+test("several addresses can be switched between, and a tab keeps the focus as a run opens", async (t) => {
   unpack("unfinished", served);
-  const page = await visit(t, `site/?trial=../${CASE}&trial=../unfinished`);
+  const page = await visit(t, "about:blank");
+  const tab = (name) => page.getByRole("button", { name, exact: true });
+  await page.context().route(
+    "**/*6_worker_1.json",
+    async (route) => {
+      await tab("Compare").focus();
+      await route.continue();
+    },
+    { times: 1 },
+  );
+  await page.goto(`${server}site/?trial=../${CASE}&trial=../unfinished`);
+  await tab("Inspector").waitFor();
+  assert.ok(await tab("Compare").evaluate((button) => button.matches(":focus")));
   await press(page, "Tensors");
   await choose(page, "Run", "unfinished");
   await charted(page, "w: mean");

@@ -2,6 +2,7 @@
 import { css, html, nothing, type TemplateResult } from "lit";
 import { query, state } from "lit/decorators.js";
 import { keyed } from "lit/directives/keyed.js";
+import { repeat } from "lit/directives/repeat.js";
 import "../charts/timeline.js";
 import type { Pinning } from "../state/pins.js";
 import { Scope, type SweepScope } from "../state/scope.js";
@@ -404,7 +405,17 @@ export class Workspace extends Part<SweepScope> {
         <slot name="brand"></slot>
         <div class="run">${renderRunChoice(scope, this.#change)} ${run ? renderFollowing(run) : nothing}</div>
         <nav aria-label="Views">
-          ${scope.views.map((view) => html`<button aria-current=${view === current ? "page" : "false"} @click=${() => this.change(scope.goingTo(view))}>${PARTS[view].title}</button>`)}
+          ${repeat(
+            scope.views,
+            (view) => view,
+            (view) =>
+              html`<button
+                aria-current=${view === current ? "page" : "false"}
+                @click=${() => this.change(scope.goingTo(view))}
+              >
+                ${PARTS[view].title}
+              </button>`,
+          )}
         </nav>
         <div class="actions">
           <slot name="actions"></slot>${iconButton("help", "Keyboard shortcuts", () => this.help.showModal())}
