@@ -212,3 +212,13 @@ def test_mirrored_replicas_make_up_the_whole_batch(folder):
         trial.tensor("gradients/fc/kernelGrad").value(0), X[:4].T @ errors / 4, atol=1e-5
     )
     np.testing.assert_allclose(trial.tensor("batch_loss").value(0), (errors**2).mean(), 1e-5)
+
+
+def test_a_step_whose_graphs_cannot_be_compared_is_recorded_all_the_same(folder, monkeypatch):
+    monkeypatch.delattr("trialscope.keras._same_bits.on_tensorflow.tf_optimizer.OptimizeGraph")
+    model = linear()
+    kernel, bias = model.get_weights()
+    with smd.KerasHook(folder, save_all=True, on_error="raise") as hook:
+        model.fit(X, Y, shuffle=False, verbose=0, callbacks=[hook])
+    gradient = create_trial(folder).tensor("gradients/fc/kernelGrad").value(0)
+    np.testing.assert_allclose(gradient, X.T @ (X @ kernel + bias - Y) / len(X), atol=1e-5)

@@ -135,7 +135,7 @@ def taken_out(result: Any, seen: Any) -> Any:
     effects = [op.name for op in ops if op._is_stateful and op.type != "ReadVariableOp"]
     results = _tensors_in(result)
     results += [op.inputs[0] for op in ops if op.type in _EXACT and op.inputs[0].name in names]
-    with contextlib.suppress(tf.errors.OpError, ValueError):  # as for a graph of over 2 GB
+    with contextlib.suppress(Exception):  # as for a graph of over 2 GB, or a Grappler with other ways
         own = _Optimized(graph, effects, results)
         copies = _computed_again(graph, ops, seen, own.can_give)
         tapped = _Optimized(graph, effects, results + _tensors_in(copies))
