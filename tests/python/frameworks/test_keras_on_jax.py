@@ -2,8 +2,10 @@
 
 import jax
 import jax.numpy as jnp
+import keras
 import numpy as np
 
+from trialscope import watch
 from trialscope.keras._same_bits.hlo import begins_with
 
 X = np.ones((8, 8), np.float32)
@@ -26,3 +28,19 @@ def test_only_the_same_kernels_on_the_same_arguments_are_alike():
         step,
     ):
         assert not begins_with(compiled(other), own)
+
+
+def test_a_step_that_accumulates_gradients_takes_one_pass(folder, monkeypatch):
+    """XLA copies one more tensor in a branch of its update."""
+    verdicts = []
+    monkeypatch.setattr(
+        "trialscope.keras._same_bits.on_jax.begins_with",
+        lambda *texts: verdicts.append(begins_with(*texts)) or verdicts[-1],
+    )
+    model = keras.Sequential(
+        [keras.Input([6, 8]), keras.layers.Dense(8), keras.layers.Flatten(), keras.layers.Dense(2)]
+    )
+    model.compile(keras.optimizers.SGD(gradient_accumulation_steps=2), "mse")
+    with watch(model, folder, on_error="raise"):
+        model.fit(np.ones((8, 6, 8)), X[:, :2], verbose=0)
+    assert verdicts == [True]

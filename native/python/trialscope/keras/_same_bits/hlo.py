@@ -7,9 +7,16 @@ from trialscope.keras._same_bits import is_computed_alike
 _HEAD = re.compile(r"(ENTRY )?%([\w.\-]+) .*\{")
 _INSTRUCTION = re.compile(r"\s+(ROOT )?%([\w.\-]+) = (.*)")
 _REFERENCE = re.compile(r"%([\w.\-]+)")
+_COPY = re.compile(r"(\S+) copy\(%([\w.\-]+)\)")
 _REMARK = re.compile(r', (?:metadata|control-predecessors)=\{(?:[^"{}]|"(?:\\.|[^"\\])*")*\}|/\*index=\d+\*/')
 
 _Node = tuple[str, str]  # a computation, and one of its instructions or else ""
+
+
+def _is_plain_copy(text: str, instructions: dict[str, str]) -> bool:
+    """One that keeps the layout too."""
+    copy = _COPY.fullmatch(text)
+    return copy is not None and instructions[copy[2]].partition(" ")[0] == copy[1]
 
 
 class _Module:
@@ -36,10 +43,11 @@ class _Module:
         computation, name = node
         own = self._instructions[computation]
         if not name:  # within a fusion, it also matters which values are shared
-            return f"{len(own)} instructions", [self._roots[computation]]
+            count = sum(not _is_plain_copy(text, own) for text in own.values())
+            return f"{count} instructions", [self._roots[computation]]
         references = _REFERENCE.findall(text := own[name])
-        if references and text == f"{own.get(references[0], '').partition(' ')[0]} copy(%{references[0]})":
-            return self.describe((computation, references[0]))  # it keeps the layout too
+        if _is_plain_copy(text, own):
+            return self.describe((computation, references[0]))
         inputs = [(computation, each) if each in own else (each, "") for each in references]
         return _REFERENCE.sub("%", text), inputs
 
