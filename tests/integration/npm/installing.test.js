@@ -74,7 +74,16 @@ test("the site's archive has the page, its samples and its licences", () => {
   const parent = newFolder();
   execFileSync("tar", ["-xzf", distFile("trialscope-site-VERSION.tar.gz"), "-C", parent]);
   const site = join(parent, readdirSync(parent)[0]);
-  for (const name of ["index.html", "elements.js", "worker.js", "trialscope.wasm", "samples"])
+  for (const name of [
+    "index.html",
+    "start.js",
+    "data.js",
+    "page.js",
+    "elements.js",
+    "worker.js",
+    "trialscope.wasm",
+    "samples",
+  ])
     assert.ok(readdirSync(site).includes(name), name);
   const licensed = licensedIn(join(site, "THIRD-PARTY-LICENSES.txt"));
   for (const name of ["lit-html", "chart.js", "fflate", ...IN_WASM]) assert.ok(licensed.includes(name), name);
