@@ -16,6 +16,7 @@ import pytest
 import torch
 from hard_inputs import CASES, FLOATS, any_bits
 from interpreter import quick_interpreter
+from interrupts import Interrupter
 from support import run
 
 from trialscope import _native
@@ -142,24 +143,38 @@ def test_a_row_that_does_not_add_up_is_refused(damage):
         unpacked(**spoiled[damage])
 
 
-def test_an_interrupt_while_the_workspace_grows_leaves_no_address_in_freed_memory():
-    def interrupt_at(frame, event, _):
-        nonlocal lines_left
-        lines_left -= event == "line"
-        if lines_left == 0:
-            sys.settrace(None)
-            raise KeyboardInterrupt
-        return interrupt_at if frame.f_code.co_name == "_allocate" else None
-
+def test_an_interrupt_while_figures_are_delivered_loses_none(torchs_operations):
+    measurer = torchs_operations
     for line in itertools.count(1):
-        space, lines_left = workspace.Workspace(streams.Queue(torch.device("cpu"), None, 0)), line
+        readings = [Reading() for _ in range(3)]
+        interrupter = Interrupter(line, lambda code: code.co_name in ("_deliver_first", "_take_whole"))
+        for number, reading in enumerate(readings[:2]):
+            measurer.measure(torch.full((2,), float(number), device=DEVICE), reading, None)
+        measurer.repeat(readings[1], readings[2])
+        receipt = measurer.send()
+        with contextlib.suppress(KeyboardInterrupt):
+            sys.settrace(interrupter)
+            measurer.wait(receipt)
+            sys.settrace(None)
+        if not measurer.is_settled:
+            measurer.wait(receipt)
+        assert measurer.is_settled and [each.measurement.max for each in readings] == [0, 1, 1]
+        if not interrupter.has_come:
+            break
+    assert line > 10
+
+
+def test_an_interrupt_while_the_workspace_grows_leaves_no_address_in_freed_memory():
+    for line in itertools.count(1):
+        space = workspace.Workspace(streams.Queue(torch.device("cpu"), None, 0))
+        interrupter = Interrupter(line, lambda code: code.co_name == "_allocate")
         with torch.inference_mode(False), contextlib.suppress(KeyboardInterrupt):
-            sys.settrace(interrupt_at)
+            sys.settrace(interrupter)
             space.reserve((), 0, 0, 1 << 13)
             sys.settrace(None)
         addresses, memory = space.reserve((), 1, 0, 1), space._parcel.untyped_storage()
         assert all(0 <= each - memory.data_ptr() < memory.nbytes() for each in addresses)
-        if lines_left > 0:
+        if not interrupter.has_come:
             break
     assert line > 5
 

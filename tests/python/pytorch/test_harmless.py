@@ -10,6 +10,7 @@ import sys
 import numpy as np
 import pytest
 import torch
+from interrupts import Interrupter
 from recorders import record, start_job
 from support import ROOT, assert_sound, finish, run
 from torch import nn
@@ -220,17 +221,10 @@ def test_an_interrupted_run(kind, folder, tmp_path, stop):
 
 
 def test_an_interrupt_at_any_line_of_ours_leaves_a_trial_that_closes(kind, tmp_path):
-    def interrupt_at(frame, event, _):
-        nonlocal lines_left
-        lines_left -= event == "line"
-        if lines_left == 0:
-            sys.settrace(None)
-            raise KeyboardInterrupt
-        return interrupt_at if "/trialscope/" in frame.f_code.co_filename else None
-
     stride = int(os.environ.get("STRIDE", {"watch": 44, "hook": 11}[kind]))
     for line in range(1, 10**6, stride):
-        model, folder, lines_left = nn.Linear(8, 3), tmp_path / str(line), line
+        model, folder = nn.Linear(8, 3), tmp_path / str(line)
+        interrupter = Interrupter(line, lambda code: "/trialscope/" in code.co_filename)
         optimizer = sgd(model)
         # Unlike a signal, a tracer can raise just before the exit of a `with`, which is then never run.
         with (
@@ -240,14 +234,14 @@ def test_an_interrupt_at_any_line_of_ours_leaves_a_trial_that_closes(kind, tmp_p
             contextlib.suppress(KeyboardInterrupt),
         ):
             train(model, optimizer, 2)
-            sys.settrace(interrupt_at)
+            sys.settrace(interrupter)
             train(model, optimizer, 1)
             sys.settrace(None)
         assert torch._C._len_torch_function_stack() == 0
         assert torch.overrides.has_torch_function is torch._C._has_torch_function
         trial = create_trial(folder)
         assert trial.loaded_all_steps and trial.problems() == [] and trial.steps()[0] == 0
-        if lines_left > 0:
+        if not interrupter.has_come:
             break
     assert line > 100
 

@@ -1,6 +1,7 @@
 """What smdebug's hook needs done to PyTorch's tensors."""
 
 from collections.abc import Callable
+from functools import partial
 
 import torch
 
@@ -32,6 +33,12 @@ _REDUCED_AS_THEY_ARE = (torch.float32, torch.float64)
 
 def _dense(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.to_dense() if tensor.is_sparse else tensor
+
+
+def _deliver_once(waiting: list[Callable[[object], None]], host: torch.Tensor) -> None:
+    """It is called again if Ctrl-C has cut it short, but a step cannot take a name twice."""
+    if waiting:
+        waiting.pop()(to_native(host))
 
 
 class Torch(Framework):
@@ -71,7 +78,7 @@ class Torch(Framework):
 
     def export(self, value: torch.Tensor | Array, deliver: Callable[[object], None]) -> None:
         if isinstance(value, torch.Tensor):
-            self._measurer.fetch(_dense(value), lambda host: deliver(to_native(host)))
+            self._measurer.fetch(_dense(value), partial(_deliver_once, [deliver]))
         else:
             deliver(_arrays.to_native(value))
 

@@ -172,10 +172,20 @@ class DeviceMeasurer:
         return self._owing <= {self._queue_of(device)}
 
     def _deliver_first(self) -> None:
-        receipt = self._sent.popleft()
-        self.is_settled = not (self._sent or self._owing or self._repeats)
-        for deliver in receipt.deliveries:
-            deliver()
+        """What Ctrl-C has cut short is delivered again, since the run needs its figures in order to close."""
+        receipt, done = self._sent[0], 0
+        try:
+            self._sent.popleft()
+            self.is_settled = not (self._sent or self._owing or self._repeats)
+            for deliver in receipt.deliveries:
+                deliver()
+                done += 1
+        except (KeyboardInterrupt, SystemExit):
+            del receipt.deliveries[:done]
+            if receipt not in self._sent:
+                self._sent.appendleft(receipt)
+            self.is_settled = False
+            raise
 
     def _queue_of(self, device: torch.device) -> streams.Queue:
         if (queue := self._queues.get(key := (device, streams.handle(device)))) is None:
