@@ -19,9 +19,8 @@ def shares_of(count: int, itemsize: int, processors: int, is_in_group: bool) -> 
     """
     tile = _TILE_BYTES // itemsize
     tiles, most = count // tile, min(max(_AT_ONCE * processors, 1 + _FEWEST_SHARES), _MOST_SHARES)
-    each = max(
-        -(-tiles // (most - 1)), min(tiles // (2 * _FEWEST_SHARES), _GROUP_TILES) if is_in_group else 0, 1
-    )
+    least = min(tiles // (2 * _FEWEST_SHARES), _GROUP_TILES) if is_in_group else 0
+    each = max(-(-tiles // (most - 1)), least, 1)
     return each * tile, 1 + -(-tiles // each)
 
 

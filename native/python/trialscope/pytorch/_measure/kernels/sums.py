@@ -19,7 +19,6 @@ from trialscope.pytorch._measure.kernels.elements import (
 from trialscope.pytorch._measure.kernels.layout import BFLOAT16, FLOAT32, FLOAT64, LANES
 
 _MOST_EXPONENT = tl.constexpr(1000)
-_PREFETCH = tl.constexpr(False)
 
 
 @triton.jit
@@ -72,7 +71,14 @@ def _extremes(lows: tl.tensor, highs: tl.tensor) -> Any:
 
 
 @triton.jit
-def _load_tile(elements: tl.tensor, kind: tl.constexpr) -> Any:
+def _values_of(raw: tl.tensor, factor: tl.tensor, kind: tl.constexpr) -> Any:
+    if kind == BFLOAT16:
+        raw = tl.reshape(tl.join(raw << 16, raw & -(1 << 16)), [LANES, 8]).to(tl.float32, bitcast=True)
+    return raw.to(tl.float32) if factor is None else raw.to(tl.float32) * factor
+
+
+@triton.jit
+def _load_tile(elements: tl.tensor, factor: tl.tensor, kind: tl.constexpr) -> Any:
     """bfloat16 is read in pairs, which take fewer instructions to decode."""
     if kind == BFLOAT16:
         elements = elements.to(tl.pointer_type(tl.int32))
@@ -80,18 +86,11 @@ def _load_tile(elements: tl.tensor, kind: tl.constexpr) -> Any:
     width: tl.constexpr = 128 // bits
     firsts = elements + tl.arange(0, LANES) * width
     return (
-        load_vectors(firsts, None, width),
-        load_vectors(firsts + LANES * width, None, width),
-        load_vectors(firsts + 2 * LANES * width, None, width),
-        load_vectors(firsts + 3 * LANES * width, None, width),
+        _values_of(load_vectors(firsts, None, width), factor, kind),
+        _values_of(load_vectors(firsts + LANES * width, None, width), factor, kind),
+        _values_of(load_vectors(firsts + 2 * LANES * width, None, width), factor, kind),
+        _values_of(load_vectors(firsts + 3 * LANES * width, None, width), factor, kind),
     )
-
-
-@triton.jit
-def _values_of(raw: tl.tensor, factor: tl.tensor, kind: tl.constexpr) -> Any:
-    if kind == BFLOAT16:
-        raw = tl.reshape(tl.join(raw << 16, raw & -(1 << 16)), [LANES, 8]).to(tl.float32, bitcast=True)
-    return raw.to(tl.float32) if factor is None else raw.to(tl.float32) * factor
 
 
 @triton.jit
@@ -113,23 +112,13 @@ def sum_quickly(
     Each lane sums its part of a tile in float32, about that part's mean and at its scale, so that neither a
     large mean nor a tiny magnitude loses digits. It then adds that to its own doubles.
     """
-    at = tl.zeros([], tl.int32)
-    if _PREFETCH:
-        next_a, next_b, next_c, next_d = _load_tile(elements, kind)
     pivot = (decoded(tl.load(elements), kind) * (1 if factor is None else factor)).to(tl.float64)
     lows, highs = tl.full([LANES], INFINITY, tl.float32), tl.full([LANES], -INFINITY, tl.float32)
     totals, absolutes = tl.zeros([LANES], tl.float64), tl.zeros([LANES], tl.float64)
     squares, zeros = tl.zeros([LANES], tl.float64), tl.zeros([LANES], tl.float32)
+    at = 0
     while at < count:
-        if not _PREFETCH:
-            next_a, next_b, next_c, next_d = _load_tile(elements + at, kind)
-        a, b = _values_of(next_a, factor, kind), _values_of(next_b, factor, kind)
-        c, d = _values_of(next_c, factor, kind), _values_of(next_d, factor, kind)
-        at += 4 * LANES * width
-        if _PREFETCH:
-            next_a, next_b, next_c, next_d = _load_tile(
-                elements + tl.minimum(at, count - 4 * LANES * width), kind
-            )
+        a, b, c, d = _load_tile(elements + at, factor, kind)
         least = tl.min(tl.minimum(tl.minimum(a, b), tl.minimum(c, d)), 1)
         most = tl.max(tl.maximum(tl.maximum(a, b), tl.maximum(c, d)), 1)
         lows, highs = tl.minimum(lows, least), tl.maximum(highs, most)
@@ -152,6 +141,7 @@ def sum_quickly(
             total += rest
             squares += 2 * gap * rest
         totals += total
+        at += 4 * LANES * width
 
     low, high = _extremes(lows, highs)
     absolute, offset, square, zero_count = _sum_each(absolutes, totals, squares, zeros.to(tl.float64))
