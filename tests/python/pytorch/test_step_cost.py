@@ -12,11 +12,13 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from training import sgd
 
 from trialscope import create_trial, watch
+from trialscope.pytorch._fingerprints import EXCHANGE
 from trialscope.pytorch._names import Inventory
 from trialscope.pytorch._trace.conditions import RandomState
 from trialscope.pytorch._trace.model_state import ModelLayout, ModelState
 
-MOST_CALLS_PER_STEP, MOST_PER_LAYER, MOST_PER_TAPED_CALL = 1000, 260, 30
+MOST_CALLS_PER_STEP, MOST_PER_LAYER = (800, 150) if EXCHANGE is None else (730, 100)
+MOST_PER_TAPED_CALL = 24
 
 
 def calls_in_a_step(folder, layers=1, taped_calls=0):
