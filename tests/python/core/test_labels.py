@@ -2,7 +2,6 @@
 
 import os
 import sys
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -18,7 +17,7 @@ def writer(tmp_path):
 
 
 def entry(label, number):
-    return SimpleNamespace(label=label, measurement=_native.measure(np.array(number, np.float32)))
+    return _native.Entry(label, _native.measure(np.array(number, np.float32)))
 
 
 def test_any_order_of_known_equal_and_changed_labels(writer, tmp_path):
