@@ -23,12 +23,12 @@ from trialscope.pytorch._measure.samples import Scans, form_of
 
 
 def loops_of(cubin):
-    """The opcodes of each innermost loop."""
+    """The opcodes of each loop."""
     with tempfile.NamedTemporaryFile() as file:
         Path(file.name).write_bytes(cubin)
         command = [triton.knobs.nvidia.nvdisasm.path, "-c", file.name]
         text = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    opcodes, labels = [], {}  # since the last loop
+    opcodes, labels = [], {}
     for line in text.splitlines():
         if label := re.match(r"(\.L_x_\d+):", line):
             labels[label[1]] = len(opcodes)
@@ -36,25 +36,21 @@ def loops_of(cubin):
             opcodes.append(found[1])
             if found[1].startswith("BRA") and found[2] in labels:
                 yield opcodes[labels[found[2]] :]
-                opcodes, labels = [], {}
 
 
-def vector_loops(cubin, dtype):
-    """Those that load vectors, with the one that does least for each element first."""
-    found = []
-    for loop in loops_of(cubin):
-        loads = [each for each in loop if each.startswith("LDG")]
-        if vectors := sum(".128" in each for each in loads):
-            found.append(
-                {
-                    "instructions an element": round(len(loop) / (vectors * 16 / dtype.itemsize), 1),
-                    "narrow loads": len(loads) - vectors,
-                    "barriers and spills": sum(
-                        each.startswith(("BAR", "SHFL", "STL", "LDL")) for each in loop
-                    ),
-                }
-            )
-    return sorted(found, key=lambda each: each["instructions an element"])
+def main_loop(cubin, dtype):
+    """Of the longest loop that loads vectors."""
+    loops = [each for each in loops_of(cubin) if any(re.match(r"LDG.*\.128", opcode) for opcode in each)]
+    if not loops:
+        return None
+    loop = max(loops, key=len)
+    loads = [each for each in loop if each.startswith("LDG")]
+    return {
+        "loops of vectors": len(loops),
+        "narrow loads": sum(".128" not in each for each in loads),
+        "barriers and spills": sum(each.startswith(("BAR", "STL", "LDL")) for each in loop),
+        "instructions an element": round(len(loop) / (len(loads) * 16 / dtype.itemsize), 1),
+    }
 
 
 def stand_in_for_the_driver(architecture, launched):
@@ -93,7 +89,7 @@ def main(architecture, *names):
         launcher.compare(Scans([tensor]), True, print)
         for (function, _, constants), (compiled, *_) in launches._loaded.items():
             if constants == (1 << layout.KIND_OF[tensor.dtype],):
-                loops[f"{function.__name__} {name}"] = vector_loops(compiled.asm["cubin"], tensor.dtype)
+                loops[f"{function.__name__} {name}"] = main_loop(compiled.asm["cubin"], tensor.dtype)
     launcher.send()
     print(json.dumps({"launched": launched, "loops": loops}, indent=1))
 

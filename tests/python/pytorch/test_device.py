@@ -184,10 +184,7 @@ def test_the_kernels_compile_for_a_real_gpu_with_vector_loads(tmp_path):
     done = run(sys.executable, script, "90", "bfloat16", TRITON_INTERPRET=0, TRITON_CACHE_DIR=tmp_path)
     found = json.loads(done.stdout)
     assert found["launched"] == ["measure_kernel", "scan_kernel", "pack_kernel"]
-    measuring, scanning = found["loops"].values()
-    for loop in measuring + scanning:
+    for loop in found["loops"].values():
         assert (loop["narrow loads"], loop["barriers and spills"]) == (0, 0)
-    assert len(measuring) == len(["sum", "sum with a factor", "careful sum", "count", "count tails"])
-    assert len(scanning) == len(["copy", "test"])
-    assert measuring[0]["instructions an element"] < 11
-    assert all(loop["instructions an element"] < 15 for loop in measuring[:2] + scanning)
+        assert loop["instructions an element"] < 15
+    assert [each["loops of vectors"] for each in found["loops"].values()] == [1, len(["copy", "test"])]

@@ -16,7 +16,6 @@ from trialscope.pytorch._measure.kernels.layout import (
     INT16,
     INT32,
     INT64,
-    LANES,
     UINT16,
     UINT32,
     UINT64,
@@ -85,34 +84,6 @@ def decoded(raw: tl.tensor, kind: tl.constexpr) -> Any:
 @triton.jit
 def load_where(elements: tl.tensor, is_there: tl.tensor, kind: tl.constexpr) -> Any:
     return decoded(tl.load(elements, mask=is_there, other=0), kind)
-
-
-@triton.jit
-def load_vectors(firsts: tl.tensor, is_there: tl.tensor, width: tl.constexpr) -> Any:
-    """A row of 16 aligned bytes for each lane, which stays in its thread. They are not yet decoded."""
-    addresses = tl.multiple_of(firsts[:, None] + tl.arange(0, width)[None, :], [16, 16])
-    return tl.load(addresses) if is_there is None else tl.load(addresses, mask=is_there[:, None], other=0)
-
-
-@triton.jit
-def load_ragged(
-    elements: tl.tensor,
-    at: tl.tensor,
-    begin: tl.tensor,
-    end: tl.tensor,
-    gap: tl.tensor,
-    kind: tl.constexpr,
-    width: tl.constexpr,
-) -> Any:
-    """Each lane's vector from `at` on, with NaN before `begin` and from `end`.
-
-    All but a partial first vector lie `gap` elements further on. A partial vector is read whole, which is
-    safe because an aligned vector never crosses a page.
-    """
-    starts = at + tl.arange(0, LANES) * width
-    raw = load_vectors(elements + starts + tl.where(starts < begin, 0, gap), starts < end, width)
-    places = starts[:, None] + tl.arange(0, width)[None, :]
-    return tl.where((places >= begin) & (places < end), decoded(raw, kind), float("nan"))
 
 
 @triton.jit

@@ -18,11 +18,13 @@ from trialscope.pytorch._measure.kernels.elements import (
     INFINITY,
     doubles_at,
     elements_at,
+    load_where,
     power_of_two,
     rank_of,
     words_at,
 )
 from trialscope.pytorch._measure.kernels.layout import (
+    ADJACENT_UNITS,
     ANCHOR,
     BFLOAT16,
     BLOCK,
@@ -43,51 +45,8 @@ from trialscope.pytorch._measure.kernels.layout import (
     WIDE_SLOTS,
 )
 from trialscope.pytorch._measure.kernels.sums import store_counts, store_sums, sum_carefully, sum_quickly
-from trialscope.pytorch._measure.kernels.units import mark_live_units
 
 _LEAST_SAMPLE = tl.constexpr(1 << 14)  # and less than twice as many
-
-
-@triton.jit
-def _measure_floats(
-    elements: tl.tensor,
-    begin: tl.tensor,
-    end: tl.tensor,
-    gap: tl.tensor,
-    is_tiled: tl.tensor,
-    stride: tl.tensor,
-    seed: tl.tensor,
-    factor: tl.tensor,
-    table: tl.tensor,
-    record: tl.tensor,
-    kind: tl.constexpr,
-    width: tl.constexpr,
-) -> None:
-    binned, low, high = tl.full([], -1, tl.int32), tl.zeros([], tl.float32), tl.zeros([], tl.float32)
-    lows, highs = tl.zeros([LANES], tl.float32), tl.zeros([LANES], tl.float32)
-    if is_tiled & (factor == 1):
-        binned, low, high, lows, highs = sum_quickly(elements, end, None, record, kind, width)
-    elif is_tiled:
-        binned, low, high, lows, highs = sum_quickly(elements, end, factor, record, kind, width)
-    if binned < 0:
-        binned, low, high, lows, highs = sum_carefully(elements, begin, end, gap, factor, record, kind, width)
-    if binned > 0:
-        low_rank, high_rank = rank_of(low), rank_of(high)
-        shift = shift_between(low_rank, high_rank)
-        level, sampled = level_for(table, low_rank, high_rank, shift), 0
-        if stride > 1:
-            # A lane with nothing finite has infinite extremes, and must reach no key.
-            lane_lows = tl.where(lows < INFINITY, rank_of(lows), high_rank) >> shift
-            lane_highs = tl.where(lows < INFINITY, rank_of(highs), low_rank) >> shift
-            first, last = bulk_between(lane_lows, lane_highs, low_rank >> shift, high_rank >> shift)
-            sampled = count_sample(
-                table, level, shift, first, last, elements, end, stride, seed, factor, kind
-            )
-            if sampled > 0:
-                has_tail = (lane_lows < first) | (lane_highs > last)
-                count_tails(table, level, shift, first, last, has_tail, elements, end, factor, kind, width)
-        if sampled == 0:  # it is small, or nearly all zeros
-            count_singly(table, level, elements, begin, end, gap, factor, kind, width)
 
 
 @triton.jit
@@ -102,39 +61,95 @@ def _measure_share(
     kind: tl.constexpr,
 ) -> None:
     """Shares are of aligned tiles, but for share 0, which has what is left over at both ends."""
-    elements = elements_at(address & -16, kind)
+    elements = elements_at(address, kind)
     bits: tl.constexpr = elements.dtype.element_ty.primitive_bitwidth
     itemsize: tl.constexpr = bits // 8
-    width: tl.constexpr = 16 // itemsize
     tile: tl.constexpr = TILE_BYTES // itemsize
-    skipped = (address & 15) // itemsize
-    head = tl.minimum(-skipped & (width - 1), whole)
+    head = tl.minimum((-address & 15) // itemsize, whole)
     body, before = (whole - head) // tile * tile, (share - 1) * size
-    start = tl.where(share == 0, 0, skipped + head + before)
-    begin, gap = tl.where(share == 0, skipped, 0).to(tl.int32), tl.where(share == 0, body, 0)
-    end = tl.where(share == 0, skipped + whole - body, tl.minimum(body - before, size)).to(tl.int32)
+    start = head + tl.where(share == 0, body, before)
+    count = tl.where(share == 0, whole - body, tl.minimum(tl.maximum(body - before, 0), size)).to(tl.int32)
+    left = tl.minimum(whole - start, count).to(tl.int32)
     elements += start
 
-    if end <= begin:
-        tl.store(record + tl.arange(0, 16), 0, mask=tl.arange(0, 16) < RECORD)
-    elif kind <= BFLOAT16:
-        stride = tl.where(share == 0, 1, whole // _LEAST_SAMPLE).to(tl.int32)
-        seed = start.to(tl.int32)
-        _measure_floats(
-            elements, begin, end, gap, share > 0, stride, seed, factor, table, record, kind, width
+    if kind <= BFLOAT16:
+        width: tl.constexpr = 16 // itemsize
+        binned, lows, highs = (
+            tl.full([], -1, tl.int32),
+            tl.zeros([LANES], tl.float32),
+            tl.zeros([LANES], tl.float32),
         )
-    else:  # rules read these histograms as exact
-        binned, low, high, _, _ = sum_carefully(elements, begin, end, gap, factor, record, kind, width)
-        if binned > 0:
-            low_rank, high_rank = rank_of(low), rank_of(high)
-            level = level_for(table, low_rank, high_rank, shift_between(low_rank, high_rank))
-            top = tl.maximum(high_rank, -1 - low_rank) >> MOST_SHIFT
-            count_together(table, level, top, elements, begin, end, gap, factor, kind, width)
+        if (share > 0) & (count > 0):
+            binned, lows, highs = sum_quickly(elements, count, factor, record, kind, width)
+        if binned < 0:
+            binned, lows, highs = sum_carefully(elements, count, left, whole, factor, record, kind, width)
+    else:
+        binned, lows, highs = sum_carefully(elements, count, left, whole, factor, record, kind, 2)
+
+    if binned > 0:
+        low, high = rank_of(tl.min(lows)), rank_of(tl.max(highs))
+        shift = shift_between(low, high)
+        level = level_for(table, low, high, shift)
+        if kind <= BFLOAT16:
+            stride, sampled = (whole // _LEAST_SAMPLE).to(tl.int32), 0
+            if (share > 0) & (stride > 1):
+                # A lane with nothing finite has infinite extremes, and must reach no key.
+                lane_lows = tl.where(lows < INFINITY, rank_of(lows), high) >> shift
+                lane_highs = tl.where(lows < INFINITY, rank_of(highs), low) >> shift
+                first, last = bulk_between(lane_lows, lane_highs, low >> shift, high >> shift)
+                seed = start.to(tl.int32)
+                sampled = count_sample(
+                    table, level, shift, first, last, elements, count, stride, seed, factor, kind
+                )
+                if sampled > 0:
+                    has_tail = (lane_lows < first) | (lane_highs > last)
+                    count_tails(
+                        table, level, shift, first, last, has_tail, elements, count, factor, kind, width
+                    )
+            if sampled == 0:  # it is small, or nearly all zeros
+                count_singly(table, level, elements, count, left, whole, factor, kind)
+        else:  # rules read these histograms as exact
+            top = tl.maximum(high, -1 - low) >> MOST_SHIFT
+            count_together(table, level, top, elements, count, left, whole, factor, kind)
 
     if whole == 1:
         place = tl.arange(0, 8)
         element = tl.load(address.to(tl.pointer_type(tl.int8)) + place, mask=place < itemsize, other=0)
         tl.store((table + ELEMENT).to(tl.pointer_type(tl.int8)) + place, element)
+
+
+@triton.jit
+def _mark_live_units(
+    elements: tl.tensor,
+    flags: tl.tensor,
+    unit_count: tl.tensor,
+    inner: tl.tensor,
+    each: tl.tensor,
+    program: tl.tensor,
+    slices: tl.tensor,
+    kind: tl.constexpr,
+    breadth: tl.constexpr,
+) -> None:
+    """Reads a slice of `each` of some units' elements, but only until each unit has shown that it lives."""
+    depth: tl.constexpr = 2048 // breadth
+    units = program // slices * breadth + tl.arange(0, breadth)
+    length = (each + slices - 1) // slices
+    at = program % slices * length
+    end = tl.minimum(at + length, each)
+    is_dead = units < unit_count
+    while at < end:
+        places = at + tl.arange(0, depth)
+        if breadth > 1:
+            offsets = places.to(tl.int64) * unit_count
+        else:
+            offsets = (places // inner).to(tl.int64) * unit_count * inner + places % inner
+        addresses = (
+            elements + offsets[:, None] + (units.to(tl.int64) * (inner if breadth == 1 else 1))[None, :]
+        )
+        values = load_where(addresses, (places < end)[:, None] & is_dead[None, :], kind)
+        is_dead &= tl.min((values <= 0).to(tl.int32), 0) > 0
+        at = tl.where(tl.max(is_dead.to(tl.int32)) > 0, at + depth, end)
+    tl.store(flags + units, tl.full([breadth], 1, tl.int8), mask=(units < unit_count) & ~is_dead)
 
 
 @triton.jit(do_not_specialize=range(13))
@@ -181,7 +196,23 @@ def measure_kernel(
                     record = doubles_at(records) + program * RECORD
                     _measure_share(address, count, share_size, share, factor, table, record, kind)
                 else:
-                    mark_live_units(address, count, flags, unit_count, inner, slices, kind)
+                    elements, live = (
+                        elements_at(address, kind),
+                        flags.to(tl.int64).to(tl.pointer_type(tl.int8)),
+                    )
+                    each, own, parts = (
+                        (count // unit_count).to(tl.int32),
+                        tl.program_id(0),
+                        slices.to(tl.int32),
+                    )
+                    if inner == 1:
+                        _mark_live_units(
+                            elements, live, unit_count, 1, each, own, parts, kind, ADJACENT_UNITS
+                        )
+                    else:
+                        _mark_live_units(
+                            elements, live, unit_count, inner.to(tl.int32), each, own, parts, kind, 1
+                        )
 
 
 @triton.jit

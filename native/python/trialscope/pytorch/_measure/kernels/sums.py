@@ -1,7 +1,7 @@
 """A share's counts, extremes and sums.
 
-Both ways of taking them write its record, and give its count of binned values, its extremes and each lane's.
-A lane has every LANES-th vector of the share.
+Both ways of taking them write its record, and give its count of binned values and each lane's extremes. A
+lane has every LANES-th vector of the share.
 """
 
 from typing import Any
@@ -9,14 +9,8 @@ from typing import Any
 import triton
 import triton.language as tl
 
-from trialscope.pytorch._measure.kernels.elements import (
-    INFINITY,
-    decoded,
-    load_ragged,
-    load_vectors,
-    power_of_two,
-)
-from trialscope.pytorch._measure.kernels.layout import BFLOAT16, FLOAT32, FLOAT64, LANES
+from trialscope.pytorch._measure.kernels.elements import INFINITY, decoded, load_where, power_of_two
+from trialscope.pytorch._measure.kernels.layout import FLOAT64, LANES
 
 _MOST_EXPONENT = tl.constexpr(1000)
 
@@ -56,41 +50,8 @@ def store_sums(
 
 
 @triton.jit
-def _sum_each(a: tl.tensor, b: tl.tensor, c: tl.tensor, d: tl.tensor) -> Any:
-    """In the time of one sum, which is mostly spent waiting for the other threads."""
-    first, second = tl.split(tl.sum(tl.join(tl.join(a, b), tl.join(c, d)), 0))
-    a, b = tl.split(first)
-    c, d = tl.split(second)
-    return a, b, c, d
-
-
-@triton.jit
-def _extremes(lows: tl.tensor, highs: tl.tensor) -> Any:
-    negated, high = tl.split(tl.max(tl.join(-lows, highs), 0))
-    return -negated, high
-
-
-@triton.jit
-def _values_of(raw: tl.tensor, factor: tl.tensor, kind: tl.constexpr) -> Any:
-    if kind == BFLOAT16:
-        raw = tl.reshape(tl.join(raw << 16, raw & -(1 << 16)), [LANES, 8]).to(tl.float32, bitcast=True)
-    return raw.to(tl.float32) if factor is None else raw.to(tl.float32) * factor
-
-
-@triton.jit
-def _load_tile(elements: tl.tensor, factor: tl.tensor, kind: tl.constexpr) -> Any:
-    """bfloat16 is read in pairs, which take fewer instructions to decode."""
-    if kind == BFLOAT16:
-        elements = elements.to(tl.pointer_type(tl.int32))
-    bits: tl.constexpr = elements.dtype.element_ty.primitive_bitwidth
-    width: tl.constexpr = 128 // bits
-    firsts = elements + tl.arange(0, LANES) * width
-    return (
-        _values_of(load_vectors(firsts, None, width), factor, kind),
-        _values_of(load_vectors(firsts + LANES * width, None, width), factor, kind),
-        _values_of(load_vectors(firsts + 2 * LANES * width, None, width), factor, kind),
-        _values_of(load_vectors(firsts + 3 * LANES * width, None, width), factor, kind),
-    )
+def _vector(elements: tl.tensor, offsets: tl.tensor, factor: tl.tensor, kind: tl.constexpr) -> Any:
+    return decoded(tl.load(tl.multiple_of(elements + offsets, [16, 16])), kind) * factor
 
 
 @triton.jit
@@ -107,25 +68,29 @@ def sum_quickly(
     kind: tl.constexpr,
     width: tl.constexpr,
 ) -> Any:
-    """Of whole tiles, with a factor or None. The count is -1 if a value or a sum of 32 is not finite.
+    """Of whole tiles. The count is -1 if a value is not finite, or a sum of 32 overflows.
 
     Each lane sums its part of a tile in float32, about that part's mean and at its scale, so that neither a
     large mean nor a tiny magnitude loses digits. It then adds that to its own doubles.
     """
-    pivot = (decoded(tl.load(elements), kind) * (1 if factor is None else factor)).to(tl.float64)
+    offsets = tl.arange(0, LANES)[:, None] * width + tl.arange(0, width)[None, :]
+    pivot = (decoded(tl.load(elements), kind) * factor).to(tl.float64)
     lows, highs = tl.full([LANES], INFINITY, tl.float32), tl.full([LANES], -INFINITY, tl.float32)
     totals, absolutes = tl.zeros([LANES], tl.float64), tl.zeros([LANES], tl.float64)
     squares, zeros = tl.zeros([LANES], tl.float64), tl.zeros([LANES], tl.float32)
     at = 0
     while at < count:
-        a, b, c, d = _load_tile(elements + at, factor, kind)
-        least = tl.min(tl.minimum(tl.minimum(a, b), tl.minimum(c, d)), 1)
-        most = tl.max(tl.maximum(tl.maximum(a, b), tl.maximum(c, d)), 1)
-        lows, highs = tl.minimum(lows, least), tl.maximum(highs, most)
+        a = _vector(elements + at, offsets, factor, kind)
+        b = _vector(elements + at, offsets + LANES * width, factor, kind)
+        c = _vector(elements + at, offsets + 2 * LANES * width, factor, kind)
+        d = _vector(elements + at, offsets + 3 * LANES * width, factor, kind)
+        low = tl.min(tl.minimum(tl.minimum(a, b), tl.minimum(c, d)), 1)
+        high = tl.max(tl.maximum(tl.maximum(a, b), tl.maximum(c, d)), 1)
+        lows, highs = tl.minimum(lows, low), tl.maximum(highs, high)
         zeros += tl.sum(_ones_where(a == 0, b == 0, c == 0, d == 0), 1)
         absolutes += tl.sum((tl.abs(a) + tl.abs(b)) + (tl.abs(c) + tl.abs(d)), 1).to(tl.float64)
 
-        greatest = tl.maximum(tl.abs(least), tl.abs(most)).to(tl.int32, bitcast=True)
+        greatest = tl.maximum(tl.abs(low), tl.abs(high)).to(tl.int32, bitcast=True)
         unit_bits = tl.minimum(tl.maximum(greatest & 0x7F800000, 1 << 23), 253 << 23)
         scale = ((254 << 23) - unit_bits).to(tl.float32, bitcast=True)
         middle = tl.sum((a + b) + (c + d), 1) * scale * (0.25 / width)
@@ -134,86 +99,90 @@ def sum_quickly(
 
         unit = unit_bits.to(tl.float32, bitcast=True).to(tl.float64)
         gap = middle.to(tl.float64) * unit - pivot
-        total = gap * (4 * width)
-        squares += tl.sum(a * a + b * b + c * c + d * d, 1).to(tl.float64) * unit * unit + gap * total
-        if (kind == FLOAT32) | (factor is not None):  # 16-bit values that lie close together add up exactly
-            rest = tl.sum((a + b) + (c + d), 1).to(tl.float64) * unit
-            total += rest
-            squares += 2 * gap * rest
+        rest = tl.sum((a + b) + (c + d), 1).to(tl.float64) * unit
+        total = rest + gap * (4 * width)
         totals += total
+        squares += tl.sum(a * a + b * b + c * c + d * d, 1).to(tl.float64) * unit * unit + gap * (
+            rest + total
+        )
         at += 4 * LANES * width
 
-    low, high = _extremes(lows, highs)
-    absolute, offset, square, zero_count = _sum_each(absolutes, totals, squares, zeros.to(tl.float64))
-    none, finite = tl.zeros([], tl.int32), count.to(tl.float64)
+    absolute, offset, finite = tl.sum(absolutes), tl.sum(totals), count.to(tl.float64)
+    none, zero_count = tl.zeros([], tl.int32), tl.sum(zeros.to(tl.int32))
+    deviations = tl.sum(squares) - offset * offset / finite
     store_counts(record, finite, zero_count, none, none, none)
-    store_sums(record, low, high, none, pivot * finite + offset, absolute, square - offset * offset / finite)
-    return tl.where(absolute < INFINITY, count - zero_count.to(tl.int32), -1), low, high, lows, highs
+    store_sums(record, tl.min(lows), tl.max(highs), none, pivot * finite + offset, absolute, deviations)
+    return tl.where(absolute < INFINITY, count - zero_count, -1), lows, highs
 
 
 @triton.jit
-def _exponent_of(
-    elements: tl.tensor, begin: tl.tensor, end: tl.tensor, gap: tl.tensor, factor: tl.tensor
+def load_around(
+    elements: tl.tensor,
+    offsets: tl.tensor,
+    count: tl.tensor,
+    left: tl.tensor,
+    whole: tl.tensor,
+    factor: tl.tensor,
+    kind: tl.constexpr,
 ) -> Any:
-    """Of the greatest finite float64."""
-    greatest, at = tl.zeros([LANES], tl.float64), 0
-    while at < end:
-        magnitudes = tl.abs(load_ragged(elements, at, begin, end, gap, FLOAT64, 2) * factor)
-        greatest = tl.maximum(greatest, tl.max(tl.where(magnitudes < INFINITY, magnitudes, 0), 1))
-        at += LANES * 2
-    exponent = (tl.max(greatest).to(tl.int64, bitcast=True) >> 52) - 1023
-    return tl.minimum(tl.maximum(exponent, -_MOST_EXPONENT), _MOST_EXPONENT)
+    """Past the `left` elements that the tensor has from here on, it goes on from the tensor's start."""
+    return load_where(elements + offsets - tl.where(offsets < left, 0, whole), offsets < count, kind) * factor
 
 
 @triton.jit
 def sum_carefully(
     elements: tl.tensor,
-    begin: tl.tensor,
-    end: tl.tensor,
-    gap: tl.tensor,
+    count: tl.tensor,
+    left: tl.tensor,
+    whole: tl.tensor,
     factor: tl.tensor,
     record: tl.tensor,
     kind: tl.constexpr,
     width: tl.constexpr,
 ) -> Any:
-    """Of any values that `load_ragged` reads. Each lane sums in float64, about one of its own values."""
-    exponent = tl.zeros([], tl.int64)
-    if kind == FLOAT64:  # whose squares could overflow or vanish
-        exponent = _exponent_of(elements, begin, end, gap, factor)
-    scale = power_of_two(-exponent)
+    """Of any values at any address, in float64 and two passes."""
+    offsets = tl.arange(0, LANES)[None, :] * width + tl.arange(0, width)[:, None]
     real: tl.constexpr = decoded(tl.zeros([], elements.dtype.element_ty), kind).dtype
     lows, highs = tl.full([LANES], INFINITY, real), tl.full([LANES], -INFINITY, real)
-    finites, zeros = tl.zeros([LANES], tl.int32), tl.zeros([LANES], tl.int32)
+    nonzeros, nans = tl.zeros([LANES], tl.int32), tl.zeros([LANES], tl.int32)
     positive_infs, negative_infs = tl.zeros([LANES], tl.int32), tl.zeros([LANES], tl.int32)
-    totals, absolutes = tl.zeros([LANES], tl.float64), tl.zeros([LANES], tl.float64)
-    offsets, squares = tl.zeros([LANES], tl.float64), tl.zeros([LANES], tl.float64)
-    pivots, at = tl.zeros([LANES], tl.float64), 0
-    while at < end:
-        values = load_ragged(elements, at, begin, end, gap, kind, width) * factor
-        is_finite = tl.abs(values) < INFINITY
-        lows = tl.minimum(lows, tl.min(tl.where(is_finite, values, INFINITY), 1))
-        highs = tl.maximum(highs, tl.max(tl.where(is_finite, values, -INFINITY), 1))
-        pivots = tl.where((finites == 0) & (lows < INFINITY), lows.to(tl.float64) * scale, pivots)
-        finites += tl.sum(is_finite.to(tl.int32), 1)
-        zeros += tl.sum((values == 0).to(tl.int32), 1)
-        positive_infs += tl.sum((values == INFINITY).to(tl.int32), 1)
-        negative_infs += tl.sum((values == -INFINITY).to(tl.int32), 1)
-        scaled = tl.where(is_finite, values, 0).to(tl.float64) * scale
-        deviations = tl.where(is_finite, scaled - pivots[:, None], 0)
-        totals += tl.sum(scaled, 1)
-        absolutes += tl.sum(tl.abs(scaled), 1)
-        offsets += tl.sum(deviations, 1)
-        squares += tl.sum(deviations * deviations, 1)
+    at = 0
+    while at < count:
+        values = load_around(elements, at + offsets, count, left, whole, factor, kind)
+        is_finite = (tl.abs(values) < INFINITY) & (at + offsets < count)
+        lows = tl.minimum(lows, tl.min(tl.where(is_finite, values, INFINITY), 0))
+        highs = tl.maximum(highs, tl.max(tl.where(is_finite, values, -INFINITY), 0))
+        nonzeros += tl.sum((is_finite & (values != 0)).to(tl.int32), 0)
+        nans += tl.sum(((values != values) & (at + offsets < count)).to(tl.int32), 0)
+        positive_infs += tl.sum((values == INFINITY).to(tl.int32), 0)
+        negative_infs += tl.sum((values == -INFINITY).to(tl.int32), 0)
         at += LANES * width
+    nan, positive_inf, negative_inf = tl.sum(nans), tl.sum(positive_infs), tl.sum(negative_infs)
+    finite, binned = count - nan - positive_inf - negative_inf, tl.sum(nonzeros)
+    store_counts(record, finite, finite - binned, nan, positive_inf, negative_inf)
 
-    finite, zero_count, positive_inf, negative_inf = _sum_each(finites, zeros, positive_infs, negative_infs)
-    nan = end - begin - finite - positive_inf - negative_inf
-    store_counts(record, finite, zero_count, nan, positive_inf, negative_inf)
-    low, high = _extremes(lows, highs)
-    low, high = tl.where(finite > 0, low, 0), tl.where(finite > 0, high, 0)
-    gaps = pivots - (low.to(tl.float64) * scale + high.to(tl.float64) * scale) * 0.5
-    moved = offsets + gaps * finites.to(tl.float64)
-    total, absolute, offset, square = _sum_each(totals, absolutes, moved, squares + gaps * (offsets + moved))
-    about_mean = square - offset * offset / tl.maximum(finite, 1).to(tl.float64)
-    store_sums(record, low, high, exponent, total, absolute, about_mean)
-    return finite - zero_count, low, high, lows, highs
+    low = tl.where(finite > 0, tl.min(lows), 0).to(tl.float64)
+    high = tl.where(finite > 0, tl.max(highs), 0).to(tl.float64)
+    exponent = tl.zeros([], tl.int64)
+    if kind == FLOAT64:  # whose squares could overflow or vanish
+        exponent = (tl.maximum(tl.abs(low), tl.abs(high)).to(tl.int64, bitcast=True) >> 52) - 1023
+        exponent = tl.minimum(tl.maximum(exponent, -_MOST_EXPONENT), _MOST_EXPONENT)
+    scale = power_of_two(-exponent)
+    pivot = (low * scale + high * scale) * 0.5
+    totals, absolutes = tl.zeros([LANES], tl.float64), tl.zeros([LANES], tl.float64)
+    offset_sums, squares = tl.zeros([LANES], tl.float64), tl.zeros([LANES], tl.float64)
+    at = 0
+    while at < count:
+        values = load_around(elements, at + offsets, count, left, whole, factor, kind)
+        is_finite = (tl.abs(values) < INFINITY) & (at + offsets < count)
+        scaled = tl.where(is_finite, values, 0).to(tl.float64) * scale
+        deviations = tl.where(is_finite, scaled - pivot, 0)
+        totals += tl.sum(scaled, 0)
+        absolutes += tl.sum(tl.abs(scaled), 0)
+        offset_sums += tl.sum(deviations, 0)
+        squares += tl.sum(deviations * deviations, 0)
+        at += LANES * width
+    offset = tl.sum(offset_sums)
+    about_mean = tl.sum(squares) - offset * offset / tl.maximum(finite, 1).to(tl.float64)
+    store_sums(record, low, high, exponent, tl.sum(totals), tl.sum(absolutes), about_mean)
+    return binned, lows, highs
