@@ -64,6 +64,7 @@ int trp_to_dtype(PyObject *name, void *dtype);
 PyObject *trp_from_shape(const trc_shape *shape);
 
 const trc_measurement *trp_measurement_of(PyObject *object);
+bool trp_is_finite(PyObject *measurement);
 
 /* Takes ownership of the measurement, and passes on the status of making it. */
 PyObject *trp_wrap_measurement(trc_measurement *measurement, trc_status status);

@@ -29,10 +29,14 @@ static PyObject *get_number(PyObject *self, void *unused) {
     return PyFloat_FromDouble(trc_dtype_read(measurement->dtype, measurement->element));
 }
 
+bool trp_is_finite(PyObject *measurement) {
+    const trc_stats *stats = &trp_measurement_of(measurement)->stats;
+    return stats->nan + stats->positive_inf + stats->negative_inf == 0;
+}
+
 static PyObject *get_is_finite(PyObject *self, void *unused) {
     (void)unused;
-    const trc_stats *stats = &trp_measurement_of(self)->stats;
-    return PyBool_FromLong(stats->nan + stats->positive_inf + stats->negative_inf == 0);
+    return PyBool_FromLong(trp_is_finite(self));
 }
 
 static PyObject *get_bins(PyObject *self, void *unused) {

@@ -74,8 +74,7 @@ static PyObject *are_finite(PyObject *module, PyObject *readings) {
             return NULL;
         if (reading->measurement == NULL || !Py_IS_TYPE(reading->measurement, trp_measurement_type))
             return PyErr_Format(PyExc_AttributeError, "A reading has no measurement yet.");
-        const trc_stats *stats = &trp_measurement_of(reading->measurement)->stats;
-        if (stats->nan + stats->positive_inf + stats->negative_inf > 0)
+        if (!trp_is_finite(reading->measurement))
             Py_RETURN_FALSE;
     }
     return count < 0 ? NULL : Py_NewRef(Py_True);

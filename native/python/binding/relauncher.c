@@ -7,7 +7,7 @@
 enum { MOST_LAUNCHES = 4096, MOST_RANK = 8 };
 
 /* A launch is a tuple of these. The kernel's arguments that change are at the places that BLANKS gives. */
-enum { LEDGER, FORM, RECORDS, SLOTS, START, ARGUMENTS, BLANKS, CONDITIONS, LAUNCH_PARTS };
+enum { LEDGER, FORM, RECORDS, SLOTS, START, ARGUMENTS, BLANKS, CONDITIONS };
 enum { TENSOR_BLANK, DIVISOR_BLANK, TABLE_BLANK, RECORDS_BLANK, BLANK_COUNT };
 
 typedef struct {

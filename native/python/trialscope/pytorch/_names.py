@@ -164,10 +164,6 @@ def name_tensors(stem: str, value: object, counts: dict[str, int]) -> list[tuple
     """Those in dicts have their keys. Those in sequences are numbered on from `counts`, which it updates."""
     if type(value) is tuple and len(value) == 1:  # as most modules' inputs are
         value = value[0]
-    if type(value) is torch.Tensor:
-        number = counts.get(stem, 0)
-        counts[stem] = number + 1
-        return [(f"{stem}_{number}", value)]
     found: list[tuple[str, torch.Tensor]] = []
     _walk(stem, value, True, counts, found, MOST_NESTING)
     return found

@@ -203,7 +203,7 @@ class DeviceMeasurer:
         if (forms := self._plain_groups.get(key)) is None:
             forms = [form_of(each.dtype, each.shape, is_divided) for each in tensors]
             if not all(each.is_plain for each in forms) or any(
-                each.is_sparse or dense(each) is not each for each in tensors
+                each.is_sparse or not samples.is_dense(each) for each in tensors
             ):
                 return None
             if key[0] is not None:
@@ -216,7 +216,7 @@ class DeviceMeasurer:
         """As an engine takes it. None if the host is to measure it."""
         reading.form = form = form_of(tensor.dtype, tensor.shape, divisor is not None)
         if form.is_plain and not tensor.is_sparse:
-            return tensor if tensor.is_contiguous() else dense(tensor)
+            return dense(tensor)
         if form.size > 1 and not tensor.is_sparse:
             return dense(tensor.detach().to(torch.complex64 if tensor.is_mps else torch.complex128).abs())
         self._measure_on_host(tensor.detach(), reading, divisor)

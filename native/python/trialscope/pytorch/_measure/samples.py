@@ -47,9 +47,13 @@ def memory_order(strides: Sequence[int]) -> list[int]:
     return sorted(range(len(strides)), key=strides.__getitem__, reverse=True)
 
 
+def is_dense(tensor: torch.Tensor) -> bool:
+    return tensor.is_contiguous() or tensor.is_contiguous(memory_format=torch.channels_last)
+
+
 def dense(tensor: torch.Tensor) -> torch.Tensor:
     """Its elements with no gaps, in any order. So a channels-last or transposed tensor needs no copy."""
-    if tensor.is_contiguous() or tensor.is_contiguous(memory_format=torch.channels_last):
+    if is_dense(tensor):
         return tensor
     return tensor.detach().permute(memory_order(tensor.stride())).contiguous()
 

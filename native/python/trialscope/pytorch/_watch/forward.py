@@ -174,7 +174,7 @@ class ForwardMeter:
     ) -> None:
         """A container's output is usually its last child's."""
         if entry is not None:
-            if self._last is not None and self._last[0]() is value and (same := self._measured_as(value)):
+            if (same := self._measured_as(value)) is not None:
                 self._measurer.repeat(same, entry)
                 entry = None
             else:

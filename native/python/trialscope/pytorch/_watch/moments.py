@@ -259,8 +259,8 @@ class MomentKeeper:
         given = [each for each in gradients if each is not None]
         if not (_are_ordinary(trained, nn.Parameter) and _are_ordinary(given, torch.Tensor)):
             return
-        has_frozen = not frozen or (
-            _are_ordinary(frozen, nn.Parameter) and sum(map(_BYTES, frozen)) <= sum(map(_BYTES, trained))
+        has_frozen = _are_ordinary(frozen, nn.Parameter) and sum(map(_BYTES, frozen)) <= sum(
+            map(_BYTES, trained)
         )
         weights = trained + frozen if has_frozen else trained
         if taped := _taped_weights(moment.recalled):

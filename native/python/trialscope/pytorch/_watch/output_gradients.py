@@ -15,7 +15,7 @@ from trialscope._recorder.labels import output_gradient_label
 from trialscope._recorder.recording import Recording
 from trialscope._watcher.entries import Entry
 from trialscope._watcher.passes import ModelCall, UntrackedOutputs
-from trialscope.pytorch._compiled.loans import GradientHook, hooks_of_lent, loans
+from trialscope.pytorch._compiled.loans import GradientHook, hooks_of_lent
 from trialscope.pytorch._dtensors import is_partial
 from trialscope.pytorch._measurer import Measurer
 from trialscope.pytorch._names import name_tensors
@@ -66,7 +66,7 @@ class OutputGradientMeter:
     def expect(self, gradients: Gradients, entry: Entry, value: torch.Tensor, module: nn.Module) -> None:
         """A container's output is usually its last child's, and shares its hook."""
         gradients.setdefault(entry, None)
-        if loans.hooks and (hooks := hooks_of_lent(value)) is not None:
+        if (hooks := hooks_of_lent(value)) is not None:
             return self._hook_loan(gradients, entry, hooks)
         if (node := value.grad_fn) is None:
             return
@@ -75,15 +75,10 @@ class OutputGradientMeter:
             last[3].append(entry)
             return
         origin, takers = origin_of(value, type(module) is nn.Linear), [entry]
-        if origin is value:
-            node.register_prehook(partial(self._on_gradients, gradients, takers, place, None))
-        elif (made_by := origin.grad_fn) is not None:
-            made_by.register_prehook(
-                partial(self._on_gradients, gradients, takers, origin.output_nr, value.shape)
-            )
-        else:
-            return
-        self._last = number, place, gradients, takers
+        shape = None if origin is value else value.shape
+        if (made_by := origin.grad_fn) is not None:
+            made_by.register_prehook(partial(self._on_gradients, gradients, takers, origin.output_nr, shape))
+            self._last = number, place, gradients, takers
 
     def _hook_loan(self, gradients: Gradients, entry: Entry, hooks: list[GradientHook]) -> None:
         if hooks and self._last_lent is not None and hooks[-1] is self._last_lent[0]:
